@@ -1,0 +1,104 @@
+# make          build build/tailrace; installs nothing
+# make deps     install what that needs
+# make demo     watch a snapshot, a tail and a resume on a throwaway server
+# make test     run the unit and integration tests against real servers
+# make lint     check format, static analysis and layering; make format mends the first
+# make bench    measure speed, memory and lock time
+#
+# SANITIZE=address,undefined or SANITIZE=thread builds and tests with sanitizers.
+# MYSQL_CONFIG=/path/to/mysql_config picks the client library. Give each variant its own BUILD.
+
+BUILD ?= build
+MYSQL_CONFIG ?= mysql_config
+CFLAGS ?= -O2 -g
+PYTEST_ARGS ?=
+export CC MYSQL_CONFIG
+
+LIBRARIES := rdkafka libcjson sqlite3 libdeflate
+VENV := build/venv/bin
+comma := ,
+
+# As system headers, so that their warnings are not ours. Expanded only when a recipe needs them.
+includes = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)) \
+	$(shell $(MYSQL_CONFIG) --include))
+mysql_libs = $(filter -L% -lmariadb -lmysqlclient,$(shell $(MYSQL_CONFIG) --libs))
+mysql_rpath = $(patsubst -L%,-Wl$(comma)-rpath$(comma)%,$(filter-out -L/usr/lib% -l%,$(mysql_libs)))
+sanitize := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+compile_flags = -std=c11 -D_GNU_SOURCE -I. $(includes) -pthread -Wall -Wextra -Wshadow \
+	-Wstrict-prototypes -Wmissing-prototypes -Wvla $(sanitize) $(CPPFLAGS) $(CFLAGS)
+link = @echo "  LD $@"; $(CC) -pthread $(sanitize) $(CFLAGS) $(LDFLAGS) -o $@ $^ \
+	$(shell pkg-config --libs $(LIBRARIES)) $(mysql_libs) $(mysql_rpath) -lm
+
+library_sources := $(wildcard cdc/*/*.c snapshot/*.c binlog/*.c sinks/*.c sinks/*/*.c)
+program_sources := $(wildcard cli/*.c)
+unit_sources := $(wildcard tests/unit/*.c)
+sources := $(library_sources) $(program_sources) $(unit_sources)
+headers := $(wildcard $(addsuffix *.h,$(sort $(dir $(sources)))))
+objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+shell_scripts := .ci/run scripts/common.sh scripts/deps scripts/servers
+
+.PHONY: all deps check-deps unit-tests test demo bench lint format clean
+all: $(BUILD)/tailrace
+
+$(BUILD)/tailrace: $(call objects,$(program_sources) $(library_sources))
+	$(link)
+
+unit-tests: $(BUILD)/unit-tests
+$(BUILD)/unit-tests: $(call objects,$(unit_sources) $(library_sources))
+	$(link) -lcmocka
+
+$(BUILD)/objects/%.o: %.c Makefile | check-deps
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(CC) $(compile_flags) -MMD -MP -c $< -o $@
+
+check-deps:
+	@scripts/deps check
+
+deps:
+	@scripts/deps build
+
+build_quietly = $(MAKE) --no-print-directory -s -j$$(nproc)
+
+test:
+	@scripts/deps build test mysql mariadb kafka
+	@$(build_quietly) all unit-tests
+	TAILRACE_BUILD=$(BUILD) $(VENV)/pytest $(PYTEST_ARGS)
+
+demo:
+	@scripts/deps build python3 mysql
+	@$(build_quietly) all
+	@python3 -B scripts/demo.py $(BUILD)/tailrace
+
+bench:
+	@scripts/deps build bench mysql
+	@$(build_quietly) all
+	@$(VENV)/python -B scripts/bench.py $(BUILD)/tailrace
+
+lint:
+	@scripts/deps build lint
+	clang-format --dry-run -Werror $(sources) $(headers)
+	$(VENV)/python scripts/check_layers.py
+	$(VENV)/ruff check -q
+	$(VENV)/ruff format -q --check
+	$(VENV)/mypy
+	shellcheck -x $(shell_scripts)
+	@$(build_quietly) tidy
+
+# A stamp for each file, so that only what changed is analysed again.
+.PHONY: tidy
+tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(sources))
+$(BUILD)/tidy/%.ok: %.c $(headers) .clang-tidy
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(compile_flags) 2>$@.log || { cat $@.log; false; }
+	@touch $@
+
+format:
+	@scripts/deps lint
+	clang-format -i $(sources) $(headers)
+	$(VENV)/ruff format -q
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(patsubst %.o,%.d,$(call objects,$(sources)))

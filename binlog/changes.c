@@ -1,0 +1,82 @@
+#include "binlog/changes.h"
+
+#include "binlog/rows.h"
+#include "cdc/mysql/key.h"
+
+static bool changes_key(const struct change *update)
+{
+    const struct table *table = update->table;
+    for (size_t i = 0; i < table->key_count; i++) {
+        size_t column = table->key[i];
+        const struct value *before = &update->before[column], *after = &update->after[column];
+        if (before->state != VALUE_ABSENT && after->state != VALUE_ABSENT &&
+            !value_equal(table->columns[column].form, before, after))
+            return true;
+    }
+    return false;
+}
+
+/* A partial after image leaves out what did not change, which the new row needs. */
+static const struct value *completed_after(const struct change *update, struct batch *batch)
+{
+    struct value *row = batch_new_row(batch, update->table);
+    for (size_t i = 0; i < update->table->column_count; i++)
+        row[i] = update->after[i].state == VALUE_ABSENT ? update->before[i] : update->after[i];
+    return row;
+}
+
+/* Of a table that is partly copied, only the copied ranges follow the binlog. */
+static bool add_if_copied(struct source *source, const struct coverage *copied,
+                          struct change change, struct batch *batch, struct error *err)
+{
+    /* A stray row that has since been deleted would not be mended by copying its range. */
+    bool wanted = coverage_is_whole(copied) || (copied->unplaced && change.op == OP_DELETE);
+    if (!wanted) {
+        char *key = key_of_row(change.table, change.before ? change.before : change.after);
+        bool ok = key ? key_is_covered(source->control, change.table, key, copied, &wanted, err)
+                      : error_set(err, ERROR_FATAL,
+                                  "a row image of %s.%s lacks its key, so its copy cannot resume. "
+                                  "Set binlog_row_image to FULL, and start again with a new state "
+                                  "directory",
+                                  change.table->db, change.table->name);
+        free(key);
+        if (!ok)
+            return false;
+    }
+    if (wanted)
+        batch_add(batch, change);
+    return true;
+}
+
+static bool add_row(struct source *source, const struct coverage *copied, struct change change,
+                    struct batch *batch, struct error *err)
+{
+    if (change.op != OP_UPDATE || !changes_key(&change))
+        return add_if_copied(source, copied, change, batch, err);
+    struct change removal = change, arrival = change;
+    removal.op = OP_DELETE;
+    removal.after = NULL;
+    arrival.op = OP_INSERT;
+    arrival.before = NULL;
+    arrival.after = completed_after(&change, batch);
+    return add_if_copied(source, copied, removal, batch, err) &&
+           add_if_copied(source, copied, arrival, batch, err);
+}
+
+bool changes_add(struct source *source, const struct mapping *mapping, const struct event *event,
+                 const struct origin *origin, struct buffer *scratch, struct batch *batch,
+                 struct error *err)
+{
+    struct table *table = mapping->tracked->definition;
+    struct rows rows = {
+        .table = table, .cells = mapping->cells, .arena = &batch->arena, .scratch = scratch};
+    struct change change = {.table = table, .origin = batch_begin_run(batch, table, origin)};
+    size_t count_before = batch->count;
+    bool ok = rows_open(&rows, event, err);
+    for (; ok && rows.in.left; change.row++)
+        ok = rows_next(&rows, &change, err) &&
+             add_row(source, &mapping->tracked->copied, change, batch, err);
+    if (!ok)
+        batch->count = count_before;
+    return ok;
+}

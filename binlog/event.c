@@ -1,0 +1,106 @@
+#include "binlog/event.h"
+
+#include <libdeflate.h>
+
+#include "cdc/mysql/server.h"
+
+enum {
+    HEADER_BYTES = 19,
+    CHECKSUM_BYTES = 4,
+    FLAG_ARTIFICIAL = 0x20,
+    FLAG_IGNORABLE = 0x80,
+};
+
+bool event_damaged(const char *what, struct error *err)
+{
+    return error_set(err, ERROR_FATAL,
+                     "%s. The binlog is damaged here, or this is not the start of an event; "
+                     "mysqlbinlog shows which",
+                     what);
+}
+
+static bool checksum_matches(const uint8_t *bytes, size_t length)
+{
+    if (length < HEADER_BYTES + CHECKSUM_BYTES)
+        return false;
+    struct cursor stored = cursor_over(bytes + length - CHECKSUM_BYTES, CHECKSUM_BYTES);
+    return libdeflate_crc32(0, bytes, length - CHECKSUM_BYTES) ==
+           cursor_uint(&stored, CHECKSUM_BYTES);
+}
+
+static bool read_format(struct framing *framing, struct cursor body, struct error *err)
+{
+    enum { VERSION_BYTES = 50, ALGORITHM_CRC32 = 1 };
+    uint64_t format = cursor_uint(&body, 2);
+    const uint8_t *version = cursor_bytes(&body, VERSION_BYTES);
+    cursor_uint(&body, 4); /* when the file was made */
+    uint64_t header_bytes = cursor_uint(&body, 1);
+    cursor_bytes(&body, body.left - 1 - CHECKSUM_BYTES); /* a header size for each event type */
+    uint64_t algorithm = cursor_uint(&body, 1);
+    if (body.failed || format != 4 || header_bytes != HEADER_BYTES || algorithm > ALGORITHM_CRC32)
+        return event_damaged("the file's format event cannot be read", err);
+    char text[VERSION_BYTES + 1] = {0};
+    memcpy(text, version, VERSION_BYTES);
+    framing->version = server_parse_version(text, &framing->mariadb);
+    framing->checksummed = algorithm == ALGORITHM_CRC32;
+    return true;
+}
+
+static bool read_rotation(struct framing *framing, struct cursor body, struct error *err)
+{
+    uint64_t offset = cursor_uint(&body, 8);
+    return (!body.failed &&
+            position_set(&framing->next, (const char *)body.next, body.left, offset)) ||
+           event_damaged("a rotate event names no file", err);
+}
+
+static bool strip_checksum(const struct framing *framing, const uint8_t *bytes, size_t length,
+                           struct event *event, struct error *err)
+{
+    /* An event that the server makes up can come before the format event that would tell. */
+    bool optional = !event->in_file && event->type != EVENT_FORMAT;
+    if (!optional && !framing->checksummed)
+        return true;
+    if (!checksum_matches(bytes, length))
+        return optional || event_damaged("an event fails its checksum", err);
+    event->body.left -= CHECKSUM_BYTES;
+    return true;
+}
+
+/* The header has only the low 32 bits of where the event ends, or 0 where MariaDB leaves it out.
+ * Counting alone is not enough either, since MariaDB does not send its annotations. */
+static bool locate(struct framing *framing, struct event *event, uint32_t end, size_t length,
+                   struct error *err)
+{
+    uint32_t unsent = end ? end - (uint32_t)(framing->next.offset + length) : 0;
+    if (unsent > INT32_MAX)
+        return event_damaged("an event claims a place before the one just read", err);
+    event->offset += unsent;
+    framing->next.offset = event->offset + length;
+    return true;
+}
+
+bool framing_read(struct framing *framing, const uint8_t *bytes, size_t length, struct event *event,
+                  struct error *err)
+{
+    struct cursor in = cursor_over(bytes, length);
+    event->offset = framing->next.offset;
+    event->time_s = (uint32_t)cursor_uint(&in, 4);
+    event->type = (enum event_type)cursor_uint(&in, 1);
+    event->server_id = (uint32_t)cursor_uint(&in, 4);
+    uint64_t size = cursor_uint(&in, 4), end = cursor_uint(&in, 4), flags = cursor_uint(&in, 2);
+    if (in.failed || size != length)
+        return event_damaged("an event's length is wrong", err);
+    bool preamble = event->type == EVENT_FORMAT || event->type == EVENT_MARIADB_START_ENCRYPTION;
+    event->in_file =
+        !(flags & FLAG_ARTIFICIAL) && event->type != EVENT_HEARTBEAT && !(preamble && !end);
+    event->ignorable = flags & FLAG_IGNORABLE;
+    event->body = in;
+    if (event->type == EVENT_FORMAT && !read_format(framing, in, err))
+        return false;
+    if (!strip_checksum(framing, bytes, length, event, err))
+        return false;
+    if (event->type == EVENT_ROTATE)
+        return read_rotation(framing, event->body, err);
+    return !event->in_file || locate(framing, event, (uint32_t)end, length, err);
+}

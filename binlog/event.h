@@ -1,0 +1,70 @@
+/* event.h: frames binlog events: verifies each, and keeps count of where it lies. No I/O. */
+#pragma once
+
+#include "cdc/base/cursor.h"
+#include "cdc/base/error.h"
+#include "cdc/model/position.h"
+
+enum event_type {
+    EVENT_QUERY = 2,
+    EVENT_STOP = 3,
+    EVENT_ROTATE = 4,
+    EVENT_INTVAR = 5,
+    EVENT_APPEND_BLOCK = 9,
+    EVENT_DELETE_FILE = 11,
+    EVENT_RAND = 13,
+    EVENT_USER_VAR = 14,
+    EVENT_FORMAT = 15,
+    EVENT_XID = 16,
+    EVENT_BEGIN_LOAD = 17,
+    EVENT_EXECUTE_LOAD = 18,
+    EVENT_TABLE_MAP = 19,
+    EVENT_WRITE_ROWS_V1 = 23,
+    EVENT_UPDATE_ROWS_V1 = 24,
+    EVENT_DELETE_ROWS_V1 = 25,
+    EVENT_INCIDENT = 26,
+    EVENT_HEARTBEAT = 27,
+    EVENT_IGNORABLE = 28,
+    EVENT_ROWS_QUERY = 29,
+    EVENT_WRITE_ROWS = 30,
+    EVENT_UPDATE_ROWS = 31,
+    EVENT_DELETE_ROWS = 32,
+    EVENT_GTID = 33,
+    EVENT_ANONYMOUS_GTID = 34,
+    EVENT_PREVIOUS_GTIDS = 35,
+    EVENT_TRANSACTION_CONTEXT = 36,
+    EVENT_VIEW_CHANGE = 37,
+    EVENT_XA_PREPARE = 38,
+    EVENT_PARTIAL_UPDATE_ROWS = 39,
+    EVENT_COMPRESSED_TRANSACTION = 40,
+    EVENT_MARIADB_ANNOTATE_ROWS = 160,
+    EVENT_MARIADB_CHECKPOINT = 161,
+    EVENT_MARIADB_GTID = 162,
+    EVENT_MARIADB_GTID_LIST = 163,
+    EVENT_MARIADB_START_ENCRYPTION = 164,
+    EVENT_MARIADB_COMPRESSED_FIRST = 165,
+    EVENT_MARIADB_COMPRESSED_LAST = 171,
+};
+
+struct event {
+    enum event_type type;
+    bool ignorable; /* a reader that does not know the type may pass over it */
+    bool in_file;   /* not made up by the server for this connection */
+    uint32_t time_s, server_id;
+    uint64_t offset;
+    struct cursor body; /* after the common header, without the checksum */
+};
+
+struct framing {
+    struct position next; /* where the next event starts */
+    bool checksummed;
+    bool mariadb; /* the server that wrote this file, and its version */
+    uint32_t version;
+};
+
+/* The event's body points into `bytes`. Rotations and format events take effect here. */
+bool framing_read(struct framing *framing, const uint8_t *bytes, size_t length, struct event *event,
+                  struct error *err);
+
+/* Says that a kind of event is damaged. Returns false. */
+bool event_damaged(const char *what, struct error *err);

@@ -1,0 +1,248 @@
+#include "binlog/json_binary.h"
+
+#include <math.h>
+
+#include "binlog/packed.h"
+#include "cdc/base/number.h"
+#include "cdc/base/real.h"
+#include "cdc/base/text.h"
+
+enum json_type {
+    SMALL_OBJECT,
+    LARGE_OBJECT,
+    SMALL_ARRAY,
+    LARGE_ARRAY,
+    LITERAL,
+    INT16,
+    UINT16,
+    INT32,
+    UINT32,
+    INT64,
+    UINT64,
+    DOUBLE,
+    STRING,
+    OPAQUE = 15,
+};
+
+/* The server's own limit on nesting is 100. No real document grows more than sevenfold in print;
+ * a damaged one whose offsets overlap could grow without end. */
+enum { MAX_DEPTH = 128, MAX_GROWTH = 16 };
+
+struct printer {
+    struct buffer *out;
+    size_t limit;
+    unsigned depth;
+};
+
+static bool print_value(struct printer *printer, uint64_t type, struct cursor in);
+
+static struct cursor read_counted(struct cursor *in)
+{
+    uint64_t length = 0;
+    for (unsigned shift = 0, byte = 0x80; byte & 0x80 && shift < 35; shift += 7) {
+        byte = (unsigned)cursor_uint(in, 1);
+        length |= (uint64_t)(byte & 0x7F) << shift;
+    }
+    return cursor_part(in, length);
+}
+
+static bool print_string(struct buffer *out, struct cursor text)
+{
+    buffer_add_char(out, '"');
+    add_json_escaped(out, text.next, text.left);
+    buffer_add_char(out, '"');
+    return !text.failed;
+}
+
+static bool print_double(struct buffer *out, struct cursor in)
+{
+    uint64_t bits = cursor_uint(&in, 8);
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    if (in.failed || !isfinite(value))
+        return false;
+    struct decimal_form form = shortest_double(value);
+    bool positional = form.point > -15 && (form.point <= 15 || form.count > form.point);
+    char *end = buffer_reserve(out, REAL_MAX_CHARS);
+    buffer_advance(out, positional ? put_positional(end, form) : put_scientific(end, form));
+    if (positional && form.count <= form.point)
+        buffer_add_text(out, ".0");
+    return true;
+}
+
+static bool print_decimal(struct buffer *out, struct cursor in)
+{
+    char text[DECIMAL_TEXT_BYTES(UINT8_MAX)];
+    struct value value;
+    unsigned precision = (unsigned)cursor_uint(&in, 1), scale = (unsigned)cursor_uint(&in, 1);
+    unpack_decimal(&in, precision, scale, text, &value);
+    if (!in.failed)
+        buffer_add(out, value.bytes, value.length);
+    return !in.failed;
+}
+
+enum {
+    SQL_TIMESTAMP = 7,
+    SQL_DATE = 10,
+    SQL_TIME,
+    SQL_DATETIME,
+    SQL_DECIMAL = 246,
+    SQL_TEXT = 253
+};
+
+static bool print_temporal(struct buffer *out, uint64_t type, struct cursor in)
+{
+    int64_t packed = cursor_int(&in, 8);
+    uint64_t size = packed < 0 ? 0 - (uint64_t)packed : (uint64_t)packed;
+    struct value value = {.civil = civil_from_fields(size >> 24), .micros = size & 0xFFFFFF};
+    if (in.failed || value.micros > 999999 || value.civil.year > 9999)
+        return false;
+    char *end = buffer_reserve(out, TEMPORAL_MAX_CHARS + 2);
+    *end++ = '"';
+    if (type == SQL_TIME)
+        end = put_time(end, (packed < 0 ? -1 : 1) * (micros_from_fields(size >> 24) + value.micros),
+                       6);
+    else
+        end = type == SQL_DATE ? put_date(end, value.civil) : put_datetime(end, &value, ' ', 6);
+    *end++ = '"';
+    buffer_advance(out, end);
+    return true;
+}
+
+/* The server breaks base64 into lines, and leaves the line ends unescaped. */
+static bool print_base64(struct buffer *out, uint64_t type, struct cursor in)
+{
+    enum { LINE_BYTES = 57 };
+    buffer_add_text(out, "\"base64:type");
+    buffer_advance(out, put_unsigned(buffer_reserve(out, NUMBER_MAX_CHARS), type));
+    buffer_add_char(out, ':');
+    while (in.left) {
+        struct cursor line = cursor_part(&in, in.left < LINE_BYTES ? in.left : LINE_BYTES);
+        add_base64(out, line.next, line.left);
+        if (in.left)
+            buffer_add_char(out, '\n');
+    }
+    buffer_add_char(out, '"');
+    return !in.failed;
+}
+
+/* An SQL value that JSON has no type for. */
+static bool print_opaque(struct buffer *out, struct cursor in)
+{
+    uint64_t type = cursor_uint(&in, 1);
+    struct cursor value = read_counted(&in);
+    switch (type) {
+    case SQL_DECIMAL:
+        return print_decimal(out, value);
+    case SQL_TIMESTAMP:
+    case SQL_DATE:
+    case SQL_TIME:
+    case SQL_DATETIME:
+        return print_temporal(out, type, value);
+    case SQL_TEXT:
+        return print_string(out, value);
+    default:
+        return print_base64(out, type, value);
+    }
+}
+
+static bool print_integer(struct buffer *out, uint64_t type, struct cursor in)
+{
+    size_t width = (size_t)2 << (type - INT16) / 2;
+    char *end = buffer_reserve(out, NUMBER_MAX_CHARS);
+    buffer_advance(out, (type - INT16) % 2 ? put_unsigned(end, cursor_uint(&in, width))
+                                           : put_signed(end, cursor_int(&in, width)));
+    return !in.failed;
+}
+
+static bool print_literal(struct buffer *out, struct cursor in)
+{
+    static const char *const literals[] = {"null", "true", "false"};
+    uint64_t which = cursor_uint(&in, 1);
+    if (in.failed || which >= COUNT_OF(literals))
+        return false;
+    buffer_add_text(out, literals[which]);
+    return true;
+}
+
+/* Offsets are followed, not assumed: an update in place leaves gaps. */
+static struct cursor at_offset(struct cursor container, uint64_t offset)
+{
+    cursor_bytes(&container, offset);
+    return container;
+}
+
+static bool print_key(struct buffer *out, struct cursor container, struct cursor *keys,
+                      size_t width)
+{
+    struct cursor key = at_offset(container, cursor_uint(keys, width));
+    bool ok = print_string(out, cursor_part(&key, cursor_uint(keys, 2)));
+    buffer_add_text(out, ": ");
+    return ok;
+}
+
+// NOLINTBEGIN(misc-no-recursion): bounded by MAX_DEPTH
+static bool print_member(struct printer *printer, struct cursor container, struct cursor *entries,
+                         size_t width)
+{
+    uint64_t type = cursor_uint(entries, 1);
+    struct cursor slot = cursor_part(entries, width);
+    bool is_inline = type >= LITERAL && type <= (width == 4 ? UINT32 : UINT16);
+    return print_value(printer, type,
+                       is_inline ? slot : at_offset(container, cursor_uint(&slot, width)));
+}
+
+static bool print_container(struct printer *printer, uint64_t type, struct cursor in)
+{
+    bool is_object = type <= LARGE_OBJECT;
+    size_t width = type == LARGE_OBJECT || type == LARGE_ARRAY ? 4 : 2;
+    struct cursor header = in;
+    uint64_t count = cursor_uint(&header, width);
+    struct cursor container = cursor_part(&in, cursor_uint(&header, width));
+    struct cursor keys = cursor_part(&header, is_object ? count * (width + 2) : 0);
+    struct cursor entries = cursor_part(&header, count * (width + 1));
+    if (header.failed || container.failed || ++printer->depth > MAX_DEPTH)
+        return false;
+    buffer_add_char(printer->out, is_object ? '{' : '[');
+    for (uint64_t i = 0; i < count; i++) {
+        if (i)
+            buffer_add_text(printer->out, ", ");
+        if ((is_object && !print_key(printer->out, container, &keys, width)) ||
+            !print_member(printer, container, &entries, width))
+            return false;
+    }
+    buffer_add_char(printer->out, is_object ? '}' : ']');
+    printer->depth--;
+    return true;
+}
+
+static bool print_value(struct printer *printer, uint64_t type, struct cursor in)
+{
+    if (printer->out->length > printer->limit)
+        return false;
+    if (type <= LARGE_ARRAY)
+        return print_container(printer, type, in);
+    switch (type) {
+    case LITERAL:
+        return print_literal(printer->out, in);
+    case DOUBLE:
+        return print_double(printer->out, in);
+    case STRING:
+        return print_string(printer->out, read_counted(&in));
+    case OPAQUE:
+        return print_opaque(printer->out, in);
+    default:
+        return type <= UINT64 && print_integer(printer->out, type, in);
+    }
+}
+// NOLINTEND(misc-no-recursion)
+
+bool json_binary_print(const uint8_t *bytes, size_t length, struct buffer *out)
+{
+    if (!length) { /* what a NOT NULL column holds when it was given no value */
+        buffer_add_text(out, "null");
+        return true;
+    }
+    struct printer printer = {.out = out, .limit = out->length + MAX_GROWTH * length};
+    return print_value(&printer, bytes[0], cursor_over(bytes + 1, length - 1));
+}

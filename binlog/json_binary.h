@@ -1,0 +1,10 @@
+/* json_binary.h: prints MySQL's binary JSON exactly as SELECT would. No I/O. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "cdc/base/buffer.h"
+
+/* Appends the text. False if the bytes are not a document. */
+bool json_binary_print(const uint8_t *bytes, size_t length, struct buffer *out);

@@ -1,0 +1,112 @@
+#include "binlog/packed.h"
+
+#include "cdc/base/number.h"
+
+enum { GROUP_DIGITS = 9 };
+
+struct decimal_reader {
+    struct cursor *in;
+    uint32_t invert; /* a negative number has all its bits flipped */
+    uint32_t sign;   /* the top bit of the first byte, until that has been read */
+};
+
+static char *put_group(char *out, struct decimal_reader *reader, unsigned digits)
+{
+    static const uint8_t bytes_for[GROUP_DIGITS + 1] = {0, 1, 1, 2, 2, 3, 3, 4, 4, 4};
+    if (!digits)
+        return out;
+    unsigned spare_bits = 32 - 8 * bytes_for[digits];
+    uint64_t group = cursor_big_endian(reader->in, bytes_for[digits]) ^
+                     (reader->invert ^ reader->sign) >> spare_bits;
+    reader->sign = 0;
+    if (group < powers_of_ten[digits])
+        return put_digits(out, group, digits);
+    cursor_fail(reader->in);
+    return out;
+}
+
+void unpack_decimal(struct cursor *in, unsigned precision, unsigned scale, char *text,
+                    struct value *value)
+{
+    if (!in->left || !precision || scale > precision) {
+        cursor_fail(in);
+        return;
+    }
+    bool negative = !(*in->next & 0x80);
+    struct decimal_reader reader = {in, negative ? UINT32_MAX : 0, UINT32_C(1) << 31};
+    char *digits = text + 1, *out = digits;
+    *out++ = '0';
+    out = put_group(out, &reader, (precision - scale) % GROUP_DIGITS);
+    for (unsigned i = 0; i < (precision - scale) / GROUP_DIGITS; i++)
+        out = put_group(out, &reader, GROUP_DIGITS);
+    if (scale)
+        *out++ = '.';
+    for (unsigned i = 0; i < scale / GROUP_DIGITS; i++)
+        out = put_group(out, &reader, GROUP_DIGITS);
+    out = put_group(out, &reader, scale % GROUP_DIGITS);
+    value_set_decimal(value, digits, (size_t)(out - digits), negative);
+}
+
+void unpack_date(struct cursor *in, struct value *value)
+{
+    uint64_t fields = cursor_uint(in, 3);
+    value->civil = (struct civil){
+        .year = (uint16_t)(fields >> 9), .month = fields >> 5 & 15, .day = fields & 31};
+}
+
+/* A fraction takes a byte for every two digits. */
+static unsigned fraction_bytes(unsigned scale)
+{
+    return (scale + 1) / 2;
+}
+
+static uint32_t fraction_to_micros(uint64_t fraction, unsigned scale)
+{
+    return (uint32_t)(fraction * powers_of_ten[6 - 2 * fraction_bytes(scale)]);
+}
+
+static uint32_t read_fraction(struct cursor *in, unsigned scale)
+{
+    return fraction_to_micros(cursor_big_endian(in, fraction_bytes(scale)), scale);
+}
+
+int64_t micros_from_fields(uint64_t fields)
+{
+    return (int64_t)((fields >> 12 & 0xFFF) * 3600 + (fields >> 6 & 63) * 60 + (fields & 63)) *
+           1000000;
+}
+
+/* The fields and the fraction are one signed number, stored with its top bit flipped. */
+void unpack_time(struct cursor *in, unsigned scale, struct value *value)
+{
+    unsigned bits = 8 * fraction_bytes(scale);
+    int64_t packed = (int64_t)cursor_big_endian(in, 3 + bits / 8) - (INT64_C(0x800000) << bits);
+    uint64_t size = (uint64_t)(packed < 0 ? -packed : packed);
+    int64_t micros = micros_from_fields(size >> bits) +
+                     fraction_to_micros(size & ((UINT64_C(1) << bits) - 1), scale);
+    value->integer = packed < 0 ? -micros : micros;
+}
+
+struct civil civil_from_fields(uint64_t fields)
+{
+    unsigned months = fields >> 22 & 0x1FFFF;
+    return (struct civil){.year = (uint16_t)(months / 13),
+                          .month = (uint8_t)(months % 13),
+                          .day = fields >> 17 & 31,
+                          .hour = fields >> 12 & 31,
+                          .minute = fields >> 6 & 63,
+                          .second = fields & 63};
+}
+
+void unpack_datetime(struct cursor *in, unsigned scale, struct value *value)
+{
+    value->civil = civil_from_fields(cursor_big_endian(in, 5));
+    value->micros = read_fraction(in, scale);
+}
+
+void unpack_timestamp(struct cursor *in, unsigned scale, struct value *value)
+{
+    uint64_t seconds = cursor_big_endian(in, 4);
+    value->micros = read_fraction(in, scale);
+    value->civil = seconds || value->micros ? civil_from_epoch(seconds) : (struct civil){0};
+}

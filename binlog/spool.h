@@ -1,0 +1,47 @@
+/* spool.h: holds a transaction's rows events until its end says whether they count.
+ *
+ * The binlog can hold rows that a ROLLBACK or a ROLLBACK TO later undoes. What does not fit in
+ * memory goes to an unnamed file. */
+#pragma once
+
+#include "binlog/event.h"
+#include "cdc/base/buffer.h"
+#include "cdc/base/map.h"
+
+struct spooled {
+    struct event event;
+    const struct mapping *mapping;
+    uint64_t ordinal; /* its place among the transaction's events, from 1 */
+};
+
+struct spool {
+    const char *directory;
+    int file;             /* -1 until it is needed */
+    uint64_t file_bytes;  /* the oldest events */
+    struct buffer memory; /* the rest */
+    struct map savepoints;
+    uint64_t replayed_bytes;
+    struct buffer replaying;
+};
+
+void spool_init(struct spool *spool, const char *directory);
+void spool_free(struct spool *spool);
+
+static inline bool spool_is_empty(const struct spool *spool)
+{
+    return !spool->file_bytes && !spool->memory.length;
+}
+
+/* Whether the next addition would go to disk. */
+bool spool_is_full(const struct spool *spool);
+
+/* Copies the event. */
+bool spool_add(struct spool *spool, const struct spooled *item, struct error *err);
+
+void spool_set_savepoint(struct spool *spool, const char *name);
+bool spool_roll_back_to(struct spool *spool, const char *name, struct error *err);
+
+/* Reads the events back in order; each is valid until the next call. Then call spool_clear. */
+bool spool_has_next(const struct spool *spool);
+bool spool_next(struct spool *spool, struct spooled *item, struct error *err);
+void spool_clear(struct spool *spool);

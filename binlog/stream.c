@@ -1,0 +1,98 @@
+#include "binlog/stream.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+
+#include "binlog/rows.h"
+#include "cdc/base/clock.h"
+
+enum { SILENCE_LIMIT_S = 30, MARIADB_SAME_SERVER_ID = 4052 };
+
+/* Declares that this reader knows checksums and MariaDB's GTIDs, and wants two heartbeats a
+ * second. MySQL has renamed the variables, so both spellings are set. */
+static const char dump_settings[] =
+    "SET @master_binlog_checksum = 'CRC32', @source_binlog_checksum = 'CRC32',"
+    " @master_heartbeat_period = 500000000, @source_heartbeat_period = 500000000,"
+    " @mariadb_slave_capability = 4";
+
+/* From the upper half of the range, which people seldom give to real replicas. */
+static uint32_t random_reader_id(void)
+{
+    uint32_t id;
+    if (getrandom(&id, sizeof id, 0) != sizeof id)
+        id = (uint32_t)clock_steady_us();
+    return id | UINT32_C(1) << 31;
+}
+
+bool stream_open(struct stream *stream, const struct source *source, const struct position *start,
+                 uint32_t reader_id, struct error *err)
+{
+    if (start->offset > UINT32_MAX)
+        return error_set(err, ERROR_FATAL, "cannot ask the server for %s, which is past 4 GiB",
+                         position_text(start).text);
+    *stream = (struct stream){.connection = source_connect(source, SILENCE_LIMIT_S, err),
+                              .framing.next = *start,
+                              .reader_id = reader_id ? reader_id : random_reader_id()};
+    if (stream->connection && connection_run(stream->connection, err, "%s", dump_settings) &&
+        (client_dump_open(stream->connection->mysql, start, stream->reader_id) ||
+         connection_fail(stream->connection, err)))
+        return true;
+    stream_close(stream);
+    return false;
+}
+
+void stream_close(struct stream *stream)
+{
+    connection_close(stream->connection);
+    stream->connection = NULL;
+}
+
+bool stream_blame(const struct stream *stream, uint64_t offset, struct error *err)
+{
+    return err->kind == ERROR_FATAL &&
+           error_wrap(err, "at %s:%" PRIu64, stream->framing.next.file, offset);
+}
+
+static bool explain_end(struct stream *stream, struct error *err)
+{
+    struct connection *connection = stream->connection;
+    connection_fail(connection, err);
+    if (connection->error_number == MARIADB_SAME_SERVER_ID ||
+        (connection->error_number == SERVER_BINLOG_UNREADABLE &&
+         strstr(err->message, "same server_uuid/server_id")))
+        return error_set(err, ERROR_FATAL,
+                         "another reader has taken the server id %" PRIu32 ". Give each its own "
+                         "source.serverId, or leave it out to get a random one",
+                         stream->reader_id);
+    connection_needs(connection, "REPLICATION SLAVE", "*.*", err);
+    return stream_blame(stream, stream->framing.next.offset, err);
+}
+
+bool stream_next(struct stream *stream, struct event *event, struct error *err)
+{
+    const uint8_t *bytes;
+    size_t length;
+    if (!client_dump_next(stream->connection->mysql, &bytes, &length))
+        return explain_end(stream, err);
+    return framing_read(&stream->framing, bytes, length, event, err) ||
+           stream_blame(stream, event->offset, err);
+}
+
+bool stream_probe(const struct source *source, const struct position *start, struct error *err)
+{
+    struct position end;
+    struct stream stream;
+    if (!server_binlog_end(&source->server, source->control, &end, err) ||
+        !stream_open(&stream, source, start, 0, err))
+        return false;
+    struct event event;
+    bool ok;
+    do
+        ok = stream_next(&stream, &event, err);
+    while (ok && !event.in_file && position_compare(start, &end) < 0);
+    stream_close(&stream);
+    if (ok && (event.type == EVENT_TABLE_MAP || rows_operation(event.type)))
+        return error_set(err, ERROR_FATAL, "%s is in the middle of a transaction",
+                         position_text(start).text);
+    return ok;
+}

@@ -1,0 +1,25 @@
+/* stream.h: a replication connection that yields verified events from a position on. */
+#pragma once
+
+#include "binlog/event.h"
+#include "cdc/mysql/source.h"
+
+struct stream {
+    struct connection *connection; /* NULL while closed */
+    struct framing framing;
+    uint32_t reader_id;
+};
+
+/* A server keeps one reader for each id; 0 picks one at random. */
+bool stream_open(struct stream *stream, const struct source *source, const struct position *start,
+                 uint32_t reader_id, struct error *err);
+void stream_close(struct stream *stream);
+
+/* Blocks. An idle server sends heartbeats. The event is valid until the next call. */
+bool stream_next(struct stream *stream, struct event *event, struct error *err);
+
+/* Prefixes an error with the place of the event that caused it. Returns false. */
+bool stream_blame(const struct stream *stream, uint64_t offset, struct error *err);
+
+/* Proves that the binlog can be read from `start`, and that no statement is under way there. */
+bool stream_probe(const struct source *source, const struct position *start, struct error *err);

@@ -1,0 +1,21 @@
+/* file.h: whole reads and writes, and durable names. Failures leave their cause in errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "cdc/base/buffer.h"
+
+bool file_write_all(int fd, const void *bytes, size_t length);
+
+/* A file that ends early fails with ENODATA. */
+bool file_read_at(int fd, void *bytes, size_t length, uint64_t offset);
+
+/* Appends the whole file. One of more than `limit` bytes fails with EFBIG. */
+bool file_load(const char *path, size_t limit, struct buffer *out);
+
+/* Makes the directory entry of `path` survive a power failure. */
+bool file_sync_parent(const char *path);
+
+/* Like mkdir -p. The last directory is private to its owner. */
+bool file_make_directories(const char *path);

@@ -1,0 +1,72 @@
+#include "cdc/base/json.h"
+
+#include "cdc/base/number.h"
+
+const cJSON *json_get(const cJSON *object, const char *key)
+{
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+const char *json_get_string(const cJSON *object, const char *key)
+{
+    return cJSON_GetStringValue(json_get(object, key));
+}
+
+bool json_get_bool(const cJSON *object, const char *key)
+{
+    return cJSON_IsTrue(json_get(object, key));
+}
+
+void json_get_strings(const cJSON *object, const char *key, struct strings *out)
+{
+    const cJSON *array = json_get(object, key), *item;
+    cJSON_ArrayForEach(item, array)
+        if (cJSON_IsString(item))
+            strings_add(out, item->valuestring, strlen(item->valuestring));
+}
+
+uint64_t json_get_u64(const cJSON *object, const char *key)
+{
+    uint64_t value;
+    return parse_unsigned(json_get_string(object, key), &value) ? value : 0;
+}
+
+void json_put_u64(cJSON *object, const char *key, uint64_t value)
+{
+    char digits[NUMBER_MAX_CHARS + 1];
+    *put_unsigned(digits, value) = '\0';
+    cJSON_AddStringToObject(object, key, digits);
+}
+
+void json_put_number(cJSON *object, const char *key, uint64_t value)
+{
+    char digits[NUMBER_MAX_CHARS + 1];
+    *put_unsigned(digits, value) = '\0';
+    cJSON_AddRawToObject(object, key, digits);
+}
+
+void json_put_string(cJSON *object, const char *key, const char *text)
+{
+    cJSON_AddItemToObject(object, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+void json_put_strings(cJSON *object, const char *key, const struct strings *list)
+{
+    cJSON *array = cJSON_AddArrayToObject(object, key);
+    for (size_t i = 0; i < list->count; i++)
+        cJSON_AddItemToArray(array, cJSON_CreateString(list->items[i]));
+}
+
+cJSON *json_append_object(cJSON *array)
+{
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+char *json_finish(cJSON *tree)
+{
+    char *text = tree ? cJSON_PrintUnformatted(tree) : NULL;
+    cJSON_Delete(tree);
+    return text;
+}

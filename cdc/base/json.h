@@ -1,0 +1,31 @@
+/* json.h: conveniences over cJSON for records and reports. Never for the row path. */
+#pragma once
+
+#include <cJSON.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "cdc/base/memory.h"
+
+/* Readers take a NULL object, and give NULL, 0 or false for a missing member. */
+const cJSON *json_get(const cJSON *object, const char *key);
+const char *json_get_string(const cJSON *object, const char *key);
+bool json_get_bool(const cJSON *object, const char *key);
+void json_get_strings(const cJSON *object, const char *key, struct strings *out);
+
+/* cJSON's numbers are doubles, so records keep their integers as strings of digits. */
+uint64_t json_get_u64(const cJSON *object, const char *key);
+void json_put_u64(cJSON *object, const char *key, uint64_t value);
+
+/* For reports, which are only printed: an exact JSON number. */
+void json_put_number(cJSON *object, const char *key, uint64_t value);
+
+/* NULL becomes null. */
+void json_put_string(cJSON *object, const char *key, const char *text);
+void json_put_strings(cJSON *object, const char *key, const struct strings *list);
+
+/* Adds an empty object to an array, and returns it. */
+cJSON *json_append_object(cJSON *array);
+
+/* Prints compactly into a string to free, and deletes the tree. NULL passes through. */
+char *json_finish(cJSON *tree);

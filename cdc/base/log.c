@@ -1,0 +1,43 @@
+#include "cdc/base/log.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "cdc/base/text.h"
+
+#define ERASE_LINE "\r\033[K"
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static char status_line[256];
+
+void log_line(enum log_level level, const char *format, ...)
+{
+    static const char *const names[] = {"info", "warning", "error"};
+    char text[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    text_make_printable(text);
+
+    char stamp[32];
+    struct tm utc;
+    time_t now = time(NULL);
+    strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
+
+    pthread_mutex_lock(&mutex);
+    fprintf(stderr, "%s%s %s: %s\n%s", status_line[0] ? ERASE_LINE : "", stamp, names[level], text,
+            status_line);
+    pthread_mutex_unlock(&mutex);
+}
+
+void log_status_line(const char *text)
+{
+    pthread_mutex_lock(&mutex);
+    if (text[0] || status_line[0])
+        fprintf(stderr, ERASE_LINE "%s", text);
+    snprintf(status_line, sizeof status_line, "%s", text);
+    pthread_mutex_unlock(&mutex);
+}

@@ -1,0 +1,59 @@
+#include "cdc/base/memory.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *or_exit(void *block)
+{
+    if (block)
+        return block;
+    fputs("tailrace: out of memory; the saved state is whole, so give it more and run it again\n",
+          stderr);
+    _exit(1);
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    return or_exit(calloc(count ? count : 1, size));
+}
+
+void *memory_resize(void *block, size_t count, size_t size)
+{
+    return or_exit(reallocarray(block, count ? count : 1, size));
+}
+
+char *string_copy(const char *text)
+{
+    return text ? string_slice(text, strlen(text)) : NULL;
+}
+
+char *string_slice(const void *bytes, size_t length)
+{
+    char *copy = memory_resize(NULL, length + 1, 1);
+    if (length)
+        memcpy(copy, bytes, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+void string_replace(char **slot, const char *text)
+{
+    char *copy = string_copy(text);
+    free(*slot);
+    *slot = copy;
+}
+
+void strings_add(struct strings *list, const void *bytes, size_t length)
+{
+    list->items = memory_resize(list->items, list->count + 1, sizeof(char *));
+    list->items[list->count++] = string_slice(bytes, length);
+}
+
+void strings_free(struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct strings){0};
+}

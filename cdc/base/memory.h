@@ -1,0 +1,30 @@
+/* memory.h: allocation that never returns NULL.
+ *
+ * Running out of memory ends the process. That is as safe as any other crash, since only
+ * committed state counts, and it spares every caller an error path that no test could reach. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
+void *memory_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* Copies for the caller to free. string_copy passes NULL through. */
+char *string_copy(const char *text);
+char *string_slice(const void *bytes, size_t length) __attribute__((returns_nonnull));
+
+/* Frees *slot and stores a copy of text, which may be NULL. */
+void string_replace(char **slot, const char *text);
+
+/* An array of strings that owns them. All zeros is the empty list. */
+struct strings {
+    char **items;
+    size_t count;
+};
+
+void strings_add(struct strings *list, const void *bytes, size_t length);
+void strings_free(struct strings *list);

@@ -1,0 +1,54 @@
+/* text.h: UTF-8, and the text forms of bytes: JSON strings, base64 and hex. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "cdc/base/buffer.h"
+
+#define UTF8_BOM "\xEF\xBB\xBF"
+
+/* Appends UTF-8 as the inside of a JSON string, with the escapes that MySQL also chooses. */
+void add_json_escaped(struct buffer *out, const void *bytes, size_t length);
+
+/* The same in quotes. */
+void add_json_string(struct buffer *out, const char *text);
+
+void add_base64(struct buffer *out, const void *bytes, size_t length);
+void add_hex(struct buffer *out, const void *bytes, size_t length);
+void add_utf8(struct buffer *out, uint32_t code_point);
+
+/* Writes two digits at `out`, and returns the new end. */
+char *put_hex_byte(char *out, uint8_t byte);
+
+/* The value of a hexadecimal digit, or -1. */
+int hex_digit(char c);
+
+bool is_ascii(const void *bytes, size_t length);
+
+/* The bytes in the character that `text` starts with; 0 at the end. */
+size_t utf8_char_length(const char *text);
+
+/* The length of the longest prefix of whole characters within `limit` bytes. */
+size_t utf8_prefix(const char *text, size_t limit);
+
+/* How many bytes at the start of `text` have the shape of UTF-8. */
+size_t utf8_valid_length(const char *text);
+
+/* Lower-cases UTF-8 in place, as a server does to names. */
+void utf8_lower(char *text);
+
+/* Blanks control characters, so that a name cannot forge a log line or drive the terminal. */
+void text_make_printable(char *text);
+
+/* Two strings are equal, or both are NULL. */
+bool text_equal(const char *a, const char *b);
+
+/* What follows `prefix` in `text`, or NULL if it does not start so. */
+const char *text_after(const char *text, const char *prefix);
+
+/* The index of `text` in a list that ends with NULL, ignoring case; or -1. */
+int text_index(const char *const *list, const char *text);
+
+/* Edits needed to turn one short word into another, ignoring case. */
+size_t text_distance(const char *a, const char *b);

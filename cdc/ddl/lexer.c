@@ -1,0 +1,197 @@
+#include "cdc/ddl/lexer.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "cdc/base/text.h"
+
+static bool looking_at(const struct lexer *lexer, const char *text)
+{
+    size_t length = strlen(text);
+    return (size_t)(lexer->end - lexer->next) >= length && memcmp(lexer->next, text, length) == 0;
+}
+
+static bool step_over(struct lexer *lexer, const char *text)
+{
+    if (!looking_at(lexer, text))
+        return false;
+    lexer->next += strlen(text);
+    return true;
+}
+
+static void skip_past(struct lexer *lexer, const char *terminator)
+{
+    while (lexer->next < lexer->end && !step_over(lexer, terminator))
+        lexer->next++;
+}
+
+/* Reads the version after a comment's "!", and says whether the server ran what follows. */
+static bool version_applies(struct lexer *lexer, bool for_mariadb)
+{
+    size_t digits = 0, most = lexer->dialect.mariadb ? 6 : 5;
+    uint32_t version = 0;
+    for (; digits < most && lexer->next + digits < lexer->end; digits++) {
+        if (!isdigit((uint8_t)lexer->next[digits]))
+            break;
+        version = version * 10 + (uint32_t)(lexer->next[digits] - '0');
+    }
+    if (digits < 5)
+        return true;
+    lexer->next += digits;
+    /* MariaDB passes over what is meant for MySQL 5.7 and later. */
+    if (lexer->dialect.mariadb && !for_mariadb && version >= 50700 && version <= 99999)
+        return false;
+    return version <= lexer->dialect.version;
+}
+
+static void enter_comment(struct lexer *lexer)
+{
+    bool for_mariadb = lexer->dialect.mariadb && step_over(lexer, "M!");
+    if ((for_mariadb || step_over(lexer, "!")) && version_applies(lexer, for_mariadb))
+        lexer->in_code_comment = true;
+    else
+        skip_past(lexer, "*/");
+}
+
+static bool at_line_comment(const struct lexer *lexer)
+{
+    return *lexer->next == '#' || (looking_at(lexer, "--") && (lexer->next + 2 == lexer->end ||
+                                                               (uint8_t)lexer->next[2] <= ' '));
+}
+
+static void skip_blanks(struct lexer *lexer)
+{
+    while (lexer->next < lexer->end) {
+        if (isspace((uint8_t)*lexer->next))
+            lexer->next++;
+        else if (at_line_comment(lexer))
+            skip_past(lexer, "\n");
+        else if (step_over(lexer, "/*"))
+            enter_comment(lexer);
+        else if (lexer->in_code_comment && step_over(lexer, "*/"))
+            lexer->in_code_comment = false;
+        else
+            return;
+    }
+}
+
+static void add_escaped(struct buffer *text, char letter)
+{
+    static const char letters[] = "0bnrtZ", meanings[] = "\0\b\n\r\t\032";
+    const char *known = letter ? strchr(letters, letter) : NULL;
+    if (letter == '%' || letter == '_') /* these keep their backslash, for LIKE */
+        buffer_add_char(text, '\\');
+    buffer_add(text, known ? &meanings[known - letters] : &letter, 1);
+}
+
+static void read_quoted(struct lexer *lexer)
+{
+    char quote = *lexer->next++;
+    bool is_name = quote == '`' || (quote == '"' && lexer->dialect.ansi_quotes);
+    bool has_escapes = !is_name && !lexer->dialect.no_backslash_escapes;
+    lexer->kind = is_name ? TOKEN_NAME : TOKEN_STRING;
+    while (lexer->next < lexer->end) {
+        char c = *lexer->next++;
+        bool more = lexer->next < lexer->end;
+        if (c == '\\' && has_escapes && more)
+            add_escaped(&lexer->text, *lexer->next++);
+        else if (c != quote)
+            buffer_add_char(&lexer->text, c);
+        else if (more && *lexer->next == quote)
+            buffer_add_char(&lexer->text, *lexer->next++);
+        else
+            return;
+    }
+}
+
+static bool is_word_byte(char c)
+{
+    return isalnum((uint8_t)c) || c == '_' || c == '$' || (uint8_t)c >= 0x80;
+}
+
+void lexer_advance(struct lexer *lexer)
+{
+    skip_blanks(lexer);
+    lexer->text.length = 0;
+    if (lexer->next == lexer->end) {
+        lexer->kind = TOKEN_END;
+    } else if (*lexer->next == '\'' || *lexer->next == '"' || *lexer->next == '`') {
+        read_quoted(lexer);
+    } else if (is_word_byte(*lexer->next)) {
+        lexer->kind = TOKEN_WORD;
+        while (lexer->next < lexer->end && is_word_byte(*lexer->next))
+            buffer_add_char(&lexer->text, *lexer->next++);
+    } else {
+        lexer->kind = TOKEN_SYMBOL;
+        buffer_add_char(&lexer->text, *lexer->next++);
+    }
+    buffer_text(&lexer->text);
+}
+
+void lexer_open(struct lexer *lexer, const char *sql, size_t length, const struct dialect *dialect)
+{
+    *lexer = (struct lexer){.dialect = *dialect, .next = sql, .end = sql + length};
+    lexer_advance(lexer);
+}
+
+void lexer_close(struct lexer *lexer)
+{
+    buffer_free(&lexer->text);
+}
+
+static bool is_spelt(const struct lexer *lexer, const char *word, size_t length)
+{
+    return (lexer->kind == TOKEN_WORD || lexer->kind == TOKEN_SYMBOL) &&
+           lexer->text.length == length && strncasecmp(lexer->text.data, word, length) == 0;
+}
+
+bool lexer_is(const struct lexer *lexer, const char *word)
+{
+    return is_spelt(lexer, word, strlen(word));
+}
+
+bool lexer_is_any(const struct lexer *lexer, const char *const *words)
+{
+    return lexer->kind == TOKEN_WORD && text_index(words, lexer->text.data) >= 0;
+}
+
+bool lexer_accept(struct lexer *lexer, const char *phrase)
+{
+    size_t length = strcspn(phrase, " ");
+    if (!is_spelt(lexer, phrase, length))
+        return false;
+    struct lexer ahead = *lexer;
+    ahead.text = (struct buffer){0};
+    for (lexer_advance(&ahead); phrase[length]; lexer_advance(&ahead)) {
+        phrase += length + 1;
+        length = strcspn(phrase, " ");
+        if (!is_spelt(&ahead, phrase, length)) {
+            lexer_close(&ahead);
+            return false;
+        }
+    }
+    lexer_close(lexer);
+    *lexer = ahead;
+    return true;
+}
+
+char *lexer_take_name(struct lexer *lexer)
+{
+    if (lexer->kind != TOKEN_WORD && lexer->kind != TOKEN_NAME)
+        return NULL;
+    char *name = string_copy(lexer->text.data);
+    lexer_advance(lexer);
+    return name;
+}
+
+void lexer_skip(struct lexer *lexer)
+{
+    size_t depth = 0;
+    do {
+        if (lexer_is(lexer, "("))
+            depth++;
+        else if (depth && lexer_is(lexer, ")"))
+            depth--;
+        lexer_advance(lexer);
+    } while (depth && lexer->kind != TOKEN_END);
+}

@@ -1,0 +1,68 @@
+/* job.h: everything that a user has asked for. settings.h says how it is filled in. */
+#pragma once
+
+#include "cdc/base/error.h"
+#include "cdc/base/map.h"
+#include "cdc/model/endpoint.h"
+#include "cdc/model/position.h"
+
+enum mode { MODE_INITIAL, MODE_SNAPSHOT, MODE_TAIL };
+enum sink_kind { SINK_STDOUT, SINK_FILE, SINK_KAFKA };
+enum write_mode { WRITE_NEW, WRITE_APPEND, WRITE_TRUNCATE };
+enum on_truncate { TRUNCATE_EMIT, TRUNCATE_SKIP, TRUNCATE_FAIL };
+enum zero_dates { ZERO_DATES_KEEP, ZERO_DATES_NULL };
+
+/* In the order of their enums, and ending with NULL. */
+extern const char *const mode_names[];
+
+enum { MAX_SETTINGS = 128 };
+
+/* A setting with choices is an int that holds the enum named beside it. */
+struct job {
+    char *name, *state;
+    int mode; /* enum mode */
+    bool until_caught_up;
+    struct {
+        char *url, *password, *password_file, *from;
+        struct strings tables, exclude;
+        int64_t server_id;
+        struct endpoint endpoint;
+    } source;
+    struct sink_settings {
+        char *url;
+        int format;
+        int write_mode;  /* enum write_mode */
+        int on_truncate; /* enum on_truncate */
+        int zero_dates;  /* enum zero_dates */
+        struct map properties;
+        struct {
+            int64_t partitions, replication_factor; /* 0 for the broker's default */
+            struct map config;
+        } topics;
+        enum sink_kind kind;
+        const char *target; /* the path or the brokers, within the URL */
+    } sink;
+    struct {
+        int64_t channel;
+    } speed;
+    struct {
+        int64_t chunk_rows, lock_wait_s;
+    } snapshot;
+
+    /* For each setting: 0 if it has its default, else higher the later it was given. */
+    unsigned given[MAX_SETTINGS];
+    unsigned given_count;
+};
+
+/* Starts with every default. */
+void job_init(struct job *job);
+void job_free(struct job *job);
+
+/* Once all settings are in: checks the name, and works out the state directory. */
+bool job_resolve_state(struct job *job, struct error *err);
+
+/* The same, then checks the settings against each other and takes the URLs apart. */
+bool job_resolve(struct job *job, struct error *err);
+
+/* Whether the job stops by itself. */
+bool job_has_end(const struct job *job);

@@ -1,0 +1,307 @@
+#include "cdc/job/settings.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "cdc/base/number.h"
+#include "cdc/base/text.h"
+
+const struct setting *setting_for_key(const char *key)
+{
+    for (const struct setting *setting = settings; setting->key; setting++)
+        if (text_equal(setting->key, key))
+            return setting;
+    return NULL;
+}
+
+const struct setting *setting_for_option(const char *option)
+{
+    for (const struct setting *setting = settings; setting->key; setting++)
+        if (text_equal(setting->option, option))
+            return setting;
+    return NULL;
+}
+
+unsigned setting_given(const struct job *job, const char *key)
+{
+    return job->given[setting_for_key(key) - settings];
+}
+
+static void *field_of(struct job *job, const struct setting *setting)
+{
+    return (char *)job + setting->offset;
+}
+
+/* Replaces each ${NAME} by that variable. $${ stands for a literal ${. */
+static bool expand(const char *text, struct buffer *out, struct error *err)
+{
+    while (*text) {
+        size_t length = text_after(text, "${") ? 2 : 0;
+        while (length && (isalnum((uint8_t)text[length]) || text[length] == '_'))
+            length++;
+        if (length <= 2 || text[length] != '}') {
+            buffer_add_char(out, *text);
+            text += text_after(text, "$${") ? 2 : 1;
+            continue;
+        }
+        char *name = string_slice(text + 2, length - 2);
+        const char *value = getenv(name);
+        if (!value)
+            error_set(err, ERROR_SETUP, "the environment variable %s is not set. Export it", name);
+        free(name);
+        if (!value)
+            return false;
+        buffer_add_text(out, value);
+        text += length + 1;
+    }
+    return true;
+}
+
+/* Every scalar is read as text, so that 4 and "4" mean the same. */
+static bool scalar_text(const cJSON *value, struct buffer *out, struct error *err)
+{
+    if (cJSON_IsString(value))
+        return expand(value->valuestring, out, err);
+    if (!cJSON_IsNumber(value) && !cJSON_IsBool(value))
+        return error_set(err, ERROR_SETUP, "one value is needed here, not %s",
+                         cJSON_IsArray(value)    ? "a list"
+                         : cJSON_IsObject(value) ? "an object"
+                                                 : "null");
+    char *printed = cJSON_PrintUnformatted(value);
+    buffer_add_text(out, printed);
+    free(printed);
+    return true;
+}
+
+static char *trim(char *text)
+{
+    size_t length = strlen(text);
+    while (length && isspace((uint8_t)text[length - 1]))
+        text[--length] = '\0';
+    return text + strspn(text, " \t\r\n");
+}
+
+static void split_list(char *text, struct strings *list)
+{
+    for (bool more = true; more;) {
+        char *end = text;
+        while (*end && *end != ',')
+            end += end[0] == '\\' && end[1] ? 2 : 1;
+        more = *end != '\0';
+        *end = '\0';
+        if (*(text = trim(text)))
+            strings_add(list, text, strlen(text));
+        text = end + 1;
+    }
+}
+
+static bool set_choice(const struct setting *setting, const char *text, int *field,
+                       struct error *err)
+{
+    int index = text_index(setting->choices, text);
+    if (index >= 0) {
+        *field = index;
+        return true;
+    }
+    struct buffer known = {0};
+    for (size_t i = 0; setting->choices[i]; i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "", setting->choices[i]);
+    error_set(err, ERROR_SETUP, "'%s' is not one of: %s", text, known.data);
+    buffer_free(&known);
+    return false;
+}
+
+static bool set_number(const struct setting *setting, const char *text, int64_t *field,
+                       struct error *err)
+{
+    uint64_t number;
+    if (!parse_unsigned(text, &number) || number < (uint64_t)setting->min ||
+        number > (uint64_t)setting->max)
+        return error_set(err, ERROR_SETUP,
+                         "'%s' is not a whole number from %" PRId64 " to %" PRId64, text,
+                         setting->min, setting->max);
+    *field = (int64_t)number;
+    return true;
+}
+
+static bool set_flag(const char *text, bool *field, struct error *err)
+{
+    static const char *const words[] = {"false", "true", "0", "1", "no", "yes", NULL};
+    int index = text_index(words, text);
+    *field = index % 2;
+    return index >= 0 || error_set(err, ERROR_SETUP, "'%s' is neither true nor false", text);
+}
+
+static bool set_from_text(const struct setting *setting, char *text, void *field, struct error *err)
+{
+    if (!*text && !setting->may_be_empty)
+        return error_set(err, ERROR_SETUP, "the value is empty. Give one, or leave the key out");
+    switch (setting->type) {
+    case SETTING_TEXT:
+        string_replace(field, text);
+        return true;
+    case SETTING_LIST:
+        split_list(text, field);
+        return true;
+    case SETTING_NUMBER:
+        return set_number(setting, trim(text), field, err);
+    case SETTING_FLAG:
+        return set_flag(trim(text), field, err);
+    case SETTING_CHOICE:
+        return set_choice(setting, trim(text), field, err);
+    case SETTING_MAP:
+        break;
+    }
+    return error_set(err, ERROR_SETUP, "an object of names and values is needed here");
+}
+
+static bool set_scalar(struct job *job, const struct setting *setting, const char *map_key,
+                       const cJSON *value, struct error *err)
+{
+    struct buffer text = {0};
+    bool ok = scalar_text(value, &text, err);
+    if (ok && map_key)
+        free(map_put(field_of(job, setting), map_key, buffer_take(&text)));
+    else if (ok)
+        ok = set_from_text(setting, buffer_text(&text), field_of(job, setting), err);
+    buffer_free(&text);
+    return ok;
+}
+
+static bool set_value(struct job *job, const struct setting *setting, const char *map_key,
+                      const cJSON *value, struct error *err)
+{
+    job->given[setting - settings] = ++job->given_count;
+    if (setting->type == SETTING_LIST)
+        strings_free(field_of(job, setting));
+    if (setting->type != SETTING_LIST || !cJSON_IsArray(value))
+        return set_scalar(job, setting, map_key, value, err);
+    const cJSON *item;
+    cJSON_ArrayForEach(item, value)
+        if (!set_scalar(job, setting, NULL, item, err))
+            return false;
+    return true;
+}
+
+/* What follows "parent." in a path, or NULL. */
+static const char *below(const char *path, const char *parent)
+{
+    const char *rest = text_after(path, parent);
+    return rest && *rest == '.' ? rest + 1 : NULL;
+}
+
+static const char *last_part(const char *key)
+{
+    const char *dot = strrchr(key, '.');
+    return dot ? dot + 1 : key;
+}
+
+/* Also tries the sections above each key, and counts a right name in the wrong place as near. */
+static bool refuse_unknown(const char *key, struct error *err)
+{
+    char *nearest = NULL;
+    size_t least = SIZE_MAX;
+    for (const struct setting *setting = settings; setting->key; setting++) {
+        char *known = string_copy(setting->key);
+        for (char *dot = known; dot;) {
+            size_t distance = 2 * text_distance(key, known);
+            if (distance > 3 && !text_distance(last_part(key), last_part(known)))
+                distance = 3;
+            if (distance < least) {
+                least = distance;
+                string_replace(&nearest, known);
+            }
+            if ((dot = strrchr(known, '.')))
+                *dot = '\0';
+        }
+        free(known);
+    }
+    error_set(err, ERROR_SETUP,
+              "unknown key %s; the nearest known one is %s. 'tailrace run --help' lists them all",
+              key, nearest);
+    free(nearest);
+    return false;
+}
+
+static bool is_section(const char *key)
+{
+    for (const struct setting *setting = settings; setting->key; setting++)
+        if (below(setting->key, key) ||
+            (setting->type == SETTING_MAP && text_equal(setting->key, key)))
+            return true;
+    return !*key;
+}
+
+// NOLINTBEGIN(misc-no-recursion): goes no deeper than the sections in the table
+static bool apply_section(struct job *job, enum scope scope, const char *key, const cJSON *object,
+                          struct error *err)
+{
+    if (!cJSON_IsObject(object))
+        return error_set(err, ERROR_SETUP, "%s must be an object, in braces", *key ? key : "a job");
+    struct map seen = {0};
+    struct buffer path = {0};
+    bool ok = true;
+    for (cJSON *member = object->child; ok && member; member = member->next) {
+        path.length = 0;
+        buffer_printf(&path, "%s%s%s", key, *key ? "." : "",
+                      *member->string ? member->string : "\"\"");
+        ok = map_put(&seen, member->string, member)
+                 ? error_set(err, ERROR_SETUP, "%s is given twice. Keep one", path.data)
+                 : settings_apply(job, scope, path.data, member, err);
+    }
+    map_free(&seen, NULL);
+    buffer_free(&path);
+    return ok;
+}
+
+bool settings_apply(struct job *job, enum scope scope, const char *key, const cJSON *value,
+                    struct error *err)
+{
+    if (is_section(key))
+        return (*key && cJSON_IsNull(value)) || apply_section(job, scope, key, value, err);
+    for (const struct setting *setting = settings; setting->key; setting++) {
+        const char *map_key = setting->type == SETTING_MAP ? below(key, setting->key) : NULL;
+        if (!map_key && !text_equal(setting->key, key))
+            continue;
+        if (cJSON_IsNull(value) || (scope == SCOPE_STATE_ONLY && !setting->locates_state))
+            return true;
+        return set_value(job, setting, map_key, value, err) || error_wrap(err, "%s", key);
+    }
+    return refuse_unknown(key, err);
+}
+// NOLINTEND(misc-no-recursion)
+
+bool settings_apply_text(struct job *job, enum scope scope, const char *key, const char *text,
+                         struct error *err)
+{
+    const struct setting *setting = setting_for_key(key);
+    bool may_be_json = is_section(key) || (setting && setting->type == SETTING_LIST);
+    cJSON *value = may_be_json && strspn(text, "[{") ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
+    if (!value)
+        value = cJSON_CreateString(text);
+    bool ok = settings_apply(job, scope, key, value, err);
+    cJSON_Delete(value);
+    return ok;
+}
+
+void settings_set_defaults(struct job *job)
+{
+    for (const struct setting *setting = settings; setting->key; setting++) {
+        char *text = string_copy(setting->fallback);
+        if (text)
+            set_from_text(setting, text, field_of(job, setting), &(struct error){0});
+        free(text);
+    }
+}
+
+void settings_free(struct job *job)
+{
+    for (const struct setting *setting = settings; setting->key; setting++) {
+        if (setting->type == SETTING_TEXT)
+            string_replace(field_of(job, setting), NULL);
+        else if (setting->type == SETTING_LIST)
+            strings_free(field_of(job, setting));
+        else if (setting->type == SETTING_MAP)
+            map_free(field_of(job, setting), free);
+    }
+}

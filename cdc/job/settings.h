@@ -1,0 +1,49 @@
+/* settings.h: the one table of settings, which drives defaults, parsing, validation and help. */
+#pragma once
+
+#include "cdc/job/job.h"
+
+enum setting_type {
+    SETTING_TEXT,   /* char * */
+    SETTING_LIST,   /* struct strings */
+    SETTING_NUMBER, /* int64_t */
+    SETTING_FLAG,   /* bool */
+    SETTING_CHOICE, /* int */
+    SETTING_MAP,    /* struct map of strings, whose keys are the user's */
+};
+
+struct setting {
+    const char *key;
+    enum setting_type type;
+    size_t offset; /* in struct job */
+    const char *help;
+    const char *fallback;             /* the default, as a user would write it */
+    const char *option, *placeholder; /* on the command line, if it has one */
+    const char *const *choices;
+    int64_t min, max;
+    const char *sink;   /* the start of the only sink URLs that it is for */
+    unsigned idle_in;   /* a bit for each mode in which it does nothing */
+    bool locates_state; /* needed by the commands that only read the state */
+    bool may_be_empty;
+};
+
+/* Ends with a NULL key. */
+extern const struct setting settings[];
+
+const struct setting *setting_for_key(const char *key);
+const struct setting *setting_for_option(const char *option);
+
+/* See job.given. */
+unsigned setting_given(const struct job *job, const char *key);
+
+void settings_set_defaults(struct job *job);
+void settings_free(struct job *job);
+
+enum scope { SCOPE_WHOLE_JOB, SCOPE_STATE_ONLY };
+
+/* Sets the key from a JSON value; for a section, or "" for the whole job, from an object. A string
+ * will do for any type. Settings outside the scope are checked only by name. */
+bool settings_apply(struct job *job, enum scope scope, const char *key, const cJSON *value,
+                    struct error *err);
+bool settings_apply_text(struct job *job, enum scope scope, const char *key, const char *text,
+                         struct error *err);

@@ -1,0 +1,59 @@
+#include "cdc/model/batch.h"
+
+struct held_table {
+    struct held_table *next;
+    struct table *table;
+};
+
+struct batch *batch_new(void)
+{
+    return memory_zeroed(1, sizeof(struct batch));
+}
+
+void batch_reset(struct batch *batch)
+{
+    for (struct held_table *held = batch->tables; held; held = held->next)
+        table_release(held->table);
+    arena_reset(&batch->arena);
+    *batch = (struct batch){
+        .arena = batch->arena, .changes = batch->changes, .capacity = batch->capacity};
+}
+
+void batch_free(struct batch *batch)
+{
+    batch_reset(batch);
+    arena_free(&batch->arena);
+    free(batch->changes);
+    free(batch);
+}
+
+const struct origin *batch_begin_run(struct batch *batch, struct table *table,
+                                     const struct origin *origin)
+{
+    if (!batch->tables || batch->tables->table != table) {
+        struct held_table held = {batch->tables, table_retain(table)};
+        batch->tables = arena_copy(&batch->arena, &held, sizeof held);
+    }
+    struct origin *copy = arena_copy(&batch->arena, origin, sizeof *origin);
+    copy->file = arena_string(&batch->arena, origin->file);
+    copy->gtid = arena_string(&batch->arena, origin->gtid);
+    return copy;
+}
+
+void batch_grow(struct batch *batch)
+{
+    batch->capacity = batch->capacity ? 2 * batch->capacity : 256;
+    batch->changes = memory_resize(batch->changes, batch->capacity, sizeof *batch->changes);
+}
+
+void batch_put_record(struct batch *batch, const char *prefix, const char *id, cJSON *value)
+{
+    char *key = arena_alloc(&batch->arena, strlen(prefix) + strlen(id) + 1);
+    stpcpy(stpcpy(key, prefix), id);
+    char *text = json_finish(value);
+    struct record *record = arena_alloc(&batch->arena, sizeof *record);
+    *record = (struct record){.key = key, .value = arena_string(&batch->arena, text)};
+    free(text);
+    *(batch->records ? &batch->last_record->next : &batch->records) = record;
+    batch->last_record = record;
+}

@@ -1,0 +1,103 @@
+/* batch.h: a run of changes, with the progress that delivering them makes.
+ *
+ * A batch is the unit of commit: its bookmark and records are saved if and only if its changes
+ * are durable. It owns everything it points to, and nothing in it is freed singly. */
+#pragma once
+
+#include "cdc/base/arena.h"
+#include "cdc/model/position.h"
+#include "cdc/model/table.h"
+
+enum op {
+    OP_READ = 'r',
+    OP_INSERT = 'c',
+    OP_UPDATE = 'u',
+    OP_DELETE = 'd',
+    OP_TRUNCATE = 't',
+};
+
+/* Where and when a run of changes happened. */
+struct origin {
+    const char *file, *gtid; /* gtid may be NULL */
+    uint64_t offset;
+    int64_t time_ms;
+    uint32_t server_id;
+};
+
+struct change {
+    struct table *table;
+    const struct origin *origin;
+    const struct value *before, *after; /* a value for each column, or NULL */
+    uint32_t row;                       /* within its rows event */
+    enum op op;
+};
+
+/* A state record to write, or with a NULL value to remove. */
+struct record {
+    struct record *next;
+    const char *key, *value;
+};
+
+enum activity { ACTIVITY_UNCHANGED, ACTIVITY_SNAPSHOT, ACTIVITY_STREAMING };
+
+struct scan_progress {
+    uint64_t rows, rows_expected, tables, tables_expected;
+    uint64_t lock_us; /* the longest that the global read lock was held */
+};
+
+enum { LAG_UNCHANGED = 0, LAG_CAUGHT_UP = -1 };
+
+struct batch {
+    struct arena arena;
+    struct change *changes;
+    size_t count, capacity;
+    struct held_table *tables;
+    struct record *records, *last_record;
+
+    bool has_bookmark;
+    struct bookmark bookmark;
+    bool commit_at_once; /* before any later batch reaches the sink */
+
+    /* For reports only. */
+    enum activity activity;
+    struct scan_progress scan; /* if tables_expected is not 0 */
+    int64_t source_time_ms;    /* of the newest transaction, or a LAG_ constant */
+
+    struct batch *next; /* in the queue */
+};
+
+struct batch *batch_new(void);
+void batch_reset(struct batch *batch);
+void batch_free(struct batch *batch);
+
+static inline size_t batch_bytes(const struct batch *batch)
+{
+    return batch->arena.used + batch->count * sizeof(struct change);
+}
+
+/* Small enough to stay in the processor's cache between decoding and encoding. */
+static inline bool batch_is_full(const struct batch *batch)
+{
+    return batch_bytes(batch) >= 192 << 10;
+}
+
+/* Copies the origin into the batch, and keeps the table alive as long as the batch. */
+const struct origin *batch_begin_run(struct batch *batch, struct table *table,
+                                     const struct origin *origin);
+
+static inline struct value *batch_new_row(struct batch *batch, const struct table *table)
+{
+    return arena_alloc(&batch->arena, table->column_count * sizeof(struct value));
+}
+
+void batch_grow(struct batch *batch);
+
+static inline void batch_add(struct batch *batch, struct change change)
+{
+    if (batch->count == batch->capacity)
+        batch_grow(batch);
+    batch->changes[batch->count++] = change;
+}
+
+/* The key is prefix and id joined. Takes the value over; NULL removes the record. */
+void batch_put_record(struct batch *batch, const char *prefix, const char *id, cJSON *value);

@@ -1,0 +1,39 @@
+/* position.h: a place in the binlog. */
+#pragma once
+
+#include "cdc/base/json.h"
+
+/* The first event of a binlog file follows its magic number. */
+enum { FIRST_EVENT_OFFSET = 4 };
+
+struct position {
+    char file[256]; /* "" for no position, which is before every other */
+    uint64_t offset;
+};
+
+/* False if the name is empty or too long. */
+bool position_set(struct position *position, const char *file, size_t length, uint64_t offset);
+
+/* Reads FILE:OFFSET. */
+bool position_parse(struct position *position, const char *text);
+
+/* Negative, zero or positive, like strcmp. */
+int position_compare(const struct position *a, const struct position *b);
+
+struct position_text {
+    char text[280];
+};
+struct position_text position_text(const struct position *position);
+
+/* As the members "file" and "pos" of a state record. */
+void position_to_json(const struct position *position, cJSON *json);
+struct position position_from_json(const cJSON *json);
+
+/* Where the tail resumes. Counting events lets a commit split a huge transaction. */
+struct bookmark {
+    struct position transaction; /* the start of the first one that is not wholly delivered */
+    uint64_t events_done;        /* its rows events and DDL that are, whatever their table */
+};
+
+cJSON *bookmark_to_json(const struct bookmark *bookmark);
+struct bookmark bookmark_from_json(const cJSON *json);

@@ -1,0 +1,141 @@
+#include "cdc/model/queue.h"
+
+#include "cdc/base/clock.h"
+
+/* Without a pause between part-filled batches, a consumer that outruns its producer would be
+ * woken for every transaction. */
+enum { LINGER_US = 1000 };
+
+struct queue {
+    pthread_mutex_t mutex;
+    pthread_cond_t has_batch, has_room;
+    struct batch *first, *last, *offered, *spare;
+    size_t bytes, limit_bytes;
+    int64_t linger_until_us;
+    bool consumer_is_idle, closed;
+};
+
+struct queue *queue_new(size_t limit_bytes)
+{
+    struct queue *queue = memory_zeroed(1, sizeof *queue);
+    pthread_mutex_init(&queue->mutex, NULL);
+    condition_init(&queue->has_batch);
+    condition_init(&queue->has_room);
+    queue->limit_bytes = limit_bytes;
+    return queue;
+}
+
+void queue_free(struct queue *queue)
+{
+    struct batch *lists[] = {queue->first, queue->offered, queue->spare};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (struct batch *batch = lists[i], *next; batch; batch = next) {
+            next = batch->next;
+            batch_free(batch);
+        }
+    }
+    pthread_cond_destroy(&queue->has_batch);
+    pthread_cond_destroy(&queue->has_room);
+    pthread_mutex_destroy(&queue->mutex);
+    free(queue);
+}
+
+/* Even a nearly empty batch holds a block of memory. */
+static size_t weight(const struct batch *batch)
+{
+    enum { LEAST_BYTES = 128 << 10 };
+    return batch_bytes(batch) > LEAST_BYTES ? batch_bytes(batch) : LEAST_BYTES;
+}
+
+static struct batch *unlink_first(struct batch **list)
+{
+    struct batch *batch = *list;
+    *list = batch->next;
+    batch->next = NULL;
+    return batch;
+}
+
+struct batch *queue_take(struct queue *queue)
+{
+    pthread_mutex_lock(&queue->mutex);
+    while (!queue->offered && queue->bytes >= queue->limit_bytes)
+        pthread_cond_wait(&queue->has_room, &queue->mutex);
+    struct batch **list = queue->offered ? &queue->offered : &queue->spare;
+    struct batch *batch = *list ? unlink_first(list) : batch_new();
+    pthread_mutex_unlock(&queue->mutex);
+    return batch;
+}
+
+static void append(struct queue *queue, struct batch *batch)
+{
+    *(queue->first ? &queue->last->next : &queue->first) = batch;
+    queue->last = batch;
+    queue->bytes += weight(batch);
+    queue->consumer_is_idle = false;
+    pthread_cond_signal(&queue->has_batch);
+}
+
+void queue_push(struct queue *queue, struct batch *batch)
+{
+    pthread_mutex_lock(&queue->mutex);
+    append(queue, batch);
+    pthread_mutex_unlock(&queue->mutex);
+}
+
+void queue_offer(struct queue *queue, struct batch *batch)
+{
+    pthread_mutex_lock(&queue->mutex);
+    if (queue->consumer_is_idle || batch_is_full(batch))
+        append(queue, batch);
+    else
+        queue->offered = batch;
+    pthread_mutex_unlock(&queue->mutex);
+}
+
+void queue_close(struct queue *queue)
+{
+    pthread_mutex_lock(&queue->mutex);
+    queue->closed = true;
+    pthread_cond_signal(&queue->has_batch);
+    pthread_mutex_unlock(&queue->mutex);
+}
+
+static void await_batch(struct queue *queue, int64_t deadline_us)
+{
+    while (!queue->first) {
+        int64_t now_us = clock_steady_us();
+        bool lingering = !queue->closed && now_us < queue->linger_until_us;
+        if (queue->offered && !lingering)
+            append(queue, unlink_first(&queue->offered));
+        if (queue->first || queue->closed || now_us >= deadline_us)
+            break;
+        queue->consumer_is_idle = !lingering;
+        condition_wait_until(&queue->has_batch, &queue->mutex,
+                             lingering ? queue->linger_until_us : deadline_us);
+    }
+    queue->consumer_is_idle = false;
+}
+
+struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended)
+{
+    pthread_mutex_lock(&queue->mutex);
+    await_batch(queue, deadline_us);
+    struct batch *batch = queue->first ? unlink_first(&queue->first) : NULL;
+    if (batch) {
+        queue->bytes -= weight(batch);
+        queue->linger_until_us = clock_steady_us() + LINGER_US;
+        pthread_cond_broadcast(&queue->has_room);
+    }
+    *ended = !batch && queue->closed;
+    pthread_mutex_unlock(&queue->mutex);
+    return batch;
+}
+
+void queue_recycle(struct queue *queue, struct batch *batch)
+{
+    batch_reset(batch);
+    pthread_mutex_lock(&queue->mutex);
+    batch->next = queue->spare;
+    queue->spare = batch;
+    pthread_mutex_unlock(&queue->mutex);
+}

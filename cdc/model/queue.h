@@ -1,0 +1,34 @@
+/* queue.h: carries batches from the source's threads to the pipeline, in order.
+ *
+ * It is bounded in bytes: while it is full no producer gets an empty batch, so a slow sink slows
+ * the reader. Batches grow under load and leave at once when the pipeline is idle. */
+#pragma once
+
+#include "cdc/model/batch.h"
+
+struct queue;
+
+struct queue *queue_new(size_t limit_bytes);
+void queue_free(struct queue *queue);
+
+/* Producers. A batch that was taken must be given back by push, offer or recycle. */
+
+/* A batch to add to, perhaps one that was offered and is still waiting. Blocks while full. */
+struct batch *queue_take(struct queue *queue);
+
+/* Never blocks, so a caller may hold a lock to fix the order. */
+void queue_push(struct queue *queue, struct batch *batch);
+
+/* Like push, but the next take gets the batch back if it has room and has not left yet. Only for
+ * a lone producer. */
+void queue_offer(struct queue *queue, struct batch *batch);
+
+void queue_close(struct queue *queue);
+
+/* The consumer. */
+
+/* NULL at the deadline, or with *ended set once the queue is closed and empty. */
+struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended);
+
+/* Empties the batch for reuse. */
+void queue_recycle(struct queue *queue, struct batch *batch);

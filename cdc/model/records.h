@@ -1,0 +1,12 @@
+/* records.h: the keys of the state records. Each value is a JSON object; docs/state.md has them. */
+#pragma once
+
+#define RECORD_JOB "job"
+#define RECORD_POSITION "position"
+#define RECORD_SINK "sink"
+#define RECORD_STATUS "status"
+#define RECORD_SCANNING "scanning"
+
+/* Followed by a table's id. */
+#define RECORD_TABLE "table:"
+#define RECORD_DEFINITION "definition:"

@@ -1,0 +1,82 @@
+#include "cdc/model/selection.h"
+
+#include "cdc/base/text.h"
+
+static const char *find_unescaped(const char *pattern, const char *wanted)
+{
+    while (*pattern && !strchr(wanted, *pattern))
+        pattern += pattern[0] == '\\' && pattern[1] ? 2 : 1;
+    return pattern;
+}
+
+bool pattern_is_valid(const char *pattern)
+{
+    const char *dot = find_unescaped(pattern, ".");
+    return dot > pattern && dot[0] && dot[1];
+}
+
+/* Only the latest star is ever retried, so the time is at worst quadratic. */
+static bool glob_matches(const char *glob, const char *end, const char *text)
+{
+    const char *star = NULL, *star_text = NULL;
+    while (*text) {
+        const char *literal = glob + (glob + 1 < end && *glob == '\\');
+        if (glob < end && *glob == '*') {
+            star = ++glob;
+            star_text = text;
+        } else if (glob < end && *glob == '?') {
+            glob++;
+            text += utf8_char_length(text);
+        } else if (glob < end && *literal == *text) {
+            glob = literal + 1;
+            text++;
+        } else if (star) {
+            glob = star;
+            text = star_text += utf8_char_length(star_text);
+        } else {
+            return false;
+        }
+    }
+    while (glob < end && *glob == '*')
+        glob++;
+    return glob == end;
+}
+
+static bool matches_exactly(const char *pattern, const char *db, const char *name)
+{
+    static const char *const system[] = {"mysql", "sys", "information_schema", "performance_schema",
+                                         NULL};
+    const char *dot = find_unescaped(pattern, ".");
+    if (!*dot || !glob_matches(pattern, dot, db))
+        return false;
+    if (find_unescaped(pattern, "*?") < dot && text_index(system, db) >= 0)
+        return false;
+    return glob_matches(dot + 1, dot + strlen(dot), name);
+}
+
+bool pattern_matches(const char *pattern, const char *db, const char *name, bool fold_case)
+{
+    if (!fold_case)
+        return matches_exactly(pattern, db, name);
+    char *folded[] = {string_copy(pattern), string_copy(db), string_copy(name)};
+    for (size_t i = 0; i < COUNT_OF(folded); i++)
+        utf8_lower(folded[i]);
+    bool matches = matches_exactly(folded[0], folded[1], folded[2]);
+    for (size_t i = 0; i < COUNT_OF(folded); i++)
+        free(folded[i]);
+    return matches;
+}
+
+static bool any_matches(const struct strings *patterns, const char *db, const char *name, bool fold)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (pattern_matches(patterns->items[i], db, name, fold))
+            return true;
+    return false;
+}
+
+bool selection_has(const struct selection *selection, const char *db, const char *name)
+{
+    return any_matches(&selection->include, db, name, selection->fold_case) &&
+           !any_matches(&selection->exclude, db, name, selection->fold_case);
+}

@@ -1,0 +1,21 @@
+/* selection.h: which tables a job captures.
+ *
+ * A pattern is db.table, split at its first dot. `*` stands for any run of characters and `?` for
+ * one; a backslash makes the next character literal. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "cdc/base/memory.h"
+
+struct selection {
+    struct strings include, exclude;
+    bool fold_case; /* the server ignores case in table names */
+};
+
+bool pattern_is_valid(const char *pattern);
+
+/* No wildcard matches the server's own databases: they have to be named. */
+bool pattern_matches(const char *pattern, const char *db, const char *name, bool fold_case);
+
+bool selection_has(const struct selection *selection, const char *db, const char *name);

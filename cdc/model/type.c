@@ -1,0 +1,54 @@
+#include "cdc/model/type.h"
+
+#include <strings.h>
+
+#include "cdc/base/memory.h"
+
+static const struct type types[] = {
+    {"tinyint", FORM_SIGNED, STORAGE_TINY, 1},
+    {"smallint", FORM_SIGNED, STORAGE_SHORT, 2},
+    {"mediumint", FORM_SIGNED, STORAGE_INT24, 3},
+    {"int", FORM_SIGNED, STORAGE_LONG, 4},
+    {"bigint", FORM_SIGNED, STORAGE_LONGLONG, 8},
+    {"year", FORM_UNSIGNED, STORAGE_YEAR, 1},
+    {"bit", FORM_UNSIGNED, STORAGE_BIT, 0},
+    {"decimal", FORM_DECIMAL, STORAGE_DECIMAL, 0},
+    {"float", FORM_FLOAT, STORAGE_FLOAT, 4},
+    {"double", FORM_DOUBLE, STORAGE_DOUBLE, 8},
+    {"date", FORM_DATE, STORAGE_DATE, 0},
+    {"time", FORM_TIME, STORAGE_TIME, 0},
+    {"datetime", FORM_DATETIME, STORAGE_DATETIME, 0},
+    {"timestamp", FORM_TIMESTAMP, STORAGE_TIMESTAMP, 0},
+    {"char", FORM_TEXT, STORAGE_CHAR, 0},
+    {"varchar", FORM_TEXT, STORAGE_VARCHAR, 0},
+    {"tinytext", FORM_TEXT, STORAGE_BLOB, 1},
+    {"text", FORM_TEXT, STORAGE_BLOB, 2},
+    {"mediumtext", FORM_TEXT, STORAGE_BLOB, 3},
+    {"longtext", FORM_TEXT, STORAGE_BLOB, 4},
+    {"binary", FORM_BYTES, STORAGE_CHAR, 0},
+    {"varbinary", FORM_BYTES, STORAGE_VARCHAR, 0},
+    {"tinyblob", FORM_BYTES, STORAGE_BLOB, 1},
+    {"blob", FORM_BYTES, STORAGE_BLOB, 2},
+    {"mediumblob", FORM_BYTES, STORAGE_BLOB, 3},
+    {"longblob", FORM_BYTES, STORAGE_BLOB, 4},
+    {"enum", FORM_ENUM, STORAGE_ENUM, 0},
+    {"set", FORM_SET, STORAGE_SET, 0},
+    {"json", FORM_JSON, STORAGE_JSON, 4},
+    {"geometry", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
+    {"point", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
+    {"linestring", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
+    {"polygon", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
+    {"multipoint", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
+    {"multilinestring", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
+    {"multipolygon", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
+    {"geometrycollection", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
+    {"geomcollection", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
+};
+
+const struct type *type_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (strcasecmp(types[i].name, name) == 0)
+            return &types[i];
+    return NULL;
+}

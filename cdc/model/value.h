@@ -1,0 +1,67 @@
+/* value.h: one cell of a row, the same whether it came from a snapshot or from the binlog.
+ *
+ * The column's form says which member holds it. Bytes belong to the batch that holds the row. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum value_form {
+    FORM_SIGNED,    /* integer */
+    FORM_UNSIGNED,  /* natural; also YEAR and BIT */
+    FORM_DECIMAL,   /* bytes: digits with the declared scale, such as "-0.50" */
+    FORM_FLOAT,     /* single */
+    FORM_DOUBLE,    /* real */
+    FORM_DATE,      /* civil */
+    FORM_TIME,      /* integer, in microseconds */
+    FORM_DATETIME,  /* civil and micros */
+    FORM_TIMESTAMP, /* civil and micros, in UTC */
+    FORM_TEXT,      /* bytes, in the column's character set */
+    FORM_BYTES,     /* bytes */
+    FORM_ENUM,      /* natural: the label's number from 1, or 0 for the empty error value */
+    FORM_SET,       /* natural: a bit for each label */
+    FORM_JSON,      /* bytes: UTF-8 text as the server prints it */
+    FORM_GEOMETRY,  /* bytes: four of SRID, then WKB */
+};
+
+enum value_state { VALUE_PRESENT, VALUE_NULL, VALUE_ABSENT /* from a partial row image */ };
+
+/* Any field may be zero, and the day need not exist. */
+struct civil {
+    uint16_t year;
+    uint8_t month, day, hour, minute, second;
+};
+
+struct value {
+    union {
+        int64_t integer;
+        uint64_t natural;
+        float single;
+        double real;
+        const uint8_t *bytes;
+        struct civil civil;
+    };
+    union {
+        uint32_t length;
+        uint32_t micros;
+    };
+    enum value_state state;
+};
+
+bool value_equal(enum value_form form, const struct value *a, const struct value *b);
+
+/* False for what no server stores and no format can carry, such as a NaN or a 14th month. */
+struct column;
+bool value_is_sound(const struct column *column, const struct value *value);
+
+struct civil civil_from_epoch(uint64_t seconds);
+
+/* Sets a decimal from digits that may have leading zeros. Writes the sign at or after text[-1]. */
+void value_set_decimal(struct value *value, char *text, size_t length, bool negative);
+
+/* These write at `out`, add no terminator, and return the new end. */
+enum { TEMPORAL_MAX_CHARS = 32 };
+char *put_date(char *out, struct civil date);
+char *put_datetime(char *out, const struct value *value, char separator, unsigned scale);
+char *put_time(char *out, int64_t micros, unsigned scale);

@@ -1,0 +1,119 @@
+#include "cdc/mysql/client.h"
+
+#include <string.h>
+
+void client_library_start(void)
+{
+    mysql_library_init(0, NULL, NULL);
+}
+
+void client_library_end(void)
+{
+    mysql_library_end();
+}
+
+static void set_tls_files(MYSQL *mysql, const struct endpoint *endpoint)
+{
+    if (endpoint->tls.ca)
+        mysql_options(mysql, MYSQL_OPT_SSL_CA, endpoint->tls.ca);
+    if (endpoint->tls.cert)
+        mysql_options(mysql, MYSQL_OPT_SSL_CERT, endpoint->tls.cert);
+    if (endpoint->tls.key)
+        mysql_options(mysql, MYSQL_OPT_SSL_KEY, endpoint->tls.key);
+}
+
+/* An event follows a zero byte. Any other packet means that the server has ended the dump. */
+static bool unwrap_event(const uint8_t *packet, size_t size, const uint8_t **event, size_t *length)
+{
+    if (!size || packet[0] != 0)
+        return false;
+    *event = packet + 1;
+    *length = size - 1;
+    return true;
+}
+
+#ifdef MARIADB_PACKAGE_VERSION
+
+const char *client_library_name(void)
+{
+    return "MariaDB Connector/C " MARIADB_PACKAGE_VERSION;
+}
+
+void client_set_security(MYSQL *mysql, const struct endpoint *endpoint)
+{
+    /* Despite its name, "enforce" only asks for TLS: the caller checks that it came about. */
+    my_bool wanted = endpoint->tls.mode != TLS_DISABLED;
+    my_bool check_name = endpoint->tls.mode == TLS_VERIFY_IDENTITY;
+    mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &wanted);
+    mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &check_name);
+    set_tls_files(mysql, endpoint);
+}
+
+int client_socket(MYSQL *mysql)
+{
+    return mysql_get_socket(mysql);
+}
+
+bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t server_id)
+{
+    enum { OFFSET_AT = 0, SERVER_ID_AT = 6, FILE_AT = 10 };
+    char request[FILE_AT + sizeof start->file] = {0};
+    for (int i = 0; i < 4; i++) {
+        request[OFFSET_AT + i] = (char)(start->offset >> 8 * i);
+        request[SERVER_ID_AT + i] = (char)(server_id >> 8 * i);
+    }
+    size_t length = (size_t)(stpcpy(request + FILE_AT, start->file) - request);
+    return mysql->methods->db_command(mysql, COM_BINLOG_DUMP, request, length, true, NULL) == 0;
+}
+
+bool client_dump_next(MYSQL *mysql, const uint8_t **event, size_t *length)
+{
+    unsigned long size = mysql_net_read_packet(mysql);
+    return size != (unsigned long)packet_error &&
+           unwrap_event(mysql->net.read_pos, size, event, length);
+}
+
+#else
+
+const char *client_library_name(void)
+{
+    return "libmysqlclient " MYSQL_SERVER_VERSION;
+}
+
+void client_set_security(MYSQL *mysql, const struct endpoint *endpoint)
+{
+    static const unsigned modes[] = {
+        [TLS_DISABLED] = SSL_MODE_DISABLED,
+        [TLS_PREFERRED] = SSL_MODE_PREFERRED,
+        [TLS_REQUIRED] = SSL_MODE_REQUIRED,
+        [TLS_VERIFY_CA] = SSL_MODE_VERIFY_CA,
+        [TLS_VERIFY_IDENTITY] = SSL_MODE_VERIFY_IDENTITY,
+    };
+    set_tls_files(mysql, endpoint);
+    mysql_options(mysql, MYSQL_OPT_SSL_MODE, &modes[endpoint->tls.mode]);
+    /* Without TLS, caching_sha2_password needs the server's RSA key while its cache is cold. */
+    mysql_options(mysql, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, &(bool){true});
+}
+
+int client_socket(MYSQL *mysql)
+{
+    return mysql->net.fd;
+}
+
+bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t server_id)
+{
+    MYSQL_RPL request = {.file_name = start->file,
+                         .file_name_length = strlen(start->file),
+                         .start_position = start->offset,
+                         .server_id = server_id};
+    return mysql_binlog_open(mysql, &request) == 0;
+}
+
+bool client_dump_next(MYSQL *mysql, const uint8_t **event, size_t *length)
+{
+    MYSQL_RPL reply = {0};
+    return mysql_binlog_fetch(mysql, &reply) == 0 &&
+           unwrap_event(reply.buffer, reply.size, event, length);
+}
+
+#endif

@@ -1,0 +1,31 @@
+/* client.h: everything in which Oracle's libmysqlclient and MariaDB Connector/C differ. */
+#pragma once
+
+#include <mysql.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "cdc/model/endpoint.h"
+#include "cdc/model/position.h"
+
+#ifdef MARIADB_PACKAGE_VERSION
+typedef my_bool client_bool;
+#else
+typedef bool client_bool;
+#endif
+
+/* Once for the process, before any thread starts. */
+void client_library_start(void);
+void client_library_end(void);
+
+/* Such as "MariaDB Connector/C 3.3.20". */
+const char *client_library_name(void);
+
+void client_set_security(MYSQL *mysql, const struct endpoint *endpoint);
+int client_socket(MYSQL *mysql);
+
+/* Asks for the binlog from `start`, whose offset must fit in 32 bits. */
+bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t server_id);
+
+/* Blocks for the next event, which is valid until the next call. */
+bool client_dump_next(MYSQL *mysql, const uint8_t **event, size_t *length);

@@ -1,0 +1,163 @@
+#include "cdc/mysql/server.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cdc/base/number.h"
+#include "cdc/base/text.h"
+
+static bool check_logging(const char *log_bin, const char *format, struct error *err)
+{
+    if (!text_equal(log_bin, "1"))
+        return error_set(err, ERROR_SETUP,
+                         "the server's binlog is off (log_bin is OFF). Put log_bin=binlog, "
+                         "binlog_format=ROW and a server_id under [mysqld] in its configuration, "
+                         "take out any skip-log-bin, and restart it");
+    if (!text_equal(format, "ROW"))
+        return error_set(
+            err, ERROR_SETUP,
+            "the server's binlog_format is %s, and tailrace needs ROW. Run: SET GLOBAL "
+            "binlog_format = 'ROW'; put the same in its configuration, and let open "
+            "sessions reconnect",
+            format);
+    return true;
+}
+
+uint32_t server_parse_version(const char *text, bool *mariadb)
+{
+    *mariadb = strstr(text, "MariaDB") != NULL;
+    uint32_t version = 0;
+    for (int part = 0; part < 3; part++) {
+        char *end;
+        version = version * 100 + (uint32_t)strtoul(text, &end, 10);
+        text = end + (*end == '.');
+    }
+    return version;
+}
+
+static bool identify(struct server *server, struct connection *connection, struct error *err)
+{
+    if (server->mariadb) { /* it has no UUID, and most servers keep the id 1 */
+        snprintf(server->identity, sizeof server->identity, "server_id %" PRIu32 " at %s:%u",
+                 server->id, connection->endpoint->host, connection->endpoint->port);
+        return true;
+    }
+    struct buffer uuid = {0};
+    bool ok = connection_fetch(connection, "SELECT @@server_uuid", &uuid, err);
+    snprintf(server->identity, sizeof server->identity, "server_uuid %s", buffer_text(&uuid));
+    buffer_free(&uuid);
+    return ok;
+}
+
+bool server_inspect(struct server *server, struct connection *connection, struct error *err)
+{
+    enum { VERSION, ID, FOLDING, LOG_BIN, FORMAT };
+    MYSQL_RES *rows = connection_query(connection, err,
+                                       "SELECT @@version, @@server_id, @@lower_case_table_names,"
+                                       " @@log_bin + 0, @@global.binlog_format");
+    if (!rows)
+        return false;
+    MYSQL_ROW row = mysql_fetch_row(rows);
+    *server = (struct server){.id = (uint32_t)strtoul(row[ID], NULL, 10),
+                              .fold_names = !text_equal(row[FOLDING], "0")};
+    server->version = server_parse_version(row[VERSION], &server->mariadb);
+    snprintf(server->version_text, sizeof server->version_text, "%s %.*s",
+             server->mariadb ? "MariaDB" : "MySQL", (int)strcspn(row[VERSION], "-"), row[VERSION]);
+    bool ok = check_logging(row[LOG_BIN], row[FORMAT], err);
+    mysql_free_result(rows);
+    return ok && identify(server, connection, err);
+}
+
+/* Rows that begin with a file's name and size. */
+static MYSQL_RES *query_binlog(struct connection *connection, const char *sql, struct error *err)
+{
+    MYSQL_RES *rows = connection_query(connection, err, "%s", sql);
+    if (!rows)
+        connection_needs(connection, "REPLICATION CLIENT", "*.*", err);
+    return rows;
+}
+
+static bool row_to_position(MYSQL_ROW row, struct position *position)
+{
+    uint64_t size;
+    return row && parse_unsigned(row[1], &size) &&
+           position_set(position, row[0], strlen(row[0]), size);
+}
+
+static bool fetch_position(struct connection *connection, const char *sql,
+                           struct position *position, struct error *err)
+{
+    MYSQL_RES *rows = query_binlog(connection, sql, err);
+    if (!rows)
+        return false;
+    bool found = row_to_position(mysql_fetch_row(rows), position);
+    mysql_free_result(rows);
+    return found || error_set(err, ERROR_FATAL, "%s gave no position: check log_bin", sql);
+}
+
+static const char *status_statement(const struct server *server)
+{
+    return server->mariadb || server->version < 80200 ? "SHOW MASTER STATUS"
+                                                      : "SHOW BINARY LOG STATUS";
+}
+
+bool server_binlog_end(const struct server *server, struct connection *connection,
+                       struct position *end, struct error *err)
+{
+    return fetch_position(connection, status_statement(server), end, err);
+}
+
+bool server_binlog_start(struct connection *connection, struct position *start, struct error *err)
+{
+    bool ok = fetch_position(connection, "SHOW BINARY LOGS", start, err);
+    start->offset = FIRST_EVENT_OFFSET;
+    return ok;
+}
+
+bool server_check_position(struct connection *connection, const struct position *position,
+                           struct error *err)
+{
+    MYSQL_RES *rows = query_binlog(connection, "SHOW BINARY LOGS", err);
+    if (!rows)
+        return false;
+    struct position first = {0}, last = {0};
+    bool held = false;
+    while (row_to_position(mysql_fetch_row(rows), &last)) {
+        if (!first.file[0])
+            first = last;
+        held |= text_equal(last.file, position->file) && position->offset <= last.offset;
+    }
+    mysql_free_result(rows);
+    first.offset = FIRST_EVENT_OFFSET;
+    return held ||
+           error_set(err, ERROR_FATAL, "%s is not in the server's binlog, which runs from %s to %s",
+                     position_text(position).text, position_text(&first).text,
+                     position_text(&last).text);
+}
+
+static bool list_has(const char *list, const char *item)
+{
+    for (size_t length; list && *list; list += length + (list[length] == ',')) {
+        length = strcspn(list, ",");
+        if (length == strlen(item) && memcmp(list, item, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool server_check_logged(const struct server *server, struct connection *connection, const char *db,
+                         struct error *err)
+{
+    enum { DO_DB = 2, IGNORE_DB };
+    MYSQL_RES *rows = query_binlog(connection, status_statement(server), err);
+    if (!rows)
+        return false;
+    MYSQL_ROW row = mysql_fetch_row(rows);
+    bool logged = !row || (row[DO_DB] && *row[DO_DB] ? list_has(row[DO_DB], db)
+                                                     : !list_has(row[IGNORE_DB], db));
+    mysql_free_result(rows);
+    return logged || error_set(err, ERROR_SETUP,
+                               "the server does not log changes to the database %s. Change its "
+                               "binlog-do-db or binlog-ignore-db option, and restart it",
+                               db);
+}

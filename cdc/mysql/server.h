@@ -1,0 +1,31 @@
+/* server.h: what the source is, whether it is set up for capture, and where its binlog stands. */
+#pragma once
+
+#include "cdc/mysql/connection.h"
+
+struct server {
+    bool mariadb;
+    uint32_t version; /* 80402 for 8.4.2 */
+    uint32_t id;
+    bool fold_names;
+    char version_text[64];
+    char identity[352]; /* tells this server's binlog from any other's */
+};
+
+/* From text such as "10.11.6-MariaDB-log". */
+uint32_t server_parse_version(const char *text, bool *mariadb);
+
+/* Fails, with the setting to change, unless the server writes a binlog of rows. */
+bool server_inspect(struct server *server, struct connection *connection, struct error *err);
+
+bool server_binlog_end(const struct server *server, struct connection *connection,
+                       struct position *end, struct error *err);
+bool server_binlog_start(struct connection *connection, struct position *start, struct error *err);
+
+/* Fails, saying what the server does hold, unless the position lies within its binlog. */
+bool server_check_position(struct connection *connection, const struct position *position,
+                           struct error *err);
+
+/* Fails if the server's binlog filters leave this database out. */
+bool server_check_logged(const struct server *server, struct connection *connection, const char *db,
+                         struct error *err);

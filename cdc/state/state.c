@@ -1,0 +1,233 @@
+#include "cdc/state/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <unistd.h>
+
+#include "cdc/base/file.h"
+
+#define DATABASE_FILE "state.db"
+#define LOCK_FILE "lock"
+
+struct state {
+    char *directory;
+    int lock;
+    sqlite3 *db;
+    struct map staged; /* a NULL value is a removal */
+};
+
+/* Never starts with "file:", which SQLite would read as a URI. */
+static char *path_in(const char *directory, const char *name)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "%s%s/%s", *directory == '/' ? "" : "./", directory, name);
+    return buffer_take(&path);
+}
+
+bool state_exists(const char *directory)
+{
+    char *path = path_in(directory, DATABASE_FILE);
+    bool exists = access(path, F_OK) == 0 || errno == EACCES;
+    free(path);
+    return exists;
+}
+
+static bool database_failed(const struct state *state, struct error *err)
+{
+    return error_set(err, ERROR_FATAL,
+                     "cannot use the state in %s: %s. Check the disk, its free space and the "
+                     "directory's permissions",
+                     state->directory, sqlite3_errmsg(state->db));
+}
+
+static bool run(struct state *state, const char *sql, struct error *err)
+{
+    return sqlite3_exec(state->db, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           database_failed(state, err);
+}
+
+/* The version is 0 until the schema has been made. */
+static bool read_version(struct state *state, int *version, struct error *err)
+{
+    sqlite3_stmt *query = NULL;
+    bool ok =
+        (sqlite3_prepare_v2(state->db, "PRAGMA user_version", -1, &query, NULL) == SQLITE_OK &&
+         sqlite3_step(query) == SQLITE_ROW) ||
+        database_failed(state, err);
+    *version = ok ? sqlite3_column_int(query, 0) : 0;
+    sqlite3_finalize(query);
+    if (*version > STATE_VERSION)
+        return error_set(err, ERROR_SETUP,
+                         "the state in %s has format version %d, and this tailrace knows only up "
+                         "to %d. Use the newer tailrace that wrote it",
+                         state->directory, *version, STATE_VERSION);
+    return ok;
+}
+
+static bool open_database(struct state *state, int flags, int *version, struct error *err)
+{
+    enum { BUSY_TIMEOUT_MS = 10000 };
+    char *path = path_in(state->directory, DATABASE_FILE);
+    bool ok = sqlite3_open_v2(path, &state->db, flags, NULL) == SQLITE_OK;
+    free(path);
+    if (!ok)
+        return database_failed(state, err);
+    sqlite3_busy_timeout(state->db, BUSY_TIMEOUT_MS);
+    return read_version(state, version, err);
+}
+
+static void open_lock(struct state *state, int flags)
+{
+    char *path = path_in(state->directory, LOCK_FILE);
+    state->lock = open(path, flags | O_CLOEXEC, 0666);
+    free(path);
+}
+
+/* The kernel drops the lock with its owner, so no crash leaves one behind. */
+static bool take_lock(struct state *state, struct error *err)
+{
+    if (file_make_directories(state->directory))
+        open_lock(state, O_RDWR | O_CREAT);
+    if (state->lock >= 0 && fcntl(state->lock, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
+        return true;
+    struct flock owner = {.l_type = F_WRLCK};
+    if (state->lock >= 0 && fcntl(state->lock, F_GETLK, &owner) == 0)
+        return error_set(err, ERROR_SETUP,
+                         "the state directory %s is in use by another tailrace (process %d). Stop "
+                         "that one, or give this job its own --state",
+                         state->directory, (int)owner.l_pid);
+    return error_set(err, ERROR_SETUP,
+                     "cannot use %s as the state directory: %s. Choose another with --state",
+                     state->directory, strerror(errno));
+}
+
+bool state_is_in_use(const struct state *state)
+{
+    struct flock owner = {.l_type = F_WRLCK};
+    return state->lock >= 0 && fcntl(state->lock, F_GETLK, &owner) == 0 && owner.l_type != F_UNLCK;
+}
+
+static struct state *state_new(const char *directory)
+{
+    struct state *state = memory_zeroed(1, sizeof *state);
+    state->directory = string_copy(directory);
+    state->lock = -1;
+    return state;
+}
+
+static bool create_schema(struct state *state, struct error *err)
+{
+    struct buffer sql = {0};
+    buffer_printf(&sql,
+                  "BEGIN; CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT NOT NULL);"
+                  " PRAGMA user_version = %d; COMMIT",
+                  STATE_VERSION);
+    bool ok = run(state, sql.data, err);
+    buffer_free(&sql);
+    return ok;
+}
+
+struct state *state_own(const char *directory, struct error *err)
+{
+    struct state *state = state_new(directory);
+    int version;
+    if (take_lock(state, err) &&
+        open_database(state, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &version, err) &&
+        run(state, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", err) &&
+        (version || create_schema(state, err)))
+        return state;
+    state_close(state);
+    return NULL;
+}
+
+struct state *state_observe(const char *directory, struct error *err)
+{
+    struct state *state = state_new(directory);
+    int version = 0;
+    open_lock(state, O_RDONLY);
+    /* Opened for writing so that it can recover after a crash, and tidy its log files away. */
+    if ((!state_exists(directory) || open_database(state, SQLITE_OPEN_READWRITE, &version, err)) &&
+        (version || error_set(err, ERROR_SETUP,
+                              "no job has run with the state directory %s. Name the job's own "
+                              "with --state, or give its job file",
+                              directory)))
+        return state;
+    state_close(state);
+    return NULL;
+}
+
+void state_close(struct state *state)
+{
+    if (!state)
+        return;
+    state_discard(state);
+    sqlite3_close(state->db);
+    if (state->lock >= 0)
+        close(state->lock);
+    free(state->directory);
+    free(state);
+}
+
+bool state_load(struct state *state, struct map *records, struct error *err)
+{
+    sqlite3_stmt *query = NULL;
+    int step = sqlite3_prepare_v2(state->db, "SELECT key, value FROM records ORDER BY key", -1,
+                                  &query, NULL);
+    while (query && (step = sqlite3_step(query)) == SQLITE_ROW)
+        map_put(records, (const char *)sqlite3_column_text(query, 0),
+                string_copy((const char *)sqlite3_column_text(query, 1)));
+    bool ok = step == SQLITE_DONE || database_failed(state, err);
+    sqlite3_finalize(query);
+    return ok;
+}
+
+cJSON *records_parse(const struct map *records, const char *key)
+{
+    const char *text = map_get(records, key);
+    return text ? cJSON_Parse(text) : NULL;
+}
+
+void state_put(struct state *state, const char *key, const char *value)
+{
+    free(map_put(&state->staged, key, string_copy(value)));
+}
+
+void state_put_json(struct state *state, const char *key, cJSON *value)
+{
+    free(map_put(&state->staged, key, json_finish(value)));
+}
+
+void state_discard(struct state *state)
+{
+    map_free(&state->staged, free);
+}
+
+static bool write_record(struct state *state, const struct map_entry *record, struct error *err)
+{
+    const char *sql = record->value ? "INSERT INTO records VALUES (?1, ?2)"
+                                      " ON CONFLICT (key) DO UPDATE SET value = ?2"
+                                    : "DELETE FROM records WHERE key = ?1";
+    sqlite3_stmt *write = NULL;
+    bool ok = sqlite3_prepare_v2(state->db, sql, -1, &write, NULL) == SQLITE_OK;
+    if (ok) {
+        sqlite3_bind_text(write, 1, record->key, -1, SQLITE_STATIC);
+        if (record->value)
+            sqlite3_bind_text(write, 2, record->value, -1, SQLITE_STATIC);
+    }
+    ok = (ok && sqlite3_step(write) == SQLITE_DONE) || database_failed(state, err);
+    sqlite3_finalize(write);
+    return ok;
+}
+
+bool state_commit(struct state *state, struct error *err)
+{
+    bool ok = run(state, "BEGIN IMMEDIATE", err);
+    MAP_EACH(record, &state->staged)
+        ok = ok && write_record(state, record, err);
+    ok = ok && run(state, "COMMIT", err);
+    if (!ok)
+        sqlite3_exec(state->db, "ROLLBACK", NULL, NULL, NULL);
+    state_discard(state);
+    return ok;
+}

@@ -1,0 +1,41 @@
+/* state.h: a job's directory: key-value records that commit together, and one owner at a time.
+ *
+ * Invariant: a commit is durable when it returns, and a crash leaves all of it or none. */
+#pragma once
+
+#include "cdc/base/error.h"
+#include "cdc/base/json.h"
+#include "cdc/base/map.h"
+
+/* Raise it, with a migration, when an older program would misread what a newer one stores. */
+enum { STATE_VERSION = 1 };
+
+struct state;
+
+bool state_exists(const char *directory);
+
+/* Makes the directory if need be, and locks it. NULL on failure. */
+struct state *state_own(const char *directory, struct error *err);
+
+/* For reading only, beside a job that may be running. NULL on failure. */
+struct state *state_observe(const char *directory, struct error *err);
+
+void state_close(struct state *state); /* takes NULL */
+
+/* Whether another process owns the directory. */
+bool state_is_in_use(const struct state *state);
+
+/* Fills the map with every committed record, as text to free. */
+bool state_load(struct state *state, struct map *records, struct error *err);
+
+/* One of those records, for cJSON_Delete; NULL if there is none. */
+cJSON *records_parse(const struct map *records, const char *key);
+
+/* These wait for the next commit. A NULL value removes the record; put_json takes its value. */
+void state_put(struct state *state, const char *key, const char *value);
+void state_put_json(struct state *state, const char *key, cJSON *value);
+
+bool state_commit(struct state *state, struct error *err);
+
+/* Forgets what was put since the last commit. */
+void state_discard(struct state *state);

@@ -1,0 +1,127 @@
+#include "cli/arguments.h"
+
+#include "cdc/base/text.h"
+#include "cdc/job/job_file.h"
+
+struct parsed {
+    const char *job_file;
+    struct strings keys, values; /* in pairs */
+};
+
+bool command_takes(const struct command *command, const struct setting *setting)
+{
+    return command->scope == SCOPE_WHOLE_JOB || setting->locates_state;
+}
+
+/* A list that is given twice grows, so that neither half is dropped in silence. */
+static void add_pair(struct parsed *parsed, const char *key, size_t key_length, const char *value)
+{
+    strings_add(&parsed->keys, key, key_length);
+    key = parsed->keys.items[parsed->keys.count - 1];
+    const struct setting *setting = setting_for_key(key);
+    struct buffer whole = {0};
+    for (size_t i = 0; setting && setting->type == SETTING_LIST && i < parsed->values.count; i++) {
+        if (text_equal(parsed->keys.items[i], key)) {
+            whole.length = 0;
+            buffer_printf(&whole, "%s,", parsed->values.items[i]);
+        }
+    }
+    buffer_add_text(&whole, value);
+    strings_add(&parsed->values, whole.data, whole.length);
+    buffer_free(&whole);
+}
+
+static bool refuse_option(const struct command *command, const char *option, struct error *err)
+{
+    const char *nearest = command->reports ? "--json" : "--set";
+    for (const struct setting *setting = settings; setting->key; setting++)
+        if (setting->option && command_takes(command, setting) &&
+            text_distance(option, setting->option) < text_distance(option, nearest))
+            nearest = setting->option;
+    /* A short option may have a password stuck to it, as in -psecret. */
+    return error_set(err, ERROR_SETUP,
+                     "unknown option %.*s; the nearest is %s. 'tailrace %s --help' lists them all",
+                     option[1] == '-' ? (int)strlen(option) : 2, option, nearest, command->name);
+}
+
+/* `value` is what followed an equals sign, if anything; otherwise the next argument is taken. */
+static bool read_option(const struct command *command, const char *option, const char *value,
+                        char ***rest, struct parsed *parsed, struct error *err)
+{
+    const struct setting *setting = setting_for_option(option);
+    if (setting ? !command_takes(command, setting) : !text_equal(option, "--set"))
+        return refuse_option(command, option, err);
+    if (!value && setting && setting->type == SETTING_FLAG)
+        value = "true";
+    if (!value && (!**rest || text_after(**rest, "--")))
+        return error_set(err, ERROR_SETUP, "%s needs a value: %s %s", option, option,
+                         setting ? setting->placeholder : "KEY=VALUE");
+    if (!value)
+        value = *(*rest)++;
+    const char *equals = strchr(value, '=');
+    if (setting)
+        add_pair(parsed, setting->key, strlen(setting->key), value);
+    else if (equals && equals > value)
+        add_pair(parsed, value, (size_t)(equals - value), equals + 1);
+    else
+        return error_set(err, ERROR_SETUP, "--set takes KEY=VALUE, such as speed.channel=8");
+    return true;
+}
+
+static bool read_argument(const struct command *command, char ***rest, struct parsed *parsed,
+                          struct invocation *invocation, struct error *err)
+{
+    const char *argument = *(*rest)++;
+    if (command->reports && text_equal(argument, "--json")) {
+        invocation->json = true;
+        return true;
+    }
+    if (argument[0] == '-' && argument[1]) {
+        size_t length = strcspn(argument, "=");
+        char *option = string_slice(argument, length);
+        bool ok = read_option(command, option, argument[length] ? argument + length + 1 : NULL,
+                              rest, parsed, err);
+        free(option);
+        return ok;
+    }
+    if (strstr(argument, "://"))
+        return error_set(err, ERROR_SETUP, "a URL needs --source or --sink before it");
+    if (parsed->job_file)
+        return error_set(err, ERROR_SETUP,
+                         "only one argument can be a job file. Join lists with commas, and quote "
+                         "patterns so that the shell leaves them alone");
+    parsed->job_file = argument;
+    return true;
+}
+
+static bool apply(const struct parsed *parsed, enum scope scope, struct job *job, struct error *err)
+{
+    if (parsed->job_file) {
+        cJSON *json = job_file_read(parsed->job_file, err);
+        bool ok = json && settings_apply(job, scope, "", json, err);
+        cJSON_Delete(json);
+        if (!ok)
+            return error_wrap(err, "%s", parsed->job_file);
+    }
+    for (size_t i = 0; i < parsed->keys.count; i++)
+        if (!settings_apply_text(job, scope, parsed->keys.items[i], parsed->values.items[i], err))
+            return false;
+    return scope == SCOPE_WHOLE_JOB ? job_resolve(job, err) : job_resolve_state(job, err);
+}
+
+bool arguments_read(const struct command *command, char **arguments, struct invocation *invocation,
+                    struct error *err)
+{
+    for (char **argument = arguments; *argument; argument++)
+        invocation->help |= text_equal(*argument, "--help") || text_equal(*argument, "-h");
+    if (invocation->help)
+        return true;
+    struct parsed parsed = {0};
+    bool ok = true;
+    while (ok && *arguments)
+        ok = read_argument(command, &arguments, &parsed, invocation, err);
+    ok = ok && apply(&parsed, command->scope, &invocation->job, err);
+    strings_free(&parsed.keys);
+    strings_free(&parsed.values);
+    return ok;
+}

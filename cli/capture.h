@@ -1,0 +1,29 @@
+/* capture.h: the source's side of a run: copy what is not yet copied, then follow the binlog.
+ *
+ * This is the one place where the snapshot and the tail meet. */
+#pragma once
+
+#include "binlog/history.h"
+#include "cdc/job/job.h"
+
+struct capture {
+    const struct job *job;
+    struct source source;
+    struct history *history;
+    bool sink_keeps_strays; /* rows that it got after the last checkpoint stay there */
+    struct scan_progress progress;
+    uint64_t lock_us; /* the longest global read lock of this run */
+};
+
+void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
+                  struct cancel *cancel);
+void capture_free(struct capture *capture);
+
+bool capture_has_copying(const struct capture *capture);
+
+/* Delivers the binlog up to `until`, for what is copied so far; with NULL, without end. */
+bool capture_follow(struct capture *capture, const struct position *until, struct error *err);
+bool capture_follow_to_now(struct capture *capture, struct error *err);
+
+/* Succeeds when a job that has an end reaches it. */
+bool capture_run(struct capture *capture, struct error *err);

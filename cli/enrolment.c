@@ -1,0 +1,138 @@
+#include "cli/enrolment.h"
+
+#include "cdc/base/log.h"
+#include "cdc/base/text.h"
+#include "cdc/model/records.h"
+#include "cdc/mysql/charsets.h"
+
+bool enrolment_restore(struct capture *capture, const struct map *records, struct batch *batch,
+                       struct error *err)
+{
+    struct source *source = &capture->source;
+    if (!roster_load(&source->roster, records, err))
+        return false;
+    bool scan_was_cut_off = map_get(records, RECORD_SCANNING) != NULL;
+    batch_put_record(batch, RECORD_SCANNING, "", NULL);
+    MAP_EACH(entry, &source->roster.tables) {
+        struct tracked *tracked = entry->value;
+        if (tracked->definition && !charsets_bind(source, tracked->definition, err))
+            return false;
+        if (scan_was_cut_off && !coverage_is_whole(&tracked->copied)) {
+            tracked->copied.unplaced = true;
+            tracked_save(tracked, batch);
+        }
+    }
+    return true;
+}
+
+static bool matches_any(const struct source *source, const char *pattern, const struct map *listing)
+{
+    MAP_EACH(entry, listing) {
+        const struct table *table = ((const struct listed *)entry->value)->table;
+        if (pattern_matches(pattern, table->db, table->name, source->selection.fold_case))
+            return true;
+    }
+    return false;
+}
+
+/* Only of new patterns: the tables of an old one may well have been dropped. */
+static bool check_patterns(const struct source *source, const struct map *listing,
+                           const struct selection *earlier, struct error *err)
+{
+    const struct strings *patterns = &source->selection.include;
+    for (size_t i = 0; i < patterns->count; i++) {
+        size_t old = 0;
+        while (old < earlier->include.count &&
+               !text_equal(earlier->include.items[old], patterns->items[i]))
+            old++;
+        if (old == earlier->include.count && !matches_any(source, patterns->items[i], listing))
+            return error_set(err, ERROR_SETUP,
+                             "the pattern '%s' matches no table%s. Check its spelling and case in "
+                             "--tables (source.tables), and that the user can see the tables: "
+                             "GRANT SELECT ON db.* TO %s;",
+                             patterns->items[i],
+                             source->selection.exclude.count ? " that is not excluded" : "",
+                             source->control->account);
+    }
+    return true;
+}
+
+static bool check_logged(struct source *source, const struct map *listing, struct error *err)
+{
+    const char *checked = NULL;
+    MAP_EACH(entry, listing) {
+        const char *db = ((const struct listed *)entry->value)->table->db;
+        if (!text_equal(db, checked) &&
+            !server_check_logged(&source->server, source->control, db, err))
+            return false;
+        checked = db;
+    }
+    return true;
+}
+
+static void drop_unselected(struct source *source, struct batch *batch)
+{
+    const struct map *tables = &source->roster.tables;
+    for (size_t i = tables->count; i--;) {
+        struct tracked *tracked = tables->entries[i].value;
+        if (selection_has(&source->selection, tracked->db, tracked->name))
+            continue;
+        log_info("%s.%s is no longer captured", tracked->db, tracked->name);
+        roster_remove(&source->roster, tracked, batch);
+    }
+}
+
+static bool enrol(struct capture *capture, const struct table *table,
+                  const struct selection *earlier, struct batch *batch, struct error *err)
+{
+    struct source *source = &capture->source;
+    bool created_since = false; /* then the tail will meet it, and every row that it ever had */
+    if (selection_has(earlier, table->db, table->name) &&
+        !history_touched(capture->history, table->db, table->name, &source->bookmark.transaction,
+                         &created_since, err))
+        return false;
+    if (created_since)
+        return true;
+    struct tracked *tracked = roster_add(&source->roster, table->db, table->name);
+    if (capture->job->mode == MODE_TAIL)
+        coverage_set_whole(&tracked->copied);
+    if (source->bookmark.transaction.file[0]) /* or else the first boundary saves it */
+        tracked_save(tracked, batch);
+    if (earlier->include.count)
+        log_info("%s.%s is newly captured", table->db, table->name);
+    return true;
+}
+
+static bool enrol_all(struct capture *capture, const struct map *listing,
+                      const struct selection *earlier, struct batch *batch, struct error *err)
+{
+    MAP_EACH(entry, listing)
+        if (!map_get(&capture->source.roster.tables, entry->key) &&
+            !enrol(capture, ((const struct listed *)entry->value)->table, earlier, batch, err))
+            return false;
+    return true;
+}
+
+bool enrolment_update(struct capture *capture, const struct map *listing, const cJSON *earlier,
+                      struct batch *batch, struct error *err)
+{
+    struct source *source = &capture->source;
+    const struct position *position = &source->bookmark.transaction;
+    struct selection before = {.fold_case = source->selection.fold_case};
+    json_get_strings(earlier, "tables", &before.include);
+    json_get_strings(earlier, "exclude", &before.exclude);
+    drop_unselected(source, batch);
+    bool ok = check_patterns(source, listing, &before, err) &&
+              (capture->job->mode == MODE_SNAPSHOT || check_logged(source, listing, err)) &&
+              enrol_all(capture, listing, &before, batch, err) &&
+              (!position->file[0] || history_define(capture->history, position, batch, err));
+    history_rest(capture->history);
+    strings_free(&before.include);
+    strings_free(&before.exclude);
+    if (ok && capture->job->mode == MODE_TAIL && roster_count_unfinished(&source->roster))
+        return error_set(err, ERROR_SETUP,
+                         "the snapshot in %s is unfinished, so mode tail would leave rows out. Use "
+                         "mode initial, or give this job its own --state",
+                         capture->job->state);
+    return ok;
+}

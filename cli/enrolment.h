@@ -1,0 +1,13 @@
+/* enrolment.h: brings the roster in line with the job's patterns and the server, at each start. */
+#pragma once
+
+#include "cdc/mysql/catalog.h"
+#include "cli/capture.h"
+
+/* Loads the roster that the state records hold. */
+bool enrolment_restore(struct capture *capture, const struct map *records, struct batch *batch,
+                       struct error *err);
+
+/* `earlier` has the last run's "tables" and "exclude", or is NULL for a new job. */
+bool enrolment_update(struct capture *capture, const struct map *listing, const cJSON *earlier,
+                      struct batch *batch, struct error *err);

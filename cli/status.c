@@ -1,0 +1,163 @@
+/* status.c: tailrace status. Reads the last checkpoint, whether or not the job is running. */
+#include <inttypes.h>
+
+#include "cdc/base/number.h"
+#include "cdc/base/text.h"
+#include "cdc/model/records.h"
+#include "cdc/model/roster.h"
+#include "cdc/state/state.h"
+#include "cli/commands.h"
+#include "cli/progress.h"
+
+struct report {
+    cJSON *job;
+    struct status status;
+    struct position position;
+    struct strings stale;
+    bool running;
+};
+
+static void list_stale(const struct roster *roster, struct strings *stale)
+{
+    MAP_EACH(entry, &roster->tables) {
+        const struct tracked *tracked = entry->value;
+        if (!tracked->stale)
+            continue;
+        struct buffer name = {0};
+        buffer_printf(&name, "%s.%s", tracked->db, tracked->name);
+        strings_add(stale, name.data, name.length);
+        buffer_free(&name);
+    }
+}
+
+static bool gather(struct state *state, struct report *report, struct error *err)
+{
+    struct map records = {0};
+    struct roster roster = {0};
+    report->running = state_is_in_use(state);
+    bool ok = state_load(state, &records, err) && roster_load(&roster, &records, err);
+    report->job = records_parse(&records, RECORD_JOB);
+    report->status = records_status(&records);
+    report->position = records_bookmark(&records).transaction;
+    list_stale(&roster, &report->stale);
+    if (!report->running && report->status.phase <= PHASE_STREAMING) { /* it was killed */
+        report->status.phase = PHASE_STOPPED;
+        report->status.lag_ms = LAG_UNKNOWN;
+    }
+    roster_free(&roster);
+    map_free(&records, free);
+    return ok;
+}
+
+static void put_figures(cJSON *json, const char *key, const char *const *names,
+                        const uint64_t *figures)
+{
+    cJSON *object = cJSON_AddObjectToObject(json, key);
+    for (size_t i = 0; names[i]; i++)
+        json_put_number(object, names[i], figures[i]);
+}
+
+static void put_counts(cJSON *json, const struct counts *counts)
+{
+    /* Nothing is held or set aside as dirty: whatever cannot be delivered stops the job. */
+    put_figures(json, "records",
+                (const char *[]){"read", "written", "filtered", "held", "dirty", "discarded", NULL},
+                (uint64_t[6]){counts_read(counts), counts_written(counts), counts->filtered});
+    put_figures(json, "dirty", (const char *[]){"read", "transform", "write", NULL},
+                (uint64_t[3]){0});
+    put_figures(json, "operations", (const char *[]){"r", "c", "u", "d", "t", NULL},
+                (uint64_t[]){counts->snapshot, counts->inserts, counts->updates, counts->deletes,
+                             counts->truncates});
+}
+
+static void print_json(const struct report *report)
+{
+    const struct status *status = &report->status;
+    const struct scan_progress *scan = &status->scan;
+    cJSON *json = cJSON_CreateObject();
+    json_put_string(json, "name", json_get_string(report->job, "name"));
+    json_put_string(json, "phase", phase_names[status->phase]);
+    cJSON_AddBoolToObject(json, "running", report->running);
+    json_put_string(json, "lastError",
+                    status->last_error.message[0] ? status->last_error.message : NULL);
+    if (report->position.file[0]) {
+        cJSON *position = cJSON_AddObjectToObject(json, "position");
+        json_put_string(position, "file", report->position.file);
+        json_put_number(position, "pos", report->position.offset);
+        cJSON_AddNullToObject(position, "gtids");
+    } else {
+        cJSON_AddNullToObject(json, "position");
+    }
+    if (status->lag_ms == LAG_UNKNOWN)
+        cJSON_AddNullToObject(json, "lagMs");
+    else
+        json_put_number(json, "lagMs", (uint64_t)status->lag_ms);
+    put_counts(json, &status->counts);
+    put_figures(json, "snapshot",
+                (const char *[]){"rows", "rowsEstimated", "tablesDone", "tables", "lockMs", NULL},
+                (uint64_t[]){scan->rows, scan->rows_expected, scan->tables, scan->tables_expected,
+                             (scan->lock_us + 999) / 1000});
+    cJSON_AddArrayToObject(json, "frozen");
+    json_put_strings(json, "stale", &report->stale);
+    char *text = json_finish(json);
+    puts(text);
+    free(text);
+}
+
+static void print_line(const char *label, const char *text)
+{
+    char *printable = string_copy(text ? text : "none");
+    text_make_printable(printable);
+    printf("%-12s%s\n", label, printable);
+    free(printable);
+}
+
+static void print_snapshot(const struct scan_progress *scan)
+{
+    printf("snapshot    %" PRIu64 " of %" PRIu64 " tables, %s rows", scan->tables,
+           scan->tables_expected, group_digits(scan->rows).text);
+    if (scan->tables < scan->tables_expected)
+        printf(" of about %s", group_digits(scan->rows_expected).text);
+    printf("; lock held %.1f ms\n", (double)scan->lock_us / 1e3);
+}
+
+static void print_text(const struct report *report)
+{
+    const struct status *status = &report->status;
+    print_line("job", json_get_string(report->job, "name"));
+    print_line("phase", phase_names[status->phase]);
+    print_line("position", report->position.file[0] ? position_text(&report->position).text : NULL);
+    if (status->lag_ms > 0)
+        printf("lag         %s ms\n", group_digits((uint64_t)status->lag_ms).text);
+    else
+        print_line("lag", status->lag_ms ? "unknown" : "caught up");
+    struct buffer counts = {0};
+    counts_describe(&status->counts, &counts);
+    printf("events      %s read, %s written (%s), %s filtered\n",
+           group_digits(counts_read(&status->counts)).text,
+           group_digits(counts_written(&status->counts)).text, counts.data,
+           group_digits(status->counts.filtered).text);
+    buffer_free(&counts);
+    if (status->scan.tables_expected)
+        print_snapshot(&status->scan);
+    for (size_t i = 0; i < report->stale.count; i++)
+        print_line("stale", report->stale.items[i]);
+    if (status->last_error.message[0])
+        print_line("last error", status->last_error.message);
+}
+
+int command_status(struct invocation *invocation)
+{
+    struct error err;
+    struct report report = {0};
+    struct state *state = state_observe(invocation->job.state, &err);
+    bool ok = state && gather(state, &report, &err);
+    if (ok && invocation->json)
+        print_json(&report);
+    else if (ok)
+        print_text(&report);
+    cJSON_Delete(report.job);
+    strings_free(&report.stale);
+    state_close(state);
+    return ok ? EXIT_OK : exit_with(&err);
+}

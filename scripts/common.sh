@@ -1,0 +1,16 @@
+# Shared by the shell scripts: where things are, and which server versions are used.
+# shellcheck shell=bash disable=SC2034
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+CACHE=${TAILRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tailrace}
+MYSQL_KINDS=(mysql-8.4)
+KAFKA=kafka-4.4.0
+
+say() { echo "$*" >&2; }
+
+die() {
+    say "error: $*"
+    exit 1
+}
+
+default_database() { if command -v micromamba >/dev/null; then echo mysql-8.4; else echo mariadb; fi; }

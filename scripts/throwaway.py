@@ -1,0 +1,50 @@
+"""A throwaway database server for the demo and the benchmark, driven through its own client."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+SCRIPTS = Path(__file__).resolve().parent
+
+
+def servers(*arguments: str | Path, stdin: str = "") -> str:
+    command = [SCRIPTS / "servers", *arguments]
+    done = subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=True)
+    return done.stdout.rstrip("\n")
+
+
+@dataclass
+class Server:
+    url: str
+    home: Path  # a scratch folder, with the server's own files in server/
+
+    @property
+    def kind(self) -> str:
+        return (self.home / "server" / "kind").read_text().strip()
+
+    @property
+    def port(self) -> int:
+        return int(self.url.rpartition(":")[2])
+
+    def client_command(self) -> list[str | Path]:
+        return [SCRIPTS / "servers", "sql", self.home / "server", "--batch", "--skip-column-names"]
+
+    def sql(self, script: str) -> list[list[str]]:
+        output = servers(*self.client_command()[1:], stdin=script)
+        return [line.split("\t") for line in output.splitlines()]
+
+
+@contextmanager
+def throwaway_server(*options: str) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory(prefix="tailrace-") as folder:
+        home = Path(folder)
+        try:
+            server = Server(servers("start", "mysql", home / "server", *options), home)
+            if server.kind == "mariadb":
+                print("micromamba is not on PATH, so MySQL is skipped and MariaDB stands in.")
+            yield server
+        finally:
+            servers("stop", home / "server")

@@ -1,0 +1,101 @@
+#include "sinks/format/encoder.h"
+
+#include "cdc/base/number.h"
+#include "cdc/base/text.h"
+#include "sinks/format/json_value.h"
+
+#define TRUNCATE_KEY "{\"__truncate\":true}"
+
+struct encoder {
+    struct json_options options;
+    struct buffer source; /* from after the rows up to the row number, for `origin` */
+    size_t source_name_length;
+    const struct origin *origin;
+    struct buffer ending; /* from after the operation's letter */
+};
+
+struct encoder *encoder_new(const struct job *job)
+{
+    struct encoder *encoder = memory_zeroed(1, sizeof *encoder);
+    encoder->options.zero_dates_as_null = job->sink.zero_dates == ZERO_DATES_NULL;
+    buffer_add_text(&encoder->source, ",\"source\":{\"name\":");
+    add_json_string(&encoder->source, job->name);
+    encoder->source_name_length = encoder->source.length;
+    return encoder;
+}
+
+void encoder_free(struct encoder *encoder)
+{
+    buffer_free(&encoder->options.scratch);
+    buffer_free(&encoder->source);
+    buffer_free(&encoder->ending);
+    free(encoder);
+}
+
+static inline void add_number(struct buffer *out, const char *before, uint64_t number)
+{
+    buffer_add_text(out, before);
+    buffer_advance(out, put_unsigned(buffer_reserve(out, NUMBER_MAX_CHARS), number));
+}
+
+void encoder_start_batch(struct encoder *encoder, int64_t now_ms)
+{
+    encoder->origin = NULL; /* batches reuse their memory, so an address proves nothing */
+    encoder->ending.length = 0;
+    add_number(&encoder->ending, "\",\"ts_ms\":", (uint64_t)now_ms);
+    buffer_add_char(&encoder->ending, '}');
+}
+
+static void describe_source(struct encoder *encoder, const struct json_plan *plan,
+                            const struct origin *origin)
+{
+    struct buffer *out = &encoder->source;
+    encoder->origin = origin;
+    out->length = encoder->source_name_length;
+    add_number(out, ",\"ts_ms\":", (uint64_t)origin->time_ms);
+    buffer_add(out, plan->place.data, plan->place.length);
+    add_number(out, ",\"server_id\":", origin->server_id);
+    buffer_add_text(out, ",\"gtid\":");
+    if (origin->gtid)
+        add_json_string(out, origin->gtid);
+    else
+        buffer_add_text(out, "null");
+    buffer_add_text(out, ",\"file\":");
+    add_json_string(out, origin->file);
+    add_number(out, ",\"pos\":", origin->offset);
+}
+
+static void add_image(struct encoder *encoder, const struct json_plan *plan,
+                      const struct value *row, struct buffer *out)
+{
+    if (row)
+        json_add_row(out, plan, row, &encoder->options);
+    else
+        buffer_add_text(out, "null");
+}
+
+void encoder_add_event(struct encoder *encoder, const struct change *change, struct buffer *out)
+{
+    const struct json_plan *plan = json_plan_for(change->table);
+    if (change->origin != encoder->origin)
+        describe_source(encoder, plan, change->origin);
+    buffer_add_text(out, "{\"before\":");
+    add_image(encoder, plan, change->before, out);
+    buffer_add_text(out, ",\"after\":");
+    add_image(encoder, plan, change->after, out);
+    buffer_add(out, encoder->source.data, encoder->source.length);
+    add_number(out, ",\"row\":", change->row);
+    buffer_add_text(out, "},\"op\":\"");
+    buffer_add_char(out, (char)change->op);
+    buffer_add(out, encoder->ending.data, encoder->ending.length);
+}
+
+void encoder_add_key(struct encoder *encoder, const struct change *change, struct buffer *out)
+{
+    if (change->op == OP_TRUNCATE)
+        buffer_add_text(out, TRUNCATE_KEY);
+    else if (change->table->key_count)
+        json_add_key(out, json_plan_for(change->table),
+                     change->after ? change->after : change->before, change->before,
+                     &encoder->options);
+}

@@ -1,0 +1,198 @@
+#include "sinks/kafka_client.h"
+
+#include <stdio.h>
+
+#include "cdc/base/clock.h"
+#include "cdc/base/log.h"
+#include "cdc/base/text.h"
+
+static const char *const defaults[][2] = {
+    {"client.id", "tailrace"},
+    {"enable.idempotence", "true"},
+    {"partitioner", "murmur2_random"}, /* the same partition as Java's producer picks */
+    {"compression.type", "lz4"},
+    {"queue.buffering.max.kbytes", "16384"},
+    {"delivery.report.only.error", "true"},
+    {"log_level", "4"},
+};
+
+bool kafka_explain(rd_kafka_resp_err_t code, const char *topic, size_t bytes, struct error *err)
+{
+    if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
+        return error_set(err, ERROR_FATAL,
+                         "an event of %zu bytes is too large for the topic %s. Raise "
+                         "message.max.bytes in sink.properties and the topic's max.message.bytes, "
+                         "and run the job again",
+                         bytes, topic);
+    return error_set(err, code == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT ? ERROR_TRANSIENT : ERROR_FATAL,
+                     "Kafka did not take an event for the topic %s (%s). Check the brokers, the "
+                     "topic and its ACLs; the job resumes from before that event",
+                     topic, rd_kafka_err2str(code));
+}
+
+static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *opaque)
+{
+    (void)producer;
+    struct kafka_client *client = opaque;
+    if (!message->err || client->has_lost)
+        return;
+    client->has_lost = true;
+    kafka_explain(message->err, rd_kafka_topic_name(message->rkt), message->len, &client->loss);
+}
+
+/* The library recovers from most of these by itself, and repeats them many times a second. */
+static void on_error(rd_kafka_t *producer, int code, const char *reason, void *opaque)
+{
+    enum { LOG_INTERVAL_MS = 30000 };
+    (void)producer;
+    struct kafka_client *client = opaque;
+    if (code == RD_KAFKA_RESP_ERR__FATAL && !client->has_lost) {
+        client->has_lost = true;
+        error_set(&client->loss, ERROR_FATAL, "the Kafka producer has failed: %s", reason);
+    }
+    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+        return;
+    client->is_refused |=
+        code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
+    snprintf(client->complaint, sizeof client->complaint, "%s", reason);
+    if (client->identity[0] && clock_wall_ms() - client->complaint_logged_ms > LOG_INTERVAL_MS) {
+        client->complaint_logged_ms = clock_wall_ms();
+        log_warning("Kafka: %s", reason);
+    }
+}
+
+static void on_log(const rd_kafka_t *producer, int level, const char *facility, const char *text)
+{
+    enum { SYSLOG_WARNING = 4 };
+    (void)producer;
+    if (!text_equal(facility, "FAIL")) /* those come as errors too */
+        log_line(level <= SYSLOG_WARNING ? LOG_WARNING : LOG_INFO, "Kafka: %s", text);
+}
+
+static bool set_property(rd_kafka_conf_t *conf, const char *name, const char *value,
+                         struct error *err)
+{
+    char reason[512];
+    return rd_kafka_conf_set(conf, name, value, reason, sizeof reason) == RD_KAFKA_CONF_OK ||
+           error_set(err, ERROR_SETUP, "sink.properties: %s. See librdkafka's CONFIGURATION.md",
+                     reason);
+}
+
+struct property {
+    char value[32];
+};
+
+static struct property get_property(const rd_kafka_conf_t *conf, const char *name)
+{
+    struct property property = {{0}};
+    rd_kafka_conf_get(conf, name, property.value, &(size_t){sizeof property.value});
+    return property;
+}
+
+static bool property_is(const rd_kafka_conf_t *conf, const char *name, const char *value)
+{
+    return text_equal(get_property(conf, name).value, value);
+}
+
+static bool configure(rd_kafka_conf_t *conf, const struct sink_settings *sink, struct error *err)
+{
+    static const char *const reserved[] = {"bootstrap.servers", "metadata.broker.list",
+                                           "transactional.id", NULL};
+    bool ok = set_property(conf, "bootstrap.servers", sink->target, err);
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        ok = ok && set_property(conf, defaults[i][0], defaults[i][1], err);
+    MAP_EACH(property, &sink->properties) {
+        if (text_index(reserved, property->key) >= 0)
+            return error_set(err, ERROR_SETUP,
+                             "sink.properties: %s is tailrace's to set; brokers go in sink.url",
+                             property->key);
+        ok = ok && set_property(conf, property->key, property->value, err);
+    }
+    if (ok && property_is(conf, "acks", "0"))
+        return error_set(err, ERROR_SETUP,
+                         "sink.properties: with acks=0 nothing tells that an event has arrived, so "
+                         "no progress could be saved. Use all");
+    if (ok && property_is(conf, "partitioner", "random"))
+        return error_set(err, ERROR_SETUP,
+                         "sink.properties: the random partitioner would put one row's changes out "
+                         "of order. Use one that goes by the key");
+    /* Without idempotence, a retry could overtake a later request. */
+    return ok && (property_is(conf, "enable.idempotence", "true") ||
+                  set_property(conf, "max.in.flight", "1", err));
+}
+
+const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, struct error *err)
+{
+    int64_t deadline_ms = clock_steady_ms() + KAFKA_REQUEST_TIMEOUT_MS;
+    rd_kafka_resp_err_t code;
+    /* In short tries at first, to notice a refusal or a stop. */
+    for (int try_ms = 500;; try_ms += 500) {
+        const rd_kafka_metadata_t *metadata;
+        if (!(code = rd_kafka_metadata(client->producer, true, NULL, &metadata, try_ms)))
+            return metadata;
+        if (!kafka_client_poll(client, 10, err) || !cancel_check(client->cancel, err))
+            return NULL;
+        if (client->is_refused || clock_steady_ms() > deadline_ms)
+            break;
+    }
+    error_set(err, client->is_refused ? ERROR_SETUP : ERROR_TRANSIENT,
+              "cannot reach Kafka at %s: %s. Check the brokers in sink.url, and the security "
+              "settings in sink.properties",
+              client->job->sink.target,
+              client->complaint[0] ? client->complaint : rd_kafka_err2str(code));
+    return NULL;
+}
+
+/* By the cluster's id, so that the list of brokers may change. */
+static bool identify(struct kafka_client *client, struct error *err)
+{
+    const rd_kafka_metadata_t *metadata = kafka_client_metadata(client, err);
+    if (!metadata)
+        return false;
+    rd_kafka_metadata_destroy(metadata);
+    char *id = rd_kafka_clusterid(client->producer, KAFKA_REQUEST_TIMEOUT_MS);
+    snprintf(client->identity, sizeof client->identity, "Kafka cluster %s",
+             id ? id : client->job->sink.target);
+    rd_kafka_mem_free(client->producer, id);
+    return true;
+}
+
+bool kafka_client_open(struct kafka_client *client, const struct sink_request *request,
+                       struct error *err)
+{
+    *client = (struct kafka_client){.job = request->job, .cancel = request->cancel};
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_opaque(conf, client);
+    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    char reason[512];
+    if (configure(conf, &request->job->sink, err) &&
+        !(client->producer = rd_kafka_new(RD_KAFKA_PRODUCER, conf, reason, sizeof reason)))
+        error_set(err, ERROR_SETUP, "sink.properties: %s", reason);
+    if (!client->producer) {
+        rd_kafka_conf_destroy(conf);
+        return false;
+    }
+    const rd_kafka_conf_t *in_force = rd_kafka_conf(client->producer);
+    client->queue_bytes =
+        1024 * strtoull(get_property(in_force, "queue.buffering.max.kbytes").value, NULL, 10);
+    return identify(client, err) && sink_check_identity(request, client->identity, err);
+}
+
+void kafka_client_close(struct kafka_client *client)
+{
+    if (!client->producer)
+        return;
+    rd_kafka_purge(client->producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_poll(client->producer, 0);
+    rd_kafka_destroy(client->producer);
+}
+
+bool kafka_client_poll(struct kafka_client *client, int timeout_ms, struct error *err)
+{
+    rd_kafka_poll(client->producer, timeout_ms);
+    if (client->has_lost)
+        *err = client->loss;
+    return !client->has_lost;
+}

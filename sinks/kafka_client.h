@@ -1,0 +1,36 @@
+/* kafka_client.h: a librdkafka producer that keeps order, and remembers what went wrong. */
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include "sinks/sinks.h"
+
+enum { KAFKA_REQUEST_TIMEOUT_MS = 15000 };
+
+struct kafka_client {
+    rd_kafka_t *producer;
+    const struct job *job;
+    struct cancel *cancel;
+    char identity[160];
+    uint64_t queue_bytes; /* the most that the producer buffers */
+
+    bool has_lost; /* a message: nothing after it may be checkpointed */
+    struct error loss;
+    char complaint[512]; /* the library's latest */
+    int64_t complaint_logged_ms;
+    bool is_refused; /* by the broker's authentication or TLS, which waiting will not mend */
+};
+
+/* The client must not move afterwards. Close it even after a failure. */
+bool kafka_client_open(struct kafka_client *client, const struct sink_request *request,
+                       struct error *err);
+void kafka_client_close(struct kafka_client *client);
+
+/* Collects delivery reports, waiting for one if need be. False once a message has been lost. */
+bool kafka_client_poll(struct kafka_client *client, int timeout_ms, struct error *err);
+
+/* Of every topic, since asking for one by name can create it. NULL on failure. */
+const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, struct error *err);
+
+/* Says why a message for this topic was not taken. Returns false. */
+bool kafka_explain(rd_kafka_resp_err_t code, const char *topic, size_t bytes, struct error *err);

@@ -1,0 +1,28 @@
+/* kafka_topics.h: a topic for each table, created if it is missing. */
+#pragma once
+
+#include "sinks/kafka_client.h"
+
+struct topic {
+    char *name;
+    rd_kafka_topic_t *handle; /* NULL until it is first used */
+    int partitions;           /* 0 until it is known to exist */
+};
+
+/* All zeros, apart from the client, is empty. */
+struct topics {
+    struct kafka_client *client;
+    struct map by_table; /* id to topic */
+    struct map owners;   /* a topic's name, as Kafka tells names apart, to a table's name */
+};
+
+bool topics_ensure(struct topics *topics, struct table *const *tables, size_t count,
+                   struct error *err);
+
+/* The table's topic, with its handle. NULL on failure. */
+struct topic *topics_get(struct topics *topics, struct table *table, struct error *err);
+
+/* Counts the partitions again, since they can be added at any time. */
+bool topics_refresh(struct topics *topics, struct error *err);
+
+void topics_free(struct topics *topics);

@@ -1,0 +1,38 @@
+#include "sinks/sinks.h"
+
+#include <sys/stat.h>
+
+#include "cdc/base/text.h"
+
+/* A pipe or a device, such as /dev/null, cannot be cut back. */
+static bool is_stream(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode);
+}
+
+struct sink *sink_open(const struct sink_request *request, struct error *err)
+{
+    const struct sink_settings *sink = &request->job->sink;
+    if (sink->kind == SINK_KAFKA)
+        return kafka_sink_open(request, err);
+    if (sink->kind == SINK_FILE && !is_stream(sink->target))
+        return file_sink_open(request, err);
+    return stream_sink_open(request, err);
+}
+
+void sink_mark_identity(cJSON *mark, const char *identity)
+{
+    json_put_string(mark, "identity", identity);
+}
+
+bool sink_check_identity(const struct sink_request *request, const char *identity,
+                         struct error *err)
+{
+    const char *saved = json_get_string(request->mark, "identity");
+    return !saved || text_equal(saved, identity) ||
+           error_set(err, ERROR_SETUP,
+                     "the state in %s belongs to another sink: %s, not %s. Use that sink, or give "
+                     "this job its own --state",
+                     request->job->state, saved, identity);
+}

@@ -1,0 +1,27 @@
+/* sinks.h: opens the sink that a job names. */
+#pragma once
+
+#include "cdc/base/cancel.h"
+#include "cdc/job/job.h"
+#include "cdc/model/sink.h"
+
+/* The job, and the cancel, must outlive the sink. */
+struct sink_request {
+    const struct job *job;
+    struct cancel *cancel;
+    const cJSON *mark; /* from the last checkpoint, or NULL if there has been none */
+    bool afresh;       /* a snapshot job is starting again, and what the mark describes is void */
+};
+
+/* Refuses a sink other than the one that the mark came from. NULL on failure. */
+struct sink *sink_open(const struct sink_request *request, struct error *err);
+
+/* For each kind of sink: its marks say which destination they are of, as a message would. */
+void sink_mark_identity(cJSON *mark, const char *identity);
+bool sink_check_identity(const struct sink_request *request, const char *identity,
+                         struct error *err);
+
+/* Each kind of sink, for sink_open. */
+struct sink *stream_sink_open(const struct sink_request *request, struct error *err);
+struct sink *file_sink_open(const struct sink_request *request, struct error *err);
+struct sink *kafka_sink_open(const struct sink_request *request, struct error *err);

@@ -1,0 +1,89 @@
+#include "snapshot/quiet.h"
+
+#include "cdc/base/clock.h"
+#include "cdc/base/log.h"
+
+/* On a server that is never still, the idea of "long" is relaxed up to the last figure. */
+enum { FIRST_TOLERANCE_MS = 40, LAST_TOLERANCE_MS = 1000, REPORT_AFTER_MS = 1000 };
+
+bool quiet_check_privilege(struct source *source, struct error *err)
+{
+    if (connection_run(source->control, err, "SELECT 1 FROM information_schema.INNODB_CMP"))
+        return true;
+    connection_needs(source->control, "PROCESS", "*.*", err);
+    if (err->kind == ERROR_SETUP)
+        log_warning("long queries cannot be seen, so the lock may stall writers behind one: %s",
+                    err->message);
+    return err->kind == ERROR_SETUP || err->kind == ERROR_FATAL;
+}
+
+/* Keeps the statements that have been running for `elapsed_ms`; with 0, finds all. They are known
+ * by connection and digest, since their text may hold secrets. */
+static bool sample(struct source *source, struct map *running, int64_t elapsed_ms,
+                   struct error *err)
+{
+    enum { IDENTITY, SECONDS, DESCRIPTION };
+    /* MariaDB's lock does not wait for readers. */
+    MYSQL_RES *rows = connection_query(
+        source->control, err,
+        "SELECT CONCAT(ID, ':', CRC32(INFO)), TIME, CONCAT('connection ', ID, ' of user ', USER)"
+        " FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID()"
+        " AND COMMAND IN ('Query', 'Execute') AND INFO <> 'COMMIT' %s",
+        source->server.mariadb ? "AND TRIM(INFO) NOT LIKE 'SELECT%'" : "");
+    if (!rows)
+        return false;
+    struct map still = {0};
+    for (MYSQL_ROW row; (row = mysql_fetch_row(rows));) {
+        /* A younger statement with the same text is a repeat, not the same one. */
+        bool same = map_get(running, row[IDENTITY]) &&
+                    (strtoll(row[SECONDS], NULL, 10) + 1) * 1000 > elapsed_ms - REPORT_AFTER_MS;
+        if (!elapsed_ms || same)
+            free(map_put(&still, row[IDENTITY], string_copy(row[DESCRIPTION])));
+    }
+    mysql_free_result(rows);
+    map_free(running, free);
+    *running = still;
+    return true;
+}
+
+/* Waits until every statement that is running now has ended. */
+static bool outlast(struct source *source, int64_t deadline_ms, struct error *err)
+{
+    struct map running = {0};
+    int64_t start_ms = clock_steady_ms();
+    bool ok = sample(source, &running, 0, err), reported = false;
+    while (ok && running.count) {
+        int64_t elapsed_ms = clock_steady_ms() - start_ms;
+        const char *who = running.entries[0].value;
+        if (elapsed_ms >= REPORT_AFTER_MS && !reported) {
+            log_info("waiting for a long statement (%s) to end before taking the lock; nothing is "
+                     "blocked meanwhile",
+                     who);
+            reported = true;
+        }
+        if (start_ms + elapsed_ms > deadline_ms)
+            ok = error_set(err, ERROR_TRANSIENT,
+                           "a long statement (%s) is still running, and locking behind it would "
+                           "stall writers. Let it end, or raise snapshot.lockWaitSeconds",
+                           who);
+        else
+            ok = cancel_sleep(source->cancel, reported ? 100 : 2, err) &&
+                 sample(source, &running, elapsed_ms + 1, err);
+    }
+    map_free(&running, free);
+    return ok;
+}
+
+bool quiet_await(struct source *source, int64_t deadline_ms, struct error *err)
+{
+    /* Whatever began during a long wait may be long itself, so the last wait must be short. */
+    for (int64_t tolerance_ms = FIRST_TOLERANCE_MS;;) {
+        int64_t start_ms = clock_steady_ms();
+        if (!outlast(source, deadline_ms, err))
+            return false;
+        if (clock_steady_ms() - start_ms <= tolerance_ms)
+            return true;
+        if (tolerance_ms < LAST_TOLERANCE_MS)
+            tolerance_ms += tolerance_ms / 2;
+    }
+}
