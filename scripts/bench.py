@@ -172,10 +172,12 @@ class Bench:
 def main() -> None:
     options = ["--innodb-buffer-pool-size=2G", "--sync-binlog=0"]
     with throwaway_server(*options, "--innodb-flush-log-at-trx-commit=0") as server:
-        server.sql("CREATE DATABASE bench; USE bench;" + (SCRIPTS / "bench.sql").read_text())
+        server.sql("CREATE DATABASE bench; USE bench;\n" + (SCRIPTS / "bench.sql").read_text())
         bench = Bench(Path(sys.argv[1]).resolve(), server)
         version = server.sql("SELECT VERSION()")[0][0]
-        print(f"Server {version}, {os.cpu_count()} {platform.machine()} cores; medians of {RUNS}.\n")
+        print(
+            f"Server {version}, {os.cpu_count()} {platform.machine()} cores; medians of {RUNS}.\n"
+        )
         print("| Work | Program | Seconds | Rows/s | CPU seconds | Peak MiB | Times the peer |")
         print("|---|---|--:|--:|--:|--:|--:|", flush=True)
         bench.tail("bulk", BULK_ROWS)

@@ -77,7 +77,9 @@ class Demo:
                 rows[after["id"]] = after
         same = True
         for table, rows in replayed.items():
-            ours = [["NULL" if v is None else str(v) for v in rows[k].values()] for k in sorted(rows)]
+            ours = [
+                ["NULL" if v is None else str(v) for v in rows[k].values()] for k in sorted(rows)
+            ]
             equal = ours == self.server.sql(f"SELECT * FROM shop.{table} ORDER BY id")
             print(f"shop.{table}: {len(ours):,} rows,", "equal" if equal else "DIFFERENT")
             same &= equal

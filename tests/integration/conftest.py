@@ -1,0 +1,68 @@
+"""A test that takes `db` or `job` runs on MySQL and on MariaDB, unless it is marked mysql_only."""
+
+import contextlib
+
+import pytest
+from harness.job import Job
+from harness.servers import Database, Server
+
+
+def pytest_generate_tests(metafunc):
+    if "kind" in metafunc.fixturenames:
+        only = metafunc.definition.get_closest_marker("mysql_only")
+        metafunc.parametrize("kind", ["mysql-8.4"] if only else ["mysql-8.4", "mariadb"])
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory):
+    """Starts each kind of server when it is first needed."""
+    running = {}
+    with contextlib.ExitStack() as stack:
+
+        def get(kind):
+            if kind not in running:
+                running[kind] = stack.enter_context(Server(kind, tmp_path_factory.mktemp(kind)))
+            return running[kind]
+
+        yield get
+
+
+@pytest.fixture
+def db(shared_server, kind):
+    with contextlib.closing(Database(shared_server(kind))) as database:
+        yield database
+        database.connection.ping()
+        database.sql(f"DROP DATABASE IF EXISTS {database.name}")
+
+
+@pytest.fixture
+def job(db, tmp_path):
+    with contextlib.closing(Job(db, tmp_path)) as made:
+        yield made
+
+
+@pytest.fixture
+def private_job(kind, tmp_path):
+    """Makes a job on a server of its own, started with the given options."""
+    with contextlib.ExitStack() as stack:
+
+        def make(*options):
+            server = stack.enter_context(Server(kind, tmp_path / "server", *options))
+            database = stack.enter_context(contextlib.closing(Database(server)))
+            return stack.enter_context(contextlib.closing(Job(database, tmp_path)))
+
+        yield make
+
+
+@pytest.fixture
+def set_global(db):
+    """Changes a server setting until the test ends."""
+    before = {}
+
+    def change(name, value):
+        before.setdefault(name, db.value(f"SELECT @@global.{name}"))
+        db.sql(f"SET GLOBAL {name} = %s", [value])
+
+    yield change
+    for name, value in before.items():
+        db.sql(f"SET GLOBAL {name} = %s", [value])

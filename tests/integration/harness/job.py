@@ -1,0 +1,150 @@
+"""Drives the program as a user would."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+
+from harness.paths import PROGRAM
+
+PATIENCE_S = 120
+# A sanitizer's finding must not pass for one of the program's own exit codes.
+SANITIZER_EXIT = 86
+ENVIRONMENT = {f"{name}SAN_OPTIONS": f"exitcode={SANITIZER_EXIT}" for name in ("A", "UB", "T")}
+
+
+def wait_until(condition, what="the condition"):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def parse_events(data):
+    return [json.loads(line) for line in data.splitlines()]
+
+
+def environment(extra=None):
+    return {k: v for k, v in os.environ.items() if k != "MYSQL_PWD"} | ENVIRONMENT | (extra or {})
+
+
+def tailrace(*arguments, cwd, code=0, env=None):
+    """Gives the finished process, with stdout as bytes and stderr as `log`."""
+    done = subprocess.run(
+        [PROGRAM, *arguments],
+        cwd=cwd,
+        env=environment(env),
+        capture_output=True,
+        timeout=PATIENCE_S,
+    )
+    done.log = done.stderr.decode(errors="replace")
+    assert done.returncode == code, done.log
+    return done
+
+
+def only_error(done):
+    errors = [line for line in done.log.splitlines() if " error: " in line]
+    assert len(errors) == 1, done.log
+    return errors[0]
+
+
+class Running:
+    def __init__(self, command, cwd, **streams):
+        self.log_path = cwd / f"log-{time.monotonic_ns()}"
+        with self.log_path.open("wb") as log:
+            streams = {"stdout": subprocess.DEVNULL, "stderr": log} | streams
+            self.process = subprocess.Popen(command, cwd=cwd, env=environment(), **streams)
+
+    @property
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def until(self, condition, what="the condition"):
+        def check():
+            ended = self.process.poll() is not None
+            result = condition()
+            assert result or not ended, self.log
+            return result
+
+        return wait_until(check, what)
+
+    def logs(self, text):
+        self.until(lambda: text in self.log, repr(text))
+
+    def finish(self, code=0):
+        """Waits for the end, and gives what is left of a piped standard output."""
+        rest = b""
+        if self.process.stdout and not self.process.stdout.closed:
+            with self.process.stdout as output:
+                rest = output.read()
+        assert self.process.wait(PATIENCE_S) == code, self.log
+        return rest
+
+    def stop(self, code=0, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.finish(code)
+
+    def kill(self):
+        return self.stop(-signal.SIGKILL, signal.SIGKILL)
+
+
+class Job:
+    """Captures one test's database into a file, unless its attributes are changed."""
+
+    def __init__(self, db, home):
+        self.db, self.home = db, home
+        self.source = db.server.url
+        self.tables = f"{db.name}.*"
+        self.output = home / "events.jsonl"
+        self.sink = f"file:{self.output}"
+        self.settings = {}
+        self.started = []
+
+    def arguments(self, *options):
+        settings = [part for k, v in self.settings.items() for part in ("--set", f"{k}={v}")]
+        job = ["--source", self.source, "--tables", self.tables, "--sink", self.sink]
+        return ["run", *job, "--exclude", "*._*", *settings, *options]
+
+    def run(self, *options, code=0, env=None):
+        """Runs to the present end of the binlog."""
+        until = [] if "snapshot" in options else ["--until-caught-up"]
+        return tailrace(*self.arguments(*until, *options), cwd=self.home, code=code, env=env)
+
+    def fails(self, code, *options):
+        return only_error(self.run(*options, code=code))
+
+    def start(self, *options, **streams):
+        self.started.append(Running([PROGRAM, *self.arguments(*options)], self.home, **streams))
+        return self.started[-1]
+
+    def start_stalled(self, *options):
+        """Starts with standard output on a pipe that is not read, and waits for the first byte."""
+        self.sink = "-"
+        running = self.start(*options, stdout=subprocess.PIPE)
+        assert running.process.stdout.peek(1), running.log
+        return running
+
+    def status(self):
+        return json.loads(tailrace("status", "--json", cwd=self.home).stdout)
+
+    def await_caught_up(self, running):
+        def caught_up():
+            status = self.status()
+            at_end = status["position"] == self.db.binlog_end() | {"gtids": None}
+            return at_end and status["phase"] == "streaming"
+
+        running.logs("following")
+        running.until(caught_up, "the job to catch up")
+
+    def events(self):
+        return parse_events(self.output.read_bytes())
+
+    def ops(self):
+        return "".join(event["op"] for event in self.events())
+
+    def close(self):
+        for running in self.started:
+            running.process.kill()
+            running.process.wait()

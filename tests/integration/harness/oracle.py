@@ -1,0 +1,113 @@
+"""What SELECT says a table holds, in the documented forms, and what events say it holds."""
+
+import base64
+import json
+import struct
+from collections import Counter, defaultdict
+
+from harness.servers import quote
+
+
+def shortest_float(text):
+    stored = struct.pack("f", float(text))
+    for digits in range(1, 10):
+        candidate = float(f"{float(text):.{digits}g}")
+        if abs(candidate) < 3.40282357e38 and struct.pack("f", candidate) == stored:
+            return candidate
+    raise AssertionError(text)
+
+
+def to_base64(data):
+    return base64.b64encode(data).decode()
+
+
+def to_geometry(data):
+    return {"srid": int.from_bytes(data[:4], "little"), "wkb": to_base64(data[4:])}
+
+
+SPATIAL = "point linestring polygon"
+FORMS = {
+    "tinyint smallint mediumint int bigint": ("{}", int),
+    "year bit": ("CAST({} AS UNSIGNED)", int),
+    "decimal": ("{} + 0", bytes.decode),
+    "float": ("{} + 0e0", shortest_float),
+    "double": ("{} + 0e0", float),
+    "datetime": ("{}", lambda data: data.decode().replace(" ", "T")),
+    "timestamp": ("{}", lambda data: data.decode().replace(" ", "T") + "Z"),
+    "binary varbinary tinyblob blob mediumblob longblob": ("{}", to_base64),
+    f"geometry geomcollection geometrycollection {SPATIAL}": ("{}", to_geometry),
+    " ".join(f"multi{name}" for name in SPATIAL.split()): ("{}", to_geometry),
+}
+FORM_OF = {name: form for names, form in FORMS.items() for name in names.split()}
+AS_TEXT = ("{}", bytes.decode)
+
+
+def canonical(row):
+    """Keeps the order of the columns, and takes 7.0 for 7."""
+    whole = {k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in row.items()}
+    return json.dumps(whole, ensure_ascii=False)
+
+
+def select(db, table):
+    with db.connect(conv={}, use_unicode=False) as connection, connection.cursor() as cursor:
+        cursor.execute("SET time_zone = '+00:00', sql_mode = ''")
+        cursor.execute(f"SHOW COLUMNS FROM {quote(table)}")
+        types = {row[0].decode(): row[1].split(b"(")[0].split()[0] for row in cursor.fetchall()}
+        forms = {name: FORM_OF.get(kind.decode(), AS_TEXT) for name, kind in types.items()}
+        expressions = ", ".join(form[0].format(quote(name)) for name, form in forms.items())
+        cursor.execute(f"SELECT {expressions} FROM {quote(table)}")
+        return [
+            {
+                name: None if cell is None else convert(cell)
+                for (name, (_, convert)), cell in zip(forms.items(), row, strict=True)
+            }
+            for row in cursor.fetchall()
+        ]
+
+
+def replay(events):
+    """Fails if a `before` is not a row as it was last delivered. A repeated event fails here, or
+    leaves a row too many."""
+    tables = defaultdict(Counter)
+    for event in events:
+        rows = tables[event["source"]["table"]]
+        if event["op"] == "t":
+            rows.clear()
+        if event["before"] is not None:
+            before = canonical(event["before"])
+            assert rows[before] > 0, f"this before was never delivered, or is out of date: {event}"
+            rows[before] -= 1
+        if event["after"] is not None:
+            rows[canonical(event["after"])] += 1
+    return tables
+
+
+def table_names(db):
+    listed = db.sql("SHOW FULL TABLES WHERE Table_type <> 'VIEW'")
+    return [name for name, _ in listed if not name.startswith("_")]
+
+
+def assert_same_rows(table, delivered, expected):
+    extra, missing = list(delivered - expected), list(expected - delivered)
+    assert not extra and not missing, (
+        f"{table}: {len(extra)} extra, {len(missing)} missing\n"
+        + "".join(f"  extra   {row[:2000]}\n" for row in sorted(extra)[:3])
+        + "".join(f"  missing {row[:2000]}\n" for row in sorted(missing)[:3])
+    )
+
+
+def assert_replays_to_source(events, db):
+    replayed, names = replay(events), table_names(db)
+    for table in {*replayed, *names}:
+        rows = select(db, table) if table in names else []
+        assert_same_rows(table, replayed[table], Counter(map(canonical, rows)))
+
+
+def assert_no_repeats(events):
+    """A binlog change is known by its place. Rows that are copied twice fail the replay."""
+    places = Counter(
+        (event["op"], *(event["source"][part] for part in ("file", "pos", "row")))
+        for event in events
+        if event["op"] in "cud"
+    )
+    assert [place for place, count in places.items() if count > 1] == []

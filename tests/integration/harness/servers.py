@@ -1,0 +1,113 @@
+"""Real servers, started by the same script that people use."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+
+import pymysql
+import pytest
+
+from harness.paths import ROOT
+
+SCRIPT = ROOT / "scripts" / "servers"
+# Only for speed. What the binlog holds is left as the server ships it.
+QUICK = ["--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0"]
+numbers = itertools.count(1)
+
+
+def quote(name):
+    return "`" + name.replace("`", "``") + "`"
+
+
+class Server:
+    def __init__(self, kind, home, *options):
+        if kind.startswith("mysql") and not shutil.which("micromamba"):
+            pytest.skip("MySQL needs micromamba on PATH; MariaDB stands in where it can")
+        self.kind, self.home = kind, home
+        self.options = options if kind == "kafka" else [*QUICK, *options]
+        self.start()
+
+    def start(self):
+        command = [SCRIPT, "start", self.kind, self.home, *self.options]
+        self.url = subprocess.check_output(command, text=True).strip()
+        self.port = int(self.url.rpartition(":")[2])
+
+    def stop(self):
+        subprocess.check_call([SCRIPT, "stop", self.home])
+
+    @contextlib.contextmanager
+    def paused(self):
+        pid = int((self.home / "pid").read_text())
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.home)
+
+
+class Database:
+    """A fresh database, and a root session in it."""
+
+    def __init__(self, server):
+        self.server = server
+        self.mariadb = server.kind == "mariadb"
+        self.name = f"d{next(numbers)}"
+        self.connection = self.connect(database=None)
+        self.sql(f"CREATE DATABASE {self.name} CHARACTER SET utf8mb4; USE {self.name}")
+
+    def connect(self, **options):
+        return pymysql.connect(
+            **{"host": "127.0.0.1", "port": self.server.port, "user": "root", "database": self.name}
+            | {"autocommit": True, "ssl_disabled": True, "max_allowed_packet": 1 << 30}
+            | {"client_flag": pymysql.constants.CLIENT.MULTI_STATEMENTS}
+            | options
+        )
+
+    def sql(self, script, arguments=None):
+        """Runs statements, and gives the rows of the last."""
+        with self.connection.cursor() as cursor:
+            cursor.execute(script, arguments)
+            rows = cursor.fetchall()
+            while cursor.nextset():
+                rows = cursor.fetchall()
+        return rows
+
+    def value(self, query):
+        return self.sql(query)[0][0]
+
+    def numbers(self, count):
+        """A table expression whose column n runs from 1 to count."""
+        digits = "(" + " UNION ALL ".join(f"SELECT {d} AS d" for d in range(10)) + ")"
+        places = range(len(str(count - 1)))
+        total = " + ".join(f"p{place}.d * {10**place}" for place in places)
+        tables = ", ".join(f"{digits} p{place}" for place in places)
+        return f"(SELECT 1 + {total} AS n FROM {tables} WHERE {total} < {count}) numbers"
+
+    def binlog_end(self):
+        file, size = self.sql("SHOW BINARY LOGS")[-1][:2]
+        return {"file": file, "pos": size}
+
+    def user(self, *grants, password="s3cret-word", options=""):
+        """The URL of a new user. A grant is such as 'RELOAD ON *.*'."""
+        name = f"u{next(numbers)}"
+        self.sql(f"CREATE USER {name}@'%%' IDENTIFIED BY %s {options}", [password])
+        for grant in grants:
+            self.sql(f"GRANT {grant} TO {name}@'%'")
+        return f"mysql://{name}:{password}@127.0.0.1:{self.server.port}"
+
+    def documented_grants(self):
+        on_server = ["REPLICATION SLAVE", "REPLICATION CLIENT", "RELOAD", "PROCESS"]
+        return [f"SELECT ON {self.name}.*", *(f"{grant} ON *.*" for grant in on_server)]
+
+    def close(self):
+        self.connection.close()
