@@ -63,7 +63,7 @@ build_quietly = $(MAKE) --no-print-directory -s -j$$(nproc)
 test:
 	@scripts/deps build test mysql mariadb kafka
 	@$(build_quietly) all unit-tests
-	TAILRACE_BUILD=$(BUILD) $(VENV)/pytest $(PYTEST_ARGS)
+	TAILRACE_BUILD=$(BUILD) $(VENV)/pytest -n 3 --dist loadfile $(PYTEST_ARGS)
 
 demo:
 	@scripts/deps build python3 mysql

@@ -57,8 +57,8 @@ static bool read_rotation(struct framing *framing, struct cursor body, struct er
 static bool strip_checksum(const struct framing *framing, const uint8_t *bytes, size_t length,
                            struct event *event, struct error *err)
 {
-    /* An event that the server makes up can come before the format event that would tell. */
-    bool optional = !event->in_file && event->type != EVENT_FORMAT;
+    /* The rotation that the server makes up can come before the format event that would tell. */
+    bool optional = !event->in_file && event->type == EVENT_ROTATE;
     if (!optional && !framing->checksummed)
         return true;
     if (!checksum_matches(bytes, length))

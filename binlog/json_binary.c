@@ -109,7 +109,7 @@ static bool print_temporal(struct buffer *out, uint64_t type, struct cursor in)
     return true;
 }
 
-/* The server breaks base64 into lines, and leaves the line ends unescaped. */
+/* The server breaks base64 into lines. */
 static bool print_base64(struct buffer *out, uint64_t type, struct cursor in)
 {
     enum { LINE_BYTES = 57 };
@@ -120,7 +120,7 @@ static bool print_base64(struct buffer *out, uint64_t type, struct cursor in)
         struct cursor line = cursor_part(&in, in.left < LINE_BYTES ? in.left : LINE_BYTES);
         add_base64(out, line.next, line.left);
         if (in.left)
-            buffer_add_char(out, '\n');
+            buffer_add_text(out, "\\n");
     }
     buffer_add_char(out, '"');
     return !in.failed;

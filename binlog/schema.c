@@ -74,11 +74,13 @@ static void reshape(const struct application *ddl, struct tracked *tracked, cons
     }
 }
 
-/* A table that is born in the binlog needs no copy. */
+/* A table that is born in the binlog needs no copy. One that arrives with rows gets a copy if
+ * there is still time. */
 static struct tracked *adopt(const struct application *ddl, const struct effect *effect)
 {
     struct tracked *tracked = roster_add(&ddl->source->roster, effect->db, effect->name);
-    coverage_set_whole(&tracked->copied);
+    if (effect->kind != EFFECT_RENAME_IN || !ddl->source->is_copying)
+        coverage_set_whole(&tracked->copied);
     return tracked;
 }
 

@@ -47,8 +47,10 @@ bool capture_follow_to_now(struct capture *capture, struct error *err)
 bool capture_run(struct capture *capture, struct error *err)
 {
     struct source *source = &capture->source;
+    source->is_copying = true;
     if (!rounds_run(capture, err))
         return false;
+    source->is_copying = false;
     if (capture->job->mode == MODE_SNAPSHOT)
         return true;
     struct batch *batch = queue_take(source->queue);

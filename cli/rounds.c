@@ -255,7 +255,8 @@ static bool run_each_kind(struct capture *capture, struct error *err)
     restart_unplaceable(source);
     bool ok = source_revive(source, err) && catalog_list(source, false, &listing, err) &&
               (!needs_views(source, &listing) || run_round(capture, NULL, err));
-    restart_unplaceable(source);
+    if (ok)
+        restart_unplaceable(source);
     MAP_EACH(entry, &listing) {
         const struct listed *listed = entry->value;
         if (ok && !listed->has_read_view &&

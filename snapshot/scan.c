@@ -163,6 +163,15 @@ static bool copy_table(struct channel *channel, struct task *task, struct error 
     return channel->view_is_lost || connection_run(view, err, "ROLLBACK TO SAVEPOINT unpinned");
 }
 
+/* Once every table has been taken up, a channel helps with any that is still under way. */
+static struct task *task_to_help(struct scan *scan)
+{
+    for (size_t i = 0; i < scan->task_count; i++)
+        if (!scan->tasks[i].closed)
+            return &scan->tasks[i];
+    return NULL;
+}
+
 static struct task *next_task(struct scan *scan, struct task *finished)
 {
     pthread_mutex_lock(&scan->mutex);
@@ -170,9 +179,14 @@ static struct task *next_task(struct scan *scan, struct task *finished)
         finished->closed = true;
     while (scan->next_task < scan->task_count && scan->tasks[scan->next_task].closed)
         scan->next_task++;
-    struct task *task = scan->next_task < scan->task_count ? &scan->tasks[scan->next_task] : NULL;
-    if (task && !splitter_can_share(&task->splitter))
-        task->closed = true;
+    struct task *task;
+    if (scan->next_task < scan->task_count) {
+        task = &scan->tasks[scan->next_task];
+        task->closed = !splitter_can_cut(&task->splitter);
+        scan->next_task += !splitter_expects_cuts(&task->splitter);
+    } else {
+        task = task_to_help(scan);
+    }
     pthread_mutex_unlock(&scan->mutex);
     return task;
 }

@@ -57,14 +57,19 @@ void splitter_free(struct splitter *splitter)
     pthread_mutex_destroy(&splitter->mutex);
 }
 
-bool splitter_can_share(const struct splitter *splitter)
+bool splitter_can_cut(const struct splitter *splitter)
 {
     const struct table *table = splitter->table;
     /* The server reads no range of an ENUM from an index, so each chunk would scan it all. */
     for (size_t i = 0; i < table->key_count; i++)
         if (table->columns[table->key[i]].form == FORM_ENUM)
             return false;
-    return key_is_usable(table) && splitter->rows > splitter->chunk_rows;
+    return key_is_usable(table);
+}
+
+bool splitter_expects_cuts(const struct splitter *splitter)
+{
+    return splitter->rows > splitter->chunk_rows && splitter_can_cut(splitter);
 }
 
 static bool has_integer_key(const struct table *table)
@@ -147,10 +152,11 @@ static bool cut_by_counting(struct splitter *splitter, struct connection *view,
 static bool find_cut(struct splitter *splitter, struct connection *view, const struct range *gap,
                      char **cut, struct error *err)
 {
-    if (!splitter_can_share(splitter))
+    if (!splitter_can_cut(splitter))
         return true;
-    return has_integer_key(splitter->table) ? cut_by_arithmetic(splitter, view, gap, cut, err)
-                                            : cut_by_counting(splitter, view, gap, cut, err);
+    return splitter_expects_cuts(splitter) && has_integer_key(splitter->table)
+               ? cut_by_arithmetic(splitter, view, gap, cut, err)
+               : cut_by_counting(splitter, view, gap, cut, err);
 }
 
 bool splitter_next(struct splitter *splitter, struct connection *view, struct range *chunk,

@@ -1,6 +1,7 @@
 /* splitter.h: cuts what is left to copy of a table into chunks, one at a time, by its key.
  *
- * A lone integer key is cut by arithmetic. For any other, the server counts rows off the index. */
+ * A lone integer key of a large table is cut by arithmetic. Otherwise the server counts rows off
+ * the index, since a table that has just been loaded can look empty in the statistics. */
 #pragma once
 
 #include <pthread.h>
@@ -22,8 +23,9 @@ bool splitter_init(struct splitter *splitter, struct connection *connection,
                    uint64_t chunk_rows, struct error *err);
 void splitter_free(struct splitter *splitter);
 
-/* Whether there may be work for more than one channel. */
-bool splitter_can_share(const struct splitter *splitter);
+/* Whether the table can be cut at all, and whether it is expected to need that. */
+bool splitter_can_cut(const struct splitter *splitter);
+bool splitter_expects_cuts(const struct splitter *splitter);
 
 /* Thread-safe. Sets *found unless the table is used up. The caller frees the chunk. */
 bool splitter_next(struct splitter *splitter, struct connection *view, struct range *chunk,

@@ -15,6 +15,8 @@ def pytest_runtest_makereport():
 
 
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     passed, failed, errors, skipped = (
         len(reporter.stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")

@@ -208,10 +208,20 @@ static bool read_labels(struct connection *connection, const struct table *table
     return true;
 }
 
+/* A grant on some columns hides the others, and the catalog gives no sign of that. */
+static bool check_all_visible(struct connection *connection, const struct table *table,
+                              struct error *err)
+{
+    return connection_run(connection, err, "SHOW CREATE TABLE %s", table->id) ||
+           connection_found_nothing(connection) ||
+           connection_needs(connection, "SELECT", table->id, err);
+}
+
 static bool complete(struct source *source, struct table *table, struct map *tables,
                      struct error *err)
 {
-    if (!order_indexes(source->control, table, tables, err))
+    if (!check_all_visible(source->control, table, err) ||
+        !order_indexes(source->control, table, tables, err))
         return false;
     table_finish(table);
     for (size_t i = 0; i < table->column_count; i++)

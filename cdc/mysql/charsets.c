@@ -2,6 +2,8 @@
 
 #include "cdc/base/text.h"
 
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789"
+
 static bool is_utf8(const char *name)
 {
     return text_after(name, "utf8") != NULL;
@@ -11,11 +13,10 @@ static bool convert_on_server(struct connection *connection, const char *charset
                               size_t length, struct buffer *out, struct error *err)
 {
     struct buffer sql = {0};
-    buffer_add_text(&sql, "SELECT CONVERT(CONVERT(x'");
+    /* An introducer takes the bytes as they are, where CONVERT would refuse an unassigned one. */
+    buffer_printf(&sql, "SELECT CONVERT(_%.*s x'", (int)strspn(charset, NAME_CHARACTERS), charset);
     add_hex(&sql, text, length);
-    buffer_add_text(&sql, "' USING ");
-    add_quoted_text(&sql, charset);
-    buffer_add_text(&sql, ") USING utf8mb4)");
+    buffer_add_text(&sql, "' USING utf8mb4)");
     bool ok = connection_fetch(connection, buffer_text(&sql), out, err);
     buffer_free(&sql);
     return ok;

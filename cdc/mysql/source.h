@@ -19,6 +19,7 @@ struct source {
 
     struct roster roster;
     struct bookmark bookmark; /* as of the last batch queued */
+    bool is_copying;          /* another round will follow, if any table is unfinished */
 };
 
 /* Connects, and checks the server. The first four members must be set. */

@@ -228,6 +228,8 @@ def test_a_prepared_xa_transaction_is_not_delivered_as_if_committed(db, followed
 def test_a_compressed_binlog_stops_the_job(db, followed, set_global):
     setting = "log_bin_compress" if db.mariadb else "binlog_transaction_compression"
     set_global(setting, 1)
+    if db.mariadb:
+        set_global("log_bin_compress_min_len", 10)
     with db.connect() as connection:
         connection.query(f"INSERT INTO t SELECT n + 1, REPEAT('x', 100) FROM {db.numbers(50)}")
     assert f"turn {setting} off" in followed.fails(1)

@@ -122,7 +122,8 @@ def test_the_job_reference_lists_exactly_the_settings_in_the_help(tmp_path):
     options, others = text.split("Options:")[1].split("Example:")[0].split("Other job keys:")
     in_help = re.findall(r"\s\[([\w.]+)\]$", options, re.M)
     in_help += re.findall(r"^  ([\w.]+?)(?:\.NAME)? ", others, re.M)
-    in_docs = re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs" / "job.md").read_text(), re.M)
+    section = (ROOT / "docs" / "job.md").read_text().split("## Settings")[1].split("## ")[0]
+    in_docs = re.findall(r"^\| `([\w.]+)` \|", section, re.M)
     assert len(in_help) > 20 and sorted(in_docs) == sorted(in_help)
 
 

@@ -198,7 +198,7 @@ def test_binary_json_prints_as_the_server_does(db, job):
 def test_every_byte_of_every_one_byte_character_set(db, job):
     listed = db.sql("SHOW CHARACTER SET WHERE Maxlen = 1 AND Charset <> 'binary'")
     names = [row[0] for row in listed]
-    values = ", ".join(f"CONVERT(x'{bytes(range(256)).hex()}' USING {name})" for name in names)
+    values = ", ".join(f"_{name} x'{bytes(range(256)).hex()}'" for name in names)
     check_both_ways(
         db,
         job,

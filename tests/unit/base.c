@@ -168,7 +168,8 @@ TEST(arena_pieces_do_not_overlap)
 
 TEST(a_short_read_fails_the_cursor_for_good)
 {
-    struct cursor in = cursor_over("\xfe\xff\xfc\x34\x12\x01\x02", 7);
+    static const uint8_t bytes[16] = {0xfe, 0xff, 0xfc, 0x34, 0x12, 1, 2, 3};
+    struct cursor in = cursor_over(bytes, 7);
     assert_int_equal(cursor_int(&in, 2), -2);
     assert_int_equal(cursor_packed(&in), 0x1234);
     assert_false(in.failed);

@@ -1,5 +1,7 @@
 #include "tests/unit/unit.h"
 
+#include <string.h>
+
 #include "cdc/job/job_file.h"
 #include "cdc/job/settings.h"
 #include "cdc/job/url.h"

@@ -8,7 +8,7 @@ import time
 
 from harness.paths import PROGRAM
 
-PATIENCE_S = 120
+PATIENCE_S = int(os.environ.get("TAILRACE_PATIENCE", "120"))
 # A sanitizer's finding must not pass for one of the program's own exit codes.
 SANITIZER_EXIT = 86
 ENVIRONMENT = {f"{name}SAN_OPTIONS": f"exitcode={SANITIZER_EXIT}" for name in ("A", "UB", "T")}
