@@ -70,7 +70,7 @@ class Bench:
 
     def tailrace(self, tables: str, *options: str) -> Cost:
         job = ["--source", self.server.url, "--tables", tables, "--set", "source.tls.mode=disabled"]
-        command = [self.program, "run", "--state", self.state, *job, *options]
+        command: Command = [self.program, "run", "--state", self.state, *job, *options]
         return measure(command, self.server.home / "time")
 
     def timed_run(self, rows: int, *options: str) -> Cost:

@@ -58,7 +58,7 @@ static void select_column(struct reader *reader, size_t i, size_t number, struct
                                     .buffer_length = sizeof slot->bytes,
                                     .length = &slot->length,
                                     .is_null = &slot->is_null,
-                                    .is_unsigned = column->form != FORM_SIGNED};
+                                    .is_unsigned = (client_bool)(column->form != FORM_SIGNED)};
     /* The binlog has these as numbers too. */
     enum storage storage = column->type->storage;
     bool as_number = storage == STORAGE_ENUM || storage == STORAGE_SET || storage == STORAGE_BIT;

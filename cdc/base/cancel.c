@@ -31,12 +31,21 @@ void cancel_free(struct cancel *cancel)
     free(cancel);
 }
 
+/* Closing must reset the connection. After a polite close, a server that is blocked in sending
+ * rows would hear nothing for minutes, and keep its locks. */
+static void cut(int socket)
+{
+    setsockopt(socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+               sizeof(struct linger));
+    shutdown(socket, SHUT_RDWR);
+}
+
 void cancel_request(struct cancel *cancel)
 {
     pthread_mutex_lock(&cancel->mutex);
     cancel->requested = true;
     for (size_t i = 0; i < cancel->socket_count; i++)
-        shutdown(cancel->sockets[i], SHUT_RDWR);
+        cut(cancel->sockets[i]);
     pthread_cond_broadcast(&cancel->changed);
     pthread_mutex_unlock(&cancel->mutex);
 }
@@ -67,7 +76,7 @@ int cancel_watch(struct cancel *cancel, int socket)
     cancel->sockets = memory_resize(cancel->sockets, cancel->socket_count + 1, sizeof(int));
     cancel->sockets[cancel->socket_count++] = handle;
     if (cancel->requested)
-        shutdown(handle, SHUT_RDWR);
+        cut(handle);
     pthread_mutex_unlock(&cancel->mutex);
     return handle;
 }

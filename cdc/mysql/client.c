@@ -42,8 +42,8 @@ const char *client_library_name(void)
 void client_set_security(MYSQL *mysql, const struct endpoint *endpoint)
 {
     /* Despite its name, "enforce" only asks for TLS: the caller checks that it came about. */
-    my_bool wanted = endpoint->tls.mode != TLS_DISABLED;
-    my_bool check_name = endpoint->tls.mode == TLS_VERIFY_IDENTITY;
+    my_bool wanted = (my_bool)(endpoint->tls.mode != TLS_DISABLED);
+    my_bool check_name = (my_bool)(endpoint->tls.mode == TLS_VERIFY_IDENTITY);
     mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &wanted);
     mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &check_name);
     set_tls_files(mysql, endpoint);

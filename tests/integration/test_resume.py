@@ -71,6 +71,9 @@ def test_a_stopped_snapshot_goes_on_from_its_last_key(db, job, table):
     first = parse_events(running.finish(128 + signal.SIGTERM))
     assert 0 < len(first) < rows
     assert job.status()["phase"] == "stopped"
+    # The stopped scan must not linger on the server, holding the table.
+    db.sql(f"SET lock_wait_timeout = 20; LOCK TABLES {table} WRITE; UNLOCK TABLES")
+    db.sql(f"UPDATE {table} SET v = 1 WHERE RAND(1) < 0.05")
     with Traffic(db, [table], rows) as traffic:
         traffic.await_commits(150)
     rest = parse_events(job.run().stdout)

@@ -15,7 +15,7 @@ KEYS = {
     "by_bytes": {"k VARBINARY(20)": "UNHEX(SHA1({n}))"},
     # In this collation, byte order is not key order.
     "by_text": {
-        "k VARCHAR(20) COLLATE utf8mb4_general_ci": "CONCAT(ELT(1 + {n} % 4, 'a', 'B', 'é', 'Z'), {n})"
+        "k VARCHAR(20) COLLATE utf8mb4_general_ci": "CONCAT(ELT(1+{n}%4, 'a','B','é','Z'), {n})"
     },
     "by_decimal": {"k DECIMAL(12, 2)": "({n} - 2000) / 4"},
 }
