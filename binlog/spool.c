@@ -37,9 +37,9 @@ static int open_unnamed(const char *directory)
 {
     struct buffer path = {0};
     buffer_printf(&path, "%s/spool.XXXXXX", directory);
-    int file = mkostemp(path.data, O_CLOEXEC);
+    int file = mkostemp(buffer_text(&path), O_CLOEXEC);
     if (file >= 0)
-        unlink(path.data);
+        unlink(buffer_text(&path));
     buffer_free(&path);
     return file;
 }

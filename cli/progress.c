@@ -80,7 +80,7 @@ static void log_progress(struct progress *progress, const struct status *status,
     if (scanning && !progress->draws_bar) {
         struct buffer line = {0};
         describe_scan(progress, status, &line);
-        log_info("copying: %s", line.data);
+        log_info("copying: %s", buffer_text(&line));
         buffer_free(&line);
     } else if (!scanning && written != progress->written_at_last_line) {
         log_info("at %s, %s events in all, %" PRId64 " ms behind",
@@ -144,6 +144,6 @@ void progress_summarise(const struct progress *progress, const struct status *st
         buffer_add_text(&line, "; no lock taken");
     if (bookmark->transaction.file[0])
         buffer_printf(&line, "; position %s", position_text(&bookmark->transaction).text);
-    log_info("%s", line.data);
+    log_info("%s", buffer_text(&line));
     buffer_free(&line);
 }

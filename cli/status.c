@@ -135,7 +135,7 @@ static void print_text(const struct report *report)
     counts_describe(&status->counts, &counts);
     printf("events      %s read, %s written (%s), %s filtered\n",
            group_digits(counts_read(&status->counts)).text,
-           group_digits(counts_written(&status->counts)).text, counts.data,
+           group_digits(counts_written(&status->counts)).text, buffer_text(&counts),
            group_digits(status->counts.filtered).text);
     buffer_free(&counts);
     if (status->scan.tables_expected)

@@ -134,7 +134,7 @@ static bool cut_by_counting(struct splitter *splitter, struct connection *view,
     struct buffer clause = {0};
     key_add_range_clause(&clause, splitter->table, gap);
     buffer_printf(&clause, " LIMIT 1 OFFSET %" PRIu64, splitter->chunk_rows - 1);
-    struct reader *reader = reader_open(view, splitter->table, true, clause.data, err);
+    struct reader *reader = reader_open(view, splitter->table, true, buffer_text(&clause), err);
     buffer_free(&clause);
     if (!reader)
         return false;

@@ -106,7 +106,7 @@ static bool set_choice(const struct setting *setting, const char *text, int *fie
     struct buffer known = {0};
     for (size_t i = 0; setting->choices[i]; i++)
         buffer_printf(&known, "%s%s", i ? ", " : "", setting->choices[i]);
-    error_set(err, ERROR_SETUP, "'%s' is not one of: %s", text, known.data);
+    error_set(err, ERROR_SETUP, "'%s' is not one of: %s", text, buffer_text(&known));
     buffer_free(&known);
     return false;
 }
@@ -246,8 +246,8 @@ static bool apply_section(struct job *job, enum scope scope, const char *key, co
         buffer_printf(&path, "%s%s%s", key, *key ? "." : "",
                       *member->string ? member->string : "\"\"");
         ok = map_put(&seen, member->string, member)
-                 ? error_set(err, ERROR_SETUP, "%s is given twice. Keep one", path.data)
-                 : settings_apply(job, scope, path.data, member, err);
+                 ? error_set(err, ERROR_SETUP, "%s is given twice. Keep one", buffer_text(&path))
+                 : settings_apply(job, scope, buffer_text(&path), member, err);
     }
     map_free(&seen, NULL);
     buffer_free(&path);

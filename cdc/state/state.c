@@ -123,7 +123,7 @@ static bool create_schema(struct state *state, struct error *err)
                   "BEGIN; CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT NOT NULL);"
                   " PRAGMA user_version = %d; COMMIT",
                   STATE_VERSION);
-    bool ok = run(state, sql.data, err);
+    bool ok = run(state, buffer_text(&sql), err);
     buffer_free(&sql);
     return ok;
 }
