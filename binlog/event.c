@@ -49,6 +49,7 @@ static bool read_format(struct framing *framing, struct cursor body, struct erro
 static bool read_rotation(struct framing *framing, struct cursor body, struct error *err)
 {
     uint64_t offset = cursor_uint(&body, 8);
+    framing->file_time_s = 0;
     return (!body.failed &&
             position_set(&framing->next, (const char *)body.next, body.left, offset)) ||
            event_damaged("a rotate event names no file", err);
@@ -100,6 +101,8 @@ bool framing_read(struct framing *framing, const uint8_t *bytes, size_t length, 
         return false;
     if (!strip_checksum(framing, bytes, length, event, err))
         return false;
+    if (event->type == EVENT_FORMAT)
+        framing->file_time_s = event->time_s;
     if (event->type == EVENT_ROTATE)
         return read_rotation(framing, event->body, err);
     return !event->in_file || locate(framing, event, (uint32_t)end, length, err);

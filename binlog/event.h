@@ -57,6 +57,7 @@ struct event {
 
 struct framing {
     struct position next; /* where the next event starts */
+    uint32_t file_time_s; /* when that file was begun; 0 until its format event */
     bool checksummed;
     bool mariadb; /* the server that wrote this file, and its version */
     uint32_t version;

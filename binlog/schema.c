@@ -40,8 +40,10 @@ bool schema_judge(const struct source *source, const struct statement *statement
 
 static void empty_in_sink(const struct application *ddl, struct tracked *tracked)
 {
+    struct origin origin = *ddl->origin;
+    origin.restarts_copy = !coverage_is_whole(&tracked->copied);
     if (!coverage_is_empty(&tracked->copied))
-        tracked_add_truncate(tracked, ddl->origin, ddl->batch);
+        tracked_add_truncate(tracked, &origin, ddl->batch);
     string_replace(&tracked->stale, NULL);
 }
 

@@ -78,8 +78,21 @@ bool stream_next(struct stream *stream, struct event *event, struct error *err)
            stream_blame(stream, event->offset, err);
 }
 
-bool stream_probe(const struct source *source, const struct position *start, struct error *err)
+static bool check_same_file(struct bookmark *bookmark, uint32_t file_time_s, struct error *err)
 {
+    if (!bookmark->file_time_s)
+        bookmark->file_time_s = file_time_s;
+    return bookmark->file_time_s == file_time_s ||
+           error_set(
+               err, ERROR_FATAL,
+               "cannot resume: the server's %s is not the file of that name that this job was "
+               "reading, so its binlog has been reset. Start again with a new state directory",
+               bookmark->transaction.file);
+}
+
+bool stream_probe(const struct source *source, struct bookmark *bookmark, struct error *err)
+{
+    const struct position *start = &bookmark->transaction;
     struct position end;
     struct stream stream;
     if (!server_binlog_end(&source->server, source->control, &end, err) ||
@@ -89,7 +102,10 @@ bool stream_probe(const struct source *source, const struct position *start, str
     bool ok;
     do
         ok = stream_next(&stream, &event, err);
-    while (ok && !event.in_file && position_compare(start, &end) < 0);
+    while (ok && event.type != EVENT_FORMAT);
+    ok = ok && check_same_file(bookmark, stream.framing.file_time_s, err);
+    while (ok && !event.in_file && position_compare(start, &end) < 0)
+        ok = stream_next(&stream, &event, err);
     stream_close(&stream);
     if (ok && (event.type == EVENT_TABLE_MAP || rows_operation(event.type)))
         return error_set(err, ERROR_FATAL, "%s is in the middle of a transaction",

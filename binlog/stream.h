@@ -21,5 +21,6 @@ bool stream_next(struct stream *stream, struct event *event, struct error *err);
 /* Prefixes an error with the place of the event that caused it. Returns false. */
 bool stream_blame(const struct stream *stream, uint64_t offset, struct error *err);
 
-/* Proves that the binlog can be read from `start`, and that no statement is under way there. */
-bool stream_probe(const struct source *source, const struct position *start, struct error *err);
+/* Proves that the binlog can be read from the bookmark, that no statement is under way there, and
+ * that the file is the one it was made in. Fills in the file's time if the bookmark lacks it. */
+bool stream_probe(const struct source *source, struct bookmark *bookmark, struct error *err);

@@ -323,7 +323,8 @@ static bool step(struct tail *tail, struct error *err)
     bool ok = on_event(tail, &event, err) || stream_blame(&tail->stream, event.offset, err);
     if (ok && tail->stage == BETWEEN &&
         position_compare(&tail->stream.framing.next, &source->bookmark.transaction) != 0) {
-        source->bookmark = (struct bookmark){.transaction = tail->stream.framing.next};
+        source->bookmark = (struct bookmark){.transaction = tail->stream.framing.next,
+                                             .file_time_s = tail->stream.framing.file_time_s};
         source_save_bookmark(source, batch_in_hand(tail));
         /* The socket may hold a long backlog, which shutting it down does not discard. */
         ok = cancel_check(source->cancel, err);

@@ -38,10 +38,18 @@ static bool refuse_option(const struct command *command, const char *option, str
         if (setting->option && command_takes(command, setting) &&
             text_distance(option, setting->option) < text_distance(option, nearest))
             nearest = setting->option;
-    /* A short option may have a password stuck to it, as in -psecret. */
+    /* A password may be stuck to it, as in -psecret, or in "--source URL" as one argument. */
+    int shown = option[1] == '-'
+                    ? (int)strspn(option, "-_.abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
+                    : 2;
+    if (option[1] == '-' && option[shown])
+        return error_set(err, ERROR_SETUP,
+                         "%.*s has something stuck to it. Give an option's value as the next "
+                         "argument, or after an equals sign",
+                         shown, option);
     return error_set(err, ERROR_SETUP,
                      "unknown option %.*s; the nearest is %s. 'tailrace %s --help' lists them all",
-                     option[1] == '-' ? (int)strlen(option) : 2, option, nearest, command->name);
+                     shown, option, nearest, command->name);
 }
 
 /* `value` is what followed an equals sign, if anything; otherwise the next argument is taken. */

@@ -23,7 +23,7 @@ static const struct command commands[] = {
 int exit_with(const struct error *err)
 {
     log_error("%s", err->message);
-    return err->kind == ERROR_SETUP ? EXIT_USAGE : EXIT_FAILED;
+    return err->kind == ERROR_SETUP || err->kind == ERROR_OTHER_JOB ? EXIT_USAGE : EXIT_FAILED;
 }
 
 static int invoke(const struct command *command, char **arguments)

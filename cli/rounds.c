@@ -1,5 +1,6 @@
 #include "cli/rounds.h"
 
+#include "binlog/stream.h"
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/model/records.h"
@@ -36,6 +37,7 @@ static void restart_unplaceable(struct source *source)
         struct batch *batch = source_fresh_batch(source);
         struct origin origin =
             source_origin(source, &source->bookmark.transaction, clock_wall_ms());
+        origin.restarts_copy = true;
         tracked_add_truncate(tracked, &origin, batch);
         coverage_clear(&tracked->copied);
         tracked_save(tracked, batch);
@@ -138,13 +140,15 @@ static bool plan_view_round(struct round *round, struct batch *batch, struct err
 {
     struct source *source = round->source;
     struct map listing = {0};
-    bool ok = catalog_list(source, true, &listing, err);
+    struct bookmark first = {.transaction = round->boundary.position};
+    bool ok = catalog_list(source, true, &listing, err) &&
+              (!round->is_first || stream_probe(source, &first, err));
     if (round->is_first) { /* later, the tail meets every new table */
         MAP_EACH(entry, &listing) {
             const struct table *table = ((const struct listed *)entry->value)->table;
             roster_add(&source->roster, table->db, table->name);
         }
-        source->bookmark.transaction = round->boundary.position;
+        source->bookmark = first;
         source_save_bookmark(source, batch);
     }
     ok = ok && history_define(round->capture->history, &round->boundary.position, batch, err) &&

@@ -42,7 +42,7 @@ static bool execute(struct run *run, struct error *err)
     bool delivered = pipeline_run(&run->pipeline, err);
     pthread_join(thread, NULL);
     log_status_line("");
-    if (delivered && !run->source_ok)
+    if ((delivered || err->kind == ERROR_CANCELLED) && !run->source_ok)
         *err = run->source_error;
     return delivered && run->source_ok;
 }
@@ -62,7 +62,7 @@ static bool record_outcome(struct pipeline *pipeline, const struct job *job, boo
     status->lag_ms = ok && job->mode != MODE_SNAPSHOT ? 0 : LAG_UNKNOWN;
     if (status->phase == PHASE_FAILED)
         status->last_error = *err;
-    if (!pipeline->state)
+    if (!pipeline->state || (!ok && err->kind == ERROR_OTHER_JOB))
         return ok;
     state_discard(pipeline->state);
     state_put_json(pipeline->state, RECORD_STATUS, status_to_json(status));

@@ -67,7 +67,7 @@ static bool check_same(const struct start *start, const char *key, const char *n
 {
     const char *saved = json_get_string(start->saved, key);
     return !saved || text_equal(saved, now) ||
-           error_set(err, ERROR_SETUP,
+           error_set(err, ERROR_OTHER_JOB,
                      "the state in %s belongs to another %s: %s, not %s. Use that %s, or give this "
                      "job its own --state",
                      start->job->state, key, saved, now, key);
@@ -108,7 +108,7 @@ static bool resume(struct start *start, struct error *err)
              job->source.from ? ", which wins over --from" : "");
     if (job->mode == MODE_INITIAL && text_equal(json_get_string(start->saved, "mode"), "tail"))
         log_warning("this job began in mode tail, so the tables that it follows are not copied");
-    return stream_probe(source, position, err) &&
+    return stream_probe(source, &source->bookmark, err) &&
            enrolment_restore(start->capture, &start->records, start->batch, err);
 }
 
@@ -116,20 +116,21 @@ static bool begin(struct start *start, struct error *err)
 {
     struct source *source = start->source;
     const char *from = start->job->source.from;
-    struct position position;
-    if (!server_binlog_end(&source->server, source->control, &position, err) ||
-        (text_equal(from, "earliest") && !server_binlog_start(source->control, &position, err)))
+    struct bookmark first = {0};
+    struct position *position = &first.transaction;
+    if (!server_binlog_end(&source->server, source->control, position, err) ||
+        (text_equal(from, "earliest") && !server_binlog_start(source->control, position, err)))
         return false;
-    bool is_named = from && position_parse(&position, from);
-    if ((is_named && !server_check_position(source->control, &position, err)) ||
-        !stream_probe(source, &position, err))
+    bool is_named = from && position_parse(position, from);
+    if ((is_named && !server_check_position(source->control, position, err)) ||
+        !stream_probe(source, &first, err))
         return is_named && err->kind == ERROR_FATAL &&
                error_set(err, ERROR_SETUP,
                          "--from: %s. Give the start of a transaction, as SHOW BINLOG EVENTS lists "
                          "them, or earliest",
                          err->message);
     if (start->job->mode == MODE_TAIL) {
-        source->bookmark.transaction = position;
+        source->bookmark = first;
         source_save_bookmark(source, start->batch);
     }
     return true;

@@ -30,6 +30,14 @@ static void list_stale(const struct roster *roster, struct strings *stale)
     }
 }
 
+/* While the sink holds the job up, the last checkpoint's lag grows older with it. */
+static void age_lag(struct status *status, int64_t silence_ms)
+{
+    enum { STUCK_AFTER_MS = 4000 };
+    if (status->lag_ms != LAG_UNKNOWN && silence_ms > STUCK_AFTER_MS)
+        status->lag_ms += silence_ms;
+}
+
 static bool gather(struct state *state, struct report *report, struct error *err)
 {
     struct map records = {0};
@@ -44,6 +52,8 @@ static bool gather(struct state *state, struct report *report, struct error *err
         report->status.phase = PHASE_STOPPED;
         report->status.lag_ms = LAG_UNKNOWN;
     }
+    if (report->running)
+        age_lag(&report->status, state_silence_ms(state));
     roster_free(&roster);
     map_free(&records, free);
     return ok;

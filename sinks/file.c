@@ -120,6 +120,19 @@ static bool matches_mark(const struct file_sink *file, const cJSON *mark)
            checksum == json_get_u64(mark, "checksum");
 }
 
+/* Whether what follows the checkpoint could be events, or what a crash leaves of them. */
+static bool surplus_is_ours(const struct file_sink *file, const cJSON *mark, uint64_t size)
+{
+    char start[1024];
+    uint64_t marked = json_get_u64(mark, "length");
+    size_t count = size - marked < sizeof start ? size - marked : sizeof start;
+    /* No checksum tells one file's empty start from another's. */
+    if (!count || (marked && !json_get_bool(mark, MARK_CLOSED)))
+        return true;
+    return file_read_at(file->lines.fd, start, count, marked) &&
+           (*start == '{' || *start == '\0' || !memchr(start, '\n', count));
+}
+
 /* Decides how much of the file stays. */
 static bool choose_length(struct file_sink *file, const struct sink_request *request, uint64_t size,
                           struct error *err)
@@ -127,6 +140,10 @@ static bool choose_length(struct file_sink *file, const struct sink_request *req
     enum write_mode write_mode = request->job->sink.write_mode;
     bool is_ours = matches_mark(file, request->mark);
     uint64_t marked = json_get_u64(request->mark, "length");
+    if (is_ours && write_mode == WRITE_APPEND && json_get_bool(request->mark, MARK_CLOSED))
+        marked = size; /* others have appended since */
+    else
+        is_ours = is_ours && surplus_is_ours(file, request->mark, size);
     if (request->mark && !request->afresh && !is_ours)
         return error_set(err, ERROR_SETUP,
                          "%s is not the file that this job left, which had %" PRIu64 " bytes at "

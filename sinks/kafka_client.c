@@ -116,6 +116,12 @@ static bool configure(rd_kafka_conf_t *conf, const struct sink_settings *sink, s
         return error_set(err, ERROR_SETUP,
                          "sink.properties: the random partitioner would put one row's changes out "
                          "of order. Use one that goes by the key");
+    if (ok && property_is(conf, "queuing.strategy", "lifo"))
+        return error_set(
+            err, ERROR_SETUP,
+            "sink.properties: queuing.strategy=lifo would put changes out of order. Leave it out");
+    if (ok && property_is(conf, "acks", "1"))
+        log_warning("sink.properties: with acks=1, events are lost if a partition's leader fails");
     /* Without idempotence, a retry could overtake a later request. */
     return ok && (property_is(conf, "enable.idempotence", "true") ||
                   set_property(conf, "max.in.flight", "1", err));

@@ -5,6 +5,7 @@
 
 struct lines {
     int fd;
+    size_t pipe_bytes; /* what the pipe can hold; 0 if it is no pipe */
     struct encoder *encoder;
     struct buffer text;
     uint64_t length; /* grows by what is written */

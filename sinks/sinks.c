@@ -31,7 +31,7 @@ bool sink_check_identity(const struct sink_request *request, const char *identit
 {
     const char *saved = json_get_string(request->mark, "identity");
     return !saved || text_equal(saved, identity) ||
-           error_set(err, ERROR_SETUP,
+           error_set(err, ERROR_OTHER_JOB,
                      "the state in %s belongs to another sink: %s, not %s. Use that sink, or give "
                      "this job its own --state",
                      request->job->state, saved, identity);

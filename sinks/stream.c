@@ -66,5 +66,7 @@ struct sink *stream_sink_open(const struct sink_request *request, struct error *
     struct stream_sink *stream = memory_zeroed(1, sizeof *stream);
     *stream = (struct stream_sink){
         .sink.ops = &ops, .lines = {.fd = fd, .encoder = encoder_new(request->job)}, .name = name};
+    int pipe_bytes = fcntl(fd, F_GETPIPE_SZ);
+    stream->lines.pipe_bytes = pipe_bytes > 0 ? (size_t)pipe_bytes : 0;
     return &stream->sink;
 }

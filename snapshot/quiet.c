@@ -29,7 +29,8 @@ static bool sample(struct source *source, struct map *running, int64_t elapsed_m
         "SELECT CONCAT(ID, ':', CRC32(INFO)), TIME, CONCAT('connection ', ID, ' of user ', USER)"
         " FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID()"
         " AND COMMAND IN ('Query', 'Execute') AND INFO <> 'COMMIT' %s",
-        source->server.mariadb ? "AND TRIM(INFO) NOT LIKE 'SELECT%'" : "");
+        source->server.mariadb ? "AND (TRIM(INFO) NOT LIKE 'SELECT%' OR INFO LIKE '%FOR%UPDATE%')"
+                               : "");
     if (!rows)
         return false;
     struct map still = {0};

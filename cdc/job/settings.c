@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
@@ -67,6 +68,13 @@ static bool scalar_text(const cJSON *value, struct buffer *out, struct error *er
                          cJSON_IsArray(value)    ? "a list"
                          : cJSON_IsObject(value) ? "an object"
                                                  : "null");
+    static const double exact_below = 0x1p53;
+    if (cJSON_IsNumber(value) && fabs(value->valuedouble) >= exact_below)
+        return error_set(err, ERROR_SETUP, "a number this large is exact only in quotes");
+    if (cJSON_IsNumber(value) && value->valuedouble == trunc(value->valuedouble)) {
+        buffer_printf(out, "%.0f", value->valuedouble);
+        return true;
+    }
     char *printed = cJSON_PrintUnformatted(value);
     buffer_add_text(out, printed);
     free(printed);

@@ -22,6 +22,7 @@ struct origin {
     uint64_t offset;
     int64_t time_ms;
     uint32_t server_id;
+    bool restarts_copy; /* of a `t` that only takes back an unfinished copy */
 };
 
 struct change {

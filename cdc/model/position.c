@@ -69,10 +69,13 @@ cJSON *bookmark_to_json(const struct bookmark *bookmark)
     cJSON *json = cJSON_CreateObject();
     position_to_json(&bookmark->transaction, json);
     json_put_u64(json, "eventsDone", bookmark->events_done);
+    json_put_u64(json, "fileTime", bookmark->file_time_s);
     return json;
 }
 
 struct bookmark bookmark_from_json(const cJSON *json)
 {
-    return (struct bookmark){position_from_json(json), json_get_u64(json, "eventsDone")};
+    return (struct bookmark){.transaction = position_from_json(json),
+                             .events_done = json_get_u64(json, "eventsDone"),
+                             .file_time_s = (uint32_t)json_get_u64(json, "fileTime")};
 }

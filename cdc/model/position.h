@@ -33,6 +33,7 @@ struct position position_from_json(const cJSON *json);
 struct bookmark {
     struct position transaction; /* the start of the first one that is not wholly delivered */
     uint64_t events_done;        /* its rows events and DDL that are, whatever their table */
+    uint32_t file_time_s;        /* when the file was begun, since a reset reuses names; or 0 */
 };
 
 cJSON *bookmark_to_json(const struct bookmark *bookmark);

@@ -6,6 +6,9 @@
 
 #include "cdc/model/batch.h"
 
+/* True in the mark of a run's last checkpoint, if nothing was written after it. */
+#define MARK_CLOSED "closed"
+
 /* The first member of each sink's private struct. */
 struct sink {
     const struct sink_ops *ops;

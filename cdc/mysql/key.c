@@ -28,12 +28,19 @@ static bool is_number(const struct column *column)
            column->form == FORM_DECIMAL || column->form == FORM_ENUM;
 }
 
+/* MariaDB's index pads such a CHAR with spaces, while its comparisons do not. */
+static bool has_two_orders(const struct column *column)
+{
+    return column->type && column->type->storage == STORAGE_CHAR && column->collation &&
+           strstr(column->collation, "nopad");
+}
+
 bool key_is_usable(const struct table *table)
 {
     for (size_t i = 0; i < table->key_count; i++) {
         enum value_form form = key_column(table, i)->form;
         if (form == FORM_FLOAT || form == FORM_DOUBLE || form == FORM_TIME || form == FORM_SET ||
-            form == FORM_GEOMETRY)
+            form == FORM_GEOMETRY || has_two_orders(key_column(table, i)))
             return false;
     }
     return table->key_count && table->key_is_sorted;

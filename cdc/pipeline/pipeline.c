@@ -3,15 +3,16 @@
 #include "cdc/base/clock.h"
 #include "cdc/model/records.h"
 
-enum { COMMIT_INTERVAL_US = 500000, TICK_US = 200000 };
+enum { COMMIT_INTERVAL_US = 500000, TICK_US = 200000, DRAIN_LIMIT_US = 2000000 };
 
 /* What has been written, which runs ahead of what is committed. */
 struct run {
     struct pipeline *pipeline;
     struct status status;
     struct bookmark bookmark;
-    bool has_news;
+    bool has_news, is_closing;
     int64_t commit_due_us;
+    int64_t stop_due_us; /* 0 until a stop is asked for */
 };
 
 static bool commit(struct run *run, struct error *err)
@@ -23,6 +24,7 @@ static bool commit(struct run *run, struct error *err)
         cJSON_Delete(mark);
         return false;
     }
+    cJSON_AddBoolToObject(mark, MARK_CLOSED, run->is_closing);
     state_put_json(pipeline->state, RECORD_SINK, mark);
     state_put_json(pipeline->state, RECORD_STATUS, status_to_json(&run->status));
     if (run->bookmark.transaction.file[0])
@@ -35,23 +37,33 @@ static bool commit(struct run *run, struct error *err)
     return true;
 }
 
+/* A copy that starts again would repeat rows without its `t`, so the policy is not for that. */
+static bool is_under_policy(const struct change *change)
+{
+    return change->op == OP_TRUNCATE && !change->origin->restarts_copy;
+}
+
 /* A source puts its `t` events first in their batch. */
 static bool apply_truncate_policy(struct run *run, struct batch *batch, struct error *err)
 {
-    size_t count = 0;
-    while (count < batch->count && batch->changes[count].op == OP_TRUNCATE)
-        count++;
-    if (!count || run->pipeline->on_truncate == TRUNCATE_EMIT)
+    enum on_truncate policy = run->pipeline->on_truncate;
+    if (policy == TRUNCATE_EMIT || !batch->count || batch->changes->op != OP_TRUNCATE)
         return true;
-    if (run->pipeline->on_truncate == TRUNCATE_FAIL)
-        return commit(run, err) &&
-               error_set(err, ERROR_FATAL,
-                         "%s.%s has been emptied, and sink.onTruncate is fail. All before that is "
-                         "delivered; set it to emit or skip to go on",
-                         batch->changes->table->db, batch->changes->table->name);
-    batch->count -= count;
-    memmove(batch->changes, batch->changes + count, batch->count * sizeof *batch->changes);
-    run->status.counts.filtered += count;
+    size_t kept = 0;
+    for (const struct change *change = batch->changes; change < batch->changes + batch->count;
+         change++) {
+        if (!is_under_policy(change))
+            batch->changes[kept++] = *change;
+        else if (policy == TRUNCATE_FAIL)
+            return commit(run, err) &&
+                   error_set(
+                       err, ERROR_FATAL,
+                       "%s.%s has been emptied, and sink.onTruncate is fail. All before that is "
+                       "delivered; set it to emit or skip to go on",
+                       change->table->db, change->table->name);
+    }
+    run->status.counts.filtered += batch->count - kept;
+    batch->count = kept;
     return true;
 }
 
@@ -103,10 +115,28 @@ static bool step(struct run *run, bool *ended, struct error *err)
         batch ? deliver(run, batch, err) : *ended || !sink->ops->idle || sink->ops->idle(sink, err);
     if (batch)
         queue_recycle(pipeline->queue, batch);
-    if (ok && run->has_news && (*ended || clock_steady_us() >= run->commit_due_us))
+    if (ok && run->has_news && clock_steady_us() >= run->commit_due_us)
         ok = commit(run, err);
+    state_show_life(pipeline->state);
     pipeline->observe(pipeline->observer, &run->status, &run->bookmark);
     return ok;
+}
+
+/* A slow sink need not take the whole queue first: each batch is complete in itself. */
+static bool must_stop(struct run *run, struct error *err)
+{
+    if (cancel_check(run->pipeline->cancel, err))
+        return false;
+    if (!run->stop_due_us)
+        run->stop_due_us = clock_steady_us() + DRAIN_LIMIT_US;
+    return clock_steady_us() > run->stop_due_us;
+}
+
+static bool close_run(struct run *run, struct error *err)
+{
+    run->is_closing = true;
+    state_put(run->pipeline->state, RECORD_SCANNING, NULL); /* every row written is accounted for */
+    return commit(run, err);
 }
 
 bool pipeline_run(struct pipeline *pipeline, struct error *err)
@@ -114,9 +144,9 @@ bool pipeline_run(struct pipeline *pipeline, struct error *err)
     struct run run = {
         .pipeline = pipeline, .status = pipeline->status, .bookmark = pipeline->bookmark};
     bool ended = false, ok = true;
-    while (ok && !ended)
+    while (ok && !ended && !must_stop(&run, err))
         ok = step(&run, &ended, err);
-    if (ok)
+    if (ok && close_run(&run, err) && ended)
         return true;
     state_discard(pipeline->state);
     cancel_request(pipeline->cancel);

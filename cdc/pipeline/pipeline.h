@@ -27,6 +27,6 @@ struct pipeline {
     struct bookmark bookmark;
 };
 
-/* Runs until the queue is closed and empty, then commits. After a failure it cancels the source
- * and drops what is still queued. */
+/* Runs until the queue is closed and empty, then commits. After a failure, or soon after a stop,
+ * it cancels the source and drops what is still queued. */
 bool pipeline_run(struct pipeline *pipeline, struct error *err);

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "cdc/base/clock.h"
 #include "cdc/base/file.h"
 
 #define DATABASE_FILE "state.db"
@@ -13,6 +15,7 @@
 struct state {
     char *directory;
     int lock;
+    int64_t next_sign_ms;
     sqlite3 *db;
     struct map staged; /* a NULL value is a removal */
 };
@@ -106,6 +109,22 @@ bool state_is_in_use(const struct state *state)
 {
     struct flock owner = {.l_type = F_WRLCK};
     return state->lock >= 0 && fcntl(state->lock, F_GETLK, &owner) == 0 && owner.l_type != F_UNLCK;
+}
+
+/* By the lock file's time, so that an idle job need not commit. */
+void state_show_life(struct state *state)
+{
+    enum { INTERVAL_MS = 1000 };
+    if (clock_steady_ms() < state->next_sign_ms)
+        return;
+    state->next_sign_ms = clock_steady_ms() + INTERVAL_MS;
+    futimens(state->lock, NULL);
+}
+
+int64_t state_silence_ms(const struct state *state)
+{
+    struct stat info;
+    return fstat(state->lock, &info) == 0 ? clock_wall_ms() - info.st_mtime * 1000 : 0;
 }
 
 static struct state *state_new(const char *directory)

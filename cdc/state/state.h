@@ -25,6 +25,10 @@ void state_close(struct state *state); /* takes NULL */
 /* Whether another process owns the directory. */
 bool state_is_in_use(const struct state *state);
 
+/* The owner shows life as often as it likes, and others can ask how long ago it last did. */
+void state_show_life(struct state *state);
+int64_t state_silence_ms(const struct state *state);
+
 /* Fills the map with every committed record, as text to free. */
 bool state_load(struct state *state, struct map *records, struct error *err);
 

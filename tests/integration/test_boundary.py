@@ -98,12 +98,20 @@ def test_keys_at_the_extremes_split(db, job, kind_of_key, least, greatest):
     assert sorted(event["after"]["id"] for event in job.events()) == sorted(keys)
 
 
+def test_a_char_key_that_does_not_pad_loses_no_row(db, job):
+    collation = "utf8mb4_nopad_bin" if db.mariadb else "utf8mb4_0900_bin"
+    db.sql(f"CREATE TABLE t (k CHAR(5) COLLATE {collation} PRIMARY KEY)")
+    db.sql("INSERT INTO t VALUES ('a'), ('a\t'), ('b'), ('b\t'), ('c')")
+    job.run("--set", "snapshot.chunkRows=2")
+    assert_replays_to_source(job.events(), db)
+
+
 class LongSelect:
     """A SELECT that has its table open, and runs until the block ends."""
 
-    def __init__(self, db, table):
+    def __init__(self, db, table, ending=""):
         self.db = db
-        self.query = f"SELECT GET_LOCK('{db.name}', 600) FROM {table} LIMIT 1"
+        self.query = f"SELECT GET_LOCK('{db.name}', 600) FROM {table} LIMIT 1 {ending}"
         self.thread = threading.Thread(target=self.run)
 
     def run(self):
@@ -144,10 +152,9 @@ def test_a_long_select_does_not_make_the_boundary_block_writers(db, job):
     assert_replays_to_source(job.events(), db)
 
 
-@pytest.mark.mysql_only
 def test_the_wait_for_a_long_select_has_a_limit_and_can_be_stopped(db, job):
     create_table(db, "t", 10)
-    with LongSelect(db, "t"):
+    with LongSelect(db, "t", "FOR UPDATE"):
         message = job.fails(1, "--set", "snapshot.lockWaitSeconds=1")
         assert "a long statement" in message and "snapshot.lockWaitSeconds" in message
         running = job.start()

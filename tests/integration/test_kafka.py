@@ -17,7 +17,7 @@ class Broker:
         self.server = server
         self.prefix = f"tailrace.{db.name}."
         self.settings = {"bootstrap.servers": server.url.removeprefix("kafka://")}
-        self.admin = AdminClient(self.settings)
+        self.admin = AdminClient(self.settings | {"log_level": 0})
 
     def partitions(self, table):
         topic = self.admin.list_topics(timeout=30).topics.get(self.prefix + table)
@@ -154,6 +154,7 @@ def test_an_event_that_is_too_large_stops_the_job_until_the_limit_is_raised(db, 
     [
         ("sink.properties.no.such=1", 'No such configuration property: "no.such"'),
         ("sink.properties.acks=0", "no progress could be saved"),
+        ("sink.properties.queuing.strategy=lifo", "out of order"),
         ("sink.properties.bootstrap.servers=x", "brokers go in sink.url"),
         ("sink.topics.replicationFactor=3", "cannot create the topic"),
         ("sink.topics.config.no.such=1", "cannot create the topic"),

@@ -63,13 +63,39 @@ def test_only_the_jobs_own_file_is_cut_back(db, job):
     create_table(db, "t", 3)
     job.run()
     ours = job.output.read_bytes()
-    for other in (b"x" * 9999, ours[:-5], b""):
+    for other in (b"x" * 9999, ours[:-5], b"", ours + b"a note\n"):
         job.output.write_bytes(other)
         assert "is not the file that this job left" in job.fails(2)
         assert job.output.read_bytes() == other
     job.output.write_bytes(ours + b'{"torn":')
     job.run()
     assert job.output.read_bytes() == ours
+
+
+def test_an_empty_checkpoint_does_not_claim_any_file(db, job):
+    create_table(db, "t", 1)
+    running = job.start("--mode", "tail")
+    job.await_caught_up(running)
+    running.kill()
+    job.output.write_text("1\n2\n")
+    assert "is not the file that this job left" in job.fails(2, "--mode", "tail")
+
+
+def test_jobs_can_take_turns_appending_to_one_file(db, job):
+    create_table(db, "t", 1)
+    for name in "aba":
+        job.run("--mode", "snapshot", "--name", name, "--set", "sink.writeMode=append")
+    assert [event["source"]["name"] for event in job.events()] == list("aba")
+
+
+def test_the_lag_grows_while_the_sink_is_stuck(db, job):
+    db.sql("CREATE TABLE t (body MEDIUMTEXT)")
+    job.sink = "-"
+    running = job.start(stdout=subprocess.PIPE)
+    job.await_caught_up(running)
+    running.until(lambda: job.status()["lagMs"] == 0)
+    db.sql("INSERT INTO t VALUES (REPEAT('x', 1000000))")
+    running.until(lambda: job.status()["lagMs"] > 3000)
 
 
 def test_a_file_removed_under_the_job_stops_it(db, job):

@@ -90,7 +90,7 @@ def test_standard_output_is_at_least_once_and_leaves_no_ghosts(db, job):
     create_table(db, "t", 50000)
     running = job.start_stalled()
     output = running.kill()
-    events = parse_events(output[: output.rindex(b"\n") + 1])
+    events = parse_events(output)
     assert events and job.status()["records"]["written"] == 0
     # The sink has this row, though no checkpoint says so, and no later scan will find it.
     db.sql(f"DELETE FROM t WHERE id = {events[0]['after']['id']}")
@@ -182,6 +182,42 @@ def test_a_purged_position_is_never_skipped(private_job):
     assert job.ops() == "r"
 
 
+def test_a_reset_binlog_is_not_taken_for_the_old_one(private_job):
+    job = private_job()
+    db = job.db
+    reset = "RESET MASTER" if db.mariadb else "RESET BINARY LOGS AND GTIDS"
+    db.sql(f"CREATE TABLE t (id INT PRIMARY KEY); {reset}; INSERT INTO t VALUES (1)")
+    job.run()
+    db.sql(f"DO SLEEP(1); {reset}; INSERT INTO t VALUES (2); INSERT INTO t VALUES (3)")
+    assert "its binlog has been reset" in job.fails(1)
+    assert job.ops() == "r"
+
+
+@pytest.mark.parametrize("policy", ["skip", "fail"])
+def test_a_copy_that_starts_again_says_so_whatever_the_truncate_policy(db, job, policy):
+    create_table(db, "keyless", 50000)
+    job.settings["sink.onTruncate"] = policy
+    running = job.start_stalled()
+    running.process.terminate()
+    running.logs("stopping")
+    assert_replays_to_source(parse_events(running.finish() + job.run().stdout), db)
+
+
+def test_a_stop_does_not_wait_for_a_slow_reader_to_take_the_whole_queue(db, job):
+    create_table(db, "t", 50000)
+    running = job.start_stalled("--until-caught-up")
+    running.logs("copying as of")
+    time.sleep(1)  # for the queue to fill
+    running.process.terminate()
+    output = b""
+    while running.process.poll() is None:
+        output += running.process.stdout.read1(16384)
+        time.sleep(0.05)
+    output += running.finish(128 + signal.SIGTERM)
+    assert output.count(b"\n") < 8000, "the queue holds about 18,000"
+    assert_replays_to_source(parse_events(output + job.run().stdout), db)
+
+
 def test_a_server_restart_fails_the_run_and_the_next_resumes(private_job):
     job = private_job()
     db = job.db
@@ -207,6 +243,7 @@ def test_state_refuses_another_source_sink_name_or_mode(db, job, private_job):
     assert "another name" in job.fails(2, "--name", "x", "--state", "tailrace.state")
     assert "another mode" in job.fails(2, "--mode", "snapshot")
     assert "another source" in job.fails(2, "--source", private_job().source)
+    assert job.status()["phase"] == "finished"
     job.run()
     assert job.ops() == "r" and not (job.home / "other.jsonl").exists()
 
