@@ -76,3 +76,10 @@ int cnd_timedwait(cnd_t *restrict condition, mtx_t *restrict mutex,
     return outcome(
         pthread_cond_timedwait((pthread_cond_t *)condition, (pthread_mutex_t *)mutex, deadline));
 }
+
+/* The library is not instrumented, so its reference counts look like races within itself. */
+const char *__tsan_default_suppressions(void); // NOLINT(bugprone-reserved-identifier)
+const char *__tsan_default_suppressions(void)  // NOLINT(bugprone-reserved-identifier)
+{
+    return "called_from_lib:librdkafka.so\n";
+}
