@@ -14,7 +14,7 @@ CFLAGS ?= -O2 -g
 PYTEST_ARGS ?=
 export CC MYSQL_CONFIG
 
-LIBRARIES := rdkafka libcjson sqlite3 libdeflate
+LIBRARIES := rdkafka libcjson sqlite3 libdeflate libzstd
 VENV := build/venv/bin
 comma := ,
 
@@ -63,7 +63,7 @@ deps:
 build_quietly = $(MAKE) --no-print-directory -s -j$$(nproc)
 
 test:
-	@scripts/deps build test mysql mariadb kafka
+	@scripts/deps build test databases kafka
 	@$(build_quietly) all unit-tests
 	TAILRACE_BUILD=$(BUILD) $(VENV)/pytest -n 3 --dist loadfile $(PYTEST_ARGS)
 

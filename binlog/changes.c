@@ -63,20 +63,23 @@ static bool add_row(struct source *source, const struct coverage *copied, struct
            add_if_copied(source, copied, arrival, batch, err);
 }
 
-bool changes_add(struct source *source, const struct mapping *mapping, const struct event *event,
-                 const struct origin *origin, struct buffer *scratch, struct batch *batch,
-                 struct error *err)
+bool changes_add(struct source *source, const struct spooled *rows_event,
+                 const struct origin *origin, struct rows_workspace *workspace, uint64_t *row,
+                 struct batch *batch, struct error *err)
 {
-    struct table *table = mapping->tracked->definition;
-    struct rows rows = {
-        .table = table, .cells = mapping->cells, .arena = &batch->arena, .scratch = scratch};
-    struct change change = {.table = table, .origin = batch_begin_run(batch, table, origin)};
+    const struct mapping *mapping = rows_event->mapping;
+    struct table *table = mapping->layout.table;
+    struct rows rows = {.layout = &mapping->layout, .arena = &batch->arena, .workspace = workspace};
+    struct change change = {
+        .table = table, .origin = batch_begin_run(batch, table, origin), .row = (uint32_t)*row};
     size_t count_before = batch->count;
-    bool ok = rows_open(&rows, event, err);
+    bool ok = rows_open(&rows, &rows_event->event, err);
     for (; ok && rows.in.left; change.row++)
         ok = rows_next(&rows, &change, err) &&
-             add_row(source, &mapping->tracked->copied, change, batch, err);
-    if (!ok)
+             (!change.op || add_row(source, &mapping->tracked->copied, change, batch, err));
+    if (ok)
+        *row = change.row;
+    else
         batch->count = count_before;
     return ok;
 }

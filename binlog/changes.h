@@ -2,8 +2,11 @@
 #pragma once
 
 #include "binlog/mapping.h"
+#include "binlog/rows.h"
+#include "binlog/spool.h"
 
-/* Adds all of the event's changes to the batch, or on failure none. */
-bool changes_add(struct source *source, const struct mapping *mapping, const struct event *event,
-                 const struct origin *origin, struct buffer *scratch, struct batch *batch,
-                 struct error *err);
+/* Adds all of the event's changes to the batch, or on failure none. *row is the number of its
+ * first row, and becomes that after its last. */
+bool changes_add(struct source *source, const struct spooled *rows_event,
+                 const struct origin *origin, struct rows_workspace *workspace, uint64_t *row,
+                 struct batch *batch, struct error *err);

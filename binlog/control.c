@@ -1,66 +1,94 @@
 #include "binlog/control.h"
 
+#include "binlog/addresses.h"
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
 
-/* The server writes these in a fixed order, and nothing after the character set is needed. */
-static void read_session(struct query *query, struct cursor in)
+enum setting {
+    SETTING_FLAGS,
+    SETTING_SQL_MODE,
+    SETTING_CHARSETS = 4,
+    SETTING_TIME_ZONE,
+    SETTING_CATALOG,
+    SETTING_INVOKER = 11,
+    SETTING_DATABASES,
+    SETTING_EXPLICIT_DEFAULTS = 16,
+    SETTING_MARIADB_ALTER_PHASE = 130,
+};
+
+/* A setting has no length of its own, so one that is not known hides those after it. The server
+ * writes the newest last. */
+static void skip_setting(struct cursor *in, uint64_t code)
 {
-    enum { FLAGS, SQL_MODE, AUTO_INCREMENT = 3, CHARSETS, CATALOG = 6 };
-    enum { MODE_ANSI_QUOTES = 1 << 2, MODE_NO_BACKSLASH_ESCAPES = 1 << 20 };
-    while (in.left) {
+    enum { TOO_MANY_DATABASES = 254 };
+    static const uint8_t sizes[256] = {
+        [3] = 4,  [7] = 2,  [8] = 2,  [9] = 8,  [10] = 4,  [13] = 3,
+        [17] = 8, [18] = 2, [19] = 1, [20] = 1, [128] = 3, [129] = 8};
+    if (code == SETTING_TIME_ZONE || code == SETTING_CATALOG || code == SETTING_INVOKER) {
+        for (int strings = code == SETTING_INVOKER ? 2 : 1; strings; strings--)
+            cursor_bytes(in, cursor_uint(in, 1));
+    } else if (code == SETTING_DATABASES) {
+        for (uint64_t names = cursor_uint(in, 1) % TOO_MANY_DATABASES; names && in->left;)
+            names -= !cursor_uint(in, 1);
+    } else {
+        cursor_bytes(in, sizes[code] ? sizes[code] : in->left);
+    }
+}
+
+void query_read_session(struct query *query, const struct framing *writer)
+{
+    enum { MARIADB_EXPLICIT_DEFAULTS = 1 << 24, ALTER_STARTS = 2, ALTER_IS_UNDONE = 8 };
+    struct dialect *dialect = &query->dialect;
+    *dialect = (struct dialect){.version = writer->version,
+                                .mariadb = writer->mariadb,
+                                .implicit_timestamps = writer->version < 80000};
+    query->client_collation = query->server_collation = 0;
+    query->is_tentative = false;
+    for (struct cursor in = query->session; in.left;) {
         uint64_t code = cursor_uint(&in, 1);
-        if (code == FLAGS || code == AUTO_INCREMENT) {
-            cursor_bytes(&in, 4);
-        } else if (code == CATALOG) {
-            cursor_bytes(&in, cursor_uint(&in, 1));
-        } else if (code == SQL_MODE) {
-            uint64_t mode = cursor_uint(&in, 8);
-            query->dialect.ansi_quotes = mode & MODE_ANSI_QUOTES;
-            query->dialect.no_backslash_escapes = mode & MODE_NO_BACKSLASH_ESCAPES;
-        } else {
-            query->collation_id = code == CHARSETS ? (unsigned)cursor_uint(&in, 2) : 0;
+        if (code == SETTING_FLAGS) {
+            uint64_t flags = cursor_uint(&in, 4);
+            dialect->implicit_timestamps |= writer->mariadb && !(flags & MARIADB_EXPLICIT_DEFAULTS);
+        } else if (code == SETTING_SQL_MODE) {
+            dialect->sql_mode = cursor_uint(&in, 8);
+        } else if (code == SETTING_CHARSETS) {
+            query->client_collation = (unsigned)cursor_uint(&in, 2);
+            cursor_bytes(&in, 2); /* the connection's */
+            query->server_collation = (unsigned)cursor_uint(&in, 2);
+        } else if (code == SETTING_EXPLICIT_DEFAULTS) {
+            dialect->implicit_timestamps = !cursor_uint(&in, 1);
+        } else if (code == SETTING_MARIADB_ALTER_PHASE) {
+            query->is_tentative = cursor_uint(&in, 1) & (ALTER_STARTS | ALTER_IS_UNDONE);
             return;
+        } else {
+            skip_setting(&in, code);
         }
     }
 }
 
-bool query_read(struct query *query, const struct event *event, const struct framing *framing,
-                struct error *err)
+bool query_read(struct query *query, const struct event *event, struct error *err)
 {
     enum { LOAD_FIELDS_BYTES = 13 };
     struct cursor in = event->body;
     cursor_bytes(&in, 8); /* thread and duration */
     size_t db_length = cursor_uint(&in, 1);
-    cursor_bytes(&in, 2); /* error code */
+    query->error_number = (unsigned)cursor_uint(&in, 2);
     size_t session_length = cursor_uint(&in, 2);
     cursor_bytes(&in, event->type == EVENT_EXECUTE_LOAD ? LOAD_FIELDS_BYTES : 0);
-    struct cursor session = cursor_part(&in, session_length);
+    query->session = cursor_part(&in, session_length);
     const uint8_t *db = cursor_bytes(&in, db_length + 1);
     if (in.failed)
         return event_damaged("a query event is cut short", err);
     *(char *)mempcpy(query->db, db, db_length) = '\0';
     query->sql = (const char *)in.next;
     query->length = in.left;
-    query->collation_id = 0;
-    query->dialect = (struct dialect){.version = framing->version, .mariadb = framing->mariadb};
-    read_session(query, session);
+
     return true;
 }
 
 bool query_is(const struct query *query, const char *sql)
 {
     return query->length == strlen(sql) && memcmp(query->sql, sql, query->length) == 0;
-}
-
-static char *put_uuid(char *out, const uint8_t *uuid)
-{
-    for (int i = 0; i < 16; i++) {
-        if (i == 4 || i == 6 || i == 8 || i == 10)
-            *out++ = '-';
-        out = put_hex_byte(out, uuid[i]);
-    }
-    return out;
 }
 
 static void read_mysql_gtid(struct announcement *announcement, struct cursor *in, bool anonymous)
@@ -81,6 +109,44 @@ static void read_mysql_gtid(struct announcement *announcement, struct cursor *in
     uint64_t commit_us = cursor_uint(in, TIME_BYTES);
     if (commit_us & original_follows)
         commit_us = cursor_uint(in, TIME_BYTES);
+    announcement->commit_ms = (int64_t)(commit_us / 1000);
+}
+
+/* The low bits of the first byte that are set say how many more bytes there are. */
+static uint64_t read_varying(struct cursor *in)
+{
+    uint64_t first = cursor_uint(in, 1);
+    unsigned more = (unsigned)__builtin_ctzll(~first);
+    uint64_t rest = cursor_uint(in, more);
+    return more == 8 ? rest : (rest << 8 | first) >> (more + 1);
+}
+
+/* Each field follows its number, and they come in order. */
+static void read_tagged_gtid(struct announcement *announcement, struct cursor *in)
+{
+    enum { FLAGS, UUID, NUMBER, TAG, COMMIT_TIME = 6, ORIGINAL_COMMIT_TIME, MAX_TAG_BYTES = 32 };
+    uint8_t uuid[16] = {0};
+    uint64_t fields[ORIGINAL_COMMIT_TIME + 1] = {0};
+    struct cursor tag = {0};
+    for (int header = 0; header < 3; header++) /* version, size, and the last field that matters */
+        read_varying(in);
+    for (uint64_t field; in->left && (field = read_varying(in)) < COUNT_OF(fields);) {
+        for (size_t i = 0; field == UUID && i < sizeof uuid; i++)
+            uuid[i] = (uint8_t)read_varying(in);
+        if (field != UUID)
+            fields[field] = read_varying(in);
+        if (field == TAG)
+            tag = cursor_part(in, fields[TAG]);
+    }
+    if (tag.left > MAX_TAG_BYTES || !is_ascii(tag.next, tag.left))
+        cursor_fail(in);
+    if (in->failed)
+        return;
+    char *end = put_uuid(announcement->gtid, uuid);
+    if (tag.left)
+        end = mempcpy(mempcpy(end, ":", 1), tag.next, tag.left);
+    *put_unsigned(mempcpy(end, ":", 1), fields[NUMBER] / 2) = '\0'; /* its lowest bit is a sign */
+    uint64_t commit_us = fields[fields[ORIGINAL_COMMIT_TIME] ? ORIGINAL_COMMIT_TIME : COMMIT_TIME];
     announcement->commit_ms = (int64_t)(commit_us / 1000);
 }
 
@@ -105,6 +171,8 @@ bool announcement_read(struct announcement *announcement, const struct event *ev
     *announcement = (struct announcement){0};
     if (event->type == EVENT_MARIADB_GTID)
         read_mariadb_gtid(announcement, &in, event->server_id);
+    else if (event->type == EVENT_TAGGED_GTID)
+        read_tagged_gtid(announcement, &in);
     else
         read_mysql_gtid(announcement, &in, event->type == EVENT_ANONYMOUS_GTID);
     return !in.failed || event_damaged("a GTID event is cut short", err);

@@ -2,25 +2,30 @@
 #pragma once
 
 #include "binlog/event.h"
-#include "cdc/ddl/lexer.h"
+#include "cdc/ddl/dialect.h"
 
 struct query {
     char db[256]; /* the session's default database */
     const char *sql;
     size_t length;
-    unsigned collation_id; /* of the client, whose character set the text is in; 0 if not given */
+    unsigned error_number; /* with which it ended, though it had an effect */
+    struct cursor session;
+
+    /* From the session. The collations are ids, or 0 if not given. */
+    unsigned client_collation, server_collation;
     struct dialect dialect;
+    bool is_tentative; /* MariaDB's two-phase ALTER is only starting, or is being undone */
 };
 
-bool query_read(struct query *query, const struct event *event, const struct framing *framing,
-                struct error *err);
+bool query_read(struct query *query, const struct event *event, struct error *err);
+void query_read_session(struct query *query, const struct framing *writer);
 
 /* Nearly every query in a row-format binlog is one of these, so they are told without parsing. */
 bool query_is(const struct query *query, const char *sql);
 
 /* What the event before a transaction says of it. */
 struct announcement {
-    char gtid[96];     /* "" if it has none */
+    char gtid[112];    /* "" if it has none */
     int64_t commit_ms; /* 0 if not given */
     bool opens;        /* it also stands for BEGIN */
     bool is_xa;

@@ -5,7 +5,7 @@
 #include "cdc/mysql/server.h"
 
 enum {
-    HEADER_BYTES = 19,
+
     CHECKSUM_BYTES = 4,
     FLAG_ARTIFICIAL = 0x20,
     FLAG_IGNORABLE = 0x80,
@@ -21,7 +21,7 @@ bool event_damaged(const char *what, struct error *err)
 
 static bool checksum_matches(const uint8_t *bytes, size_t length)
 {
-    if (length < HEADER_BYTES + CHECKSUM_BYTES)
+    if (length < EVENT_HEADER_BYTES + CHECKSUM_BYTES)
         return false;
     struct cursor stored = cursor_over(bytes + length - CHECKSUM_BYTES, CHECKSUM_BYTES);
     return libdeflate_crc32(0, bytes, length - CHECKSUM_BYTES) ==
@@ -37,7 +37,8 @@ static bool read_format(struct framing *framing, struct cursor body, struct erro
     uint64_t header_bytes = cursor_uint(&body, 1);
     cursor_bytes(&body, body.left - 1 - CHECKSUM_BYTES); /* a header size for each event type */
     uint64_t algorithm = cursor_uint(&body, 1);
-    if (body.failed || format != 4 || header_bytes != HEADER_BYTES || algorithm > ALGORITHM_CRC32)
+    if (body.failed || format != 4 || header_bytes != EVENT_HEADER_BYTES ||
+        algorithm > ALGORITHM_CRC32)
         return event_damaged("the file's format event cannot be read", err);
     char text[VERSION_BYTES + 1] = {0};
     memcpy(text, version, VERSION_BYTES);
@@ -81,21 +82,32 @@ static bool locate(struct framing *framing, struct event *event, uint32_t end, s
     return true;
 }
 
+struct event_header event_read_header(struct cursor *in, struct event *event)
+{
+    struct event_header header;
+    event->time_s = (uint32_t)cursor_uint(in, 4);
+    event->type = (enum event_type)cursor_uint(in, 1);
+    event->server_id = (uint32_t)cursor_uint(in, 4);
+    header.size = cursor_uint(in, 4);
+    header.end = cursor_uint(in, 4);
+    uint64_t flags = cursor_uint(in, 2);
+    event->ignorable = flags & FLAG_IGNORABLE;
+    header.is_artificial = flags & FLAG_ARTIFICIAL;
+    return header;
+}
+
 bool framing_read(struct framing *framing, const uint8_t *bytes, size_t length, struct event *event,
                   struct error *err)
 {
     struct cursor in = cursor_over(bytes, length);
     event->offset = framing->next.offset;
-    event->time_s = (uint32_t)cursor_uint(&in, 4);
-    event->type = (enum event_type)cursor_uint(&in, 1);
-    event->server_id = (uint32_t)cursor_uint(&in, 4);
-    uint64_t size = cursor_uint(&in, 4), end = cursor_uint(&in, 4), flags = cursor_uint(&in, 2);
-    if (in.failed || size != length)
+    event->is_nested = false;
+    struct event_header header = event_read_header(&in, event);
+    if (in.failed || header.size != length)
         return event_damaged("an event's length is wrong", err);
     bool preamble = event->type == EVENT_FORMAT || event->type == EVENT_MARIADB_START_ENCRYPTION;
-    event->in_file =
-        !(flags & FLAG_ARTIFICIAL) && event->type != EVENT_HEARTBEAT && !(preamble && !end);
-    event->ignorable = flags & FLAG_IGNORABLE;
+    event->in_file = !header.is_artificial && event->type != EVENT_HEARTBEAT &&
+                     event->type != EVENT_HEARTBEAT_V2 && !(preamble && !header.end);
     event->body = in;
     if (event->type == EVENT_FORMAT && !read_format(framing, in, err))
         return false;
@@ -105,5 +117,5 @@ bool framing_read(struct framing *framing, const uint8_t *bytes, size_t length, 
         framing->file_time_s = event->time_s;
     if (event->type == EVENT_ROTATE)
         return read_rotation(framing, event->body, err);
-    return !event->in_file || locate(framing, event, (uint32_t)end, length, err);
+    return !event->in_file || locate(framing, event, (uint32_t)header.end, length, err);
 }

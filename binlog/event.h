@@ -37,6 +37,8 @@ enum event_type {
     EVENT_XA_PREPARE = 38,
     EVENT_PARTIAL_UPDATE_ROWS = 39,
     EVENT_COMPRESSED_TRANSACTION = 40,
+    EVENT_HEARTBEAT_V2 = 41,
+    EVENT_TAGGED_GTID = 42,
     EVENT_MARIADB_ANNOTATE_ROWS = 160,
     EVENT_MARIADB_CHECKPOINT = 161,
     EVENT_MARIADB_GTID = 162,
@@ -50,10 +52,28 @@ struct event {
     enum event_type type;
     bool ignorable; /* a reader that does not know the type may pass over it */
     bool in_file;   /* not made up by the server for this connection */
+    bool is_nested; /* in a compressed transaction */
     uint32_t time_s, server_id;
     uint64_t offset;
     struct cursor body; /* after the common header, without the checksum */
 };
+
+enum { EVENT_HEADER_BYTES = 19 };
+
+/* What is in the header besides the members of the event that reading it sets. */
+struct event_header {
+    uint64_t size, end;
+    bool is_artificial;
+};
+
+struct event_header event_read_header(struct cursor *in, struct event *event);
+
+/* Whether it is the event that comes before each transaction. */
+static inline bool event_announces(const struct event *event)
+{
+    return event->type == EVENT_GTID || event->type == EVENT_ANONYMOUS_GTID ||
+           event->type == EVENT_TAGGED_GTID || event->type == EVENT_MARIADB_GTID;
+}
 
 struct framing {
     struct position next; /* where the next event starts */

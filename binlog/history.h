@@ -11,13 +11,18 @@ struct history;
 struct history *history_new(struct source *source);
 void history_free(struct history *history);
 
-/* Whether DDL has touched the table between `since` and now. */
+/* Reads from `since` to the present end of the binlog, as far as it has not yet. */
+bool history_search(struct history *history, const struct position *since, struct error *err);
+
+enum trace { TRACE_NONE, TRACE_TOUCHED, TRACE_RESHAPED };
+
+/* What the last search found for a table, or with a NULL name for a database's default. */
+enum trace history_trace(const struct history *history, const char *db, const char *name,
+                         const struct position *since);
+
+/* Searches, and says whether DDL has touched the table. */
 bool history_touched(struct history *history, const char *db, const char *name,
                      const struct position *since, bool *touched, struct error *err);
-
-/* Gives each table that lacks one the definition it had at `at`, where that can be proved. */
-bool history_define(struct history *history, const struct position *at, struct batch *batch,
-                    struct error *err);
 
 /* Drops its connection until it is next needed. */
 void history_rest(struct history *history);

@@ -30,6 +30,7 @@ enum { MAX_DEPTH = 128, MAX_GROWTH = 16 };
 
 struct printer {
     struct buffer *out;
+    const struct json_style *style;
     size_t limit;
     unsigned depth;
 };
@@ -46,16 +47,36 @@ static struct cursor read_counted(struct cursor *in)
     return cursor_part(in, length);
 }
 
-static bool print_string(struct buffer *out, struct cursor text)
+/* The server escapes no surrogate, and some leave the character 31 alone as well. */
+void json_print_string(const void *text, size_t length, const struct json_style *style,
+                       struct buffer *out)
 {
+    enum { UNIT_SEPARATOR = 31 };
+    const uint8_t *bytes = text;
     buffer_add_char(out, '"');
-    add_json_escaped(out, text.next, text.left);
+    size_t done = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (bytes[i] != UTF8_SURROGATE_LEAD &&
+            (bytes[i] != UNIT_SEPARATOR || !style->raw_unit_separator))
+            continue;
+        add_json_escaped(out, bytes + done, i - done);
+        buffer_add_char(out, (char)bytes[i]);
+        done = i + 1;
+    }
+    if (done < length)
+        add_json_escaped(out, bytes + done, length - done);
     buffer_add_char(out, '"');
+}
+
+static bool print_string(struct printer *printer, struct cursor text)
+{
+    json_print_string(text.next, text.left, printer->style, printer->out);
     return !text.failed;
 }
 
-static bool print_double(struct buffer *out, struct cursor in)
+static bool print_double(struct printer *printer, struct cursor in)
 {
+    struct buffer *out = printer->out;
     uint64_t bits = cursor_uint(&in, 8);
     double value;
     memcpy(&value, &bits, sizeof value);
@@ -65,7 +86,7 @@ static bool print_double(struct buffer *out, struct cursor in)
     bool positional = form.point > -15 && (form.point <= 15 || form.count > form.point);
     char *end = buffer_reserve(out, REAL_MAX_CHARS);
     buffer_advance(out, positional ? put_positional(end, form) : put_scientific(end, form));
-    if (positional && form.count <= form.point)
+    if (positional && form.count <= form.point && !printer->style->bare_whole_doubles)
         buffer_add_text(out, ".0");
     return true;
 }
@@ -110,8 +131,9 @@ static bool print_temporal(struct buffer *out, uint64_t type, struct cursor in)
 }
 
 /* The server breaks base64 into lines. */
-static bool print_base64(struct buffer *out, uint64_t type, struct cursor in)
+static bool print_base64(struct printer *printer, uint64_t type, struct cursor in)
 {
+    struct buffer *out = printer->out;
     enum { LINE_BYTES = 57 };
     buffer_add_text(out, "\"base64:type");
     buffer_advance(out, put_unsigned(buffer_reserve(out, NUMBER_MAX_CHARS), type));
@@ -120,15 +142,16 @@ static bool print_base64(struct buffer *out, uint64_t type, struct cursor in)
         struct cursor line = cursor_part(&in, in.left < LINE_BYTES ? in.left : LINE_BYTES);
         add_base64(out, line.next, line.left);
         if (in.left)
-            buffer_add_text(out, "\\n");
+            buffer_add_text(out, printer->style->raw_line_ends ? "\n" : "\\n");
     }
     buffer_add_char(out, '"');
     return !in.failed;
 }
 
 /* An SQL value that JSON has no type for. */
-static bool print_opaque(struct buffer *out, struct cursor in)
+static bool print_opaque(struct printer *printer, struct cursor in)
 {
+    struct buffer *out = printer->out;
     uint64_t type = cursor_uint(&in, 1);
     struct cursor value = read_counted(&in);
     switch (type) {
@@ -139,10 +162,10 @@ static bool print_opaque(struct buffer *out, struct cursor in)
     case SQL_TIME:
     case SQL_DATETIME:
         return print_temporal(out, type, value);
-    case SQL_TEXT:
-        return print_string(out, value);
     default:
-        return print_base64(out, type, value);
+        return type == SQL_TEXT && !printer->style->text_as_base64
+                   ? print_string(printer, value)
+                   : print_base64(printer, type, value);
     }
 }
 
@@ -172,12 +195,12 @@ static struct cursor at_offset(struct cursor container, uint64_t offset)
     return container;
 }
 
-static bool print_key(struct buffer *out, struct cursor container, struct cursor *keys,
+static bool print_key(struct printer *printer, struct cursor container, struct cursor *keys,
                       size_t width)
 {
     struct cursor key = at_offset(container, cursor_uint(keys, width));
-    bool ok = print_string(out, cursor_part(&key, cursor_uint(keys, 2)));
-    buffer_add_text(out, ": ");
+    bool ok = print_string(printer, cursor_part(&key, cursor_uint(keys, 2)));
+    buffer_add_text(printer->out, ": ");
     return ok;
 }
 
@@ -207,7 +230,7 @@ static bool print_container(struct printer *printer, uint64_t type, struct curso
     for (uint64_t i = 0; i < count; i++) {
         if (i)
             buffer_add_text(printer->out, ", ");
-        if ((is_object && !print_key(printer->out, container, &keys, width)) ||
+        if ((is_object && !print_key(printer, container, &keys, width)) ||
             !print_member(printer, container, &entries, width))
             return false;
     }
@@ -226,23 +249,25 @@ static bool print_value(struct printer *printer, uint64_t type, struct cursor in
     case LITERAL:
         return print_literal(printer->out, in);
     case DOUBLE:
-        return print_double(printer->out, in);
+        return print_double(printer, in);
     case STRING:
-        return print_string(printer->out, read_counted(&in));
+        return print_string(printer, read_counted(&in));
     case OPAQUE:
-        return print_opaque(printer->out, in);
+        return print_opaque(printer, in);
     default:
         return type <= UINT64 && print_integer(printer->out, type, in);
     }
 }
 // NOLINTEND(misc-no-recursion)
 
-bool json_binary_print(const uint8_t *bytes, size_t length, struct buffer *out)
+bool json_binary_print(const uint8_t *bytes, size_t length, const struct json_style *style,
+                       struct buffer *out)
 {
     if (!length) { /* what a NOT NULL column holds when it was given no value */
         buffer_add_text(out, "null");
         return true;
     }
-    struct printer printer = {.out = out, .limit = out->length + MAX_GROWTH * length};
+    struct printer printer = {
+        .out = out, .style = style, .limit = out->length + MAX_GROWTH * length};
     return print_value(&printer, bytes[0], cursor_over(bytes + 1, length - 1));
 }

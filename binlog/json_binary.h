@@ -5,6 +5,12 @@
 #include <stdint.h>
 
 #include "cdc/base/buffer.h"
+#include "cdc/model/value.h"
 
 /* Appends the text. False if the bytes are not a document. */
-bool json_binary_print(const uint8_t *bytes, size_t length, struct buffer *out);
+bool json_binary_print(const uint8_t *bytes, size_t length, const struct json_style *style,
+                       struct buffer *out);
+
+/* Appends a key or a string, in quotes. */
+void json_print_string(const void *text, size_t length, const struct json_style *style,
+                       struct buffer *out);

@@ -7,9 +7,20 @@
 
 struct logged_sql {
     struct statement statement;
-    char excerpt[160]; /* the start of a DDL statement, for messages */
+    struct query query;
 };
 
-/* On success, free the statement with statement_free. */
+/* It borrows from the event. On success, free it with logged_sql_free. */
 bool logged_sql_read(struct logged_sql *sql, struct source *source, const struct event *event,
                      const struct framing *framing, struct error *err);
+void logged_sql_free(struct logged_sql *sql);
+
+/* The text in UTF-8, without the password of any URL in it, for the caller to free. Only for DDL:
+ * other statements can hold passwords and row values. */
+char *logged_sql_text(const struct logged_sql *sql);
+
+/* The start of that, for messages. */
+struct excerpt {
+    char text[400];
+};
+struct excerpt logged_sql_excerpt(const struct logged_sql *sql);

@@ -1,6 +1,9 @@
 #include "binlog/mapping.h"
 
+#include "binlog/obstacle.h"
 #include "cdc/base/text.h"
+#include "cdc/mysql/charsets.h"
+#include "cdc/mysql/labels.h"
 
 enum { KEPT_MAPPINGS = 4096 };
 
@@ -18,41 +21,129 @@ static struct mapping *latest(struct mappings *mappings, uint64_t id)
     return mapping;
 }
 
-static bool resolve(struct mapping *mapping, const struct source *source, struct table_map *map,
-                    struct error *err)
+static bool look_up_collations(struct source *source, struct table_map *map, struct error *err)
 {
+    for (size_t i = 0; i < map->column_count; i++) {
+        struct logged_column *column = &map->columns[i];
+        if (column->collation_id &&
+            !(column->collation = charsets_collation(source, column->collation_id, err)))
+            return false;
+    }
+    return true;
+}
+
+struct resolution {
+    const struct survey *survey;
+    const struct framing *writer;
+    struct table_map map;
+    struct tracked *tracked; /* NULL if the roster has no such table */
+};
+
+/* The map's own metadata serves only where the definition was never known. */
+static bool fit(const struct resolution *found, struct layout *layout, struct error *err)
+{
+    struct source *source = found->survey->source;
+    struct table *table = table_retain(found->tracked ? found->tracked->definition : NULL);
+    bool ok = true;
+    if (!table && (found->tracked || source->only_follows)) {
+        table = layout_describe(&found->map, found->writer->mariadb);
+        ok = !table || labels_settle(source, table, err);
+    }
+    if (!table)
+        return error_set(
+            err, ERROR_FATAL,
+            "the columns that %s.%s had here are not known: the job never saw its "
+            "definition, and it has been altered, renamed or dropped since, or the user "
+            "lacks SELECT on it. Grant that, or leave it out with --exclude",
+            found->map.db, found->map.name);
+    layout_free(layout);
+    ok = ok && charsets_bind(source, table, err) && layout_make(layout, &found->map, table, err);
+    table_release(table);
+    return ok;
+}
+
+static void adopt(struct resolution *found)
+{
+    if (found->tracked)
+        return;
+    found->tracked =
+        roster_add(&found->survey->source->roster, found->map.db, found->map.name, true);
+    coverage_set_whole(&found->tracked->copied);
+    tracked_save(found->tracked, found->survey->batch);
+}
+
+static bool go_past(struct resolution *found, struct error *err)
+{
+    const struct survey *survey = found->survey;
+    if (!obstacle_pass(survey->source, survey->at,
+                       "take its definition from the catalog, leave out its rows until they fit, "
+                       "and mark it stale",
+                       err))
+        return false;
+    adopt(found);
+    found->tracked->skips_misfits = true;
+    tracked_define(found->tracked, NULL, survey->batch);
+    tracked_mark_stale(found->tracked, "its rows did not fit its definition",
+                       position_text(survey->at).text, survey->batch);
+    bool ok = survey_tables(survey, &found->tracked, 1, err);
+    history_rest(survey->history);
+    return ok;
+}
+
+static bool lay_out(struct mapping *mapping, struct resolution *found, struct error *err)
+{
+    bool fits = fit(found, &mapping->layout, err);
+    if (!fits && !(found->tracked && found->tracked->skips_misfits)) {
+        if (!go_past(found, err))
+            return false;
+        fits = fit(found, &mapping->layout, err);
+    }
+    if (!fits)
+        return err->kind == ERROR_FATAL;
+    adopt(found);
+    mapping->tracked = found->tracked;
+    if (mapping->tracked->skips_misfits) {
+        mapping->tracked->skips_misfits = false;
+        tracked_save(mapping->tracked, found->survey->batch);
+    }
+    return true;
+}
+
+static bool resolve(struct mapping *mapping, struct resolution *found, struct error *err)
+{
+    struct source *source = found->survey->source;
+    struct table_map *map = &found->map;
     if (source->server.fold_names) {
         utf8_lower(map->db);
         utf8_lower(map->name);
     }
-    if (!selection_has(&source->selection, map->db, map->name))
-        return true;
-    struct tracked *tracked = roster_find(&source->roster, map->db, map->name);
-    if (tracked && coverage_is_empty(&tracked->copied))
-        return true; /* the copy that is still to come will hold these changes */
-    if (!tracked || !tracked->definition)
-        return error_set(err, ERROR_FATAL,
-                         "the columns that %s.%s had here are not known: it has been altered, "
-                         "renamed or dropped since, or the user lacks SELECT on it. Grant that, "
-                         "leave the table out with --exclude, or start again with a new state "
-                         "directory",
-                         map->db, map->name);
-    mapping->tracked = tracked;
-    mapping->cells = memory_zeroed(tracked->definition->column_count, sizeof *mapping->cells);
-    return table_map_lay_out(map, tracked->definition, mapping->cells, err);
+    struct tracked *tracked = found->tracked = roster_find_any(&source->roster, map->db, map->name);
+    if (tracked)
+        tracked_note_rows(tracked, found->survey->batch);
+    /* Where nothing is copied yet, the copy that is still to come will hold these changes. */
+    bool is_wanted = tracked ? tracked_is_table(tracked) && !coverage_is_empty(&tracked->copied)
+                             : source_captures(source, map->db, map->name);
+    return !is_wanted || (table_map_read_columns(map, found->writer, err) &&
+                          look_up_collations(source, map, err) && lay_out(mapping, found, err));
 }
 
-bool mappings_learn(struct mappings *mappings, const struct source *source,
-                    const struct event *table_map, struct error *err)
+bool mappings_recognise(struct mappings *mappings, const struct event *table_map)
+{
+    struct cursor body = table_map->body;
+    struct mapping *mapping = latest(mappings, table_map_id(table_map));
+    if (!mapping || mapping->length != body.left ||
+        memcmp(mapping->bytes, body.next, body.left) != 0)
+        return false;
+    mapping->transaction = mappings->transaction;
+    return true;
+}
+
+bool mappings_learn(struct mappings *mappings, const struct survey *survey,
+                    const struct framing *writer, const struct event *table_map, struct error *err)
 {
     struct cursor body = table_map->body;
     uint64_t id = table_map_id(table_map);
-    struct mapping *mapping = latest(mappings, id);
-    if (mapping && mapping->length == body.left && !memcmp(mapping->bytes, body.next, body.left)) {
-        mapping->transaction = mappings->transaction;
-        return true;
-    }
-    mapping = memory_zeroed(1, sizeof *mapping + body.left);
+    struct mapping *mapping = memory_zeroed(1, sizeof *mapping + body.left);
     *mapping = (struct mapping){.next = *bucket_of(mappings, id),
                                 .id = id,
                                 .transaction = mappings->transaction,
@@ -60,8 +151,10 @@ bool mappings_learn(struct mappings *mappings, const struct source *source,
     memcpy(mapping->bytes, body.next, body.left);
     *bucket_of(mappings, id) = mapping;
     mappings->count++;
-    struct table_map map;
-    return table_map_read(&map, table_map, err) && resolve(mapping, source, &map, err);
+    struct resolution found = {.survey = survey, .writer = writer};
+    bool ok = table_map_read(&found.map, table_map, err) && resolve(mapping, &found, err);
+    table_map_free(&found.map);
+    return ok;
 }
 
 const struct mapping *mappings_find(struct mappings *mappings, const struct event *rows,
@@ -87,9 +180,10 @@ void mappings_clear(struct mappings *mappings)
         while (mappings->buckets[i]) {
             struct mapping *mapping = mappings->buckets[i];
             mappings->buckets[i] = mapping->next;
-            free(mapping->cells);
+            layout_free(&mapping->layout);
             free(mapping);
         }
     }
     mappings->count = 0;
+    mappings->generation++;
 }

@@ -4,13 +4,12 @@
  * its bytes. Only a map seen in the current transaction is trusted: servers reuse ids. */
 #pragma once
 
-#include "binlog/table_map.h"
-#include "cdc/mysql/source.h"
+#include "binlog/layout.h"
+#include "binlog/survey.h"
 
 struct mapping {
     struct tracked *tracked; /* NULL if its rows are not wanted */
-    struct cell_layout *cells;
-
+    struct layout layout;
     struct mapping *next;
     uint64_t id, transaction;
     size_t length;
@@ -22,16 +21,21 @@ struct mappings {
     struct mapping *buckets[1024];
     size_t count;
     uint64_t transaction;
+    uint64_t generation; /* a mapping lives for as long as this stays the same */
 };
 
-bool mappings_learn(struct mappings *mappings, const struct source *source,
-                    const struct event *table_map, struct error *err);
+/* True if the map is one that is known, and so now in force. */
+bool mappings_recognise(struct mappings *mappings, const struct event *table_map);
 
-/* Valid until the transaction ends. NULL on failure. */
+/* For any other. The survey is at the map's place, and its batch takes what the roster learns. */
+bool mappings_learn(struct mappings *mappings, const struct survey *survey,
+                    const struct framing *writer, const struct event *table_map, struct error *err);
+
+/* NULL on failure. */
 const struct mapping *mappings_find(struct mappings *mappings, const struct event *rows,
                                     struct error *err);
 
 void mappings_end_transaction(struct mappings *mappings);
 
-/* Needed whenever the roster changes. */
+/* Needed whenever DDL changes the roster. */
 void mappings_clear(struct mappings *mappings);

@@ -1,6 +1,7 @@
 #include "binlog/rows.h"
 
-#include "binlog/json_binary.h"
+#include "binlog/addresses.h"
+#include "binlog/json_diff.h"
 #include "binlog/packed.h"
 
 enum op rows_operation(enum event_type type)
@@ -21,11 +22,32 @@ enum op rows_operation(enum event_type type)
     }
 }
 
-static struct image read_image(struct cursor *in, size_t columns)
+struct rows_header rows_read_header(const struct event *event)
 {
-    struct image image = {.present = cursor_bytes(in, (columns + 7) / 8)};
-    for (size_t i = 0; i < columns && !in->failed; i++)
-        image.count += bit_is_set(image.present, i);
+    struct rows_header header = {0};
+    struct cursor in = event->body;
+    cursor_bytes(&in, 8); /* id and flags */
+    if (event->type >= EVENT_WRITE_ROWS)
+        cursor_bytes(&in, cursor_uint(&in, 2) - 2); /* extra data, whose length counts itself */
+    header.column_count = cursor_packed(&in);
+    for (int image = 0; image < (rows_operation(event->type) == OP_UPDATE ? 2 : 1); image++)
+        header.present[image] =
+            cursor_bytes(&in, header.column_count / 8 + (header.column_count % 8 > 0));
+    header.rows = in;
+    return header;
+}
+
+void rows_workspace_free(struct rows_workspace *workspace)
+{
+    buffer_free(&workspace->text);
+    inflater_free(&workspace->inflater);
+}
+
+static struct image image_of(const uint8_t *present, size_t columns)
+{
+    struct image image = {.present = present};
+    for (size_t i = 0; present && i < columns; i++)
+        image.count += bit_is_set(present, i);
     if (image.count == columns)
         image.present = NULL;
     return image;
@@ -33,28 +55,21 @@ static struct image read_image(struct cursor *in, size_t columns)
 
 bool rows_open(struct rows *rows, const struct event *event, struct error *err)
 {
-    if (event->type == EVENT_PARTIAL_UPDATE_ROWS)
-        return error_set(err, ERROR_FATAL,
-                         "%s.%s has a partial JSON update, which tailrace cannot decode. Set "
-                         "binlog_row_value_options to '', and start again with a new state "
-                         "directory",
-                         rows->table->db, rows->table->name);
-    struct cursor *in = &rows->in;
-    *in =
-        cursor_over(arena_copy(rows->arena, event->body.next, event->body.left), event->body.left);
-    rows->op = rows_operation(event->type);
-    cursor_bytes(in, 8); /* id and flags */
-    if (event->type >= EVENT_WRITE_ROWS)
-        cursor_bytes(in, cursor_uint(in, 2) - 2); /* extra data, whose length counts itself */
-    size_t columns = rows->table->column_count;
-    if (cursor_packed(in) != columns)
-        cursor_fail(in);
-    rows->images[0] = read_image(in, columns);
-    rows->images[1] = rows->op == OP_UPDATE ? read_image(in, columns) : (struct image){0};
-    /* Rows that take no bytes would never reach the event's end. */
-    if (in->failed || (in->left && !rows->images[0].count && !rows->images[1].count))
-        return event_damaged("a rows event does not fit its table map", err);
-    return true;
+    struct event copy = *event;
+    copy.body.next = arena_copy(rows->arena, event->body.next, event->body.left);
+    struct rows_header header = rows_read_header(&copy);
+    size_t columns = rows->layout->cell_count;
+    if (!header.rows.failed && header.column_count == columns) {
+        rows->op = rows_operation(event->type);
+        rows->has_json_diffs = event->type == EVENT_PARTIAL_UPDATE_ROWS;
+        rows->in = header.rows;
+        rows->images[0] = image_of(header.present[0], columns);
+        rows->images[1] = image_of(header.present[1], columns);
+        /* Rows that take no bytes would never reach the event's end. */
+        if (!rows->in.left || rows->images[0].count || rows->images[1].count)
+            return true;
+    }
+    return event_damaged("a rows event does not fit its table map", err);
 }
 
 static inline void read_string(struct cursor *in, size_t width, struct value *value)
@@ -69,8 +84,7 @@ static void fix_padding(struct arena *arena, const struct column *column, size_t
                         struct value *value)
 {
     if (column->form == FORM_TEXT) {
-        while (value->length && value->bytes[value->length - 1] == ' ')
-            value->length--;
+        value->length = (uint32_t)charset_trim(column->charset, value->bytes, value->length);
     } else if (value->length < max_bytes) {
         uint8_t *padded = arena_alloc(arena, max_bytes);
         memset(mempcpy(padded, value->bytes, value->length), 0, max_bytes - value->length);
@@ -79,14 +93,63 @@ static void fix_padding(struct arena *arena, const struct column *column, size_t
     }
 }
 
-static bool print_json(struct rows *rows, struct value *value)
+/* Makes the workspace's text the value. */
+static bool keep_text(struct rows *rows, struct value *value)
 {
-    buffer_clear(rows->scratch);
-    if (!json_binary_print(value->bytes, value->length, rows->scratch) ||
-        rows->scratch->length > UINT32_MAX)
+    struct buffer *text = &rows->workspace->text;
+    bool fits = text->length <= UINT32_MAX;
+    value->length = fits ? (uint32_t)text->length : 0;
+    value->bytes = arena_copy(rows->arena, text->data, value->length);
+    return fits;
+}
+
+static bool is_diff(const struct rows *rows, const struct cell_layout *cell)
+{
+    return cell->storage == STORAGE_JSON && rows->is_diff &&
+           bit_is_set(rows->is_diff, cell->json_number);
+}
+
+static bool read_json(struct rows *rows, const struct cell_layout *cell, struct value *value)
+{
+    struct rows_workspace *workspace = rows->workspace;
+    read_string(&rows->in, cell->width, value);
+    buffer_clear(&workspace->text);
+    if (!is_diff(rows, cell))
+        return json_binary_print(value->bytes, value->length, &workspace->json_style,
+                                 &workspace->text) &&
+               keep_text(rows, value);
+    const struct value *old = &rows->before[cell - rows->layout->cells];
+    if (old->state != VALUE_PRESENT)
         return false;
-    value->bytes = arena_copy(rows->arena, rows->scratch->data, rows->scratch->length);
-    value->length = (uint32_t)rows->scratch->length;
+    buffer_add(&workspace->text, old->bytes, old->length);
+    return json_diff_apply(cursor_over(value->bytes, value->length), &workspace->json_style,
+                           &workspace->text) &&
+           keep_text(rows, value);
+}
+
+static bool read_compressed(struct rows *rows, const struct cell_layout *cell, struct value *value)
+{
+    struct rows_workspace *workspace = rows->workspace;
+    read_string(&rows->in, cell->width, value);
+    buffer_clear(&workspace->text);
+    return inflate_mariadb(&workspace->inflater, cursor_over(value->bytes, value->length),
+                           &workspace->text) &&
+           keep_text(rows, value);
+}
+
+static bool read_address(struct rows *rows, const struct cell_layout *cell, struct value *value)
+{
+    uint8_t bytes[16] = {0}; /* the binlog drops trailing zeros */
+    read_string(&rows->in, cell->width, value);
+    if (value->length > cell->max_bytes)
+        return false;
+    memcpy(bytes, value->bytes, value->length);
+    char *text = arena_alloc(rows->arena, ADDRESS_MAX_CHARS);
+    char *end = cell->storage == STORAGE_UUID    ? put_uuid(text, bytes)
+                : cell->storage == STORAGE_INET4 ? put_inet4(text, bytes)
+                                                 : put_inet6(text, bytes);
+    value->bytes = (const uint8_t *)text;
+    value->length = (uint32_t)(end - text);
     return true;
 }
 
@@ -120,7 +183,20 @@ static bool read_checked(struct rows *rows, const struct column *column,
     case STORAGE_TIMESTAMP:
         unpack_timestamp(in, column->scale, value);
         break;
+    case STORAGE_OLD_TIME:
+    case STORAGE_OLD_DATETIME:
+    case STORAGE_OLD_TIMESTAMP:
+        unpack_old_temporal(in, cell->storage, column->scale, value);
+        break;
+    case STORAGE_COMPRESSED_BLOB:
+    case STORAGE_COMPRESSED_VARCHAR:
+        return read_compressed(rows, cell, value);
+    case STORAGE_UUID:
+    case STORAGE_INET4:
+    case STORAGE_INET6:
+        return read_address(rows, cell, value);
     case STORAGE_GEOMETRY:
+    case STORAGE_VECTOR:
         read_string(in, cell->width, value);
         break;
     default: /* ENUM, SET, and the bits of a DOUBLE */
@@ -147,7 +223,10 @@ static inline bool read_value(struct rows *rows, const struct column *column,
         return true;
     case STORAGE_YEAR:
         value->natural = cursor_uint(in, 1);
-        value->natural += value->natural ? 1900 : 0;
+        if (column->length) /* MariaDB's YEAR(2) */
+            value->natural %= 100;
+        else if (value->natural)
+            value->natural += 1900;
         return true;
     case STORAGE_BIT:
         value->natural = cursor_big_endian(in, cell->width);
@@ -165,30 +244,56 @@ static inline bool read_value(struct rows *rows, const struct column *column,
         fix_padding(rows->arena, column, cell->max_bytes, value);
         return value->length <= cell->max_bytes;
     case STORAGE_JSON:
-        read_string(in, cell->width, value);
-        return print_json(rows, value);
+        return read_json(rows, cell, value);
     default:
         return read_checked(rows, column, cell, value);
     }
 }
 
+static void skip_value(struct cursor *in, const struct cell_layout *cell)
+{
+    cursor_bytes(in,
+                 storage_is_counted(cell->storage) ? cursor_uint(in, cell->width) : cell->width);
+}
+
+static void refuse(const struct rows *rows, size_t number, const struct value *value,
+                   struct error *err)
+{
+    const struct cell_layout *cell = &rows->layout->cells[number];
+    if (is_diff(rows, cell) && rows->before[number].state == VALUE_ABSENT)
+        error_set(
+            err, ERROR_FATAL,
+            "column %s has a partial JSON update, and the row image lacks the document that it "
+            "applies to. Set binlog_row_image to FULL, or binlog_row_value_options to ''",
+            cell->column->name);
+    else if (cell->column->has_garbled_labels)
+        value_refuse(cell->column, value, err);
+    else
+        error_set(
+            err, ERROR_FATAL,
+            "column %s holds what is not a valid %s. The row or the binlog is damaged, or the "
+            "table has been altered without that being logged",
+            cell->column->name, cell->column->type_name);
+    error_wrap(err, "%s.%s", rows->layout->table->db, rows->layout->table->name);
+}
+
 static const struct value *read_row(struct rows *rows, const struct image *image, struct error *err)
 {
-    const struct table *table = rows->table;
-    struct value *row = arena_alloc(rows->arena, table->column_count * sizeof *row);
+    const struct layout *layout = rows->layout;
+    struct value *row = arena_alloc(rows->arena, layout->cell_count * sizeof *row);
     const uint8_t *nulls = cursor_bytes(&rows->in, (image->count + 7) / 8);
     size_t logged = 0;
-    for (size_t i = 0; i < table->column_count && !rows->in.failed; i++) {
+    for (size_t i = 0; i < layout->cell_count && !rows->in.failed; i++) {
+        const struct cell_layout *cell = &layout->cells[i];
         row[i] = (struct value){.state = VALUE_PRESENT};
-        if (image->present && !bit_is_set(image->present, i))
+        if (image->present && !bit_is_set(image->present, i)) {
             row[i].state = VALUE_ABSENT;
-        else if (bit_is_set(nulls, logged++))
+        } else if (bit_is_set(nulls, logged++)) {
             row[i].state = VALUE_NULL;
-        else if (!read_value(rows, &table->columns[i], &rows->cells[i], &row[i])) {
-            error_set(err, ERROR_FATAL,
-                      "%s.%s: column %s holds what is not a valid %s. The table was altered "
-                      "without being logged, or the binlog is damaged",
-                      table->db, table->name, table->columns[i].name, table->columns[i].type_name);
+        } else if (!cell->column) {
+            skip_value(&rows->in, cell);
+        } else if (!read_value(rows, cell->column, cell, &row[i])) {
+            refuse(rows, i, &row[i], err);
             return NULL;
         }
     }
@@ -198,14 +303,56 @@ static const struct value *read_row(struct rows *rows, const struct image *image
     return NULL;
 }
 
+static const struct value *read_updated_row(struct rows *rows, const struct value *before,
+                                            struct error *err)
+{
+    enum { OPTION_JSON_DIFFS = 1 };
+    if (rows->has_json_diffs && cursor_packed(&rows->in) & OPTION_JSON_DIFFS)
+        rows->is_diff = cursor_bytes(&rows->in, (rows->layout->json_count + 7) / 8);
+    rows->before = before;
+    const struct value *after = read_row(rows, &rows->images[1], err);
+    rows->is_diff = NULL;
+    return after;
+}
+
+/* A current row ends at the last instant that its type can hold. */
+static bool is_current(const struct layout *layout, const struct value *row)
+{
+    static const uint64_t last_seconds[] = {INT32_MAX, UINT32_MAX};
+    const struct value *end = &row[layout->row_end];
+    if (end->state != VALUE_PRESENT)
+        return true;
+    if (layout->cells[layout->row_end].column->form != FORM_TIMESTAMP)
+        return end->natural == UINT64_MAX;
+    for (size_t i = 0; i < COUNT_OF(last_seconds); i++)
+        if (value_equal(
+                FORM_TIMESTAMP, end,
+                &(struct value){.civil = civil_from_epoch(last_seconds[i]), .micros = 999999}))
+            return true;
+    return false;
+}
+
+/* The server keeps past rows in the table itself, and deletes a row by ending it. */
+static void hide_history(const struct layout *layout, struct change *change)
+{
+    bool was_current = !change->before || is_current(layout, change->before);
+    if (change->after && (!was_current || !is_current(layout, change->after)))
+        change->after = NULL;
+    if (!was_current)
+        change->before = NULL;
+    if (!change->after)
+        change->op = change->before ? OP_DELETE : 0;
+}
+
 bool rows_next(struct rows *rows, struct change *change, struct error *err)
 {
     const struct value *first = read_row(rows, &rows->images[0], err);
     change->op = rows->op;
     change->before = rows->op == OP_INSERT ? NULL : first;
     change->after = rows->op == OP_INSERT ? first : NULL;
-    if (!first || rows->op != OP_UPDATE)
-        return first != NULL;
-    change->after = read_row(rows, &rows->images[1], err);
-    return change->after != NULL;
+    if (!first || (rows->op == OP_UPDATE && !(change->after = read_updated_row(rows, first, err))))
+        return false;
+    if (rows->layout->row_end != SIZE_MAX)
+        hide_history(rows->layout, change);
+    return true;
 }

@@ -1,136 +1,245 @@
 #include "binlog/schema.h"
 
-#include "cdc/base/log.h"
+#include "binlog/obstacle.h"
+#include "binlog/survey.h"
 #include "cdc/base/text.h"
+#include "cdc/mysql/charsets.h"
+#include "cdc/mysql/labels.h"
 
-struct application {
-    struct source *source;
-    const struct logged_sql *sql;
-    const struct origin *origin;
-    struct batch *batch;
-};
+enum { SERVER_UNKNOWN_TABLE = 1051 };
 
-static bool has_tables_in(const struct roster *roster, const char *db)
+/* A write to a view goes to some table. One that is not copied yet will have it in its copy. */
+static const struct tracked *hidden_write_to(const struct source *source,
+                                             const struct effect *effect)
 {
-    MAP_EACH(entry, &roster->tables)
-        if (text_equal(((struct tracked *)entry->value)->db, db))
-            return true;
-    return false;
+    if (!effect_hides_rows(&source->roster, effect))
+        return NULL;
+    const struct tracked *tracked =
+        roster_find_any(&source->roster, effect->table.db, effect->table.name);
+    bool matters = tracked && (tracked->occupant == OCCUPANT_OTHER ||
+                               (tracked_is_table(tracked) && !coverage_is_empty(&tracked->copied)));
+    return matters ? tracked : NULL;
 }
 
-bool schema_judge(const struct source *source, const struct statement *statement, bool *concerns,
-                  struct error *err)
+bool schema_only_writes(const struct roster *roster, const struct statement *statement)
 {
-    *concerns = false;
+    return effect_hides_rows(roster, &statement->effects[0]);
+}
+
+static bool is_or_becomes_captured(const struct source *source, const struct effect *effect)
+{
+    const struct table_name *table = &effect->table;
+    if (!table->name || effect_is_void(&source->roster, effect))
+        return false;
+    bool arrives = effect->kind < EFFECT_CREATE_OTHER || effect->kind == EFFECT_RENAME;
+    return roster_find(&source->roster, table->db, table->name) ||
+           (arrives && source_captures(source, table->db, table->name));
+}
+
+static const struct table_name *first_captured(const struct application *ddl)
+{
+    const struct statement *statement = &ddl->sql->statement;
+    for (size_t i = 0; i < statement->effect_count; i++)
+        if (is_or_becomes_captured(ddl->source, &statement->effects[i]))
+            return &statement->effects[i].table;
+    return NULL;
+}
+
+static bool pass(const struct application *ddl, const char *consequence, struct error *err)
+{
+    struct position place = origin_place(ddl->origin);
+    return obstacle_pass(ddl->source, &place, consequence, err);
+}
+
+static bool judge_writes(const struct application *ddl, struct error *err)
+{
+    const struct statement *statement = &ddl->sql->statement;
     for (size_t i = 0; i < statement->effect_count; i++) {
         const struct effect *effect = &statement->effects[i];
-        if (!effect->name)
-            *concerns |= has_tables_in(&source->roster, effect->db);
-        else if (effect->kind != EFFECT_WRITE)
-            *concerns |= selection_has(&source->selection, effect->db, effect->name);
-        else if (*concerns || roster_find(&source->roster, effect->db, effect->name))
-            return error_set(err, ERROR_FATAL,
-                             "a change to %s.%s was logged as a statement, so its rows are not in "
-                             "the binlog. Have every session use binlog_format ROW, and start "
-                             "again with a new state directory",
-                             effect->db, effect->name);
+        bool fills_new =
+            statement->effects[0].kind == EFFECT_CREATE_UNKNOWN && effect->kind == EFFECT_WRITE;
+        if (!hidden_write_to(ddl->source, effect) && !(fills_new && first_captured(ddl)))
+            continue;
+        error_set(err, ERROR_FATAL,
+                  "a change to %s.%s was logged as a statement, so its rows are not in the binlog. "
+                  "Have every session use binlog_format ROW",
+                  effect->table.db, effect->table.name);
+        return pass(ddl, "mark the table stale", err);
     }
     return true;
 }
 
-static void empty_in_sink(const struct application *ddl, struct tracked *tracked)
+bool schema_follow_write(const struct application *dml, struct error *err)
 {
+    if (!judge_writes(dml, err))
+        return false;
+    effects_apply(dml);
+    return true;
+}
+
+static bool alter(struct application *ddl, const struct effect *effect, struct error *err)
+{
+    const struct roster *roster = &ddl->source->roster;
+    const struct table_name *name = &effect->table;
+    const struct tracked *tracked = roster_find_any(roster, name->db, name->name);
+    const struct database *database = map_get(&roster->databases, name->db);
+    struct table *old = effect->kind == EFFECT_CREATE
+                            ? table_new(name->db, name->name)
+                            : table_retain(tracked ? tracked->definition : NULL);
+    bool ok = !old || alteration_apply(&ddl->sql->statement.alteration, old,
+                                       database ? &database->collation : &(struct collation){0},
+                                       &ddl->altered, err);
+    table_release(old);
+    return ok;
+}
+
+static bool understand(struct application *ddl, struct error *err)
+{
+    const struct statement *statement = &ddl->sql->statement;
+    unsigned failure = ddl->sql->query.error_number;
+    if (statement->problem)
+        return error_set(err, ERROR_FATAL, "%s", statement->problem);
+    if (failure && failure != SERVER_UNKNOWN_TABLE)
+        return error_set(err, ERROR_FATAL, "it failed part way, with error %u", failure);
+    for (size_t i = 0; i < statement->effect_count; i++) {
+        const struct effect *effect = &statement->effects[i];
+        if (effect->kind == EFFECT_ALTER ||
+            (effect->kind == EFFECT_CREATE && !effect_is_void(&ddl->source->roster, effect)))
+            return alter(ddl, effect, err);
+    }
+    return true;
+}
+
+static bool look_up_server_default(struct application *ddl, struct error *err)
+{
+    static const struct collation unknown = {0};
+    unsigned id = ddl->sql->query.server_collation;
+    bool is_needed = id && !ddl->sql->statement.effects[0].table.name;
+    ddl->of_server = is_needed ? charsets_collation(ddl->source, id, err) : &unknown;
+    return ddl->of_server != NULL;
+}
+
+bool schema_judge(struct application *ddl, struct error *err)
+{
+    if (!judge_writes(ddl, err) || !look_up_server_default(ddl, err))
+        return false;
+    if (understand(ddl, err)) {
+        if (!ddl->altered.table || labels_settle(ddl->source, ddl->altered.table, err))
+            return true;
+        table_release(ddl->altered.table);
+        return false;
+    }
+    ddl->is_opaque = true;
+    const struct table_name *table = first_captured(ddl);
+    if (!table)
+        return true;
+    error_set(err, ERROR_FATAL, "cannot follow a statement about %s.%s, because %s: %s", table->db,
+              table->name, err->message, logged_sql_excerpt(ddl->sql).text);
+    return pass(ddl, "take the table's definition from the catalog and mark it stale", err);
+}
+
+/* A name that the statement may give to another table or definition. */
+struct subject {
+    struct table *old; /* without columns if there was none, or they were not known */
+    bool was_captured;
+};
+
+static void subject_free(void *subject)
+{
+    table_release(((struct subject *)subject)->old);
+    free(subject);
+}
+
+static const struct tracked *captured_table(const struct roster *roster, const char *db,
+                                            const char *name)
+{
+    const struct tracked *tracked = roster_find(roster, db, name);
+    return tracked && tracked_is_table(tracked) ? tracked : NULL;
+}
+
+static struct table *definition_or_name(const struct tracked *tracked, const char *db,
+                                        const char *name)
+{
+    return tracked && tracked->definition ? table_retain(tracked->definition) : table_new(db, name);
+}
+
+static void add_subject(struct map *subjects, const struct roster *roster, const char *db,
+                        const char *name)
+{
+    if (find_by_name(subjects, db, name))
+        return;
+    const struct tracked *tracked = captured_table(roster, db, name);
+    struct subject *subject = memory_zeroed(1, sizeof *subject);
+    *subject = (struct subject){definition_or_name(tracked, db, name), tracked != NULL};
+    map_put(subjects, subject->old->id, subject);
+}
+
+static void add_subjects(struct map *subjects, const struct roster *roster,
+                         const struct effect *effect)
+{
+    if (effect->kind == EFFECT_DROP_DATABASE) {
+        MAP_EACH(entry, &roster->tables) {
+            const struct tracked *tracked = entry->value;
+            if (text_equal(tracked->db, effect->table.db))
+                add_subject(subjects, roster, tracked->db, tracked->name);
+        }
+    }
+    if (effect->kind == EFFECT_RENAME)
+        add_subject(subjects, roster, effect->other.db, effect->other.name);
+    if (effect->kind <= EFFECT_DROP && !effect_is_void(roster, effect))
+        add_subject(subjects, roster, effect->table.db, effect->table.name);
+}
+
+static bool survey_subjects(const struct survey *survey, const struct map *subjects,
+                            struct error *err)
+{
+    struct tracked **tables = NULL;
+    size_t count = 0;
+    MAP_EACH(entry, subjects) {
+        struct tracked *tracked = map_get(&survey->source->roster.tables, entry->key);
+        if (tracked)
+            *APPEND(tables, count) = tracked;
+    }
+    bool ok = survey_tables(survey, tables, count, err);
+    history_rest(survey->history);
+    free(tables);
+    return ok;
+}
+
+static void report(const struct application *ddl, const struct map *subjects)
+{
+    char *text = logged_sql_text(ddl->sql);
     struct origin origin = *ddl->origin;
-    origin.restarts_copy = !coverage_is_whole(&tracked->copied);
-    if (!coverage_is_empty(&tracked->copied))
-        tracked_add_truncate(tracked, &origin, ddl->batch);
-    string_replace(&tracked->stale, NULL);
-}
-
-static void drop(const struct application *ddl, struct tracked *tracked)
-{
-    empty_in_sink(ddl, tracked);
-    roster_remove(&ddl->source->roster, tracked, ddl->batch);
-}
-
-static void drop_database(const struct application *ddl, const char *db)
-{
-    const struct map *tables = &ddl->source->roster.tables;
-    for (size_t i = tables->count; i--;)
-        if (text_equal(((struct tracked *)tables->entries[i].value)->db, db))
-            drop(ddl, tables->entries[i].value);
-}
-
-/* `doubt` says why the sink's rows may no longer be the table's, if that is so. */
-static void reshape(const struct application *ddl, struct tracked *tracked, const char *doubt)
-{
-    tracked_define(tracked, NULL, ddl->batch);
-    if (!coverage_is_whole(&tracked->copied)) {
-        /* The key may have changed, and with it the meaning of the copied ranges. */
-        empty_in_sink(ddl, tracked);
-        coverage_clear(&tracked->copied);
-    } else if (doubt) {
-        log_warning("%s.%s is stale: %s, and the binlog has no rows for that: %s", tracked->db,
-                    tracked->name, doubt, ddl->sql->excerpt);
-        string_replace(&tracked->stale, doubt);
+    origin.statement = arena_string(&ddl->batch->arena, text);
+    free(text);
+    MAP_EACH(entry, subjects) {
+        const struct subject *subject = entry->value;
+        const char *db = subject->old->db, *name = subject->old->name;
+        const struct tracked *tracked = captured_table(&ddl->source->roster, db, name);
+        if (!tracked && !subject->was_captured)
+            continue;
+        struct table *table = definition_or_name(tracked, db, name);
+        origin.old_table = subject->old;
+        batch_add(ddl->batch, (struct change){.table = table,
+                                              .origin = batch_begin_run(ddl->batch, table, &origin),
+                                              .op = OP_SCHEMA});
+        table_release(table);
     }
 }
 
-/* A table that is born in the binlog needs no copy. One that arrives with rows gets a copy if
- * there is still time. */
-static struct tracked *adopt(const struct application *ddl, const struct effect *effect)
+bool schema_apply(struct application *ddl, struct history *history, const struct position *after,
+                  struct error *err)
 {
-    struct tracked *tracked = roster_add(&ddl->source->roster, effect->db, effect->name);
-    if (effect->kind != EFFECT_RENAME_IN || !ddl->source->is_copying)
-        coverage_set_whole(&tracked->copied);
-    return tracked;
-}
-
-static void apply_effect(const struct application *ddl, const struct effect *effect)
-{
-    struct tracked *tracked = roster_find(&ddl->source->roster, effect->db, effect->name);
-    if (effect->kind == EFFECT_CREATE || (!tracked && (effect->kind == EFFECT_CREATE_IF_MISSING ||
-                                                       effect->kind == EFFECT_RENAME_IN)))
-        tracked = adopt(ddl, effect);
-    if (!tracked)
-        return;
-    if (effect->kind == EFFECT_DROP ||
-        (effect->kind == EFFECT_RENAME_OUT && !coverage_is_whole(&tracked->copied))) {
-        drop(ddl, tracked);
-        return;
-    }
-    switch (effect->kind) {
-    case EFFECT_TRUNCATE:
-        empty_in_sink(ddl, tracked);
-        break;
-    case EFFECT_CREATE:
-    case EFFECT_ALTER:
-        reshape(ddl, tracked, NULL);
-        break;
-    case EFFECT_REWRITE:
-        reshape(ddl, tracked, "an ALTER may have changed its rows");
-        break;
-    case EFFECT_RENAME_OUT:
-        reshape(ddl, tracked, "it was renamed away");
-        break;
-    case EFFECT_RENAME_IN:
-        reshape(ddl, tracked, "another table was renamed into its place");
-        break;
-    default:
-        break;
-    }
-    tracked_save(tracked, ddl->batch);
-}
-
-void schema_apply(struct source *source, const struct logged_sql *sql, const struct origin *origin,
-                  struct batch *batch)
-{
-    struct application ddl = {source, sql, origin, batch};
-    for (size_t i = 0; i < sql->statement.effect_count; i++) {
-        const struct effect *effect = &sql->statement.effects[i];
-        if (!effect->name)
-            drop_database(&ddl, effect->db);
-        else if (selection_has(&source->selection, effect->db, effect->name))
-            apply_effect(&ddl, effect);
-    }
+    const struct statement *statement = &ddl->sql->statement;
+    struct map subjects = {0};
+    for (size_t i = 0; i < statement->effect_count; i++)
+        add_subjects(&subjects, &ddl->source->roster, &statement->effects[i]);
+    effects_apply(ddl);
+    table_release(ddl->altered.table);
+    bool ok =
+        survey_subjects(&(struct survey){ddl->source, history, after, ddl->batch}, &subjects, err);
+    if (ddl->source->reports_schema_changes)
+        report(ddl, &subjects);
+    map_free(&subjects, subject_free);
+    return ok;
 }

@@ -1,12 +1,16 @@
-/* schema.h: applies a logged statement's effects to the roster, and tells the sink of them. */
+/* schema.h: follows a logged statement: judges it, applies it, and reports the schema changes. */
 #pragma once
 
-#include "binlog/logged_sql.h"
+#include "binlog/effects.h"
+#include "binlog/history.h"
 
-/* Whether it concerns any captured table. Fails if it writes rows that the binlog does not hold. */
-bool schema_judge(const struct source *source, const struct statement *statement, bool *concerns,
+/* Whether it is DML that is logged as text. That changes no definition, and needs only this. */
+bool schema_only_writes(const struct roster *roster, const struct statement *statement);
+bool schema_follow_write(const struct application *dml, struct error *err);
+
+/* For any other. `source`, `sql`, `origin` and `batch` must be set. Changes nothing yet. */
+bool schema_judge(struct application *ddl, struct error *err);
+
+/* `after` is where the statement's event ends. Even on failure, the statement has been applied. */
+bool schema_apply(struct application *ddl, struct history *history, const struct position *after,
                   struct error *err);
-
-/* Leaves the tables that it reshapes without a definition. The batch must hold no changes yet. */
-void schema_apply(struct source *source, const struct logged_sql *sql, const struct origin *origin,
-                  struct batch *batch);

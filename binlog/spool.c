@@ -65,6 +65,19 @@ bool spool_add(struct spool *spool, const struct spooled *item, struct error *er
     return true;
 }
 
+bool spool_export(const struct spool *spool, size_t limit, struct buffer *events)
+{
+    if (spool->file_bytes || spool->memory.length > limit)
+        return false;
+    buffer_add(events, spool->memory.data, spool->memory.length);
+    return true;
+}
+
+void spool_import(struct spool *spool, const struct buffer *events)
+{
+    buffer_add(&spool->memory, events->data, events->length);
+}
+
 void spool_set_savepoint(struct spool *spool, const char *name)
 {
     uint64_t *length = memory_zeroed(1, sizeof *length);

@@ -27,16 +27,16 @@ struct spool {
 void spool_init(struct spool *spool, const char *directory);
 void spool_free(struct spool *spool);
 
-static inline bool spool_is_empty(const struct spool *spool)
-{
-    return !spool->file_bytes && !spool->memory.length;
-}
-
 /* Whether the next addition would go to disk. */
 bool spool_is_full(const struct spool *spool);
 
 /* Copies the event. */
 bool spool_add(struct spool *spool, const struct spooled *item, struct error *err);
+
+/* Copies the events out, if they are all in memory and within the limit; and into an empty spool.
+ */
+bool spool_export(const struct spool *spool, size_t limit, struct buffer *events);
+void spool_import(struct spool *spool, const struct buffer *events);
 
 void spool_set_savepoint(struct spool *spool, const char *name);
 bool spool_roll_back_to(struct spool *spool, const char *name, struct error *err);

@@ -45,6 +45,20 @@ void stream_close(struct stream *stream)
 {
     connection_close(stream->connection);
     stream->connection = NULL;
+    unwrapper_free(&stream->unwrapper);
+}
+
+bool stream_has_reached(const struct stream *stream, const struct position *position)
+{
+    return !unwrap_has_more(&stream->unwrapper) &&
+           position_compare(&stream->framing.next, position) >= 0;
+}
+
+struct position stream_place(const struct stream *stream, const struct event *event)
+{
+    struct position place = stream->framing.next;
+    place.offset = event->offset;
+    return place;
 }
 
 bool stream_blame(const struct stream *stream, uint64_t offset, struct error *err)
@@ -72,9 +86,13 @@ bool stream_next(struct stream *stream, struct event *event, struct error *err)
 {
     const uint8_t *bytes;
     size_t length;
+    if (unwrap_has_more(&stream->unwrapper))
+        return unwrap_next(&stream->unwrapper, event, err) ||
+               stream_blame(stream, event->offset, err);
     if (!client_dump_next(stream->connection->mysql, &bytes, &length))
         return explain_end(stream, err);
-    return framing_read(&stream->framing, bytes, length, event, err) ||
+    return (framing_read(&stream->framing, bytes, length, event, err) &&
+            unwrap(&stream->unwrapper, event, err)) ||
            stream_blame(stream, event->offset, err);
 }
 
@@ -107,7 +125,7 @@ bool stream_probe(const struct source *source, struct bookmark *bookmark, struct
     while (ok && !event.in_file && position_compare(start, &end) < 0)
         ok = stream_next(&stream, &event, err);
     stream_close(&stream);
-    if (ok && (event.type == EVENT_TABLE_MAP || rows_operation(event.type)))
+    if (ok && (event.is_nested || event.type == EVENT_TABLE_MAP || rows_operation(event.type)))
         return error_set(err, ERROR_FATAL, "%s is in the middle of a transaction",
                          position_text(start).text);
     return ok;

@@ -1,12 +1,13 @@
-/* stream.h: a replication connection that yields verified events from a position on. */
+/* stream.h: a replication connection that yields verified, plain events from a position on. */
 #pragma once
 
-#include "binlog/event.h"
+#include "binlog/unwrap.h"
 #include "cdc/mysql/source.h"
 
 struct stream {
     struct connection *connection; /* NULL while closed */
     struct framing framing;
+    struct unwrapper unwrapper;
     uint32_t reader_id;
 };
 
@@ -17,6 +18,12 @@ void stream_close(struct stream *stream);
 
 /* Blocks. An idle server sends heartbeats. The event is valid until the next call. */
 bool stream_next(struct stream *stream, struct event *event, struct error *err);
+
+/* Whether every event before the position has been yielded. */
+bool stream_has_reached(const struct stream *stream, const struct position *position);
+
+/* Where the event last yielded starts. */
+struct position stream_place(const struct stream *stream, const struct event *event);
 
 /* Prefixes an error with the place of the event that caused it. Returns false. */
 bool stream_blame(const struct stream *stream, uint64_t offset, struct error *err);

@@ -1,5 +1,6 @@
 #include "cli/capture.h"
 
+#include "binlog/survey.h"
 #include "binlog/tail.h"
 #include "cdc/base/log.h"
 #include "cli/rounds.h"
@@ -12,7 +13,10 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
         .source = {.endpoint = &job->source.endpoint,
                    .cancel = cancel,
                    .queue = queue,
-                   .selection = {.include = job->source.tables, .exclude = job->source.exclude}},
+                   .selection = {.include = job->source.tables, .exclude = job->source.exclude},
+                   .go_past = job->source.go_past,
+                   .reports_schema_changes = job->sink.schema_changes,
+                   .only_follows = job->mode == MODE_TAIL},
     };
     capture->history = history_new(&capture->source);
 }
@@ -26,6 +30,14 @@ void capture_free(struct capture *capture)
 bool capture_has_copying(const struct capture *capture)
 {
     return roster_count_unfinished(&capture->source.roster) > 0;
+}
+
+bool capture_survey(struct capture *capture, struct batch *batch, struct error *err)
+{
+    struct source *source = &capture->source;
+    struct survey survey = {source, capture->history, &source->bookmark.transaction, batch};
+    return survey_captured(&survey, err) &&
+           (capture->job->mode == MODE_SNAPSHOT || survey_surroundings(&survey, err));
 }
 
 bool capture_follow(struct capture *capture, const struct position *until, struct error *err)

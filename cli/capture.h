@@ -21,6 +21,9 @@ void capture_free(struct capture *capture);
 
 bool capture_has_copying(const struct capture *capture);
 
+/* Learns from the catalog what the roster lacks, as of the bookmark. */
+bool capture_survey(struct capture *capture, struct batch *batch, struct error *err);
+
 /* Delivers the binlog up to `until`, for what is copied so far; with NULL, without end. */
 bool capture_follow(struct capture *capture, const struct position *until, struct error *err);
 bool capture_follow_to_now(struct capture *capture, struct error *err);

@@ -3,7 +3,6 @@
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
-#include "cdc/mysql/charsets.h"
 
 bool enrolment_restore(struct capture *capture, const struct map *records, struct batch *batch,
                        struct error *err)
@@ -15,8 +14,7 @@ bool enrolment_restore(struct capture *capture, const struct map *records, struc
     batch_put_record(batch, RECORD_SCANNING, "", NULL);
     MAP_EACH(entry, &source->roster.tables) {
         struct tracked *tracked = entry->value;
-        if (tracked->definition && !charsets_bind(source, tracked->definition, err))
-            return false;
+
         if (scan_was_cut_off && !coverage_is_whole(&tracked->copied)) {
             tracked->copied.unplaced = true;
             tracked_save(tracked, batch);
@@ -78,7 +76,10 @@ static void drop_unselected(struct source *source, struct batch *batch)
         if (selection_has(&source->selection, tracked->db, tracked->name))
             continue;
         log_info("%s.%s is no longer captured", tracked->db, tracked->name);
-        roster_remove(&source->roster, tracked, batch);
+        if (tracked->occupant == OCCUPANT_NONE)
+            roster_remove(&source->roster, tracked, batch);
+        else
+            tracked_save(roster_add(&source->roster, tracked->db, tracked->name, false), batch);
     }
 }
 
@@ -93,9 +94,11 @@ static bool enrol(struct capture *capture, const struct table *table,
         return false;
     if (created_since)
         return true;
-    struct tracked *tracked = roster_add(&source->roster, table->db, table->name);
+    struct tracked *tracked = roster_add(&source->roster, table->db, table->name, true);
     if (capture->job->mode == MODE_TAIL)
         coverage_set_whole(&tracked->copied);
+    else if (tracked->definition) /* a scan takes its own from the catalog */
+        tracked_define(tracked, NULL, batch);
     if (source->bookmark.transaction.file[0]) /* or else the first boundary saves it */
         tracked_save(tracked, batch);
     if (earlier->include.count)
@@ -125,7 +128,7 @@ bool enrolment_update(struct capture *capture, const struct map *listing, const 
     bool ok = check_patterns(source, listing, &before, err) &&
               (capture->job->mode == MODE_SNAPSHOT || check_logged(source, listing, err)) &&
               enrol_all(capture, listing, &before, batch, err) &&
-              (!position->file[0] || history_define(capture->history, position, batch, err));
+              (!position->file[0] || capture_survey(capture, batch, err));
     history_rest(capture->history);
     strings_free(&before.include);
     strings_free(&before.exclude);

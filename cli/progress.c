@@ -118,15 +118,19 @@ void counts_describe(const struct counts *counts, struct buffer *out)
                   group_digits(counts->updates).text, group_digits(counts->deletes).text);
     if (counts->truncates)
         buffer_printf(out, ", %s truncated", group_digits(counts->truncates).text);
+    if (counts->schema_changes)
+        buffer_printf(out, ", %s schema changes", group_digits(counts->schema_changes).text);
 }
 
 void progress_summarise(const struct progress *progress, const struct status *status,
                         const struct bookmark *bookmark, uint64_t lock_us)
 {
     const struct counts *all = &status->counts, *before = &progress->at_start;
-    struct counts run = {all->snapshot - before->snapshot,   all->inserts - before->inserts,
-                         all->updates - before->updates,     all->deletes - before->deletes,
-                         all->truncates - before->truncates, all->filtered - before->filtered};
+    struct counts run = {
+        all->snapshot - before->snapshot,   all->inserts - before->inserts,
+        all->updates - before->updates,     all->deletes - before->deletes,
+        all->truncates - before->truncates, all->schema_changes - before->schema_changes,
+        all->filtered - before->filtered};
     struct buffer line = {0};
     buffer_printf(&line, "%s after %.1f s: %s events read, %s written (",
                   phase_names[status->phase],

@@ -1,10 +1,12 @@
 #include "cli/rounds.h"
 
 #include "binlog/stream.h"
+#include "binlog/survey.h"
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/model/records.h"
 #include "cdc/mysql/catalog.h"
+#include "cdc/mysql/charsets.h"
 #include "cdc/mysql/key.h"
 #include "snapshot/scan.h"
 
@@ -125,7 +127,7 @@ static bool choose_targets(struct round *round, const struct map *listing, struc
         if (!listed || !tracked->definition) {
             if (!set_aside(round, tracked, batch, err))
                 return false;
-        } else if (!table_check_supported(tracked->definition, err)) {
+        } else if (!charsets_bind(round->source, tracked->definition, err)) {
             return false;
         } else if (listed->has_read_view) {
             round->targets[round->target_count++] = (struct scan_target){tracked, listed->rows};
@@ -146,12 +148,12 @@ static bool plan_view_round(struct round *round, struct batch *batch, struct err
     if (round->is_first) { /* later, the tail meets every new table */
         MAP_EACH(entry, &listing) {
             const struct table *table = ((const struct listed *)entry->value)->table;
-            roster_add(&source->roster, table->db, table->name);
+            roster_add(&source->roster, table->db, table->name, true);
         }
         source->bookmark = first;
         source_save_bookmark(source, batch);
     }
-    ok = ok && history_define(round->capture->history, &round->boundary.position, batch, err) &&
+    ok = ok && capture_survey(round->capture, batch, err) &&
          choose_targets(round, &listing, batch, err);
     expect(round->capture, &listing);
     catalog_list_free(&listing);
@@ -220,9 +222,10 @@ static bool copy_under_lock(struct round *round, const struct listed *listed, st
     if (!is_unfinished(tracked))
         return true;
     struct batch *batch = queue_take(source->queue);
-    if (!history_define(capture->history, &source->bookmark.transaction, batch, err) ||
+    struct survey survey = {source, capture->history, &source->bookmark.transaction, batch};
+    if (!survey_tables(&survey, &tracked, 1, err) ||
         (!tracked->definition && !set_aside(round, tracked, batch, err)) ||
-        (tracked->definition && !table_check_supported(tracked->definition, err)))
+        (tracked->definition && !charsets_bind(source, tracked->definition, err)))
         return abandon(round, batch);
     tracked->since = round->boundary.position;
     round->targets = memory_zeroed(1, sizeof *round->targets);

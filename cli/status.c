@@ -21,7 +21,7 @@ static void list_stale(const struct roster *roster, struct strings *stale)
 {
     MAP_EACH(entry, &roster->tables) {
         const struct tracked *tracked = entry->value;
-        if (!tracked->stale)
+        if (!tracked->stale || !tracked_is_table(tracked))
             continue;
         struct buffer name = {0};
         buffer_printf(&name, "%s.%s", tracked->db, tracked->name);
@@ -75,9 +75,9 @@ static void put_counts(cJSON *json, const struct counts *counts)
                 (uint64_t[6]){counts_read(counts), counts_written(counts), counts->filtered});
     put_figures(json, "dirty", (const char *[]){"read", "transform", "write", NULL},
                 (uint64_t[3]){0});
-    put_figures(json, "operations", (const char *[]){"r", "c", "u", "d", "t", NULL},
+    put_figures(json, "operations", (const char *[]){"r", "c", "u", "d", "t", "s", NULL},
                 (uint64_t[]){counts->snapshot, counts->inserts, counts->updates, counts->deletes,
-                             counts->truncates});
+                             counts->truncates, counts->schema_changes});
 }
 
 static void print_json(const struct report *report)

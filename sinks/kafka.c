@@ -66,8 +66,8 @@ static bool kafka_write(struct sink *sink, const struct batch *batch, struct err
     encoder_start_batch(kafka->encoder, clock_wall_ms());
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = &batch->changes[i];
-        if (!i || change->table != change[-1].table)
-            topic = topics_get(&kafka->topics, change->table, err);
+        if (!i || change->origin != change[-1].origin)
+            topic = topics_get(&kafka->topics, change->op == OP_SCHEMA ? NULL : change->table, err);
         if (!topic || !send_change(kafka, topic, change, err))
             return false;
     }

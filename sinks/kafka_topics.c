@@ -12,29 +12,37 @@ enum { LONGEST_NAME = 249, CREATED_AT_ONCE = 200, CREATE_TIMEOUT_MS = 60000 };
 static char *topic_name(const char *job, const struct table *table)
 {
     struct buffer wanted = {0}, name = {0};
-    buffer_printf(&wanted, "%s.%s.%s", job, table->db, table->name);
-    for (const char *c = wanted.data; *c && name.length < LONGEST_NAME; c += utf8_char_length(c))
+    buffer_add_text(&wanted, job);
+    if (table)
+        buffer_printf(&wanted, ".%s.%s", table->db, table->name);
+    for (const char *c = buffer_text(&wanted); *c && name.length < LONGEST_NAME;
+         c += utf8_char_length(c))
         buffer_add(&name, isalnum((uint8_t)*c) || *c == '.' || *c == '-' ? c : "_", 1);
     buffer_free(&wanted);
     return buffer_take(&name);
 }
 
+static const char *id_of(const struct table *table)
+{
+    return table ? table->id : "the schema changes";
+}
+
 static bool register_table(struct topics *topics, const struct table *table, struct error *err)
 {
-    if (map_get(&topics->by_table, table->id))
+    if (map_get(&topics->by_table, id_of(table)))
         return true;
     struct topic *topic = memory_zeroed(1, sizeof *topic);
     topic->name = topic_name(topics->client->job->name, table);
-    map_put(&topics->by_table, table->id, topic);
+    map_put(&topics->by_table, id_of(table), topic);
 
     char *folded = string_copy(topic->name); /* a broker takes '.' and '_' for the same */
     for (char *dot = folded; (dot = strchr(dot, '.'));)
         *dot = '_';
-    char *rival = map_put(&topics->owners, folded, string_copy(table->id));
+    char *rival = map_put(&topics->owners, folded, string_copy(id_of(table)));
     bool ok = !rival || error_set(err, ERROR_SETUP,
                                   "%s and %s would share the topic %s. Leave one out with "
                                   "--exclude, and capture it in a job with another --name",
-                                  rival, table->id, topic->name);
+                                  rival, id_of(table), topic->name);
     free(rival);
     free(folded);
     return ok;
@@ -146,6 +154,8 @@ bool topics_ensure(struct topics *topics, struct table *const *tables, size_t co
     for (size_t i = 0; i < count; i++)
         if (!register_table(topics, tables[i], err))
             return false;
+    if (topics->client->job->sink.schema_changes && !register_table(topics, NULL, err))
+        return false;
     if (!topics_refresh(topics, err) || !create_missing(topics, err))
         return false;
     int64_t deadline_ms = clock_steady_ms() + CREATE_TIMEOUT_MS;
@@ -162,9 +172,9 @@ bool topics_ensure(struct topics *topics, struct table *const *tables, size_t co
 
 struct topic *topics_get(struct topics *topics, struct table *table, struct error *err)
 {
-    if (!map_get(&topics->by_table, table->id) && !topics_ensure(topics, &table, 1, err))
+    if (!map_get(&topics->by_table, id_of(table)) && !topics_ensure(topics, &table, 1, err))
         return NULL;
-    struct topic *topic = map_get(&topics->by_table, table->id);
+    struct topic *topic = map_get(&topics->by_table, id_of(table));
     if (!topic->handle)
         topic->handle = rd_kafka_topic_new(topics->client->producer, topic->name, NULL);
     if (topic->handle)

@@ -19,7 +19,7 @@ struct topics {
 bool topics_ensure(struct topics *topics, struct table *const *tables, size_t count,
                    struct error *err);
 
-/* The table's topic, with its handle. NULL on failure. */
+/* The table's topic, or for NULL the job's own, with its handle. NULL on failure. */
 struct topic *topics_get(struct topics *topics, struct table *table, struct error *err);
 
 /* Counts the partitions again, since they can be added at any time. */

@@ -63,9 +63,12 @@ static void select_column(struct reader *reader, size_t i, size_t number, struct
     enum storage storage = column->type->storage;
     bool as_number = storage == STORAGE_ENUM || storage == STORAGE_SET || storage == STORAGE_BIT;
     buffer_add_text(sql, i ? ", " : "SELECT ");
-    buffer_add_text(sql, as_number ? "CAST(" : "");
+    /* No client library can bind a VECTOR. */
+    const char *cast = as_number ? "UNSIGNED" : storage == STORAGE_VECTOR ? "BINARY" : NULL;
+    buffer_add_text(sql, cast ? "CAST(" : "");
     add_quoted_name(sql, column->name);
-    buffer_add_text(sql, as_number ? " AS UNSIGNED)" : "");
+    if (cast)
+        buffer_printf(sql, " AS %s)", cast);
 }
 
 static bool statement_failed(struct reader *reader, struct error *err)
@@ -178,10 +181,7 @@ bool reader_next(struct reader *reader, struct arena *arena, const struct value 
     for (size_t i = 0; i < reader->count; i++) {
         size_t column = reader->slots[i].column;
         if (!take_value(reader, i, arena, &values[column]))
-            return error_set(err, ERROR_FATAL,
-                             "column %s holds what is not a valid %s. Mend that row, or leave the "
-                             "table out with --exclude",
-                             table->columns[column].name, table->columns[column].type_name);
+            return value_refuse(&table->columns[column], &values[column], err);
     }
     *row = values;
     return true;

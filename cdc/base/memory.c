@@ -23,6 +23,15 @@ void *memory_resize(void *block, size_t count, size_t size)
     return or_exit(reallocarray(block, count ? count : 1, size));
 }
 
+/* The room is the next power of two, so it need not be stored. */
+void *memory_extend(void *items, size_t count, size_t size)
+{
+    if (!items || !(count & (count - 1)))
+        items = memory_resize(items, count ? 2 * count : 1, size);
+    memset((char *)items + count * size, 0, size);
+    return items;
+}
+
 char *string_copy(const char *text)
 {
     return text ? string_slice(text, strlen(text)) : NULL;

@@ -13,6 +13,11 @@
 void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 
+/* Adds a zeroed item to an array that only ever grows this way, and gives its address. */
+#define APPEND(items, count)                                                                       \
+    ((items) = memory_extend((items), (count), sizeof *(items)), &(items)[(count)++])
+void *memory_extend(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+
 /* Copies for the caller to free. string_copy passes NULL through. */
 char *string_copy(const char *text);
 char *string_slice(const void *bytes, size_t length) __attribute__((returns_nonnull));

@@ -19,7 +19,7 @@ char *put_hex_byte(char *out, uint8_t byte)
 
 static bool needs_escape(uint8_t byte)
 {
-    return byte < 0x20 || byte == '"' || byte == '\\';
+    return byte < 0x20 || byte == '"' || byte == '\\' || byte == UTF8_SURROGATE_LEAD;
 }
 
 static bool any_needs_escape(uint64_t eight)
@@ -27,7 +27,21 @@ static bool any_needs_escape(uint64_t eight)
     /* A subtraction borrows from a byte's top bit exactly when the byte is too small. */
     uint64_t borrows = (eight - EACH_BYTE(0x20)) | ((eight ^ EACH_BYTE('"')) - EACH_BYTE(1)) |
                        ((eight ^ EACH_BYTE('\\')) - EACH_BYTE(1));
-    return borrows & ~eight & EACH_BYTE(0x80);
+    uint64_t leads = eight ^ EACH_BYTE(UTF8_SURROGATE_LEAD);
+    return ((borrows & ~eight) | ((leads - EACH_BYTE(1)) & ~leads)) & EACH_BYTE(0x80);
+}
+
+/* Servers can store half of a UTF-16 pair, which is not UTF-8, but which JSON can name. */
+static char *put_if_surrogate(char *out, const uint8_t **in, const uint8_t *end)
+{
+    const uint8_t *at = *in;
+    if (end - at < 3 || (at[1] & 0xE0) != 0xA0 || (at[2] & 0xC0) != 0x80) {
+        *out = (char)*(*in)++;
+        return out + 1;
+    }
+    unsigned unit = 0xD000 | (at[1] & 0x3F) << 6 | (at[2] & 0x3F);
+    *in += 3;
+    return put_hex_byte(put_hex_byte(mempcpy(out, "\\u", 2), (uint8_t)(unit >> 8)), (uint8_t)unit);
 }
 
 static char *put_escape(char *out, uint8_t byte)
@@ -54,7 +68,8 @@ static char *put_escaped(char *out, const uint8_t *in, const uint8_t *end)
         while (in < end && !needs_escape(*in))
             *out++ = (char)*in++;
         if (in < end)
-            out = put_escape(out, *in++);
+            out = *in == UTF8_SURROGATE_LEAD ? put_if_surrogate(out, &in, end)
+                                             : put_escape(out, *in++);
     }
     return out;
 }
@@ -64,7 +79,10 @@ void add_json_escaped(struct buffer *out, const void *bytes, size_t length)
     /* In slices, so that a huge value does not reserve six times its size. */
     enum { SLICE_BYTES = 16 << 10, WORST_GROWTH = 6 };
     for (const uint8_t *in = bytes; length;) {
-        size_t slice = length < SLICE_BYTES ? length : SLICE_BYTES;
+        size_t slice = length <= SLICE_BYTES ? length : SLICE_BYTES;
+        for (size_t back = 1; slice < length && back <= 2; back++)
+            if (in[SLICE_BYTES - back] == UTF8_SURROGATE_LEAD)
+                slice = SLICE_BYTES - back;
         buffer_advance(out, put_escaped(buffer_reserve(out, WORST_GROWTH * slice), in, in + slice));
         in += slice;
         length -= slice;

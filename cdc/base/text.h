@@ -8,7 +8,9 @@
 
 #define UTF8_BOM "\xEF\xBB\xBF"
 
-/* Appends UTF-8 as the inside of a JSON string, with the escapes that MySQL also chooses. */
+enum { UTF8_SURROGATE_LEAD = 0xED };
+
+/* Appends UTF-8 as the inside of a JSON string. Surrogates aside, the escapes are MySQL's. */
 void add_json_escaped(struct buffer *out, const void *bytes, size_t length);
 
 /* The same in quotes. */

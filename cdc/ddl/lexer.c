@@ -28,7 +28,11 @@ static void skip_past(struct lexer *lexer, const char *terminator)
 /* Reads the version after a comment's "!", and says whether the server ran what follows. */
 static bool version_applies(struct lexer *lexer, bool for_mariadb)
 {
-    size_t digits = 0, most = lexer->dialect.mariadb ? 6 : 5;
+    /* Newer MySQL takes a sixth digit too, if a blank follows it. */
+    bool takes_six = lexer->dialect.mariadb ||
+                     (lexer->dialect.version >= 80034 && lexer->end - lexer->next > 6 &&
+                      isspace((uint8_t)lexer->next[6]));
+    size_t digits = 0, most = takes_six ? 6 : 5;
     uint32_t version = 0;
     for (; digits < most && lexer->next + digits < lexer->end; digits++) {
         if (!isdigit((uint8_t)lexer->next[digits]))
@@ -44,13 +48,26 @@ static bool version_applies(struct lexer *lexer, bool for_mariadb)
     return version <= lexer->dialect.version;
 }
 
+/* Code for another version can hold a comment of its own. */
+static void skip_unused_code(struct lexer *lexer)
+{
+    while (lexer->next < lexer->end && !step_over(lexer, "*/")) {
+        if (step_over(lexer, "/*"))
+            skip_past(lexer, "*/");
+        else
+            lexer->next++;
+    }
+}
+
 static void enter_comment(struct lexer *lexer)
 {
     bool for_mariadb = lexer->dialect.mariadb && step_over(lexer, "M!");
-    if ((for_mariadb || step_over(lexer, "!")) && version_applies(lexer, for_mariadb))
+    if (!for_mariadb && !step_over(lexer, "!"))
+        skip_past(lexer, "*/");
+    else if (version_applies(lexer, for_mariadb))
         lexer->in_code_comment = true;
     else
-        skip_past(lexer, "*/");
+        skip_unused_code(lexer);
 }
 
 static bool at_line_comment(const struct lexer *lexer)
@@ -84,24 +101,64 @@ static void add_escaped(struct buffer *text, char letter)
     buffer_add(text, known ? &meanings[known - letters] : &letter, 1);
 }
 
+/* As a whole, since a later byte of it can look like a quote or a backslash. */
+static void take_character(struct lexer *lexer)
+{
+    if (lexer->dialect.charset && (uint8_t)*lexer->next >= 0x80)
+        lexer->next += charset_convert_one(lexer->dialect.charset, (const uint8_t *)lexer->next,
+                                           (size_t)(lexer->end - lexer->next), &lexer->text);
+    else
+        buffer_add_char(&lexer->text, *lexer->next++);
+}
+
+/* MariaDB undoes a name's doubled quotes byte by byte, and so drops what follows a later byte of a
+ * character that looks like one. The name that it stores is the one that counts. */
+static void respell_name(struct lexer *lexer, const char *from, const char *to, char quote)
+{
+    struct buffer bytes = {0};
+    for (; from < to; from += *from == quote ? 2 : 1)
+        buffer_add_char(&bytes, *from);
+    lexer->text.length = 0;
+    charset_convert(lexer->dialect.charset, (const uint8_t *)bytes.data, bytes.length,
+                    &lexer->text);
+    buffer_free(&bytes);
+}
+
 static void read_quoted(struct lexer *lexer)
 {
+    uint64_t mode = lexer->dialect.sql_mode;
     char quote = *lexer->next++;
-    bool is_name = quote == '`' || (quote == '"' && lexer->dialect.ansi_quotes);
-    bool has_escapes = !is_name && !lexer->dialect.no_backslash_escapes;
+    if (quote == '[')
+        quote = ']';
+    bool is_name = quote == '`' || quote == ']' || (quote == '"' && mode & MODE_ANSI_QUOTES);
+    bool has_escapes =
+        !is_name && (lexer->dialect.is_printed || !(mode & MODE_NO_BACKSLASH_ESCAPES));
+    const char *start = lexer->next;
     lexer->kind = is_name ? TOKEN_NAME : TOKEN_STRING;
     while (lexer->next < lexer->end) {
-        char c = *lexer->next++;
-        bool more = lexer->next < lexer->end;
-        if (c == '\\' && has_escapes && more)
-            add_escaped(&lexer->text, *lexer->next++);
-        else if (c != quote)
-            buffer_add_char(&lexer->text, c);
-        else if (more && *lexer->next == quote)
-            buffer_add_char(&lexer->text, *lexer->next++);
-        else
-            return;
+        bool more = lexer->next + 1 < lexer->end;
+        if (*lexer->next == '\\' && has_escapes && more) {
+            lexer->next++;
+            if ((uint8_t)*lexer->next < 0x80)
+                add_escaped(&lexer->text, *lexer->next++);
+            continue;
+        }
+        if (*lexer->next == quote) {
+            lexer->next++;
+            if (!more || *lexer->next != quote)
+                break;
+        }
+        take_character(lexer);
     }
+    if (is_name && lexer->dialect.mariadb && lexer->dialect.charset)
+        respell_name(lexer, start, lexer->next - 1, quote);
+}
+
+static bool at_quote(const struct lexer *lexer)
+{
+    char c = *lexer->next;
+    return c == '\'' || c == '"' || c == '`' ||
+           (c == '[' && lexer->dialect.mariadb && lexer->dialect.sql_mode & MODE_MSSQL);
 }
 
 static bool is_word_byte(char c)
@@ -115,12 +172,12 @@ void lexer_advance(struct lexer *lexer)
     lexer->text.length = 0;
     if (lexer->next == lexer->end) {
         lexer->kind = TOKEN_END;
-    } else if (*lexer->next == '\'' || *lexer->next == '"' || *lexer->next == '`') {
+    } else if (at_quote(lexer)) {
         read_quoted(lexer);
     } else if (is_word_byte(*lexer->next)) {
         lexer->kind = TOKEN_WORD;
         while (lexer->next < lexer->end && is_word_byte(*lexer->next))
-            buffer_add_char(&lexer->text, *lexer->next++);
+            take_character(lexer);
     } else {
         lexer->kind = TOKEN_SYMBOL;
         buffer_add_char(&lexer->text, *lexer->next++);
@@ -155,29 +212,56 @@ bool lexer_is_any(const struct lexer *lexer, const char *const *words)
     return lexer->kind == TOKEN_WORD && text_index(words, lexer->text.data) >= 0;
 }
 
-bool lexer_accept(struct lexer *lexer, const char *phrase)
+bool lexer_has_name(const struct lexer *lexer)
 {
-    size_t length = strcspn(phrase, " ");
-    if (!is_spelt(lexer, phrase, length))
-        return false;
+    return lexer->kind == TOKEN_WORD || lexer->kind == TOKEN_NAME;
+}
+
+/* A lexer of its own, on the next token. */
+static struct lexer look_ahead(const struct lexer *lexer)
+{
     struct lexer ahead = *lexer;
     ahead.text = (struct buffer){0};
-    for (lexer_advance(&ahead); phrase[length]; lexer_advance(&ahead)) {
+    lexer_advance(&ahead);
+    return ahead;
+}
+
+bool lexer_is_followed_by(const struct lexer *lexer, const char *word)
+{
+    struct lexer ahead = look_ahead(lexer);
+    bool follows = lexer_is(&ahead, word);
+    lexer_close(&ahead);
+    return follows;
+}
+
+bool lexer_sees(const struct lexer *lexer, const char *phrase)
+{
+    size_t length = strcspn(phrase, " ");
+    bool matches = is_spelt(lexer, phrase, length);
+    if (!matches || !phrase[length])
+        return matches;
+    struct lexer ahead = look_ahead(lexer);
+    for (; matches && phrase[length]; lexer_advance(&ahead)) {
         phrase += length + 1;
         length = strcspn(phrase, " ");
-        if (!is_spelt(&ahead, phrase, length)) {
-            lexer_close(&ahead);
-            return false;
-        }
+        matches = is_spelt(&ahead, phrase, length);
     }
-    lexer_close(lexer);
-    *lexer = ahead;
+    lexer_close(&ahead);
+    return matches;
+}
+
+bool lexer_accept(struct lexer *lexer, const char *phrase)
+{
+    if (!lexer_sees(lexer, phrase))
+        return false;
+    for (; phrase; phrase = strchr(phrase + 1, ' '))
+        lexer_advance(lexer);
     return true;
 }
 
 char *lexer_take_name(struct lexer *lexer)
 {
-    if (lexer->kind != TOKEN_WORD && lexer->kind != TOKEN_NAME)
+    if (!lexer_has_name(lexer))
         return NULL;
     char *name = string_copy(lexer->text.data);
     lexer_advance(lexer);

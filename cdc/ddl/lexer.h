@@ -1,16 +1,10 @@
-/* lexer.h: splits one SQL statement, in UTF-8, into tokens as the server that ran it did. */
+/* lexer.h: splits one SQL statement into tokens, in UTF-8, as the server that ran it did. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "cdc/base/buffer.h"
-
-struct dialect {
-    uint32_t version; /* 80402 for 8.4.2; decides which versioned comments are code */
-    bool mariadb, ansi_quotes, no_backslash_escapes;
-    bool fold_names; /* table and database names are stored in lower case */
-};
+#include "cdc/ddl/dialect.h"
 
 enum token_kind {
     TOKEN_END,
@@ -39,7 +33,11 @@ void lexer_advance(struct lexer *lexer);
 bool lexer_is(const struct lexer *lexer, const char *word);
 bool lexer_is_any(const struct lexer *lexer, const char *const *words);
 
-/* Steps over a phrase, such as "IF NOT EXISTS", if all of it comes next. */
+bool lexer_has_name(const struct lexer *lexer);
+bool lexer_is_followed_by(const struct lexer *lexer, const char *word);
+
+/* Whether all of a phrase, such as "IF NOT EXISTS", comes next. Accepting also steps over it. */
+bool lexer_sees(const struct lexer *lexer, const char *phrase);
 bool lexer_accept(struct lexer *lexer, const char *phrase);
 
 /* Steps over a name and returns it for the caller to free; NULL if none comes next. */

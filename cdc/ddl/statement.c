@@ -1,69 +1,7 @@
 #include "cdc/ddl/statement.h"
 
 #include "cdc/base/text.h"
-
-struct parser {
-    struct lexer lexer;
-    struct statement *statement;
-    const char *db;
-};
-
-static bool accept(struct parser *parser, const char *phrase)
-{
-    return lexer_accept(&parser->lexer, phrase);
-}
-
-static bool at_end(const struct parser *parser)
-{
-    return parser->lexer.kind == TOKEN_END;
-}
-
-static char *take_stored_name(struct parser *parser)
-{
-    char *name = lexer_take_name(&parser->lexer);
-    if (name && parser->lexer.dialect.fold_names)
-        utf8_lower(name);
-    return name;
-}
-
-static void add_effect(struct parser *parser, enum effect_kind kind, const char *db,
-                       const char *name)
-{
-    struct statement *statement = parser->statement;
-    statement->effects =
-        memory_resize(statement->effects, statement->effect_count + 1, sizeof(struct effect));
-    statement->effects[statement->effect_count++] =
-        (struct effect){kind, string_copy(db), string_copy(name)};
-}
-
-/* Reads [db.]table, and records the effect on it. */
-static bool take_table(struct parser *parser, enum effect_kind kind)
-{
-    accept(parser, ".");
-    char *first = take_stored_name(parser);
-    char *second = first && accept(parser, ".") ? take_stored_name(parser) : NULL;
-    if (first)
-        add_effect(parser, kind, second ? first : parser->db, second ? second : first);
-    bool found = first != NULL;
-    free(first);
-    free(second);
-    return found;
-}
-
-static void take_tables(struct parser *parser, enum effect_kind kind)
-{
-    accept(parser, "IF EXISTS");
-    while (take_table(parser, kind) && accept(parser, ","))
-        continue;
-}
-
-static bool skip_past(struct parser *parser, const char *phrase)
-{
-    for (; !at_end(parser); lexer_skip(&parser->lexer))
-        if (accept(parser, phrase))
-            return true;
-    return false;
-}
+#include "cdc/ddl/parser.h"
 
 static bool accept_table(struct parser *parser)
 {
@@ -75,79 +13,118 @@ static bool accept_database(struct parser *parser)
     return accept(parser, "DATABASE") || accept(parser, "SCHEMA");
 }
 
-static void drop_database(struct parser *parser)
+static void skip_wait(struct parser *parser)
 {
-    accept(parser, "IF EXISTS");
-    char *db = take_stored_name(parser);
-    if (db)
-        add_effect(parser, EFFECT_DROP, db, NULL);
-    free(db);
+    if (!accept(parser, "NOWAIT") && accept(parser, "WAIT"))
+        lexer_advance(&parser->lexer);
 }
 
-static void parse_create_table(struct parser *parser, bool replaces)
+static void take_effects(struct parser *parser, enum effect_kind kind)
 {
-    bool if_missing = accept(parser, "IF NOT EXISTS");
-    if (!take_table(parser, replaces     ? EFFECT_DROP
-                            : if_missing ? EFFECT_CREATE_IF_MISSING
-                                         : EFFECT_CREATE))
+    accept(parser, "IF EXISTS");
+    while (take_effect(parser, kind) && accept(parser, ","))
+        continue;
+}
+
+static void parse_create_database(struct parser *parser, bool replaces)
+{
+    bool conditional = accept(parser, "IF NOT EXISTS");
+    struct table_name database = {.db = take_stored_name(parser)};
+    if (!database.db)
         return;
-    struct effect table = parser->statement->effects[0];
     if (replaces)
-        add_effect(parser, EFFECT_CREATE, table.db, table.name);
-    for (; !at_end(parser); lexer_advance(&parser->lexer)) {
-        /* In row format the server logs the SELECT's rows, and not its text. */
-        if (lexer_is(&parser->lexer, "SELECT"))
-            add_effect(parser, EFFECT_WRITE, table.db, table.name);
-        parser->statement->opens_transaction |= accept(parser, "START TRANSACTION");
-    }
+        add_effect(parser, EFFECT_DROP_DATABASE, &database);
+    add_effect(parser, EFFECT_CREATE_DATABASE, &database)->conditional = conditional;
+    parse_database_options(parser);
+    table_name_free(&database);
+}
+
+/* The name is optional, and CHARSET is a possible one. */
+static bool at_database_option(const struct parser *parser)
+{
+    static const char *const options[] = {"DEFAULT", "CHARACTER", "CHAR", "COLLATE", "READ", NULL};
+    const struct lexer *lexer = &parser->lexer;
+    if (at(parser, "CHARSET"))
+        return !lexer_sees(lexer, "CHARSET CHARSET") && !lexer_sees(lexer, "CHARSET CHARACTER") &&
+               !lexer_sees(lexer, "CHARSET DEFAULT") && !lexer_sees(lexer, "CHARSET COLLATE");
+    return lexer_is_any(lexer, options) || lexer_is_followed_by(lexer, "=");
+}
+
+static void parse_alter_database(struct parser *parser)
+{
+    struct table_name database = {.db = at_database_option(parser) ? string_copy(parser->db)
+                                                                   : take_stored_name(parser)};
+    parse_database_options(parser);
+    if (database.db && choice_is_made(&parser->alteration->default_collation))
+        add_effect(parser, EFFECT_ALTER_DATABASE, &database);
+    table_name_free(&database);
+}
+
+static void parse_create_index(struct parser *parser, bool replaces)
+{
+    enum index_kind kind = accept(parser, "UNIQUE") ? INDEX_UNIQUE
+                           : at(parser, "INDEX")    ? INDEX_PLAIN
+                                                    : INDEX_SPECIAL;
+    skip_past(parser, "INDEX");
+    bool conditional = accept(parser, "IF NOT EXISTS");
+    char *name = take_name(parser);
+    if (replaces)
+        add_index_edit(parser, EDIT_DROP, INDEX_PLAIN)->target = string_copy(name);
+    struct index_edit *edit = add_index_edit(parser, EDIT_ADD, kind);
+    edit->conditional = conditional;
+    edit->index.name = name;
+    parse_index_type(parser, &edit->index);
+    if (skip_past(parser, "ON") && take_effect(parser, EFFECT_ALTER))
+        parse_index_parts(parser, &edit->index);
+}
+
+static void parse_create_named(struct parser *parser, bool is_table, bool replaces)
+{
+    bool conditional = accept(parser, "IF NOT EXISTS");
+    struct table_name table;
+    if (!take_table_name(parser, &table))
+        return;
+    if (replaces)
+        add_effect(parser, is_table ? EFFECT_DROP : EFFECT_DROP_OTHER, &table);
+    if (is_table)
+        parse_create_table(parser, &table, conditional);
+    else
+        add_effect(parser, EFFECT_CREATE_OTHER, &table)->conditional = conditional;
+    table_name_free(&table);
 }
 
 static void parse_create(struct parser *parser)
 {
-    static const char *const index_words[] = {"INDEX", "UNIQUE", "FULLTEXT", "SPATIAL", NULL};
+    static const char *const indexes[] = {"INDEX", "UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR", NULL};
     bool replaces = accept(parser, "OR REPLACE");
     if (accept(parser, "TABLE"))
-        parse_create_table(parser, replaces);
-    else if (replaces && accept_database(parser))
-        drop_database(parser);
-    else if (lexer_is_any(&parser->lexer, index_words) && skip_past(parser, "ON"))
-        take_table(parser, EFFECT_ALTER);
+        parse_create_named(parser, true, replaces);
+    else if (accept_database(parser))
+        parse_create_database(parser, replaces);
+    else if (lexer_is_any(&parser->lexer, indexes))
+        parse_create_index(parser, replaces);
+    /* The server logs every view with its algorithm. */
+    else if (accept(parser, "SEQUENCE") || (at(parser, "ALGORITHM") && skip_past(parser, "VIEW")))
+        parse_create_named(parser, false, replaces);
 }
 
 static void parse_drop(struct parser *parser)
 {
-    if (accept_table(parser))
-        take_tables(parser, EFFECT_DROP);
-    else if (accept_database(parser))
-        drop_database(parser);
-    else if (accept(parser, "INDEX") && skip_past(parser, "ON"))
-        take_table(parser, EFFECT_ALTER);
-}
-
-static bool accept_rewrite(struct parser *parser)
-{
-    static const char *const phrases[] = {
-        "MODIFY", "CHANGE", "CONVERT", "DISCARD", "IMPORT", "DROP PARTITION", "TRUNCATE PARTITION",
-    };
-    for (size_t i = 0; i < COUNT_OF(phrases); i++)
-        if (accept(parser, phrases[i]))
-            return true;
-    return false;
-}
-
-static void parse_alter_clause(struct parser *parser)
-{
-    static const char *const parts[] = {"COLUMN", "INDEX", "KEY", NULL};
-    struct effect *altered = &parser->statement->effects[0];
-    if (accept(parser, "RENAME") && !lexer_is_any(&parser->lexer, parts)) {
-        altered->kind = EFFECT_RENAME_OUT;
-        (void)(accept(parser, "TO") || accept(parser, "AS") || accept(parser, "="));
-        take_table(parser, EFFECT_RENAME_IN);
-    } else if (accept(parser, "EXCHANGE PARTITION") && skip_past(parser, "TABLE")) {
-        altered->kind = EFFECT_REWRITE;
-        take_table(parser, EFFECT_REWRITE);
-    } else if (accept_rewrite(parser) && altered->kind == EFFECT_ALTER) {
-        altered->kind = EFFECT_REWRITE;
+    if (accept_table(parser)) {
+        take_effects(parser, EFFECT_DROP);
+    } else if (accept(parser, "VIEW") || accept(parser, "SEQUENCE")) {
+        take_effects(parser, EFFECT_DROP_OTHER);
+    } else if (accept_database(parser)) {
+        accept(parser, "IF EXISTS");
+        struct table_name database = {.db = take_stored_name(parser)};
+        if (database.db)
+            add_effect(parser, EFFECT_DROP_DATABASE, &database);
+        table_name_free(&database);
+    } else if (accept(parser, "INDEX")) {
+        accept(parser, "IF EXISTS");
+        add_index_edit(parser, EDIT_DROP, INDEX_PLAIN)->target = take_name(parser);
+        if (skip_past(parser, "ON"))
+            take_effect(parser, EFFECT_ALTER);
     }
 }
 
@@ -155,26 +132,39 @@ static void parse_alter(struct parser *parser)
 {
     accept(parser, "ONLINE");
     bool drops_duplicates = accept(parser, "IGNORE");
-    if (!accept(parser, "TABLE"))
-        return;
-    accept(parser, "IF EXISTS");
-    if (!take_table(parser, drops_duplicates ? EFFECT_REWRITE : EFFECT_ALTER))
-        return;
-    if (accept(parser, "WAIT") || lexer_is(&parser->lexer, "NOWAIT"))
-        lexer_advance(&parser->lexer);
-    do
-        parse_alter_clause(parser);
-    while (skip_past(parser, ","));
+    accept(parser, "ONLINE");
+    struct table_name table = {0};
+    if (accept_database(parser)) {
+        parse_alter_database(parser);
+    } else if (accept(parser, "TABLE")) {
+        accept(parser, "IF EXISTS");
+        if (!take_table_name(parser, &table))
+            return;
+        if (drops_duplicates)
+            add_effect(parser, EFFECT_DRAIN, &table);
+        skip_wait(parser);
+        parse_alter_table(parser, &table);
+    }
+    table_name_free(&table);
 }
 
 static void parse_rename(struct parser *parser)
 {
-    if (!accept_table(parser))
-        return;
-    accept(parser, "IF EXISTS");
-    while (take_table(parser, EFFECT_RENAME_OUT) && skip_past(parser, "TO") &&
-           take_table(parser, EFFECT_RENAME_IN) && accept(parser, ","))
-        continue;
+    bool conditional = accept(parser, "IF EXISTS");
+    struct table_name from;
+    do {
+        if (!take_table_name(parser, &from))
+            return;
+        skip_past(parser, "TO");
+        struct effect *effect = take_effect(parser, EFFECT_RENAME);
+        if (!effect) { /* it has gone somewhere */
+            add_effect(parser, EFFECT_ALTER, &from);
+            table_name_free(&from);
+            return;
+        }
+        effect->other = from;
+        effect->conditional = conditional;
+    } while (accept(parser, ","));
 }
 
 static void parse_ddl(struct parser *parser)
@@ -186,23 +176,50 @@ static void parse_ddl(struct parser *parser)
     } else if (accept(parser, "ALTER")) {
         parse_alter(parser);
     } else if (accept(parser, "RENAME")) {
-        parse_rename(parser);
+        if (accept_table(parser))
+            parse_rename(parser);
     } else if (accept(parser, "TRUNCATE")) {
         accept(parser, "TABLE");
-        take_table(parser, EFFECT_TRUNCATE);
+        take_effect(parser, EFFECT_TRUNCATE);
     } else if ((accept(parser, "OPTIMIZE") || accept(parser, "REPAIR")) && accept_table(parser)) {
-        take_tables(parser, EFFECT_REBUILD);
+        take_effects(parser, EFFECT_REBUILD);
     }
 }
 
-/* Takes every name before the statement's values for a table that it may write: too many rather
+/* Of a statement that joins tables, takes every name for one that it may write: too many rather
  * than too few, since the answer decides whether a job may go on. */
-static void parse_dml(struct parser *parser)
+static void take_written_tables(struct parser *parser)
 {
-    static const char *const ends[] = {"SET", "VALUES", "WHERE", "SELECT", NULL};
-    while (!at_end(parser) && !lexer_is_any(&parser->lexer, ends))
-        if (!take_table(parser, EFFECT_WRITE))
+    while (!at_end(parser) && !at(parser, "SET") && !at(parser, "WHERE")) {
+        if (lexer_has_name(&parser->lexer))
+            take_effect(parser, EFFECT_WRITE);
+        else
             lexer_advance(&parser->lexer);
+    }
+}
+
+static bool parse_dml(struct parser *parser)
+{
+    static const char *const modifiers[] = {"LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED",
+                                            "IGNORE",       "INTO",          NULL};
+    if (accept(parser, "INSERT") || accept(parser, "REPLACE")) {
+        while (accept_any(parser, modifiers))
+            continue;
+        take_effect(parser, EFFECT_WRITE);
+    } else if (accept(parser, "LOAD")) {
+        if (skip_past(parser, "INTO TABLE"))
+            take_effect(parser, EFFECT_WRITE);
+    } else if (accept(parser, "DELETE FROM")) {
+        struct effect *first = take_effect(parser, EFFECT_WRITE);
+        if (first && at_end(parser))
+            first->kind = EFFECT_DELETE_ALL;
+        take_written_tables(parser);
+    } else if (accept(parser, "UPDATE") || accept(parser, "DELETE")) {
+        take_written_tables(parser);
+    } else {
+        return false;
+    }
+    return true;
 }
 
 static enum statement_kind parse_transaction_control(struct parser *parser)
@@ -235,41 +252,72 @@ static enum statement_kind parse_transaction_control(struct parser *parser)
 
 static enum statement_kind parse_any(struct parser *parser)
 {
-    static const char *const dml[] = {"INSERT", "REPLACE", "UPDATE", "DELETE",
-                                      "LOAD",   "WITH",    NULL};
     if (accept(parser, "SET STATEMENT")) /* MariaDB's settings for one statement */
         skip_past(parser, "FOR");
+    if (accept(parser, "WITH"))
+        while (!at_end(parser) && !at(parser, "UPDATE") && !at(parser, "DELETE"))
+            lexer_skip(&parser->lexer);
+    if (at(parser, "SELECT") || at(parser, "DO"))
+        return STATEMENT_CALL;
     enum statement_kind control = parse_transaction_control(parser);
     if (control != STATEMENT_OTHER)
         return control;
-    if (lexer_is_any(&parser->lexer, dml)) {
-        parse_dml(parser);
-        return STATEMENT_DML;
-    }
-    parse_ddl(parser);
-    return parser->statement->effect_count ? STATEMENT_DDL : STATEMENT_OTHER;
+    if (parse_dml(parser))
+        string_replace(&parser->statement->problem, NULL);
+    else
+        parse_ddl(parser);
+    return parser->statement->effect_count ? STATEMENT_CHANGE : STATEMENT_OTHER;
 }
 
 void statement_parse(struct statement *statement, const char *sql, size_t length, const char *db,
                      const struct dialect *dialect)
 {
-    *statement = (struct statement){0};
+    *statement = (struct statement){.alteration.strict = dialect->sql_mode & MODE_STRICT};
     char *stored_db = string_copy(db);
     if (dialect->fold_names)
         utf8_lower(stored_db);
-    struct parser parser = {.statement = statement, .db = stored_db};
+    struct parser parser = {.dialect = dialect,
+                            .statement = statement,
+                            .alteration = &statement->alteration,
+                            .db = stored_db};
     lexer_open(&parser.lexer, sql, length, dialect);
     statement->kind = parse_any(&parser);
     lexer_close(&parser.lexer);
     free(stored_db);
 }
 
+void table_name_free(struct table_name *name)
+{
+    free(name->db);
+    free(name->name);
+    *name = (struct table_name){0};
+}
+
 void statement_free(struct statement *statement)
 {
     for (size_t i = 0; i < statement->effect_count; i++) {
-        free(statement->effects[i].db);
-        free(statement->effects[i].name);
+        table_name_free(&statement->effects[i].table);
+        table_name_free(&statement->effects[i].other);
     }
+    alteration_free(&statement->alteration);
     free(statement->effects);
     free(statement->name);
+    free(statement->problem);
+}
+
+struct table *statement_define(const char *sql, size_t length, const struct table_name *name,
+                               const struct dialect *dialect, struct error *err)
+{
+    struct statement statement;
+    statement_parse(&statement, sql, length, name->db, dialect);
+    struct table *nothing = table_new(name->db, name->name);
+    struct altered made = {0};
+    if (statement.problem)
+        error_set(err, ERROR_FATAL, "%s", statement.problem);
+    else if (alteration_apply(&statement.alteration, nothing, &(struct collation){0}, &made, err) &&
+             !made.table)
+        error_set(err, ERROR_FATAL, "it names no columns, or no character set for one");
+    table_release(nothing);
+    statement_free(&statement);
+    return made.table;
 }

@@ -1,10 +1,10 @@
-/* statement.h: what a statement in the binlog does, and to which tables. */
+/* statement.h: what a statement in the binlog does, and to which tables. No I/O. */
 #pragma once
 
-#include "cdc/ddl/lexer.h"
+#include "cdc/ddl/alteration.h"
 
 enum statement_kind {
-    STATEMENT_OTHER, /* touches no table's rows or shape: grants, views, routines and the like */
+    STATEMENT_OTHER, /* touches no table's rows or shape: grants, routines and the like */
     STATEMENT_BEGIN,
     STATEMENT_COMMIT,
     STATEMENT_ROLLBACK,
@@ -13,26 +13,42 @@ enum statement_kind {
     STATEMENT_XA_START,
     STATEMENT_XA_COMMIT,
     STATEMENT_XA_ROLLBACK,
-    STATEMENT_DML, /* logged as text, in place of its rows */
-    STATEMENT_DDL,
+    STATEMENT_CALL,   /* of a function that wrote rows, logged as text */
+    STATEMENT_CHANGE, /* DDL, or DML that is logged as text in place of its rows */
 };
 
 enum effect_kind {
-    EFFECT_CREATE,
-    EFFECT_CREATE_IF_MISSING,
-    EFFECT_DROP, /* with a NULL name: of the whole database */
+    EFFECT_CREATE,         /* by the statement's alteration */
+    EFFECT_CREATE_LIKE,    /* the other table */
+    EFFECT_CREATE_UNKNOWN, /* from a query, which decides its columns */
+    EFFECT_CREATE_OTHER,   /* a view or a sequence */
+    EFFECT_ALTER,
+    EFFECT_RENAME, /* the other table takes this name */
+    EFFECT_DROP,
+    EFFECT_DROP_OTHER,
     EFFECT_TRUNCATE,
-    EFFECT_REBUILD,    /* same definition, same rows */
-    EFFECT_ALTER,      /* a new definition for the same rows */
-    EFFECT_REWRITE,    /* an ALTER that may change rows without logging them */
-    EFFECT_RENAME_OUT, /* the table leaves this name */
-    EFFECT_RENAME_IN,  /* a table, with whatever rows it has, takes this name */
-    EFFECT_WRITE,      /* DML that may change it */
+    EFFECT_REBUILD, /* same definition, same rows */
+    EFFECT_DRAIN,   /* it may lose rows that are not logged */
+    EFFECT_FILL,    /* it may gain some too */
+    EFFECT_WRITE,   /* DML that may change it */
+    EFFECT_DELETE_ALL,
+
+    /* These have no table's name. */
+    EFFECT_CREATE_DATABASE,
+    EFFECT_ALTER_DATABASE,
+    EFFECT_DROP_DATABASE,
 };
+
+struct table_name {
+    char *db, *name;
+};
+
+void table_name_free(struct table_name *name);
 
 struct effect {
     enum effect_kind kind;
-    char *db, *name;
+    struct table_name table, other;
+    bool conditional; /* IF NOT EXISTS, or for a rename IF EXISTS */
 };
 
 struct statement {
@@ -40,10 +56,16 @@ struct statement {
     char *name; /* of the savepoint, in lower case; or the XA transaction's id */
     struct effect *effects;
     size_t effect_count;
-    bool opens_transaction; /* CREATE TABLE ... SELECT, whose rows follow */
+    struct alteration alteration; /* of the table or database that is created or altered */
+    char *problem;                /* what in it was not understood, or NULL */
+    bool opens_transaction;       /* CREATE TABLE ... SELECT, whose rows follow */
 };
 
 /* `db` is the session's default database, or "". Never fails: the server has accepted the text. */
 void statement_parse(struct statement *statement, const char *sql, size_t length, const char *db,
                      const struct dialect *dialect);
 void statement_free(struct statement *statement);
+
+/* The table that the text of SHOW CREATE TABLE describes. NULL on failure. */
+struct table *statement_define(const char *sql, size_t length, const struct table_name *name,
+                               const struct dialect *dialect, struct error *err);

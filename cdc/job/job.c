@@ -137,6 +137,18 @@ static bool check_from(const struct job *job, struct error *err)
                      from);
 }
 
+static bool check_go_past(const struct strings *places, struct error *err)
+{
+    struct position position;
+    for (size_t i = 0; i < places->count; i++)
+        if (!position_parse(&position, places->items[i]))
+            return error_set(err, ERROR_SETUP,
+                             "--go-past (source.goPast): '%s' is not FILE:OFFSET. Copy it from the "
+                             "error that stopped the job",
+                             places->items[i]);
+    return true;
+}
+
 static bool resolve_source(struct job *job, struct error *err)
 {
     if (!job->source.url)
@@ -147,6 +159,7 @@ static bool resolve_source(struct job *job, struct error *err)
                          "no tables are given: add --tables 'db.*', or source.tables");
     return url_read_source(job->source.url, &job->source.endpoint, err) &&
            choose_password(job, err) && check_tls(job, err) &&
+           check_go_past(&job->source.go_past, err) &&
            check_patterns("source.tables", &job->source.tables, err) &&
            check_patterns("source.exclude", &job->source.exclude, err) && check_from(job, err);
 }

@@ -24,7 +24,7 @@ struct job {
     bool until_caught_up;
     struct {
         char *url, *password, *password_file, *from;
-        struct strings tables, exclude;
+        struct strings tables, exclude, go_past;
         int64_t server_id;
         struct endpoint endpoint;
     } source;
@@ -34,6 +34,7 @@ struct job {
         int write_mode;  /* enum write_mode */
         int on_truncate; /* enum on_truncate */
         int zero_dates;  /* enum zero_dates */
+        bool schema_changes;
         struct map properties;
         struct {
             int64_t partitions, replication_factor; /* 0 for the broker's default */

@@ -5,6 +5,13 @@ struct held_table {
     struct table *table;
 };
 
+struct position origin_place(const struct origin *origin)
+{
+    struct position place = {0};
+    position_set(&place, origin->file, strlen(origin->file), origin->offset);
+    return place;
+}
+
 struct batch *batch_new(void)
 {
     return memory_zeroed(1, sizeof(struct batch));
@@ -27,16 +34,23 @@ void batch_free(struct batch *batch)
     free(batch);
 }
 
+static void hold(struct batch *batch, struct table *table)
+{
+    if (!table || (batch->tables && batch->tables->table == table))
+        return;
+    struct held_table held = {batch->tables, table_retain(table)};
+    batch->tables = arena_copy(&batch->arena, &held, sizeof held);
+}
+
 const struct origin *batch_begin_run(struct batch *batch, struct table *table,
                                      const struct origin *origin)
 {
-    if (!batch->tables || batch->tables->table != table) {
-        struct held_table held = {batch->tables, table_retain(table)};
-        batch->tables = arena_copy(&batch->arena, &held, sizeof held);
-    }
+    hold(batch, table);
+    hold(batch, origin->old_table);
     struct origin *copy = arena_copy(&batch->arena, origin, sizeof *origin);
     copy->file = arena_string(&batch->arena, origin->file);
     copy->gtid = arena_string(&batch->arena, origin->gtid);
+
     return copy;
 }
 

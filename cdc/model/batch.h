@@ -14,6 +14,7 @@ enum op {
     OP_UPDATE = 'u',
     OP_DELETE = 'd',
     OP_TRUNCATE = 't',
+    OP_SCHEMA = 's',
 };
 
 /* Where and when a run of changes happened. */
@@ -23,7 +24,13 @@ struct origin {
     int64_t time_ms;
     uint32_t server_id;
     bool restarts_copy; /* of a `t` that only takes back an unfinished copy */
+
+    /* Of a schema change, whose own table is the new definition. One with no columns is none. */
+    const char *statement; /* in the batch's arena */
+    struct table *old_table;
 };
+
+struct position origin_place(const struct origin *origin);
 
 struct change {
     struct table *table;
@@ -82,7 +89,7 @@ static inline bool batch_is_full(const struct batch *batch)
     return batch_bytes(batch) >= 192 << 10;
 }
 
-/* Copies the origin into the batch, and keeps the table alive as long as the batch. */
+/* Copies the origin into the batch, and keeps the tables alive as long as the batch. */
 const struct origin *batch_begin_run(struct batch *batch, struct table *table,
                                      const struct origin *origin);
 

@@ -70,6 +70,7 @@ cJSON *bookmark_to_json(const struct bookmark *bookmark)
     position_to_json(&bookmark->transaction, json);
     json_put_u64(json, "eventsDone", bookmark->events_done);
     json_put_u64(json, "fileTime", bookmark->file_time_s);
+    json_put_u64(json, "rowsDone", bookmark->rows_done);
     return json;
 }
 
@@ -77,5 +78,6 @@ struct bookmark bookmark_from_json(const cJSON *json)
 {
     return (struct bookmark){.transaction = position_from_json(json),
                              .events_done = json_get_u64(json, "eventsDone"),
+                             .rows_done = json_get_u64(json, "rowsDone"),
                              .file_time_s = (uint32_t)json_get_u64(json, "fileTime")};
 }

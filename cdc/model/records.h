@@ -10,3 +10,6 @@
 /* Followed by a table's id. */
 #define RECORD_TABLE "table:"
 #define RECORD_DEFINITION "definition:"
+
+/* Followed by a database's name. */
+#define RECORD_DATABASE "database:"

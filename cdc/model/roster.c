@@ -2,44 +2,100 @@
 
 #include <assert.h>
 
+#include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/model/shadow.h"
+
+/* In the order of enum occupant. */
+static const char *const occupants[] = {"table", "empty", "other", "none", NULL};
 
 struct tracked *roster_find(const struct roster *roster, const char *db, const char *name)
 {
     return find_by_name(&roster->tables, db, name);
 }
 
-struct tracked *roster_add(struct roster *roster, const char *db, const char *name)
+struct tracked *roster_find_any(const struct roster *roster, const char *db, const char *name)
 {
     struct tracked *tracked = roster_find(roster, db, name);
-    if (tracked)
+    return tracked ? tracked : find_by_name(&roster->bystanders, db, name);
+}
+
+static struct map *home_of(struct roster *roster, const struct tracked *tracked)
+{
+    return tracked->is_captured ? &roster->tables : &roster->bystanders;
+}
+
+static void forget_sink(struct tracked *tracked)
+{
+    coverage_clear(&tracked->copied);
+    string_replace(&tracked->stale, NULL);
+    tracked->since = (struct position){0};
+    tracked->sink_is_empty = tracked->skips_misfits = false;
+}
+
+struct tracked *roster_add(struct roster *roster, const char *db, const char *name, bool captured)
+{
+    struct tracked *tracked = roster_find_any(roster, db, name);
+    if (tracked && tracked->is_captured == captured)
         return tracked;
-    tracked = memory_zeroed(1, sizeof *tracked);
-    tracked->db = string_copy(db);
-    tracked->name = string_copy(name);
-    tracked->id = table_id(db, name);
-    map_put(&roster->tables, tracked->id, tracked);
+    if (tracked) {
+        map_remove(home_of(roster, tracked), tracked->id);
+        forget_sink(tracked);
+    } else {
+        tracked = memory_zeroed(1, sizeof *tracked);
+        tracked->db = string_copy(db);
+        tracked->name = string_copy(name);
+        tracked->id = table_id(db, name);
+    }
+    tracked->is_captured = captured;
+    map_put(home_of(roster, tracked), tracked->id, tracked);
     return tracked;
+}
+
+struct database *roster_add_database(struct roster *roster, const char *name)
+{
+    struct database *database = map_get(&roster->databases, name);
+    if (database)
+        return database;
+    database = memory_zeroed(1, sizeof *database);
+    database->name = string_copy(name);
+    map_put(&roster->databases, name, database);
+    return database;
 }
 
 static void tracked_free(void *value)
 {
     struct tracked *tracked = value;
     table_release(tracked->definition);
-    coverage_clear(&tracked->copied);
-    free(tracked->stale);
+    forget_sink(tracked);
     free(tracked->db);
     free(tracked->name);
     free(tracked->id);
     free(tracked);
 }
 
+static void database_free(void *value)
+{
+    struct database *database = value;
+    collation_free(&database->collation);
+    free(database->name);
+    free(database);
+}
+
 void roster_remove(struct roster *roster, struct tracked *tracked, struct batch *batch)
 {
     batch_put_record(batch, RECORD_TABLE, tracked->id, NULL);
     batch_put_record(batch, RECORD_DEFINITION, tracked->id, NULL);
-    tracked_free(map_remove(&roster->tables, tracked->id));
+    tracked_free(map_remove(home_of(roster, tracked), tracked->id));
+}
+
+void roster_remove_database(struct roster *roster, const char *name, struct batch *batch)
+{
+    if (!map_get(&roster->databases, name))
+        return;
+    batch_put_record(batch, RECORD_DATABASE, name, NULL);
+    database_free(map_remove(&roster->databases, name));
 }
 
 size_t roster_count_unfinished(const struct roster *roster)
@@ -50,28 +106,51 @@ size_t roster_count_unfinished(const struct roster *roster)
     return count;
 }
 
+bool roster_has_master_of(const struct roster *roster, const char *db, const char *name)
+{
+    return shadow_has_master_in(&roster->tables, db, name) ||
+           shadow_has_master_in(&roster->bystanders, db, name);
+}
+
 static bool load_table(struct roster *roster, const char *text)
 {
     cJSON *json = cJSON_Parse(text);
     const char *db = json_get_string(json, "db"), *name = json_get_string(json, "name");
-    if (db && name) {
-        struct tracked *tracked = roster_add(roster, db, name);
+    int occupant = text_index(occupants, json_get_string(json, "occupant"));
+    bool whole = db && name && occupant >= 0;
+    if (whole) {
+        struct tracked *tracked = roster_add(roster, db, name, json_get_bool(json, "captured"));
+        tracked->occupant = (enum occupant)occupant;
         coverage_from_json(&tracked->copied, json);
+        tracked->sink_is_empty = json_get_bool(json, "sinkIsEmpty");
         tracked->since = position_from_json(json_get(json, "since"));
         tracked->stale = string_copy(json_get_string(json, "stale"));
+        tracked->skips_misfits = json_get_bool(json, "skipsMisfits");
     }
     cJSON_Delete(json);
-    return db && name;
+    return whole;
 }
 
-static bool load_definition(struct tracked *tracked, const char *text)
+static bool load_definition(struct roster *roster, const char *id, const char *text)
 {
-    if (!tracked)
+    struct tracked *tracked = map_get(&roster->tables, id);
+    if (!tracked && !(tracked = map_get(&roster->bystanders, id)))
         return false;
     cJSON *json = cJSON_Parse(text);
     tracked->definition = table_from_json(tracked->db, tracked->name, json);
     cJSON_Delete(json);
     return tracked->definition != NULL;
+}
+
+static bool load_database(struct roster *roster, const char *name, const char *text)
+{
+    cJSON *json = cJSON_Parse(text);
+    bool whole = cJSON_IsObject(json);
+    struct database *database = roster_add_database(roster, name);
+    collation_from_json(&database->collation, json);
+    database->is_listed = json_get_bool(json, "listed");
+    cJSON_Delete(json);
+    return whole;
 }
 
 static bool damaged(const char *key, struct error *err)
@@ -89,7 +168,9 @@ bool roster_load(struct roster *roster, const struct map *records, struct error 
             return damaged(record->key, err);
     MAP_EACH(record, records) {
         const char *id = text_after(record->key, RECORD_DEFINITION);
-        if (id && !load_definition(map_get(&roster->tables, id), record->value))
+        const char *db = text_after(record->key, RECORD_DATABASE);
+        if ((id && !load_definition(roster, id, record->value)) ||
+            (db && !load_database(roster, db, record->value)))
             return damaged(record->key, err);
     }
     return true;
@@ -98,6 +179,18 @@ bool roster_load(struct roster *roster, const struct map *records, struct error 
 void roster_free(struct roster *roster)
 {
     map_free(&roster->tables, tracked_free);
+    map_free(&roster->bystanders, tracked_free);
+    map_free(&roster->databases, database_free);
+}
+
+static void sink_to_json(const struct tracked *tracked, cJSON *json)
+{
+    coverage_to_json(&tracked->copied, json);
+    cJSON_AddBoolToObject(json, "sinkIsEmpty", tracked->sink_is_empty);
+    if (tracked->since.file[0])
+        position_to_json(&tracked->since, cJSON_AddObjectToObject(json, "since"));
+    json_put_string(json, "stale", tracked->stale);
+    cJSON_AddBoolToObject(json, "skipsMisfits", tracked->skips_misfits);
 }
 
 void tracked_save(const struct tracked *tracked, struct batch *batch)
@@ -105,11 +198,19 @@ void tracked_save(const struct tracked *tracked, struct batch *batch)
     cJSON *json = cJSON_CreateObject();
     json_put_string(json, "db", tracked->db);
     json_put_string(json, "name", tracked->name);
-    coverage_to_json(&tracked->copied, json);
-    if (tracked->since.file[0])
-        position_to_json(&tracked->since, cJSON_AddObjectToObject(json, "since"));
-    json_put_string(json, "stale", tracked->stale);
+    json_put_string(json, "occupant", occupants[tracked->occupant]);
+    cJSON_AddBoolToObject(json, "captured", tracked->is_captured);
+    if (tracked->is_captured)
+        sink_to_json(tracked, json);
     batch_put_record(batch, RECORD_TABLE, tracked->id, json);
+}
+
+void database_save(const struct database *database, struct batch *batch)
+{
+    cJSON *json = cJSON_CreateObject();
+    collation_to_json(&database->collation, json);
+    cJSON_AddBoolToObject(json, "listed", database->is_listed);
+    batch_put_record(batch, RECORD_DATABASE, database->name, json);
 }
 
 void tracked_define(struct tracked *tracked, struct table *definition, struct batch *batch)
@@ -118,6 +219,26 @@ void tracked_define(struct tracked *tracked, struct table *definition, struct ba
     tracked->definition = definition;
     batch_put_record(batch, RECORD_DEFINITION, tracked->id,
                      definition ? table_to_json(definition) : NULL);
+}
+
+void tracked_note_rows(struct tracked *tracked, struct batch *batch)
+{
+    if (tracked->occupant == OCCUPANT_OTHER ||
+        (tracked->occupant == OCCUPANT_TABLE && !tracked->sink_is_empty))
+        return;
+    tracked->occupant = OCCUPANT_TABLE;
+    tracked->sink_is_empty = false;
+    tracked_save(tracked, batch);
+}
+
+void tracked_mark_stale(struct tracked *tracked, const char *why, const char *detail,
+                        struct batch *batch)
+{
+    if (!tracked->is_captured)
+        return;
+    log_warning("%s.%s is stale, because %s: %s", tracked->db, tracked->name, why, detail);
+    string_replace(&tracked->stale, why);
+    tracked_save(tracked, batch);
 }
 
 void tracked_add_truncate(const struct tracked *tracked, const struct origin *origin,

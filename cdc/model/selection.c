@@ -80,3 +80,14 @@ bool selection_has(const struct selection *selection, const char *db, const char
     return any_matches(&selection->include, db, name, selection->fold_case) &&
            !any_matches(&selection->exclude, db, name, selection->fold_case);
 }
+
+bool selection_names(const struct selection *selection, const char *db, const char *name)
+{
+    for (size_t i = 0; i < selection->include.count; i++) {
+        const char *pattern = selection->include.items[i];
+        if (!*find_unescaped(find_unescaped(pattern, "."), "*?") &&
+            pattern_matches(pattern, db, name, selection->fold_case))
+            return selection_has(selection, db, name);
+    }
+    return false;
+}

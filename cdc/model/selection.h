@@ -19,3 +19,6 @@ bool pattern_is_valid(const char *pattern);
 bool pattern_matches(const char *pattern, const char *db, const char *name, bool fold_case);
 
 bool selection_has(const struct selection *selection, const char *db, const char *name);
+
+/* The same, for a table that no wildcard in the table's part of a pattern may take in. */
+bool selection_names(const struct selection *selection, const char *db, const char *name);

@@ -40,92 +40,129 @@ struct table *table_new(const char *db, const char *name)
     return table;
 }
 
-struct column *table_add_column(struct table *table, const char *name)
+void index_add_part(struct index *index, const char *column, uint32_t prefix)
 {
-    table->columns = memory_resize(table->columns, table->column_count + 1, sizeof(struct column));
-    table->columns[table->column_count] = (struct column){.name = string_copy(name)};
-    return &table->columns[table->column_count++];
+    *APPEND(index->parts, index->part_count) = (struct index_part){string_copy(column), prefix};
 }
 
-struct index *table_add_index(struct table *table, const char *name)
+struct index index_copy(const struct index *index)
 {
-    table->indexes = memory_resize(table->indexes, table->index_count + 1, sizeof(struct index));
-    table->indexes[table->index_count] = (struct index){.name = string_copy(name)};
-    return &table->indexes[table->index_count++];
+    struct index copy = {
+        .name = string_copy(index->name), .kind = index->kind, .is_hash = index->is_hash};
+    for (size_t i = 0; i < index->part_count; i++)
+        index_add_part(&copy, index->parts[i].column, index->parts[i].prefix);
+    return copy;
 }
 
-void table_drop_indexes(struct table *table)
+void index_free(struct index *index)
 {
-    for (size_t i = 0; i < table->index_count; i++) {
-        free(table->indexes[i].name);
-        strings_free(&table->indexes[i].columns);
-    }
-    table->index_count = 0;
+    for (size_t i = 0; i < index->part_count; i++)
+        free(index->parts[i].column);
+    free(index->parts);
+    free(index->name);
+    *index = (struct index){0};
 }
 
-void column_add_label(struct column *column, const char *text, size_t length)
+bool index_is_primary(const struct index *index)
 {
-    column->labels = memory_resize(column->labels, column->label_count + 1, sizeof(struct label));
-    column->labels[column->label_count++] = (struct label){string_slice(text, length), length};
+    return index->kind == INDEX_UNIQUE && same_name(index->name, PRIMARY_KEY_NAME);
 }
 
-static bool try_as_key(struct table *table, const struct index *index)
+bool index_can_be_key(const struct index *index, const struct table *table)
 {
-    if (!index->unique)
-        return false;
-    table->key = memory_resize(table->key, index->columns.count, sizeof *table->key);
-    for (size_t part = 0; part < index->columns.count; part++) {
-        size_t i = 0;
-        while (i < table->column_count &&
-               !text_equal(table->columns[i].name, index->columns.items[part]))
-            i++;
-        if (i == table->column_count || table->columns[i].nullable)
+    for (size_t i = 0; index->kind == INDEX_UNIQUE && i < index->part_count; i++) {
+        const struct column *column = table_find_column(table, index->parts[i].column);
+        if (!column || column->nullable)
             return false;
-        table->key[part] = i;
     }
-    table->key_count = index->columns.count;
-    table->key_is_sorted = !index->unsorted;
-    return true;
+    return index->kind == INDEX_UNIQUE;
 }
 
+bool index_has_prefix(const struct index *index)
+{
+    for (size_t i = 0; i < index->part_count; i++)
+        if (index->parts[i].prefix)
+            return true;
+    return false;
+}
+
+bool index_may_be_hashed(const struct index *index, const struct table *table)
+{
+    /* The limits on a key in InnoDB and in MyISAM, and the most that a value of fixed size takes.
+     */
+    enum { INNODB_BYTES = 3072, MYISAM_BYTES = 1000, FIXED_BYTES = 32 };
+    uint64_t limit = text_equal(table->engine, "innodb") ? INNODB_BYTES : MYISAM_BYTES;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < index->part_count; i++) {
+        const struct column *column = table_find_column(table, index->parts[i].column);
+        enum storage storage = column && column->type ? column->type->storage : STORAGE_LONG;
+        uint64_t length = index->parts[i].prefix;
+        if (!length && (storage == STORAGE_CHAR || storage == STORAGE_VARCHAR))
+            length = column->length;
+        else if (!length && (storage == STORAGE_BLOB || storage == STORAGE_GEOMETRY))
+            length = UINT32_MAX;
+        bytes +=
+            length && column ? length * charset_widest(column->collation.charset) : FIXED_BYTES;
+    }
+    return index->kind == INDEX_UNIQUE && !index_is_primary(index) &&
+           (index->is_hash || bytes > limit);
+}
+
+struct column *table_find_column(const struct table *table, const char *name)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (same_name(table->columns[i].name, name))
+            return &table->columns[i];
+    return NULL;
+}
+
+/* The server's order puts the primary key first. */
 static void choose_key(struct table *table)
 {
+    size_t i = 0;
+    while (i < table->index_count && !index_can_be_key(&table->indexes[i], table))
+        i++;
     table->key_count = 0;
-    for (size_t i = 0; i < table->index_count; i++)
-        if (text_equal(table->indexes[i].name, "PRIMARY") && try_as_key(table, &table->indexes[i]))
-            return;
-    for (size_t i = 0; i < table->index_count; i++)
-        if (try_as_key(table, &table->indexes[i]))
-            return;
+    if (i == table->index_count)
+        return;
+    const struct index *index = &table->indexes[i];
+    for (size_t part = 0; part < index->part_count; part++) {
+        const struct column *column = table_find_column(table, index->parts[part].column);
+        if (!column->is_row_end) /* it is the same in every current row */
+            *APPEND(table->key, table->key_count) = (size_t)(column - table->columns);
+    }
+    bool in_memory = text_equal(table->engine, "memory");
+    table->key_is_sorted = !index->is_hash && !in_memory && !index_has_prefix(index);
 }
 
 void table_finish(struct table *table)
 {
-    for (size_t i = 0; i < table->column_count; i++) {
-        struct column *column = &table->columns[i];
-        column->type = type_named(column->type_name);
-        column->form = column->type ? column->type->form : FORM_BYTES;
-        if (column->form == FORM_SIGNED && column->is_unsigned)
-            column->form = FORM_UNSIGNED;
-    }
+    for (size_t i = 0; i < table->column_count; i++)
+        column_finish(&table->columns[i]);
     choose_key(table);
+}
+
+struct table *table_copy(const struct table *table, const char *db, const char *name)
+{
+    if (!table)
+        return NULL;
+    struct table *copy = table_new(db, name);
+    for (size_t i = 0; i < table->column_count; i++)
+        *APPEND(copy->columns, copy->column_count) = column_copy(&table->columns[i]);
+    for (size_t i = 0; i < table->index_count; i++)
+        *APPEND(copy->indexes, copy->index_count) = index_copy(&table->indexes[i]);
+    copy->engine = string_copy(table->engine);
+    collation_copy(&copy->collation, &table->collation);
+    copy->is_versioned = table->is_versioned;
+    table_finish(copy);
+    return copy;
 }
 
 struct table *table_retain(struct table *table)
 {
-    table->references++;
+    if (table)
+        table->references++;
     return table;
-}
-
-static void column_free(struct column *column)
-{
-    for (size_t i = 0; i < column->label_count; i++)
-        free(column->labels[i].text);
-    free(column->labels);
-    free(column->name);
-    free(column->type_name);
-    free(column->charset_name);
-    free(column->collation);
 }
 
 void table_release(void *released)
@@ -137,7 +174,10 @@ void table_release(void *released)
         table->release_attachment(table->attachment);
     for (size_t i = 0; i < table->column_count; i++)
         column_free(&table->columns[i]);
-    table_drop_indexes(table);
+    for (size_t i = 0; i < table->index_count; i++)
+        index_free(&table->indexes[i]);
+    collation_free(&table->collation);
+    free(table->engine);
     free(table->indexes);
     free(table->columns);
     free(table->key);
@@ -147,18 +187,22 @@ void table_release(void *released)
     free(table);
 }
 
+bool table_has_garbled_labels(const struct table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].has_garbled_labels)
+            return true;
+    return false;
+}
+
 bool table_check_supported(const struct table *table, struct error *err)
 {
-    for (size_t i = 0; i < table->column_count; i++) {
-        const struct column *column = &table->columns[i];
-        if (column->type && (column->form != FORM_TEXT || column->charset))
-            continue;
-        return error_set(err, ERROR_FATAL,
-                         "%s.%s: column %s has the %s %s, which tailrace cannot decode. Leave the "
-                         "table out with --exclude",
-                         table->db, table->name, column->name,
-                         column->type ? "character set" : "type",
-                         column->type ? column->charset_name : column->type_name);
-    }
+    for (size_t i = 0; i < table->column_count; i++)
+        if (!table->columns[i].type)
+            return error_set(err, ERROR_FATAL,
+                             "%s.%s: column %s has the type %s, which tailrace cannot decode. "
+                             "Leave the table out with --exclude",
+                             table->db, table->name, table->columns[i].name,
+                             table->columns[i].type_name);
     return true;
 }

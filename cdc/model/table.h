@@ -9,34 +9,29 @@
 #include "cdc/base/error.h"
 #include "cdc/base/json.h"
 #include "cdc/base/map.h"
-#include "cdc/model/charset.h"
-#include "cdc/model/type.h"
+#include "cdc/model/column.h"
 
-struct label {
-    char *text; /* UTF-8; may hold zero bytes */
-    size_t length;
+#define PRIMARY_KEY_NAME "PRIMARY"
+
+enum index_kind {
+    INDEX_PLAIN,
+    INDEX_UNIQUE,
+    INDEX_IMPLIED, /* made for a foreign key, and dropped once another index will do */
+    INDEX_SPECIAL, /* full-text, spatial or vector */
+    INDEX_PERIOD,  /* no index, but MariaDB's named end and start columns, which an index can use */
 };
 
-struct column {
-    char *name, *type_name;
-    uint32_t length; /* characters, bytes, bits or digits, as the type declares them */
-    uint8_t scale;   /* digits after the point, in decimals and times */
-    bool is_unsigned, nullable;
-    char *charset_name, *collation; /* NULL unless it holds text */
-    struct label *labels;           /* of an ENUM or SET */
-    size_t label_count;
-
-    /* Worked out from the above; the pointers are NULL where that is not supported. */
-    const struct type *type;
-    enum value_form form;
-    const struct charset *charset;
+struct index_part {
+    char *column;    /* NULL for an expression */
+    uint32_t prefix; /* 0 for the whole value */
 };
 
 struct index {
     char *name;
-    struct strings columns; /* "" stands for an expression */
-    bool unique;
-    bool unsorted; /* holds only a prefix or a hash of its columns */
+    enum index_kind kind;
+    bool is_hash;
+    struct index_part *parts;
+    size_t part_count;
 };
 
 struct table {
@@ -47,6 +42,9 @@ struct table {
     size_t column_count;
     struct index *indexes; /* in the server's order */
     size_t index_count;
+    char *engine;               /* in lower case; NULL for the server's default */
+    struct collation collation; /* for new columns */
+    bool is_versioned;          /* MariaDB keeps its past rows */
 
     /* The primary key, else the first unique one without nullable columns; else empty. */
     size_t *key; /* column numbers */
@@ -69,18 +67,38 @@ void *find_by_name(const struct map *by_id, const char *db, const char *name);
 
 /* Starts with no columns and one reference. Add to it, then call table_finish. */
 struct table *table_new(const char *db, const char *name);
-struct column *table_add_column(struct table *table, const char *name);
-struct index *table_add_index(struct table *table, const char *name);
-void table_drop_indexes(struct table *table);
-void column_add_label(struct column *column, const char *text, size_t length);
 void table_finish(struct table *table);
 
-struct table *table_retain(struct table *table);
-void table_release(void *table); /* takes NULL */
+/* The same definition under another name. NULL passes through. */
+struct table *table_copy(const struct table *table, const char *db, const char *name);
+
+struct table *table_retain(struct table *table); /* takes NULL */
+void table_release(void *table);                 /* takes NULL */
+
+/* NULL if there is none of that name. */
+struct column *table_find_column(const struct table *table, const char *name);
+
+bool table_has_garbled_labels(const struct table *table);
 
 /* Fails, naming the column, if some value of this table could not be decoded. */
 bool table_check_supported(const struct table *table, struct error *err);
 
+void index_add_part(struct index *index, const char *column, uint32_t prefix);
+struct index index_copy(const struct index *index);
+void index_free(struct index *index);
+bool index_is_primary(const struct index *index);
+
+/* Whether it is unique, and every part is a column that cannot be NULL. */
+bool index_can_be_key(const struct index *index, const struct table *table);
+bool index_has_prefix(const struct index *index);
+
+/* Whether MariaDB may keep this unique index as a hash, in a hidden column. */
+bool index_may_be_hashed(const struct index *index, const struct table *table);
+
 /* As a state record. table_from_json gives NULL for a damaged one. */
 cJSON *table_to_json(const struct table *table);
 struct table *table_from_json(const char *db, const char *name, const cJSON *json);
+
+/* As the members "charset" and "collation" of a state record. */
+void collation_to_json(const struct collation *collation, cJSON *json);
+void collation_from_json(struct collation *collation, const cJSON *json);

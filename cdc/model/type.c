@@ -42,7 +42,10 @@ static const struct type types[] = {
     {"multilinestring", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
     {"multipolygon", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
     {"geometrycollection", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
-    {"geomcollection", FORM_GEOMETRY, STORAGE_GEOMETRY, 4},
+    {"vector", FORM_VECTOR, STORAGE_VECTOR, 4},
+    {"uuid", FORM_TEXT, STORAGE_UUID, 16},
+    {"inet4", FORM_TEXT, STORAGE_INET4, 4},
+    {"inet6", FORM_TEXT, STORAGE_INET6, 16},
 };
 
 const struct type *type_named(const char *name)
@@ -51,4 +54,22 @@ const struct type *type_named(const char *name)
         if (strcasecmp(types[i].name, name) == 0)
             return &types[i];
     return NULL;
+}
+
+const struct type *type_stored_as(enum storage storage, enum value_form form, unsigned width)
+{
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        const struct type *type = &types[i];
+        bool is_string = type->form == FORM_TEXT || type->form == FORM_BYTES;
+        if (type->storage == storage && (!is_string || type->form == form) &&
+            (!width || type->width == width))
+            return type;
+    }
+    return NULL;
+}
+
+bool type_has_charset(const struct type *type)
+{
+    return type && (type->form == FORM_ENUM || type->form == FORM_SET ||
+                    (type->form == FORM_TEXT && type->storage < STORAGE_UUID));
 }

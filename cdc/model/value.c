@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "cdc/base/cursor.h"
 #include "cdc/base/number.h"
 #include "cdc/model/table.h"
 
@@ -15,6 +16,7 @@ bool value_equal(enum value_form form, const struct value *a, const struct value
     case FORM_BYTES:
     case FORM_JSON:
     case FORM_GEOMETRY:
+    case FORM_VECTOR:
         return a->length == b->length && memcmp(a->bytes, b->bytes, a->length) == 0;
     case FORM_DATE:
     case FORM_DATETIME:
@@ -28,6 +30,47 @@ bool value_equal(enum value_form form, const struct value *a, const struct value
     default:
         return a->natural == b->natural;
     }
+}
+
+float vector_element(const struct value *vector, size_t index)
+{
+    struct cursor in = cursor_over(vector->bytes + index * sizeof(float), sizeof(float));
+    float element;
+    memcpy(&element, &(uint32_t){(uint32_t)cursor_uint(&in, sizeof element)}, sizeof element);
+    return element;
+}
+
+static bool vector_is_sound(const struct value *vector)
+{
+    for (size_t i = 0; i < vector->length / sizeof(float); i++)
+        if (!isfinite(vector_element(vector, i)))
+            return false;
+    return vector->length % sizeof(float) == 0;
+}
+
+static bool uses_garbled_label(const struct column *column, const struct value *value)
+{
+    for (size_t i = 0; column->has_garbled_labels && i < column->label_count; i++) {
+        bool used =
+            column->form == FORM_ENUM ? value->natural == i + 1 : i < 64 && value->natural >> i & 1;
+        if (used && column->labels[i].state == LABEL_GARBLED)
+            return true;
+    }
+    return false;
+}
+
+bool value_refuse(const struct column *column, const struct value *value, struct error *err)
+{
+    if (uses_garbled_label(column, value))
+        return error_set(err, ERROR_FATAL,
+                         "column %s holds a label that the server's catalog cannot spell. Run the "
+                         "job again, which looks it up afresh; on MySQL 5.7, the CREATE TEMPORARY "
+                         "TABLES privilege on the database makes that certain",
+                         column->name);
+    return error_set(err, ERROR_FATAL,
+                     "column %s holds what is not a valid %s. Mend that row, or leave the table "
+                     "out with --exclude",
+                     column->name, column->type_name);
 }
 
 bool value_is_sound(const struct column *column, const struct value *value)
@@ -47,9 +90,12 @@ bool value_is_sound(const struct column *column, const struct value *value)
         return civil->year <= 9999 && civil->month <= 12 && civil->day <= 31 && civil->hour < 24 &&
                civil->minute < 60 && civil->second < 60 && value->micros < 1000000;
     case FORM_ENUM:
-        return value->natural <= column->label_count;
+        return value->natural <= column->label_count && !uses_garbled_label(column, value);
     case FORM_SET:
-        return column->label_count >= 64 || value->natural >> column->label_count == 0;
+        return (column->label_count >= 64 || value->natural >> column->label_count == 0) &&
+               !uses_garbled_label(column, value);
+    case FORM_VECTOR:
+        return vector_is_sound(value);
     case FORM_GEOMETRY:
         return value->length == 0 || value->length >= 4;
     default:

@@ -3,6 +3,8 @@
  * The column's form says which member holds it. Bytes belong to the batch that holds the row. */
 #pragma once
 
+#include "cdc/base/error.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -23,6 +25,7 @@ enum value_form {
     FORM_SET,       /* natural: a bit for each label */
     FORM_JSON,      /* bytes: UTF-8 text as the server prints it */
     FORM_GEOMETRY,  /* bytes: four of SRID, then WKB */
+    FORM_VECTOR,    /* bytes: little-endian floats */
 };
 
 enum value_state { VALUE_PRESENT, VALUE_NULL, VALUE_ABSENT /* from a partial row image */ };
@@ -49,11 +52,25 @@ struct value {
     enum value_state state;
 };
 
+/* Where MySQL 5.7 prints JSON otherwise than later servers, depending on its release. */
+struct json_style {
+    bool bare_whole_doubles; /* 1 for 1.0 */
+    bool raw_line_ends;      /* in base64 */
+    bool raw_unit_separator; /* the character 31 */
+    bool text_as_base64;     /* for the one SQL type that later servers take for a string */
+};
+
 bool value_equal(enum value_form form, const struct value *a, const struct value *b);
 
-/* False for what no server stores and no format can carry, such as a NaN or a 14th month. */
+/* False for what no server stores and no format can carry, such as a NaN or a 14th month, and for
+ * a label whose spelling is not known. */
 struct column;
 bool value_is_sound(const struct column *column, const struct value *value);
+
+/* Says which of those it is, for a value that is not sound. Returns false. */
+bool value_refuse(const struct column *column, const struct value *value, struct error *err);
+
+float vector_element(const struct value *vector, size_t index);
 
 struct civil civil_from_epoch(uint64_t seconds);
 

@@ -15,6 +15,7 @@ enum {
     SERVER_ACCESS_DENIED = 1045,
     SERVER_NO_DATABASE = 1049,
     SERVER_SHUTTING_DOWN = 1053,
+    SERVER_NO_COLUMN = 1054,
     SERVER_HOST_DENIED = 1130,
     SERVER_TABLE_DENIED = 1142,
     SERVER_COLUMN_DENIED = 1143,
@@ -37,7 +38,8 @@ static const char session_settings[] =
     " sql_select_limit = 18446744073709551615, sql_buffer_result = 0, max_sort_length = 8192"
     " /*!50708 , max_execution_time = 0 */ /*M!100101 , max_statement_time = 0 */"
     " /*M!100300 , idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */"
-    " /*!80003 , information_schema_stats_expiry = 0 */";
+    " /*!80003 , information_schema_stats_expiry = 0 */, sql_quote_show_create = 1"
+    " /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */";
 
 static bool is_transient(unsigned number)
 {
@@ -71,7 +73,8 @@ bool connection_fail(struct connection *connection, struct error *err)
 bool connection_found_nothing(const struct connection *connection)
 {
     return connection->error_number == SERVER_NO_TABLE ||
-           connection->error_number == SERVER_NO_DATABASE;
+           connection->error_number == SERVER_NO_DATABASE ||
+           connection->error_number == SERVER_NO_COLUMN;
 }
 
 bool connection_needs(const struct connection *connection, const char *privilege, const char *on,

@@ -48,7 +48,7 @@ bool connection_fail(struct connection *connection, struct error *err);
 bool connection_fail_with(struct connection *connection, unsigned number, const char *message,
                           struct error *err);
 
-/* Whether the last failure was that the table or its database does not exist. */
+/* Whether the last failure was that the table, its database or a column does not exist. */
 bool connection_found_nothing(const struct connection *connection);
 
 /* If the last failure was for want of a privilege, adds the GRANT that mends it. Returns false. */

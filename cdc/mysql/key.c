@@ -31,8 +31,8 @@ static bool is_number(const struct column *column)
 /* MariaDB's index pads such a CHAR with spaces, while its comparisons do not. */
 static bool has_two_orders(const struct column *column)
 {
-    return column->type && column->type->storage == STORAGE_CHAR && column->collation &&
-           strstr(column->collation, "nopad");
+    return column->type && column->type->storage == STORAGE_CHAR && column->collation.name &&
+           strstr(column->collation.name, "nopad");
 }
 
 bool key_is_usable(const struct table *table)
@@ -40,7 +40,7 @@ bool key_is_usable(const struct table *table)
     for (size_t i = 0; i < table->key_count; i++) {
         enum value_form form = key_column(table, i)->form;
         if (form == FORM_FLOAT || form == FORM_DOUBLE || form == FORM_TIME || form == FORM_SET ||
-            form == FORM_GEOMETRY || has_two_orders(key_column(table, i)))
+            form == FORM_GEOMETRY || form == FORM_VECTOR || has_two_orders(key_column(table, i)))
             return false;
     }
     return table->key_count && table->key_is_sorted;
@@ -89,11 +89,17 @@ char *key_of_row(const struct table *table, const struct value *row)
 
 static void add_literal(struct buffer *sql, const struct column *column, struct part part)
 {
-    if (column->form == FORM_TEXT) {
+    if (column->type->storage >= STORAGE_UUID) {
+        buffer_printf(sql, "CAST(CONVERT(x'%.*s' USING ascii) AS %s)", part.length, part.text,
+                      column->type->name);
+    } else if (column->form == FORM_TEXT) {
         buffer_printf(sql, "CONVERT(x'%.*s' USING ", part.length, part.text);
-        add_quoted_text(sql, column->charset_name);
-        buffer_add_text(sql, ") COLLATE ");
-        add_quoted_text(sql, column->collation);
+        add_quoted_text(sql, column->collation.charset);
+        buffer_add_char(sql, ')');
+        if (column->collation.name) {
+            buffer_add_text(sql, " COLLATE ");
+            add_quoted_text(sql, column->collation.name);
+        }
     } else if (is_number(column)) {
         buffer_add(sql, part.text, (size_t)part.length);
     } else {
@@ -160,11 +166,11 @@ static bool compare_collated(struct connection *connection, const struct column 
                              struct part a, struct part b, int *order, struct error *err)
 {
     struct buffer sql = {0}, answer = {0};
-    buffer_add_text(&sql, "SELECT STRCMP(");
+    buffer_add_text(&sql, "SELECT (a > b) - (a < b) FROM (SELECT ");
     add_literal(&sql, column, a);
-    buffer_add_text(&sql, ", ");
+    buffer_add_text(&sql, " AS a, ");
     add_literal(&sql, column, b);
-    buffer_add_char(&sql, ')');
+    buffer_add_text(&sql, " AS b) pair");
     bool ok = connection_fetch(connection, buffer_text(&sql), &answer, err);
     if (ok && !answer.length)
         ok = error_set(err, ERROR_FATAL, "the server cannot order two values of the key column %s",

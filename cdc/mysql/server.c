@@ -49,6 +49,24 @@ static bool identify(struct server *server, struct connection *connection, struc
     return ok;
 }
 
+static bool learn_json_style(struct server *server, struct connection *connection,
+                             struct error *err)
+{
+    if (server->mariadb || server->version >= 80000)
+        return true;
+    struct buffer sample = {0};
+    bool ok = connection_fetch(
+        connection, "SELECT JSON_ARRAY(1e0, CHAR(31 USING utf8mb4), CAST(SPACE(99) AS BINARY))",
+        &sample, err);
+    const char *text = buffer_text(&sample);
+    server->json_style = (struct json_style){.bare_whole_doubles = !strstr(text, "1.0"),
+                                             .raw_line_ends = strchr(text, '\n'),
+                                             .raw_unit_separator = strchr(text, 31),
+                                             .text_as_base64 = strstr(text, "base64")};
+    buffer_free(&sample);
+    return ok;
+}
+
 bool server_inspect(struct server *server, struct connection *connection, struct error *err)
 {
     enum { VERSION, ID, FOLDING, LOG_BIN, FORMAT };
@@ -65,7 +83,7 @@ bool server_inspect(struct server *server, struct connection *connection, struct
              server->mariadb ? "MariaDB" : "MySQL", (int)strcspn(row[VERSION], "-"), row[VERSION]);
     bool ok = check_logging(row[LOG_BIN], row[FORMAT], err);
     mysql_free_result(rows);
-    return ok && identify(server, connection, err);
+    return ok && identify(server, connection, err) && learn_json_style(server, connection, err);
 }
 
 /* Rows that begin with a file's name and size. */
@@ -114,20 +132,31 @@ bool server_binlog_start(struct connection *connection, struct position *start, 
     return ok;
 }
 
-bool server_check_position(struct connection *connection, const struct position *position,
-                           struct error *err)
+bool server_binlog_files(struct connection *connection, struct position **ends, size_t *count,
+                         struct error *err)
 {
     MYSQL_RES *rows = query_binlog(connection, "SHOW BINARY LOGS", err);
     if (!rows)
         return false;
-    struct position first = {0}, last = {0};
-    bool held = false;
-    while (row_to_position(mysql_fetch_row(rows), &last)) {
-        if (!first.file[0])
-            first = last;
-        held |= text_equal(last.file, position->file) && position->offset <= last.offset;
-    }
+    for (struct position end; row_to_position(mysql_fetch_row(rows), &end);)
+        *APPEND(*ends, *count) = end;
     mysql_free_result(rows);
+    return true;
+}
+
+bool server_check_position(struct connection *connection, const struct position *position,
+                           struct error *err)
+{
+    struct position *ends = NULL;
+    size_t count = 0;
+    if (!server_binlog_files(connection, &ends, &count, err))
+        return false;
+    struct position first = count ? ends[0] : (struct position){0},
+                    last = count ? ends[count - 1] : first;
+    bool held = false;
+    for (size_t i = 0; i < count; i++)
+        held |= text_equal(ends[i].file, position->file) && position->offset <= ends[i].offset;
+    free(ends);
     first.offset = FIRST_EVENT_OFFSET;
     return held ||
            error_set(err, ERROR_FATAL, "%s is not in the server's binlog, which runs from %s to %s",

@@ -1,6 +1,7 @@
 /* server.h: what the source is, whether it is set up for capture, and where its binlog stands. */
 #pragma once
 
+#include "cdc/model/value.h"
 #include "cdc/mysql/connection.h"
 
 struct server {
@@ -8,6 +9,7 @@ struct server {
     uint32_t version; /* 80402 for 8.4.2 */
     uint32_t id;
     bool fold_names;
+    struct json_style json_style;
     char version_text[64];
     char identity[352]; /* tells this server's binlog from any other's */
 };
@@ -21,6 +23,10 @@ bool server_inspect(struct server *server, struct connection *connection, struct
 bool server_binlog_end(const struct server *server, struct connection *connection,
                        struct position *end, struct error *err);
 bool server_binlog_start(struct connection *connection, struct position *start, struct error *err);
+
+/* Where each file ends, oldest first, in an array for the caller to free. */
+bool server_binlog_files(struct connection *connection, struct position **ends, size_t *count,
+                         struct error *err);
 
 /* Fails, saying what the server does hold, unless the position lies within its binlog. */
 bool server_check_position(struct connection *connection, const struct position *position,

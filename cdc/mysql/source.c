@@ -20,6 +20,7 @@ void source_close(struct source *source)
     connection_close(source->control);
     roster_free(&source->roster);
     map_free(&source->charsets, charset_free);
+    map_free(&source->collations, collation_delete);
 }
 
 bool source_revive(struct source *source, struct error *err)
@@ -32,6 +33,13 @@ bool source_revive(struct source *source, struct error *err)
     connection_close(source->control);
     source->control = fresh;
     return true;
+}
+
+bool source_captures(const struct source *source, const char *db, const char *name)
+{
+    return roster_has_master_of(&source->roster, db, name)
+               ? selection_names(&source->selection, db, name)
+               : selection_has(&source->selection, db, name);
 }
 
 void source_save_bookmark(const struct source *source, struct batch *batch)

@@ -15,6 +15,7 @@ static const struct {
     {"updates", offsetof(struct status, counts.updates)},
     {"deletes", offsetof(struct status, counts.deletes)},
     {"truncates", offsetof(struct status, counts.truncates)},
+    {"schemaChanges", offsetof(struct status, counts.schema_changes)},
     {"filtered", offsetof(struct status, counts.filtered)},
     {"scanRows", offsetof(struct status, scan.rows)},
     {"scanRowsExpected", offsetof(struct status, scan.rows_expected)},
@@ -32,13 +33,14 @@ void counts_add(struct counts *counts, const struct batch *batch)
         counts->updates += op == OP_UPDATE;
         counts->deletes += op == OP_DELETE;
         counts->truncates += op == OP_TRUNCATE;
+        counts->schema_changes += op == OP_SCHEMA;
     }
 }
 
 uint64_t counts_written(const struct counts *counts)
 {
     return counts->snapshot + counts->inserts + counts->updates + counts->deletes +
-           counts->truncates;
+           counts->truncates + counts->schema_changes;
 }
 
 uint64_t counts_read(const struct counts *counts)

@@ -11,7 +11,7 @@ enum { LAG_UNKNOWN = -1 };
 
 /* Of events, over the job's whole life. */
 struct counts {
-    uint64_t snapshot, inserts, updates, deletes, truncates; /* written */
+    uint64_t snapshot, inserts, updates, deletes, truncates, schema_changes; /* written */
     uint64_t filtered;
 };
 

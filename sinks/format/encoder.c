@@ -2,6 +2,7 @@
 
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
+#include "sinks/format/json_schema.h"
 #include "sinks/format/json_value.h"
 
 #define TRUNCATE_KEY "{\"__truncate\":true}"
@@ -43,7 +44,6 @@ void encoder_start_batch(struct encoder *encoder, int64_t now_ms)
     encoder->origin = NULL; /* batches reuse their memory, so an address proves nothing */
     encoder->ending.length = 0;
     add_number(&encoder->ending, "\",\"ts_ms\":", (uint64_t)now_ms);
-    buffer_add_char(&encoder->ending, '}');
 }
 
 static void describe_source(struct encoder *encoder, const struct json_plan *plan,
@@ -88,10 +88,15 @@ void encoder_add_event(struct encoder *encoder, const struct change *change, str
     buffer_add_text(out, "},\"op\":\"");
     buffer_add_char(out, (char)change->op);
     buffer_add(out, encoder->ending.data, encoder->ending.length);
+    if (change->op == OP_SCHEMA)
+        json_add_schema_change(out, change);
+    buffer_add_char(out, '}');
 }
 
 void encoder_add_key(struct encoder *encoder, const struct change *change, struct buffer *out)
 {
+    if (change->op == OP_SCHEMA)
+        return;
     if (change->op == OP_TRUNCATE)
         buffer_add_text(out, TRUNCATE_KEY);
     else if (change->table->key_count)

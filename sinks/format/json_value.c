@@ -87,7 +87,8 @@ static inline void add_fragment(struct buffer *out, const struct json_plan *plan
 static void add_text(struct buffer *out, const struct charset *charset, const struct value *value,
                      struct buffer *scratch)
 {
-    if (charset->is_utf8 || (charset->keeps_ascii && is_ascii(value->bytes, value->length))) {
+    if (charset->kind == CHARSET_UTF8 ||
+        (charset->keeps_ascii && is_ascii(value->bytes, value->length))) {
         add_json_escaped(out, value->bytes, value->length);
         return;
     }
@@ -114,6 +115,18 @@ static void add_geometry(struct buffer *out, const struct value *value)
     buffer_add_text(out, ",\"wkb\":\"");
     add_base64(out, in.next, in.left);
     buffer_add_text(out, "\"}");
+}
+
+static void add_vector(struct buffer *out, const struct value *value)
+{
+    buffer_add_char(out, '[');
+    for (size_t i = 0; i < value->length / sizeof(float); i++) {
+        if (i)
+            buffer_add_char(out, ',');
+        buffer_advance(out, put_real(buffer_reserve(out, REAL_MAX_CHARS),
+                                     shortest_float(vector_element(value, i))));
+    }
+    buffer_add_char(out, ']');
 }
 
 static char *put_temporal(char *end, const struct column *column, const struct value *value,
@@ -188,6 +201,9 @@ static inline void add_member(struct buffer *out, const struct json_plan *plan, 
         break;
     case FORM_GEOMETRY:
         add_geometry(out, value);
+        break;
+    case FORM_VECTOR:
+        add_vector(out, value);
         break;
     case FORM_DECIMAL:
     case FORM_TEXT:

@@ -1,4 +1,4 @@
-"""A test that takes `db` or `job` runs on MySQL and on MariaDB, unless it is marked mysql_only."""
+"""A test that takes `db` or `job` runs on MySQL 8.4 and MariaDB, unless it names its `servers`."""
 
 import contextlib
 
@@ -9,8 +9,9 @@ from harness.servers import Database, Server
 
 def pytest_generate_tests(metafunc):
     if "kind" in metafunc.fixturenames:
-        only = metafunc.definition.get_closest_marker("mysql_only")
-        metafunc.parametrize("kind", ["mysql-8.4"] if only else ["mysql-8.4", "mariadb"])
+        marker = metafunc.definition.get_closest_marker("servers")
+        if not marker or marker.args:  # with none, the test gives `kind` its values itself
+            metafunc.parametrize("kind", marker.args if marker else ["mysql-8.4", "mariadb"])
 
 
 @pytest.fixture(scope="session")
@@ -39,6 +40,14 @@ def db(shared_server, kind):
 def job(db, tmp_path):
     with contextlib.closing(Job(db, tmp_path)) as made:
         yield made
+
+
+@pytest.fixture
+def followed(db, job):
+    """A job that has copied t's one row, and saved its position."""
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(100)); INSERT INTO t VALUES (1, 'a')")
+    job.run()
+    return job
 
 
 @pytest.fixture

@@ -100,7 +100,7 @@ def test_a_database_that_the_binlog_leaves_out(private_job):
 
 
 @pytest.mark.smoke
-@pytest.mark.mysql_only
+@pytest.mark.servers("mysql-8.4")
 @pytest.mark.parametrize("mode", ["disabled", "required"])
 def test_caching_sha2_password_with_a_cold_cache(db, job, mode):
     job.source = db.user(*db.documented_grants())

@@ -164,7 +164,7 @@ def test_the_wait_for_a_long_select_has_a_limit_and_can_be_stopped(db, job):
     assert_replays_to_source(job.events(), db)
 
 
-@pytest.mark.mysql_only
+@pytest.mark.servers("mysql-8.4")
 def test_a_lock_that_times_out_is_released(db, job):
     create_table(db, "t", 10)
     create_table(db, "other", 10)

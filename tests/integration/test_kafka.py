@@ -170,7 +170,7 @@ def test_two_tables_never_share_a_topic(db, job, broker):
     assert "would share the topic" in job.fails(2)
 
 
-@pytest.mark.mysql_only
+@pytest.mark.servers("mysql-8.4")
 def test_a_broker_that_cannot_be_reached_is_named(db, job):
     create_table(db, "t", 1)
     with socket.socket() as unused:

@@ -6,26 +6,16 @@ import time
 import pytest
 from harness.oracle import assert_replays_to_source
 from harness.proxy import Proxy
-
-
-@pytest.fixture
-def followed(db, job):
-    """A job that has copied t's one row, and saved its position."""
-    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(100)); INSERT INTO t VALUES (1, 'a')")
-    job.run()
-    return job
-
-
-def changes(job):
-    return [(event["op"], event["before"], event["after"]) for event in job.events()[1:]]
+from harness.servers import ALL
 
 
 @pytest.mark.smoke
+@pytest.mark.servers(*ALL)
 def test_each_operation_has_its_event(db, followed):
     db.sql("INSERT INTO t VALUES (2, 'b'), (3, NULL); UPDATE t SET v = 'c' WHERE id = 2")
     db.sql("UPDATE t SET id = 4 WHERE id = 3; DELETE FROM t WHERE id = 1; TRUNCATE t")
     followed.run()
-    assert changes(followed) == [
+    assert followed.changes() == [
         ("c", None, {"id": 2, "v": "b"}),
         ("c", None, {"id": 3, "v": None}),
         ("u", {"id": 2, "v": "b"}, {"id": 2, "v": "c"}),
@@ -54,7 +44,7 @@ def test_the_envelope_says_where_and_when(db, followed):
         assert list(event["source"].items()) == [*expected.items(), ("pos", rows_at), ("row", row)]
 
 
-@pytest.mark.mysql_only
+@pytest.mark.servers("mysql-8.4")
 def test_gtids_are_given_where_the_server_has_them(private_job):
     job = private_job("--gtid-mode=ON", "--enforce-gtid-consistency=ON")
     job.db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
@@ -76,6 +66,7 @@ def test_the_key_is_the_first_unique_one_without_nulls(db, job):
 
 
 @pytest.mark.smoke
+@pytest.mark.servers(*ALL)
 def test_rotations_and_checksum_changes_are_followed(db, followed, set_global):
     running = followed.start()
     for checksum in ("NONE", "CRC32", "NONE"):
@@ -105,7 +96,7 @@ def test_a_damaged_event_stops_the_job_before_it(db, job):
 
 def test_a_tail_job_starts_now_or_where_it_is_told(db, job):
     db.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
-    start = "{file}:{pos}".format(**db.binlog_end())
+    start = db.position()
     db.sql("INSERT INTO t VALUES (2)")
     job.sink = "-"
 
@@ -136,24 +127,6 @@ def test_a_start_that_is_no_boundary_is_refused(db, job):
     assert not (job.home / "tailrace.state").exists()
 
 
-def test_rows_from_before_an_alter_are_not_mislabelled_by_a_new_job(db, job):
-    db.sql("CREATE TABLE t (a INT, b INT)")
-    start = "{file}:{pos}".format(**db.binlog_end())
-    db.sql("INSERT INTO t VALUES (1, 2); ALTER TABLE t MODIFY b INT FIRST")
-    assert "are not known" in job.fails(1, "--mode", "tail", "--from", start)
-    assert job.events() == []
-
-
-def test_rows_keep_the_names_they_were_written_under(db, followed):
-    db.sql("INSERT INTO t VALUES (2, 'b'); ALTER TABLE t ADD n INT FIRST")
-    db.sql("INSERT INTO t VALUES (9, 3, 'c')")
-    followed.run()
-    assert [after for _, _, after in changes(followed)] == [
-        {"id": 2, "v": "b"},
-        {"n": 9, "id": 3, "v": "c"},
-    ]
-
-
 def test_new_tables_are_picked_up_and_dropped_ones_emptied(db, followed):
     db.sql("CREATE TABLE fresh (n INT); INSERT INTO fresh VALUES (1)")
     db.sql("CREATE TABLE copied AS SELECT * FROM t; DROP TABLE t")
@@ -165,16 +138,6 @@ def test_new_tables_are_picked_up_and_dropped_ones_emptied(db, followed):
     assert followed.ops() == "rccttt"
 
 
-def test_a_change_without_logged_rows_marks_the_table_stale(db, followed):
-    db.sql("CREATE TABLE _next LIKE t; INSERT INTO _next VALUES (5, 'e')")
-    db.sql("RENAME TABLE t TO _old, _next TO t")
-    assert "t is stale" in followed.run().log
-    assert followed.status()["stale"] == [f"{db.name}.t"]
-    db.sql("TRUNCATE t")
-    followed.run()
-    assert followed.status()["stale"] == []
-
-
 def test_truncates_can_be_skipped_or_stop_the_job(db, followed):
     db.sql("INSERT INTO t VALUES (2, 'b'); TRUNCATE t; INSERT INTO t VALUES (3, 'c')")
     for _ in range(2):
@@ -184,62 +147,6 @@ def test_truncates_can_be_skipped_or_stop_the_job(db, followed):
     assert followed.ops() == "rcc"
     records = followed.status()["records"]
     assert (records["read"], records["written"], records["filtered"]) == (4, 3, 1)
-
-
-@pytest.mark.parametrize("rows", [1, 30000])
-def test_rows_that_were_logged_and_then_undone_are_not_delivered(db, followed, rows):
-    fill = f"INSERT INTO t SELECT n + 10, REPEAT('x', 100) FROM {db.numbers(rows)}"
-    db.sql("CREATE TABLE _trace (n INT) ENGINE = MyISAM")
-    db.sql(f"BEGIN; {fill}; CREATE TEMPORARY TABLE aside (n INT); ROLLBACK")
-    db.sql(
-        f"BEGIN; INSERT INTO t VALUES (2, 'kept'); SAVEPOINT `a b`; {fill};"
-        "INSERT INTO _trace VALUES (1); ROLLBACK TO `A B`; INSERT INTO t VALUES (3, 'kept'); COMMIT"
-    )
-    followed.run()
-    assert followed.ops() == "rcc"
-    assert_replays_to_source(followed.events(), db)
-
-
-def test_a_partial_image_leaves_columns_out(db, followed):
-    db.sql("SET binlog_row_image = MINIMAL; UPDATE t SET v = 'b'; DELETE FROM t")
-    followed.run()
-    assert changes(followed) == [("u", {"id": 1}, {"v": "b"}), ("d", {"id": 1}, None)]
-
-
-def test_statement_logged_changes_stop_the_job_only_for_captured_tables(db, followed):
-    db.sql("CREATE TABLE _other (n INT); SET binlog_format = STATEMENT")
-    db.sql("INSERT INTO _other SELECT id FROM t")
-    followed.run()
-    db.sql("UPDATE t SET v = 'private'")
-    message = followed.fails(1)
-    assert "t was logged as a statement" in message and "private" not in message
-
-
-def test_a_prepared_xa_transaction_is_not_delivered_as_if_committed(db, followed):
-    db.sql("CREATE TABLE _other (n INT)")
-    xa = "XA START 'x'; INSERT INTO {}; XA END 'x'; XA {}"
-    db.sql(xa.format("_other VALUES (1)", "PREPARE 'x'; XA COMMIT 'x'"))
-    db.sql(xa.format("t VALUES (2, 'b')", "COMMIT 'x' ONE PHASE"))
-    db.sql(xa.format("t VALUES (3, 'c')", "PREPARE 'x'; XA ROLLBACK 'x'"))
-    assert "XA transaction" in followed.fails(1)
-    assert_replays_to_source(followed.events(), db)
-
-
-def test_a_compressed_binlog_stops_the_job(db, followed, set_global):
-    setting = "log_bin_compress" if db.mariadb else "binlog_transaction_compression"
-    set_global(setting, 1)
-    if db.mariadb:
-        set_global("log_bin_compress_min_len", 10)
-    with db.connect() as connection:
-        connection.query(f"INSERT INTO t SELECT n + 1, REPEAT('x', 100) FROM {db.numbers(50)}")
-    assert f"turn {setting} off" in followed.fails(1)
-    assert followed.ops() == "r"
-
-
-def test_an_unlogged_alter_stops_the_job(db, followed):
-    db.sql("SET sql_log_bin = 0; ALTER TABLE t ADD w INT")
-    db.sql("SET sql_log_bin = 1; UPDATE t SET w = 1")
-    assert "3 columns in the binlog and 2 in its definition" in followed.fails(1)
 
 
 def test_two_readers_with_one_server_id_are_told(db, followed):

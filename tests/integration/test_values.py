@@ -2,35 +2,14 @@
 
 import json
 import random
-import struct
 
 import pytest
-from harness.oracle import assert_replays_to_source
-from harness.paths import SEED
+from harness.columns import insert, random_column, random_document
+from harness.oracle import assert_replays_to_source, check_both_ways, images
+from harness.paths import SEED, seeds
+from harness.servers import ALL, MYSQL
 
-TEXT = "aZ 09\"\\'/\n\r\t\0\x1f\x7féÿ€œ"
-WIDE_TEXT = TEXT + "水🌵\u2028"
-
-
-def images(job, op):
-    """The bytes of each row, as they stand in the file."""
-    return sorted(
-        line[len(b'{"before":null,"after":') : line.rindex(b',"source":{"name"')]
-        for line in job.output.read_bytes().splitlines()
-        if f'"op":"{op}"'.encode() in line[-40:]
-    )
-
-
-def check_both_ways(db, job, create, fill):
-    """Fills `copied` before the snapshot, and `logged` after it."""
-    db.sql(f"SET sql_mode = 'ALLOW_INVALID_DATES'; CREATE TABLE copied {create}")
-    db.sql("CREATE TABLE logged LIKE copied")
-    fill("copied")
-    job.run(env={"TZ": "Asia/Kathmandu", "LC_ALL": "C.UTF-8"})
-    fill("logged")
-    job.run(env={"TZ": "America/St_Johns"})
-    assert images(job, "r") and images(job, "r") == images(job, "c")
-    assert_replays_to_source(job.events(), db)
+pytestmark = pytest.mark.servers(*ALL)
 
 
 @pytest.mark.smoke
@@ -75,109 +54,21 @@ def test_each_type_has_its_documented_form(db, job, set_global):
     assert images(job, "r")[0].decode() == expected
 
 
-def random_real(chance, code, bits):
-    while True:
-        value = struct.unpack(code, chance.randbytes(bits // 8))[0]
-        if abs(value) < float("inf"):
-            return chance.choice([value, round(chance.uniform(-1000, 1000), 2)])
-
-
-def random_column(chance):
-    """A type, and a function that makes a value for it."""
-    pick = chance.randint
-
-    def edge(low, high):
-        return chance.choice([low, high, pick(low, high), pick(low, high)])
-
-    def digits(count):
-        return "".join(chance.choice("0099123") for _ in range(count))
-
-    def text(alphabet, most):
-        return "".join(chance.choices(alphabet, k=pick(0, most)))
-
-    def clock():
-        return f"{edge(0, 59):02}:{edge(0, 59):02}.{digits(scale) or 0}"
-
-    def day():
-        return f"{edge(0, 9999):04}-{edge(0, 12):02}-{edge(0, 31):02}"
-
-    name, bits = chance.choice(
-        [("TINYINT", 8), ("SMALLINT", 16), ("MEDIUMINT", 24), ("INT", 32), ("BIGINT", 64)]
-    )
-    scale, size, width, precision = pick(0, 6), edge(0, 255), pick(1, 64), pick(1, 65)
-    fraction = pick(0, min(30, precision))
-    count = chance.choice([1, 3, 9, 33, 64, 300])
-    labels = [f"'l{i}'" for i in range(count)]
-    prefix = chance.choice(["TINY", "", "MEDIUM", "LONG"])
-    return chance.choice(
-        [
-            (name, lambda: edge(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)),
-            (f"{name} UNSIGNED", lambda: edge(0, 2**bits - 1)),
-            (f"BIT({width})", lambda: edge(0, 2**width - 1)),
-            ("YEAR", lambda: edge(1901, 2155)),
-            (
-                f"DECIMAL({precision},{fraction})",
-                lambda: (
-                    f"{chance.choice('+-')}0{digits(pick(0, precision - fraction))}"
-                    f".{digits(fraction)}"
-                ),
-            ),
-            ("FLOAT", lambda: random_real(chance, "f", 32)),
-            ("DOUBLE", lambda: random_real(chance, "d", 64)),
-            ("DATE", day),
-            (f"TIME({scale})", lambda: f"{chance.choice(['', '-'])}{edge(0, 837)}:{clock()}"),
-            (f"DATETIME({scale})", lambda: f"{day()} {edge(0, 23)}:{clock()}"),
-            (
-                f"TIMESTAMP({scale}) NULL",
-                lambda: f"{edge(1971, 2037)}-{edge(1, 12)}-{edge(1, 28)} {edge(0, 23)}:{clock()}",
-            ),
-            (f"CHAR({size})", lambda: text(WIDE_TEXT, min(size, 80))),
-            (f"CHAR({size}) CHARSET latin1", lambda: text(TEXT, size)),
-            (f"VARCHAR({size + 1})", lambda: text(WIDE_TEXT, size)),
-            (f"VARCHAR({size + 1}) CHARSET latin1", lambda: text(TEXT, size)),
-            (f"{prefix}TEXT", lambda: text(WIDE_TEXT, 1500 if prefix != "TINY" else 60)),
-            (f"BINARY({size})", lambda: chance.randbytes(pick(0, size))),
-            (f"VARBINARY({size + 1})", lambda: chance.randbytes(pick(0, size))),
-            (f"{prefix}BLOB", lambda: chance.randbytes(edge(0, 1025 if prefix != "TINY" else 255))),
-            (f"ENUM({','.join(labels)})", lambda: edge(0, count)),
-            (f"SET({','.join(labels[:64])})", lambda: edge(0, 2 ** min(count, 64) - 1)),
-        ]
-    )
-
-
-@pytest.mark.parametrize("seed", range(SEED, SEED + 6))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_random_tables(db, job, seed):
     chance = random.Random(seed)
-    columns = [random_column(chance) for _ in range(30)]
+    columns = [random_column(chance, db) for _ in range(30)]
     rows = [[make() if chance.random() < 0.9 else None for _, make in columns] for _ in range(40)]
 
     def fill(table):
         for row in rows:
-            db.sql(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(row))})", row)
+            insert(db, table, row)
 
     definitions = ", ".join(f"c{i} {column[0]}" for i, column in enumerate(columns))
     check_both_ways(db, job, f"({definitions})", fill)
 
 
-def random_document(chance, depth=0):
-    def members():
-        return [random_document(chance, depth + 1) for _ in range(chance.randint(0, 5))]
-
-    def text():
-        return "".join(chance.choices(WIDE_TEXT, k=chance.choice([0, 3, 200])))
-
-    scalars = [
-        lambda: chance.choice([None, True, False]),
-        lambda: chance.randint(-(2**63), 2**64 - 1) >> chance.choice([0, 32, 48, 60]),
-        lambda: random_real(chance, "d", 64),
-        lambda: chance.choice([1, -1.5, 1.2345678901234567]) * 10.0 ** chance.randint(-20, 20),
-        text,
-    ]
-    containers = [members, lambda: {text(): member for member in members()}]
-    return chance.choice(scalars + containers * (3 - depth))()
-
-
-@pytest.mark.mysql_only
+@pytest.mark.servers(*MYSQL)
 def test_binary_json_prints_as_the_server_does(db, job):
     chance = random.Random(SEED)
     documents = [random_document(chance) for _ in range(400)]
@@ -193,18 +84,6 @@ def test_binary_json_prints_as_the_server_does(db, job):
         db.sql(f"INSERT INTO {table} VALUES ({opaque}), (NULL)")
 
     check_both_ways(db, job, "(j JSON)", fill)
-
-
-def test_every_byte_of_every_one_byte_character_set(db, job):
-    listed = db.sql("SHOW CHARACTER SET WHERE Maxlen = 1 AND Charset <> 'binary'")
-    names = [row[0] for row in listed]
-    values = ", ".join(f"_{name} x'{bytes(range(256)).hex()}'" for name in names)
-    check_both_ways(
-        db,
-        job,
-        "(" + ", ".join(f"`{name}` TEXT CHARSET {name}" for name in names) + ")",
-        lambda table: db.sql(f"INSERT INTO {table} VALUES ({values})"),
-    )
 
 
 @pytest.mark.smoke
@@ -238,11 +117,58 @@ def test_zero_dates_can_become_null(db, job):
     assert job.events()[0]["after"] == {"a": None, "b": None, "c": "2019-06-01", "d": "00:00:00"}
 
 
-def test_a_column_that_cannot_be_decoded_stops_the_job(db, job):
-    db.sql("CREATE TABLE t (v TEXT CHARSET gbk); INSERT INTO t VALUES ('水')")
-    assert "column v has the character set gbk" in job.fails(1)
-    db.sql("RENAME TABLE t TO _t; CREATE TABLE fine (n INT)")
+@pytest.mark.servers("mariadb")
+@pytest.mark.parametrize("seed", seeds(1))
+def test_old_temporal_formats(db, job, set_global, seed):
+    set_global("mysql56_temporal_format", 0)
+    chance, columns = random.Random(seed), {}
+    while len(columns) < 3 * 7:
+        name, make = random_column(chance, db)
+        if name.startswith(("TIME", "DATETIME")):
+            columns[name] = make
+    rows = [[make() for make in columns.values()] for _ in range(40)] + [[0] * len(columns)]
+    definitions = ", ".join(f"c{i} {name}" for i, name in enumerate(columns))
+    check_both_ways(db, job, f"({definitions})", lambda t: [insert(db, t, row) for row in rows])
+    assert "mariadb-5.3" in db.sql("SHOW CREATE TABLE logged")[0][1]
+
+
+@pytest.mark.servers("mariadb")
+def test_a_year_of_two_digits(db, job):
+    years = "(0), ('00'), (69), (70), (1901), (2155)"
+    check_both_ways(db, job, "(y YEAR(2))", lambda t: db.sql(f"INSERT INTO {t} VALUES {years}"))
+
+
+@pytest.mark.servers("mariadb")
+@pytest.mark.parametrize("key", ["UUID", "INET4", "INET6"])
+def test_a_table_is_split_by_a_key_of_mariadbs_own_types(db, job, key):
+    value = f"UNHEX(LEFT(MD5(n), {8 if key == 'INET4' else 32}))"
+    db.sql(f"CREATE TABLE t (k {key} PRIMARY KEY)")
+    db.sql(f"INSERT IGNORE INTO t SELECT {value} FROM {db.numbers(900)}; ANALYZE TABLE t")
+    job.run("--set", "snapshot.chunkRows=50")
+    assert len(job.events()) > 500
+    assert_replays_to_source(job.events(), db)
+
+
+@pytest.mark.servers("mariadb")
+@pytest.mark.parametrize("invisible", ["", "INVISIBLE"])
+def test_only_the_current_rows_of_a_versioned_table_are_delivered(db, job, invisible):
+    db.sql(
+        f"CREATE TABLE t (id INT PRIMARY KEY, s TIMESTAMP(6) AS ROW START {invisible}, v INT,"
+        f" e TIMESTAMP(6) AS ROW END {invisible}, PERIOD FOR SYSTEM_TIME (s, e))"
+        " WITH SYSTEM VERSIONING; INSERT INTO t (id, v) VALUES (1, 1), (2, 2); UPDATE t SET v = 3"
+    )
     job.run()
-    db.sql("CREATE TABLE late LIKE _t; INSERT INTO late VALUES ('水')")
-    assert "late: column v has the character set gbk" in job.fails(1)
-    assert job.events() == []
+    db.sql("UPDATE t SET v = 4; DELETE FROM t WHERE id = 1; REPLACE INTO t (id, v) VALUES (2, 5)")
+    db.sql("DELETE HISTORY FROM t; UPDATE t SET id = 7")
+    job.run()
+    assert_replays_to_source(job.events(), db)
+
+
+@pytest.mark.servers("mysql-5.7")
+def test_four_byte_labels_are_read_from_rows_where_nothing_else_is_allowed(db, job):
+    db.sql("CREATE TABLE t (e ENUM('🌵', '𠮷')); INSERT INTO t VALUES (1)")
+    job.source = db.user(*db.documented_grants())
+    job.run()
+    db.sql("INSERT INTO t VALUES (1), (2)")
+    job.run()
+    assert [event["after"]["e"] for event in job.events()] == ["🌵", "🌵", "𠮷"]

@@ -104,6 +104,8 @@ TEST(escaped_strings_parse_back)
         char text[80] = {0};
         for (size_t i = random_below(sizeof text); i--;)
             text[i] = (char)(random_below(6) ? 'a' + i % 26 : 1 + random_below(255));
+        for (char *lead; (lead = strchr(text, UTF8_SURROGATE_LEAD));) /* cJSON refuses these */
+            *lead = 'x';
         json.length = 0;
         add_json_string(&json, text);
         for (size_t i = 0; i < json.length; i++)
@@ -112,6 +114,14 @@ TEST(escaped_strings_parse_back)
         assert_string_equal(cJSON_GetStringValue(parsed), text);
         cJSON_Delete(parsed);
     }
+    buffer_free(&json);
+}
+
+TEST(only_surrogates_among_wide_characters_are_escaped)
+{
+    struct buffer json = {0};
+    add_json_string(&json, "\xED\x9F\xBF\xED\xA0\x80\xED\xBF\xBF\xEE\x80\x80");
+    assert_string_equal(buffer_text(&json), "\"\xED\x9F\xBF\\ud800\\udfff\xEE\x80\x80\"");
     buffer_free(&json);
 }
 

@@ -65,7 +65,7 @@ TEST(damaged_binary_json_is_refused_or_printed_within_bounds)
     static const uint8_t document[] = "\x00\x01\x00\x19\x00\x0b\x00\x01\x00\x02\x0c\x00k"
                                       "\x02\x00\x0d\x00\x05\xfe\xff\x0c\x0a\x00\x02hi";
     struct buffer text = {0};
-    assert_true(json_binary_print(document, sizeof document - 1, &text));
+    assert_true(json_binary_print(document, sizeof document - 1, &(struct json_style){0}, &text));
     assert_string_equal(buffer_text(&text), "{\"k\": [-2, \"hi\"]}");
     for (int round = 0; round < 50000; round++) {
         size_t length = 1 + random_below(sizeof document);
@@ -73,7 +73,7 @@ TEST(damaged_binary_json_is_refused_or_printed_within_bounds)
         for (int flips = 0; flips < 2; flips++)
             damaged[random_below(length)] = (uint8_t)random_below(round % 2 ? 16 : 256);
         text.length = 0;
-        json_binary_print(damaged, length, &text);
+        json_binary_print(damaged, length, &(struct json_style){0}, &text);
         assert_true(text.length < 32 * sizeof document);
         free(damaged);
     }

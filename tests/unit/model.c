@@ -86,21 +86,23 @@ TEST(ranges_added_in_any_order_end_whole)
 TEST(a_definition_survives_its_record)
 {
     struct table *table = table_new("d`b", "t");
-    table_add_column(table, "loose")->type_name = string_copy("int");
-    table->columns[0].nullable = true;
-    struct column *column = table_add_column(table, "e\"");
-    column->type_name = string_copy("enum");
-    column_add_label(column, "a\0b", 3);
+    *APPEND(table->columns, table->column_count) = (struct column){
+        .name = string_copy("loose"), .type_name = string_copy("int"), .nullable = true};
+    struct column *column = APPEND(table->columns, table->column_count);
+    *column = (struct column){.name = string_copy("e\""), .type_name = string_copy("enum")};
+    column_add_label(column, "a\0b", 3, LABEL_EXACT);
+    column_add_label(column, "?", 1, LABEL_GARBLED);
     for (size_t i = 0; i < 2; i++) {
-        struct index *index = table_add_index(table, table->columns[i].name);
-        index->unique = true;
-        strings_add(&index->columns, index->name, strlen(index->name));
+        struct index *index = APPEND(table->indexes, table->index_count);
+        *index = (struct index){.name = string_copy(table->columns[i].name), .kind = INDEX_UNIQUE};
+        index_add_part(index, index->name, 0);
     }
     char *text = json_finish(table_to_json(table));
     cJSON *json = cJSON_Parse(text);
     struct table *copy = table_from_json("d`b", "t", json);
     assert_string_equal(copy->id, "`d``b`.`t`");
     assert_memory_equal(copy->columns[1].labels[0].text, "a\0b", 4);
+    assert_int_equal(copy->columns[1].labels[1].state, LABEL_GARBLED);
     assert_true(copy->key_count == 1 && copy->key[0] == 1);
     assert_null(table_from_json("d", "t", json_get(json, "columns")));
     cJSON_Delete(json);

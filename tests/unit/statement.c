@@ -6,16 +6,20 @@ static const struct dialect mysql = {.version = 80402};
 
 static void check(const struct dialect *dialect, const char *sql, const char *expected)
 {
-    static const char *const names[] = {"create", "ensure",  "drop", "truncate", "rebuild",
-                                        "alter",  "rewrite", "out",  "in",       "write"};
+    static const char *const names[] = {
+        "create",  "like",  "query", "other", "alter",  "rename", "drop",  "unother", "truncate",
+        "rebuild", "drain", "fill",  "write", "delete", "create", "alter", "drop"};
     struct statement statement;
     struct buffer found = {0};
     statement_parse(&statement, sql, strlen(sql), "d", dialect);
     for (size_t i = 0; i < statement.effect_count; i++) {
         const struct effect *effect = &statement.effects[i];
-        buffer_printf(&found, "%s%s %s.%s", i ? "; " : "", names[effect->kind], effect->db,
-                      effect->name ? effect->name : "*");
+        buffer_printf(&found, "%s%s %s.%s", i ? "; " : "", names[effect->kind], effect->table.db,
+                      effect->table.name ? effect->table.name : "*");
+        if (effect->other.name)
+            buffer_printf(&found, " from %s.%s", effect->other.db, effect->other.name);
     }
+    buffer_add_text(&found, statement.problem ? " (problem)" : "");
     assert_string_equal(buffer_text(&found), expected);
     buffer_free(&found);
     statement_free(&statement);
@@ -27,23 +31,41 @@ TEST(statements_name_the_tables_they_touch)
     check(&mysql, "DROP TABLE IF EXISTS a, e.`b` /* generated */", "drop d.a; drop e.b");
     check(&mysql, "DROP /*!40005 TEMPORARY */ TABLE a", "");
     check(&mysql, "DROP SCHEMA IF EXISTS e", "drop e.*");
-    check(&mysql, "RENAME TABLE a TO b, e.c TO a", "out d.a; in d.b; out e.c; in d.a");
+    check(&mysql, "ALTER DATABASE CHARSET latin1", "alter d.*");
+    check(&mysql, "ALTER DATABASE charset CHARSET latin1", "alter charset.*");
+    check(&mysql, "RENAME TABLE a TO b, e.c TO a", "rename d.b from d.a; rename d.a from e.c");
     check(&mysql, "ALTER TABLE a ADD b INT COMMENT ', RENAME TO x', RENAME KEY i TO j",
           "alter d.a");
-    check(&mysql, "ALTER TABLE a ADD (b INT, modify INT), RENAME AS c", "out d.a; in d.c");
-    check(&mysql, "ALTER TABLE a EXCHANGE PARTITION p WITH TABLE b", "rewrite d.a; rewrite d.b");
+    check(&mysql, "ALTER TABLE a ADD (b INT, modify INT), RENAME AS c",
+          "alter d.a; rename d.c from d.a");
+    check(&mysql, "ALTER TABLE a EXCHANGE PARTITION p WITH TABLE b",
+          "alter d.a; fill d.a; fill d.b");
     check(&mysql, "CREATE UNIQUE INDEX i ON a (b)", "alter d.a");
-    check(&mysql, "CREATE TABLE IF NOT EXISTS 2nd_水 (a INT)", "ensure d.2nd_水");
+    check(&mysql, "CREATE TABLE IF NOT EXISTS 2nd_水 (a INT)", "create d.2nd_水");
+    check(&mysql, "CREATE TABLE a (LIKE e.b)", "like d.a from e.b");
+    check(&mysql, "CREATE TABLE a (n INT) SELECT 1", "query d.a; write d.a");
     check(&mysql, "CREATE TRIGGER t AFTER INSERT ON a FOR EACH ROW DELETE FROM b", "");
+    check(&mysql, "INSERT IGNORE INTO a (b) SELECT * FROM c", "write d.a");
+    check(&mysql, "WITH c AS (SELECT 1) UPDATE a, e.b SET x = y", "write d.a; write e.b");
+}
+
+TEST(unknown_syntax_is_noticed_and_hides_no_rename)
+{
+    check(&mysql, "ALTER TABLE a FROB (x, y), RENAME b",
+          "alter d.a; rename d.b from d.a (problem)");
+    check(&mysql, "ALTER TABLE a ADD b INT FROB", "alter d.a (problem)");
+    check(&mysql, "ALTER TABLE a ADD b INT frob = 1, frob = 'x'", "alter d.a");
+    check(&mysql, "CREATE TABLE a (b INT", "create d.a (problem)");
 }
 
 TEST(statements_are_read_in_their_own_dialect)
 {
-    const char *versioned = "DROP TABLE a /*!80000 , b */ /*!90000 , c */ /*M!100100 , e */";
+    const char *versioned =
+        "DROP TABLE a /*!80000 , b */ /*!90000 , c /* x */ */ /*M!100100 , e */";
     check(&mysql, versioned, "drop d.a; drop d.b");
     check(&(struct dialect){.version = 101106, .mariadb = true}, versioned, "drop d.a; drop d.e");
-    check(&(struct dialect){.ansi_quotes = true, .fold_names = true}, "TRUNCATE \"A b\"",
+    check(&(struct dialect){.sql_mode = MODE_ANSI_QUOTES, .fold_names = true}, "TRUNCATE \"A b\"",
           "truncate d.a b");
-    check(&(struct dialect){.no_backslash_escapes = true}, "ALTER TABLE a COMMENT '\\', RENAME b",
-          "out d.a; in d.b");
+    check(&(struct dialect){.sql_mode = MODE_NO_BACKSLASH_ESCAPES},
+          "ALTER TABLE a COMMENT '\\', RENAME b", "alter d.a; rename d.b from d.a");
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -23,7 +24,7 @@ def wait_until(condition, what="the condition"):
 
 
 def parse_events(data):
-    return [json.loads(line) for line in data.splitlines()]
+    return [json.loads(line.decode()) for line in data.splitlines()]
 
 
 def environment(extra=None):
@@ -96,7 +97,7 @@ class Job:
     def __init__(self, db, home):
         self.db, self.home = db, home
         self.source = db.server.url
-        self.tables = f"{db.name}.*"
+        self.tables, self.exclude = f"{db.name}.*", "*._*"
         self.output = home / "events.jsonl"
         self.sink = f"file:{self.output}"
         self.settings = {}
@@ -105,7 +106,8 @@ class Job:
     def arguments(self, *options):
         settings = [part for k, v in self.settings.items() for part in ("--set", f"{k}={v}")]
         job = ["--source", self.source, "--tables", self.tables, "--sink", self.sink]
-        return ["run", *job, "--exclude", "*._*", *settings, *options]
+        exclude = ["--exclude", self.exclude] if self.exclude else []
+        return ["run", *job, *exclude, *settings, *options]
 
     def run(self, *options, code=0, env=None):
         """Runs to the present end of the binlog."""
@@ -126,6 +128,13 @@ class Job:
         assert running.process.stdout.peek(1), running.log
         return running
 
+    def go_past(self, message, *options):
+        """Follows the advice in an error."""
+        return self.run("--go-past", re.search(r"--go-past (\S+),", message)[1], *options)
+
+    def stale(self):
+        return sorted(name.removeprefix(f"{self.db.name}.") for name in self.status()["stale"])
+
     def status(self):
         return json.loads(tailrace("status", "--json", cwd=self.home).stdout)
 
@@ -140,6 +149,10 @@ class Job:
 
     def events(self):
         return parse_events(self.output.read_bytes())
+
+    def changes(self):
+        """The operation and both images of each event that no snapshot made."""
+        return [(e["op"], e["before"], e["after"]) for e in self.events() if e["op"] != "r"]
 
     def ops(self):
         return "".join(event["op"] for event in self.events())

@@ -25,6 +25,10 @@ def to_geometry(data):
     return {"srid": int.from_bytes(data[:4], "little"), "wkb": to_base64(data[4:])}
 
 
+def to_vector(data):
+    return [shortest_float(element) for (element,) in struct.iter_unpack("<f", data)]
+
+
 SPATIAL = "point linestring polygon"
 FORMS = {
     "tinyint smallint mediumint int bigint": ("{}", int),
@@ -32,6 +36,7 @@ FORMS = {
     "decimal": ("{} + 0", bytes.decode),
     "float": ("{} + 0e0", shortest_float),
     "double": ("{} + 0e0", float),
+    "vector": ("CAST({} AS BINARY)", to_vector),
     "datetime": ("{}", lambda data: data.decode().replace(" ", "T")),
     "timestamp": ("{}", lambda data: data.decode().replace(" ", "T") + "Z"),
     "binary varbinary tinyblob blob mediumblob longblob": ("{}", to_base64),
@@ -39,13 +44,18 @@ FORMS = {
     " ".join(f"multi{name}" for name in SPATIAL.split()): ("{}", to_geometry),
 }
 FORM_OF = {name: form for names, form in FORMS.items() for name in names.split()}
-AS_TEXT = ("{}", bytes.decode)
+AS_TEXT = ("{}", lambda data: data.decode(errors="surrogatepass"))
+
+
+def whole(value):
+    if isinstance(value, list):
+        return [whole(element) for element in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def canonical(row):
     """Keeps the order of the columns, and takes 7.0 for 7."""
-    whole = {k: int(v) if isinstance(v, float) and v.is_integer() else v for k, v in row.items()}
-    return json.dumps(whole, ensure_ascii=False)
+    return json.dumps({name: whole(value) for name, value in row.items()}, ensure_ascii=False)
 
 
 def select(db, table):
@@ -67,14 +77,19 @@ def select(db, table):
 
 def replay(events):
     """Fails if a `before` is not a row as it was last delivered. A repeated event fails here, or
-    leaves a row too many."""
-    tables = defaultdict(Counter)
+    leaves a row too many. A row from before a schema change need only have the right key."""
+    tables, reshaped, keys = defaultdict(Counter), defaultdict(dict), {}
     for event in events:
-        rows = tables[event["source"]["table"]]
+        table = event["source"]["table"]
+        rows = tables[table]
         if event["op"] == "t":
             rows.clear()
+        if event["op"] == "s" and event["key"]:
+            key = keys[table] = event["key"]
+            reshaped[table] = {key_of(json.loads(row), key): row for row in +rows}
         if event["before"] is not None:
-            before = canonical(event["before"])
+            before = reshaped[table].pop(key_of(event["before"], keys.get(table, [])), None)
+            before = before or canonical(event["before"])
             assert rows[before] > 0, f"this before was never delivered, or is out of date: {event}"
             rows[before] -= 1
         if event["after"] is not None:
@@ -82,8 +97,12 @@ def replay(events):
     return tables
 
 
+def key_of(row, columns):
+    return repr([row.get(column) for column in columns])
+
+
 def table_names(db):
-    listed = db.sql("SHOW FULL TABLES WHERE Table_type <> 'VIEW'")
+    listed = db.sql("SHOW FULL TABLES WHERE Table_type NOT IN ('VIEW', 'SEQUENCE')")
     return [name for name, _ in listed if not name.startswith("_")]
 
 
@@ -111,3 +130,24 @@ def assert_no_repeats(events):
         if event["op"] in "cud"
     )
     assert [place for place, count in places.items() if count > 1] == []
+
+
+def images(job, op):
+    """The bytes of each row, as they stand in the file."""
+    return sorted(
+        line[len(b'{"before":null,"after":') : line.rindex(b',"source":{"name"')]
+        for line in job.output.read_bytes().splitlines()
+        if f'"op":"{op}"'.encode() in line[-40:]
+    )
+
+
+def check_both_ways(db, job, create, fill):
+    """Fills `copied` before the snapshot, and `logged` after it."""
+    db.sql(f"SET sql_mode = 'ALLOW_INVALID_DATES'; CREATE TABLE copied {create}")
+    db.sql("CREATE TABLE logged LIKE copied")
+    fill("copied")
+    job.run(env={"TZ": "Asia/Kathmandu", "LC_ALL": "C.UTF-8"})
+    fill("logged")
+    job.run(env={"TZ": "America/St_Johns"})
+    assert images(job, "r") and images(job, "r") == images(job, "c")
+    assert_replays_to_source(job.events(), db)

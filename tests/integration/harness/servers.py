@@ -15,6 +15,9 @@ from harness.paths import ROOT
 SCRIPT = ROOT / "scripts" / "servers"
 # Only for speed. What the binlog holds is left as the server ships it.
 QUICK = ["--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0"]
+MYSQL_8_ON = ("mysql-8.0", "mysql-8.4", "mysql-9")
+MYSQL = ("mysql-5.7", *MYSQL_8_ON)
+ALL = (*MYSQL, "mariadb")
 numbers = itertools.count(1)
 
 
@@ -69,6 +72,7 @@ class Database:
         return pymysql.connect(
             **{"host": "127.0.0.1", "port": self.server.port, "user": "root", "database": self.name}
             | {"autocommit": True, "ssl_disabled": True, "max_allowed_packet": 1 << 30}
+            | {"collation": "utf8mb4_general_ci"}
             | {"client_flag": pymysql.constants.CLIENT.MULTI_STATEMENTS}
             | options
         )
@@ -81,6 +85,16 @@ class Database:
             while cursor.nextset():
                 rows = cursor.fetchall()
         return rows
+
+    def client(self, script):
+        """Runs bytes through the server's own client, on a new connection."""
+        command = [SCRIPT, "sql", self.server.home, "--comments", "--binary-mode", self.name]
+        subprocess.run(command, input=script, stdout=subprocess.DEVNULL, check=True)
+
+    def logged_since(self, start):
+        """The place and type of each event, within one file."""
+        events = self.sql(f"SHOW BINLOG EVENTS IN '{start['file']}' FROM {start['pos']}")
+        return [(row[1], row[2]) for row in events]
 
     def value(self, query):
         return self.sql(query)[0][0]
@@ -96,6 +110,10 @@ class Database:
     def binlog_end(self):
         file, size = self.sql("SHOW BINARY LOGS")[-1][:2]
         return {"file": file, "pos": size}
+
+    def position(self):
+        """The end of the binlog, as FILE:OFFSET."""
+        return "{file}:{pos}".format(**self.binlog_end())
 
     def user(self, *grants, password="s3cret-word", options=""):
         """The URL of a new user. A grant is such as 'RELOAD ON *.*'."""

@@ -1,0 +1,30 @@
+/* layout.h: checks a table map against a definition, and says how to read its rows. No I/O. */
+#pragma once
+
+#include "binlog/table_map.h"
+
+struct cell_layout {
+    const struct column *column; /* NULL for a hidden one, which is passed over */
+    enum storage storage;
+    uint8_t width;
+    uint16_t max_bytes;   /* of CHAR and BINARY */
+    uint16_t json_number; /* how many JSON columns come before it */
+};
+
+/* The table's columns come first, then any hidden ones. */
+struct layout {
+    struct table *table;
+    struct cell_layout *cells;
+    size_t cell_count, json_count;
+    size_t row_end; /* the cell that says whether a row is current; SIZE_MAX if all are */
+};
+
+/* Holds a reference to the table, whose types must be supported. Fails rather than mislabel a
+ * column. Call layout_free either way. */
+bool layout_make(struct layout *layout, const struct table_map *map, struct table *table,
+                 struct error *err);
+void layout_free(struct layout *layout);
+
+/* The definition that a map with FULL metadata gives, with its labels still as bytes. NULL if the
+ * map does not tell enough. */
+struct table *layout_describe(const struct table_map *map, bool mariadb);

@@ -1,0 +1,238 @@
+#include "binlog/transaction.h"
+
+#include "binlog/obstacle.h"
+#include "binlog/schema.h"
+
+void transaction_free(struct transaction *transaction)
+{
+    mappings_clear(&transaction->mappings);
+    spool_free(&transaction->spool);
+    rows_workspace_free(&transaction->workspace);
+}
+
+struct batch *transaction_batch(struct transaction *transaction)
+{
+    if (!transaction->batch)
+        transaction->batch = queue_take(transaction->source->queue);
+    return transaction->batch;
+}
+
+void transaction_hand_over(struct transaction *transaction)
+{
+    if (transaction->batch)
+        queue_offer(transaction->source->queue, transaction->batch);
+    transaction->batch = NULL;
+}
+
+static struct origin origin_of(const struct transaction *transaction, const struct event *event)
+{
+    const struct announcement *announced = &transaction->announcement;
+    return (struct origin){
+        .file = transaction->rows_file ? transaction->rows_file
+                                       : transaction->stream->framing.next.file,
+        .offset = event->offset,
+        .gtid = announced->gtid[0] ? announced->gtid : NULL,
+        .time_ms = announced->commit_ms ? announced->commit_ms : event->time_s * INT64_C(1000),
+        .server_id = event->server_id,
+    };
+}
+
+static void mark_done(struct transaction *transaction, uint64_t events_done, int64_t time_ms)
+{
+    transaction->source->bookmark.events_done = events_done;
+    source_save_bookmark(transaction->source, transaction->batch);
+    transaction->batch->source_time_ms = time_ms;
+}
+
+static bool pass_rows(struct transaction *transaction, struct tracked *tracked,
+                      const struct origin *origin, struct error *err)
+{
+    struct position place = origin_place(origin);
+    if (!obstacle_pass(transaction->source, &place,
+                       "leave that event's rows out and mark the table stale", err))
+        return false;
+    tracked_mark_stale(tracked, "some of its rows could not be read", position_text(&place).text,
+                       transaction->batch);
+    return true;
+}
+
+static bool deliver(struct transaction *transaction, const struct spooled *item, struct error *err)
+{
+    struct source *source = transaction->source;
+    struct tracked *tracked = item->mapping->tracked;
+    if (tracked->since.file[0] &&
+        position_compare(&source->bookmark.transaction, &tracked->since) < 0)
+        return true;
+    /* Events that share a place number their rows in one run, so that the two still name a row. */
+    uint64_t own_row = 0, *row = item->event.is_nested ? &source->bookmark.rows_done : &own_row;
+    struct origin origin = origin_of(transaction, &item->event);
+    if (!changes_add(source, item, &origin, &transaction->workspace, row,
+                     transaction_batch(transaction), err) &&
+        !pass_rows(transaction, tracked, &origin, err))
+        return false;
+    mark_done(transaction, item->ordinal, origin.time_ms);
+    if (!batch_is_full(transaction->batch))
+        return true;
+    transaction_hand_over(transaction);
+    return cancel_check(source->cancel, err);
+}
+
+static bool deliver_spooled(struct transaction *transaction, struct error *err)
+{
+    for (struct spooled item; spool_has_next(&transaction->spool);)
+        if (!spool_next(&transaction->spool, &item, err) || !deliver(transaction, &item, err))
+            return false;
+    spool_clear(&transaction->spool);
+    return true;
+}
+
+/* Drops whatever is still spooled. */
+static void end(struct transaction *transaction)
+{
+    spool_clear(&transaction->spool);
+    mappings_end_transaction(&transaction->mappings);
+    transaction->stage = BETWEEN;
+    transaction->events = 0;
+    transaction->announcement.gtid[0] = '\0';
+    transaction->announcement.commit_ms = 0;
+}
+
+bool transaction_commit(struct transaction *transaction, const struct event *event,
+                        struct error *err)
+{
+    if (!deliver_spooled(transaction, err))
+        return false;
+    transaction_batch(transaction)->source_time_ms = origin_of(transaction, event).time_ms;
+    end(transaction);
+    return true;
+}
+
+bool transaction_pass_gap(struct transaction *transaction, const struct event *event,
+                          struct error *err)
+{
+    struct position place = stream_place(transaction->stream, event);
+    if (!obstacle_pass(transaction->source, &place, "mark every table stale", err))
+        return false;
+    MAP_EACH(entry, &transaction->source->roster.tables)
+        tracked_mark_stale(entry->value, "changes may be missing", position_text(&place).text,
+                           transaction_batch(transaction));
+    return true;
+}
+
+bool transaction_roll_back(struct transaction *transaction, const struct event *event,
+                           struct error *err)
+{
+    if (transaction->source->bookmark.events_done) {
+        error_set(
+            err, ERROR_FATAL,
+            "a large transaction was rolled back after part of it had been delivered. Have every "
+            "session use binlog_format ROW");
+        if (!transaction_pass_gap(transaction, event, err))
+            return false;
+    }
+    end(transaction);
+    return true;
+}
+
+void transaction_begin(struct transaction *transaction, bool is_xa)
+{
+    /* These servers log a transaction that made a temporary table, even if it rolls back. */
+    const struct framing *writer = &transaction->stream->framing;
+    transaction->may_be_undone = is_xa || writer->mariadb || writer->version < 80000;
+    transaction->stage = OPEN;
+}
+
+bool transaction_announce(struct transaction *transaction, const struct event *event,
+                          struct error *err)
+{
+    if (transaction->stage == OPEN)
+        return event_damaged("a transaction starts before the last has ended", err);
+    if (!announcement_read(&transaction->announcement, event, err))
+        return false;
+    transaction->stage = ANNOUNCED;
+    if (transaction->announcement.opens)
+        transaction_begin(transaction, transaction->announcement.is_xa);
+    return true;
+}
+
+/* Counts the event, and says whether an earlier run has delivered it. */
+static bool count_event(struct transaction *transaction)
+{
+    return ++transaction->events <= transaction->source->bookmark.events_done;
+}
+
+static bool learn_mapping(struct transaction *transaction, const struct event *event,
+                          struct error *err)
+{
+    struct position place = stream_place(transaction->stream, event);
+    struct survey survey = {transaction->source, transaction->history, &place,
+                            transaction_batch(transaction)};
+    return mappings_learn(&transaction->mappings, &survey, &transaction->stream->framing, event,
+                          err);
+}
+
+bool transaction_add_rows(struct transaction *transaction, const struct event *event,
+                          struct error *err)
+{
+    if (event->type == EVENT_TABLE_MAP)
+        return mappings_recognise(&transaction->mappings, event) ||
+               learn_mapping(transaction, event, err);
+    if (transaction->stage != OPEN)
+        return event_damaged("a rows event lies outside any transaction", err);
+    const struct mapping *mapping = mappings_find(&transaction->mappings, event, err);
+    if (!mapping)
+        return false;
+    if (count_event(transaction) || !mapping->tracked)
+        return true;
+    if (spool_is_full(&transaction->spool) && !transaction->may_be_undone &&
+        !deliver_spooled(transaction, err))
+        return false;
+    return spool_add(&transaction->spool, &(struct spooled){*event, mapping, transaction->events},
+                     err);
+}
+
+static bool apply_change(struct transaction *transaction, const struct logged_sql *sql,
+                         const struct event *event, struct error *err)
+{
+    struct origin origin = origin_of(transaction, event);
+    struct application ddl = {.source = transaction->source, .sql = sql, .origin = &origin};
+    if (schema_only_writes(&transaction->source->roster, &sql->statement)) {
+        ddl.batch = transaction_batch(transaction);
+        return schema_follow_write(&ddl, err);
+    }
+    if (!deliver_spooled(transaction, err))
+        return false;
+    transaction_hand_over(transaction);
+    ddl.batch = transaction->batch = source_fresh_batch(transaction->source);
+    if (!schema_judge(&ddl, err))
+        return false;
+    mappings_clear(&transaction->mappings);
+    mark_done(transaction, transaction->events, origin.time_ms);
+    return schema_apply(&ddl, transaction->history, &transaction->stream->framing.next, err);
+}
+
+bool transaction_add_statement(struct transaction *transaction, const struct logged_sql *sql,
+                               const struct event *event, struct error *err)
+{
+    const struct statement *statement = &sql->statement;
+    if (statement->opens_transaction)
+        transaction_begin(transaction, false);
+    switch (statement->kind) {
+    case STATEMENT_SAVEPOINT:
+        transaction->may_be_undone = true;
+        spool_set_savepoint(&transaction->spool, statement->name);
+        return true;
+    case STATEMENT_ROLLBACK_TO:
+        return spool_roll_back_to(&transaction->spool, statement->name, err);
+    case STATEMENT_CHANGE:
+        return count_event(transaction) || apply_change(transaction, sql, event, err);
+    case STATEMENT_CALL:
+        error_set(
+            err, ERROR_FATAL,
+            "a call of a stored function was logged as a statement, so the rows that it wrote "
+            "are not in the binlog. Have every session use binlog_format ROW");
+        return transaction_pass_gap(transaction, event, err);
+    default:
+        return true;
+    }
+}

@@ -1,0 +1,61 @@
+/* transaction.h: gathers a source transaction's changes, and queues them once they count.
+ *
+ * Invariant: a batch's bookmark is exactly as far as its changes go, so a restart from any
+ * committed batch neither skips nor repeats. */
+#pragma once
+
+#include "binlog/changes.h"
+#include "binlog/logged_sql.h"
+#include "binlog/mapping.h"
+#include "binlog/stream.h"
+
+enum stage {
+    BETWEEN,   /* transactions */
+    ANNOUNCED, /* by a GTID; a lone statement or a BEGIN follows */
+    OPEN,
+};
+
+/* The one in progress starts at the source's bookmark. */
+struct transaction {
+    struct source *source;
+    struct history *history;
+    const struct stream *stream; /* that its events come from */
+    struct mappings mappings;
+    struct spool spool;
+    struct rows_workspace workspace;
+    struct batch *batch; /* held only while one event is handled */
+
+    enum stage stage;
+    struct announcement announcement;
+    uint64_t events;
+    bool may_be_undone;
+    const char *rows_file; /* NULL unless the spool's events lie in another file than the stream */
+};
+
+void transaction_free(struct transaction *transaction);
+
+struct batch *transaction_batch(struct transaction *transaction);
+
+/* The next read may block, so whatever is ready has to be within the pipeline's reach. */
+void transaction_hand_over(struct transaction *transaction);
+
+bool transaction_announce(struct transaction *transaction, const struct event *event,
+                          struct error *err);
+void transaction_begin(struct transaction *transaction, bool is_xa);
+
+/* A table map or a rows event. */
+bool transaction_add_rows(struct transaction *transaction, const struct event *event,
+                          struct error *err);
+
+/* Any statement but those that begin or end a transaction, which do nothing here. */
+bool transaction_add_statement(struct transaction *transaction, const struct logged_sql *sql,
+                               const struct event *event, struct error *err);
+
+/* For an event that hides changes to unknown tables. `err` says what it is. */
+bool transaction_pass_gap(struct transaction *transaction, const struct event *event,
+                          struct error *err);
+
+bool transaction_commit(struct transaction *transaction, const struct event *event,
+                        struct error *err);
+bool transaction_roll_back(struct transaction *transaction, const struct event *event,
+                           struct error *err);

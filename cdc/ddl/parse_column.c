@@ -1,0 +1,281 @@
+/* parse_column.c: a column's definition: its name, type, attributes and place. */
+#include "cdc/base/text.h"
+#include "cdc/ddl/parser.h"
+
+enum meaning {
+    NOTHING,
+    SKIP_ONE,   /* a value or a group follows */
+    SKIP_VALUE, /* an expression follows */
+    NOT_NULL,
+    NULLABLE,
+    UNSIGNED,
+    CHARSET,
+    COLLATE,
+    BINARY_COLLATION,
+    LATIN1,
+    UCS2,
+    BYTES,
+    AUTO_INCREMENT,
+    SERIAL,
+    PRIMARY,
+    UNIQUE,
+    REFERENCES,
+    CONSTRAINT,
+    GENERATED,
+    ROW_START,
+    ROW_END,
+    VERSIONED,
+    FIRST,
+    AFTER,
+};
+
+struct attribute {
+    const char *phrase;
+    enum meaning meaning;
+};
+
+/* Longer phrases come before those that they begin with. */
+static const struct attribute attributes[] = {
+    {"NOT NULL", NOT_NULL},
+    {"NULL", NULLABLE},
+    {"DEFAULT", SKIP_VALUE},
+    {"COMMENT", SKIP_ONE},
+    {"UNSIGNED", UNSIGNED},
+    {"ZEROFILL", UNSIGNED},
+    {"SIGNED", NOTHING},
+    {"CHARSET", CHARSET},
+    {"CHARACTER SET", CHARSET},
+    {"CHAR SET", CHARSET},
+    {"COLLATE", COLLATE},
+    {"BINARY", BINARY_COLLATION},
+    {"ASCII", LATIN1},
+    {"UNICODE", UCS2},
+    {"BYTE", BYTES},
+    {"AUTO_INCREMENT", AUTO_INCREMENT},
+    {"SERIAL DEFAULT VALUE", SERIAL},
+    {"PRIMARY KEY", PRIMARY},
+    {"KEY", PRIMARY},
+    {"UNIQUE KEY", UNIQUE},
+    {"UNIQUE", UNIQUE},
+    {"REFERENCES", REFERENCES},
+    {"MATCH", SKIP_ONE},
+    {"ON DELETE SET", SKIP_ONE},
+    {"ON UPDATE SET", SKIP_ONE},
+    {"ON DELETE", SKIP_VALUE},
+    {"ON UPDATE", SKIP_VALUE},
+    {"CONSTRAINT", CONSTRAINT},
+    {"CHECK", SKIP_ONE},
+    {"NOT ENFORCED", NOTHING},
+    {"ENFORCED", NOTHING},
+    {"GENERATED ALWAYS", NOTHING},
+    {"AS ROW START", ROW_START},
+    {"AS ROW END", ROW_END},
+    {"AS", GENERATED},
+    {"VIRTUAL", NOTHING},
+    {"STORED", NOTHING},
+    {"PERSISTENT", NOTHING},
+    {"VISIBLE", NOTHING},
+    {"INVISIBLE", NOTHING},
+    {"WITH SYSTEM VERSIONING", VERSIONED},
+    {"WITHOUT SYSTEM VERSIONING", NOTHING},
+    {"COMPRESSED =", SKIP_ONE},
+    {"COMPRESSED", NOTHING},
+    {"COLUMN_FORMAT", SKIP_ONE},
+    {"STORAGE", SKIP_ONE},
+    {"SRID", SKIP_ONE},
+    {"ENGINE_ATTRIBUTE", SKIP_ONE},
+    {"SECONDARY_ENGINE_ATTRIBUTE", SKIP_ONE},
+    {"NOT SECONDARY", NOTHING},
+    {"ENABLE", NOTHING},
+    {"FIRST", FIRST},
+    {"AFTER", AFTER},
+};
+
+struct reading {
+    struct parser *parser;
+    struct column_edit edit;
+    bool says_null, is_primary, is_unique, references;
+    char *constraint;
+};
+
+static const struct attribute *attribute_ahead(const struct parser *parser)
+{
+    for (size_t i = 0; i < COUNT_OF(attributes); i++)
+        if (lexer_sees(&parser->lexer, attributes[i].phrase))
+            return &attributes[i];
+    return NULL;
+}
+
+static void skip_value(struct parser *parser)
+{
+    do
+        lexer_skip(&parser->lexer);
+    while (!at_clause_end(parser) && !attribute_ahead(parser));
+}
+
+static void skip_one(struct parser *parser)
+{
+    accept(parser, "=");
+    lexer_skip(&parser->lexer);
+}
+
+static void replace(char **slot, char *text)
+{
+    free(*slot);
+    *slot = text;
+}
+
+static void read_reference(struct reading *reading)
+{
+    struct table_name parent;
+    take_table_name(reading->parser, &parent);
+    table_name_free(&parent);
+    if (at(reading->parser, "("))
+        lexer_skip(&reading->parser->lexer);
+    /* Older MySQL reads this and does nothing. */
+    const struct dialect *dialect = reading->parser->dialect;
+    reading->references = dialect->mariadb || dialect->version >= 90000;
+}
+
+static void apply_to_text(struct reading *reading, enum meaning meaning)
+{
+    struct collation *collation = &reading->edit.column.collation;
+    if (meaning == COLLATE)
+        replace(&collation->name, take_option_value(reading->parser));
+    else if (meaning == CHARSET)
+        replace(&collation->charset, take_option_value(reading->parser));
+    else if (meaning == BINARY_COLLATION)
+        reading->edit.binary_collation = true;
+    else
+        string_replace(&collation->charset, meaning == LATIN1 ? "latin1"
+                                            : meaning == UCS2 ? "ucs2"
+                                                              : "binary");
+}
+
+static void apply(struct reading *reading, enum meaning meaning)
+{
+    struct parser *parser = reading->parser;
+    struct column_edit *edit = &reading->edit;
+    switch (meaning) {
+    case NOTHING:
+        break;
+    case SKIP_ONE:
+    case GENERATED:
+        edit->is_generated |= meaning == GENERATED;
+        skip_one(parser);
+        break;
+    case SKIP_VALUE:
+        skip_value(parser);
+        break;
+    case NULLABLE:
+        edit->column.nullable = reading->says_null = true;
+        break;
+    case NOT_NULL:
+    case AUTO_INCREMENT:
+    case SERIAL:
+    case ROW_START:
+    case ROW_END:
+        edit->column.nullable = false;
+        edit->column.is_row_end |= meaning == ROW_END;
+        edit->auto_increments |= meaning == AUTO_INCREMENT || meaning == SERIAL;
+        reading->is_unique |= meaning == SERIAL;
+        break;
+    case UNSIGNED:
+        edit->column.is_unsigned = true;
+        break;
+    case PRIMARY:
+        reading->is_primary = true;
+        break;
+    case UNIQUE:
+        reading->is_unique = true;
+        break;
+    case CONSTRAINT:
+        if (!at(parser, "CHECK") && !at(parser, "REFERENCES"))
+            replace(&reading->constraint, take_name(parser));
+        break;
+    case REFERENCES:
+        read_reference(reading);
+        break;
+    case VERSIONED:
+        if (parser->creates)
+            parser->alteration->versioning = VERSIONING_ON;
+        break;
+    case FIRST:
+        edit->goes_first = true;
+        break;
+    case AFTER:
+        replace(&edit->after, take_name(parser));
+        break;
+    default:
+        apply_to_text(reading, meaning);
+    }
+}
+
+/* An engine's own option has the form NAME = VALUE. What the server prints is taken on trust, so
+ * that a table of a fork with new attributes can still be read from the catalog. */
+static void skip_unknown(struct parser *parser)
+{
+    if (!parser->dialect->is_printed && !lexer_is_followed_by(&parser->lexer, "="))
+        not_understood(parser);
+    lexer_skip(&parser->lexer);
+    if (at(parser, "="))
+        skip_one(parser);
+}
+
+static void add_own_index(const struct reading *reading, enum index_kind kind, const char *name)
+{
+    struct index_edit *edit = add_index_edit(reading->parser, EDIT_ADD, kind);
+    edit->conditional = reading->edit.conditional;
+    edit->index.name = string_copy(name);
+    index_add_part(&edit->index, reading->edit.column.name, 0);
+}
+
+static void finish(struct reading *reading)
+{
+    struct column *column = &reading->edit.column;
+    if (column->type && column->type->form == FORM_UNSIGNED) /* YEAR takes the word, and drops it */
+        column->is_unsigned = false;
+    column_finish(column);
+    if (column->form == FORM_TIMESTAMP && reading->parser->dialect->implicit_timestamps &&
+        !reading->says_null && !reading->edit.is_generated)
+        column->nullable = false;
+    if (reading->is_primary)
+        add_own_index(reading, INDEX_UNIQUE, PRIMARY_KEY_NAME);
+    /* MariaDB makes only one index of a column that asks for both. */
+    if (reading->is_unique && !(reading->is_primary && reading->parser->dialect->mariadb))
+        add_own_index(reading, INDEX_UNIQUE, NULL);
+    if (reading->references)
+        add_own_index(reading, INDEX_IMPLIED, reading->constraint);
+    free(reading->constraint);
+}
+
+void parse_column(struct parser *parser, enum edit_kind kind, char *target, bool conditional)
+{
+    struct reading reading = {.parser = parser,
+                              .edit = {.kind = kind, .conditional = conditional, .target = target}};
+    struct column *column = &reading.edit.column;
+    if (!(column->name = take_name(parser))) {
+        free(target);
+        return;
+    }
+    if (kind == EDIT_CHANGE && !target)
+        reading.edit.target = string_copy(column->name);
+    column->nullable = true;
+    if (accept(parser, "SERIAL")) {
+        column_set_type(column, "bigint");
+        apply(&reading, UNSIGNED);
+        apply(&reading, SERIAL);
+    } else {
+
+        parse_type(parser, &reading.edit);
+    }
+    while (!at_clause_end(parser)) {
+        const struct attribute *attribute = attribute_ahead(parser);
+        if (attribute && accept(parser, attribute->phrase))
+            apply(&reading, attribute->meaning);
+        else
+            skip_unknown(parser);
+    }
+    finish(&reading);
+    *APPEND(parser->alteration->columns, parser->alteration->column_count) = reading.edit;
+}

@@ -1,0 +1,13 @@
+/* labels.h: has the server spell the labels of ENUM and SET columns as SELECT gives them. */
+#pragma once
+
+#include "cdc/mysql/source.h"
+
+/* For a new definition: puts labels from DDL or a table map through their character set. */
+bool labels_settle(struct source *source, struct table *table, struct error *err);
+
+/* For the table as it is now: finds what it can of the labels that the catalog has garbled. */
+bool labels_look_up(struct source *source, struct table *table, struct error *err);
+
+/* Takes from another reading of the same definition the labels that are garbled in this one. */
+void labels_mend(struct table *table, const struct table *other);

@@ -1,0 +1,128 @@
+"""After any DDL, the definition that a lagging job tracks is the one that the catalog had."""
+
+import random
+import re
+
+import pymysql
+import pytest
+from harness.ddl import Writer
+from harness.oracle import canonical, select, table_names
+from harness.paths import seeds
+from harness.servers import ALL, quote
+
+STATEMENTS = 80
+
+
+def spelt_alike(kind):
+    kind = re.sub(r"(int|year)\(\d+\)", r"\1", kind)
+    return re.sub(r" zerofill| /\*.*\*/", "", kind).replace("geomcoll", "geometrycoll")
+
+
+def describe(db, table):
+    columns = [
+        {
+            "name": name,
+            "type": spelt_alike(kind),
+            "charset": collation and re.sub("^utf8$", "utf8mb3", collation.split("_")[0]),
+            "nullable": nullable == "YES",
+        }
+        for name, kind, collation, nullable, *_ in db.sql(f"SHOW FULL COLUMNS FROM {quote(table)}")
+    ]
+    unique = {}
+    for _, is_plain, index, _, column, *_ in db.sql(f"SHOW INDEX FROM {quote(table)}"):
+        if not int(is_plain):
+            unique.setdefault(index, []).append(column)
+    solid = {column["name"] for column in columns if not column["nullable"]}
+    return columns, next((key for key in unique.values() if set(key) <= solid), [])
+
+
+def sample(column, number):
+    """Different for each column, so that a value under another's name shows."""
+    kind = column["type"]
+    if kind.startswith("point"):
+        return f"POINT({number}, 0)"
+    if kind.startswith(("date", "timestamp")):
+        return f"'2001-02-{number + 1}'"
+    if kind.startswith(("uuid", "inet")):
+        return f"UNHEX(MD5({number}))"
+    if kind.startswith(("enum", "set")):
+        return str(1 + number % 2)
+    return f"'é{number}'" if column["charset"] and "long" not in kind else f"'{number}'"
+
+
+class Story:
+    """Runs random DDL with a row after each statement, and notes what the server says."""
+
+    def __init__(self, db, chance):
+        self.db, self.chance = db, chance
+        self.catalog, self.steps, self.rows = {}, [], []
+
+    def try_statement(self):
+        names = {name: [c["name"] for c in shape[0]] for name, shape in self.catalog.items()}
+        writer = Writer(self.chance, self.db, names)
+        statement = writer.statement()
+        try:
+            self.db.sql(f"SET sql_mode = '{writer.mode}'; {statement}")
+        except pymysql.MySQLError as failure:
+            assert failure.args[0] < 2000 or failure.args[0] >= 3000, f"{statement} was fatal"
+            return False
+        finally:
+            self.db.sql("SET sql_mode = ''")
+        old = self.catalog
+        self.catalog = {name: describe(self.db, name) for name in table_names(self.db)}
+        self.steps.append(
+            (self.db.binlog_end()["pos"], f"[{writer.mode}] {statement}", self.catalog)
+        )
+        for table in self.catalog:
+            if self.catalog[table] != old.get(table):
+                self.write_row(table)
+        return True
+
+    def write_row(self, table):
+        columns = self.catalog[table][0]
+        names = ", ".join(quote(column["name"]) for column in columns)
+        generated = self.db.sql(f"SHOW COLUMNS FROM {quote(table)} WHERE Extra LIKE '% GENERATED%'")
+        derived = {row[0] for row in generated}
+        values = [
+            "DEFAULT" if c["name"] in derived else sample(c, n) for n, c in enumerate(columns)
+        ]
+        try:
+            self.db.sql(f"INSERT INTO {quote(table)} ({names}) VALUES ({', '.join(values)})")
+        except pymysql.MySQLError:
+            return
+        self.rows += [(table, canonical(row)) for row in select(self.db, table)]
+        self.db.sql(f"TRUNCATE {quote(table)}")
+
+
+def assert_tracked(events, steps):
+    changes, tracked, told = [e for e in events if e["op"] == "s"], {}, []
+    for end, statement, catalog in steps:
+        while changes and changes[0]["source"]["pos"] < end:
+            change = changes.pop(0)
+            tracked[change["source"]["table"]] = (change["newColumns"], change["key"])
+        told.append(statement)
+        for table in {*tracked, *catalog}:
+            ours, theirs = tracked.get(table, (None, [])), catalog.get(table, (None, []))
+            assert ours == theirs, f"{table} differs after:\n" + "\n".join(told[-5:])
+
+
+@pytest.mark.servers(*ALL)
+@pytest.mark.parametrize("seed", seeds(2))
+def test_random_ddl(db, job, seed):
+    chance = random.Random(seed)
+    story = Story(db, chance)
+    job.settings["sink.schemaChanges"] = "true"
+    db.sql("FLUSH BINARY LOGS; CREATE TABLE anchor (n INT)")
+    job.run()
+    db.sql("DROP TABLE anchor")
+    while len(story.steps) < STATEMENTS:
+        if story.try_statement() and chance.random() < 0.03:
+            job.run()
+    db.sql(f"DROP DATABASE {db.name}")  # so that the catalog can be of no help
+    job.run()
+    assert_tracked(job.events(), story.steps)
+    inserts = [event for event in job.events() if event["op"] == "c"]
+    assert len(story.rows) > STATEMENTS / 4
+    assert [
+        (event["source"]["table"], canonical(event["after"])) for event in inserts
+    ] == story.rows

@@ -1,0 +1,162 @@
+"""Schema changes: what the sink is told, and when a table goes stale."""
+
+import random
+
+import pymysql
+import pytest
+from harness.columns import insert, random_column
+from harness.oracle import assert_replays_to_source, canonical, select
+from harness.paths import seeds
+from harness.servers import ALL
+
+everywhere = pytest.mark.servers(*ALL)
+
+
+def column(name, kind, charset=None, nullable=True):
+    return {"name": name, "type": kind, "charset": charset, "nullable": nullable}
+
+
+def test_schema_changes_are_delivered_in_order_if_asked_for(db, followed):
+    alter = "ALTER TABLE t ADD n DECIMAL(5,2) FIRST"
+    db.sql(f"UPDATE t SET v = 'b'; {alter}; UPDATE t SET n = 1; CREATE TABLE _aside (n INT)")
+    db.sql("RENAME TABLE t TO u; DROP TABLE u")
+    followed.run("--set", "sink.schemaChanges=true")
+    assert followed.ops() == "rususs" + "ts"
+    altered, left, arrived, dropped = (e for e in followed.events() if e["op"] == "s")
+    old = [column("id", "int", nullable=False), column("v", "varchar(100)", "utf8mb4")]
+    new = [column("n", "decimal(5,2)"), *old]
+    assert [altered[k] for k in ("ddl", "oldColumns", "newColumns")] == [alter, old, new]
+    assert altered["key"] == ["id"]
+    assert (left["source"]["table"], left["newColumns"]) == ("t", None)
+    assert (arrived["source"]["table"], arrived["newColumns"]) == ("u", new)
+    assert (dropped["oldColumns"], dropped["newColumns"]) == (new, None)
+    assert followed.status()["operations"]["s"] == 4
+
+
+def test_a_password_in_ddl_is_masked(db, followed):
+    db.sql("ALTER TABLE t CONNECTION = 'mysql://user:hunter2@elsewhere/db/t'")
+    db.sql(f"CREATE USER {db.name} IDENTIFIED BY 'hunter2'")
+    log = followed.run("--set", "sink.schemaChanges=true").log
+    assert "user:***@" in followed.events()[-1]["ddl"]
+    assert "hunter2" not in log + followed.output.read_text()
+
+
+@everywhere
+@pytest.mark.parametrize(
+    "shadow, old", [("_t_gho", "_t_20260102030405_del"), ("__t_new", "_t_old")]
+)
+@pytest.mark.parametrize("begun_before_the_job", [False, True])
+def test_an_online_schema_change_just_works(db, job, shadow, old, begun_before_the_job):
+    job.exclude = None
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
+    if not begun_before_the_job:
+        job.run()
+    db.sql(f"CREATE TABLE {shadow} LIKE t; ALTER TABLE {shadow} ADD w INT FIRST")
+    db.sql(f"CREATE TABLE _t_ghc (n INT); INSERT INTO {shadow} (id, v) SELECT * FROM t")
+    job.run()
+    db.sql(f"INSERT INTO _t_ghc VALUES (1); CREATE TABLE {old} (n INT); DROP TABLE {old}")
+    db.sql(f"RENAME TABLE t TO {old}, {shadow} TO t; INSERT INTO t VALUES (9, 2, 2)")
+    db.sql(f"DROP TABLE {old}, _t_ghc; ALTER TABLE t DROP v")
+    job.run()
+    assert job.ops() == "rc" and job.stale() == []
+    assert job.changes() == [("c", None, {"w": 9, "id": 2, "v": 2})]
+
+
+def test_a_table_that_only_looks_like_a_shadow_is_captured(db, job):
+    job.exclude = None
+    db.sql("CREATE TABLE _a_new SELECT 1 AS n")
+    job.run()
+    db.sql("CREATE TABLE _b_old SELECT 2 AS n")
+    job.run()
+    assert job.ops() == "rc"
+
+
+@pytest.mark.parametrize(
+    "script, stale",
+    [
+        ("ALTER TABLE t ADD n INT, MODIFY v TEXT, MODIFY id BIGINT, ADD KEY (n)", []),
+        ("ALTER TABLE t MODIFY v VARCHAR(5), ENGINE = InnoDB; OPTIMIZE TABLE t", []),
+        ("SET sql_mode = ''; ALTER TABLE t MODIFY v VARCHAR(5)", ["t"]),
+        ("ALTER TABLE t MODIFY v BLOB", ["t"]),
+        ("ALTER TABLE t MODIFY v BLOB; TRUNCATE t", []),
+        ("TRUNCATE t; ALTER TABLE t MODIFY v BLOB", []),
+        ("CREATE TABLE _n LIKE t; INSERT INTO _n SELECT * FROM t; RENAME TABLE _n TO u", ["u"]),
+        ("CREATE TABLE _n LIKE t; RENAME TABLE _n TO u", []),
+        ("CREATE TABLE _n LIKE t; RENAME TABLE t TO _o, _n TO t", ["t"]),
+        ("ALTER TABLE t PARTITION BY HASH (id) PARTITIONS 2", []),
+        ("ALTER TABLE t PARTITION BY HASH (id); ALTER TABLE t TRUNCATE PARTITION p0", ["t"]),
+        ("CREATE VIEW w AS SELECT 1 AS n; RENAME TABLE w TO x; DROP VIEW x", []),
+    ],
+)
+def test_what_makes_a_table_stale(db, followed, script, stale):
+    db.sql(script)
+    log = followed.run().log
+    assert followed.stale() == stale
+    assert all(f"{name} is stale" in log for name in stale)
+
+
+@everywhere
+@pytest.mark.parametrize("seed", seeds(1))
+def test_no_change_of_type_rewrites_values_unnoticed(db, job, seed):
+    chance, changes = random.Random(seed), {}
+    db.sql("SET sql_mode = ''")
+    for table in (f"t{number}" for number in range(60)):
+        old, make = random_column(chance, db)
+        others = [random_column(chance, db)[0] for _ in range(60)]
+        kin = [name for name in others if name[:3] == old[:3] or "CHAR" in name and "CHAR" in old]
+        changes[table] = (old, chance.choice(kin * 5 + others[:1]))
+        db.sql(f"CREATE TABLE {table} (c {old})")
+        for value in [None, *(make() for _ in range(8))]:
+            insert(db, table, [value])
+    job.run()
+    rewritten = set()
+    for table, (_, new) in changes.items():
+        before = sorted(map(canonical, select(db, table)))
+        try:
+            db.sql(f"SET sql_mode = '{chance.choice(['', 'STRICT_ALL_TABLES'])}'")
+            db.sql(f"ALTER TABLE {table} MODIFY c {new} {chance.choice(['', '', '', 'NOT NULL'])}")
+        except pymysql.MySQLError:
+            continue
+        if before != sorted(map(canonical, select(db, table))):
+            rewritten.add(table)
+    job.run()
+    assert rewritten and [changes[table] for table in rewritten - set(job.stale())] == []
+
+
+@everywhere
+def test_new_tables_take_the_database_default_of_their_time(db, followed):
+    other = f"{db.name}_later"
+    followed.tables = f"{db.name}*.*"
+    for charset in ("latin1", "cp1251"):
+        db.sql(f"ALTER DATABASE CHARSET {charset}; CREATE TABLE {charset} (v TEXT)")
+        db.sql(f"INSERT INTO {charset} VALUES (x'E9'); DROP TABLE {charset}")
+    db.sql(f"SET character_set_server = greek; CREATE DATABASE {other}; USE {other}")
+    db.sql(f"CREATE TABLE n (v TEXT); INSERT INTO n VALUES (x'E9'); DROP DATABASE {other}")
+    followed.run()
+    assert [after["v"] for op, _, after in followed.changes() if op == "c"] == ["é", "й", "ι"]
+
+
+@pytest.mark.servers("mysql-5.7", "mysql-8.4", "mariadb")
+def test_names_are_folded_where_the_server_folds_them(private_job):
+    job = private_job("--lower-case-table-names=1")
+    db = job.db
+    job.tables = f"{db.name.upper()}.ÉT*"
+    db.sql("CREATE TABLE Été (a INT); INSERT INTO éTÉ VALUES (1)")
+    job.run()
+    db.sql(f"ALTER TABLE {db.name.upper()}.ÉTÉ ADD B INT FIRST; INSERT INTO Été VALUES (2, 3)")
+    db.sql("CREATE TABLE ÉTA LIKE ÉTé; INSERT INTO étA VALUES (4, 5); TRUNCATE ÉTÉ; DROP TABLE Éta")
+    job.run()
+    assert [e["source"]["table"] for e in job.events()] == ["été", "été", "éta", "été", "éta"]
+    assert job.changes()[:2] == [("c", None, {"B": 2, "a": 3}), ("c", None, {"B": 4, "a": 5})]
+
+
+@pytest.mark.servers("mariadb")
+def test_a_two_phase_alter_counts_only_when_it_commits(db, followed):
+    db.sql("SET binlog_alter_two_phase = ON; INSERT INTO t VALUES (2, 'a')")
+    with pytest.raises(pymysql.IntegrityError):
+        db.sql("ALTER TABLE t ADD lost INT, ADD UNIQUE (v)")
+    db.sql("ALTER TABLE t ADD n INT FIRST, ALGORITHM = COPY; UPDATE t SET n = id")
+    db.sql("CREATE SEQUENCE s; SELECT NEXTVAL(s); ALTER SEQUENCE s RESTART; DROP SEQUENCE s")
+    followed.run("--set", "sink.schemaChanges=true")
+    assert followed.ops() == "rcsuu"
+    assert_replays_to_source(followed.events(), db)
