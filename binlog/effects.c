@@ -273,6 +273,16 @@ static void apply_to_database(const struct application *ddl, const struct effect
     database_save(database, ddl->batch);
 }
 
+static void apply_to_other(const struct application *ddl, const struct effect *effect,
+                           struct tracked *tracked)
+{
+    if (effect->kind == EFFECT_DROP || effect->kind == EFFECT_DROP_OTHER)
+        vacate(ddl, tracked);
+    else if (effect_hides_rows(&ddl->source->roster, effect))
+        roster_mark_all_stale(&ddl->source->roster, "a write to a view was logged as a statement",
+                              ddl->batch);
+}
+
 static void apply(const struct application *ddl, const struct effect *effect)
 {
     struct tracked *tracked =
@@ -285,9 +295,8 @@ static void apply(const struct application *ddl, const struct effect *effect)
         rename_table(ddl, effect);
     else if (tracked && tracked_is_table(tracked) && effect->kind != EFFECT_DROP_OTHER)
         apply_to_table(ddl, effect, tracked);
-    else if (tracked && tracked->occupant == OCCUPANT_OTHER &&
-             (effect->kind == EFFECT_DROP || effect->kind == EFFECT_DROP_OTHER))
-        vacate(ddl, tracked);
+    else if (tracked && tracked->occupant == OCCUPANT_OTHER)
+        apply_to_other(ddl, effect, tracked);
 }
 
 void effects_apply(const struct application *ddl)

@@ -1,5 +1,6 @@
 #include "binlog/event.h"
 
+#include <inttypes.h>
 #include <libdeflate.h>
 
 #include "cdc/mysql/server.h"
@@ -17,6 +18,15 @@ bool event_damaged(const char *what, struct error *err)
                      "%s. The binlog is damaged here, or this is not the start of an event; "
                      "mysqlbinlog shows which",
                      what);
+}
+
+bool event_blame(const char *file, uint64_t offset, struct error *err)
+{
+    if (err->kind != ERROR_FATAL || err->is_placed)
+        return false;
+    error_wrap(err, "at %s:%" PRIu64, file, offset);
+    err->is_placed = true;
+    return false;
 }
 
 static bool checksum_matches(const uint8_t *bytes, size_t length)

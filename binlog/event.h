@@ -89,3 +89,6 @@ bool framing_read(struct framing *framing, const uint8_t *bytes, size_t length, 
 
 /* Says that a kind of event is damaged. Returns false. */
 bool event_damaged(const char *what, struct error *err);
+/* Prefixes an error with the place of the event that caused it, unless it has one. Returns false.
+ */
+bool event_blame(const char *file, uint64_t offset, struct error *err);

@@ -48,6 +48,8 @@ bool logged_sql_read(struct logged_sql *sql, struct source *source, const struct
     if (!complete_dialect(query, source, err))
         return false;
     statement_parse(&sql->statement, query->sql, query->length, query->db, &query->dialect);
+    if (query->error_number && statement_undo_failed(&sql->statement))
+        query->error_number = 0;
     return true;
 }
 

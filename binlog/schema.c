@@ -58,13 +58,15 @@ static bool judge_writes(const struct application *ddl, struct error *err)
         const struct effect *effect = &statement->effects[i];
         bool fills_new =
             statement->effects[0].kind == EFFECT_CREATE_UNKNOWN && effect->kind == EFFECT_WRITE;
-        if (!hidden_write_to(ddl->source, effect) && !(fills_new && first_captured(ddl)))
+        const struct tracked *written = hidden_write_to(ddl->source, effect);
+        if (!written && !(fills_new && first_captured(ddl)))
             continue;
         error_set(err, ERROR_FATAL,
                   "a change to %s.%s was logged as a statement, so its rows are not in the binlog. "
                   "Have every session use binlog_format ROW",
                   effect->table.db, effect->table.name);
-        return pass(ddl, "mark the table stale", err);
+        bool is_view = written && !tracked_is_table(written);
+        return pass(ddl, is_view ? "mark every table stale" : "mark the table stale", err);
     }
     return true;
 }

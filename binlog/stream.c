@@ -63,8 +63,7 @@ struct position stream_place(const struct stream *stream, const struct event *ev
 
 bool stream_blame(const struct stream *stream, uint64_t offset, struct error *err)
 {
-    return err->kind == ERROR_FATAL &&
-           error_wrap(err, "at %s:%" PRIu64, stream->framing.next.file, offset);
+    return event_blame(stream->framing.next.file, offset, err);
 }
 
 static bool explain_end(struct stream *stream, struct error *err)

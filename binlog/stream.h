@@ -25,7 +25,7 @@ bool stream_has_reached(const struct stream *stream, const struct position *posi
 /* Where the event last yielded starts. */
 struct position stream_place(const struct stream *stream, const struct event *event);
 
-/* Prefixes an error with the place of the event that caused it. Returns false. */
+/* event_blame, for an offset in the file being read. */
 bool stream_blame(const struct stream *stream, uint64_t offset, struct error *err);
 
 /* Proves that the binlog can be read from the bookmark, that no statement is under way there, and

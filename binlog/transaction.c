@@ -50,7 +50,7 @@ static bool pass_rows(struct transaction *transaction, struct tracked *tracked,
     struct position place = origin_place(origin);
     if (!obstacle_pass(transaction->source, &place,
                        "leave that event's rows out and mark the table stale", err))
-        return false;
+        return event_blame(origin->file, origin->offset, err);
     tracked_mark_stale(tracked, "some of its rows could not be read", position_text(&place).text,
                        transaction->batch);
     return true;
@@ -113,9 +113,8 @@ bool transaction_pass_gap(struct transaction *transaction, const struct event *e
     struct position place = stream_place(transaction->stream, event);
     if (!obstacle_pass(transaction->source, &place, "mark every table stale", err))
         return false;
-    MAP_EACH(entry, &transaction->source->roster.tables)
-        tracked_mark_stale(entry->value, "changes may be missing", position_text(&place).text,
-                           transaction_batch(transaction));
+    roster_mark_all_stale(&transaction->source->roster, position_text(&place).text,
+                          transaction_batch(transaction));
     return true;
 }
 

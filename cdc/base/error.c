@@ -22,6 +22,7 @@ bool error_format(struct error *err, enum error_kind kind, const char *format, .
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     err->kind = kind;
+    err->is_placed = false;
     store(err, text);
     return false;
 }

@@ -16,6 +16,7 @@ enum error_kind {
 
 struct error {
     enum error_kind kind;
+    bool is_placed; /* the message says where in its input the fault lies */
     char message[1024];
 };
 

@@ -39,14 +39,12 @@ static void parse_create_database(struct parser *parser, bool replaces)
     table_name_free(&database);
 }
 
-/* The name is optional, and CHARSET is a possible one. */
+/* The name is optional. The server takes a leading CHARSET for one. */
 static bool at_database_option(const struct parser *parser)
 {
     static const char *const options[] = {"DEFAULT", "CHARACTER", "CHAR", "COLLATE", "READ", NULL};
     const struct lexer *lexer = &parser->lexer;
-    if (at(parser, "CHARSET"))
-        return !lexer_sees(lexer, "CHARSET CHARSET") && !lexer_sees(lexer, "CHARSET CHARACTER") &&
-               !lexer_sees(lexer, "CHARSET DEFAULT") && !lexer_sees(lexer, "CHARSET COLLATE");
+
     return lexer_is_any(lexer, options) || lexer_is_followed_by(lexer, "=");
 }
 
@@ -293,12 +291,27 @@ void table_name_free(struct table_name *name)
     *name = (struct table_name){0};
 }
 
+static void keep_effects(struct statement *statement, size_t count)
+{
+    for (; statement->effect_count > count; statement->effect_count--) {
+        table_name_free(&statement->effects[statement->effect_count - 1].table);
+        table_name_free(&statement->effects[statement->effect_count - 1].other);
+    }
+}
+
+bool statement_undo_failed(struct statement *statement)
+{
+    if (statement->effect_count < 2 || statement->effects[0].kind != EFFECT_DROP ||
+        statement->effects[1].kind > EFFECT_CREATE_OTHER)
+        return false;
+    keep_effects(statement, 1);
+    string_replace(&statement->problem, NULL);
+    return true;
+}
+
 void statement_free(struct statement *statement)
 {
-    for (size_t i = 0; i < statement->effect_count; i++) {
-        table_name_free(&statement->effects[i].table);
-        table_name_free(&statement->effects[i].other);
-    }
+    keep_effects(statement, 0);
     alteration_free(&statement->alteration);
     free(statement->effects);
     free(statement->name);

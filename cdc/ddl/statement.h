@@ -65,6 +65,9 @@ struct statement {
 void statement_parse(struct statement *statement, const char *sql, size_t length, const char *db,
                      const struct dialect *dialect);
 void statement_free(struct statement *statement);
+/* For a statement that was logged though it failed. True if what it did is known all the same, and
+ * the statement now says so: MariaDB's CREATE OR REPLACE has dropped the old table, and no more. */
+bool statement_undo_failed(struct statement *statement);
 
 /* The table that the text of SHOW CREATE TABLE describes. NULL on failure. */
 struct table *statement_define(const char *sql, size_t length, const struct table_name *name,

@@ -241,6 +241,12 @@ void tracked_mark_stale(struct tracked *tracked, const char *why, const char *de
     tracked_save(tracked, batch);
 }
 
+void roster_mark_all_stale(struct roster *roster, const char *detail, struct batch *batch)
+{
+    MAP_EACH(entry, &roster->tables)
+        tracked_mark_stale(entry->value, "changes may be missing", detail, batch);
+}
+
 void tracked_add_truncate(const struct tracked *tracked, const struct origin *origin,
                           struct batch *batch)
 {

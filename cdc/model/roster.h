@@ -60,6 +60,8 @@ size_t roster_count_unfinished(const struct roster *roster);
  * that it serves is in the roster. */
 bool roster_has_master_of(const struct roster *roster, const char *db, const char *name);
 
+/* After changes to unknown tables have been missed. `detail` is for the log alone. */
+void roster_mark_all_stale(struct roster *roster, const char *detail, struct batch *batch);
 /* From a map of state records. */
 bool roster_load(struct roster *roster, const struct map *records, struct error *err);
 void roster_free(struct roster *roster);

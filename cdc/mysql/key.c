@@ -28,11 +28,13 @@ static bool is_number(const struct column *column)
            column->form == FORM_DECIMAL || column->form == FORM_ENUM;
 }
 
-/* MariaDB's index pads such a CHAR with spaces, while its comparisons do not. */
+/* MariaDB's index and its comparisons disagree: only the index pads a NO PAD CHAR with spaces, and
+ * each has its own order for UUIDs of mixed versions. */
 static bool has_two_orders(const struct column *column)
 {
-    return column->type && column->type->storage == STORAGE_CHAR && column->collation.name &&
-           strstr(column->collation.name, "nopad");
+    enum storage storage = column->type ? column->type->storage : STORAGE_BLOB;
+    return storage == STORAGE_UUID || (storage == STORAGE_CHAR && column->collation.name &&
+                                       strstr(column->collation.name, "nopad"));
 }
 
 bool key_is_usable(const struct table *table)

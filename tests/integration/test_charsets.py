@@ -20,8 +20,8 @@ def quads(numbers):
 
 
 def candidates(name, widest):
-    """Byte strings that may be one character: all of them, but only a sample beyond U+FFFF."""
-    points = [*range(0x10000), *range(0x10000, 0x110000, 257), 0x10FFFF]
+    """Byte strings that may be one character: all of them, or a sample where arithmetic rules."""
+    points = [*range(0x900), *range(0x900, 0x110000, 257), 0xD800, 0xFFFF, 0x10000, 0x10FFFF]
     unicode = {"ucs2": "utf-16-be", "utf16": "utf-16-be", "utf16le": "utf-16-le"}
     unicode |= {"utf32": "utf-32-be", "utf8": "utf-8", "utf8mb3": "utf-8", "utf8mb4": "utf-8"}
     if name in unicode:
@@ -42,9 +42,10 @@ def test_every_character(db, job):
         db.sql(f"INSERT INTO _codes VALUES {','.join(rows)}")
 
     def fill(table):
+        # Backwards, since JSON cannot tell two stored surrogates in order from one character.
         for name in listed:
             db.sql(
-                f"INSERT INTO {table} (`{name}`) SELECT GROUP_CONCAT(code ORDER BY n SEPARATOR '')"
+                f"INSERT INTO {table} (`{name}`) SELECT GROUP_CONCAT(code ORDER BY n DESC SEPARATOR '')"
                 f" FROM _codes WHERE set_name = '{name}' AND CHAR_LENGTH(CONVERT(code USING {name})) = 1"
                 f" AND HEX(CONVERT(code USING {name})) = HEX(code) GROUP BY n DIV 200"
             )

@@ -34,9 +34,11 @@ def test_a_partial_image_leaves_columns_out(db, job):
 def test_a_stop_within_a_compressed_transaction_repeats_nothing(db, followed, set_global):
     start = db.binlog_end()
     set_global("log_bin_compress" if db.mariadb else "binlog_transaction_compression", 1)
+    if db.mariadb:
+        set_global("log_bin_compress_min_len", 10)
     with db.connect() as connection:
         connection.query(f"INSERT INTO t SELECT n + 1, REPEAT('x', 100) FROM {db.numbers(90000)}")
-    assert "compressed" in kinds_since(db, start) or "payload" in kinds_since(db, start)
+    assert db.binlog_end()["pos"] - start["pos"] < 90000 * 20
     options = ("--mode", "tail", "--from", "{file}:{pos}".format(**start), "--state", "piped")
     first = parse_events(followed.start_stalled(*options).stop())
     rest = parse_events(followed.run(*options).stdout)

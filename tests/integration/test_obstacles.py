@@ -51,7 +51,10 @@ def test_statement_logged_changes_stop_the_job_only_for_captured_tables(db, foll
 def test_roundabout_statement_logged_changes_stop_the_job(db, followed, definition, statement):
     db.sql(f"CREATE {definition}")
     db.sql(f"SET binlog_format = STATEMENT; {statement}")
-    assert "logged as a statement" in followed.fails(1)
+    message = followed.fails(1)
+    assert "logged as a statement" in message
+    followed.go_past(message)
+    assert followed.stale() == ["made" if "made" in statement else "t"]
 
 
 @pytest.mark.servers(*ALL)

@@ -2,6 +2,7 @@
 
 import random
 import re
+from itertools import zip_longest
 
 import pymysql
 import pytest
@@ -18,12 +19,18 @@ def spelt_alike(kind):
     return re.sub(r" zerofill| /\*.*\*/", "", kind).replace("geomcoll", "geometrycoll")
 
 
+def charset_of(kind, collation):
+    if collation is None:
+        return "binary" if "'" in kind else None
+    return re.sub("^utf8$", "utf8mb3", collation.split("_")[0])
+
+
 def describe(db, table):
     columns = [
         {
             "name": name,
             "type": spelt_alike(kind),
-            "charset": collation and re.sub("^utf8$", "utf8mb3", collation.split("_")[0]),
+            "charset": charset_of(kind, collation),
             "nullable": nullable == "YES",
         }
         for name, kind, collation, nullable, *_ in db.sql(f"SHOW FULL COLUMNS FROM {quote(table)}")
@@ -58,14 +65,15 @@ class Story:
         self.catalog, self.steps, self.rows = {}, [], []
 
     def try_statement(self):
-        names = {name: [c["name"] for c in shape[0]] for name, shape in self.catalog.items()}
-        writer = Writer(self.chance, self.db, names)
+        tables = {name: columns for name, (columns, _) in self.catalog.items()}
+        writer = Writer(self.chance, self.db, tables)
         statement = writer.statement()
         try:
             self.db.sql(f"SET sql_mode = '{writer.mode}'; {statement}")
         except pymysql.MySQLError as failure:
             assert failure.args[0] < 2000 or failure.args[0] >= 3000, f"{statement} was fatal"
-            return False
+            if "OR REPLACE" not in statement:  # which drops the old table first
+                return False
         finally:
             self.db.sql("SET sql_mode = ''")
         old = self.catalog
@@ -95,15 +103,16 @@ class Story:
 
 
 def assert_tracked(events, steps):
-    changes, tracked, told = [e for e in events if e["op"] == "s"], {}, []
+    changes, tracked = [e for e in events if e["op"] == "s"], {}
     for end, statement, catalog in steps:
         while changes and changes[0]["source"]["pos"] < end:
             change = changes.pop(0)
             tracked[change["source"]["table"]] = (change["newColumns"], change["key"])
-        told.append(statement)
         for table in {*tracked, *catalog}:
             ours, theirs = tracked.get(table, (None, [])), catalog.get(table, (None, []))
-            assert ours == theirs, f"{table} differs after:\n" + "\n".join(told[-5:])
+            pairs = zip_longest([*(ours[0] or []), ours[1]], [*(theirs[0] or []), theirs[1]])
+            different = [pair for pair in pairs if pair[0] != pair[1]]
+            assert not different, f"{table}: {different[0]} after {statement!r}"
 
 
 @pytest.mark.servers(*ALL)

@@ -128,7 +128,7 @@ def test_new_tables_take_the_database_default_of_their_time(db, followed):
     other = f"{db.name}_later"
     followed.tables = f"{db.name}*.*"
     for charset in ("latin1", "cp1251"):
-        db.sql(f"ALTER DATABASE CHARSET {charset}; CREATE TABLE {charset} (v TEXT)")
+        db.sql(f"ALTER DATABASE CHARACTER SET {charset}; CREATE TABLE {charset} (v TEXT)")
         db.sql(f"INSERT INTO {charset} VALUES (x'E9'); DROP TABLE {charset}")
     db.sql(f"SET character_set_server = greek; CREATE DATABASE {other}; USE {other}")
     db.sql(f"CREATE TABLE n (v TEXT); INSERT INTO n VALUES (x'E9'); DROP DATABASE {other}")

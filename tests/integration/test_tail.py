@@ -94,7 +94,9 @@ def test_a_damaged_event_stops_the_job_before_it(db, job):
     assert_replays_to_source(job.events(), db)
 
 
-def test_a_tail_job_starts_now_or_where_it_is_told(db, job):
+def test_a_tail_job_starts_now_or_where_it_is_told(private_job):
+    job = private_job()
+    db = job.db
     db.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
     start = db.position()
     db.sql("INSERT INTO t VALUES (2)")

@@ -140,7 +140,7 @@ def test_a_year_of_two_digits(db, job):
 
 @pytest.mark.servers("mariadb")
 @pytest.mark.parametrize("key", ["UUID", "INET4", "INET6"])
-def test_a_table_is_split_by_a_key_of_mariadbs_own_types(db, job, key):
+def test_a_key_of_mariadbs_own_types_loses_no_row(db, job, key):
     value = f"UNHEX(LEFT(MD5(n), {8 if key == 'INET4' else 32}))"
     db.sql(f"CREATE TABLE t (k {key} PRIMARY KEY)")
     db.sql(f"INSERT IGNORE INTO t SELECT {value} FROM {db.numbers(900)}; ANALYZE TABLE t")
@@ -166,9 +166,9 @@ def test_only_the_current_rows_of_a_versioned_table_are_delivered(db, job, invis
 
 @pytest.mark.servers("mysql-5.7")
 def test_four_byte_labels_are_read_from_rows_where_nothing_else_is_allowed(db, job):
-    db.sql("CREATE TABLE t (e ENUM('🌵', '𠮷')); INSERT INTO t VALUES (1)")
+    db.sql("CREATE TABLE t (e ENUM('🌵a', '𠮷b')); INSERT INTO t VALUES (1)")
     job.source = db.user(*db.documented_grants())
     job.run()
     db.sql("INSERT INTO t VALUES (1), (2)")
     job.run()
-    assert [event["after"]["e"] for event in job.events()] == ["🌵", "🌵", "𠮷"]
+    assert [event["after"]["e"] for event in job.events()] == ["🌵a", "🌵a", "𠮷b"]

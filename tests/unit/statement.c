@@ -31,7 +31,7 @@ TEST(statements_name_the_tables_they_touch)
     check(&mysql, "DROP TABLE IF EXISTS a, e.`b` /* generated */", "drop d.a; drop e.b");
     check(&mysql, "DROP /*!40005 TEMPORARY */ TABLE a", "");
     check(&mysql, "DROP SCHEMA IF EXISTS e", "drop e.*");
-    check(&mysql, "ALTER DATABASE CHARSET latin1", "alter d.*");
+    check(&mysql, "ALTER DATABASE CHAR SET latin1", "alter d.*");
     check(&mysql, "ALTER DATABASE charset CHARSET latin1", "alter charset.*");
     check(&mysql, "RENAME TABLE a TO b, e.c TO a", "rename d.b from d.a; rename d.a from e.c");
     check(&mysql, "ALTER TABLE a ADD b INT COMMENT ', RENAME TO x', RENAME KEY i TO j",

@@ -5,7 +5,7 @@ from harness.servers import quote
 TABLES = ["a", "b", "c", "key", "x y`z"]
 COLUMNS = ["id", "n", "v", "w", "first", "after", "Größe", "a,b", "1e", "comment", "period"]
 INDEXES = ["n", "v", "v_2", "i", "J"]
-CHARSETS = ["latin1", "utf8", "utf8mb4", "ucs2", "utf16", "gbk", "cp1251", "binary"]
+NARROW, WIDE = ["latin1", "utf8", "utf8mb4", "gbk", "cp1251", "binary"], ["ucs2", "utf16"]
 COLLATIONS = ["latin1_bin", "utf8mb4_unicode_ci", "utf8_bin", "cp1251_general_ci"]
 MODES = ["", "", "STRICT_ALL_TABLES", "ANSI", "NO_BACKSLASH_ESCAPES", "REAL_AS_FLOAT"]
 NUMBERS = """INT, INT(3) UNSIGNED, INT1, BOOL, MIDDLEINT ZEROFILL, INT8 SIGNED, SMALLINT, SERIAL,
@@ -21,13 +21,13 @@ def listed(text):
 
 
 class Writer:
-    """Writes one statement about the tables as they are: their columns' names, by table."""
+    """Writes one statement about the tables as they are: their columns, by table."""
 
     def __init__(self, chance, db, tables):
         self.chance, self.db, self.tables = chance, db, tables
         self.mode = chance.choice(MODES + ["ORACLE", "MAXDB"] * db.mariadb)
         self.table = self.one(*tables or TABLES)
-        self.columns = list(tables.get(self.table, COLUMNS))
+        self.columns = [column["name"] for column in tables.get(self.table, [])]
 
     def one(self, *choices):
         choice = self.chance.choice(choices)
@@ -60,7 +60,7 @@ class Writer:
 
     def charset(self):
         return self.one(
-            f"{self.one('CHARSET', 'CHARACTER SET')} {self.one(*CHARSETS)}",
+            f"{self.one('CHARSET', 'CHARACTER SET')} {self.one(*NARROW, *WIDE)}",
             f"COLLATE {self.one(*COLLATIONS)}",
         )
 
@@ -101,6 +101,19 @@ class Writer:
     def index_name(self):
         return self.one(self.one(*INDEXES), self.old_column)
 
+    def convert(self):
+        """Not between sets that write ASCII differently, where the server ruins its own labels."""
+        labelled = [c["charset"] for c in self.tables[self.table] if "'" in c["type"]]
+        if set(labelled) & set(WIDE):
+            return "FORCE"
+        return "CONVERT TO CHARSET " + self.one(*NARROW, *([] if labelled else [*WIDE, "DEFAULT"]))
+
+    def rename(self):
+        """Copying a table whose file name is encoded, MariaDB leaves a broken twin behind."""
+        if self.chance.random() < 0.7 or (self.db.mariadb and " " in self.table):
+            return "FORCE"
+        return f"RENAME {self.maybe('TO', 'AS')} {self.new_table()}"
+
     def clause(self):
         word, exists = self.maybe("COLUMN"), self.guard("IF EXISTS")
         return self.one(
@@ -126,8 +139,8 @@ class Writer:
             lambda: f"RENAME KEY {self.index_name()} TO {self.one(*INDEXES)}",
             lambda: self.one("DROP PRIMARY KEY", "FORCE", "ALGORITHM = COPY", "COMMENT 'RENAME b'"),
             lambda: f"{self.maybe('DEFAULT')} {self.charset()}",
-            lambda: f"CONVERT TO CHARACTER SET {self.one(*CHARSETS, 'DEFAULT')}",
-            lambda: self.maybe(f"RENAME {self.maybe('TO', 'AS')} {self.new_table()}") or "FORCE",
+            self.convert,
+            self.rename,
         )
 
     def alter(self):

@@ -110,8 +110,8 @@ def assert_same_rows(table, delivered, expected):
     extra, missing = list(delivered - expected), list(expected - delivered)
     assert not extra and not missing, (
         f"{table}: {len(extra)} extra, {len(missing)} missing\n"
-        + "".join(f"  extra   {row[:2000]}\n" for row in sorted(extra)[:3])
-        + "".join(f"  missing {row[:2000]}\n" for row in sorted(missing)[:3])
+        + "".join(f"  extra   {row[:2000]!a}\n" for row in sorted(extra)[:3])
+        + "".join(f"  missing {row[:2000]!a}\n" for row in sorted(missing)[:3])
     )
 
 
