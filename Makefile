@@ -4,6 +4,7 @@
 # make test     run the unit and integration tests against real servers
 # make lint     check format, static analysis and layering; make format mends the first
 # make bench    measure speed, memory and lock time
+# make fuzz     feed damaged input to each parser for FUZZ_SECONDS
 #
 # SANITIZE=address,undefined or SANITIZE=thread builds and tests with sanitizers.
 # MYSQL_CONFIG=/path/to/mysql_config picks the client library. Give each variant its own BUILD.
@@ -12,6 +13,8 @@ BUILD ?= build
 MYSQL_CONFIG ?= mysql_config
 CFLAGS ?= -O2 -g
 PYTEST_ARGS ?=
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= event row json ddl
 export CC MYSQL_CONFIG
 
 LIBRARIES := rdkafka libcjson sqlite3 libdeflate libzstd
@@ -33,13 +36,14 @@ library_sources := $(wildcard cdc/*/*.c snapshot/*.c binlog/*.c sinks/*.c sinks/
 program_sources := $(wildcard cli/*.c)
 unit_sources := $(wildcard tests/unit/*.c)
 tsan_sources := $(wildcard tests/tsan/*.c)
-sources := $(library_sources) $(program_sources) $(unit_sources) $(tsan_sources)
+fuzz_sources := $(wildcard tests/fuzz/*.c)
+sources := $(library_sources) $(program_sources) $(unit_sources) $(tsan_sources) $(fuzz_sources)
 program_sources += $(if $(filter thread,$(SANITIZE)),$(tsan_sources))
 headers := $(wildcard $(addsuffix *.h,$(sort $(dir $(sources)))))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 shell_scripts := .ci/run scripts/common.sh scripts/deps scripts/servers
 
-.PHONY: all deps check-deps unit-tests test demo bench lint format clean
+.PHONY: all deps check-deps unit-tests test demo bench fuzz lint format clean
 all: $(BUILD)/tailrace
 
 $(BUILD)/tailrace: $(call objects,$(program_sources) $(library_sources))
@@ -49,6 +53,10 @@ unit-tests: $(BUILD)/unit-tests
 $(BUILD)/unit-tests: $(call objects,$(unit_sources) $(library_sources))
 	$(link) -lcmocka
 
+$(BUILD)/fuzz-%: $(call objects,tests/fuzz/%.c tests/fuzz/fuzz.c $(library_sources))
+	$(link) -fsanitize=fuzzer
+
+.SECONDARY:
 $(BUILD)/objects/%.o: %.c Makefile | check-deps
 	@mkdir -p $(@D)
 	@echo "  CC $<"
@@ -76,6 +84,20 @@ bench:
 	@scripts/deps build bench mysql
 	@$(build_quietly) all
 	@$(VENV)/python -B scripts/bench.py $(BUILD)/tailrace
+
+fuzz:
+	@scripts/deps build test fuzz
+	@$(build_quietly) BUILD=build/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined \
+		CFLAGS='-O1 -g' $(addprefix run-fuzz-,$(FUZZ_TARGETS))
+
+$(BUILD)/corpus/seeded: tests/fuzz/seeds.py $(wildcard tests/integration/cases/*)
+	@PYTHONPATH=tests/integration $(VENV)/python -B $< $(@D)
+	@touch $@
+
+run-fuzz-%: $(BUILD)/fuzz-% $(BUILD)/corpus/seeded
+	@$< -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=20 -artifact_prefix=$<- \
+		$(BUILD)/corpus/$* 2>$<.log || { tail -n 60 $<.log; false; }
+	@echo "$*: no finding. $$(tail -n 1 $<.log)"
 
 lint:
 	@scripts/deps build lint

@@ -190,7 +190,7 @@ static bool read_checked(struct rows *rows, const struct column *column,
         break;
     case STORAGE_COMPRESSED_BLOB:
     case STORAGE_COMPRESSED_VARCHAR:
-        return read_compressed(rows, cell, value);
+        return read_compressed(rows, cell, value) && text_is_sound(column, value);
     case STORAGE_UUID:
     case STORAGE_INET4:
     case STORAGE_INET6:
@@ -238,13 +238,13 @@ static inline bool read_value(struct rows *rows, const struct column *column,
     case STORAGE_VARCHAR:
     case STORAGE_BLOB:
         read_string(in, cell->width, value);
-        return true;
+        return text_is_sound(column, value);
     case STORAGE_CHAR:
         read_string(in, cell->width, value);
         fix_padding(rows->arena, column, cell->max_bytes, value);
-        return value->length <= cell->max_bytes;
+        return value->length <= cell->max_bytes && text_is_sound(column, value);
     case STORAGE_JSON:
-        return read_json(rows, cell, value);
+        return read_json(rows, cell, value) && value_is_sound(column, value);
     default:
         return read_checked(rows, column, cell, value);
     }

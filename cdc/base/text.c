@@ -172,17 +172,35 @@ size_t utf8_prefix(const char *text, size_t limit)
     return length;
 }
 
-size_t utf8_valid_length(const char *text)
+/* The bytes in the character that starts with a byte above 127; 0 if it is ill-formed. */
+static size_t wide_length(const uint8_t *at, size_t left)
+{
+    size_t length = *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : 4;
+    if (*at < 0xC2 || *at > 0xF4 || length > left)
+        return 0;
+    for (size_t i = 1; i < length; i++)
+        if (!continues((char)at[i]))
+            return 0;
+    bool is_overlong = (*at == 0xE0 && at[1] < 0xA0) || (*at == 0xF0 && at[1] < 0x90);
+    return is_overlong || (*at == 0xF4 && at[1] >= 0x90) ? 0 : length;
+}
+
+static size_t valid_length(const uint8_t *bytes, size_t length)
 {
     size_t at = 0;
-    while (text[at]) {
-        uint8_t lead = (uint8_t)text[at];
-        size_t length = lead < 0x80 ? 1 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-        if (length > 1 && (lead < 0xC2 || lead > 0xF4 || utf8_char_length(text + at) < length))
-            break;
-        at += length;
-    }
+    for (size_t step = 1; step && at < length; at += step)
+        step = bytes[at] < 0x80 ? 1 : wide_length(bytes + at, length - at);
     return at;
+}
+
+size_t utf8_valid_length(const char *text)
+{
+    return valid_length((const uint8_t *)text, strlen(text));
+}
+
+bool is_utf8_text(const void *bytes, size_t length)
+{
+    return is_ascii(bytes, length) || valid_length(bytes, length) == length;
 }
 
 static locale_t unicode;

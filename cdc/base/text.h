@@ -28,6 +28,8 @@ int hex_digit(char c);
 
 bool is_ascii(const void *bytes, size_t length);
 
+/* Surrogates pass, since servers store them. */
+bool is_utf8_text(const void *bytes, size_t length);
 /* The bytes in the character that `text` starts with; 0 at the end. */
 size_t utf8_char_length(const char *text);
 

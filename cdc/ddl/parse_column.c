@@ -236,13 +236,15 @@ static void finish(struct reading *reading)
     if (column->type && column->type->form == FORM_UNSIGNED) /* YEAR takes the word, and drops it */
         column->is_unsigned = false;
     column_finish(column);
-    if (column->form == FORM_TIMESTAMP && reading->parser->dialect->implicit_timestamps &&
-        !reading->says_null && !reading->edit.is_generated)
+    const struct dialect *dialect = reading->parser->dialect;
+    bool is_exempt =
+        reading->says_null || (reading->edit.is_generated && dialect->version >= 80000);
+    if (column->form == FORM_TIMESTAMP && dialect->implicit_timestamps && !is_exempt)
         column->nullable = false;
     if (reading->is_primary)
         add_own_index(reading, INDEX_UNIQUE, PRIMARY_KEY_NAME);
     /* MariaDB makes only one index of a column that asks for both. */
-    if (reading->is_unique && !(reading->is_primary && reading->parser->dialect->mariadb))
+    if (reading->is_unique && !(reading->is_primary && dialect->mariadb))
         add_own_index(reading, INDEX_UNIQUE, NULL);
     if (reading->references)
         add_own_index(reading, INDEX_IMPLIED, reading->constraint);

@@ -92,7 +92,7 @@ static enum label_state state_of(const struct dialect *dialect, const struct buf
 {
     if (!dialect->is_printed)
         return dialect->binary_client ? LABEL_AS_BYTES : LABEL_AS_WRITTEN;
-    bool is_text = utf8_valid_length(text->data) == strlen(text->data);
+    bool is_text = is_utf8_text(text->data, text->length);
     return memchr(text->data, '?', text->length) || !is_text ? LABEL_GARBLED : LABEL_EXACT;
 }
 

@@ -4,6 +4,7 @@
 
 #include "cdc/base/cursor.h"
 #include "cdc/base/number.h"
+#include "cdc/base/text.h"
 #include "cdc/model/table.h"
 
 bool value_equal(enum value_form form, const struct value *a, const struct value *b)
@@ -59,6 +60,13 @@ static bool uses_garbled_label(const struct column *column, const struct value *
     return false;
 }
 
+/* An ALTER that shortens a TEXT can cut a character in two. */
+bool text_is_sound(const struct column *column, const struct value *value)
+{
+    return column->form != FORM_TEXT || column->charset->kind != CHARSET_UTF8 ||
+           is_utf8_text(value->bytes, value->length);
+}
+
 bool value_refuse(const struct column *column, const struct value *value, struct error *err)
 {
     if (uses_garbled_label(column, value))
@@ -94,6 +102,10 @@ bool value_is_sound(const struct column *column, const struct value *value)
     case FORM_SET:
         return (column->label_count >= 64 || value->natural >> column->label_count == 0) &&
                !uses_garbled_label(column, value);
+    case FORM_TEXT:
+        return text_is_sound(column, value);
+    case FORM_JSON:
+        return is_utf8_text(value->bytes, value->length);
     case FORM_VECTOR:
         return vector_is_sound(value);
     case FORM_GEOMETRY:

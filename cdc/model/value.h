@@ -67,6 +67,8 @@ bool value_equal(enum value_form form, const struct value *a, const struct value
 struct column;
 bool value_is_sound(const struct column *column, const struct value *value);
 
+/* The same, and quicker, for a value that is known to be a string. */
+bool text_is_sound(const struct column *column, const struct value *value);
 /* Says which of those it is, for a value that is not sound. Returns false. */
 bool value_refuse(const struct column *column, const struct value *value, struct error *err);
 

@@ -4,14 +4,6 @@
 #include "cdc/base/text.h"
 #include "cdc/mysql/charsets.h"
 
-static bool is_text(const char *text, size_t length)
-{
-    for (const char *end = text + length; text < end; text += strlen(text) + 1)
-        if (utf8_valid_length(text) < strlen(text))
-            return false;
-    return true;
-}
-
 /* What does not exist in the character set comes back as something else. */
 static bool round_trip(struct source *source, const char *charset, const struct label *label,
                        struct buffer *out, struct error *err)
@@ -55,7 +47,7 @@ static bool settle(struct source *source, const char *charset, struct label *lab
         label->state = LABEL_EXACT;
     else if (is_new && (ok = respell(source, charset, label, &text, err)))
         label_set(label, text.data, text.length, LABEL_EXACT);
-    if (!is_text(label->text, label->length)) /* no string in JSON can stand for it */
+    if (!is_utf8_text(label->text, label->length)) /* no string in JSON can stand for it */
         label_set(label, "?", 1, LABEL_GARBLED);
     buffer_free(&text);
     return ok;
@@ -82,7 +74,7 @@ static bool take_labels(MYSQL_RES *rows, struct column *column)
     for (MYSQL_ROW row; (row = mysql_fetch_row(rows));) {
         size_t length = mysql_fetch_lengths(rows)[1];
         if (parse_unsigned(row[0], &number) && number - 1 < column->label_count && row[1] &&
-            is_text(row[1], length))
+            is_utf8_text(row[1], length))
             label_set(&column->labels[number - 1], row[1], length, LABEL_EXACT);
     }
     mysql_free_result(rows);

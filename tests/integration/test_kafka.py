@@ -180,3 +180,16 @@ def test_a_broker_that_cannot_be_reached_is_named(db, job):
         running = job.start("--until-caught-up")
         running.until(lambda: job.status()["running"])
         running.stop(128 + signal.SIGTERM)
+
+
+def test_schema_changes_go_in_order_to_the_topic_of_the_jobs_name(db, job, broker):
+    job.settings |= {"name": db.name, "sink.schemaChanges": "true", "sink.topics.partitions": 3}
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    job.run()
+    statements = ["ALTER TABLE t ADD v INT", "CREATE TABLE u (n INT)", "ALTER TABLE t DROP v"]
+    for number, statement in enumerate(statements):
+        db.sql(f"{statement}; INSERT INTO t (id) VALUES ({number})")
+    job.run()
+    broker.prefix = db.name
+    assert [event["ddl"] for event in broker.events("")] == statements
+    assert [event["op"] for event in broker.events(f".{db.name}.t")] == ["c"] * 3

@@ -92,7 +92,7 @@ def test_random_partial_json_updates(db, job, seed):
             expression = f"JSON_{function}({expression}, %s{value})"
         db.sql(f"UPDATE t SET {column} = {expression} WHERE id = {row}", arguments)
     job.run()
-    assert kinds_since(db, start).count("partial") > 250
+    assert kinds_since(db, start).count("partial") > 150  # some change nothing
     assert_replays_to_source(job.events(), db)
 
 

@@ -1,6 +1,7 @@
 """Schema changes: what the sink is told, and when a table goes stale."""
 
 import random
+import struct
 
 import pymysql
 import pytest
@@ -115,10 +116,12 @@ def test_no_change_of_type_rewrites_values_unnoticed(db, job, seed):
         try:
             db.sql(f"SET sql_mode = '{chance.choice(['', 'STRICT_ALL_TABLES'])}'")
             db.sql(f"ALTER TABLE {table} MODIFY c {new} {chance.choice(['', '', '', 'NOT NULL'])}")
+            if before != sorted(map(canonical, select(db, table))):
+                rewritten.add(table)
+        except (UnicodeDecodeError, struct.error):  # a character or a float was cut in two
+            rewritten.add(table)
         except pymysql.MySQLError:
             continue
-        if before != sorted(map(canonical, select(db, table))):
-            rewritten.add(table)
     job.run()
     assert rewritten and [changes[table] for table in rewritten - set(job.stale())] == []
 

@@ -164,6 +164,17 @@ def test_only_the_current_rows_of_a_versioned_table_are_delivered(db, job, invis
     assert_replays_to_source(job.events(), db)
 
 
+@pytest.mark.servers("mysql-8.4")
+def test_half_a_character_stops_the_job(db, job):
+    db.sql("CREATE TABLE t (v TEXT); INSERT INTO t VALUES (REPEAT('🌵', 64))")
+    db.sql("SET sql_mode = ''; ALTER TABLE t MODIFY v TINYTEXT")
+    assert "column v holds what is not a valid tinytext" in job.fails(1, "--state", "copying")
+    start = db.position()
+    db.sql("DELETE FROM t")
+    assert "not a valid tinytext" in job.fails(1, "--mode", "tail", "--from", start)
+    assert job.events() == []
+
+
 @pytest.mark.servers("mysql-5.7")
 def test_four_byte_labels_are_read_from_rows_where_nothing_else_is_allowed(db, job):
     db.sql("CREATE TABLE t (e ENUM('🌵a', '𠮷b')); INSERT INTO t VALUES (1)")

@@ -109,7 +109,7 @@ class Writer:
         return "CONVERT TO CHARSET " + self.one(*NARROW, *([] if labelled else [*WIDE, "DEFAULT"]))
 
     def rename(self):
-        """Copying a table whose file name is encoded, MariaDB leaves a broken twin behind."""
+        """Copying a table whose file name is encoded, MariaDB leaves the old one behind."""
         if self.chance.random() < 0.7 or (self.db.mariadb and " " in self.table):
             return "FORCE"
         return f"RENAME {self.maybe('TO', 'AS')} {self.new_table()}"
