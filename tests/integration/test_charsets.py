@@ -45,8 +45,9 @@ def test_every_character(db, job):
         # Backwards, since JSON cannot tell two stored surrogates in order from one character.
         for name in listed:
             db.sql(
-                f"INSERT INTO {table} (`{name}`) SELECT GROUP_CONCAT(code ORDER BY n DESC SEPARATOR '')"
-                f" FROM _codes WHERE set_name = '{name}' AND CHAR_LENGTH(CONVERT(code USING {name})) = 1"
+                f"INSERT INTO {table} (`{name}`)"
+                " SELECT GROUP_CONCAT(code ORDER BY n DESC SEPARATOR '') FROM _codes"
+                f" WHERE set_name = '{name}' AND CHAR_LENGTH(CONVERT(code USING {name})) = 1"
                 f" AND HEX(CONVERT(code USING {name})) = HEX(code) GROUP BY n DIV 200"
             )
 

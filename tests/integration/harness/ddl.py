@@ -80,8 +80,9 @@ class Writer:
         ]
         return " ".join(words)
 
-    def place(self):
-        return self.maybe("FIRST", f"AFTER {self.old_column()}", odds=0.5)
+    def placed(self, *names):
+        place = self.maybe("FIRST", f"AFTER {self.old_column()}", odds=0.5)
+        return f"{self.one(*names)} {self.definition()} {place}"
 
     def parts(self):
         part = (self.old_column() + self.maybe("(2)", " DESC") for _ in range(self.one(1, 1, 2)))
@@ -116,22 +117,15 @@ class Writer:
 
     def clause(self):
         word, exists = self.maybe("COLUMN"), self.guard("IF EXISTS")
+        either = (self.new_column, self.old_column)
         return self.one(
-            lambda: (
-                f"ADD {word} {self.guard('IF NOT EXISTS')} {self.new_column()} {self.definition()} {self.place()}"
-            ),
+            lambda: f"ADD {word} {self.guard('IF NOT EXISTS')} {self.placed(self.new_column)}",
             lambda: f"ADD ({self.new_column()} {self.definition()}, {self.new_column()} INT)",
             lambda: f"DROP {word} {exists} {self.old_column()}",
             lambda: f"DROP {self.old_column()}",
-            lambda: (
-                f"MODIFY {word} {exists} {self.old_column()} {self.definition()} {self.place()}"
-            ),
-            lambda: (
-                f"CHANGE {word} {exists} {self.old_column()} {self.one(self.new_column, self.old_column)} {self.definition()} {self.place()}"
-            ),
-            lambda: (
-                f"RENAME COLUMN {self.old_column()} TO {self.one(self.new_column, self.old_column)}"
-            ),
+            lambda: f"MODIFY {word} {exists} {self.placed(self.old_column)}",
+            lambda: f"CHANGE {word} {exists} {self.old_column()} {self.placed(*either)}",
+            lambda: f"RENAME COLUMN {self.old_column()} TO {self.one(*either)}",
             lambda: f"ALTER {word} {self.old_column()} {self.one('DROP DEFAULT', 'SET DEFAULT 1')}",
             lambda: f"ADD {self.index()}",
             lambda: f"ADD {self.index()}",
@@ -156,7 +150,8 @@ class Writer:
         name = self.one(
             self.new_table, self.new_table, lambda: f"IF NOT EXISTS {self.name(self.one(*TABLES))}"
         )
-        return f"CREATE {self.guard('OR REPLACE')} TABLE {name} ({', '.join(parts)}) {self.maybe(self.charset)}"
+        body = f"({', '.join(parts)}) {self.maybe(self.charset)}"
+        return f"CREATE {self.guard('OR REPLACE')} TABLE {name} {body}"
 
     def other(self):
         old, new, second = self.old_table(), self.new_table(), self.name(self.one(*TABLES))
