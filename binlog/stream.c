@@ -115,7 +115,7 @@ bool stream_probe(const struct source *source, struct bookmark *bookmark, struct
     if (!server_binlog_end(&source->server, source->control, &end, err) ||
         !stream_open(&stream, source, start, 0, err))
         return false;
-    struct event event;
+    struct event event = {0};
     bool ok;
     do
         ok = stream_next(&stream, &event, err);

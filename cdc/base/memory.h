@@ -15,7 +15,7 @@ void *memory_resize(void *block, size_t count, size_t size) __attribute__((retur
 
 /* Adds a zeroed item to an array that only ever grows this way, and gives its address. */
 #define APPEND(items, count)                                                                       \
-    ((items) = memory_extend((items), (count), sizeof *(items)), &(items)[(count)++])
+    ((items) = memory_extend((items), (count), sizeof(__typeof__(*(items)))), &(items)[(count)++])
 void *memory_extend(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 
 /* Copies for the caller to free. string_copy passes NULL through. */

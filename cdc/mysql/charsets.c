@@ -26,8 +26,8 @@ static void add_query(struct buffer *sql, const char *name, unsigned width)
         [1] = "n",
         [2] = "n",
         [3] = "(143 << 16) + n",
-        [4] = "((129 + n DIV 12600) << 24) + ((48 + n DIV 1260 % 10) << 16)"
-              " + ((129 + n DIV 10 % 126) << 8) + 48 + n % 10",
+        [4] = ("((129 + n DIV 12600) << 24) + ((48 + n DIV 1260 % 10) << 16)"
+               " + ((129 + n DIV 10 % 126) << 8) + 48 + n % 10"),
     };
     buffer_printf(
         sql, "SELECT code, CONVERT(text USING utf8mb4) FROM (SELECT %s AS code, CHAR(%s USING ",
