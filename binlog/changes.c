@@ -64,21 +64,24 @@ static bool add_row(struct source *source, const struct coverage *copied, struct
 }
 
 bool changes_add(struct source *source, const struct spooled *rows_event,
-                 const struct origin *origin, struct rows_workspace *workspace, uint64_t *row,
-                 struct batch *batch, struct error *err)
+                 const struct origin *origin, struct rows_workspace *workspace, struct batch *batch,
+                 struct error *err)
 {
     const struct mapping *mapping = rows_event->mapping;
     struct table *table = mapping->layout.table;
     struct rows rows = {.layout = &mapping->layout, .arena = &batch->arena, .workspace = workspace};
-    struct change change = {
-        .table = table, .origin = batch_begin_run(batch, table, origin), .row = (uint32_t)*row};
+    uint64_t done = source->bookmark.rows_done;
+    /* Events that share a place number their rows in one run, so that the two still name a row. */
+    struct change change = {.table = table,
+                            .origin = batch_begin_run(batch, table, origin),
+                            .row = rows_event->event.is_nested ? (uint32_t)done : 0};
     size_t count_before = batch->count;
     bool ok = rows_open(&rows, &rows_event->event, err);
-    for (; ok && rows.in.left; change.row++)
+    for (; ok && rows.in.left; change.row++, done++)
         ok = rows_next(&rows, &change, err) &&
              (!change.op || add_row(source, &mapping->tracked->copied, change, batch, err));
     if (ok)
-        *row = change.row;
+        source->bookmark.rows_done = done;
     else
         batch->count = count_before;
     return ok;

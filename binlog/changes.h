@@ -5,8 +5,8 @@
 #include "binlog/rows.h"
 #include "binlog/spool.h"
 
-/* Adds all of the event's changes to the batch, or on failure none. *row is the number of its
- * first row, and becomes that after its last. */
+/* Adds all of the event's changes to the batch, and counts its rows in the source's bookmark; or
+ * on failure neither. */
 bool changes_add(struct source *source, const struct spooled *rows_event,
-                 const struct origin *origin, struct rows_workspace *workspace, uint64_t *row,
-                 struct batch *batch, struct error *err);
+                 const struct origin *origin, struct rows_workspace *workspace, struct batch *batch,
+                 struct error *err);

@@ -70,7 +70,9 @@ bool query_read(struct query *query, const struct event *event, struct error *er
 {
     enum { LOAD_FIELDS_BYTES = 13 };
     struct cursor in = event->body;
-    cursor_bytes(&in, 8); /* thread and duration */
+    query->uses_session = event->uses_session;
+    query->thread = (uint32_t)cursor_uint(&in, 4);
+    cursor_bytes(&in, 4); /* duration */
     size_t db_length = cursor_uint(&in, 1);
     query->error_number = (unsigned)cursor_uint(&in, 2);
     size_t session_length = cursor_uint(&in, 2);

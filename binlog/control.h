@@ -8,6 +8,8 @@ struct query {
     char db[256]; /* the session's default database */
     const char *sql;
     size_t length;
+    uint32_t thread;
+    bool uses_session;     /* as its event says */
     unsigned error_number; /* with which it ended, though it had an effect */
     struct cursor session;
 

@@ -8,6 +8,8 @@
 enum {
 
     CHECKSUM_BYTES = 4,
+    MARIADB_GTID_FLAGS_AT = 12,
+    FLAG_THREAD_SPECIFIC = 0x04,
     FLAG_ARTIFICIAL = 0x20,
     FLAG_IGNORABLE = 0x80,
 };
@@ -102,6 +104,7 @@ struct event_header event_read_header(struct cursor *in, struct event *event)
     header.end = cursor_uint(in, 4);
     uint64_t flags = cursor_uint(in, 2);
     event->ignorable = flags & FLAG_IGNORABLE;
+    event->uses_session = flags & FLAG_THREAD_SPECIFIC;
     header.is_artificial = flags & FLAG_ARTIFICIAL;
     return header;
 }
@@ -125,6 +128,8 @@ bool framing_read(struct framing *framing, const uint8_t *bytes, size_t length, 
         return false;
     if (event->type == EVENT_FORMAT)
         framing->file_time_s = event->time_s;
+    if (event->type == EVENT_MARIADB_GTID && event->body.left > MARIADB_GTID_FLAGS_AT)
+        framing->is_standalone = event->body.next[MARIADB_GTID_FLAGS_AT] & 1;
     if (event->type == EVENT_ROTATE)
         return read_rotation(framing, event->body, err);
     return !event->in_file || locate(framing, event, (uint32_t)header.end, length, err);

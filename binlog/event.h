@@ -50,9 +50,10 @@ enum event_type {
 
 struct event {
     enum event_type type;
-    bool ignorable; /* a reader that does not know the type may pass over it */
-    bool in_file;   /* not made up by the server for this connection */
-    bool is_nested; /* in a compressed transaction */
+    bool ignorable;    /* a reader that does not know the type may pass over it */
+    bool in_file;      /* not made up by the server for this connection */
+    bool is_nested;    /* in a compressed transaction */
+    bool uses_session; /* its statement may have used a temporary table */
     uint32_t time_s, server_id;
     uint64_t offset;
     struct cursor body; /* after the common header, without the checksum */
@@ -79,7 +80,8 @@ struct framing {
     struct position next; /* where the next event starts */
     uint32_t file_time_s; /* when that file was begun; 0 until its format event */
     bool checksummed;
-    bool mariadb; /* the server that wrote this file, and its version */
+    bool is_standalone; /* MariaDB's last GTID opened no transaction */
+    bool mariadb;       /* the server that wrote this file, and its version */
     uint32_t version;
 };
 

@@ -3,23 +3,40 @@
 #include "cdc/base/text.h"
 #include "cdc/mysql/charsets.h"
 
-/* For CREATE TABLE ... SELECT and the like, the server logs what SHOW CREATE TABLE would print.
- * That is UTF-8, though the event names the client's character set. */
-static bool is_printed(const struct query *query)
+/* `first` is the first column's line, and `options` what follows the last. A dump has the same
+ * layout, and always names both the engine and the character set. */
+static bool was_rewritten(const struct query *query, const struct framing *writer,
+                          const char *first, const char *options)
+{
+    enum { ATOMIC_SINCE = 80021 };
+    if (writer->mariadb)
+        return query->uses_session || !writer->is_standalone;
+    if (query->uses_session || strstr(options, " START TRANSACTION") ||
+        text_after(first, "`my_row_id` "))
+        return true;
+    const char *engine = strstr(options, " ENGINE=");
+    if (writer->version >= ATOMIC_SINCE && (!engine || text_after(engine, " ENGINE=InnoDB")))
+        return false;
+    return (*first == '`' || *first == '"') && !(engine && strstr(options, " DEFAULT CHARSET="));
+}
+
+/* For CREATE TABLE ... SELECT and the like, the server logs what SHOW CREATE TABLE would print; and
+ * it words savepoints itself. That is UTF-8, though the event names the client's character set. */
+static bool is_printed(const struct query *query, const struct framing *writer)
 {
     char *text = string_slice(query->sql, query->length);
-    const char *line = strchr(text, '\n');
-    bool printed = text_after(text, "CREATE ") && line && text_after(line - 2, " (\n  ") &&
-                   (line[3] == '`' || line[3] == '"') && utf8_valid_length(text) == query->length;
+    const char *line = strchr(text, '\n'), *options = line ? strstr(line, "\n)") : NULL;
+    bool printed = text_after(text, "SAVEPOINT ") || text_after(text, "ROLLBACK TO ") ||
+                   (text_after(text, "CREATE ") && options && text_after(line - 2, " (\n  ") &&
+                    was_rewritten(query, writer, line + 3, options));
     free(text);
-    return printed;
+    return printed && is_utf8_text(query->sql, query->length);
 }
 
 static bool complete_dialect(struct query *query, struct source *source, struct error *err)
 {
     struct dialect *dialect = &query->dialect;
     dialect->fold_names = source->server.fold_names;
-    dialect->is_printed = is_printed(query);
     if (dialect->is_printed || !query->client_collation || is_ascii(query->sql, query->length))
         return true;
     const struct collation *client = charsets_collation(source, query->client_collation, err);
@@ -29,6 +46,25 @@ static bool complete_dialect(struct query *query, struct source *source, struct 
     if (dialect->binary_client || text_after(client->charset, "utf8"))
         return true;
     return (dialect->charset = charsets_get(source, client->charset, err)) != NULL;
+}
+
+/* The server ignores accents as well as case in these names. */
+static bool fold_savepoint(struct statement *statement, struct source *source, struct error *err)
+{
+    if (!statement->name || is_ascii(statement->name, strlen(statement->name)))
+        return true;
+    struct buffer sql = {0}, folded = {0};
+    buffer_add_text(&sql, "SELECT LOWER(CONVERT(WEIGHT_STRING(CONVERT(");
+    add_quoted_text(&sql, statement->name);
+    buffer_add_text(&sql, " USING utf8mb4) COLLATE utf8mb4_general_ci) USING ucs2))");
+    bool ok = source_revive(source, err) &&
+              connection_fetch(source->control, buffer_text(&sql), &folded, err);
+    string_replace(&statement->name, buffer_text(&folded));
+    buffer_free(&folded);
+    buffer_free(&sql);
+    if (!ok)
+        statement_free(statement);
+    return ok;
 }
 
 bool logged_sql_read(struct logged_sql *sql, struct source *source, const struct event *event,
@@ -45,12 +81,13 @@ bool logged_sql_read(struct logged_sql *sql, struct source *source, const struct
     query_read_session(query, framing);
     if (query->is_tentative)
         return true;
+    query->dialect.is_printed = is_printed(query, framing);
     if (!complete_dialect(query, source, err))
         return false;
     statement_parse(&sql->statement, query->sql, query->length, query->db, &query->dialect);
     if (query->error_number && statement_undo_failed(&sql->statement))
         query->error_number = 0;
-    return true;
+    return fold_savepoint(&sql->statement, source, err);
 }
 
 void logged_sql_free(struct logged_sql *sql)

@@ -21,6 +21,31 @@ static const struct tracked *hidden_write_to(const struct source *source,
     return matters ? tracked : NULL;
 }
 
+void schema_note_temporary(struct roster *roster, const struct logged_sql *sql, struct batch *batch)
+{
+    bool creates = sql->statement.kind == STATEMENT_CREATE_TEMPORARY;
+    for (size_t i = 0; i < sql->statement.effect_count; i++) {
+        const struct table_name *name = &sql->statement.effects[i].table;
+        struct tracked *tracked = roster_find_any(roster, name->db, name->name);
+        if (tracked && (creates || tracked->hidden_from == sql->query.thread)) {
+            tracked->hidden_from = creates ? sql->query.thread : 0;
+            tracked_save(tracked, batch);
+        }
+    }
+}
+
+bool schema_is_about_temporary(const struct roster *roster, const struct logged_sql *sql)
+{
+    const struct effect *effect = &sql->statement.effects[0];
+    /* The server words a DROP itself, and says TEMPORARY where it means that. */
+    if (!sql->query.uses_session || !effect->table.name || effect->kind < EFFECT_ALTER ||
+        effect->kind == EFFECT_DROP ||
+        (effect->kind == EFFECT_WRITE && sql->statement.effect_count > 1))
+        return false;
+    const struct tracked *tracked = roster_find_any(roster, effect->table.db, effect->table.name);
+    return tracked && tracked->hidden_from && tracked->hidden_from == sql->query.thread;
+}
+
 bool schema_only_writes(const struct roster *roster, const struct statement *statement)
 {
     return effect_hides_rows(roster, &statement->effects[0]);
@@ -91,6 +116,12 @@ static bool alter(struct application *ddl, const struct effect *effect, struct e
     bool ok = !old || alteration_apply(&ddl->sql->statement.alteration, old,
                                        database ? &database->collation : &(struct collation){0},
                                        &ddl->altered, err);
+    const struct query *query = &ddl->sql->query;
+    if (ok && old && ddl->altered.table)
+        ddl->altered.table->charset_is_guessed =
+            query->dialect.is_printed &&
+            !choice_is_made(&ddl->sql->statement.alteration.default_collation) &&
+            (query->uses_session || query->dialect.sql_mode & MODE_NO_TABLE_OPTIONS);
     table_release(old);
     return ok;
 }

@@ -4,6 +4,11 @@
 #include "binlog/effects.h"
 #include "binlog/history.h"
 
+/* Outside row format, statements about temporary tables are logged like any others. */
+void schema_note_temporary(struct roster *roster, const struct logged_sql *sql,
+                           struct batch *batch);
+bool schema_is_about_temporary(const struct roster *roster, const struct logged_sql *sql);
+
 /* Whether it is DML that is logged as text. That changes no definition, and needs only this. */
 bool schema_only_writes(const struct roster *roster, const struct statement *statement);
 bool schema_follow_write(const struct application *dml, struct error *err);

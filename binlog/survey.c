@@ -1,22 +1,40 @@
 #include "binlog/survey.h"
 
+#include "cdc/base/text.h"
 #include "cdc/mysql/catalog.h"
 #include "cdc/mysql/labels.h"
 
 static bool needs_defining(const struct tracked *tracked)
 {
     return tracked_is_table(tracked) &&
-           (!tracked->definition || table_has_garbled_labels(tracked->definition));
+           (!tracked->definition || tracked->definition->charset_is_guessed ||
+            table_has_garbled_labels(tracked->definition));
 }
 
+static struct table *mended(const struct roster *roster, const struct tracked *tracked,
+                            const struct table *current, bool is_same)
+{
+    struct table *definition = table_copy(tracked->definition, tracked->db, tracked->name);
+    definition->charset_is_guessed = false;
+    if (current)
+        labels_mend(definition, current, is_same);
+    labels_borrow(definition, roster);
+    return definition;
+}
+
+/* `current` is NULL if the catalog has no such table. */
 static void adopt(const struct survey *survey, struct tracked *tracked, struct table *current)
 {
-    if (history_trace(survey->history, tracked->db, tracked->name, survey->at) == TRACE_RESHAPED)
-        return;
-    struct table *definition = table_copy(tracked->definition, tracked->db, tracked->name);
-    if (definition)
-        labels_mend(definition, current);
-    tracked_define(tracked, definition ? definition : table_retain(current), survey->batch);
+    const struct table *known = tracked->definition;
+    bool is_same = current && history_trace(survey->history, tracked->db, tracked->name,
+                                            survey->at) != TRACE_RESHAPED;
+    bool is_disproved = known && known->charset_is_guessed && current &&
+                        !text_equal(known->collation.charset, current->collation.charset);
+    if (known && !is_disproved)
+        tracked_define(tracked, mended(&survey->source->roster, tracked, current, is_same),
+                       survey->batch);
+    else if (known || is_same)
+        tracked_define(tracked, is_same ? table_retain(current) : NULL, survey->batch);
 }
 
 /* The catalog first: whatever DDL it shows is in the binlog by the time that is searched. */
@@ -34,7 +52,7 @@ bool survey_tables(const struct survey *survey, struct tracked *const *tables, s
     }
     ok = ok && (!asked || history_search(survey->history, survey->at, err));
     for (size_t i = 0; i < count; i++) {
-        if (ok && current[i])
+        if (ok && needs_defining(tables[i]))
             adopt(survey, tables[i], current[i]);
         table_release(current[i]);
     }
@@ -78,7 +96,8 @@ static bool survey_databases(const struct survey *survey, struct error *err)
     return ok;
 }
 
-static bool survey_bystanders(const struct survey *survey, struct database *database,
+/* Leaves the database unlisted if the roster would have more than `most` bystanders. */
+static bool survey_bystanders(const struct survey *survey, struct database *database, size_t most,
                               struct error *err)
 {
     struct source *source = survey->source;
@@ -86,6 +105,10 @@ static bool survey_bystanders(const struct survey *survey, struct database *data
     struct tracked **added = NULL;
     size_t count = 0;
     bool ok = catalog_list_database(source, database->name, &listing, err);
+    if (ok && source->roster.bystanders.count + listing.count > most) {
+        catalog_list_free(&listing);
+        return true;
+    }
     MAP_EACH(entry, &listing) {
         const struct listed *listed = entry->value;
         const char *db = listed->table->db, *name = listed->table->name;
@@ -112,7 +135,15 @@ bool survey_surroundings(const struct survey *survey, struct error *err)
     MAP_EACH(entry, &roster->tables) {
         struct database *database =
             map_get(&roster->databases, ((struct tracked *)entry->value)->db);
-        if (database && !database->is_listed && !survey_bystanders(survey, database, err))
+        if (database && !database->is_listed && !survey_bystanders(survey, database, SIZE_MAX, err))
+            return false;
+    }
+    /* A table can come from any other database too, but a server can have a million. */
+    enum { MOST_BYSTANDERS = 1000, MOST_DATABASES = 100 };
+    for (size_t i = 0; i < roster->databases.count && i < MOST_DATABASES; i++) {
+        struct database *database = roster->databases.entries[i].value;
+        if (!database->is_listed && !is_system_database(database->name) &&
+            !survey_bystanders(survey, database, MOST_BYSTANDERS, err))
             return false;
     }
     return true;

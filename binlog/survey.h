@@ -16,5 +16,6 @@ bool survey_tables(const struct survey *survey, struct tracked *const *tables, s
                    struct error *err);
 bool survey_captured(const struct survey *survey, struct error *err);
 
-/* Adds the databases' defaults, and all else that shares a database with a captured table. */
+/* Adds the databases' defaults, all else that shares a database with a captured table, and
+ * within limits what is in the other databases. */
 bool survey_surroundings(const struct survey *survey, struct error *err);

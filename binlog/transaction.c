@@ -63,11 +63,10 @@ static bool deliver(struct transaction *transaction, const struct spooled *item,
     if (tracked->since.file[0] &&
         position_compare(&source->bookmark.transaction, &tracked->since) < 0)
         return true;
-    /* Events that share a place number their rows in one run, so that the two still name a row. */
-    uint64_t own_row = 0, *row = item->event.is_nested ? &source->bookmark.rows_done : &own_row;
+
     struct origin origin = origin_of(transaction, &item->event);
-    if (!changes_add(source, item, &origin, &transaction->workspace, row,
-                     transaction_batch(transaction), err) &&
+    if (!changes_add(source, item, &origin, &transaction->workspace, transaction_batch(transaction),
+                     err) &&
         !pass_rows(transaction, tracked, &origin, err))
         return false;
     mark_done(transaction, item->ordinal, origin.time_ms);
@@ -121,7 +120,7 @@ bool transaction_pass_gap(struct transaction *transaction, const struct event *e
 bool transaction_roll_back(struct transaction *transaction, const struct event *event,
                            struct error *err)
 {
-    if (transaction->source->bookmark.events_done) {
+    if (transaction->source->bookmark.rows_done) {
         error_set(
             err, ERROR_FATAL,
             "a large transaction was rolled back after part of it had been delivered. Have every "
@@ -223,8 +222,14 @@ bool transaction_add_statement(struct transaction *transaction, const struct log
         return true;
     case STATEMENT_ROLLBACK_TO:
         return spool_roll_back_to(&transaction->spool, statement->name, err);
+    case STATEMENT_CREATE_TEMPORARY:
+    case STATEMENT_DROP_TEMPORARY:
+        schema_note_temporary(&transaction->source->roster, sql, transaction_batch(transaction));
+        return true;
     case STATEMENT_CHANGE:
-        return count_event(transaction) || apply_change(transaction, sql, event, err);
+        return count_event(transaction) ||
+               schema_is_about_temporary(&transaction->source->roster, sql) ||
+               apply_change(transaction, sql, event, err);
     case STATEMENT_CALL:
         error_set(
             err, ERROR_FATAL,

@@ -40,6 +40,8 @@ static void deliver(struct scan *scan, struct tracked *tracked, struct batch *ba
     struct scan_progress *progress = scan->plan->progress;
     pthread_mutex_lock(&scan->mutex);
     bool was_whole = coverage_is_whole(&tracked->copied);
+    if (!batch->count && !*done && !through && coverage_is_empty(&tracked->copied))
+        tracked->sink_is_empty = true;
     if (is_placed)
         coverage_add(&tracked->copied, *done, through);
     else

@@ -101,6 +101,14 @@ static const struct column_edit *claim(struct work *work, enum edit_kind kind, c
     return NULL;
 }
 
+static bool has_generated(const struct table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].is_generated)
+            return true;
+    return false;
+}
+
 static void carry_over(struct work *work, size_t number)
 {
     const struct column *old = &work->old->columns[number];
@@ -117,8 +125,10 @@ static void carry_over(struct work *work, size_t number)
                               : rename ? rename->column.name
                                        : old->name;
     /* Expressions are not kept, so any may be a new one. */
-    work->rewrites |= (change && change->is_generated) ||
-                      retype_changes_values(old, &column, work->alteration->strict);
+    work->rewrites |= (change && column.is_generated) ||
+                      column.auto_increments > old->auto_increments ||
+                      retype_changes_values(old, &column, work->alteration->sql_mode) ||
+                      (has_generated(work->old) && retype_renumbers_labels(old, &column));
     *APPEND(work->table->columns, work->table->column_count) = column;
 }
 
@@ -157,7 +167,8 @@ static bool add(struct work *work, const struct column_edit *edit, struct error 
                          edit->column.name);
     struct column column = define(work, edit);
     *APPEND(table->columns, table->column_count) = column;
-    work->rewrites |= edit->auto_increments;
+    /* To a reader, one that replaces another of its name is the same column. */
+    work->rewrites |= column.auto_increments || table_find_column(work->old, column.name);
     return move(table, &table->columns[table->column_count - 1], edit, err);
 }
 
@@ -200,12 +211,14 @@ static bool apply_columns(struct work *work, struct error *err)
     return true;
 }
 
-/* Outside strict mode, NULLs in a column that may no longer hold them become zeros. */
+/* Outside strict mode, NULLs in a column that may no longer hold them become zeros. In a TIMESTAMP
+ * they can become the time in any mode. */
 static bool fills_nulls(const struct work *work)
 {
-    for (size_t i = 0; !work->alteration->strict && i < work->old->column_count; i++) {
+    for (size_t i = 0; i < work->old->column_count; i++) {
         const struct column *column = table_find_column(work->table, work->new_names[i]);
-        if (column && work->old->columns[i].nullable && !column->nullable)
+        if (column && work->old->columns[i].nullable && !column->nullable &&
+            (!(work->alteration->sql_mode & MODE_STRICT) || column->form == FORM_TIMESTAMP))
             return true;
     }
     return false;

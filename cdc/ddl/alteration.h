@@ -12,7 +12,6 @@ struct column_edit {
     char *target;         /* the existing column, unless one is added */
     struct column column; /* as written; only the name, for a rename */
     bool binary_collation;
-    bool is_generated, auto_increments;
     bool goes_first;
     char *after;
 };
@@ -41,7 +40,7 @@ struct alteration {
     struct collation_choice default_collation, conversion;
     char *engine;
     enum versioning versioning;
-    bool strict; /* the server would have refused it rather than clip a value */
+    uint64_t sql_mode;
 };
 
 void alteration_free(struct alteration *alteration);

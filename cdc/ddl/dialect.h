@@ -12,7 +12,10 @@ enum {
     MODE_MAXDB = 1 << 12,
     MODE_NO_BACKSLASH_ESCAPES = 1 << 20,
     MODE_STRICT = 1 << 21 | 1 << 22,
+    /* Those that keep a table's options out of what the server prints. */
+    MODE_NO_TABLE_OPTIONS = 0x1F << 8 | 1 << 14 | 0x7 << 16,
 };
+#define MODE_PAD_CHAR (UINT64_C(1) << 31)
 
 struct dialect {
     uint32_t version; /* 80402 for 8.4.2; decides which versioned comments are code */

@@ -161,7 +161,7 @@ static void apply(struct reading *reading, enum meaning meaning)
         break;
     case SKIP_ONE:
     case GENERATED:
-        edit->is_generated |= meaning == GENERATED;
+        edit->column.is_generated |= meaning == GENERATED;
         skip_one(parser);
         break;
     case SKIP_VALUE:
@@ -177,7 +177,7 @@ static void apply(struct reading *reading, enum meaning meaning)
     case ROW_END:
         edit->column.nullable = false;
         edit->column.is_row_end |= meaning == ROW_END;
-        edit->auto_increments |= meaning == AUTO_INCREMENT || meaning == SERIAL;
+        edit->column.auto_increments |= meaning == AUTO_INCREMENT || meaning == SERIAL;
         reading->is_unique |= meaning == SERIAL;
         break;
     case UNSIGNED:
@@ -237,8 +237,7 @@ static void finish(struct reading *reading)
         column->is_unsigned = false;
     column_finish(column);
     const struct dialect *dialect = reading->parser->dialect;
-    bool is_exempt =
-        reading->says_null || (reading->edit.is_generated && dialect->version >= 80000);
+    bool is_exempt = reading->says_null || (column->is_generated && dialect->version >= 80000);
     if (column->form == FORM_TIMESTAMP && dialect->implicit_timestamps && !is_exempt)
         column->nullable = false;
     if (reading->is_primary)

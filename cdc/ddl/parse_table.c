@@ -234,7 +234,6 @@ static bool parse_partitioning(struct parser *parser, const struct table_name *t
     static const char *const harmless[] = {"PARTITION BY",
                                            "ADD PARTITION",
                                            "COALESCE PARTITION",
-                                           "REORGANIZE PARTITION",
                                            "ANALYZE PARTITION",
                                            "CHECK PARTITION",
                                            "OPTIMIZE PARTITION",
@@ -249,6 +248,11 @@ static bool parse_partitioning(struct parser *parser, const struct table_name *t
     static const char *const draining[] = {"DROP PARTITION", "TRUNCATE PARTITION", "DISCARD", NULL};
     if (accept_any(parser, draining)) {
         add_effect(parser, EFFECT_DRAIN, table);
+    } else if (accept(parser, "REORGANIZE PARTITION")) {
+        while (!at_end(parser) && !lexer_sees(&parser->lexer, "VALUES IN"))
+            lexer_advance(&parser->lexer);
+        if (!at_end(parser)) /* the rows of a value that is no longer listed are dropped */
+            add_effect(parser, EFFECT_DRAIN, table);
     } else if (accept(parser, "IMPORT")) {
         add_effect(parser, EFFECT_FILL, table);
     } else if (accept(parser, "EXCHANGE PARTITION")) {

@@ -125,3 +125,10 @@ struct effect *take_effect(struct parser *parser, enum effect_kind kind)
     table_name_free(&table);
     return effect;
 }
+
+void take_effects(struct parser *parser, enum effect_kind kind)
+{
+    accept(parser, "IF EXISTS");
+    while (take_effect(parser, kind) && accept(parser, ","))
+        continue;
+}

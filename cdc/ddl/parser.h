@@ -57,6 +57,12 @@ struct effect *add_effect(struct parser *parser, enum effect_kind kind,
 /* Reads a table's name and adds the effect on it; NULL if none comes next. */
 struct effect *take_effect(struct parser *parser, enum effect_kind kind);
 
+/* Reads a list of names, after any IF EXISTS. */
+void take_effects(struct parser *parser, enum effect_kind kind);
+
+/* parse_dml.c: false if the statement is something else. */
+bool parse_dml(struct parser *parser);
+
 /* parse_type.c */
 void parse_type(struct parser *parser, struct column_edit *edit);
 bool accept_charset_keyword(struct parser *parser);

@@ -138,13 +138,17 @@ static bool string_fits(const struct column *old, const struct column *new)
     return new->type->width == 4 || blob_bytes(new) / widest(new) >= characters_at_most(old);
 }
 
-static bool string_changes(const struct column *old, const struct column *new, bool strict)
+static bool string_changes(const struct column *old, const struct column *new, uint64_t sql_mode)
 {
     bool was_padded = old->type->storage == STORAGE_CHAR;
     if (new->type->storage == STORAGE_CHAR &&
         (!was_padded || (new->form == FORM_BYTES &&new->length != old->length)))
         return true;
-    return !strict && !string_fits(old, new);
+    if (was_padded && new->type->storage != STORAGE_CHAR && sql_mode &MODE_PAD_CHAR)
+        return true;
+    /* Even strict mode lets a TEXT lose trailing spaces. */
+    return (!(sql_mode & MODE_STRICT) || old->type->storage == STORAGE_BLOB) &&
+           !string_fits(old, new);
 }
 
 /* An ENUM keeps its values by label. A SET prints its labels in order, so that must hold too. */
@@ -169,8 +173,17 @@ static bool labels_change(const struct column *old, const struct column *new, bo
     return new->has_garbled_labels && !old->has_garbled_labels;
 }
 
-bool retype_changes_values(const struct column *old, const struct column *new, bool strict)
+bool retype_renumbers_labels(const struct column *old, const struct column *new)
 {
+    for (size_t i = 0; i < old->label_count; i++)
+        if (i == new->label_count || !text_equal(old->labels[i].text, new->labels[i].text))
+            return true;
+    return false;
+}
+
+bool retype_changes_values(const struct column *old, const struct column *new, uint64_t sql_mode)
+{
+    bool strict = sql_mode & MODE_STRICT;
     if (!old->type || !new->type)
         return true;
     if (is_integer(old) && is_integer(new))
@@ -180,7 +193,7 @@ bool retype_changes_values(const struct column *old, const struct column *new, b
     if (old->form != new->form)
         return true;
     if (is_string(old) && is_string(new))
-        return string_changes(old, new, strict);
+        return string_changes(old, new, sql_mode);
     if (old->label_count)
         return labels_change(old, new, strict);
     bool rounds_afresh =

@@ -1,6 +1,7 @@
 /* retype.h: the type that the server makes of the one written, and what a change of type does. */
 #pragma once
 
+#include "cdc/ddl/dialect.h"
 #include "cdc/model/column.h"
 
 /* Gives a column as written its character set, and the type that follows from that. `conversion`
@@ -13,4 +14,6 @@ void retype_converted(struct column *column, const struct collation *conversion)
 
 /* Whether some value could read differently in an event afterwards. In strict mode the server
  * refuses to clip one, so a narrower type changes nothing either. */
-bool retype_changes_values(const struct column *old, const struct column *new, bool strict);
+bool retype_changes_values(const struct column *old, const struct column *new, uint64_t sql_mode);
+/* Whether a label has another number afterwards, which an expression can see. */
+bool retype_renumbers_labels(const struct column *old, const struct column *new);

@@ -19,13 +19,6 @@ static void skip_wait(struct parser *parser)
         lexer_advance(&parser->lexer);
 }
 
-static void take_effects(struct parser *parser, enum effect_kind kind)
-{
-    accept(parser, "IF EXISTS");
-    while (take_effect(parser, kind) && accept(parser, ","))
-        continue;
-}
-
 static void parse_create_database(struct parser *parser, bool replaces)
 {
     bool conditional = accept(parser, "IF NOT EXISTS");
@@ -184,40 +177,18 @@ static void parse_ddl(struct parser *parser)
     }
 }
 
-/* Of a statement that joins tables, takes every name for one that it may write: too many rather
- * than too few, since the answer decides whether a job may go on. */
-static void take_written_tables(struct parser *parser)
+static enum statement_kind parse_temporary(struct parser *parser)
 {
-    while (!at_end(parser) && !at(parser, "SET") && !at(parser, "WHERE")) {
-        if (lexer_has_name(&parser->lexer))
-            take_effect(parser, EFFECT_WRITE);
-        else
-            lexer_advance(&parser->lexer);
-    }
-}
-
-static bool parse_dml(struct parser *parser)
-{
-    static const char *const modifiers[] = {"LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED",
-                                            "IGNORE",       "INTO",          NULL};
-    if (accept(parser, "INSERT") || accept(parser, "REPLACE")) {
-        while (accept_any(parser, modifiers))
-            continue;
+    if (accept(parser, "CREATE TEMPORARY TABLE") ||
+        accept(parser, "CREATE OR REPLACE TEMPORARY TABLE")) {
+        accept(parser, "IF NOT EXISTS");
         take_effect(parser, EFFECT_WRITE);
-    } else if (accept(parser, "LOAD")) {
-        if (skip_past(parser, "INTO TABLE"))
-            take_effect(parser, EFFECT_WRITE);
-    } else if (accept(parser, "DELETE FROM")) {
-        struct effect *first = take_effect(parser, EFFECT_WRITE);
-        if (first && at_end(parser))
-            first->kind = EFFECT_DELETE_ALL;
-        take_written_tables(parser);
-    } else if (accept(parser, "UPDATE") || accept(parser, "DELETE")) {
-        take_written_tables(parser);
-    } else {
-        return false;
+        return STATEMENT_CREATE_TEMPORARY;
     }
-    return true;
+    if (!accept(parser, "DROP TEMPORARY TABLE"))
+        return STATEMENT_OTHER;
+    take_effects(parser, EFFECT_WRITE);
+    return STATEMENT_DROP_TEMPORARY;
 }
 
 static enum statement_kind parse_transaction_control(struct parser *parser)
@@ -252,13 +223,15 @@ static enum statement_kind parse_any(struct parser *parser)
 {
     if (accept(parser, "SET STATEMENT")) /* MariaDB's settings for one statement */
         skip_past(parser, "FOR");
+    if (accept(parser, "ANALYZE") && accept(parser, "FORMAT =")) /* MariaDB runs what it analyses */
+        lexer_advance(&parser->lexer);
     if (accept(parser, "WITH"))
         while (!at_end(parser) && !at(parser, "UPDATE") && !at(parser, "DELETE"))
             lexer_skip(&parser->lexer);
     if (at(parser, "SELECT") || at(parser, "DO"))
         return STATEMENT_CALL;
     enum statement_kind control = parse_transaction_control(parser);
-    if (control != STATEMENT_OTHER)
+    if (control != STATEMENT_OTHER || (control = parse_temporary(parser)) != STATEMENT_OTHER)
         return control;
     if (parse_dml(parser))
         string_replace(&parser->statement->problem, NULL);
@@ -270,7 +243,7 @@ static enum statement_kind parse_any(struct parser *parser)
 void statement_parse(struct statement *statement, const char *sql, size_t length, const char *db,
                      const struct dialect *dialect)
 {
-    *statement = (struct statement){.alteration.strict = dialect->sql_mode & MODE_STRICT};
+    *statement = (struct statement){.alteration.sql_mode = dialect->sql_mode};
     char *stored_db = string_copy(db);
     if (dialect->fold_names)
         utf8_lower(stored_db);

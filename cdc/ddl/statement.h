@@ -13,6 +13,8 @@ enum statement_kind {
     STATEMENT_XA_START,
     STATEMENT_XA_COMMIT,
     STATEMENT_XA_ROLLBACK,
+    STATEMENT_CREATE_TEMPORARY, /* each of these two has an EFFECT_WRITE for the name */
+    STATEMENT_DROP_TEMPORARY,
     STATEMENT_CALL,   /* of a function that wrote rows, logged as text */
     STATEMENT_CHANGE, /* DDL, or DML that is logged as text in place of its rows */
 };
@@ -48,7 +50,8 @@ void table_name_free(struct table_name *name);
 struct effect {
     enum effect_kind kind;
     struct table_name table, other;
-    bool conditional; /* IF NOT EXISTS, or for a rename IF EXISTS */
+    bool conditional;    /* IF NOT EXISTS, or for a rename IF EXISTS */
+    bool may_have_alias; /* in a join, where the next effect would be of that */
 };
 
 struct statement {

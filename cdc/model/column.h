@@ -22,7 +22,7 @@ struct column {
     char *name, *type_name;
     uint32_t length; /* characters, bytes, bits or digits, as the type declares them */
     uint8_t scale;   /* digits after the point, in decimals and times */
-    bool is_unsigned, nullable;
+    bool is_unsigned, nullable, is_generated, auto_increments;
     bool is_row_end;            /* says whether a row of a system-versioned table is current */
     struct collation collation; /* of text, an ENUM or a SET */
     struct label *labels;       /* of an ENUM or SET */

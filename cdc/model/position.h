@@ -34,7 +34,7 @@ struct bookmark {
     struct position transaction; /* the start of the first one that is not wholly delivered */
     uint64_t events_done;        /* its rows events and DDL that are, whatever their table */
     uint32_t file_time_s;        /* when the file was begun, since a reset reuses names; or 0 */
-    uint64_t rows_done;          /* the rows in those, if they share one compressed event */
+    uint64_t rows_done;          /* the rows of captured tables in those */
 };
 
 cJSON *bookmark_to_json(const struct bookmark *bookmark);

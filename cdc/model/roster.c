@@ -121,6 +121,7 @@ static bool load_table(struct roster *roster, const char *text)
     if (whole) {
         struct tracked *tracked = roster_add(roster, db, name, json_get_bool(json, "captured"));
         tracked->occupant = (enum occupant)occupant;
+        tracked->hidden_from = (uint32_t)json_get_u64(json, "hiddenFrom");
         coverage_from_json(&tracked->copied, json);
         tracked->sink_is_empty = json_get_bool(json, "sinkIsEmpty");
         tracked->since = position_from_json(json_get(json, "since"));
@@ -200,6 +201,8 @@ void tracked_save(const struct tracked *tracked, struct batch *batch)
     json_put_string(json, "name", tracked->name);
     json_put_string(json, "occupant", occupants[tracked->occupant]);
     cJSON_AddBoolToObject(json, "captured", tracked->is_captured);
+    if (tracked->hidden_from)
+        json_put_u64(json, "hiddenFrom", tracked->hidden_from);
     if (tracked->is_captured)
         sink_to_json(tracked, json);
     batch_put_record(batch, RECORD_TABLE, tracked->id, json);

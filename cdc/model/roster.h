@@ -21,6 +21,7 @@ struct tracked {
     struct table *definition; /* NULL while it is not known */
     enum occupant occupant;
     bool is_captured;
+    uint32_t hidden_from; /* the session whose temporary table has this name; or 0 */
 
     /* Only of a captured table. */
     struct coverage copied;

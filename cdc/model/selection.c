@@ -42,14 +42,19 @@ static bool glob_matches(const char *glob, const char *end, const char *text)
     return glob == end;
 }
 
-static bool matches_exactly(const char *pattern, const char *db, const char *name)
+bool is_system_database(const char *db)
 {
     static const char *const system[] = {"mysql", "sys", "information_schema", "performance_schema",
                                          NULL};
+    return text_index(system, db) >= 0;
+}
+
+static bool matches_exactly(const char *pattern, const char *db, const char *name)
+{
     const char *dot = find_unescaped(pattern, ".");
     if (!*dot || !glob_matches(pattern, dot, db))
         return false;
-    if (find_unescaped(pattern, "*?") < dot && text_index(system, db) >= 0)
+    if (find_unescaped(pattern, "*?") < dot && is_system_database(db))
         return false;
     return glob_matches(dot + 1, dot + strlen(dot), name);
 }

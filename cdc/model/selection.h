@@ -15,6 +15,7 @@ struct selection {
 
 bool pattern_is_valid(const char *pattern);
 
+bool is_system_database(const char *db);
 /* No wildcard matches the server's own databases: they have to be named. */
 bool pattern_matches(const char *pattern, const char *db, const char *name, bool fold_case);
 

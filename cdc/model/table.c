@@ -153,6 +153,7 @@ struct table *table_copy(const struct table *table, const char *db, const char *
         *APPEND(copy->indexes, copy->index_count) = index_copy(&table->indexes[i]);
     copy->engine = string_copy(table->engine);
     collation_copy(&copy->collation, &table->collation);
+    copy->charset_is_guessed = table->charset_is_guessed;
     copy->is_versioned = table->is_versioned;
     table_finish(copy);
     return copy;

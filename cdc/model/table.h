@@ -44,6 +44,7 @@ struct table {
     size_t index_count;
     char *engine;               /* in lower case; NULL for the server's default */
     struct collation collation; /* for new columns */
+    bool charset_is_guessed;    /* the binlog left that out, so the catalog should be asked */
     bool is_versioned;          /* MariaDB keeps its past rows */
 
     /* The primary key, else the first unique one without nullable columns; else empty. */

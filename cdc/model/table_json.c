@@ -60,6 +60,10 @@ static void column_to_json(const struct column *column, cJSON *json)
     json_put_u64(json, "scale", column->scale);
     cJSON_AddBoolToObject(json, "unsigned", column->is_unsigned);
     cJSON_AddBoolToObject(json, "nullable", column->nullable);
+    if (column->is_generated)
+        cJSON_AddTrueToObject(json, "generated");
+    if (column->auto_increments)
+        cJSON_AddTrueToObject(json, "autoIncrement");
     if (column->is_row_end)
         cJSON_AddTrueToObject(json, "rowEnd");
     collation_to_json(&column->collation, json);
@@ -76,6 +80,8 @@ static bool column_from_json(struct column *column, const cJSON *json)
     column->scale = (uint8_t)json_get_u64(json, "scale");
     column->is_unsigned = json_get_bool(json, "unsigned");
     column->nullable = json_get_bool(json, "nullable");
+    column->is_generated = json_get_bool(json, "generated");
+    column->auto_increments = json_get_bool(json, "autoIncrement");
     column->is_row_end = json_get_bool(json, "rowEnd");
     collation_from_json(&column->collation, json);
     const cJSON *labels = json_get(json, "labels"), *label;

@@ -183,16 +183,80 @@ bool labels_look_up(struct source *source, struct table *table, struct error *er
     return ok;
 }
 
-void labels_mend(struct table *table, const struct table *other)
+static bool prints_as(const char *exact, const char *printed)
+{
+    for (size_t length; (length = utf8_char_length(exact)); exact += length) {
+        if (length == 4 ? *printed != '?' : strncmp(exact, printed, length) != 0)
+            return false;
+        printed += length == 4 ? 1 : length;
+    }
+    return !*printed;
+}
+
+static bool can_mend(const struct column *column, const struct column *other, bool is_same)
+{
+    if (!other || other->label_count < column->label_count)
+        return false;
+    for (size_t n = 0; !is_same && n < column->label_count; n++)
+        if (!prints_as(other->labels[n].text, column->labels[n].text) &&
+            !text_equal(other->labels[n].text, column->labels[n].text))
+            return false;
+    return true;
+}
+
+static void mend(struct column *column, const struct column *other)
+{
+    for (size_t n = 0; n < column->label_count; n++)
+        if (column->labels[n].state == LABEL_GARBLED)
+            label_set(&column->labels[n], other->labels[n].text, other->labels[n].length,
+                      other->labels[n].state);
+    column_finish(column);
+}
+
+void labels_mend(struct table *table, const struct table *other, bool is_same)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         struct column *column = &table->columns[i];
         const struct column *same = table_find_column(other, column->name);
-        for (size_t n = 0;
-             same && same->label_count == column->label_count && n < same->label_count; n++)
-            if (column->labels[n].state == LABEL_GARBLED)
-                label_set(&column->labels[n], same->labels[n].text, same->labels[n].length,
-                          same->labels[n].state);
-        column_finish(column);
+        if (column->has_garbled_labels && can_mend(column, same, is_same))
+            mend(column, same);
+    }
+}
+
+static bool spell_alike(const struct column *a, const struct column *b, size_t count)
+{
+    for (size_t n = 0; n < count; n++)
+        if (!text_equal(a->labels[n].text, b->labels[n].text))
+            return false;
+    return true;
+}
+
+static const struct column *only_model(const struct table *table, const struct column *column,
+                                       const struct roster *roster)
+{
+    const struct map *maps[] = {&roster->tables, &roster->bystanders};
+    const struct column *model = NULL;
+    for (size_t which = 0; which < COUNT_OF(maps); which++) {
+        MAP_EACH(entry, maps[which]) {
+            const struct table *other = ((const struct tracked *)entry->value)->definition;
+            const struct column *same = other ? table_find_column(other, column->name) : NULL;
+            if (!can_mend(column, same, false) || text_equal(entry->key, table->id))
+                continue;
+            if (model && !spell_alike(model, same, column->label_count))
+                return NULL;
+            model = model ? model : same;
+        }
+    }
+    return model;
+}
+
+void labels_borrow(struct table *table, const struct roster *roster)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        struct column *column = &table->columns[i];
+        const struct column *model =
+            column->has_garbled_labels ? only_model(table, column, roster) : NULL;
+        if (model)
+            mend(column, model);
     }
 }

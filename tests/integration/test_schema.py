@@ -63,6 +63,37 @@ def test_an_online_schema_change_just_works(db, job, shadow, old, begun_before_t
     assert job.changes() == [("c", None, {"w": 9, "id": 2, "v": 2})]
 
 
+def test_a_table_that_was_copied_empty_has_no_values_to_rewrite(db, job):
+    db.sql("CREATE TABLE t (v INT)")
+    job.run()
+    db.sql("ALTER TABLE t MODIFY v TEXT")
+    job.run()
+    assert job.stale() == []
+
+
+@everywhere
+def test_a_lagging_job_knows_a_table_from_another_database(private_job):
+    job = private_job()
+    job.db.sql("CREATE TABLE t (n INT); CREATE DATABASE other; CREATE TABLE other.m (a INT)")
+    job.run()
+    for making in ("CREATE TABLE n LIKE other.m", "RENAME TABLE other.m TO n"):
+        job.db.sql(f"{making}; INSERT INTO n VALUES (1); DROP TABLE n")
+    job.run()
+    assert job.changes() == [("c", None, {"a": 1}), ("t", None, None)] * 2
+
+
+@everywhere
+def test_a_temporary_table_is_not_taken_for_the_one_that_it_hides(db, followed):
+    db.sql("SET binlog_format = STATEMENT; CREATE TEMPORARY TABLE t (a INT)")
+    followed.run()
+    db.sql("INSERT INTO t VALUES (1); ALTER TABLE t ADD b INT; TRUNCATE t; DROP TABLE t")
+    followed.run()
+    assert followed.ops() == "r"
+    db.sql("TRUNCATE t")
+    followed.run()
+    assert followed.ops() == "rt"
+
+
 def test_a_table_that_only_looks_like_a_shadow_is_captured(db, job):
     job.exclude = None
     db.sql("CREATE TABLE _a_new SELECT 1 AS n")
@@ -81,6 +112,33 @@ def test_a_table_that_only_looks_like_a_shadow_is_captured(db, job):
         ("ALTER TABLE t MODIFY v BLOB", ["t"]),
         ("ALTER TABLE t MODIFY v BLOB; TRUNCATE t", []),
         ("TRUNCATE t; ALTER TABLE t MODIFY v BLOB", []),
+        ("ALTER TABLE t MODIFY id INT AUTO_INCREMENT", ["t"]),
+        (
+            "TRUNCATE t; ALTER TABLE t MODIFY id INT AUTO_INCREMENT; INSERT INTO t () VALUES ();"
+            "ALTER TABLE t MODIFY id BIGINT AUTO_INCREMENT",
+            [],
+        ),
+        ("ALTER TABLE t DROP v, ADD v VARCHAR(100)", ["t"]),
+        ("ALTER TABLE t MODIFY v TEXT; ALTER TABLE t MODIFY v VARCHAR(3)", ["t"]),
+        (
+            "ALTER TABLE t ADD s TIMESTAMP NULL DEFAULT NOW(); ALTER TABLE t MODIFY s TIMESTAMP NOT NULL",
+            ["t"],
+        ),
+        (
+            "SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'; ALTER TABLE t ADD c CHAR(5);"
+            "ALTER TABLE t MODIFY c VARCHAR(9)",
+            ["t"],
+        ),
+        (
+            "ALTER TABLE t ADD e ENUM('a', 'b'), ADD g INT AS (e + 0);"
+            "ALTER TABLE t MODIFY e ENUM('b', 'a')",
+            ["t"],
+        ),
+        (
+            "ALTER TABLE t PARTITION BY LIST (id) (PARTITION p VALUES IN (1, 2));"
+            "ALTER TABLE t REORGANIZE PARTITION p INTO (PARTITION p VALUES IN (2))",
+            ["t"],
+        ),
         ("CREATE TABLE _n LIKE t; INSERT INTO _n SELECT * FROM t; RENAME TABLE _n TO u", ["u"]),
         ("CREATE TABLE _n LIKE t; RENAME TABLE _n TO u", []),
         ("CREATE TABLE _n LIKE t; RENAME TABLE t TO _o, _n TO t", ["t"]),
@@ -159,6 +217,8 @@ def test_a_two_phase_alter_counts_only_when_it_commits(db, followed):
     with pytest.raises(pymysql.IntegrityError):
         db.sql("ALTER TABLE t ADD lost INT, ADD UNIQUE (v)")
     db.sql("ALTER TABLE t ADD n INT FIRST, ALGORITHM = COPY; UPDATE t SET n = id")
+    with pytest.raises(pymysql.IntegrityError):
+        db.sql("CREATE TABLE _u (v INT); CREATE OR REPLACE TABLE _u (UNIQUE (v)) SELECT v FROM t")
     db.sql("CREATE SEQUENCE s; SELECT NEXTVAL(s); ALTER SEQUENCE s RESTART; DROP SEQUENCE s")
     followed.run("--set", "sink.schemaChanges=true")
     assert followed.ops() == "rcsuu"

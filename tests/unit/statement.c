@@ -29,7 +29,7 @@ TEST(statements_name_the_tables_they_touch)
 {
     check(&mysql, "/* DROP TABLE x */ truncate # y\n TABLE`a ``b`", "truncate d.a `b");
     check(&mysql, "DROP TABLE IF EXISTS a, e.`b` /* generated */", "drop d.a; drop e.b");
-    check(&mysql, "DROP /*!40005 TEMPORARY */ TABLE a", "");
+    check(&mysql, "DROP /*!40005 TEMPORARY */ TABLE a", "write d.a");
     check(&mysql, "DROP SCHEMA IF EXISTS e", "drop e.*");
     check(&mysql, "ALTER DATABASE CHAR SET latin1", "alter d.*");
     check(&mysql, "ALTER DATABASE charset CHARSET latin1", "alter charset.*");
@@ -47,6 +47,11 @@ TEST(statements_name_the_tables_they_touch)
     check(&mysql, "CREATE TRIGGER t AFTER INSERT ON a FOR EACH ROW DELETE FROM b", "");
     check(&mysql, "INSERT IGNORE INTO a (b) SELECT * FROM c", "write d.a");
     check(&mysql, "WITH c AS (SELECT 1) UPDATE a, e.b SET x = y", "write d.a; write e.b");
+    check(&mysql, "UPDATE a JOIN b AS x, c SET x.v = (a.v, 1), c.v = 2",
+          "write d.b; write d.x; write d.c");
+    check(&mysql, "DELETE a.* FROM a, b WHERE 1", "write d.a");
+    check(&mysql, "DELETE FROM x USING a x, b", "write d.a; write d.x");
+    check(&mysql, "ANALYZE FORMAT=JSON UPDATE a SET v = 1", "write d.a");
 }
 
 TEST(unknown_syntax_is_noticed_and_hides_no_rename)
