@@ -4,6 +4,7 @@
 # make test     run the unit and integration tests against real servers
 # make lint     check format, static analysis and layering; make format mends the first
 # make bench    measure speed, memory and lock time
+# make torture  500 faults under traffic, and transactions of ten million rows and over 4 GiB
 # make fuzz     feed damaged input to each parser for FUZZ_SECONDS
 #
 # SANITIZE=address,undefined or SANITIZE=thread builds and tests with sanitizers.
@@ -43,7 +44,7 @@ headers := $(wildcard $(addsuffix *.h,$(sort $(dir $(sources)))))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 shell_scripts := .ci/run scripts/common.sh scripts/deps scripts/servers
 
-.PHONY: all deps check-deps unit-tests test demo bench fuzz lint format clean
+.PHONY: all deps check-deps unit-tests test demo bench torture fuzz lint format clean
 all: $(BUILD)/tailrace
 
 $(BUILD)/tailrace: $(call objects,$(program_sources) $(library_sources))
@@ -74,6 +75,11 @@ test:
 	@scripts/deps build test databases kafka
 	@$(build_quietly) all unit-tests
 	TAILRACE_BUILD=$(BUILD) $(VENV)/pytest -n 3 --dist loadfile $(PYTEST_ARGS)
+
+torture:
+	@scripts/deps bench
+	@TAILRACE_FAULTS=250 $(MAKE) --no-print-directory test \
+		PYTEST_ARGS='-n 0 -s tests/integration/test_torture.py tests/integration/huge.py'
 
 demo:
 	@scripts/deps build python3 mysql

@@ -64,8 +64,8 @@ static bool add_row(struct source *source, const struct coverage *copied, struct
 }
 
 bool changes_add(struct source *source, const struct spooled *rows_event,
-                 const struct origin *origin, struct rows_workspace *workspace, struct batch *batch,
-                 struct error *err)
+                 const struct origin *origin, struct rows_workspace *workspace, uint64_t delivered,
+                 struct batch *batch, struct error *err)
 {
     const struct mapping *mapping = rows_event->mapping;
     struct table *table = mapping->layout.table;
@@ -79,7 +79,8 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
     bool ok = rows_open(&rows, &rows_event->event, err);
     for (; ok && rows.in.left; change.row++, done++)
         ok = rows_next(&rows, &change, err) &&
-             (!change.op || add_row(source, &mapping->tracked->copied, change, batch, err));
+             (!change.op || done < delivered ||
+              add_row(source, &mapping->tracked->copied, change, batch, err));
     if (ok)
         source->bookmark.rows_done = done;
     else

@@ -6,7 +6,7 @@
 #include "binlog/spool.h"
 
 /* Adds all of the event's changes to the batch, and counts its rows in the source's bookmark; or
- * on failure neither. */
+ * on failure neither. The first `delivered` rows of the transaction are only counted. */
 bool changes_add(struct source *source, const struct spooled *rows_event,
-                 const struct origin *origin, struct rows_workspace *workspace, struct batch *batch,
-                 struct error *err);
+                 const struct origin *origin, struct rows_workspace *workspace, uint64_t delivered,
+                 struct batch *batch, struct error *err);

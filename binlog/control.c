@@ -180,6 +180,56 @@ bool announcement_read(struct announcement *announcement, const struct event *ev
     return !in.failed || event_damaged("a GTID event is cut short", err);
 }
 
+static void read_mysql_list(struct gtids *set, struct cursor *in)
+{
+    enum { MAX_TAG_BYTES = 32 };
+    uint64_t header = cursor_uint(in, 8);
+    bool has_tags = header >> 56; /* then a version stands on both sides of the count */
+    for (uint64_t origins = has_tags ? header << 8 >> 16 : header; origins && !in->failed;
+         origins--) {
+        const uint8_t *uuid = cursor_bytes(in, 16);
+        struct cursor tag = cursor_part(in, has_tags ? read_varying(in) : 0);
+        if (in->failed || tag.left > MAX_TAG_BYTES)
+            return cursor_fail(in);
+        struct gtid_run run;
+        char *end = put_uuid(run.origin, uuid);
+        *(tag.left ? (char *)mempcpy(mempcpy(end, ":", 1), tag.next, tag.left) : end) = '\0';
+        for (uint64_t runs = cursor_uint(in, 8); runs && !in->failed; runs--) {
+            run.first = cursor_uint(in, 8);
+            run.last = cursor_uint(in, 8) - 1;
+            if (!run.first || run.last < run.first)
+                return cursor_fail(in);
+            gtids_add_run(set, &run);
+        }
+    }
+}
+
+/* Of each domain, the latest comes last. */
+static void read_mariadb_list(struct gtids *set, struct cursor *in)
+{
+    enum { COUNT_BITS = 0x0FFFFFFF };
+    for (uint64_t count = cursor_uint(in, 4) & COUNT_BITS; count && !in->failed; count--) {
+        struct gtid_run run;
+        *put_unsigned(run.origin, cursor_uint(in, 4)) = '\0';
+        run.first = cursor_uint(in, 4);
+        run.last = cursor_uint(in, 8);
+        gtids_add_run(set, &run);
+    }
+}
+
+bool gtid_list_read(struct gtids *set, const struct event *event, struct error *err)
+{
+    struct cursor in = event->body;
+    if (!event_lists_gtids(event))
+        cursor_fail(&in);
+    else if (event->type == EVENT_PREVIOUS_GTIDS)
+        read_mysql_list(set, &in);
+    else
+        read_mariadb_list(set, &in);
+    set->is_known = !in.failed;
+    return set->is_known || event_damaged("a file's list of earlier GTIDs cannot be read", err);
+}
+
 bool xa_prepare_read(const struct event *event, bool *one_phase, struct buffer *id,
                      struct error *err)
 {

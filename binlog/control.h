@@ -27,15 +27,17 @@ bool query_is(const struct query *query, const char *sql);
 
 /* What the event before a transaction says of it. */
 struct announcement {
-    char gtid[112];    /* "" if it has none */
-    int64_t commit_ms; /* 0 if not given */
-    bool opens;        /* it also stands for BEGIN */
+    char gtid[GTID_MAX_CHARS]; /* "" if it has none */
+    int64_t commit_ms;         /* 0 if not given */
+    bool opens;                /* it also stands for BEGIN */
     bool is_xa;
 };
 
 bool announcement_read(struct announcement *announcement, const struct event *event,
                        struct error *err);
 
+/* Fills an empty set, which becomes known. */
+bool gtid_list_read(struct gtids *set, const struct event *event, struct error *err);
 /* The id is written as statement_parse names an XA transaction. */
 bool xa_prepare_read(const struct event *event, bool *one_phase, struct buffer *id,
                      struct error *err);

@@ -50,22 +50,29 @@ static bool sink_has_rows(const struct tracked *tracked)
 static void empty_in_sink(const struct application *ddl, struct tracked *tracked)
 {
     struct origin origin = *ddl->origin;
-    origin.restarts_copy = is_being_copied(tracked);
+    origin.emptying = is_being_copied(tracked) ? EMPTIED_TO_RESTART : EMPTIED_AT_SOURCE;
     if (!coverage_is_empty(&tracked->copied))
         tracked_add_truncate(tracked, &origin, ddl->batch);
     string_replace(&tracked->stale, NULL);
     tracked->sink_is_empty = coverage_is_whole(&tracked->copied);
 }
 
-/* The key may have changed, and with it the meaning of the copied ranges. The scan depends on
- * collations as well, so it takes its definition from the catalog. */
+/* The scan depends on collations, so it will take its definition from the catalog. */
 static void restart_copy(const struct application *ddl, struct tracked *tracked)
 {
-    empty_in_sink(ddl, tracked);
-    coverage_clear(&tracked->copied);
-    tracked->sink_is_empty = false;
-    tracked_define(tracked, NULL, ddl->batch);
-    tracked_save(tracked, ddl->batch);
+    struct origin origin = *ddl->origin;
+    origin.emptying = EMPTIED_TO_RESTART;
+    tracked_start_again(tracked, &origin, ddl->batch);
+}
+
+/* Whether the copied ranges still mean what they did, and hold the rows that they should. */
+static bool keeps_copy(const struct application *ddl, const struct effect *effect,
+                       const struct tracked *tracked)
+{
+    const struct table *altered = ddl->altered.table;
+    return !ddl->is_opaque && effect->kind == EFFECT_ALTER && tracked->copied.count &&
+           tracked->definition && altered && !ddl->altered.rewrites &&
+           table_keys_agree(tracked->definition, altered);
 }
 
 static void drop(const struct application *ddl, struct tracked *tracked)
@@ -222,7 +229,7 @@ static void apply_to_table(const struct application *ddl, const struct effect *e
         empty_in_sink(ddl, tracked);
         tracked->occupant = OCCUPANT_EMPTY_TABLE;
         tracked_save(tracked, ddl->batch);
-    } else if (is_being_copied(tracked)) {
+    } else if (is_being_copied(tracked) && !keeps_copy(ddl, effect, tracked)) {
         restart_copy(ddl, tracked);
     } else if (ddl->is_opaque) {
         tracked_define(tracked, NULL, ddl->batch);

@@ -76,6 +76,12 @@ static inline bool event_announces(const struct event *event)
            event->type == EVENT_TAGGED_GTID || event->type == EVENT_MARIADB_GTID;
 }
 
+/* Whether it is the event at the head of a file that says what came before. */
+static inline bool event_lists_gtids(const struct event *event)
+{
+    return event->type == EVENT_PREVIOUS_GTIDS || event->type == EVENT_MARIADB_GTID_LIST;
+}
+
 struct framing {
     struct position next; /* where the next event starts */
     uint32_t file_time_s; /* when that file was begun; 0 until its format event */

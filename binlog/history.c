@@ -103,23 +103,14 @@ static bool note_event(struct history *history, const struct event *event, struc
     return true;
 }
 
-bool history_search(struct history *history, const struct position *since, struct error *err)
+static bool read_on(struct history *history, const struct position *until, struct error *err)
 {
-    struct source *source = history->source;
     struct stream *stream = &history->stream;
-    if (position_compare(since, &history->from) < 0 || position_compare(since, &history->to) > 0) {
-        forget(history);
-        history->from = history->to = *since;
-    }
-    struct position end;
-    if (!source_revive(source, err) ||
-        !server_binlog_end(&source->server, source->control, &end, err))
-        return false;
-    if (position_compare(&history->to, &end) >= 0)
+    if (position_compare(&history->to, until) >= 0)
         return true;
-    if (!stream->connection && !stream_open(stream, source, &history->to, 0, err))
+    if (!stream->connection && !stream_open(stream, history->source, &history->to, 0, err))
         return false;
-    for (struct event event; !stream_has_reached(stream, &end);) {
+    for (struct event event; !stream_has_reached(stream, until);) {
         if (!stream_next(stream, &event, err))
             return false;
         if (!note_event(history, &event, err))
@@ -127,6 +118,29 @@ bool history_search(struct history *history, const struct position *since, struc
     }
     history->to = stream->framing.next;
     return true;
+}
+
+bool history_search_between(struct history *history, const struct position *since,
+                            const struct position *until, struct error *err)
+{
+    forget(history);
+    history->from = history->to = *since;
+    return read_on(history, until, err);
+}
+
+bool history_search(struct history *history, const struct position *since, struct error *err)
+{
+    struct source *source = history->source;
+    struct position end;
+    if (source->is_blind)
+        return true;
+    if (!source_revive(source, err) ||
+        !server_binlog_end(&source->server, source->control, &end, err))
+        return false;
+    bool goes_on =
+        position_compare(since, &history->from) >= 0 && position_compare(since, &history->to) <= 0;
+    return goes_on ? read_on(history, &end, err)
+                   : history_search_between(history, since, &end, err);
 }
 
 static enum trace trace_since(const struct mark *mark, const struct position *since)

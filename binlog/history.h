@@ -14,6 +14,10 @@ void history_free(struct history *history);
 /* Reads from `since` to the present end of the binlog, as far as it has not yet. */
 bool history_search(struct history *history, const struct position *since, struct error *err);
 
+/* The same, but afresh, and no further than `until`. */
+bool history_search_between(struct history *history, const struct position *since,
+                            const struct position *until, struct error *err);
+
 enum trace { TRACE_NONE, TRACE_TOUCHED, TRACE_RESHAPED };
 
 /* What the last search found for a table, or with a NULL name for a database's default. */

@@ -118,6 +118,9 @@ static bool resolve(struct mapping *mapping, struct resolution *found, struct er
         utf8_lower(map->name);
     }
     struct tracked *tracked = found->tracked = roster_find_any(&source->roster, map->db, map->name);
+    if (source->parking &&
+        (tracked && tracked->is_parked) != (source->parking == PARKING_CATCHING_UP))
+        return true;
     if (tracked)
         tracked_note_rows(tracked, found->survey->batch);
     /* Where nothing is copied yet, the copy that is still to come will hold these changes. */

@@ -5,7 +5,8 @@
 bool obstacle_pass(const struct source *source, const struct position *place,
                    const char *consequence, struct error *err)
 {
-    if (err->kind != ERROR_FATAL)
+    /* Going past can touch parked tables, so it waits until they have caught up. */
+    if (err->kind != ERROR_FATAL || source->parking == PARKING_AHEAD)
         return false;
     for (size_t i = 0; i < source->go_past.count; i++) {
         struct position named;

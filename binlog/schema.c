@@ -46,6 +46,31 @@ bool schema_is_about_temporary(const struct roster *roster, const struct logged_
     return tracked && tracked->hidden_from && tracked->hidden_from == sql->query.thread;
 }
 
+static bool is_parked(const struct roster *roster, const struct table_name *table)
+{
+    if (table->name) {
+        const struct tracked *tracked = roster_find(roster, table->db, table->name);
+        return tracked && tracked->is_parked;
+    }
+    MAP_EACH(entry, &roster->tables) {
+        const struct tracked *tracked = entry->value;
+        if (tracked->is_parked && text_equal(tracked->db, table->db))
+            return true;
+    }
+    return false;
+}
+
+bool schema_touches_parked(const struct roster *roster, const struct statement *statement)
+{
+    for (size_t i = 0; i < statement->effect_count; i++) {
+        const struct effect *effect = &statement->effects[i];
+        if (is_parked(roster, &effect->table) ||
+            (effect->other.name && is_parked(roster, &effect->other)))
+            return true;
+    }
+    return false;
+}
+
 bool schema_only_writes(const struct roster *roster, const struct statement *statement)
 {
     return effect_hides_rows(roster, &statement->effects[0]);
@@ -230,8 +255,10 @@ static bool survey_subjects(const struct survey *survey, const struct map *subje
     size_t count = 0;
     MAP_EACH(entry, subjects) {
         struct tracked *tracked = map_get(&survey->source->roster.tables, entry->key);
-        if (tracked)
-            *APPEND(tables, count) = tracked;
+        if (!tracked)
+            continue;
+        source_warn_of_cascade(survey->source, tracked);
+        *APPEND(tables, count) = tracked;
     }
     bool ok = survey_tables(survey, tables, count, err);
     history_rest(survey->history);

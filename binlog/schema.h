@@ -9,6 +9,7 @@ void schema_note_temporary(struct roster *roster, const struct logged_sql *sql,
                            struct batch *batch);
 bool schema_is_about_temporary(const struct roster *roster, const struct logged_sql *sql);
 
+bool schema_touches_parked(const struct roster *roster, const struct statement *statement);
 /* Whether it is DML that is logged as text. That changes no definition, and needs only this. */
 bool schema_only_writes(const struct roster *roster, const struct statement *statement);
 bool schema_follow_write(const struct application *dml, struct error *err);

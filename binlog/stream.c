@@ -6,7 +6,7 @@
 #include "binlog/rows.h"
 #include "cdc/base/clock.h"
 
-enum { SILENCE_LIMIT_S = 30, MARIADB_SAME_SERVER_ID = 4052 };
+enum { MARIADB_SAME_SERVER_ID = 4052 };
 
 /* Declares that this reader knows checksums and MariaDB's GTIDs, and wants two heartbeats a
  * second. MySQL has renamed the variables, so both spellings are set. */
@@ -24,18 +24,28 @@ static uint32_t random_reader_id(void)
     return id | UINT32_C(1) << 31;
 }
 
+static bool skip_to(struct stream *stream, const struct position *start, struct error *err)
+{
+    for (struct event event; !stream_has_reached(stream, start);)
+        if (!stream_next(stream, &event, err))
+            return false;
+    return stream->framing.next.offset == start->offset ||
+           error_set(err, ERROR_FATAL, "no event starts at %s", position_text(start).text);
+}
+
 bool stream_open(struct stream *stream, const struct source *source, const struct position *start,
                  uint32_t reader_id, struct error *err)
 {
-    if (start->offset > UINT32_MAX)
-        return error_set(err, ERROR_FATAL, "cannot ask the server for %s, which is past 4 GiB",
-                         position_text(start).text);
-    *stream = (struct stream){.connection = source_connect(source, SILENCE_LIMIT_S, err),
-                              .framing.next = *start,
+    struct position asked = *start;
+    if (asked.offset > UINT32_MAX) /* a request has only 32 bits for it */
+        asked.offset = FIRST_EVENT_OFFSET;
+    *stream = (struct stream){.connection = source_connect_for_dump(source, err),
+                              .framing.next = asked,
                               .reader_id = reader_id ? reader_id : random_reader_id()};
     if (stream->connection && connection_run(stream->connection, err, "%s", dump_settings) &&
-        (client_dump_open(stream->connection->mysql, start, stream->reader_id) ||
-         connection_fail(stream->connection, err)))
+        (client_dump_open(stream->connection->mysql, &asked, stream->reader_id) ||
+         connection_fail(stream->connection, err)) &&
+        skip_to(stream, start, err))
         return true;
     stream_close(stream);
     return false;
@@ -77,6 +87,12 @@ static bool explain_end(struct stream *stream, struct error *err)
                          "another reader has taken the server id %" PRIu32 ". Give each its own "
                          "source.serverId, or leave it out to get a random one",
                          stream->reader_id);
+    /* A file can be purged under a reader, and the next start says what to do about that. */
+    if (connection->error_number == SERVER_BINLOG_UNREADABLE &&
+        (strstr(err->message, "could not find next log") ||
+         strstr(err->message, "Could not find first log") ||
+         strstr(err->message, "Could not open log")))
+        err->kind = ERROR_TRANSIENT;
     connection_needs(connection, "REPLICATION SLAVE", "*.*", err);
     return stream_blame(stream, stream->framing.next.offset, err);
 }
@@ -100,11 +116,10 @@ static bool check_same_file(struct bookmark *bookmark, uint32_t file_time_s, str
     if (!bookmark->file_time_s)
         bookmark->file_time_s = file_time_s;
     return bookmark->file_time_s == file_time_s ||
-           error_set(
-               err, ERROR_FATAL,
-               "cannot resume: the server's %s is not the file of that name that this job was "
-               "reading, so its binlog has been reset. Start again with a new state directory",
-               bookmark->transaction.file);
+           error_set(err, ERROR_FATAL,
+                     "the server's %s is not the file of that name that this job was reading, so "
+                     "its binlog has been reset",
+                     bookmark->transaction.file);
 }
 
 bool stream_probe(const struct source *source, struct bookmark *bookmark, struct error *err)
@@ -116,10 +131,9 @@ bool stream_probe(const struct source *source, struct bookmark *bookmark, struct
         !stream_open(&stream, source, start, 0, err))
         return false;
     struct event event = {0};
-    bool ok;
-    do
+    bool ok = true;
+    while (ok && !stream.framing.file_time_s)
         ok = stream_next(&stream, &event, err);
-    while (ok && event.type != EVENT_FORMAT);
     ok = ok && check_same_file(bookmark, stream.framing.file_time_s, err);
     while (ok && !event.in_file && position_compare(start, &end) < 0)
         ok = stream_next(&stream, &event, err);

@@ -35,6 +35,8 @@ static void adopt(const struct survey *survey, struct tracked *tracked, struct t
                        survey->batch);
     else if (known || is_same)
         tracked_define(tracked, is_same ? table_retain(current) : NULL, survey->batch);
+    if (!known)
+        source_warn_of_cascade(survey->source, tracked);
 }
 
 /* The catalog first: whatever DDL it shows is in the binlog by the time that is searched. */

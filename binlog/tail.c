@@ -1,6 +1,7 @@
 #include "binlog/tail.h"
 
 #include "binlog/xa.h"
+#include "cdc/base/clock.h"
 
 struct tail {
     struct source *source;
@@ -63,6 +64,21 @@ static bool on_unreadable(struct tail *tail, const struct event *event, struct e
            (transaction->stage == OPEN || transaction_commit(transaction, event, err));
 }
 
+/* It makes the set known where it was not, and brings GTIDs that were declared and never logged. */
+static bool on_gtid_list(struct source *source, const struct event *event, struct error *err)
+{
+    if (!source->server.has_gtids || !event->in_file || source->parking == PARKING_CATCHING_UP)
+        return true;
+    struct gtids listed = {0};
+    bool ok = gtid_list_read(&listed, event, err);
+    if (ok && source->gtids.is_known)
+        gtids_merge(&source->gtids, &listed);
+    else if (ok)
+        gtids_copy(&source->gtids, &listed);
+    gtids_free(&listed);
+    return ok;
+}
+
 static bool on_event(struct tail *tail, const struct event *event, struct error *err)
 {
     struct transaction *transaction = &tail->transaction;
@@ -70,6 +86,8 @@ static bool on_event(struct tail *tail, const struct event *event, struct error 
         return transaction_add_rows(transaction, event, err);
     if (event_announces(event))
         return transaction_announce(transaction, event, err);
+    if (event_lists_gtids(event))
+        return on_gtid_list(tail->source, event, err);
     switch (event->type) {
     case EVENT_QUERY:
     case EVENT_EXECUTE_LOAD:
@@ -83,17 +101,17 @@ static bool on_event(struct tail *tail, const struct event *event, struct error 
         transaction_batch(transaction)->source_time_ms = LAG_CAUGHT_UP;
         return true;
     case EVENT_FORMAT: /* a new file: a transaction left open was cut off by a crash */
+        if (event->in_file)
+            tail->source->gtids.open[0] = '\0';
         return transaction->stage == BETWEEN || transaction_roll_back(transaction, event, err);
     case EVENT_ROTATE:
     case EVENT_STOP:
-    case EVENT_PREVIOUS_GTIDS:
     case EVENT_ROWS_QUERY:
     case EVENT_IGNORABLE:
     case EVENT_TRANSACTION_CONTEXT:
     case EVENT_VIEW_CHANGE:
     case EVENT_MARIADB_ANNOTATE_ROWS:
     case EVENT_MARIADB_CHECKPOINT:
-    case EVENT_MARIADB_GTID_LIST:
     case EVENT_MARIADB_START_ENCRYPTION:
     case EVENT_INTVAR: /* this and the rest only go with a statement, which is judged itself */
     case EVENT_RAND:
@@ -122,9 +140,7 @@ static bool step(struct tail *tail, struct error *err)
     bool ok = on_event(tail, &event, err) || stream_blame(&tail->stream, event.offset, err);
     if (ok && is_between_transactions(tail) &&
         position_compare(&framing->next, &source->bookmark.transaction) != 0) {
-        source->bookmark =
-            (struct bookmark){.transaction = framing->next, .file_time_s = framing->file_time_s};
-        source_save_bookmark(source, transaction_batch(&tail->transaction));
+        transaction_move_on(&tail->transaction);
         /* The socket may hold a long backlog, which shutting it down does not discard. */
         ok = cancel_check(source->cancel, err);
     }
@@ -132,26 +148,32 @@ static bool step(struct tail *tail, struct error *err)
     return ok;
 }
 
-static bool has_reached(const struct source *source, const struct position *until)
+static bool has_reached(const struct source *source, const struct tail_limit *limit)
 {
-    return until && position_compare(&source->bookmark.transaction, until) >= 0;
+    const struct bookmark *until = limit->until;
+    if (until && position_compare(&source->bookmark.transaction, &until->transaction) >=
+                     (until->events_done > 0))
+        return true;
+    return (limit->flag && *limit->flag) ||
+           (limit->deadline_ms && clock_steady_ms() >= limit->deadline_ms);
 }
 
 bool tail_run(struct source *source, struct history *history, const struct tail_settings *settings,
-              const struct position *until, struct error *err)
+              const struct tail_limit *limit, struct error *err)
 {
-    if (has_reached(source, until))
+    if (has_reached(source, limit))
         return true;
     struct tail *tail = memory_zeroed(1, sizeof *tail);
     struct transaction *transaction = &tail->transaction;
     tail->source = transaction->source = source;
     transaction->history = history;
+    transaction->limit = limit->until;
     transaction->stream = &tail->stream;
     transaction->workspace.json_style = source->server.json_style;
     spool_init(&transaction->spool, settings->spool_directory);
     bool ok =
         stream_open(&tail->stream, source, &source->bookmark.transaction, settings->reader_id, err);
-    while (ok && !(is_between_transactions(tail) && has_reached(source, until)))
+    while (ok && !(is_between_transactions(tail) && has_reached(source, limit)))
         ok = step(tail, err);
     stream_close(&tail->stream);
     transaction_free(transaction);

@@ -8,6 +8,12 @@ struct tail_settings {
     const char *spool_directory; /* for transactions too large for memory */
 };
 
-/* Returns at the first transaction boundary at or after `until`; with NULL, only on failure. */
+/* Any of these that is set ends it, at a transaction's end. */
+struct tail_limit {
+    const struct bookmark *until;
+    const atomic_bool *flag;
+    int64_t deadline_ms;
+};
+
 bool tail_run(struct source *source, struct history *history, const struct tail_settings *settings,
-              const struct position *until, struct error *err);
+              const struct tail_limit *limit, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "binlog/obstacle.h"
 #include "binlog/schema.h"
+#include "cdc/model/records.h"
 
 void transaction_free(struct transaction *transaction)
 {
@@ -56,17 +57,27 @@ static bool pass_rows(struct transaction *transaction, struct tracked *tracked,
     return true;
 }
 
+static bool is_wanted(const struct transaction *transaction, const struct spooled *item)
+{
+    const struct position *start = &transaction->source->bookmark.transaction;
+    const struct position *since = &item->mapping->tracked->since;
+    const struct bookmark *limit = transaction->limit;
+    return !transaction->is_delivered && !(since->file[0] && position_compare(start, since) < 0) &&
+           !(limit && item->ordinal > limit->events_done &&
+             position_compare(start, &limit->transaction) >= 0);
+}
+
 static bool deliver(struct transaction *transaction, const struct spooled *item, struct error *err)
 {
     struct source *source = transaction->source;
     struct tracked *tracked = item->mapping->tracked;
-    if (tracked->since.file[0] &&
-        position_compare(&source->bookmark.transaction, &tracked->since) < 0)
+    if (!is_wanted(transaction, item))
         return true;
 
     struct origin origin = origin_of(transaction, &item->event);
-    if (!changes_add(source, item, &origin, &transaction->workspace, transaction_batch(transaction),
-                     err) &&
+    if (!changes_add(source, item, &origin, &transaction->workspace,
+                     transaction->is_split ? source->handover.rows : 0,
+                     transaction_batch(transaction), err) &&
         !pass_rows(transaction, tracked, &origin, err))
         return false;
     mark_done(transaction, item->ordinal, origin.time_ms);
@@ -92,6 +103,7 @@ static void end(struct transaction *transaction)
     mappings_end_transaction(&transaction->mappings);
     transaction->stage = BETWEEN;
     transaction->events = 0;
+    transaction->is_xa = transaction->is_delivered = transaction->is_split = false;
     transaction->announcement.gtid[0] = '\0';
     transaction->announcement.commit_ms = 0;
 }
@@ -106,9 +118,28 @@ bool transaction_commit(struct transaction *transaction, const struct event *eve
     return true;
 }
 
+void transaction_move_on(struct transaction *transaction)
+{
+    struct source *source = transaction->source;
+    const struct framing *framing = &transaction->stream->framing;
+    struct batch *batch = transaction_batch(transaction);
+    source->bookmark =
+        (struct bookmark){.transaction = framing->next, .file_time_s = framing->file_time_s};
+    if (source->parking != PARKING_CATCHING_UP)
+        gtids_close(&source->gtids);
+    if (source->handover.settled.file[0] &&
+        position_compare(&framing->next, &source->handover.settled) >= 0) {
+        source->handover = (struct handover){0};
+        batch_put_record(batch, RECORD_HANDOVER, "", NULL);
+    }
+    source_save_bookmark(source, batch);
+}
+
 bool transaction_pass_gap(struct transaction *transaction, const struct event *event,
                           struct error *err)
 {
+    if (transaction->is_delivered)
+        return true;
     struct position place = stream_place(transaction->stream, event);
     if (!obstacle_pass(transaction->source, &place, "mark every table stale", err))
         return false;
@@ -136,8 +167,21 @@ void transaction_begin(struct transaction *transaction, bool is_xa)
 {
     /* These servers log a transaction that made a temporary table, even if it rolls back. */
     const struct framing *writer = &transaction->stream->framing;
+    transaction->is_xa = is_xa;
     transaction->may_be_undone = is_xa || writer->mariadb || writer->version < 80000;
     transaction->stage = OPEN;
+}
+
+static void note_gtid(struct transaction *transaction)
+{
+    struct source *source = transaction->source;
+    const char *gtid = transaction->announcement.gtid;
+    if (source->handover.settled.file[0] && *gtid) {
+        transaction->is_delivered = gtids_has(&source->gtids, gtid);
+        transaction->is_split = !strcmp(gtid, source->handover.gtid);
+    }
+    source->gtids.is_known &= *gtid != '\0';
+    stpcpy(source->gtids.open, transaction->is_delivered ? "" : gtid);
 }
 
 bool transaction_announce(struct transaction *transaction, const struct event *event,
@@ -148,6 +192,8 @@ bool transaction_announce(struct transaction *transaction, const struct event *e
     if (!announcement_read(&transaction->announcement, event, err))
         return false;
     transaction->stage = ANNOUNCED;
+    if (transaction->source->parking != PARKING_CATCHING_UP)
+        note_gtid(transaction);
     if (transaction->announcement.opens)
         transaction_begin(transaction, transaction->announcement.is_xa);
     return true;
@@ -172,6 +218,8 @@ static bool learn_mapping(struct transaction *transaction, const struct event *e
 bool transaction_add_rows(struct transaction *transaction, const struct event *event,
                           struct error *err)
 {
+    if (transaction->is_delivered && !transaction->is_xa) /* whose commit may still be to come */
+        return true;
     if (event->type == EVENT_TABLE_MAP)
         return mappings_recognise(&transaction->mappings, event) ||
                learn_mapping(transaction, event, err);
@@ -209,6 +257,23 @@ static bool apply_change(struct transaction *transaction, const struct logged_sq
     return schema_apply(&ddl, transaction->history, &transaction->stream->framing.next, err);
 }
 
+/* The job's own tail has followed those that the parked tables' meets. */
+static bool follow_statement(struct transaction *transaction, const struct logged_sql *sql,
+                             const struct event *event, struct error *err)
+{
+    struct source *source = transaction->source;
+    if (transaction->is_delivered || transaction->is_split ||
+        source->parking == PARKING_CATCHING_UP)
+        return true;
+    if (source->parking && schema_touches_parked(&source->roster, &sql->statement))
+        return error_set(err, ERROR_FATAL, "a statement concerns a table that is being copied");
+    if (sql->statement.kind == STATEMENT_CHANGE)
+        return schema_is_about_temporary(&source->roster, sql) ||
+               apply_change(transaction, sql, event, err);
+    schema_note_temporary(&source->roster, sql, transaction_batch(transaction));
+    return true;
+}
+
 bool transaction_add_statement(struct transaction *transaction, const struct logged_sql *sql,
                                const struct event *event, struct error *err)
 {
@@ -224,12 +289,8 @@ bool transaction_add_statement(struct transaction *transaction, const struct log
         return spool_roll_back_to(&transaction->spool, statement->name, err);
     case STATEMENT_CREATE_TEMPORARY:
     case STATEMENT_DROP_TEMPORARY:
-        schema_note_temporary(&transaction->source->roster, sql, transaction_batch(transaction));
-        return true;
     case STATEMENT_CHANGE:
-        return count_event(transaction) ||
-               schema_is_about_temporary(&transaction->source->roster, sql) ||
-               apply_change(transaction, sql, event, err);
+        return count_event(transaction) || follow_statement(transaction, sql, event, err);
     case STATEMENT_CALL:
         error_set(
             err, ERROR_FATAL,

@@ -28,7 +28,10 @@ struct transaction {
     enum stage stage;
     struct announcement announcement;
     uint64_t events;
-    bool may_be_undone;
+    bool may_be_undone, is_xa;
+    bool is_delivered;            /* from another server's binlog */
+    bool is_split;                /* the same, in part */
+    const struct bookmark *limit; /* nothing after it is delivered; may be NULL */
     const char *rows_file; /* NULL unless the spool's events lie in another file than the stream */
 };
 
@@ -41,6 +44,8 @@ void transaction_hand_over(struct transaction *transaction);
 
 bool transaction_announce(struct transaction *transaction, const struct event *event,
                           struct error *err);
+/* Once it has ended, or if there is none: moves the bookmark to where the stream is. */
+void transaction_move_on(struct transaction *transaction);
 void transaction_begin(struct transaction *transaction, bool is_xa);
 
 /* A table map or a rows event. */

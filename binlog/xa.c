@@ -65,6 +65,10 @@ static bool deliver(struct transaction *transaction, const struct prepared *prep
 bool xa_commit(struct transaction *transaction, struct prepared_set *prepared, const char *id,
                const struct event *event, struct error *err)
 {
+    if (transaction->is_delivered) {
+        prepared_free(prepared_take(prepared, id));
+        return true;
+    }
     if (!map_get(&prepared->by_id, id) && !prepared_search(prepared, transaction->source, id, err))
         return false;
     struct prepared *found = prepared_take(prepared, id);

@@ -10,7 +10,7 @@ struct parsed {
 
 bool command_takes(const struct command *command, const struct setting *setting)
 {
-    return command->scope == SCOPE_WHOLE_JOB || setting->locates_state;
+    return setting_is_in(setting, command->scope);
 }
 
 /* A list that is given twice grows, so that neither half is dropped in silence. */
@@ -34,6 +34,9 @@ static void add_pair(struct parsed *parsed, const char *key, size_t key_length, 
 static bool refuse_option(const struct command *command, const char *option, struct error *err)
 {
     const char *nearest = command->reports ? "--json" : "--set";
+    if (command->own.option &&
+        text_distance(option, command->own.option) < text_distance(option, nearest))
+        nearest = command->own.option;
     for (const struct setting *setting = settings; setting->key; setting++)
         if (setting->option && command_takes(command, setting) &&
             text_distance(option, setting->option) < text_distance(option, nearest))
@@ -76,6 +79,21 @@ static bool read_option(const struct command *command, const char *option, const
     return true;
 }
 
+static bool read_own_option(const struct command *command, const char *value, char ***rest,
+                            struct invocation *invocation, struct error *err)
+{
+    const char *option = command->own.option, *placeholder = command->own.placeholder;
+    if (invocation->operand)
+        return error_set(err, ERROR_SETUP,
+                         "%s is given twice. Give it once, and join a list with commas", option);
+    if (!placeholder && value)
+        return error_set(err, ERROR_SETUP, "%s takes no value", option);
+    if (placeholder && !value && (!**rest || text_after(**rest, "--")))
+        return error_set(err, ERROR_SETUP, "%s needs a value: %s %s", option, option, placeholder);
+    invocation->operand = !placeholder ? "" : value ? value : *(*rest)++;
+    return true;
+}
+
 static bool read_argument(const struct command *command, char ***rest, struct parsed *parsed,
                           struct invocation *invocation, struct error *err)
 {
@@ -87,8 +105,10 @@ static bool read_argument(const struct command *command, char ***rest, struct pa
     if (argument[0] == '-' && argument[1]) {
         size_t length = strcspn(argument, "=");
         char *option = string_slice(argument, length);
-        bool ok = read_option(command, option, argument[length] ? argument + length + 1 : NULL,
-                              rest, parsed, err);
+        const char *value = argument[length] ? argument + length + 1 : NULL;
+        bool ok = text_equal(option, command->own.option)
+                      ? read_own_option(command, value, rest, invocation, err)
+                      : read_option(command, option, value, rest, parsed, err);
         free(option);
         return ok;
     }

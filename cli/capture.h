@@ -4,15 +4,19 @@
 #pragma once
 
 #include "binlog/history.h"
+#include "binlog/tail.h"
 #include "cdc/job/job.h"
+#include "snapshot/locking.h"
 
 struct capture {
     const struct job *job;
     struct source source;
     struct history *history;
     bool sink_keeps_strays; /* rows that it got after the last checkpoint stay there */
+    struct locking locking;
+    struct bookmark parked_at; /* if any table is parked */
     struct scan_progress progress;
-    uint64_t lock_us; /* the longest global read lock of this run */
+    uint64_t lock_us; /* the longest lock for a boundary */
 };
 
 void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
@@ -24,9 +28,12 @@ bool capture_has_copying(const struct capture *capture);
 /* Learns from the catalog what the roster lacks, as of the bookmark. */
 bool capture_survey(struct capture *capture, struct batch *batch, struct error *err);
 
-/* Delivers the binlog up to `until`, for what is copied so far; with NULL, without end. */
-bool capture_follow(struct capture *capture, const struct position *until, struct error *err);
+/* These deliver the binlog, for what is copied so far. */
+bool capture_follow(struct capture *capture, const struct tail_limit *limit, struct error *err);
+bool capture_follow_to(struct capture *capture, const struct position *until, struct error *err);
 bool capture_follow_to_now(struct capture *capture, struct error *err);
 
+/* Passes about that much time, following the binlog if the job has a place in it. */
+bool capture_pause(void *capture, int64_t duration_ms, struct error *err);
 /* Succeeds when a job that has an end reaches it. */
 bool capture_run(struct capture *capture, struct error *err);

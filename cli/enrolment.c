@@ -1,8 +1,10 @@
 #include "cli/enrolment.h"
 
+#include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cli/parking.h"
 
 bool enrolment_restore(struct capture *capture, const struct map *records, struct batch *batch,
                        struct error *err)
@@ -10,6 +12,7 @@ bool enrolment_restore(struct capture *capture, const struct map *records, struc
     struct source *source = &capture->source;
     if (!roster_load(&source->roster, records, err))
         return false;
+    parking_restore(capture, records);
     bool scan_was_cut_off = map_get(records, RECORD_SCANNING) != NULL;
     batch_put_record(batch, RECORD_SCANNING, "", NULL);
     MAP_EACH(entry, &source->roster.tables) {
@@ -132,10 +135,35 @@ bool enrolment_update(struct capture *capture, const struct map *listing, const 
     history_rest(capture->history);
     strings_free(&before.include);
     strings_free(&before.exclude);
-    if (ok && capture->job->mode == MODE_TAIL && roster_count_unfinished(&source->roster))
-        return error_set(err, ERROR_SETUP,
-                         "the snapshot in %s is unfinished, so mode tail would leave rows out. Use "
-                         "mode initial, or give this job its own --state",
-                         capture->job->state);
     return ok;
+}
+
+static bool is_named(const struct source *source, const struct strings *patterns,
+                     const struct tracked *tracked)
+{
+    for (size_t i = 0; patterns && i < patterns->count; i++)
+        if (pattern_matches(patterns->items[i], tracked->db, tracked->name,
+                            source->selection.fold_case))
+            return true;
+    return !patterns;
+}
+
+void enrolment_recopy(struct capture *capture, const struct strings *patterns,
+                      const struct map *listing, struct batch *batch)
+{
+    struct source *source = &capture->source;
+    struct origin origin = source_origin(source, &source->bookmark.transaction, clock_wall_ms());
+    origin.emptying = EMPTIED_TO_RECOPY;
+    for (size_t i = source->roster.tables.count; i--;) {
+        struct tracked *tracked = source->roster.tables.entries[i].value;
+        if (!is_named(source, patterns, tracked))
+            continue;
+        bool is_gone = !tracked_is_table(tracked) || (!patterns && !map_get(listing, tracked->id));
+        tracked_start_again(tracked, &origin, batch);
+        if (is_gone)
+            roster_remove(&source->roster, tracked, batch);
+        else if (patterns)
+            log_info("copying %s.%s again, as asked", tracked->db, tracked->name);
+    }
+    capture->progress.rows = 0;
 }

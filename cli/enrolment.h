@@ -7,7 +7,10 @@
 /* Loads the roster that the state records hold. */
 bool enrolment_restore(struct capture *capture, const struct map *records, struct batch *batch,
                        struct error *err);
-
+/* Empties the tables that match, and has them copied again. With NULL, all of them: the listing
+ * must then be as of the bookmark. */
+void enrolment_recopy(struct capture *capture, const struct strings *patterns,
+                      const struct map *listing, struct batch *batch);
 /* `earlier` has the last run's "tables" and "exclude", or is NULL for a new job. */
 bool enrolment_update(struct capture *capture, const struct map *listing, const cJSON *earlier,
                       struct batch *batch, struct error *err);

@@ -6,6 +6,7 @@
 
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
+#include "cdc/model/landmark.h"
 #include "cdc/mysql/client.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
@@ -17,6 +18,14 @@ static const struct command commands[] = {
      .run = command_run},
     {"status", "Show a job's phase, position, lag, counts, progress and last error.",
      SCOPE_STATE_ONLY, .reports = true, .run = command_status},
+    {"position", "Show or move the saved position.", SCOPE_STATE_ONLY, .reports = true,
+     .own = {"--to", "POS", "Where to go on from: " LANDMARK_FORMS "."}, .run = command_position},
+    {"resnapshot", "Empty some tables and copy them again, while the others keep flowing.",
+     SCOPE_STATE_ONLY,
+     .own = {"--tables", "LIST", "The tables: db.table patterns with * and ?. Required."},
+     .run = command_resnapshot},
+    {"reset", "Forget the job's state, wherever it is kept.", SCOPE_STATE_AND_SINK,
+     .own = {"--yes", NULL, "Required, since this cannot be undone."}, .run = command_reset},
     {0},
 };
 

@@ -1,5 +1,6 @@
 #include "cli/rounds.h"
 
+#include "binlog/locate.h"
 #include "binlog/stream.h"
 #include "binlog/survey.h"
 #include "cdc/base/clock.h"
@@ -8,6 +9,7 @@
 #include "cdc/mysql/catalog.h"
 #include "cdc/mysql/charsets.h"
 #include "cdc/mysql/key.h"
+#include "cli/parking.h"
 #include "snapshot/scan.h"
 
 enum { ROUND_PAUSE_MS = 250, LONGEST_ROUND_PAUSE_MS = 10000 };
@@ -17,6 +19,7 @@ struct round {
     struct source *source;
     struct boundary boundary;
     bool is_first;
+    struct map locked; /* the ids of the tables that a boundary of table locks would hold for */
     struct scan_target *targets;
     size_t target_count;
 };
@@ -24,6 +27,13 @@ struct round {
 static bool is_unfinished(const struct tracked *tracked)
 {
     return tracked && !coverage_is_whole(&tracked->copied);
+}
+
+static void start_again(struct source *source, struct tracked *tracked, struct batch *batch)
+{
+    struct origin origin = source_origin(source, &source->bookmark.transaction, clock_wall_ms());
+    origin.emptying = EMPTIED_TO_RESTART;
+    tracked_start_again(tracked, &origin, batch);
 }
 
 /* Without a key to say which rows the sink has, it has to drop them all. */
@@ -37,12 +47,7 @@ static void restart_unplaceable(struct source *source)
         log_warning("%s.%s has no key to resume by, so its copy starts again after a t event",
                     tracked->db, tracked->name);
         struct batch *batch = source_fresh_batch(source);
-        struct origin origin =
-            source_origin(source, &source->bookmark.transaction, clock_wall_ms());
-        origin.restarts_copy = true;
-        tracked_add_truncate(tracked, &origin, batch);
-        coverage_clear(&tracked->copied);
-        tracked_save(tracked, batch);
+        start_again(source, tracked, batch);
         queue_push(source->queue, batch);
     }
 }
@@ -53,25 +58,59 @@ static bool touched(void *history, const struct tracked *tracked, const struct p
     return history_touched(history, tracked->db, tracked->name, since, answer, err);
 }
 
+/* The scan gets a source of its own, since the tail is using the job's. */
+static bool scan_beside_tail(struct round *round, struct scan_plan *plan, struct error *err)
+{
+    struct source *source = round->source;
+    struct source side = {.endpoint = source->endpoint,
+                          .cancel = source->cancel,
+                          .queue = source->queue,
+                          .server = source->server,
+                          .has_worked = true};
+    if (!(side.control = source_connect(source, err)))
+        return false;
+    plan->context = history_new(&side);
+    struct scan *scan = scan_start(&side, &round->boundary, plan);
+    /* What stops it now may pass once no table is parked, and otherwise stops it again then. */
+    bool followed =
+        capture_follow(round->capture, &(struct tail_limit){.flag = scan_has_ended(scan)}, err) ||
+        err->kind == ERROR_FATAL;
+    if (!followed)
+        cancel_request(source->cancel);
+    scan_wind_down(scan);
+    struct error scan_error;
+    bool scanned = scan_finish(scan, &scan_error);
+    if (!scanned && (followed || err->kind == ERROR_CANCELLED))
+        *err = scan_error;
+    history_free(plan->context);
+    source_close(&side);
+    return followed && scanned;
+}
+
 /* The opening batch commits before any row goes out. It leaves a record that stays only if the
  * scan is cut off, when the sink may have rows that no checkpoint knows of. */
 static bool scan(struct round *round, struct batch *opening, struct error *err)
 {
     struct capture *capture = round->capture;
     struct queue *queue = round->source->queue;
+    bool parks = !round->boundary.is_table_lock && parking_is_useful(capture);
+    for (size_t i = 0; parks && i < round->target_count; i++)
+        parking_add(capture, round->targets[i].tracked, opening);
     if (capture->sink_keeps_strays)
         batch_put_record(opening, RECORD_SCANNING, "", cJSON_CreateObject());
     opening->scan = capture->progress;
     opening->commit_at_once = true;
     queue_push(queue, opening);
-
     struct scan_plan plan = {.targets = round->targets,
                              .target_count = round->target_count,
                              .chunk_rows = (uint64_t)capture->job->snapshot.chunk_rows,
+                             .view_s = capture->job->snapshot.view_s,
                              .progress = &capture->progress,
                              .touched = touched,
                              .context = capture->history};
-    bool ok = scan_run(round->source, &round->boundary, &plan, err);
+    bool ok = round->source->parking
+                  ? scan_beside_tail(round, &plan, err)
+                  : scan_finish(scan_start(round->source, &round->boundary, &plan), err);
     struct batch *closing = queue_take(queue);
     batch_put_record(closing, RECORD_SCANNING, "", NULL);
     queue_push(queue, closing);
@@ -129,7 +168,8 @@ static bool choose_targets(struct round *round, const struct map *listing, struc
                 return false;
         } else if (!charsets_bind(round->source, tracked->definition, err)) {
             return false;
-        } else if (listed->has_read_view) {
+        } else if (listed->has_read_view && (round->capture->locking.chosen != LOCKING_TABLES ||
+                                             map_get(&round->locked, tracked->id))) {
             round->targets[round->target_count++] = (struct scan_target){tracked, listed->rows};
         }
     }
@@ -138,21 +178,51 @@ static bool choose_targets(struct round *round, const struct map *listing, struc
     return true;
 }
 
-static bool plan_view_round(struct round *round, struct batch *batch, struct error *err)
+/* Later, the tail meets every new table. */
+static bool begin_at_boundary(struct round *round, const struct map *listing, struct batch *batch,
+                              struct error *err)
 {
     struct source *source = round->source;
-    struct map listing = {0};
-    struct bookmark first = {.transaction = round->boundary.position};
-    bool ok = catalog_list(source, true, &listing, err) &&
-              (!round->is_first || stream_probe(source, &first, err));
-    if (round->is_first) { /* later, the tail meets every new table */
-        MAP_EACH(entry, &listing) {
-            const struct table *table = ((const struct listed *)entry->value)->table;
-            roster_add(&source->roster, table->db, table->name, true);
-        }
-        source->bookmark = first;
-        source_save_bookmark(source, batch);
+    MAP_EACH(entry, listing) {
+        const struct table *table = ((const struct listed *)entry->value)->table;
+        roster_add(&source->roster, table->db, table->name, true);
     }
+    if (source->is_blind)
+        return true;
+    source->bookmark = (struct bookmark){.transaction = round->boundary.position};
+    gtids_copy(&source->gtids, &round->boundary.gtids);
+    if (!stream_probe(source, &source->bookmark, err) ||
+        (!source->gtids.is_known &&
+         !locate_gtids_before(source, &round->boundary.position, &source->gtids, err)))
+        return false;
+    source_save_bookmark(source, batch);
+    return true;
+}
+
+/* Without the binlog, only the catalog tells whether a copy's ranges still mean the same. */
+static bool redefine_unfinished(struct source *source, struct error *err)
+{
+    MAP_EACH(entry, &source->roster.tables) {
+        struct tracked *tracked = entry->value;
+        struct table *current;
+        if (!is_unfinished(tracked) || !tracked->definition)
+            continue;
+        if (!catalog_define(source, tracked, &current, err))
+            return false;
+        struct batch *batch = source_fresh_batch(source);
+        if (!current || !table_keys_agree(tracked->definition, current))
+            start_again(source, tracked, batch);
+        tracked_define(tracked, current, batch);
+        queue_push(source->queue, batch);
+    }
+    return true;
+}
+
+static bool plan_view_round(struct round *round, struct batch *batch, struct error *err)
+{
+    struct map listing = {0};
+    bool ok = catalog_list(round->source, true, &listing, err) &&
+              (!round->is_first || begin_at_boundary(round, &listing, batch, err));
     ok = ok && capture_survey(round->capture, batch, err) &&
          choose_targets(round, &listing, batch, err);
     expect(round->capture, &listing);
@@ -166,9 +236,19 @@ static void note_lock(struct round *round)
     uint64_t lock_us = (uint64_t)round->boundary.lock_us;
     capture->lock_us = lock_us > capture->lock_us ? lock_us : capture->lock_us;
     capture->progress.lock_us = capture->lock_us;
-    log_info("copying as of %s on %zu channel%s; the global read lock was held for %.1f ms",
-             position_text(&round->boundary.position).text, round->boundary.view_count,
-             round->boundary.view_count == 1 ? "" : "s", (double)lock_us / 1e3);
+    struct buffer lock = {0};
+    if (capture->locking.chosen == LOCKING_NONE)
+        buffer_add_text(&lock, "no lock was taken");
+    else
+        buffer_printf(&lock, "%s held for %.1f ms",
+                      capture->locking.chosen == LOCKING_GLOBAL ? "the global read lock was"
+                                                                : "the tables' read locks were",
+                      (double)lock_us / 1e3);
+    log_info("copying as of %s on %zu channel%s; %s",
+             round->source->is_blind ? "now" : position_text(&round->boundary.position).text,
+             round->boundary.view_count, round->boundary.view_count == 1 ? "" : "s",
+             buffer_text(&lock));
+    buffer_free(&lock);
 }
 
 /* What a failed plan put in the batch is true of the first boundary only if all of it is there. */
@@ -181,18 +261,30 @@ static bool abandon(struct round *round, struct batch *batch)
     return false;
 }
 
-static bool copy_in_views(struct round *round, struct error *err)
+static bool take_boundary(struct round *round, const struct map *listing, struct error *err)
+{
+    MAP_EACH(entry, listing)
+        if (((const struct listed *)entry->value)->has_read_view &&
+            is_unfinished(map_get(&round->source->roster.tables, entry->key)))
+            map_put(&round->locked, entry->key, round);
+    struct capture *capture = round->capture;
+    return boundary_take(&round->boundary, round->source, &capture->locking, &round->locked,
+                         (size_t)capture->job->speed.channel, err);
+}
+
+static bool copy_in_views(struct round *round, const struct map *listing, struct error *err)
 {
     struct capture *capture = round->capture;
-    const struct job *job = capture->job;
     round->is_first = !round->source->bookmark.transaction.file[0];
     /* Most of the catching up comes first, so that the views are not held open for it. */
     if ((!round->is_first && !capture_follow_to_now(capture, err)) ||
-        !boundary_take(&round->boundary, round->source, (size_t)job->speed.channel,
-                       job->snapshot.lock_wait_s, err))
+        !take_boundary(round, listing, err))
         return false;
+    if (round->boundary.is_void)
+        return true;
     note_lock(round);
-    if (!round->is_first && !capture_follow(capture, &round->boundary.position, err))
+    if ((!round->is_first && !capture_follow_to(capture, &round->boundary.position, err)) ||
+        (round->source->is_blind && !redefine_unfinished(round->source, err)))
         return false;
     struct batch *batch = queue_take(round->source->queue);
     return plan_view_round(round, batch, err) ? scan(round, batch, err) : abandon(round, batch);
@@ -204,19 +296,20 @@ static bool copy_under_lock(struct round *round, const struct listed *listed, st
 {
     struct capture *capture = round->capture;
     struct source *source = round->source;
-    struct tracked *tracked = map_get(&source->roster.tables, listed->table->id);
-    bool gone, met_ddl;
-    if (!boundary_lock_table(&round->boundary, source, tracked, capture->job->snapshot.lock_wait_s,
-                             &gone, err) ||
-        !touched(capture->history, tracked, &source->bookmark.transaction, &met_ddl, err))
+    if (!boundary_lock_table(&round->boundary, source, &capture->locking, listed->table, err))
         return false;
-    if (gone)
+    struct tracked *tracked = map_get(&source->roster.tables, listed->table->id);
+    bool met_ddl;
+    if (round->boundary.is_void || !is_unfinished(tracked))
         return true;
-    log_warning("%s.%s is not in InnoDB and has no read view, so its writers wait while it is "
-                "copied under its own read lock",
-                tracked->db, tracked->name);
+    if (!touched(capture->history, tracked, &source->bookmark.transaction, &met_ddl, err))
+        return false;
+    if (capture->locking.chosen != LOCKING_NONE)
+        log_warning("%s.%s is not in InnoDB and has no read view, so its writers wait while it is "
+                    "copied under its own read lock",
+                    tracked->db, tracked->name);
     if ((met_ddl || !coverage_is_empty(&tracked->copied)) &&
-        !capture_follow(capture, &round->boundary.position, err))
+        !capture_follow_to(capture, &round->boundary.position, err))
         return false;
     tracked = map_get(&source->roster.tables, listed->table->id);
     if (!is_unfinished(tracked))
@@ -235,14 +328,16 @@ static bool copy_under_lock(struct round *round, const struct listed *listed, st
 }
 
 /* `listed` is the table to lock, or NULL for all those that have a read view. */
-static bool run_round(struct capture *capture, const struct listed *listed, struct error *err)
+static bool run_round(struct capture *capture, const struct map *listing,
+                      const struct listed *listed, struct error *err)
 {
     struct round round = {.capture = capture, .source = &capture->source};
-    bool ok = listed ? copy_under_lock(&round, listed, err) : copy_in_views(&round, err);
+    bool ok = listed ? copy_under_lock(&round, listed, err) : copy_in_views(&round, listing, err);
     boundary_release(&round.boundary);
     history_rest(capture->history);
     free(round.targets);
-    return ok;
+    map_free(&round.locked, NULL);
+    return ok && parking_catch_up(capture, err);
 }
 
 static bool needs_views(const struct source *source, const struct map *listing)
@@ -261,14 +356,15 @@ static bool run_each_kind(struct capture *capture, struct error *err)
     struct map listing = {0};
     restart_unplaceable(source);
     bool ok = source_revive(source, err) && catalog_list(source, false, &listing, err) &&
-              (!needs_views(source, &listing) || run_round(capture, NULL, err));
+              (!needs_views(source, &listing) || run_round(capture, &listing, NULL, err));
     if (ok)
         restart_unplaceable(source);
     MAP_EACH(entry, &listing) {
         const struct listed *listed = entry->value;
-        if (ok && !listed->has_read_view &&
+        bool has_begun = source->is_blind || source->bookmark.transaction.file[0];
+        if (ok && has_begun && !listed->has_read_view &&
             is_unfinished(map_get(&source->roster.tables, entry->key)))
-            ok = run_round(capture, listed, err);
+            ok = run_round(capture, &listing, listed, err);
     }
     catalog_list_free(&listing);
     return ok;
@@ -276,17 +372,21 @@ static bool run_each_kind(struct capture *capture, struct error *err)
 
 bool rounds_run(struct capture *capture, struct error *err)
 {
-    for (int64_t pause_ms = ROUND_PAUSE_MS; capture_has_copying(capture); pause_ms *= 2) {
+    for (int64_t pause_ms = ROUND_PAUSE_MS; capture_has_copying(capture);) {
+        uint64_t rows_before = capture->progress.rows;
         if (!run_each_kind(capture, err))
             return false;
         size_t left = roster_count_unfinished(&capture->source.roster);
         if (!left)
             break;
-        log_info("%zu table%s left for a new boundary, because of DDL or a lock", left,
-                 left == 1 ? " is" : "s are");
-        pause_ms = pause_ms < LONGEST_ROUND_PAUSE_MS ? pause_ms : LONGEST_ROUND_PAUSE_MS;
-        if (!cancel_sleep(capture->source.cancel, pause_ms, err))
+        log_info("%zu table%s left for a new boundary", left, left == 1 ? " is" : "s are");
+        if (capture->progress.rows > rows_before) {
+            pause_ms = ROUND_PAUSE_MS;
+            continue;
+        }
+        if (!capture_pause(capture, pause_ms, err))
             return false;
+        pause_ms = 2 * pause_ms < LONGEST_ROUND_PAUSE_MS ? 2 * pause_ms : LONGEST_ROUND_PAUSE_MS;
     }
     return true;
 }

@@ -1,51 +1,15 @@
-/* run.c: tailrace run. Starts the source's thread, runs the pipeline, and records how it ended. */
+/* run.c: tailrace run. Makes attempts until one ends the job, and records how it ended. */
+#include "cdc/base/log.h"
+#include "cdc/model/records.h"
+#include "cdc/mysql/client.h"
+#include "cli/attempt.h"
+#include "cli/commands.h"
+#include "cli/signals.h"
+
+#include <inttypes.h>
 #include <signal.h>
 
-#include "cdc/base/log.h"
-#include "cdc/base/thread.h"
-#include "cdc/model/records.h"
-#include "cli/commands.h"
-#include "cli/progress.h"
-#include "cli/signals.h"
-#include "cli/startup.h"
-
-enum { QUEUE_BYTES = 4 << 20 };
-
-struct run {
-    struct capture capture;
-    struct pipeline pipeline;
-    struct progress progress;
-    bool started;
-    bool source_ok;
-    struct error source_error;
-};
-
-static void *run_source(void *argument)
-{
-    struct run *run = argument;
-    mysql_thread_init();
-    run->source_ok = capture_run(&run->capture, &run->source_error);
-    queue_close(run->pipeline.queue);
-    mysql_thread_end();
-    return NULL;
-}
-
-static bool execute(struct run *run, struct error *err)
-{
-    if (!startup(&run->capture, &run->pipeline, err))
-        return false;
-    run->started = true;
-    progress_start(&run->progress, &run->pipeline.status,
-                   run->capture.job->sink.kind == SINK_STDOUT);
-    pthread_t thread;
-    thread_start(&thread, run_source, run);
-    bool delivered = pipeline_run(&run->pipeline, err);
-    pthread_join(thread, NULL);
-    log_status_line("");
-    if ((delivered || err->kind == ERROR_CANCELLED) && !run->source_ok)
-        *err = run->source_error;
-    return delivered && run->source_ok;
-}
+enum { FIRST_DELAY_MS = 250, ATTEMPTS_WITH_AN_END = 8 };
 
 static bool is_stop(const struct error *err)
 {
@@ -53,21 +17,71 @@ static bool is_stop(const struct error *err)
 }
 
 /* Changes nothing but the status: the progress stays that of the last commit. */
-static bool record_outcome(struct pipeline *pipeline, const struct job *job, bool ok,
-                           struct error *err)
+static bool record_phase(struct pipeline *pipeline, enum phase phase, int64_t lag_ms,
+                         const struct error *cause, struct error *err)
 {
     struct status *status = &pipeline->status;
-    status->phase = ok ? PHASE_FINISHED : is_stop(err) ? PHASE_STOPPED : PHASE_FAILED;
-    status->finished_once |= ok;
-    status->lag_ms = ok && job->mode != MODE_SNAPSHOT ? 0 : LAG_UNKNOWN;
-    if (status->phase == PHASE_FAILED)
-        status->last_error = *err;
-    if (!pipeline->state || (!ok && err->kind == ERROR_OTHER_JOB))
-        return ok;
+    status->phase = phase;
+    status->lag_ms = lag_ms;
+    if (cause)
+        status->last_error = *cause;
+    if (!pipeline->state)
+        return true;
     state_discard(pipeline->state);
     state_put_json(pipeline->state, RECORD_STATUS, status_to_json(status));
+    return state_commit(pipeline->state, err);
+}
+
+/* A new job that cannot connect has most likely been given a wrong address. */
+static int64_t most_attempts(const struct session *session)
+{
+    const struct job *job = session->job;
+    if (job->retry.max_attempts)
+        return job->retry.max_attempts;
+    return !session->is_established ? 1 : job_has_end(job) ? ATTEMPTS_WITH_AN_END : INT64_MAX;
+}
+
+static bool back_off(struct session *session, int64_t failures, struct error *err)
+{
+    if (!cancel_check(session->stop, err))
+        return false;
+    if (failures >= most_attempts(session))
+        return failures > 1 && error_wrap(err, "giving up after %" PRId64 " attempts", failures);
+    int64_t delay_ms = (int64_t)FIRST_DELAY_MS << (failures < 30 ? failures - 1 : 30);
+    if (delay_ms > session->job->retry.max_delay_ms)
+        delay_ms = session->job->retry.max_delay_ms;
+    log_warning("retrying in %.2f s: %s", (double)delay_ms / 1e3, err->message);
+    return record_phase(&session->pipeline, PHASE_RETRYING, LAG_UNKNOWN, err, err) &&
+           cancel_sleep(session->stop, delay_ms, err);
+}
+
+static bool persist(struct session *session, struct error *err)
+{
+    for (int64_t failures = 0;;) {
+        bool has_advanced;
+        if (attempt_run(session, &has_advanced, err))
+            return true;
+        failures = has_advanced ? 0 : failures;
+        bool goes_on = err->kind == ERROR_TRANSIENT
+                           ? back_off(session, ++failures, err)
+                           : err->kind == ERROR_CANCELLED && session->pipeline.has_request &&
+                                 !cancel_is_requested(session->stop);
+        if (!goes_on)
+            return false;
+    }
+}
+
+static bool record_outcome(struct session *session, bool ok, struct error *err)
+{
+    struct pipeline *pipeline = &session->pipeline;
+    if (ok)
+        return record_phase(pipeline, PHASE_FINISHED,
+                            session->job->mode == MODE_SNAPSHOT ? LAG_UNKNOWN : 0, NULL, err);
     /* A failure to record a failure must not hide it. */
-    return state_commit(pipeline->state, ok ? err : &(struct error){0}) && ok;
+    if (err->kind != ERROR_OTHER_JOB || session->has_started)
+        record_phase(pipeline, is_stop(err) ? PHASE_STOPPED : PHASE_FAILED, LAG_UNKNOWN,
+                     is_stop(err) ? NULL : err, &(struct error){0});
+    return false;
 }
 
 static int exit_code(const struct job *job, bool ok, const struct error *err, int signal_number)
@@ -84,29 +98,27 @@ static int exit_code(const struct job *job, bool ok, const struct error *err, in
 int command_run(struct invocation *invocation)
 {
     const struct job *job = &invocation->job;
-    struct run run = {.pipeline = {.queue = queue_new(QUEUE_BYTES),
-                                   .cancel = cancel_new(),
-                                   .on_truncate = job->sink.on_truncate,
-                                   .observe = progress_observe,
-                                   .observer = &run.progress}};
-    struct pipeline *pipeline = &run.pipeline;
-    struct signals *signals = signals_watch(pipeline->cancel);
+    struct session session = {.job = job,
+                              .stop = cancel_new(NULL),
+                              .tenure = tenure_new(),
+                              .pipeline = {.on_truncate = job->sink.on_truncate,
+                                           .pace = {job->speed.record, job->speed.byte},
+                                           .observe = progress_observe,
+                                           .observer = &session.progress}};
+    struct pipeline *pipeline = &session.pipeline;
+    struct signals *signals = signals_watch(session.stop);
     client_library_start();
-    capture_init(&run.capture, job, pipeline->queue, pipeline->cancel);
 
     struct error err = {0};
-    bool ok = record_outcome(pipeline, job, execute(&run, &err), &err);
-    if (run.started && (ok || err.kind != ERROR_SINK_CLOSED))
-        progress_summarise(&run.progress, &pipeline->status, &pipeline->bookmark,
-                           run.capture.lock_us);
+    bool ok = record_outcome(&session, persist(&session, &err), &err);
+    if (session.has_started && (ok || err.kind != ERROR_SINK_CLOSED))
+        progress_summarise(&session.progress, &pipeline->status, &pipeline->bookmark,
+                           session.lock_us);
 
-    if (pipeline->sink)
-        pipeline->sink->ops->close(pipeline->sink);
-    capture_free(&run.capture);
+    pipeline_close_sink(pipeline);
     state_close(pipeline->state);
     int code = exit_code(job, ok, &err, signals_finish(signals));
-    queue_free(pipeline->queue);
-    cancel_free(pipeline->cancel);
+    cancel_free(session.stop);
     client_library_end();
     return code;
 }

@@ -1,66 +1,28 @@
 #include "cli/startup.h"
 
-#include "binlog/stream.h"
+#include "cdc/base/json.h"
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/mysql/catalog.h"
 #include "cli/enrolment.h"
-#include "sinks/sinks.h"
-#include "snapshot/boundary.h"
+#include "cli/ledger.h"
+#include "cli/placement.h"
+
+#include <stdlib.h>
 
 struct start {
     const struct job *job;
+    struct session *session;
     struct capture *capture;
     struct source *source;
     struct pipeline *pipeline;
-    struct map records, listing;
+    struct ledger ledger;
+    struct map listing;
     cJSON *saved; /* the job's record */
-    bool afresh;
+    bool afresh, has_gap;
     struct batch *batch;
 };
-
-static bool open_state(struct start *start, struct error *err)
-{
-    struct state *state = state_own(start->job->state, err);
-    if (!state || !state_load(state, &start->records, err)) {
-        state_close(state);
-        return false;
-    }
-    start->pipeline->state = state;
-    start->saved = records_parse(&start->records, RECORD_JOB);
-    start->pipeline->status = records_status(&start->records);
-    return true;
-}
-
-/* A new job comes here twice, and another process may have begun the same job in between. */
-static bool open_new_state(struct start *start, struct error *err)
-{
-    return start->pipeline->state ||
-           (open_state(start, err) &&
-            (!start->saved ||
-             error_set(err, ERROR_SETUP, "another tailrace has just used the state directory %s",
-                       start->job->state)));
-}
-
-/* The settings that decide which events a job gives. */
-static cJSON *describe_shape(const struct job *job)
-{
-    cJSON *shape = cJSON_CreateObject();
-    json_put_strings(shape, "tables", &job->source.tables);
-    json_put_strings(shape, "exclude", &job->source.exclude);
-    cJSON_AddBoolToObject(shape, "zeroDatesAsNull", job->sink.zero_dates == ZERO_DATES_NULL);
-    return shape;
-}
-
-static cJSON *describe_job(const struct start *start)
-{
-    cJSON *json = cJSON_CreateObject();
-    json_put_string(json, "name", start->job->name);
-    json_put_string(json, "mode", mode_names[start->job->mode]);
-    json_put_string(json, "source", start->source->server.identity);
-    cJSON_AddItemToObject(json, "shape", describe_shape(start->job));
-    return json;
-}
 
 static bool check_same(const struct start *start, const char *key, const char *now,
                        struct error *err)
@@ -73,93 +35,187 @@ static bool check_same(const struct start *start, const char *key, const char *n
                      start->job->state, key, saved, now, key);
 }
 
-static bool decide_afresh(struct start *start, struct error *err)
+/* Whenever the ledger's records have changed. */
+static bool read_records(struct start *start, struct error *err)
+{
+    const struct map *records = &start->ledger.records;
+    cJSON *mark = records_parse(records, RECORD_SINK);
+    start->pipeline->sequence = json_get_u64(mark, MARK_SEQUENCE);
+    cJSON_Delete(mark);
+    cJSON_Delete(start->saved);
+    start->saved = records_parse(records, RECORD_JOB);
+    start->pipeline->status = records_status(records);
+    start->pipeline->bookmark = records_bookmark(records, RECORD_POSITION, NULL);
+    start->session->is_established |= start->saved != NULL;
+    /* Starting afresh rewrites the output, which must never happen to a continuous job's. */
+    return check_same(start, "name", start->job->name, err) &&
+           (start->job->mode != MODE_SNAPSHOT ||
+            check_same(start, "mode", mode_names[MODE_SNAPSHOT], err));
+}
+
+/* Another process may have begun the same job since this one looked. */
+static bool open_new_state(struct start *start, struct error *err)
+{
+    return start->pipeline->state ||
+           (ledger_open(&start->ledger, true, err) &&
+            (!map_get(&start->ledger.records, RECORD_JOB) ||
+             error_set(err, ERROR_OTHER_JOB,
+                       "another tailrace has just used the state directory %s",
+                       start->job->state)));
+}
+
+static bool check_source(struct start *start, struct error *err)
+{
+    return start->ledger.requests.move ||
+           placement_check_source(start->capture, &start->ledger.records, err);
+}
+
+/* A job that only shares another's name must be refused before it fences that one. */
+static bool take_over_from_sink(struct start *start, struct error *err)
+{
+    struct ledger *ledger = &start->ledger;
+    return open_new_state(start, err) && ledger_consult_sink(ledger, err) &&
+           read_records(start, err) && check_source(start, err) && ledger_claim_sink(ledger, err) &&
+           read_records(start, err);
+}
+
+static bool find_state(struct start *start, struct error *err)
+{
+    if (!ledger_open(&start->ledger, false, err) || !read_records(start, err) ||
+        !source_open(start->source, err) || !check_source(start, err))
+        return false;
+    if (sink_holds_state(start->job) && !start->pipeline->sink && !take_over_from_sink(start, err))
+        return false;
+    if (start->ledger.requests.reset)
+        log_info("the job's state has been reset, as asked");
+    return !start->pipeline->state || ledger_mirror(&start->ledger, err);
+}
+
+/* The settings that decide which events a job gives. */
+static cJSON *describe_shape(const struct job *job)
+{
+    cJSON *shape = cJSON_CreateObject();
+    json_put_strings(shape, "tables", &job->source.tables);
+    json_put_strings(shape, "exclude", &job->source.exclude);
+    cJSON_AddBoolToObject(shape, "zeroDatesAsNull", job->sink.zero_dates == ZERO_DATES_NULL);
+    return shape;
+}
+
+static bool has_same_shape(const struct start *start)
+{
+    cJSON *shape = describe_shape(start->job);
+    bool is_same = cJSON_Compare(shape, json_get(start->saved, "shape"), true);
+    cJSON_Delete(shape);
+    return is_same;
+}
+
+static cJSON *describe_job(const struct start *start)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_put_string(json, "name", start->job->name);
+    json_put_string(json, "mode", mode_names[start->job->mode]);
+    json_put_string(json, "source", start->source->server.identity);
+    cJSON_AddBoolToObject(json, "blind", start->source->is_blind);
+    cJSON_AddItemToObject(json, "shape", describe_shape(start->job));
+    return json;
+}
+
+static void decide_afresh(struct start *start)
 {
     if (!start->saved || start->job->mode != MODE_SNAPSHOT)
-        return true;
-    /* Starting afresh rewrites the output, which must never happen to a continuous job's. */
-    if (!check_same(start, "mode", mode_names[MODE_SNAPSHOT], err))
-        return false;
-    cJSON *shape = describe_shape(start->job);
-    bool finished = start->pipeline->status.finished_once;
-    start->afresh = finished || !cJSON_Compare(shape, json_get(start->saved, "shape"), true);
-    cJSON_Delete(shape);
-    if (!start->afresh)
-        return true;
+        return;
+    bool finished =
+        start->pipeline->status.finished_once && !start->ledger.requests.resnapshot.count;
+    if (!(start->afresh = finished || !has_same_shape(start)))
+        return;
     log_info("starting afresh, since %s",
              finished ? "the last snapshot finished" : "the settings that shape the data changed");
-    MAP_EACH(record, &start->records)
+    MAP_EACH(record, &start->ledger.records)
         batch_put_record(start->batch, record->key, "", NULL);
-    return true;
+}
+
+/* A place that does not exist must not end a running job, or keep one from starting for good. */
+static bool move(struct start *start, bool *has_moved, struct error *err)
+{
+    struct ledger *ledger = &start->ledger;
+    *has_moved =
+        placement_move(start->capture, &ledger->records, ledger->requests.move, start->batch, err);
+    if (*has_moved || err->kind != ERROR_SETUP)
+        return *has_moved;
+    error_wrap(err, "the job has not been moved");
+    if (!start->session->has_started) {
+        requests_drop_moves(&ledger->records, start->pipeline->state, err);
+        return false;
+    }
+    log_error("%s", err->message);
+    return placement_check_source(start->capture, &ledger->records, err);
 }
 
 static bool resume(struct start *start, struct error *err)
 {
     const struct job *job = start->job;
     struct source *source = start->source;
-    const struct position *position = &source->bookmark.transaction;
-    if (!server_check_position(source->control, position, err))
-        return err->kind == ERROR_FATAL &&
-               error_set(err, ERROR_FATAL,
-                         "cannot resume: %s. The changes in between have been purged; start again "
-                         "with a new state directory, and keep the binlog for longer",
-                         err->message);
-    log_info("resuming from the saved position %s%s", position_text(position).text,
-             job->source.from ? ", which wins over --from" : "");
-    if (job->mode == MODE_INITIAL && text_equal(json_get_string(start->saved, "mode"), "tail"))
+    bool has_moved = false, was_tail = text_equal(json_get_string(start->saved, "mode"), "tail");
+    if (!enrolment_restore(start->capture, &start->ledger.records, start->batch, err))
+        return false;
+    if (job->mode == MODE_TAIL && !was_tail && roster_count_unfinished(&source->roster))
+        return error_set(err, ERROR_SETUP,
+                         "the snapshot in %s is unfinished, so mode tail would leave rows out. Use "
+                         "mode initial, or give this job its own --state",
+                         job->state);
+    if (job->mode == MODE_INITIAL && was_tail)
         log_warning("this job began in mode tail, so the tables that it follows are not copied");
-    return stream_probe(source, &source->bookmark, err) &&
-           enrolment_restore(start->capture, &start->records, start->batch, err);
+    if (start->ledger.requests.move && (!move(start, &has_moved, err) || has_moved))
+        return has_moved;
+    log_info("resuming from the saved position %s%s",
+             position_text(&start->pipeline->bookmark.transaction).text,
+             job->source.from ? ", which wins over --from" : "");
+    return placement_resume(start->capture, &start->ledger.records, start->batch, &start->has_gap,
+                            err) &&
+           (!source->handover.rows || has_same_shape(start) ||
+            error_set(err, ERROR_SETUP,
+                      "the job is going on within a transaction from another server, whose rows "
+                      "are counted by the old patterns. Run it with those first"));
 }
 
-static bool begin(struct start *start, struct error *err)
+static bool resume_blind(struct start *start, struct error *err)
 {
-    struct source *source = start->source;
-    const char *from = start->job->source.from;
-    struct bookmark first = {0};
-    struct position *position = &first.transaction;
-    if (!server_binlog_end(&source->server, source->control, position, err) ||
-        (text_equal(from, "earliest") && !server_binlog_start(source->control, position, err)))
-        return false;
-    bool is_named = from && position_parse(position, from);
-    if ((is_named && !server_check_position(source->control, position, err)) ||
-        !stream_probe(source, &first, err))
-        return is_named && err->kind == ERROR_FATAL &&
-               error_set(err, ERROR_SETUP,
-                         "--from: %s. Give the start of a transaction, as SHOW BINLOG EVENTS lists "
-                         "them, or earliest",
-                         err->message);
-    if (start->job->mode == MODE_TAIL) {
-        source->bookmark = first;
-        source_save_bookmark(source, start->batch);
-    }
-    return true;
+    start->source->is_blind = true;
+    if (start->job->mode != MODE_SNAPSHOT)
+        return error_set(err, ERROR_OTHER_JOB,
+                         "the snapshot in %s was made without the binlog, so nothing can follow on "
+                         "from it. Give this job its own --state",
+                         start->job->state);
+    log_warning("resuming without the binlog, so the rest is copied as of a later instant");
+    return enrolment_restore(start->capture, &start->ledger.records, start->batch, err);
 }
 
 static bool prepare_source(struct start *start, struct error *err)
 {
-    struct source *source = start->source;
-    if (!check_same(start, "name", start->job->name, err) || !decide_afresh(start, err) ||
-        !source_open(source, err) || !check_same(start, "source", source->server.identity, err))
+    struct capture *capture = start->capture;
+    decide_afresh(start);
+    capture->progress = start->afresh ? (struct scan_progress){0} : start->pipeline->status.scan;
+    bool is_blind = json_get_bool(start->saved, "blind");
+    bool resumes = !start->afresh && (is_blind || start->pipeline->bookmark.transaction.file[0]);
+    if (!(!resumes   ? placement_begin(capture, start->batch, err)
+          : is_blind ? resume_blind(start, err)
+                     : resume(start, err)) ||
+        !catalog_list(start->source, false, &start->listing, err) ||
+        !enrolment_update(capture, &start->listing,
+                          resumes ? json_get(start->saved, "shape") : NULL, start->batch, err))
         return false;
-    if (!start->afresh)
-        source->bookmark = records_bookmark(&start->records);
-    bool resumes = source->bookmark.transaction.file[0];
-    return (resumes ? resume(start, err) : begin(start, err)) &&
-           catalog_list(source, false, &start->listing, err) &&
-           enrolment_update(start->capture, &start->listing,
-                            resumes ? json_get(start->saved, "shape") : NULL, start->batch, err) &&
-           (!capture_has_copying(start->capture) || boundary_check_privileges(source, err));
+    if (start->has_gap || start->ledger.requests.resnapshot.count)
+        enrolment_recopy(capture, start->has_gap ? NULL : &start->ledger.requests.resnapshot,
+                         &start->listing, start->batch);
+    return !capture_has_copying(capture) || locking_choose(&capture->locking, start->source, err);
 }
 
 static bool prepare_sink(struct start *start, struct error *err)
 {
-    cJSON *mark = records_parse(&start->records, RECORD_SINK);
-    struct sink_request request = {start->job, start->pipeline->cancel, mark, start->afresh};
-    struct sink *sink = start->pipeline->sink = sink_open(&request, err);
-    cJSON_Delete(mark);
-    if (!sink)
+    start->ledger.request.afresh = start->afresh;
+    if (!start->pipeline->sink && !ledger_open_sink(&start->ledger, err))
         return false;
+    struct sink *sink = start->pipeline->sink;
     start->capture->sink_keeps_strays = !sink->exactly_once;
     struct table **tables = memory_zeroed(start->listing.count, sizeof(struct table *));
     for (size_t i = 0; i < start->listing.count; i++)
@@ -173,33 +229,36 @@ static void queue_first_batch(struct start *start)
 {
     struct status *status = &start->pipeline->status;
     *status = (struct status){.counts = start->afresh ? (struct counts){0} : status->counts,
-                              .scan = start->afresh ? (struct scan_progress){0} : status->scan,
+                              .scan = start->capture->progress,
                               .lag_ms = LAG_UNKNOWN};
-    start->capture->progress = status->scan;
-    start->pipeline->bookmark = start->source->bookmark;
+    if (start->afresh)
+        start->pipeline->bookmark = (struct bookmark){0};
     batch_put_record(start->batch, RECORD_JOB, "", describe_job(start));
+    requests_settle(&start->ledger.requests, start->batch);
     start->batch->activity =
         capture_has_copying(start->capture) ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
     start->batch->commit_at_once = true;
     queue_push(start->pipeline->queue, start->batch);
 }
 
-bool startup(struct capture *capture, struct pipeline *pipeline, struct error *err)
+bool startup(struct session *session, struct capture *capture, struct error *err)
 {
-    struct start start = {.job = capture->job,
+    struct pipeline *pipeline = &session->pipeline;
+    struct start start = {.job = session->job,
+                          .session = session,
                           .capture = capture,
                           .source = &capture->source,
                           .pipeline = pipeline,
+                          .ledger = {pipeline, {session->job, session->stop, &session->tenure}},
                           .batch = queue_take(pipeline->queue)};
-    bool ok = (!state_exists(start.job->state) || open_state(&start, err)) &&
-              prepare_source(&start, err) && open_new_state(&start, err) &&
-              prepare_sink(&start, err);
+    bool ok = find_state(&start, err) && prepare_source(&start, err) &&
+              open_new_state(&start, err) && prepare_sink(&start, err);
     if (ok)
         queue_first_batch(&start);
     else
         queue_recycle(pipeline->queue, start.batch);
     cJSON_Delete(start.saved);
     catalog_list_free(&start.listing);
-    map_free(&start.records, free);
+    ledger_free(&start.ledger);
     return ok;
 }

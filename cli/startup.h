@@ -1,9 +1,10 @@
-/* startup.h: the quick checks before a run, and the choice between starting and resuming. */
+/* startup.h: the quick checks before an attempt, and the choice between starting and resuming. */
 #pragma once
 
-#include "cdc/pipeline/pipeline.h"
 #include "cli/capture.h"
+#include "cli/session.h"
 
-/* Connects the source, opens the pipeline's state and sink, and queues a first batch that records
- * the job. A new job touches neither until the source has passed its checks. */
-bool startup(struct capture *capture, struct pipeline *pipeline, struct error *err);
+/* Connects the source, opens the pipeline's state and sink unless they are open, and queues a first
+ * batch that records the job and applies any requests. A new job touches neither until the source
+ * has passed its checks, unless its state may be in the sink. */
+bool startup(struct session *session, struct capture *capture, struct error *err);

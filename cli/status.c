@@ -13,6 +13,7 @@ struct report {
     cJSON *job;
     struct status status;
     struct position position;
+    char *gtids;
     struct strings stale;
     bool running;
 };
@@ -46,9 +47,12 @@ static bool gather(struct state *state, struct report *report, struct error *err
     bool ok = state_load(state, &records, err) && roster_load(&roster, &records, err);
     report->job = records_parse(&records, RECORD_JOB);
     report->status = records_status(&records);
-    report->position = records_bookmark(&records).transaction;
+    struct gtids gtids = {0};
+    report->position = records_bookmark(&records, RECORD_POSITION, &gtids).transaction;
+    report->gtids = gtids_text(&gtids);
+    gtids_free(&gtids);
     list_stale(&roster, &report->stale);
-    if (!report->running && report->status.phase <= PHASE_STREAMING) { /* it was killed */
+    if (!report->running && report->status.phase <= PHASE_RETRYING) { /* it was killed */
         report->status.phase = PHASE_STOPPED;
         report->status.lag_ms = LAG_UNKNOWN;
     }
@@ -94,7 +98,7 @@ static void print_json(const struct report *report)
         cJSON *position = cJSON_AddObjectToObject(json, "position");
         json_put_string(position, "file", report->position.file);
         json_put_number(position, "pos", report->position.offset);
-        cJSON_AddNullToObject(position, "gtids");
+        json_put_string(position, "gtids", report->gtids);
     } else {
         cJSON_AddNullToObject(json, "position");
     }
@@ -137,6 +141,8 @@ static void print_text(const struct report *report)
     print_line("job", json_get_string(report->job, "name"));
     print_line("phase", phase_names[status->phase]);
     print_line("position", report->position.file[0] ? position_text(&report->position).text : NULL);
+    if (report->gtids)
+        print_line("GTIDs", report->gtids);
     if (status->lag_ms > 0)
         printf("lag         %s ms\n", group_digits((uint64_t)status->lag_ms).text);
     else
@@ -168,6 +174,7 @@ int command_status(struct invocation *invocation)
         print_text(&report);
     cJSON_Delete(report.job);
     strings_free(&report.stale);
+    free(report.gtids);
     state_close(state);
     return ok ? EXIT_OK : exit_with(&err);
 }

@@ -48,6 +48,7 @@ static bool file_write(struct sink *sink, const struct batch *batch, struct erro
     struct file_sink *file = (struct file_sink *)sink;
     if (!lines_write(&file->lines, batch))
         return file_failed(file, ERROR_FATAL, err);
+    sink->bytes_written = file->lines.length;
     /* Starts the disk early, so that a checkpoint has little left to wait for. */
     if (file->lines.length - file->writeback_from >= WRITEBACK_BYTES) {
         sync_file_range(file->lines.fd, (off_t)file->writeback_from, 0, SYNC_FILE_RANGE_WRITE);
@@ -189,7 +190,7 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
     if (ok &&
         (ftruncate(file->lines.fd, (off_t)file->lines.length) || !end_last_line(&file->lines)))
         ok = file_failed(file, ERROR_FATAL, err);
-    file->writeback_from = file->lines.length;
+    file->sink.bytes_written = file->writeback_from = file->lines.length;
     if (ok)
         return &file->sink;
     file_close(&file->sink);

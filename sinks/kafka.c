@@ -1,37 +1,35 @@
-/* kafka.c: a topic for each table, keyed by the row's key. At least once.
+/* kafka.c: a topic for each table, keyed by the row's key.
  *
- * A checkpoint waits until the brokers have acknowledged every message before it. */
+ * Exactly once, a checkpoint is a transaction that holds the events and the state. At least once,
+ * it waits until the brokers have acknowledged every message before it. */
 #include "cdc/base/clock.h"
+#include "cdc/base/json.h"
 #include "sinks/format/encoder.h"
-#include "sinks/kafka_topics.h"
+#include "sinks/kafka_state.h"
+#include "sinks/kafka_transaction.h"
 
 struct kafka_sink {
     struct sink sink;
     struct kafka_client client;
     struct topics topics;
+    struct kafka_state state;
     struct encoder *encoder;
     struct buffer key, value;
 };
 
-/* A full queue is back-pressure: wait for deliveries, then try again. */
+/* An empty key or value is a null one. */
 static bool produce(struct kafka_sink *kafka, const struct topic *topic, int32_t partition,
                     struct error *err)
 {
-    while (rd_kafka_produce(topic->handle, partition, RD_KAFKA_MSG_F_COPY, kafka->value.data,
-                            kafka->value.length, kafka->key.length ? kafka->key.data : NULL,
-                            kafka->key.length, NULL) != 0) {
-        rd_kafka_resp_err_t code = rd_kafka_last_error();
-        if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL)
-            return kafka_explain(code, topic->name, kafka->value.length, err);
-        if (kafka->value.length > kafka->client.queue_bytes)
-            return error_set(err, ERROR_FATAL,
-                             "an event of %zu bytes for the topic %s is larger than the producer's "
-                             "queue. Raise queue.buffering.max.kbytes in sink.properties",
-                             kafka->value.length, topic->name);
-        if (!kafka_client_poll(&kafka->client, 1, err))
-            return false;
-    }
-    return true;
+    const struct buffer *key = &kafka->key, *value = &kafka->value;
+    struct message message = {topic->handle,
+                              partition,
+                              key->length ? key->data : NULL,
+                              key->length,
+                              value->length ? value->data : NULL,
+                              value->length};
+    kafka->sink.bytes_written += value->length;
+    return kafka_client_produce(&kafka->client, &message, err);
 }
 
 /* Each partition's reader has rows to forget, and needs to know at which point. */
@@ -56,13 +54,20 @@ static bool send_change(struct kafka_sink *kafka, const struct topic *topic,
     if (change->op == OP_TRUNCATE)
         return produce_everywhere(kafka, topic, err);
     /* Only one partition can keep the changes of a table without a key in order. */
-    return produce(kafka, topic, kafka->key.length ? RD_KAFKA_PARTITION_UA : 0, err);
+    if (!produce(kafka, topic, kafka->key.length ? RD_KAFKA_PARTITION_UA : 0, err))
+        return false;
+    kafka->value.length = 0;
+    bool needs_tombstone =
+        change->op == OP_DELETE && kafka->key.length && kafka->client.job->sink.tombstones;
+    return !needs_tombstone || produce(kafka, topic, RD_KAFKA_PARTITION_UA, err);
 }
 
 static bool kafka_write(struct sink *sink, const struct batch *batch, struct error *err)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     const struct topic *topic = NULL;
+    if (sink->exactly_once && !kafka_transaction_begin(&kafka->client, err))
+        return false;
     encoder_start_batch(kafka->encoder, clock_wall_ms());
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = &batch->changes[i];
@@ -82,7 +87,9 @@ static bool kafka_prepare(struct sink *sink, struct table *const *tables, size_t
 
 static bool kafka_idle(struct sink *sink, struct error *err)
 {
-    return kafka_client_poll(&((struct kafka_sink *)sink)->client, 0, err);
+    struct kafka_sink *kafka = (struct kafka_sink *)sink;
+    return (!sink->exactly_once || kafka_state_check_owner(&kafka->state, err)) &&
+           kafka_client_poll(&kafka->client, 0, err);
 }
 
 static bool kafka_flush(struct sink *sink, cJSON *mark, struct error *err)
@@ -90,16 +97,36 @@ static bool kafka_flush(struct sink *sink, cJSON *mark, struct error *err)
     enum { STEP_MS = 100 };
     struct kafka_client *client = &((struct kafka_sink *)sink)->client;
     /* Ends at the latest when message.timeout.ms fails a message. */
-    while (rd_kafka_flush(client->producer, STEP_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
+    while (!sink->exactly_once &&
+           rd_kafka_flush(client->producer, STEP_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
         if (!kafka_idle(sink, err))
             return false;
     sink_mark_identity(mark, client->identity);
+    if (!map_get(&client->job->sink.properties, "security.protocol"))
+        json_put_string(mark, MARK_OPEN_URL, client->job->sink.url);
     return kafka_idle(sink, err);
+}
+
+static bool kafka_recall(struct sink *sink, struct map *records, struct error *err)
+{
+    return kafka_state_recall(&((struct kafka_sink *)sink)->state, records, err);
+}
+
+static bool kafka_claim(struct sink *sink, struct map *records, struct error *err)
+{
+    return kafka_state_claim(&((struct kafka_sink *)sink)->state, records, err);
+}
+
+static bool kafka_commit(struct sink *sink, const struct map *records, struct error *err)
+{
+    return kafka_state_commit(&((struct kafka_sink *)sink)->state, records, err);
 }
 
 static void kafka_close(struct sink *sink)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
+    kafka_transaction_abandon(&kafka->client);
+    kafka_state_close(&kafka->state);
     topics_free(&kafka->topics);
     kafka_client_close(&kafka->client);
     encoder_free(kafka->encoder);
@@ -110,13 +137,16 @@ static void kafka_close(struct sink *sink)
 
 struct sink *kafka_sink_open(const struct sink_request *request, struct error *err)
 {
-    static const struct sink_ops ops = {.prepare = kafka_prepare,
-                                        .write = kafka_write,
-                                        .flush = kafka_flush,
-                                        .idle = kafka_idle,
-                                        .close = kafka_close};
+#define COMMON_OPS                                                                                 \
+    .prepare = kafka_prepare, .write = kafka_write, .flush = kafka_flush, .idle = kafka_idle,      \
+    .close = kafka_close
+    static const struct sink_ops plain = {COMMON_OPS};
+    static const struct sink_ops transactional = {COMMON_OPS, .recall = kafka_recall,
+                                                  .claim = kafka_claim, .commit = kafka_commit};
     struct kafka_sink *kafka = memory_zeroed(1, sizeof *kafka);
-    kafka->sink.ops = &ops;
+    kafka->sink.exactly_once = sink_holds_state(request->job);
+    kafka->sink.ops = kafka->sink.exactly_once ? &transactional : &plain;
+    kafka->state = (struct kafka_state){.topics = &kafka->topics, .tenure = request->tenure};
     kafka->topics.client = &kafka->client;
     kafka->encoder = encoder_new(request->job);
     if (kafka_client_open(&kafka->client, request, err))

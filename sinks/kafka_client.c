@@ -1,5 +1,6 @@
 #include "sinks/kafka_client.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #include "cdc/base/clock.h"
@@ -24,7 +25,15 @@ bool kafka_explain(rd_kafka_resp_err_t code, const char *topic, size_t bytes, st
                          "message.max.bytes in sink.properties and the topic's max.message.bytes, "
                          "and run the job again",
                          bytes, topic);
-    return error_set(err, code == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT ? ERROR_TRANSIENT : ERROR_FATAL,
+    bool is_final = code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+                    code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+                    code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED ||
+                    code == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
+                    code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE ||
+                    code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION ||
+                    code == RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE ||
+                    code == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP;
+    return error_set(err, is_final ? ERROR_FATAL : ERROR_TRANSIENT,
                      "Kafka did not take an event for the topic %s (%s). Check the brokers, the "
                      "topic and its ACLs; the job resumes from before that event",
                      topic, rd_kafka_err2str(code));
@@ -34,7 +43,8 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
 {
     (void)producer;
     struct kafka_client *client = opaque;
-    if (!message->err || client->has_lost)
+    /* One that is refused takes the rest of its transaction with it, and may be reported last. */
+    if (!message->err || (client->has_lost && client->loss.kind != ERROR_TRANSIENT))
         return;
     client->has_lost = true;
     kafka_explain(message->err, rd_kafka_topic_name(message->rkt), message->len, &client->loss);
@@ -48,7 +58,7 @@ static void on_error(rd_kafka_t *producer, int code, const char *reason, void *o
     struct kafka_client *client = opaque;
     if (code == RD_KAFKA_RESP_ERR__FATAL && !client->has_lost) {
         client->has_lost = true;
-        error_set(&client->loss, ERROR_FATAL, "the Kafka producer has failed: %s", reason);
+        error_set(&client->loss, ERROR_TRANSIENT, "the Kafka producer has failed: %s", reason);
     }
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
         return;
@@ -94,7 +104,8 @@ static bool property_is(const rd_kafka_conf_t *conf, const char *name, const cha
     return text_equal(get_property(conf, name).value, value);
 }
 
-static bool configure(rd_kafka_conf_t *conf, const struct sink_settings *sink, struct error *err)
+static bool apply_properties(rd_kafka_conf_t *conf, const struct sink_settings *sink,
+                             struct error *err)
 {
     static const char *const reserved[] = {"bootstrap.servers", "metadata.broker.list",
                                            "transactional.id", NULL};
@@ -108,6 +119,14 @@ static bool configure(rd_kafka_conf_t *conf, const struct sink_settings *sink, s
                              property->key);
         ok = ok && set_property(conf, property->key, property->value, err);
     }
+    return ok;
+}
+
+static bool configure(rd_kafka_conf_t *conf, const struct kafka_client *client, struct error *err)
+{
+    bool ok =
+        apply_properties(conf, &client->job->sink, err) &&
+        (!client->state_name || set_property(conf, "transactional.id", client->state_name, err));
     if (ok && property_is(conf, "acks", "0"))
         return error_set(err, ERROR_SETUP,
                          "sink.properties: with acks=0 nothing tells that an event has arrived, so "
@@ -120,6 +139,12 @@ static bool configure(rd_kafka_conf_t *conf, const struct sink_settings *sink, s
         return error_set(
             err, ERROR_SETUP,
             "sink.properties: queuing.strategy=lifo would put changes out of order. Leave it out");
+    if (ok && client->state_name &&
+        (property_is(conf, "acks", "1") || !property_is(conf, "enable.idempotence", "true")))
+        return error_set(
+            err, ERROR_SETUP,
+            "sink.properties: exactly-once delivery needs acks=all and enable.idempotence=true. "
+            "Leave those out, or set sink.delivery to at-least-once");
     if (ok && property_is(conf, "acks", "1"))
         log_warning("sink.properties: with acks=1, events are lost if a partition's leader fails");
     /* Without idempotence, a retry could overtake a later request. */
@@ -163,17 +188,66 @@ static bool identify(struct kafka_client *client, struct error *err)
     return true;
 }
 
+char *kafka_name(const char *text)
+{
+    enum { LONGEST_NAME = 249 };
+    struct buffer name = {0};
+    for (const char *c = text; *c && name.length < LONGEST_NAME; c += utf8_char_length(c))
+        buffer_add(&name, isalnum((uint8_t)*c) || *c == '.' || *c == '-' ? c : "_", 1);
+    return buffer_take(&name);
+}
+
+/* Not under the job's own prefix, where a consumer's pattern would take it for a table's. */
+static char *name_state(const struct job *job)
+{
+    struct buffer wanted = {0};
+    buffer_printf(&wanted, "_tailrace_state.%s", job->name);
+    char *name = kafka_name(buffer_text(&wanted));
+    buffer_free(&wanted);
+    return name;
+}
+
+static void ignore_error(rd_kafka_t *consumer, int code, const char *reason, void *opaque)
+{
+    (void)consumer, (void)code, (void)reason, (void)opaque; /* the producer hears the same */
+}
+
+rd_kafka_t *kafka_client_new_consumer(struct kafka_client *client, struct error *err)
+{
+    static const char *const own[][2] = {
+        {"isolation.level", "read_committed"},  {"enable.partition.eof", "true"},
+        {"fetch.wait.max.ms", "100"},           {"fetch.error.backoff.ms", "100"},
+        {"queued.max.messages.kbytes", "4096"}, {"auto.offset.reset", "earliest"},
+        {"auto.commit.enable", "false"}};
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_log_cb(conf, NULL);
+    rd_kafka_conf_set_error_cb(conf, ignore_error);
+    bool ok = apply_properties(conf, &client->job->sink, err);
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        ok = ok && set_property(conf, own[i][0], own[i][1], err);
+    char reason[512];
+    rd_kafka_t *consumer = ok ? rd_kafka_new(RD_KAFKA_CONSUMER, conf, reason, sizeof reason) : NULL;
+    if (ok && !consumer)
+        error_set(err, ERROR_SETUP, "sink.properties: %s", reason);
+    if (!consumer)
+        rd_kafka_conf_destroy(conf);
+    return consumer;
+}
+
 bool kafka_client_open(struct kafka_client *client, const struct sink_request *request,
                        struct error *err)
 {
-    *client = (struct kafka_client){.job = request->job, .cancel = request->cancel};
+    *client = (struct kafka_client){
+        .job = request->job,
+        .cancel = request->cancel,
+        .state_name = sink_holds_state(request->job) ? name_state(request->job) : NULL};
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_opaque(conf, client);
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
     rd_kafka_conf_set_error_cb(conf, on_error);
     rd_kafka_conf_set_log_cb(conf, on_log);
     char reason[512];
-    if (configure(conf, &request->job->sink, err) &&
+    if (configure(conf, client, err) &&
         !(client->producer = rd_kafka_new(RD_KAFKA_PRODUCER, conf, reason, sizeof reason)))
         error_set(err, ERROR_SETUP, "sink.properties: %s", reason);
     if (!client->producer) {
@@ -186,8 +260,52 @@ bool kafka_client_open(struct kafka_client *client, const struct sink_request *r
     return identify(client, err) && sink_check_identity(request, client->identity, err);
 }
 
+bool kafka_client_wait(struct kafka_client *client, int64_t *since_ms, struct error *err)
+{
+    enum { SILENCE_MS = 4000 };
+    if (!kafka_client_poll(client, 1, err))
+        return false;
+    if (!client->state_name || clock_steady_ms() - *since_ms < SILENCE_MS)
+        return true;
+    const rd_kafka_metadata_t *metadata;
+    rd_kafka_resp_err_t code =
+        rd_kafka_metadata(client->producer, false, NULL, &metadata, SILENCE_MS);
+    if (code)
+        return error_set(err, ERROR_TRANSIENT,
+                         "Kafka at %s does not answer (%s). Check the brokers",
+                         client->job->sink.target, rd_kafka_err2str(code));
+    rd_kafka_metadata_destroy(metadata);
+    *since_ms = clock_steady_ms();
+    return true;
+}
+
+bool kafka_client_produce(struct kafka_client *client, const struct message *message,
+                          struct error *err)
+{
+    for (int64_t since_ms = 0;
+         rd_kafka_produce(message->topic, message->partition, RD_KAFKA_MSG_F_COPY,
+                          (void *)message->value, message->length, message->key,
+                          message->key_length, NULL) != 0;) {
+        rd_kafka_resp_err_t code = rd_kafka_last_error();
+        const char *topic = rd_kafka_topic_name(message->topic);
+        if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) /* an earlier failure may be the cause */
+            return kafka_client_poll(client, 100, err) &&
+                   kafka_explain(code, topic, message->length, err);
+        if (message->length > client->queue_bytes)
+            return error_set(err, ERROR_FATAL,
+                             "an event of %zu bytes for the topic %s is larger than the producer's "
+                             "queue. Raise queue.buffering.max.kbytes in sink.properties",
+                             message->length, topic);
+        since_ms = since_ms ? since_ms : clock_steady_ms();
+        if (!kafka_client_wait(client, &since_ms, err))
+            return false;
+    }
+    return true;
+}
+
 void kafka_client_close(struct kafka_client *client)
 {
+    free(client->state_name);
     if (!client->producer)
         return;
     rd_kafka_purge(client->producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);

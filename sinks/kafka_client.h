@@ -12,6 +12,8 @@ struct kafka_client {
     const struct job *job;
     struct cancel *cancel;
     char identity[160];
+    char *state_name; /* of the state's topic, and of the transactions; NULL without them */
+    bool in_transaction;
     uint64_t queue_bytes; /* the most that the producer buffers */
 
     bool has_lost; /* a message: nothing after it may be checkpointed */
@@ -29,6 +31,26 @@ void kafka_client_close(struct kafka_client *client);
 /* Collects delivery reports, waiting for one if need be. False once a message has been lost. */
 bool kafka_client_poll(struct kafka_client *client, int timeout_ms, struct error *err);
 
+/* For a loop that has been waiting on the brokers since that time, which this moves. With
+ * transactions it gives up once they are silent, since nothing can then be repeated. */
+bool kafka_client_wait(struct kafka_client *client, int64_t *since_ms, struct error *err);
+
+struct message {
+    rd_kafka_topic_t *topic;
+    int32_t partition;
+    const char *key; /* these two may be NULL */
+    size_t key_length;
+    const char *value;
+    size_t length;
+};
+
+/* Copies the message. Blocks while the producer's queue is full. */
+bool kafka_client_produce(struct kafka_client *client, const struct message *message,
+                          struct error *err);
+/* With the same brokers and security, for rd_kafka_destroy. NULL on failure. */
+rd_kafka_t *kafka_client_new_consumer(struct kafka_client *client, struct error *err);
+/* The text as part of a topic's name, for the caller to free. */
+char *kafka_name(const char *text);
 /* Of every topic, since asking for one by name can create it. NULL on failure. */
 const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, struct error *err);
 

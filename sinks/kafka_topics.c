@@ -1,25 +1,22 @@
 #include "sinks/kafka_topics.h"
 
-#include <ctype.h>
-
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 
-enum { LONGEST_NAME = 249, CREATED_AT_ONCE = 200, CREATE_TIMEOUT_MS = 60000 };
+enum { CREATED_AT_ONCE = 200, CREATE_TIMEOUT_MS = 60000 };
 
-/* A character that Kafka does not allow becomes an underscore. */
+#define STATE_ID "the job's state"
+
 static char *topic_name(const char *job, const struct table *table)
 {
-    struct buffer wanted = {0}, name = {0};
+    struct buffer wanted = {0};
     buffer_add_text(&wanted, job);
     if (table)
         buffer_printf(&wanted, ".%s.%s", table->db, table->name);
-    for (const char *c = buffer_text(&wanted); *c && name.length < LONGEST_NAME;
-         c += utf8_char_length(c))
-        buffer_add(&name, isalnum((uint8_t)*c) || *c == '.' || *c == '-' ? c : "_", 1);
+    char *name = kafka_name(buffer_text(&wanted));
     buffer_free(&wanted);
-    return buffer_take(&name);
+    return name;
 }
 
 static const char *id_of(const struct table *table)
@@ -75,13 +72,22 @@ bool topics_refresh(struct topics *topics, struct error *err)
     return true;
 }
 
-static rd_kafka_NewTopic_t *describe_new(const struct sink_settings *sink, const char *name)
+static rd_kafka_NewTopic_t *describe_new(const struct kafka_client *client, const char *name)
 {
     enum { BROKER_DEFAULT = -1 };
-    int partitions = (int)sink->topics.partitions, replicas = (int)sink->topics.replication_factor;
+    const struct sink_settings *sink = &client->job->sink;
+    bool is_state = text_equal(name, client->state_name);
+    int partitions = is_state ? 1 : (int)sink->topics.partitions,
+        replicas = (int)sink->topics.replication_factor;
     rd_kafka_NewTopic_t *request =
         rd_kafka_NewTopic_new(name, partitions ? partitions : BROKER_DEFAULT,
                               replicas ? replicas : BROKER_DEFAULT, NULL, 0);
+    if (is_state) { /* only closed segments are compacted, and each start reads it all */
+        rd_kafka_NewTopic_set_config(request, "cleanup.policy", "compact");
+        rd_kafka_NewTopic_set_config(request, "segment.bytes", "52428800");
+        rd_kafka_NewTopic_set_config(request, "segment.ms", "3600000");
+        return request;
+    }
     MAP_EACH(setting, &sink->topics.config)
         rd_kafka_NewTopic_set_config(request, setting->key, setting->value);
     return request;
@@ -129,7 +135,7 @@ static bool create_missing(struct topics *topics, struct error *err)
         const struct topic *topic = topics->by_table.entries[i].value;
         if (!topic->partitions) {
             log_info("creating the topic %s", topic->name);
-            requests[count++] = describe_new(&topics->client->job->sink, topic->name);
+            requests[count++] = describe_new(topics->client, topic->name);
         }
         if (count == CREATED_AT_ONCE || (count && i + 1 == topics->by_table.count)) {
             if (!create(topics->client, requests, count, err))
@@ -170,17 +176,73 @@ bool topics_ensure(struct topics *topics, struct table *const *tables, size_t co
     return true;
 }
 
-struct topic *topics_get(struct topics *topics, struct table *table, struct error *err)
+static struct topic *with_handle(struct topics *topics, struct topic *topic, struct error *err)
 {
-    if (!map_get(&topics->by_table, id_of(table)) && !topics_ensure(topics, &table, 1, err))
-        return NULL;
-    struct topic *topic = map_get(&topics->by_table, id_of(table));
     if (!topic->handle)
         topic->handle = rd_kafka_topic_new(topics->client->producer, topic->name, NULL);
     if (topic->handle)
         return topic;
     kafka_explain(rd_kafka_last_error(), topic->name, 0, err);
     return NULL;
+}
+
+struct topic *topics_get(struct topics *topics, struct table *table, struct error *err)
+{
+    if (!map_get(&topics->by_table, id_of(table)) && !topics_ensure(topics, &table, 1, err))
+        return NULL;
+    return with_handle(topics, map_get(&topics->by_table, id_of(table)), err);
+}
+
+bool topics_find_state(struct topics *topics, bool *exists, struct error *err)
+{
+    struct topic *topic = memory_zeroed(1, sizeof *topic);
+    topic->name = string_copy(topics->client->state_name);
+    map_put(&topics->by_table, STATE_ID, topic);
+    bool ok = topics_refresh(topics, err);
+    *exists = topic->partitions > 0;
+    return ok;
+}
+
+struct topic *topics_get_state(struct topics *topics, struct error *err)
+{
+    struct topic *topic = map_get(&topics->by_table, STATE_ID);
+    return topic->partitions || topics_ensure(topics, NULL, 0, err)
+               ? with_handle(topics, topic, err)
+               : NULL;
+}
+
+static bool deletes_old_records(rd_kafka_event_t *reply)
+{
+    size_t count = 0;
+    const rd_kafka_ConfigResource_t **described =
+        rd_kafka_event_error(reply) ? NULL
+                                    : rd_kafka_DescribeConfigs_result_resources(
+                                          rd_kafka_event_DescribeConfigs_result(reply), &count);
+    const rd_kafka_ConfigEntry_t **entries =
+        count ? rd_kafka_ConfigResource_configs(described[0], &count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        if (text_equal(rd_kafka_ConfigEntry_name(entries[i]), "cleanup.policy"))
+            return !text_equal(rd_kafka_ConfigEntry_value(entries[i]), "compact");
+    return false;
+}
+
+bool topics_check_compacted(struct topics *topics, struct error *err)
+{
+    struct kafka_client *client = topics->client;
+    rd_kafka_ConfigResource_t *request =
+        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, client->state_name);
+    rd_kafka_queue_t *replies = rd_kafka_queue_new(client->producer);
+    rd_kafka_DescribeConfigs(client->producer, &request, 1, NULL, replies);
+    rd_kafka_ConfigResource_destroy(request);
+    rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, -1); /* the request has a timeout */
+    bool ok = !deletes_old_records(reply) ||
+              error_set(err, ERROR_SETUP,
+                        "the topic %s holds the job's state, and would delete it with age. Set its "
+                        "cleanup.policy to compact",
+                        client->state_name);
+    rd_kafka_event_destroy(reply);
+    rd_kafka_queue_destroy(replies);
+    return ok;
 }
 
 static void topic_free(void *value)

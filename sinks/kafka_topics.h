@@ -22,6 +22,11 @@ bool topics_ensure(struct topics *topics, struct table *const *tables, size_t co
 /* The table's topic, or for NULL the job's own, with its handle. NULL on failure. */
 struct topic *topics_get(struct topics *topics, struct table *table, struct error *err);
 
+/* For the topic of the job's state. Only getting it creates it. */
+bool topics_find_state(struct topics *topics, bool *exists, struct error *err);
+struct topic *topics_get_state(struct topics *topics, struct error *err);
+/* Fails if that topic deletes old records, as far as the user may ask. */
+bool topics_check_compacted(struct topics *topics, struct error *err);
 /* Counts the partitions again, since they can be added at any time. */
 bool topics_refresh(struct topics *topics, struct error *err);
 

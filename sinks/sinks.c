@@ -1,7 +1,11 @@
 #include "sinks/sinks.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
+#include "cdc/base/clock.h"
 #include "cdc/base/text.h"
 
 /* A pipe or a device, such as /dev/null, cannot be cut back. */
@@ -9,6 +13,20 @@ static bool is_stream(const char *path)
 {
     struct stat info;
     return stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode);
+}
+
+struct tenure tenure_new(void)
+{
+    struct tenure tenure = {0};
+    uint64_t random = (uint64_t)clock_steady_us();
+    (void)!getrandom(&random, sizeof random, 0);
+    snprintf(tenure.id, sizeof tenure.id, "%016" PRIx64, random);
+    return tenure;
+}
+
+bool sink_holds_state(const struct job *job)
+{
+    return job->sink.kind == SINK_KAFKA && job->sink.delivery == DELIVERY_EXACTLY_ONCE;
 }
 
 struct sink *sink_open(const struct sink_request *request, struct error *err)

@@ -5,14 +5,26 @@
 #include "cdc/job/job.h"
 #include "cdc/model/sink.h"
 
-/* The job, and the cancel, must outlive the sink. */
+/* This process's hold on a job whose sink keeps its state. It outlasts each opening of the sink. */
+struct tenure {
+    char id[33];
+    unsigned claims;
+    bool has_held;
+};
+
+struct tenure tenure_new(void);
+
+/* The job, the cancel and the tenure must outlive the sink. */
 struct sink_request {
     const struct job *job;
     struct cancel *cancel;
+    struct tenure *tenure;
     const cJSON *mark; /* from the last checkpoint, or NULL if there has been none */
     bool afresh;       /* a snapshot job is starting again, and what the mark describes is void */
 };
 
+/* Whether the job's sink will have the operations for state. */
+bool sink_holds_state(const struct job *job);
 /* Refuses a sink other than the one that the mark came from. NULL on failure. */
 struct sink *sink_open(const struct sink_request *request, struct error *err);
 

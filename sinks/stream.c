@@ -24,7 +24,9 @@ static bool stream_failed(const struct stream_sink *stream, int cause, struct er
 static bool stream_write(struct sink *sink, const struct batch *batch, struct error *err)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
-    return lines_write(&stream->lines, batch) || stream_failed(stream, errno, err);
+    bool ok = lines_write(&stream->lines, batch) || stream_failed(stream, errno, err);
+    sink->bytes_written = stream->lines.length;
+    return ok;
 }
 
 /* Notices that the reader of a pipe has gone, without having to write to it. */

@@ -2,19 +2,28 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
+#include "cdc/base/text.h"
 #include "snapshot/quiet.h"
+
+#include <stdlib.h>
 
 /* One second is the least that a server accepts, and the most that writers queue behind us. */
 #define LOCK_SETTINGS "SET lock_wait_timeout = 1"
-
 enum { FIRST_PAUSE_MS = 500, LONGEST_PAUSE_MS = 16000 };
 
-bool boundary_check_privileges(struct source *source, struct error *err)
+struct taking {
+    struct boundary *boundary;
+    struct source *source;
+    struct locking *locking;
+    struct connection *locker;
+    int64_t pause_ms, deadline_ms;
+};
+
+static struct taking taking_new(struct boundary *boundary, struct source *source,
+                                struct locking *locking)
 {
-    /* Flushing a table that does not exist needs the same privilege, and does nothing. */
-    if (!connection_run(source->control, err, "FLUSH LOCAL TABLES mysql.tailrace_no_such_table"))
-        return connection_needs(source->control, "RELOAD", "*.*", err);
-    return quiet_check_privilege(source, err);
+    return (struct taking){boundary, source, locking, .pause_ms = FIRST_PAUSE_MS,
+                           .deadline_ms = clock_steady_ms() + locking->wait_s * 1000};
 }
 
 static bool open_connections(struct boundary *boundary, struct source *source, size_t count,
@@ -22,7 +31,7 @@ static bool open_connections(struct boundary *boundary, struct source *source, s
 {
     *boundary = (struct boundary){.views = memory_zeroed(count, sizeof(struct connection *))};
     while (boundary->view_count < count) {
-        struct connection *view = source_connect(source, 0, err);
+        struct connection *view = source_connect(source, err);
         if (!view)
             return false;
         boundary->views[boundary->view_count++] = view;
@@ -34,11 +43,25 @@ static bool open_connections(struct boundary *boundary, struct source *source, s
     return true;
 }
 
-static bool note_position(struct boundary *boundary, struct source *source,
-                          struct connection *locker, struct error *err)
+static bool note_position(const struct taking *taking, struct error *err)
 {
-    boundary->time_ms = clock_wall_ms();
-    return server_binlog_end(&source->server, locker, &boundary->position, err);
+    taking->boundary->time_ms = clock_wall_ms();
+    return taking->source->is_blind || server_binlog_end(&taking->source->server, taking->locker,
+                                                         &taking->boundary->position, err);
+}
+
+static bool note_gtids(const struct taking *taking, struct error *err)
+{
+    const struct server *server = &taking->source->server;
+    struct gtids *gtids = &taking->boundary->gtids;
+    if (!server->has_gtids || taking->source->is_blind)
+        return true;
+    struct buffer text = {0};
+    bool ok = server_gtids(server, taking->locker, false, &text, err);
+    gtids_free(gtids);
+    gtids->is_known = ok && gtids_add(gtids, buffer_text(&text));
+    buffer_free(&text);
+    return ok;
 }
 
 static bool open_views(struct boundary *boundary, struct error *err)
@@ -50,86 +73,146 @@ static bool open_views(struct boundary *boundary, struct error *err)
     return true;
 }
 
-static bool lock_was_refused(const struct connection *connection)
+/* Even a failed attempt can keep the lock. And only a successful unlock proves that the
+ * connection, and so the lock, lasted while the views were opened. */
+static bool unlock(const struct taking *taking, bool ok, int64_t start_us, struct error *err)
 {
-    return connection->error_number == SERVER_LOCK_TIMEOUT ||
-           connection->error_number == SERVER_DEADLOCK ||
-           connection->error_number == SERVER_INTERRUPTED;
-}
-
-/* Nothing here grows with the number or size of the tables, beyond the server's own flush. */
-static bool try_under_lock(struct boundary *boundary, struct source *source,
-                           struct connection *locker, struct error *err)
-{
-    int64_t start_us = clock_steady_us();
-    bool ok = connection_run(locker, err, "FLUSH TABLES WITH READ LOCK") &&
-              open_views(boundary, err) && note_position(boundary, source, locker, err);
-    /* Even a failed attempt can keep the lock. And only a successful unlock proves that the
-     * connection, and so the lock, lasted while the views were opened. */
-    ok = connection_run(locker, ok ? err : &(struct error){0}, "UNLOCK TABLES") && ok;
-    boundary->lock_us = clock_steady_us() - start_us;
+    ok = connection_run(taking->locker, ok ? err : &(struct error){0}, "UNLOCK TABLES") && ok;
+    taking->boundary->lock_us = clock_steady_us() - start_us;
     return ok;
 }
 
 /* After a refused lock: lets the writers run, unless the time is up. */
-static bool back_off(struct source *source, struct connection *locker, const char *what,
-                     int64_t *pause_ms, int64_t deadline_ms, struct error *err)
+static bool back_off(struct taking *taking, const char *what, struct error *err)
 {
-    if (!lock_was_refused(locker))
+    unsigned number = taking->locker->error_number;
+    if (number != SERVER_LOCK_TIMEOUT && number != SERVER_DEADLOCK && number != SERVER_INTERRUPTED)
         return false;
-    locker->error_number = 0;
-    if (clock_steady_ms() + *pause_ms > deadline_ms)
-        return error_set(err, ERROR_TRANSIENT,
+    taking->locker->error_number = 0;
+    if (clock_steady_ms() + taking->pause_ms > taking->deadline_ms)
+        return error_set(err, taking->locking->timeout_kind,
                          "could not lock %s, because other statements keep it busy. Try at a "
                          "quieter time, or raise snapshot.lockWaitSeconds",
                          what);
     log_warning("could not lock %s within a second; let go, and trying again", what);
-    bool ok = cancel_sleep(source->cancel, *pause_ms, err);
-    if (*pause_ms < LONGEST_PAUSE_MS)
-        *pause_ms *= 2;
+    bool ok = taking->locking->pause(taking->locking->context, taking->pause_ms, err);
+    if (taking->pause_ms < LONGEST_PAUSE_MS)
+        taking->pause_ms *= 2;
     return ok;
 }
 
-bool boundary_take(struct boundary *boundary, struct source *source, size_t view_count,
-                   int64_t wait_s, struct error *err)
+/* Nothing under the lock grows with the number or size of the tables, beyond the server's flush. */
+static bool take_globally(struct taking *taking, struct error *err)
 {
-    int64_t deadline_ms = clock_steady_ms() + wait_s * 1000, pause_ms = FIRST_PAUSE_MS;
-    if (!open_connections(boundary, source, view_count, err))
+    do {
+        if (!quiet_await(taking->source, taking->locking, taking->deadline_ms, err))
+            return false;
+        int64_t start_us = clock_steady_us();
+        bool ok = connection_run(taking->locker, err, "FLUSH TABLES WITH READ LOCK") &&
+                  open_views(taking->boundary, err) && note_position(taking, err) &&
+                  note_gtids(taking, err);
+        if (unlock(taking, ok, start_us, err))
+            return true;
+    } while (back_off(taking, "the server", err));
+    return connection_needs(taking->locker, "RELOAD", "*.*", err);
+}
+
+/* On these servers a table lock does not hold off the commit of a prepared XA transaction. */
+static bool list_prepared(const struct taking *taking, struct buffer *list, struct error *err)
+{
+    enum { DATA = 3 };
+    const struct server *server = &taking->source->server;
+    if (!server->mariadb && server->version >= 80000)
+        return true;
+    MYSQL_RES *rows = connection_query(taking->locker, err, "XA RECOVER");
+    if (!rows)
         return false;
+    for (MYSQL_ROW row; (row = mysql_fetch_row(rows));)
+        add_hex(list, row[DATA], mysql_fetch_lengths(rows)[DATA]);
+    mysql_free_result(rows);
+    return true;
+}
+
+static bool open_views_between_commits(const struct taking *taking, struct error *err)
+{
+    enum { MOST_TRIES = 20 };
+    bool ok = true, is_exact = false;
+    for (int tries = 0; ok && !is_exact && tries < MOST_TRIES; tries++) {
+        struct buffer before = {0}, after = {0};
+        ok = list_prepared(taking, &before, err) && open_views(taking->boundary, err) &&
+             note_position(taking, err) && list_prepared(taking, &after, err);
+        is_exact = strstr(buffer_text(&after), buffer_text(&before));
+        buffer_free(&before);
+        buffer_free(&after);
+    }
+    return ok && (is_exact || error_set(err, ERROR_TRANSIENT,
+                                        "XA transactions keep committing under the tables' lock. "
+                                        "Set snapshot.lock to global"));
+}
+
+static bool take_by_tables(struct taking *taking, const struct map *tables, struct error *err)
+{
+    struct buffer sql = {0};
+    MAP_EACH(table, tables)
+        buffer_printf(&sql, "%s%s READ", sql.length ? ", " : "LOCK TABLES ", table->key);
+    bool ok;
+    do {
+        int64_t start_us = clock_steady_us();
+        ok = (!sql.length || connection_run(taking->locker, err, "%s", buffer_text(&sql))) &&
+             open_views_between_commits(taking, err);
+        ok = unlock(taking, ok, start_us, err);
+    } while (!ok && back_off(taking, "the tables", err));
+    buffer_free(&sql);
+    return ok || (taking->boundary->is_void = connection_found_nothing(taking->locker));
+}
+
+/* A transaction is logged before a view can see it, so the position has to be well before them. */
+static bool take_unlocked(struct taking *taking, struct error *err)
+{
+    return note_position(taking, err) &&
+           (taking->source->is_blind ||
+            quiet_outlast_commits(taking->source, taking->locking, taking->deadline_ms, err)) &&
+           open_views(taking->boundary, err);
+}
+
+bool boundary_take(struct boundary *boundary, struct source *source, struct locking *locking,
+                   const struct map *tables, size_t view_count, struct error *err)
+{
+    struct taking taking = taking_new(boundary, source, locking);
     /* On a connection of its own, so that closing it ends the lock whatever has gone wrong. */
-    struct connection *locker = source_connect(source, 0, err);
-    bool ok = locker && connection_run(locker, err, LOCK_SETTINGS);
-    while (ok && (ok = quiet_await(source, deadline_ms, err)) &&
-           !try_under_lock(boundary, source, locker, err))
-        ok = back_off(source, locker, "the server", &pause_ms, deadline_ms, err);
-    connection_close(locker);
+    bool ok = open_connections(boundary, source, view_count, err) &&
+              (taking.locker = source_connect(source, err)) &&
+              connection_run(taking.locker, err, LOCK_SETTINGS);
+    if (ok && locking->chosen == LOCKING_GLOBAL)
+        ok = take_globally(&taking, err) || locking_fall_back(locking, source, err);
+    if (ok && locking->chosen == LOCKING_TABLES)
+        ok = take_by_tables(&taking, tables, err);
+    if (ok && locking->chosen == LOCKING_NONE)
+        ok = take_unlocked(&taking, err);
+    connection_close(taking.locker);
     return ok;
 }
 
-bool boundary_lock_table(struct boundary *boundary, struct source *source,
-                         const struct tracked *tracked, int64_t wait_s, bool *gone,
-                         struct error *err)
+bool boundary_lock_table(struct boundary *boundary, struct source *source, struct locking *locking,
+                         const struct table *table, struct error *err)
 {
-    int64_t deadline_ms = clock_steady_ms() + wait_s * 1000, pause_ms = FIRST_PAUSE_MS;
-    *gone = false;
+    struct taking taking = taking_new(boundary, source, locking);
     if (!open_connections(boundary, source, 1, err))
         return false;
     boundary->is_table_lock = true;
-    struct connection *locker = boundary->views[0];
-    while (!connection_run(locker, err, "LOCK TABLES %s READ", tracked->id)) {
-        if ((*gone = connection_found_nothing(locker)))
+    taking.locker = boundary->views[0];
+    if (locking->chosen == LOCKING_NONE)
+        return note_position(&taking, err);
+    while (!connection_run(taking.locker, err, "LOCK TABLES %s READ", table->id)) {
+        if ((boundary->is_void = connection_found_nothing(taking.locker)))
             return true;
-        if (!back_off(source, locker, tracked->id, &pause_ms, deadline_ms, err)) {
-            struct buffer db = {0};
-            add_quoted_name(&db, tracked->db);
-            buffer_add_text(&db, ".*");
-            connection_needs(locker, "SELECT, LOCK TABLES", buffer_text(&db), err);
-            buffer_free(&db);
+        if (!back_off(&taking, table->id, err)) {
+            locking_needs_grant(taking.locker, table->db, err);
             return error_wrap(err, "%s.%s is not in InnoDB, so it is copied under its own lock",
-                              tracked->db, tracked->name);
+                              table->db, table->name);
         }
     }
-    return note_position(boundary, source, locker, err);
+    return note_position(&taking, err);
 }
 
 void boundary_release(struct boundary *boundary)
@@ -137,5 +220,6 @@ void boundary_release(struct boundary *boundary)
     for (size_t i = 0; i < boundary->view_count; i++)
         connection_close(boundary->views[i]);
     free(boundary->views);
+    gtids_free(&boundary->gtids);
     *boundary = (struct boundary){0};
 }

@@ -1,29 +1,25 @@
 /* boundary.h: connections that all see the data as it was at one binlog position. */
 #pragma once
 
-#include "cdc/mysql/source.h"
+#include "snapshot/locking.h"
 
 struct boundary {
     struct position position;
+    struct gtids gtids; /* known only where the lock proves them */
     int64_t time_ms;
     int64_t lock_us; /* how long writers were held off to take it */
     struct connection **views;
     size_t view_count;
     bool is_table_lock; /* the one connection holds a read lock instead of a view */
+    bool is_void;       /* a table to lock no longer exists, so nothing was taken */
 };
 
-/* Proves the privileges that boundary_take needs, without locking anything. */
-bool boundary_check_privileges(struct source *source, struct error *err);
-
-/* Opens the views under a brief global read lock, trying for at most `wait_s`. */
-bool boundary_take(struct boundary *boundary, struct source *source, size_t view_count,
-                   int64_t wait_s, struct error *err);
-
-/* For a table that has no read view: holds its writers off until the boundary is released.
- * *gone is set instead if the table no longer exists. */
-bool boundary_lock_table(struct boundary *boundary, struct source *source,
-                         const struct tracked *tracked, int64_t wait_s, bool *gone,
-                         struct error *err);
-
+/* Opens the views under a brief lock. If that is of the tables alone, the boundary holds only for
+ * those whose ids are the map's keys. */
+bool boundary_take(struct boundary *boundary, struct source *source, struct locking *locking,
+                   const struct map *tables, size_t view_count, struct error *err);
+/* For a table that has no read view: holds its writers off until the boundary is released. */
+bool boundary_lock_table(struct boundary *boundary, struct source *source, struct locking *locking,
+                         const struct table *table, struct error *err);
 /* Needed after taking or locking, even if that failed. */
 void boundary_release(struct boundary *boundary);

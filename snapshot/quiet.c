@@ -17,20 +17,26 @@ bool quiet_check_privilege(struct source *source, struct error *err)
     return err->kind == ERROR_SETUP || err->kind == ERROR_FATAL;
 }
 
+struct wait {
+    struct source *source;
+    const char *condition; /* in SQL, for the statements that count */
+    const struct locking *locking;
+    int64_t deadline_ms;
+    bool may_follow; /* the binlog, meanwhile */
+};
+
 /* Keeps the statements that have been running for `elapsed_ms`; with 0, finds all. They are known
  * by connection and digest, since their text may hold secrets. */
-static bool sample(struct source *source, struct map *running, int64_t elapsed_ms,
+static bool sample(const struct wait *wait, struct map *running, int64_t elapsed_ms,
                    struct error *err)
 {
     enum { IDENTITY, SECONDS, DESCRIPTION };
-    /* MariaDB's lock does not wait for readers. */
     MYSQL_RES *rows = connection_query(
-        source->control, err,
+        wait->source->control, err,
         "SELECT CONCAT(ID, ':', CRC32(INFO)), TIME, CONCAT('connection ', ID, ' of user ', USER)"
         " FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID()"
-        " AND COMMAND IN ('Query', 'Execute') AND INFO <> 'COMMIT' %s",
-        source->server.mariadb ? "AND (TRIM(INFO) NOT LIKE 'SELECT%' OR INFO LIKE '%FOR%UPDATE%')"
-                               : "");
+        " AND COMMAND IN ('Query', 'Execute') AND (%s)",
+        wait->condition);
     if (!rows)
         return false;
     struct map still = {0};
@@ -47,12 +53,20 @@ static bool sample(struct source *source, struct map *running, int64_t elapsed_m
     return true;
 }
 
+static bool pass_time(const struct wait *wait, bool is_long, struct error *err)
+{
+    enum { LONG_STEP_MS = 500, SHORT_STEP_MS = 2 };
+    if (is_long && wait->may_follow)
+        return wait->locking->pause(wait->locking->context, LONG_STEP_MS, err);
+    return cancel_sleep(wait->source->cancel, is_long ? LONG_STEP_MS : SHORT_STEP_MS, err);
+}
+
 /* Waits until every statement that is running now has ended. */
-static bool outlast(struct source *source, int64_t deadline_ms, struct error *err)
+static bool outlast(const struct wait *wait, struct error *err)
 {
     struct map running = {0};
     int64_t start_ms = clock_steady_ms();
-    bool ok = sample(source, &running, 0, err), reported = false;
+    bool ok = sample(wait, &running, 0, err), reported = false;
     while (ok && running.count) {
         int64_t elapsed_ms = clock_steady_ms() - start_ms;
         const char *who = running.entries[0].value;
@@ -62,25 +76,39 @@ static bool outlast(struct source *source, int64_t deadline_ms, struct error *er
                      who);
             reported = true;
         }
-        if (start_ms + elapsed_ms > deadline_ms)
-            ok = error_set(err, ERROR_TRANSIENT,
+        if (start_ms + elapsed_ms > wait->deadline_ms)
+            ok = error_set(err, wait->locking->timeout_kind,
                            "a long statement (%s) is still running, and locking behind it would "
                            "stall writers. Let it end, or raise snapshot.lockWaitSeconds",
                            who);
         else
-            ok = cancel_sleep(source->cancel, reported ? 100 : 2, err) &&
-                 sample(source, &running, elapsed_ms + 1, err);
+            ok = pass_time(wait, reported, err) && sample(wait, &running, elapsed_ms + 1, err);
     }
     map_free(&running, free);
     return ok;
 }
 
-bool quiet_await(struct source *source, int64_t deadline_ms, struct error *err)
+bool quiet_outlast_commits(struct source *source, const struct locking *locking,
+                           int64_t deadline_ms, struct error *err)
 {
+    struct wait wait = {source,
+                        "STATE LIKE '%commit%' OR STATE LIKE '%semi-sync%' OR STATE = 'query end' "
+                        "OR INFO = 'COMMIT'",
+                        locking, deadline_ms, false};
+    return cancel_sleep(source->cancel, REPORT_AFTER_MS, err) && outlast(&wait, err);
+}
+
+bool quiet_await(struct source *source, const struct locking *locking, int64_t deadline_ms,
+                 struct error *err)
+{
+    struct wait wait = {source, "INFO <> 'COMMIT'", locking, deadline_ms, true};
+    if (source->server.mariadb) /* its lock does not wait for readers */
+        wait.condition =
+            "INFO <> 'COMMIT' AND (TRIM(INFO) NOT LIKE 'SELECT%' OR INFO LIKE '%FOR%UPDATE%')";
     /* Whatever began during a long wait may be long itself, so the last wait must be short. */
     for (int64_t tolerance_ms = FIRST_TOLERANCE_MS;;) {
         int64_t start_ms = clock_steady_ms();
-        if (!outlast(source, deadline_ms, err))
+        if (!outlast(&wait, err))
             return false;
         if (clock_steady_ms() - start_ms <= tolerance_ms)
             return true;

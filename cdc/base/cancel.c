@@ -13,18 +13,34 @@ struct cancel {
     atomic_bool requested;
     int *sockets;
     size_t socket_count;
+    struct cancel *parent, *first_child, *next_sibling; /* a parent's mutex guards its list */
 };
 
-struct cancel *cancel_new(void)
+struct cancel *cancel_new(struct cancel *parent)
 {
     struct cancel *cancel = memory_zeroed(1, sizeof *cancel);
     pthread_mutex_init(&cancel->mutex, NULL);
     condition_init(&cancel->changed);
+    if (!(cancel->parent = parent))
+        return cancel;
+    pthread_mutex_lock(&parent->mutex);
+    cancel->requested = parent->requested;
+    cancel->next_sibling = parent->first_child;
+    parent->first_child = cancel;
+    pthread_mutex_unlock(&parent->mutex);
     return cancel;
 }
 
 void cancel_free(struct cancel *cancel)
 {
+    if (cancel->parent) {
+        pthread_mutex_lock(&cancel->parent->mutex);
+        struct cancel **link = &cancel->parent->first_child;
+        while (*link != cancel)
+            link = &(*link)->next_sibling;
+        *link = cancel->next_sibling;
+        pthread_mutex_unlock(&cancel->parent->mutex);
+    }
     pthread_cond_destroy(&cancel->changed);
     pthread_mutex_destroy(&cancel->mutex);
     free(cancel->sockets);
@@ -40,14 +56,22 @@ static void cut(int socket)
     shutdown(socket, SHUT_RDWR);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the program nests them
 void cancel_request(struct cancel *cancel)
 {
     pthread_mutex_lock(&cancel->mutex);
     cancel->requested = true;
     for (size_t i = 0; i < cancel->socket_count; i++)
         cut(cancel->sockets[i]);
+    for (struct cancel *child = cancel->first_child; child; child = child->next_sibling)
+        cancel_request(child);
     pthread_cond_broadcast(&cancel->changed);
     pthread_mutex_unlock(&cancel->mutex);
+}
+
+bool cancel_is_requested(const struct cancel *cancel)
+{
+    return cancel->requested;
 }
 
 bool cancel_check(struct cancel *cancel, struct error *err)

@@ -7,12 +7,14 @@
 
 struct cancel;
 
-struct cancel *cancel_new(void);
+/* A request to the parent, which may be NULL and must outlive this one, is a request to this. */
+struct cancel *cancel_new(struct cancel *parent);
 void cancel_free(struct cancel *cancel);
 
 /* Wakes every sleeper and shuts every watched socket down. Cannot be undone. */
 void cancel_request(struct cancel *cancel);
 
+bool cancel_is_requested(const struct cancel *cancel);
 /* Both are false, with ERROR_CANCELLED, once a stop has been requested. */
 bool cancel_check(struct cancel *cancel, struct error *err);
 bool cancel_sleep(struct cancel *cancel, int64_t duration_ms, struct error *err);

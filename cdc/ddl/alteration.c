@@ -76,6 +76,7 @@ static void apply_options(struct work *work, const struct collation *database)
         current = &work->conversion;
     }
     choose(&table->collation, &alteration->default_collation, current, database);
+    table->gains_cascade = alteration->cascades;
     table->engine = string_copy(alteration->engine ? alteration->engine : old->engine);
     table->is_versioned =
         alteration->versioning ? alteration->versioning == VERSIONING_ON : old->is_versioned;

@@ -40,6 +40,7 @@ struct alteration {
     struct collation_choice default_collation, conversion;
     char *engine;
     enum versioning versioning;
+    bool cascades; /* it adds a foreign key that changes this table's rows */
     uint64_t sql_mode;
 };
 

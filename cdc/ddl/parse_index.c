@@ -49,6 +49,8 @@ void parse_index_parts(struct parser *parser, struct index *index)
 {
     parse_list(parser, index);
     while (!at_clause_end(parser)) {
+        parser->alteration->cascades |=
+            at(parser, "CASCADE") || lexer_sees(&parser->lexer, "SET NULL");
         if (at(parser, "USING") || at(parser, "TYPE"))
             parse_index_type(parser, index);
         else

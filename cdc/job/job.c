@@ -8,6 +8,7 @@
 #include "cdc/base/text.h"
 #include "cdc/job/settings.h"
 #include "cdc/job/url.h"
+#include "cdc/model/landmark.h"
 #include "cdc/model/selection.h"
 
 void job_init(struct job *job)
@@ -122,19 +123,14 @@ static bool check_patterns(const char *key, const struct strings *patterns, stru
 static bool check_from(const struct job *job, struct error *err)
 {
     const char *from = job->source.from;
-    struct position position;
     if (!from)
         return true;
     if (job->mode != MODE_TAIL)
         return error_set(err, ERROR_SETUP,
                          "--from (source.from) is for a job with no snapshot: add --mode tail, or "
                          "leave it out");
-    return text_equal(from, "earliest") || text_equal(from, "now") ||
-           position_parse(&position, from) ||
-           error_set(err, ERROR_SETUP,
-                     "--from (source.from): '%s' is not earliest, now, or FILE:OFFSET with an "
-                     "offset of 4 or more, such as binlog.000042:4",
-                     from);
+    return landmark_parse(&(struct landmark){0}, from) ||
+           error_set(err, ERROR_SETUP, "--from (source.from): '%s' is not " LANDMARK_FORMS, from);
 }
 
 static bool check_go_past(const struct strings *places, struct error *err)

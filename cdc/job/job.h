@@ -10,6 +10,9 @@ enum mode { MODE_INITIAL, MODE_SNAPSHOT, MODE_TAIL };
 enum sink_kind { SINK_STDOUT, SINK_FILE, SINK_KAFKA };
 enum write_mode { WRITE_NEW, WRITE_APPEND, WRITE_TRUNCATE };
 enum on_truncate { TRUNCATE_EMIT, TRUNCATE_SKIP, TRUNCATE_FAIL };
+enum delivery { DELIVERY_EXACTLY_ONCE, DELIVERY_AT_LEAST_ONCE };
+enum on_purged { PURGED_FAIL, PURGED_RESNAPSHOT };
+enum lock_method { LOCKING_AUTO, LOCKING_GLOBAL, LOCKING_TABLES, LOCKING_NONE };
 enum zero_dates { ZERO_DATES_KEEP, ZERO_DATES_NULL };
 
 /* In the order of their enums, and ending with NULL. */
@@ -26,6 +29,7 @@ struct job {
         char *url, *password, *password_file, *from;
         struct strings tables, exclude, go_past;
         int64_t server_id;
+        int on_purged; /* enum on_purged */
         struct endpoint endpoint;
     } source;
     struct sink_settings {
@@ -34,7 +38,8 @@ struct job {
         int write_mode;  /* enum write_mode */
         int on_truncate; /* enum on_truncate */
         int zero_dates;  /* enum zero_dates */
-        bool schema_changes;
+        int delivery;    /* enum delivery */
+        bool schema_changes, tombstones;
         struct map properties;
         struct {
             int64_t partitions, replication_factor; /* 0 for the broker's default */
@@ -44,11 +49,15 @@ struct job {
         const char *target; /* the path or the brokers, within the URL */
     } sink;
     struct {
-        int64_t channel;
+        int64_t channel, record, byte; /* a limit of 0 is none */
     } speed;
     struct {
-        int64_t chunk_rows, lock_wait_s;
+        int lock; /* enum lock_method */
+        int64_t chunk_rows, lock_wait_s, view_s;
     } snapshot;
+    struct {
+        int64_t max_attempts, max_delay_ms;
+    } retry;
 
     /* For each setting: 0 if it has its default, else higher the later it was given. */
     unsigned given[MAX_SETTINGS];

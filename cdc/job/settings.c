@@ -271,13 +271,19 @@ bool settings_apply(struct job *job, enum scope scope, const char *key, const cJ
         const char *map_key = setting->type == SETTING_MAP ? below(key, setting->key) : NULL;
         if (!map_key && !text_equal(setting->key, key))
             continue;
-        if (cJSON_IsNull(value) || (scope == SCOPE_STATE_ONLY && !setting->locates_state))
+        if (cJSON_IsNull(value) || !setting_is_in(setting, scope))
             return true;
         return set_value(job, setting, map_key, value, err) || error_wrap(err, "%s", key);
     }
     return refuse_unknown(key, err);
 }
 // NOLINTEND(misc-no-recursion)
+
+bool setting_is_in(const struct setting *setting, enum scope scope)
+{
+    return scope == SCOPE_WHOLE_JOB || setting->locates_state ||
+           (scope == SCOPE_STATE_AND_SINK && text_after(setting->key, "sink."));
+}
 
 bool settings_apply_text(struct job *job, enum scope scope, const char *key, const char *text,
                          struct error *err)

@@ -39,7 +39,9 @@ unsigned setting_given(const struct job *job, const char *key);
 void settings_set_defaults(struct job *job);
 void settings_free(struct job *job);
 
-enum scope { SCOPE_WHOLE_JOB, SCOPE_STATE_ONLY };
+enum scope { SCOPE_WHOLE_JOB, SCOPE_STATE_ONLY, SCOPE_STATE_AND_SINK };
+
+bool setting_is_in(const struct setting *setting, enum scope scope);
 
 /* Sets the key from a JSON value; for a section, or "" for the whole job, from an object. A string
  * will do for any type. Settings outside the scope are checked only by name. */

@@ -22,14 +22,17 @@ void batch_reset(struct batch *batch)
     for (struct held_table *held = batch->tables; held; held = held->next)
         table_release(held->table);
     arena_reset(&batch->arena);
-    *batch = (struct batch){
-        .arena = batch->arena, .changes = batch->changes, .capacity = batch->capacity};
+    *batch = (struct batch){.arena = batch->arena,
+                            .changes = batch->changes,
+                            .capacity = batch->capacity,
+                            .gtids = batch->gtids};
 }
 
 void batch_free(struct batch *batch)
 {
     batch_reset(batch);
     arena_free(&batch->arena);
+    gtids_free(&batch->gtids);
     free(batch->changes);
     free(batch);
 }

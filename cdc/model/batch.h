@@ -17,13 +17,19 @@ enum op {
     OP_SCHEMA = 's',
 };
 
+enum emptying {
+    EMPTIED_AT_SOURCE,
+    EMPTIED_TO_RECOPY,  /* as the user has asked */
+    EMPTIED_TO_RESTART, /* an unfinished copy is taken back */
+};
+
 /* Where and when a run of changes happened. */
 struct origin {
     const char *file, *gtid; /* gtid may be NULL */
     uint64_t offset;
     int64_t time_ms;
     uint32_t server_id;
-    bool restarts_copy; /* of a `t` that only takes back an unfinished copy */
+    enum emptying emptying; /* of a `t` */
 
     /* Of a schema change, whose own table is the new definition. One with no columns is none. */
     const char *statement; /* in the batch's arena */
@@ -46,7 +52,7 @@ struct record {
     const char *key, *value;
 };
 
-enum activity { ACTIVITY_UNCHANGED, ACTIVITY_SNAPSHOT, ACTIVITY_STREAMING };
+enum activity { ACTIVITY_UNCHANGED, ACTIVITY_SNAPSHOT, ACTIVITY_STREAMING, ACTIVITY_FINISHED };
 
 struct scan_progress {
     uint64_t rows, rows_expected, tables, tables_expected;
@@ -59,11 +65,14 @@ struct batch {
     struct arena arena;
     struct change *changes;
     size_t count, capacity;
+    size_t most_changes; /* before it counts as full; 0 for no such limit */
     struct held_table *tables;
     struct record *records, *last_record;
 
     bool has_bookmark;
     struct bookmark bookmark;
+    struct gtids gtids;
+    bool is_of_parked;   /* the bookmark is the parked tables', and not the job's */
     bool commit_at_once; /* before any later batch reaches the sink */
 
     /* For reports only. */
@@ -86,7 +95,8 @@ static inline size_t batch_bytes(const struct batch *batch)
 /* Small enough to stay in the processor's cache between decoding and encoding. */
 static inline bool batch_is_full(const struct batch *batch)
 {
-    return batch_bytes(batch) >= 192 << 10;
+    return batch_bytes(batch) >= 192 << 10 ||
+           (batch->most_changes && batch->count >= batch->most_changes);
 }
 
 /* Copies the origin into the batch, and keeps the tables alive as long as the batch. */

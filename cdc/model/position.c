@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "cdc/base/number.h"
 
@@ -23,10 +24,9 @@ bool position_parse(struct position *position, const char *text)
            position_set(position, text, (size_t)(colon - text), offset);
 }
 
-/* By number, because binlog.1000000 follows binlog.999999. */
-static uint64_t file_number(const char *file)
+uint64_t position_file_number(const struct position *position)
 {
-    const char *dot = strrchr(file, '.');
+    const char *dot = strrchr(position->file, '.');
     uint64_t number;
     return dot && parse_unsigned(dot + 1, &number) ? number : 0;
 }
@@ -38,7 +38,9 @@ static int order(uint64_t a, uint64_t b)
 
 int position_compare(const struct position *a, const struct position *b)
 {
-    int by_file = strcmp(a->file, b->file) ? order(file_number(a->file), file_number(b->file)) : 0;
+    /* By number, because binlog.1000000 follows binlog.999999. */
+    int by_file =
+        strcmp(a->file, b->file) ? order(position_file_number(a), position_file_number(b)) : 0;
     return by_file ? by_file : order(a->offset, b->offset);
 }
 
@@ -64,18 +66,55 @@ struct position position_from_json(const cJSON *json)
     return position;
 }
 
-cJSON *bookmark_to_json(const struct bookmark *bookmark)
+static void gtid_from_json(char gtid[GTID_MAX_CHARS], const cJSON *json)
+{
+    const char *text = json_get_string(json, "gtid");
+    snprintf(gtid, GTID_MAX_CHARS, "%s", text ? text : "");
+}
+
+cJSON *handover_to_json(const struct handover *handover)
+{
+    if (!handover->settled.file[0])
+        return NULL;
+    cJSON *json = cJSON_CreateObject();
+    position_to_json(&handover->settled, json);
+    json_put_string(json, "gtid", handover->gtid);
+    json_put_u64(json, "rows", handover->rows);
+    return json;
+}
+
+struct handover handover_from_json(const cJSON *json)
+{
+    struct handover handover = {.settled = position_from_json(json),
+                                .rows = json_get_u64(json, "rows")};
+    gtid_from_json(handover.gtid, json);
+    return handover;
+}
+
+cJSON *bookmark_to_json(const struct bookmark *bookmark, const struct gtids *gtids)
 {
     cJSON *json = cJSON_CreateObject();
     position_to_json(&bookmark->transaction, json);
     json_put_u64(json, "eventsDone", bookmark->events_done);
     json_put_u64(json, "fileTime", bookmark->file_time_s);
     json_put_u64(json, "rowsDone", bookmark->rows_done);
+    char *text = gtids ? gtids_text(gtids) : NULL;
+    if (text) {
+        json_put_string(json, "gtids", text);
+        json_put_string(json, "gtid", gtids->open);
+    }
+    free(text);
     return json;
 }
 
-struct bookmark bookmark_from_json(const cJSON *json)
+struct bookmark bookmark_from_json(const cJSON *json, struct gtids *gtids)
 {
+    const char *text = json_get_string(json, "gtids");
+    if (gtids) {
+        gtids_free(gtids);
+        gtids->is_known = text && gtids_add(gtids, text);
+        gtid_from_json(gtids->open, json);
+    }
     return (struct bookmark){.transaction = position_from_json(json),
                              .events_done = json_get_u64(json, "eventsDone"),
                              .rows_done = json_get_u64(json, "rowsDone"),

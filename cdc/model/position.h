@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cdc/base/json.h"
+#include "cdc/model/gtids.h"
 
 /* The first event of a binlog file follows its magic number. */
 enum { FIRST_EVENT_OFFSET = 4 };
@@ -17,6 +18,7 @@ bool position_set(struct position *position, const char *file, size_t length, ui
 /* Reads FILE:OFFSET. */
 bool position_parse(struct position *position, const char *text);
 
+uint64_t position_file_number(const struct position *position);
 /* Negative, zero or positive, like strcmp. */
 int position_compare(const struct position *a, const struct position *b);
 
@@ -37,5 +39,17 @@ struct bookmark {
     uint64_t rows_done;          /* the rows of captured tables in those */
 };
 
-cJSON *bookmark_to_json(const struct bookmark *bookmark);
-struct bookmark bookmark_from_json(const cJSON *json);
+/* With the GTIDs before its transaction, unless `gtids` is NULL. */
+cJSON *bookmark_to_json(const struct bookmark *bookmark, const struct gtids *gtids);
+struct bookmark bookmark_from_json(const cJSON *json, struct gtids *gtids);
+
+/* What of a binlog was delivered from another server's. All zeros is nothing. */
+struct handover {
+    struct position settled;   /* before this, a transaction in the job's GTID set was */
+    char gtid[GTID_MAX_CHARS]; /* and so were this one's statements and first rows */
+    uint64_t rows;
+};
+
+/* NULL for nothing. */
+cJSON *handover_to_json(const struct handover *handover);
+struct handover handover_from_json(const cJSON *json);

@@ -10,9 +10,10 @@ struct queue {
     pthread_mutex_t mutex;
     pthread_cond_t has_batch, has_room;
     struct batch *first, *last, *offered, *spare;
-    size_t bytes, limit_bytes;
+    size_t bytes, limit_bytes, most_changes;
     int64_t linger_until_us;
     bool consumer_is_idle, closed;
+    bool is_shared; /* another producer has taken a batch since the last offer */
 };
 
 struct queue *queue_new(size_t limit_bytes)
@@ -55,15 +56,34 @@ static struct batch *unlink_first(struct batch **list)
     return batch;
 }
 
-struct batch *queue_take(struct queue *queue)
+static struct batch *take(struct queue *queue, bool may_be_offered)
 {
     pthread_mutex_lock(&queue->mutex);
-    while (!queue->offered && queue->bytes >= queue->limit_bytes)
+    while (!(may_be_offered && queue->offered) && queue->bytes >= queue->limit_bytes)
         pthread_cond_wait(&queue->has_room, &queue->mutex);
-    struct batch **list = queue->offered ? &queue->offered : &queue->spare;
+    struct batch **list = may_be_offered && queue->offered ? &queue->offered : &queue->spare;
     struct batch *batch = *list ? unlink_first(list) : batch_new();
+    batch->most_changes = queue->most_changes;
+    queue->is_shared = !may_be_offered;
     pthread_mutex_unlock(&queue->mutex);
     return batch;
+}
+
+struct batch *queue_take(struct queue *queue)
+{
+    return take(queue, true);
+}
+
+struct batch *queue_take_empty(struct queue *queue)
+{
+    return take(queue, false);
+}
+
+void queue_limit_changes(struct queue *queue, size_t most)
+{
+    pthread_mutex_lock(&queue->mutex);
+    queue->most_changes = most;
+    pthread_mutex_unlock(&queue->mutex);
 }
 
 static void append(struct queue *queue, struct batch *batch)
@@ -102,6 +122,8 @@ void queue_close(struct queue *queue)
 
 static void await_batch(struct queue *queue, int64_t deadline_us)
 {
+    if (queue->offered && queue->is_shared) /* or it would wait for as long as others push */
+        append(queue, unlink_first(&queue->offered));
     while (!queue->first) {
         int64_t now_us = clock_steady_us();
         bool lingering = !queue->closed && now_us < queue->linger_until_us;

@@ -15,12 +15,14 @@ void queue_free(struct queue *queue);
 
 /* A batch to add to, perhaps one that was offered and is still waiting. Blocks while full. */
 struct batch *queue_take(struct queue *queue);
+/* The same, but always an empty one, for a producer that runs beside the one that offers. */
+struct batch *queue_take_empty(struct queue *queue);
 
 /* Never blocks, so a caller may hold a lock to fix the order. */
 void queue_push(struct queue *queue, struct batch *batch);
 
-/* Like push, but the next take gets the batch back if it has room and has not left yet. Only for
- * a lone producer. */
+/* Like push, but the next take gets the batch back if it has room and has not left yet. Only one
+ * producer may do this. */
 void queue_offer(struct queue *queue, struct batch *batch);
 
 void queue_close(struct queue *queue);
@@ -30,5 +32,7 @@ void queue_close(struct queue *queue);
 /* NULL at the deadline, or with *ended set once the queue is closed and empty. */
 struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended);
 
+/* Keeps later batches small, so that a slow job still commits often. */
+void queue_limit_changes(struct queue *queue, size_t most);
 /* Empties the batch for reuse. */
 void queue_recycle(struct queue *queue, struct batch *batch);

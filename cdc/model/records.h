@@ -6,6 +6,11 @@
 #define RECORD_SINK "sink"
 #define RECORD_STATUS "status"
 #define RECORD_SCANNING "scanning"
+#define RECORD_PARKED "parked"
+#define RECORD_HANDOVER "handover"
+#define RECORD_APPLIED "applied"
+/* Followed by when it was made. */
+#define RECORD_REQUEST "request:"
 
 /* Followed by a table's id. */
 #define RECORD_TABLE "table:"

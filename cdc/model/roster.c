@@ -31,7 +31,7 @@ static void forget_sink(struct tracked *tracked)
     coverage_clear(&tracked->copied);
     string_replace(&tracked->stale, NULL);
     tracked->since = (struct position){0};
-    tracked->sink_is_empty = tracked->skips_misfits = false;
+    tracked->sink_is_empty = tracked->skips_misfits = tracked->is_parked = false;
 }
 
 struct tracked *roster_add(struct roster *roster, const char *db, const char *name, bool captured)
@@ -126,6 +126,7 @@ static bool load_table(struct roster *roster, const char *text)
         tracked->sink_is_empty = json_get_bool(json, "sinkIsEmpty");
         tracked->since = position_from_json(json_get(json, "since"));
         tracked->stale = string_copy(json_get_string(json, "stale"));
+        tracked->is_parked = json_get_bool(json, "parked");
         tracked->skips_misfits = json_get_bool(json, "skipsMisfits");
     }
     cJSON_Delete(json);
@@ -190,6 +191,7 @@ static void sink_to_json(const struct tracked *tracked, cJSON *json)
     cJSON_AddBoolToObject(json, "sinkIsEmpty", tracked->sink_is_empty);
     if (tracked->since.file[0])
         position_to_json(&tracked->since, cJSON_AddObjectToObject(json, "since"));
+    cJSON_AddBoolToObject(json, "parked", tracked->is_parked);
     json_put_string(json, "stale", tracked->stale);
     cJSON_AddBoolToObject(json, "skipsMisfits", tracked->skips_misfits);
 }
@@ -248,6 +250,15 @@ void roster_mark_all_stale(struct roster *roster, const char *detail, struct bat
 {
     MAP_EACH(entry, &roster->tables)
         tracked_mark_stale(entry->value, "changes may be missing", detail, batch);
+}
+
+void tracked_start_again(struct tracked *tracked, const struct origin *origin, struct batch *batch)
+{
+    if (!coverage_is_empty(&tracked->copied))
+        tracked_add_truncate(tracked, origin, batch);
+    forget_sink(tracked);
+    tracked_define(tracked, NULL, batch);
+    tracked_save(tracked, batch);
 }
 
 void tracked_add_truncate(const struct tracked *tracked, const struct origin *origin,

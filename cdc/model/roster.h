@@ -1,8 +1,9 @@
 /* roster.h: the server's tables as of the job's bookmark, and how much of each the sink holds.
  *
  * Invariant: for every copied range, the sink holds the rows as they were at the job's bookmark
- * (or at the table's `since`, if that is later). The roster runs ahead of the sink by what is in
- * the queue, so every change to it travels as a record in the batch that makes it true. */
+ * (or at the table's `since`, if that is later; or if it is parked, at their bookmark). The roster
+ * runs ahead of the sink by what is in the queue, so every change to it travels as a record in the
+ * batch that makes it true. */
 #pragma once
 
 #include "cdc/model/batch.h"
@@ -27,6 +28,7 @@ struct tracked {
     struct coverage copied;
     bool sink_is_empty;    /* known to be, that is */
     struct position since; /* of a table copied under its own lock: earlier rows are in the copy */
+    bool is_parked;        /* the tail has gone ahead without it, while it is scanned */
     char *stale;           /* why the sink may differ from the source, or NULL */
     bool skips_misfits;    /* the user has agreed to lose its rows until they can be read again */
 };
@@ -86,6 +88,8 @@ void tracked_note_rows(struct tracked *tracked, struct batch *batch);
 void tracked_mark_stale(struct tracked *tracked, const char *why, const char *detail,
                         struct batch *batch);
 
+/* Adds a `t` event if the sink has any of the table, and forgets that, and the definition. */
+void tracked_start_again(struct tracked *tracked, const struct origin *origin, struct batch *batch);
 /* Adds a `t` event. It must be the batch's first change, so that all before it can commit. */
 void tracked_add_truncate(const struct tracked *tracked, const struct origin *origin,
                           struct batch *batch);

@@ -4,14 +4,21 @@
  * operation fails, only close is called. */
 #pragma once
 
+#include "cdc/base/map.h"
 #include "cdc/model/batch.h"
 
 /* True in the mark of a run's last checkpoint, if nothing was written after it. */
 #define MARK_CLOSED "closed"
+/* In every mark: the checkpoint's number, and whether the sink committed it. */
+#define MARK_SEQUENCE "sequence"
+#define MARK_HOLDS_STATE "holdsState"
+/* The sink's URL, if nothing else is needed to reach it. */
+#define MARK_OPEN_URL "openUrl"
 
 /* The first member of each sink's private struct. */
 struct sink {
     const struct sink_ops *ops;
+    uint64_t bytes_written;
     bool exactly_once; /* reopening takes back whatever was written after the last checkpoint */
 };
 
@@ -29,6 +36,16 @@ struct sink_ops {
 
     /* Optional: called now and then while there is nothing to write. */
     bool (*idle)(struct sink *sink, struct error *err);
+
+    /* Only of a sink that holds the job's state. The maps are of state records, as text to free. */
+
+    /* Adds the committed records, and disturbs no other process that runs the job. */
+    bool (*recall)(struct sink *sink, struct map *records, struct error *err);
+    /* Comes next. Shuts any such process out, and brings those records up to date. */
+    bool (*claim)(struct sink *sink, struct map *records, struct error *err);
+    /* Follows flush, and is what makes the changes durable: all of them with these records, or
+     * none. A NULL value removes a record. After a failure, only recall tells which it was. */
+    bool (*commit)(struct sink *sink, const struct map *records, struct error *err);
 
     /* Releases resources; never flushes. */
     void (*close)(struct sink *sink);

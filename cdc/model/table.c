@@ -154,6 +154,7 @@ struct table *table_copy(const struct table *table, const char *db, const char *
     copy->engine = string_copy(table->engine);
     collation_copy(&copy->collation, &table->collation);
     copy->charset_is_guessed = table->charset_is_guessed;
+    copy->gains_cascade = table->gains_cascade;
     copy->is_versioned = table->is_versioned;
     table_finish(copy);
     return copy;
@@ -186,6 +187,20 @@ void table_release(void *released)
     free(table->name);
     free(table->id);
     free(table);
+}
+
+bool table_keys_agree(const struct table *a, const struct table *b)
+{
+    if (a->key_count != b->key_count || a->key_is_sorted != b->key_is_sorted)
+        return false;
+    for (size_t i = 0; i < a->key_count; i++) {
+        const struct column *was = &a->columns[a->key[i]], *is = &b->columns[b->key[i]];
+        if (!same_name(was->name, is->name) || was->type != is->type || was->scale != is->scale ||
+            was->label_count || !text_equal(was->collation.charset, is->collation.charset) ||
+            !text_equal(was->collation.name, is->collation.name))
+            return false;
+    }
+    return true;
 }
 
 bool table_has_garbled_labels(const struct table *table)

@@ -45,7 +45,8 @@ struct table {
     char *engine;               /* in lower case; NULL for the server's default */
     struct collation collation; /* for new columns */
     bool charset_is_guessed;    /* the binlog left that out, so the catalog should be asked */
-    bool is_versioned;          /* MariaDB keeps its past rows */
+    bool gains_cascade; /* the statement that made this definition has a foreign key that does */
+    bool is_versioned;  /* MariaDB keeps its past rows */
 
     /* The primary key, else the first unique one without nullable columns; else empty. */
     size_t *key; /* column numbers */
@@ -79,6 +80,8 @@ void table_release(void *table);                 /* takes NULL */
 /* NULL if there is none of that name. */
 struct column *table_find_column(const struct table *table, const char *name);
 
+/* Whether the keys of the two have the same values in the same order, if their rows do. */
+bool table_keys_agree(const struct table *a, const struct table *b);
 bool table_has_garbled_labels(const struct table *table);
 
 /* Fails, naming the column, if some value of this table could not be decoded. */

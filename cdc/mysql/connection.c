@@ -23,12 +23,22 @@ enum {
     SERVER_PRIVILEGE_NEEDED = 1227,
     SERVER_LOGIN_DENIED = 1698,
     SERVER_TLS_NEEDED = 3159,
+    SERVER_FIRST_NETWORK_FAULT = 1152,
+    SERVER_LAST_NETWORK_FAULT = 1161,
+    SERVER_ABORTED = 1184,
+    MARIADB_KILLED = 1927,
+    SERVER_OFFLINE = 3032,
+    SERVER_KILLED = 3169,
+    SERVER_IDLE_TOO_LONG = 4031,
     CLIENT_CANNOT_CONNECT = 2002,
     CLIENT_HOST_UNREACHABLE = 2003,
     CLIENT_UNKNOWN_HOST = 2005,
     CLIENT_SERVER_GONE = 2006,
     CLIENT_SERVER_LOST = 2013,
     CLIENT_TLS_FAILED = 2026,
+    CLIENT_PACKET_CUT = 2027,
+    CLIENT_SERVER_LOST_TOO = 2055,
+    QUERY_PATIENCE = 3, /* times the endpoint's timeout */
 };
 
 /* The timeouts are a year: a sink may stall, and a view may sit idle, for hours. */
@@ -43,10 +53,28 @@ static const char session_settings[] =
 
 static bool is_transient(unsigned number)
 {
-    return number == SERVER_TOO_MANY_CONNECTIONS || number == SERVER_SHUTTING_DOWN ||
-           number == CLIENT_CANNOT_CONNECT || number == CLIENT_HOST_UNREACHABLE ||
-           number == CLIENT_UNKNOWN_HOST || number == CLIENT_SERVER_GONE ||
-           number == CLIENT_SERVER_LOST || number == CLIENT_TLS_FAILED;
+    static const unsigned passing[] = {SERVER_TOO_MANY_CONNECTIONS,
+                                       SERVER_SHUTTING_DOWN,
+                                       SERVER_ABORTED,
+                                       SERVER_INTERRUPTED,
+                                       SERVER_LOCK_TIMEOUT,
+                                       SERVER_DEADLOCK,
+                                       MARIADB_KILLED,
+                                       SERVER_OFFLINE,
+                                       SERVER_KILLED,
+                                       SERVER_IDLE_TOO_LONG,
+                                       CLIENT_CANNOT_CONNECT,
+                                       CLIENT_HOST_UNREACHABLE,
+                                       CLIENT_UNKNOWN_HOST,
+                                       CLIENT_SERVER_GONE,
+                                       CLIENT_SERVER_LOST,
+                                       CLIENT_TLS_FAILED,
+                                       CLIENT_PACKET_CUT,
+                                       CLIENT_SERVER_LOST_TOO};
+    for (size_t i = 0; i < COUNT_OF(passing); i++)
+        if (number == passing[i])
+            return true;
+    return number >= SERVER_FIRST_NETWORK_FAULT && number <= SERVER_LAST_NETWORK_FAULT;
 }
 
 bool connection_fail_with(struct connection *connection, unsigned number, const char *message,
@@ -58,8 +86,8 @@ bool connection_fail_with(struct connection *connection, unsigned number, const 
     if (number && !is_transient(number))
         return error_set(err, ERROR_FATAL, "%s (MySQL error %u)", message, number);
     return error_set(err, ERROR_TRANSIENT,
-                     "lost the connection to %s:%u (%s). Run the job again once the server is "
-                     "back: it resumes where it stopped",
+                     "lost the connection to %s:%u (%s). Check the server and the network; if they "
+                     "are only slow, raise source.timeoutSeconds",
                      connection->endpoint->host, connection->endpoint->port,
                      number ? message : "the server ended it");
 }
@@ -77,20 +105,25 @@ bool connection_found_nothing(const struct connection *connection)
            connection->error_number == SERVER_NO_COLUMN;
 }
 
+bool connection_was_denied(const struct connection *connection)
+{
+    unsigned number = connection->error_number;
+    return number == SERVER_DATABASE_DENIED || number == SERVER_ACCESS_DENIED ||
+           number == SERVER_TABLE_DENIED || number == SERVER_COLUMN_DENIED ||
+           number == SERVER_PRIVILEGE_NEEDED;
+}
+
 bool connection_needs(const struct connection *connection, const char *privilege, const char *on,
                       struct error *err)
 {
-    unsigned number = connection->error_number;
-    if (number != SERVER_DATABASE_DENIED && number != SERVER_ACCESS_DENIED &&
-        number != SERVER_TABLE_DENIED && number != SERVER_COLUMN_DENIED &&
-        number != SERVER_PRIVILEGE_NEEDED)
+    if (!connection_was_denied(connection))
         return false;
     return error_set(err, ERROR_SETUP,
                      "the user lacks the %s privilege (MySQL error %u). Run: GRANT %s ON %s TO %s;",
-                     privilege, number, privilege, on, connection->account);
+                     privilege, connection->error_number, privilege, on, connection->account);
 }
 
-static bool explain_login(struct connection *connection, struct error *err)
+static bool explain_login(struct connection *connection, bool has_worked, struct error *err)
 {
     unsigned number = mysql_errno(connection->mysql);
     enum error_kind kind = ERROR_SETUP;
@@ -100,10 +133,11 @@ static bool explain_login(struct connection *connection, struct error *err)
                  "source.passwordFile or MYSQL_PWD), and whether the account requires TLS";
     } else if (number == SERVER_HOST_DENIED) {
         remedy = "Create the user for this host";
-    } else if (number == CLIENT_TLS_FAILED || number == SERVER_TLS_NEEDED) {
+    } else if ((number == CLIENT_TLS_FAILED && !has_worked) || number == SERVER_TLS_NEEDED) {
         remedy = "Check source.tls: its mode, its files, and that the server's certificate is "
                  "signed by source.tls.ca and names the host in source.url";
-    } else if (is_transient(number)) {
+    } else if (is_transient(number) ||
+               (has_worked && number >= CLIENT_CANNOT_CONNECT && number < SERVER_OFFLINE)) {
         kind = ERROR_TRANSIENT;
         remedy = "Check the host and port in source.url, and that the server is running";
     }
@@ -112,7 +146,7 @@ static bool explain_login(struct connection *connection, struct error *err)
                      mysql_error(connection->mysql), remedy);
 }
 
-/* A dead peer is noticed within two minutes, even during a query that has no read timeout. */
+/* So that no firewall forgets a connection while a sink stalls. */
 static void keep_alive(int socket)
 {
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
@@ -121,7 +155,8 @@ static void keep_alive(int socket)
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){6}, sizeof(int));
 }
 
-static bool log_in(struct connection *connection, unsigned read_timeout_s, struct error *err)
+static bool log_in(struct connection *connection, const struct dialling *dialling,
+                   struct error *err)
 {
     const struct endpoint *endpoint = connection->endpoint;
     MYSQL *mysql = connection->mysql;
@@ -131,13 +166,15 @@ static bool log_in(struct connection *connection, unsigned read_timeout_s, struc
     mysql_options(mysql, MYSQL_OPT_MAX_ALLOWED_PACKET, &(unsigned long){1 << 30});
     mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     mysql_options4(mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "tailrace");
-    if (read_timeout_s)
-        mysql_options(mysql, MYSQL_OPT_READ_TIMEOUT, &read_timeout_s);
+    unsigned timeout_s =
+        (unsigned)endpoint->timeout_s * (dialling->has_heartbeat ? 1 : QUERY_PATIENCE);
+    mysql_options(mysql, MYSQL_OPT_READ_TIMEOUT, &timeout_s);
+    mysql_options(mysql, MYSQL_OPT_WRITE_TIMEOUT, &timeout_s);
     client_set_security(mysql, endpoint);
     if (!mysql_real_connect(mysql, endpoint->host, endpoint->user,
                             endpoint->password ? endpoint->password : "", NULL, endpoint->port,
                             NULL, 0))
-        return explain_login(connection, err);
+        return explain_login(connection, dialling->has_worked, err);
     if (endpoint->tls.mode >= TLS_REQUIRED && !mysql_get_ssl_cipher(mysql))
         return error_set(err, ERROR_SETUP,
                          "%s:%u does not offer TLS. Enable it there, or lower source.tls.mode",
@@ -162,13 +199,14 @@ static bool learn_account(struct connection *connection, struct error *err)
     return ok;
 }
 
-struct connection *connection_open(const struct endpoint *endpoint, unsigned read_timeout_s,
-                                   struct cancel *cancel, struct error *err)
+struct connection *connection_open(const struct dialling *dialling, struct error *err)
 {
     struct connection *connection = memory_zeroed(1, sizeof *connection);
-    *connection = (struct connection){
-        .mysql = mysql_init(NULL), .endpoint = endpoint, .cancel = cancel, .watch = -1};
-    if (cancel_check(cancel, err) && log_in(connection, read_timeout_s, err) &&
+    *connection = (struct connection){.mysql = mysql_init(NULL),
+                                      .endpoint = dialling->endpoint,
+                                      .cancel = cancel_new(dialling->cancel),
+                                      .watch = -1};
+    if (cancel_check(connection->cancel, err) && log_in(connection, dialling, err) &&
         connection_run(connection, err, "%s", session_settings) && learn_account(connection, err))
         return connection;
     connection_close(connection);
@@ -181,6 +219,7 @@ void connection_close(struct connection *connection)
         return;
     mysql_close(connection->mysql);
     cancel_unwatch(connection->cancel, connection->watch);
+    cancel_free(connection->cancel);
     free(connection->account);
     free(connection);
 }

@@ -20,15 +20,21 @@ enum {
 struct connection {
     MYSQL *mysql;
     const struct endpoint *endpoint;
-    struct cancel *cancel;
+    struct cancel *cancel; /* its own, which ends this connection alone */
     int watch;
     unsigned error_number; /* of the last failure */
     char *account;         /* 'user'@'host', as a GRANT names it */
 };
 
-/* A read that waits longer than `read_timeout_s` fails; 0 is no limit. NULL on failure. */
-struct connection *connection_open(const struct endpoint *endpoint, unsigned read_timeout_s,
-                                   struct cancel *cancel, struct error *err);
+struct dialling {
+    const struct endpoint *endpoint;
+    struct cancel *cancel;
+    bool has_heartbeat; /* so less silence is allowed than for a query */
+    bool has_worked; /* so a failed TLS handshake is a fault of the network, not of the settings */
+};
+
+/* NULL on failure. */
+struct connection *connection_open(const struct dialling *dialling, struct error *err);
 void connection_close(struct connection *connection); /* takes NULL */
 
 /* Runs a statement and drops any rows. Names and values in it must be quoted already. */
@@ -51,6 +57,7 @@ bool connection_fail_with(struct connection *connection, unsigned number, const 
 /* Whether the last failure was that the table, its database or a column does not exist. */
 bool connection_found_nothing(const struct connection *connection);
 
+bool connection_was_denied(const struct connection *connection);
 /* If the last failure was for want of a privilege, adds the GRANT that mends it. Returns false. */
 bool connection_needs(const struct connection *connection, const char *privilege, const char *on,
                       struct error *err);

@@ -157,8 +157,7 @@ static bool look_up(struct source *source, const struct lookup *lookup, struct e
         return by_recursion(lookup, err);
     /* On a connection of its own, so that the temporary table cannot outlive a failure. */
     struct lookup apart = *lookup;
-    bool ok =
-        (apart.connection = source_connect(source, 0, err)) && by_temporary_table(&apart, err);
+    bool ok = (apart.connection = source_connect(source, err)) && by_temporary_table(&apart, err);
     connection_close(apart.connection);
     return ok || (err->kind == ERROR_FATAL && from_rows(lookup, err));
 }

@@ -37,15 +37,47 @@ uint32_t server_parse_version(const char *text, bool *mariadb)
 
 static bool identify(struct server *server, struct connection *connection, struct error *err)
 {
-    if (server->mariadb) { /* it has no UUID, and most servers keep the id 1 */
-        snprintf(server->identity, sizeof server->identity, "server_id %" PRIu32 " at %s:%u",
-                 server->id, connection->endpoint->host, connection->endpoint->port);
-        return true;
-    }
-    struct buffer uuid = {0};
-    bool ok = connection_fetch(connection, "SELECT @@server_uuid", &uuid, err);
-    snprintf(server->identity, sizeof server->identity, "server_uuid %s", buffer_text(&uuid));
-    buffer_free(&uuid);
+    struct buffer id = {0};
+    bool ok = connection_fetch(
+        connection, server->mariadb ? "SELECT @@server_id" : "SELECT @@server_uuid", &id, err);
+    if (server->mariadb) /* it has no UUID, and most servers keep the id 1 */
+        snprintf(server->identity, sizeof server->identity, "server_id %s at %s:%u",
+                 buffer_text(&id), connection->endpoint->host, connection->endpoint->port);
+    else
+        snprintf(server->identity, sizeof server->identity, "server_uuid %s", buffer_text(&id));
+    buffer_free(&id);
+    return ok;
+}
+
+bool server_check_same(const struct server *server, struct connection *connection,
+                       struct error *err)
+{
+    struct server now = {.mariadb = server->mariadb};
+    return identify(&now, connection, err) &&
+           (text_equal(now.identity, server->identity) ||
+            error_set(err, ERROR_TRANSIENT,
+                      "the source's address now leads to %s, not %s. Give one that leads to one "
+                      "server at a time",
+                      now.identity, server->identity));
+}
+
+bool server_gtids(const struct server *server, struct connection *connection, bool each_writer,
+                  struct buffer *text, struct error *err)
+{
+    /* Not MariaDB's gtid_current_pos, which on a replica can be ahead of its own binlog. */
+    return connection_fetch(connection,
+                            !server->mariadb ? "SELECT @@global.gtid_executed"
+                            : each_writer    ? "SELECT @@gtid_binlog_state"
+                                             : "SELECT @@gtid_binlog_pos",
+                            text, err);
+}
+
+static bool learn_gtid_mode(struct server *server, struct connection *connection, struct error *err)
+{
+    struct buffer mode = {0};
+    bool ok = server->mariadb || connection_fetch(connection, "SELECT @@gtid_mode", &mode, err);
+    server->has_gtids = server->mariadb || text_equal(buffer_text(&mode), "ON");
+    buffer_free(&mode);
     return ok;
 }
 
@@ -69,10 +101,9 @@ static bool learn_json_style(struct server *server, struct connection *connectio
 
 bool server_inspect(struct server *server, struct connection *connection, struct error *err)
 {
-    enum { VERSION, ID, FOLDING, LOG_BIN, FORMAT };
+    enum { VERSION, ID, FOLDING };
     MYSQL_RES *rows = connection_query(connection, err,
-                                       "SELECT @@version, @@server_id, @@lower_case_table_names,"
-                                       " @@log_bin + 0, @@global.binlog_format");
+                                       "SELECT @@version, @@server_id, @@lower_case_table_names");
     if (!rows)
         return false;
     MYSQL_ROW row = mysql_fetch_row(rows);
@@ -81,9 +112,46 @@ bool server_inspect(struct server *server, struct connection *connection, struct
     server->version = server_parse_version(row[VERSION], &server->mariadb);
     snprintf(server->version_text, sizeof server->version_text, "%s %.*s",
              server->mariadb ? "MariaDB" : "MySQL", (int)strcspn(row[VERSION], "-"), row[VERSION]);
-    bool ok = check_logging(row[LOG_BIN], row[FORMAT], err);
     mysql_free_result(rows);
-    return ok && identify(server, connection, err) && learn_json_style(server, connection, err);
+    return identify(server, connection, err) && learn_gtid_mode(server, connection, err) &&
+           learn_json_style(server, connection, err);
+}
+
+static bool check_not_replica(const struct server *server, struct connection *connection,
+                              struct error *err)
+{
+    /* MariaDB's fuller answer needs a privilege of its own. */
+    const char *sql =
+        server->mariadb ? "SHOW GLOBAL STATUS WHERE Variable_name = 'Slaves_running' AND Value > 0"
+        : server->version < 80022 ? "SHOW SLAVE STATUS"
+                                  : "SHOW REPLICA STATUS";
+    MYSQL_RES *rows = connection_query(connection, err, "%s", sql);
+    if (!rows)
+        return connection_needs(connection, "REPLICATION CLIENT", "*.*", err);
+    bool is_replica = mysql_num_rows(rows) > 0;
+    mysql_free_result(rows);
+    return !is_replica ||
+           error_set(err, ERROR_SETUP,
+                     "the server is a replica that does not log what it replicates. Turn %s on in "
+                     "its configuration and restart it, or capture its primary",
+                     server->mariadb || server->version < 80026 ? "log_slave_updates"
+                                                                : "log_replica_updates");
+}
+
+bool server_check_logging(const struct server *server, struct connection *connection,
+                          struct error *err)
+{
+    enum { LOG_BIN, FORMAT, LOGS_UPDATES };
+    MYSQL_RES *rows = connection_query(
+        connection, err, "SELECT @@log_bin + 0, @@global.binlog_format, @@log_%s_updates + 0",
+        server->mariadb || server->version < 80026 ? "slave" : "replica");
+    if (!rows)
+        return false;
+    MYSQL_ROW row = mysql_fetch_row(rows);
+    bool ok = check_logging(row[LOG_BIN], row[FORMAT], err),
+         logs_updates = text_equal(row[LOGS_UPDATES], "1");
+    mysql_free_result(rows);
+    return ok && (logs_updates || check_not_replica(server, connection, err));
 }
 
 /* Rows that begin with a file's name and size. */

@@ -8,7 +8,7 @@ struct server {
     bool mariadb;
     uint32_t version; /* 80402 for 8.4.2 */
     uint32_t id;
-    bool fold_names;
+    bool fold_names, has_gtids;
     struct json_style json_style;
     char version_text[64];
     char identity[352]; /* tells this server's binlog from any other's */
@@ -17,8 +17,16 @@ struct server {
 /* From text such as "10.11.6-MariaDB-log". */
 uint32_t server_parse_version(const char *text, bool *mariadb);
 
-/* Fails, with the setting to change, unless the server writes a binlog of rows. */
 bool server_inspect(struct server *server, struct connection *connection, struct error *err);
+/* Fails as transient if the address now leads to another server. */
+bool server_check_same(const struct server *server, struct connection *connection,
+                       struct error *err);
+/* Fails, with the setting to change, unless the server logs all its changes as rows. */
+bool server_check_logging(const struct server *server, struct connection *connection,
+                          struct error *err);
+/* Appends the GTIDs in its binlog, or that were. MariaDB can give the latest of `each_writer`. */
+bool server_gtids(const struct server *server, struct connection *connection, bool each_writer,
+                  struct buffer *text, struct error *err);
 
 bool server_binlog_end(const struct server *server, struct connection *connection,
                        struct position *end, struct error *err);

@@ -1,14 +1,33 @@
 #include "cdc/mysql/source.h"
 
-struct connection *source_connect(const struct source *source, unsigned read_timeout_s,
-                                  struct error *err)
+#include "cdc/base/log.h"
+
+static struct connection *dial(const struct source *source, bool has_heartbeat, struct error *err)
 {
-    return connection_open(source->endpoint, read_timeout_s, source->cancel, err);
+    struct dialling dialling = {source->endpoint, source->cancel, has_heartbeat,
+                                source->has_worked};
+    struct connection *connection = connection_open(&dialling, err);
+    /* After a failover, a file and an offset would mean something else. */
+    if (!connection || !source->control || server_check_same(&source->server, connection, err))
+        return connection;
+    connection_close(connection);
+    return NULL;
+}
+
+struct connection *source_connect(const struct source *source, struct error *err)
+{
+    return dial(source, false, err);
+}
+
+struct connection *source_connect_for_dump(const struct source *source, struct error *err)
+{
+    return dial(source, true, err);
 }
 
 bool source_open(struct source *source, struct error *err)
 {
-    source->control = source_connect(source, 0, err);
+    source->control = source_connect(source, err);
+    source->has_worked |= source->control != NULL;
     if (!source->control || !server_inspect(&source->server, source->control, err))
         return false;
     source->selection.fold_case = source->server.fold_names;
@@ -19,6 +38,7 @@ void source_close(struct source *source)
 {
     connection_close(source->control);
     roster_free(&source->roster);
+    gtids_free(&source->gtids);
     map_free(&source->charsets, charset_free);
     map_free(&source->collations, collation_delete);
 }
@@ -27,7 +47,7 @@ bool source_revive(struct source *source, struct error *err)
 {
     if (mysql_ping(source->control->mysql) == 0)
         return true;
-    struct connection *fresh = source_connect(source, 0, err);
+    struct connection *fresh = source_connect(source, err);
     if (!fresh)
         return false;
     connection_close(source->control);
@@ -42,8 +62,21 @@ bool source_captures(const struct source *source, const char *db, const char *na
                : selection_has(&source->selection, db, name);
 }
 
+void source_warn_of_cascade(const struct source *source, const struct tracked *tracked)
+{
+    enum { LOGS_CASCADES_SINCE = 90600 };
+    if (tracked->is_captured && tracked->definition && tracked->definition->gains_cascade &&
+        !source->is_blind &&
+        (source->server.mariadb || source->server.version < LOGS_CASCADES_SINCE))
+        log_warning("%s.%s has a foreign key that cascades, and this server does not log the rows "
+                    "that it changes so. The sink will miss them",
+                    tracked->db, tracked->name);
+}
+
 void source_save_bookmark(const struct source *source, struct batch *batch)
 {
+    batch->is_of_parked = source->parking == PARKING_CATCHING_UP;
+    gtids_copy(&batch->gtids, &source->gtids);
     batch->bookmark = source->bookmark;
     batch->has_bookmark = true;
 }

@@ -7,6 +7,9 @@
 #include "cdc/model/selection.h"
 #include "cdc/mysql/server.h"
 
+/* While some tables are scanned, the tail goes on for the rest. Then it goes back for those. */
+enum parking { PARKING_NONE, PARKING_AHEAD, PARKING_CATCHING_UP };
+
 struct source {
     const struct endpoint *endpoint;
     struct cancel *cancel;
@@ -14,7 +17,8 @@ struct source {
     struct selection selection; /* borrows its patterns */
     struct strings go_past;     /* borrowed: the places of obstacles that the user has accepted */
     bool reports_schema_changes;
-    bool only_follows; /* no table is ever copied */
+    bool only_follows; /* a new table is not copied */
+    bool has_worked;   /* this process has reached the server before */
 
     struct connection *control; /* for everything but scans and dumps */
     struct server server;
@@ -23,22 +27,29 @@ struct source {
 
     struct roster roster;
     struct bookmark bookmark; /* as of the last batch queued */
-    bool is_copying;          /* another round will follow, if any table is unfinished */
+    struct gtids gtids;       /* before that */
+    struct handover handover;
+    enum parking parking;
+    bool is_blind;   /* a snapshot job that cannot read the binlog, and so has no bookmark */
+    bool is_copying; /* another round will follow, if any table is unfinished */
 };
 
-/* Connects, and checks the server. The members above `control` must be set. */
+/* Connects, and learns what the server is. The members above `control` must be set. */
 bool source_open(struct source *source, struct error *err);
 void source_close(struct source *source);
 
 /* Another session on the server, for connection_close. NULL on failure. */
-struct connection *source_connect(const struct source *source, unsigned read_timeout_s,
-                                  struct error *err);
+struct connection *source_connect(const struct source *source, struct error *err);
+struct connection *source_connect_for_dump(const struct source *source, struct error *err);
 
 /* Replaces the control connection if it has died while idle. */
 bool source_revive(struct source *source, struct error *err);
 
 /* Whether a new table of this name is to be captured. */
 bool source_captures(const struct source *source, const char *db, const char *name);
+
+/* Warns if the table's definition has brought a foreign key whose changes will not be logged. */
+void source_warn_of_cascade(const struct source *source, const struct tracked *tracked);
 
 /* Has the batch carry the bookmark as it now stands. */
 void source_save_bookmark(const struct source *source, struct batch *batch);

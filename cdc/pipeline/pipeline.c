@@ -1,46 +1,65 @@
 #include "cdc/pipeline/pipeline.h"
 
 #include "cdc/base/clock.h"
+#include "cdc/base/json.h"
 #include "cdc/model/records.h"
 
-enum { COMMIT_INTERVAL_US = 500000, TICK_US = 200000, DRAIN_LIMIT_US = 2000000 };
+enum {
+    COMMIT_INTERVAL_US = 500000,
+    PUBLISH_INTERVAL_US = 100000,
+    /* where readers see nothing before a commit */ TICK_US = 200000,
+    DRAIN_LIMIT_US = 2000000
+};
 
 /* What has been written, which runs ahead of what is committed. */
 struct run {
     struct pipeline *pipeline;
     struct status status;
     struct bookmark bookmark;
-    bool has_news, is_closing;
-    int64_t commit_due_us;
+    struct gtids gtids;
+    bool has_news, has_moved, is_closing;
+    int64_t committed_us, commit_due_us;
+    int64_t look_due_us; /* for requests; 0 until the first commit has settled the old ones */
     int64_t stop_due_us; /* 0 until a stop is asked for */
 };
 
 static bool commit(struct run *run, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
-    run->commit_due_us = clock_steady_us() + COMMIT_INTERVAL_US;
+    struct sink *sink = pipeline->sink;
+    run->committed_us = clock_steady_us();
+    run->commit_due_us = run->committed_us + COMMIT_INTERVAL_US;
     cJSON *mark = cJSON_CreateObject();
-    if (!pipeline->sink->ops->flush(pipeline->sink, mark, err)) {
+    if (!sink->ops->flush(sink, mark, err)) {
         cJSON_Delete(mark);
         return false;
     }
     cJSON_AddBoolToObject(mark, MARK_CLOSED, run->is_closing);
+    cJSON_AddBoolToObject(mark, MARK_HOLDS_STATE, sink->ops->commit != NULL);
+    json_put_u64(mark, MARK_SEQUENCE, ++pipeline->sequence);
     state_put_json(pipeline->state, RECORD_SINK, mark);
     state_put_json(pipeline->state, RECORD_STATUS, status_to_json(&run->status));
-    if (run->bookmark.transaction.file[0])
-        state_put_json(pipeline->state, RECORD_POSITION, bookmark_to_json(&run->bookmark));
-    if (!state_commit(pipeline->state, err))
+    if (run->has_moved)
+        state_put_json(pipeline->state, RECORD_POSITION,
+                       bookmark_to_json(&run->bookmark, &run->gtids));
+    if ((sink->ops->commit && !sink->ops->commit(sink, state_staged(pipeline->state), err)) ||
+        !state_commit(pipeline->state, err))
         return false;
     pipeline->status = run->status;
     pipeline->bookmark = run->bookmark;
-    run->has_news = false;
+    run->has_news = run->has_moved = false;
+    run->look_due_us += !run->look_due_us;
     return true;
 }
 
-/* A copy that starts again would repeat rows without its `t`, so the policy is not for that. */
-static bool is_under_policy(const struct change *change)
+/* A copy that starts again would repeat rows without its `t`, and one that was asked for is no
+ * reason to stop. */
+static bool is_under_policy(const struct change *change, enum on_truncate policy)
 {
-    return change->op == OP_TRUNCATE && !change->origin->restarts_copy;
+    enum emptying emptying = change->origin->emptying;
+    return change->op == OP_TRUNCATE &&
+           (emptying == EMPTIED_AT_SOURCE ||
+            (emptying == EMPTIED_TO_RECOPY && policy == TRUNCATE_SKIP));
 }
 
 /* A source puts its `t` events first in their batch. */
@@ -52,7 +71,7 @@ static bool apply_truncate_policy(struct run *run, struct batch *batch, struct e
     size_t kept = 0;
     for (const struct change *change = batch->changes; change < batch->changes + batch->count;
          change++) {
-        if (!is_under_policy(change))
+        if (!is_under_policy(change, policy))
             batch->changes[kept++] = *change;
         else if (policy == TRUNCATE_FAIL)
             return commit(run, err) &&
@@ -77,14 +96,30 @@ static void note_lag(struct run *run, int64_t source_time_ms)
     run->status.lag_ms = lag_ms;
 }
 
+static void note_bookmark(struct run *run, const struct batch *batch)
+{
+    if (batch->is_of_parked) {
+        state_put_json(run->pipeline->state, RECORD_PARKED,
+                       bookmark_to_json(&batch->bookmark, NULL));
+        return;
+    }
+    run->bookmark = batch->bookmark;
+    gtids_copy(&run->gtids, &batch->gtids);
+    run->has_moved = true;
+}
+
 static void note_progress(struct run *run, const struct batch *batch)
 {
+    static const enum phase phases[] = {[ACTIVITY_SNAPSHOT] = PHASE_SNAPSHOT,
+                                        [ACTIVITY_STREAMING] = PHASE_STREAMING,
+                                        [ACTIVITY_FINISHED] = PHASE_FINISHED};
     for (const struct record *record = batch->records; record; record = record->next)
         state_put(run->pipeline->state, record->key, record->value);
     if (batch->has_bookmark)
-        run->bookmark = batch->bookmark;
+        note_bookmark(run, batch);
     if (batch->activity)
-        run->status.phase = batch->activity == ACTIVITY_SNAPSHOT ? PHASE_SNAPSHOT : PHASE_STREAMING;
+        run->status.phase = phases[batch->activity];
+    run->status.finished_once |= batch->activity == ACTIVITY_FINISHED;
     if (batch->scan.tables_expected)
         run->status.scan = batch->scan;
     if (run->status.phase == PHASE_STREAMING)
@@ -93,12 +128,43 @@ static void note_progress(struct run *run, const struct batch *batch)
     run->has_news |= batch->count || batch->records || batch->has_bookmark || batch->activity;
 }
 
+/* After a stop, the rest of the batch goes at once. */
+static bool write_paced(struct pipeline *pipeline, const struct batch *batch, struct error *err)
+{
+    struct sink *sink = pipeline->sink;
+    struct batch part = {.changes = batch->changes};
+    for (size_t left = batch->count; left; left -= part.count, part.changes += part.count) {
+        int64_t delay_us = pace_delay_us(&pipeline->pace, clock_steady_us());
+        if (delay_us > 0)
+            cancel_sleep(pipeline->cancel, delay_us / 1000, err);
+        size_t portion = pace_portion(&pipeline->pace);
+        part.count = portion < left ? portion : left;
+        uint64_t bytes_before = sink->bytes_written;
+        int64_t start_us = clock_steady_us();
+        if (!sink->ops->write(sink, &part, err))
+            return false;
+        pace_charge(&pipeline->pace, part.count, sink->bytes_written - bytes_before, start_us);
+        state_show_life(pipeline->state);
+    }
+    queue_limit_changes(pipeline->queue, pace_portion(&pipeline->pace));
+    return true;
+}
+
+static bool is_paced(const struct pipeline *pipeline)
+{
+    return pace_portion(&pipeline->pace) != SIZE_MAX;
+}
+
 static bool deliver(struct run *run, struct batch *batch, struct error *err)
 {
     struct sink *sink = run->pipeline->sink;
-    if (!apply_truncate_policy(run, batch, err) ||
-        (batch->count && !sink->ops->write(sink, batch, err)))
+    if (!apply_truncate_policy(run, batch, err))
         return false;
+    if (batch->count && !(is_paced(run->pipeline) ? write_paced(run->pipeline, batch, err)
+                                                  : sink->ops->write(sink, batch, err)))
+        return false;
+    if (batch->count && sink->ops->commit && !batch_is_full(batch))
+        run->commit_due_us = run->committed_us + PUBLISH_INTERVAL_US;
     note_progress(run, batch);
     return !batch->commit_at_once || commit(run, err);
 }
@@ -122,14 +188,26 @@ static bool step(struct run *run, bool *ended, struct error *err)
     return ok;
 }
 
+static void look_for_request(struct run *run)
+{
+    if (!run->look_due_us || clock_steady_us() < run->look_due_us)
+        return;
+    run->look_due_us = clock_steady_us() + TICK_US;
+    run->pipeline->has_request |= state_has_request(run->pipeline->state);
+    if (run->pipeline->has_request)
+        cancel_request(run->pipeline->cancel);
+}
+
 /* A slow sink need not take the whole queue first: each batch is complete in itself. */
 static bool must_stop(struct run *run, struct error *err)
 {
+    look_for_request(run);
     if (cancel_check(run->pipeline->cancel, err))
         return false;
     if (!run->stop_due_us)
         run->stop_due_us = clock_steady_us() + DRAIN_LIMIT_US;
-    return clock_steady_us() > run->stop_due_us;
+    /* The first batch records the job, and a limit would not hold for those after it. */
+    return (is_paced(run->pipeline) && run->look_due_us) || clock_steady_us() > run->stop_due_us;
 }
 
 static bool close_run(struct run *run, struct error *err)
@@ -139,6 +217,14 @@ static bool close_run(struct run *run, struct error *err)
     return commit(run, err);
 }
 
+void pipeline_close_sink(struct pipeline *pipeline)
+{
+    if (pipeline->sink)
+        pipeline->sink->ops->close(pipeline->sink);
+    pipeline->sink = NULL;
+    pipeline->is_settled = false;
+}
+
 bool pipeline_run(struct pipeline *pipeline, struct error *err)
 {
     struct run run = {
@@ -146,7 +232,9 @@ bool pipeline_run(struct pipeline *pipeline, struct error *err)
     bool ended = false, ok = true;
     while (ok && !ended && !must_stop(&run, err))
         ok = step(&run, &ended, err);
-    if (ok && close_run(&run, err) && ended)
+    pipeline->is_settled = ok && close_run(&run, err);
+    gtids_free(&run.gtids);
+    if (pipeline->is_settled && ended)
         return true;
     state_discard(pipeline->state);
     cancel_request(pipeline->cancel);

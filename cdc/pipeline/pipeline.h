@@ -1,13 +1,15 @@
 /* pipeline.h: moves batches from the queue to the sink, and saves the job's progress.
  *
  * Invariant: the state is committed only after the sink has made every change before it durable.
- * A crash can therefore repeat changes, unless the sink takes them back, but cannot lose one. */
+ * A sink that holds the state commits both at once. Otherwise a crash can repeat changes, unless
+ * the sink takes them back, but cannot lose one. */
 #pragma once
 
 #include "cdc/base/cancel.h"
 #include "cdc/job/job.h"
 #include "cdc/model/queue.h"
 #include "cdc/model/sink.h"
+#include "cdc/pipeline/pace.h"
 #include "cdc/state/state.h"
 #include "cdc/state/status.h"
 
@@ -17,6 +19,7 @@ struct pipeline {
     struct state *state;
     struct cancel *cancel;
     enum on_truncate on_truncate;
+    struct pace pace;
 
     /* Called several times a second with the status of what has been written. */
     void (*observe)(void *observer, const struct status *status, const struct bookmark *bookmark);
@@ -25,8 +28,14 @@ struct pipeline {
     /* As of the last commit. */
     struct status status;
     struct bookmark bookmark;
+    uint64_t sequence;
+
+    /* How the last run ended. */
+    bool is_settled;  /* all that was written is committed, so the sink can be used again */
+    bool has_request; /* it stopped to have one applied */
 };
 
-/* Runs until the queue is closed and empty, then commits. After a failure, or soon after a stop,
- * it cancels the source and drops what is still queued. */
+/* Runs until the queue is closed and empty, then commits. After a failure, or soon after a stop or
+ * a request, it cancels the source and drops what is still queued. */
 bool pipeline_run(struct pipeline *pipeline, struct error *err);
+void pipeline_close_sink(struct pipeline *pipeline);

@@ -8,6 +8,8 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/file.h"
+#include "cdc/base/text.h"
+#include "cdc/model/records.h"
 
 #define DATABASE_FILE "state.db"
 #define LOCK_FILE "lock"
@@ -186,6 +188,51 @@ void state_close(struct state *state)
         close(state->lock);
     free(state->directory);
     free(state);
+}
+
+bool state_delete(struct state *state, struct error *err)
+{
+    static const char *const names[] = {DATABASE_FILE "-wal", DATABASE_FILE "-shm", DATABASE_FILE,
+                                        LOCK_FILE};
+    sqlite3_close(state->db);
+    state->db = NULL;
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(names); i++) {
+        char *path = path_in(state->directory, names[i]);
+        ok = unlink(path) == 0 || errno == ENOENT ||
+             error_set(err, ERROR_FATAL, "cannot remove %s: %s", path, strerror(errno));
+        free(path);
+    }
+    rmdir(state->directory);
+    state_close(state);
+    return ok;
+}
+
+bool state_has_request(struct state *state)
+{
+    sqlite3_stmt *query = NULL;
+    bool found =
+        sqlite3_prepare_v2(state->db, "SELECT 1 FROM records WHERE key GLOB '" RECORD_REQUEST "*'",
+                           -1, &query, NULL) == SQLITE_OK &&
+        sqlite3_step(query) == SQLITE_ROW;
+    sqlite3_finalize(query);
+    return found;
+}
+
+void records_compare(const struct map *from, const struct map *to, struct map *changes)
+{
+    MAP_EACH(record, from)
+        if (!map_get(to, record->key) && !text_after(record->key, RECORD_REQUEST))
+            map_put(changes, record->key, NULL);
+    MAP_EACH(record, to)
+        if (!text_equal(map_get(from, record->key), record->value) &&
+            !text_after(record->key, RECORD_REQUEST))
+            map_put(changes, record->key, record->value);
+}
+
+const struct map *state_staged(const struct state *state)
+{
+    return &state->staged;
 }
 
 bool state_load(struct state *state, struct map *records, struct error *err)

@@ -17,10 +17,13 @@ bool state_exists(const char *directory);
 /* Makes the directory if need be, and locks it. NULL on failure. */
 struct state *state_own(const char *directory, struct error *err);
 
-/* For reading only, beside a job that may be running. NULL on failure. */
+/* For reading and for adding requests, beside a job that may be running. NULL on failure. */
 struct state *state_observe(const char *directory, struct error *err);
 
 void state_close(struct state *state); /* takes NULL */
+
+/* Closes an owned state, and removes its files and, if that empties it, its directory. */
+bool state_delete(struct state *state, struct error *err);
 
 /* Whether another process owns the directory. */
 bool state_is_in_use(const struct state *state);
@@ -32,6 +35,11 @@ int64_t state_silence_ms(const struct state *state);
 /* Fills the map with every committed record, as text to free. */
 bool state_load(struct state *state, struct map *records, struct error *err);
 
+/* Whether a request is waiting; false on failure too. */
+bool state_has_request(struct state *state);
+/* Puts in `changes` what would make the first map of records the second, leaving requests out. It
+ * borrows the values. */
+void records_compare(const struct map *from, const struct map *to, struct map *changes);
 /* One of those records, for cJSON_Delete; NULL if there is none. */
 cJSON *records_parse(const struct map *records, const char *key);
 
@@ -39,6 +47,7 @@ cJSON *records_parse(const struct map *records, const char *key);
 void state_put(struct state *state, const char *key, const char *value);
 void state_put_json(struct state *state, const char *key, cJSON *value);
 
+const struct map *state_staged(const struct state *state);
 bool state_commit(struct state *state, struct error *err);
 
 /* Forgets what was put since the last commit. */

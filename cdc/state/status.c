@@ -4,7 +4,8 @@
 #include "cdc/model/records.h"
 #include "cdc/state/state.h"
 
-const char *const phase_names[] = {"snapshot", "streaming", "stopped", "finished", "failed", NULL};
+const char *const phase_names[] = {"snapshot", "streaming", "retrying", "stopped",
+                                   "finished", "failed",    NULL};
 
 static const struct {
     const char *key;
@@ -62,10 +63,10 @@ cJSON *status_to_json(const struct status *status)
     return json;
 }
 
-struct bookmark records_bookmark(const struct map *records)
+struct bookmark records_bookmark(const struct map *records, const char *key, struct gtids *gtids)
 {
-    cJSON *json = records_parse(records, RECORD_POSITION);
-    struct bookmark bookmark = bookmark_from_json(json);
+    cJSON *json = records_parse(records, key);
+    struct bookmark bookmark = bookmark_from_json(json, gtids);
     cJSON_Delete(json);
     return bookmark;
 }

@@ -3,7 +3,14 @@
 
 #include "cdc/model/batch.h"
 
-enum phase { PHASE_SNAPSHOT, PHASE_STREAMING, PHASE_STOPPED, PHASE_FINISHED, PHASE_FAILED };
+enum phase {
+    PHASE_SNAPSHOT,
+    PHASE_STREAMING,
+    PHASE_RETRYING,
+    PHASE_STOPPED,
+    PHASE_FINISHED,
+    PHASE_FAILED
+};
 
 extern const char *const phase_names[];
 
@@ -32,4 +39,5 @@ cJSON *status_to_json(const struct status *status);
 
 /* From a map of state records. Without the record, the job has done nothing yet. */
 struct status records_status(const struct map *records);
-struct bookmark records_bookmark(const struct map *records);
+/* `gtids` may be NULL. */
+struct bookmark records_bookmark(const struct map *records, const char *key, struct gtids *gtids);

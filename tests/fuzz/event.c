@@ -16,6 +16,10 @@ static bool read_body(const struct event *event, const struct framing *framing, 
         struct query query;
         if ((ok = query_read(&query, event, err)))
             query_read_session(&query, framing);
+    } else if (event_lists_gtids(event)) {
+        struct gtids set = {0};
+        ok = gtid_list_read(&set, event, err);
+        gtids_free(&set);
     } else if (event->type == EVENT_XA_PREPARE) {
         struct buffer id = {0};
         ok = xa_prepare_read(event, &(bool){0}, &id, err);

@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 from harness.job import Job
+from harness.kafka import Broker
 from harness.servers import Database, Server
 
 
@@ -40,6 +41,11 @@ def db(shared_server, kind):
 def job(db, tmp_path):
     with contextlib.closing(Job(db, tmp_path)) as made:
         yield made
+
+
+@pytest.fixture
+def broker(shared_server, job):
+    return Broker(shared_server("kafka"), job)
 
 
 @pytest.fixture

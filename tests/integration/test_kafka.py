@@ -5,51 +5,10 @@ import signal
 import socket
 
 import pytest
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+from confluent_kafka.admin import ConfigResource, NewTopic
 from harness.job import wait_until
 from harness.oracle import assert_no_repeats, assert_replays_to_source
 from harness.traffic import Traffic, create_table
-
-
-class Broker:
-    def __init__(self, server, db):
-        self.server = server
-        self.prefix = f"tailrace.{db.name}."
-        self.settings = {"bootstrap.servers": server.url.removeprefix("kafka://")}
-        self.admin = AdminClient(self.settings | {"log_level": 0})
-
-    def partitions(self, table):
-        topic = self.admin.list_topics(timeout=30).topics.get(self.prefix + table)
-        return len(topic.partitions) if topic else 0
-
-    def messages(self, table):
-        """In order within each partition."""
-        consumer = Consumer(self.settings | {"group.id": "test", "enable.partition.eof": True})
-        left = self.partitions(table)
-        consumer.assign(
-            [TopicPartition(self.prefix + table, i, OFFSET_BEGINNING) for i in range(left)]
-        )
-        found = []
-        while left:
-            message = consumer.poll(60)
-            if message.error():
-                assert message.error().code() == KafkaError._PARTITION_EOF
-                left -= 1
-            else:
-                found.append(message)
-        consumer.close()
-        return found
-
-    def events(self, *tables):
-        return [json.loads(m.value()) for table in tables for m in self.messages(table)]
-
-
-@pytest.fixture
-def broker(shared_server, db, job):
-    server = shared_server("kafka")
-    job.sink = server.url
-    return Broker(server, db)
 
 
 def java_partition(key, count):
@@ -124,6 +83,7 @@ def test_an_existing_topic_is_used_as_it_is(db, job, broker):
 
 def test_nothing_is_checkpointed_while_the_broker_is_silent(db, job, broker):
     create_table(db, "t", 5)
+    job.settings |= {"sink.delivery": "at-least-once", "retry.maxAttempts": 1}
     running = job.start("--set", "sink.properties.message.timeout.ms=3000")
     job.await_caught_up(running)
     saved = job.status()
@@ -183,7 +143,7 @@ def test_a_broker_that_cannot_be_reached_is_named(db, job):
 
 
 def test_schema_changes_go_in_order_to_the_topic_of_the_jobs_name(db, job, broker):
-    job.settings |= {"name": db.name, "sink.schemaChanges": "true", "sink.topics.partitions": 3}
+    job.settings |= {"sink.schemaChanges": "true", "sink.topics.partitions": 3}
     db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
     job.run()
     statements = ["ALTER TABLE t ADD v INT", "CREATE TABLE u (n INT)", "ALTER TABLE t DROP v"]

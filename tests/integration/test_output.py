@@ -39,8 +39,8 @@ def test_a_slow_sink_holds_the_reader_back(db, job, phase):
             db.sql(f"INSERT INTO t SELECT {part}00 + n, REPEAT('x', 5000) FROM {db.numbers(100)}")
         proxy.alter = lambda data: relayed.append(len(data)) or data
         running = job.start_stalled("--until-caught-up")
-        seen = 0
-        while seen != (seen := sum(relayed)):
+        seen = -1e6
+        while seen + 1e4 < (seen := sum(relayed)):  # a trickle goes on, of checks for waiting DDL
             time.sleep(0.5)
         assert seen < 40e6, "the queue and the sockets should hold far less than the 100 MB"
         assert running.finish().count(b"\n") == 20000

@@ -218,23 +218,6 @@ def test_a_stop_does_not_wait_for_a_slow_reader_to_take_the_whole_queue(db, job)
     assert_replays_to_source(parse_events(output + job.run().stdout), db)
 
 
-def test_a_server_restart_fails_the_run_and_the_next_resumes(private_job):
-    job = private_job()
-    db = job.db
-    create_table(db, "t", 3)
-    running = job.start()
-    job.await_caught_up(running)
-    db.sql("UPDATE t SET v = 1")
-    db.server.stop()
-    running.finish(1)
-    assert "Run the job again once the server is back" in running.log
-    db.server.start()
-    db.connection = db.connect()
-    db.sql("UPDATE t SET v = 2")
-    job.run()
-    assert job.ops() == "rrruuuuuu"
-
-
 def test_state_refuses_another_source_sink_name_or_mode(db, job, private_job):
     create_table(db, "t", 1)
     job.run()

@@ -121,7 +121,8 @@ def test_a_table_that_only_looks_like_a_shadow_is_captured(db, job):
         ("ALTER TABLE t DROP v, ADD v VARCHAR(100)", ["t"]),
         ("ALTER TABLE t MODIFY v TEXT; ALTER TABLE t MODIFY v VARCHAR(3)", ["t"]),
         (
-            "ALTER TABLE t ADD s TIMESTAMP NULL DEFAULT NOW(); ALTER TABLE t MODIFY s TIMESTAMP NOT NULL",
+            "ALTER TABLE t ADD s TIMESTAMP NULL DEFAULT NOW();"
+            "ALTER TABLE t MODIFY s TIMESTAMP NOT NULL",
             ["t"],
         ),
         (

@@ -137,6 +137,7 @@ def test_each_example_job_runs(db, shared_server, tmp_path, example):
     options = ["--source", source, "--tables", f"{db.name}.*", "--until-caught-up"]
     if "kafka://" in example.read_text():
         options += [
+            *("--name", db.name, "--state", "shop.state"),
             "--sink",
             shared_server("kafka").url,
             "--set",

@@ -135,20 +135,37 @@ class Job:
     def stale(self):
         return sorted(name.removeprefix(f"{self.db.name}.") for name in self.status()["stale"])
 
+    def command(self, *arguments, code=0):
+        """Runs one that needs only the state directory."""
+        return tailrace(*arguments, "--state", "tailrace.state", cwd=self.home, code=code)
+
     def status(self):
         return json.loads(tailrace("status", "--json", cwd=self.home).stdout)
 
     def await_caught_up(self, running):
         def caught_up():
             status = self.status()
-            at_end = status["position"] == self.db.binlog_end() | {"gtids": None}
+            at_end = self.db.binlog_end().items() <= (status["position"] or {}).items()
             return at_end and status["phase"] == "streaming"
 
         running.logs("following")
         running.until(caught_up, "the job to catch up")
 
+    def await_phase(self, running, phase):
+        running.until(lambda: self.status()["phase"] == phase, f"the phase {phase}")
+
+    def await_rows(self, running, count):
+        """Until that many more copied rows are committed."""
+        running.logs("copying as of")
+        wanted = self.status()["operations"]["r"] + count
+        running.until(lambda: self.status()["operations"]["r"] >= wanted, "copied rows")
+
     def events(self):
-        return parse_events(self.output.read_bytes())
+        data = self.output.read_bytes()
+        return parse_events(data[: data.rfind(b"\n") + 1] if self.is_running() else data)
+
+    def is_running(self):
+        return any(running.process.poll() is None for running in self.started)
 
     def changes(self):
         """The operation and both images of each event that no snapshot made."""

@@ -1,4 +1,4 @@
-"""A loopback relay in front of a test server, which can slow or alter what the server sends."""
+"""A loopback relay in front of a test server, which can slow, alter, cut or swallow its traffic."""
 
 import contextlib
 import socket
@@ -11,6 +11,7 @@ class Proxy:
         self.target = ("127.0.0.1", server.port)
         self.bytes_per_second = bytes_per_second
         self.alter = lambda data: data
+        self.sockets, self.silenced = set(), set()
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"mysql://root@127.0.0.1:{self.listener.getsockname()[1]}"
         threading.Thread(target=self.accept, daemon=True).start()
@@ -19,7 +20,12 @@ class Proxy:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self.listener.accept()
-                server = socket.create_connection(self.target)
+                try:
+                    server = socket.create_connection(self.target)
+                except ConnectionError:
+                    client.close()
+                    continue
+                self.sockets |= {client, server}
                 for ends in ((client, server, False), (server, client, True)):
                     threading.Thread(target=self.relay, args=ends, daemon=True).start()
 
@@ -27,11 +33,27 @@ class Proxy:
         with source, contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 15):
-                sink.sendall(self.alter(data) if from_server else data)
+                if source not in self.silenced:
+                    sink.sendall(self.alter(data) if from_server else data)
                 if from_server and (rate := self.bytes_per_second):
                     time.sleep(len(data) / rate)
-        with contextlib.suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
+        self.sockets.discard(source)
+        if source not in self.silenced:
+            with contextlib.suppress(OSError):
+                sink.shutdown(socket.SHUT_RDWR)
+
+    def cut(self):
+        for end in self.sockets.copy():
+            with contextlib.suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+    def silence(self):
+        """Leaves the present connections open, with nothing getting through."""
+        self.silenced |= self.sockets
+
+    def point_at(self, server):
+        self.target = ("127.0.0.1", server.port)
+        self.cut()
 
     def __enter__(self):
         return self
@@ -39,3 +61,4 @@ class Proxy:
     def __exit__(self, *_):
         self.listener.shutdown(socket.SHUT_RDWR)
         self.listener.close()
+        self.cut()

@@ -14,7 +14,7 @@ from harness.paths import ROOT
 
 SCRIPT = ROOT / "scripts" / "servers"
 # Only for speed. What the binlog holds is left as the server ships it.
-QUICK = ["--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0"]
+QUICK = ["--sync-binlog=0", "--innodb-flush-log-at-trx-commit=2"]
 MYSQL_8_ON = ("mysql-8.0", "mysql-8.4", "mysql-9")
 MYSQL = ("mysql-5.7", *MYSQL_8_ON)
 ALL = (*MYSQL, "mariadb")
@@ -40,6 +40,10 @@ class Server:
 
     def stop(self):
         subprocess.check_call([SCRIPT, "stop", self.home])
+
+    def kill(self):
+        os.kill(int((self.home / "pid").read_text()), signal.SIGKILL)
+        self.stop()
 
     @contextlib.contextmanager
     def paused(self):
@@ -67,6 +71,9 @@ class Database:
         self.name = f"d{next(numbers)}"
         self.connection = self.connect(database=None)
         self.sql(f"CREATE DATABASE {self.name} CHARACTER SET utf8mb4; USE {self.name}")
+
+    def reconnect(self):
+        self.connection = self.connect()
 
     def connect(self, **options):
         return pymysql.connect(
@@ -114,6 +121,16 @@ class Database:
     def position(self):
         """The end of the binlog, as FILE:OFFSET."""
         return "{file}:{pos}".format(**self.binlog_end())
+
+    def gtids(self):
+        name = "gtid_binlog_pos" if self.mariadb else "gtid_executed"
+        return self.value(f"SELECT @@global.{name}").replace("\n", "")
+
+    def purge(self):
+        """Of all but a new file. MariaDB lets go of an old one only a moment later."""
+        self.sql("FLUSH BINARY LOGS")
+        while len(self.sql("SHOW BINARY LOGS")) > 1:
+            self.sql(f"PURGE BINARY LOGS TO '{self.binlog_end()['file']}'; DO SLEEP(0.05)")
 
     def user(self, *grants, password="s3cret-word", options=""):
         """The URL of a new user. A grant is such as 'RELOAD ON *.*'."""

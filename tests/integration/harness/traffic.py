@@ -59,7 +59,8 @@ class Traffic:
 
     DUPLICATE_KEY, DEADLOCK = 1062, 1213
 
-    def __init__(self, db, tables, rows, writers=4):
+    def __init__(self, db, tables, rows, writers=4, pause_s=0.002, reconnects=False):
+        self.pause_s, self.reconnects = pause_s, reconnects
         self.db, self.tables, self.rows = db, list(tables), rows
         self.commits, self.failures = 0, []
         self.stopping = threading.Event()
@@ -81,12 +82,14 @@ class Traffic:
 
     def write(self, number):
         chance = random.Random(SEED * 100 + number)
-        try:
-            with self.db.connect() as connection:
-                while not self.stopping.wait(0.002):
-                    self.transact(connection, chance)
-        except pymysql.MySQLError as failure:
-            self.failures.append(failure)
+        while not self.stopping.wait(0.02):
+            try:
+                with self.db.connect() as connection:
+                    while not self.stopping.wait(self.pause_s):
+                        self.transact(connection, chance)
+            except pymysql.MySQLError as failure:
+                if not self.reconnects:
+                    return self.failures.append(failure)
 
     def await_commits(self, count):
         wanted, deadline = self.commits + count, time.monotonic() + 60

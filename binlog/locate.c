@@ -1,0 +1,225 @@
+#include "binlog/locate.h"
+
+#include "binlog/control.h"
+#include "binlog/stream.h"
+
+#include <stdlib.h>
+
+/* Goes through transactions from the start of a file. */
+struct walk {
+    struct source *source;
+    struct stream stream;
+    struct position end;
+    struct gtids before; /* what earlier files hold */
+
+    /* The transaction that it stands on; at the end, only a place. */
+    bool is_at_end;
+    struct position place;
+    struct announcement announcement;
+    int64_t time_ms;
+};
+
+static void walk_close(struct walk *walk)
+{
+    stream_close(&walk->stream);
+    gtids_free(&walk->before);
+}
+
+/* Every file begins by listing the GTIDs before it. */
+static bool walk_open(struct walk *walk, const struct position *in_file, struct error *err)
+{
+    struct position start = *in_file;
+    start.offset = FIRST_EVENT_OFFSET;
+    walk_close(walk);
+    if (!stream_open(&walk->stream, walk->source, &start, 0, err))
+        return false;
+    struct event event;
+    do {
+        if (!stream_next(&walk->stream, &event, err))
+            return false;
+    } while (!event_lists_gtids(&event) && !event_announces(&event));
+    return gtid_list_read(&walk->before, &event, err) ||
+           stream_blame(&walk->stream, event.offset, err);
+}
+
+static bool walk_next(struct walk *walk, struct error *err)
+{
+    struct stream *stream = &walk->stream;
+    for (struct event event; !stream_has_reached(stream, &walk->end);) {
+        if (!stream_next(stream, &event, err))
+            return false;
+        if (!event_announces(&event))
+            continue;
+        walk->place = stream_place(stream, &event);
+        if (!announcement_read(&walk->announcement, &event, err))
+            return stream_blame(stream, event.offset, err);
+        /* A time in whole seconds counts as the last instant that it could be. */
+        walk->time_ms = walk->announcement.commit_ms ? walk->announcement.commit_ms
+                                                     : event.time_s * INT64_C(1000) + 999;
+        return true;
+    }
+    walk->is_at_end = true;
+    walk->place = walk->end;
+    return true;
+}
+
+bool locate_gtids_before(struct source *source, const struct position *position, struct gtids *set,
+                         struct error *err)
+{
+    gtids_free(set);
+    if (!source->server.has_gtids)
+        return true;
+    struct walk walk = {.source = source, .end = *position};
+    bool ok = walk_open(&walk, position, err);
+    gtids_copy(set, &walk.before);
+    while (ok && (ok = walk_next(&walk, err)) && !walk.is_at_end) {
+        set->is_known &= walk.announcement.gtid[0] != '\0';
+        gtids_add(set, walk.announcement.gtid);
+    }
+    walk_close(&walk);
+    return ok;
+}
+
+typedef bool file_test(const struct walk *walk, const void *wanted);
+
+/* Opens the newest file that passes the test, or else the oldest. */
+static bool walk_open_newest(struct walk *walk, file_test *test, const void *wanted,
+                             struct error *err)
+{
+    struct source *source = walk->source;
+    struct position *ends = NULL;
+    size_t count = 0;
+    bool ok = server_binlog_end(&source->server, source->control, &walk->end, err) &&
+              server_binlog_files(source->control, &ends, &count, err);
+    while (ok && count--) {
+        struct position start = ends[count];
+        start.offset = FIRST_EVENT_OFFSET;
+        if (position_compare(&start, &walk->end) < 0 && (ok = walk_open(walk, &start, err)) &&
+            test(walk, wanted))
+            break;
+    }
+    free(ends);
+    return ok;
+}
+
+static bool follows_only_known(const struct walk *walk, const void *known)
+{
+    return gtids_contain(known, &walk->before);
+}
+
+static bool refuse_gap(const struct walk *walk, struct location *found, struct error *err)
+{
+    char *ours = gtids_text(&found->gtids), *gone = gtids_text(&walk->before);
+    found->is_purged = true;
+    error_set(err, ERROR_FATAL,
+              "the server's binlog begins with %s, after the GTIDs %.300s, and the position is "
+              "after only %.300s",
+              walk->stream.framing.next.file, gone, ours);
+    free(ours);
+    free(gone);
+    return false;
+}
+
+static bool refuse_lack(const struct gtids *wanted, const struct gtids *held, struct error *err)
+{
+    char *ours = gtids_text(wanted), *theirs = gtids_text(held);
+    error_set(err, ERROR_TRANSIENT,
+              "the server lacks transactions: the position is after the GTIDs %.300s, of which it "
+              "has %.300s. "
+              "Let it catch up. If they are lost, move the job with 'tailrace position --to now', "
+              "and copy its tables again with 'tailrace resnapshot'",
+              ours, theirs);
+    free(ours);
+    free(theirs);
+    return false;
+}
+
+/* Servers can log the same transactions in different orders, so known ones may follow the first
+ * that is new. */
+static bool walk_past_known(struct walk *walk, const struct gtids *wanted, struct location *found,
+                            struct error *err)
+{
+    struct position *start = &found->bookmark.transaction;
+    while (walk_next(walk, err)) {
+        const char *gtid = walk->announcement.gtid;
+        bool has_all = gtids_contain(&walk->before, wanted);
+        if (!start->file[0] && (has_all || !gtids_has(&found->gtids, gtid)))
+            *start = walk->place;
+        if (has_all) {
+            found->handover.settled = walk->place;
+            return true;
+        }
+        if ((found->is_unmet = walk->is_at_end))
+            return refuse_lack(wanted, &walk->before, err);
+        if (gtids_has(wanted, gtid))
+            gtids_add(&walk->before, gtid);
+    }
+    return false;
+}
+
+bool locate_gtids(struct source *source, struct location *found, struct error *err)
+{
+    struct walk walk = {.source = source};
+    struct gtids wanted = {0};
+    gtids_copy(&wanted, &found->gtids);
+    gtids_add(&wanted, found->handover.gtid);
+    found->bookmark = (struct bookmark){0};
+    bool ok = walk_open_newest(&walk, follows_only_known, &found->gtids, err) &&
+              (follows_only_known(&walk, &found->gtids) || refuse_gap(&walk, found, err)) &&
+              walk_past_known(&walk, &wanted, found, err);
+    walk_close(&walk);
+    gtids_free(&wanted);
+    return ok && stream_probe(source, &found->bookmark, err);
+}
+
+static bool was_begun_before(const struct walk *walk, const void *time_ms)
+{
+    return (walk->stream.framing.file_time_s + INT64_C(1)) * 1000 <= *(const int64_t *)time_ms;
+}
+
+static bool locate_time(struct source *source, int64_t time_ms, struct position *position,
+                        struct error *err)
+{
+    struct walk walk = {.source = source};
+    bool ok = walk_open_newest(&walk, was_begun_before, &time_ms, err);
+    const struct framing *framing = &walk.stream.framing;
+    if (ok && framing->file_time_s * INT64_C(1000) > time_ms &&
+        position_file_number(&framing->next) > 1)
+        ok = error_set(err, ERROR_FATAL, "the server's binlog begins later than that, with %s",
+                       framing->next.file);
+    while (ok && (ok = walk_next(&walk, err)) && !walk.is_at_end && walk.time_ms < time_ms)
+        continue;
+    *position = walk.place;
+    walk_close(&walk);
+    return ok;
+}
+
+static bool locate_position(struct source *source, const struct landmark *landmark,
+                            struct position *position, struct error *err)
+{
+    switch (landmark->kind) {
+    case LANDMARK_EARLIEST:
+        return server_binlog_start(source->control, position, err);
+    case LANDMARK_POSITION:
+        *position = landmark->position;
+        return server_check_position(source->control, position, err);
+    case LANDMARK_TIME:
+        return locate_time(source, landmark->time_ms, position, err);
+    default:
+        return server_binlog_end(&source->server, source->control, position, err);
+    }
+}
+
+bool locate_landmark(struct source *source, const struct landmark *landmark, struct location *found,
+                     struct error *err)
+{
+    struct position *position = &found->bookmark.transaction;
+    if (landmark->kind != LANDMARK_GTIDS)
+        return locate_position(source, landmark, position, err) &&
+               stream_probe(source, &found->bookmark, err) &&
+               locate_gtids_before(source, position, &found->gtids, err);
+    if (!source->server.has_gtids)
+        return error_set(err, ERROR_FATAL, "the server's gtid_mode is not ON");
+    found->gtids.is_known = gtids_add(&found->gtids, landmark->gtids);
+    return locate_gtids(source, found, err);
+}

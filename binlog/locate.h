@@ -1,0 +1,23 @@
+/* locate.h: finds places in the server's binlog by GTID or by time, and the GTIDs before a place.
+ */
+#pragma once
+
+#include "cdc/model/landmark.h"
+#include "cdc/mysql/source.h"
+
+/* All zeros is ready for use. Free its GTIDs afterwards. */
+struct location {
+    struct bookmark bookmark;
+    struct gtids gtids;
+    struct handover handover;
+    bool is_purged, is_unmet; /* why GTIDs were not found: they are gone, or have yet to come */
+};
+
+bool locate_landmark(struct source *source, const struct landmark *landmark, struct location *found,
+                     struct error *err);
+/* Finds where to go on with the location's GTIDs and its handover's split transaction, which must
+ * be set. Fails as transient while the server lacks any of them. */
+bool locate_gtids(struct source *source, struct location *found, struct error *err);
+/* Leaves the set unknown unless every transaction before the position has a GTID. */
+bool locate_gtids_before(struct source *source, const struct position *position, struct gtids *set,
+                         struct error *err);

@@ -1,0 +1,19 @@
+/* pace.h: holds a job's output to its limits of events and bytes a second. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Set the limits, and zero the rest. A limit of 0 is none. */
+struct pace {
+    int64_t events_per_s, bytes_per_s;
+    int64_t paid_until_us;
+    double event_bytes; /* lately */
+};
+
+/* How many events to write at once, so that the flow is even. SIZE_MAX without a limit. */
+size_t pace_portion(const struct pace *pace);
+/* How long to wait before the next write; 0 or less for not at all. */
+int64_t pace_delay_us(const struct pace *pace, int64_t now_us);
+/* For a write that began at `start_us`. */
+void pace_charge(struct pace *pace, size_t events, uint64_t bytes, int64_t start_us);

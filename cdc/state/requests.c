@@ -1,0 +1,85 @@
+#include "cdc/state/requests.h"
+
+#include "cdc/base/clock.h"
+#include "cdc/base/json.h"
+#include "cdc/base/text.h"
+#include "cdc/model/records.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *const kind_names[] = {"resnapshot", "move", "reset", NULL};
+
+bool requests_add(struct state *state, enum request_kind kind, const struct strings *arguments,
+                  struct error *err)
+{
+    struct buffer key = {0};
+    buffer_printf(&key, RECORD_REQUEST "%015" PRId64 "-%d", clock_wall_ms(), (int)getpid());
+    cJSON *json = cJSON_CreateObject();
+    json_put_string(json, "kind", kind_names[kind]);
+    json_put_strings(json, "arguments", arguments);
+    state_put_json(state, buffer_text(&key), json);
+    buffer_free(&key);
+    return state_commit(state, err);
+}
+
+static void take(struct requests *requests, const cJSON *json)
+{
+    struct strings arguments = {0};
+    int kind = text_index(kind_names, json_get_string(json, "kind"));
+    json_get_strings(json, "arguments",
+                     kind == REQUEST_RESNAPSHOT ? &requests->resnapshot : &arguments);
+    if (kind == REQUEST_MOVE && arguments.count)
+        string_replace(&requests->move, arguments.items[0]);
+    if (kind == REQUEST_RESET) {
+        requests->reset = true;
+        strings_free(&requests->resnapshot);
+        string_replace(&requests->move, NULL);
+    }
+    strings_free(&arguments);
+}
+
+void requests_read(struct requests *requests, const struct map *records)
+{
+    const char *applied = map_get(records, RECORD_APPLIED);
+    requests_free(requests);
+    MAP_EACH(record, records) {
+        if (!text_after(record->key, RECORD_REQUEST))
+            continue;
+        strings_add(&requests->keys, record->key, strlen(record->key));
+        cJSON *json = applied && strstr(applied, record->key) ? NULL : cJSON_Parse(record->value);
+        take(requests, json);
+        cJSON_Delete(json);
+    }
+}
+
+void requests_settle(const struct requests *requests, struct batch *batch)
+{
+    if (!requests->keys.count)
+        return;
+    cJSON *json = cJSON_CreateObject();
+    json_put_strings(json, "keys", &requests->keys);
+    batch_put_record(batch, RECORD_APPLIED, "", json);
+    for (size_t i = 0; i < requests->keys.count; i++)
+        batch_put_record(batch, requests->keys.items[i], "", NULL);
+}
+
+bool requests_drop_moves(const struct map *records, struct state *state, struct error *err)
+{
+    MAP_EACH(record, records) {
+        cJSON *json = text_after(record->key, RECORD_REQUEST) ? cJSON_Parse(record->value) : NULL;
+        if (text_equal(json_get_string(json, "kind"), kind_names[REQUEST_MOVE]))
+            state_put(state, record->key, NULL);
+        cJSON_Delete(json);
+    }
+    return state_commit(state, err);
+}
+
+void requests_free(struct requests *requests)
+{
+    strings_free(&requests->keys);
+    strings_free(&requests->resnapshot);
+    free(requests->move);
+    *requests = (struct requests){0};
+}

@@ -1,0 +1,29 @@
+/* requests.h: what commands ask of a job, which it applies at once or at its next start.
+ *
+ * A request is a record in the job's directory. The commit that applies it removes it, and also
+ * names it as applied, since a sink that holds the state commits before the directory does. */
+#pragma once
+
+#include "cdc/model/batch.h"
+#include "cdc/state/state.h"
+
+enum request_kind { REQUEST_RESNAPSHOT, REQUEST_MOVE, REQUEST_RESET };
+
+/* The arguments are patterns, or a landmark. */
+bool requests_add(struct state *state, enum request_kind kind, const struct strings *arguments,
+                  struct error *err);
+
+/* What waits in a map of state records. All zeros is nothing. */
+struct requests {
+    struct strings keys;
+    struct strings resnapshot; /* patterns */
+    char *move;                /* the latest landmark */
+    bool reset;                /* if so, the rest are those that came after it */
+};
+
+void requests_read(struct requests *requests, const struct map *records);
+/* Has the batch mark them all as applied. */
+void requests_settle(const struct requests *requests, struct batch *batch);
+/* Removes every request to move at once, unapplied. */
+bool requests_drop_moves(const struct map *records, struct state *state, struct error *err);
+void requests_free(struct requests *requests);

@@ -1,0 +1,28 @@
+#include "cli/asking.h"
+
+#include "cdc/base/log.h"
+
+#include <stdlib.h>
+
+bool asking_open(struct asking *asking, const char *directory, struct error *err)
+{
+    return (asking->state = state_observe(directory, err)) &&
+           state_load(asking->state, &asking->records, err);
+}
+
+bool asking_queue(struct asking *asking, enum request_kind kind, const struct strings *arguments,
+                  struct error *err)
+{
+    if (!requests_add(asking->state, kind, arguments, err))
+        return false;
+    log_info("queued; the job will apply it %s",
+             state_is_in_use(asking->state) ? "now" : "when it next starts");
+    return true;
+}
+
+void asking_close(struct asking *asking)
+{
+    map_free(&asking->records, free);
+    state_close(asking->state);
+    asking->state = NULL;
+}

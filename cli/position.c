@@ -1,0 +1,71 @@
+/* position.c: tailrace position. Shows the saved position, or asks the job to move. */
+#include "cdc/base/json.h"
+#include "cdc/model/landmark.h"
+#include "cdc/model/records.h"
+#include "cdc/state/status.h"
+#include "cli/asking.h"
+#include "cli/commands.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static void print_json(const struct position *position, const char *gtids, const char *requested)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_put_string(json, "file", position->file[0] ? position->file : NULL);
+    if (position->file[0])
+        json_put_number(json, "pos", position->offset);
+    else
+        cJSON_AddNullToObject(json, "pos");
+    json_put_string(json, "gtids", gtids);
+    json_put_string(json, "requested", requested);
+    char *text = json_finish(json);
+    puts(text);
+    free(text);
+}
+
+static void show(const struct map *records, const char *requested, bool as_json)
+{
+    struct gtids set = {0};
+    struct requests requests = {0};
+    struct position position = records_bookmark(records, RECORD_POSITION, &set).transaction;
+    char *gtids = gtids_text(&set);
+    requests_read(&requests, records);
+    requested = requested ? requested : requests.move;
+    if (as_json) {
+        print_json(&position, gtids, requested);
+    } else {
+        puts(position.file[0] ? position_text(&position).text : "none");
+        if (gtids)
+            printf("GTIDs: %s\n", gtids);
+        if (requested)
+            printf("asked to move to: %s\n", requested);
+    }
+    free(gtids);
+    gtids_free(&set);
+    requests_free(&requests);
+}
+
+static bool ask_to_move(struct asking *asking, const char *to, struct error *err)
+{
+    if (!landmark_parse(&(struct landmark){0}, to))
+        return error_set(err, ERROR_SETUP, "--to: '%s' is not " LANDMARK_FORMS, to);
+    if (!map_get(&asking->records, RECORD_POSITION))
+        return error_set(
+            err, ERROR_SETUP,
+            "the job has no position yet. A new one starts with --mode tail --from POS");
+    return asking_queue(asking, REQUEST_MOVE, &(struct strings){(char *[]){(char *)to}, 1}, err);
+}
+
+int command_position(struct invocation *invocation)
+{
+    struct error err;
+    struct asking asking = {0};
+    const char *to = invocation->operand;
+    bool ok = asking_open(&asking, invocation->job.state, &err) &&
+              (!to || ask_to_move(&asking, to, &err));
+    if (ok && (!to || invocation->json))
+        show(&asking.records, to, invocation->json);
+    asking_close(&asking);
+    return ok ? EXIT_OK : exit_with(&err);
+}

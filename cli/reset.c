@@ -1,0 +1,93 @@
+/* reset.c: tailrace reset. Forgets a job's state, in its directory and in a sink that holds it. */
+#include "cdc/base/json.h"
+#include "cdc/base/log.h"
+#include "cdc/job/url.h"
+#include "cdc/model/records.h"
+#include "cli/asking.h"
+#include "cli/commands.h"
+#include "sinks/sinks.h"
+
+#include <stdlib.h>
+
+static bool empty_sink(const struct job *job, const cJSON *mark, struct error *err)
+{
+    struct tenure tenure = tenure_new();
+    struct sink_request request = {job, cancel_new(NULL), &tenure, mark, false};
+    struct sink *sink = sink_open(&request, err);
+    struct map held = {0}, removals = {0};
+    bool ok = sink && sink->ops->recall(sink, &held, err);
+    if (ok && held.count && (ok = sink->ops->claim(sink, &held, err))) {
+        records_compare(&held, &(struct map){0}, &removals);
+        ok = sink->ops->commit(sink, &removals, err);
+    }
+    if (sink)
+        sink->ops->close(sink);
+    map_free(&removals, NULL);
+    map_free(&held, free);
+    cancel_free(request.cancel);
+    return ok;
+}
+
+/* The directory knows the job's name, and its sink too unless that needs credentials. */
+static bool complete_job(struct job *job, const struct map *records, const cJSON *mark,
+                         struct error *err)
+{
+    cJSON *saved = records_parse(records, RECORD_JOB);
+    if (json_get_string(saved, "name"))
+        string_replace(&job->name, json_get_string(saved, "name"));
+    cJSON_Delete(saved);
+    if (!setting_given(job, "sink.url") && json_get_bool(mark, MARK_HOLDS_STATE) &&
+        json_get_string(mark, MARK_OPEN_URL))
+        string_replace(&job->sink.url, json_get_string(mark, MARK_OPEN_URL));
+    return url_read_sink(&job->sink, err);
+}
+
+/* Takes the asking's state over, which it must own if it has one. */
+static bool forget(struct job *job, struct asking *asking, struct error *err)
+{
+    cJSON *mark = records_parse(&asking->records, RECORD_SINK);
+    bool ok = complete_job(job, &asking->records, mark, err) &&
+              (!sink_holds_state(job) || empty_sink(job, mark, err));
+    bool is_out_of_reach = json_get_bool(mark, MARK_HOLDS_STATE) && !sink_holds_state(job);
+    cJSON_Delete(mark);
+    if (ok && is_out_of_reach) {
+        log_warning("the sink holds the state, and only the job's own settings reach it. Give the "
+                    "job file to reset it at once");
+        return asking_queue(asking, REQUEST_RESET, &(struct strings){0}, err);
+    }
+    if (ok && asking->state) {
+        ok = state_delete(asking->state, err);
+        asking->state = NULL;
+    } else if (ok && !sink_holds_state(job)) {
+        log_info("there is no state in %s", job->state);
+        return true;
+    }
+    if (ok)
+        log_info("the state of the job %s is forgotten; its events stay where they are", job->name);
+    return ok;
+}
+
+static bool reset(struct job *job, struct asking *asking, struct error *err)
+{
+    if (!state_exists(job->state))
+        return forget(job, asking, err);
+    if (!asking_open(asking, job->state, err))
+        return false;
+    if (state_is_in_use(asking->state))
+        return asking_queue(asking, REQUEST_RESET, &(struct strings){0}, err);
+    asking_close(asking);
+    return (asking->state = state_own(job->state, err)) &&
+           state_load(asking->state, &asking->records, err) && forget(job, asking, err);
+}
+
+int command_reset(struct invocation *invocation)
+{
+    struct error err;
+    struct asking asking = {0};
+    bool ok = invocation->operand ? reset(&invocation->job, &asking, &err)
+                                  : error_set(&err, ERROR_SETUP,
+                                              "this forgets the job's position and counts, so that "
+                                              "it copies everything again. To do that, add --yes");
+    asking_close(&asking);
+    return ok ? EXIT_OK : exit_with(&err);
+}

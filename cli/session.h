@@ -1,0 +1,17 @@
+/* session.h: what lasts through all the attempts of one `tailrace run`. */
+#pragma once
+
+#include "cdc/pipeline/pipeline.h"
+#include "cli/progress.h"
+#include "sinks/sinks.h"
+
+struct session {
+    const struct job *job;
+    struct cancel *stop;      /* on a signal */
+    struct pipeline pipeline; /* its queue and cancel belong to one attempt */
+    struct tenure tenure;
+    struct progress progress;
+    bool has_reached_source, has_started;
+    bool is_established; /* the job's settings are known to have worked, now or in an earlier run */
+    uint64_t lock_us;
+};

@@ -1,0 +1,167 @@
+#include "sinks/kafka_state.h"
+
+#include "cdc/base/clock.h"
+#include "cdc/base/json.h"
+#include "cdc/base/text.h"
+#include "cdc/state/state.h"
+#include "sinks/kafka_transaction.h"
+
+#include <stdlib.h>
+
+#define OWNER_KEY "owner"
+enum { PARTITION = 0, POLL_MS = 100 };
+
+static bool start_reading(struct kafka_state *state, struct error *err)
+{
+    struct kafka_client *client = state->topics->client;
+    if (state->consumer)
+        return true;
+    if (!topics_check_compacted(state->topics, err) ||
+        !(state->consumer = kafka_client_new_consumer(client, err)))
+        return false;
+    /* The old interface, since the new one needs a group, and so an ACL for that. */
+    state->reading = rd_kafka_topic_new(state->consumer, client->state_name, NULL);
+    return (state->reading &&
+            rd_kafka_consume_start(state->reading, PARTITION, RD_KAFKA_OFFSET_BEGINNING) == 0) ||
+           error_set(err, ERROR_TRANSIENT, "cannot read the topic %s: %s", client->state_name,
+                     rd_kafka_err2str(rd_kafka_last_error()));
+}
+
+static bool take_owner(struct kafka_state *state, const char *text, struct error *err)
+{
+    cJSON *json = cJSON_Parse(text);
+    uint64_t version = json_get_u64(json, "version");
+    const char *owner = json_get_string(json, "claim");
+    snprintf(state->owner, sizeof state->owner, "%s", owner ? owner : "");
+    cJSON_Delete(json);
+    return version <= STATE_VERSION ||
+           error_set(
+               err, ERROR_SETUP,
+               "the state in the topic %s has format version %u, and this tailrace knows only up "
+               "to %d. Use the newer tailrace that wrote it",
+               state->topics->client->state_name, (unsigned)version, STATE_VERSION);
+}
+
+/* `records` may be NULL. */
+static bool take(struct kafka_state *state, const rd_kafka_message_t *message, struct map *records,
+                 struct error *err)
+{
+    if (message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        return error_set(err, ERROR_SETUP,
+                         "the user may not read the topic %s, which holds the job's state. Allow "
+                         "that in its ACLs",
+                         state->topics->client->state_name);
+    if (message->err || !message->key)
+        return true;
+    char *key = string_slice(message->key, message->key_len);
+    char *value = message->payload ? string_slice(message->payload, message->len) : NULL;
+    bool ok = true;
+    if (text_equal(key, OWNER_KEY))
+        ok = !value || take_owner(state, value, err);
+    else if (records)
+        free(value ? map_put(records, key, string_copy(value)) : map_remove(records, key));
+    free(key);
+    free(value);
+    return ok;
+}
+
+/* Up to the record of that claim; or with NULL, as far as is committed. */
+static bool read_until(struct kafka_state *state, const char *claim, struct map *records,
+                       struct error *err)
+{
+    struct kafka_client *client = state->topics->client;
+    int64_t heard_ms = clock_steady_ms();
+    bool ok = start_reading(state, err), is_done = false;
+    while (ok && !is_done && (ok = cancel_check(client->cancel, err))) {
+        rd_kafka_message_t *message = rd_kafka_consume(state->reading, PARTITION, POLL_MS);
+        if (message) {
+            heard_ms = message->err ? heard_ms : clock_steady_ms();
+            ok = take(state, message, records, err);
+            is_done = claim ? text_equal(state->owner, claim)
+                            : message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+            rd_kafka_message_destroy(message);
+        }
+        if (ok && !is_done && clock_steady_ms() - heard_ms > KAFKA_REQUEST_TIMEOUT_MS)
+            ok = error_set(err, ERROR_TRANSIENT,
+                           "cannot read the topic %s to its end. Check the brokers",
+                           client->state_name);
+    }
+    return ok;
+}
+
+static bool is_still_ours(const struct kafka_state *state, struct error *err)
+{
+    return !state->tenure->has_held || !state->owner[0] ||
+           text_after(state->owner, state->tenure->id) ||
+           error_set(err, ERROR_FATAL,
+                     "another tailrace has taken the job %s over, and fenced this one. If they are "
+                     "different jobs, give each its own --name",
+                     state->topics->client->job->name);
+}
+
+bool kafka_state_recall(struct kafka_state *state, struct map *records, struct error *err)
+{
+    bool exists;
+    return topics_find_state(state->topics, &exists, err) &&
+           (!exists || read_until(state, NULL, records, err)) && is_still_ours(state, err);
+}
+
+bool kafka_state_commit(struct kafka_state *state, const struct map *changes, struct error *err)
+{
+    struct kafka_client *client = state->topics->client;
+    const struct topic *topic = topics_get_state(state->topics, err);
+    if (!topic || !kafka_transaction_begin(client, err))
+        return false;
+    MAP_EACH(record, changes) {
+        struct message message = {topic->handle, PARTITION,
+                                  record->key,   strlen(record->key),
+                                  record->value, record->value ? strlen(record->value) : 0};
+        if (!kafka_client_produce(client, &message, err))
+            return false;
+    }
+    return kafka_transaction_commit(client, err);
+}
+
+static bool commit_claim(struct kafka_state *state, const char *claim, struct error *err)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_put_u64(json, "version", STATE_VERSION);
+    json_put_string(json, "claim", claim);
+    struct map record = {0};
+    map_put(&record, OWNER_KEY, json_finish(json));
+    bool ok = kafka_state_commit(state, &record, err);
+    map_free(&record, free);
+    return ok;
+}
+
+bool kafka_state_claim(struct kafka_state *state, struct map *records, struct error *err)
+{
+    char claim[sizeof state->owner];
+    snprintf(claim, sizeof claim, "%s-%u", state->tenure->id, ++state->tenure->claims);
+    if (!kafka_transactions_init(state->topics->client, err) || !commit_claim(state, claim, err))
+        return false;
+    state->tenure->has_held = true;
+    return read_until(state, claim, records, err);
+}
+
+bool kafka_state_check_owner(struct kafka_state *state, struct error *err)
+{
+    bool ok = true;
+    rd_kafka_poll(state->consumer, 0);
+    for (rd_kafka_message_t *message;
+         ok && (message = rd_kafka_consume(state->reading, PARTITION, 0));) {
+        ok = take(state, message, NULL, err);
+        rd_kafka_message_destroy(message);
+    }
+    return ok && is_still_ours(state, err);
+}
+
+void kafka_state_close(struct kafka_state *state)
+{
+    if (state->reading) {
+        rd_kafka_consume_stop(state->reading, PARTITION);
+        rd_kafka_topic_destroy(state->reading);
+    }
+    if (state->consumer)
+        rd_kafka_destroy(state->consumer);
+}

@@ -1,0 +1,76 @@
+#include "sinks/kafka_transaction.h"
+
+#include "cdc/base/clock.h"
+
+enum { STEP_MS = 1000, INIT_TIMEOUT_MS = 20000 };
+
+#define WITHOUT_TRANSACTIONS "set sink.delivery to at-least-once, which needs no transactions"
+
+static bool is_forbidden(const rd_kafka_error_t *error)
+{
+    rd_kafka_resp_err_t code = rd_kafka_error_code(error);
+    return code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+           code == RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT ||
+           code == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE;
+}
+
+bool kafka_transactions_init(struct kafka_client *client, struct error *err)
+{
+    int64_t deadline_ms = clock_steady_ms() + INIT_TIMEOUT_MS;
+    for (rd_kafka_error_t *error;
+         (error = rd_kafka_init_transactions(client->producer, STEP_MS));) {
+        bool tries_again = rd_kafka_error_is_retriable(error) && !is_forbidden(error) &&
+                           clock_steady_ms() < deadline_ms;
+        if (!tries_again)
+            error_set(err, is_forbidden(error) ? ERROR_SETUP : ERROR_TRANSIENT,
+                      "Kafka gives no transaction for the id %s (%s). Check that the brokers are "
+                      "as many as transaction.state.log.replication.factor, "
+                      "and the id's ACLs; or " WITHOUT_TRANSACTIONS,
+                      client->state_name, rd_kafka_error_string(error));
+        rd_kafka_error_destroy(error);
+        if (!tries_again || !cancel_check(client->cancel, err))
+            return false;
+    }
+    return true;
+}
+
+/* Takes the error over. A message's own failure says more, if there was one. */
+static bool fail(struct kafka_client *client, rd_kafka_error_t *error, struct error *err)
+{
+    if (kafka_client_poll(client, 0, err))
+        error_set(err, is_forbidden(error) ? ERROR_SETUP : ERROR_TRANSIENT,
+                  "a Kafka transaction has failed (%s). Check the brokers",
+                  rd_kafka_error_string(error));
+    rd_kafka_error_destroy(error);
+    return false;
+}
+
+bool kafka_transaction_begin(struct kafka_client *client, struct error *err)
+{
+    rd_kafka_error_t *error =
+        client->in_transaction ? NULL : rd_kafka_begin_transaction(client->producer);
+    client->in_transaction = !error;
+    return !error || fail(client, error, err);
+}
+
+bool kafka_transaction_commit(struct kafka_client *client, struct error *err)
+{
+    int64_t since_ms = clock_steady_ms();
+    for (rd_kafka_error_t *error;
+         (error = rd_kafka_commit_transaction(client->producer, STEP_MS));) {
+        if (!rd_kafka_error_is_retriable(error))
+            return fail(client, error, err);
+        rd_kafka_error_destroy(error);
+        if (!kafka_client_wait(client, &since_ms, err))
+            return false;
+    }
+    client->in_transaction = false;
+    return true;
+}
+
+void kafka_transaction_abandon(struct kafka_client *client)
+{
+    if (client->in_transaction)
+        rd_kafka_error_destroy(rd_kafka_abort_transaction(client->producer, STEP_MS));
+}

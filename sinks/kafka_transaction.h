@@ -1,0 +1,13 @@
+/* kafka_transaction.h: a producer's transactions. After a failure, only closing it is left. */
+#pragma once
+
+#include "sinks/kafka_client.h"
+
+/* Fences whichever producer last had this job's id, and ends its open transaction. */
+bool kafka_transactions_init(struct kafka_client *client, struct error *err);
+/* Does nothing if one is open. */
+bool kafka_transaction_begin(struct kafka_client *client, struct error *err);
+/* After a failure it may or may not have committed. */
+bool kafka_transaction_commit(struct kafka_client *client, struct error *err);
+/* Tries briefly, so that readers need not wait for the transaction to time out. */
+void kafka_transaction_abandon(struct kafka_client *client);

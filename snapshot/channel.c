@@ -1,0 +1,229 @@
+/* Invariant: a batch's rows and the record of the range that they fill enter the queue together,
+ * so any commit leaves the sink with exactly the recorded ranges. */
+/* channel.c: one connection's share of a scan.
+ *
+ * Invariant: a batch's rows and the record of the range that they fill enter the queue together,
+ * so any commit leaves the sink with exactly the recorded ranges. */
+#include "cdc/base/text.h"
+#include "cdc/mysql/key.h"
+#include "snapshot/crew.h"
+#include "snapshot/reader.h"
+
+#include <stdlib.h>
+
+/* Queues the batch, and counts the keys above *done, up to `through`, as copied. */
+static void deliver(struct scan *scan, struct tracked *tracked, struct batch *batch, char **done,
+                    const char *through, bool is_placed)
+{
+    struct scan_progress *progress = scan->plan->progress;
+    pthread_mutex_lock(&scan->mutex);
+    bool was_whole = coverage_is_whole(&tracked->copied);
+    if (!batch->count && !*done && !through && coverage_is_empty(&tracked->copied))
+        tracked->sink_is_empty = true;
+    if (is_placed)
+        coverage_add(&tracked->copied, *done, through);
+    else
+        tracked->copied.unplaced = true;
+    tracked_save(tracked, batch);
+    scan->has_delivered = true;
+    progress->rows += batch->count;
+    progress->tables += !was_whole && coverage_is_whole(&tracked->copied);
+    batch->scan = *progress;
+    queue_push(scan->source->queue, batch);
+    pthread_mutex_unlock(&scan->mutex);
+    string_replace(done, through);
+}
+
+static bool fill(struct channel *channel, struct reader *reader, struct table *table,
+                 struct batch *batch, bool *more, struct error *err)
+{
+    struct change change = {.table = table,
+                            .origin = batch_begin_run(batch, table, &channel->scan->origin),
+                            .op = OP_READ};
+    do {
+        if (!reader_next(reader, &batch->arena, &change.after, err))
+            return false;
+        *more = change.after != NULL;
+        if (*more)
+            batch_add(batch, change);
+    } while (*more && !batch_is_full(batch));
+    return cancel_check(channel->view->cancel, err);
+}
+
+static bool stream_rows(struct channel *channel, struct tracked *tracked, struct reader *reader,
+                        struct range *chunk, struct error *err)
+{
+    struct scan *scan = channel->scan;
+    struct table *table = tracked->definition;
+    for (bool more = true; more;) {
+        struct batch *batch = queue_take_empty(scan->source->queue);
+        if (!fill(channel, reader, table, batch, &more, err)) {
+            queue_recycle(scan->source->queue, batch);
+            return false;
+        }
+        char *last = more && key_is_usable(table)
+                         ? key_of_row(table, batch->changes[batch->count - 1].after)
+                         : NULL;
+        deliver(scan, tracked, batch, &chunk->after, more ? last : chunk->through, !more || last);
+        free(last);
+    }
+    return true;
+}
+
+/* These mean that DDL came first or is waiting its turn, and a new boundary will do. */
+static bool must_yield(const struct connection *view)
+{
+    return view->error_number == SERVER_TABLE_CHANGED || view->error_number == SERVER_DEADLOCK ||
+           view->error_number == SERVER_LOCK_TIMEOUT;
+}
+
+static bool copy_chunk(struct channel *channel, struct tracked *tracked, struct range *chunk,
+                       struct error *err)
+{
+    struct buffer clause = {0};
+    if (key_is_usable(tracked->definition))
+        key_add_range_clause(&clause, tracked->definition, chunk);
+    struct reader *reader =
+        reader_open(channel->view, tracked->definition, false, buffer_text(&clause), err);
+    buffer_free(&clause);
+    if (!reader)
+        return false;
+    bool ok = stream_rows(channel, tracked, reader, chunk, err);
+    if (!ok && !must_yield(channel->view)) /* or closing would read all the rest */
+        cancel_request(channel->view->cancel);
+    reader_close(reader);
+    return ok;
+}
+
+static bool copy_chunks(struct channel *channel, struct task *task, struct error *err)
+{
+    for (;;) {
+        struct range chunk;
+        bool found;
+        if (!splitter_next(&task->splitter, channel->view, &chunk, &found, err))
+            return false;
+        if (!found)
+            return true;
+        bool ok = copy_chunk(channel, task->tracked, &chunk, err);
+        range_free(&chunk);
+        if (!ok)
+            return false;
+    }
+}
+
+/* Reading a table holds DDL off it. What came before that, a view can miss without any error, so
+ * the binlog has to tell. */
+static bool pin(struct channel *channel, const struct tracked *tracked, bool *usable,
+                struct error *err)
+{
+    struct scan *scan = channel->scan;
+    bool pinned = connection_run(channel->view, err, "SAVEPOINT unpinned") &&
+                  connection_run(channel->view, err, "SELECT * FROM %s LIMIT 0", tracked->id);
+    if (!pinned && !connection_found_nothing(channel->view))
+        return connection_needs(channel->view, "SELECT", tracked->id, err);
+    bool touched = false;
+    pthread_mutex_lock(&scan->proof_mutex);
+    bool ok =
+        scan->plan->touched(scan->plan->context, tracked, &scan->boundary->position, &touched, err);
+    pthread_mutex_unlock(&scan->proof_mutex);
+    *usable = pinned && !touched;
+    return ok && (pinned || touched);
+}
+
+static bool unpin(struct channel *channel, struct task *task, struct error *err)
+{
+    struct scan *scan = channel->scan;
+    if (!connection_run(channel->view, err, "ROLLBACK TO SAVEPOINT unpinned"))
+        return false;
+    pthread_mutex_lock(&scan->mutex);
+    if (!scan->source->server.mariadb)
+        task->pinned_by &= ~channel->bit;
+    pthread_mutex_unlock(&scan->mutex);
+    return true;
+}
+
+/* Fails as cancelled if the view is lost. */
+static bool copy_table(struct channel *channel, struct task *task, struct error *err)
+{
+    struct connection *view = channel->view;
+    if (channel->scan->boundary->is_table_lock)
+        return copy_chunks(channel, task, err);
+    bool usable = false;
+    view->error_number = 0;
+    bool ok =
+        pin(channel, task->tracked, &usable, err) && (!usable || copy_chunks(channel, task, err));
+    if (view->error_number == SERVER_DEADLOCK) /* which rolls the transaction back */
+        return error_set(err, ERROR_CANCELLED, "the view is lost");
+    return (ok || must_yield(view)) && unpin(channel, task, err);
+}
+
+/* Once every table has been taken up, a channel helps with any that is still under way. */
+static struct task *task_to_help(struct scan *scan)
+{
+    for (size_t i = 0; i < scan->task_count; i++)
+        if (!scan->tasks[i].closed)
+            return &scan->tasks[i];
+    return NULL;
+}
+
+static struct task *task_to_take(struct scan *scan)
+{
+    for (; scan->next_task < scan->task_count; scan->next_task++) {
+        struct task *task = &scan->tasks[scan->next_task];
+        /* One without a usable key would keep the views open until it is done. */
+        task->closed |= scan->winds_down && !key_is_usable(task->tracked->definition);
+        if (task->closed)
+            continue;
+        task->closed = !splitter_can_cut(&task->splitter);
+        scan->next_task += !splitter_expects_cuts(&task->splitter);
+        return task;
+    }
+    return task_to_help(scan);
+}
+
+static struct task *next_task(struct channel *channel)
+{
+    struct scan *scan = channel->scan;
+    pthread_mutex_lock(&scan->mutex);
+    if (channel->task)
+        channel->task->closed = true;
+    struct task *task = channel->task = scan->failed ? NULL : task_to_take(scan);
+    if (task)
+        task->pinned_by |= channel->bit;
+    pthread_mutex_unlock(&scan->mutex);
+    return task;
+}
+
+static void leave(struct channel *channel)
+{
+    struct scan *scan = channel->scan;
+    /* MariaDB keeps every pin until now, and a view left open holds back the server's purge. */
+    connection_run(channel->view, &(struct error){0}, "ROLLBACK");
+    pthread_mutex_lock(&scan->mutex);
+    for (size_t i = 0; i < scan->task_count; i++)
+        scan->tasks[i].pinned_by &= ~channel->bit;
+    channel->task = NULL;
+    channel->has_ended = true;
+    scan->has_ended = !--scan->running;
+    pthread_cond_signal(&scan->changed);
+    pthread_mutex_unlock(&scan->mutex);
+}
+
+void *channel_run(void *argument)
+{
+    struct channel *channel = argument;
+    struct error err;
+    struct task *task;
+    mysql_thread_init();
+    while ((task = next_task(channel)) && copy_table(channel, task, &err))
+        continue;
+    /* Unless it alone was ended, and its rest is left for the next boundary. */
+    if (task &&
+        (err.kind != ERROR_CANCELLED || cancel_is_requested(channel->scan->source->cancel))) {
+        error_wrap(&err, "copying %s.%s", task->tracked->db, task->tracked->name);
+        scan_fail(channel->scan, &err);
+    }
+    leave(channel);
+    mysql_thread_end();
+    return NULL;
+}

@@ -1,0 +1,46 @@
+"""Reads what a job has written to a real broker."""
+
+import json
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+READING = {"group.id": "test", "isolation.level": "read_committed", "enable.partition.eof": True}
+READING |= {"fetch.wait.max.ms": 20, "log_level": 0}
+
+
+class Broker:
+    """Becomes the job's sink. The job gets a name of its own, since its state is kept by name."""
+
+    def __init__(self, server, job):
+        self.server, self.name = server, job.db.name
+        self.prefix = f"{self.name}.{job.db.name}."
+        self.state_topic = f"_tailrace_state.{self.name}"
+        job.sink = server.url
+        job.settings |= {"name": self.name, "state": "tailrace.state"}
+        self.settings = {"bootstrap.servers": server.url.removeprefix("kafka://")}        self.admin = AdminClient(self.settings | {"log_level": 0})
+
+    def partitions(self, table):
+        topic = self.admin.list_topics(timeout=30).topics.get(self.prefix + table)
+        return len(topic.partitions) if topic else 0
+
+    def messages(self, table):
+        """What is committed, in order within each partition."""
+        consumer = Consumer(self.settings | READING)
+        left = self.partitions(table)
+        consumer.assign(
+            [TopicPartition(self.prefix + table, i, OFFSET_BEGINNING) for i in range(left)]
+        )
+        found = []
+        while left:
+            message = consumer.poll(60)
+            if message.error():
+                assert message.error().code() == KafkaError._PARTITION_EOF
+                left -= 1
+            else:
+                found.append(message)
+        consumer.close()
+        return found
+
+    def events(self, *tables):
+        return [json.loads(m.value()) for table in tables for m in self.messages(table)]

@@ -1,0 +1,185 @@
+"""Seeded faults of every kind, under writers and DDL. Every event must come once, and in order."""
+
+import contextlib
+import json
+import os
+import random
+import shutil
+import threading
+import time
+from collections import Counter, defaultdict
+
+import pymysql
+import pytest
+from harness.job import parse_events
+from harness.kafka import Broker
+from harness.oracle import assert_no_repeats, assert_same_rows, canonical, replay, select
+from harness.paths import SEED
+from harness.proxy import Proxy
+from harness.servers import Server
+from harness.traffic import KEYS, Traffic, create_table
+
+FAULTS = int(os.environ.get("TAILRACE_FAULTS", "20"))
+TABLES, ROWS = [*KEYS, "keyless"], 1000
+DDL = [
+    "ALTER TABLE {} ADD extra INT DEFAULT 7 INVISIBLE FIRST",
+    "ALTER TABLE {} DROP extra",
+    "CREATE INDEX i ON {} (v)",
+    "DROP INDEX i ON {}",
+    "OPTIMIZE TABLE {}",
+]
+
+
+@contextlib.contextmanager
+def schema_changes(db):
+    stopping, done = threading.Event(), []
+
+    def change(chance):
+        while not stopping.wait(chance.uniform(0, 0.8)):
+            with contextlib.suppress(pymysql.MySQLError), db.connect() as connection:
+                done.append(connection.query(chance.choice(DDL).format(chance.choice(TABLES))))
+
+    thread = threading.Thread(target=change, args=(random.Random(SEED),))
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+    assert done
+
+
+class Torturer:
+    def __init__(self, job, proxy, broker):
+        self.job, self.proxy, self.broker = job, proxy, broker
+        self.chance = random.Random(SEED)
+        self.running = job.start()
+        self.running.logs("copying as of")
+
+    def kill(self):
+        self.running.kill()
+        self.running = self.job.start()
+
+    def stop(self):
+        self.running.logs("resuming")  # by when it handles signals
+        self.running.stop()
+        self.running = self.job.start()
+
+    def lose_disk(self):
+        self.running.kill()
+        shutil.rmtree(self.job.home / "tailrace.state", ignore_errors=True)
+        self.running = self.job.start()
+
+    def cut(self):
+        self.proxy.cut()
+
+    def resnapshot(self):
+        self.running.logs("resuming")
+        self.job.command("resnapshot", "--tables", f"*.{self.chance.choice(TABLES)}")
+
+    def restart(self, server):
+        self.chance.choice([server.stop, server.kill])()
+        server.start()
+
+    def restart_source(self):
+        self.restart(self.job.db.server)
+
+    def restart_broker(self):
+        self.restart(self.broker.server)
+
+    def plan(self):
+        weights = {self.kill: 10, self.cut: 6, self.stop: 2, self.resnapshot: 3}
+        weights |= {self.restart_source: 1}
+        if self.broker:
+            weights |= {self.lose_disk: 2, self.restart_broker: 0.6}
+        faults = [*weights, *self.chance.choices([*weights], [*weights.values()], k=FAULTS)][
+            :FAULTS
+        ]
+        self.chance.shuffle(faults)
+        return [self.kill, *faults[1:], faults[0]]
+
+    def run(self):
+        for fault in (plan := self.plan()):
+            time.sleep(self.chance.choice([0.02, 0.2, 0.7, 1.5]) * self.chance.uniform(0.5, 1.5))
+            assert self.running.process.poll() is None, self.running.log
+            fault()
+        return Counter(fault.__name__ for fault in plan)
+
+
+def histories(events):
+    """For each row's key, what has happened to it since its table was last emptied."""
+    found = defaultdict(lambda: defaultdict(list))
+    for event in events:
+        table, row = event["source"]["table"], event["before"] or event["after"]
+        if event["op"] == "t":
+            found[table].clear()
+        elif event["op"] != "r":
+            key = canonical({k: v for k, v in row.items() if k not in ("v", "pad", "extra")})
+            place = [event["source"][part] for part in ("file", "pos", "row")]
+            found[table][key].append((event["op"], event["before"], event["after"], place))
+    return {(table, key): story for table, rows in found.items() for key, story in rows.items()}
+
+
+def without_extra(row):
+    return row and {name: value for name, value in row.items() if name != "extra"}
+
+
+def check(streams, job, undisturbed):
+    """Order is kept within each stream: the file, or a partition."""
+    rows, whole_stories = defaultdict(Counter), histories(undisturbed)
+    for events in streams:
+        assert_no_repeats(events)
+        for key, story in histories(events).items():
+            assert story == whole_stories[key][-len(story) :], key
+        plain = (e | {side: without_extra(e[side]) for side in ("before", "after")} for e in events)
+        for table, held in replay(plain).items():
+            rows[table] += held
+    for table in TABLES:
+        expected = Counter(canonical(without_extra(row)) for row in select(job.db, table))
+        assert_same_rows(table, rows[table], expected)
+
+    status, ops = job.status(), Counter(event["op"] for events in streams for event in events)
+    assert {op: status["operations"][op] for op in "rcud"} == {op: ops[op] for op in "rcud"}
+    assert (
+        status["records"]["read"]
+        == status["records"]["written"]
+        == sum(status["operations"].values())
+    )
+    assert status["stale"] == []
+    return ops
+
+
+def partitions(broker):
+    streams = defaultdict(list)
+    for table in TABLES:
+        for message in broker.messages(table):
+            streams[table, message.partition()].append(json.loads(message.value()))
+    return list(streams.values())
+
+
+@pytest.mark.servers("mysql-8.4")
+@pytest.mark.parametrize("sink", ["file", "kafka"])
+def test_torture(private_job, tmp_path, sink):
+    job = private_job()
+    db = job.db
+    for table in TABLES:
+        create_table(db, table, ROWS)
+    witness = ("--source", db.server.url, "--mode", "tail", "--sink", "-", "--state", "witness")
+    job.run(*witness)
+    with contextlib.ExitStack() as stack:
+        proxy, broker = stack.enter_context(Proxy(db.server)), None
+        job.source = proxy.url
+        job.settings |= {"speed.record": 3000, "snapshot.chunkRows": 200, "snapshot.viewSeconds": 1}
+        job.settings |= {"retry.maxDelayMs": 300, "retry.maxAttempts": 1000}
+        if sink == "kafka":
+            broker = Broker(stack.enter_context(Server("kafka", tmp_path / "broker")), job)
+            job.settings["sink.topics.partitions"] = 2
+        with Traffic(db, TABLES, ROWS, pause_s=0.02, reconnects=True), schema_changes(db):
+            torturer = Torturer(job, proxy, broker)
+            faults = torturer.run()
+        torturer.running.kill()
+        job.run("--set", "speed.record=0")
+        streams = partitions(broker) if broker else [job.events()]
+    job.settings = {}
+    ops = check(streams, job, parse_events(job.run(*witness).stdout))
+    print(f"\n{sink}: {faults.total()} faults {dict(faults)}; each once and in order: {dict(ops)}")
