@@ -74,7 +74,7 @@ build_quietly = $(MAKE) --no-print-directory -s -j$$(nproc)
 test:
 	@scripts/deps build test databases kafka
 	@$(build_quietly) all unit-tests
-	TAILRACE_BUILD=$(BUILD) $(VENV)/pytest -n 3 --dist loadfile $(PYTEST_ARGS)
+	TAILRACE_BUILD=$(BUILD) $(VENV)/pytest -n 4 --dist worksteal $(PYTEST_ARGS)
 
 torture:
 	@scripts/deps bench

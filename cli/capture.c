@@ -4,7 +4,6 @@
 #include "binlog/tail.h"
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
-#include "cli/parking.h"
 #include "cli/rounds.h"
 
 void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
@@ -102,7 +101,7 @@ bool capture_run(struct capture *capture, struct error *err)
 {
     struct source *source = &capture->source;
     source->is_copying = true;
-    if (!parking_catch_up(capture, err) || !rounds_run(capture, err))
+    if (!rounds_run(capture, err))
         return false;
     source->is_copying = false;
     if (capture->job->mode != MODE_SNAPSHOT && !stream(capture, err))

@@ -52,6 +52,13 @@ static void restart_unplaceable(struct source *source)
     }
 }
 
+/* Leaves every table as of the bookmark, after a scan or after whatever cut one off. */
+static bool tidy_up(struct capture *capture, struct error *err)
+{
+    restart_unplaceable(&capture->source);
+    return parking_catch_up(capture, err);
+}
+
 static bool touched(void *history, const struct tracked *tracked, const struct position *since,
                     bool *answer, struct error *err)
 {
@@ -337,7 +344,7 @@ static bool run_round(struct capture *capture, const struct map *listing,
     history_rest(capture->history);
     free(round.targets);
     map_free(&round.locked, NULL);
-    return ok && parking_catch_up(capture, err);
+    return ok && tidy_up(capture, err);
 }
 
 static bool needs_views(const struct source *source, const struct map *listing)
@@ -354,11 +361,8 @@ static bool run_each_kind(struct capture *capture, struct error *err)
 {
     struct source *source = &capture->source;
     struct map listing = {0};
-    restart_unplaceable(source);
     bool ok = source_revive(source, err) && catalog_list(source, false, &listing, err) &&
               (!needs_views(source, &listing) || run_round(capture, &listing, NULL, err));
-    if (ok)
-        restart_unplaceable(source);
     MAP_EACH(entry, &listing) {
         const struct listed *listed = entry->value;
         bool has_begun = source->is_blind || source->bookmark.transaction.file[0];
@@ -372,6 +376,8 @@ static bool run_each_kind(struct capture *capture, struct error *err)
 
 bool rounds_run(struct capture *capture, struct error *err)
 {
+    if (!tidy_up(capture, err))
+        return false;
     for (int64_t pause_ms = ROUND_PAUSE_MS; capture_has_copying(capture);) {
         uint64_t rows_before = capture->progress.rows;
         if (!run_each_kind(capture, err))

@@ -98,13 +98,14 @@ static int exit_code(const struct job *job, bool ok, const struct error *err, in
 int command_run(struct invocation *invocation)
 {
     const struct job *job = &invocation->job;
-    struct session session = {.job = job,
-                              .stop = cancel_new(NULL),
-                              .tenure = tenure_new(),
-                              .pipeline = {.on_truncate = job->sink.on_truncate,
-                                           .pace = {job->speed.record, job->speed.byte},
-                                           .observe = progress_observe,
-                                           .observer = &session.progress}};
+    struct session session = {
+        .job = job,
+        .stop = cancel_new(NULL),
+        .tenure = tenure_new(),
+        .pipeline = {.on_truncate = job->sink.on_truncate,
+                     .pace = {.events_per_s = job->speed.record, .bytes_per_s = job->speed.byte},
+                     .observe = progress_observe,
+                     .observer = &session.progress}};
     struct pipeline *pipeline = &session.pipeline;
     struct signals *signals = signals_watch(session.stop);
     client_library_start();

@@ -249,7 +249,10 @@ bool startup(struct session *session, struct capture *capture, struct error *err
                           .capture = capture,
                           .source = &capture->source,
                           .pipeline = pipeline,
-                          .ledger = {pipeline, {session->job, session->stop, &session->tenure}},
+                          .ledger = {.pipeline = pipeline,
+                                     .request = {.job = session->job,
+                                                 .cancel = session->stop,
+                                                 .tenure = &session->tenure}},
                           .batch = queue_take(pipeline->queue)};
     bool ok = find_state(&start, err) && prepare_source(&start, err) &&
               open_new_state(&start, err) && prepare_sink(&start, err);

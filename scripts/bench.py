@@ -21,6 +21,12 @@ BULK_ROWS = 2_000_000
 OLTP_TRANSACTIONS = 500_000
 MANY_TABLES = 2_000
 WRITERS = 4
+RATE_LIMITS = [
+    {"record": 100},
+    {"record": 200_000},
+    {"byte": 10**7},
+    {"record": 9000, "byte": 10**6},
+]
 
 Command = Sequence[str | Path]
 
@@ -125,6 +131,27 @@ class Bench:
         ours = typical(lambda: self.timed_run(rows, "--mode", "snapshot"))
         print_row("snapshot", "tailrace", rows, ours, peer)
 
+    def limits(self) -> None:
+        """From the first event's time to the last's, for a few seconds of a copy."""
+        output = self.server.home / "limited.jsonl"
+        print("\nShare of the tighter rate limit that a copy reaches:")
+        for limits in RATE_LIMITS:
+            shares = []
+            for channels in (1, 8):
+                shutil.rmtree(self.state)
+                output.unlink(missing_ok=True)
+                settings = [f"--set=speed.{name}={value}" for name, value in limits.items()]
+                job = ["--source", self.server.url, "--tables", "bench.orders", *settings]
+                job += [f"--sink=file:{output}", f"--set=speed.channel={channels}"]
+                command: Command = ["timeout", "5", self.program, "run", "--state", self.state]
+                subprocess.run([*command, *job], stderr=subprocess.DEVNULL)
+                lines = output.read_bytes().splitlines(keepends=True)
+                seconds = (json.loads(lines[-1])["ts_ms"] - json.loads(lines[0])["ts_ms"]) / 1000
+                amounts = {"record": len(lines), "byte": sum(map(len, lines))}
+                share = max(amounts[name] / seconds / value for name, value in limits.items())
+                shares.append(f"{share:.1%} on {channels}")
+            print(f"  {limits}: {', '.join(shares)} channels", flush=True)
+
     def write_until(self, stop: threading.Event, table: int, waits: list[float]) -> None:
         login = {"host": "127.0.0.1", "port": self.server.port, "user": "root"}
         with pymysql.connect(**login, autocommit=True) as connection:
@@ -183,6 +210,7 @@ def main() -> None:
         bench.tail("bulk", BULK_ROWS)
         bench.tail("oltp", OLTP_TRANSACTIONS)
         bench.snapshot()
+        bench.limits()
         bench.stall()
 
 

@@ -123,6 +123,14 @@ bool connection_needs(const struct connection *connection, const char *privilege
                      privilege, connection->error_number, privilege, on, connection->account);
 }
 
+/* The client libraries give a handshake that was cut off the same number as one that was refused.
+ */
+static bool was_cut_off(const char *message)
+{
+    return strcasestr(message, "eof") || strstr(message, "reset by peer") ||
+           strstr(message, "Broken pipe") || strstr(message, "timed out");
+}
+
 static bool explain_login(struct connection *connection, bool has_worked, struct error *err)
 {
     unsigned number = mysql_errno(connection->mysql);
@@ -133,7 +141,9 @@ static bool explain_login(struct connection *connection, bool has_worked, struct
                  "source.passwordFile or MYSQL_PWD), and whether the account requires TLS";
     } else if (number == SERVER_HOST_DENIED) {
         remedy = "Create the user for this host";
-    } else if ((number == CLIENT_TLS_FAILED && !has_worked) || number == SERVER_TLS_NEEDED) {
+    } else if ((number == CLIENT_TLS_FAILED && !has_worked &&
+                !was_cut_off(mysql_error(connection->mysql))) ||
+               number == SERVER_TLS_NEEDED) {
         remedy = "Check source.tls: its mode, its files, and that the server's certificate is "
                  "signed by source.tls.ca and names the host in source.url";
     } else if (is_transient(number) ||

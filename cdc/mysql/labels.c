@@ -239,7 +239,7 @@ static const struct column *only_model(const struct table *table, const struct c
         MAP_EACH(entry, maps[which]) {
             const struct table *other = ((const struct tracked *)entry->value)->definition;
             const struct column *same = other ? table_find_column(other, column->name) : NULL;
-            if (!can_mend(column, same, false) || text_equal(entry->key, table->id))
+            if (!same || !can_mend(column, same, false) || text_equal(entry->key, table->id))
                 continue;
             if (model && !spell_alike(model, same, column->label_count))
                 return NULL;

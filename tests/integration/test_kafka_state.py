@@ -1,5 +1,6 @@
 """Exactly once to Kafka, with the job's state in the cluster."""
 
+import contextlib
 import json
 import shutil
 import socket
@@ -147,8 +148,11 @@ def test_a_silent_broker_puts_the_job_in_phase_retrying(db, job, broker):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Outside the ranges that other servers and outgoing connections take theirs from."""
+    for port in range(14000, 15000):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def secured(home):
@@ -164,6 +168,7 @@ def secured(home):
     module = "org.apache.kafka.common.security.plain.PlainLoginModule"
     return port, [
         f"extra.listener=SASL_SSL://127.0.0.1:{port}",
+        "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
         "sasl.enabled.mechanisms=PLAIN",
         f'listener.name.sasl_ssl.plain.sasl.jaas.config={module} required user_cdc="hunter2";',
         "ssl.keystore.type=PEM",

@@ -87,6 +87,7 @@ def test_a_long_copy_renews_its_views_under_traffic(db, slow):
     with Traffic(db, tables, 1500, pause_s=0.05):
         running = slow.start("--set", "snapshot.viewSeconds=1", "--set", "speed.channel=2")
         running.logs("following")
+    slow.await_caught_up(running)
     assert running.log.count("copying as of") > 1
     assert_exact(slow, running)
     assert "t" not in slow.ops()

@@ -1,5 +1,8 @@
 """Faults that pass are waited out."""
 
+import contextlib
+
+import pymysql
 import pytest
 from harness.oracle import assert_no_repeats, assert_replays_to_source
 from harness.proxy import Proxy
@@ -60,11 +63,10 @@ def test_sessions_that_an_administrator_kills_are_replaced(db, job):
     running = job.start()
     job.await_caught_up(running)
     user = job.source.removeprefix("mysql://").split(":")[0]
-    for (session,) in db.sql(
-        "SELECT ID FROM information_schema.PROCESSLIST WHERE USER = %s AND COMMAND = 'Binlog Dump' ORDER BY ID DESC LIMIT 1",
-        [user],
-    ):
-        db.sql(f"KILL {session}")
+    sessions = "SELECT ID FROM information_schema.PROCESSLIST WHERE USER = %s AND COMMAND = %s"
+    for (session,) in db.sql(sessions, [user, "Sleep"]) + db.sql(sessions, [user, "Binlog Dump"]):
+        with contextlib.suppress(pymysql.OperationalError):  # it has just ended
+            db.sql(f"KILL {session}")
     db.sql("UPDATE t SET v = 1")
     assert_exact(job, running)
 

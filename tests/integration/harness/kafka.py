@@ -18,7 +18,8 @@ class Broker:
         self.state_topic = f"_tailrace_state.{self.name}"
         job.sink = server.url
         job.settings |= {"name": self.name, "state": "tailrace.state"}
-        self.settings = {"bootstrap.servers": server.url.removeprefix("kafka://")}        self.admin = AdminClient(self.settings | {"log_level": 0})
+        self.settings = {"bootstrap.servers": server.url.removeprefix("kafka://")}
+        self.admin = AdminClient(self.settings | {"log_level": 0})
 
     def partitions(self, table):
         topic = self.admin.list_topics(timeout=30).topics.get(self.prefix + table)
