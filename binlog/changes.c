@@ -70,20 +70,27 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
     const struct mapping *mapping = rows_event->mapping;
     struct table *table = mapping->layout.table;
     struct rows rows = {.layout = &mapping->layout, .arena = &batch->arena, .workspace = workspace};
-    uint64_t done = source->bookmark.rows_done;
+    struct bookmark *bookmark = &source->bookmark;
+    uint64_t begun =
+        rows_event->ordinal == bookmark->events_done + 1 ? bookmark->event_rows_done : 0;
+    uint64_t first = bookmark->rows_done - begun, done = first;
+    delivered = delivered > bookmark->rows_done ? delivered : bookmark->rows_done;
     /* Events that share a place number their rows in one run, so that the two still name a row. */
     struct change change = {.table = table,
                             .origin = batch_begin_run(batch, table, origin),
                             .row = rows_event->event.is_nested ? (uint32_t)done : 0};
     size_t count_before = batch->count;
     bool ok = rows_open(&rows, &rows_event->event, err);
-    for (; ok && rows.in.left; change.row++, done++)
+    for (; ok && rows.in.left && (batch->count == count_before || batch_takes_more(batch));
+         change.row++, done++)
         ok = rows_next(&rows, &change, err) &&
              (!change.op || done < delivered ||
               add_row(source, &mapping->tracked->copied, change, batch, err));
-    if (ok)
-        source->bookmark.rows_done = done;
-    else
+    if (!ok) {
         batch->count = count_before;
-    return ok;
+        return false;
+    }
+    bookmark->rows_done = done;
+    bookmark->event_rows_done = rows.in.left ? done - first : 0;
+    return true;
 }

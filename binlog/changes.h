@@ -5,8 +5,9 @@
 #include "binlog/rows.h"
 #include "binlog/spool.h"
 
-/* Adds all of the event's changes to the batch, and counts its rows in the source's bookmark; or
- * on failure neither. The first `delivered` rows of the transaction are only counted. */
+/* Adds the event's changes to the batch, and counts its rows in the source's bookmark; or on
+ * failure neither. The first `delivered` rows of the transaction are only counted. If the batch has
+ * room for only some, the bookmark says how many, and the next call goes on from there. */
 bool changes_add(struct source *source, const struct spooled *rows_event,
                  const struct origin *origin, struct rows_workspace *workspace, uint64_t delivered,
                  struct batch *batch, struct error *err);

@@ -57,12 +57,12 @@ static void empty_in_sink(const struct application *ddl, struct tracked *tracked
     tracked->sink_is_empty = coverage_is_whole(&tracked->copied);
 }
 
-/* The scan depends on collations, so it will take its definition from the catalog. */
 static void restart_copy(const struct application *ddl, struct tracked *tracked)
 {
     struct origin origin = *ddl->origin;
     origin.emptying = EMPTIED_TO_RESTART;
     tracked_start_again(tracked, &origin, ddl->batch);
+    tracked_define(tracked, NULL, ddl->batch);
 }
 
 /* Whether the copied ranges still mean what they did, and hold the rows that they should. */

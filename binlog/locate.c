@@ -2,6 +2,7 @@
 
 #include "binlog/control.h"
 #include "binlog/stream.h"
+#include "cdc/base/clock.h"
 
 #include <stdlib.h>
 
@@ -38,8 +39,10 @@ static bool walk_open(struct walk *walk, const struct position *in_file, struct 
         if (!stream_next(&walk->stream, &event, err))
             return false;
     } while (!event_lists_gtids(&event) && !event_announces(&event));
-    return gtid_list_read(&walk->before, &event, err) ||
-           stream_blame(&walk->stream, event.offset, err);
+    if (!gtid_list_read(&walk->before, &event, err))
+        return stream_blame(&walk->stream, event.offset, err);
+    const struct source *source = walk->source;
+    return server_add_unlogged_gtids(&source->server, source->control, &walk->before, err);
 }
 
 static bool walk_next(struct walk *walk, struct error *err)
@@ -180,6 +183,9 @@ static bool was_begun_before(const struct walk *walk, const void *time_ms)
 static bool locate_time(struct source *source, int64_t time_ms, struct position *position,
                         struct error *err)
 {
+    enum { CLOCK_SKEW_MS = 60000 };
+    if (time_ms > clock_wall_ms() + CLOCK_SKEW_MS)
+        return error_set(err, ERROR_FATAL, "that time is still to come; without a zone it is UTC");
     struct walk walk = {.source = source};
     bool ok = walk_open_newest(&walk, was_begun_before, &time_ms, err);
     const struct framing *framing = &walk.stream.framing;

@@ -109,6 +109,22 @@ static bool lay_out(struct mapping *mapping, struct resolution *found, struct er
     return true;
 }
 
+/* Only a failover within the transaction needs the count. */
+static bool mute(struct mapping *mapping, struct resolution *found, struct error *err)
+{
+    struct source *source = found->survey->source;
+    struct tracked *tracked = found->tracked;
+    if (!tracked || !tracked->is_captured || !tracked->definition || !source->gtids.is_known ||
+        source->parking == PARKING_CATCHING_UP)
+        return true;
+    if (!table_map_read_columns(&found->map, found->writer, err) ||
+        !fit(found, &mapping->layout, err))
+        return err->kind == ERROR_FATAL;
+    mapping->tracked = tracked;
+    mapping->is_muted = true;
+    return true;
+}
+
 static bool resolve(struct mapping *mapping, struct resolution *found, struct error *err)
 {
     struct source *source = found->survey->source;
@@ -120,14 +136,16 @@ static bool resolve(struct mapping *mapping, struct resolution *found, struct er
     struct tracked *tracked = found->tracked = roster_find_any(&source->roster, map->db, map->name);
     if (source->parking &&
         (tracked && tracked->is_parked) != (source->parking == PARKING_CATCHING_UP))
-        return true;
+        return mute(mapping, found, err);
     if (tracked)
         tracked_note_rows(tracked, found->survey->batch);
     /* Where nothing is copied yet, the copy that is still to come will hold these changes. */
     bool is_wanted = tracked ? tracked_is_table(tracked) && !coverage_is_empty(&tracked->copied)
                              : source_captures(source, map->db, map->name);
-    return !is_wanted || (table_map_read_columns(map, found->writer, err) &&
-                          look_up_collations(source, map, err) && lay_out(mapping, found, err));
+    if (!is_wanted)
+        return mute(mapping, found, err);
+    return table_map_read_columns(map, found->writer, err) &&
+           look_up_collations(source, map, err) && lay_out(mapping, found, err);
 }
 
 bool mappings_recognise(struct mappings *mappings, const struct event *table_map)

@@ -9,6 +9,7 @@
 
 struct mapping {
     struct tracked *tracked; /* NULL if its rows are not wanted */
+    bool is_muted; /* they are only counted, so that the count does not depend on what is copied */
     struct layout layout;
     struct mapping *next;
     uint64_t id, transaction;

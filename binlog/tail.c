@@ -64,7 +64,7 @@ static bool on_unreadable(struct tail *tail, const struct event *event, struct e
            (transaction->stage == OPEN || transaction_commit(transaction, event, err));
 }
 
-/* It makes the set known where it was not, and brings GTIDs that were declared and never logged. */
+/* It makes the set known again after transactions without GTIDs. */
 static bool on_gtid_list(struct source *source, const struct event *event, struct error *err)
 {
     if (!source->server.has_gtids || !event->in_file || source->parking == PARKING_CATCHING_UP)
@@ -73,7 +73,8 @@ static bool on_gtid_list(struct source *source, const struct event *event, struc
     bool ok = gtid_list_read(&listed, event, err);
     if (ok && source->gtids.is_known)
         gtids_merge(&source->gtids, &listed);
-    else if (ok)
+    else if ((ok = ok && source_revive(source, err) &&
+                   server_add_unlogged_gtids(&source->server, source->control, &listed, err)))
         gtids_copy(&source->gtids, &listed);
     gtids_free(&listed);
     return ok;

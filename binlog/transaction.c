@@ -57,34 +57,50 @@ static bool pass_rows(struct transaction *transaction, struct tracked *tracked,
     return true;
 }
 
-static bool is_wanted(const struct transaction *transaction, const struct spooled *item)
+static bool is_past_limit(const struct transaction *transaction, const struct spooled *item)
 {
-    const struct position *start = &transaction->source->bookmark.transaction;
-    const struct position *since = &item->mapping->tracked->since;
     const struct bookmark *limit = transaction->limit;
-    return !transaction->is_delivered && !(since->file[0] && position_compare(start, since) < 0) &&
-           !(limit && item->ordinal > limit->events_done &&
-             position_compare(start, &limit->transaction) >= 0);
+    return limit && item->ordinal > limit->events_done &&
+           position_compare(&transaction->source->bookmark.transaction, &limit->transaction) >= 0;
 }
 
-static bool deliver(struct transaction *transaction, const struct spooled *item, struct error *err)
+static bool is_muted(const struct transaction *transaction, const struct mapping *mapping)
+{
+    return mapping->is_muted || (mapping->tracked->since.file[0] &&
+                                 position_compare(&transaction->source->bookmark.transaction,
+                                                  &mapping->tracked->since) < 0);
+}
+
+/* As much of the event as one batch takes. */
+static bool deliver_part(struct transaction *transaction, const struct spooled *item,
+                         struct error *err)
 {
     struct source *source = transaction->source;
-    struct tracked *tracked = item->mapping->tracked;
-    if (!is_wanted(transaction, item))
-        return true;
-
     struct origin origin = origin_of(transaction, &item->event);
-    if (!changes_add(source, item, &origin, &transaction->workspace,
-                     transaction->is_split ? source->handover.rows : 0,
-                     transaction_batch(transaction), err) &&
-        !pass_rows(transaction, tracked, &origin, err))
-        return false;
-    mark_done(transaction, item->ordinal, origin.time_ms);
+    bool muted = is_muted(transaction, item->mapping);
+    uint64_t delivered = muted ? UINT64_MAX : transaction->is_split ? source->handover.rows : 0;
+    if (!changes_add(source, item, &origin, &transaction->workspace, delivered,
+                     transaction_batch(transaction), err)) {
+        if (!muted && !pass_rows(transaction, item->mapping->tracked, &origin, err))
+            return false;
+        source->bookmark.event_rows_done = 0;
+    }
+    mark_done(transaction, item->ordinal - (source->bookmark.event_rows_done > 0), origin.time_ms);
     if (!batch_is_full(transaction->batch))
         return true;
     transaction_hand_over(transaction);
     return cancel_check(source->cancel, err);
+}
+
+static bool deliver(struct transaction *transaction, const struct spooled *item, struct error *err)
+{
+    if (transaction->is_delivered || is_past_limit(transaction, item))
+        return true;
+    do {
+        if (!deliver_part(transaction, item, err))
+            return false;
+    } while (transaction->source->bookmark.event_rows_done);
+    return true;
 }
 
 static bool deliver_spooled(struct transaction *transaction, struct error *err)

@@ -98,10 +98,12 @@ static bool enrol(struct capture *capture, const struct table *table,
     if (created_since)
         return true;
     struct tracked *tracked = roster_add(&source->roster, table->db, table->name, true);
+    struct origin origin = source_origin(source, &source->bookmark.transaction, clock_wall_ms());
+    origin.emptying = EMPTIED_TO_RECOPY;
     if (capture->job->mode == MODE_TAIL)
         coverage_set_whole(&tracked->copied);
-    else if (tracked->definition) /* a scan takes its own from the catalog */
-        tracked_define(tracked, NULL, batch);
+    else if (tracked->was_delivered)
+        tracked_add_truncate(tracked, &origin, batch);
     if (source->bookmark.transaction.file[0]) /* or else the first boundary saves it */
         tracked_save(tracked, batch);
     if (earlier->include.count)
@@ -138,7 +140,7 @@ bool enrolment_update(struct capture *capture, const struct map *listing, const 
     return ok;
 }
 
-static bool is_named(const struct source *source, const struct strings *patterns,
+bool enrolment_names(const struct source *source, const struct strings *patterns,
                      const struct tracked *tracked)
 {
     for (size_t i = 0; patterns && i < patterns->count; i++)
@@ -156,7 +158,7 @@ void enrolment_recopy(struct capture *capture, const struct strings *patterns,
     origin.emptying = EMPTIED_TO_RECOPY;
     for (size_t i = source->roster.tables.count; i--;) {
         struct tracked *tracked = source->roster.tables.entries[i].value;
-        if (!is_named(source, patterns, tracked))
+        if (!enrolment_names(source, patterns, tracked))
             continue;
         bool is_gone = !tracked_is_table(tracked) || (!patterns && !map_get(listing, tracked->id));
         tracked_start_again(tracked, &origin, batch);

@@ -7,6 +7,9 @@
 /* Loads the roster that the state records hold. */
 bool enrolment_restore(struct capture *capture, const struct map *records, struct batch *batch,
                        struct error *err);
+/* Whether one of the patterns matches the table. NULL matches all. */
+bool enrolment_names(const struct source *source, const struct strings *patterns,
+                     const struct tracked *tracked);
 /* Empties the tables that match, and has them copied again. With NULL, all of them: the listing
  * must then be as of the bookmark. */
 void enrolment_recopy(struct capture *capture, const struct strings *patterns,

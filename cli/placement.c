@@ -149,7 +149,7 @@ static bool is_held(struct source *source, struct bookmark *bookmark, struct err
 static struct handover split_transaction(const struct source *source)
 {
     struct handover split = source->handover;
-    if (source->bookmark.events_done) {
+    if (source->bookmark.events_done || source->bookmark.rows_done) {
         bool is_same = text_equal(split.gtid, source->gtids.open);
         if (!is_same || split.rows < source->bookmark.rows_done)
             split.rows = source->bookmark.rows_done;
@@ -198,7 +198,7 @@ static void forget_definitions(struct capture *capture, const struct position *s
                 tracked_note_rows(tracked, batch);
             if (is_reshaped && !coverage_is_whole(&tracked->copied))
                 tracked_start_again(tracked, &origin, batch);
-            else if (is_reshaped)
+            if (is_reshaped)
                 tracked_define(tracked, NULL, batch);
         }
     }

@@ -36,9 +36,13 @@ static bool complete_job(struct job *job, const struct map *records, const cJSON
     if (json_get_string(saved, "name"))
         string_replace(&job->name, json_get_string(saved, "name"));
     cJSON_Delete(saved);
-    if (!setting_given(job, "sink.url") && json_get_bool(mark, MARK_HOLDS_STATE) &&
-        json_get_string(mark, MARK_OPEN_URL))
+    if (!setting_given(job, "sink.url") && json_get_string(mark, MARK_OPEN_URL))
         string_replace(&job->sink.url, json_get_string(mark, MARK_OPEN_URL));
+    /* An earlier run may have left state there, even if the last one used no transactions. */
+    job->sink.delivery = DELIVERY_EXACTLY_ONCE;
+    free(map_remove(&job->sink.properties, "acks"));
+    free(map_remove(&job->sink.properties, "request.required.acks"));
+    free(map_remove(&job->sink.properties, "enable.idempotence"));
     return url_read_sink(&job->sink, err);
 }
 

@@ -225,11 +225,20 @@ static bool redefine_unfinished(struct source *source, struct error *err)
     return true;
 }
 
+/* A scan depends on collations, which only the catalog gives in full. */
+static void forget_if_unbegun(struct tracked *tracked, struct batch *batch)
+{
+    if (tracked->definition && coverage_is_empty(&tracked->copied))
+        tracked_define(tracked, NULL, batch);
+}
+
 static bool plan_view_round(struct round *round, struct batch *batch, struct error *err)
 {
     struct map listing = {0};
     bool ok = catalog_list(round->source, true, &listing, err) &&
               (!round->is_first || begin_at_boundary(round, &listing, batch, err));
+    MAP_EACH(entry, &round->source->roster.tables)
+        forget_if_unbegun(entry->value, batch);
     ok = ok && capture_survey(round->capture, batch, err) &&
          choose_targets(round, &listing, batch, err);
     expect(round->capture, &listing);
@@ -323,6 +332,7 @@ static bool copy_under_lock(struct round *round, const struct listed *listed, st
         return true;
     struct batch *batch = queue_take(source->queue);
     struct survey survey = {source, capture->history, &source->bookmark.transaction, batch};
+    forget_if_unbegun(tracked, batch);
     if (!survey_tables(&survey, &tracked, 1, err) ||
         (!tracked->definition && !set_aside(round, tracked, batch, err)) ||
         (tracked->definition && !charsets_bind(source, tracked->definition, err)))

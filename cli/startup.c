@@ -130,32 +130,45 @@ static void decide_afresh(struct start *start)
         return;
     log_info("starting afresh, since %s",
              finished ? "the last snapshot finished" : "the settings that shape the data changed");
+    if (start->ledger.requests.move)
+        log_warning("so the request to move its position is void");
     MAP_EACH(record, &start->ledger.records)
         batch_put_record(start->batch, record->key, "", NULL);
 }
 
-/* A place that does not exist must not end a running job, or keep one from starting for good. */
-static bool move(struct start *start, bool *has_moved, struct error *err)
+/* A request that cannot be met must not end a running job, or keep one from starting for good. So
+ * it is dropped, and a running job starts its attempt again. Returns false. */
+static bool refuse(struct start *start, enum request_kind kind, struct error *err)
 {
-    struct ledger *ledger = &start->ledger;
-    *has_moved =
-        placement_move(start->capture, &ledger->records, ledger->requests.move, start->batch, err);
-    if (*has_moved || err->kind != ERROR_SETUP)
-        return *has_moved;
-    error_wrap(err, "the job has not been moved");
-    if (!start->session->has_started) {
-        requests_drop_moves(&ledger->records, start->pipeline->state, err);
+    if (err->kind != ERROR_SETUP)
         return false;
-    }
+    error_wrap(err,
+               kind == REQUEST_MOVE ? "the job has not been moved" : "no table is copied again");
+    if (!requests_drop(kind, &start->ledger.records, start->pipeline->state, err) ||
+        !start->session->has_started)
+        return false;
     log_error("%s", err->message);
-    return placement_check_source(start->capture, &ledger->records, err);
+    start->pipeline->has_request = true;
+    return error_set(err, ERROR_CANCELLED, "stopped on request");
+}
+
+/* The old position may be long gone, and the other tables are to be left as they are. */
+static bool reopen_finished(struct start *start, struct error *err)
+{
+    if (!enrolment_restore(start->capture, &start->ledger.records, start->batch, err))
+        return false;
+    MAP_EACH(entry, &start->source->roster.tables)
+        if (!enrolment_names(start->source, &start->ledger.requests.resnapshot, entry->value))
+            tracked_mark_stale(entry->value, "it is as of an earlier snapshot",
+                               "only others are copied now", start->batch);
+    return placement_begin(start->capture, start->batch, err);
 }
 
 static bool resume(struct start *start, struct error *err)
 {
     const struct job *job = start->job;
     struct source *source = start->source;
-    bool has_moved = false, was_tail = text_equal(json_get_string(start->saved, "mode"), "tail");
+    bool was_tail = text_equal(json_get_string(start->saved, "mode"), "tail");
     if (!enrolment_restore(start->capture, &start->ledger.records, start->batch, err))
         return false;
     if (job->mode == MODE_TAIL && !was_tail && roster_count_unfinished(&source->roster))
@@ -165,8 +178,10 @@ static bool resume(struct start *start, struct error *err)
                          job->state);
     if (job->mode == MODE_INITIAL && was_tail)
         log_warning("this job began in mode tail, so the tables that it follows are not copied");
-    if (start->ledger.requests.move && (!move(start, &has_moved, err) || has_moved))
-        return has_moved;
+    if (start->ledger.requests.move)
+        return placement_move(start->capture, &start->ledger.records, start->ledger.requests.move,
+                              start->batch, err) ||
+               refuse(start, REQUEST_MOVE, err);
     log_info("resuming from the saved position %s%s",
              position_text(&start->pipeline->bookmark.transaction).text,
              job->source.from ? ", which wins over --from" : "");
@@ -190,24 +205,35 @@ static bool resume_blind(struct start *start, struct error *err)
     return enrolment_restore(start->capture, &start->ledger.records, start->batch, err);
 }
 
+/* *resumes says whether the patterns of the last run still count. */
+static bool take_place(struct start *start, bool *resumes, struct error *err)
+{
+    bool is_blind = json_get_bool(start->saved, "blind");
+    *resumes = false;
+    if (start->afresh || (!is_blind && !start->pipeline->bookmark.transaction.file[0]))
+        return placement_begin(start->capture, start->batch, err);
+    if (start->job->mode == MODE_SNAPSHOT && start->pipeline->status.finished_once)
+        return reopen_finished(start, err);
+    *resumes = true;
+    return is_blind ? resume_blind(start, err) : resume(start, err);
+}
+
 static bool prepare_source(struct start *start, struct error *err)
 {
     struct capture *capture = start->capture;
+    const struct strings *asked = &start->ledger.requests.resnapshot;
+    bool resumes;
     decide_afresh(start);
     capture->progress = start->afresh ? (struct scan_progress){0} : start->pipeline->status.scan;
-    bool is_blind = json_get_bool(start->saved, "blind");
-    bool resumes = !start->afresh && (is_blind || start->pipeline->bookmark.transaction.file[0]);
-    if (!(!resumes   ? placement_begin(capture, start->batch, err)
-          : is_blind ? resume_blind(start, err)
-                     : resume(start, err)) ||
+    if (!take_place(start, &resumes, err) ||
         !catalog_list(start->source, false, &start->listing, err) ||
         !enrolment_update(capture, &start->listing,
                           resumes ? json_get(start->saved, "shape") : NULL, start->batch, err))
         return false;
-    if (start->has_gap || start->ledger.requests.resnapshot.count)
-        enrolment_recopy(capture, start->has_gap ? NULL : &start->ledger.requests.resnapshot,
-                         &start->listing, start->batch);
-    return !capture_has_copying(capture) || locking_choose(&capture->locking, start->source, err);
+    if (start->has_gap || asked->count)
+        enrolment_recopy(capture, start->has_gap ? NULL : asked, &start->listing, start->batch);
+    return !capture_has_copying(capture) || locking_choose(&capture->locking, start->source, err) ||
+           (asked->count && refuse(start, REQUEST_RESNAPSHOT, err));
 }
 
 static bool prepare_sink(struct start *start, struct error *err)

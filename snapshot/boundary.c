@@ -61,7 +61,8 @@ static bool note_gtids(const struct taking *taking, struct error *err)
     gtids_free(gtids);
     gtids->is_known = ok && gtids_add(gtids, buffer_text(&text));
     buffer_free(&text);
-    return ok;
+    return ok &&
+           (!server->mariadb || server_add_unlogged_gtids(server, taking->locker, gtids, err));
 }
 
 static bool open_views(struct boundary *boundary, struct error *err)

@@ -92,11 +92,15 @@ static inline size_t batch_bytes(const struct batch *batch)
     return batch->arena.used + batch->count * sizeof(struct change);
 }
 
+static inline bool batch_takes_more(const struct batch *batch)
+{
+    return !batch->most_changes || batch->count < batch->most_changes;
+}
+
 /* Small enough to stay in the processor's cache between decoding and encoding. */
 static inline bool batch_is_full(const struct batch *batch)
 {
-    return batch_bytes(batch) >= 192 << 10 ||
-           (batch->most_changes && batch->count >= batch->most_changes);
+    return batch_bytes(batch) >= 192 << 10 || !batch_takes_more(batch);
 }
 
 /* Copies the origin into the batch, and keeps the tables alive as long as the batch. */

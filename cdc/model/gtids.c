@@ -141,6 +141,18 @@ void gtids_merge(struct gtids *set, const struct gtids *other)
             gtids_add_run(set, &other->runs[i]);
 }
 
+void gtids_merge_other_domains(struct gtids *set, const struct gtids *other,
+                               const struct gtids *known)
+{
+    for (size_t i = 0; i < other->count; i++) {
+        size_t at = 0;
+        while (at < known->count && compare_runs(&known->runs[at], &other->runs[i]))
+            at++;
+        if (at == known->count)
+            gtids_add_run(set, &other->runs[i]);
+    }
+}
+
 void gtids_close(struct gtids *set)
 {
     if (set->is_known)

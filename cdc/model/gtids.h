@@ -26,6 +26,9 @@ void gtids_add_run(struct gtids *set, const struct gtid_run *run);
 /* Adds a set or one GTID, as either server prints it. False if the text is neither. */
 bool gtids_add(struct gtids *set, const char *text);
 void gtids_merge(struct gtids *set, const struct gtids *other);
+/* Of MariaDB's domains, adds those that `known` says nothing of. */
+void gtids_merge_other_domains(struct gtids *set, const struct gtids *other,
+                               const struct gtids *known);
 /* Adds the open transaction. */
 void gtids_close(struct gtids *set);
 

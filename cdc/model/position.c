@@ -97,6 +97,7 @@ cJSON *bookmark_to_json(const struct bookmark *bookmark, const struct gtids *gti
     position_to_json(&bookmark->transaction, json);
     json_put_u64(json, "eventsDone", bookmark->events_done);
     json_put_u64(json, "fileTime", bookmark->file_time_s);
+    json_put_u64(json, "eventRowsDone", bookmark->event_rows_done);
     json_put_u64(json, "rowsDone", bookmark->rows_done);
     char *text = gtids ? gtids_text(gtids) : NULL;
     if (text) {
@@ -117,6 +118,7 @@ struct bookmark bookmark_from_json(const cJSON *json, struct gtids *gtids)
     }
     return (struct bookmark){.transaction = position_from_json(json),
                              .events_done = json_get_u64(json, "eventsDone"),
+                             .event_rows_done = json_get_u64(json, "eventRowsDone"),
                              .rows_done = json_get_u64(json, "rowsDone"),
                              .file_time_s = (uint32_t)json_get_u64(json, "fileTime")};
 }

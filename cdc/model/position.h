@@ -36,7 +36,8 @@ struct bookmark {
     struct position transaction; /* the start of the first one that is not wholly delivered */
     uint64_t events_done;        /* its rows events and DDL that are, whatever their table */
     uint32_t file_time_s;        /* when the file was begun, since a reset reuses names; or 0 */
-    uint64_t rows_done;          /* the rows of captured tables in those */
+    uint64_t event_rows_done;    /* the rows of the next event that are, too */
+    uint64_t rows_done;          /* all the rows of captured tables so far */
 };
 
 /* With the GTIDs before its transaction, unless `gtids` is NULL. */

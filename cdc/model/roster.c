@@ -41,6 +41,7 @@ struct tracked *roster_add(struct roster *roster, const char *db, const char *na
         return tracked;
     if (tracked) {
         map_remove(home_of(roster, tracked), tracked->id);
+        tracked->was_delivered |= !coverage_is_empty(&tracked->copied);
         forget_sink(tracked);
     } else {
         tracked = memory_zeroed(1, sizeof *tracked);
@@ -121,6 +122,7 @@ static bool load_table(struct roster *roster, const char *text)
     if (whole) {
         struct tracked *tracked = roster_add(roster, db, name, json_get_bool(json, "captured"));
         tracked->occupant = (enum occupant)occupant;
+        tracked->was_delivered = json_get_bool(json, "wasDelivered");
         tracked->hidden_from = (uint32_t)json_get_u64(json, "hiddenFrom");
         coverage_from_json(&tracked->copied, json);
         tracked->sink_is_empty = json_get_bool(json, "sinkIsEmpty");
@@ -203,6 +205,8 @@ void tracked_save(const struct tracked *tracked, struct batch *batch)
     json_put_string(json, "name", tracked->name);
     json_put_string(json, "occupant", occupants[tracked->occupant]);
     cJSON_AddBoolToObject(json, "captured", tracked->is_captured);
+    if (tracked->was_delivered)
+        cJSON_AddTrueToObject(json, "wasDelivered");
     if (tracked->hidden_from)
         json_put_u64(json, "hiddenFrom", tracked->hidden_from);
     if (tracked->is_captured)
@@ -257,7 +261,6 @@ void tracked_start_again(struct tracked *tracked, const struct origin *origin, s
     if (!coverage_is_empty(&tracked->copied))
         tracked_add_truncate(tracked, origin, batch);
     forget_sink(tracked);
-    tracked_define(tracked, NULL, batch);
     tracked_save(tracked, batch);
 }
 

@@ -22,6 +22,7 @@ struct tracked {
     struct table *definition; /* NULL while it is not known */
     enum occupant occupant;
     bool is_captured;
+    bool was_delivered;   /* before it was last taken out of the job */
     uint32_t hidden_from; /* the session whose temporary table has this name; or 0 */
 
     /* Only of a captured table. */
@@ -88,7 +89,7 @@ void tracked_note_rows(struct tracked *tracked, struct batch *batch);
 void tracked_mark_stale(struct tracked *tracked, const char *why, const char *detail,
                         struct batch *batch);
 
-/* Adds a `t` event if the sink has any of the table, and forgets that, and the definition. */
+/* Adds a `t` event if the sink has any of the table, and forgets that. */
 void tracked_start_again(struct tracked *tracked, const struct origin *origin, struct batch *batch);
 /* Adds a `t` event. It must be the batch's first change, so that all before it can commit. */
 void tracked_add_truncate(const struct tracked *tracked, const struct origin *origin,

@@ -72,6 +72,30 @@ bool server_gtids(const struct server *server, struct connection *connection, bo
                             text, err);
 }
 
+static bool fetch_gtids(struct connection *connection, const char *sql, struct gtids *set,
+                        struct error *err)
+{
+    struct buffer text = {0};
+    bool ok = connection_fetch(connection, sql, &text, err);
+    gtids_add(set, buffer_text(&text));
+    buffer_free(&text);
+    return ok;
+}
+
+bool server_add_unlogged_gtids(const struct server *server, struct connection *connection,
+                               struct gtids *set, struct error *err)
+{
+    if (!server->mariadb)
+        return fetch_gtids(connection, "SELECT @@global.gtid_purged", set, err);
+    struct gtids applied = {0}, logged = {0};
+    bool ok = fetch_gtids(connection, "SELECT @@gtid_slave_pos", &applied, err) &&
+              fetch_gtids(connection, "SELECT @@gtid_binlog_pos", &logged, err);
+    gtids_merge_other_domains(set, &applied, &logged);
+    gtids_free(&applied);
+    gtids_free(&logged);
+    return ok;
+}
+
 static bool learn_gtid_mode(struct server *server, struct connection *connection, struct error *err)
 {
     struct buffer mode = {0};

@@ -24,6 +24,9 @@ bool server_check_same(const struct server *server, struct connection *connectio
 /* Fails, with the setting to change, unless the server logs all its changes as rows. */
 bool server_check_logging(const struct server *server, struct connection *connection,
                           struct error *err);
+/* Adds those that it has applied and no binlog file holds, as after it was seeded from a backup. */
+bool server_add_unlogged_gtids(const struct server *server, struct connection *connection,
+                               struct gtids *set, struct error *err);
 /* Appends the GTIDs in its binlog, or that were. MariaDB can give the latest of `each_writer`. */
 bool server_gtids(const struct server *server, struct connection *connection, bool each_writer,
                   struct buffer *text, struct error *err);

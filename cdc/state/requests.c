@@ -65,11 +65,12 @@ void requests_settle(const struct requests *requests, struct batch *batch)
         batch_put_record(batch, requests->keys.items[i], "", NULL);
 }
 
-bool requests_drop_moves(const struct map *records, struct state *state, struct error *err)
+bool requests_drop(enum request_kind kind, const struct map *records, struct state *state,
+                   struct error *err)
 {
     MAP_EACH(record, records) {
         cJSON *json = text_after(record->key, RECORD_REQUEST) ? cJSON_Parse(record->value) : NULL;
-        if (text_equal(json_get_string(json, "kind"), kind_names[REQUEST_MOVE]))
+        if (text_equal(json_get_string(json, "kind"), kind_names[kind]))
             state_put(state, record->key, NULL);
         cJSON_Delete(json);
     }

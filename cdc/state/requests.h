@@ -24,6 +24,7 @@ struct requests {
 void requests_read(struct requests *requests, const struct map *records);
 /* Has the batch mark them all as applied. */
 void requests_settle(const struct requests *requests, struct batch *batch);
-/* Removes every request to move at once, unapplied. */
-bool requests_drop_moves(const struct map *records, struct state *state, struct error *err);
+/* Removes every request of a kind at once, unapplied. */
+bool requests_drop(enum request_kind kind, const struct map *records, struct state *state,
+                   struct error *err);
 void requests_free(struct requests *requests);

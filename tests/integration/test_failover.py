@@ -79,6 +79,40 @@ def test_a_failover_can_fall_inside_a_transaction_or_a_snapshot(cluster):
     assert "t" not in {event["op"] for event in copied + logged}
 
 
+def test_a_resnapshot_does_not_change_which_rows_of_a_split_transaction_are_done(cluster):
+    job, replica = cluster()
+    db = job.db
+    db.sql("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE b LIKE a")
+    job.run()
+    db.sql(f"BEGIN; INSERT INTO b SELECT n FROM {db.numbers(100)}")
+    db.sql(f"INSERT INTO a SELECT n FROM {db.numbers(90000)}; COMMIT")
+    running = job.start("--set", "speed.record=300")
+    running.until(lambda: "a" in {event["source"]["table"] for event in job.events()})
+    running.stop()
+    job.command("resnapshot", "--tables", "*.b")
+    replica.promote()
+    job.source = replica.server.url
+    job.run()
+    assert_replays_to_source(job.events(), replica.db)
+
+
+@pytest.mark.servers("mysql-8.4")
+def test_a_replica_that_was_seeded_from_a_backup_can_be_left_and_joined(cluster):
+    job, replica = cluster()
+    primary = job.db
+    create_table(primary, "t", 3)
+    replica.catch_up()
+    replica.db.sql("STOP REPLICA; RESET BINARY LOGS AND GTIDS")
+    replica.db.sql(f"SET GLOBAL gtid_purged = '{primary.gtids()}'; START REPLICA")
+    for server in (replica.server, primary.server, replica.server):
+        primary.sql("UPDATE t SET v = v + 1")
+        replica.catch_up()
+        job.source = server.url
+        job.run("--set", "snapshot.lock=tables")
+    assert job.ops() == "rrr" + "uuu" * 2
+    assert_replays_to_source(job.events(), primary)
+
+
 def test_transactions_that_the_new_server_logs_in_another_order_come_once(cluster):
     job, replica = cluster()
     job.db.sql("CREATE TABLE t (id INT PRIMARY KEY)")

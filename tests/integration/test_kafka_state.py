@@ -90,6 +90,7 @@ def test_the_delivery_can_change_between_runs(db, job, broker):
 def test_reset_reaches_the_state_in_kafka(db, job, broker):
     create_table(db, "t", 1)
     job.run()
+    job.run("--set", "sink.delivery=at-least-once")
     job.command("reset", "--yes")
     job.run("--set", "state=mirror")
     tailrace("reset", "--yes", "--name", broker.name, "--sink", job.sink, cwd=job.home)

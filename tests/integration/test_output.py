@@ -129,7 +129,7 @@ def test_the_summary_and_the_status_give_the_counts_and_the_lock_time(db, job):
         "read": 1200,
         "written": 1200,
     }
-    assert status["position"] == db.binlog_end() | {"gtids": None}
+    assert status["position"] == db.binlog_end() | {"gtids": db.gtids() or None}
     assert (status["name"], status["phase"], status["lastError"]) == ("tailrace", "finished", None)
     text = tailrace("status", "--state", "tailrace.state", cwd=job.home).stdout.decode()
     assert re.search(r"^phase +finished$", text, re.M) and "1 of 1 tables, 1,200 rows" in text

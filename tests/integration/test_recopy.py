@@ -73,10 +73,32 @@ def test_a_resnapshot_waits_for_the_next_start_and_mends_a_stale_table(db, job, 
     before = job.ops()
     assert "matches none" in only_error(job.command("resnapshot", "--tables", "no.such", code=2))
     db.sql("ALTER TABLE t MODIFY v TEXT")
+    db.sql("DELETE FROM other" if mode == "snapshot" else "DO 0")
     job.command("resnapshot", "--tables", f"{db.name}.t")
     job.run("--mode", mode, "--set", "sink.onTruncate=fail")
-    assert job.ops() == before + "trr" and job.stale() == []
+    assert job.ops() == before + "trr" and job.stale() == (["other"] if mode == "snapshot" else [])
     assert job.events()[-1]["after"]["v"] == "0"
+
+
+def test_a_resnapshot_that_can_take_no_lock_is_dropped(db, job):
+    create_table(db, "t", 1)
+    job.source = db.user(f"SELECT ON {db.name}.*", "REPLICATION SLAVE, REPLICATION CLIENT ON *.*")
+    running = job.start("--mode", "tail")
+    job.await_caught_up(running)
+    job.command("resnapshot", "--tables", "*.*")
+    running.logs("no table is copied again")
+    db.sql("DELETE FROM t")
+    job.await_caught_up(running)
+    assert job.ops() == "d"
+
+
+def test_a_slow_tail_commits_within_a_rows_event(db, followed):
+    db.sql(f"INSERT INTO t (id) SELECT n + 1 FROM {db.numbers(1000)}")
+    running = followed.start("--set", "speed.record=5")
+    running.until(lambda: followed.status()["operations"]["c"])
+    assert followed.status()["operations"]["c"] < 1000
+    running.kill()
+    assert_exact(followed)
 
 
 @pytest.mark.threads

@@ -256,6 +256,9 @@ def test_tables_can_be_added_to_a_job_and_taken_out(db, job):
     job.tables = f"{db.name}.b"
     assert "a is no longer captured" in job.run().log
     assert job.ops() == "rrruuurrrd"
+    job.tables = f"{db.name}.*"
+    job.run()
+    assert job.ops() == "rrruuurrrdt"
 
 
 def test_a_finished_snapshot_job_starts_afresh(db, job):

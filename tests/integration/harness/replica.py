@@ -44,7 +44,7 @@ class Replica:
     def promote(self):
         self.catch_up()
         self.control("STOP")
-        self.primary.server.stop()
+        self.primary.server.kill()
 
     def close(self):
         self.server.__exit__()

@@ -42,7 +42,8 @@ class Server:
         subprocess.check_call([SCRIPT, "stop", self.home])
 
     def kill(self):
-        os.kill(int((self.home / "pid").read_text()), signal.SIGKILL)
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            os.kill(int((self.home / "pid").read_text()), signal.SIGKILL)
         self.stop()
 
     @contextlib.contextmanager
@@ -58,7 +59,7 @@ class Server:
         return self
 
     def __exit__(self, *_):
-        self.stop()
+        self.kill()
         shutil.rmtree(self.home)
 
 
