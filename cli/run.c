@@ -107,6 +107,8 @@ int command_run(struct invocation *invocation)
                      .observe = progress_observe,
                      .observer = &session.progress}};
     struct pipeline *pipeline = &session.pipeline;
+    if (!map_get(&job->sink.properties, "security.protocol"))
+        client_hide_system_authorities();
     struct signals *signals = signals_watch(session.stop);
     client_library_start();
 

@@ -1,5 +1,6 @@
 #include "cdc/mysql/client.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 void client_library_start(void)
@@ -10,6 +11,11 @@ void client_library_start(void)
 void client_library_end(void)
 {
     mysql_library_end();
+}
+
+void client_hide_system_authorities(void)
+{
+    setenv("SSL_CERT_FILE", "/dev/null", true);
 }
 
 static void set_tls_files(MYSQL *mysql, const struct endpoint *endpoint)

@@ -17,6 +17,10 @@ typedef bool client_bool;
 /* Once for the process, before any thread starts. */
 void client_library_start(void);
 void client_library_end(void);
+/* Connector/C parses the system's whole file of authorities for each connection, in about 35 ms,
+ * though a source is only ever verified against source.tls.ca. This hides that file from everything
+ * in the process. Also before any thread starts. */
+void client_hide_system_authorities(void);
 
 /* Such as "MariaDB Connector/C 3.3.20". */
 const char *client_library_name(void);
