@@ -12,7 +12,7 @@ static const char *const defaults[][2] = {
     {"enable.idempotence", "true"},
     {"partitioner", "murmur2_random"}, /* the same partition as Java's producer picks */
     {"compression.type", "lz4"},
-    {"queue.buffering.max.kbytes", "16384"},
+    {"queue.buffering.max.kbytes", "8192"},
     {"delivery.report.only.error", "true"},
     {"log_level", "4"},
 };
@@ -75,7 +75,8 @@ static void on_log(const rd_kafka_t *producer, int level, const char *facility, 
 {
     enum { SYSLOG_WARNING = 4 };
     (void)producer;
-    if (!text_equal(facility, "FAIL")) /* those come as errors too */
+    /* The first come as errors too, and the second are the usual wait for a last owner's abort. */
+    if (!text_equal(facility, "FAIL") && !text_equal(facility, "GETPID"))
         log_line(level <= SYSLOG_WARNING ? LOG_WARNING : LOG_INFO, "Kafka: %s", text);
 }
 

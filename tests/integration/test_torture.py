@@ -96,7 +96,7 @@ class Torturer:
             :FAULTS
         ]
         self.chance.shuffle(faults)
-        return [self.kill, *faults[1:], faults[0]]
+        return [self.kill, *faults[1:]]  # so that every later run is one that resumes
 
     def run(self):
         for fault in (plan := self.plan()):
