@@ -50,9 +50,11 @@ def test_a_lost_connection_is_replaced_in_the_snapshot_and_in_the_tail(db, job, 
             running = job.start()
             running.logs("copying as of")
             getattr(proxy, fault)()
-            running.logs("following")
+            # Only the tail gives a lag, so its connection is there to be lost.
+            running.until(lambda: job.status()["lagMs"] is not None)
+            starts = running.log.count("following")
             getattr(proxy, fault)()
-            running.until(lambda: running.log.count("following") > 1)
+            running.until(lambda: running.log.count("following") > starts)
         assert "retrying in" in running.log
         assert_exact(job, running)
 
