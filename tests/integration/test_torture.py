@@ -54,7 +54,7 @@ class Torturer:
         self.job, self.proxy, self.broker = job, proxy, broker
         self.chance = random.Random(SEED)
         self.running = job.start()
-        self.running.logs("copying as of")
+        job.await_rows(self.running, 1)
 
     def kill(self):
         self.running.kill()
@@ -96,7 +96,7 @@ class Torturer:
             :FAULTS
         ]
         self.chance.shuffle(faults)
-        return [self.kill, *faults[1:]]  # so that every later run is one that resumes
+        return [self.kill, *faults[1:]]  # so that later faults meet a run that has resumed
 
     def run(self):
         for fault in (plan := self.plan()):
