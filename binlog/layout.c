@@ -3,17 +3,11 @@
 #include "binlog/packed.h"
 #include "cdc/base/text.h"
 
-/* MariaDB can be set to mean utf8mb4 by "utf8", and both read the same. */
-static bool is_utf8(const char *charset)
-{
-    return charset && text_after(charset, "utf8");
-}
-
 static bool length_agrees(const struct logged_column *logged, const struct column *column)
 {
     const char *charset = column->collation.charset;
     return logged->length == column->length * (uint64_t)charset_widest(charset) ||
-           (is_utf8(charset) && logged->length == column->length * UINT64_C(4));
+           (charset_is_utf8(charset) && logged->length == column->length * UINT64_C(4));
 }
 
 static bool size_agrees(const struct logged_column *logged, const struct column *column)
@@ -44,7 +38,7 @@ static bool metadata_agrees(const struct logged_column *logged, const struct col
 {
     const char *told = logged->collation ? logged->collation->charset : NULL;
     const char *charset = column->collation.charset ? column->collation.charset : "binary";
-    if (told && !text_equal(told, charset) && !(is_utf8(told) && is_utf8(charset)))
+    if (told && !text_equal(told, charset) && !(charset_is_utf8(told) && charset_is_utf8(charset)))
         return false;
     return !logged->sign || column->type->form != FORM_SIGNED ||
            column->is_unsigned == (logged->sign == SIGN_UNSIGNED);

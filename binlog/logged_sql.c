@@ -43,7 +43,7 @@ static bool complete_dialect(struct query *query, struct source *source, struct 
     if (!client)
         return false;
     dialect->binary_client = text_equal(client->charset, "binary");
-    if (dialect->binary_client || text_after(client->charset, "utf8"))
+    if (dialect->binary_client || charset_is_utf8(client->charset))
         return true;
     return (dialect->charset = charsets_get(source, client->charset, err)) != NULL;
 }

@@ -1,6 +1,5 @@
 #include "cli/enrolment.h"
 
-#include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
@@ -98,8 +97,7 @@ static bool enrol(struct capture *capture, const struct table *table,
     if (created_since)
         return true;
     struct tracked *tracked = roster_add(&source->roster, table->db, table->name, true);
-    struct origin origin = source_origin(source, &source->bookmark.transaction, clock_wall_ms());
-    origin.emptying = EMPTIED_TO_RECOPY;
+    struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
     if (capture->job->mode == MODE_TAIL)
         coverage_set_whole(&tracked->copied);
     else if (tracked->was_delivered)
@@ -154,8 +152,7 @@ void enrolment_recopy(struct capture *capture, const struct strings *patterns,
                       const struct map *listing, struct batch *batch)
 {
     struct source *source = &capture->source;
-    struct origin origin = source_origin(source, &source->bookmark.transaction, clock_wall_ms());
-    origin.emptying = EMPTIED_TO_RECOPY;
+    struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
     for (size_t i = source->roster.tables.count; i--;) {
         struct tracked *tracked = source->roster.tables.entries[i].value;
         if (!enrolment_names(source, patterns, tracked))

@@ -1,6 +1,5 @@
 #include "cli/parking.h"
 
-#include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/model/records.h"
 #include "cdc/state/status.h"
@@ -63,8 +62,7 @@ void parking_restore(struct capture *capture, const struct map *records)
 void parking_abandon(struct capture *capture, struct batch *batch)
 {
     struct source *source = &capture->source;
-    struct origin origin = source_origin(source, &source->bookmark.transaction, clock_wall_ms());
-    origin.emptying = EMPTIED_TO_RESTART;
+    struct origin origin = source_emptying(source, EMPTIED_TO_RESTART);
     MAP_EACH(entry, &source->roster.tables) {
         struct tracked *tracked = entry->value;
         /* Its own boundary, too, is a place in the binlog that is being left. */

@@ -2,7 +2,6 @@
 
 #include "binlog/locate.h"
 #include "binlog/stream.h"
-#include "cdc/base/clock.h"
 #include "cdc/base/json.h"
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
@@ -22,6 +21,12 @@ static bool has_same_id(const struct server *server, const char *saved)
     return address && !strncmp(saved, server->identity, (size_t)(address - server->identity) + 1);
 }
 
+static bool is_held(struct source *source, struct bookmark *bookmark, struct error *err)
+{
+    return server_check_position(source->control, &bookmark->transaction, err) &&
+           stream_probe(source, bookmark, err);
+}
+
 static bool judge_other(struct source *source, const char *saved, const struct map *records,
                         enum kinship *kinship, struct error *err)
 {
@@ -31,9 +36,7 @@ static bool judge_other(struct source *source, const char *saved, const struct m
     bool ok = true;
     *kinship = KIN_STRANGER;
     if (has_same_id(&source->server, saved)) {
-        if (bookmark.file_time_s &&
-            server_check_position(source->control, &bookmark.transaction, err) &&
-            stream_probe(source, &bookmark, err))
+        if (bookmark.file_time_s && is_held(source, &bookmark, err))
             *kinship = KIN_SAME;
         else
             ok = !bookmark.file_time_s || err->kind == ERROR_FATAL;
@@ -139,12 +142,6 @@ static bool load(struct source *source, const struct map *records, struct error 
     return server_check_logging(&source->server, source->control, err);
 }
 
-static bool is_held(struct source *source, struct bookmark *bookmark, struct error *err)
-{
-    return server_check_position(source->control, &bookmark->transaction, err) &&
-           stream_probe(source, bookmark, err);
-}
-
 /* Another server splits a transaction into other events, so only its rows can be counted. */
 static struct handover split_transaction(const struct source *source)
 {
@@ -182,9 +179,7 @@ static void forget_definitions(struct capture *capture, const struct position *s
 {
     struct roster *roster = &capture->source.roster;
     struct map *maps[] = {&roster->tables, &roster->bystanders};
-    struct origin origin =
-        source_origin(&capture->source, &capture->source.bookmark.transaction, clock_wall_ms());
-    origin.emptying = EMPTIED_TO_RESTART;
+    struct origin origin = source_emptying(&capture->source, EMPTIED_TO_RESTART);
     for (size_t which = 0; which < COUNT_OF(maps); which++) {
         for (size_t i = maps[which]->count; i--;) {
             struct tracked *tracked = maps[which]->entries[i].value;

@@ -3,7 +3,6 @@
 #include "binlog/locate.h"
 #include "binlog/stream.h"
 #include "binlog/survey.h"
-#include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/model/records.h"
 #include "cdc/mysql/catalog.h"
@@ -31,8 +30,7 @@ static bool is_unfinished(const struct tracked *tracked)
 
 static void start_again(struct source *source, struct tracked *tracked, struct batch *batch)
 {
-    struct origin origin = source_origin(source, &source->bookmark.transaction, clock_wall_ms());
-    origin.emptying = EMPTIED_TO_RESTART;
+    struct origin origin = source_emptying(source, EMPTIED_TO_RESTART);
     tracked_start_again(tracked, &origin, batch);
 }
 

@@ -77,16 +77,11 @@ void retype_written(struct column *column, bool binary_collation, const struct c
     judge_labels(column);
 }
 
-static bool is_utf8(const char *charset)
-{
-    return charset && text_after(charset, "utf8");
-}
-
 /* The server keeps a label's bytes, and takes them to be in the new character set. */
 static void garble_labels(struct column *column, const char *to)
 {
     const char *from = column->collation.charset;
-    if (text_equal(from, to) || (is_utf8(from) && is_utf8(to)))
+    if (text_equal(from, to) || (charset_is_utf8(from) && charset_is_utf8(to)))
         return;
     bool share_ascii = charset_narrowest(from) == 1 && charset_narrowest(to) == 1;
     for (size_t i = 0; i < column->label_count; i++)

@@ -44,6 +44,11 @@ unsigned charset_narrowest(const char *name)
     return shape_of(name).narrowest;
 }
 
+bool charset_is_utf8(const char *name)
+{
+    return name && text_after(name, "utf8");
+}
+
 bool charset_is_astral(const char *name)
 {
     return charset_widest(name) == 4;

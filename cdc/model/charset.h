@@ -38,6 +38,8 @@ struct charset {
 unsigned charset_widest(const char *name);
 unsigned charset_narrowest(const char *name);
 
+/* Of either width. MariaDB can be set to mean utf8mb4 by "utf8", and both read the same. */
+bool charset_is_utf8(const char *name);
 /* Whether it has characters beyond U+FFFF, which the server's catalog cannot print. */
 bool charset_is_astral(const char *name);
 

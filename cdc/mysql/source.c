@@ -1,5 +1,6 @@
 #include "cdc/mysql/source.h"
 
+#include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 
 static struct connection *dial(const struct source *source, bool has_heartbeat, struct error *err)
@@ -88,6 +89,13 @@ struct origin source_origin(const struct source *source, const struct position *
                            .offset = position->offset,
                            .time_ms = time_ms,
                            .server_id = source->server.id};
+}
+
+struct origin source_emptying(const struct source *source, enum emptying why)
+{
+    struct origin origin = source_origin(source, &source->bookmark.transaction, clock_wall_ms());
+    origin.emptying = why;
+    return origin;
 }
 
 struct batch *source_fresh_batch(struct source *source)

@@ -58,5 +58,7 @@ void source_save_bookmark(const struct source *source, struct batch *batch);
 struct origin source_origin(const struct source *source, const struct position *position,
                             int64_t time_ms);
 
+/* For a `t` that the job itself sends, now and at its bookmark. */
+struct origin source_emptying(const struct source *source, enum emptying why);
 /* A batch from the queue that holds no changes yet. */
 struct batch *source_fresh_batch(struct source *source);
