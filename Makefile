@@ -3,7 +3,7 @@
 # make demo     watch a snapshot, a tail and a resume on a throwaway server
 # make test     run the unit and integration tests against real servers
 # make lint     check format, static analysis and layering; make format mends the first
-# make bench    measure speed, memory and lock time
+# make bench    measure speed, memory and delay beside Debezium; BENCH_ARGS=--help lists its parts
 # make torture  500 faults under traffic, and transactions of ten million rows and over 4 GiB
 # make fuzz     feed damaged input to each parser for FUZZ_SECONDS
 #
@@ -14,6 +14,7 @@ BUILD ?= build
 MYSQL_CONFIG ?= mysql_config
 CFLAGS ?= -O2 -g
 PYTEST_ARGS ?=
+BENCH_ARGS ?=
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= event row json ddl
 export CC MYSQL_CONFIG
@@ -38,7 +39,9 @@ program_sources := $(wildcard cli/*.c)
 unit_sources := $(wildcard tests/unit/*.c)
 tsan_sources := $(wildcard tests/tsan/*.c)
 fuzz_sources := $(wildcard tests/fuzz/*.c)
-sources := $(library_sources) $(program_sources) $(unit_sources) $(tsan_sources) $(fuzz_sources)
+bench_sources := $(wildcard scripts/bench/*.c)
+sources := $(library_sources) $(program_sources) $(unit_sources) $(tsan_sources) $(fuzz_sources) \
+	$(bench_sources)
 program_sources += $(if $(filter thread,$(SANITIZE)),$(tsan_sources))
 headers := $(wildcard $(addsuffix *.h,$(sort $(dir $(sources)))))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -53,6 +56,9 @@ $(BUILD)/tailrace: $(call objects,$(program_sources) $(library_sources))
 unit-tests: $(BUILD)/unit-tests
 $(BUILD)/unit-tests: $(call objects,$(unit_sources) $(library_sources))
 	$(link) -lcmocka
+
+$(BUILD)/bench-limits: $(call objects,$(bench_sources) $(library_sources))
+	$(link)
 
 $(BUILD)/fuzz-%: $(call objects,tests/fuzz/%.c tests/fuzz/fuzz.c $(library_sources))
 	$(link) -fsanitize=fuzzer
@@ -87,9 +93,9 @@ demo:
 	@python3 -B scripts/demo.py $(BUILD)/tailrace
 
 bench:
-	@scripts/deps build bench mysql
-	@$(build_quietly) all
-	@$(VENV)/python -B scripts/bench.py $(BUILD)/tailrace
+	@scripts/deps build bench mysql kafka debezium
+	@$(build_quietly) all $(BUILD)/bench-limits
+	@PYTHONPATH=scripts $(VENV)/python -B -m bench $(BUILD) $(BENCH_ARGS)
 
 fuzz:
 	@scripts/deps build test fuzz

@@ -1,4 +1,4 @@
-"""A throwaway database server for the demo and the benchmark, driven through its own client."""
+"""Throwaway servers for the demo and the benchmark. The database is driven through its own client."""
 
 import subprocess
 import tempfile
@@ -48,3 +48,11 @@ def throwaway_server(*options: str) -> Iterator[Server]:
             yield server
         finally:
             servers("stop", home / "server")
+
+
+@contextmanager
+def throwaway_broker(home: Path) -> Iterator[str]:
+    try:
+        yield servers("start", "kafka", home / "broker", "log.segment.delete.delay.ms=0")
+    finally:
+        servers("stop", home / "broker")

@@ -1,0 +1,1 @@
+"""make bench: tailrace beside its peers, on a throwaway server and broker."""

@@ -1,0 +1,59 @@
+"""Runs the parts of the benchmark, and writes their tables and the chart."""
+
+import argparse
+from pathlib import Path
+
+from throwaway import throwaway_broker, throwaway_server
+
+from bench import delay, many_tables, pace, throughput
+from bench.chart import draw_chart
+from bench.report import Report
+from bench.rig import Rig
+
+PARTS = {
+    "orders": throughput.orders,
+    "growth": throughput.growth,
+    "shapes": throughput.shapes,
+    "delay": delay.measure,
+    "pace": pace.measure,
+    "tables": many_tables.measure,
+}
+SERVER_OPTIONS = [
+    "--innodb-buffer-pool-size=2G",
+    "--sync-binlog=0",
+    "--innodb-flush-log-at-trx-commit=0",
+]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("build", type=Path, help="the build folder")
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--without-debezium", action="store_true", help="it takes the longest")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}; the parts are {', '.join(PARTS)}")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    build = arguments.build.resolve()
+    with throwaway_server(*SERVER_OPTIONS) as server, throwaway_broker(server.home) as broker:
+        # Debezium reads MariaDB with another connector.
+        has_debezium = not arguments.without_debezium and server.kind != "mariadb"
+        rig = Rig(build, server, broker, has_debezium)
+        report = Report(rig.describe() + ("" if has_debezium else " Debezium is skipped."))
+        for name, part in PARTS.items():
+            if name in (arguments.parts or PARTS):
+                part(rig, report)
+    report.finish()
+    (build / "performance.md").write_text(report.text)
+    print(f"\nThe tables are in {arguments.build}/performance.md.")
+    if "orders" in (arguments.parts or PARTS):
+        (build / "performance.svg").write_text(draw_chart(report.results))
+        print(f"The chart is {arguments.build}/performance.svg.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+"""The server, the broker and the programs that the benchmark works with."""
+
+import itertools
+import json
+import os
+import platform
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import confluent_kafka
+import pymysql
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+from throwaway import Server
+
+from bench.cost import Command
+
+ORDERS = 2_000_000
+TO_NULL = "file:/dev/null"
+
+
+class Rig:
+    def __init__(self, build: Path, server: Server, broker_url: str, has_debezium: bool) -> None:
+        self.program = build / "tailrace"
+        self.limits = build / "bench-limits"
+        self.server = server
+        self.broker_url = broker_url
+        self.broker = broker_url.removeprefix("kafka://")
+        self.has_debezium = has_debezium
+        self.admin = AdminClient({"bootstrap.servers": self.broker})
+        self.numbers = itertools.count()
+        workload = Path(__file__).with_name("orders.sql").read_text()
+        server.sql(f"CREATE DATABASE bench; USE bench;\n{workload}")
+
+    def describe(self) -> str:
+        cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
+        return (
+            f"Server {self.server.sql('SELECT VERSION()')[0][0]}, on {os.cpu_count()} cores of "
+            f"{cpu.strip().lstrip(': ') or platform.machine()}."
+        )
+
+    def new_name(self) -> str:
+        return f"job{next(self.numbers)}"
+
+    def connect(self) -> Any:
+        port = self.server.port
+        return pymysql.connect(host="127.0.0.1", port=port, user="root", autocommit=True)
+
+    def count(self, table: str) -> int:
+        return int(self.server.sql(f"SELECT COUNT(*) FROM {table}")[0][0])
+
+    def need_orders(self) -> None:
+        if not self.count("bench.orders"):
+            self.server.sql(f"CALL bench.bulk({ORDERS})")
+            self.settle()
+
+    def settle(self) -> None:
+        """Lets the server finish flushing, which would otherwise be timed too."""
+        deadline = time.monotonic() + 60
+        query = "SHOW GLOBAL STATUS LIKE 'Innodb_buffer_pool_pages_dirty'"
+        while int(self.server.sql(query)[0][1]) > 100 and time.monotonic() < deadline:
+            time.sleep(1)
+        os.sync()
+
+    @contextmanager
+    def topic(self, name: str) -> Iterator[str]:
+        """An empty one, with one partition."""
+        for future in self.admin.create_topics([NewTopic(name, 1)]).values():
+            future.exception()  # a job that has saved its position has made it already
+        yield name
+        self.admin.delete_topics([name])[name].result()
+
+    def consumer(self) -> confluent_kafka.Consumer:
+        settings = {"isolation.level": "read_committed", "enable.auto.commit": False}
+        return confluent_kafka.Consumer(
+            {"bootstrap.servers": self.broker, "group.id": "bench", **settings}
+        )
+
+    def count_messages(self, topic: str) -> int:
+        return int(subprocess.check_output([self.limits, "consume", self.broker, topic]))
+
+    def job(self, tables: str, sink: str, *options: str) -> "Job":
+        return Job(self, self.new_name(), sink, ["--tables", tables, *options])
+
+
+@dataclass
+class Job:
+    """A tailrace job with default settings, but for TLS."""
+
+    rig: Rig
+    name: str
+    sink: str
+    options: list[str]
+
+    @property
+    def state(self) -> Path:
+        return self.rig.server.home / f"{self.name}.state"
+
+    def command(self, *options: str) -> Command:
+        source = ["--source", self.rig.server.url, "--set", "source.tls.mode=disabled"]
+        naming: Command = ["--name", self.name, "--state", self.state, "--sink", self.sink]
+        return [self.rig.program, "run", *source, *naming, *self.options, *options]
+
+    def catch_up(self) -> None:
+        command = self.command("--until-caught-up")
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    @contextmanager
+    def running(self) -> Iterator["subprocess.Popen[bytes]"]:
+        command = self.command()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()
+
+    def status(self) -> Any:
+        command: Command = [self.rig.program, "status", "--json", "--state", self.state]
+        return json.loads(subprocess.check_output(command))
