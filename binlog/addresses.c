@@ -1,7 +1,7 @@
 #include "binlog/addresses.h"
 
+#include "cdc/base/escape.h"
 #include "cdc/base/number.h"
-#include "cdc/base/text.h"
 
 enum { GROUPS = 8 };
 

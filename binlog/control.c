@@ -1,6 +1,7 @@
 #include "binlog/control.h"
 
 #include "binlog/addresses.h"
+#include "cdc/base/escape.h"
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
 

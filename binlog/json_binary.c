@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "binlog/packed.h"
+#include "cdc/base/escape.h"
 #include "cdc/base/number.h"
 #include "cdc/base/real.h"
 #include "cdc/base/text.h"
@@ -54,8 +55,9 @@ void json_print_string(const void *text, size_t length, const struct json_style 
     enum { UNIT_SEPARATOR = 31 };
     const uint8_t *bytes = text;
     buffer_add_char(out, '"');
-    size_t done = 0;
-    for (size_t i = 0; i < length; i++) {
+    size_t done = json_plain_length(bytes, length);
+    buffer_add(out, bytes, done);
+    for (size_t i = done; i < length; i++) {
         if (bytes[i] != UTF8_SURROGATE_LEAD &&
             (bytes[i] != UNIT_SEPARATOR || !style->raw_unit_separator))
             continue;
@@ -94,12 +96,10 @@ static bool print_double(struct printer *printer, struct cursor in)
 static bool print_decimal(struct buffer *out, struct cursor in)
 {
     char text[DECIMAL_TEXT_BYTES(UINT8_MAX)];
-    struct value value;
     unsigned precision = (unsigned)cursor_uint(&in, 1), scale = (unsigned)cursor_uint(&in, 1);
-    unpack_decimal(&in, precision, scale, text, &value);
-    if (!in.failed)
-        buffer_add(out, value.bytes, value.length);
-    return !in.failed;
+    size_t length = unpack_decimal(in, precision, scale, text);
+    buffer_add(out, text, length);
+    return length > 0;
 }
 
 enum {

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "cdc/base/escape.h"
 #include "cdc/base/text.h"
 
 enum step { STEP_REPLACE, STEP_INSERT, STEP_REMOVE };

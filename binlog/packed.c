@@ -1,7 +1,5 @@
 #include "binlog/packed.h"
 
-#include "cdc/base/number.h"
-
 enum { GROUP_DIGITS = 9 };
 
 static const uint8_t bytes_for[GROUP_DIGITS + 1] = {0, 1, 1, 2, 2, 3, 3, 4, 4, 4};
@@ -14,69 +12,55 @@ unsigned decimal_bytes(unsigned precision, unsigned scale)
 }
 
 struct decimal_reader {
-    struct cursor *in;
+    struct cursor in;
     uint32_t invert; /* a negative number has all its bits flipped */
     uint32_t sign;   /* the top bit of the first byte, until that has been read */
 };
 
-static char *put_group(char *out, struct decimal_reader *reader, unsigned digits)
+/* Of one to nine digits. */
+static ALWAYS_INLINE uint32_t read_group(struct decimal_reader *reader, unsigned digits)
 {
-
-    if (!digits)
-        return out;
     unsigned spare_bits = 32 - 8 * bytes_for[digits];
-    uint64_t group = cursor_big_endian(reader->in, bytes_for[digits]) ^
+    uint64_t group = cursor_big_endian(&reader->in, bytes_for[digits]) ^
                      (reader->invert ^ reader->sign) >> spare_bits;
     reader->sign = 0;
     if (group < powers_of_ten[digits])
-        return put_digits(out, group, digits);
-    cursor_fail(reader->in);
-    return out;
+        return (uint32_t)group;
+    cursor_fail(&reader->in);
+    return 0;
 }
 
-void unpack_decimal(struct cursor *in, unsigned precision, unsigned scale, char *text,
-                    struct value *value)
+static ALWAYS_INLINE char *put_group(char *out, uint32_t group, unsigned digits)
 {
-    if (!in->left || !precision || scale > precision) {
-        cursor_fail(in);
-        return;
-    }
-    bool negative = !(*in->next & 0x80);
+    enum { EIGHT_DIGITS = 100000000 };
+    if (digits < GROUP_DIGITS)
+        return put_digits(out, group, digits);
+    *out = (char)('0' + group / EIGHT_DIGITS);
+    return put_digits(out + 1, group % EIGHT_DIGITS, 8);
+}
+
+size_t unpack_decimal(struct cursor in, unsigned precision, unsigned scale, char *text)
+{
+    if (!in.left || !precision || scale > precision)
+        return 0;
+    bool negative = !(*in.next & 0x80);
     struct decimal_reader reader = {in, negative ? UINT32_MAX : 0, UINT32_C(1) << 31};
-    char *digits = text + 1, *out = digits;
-    *out++ = '0';
-    out = put_group(out, &reader, (precision - scale) % GROUP_DIGITS);
-    for (unsigned i = 0; i < (precision - scale) / GROUP_DIGITS; i++)
-        out = put_group(out, &reader, GROUP_DIGITS);
+    *text = '-';
+    char *start = text + negative, *out = start;
+    for (unsigned left = precision - scale, digits; left; left -= digits) {
+        digits = (left - 1) % GROUP_DIGITS + 1;
+        uint32_t group = read_group(&reader, digits);
+        out = out > start ? put_group(out, group, digits) : group ? put_unsigned(out, group) : out;
+    }
+    if (out == start)
+        *out++ = '0';
     if (scale)
         *out++ = '.';
-    for (unsigned i = 0; i < scale / GROUP_DIGITS; i++)
-        out = put_group(out, &reader, GROUP_DIGITS);
-    out = put_group(out, &reader, scale % GROUP_DIGITS);
-    value_set_decimal(value, digits, (size_t)(out - digits), negative);
-}
-
-void unpack_date(struct cursor *in, struct value *value)
-{
-    uint64_t fields = cursor_uint(in, 3);
-    value->civil = (struct civil){
-        .year = (uint16_t)(fields >> 9), .month = fields >> 5 & 15, .day = fields & 31};
-}
-
-/* A fraction takes a byte for every two digits. */
-static unsigned fraction_bytes(unsigned scale)
-{
-    return (scale + 1) / 2;
-}
-
-static uint32_t fraction_to_micros(uint64_t fraction, unsigned scale)
-{
-    return (uint32_t)(fraction * powers_of_ten[6 - 2 * fraction_bytes(scale)]);
-}
-
-static uint32_t read_fraction(struct cursor *in, unsigned scale)
-{
-    return fraction_to_micros(cursor_big_endian(in, fraction_bytes(scale)), scale);
+    for (unsigned left = scale, digits; left; left -= digits) {
+        digits = left < GROUP_DIGITS ? left : GROUP_DIGITS;
+        out = put_group(out, read_group(&reader, digits), digits);
+    }
+    return reader.in.failed ? 0 : (size_t)(out - text);
 }
 
 int64_t micros_from_fields(uint64_t fields)
@@ -94,30 +78,6 @@ void unpack_time(struct cursor *in, unsigned scale, struct value *value)
     int64_t micros = micros_from_fields(size >> bits) +
                      fraction_to_micros(size & ((UINT64_C(1) << bits) - 1), scale);
     value->integer = packed < 0 ? -micros : micros;
-}
-
-struct civil civil_from_fields(uint64_t fields)
-{
-    unsigned months = fields >> 22 & 0x1FFFF;
-    return (struct civil){.year = (uint16_t)(months / 13),
-                          .month = (uint8_t)(months % 13),
-                          .day = fields >> 17 & 31,
-                          .hour = fields >> 12 & 31,
-                          .minute = fields >> 6 & 63,
-                          .second = fields & 63};
-}
-
-void unpack_datetime(struct cursor *in, unsigned scale, struct value *value)
-{
-    value->civil = civil_from_fields(cursor_big_endian(in, 5));
-    value->micros = read_fraction(in, scale);
-}
-
-void unpack_timestamp(struct cursor *in, unsigned scale, struct value *value)
-{
-    uint64_t seconds = cursor_big_endian(in, 4);
-    value->micros = read_fraction(in, scale);
-    value->civil = seconds || value->micros ? civil_from_epoch(seconds) : (struct civil){0};
 }
 
 unsigned temporal_bytes(enum storage storage, unsigned scale)

@@ -3,6 +3,7 @@
 #include "binlog/addresses.h"
 #include "binlog/json_diff.h"
 #include "binlog/packed.h"
+#include "cdc/model/soundness.h"
 
 enum op rows_operation(enum event_type type)
 {
@@ -46,7 +47,11 @@ void rows_workspace_free(struct rows_workspace *workspace)
 static struct image image_of(const uint8_t *present, size_t columns)
 {
     struct image image = {.present = present};
-    for (size_t i = 0; present && i < columns; i++)
+    size_t full = 0; /* as nearly all are */
+    while (present && full < columns / 8 && present[full] == 0xFF)
+        full++;
+    image.count = 8 * full;
+    for (size_t i = 8 * full; present && i < columns; i++)
         image.count += bit_is_set(present, i);
     if (image.count == columns)
         image.present = NULL;
@@ -72,9 +77,9 @@ bool rows_open(struct rows *rows, const struct event *event, struct error *err)
     return event_damaged("a rows event does not fit its table map", err);
 }
 
-static inline void read_string(struct cursor *in, size_t width, struct value *value)
+static ALWAYS_INLINE void read_string(struct cursor *in, size_t width, struct value *value)
 {
-    uint64_t length = width == 1 ? cursor_uint(in, 1) : cursor_uint(in, width);
+    uint64_t length = cursor_uint(in, width);
     value->bytes = cursor_bytes(in, length);
     value->length = in->failed ? 0 : (uint32_t)length;
 }
@@ -153,41 +158,35 @@ static bool read_address(struct rows *rows, const struct cell_layout *cell, stru
     return true;
 }
 
-static inline void read_integer(struct cursor *in, const struct column *column, size_t width,
-                                struct value *value)
+/* Through the cursor in `rows`. */
+static bool read_rare_value(struct rows *rows, const struct cell_layout *cell, struct value *value)
 {
-    if (column->form == FORM_SIGNED)
-        value->integer = cursor_int(in, width);
-    else
-        value->natural = cursor_uint(in, width);
-}
-
-/* For the types of which some bit patterns are no value. */
-static bool read_checked(struct rows *rows, const struct column *column,
-                         const struct cell_layout *cell, struct value *value)
-{
+    const struct column *column = cell->column;
     struct cursor *in = &rows->in;
     switch (cell->storage) {
+    case STORAGE_YEAR:
+        value->natural = cursor_uint(in, 1);
+        if (column->length) /* MariaDB's YEAR(2) */
+            value->natural %= 100;
+        else if (value->natural)
+            value->natural += 1900;
+        break;
+    case STORAGE_BIT:
+        value->natural = cursor_big_endian(in, cell->width);
+        break;
     case STORAGE_FLOAT:
         memcpy(&value->single, &(uint32_t){(uint32_t)cursor_uint(in, 4)}, 4);
         break;
-    case STORAGE_DATE:
-        unpack_date(in, value);
-        break;
     case STORAGE_TIME:
         unpack_time(in, column->scale, value);
-        break;
-    case STORAGE_DATETIME:
-        unpack_datetime(in, column->scale, value);
-        break;
-    case STORAGE_TIMESTAMP:
-        unpack_timestamp(in, column->scale, value);
         break;
     case STORAGE_OLD_TIME:
     case STORAGE_OLD_DATETIME:
     case STORAGE_OLD_TIMESTAMP:
         unpack_old_temporal(in, cell->storage, column->scale, value);
         break;
+    case STORAGE_JSON:
+        return read_json(rows, cell, value) && value_is_sound(FORM_JSON, column, value);
     case STORAGE_COMPRESSED_BLOB:
     case STORAGE_COMPRESSED_VARCHAR:
         return read_compressed(rows, cell, value) && text_is_sound(column, value);
@@ -199,42 +198,56 @@ static bool read_checked(struct rows *rows, const struct column *column,
     case STORAGE_VECTOR:
         read_string(in, cell->width, value);
         break;
-    default: /* ENUM, SET, and the bits of a DOUBLE */
+    default: /* SET */
         value->natural = cursor_uint(in, cell->width);
     }
-    return value_is_sound(column, value);
+    return value_is_sound(column->form, column, value);
 }
 
-static inline bool read_value(struct rows *rows, const struct column *column,
-                              const struct cell_layout *cell, struct value *value)
+static ALWAYS_INLINE void read_decimal(struct cursor *in, struct arena *arena,
+                                       const struct cell_layout *cell, struct value *value)
 {
-    struct cursor *in = &rows->in;
+    const struct column *column = cell->column;
+    char *text = arena_alloc(arena, DECIMAL_TEXT_BYTES(column->length));
+    value->bytes = (const uint8_t *)text;
+    value->length = (uint32_t)unpack_decimal(*in, column->length, column->scale, text);
+    cursor_bytes(in, cell->width);
+    if (!value->length)
+        cursor_fail(in);
+}
+
+/* `in` stands for the cursor in `rows`. No function sees its address, so it stays in registers. */
+static ALWAYS_INLINE bool read_value(struct rows *rows, struct cursor *in,
+                                     const struct cell_layout *cell, struct value *value)
+{
+    const struct column *column = cell->column;
     switch (cell->storage) {
-    case STORAGE_LONG:
-        read_integer(in, column, 4, value);
-        return true;
-    case STORAGE_LONGLONG:
-        read_integer(in, column, 8, value);
-        return true;
     case STORAGE_TINY:
     case STORAGE_SHORT:
     case STORAGE_INT24:
-        read_integer(in, column, cell->width, value);
+    case STORAGE_LONG:
+    case STORAGE_LONGLONG:
+        value->natural = column->form == FORM_SIGNED ? (uint64_t)cursor_int(in, cell->width)
+                                                     : cursor_uint(in, cell->width);
         return true;
-    case STORAGE_YEAR:
-        value->natural = cursor_uint(in, 1);
-        if (column->length) /* MariaDB's YEAR(2) */
-            value->natural %= 100;
-        else if (value->natural)
-            value->natural += 1900;
-        return true;
-    case STORAGE_BIT:
-        value->natural = cursor_big_endian(in, cell->width);
-        return true;
+    case STORAGE_DOUBLE:
+        value->natural = cursor_uint(in, 8);
+        return value_is_sound(FORM_DOUBLE, column, value);
     case STORAGE_DECIMAL:
-        unpack_decimal(in, column->length, column->scale,
-                       arena_alloc(rows->arena, DECIMAL_TEXT_BYTES(column->length)), value);
+        read_decimal(in, rows->arena, cell, value);
         return true;
+    case STORAGE_DATE:
+        unpack_date(in, value);
+        return civil_is_sound(value);
+    case STORAGE_DATETIME:
+        unpack_datetime(in, column->scale, value);
+        return civil_is_sound(value);
+    case STORAGE_TIMESTAMP:
+        unpack_timestamp(in, column->scale, value);
+        return civil_is_sound(value);
+    case STORAGE_ENUM:
+        value->natural = cursor_uint(in, cell->width);
+        return value_is_sound(FORM_ENUM, column, value);
     case STORAGE_VARCHAR:
     case STORAGE_BLOB:
         read_string(in, cell->width, value);
@@ -243,14 +256,15 @@ static inline bool read_value(struct rows *rows, const struct column *column,
         read_string(in, cell->width, value);
         fix_padding(rows->arena, column, cell->max_bytes, value);
         return value->length <= cell->max_bytes && text_is_sound(column, value);
-    case STORAGE_JSON:
-        return read_json(rows, cell, value) && value_is_sound(column, value);
     default:
-        return read_checked(rows, column, cell, value);
+        rows->in = *in;
+        bool is_sound = read_rare_value(rows, cell, value);
+        *in = rows->in;
+        return is_sound;
     }
 }
 
-static void skip_value(struct cursor *in, const struct cell_layout *cell)
+static ALWAYS_INLINE void skip_value(struct cursor *in, const struct cell_layout *cell)
 {
     cursor_bytes(in,
                  storage_is_counted(cell->storage) ? cursor_uint(in, cell->width) : cell->width);
@@ -281,23 +295,24 @@ static const struct value *read_row(struct rows *rows, const struct image *image
 {
     const struct layout *layout = rows->layout;
     struct value *row = arena_alloc(rows->arena, layout->cell_count * sizeof *row);
-    const uint8_t *nulls = cursor_bytes(&rows->in, (image->count + 7) / 8);
-    size_t logged = 0;
-    for (size_t i = 0; i < layout->cell_count && !rows->in.failed; i++) {
-        const struct cell_layout *cell = &layout->cells[i];
+    struct cursor in = rows->in;
+    const uint8_t *nulls = cursor_bytes(&in, (image->count + 7) / 8), *present = image->present;
+    const struct cell_layout *cells = layout->cells;
+    for (size_t i = 0, logged = 0, count = layout->cell_count; i < count && !in.failed; i++) {
         row[i] = (struct value){.state = VALUE_PRESENT};
-        if (image->present && !bit_is_set(image->present, i)) {
+        if (present && !bit_is_set(present, i)) {
             row[i].state = VALUE_ABSENT;
         } else if (bit_is_set(nulls, logged++)) {
             row[i].state = VALUE_NULL;
-        } else if (!cell->column) {
-            skip_value(&rows->in, cell);
-        } else if (!read_value(rows, cell->column, cell, &row[i])) {
+        } else if (!cells[i].column) {
+            skip_value(&in, &cells[i]);
+        } else if (!read_value(rows, &in, &cells[i], &row[i])) {
             refuse(rows, i, &row[i], err);
             return NULL;
         }
     }
-    if (!rows->in.failed)
+    rows->in = in;
+    if (!in.failed)
         return row;
     event_damaged("a row does not fit its table's definition", err);
     return NULL;

@@ -1,8 +1,8 @@
 #include "snapshot/boundary.h"
 
 #include "cdc/base/clock.h"
+#include "cdc/base/escape.h"
 #include "cdc/base/log.h"
-#include "cdc/base/text.h"
 #include "snapshot/quiet.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 #include "snapshot/reader.h"
+#include "cdc/model/soundness.h"
 
 /* A longer value is fetched again, straight into the arena. */
 enum { INLINE_BYTES = 1024 };
@@ -113,60 +114,84 @@ void reader_close(struct reader *reader)
     free(reader);
 }
 
-static bool take_bytes(struct reader *reader, size_t i, struct arena *arena, struct value *value)
+static ALWAYS_INLINE bool take_bytes(struct reader *reader, size_t i, struct arena *arena,
+                                     struct value *value)
 {
     const struct slot *slot = &reader->slots[i];
     char *bytes = arena_alloc(arena, slot->length);
     value->bytes = (const uint8_t *)bytes;
     value->length = (uint32_t)slot->length;
-    if (slot->length > sizeof slot->bytes) {
-        MYSQL_BIND whole = {
-            .buffer_type = MYSQL_TYPE_BLOB, .buffer = bytes, .buffer_length = slot->length};
-        return mysql_stmt_fetch_column(reader->statement, &whole, (unsigned)i, 0) == 0;
+    if (slot->length <= sizeof slot->bytes) {
+        memcpy(bytes, slot->bytes, slot->length);
+        return true;
     }
-    memcpy(bytes, slot->bytes, slot->length);
-    if (reader->table->columns[slot->column].form == FORM_DECIMAL) /* ZEROFILL is only display */
-        value_set_decimal(value, bytes, slot->length, false);
-    return true;
+    MYSQL_BIND whole = {
+        .buffer_type = MYSQL_TYPE_BLOB, .buffer = bytes, .buffer_length = slot->length};
+    return mysql_stmt_fetch_column(reader->statement, &whole, (unsigned)i, 0) == 0;
 }
 
-static void take_temporal(const MYSQL_TIME *time, enum value_form form, struct value *value)
+/* ZEROFILL is only display. */
+static void drop_leading_zeros(struct value *decimal)
 {
-    if (form == FORM_TIME) {
-        int64_t seconds = ((time->day * INT64_C(24) + time->hour) * 60 + time->minute) * 60;
-        int64_t micros = (seconds + time->second) * 1000000 + (int64_t)time->second_part;
-        value->integer = time->neg ? -micros : micros;
-        return;
+    while (decimal->length > 1 && decimal->bytes[0] == '0' && decimal->bytes[1] != '.') {
+        decimal->bytes++;
+        decimal->length--;
     }
+}
+
+static int64_t duration_micros(const MYSQL_TIME *time)
+{
+    int64_t seconds = ((time->day * INT64_C(24) + time->hour) * 60 + time->minute) * 60;
+    int64_t micros = (seconds + time->second) * 1000000 + (int64_t)time->second_part;
+    return time->neg ? -micros : micros;
+}
+
+static ALWAYS_INLINE void take_civil(const MYSQL_TIME *time, struct value *value)
+{
     value->civil =
         (struct civil){(uint16_t)time->year, (uint8_t)time->month,  (uint8_t)time->day,
                        (uint8_t)time->hour,  (uint8_t)time->minute, (uint8_t)time->second};
     value->micros = (uint32_t)time->second_part;
 }
 
-static bool take_value(struct reader *reader, size_t i, struct arena *arena, struct value *value)
+static ALWAYS_INLINE bool take_value(struct reader *reader, size_t i, struct arena *arena,
+                                     struct value *value)
 {
     const struct slot *slot = &reader->slots[i];
     const struct column *column = &reader->table->columns[slot->column];
     *value = (struct value){.state = slot->is_null ? VALUE_NULL : VALUE_PRESENT};
     if (slot->is_null)
         return true;
-    switch (reader->binds[i].buffer_type) {
-    case MYSQL_TYPE_BLOB:
-        if (!take_bytes(reader, i, arena, value))
-            return false;
+    switch (column->form) {
+    case FORM_SIGNED:
+    case FORM_UNSIGNED:
+        value->natural = slot->natural;
+        return true;
+    case FORM_DATE:
+    case FORM_DATETIME:
+    case FORM_TIMESTAMP:
+        take_civil(&slot->time, value);
+        return civil_is_sound(value);
+    case FORM_TEXT:
+        return take_bytes(reader, i, arena, value) && text_is_sound(column, value);
+    case FORM_TIME:
+        value->integer = duration_micros(&slot->time);
         break;
-    case MYSQL_TYPE_TIME:
-    case MYSQL_TYPE_DATETIME:
-        take_temporal(&slot->time, column->form, value);
-        break;
-    case MYSQL_TYPE_FLOAT:
+    case FORM_FLOAT:
         value->single = slot->single;
         break;
-    default: /* an integer, or the bits of a double */
+    case FORM_DOUBLE: /* as its bits */
+    case FORM_ENUM:
+    case FORM_SET:
         value->natural = slot->natural;
+        break;
+    default:
+        if (!take_bytes(reader, i, arena, value))
+            return false;
+        if (column->form == FORM_DECIMAL)
+            drop_leading_zeros(value);
     }
-    return value_is_sound(column, value);
+    return value_is_sound(column->form, column, value);
 }
 
 bool reader_next(struct reader *reader, struct arena *arena, const struct value **row,

@@ -25,6 +25,16 @@ static inline void buffer_advance(struct buffer *buffer, const char *end)
     buffer->length = (size_t)(end - buffer->data);
 }
 
+/* For a run of writes that keeps the end to itself: returns that end, with room for `extra`. */
+static inline char *buffer_extend(struct buffer *buffer, char *end, size_t extra)
+{
+    if ((size_t)(buffer->data + buffer->capacity - end) >= extra)
+        return end;
+    buffer_advance(buffer, end);
+    buffer_grow(buffer, extra);
+    return buffer->data + buffer->length;
+}
+
 static inline void buffer_add(struct buffer *buffer, const void *bytes, size_t length)
 {
     char *end = buffer_reserve(buffer, length);

@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "cdc/base/word.h"
+
 struct cursor {
     const uint8_t *next;
     size_t left;
@@ -45,35 +47,34 @@ static inline struct cursor cursor_part(struct cursor *in, uint64_t length)
     return (struct cursor){bytes, in->failed ? 0 : length, in->failed};
 }
 
-/* Little-endian, up to eight bytes. */
-static inline uint64_t cursor_uint(struct cursor *in, size_t width)
+/* Takes up to eight bytes, as the low ones of a word whose others mean nothing. */
+static ALWAYS_INLINE uint64_t cursor_word(struct cursor *in, size_t width)
 {
-    const uint8_t *bytes = cursor_bytes(in, width);
-    uint64_t value = 0;
-    if (in->failed)
-        return 0;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < width; i++)
-        value |= (uint64_t)bytes[i] << (8 * i);
-    return value;
+    const uint8_t *bytes = in->next;
+    if (LIKELY(in->left >= 8)) {
+        in->next += width;
+        in->left -= width;
+        return word_load(bytes);
+    }
+    cursor_bytes(in, width);
+    return in->failed ? 0 : word_load_part(bytes, width);
+}
+
+/* Little-endian, up to eight bytes. */
+static ALWAYS_INLINE uint64_t cursor_uint(struct cursor *in, size_t width)
+{
+    return cursor_word(in, width) & ~(UINT64_MAX << 4 * width << 4 * width);
 }
 
 /* Little-endian two's complement, one to eight bytes. */
-static inline int64_t cursor_int(struct cursor *in, size_t width)
+static ALWAYS_INLINE int64_t cursor_int(struct cursor *in, size_t width)
 {
-    uint64_t sign = UINT64_C(1) << (8 * width - 1);
-    return (int64_t)((cursor_uint(in, width) ^ sign) - sign);
+    return (int64_t)(cursor_word(in, width) << (64 - 8 * width)) >> (64 - 8 * width);
 }
 
-static inline uint64_t cursor_big_endian(struct cursor *in, size_t width)
+static ALWAYS_INLINE uint64_t cursor_big_endian(struct cursor *in, size_t width)
 {
-    const uint8_t *bytes = cursor_bytes(in, width);
-    uint64_t value = 0;
-    if (in->failed)
-        return 0;
-    for (size_t i = 0; i < width; i++)
-        value = value << 8 | bytes[i];
-    return value;
+    return __builtin_bswap64(cursor_word(in, width)) >> (32 - 4 * width) >> (32 - 4 * width);
 }
 
 /* The MySQL protocol's length-encoded integer. */

@@ -7,6 +7,9 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "cdc/base/word.h"
+
+/* The room that put_unsigned and put_signed need, however few digits they leave. */
 enum { NUMBER_MAX_CHARS = 20 };
 
 extern const char digit_pairs[200];
@@ -18,16 +21,20 @@ static inline char *put_two_digits(char *out, unsigned value)
     return out + 2;
 }
 
-/* Exactly `width` digits, filled with zeros. The value must fit. */
-static inline char *put_digits(char *out, uint64_t value, unsigned width)
+/* A number below 100,000,000 as a word of digit values. Each step halves every group at once. */
+static ALWAYS_INLINE uint64_t spread_digits(uint32_t value)
 {
-    unsigned left = width;
-    for (; left >= 2; value /= 100) {
-        left -= 2;
-        put_two_digits(out + left, (unsigned)(value % 100));
-    }
-    if (left)
-        *out = (char)('0' + value);
+    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007F0000007F);
+    uint64_t pairs = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = pairs * 103 >> 10 & UINT64_C(0x000F000F000F000F);
+    return tens | (pairs - 10 * tens) << 8;
+}
+
+/* Exactly `width` digits, from one to eight, filled with zeros. Needs room for eight. */
+static ALWAYS_INLINE char *put_digits(char *out, uint32_t value, unsigned width)
+{
+    word_store(out, (spread_digits(value) | EACH_BYTE('0')) >> 8 * (8 - width));
     return out + width;
 }
 
@@ -38,9 +45,26 @@ static inline unsigned count_digits(uint64_t value)
     return guess + ((value | 1) >= powers_of_ten[guess]);
 }
 
+static ALWAYS_INLINE char *put_up_to_eight(char *out, uint32_t value)
+{
+    uint64_t digits = spread_digits(value);
+    unsigned zeros = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+    word_store(out, (digits | EACH_BYTE('0')) >> 8 * zeros);
+    return out + 8 - zeros;
+}
+
 static inline char *put_unsigned(char *out, uint64_t value)
 {
-    return put_digits(out, value, count_digits(value));
+    enum { EIGHT_DIGITS = 100000000 };
+    if (value < EIGHT_DIGITS)
+        return put_up_to_eight(out, (uint32_t)value);
+    uint64_t upper = value / EIGHT_DIGITS;
+    if (upper < EIGHT_DIGITS)
+        out = put_up_to_eight(out, (uint32_t)upper);
+    else
+        out = put_digits(put_up_to_eight(out, (uint32_t)(upper / EIGHT_DIGITS)),
+                         upper % EIGHT_DIGITS, 8);
+    return put_digits(out, value % EIGHT_DIGITS, 8);
 }
 
 static inline char *put_signed(char *out, int64_t value)

@@ -130,11 +130,11 @@ char *put_positional(char *out, struct decimal_form form)
         *out++ = '.';
         return put_unsigned(put_zeros(out, -form.point), form.digits);
     }
-    char *end = put_unsigned(out + 1, form.digits);
-    for (int i = 0; i < form.point; i++)
-        out[i] = out[i + 1];
-    out[form.point] = '.';
-    return end;
+    /* Sixteen digits at most follow the point, and moving a fixed number is faster. */
+    char *end = put_unsigned(out, form.digits), *point = out + form.point;
+    memmove(point + 1, point, 16);
+    *point = '.';
+    return end + 1;
 }
 
 char *put_scientific(char *out, struct decimal_form form)

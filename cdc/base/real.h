@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { REAL_MAX_CHARS = 40 };
+enum { REAL_MAX_CHARS = 48 }; /* the room needed, which is more than is used */
 
 /* The value 0.DIGITS times ten to the power `point`. */
 struct decimal_form {

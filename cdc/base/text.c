@@ -6,122 +6,7 @@
 #include <strings.h>
 #include <wctype.h>
 
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
-
-static const char hex_digits[] = "0123456789abcdef";
-
-char *put_hex_byte(char *out, uint8_t byte)
-{
-    *out++ = hex_digits[byte >> 4];
-    *out++ = hex_digits[byte & 15];
-    return out;
-}
-
-static bool needs_escape(uint8_t byte)
-{
-    return byte < 0x20 || byte == '"' || byte == '\\' || byte == UTF8_SURROGATE_LEAD;
-}
-
-static bool any_needs_escape(uint64_t eight)
-{
-    /* A subtraction borrows from a byte's top bit exactly when the byte is too small. */
-    uint64_t borrows = (eight - EACH_BYTE(0x20)) | ((eight ^ EACH_BYTE('"')) - EACH_BYTE(1)) |
-                       ((eight ^ EACH_BYTE('\\')) - EACH_BYTE(1));
-    uint64_t leads = eight ^ EACH_BYTE(UTF8_SURROGATE_LEAD);
-    return ((borrows & ~eight) | ((leads - EACH_BYTE(1)) & ~leads)) & EACH_BYTE(0x80);
-}
-
-/* Servers can store half of a UTF-16 pair, which is not UTF-8, but which JSON can name. */
-static char *put_if_surrogate(char *out, const uint8_t **in, const uint8_t *end)
-{
-    const uint8_t *at = *in;
-    if (end - at < 3 || (at[1] & 0xE0) != 0xA0 || (at[2] & 0xC0) != 0x80) {
-        *out = (char)*(*in)++;
-        return out + 1;
-    }
-    unsigned unit = 0xD000 | (at[1] & 0x3F) << 6 | (at[2] & 0x3F);
-    *in += 3;
-    return put_hex_byte(put_hex_byte(mempcpy(out, "\\u", 2), (uint8_t)(unit >> 8)), (uint8_t)unit);
-}
-
-static char *put_escape(char *out, uint8_t byte)
-{
-    static const char letters[0x20] = {
-        ['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
-    *out++ = '\\';
-    if (byte >= 0x20 || letters[byte]) {
-        *out++ = (char)(byte >= 0x20 ? byte : letters[byte]);
-        return out;
-    }
-    return put_hex_byte(mempcpy(out, "u00", 3), byte);
-}
-
-static char *put_escaped(char *out, const uint8_t *in, const uint8_t *end)
-{
-    while (in < end) {
-        for (uint64_t eight; end - in >= 8; in += 8, out += 8) {
-            memcpy(&eight, in, 8);
-            if (any_needs_escape(eight))
-                break;
-            memcpy(out, &eight, 8);
-        }
-        while (in < end && !needs_escape(*in))
-            *out++ = (char)*in++;
-        if (in < end)
-            out = *in == UTF8_SURROGATE_LEAD ? put_if_surrogate(out, &in, end)
-                                             : put_escape(out, *in++);
-    }
-    return out;
-}
-
-void add_json_escaped(struct buffer *out, const void *bytes, size_t length)
-{
-    /* In slices, so that a huge value does not reserve six times its size. */
-    enum { SLICE_BYTES = 16 << 10, WORST_GROWTH = 6 };
-    for (const uint8_t *in = bytes; length;) {
-        size_t slice = length <= SLICE_BYTES ? length : SLICE_BYTES;
-        for (size_t back = 1; slice < length && back <= 2; back++)
-            if (in[SLICE_BYTES - back] == UTF8_SURROGATE_LEAD)
-                slice = SLICE_BYTES - back;
-        buffer_advance(out, put_escaped(buffer_reserve(out, WORST_GROWTH * slice), in, in + slice));
-        in += slice;
-        length -= slice;
-    }
-}
-
-void add_json_string(struct buffer *out, const char *text)
-{
-    buffer_add_char(out, '"');
-    add_json_escaped(out, text, strlen(text));
-    buffer_add_char(out, '"');
-}
-
-static char *put_base64_group(char *out, uint32_t group)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (int shift = 18; shift >= 0; shift -= 6)
-        *out++ = digits[group >> shift & 63];
-    return out;
-}
-
-void add_base64(struct buffer *out, const void *bytes, size_t length)
-{
-    const uint8_t *in = bytes;
-    char *end = buffer_reserve(out, (length + 2) / 3 * 4);
-    for (; length >= 3; length -= 3, in += 3)
-        end = put_base64_group(end, (uint32_t)(in[0] << 16 | in[1] << 8 | in[2]));
-    if (length) {
-        end = put_base64_group(end, (uint32_t)(in[0] << 16 | (length == 2 ? in[1] << 8 : 0)));
-        memset(end - (3 - length), '=', 3 - length);
-    }
-    buffer_advance(out, end);
-}
-
-void add_hex(struct buffer *out, const void *bytes, size_t length)
-{
-    for (const uint8_t *in = bytes; length--; in++)
-        buffer_advance(out, put_hex_byte(buffer_reserve(out, 2), *in));
-}
+#include "cdc/base/lanes.h"
 
 void add_utf8(struct buffer *out, uint32_t code_point)
 {
@@ -132,23 +17,14 @@ void add_utf8(struct buffer *out, uint32_t code_point)
         buffer_add_char(out, (char)(0x80 | (code_point >> 6 * more & 63)));
 }
 
-int hex_digit(char c)
-{
-    const char *found = c ? strchr(hex_digits, tolower((uint8_t)c)) : NULL;
-    return found ? (int)(found - hex_digits) : -1;
-}
-
 bool is_ascii(const void *bytes, size_t length)
 {
     const uint8_t *in = bytes;
-    uint64_t seen = 0;
-    for (uint64_t eight; length >= 8; length -= 8, in += 8) {
-        memcpy(&eight, in, 8);
-        seen |= eight;
-    }
-    while (length--)
-        seen |= *in++;
-    return !(seen & EACH_BYTE(0x80));
+    lanes seen = lanes_of(0, 0);
+    for (size_t at = 0; at + LANES < length; at += LANES)
+        seen = lanes_or(seen, lanes_load(in + at));
+    lanes last = length > LANES ? lanes_load(in + length - LANES) : lanes_load_within(in, length);
+    return !lanes_bits(lanes_or(seen, last));
 }
 
 static bool continues(char byte)
@@ -185,22 +61,56 @@ static size_t wide_length(const uint8_t *at, size_t left)
     return is_overlong || (*at == 0xF4 && at[1] >= 0x90) ? 0 : length;
 }
 
-static size_t valid_length(const uint8_t *bytes, size_t length)
+size_t utf8_valid_length(const char *text)
 {
-    size_t at = 0;
+    const uint8_t *bytes = (const uint8_t *)text;
+    size_t at = 0, length = strlen(text);
     for (size_t step = 1; step && at < length; at += step)
         step = bytes[at] < 0x80 ? 1 : wide_length(bytes + at, length - at);
     return at;
 }
 
-size_t utf8_valid_length(const char *text)
+static ALWAYS_INLINE unsigned bits_above(lanes each, uint8_t limit)
 {
-    return valid_length((const uint8_t *)text, strlen(text));
+    return lanes_bits(lanes_at_most(each, limit)) ^ 0xFFFF;
+}
+
+/* What the leading bytes so far ask of the next sixteen, with a bit for each. */
+struct utf8_duties {
+    unsigned continuing;
+    unsigned above_9f, above_8f, below_90; /* or the character has a shorter form, or no number */
+};
+
+/* Whether the bytes do their duties. Leaves those that fall to the next sixteen. */
+static ALWAYS_INLINE bool check_utf8(lanes each, struct utf8_duties *duties)
+{
+    unsigned leads = bits_above(each, 0xBF), of_four = bits_above(each, 0xEF);
+    unsigned continuing = duties->continuing | leads << 1 | bits_above(each, 0xDF) << 2;
+    unsigned above_9f = duties->above_9f | lanes_bits(lanes_equal(each, 0xE0)) << 1;
+    unsigned above_8f = duties->above_8f, below_90 = duties->below_90;
+    unsigned wrong = (leads & ~bits_above(each, 0xC1)) | (above_9f & ~bits_above(each, 0x9F));
+    if (of_four | above_8f | below_90) {
+        continuing |= of_four << 3;
+        above_8f |= lanes_bits(lanes_equal(each, 0xF0)) << 1;
+        below_90 |= lanes_bits(lanes_equal(each, 0xF4)) << 1;
+        unsigned high = bits_above(each, 0x8F);
+        wrong |= bits_above(each, 0xF4) | (above_8f & ~high) | (below_90 & high);
+    }
+    wrong |= continuing ^ (lanes_bits(each) & ~leads);
+    *duties = (struct utf8_duties){continuing >> LANES, above_9f >> LANES, above_8f >> LANES,
+                                   below_90 >> LANES};
+    return !(wrong & 0xFFFF);
 }
 
 bool is_utf8_text(const void *bytes, size_t length)
 {
-    return is_ascii(bytes, length) || valid_length(bytes, length) == length;
+    struct utf8_duties duties = {0};
+    for (size_t at = 0; at < length; at += LANES) {
+        lanes each = lanes_load_within((const uint8_t *)bytes + at, length - at);
+        if ((lanes_bits(each) | duties.continuing) && !check_utf8(each, &duties))
+            return false;
+    }
+    return !duties.continuing;
 }
 
 static locale_t unicode;

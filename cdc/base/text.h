@@ -1,4 +1,4 @@
-/* text.h: UTF-8, and the text forms of bytes: JSON strings, base64 and hex. */
+/* text.h: UTF-8, and comparing strings. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,21 +10,7 @@
 
 enum { UTF8_SURROGATE_LEAD = 0xED };
 
-/* Appends UTF-8 as the inside of a JSON string. Surrogates aside, the escapes are MySQL's. */
-void add_json_escaped(struct buffer *out, const void *bytes, size_t length);
-
-/* The same in quotes. */
-void add_json_string(struct buffer *out, const char *text);
-
-void add_base64(struct buffer *out, const void *bytes, size_t length);
-void add_hex(struct buffer *out, const void *bytes, size_t length);
 void add_utf8(struct buffer *out, uint32_t code_point);
-
-/* Writes two digits at `out`, and returns the new end. */
-char *put_hex_byte(char *out, uint8_t byte);
-
-/* The value of a hexadecimal digit, or -1. */
-int hex_digit(char c);
 
 bool is_ascii(const void *bytes, size_t length);
 

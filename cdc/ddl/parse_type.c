@@ -1,4 +1,5 @@
 /* parse_type.c: a column's type in any of its spellings, under the catalog's name for it. */
+#include "cdc/base/escape.h"
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
 #include "cdc/ddl/parser.h"

@@ -1,5 +1,6 @@
 #include "cdc/job/url.h"
 
+#include "cdc/base/escape.h"
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
 

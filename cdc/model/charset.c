@@ -62,7 +62,7 @@ struct charset *charset_new(const char *name)
     charset->widest = shape.widest;
     charset->keeps_ascii = shape.narrowest == 1;
     for (size_t i = 0; i < COUNT_OF(charset->of_byte); i++)
-        charset->of_byte[i] = (struct glyph){1, "?"};
+        charset->of_byte[i] = (struct glyph){"?", 1};
     if (shape.kind == CHARSET_MAPPED && shape.widest > 1)
         charset->of_pair = memory_zeroed(CODES, sizeof(struct glyph));
     if (shape.kind == CHARSET_MAPPED && shape.widest > 2)
@@ -179,14 +179,39 @@ static uint32_t read_code_point(struct cursor *in, enum charset_kind kind)
     return in->failed || unit > LAST_CODE_POINT ? '?' : unit;
 }
 
+/* Stops before the last byte, and before any that may start a longer character than a pair. Returns
+ * the bytes that it took. */
+static size_t convert_narrow(const struct charset *charset, const uint8_t *bytes, size_t length,
+                             struct buffer *out)
+{
+    enum { SLICE_BYTES = 16 << 10 };
+    size_t at = 0, last = (length < SLICE_BYTES ? length : SLICE_BYTES) - 1;
+    const struct glyph *pairs = charset->of_pair;
+    char *end = buffer_reserve(out, sizeof(struct glyph) * (last + 1));
+    while (at < last) {
+        bool may_lead = pairs && bytes[at] >= 0x80;
+        const struct glyph *glyph =
+            may_lead ? &pairs[bytes[at] << 8 | bytes[at + 1]] : &charset->of_byte[bytes[at]];
+        if (!glyph->length)
+            break;
+        memcpy(end, glyph, sizeof *glyph);
+        end += glyph->length;
+        at += may_lead ? 2 : 1;
+    }
+    buffer_advance(out, end);
+    return at;
+}
+
 void charset_convert(const struct charset *charset, const uint8_t *bytes, size_t length,
                      struct buffer *out)
 {
     if (charset->kind == CHARSET_UTF8) {
         buffer_add(out, bytes, length);
     } else if (charset->kind == CHARSET_MAPPED) {
-        for (size_t at = 0; at < length;)
-            at += convert_mapped(charset, bytes + at, length - at, out);
+        for (size_t at = 0; at < length;) {
+            at += convert_narrow(charset, bytes + at, length - at, out);
+            at += at < length ? convert_mapped(charset, bytes + at, length - at, out) : 0;
+        }
     } else {
         for (struct cursor in = cursor_over(bytes, length); in.left;)
             add_utf8(out, read_code_point(&in, charset->kind));
@@ -196,6 +221,8 @@ void charset_convert(const struct charset *charset, const uint8_t *bytes, size_t
 size_t charset_trim(const struct charset *charset, const uint8_t *bytes, size_t length)
 {
     size_t unit = unit_bytes(charset->kind);
+    if (unit == 1 && length && bytes[length - 1] != ' ')
+        return length;
     for (; length >= unit; length -= unit) {
         struct cursor last = cursor_over(bytes + length - unit, unit);
         if (read_unit(&last, charset->kind) != ' ')

@@ -19,8 +19,8 @@ enum charset_kind {
 };
 
 struct glyph {
+    char utf8[3];   /* first, so that the whole glyph can be copied in one move */
     uint8_t length; /* 0 if the bytes are not a character */
-    char utf8[3];
 };
 
 /* How many four-byte characters of gb18030 have to be taught. The rest follow by arithmetic. */

@@ -62,24 +62,11 @@ struct json_style {
 
 bool value_equal(enum value_form form, const struct value *a, const struct value *b);
 
-/* False for what no server stores and no format can carry, such as a NaN or a 14th month, and for
- * a label whose spelling is not known. */
-struct column;
-bool value_is_sound(const struct column *column, const struct value *value);
-
-/* The same, and quicker, for a value that is known to be a string. */
-bool text_is_sound(const struct column *column, const struct value *value);
-/* Says which of those it is, for a value that is not sound. Returns false. */
-bool value_refuse(const struct column *column, const struct value *value, struct error *err);
-
 float vector_element(const struct value *vector, size_t index);
 
 struct civil civil_from_epoch(uint64_t seconds);
 
-/* Sets a decimal from digits that may have leading zeros. Writes the sign at or after text[-1]. */
-void value_set_decimal(struct value *value, char *text, size_t length, bool negative);
-
-/* These write at `out`, add no terminator, and return the new end. */
+/* These write a sound value at `out`, add no terminator, and return the new end. */
 enum { TEMPORAL_MAX_CHARS = 32 };
 char *put_date(char *out, struct civil date);
 char *put_datetime(char *out, const struct value *value, char separator, unsigned scale);

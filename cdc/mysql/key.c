@@ -1,7 +1,7 @@
 #include "cdc/mysql/key.h"
 
+#include "cdc/base/escape.h"
 #include "cdc/base/number.h"
-#include "cdc/base/text.h"
 
 /* One part of a key's text. */
 struct part {

@@ -1,5 +1,6 @@
 #include "cdc/mysql/labels.h"
 
+#include "cdc/base/escape.h"
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
 #include "cdc/mysql/charsets.h"

@@ -1,7 +1,7 @@
 #include "sinks/format/encoder.h"
 
+#include "cdc/base/escape.h"
 #include "cdc/base/number.h"
-#include "cdc/base/text.h"
 #include "sinks/format/json_schema.h"
 #include "sinks/format/json_value.h"
 

@@ -1,13 +1,15 @@
 #include "sinks/format/json_value.h"
 
 #include "cdc/base/cursor.h"
+#include "cdc/base/escape.h"
 #include "cdc/base/number.h"
 #include "cdc/base/real.h"
 #include "cdc/base/text.h"
 
 enum {
     SHORT_FRAGMENT = 32, /* copying a fixed size is faster, so the fragments are padded for it */
-    SCALAR_MAX_CHARS = 48,
+    SCALAR_MAX_CHARS = REAL_MAX_CHARS,
+    SHORT_TEXT_BYTES = 4096, /* for which the room of the worst case is simply reserved */
 };
 
 /* Ready-made text, within the plan's fragments. */
@@ -18,6 +20,8 @@ struct fragment {
 struct json_column {
     struct fragment name;    /* ,"name": */
     struct fragment *labels; /* escaped, without quotes */
+    enum value_form form;    /* these two are the column's, kept close at hand */
+    uint8_t scale;
 };
 
 static struct fragment end_fragment(const struct buffer *fragments, size_t offset)
@@ -33,6 +37,8 @@ static void plan_column(struct buffer *fragments, const struct column *column,
     add_json_string(fragments, column->name);
     buffer_add_char(fragments, ':');
     planned->name = end_fragment(fragments, start);
+    planned->form = column->form;
+    planned->scale = column->scale;
     planned->labels =
         column->label_count ? memory_zeroed(column->label_count, sizeof(struct fragment)) : NULL;
     for (size_t i = 0; i < column->label_count; i++) {
@@ -73,25 +79,20 @@ const struct json_plan *json_plan_for(struct table *table)
 }
 
 /* Leaves room for a scalar after it. */
-static inline void add_fragment(struct buffer *out, const struct json_plan *plan,
-                                struct fragment fragment)
+static ALWAYS_INLINE char *put_fragment(struct buffer *out, char *end, const struct json_plan *plan,
+                                        struct fragment fragment)
 {
-    char *end = buffer_reserve(out, fragment.length + SCALAR_MAX_CHARS);
-    if (fragment.length <= SHORT_FRAGMENT)
+    end = buffer_extend(out, end, fragment.length + SCALAR_MAX_CHARS);
+    if (LIKELY(fragment.length <= SHORT_FRAGMENT))
         memcpy(end, plan->fragments.data + fragment.offset, SHORT_FRAGMENT);
     else
         memcpy(end, plan->fragments.data + fragment.offset, fragment.length);
-    out->length += fragment.length;
+    return end + fragment.length;
 }
 
-static void add_text(struct buffer *out, const struct charset *charset, const struct value *value,
-                     struct buffer *scratch)
+static void add_converted(struct buffer *out, const struct charset *charset,
+                          const struct value *value, struct buffer *scratch)
 {
-    if (charset->kind == CHARSET_UTF8 ||
-        (charset->keeps_ascii && is_ascii(value->bytes, value->length))) {
-        add_json_escaped(out, value->bytes, value->length);
-        return;
-    }
     charset_convert(charset, value->bytes, value->length, scratch);
     add_json_escaped(out, scratch->data, scratch->length);
     buffer_clear(scratch);
@@ -103,7 +104,8 @@ static void add_set(struct buffer *out, const struct json_plan *plan, size_t i, 
     for (size_t start = out->length; members; members &= members - 1) {
         if (out->length > start)
             buffer_add_char(out, ',');
-        add_fragment(out, plan, plan->columns[i].labels[__builtin_ctzll(members)]);
+        struct fragment label = plan->columns[i].labels[__builtin_ctzll(members)];
+        buffer_add(out, plan->fragments.data + label.offset, label.length);
     }
 }
 
@@ -129,119 +131,135 @@ static void add_vector(struct buffer *out, const struct value *value)
     buffer_add_char(out, ']');
 }
 
-static char *put_temporal(char *end, const struct column *column, const struct value *value,
-                          const struct json_options *options)
+static ALWAYS_INLINE bool needs_converting(const struct charset *charset, const struct value *value)
 {
-    const struct civil *civil = &value->civil;
-    if (options->zero_dates_as_null && column->form != FORM_TIME &&
-        (!civil->year || !civil->month || !civil->day))
-        return mempcpy(end, "null", 4);
-    *end++ = '"';
-    if (column->form == FORM_TIME)
-        end = put_time(end, value->integer, column->scale);
-    else if (column->form == FORM_DATE)
-        end = put_date(end, *civil);
-    else
-        end = put_datetime(end, value, 'T', column->scale);
-    if (column->form == FORM_TIMESTAMP)
-        *end++ = 'Z';
-    *end++ = '"';
-    return end;
+    return charset->kind != CHARSET_UTF8 &&
+           !(charset->keeps_ascii && is_ascii(value->bytes, value->length));
 }
 
-static inline void add_string(struct buffer *out, const struct json_plan *plan, size_t i,
-                              const struct value *value, struct json_options *options)
+/* For what takes room without a small bound. */
+static void add_long_value(struct buffer *out, const struct json_plan *plan, size_t i,
+                           const struct value *value, struct json_options *options)
 {
     const struct column *column = &plan->table->columns[i];
+    if (column->form == FORM_GEOMETRY)
+        return add_geometry(out, value);
+    if (column->form == FORM_VECTOR)
+        return add_vector(out, value);
     buffer_add_char(out, '"');
-    if (column->form == FORM_TEXT)
-        add_text(out, column->charset, value, &options->scratch);
-    else if (column->form == FORM_DECIMAL)
-        buffer_add(out, value->bytes, value->length);
-    else if (column->form == FORM_JSON)
-        add_json_escaped(out, value->bytes, value->length);
-    else if (column->form == FORM_BYTES)
+    if (column->form == FORM_BYTES)
         add_base64(out, value->bytes, value->length);
     else if (column->form == FORM_SET)
         add_set(out, plan, i, value->natural);
-    else if (value->natural)
-        add_fragment(out, plan, plan->columns[i].labels[value->natural - 1]);
+    else if (column->form == FORM_TEXT && needs_converting(column->charset, value))
+        add_converted(out, column->charset, value, &options->scratch);
+    else
+        add_json_escaped(out, value->bytes, value->length);
     buffer_add_char(out, '"');
 }
 
-static inline void add_member(struct buffer *out, const struct json_plan *plan, size_t i,
-                              const struct value *value, struct json_options *options)
+static ALWAYS_INLINE char *put_quote(char *end)
 {
-    if (value->state == VALUE_ABSENT)
-        return;
-    add_fragment(out, plan, plan->columns[i].name);
-    char *end = out->data + out->length;
-    if (value->state == VALUE_NULL) {
-        buffer_advance(out, mempcpy(end, "null", 4));
-        return;
-    }
-    switch (plan->table->columns[i].form) {
+    *end = '"';
+    return end + 1;
+}
+
+static ALWAYS_INLINE char *put_civil(char *end, const struct json_column *column,
+                                     const struct value *value, const struct json_options *options)
+{
+    const struct civil *civil = &value->civil;
+    if (options->zero_dates_as_null && (!civil->year || !civil->month || !civil->day))
+        return mempcpy(end, "null", 4);
+    if (column->form == FORM_DATE)
+        return put_quote(put_date(put_quote(end), *civil));
+    end = put_datetime(put_quote(end), value, 'T', column->scale);
+    *end = 'Z';
+    return put_quote(end + (column->form == FORM_TIMESTAMP));
+}
+
+/* There is room for a scalar at `end`, which stands for the buffer's own length. */
+static ALWAYS_INLINE char *put_value(struct buffer *out, char *end, const struct json_plan *plan,
+                                     size_t i, const struct value *value,
+                                     struct json_options *options)
+{
+    const struct json_column *column = &plan->columns[i];
+    switch (column->form) {
     case FORM_SIGNED:
-        buffer_advance(out, put_signed(end, value->integer));
-        break;
+        return put_signed(end, value->integer);
     case FORM_UNSIGNED:
-        buffer_advance(out, put_unsigned(end, value->natural));
-        break;
+        return put_unsigned(end, value->natural);
     case FORM_FLOAT:
-        buffer_advance(out, put_real(end, shortest_float(value->single)));
-        break;
+        return put_real(end, shortest_float(value->single));
     case FORM_DOUBLE:
-        buffer_advance(out, put_real(end, shortest_double(value->real)));
-        break;
+        return put_real(end, shortest_double(value->real));
     case FORM_DATE:
-    case FORM_TIME:
     case FORM_DATETIME:
     case FORM_TIMESTAMP:
-        buffer_advance(out, put_temporal(end, &plan->table->columns[i], value, options));
-        break;
-    case FORM_GEOMETRY:
-        add_geometry(out, value);
-        break;
-    case FORM_VECTOR:
-        add_vector(out, value);
-        break;
-    case FORM_DECIMAL:
-    case FORM_TEXT:
-    case FORM_BYTES:
+        return put_civil(end, column, value, options);
+    case FORM_TIME:
+        return put_quote(put_time(put_quote(end), value->integer, column->scale));
     case FORM_ENUM:
-    case FORM_SET:
-    case FORM_JSON:
-        add_string(out, plan, i, value, options);
+        end = put_quote(end);
+        return put_quote(value->natural
+                             ? put_fragment(out, end, plan, column->labels[value->natural - 1])
+                             : end);
+    case FORM_DECIMAL:
+        end = put_quote(buffer_extend(out, end, value->length + 2));
+        return put_quote(mempcpy(end, value->bytes, value->length));
+    case FORM_TEXT:
+        if (value->length > SHORT_TEXT_BYTES ||
+            needs_converting(plan->table->columns[i].charset, value))
+            break;
+        end = put_quote(buffer_extend(out, end, JSON_ESCAPED_ROOM(value->length) + 2));
+        return put_quote(put_json_escaped(end, value->bytes, value->length));
+    default:
         break;
     }
+    buffer_advance(out, end);
+    add_long_value(out, plan, i, value, options);
+    return out->data + out->length;
+}
+
+static ALWAYS_INLINE char *put_member(struct buffer *out, char *end, const struct json_plan *plan,
+                                      size_t i, const struct value *value,
+                                      struct json_options *options)
+{
+    if (value->state == VALUE_ABSENT)
+        return end;
+    end = put_fragment(out, end, plan, plan->columns[i].name);
+    return value->state == VALUE_NULL ? mempcpy(end, "null", 4)
+                                      : put_value(out, end, plan, i, value, options);
 }
 
 /* Every member begins with a comma, and the first becomes the brace. */
-static void close_object(struct buffer *out, size_t start)
+static void close_object(struct buffer *out, char *end, size_t start)
 {
-    if (out->length == start)
-        buffer_add_char(out, ',');
+    end = buffer_extend(out, end, 2);
+    end += end == out->data + start;
     out->data[start] = '{';
-    buffer_add_char(out, '}');
+    *end = '}';
+    buffer_advance(out, end + 1);
 }
 
 void json_add_row(struct buffer *out, const struct json_plan *plan, const struct value *row,
                   struct json_options *options)
 {
     size_t start = out->length;
-    for (size_t i = 0; i < plan->table->column_count; i++)
-        add_member(out, plan, i, &row[i], options);
-    close_object(out, start);
+    char *end = buffer_reserve(out, 0);
+    for (size_t i = 0, count = plan->table->column_count; i < count; i++)
+        end = put_member(out, end, plan, i, &row[i], options);
+    close_object(out, end, start);
 }
 
 void json_add_key(struct buffer *out, const struct json_plan *plan, const struct value *row,
                   const struct value *fallback, struct json_options *options)
 {
     size_t start = out->length;
+    char *end = buffer_reserve(out, 0);
     for (size_t part = 0; part < plan->table->key_count; part++) {
         size_t i = plan->table->key[part];
-        add_member(out, plan, i, row[i].state == VALUE_ABSENT && fallback ? &fallback[i] : &row[i],
-                   options);
+        bool falls_back = row[i].state == VALUE_ABSENT && fallback;
+        end = put_member(out, end, plan, i, falls_back ? &fallback[i] : &row[i], options);
     }
-    close_object(out, start);
+    close_object(out, end, start);
 }

@@ -7,6 +7,7 @@
 #include "cdc/base/arena.h"
 #include "cdc/base/cursor.h"
 #include "cdc/base/error.h"
+#include "cdc/base/escape.h"
 #include "cdc/base/json.h"
 #include "cdc/base/map.h"
 #include "cdc/base/number.h"

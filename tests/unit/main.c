@@ -7,13 +7,23 @@
 
 static struct CMUnitTest tests[256];
 static size_t test_count;
-static uint64_t seed = 1;
+static uint64_t seed;
+
+/* Before each test, so that it sees the same numbers alone and among the others. */
+static int reseed(void **state)
+{
+    (void)state;
+    const char *chosen = getenv("TAILRACE_SEED");
+    seed = chosen ? strtoull(chosen, NULL, 10) : 1;
+    return 0;
+}
 
 void unit_register(const char *name, CMUnitTestFunction test)
 {
     if (test_count == sizeof tests / sizeof *tests)
         abort();
-    tests[test_count++] = (struct CMUnitTest){.name = name, .test_func = test};
+    tests[test_count++] =
+        (struct CMUnitTest){.name = name, .test_func = test, .setup_func = reseed};
 }
 
 uint64_t random_bits(void)
@@ -37,9 +47,6 @@ void assert_contains(const char *text, const char *part)
 
 int main(int argc, char **argv)
 {
-    const char *chosen_seed = getenv("TAILRACE_SEED");
-    if (chosen_seed)
-        seed = strtoull(chosen_seed, NULL, 10);
     if (argc > 1 && strcmp(argv[1], "--list") == 0) {
         for (size_t i = 0; i < test_count; i++)
             puts(tests[i].name);

@@ -1,0 +1,27 @@
+/* escape.h: the text forms of bytes: JSON strings, base64 and hex.
+ *
+ * Each put_ function writes at `out`, adds no terminator, and returns the new end. */
+#pragma once
+
+#include <stdint.h>
+
+#include "cdc/base/buffer.h"
+#include "cdc/base/lanes.h"
+
+/* The room that put_json_escaped needs. */
+#define JSON_ESCAPED_ROOM(length) (6 * (size_t)(length) + LANES)
+
+/* UTF-8 as the inside of a JSON string. Surrogates aside, the escapes are MySQL's. */
+char *put_json_escaped(char *out, const uint8_t *bytes, size_t length);
+/* The same for any length, without reserving six times that. */
+void add_json_escaped(struct buffer *out, const void *bytes, size_t length);
+/* The same in quotes. */
+void add_json_string(struct buffer *out, const char *text);
+/* How many bytes at the start need no escape. */
+size_t json_plain_length(const uint8_t *bytes, size_t length);
+
+void add_base64(struct buffer *out, const void *bytes, size_t length);
+void add_hex(struct buffer *out, const void *bytes, size_t length);
+char *put_hex_byte(char *out, uint8_t byte);
+/* The value of a hexadecimal digit, or -1. */
+int hex_digit(char c);
