@@ -35,9 +35,8 @@ static bool checksum_matches(const uint8_t *bytes, size_t length)
 {
     if (length < EVENT_HEADER_BYTES + CHECKSUM_BYTES)
         return false;
-    struct cursor stored = cursor_over(bytes + length - CHECKSUM_BYTES, CHECKSUM_BYTES);
-    return libdeflate_crc32(0, bytes, length - CHECKSUM_BYTES) ==
-           cursor_uint(&stored, CHECKSUM_BYTES);
+    length -= CHECKSUM_BYTES;
+    return libdeflate_crc32(0, bytes, length) == half_word_load(bytes + length);
 }
 
 static bool read_format(struct framing *framing, struct cursor body, struct error *err)
@@ -96,17 +95,18 @@ static bool locate(struct framing *framing, struct event *event, uint32_t end, s
 
 struct event_header event_read_header(struct cursor *in, struct event *event)
 {
-    struct event_header header;
-    event->time_s = (uint32_t)cursor_uint(in, 4);
-    event->type = (enum event_type)cursor_uint(in, 1);
-    event->server_id = (uint32_t)cursor_uint(in, 4);
-    header.size = cursor_uint(in, 4);
-    header.end = cursor_uint(in, 4);
-    uint64_t flags = cursor_uint(in, 2);
-    event->ignorable = flags & FLAG_IGNORABLE;
-    event->uses_session = flags & FLAG_THREAD_SPECIFIC;
-    header.is_artificial = flags & FLAG_ARTIFICIAL;
-    return header;
+    enum { TYPE_AT = 4, SERVER_ID_AT = 5, SIZE_AT = 9, END_AT = 13, FLAGS_AT = 17 };
+    const uint8_t *bytes = cursor_bytes(in, EVENT_HEADER_BYTES);
+    if (in->failed)
+        return (struct event_header){0};
+    event->time_s = (uint32_t)half_word_load(bytes);
+    event->type = (enum event_type)bytes[TYPE_AT];
+    event->server_id = (uint32_t)half_word_load(bytes + SERVER_ID_AT);
+    event->ignorable = bytes[FLAGS_AT] & FLAG_IGNORABLE;
+    event->uses_session = bytes[FLAGS_AT] & FLAG_THREAD_SPECIFIC;
+    return (struct event_header){.size = (uint32_t)half_word_load(bytes + SIZE_AT),
+                                 .end = (uint32_t)half_word_load(bytes + END_AT),
+                                 .is_artificial = bytes[FLAGS_AT] & FLAG_ARTIFICIAL};
 }
 
 bool framing_read(struct framing *framing, const uint8_t *bytes, size_t length, struct event *event,
@@ -132,5 +132,5 @@ bool framing_read(struct framing *framing, const uint8_t *bytes, size_t length, 
         framing->is_standalone = event->body.next[MARIADB_GTID_FLAGS_AT] & 1;
     if (event->type == EVENT_ROTATE)
         return read_rotation(framing, event->body, err);
-    return !event->in_file || locate(framing, event, (uint32_t)header.end, length, err);
+    return !event->in_file || locate(framing, event, header.end, length, err);
 }

@@ -63,7 +63,7 @@ enum { EVENT_HEADER_BYTES = 19 };
 
 /* What is in the header besides the members of the event that reading it sets. */
 struct event_header {
-    uint64_t size, end;
+    uint32_t size, end;
     bool is_artificial;
 };
 

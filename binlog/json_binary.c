@@ -97,7 +97,7 @@ static bool print_decimal(struct buffer *out, struct cursor in)
 {
     char text[DECIMAL_TEXT_BYTES(UINT8_MAX)];
     unsigned precision = (unsigned)cursor_uint(&in, 1), scale = (unsigned)cursor_uint(&in, 1);
-    size_t length = unpack_decimal(in, precision, scale, text);
+    size_t length = unpack_decimal(in.next, in.left, precision, scale, text);
     buffer_add(out, text, length);
     return length > 0;
 }

@@ -189,8 +189,7 @@ static bool locate_time(struct source *source, int64_t time_ms, struct position 
     struct walk walk = {.source = source};
     bool ok = walk_open_newest(&walk, was_begun_before, &time_ms, err);
     const struct framing *framing = &walk.stream.framing;
-    if (ok && framing->file_time_s * INT64_C(1000) > time_ms &&
-        position_file_number(&framing->next) > 1)
+    if (ok && framing->file_time_s * INT64_C(1000) > time_ms && framing->next.file_number > 1)
         ok = error_set(err, ERROR_FATAL, "the server's binlog begins later than that, with %s",
                        framing->next.file);
     while (ok && (ok = walk_next(&walk, err)) && !walk.is_at_end && walk.time_ms < time_ms)

@@ -72,6 +72,7 @@ bool logged_sql_read(struct logged_sql *sql, struct source *source, const struct
 {
     struct query *query = &sql->query;
     sql->statement = (struct statement){0};
+    sql->is_parsed = false;
     if (!query_read(query, event, err))
         return false;
     if (query_is(query, "BEGIN") || query_is(query, "COMMIT")) {
@@ -85,6 +86,7 @@ bool logged_sql_read(struct logged_sql *sql, struct source *source, const struct
     if (!complete_dialect(query, source, err))
         return false;
     statement_parse(&sql->statement, query->sql, query->length, query->db, &query->dialect);
+    sql->is_parsed = true;
     if (query->error_number && statement_undo_failed(&sql->statement))
         query->error_number = 0;
     return fold_savepoint(&sql->statement, source, err);
@@ -92,7 +94,8 @@ bool logged_sql_read(struct logged_sql *sql, struct source *source, const struct
 
 void logged_sql_free(struct logged_sql *sql)
 {
-    statement_free(&sql->statement);
+    if (sql->is_parsed)
+        statement_free(&sql->statement);
 }
 
 /* A federated table's CONNECTION is such a URL. */

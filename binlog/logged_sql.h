@@ -8,6 +8,7 @@
 struct logged_sql {
     struct statement statement;
     struct query query;
+    bool is_parsed; /* so the statement holds memory */
 };
 
 /* It borrows from the event. On success, free it with logged_sql_free. */

@@ -39,12 +39,14 @@ static ALWAYS_INLINE char *put_group(char *out, uint32_t group, unsigned digits)
     return put_digits(out + 1, group % EIGHT_DIGITS, 8);
 }
 
-size_t unpack_decimal(struct cursor in, unsigned precision, unsigned scale, char *text)
+size_t unpack_decimal(const uint8_t *bytes, size_t length, unsigned precision, unsigned scale,
+                      char *text)
 {
-    if (!in.left || !precision || scale > precision)
+    if (!length || !precision || scale > precision)
         return 0;
-    bool negative = !(*in.next & 0x80);
-    struct decimal_reader reader = {in, negative ? UINT32_MAX : 0, UINT32_C(1) << 31};
+    bool negative = !(*bytes & 0x80);
+    struct decimal_reader reader = {cursor_over(bytes, length), negative ? UINT32_MAX : 0,
+                                    UINT32_C(1) << 31};
     *text = '-';
     char *start = text + negative, *out = start;
     for (unsigned left = precision - scale, digits; left; left -= digits) {

@@ -12,7 +12,8 @@ unsigned decimal_bytes(unsigned precision, unsigned scale);
 unsigned temporal_bytes(enum storage storage, unsigned scale);
 
 /* Prints it at `text`, and returns the length; or 0 if the bytes are not of that form. */
-size_t unpack_decimal(struct cursor in, unsigned precision, unsigned scale, char *text);
+size_t unpack_decimal(const uint8_t *bytes, size_t length, unsigned precision, unsigned scale,
+                      char *text);
 
 /* The bit fields that rows and binary JSON have in common. */
 static ALWAYS_INLINE struct civil civil_from_fields(uint64_t fields)

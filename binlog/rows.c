@@ -5,24 +5,6 @@
 #include "binlog/packed.h"
 #include "cdc/model/soundness.h"
 
-enum op rows_operation(enum event_type type)
-{
-    switch (type) {
-    case EVENT_WRITE_ROWS:
-    case EVENT_WRITE_ROWS_V1:
-        return OP_INSERT;
-    case EVENT_UPDATE_ROWS:
-    case EVENT_UPDATE_ROWS_V1:
-    case EVENT_PARTIAL_UPDATE_ROWS:
-        return OP_UPDATE;
-    case EVENT_DELETE_ROWS:
-    case EVENT_DELETE_ROWS_V1:
-        return OP_DELETE;
-    default:
-        return 0;
-    }
-}
-
 struct rows_header rows_read_header(const struct event *event)
 {
     struct rows_header header = {0};
@@ -210,7 +192,8 @@ static ALWAYS_INLINE void read_decimal(struct cursor *in, struct arena *arena,
     const struct column *column = cell->column;
     char *text = arena_alloc(arena, DECIMAL_TEXT_BYTES(column->length));
     value->bytes = (const uint8_t *)text;
-    value->length = (uint32_t)unpack_decimal(*in, column->length, column->scale, text);
+    value->length =
+        (uint32_t)unpack_decimal(in->next, in->left, column->length, column->scale, text);
     cursor_bytes(in, cell->width);
     if (!value->length)
         cursor_fail(in);

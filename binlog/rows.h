@@ -12,7 +12,24 @@ struct rows_header {
 };
 
 /* What a rows event does; 0 for any other event. */
-enum op rows_operation(enum event_type type);
+static inline enum op rows_operation(enum event_type type)
+{
+    switch (type) {
+    case EVENT_WRITE_ROWS:
+    case EVENT_WRITE_ROWS_V1:
+        return OP_INSERT;
+    case EVENT_UPDATE_ROWS:
+    case EVENT_UPDATE_ROWS_V1:
+    case EVENT_PARTIAL_UPDATE_ROWS:
+        return OP_UPDATE;
+    case EVENT_DELETE_ROWS:
+    case EVENT_DELETE_ROWS_V1:
+        return OP_DELETE;
+    default:
+        return 0;
+    }
+}
+
 struct rows_header rows_read_header(const struct event *event);
 
 /* What is kept from one event to the next. Zero it, and set the style. */

@@ -21,14 +21,14 @@ static inline struct cursor cursor_over(const void *bytes, size_t length)
     return (struct cursor){.next = bytes, .left = length};
 }
 
-static inline void cursor_fail(struct cursor *in)
+static ALWAYS_INLINE void cursor_fail(struct cursor *in)
 {
     in->failed = true;
     in->left = 0;
 }
 
 /* The next `length` bytes; not to be read if the cursor has failed. */
-static inline const uint8_t *cursor_bytes(struct cursor *in, uint64_t length)
+static ALWAYS_INLINE const uint8_t *cursor_bytes(struct cursor *in, uint64_t length)
 {
     const uint8_t *bytes = in->next;
     if (length > in->left) {
@@ -41,7 +41,7 @@ static inline const uint8_t *cursor_bytes(struct cursor *in, uint64_t length)
 }
 
 /* The next `length` bytes as a cursor of their own. */
-static inline struct cursor cursor_part(struct cursor *in, uint64_t length)
+static ALWAYS_INLINE struct cursor cursor_part(struct cursor *in, uint64_t length)
 {
     const uint8_t *bytes = cursor_bytes(in, length);
     return (struct cursor){bytes, in->failed ? 0 : length, in->failed};

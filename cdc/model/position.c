@@ -12,6 +12,9 @@ bool position_set(struct position *position, const char *file, size_t length, ui
         return false;
     memmove(position->file, file, length);
     position->file[length] = '\0';
+    const char *dot = strrchr(position->file, '.');
+    if (!dot || !parse_unsigned(dot + 1, &position->file_number))
+        position->file_number = 0;
     position->offset = offset;
     return true;
 }
@@ -22,26 +25,6 @@ bool position_parse(struct position *position, const char *text)
     uint64_t offset;
     return colon && parse_unsigned(colon + 1, &offset) && offset >= FIRST_EVENT_OFFSET &&
            position_set(position, text, (size_t)(colon - text), offset);
-}
-
-uint64_t position_file_number(const struct position *position)
-{
-    const char *dot = strrchr(position->file, '.');
-    uint64_t number;
-    return dot && parse_unsigned(dot + 1, &number) ? number : 0;
-}
-
-static int order(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
-int position_compare(const struct position *a, const struct position *b)
-{
-    /* By number, because binlog.1000000 follows binlog.999999. */
-    int by_file =
-        strcmp(a->file, b->file) ? order(position_file_number(a), position_file_number(b)) : 0;
-    return by_file ? by_file : order(a->offset, b->offset);
 }
 
 struct position_text position_text(const struct position *position)

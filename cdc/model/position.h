@@ -8,7 +8,8 @@
 enum { FIRST_EVENT_OFFSET = 4 };
 
 struct position {
-    char file[256]; /* "" for no position, which is before every other */
+    char file[256];       /* "" for no position, which is before every other */
+    uint64_t file_number; /* the name's ending, or 0; for order, as binlog.1000000 follows 999999 */
     uint64_t offset;
 };
 
@@ -18,9 +19,13 @@ bool position_set(struct position *position, const char *file, size_t length, ui
 /* Reads FILE:OFFSET. */
 bool position_parse(struct position *position, const char *text);
 
-uint64_t position_file_number(const struct position *position);
 /* Negative, zero or positive, like strcmp. */
-int position_compare(const struct position *a, const struct position *b);
+static inline int position_compare(const struct position *a, const struct position *b)
+{
+    if (a->file_number != b->file_number)
+        return a->file_number > b->file_number ? 1 : -1;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
 
 struct position_text {
     char text[280];

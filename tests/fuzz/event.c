@@ -36,7 +36,7 @@ static bool read_body(const struct event *event, const struct framing *framing, 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct framing framing = {.next = {"binlog.000001", FIRST_EVENT_OFFSET}};
+    struct framing framing = {.next = {"binlog.000001", 1, FIRST_EVENT_OFFSET}};
     struct unwrapper unwrapper = {0};
     struct error err;
     bool ok = true;

@@ -34,7 +34,7 @@ static bool frame(struct framing *framing, const struct buffer *bytes, struct ev
 
 TEST(offsets_go_on_past_four_gibibytes)
 {
-    struct framing framing = {.next = {"binlog.000001", UINT32_MAX - 40}, .checksummed = true};
+    struct framing framing = {.next = {"binlog.000001", 1, UINT32_MAX - 40}, .checksummed = true};
     for (int i = 0; i < 4; i++) {
         uint64_t offset = framing.next.offset + (i == 2 ? 100 : 0); /* after an unsent event */
         struct buffer bytes = xid_event(offset);
@@ -50,7 +50,7 @@ TEST(offsets_go_on_past_four_gibibytes)
 TEST(any_flipped_bit_fails_an_event)
 {
     for (size_t bit = 0; bit < 8 * XID_EVENT_BYTES; bit++) {
-        struct framing framing = {.next = {"binlog.000001", 500}, .checksummed = true};
+        struct framing framing = {.next = {"binlog.000001", 1, 500}, .checksummed = true};
         struct buffer bytes = xid_event(500);
         struct event event;
         bytes.data[bit / 8] = (char)(bytes.data[bit / 8] ^ 1 << bit % 8);
