@@ -42,6 +42,12 @@ static bool checksum_before(int fd, uint64_t length, uint32_t *checksum)
     return true;
 }
 
+static bool file_sync(struct sink *sink, struct error *err)
+{
+    struct file_sink *file = (struct file_sink *)sink;
+    return fdatasync(file->lines.fd) == 0 || file_failed(file, ERROR_FATAL, err);
+}
+
 static bool file_write(struct sink *sink, const struct batch *batch, struct error *err)
 {
     enum { WRITEBACK_BYTES = 8 << 20 };
@@ -62,7 +68,7 @@ static bool file_flush(struct sink *sink, cJSON *mark, struct error *err)
     struct file_sink *file = (struct file_sink *)sink;
     struct stat ours, named;
     uint32_t checksum;
-    if (fdatasync(file->lines.fd) != 0 || fstat(file->lines.fd, &ours) != 0)
+    if (fstat(file->lines.fd, &ours) != 0)
         return file_failed(file, ERROR_FATAL, err);
     if (stat(file->path, &named) != 0 || named.st_ino != ours.st_ino ||
         (uint64_t)ours.st_size != file->lines.length ||
@@ -179,7 +185,7 @@ static bool end_last_line(struct lines *lines)
 struct sink *file_sink_open(const struct sink_request *request, struct error *err)
 {
     static const struct sink_ops ops = {
-        .write = file_write, .flush = file_flush, .close = file_close};
+        .write = file_write, .flush = file_flush, .sync = file_sync, .close = file_close};
     struct file_sink *file = memory_zeroed(1, sizeof *file);
     *file = (struct file_sink){.sink = {.ops = &ops, .exactly_once = true},
                                .lines = {.fd = -1, .encoder = encoder_new(request->job)},

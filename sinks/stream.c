@@ -39,12 +39,16 @@ static bool stream_idle(struct sink *sink, struct error *err)
 
 static bool stream_flush(struct sink *sink, cJSON *mark, struct error *err)
 {
-    struct stream_sink *stream = (struct stream_sink *)sink;
-    sink_mark_identity(mark, stream->name);
-    /* Standard output may be a file. Pipes and terminals have nothing to sync. */
-    if (fdatasync(stream->lines.fd) != 0 && errno != EINVAL && errno != EROFS)
-        return stream_failed(stream, errno, err);
+    sink_mark_identity(mark, ((struct stream_sink *)sink)->name);
     return stream_idle(sink, err);
+}
+
+/* Standard output may be a file. Pipes and terminals have nothing to sync. */
+static bool stream_sync(struct sink *sink, struct error *err)
+{
+    struct stream_sink *stream = (struct stream_sink *)sink;
+    return fdatasync(stream->lines.fd) == 0 || errno == EINVAL || errno == EROFS ||
+           stream_failed(stream, errno, err);
 }
 
 static void stream_close(struct sink *sink)
@@ -55,8 +59,11 @@ static void stream_close(struct sink *sink)
 
 struct sink *stream_sink_open(const struct sink_request *request, struct error *err)
 {
-    static const struct sink_ops ops = {
-        .write = stream_write, .flush = stream_flush, .idle = stream_idle, .close = stream_close};
+    static const struct sink_ops ops = {.write = stream_write,
+                                        .flush = stream_flush,
+                                        .sync = stream_sync,
+                                        .idle = stream_idle,
+                                        .close = stream_close};
     const char *path = request->job->sink.target, *name = path ? path : "standard output";
     if (!sink_check_identity(request, name, err))
         return NULL;

@@ -1,7 +1,7 @@
 /* sink.h: a destination is a few operations with stated promises.
  *
- * Checkpoints and policy belong to the pipeline, which makes every call from one thread. After an
- * operation fails, only close is called. */
+ * Checkpoints and policy belong to the pipeline, which makes every call but sync from one thread.
+ * After an operation fails, only sync and close are called. */
 #pragma once
 
 #include "cdc/base/map.h"
@@ -30,9 +30,13 @@ struct sink_ops {
     /* Borrows the batch for this call only. Success means accepted, not yet durable. */
     bool (*write)(struct sink *sink, const struct batch *batch, struct error *err);
 
-    /* Success means that everything accepted so far will survive a crash. What the sink adds to
-     * `mark` is saved with the checkpoint, and handed back when it is next opened. */
+    /* Success means that everything accepted so far will survive a crash, once any sync has
+     * followed. What the sink adds to `mark` is saved with the checkpoint, and handed back when it
+     * is next opened. */
     bool (*flush)(struct sink *sink, cJSON *mark, struct error *err);
+
+    /* Optional: the slow part of a flush. It runs on another thread, beside later writes. */
+    bool (*sync)(struct sink *sink, struct error *err);
 
     /* Optional: called now and then while there is nothing to write. */
     bool (*idle)(struct sink *sink, struct error *err);

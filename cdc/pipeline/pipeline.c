@@ -3,10 +3,11 @@
 #include "cdc/base/clock.h"
 #include "cdc/base/json.h"
 #include "cdc/model/records.h"
+#include "cdc/pipeline/saver.h"
 
 enum {
     COMMIT_INTERVAL_US = 500000,
-    PUBLISH_INTERVAL_US = 100000,
+    PUBLISH_INTERVAL_US = 10000,
     /* where readers see nothing before a commit */ TICK_US = 200000,
     DRAIN_LIMIT_US = 2000000
 };
@@ -14,16 +15,16 @@ enum {
 /* What has been written, which runs ahead of what is committed. */
 struct run {
     struct pipeline *pipeline;
-    struct status status;
-    struct bookmark bookmark;
+    struct saver *saver;
+    struct milestone written;
     struct gtids gtids;
-    bool has_news, has_moved, is_closing;
+    bool has_news, has_moved, has_committed, is_closing;
     int64_t committed_us, commit_due_us;
-    int64_t look_due_us; /* for requests; 0 until the first commit has settled the old ones */
     int64_t stop_due_us; /* 0 until a stop is asked for */
 };
 
-static bool commit(struct run *run, struct error *err)
+/* Unless it `waits`, the state directory follows a little later. */
+static bool commit(struct run *run, bool waits, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
@@ -38,18 +39,14 @@ static bool commit(struct run *run, struct error *err)
     cJSON_AddBoolToObject(mark, MARK_HOLDS_STATE, sink->ops->commit != NULL);
     json_put_u64(mark, MARK_SEQUENCE, ++pipeline->sequence);
     state_put_json(pipeline->state, RECORD_SINK, mark);
-    state_put_json(pipeline->state, RECORD_STATUS, status_to_json(&run->status));
+    state_put_json(pipeline->state, RECORD_STATUS, status_to_json(&run->written.status));
     if (run->has_moved)
         state_put_json(pipeline->state, RECORD_POSITION,
-                       bookmark_to_json(&run->bookmark, &run->gtids));
-    if ((sink->ops->commit && !sink->ops->commit(sink, state_staged(pipeline->state), err)) ||
-        !state_commit(pipeline->state, err))
-        return false;
-    pipeline->status = run->status;
-    pipeline->bookmark = run->bookmark;
+                       bookmark_to_json(&run->written.bookmark, &run->gtids));
     run->has_news = run->has_moved = false;
-    run->look_due_us += !run->look_due_us;
-    return true;
+    run->has_committed = true;
+    return (!sink->ops->commit || sink->ops->commit(sink, state_staged(pipeline->state), err)) &&
+           saver_submit(run->saver, &run->written, waits, err);
 }
 
 /* A copy that starts again would repeat rows without its `t`, and one that was asked for is no
@@ -74,14 +71,14 @@ static bool apply_truncate_policy(struct run *run, struct batch *batch, struct e
         if (!is_under_policy(change, policy))
             batch->changes[kept++] = *change;
         else if (policy == TRUNCATE_FAIL)
-            return commit(run, err) &&
+            return commit(run, true, err) &&
                    error_set(
                        err, ERROR_FATAL,
                        "%s.%s has been emptied, and sink.onTruncate is fail. All before that is "
                        "delivered; set it to emit or skip to go on",
                        change->table->db, change->table->name);
     }
-    run->status.counts.filtered += batch->count - kept;
+    run->written.status.counts.filtered += batch->count - kept;
     batch->count = kept;
     return true;
 }
@@ -92,8 +89,8 @@ static void note_lag(struct run *run, int64_t source_time_ms)
         return;
     int64_t lag_ms = source_time_ms == LAG_CAUGHT_UP ? 0 : clock_wall_ms() - source_time_ms;
     lag_ms = lag_ms < 0 ? 0 : lag_ms; /* the two clocks may differ */
-    run->has_news |= lag_ms != run->status.lag_ms;
-    run->status.lag_ms = lag_ms;
+    run->has_news |= lag_ms != run->written.status.lag_ms;
+    run->written.status.lag_ms = lag_ms;
 }
 
 static void note_bookmark(struct run *run, const struct batch *batch)
@@ -103,7 +100,7 @@ static void note_bookmark(struct run *run, const struct batch *batch)
                        bookmark_to_json(&batch->bookmark, NULL));
         return;
     }
-    run->bookmark = batch->bookmark;
+    run->written.bookmark = batch->bookmark;
     gtids_copy(&run->gtids, &batch->gtids);
     run->has_moved = true;
 }
@@ -118,19 +115,20 @@ static void note_progress(struct run *run, const struct batch *batch)
     if (batch->has_bookmark)
         note_bookmark(run, batch);
     if (batch->activity)
-        run->status.phase = phases[batch->activity];
-    run->status.finished_once |= batch->activity == ACTIVITY_FINISHED;
+        run->written.status.phase = phases[batch->activity];
+    run->written.status.finished_once |= batch->activity == ACTIVITY_FINISHED;
     if (batch->scan.tables_expected)
-        run->status.scan = batch->scan;
-    if (run->status.phase == PHASE_STREAMING)
+        run->written.status.scan = batch->scan;
+    if (run->written.status.phase == PHASE_STREAMING)
         note_lag(run, batch->source_time_ms);
-    counts_add(&run->status.counts, batch);
+    counts_add(&run->written.status.counts, batch);
     run->has_news |= batch->count || batch->records || batch->has_bookmark || batch->activity;
 }
 
 /* After a stop, the rest of the batch goes at once. */
-static bool write_paced(struct pipeline *pipeline, const struct batch *batch, struct error *err)
+static bool write_paced(struct run *run, const struct batch *batch, struct error *err)
 {
+    struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
     struct batch part = {.changes = batch->changes};
     for (size_t left = batch->count; left; left -= part.count, part.changes += part.count) {
@@ -141,10 +139,9 @@ static bool write_paced(struct pipeline *pipeline, const struct batch *batch, st
         part.count = portion < left ? portion : left;
         uint64_t bytes_before = sink->bytes_written;
         int64_t start_us = clock_steady_us();
-        if (!sink->ops->write(sink, &part, err))
+        if (!sink->ops->write(sink, &part, err) || !saver_check(run->saver, err))
             return false;
         pace_charge(&pipeline->pace, part.count, sink->bytes_written - bytes_before, start_us);
-        state_show_life(pipeline->state);
     }
     queue_limit_changes(pipeline->queue, pace_portion(&pipeline->pace));
     return true;
@@ -155,18 +152,24 @@ static bool is_paced(const struct pipeline *pipeline)
     return pace_portion(&pipeline->pace) != SIZE_MAX;
 }
 
+/* Whether the job is keeping up with changes. If it commits too often for that, batches fill up. */
+static bool is_light(const struct batch *batch)
+{
+    return batch->count && batch->changes->op != OP_READ && !batch_is_full(batch);
+}
+
 static bool deliver(struct run *run, struct batch *batch, struct error *err)
 {
     struct sink *sink = run->pipeline->sink;
     if (!apply_truncate_policy(run, batch, err))
         return false;
-    if (batch->count && !(is_paced(run->pipeline) ? write_paced(run->pipeline, batch, err)
+    if (batch->count && !(is_paced(run->pipeline) ? write_paced(run, batch, err)
                                                   : sink->ops->write(sink, batch, err)))
         return false;
-    if (batch->count && sink->ops->commit && !batch_is_full(batch))
+    if (sink->ops->commit && is_light(batch))
         run->commit_due_us = run->committed_us + PUBLISH_INTERVAL_US;
     note_progress(run, batch);
-    return !batch->commit_at_once || commit(run, err);
+    return !batch->commit_at_once || commit(run, true, err);
 }
 
 static bool step(struct run *run, bool *ended, struct error *err)
@@ -182,39 +185,27 @@ static bool step(struct run *run, bool *ended, struct error *err)
     if (batch)
         queue_recycle(pipeline->queue, batch);
     if (ok && run->has_news && clock_steady_us() >= run->commit_due_us)
-        ok = commit(run, err);
-    state_show_life(pipeline->state);
-    pipeline->observe(pipeline->observer, &run->status, &run->bookmark);
-    return ok;
-}
-
-static void look_for_request(struct run *run)
-{
-    if (!run->look_due_us || clock_steady_us() < run->look_due_us)
-        return;
-    run->look_due_us = clock_steady_us() + TICK_US;
-    run->pipeline->has_request |= state_has_request(run->pipeline->state);
-    if (run->pipeline->has_request)
-        cancel_request(run->pipeline->cancel);
+        ok = commit(run, false, err);
+    pipeline->observe(pipeline->observer, &run->written.status, &run->written.bookmark);
+    return ok && saver_check(run->saver, err);
 }
 
 /* A slow sink need not take the whole queue first: each batch is complete in itself. */
 static bool must_stop(struct run *run, struct error *err)
 {
-    look_for_request(run);
     if (cancel_check(run->pipeline->cancel, err))
         return false;
     if (!run->stop_due_us)
         run->stop_due_us = clock_steady_us() + DRAIN_LIMIT_US;
     /* The first batch records the job, and a limit would not hold for those after it. */
-    return (is_paced(run->pipeline) && run->look_due_us) || clock_steady_us() > run->stop_due_us;
+    return (is_paced(run->pipeline) && run->has_committed) || clock_steady_us() > run->stop_due_us;
 }
 
 static bool close_run(struct run *run, struct error *err)
 {
     run->is_closing = true;
     state_put(run->pipeline->state, RECORD_SCANNING, NULL); /* every row written is accounted for */
-    return commit(run, err);
+    return commit(run, true, err);
 }
 
 void pipeline_close_sink(struct pipeline *pipeline)
@@ -227,12 +218,16 @@ void pipeline_close_sink(struct pipeline *pipeline)
 
 bool pipeline_run(struct pipeline *pipeline, struct error *err)
 {
-    struct run run = {
-        .pipeline = pipeline, .status = pipeline->status, .bookmark = pipeline->bookmark};
+    struct milestone saved = {pipeline->status, pipeline->bookmark};
+    struct run run = {.pipeline = pipeline, .written = saved};
+    run.saver = saver_start(pipeline->state, pipeline->sink, pipeline->cancel, &saved);
     bool ended = false, ok = true;
     while (ok && !ended && !must_stop(&run, err))
         ok = step(&run, &ended, err);
     pipeline->is_settled = ok && close_run(&run, err);
+    pipeline->has_request = saver_finish(run.saver);
+    pipeline->status = saved.status;
+    pipeline->bookmark = saved.bookmark;
     gtids_free(&run.gtids);
     if (pipeline->is_settled && ended)
         return true;

@@ -286,14 +286,27 @@ static bool write_record(struct state *state, const struct map_entry *record, st
     return ok;
 }
 
-bool state_commit(struct state *state, struct error *err)
+void state_move_staged(struct state *state, struct map *records)
+{
+    MAP_EACH(record, &state->staged)
+        free(map_put(records, record->key, record->value));
+    map_free(&state->staged, NULL);
+}
+
+bool state_write(struct state *state, const struct map *records, struct error *err)
 {
     bool ok = run(state, "BEGIN IMMEDIATE", err);
-    MAP_EACH(record, &state->staged)
+    MAP_EACH(record, records)
         ok = ok && write_record(state, record, err);
     ok = ok && run(state, "COMMIT", err);
     if (!ok)
         sqlite3_exec(state->db, "ROLLBACK", NULL, NULL, NULL);
+    return ok;
+}
+
+bool state_commit(struct state *state, struct error *err)
+{
+    bool ok = state_write(state, &state->staged, err);
     state_discard(state);
     return ok;
 }

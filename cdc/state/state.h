@@ -49,6 +49,9 @@ void state_put_json(struct state *state, const char *key, cJSON *value);
 
 const struct map *state_staged(const struct state *state);
 bool state_commit(struct state *state, struct error *err);
+/* The two halves of a commit, which may run on two threads. The first adds to the map. */
+void state_move_staged(struct state *state, struct map *records);
+bool state_write(struct state *state, const struct map *records, struct error *err);
 
 /* Forgets what was put since the last commit. */
 void state_discard(struct state *state);

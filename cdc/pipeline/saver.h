@@ -1,0 +1,36 @@
+/* saver.h: makes checkpoints durable on a thread of its own, so that no event waits for the disk.
+ *
+ * Invariant: records reach the state directory in order, and only after the sink has synced what
+ * was written before them. While the saver runs, nothing else uses the directory's files. */
+#pragma once
+
+#include "cdc/base/cancel.h"
+#include "cdc/model/position.h"
+#include "cdc/model/sink.h"
+#include "cdc/state/state.h"
+#include "cdc/state/status.h"
+
+/* How far a checkpoint has got. */
+struct milestone {
+    struct status status;
+    struct bookmark bookmark;
+};
+
+struct saver;
+
+/* Keeps *saved at the last checkpoint that is durable; read it after saver_finish. From the first
+ * one on it also looks for requests to the job, and cancels when there is one. */
+struct saver *saver_start(struct state *state, struct sink *sink, struct cancel *cancel,
+                          struct milestone *saved);
+
+/* Takes the state's staged records over. Waits until they are saved if `waits` is set, and
+ * otherwise only while the disk is a whole checkpoint behind. Those that come in quick succession
+ * are saved as one. */
+bool saver_submit(struct saver *saver, const struct milestone *reached, bool waits,
+                  struct error *err);
+
+/* Shows others that the job is alive. False once a checkpoint has failed. */
+bool saver_check(struct saver *saver, struct error *err);
+
+/* Saves what is left, and frees the saver. Returns whether it found a request. */
+bool saver_finish(struct saver *saver);
