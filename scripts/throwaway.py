@@ -1,5 +1,6 @@
 """Throwaway servers for the demo and the benchmark. The database is driven through its own client."""
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -52,6 +53,8 @@ def throwaway_server(*options: str) -> Iterator[Server]:
 
 @contextmanager
 def throwaway_broker(home: Path) -> Iterator[str]:
+    """With the heap and the collector of Kafka's own start script."""
+    os.environ.setdefault("KAFKA_JVM_OPTIONS", "-Xms1g -Xmx1g -XX:+UseG1GC -XX:MaxGCPauseMillis=20")
     try:
         yield servers("start", "kafka", home / "broker", "log.segment.delete.delay.ms=0")
     finally:

@@ -8,6 +8,10 @@
 #include "sinks/kafka_state.h"
 #include "sinks/kafka_transaction.h"
 
+/* The brokers finish a commit after they have answered it. They refuse a transaction that begins
+ * meanwhile, and the library then waits 20 ms. */
+enum { REST_MS = 8 };
+
 struct kafka_sink {
     struct sink sink;
     struct kafka_client client;
@@ -15,6 +19,7 @@ struct kafka_sink {
     struct kafka_state state;
     struct encoder *encoder;
     struct buffer key, value;
+    uint64_t transaction, partitions_used; /* the number of the one under way, and its reach */
 };
 
 /* An empty key or value is a null one. */
@@ -62,6 +67,18 @@ static bool send_change(struct kafka_sink *kafka, const struct topic *topic,
     return !needs_tombstone || produce(kafka, topic, RD_KAFKA_PARTITION_UA, err);
 }
 
+static const struct topic *topic_for(struct kafka_sink *kafka, const struct change *change,
+                                     struct error *err)
+{
+    struct topic *topic =
+        topics_get(&kafka->topics, change->op == OP_SCHEMA ? NULL : change->table, err);
+    if (topic && topic->used_in != kafka->transaction) {
+        topic->used_in = kafka->transaction;
+        kafka->partitions_used += (uint64_t)topic->partitions;
+    }
+    return topic;
+}
+
 static bool kafka_write(struct sink *sink, const struct batch *batch, struct error *err)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
@@ -69,14 +86,17 @@ static bool kafka_write(struct sink *sink, const struct batch *batch, struct err
     if (sink->exactly_once && !kafka_transaction_begin(&kafka->client, err))
         return false;
     encoder_start_batch(kafka->encoder, clock_wall_ms());
+    uint64_t bytes_before = sink->bytes_written;
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = &batch->changes[i];
-        if (!i || change->origin != change[-1].origin)
-            topic = topics_get(&kafka->topics, change->op == OP_SCHEMA ? NULL : change->table, err);
+        if (!i || change->table != change[-1].table ||
+            (change->op == OP_SCHEMA) != (change[-1].op == OP_SCHEMA))
+            topic = topic_for(kafka, change, err);
         if (!topic || !send_change(kafka, topic, change, err))
             return false;
     }
-    return kafka_client_poll(&kafka->client, 0, err);
+    uint64_t message_bytes = (sink->bytes_written - bytes_before) / batch->count;
+    return kafka_client_keep_pace(&kafka->client, kafka->partitions_used, message_bytes, err);
 }
 
 static bool kafka_prepare(struct sink *sink, struct table *const *tables, size_t count,
@@ -95,12 +115,15 @@ static bool kafka_idle(struct sink *sink, struct error *err)
 static bool kafka_flush(struct sink *sink, cJSON *mark, struct error *err)
 {
     enum { STEP_MS = 100 };
-    struct kafka_client *client = &((struct kafka_sink *)sink)->client;
+    struct kafka_sink *kafka = (struct kafka_sink *)sink;
+    struct kafka_client *client = &kafka->client;
     /* Ends at the latest when message.timeout.ms fails a message. */
     while (!sink->exactly_once &&
            rd_kafka_flush(client->producer, STEP_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
         if (!kafka_idle(sink, err))
             return false;
+    kafka->transaction++;
+    kafka->partitions_used = 0;
     sink_mark_identity(mark, client->identity);
     if (!map_get(&client->job->sink.properties, "security.protocol"))
         json_put_string(mark, MARK_OPEN_URL, client->job->sink.url);
@@ -147,6 +170,8 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
     kafka->sink.exactly_once = sink_holds_state(request->job);
     kafka->sink.ops = kafka->sink.exactly_once ? &transactional : &plain;
     kafka->state = (struct kafka_state){.topics = &kafka->topics, .tenure = request->tenure};
+    kafka->sink.rest_ms = kafka->sink.exactly_once ? REST_MS : 0;
+    kafka->transaction = 1;
     kafka->topics.client = &kafka->client;
     kafka->encoder = encoder_new(request->job);
     if (kafka_client_open(&kafka->client, request, err))

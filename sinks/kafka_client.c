@@ -12,7 +12,7 @@ static const char *const defaults[][2] = {
     {"enable.idempotence", "true"},
     {"partitioner", "murmur2_random"}, /* the same partition as Java's producer picks */
     {"compression.type", "lz4"},
-    {"queue.buffering.max.kbytes", "8192"},
+    {"queue.buffering.max.kbytes", "24576"},
     {"delivery.report.only.error", "true"},
     {"log_level", "4"},
 };
@@ -125,7 +125,9 @@ static bool apply_properties(rd_kafka_conf_t *conf, const struct sink_settings *
 
 static bool configure(rd_kafka_conf_t *conf, const struct kafka_client *client, struct error *err)
 {
+    /* No reader sees a message before the commit, which does not linger. */
     bool ok =
+        (!client->state_name || set_property(conf, "linger.ms", "100", err)) &&
         apply_properties(conf, &client->job->sink, err) &&
         (!client->state_name || set_property(conf, "transactional.id", client->state_name, err));
     if (ok && property_is(conf, "acks", "0"))
@@ -258,6 +260,7 @@ bool kafka_client_open(struct kafka_client *client, const struct sink_request *r
     const rd_kafka_conf_t *in_force = rd_kafka_conf(client->producer);
     client->queue_bytes =
         1024 * strtoull(get_property(in_force, "queue.buffering.max.kbytes").value, NULL, 10);
+    client->batch_bytes = strtoull(get_property(in_force, "batch.size").value, NULL, 10);
     return identify(client, err) && sink_check_identity(request, client->identity, err);
 }
 
@@ -302,6 +305,21 @@ bool kafka_client_produce(struct kafka_client *client, const struct message *mes
             return false;
     }
     return true;
+}
+
+/* The library has one request in flight for a partition, and its thread spins for as long as a
+ * message behind that is older than linger.ms. So more would only cost memory and a core. */
+bool kafka_client_keep_pace(struct kafka_client *client, uint64_t partitions,
+                            uint64_t message_bytes, struct error *err)
+{
+    enum { BATCHES = 4, LEAST_MESSAGES = 8 };
+    uint64_t most =
+        LEAST_MESSAGES + partitions * BATCHES * client->batch_bytes / (message_bytes + 1);
+    int64_t since_ms = clock_steady_ms();
+    bool ok = kafka_client_poll(client, 0, err);
+    while (ok && (uint64_t)rd_kafka_outq_len(client->producer) > most)
+        ok = kafka_client_wait(client, &since_ms, err);
+    return ok;
 }
 
 void kafka_client_close(struct kafka_client *client)

@@ -14,7 +14,7 @@ struct kafka_client {
     char identity[160];
     char *state_name; /* of the state's topic, and of the transactions; NULL without them */
     bool in_transaction;
-    uint64_t queue_bytes; /* the most that the producer buffers */
+    uint64_t queue_bytes, batch_bytes; /* the most that the producer buffers, and sends at once */
 
     bool has_lost; /* a message: nothing after it may be checkpointed */
     struct error loss;
@@ -47,6 +47,10 @@ struct message {
 /* Copies the message. Blocks while the producer's queue is full. */
 bool kafka_client_produce(struct kafka_client *client, const struct message *message,
                           struct error *err);
+/* Waits until no more is queued than keeps that many partitions busy with messages of that size. */
+bool kafka_client_keep_pace(struct kafka_client *client, uint64_t partitions,
+                            uint64_t message_bytes, struct error *err);
+
 /* With the same brokers and security, for rd_kafka_destroy. NULL on failure. */
 rd_kafka_t *kafka_client_new_consumer(struct kafka_client *client, struct error *err);
 /* The text as part of a topic's name, for the caller to free. */

@@ -48,14 +48,24 @@ static bool fail(struct kafka_client *client, rd_kafka_error_t *error, struct er
 
 bool kafka_transaction_begin(struct kafka_client *client, struct error *err)
 {
-    rd_kafka_error_t *error =
-        client->in_transaction ? NULL : rd_kafka_begin_transaction(client->producer);
+    if (client->in_transaction)
+        return true;
+    rd_kafka_error_t *error = rd_kafka_begin_transaction(client->producer);
     client->in_transaction = !error;
     return !error || fail(client, error, err);
 }
 
+/* A commit would flush too, but look only every 10 ms whether that is done. */
+static void flush_briskly(struct kafka_client *client)
+{
+    enum { MOST_MS = 50 };
+    for (int waited_ms = 0; waited_ms < MOST_MS && rd_kafka_flush(client->producer, 1);)
+        waited_ms++;
+}
+
 bool kafka_transaction_commit(struct kafka_client *client, struct error *err)
 {
+    flush_briskly(client);
     int64_t since_ms = clock_steady_ms();
     for (rd_kafka_error_t *error;
          (error = rd_kafka_commit_transaction(client->producer, STEP_MS));) {

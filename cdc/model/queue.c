@@ -153,6 +153,14 @@ struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended)
     return batch;
 }
 
+bool queue_has_backlog(struct queue *queue)
+{
+    pthread_mutex_lock(&queue->mutex);
+    bool has_backlog = queue->first != NULL;
+    pthread_mutex_unlock(&queue->mutex);
+    return has_backlog;
+}
+
 void queue_recycle(struct queue *queue, struct batch *batch)
 {
     batch_reset(batch);

@@ -32,6 +32,8 @@ void queue_close(struct queue *queue);
 /* NULL at the deadline, or with *ended set once the queue is closed and empty. */
 struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended);
 
+/* Whether a batch is waiting that takes no more. */
+bool queue_has_backlog(struct queue *queue);
 /* Keeps later batches small, so that a slow job still commits often. */
 void queue_limit_changes(struct queue *queue, size_t most);
 /* Empties the batch for reuse. */

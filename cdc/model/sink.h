@@ -19,6 +19,7 @@
 struct sink {
     const struct sink_ops *ops;
     uint64_t bytes_written;
+    int64_t rest_ms;   /* how long to leave it alone after a commit of its own */
     bool exactly_once; /* reopening takes back whatever was written after the last checkpoint */
 };
 

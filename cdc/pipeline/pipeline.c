@@ -5,12 +5,7 @@
 #include "cdc/model/records.h"
 #include "cdc/pipeline/saver.h"
 
-enum {
-    COMMIT_INTERVAL_US = 500000,
-    PUBLISH_INTERVAL_US = 10000,
-    /* where readers see nothing before a commit */ TICK_US = 200000,
-    DRAIN_LIMIT_US = 2000000
-};
+enum { COMMIT_INTERVAL_US = 500000, TICK_US = 200000, DRAIN_LIMIT_US = 2000000 };
 
 /* What has been written, which runs ahead of what is committed. */
 struct run {
@@ -19,7 +14,8 @@ struct run {
     struct milestone written;
     struct gtids gtids;
     bool has_news, has_moved, has_committed, is_closing;
-    int64_t committed_us, commit_due_us;
+    bool has_hidden_changes; /* from the binlog, which readers see only after a commit */
+    int64_t commit_due_us, rested_ms;
     int64_t stop_due_us; /* 0 until a stop is asked for */
 };
 
@@ -28,8 +24,7 @@ static bool commit(struct run *run, bool waits, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
-    run->committed_us = clock_steady_us();
-    run->commit_due_us = run->committed_us + COMMIT_INTERVAL_US;
+    run->commit_due_us = clock_steady_us() + COMMIT_INTERVAL_US;
     cJSON *mark = cJSON_CreateObject();
     if (!sink->ops->flush(sink, mark, err)) {
         cJSON_Delete(mark);
@@ -43,10 +38,12 @@ static bool commit(struct run *run, bool waits, struct error *err)
     if (run->has_moved)
         state_put_json(pipeline->state, RECORD_POSITION,
                        bookmark_to_json(&run->written.bookmark, &run->gtids));
-    run->has_news = run->has_moved = false;
+    run->has_news = run->has_moved = run->has_hidden_changes = false;
     run->has_committed = true;
-    return (!sink->ops->commit || sink->ops->commit(sink, state_staged(pipeline->state), err)) &&
-           saver_submit(run->saver, &run->written, waits, err);
+    if (sink->ops->commit && !sink->ops->commit(sink, state_staged(pipeline->state), err))
+        return false;
+    run->rested_ms = clock_steady_ms() + sink->rest_ms;
+    return saver_submit(run->saver, &run->written, waits, err);
 }
 
 /* A copy that starts again would repeat rows without its `t`, and one that was asked for is no
@@ -152,10 +149,13 @@ static bool is_paced(const struct pipeline *pipeline)
     return pace_portion(&pipeline->pace) != SIZE_MAX;
 }
 
-/* Whether the job is keeping up with changes. If it commits too often for that, batches fill up. */
-static bool is_light(const struct batch *batch)
+/* Commits as soon as the job has caught up. If that is too often, batches fill and it is not. */
+static void hasten_commit(struct run *run, const struct batch *batch)
 {
-    return batch->count && batch->changes->op != OP_READ && !batch_is_full(batch);
+    run->has_hidden_changes |= batch->count && batch->changes->op != OP_READ;
+    if (run->has_hidden_changes && !batch_is_full(batch) &&
+        !queue_has_backlog(run->pipeline->queue))
+        run->commit_due_us = 0;
 }
 
 static bool deliver(struct run *run, struct batch *batch, struct error *err)
@@ -166,8 +166,8 @@ static bool deliver(struct run *run, struct batch *batch, struct error *err)
     if (batch->count && !(is_paced(run->pipeline) ? write_paced(run, batch, err)
                                                   : sink->ops->write(sink, batch, err)))
         return false;
-    if (sink->ops->commit && is_light(batch))
-        run->commit_due_us = run->committed_us + PUBLISH_INTERVAL_US;
+    if (sink->ops->commit)
+        hasten_commit(run, batch);
     note_progress(run, batch);
     return !batch->commit_at_once || commit(run, true, err);
 }
@@ -176,6 +176,9 @@ static bool step(struct run *run, bool *ended, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
+    int64_t rest_ms = run->rested_ms - clock_steady_ms();
+    if (rest_ms > 0) /* before taking a batch, so that it has all that comes meanwhile */
+        cancel_sleep(pipeline->cancel, rest_ms, &(struct error){0});
     int64_t deadline_us = clock_steady_us() + TICK_US;
     if (run->has_news && run->commit_due_us < deadline_us)
         deadline_us = run->commit_due_us;
