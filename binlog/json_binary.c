@@ -36,9 +36,10 @@ struct printer {
     unsigned depth;
 };
 
-static bool print_value(struct printer *printer, uint64_t type, struct cursor in);
+static bool print_container(struct printer *printer, uint64_t type, const uint8_t *bytes,
+                            size_t length);
 
-static struct cursor read_counted(struct cursor *in)
+static ALWAYS_INLINE struct cursor read_counted(struct cursor *in)
 {
     uint64_t length = 0;
     for (unsigned shift = 0, byte = 0x80; byte & 0x80 && shift < 35; shift += 7) {
@@ -55,9 +56,8 @@ void json_print_string(const void *text, size_t length, const struct json_style 
     enum { UNIT_SEPARATOR = 31 };
     const uint8_t *bytes = text;
     buffer_add_char(out, '"');
-    size_t done = json_plain_length(bytes, length);
-    buffer_add(out, bytes, done);
-    for (size_t i = done; i < length; i++) {
+    size_t done = 0;
+    for (size_t i = 0; i < length; i++) {
         if (bytes[i] != UTF8_SURROGATE_LEAD &&
             (bytes[i] != UNIT_SEPARATOR || !style->raw_unit_separator))
             continue;
@@ -70,13 +70,26 @@ void json_print_string(const void *text, size_t length, const struct json_style 
     buffer_add_char(out, '"');
 }
 
-static bool print_string(struct printer *printer, struct cursor text)
+/* Escaping either of those two exceptions adds three bytes or more, so a text that grew less has
+ * neither. */
+static ALWAYS_INLINE bool print_string(struct printer *printer, struct cursor text)
 {
-    json_print_string(text.next, text.left, printer->style, printer->out);
+    enum { SHORT_BYTES = 4096, LEAST_GROWTH = 3 };
+    struct buffer *out = printer->out;
+    if (text.left <= SHORT_BYTES) {
+        char *start = buffer_reserve(out, JSON_ESCAPED_ROOM(text.left) + 2);
+        char *end = put_json_escaped(start + 1, text.next, text.left);
+        if ((size_t)(end - start - 1) < text.left + LEAST_GROWTH) {
+            *start = *end = '"';
+            buffer_advance(out, end + 1);
+            return !text.failed;
+        }
+    }
+    json_print_string(text.next, text.left, printer->style, out);
     return !text.failed;
 }
 
-static bool print_double(struct printer *printer, struct cursor in)
+static ALWAYS_INLINE bool print_double(struct printer *printer, struct cursor in)
 {
     struct buffer *out = printer->out;
     uint64_t bits = cursor_uint(&in, 8);
@@ -149,8 +162,9 @@ static bool print_base64(struct printer *printer, uint64_t type, struct cursor i
 }
 
 /* An SQL value that JSON has no type for. */
-static bool print_opaque(struct printer *printer, struct cursor in)
+static bool print_opaque(struct printer *printer, const uint8_t *bytes, size_t length)
 {
+    struct cursor in = cursor_over(bytes, length);
     struct buffer *out = printer->out;
     uint64_t type = cursor_uint(&in, 1);
     struct cursor value = read_counted(&in);
@@ -169,7 +183,7 @@ static bool print_opaque(struct printer *printer, struct cursor in)
     }
 }
 
-static bool print_integer(struct buffer *out, uint64_t type, struct cursor in)
+static ALWAYS_INLINE bool print_integer(struct buffer *out, uint64_t type, struct cursor in)
 {
     size_t width = (size_t)2 << (type - INT16) / 2;
     char *end = buffer_reserve(out, NUMBER_MAX_CHARS);
@@ -178,7 +192,7 @@ static bool print_integer(struct buffer *out, uint64_t type, struct cursor in)
     return !in.failed;
 }
 
-static bool print_literal(struct buffer *out, struct cursor in)
+static ALWAYS_INLINE bool print_literal(struct buffer *out, struct cursor in)
 {
     static const char *const literals[] = {"null", "true", "false"};
     uint64_t which = cursor_uint(&in, 1);
@@ -189,14 +203,14 @@ static bool print_literal(struct buffer *out, struct cursor in)
 }
 
 /* Offsets are followed, not assumed: an update in place leaves gaps. */
-static struct cursor at_offset(struct cursor container, uint64_t offset)
+static ALWAYS_INLINE struct cursor at_offset(struct cursor container, uint64_t offset)
 {
     cursor_bytes(&container, offset);
     return container;
 }
 
-static bool print_key(struct printer *printer, struct cursor container, struct cursor *keys,
-                      size_t width)
+static ALWAYS_INLINE bool print_key(struct printer *printer, struct cursor container,
+                                    struct cursor *keys, size_t width)
 {
     struct cursor key = at_offset(container, cursor_uint(keys, width));
     bool ok = print_string(printer, cursor_part(&key, cursor_uint(keys, 2)));
@@ -205,8 +219,29 @@ static bool print_key(struct printer *printer, struct cursor container, struct c
 }
 
 // NOLINTBEGIN(misc-no-recursion): bounded by MAX_DEPTH
-static bool print_member(struct printer *printer, struct cursor container, struct cursor *entries,
-                         size_t width)
+/* The functions that are not inlined take no cursor, which would have to go through memory. */
+static ALWAYS_INLINE bool print_value(struct printer *printer, uint64_t type, struct cursor in)
+{
+    if (printer->out->length > printer->limit)
+        return false;
+    if (type <= LARGE_ARRAY)
+        return print_container(printer, type, in.next, in.left);
+    switch (type) {
+    case LITERAL:
+        return print_literal(printer->out, in);
+    case DOUBLE:
+        return print_double(printer, in);
+    case STRING:
+        return print_string(printer, read_counted(&in));
+    case OPAQUE:
+        return print_opaque(printer, in.next, in.left);
+    default:
+        return type <= UINT64 && print_integer(printer->out, type, in);
+    }
+}
+
+static ALWAYS_INLINE bool print_member(struct printer *printer, struct cursor container,
+                                       struct cursor *entries, size_t width)
 {
     uint64_t type = cursor_uint(entries, 1);
     struct cursor slot = cursor_part(entries, width);
@@ -215,8 +250,10 @@ static bool print_member(struct printer *printer, struct cursor container, struc
                        is_inline ? slot : at_offset(container, cursor_uint(&slot, width)));
 }
 
-static bool print_container(struct printer *printer, uint64_t type, struct cursor in)
+static bool print_container(struct printer *printer, uint64_t type, const uint8_t *bytes,
+                            size_t length)
 {
+    struct cursor in = cursor_over(bytes, length);
     bool is_object = type <= LARGE_OBJECT;
     size_t width = type == LARGE_OBJECT || type == LARGE_ARRAY ? 4 : 2;
     struct cursor header = in;
@@ -237,26 +274,6 @@ static bool print_container(struct printer *printer, uint64_t type, struct curso
     buffer_add_char(printer->out, is_object ? '}' : ']');
     printer->depth--;
     return true;
-}
-
-static bool print_value(struct printer *printer, uint64_t type, struct cursor in)
-{
-    if (printer->out->length > printer->limit)
-        return false;
-    if (type <= LARGE_ARRAY)
-        return print_container(printer, type, in);
-    switch (type) {
-    case LITERAL:
-        return print_literal(printer->out, in);
-    case DOUBLE:
-        return print_double(printer, in);
-    case STRING:
-        return print_string(printer, read_counted(&in));
-    case OPAQUE:
-        return print_opaque(printer, in);
-    default:
-        return type <= UINT64 && print_integer(printer->out, type, in);
-    }
 }
 // NOLINTEND(misc-no-recursion)
 

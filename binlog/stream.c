@@ -104,7 +104,7 @@ bool stream_next(struct stream *stream, struct event *event, struct error *err)
     if (unwrap_has_more(&stream->unwrapper))
         return unwrap_next(&stream->unwrapper, event, err) ||
                stream_blame(stream, event->offset, err);
-    if (!client_dump_next(stream->connection->mysql, &bytes, &length))
+    if (client_next(stream->connection->mysql, &bytes, &length) != PACKET_DATA)
         return explain_end(stream, err);
     return (framing_read(&stream->framing, bytes, length, event, err) &&
             unwrap(&stream->unwrapper, event, err)) ||

@@ -50,15 +50,6 @@ static ALWAYS_INLINE unsigned escape_bits(lanes each)
     return lanes_bits(lanes_or(marks_in(each), others));
 }
 
-size_t json_plain_length(const uint8_t *bytes, size_t length)
-{
-    for (size_t at = 0;; at += LANES) {
-        unsigned bits = escape_bits(lanes_load_within(bytes + at, length - at));
-        if (bits)
-            return at + (size_t)__builtin_ctz(bits);
-    }
-}
-
 /* Mends sixteen copied bytes of which some only lack a backslash, as is usual in JSON text. As
  * many again must be readable. */
 static ALWAYS_INLINE char *put_with_backslashes(char *out, const uint8_t *in, unsigned bits)
@@ -112,7 +103,7 @@ void add_json_string(struct buffer *out, const char *text)
     buffer_add_char(out, '"');
 }
 
-static char *put_base64_group(char *out, uint32_t group)
+static ALWAYS_INLINE char *put_base64_group(char *out, uint32_t group)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     char four[] = {digits[group >> 18], digits[group >> 12 & 63], digits[group >> 6 & 63],

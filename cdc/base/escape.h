@@ -17,8 +17,6 @@ char *put_json_escaped(char *out, const uint8_t *bytes, size_t length);
 void add_json_escaped(struct buffer *out, const void *bytes, size_t length);
 /* The same in quotes. */
 void add_json_string(struct buffer *out, const char *text);
-/* How many bytes at the start need no escape. */
-size_t json_plain_length(const uint8_t *bytes, size_t length);
 
 void add_base64(struct buffer *out, const void *bytes, size_t length);
 void add_hex(struct buffer *out, const void *bytes, size_t length);

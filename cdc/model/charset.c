@@ -189,14 +189,16 @@ static size_t convert_narrow(const struct charset *charset, const uint8_t *bytes
     const struct glyph *pairs = charset->of_pair;
     char *end = buffer_reserve(out, sizeof(struct glyph) * (last + 1));
     while (at < last) {
-        bool may_lead = pairs && bytes[at] >= 0x80;
-        const struct glyph *glyph =
-            may_lead ? &pairs[bytes[at] << 8 | bytes[at + 1]] : &charset->of_byte[bytes[at]];
-        if (!glyph->length)
-            break;
-        memcpy(end, glyph, sizeof *glyph);
-        end += glyph->length;
-        at += may_lead ? 2 : 1;
+        struct glyph glyph;
+        if (pairs && bytes[at] >= 0x80) {
+            if (!(glyph = pairs[bytes[at] << 8 | bytes[at + 1]]).length)
+                break;
+            at += 2;
+        } else {
+            glyph = charset->of_byte[bytes[at++]];
+        }
+        memcpy(end, &glyph, sizeof glyph);
+        end += glyph.length;
     }
     buffer_advance(out, end);
     return at;

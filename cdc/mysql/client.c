@@ -28,14 +28,15 @@ static void set_tls_files(MYSQL *mysql, const struct endpoint *endpoint)
         mysql_options(mysql, MYSQL_OPT_SSL_KEY, endpoint->tls.key);
 }
 
-/* An event follows a zero byte. Any other packet means that the server has ended the dump. */
-static bool unwrap_event(const uint8_t *packet, size_t size, const uint8_t **event, size_t *length)
+/* An event or a row follows a zero byte. */
+static enum packet unwrap(const uint8_t *packet, size_t size, const uint8_t **bytes, size_t *length)
 {
-    if (!size || packet[0] != 0)
-        return false;
-    *event = packet + 1;
+    enum { END = 0xFE };
+    if (!size || packet[0])
+        return size && packet[0] == END ? PACKET_END : PACKET_FAILED;
+    *bytes = packet + 1;
     *length = size - 1;
-    return true;
+    return PACKET_DATA;
 }
 
 #ifdef MARIADB_PACKAGE_VERSION
@@ -72,11 +73,17 @@ bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t serve
     return mysql->methods->db_command(mysql, COM_BINLOG_DUMP, request, length, true, NULL) == 0;
 }
 
-bool client_dump_next(MYSQL *mysql, const uint8_t **event, size_t *length)
+enum packet client_next(MYSQL *mysql, const uint8_t **bytes, size_t *length)
 {
     unsigned long size = mysql_net_read_packet(mysql);
-    return size != (unsigned long)packet_error &&
-           unwrap_event(mysql->net.read_pos, size, event, length);
+    return size == (unsigned long)packet_error ? PACKET_FAILED
+                                               : unwrap(mysql->net.read_pos, size, bytes, length);
+}
+
+void client_end_rows(MYSQL *mysql, MYSQL_STMT *statement)
+{
+    statement->state = MYSQL_STMT_FETCH_DONE;
+    mysql->status = MYSQL_STATUS_READY;
 }
 
 #else
@@ -115,11 +122,19 @@ bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t serve
     return mysql_binlog_open(mysql, &request) == 0;
 }
 
-bool client_dump_next(MYSQL *mysql, const uint8_t **event, size_t *length)
+/* Despite its name, the function reads any packet. It gives the end as an empty one. */
+enum packet client_next(MYSQL *mysql, const uint8_t **bytes, size_t *length)
 {
     MYSQL_RPL reply = {0};
-    return mysql_binlog_fetch(mysql, &reply) == 0 &&
-           unwrap_event(reply.buffer, reply.size, event, length);
+    if (mysql_binlog_fetch(mysql, &reply) != 0)
+        return PACKET_FAILED;
+    return reply.size ? unwrap(reply.buffer, reply.size, bytes, length) : PACKET_END;
+}
+
+void client_end_rows(MYSQL *mysql, MYSQL_STMT *statement)
+{
+    (void)statement;
+    mysql->status = MYSQL_STATUS_READY;
 }
 
 #endif

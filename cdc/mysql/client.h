@@ -8,12 +8,6 @@
 #include "cdc/model/endpoint.h"
 #include "cdc/model/position.h"
 
-#ifdef MARIADB_PACKAGE_VERSION
-typedef my_bool client_bool;
-#else
-typedef bool client_bool;
-#endif
-
 /* Once for the process, before any thread starts. */
 void client_library_start(void);
 void client_library_end(void);
@@ -31,5 +25,10 @@ int client_socket(MYSQL *mysql);
 /* Asks for the binlog from `start`, whose offset must fit in 32 bits. */
 bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t server_id);
 
-/* Blocks for the next event, which is valid until the next call. */
-bool client_dump_next(MYSQL *mysql, const uint8_t **event, size_t *length);
+enum packet { PACKET_DATA, PACKET_END, PACKET_FAILED };
+
+/* Blocks for the next event of a dump, or row of an executed statement. Its bytes are valid until
+ * the next call. */
+enum packet client_next(MYSQL *mysql, const uint8_t **bytes, size_t *length);
+/* Tells the library that the statement's rows have ended, or failed, without it. */
+void client_end_rows(MYSQL *mysql, MYSQL_STMT *statement);

@@ -1,9 +1,9 @@
 /* limits.c: the least that any program must do for each kind of work, for the benchmark.
  *
  *   read PORT FILE OFFSET END    reads binlog events, and drops them
- *   fetch PORT QUERY...          fetches each query's rows on a connection of its own, and drops them
- *   produce BROKER TOPIC FILE N  produces N messages: the file's lines, over and over
- *   consume BROKER TOPIC         reads a topic's committed messages
+ *   fetch PORT QUERY...          fetches each query's rows on a connection of its own, and drops
+ * them produce BROKER TOPIC FILE N  produces N messages: the file's lines, over and over consume
+ * BROKER TOPIC         reads a topic's committed messages
  *
  * Each prints how many bytes, rows or messages it got through. */
 #include <inttypes.h>
@@ -56,7 +56,7 @@ static uint64_t read_events(char **arguments)
     require(client_dump_open(mysql, &start, READER_ID), mysql_error(mysql));
     while (reached < end) {
         struct cursor event = {0};
-        require(client_dump_next(mysql, &event.next, &event.left), mysql_error(mysql));
+        require(client_next(mysql, &event.next, &event.left) == PACKET_DATA, mysql_error(mysql));
         cursor_bytes(&event, END_FIELD_AT);
         reached = cursor_uint(&event, 4);
     }
@@ -160,10 +160,17 @@ static uint64_t produce(char **arguments)
 
 static uint64_t consume(char **arguments)
 {
-    static const char *const properties[] = {
-        "isolation.level",     "read_committed", "enable.partition.eof", "true",
-        "queued.min.messages", "10000000",       "fetch.wait.max.ms",    "10",
-        "queued.max.messages.kbytes", "2000000", NULL};
+    static const char *const properties[] = {"isolation.level",
+                                             "read_committed",
+                                             "enable.partition.eof",
+                                             "true",
+                                             "queued.min.messages",
+                                             "10000000",
+                                             "fetch.wait.max.ms",
+                                             "10",
+                                             "queued.max.messages.kbytes",
+                                             "2000000",
+                                             NULL};
     rd_kafka_t *consumer = new_client(RD_KAFKA_CONSUMER, arguments[0], properties);
     rd_kafka_topic_t *topic = rd_kafka_topic_new(consumer, arguments[1], NULL);
     require(!rd_kafka_consume_start(topic, 0, RD_KAFKA_OFFSET_BEGINNING), "cannot read the topic");

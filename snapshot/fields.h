@@ -1,0 +1,23 @@
+/* fields.h: decodes a row of the binary protocol into values. No I/O.
+ *
+ * The client libraries can do this too, at three times the cost. */
+#pragma once
+
+#include "cdc/base/cursor.h"
+#include "cdc/base/error.h"
+#include "cdc/model/table.h"
+#include "cdc/mysql/client.h"
+
+/* One column of a result. */
+struct field {
+    const struct column *column;
+    size_t number; /* of that column in the table */
+    uint8_t width; /* of a number */
+};
+
+/* Fails if the server is going to send the column as another kind of value. */
+bool field_plan(struct field *field, enum enum_field_types sent_as, struct error *err);
+
+/* Sets the fields' own values in `row`. They point into `in`, which follows the packet's type. */
+bool fields_read(const struct field *fields, size_t count, struct cursor in, struct value *row,
+                 struct error *err);
