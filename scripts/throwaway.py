@@ -1,4 +1,4 @@
-"""Throwaway servers for the demo and the benchmark. The database is driven through its own client."""
+"""Throwaway servers for the demo and the benchmark, the database driven by its own client."""
 
 import os
 import subprocess

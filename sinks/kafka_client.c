@@ -244,6 +244,7 @@ bool kafka_client_open(struct kafka_client *client, const struct sink_request *r
         .job = request->job,
         .cancel = request->cancel,
         .state_name = sink_holds_state(request->job) ? name_state(request->job) : NULL};
+    memory_keep_freed();
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_opaque(conf, client);
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);

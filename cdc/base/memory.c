@@ -1,5 +1,6 @@
 #include "cdc/base/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,6 +22,14 @@ void *memory_zeroed(size_t count, size_t size)
 void *memory_resize(void *block, size_t count, size_t size)
 {
     return or_exit(reallocarray(block, count ? count : 1, size));
+}
+
+void memory_keep_freed(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+#endif
 }
 
 /* The room is the next power of two, so it need not be stored. */

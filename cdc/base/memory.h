@@ -13,6 +13,10 @@
 void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 
+/* Has the allocator keep some of what is freed, for a library that takes and returns a megabyte at
+ * a time. Each of its pages would otherwise cost a fault. */
+void memory_keep_freed(void);
+
 /* Adds a zeroed item to an array that only ever grows this way, and gives its address. */
 #define APPEND(items, count)                                                                       \
     ((items) = memory_extend((items), (count), sizeof(__typeof__(*(items)))), &(items)[(count)++])

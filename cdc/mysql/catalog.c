@@ -6,15 +6,18 @@
 #include "cdc/model/shadow.h"
 #include "cdc/mysql/labels.h"
 
-/* Of one database, or with NULL of all. Some servers compare names without case here. */
+/* Of one database, or with NULL of all. `names` may narrow that to a list in SQL. Some servers
+ * compare names without case here. */
 static MYSQL_RES *query_tables(struct source *source, const char *columns, const char *db,
-                               struct error *err)
+                               const char *names, struct error *err)
 {
     struct buffer scope = {0};
     if (db) {
         buffer_add_text(&scope, "WHERE TABLE_SCHEMA = ");
         add_quoted_text(&scope, db);
     }
+    if (names)
+        buffer_printf(&scope, " AND TABLE_NAME IN (%s)", names);
     MYSQL_RES *rows = connection_query(
         source->control, err,
         "SELECT TABLE_SCHEMA, TABLE_NAME, %s FROM information_schema.TABLES %s ORDER BY 1, 2",
@@ -23,9 +26,30 @@ static MYSQL_RES *query_tables(struct source *source, const char *columns, const
     return rows;
 }
 
-static bool add_sizes(struct source *source, const char *db, struct map *listing, struct error *err)
+static void add_name(struct map *by_database, const struct table *table)
 {
-    MYSQL_RES *rows = query_tables(source, "TABLE_ROWS", db, err);
+    struct buffer *names = map_get(by_database, table->db);
+    if (names)
+        buffer_add_char(names, ',');
+    else
+        map_put(by_database, table->db, names = memory_zeroed(1, sizeof *names));
+    add_quoted_text(names, table->name);
+}
+
+static void names_free(void *names)
+{
+    buffer_free(names);
+    free(names);
+}
+
+/* Asks by name, since the server opens each table for this; unless the list is too long for that.
+ */
+static bool add_sizes(struct source *source, const char *db, struct buffer *names,
+                      struct map *listing, struct error *err)
+{
+    enum { MOST_BYTES = 32 << 10 };
+    MYSQL_RES *rows = query_tables(source, "TABLE_ROWS", db,
+                                   names->length <= MOST_BYTES ? buffer_text(names) : NULL, err);
     if (!rows)
         return false;
     for (MYSQL_ROW row; (row = mysql_fetch_row(rows));) {
@@ -40,7 +64,7 @@ static bool add_sizes(struct source *source, const char *db, struct map *listing
 static bool list(struct source *source, const char *db, struct map *listing, struct error *err)
 {
     enum { DB, NAME, TYPE, ENGINE };
-    MYSQL_RES *rows = query_tables(source, "TABLE_TYPE, ENGINE", db, err);
+    MYSQL_RES *rows = query_tables(source, "TABLE_TYPE, ENGINE", db, NULL, err);
     if (!rows)
         return false;
     for (MYSQL_ROW row; (row = mysql_fetch_row(rows));) {
@@ -78,12 +102,12 @@ bool catalog_list(struct source *source, bool with_sizes, struct map *listing, s
         struct listed *listed = memory_zeroed(1, sizeof *listed);
         *listed = *(struct listed *)entry->value;
         map_put(listing, table_retain(listed->table)->id, listed);
-        map_put(&databases, listed->table->db, NULL);
+        add_name(&databases, listed->table);
     }
     catalog_list_free(&all);
     MAP_EACH(db, &databases)
-        ok = ok && (!with_sizes || add_sizes(source, db->key, listing, err));
-    map_free(&databases, NULL);
+        ok = ok && (!with_sizes || add_sizes(source, db->key, db->value, listing, err));
+    map_free(&databases, names_free);
     return ok;
 }
 

@@ -1,6 +1,7 @@
 """Runs the parts of the benchmark, and writes their tables and the chart."""
 
 import argparse
+import signal
 from pathlib import Path
 
 from throwaway import throwaway_broker, throwaway_server
@@ -39,6 +40,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     build = arguments.build.resolve()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     with throwaway_server(*SERVER_OPTIONS) as server, throwaway_broker(server.home) as broker:
         # Debezium reads MariaDB with another connector.
         has_debezium = not arguments.without_debezium and server.kind != "mariadb"

@@ -1,5 +1,6 @@
 """Debezium's MySQL connector in a standalone Kafka Connect worker, as its users run it."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from bench.entrants import Work
 from bench.rig import Rig
 
 JSON = "org.apache.kafka.connect.json.JsonConverter"
-# The heap is that of Kafka's own start script. This collector gives the most rows a second.
+# The heap of Kafka's own start script, with the collector that is meant for throughput.
 JAVA = ["java", "-Xms256m", "-Xmx2g", "-XX:+UseParallelGC"]
 WORKER = {
     "listeners": "http://127.0.0.1:0",
@@ -44,7 +45,9 @@ CONNECTOR = {
     "max.batch.size": "8192",
     "max.queue.size": "32768",
     "poll.interval.ms": "10",
-    "snapshot.max.threads": "2",
+    # Each wants a core beside the worker's own two busy threads, and slows it down without one.
+    "snapshot.max.threads": str(max(1, min(4, (os.cpu_count() or 1) - 2))),
+    "snapshot.max.threads.multiplier": "32",  # or a chunk of the table does not fit in the heap
 }
 PATIENCE_SECONDS = 900
 

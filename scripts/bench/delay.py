@@ -32,7 +32,9 @@ def delays_ms(rig: Rig, events: Iterator[bytes]) -> list[float]:
     writer.start()
     arrivals = [(next(events), time.monotonic_ns()) for _ in range(WARM_UP + RATE * SECONDS)]
     writer.join()
-    return [(now - json.loads(event)["after"]["sent_ns"]) / 1e6 for event, now in arrivals[WARM_UP:]]
+    return [
+        (now - json.loads(event)["after"]["sent_ns"]) / 1e6 for event, now in arrivals[WARM_UP:]
+    ]
 
 
 def saved_job(rig: Rig, sink: str) -> Job:
@@ -90,7 +92,9 @@ def measure(rig: Rig, report: Report) -> None:
     )
     what = "ms from start to first event"
     report.at_most(f"{what}, from a saved position", median(lambda: first_change_ms(rig)), 100)
-    report.at_most(f"{what}, of a new job", median(lambda: first_event_ms(rig.job(TABLE, "-"))), 100)
+    report.at_most(
+        f"{what}, of a new job", median(lambda: first_event_ms(rig.job(TABLE, "-"))), 100
+    )
     what = "% of a core for an idle job, to"
     report.at_most(f"{what} standard output", median(lambda: idle_percent(rig, "-")), 0.5)
     report.at_most(f"{what} Kafka", median(lambda: idle_percent(rig, rig.broker_url)), 0.5)

@@ -89,7 +89,9 @@ class BareFetch:
 
     def run(self) -> Cost:
         table, rows = self.work.table, self.work.rows
-        ((middle,),) = self.rig.server.sql(f"SELECT id FROM {table} ORDER BY 1 LIMIT {rows // 2}, 1")
+        ((middle,),) = self.rig.server.sql(
+            f"SELECT id FROM {table} ORDER BY 1 LIMIT {rows // 2}, 1"
+        )
         halves = [f"SELECT * FROM {table} WHERE id {sign} {middle}" for sign in ("<", ">=")]
         return run_limit(self.rig, rows, "fetch", str(self.rig.server.port), *halves)
 

@@ -4,7 +4,7 @@ import statistics
 import time
 from functools import partial
 
-from bench.cost import RUNS, cpu_seconds_of, median, process_figure
+from bench.cost import RUNS, cpu_seconds_of, process_figure
 from bench.report import Report
 from bench.rig import TO_NULL, Job, Rig
 
@@ -64,6 +64,8 @@ def measure(rig: Rig, report: Report) -> None:
         rig.server.sql("".join(create.format(i) for i in range(made, count)))
         rig.settle()
         tables = Tables(rig, count)
-        locks = [median(tables.bare_flush_ms), median(tables.lock_ms)]
-        checkpoints = map(statistics.median, zip(*(tables.checkpoint() for _ in range(RUNS)), strict=True))
-        report.row([f"{count:,}", *(f"{figure:.1f}" for figure in (*locks, *checkpoints))])
+        runs = [
+            (tables.bare_flush_ms(), tables.lock_ms(), *tables.checkpoint()) for _ in range(RUNS)
+        ]
+        medians = map(statistics.median, zip(*runs, strict=True))
+        report.row([f"{count:,}", *(f"{figure:.1f}" for figure in medians)])

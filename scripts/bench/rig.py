@@ -113,7 +113,9 @@ class Job:
     @contextmanager
     def running(self) -> Iterator["subprocess.Popen[bytes]"]:
         command = self.command()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as process:
             try:
                 yield process
             finally:

@@ -70,7 +70,9 @@ def race_with_sinks(rig: Rig, report: Report, work: Work, names: list[str]) -> d
 def tail_orders(rig: Rig, report: Report, name: str, rows: int) -> None:
     work = Work(f"tail, {name}", "bench.orders", rows, f"CALL bench.{name}({rows})")
     costs = race_with_sinks(rig, report, work, [MYSQLBINLOG, BARE_READ, SKIPPING, OURS])
-    report.at_least(f"{work.name}: {MYSQLBINLOG}'s time over ours", speed(costs, OURS, MYSQLBINLOG), 12)
+    report.at_least(
+        f"{work.name}: {MYSQLBINLOG}'s time over ours", speed(costs, OURS, MYSQLBINLOG), 12
+    )
     skipping = speed(costs, BARE_READ, SKIPPING)
     report.at_most(f"{work.name}, not captured: our time over the bare read's", skipping, 1.25)
 
@@ -99,10 +101,11 @@ def compare_sizes(rig: Rig, report: Report, small: Work, large: Work) -> None:
 def growth(rig: Rig, report: Report) -> None:
     rig.need_orders()
     report.begin_results()
+    rows = rig.count("bench.orders") // 10
     # An engine that stores nothing writes a long binlog quickly.
     rig.server.sql(f"""USE bench; CREATE TABLE hole LIKE orders; CREATE TABLE tenth LIKE orders;
         SET sql_mode = ''; ALTER TABLE hole ENGINE = BLACKHOLE, DROP PRIMARY KEY;
-        INSERT INTO tenth SELECT * FROM orders ORDER BY id LIMIT {rig.count("bench.orders") // 10}""")
+        INSERT INTO tenth SELECT * FROM orders ORDER BY id LIMIT {rows}""")
     tenth = snapshot_of(rig, "snapshot, a tenth", "bench.tenth")
     compare_sizes(rig, report, tenth, snapshot_of(rig, "snapshot, whole", "bench.orders"))
     copy = "INSERT INTO bench.hole SELECT * FROM bench.tenth;"

@@ -153,3 +153,18 @@ def test_schema_changes_go_in_order_to_the_topic_of_the_jobs_name(db, job, broke
     broker.prefix = db.name
     assert [event["ddl"] for event in broker.events("")] == statements
     assert [event["op"] for event in broker.events(f".{db.name}.t")] == ["c"] * 3
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize(
+    ("partitions", "setting"), [(1, "batch.size=2000"), (16, "queue.buffering.max.kbytes=200")]
+)
+def test_a_producer_that_is_always_full_keeps_every_row(db, job, broker, partitions, setting):
+    create_table(db, "t", 4000)
+    job.settings |= {"sink.topics.partitions": partitions}
+    job.run("--set", f"sink.properties.{setting}")
+    db.sql("UPDATE t SET v = v + 1")
+    job.run("--set", f"sink.properties.{setting}")
+    events = broker.events("t")
+    assert_replays_to_source(events, db)
+    assert len(events) == 8000

@@ -4,6 +4,7 @@ import contextlib
 
 import pymysql
 import pytest
+from harness.job import parse_events
 from harness.oracle import assert_no_repeats, assert_replays_to_source
 from harness.proxy import Proxy
 from harness.traffic import Traffic, create_table
@@ -71,6 +72,22 @@ def test_sessions_that_an_administrator_kills_are_replaced(db, job):
             db.sql(f"KILL {session}")
     db.sql("UPDATE t SET v = 1")
     assert_exact(job, running)
+
+
+@pytest.mark.smoke
+def test_a_result_that_ends_in_an_error_is_not_taken_for_a_whole_one(db, job):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, body TEXT)")
+    db.sql(f"INSERT INTO t SELECT n, REPEAT('x', 5000) FROM {db.numbers(8000)}")
+    running = job.start_stalled("--mode", "snapshot", "--set", "speed.channel=1")
+    scans = "SELECT ID FROM information_schema.PROCESSLIST WHERE INFO LIKE 'SELECT `id`, `body`%'"
+    ((session,),) = db.sql(scans)
+    db.sql(f"KILL QUERY {session}")
+    events = parse_events(running.process.stdout.read())
+    running.finish()
+    assert "retrying in" in running.log
+    assert [event["after"]["id"] for event in events] == [
+        n for (n,) in db.sql("SELECT id FROM t ORDER BY id")
+    ]
 
 
 @pytest.mark.parametrize("mode", ["initial", "tail"])

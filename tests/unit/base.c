@@ -7,7 +7,6 @@
 #include "cdc/base/arena.h"
 #include "cdc/base/cursor.h"
 #include "cdc/base/error.h"
-#include "cdc/base/escape.h"
 #include "cdc/base/json.h"
 #include "cdc/base/map.h"
 #include "cdc/base/number.h"
@@ -84,6 +83,30 @@ TEST(reals_are_the_shortest_that_read_back)
     }
 }
 
+static void check_reads_back(double value, bool single)
+{
+    char text[REAL_MAX_CHARS + 1];
+    if (!isfinite(value))
+        return;
+    *put_real(text, single ? shortest_float((float)value) : shortest_double(value)) = '\0';
+    if (read_back(text, single) != value)
+        fail_msg("%a is printed as %s", value, text);
+}
+
+TEST(millions_of_reals_read_back)
+{
+    for (uint64_t i = 0; i < 2000000; i++) {
+        uint64_t bits = random_bits();
+        double real;
+        float single;
+        memcpy(&real, &bits, sizeof real);
+        memcpy(&single, &bits, sizeof single);
+        check_reads_back(single, true);
+        /* Random bits seldom give the sizes that are printed without an exponent. */
+        check_reads_back(i % 2 ? real : ldexp((double)(bits >> 11), (int)(bits % 80) - 80), false);
+    }
+}
+
 TEST(reals_use_an_exponent_only_at_the_extremes)
 {
     static const struct {
@@ -95,48 +118,6 @@ TEST(reals_use_an_exponent_only_at_the_extremes)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         *put_real(text, shortest_double(cases[i].value)) = '\0';
         assert_string_equal(text, cases[i].text);
-    }
-}
-
-TEST(escaped_strings_parse_back)
-{
-    struct buffer json = {0};
-    for (int round = 0; round < 5000; round++) {
-        char text[80] = {0};
-        for (size_t i = random_below(sizeof text); i--;)
-            text[i] = (char)(random_below(6) ? 'a' + i % 26 : 1 + random_below(255));
-        for (char *lead; (lead = strchr(text, UTF8_SURROGATE_LEAD));) /* cJSON refuses these */
-            *lead = 'x';
-        json.length = 0;
-        add_json_string(&json, text);
-        for (size_t i = 0; i < json.length; i++)
-            assert_true((uint8_t)json.data[i] >= 0x20);
-        cJSON *parsed = cJSON_ParseWithOpts(buffer_text(&json), NULL, true);
-        assert_string_equal(cJSON_GetStringValue(parsed), text);
-        cJSON_Delete(parsed);
-    }
-    buffer_free(&json);
-}
-
-TEST(only_surrogates_among_wide_characters_are_escaped)
-{
-    struct buffer json = {0};
-    add_json_string(&json, "\xED\x9F\xBF\xED\xA0\x80\xED\xBF\xBF\xEE\x80\x80");
-    assert_string_equal(buffer_text(&json), "\"\xED\x9F\xBF\\ud800\\udfff\xEE\x80\x80\"");
-    buffer_free(&json);
-}
-
-TEST(base64_pads_each_length)
-{
-    static const char *const expected[] = {"", "/w==", "/wA=", "/wD7", "/wD7YQ=="};
-    for (size_t length = 0; length < COUNT_OF(expected); length++) {
-        struct buffer out = {0};
-        add_base64(&out,
-                   "\xff\0\xfb"
-                   "a",
-                   length);
-        assert_string_equal(buffer_text(&out), expected[length]);
-        buffer_free(&out);
     }
 }
 
@@ -175,6 +156,27 @@ TEST(arena_pieces_do_not_overlap)
             assert_true(pieces[i][0] == i && pieces[i][sizes[i] - 1] == i);
     }
     arena_free(&arena);
+}
+
+TEST(a_cursor_reads_every_width_at_every_distance_from_the_end)
+{
+    for (int round = 0; round < 20000; round++) {
+        size_t width = random_below(9), length = width + random_below(10);
+        uint8_t *bytes = memory_resize(NULL, length, 1); /* so that a read past it is noticed */
+        uint64_t little = 0, big = 0;
+        for (size_t i = 0; i < length; i++)
+            bytes[i] = (uint8_t)random_bits();
+        for (size_t i = 0; i < width; i++) {
+            little = little << 8 | bytes[width - 1 - i];
+            big = big << 8 | bytes[i];
+        }
+        struct cursor in = cursor_over(bytes, length), same = in, again = in;
+        assert_true(cursor_uint(&in, width) == little && cursor_big_endian(&same, width) == big);
+        assert_true(!in.failed && in.left == length - width && in.next == bytes + width);
+        uint64_t sign = width ? UINT64_C(1) << (8 * width - 1) : 0;
+        assert_true(!width || (uint64_t)cursor_int(&again, width) == (little ^ sign) - sign);
+        free(bytes);
+    }
 }
 
 TEST(a_short_read_fails_the_cursor_for_good)

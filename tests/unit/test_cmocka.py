@@ -8,6 +8,7 @@ from harness.paths import BUILD
 PROGRAM = BUILD / "unit-tests"
 
 
+@pytest.mark.smoke
 @pytest.mark.threads
 @pytest.mark.parametrize("name", subprocess.check_output([PROGRAM, "--list"], text=True).split())
 def test_unit(name, tmp_path):
