@@ -19,7 +19,8 @@ struct kafka_sink {
     struct kafka_state state;
     struct encoder *encoder;
     struct buffer key, value;
-    uint64_t transaction, partitions_used; /* the number of the one under way, and its reach */
+    uint64_t checkpoint; /* the number of the next */
+    struct load load;    /* since the last */
 };
 
 /* An empty key or value is a null one. */
@@ -34,6 +35,8 @@ static bool produce(struct kafka_sink *kafka, const struct topic *topic, int32_t
                               value->length ? value->data : NULL,
                               value->length};
     kafka->sink.bytes_written += value->length;
+    kafka->load.bytes += key->length + value->length;
+    kafka->load.messages++;
     return kafka_client_produce(&kafka->client, &message, err);
 }
 
@@ -72,9 +75,9 @@ static const struct topic *topic_for(struct kafka_sink *kafka, const struct chan
 {
     struct topic *topic =
         topics_get(&kafka->topics, change->op == OP_SCHEMA ? NULL : change->table, err);
-    if (topic && topic->used_in != kafka->transaction) {
-        topic->used_in = kafka->transaction;
-        kafka->partitions_used += (uint64_t)topic->partitions;
+    if (topic && topic->used_in != kafka->checkpoint) {
+        topic->used_in = kafka->checkpoint;
+        kafka->load.partitions += (uint64_t)topic->partitions;
     }
     return topic;
 }
@@ -86,7 +89,6 @@ static bool kafka_write(struct sink *sink, const struct batch *batch, struct err
     if (sink->exactly_once && !kafka_transaction_begin(&kafka->client, err))
         return false;
     encoder_start_batch(kafka->encoder, clock_wall_ms());
-    uint64_t bytes_before = sink->bytes_written;
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = &batch->changes[i];
         if (!i || change->table != change[-1].table ||
@@ -95,8 +97,7 @@ static bool kafka_write(struct sink *sink, const struct batch *batch, struct err
         if (!topic || !send_change(kafka, topic, change, err))
             return false;
     }
-    uint64_t message_bytes = (sink->bytes_written - bytes_before) / batch->count;
-    return kafka_client_keep_pace(&kafka->client, kafka->partitions_used, message_bytes, err);
+    return kafka_client_keep_pace(&kafka->client, &kafka->load, err);
 }
 
 static bool kafka_prepare(struct sink *sink, struct table *const *tables, size_t count,
@@ -122,8 +123,8 @@ static bool kafka_flush(struct sink *sink, cJSON *mark, struct error *err)
            rd_kafka_flush(client->producer, STEP_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
         if (!kafka_idle(sink, err))
             return false;
-    kafka->transaction++;
-    kafka->partitions_used = 0;
+    kafka->checkpoint++;
+    kafka->load = (struct load){0};
     sink_mark_identity(mark, client->identity);
     if (!map_get(&client->job->sink.properties, "security.protocol"))
         json_put_string(mark, MARK_OPEN_URL, client->job->sink.url);
@@ -171,7 +172,7 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
     kafka->sink.ops = kafka->sink.exactly_once ? &transactional : &plain;
     kafka->state = (struct kafka_state){.topics = &kafka->topics, .tenure = request->tenure};
     kafka->sink.rest_ms = kafka->sink.exactly_once ? REST_MS : 0;
-    kafka->transaction = 1;
+    kafka->checkpoint = 1;
     kafka->topics.client = &kafka->client;
     kafka->encoder = encoder_new(request->job);
     if (kafka_client_open(&kafka->client, request, err))

@@ -219,7 +219,7 @@ rd_kafka_t *kafka_client_new_consumer(struct kafka_client *client, struct error 
 {
     static const char *const own[][2] = {
         {"isolation.level", "read_committed"},  {"enable.partition.eof", "true"},
-        {"fetch.wait.max.ms", "100"},           {"fetch.error.backoff.ms", "100"},
+        {"fetch.wait.max.ms", "200"},           {"fetch.error.backoff.ms", "100"},
         {"queued.max.messages.kbytes", "4096"}, {"auto.offset.reset", "earliest"},
         {"auto.commit.enable", "false"}};
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
@@ -267,8 +267,12 @@ bool kafka_client_open(struct kafka_client *client, const struct sink_request *r
 
 bool kafka_client_wait(struct kafka_client *client, int64_t *since_ms, struct error *err)
 {
-    enum { SILENCE_MS = 4000 };
-    if (!kafka_client_poll(client, 1, err))
+    enum { SILENCE_MS = 4000, USUAL_WAIT_MS = 15 };
+    /* A longer wait may be for messages that fill no batch, and are only lingering. */
+    bool hurries = clock_steady_ms() - *since_ms > USUAL_WAIT_MS;
+    if (hurries)
+        rd_kafka_flush(client->producer, 1);
+    if (!kafka_client_poll(client, hurries ? 0 : 1, err))
         return false;
     if (!client->state_name || clock_steady_ms() - *since_ms < SILENCE_MS)
         return true;
@@ -310,12 +314,11 @@ bool kafka_client_produce(struct kafka_client *client, const struct message *mes
 
 /* The library has one request in flight for a partition, and its thread spins for as long as a
  * message behind that is older than linger.ms. So more would only cost memory and a core. */
-bool kafka_client_keep_pace(struct kafka_client *client, uint64_t partitions,
-                            uint64_t message_bytes, struct error *err)
+bool kafka_client_keep_pace(struct kafka_client *client, const struct load *load, struct error *err)
 {
     enum { BATCHES = 4, LEAST_MESSAGES = 8 };
-    uint64_t most =
-        LEAST_MESSAGES + partitions * BATCHES * client->batch_bytes / (message_bytes + 1);
+    uint64_t mean_bytes = load->bytes / (load->messages + 1) + 1;
+    uint64_t most = LEAST_MESSAGES + load->partitions * BATCHES * client->batch_bytes / mean_bytes;
     int64_t since_ms = clock_steady_ms();
     bool ok = kafka_client_poll(client, 0, err);
     while (ok && (uint64_t)rd_kafka_outq_len(client->producer) > most)

@@ -47,9 +47,14 @@ struct message {
 /* Copies the message. Blocks while the producer's queue is full. */
 bool kafka_client_produce(struct kafka_client *client, const struct message *message,
                           struct error *err);
-/* Waits until no more is queued than keeps that many partitions busy with messages of that size. */
-bool kafka_client_keep_pace(struct kafka_client *client, uint64_t partitions,
-                            uint64_t message_bytes, struct error *err);
+/* What has been produced since the queue was last empty. */
+struct load {
+    uint64_t partitions, messages, bytes;
+};
+
+/* Waits until no more is queued than keeps those partitions busy. */
+bool kafka_client_keep_pace(struct kafka_client *client, const struct load *load,
+                            struct error *err);
 
 /* With the same brokers and security, for rd_kafka_destroy. NULL on failure. */
 rd_kafka_t *kafka_client_new_consumer(struct kafka_client *client, struct error *err);

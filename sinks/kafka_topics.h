@@ -7,7 +7,7 @@ struct topic {
     char *name;
     rd_kafka_topic_t *handle; /* NULL until it is first used */
     int partitions;           /* 0 until it is known to exist */
-    uint64_t used_in;         /* the sink's number for the last transaction that wrote to it */
+    uint64_t used_in; /* the sink's number for the last checkpoint that covers a write to it */
 };
 
 /* All zeros, apart from the client, is empty. */

@@ -7,7 +7,7 @@ from pathlib import Path
 from throwaway import throwaway_broker, throwaway_server
 
 from bench import delay, many_tables, pace, throughput
-from bench.chart import draw_chart
+from bench.chart import WORKS, draw_chart
 from bench.report import Report
 from bench.rig import Rig
 
@@ -31,10 +31,20 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default all")
     parser.add_argument("--without-debezium", action="store_true", help="it takes the longest")
-    arguments = parser.parse_args()
+    parser.add_argument("--shrink", type=int, default=1, help="divides the rows and tables by this")
+    arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}; the parts are {', '.join(PARTS)}")
     return arguments
+
+
+def publish(report: Report, folder: Path) -> None:
+    report.finish()
+    (folder / "performance.md").write_text(report.text)
+    print(f"\nThe tables are in {folder}/performance.md.")
+    if any(result.work == WORKS[-1] for result in report.results):
+        (folder / "performance.svg").write_text(draw_chart(report.results))
+        print(f"The chart is {folder}/performance.svg.")
 
 
 def main() -> None:
@@ -44,17 +54,14 @@ def main() -> None:
     with throwaway_server(*SERVER_OPTIONS) as server, throwaway_broker(server.home) as broker:
         # Debezium reads MariaDB with another connector.
         has_debezium = not arguments.without_debezium and server.kind != "mariadb"
-        rig = Rig(build, server, broker, has_debezium)
+        rig = Rig(build, server, broker, has_debezium, arguments.shrink)
         report = Report(rig.describe() + ("" if has_debezium else " Debezium is skipped."))
-        for name, part in PARTS.items():
-            if name in (arguments.parts or PARTS):
-                part(rig, report)
-    report.finish()
-    (build / "performance.md").write_text(report.text)
-    print(f"\nThe tables are in {arguments.build}/performance.md.")
-    if "orders" in (arguments.parts or PARTS):
-        (build / "performance.svg").write_text(draw_chart(report.results))
-        print(f"The chart is {arguments.build}/performance.svg.")
+        try:
+            for name, part in PARTS.items():
+                if name in (arguments.parts or PARTS):
+                    part(rig, report)
+        finally:  # what has been measured is worth keeping
+            publish(report, arguments.build)
 
 
 if __name__ == "__main__":

@@ -116,7 +116,7 @@ class Debezium:
             time.sleep(0.1)
 
     def run(self) -> Cost:
-        """From its first message to its last, which leaves its start-up out."""
+        """Timed over all but the first tenth of the rows, in which Java starts and compiles."""
         shutil.rmtree(self.home)
         shutil.copytree(self.saved, self.home)
         with self.rig.topic(f"{self.name}.{self.work.table}") as topic:
@@ -125,12 +125,13 @@ class Debezium:
                 def produced() -> int:
                     return int(consumer.get_watermark_offsets(TopicPartition(topic, 0))[1])
 
-                self.wait(worker, lambda: produced() > 0)
+                self.wait(worker, lambda: produced() > self.work.rows // 10)
+                scale = self.work.rows / max(1, self.work.rows - produced())
                 start, cpu_before = time.perf_counter(), cpu_seconds_of(worker.pid)
                 self.wait(worker, lambda: produced() >= self.work.rows)
                 cost = Cost(
-                    time.perf_counter() - start,
-                    cpu_seconds_of(worker.pid) - cpu_before,
+                    scale * (time.perf_counter() - start),
+                    scale * (cpu_seconds_of(worker.pid) - cpu_before),
                     process_figure(worker.pid, "status", "VmHWM") / 1024,
                 )
             require_count("Debezium", self.rig.count_messages(topic), self.work.rows)

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import statistics
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -25,6 +26,8 @@ def write_pings(rig: Rig) -> None:
         for sent in range(WARM_UP + RATE * SECONDS):
             time.sleep(max(0, start + sent / RATE - time.monotonic()))
             cursor.execute(f"INSERT INTO {TABLE} (sent_ns) VALUES ({time.monotonic_ns()})")
+        if time.monotonic() - start > 1.02 * (WARM_UP / RATE + SECONDS):
+            sys.exit(f"the server did not keep up with {RATE:,} transactions a second")
 
 
 def delays_ms(rig: Rig, events: Iterator[bytes]) -> list[float]:
@@ -32,6 +35,8 @@ def delays_ms(rig: Rig, events: Iterator[bytes]) -> list[float]:
     writer.start()
     arrivals = [(next(events), time.monotonic_ns()) for _ in range(WARM_UP + RATE * SECONDS)]
     writer.join()
+    if writer.exitcode:
+        sys.exit(writer.exitcode)
     return [
         (now - json.loads(event)["after"]["sent_ns"]) / 1e6 for event, now in arrivals[WARM_UP:]
     ]

@@ -134,8 +134,7 @@ static struct sample *read_lines(const char *path, size_t *count)
 
 static uint64_t produce(char **arguments)
 {
-    static const char *const properties[] = {"compression.type", "lz4", "enable.idempotence",
-                                             "true", NULL};
+    static const char *const properties[] = {"compression.type", "lz4", NULL};
     size_t count = 0;
     struct sample *lines = read_lines(arguments[2], &count);
     rd_kafka_t *producer = new_client(RD_KAFKA_PRODUCER, arguments[0], properties);

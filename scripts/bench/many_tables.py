@@ -3,12 +3,13 @@
 import statistics
 import time
 from functools import partial
+from itertools import pairwise
 
 from bench.cost import RUNS, cpu_seconds_of, process_figure
 from bench.report import Report
-from bench.rig import TO_NULL, Job, Rig
+from bench.rig import TO_NULL, Job, Rig, wait_until
 
-COUNTS = [10, 10_000]
+FEW, MANY = 10, 10_000
 CHECKPOINTS = 10
 
 
@@ -43,8 +44,7 @@ class Tables:
         with job.running() as process, self.rig.connect() as connection:
             update = partial(connection.cursor().execute, "UPDATE many.t0 SET n = n + 1")
             update()
-            while job.status()["records"]["written"] == self.count:
-                time.sleep(0.2)
+            wait_until(lambda: job.status()["records"]["written"] > self.count, "the job to resume")
             time.sleep(1)
             cpu, written = cpu_seconds_of(process.pid), process_figure(process.pid, "io", "wchar")
             for _ in range(CHECKPOINTS):
@@ -60,12 +60,17 @@ def measure(rig: Rig, report: Report) -> None:
     report.table(["Captured tables"], figures)
     rig.server.sql("CREATE DATABASE many")
     create = "CREATE TABLE many.t{} (id INT PRIMARY KEY, n INT) SELECT 1 AS id, 0 AS n;"
-    for made, count in zip([0, *COUNTS], COUNTS, strict=False):
+    checkpoints = []
+    for made, count in pairwise([0, FEW, max(FEW, MANY // rig.shrink)]):
         rig.server.sql("".join(create.format(i) for i in range(made, count)))
         rig.settle()
         tables = Tables(rig, count)
         runs = [
             (tables.bare_flush_ms(), tables.lock_ms(), *tables.checkpoint()) for _ in range(RUNS)
         ]
-        medians = map(statistics.median, zip(*runs, strict=True))
+        medians = list(map(statistics.median, zip(*runs, strict=True)))
         report.row([f"{count:,}", *(f"{figure:.1f}" for figure in medians)])
+        checkpoints.append(medians[2:])
+    (few_ms, few_kib), (many_ms, many_kib) = checkpoints
+    report.at_most(f"A checkpoint among {count:,} tables: times the CPU", many_ms / few_ms, 1.5)
+    report.at_most(f"A checkpoint among {count:,} tables: times the bytes", many_kib / few_kib, 1.1)

@@ -5,9 +5,10 @@ import json
 import os
 import platform
 import subprocess
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,21 +19,39 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 from throwaway import Server
 
-from bench.cost import Command
+from bench.cost import Command, run_timed
 
 ORDERS = 2_000_000
 TO_NULL = "file:/dev/null"
 
 
+def wait_until(is_done: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + 120
+    while not is_done():
+        if time.monotonic() > deadline:
+            sys.exit(f"gave up waiting for {what}")
+        time.sleep(0.1)
+
+
+def has_leader(consumer: confluent_kafka.Consumer, topic: str) -> bool:
+    try:
+        return bool(consumer.get_watermark_offsets(confluent_kafka.TopicPartition(topic, 0)))
+    except confluent_kafka.KafkaException:
+        return False
+
+
 class Rig:
-    def __init__(self, build: Path, server: Server, broker_url: str, has_debezium: bool) -> None:
+    def __init__(
+        self, build: Path, server: Server, broker_url: str, has_debezium: bool, shrink: int
+    ) -> None:
         self.program = build / "tailrace"
         self.limits = build / "bench-limits"
         self.server = server
         self.broker_url = broker_url
         self.broker = broker_url.removeprefix("kafka://")
         self.has_debezium = has_debezium
-        self.admin = AdminClient({"bootstrap.servers": self.broker})
+        self.shrink = shrink
+        self.admin = AdminClient({"bootstrap.servers": self.broker, "log_level": 0})
         self.numbers = itertools.count()
         workload = Path(__file__).with_name("orders.sql").read_text()
         server.sql(f"CREATE DATABASE bench; USE bench;\n{workload}")
@@ -43,6 +62,10 @@ class Rig:
             f"Server {self.server.sql('SELECT VERSION()')[0][0]}, on {os.cpu_count()} cores of "
             f"{cpu.strip().lstrip(': ') or platform.machine()}."
         )
+
+    def rows(self, full_size: int) -> int:
+        """In whole thousands, as the workloads are written."""
+        return max(1, full_size // self.shrink // 1000) * 1000
 
     def new_name(self) -> str:
         return f"job{next(self.numbers)}"
@@ -56,7 +79,7 @@ class Rig:
 
     def need_orders(self) -> None:
         if not self.count("bench.orders"):
-            self.server.sql(f"CALL bench.bulk({ORDERS})")
+            self.server.sql(f"CALL bench.bulk({self.rows(ORDERS)})")
             self.settle()
 
     def settle(self) -> None:
@@ -70,8 +93,10 @@ class Rig:
     @contextmanager
     def topic(self, name: str) -> Iterator[str]:
         """An empty one, with one partition."""
-        for future in self.admin.create_topics([NewTopic(name, 1)]).values():
-            future.exception()  # a job that has saved its position has made it already
+        if name not in self.admin.list_topics().topics:  # a job makes its own as it starts
+            self.admin.create_topics([NewTopic(name, 1)])[name].result()
+        with closing(self.consumer()) as consumer:
+            wait_until(lambda: has_leader(consumer, name), f"the topic {name}")
         yield name
         self.admin.delete_topics([name])[name].result()
 
@@ -107,18 +132,21 @@ class Job:
         return [self.rig.program, "run", *source, *naming, *self.options, *options]
 
     def catch_up(self) -> None:
-        command = self.command("--until-caught-up")
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        run_timed(self.command("--until-caught-up"))
 
     @contextmanager
     def running(self) -> Iterator["subprocess.Popen[bytes]"]:
-        command = self.command()
-        with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        ) as process:
+        """Fails if the job has."""
+        log = self.state.with_suffix(".log")
+        with (
+            log.open("w") as errors,
+            subprocess.Popen(self.command(), stdout=subprocess.PIPE, stderr=errors) as process,
+        ):
             try:
                 yield process
             finally:
+                if process.poll():
+                    sys.exit(f"tailrace failed:\n{log.read_text()}")
                 process.terminate()
 
     def status(self) -> Any:

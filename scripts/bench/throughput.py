@@ -83,8 +83,8 @@ def snapshot_of(rig: Rig, name: str, table: str) -> Work:
 
 def orders(rig: Rig, report: Report) -> None:
     report.begin_results()
-    tail_orders(rig, report, "bulk", ORDERS)
-    tail_orders(rig, report, "oltp", TRANSACTIONS)
+    tail_orders(rig, report, "bulk", rig.rows(ORDERS))
+    tail_orders(rig, report, "oltp", rig.rows(TRANSACTIONS))
     work = snapshot_of(rig, "snapshot", "bench.orders")
     costs = race_with_sinks(rig, report, work, [MYSQLDUMP, BARE_FETCH, OURS])
     report.at_least(f"snapshot: {MYSQLDUMP}'s time over ours", speed(costs, OURS, MYSQLDUMP), 1.8)
@@ -116,10 +116,10 @@ def growth(rig: Rig, report: Report) -> None:
 
 def shapes(rig: Rig, report: Report) -> None:
     report.begin_results()
-    for shape in SHAPES:
+    for shape in (replace(shape, rows=rig.rows(shape.rows)) for shape in SHAPES):
         rig.server.sql(shape.create())
         tail = Work(f"tail, {shape.name}", f"bench.{shape.name}", shape.rows, shape.fill())
-        race(rig, report, tail, [MYSQLBINLOG, BARE_READ, OURS])
+        race(rig, report, tail, [MYSQLBINLOG, BARE_READ, OURS, TO_KAFKA])
         snapshot = snapshot_of(rig, f"snapshot, {shape.name}", tail.table)
         race(rig, report, snapshot, [MYSQLDUMP, BARE_FETCH, OURS])
         rig.server.sql(f"DROP TABLE {tail.table}")

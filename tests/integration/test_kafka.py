@@ -161,7 +161,8 @@ def test_schema_changes_go_in_order_to_the_topic_of_the_jobs_name(db, job, broke
 )
 def test_a_producer_that_is_always_full_keeps_every_row(db, job, broker, partitions, setting):
     create_table(db, "t", 4000)
-    job.settings |= {"sink.topics.partitions": partitions}
+    # A wait that had to outlast this linger would use up the test's patience.
+    job.settings |= {"sink.topics.partitions": partitions, "sink.properties.linger.ms": 50000}
     job.run("--set", f"sink.properties.{setting}")
     db.sql("UPDATE t SET v = v + 1")
     job.run("--set", f"sink.properties.{setting}")
