@@ -69,7 +69,8 @@ static ALWAYS_INLINE uint64_t cursor_uint(struct cursor *in, size_t width)
 /* Little-endian two's complement, one to eight bytes. */
 static ALWAYS_INLINE int64_t cursor_int(struct cursor *in, size_t width)
 {
-    return (int64_t)(cursor_word(in, width) << (64 - 8 * width)) >> (64 - 8 * width);
+    size_t spare_bits = (64 - 8 * width) % 64;
+    return (int64_t)(cursor_word(in, width) << spare_bits) >> spare_bits;
 }
 
 static ALWAYS_INLINE uint64_t cursor_big_endian(struct cursor *in, size_t width)

@@ -13,9 +13,9 @@ from bench.rig import Rig
 
 PARTS = {
     "orders": throughput.orders,
-    "growth": throughput.growth,
-    "shapes": throughput.shapes,
     "delay": delay.measure,
+    "shapes": throughput.shapes,
+    "growth": throughput.growth,
     "pace": pace.measure,
     "tables": many_tables.measure,
 }

@@ -23,7 +23,7 @@ TEST(a_snapshot_row_is_read_whole_or_refused)
         6,      '0',  '0',  '0',  '.', '5', '0', /* filled with zeros */
         12,     1,    2,    0,    0,   0,   1,   0, 3, 7, 0, 0, 0, /* -49:00:03.000007 */
         0};                                                        /* one too many */
-    struct column columns[5];
+    struct column *columns = memory_zeroed(5, sizeof *columns);
     struct field fields[] = {planned(&columns[0], 0, "mediumint", MYSQL_TYPE_INT24),
                              planned(&columns[1], 1, "double", MYSQL_TYPE_DOUBLE),
                              planned(&columns[2], 2, "datetime", MYSQL_TYPE_DATETIME),
@@ -47,6 +47,7 @@ TEST(a_snapshot_row_is_read_whole_or_refused)
     assert_true(row[4].integer == -(INT64_C(49) * 3600 + 3) * 1000000 - 7);
     assert_false(field_plan(&fields[0], MYSQL_TYPE_VAR_STRING, &err));
     assert_contains(err.message, "column mediumint is no longer a mediumint");
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
         column_free(&columns[i]);
+    free(columns);
 }
