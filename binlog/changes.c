@@ -30,7 +30,7 @@ static bool add_if_copied(struct source *source, const struct coverage *copied,
                           struct change change, struct batch *batch, struct error *err)
 {
     /* A stray row that has since been deleted would not be mended by copying its range. */
-    bool wanted = coverage_is_whole(copied) || (copied->unplaced && change.op == OP_DELETE);
+    bool wanted = copied->unplaced && change.op == OP_DELETE;
     if (!wanted) {
         char *key = key_of_row(change.table, change.before ? change.before : change.after);
         bool ok = key ? key_is_covered(source->control, change.table, key, copied, &wanted, err)
@@ -48,19 +48,31 @@ static bool add_if_copied(struct source *source, const struct coverage *copied,
     return true;
 }
 
-static bool add_row(struct source *source, const struct coverage *copied, struct change change,
-                    struct batch *batch, struct error *err)
+/* `copied` is NULL if the whole table is. */
+static ALWAYS_INLINE bool add_change(struct source *source, const struct coverage *copied,
+                                     const struct change *change, struct batch *batch,
+                                     struct error *err)
 {
-    if (change.op != OP_UPDATE || !changes_key(&change))
-        return add_if_copied(source, copied, change, batch, err);
-    struct change removal = change, arrival = change;
+    if (copied)
+        return add_if_copied(source, copied, *change, batch, err);
+    batch_add(batch, *change);
+    return true;
+}
+
+static ALWAYS_INLINE bool add_row(struct source *source, const struct coverage *copied,
+                                  const struct change *change, struct batch *batch,
+                                  struct error *err)
+{
+    if (change->op != OP_UPDATE || !changes_key(change))
+        return add_change(source, copied, change, batch, err);
+    struct change removal = *change, arrival = *change;
     removal.op = OP_DELETE;
     removal.after = NULL;
     arrival.op = OP_INSERT;
     arrival.before = NULL;
-    arrival.after = completed_after(&change, batch);
-    return add_if_copied(source, copied, removal, batch, err) &&
-           add_if_copied(source, copied, arrival, batch, err);
+    arrival.after = completed_after(change, batch);
+    return add_change(source, copied, &removal, batch, err) &&
+           add_change(source, copied, &arrival, batch, err);
 }
 
 bool changes_add(struct source *source, const struct spooled *rows_event,
@@ -79,13 +91,14 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
     struct change change = {.table = table,
                             .origin = batch_begin_run(batch, table, origin),
                             .row = rows_event->event.is_nested ? (uint32_t)done : 0};
+    const struct coverage *copied =
+        coverage_is_whole(&mapping->tracked->copied) ? NULL : &mapping->tracked->copied;
     size_t count_before = batch->count;
     bool ok = rows_open(&rows, &rows_event->event, err);
     for (; ok && rows.in.left && (batch->count == count_before || batch_takes_more(batch));
          change.row++, done++)
         ok = rows_next(&rows, &change, err) &&
-             (!change.op || done < delivered ||
-              add_row(source, &mapping->tracked->copied, change, batch, err));
+             (!change.op || done < delivered || add_row(source, copied, &change, batch, err));
     if (!ok) {
         batch->count = count_before;
         return false;

@@ -2,6 +2,7 @@
 
 #include "binlog/packed.h"
 #include "cdc/base/text.h"
+#include "cdc/model/soundness.h"
 
 static bool length_agrees(const struct logged_column *logged, const struct column *column)
 {
@@ -108,17 +109,50 @@ static bool check_count(const struct layout *layout, struct error *err)
                      table->db, table->name, layout->cell_count, least);
 }
 
+static enum reading reading_of(const struct cell_layout *cell)
+{
+    switch (cell->column ? cell->storage : 0) {
+    case STORAGE_TINY:
+    case STORAGE_SHORT:
+    case STORAGE_INT24:
+    case STORAGE_LONG:
+    case STORAGE_LONGLONG:
+        return cell->column->form == FORM_SIGNED ? READ_SIGNED : READ_UNSIGNED;
+    case STORAGE_DOUBLE:
+        return READ_DOUBLE;
+    case STORAGE_DECIMAL:
+        return READ_DECIMAL;
+    case STORAGE_DATE:
+        return READ_DATE;
+    case STORAGE_DATETIME:
+        return READ_DATETIME;
+    case STORAGE_TIMESTAMP:
+        return READ_TIMESTAMP;
+    case STORAGE_ENUM:
+        return READ_ENUM;
+    case STORAGE_VARCHAR:
+    case STORAGE_BLOB:
+        return must_be_utf8(cell->column) ? READ_UTF8 : READ_STRING;
+    case STORAGE_CHAR:
+        return READ_PADDED;
+    default:
+        return READ_OTHER;
+    }
+}
+
 static bool lay_out(struct layout *layout, const struct table_map *map, size_t number,
                     struct error *err)
 {
     const struct logged_column *logged = &map->columns[number];
     const struct column *column = column_at(layout, number);
     struct cell_layout *cell = &layout->cells[number];
-    *cell = (struct cell_layout){column, logged->storage, logged->width, logged->length,
-                                 (uint16_t)layout->json_count};
+    *cell = (struct cell_layout){
+        column,    logged->storage, logged->width, logged->length, (uint16_t)layout->json_count,
+        READ_OTHER};
     layout->json_count += logged->storage == STORAGE_JSON;
     if (column && column->type->storage >= STORAGE_UUID)
         cell->storage = column->type->storage;
+    cell->reading = reading_of(cell);
     if (!column || (agrees(logged, column) && (!map->has_names || name_agrees(logged, column))))
         return true;
     return error_set(

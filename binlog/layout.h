@@ -3,12 +3,29 @@
 
 #include "binlog/table_map.h"
 
+/* How a cell is read. The common kinds have a way of their own, chosen here once. */
+enum reading {
+    READ_SIGNED,
+    READ_UNSIGNED,
+    READ_DOUBLE,
+    READ_DECIMAL,
+    READ_DATE,
+    READ_DATETIME,
+    READ_TIMESTAMP,
+    READ_ENUM,
+    READ_STRING,
+    READ_UTF8,
+    READ_PADDED,
+    READ_OTHER,
+};
+
 struct cell_layout {
     const struct column *column; /* NULL for a hidden one, which is passed over */
     enum storage storage;
     uint8_t width;
     uint16_t max_bytes;   /* of CHAR and BINARY */
     uint16_t json_number; /* how many JSON columns come before it */
+    enum reading reading;
 };
 
 /* The table's columns come first, then any hidden ones. */

@@ -30,11 +30,8 @@ static ALWAYS_INLINE uint32_t read_group(struct decimal_reader *reader, unsigned
     return 0;
 }
 
-static ALWAYS_INLINE char *put_group(char *out, uint32_t group, unsigned digits)
+static ALWAYS_INLINE char *put_group(char *out, uint32_t group)
 {
-    enum { EIGHT_DIGITS = 100000000 };
-    if (digits < GROUP_DIGITS)
-        return put_digits(out, group, digits);
     *out = (char)('0' + group / EIGHT_DIGITS);
     return put_digits(out + 1, group % EIGHT_DIGITS, 8);
 }
@@ -48,20 +45,20 @@ size_t unpack_decimal(const uint8_t *bytes, size_t length, unsigned precision, u
     struct decimal_reader reader = {cursor_over(bytes, length), negative ? UINT32_MAX : 0,
                                     UINT32_C(1) << 31};
     *text = '-';
-    char *start = text + negative, *out = start;
-    for (unsigned left = precision - scale, digits; left; left -= digits) {
-        digits = (left - 1) % GROUP_DIGITS + 1;
-        uint32_t group = read_group(&reader, digits);
-        out = out > start ? put_group(out, group, digits) : group ? put_unsigned(out, group) : out;
-    }
-    if (out == start)
-        *out++ = '0';
+    char *out = text + negative;
+    unsigned groups = (precision - scale) / GROUP_DIGITS, odd = (precision - scale) % GROUP_DIGITS;
+    uint32_t first = odd ? read_group(&reader, odd) : 0;
+    for (; groups && !first; groups--)
+        first = read_group(&reader, GROUP_DIGITS);
+    out = put_unsigned(out, first);
+    for (; groups; groups--)
+        out = put_group(out, read_group(&reader, GROUP_DIGITS));
     if (scale)
         *out++ = '.';
-    for (unsigned left = scale, digits; left; left -= digits) {
-        digits = left < GROUP_DIGITS ? left : GROUP_DIGITS;
-        out = put_group(out, read_group(&reader, digits), digits);
-    }
+    for (; scale >= GROUP_DIGITS; scale -= GROUP_DIGITS)
+        out = put_group(out, read_group(&reader, GROUP_DIGITS));
+    if (scale)
+        out = put_digits(out, read_group(&reader, scale), scale);
     return reader.in.failed ? 0 : (size_t)(out - text);
 }
 

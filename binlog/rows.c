@@ -67,11 +67,12 @@ static ALWAYS_INLINE void read_string(struct cursor *in, size_t width, struct va
 }
 
 /* The binlog drops the padding of both kinds, but only CHAR's is not data. */
-static void fix_padding(struct arena *arena, const struct column *column, size_t max_bytes,
-                        struct value *value)
+static ALWAYS_INLINE void fix_padding(struct arena *arena, const struct column *column,
+                                      size_t max_bytes, struct value *value)
 {
     if (column->form == FORM_TEXT) {
-        value->length = (uint32_t)charset_trim(column->charset, value->bytes, value->length);
+        if (value->length && value->bytes[value->length - 1] <= ' ')
+            value->length = (uint32_t)charset_trim(column->charset, value->bytes, value->length);
     } else if (value->length < max_bytes) {
         uint8_t *padded = arena_alloc(arena, max_bytes);
         memset(mempcpy(padded, value->bytes, value->length), 0, max_bytes - value->length);
@@ -145,6 +146,11 @@ static bool read_rare_value(struct rows *rows, const struct cell_layout *cell, s
 {
     const struct column *column = cell->column;
     struct cursor *in = &rows->in;
+    if (!column) {
+        cursor_bytes(in, storage_is_counted(cell->storage) ? cursor_uint(in, cell->width)
+                                                           : cell->width);
+        return true;
+    }
     switch (cell->storage) {
     case STORAGE_YEAR:
         value->natural = cursor_uint(in, 1);
@@ -204,38 +210,38 @@ static ALWAYS_INLINE bool read_value(struct rows *rows, struct cursor *in,
                                      const struct cell_layout *cell, struct value *value)
 {
     const struct column *column = cell->column;
-    switch (cell->storage) {
-    case STORAGE_TINY:
-    case STORAGE_SHORT:
-    case STORAGE_INT24:
-    case STORAGE_LONG:
-    case STORAGE_LONGLONG:
-        value->natural = column->form == FORM_SIGNED ? (uint64_t)cursor_int(in, cell->width)
-                                                     : cursor_uint(in, cell->width);
+    switch (cell->reading) {
+    case READ_SIGNED:
+        value->integer = cursor_int(in, cell->width);
         return true;
-    case STORAGE_DOUBLE:
+    case READ_UNSIGNED:
+        value->natural = cursor_uint(in, cell->width);
+        return true;
+    case READ_DOUBLE:
         value->natural = cursor_uint(in, 8);
         return value_is_sound(FORM_DOUBLE, column, value);
-    case STORAGE_DECIMAL:
+    case READ_DECIMAL:
         read_decimal(in, rows->arena, cell, value);
         return true;
-    case STORAGE_DATE:
+    case READ_DATE:
         unpack_date(in, value);
         return civil_is_sound(value);
-    case STORAGE_DATETIME:
+    case READ_DATETIME:
         unpack_datetime(in, column->scale, value);
         return civil_is_sound(value);
-    case STORAGE_TIMESTAMP:
+    case READ_TIMESTAMP: /* any count of seconds is a real time */
         unpack_timestamp(in, column->scale, value);
-        return civil_is_sound(value);
-    case STORAGE_ENUM:
+        return value->micros < 1000000;
+    case READ_ENUM:
         value->natural = cursor_uint(in, cell->width);
         return value_is_sound(FORM_ENUM, column, value);
-    case STORAGE_VARCHAR:
-    case STORAGE_BLOB:
+    case READ_STRING:
         read_string(in, cell->width, value);
-        return text_is_sound(column, value);
-    case STORAGE_CHAR:
+        return true;
+    case READ_UTF8:
+        read_string(in, cell->width, value);
+        return utf8_is_sound(value);
+    case READ_PADDED:
         read_string(in, cell->width, value);
         fix_padding(rows->arena, column, cell->max_bytes, value);
         return value->length <= cell->max_bytes && text_is_sound(column, value);
@@ -245,12 +251,6 @@ static ALWAYS_INLINE bool read_value(struct rows *rows, struct cursor *in,
         *in = rows->in;
         return is_sound;
     }
-}
-
-static ALWAYS_INLINE void skip_value(struct cursor *in, const struct cell_layout *cell)
-{
-    cursor_bytes(in,
-                 storage_is_counted(cell->storage) ? cursor_uint(in, cell->width) : cell->width);
 }
 
 static void refuse(const struct rows *rows, size_t number, const struct value *value,
@@ -274,31 +274,51 @@ static void refuse(const struct rows *rows, size_t number, const struct value *v
     error_wrap(err, "%s.%s", rows->layout->table->db, rows->layout->table->name);
 }
 
+/* Gives each value its state, so that the loop over them need not look at bitmaps. */
+static ALWAYS_INLINE void read_states(const struct image *image, const uint8_t *nulls,
+                                      struct value *row, size_t count)
+{
+    if (image->present) {
+        for (size_t i = 0, logged = 0; i < count; i++)
+            row[i] = (struct value){.state = !bit_is_set(image->present, i) ? VALUE_ABSENT
+                                             : bit_is_set(nulls, logged++)  ? VALUE_NULL
+                                                                            : VALUE_PRESENT};
+        return;
+    }
+    memset(row, 0, count * sizeof *row);
+    for (size_t first = 0; first < count; first += 8) {
+        unsigned bits = *nulls++ & (count - first < 8 ? (1U << (count - first)) - 1 : 0xFF);
+        for (; bits; bits &= bits - 1)
+            row[first + (size_t)__builtin_ctz(bits)].state = VALUE_NULL;
+    }
+}
+
+static const struct value *misfit(struct error *err)
+{
+    event_damaged("a row does not fit its table's definition", err);
+    return NULL;
+}
+
 static const struct value *read_row(struct rows *rows, const struct image *image, struct error *err)
 {
-    const struct layout *layout = rows->layout;
-    struct value *row = arena_alloc(rows->arena, layout->cell_count * sizeof *row);
+    size_t count = rows->layout->cell_count;
+    struct value *row = arena_alloc(rows->arena, count * sizeof *row);
     struct cursor in = rows->in;
-    const uint8_t *nulls = cursor_bytes(&in, (image->count + 7) / 8), *present = image->present;
-    const struct cell_layout *cells = layout->cells;
-    for (size_t i = 0, logged = 0, count = layout->cell_count; i < count && !in.failed; i++) {
-        row[i] = (struct value){.state = VALUE_PRESENT};
-        if (present && !bit_is_set(present, i)) {
-            row[i].state = VALUE_ABSENT;
-        } else if (bit_is_set(nulls, logged++)) {
-            row[i].state = VALUE_NULL;
-        } else if (!cells[i].column) {
-            skip_value(&in, &cells[i]);
-        } else if (!read_value(rows, &in, &cells[i], &row[i])) {
-            refuse(rows, i, &row[i], err);
+    const uint8_t *nulls = cursor_bytes(&in, (image->count + 7) / 8);
+    if (in.failed)
+        return misfit(err);
+    read_states(image, nulls, row, count);
+    const struct cell_layout *cell = rows->layout->cells;
+    for (struct value *value = row, *end = row + count; value < end; value++, cell++) {
+        if (value->state != VALUE_PRESENT || read_value(rows, &in, cell, value))
+            continue;
+        if (!in.failed) {
+            refuse(rows, (size_t)(value - row), value, err);
             return NULL;
         }
     }
     rows->in = in;
-    if (!in.failed)
-        return row;
-    event_damaged("a row does not fit its table's definition", err);
-    return NULL;
+    return in.failed ? misfit(err) : row;
 }
 
 static const struct value *read_updated_row(struct rows *rows, const struct value *before,

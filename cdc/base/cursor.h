@@ -63,7 +63,10 @@ static ALWAYS_INLINE uint64_t cursor_word(struct cursor *in, size_t width)
 /* Little-endian, up to eight bytes. */
 static ALWAYS_INLINE uint64_t cursor_uint(struct cursor *in, size_t width)
 {
-    return cursor_word(in, width) & ~(UINT64_MAX << 4 * width << 4 * width);
+    static const uint64_t masks[] = {0,          0xFF,         0xFFFF,         0xFFFFFF,
+                                     0xFFFFFFFF, 0xFFFFFFFFFF, 0xFFFFFFFFFFFF, 0xFFFFFFFFFFFFFF,
+                                     UINT64_MAX};
+    return cursor_word(in, width) & masks[width];
 }
 
 /* Little-endian two's complement, one to eight bytes. */
@@ -75,7 +78,7 @@ static ALWAYS_INLINE int64_t cursor_int(struct cursor *in, size_t width)
 
 static ALWAYS_INLINE uint64_t cursor_big_endian(struct cursor *in, size_t width)
 {
-    return __builtin_bswap64(cursor_word(in, width)) >> (32 - 4 * width) >> (32 - 4 * width);
+    return width ? __builtin_bswap64(cursor_word(in, width)) >> (64 - 8 * width) % 64 : 0;
 }
 
 /* The MySQL protocol's length-encoded integer. */

@@ -65,10 +65,12 @@ static ALWAYS_INLINE char *put_with_backslashes(char *out, const uint8_t *in, un
 char *put_json_escaped(char *out, const uint8_t *bytes, size_t length)
 {
     for (const uint8_t *in = bytes, *end = in + length;;) {
+        for (; end - in >= LANES && !escape_bits(lanes_load(in)); in += LANES, out += LANES)
+            lanes_store(out, lanes_load(in));
         lanes each = lanes_load_within(in, (size_t)(end - in));
         unsigned bits = escape_bits(each);
         lanes_store(out, each);
-        if (!bits || (end - in >= 2 * LANES && bits == lanes_bits(marks_in(each)))) {
+        if (end - in >= 2 * LANES && bits == lanes_bits(marks_in(each))) {
             out = put_with_backslashes(out, in, bits);
             in += LANES;
             continue;

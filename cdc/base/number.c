@@ -28,6 +28,17 @@ const uint64_t powers_of_ten[20] = {
     10000000000000000000U,
 };
 
+char *put_long_number(char *out, uint64_t value)
+{
+    uint64_t upper = value / EIGHT_DIGITS;
+    if (upper < EIGHT_DIGITS)
+        out = put_up_to_eight(out, (uint32_t)upper);
+    else
+        out = put_digits(put_up_to_eight(out, (uint32_t)(upper / EIGHT_DIGITS)),
+                         upper % EIGHT_DIGITS, 8);
+    return put_digits(out, value % EIGHT_DIGITS, 8);
+}
+
 bool parse_unsigned(const char *text, uint64_t *value)
 {
     if (!text || !*text)

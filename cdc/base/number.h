@@ -12,6 +12,8 @@
 /* The room that put_unsigned and put_signed need, however few digits they leave. */
 enum { NUMBER_MAX_CHARS = 20 };
 
+enum { EIGHT_DIGITS = 100000000 };
+
 extern const char digit_pairs[200];
 extern const uint64_t powers_of_ten[20];
 
@@ -53,21 +55,20 @@ static ALWAYS_INLINE char *put_up_to_eight(char *out, uint32_t value)
     return out + 8 - zeros;
 }
 
-static inline char *put_unsigned(char *out, uint64_t value)
+/* For 100,000,000 and more. */
+char *put_long_number(char *out, uint64_t value);
+
+static ALWAYS_INLINE char *put_unsigned(char *out, uint64_t value)
 {
-    enum { EIGHT_DIGITS = 100000000 };
-    if (value < EIGHT_DIGITS)
-        return put_up_to_eight(out, (uint32_t)value);
-    uint64_t upper = value / EIGHT_DIGITS;
-    if (upper < EIGHT_DIGITS)
-        out = put_up_to_eight(out, (uint32_t)upper);
-    else
-        out = put_digits(put_up_to_eight(out, (uint32_t)(upper / EIGHT_DIGITS)),
-                         upper % EIGHT_DIGITS, 8);
-    return put_digits(out, value % EIGHT_DIGITS, 8);
+    if (value < 10) {
+        *out = (char)('0' + value);
+        return out + 1;
+    }
+    return value < EIGHT_DIGITS ? put_up_to_eight(out, (uint32_t)value)
+                                : put_long_number(out, value);
 }
 
-static inline char *put_signed(char *out, int64_t value)
+static ALWAYS_INLINE char *put_signed(char *out, int64_t value)
 {
     *out = '-';
     return put_unsigned(out + (value < 0), value < 0 ? 0 - (uint64_t)value : (uint64_t)value);

@@ -69,7 +69,8 @@ static uint64_t pick_digits(uint64_t low, uint64_t middle, uint64_t high)
     return below + (middle > half || (middle == half && below % 2));
 }
 
-static struct decimal_form shortest(uint64_t bits, int fraction_bits, int exponent_bits)
+static ALWAYS_INLINE struct decimal_form shortest(uint64_t bits, int fraction_bits,
+                                                  int exponent_bits)
 {
     struct decimal_form form = {
         .count = 1, .point = 1, .negative = bits >> (fraction_bits + exponent_bits)};
@@ -90,12 +91,14 @@ static struct decimal_form shortest(uint64_t bits, int fraction_bits, int expone
     form.digits = pick_digits(scale_to_odd(scale, (4 * whole - 2 + lopsided) << shift) + open,
                               scale_to_odd(scale, 4 * whole << shift),
                               scale_to_odd(scale, (4 * whole + 2) << shift) - open);
-    form.point = (int)count_digits(form.digits) + power;
-    while (form.digits % 10000 == 0)
-        form.digits /= 10000;
-    while (form.digits % 10 == 0)
-        form.digits /= 10;
     form.count = (int)count_digits(form.digits);
+    form.point = form.count + power;
+    if (form.digits % 10)
+        return form;
+    for (; form.digits % 10000 == 0; form.count -= 4)
+        form.digits /= 10000;
+    for (; form.digits % 10 == 0; form.count--)
+        form.digits /= 10;
     return form;
 }
 

@@ -6,8 +6,6 @@
 #include <strings.h>
 #include <wctype.h>
 
-#include "cdc/base/lanes.h"
-
 void add_utf8(struct buffer *out, uint32_t code_point)
 {
     static const uint8_t leads[] = {0, 0xC0, 0xE0, 0xF0};
@@ -15,16 +13,6 @@ void add_utf8(struct buffer *out, uint32_t code_point)
     buffer_add_char(out, (char)(leads[more] | code_point >> 6 * more));
     while (more--)
         buffer_add_char(out, (char)(0x80 | (code_point >> 6 * more & 63)));
-}
-
-bool is_ascii(const void *bytes, size_t length)
-{
-    const uint8_t *in = bytes;
-    lanes seen = lanes_of(0, 0);
-    for (size_t at = 0; at + LANES < length; at += LANES)
-        seen = lanes_or(seen, lanes_load(in + at));
-    lanes last = length > LANES ? lanes_load(in + length - LANES) : lanes_load_within(in, length);
-    return !lanes_bits(lanes_or(seen, last));
 }
 
 static bool continues(char byte)
@@ -105,12 +93,15 @@ static ALWAYS_INLINE bool check_utf8(lanes each, struct utf8_duties *duties)
 bool is_utf8_text(const void *bytes, size_t length)
 {
     struct utf8_duties duties = {0};
-    for (size_t at = 0; at < length; at += LANES) {
-        lanes each = lanes_load_within((const uint8_t *)bytes + at, length - at);
+    for (const uint8_t *in = bytes, *end = in + length;; in += LANES) {
+        while (!duties.continuing && end - in >= LANES && !lanes_bits(lanes_load(in)))
+            in += LANES;
+        lanes each = lanes_load_within(in, (size_t)(end - in));
         if ((lanes_bits(each) | duties.continuing) && !check_utf8(each, &duties))
             return false;
+        if (end - in < LANES) /* a zero has followed the last character */
+            return true;
     }
-    return !duties.continuing;
 }
 
 static locale_t unicode;

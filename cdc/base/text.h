@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "cdc/base/buffer.h"
+#include "cdc/base/lanes.h"
 
 #define UTF8_BOM "\xEF\xBB\xBF"
 
@@ -12,7 +13,16 @@ enum { UTF8_SURROGATE_LEAD = 0xED };
 
 void add_utf8(struct buffer *out, uint32_t code_point);
 
-bool is_ascii(const void *bytes, size_t length);
+static ALWAYS_INLINE bool is_ascii(const void *bytes, size_t length)
+{
+    const uint8_t *in = bytes;
+    if (length <= LANES)
+        return !lanes_bits(lanes_load_within(in, length));
+    lanes seen = lanes_load(in + length - LANES);
+    for (size_t at = 0; at < length - LANES; at += LANES)
+        seen = lanes_or(seen, lanes_load(in + at));
+    return !lanes_bits(seen);
+}
 
 /* Surrogates pass, since servers store them. */
 bool is_utf8_text(const void *bytes, size_t length);

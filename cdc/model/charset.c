@@ -223,8 +223,6 @@ void charset_convert(const struct charset *charset, const uint8_t *bytes, size_t
 size_t charset_trim(const struct charset *charset, const uint8_t *bytes, size_t length)
 {
     size_t unit = unit_bytes(charset->kind);
-    if (unit == 1 && length && bytes[length - 1] != ' ')
-        return length;
     for (; length >= unit; length -= unit) {
         struct cursor last = cursor_over(bytes + length - unit, unit);
         if (read_unit(&last, charset->kind) != ' ')

@@ -57,7 +57,7 @@ void charset_convert(const struct charset *charset, const uint8_t *bytes, size_t
 size_t charset_convert_one(const struct charset *charset, const uint8_t *bytes, size_t length,
                            struct buffer *out);
 
-/* The length of the text without its trailing spaces. */
+/* The length of the text without its trailing spaces. Those end in a space or a zero byte. */
 size_t charset_trim(const struct charset *charset, const uint8_t *bytes, size_t length);
 
 /* A character set, and one of its collations. */

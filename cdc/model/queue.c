@@ -146,7 +146,9 @@ struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended)
     if (batch) {
         queue->bytes -= weight(batch);
         queue->linger_until_us = clock_steady_us() + LINGER_US;
-        pthread_cond_broadcast(&queue->has_room);
+        /* Several producers would all be woken for each batch, and crowd the consumer out. */
+        if (!queue->is_shared || queue->bytes <= queue->limit_bytes / 2)
+            pthread_cond_broadcast(&queue->has_room);
     }
     *ended = !batch && queue->closed;
     pthread_mutex_unlock(&queue->mutex);

@@ -19,11 +19,23 @@ static ALWAYS_INLINE bool civil_is_sound(const struct value *value)
            civil->minute < 60 && civil->second < 60 && value->micros < 1000000;
 }
 
-/* For a string of any form. An ALTER that shortens a TEXT can cut a character in two. */
+/* An ALTER that shortens a TEXT can cut a character in two. */
+static inline bool must_be_utf8(const struct column *column)
+{
+    return column->form == FORM_TEXT && column->charset->kind == CHARSET_UTF8;
+}
+
+/* A short text is most often ASCII, which is told without a call. */
+static ALWAYS_INLINE bool utf8_is_sound(const struct value *value)
+{
+    return (value->length <= 2 * LANES && is_ascii(value->bytes, value->length)) ||
+           is_utf8_text(value->bytes, value->length);
+}
+
+/* For a string of any form. */
 static ALWAYS_INLINE bool text_is_sound(const struct column *column, const struct value *value)
 {
-    return column->form != FORM_TEXT || column->charset->kind != CHARSET_UTF8 ||
-           is_utf8_text(value->bytes, value->length);
+    return !must_be_utf8(column) || utf8_is_sound(value);
 }
 
 /* `form` is the column's. A caller that knows it passes a constant, and is spared the choice. */

@@ -27,14 +27,16 @@ static const struct {
 
 void counts_add(struct counts *counts, const struct batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++) {
+    for (size_t i = 0, run; i < batch->count; i += run) {
         enum op op = batch->changes[i].op;
-        counts->snapshot += op == OP_READ;
-        counts->inserts += op == OP_INSERT;
-        counts->updates += op == OP_UPDATE;
-        counts->deletes += op == OP_DELETE;
-        counts->truncates += op == OP_TRUNCATE;
-        counts->schema_changes += op == OP_SCHEMA;
+        for (run = 1; i + run < batch->count && batch->changes[i + run].op == op;)
+            run++;
+        counts->snapshot += op == OP_READ ? run : 0;
+        counts->inserts += op == OP_INSERT ? run : 0;
+        counts->updates += op == OP_UPDATE ? run : 0;
+        counts->deletes += op == OP_DELETE ? run : 0;
+        counts->truncates += op == OP_TRUNCATE ? run : 0;
+        counts->schema_changes += op == OP_SCHEMA ? run : 0;
     }
 }
 

@@ -7,6 +7,10 @@
 
 #define TRUNCATE_KEY "{\"__truncate\":true}"
 
+#define OP_MEMBER "},\"op\":\""
+
+enum { ENDING_ROOM = 32 }; /* copying a fixed size is faster */
+
 struct encoder {
     struct json_options options;
     struct buffer source; /* from after the rows up to the row number, for `origin` */
@@ -43,6 +47,7 @@ void encoder_start_batch(struct encoder *encoder, int64_t now_ms)
 {
     encoder->origin = NULL; /* batches reuse their memory, so an address proves nothing */
     encoder->ending.length = 0;
+    memset(buffer_reserve(&encoder->ending, ENDING_ROOM), 0, ENDING_ROOM);
     add_number(&encoder->ending, "\",\"ts_ms\":", (uint64_t)now_ms);
 }
 
@@ -63,10 +68,11 @@ static void describe_source(struct encoder *encoder, const struct json_plan *pla
     buffer_add_text(out, ",\"file\":");
     add_json_string(out, origin->file);
     add_number(out, ",\"pos\":", origin->offset);
+    buffer_add_text(out, ",\"row\":");
 }
 
-static void add_image(struct encoder *encoder, const struct json_plan *plan,
-                      const struct value *row, struct buffer *out)
+static ALWAYS_INLINE void add_image(struct encoder *encoder, const struct json_plan *plan,
+                                    const struct value *row, struct buffer *out)
 {
     if (row)
         json_add_row(out, plan, row, &encoder->options);
@@ -83,11 +89,14 @@ void encoder_add_event(struct encoder *encoder, const struct change *change, str
     add_image(encoder, plan, change->before, out);
     buffer_add_text(out, ",\"after\":");
     add_image(encoder, plan, change->after, out);
-    buffer_add(out, encoder->source.data, encoder->source.length);
-    add_number(out, ",\"row\":", change->row);
-    buffer_add_text(out, "},\"op\":\"");
-    buffer_add_char(out, (char)change->op);
-    buffer_add(out, encoder->ending.data, encoder->ending.length);
+    const struct buffer *source = &encoder->source, *ending = &encoder->ending;
+    char *end =
+        buffer_reserve(out, source->length + NUMBER_MAX_CHARS + sizeof OP_MEMBER + ENDING_ROOM);
+    end = put_unsigned(mempcpy(end, source->data, source->length), change->row);
+    end = mempcpy(end, OP_MEMBER, strlen(OP_MEMBER));
+    *end++ = (char)change->op;
+    memcpy(end, ending->data, ENDING_ROOM);
+    buffer_advance(out, end + ending->length);
     if (change->op == OP_SCHEMA)
         json_add_schema_change(out, change);
     buffer_add_char(out, '}');

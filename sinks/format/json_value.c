@@ -20,7 +20,8 @@ struct fragment {
 struct json_column {
     struct fragment name;    /* ,"name": */
     struct fragment *labels; /* escaped, without quotes */
-    enum value_form form;    /* these two are the column's, kept close at hand */
+    const struct column *column;
+    enum value_form form; /* these two are the column's, kept close at hand */
     uint8_t scale;
 };
 
@@ -39,6 +40,7 @@ static void plan_column(struct buffer *fragments, const struct column *column,
     planned->name = end_fragment(fragments, start);
     planned->form = column->form;
     planned->scale = column->scale;
+    planned->column = column;
     planned->labels =
         column->label_count ? memory_zeroed(column->label_count, sizeof(struct fragment)) : NULL;
     for (size_t i = 0; i < column->label_count; i++) {
@@ -59,15 +61,16 @@ static void plan_free(void *attachment)
     free(plan);
 }
 
-const struct json_plan *json_plan_for(struct table *table)
+const struct json_plan *json_plan_make(struct table *table)
 {
-    if (table->attachment)
-        return table->attachment;
     struct json_plan *plan = memory_zeroed(1, sizeof *plan);
     plan->table = table;
     plan->columns = memory_zeroed(table->column_count, sizeof *plan->columns);
-    for (size_t i = 0; i < table->column_count; i++)
+    plan->row_room = SHORT_FRAGMENT;
+    for (size_t i = 0; i < table->column_count; i++) {
         plan_column(&plan->fragments, &table->columns[i], &plan->columns[i]);
+        plan->row_room += plan->columns[i].name.length + SCALAR_MAX_CHARS;
+    }
     buffer_add(&plan->fragments, (char[SHORT_FRAGMENT]){0}, SHORT_FRAGMENT);
     buffer_add_text(&plan->place, ",\"db\":");
     add_json_string(&plan->place, table->db);
@@ -78,15 +81,12 @@ const struct json_plan *json_plan_for(struct table *table)
     return plan;
 }
 
-/* Leaves room for a scalar after it. */
-static ALWAYS_INLINE char *put_fragment(struct buffer *out, char *end, const struct json_plan *plan,
-                                        struct fragment fragment)
+static ALWAYS_INLINE char *put_fragment(char *end, const char *fragments, struct fragment fragment)
 {
-    end = buffer_extend(out, end, fragment.length + SCALAR_MAX_CHARS);
     if (LIKELY(fragment.length <= SHORT_FRAGMENT))
-        memcpy(end, plan->fragments.data + fragment.offset, SHORT_FRAGMENT);
+        memcpy(end, fragments + fragment.offset, SHORT_FRAGMENT);
     else
-        memcpy(end, plan->fragments.data + fragment.offset, fragment.length);
+        memcpy(end, fragments + fragment.offset, fragment.length);
     return end + fragment.length;
 }
 
@@ -164,6 +164,15 @@ static ALWAYS_INLINE char *put_quote(char *end)
     return end + 1;
 }
 
+/* Needs room for sixteen bytes at least. */
+static ALWAYS_INLINE char *put_short(char *end, const uint8_t *bytes, size_t length)
+{
+    if (length > LANES)
+        return mempcpy(end, bytes, length);
+    lanes_store(end, lanes_load_within(bytes, length));
+    return end + length;
+}
+
 static ALWAYS_INLINE char *put_civil(char *end, const struct json_column *column,
                                      const struct value *value, const struct json_options *options)
 {
@@ -177,12 +186,12 @@ static ALWAYS_INLINE char *put_civil(char *end, const struct json_column *column
     return put_quote(end + (column->form == FORM_TIMESTAMP));
 }
 
-/* There is room for a scalar at `end`, which stands for the buffer's own length. */
+/* `end` stands for the buffer's own length. The rest of the row has room there, before and after.
+ */
 static ALWAYS_INLINE char *put_value(struct buffer *out, char *end, const struct json_plan *plan,
-                                     size_t i, const struct value *value,
+                                     const struct json_column *column, const struct value *value,
                                      struct json_options *options)
 {
-    const struct json_column *column = &plan->columns[i];
     switch (column->form) {
     case FORM_SIGNED:
         return put_signed(end, value->integer);
@@ -199,42 +208,30 @@ static ALWAYS_INLINE char *put_value(struct buffer *out, char *end, const struct
     case FORM_TIME:
         return put_quote(put_time(put_quote(end), value->integer, column->scale));
     case FORM_ENUM:
-        end = put_quote(end);
-        return put_quote(value->natural
-                             ? put_fragment(out, end, plan, column->labels[value->natural - 1])
-                             : end);
+        if (!value->natural)
+            return put_quote(put_quote(end));
+        struct fragment label = column->labels[value->natural - 1];
+        end = put_quote(buffer_extend(out, end, label.length + plan->row_room));
+        return put_quote(put_fragment(end, plan->fragments.data, label));
     case FORM_DECIMAL:
-        end = put_quote(buffer_extend(out, end, value->length + 2));
-        return put_quote(mempcpy(end, value->bytes, value->length));
+        end = put_quote(buffer_extend(out, end, value->length + plan->row_room));
+        return put_quote(put_short(end, value->bytes, value->length));
     case FORM_TEXT:
-        if (value->length > SHORT_TEXT_BYTES ||
-            needs_converting(plan->table->columns[i].charset, value))
+        if (value->length > SHORT_TEXT_BYTES || needs_converting(column->column->charset, value))
             break;
-        end = put_quote(buffer_extend(out, end, JSON_ESCAPED_ROOM(value->length) + 2));
+        end = put_quote(buffer_extend(out, end, JSON_ESCAPED_ROOM(value->length) + plan->row_room));
         return put_quote(put_json_escaped(end, value->bytes, value->length));
     default:
         break;
     }
     buffer_advance(out, end);
-    add_long_value(out, plan, i, value, options);
-    return out->data + out->length;
-}
-
-static ALWAYS_INLINE char *put_member(struct buffer *out, char *end, const struct json_plan *plan,
-                                      size_t i, const struct value *value,
-                                      struct json_options *options)
-{
-    if (value->state == VALUE_ABSENT)
-        return end;
-    end = put_fragment(out, end, plan, plan->columns[i].name);
-    return value->state == VALUE_NULL ? mempcpy(end, "null", 4)
-                                      : put_value(out, end, plan, i, value, options);
+    add_long_value(out, plan, (size_t)(column - plan->columns), value, options);
+    return buffer_reserve(out, plan->row_room);
 }
 
 /* Every member begins with a comma, and the first becomes the brace. */
 static void close_object(struct buffer *out, char *end, size_t start)
 {
-    end = buffer_extend(out, end, 2);
     end += end == out->data + start;
     out->data[start] = '{';
     *end = '}';
@@ -245,9 +242,16 @@ void json_add_row(struct buffer *out, const struct json_plan *plan, const struct
                   struct json_options *options)
 {
     size_t start = out->length;
-    char *end = buffer_reserve(out, 0);
-    for (size_t i = 0, count = plan->table->column_count; i < count; i++)
-        end = put_member(out, end, plan, i, &row[i], options);
+    char *end = buffer_reserve(out, plan->row_room);
+    const char *fragments = plan->fragments.data;
+    const struct json_column *column = plan->columns;
+    for (const struct value *last = row + plan->table->column_count; row < last; row++, column++) {
+        if (LIKELY(row->state == VALUE_PRESENT))
+            end = put_value(out, put_fragment(end, fragments, column->name), plan, column, row,
+                            options);
+        else if (row->state == VALUE_NULL)
+            end = mempcpy(put_fragment(end, fragments, column->name), "null", 4);
+    }
     close_object(out, end, start);
 }
 
@@ -255,11 +259,17 @@ void json_add_key(struct buffer *out, const struct json_plan *plan, const struct
                   const struct value *fallback, struct json_options *options)
 {
     size_t start = out->length;
-    char *end = buffer_reserve(out, 0);
+    char *end = buffer_reserve(out, plan->row_room);
     for (size_t part = 0; part < plan->table->key_count; part++) {
         size_t i = plan->table->key[part];
-        bool falls_back = row[i].state == VALUE_ABSENT && fallback;
-        end = put_member(out, end, plan, i, falls_back ? &fallback[i] : &row[i], options);
+        const struct value *value =
+            row[i].state == VALUE_ABSENT && fallback ? &fallback[i] : &row[i];
+        if (value->state == VALUE_ABSENT)
+            continue;
+        end = put_fragment(end, plan->fragments.data, plan->columns[i].name);
+        end = value->state == VALUE_NULL
+                  ? mempcpy(end, "null", 4)
+                  : put_value(out, end, plan, &plan->columns[i], value, options);
     }
     close_object(out, end, start);
 }

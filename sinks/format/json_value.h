@@ -8,6 +8,8 @@ struct json_plan {
     const struct table *table;
     struct json_column *columns;
     struct buffer fragments;
+    size_t
+        row_room; /* for every name and scalar of a row, so that only strings need ask for more */
     struct buffer place; /* ,"db":"...","table":"..." */
 };
 
@@ -16,7 +18,12 @@ struct json_options {
     struct buffer scratch;
 };
 
-const struct json_plan *json_plan_for(struct table *table);
+const struct json_plan *json_plan_make(struct table *table);
+
+static inline const struct json_plan *json_plan_for(struct table *table)
+{
+    return table->attachment ? table->attachment : json_plan_make(table);
+}
 
 /* Leaves out the columns that a partial image lacks. */
 void json_add_row(struct buffer *out, const struct json_plan *plan, const struct value *row,
