@@ -55,7 +55,8 @@ bool ledger_open_sink(struct ledger *ledger, struct error *err)
     return ledger->pipeline->sink != NULL;
 }
 
-static bool choose_authority(struct ledger *ledger, struct error *err)
+/* Returns false if the sink lacks the state that the directory mirrors. */
+static bool choose_authority(struct ledger *ledger)
 {
     cJSON *local = records_parse(&ledger->local, RECORD_SINK),
           *held = records_parse(&ledger->held, RECORD_SINK);
@@ -65,11 +66,7 @@ static bool choose_authority(struct ledger *ledger, struct error *err)
     cJSON_Delete(local);
     cJSON_Delete(held);
     take_from(ledger, is_ahead || is_lost ? &ledger->local : &ledger->held);
-    return !is_lost || ledger->requests.reset ||
-           error_set(err, ERROR_OTHER_JOB,
-                     "the sink no longer has the state that %s mirrors: it has been reset or "
-                     "deleted. To start again, run: tailrace reset --yes",
-                     ledger->request.job->state);
+    return !is_lost || ledger->requests.reset;
 }
 
 bool ledger_consult_sink(struct ledger *ledger, struct error *err)
@@ -77,14 +74,22 @@ bool ledger_consult_sink(struct ledger *ledger, struct error *err)
     if (!ledger_open_sink(ledger, err))
         return false;
     struct sink *sink = ledger->pipeline->sink;
-    return sink->ops->recall(sink, &ledger->held, err) && choose_authority(ledger, err);
+    if (!sink->ops->recall(sink, &ledger->held, err))
+        return false;
+    choose_authority(ledger); /* only after the claim is a missing record missing for certain */
+    return true;
 }
 
 bool ledger_claim_sink(struct ledger *ledger, struct error *err)
 {
     struct sink *sink = ledger->pipeline->sink;
-    if (!sink->ops->claim(sink, &ledger->held, err) || !choose_authority(ledger, err))
+    if (!sink->ops->claim(sink, &ledger->held, err))
         return false;
+    if (!choose_authority(ledger))
+        return error_set(err, ERROR_OTHER_JOB,
+                         "the sink no longer has the state that %s mirrors: it has been reset or "
+                         "deleted. To start again, run: tailrace reset --yes",
+                         ledger->request.job->state);
     struct map changes = {0};
     records_compare(&ledger->held, &ledger->records, &changes);
     bool ok = !changes.count || sink->ops->commit(sink, &changes, err);

@@ -21,10 +21,20 @@ static bool start_reading(struct kafka_state *state, struct error *err)
         return false;
     /* The old interface, since the new one needs a group, and so an ACL for that. */
     state->reading = rd_kafka_topic_new(state->consumer, client->state_name, NULL);
-    return (state->reading &&
-            rd_kafka_consume_start(state->reading, PARTITION, RD_KAFKA_OFFSET_BEGINNING) == 0) ||
+    /* From 0, since the library waits half a second before it asks where the beginning is. */
+    return (state->reading && rd_kafka_consume_start(state->reading, PARTITION, 0) == 0) ||
            error_set(err, ERROR_TRANSIENT, "cannot read the topic %s: %s", client->state_name,
                      rd_kafka_err2str(rd_kafka_last_error()));
+}
+
+static void weigh_owner(struct kafka_state *state, uint64_t rank)
+{
+    const struct tenure *own = state->tenure;
+    if (rank > state->top_rank)
+        state->top_rank = rank;
+    if (own->rank && !text_after(state->owner, own->id))
+        state->is_outranked |=
+            rank > own->rank || (rank == own->rank && strcmp(state->owner, own->id) > 0);
 }
 
 static bool take_owner(struct kafka_state *state, const char *text, struct error *err)
@@ -33,6 +43,7 @@ static bool take_owner(struct kafka_state *state, const char *text, struct error
     uint64_t version = json_get_u64(json, "version");
     const char *owner = json_get_string(json, "claim");
     snprintf(state->owner, sizeof state->owner, "%s", owner ? owner : "");
+    weigh_owner(state, json_get_u64(json, "rank"));
     cJSON_Delete(json);
     return version <= STATE_VERSION ||
            error_set(
@@ -65,20 +76,32 @@ static bool take(struct kafka_state *state, const rd_kafka_message_t *message, s
     return ok;
 }
 
-/* Up to the record of that claim; or with NULL, as far as is committed. */
+/* Whether it is the last that the topic had when the first was read, but for its commit's marker.
+ * The end itself runs away from a reader for as long as another process commits. */
+static bool is_last_known(const struct kafka_state *state, const rd_kafka_message_t *message,
+                          int64_t *end)
+{
+    if (message->err)
+        return message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+    if (*end <= 0)
+        rd_kafka_get_watermark_offsets(state->consumer, state->topics->client->state_name,
+                                       PARTITION, &(int64_t){0}, end);
+    return *end > 0 && message->offset + 2 >= *end;
+}
+
+/* Up to the record of that claim; or with NULL, about as far as is committed. */
 static bool read_until(struct kafka_state *state, const char *claim, struct map *records,
                        struct error *err)
 {
     struct kafka_client *client = state->topics->client;
-    int64_t heard_ms = clock_steady_ms();
+    int64_t heard_ms = clock_steady_ms(), end = 0;
     bool ok = start_reading(state, err), is_done = false;
     while (ok && !is_done && (ok = cancel_check(client->cancel, err))) {
         rd_kafka_message_t *message = rd_kafka_consume(state->reading, PARTITION, POLL_MS);
         if (message) {
             heard_ms = message->err ? heard_ms : clock_steady_ms();
             ok = take(state, message, records, err);
-            is_done = claim ? text_equal(state->owner, claim)
-                            : message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+            is_done = claim ? text_equal(state->owner, claim) : is_last_known(state, message, &end);
             rd_kafka_message_destroy(message);
         }
         if (ok && !is_done && clock_steady_ms() - heard_ms > KAFKA_REQUEST_TIMEOUT_MS)
@@ -91,12 +114,7 @@ static bool read_until(struct kafka_state *state, const char *claim, struct map 
 
 static bool is_still_ours(const struct kafka_state *state, struct error *err)
 {
-    return !state->tenure->has_held || !state->owner[0] ||
-           text_after(state->owner, state->tenure->id) ||
-           error_set(err, ERROR_FATAL,
-                     "another tailrace has taken the job %s over, and fenced this one. If they are "
-                     "different jobs, give each its own --name",
-                     state->topics->client->job->name);
+    return !state->is_outranked || tenure_lost(state->topics->client->job, err);
 }
 
 bool kafka_state_recall(struct kafka_state *state, struct map *records, struct error *err)
@@ -127,6 +145,7 @@ static bool commit_claim(struct kafka_state *state, const char *claim, struct er
     cJSON *json = cJSON_CreateObject();
     json_put_u64(json, "version", STATE_VERSION);
     json_put_string(json, "claim", claim);
+    json_put_u64(json, "rank", state->tenure->rank);
     struct map record = {0};
     map_put(&record, OWNER_KEY, json_finish(json));
     bool ok = kafka_state_commit(state, &record, err);
@@ -138,10 +157,9 @@ bool kafka_state_claim(struct kafka_state *state, struct map *records, struct er
 {
     char claim[sizeof state->owner];
     snprintf(claim, sizeof claim, "%s-%u", state->tenure->id, ++state->tenure->claims);
-    if (!kafka_transactions_init(state->topics->client, err) || !commit_claim(state, claim, err))
-        return false;
-    state->tenure->has_held = true;
-    return read_until(state, claim, records, err);
+    tenure_take_rank(state->tenure, state->top_rank);
+    return kafka_transactions_init(state->topics->client, err) && commit_claim(state, claim, err) &&
+           read_until(state, claim, records, err) && is_still_ours(state, err);
 }
 
 bool kafka_state_check_owner(struct kafka_state *state, struct error *err)

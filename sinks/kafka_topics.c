@@ -64,6 +64,7 @@ bool topics_refresh(struct topics *topics, struct error *err)
     MAP_EACH(entry, &topics->by_table) {
         struct topic *topic = entry->value;
         const rd_kafka_metadata_topic_t *found = map_get(&described, topic->name);
+        topic->exists |= found != NULL;
         if (found && found->partition_cnt && (topic->partitions || has_leaders(found)))
             topic->partitions = found->partition_cnt;
     }
@@ -133,7 +134,7 @@ static bool create_missing(struct topics *topics, struct error *err)
     size_t count = 0;
     for (size_t i = 0; i < topics->by_table.count; i++) {
         const struct topic *topic = topics->by_table.entries[i].value;
-        if (!topic->partitions) {
+        if (!topic->exists) {
             log_info("creating the topic %s", topic->name);
             requests[count++] = describe_new(topics->client, topic->name);
         }
@@ -199,7 +200,7 @@ bool topics_find_state(struct topics *topics, bool *exists, struct error *err)
     topic->name = string_copy(topics->client->state_name);
     map_put(&topics->by_table, STATE_ID, topic);
     bool ok = topics_refresh(topics, err);
-    *exists = topic->partitions > 0;
+    *exists = topic->exists;
     return ok;
 }
 

@@ -6,7 +6,8 @@
 struct topic {
     char *name;
     rd_kafka_topic_t *handle; /* NULL until it is first used */
-    int partitions;           /* 0 until it is known to exist */
+    bool exists;
+    int partitions;   /* 0 until each has had a leader */
     uint64_t used_in; /* the sink's number for the last checkpoint that covers a write to it */
 };
 

@@ -24,6 +24,22 @@ struct tenure tenure_new(void)
     return tenure;
 }
 
+/* The clock orders processes even across a state that was deleted. */
+void tenure_take_rank(struct tenure *tenure, uint64_t top_rank)
+{
+    uint64_t now_ms = (uint64_t)clock_wall_ms();
+    if (!tenure->rank)
+        tenure->rank = now_ms > top_rank ? now_ms : top_rank + 1;
+}
+
+bool tenure_lost(const struct job *job, struct error *err)
+{
+    return error_set(err, ERROR_FATAL,
+                     "another tailrace has taken the job %s over, and fenced this one. If they are "
+                     "different jobs, give each its own --name",
+                     job->name);
+}
+
 bool sink_holds_state(const struct job *job)
 {
     return job->sink.kind == SINK_KAFKA && job->sink.delivery == DELIVERY_EXACTLY_ONCE;

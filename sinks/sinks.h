@@ -9,10 +9,14 @@
 struct tenure {
     char id[33];
     unsigned claims;
-    bool has_held;
+    uint64_t rank; /* 0 until the first claim; of two processes, the lower gives way */
 };
 
 struct tenure tenure_new(void);
+/* Before a claim. The first time, ranks this process above any that has had the job. */
+void tenure_take_rank(struct tenure *tenure, uint64_t top_rank);
+/* Says that the job has been taken over. Returns false. */
+bool tenure_lost(const struct job *job, struct error *err);
 
 /* The job, the cancel and the tenure must outlive the sink. */
 struct sink_request {

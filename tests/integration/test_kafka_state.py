@@ -5,6 +5,7 @@ import json
 import shutil
 import socket
 import subprocess
+import time
 
 import pytest
 from confluent_kafka import Producer
@@ -64,6 +65,29 @@ def test_a_second_instance_fences_the_first(db, job, broker, is_busy):
     assert "has taken the job" in first.log
     job.await_caught_up(second)
     second.stop()
+    assert_exact(job, broker, "t")
+
+
+def test_a_job_gives_way_only_to_a_process_that_began_after_it(db, job, broker):
+    """An earlier one can claim the job back before it has read that it was fenced."""
+    create_table(db, "t", 1)
+    running = job.start()
+    job.await_caught_up(running)
+    producer = Producer(broker.settings)
+
+    def claim(rank):
+        owner = {"version": "1", "claim": "other-1", "rank": str(rank)}
+        producer.produce(broker.state_topic, json.dumps(owner), "owner")
+        assert producer.flush(30) == 0
+
+    claim(1)
+    for _ in range(2):
+        db.sql("UPDATE t SET v = v + 1")
+        job.await_caught_up(running)
+    claim(1 << 60)
+    running.finish(1)
+    assert "has taken the job" in running.log
+    job.run()
     assert_exact(job, broker, "t")
 
 
@@ -142,6 +166,7 @@ def test_a_silent_broker_puts_the_job_in_phase_retrying(db, job, broker):
     job.await_caught_up(running)
     with broker.server.paused():
         db.sql("UPDATE t SET v = 1")
+        time.sleep(10)  # until it has lost its session, and so wakes with no partition led
         job.await_phase(running, "retrying")
     job.await_caught_up(running)
     running.stop()
