@@ -19,7 +19,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= event row json ddl
 export CC MYSQL_CONFIG
 
-LIBRARIES := rdkafka libcjson sqlite3 libdeflate libzstd
+LIBRARIES := rdkafka libcjson sqlite3 libdeflate libzstd libpq
 VENV := build/venv/bin
 comma := ,
 
@@ -93,7 +93,7 @@ demo:
 	@python3 -B scripts/demo.py $(BUILD)/tailrace
 
 bench:
-	@scripts/deps build bench mysql kafka debezium
+	@scripts/deps build bench mysql postgresql kafka debezium
 	@$(build_quietly) all $(BUILD)/bench-limits
 	@PYTHONPATH=scripts $(VENV)/python -B -m bench $(BUILD) $(BENCH_ARGS)
 

@@ -3,28 +3,6 @@
 #include "binlog/rows.h"
 #include "cdc/mysql/key.h"
 
-static bool changes_key(const struct change *update)
-{
-    const struct table *table = update->table;
-    for (size_t i = 0; i < table->key_count; i++) {
-        size_t column = table->key[i];
-        const struct value *before = &update->before[column], *after = &update->after[column];
-        if (before->state != VALUE_ABSENT && after->state != VALUE_ABSENT &&
-            !value_equal(table->columns[column].form, before, after))
-            return true;
-    }
-    return false;
-}
-
-/* A partial after image leaves out what did not change, which the new row needs. */
-static const struct value *completed_after(const struct change *update, struct batch *batch)
-{
-    struct value *row = batch_new_row(batch, update->table);
-    for (size_t i = 0; i < update->table->column_count; i++)
-        row[i] = update->after[i].state == VALUE_ABSENT ? update->before[i] : update->after[i];
-    return row;
-}
-
 /* Of a table that is partly copied, only the copied ranges follow the binlog. */
 static bool add_if_copied(struct source *source, const struct coverage *copied,
                           struct change change, struct batch *batch, struct error *err)
@@ -63,14 +41,14 @@ static ALWAYS_INLINE bool add_row(struct source *source, const struct coverage *
                                   const struct change *change, struct batch *batch,
                                   struct error *err)
 {
-    if (change->op != OP_UPDATE || !changes_key(change))
+    if (change->op != OP_UPDATE || !change_moves_key(change))
         return add_change(source, copied, change, batch, err);
     struct change removal = *change, arrival = *change;
     removal.op = OP_DELETE;
     removal.after = NULL;
     arrival.op = OP_INSERT;
     arrival.before = NULL;
-    arrival.after = completed_after(change, batch);
+    arrival.after = change_completed(change, batch);
     return add_change(source, copied, &removal, batch, err) &&
            add_change(source, copied, &arrival, batch, err);
 }

@@ -164,6 +164,51 @@ static void create(const struct application *ddl, const struct effect *effect)
     occupy(ddl, &arrival);
 }
 
+static bool is_named(const struct table_name *a, const struct table_name *b)
+{
+    return text_equal(a->db, b->db) && text_equal(a->name, b->name);
+}
+
+/* Of a swap or a chain, a sink could not tell after a crash whether it has been done. */
+static bool is_lone_rename(const struct statement *statement, const struct effect *effect)
+{
+    for (size_t i = 0; i < statement->effect_count; i++) {
+        const struct effect *other = &statement->effects[i];
+        if (other->kind == EFFECT_RENAME &&
+            (is_named(&other->table, &effect->other) || is_named(&other->other, &effect->table)))
+            return false;
+    }
+    return effect->kind == EFFECT_RENAME;
+}
+
+bool effect_carries_rows(const struct application *ddl, const struct effect *effect)
+{
+    const struct source *source = ddl->source;
+    const struct table_name *old = &effect->other, *new = &effect->table;
+    if (!source->renames_tables || ddl->is_opaque || !is_lone_rename(&ddl->sql->statement, effect))
+        return false;
+    const struct tracked *leaving = roster_find(&source->roster, old->db, old->name);
+    bool fold = source->selection.fold_case;
+    return leaving && tracked_is_table(leaving) && leaving->definition &&
+           !is_being_copied(leaving) && !leaving->since.file[0] && !find(&source->roster, new) &&
+           source_captures(source, new->db, new->name) &&
+           !patterns_match(source->routed, old->db, old->name, fold) &&
+           !patterns_match(source->routed, new->db, new->name, fold);
+}
+
+static void carry(const struct application *ddl, struct tracked *leaving,
+                  const struct table_name *name)
+{
+    struct tracked *tracked = roster_add(&ddl->source->roster, name->db, name->name, true);
+    tracked->occupant = leaving->occupant;
+    tracked->sink_is_empty = leaving->sink_is_empty;
+    tracked->stale = string_copy(leaving->stale);
+    coverage_set_whole(&tracked->copied);
+    tracked_define(tracked, table_copy(leaving->definition, name->db, name->name), ddl->batch);
+    tracked_save(tracked, ddl->batch);
+    roster_remove(&ddl->source->roster, leaving, ddl->batch);
+}
+
 static void rename_table(const struct application *ddl, const struct effect *effect)
 {
     const struct roster *roster = &ddl->source->roster;
@@ -174,6 +219,8 @@ static void rename_table(const struct application *ddl, const struct effect *eff
     if ((same_database && text_equal(old->name, new->name)) ||
         (!exists && effect->conditional && is_listed(roster, old->db)))
         return;
+    if (exists && effect_carries_rows(ddl, effect))
+        return carry(ddl, leaving, new);
     struct arrival arrival = arrival_at(ddl, new, exists ? leaving->occupant : OCCUPANT_TABLE,
                                         exists ? leaving->definition : NULL);
     arrival.is_swap = same_database && shadow_replaces(old->name, new->name);

@@ -21,4 +21,8 @@ bool effect_hides_rows(const struct roster *roster, const struct effect *effect)
 /* Whether the effect is one that makes a table, and it is there already. */
 bool effect_is_void(const struct roster *roster, const struct effect *effect);
 
+/* Whether the effect is a rename that the sink repeats, so that its rows go to the new name. Ask
+ * before the statement is applied. */
+bool effect_carries_rows(const struct application *ddl, const struct effect *effect);
+
 void effects_apply(const struct application *ddl);

@@ -3,6 +3,7 @@
 #include "binlog/obstacle.h"
 #include "binlog/survey.h"
 #include "cdc/base/text.h"
+#include "cdc/model/plain.h"
 #include "cdc/mysql/charsets.h"
 #include "cdc/mysql/labels.h"
 
@@ -200,6 +201,7 @@ bool schema_judge(struct application *ddl, struct error *err)
 struct subject {
     struct table *old; /* without columns if there was none, or they were not known */
     bool was_captured;
+    struct table *forebear; /* of another name, if the sink's rows come from that; borrowed */
 };
 
 static void subject_free(void *subject)
@@ -228,7 +230,7 @@ static void add_subject(struct map *subjects, const struct roster *roster, const
         return;
     const struct tracked *tracked = captured_table(roster, db, name);
     struct subject *subject = memory_zeroed(1, sizeof *subject);
-    *subject = (struct subject){definition_or_name(tracked, db, name), tracked != NULL};
+    *subject = (struct subject){definition_or_name(tracked, db, name), tracked != NULL, NULL};
     map_put(subjects, subject->old->id, subject);
 }
 
@@ -246,6 +248,30 @@ static void add_subjects(struct map *subjects, const struct roster *roster,
         add_subject(subjects, roster, effect->other.db, effect->other.name);
     if (effect->kind <= EFFECT_DROP && !effect_is_void(roster, effect))
         add_subject(subjects, roster, effect->table.db, effect->table.name);
+}
+
+static void note_forebear(const struct map *subjects, const struct effect *rename)
+{
+    struct subject *old = find_by_name(subjects, rename->other.db, rename->other.name),
+                   *new = find_by_name(subjects, rename->table.db, rename->table.name);
+    new->forebear = old->old;
+}
+
+/* A sink that adds the column to its own table has to know what to fill it with. */
+static void check_backfills(const struct application *ddl, const struct table *old,
+                            const struct table *table)
+{
+    struct tracked *tracked = roster_find(&ddl->source->roster, table->db, table->name);
+    if (!tracked || tracked->stale || tracked->sink_is_empty ||
+        coverage_is_empty(&tracked->copied) || !old->column_count)
+        return;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        if (!table_find_ancestor(old, table, column) &&
+            !column_backfill(column, &(struct value){0}))
+            return tracked_mark_stale(tracked, "a new column's values are computed, and not logged",
+                                      column->name, ddl->batch);
+    }
 }
 
 static bool survey_subjects(const struct survey *survey, const struct map *subjects,
@@ -279,7 +305,9 @@ static void report(const struct application *ddl, const struct map *subjects)
         if (!tracked && !subject->was_captured)
             continue;
         struct table *table = definition_or_name(tracked, db, name);
-        origin.old_table = subject->old;
+        origin.old_table = subject->forebear ? subject->forebear : subject->old;
+        if (ddl->source->routed)
+            check_backfills(ddl, origin.old_table, table);
         batch_add(ddl->batch, (struct change){.table = table,
                                               .origin = batch_begin_run(ddl->batch, table, &origin),
                                               .op = OP_SCHEMA});
@@ -292,8 +320,11 @@ bool schema_apply(struct application *ddl, struct history *history, const struct
 {
     const struct statement *statement = &ddl->sql->statement;
     struct map subjects = {0};
-    for (size_t i = 0; i < statement->effect_count; i++)
+    for (size_t i = 0; i < statement->effect_count; i++) {
         add_subjects(&subjects, &ddl->source->roster, &statement->effects[i]);
+        if (effect_carries_rows(ddl, &statement->effects[i]))
+            note_forebear(&subjects, &statement->effects[i]);
+    }
     effects_apply(ddl);
     table_release(ddl->altered.table);
     bool ok =

@@ -2,6 +2,7 @@
 
 #include "cdc/base/text.h"
 #include "cdc/job/job_file.h"
+#include "cdc/route/router.h"
 
 struct parsed {
     const char *job_file;
@@ -134,7 +135,8 @@ static bool apply(const struct parsed *parsed, enum scope scope, struct job *job
     for (size_t i = 0; i < parsed->keys.count; i++)
         if (!settings_apply_text(job, scope, parsed->keys.items[i], parsed->values.items[i], err))
             return false;
-    return scope == SCOPE_WHOLE_JOB ? job_resolve(job, err) : job_resolve_state(job, err);
+    return scope == SCOPE_WHOLE_JOB ? job_resolve(job, err) && router_check_syntax(job, err)
+                                    : job_resolve_state(job, err);
 }
 
 bool arguments_read(const struct command *command, char **arguments, struct invocation *invocation,

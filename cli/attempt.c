@@ -69,6 +69,8 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
     session->has_reached_source = attempt.capture.source.has_worked;
     if (attempt.capture.lock_us > session->lock_us)
         session->lock_us = attempt.capture.lock_us;
+    router_free(pipeline->router);
+    pipeline->router = NULL;
     capture_free(&attempt.capture);
     queue_free(pipeline->queue);
     cancel_free(pipeline->cancel);

@@ -9,6 +9,7 @@
 void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
                   struct cancel *cancel)
 {
+    bool alters_tables = job_writes_database(job) && job->sink.on_schema_change == SCHEMA_APPLY;
     *capture = (struct capture){
         .job = job,
         .source = {.endpoint = &job->source.endpoint,
@@ -16,7 +17,9 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
                    .queue = queue,
                    .selection = {.include = job->source.tables, .exclude = job->source.exclude},
                    .go_past = job->source.go_past,
-                   .reports_schema_changes = job->sink.schema_changes,
+                   .reports_schema_changes = job->sink.schema_changes || job_writes_database(job),
+                   .routed = alters_tables ? &job->routes.patterns : NULL,
+                   .renames_tables = alters_tables && job->mode != MODE_SNAPSHOT,
                    .only_follows = job->mode == MODE_TAIL},
         .locking = {.wanted = job->snapshot.lock,
                     .may_go_without = job->mode == MODE_SNAPSHOT,

@@ -25,14 +25,20 @@ bool enrolment_restore(struct capture *capture, const struct map *records, struc
     return true;
 }
 
-static bool matches_any(const struct source *source, const char *pattern, const struct map *listing)
+bool enrolment_check_pattern(const struct source *source, const char *pattern,
+                             const struct map *listing, struct error *err)
 {
     MAP_EACH(entry, listing) {
         const struct table *table = ((const struct listed *)entry->value)->table;
         if (pattern_matches(pattern, table->db, table->name, source->selection.fold_case))
             return true;
     }
-    return false;
+    return error_set(err, ERROR_SETUP,
+                     "the pattern '%s' matches no table%s. Check its spelling and case in "
+                     "--tables (source.tables), and that the user can see the tables: "
+                     "GRANT SELECT ON db.* TO %s;",
+                     pattern, source->selection.exclude.count ? " that is not excluded" : "",
+                     source->control->account);
 }
 
 /* Only of new patterns: the tables of an old one may well have been dropped. */
@@ -45,14 +51,9 @@ static bool check_patterns(const struct source *source, const struct map *listin
         while (old < earlier->include.count &&
                !text_equal(earlier->include.items[old], patterns->items[i]))
             old++;
-        if (old == earlier->include.count && !matches_any(source, patterns->items[i], listing))
-            return error_set(err, ERROR_SETUP,
-                             "the pattern '%s' matches no table%s. Check its spelling and case in "
-                             "--tables (source.tables), and that the user can see the tables: "
-                             "GRANT SELECT ON db.* TO %s;",
-                             patterns->items[i],
-                             source->selection.exclude.count ? " that is not excluded" : "",
-                             source->control->account);
+        if (old == earlier->include.count &&
+            !enrolment_check_pattern(source, patterns->items[i], listing, err))
+            return false;
     }
     return true;
 }
@@ -141,11 +142,8 @@ bool enrolment_update(struct capture *capture, const struct map *listing, const 
 bool enrolment_names(const struct source *source, const struct strings *patterns,
                      const struct tracked *tracked)
 {
-    for (size_t i = 0; patterns && i < patterns->count; i++)
-        if (pattern_matches(patterns->items[i], tracked->db, tracked->name,
-                            source->selection.fold_case))
-            return true;
-    return !patterns;
+    return !patterns ||
+           patterns_match(patterns, tracked->db, tracked->name, source->selection.fold_case);
 }
 
 void enrolment_recopy(struct capture *capture, const struct strings *patterns,

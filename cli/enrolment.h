@@ -7,6 +7,9 @@
 /* Loads the roster that the state records hold. */
 bool enrolment_restore(struct capture *capture, const struct map *records, struct batch *batch,
                        struct error *err);
+/* Fails if the pattern matches nothing in the listing. */
+bool enrolment_check_pattern(const struct source *source, const char *pattern,
+                             const struct map *listing, struct error *err);
 /* Whether one of the patterns matches the table. NULL matches all. */
 bool enrolment_names(const struct source *source, const struct strings *patterns,
                      const struct tracked *tracked);

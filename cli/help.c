@@ -57,7 +57,7 @@ void help_command(const struct command *command, FILE *out)
     }
     print_entry(out, "--set KEY=VALUE", "Sets any job key by its dotted path.");
     if (command->reports)
-        print_entry(out, "--json", "Prints one JSON object.");
+        print_entry(out, "--json", "Prints JSON, an object to a line.");
     print_entry(out, "--help", "Prints this text.");
     if (command->scope != SCOPE_WHOLE_JOB)
         return;

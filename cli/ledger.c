@@ -49,6 +49,7 @@ bool ledger_open_sink(struct ledger *ledger, struct error *err)
 {
     cJSON *mark = records_parse(&ledger->records, RECORD_SINK);
     ledger->request.mark = mark;
+    ledger->request.records = &ledger->records;
     ledger->pipeline->sink = sink_open(&ledger->request, err);
     ledger->request.mark = NULL;
     cJSON_Delete(mark);
@@ -92,7 +93,7 @@ bool ledger_claim_sink(struct ledger *ledger, struct error *err)
                          ledger->request.job->state);
     struct map changes = {0};
     records_compare(&ledger->held, &ledger->records, &changes);
-    bool ok = !changes.count || sink->ops->commit(sink, &changes, err);
+    bool ok = !changes.count || sink_commit_now(sink, &changes, err);
     map_free(&changes, NULL);
     return ok;
 }

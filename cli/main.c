@@ -16,6 +16,8 @@
 static const struct command commands[] = {
     {"run", "Copy the tables, then follow the binlog; resumes by itself.", SCOPE_WHOLE_JOB,
      .run = command_run},
+    {"check", "Dry run: prove that the job can work; changes nothing.", SCOPE_WHOLE_JOB,
+     .reports = true, .run = command_check},
     {"status", "Show a job's phase, position, lag, counts, progress and last error.",
      SCOPE_STATE_ONLY, .reports = true, .run = command_status},
     {"position", "Show or move the saved position.", SCOPE_STATE_ONLY, .reports = true,
@@ -26,6 +28,8 @@ static const struct command commands[] = {
      .run = command_resnapshot},
     {"reset", "Forget the job's state, wherever it is kept.", SCOPE_STATE_AND_SINK,
      .own = {"--yes", NULL, "Required, since this cannot be undone."}, .run = command_reset},
+    {"verify", "Compare a database sink with the source, row by row.", SCOPE_WHOLE_JOB,
+     .reports = true, .run = command_verify},
     {0},
 };
 

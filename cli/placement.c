@@ -117,6 +117,8 @@ bool placement_begin(struct capture *capture, struct batch *batch, struct error 
     const struct job *job = capture->job;
     struct source *source = &capture->source;
     struct location found = {0};
+    if (job_only_appends(job)) /* so it could not deliver what the binlog would add */
+        return source->is_blind = true;
     bool ok = server_check_logging(&source->server, source->control, err) &&
               (job->mode == MODE_TAIL ? find(source, job->source.from ? job->source.from : "now",
                                              "--from", &found, err)

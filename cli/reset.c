@@ -1,6 +1,7 @@
 /* reset.c: tailrace reset. Forgets a job's state, in its directory and in a sink that holds it. */
 #include "cdc/base/json.h"
 #include "cdc/base/log.h"
+#include "cdc/job/login.h"
 #include "cdc/job/url.h"
 #include "cdc/model/records.h"
 #include "cli/asking.h"
@@ -12,13 +13,14 @@
 static bool empty_sink(const struct job *job, const cJSON *mark, struct error *err)
 {
     struct tenure tenure = tenure_new();
-    struct sink_request request = {job, cancel_new(NULL), &tenure, mark, false};
+    struct sink_request request = {
+        .job = job, .cancel = cancel_new(NULL), .tenure = &tenure, .mark = mark};
     struct sink *sink = sink_open(&request, err);
     struct map held = {0}, removals = {0};
     bool ok = sink && sink->ops->recall(sink, &held, err);
     if (ok && held.count && (ok = sink->ops->claim(sink, &held, err))) {
         records_compare(&held, &(struct map){0}, &removals);
-        ok = sink->ops->commit(sink, &removals, err);
+        ok = sink_commit_now(sink, &removals, err);
     }
     if (sink)
         sink->ops->close(sink);
@@ -43,7 +45,8 @@ static bool complete_job(struct job *job, const struct map *records, const cJSON
     free(map_remove(&job->sink.properties, "acks"));
     free(map_remove(&job->sink.properties, "request.required.acks"));
     free(map_remove(&job->sink.properties, "enable.idempotence"));
-    return url_read_sink(&job->sink, err);
+    return url_read_sink(&job->sink, err) &&
+           (!job_writes_database(job) || login_resolve(job, &job->sink.endpoint, err));
 }
 
 /* Takes the asking's state over, which it must own if it has one. */

@@ -106,13 +106,14 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
     opening->scan = capture->progress;
     opening->commit_at_once = true;
     queue_push(queue, opening);
-    struct scan_plan plan = {.targets = round->targets,
-                             .target_count = round->target_count,
-                             .chunk_rows = (uint64_t)capture->job->snapshot.chunk_rows,
-                             .view_s = capture->job->snapshot.view_s,
-                             .progress = &capture->progress,
-                             .touched = touched,
-                             .context = capture->history};
+    struct scan_plan plan = {
+        .targets = round->targets,
+        .target_count = round->target_count,
+        .chunk_rows = (uint64_t)capture->job->snapshot.chunk_rows,
+        .view_s = job_only_appends(capture->job) ? INT32_MAX : capture->job->snapshot.view_s,
+        .progress = &capture->progress,
+        .touched = touched,
+        .context = capture->history};
     bool ok = round->source->parking
                   ? scan_beside_tail(round, &plan, err)
                   : scan_finish(scan_start(round->source, &round->boundary, &plan), err);

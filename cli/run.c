@@ -103,6 +103,7 @@ int command_run(struct invocation *invocation)
         .stop = cancel_new(NULL),
         .tenure = tenure_new(),
         .pipeline = {.on_truncate = job->sink.on_truncate,
+                     .counts_schema_changes = job->sink.schema_changes,
                      .pace = {.events_per_s = job->speed.record, .bytes_per_s = job->speed.byte},
                      .observe = progress_observe,
                      .observer = &session.progress}};

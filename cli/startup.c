@@ -7,6 +7,7 @@
 #include "cdc/mysql/catalog.h"
 #include "cli/enrolment.h"
 #include "cli/ledger.h"
+#include "cli/outlook.h"
 #include "cli/placement.h"
 
 #include <stdlib.h>
@@ -21,6 +22,7 @@ struct start {
     struct map listing;
     cJSON *saved; /* the job's record */
     bool afresh, has_gap;
+    bool owes_claim; /* on the sink */
     struct batch *batch;
 };
 
@@ -70,13 +72,20 @@ static bool check_source(struct start *start, struct error *err)
            placement_check_source(start->capture, &start->ledger.records, err);
 }
 
-/* A job that only shares another's name must be refused before it fences that one. */
+static bool claim_sink(struct start *start, struct error *err)
+{
+    return ledger_claim_sink(&start->ledger, err) && read_records(start, err);
+}
+
+/* A job that only shares another's name must be refused before it fences that one, and a new one
+ * leaves no trace in the sink until it has passed its checks. */
 static bool take_over_from_sink(struct start *start, struct error *err)
 {
-    struct ledger *ledger = &start->ledger;
-    return open_new_state(start, err) && ledger_consult_sink(ledger, err) &&
-           read_records(start, err) && check_source(start, err) && ledger_claim_sink(ledger, err) &&
-           read_records(start, err);
+    if (!open_new_state(start, err) || !ledger_consult_sink(&start->ledger, err) ||
+        !read_records(start, err) || !check_source(start, err))
+        return false;
+    start->owes_claim = !start->saved && !start->ledger.held.count;
+    return start->owes_claim || claim_sink(start, err);
 }
 
 static bool find_state(struct start *start, struct error *err)
@@ -98,6 +107,16 @@ static cJSON *describe_shape(const struct job *job)
     json_put_strings(shape, "tables", &job->source.tables);
     json_put_strings(shape, "exclude", &job->source.exclude);
     cJSON_AddBoolToObject(shape, "zeroDatesAsNull", job->sink.zero_dates == ZERO_DATES_NULL);
+    char *form = job_describe_form(job);
+    if (form)
+        json_put_string(shape, "form", form);
+    free(form);
+    if (job->routes.text)
+        json_put_string(shape, "routes", job->routes.text);
+    if (job->sink.publish == PUBLISH_ATOMIC)
+        cJSON_AddTrueToObject(shape, "atomic");
+    if (job_writes_database(job))
+        json_put_string(shape, "home", job->sink.home);
     return shape;
 }
 
@@ -182,6 +201,10 @@ static bool resume(struct start *start, struct error *err)
         return placement_move(start->capture, &start->ledger.records, start->ledger.requests.move,
                               start->batch, err) ||
                refuse(start, REQUEST_MOVE, err);
+    if (!text_equal(json_get_string(json_get(start->saved, "shape"), "routes"), job->routes.text))
+        log_warning(
+            "the routes have changed, which affects only the changes from here on. To apply "
+            "them to a table's other rows, run: tailrace resnapshot");
     log_info("resuming from the saved position %s%s",
              position_text(&start->pipeline->bookmark.transaction).text,
              job->source.from ? ", which wins over --from" : "");
@@ -236,18 +259,43 @@ static bool prepare_source(struct start *start, struct error *err)
            (asked->count && refuse(start, REQUEST_RESNAPSHOT, err));
 }
 
+static bool vet(struct start *start, struct outlook *outlook, struct error *err)
+{
+    struct pipeline *pipeline = start->pipeline;
+    struct findings findings = {0};
+    pipeline->router = outlook_router(start->job, start->source);
+    struct viewpoint from = {start->job,      start->source,          pipeline->router,
+                             &start->listing, &start->ledger.records, false};
+    bool ok = outlook_take(outlook, &from, &findings, err);
+    if (ok)
+        pipeline->sink->ops->vet(pipeline->sink, outlook, start->source, false, &findings);
+    ok = ok && findings_enforce(&findings, err);
+    findings_free(&findings);
+    return ok;
+}
+
+static bool pay_claim(struct start *start, struct error *err)
+{
+    return !start->owes_claim ||
+           (claim_sink(start, err) &&
+            (!start->saved ||
+             error_set(err, ERROR_TRANSIENT, "another tailrace has just begun the job %s",
+                       start->job->name)));
+}
+
 static bool prepare_sink(struct start *start, struct error *err)
 {
     start->ledger.request.afresh = start->afresh;
     if (!start->pipeline->sink && !ledger_open_sink(&start->ledger, err))
         return false;
     struct sink *sink = start->pipeline->sink;
+    struct outlook outlook = {.afresh = start->afresh,
+                              .begins_load = start->job->mode != MODE_TAIL &&
+                                             (!start->saved || start->afresh)};
+    bool ok = vet(start, &outlook, err) && pay_claim(start, err) &&
+              (!sink->ops->prepare || sink->ops->prepare(sink, &outlook, err));
     start->capture->sink_keeps_strays = !sink->exactly_once;
-    struct table **tables = memory_zeroed(start->listing.count, sizeof(struct table *));
-    for (size_t i = 0; i < start->listing.count; i++)
-        tables[i] = ((struct listed *)start->listing.entries[i].value)->table;
-    bool ok = !sink->ops->prepare || sink->ops->prepare(sink, tables, start->listing.count, err);
-    free(tables);
+    outlook_free(&outlook);
     return ok;
 }
 

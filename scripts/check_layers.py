@@ -15,11 +15,16 @@ MAY_INCLUDE = {
     "cdc/mysql": FOUNDATION | {"cdc/ddl"},
     "cdc/job": FOUNDATION,
     "cdc/state": FOUNDATION,
-    "cdc/pipeline": SERVICES,
+    "cdc/route": FOUNDATION | {"cdc/ddl", "cdc/job"},
+    "cdc/pipeline": SERVICES | {"cdc/route"},
     "snapshot": SERVICES,
     "binlog": SERVICES,
     "sinks/format": SERVICES,
     "sinks": SERVICES | {"sinks/format"},
+    "sinks/file": SERVICES | {"sinks", "sinks/format"},
+    "sinks/database": SERVICES | {"sinks"},
+    "sinks/mysql": SERVICES | {"sinks/database"},
+    "sinks/postgresql": SERVICES | {"sinks/database"},
 }
 
 

@@ -14,4 +14,6 @@ die() {
     exit 1
 }
 
+postgresql_bin() { printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1; }
+
 default_database() { if command -v micromamba >/dev/null; then echo mysql-8.4; else echo mariadb; fi; }

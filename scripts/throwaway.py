@@ -28,10 +28,11 @@ class Server:
 
     @property
     def port(self) -> int:
-        return int(self.url.rpartition(":")[2])
+        return int((self.home / "server" / "port").read_text())
 
     def client_command(self) -> list[str | Path]:
-        return [SCRIPTS / "servers", "sql", self.home / "server", "--batch", "--skip-column-names"]
+        bare = ["-Atq"] if self.kind == "postgresql" else ["--batch", "--skip-column-names"]
+        return [SCRIPTS / "servers", "sql", self.home / "server", *bare]
 
     def sql(self, script: str) -> list[list[str]]:
         output = servers(*self.client_command()[1:], stdin=script)
@@ -39,11 +40,12 @@ class Server:
 
 
 @contextmanager
-def throwaway_server(*options: str) -> Iterator[Server]:
+def throwaway_server(*options: str, kind: str = "mysql") -> Iterator[Server]:
     with tempfile.TemporaryDirectory(prefix="tailrace-") as folder:
         home = Path(folder)
+        home.chmod(0o711)  # PostgreSQL does not run as root
         try:
-            server = Server(servers("start", "mysql", home / "server", *options), home)
+            server = Server(servers("start", kind, home / "server", *options), home)
             if server.kind == "mariadb":
                 print("micromamba is not on PATH, so MySQL is skipped and MariaDB stands in.")
             yield server

@@ -100,10 +100,38 @@ static bool kafka_write(struct sink *sink, const struct batch *batch, struct err
     return kafka_client_keep_pace(&kafka->client, &kafka->load, err);
 }
 
-static bool kafka_prepare(struct sink *sink, struct table *const *tables, size_t count,
-                          struct error *err)
+/* For the caller to free. */
+static struct table **tables_of(const struct outlook *outlook)
 {
-    return topics_ensure(&((struct kafka_sink *)sink)->topics, tables, count, err);
+    struct table **tables = memory_zeroed(outlook->count, sizeof(struct table *));
+    for (size_t i = 0; i < outlook->count; i++)
+        tables[i] = outlook->items[i].table;
+    return tables;
+}
+
+static void kafka_vet(struct sink *sink, const struct outlook *outlook, struct source *source,
+                      bool is_thorough, struct findings *findings)
+{
+    (void)source;
+    struct kafka_sink *kafka = (struct kafka_sink *)sink;
+    if (!is_thorough) /* a run soon does each for real */
+        return;
+    struct error err;
+    struct table **tables = tables_of(outlook);
+    findings_add(findings, VERDICT_PASS, "Kafka", "connected to the %s", kafka->client.identity);
+    topics_vet(&kafka->topics, tables, outlook->count, findings);
+    free(tables);
+    if (sink->exactly_once)
+        findings_judge(findings, "Kafka", kafka_transactions_init(&kafka->client, &err), &err,
+                       "the brokers give transactions");
+}
+
+static bool kafka_prepare(struct sink *sink, const struct outlook *outlook, struct error *err)
+{
+    struct table **tables = tables_of(outlook);
+    bool ok = topics_ensure(&((struct kafka_sink *)sink)->topics, tables, outlook->count, err);
+    free(tables);
+    return ok;
 }
 
 static bool kafka_idle(struct sink *sink, struct error *err)
@@ -163,7 +191,7 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
 {
 #define COMMON_OPS                                                                                 \
     .prepare = kafka_prepare, .write = kafka_write, .flush = kafka_flush, .idle = kafka_idle,      \
-    .close = kafka_close
+    .vet = kafka_vet, .close = kafka_close
     static const struct sink_ops plain = {COMMON_OPS};
     static const struct sink_ops transactional = {COMMON_OPS, .recall = kafka_recall,
                                                   .claim = kafka_claim, .commit = kafka_commit};

@@ -126,10 +126,10 @@ static bool apply_properties(rd_kafka_conf_t *conf, const struct sink_settings *
 static bool configure(rd_kafka_conf_t *conf, const struct kafka_client *client, struct error *err)
 {
     /* No reader sees a message before the commit, which does not linger. */
-    bool ok =
-        (!client->state_name || set_property(conf, "linger.ms", "100", err)) &&
-        apply_properties(conf, &client->job->sink, err) &&
-        (!client->state_name || set_property(conf, "transactional.id", client->state_name, err));
+    bool ok = (!client->state_name || set_property(conf, "linger.ms", "100", err)) &&
+              apply_properties(conf, &client->job->sink, err) &&
+              (!client->state_name ||
+               set_property(conf, "transactional.id", client->transactional_id, err));
     if (ok && property_is(conf, "acks", "0"))
         return error_set(err, ERROR_SETUP,
                          "sink.properties: with acks=0 nothing tells that an event has arrived, so "
@@ -201,10 +201,10 @@ char *kafka_name(const char *text)
 }
 
 /* Not under the job's own prefix, where a consumer's pattern would take it for a table's. */
-static char *name_state(const struct job *job)
+static char *name_state(const struct job *job, const char *suffix)
 {
     struct buffer wanted = {0};
-    buffer_printf(&wanted, "_tailrace_state.%s", job->name);
+    buffer_printf(&wanted, "_tailrace_state.%s%s", job->name, suffix);
     char *name = kafka_name(buffer_text(&wanted));
     buffer_free(&wanted);
     return name;
@@ -243,7 +243,9 @@ bool kafka_client_open(struct kafka_client *client, const struct sink_request *r
     *client = (struct kafka_client){
         .job = request->job,
         .cancel = request->cancel,
-        .state_name = sink_holds_state(request->job) ? name_state(request->job) : NULL};
+        .state_name = sink_holds_state(request->job) ? name_state(request->job, "") : NULL,
+        /* Under the job's own, a trial would fence the job. */
+        .transactional_id = name_state(request->job, request->is_trial ? ".check" : "")};
     memory_keep_freed();
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_opaque(conf, client);
@@ -329,6 +331,7 @@ bool kafka_client_keep_pace(struct kafka_client *client, const struct load *load
 void kafka_client_close(struct kafka_client *client)
 {
     free(client->state_name);
+    free(client->transactional_id);
     if (!client->producer)
         return;
     rd_kafka_purge(client->producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);

@@ -12,7 +12,8 @@ struct kafka_client {
     const struct job *job;
     struct cancel *cancel;
     char identity[160];
-    char *state_name; /* of the state's topic, and of the transactions; NULL without them */
+    char *state_name; /* of the state's topic; NULL without transactions */
+    char *transactional_id;
     bool in_transaction;
     uint64_t queue_bytes, batch_bytes; /* the most that the producer buffers, and sends at once */
 

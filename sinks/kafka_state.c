@@ -1,14 +1,11 @@
 #include "sinks/kafka_state.h"
 
 #include "cdc/base/clock.h"
-#include "cdc/base/json.h"
 #include "cdc/base/text.h"
-#include "cdc/state/state.h"
 #include "sinks/kafka_transaction.h"
 
 #include <stdlib.h>
 
-#define OWNER_KEY "owner"
 enum { PARTITION = 0, POLL_MS = 100 };
 
 static bool start_reading(struct kafka_state *state, struct error *err)
@@ -27,32 +24,6 @@ static bool start_reading(struct kafka_state *state, struct error *err)
                      rd_kafka_err2str(rd_kafka_last_error()));
 }
 
-static void weigh_owner(struct kafka_state *state, uint64_t rank)
-{
-    const struct tenure *own = state->tenure;
-    if (rank > state->top_rank)
-        state->top_rank = rank;
-    if (own->rank && !text_after(state->owner, own->id))
-        state->is_outranked |=
-            rank > own->rank || (rank == own->rank && strcmp(state->owner, own->id) > 0);
-}
-
-static bool take_owner(struct kafka_state *state, const char *text, struct error *err)
-{
-    cJSON *json = cJSON_Parse(text);
-    uint64_t version = json_get_u64(json, "version");
-    const char *owner = json_get_string(json, "claim");
-    snprintf(state->owner, sizeof state->owner, "%s", owner ? owner : "");
-    weigh_owner(state, json_get_u64(json, "rank"));
-    cJSON_Delete(json);
-    return version <= STATE_VERSION ||
-           error_set(
-               err, ERROR_SETUP,
-               "the state in the topic %s has format version %u, and this tailrace knows only up "
-               "to %d. Use the newer tailrace that wrote it",
-               state->topics->client->state_name, (unsigned)version, STATE_VERSION);
-}
-
 /* `records` may be NULL. */
 static bool take(struct kafka_state *state, const rd_kafka_message_t *message, struct map *records,
                  struct error *err)
@@ -68,7 +39,7 @@ static bool take(struct kafka_state *state, const rd_kafka_message_t *message, s
     char *value = message->payload ? string_slice(message->payload, message->len) : NULL;
     bool ok = true;
     if (text_equal(key, OWNER_KEY))
-        ok = !value || take_owner(state, value, err);
+        ok = !value || tenure_read(state->tenure, value, err);
     else if (records)
         free(value ? map_put(records, key, string_copy(value)) : map_remove(records, key));
     free(key);
@@ -89,8 +60,8 @@ static bool is_last_known(const struct kafka_state *state, const rd_kafka_messag
     return *end > 0 && message->offset + 2 >= *end;
 }
 
-/* Up to the record of that claim; or with NULL, about as far as is committed. */
-static bool read_until(struct kafka_state *state, const char *claim, struct map *records,
+/* Up to the record of the latest claim; or else about as far as is committed. */
+static bool read_until(struct kafka_state *state, bool to_claim, struct map *records,
                        struct error *err)
 {
     struct kafka_client *client = state->topics->client;
@@ -101,7 +72,7 @@ static bool read_until(struct kafka_state *state, const char *claim, struct map 
         if (message) {
             heard_ms = message->err ? heard_ms : clock_steady_ms();
             ok = take(state, message, records, err);
-            is_done = claim ? text_equal(state->owner, claim) : is_last_known(state, message, &end);
+            is_done = to_claim ? state->tenure->is_current : is_last_known(state, message, &end);
             rd_kafka_message_destroy(message);
         }
         if (ok && !is_done && clock_steady_ms() - heard_ms > KAFKA_REQUEST_TIMEOUT_MS)
@@ -114,14 +85,14 @@ static bool read_until(struct kafka_state *state, const char *claim, struct map 
 
 static bool is_still_ours(const struct kafka_state *state, struct error *err)
 {
-    return !state->is_outranked || tenure_lost(state->topics->client->job, err);
+    return tenure_check(state->tenure, state->topics->client->job, err);
 }
 
 bool kafka_state_recall(struct kafka_state *state, struct map *records, struct error *err)
 {
     bool exists;
     return topics_find_state(state->topics, &exists, err) &&
-           (!exists || read_until(state, NULL, records, err)) && is_still_ours(state, err);
+           (!exists || read_until(state, false, records, err)) && is_still_ours(state, err);
 }
 
 bool kafka_state_commit(struct kafka_state *state, const struct map *changes, struct error *err)
@@ -140,14 +111,10 @@ bool kafka_state_commit(struct kafka_state *state, const struct map *changes, st
     return kafka_transaction_commit(client, err);
 }
 
-static bool commit_claim(struct kafka_state *state, const char *claim, struct error *err)
+static bool commit_claim(struct kafka_state *state, struct error *err)
 {
-    cJSON *json = cJSON_CreateObject();
-    json_put_u64(json, "version", STATE_VERSION);
-    json_put_string(json, "claim", claim);
-    json_put_u64(json, "rank", state->tenure->rank);
     struct map record = {0};
-    map_put(&record, OWNER_KEY, json_finish(json));
+    map_put(&record, OWNER_KEY, tenure_claim(state->tenure));
     bool ok = kafka_state_commit(state, &record, err);
     map_free(&record, free);
     return ok;
@@ -155,11 +122,8 @@ static bool commit_claim(struct kafka_state *state, const char *claim, struct er
 
 bool kafka_state_claim(struct kafka_state *state, struct map *records, struct error *err)
 {
-    char claim[sizeof state->owner];
-    snprintf(claim, sizeof claim, "%s-%u", state->tenure->id, ++state->tenure->claims);
-    tenure_take_rank(state->tenure, state->top_rank);
-    return kafka_transactions_init(state->topics->client, err) && commit_claim(state, claim, err) &&
-           read_until(state, claim, records, err) && is_still_ours(state, err);
+    return kafka_transactions_init(state->topics->client, err) && commit_claim(state, err) &&
+           read_until(state, true, records, err) && is_still_ours(state, err);
 }
 
 bool kafka_state_check_owner(struct kafka_state *state, struct error *err)

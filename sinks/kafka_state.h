@@ -1,9 +1,7 @@
 /* kafka_state.h: a job's state records in a compacted topic, committed with its events.
  *
- * Whoever takes the job over commits a record that names it, and reads the topic up to that. So it
- * has seen all that any earlier owner committed, and an earlier owner that still runs can tell.
- * That one may be claiming the job back at the same moment, unaware. So each process has a rank,
- * above all that it found at its start, and gives way once it reads of a higher one. */
+ * Whoever takes the job over reads the topic up to the record of its own claim. So it has seen all
+ * that any earlier owner committed. */
 #pragma once
 
 #include "sinks/kafka_topics.h"
@@ -14,9 +12,6 @@ struct kafka_state {
     struct tenure *tenure;
     rd_kafka_t *consumer;
     rd_kafka_topic_t *reading;
-    char owner[64];    /* the claim last read */
-    uint64_t top_rank; /* of all that were read */
-    bool is_outranked;
 };
 
 /* These three are the sink's operations of the same names. */

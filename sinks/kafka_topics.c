@@ -11,8 +11,8 @@ enum { CREATED_AT_ONCE = 200, CREATE_TIMEOUT_MS = 60000 };
 static char *topic_name(const char *job, const struct table *table)
 {
     struct buffer wanted = {0};
-    buffer_add_text(&wanted, job);
-    if (table)
+    buffer_add_text(&wanted, table && table->topic ? table->topic : job);
+    if (table && !table->topic)
         buffer_printf(&wanted, ".%s.%s", table->db, table->name);
     char *name = kafka_name(buffer_text(&wanted));
     buffer_free(&wanted);
@@ -21,7 +21,7 @@ static char *topic_name(const char *job, const struct table *table)
 
 static const char *id_of(const struct table *table)
 {
-    return table ? table->id : "the schema changes";
+    return !table ? "the schema changes" : table->topic ? table->topic : table->id;
 }
 
 static bool register_table(struct topics *topics, const struct table *table, struct error *err)
@@ -36,10 +36,10 @@ static bool register_table(struct topics *topics, const struct table *table, str
     for (char *dot = folded; (dot = strchr(dot, '.'));)
         *dot = '_';
     char *rival = map_put(&topics->owners, folded, string_copy(id_of(table)));
-    bool ok = !rival || error_set(err, ERROR_SETUP,
-                                  "%s and %s would share the topic %s. Leave one out with "
-                                  "--exclude, and capture it in a job with another --name",
-                                  rival, id_of(table), topic->name);
+    bool ok =
+        !rival || error_set(err, ERROR_SETUP,
+                            "%s and %s would share the topic %s. Give one another name in routes",
+                            rival, id_of(table), topic->name);
     free(rival);
     free(folded);
     return ok;
@@ -115,11 +115,16 @@ static bool check_created(rd_kafka_event_t *reply, struct error *err)
     return true;
 }
 
-static bool create(struct kafka_client *client, rd_kafka_NewTopic_t **requests, size_t count,
+static bool create(struct topics *topics, rd_kafka_NewTopic_t **requests, size_t count,
                    struct error *err)
 {
+    struct kafka_client *client = topics->client;
+    rd_kafka_AdminOptions_t *options =
+        rd_kafka_AdminOptions_new(client->producer, RD_KAFKA_ADMIN_OP_CREATETOPICS);
+    rd_kafka_AdminOptions_set_validate_only(options, topics->only_asks, NULL, 0);
     rd_kafka_queue_t *replies = rd_kafka_queue_new(client->producer);
-    rd_kafka_CreateTopics(client->producer, requests, count, NULL, replies);
+    rd_kafka_CreateTopics(client->producer, requests, count, options, replies);
+    rd_kafka_AdminOptions_destroy(options);
     rd_kafka_NewTopic_destroy_array(requests, count);
     rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, -1); /* the request has a timeout */
     bool ok = check_created(reply, err);
@@ -135,11 +140,12 @@ static bool create_missing(struct topics *topics, struct error *err)
     for (size_t i = 0; i < topics->by_table.count; i++) {
         const struct topic *topic = topics->by_table.entries[i].value;
         if (!topic->exists) {
-            log_info("creating the topic %s", topic->name);
+            if (!topics->only_asks)
+                log_info("creating the topic %s", topic->name);
             requests[count++] = describe_new(topics->client, topic->name);
         }
         if (count == CREATED_AT_ONCE || (count && i + 1 == topics->by_table.count)) {
-            if (!create(topics->client, requests, count, err))
+            if (!create(topics, requests, count, err))
                 return false;
             count = 0;
         }
@@ -155,15 +161,41 @@ static const struct topic *first_missing(const struct topics *topics)
     return NULL;
 }
 
-bool topics_ensure(struct topics *topics, struct table *const *tables, size_t count,
-                   struct error *err)
+static bool provide(struct topics *topics, struct table *const *tables, size_t count,
+                    struct error *err)
 {
     for (size_t i = 0; i < count; i++)
         if (!register_table(topics, tables[i], err))
             return false;
     if (topics->client->job->sink.schema_changes && !register_table(topics, NULL, err))
         return false;
-    if (!topics_refresh(topics, err) || !create_missing(topics, err))
+    return topics_refresh(topics, err) && create_missing(topics, err);
+}
+
+void topics_vet(struct topics *topics, struct table *const *tables, size_t count,
+                struct findings *findings)
+{
+    struct error err;
+    topics->only_asks = true;
+    if (!findings_judge(findings, "Kafka", provide(topics, tables, count, &err), &err, NULL))
+        return;
+    MAP_EACH(entry, &topics->by_table) {
+        const struct topic *topic = entry->value;
+        if (topic->exists && !topic->partitions)
+            findings_add(findings, VERDICT_FAIL, topic->name,
+                         "the topic %s has a partition without a leader, or the user may not see "
+                         "it. Check the brokers and its ACLs",
+                         topic->name);
+        else
+            findings_add(findings, VERDICT_PASS, topic->name, "the topic %s",
+                         topic->exists ? "exists" : "can be created");
+    }
+}
+
+bool topics_ensure(struct topics *topics, struct table *const *tables, size_t count,
+                   struct error *err)
+{
+    if (!provide(topics, tables, count, err))
         return false;
     int64_t deadline_ms = clock_steady_ms() + CREATE_TIMEOUT_MS;
     for (const struct topic *missing; (missing = first_missing(topics));) {

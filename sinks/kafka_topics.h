@@ -15,11 +15,16 @@ struct topic {
 struct topics {
     struct kafka_client *client;
     struct map by_table; /* id to topic */
-    struct map owners;   /* a topic's name, as Kafka tells names apart, to a table's name */
+    struct map owners;   /* a topic's name, as Kafka tells names apart, to that id */
+    bool only_asks;      /* whether it could create a topic */
 };
 
 bool topics_ensure(struct topics *topics, struct table *const *tables, size_t count,
                    struct error *err);
+
+/* Asks the brokers whether they would create those that are missing, the state's too. */
+void topics_vet(struct topics *topics, struct table *const *tables, size_t count,
+                struct findings *findings);
 
 /* The table's topic, or for NULL the job's own, with its handle. NULL on failure. */
 struct topic *topics_get(struct topics *topics, struct table *table, struct error *err);

@@ -27,7 +27,7 @@ bool kafka_transactions_init(struct kafka_client *client, struct error *err)
                       "Kafka gives no transaction for the id %s (%s). Check that the brokers are "
                       "as many as transaction.state.log.replication.factor, "
                       "and the id's ACLs; or " WITHOUT_TRANSACTIONS,
-                      client->state_name, rd_kafka_error_string(error));
+                      client->transactional_id, rd_kafka_error_string(error));
         rd_kafka_error_destroy(error);
         if (!tries_again || !cancel_check(client->cancel, err))
             return false;

@@ -3,15 +3,24 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "sinks/lines.h"
+#include "cdc/base/file.h"
+#include "sinks/format/lines.h"
+
+enum { WRITE_BYTES = 256 << 10 };
 
 struct stream_sink {
     struct sink sink;
-    struct lines lines;
     const char *name;
+    int fd;
+    size_t pipe_bytes; /* what the pipe can hold; 0 if it is no pipe */
+    struct lines lines;
+    struct sheet sheet;
+    struct buffer text;
 };
 
 static bool stream_failed(const struct stream_sink *stream, int cause, struct error *err)
@@ -21,19 +30,85 @@ static bool stream_failed(const struct stream_sink *stream, int cause, struct er
     return error_set(err, ERROR_FATAL, "cannot write to %s: %s", stream->name, strerror(cause));
 }
 
+/* How much the pipe will take in one piece. Its pages can be half empty, and the first part read.
+ */
+static size_t room_in_pipe(const struct stream_sink *stream)
+{
+    int unread = INT_MAX;
+    ioctl(stream->fd, FIONREAD, &unread);
+    size_t taken = unread ? 2 * ((size_t)unread + PIPE_BUF) : 0;
+    return taken + PIPE_BUF < stream->pipe_bytes ? stream->pipe_bytes - taken : PIPE_BUF;
+}
+
+/* Never waits with half a line in the pipe, where a kill would leave it to join the next run's. */
+static bool write_whole_lines(const struct stream_sink *stream)
+{
+    const char *next = stream->text.data, *end = next + stream->text.length;
+    while (next < end) {
+        size_t room = room_in_pipe(stream), left = (size_t)(end - next);
+        const char *last = memrchr(next, '\n', room < left ? room : left);
+        last = last ? last : memchr(next, '\n', left);
+        size_t length = last ? (size_t)(last - next) + 1 : left;
+        if (!file_write_all(stream->fd, next, length))
+            return false;
+        next += length;
+    }
+    return true;
+}
+
+static bool drain(struct stream_sink *stream, struct error *err)
+{
+    if (!(stream->pipe_bytes ? write_whole_lines(stream)
+                             : file_write_all(stream->fd, stream->text.data, stream->text.length)))
+        return stream_failed(stream, errno, err);
+    stream->sink.bytes_written += stream->text.length;
+    buffer_clear(&stream->text);
+    return true;
+}
+
+/* New columns get a new header. */
+static bool lay_out(struct stream_sink *stream, const struct change *change, struct error *err)
+{
+    struct csv *csv = stream->lines.csv;
+    if (!csv_check_table(stream->sheet.table, change->table, err))
+        return false;
+    return change->op == OP_TRUNCATE ||
+           (stream->sheet.heading && !csv_has_outgrown(csv, &stream->sheet, change->table)) ||
+           csv_begin(csv, &stream->sheet, change->table, &stream->text, err);
+}
+
 static bool stream_write(struct sink *sink, const struct batch *batch, struct error *err)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
-    bool ok = lines_write(&stream->lines, batch) || stream_failed(stream, errno, err);
-    sink->bytes_written = stream->lines.length;
-    return ok;
+    lines_start_batch(&stream->lines);
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct change *change = &batch->changes[i];
+        if (stream->lines.csv && (!i || change->table != change[-1].table) &&
+            !lay_out(stream, change, err))
+            return false;
+        if (!lines_add(&stream->lines, &stream->sheet, change, &stream->text, err) ||
+            (stream->text.length >= WRITE_BYTES && !drain(stream, err)))
+            return false;
+    }
+    return !stream->text.length || drain(stream, err);
+}
+
+static void stream_vet(struct sink *sink, const struct outlook *outlook, struct source *source,
+                       bool is_thorough, struct findings *findings)
+{
+    (void)source, (void)is_thorough;
+    struct error err;
+    bool ok = true;
+    for (size_t i = 1; ok && ((struct stream_sink *)sink)->lines.csv && i < outlook->count; i++)
+        ok = csv_check_table(outlook->items[0].table->id, outlook->items[i].table, &err);
+    findings_judge(findings, "sink", ok, &err, "events go to a stream, at least once");
 }
 
 /* Notices that the reader of a pipe has gone, without having to write to it. */
 static bool stream_idle(struct sink *sink, struct error *err)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
-    struct pollfd output = {.fd = stream->lines.fd};
+    struct pollfd output = {.fd = stream->fd};
     return poll(&output, 1, 0) <= 0 || stream_failed(stream, EPIPE, err);
 }
 
@@ -47,35 +122,57 @@ static bool stream_flush(struct sink *sink, cJSON *mark, struct error *err)
 static bool stream_sync(struct sink *sink, struct error *err)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
-    return fdatasync(stream->lines.fd) == 0 || errno == EINVAL || errno == EROFS ||
+    return fdatasync(stream->fd) == 0 || errno == EINVAL || errno == EROFS ||
            stream_failed(stream, errno, err);
 }
 
 static void stream_close(struct sink *sink)
 {
-    lines_close(&((struct stream_sink *)sink)->lines);
-    free(sink);
+    struct stream_sink *stream = (struct stream_sink *)sink;
+    if (stream->fd >= 0)
+        close(stream->fd);
+    lines_close(&stream->lines);
+    sheet_free(&stream->sheet);
+    buffer_free(&stream->text);
+    free(stream);
+}
+
+static bool open_stream(struct stream_sink *stream, const struct sink_request *request,
+                        struct error *err)
+{
+    const struct sink_settings *sink = &request->job->sink;
+    if (sink->compression || sink->rotate.bytes || sink->rotate.seconds)
+        return error_set(err, ERROR_SETUP,
+                         "%s is no plain file, so it cannot be compressed or rotated. Take "
+                         "sink.compress and sink.rotate out",
+                         stream->name);
+    if (request->is_trial) /* opening a pipe would wait for its reader */
+        return !sink->target || access(sink->target, W_OK) == 0 ||
+               stream_failed(stream, errno, err);
+    stream->fd = sink->target ? open(sink->target, O_WRONLY | O_CLOEXEC)
+                              : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (stream->fd < 0)
+        return error_set(err, ERROR_SETUP, "cannot open %s: %s", stream->name, strerror(errno));
+    int pipe_bytes = fcntl(stream->fd, F_GETPIPE_SZ);
+    stream->pipe_bytes = pipe_bytes > 0 ? (size_t)pipe_bytes : 0;
+    return true;
 }
 
 struct sink *stream_sink_open(const struct sink_request *request, struct error *err)
 {
-    static const struct sink_ops ops = {.write = stream_write,
+    static const struct sink_ops ops = {.vet = stream_vet,
+                                        .write = stream_write,
                                         .flush = stream_flush,
                                         .sync = stream_sync,
                                         .idle = stream_idle,
                                         .close = stream_close};
-    const char *path = request->job->sink.target, *name = path ? path : "standard output";
-    if (!sink_check_identity(request, name, err))
-        return NULL;
-    int fd = path ? open(path, O_WRONLY | O_CLOEXEC) : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    if (fd < 0) {
-        error_set(err, ERROR_SETUP, "cannot open %s: %s", name, strerror(errno));
-        return NULL;
-    }
+    const char *path = request->job->sink.target;
     struct stream_sink *stream = memory_zeroed(1, sizeof *stream);
-    *stream = (struct stream_sink){
-        .sink.ops = &ops, .lines = {.fd = fd, .encoder = encoder_new(request->job)}, .name = name};
-    int pipe_bytes = fcntl(fd, F_GETPIPE_SZ);
-    stream->lines.pipe_bytes = pipe_bytes > 0 ? (size_t)pipe_bytes : 0;
-    return &stream->sink;
+    *stream =
+        (struct stream_sink){.sink.ops = &ops, .fd = -1, .name = path ? path : "standard output"};
+    if (sink_check_identity(request, stream->name, err) &&
+        lines_open(&stream->lines, request->job, err) && open_stream(stream, request, err))
+        return &stream->sink;
+    stream_close(&stream->sink);
+    return NULL;
 }

@@ -4,6 +4,7 @@
 #include "cdc/base/escape.h"
 #include "cdc/base/log.h"
 #include "snapshot/quiet.h"
+#include "snapshot/reader.h"
 
 #include <stdlib.h>
 
@@ -31,13 +32,12 @@ static bool open_connections(struct boundary *boundary, struct source *source, s
 {
     *boundary = (struct boundary){.views = memory_zeroed(count, sizeof(struct connection *))};
     while (boundary->view_count < count) {
-        struct connection *view = source_connect(source, err);
+        struct connection *view = reader_connect(source, err);
         if (!view)
             return false;
         boundary->views[boundary->view_count++] = view;
-        /* Text arrives as stored, as it does from the binlog. */
         if (!connection_run(view, err, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ") ||
-            !connection_run(view, err, LOCK_SETTINGS ", character_set_results = binary"))
+            !connection_run(view, err, LOCK_SETTINGS))
             return false;
     }
     return true;

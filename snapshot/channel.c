@@ -1,5 +1,3 @@
-/* Invariant: a batch's rows and the record of the range that they fill enter the queue together,
- * so any commit leaves the sink with exactly the recorded ranges. */
 /* channel.c: one connection's share of a scan.
  *
  * Invariant: a batch's rows and the record of the range that they fill enter the queue together,
@@ -80,12 +78,7 @@ static bool must_yield(const struct connection *view)
 static bool copy_chunk(struct channel *channel, struct tracked *tracked, struct range *chunk,
                        struct error *err)
 {
-    struct buffer clause = {0};
-    if (key_is_usable(tracked->definition))
-        key_add_range_clause(&clause, tracked->definition, chunk);
-    struct reader *reader =
-        reader_open(channel->view, tracked->definition, false, buffer_text(&clause), err);
-    buffer_free(&clause);
+    struct reader *reader = reader_open_range(channel->view, tracked->definition, chunk, "", err);
     if (!reader)
         return false;
     bool ok = stream_rows(channel, tracked, reader, chunk, err);

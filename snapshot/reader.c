@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cdc/mysql/key.h"
 #include "snapshot/fields.h"
 
 struct reader {
@@ -11,6 +12,15 @@ struct reader {
     struct field *fields;
     size_t count;
 };
+
+struct connection *reader_connect(const struct source *source, struct error *err)
+{
+    struct connection *connection = source_connect(source, err);
+    if (!connection || connection_run(connection, err, "SET character_set_results = binary"))
+        return connection;
+    connection_close(connection);
+    return NULL;
+}
 
 static void add_selection(struct buffer *sql, const struct column *column)
 {
@@ -65,6 +75,18 @@ struct reader *reader_open(struct connection *connection, const struct table *ta
         return reader;
     reader_close(reader);
     return NULL;
+}
+
+struct reader *reader_open_range(struct connection *connection, const struct table *table,
+                                 const struct range *range, const char *limit, struct error *err)
+{
+    struct buffer clause = {0};
+    if (key_is_usable(table))
+        key_add_range_clause(&clause, table, range);
+    buffer_add_text(&clause, limit);
+    struct reader *reader = reader_open(connection, table, false, buffer_text(&clause), err);
+    buffer_free(&clause);
+    return reader;
 }
 
 void reader_close(struct reader *reader)

@@ -5,13 +5,20 @@
 
 #include "cdc/base/arena.h"
 #include "cdc/model/table.h"
-#include "cdc/mysql/connection.h"
+#include "cdc/mysql/source.h"
 
 struct reader;
+
+/* A session for readers: text arrives as it is stored, as from the binlog. NULL on failure. */
+struct connection *reader_connect(const struct source *source, struct error *err);
 
 /* Selects every column, or only the key's, FROM the table with `clause`. NULL on failure. */
 struct reader *reader_open(struct connection *connection, const struct table *table, bool only_key,
                            const char *clause, struct error *err);
+
+/* The same for every column of a range, in key order if the table has a usable key. */
+struct reader *reader_open_range(struct connection *connection, const struct table *table,
+                                 const struct range *range, const char *limit, struct error *err);
 
 /* Sets *row to a value for each of the table's columns, in the arena; or to NULL at the end. */
 bool reader_next(struct reader *reader, struct arena *arena, const struct value **row,

@@ -76,7 +76,7 @@ static bool make_directory(const char *path, mode_t mode)
     return mkdir(path, mode) == 0 ? file_sync_parent(path) : errno == EEXIST;
 }
 
-bool file_make_directories(const char *path)
+bool file_make_parents(const char *path)
 {
     char *copy = string_copy(path);
     bool ok = true;
@@ -86,5 +86,30 @@ bool file_make_directories(const char *path)
         *slash = '/';
     }
     free(copy);
-    return ok && make_directory(path, 0700);
+    return ok;
+}
+
+bool file_make_directories(const char *path)
+{
+    return file_make_parents(path) && make_directory(path, 0700);
+}
+
+int file_probe_directory(const char *directory, bool makes_parents)
+{
+    char *copy = string_copy(directory), *nearest = copy;
+    while (makes_parents && access(nearest, F_OK) != 0 && errno == ENOENT && strlen(nearest) > 1)
+        nearest = dirname(nearest);
+    if (makes_parents && access(nearest, F_OK) != 0 && errno == ENOENT)
+        nearest = ".";
+    /* A file without a name changes nothing, but not every file system has those. */
+    struct buffer path = {0};
+    buffer_printf(&path, "%s/.tailrace-XXXXXX", nearest);
+    int fd = open(nearest, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    if (fd < 0 && errno == EOPNOTSUPP && (fd = mkostemp(buffer_text(&path), O_CLOEXEC)) >= 0)
+        unlink(path.data);
+    bool ok = fd >= 0 && close_after(fd, file_write_all(fd, "\n", 1));
+    int cause = errno;
+    free(copy);
+    buffer_free(&path);
+    return ok ? 0 : cause;
 }

@@ -17,5 +17,9 @@ bool file_load(const char *path, size_t limit, struct buffer *out);
 /* Makes the directory entry of `path` survive a power failure. */
 bool file_sync_parent(const char *path);
 
+/* Makes the directories that lead to a path. */
+bool file_make_parents(const char *path);
+/* The errno that writing there would meet, or 0. With `makes_parents` they need not exist. */
+int file_probe_directory(const char *directory, bool makes_parents);
 /* Like mkdir -p. The last directory is private to its owner. */
 bool file_make_directories(const char *path);

@@ -12,6 +12,17 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static char status_line[256];
 
+static void (*diversion)(void *context, enum log_level level, const char *text);
+static void *diversion_context;
+
+void log_divert(void (*take)(void *context, enum log_level level, const char *text), void *context)
+{
+    pthread_mutex_lock(&mutex);
+    diversion = take;
+    diversion_context = context;
+    pthread_mutex_unlock(&mutex);
+}
+
 void log_line(enum log_level level, const char *format, ...)
 {
     static const char *const names[] = {"info", "warning", "error"};
@@ -28,8 +39,11 @@ void log_line(enum log_level level, const char *format, ...)
     strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
 
     pthread_mutex_lock(&mutex);
-    fprintf(stderr, "%s%s %s: %s\n%s", status_line[0] ? ERASE_LINE : "", stamp, names[level], text,
-            status_line);
+    if (diversion)
+        diversion(diversion_context, level, text);
+    else
+        fprintf(stderr, "%s%s %s: %s\n%s", status_line[0] ? ERASE_LINE : "", stamp, names[level],
+                text, status_line);
     pthread_mutex_unlock(&mutex);
 }
 

@@ -110,6 +110,34 @@ static bool has_generated(const struct table *table)
     return false;
 }
 
+static void inherit_past(struct column *column, const struct column *old)
+{
+    const char *lineage = column_lineage(old);
+    string_replace(&column->lineage, text_equal(lineage, column->name) ? NULL : lineage);
+    string_replace(&column->literal, old->literal);
+    column->filling = old->filling;
+}
+
+/* A new column is not one that had its name before. Those that a table is made with have no past.
+ */
+static void begin_past(struct column *column, const struct table *old)
+{
+    struct buffer lineage = {0};
+    buffer_add_text(&lineage, column->name);
+    for (size_t i = 0; i < old->column_count;) {
+        if (!same_name(column_lineage(&old->columns[i++]), buffer_text(&lineage)))
+            continue;
+        buffer_add_char(&lineage, ' '); /* which no name ends with */
+        string_replace(&column->lineage, buffer_text(&lineage));
+        i = 0;
+    }
+    buffer_free(&lineage);
+    if (old->column_count)
+        return;
+    column->filling = FILLING_UNKNOWN;
+    string_replace(&column->literal, NULL);
+}
+
 static void carry_over(struct work *work, size_t number)
 {
     const struct column *old = &work->old->columns[number];
@@ -122,6 +150,7 @@ static void carry_over(struct work *work, size_t number)
         retype_converted(&column, &work->conversion);
     if (rename)
         string_replace(&column.name, rename->column.name);
+    inherit_past(&column, old);
     work->new_names[number] = change   ? change->column.name
                               : rename ? rename->column.name
                                        : old->name;
@@ -167,6 +196,7 @@ static bool add(struct work *work, const struct column_edit *edit, struct error 
         return error_set(err, ERROR_FATAL, "the table as tailrace knows it already has a column %s",
                          edit->column.name);
     struct column column = define(work, edit);
+    begin_past(&column, work->old);
     *APPEND(table->columns, table->column_count) = column;
     /* To a reader, one that replaces another of its name is the same column. */
     work->rewrites |= column.auto_increments || table_find_column(work->old, column.name);
@@ -184,6 +214,7 @@ static bool change_added(struct work *work, const struct column_edit *edit, stru
     struct column *last = &table->columns[table->column_count - 1];
     memmove(added, added + 1, (size_t)(last - added) * sizeof *added);
     *last = define(work, edit);
+    begin_past(last, work->old);
     return move(table, last, edit, err);
 }
 

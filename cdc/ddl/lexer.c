@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "cdc/base/numeral.h"
 #include "cdc/base/text.h"
 
 static bool looking_at(const struct lexer *lexer, const char *text)
@@ -135,6 +136,7 @@ static void read_quoted(struct lexer *lexer)
         !is_name && (lexer->dialect.is_printed || !(mode & MODE_NO_BACKSLASH_ESCAPES));
     const char *start = lexer->next;
     lexer->kind = is_name ? TOKEN_NAME : TOKEN_STRING;
+    lexer->has_open_quote = true;
     while (lexer->next < lexer->end) {
         bool more = lexer->next + 1 < lexer->end;
         if (*lexer->next == '\\' && has_escapes && more) {
@@ -145,7 +147,7 @@ static void read_quoted(struct lexer *lexer)
         }
         if (*lexer->next == quote) {
             lexer->next++;
-            if (!more || *lexer->next != quote)
+            if (!(lexer->has_open_quote = more && *lexer->next == quote))
                 break;
         }
         take_character(lexer);
@@ -266,6 +268,32 @@ char *lexer_take_name(struct lexer *lexer)
     char *name = string_copy(lexer->text.data);
     lexer_advance(lexer);
     return name;
+}
+
+static const char *end_of_number(const char *next, const char *end)
+{
+    for (char last = 'e'; next < end; last = *next++)
+        if (!is_word_byte(*next) && *next != '.' &&
+            !((*next == '-' || *next == '+') && (last | ' ') == 'e'))
+            break;
+    return next;
+}
+
+char *lexer_take_number(struct lexer *lexer)
+{
+    bool is_true = lexer_accept(lexer, "TRUE");
+    if (is_true || lexer_accept(lexer, "FALSE"))
+        return string_copy(is_true ? "1" : "0");
+    if ((lexer->kind != TOKEN_WORD && lexer->kind != TOKEN_SYMBOL) ||
+        !is_ascii(lexer->text.data, lexer->text.length))
+        return NULL;
+    const char *start = lexer->next - lexer->text.length, *end = end_of_number(start, lexer->end);
+    if (!numeral_parse(&(struct numeral){0}, start, (size_t)(end - start)))
+        return NULL;
+    lexer->next = end;
+    lexer_advance(lexer);
+    start += *start == '+';
+    return string_slice(start, (size_t)(end - start));
 }
 
 void lexer_skip(struct lexer *lexer)

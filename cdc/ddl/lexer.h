@@ -17,7 +17,7 @@ enum token_kind {
 struct lexer {
     struct dialect dialect;
     const char *next, *end;
-    bool in_code_comment;
+    bool in_code_comment, has_open_quote;
 
     /* The current token. Its text ends with a zero byte, and a string may hold others. */
     enum token_kind kind;
@@ -42,6 +42,9 @@ bool lexer_accept(struct lexer *lexer, const char *phrase);
 
 /* Steps over a name and returns it for the caller to free; NULL if none comes next. */
 char *lexer_take_name(struct lexer *lexer);
+
+/* The same for a number with any sign, or for TRUE or FALSE as 1 or 0. */
+char *lexer_take_number(struct lexer *lexer);
 
 /* Steps over one token, or over a whole group if it opens one. */
 void lexer_skip(struct lexer *lexer);

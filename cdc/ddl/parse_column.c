@@ -6,6 +6,7 @@ enum meaning {
     NOTHING,
     SKIP_ONE,   /* a value or a group follows */
     SKIP_VALUE, /* an expression follows */
+    DEFAULT,
     NOT_NULL,
     NULLABLE,
     UNSIGNED,
@@ -38,7 +39,7 @@ struct attribute {
 static const struct attribute attributes[] = {
     {"NOT NULL", NOT_NULL},
     {"NULL", NULLABLE},
-    {"DEFAULT", SKIP_VALUE},
+    {"DEFAULT", DEFAULT},
     {"COMMENT", SKIP_ONE},
     {"UNSIGNED", UNSIGNED},
     {"ZEROFILL", UNSIGNED},
@@ -125,6 +126,40 @@ static void replace(char **slot, char *text)
     *slot = text;
 }
 
+/* As text that the column would store so, or NULL. */
+static char *take_literal(struct parser *parser, const struct column *column)
+{
+    struct lexer *lexer = &parser->lexer;
+    bool is_bit = column->type && column->type->storage == STORAGE_BIT;
+    if (is_bit && (lexer_accept(lexer, "b"))) {
+        struct buffer number = {0};
+        buffer_printf(&number, "%llu", strtoull(lexer->text.data, NULL, 2));
+        lexer_advance(lexer);
+        return buffer_take(&number);
+    }
+    if (lexer->kind != TOKEN_STRING) /* a number means something else to the other types */
+        return column->form <= FORM_DOUBLE ? lexer_take_number(lexer) : NULL;
+    bool is_plain =
+        !is_bit && strlen(lexer->text.data) == lexer->text.length &&
+        (!parser->dialect->binary_client || is_ascii(lexer->text.data, lexer->text.length));
+    char *text = is_plain ? string_copy(lexer->text.data) : NULL;
+    if (text)
+        lexer_advance(lexer);
+    return text;
+}
+
+static void read_default(struct parser *parser, struct column *column)
+{
+    bool is_null = accept(parser, "NULL");
+    replace(&column->literal, is_null ? NULL : take_literal(parser, column));
+    column->filling = is_null ? FILLING_IMPLIED : FILLING_LITERAL;
+    if ((is_null || column->literal) && (at_clause_end(parser) || attribute_ahead(parser)))
+        return;
+    column->filling = FILLING_UNKNOWN;
+    replace(&column->literal, NULL);
+    skip_value(parser);
+}
+
 static void read_reference(struct reading *reading)
 {
     struct table_name parent;
@@ -166,6 +201,9 @@ static void apply(struct reading *reading, enum meaning meaning)
         break;
     case SKIP_VALUE:
         skip_value(parser);
+        break;
+    case DEFAULT:
+        read_default(parser, &edit->column);
         break;
     case NULLABLE:
         edit->column.nullable = reading->says_null = true;
@@ -262,6 +300,7 @@ void parse_column(struct parser *parser, enum edit_kind kind, char *target, bool
     if (kind == EDIT_CHANGE && !target)
         reading.edit.target = string_copy(column->name);
     column->nullable = true;
+    column->filling = FILLING_IMPLIED;
     if (accept(parser, "SERIAL")) {
         column_set_type(column, "bigint");
         apply(&reading, UNSIGNED);

@@ -1,11 +1,9 @@
 #include "cdc/job/job.h"
 
-#include <errno.h>
-#include <unistd.h>
-
-#include "cdc/base/file.h"
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
+#include "cdc/job/login.h"
+#include "cdc/job/output.h"
 #include "cdc/job/settings.h"
 #include "cdc/job/url.h"
 #include "cdc/model/landmark.h"
@@ -13,21 +11,50 @@
 
 void job_init(struct job *job)
 {
-    *job = (struct job){0};
+    *job = (struct job){.source.endpoint.section = "source", .sink.endpoint.section = "sink"};
     settings_set_defaults(job);
 }
 
 void job_free(struct job *job)
 {
     settings_free(job);
-    free(job->source.endpoint.host);
-    free(job->source.endpoint.user);
-    free(job->source.endpoint.password);
+    login_free(&job->source.endpoint);
+    login_free(&job->sink.endpoint);
 }
 
 bool job_has_end(const struct job *job)
 {
     return job->mode == MODE_SNAPSHOT || job->until_caught_up;
+}
+
+bool job_writes_database(const struct job *job)
+{
+    return job->sink.kind == SINK_MYSQL || job->sink.kind == SINK_POSTGRESQL;
+}
+
+bool job_only_appends(const struct job *job)
+{
+    return job->sink.format == FORMAT_CSV && !job->sink.csv.op_column;
+}
+
+char *job_describe_form(const struct job *job)
+{
+    const struct sink_settings *sink = &job->sink;
+    const struct csv_settings *csv = &sink->csv;
+    struct buffer form = {0};
+    if (sink->format == FORMAT_CSV)
+        buffer_printf(&form, "csv in %s, delimiter '%s', nullFormat '%s', opColumn '%s'%s%s; ",
+                      csv->encoding, csv->delimiter, csv->null_format ? csv->null_format : "",
+                      csv->op_column ? csv->op_column : "", csv->header ? ", header" : "",
+                      csv->escapes_formulas ? ", escapeFormulas" : "");
+    if (sink->compression)
+        buffer_add_text(&form, sink->compression == COMPRESS_GZIP ? "gzip; " : "zstd; ");
+    if (sink->rotate.bytes || sink->rotate.seconds)
+        buffer_add_text(&form, "rotated; ");
+    if (!form.length)
+        return NULL;
+    form.length -= strlen("; ");
+    return buffer_take(&form);
 }
 
 bool job_resolve_state(struct job *job, struct error *err)
@@ -44,69 +71,6 @@ bool job_resolve_state(struct job *job, struct error *err)
         job->state = buffer_take(&path);
     }
     return true;
-}
-
-static bool read_password_file(const char *path, char **password, struct error *err)
-{
-    enum { LIMIT_BYTES = 4096 };
-    struct buffer content = {0};
-    bool ok = file_load(path, LIMIT_BYTES, &content) ||
-              error_set(err, ERROR_SETUP, "source.passwordFile: cannot read %s: %s", path,
-                        strerror(errno));
-    char *text = buffer_text(&content);
-    text[strcspn(text, "\r\n")] = '\0';
-    const char *after_mark = text_after(text, UTF8_BOM);
-    string_replace(password, after_mark ? after_mark : text);
-    buffer_free(&content);
-    return ok;
-}
-
-static bool choose_password(struct job *job, struct error *err)
-{
-    static const char *const keys[] = {"source.url", "source.password", "source.passwordFile"};
-    char **password = &job->source.endpoint.password;
-    const char *latest = NULL;
-    for (size_t i = *password ? 0 : 1; i < COUNT_OF(keys); i++) {
-        if (!setting_given(job, keys[i]))
-            continue;
-        const char *other = latest;
-        if (!latest || setting_given(job, keys[i]) > setting_given(job, latest))
-            latest = keys[i];
-        if (other)
-            log_warning("both %s and %s give a password; using that of %s", other, keys[i], latest);
-    }
-    if (latest == keys[2])
-        return read_password_file(job->source.password_file, password, err);
-    if (latest != keys[0])
-        string_replace(password, latest ? job->source.password : getenv("MYSQL_PWD"));
-    return true;
-}
-
-static bool check_tls(struct job *job, struct error *err)
-{
-    struct endpoint *endpoint = &job->source.endpoint;
-    const char *files[] = {endpoint->tls.ca, endpoint->tls.cert, endpoint->tls.key};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        if (files[i] && endpoint->tls.mode == TLS_DISABLED)
-            return error_set(err, ERROR_SETUP,
-                             "source.tls names a file, but its mode is disabled. Change the mode, "
-                             "or take the file out");
-        if (files[i] && access(files[i], R_OK) != 0)
-            return error_set(err, ERROR_SETUP, "source.tls: cannot read %s: %s", files[i],
-                             strerror(errno));
-    }
-    if (endpoint->tls.ca && !setting_given(job, "source.tls.mode"))
-        endpoint->tls.mode = TLS_VERIFY_CA;
-    if (endpoint->tls.ca && endpoint->tls.mode < TLS_VERIFY_CA)
-        return error_set(err, ERROR_SETUP,
-                         "source.tls.ca is only used to verify the server. Set source.tls.mode to "
-                         "verify-ca or verify-identity, or take it out");
-    if (!endpoint->tls.ca && endpoint->tls.mode >= TLS_VERIFY_CA)
-        return error_set(err, ERROR_SETUP,
-                         "source.tls.mode asks to verify the server, which needs source.tls.ca: "
-                         "the file of the authority that signed its certificate");
-    return !endpoint->tls.cert == !endpoint->tls.key ||
-           error_set(err, ERROR_SETUP, "source.tls.cert and source.tls.key go together: give both");
 }
 
 static bool check_patterns(const char *key, const struct strings *patterns, struct error *err)
@@ -154,10 +118,32 @@ static bool resolve_source(struct job *job, struct error *err)
         return error_set(err, ERROR_SETUP,
                          "no tables are given: add --tables 'db.*', or source.tables");
     return url_read_source(job->source.url, &job->source.endpoint, err) &&
-           choose_password(job, err) && check_tls(job, err) &&
+           login_resolve(job, &job->source.endpoint, err) &&
            check_go_past(&job->source.go_past, err) &&
            check_patterns("source.tables", &job->source.tables, err) &&
            check_patterns("source.exclude", &job->source.exclude, err) && check_from(job, err);
+}
+
+/* What the job would need for a setting to apply to it, or NULL if it does. */
+static const char *lacking_for(const struct job *job, enum audience audience)
+{
+    enum sink_kind kind = job->sink.kind;
+    switch (audience) {
+    case FOR_EVENTS:
+        return job_writes_database(job) ? "a sink other than a database" : NULL;
+    case FOR_FILES:
+        return kind == SINK_FILE ? NULL : "a file: sink";
+    case FOR_CSV:
+        return job->sink.format == FORMAT_CSV ? NULL : "the format csv";
+    case FOR_KAFKA:
+        return kind == SINK_KAFKA ? NULL : "a kafka:// sink";
+    case FOR_DATABASES:
+        return job_writes_database(job) ? NULL : "a mysql:// or postgresql:// sink";
+    case FOR_POSTGRESQL:
+        return kind == SINK_POSTGRESQL ? NULL : "a postgresql:// sink";
+    default:
+        return NULL;
+    }
 }
 
 static bool check_relevance(const struct job *job, struct error *err)
@@ -165,10 +151,10 @@ static bool check_relevance(const struct job *job, struct error *err)
     for (const struct setting *setting = settings; setting->key; setting++) {
         if (!setting_given(job, setting->key))
             continue;
-        if (setting->sink && !text_after(job->sink.url, setting->sink))
-            return error_set(err, ERROR_SETUP,
-                             "%s is only for a %s sink. Take it out, or change sink.url",
-                             setting->key, setting->sink);
+        const char *lacking = lacking_for(job, setting->audience);
+        if (lacking)
+            return error_set(err, ERROR_SETUP, "%s is only for %s. Take it out, or change the sink",
+                             setting->key, lacking);
         if (setting->idle_in & 1U << job->mode)
             log_warning("%s has no effect in mode %s", setting->key, mode_names[job->mode]);
     }
@@ -178,5 +164,5 @@ static bool check_relevance(const struct job *job, struct error *err)
 bool job_resolve(struct job *job, struct error *err)
 {
     return job_resolve_state(job, err) && resolve_source(job, err) &&
-           url_read_sink(&job->sink, err) && check_relevance(job, err);
+           url_read_sink(&job->sink, err) && check_relevance(job, err) && output_resolve(job, err);
 }

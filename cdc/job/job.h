@@ -3,12 +3,25 @@
 
 #include "cdc/base/error.h"
 #include "cdc/base/map.h"
+#include "cdc/job/routes.h"
 #include "cdc/model/endpoint.h"
 #include "cdc/model/position.h"
 
 enum mode { MODE_INITIAL, MODE_SNAPSHOT, MODE_TAIL };
-enum sink_kind { SINK_STDOUT, SINK_FILE, SINK_KAFKA };
-enum write_mode { WRITE_NEW, WRITE_APPEND, WRITE_TRUNCATE };
+enum sink_kind { SINK_STDOUT, SINK_FILE, SINK_KAFKA, SINK_MYSQL, SINK_POSTGRESQL };
+enum format { FORMAT_JSON, FORMAT_CSV };
+enum compression { COMPRESS_NONE, COMPRESS_GZIP, COMPRESS_ZSTD };
+/* Three for files, and three for databases. */
+enum write_mode {
+    WRITE_NEW,
+    WRITE_APPEND,
+    WRITE_TRUNCATE,
+    WRITE_UPSERT,
+    WRITE_INSERT,
+    WRITE_REPLACE
+};
+enum on_schema_change { SCHEMA_APPLY, SCHEMA_IGNORE, SCHEMA_FAIL };
+enum publish { PUBLISH_DIRECT, PUBLISH_ATOMIC };
 enum on_truncate { TRUNCATE_EMIT, TRUNCATE_SKIP, TRUNCATE_FAIL };
 enum delivery { DELIVERY_EXACTLY_ONCE, DELIVERY_AT_LEAST_ONCE };
 enum on_purged { PURGED_FAIL, PURGED_RESNAPSHOT };
@@ -34,7 +47,7 @@ struct job {
     } source;
     struct sink_settings {
         char *url;
-        int format;
+        int format;      /* enum format */
         int write_mode;  /* enum write_mode */
         int on_truncate; /* enum on_truncate */
         int zero_dates;  /* enum zero_dates */
@@ -45,9 +58,29 @@ struct job {
             int64_t partitions, replication_factor; /* 0 for the broker's default */
             struct map config;
         } topics;
+        struct csv_settings {
+            char *delimiter, *null_format, *encoding, *op_column;
+            bool header, escapes_formulas;
+        } csv;
+        int compression; /* enum compression */
+        struct {
+            int64_t bytes, seconds; /* 0 for never */
+        } rotate;
+
+        /* Of a database. */
+        struct endpoint endpoint;
+        char *password, *password_file, *schema, *state_schema;
+        int on_schema_change; /* enum on_schema_change */
+        int publish;          /* enum publish */
+        int64_t batch_rows, batch_bytes;
+        struct strings session, pre_sql, post_sql;
+        const char
+            *home; /* the database or schema for every table, or NULL for the source's name */
+
         enum sink_kind kind;
         const char *target; /* the path or the brokers, within the URL */
     } sink;
+    struct routes routes;
     struct {
         int64_t channel, record, byte; /* a limit of 0 is none */
     } speed;
@@ -76,3 +109,8 @@ bool job_resolve(struct job *job, struct error *err);
 
 /* Whether the job stops by itself. */
 bool job_has_end(const struct job *job);
+bool job_writes_database(const struct job *job);
+/* Whether the output has no way to say that a row has changed. */
+bool job_only_appends(const struct job *job);
+/* The settings that decide a file's bytes, for the caller to free; NULL for plain JSON. */
+char *job_describe_form(const struct job *job);

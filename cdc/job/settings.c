@@ -1,11 +1,10 @@
 #include "cdc/job/settings.h"
 
-#include <ctype.h>
 #include <inttypes.h>
-#include <math.h>
 
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
+#include "cdc/job/scalars.h"
 
 const struct setting *setting_for_key(const char *key)
 {
@@ -31,76 +30,6 @@ unsigned setting_given(const struct job *job, const char *key)
 static void *field_of(struct job *job, const struct setting *setting)
 {
     return (char *)job + setting->offset;
-}
-
-/* Replaces each ${NAME} by that variable. $${ stands for a literal ${. */
-static bool expand(const char *text, struct buffer *out, struct error *err)
-{
-    while (*text) {
-        size_t length = text_after(text, "${") ? 2 : 0;
-        while (length && (isalnum((uint8_t)text[length]) || text[length] == '_'))
-            length++;
-        if (length <= 2 || text[length] != '}') {
-            buffer_add_char(out, *text);
-            text += text_after(text, "$${") ? 2 : 1;
-            continue;
-        }
-        char *name = string_slice(text + 2, length - 2);
-        const char *value = getenv(name);
-        if (!value)
-            error_set(err, ERROR_SETUP, "the environment variable %s is not set. Export it", name);
-        free(name);
-        if (!value)
-            return false;
-        buffer_add_text(out, value);
-        text += length + 1;
-    }
-    return true;
-}
-
-/* Every scalar is read as text, so that 4 and "4" mean the same. */
-static bool scalar_text(const cJSON *value, struct buffer *out, struct error *err)
-{
-    if (cJSON_IsString(value))
-        return expand(value->valuestring, out, err);
-    if (!cJSON_IsNumber(value) && !cJSON_IsBool(value))
-        return error_set(err, ERROR_SETUP, "one value is needed here, not %s",
-                         cJSON_IsArray(value)    ? "a list"
-                         : cJSON_IsObject(value) ? "an object"
-                                                 : "null");
-    static const double exact_below = 0x1p53;
-    if (cJSON_IsNumber(value) && fabs(value->valuedouble) >= exact_below)
-        return error_set(err, ERROR_SETUP, "a number this large is exact only in quotes");
-    if (cJSON_IsNumber(value) && value->valuedouble == trunc(value->valuedouble)) {
-        buffer_printf(out, "%.0f", value->valuedouble);
-        return true;
-    }
-    char *printed = cJSON_PrintUnformatted(value);
-    buffer_add_text(out, printed);
-    free(printed);
-    return true;
-}
-
-static char *trim(char *text)
-{
-    size_t length = strlen(text);
-    while (length && isspace((uint8_t)text[length - 1]))
-        text[--length] = '\0';
-    return text + strspn(text, " \t\r\n");
-}
-
-static void split_list(char *text, struct strings *list)
-{
-    for (bool more = true; more;) {
-        char *end = text;
-        while (*end && *end != ',')
-            end += end[0] == '\\' && end[1] ? 2 : 1;
-        more = *end != '\0';
-        *end = '\0';
-        if (*(text = trim(text)))
-            strings_add(list, text, strlen(text));
-        text = end + 1;
-    }
 }
 
 static bool set_choice(const struct setting *setting, const char *text, int *field,
@@ -151,6 +80,10 @@ static bool set_from_text(const struct setting *setting, char *text, void *field
     case SETTING_LIST:
         split_list(text, field);
         return true;
+    case SETTING_TEXTS:
+        if (*trim(text))
+            strings_add(field, text, strlen(text));
+        return true;
     case SETTING_NUMBER:
         return set_number(setting, trim(text), field, err);
     case SETTING_FLAG:
@@ -158,6 +91,7 @@ static bool set_from_text(const struct setting *setting, char *text, void *field
     case SETTING_CHOICE:
         return set_choice(setting, trim(text), field, err);
     case SETTING_MAP:
+    case SETTING_ROUTES:
         break;
     }
     return error_set(err, ERROR_SETUP, "an object of names and values is needed here");
@@ -176,13 +110,18 @@ static bool set_scalar(struct job *job, const struct setting *setting, const cha
     return ok;
 }
 
+static bool is_list(const struct setting *setting)
+{
+    return setting->type == SETTING_LIST || setting->type == SETTING_TEXTS;
+}
+
 static bool set_value(struct job *job, const struct setting *setting, const char *map_key,
                       const cJSON *value, struct error *err)
 {
     job->given[setting - settings] = ++job->given_count;
-    if (setting->type == SETTING_LIST)
+    if (is_list(setting))
         strings_free(field_of(job, setting));
-    if (setting->type != SETTING_LIST || !cJSON_IsArray(value))
+    if (!is_list(setting) || !cJSON_IsArray(value))
         return set_scalar(job, setting, map_key, value, err);
     const cJSON *item;
     cJSON_ArrayForEach(item, value)
@@ -273,6 +212,8 @@ bool settings_apply(struct job *job, enum scope scope, const char *key, const cJ
             continue;
         if (cJSON_IsNull(value) || !setting_is_in(setting, scope))
             return true;
+        if (setting->type == SETTING_ROUTES)
+            return routes_read(field_of(job, setting), value, err);
         return set_value(job, setting, map_key, value, err) || error_wrap(err, "%s", key);
     }
     return refuse_unknown(key, err);
@@ -289,7 +230,8 @@ bool settings_apply_text(struct job *job, enum scope scope, const char *key, con
                          struct error *err)
 {
     const struct setting *setting = setting_for_key(key);
-    bool may_be_json = is_section(key) || (setting && setting->type == SETTING_LIST);
+    bool may_be_json =
+        is_section(key) || (setting && (is_list(setting) || setting->type == SETTING_ROUTES));
     cJSON *value = may_be_json && strspn(text, "[{") ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
     if (!value)
         value = cJSON_CreateString(text);
@@ -313,7 +255,9 @@ void settings_free(struct job *job)
     for (const struct setting *setting = settings; setting->key; setting++) {
         if (setting->type == SETTING_TEXT)
             string_replace(field_of(job, setting), NULL);
-        else if (setting->type == SETTING_LIST)
+        else if (setting->type == SETTING_ROUTES)
+            routes_free(field_of(job, setting));
+        else if (is_list(setting))
             strings_free(field_of(job, setting));
         else if (setting->type == SETTING_MAP)
             map_free(field_of(job, setting), free);

@@ -6,11 +6,16 @@
 enum setting_type {
     SETTING_TEXT,   /* char * */
     SETTING_LIST,   /* struct strings */
+    SETTING_TEXTS,  /* struct strings, which commas do not split */
+    SETTING_ROUTES, /* struct routes */
     SETTING_NUMBER, /* int64_t */
     SETTING_FLAG,   /* bool */
     SETTING_CHOICE, /* int */
     SETTING_MAP,    /* struct map of strings, whose keys are the user's */
 };
+
+/* Which jobs a setting is for. */
+enum audience { FOR_ALL, FOR_EVENTS, FOR_FILES, FOR_CSV, FOR_KAFKA, FOR_DATABASES, FOR_POSTGRESQL };
 
 struct setting {
     const char *key;
@@ -21,7 +26,7 @@ struct setting {
     const char *option, *placeholder; /* on the command line, if it has one */
     const char *const *choices;
     int64_t min, max;
-    const char *sink;   /* the start of the only sink URLs that it is for */
+    enum audience audience;
     unsigned idle_in;   /* a bit for each mode in which it does nothing */
     bool locates_state; /* needed by the commands that only read the state */
     bool may_be_empty;

@@ -18,63 +18,105 @@ static char *unescape(const char *text, const char *end)
     return buffer_take(&out);
 }
 
-static bool bad_source(const char *fault, struct error *err)
+struct url_form {
+    const char *option, *example;
+    unsigned port;
+    const char *extras; /* what to say of anything after the address and any database */
+    bool takes_database;
+};
+
+static const struct url_form source_form = {
+    "--source (source.url)", "mysql://user[:password]@host[:port]", 3306,
+    "takes no database or options: name tables in --tables, and TLS in source.tls", false};
+static const struct url_form sink_forms[] = {
+    {"--sink (sink.url)", "mysql://user[:password]@host[:port][/db]", 3306,
+     "takes no options: TLS goes in sink.tls, and the rest in sink.session", true},
+    {"--sink (sink.url)", "postgresql://user[:password]@host[:port]/db", 5432,
+     "takes no options: TLS goes in sink.tls, and a schema in sink.schema", true}};
+
+static bool bad_url(const struct url_form *form, const char *fault, struct error *err)
 {
-    return error_set(err, ERROR_SETUP,
-                     "--source (source.url) %s. Write it as mysql://user[:password]@host[:port]",
-                     fault);
+    return error_set(err, ERROR_SETUP, "%s %s. Write it as %s", form->option, fault, form->example);
 }
 
-static bool read_address(char *address, struct endpoint *endpoint, struct error *err)
+static bool read_address(const struct url_form *form, char *address, struct endpoint *endpoint,
+                         struct error *err)
 {
     char *rest = address + strcspn(address, "/?");
-    if (*rest && !text_equal(rest, "/"))
-        return bad_source("takes no database or options: name tables in --tables, and TLS in "
-                          "source.tls",
-                          err);
+    bool has_more = *rest && !text_equal(rest, "/");
+    if (has_more && (!form->takes_database || *rest == '?' || strpbrk(rest + 1, "/?")))
+        return bad_url(form, form->extras, err);
+    endpoint->database = has_more ? unescape(rest + 1, rest + strlen(rest)) : NULL;
     *rest = '\0';
     bool bracketed = *address == '[' && strchr(address, ']');
     const char *host = address + bracketed, *host_end = host + strcspn(host, bracketed ? "]" : ":");
     const char *after_host = host_end + bracketed;
-    uint64_t port = 3306;
+    uint64_t port = form->port;
     if (host == host_end)
-        return bad_source("has no host", err);
+        return bad_url(form, "has no host", err);
     if (*after_host &&
         (*after_host != ':' || !parse_unsigned(after_host + 1, &port) || !port || port > 65535))
-        return bad_source("has a port that is not a number from 1 to 65535", err);
+        return bad_url(form, "has a port that is not a number from 1 to 65535", err);
     endpoint->host = string_slice(host, (size_t)(host_end - host));
     endpoint->port = (unsigned)port;
     return true;
 }
 
-bool url_read_source(const char *url, struct endpoint *endpoint, struct error *err)
+/* From after the scheme. */
+static bool read_server(const struct url_form *form, const char *user, struct endpoint *endpoint,
+                        struct error *err)
 {
-    const char *user = text_after(url, "mysql://");
-    if (!user)
-        return bad_source("does not start with mysql://", err);
     /* The last one, so that a password may hold an unescaped at sign. */
     const char *at = strrchr(user, '@'), *user_end = user + strcspn(user, ":");
     if (!at || at == user || user_end == user)
-        return bad_source("has no user", err);
+        return bad_url(form, "has no user", err);
     endpoint->user = unescape(user, user_end < at ? user_end : at);
     endpoint->password = user_end < at ? unescape(user_end + 1, at) : NULL;
     char *address = string_copy(at + 1);
-    bool ok = read_address(address, endpoint, err);
+    bool ok = read_address(form, address, endpoint, err);
     free(address);
     return ok;
 }
 
+bool url_read_source(const char *url, struct endpoint *endpoint, struct error *err)
+{
+    const char *user = text_after(url, "mysql://");
+    return user ? read_server(&source_form, user, endpoint, err)
+                : bad_url(&source_form, "does not start with mysql://", err);
+}
+
+static bool read_database(struct sink_settings *sink, const char *user, struct error *err)
+{
+    const struct url_form *form = &sink_forms[sink->kind - SINK_MYSQL];
+    if (!read_server(form, user, &sink->endpoint, err))
+        return false;
+    sink->home = sink->kind == SINK_MYSQL ? sink->endpoint.database : sink->schema;
+    return sink->kind == SINK_MYSQL || sink->endpoint.database ||
+           bad_url(form, "has no database", err);
+}
+
 bool url_read_sink(struct sink_settings *sink, struct error *err)
 {
-    const char *path = text_after(sink->url, "file:"), *brokers = text_after(sink->url, "kafka://");
-    sink->kind = path ? SINK_FILE : brokers ? SINK_KAFKA : SINK_STDOUT;
-    sink->target = path ? path + (text_after(path, "//") ? 2 : 0) : brokers;
-    if (brokers && strpbrk(brokers, "@/?"))
+    static const struct {
+        const char *scheme;
+        enum sink_kind kind;
+    } schemes[] = {{"file://", SINK_FILE},
+                   {"file:", SINK_FILE},
+                   {"kafka://", SINK_KAFKA},
+                   {"mysql://", SINK_MYSQL},
+                   {"postgresql://", SINK_POSTGRESQL},
+                   {"postgres://", SINK_POSTGRESQL}};
+    const char *rest = NULL;
+    for (size_t i = 0; !rest && i < COUNT_OF(schemes); i++)
+        sink->kind =
+            (rest = text_after(sink->url, schemes[i].scheme)) ? schemes[i].kind : SINK_STDOUT;
+    if (rest && sink->kind >= SINK_MYSQL)
+        return read_database(sink, rest, err);
+    sink->target = rest;
+    if (rest && sink->kind == SINK_KAFKA && strpbrk(rest, "@/?"))
         return error_set(err, ERROR_SETUP,
                          "--sink (sink.url) takes only brokers after kafka://. Credentials go in "
                          "sink.properties, and topics are named after --name and the tables");
-    return (sink->target ? *sink->target : text_equal(sink->url, "-")) ||
-           error_set(err, ERROR_SETUP,
-                     "--sink (sink.url) must be - for standard output, file:PATH, or "
-                     "kafka://host:port[,host:port]");
+    return (rest ? *rest : text_equal(sink->url, "-")) ||
+           error_set(err, ERROR_SETUP, "--sink (sink.url) must be " SINK_FORMS);
 }

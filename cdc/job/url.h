@@ -5,8 +5,12 @@
 
 #include "cdc/job/job.h"
 
+#define SINK_FORMS                                                                                 \
+    "- (standard output), file:PATH, kafka://host:port[,host:port], mysql://user@host:port[/db] "  \
+    "or postgresql://user@host:port/db"
+
 /* Sets the host, port, user and any password. */
 bool url_read_source(const char *url, struct endpoint *endpoint, struct error *err);
 
-/* Sets the kind and the target from the URL. */
+/* Sets the kind, and the target or the endpoint. */
 bool url_read_sink(struct sink_settings *sink, struct error *err);

@@ -37,7 +37,7 @@ void batch_free(struct batch *batch)
     free(batch);
 }
 
-static void hold(struct batch *batch, struct table *table)
+void batch_hold(struct batch *batch, struct table *table)
 {
     if (!table || (batch->tables && batch->tables->table == table))
         return;
@@ -48,13 +48,38 @@ static void hold(struct batch *batch, struct table *table)
 const struct origin *batch_begin_run(struct batch *batch, struct table *table,
                                      const struct origin *origin)
 {
-    hold(batch, table);
-    hold(batch, origin->old_table);
+    batch_hold(batch, table);
+    batch_hold(batch, origin->old_table);
     struct origin *copy = arena_copy(&batch->arena, origin, sizeof *origin);
     copy->file = arena_string(&batch->arena, origin->file);
     copy->gtid = arena_string(&batch->arena, origin->gtid);
 
     return copy;
+}
+
+const struct value *change_completed(const struct change *update, struct batch *batch)
+{
+    size_t i = 0, count = update->table->column_count;
+    while (i < count && update->after[i].state != VALUE_ABSENT)
+        i++;
+    if (i == count)
+        return update->after;
+    struct value *row = batch_new_row(batch, update->table);
+    for (i = 0; i < count; i++)
+        row[i] = update->after[i].state == VALUE_ABSENT ? update->before[i] : update->after[i];
+    return row;
+}
+
+void batch_swap_changes(struct batch *a, struct batch *b)
+{
+    struct change *changes = a->changes;
+    size_t count = a->count, capacity = a->capacity;
+    a->changes = b->changes;
+    a->count = b->count;
+    a->capacity = b->capacity;
+    b->changes = changes;
+    b->count = count;
+    b->capacity = capacity;
 }
 
 void batch_grow(struct batch *batch)

@@ -31,7 +31,8 @@ struct origin {
     uint32_t server_id;
     enum emptying emptying; /* of a `t` */
 
-    /* Of a schema change, whose own table is the new definition. One with no columns is none. */
+    /* Of a schema change, whose own table is the new definition. One with no columns is none. The
+     * old one has another name only for a sink that follows renames. */
     const char *statement; /* in the batch's arena */
     struct table *old_table;
 };
@@ -41,10 +42,25 @@ struct position origin_place(const struct origin *origin);
 struct change {
     struct table *table;
     const struct origin *origin;
-    const struct value *before, *after; /* a value for each column, or NULL */
-    uint32_t row;                       /* within its rows event */
+    /* A value for each column, or NULL. A `t` with a `before` is only for rows that match it. */
+    const struct value *before, *after;
+    uint32_t row; /* within its rows event */
     enum op op;
 };
+
+/* Of an update. */
+static inline bool change_moves_key(const struct change *update)
+{
+    const struct table *table = update->table;
+    for (size_t i = 0; i < table->key_count; i++) {
+        size_t column = table->key[i];
+        const struct value *before = &update->before[column], *after = &update->after[column];
+        if (before->state != VALUE_ABSENT && after->state != VALUE_ABSENT &&
+            !value_equal(table->columns[column].form, before, after))
+            return true;
+    }
+    return false;
+}
 
 /* A state record to write, or with a NULL value to remove. */
 struct record {
@@ -103,6 +119,8 @@ static inline bool batch_is_full(const struct batch *batch)
     return batch_bytes(batch) >= 192 << 10 || !batch_takes_more(batch);
 }
 
+/* Keeps the table, which may be NULL, alive as long as the batch. */
+void batch_hold(struct batch *batch, struct table *table);
 /* Copies the origin into the batch, and keeps the tables alive as long as the batch. */
 const struct origin *batch_begin_run(struct batch *batch, struct table *table,
                                      const struct origin *origin);
@@ -112,6 +130,10 @@ static inline struct value *batch_new_row(struct batch *batch, const struct tabl
     return arena_alloc(&batch->arena, table->column_count * sizeof(struct value));
 }
 
+/* An update's new row. A partial image leaves out what did not change, which this fills in. */
+const struct value *change_completed(const struct change *update, struct batch *batch);
+
+void batch_swap_changes(struct batch *a, struct batch *b);
 void batch_grow(struct batch *batch);
 
 static inline void batch_add(struct batch *batch, struct change change)

@@ -34,6 +34,8 @@ static struct shape shape_of(const char *name)
     return (struct shape){name, CHARSET_MAPPED, 1, 1};
 }
 
+const struct charset charset_utf8 = {.kind = CHARSET_UTF8, .widest = 4, .keeps_ascii = true};
+
 unsigned charset_widest(const char *name)
 {
     return shape_of(name).widest;

@@ -34,6 +34,9 @@ struct charset {
     struct glyph *of_pair, *of_longer; /* NULL where there are no such characters */
 };
 
+/* For text that comes from no server. */
+extern const struct charset charset_utf8;
+
 /* By the server's name for a character set: the bytes in its longest and shortest characters. */
 unsigned charset_widest(const char *name);
 unsigned charset_narrowest(const char *name);

@@ -27,6 +27,9 @@ struct column column_copy(const struct column *column)
     struct column copy = *column;
     copy.name = string_copy(column->name);
     copy.type_name = string_copy(column->type_name);
+    copy.lineage = string_copy(column->lineage);
+    copy.literal = string_copy(column->literal);
+    copy.constant = string_copy(column->constant);
     copy.collation = (struct collation){0};
     collation_copy(&copy.collation, &column->collation);
     copy.labels = NULL;
@@ -46,6 +49,9 @@ void column_free(struct column *column)
     free(column->labels);
     free(column->name);
     free(column->type_name);
+    free(column->lineage);
+    free(column->literal);
+    free(column->constant);
     collation_free(&column->collation);
     *column = (struct column){0};
 }

@@ -17,6 +17,13 @@ struct label {
     enum label_state state;
 };
 
+/* What an ALTER that added a column put in the rows that were there. */
+enum filling {
+    FILLING_UNKNOWN, /* also if the table has always had it */
+    FILLING_IMPLIED, /* NULL, or if it cannot hold that, the type's zero */
+    FILLING_LITERAL,
+};
+
 /* All zeros is a column with nothing set. */
 struct column {
     char *name, *type_name;
@@ -28,6 +35,13 @@ struct column {
     struct label *labels;       /* of an ENUM or SET */
     size_t label_count;
 
+    /* Its past, for a sink that keeps tables alike. */
+    char *lineage; /* tells it from the table's others through renames; NULL if the name does */
+    enum filling filling;
+    char *literal;
+
+    char *constant; /* of a column that a route adds: its value in every row */
+
     /* Worked out from the above. */
     const struct type *type; /* NULL if it cannot be decoded */
     enum value_form form;
@@ -38,6 +52,11 @@ struct column {
 /* Sets the type by its name, and works out what follows from the column's other members. */
 void column_set_type(struct column *column, const char *type_name);
 void column_finish(struct column *column);
+
+static inline const char *column_lineage(const struct column *column)
+{
+    return column->lineage ? column->lineage : column->name;
+}
 
 struct column column_copy(const struct column *column);
 void column_free(struct column *column);

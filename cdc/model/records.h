@@ -16,5 +16,8 @@
 #define RECORD_TABLE "table:"
 #define RECORD_DEFINITION "definition:"
 
+/* Followed by a path below the sink's directory. */
+#define RECORD_FILE "file:"
+
 /* Followed by a database's name. */
 #define RECORD_DATABASE "database:"

@@ -72,7 +72,7 @@ bool pattern_matches(const char *pattern, const char *db, const char *name, bool
     return matches;
 }
 
-static bool any_matches(const struct strings *patterns, const char *db, const char *name, bool fold)
+bool patterns_match(const struct strings *patterns, const char *db, const char *name, bool fold)
 {
     for (size_t i = 0; i < patterns->count; i++)
         if (pattern_matches(patterns->items[i], db, name, fold))
@@ -82,8 +82,9 @@ static bool any_matches(const struct strings *patterns, const char *db, const ch
 
 bool selection_has(const struct selection *selection, const char *db, const char *name)
 {
-    return any_matches(&selection->include, db, name, selection->fold_case) &&
-           !any_matches(&selection->exclude, db, name, selection->fold_case);
+    return !text_after(name, OWN_TABLE_PREFIX) &&
+           patterns_match(&selection->include, db, name, selection->fold_case) &&
+           !patterns_match(&selection->exclude, db, name, selection->fold_case);
 }
 
 bool selection_names(const struct selection *selection, const char *db, const char *name)

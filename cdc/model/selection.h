@@ -8,6 +8,9 @@
 
 #include "cdc/base/memory.h"
 
+/* Begins the name of each table that a database sink keeps for itself. None is ever captured. */
+#define OWN_TABLE_PREFIX "_tailrace_"
+
 struct selection {
     struct strings include, exclude;
     bool fold_case; /* the server ignores case in table names */
@@ -18,6 +21,8 @@ bool pattern_is_valid(const char *pattern);
 bool is_system_database(const char *db);
 /* No wildcard matches the server's own databases: they have to be named. */
 bool pattern_matches(const char *pattern, const char *db, const char *name, bool fold_case);
+
+bool patterns_match(const struct strings *patterns, const char *db, const char *name, bool fold);
 
 bool selection_has(const struct selection *selection, const char *db, const char *name);
 

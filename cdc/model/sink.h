@@ -1,9 +1,10 @@
 /* sink.h: a destination is a few operations with stated promises.
  *
- * Checkpoints and policy belong to the pipeline, which makes every call but sync from one thread.
- * After an operation fails, only sync and close are called. */
+ * Checkpoints and policy belong to the pipeline, which makes every call but sync and settle from
+ * one thread. After an operation fails, only those two and close are called. */
 #pragma once
 
+#include "cdc/base/findings.h"
 #include "cdc/base/map.h"
 #include "cdc/model/batch.h"
 
@@ -15,29 +16,66 @@
 /* The sink's URL, if nothing else is needed to reach it. */
 #define MARK_OPEN_URL "openUrl"
 
+enum urge { URGE_NONE, URGE_COMMIT, URGE_COMMIT_AND_WAIT };
+
+/* A table that the job is about to deliver. */
+struct prospect {
+    struct table *table; /* as routed; without columns unless the sink needs them now */
+    struct table *source;
+    bool is_new;     /* to this job */
+    bool is_mingled; /* nothing tells its rows from another table's */
+};
+
+struct outlook {
+    struct prospect *items;
+    size_t count;
+    bool begins_load; /* the job is new and copies, or starts afresh */
+    bool afresh;
+};
+
+struct source;
+
 /* The first member of each sink's private struct. */
 struct sink {
     const struct sink_ops *ops;
     uint64_t bytes_written;
-    int64_t rest_ms;   /* how long to leave it alone after a commit of its own */
-    bool exactly_once; /* reopening takes back whatever was written after the last checkpoint */
+    int64_t rest_ms; /* how long to leave it alone after a commit of its own */
+    /* Reopening takes back whatever was written after the last checkpoint. Otherwise the sink takes
+     * a repeat if that is safe, and fails rather than take one that is not. */
+    bool exactly_once;
+    bool echoes;        /* its commits appear in the source's binlog */
+    bool is_loading;    /* end_load is still to come */
+    enum urge urge;     /* for after this write */
+    struct map records; /* of its own, which a flush leaves here to be saved */
 };
 
 struct sink_ops {
-    /* Optional: gets ready for tables that the job is about to deliver. Only names are set. */
-    bool (*prepare)(struct sink *sink, struct table *const *tables, size_t count,
+    /* Finds out whether the tables can be delivered, and changes nothing. A running job
+     * asks only for what is quick. */
+    void (*vet)(struct sink *sink, const struct outlook *outlook, struct source *source,
+                bool is_thorough, struct findings *findings);
+    /* Optional: gets ready for them. */
+    bool (*prepare)(struct sink *sink, const struct outlook *outlook, struct error *err);
+    /* Optional: says whether all that came before must be saved before the batch is written. */
+    bool (*foresee)(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
                     struct error *err);
 
     /* Borrows the batch for this call only. Success means accepted, not yet durable. */
     bool (*write)(struct sink *sink, const struct batch *batch, struct error *err);
 
     /* Success means that everything accepted so far will survive a crash, once any sync has
-     * followed. What the sink adds to `mark` is saved with the checkpoint, and handed back when it
-     * is next opened. */
+     * followed. `mark` has the common members. What the sink adds is saved with the checkpoint, and
+     * handed back when it is next opened. */
     bool (*flush)(struct sink *sink, cJSON *mark, struct error *err);
 
     /* Optional: the slow part of a flush. It runs on another thread, beside later writes. */
     bool (*sync)(struct sink *sink, struct error *err);
+
+    /* Optional, and on that thread too: the checkpoints up to this one are saved. */
+    bool (*settle)(struct sink *sink, uint64_t sequence, struct error *err);
+
+    /* Of a sink that is loading: every table is copied, and that is saved. */
+    bool (*end_load)(struct sink *sink, struct error *err);
 
     /* Optional: called now and then while there is nothing to write. */
     bool (*idle)(struct sink *sink, struct error *err);
@@ -48,8 +86,8 @@ struct sink_ops {
     bool (*recall)(struct sink *sink, struct map *records, struct error *err);
     /* Comes next. Shuts any such process out, and brings those records up to date. */
     bool (*claim)(struct sink *sink, struct map *records, struct error *err);
-    /* Follows flush, and is what makes the changes durable: all of them with these records, or
-     * none. A NULL value removes a record. After a failure, only recall tells which it was. */
+    /* Follows flush, and with any sync is what makes the changes durable: all of them with these
+     * records, or none. A NULL value removes a record. After a failure, only recall tells which. */
     bool (*commit)(struct sink *sink, const struct map *records, struct error *err);
 
     /* Releases resources; never flushes. */

@@ -116,16 +116,57 @@ struct column *table_find_column(const struct table *table, const char *name)
     return NULL;
 }
 
+static const struct column *find_lineage(const struct table *table, const struct column *kin)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (same_name(column_lineage(&table->columns[i]), column_lineage(kin)))
+            return &table->columns[i];
+    return NULL;
+}
+
+/* A definition that was read from the catalog again has lost its past, and only names are left. */
+const struct column *table_find_ancestor(const struct table *old, const struct table *table,
+                                         const struct column *column)
+{
+    const struct column *found = find_lineage(old, column);
+    if (found || column->filling)
+        return found;
+    found = table_find_column(old, column->name);
+    return found && !find_lineage(table, found) ? found : NULL;
+}
+
 /* The server's order puts the primary key first. */
+static const struct index *key_index(const struct table *table)
+{
+    for (size_t i = 0; i < table->index_count; i++)
+        if (index_can_be_key(&table->indexes[i], table))
+            return &table->indexes[i];
+    return NULL;
+}
+
+uint32_t table_key_prefix(const struct table *table, const char *column)
+{
+    const struct index *index = key_index(table);
+    for (size_t i = 0; index && i < index->part_count; i++)
+        if (same_name(index->parts[i].column, column))
+            return index->parts[i].prefix;
+    return 0;
+}
+
+bool table_key_has(const struct table *table, size_t column)
+{
+    for (size_t i = 0; i < table->key_count; i++)
+        if (table->key[i] == column)
+            return true;
+    return false;
+}
+
 static void choose_key(struct table *table)
 {
-    size_t i = 0;
-    while (i < table->index_count && !index_can_be_key(&table->indexes[i], table))
-        i++;
+    const struct index *index = key_index(table);
     table->key_count = 0;
-    if (i == table->index_count)
+    if (!index)
         return;
-    const struct index *index = &table->indexes[i];
     for (size_t part = 0; part < index->part_count; part++) {
         const struct column *column = table_find_column(table, index->parts[part].column);
         if (!column->is_row_end) /* it is the same in every current row */
@@ -180,6 +221,7 @@ void table_release(void *released)
         index_free(&table->indexes[i]);
     collation_free(&table->collation);
     free(table->engine);
+    free(table->topic);
     free(table->indexes);
     free(table->columns);
     free(table->key);

@@ -53,6 +53,11 @@ struct table {
     size_t key_count;
     bool key_is_sorted;
 
+    /* Of a table that a route has made. */
+    char *topic;     /* in place of the usual one, or NULL */
+    bool is_shared;  /* other tables' rows go to the same name */
+    bool is_mingled; /* and no added column tells them apart; known at a schema change */
+
     /* What the sink has worked out for this definition. Only the sink's thread uses it. */
     void *attachment;
     void (*release_attachment)(void *attachment);
@@ -79,6 +84,13 @@ void table_release(void *table);                 /* takes NULL */
 
 /* NULL if there is none of that name. */
 struct column *table_find_column(const struct table *table, const char *name);
+
+/* The column of an earlier definition that has become this one of `table`; NULL if it is new. */
+const struct column *table_find_ancestor(const struct table *old, const struct table *table,
+                                         const struct column *column);
+/* How much of the column the key's index holds; 0 for all of it, or if it is not in the key. */
+uint32_t table_key_prefix(const struct table *table, const char *column);
+bool table_key_has(const struct table *table, size_t column);
 
 /* Whether the keys of the two have the same values in the same order, if their rows do. */
 bool table_keys_agree(const struct table *a, const struct table *b);

@@ -66,6 +66,11 @@ static void column_to_json(const struct column *column, cJSON *json)
         cJSON_AddTrueToObject(json, "autoIncrement");
     if (column->is_row_end)
         cJSON_AddTrueToObject(json, "rowEnd");
+    if (column->lineage)
+        json_put_string(json, "lineage", column->lineage);
+    if (column->filling)
+        json_put_string(json, "addedWith",
+                        column->filling == FILLING_LITERAL ? column->literal : NULL);
     collation_to_json(&column->collation, json);
     cJSON *labels = column->label_count ? cJSON_AddArrayToObject(json, "labels") : NULL;
     for (size_t i = 0; i < column->label_count; i++)
@@ -83,6 +88,10 @@ static bool column_from_json(struct column *column, const cJSON *json)
     column->is_generated = json_get_bool(json, "generated");
     column->auto_increments = json_get_bool(json, "autoIncrement");
     column->is_row_end = json_get_bool(json, "rowEnd");
+    column->lineage = string_copy(json_get_string(json, "lineage"));
+    column->literal = string_copy(json_get_string(json, "addedWith"));
+    if (json_get(json, "addedWith"))
+        column->filling = column->literal ? FILLING_LITERAL : FILLING_IMPLIED;
     collation_from_json(&column->collation, json);
     const cJSON *labels = json_get(json, "labels"), *label;
     cJSON_ArrayForEach(label, labels)

@@ -87,9 +87,9 @@ bool connection_fail_with(struct connection *connection, unsigned number, const 
         return error_set(err, ERROR_FATAL, "%s (MySQL error %u)", message, number);
     return error_set(err, ERROR_TRANSIENT,
                      "lost the connection to %s:%u (%s). Check the server and the network; if they "
-                     "are only slow, raise source.timeoutSeconds",
+                     "are only slow, raise %s.timeoutSeconds",
                      connection->endpoint->host, connection->endpoint->port,
-                     number ? message : "the server ended it");
+                     number ? message : "the server ended it", connection->endpoint->section);
 }
 
 bool connection_fail(struct connection *connection, struct error *err)
@@ -134,26 +134,19 @@ static bool was_cut_off(const char *message)
 static bool explain_login(struct connection *connection, bool has_worked, struct error *err)
 {
     unsigned number = mysql_errno(connection->mysql);
-    enum error_kind kind = ERROR_SETUP;
-    const char *remedy = "Check the account on the server";
-    if (number == SERVER_ACCESS_DENIED || number == SERVER_LOGIN_DENIED) {
-        remedy = "Check the user in source.url and its password (source.password, "
-                 "source.passwordFile or MYSQL_PWD), and whether the account requires TLS";
-    } else if (number == SERVER_HOST_DENIED) {
-        remedy = "Create the user for this host";
-    } else if ((number == CLIENT_TLS_FAILED && !has_worked &&
-                !was_cut_off(mysql_error(connection->mysql))) ||
-               number == SERVER_TLS_NEEDED) {
-        remedy = "Check source.tls: its mode, its files, and that the server's certificate is "
-                 "signed by source.tls.ca and names the host in source.url";
-    } else if (is_transient(number) ||
-               (has_worked && number >= CLIENT_CANNOT_CONNECT && number < SERVER_OFFLINE)) {
-        kind = ERROR_TRANSIENT;
-        remedy = "Check the host and port in source.url, and that the server is running";
-    }
-    const struct endpoint *endpoint = connection->endpoint;
-    return error_set(err, kind, "cannot connect to %s:%u: %s. %s", endpoint->host, endpoint->port,
-                     mysql_error(connection->mysql), remedy);
+    enum login_fault fault = LOGIN_OTHER;
+    if (number == SERVER_ACCESS_DENIED || number == SERVER_LOGIN_DENIED)
+        fault = LOGIN_PASSWORD;
+    else if (number == SERVER_HOST_DENIED)
+        fault = LOGIN_HOST;
+    else if ((number == CLIENT_TLS_FAILED && !has_worked &&
+              !was_cut_off(mysql_error(connection->mysql))) ||
+             number == SERVER_TLS_NEEDED)
+        fault = LOGIN_TLS;
+    else if (is_transient(number) ||
+             (has_worked && number >= CLIENT_CANNOT_CONNECT && number < SERVER_OFFLINE))
+        fault = LOGIN_UNREACHABLE;
+    return endpoint_refused(connection->endpoint, fault, mysql_error(connection->mysql), err);
 }
 
 /* So that no firewall forgets a connection while a sink stalls. */
@@ -187,8 +180,8 @@ static bool log_in(struct connection *connection, const struct dialling *diallin
         return explain_login(connection, dialling->has_worked, err);
     if (endpoint->tls.mode >= TLS_REQUIRED && !mysql_get_ssl_cipher(mysql))
         return error_set(err, ERROR_SETUP,
-                         "%s:%u does not offer TLS. Enable it there, or lower source.tls.mode",
-                         endpoint->host, endpoint->port);
+                         "%s:%u does not offer TLS. Enable it there, or lower %s.tls.mode",
+                         endpoint->host, endpoint->port, endpoint->section);
     keep_alive(client_socket(mysql));
     connection->watch = cancel_watch(connection->cancel, client_socket(mysql));
     return true;

@@ -1,4 +1,4 @@
-/* connection.h: a session on the source, with errors that name their remedy.
+/* connection.h: a session on a MySQL server, with errors that name their remedy.
  *
  * Every session has the same neutral settings, so that nothing read through it depends on the
  * server's defaults. One thread uses a connection at a time. */

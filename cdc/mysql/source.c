@@ -63,12 +63,17 @@ bool source_captures(const struct source *source, const char *db, const char *na
                : selection_has(&source->selection, db, name);
 }
 
-void source_warn_of_cascade(const struct source *source, const struct tracked *tracked)
+bool source_misses_cascades(const struct source *source, const struct table *table)
 {
     enum { LOGS_CASCADES_SINCE = 90600 };
-    if (tracked->is_captured && tracked->definition && tracked->definition->gains_cascade &&
-        !source->is_blind &&
-        (source->server.mariadb || source->server.version < LOGS_CASCADES_SINCE))
+    return table->gains_cascade && !source->is_blind &&
+           (source->server.mariadb || source->server.version < LOGS_CASCADES_SINCE);
+}
+
+void source_warn_of_cascade(const struct source *source, const struct tracked *tracked)
+{
+    if (tracked->is_captured && tracked->definition &&
+        source_misses_cascades(source, tracked->definition))
         log_warning("%s.%s has a foreign key that cascades, and this server does not log the rows "
                     "that it changes so. The sink will miss them",
                     tracked->db, tracked->name);

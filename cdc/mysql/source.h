@@ -17,6 +17,10 @@ struct source {
     struct selection selection; /* borrows its patterns */
     struct strings go_past;     /* borrowed: the places of obstacles that the user has accepted */
     bool reports_schema_changes;
+    /* For a sink that alters its own tables to match; else NULL. It does not rename those that
+     * these match, and `renames_tables` says whether it does the others. */
+    const struct strings *routed;
+    bool renames_tables;
     bool only_follows; /* a new table is not copied */
     bool has_worked;   /* this process has reached the server before */
 
@@ -48,7 +52,8 @@ bool source_revive(struct source *source, struct error *err);
 /* Whether a new table of this name is to be captured. */
 bool source_captures(const struct source *source, const char *db, const char *name);
 
-/* Warns if the table's definition has brought a foreign key whose changes will not be logged. */
+/* Whether the definition has brought a foreign key whose changes will not be logged. */
+bool source_misses_cascades(const struct source *source, const struct table *table);
 void source_warn_of_cascade(const struct source *source, const struct tracked *tracked);
 
 /* Has the batch carry the bookmark as it now stands. */

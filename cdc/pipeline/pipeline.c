@@ -5,7 +5,12 @@
 #include "cdc/model/records.h"
 #include "cdc/pipeline/saver.h"
 
-enum { COMMIT_INTERVAL_US = 500000, TICK_US = 200000, DRAIN_LIMIT_US = 2000000 };
+enum {
+    COMMIT_INTERVAL_US = 500000,
+    ECHO_INTERVAL_US = 30000000,
+    TICK_US = 200000,
+    DRAIN_LIMIT_US = 2000000
+};
 
 /* What has been written, which runs ahead of what is committed. */
 struct run {
@@ -14,6 +19,8 @@ struct run {
     struct milestone written;
     struct gtids gtids;
     bool has_news, has_moved, has_committed, is_closing;
+    bool has_substance;      /* the news is more than a position and a lag */
+    bool was_caught_up;      /* at the last commit */
     bool has_hidden_changes; /* from the binlog, which readers see only after a commit */
     int64_t commit_due_us, rested_ms;
     int64_t stop_due_us; /* 0 until a stop is asked for */
@@ -26,19 +33,24 @@ static bool commit(struct run *run, bool waits, struct error *err)
     struct sink *sink = pipeline->sink;
     run->commit_due_us = clock_steady_us() + COMMIT_INTERVAL_US;
     cJSON *mark = cJSON_CreateObject();
+    cJSON_AddBoolToObject(mark, MARK_CLOSED, run->is_closing);
+    cJSON_AddBoolToObject(mark, MARK_HOLDS_STATE, sink->ops->commit != NULL);
+    json_put_u64(mark, MARK_SEQUENCE, run->written.sequence = ++pipeline->sequence);
     if (!sink->ops->flush(sink, mark, err)) {
         cJSON_Delete(mark);
         return false;
     }
-    cJSON_AddBoolToObject(mark, MARK_CLOSED, run->is_closing);
-    cJSON_AddBoolToObject(mark, MARK_HOLDS_STATE, sink->ops->commit != NULL);
-    json_put_u64(mark, MARK_SEQUENCE, ++pipeline->sequence);
+    MAP_EACH(record, &sink->records)
+        state_put(pipeline->state, record->key, record->value);
+    map_free(&sink->records, free);
     state_put_json(pipeline->state, RECORD_SINK, mark);
     state_put_json(pipeline->state, RECORD_STATUS, status_to_json(&run->written.status));
     if (run->has_moved)
         state_put_json(pipeline->state, RECORD_POSITION,
                        bookmark_to_json(&run->written.bookmark, &run->gtids));
-    run->has_news = run->has_moved = run->has_hidden_changes = false;
+    run->has_news = run->has_substance = run->has_moved = run->has_hidden_changes = false;
+    run->was_caught_up = !run->written.status.lag_ms;
+    sink->urge = URGE_NONE;
     run->has_committed = true;
     if (sink->ops->commit && !sink->ops->commit(sink, state_staged(pipeline->state), err))
         return false;
@@ -57,7 +69,8 @@ static bool is_under_policy(const struct change *change, enum on_truncate policy
 }
 
 /* A source puts its `t` events first in their batch. */
-static bool apply_truncate_policy(struct run *run, struct batch *batch, struct error *err)
+static bool apply_truncate_policy(struct run *run, struct batch *batch, uint64_t *filtered,
+                                  struct error *err)
 {
     enum on_truncate policy = run->pipeline->on_truncate;
     if (policy == TRUNCATE_EMIT || !batch->count || batch->changes->op != OP_TRUNCATE)
@@ -75,9 +88,17 @@ static bool apply_truncate_policy(struct run *run, struct batch *batch, struct e
                        "delivered; set it to emit or skip to go on",
                        change->table->db, change->table->name);
     }
-    run->written.status.counts.filtered += batch->count - kept;
+    *filtered += batch->count - kept;
     batch->count = kept;
     return true;
+}
+
+static bool route(struct run *run, struct batch *batch, uint64_t *filtered, struct error *err)
+{
+    struct error refusal;
+    if (!run->pipeline->router || router_apply(run->pipeline->router, batch, filtered, &refusal))
+        return true;
+    return commit(run, true, err) && error_set(err, ERROR_FATAL, "%s", refusal.message);
 }
 
 static void note_lag(struct run *run, int64_t source_time_ms)
@@ -87,6 +108,7 @@ static void note_lag(struct run *run, int64_t source_time_ms)
     int64_t lag_ms = source_time_ms == LAG_CAUGHT_UP ? 0 : clock_wall_ms() - source_time_ms;
     lag_ms = lag_ms < 0 ? 0 : lag_ms; /* the two clocks may differ */
     run->has_news |= lag_ms != run->written.status.lag_ms;
+    run->has_substance |= !lag_ms && !run->was_caught_up;
     run->written.status.lag_ms = lag_ms;
 }
 
@@ -102,7 +124,7 @@ static void note_bookmark(struct run *run, const struct batch *batch)
     run->has_moved = true;
 }
 
-static void note_progress(struct run *run, const struct batch *batch)
+static void note_progress(struct run *run, const struct batch *batch, uint64_t filtered)
 {
     static const enum phase phases[] = {[ACTIVITY_SNAPSHOT] = PHASE_SNAPSHOT,
                                         [ACTIVITY_STREAMING] = PHASE_STREAMING,
@@ -118,8 +140,12 @@ static void note_progress(struct run *run, const struct batch *batch)
         run->written.status.scan = batch->scan;
     if (run->written.status.phase == PHASE_STREAMING)
         note_lag(run, batch->source_time_ms);
-    counts_add(&run->written.status.counts, batch);
-    run->has_news |= batch->count || batch->records || batch->has_bookmark || batch->activity;
+    struct counts *counts = &run->written.status.counts;
+    counts_add(counts, batch, run->pipeline->counts_schema_changes);
+    counts->filtered += filtered;
+    run->has_substance |= batch->count || filtered || batch->records || batch->activity;
+    run->has_news |= run->has_substance || batch->has_bookmark;
+    run->written.is_underway = true;
 }
 
 /* After a stop, the rest of the batch goes at once. */
@@ -158,18 +184,40 @@ static void hasten_commit(struct run *run, const struct batch *batch)
         run->commit_due_us = 0;
 }
 
+static bool clear_way(struct run *run, const struct batch *batch, struct error *err)
+{
+    struct sink *sink = run->pipeline->sink;
+    bool ends_load = sink->is_loading && batch->activity >= ACTIVITY_STREAMING, must_save = false;
+    if (batch->count && sink->ops->foresee && !sink->ops->foresee(sink, batch, &must_save, err))
+        return false;
+    return (!(must_save || ends_load) || commit(run, true, err)) &&
+           (!ends_load || sink->ops->end_load(sink, err));
+}
+
 static bool deliver(struct run *run, struct batch *batch, struct error *err)
 {
     struct sink *sink = run->pipeline->sink;
-    if (!apply_truncate_policy(run, batch, err))
+    uint64_t filtered = 0;
+    if (!apply_truncate_policy(run, batch, &filtered, err) || !route(run, batch, &filtered, err) ||
+        !clear_way(run, batch, err))
         return false;
     if (batch->count && !(is_paced(run->pipeline) ? write_paced(run, batch, err)
                                                   : sink->ops->write(sink, batch, err)))
         return false;
     if (sink->ops->commit)
         hasten_commit(run, batch);
-    note_progress(run, batch);
-    return !batch->commit_at_once || commit(run, true, err);
+    note_progress(run, batch, filtered);
+    enum urge urge = batch->commit_at_once ? URGE_COMMIT_AND_WAIT : sink->urge;
+    return !urge || commit(run, urge == URGE_COMMIT_AND_WAIT, err);
+}
+
+/* A sink whose commit moves the source's binlog on would otherwise never come to rest. */
+static int64_t commit_due_us(const struct run *run)
+{
+    if (!run->has_news)
+        return INT64_MAX;
+    return run->commit_due_us +
+           (run->pipeline->sink->echoes && !run->has_substance ? ECHO_INTERVAL_US : 0);
 }
 
 static bool step(struct run *run, bool *ended, struct error *err)
@@ -180,14 +228,14 @@ static bool step(struct run *run, bool *ended, struct error *err)
     if (rest_ms > 0) /* before taking a batch, so that it has all that comes meanwhile */
         cancel_sleep(pipeline->cancel, rest_ms, &(struct error){0});
     int64_t deadline_us = clock_steady_us() + TICK_US;
-    if (run->has_news && run->commit_due_us < deadline_us)
-        deadline_us = run->commit_due_us;
+    if (commit_due_us(run) < deadline_us)
+        deadline_us = commit_due_us(run);
     struct batch *batch = queue_pop(pipeline->queue, deadline_us, ended);
     bool ok =
         batch ? deliver(run, batch, err) : *ended || !sink->ops->idle || sink->ops->idle(sink, err);
     if (batch)
         queue_recycle(pipeline->queue, batch);
-    if (ok && run->has_news && clock_steady_us() >= run->commit_due_us)
+    if (ok && (clock_steady_us() >= commit_due_us(run) || sink->urge))
         ok = commit(run, false, err);
     pipeline->observe(pipeline->observer, &run->written.status, &run->written.bookmark);
     return ok && saver_check(run->saver, err);
@@ -221,7 +269,7 @@ void pipeline_close_sink(struct pipeline *pipeline)
 
 bool pipeline_run(struct pipeline *pipeline, struct error *err)
 {
-    struct milestone saved = {pipeline->status, pipeline->bookmark};
+    struct milestone saved = {.status = pipeline->status, .bookmark = pipeline->bookmark};
     struct run run = {.pipeline = pipeline, .written = saved};
     run.saver = saver_start(pipeline->state, pipeline->sink, pipeline->cancel, &saved);
     bool ended = false, ok = true;

@@ -48,6 +48,7 @@ static void save(struct saver *saver)
               state_write(saver->state, &records, &saver->failure);
     if (ok)
         *saver->saved = reached;
+    ok = ok && (!sink->ops->settle || sink->ops->settle(sink, reached.sequence, &saver->failure));
     map_free(&records, free);
     pthread_mutex_lock(&saver->mutex);
     saver->has_failed = !ok;
@@ -55,10 +56,10 @@ static void save(struct saver *saver)
     pthread_cond_signal(&saver->has_saved);
 }
 
-/* The same. Until the first checkpoint, any requests are those that it settles. */
+/* The same. */
 static void look_around(struct saver *saver)
 {
-    bool looks = saver->began_us && !saver->has_failed;
+    bool looks = saver->saved->is_underway && !saver->has_failed;
     pthread_mutex_unlock(&saver->mutex);
     if (atomic_exchange(&saver->is_alive, false))
         state_show_life(saver->state);

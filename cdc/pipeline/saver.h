@@ -14,12 +14,14 @@
 struct milestone {
     struct status status;
     struct bookmark bookmark;
+    uint64_t sequence;
+    bool is_underway; /* the requests that the run began with are settled */
 };
 
 struct saver;
 
-/* Keeps *saved at the last checkpoint that is durable; read it after saver_finish. From the first
- * one on it also looks for requests to the job, and cancels when there is one. */
+/* Keeps *saved at the last checkpoint that is durable; read it after saver_finish. Once that is
+ * underway it also looks for requests to the job, and cancels when there is one. */
 struct saver *saver_start(struct state *state, struct sink *sink, struct cancel *cancel,
                           struct milestone *saved);
 

@@ -25,7 +25,7 @@ static const struct {
     {"lockUs", offsetof(struct status, scan.lock_us)},
 };
 
-void counts_add(struct counts *counts, const struct batch *batch)
+void counts_add(struct counts *counts, const struct batch *batch, bool with_schema_changes)
 {
     for (size_t i = 0, run; i < batch->count; i += run) {
         enum op op = batch->changes[i].op;
@@ -36,7 +36,7 @@ void counts_add(struct counts *counts, const struct batch *batch)
         counts->updates += op == OP_UPDATE ? run : 0;
         counts->deletes += op == OP_DELETE ? run : 0;
         counts->truncates += op == OP_TRUNCATE ? run : 0;
-        counts->schema_changes += op == OP_SCHEMA ? run : 0;
+        counts->schema_changes += op == OP_SCHEMA && with_schema_changes ? run : 0;
     }
 }
 

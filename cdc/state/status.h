@@ -31,7 +31,7 @@ struct status {
     struct scan_progress scan;
 };
 
-void counts_add(struct counts *counts, const struct batch *batch);
+void counts_add(struct counts *counts, const struct batch *batch, bool with_schema_changes);
 uint64_t counts_written(const struct counts *counts);
 uint64_t counts_read(const struct counts *counts);
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from throwaway import throwaway_broker, throwaway_server
 
-from bench import delay, many_tables, pace, throughput
+from bench import delay, many_tables, pace, throughput, writers
 from bench.chart import WORKS, draw_chart
 from bench.report import Report
-from bench.rig import Rig
+from bench.rig import SERVER_OPTIONS, Rig
 
 PARTS = {
     "orders": throughput.orders,
@@ -17,13 +17,9 @@ PARTS = {
     "shapes": throughput.shapes,
     "growth": throughput.growth,
     "pace": pace.measure,
+    "writers": writers.measure,
     "tables": many_tables.measure,
 }
-SERVER_OPTIONS = [
-    "--innodb-buffer-pool-size=2G",
-    "--sync-binlog=0",
-    "--innodb-flush-log-at-trx-commit=0",
-]
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from throwaway import servers
+from throwaway import Server, servers
 
 from bench.cost import RUNS, Command, Cost, require_count, run_timed
 from bench.rig import TO_NULL, Job, Rig
@@ -29,6 +29,15 @@ class Entrant(Protocol):
     def run(self) -> Cost: ...
 
 
+def login(server: Server, tool: str) -> Command:
+    """The server's client, or with "dump" or "binlog" that tool, up to its own arguments."""
+    mariadb = server.kind == "mariadb"
+    name = f"mariadb-{tool}".rstrip("-") if mariadb else f"mysql{tool}"
+    options = ["--no-defaults", "-h127.0.0.1", f"-P{server.port}", "-uroot"]
+    options.append("--skip-ssl" if mariadb else "--ssl-mode=DISABLED")
+    return [Path(servers("bin", server.kind)) / name, *options]
+
+
 class ServerTool:
     """mysqlbinlog for a tail and mysqldump for a snapshot."""
 
@@ -37,14 +46,10 @@ class ServerTool:
         self.is_checked = False
 
     def command(self) -> Command:
-        server, work = self.rig.server, self.work
-        mariadb = server.kind == "mariadb"
-        name = ("mariadb-" if mariadb else "mysql") + ("binlog" if work.traffic else "dump")
-        login = ["--no-defaults", "-h127.0.0.1", f"-P{server.port}", "-uroot"]
-        login.append("--skip-ssl" if mariadb else "--ssl-mode=DISABLED")
+        work = self.work
         verbose = ["-R", "-v", "--base64-output=DECODE-ROWS", "--to-last-log", work.first_file]
         arguments = verbose if work.traffic else ["--single-transaction", *work.table.split(".")]
-        return [Path(servers("bin", server.kind)) / name, *login, *arguments]
+        return [*login(self.rig.server, "binlog" if work.traffic else "dump"), *arguments]
 
     def count_rows(self) -> int:
         """In a run of its own, since the timed ones write to /dev/null."""

@@ -22,6 +22,11 @@ from throwaway import Server
 from bench.cost import Command, run_timed
 
 ORDERS = 2_000_000
+SERVER_OPTIONS = [
+    "--innodb-buffer-pool-size=2G",
+    "--sync-binlog=0",
+    "--innodb-flush-log-at-trx-commit=0",
+]
 TO_NULL = "file:/dev/null"
 
 
@@ -82,11 +87,11 @@ class Rig:
             self.server.sql(f"CALL bench.bulk({self.rows(ORDERS)})")
             self.settle()
 
-    def settle(self) -> None:
+    def settle(self, other: Server | None = None) -> None:
         """Lets the server finish flushing, which would otherwise be timed too."""
         deadline = time.monotonic() + 60
         query = "SHOW GLOBAL STATUS LIKE 'Innodb_buffer_pool_pages_dirty'"
-        while int(self.server.sql(query)[0][1]) > 100 and time.monotonic() < deadline:
+        while int((other or self.server).sql(query)[0][1]) > 100 and time.monotonic() < deadline:
             time.sleep(1)
         os.sync()
 

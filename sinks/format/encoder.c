@@ -5,7 +5,7 @@
 #include "sinks/format/json_schema.h"
 #include "sinks/format/json_value.h"
 
-#define TRUNCATE_KEY "{\"__truncate\":true}"
+#define TRUNCATE_KEY "{\"__truncate\":true"
 
 #define OP_MEMBER "},\"op\":\""
 
@@ -102,12 +102,24 @@ void encoder_add_event(struct encoder *encoder, const struct change *change, str
     buffer_add_char(out, '}');
 }
 
+/* With the rows that it is for, so that compaction keeps each merged table's own. */
+static void add_truncate_key(struct encoder *encoder, const struct change *change,
+                             struct buffer *out)
+{
+    buffer_add_text(out, TRUNCATE_KEY);
+    size_t start = out->length;
+    if (!change->before)
+        return buffer_add_char(out, '}');
+    json_add_row(out, json_plan_for(change->table), change->before, &encoder->options);
+    out->data[start] = ',';
+}
+
 void encoder_add_key(struct encoder *encoder, const struct change *change, struct buffer *out)
 {
     if (change->op == OP_SCHEMA)
         return;
     if (change->op == OP_TRUNCATE)
-        buffer_add_text(out, TRUNCATE_KEY);
+        add_truncate_key(encoder, change, out);
     else if (change->table->key_count)
         json_add_key(out, json_plan_for(change->table),
                      change->after ? change->after : change->before, change->before,

@@ -1,4 +1,5 @@
-"""A test that takes `db` or `job` runs on MySQL 8.4 and MariaDB, unless it names its `servers`."""
+"""A test that takes `db` or `job` runs on MySQL 8.4 and MariaDB, unless it names its `servers`.
+One that takes `target` writes to MySQL 8.4 and to PostgreSQL, unless it names its `targets`."""
 
 import contextlib
 
@@ -6,13 +7,20 @@ import pytest
 from harness.job import Job
 from harness.kafka import Broker
 from harness.servers import Database, Server
+from harness.target import make_target
+
+DEFAULTS = {
+    "kind": ("servers", ["mysql-8.4", "mariadb"]),
+    "into": ("targets", ["mysql-8.4", "postgresql"]),
+}
 
 
 def pytest_generate_tests(metafunc):
-    if "kind" in metafunc.fixturenames:
-        marker = metafunc.definition.get_closest_marker("servers")
-        if not marker or marker.args:  # with none, the test gives `kind` its values itself
-            metafunc.parametrize("kind", marker.args if marker else ["mysql-8.4", "mariadb"])
+    for name, (mark, default) in DEFAULTS.items():
+        marker = metafunc.definition.get_closest_marker(mark)
+        # A mark without arguments leaves it to the test to give the values.
+        if name in metafunc.fixturenames and (not marker or marker.args):
+            metafunc.parametrize(name, marker.args if marker else default)
 
 
 @pytest.fixture(scope="session")
@@ -46,6 +54,13 @@ def job(db, tmp_path):
 @pytest.fixture
 def broker(shared_server, job):
     return Broker(shared_server("kafka"), job)
+
+
+@pytest.fixture
+def target(shared_server, job, into):
+    with contextlib.closing(make_target(shared_server(into), job)) as made:
+        yield made
+        job.close()
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from harness.oracle import assert_no_repeats, assert_same_rows, canonical, repla
 from harness.paths import SEED
 from harness.proxy import Proxy
 from harness.servers import Server
+from harness.target import make_target
 from harness.traffic import KEYS, Traffic, create_table
 
 FAULTS = int(os.environ.get("TAILRACE_FAULTS", "20"))
@@ -50,8 +51,10 @@ def schema_changes(db):
 
 
 class Torturer:
-    def __init__(self, job, proxy, broker):
-        self.job, self.proxy, self.broker = job, proxy, broker
+    """`keeper` is the sink's server, if it has one."""
+
+    def __init__(self, job, proxy, keeper):
+        self.job, self.proxy, self.keeper = job, proxy, keeper
         self.chance = random.Random(SEED)
         self.running = job.start()
         job.await_rows(self.running, 1)
@@ -84,14 +87,14 @@ class Torturer:
     def restart_source(self):
         self.restart(self.job.db.server)
 
-    def restart_broker(self):
-        self.restart(self.broker.server)
+    def restart_sink(self):
+        self.restart(self.keeper)
 
     def plan(self):
         weights = {self.kill: 10, self.cut: 6, self.stop: 2, self.resnapshot: 3}
         weights |= {self.restart_source: 1}
-        if self.broker:
-            weights |= {self.lose_disk: 2, self.restart_broker: 0.6}
+        if self.keeper:
+            weights |= {self.lose_disk: 2, self.restart_sink: 0.6}
         faults = [*weights, *self.chance.choices([*weights], [*weights.values()], k=FAULTS)][
             :FAULTS
         ]
@@ -157,6 +160,35 @@ def partitions(broker):
     return list(streams.values())
 
 
+def torture(job, stack, keeper):
+    proxy = stack.enter_context(Proxy(job.db.server))
+    job.source = proxy.url
+    job.settings |= {"speed.record": 3000, "snapshot.chunkRows": 200, "snapshot.viewSeconds": 1}
+    job.settings |= {"retry.maxDelayMs": 300, "retry.maxAttempts": 1000}
+    with Traffic(job.db, TABLES, ROWS, pause_s=0.02, reconnects=True), schema_changes(job.db):
+        torturer = Torturer(job, proxy, keeper)
+        faults = torturer.run()
+    torturer.running.kill()
+    job.run("--set", "speed.record=0")
+    return f"{faults.total()} faults {dict(faults)}"
+
+
+@pytest.mark.servers("mysql-8.4")
+def test_torture_of_a_database(private_job, tmp_path, into):
+    job = private_job()
+    for table in TABLES:
+        create_table(job.db, table, ROWS)
+    with contextlib.ExitStack() as stack:
+        target = make_target(stack.enter_context(Server(into, tmp_path / "target")), job)
+        job.settings["sink.batchSize"] = 50
+        faults = torture(job, stack, target.server)
+        job.db.reconnect()
+        target.reconnect()
+        target.assert_equal()
+        assert job.stale() == []
+    print(f"\n{into}: {faults}; the target equals the source")
+
+
 @pytest.mark.servers("mysql-8.4")
 @pytest.mark.parametrize("sink", ["file", "kafka"])
 def test_torture(private_job, tmp_path, sink):
@@ -167,19 +199,12 @@ def test_torture(private_job, tmp_path, sink):
     witness = ("--source", db.server.url, "--mode", "tail", "--sink", "-", "--state", "witness")
     job.run(*witness)
     with contextlib.ExitStack() as stack:
-        proxy, broker = stack.enter_context(Proxy(db.server)), None
-        job.source = proxy.url
-        job.settings |= {"speed.record": 3000, "snapshot.chunkRows": 200, "snapshot.viewSeconds": 1}
-        job.settings |= {"retry.maxDelayMs": 300, "retry.maxAttempts": 1000}
+        broker = None
         if sink == "kafka":
             broker = Broker(stack.enter_context(Server("kafka", tmp_path / "broker")), job)
             job.settings["sink.topics.partitions"] = 2
-        with Traffic(db, TABLES, ROWS, pause_s=0.02, reconnects=True), schema_changes(db):
-            torturer = Torturer(job, proxy, broker)
-            faults = torturer.run()
-        torturer.running.kill()
-        job.run("--set", "speed.record=0")
+        faults = torture(job, stack, broker and broker.server)
         streams = partitions(broker) if broker else [job.events()]
     job.settings = {}
     ops = check(streams, job, parse_events(job.run(*witness).stdout))
-    print(f"\n{sink}: {faults.total()} faults {dict(faults)}; each once and in order: {dict(ops)}")
+    print(f"\n{sink}: {faults}; each once and in order: {dict(ops)}")

@@ -27,6 +27,7 @@ SAVED_AS = {
 }
 # Nothing listens on port 1 of the loopback address, and these jobs are refused before they try.
 JOB = ["--source", "mysql://u:hunter2@127.0.0.1:1", "--tables", "a.b"]
+TO_MYSQL = ["--sink", "mysql://u:hunter2@127.0.0.1:1"]
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
@@ -102,6 +103,15 @@ def test_a_bad_job_file_gets_one_message(tmp_path, content, expected):
         (["run", *JOB, "--name", "../x"], "no slash"),
         (["run", *JOB, "--set", "sink.topics.partitions=3"], "only for a kafka:// sink"),
         (["run", *JOB, "--set", "source.tls.mode=verify-ca"], "needs source.tls.ca"),
+        (["run", *JOB, "--sink", "postgresql://u:hunter2@127.0.0.1:1"], "has no database"),
+        (["run", *JOB, "--sink", "mysql://u:hunter2@127.0.0.1:1/d?ssl=1"], "takes no options"),
+        (["run", *JOB, *TO_MYSQL, "--format", "json"], "only for a sink other than a database"),
+        (["run", *JOB, *TO_MYSQL, "--set", "sink.writeMode=append"], "upsert, insert or replace"),
+        (["run", *JOB, *TO_MYSQL, "--set", "sink.publish=atomic"], "add --mode snapshot"),
+        (["run", *JOB, "--set", "sink.preSql=DO 1"], "only for a mysql:// or postgresql:// sink"),
+        (["run", *JOB, "--set", "sink.header=false"], "only for the format csv"),
+        (["run", *JOB, "--format", "csv", "--set", "sink.delimiter=ab"], "one character"),
+        (["verify", *JOB], "compares a database"),
         (["status"], "no job has run with the state directory ./tailrace.state"),
     ],
 )
@@ -114,7 +124,7 @@ def test_bad_usage_gets_one_message(tmp_path, arguments, expected):
 @pytest.mark.smoke
 def test_help_and_version(tmp_path):
     assert re.match(rb"tailrace \d+\.\d+\.\d+ ", tailrace("--version", cwd=tmp_path).stdout)
-    assert re.search(rb"\n  run .*\n  status ", tailrace("--help", cwd=tmp_path).stdout)
+    assert re.search(rb"\n  run .*\n  check .*\n  status ", tailrace("--help", cwd=tmp_path).stdout)
     assert "Usage" in tailrace(cwd=tmp_path, code=2).log
     status = tailrace("status", "--help", cwd=tmp_path).stdout
     assert b"--json" in status and b"--state" in status and b"--source" not in status
@@ -130,7 +140,25 @@ def test_the_job_reference_lists_exactly_the_settings_in_the_help(tmp_path):
     assert len(in_help) > 20 and sorted(in_docs) == sorted(in_help)
 
 
-@pytest.mark.parametrize("example", sorted((ROOT / "conf").glob("*.json")), ids=lambda p: p.name)
+@pytest.mark.servers("mysql-8.4")
+def test_the_example_of_a_database_sink_runs(db, shared_server, tmp_path):
+    shard = f"shop_{db.name}"
+    db.sql(f"""CREATE DATABASE {shard}; USE {shard};
+        CREATE TABLE orders_1 (id INT PRIMARY KEY, status TEXT, note TEXT);
+        INSERT INTO orders_1 VALUES (1, 'draft', ''), (2, 'paid', '')""")
+    job = [ROOT / "conf" / "postgresql.json", "--source", db.server.url]
+    job += ["--sink", shared_server("postgresql").url]
+    passwords = {"MYSQL_PASSWORD": "", "PG_PASSWORD": ""}
+    tailrace("run", *job, "--until-caught-up", cwd=tmp_path, env=passwords)
+    compared = tailrace("verify", *job, cwd=tmp_path, env=passwords).stdout
+    assert compared == b"shop.orders: 1 row in the source, none differ\n"
+    db.sql(f"DROP DATABASE {shard}")
+
+
+EXAMPLES = sorted(path for path in (ROOT / "conf").glob("*.json") if path.stem != "postgresql")
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda p: p.name)
 def test_each_example_job_runs(db, shared_server, tmp_path, example):
     create_table(db, "t", 3)
     source = db.user(*db.documented_grants(), password="example").replace(":example", "")

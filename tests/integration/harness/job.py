@@ -41,7 +41,7 @@ def tailrace(*arguments, cwd, code=0, env=None):
         timeout=PATIENCE_S,
     )
     done.log = done.stderr.decode(errors="replace")
-    assert done.returncode == code, done.log
+    assert done.returncode == code, done.log + done.stdout[-2000:].decode(errors="replace")
     return done
 
 

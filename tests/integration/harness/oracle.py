@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import struct
 from collections import Counter, defaultdict
 
@@ -56,6 +57,11 @@ def whole(value):
 def canonical(row):
     """Keeps the order of the columns, and takes 7.0 for 7."""
     return json.dumps({name: whole(value) for name, value in row.items()}, ensure_ascii=False)
+
+
+def column_types(db, table):
+    listed = db.sql(f"SHOW COLUMNS FROM {quote(table)}")
+    return {row[0]: re.match(r"\w+", row[1])[0] for row in listed}
 
 
 def select(db, table):

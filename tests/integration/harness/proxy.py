@@ -13,7 +13,10 @@ class Proxy:
         self.alter = lambda data: data
         self.sockets, self.silenced = set(), set()
         self.listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"mysql://root@127.0.0.1:{self.listener.getsockname()[1]}"
+        self.port = self.listener.getsockname()[1]
+        self.url = f"mysql://root@127.0.0.1:{self.port}"
+        self.cut_after = None  # bytes from a client, once: the server acts, and its reply is lost
+        self.doomed = set()
         threading.Thread(target=self.accept, daemon=True).start()
 
     def accept(self):
@@ -33,6 +36,11 @@ class Proxy:
         with source, contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 15):
+                if source in self.doomed:
+                    break
+                if not from_server and (mark := self.cut_after) and mark in data:
+                    self.cut_after = None
+                    self.doomed.add(sink)
                 if source not in self.silenced:
                     sink.sendall(self.alter(data) if from_server else data)
                 if from_server and (rate := self.bytes_per_second):

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import urllib.parse
 
 import pymysql
 import pytest
@@ -30,20 +31,23 @@ class Server:
         if kind.startswith("mysql") and not shutil.which("micromamba"):
             pytest.skip("MySQL needs micromamba on PATH; MariaDB stands in where it can")
         self.kind, self.home = kind, home
-        self.options = options if kind == "kafka" else [*QUICK, *options]
+        quick = {"kafka": [], "postgresql": ["-c", "fsync=off"]}.get(kind, QUICK)
+        self.options = [*quick, *options]
         self.start()
 
     def start(self):
         command = [SCRIPT, "start", self.kind, self.home, *self.options]
         self.url = subprocess.check_output(command, text=True).strip()
-        self.port = int(self.url.rpartition(":")[2])
+        self.port = urllib.parse.urlsplit(self.url).port
 
     def stop(self):
         subprocess.check_call([SCRIPT, "stop", self.home])
 
     def kill(self):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            os.kill(int((self.home / "pid").read_text()), signal.SIGKILL)
+            # PostgreSQL's own way to crash, which takes all its processes along.
+            number = signal.SIGQUIT if self.kind == "postgresql" else signal.SIGKILL
+            os.kill(int((self.home / "pid").read_text()), number)
         self.stop()
 
     @contextlib.contextmanager
@@ -60,6 +64,7 @@ class Server:
 
     def __exit__(self, *_):
         self.kill()
+        shutil.rmtree((self.home / "data").resolve())
         shutil.rmtree(self.home)
 
 

@@ -1,0 +1,36 @@
+/* routes.h: the job's `routes`, as written. cdc/route/ applies them. */
+#pragma once
+
+#include "cdc/base/buffer.h"
+#include "cdc/base/error.h"
+#include "cdc/base/json.h"
+#include "cdc/base/map.h"
+
+/* What is not given is NULL or empty. A template may hold {db} and {table}. */
+struct route {
+    struct strings tables;
+    char *to_db, *to_table, *topic; /* templates */
+    char *where;
+    struct strings columns, exclude_columns, key;
+    bool has_key;
+    struct map add_columns; /* a name to a template */
+};
+
+struct routes {
+    struct route *items;
+    size_t count;
+    struct strings patterns; /* of them all */
+    char *text;              /* the same, to notice a change; NULL for none */
+};
+
+/* Replaces what the routes held. */
+bool routes_read(struct routes *routes, const cJSON *json, struct error *err);
+void routes_free(struct routes *routes);
+
+/* The first that names the table, or NULL. */
+const struct route *routes_find(const struct routes *routes, const char *db, const char *name,
+                                bool fold_case);
+
+bool template_varies(const char *template);
+/* For the caller to free. NULL passes through. */
+char *template_fill(const char *template, const char *db, const char *name);

@@ -1,0 +1,75 @@
+#include "cdc/job/scalars.h"
+
+#include <ctype.h>
+#include <math.h>
+
+#include "cdc/base/text.h"
+
+/* Replaces each ${NAME} by that variable. $${ stands for a literal ${. */
+static bool expand(const char *text, struct buffer *out, struct error *err)
+{
+    while (*text) {
+        size_t length = text_after(text, "${") ? 2 : 0;
+        while (length && (isalnum((uint8_t)text[length]) || text[length] == '_'))
+            length++;
+        if (length <= 2 || text[length] != '}') {
+            buffer_add_char(out, *text);
+            text += text_after(text, "$${") ? 2 : 1;
+            continue;
+        }
+        char *name = string_slice(text + 2, length - 2);
+        const char *value = getenv(name);
+        if (!value)
+            error_set(err, ERROR_SETUP, "the environment variable %s is not set. Export it", name);
+        free(name);
+        if (!value)
+            return false;
+        buffer_add_text(out, value);
+        text += length + 1;
+    }
+    return true;
+}
+
+bool scalar_text(const cJSON *value, struct buffer *out, struct error *err)
+{
+    if (cJSON_IsString(value))
+        return expand(value->valuestring, out, err);
+    if (!cJSON_IsNumber(value) && !cJSON_IsBool(value))
+        return error_set(err, ERROR_SETUP, "one value is needed here, not %s",
+                         cJSON_IsArray(value)    ? "a list"
+                         : cJSON_IsObject(value) ? "an object"
+                                                 : "null");
+    static const double exact_below = 0x1p53;
+    if (cJSON_IsNumber(value) && fabs(value->valuedouble) >= exact_below)
+        return error_set(err, ERROR_SETUP, "a number this large is exact only in quotes");
+    if (cJSON_IsNumber(value) && value->valuedouble == trunc(value->valuedouble)) {
+        buffer_printf(out, "%.0f", value->valuedouble);
+        return true;
+    }
+    char *printed = cJSON_PrintUnformatted(value);
+    buffer_add_text(out, printed);
+    free(printed);
+    return true;
+}
+
+char *trim(char *text)
+{
+    size_t length = strlen(text);
+    while (length && isspace((uint8_t)text[length - 1]))
+        text[--length] = '\0';
+    return text + strspn(text, " \t\r\n");
+}
+
+void split_list(char *text, struct strings *list)
+{
+    for (bool more = true; more;) {
+        char *end = text;
+        while (*end && *end != ',')
+            end += end[0] == '\\' && end[1] ? 2 : 1;
+        more = *end != '\0';
+        *end = '\0';
+        if (*(text = trim(text)))
+            strings_add(list, text, strlen(text));
+        text = end + 1;
+    }
+}

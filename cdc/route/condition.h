@@ -1,0 +1,17 @@
+/* condition.h: a route's `where`, parsed for one table and tested on its rows.
+ *
+ * The server never sees it, so it means the same for a copied row and a logged one. */
+#pragma once
+
+#include "cdc/model/table.h"
+
+struct condition;
+
+/* With a NULL table it only checks the syntax. The table must outlive it. NULL on failure. */
+struct condition *condition_new(const char *text, const struct table *table, struct error *err);
+void condition_free(struct condition *condition); /* takes NULL */
+
+/* As in SQL, a row passes only if the condition is true, and not if it is unknown. Fails if the row
+ * lacks a column that it needs. */
+bool condition_test(struct condition *condition, const struct value *row, bool *passes,
+                    struct error *err);

@@ -1,0 +1,263 @@
+/* condition_test.c: what a condition's predicates mean for values. */
+#include "cdc/base/text.h"
+#include "cdc/model/plain.h"
+#include "cdc/route/condition_tree.h"
+
+enum truth { NO, UNKNOWN, YES };
+
+static bool ignores_case(const struct column *column)
+{
+    const char *name = column->collation.name;
+    return !name || !(strstr(name, "_bin") || strstr(name, "_cs") || text_equal(name, "binary"));
+}
+
+static enum domain domain_of(const struct column *column)
+{
+    static const enum domain domains[] = {
+        [FORM_FLOAT] = DOMAIN_REAL,      [FORM_DOUBLE] = DOMAIN_REAL,
+        [FORM_DATE] = DOMAIN_MOMENT,     [FORM_TIME] = DOMAIN_DURATION,
+        [FORM_DATETIME] = DOMAIN_MOMENT, [FORM_TIMESTAMP] = DOMAIN_MOMENT,
+        [FORM_TEXT] = DOMAIN_CASELESS,   [FORM_BYTES] = DOMAIN_BYTES,
+        [FORM_ENUM] = DOMAIN_CASELESS,   [FORM_SET] = DOMAIN_CASELESS,
+        [FORM_JSON] = DOMAIN_TEXT,       [FORM_GEOMETRY] = DOMAIN_NONE,
+        [FORM_VECTOR] = DOMAIN_NONE};
+    enum domain domain = domains[column->form];
+    return domain == DOMAIN_CASELESS && !ignores_case(column) ? DOMAIN_TEXT : domain;
+}
+
+static bool is_string(enum domain domain)
+{
+    return domain >= DOMAIN_TEXT && domain <= DOMAIN_BYTES;
+}
+
+/* For two columns. DOMAIN_NONE if they cannot be compared. */
+static enum domain common_domain(enum domain a, enum domain b)
+{
+    if (a == b)
+        return a;
+    if (a <= DOMAIN_REAL && b <= DOMAIN_REAL)
+        return DOMAIN_REAL;
+    if (is_string(a) && is_string(b))
+        return a == DOMAIN_BYTES || b == DOMAIN_BYTES ? DOMAIN_BYTES : DOMAIN_TEXT;
+    return DOMAIN_NONE;
+}
+
+/* In the order of time, though the day need not exist. */
+static int64_t count_moment(const struct value *value)
+{
+    const struct civil *at = &value->civil;
+    int64_t days = (at->year * 13 + at->month) * 32 + at->day;
+    return (((days * 24 + at->hour) * 60 + at->minute) * 60 + at->second) * 1000000 + value->micros;
+}
+
+/* The text may hold zero bytes, and ends with one. */
+static void fold_case(char *text, size_t length)
+{
+    for (char *part = text; part < text + length; part += strlen(part) + 1)
+        utf8_lower(part);
+}
+
+static bool read_literal(struct operand *literal, enum domain domain)
+{
+    struct datum *datum = &literal->datum;
+    struct value value = {0};
+    bool ok = literal->kind == OPERAND_STRING;
+    if (domain <= DOMAIN_REAL) {
+        datum->real = strtod(literal->text, NULL);
+        return numeral_parse(&datum->numeral, literal->text, literal->length);
+    }
+    if (domain == DOMAIN_CASELESS)
+        fold_case(literal->text, literal->length);
+    if (domain == DOMAIN_MOMENT && (ok = ok && plain_parse_moment(literal->text, &value)))
+        datum->count = count_moment(&value);
+    if (domain == DOMAIN_DURATION && (ok = ok && plain_parse_duration(literal->text, &value)))
+        datum->count = value.integer;
+    datum->text = literal->text;
+    datum->length = literal->length;
+    return ok;
+}
+
+static struct operand *next_operand(const struct node *node, const struct operand *operand)
+{
+    return operand == node->left ? node->right : operand->next;
+}
+
+/* Sets the domain, and *sample to one of the columns. */
+static bool find_columns(struct node *node, const struct table *table, const struct column **sample,
+                         struct error *err)
+{
+    node->domain = node->left->kind == OPERAND_STRING ? DOMAIN_TEXT : DOMAIN_EXACT;
+    for (struct operand *operand = node->left; operand; operand = next_operand(node, operand)) {
+        if (operand->kind != OPERAND_COLUMN)
+            continue;
+        if (!(operand->column = table_find_column(table, operand->text)))
+            return error_set(err, ERROR_SETUP,
+                             "there is no column %s. Check its spelling; a string needs quotes",
+                             operand->text);
+        enum domain own = domain_of(operand->column);
+        node->domain = *sample ? common_domain(node->domain, own) : own;
+        *sample = operand->column;
+    }
+    return true;
+}
+
+bool predicate_bind(struct node *node, const struct table *table, struct error *err)
+{
+    static const char *const forms[] = {"a number", "a number",
+                                        "a date such as '2024-01-31' or '2024-01-31 12:00:00'",
+                                        "a time such as '12:00:00'"};
+    const struct column *sample = NULL;
+    if (!find_columns(node, table, &sample, err))
+        return false;
+    const char *name = sample ? sample->name : "a literal";
+    if (node->kind == NODE_IS_NULL)
+        return true;
+    if (node->domain == DOMAIN_NONE)
+        return error_set(err, ERROR_SETUP, "%s has a type that cannot be compared so", name);
+    if (node->kind == NODE_LIKE && !is_string(node->domain))
+        node->domain = DOMAIN_TEXT;
+    for (struct operand *operand = node->left; operand; operand = next_operand(node, operand))
+        if (operand->kind != OPERAND_COLUMN && operand->kind != OPERAND_NULL &&
+            !read_literal(operand, node->domain))
+            return error_set(err, ERROR_SETUP, "%s is compared with %.40s, and needs %s", name,
+                             operand->text,
+                             is_string(node->domain) ? "a string in quotes" : forms[node->domain]);
+    return true;
+}
+
+struct testing {
+    struct condition *condition;
+    const struct value *row;
+    const struct column *lacking;
+};
+
+static void read_value(struct datum *datum, enum domain domain, const struct column *column,
+                       const struct value *value, struct buffer *scratch)
+{
+    if (domain == DOMAIN_MOMENT || domain == DOMAIN_DURATION) {
+        datum->count = domain == DOMAIN_MOMENT ? count_moment(value) : value->integer;
+        return;
+    }
+    buffer_clear(scratch);
+    plain_add(scratch, column, value);
+    datum->text = buffer_text(scratch);
+    datum->length = scratch->length;
+    if (domain == DOMAIN_EXACT)
+        numeral_parse(&datum->numeral, datum->text, datum->length);
+    else if (domain == DOMAIN_REAL)
+        datum->real = column->form == FORM_FLOAT ? value->single : strtod(datum->text, NULL);
+    else if (domain == DOMAIN_CASELESS)
+        fold_case(scratch->data, scratch->length);
+}
+
+/* NULL for NULL. */
+static const struct datum *datum_of(struct testing *testing, const struct node *node,
+                                    struct operand *operand)
+{
+    if (operand->kind != OPERAND_COLUMN)
+        return operand->kind == OPERAND_NULL ? NULL : &operand->datum;
+    const struct value *value = &testing->row[operand->column - testing->condition->table->columns];
+    if (value->state == VALUE_ABSENT)
+        testing->lacking = operand->column;
+    if (value->state != VALUE_PRESENT)
+        return NULL;
+    if (node->kind != NODE_IS_NULL)
+        read_value(&operand->datum, node->domain, operand->column, value,
+                   &testing->condition->scratch[operand == node->left]);
+    return &operand->datum;
+}
+
+static int compare(enum domain domain, const struct datum *a, const struct datum *b)
+{
+    if (domain == DOMAIN_EXACT)
+        return numeral_compare(&a->numeral, &b->numeral);
+    if (domain == DOMAIN_REAL)
+        return (a->real > b->real) - (a->real < b->real);
+    if (!is_string(domain))
+        return (a->count > b->count) - (a->count < b->count);
+    int order = memcmp(a->text, b->text, a->length < b->length ? a->length : b->length);
+    return order ? order : (a->length > b->length) - (a->length < b->length);
+}
+
+static size_t width_at(const char *text, enum domain domain)
+{
+    return domain == DOMAIN_BYTES || !*text ? 1 : utf8_char_length(text);
+}
+
+/* Only the latest % is ever retried, so the time is at worst quadratic. */
+static bool is_like(enum domain domain, const struct datum *subject, const struct datum *model)
+{
+    const char *text = subject->text, *pattern = model->text, *end = pattern + model->length;
+    const char *after_wild = NULL, *wild_text = NULL;
+    while (text < subject->text + subject->length) {
+        const char *literal = pattern + (pattern + 1 < end && *pattern == '\\');
+        if (pattern < end && *pattern == '%') {
+            after_wild = ++pattern;
+            wild_text = text;
+        } else if (pattern < end && *pattern == '_') {
+            pattern++;
+            text += width_at(text, domain);
+        } else if (pattern < end && *literal == *text) {
+            pattern = literal + 1;
+            text++;
+        } else if (after_wild) {
+            pattern = after_wild;
+            text = wild_text += width_at(wild_text, domain);
+        } else {
+            return false;
+        }
+    }
+    return pattern + strspn(pattern, "%") == end;
+}
+
+static bool holds(const struct node *node, const struct datum *left, const struct datum *right)
+{
+    if (node->kind == NODE_LIKE)
+        return is_like(node->domain, left, right);
+    int order = compare(node->domain, left, right);
+    return node->relation & (order < 0 ? IS_LESS : order ? IS_GREATER : IS_EQUAL);
+}
+
+static enum truth test_predicate(struct testing *testing, const struct node *node)
+{
+    const struct datum *left = datum_of(testing, node, node->left);
+    if (node->kind == NODE_IS_NULL)
+        return left ? NO : YES;
+    enum truth truth = left ? NO : UNKNOWN;
+    for (struct operand *operand = node->right; left && operand; operand = operand->next) {
+        const struct datum *right = datum_of(testing, node, operand);
+        if (right && holds(node, left, right))
+            return YES;
+        truth = right ? truth : UNKNOWN;
+    }
+    return truth;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the parser bounds the depth
+static enum truth test(struct testing *testing, const struct node *node)
+{
+    if (node->kind == NODE_NOT)
+        return YES - test(testing, node->children);
+    if (node->kind != NODE_AND && node->kind != NODE_OR)
+        return test_predicate(testing, node);
+    enum truth decisive = node->kind == NODE_OR ? YES : NO, truth = YES - decisive;
+    for (const struct node *child = node->children; child && truth != decisive;
+         child = child->next) {
+        enum truth own = test(testing, child);
+        truth = own == YES - decisive ? truth : own;
+    }
+    return truth;
+}
+
+bool condition_test(struct condition *condition, const struct value *row, bool *passes,
+                    struct error *err)
+{
+    struct testing testing = {condition, row, NULL};
+    enum truth truth = test(&testing, condition->root);
+    *passes = truth == YES;
+    return !testing.lacking ||
+           error_set(err, ERROR_FATAL,
+                     "a row image lacks the column %s, which the route's where needs. Set "
+                     "binlog_row_image to FULL, and copy the table again",
+                     testing.lacking->name);
+}

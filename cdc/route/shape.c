@@ -1,0 +1,204 @@
+#include "cdc/route/shape.h"
+
+#include "cdc/base/text.h"
+
+enum { ADDED_CHARS = 255 };
+
+static struct table *name_table(const struct job *job, const struct route *route,
+                                const struct table *from)
+{
+    char *db = template_fill(route->to_db, from->db, from->name);
+    char *name = template_fill(route->to_table, from->db, from->name);
+    const char *home = job->sink.home ? job->sink.home : from->db;
+    struct table *to = table_new(db ? db : home, name ? name : from->name);
+    to->topic = template_fill(route->topic, from->db, from->name);
+    collation_copy(&to->collation, &from->collation);
+    free(db);
+    free(name);
+    return to;
+}
+
+static bool is_among(const struct strings *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (same_name(names->items[i], name))
+            return true;
+    return false;
+}
+
+static bool lacks(const char *key, const char *name, struct error *err)
+{
+    return error_set(err, ERROR_SETUP, "%s names %s, and there is no such column. Change the route",
+                     key, name);
+}
+
+static bool check_free(const struct table *to, const char *name, struct error *err)
+{
+    return !table_find_column(to, name) ||
+           error_set(err, ERROR_SETUP, "there would be two columns named %s. Change the route",
+                     name);
+}
+
+static bool choose_columns(struct shape *shape, const struct route *route, struct error *err)
+{
+    const struct table *from = shape->from;
+    const struct strings *chosen = &route->columns, *excluded = &route->exclude_columns;
+    /* A misspelt one would let out what was to be kept back. */
+    for (size_t i = 0; i < excluded->count; i++)
+        if (!table_find_column(from, excluded->items[i]))
+            return lacks("excludeColumns", excluded->items[i], err);
+    for (size_t i = 0; i < (chosen->count ? chosen->count : from->column_count); i++) {
+        const struct column *column =
+            chosen->count ? table_find_column(from, chosen->items[i]) : &from->columns[i];
+        if (!column)
+            return lacks("columns", chosen->items[i], err);
+        if (is_among(excluded, column->name))
+            continue;
+        if (!check_free(shape->to, column->name, err))
+            return false;
+        shape->sources[shape->to->column_count] = (size_t)(column - from->columns);
+        struct column *copy = APPEND(shape->to->columns, shape->to->column_count);
+        *copy = column_copy(column);
+        copy->charset = column->charset;
+    }
+    return shape->to->column_count ||
+           error_set(err, ERROR_SETUP, "no column is left. Leave the table out with --exclude");
+}
+
+static bool add_columns(struct shape *shape, const struct route *route, struct error *err)
+{
+    struct table *to = shape->to;
+    MAP_EACH(added, &route->add_columns) {
+        if (!check_free(to, added->key, err))
+            return false;
+        struct column *column = APPEND(to->columns, to->column_count);
+        *column = (struct column){
+            .name = string_copy(added->key),
+            .length = ADDED_CHARS,
+            .constant = template_fill(added->value, shape->from->db, shape->from->name),
+            .charset = &charset_utf8};
+        collation_set(&column->collation, "utf8mb4", "utf8mb4_bin");
+        column_set_type(column, "varchar");
+        if (strlen(column->constant) > ADDED_CHARS)
+            return error_set(err, ERROR_SETUP, "addColumns.%s can have at most %d bytes",
+                             added->key, ADDED_CHARS);
+    }
+    return true;
+}
+
+static bool give_key(struct table *to, const struct strings *names, struct index *key,
+                     struct error *err)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        struct column *column = table_find_column(to, names->items[i]);
+        if (!column)
+            return lacks("key", names->items[i], err);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (same_name(names->items[earlier], column->name))
+                return error_set(err, ERROR_SETUP, "key names %s twice", column->name);
+        index_add_part(key, column->name, 0);
+        column->nullable = false;
+    }
+    return true;
+}
+
+/* The source's key, if all of it is kept; after whatever tells the merged tables apart. */
+static void inherit_key(const struct shape *shape, const struct route *route, struct index *key)
+{
+    const struct table *from = shape->from;
+    for (size_t i = 0; i < from->key_count; i++) {
+        const struct column *kept = table_find_column(shape->to, from->columns[from->key[i]].name);
+        if (!kept || kept->constant)
+            return;
+    }
+    bool may_merge = route->to_table && !(route->to_db && strstr(route->to_db, "{db}") &&
+                                          strstr(route->to_table, "{table}"));
+    MAP_EACH(added, &route->add_columns)
+        if (from->key_count && may_merge && template_varies(added->value))
+            index_add_part(key, added->key, 0);
+    for (size_t i = 0; i < from->key_count; i++)
+        index_add_part(key, from->columns[from->key[i]].name, 0);
+}
+
+static bool choose_key(struct shape *shape, const struct route *route, struct error *err)
+{
+    struct index key = {.name = string_copy(PRIMARY_KEY_NAME), .kind = INDEX_UNIQUE};
+    bool ok = !route->has_key || give_key(shape->to, &route->key, &key, err);
+    if (!route->has_key)
+        inherit_key(shape, route, &key);
+    for (size_t i = 0; i < key.part_count; i++)
+        key.parts[i].prefix = table_key_prefix(shape->from, key.parts[i].column);
+    if (ok && key.part_count)
+        *APPEND(shape->to->indexes, shape->to->index_count) = key;
+    else
+        index_free(&key);
+    return ok;
+}
+
+static void finish(struct shape *shape)
+{
+    const struct table *to = shape->to;
+    table_finish(shape->to);
+    shape->constants = memory_zeroed(to->column_count, sizeof *shape->constants);
+    shape->keeps_rows = to->column_count == shape->from->column_count;
+    for (size_t i = 0; i < to->column_count; i++) {
+        const char *text = to->columns[i].constant;
+        shape->constants[i] = (struct value){.bytes = (const uint8_t *)text,
+                                             .length = text ? (uint32_t)strlen(text) : 0,
+                                             .state = text ? VALUE_PRESENT : VALUE_ABSENT};
+        shape->keeps_rows &= !text && shape->sources[i] == i;
+    }
+}
+
+static bool apply(struct shape *shape, const struct route *route, struct error *err)
+{
+    if (!shape->from->column_count)
+        return add_columns(shape, route, err);
+    return choose_columns(shape, route, err) && add_columns(shape, route, err) &&
+           choose_key(shape, route, err) &&
+           (!route->where || (shape->where = condition_new(route->where, shape->from, err)) ||
+            error_wrap(err, "where"));
+}
+
+struct shape *shape_new(const struct job *job, const struct route *route, struct table *from,
+                        struct error *err)
+{
+    static const struct route plain = {0};
+    struct shape *shape = memory_zeroed(1, sizeof *shape);
+    *shape = (struct shape){.from = table_retain(from),
+                            .to = name_table(job, route ? route : &plain, from),
+                            .sources = memory_zeroed(from->column_count, sizeof(size_t))};
+    if (apply(shape, route ? route : &plain, err)) {
+        finish(shape);
+        return shape;
+    }
+    error_wrap(err, "routes[%td], for %s.%s", route ? route - job->routes.items : 0, from->db,
+               from->name);
+    shape_free(shape);
+    return NULL;
+}
+
+void shape_free(void *freed)
+{
+    struct shape *shape = freed;
+    if (!shape)
+        return;
+    condition_free(shape->where);
+    table_release(shape->from);
+    table_release(shape->to);
+    free(shape->sources);
+    free(shape->constants);
+    free(shape);
+}
+
+const struct value *shape_row(const struct shape *shape, const struct value *row,
+                              struct arena *arena)
+{
+    if (!row || shape->keeps_rows)
+        return row;
+    const struct table *to = shape->to;
+    struct value *shaped = arena_alloc(arena, to->column_count * sizeof *shaped);
+    for (size_t i = 0; i < to->column_count; i++)
+        shaped[i] = to->columns[i].constant ? shape->constants[i] : row[shape->sources[i]];
+    return shaped;
+}

@@ -1,0 +1,24 @@
+/* shape.h: what a route makes of one definition of one table. */
+#pragma once
+
+#include "cdc/base/arena.h"
+#include "cdc/job/job.h"
+#include "cdc/route/condition.h"
+
+struct shape {
+    struct table *from, *to;
+    size_t *sources;         /* for each column of `to` that is not added, its number in `from` */
+    struct value *constants; /* a row of `to` with only the added columns */
+    struct condition *where; /* or NULL */
+    bool keeps_rows;         /* a row of the one is a row of the other */
+};
+
+/* The route may be NULL. Of a table without columns, only the added ones remain. NULL on failure.
+ */
+struct shape *shape_new(const struct job *job, const struct route *route, struct table *from,
+                        struct error *err);
+void shape_free(void *shape); /* takes NULL */
+
+/* NULL passes through. */
+const struct value *shape_row(const struct shape *shape, const struct value *row,
+                              struct arena *arena);

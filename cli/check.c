@@ -1,0 +1,273 @@
+/* check.c: tailrace check. Does what a run would, short of changing anything, and reports it all.
+ */
+#include <errno.h>
+
+#include "cdc/base/file.h"
+#include "cdc/base/log.h"
+#include "cdc/base/number.h"
+#include "cdc/base/text.h"
+#include "cdc/model/records.h"
+#include "cdc/state/requests.h"
+#include "cdc/state/status.h"
+#include "cli/check_source.h"
+#include "cli/commands.h"
+#include "sinks/sinks.h"
+#include "snapshot/reader.h"
+
+struct check {
+    const struct job *job;
+    struct cancel *cancel;
+    struct capture capture;
+    struct tenure tenure;
+    struct sink *sink;
+    struct map records, listing;
+    struct outlook outlook;
+    struct findings findings;
+    cJSON *plan;
+};
+
+static const char *const verdicts[] = {"pass", "warn", "fail"};
+
+/* What a run would log is a finding too. */
+static void take_log(void *findings, enum log_level level, const char *text)
+{
+    findings_add(findings, level == LOG_INFO ? VERDICT_PASS : VERDICT_WARN, "job", "%s", text);
+}
+
+static void check_directory(struct check *check)
+{
+    const char *directory = check->job->state;
+    struct error err;
+    int cause = file_probe_directory(directory, true);
+    if (cause)
+        findings_add(&check->findings, VERDICT_FAIL, "state",
+                     "cannot use %s as the state directory: %s. Choose another with --state",
+                     directory, strerror(cause));
+    else
+        findings_add(&check->findings, VERDICT_PASS, "state", "the directory %s can be written",
+                     directory);
+    if (cause || !state_exists(directory))
+        return;
+    struct state *state = state_observe(directory, &err);
+    findings_judge(&check->findings, "state", state && state_load(state, &check->records, &err),
+                   &err, NULL);
+    if (state && state_is_in_use(state))
+        findings_add(&check->findings, VERDICT_WARN, "state",
+                     "a tailrace is running with %s, so another cannot. Stop it first", directory);
+    state_close(state);
+    struct requests requests = {0};
+    requests_read(&requests, &check->records);
+    if (requests.reset)
+        map_free(&check->records, free);
+    requests_free(&requests);
+}
+
+static void check_name(struct check *check)
+{
+    cJSON *saved = records_parse(&check->records, RECORD_JOB);
+    const char *name = json_get_string(saved, "name"), *mode = json_get_string(saved, "mode");
+    if (name && !text_equal(name, check->job->name))
+        findings_add(
+            &check->findings, VERDICT_FAIL, "state",
+            "the state in %s is of the job %s. Use that name, or give this job its own --state",
+            check->job->state, name);
+    if (mode && check->job->mode == MODE_SNAPSHOT && !text_equal(mode, "snapshot"))
+        findings_add(&check->findings, VERDICT_FAIL, "state",
+                     "the state is of a job in mode %s. Give this one its own --state and --name",
+                     mode);
+    check->outlook.afresh =
+        check->job->mode == MODE_SNAPSHOT && records_status(&check->records).finished_once;
+    check->outlook.begins_load = check->job->mode != MODE_TAIL && (!saved || check->outlook.afresh);
+    cJSON_Delete(saved);
+}
+
+/* A sink that holds the state has the last word on it. */
+static void open_sink(struct check *check)
+{
+    struct error err;
+    struct map held = {0};
+    cJSON *mark = records_parse(&check->records, RECORD_SINK);
+    struct sink_request request = {check->job,      check->cancel,
+                                   &check->tenure,  mark,
+                                   &check->records, .afresh = check->job->mode == MODE_SNAPSHOT,
+                                   .is_trial = true};
+    struct sink *sink = check->sink = sink_open(&request, &err);
+    bool ok = sink && (!sink->ops->recall || sink->ops->recall(sink, &held, &err));
+    findings_judge(&check->findings, "sink", ok, &err, NULL);
+    if (map_get(&held, RECORD_SINK)) {
+        map_free(&check->records, free);
+        check->records = held;
+    } else {
+        if (ok && sink->ops->recall && json_get_bool(mark, MARK_HOLDS_STATE))
+            findings_add(&check->findings, VERDICT_FAIL, "state",
+                         "the sink no longer has the state that %s mirrors. To start again, run: "
+                         "tailrace reset --yes",
+                         check->job->state);
+        map_free(&held, free);
+    }
+    cJSON_Delete(mark);
+}
+
+static void plan_table(struct check *check, struct connection *view,
+                       const struct prospect *prospect)
+{
+    const struct listed *listed = map_get(&check->listing, prospect->source->id);
+    uint64_t chunks = check_table(&check->capture, view, prospect, listed, &check->findings);
+    uint64_t channels = (uint64_t)check->job->speed.channel;
+    bool copies = check->job->mode != MODE_TAIL;
+    struct buffer name = {0};
+    cJSON *json = json_append_object(check->plan);
+    buffer_printf(&name, "%s.%s", prospect->source->db, prospect->source->name);
+    json_put_string(json, "table", buffer_text(&name));
+    name.length = 0;
+    buffer_printf(&name, "%s.%s", prospect->table->db, prospect->table->name);
+    json_put_string(json, "to",
+                    prospect->table->topic ? prospect->table->topic : buffer_text(&name));
+    json_put_number(json, "rowsEstimated", listed->rows);
+    json_put_number(json, "splits", copies ? chunks : 0);
+    json_put_number(json, "channels",
+                    !copies                  ? 0
+                    : !listed->has_read_view ? 1
+                    : chunks < channels      ? chunks
+                                             : channels);
+    buffer_free(&name);
+}
+
+static void check_source(struct check *check)
+{
+    struct source *source = &check->capture.source;
+    struct error err;
+    if (!findings_judge(&check->findings, "source", source_open(source, &err), &err, NULL)) {
+        connection_close(source->control);
+        source->control = NULL;
+        return;
+    }
+    findings_add(&check->findings, VERDICT_PASS, "source", "connected to %s as %s%s",
+                 source->server.version_text, source->control->account,
+                 mysql_get_ssl_cipher(source->control->mysql) ? ", with TLS" : "");
+    check_server(&check->capture, &check->records, &check->findings);
+    if (!check_selection(&check->capture, &check->listing, &check->findings))
+        return;
+    struct router *router = outlook_router(check->job, source);
+    struct viewpoint from = {check->job, source, router, &check->listing, &check->records, true};
+    findings_judge(&check->findings, "source",
+                   outlook_take(&check->outlook, &from, &check->findings, &err), &err, NULL);
+    router_free(router);
+    struct connection *view = reader_connect(source, &err);
+    findings_judge(&check->findings, "source", view, &err, NULL);
+    for (size_t i = 0; view && i < check->outlook.count; i++)
+        plan_table(check, view, &check->outlook.items[i]);
+    connection_close(view);
+}
+
+static void print_json_line(cJSON *json)
+{
+    char *text = json_finish(json);
+    puts(text);
+    free(text);
+}
+
+static void print_json(const struct check *check)
+{
+    for (size_t i = 0; i < check->findings.count; i++) {
+        const struct finding *finding = &check->findings.items[i];
+        cJSON *json = cJSON_CreateObject();
+        json_put_string(json, "level", verdicts[finding->verdict]);
+        json_put_string(json, "subject", finding->subject);
+        json_put_string(json, "message", finding->message);
+        print_json_line(json);
+    }
+    for (const cJSON *table = check->plan->child; table; table = table->next) {
+        cJSON *json = cJSON_CreateObject();
+        cJSON_AddItemToObject(json, "plan", cJSON_Duplicate(table, true));
+        print_json_line(json);
+    }
+}
+
+static void print_line(struct buffer *line)
+{
+    text_make_printable(buffer_text(line));
+    puts(line->data);
+    line->length = 0;
+}
+
+static void print_plan(const struct check *check, struct buffer *line)
+{
+    printf("\nPlan: mode %s, %d table%s, on up to %d channels\n", mode_names[check->job->mode],
+           cJSON_GetArraySize(check->plan), check->outlook.count == 1 ? "" : "s",
+           (int)check->job->speed.channel);
+    for (const cJSON *table = check->plan->child; table; table = table->next) {
+        const char *name = json_get_string(table, "table"), *to = json_get_string(table, "to");
+        uint64_t rows = strtoull(json_get(table, "rowsEstimated")->valuestring, NULL, 10);
+        const char *splits = json_get(table, "splits")->valuestring,
+                   *channels = json_get(table, "channels")->valuestring;
+        buffer_printf(line, "  %s%s%s: about %s rows", name, text_equal(name, to) ? "" : " to ",
+                      text_equal(name, to) ? "" : to, group_digits(rows).text);
+        if (check->job->mode != MODE_TAIL)
+            buffer_printf(line, ", %s split%s, %s channel%s", splits,
+                          text_equal(splits, "1") ? "" : "s", channels,
+                          text_equal(channels, "1") ? "" : "s");
+        print_line(line);
+    }
+}
+
+/* The worst come last, where they are seen. */
+static void print_text(const struct check *check)
+{
+    const struct findings *findings = &check->findings;
+    struct buffer line = {0};
+    for (enum verdict verdict = VERDICT_PASS; verdict <= VERDICT_FAIL; verdict++) {
+        for (const struct finding *finding = findings->items;
+             finding < findings->items + findings->count; finding++) {
+            if (finding->verdict != verdict)
+                continue;
+            bool is_named = verdict && strstr(finding->message, finding->subject);
+            buffer_printf(&line, "%s  %s%s%s", verdicts[verdict], is_named ? "" : finding->subject,
+                          is_named ? "" : ": ", finding->message);
+            print_line(&line);
+        }
+    }
+    if (check->outlook.count)
+        print_plan(check, &line);
+    size_t failures = findings_count(findings, VERDICT_FAIL),
+           warnings = findings_count(findings, VERDICT_WARN);
+    printf("\n%s", failures ? "The job would not work" : "The job can run");
+    if (failures || warnings)
+        printf(": %zu to mend, %zu to consider", failures, warnings);
+    puts(".");
+    buffer_free(&line);
+}
+
+int command_check(struct invocation *invocation)
+{
+    struct check check = {.job = &invocation->job,
+                          .cancel = cancel_new(NULL),
+                          .tenure = tenure_new(),
+                          .plan = cJSON_CreateArray()};
+    struct queue *queue = queue_new(1);
+    client_library_start();
+    capture_init(&check.capture, check.job, queue, check.cancel);
+    log_divert(take_log, &check.findings);
+    check_directory(&check);
+    open_sink(&check);
+    check_name(&check);
+    check_source(&check);
+    if (check.sink) {
+        check.sink->ops->vet(check.sink, &check.outlook, &check.capture.source, true,
+                             &check.findings);
+        check.sink->ops->close(check.sink);
+    }
+    log_divert(NULL, NULL);
+    (invocation->json ? print_json : print_text)(&check);
+    int code = findings_count(&check.findings, VERDICT_FAIL) ? EXIT_USAGE : EXIT_OK;
+    cJSON_Delete(check.plan);
+    findings_free(&check.findings);
+    outlook_free(&check.outlook);
+    catalog_list_free(&check.listing);
+    map_free(&check.records, free);
+    capture_free(&check.capture);
+    queue_free(queue);
+    cancel_free(check.cancel);
+    client_library_end();
+    return code;
+}

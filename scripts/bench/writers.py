@@ -1,0 +1,140 @@
+"""Loading a second MySQL and a PostgreSQL, and then applying the oltp stream to them."""
+
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from throwaway import Server, throwaway_server
+
+from bench.cost import RUNS, Command, Cost, require_count, run_timed, typical
+from bench.entrants import login
+from bench.report import Report, Result
+from bench.rig import ORDERS, SERVER_OPTIONS, Rig
+from bench.throughput import TRANSACTIONS
+
+POSTGRESQL_OPTIONS = ["-c", "shared_buffers=2GB", "-c", "fsync=off", "-c", "max_wal_size=8GB"]
+LOAD_MYSQL, APPLY_MYSQL = "load MySQL", "oltp to MySQL"
+LOAD_POSTGRESQL, APPLY_POSTGRESQL = "load PostgreSQL", "oltp to PostgreSQL"
+OURS, DUMP, REPLAY, COPY = (
+    "tailrace",
+    "`mysqldump \\| mysql`",
+    "`mysqlbinlog \\| mysql`",
+    "bare COPY",
+)
+# The same text from all three servers, for any two tables with the same orders.
+TOTALS = "SELECT CONCAT(COUNT(*), ' ', SUM(id), ' ', SUM(amount)) FROM {}.orders"
+
+
+@dataclass
+class Course:
+    """The database `start` has the orders as loaded, and `live` has had the stream too."""
+
+    rig: Rig
+    mysql: Server
+    postgresql: Server
+    first_file: str  # of the stream
+
+    def psql(self, script: str) -> Command:
+        return [*self.postgresql.client_command(), "-c", script]
+
+    def ask_postgresql(self, script: str) -> str:
+        return subprocess.check_output(self.psql(script), text=True).strip()
+
+    def check(self, who: str, held: str, source: str) -> None:
+        wanted = self.rig.server.sql(TOTALS.format(source))[0][0]
+        require_count(who, int(held.split()[0]), int(wanted.split()[0]))
+        if held != wanted:
+            raise SystemExit(f"{who} left the totals {held}, not {wanted}")
+
+    def into_mysql(self, who: str, command: Command, source: str) -> Cost:
+        if source == "start":
+            self.mysql.sql("DROP DATABASE IF EXISTS live; CREATE DATABASE live")
+            self.mysql.sql("FLUSH BINARY LOGS; PURGE BINARY LOGS BEFORE NOW()")
+        self.rig.settle(self.mysql)
+        cost, _ = run_timed(command)
+        self.check(who, self.mysql.sql(TOTALS.format("live"))[0][0], source)
+        return cost
+
+    def into_postgresql(self, who: str, command: Command, source: str) -> Cost:
+        self.ask_postgresql("CHECKPOINT")
+        cost, _ = run_timed(command)
+        self.check(who, self.ask_postgresql(TOTALS.format("live")), source)
+        return cost
+
+    def piped(self, tool: str, *arguments: str) -> Command:
+        reader = [*login(self.rig.server, tool), *arguments]
+        writer = [*login(self.mysql, ""), "--binary-mode", "live"]
+        line = " | ".join(shlex.join(map(str, side)) for side in (reader, writer))
+        return ["bash", "-o", "pipefail", "-c", line]
+
+    def ours(self, source: str, sink: str, *options: str) -> Command:
+        tail = ["--mode", "tail", "--from", f"{self.first_file}:4", "--until-caught-up"]
+        mode = ["--mode", "snapshot"] if source == "start" else tail
+        job = self.rig.job(f"{source}.orders", sink, "--set", "sink.tls.mode=disabled")
+        return job.command(*mode, *options)
+
+    def round(self) -> dict[tuple[str, str], Cost]:
+        to_mysql, exported = f"{self.mysql.url}/live", self.rig.server.home / "orders.copy"
+        to_postgresql = (self.postgresql.url, "--set", "sink.schema=live")
+        dump = self.piped("dump", "--single-transaction", "start", "orders")
+        replay = self.piped("binlog", "-R", "--to-last-log", self.first_file)
+        costs = {
+            (LOAD_MYSQL, DUMP): self.into_mysql(DUMP, dump, "start"),
+            (APPLY_MYSQL, REPLAY): self.into_mysql(REPLAY, replay, "live"),
+            (LOAD_MYSQL, OURS): self.into_mysql(OURS, self.ours("start", to_mysql), "start"),
+            (APPLY_MYSQL, OURS): self.into_mysql(OURS, self.ours("live", to_mysql), "live"),
+        }
+        self.ask_postgresql("DROP TABLE IF EXISTS live.orders")
+        load = self.ours("start", *to_postgresql)
+        costs[LOAD_POSTGRESQL, OURS] = self.into_postgresql(OURS, load, "start")
+        self.ask_postgresql(f"\\copy live.orders TO '{exported}'")
+        self.ask_postgresql("TRUNCATE live.orders")
+        copy = self.psql(f"\\copy live.orders FROM '{exported}'")
+        costs[LOAD_POSTGRESQL, COPY] = self.into_postgresql(COPY, copy, "start")
+        apply = self.ours("live", *to_postgresql)
+        costs[APPLY_POSTGRESQL, OURS] = self.into_postgresql(OURS, apply, "live")
+        return costs
+
+
+def prepare(rig: Rig, rows: int, transactions: int) -> str:
+    workload = Path(__file__).with_name("orders.sql").read_text()
+    rig.server.sql(f"CREATE DATABASE live; USE live;\n{workload}\nCALL bulk({rows})")
+    rig.server.sql("""SET sql_log_bin = 0; CREATE DATABASE start;
+        CREATE TABLE start.orders LIKE live.orders; INSERT INTO start.orders SELECT * FROM live.orders;
+        ANALYZE TABLE start.orders; FLUSH BINARY LOGS""")
+    first_file = rig.server.sql("SHOW BINARY LOGS")[-1][0]
+    rig.server.sql(f"CALL live.oltp({transactions})")
+    rig.settle()
+    return first_file
+
+
+def judge(report: Report, costs: dict[tuple[str, str], Cost]) -> None:
+    for work, theirs, target in [
+        (LOAD_MYSQL, (LOAD_MYSQL, DUMP), 1.5),
+        (APPLY_MYSQL, (APPLY_MYSQL, REPLAY), 3),
+        (APPLY_POSTGRESQL, (APPLY_MYSQL, REPLAY), 3),
+    ]:
+        speed = costs[theirs].seconds / costs[work, OURS].seconds
+        report.at_least(f"{work}: {theirs[1]}'s time over ours", speed, target)
+    ratio = costs[LOAD_POSTGRESQL, OURS].seconds / costs[LOAD_POSTGRESQL, COPY].seconds
+    report.at_most(f"{LOAD_POSTGRESQL}: our time over a bare COPY's", ratio, 1.3)
+    peak = max(cost.peak_mib for (_, who), cost in costs.items() if who == OURS)
+    report.at_most("peak MiB to a database", peak, 96)
+
+
+def measure(rig: Rig, report: Report) -> None:
+    rows, transactions = rig.rows(ORDERS), rig.rows(TRANSACTIONS)
+    first_file = prepare(rig, rows, transactions)
+    with (
+        throwaway_server(*SERVER_OPTIONS) as mysql,
+        throwaway_server(*POSTGRESQL_OPTIONS, kind="postgresql") as postgresql,
+    ):
+        course = Course(rig, mysql, postgresql, first_file)
+        rounds = [course.round() for _ in range(RUNS)]
+    costs = {race: typical([each[race] for each in rounds]) for race in rounds[0]}
+    report.begin_results()
+    for (work, who), cost in sorted(costs.items(), key=lambda item: item[0][0]):
+        report.add(Result(work, who, rows if work.startswith("load") else transactions, cost))
+    judge(report, costs)
+    rig.server.sql("DROP DATABASE live; DROP DATABASE start")

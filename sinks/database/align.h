@@ -1,0 +1,17 @@
+/* align.h: makes a target table fit a definition, as far as sink.onSchemaChange allows.
+ *
+ * DDL commits by itself, so it runs only when all that came before is committed. After a crash the
+ * same change comes again, and every step here can tell whether it has been taken. */
+#pragma once
+
+#include "sinks/database/segment.h"
+#include "sinks/database/warehouse.h"
+
+/* Whether align_table would have anything to do. */
+bool align_is_needed(const struct target *target, const struct table *table);
+/* For a definition whose past is not known. Creates the table if it is missing. */
+bool align_table(struct warehouse *house, struct target *target, const struct table *table,
+                 struct error *err);
+/* For a schema change. What has to be done to rows goes in the segment. */
+bool align_change(struct warehouse *house, struct segment *segment, const struct change *change,
+                  struct error *err);

@@ -1,0 +1,13 @@
+/* apply.h: sends a segment's rows to the target, within a transaction that the caller has begun. */
+#pragma once
+
+#include "sinks/database/segment.h"
+
+enum care {
+    CARE_HASTY,   /* takes it that copied rows are new */
+    CARE_STEADY,  /* does not */
+    CARE_EXACTLY, /* also narrows a rejection down to its row, with savepoints */
+};
+
+bool segment_apply(const struct segment *segment, struct link *link, const struct job *job,
+                   enum care care, struct error *err);

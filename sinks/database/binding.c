@@ -1,0 +1,283 @@
+#include "sinks/database/binding.h"
+
+#include "cdc/model/plain.h"
+
+struct pairing pairing_of(const struct driver *driver, const struct column *column,
+                          const struct slot *slot)
+{
+    bool is_stored = is_binary(column) || column->form == FORM_VECTOR;
+    bool takes_bytes = slot->kind == SLOT_BYTES || slot->kind == SLOT_GEOMETRY ||
+                       (slot->kind == SLOT_VECTOR && driver->has_charsets);
+    /* Some sets have characters that Unicode lacks, or has only once. */
+    bool keeps_charset = column->form == FORM_TEXT && slot->kind == SLOT_TEXT &&
+                         slot_shares_charset(slot, column) &&
+                         !charset_is_utf8(column->collation.charset);
+    return (struct pairing){.column = column,
+                            .slot = slot,
+                            .always_fits = slot_holds(slot, column),
+                            .by_number = slot_shares_labels(slot, column),
+                            .is_raw = (is_stored && takes_bytes) || keeps_charset};
+}
+
+static void pair(struct binding *binding, const struct driver *driver, size_t number,
+                 const struct slot *slot)
+{
+    struct pairing *pairing = APPEND(binding->pairings, binding->count);
+    *pairing = pairing_of(driver, &binding->table->columns[number], slot);
+    pairing->number = number;
+}
+
+static bool pair_columns(struct binding *binding, const struct driver *driver, struct error *err)
+{
+    const struct table *table = binding->table;
+    for (size_t i = 0; i < table->key_count; i++) {
+        const char *name = table->columns[table->key[i]].name;
+        const struct slot *slot = target_slot(binding->target, name);
+        if (!slot)
+            return error_set(err, ERROR_FATAL,
+                             "%s lacks the column %s, which is part of the key. Add it, or set "
+                             "sink.onSchemaChange to apply",
+                             binding->target->label, name);
+        pair(binding, driver, table->key[i], slot);
+    }
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct slot *slot = target_slot(binding->target, table->columns[i].name);
+        if (slot && !slot->is_generated && !table_key_has(table, i))
+            pair(binding, driver, i, slot);
+    }
+    return binding->count ||
+           error_set(err, ERROR_FATAL, "%s has none of the source's columns. Add them",
+                     binding->target->label);
+}
+
+static void write_statements(struct binding *binding, const struct job *job)
+{
+    const struct driver *driver = driver_of(job);
+    const struct target *target = binding->target;
+    struct buffer sql = {0};
+    bool can_match = false, computes_key = false;
+    buffer_printf(&sql, "%s (", target->id);
+    for (size_t i = 0, start = sql.length; i < binding->count; i++) {
+        const struct slot *slot = binding->pairings[i].slot;
+        computes_key |= slot->is_generated;
+        buffer_add_text(&sql, sql.length > start && !slot->is_generated ? ", " : "");
+        if (!slot->is_generated)
+            driver->add_name(&sql, slot->name);
+    }
+    buffer_add_char(&sql, ')');
+    binding->into = buffer_take(&sql);
+
+    buffer_printf(&sql, "DELETE FROM %s WHERE ", target->id);
+    if ((binding->lists_keys = binding->key_count == 1)) {
+        driver->add_name(&sql, binding->pairings[0].slot->name);
+        buffer_add_text(&sql, " IN ");
+    }
+    binding->removal = buffer_take(&sql);
+
+    for (size_t i = 0; i < target->is.unique_count; i++)
+        can_match |= binding->key_count && unique_is_key(&target->is.uniques[i], binding->table);
+    binding->is_ordered = target->is.unique_count > can_match;
+    if (!can_match || computes_key || job->sink.write_mode == WRITE_REPLACE)
+        return;
+    driver->add_upsert(&sql, target, binding->pairings, binding->key_count, binding->count);
+    binding->upsert = buffer_take(&sql);
+}
+
+struct binding *binding_new(const struct job *job, struct target *target, const struct table *table,
+                            struct error *err)
+{
+    struct binding *binding = memory_zeroed(1, sizeof *binding);
+    *binding = (struct binding){.target = target,
+                                .generation = target->generation,
+                                .table = table,
+                                .key_count = table->key_count};
+    if (pair_columns(binding, driver_of(job), err)) {
+        write_statements(binding, job);
+        return binding;
+    }
+    binding_free(binding);
+    return NULL;
+}
+
+void binding_free(void *freed)
+{
+    struct binding *binding = freed;
+    if (!binding)
+        return;
+    free(binding->pairings);
+    free(binding->into);
+    free(binding->upsert);
+    free(binding->removal);
+    free(binding);
+}
+
+void renderer_free(struct renderer *renderer)
+{
+    buffer_free(&renderer->plain);
+    buffer_free(&renderer->literal);
+}
+
+static bool is_null(const struct renderer *renderer, const struct column *column,
+                    const struct value *value)
+{
+    return value->state == VALUE_NULL ||
+           (renderer->job->sink.zero_dates == ZERO_DATES_NULL && value->state == VALUE_PRESENT &&
+            is_zero_date(column, value));
+}
+
+/* Gives why it cannot, or NULL. */
+static const char *add_present(struct renderer *renderer, const struct driver *driver,
+                               const struct pairing *pairing, const struct value *value,
+                               bool as_literal, struct buffer *out)
+{
+    const struct column *column = pairing->column;
+    struct buffer *plain = &renderer->plain;
+    bool is_plain = column->form == FORM_JSON ||
+                    (column->form == FORM_TEXT && column->charset->kind == CHARSET_UTF8);
+    struct rendered rendered = {value, (const char *)value->bytes, value->length};
+    renderer->is_lenient |= pairing->by_number && column->form == FORM_ENUM && !value->natural;
+    if (pairing->always_fits && (pairing->is_raw || pairing->by_number || is_plain))
+        return driver->add_value(out, pairing, &rendered, as_literal);
+    buffer_clear(plain);
+    if (pairing->is_raw && column->form == FORM_VECTOR)
+        buffer_add(plain, value->bytes, value->length);
+    else
+        plain_add(plain, column, value);
+    const char *refusal =
+        pairing->always_fits ? NULL : slot_fit(pairing->slot, column, value, plain);
+    if (!pairing->is_raw)
+        rendered = (struct rendered){value, buffer_text(plain), plain->length};
+    return refusal ? refusal : driver->add_value(out, pairing, &rendered, as_literal);
+}
+
+bool render_value(struct renderer *renderer, const struct pairing *pairing,
+                  const struct value *value, bool as_literal, struct buffer *out, struct error *err)
+{
+    const struct driver *driver = driver_of(renderer->job);
+    const struct slot *slot = pairing->slot;
+    const char *refusal = NULL;
+    if (value->state == VALUE_ABSENT)
+        return error_set(
+            err, ERROR_FATAL,
+            "its image lacks the column %s. Set binlog_row_image to FULL, and copy the "
+            "table again",
+            pairing->column->name);
+    if (!is_null(renderer, pairing->column, value))
+        refusal = add_present(renderer, driver, pairing, value, as_literal, out);
+    else if (slot->nullable)
+        buffer_add_text(out, as_literal ? "NULL" : driver->null);
+    else
+        refusal = "it is NULL";
+    return !refusal || error_set(err, ERROR_FATAL, "the column %s (%s) cannot hold its value: %s",
+                                 slot->name, slot->type, refusal);
+}
+
+bool render_row(struct renderer *renderer, const struct binding *binding, const struct value *row,
+                struct buffer *out, struct error *err)
+{
+    char separator = driver_of(renderer->job)->separator;
+    for (const struct pairing *pairing = binding->pairings;
+         pairing < binding->pairings + binding->count; pairing++) {
+        if (pairing->slot->is_generated)
+            continue;
+        if (!render_value(renderer, pairing, &row[pairing->number], false, out, err))
+            return false;
+        buffer_add_char(out, separator);
+    }
+    out->length--;
+    return true;
+}
+
+static bool add_equality(struct renderer *renderer, const struct pairing *pairing,
+                         const struct value *value, struct buffer *out, struct error *err)
+{
+    driver_of(renderer->job)->add_name(out, pairing->slot->name);
+    buffer_add_text(out, " = ");
+    return render_value(renderer, pairing, value, true, out, err);
+}
+
+static bool add_match(struct renderer *renderer, const struct pairing *pairing,
+                      const struct value *value, struct buffer *out, struct error *err)
+{
+    const struct driver *driver = driver_of(renderer->job);
+    if (is_null(renderer, pairing->column, value)) {
+        driver->add_name(out, pairing->slot->name);
+        buffer_add_text(out, " IS NULL");
+        return true;
+    }
+    buffer_clear(&renderer->literal);
+    if (!render_value(renderer, pairing, value, true, &renderer->literal, err))
+        return false;
+    driver->add_match(out, pairing->slot, buffer_text(&renderer->literal));
+    return true;
+}
+
+bool render_condition(struct renderer *renderer, const struct binding *binding,
+                      const struct value *row, struct buffer *out, struct error *err)
+{
+    for (size_t i = 0; i < (binding->key_count ? binding->key_count : binding->count); i++) {
+        const struct pairing *pairing = &binding->pairings[i];
+        buffer_add_text(out, i ? " AND " : "");
+        if (!(binding->key_count ? add_equality : add_match)(renderer, pairing,
+                                                             &row[pairing->number], out, err))
+            return false;
+    }
+    return true;
+}
+
+bool render_selector(struct renderer *renderer, const struct binding *binding,
+                     const struct value *row, struct buffer *out, struct error *err)
+{
+    return binding->lists_keys ? render_value(renderer, binding->pairings,
+                                              &row[binding->pairings->number], true, out, err)
+                               : render_condition(renderer, binding, row, out, err);
+}
+
+bool render_update(struct renderer *renderer, const struct binding *binding,
+                   const struct change *change, struct buffer *out, struct error *err)
+{
+    size_t start = out->length;
+    for (size_t i = binding->key_count; i < binding->count; i++) {
+        const struct pairing *pairing = &binding->pairings[i];
+        if (change->after[pairing->number].state == VALUE_ABSENT)
+            continue;
+        if (out->length == start)
+            buffer_printf(out, "UPDATE %s SET ", binding->target->id);
+        else
+            buffer_add_text(out, ", ");
+        if (!add_equality(renderer, pairing, &change->after[pairing->number], out, err))
+            return false;
+    }
+    if (out->length == start)
+        return true;
+    buffer_add_text(out, " WHERE ");
+    if (binding->key_count)
+        return render_condition(renderer, binding, change->before, out, err);
+    struct buffer condition = {0};
+    bool ok = render_condition(renderer, binding, change->before, &condition, err);
+    driver_of(renderer->job)->add_single(out, binding->target->id, buffer_text(&condition));
+    buffer_free(&condition);
+    return ok;
+}
+
+bool render_scope(struct renderer *renderer, const struct target *target, const struct table *table,
+                  struct buffer *out, struct error *err)
+{
+    size_t start = out->length;
+    for (const struct column *column = table->columns;
+         column && column < table->columns + table->column_count; column++) {
+        if (!column->constant)
+            continue;
+        const struct slot *slot = target_slot(target, column->name);
+        if (!slot)
+            return error_set(err, ERROR_FATAL, "%s lacks the column %s, which a route adds. Add it",
+                             target->label, column->name);
+        struct pairing pairing = pairing_of(driver_of(renderer->job), column, slot);
+        struct value value = {.bytes = (const uint8_t *)column->constant,
+                              .length = (uint32_t)strlen(column->constant)};
+        buffer_add_text(out, out->length > start ? " AND " : " WHERE ");
+        if (!add_match(renderer, &pairing, &value, out, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,57 @@
+/* binding.h: how the rows of one definition are written to one description of a target table. */
+#pragma once
+
+#include "cdc/model/batch.h"
+#include "sinks/database/driver.h"
+
+/* Once made it never changes, so other threads may read all but the slots of its pairings. */
+struct binding {
+    struct target *target;
+    unsigned generation;
+    const struct table *table;
+    struct pairing
+        *pairings; /* the key's first; without columns that the target lacks or computes */
+    size_t count, key_count;
+
+    char *into;    /* the table and its columns */
+    char *upsert;  /* NULL if a row is overwritten by deleting it first */
+    char *removal; /* a DELETE up to its selectors, which are values in a list or conditions */
+    bool lists_keys;
+    bool is_ordered; /* a second unique key makes the order of different rows' changes matter */
+};
+
+struct pairing pairing_of(const struct driver *driver, const struct column *column,
+                          const struct slot *slot);
+
+/* NULL on failure. */
+struct binding *binding_new(const struct job *job, struct target *target, const struct table *table,
+                            struct error *err);
+void binding_free(void *binding); /* takes NULL */
+
+/* Set the first member, and zero the rest. */
+struct renderer {
+    const struct job *job;
+    struct buffer plain, literal;
+    bool is_lenient; /* set by a value that needs that */
+};
+
+void renderer_free(struct renderer *renderer);
+
+/* These append, and fail with the column and the reason if the target cannot hold a value. */
+bool render_value(struct renderer *renderer, const struct pairing *pairing,
+                  const struct value *value, bool as_literal, struct buffer *out,
+                  struct error *err);
+bool render_row(struct renderer *renderer, const struct binding *binding, const struct value *row,
+                struct buffer *out, struct error *err);
+/* What follows the binding's removal. */
+bool render_selector(struct renderer *renderer, const struct binding *binding,
+                     const struct value *row, struct buffer *out, struct error *err);
+/* A condition: on the key, or without one on every column. */
+bool render_condition(struct renderer *renderer, const struct binding *binding,
+                      const struct value *row, struct buffer *out, struct error *err);
+/* An UPDATE of the columns that a partial image has. Adds nothing if there is none. */
+bool render_update(struct renderer *renderer, const struct binding *binding,
+                   const struct change *change, struct buffer *out, struct error *err);
+/* " WHERE ..." on the columns that a route has added to the table; nothing if it has none. */
+bool render_scope(struct renderer *renderer, const struct target *target, const struct table *table,
+                  struct buffer *out, struct error *err);

@@ -1,0 +1,331 @@
+/* database.c: a table in another database for each captured one, exactly once.
+ *
+ * A checkpoint is a transaction that holds the rows and the job's state. The pipeline's thread
+ * renders it, and goes on to the next while a lane runs it. */
+#include "cdc/base/clock.h"
+#include "cdc/base/text.h"
+#include "cdc/model/records.h"
+#include "cdc/state/state.h"
+#include "sinks/database/align.h"
+#include "sinks/database/lanes.h"
+#include "sinks/database/load.h"
+#include "sinks/database/vet.h"
+#include "sinks/sinks.h"
+
+/* Present once any table without transactions has been written. */
+#define LOOSE_NOTE NOTE "loose"
+
+struct database_sink {
+    struct sink sink;
+    struct warehouse house;
+    struct tenure *tenure;
+    struct lanes *lanes;
+    struct segment segment;
+    struct renderer renderer;
+    struct load load;
+    uint64_t sequence; /* of the last checkpoint */
+    int64_t looked_ms;
+};
+
+static bool database_recall(struct sink *sink, struct map *records, struct error *err)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    struct link *link = warehouse_control(&db->house, err);
+    if (!link || !store_read(&db->house.store, link, db->tenure, records, &db->house.notes, err))
+        return false;
+    cJSON *mark = records_parse(records, RECORD_SINK);
+    db->sequence = json_get_u64(mark, MARK_SEQUENCE);
+    cJSON_Delete(mark);
+    return true;
+}
+
+static bool make_state_table(struct warehouse *house, struct link *link, struct error *err)
+{
+    struct description description = {0};
+    const struct store *store = &house->store;
+    bool ok = house->driver->describe(link, store->id, &description, err) &&
+              (description.exists || (warehouse_make_home(link, store->home, err) &&
+                                      link_run(link, err, "CREATE TABLE IF NOT EXISTS %s %s",
+                                               store->id, house->driver->state_columns)));
+    description_free(&description);
+    if (!ok && link->fault == FAULT_DUPLICATE) /* another job has made it at the same moment */
+        err->kind = ERROR_TRANSIENT;
+    return ok || house->driver->advise(link, store->home, NULL, err);
+}
+
+static bool database_claim(struct sink *sink, struct map *records, struct error *err)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    struct link *link = warehouse_control(&db->house, err);
+    if (!link || !make_state_table(&db->house, link, err) ||
+        !store_claim(&db->house.store, link, db->tenure, err) ||
+        !database_recall(sink, records, err))
+        return false;
+    load_recall(&db->load);
+    sink->is_loading = db->load.stage;
+    sink->exactly_once = !map_get(&db->house.notes, LOOSE_NOTE);
+    return true;
+}
+
+static void database_vet(struct sink *sink, const struct outlook *outlook, struct source *source,
+                         bool is_thorough, struct findings *findings)
+{
+    (void)is_thorough;
+    struct warehouse *house = &((struct database_sink *)sink)->house;
+    bool is_staging = house->is_staging;
+    if (is_staging)
+        warehouse_forget(house, false);
+    sink->echoes = vet_database(house, outlook, source, findings);
+    if (is_staging)
+        warehouse_forget(house, true);
+}
+
+static bool note_if_loose(struct database_sink *db, const struct target *target, struct error *err)
+{
+    if (target->is.is_transactional || !db->sink.exactly_once)
+        return true;
+    db->sink.exactly_once = false;
+    return warehouse_note(&db->house, LOOSE_NOTE, "{}", err);
+}
+
+/* Any rows of it that could not be taken back are gone. */
+static void absolve(struct database_sink *db, const struct target *target)
+{
+    char *key = note_key("unsafe", target), *note = map_remove(&db->house.notes, key);
+    if (note)
+        segment_put_record(&db->segment, key, NULL);
+    free(note);
+    free(key);
+}
+
+static bool database_prepare(struct sink *sink, const struct outlook *outlook, struct error *err)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    if (outlook->begins_load && !load_begin(&db->load, outlook, db->sequence, err))
+        return false;
+    sink->is_loading = db->load.stage;
+    for (size_t i = 0; i < outlook->count; i++) {
+        const struct table *table = outlook->items[i].table;
+        if (!table->column_count)
+            continue;
+        struct target *target = warehouse_target(&db->house, table, err);
+        if (!target || !load_include(&db->load, target, err) ||
+            (!outlook->begins_load && !align_table(&db->house, target, table, err)) ||
+            !note_if_loose(db, target, err))
+            return false;
+        if (outlook->begins_load)
+            absolve(db, target);
+    }
+    MAP_EACH(entry, &db->house.targets)
+        ((struct target *)entry->value)->is_new = false;
+    return true;
+}
+
+static const struct binding *current_binding(const struct table *table)
+{
+    const struct binding *binding = table->attachment;
+    return binding && binding->generation == binding->target->generation ? binding : NULL;
+}
+
+static bool is_row(const struct change *change)
+{
+    return change->op != OP_TRUNCATE && change->op != OP_SCHEMA;
+}
+
+static bool database_foresee(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
+                             struct error *err)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    for (size_t i = 0; i < batch->count && !*needs_checkpoint; i++) {
+        const struct change *change = &batch->changes[i];
+        if (!is_row(change)) {
+            *needs_checkpoint = true;
+        } else if (!current_binding(change->table) && (!i || change->table != change[-1].table)) {
+            const struct target *target = warehouse_target(&db->house, change->table, err);
+            if (!target)
+                return false;
+            *needs_checkpoint = align_is_needed(target, change->table);
+        }
+    }
+    return true;
+}
+
+static bool check_safe(const struct warehouse *house, const struct target *target,
+                       struct error *err)
+{
+    char *key = note_key("unsafe", target);
+    bool is_safe = !map_get(&house->notes, key);
+    free(key);
+    return is_safe ||
+           error_set(err, ERROR_FATAL,
+                     "%s has no transactions, and the last run was cut off while it wrote "
+                     "there, so going on would repeat rows. Copy it again with 'tailrace "
+                     "resnapshot --tables', and make it InnoDB so that this cannot recur",
+                     target->label);
+}
+
+static const struct binding *bind(struct database_sink *db, struct table *table, struct error *err)
+{
+    struct warehouse *house = &db->house;
+    struct target *target = warehouse_target(house, table, err);
+    if (!target || !check_safe(house, target, err) || !load_include(&db->load, target, err) ||
+        (align_is_needed(target, table) && !align_table(house, target, table, err)) ||
+        !note_if_loose(db, target, err))
+        return NULL;
+    target->is_new = false;
+    if (table->attachment)
+        segment_retire(&db->segment, table->attachment);
+    table->release_attachment = binding_free;
+    return table->attachment = binding_new(house->job, target, table, err);
+}
+
+/* TRUNCATE is not part of the transaction, so it is only for what the binlog would bring again. */
+static bool try_truncating(struct warehouse *house, const struct target *target, bool *is_done,
+                           struct error *err)
+{
+    struct link *link = warehouse_errand(house, err);
+    *is_done = link && store_check_claim(&house->store, link, false, err) &&
+               link_run(link, err, "TRUNCATE TABLE %s", target->id);
+    return *is_done || (link && link->fault == FAULT_DENIED);
+}
+
+static bool empty(struct database_sink *db, const struct change *change, struct error *err)
+{
+    struct target *target = warehouse_target(&db->house, change->table, err);
+    if (!target || !target->is.exists)
+        return target != NULL;
+    bool is_done = false;
+    if (change->origin->emptying == EMPTIED_AT_SOURCE && !change->before &&
+        !target->is.has_foreign_keys && !try_truncating(&db->house, target, &is_done, err))
+        return error_wrap(err, "emptying %s", target->label);
+    absolve(db, target);
+    target->may_reshape |= change->origin->emptying != EMPTIED_AT_SOURCE && !target_primary(target);
+    struct buffer sql = {0};
+    buffer_printf(&sql, "DELETE FROM %s", target->id);
+    bool ok = is_done || render_scope(&db->renderer, target, change->table, &sql, err);
+    if (ok && !is_done)
+        segment_add_statement(&db->segment, target, buffer_text(&sql));
+    buffer_free(&sql);
+    return ok;
+}
+
+static bool follow_schema(struct database_sink *db, const struct change *change, struct error *err)
+{
+    const struct table *table = change->table;
+    struct link *link = warehouse_control(&db->house, err);
+    return link && store_check_claim(&db->house.store, link, false, err) &&
+           (!table->column_count ||
+            load_include(&db->load, warehouse_find(&db->house, table->db, table->name), err)) &&
+           align_change(&db->house, &db->segment, change, err);
+}
+
+static bool write_change(struct database_sink *db, const struct change *change, struct error *err)
+{
+    if (!is_row(change))
+        return (change->op == OP_TRUNCATE ? empty : follow_schema)(db, change, err);
+    const struct binding *binding = current_binding(change->table);
+    return (binding || (binding = bind(db, change->table, err))) &&
+           segment_add_change(&db->segment, &db->renderer, binding, change, err);
+}
+
+static bool database_write(struct sink *sink, const struct batch *batch, struct error *err)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    const struct sink_settings *settings = &db->house.job->sink;
+    size_t bytes_before = db->segment.arena.used;
+    for (size_t i = 0; i < batch->count; i++)
+        if (!write_change(db, &batch->changes[i], err))
+            return false;
+    sink->bytes_written += db->segment.arena.used - bytes_before;
+    if (db->segment.rows >= (size_t)settings->batch_rows ||
+        db->segment.arena.used >= (size_t)settings->batch_bytes || !is_row(batch->changes))
+        sink->urge = URGE_COMMIT;
+    return lanes_check(db->lanes, err);
+}
+
+static bool database_flush(struct sink *sink, cJSON *mark, struct error *err)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    db->sequence = json_get_u64(mark, MARK_SEQUENCE);
+    /* The state itself tells one database from another, wherever it has moved to. */
+    sink_mark_identity(mark, db->house.driver->product);
+    return lanes_check(db->lanes, err);
+}
+
+static bool database_commit(struct sink *sink, const struct map *records, struct error *err)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    MAP_EACH(record, records)
+        segment_put_record(&db->segment, record->key, record->value);
+    return lanes_submit(db->lanes, &db->segment, err);
+}
+
+static bool database_sync(struct sink *sink, struct error *err)
+{
+    return lanes_await(((struct database_sink *)sink)->lanes, err);
+}
+
+static bool database_end_load(struct sink *sink, struct error *err)
+{
+    sink->is_loading = false;
+    return load_end(&((struct database_sink *)sink)->load, err);
+}
+
+/* Notices a takeover, or a target that has gone, without having to write. */
+static bool database_idle(struct sink *sink, struct error *err)
+{
+    enum { LOOK_INTERVAL_MS = 2000 };
+    struct database_sink *db = (struct database_sink *)sink;
+    if (clock_steady_ms() - db->looked_ms < LOOK_INTERVAL_MS)
+        return lanes_check(db->lanes, err);
+    db->looked_ms = clock_steady_ms();
+    link_close(&db->house.errand);
+    struct link *link = warehouse_control(&db->house, err);
+    return link && store_check_claim(&db->house.store, link, false, err);
+}
+
+static void database_close(struct sink *sink)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    struct cancel *cancel = db->house.hookup.cancel;
+    lanes_free(db->lanes);
+    segment_free(&db->segment);
+    renderer_free(&db->renderer);
+    load_free(&db->load);
+    warehouse_free(&db->house);
+    cancel_free(cancel);
+    free(db);
+}
+
+struct sink *database_sink_open(const struct sink_request *request, struct error *err)
+{
+    static const struct sink_ops ops = {.vet = database_vet,
+                                        .prepare = database_prepare,
+                                        .foresee = database_foresee,
+                                        .write = database_write,
+                                        .flush = database_flush,
+                                        .sync = database_sync,
+                                        .end_load = database_end_load,
+                                        .idle = database_idle,
+                                        .recall = database_recall,
+                                        .claim = database_claim,
+                                        .commit = database_commit,
+                                        .close = database_close};
+    struct database_sink *db = memory_zeroed(1, sizeof *db);
+    *db = (struct database_sink){.sink = {.ops = &ops, .exactly_once = true},
+                                 .tenure = request->tenure,
+                                 .segment.number = 1,
+                                 .renderer.job = request->job,
+                                 .load.house = &db->house};
+    /* Not under the job's own cancel: after a stop there is still a commit to make. */
+    warehouse_init(&db->house, request->job, cancel_new(NULL));
+    db->house.hookup.has_worked = request->tenure->claims > 0;
+    db->lanes = lanes_new(request->job, &db->house.store);
+    if (sink_check_identity(request, db->house.driver->product, err) &&
+        warehouse_control(&db->house, err)) {
+        db->house.hookup.has_worked = true;
+        return &db->sink;
+    }
+    database_close(&db->sink);
+    return NULL;
+}

@@ -1,0 +1,188 @@
+#include "sinks/database/digest.h"
+
+#include <inttypes.h>
+
+#include "cdc/base/escape.h"
+#include "cdc/base/text.h"
+#include "cdc/model/plain.h"
+#include "sinks/database/binding.h"
+#include "sinks/database/canon.h"
+
+struct digester {
+    struct warehouse *house;
+    const struct target *target;
+    const struct slot **slots; /* that are compared, the key's first */
+    size_t count, key_count;
+    struct table *common; /* the added columns that are the same for every source */
+
+    struct table *table;      /* of the last row */
+    struct pairing *pairings; /* for each slot; without a column if the table has none for it */
+    struct buffer canon;
+    struct digest digest;
+    void (*take)(void *context, const struct digest *digest);
+    void *context;
+};
+
+static void add_slot(struct digester *digester, const char *name)
+{
+    const struct slot *slot = target_slot(digester->target, name);
+    for (size_t i = 0; i < digester->count; i++)
+        if (digester->slots[i] == slot)
+            return;
+    if (slot)
+        *APPEND(digester->slots, digester->count) = slot;
+}
+
+/* Another job may write the same table, with another value there. */
+static struct table *find_common(struct table *const *tables, size_t count)
+{
+    struct table *common = table_new("", "");
+    for (const struct column *column = tables[0]->columns;
+         column < tables[0]->columns + tables[0]->column_count; column++) {
+        bool is_common = column->constant != NULL;
+        for (size_t i = 1; is_common && i < count; i++) {
+            const struct column *other = table_find_column(tables[i], column->name);
+            is_common = other && text_equal(other->constant, column->constant);
+        }
+        if (!is_common)
+            continue;
+        struct column *copy = APPEND(common->columns, common->column_count);
+        *copy = column_copy(column);
+        copy->charset = column->charset;
+    }
+    return common;
+}
+
+struct digester *digester_new(struct warehouse *house, struct target *target,
+                              struct table *const *tables, size_t count)
+{
+    struct digester *digester = memory_zeroed(1, sizeof *digester);
+    *digester =
+        (struct digester){.house = house, .target = target, .common = find_common(tables, count)};
+    for (size_t i = 0; i < tables[0]->key_count; i++)
+        add_slot(digester, tables[0]->columns[tables[0]->key[i]].name);
+    digester->key_count = digester->count == tables[0]->key_count ? digester->count : 0;
+    for (size_t i = 0; i < count; i++)
+        for (size_t column = 0; column < tables[i]->column_count; column++)
+            add_slot(digester, tables[i]->columns[column].name);
+    digester->pairings = memory_zeroed(digester->count, sizeof *digester->pairings);
+    return digester;
+}
+
+void digester_free(struct digester *digester)
+{
+    if (!digester)
+        return;
+    table_release(digester->common);
+    table_release(digester->table);
+    free(digester->slots);
+    free(digester->pairings);
+    buffer_free(&digester->canon);
+    buffer_free(&digester->digest.key);
+    free(digester);
+}
+
+static void add_to_key(struct digester *digester, size_t i, bool is_null)
+{
+    enum { SHOWN_COLUMNS = 4, SHOWN_BYTES = 40 };
+    struct buffer *key = &digester->digest.key, *canon = &digester->canon;
+    if (i >= (digester->key_count ? digester->key_count : SHOWN_COLUMNS))
+        return;
+    const char *text = buffer_text(canon);
+    buffer_add_char(key, i ? ',' : '{');
+    add_json_string(key, digester->slots[i]->name);
+    buffer_add_char(key, ':');
+    if (is_null ||
+        (digester->slots[i]->kind <= SLOT_DOUBLE && !text[strspn(text, "-.0123456789")] && *text))
+        return buffer_add_text(key, is_null ? "null" : text);
+    buffer_add_char(key, '"');
+    add_json_escaped(key, text,
+                     digester->key_count ? canon->length : utf8_prefix(text, SHOWN_BYTES));
+    buffer_add_char(key, '"');
+}
+
+/* Takes the value from `canon`. */
+static void add_value(struct digester *digester, size_t i, bool is_null)
+{
+    struct digest *digest = &digester->digest;
+    if (!i) {
+        buffer_clear(&digest->key);
+        digest->hash = HASH_START;
+    }
+    uint64_t length = is_null ? UINT64_MAX : digester->canon.length;
+    digest->hash = hash_bytes(hash_bytes(digest->hash, &length, sizeof length),
+                              digester->canon.data, digester->canon.length);
+    add_to_key(digester, i, is_null);
+    buffer_clear(&digester->canon);
+    if (i + 1 < digester->count)
+        return;
+    if (!digester->key_count)
+        buffer_printf(&digest->key, ",\"#\":\"%016" PRIx64 "\"", digest->hash);
+    buffer_add_char(&digest->key, '}');
+}
+
+static void pair(struct digester *digester, struct table *table)
+{
+    table_release(digester->table);
+    digester->table = table_retain(table);
+    for (size_t i = 0; i < digester->count; i++) {
+        const struct column *column = table_find_column(table, digester->slots[i]->name);
+        digester->pairings[i] =
+            column ? pairing_of(digester->house->driver, column, digester->slots[i])
+                   : (struct pairing){0};
+        digester->pairings[i].number = column ? (size_t)(column - table->columns) : 0;
+    }
+}
+
+const struct digest *digester_row(struct digester *digester, struct table *table,
+                                  const struct value *row)
+{
+    bool nulls_zero_dates = digester->house->job->sink.zero_dates == ZERO_DATES_NULL;
+    if (table != digester->table)
+        pair(digester, table);
+    for (size_t i = 0; i < digester->count; i++) {
+        const struct pairing *pairing = &digester->pairings[i];
+        const struct value *value = &row[pairing->number];
+        bool is_null = !pairing->column || value->state != VALUE_PRESENT ||
+                       (nulls_zero_dates && is_zero_date(pairing->column, value));
+        if (!is_null)
+            canon_of_value(&digester->canon, pairing, value);
+        add_value(digester, i, is_null);
+    }
+    return &digester->digest;
+}
+
+static void take_cells(void *context, const struct cell *cells)
+{
+    struct digester *digester = context;
+    for (size_t i = 0; i < digester->count; i++) {
+        if (cells[i].text)
+            canon_of_cell(&digester->canon, digester->slots[i], &cells[i]);
+        add_value(digester, i, !cells[i].text);
+    }
+    digester->take(digester->context, &digester->digest);
+}
+
+bool digester_scan(struct digester *digester,
+                   void (*take)(void *context, const struct digest *digest), void *context,
+                   struct error *err)
+{
+    struct warehouse *house = digester->house;
+    const struct target *target = digester->target;
+    struct renderer renderer = {.job = house->job};
+    struct buffer sql = {0};
+    for (size_t i = 0; i < digester->count; i++) {
+        buffer_add_text(&sql, i ? ", " : "SELECT ");
+        house->driver->add_selection(&sql, digester->slots[i]);
+    }
+    buffer_printf(&sql, " FROM %s", target->id);
+    digester->take = take;
+    digester->context = context;
+    struct link *link = warehouse_errand(house, err);
+    bool ok = link && render_scope(&renderer, target, digester->common, &sql, err) &&
+              (link_send(link, buffer_text(&sql), &(struct taker){take_cells, digester}, err) ||
+               house->driver->advise(link, target->db, target->name, err));
+    renderer_free(&renderer);
+    buffer_free(&sql);
+    return ok;
+}

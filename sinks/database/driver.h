@@ -1,0 +1,119 @@
+/* driver.h: everything in which MySQL and PostgreSQL differ as targets. */
+#pragma once
+
+#include "cdc/mysql/connection.h"
+#include "sinks/database/link.h"
+#include "sinks/database/target.h"
+
+/* The server ends a session that is silent for this long, so that a lost client's locks pass. */
+enum { LINK_IDLE_S = 60 };
+
+/* A column of the source with its place in the target. */
+struct pairing {
+    const struct column *column;
+    size_t number; /* of that column */
+    const struct slot *slot;
+    bool always_fits;
+    bool by_number; /* an ENUM or a SET */
+    bool is_raw;    /* the stored bytes are sent, rather than text */
+};
+
+/* A value that is not NULL, with its plain text or its raw bytes. */
+struct rendered {
+    const struct value *value;
+    const char *text;
+    size_t length;
+};
+
+/* The parts of a statement that writes rows. */
+struct insertion {
+    const char *into;   /* the table, and its columns in parentheses */
+    const char *upsert; /* what follows the rows; NULL for a plain insert */
+    const struct cell *rows;
+    size_t count;
+    bool is_lenient; /* some ENUM is the error value, which MySQL takes only outside strict mode */
+};
+
+enum edit_verb { ALTER_ADD, ALTER_RETYPE, ALTER_RELAX, ALTER_REKEY };
+
+struct edit {
+    enum edit_verb verb;
+    const struct table *table; /* whose key it is to have; without one, the old key only goes */
+    const struct column *column;
+    const struct slot *slot;
+    const char *fill; /* an added column's default as SQL, or NULL */
+};
+
+/* The first becomes the second. */
+struct renaming {
+    const char *from, *to;
+};
+
+struct driver {
+    const char *product;
+    char separator;   /* between the values of a row, as add_value gives them */
+    const char *null; /* among those */
+    bool has_transactional_ddl, has_charsets;
+    size_t longest_name;    /* in bytes; 0 if the server refuses a longer one itself */
+    const char *overriding; /* lets an INSERT give values that the server would generate */
+    const char *state_columns, *upsert_state, *insert_if_absent; /* see store.c */
+
+    struct link *(*open)(const struct hookup *hookup, enum purpose purpose, struct error *err);
+    void (*close)(struct link *link);
+    /* Rows stream to the taker, which may be NULL. */
+    bool (*send)(struct link *link, const char *sql, const struct taker *taker, struct error *err);
+    /* Has the server read a statement, and not run it. */
+    bool (*parse)(struct link *link, const char *sql, struct error *err);
+    /* Turns the checking of foreign keys off or on again, where it is not always off. */
+    bool (*relax)(struct link *link, bool relaxes, struct error *err);
+    bool (*is_source)(struct link *link, struct connection *source, bool *answer,
+                      struct error *err);
+    /* If the last failure was for want of a right, adds what grants it. `name` is NULL for creating
+     * tables. Returns false. */
+    bool (*advise)(struct link *link, const char *db, const char *name, struct error *err);
+
+    void (*add_name)(struct buffer *sql, const char *name);
+    void (*add_text)(struct buffer *sql, const char *text, size_t length);
+    /* For a row of an insertion, or as a literal. Gives why it cannot, or NULL. */
+    const char *(*add_value)(struct buffer *out, const struct pairing *pairing,
+                             const struct rendered *rendered, bool as_literal);
+    /* A condition that holds for just that value, and not for any that a collation likens to it. */
+    void (*add_match)(struct buffer *sql, const struct slot *slot, const char *literal);
+    /* The same column as a value to select, in a form that canon.c reads. */
+    void (*add_selection)(struct buffer *sql, const struct slot *slot);
+    /* Narrows a DELETE to one of the rows that meet the condition. */
+    void (*add_single)(struct buffer *sql, const char *id, const char *condition);
+    /* The first pairings are the key's. It must never change a row with another key. */
+    void (*add_upsert)(struct buffer *sql, const struct target *target,
+                       const struct pairing *pairings, size_t key_count, size_t count);
+    bool (*insert)(struct link *link, const struct insertion *insertion, struct error *err);
+
+    bool (*describe)(struct link *link, const char *id, struct description *description,
+                     struct error *err);
+    bool (*has_home)(struct link *link, const char *db, bool *answer, struct error *err);
+    /* Whether anything refers to the table itself, that a swap would cut off. */
+    bool (*is_entangled)(struct link *link, const char *db, const char *name, bool *answer,
+                         struct error *err);
+    /* The type that holds every value of the column. */
+    bool (*add_type)(struct link *link, struct buffer *sql, const struct table *table,
+                     const struct column *column, struct error *err);
+    /* What follows CREATE TABLE and the name. */
+    bool (*add_layout)(struct link *link, struct buffer *sql, const struct table *table,
+                       struct error *err);
+    void (*add_likeness)(struct buffer *sql, const char *id);
+    bool (*alter)(struct link *link, const struct target *target, const struct edit *edit,
+                  struct error *err);
+    /* Both do all at once. Tables are given by their ids. */
+    bool (*rename_columns)(struct link *link, const struct target *target,
+                           const struct renaming *renamings, size_t count, struct error *err);
+    bool (*rename_tables)(struct link *link, const struct renaming *renamings, size_t count,
+                          struct error *err);
+    bool (*can_fill)(const struct column *column); /* by a default */
+};
+
+extern const struct driver mysql_driver, postgresql_driver;
+
+const struct driver *driver_of(const struct job *job);
+/* As SQL, for the caller to free. `db` may be NULL. */
+char *driver_id(const struct driver *driver, const char *db, const char *name);
+char *driver_text(const struct driver *driver, const char *text);

@@ -1,0 +1,72 @@
+/* link.h: a session on the target database. One thread uses it at a time. */
+#pragma once
+
+#include "cdc/base/cancel.h"
+#include "cdc/job/job.h"
+
+/* What the last failure was about. */
+enum fault {
+    FAULT_OTHER,
+    FAULT_ROW, /* a value or a constraint */
+    FAULT_DUPLICATE,
+    FAULT_CONTENTION, /* a deadlock, or a lock that took too long */
+    FAULT_MISSING,    /* a table, a column or their home */
+    FAULT_DENIED,
+    FAULT_SYNTAX,
+    FAULT_IN_TRANSACTION, /* the statement can run only outside one */
+};
+
+enum purpose {
+    PURPOSE_ROWS,
+    PURPOSE_CATALOG, /* no sql_mode of the user's applies */
+    PURPOSE_DDL,     /* the same, and no time limit */
+    PURPOSE_USER,    /* the user's own statements, with no time limit */
+};
+
+struct hookup {
+    const struct job *job;
+    struct cancel *cancel;
+    bool has_worked; /* this process has reached the server before */
+};
+
+/* The first member of each driver's own. */
+struct link {
+    const struct driver *driver;
+    enum fault fault;
+    int64_t used_ms;
+    size_t most_bytes;  /* in a statement */
+    const char *server; /* such as "PostgreSQL 15.8" */
+    struct buffer sql;  /* for the driver */
+};
+
+/* The text is NULL for NULL, and ends with a zero byte. */
+struct cell {
+    const char *text;
+    size_t length;
+};
+
+struct taker {
+    void (*take)(void *context, const struct cell *cells);
+    void *context;
+};
+
+/* Makes *link usable: opens it, or opens it anew if the server may have tired of it. */
+bool link_ready(struct link **link, const struct hookup *hookup, enum purpose purpose,
+                struct error *err);
+/* Takes NULL, and leaves it. */
+void link_close(struct link **link);
+
+/* Names and values in these must be quoted already. */
+bool link_send(struct link *link, const char *sql, const struct taker *taker, struct error *err);
+bool link_run(struct link *link, struct error *err, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Appends the first value of each row, unless it is NULL. */
+bool link_fetch(struct link *link, struct buffer *value, struct error *err, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+/* Whether the query gives a row. */
+bool link_finds(struct link *link, bool *found, struct error *err, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+
+/* Keeps the fault of the last failure. */
+void link_roll_back(struct link *link);
+/* Commits if `ok`, and otherwise rolls back. Returns whether it has committed. */
+bool link_finish(struct link *link, bool ok, struct error *err);

@@ -1,0 +1,244 @@
+#include "sinks/database/load.h"
+
+#include "cdc/base/log.h"
+#include "cdc/base/text.h"
+#include "cdc/state/state.h"
+#include "sinks/database/align.h"
+#include "sinks/database/publish.h"
+#include "sinks/database/user_sql.h"
+
+#define LOAD_NOTE NOTE "load"
+
+static const char *const stages[] = {"none", "preSql", "rows", "postSql", "publish", "tidy", NULL};
+
+static bool add_target(struct load *load, struct target *target)
+{
+    char *key = table_id(target->db, target->name);
+    bool is_new = !map_put(&load->targets, key, target);
+    free(key);
+    return is_new;
+}
+
+void load_recall(struct load *load)
+{
+    cJSON *json = records_parse(&load->house->notes, LOAD_NOTE);
+    const cJSON *tables = json_get(json, "tables"), *table;
+    int stage = text_index(stages, json_get_string(json, "stage"));
+    load->stage = stage < 0 ? STAGE_NONE : (enum stage)stage;
+    load->sequence = json_get_u64(json, "sequence");
+    load->statement = json_get_u64(json, "statement");
+    load->table = json_get_u64(json, "table");
+    map_free(&load->targets, NULL);
+    cJSON_ArrayForEach(table, tables)
+        if (json_get_string(table, "db") && json_get_string(table, "name"))
+            add_target(load, warehouse_find(load->house, json_get_string(table, "db"),
+                                            json_get_string(table, "name")));
+    warehouse_forget(load->house, json_get_bool(json, "staged"));
+    cJSON_Delete(json);
+}
+
+/* For the caller to free. */
+static char *describe(const struct load *load)
+{
+    cJSON *json = cJSON_CreateObject(), *tables = cJSON_AddArrayToObject(json, "tables");
+    json_put_string(json, "stage", stages[load->stage]);
+    json_put_u64(json, "sequence", load->sequence);
+    json_put_u64(json, "statement", load->statement);
+    json_put_u64(json, "table", load->table);
+    cJSON_AddBoolToObject(json, "staged", load->house->is_staging);
+    MAP_EACH(entry, &load->targets) {
+        cJSON *table = json_append_object(tables);
+        json_put_string(table, "db", ((const struct target *)entry->value)->db);
+        json_put_string(table, "name", ((const struct target *)entry->value)->name);
+    }
+    return json_finish(json);
+}
+
+static bool save(struct load *load, struct error *err)
+{
+    char *text = load->stage ? describe(load) : NULL;
+    bool ok = warehouse_note(load->house, LOAD_NOTE, text, err);
+    free(text);
+    return ok;
+}
+
+static bool enter(struct load *load, enum stage stage, struct error *err)
+{
+    load->stage = stage;
+    load->statement = load->table = 0;
+    return save(load, err);
+}
+
+/* Commits what the link has done, with the note as it now stands. */
+static bool commit_step(struct load *load, struct link *link, bool ok, struct error *err)
+{
+    char *text = describe(load);
+    ok = link_finish(link, ok && store_write_one(&load->house->store, link, LOAD_NOTE, text, err),
+                     err);
+    free(text);
+    return ok;
+}
+
+static bool run_step(struct load *load, struct link *link, const char *sql, struct error *err)
+{
+    if (!link_run(link, err, "BEGIN"))
+        return false;
+    if (link_send(link, sql, NULL, err))
+        return commit_step(load, link, true, err);
+    link_finish(link, false, err);
+    return link->fault == FAULT_IN_TRANSACTION && link_send(link, sql, NULL, err) &&
+           save(load, err);
+}
+
+static bool run_statements(struct load *load, const char *key, const struct strings *statements,
+                           struct error *err)
+{
+    struct link *link = NULL;
+    bool ok = true;
+    while (ok && load->statement < statements->count) {
+        size_t number = load->statement;
+        const char *statement = statements->items[number];
+        bool is_for_each = user_sql_is_for_each(statement) && load->table < load->targets.count;
+        const struct target *target = is_for_each ? load->targets.entries[load->table].value : NULL;
+        load->table = is_for_each && load->table + 1 < load->targets.count ? load->table + 1 : 0;
+        load->statement += !load->table;
+        char *sql = user_sql_fill(load->house, statement, target);
+        ok = (link_ready(&link, &load->house->hookup, PURPOSE_USER, err) &&
+              run_step(load, link, sql, err)) ||
+             error_wrap(err, "%s[%zu]%s%s", key, number, target ? ", for " : "",
+                        target ? target->label : "");
+        free(sql);
+    }
+    link_close(&link);
+    warehouse_forget(load->house, load->house->is_staging);
+    return ok;
+}
+
+bool load_would_repeat(const struct job *job, const struct table *table)
+{
+    return table->column_count && !table->key_count && job->sink.write_mode != WRITE_INSERT;
+}
+
+/* Runs the start of a statement on the table's own rows. */
+static bool touch_rows(struct warehouse *house, const struct target *target,
+                       const struct table *table, const char *start, bool *found, struct error *err)
+{
+    struct renderer renderer = {.job = house->job};
+    struct buffer scope = {0};
+    struct link *link = warehouse_errand(house, err);
+    bool ok = link && render_scope(&renderer, target, table, &scope, err) &&
+              (link_finds(link, found, err, "%s FROM %s%s%s", start, target->id,
+                          buffer_text(&scope), *start == 'S' ? " LIMIT 1" : "") ||
+               house->driver->advise(link, target->db, target->name, err));
+    renderer_free(&renderer);
+    buffer_free(&scope);
+    return ok;
+}
+
+bool load_check_empty(struct warehouse *house, const struct target *target,
+                      const struct table *table, struct error *err)
+{
+    bool has_rows;
+    return touch_rows(house, target, table, "SELECT 1", &has_rows, err) &&
+           (!has_rows || error_set(err, ERROR_SETUP,
+                                   "%s has rows, and without a key nothing tells which of them the "
+                                   "copy would repeat. Empty it, as with TRUNCATE TABLE @table in "
+                                   "sink.preSql; or set sink.writeMode to insert, to add to them",
+                                   target->label));
+}
+
+/* The rows of a table without a key that an earlier run of this job left have to go. */
+static bool make_ready(struct load *load, const struct outlook *outlook, bool for_rows,
+                       struct error *err)
+{
+    struct warehouse *house = load->house;
+    for (const struct prospect *item = outlook->items; item < outlook->items + outlook->count;
+         item++) {
+        if (!item->table->column_count)
+            continue;
+        struct target *target = warehouse_target(house, item->table, err);
+        if (!target ||
+            ((for_rows || !target->is.exists) && !align_table(house, target, item->table, err)))
+            return false;
+        if (!for_rows || target->is_new || !load_would_repeat(house->job, item->table))
+            continue;
+        if (!(item->is_new ? load_check_empty(house, target, item->table, err)
+                           : touch_rows(house, target, item->table, "DELETE", &(bool){0}, err)))
+            return false;
+    }
+    return true;
+}
+
+static bool start(struct load *load, const struct outlook *outlook, uint64_t sequence,
+                  struct error *err)
+{
+    struct warehouse *house = load->house;
+    bool stages_tables = house->job->sink.publish == PUBLISH_ATOMIC;
+    if (house->is_staging && !publish_tidy(house, &load->targets, err))
+        return false;
+    map_free(&load->targets, NULL);
+    for (size_t i = 0; i < outlook->count; i++)
+        add_target(load, warehouse_find(house, outlook->items[i].table->db,
+                                        outlook->items[i].table->name));
+    warehouse_forget(house, stages_tables);
+    load->sequence = sequence;
+    return (!stages_tables || publish_tidy(house, &load->targets, err)) &&
+           enter(load, STAGE_PRE_SQL, err);
+}
+
+bool load_begin(struct load *load, const struct outlook *outlook, uint64_t sequence,
+                struct error *err)
+{
+    struct warehouse *house = load->house;
+    bool is_begun = load->stage && load->stage <= STAGE_ROWS && load->sequence == sequence &&
+                    house->is_staging == (house->job->sink.publish == PUBLISH_ATOMIC) &&
+                    load->targets.count <= outlook->count;
+    for (size_t i = 0; is_begun && i < outlook->count; i++)
+        is_begun = map_get(&load->targets, outlook->items[i].table->id) != NULL;
+    if (!is_begun && !start(load, outlook, sequence, err))
+        return false;
+    if (load->stage == STAGE_PRE_SQL && house->job->sink.pre_sql.count &&
+        (!make_ready(load, outlook, false, err) ||
+         !run_statements(load, "sink.preSql", &house->job->sink.pre_sql, err)))
+        return false;
+    return make_ready(load, outlook, true, err) && enter(load, STAGE_ROWS, err);
+}
+
+bool load_include(struct load *load, struct target *target, struct error *err)
+{
+    return !load->stage || !add_target(load, target) || save(load, err);
+}
+
+static bool publish(struct load *load, struct error *err)
+{
+    struct link *link = warehouse_errand(load->house, err);
+    if (!link || !link_run(link, err, "BEGIN"))
+        return false;
+    bool ok = store_check_claim(&load->house->store, link, true, err) &&
+              publish_swap(load->house, link, &load->targets, err);
+    load->stage = STAGE_TIDY;
+    return commit_step(load, link, ok, err) || error_wrap(err, "cannot publish the staging tables");
+}
+
+bool load_end(struct load *load, struct error *err)
+{
+    struct warehouse *house = load->house;
+    if ((load->stage < STAGE_POST_SQL && !enter(load, STAGE_POST_SQL, err)) ||
+        (load->stage == STAGE_POST_SQL &&
+         !run_statements(load, "sink.postSql", &house->job->sink.post_sql, err)))
+        return false;
+    if (house->is_staging &&
+        ((load->stage < STAGE_TIDY && (!enter(load, STAGE_PUBLISH, err) || !publish(load, err))) ||
+         !publish_tidy(house, &load->targets, err)))
+        return false;
+    if (house->is_staging)
+        log_info("published %zu table%s", load->targets.count, load->targets.count == 1 ? "" : "s");
+    warehouse_forget(house, false);
+    map_free(&load->targets, NULL);
+    return enter(load, STAGE_NONE, err);
+}
+
+void load_free(struct load *load)
+{
+    map_free(&load->targets, NULL);
+}

@@ -1,0 +1,34 @@
+/* load.h: what comes before and after a job's first copy: preSql, postSql and publishing.
+ *
+ * A note says how far it has got, and each step commits with that note wherever the server allows.
+ * So none is taken again on a resume. */
+#pragma once
+
+#include "cdc/model/sink.h"
+#include "sinks/database/warehouse.h"
+
+enum stage { STAGE_NONE, STAGE_PRE_SQL, STAGE_ROWS, STAGE_POST_SQL, STAGE_PUBLISH, STAGE_TIDY };
+
+/* Set the first member, and zero the rest. */
+struct load {
+    struct warehouse *house;
+    enum stage stage;
+    uint64_t sequence;         /* of the last checkpoint before it */
+    uint64_t statement, table; /* that comes next in this stage */
+    struct map targets;        /* by label; borrowed */
+};
+
+/* Takes up the load that the notes tell of, if any. */
+void load_recall(struct load *load);
+/* `sequence` is that of the last checkpoint. Leaves every table ready for rows. */
+bool load_begin(struct load *load, const struct outlook *outlook, uint64_t sequence,
+                struct error *err);
+/* For a table that gets rows or is made, whether or not a load is under way. */
+bool load_include(struct load *load, struct target *target, struct error *err);
+bool load_end(struct load *load, struct error *err);
+void load_free(struct load *load);
+
+/* Whether loading would add its rows to the same ones from before: fails if there are any. */
+bool load_would_repeat(const struct job *job, const struct table *table);
+bool load_check_empty(struct warehouse *house, const struct target *target,
+                      const struct table *table, struct error *err);

@@ -1,0 +1,13 @@
+/* publish.h: puts staging tables in the place of the real ones, all at once.
+ *
+ * They trade names if they can. Foreign keys, triggers, views and grants would stay with the old
+ * table, so if any has such, every table's rows are replaced in one transaction instead. */
+#pragma once
+
+#include "sinks/database/warehouse.h"
+
+/* The map is of targets. Runs in a transaction that the caller has begun, and can be repeated. */
+bool publish_swap(struct warehouse *house, struct link *link, const struct map *targets,
+                  struct error *err);
+/* Drops their staging tables, and the old ones that a swap has left. */
+bool publish_tidy(struct warehouse *house, const struct map *targets, struct error *err);

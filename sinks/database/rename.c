@@ -1,0 +1,176 @@
+#include "sinks/database/rename.h"
+
+#include "cdc/base/log.h"
+#include "cdc/base/text.h"
+#include "sinks/database/align.h"
+
+static void move_rows(const struct driver *driver, struct segment *segment, struct target *from,
+                      struct target *to)
+{
+    struct buffer columns = {0}, sql = {0};
+    for (size_t i = 0; i < from->is.slot_count; i++) {
+        const struct slot *slot = target_slot(to, from->is.slots[i].name);
+        if (!slot || slot->is_generated)
+            continue;
+        buffer_add_text(&columns, columns.length ? ", " : "");
+        driver->add_name(&columns, slot->name);
+    }
+    buffer_text(&columns);
+    buffer_printf(&sql, "INSERT INTO %s (%s) SELECT %s FROM %s", to->id, columns.data, columns.data,
+                  from->id);
+    segment_add_statement(segment, to, buffer_text(&sql));
+    sql.length = 0;
+    buffer_printf(&sql, "DELETE FROM %s", from->id);
+    segment_add_statement(segment, from, buffer_text(&sql));
+    buffer_free(&columns);
+    buffer_free(&sql);
+}
+
+bool rename_table(struct warehouse *house, struct segment *segment, const struct table *old,
+                  struct target *target, struct error *err)
+{
+    struct target *from = warehouse_target(house, old, err);
+    if (!from || !from->is.exists) /* so it has been done */
+        return from != NULL;
+    log_info("%s: renaming it to %s", from->label, target->label);
+    if (target->is.exists) {
+        target->may_reshape = true;
+        if (!align_table(house, target, old, err))
+            return false;
+        move_rows(house->driver, segment, from, target);
+        return true;
+    }
+    struct link *link = warehouse_errand(house, err);
+    if (!link)
+        return false;
+    if (warehouse_make_home(link, target->db, err) &&
+        house->driver->rename_tables(link, &(struct renaming){from->id, target->id}, 1, err))
+        return warehouse_describe(house, from, err) && warehouse_describe(house, target, err);
+    house->driver->advise(link, from->db, from->name, err);
+    return error_wrap(err, "cannot rename %s; do so yourself, and run the job again", from->label);
+}
+
+struct renamings {
+    struct renaming *items;
+    size_t count;
+};
+
+static bool gives_up(const struct renamings *renamings, const char *name)
+{
+    for (size_t i = 0; i < renamings->count; i++)
+        if (same_name(renamings->items[i].from, name))
+            return true;
+    return false;
+}
+
+static struct renamings list_renamings(const struct target *target, const struct table *old,
+                                       const struct table *table)
+{
+    struct renamings renamings = {0};
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i],
+                            *was = table_find_ancestor(old, table, column);
+        if (was && !text_equal(was->name, column->name) && target_slot(target, was->name))
+            *APPEND(renamings.items, renamings.count) = (struct renaming){was->name, column->name};
+    }
+    return renamings;
+}
+
+/* A column that the source has dropped may hold the new name, and is kept under a spare one. */
+static void make_room(struct renamings *renamings, const struct target *target,
+                      struct strings *spares)
+{
+    for (size_t i = 0, count = renamings->count; i < count; i++) {
+        const struct slot *holder = target_slot(target, renamings->items[i].to);
+        if (!holder || gives_up(renamings, holder->name))
+            continue;
+        struct buffer spare = {0};
+        for (size_t number = 1; !spare.length || target_slot(target, buffer_text(&spare));
+             number++) {
+            spare.length = 0;
+            buffer_printf(&spare, "%.*s_dropped_%zu", (int)utf8_prefix(holder->name, 48),
+                          holder->name, number);
+        }
+        strings_add(spares, spare.data, spare.length);
+        buffer_free(&spare);
+        *APPEND(renamings->items, renamings->count) =
+            (struct renaming){holder->name, spares->items[spares->count - 1]};
+    }
+}
+
+/* For the caller to free. */
+static char *list_columns(const struct target *target)
+{
+    cJSON *json = cJSON_CreateObject(), *names = cJSON_AddArrayToObject(json, "columns");
+    for (size_t i = 0; i < target->is.slot_count; i++)
+        cJSON_AddItemToArray(names, cJSON_CreateString(target->is.slots[i].name));
+    return json_finish(json);
+}
+
+/* Done twice, a swap would be undone. So a note holds the columns as they were, until the segment
+ * commits: if they are others by then, the renaming is behind. */
+static bool rename_once(struct warehouse *house, struct segment *segment, struct target *target,
+                        struct renamings *renamings, struct error *err)
+{
+    char *key = note_key("renaming", target), *columns = list_columns(target);
+    const char *noted = map_get(&house->notes, key);
+    struct strings spares = {0};
+    struct link *link = NULL;
+    bool ok = true;
+    if (renamings->count && (!noted || text_equal(noted, columns))) {
+        make_room(renamings, target, &spares);
+        log_info("%s: renaming the column %s to %s", target->label, renamings->items->from,
+                 renamings->items->to);
+        ok =
+            warehouse_note(house, key, columns, err) && (link = warehouse_errand(house, err)) &&
+            (house->driver->rename_columns(link, target, renamings->items, renamings->count, err) ||
+             house->driver->advise(link, target->db, target->name, err) ||
+             error_wrap(err, "cannot rename a column of %s", target->label)) &&
+            warehouse_describe(house, target, err);
+    }
+    if (map_get(&house->notes, key))
+        segment_put_record(segment, key, NULL);
+    free(map_remove(&house->notes, key));
+    strings_free(&spares);
+    free(key);
+    free(columns);
+    return ok;
+}
+
+static bool copy_values(struct warehouse *house, struct segment *segment, struct target *target,
+                        const struct table *table, const struct renamings *renamings,
+                        const char *scope, struct error *err)
+{
+    struct buffer sql = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < renamings->count; i++)
+        ok = (!table->is_mingled && !gives_up(renamings, renamings->items[i].to)) ||
+             error_set(err, ERROR_FATAL,
+                       "cannot rename the column %s for only some of the rows of %s. Change the "
+                       "target yourself, and run the job once with sink.onSchemaChange ignore",
+                       renamings->items[i].from, target->label);
+    ok = ok && align_table(house, target, table, err);
+    for (size_t i = 0; ok && i < renamings->count; i++) {
+        sql.length = 0;
+        buffer_printf(&sql, "UPDATE %s SET ", target->id);
+        house->driver->add_name(&sql, target_slot(target, renamings->items[i].to)->name);
+        buffer_add_text(&sql, " = ");
+        house->driver->add_name(&sql, target_slot(target, renamings->items[i].from)->name);
+        buffer_add_text(&sql, scope);
+        segment_add_statement(segment, target, buffer_text(&sql));
+    }
+    buffer_free(&sql);
+    return ok;
+}
+
+bool rename_columns(struct warehouse *house, struct segment *segment, struct target *target,
+                    const struct change *change, const char *scope, struct error *err)
+{
+    const struct table *table = change->table;
+    struct renamings renamings = list_renamings(target, change->origin->old_table, table);
+    bool ok = !table->is_shared ? rename_once(house, segment, target, &renamings, err)
+                                : !renamings.count || copy_values(house, segment, target, table,
+                                                                  &renamings, scope, err);
+    free(renamings.items);
+    return ok;
+}

@@ -1,0 +1,74 @@
+/* segment.h: the work of one checkpoint, which is one transaction in the target.
+ *
+ * A table's changes gather in waves. A wave deletes first and then writes in the source's order, so
+ * that it takes few statements: deleting early can only free unique values. A key's later change
+ * replaces its earlier one, unless another unique key makes the steps in between matter; then a new
+ * wave begins. Foreign keys are not checked, so different tables' waves are in no order. */
+#pragma once
+
+#include "sinks/database/binding.h"
+
+enum verb {
+    VERB_NONE, /* a later change has replaced it */
+    VERB_DELETE,
+    VERB_INSERT,
+    VERB_OVERWRITE,
+    VERB_LOAD, /* an insert, until the table turns out to have rows; then an overwrite */
+    VERB_STATEMENT,
+};
+
+struct entry {
+    struct entry *next;
+    const struct binding *binding; /* NULL for a statement */
+    struct cell text;              /* the row, or the statement */
+    const char *selector;
+    const char *name; /* of the row, for an error; NULL if it is of no one row */
+    enum verb verb;
+    bool is_lenient;
+};
+
+struct entries {
+    struct entry *first, *last;
+};
+
+struct wave {
+    struct wave *next;
+    struct target *target;
+    bool has_foreign_keys, is_copy;
+    struct entries removals, rows;
+    struct map latest; /* a selector to its entry among the rows */
+};
+
+/* All zeros is empty, apart from the number, which no other segment of the sink has. */
+struct segment {
+    uint64_t number;
+    struct arena arena;
+    struct wave *first, *last;
+    size_t rows;
+    bool has_changes;      /* rather than only copied rows, which any order suits */
+    bool is_irrevocable;   /* it writes to a table without transactions */
+    struct map unsafe;     /* the keys of notes for those where a repeat would do harm */
+    struct map records;    /* to commit with it; text to free, or NULL */
+    struct table **tables; /* held for their bindings */
+    size_t table_count;
+    struct binding **retired; /* that no table has any more */
+    size_t retired_count;
+    struct buffer text;
+};
+
+void segment_reset(struct segment *segment, uint64_t number);
+void segment_free(struct segment *segment);
+
+/* The binding must be the attachment of the change's table. */
+bool segment_add_change(struct segment *segment, struct renderer *renderer,
+                        const struct binding *binding, const struct change *change,
+                        struct error *err);
+/* To run after all that the table has so far. */
+void segment_add_statement(struct segment *segment, struct target *target, const char *sql);
+/* Takes over a binding that its entries may still use. */
+void segment_retire(struct segment *segment, struct binding *binding);
+/* A NULL value removes the record. */
+void segment_put_record(struct segment *segment, const char *key, const char *value);
+
+/* Says which row has been refused, around the reason in `err`. Returns false. */
+bool refuse_row(const char *label, const char *name, struct error *err);

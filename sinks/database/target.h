@@ -1,0 +1,48 @@
+/* target.h: a table of the target database, as its catalog describes it. */
+#pragma once
+
+#include "cdc/model/table.h"
+#include "sinks/database/slot.h"
+
+struct unique {
+    char *name;
+    struct strings columns;
+    bool is_primary;
+    bool can_match; /* an upsert can go by it: it has only columns, and always holds */
+};
+
+/* All zeros is a table that does not exist. */
+struct description {
+    bool exists;
+    bool is_transactional;
+    bool has_foreign_keys; /* to it or from it, that would still be checked */
+    struct slot *slots;
+    size_t slot_count;
+    struct unique *uniques;
+    size_t unique_count;
+    struct table *definition; /* that the slots borrow from, or NULL */
+};
+
+struct target {
+    char *db, *name;
+    char *label; /* db.name, for messages */
+    char *id;    /* as SQL: the table that is written, which may be its staging table */
+    struct description is;
+    unsigned generation; /* of that description */
+    bool is_described;
+    bool is_new; /* it has just been made, and no row has come yet */
+
+    bool may_reshape;        /* its source has changed in ways that no event describes */
+    atomic_bool is_occupied; /* a copied row has met one with its key */
+    struct wave *wave;       /* its latest, if that is in the segment of this number */
+    uint64_t segment;
+};
+
+void description_free(struct description *description);
+void target_free(void *target);
+
+/* By the exact name if there is one, and else without regard to case. Or NULL. */
+const struct slot *target_slot(const struct target *target, const char *name);
+const struct unique *target_primary(const struct target *target);
+/* Whether it is on just the columns of the table's key. */
+bool unique_is_key(const struct unique *unique, const struct table *table);

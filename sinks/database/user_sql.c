@@ -1,0 +1,62 @@
+#include "sinks/database/user_sql.h"
+
+#include <ctype.h>
+
+#include "cdc/base/text.h"
+
+#define PLACEHOLDER "@table"
+
+bool user_sql_is_for_each(const char *statement)
+{
+    return strstr(statement, PLACEHOLDER) != NULL;
+}
+
+static void add_to_string(struct buffer *sql, const struct driver *driver, const char *name)
+{
+    for (; *name; name++) {
+        if (*name == '\'' || (*name == '\\' && driver->has_charsets))
+            buffer_add_char(sql, *name);
+        buffer_add_char(sql, *name);
+    }
+}
+
+/* Gives what follows the placeholder and its letters. */
+static const char *add_table(struct buffer *sql, const struct driver *driver,
+                             const struct target *target, const char *suffix)
+{
+    int length = 0;
+    while (isalnum((uint8_t)suffix[length]) || suffix[length] == '_')
+        length++;
+    struct buffer name = {0};
+    buffer_printf(&name, "%s%.*s", target->name, length, suffix);
+    char *id = driver_id(driver, target->db, buffer_text(&name));
+    buffer_add_text(sql, length ? id : target->id);
+    free(id);
+    buffer_free(&name);
+    return suffix + length;
+}
+
+char *user_sql_fill(const struct warehouse *house, const char *statement,
+                    const struct target *target)
+{
+    const struct driver *driver = house->driver;
+    struct buffer sql = {0};
+    bool in_string = false;
+    for (const char *next = statement; *next;) {
+        bool is_quoted = !in_string && (*next == '`' || *next == '"');
+        const char *rest = target ? text_after(next + is_quoted, PLACEHOLDER) : NULL;
+        if (rest && in_string) {
+            add_to_string(&sql, driver, target->name);
+            next = rest;
+        } else if (rest) {
+            rest = add_table(&sql, driver, target, rest);
+            next = rest + (is_quoted && *rest == *next);
+        } else {
+            size_t length = in_string && driver->has_charsets && *next == '\\' && next[1] ? 2 : 1;
+            in_string ^= *next == '\'';
+            buffer_add(&sql, next, length);
+            next += length;
+        }
+    }
+    return buffer_take(&sql);
+}

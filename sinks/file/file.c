@@ -1,0 +1,411 @@
+/* file.c: a file of events, or one for each table, exactly once.
+ *
+ * Invariant: nothing is written to a path before a saved checkpoint has a record of it, so that
+ * after a crash the job knows which files are its own. */
+#include "sinks/sinks.h"
+
+#include <errno.h>
+
+#include "cdc/base/clock.h"
+#include "cdc/base/file.h"
+#include "cdc/base/text.h"
+#include "cdc/model/records.h"
+#include "sinks/file/names.h"
+#include "sinks/file/output.h"
+#include "sinks/format/lines.h"
+
+enum { WRITE_BYTES = 256 << 10, MOST_OPEN = 32 };
+
+struct file_sink {
+    struct sink sink;
+    const struct job *job;
+    struct naming naming;
+    struct lines lines;
+    struct outputs all;
+    struct map outputs; /* by name */
+    struct map changed; /* those whose records are out of date */
+    struct map busy;    /* those that may hold a descriptor or a buffer */
+    char *identity, *form;
+
+    struct map recorded; /* by name, until they are resumed */
+    bool was_closed, afresh;
+};
+
+static bool rest_all(struct file_sink *file, struct error *err)
+{
+    MAP_EACH(entry, &file->busy) {
+        struct output *output = entry->value;
+        if (output->text.length && !output_drain(output, err))
+            return false;
+        output_rest(output);
+        buffer_free(&output->text);
+    }
+    map_free(&file->busy, NULL);
+    return true;
+}
+
+static bool use(struct file_sink *file, struct output *output, struct error *err)
+{
+    if (file->busy.count >= MOST_OPEN && !map_get(&file->busy, output->name) &&
+        !rest_all(file, err))
+        return false;
+    map_put(&file->busy, output->name, output);
+    map_put(&file->changed, output->name, output);
+    return true;
+}
+
+static struct output *add_output(struct file_sink *file, const char *name)
+{
+    struct output *output = output_new(&file->all, name, naming_path(&file->naming, name));
+    map_put(&file->outputs, name, output);
+    return output;
+}
+
+static struct output *begin_output(struct file_sink *file, const char *name, struct error *err)
+{
+    struct output *output = add_output(file, name);
+    bool ok = !file->naming.varies || file_make_parents(output->path) ||
+              file_failed(output->path, ERROR_SETUP, err);
+    return ok && use(file, output, err) && output_begin(output, err) ? output : NULL;
+}
+
+/* Begins it if need be. NULL on failure. */
+static struct output *output_of(struct file_sink *file, const struct table *table,
+                                struct error *err)
+{
+    if (!file->naming.varies && file->outputs.count)
+        return file->outputs.entries[0].value;
+    char *name = naming_file_of(&file->naming, table);
+    struct output *output = map_get(&file->outputs, name);
+    output = output ? output : begin_output(file, name, err);
+    free(name);
+    return output;
+}
+
+static bool resume_outputs(struct file_sink *file, struct error *err)
+{
+    bool ok = true;
+    MAP_EACH(record, &file->recorded) {
+        struct output *output = add_output(file, record->key);
+        cJSON *json = cJSON_Parse(record->value);
+        ok = ok && use(file, output, err) &&
+             (!file->afresh || !file->naming.varies || file_make_parents(output->path) ||
+              file_failed(output->path, ERROR_SETUP, err)) &&
+             output_resume(output, json, file->was_closed, file->afresh, err);
+        cJSON_Delete(json);
+    }
+    map_free(&file->recorded, free);
+    return ok;
+}
+
+static bool file_prepare(struct sink *sink, const struct outlook *outlook, struct error *err)
+{
+    struct file_sink *file = (struct file_sink *)sink;
+    if (!resume_outputs(file, err) || (!file->naming.varies && !file->outputs.count &&
+                                       !begin_output(file, file->naming.template, err)))
+        return false;
+    for (size_t i = 0; i < outlook->count; i++) {
+        struct table *table = outlook->items[i].table;
+        struct output *output = output_of(file, table, err);
+        if (!output)
+            return false;
+        if (file->lines.csv && table->column_count && !output->expected)
+            output->expected = table_retain(table);
+    }
+    return true;
+}
+
+static bool vet_output(struct file_sink *file, const struct table *table, struct map *tables,
+                       struct error *err)
+{
+    char *name = naming_file_of(&file->naming, table);
+    const char *other = map_put(tables, name, table->id);
+    struct output *output = output_new(&file->all, name, naming_path(&file->naming, name));
+    bool ok = (!file->lines.csv || csv_check_table(other, table, err)) &&
+              (other || map_get(&file->recorded, name) || map_get(&file->outputs, name) ||
+               output_check_free(output, err));
+    output_free(output);
+    free(name);
+    return ok;
+}
+
+static void file_vet(struct sink *sink, const struct outlook *outlook, struct source *source,
+                     bool is_thorough, struct findings *findings)
+{
+    (void)source;
+    struct file_sink *file = (struct file_sink *)sink;
+    struct error err;
+    struct map tables = {0};
+    if (is_thorough) {
+        errno = file_probe_directory(file->naming.directory, file->naming.varies);
+        findings_judge(findings, "sink", !errno || file_failed(file->identity, ERROR_SETUP, &err),
+                       &err, "its directory can be written");
+    }
+    for (size_t i = 0; i < outlook->count; i++)
+        findings_judge(findings, "sink", vet_output(file, outlook->items[i].table, &tables, &err),
+                       &err, NULL);
+    map_free(&tables, NULL);
+}
+
+static bool has_outgrown(const struct file_sink *file, const struct output *output,
+                         const struct change *change)
+{
+    return file->lines.csv && change->op != OP_TRUNCATE &&
+           csv_has_outgrown(file->lines.csv, &output->sheet, change->table);
+}
+
+static bool file_foresee(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
+                         struct error *err)
+{
+    struct file_sink *file = (struct file_sink *)sink;
+    if (!file->naming.varies && !file->lines.csv)
+        return true;
+    struct map met = {0};
+    size_t known = file->outputs.count;
+    bool ok = true;
+    for (size_t i = 0; ok && i < batch->count; i++) {
+        const struct change *change = &batch->changes[i];
+        if (i && change->table == change[-1].table)
+            continue;
+        struct output *output = output_of(file, change->table, err);
+        ok = output != NULL;
+        if (ok && !map_put(&met, output->name, output) && !file->all.rotates &&
+            has_outgrown(file, output, change)) {
+            ok = use(file, output, err) && output_advance(output, err);
+            *needs_checkpoint = true;
+        }
+    }
+    map_free(&met, NULL);
+    *needs_checkpoint |= file->outputs.count > known;
+    return ok;
+}
+
+static bool lay_out(struct file_sink *file, struct output *output, const struct change *change,
+                    struct error *err)
+{
+    if (!csv_check_table(output->sheet.table, change->table, err))
+        return false;
+    if (has_outgrown(file, output, change) &&
+        !(file->all.rotates
+              ? output_advance(output, err)
+              : error_set(err, ERROR_FATAL,
+                          "the tables that are merged into %s have different columns. "
+                          "Name the same ones for all of them, in the route's columns",
+                          change->table->id)))
+        return false;
+    if (output->sheet.heading || (change->op == OP_TRUNCATE && !output->expected))
+        return true;
+    return csv_begin(file->lines.csv, &output->sheet,
+                     change->op == OP_TRUNCATE ? output->expected : change->table,
+                     output->length ? NULL : &output->text, err);
+}
+
+/* So that a later part, which may begin with a `t`, can have a header. */
+static void remember(struct output *output, struct table *table)
+{
+    table_retain(table);
+    table_release(output->expected);
+    output->expected = table;
+}
+
+static bool add_change(struct file_sink *file, struct output *output, const struct change *change,
+                       struct error *err)
+{
+    size_t length = output->text.length;
+    if (!lines_add(&file->lines, &output->sheet, change, &output->text, err))
+        return false;
+    file->sink.bytes_written += output->text.length - length;
+    uint64_t most = (uint64_t)file->all.settings->rotate.bytes;
+    if (most && output->bytes + output->text.length >= most)
+        return output_advance(output, err);
+    return output->text.length < WRITE_BYTES || output_drain(output, err);
+}
+
+/* Of the changes from *next on, those of one table. */
+static bool write_run(struct file_sink *file, const struct change **next, const struct change *end,
+                      struct error *err)
+{
+    const struct change *first = *next;
+    struct output *output = output_of(file, first->table, err);
+    if (!output || !use(file, output, err))
+        return false;
+    if (first->op == OP_TRUNCATE && job_only_appends(file->job) && !first->table->is_shared &&
+        output_void(output)) {
+        file->sink.urge = URGE_COMMIT_AND_WAIT;
+        ++*next;
+        return true;
+    }
+    if (file->lines.csv && first->op != OP_TRUNCATE)
+        remember(output, first->table);
+    for (; *next < end && (*next)->table == first->table; ++*next)
+        if ((file->lines.csv && (*next == first || !output->sheet.heading) &&
+             !lay_out(file, output, *next, err)) ||
+            !add_change(file, output, *next, err))
+            return false;
+    return true;
+}
+
+static bool file_write(struct sink *sink, const struct batch *batch, struct error *err)
+{
+    struct file_sink *file = (struct file_sink *)sink;
+    const struct change *next = batch->changes, *end = next + batch->count;
+    lines_start_batch(&file->lines);
+    while (next < end)
+        if (!write_run(file, &next, end, err))
+            return false;
+    /* Small pieces would compress badly, and so wait for the checkpoint. */
+    MAP_EACH(entry, &file->busy)
+        if (!file->all.settings->compression && ((struct output *)entry->value)->text.length &&
+            !output_drain(entry->value, err))
+            return false;
+    return true;
+}
+
+static bool rotate_old(struct file_sink *file, bool all, struct error *err)
+{
+    int64_t age_ms = 1000 * file->all.settings->rotate.seconds;
+    if (!file->all.rotates || (!all && !age_ms))
+        return true;
+    int64_t due_ms = all ? INT64_MAX : clock_wall_ms() - age_ms;
+    MAP_EACH(entry, &file->outputs) {
+        struct output *output = entry->value;
+        if (!(output->length || (all && output->text.length)) || output->begun_ms > due_ms)
+            continue;
+        if (!use(file, output, err) || !output_advance(output, err))
+            return false;
+        file->sink.urge = URGE_COMMIT;
+    }
+    return true;
+}
+
+static bool file_idle(struct sink *sink, struct error *err)
+{
+    return rotate_old((struct file_sink *)sink, false, err);
+}
+
+/* Even without a row, CSV has its header, and a compressed file its frame. */
+static bool fill_empty(struct file_sink *file, struct error *err)
+{
+    MAP_EACH(entry, &file->outputs) {
+        struct output *output = entry->value;
+        if (output->length || output->text.length || output->is_void ||
+            !(output->expected || file->all.settings->compression))
+            continue;
+        if (!use(file, output, err) ||
+            (output->expected &&
+             !csv_begin(file->lines.csv, &output->sheet, output->expected, &output->text, err)) ||
+            !output_drain(output, err))
+            return false;
+    }
+    return true;
+}
+
+static bool record_changed(struct file_sink *file, struct error *err)
+{
+    struct buffer key = {0};
+    cJSON *record = NULL;
+    MAP_EACH(entry, &file->changed) {
+        if (!(record = output_flush(entry->value, err)))
+            break;
+        if (!map_get(&file->busy, entry->key))
+            output_rest(entry->value);
+        key.length = 0;
+        buffer_printf(&key, RECORD_FILE "%s", entry->key);
+        map_put(&file->sink.records, buffer_text(&key), json_finish(record));
+    }
+    bool ok = record || !file->changed.count;
+    if (file->naming.varies) /* a lone file is looked at every time */
+        map_free(&file->changed, NULL);
+    buffer_free(&key);
+    return ok;
+}
+
+static bool file_flush(struct sink *sink, cJSON *mark, struct error *err)
+{
+    struct file_sink *file = (struct file_sink *)sink;
+    bool closes = json_get_bool(mark, MARK_CLOSED);
+    if (!rotate_old(file, closes, err) ||
+        (closes && !file->all.rotates && !fill_empty(file, err)) || !record_changed(file, err))
+        return false;
+    chores_date(&file->all.chores, json_get_u64(mark, MARK_SEQUENCE));
+    sink_mark_identity(mark, file->identity);
+    if (file->form)
+        json_put_string(mark, "form", file->form);
+    return true;
+}
+
+static bool file_sync(struct sink *sink, struct error *err)
+{
+    return chores_sync(&((struct file_sink *)sink)->all.chores, err);
+}
+
+static bool file_settle(struct sink *sink, uint64_t sequence, struct error *err)
+{
+    return chores_settle(&((struct file_sink *)sink)->all.chores, sequence, err);
+}
+
+static void file_close(struct sink *sink)
+{
+    struct file_sink *file = (struct file_sink *)sink;
+    map_free(&file->outputs, output_free);
+    map_free(&file->changed, NULL);
+    map_free(&file->busy, NULL);
+    map_free(&file->recorded, free);
+    map_free(&sink->records, free);
+    chores_free(&file->all.chores);
+    packer_free(&file->all.packer);
+    lines_close(&file->lines);
+    naming_free(&file->naming);
+    free(file->identity);
+    free(file->form);
+    free(file);
+}
+
+static bool check_form(const struct file_sink *file, const struct sink_request *request,
+                       struct error *err)
+{
+    const char *saved = json_get_string(request->mark, "form");
+    bool rewrites = request->afresh && request->job->sink.write_mode != WRITE_APPEND;
+    return !request->mark || rewrites || text_equal(saved, file->form) ||
+           error_set(
+               err, ERROR_OTHER_JOB,
+               "%s was begun as %s, and cannot go on as %s. Put those settings back, or start "
+               "again with a new file and state directory",
+               file->identity, saved ? saved : "json", file->form ? file->form : "json");
+}
+
+struct sink *file_sink_open(const struct sink_request *request, struct error *err)
+{
+    static const struct sink_ops ops = {.vet = file_vet,
+                                        .prepare = file_prepare,
+                                        .foresee = file_foresee,
+                                        .write = file_write,
+                                        .flush = file_flush,
+                                        .sync = file_sync,
+                                        .settle = file_settle,
+                                        .idle = file_idle,
+                                        .close = file_close};
+    const struct sink_settings *settings = &request->job->sink;
+    struct file_sink *file = memory_zeroed(1, sizeof *file);
+    *file =
+        (struct file_sink){.sink = {.ops = &ops, .exactly_once = true},
+                           .job = request->job,
+                           .all = {.settings = settings,
+                                   .rotates = settings->rotate.bytes || settings->rotate.seconds,
+                                   .packer.compression = settings->compression,
+                                   .chores.mutex = PTHREAD_MUTEX_INITIALIZER},
+                           .form = job_describe_form(request->job),
+                           .was_closed = json_get_bool(request->mark, MARK_CLOSED),
+                           .afresh = request->afresh};
+    naming_init(&file->naming, settings->target);
+    file->identity = naming_path(&file->naming, file->naming.template);
+    MAP_EACH(record, request->records)
+        if (text_after(record->key, RECORD_FILE))
+            map_put(&file->recorded, text_after(record->key, RECORD_FILE),
+                    string_copy(record->value));
+    if (sink_check_identity(request, file->identity, err) && check_form(file, request, err) &&
+        lines_open(&file->lines, request->job, err))
+        return &file->sink;
+    file_close(&file->sink);
+    return NULL;
+}

@@ -1,0 +1,16 @@
+/* packer.h: compresses each write by itself. Both formats read such pieces in a row as one stream,
+ * so a file is whole wherever one ends. */
+#pragma once
+
+#include "cdc/job/job.h"
+
+/* Set the first member, and zero the rest. */
+struct packer {
+    enum compression compression;
+    void *context;
+    struct buffer packed;
+};
+
+/* The bytes to write, valid until the next call. */
+const struct buffer *packer_pack(struct packer *packer, struct buffer *text);
+void packer_free(struct packer *packer);

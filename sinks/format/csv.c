@@ -1,0 +1,234 @@
+#include "sinks/format/csv.h"
+
+#include <iconv.h>
+
+#include "cdc/base/escape.h"
+#include "cdc/base/text.h"
+#include "cdc/model/plain.h"
+
+struct csv {
+    const struct csv_settings *settings;
+    const char *null_format;
+    bool zero_dates_as_null, converts;
+    iconv_t converter;
+    bool is_special[256]; /* a byte that may call for quotes */
+    struct buffer cell, line;
+};
+
+void sheet_free(struct sheet *sheet)
+{
+    free(sheet->table);
+    free(sheet->heading);
+    *sheet = (struct sheet){0};
+}
+
+static bool convert(struct csv *csv, const char *text, size_t length, struct buffer *out)
+{
+    enum { MOST_GROWTH = 5, SHIFT_BYTES = 16 };
+    size_t room = MOST_GROWTH * length + SHIFT_BYTES;
+    char *in = (char *)text, *end = buffer_reserve(out, room);
+    /* Any other count is of characters that were replaced. */
+    if (iconv(csv->converter, &in, &length, &end, &room) != 0)
+        return false;
+    buffer_advance(out, end);
+    return true;
+}
+
+static bool open_converter(struct csv *csv, struct error *err)
+{
+    const char *name = csv->settings->encoding;
+    if (text_index((const char *[]){"UTF-8", "UTF8", NULL}, name) >= 0)
+        return true;
+    csv->converts =
+        !strchr(name, '/') && (intptr_t)(csv->converter = iconv_open(name, "UTF-8")) != -1;
+    if (!csv->converts)
+        return error_set(err, ERROR_SETUP, "sink.encoding: '%s' is not among those of 'iconv -l'",
+                         name);
+    bool is_steady = convert(csv, "a", 1, &csv->cell) && convert(csv, "a", 1, &csv->line) &&
+                     csv->cell.length == csv->line.length;
+    return is_steady ||
+           error_set(err, ERROR_SETUP,
+                     "sink.encoding: %s begins with a mark, which a resumed file would "
+                     "get again. Name one that does not, such as UTF-16LE",
+                     name);
+}
+
+struct csv *csv_new(const struct job *job, struct error *err)
+{
+    struct csv *csv = memory_zeroed(1, sizeof *csv);
+    csv->settings = &job->sink.csv;
+    csv->null_format = csv->settings->null_format ? csv->settings->null_format : "";
+    csv->zero_dates_as_null = job->sink.zero_dates == ZERO_DATES_NULL;
+    csv->is_special['"'] = csv->is_special['\r'] = csv->is_special['\n'] = true;
+    csv->is_special[(uint8_t)*csv->settings->delimiter] = true;
+    if (open_converter(csv, err))
+        return csv;
+    csv_free(csv);
+    return NULL;
+}
+
+void csv_free(struct csv *csv)
+{
+    if (!csv)
+        return;
+    if (csv->converts)
+        iconv_close(csv->converter);
+    buffer_free(&csv->cell);
+    buffer_free(&csv->line);
+    free(csv);
+}
+
+static void add_cell(const struct csv *csv, struct buffer *line, const char *text, size_t length,
+                     bool is_prose)
+{
+    bool is_formula = is_prose && csv->settings->escapes_formulas && length && *text &&
+                      strchr("=+-@\t\r\n", *text);
+    bool needs_quotes =
+        is_formula || !length ||
+        (length == strlen(csv->null_format) && !memcmp(text, csv->null_format, length));
+    for (size_t i = 0; i < length; i++)
+        needs_quotes |= csv->is_special[(uint8_t)text[i]];
+    if (!needs_quotes)
+        return buffer_add(line, text, length);
+    buffer_add_text(line, is_formula ? "\"'" : "\"");
+    char *end = buffer_reserve(line, 2 * length + 1);
+    for (size_t i = 0; i < length; i++) {
+        *end = '"';
+        end += text[i] == '"';
+        *end++ = text[i];
+    }
+    *end++ = '"';
+    buffer_advance(line, end);
+}
+
+static const char *heading_of(const struct csv *csv, struct table *table)
+{
+    if (table->attachment)
+        return table->attachment;
+    const char *op = csv->settings->op_column;
+    struct buffer line = {0};
+    if (op)
+        add_cell(csv, &line, op, strlen(op), true);
+    for (size_t i = 0; i < table->column_count; i++) {
+        buffer_add_text(&line, op || i ? csv->settings->delimiter : "");
+        add_cell(csv, &line, table->columns[i].name, strlen(table->columns[i].name), true);
+    }
+    buffer_add_text(&line, "\r\n");
+    table->release_attachment = free;
+    return table->attachment = buffer_take(&line);
+}
+
+bool csv_check_table(const char *id, const struct table *table, struct error *err)
+{
+    return !id || text_equal(id, table->id) ||
+           error_set(err, ERROR_SETUP,
+                     "a CSV file holds one table, and %s and %s would share one. Write to a path "
+                     "with {db} and {table} in it, or merge them in routes",
+                     id, table->id);
+}
+
+bool csv_has_outgrown(const struct csv *csv, const struct sheet *sheet, struct table *table)
+{
+    return sheet->heading && !text_equal(sheet->heading, heading_of(csv, table));
+}
+
+static bool add_line(struct csv *csv, const char *text, size_t length, struct buffer *out,
+                     struct error *err)
+{
+    if (!csv->converts)
+        buffer_add(out, text, length);
+    return !csv->converts || convert(csv, text, length, out) ||
+           error_set(
+               err, ERROR_FATAL,
+               "it has a character that %s lacks. Choose another sink.encoding, and start again",
+               csv->settings->encoding);
+}
+
+bool csv_begin(struct csv *csv, struct sheet *sheet, struct table *table, struct buffer *out,
+               struct error *err)
+{
+    if (table_find_column(table, csv->settings->op_column))
+        return error_set(err, ERROR_SETUP, "%s has a column %s. Choose another sink.opColumn",
+                         table->id, csv->settings->op_column);
+    string_replace(&sheet->table, table->id);
+    string_replace(&sheet->heading, heading_of(csv, table));
+    sheet->width = table->column_count;
+    return !out || !csv->settings->header ||
+           add_line(csv, sheet->heading, strlen(sheet->heading), out, err) ||
+           error_wrap(err, "the header of %s", table->id);
+}
+
+/* As in a JSON event. */
+static void add_value(struct csv *csv, const struct column *column, const struct value *value)
+{
+    if (value->state != VALUE_PRESENT || (csv->zero_dates_as_null && is_zero_date(column, value)))
+        return buffer_add_text(&csv->line, csv->null_format);
+    struct buffer *cell = &csv->cell;
+    buffer_clear(cell);
+    if (is_binary(column))
+        add_base64(cell, value->bytes, value->length);
+    else
+        plain_add(cell, column, value);
+    if (column->form == FORM_DATETIME || column->form == FORM_TIMESTAMP)
+        cell->data[strlen("2024-01-31")] = 'T';
+    if (column->form == FORM_TIMESTAMP)
+        buffer_add_char(cell, 'Z');
+    add_cell(csv, &csv->line, cell->data, cell->length, column->form >= FORM_TEXT);
+}
+
+static bool check_whole(const struct table *table, const struct value *row, struct error *err)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (row[i].state == VALUE_ABSENT)
+            return error_set(err, ERROR_FATAL,
+                             "its image lacks the column %s, which CSV cannot say. Set "
+                             "binlog_row_image to FULL, and copy the table again",
+                             table->columns[i].name);
+    return true;
+}
+
+/* A `t` has at most the columns that a route adds, which are the last. */
+static bool add_record(struct csv *csv, size_t width, enum op op, const struct table *table,
+                       const struct value *row, struct buffer *out, struct error *err)
+{
+    size_t first = width > table->column_count ? width - table->column_count : 0;
+    buffer_clear(&csv->line);
+    if (csv->settings->op_column)
+        buffer_add_char(&csv->line, (char)op);
+    for (size_t i = 0; i < width; i++) {
+        if (i || csv->settings->op_column)
+            buffer_add_text(&csv->line, csv->settings->delimiter);
+        if (i < first)
+            buffer_add_text(&csv->line, csv->null_format);
+        else
+            add_value(csv, &table->columns[i - first], &row[i - first]);
+    }
+    buffer_add_text(&csv->line, "\r\n");
+    if ((op == OP_DELETE || op == OP_TRUNCATE || check_whole(table, row, err)) &&
+        add_line(csv, csv->line.data, csv->line.length, out, err))
+        return true;
+    buffer_clear(&csv->line);
+    plain_describe_row(&csv->line, table, row);
+    return error_wrap(err, "cannot write the row %s of %s.%s", buffer_text(&csv->line), table->db,
+                      table->name);
+}
+
+bool csv_add_change(struct csv *csv, const struct sheet *sheet, const struct change *change,
+                    struct buffer *out, struct error *err)
+{
+    const struct table *table = change->table;
+    if (!csv->settings->op_column && change->op != OP_READ)
+        return error_set(err, ERROR_FATAL,
+                         "the copy of %s.%s has to start again, and the rows that were written "
+                         "cannot be taken back, so they would repeat. Discard the output, and run: "
+                         "tailrace reset --yes",
+                         table->db, table->name);
+    if (!sheet->heading) /* so a `t`, of nothing */
+        return true;
+    /* Without a key, only the old row says which is meant. */
+    if (change->op == OP_UPDATE && !table->key_count)
+        return add_record(csv, sheet->width, OP_DELETE, table, change->before, out, err) &&
+               add_record(csv, sheet->width, OP_INSERT, table, change->after, out, err);
+    return add_record(csv, sheet->width, change->op, table,
+                      change->after ? change->after : change->before, out, err);
+}

@@ -1,0 +1,31 @@
+/* csv.h: changes as the records of RFC 4180. */
+#pragma once
+
+#include "cdc/job/job.h"
+#include "cdc/model/batch.h"
+
+/* What one output is laid out for. All zeros is nothing yet. */
+struct sheet {
+    char *table;   /* its id */
+    char *heading; /* in UTF-8, whether or not it is written */
+    size_t width;  /* the table's columns */
+};
+
+void sheet_free(struct sheet *sheet);
+
+struct csv;
+
+/* NULL on failure. */
+struct csv *csv_new(const struct job *job, struct error *err);
+void csv_free(struct csv *csv); /* takes NULL */
+
+/* Fails if the sheet is of another table. `id` is NULL if it is of none. */
+bool csv_check_table(const char *id, const struct table *table, struct error *err);
+/* Whether the sheet is laid out for other columns than these. */
+bool csv_has_outgrown(const struct csv *csv, const struct sheet *sheet, struct table *table);
+/* Lays it out for them, and appends any header unless `out` is NULL. */
+bool csv_begin(struct csv *csv, struct sheet *sheet, struct table *table, struct buffer *out,
+               struct error *err);
+/* Appends whole records. */
+bool csv_add_change(struct csv *csv, const struct sheet *sheet, const struct change *change,
+                    struct buffer *out, struct error *err);

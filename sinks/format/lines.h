@@ -1,0 +1,28 @@
+/* lines.h: changes as the lines of a file or a stream, in the job's format. */
+#pragma once
+
+#include "sinks/format/csv.h"
+#include "sinks/format/encoder.h"
+
+/* One of the two is set. */
+struct lines {
+    struct encoder *encoder;
+    struct csv *csv;
+};
+
+bool lines_open(struct lines *lines, const struct job *job, struct error *err);
+void lines_close(struct lines *lines);
+
+/* Call before the changes of each batch. */
+void lines_start_batch(struct lines *lines);
+
+/* A CSV sheet must have been begun for the change's table, unless that is a `t`. */
+static inline bool lines_add(struct lines *lines, const struct sheet *sheet,
+                             const struct change *change, struct buffer *out, struct error *err)
+{
+    if (lines->csv)
+        return csv_add_change(lines->csv, sheet, change, out, err);
+    encoder_add_event(lines->encoder, change, out);
+    buffer_add_char(out, '\n');
+    return true;
+}

@@ -1,0 +1,349 @@
+/* session.c: the MySQL driver's connection, and what its errors and warnings mean. */
+#include <inttypes.h>
+#include <sys/random.h>
+
+#include "cdc/base/clock.h"
+#include "cdc/base/text.h"
+#include "sinks/mysql/mysql.h"
+
+#define LENIENT_MODE "ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
+#define OWN_MODE "STRICT_ALL_TABLES," LENIENT_MODE
+
+enum {
+    SERVER_DUPLICATE = 1062,
+    SERVER_SYNTAX = 1064,
+    SERVER_SEVERAL_ROWS = 1242, /* see my_add_upsert */
+    SERVER_TRUNCATED = 1265,
+    SERVER_OPTION_PREVENTS = 1290,
+    SERVER_CANNOT_PREPARE = 1295,
+    SERVER_READ_ONLY = 1836,
+};
+
+static bool is_among(unsigned number, const unsigned *numbers)
+{
+    while (*numbers && *numbers != number)
+        numbers++;
+    return *numbers;
+}
+
+/* That a value was changed, or would have been. */
+static bool is_about_value(unsigned number)
+{
+    return is_among(number, (const unsigned[]){1048, 1263, 1264, SERVER_TRUNCATED, 1292, 1299, 1300,
+                                               1366, 1406, 1416, 0});
+}
+
+static enum fault fault_of(const struct connection *connection, const char *state)
+{
+    unsigned number = connection->error_number;
+    if (number == SERVER_DUPLICATE || number == SERVER_SEVERAL_ROWS)
+        return FAULT_DUPLICATE;
+    if (number == SERVER_DEADLOCK || number == SERVER_LOCK_TIMEOUT)
+        return FAULT_CONTENTION;
+    if (number == SERVER_SYNTAX)
+        return FAULT_SYNTAX;
+    if (connection_found_nothing(connection))
+        return FAULT_MISSING;
+    if (connection_was_denied(connection))
+        return FAULT_DENIED;
+    /* Beside those: a row too long, no partition for it, a wrong SRID, a CHECK, a vector's size. */
+    return is_about_value(number) ||
+                   is_among(number, (const unsigned[]){1118, 1526, 3643, 3819, 6138, 0}) ||
+                   text_after(state, "22") || text_after(state, "23") || text_after(state, "45")
+               ? FAULT_ROW
+               : FAULT_OTHER;
+}
+
+static bool fail(struct my_link *my, unsigned number, const char *state, const char *message,
+                 struct error *err)
+{
+    connection_fail_with(my->connection, number, message, err);
+    my->link.fault = fault_of(my->connection, state);
+    if (number == SERVER_SEVERAL_ROWS)
+        return error_set(err, ERROR_FATAL,
+                         "it collides with a row that has another key, through a second unique key "
+                         "or the key's collation");
+    if (my->link.fault == FAULT_CONTENTION || number == SERVER_READ_ONLY ||
+        (number == SERVER_OPTION_PREVENTS && strstr(message, "read")))
+        return error_set(err, ERROR_TRANSIENT, "the target says: %s", message);
+    if (my->link.fault == FAULT_DENIED)
+        err->kind = ERROR_SETUP;
+    return false;
+}
+
+static bool fail_last(struct my_link *my, struct error *err)
+{
+    MYSQL *mysql = my->connection->mysql;
+    return fail(my, mysql_errno(mysql), mysql_sqlstate(mysql), mysql_error(mysql), err);
+}
+
+static void take_rows(MYSQL_RES *rows, const struct taker *taker)
+{
+    unsigned count = mysql_num_fields(rows);
+    struct cell *cells = memory_zeroed(count, sizeof *cells);
+    for (MYSQL_ROW row; (row = mysql_fetch_row(rows));) {
+        const unsigned long *lengths = mysql_fetch_lengths(rows);
+        for (unsigned i = 0; i < count; i++)
+            cells[i] = (struct cell){row[i], lengths[i]};
+        if (taker)
+            taker->take(taker->context, cells);
+    }
+    free(cells);
+}
+
+/* A CALL can have several results. */
+static bool my_send(struct link *link, const char *sql, const struct taker *taker,
+                    struct error *err)
+{
+    struct my_link *my = (struct my_link *)link;
+    MYSQL *mysql = my->connection->mysql;
+    int status = mysql_real_query(mysql, sql, strlen(sql)) != 0;
+    for (; !status; status = mysql_next_result(mysql)) {
+        MYSQL_RES *rows = mysql_use_result(mysql);
+        if (rows)
+            take_rows(rows, taker);
+        bool ok = !mysql_errno(mysql) || fail_last(my, err);
+        mysql_free_result(rows);
+        if (!ok)
+            return false;
+    }
+    return status < 0 || fail_last(my, err);
+}
+
+static bool my_parse(struct link *link, const char *sql, struct error *err)
+{
+    struct my_link *my = (struct my_link *)link;
+    MYSQL_STMT *statement = mysql_stmt_init(my->connection->mysql);
+    if (!statement)
+        return fail_last(my, err);
+    bool ok = !mysql_stmt_prepare(statement, sql, strlen(sql)) ||
+              mysql_stmt_errno(statement) == SERVER_CANNOT_PREPARE ||
+              fail(my, mysql_stmt_errno(statement), mysql_stmt_sqlstate(statement),
+                   mysql_stmt_error(statement), err);
+    mysql_stmt_close(statement);
+    return ok;
+}
+
+static void my_close(struct link *link)
+{
+    struct my_link *my = (struct my_link *)link;
+    connection_close(my->connection);
+    map_free(&my->collations, NULL);
+    free(my);
+}
+
+static bool use_database(struct my_link *my, struct error *err)
+{
+    const char *db = my->endpoint.database;
+    if (!db || !mysql_select_db(my->connection->mysql, db) || fail_last(my, err) ||
+        my->link.fault == FAULT_MISSING) /* it is made when it is needed */
+        return true;
+    return my->link.driver->advise(&my->link, db, NULL, err);
+}
+
+/* The user's statements may change anything but how values are read. */
+static bool configure(struct my_link *my, const struct job *job, enum purpose purpose,
+                      struct error *err)
+{
+    struct link *link = &my->link;
+    if (!link_run(link, err,
+                  "SET sql_mode = '" OWN_MODE "', foreign_key_checks = 0, wait_timeout = %d",
+                  LINK_IDLE_S) ||
+        !use_database(my, err))
+        return false;
+    for (size_t i = 0; i < job->sink.session.count; i++) {
+        if (link_send(link, job->sink.session.items[i], NULL, err))
+            continue;
+        err->kind = err->kind == ERROR_FATAL ? ERROR_SETUP : err->kind;
+        return error_wrap(err, "sink.session[%zu]", i);
+    }
+    bool keeps_mode = purpose == PURPOSE_ROWS || purpose == PURPOSE_USER;
+    return link_run(link, err,
+                    "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_notes = 1, "
+                    "sql_safe_updates = 0, sql_quote_show_create = 1, sql_mode = %s",
+                    keeps_mode ? "REPLACE(REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', ''), "
+                                 "'EMPTY_STRING_IS_NULL', '')"
+                               : "'" OWN_MODE "'");
+}
+
+/* So that channels take no locks between rows; but a server that logs statements forbids it. */
+static bool learn_limits(struct my_link *my, struct error *err)
+{
+    enum { HEADROOM_BYTES = 1024 };
+    struct buffer packet = {0};
+    bool logs_statements = false;
+    bool ok = link_fetch(&my->link, &packet, err, "SELECT @@max_allowed_packet") &&
+              link_finds(&my->link, &logs_statements, err,
+                         "SELECT 1 FROM DUAL WHERE @@log_bin AND @@binlog_format = 'STATEMENT'") &&
+              (logs_statements ||
+               link_run(&my->link, err, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"));
+    my->link.most_bytes = strtoull(buffer_text(&packet), NULL, 10) - HEADROOM_BYTES / 2;
+    buffer_free(&packet);
+    return ok;
+}
+
+static struct link *my_open(const struct hookup *hookup, enum purpose purpose, struct error *err)
+{
+    enum { LONGEST_TIMEOUT_S = 20 * 86400 }; /* the libraries count milliseconds in an int */
+    struct my_link *my = memory_zeroed(1, sizeof *my);
+    struct link *link = &my->link;
+    link->driver = &mysql_driver;
+    link->server = my->server.version_text;
+    my->endpoint = hookup->job->sink.endpoint;
+    if (purpose >= PURPOSE_DDL)
+        my->endpoint.timeout_s = LONGEST_TIMEOUT_S;
+    my->connection = connection_open(
+        &(struct dialling){&my->endpoint, hookup->cancel, true, hookup->has_worked}, err);
+    if (!my->connection || !server_inspect(&my->server, my->connection, err) ||
+        !learn_limits(my, err) || !configure(my, hookup->job, purpose, err))
+        link_close(&link);
+    return link;
+}
+
+static bool my_relax(struct link *link, bool relaxes, struct error *err)
+{
+    (void)link, (void)relaxes, (void)err;
+    return true;
+}
+
+/* By a lock, since MariaDB has no id of its own and one server can have many addresses. */
+static bool my_is_source(struct link *link, struct connection *source, bool *answer,
+                         struct error *err)
+{
+    uint64_t random = (uint64_t)clock_steady_us();
+    (void)!getrandom(&random, sizeof random, 0);
+    struct buffer query = {0}, holder = {0};
+    buffer_printf(&query, "SELECT IS_USED_LOCK('tailrace %" PRIx64 "')", random);
+    bool ok = link_run(link, err, "DO GET_LOCK('tailrace %" PRIx64 "', 0)", random) &&
+              connection_fetch(source, buffer_text(&query), &holder, err) &&
+              link_run(link, err, "DO RELEASE_LOCK('tailrace %" PRIx64 "')", random);
+    *answer = holder.length > 0;
+    buffer_free(&query);
+    buffer_free(&holder);
+    return ok;
+}
+
+static bool my_advise(struct link *link, const char *db, const char *name, struct error *err)
+{
+    (void)name;
+    if (link->fault != FAULT_DENIED)
+        return false;
+    char *home = driver_id(link->driver, NULL, db);
+    error_set(err, ERROR_SETUP,
+              "%s. Run on the target: GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON "
+              "%s.* TO %s;",
+              err->message, home, ((struct my_link *)link)->connection->account);
+    free(home);
+    return false;
+}
+
+struct hearing {
+    bool is_lenient;
+    char *complaint;
+};
+
+static void take_warning(void *context, const struct cell *cells)
+{
+    enum { CODE = 1, MESSAGE };
+    struct hearing *hearing = context;
+    unsigned number = (unsigned)strtoul(cells[CODE].text, NULL, 10);
+    if (!hearing->complaint && is_about_value(number) &&
+        !(hearing->is_lenient && number == SERVER_TRUNCATED))
+        hearing->complaint = string_copy(cells[MESSAGE].text);
+}
+
+/* Strict mode lets some changes to a value pass with a note, and the user may have left it. */
+static bool check_warnings(struct my_link *my, bool is_lenient, struct error *err)
+{
+    struct hearing hearing = {is_lenient, NULL};
+    bool ok = !mysql_warning_count(my->connection->mysql) ||
+              link_send(&my->link, "SHOW WARNINGS", &(struct taker){take_warning, &hearing}, err);
+    if (ok && hearing.complaint) {
+        my->link.fault = FAULT_ROW;
+        ok = error_set(err, ERROR_FATAL, "%s", hearing.complaint);
+    }
+    free(hearing.complaint);
+    return ok;
+}
+
+static bool insert_rows(struct link *link, const struct insertion *insertion, struct error *err)
+{
+    struct buffer *sql = &link->sql;
+    sql->length = 0;
+    buffer_printf(sql, "INSERT INTO %s VALUES ", insertion->into);
+    for (size_t i = 0; i < insertion->count; i++) {
+        buffer_add_text(sql, i ? ",(" : "(");
+        buffer_add(sql, insertion->rows[i].text, insertion->rows[i].length);
+        buffer_add_char(sql, ')');
+    }
+    buffer_add_text(sql, insertion->upsert ? insertion->upsert : "");
+    if (sql->length <= link->most_bytes)
+        return link_send(link, buffer_text(sql), NULL, err) &&
+               check_warnings((struct my_link *)link, insertion->is_lenient, err);
+    link->fault = FAULT_ROW;
+    return error_set(err, ERROR_FATAL,
+                     "it takes %zu bytes as SQL. Raise the target's max_allowed_packet above that",
+                     sql->length);
+}
+
+static bool my_insert(struct link *link, const struct insertion *insertion, struct error *err)
+{
+    if (!insertion->is_lenient)
+        return insert_rows(link, insertion, err);
+    if (!link_run(link, err, "SET @tailrace_mode = @@sql_mode, sql_mode = '" LENIENT_MODE "'"))
+        return false;
+    bool ok = insert_rows(link, insertion, err);
+    enum fault fault = link->fault;
+    if (!link_run(link, err, "SET sql_mode = @tailrace_mode"))
+        return false;
+    link->fault = fault;
+    return ok;
+}
+
+static void my_add_single(struct buffer *sql, const char *id, const char *condition)
+{
+    (void)id;
+    buffer_printf(sql, "%s LIMIT 1", condition);
+}
+
+static void my_add_likeness(struct buffer *sql, const char *id)
+{
+    buffer_printf(sql, "LIKE %s", id);
+}
+
+const struct driver mysql_driver = {
+    .product = "MySQL",
+    .separator = ',',
+    .null = "NULL",
+    .has_charsets = true,
+    .overriding = "",
+    .state_columns = "(job VARBINARY(100), name VARBINARY(1000), value LONGBLOB NOT NULL, "
+                     "PRIMARY KEY (job, name)) ENGINE = InnoDB ROW_FORMAT = DYNAMIC",
+    .upsert_state = "ON DUPLICATE KEY UPDATE value = VALUES(value)",
+    .insert_if_absent = "ON DUPLICATE KEY UPDATE value = value",
+    .open = my_open,
+    .close = my_close,
+    .send = my_send,
+    .parse = my_parse,
+    .relax = my_relax,
+    .is_source = my_is_source,
+    .advise = my_advise,
+    .add_name = add_quoted_name,
+    .add_text = my_add_text,
+    .add_value = my_add_value,
+    .add_match = my_add_match,
+    .add_selection = my_add_selection,
+    .add_single = my_add_single,
+    .add_upsert = my_add_upsert,
+    .insert = my_insert,
+    .describe = my_describe,
+    .has_home = my_has_home,
+    .is_entangled = my_is_entangled,
+    .add_type = my_add_type,
+    .add_layout = my_add_layout,
+    .add_likeness = my_add_likeness,
+    .alter = my_alter,
+    .rename_columns = my_rename_columns,
+    .rename_tables = my_rename_tables,
+    .can_fill = my_can_fill,
+};

@@ -1,0 +1,37 @@
+/* postgresql.h: what the parts of the PostgreSQL driver share. Each is the operation of its name.
+ *
+ * The values of a row are in COPY's text format. */
+#pragma once
+
+#include "sinks/database/driver.h"
+
+/* values.c */
+void pg_add_name(struct buffer *sql, const char *name);
+void pg_add_text(struct buffer *sql, const char *text, size_t length);
+const char *pg_add_value(struct buffer *out, const struct pairing *pairing,
+                         const struct rendered *rendered, bool as_literal);
+void pg_add_match(struct buffer *sql, const struct slot *slot, const char *literal);
+void pg_add_selection(struct buffer *sql, const struct slot *slot);
+void pg_add_upsert(struct buffer *sql, const struct target *target, const struct pairing *pairings,
+                   size_t key_count, size_t count);
+/* A row as a list of literals in parentheses. */
+void pg_add_tuple(struct buffer *sql, const struct cell *row);
+
+/* catalog.c */
+bool pg_describe(struct link *link, const char *id, struct description *description,
+                 struct error *err);
+bool pg_has_home(struct link *link, const char *db, bool *answer, struct error *err);
+bool pg_is_entangled(struct link *link, const char *db, const char *name, bool *answer,
+                     struct error *err);
+
+/* ddl.c */
+bool pg_add_type(struct link *link, struct buffer *sql, const struct table *table,
+                 const struct column *column, struct error *err);
+bool pg_add_layout(struct link *link, struct buffer *sql, const struct table *table,
+                   struct error *err);
+bool pg_alter(struct link *link, const struct target *target, const struct edit *edit,
+              struct error *err);
+bool pg_rename_columns(struct link *link, const struct target *target,
+                       const struct renaming *renamings, size_t count, struct error *err);
+bool pg_rename_tables(struct link *link, const struct renaming *renamings, size_t count,
+                      struct error *err);

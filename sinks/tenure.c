@@ -1,0 +1,66 @@
+#include "sinks/tenure.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+#include "cdc/base/clock.h"
+#include "cdc/base/text.h"
+#include "cdc/state/state.h"
+
+struct tenure tenure_new(void)
+{
+    struct tenure tenure = {0};
+    uint64_t random = (uint64_t)clock_steady_us();
+    (void)!getrandom(&random, sizeof random, 0);
+    snprintf(tenure.id, sizeof tenure.id, "%016" PRIx64, random);
+    return tenure;
+}
+
+char *tenure_claim(struct tenure *tenure)
+{
+    /* The clock orders processes even across a state that was deleted. */
+    uint64_t now_ms = (uint64_t)clock_wall_ms();
+    if (!tenure->rank)
+        tenure->rank = now_ms > tenure->top_rank ? now_ms : tenure->top_rank + 1;
+    snprintf(tenure->claim, sizeof tenure->claim, "%s-%u", tenure->id, ++tenure->claims);
+    tenure->is_current = false;
+    cJSON *json = cJSON_CreateObject();
+    json_put_u64(json, "version", STATE_VERSION);
+    json_put_string(json, "claim", tenure->claim);
+    json_put_u64(json, "rank", tenure->rank);
+    return json_finish(json);
+}
+
+bool tenure_read(struct tenure *tenure, const char *record, struct error *err)
+{
+    cJSON *json = cJSON_Parse(record);
+    uint64_t version = json_get_u64(json, "version"), rank = json_get_u64(json, "rank");
+    const char *claim = json_get_string(json, "claim");
+    tenure->is_current = text_equal(claim, tenure->claim);
+    if (rank > tenure->top_rank)
+        tenure->top_rank = rank;
+    if (tenure->rank && claim && !text_after(claim, tenure->id))
+        tenure->is_outranked |=
+            rank > tenure->rank || (rank == tenure->rank && strcmp(claim, tenure->id) > 0);
+    cJSON_Delete(json);
+    return version <= STATE_VERSION ||
+           error_set(err, ERROR_SETUP,
+                     "the state in the sink has format version %" PRIu64
+                     ", and this tailrace knows "
+                     "only up to %d. Use the newer tailrace that wrote it",
+                     version, STATE_VERSION);
+}
+
+bool tenure_check(const struct tenure *tenure, const struct job *job, struct error *err)
+{
+    return !tenure->is_outranked || tenure_lost(job, err);
+}
+
+bool tenure_lost(const struct job *job, struct error *err)
+{
+    return error_set(err, ERROR_FATAL,
+                     "another tailrace has taken the job %s over, and fenced this one. If they are "
+                     "different jobs, give each its own --name",
+                     job->name);
+}

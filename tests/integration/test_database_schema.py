@@ -1,0 +1,146 @@
+"""A database sink follows DDL, or says that it will not."""
+
+import shutil
+
+import pytest
+from harness.proxy import Proxy
+
+pytestmark = pytest.mark.servers("mysql-8.4")
+
+
+@pytest.fixture
+def copied(db, job, target):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, a VARCHAR(5), b SMALLINT NOT NULL)")
+    db.sql("INSERT INTO t VALUES (1, 'x', 1), (2, NULL, 2)")
+    job.run()
+    return job
+
+
+STEPS = """
+    ALTER TABLE t ADD c INT NOT NULL DEFAULT -7 FIRST, ADD d VARCHAR(9) DEFAULT 'é''x', ADD e TEXT NOT NULL
+    ALTER TABLE t ADD f ENUM('p', 'q') NOT NULL, ADD g DECIMAL(5, 2) DEFAULT 1.5, ADD h DATE DEFAULT '2024-02-03'
+    ALTER TABLE t ADD i BIT(3) DEFAULT b'101', ADD j DOUBLE DEFAULT 1e-3, ADD k BOOL DEFAULT TRUE, ADD l INT
+    ALTER TABLE t MODIFY a VARCHAR(50), MODIFY b BIGINT UNSIGNED NULL
+    UPDATE t SET a = REPEAT('y', 50), b = IF(id = 1, NULL, 18446744073709551615)
+    ALTER TABLE t MODIFY f ENUM('o', 'p', 'q'), MODIFY g DECIMAL(20, 2)
+    UPDATE t SET f = 'o', g = 1e15 WHERE id = 1
+    ALTER TABLE t CHANGE a renamed VARCHAR(60)
+    ALTER TABLE t RENAME COLUMN c TO l, RENAME COLUMN l TO c
+    ALTER TABLE t DROP e, DROP d
+    INSERT INTO t (id, renamed) VALUES (3, 'z')
+    ALTER TABLE t ADD d VARCHAR(9) DEFAULT 'again'
+    ALTER TABLE t RENAME COLUMN renamed TO e, ADD renamed INT DEFAULT 4
+    ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, renamed)
+    INSERT INTO t (id, renamed) VALUES (3, 5)
+    RENAME TABLE t TO u
+    UPDATE u SET k = 0
+    CREATE TABLE t (id INT PRIMARY KEY)
+    INSERT INTO t VALUES (1)
+    DROP TABLE t
+    ALTER TABLE u ADD m INT DEFAULT 3, RENAME t
+""".strip().splitlines()
+
+
+@pytest.mark.targets("mysql-8.4", "mariadb", "postgresql")
+@pytest.mark.parametrize("at_once", [False, True])
+def test_apply_adds_widens_and_renames(db, copied, target, at_once):
+    for step in STEPS:
+        db.sql(step)
+        if not at_once:
+            copied.run()
+            target.assert_equal(*(name for (name,) in db.sql("SHOW TABLES")))
+    copied.run()
+    target.assert_equal()
+    assert copied.stale() == []
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "ALTER TABLE t RENAME COLUMN a TO b, RENAME COLUMN b TO a",
+        "ALTER TABLE t RENAME COLUMN a TO c, ADD a INT DEFAULT 1",
+        "RENAME TABLE t TO u",
+    ],
+)
+def test_ddl_that_a_crash_cuts_off_from_its_checkpoint_is_not_done_twice(db, copied, target, step):
+    db.sql(step)
+    with Proxy(target.server) as proxy:
+        copied.sink = target.url.replace(f":{target.server.port}", f":{proxy.port}")
+        proxy.cut_after = (
+            b"CHANGE `" if "COLUMN" in step and not target.is_postgresql else b"RENAME "
+        )
+        copied.fails(1, "--set", "sink.tls.mode=disabled", "--set", "retry.maxAttempts=1")
+    shutil.rmtree(copied.home / "tailrace.state")
+    copied.sink = target.url
+    copied.run()
+    target.assert_equal()
+
+
+def test_nothing_is_ever_dropped(db, copied, target):
+    db.sql("CREATE TABLE u (id INT PRIMARY KEY); INSERT INTO u VALUES (1); ALTER TABLE t DROP a")
+    db.sql("DROP TABLE u")
+    copied.run()
+    assert target.sql("SELECT a FROM t WHERE id = 1") == [("x",)]
+    assert target.sql("SELECT * FROM u") == []
+
+
+def test_a_dropped_column_that_needed_a_value_needs_none(db, job, target):
+    layout = "CREATE TABLE t (id INT PRIMARY KEY, a INT NOT NULL, b SMALLINT NOT NULL DEFAULT 3)"
+    db.sql(layout)
+    target.sql(layout)
+    job.run()
+    db.sql("ALTER TABLE t DROP a, MODIFY b INT NOT NULL; INSERT INTO t VALUES (1, 99999)")
+    job.run()
+    target.sql("INSERT INTO t (id) VALUES (2)")
+    assert target.sql("SELECT * FROM t ORDER BY id") == [(1, None, 99999), (2, None, 3)]
+
+
+def test_an_online_schema_change_is_followed(db, copied, target):
+    db.sql("""CREATE TABLE _t_gho LIKE t; ALTER TABLE _t_gho ADD c INT DEFAULT 4, CHANGE a z VARCHAR(20);
+        INSERT INTO _t_gho (id, z, b) SELECT * FROM t; RENAME TABLE t TO _t_del, _t_gho TO t;
+        INSERT INTO t VALUES (3, REPEAT('z', 20), 3, 3)""")
+    copied.run()
+    target.assert_equal()
+    assert copied.stale() == []
+
+
+def test_a_new_column_whose_values_are_not_logged_makes_the_table_stale(db, copied, target):
+    db.sql("ALTER TABLE t ADD at DATETIME DEFAULT CURRENT_TIMESTAMP")
+    copied.run()
+    assert copied.stale() == ["t"] and len(target.verify(code=1)) == 2
+    copied.command("resnapshot", "--tables", "*.t")
+    copied.run()
+    target.assert_equal()
+
+
+def test_ignore_leaves_the_target_as_it_is(db, copied, target):
+    db.sql("ALTER TABLE t ADD c INT; INSERT INTO t VALUES (3, 'z', 3, 3)")
+    assert "left out" in copied.run("--set", "sink.onSchemaChange=ignore").log
+    assert target.columns("t") == ["id", "a", "b"] and target.value("SELECT COUNT(*) FROM t") == 3
+
+
+@pytest.mark.parametrize("step", ["ADD c INT", "DROP a"])
+def test_fail_stops_until_the_target_matches(db, copied, target, step):
+    copied.settings["sink.onSchemaChange"] = "fail"
+    db.sql(
+        f"INSERT INTO t VALUES (3, 'z', 3); CREATE INDEX i ON t (b); ALTER TABLE t {step}; UPDATE t SET b = 0"
+    )
+    assert "sink.onSchemaChange is fail" in copied.fails(1)
+    assert target.sql("SELECT b FROM t ORDER BY id") == [(1,), (2,), (3,)]
+    target.sql(f"ALTER TABLE t {step}")
+    copied.run()
+    target.assert_equal()
+
+
+@pytest.mark.parametrize("policy, rows", [("emit", 1), ("skip", 3)])
+def test_a_truncate_follows_its_policy(db, copied, target, policy, rows):
+    db.sql("TRUNCATE t; INSERT INTO t VALUES (3, 'z', 3)")
+    copied.run("--set", f"sink.onTruncate={policy}")
+    assert target.value("SELECT COUNT(*) FROM t") == rows
+
+
+def test_an_existing_table_that_lacks_a_column_fails_before_anything_is_touched(db, job, target):
+    db.sql("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE t (id INT PRIMARY KEY, wanted INT)")
+    target.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    assert "lacks the column wanted" in job.fails(2, "--set", f"sink.stateSchema={target.home}")
+    assert target.tables() == ["t"] and target.columns("t") == ["id"]

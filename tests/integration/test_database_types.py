@@ -1,0 +1,145 @@
+"""Every type arrives in each database as it was, from the copy and from the binlog."""
+
+import json
+import random
+
+import pytest
+from harness.cases import CASES, parts_of, servers_for, settings_of
+from harness.columns import insert, random_column
+from harness.paths import SEED, seeds
+
+# What PostgreSQL has no value for, and so must reject.
+BEYOND_POSTGRESQL = {
+    "latin1-is-cp1252": "zero character",
+    "string-length-prefix": "zero character",
+    "zero-and-partial-dates": "zero dates",
+}
+# Where the binlog lacks values, so that a table is stale until it is copied again.
+STALE = {
+    "partition-maintenance",
+    "rename-swap-shadow-table",
+    "ddl-rare-syntax",
+    "generated-columns",
+}
+
+
+def pairs():
+    for case in CASES:
+        sources = servers_for(case)
+        source = "mysql-8.4" if "mysql-8.4" in sources else sources[-1]
+        for into in (source, "postgresql"):
+            yield pytest.param(source, into, case, id=f"{source}-{into}-{case.stem}")
+
+
+@pytest.mark.servers()
+@pytest.mark.targets()
+@pytest.mark.parametrize("kind, into, case", list(pairs()))
+def test_case(db, job, target, set_global, case):
+    for name, value in settings_of(case).items():
+        set_global(name, value)
+    refusal = BEYOND_POSTGRESQL.get(case.stem) if target.is_postgresql else None
+    for part in parts_of(case):
+        db.client(part)
+        if not refusal:
+            job.run()
+    if refusal:
+        assert refusal in job.fails(1)
+        return
+    assert bool(job.stale()) == (case.stem in STALE)
+    if job.stale():
+        job.command("resnapshot", "--tables", ",".join(job.status()["stale"]))
+        job.run()
+    target.assert_equal()
+
+
+def suits_postgresql(db):
+    """Takes out the zero characters and the dates that do not exist."""
+    for name, kind, *_ in db.sql("SHOW COLUMNS FROM made"):
+        if kind.startswith(("char", "varchar")) or "text" in kind:
+            db.sql(
+                f"UPDATE made SET {name} = NULL WHERE INSTR(CONVERT({name} USING utf8mb4) COLLATE utf8mb4_bin, CHAR(0 USING utf8mb4))"
+            )
+        elif kind.startswith("date"):
+            db.sql(f"""UPDATE made SET {name} = NULL WHERE NOT (YEAR({name}) AND MONTH({name})
+                AND DAY({name}) BETWEEN 1 AND 28)""")
+
+
+@pytest.mark.servers()
+@pytest.mark.targets()
+@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize(
+    "kind, into",
+    [("mysql-8.4", "mysql-8.4"), ("mysql-8.4", "postgresql"), ("mariadb", "postgresql")]
+    + [("mariadb", "mysql-8.4"), ("mysql-9", "mariadb"), ("mysql-8.4", "mysql-5.7")],
+)
+def test_random_types(db, job, target, seed):
+    chance = random.Random(seed)
+    columns = [random_column(chance, db) for _ in range(40)]
+    declared = ", ".join(f"c{i} {kind}" for i, (kind, _) in enumerate(columns))
+    db.sql("SET sql_mode = 'ALLOW_INVALID_DATES'")
+    db.sql(f"CREATE TABLE made (id INT PRIMARY KEY, {declared}); CREATE TABLE keyed LIKE made")
+    db.sql("CREATE TABLE keyless LIKE made; ALTER TABLE keyless DROP PRIMARY KEY")
+    for number in range(60):
+        insert(
+            db,
+            "made",
+            [number, *(None if chance.random() < 0.1 else make() for _, make in columns)],
+        )
+    if target.is_postgresql:
+        suits_postgresql(db)
+    job.run()
+    db.sql("INSERT INTO keyed SELECT * FROM made; INSERT INTO keyless SELECT * FROM made")
+    job.run()
+    db.sql("UPDATE keyless SET id = id + 100; DELETE FROM keyless WHERE id < 120")
+    job.run()
+    if target.job.db.server.kind == "mysql-8.4" and target.server.kind == "mysql-5.7":
+        assert target.verify() == []  # which prints JSON otherwise
+    else:
+        target.assert_equal()
+
+
+@pytest.mark.servers("mysql-8.4")
+@pytest.mark.targets("mysql-8.4")
+def test_numbers_in_json_keep_every_digit(db, job, target):
+    chance = random.Random(SEED)
+    reals = ", ".join(
+        f"{chance.uniform(-1, 1) * 10 ** chance.randint(-30, 30):.16e}" for _ in range(300)
+    )
+    db.sql(f"""CREATE TABLE t (j JSON); INSERT INTO t VALUES (JSON_ARRAY({reals})),
+        (JSON_OBJECT('a"', 1.50, 'b', JSON_ARRAY(123456789012345678901234567890.5, {json.dumps("x'y")}, NULL)))""")
+    job.run()
+    target.assert_equal()
+
+
+@pytest.mark.servers("mysql-8.4")
+@pytest.mark.targets("postgresql")
+def test_postgresql_rejects_what_it_has_no_value_for(db, job, target):
+    db.sql("SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, d DATE NOT NULL, s TEXT)")
+    db.sql("INSERT INTO t VALUES (1, '2024-00-01', 'a')")
+    assert "sink.zeroDates" in job.fails(1)
+    job.settings["sink.zeroDates"] = "null"
+    job.run()
+    assert target.sql("SELECT * FROM t") == [(1, None, "a")] and target.verify() == []
+    db.sql("INSERT INTO t VALUES (2, '2024-01-01', 'a\\0b')")
+    assert "id=2" in job.fails(1)
+
+
+@pytest.mark.servers("mysql-8.4")
+@pytest.mark.targets("postgresql")
+def test_an_existing_postgresql_table_may_have_types_of_its_own(db, job, target):
+    db.sql("""CREATE TABLE t (ID INT PRIMARY KEY, Flag BOOL, bits BIT(4), doc JSON, mood ENUM('a', 'b'),
+        uid CHAR(36), at TIME, code CHAR(3), twice INT, price DECIMAL(6, 2))""")
+    db.sql("""INSERT INTO t VALUES (1, TRUE, 5, '{"bb": [1.5], "a": 1e30}', 'b',
+        '123e4567-e89b-12d3-a456-426614174000', '12:00:01', 'ab', 2, 3)""")
+    target.sql("""CREATE TYPE mood AS ENUM ('a', 'b'); CREATE TABLE t (id INT GENERATED ALWAYS AS IDENTITY
+        PRIMARY KEY, flag BOOL, bits BIT(4), doc JSONB, mood mood, uid UUID, at TIME, code CHAR(5),
+        twice INT GENERATED ALWAYS AS (2 * id) STORED, price INT)""")
+    job.run()
+    db.sql("UPDATE t SET Flag = FALSE")
+    job.run()
+    assert target.sql("SELECT flag, bits::text, doc -> 'bb', price FROM t") == [
+        (False, "0101", [1.5], 3)
+    ]
+    assert target.verify() == []
+    db.sql("UPDATE t SET Flag = 2")
+    assert "out of range" in job.fails(1)
