@@ -101,7 +101,8 @@ def prepare(rig: Rig, rows: int, transactions: int) -> str:
     workload = Path(__file__).with_name("orders.sql").read_text()
     rig.server.sql(f"CREATE DATABASE live; USE live;\n{workload}\nCALL bulk({rows})")
     rig.server.sql("""SET sql_log_bin = 0; CREATE DATABASE start;
-        CREATE TABLE start.orders LIKE live.orders; INSERT INTO start.orders SELECT * FROM live.orders;
+        CREATE TABLE start.orders LIKE live.orders;
+        INSERT INTO start.orders SELECT * FROM live.orders;
         ANALYZE TABLE start.orders; FLUSH BINARY LOGS""")
     first_file = rig.server.sql("SHOW BINARY LOGS")[-1][0]
     rig.server.sql(f"CALL live.oltp({transactions})")

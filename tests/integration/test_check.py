@@ -45,7 +45,8 @@ def test_a_sound_job_passes_with_its_plan_and_leaves_nothing(db, job):
 def test_every_finding_comes_at_once_and_its_remedy_works(db, job, set_global):
     db.sql("""CREATE TABLE parent (id INT PRIMARY KEY); CREATE TABLE loose (id INT);
         CREATE TABLE old (id INT PRIMARY KEY) ENGINE = MyISAM;
-        CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE)""")
+        CREATE TABLE child (id INT PRIMARY KEY,
+        FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE)""")
     set_global("binlog_expire_logs_seconds", 3600)
     set_global("binlog_row_image", "MINIMAL")
     job.source = db.user(f"SELECT ON {db.name}.*")
@@ -95,10 +96,12 @@ def test_an_unreachable_source_does_not_hide_the_sinks_faults(job):
 
 def test_a_targets_rights_columns_and_statements_are_proven_without_a_change(db, job, target):
     db.sql(
-        "CREATE TABLE t (id INT PRIMARY KEY, lost INT, day DATE, s VARCHAR(9)); CREATE TABLE fresh (id INT PRIMARY KEY)"
+        "CREATE TABLE t (id INT PRIMARY KEY, lost INT, day DATE, s VARCHAR(9)); "
+        "CREATE TABLE fresh (id INT PRIMARY KEY)"
     )
     target.sql(
-        "CREATE TABLE t (id INT PRIMARY KEY, day INT, s VARCHAR(3), more INT NOT NULL); INSERT INTO t VALUES (1, 1, '', 1)"
+        "CREATE TABLE t (id INT PRIMARY KEY, day INT, s VARCHAR(3), more INT NOT NULL); "
+        "INSERT INTO t VALUES (1, 1, '', 1)"
     )
     job.settings["sink.preSql"] = json.dumps(["DELETE FROM @table", "DELEET FROM @table"])
     job.settings["sink.postSql"] = "TRUNCATE TABLE @table"

@@ -72,7 +72,8 @@ def test_foreign_keys_and_second_unique_keys_survive_any_valid_order(db, job, ta
     db.sql(f"INSERT INTO child SELECT n, 1 FROM {db.numbers(300)}")
     job.settings["sink.writeMode"] = mode
     job.run()
-    db.sql("""BEGIN; UPDATE parent SET code = 0 WHERE id = 1; UPDATE parent SET code = 10 WHERE id = 2;
+    db.sql("""BEGIN; UPDATE parent SET code = 0 WHERE id = 1;
+        UPDATE parent SET code = 10 WHERE id = 2;
         UPDATE parent SET code = 20 WHERE id = 1; COMMIT;
         DELETE FROM parent WHERE id = 3; INSERT INTO parent VALUES (4, 30, 1);
         UPDATE parent SET id = 5 WHERE id = 4; INSERT INTO child VALUES (1000, 5);
@@ -248,7 +249,8 @@ def test_state_of_a_newer_format_is_refused(db, job, target):
     job.run()
     table = "_tailrace._tailrace_state" if target.is_postgresql else "_tailrace_state"
     target.sql(
-        f"""UPDATE {table} SET value = '{{"version": "2"}}' WHERE job = '{db.name}' AND name = 'owner'"""
+        f"""UPDATE {table} SET value = '{{"version": "2"}}' WHERE job = '{db.name}' AND name =
+            'owner'"""
     )
     assert "format version 2" in job.fails(2)
 
@@ -277,7 +279,8 @@ def test_odd_names_stay_names(db, job, target):
     job.settings["sink.preSql"] = "DELETE FROM @table WHERE 'x' = '@table'"
     job.run()
     db.sql(
-        f"UPDATE {name} SET `Ü` = 3; DELETE FROM {name} LIMIT 1; ALTER TABLE {name} RENAME COLUMN `%s` TO `'`"
+        f"UPDATE {name} SET `Ü` = 3; DELETE FROM {name} LIMIT 1; "
+        f"ALTER TABLE {name} RENAME COLUMN `%s` TO `'`"
     )
     job.run()
     target.assert_equal()

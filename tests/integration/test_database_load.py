@@ -71,7 +71,8 @@ def test_session_statements_apply_but_cannot_change_how_values_are_read(db, job,
     db.sql("INSERT INTO t VALUES (1, '2024-01-01 12:00:00', 'é\\\\''')")
     if target.is_postgresql:
         target.sql(
-            "CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMPTZ, s TEXT, tag TEXT DEFAULT current_setting('my.tag'))"
+            "CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMPTZ, s TEXT, "
+            "tag TEXT DEFAULT current_setting('my.tag'))"
         )
         session = [
             "SET my.tag = 'seen'",
@@ -109,14 +110,16 @@ def test_atomic_leaves_the_target_as_it_was_until_all_has_succeeded(db, job, tar
     db.sql("CREATE TABLE b (id INT PRIMARY KEY, v INT); INSERT INTO b VALUES (1, 13)")
     create_table(db, "fresh", 1)
     target.sql(
-        "CREATE TABLE a (id BIGINT PRIMARY KEY, v INT, pad TEXT); INSERT INTO a VALUES (7, 7, 'old')"
+        "CREATE TABLE a (id BIGINT PRIMARY KEY, v INT, pad TEXT); "
+        "INSERT INTO a VALUES (7, 7, 'old')"
     )
     target.sql(
         "CREATE TABLE b (id INT PRIMARY KEY, v INT CHECK (v <> 13)); INSERT INTO b VALUES (1, 5)"
     )
     if is_entangled:
         target.sql(
-            "CREATE TABLE c (b INT, CONSTRAINT f FOREIGN KEY (b) REFERENCES b (id)); INSERT INTO c VALUES (1)"
+            "CREATE TABLE c (b INT, CONSTRAINT f FOREIGN KEY (b) REFERENCES b (id)); "
+            "INSERT INTO c VALUES (1)"
         )
     job.settings["sink.publish"] = "atomic"
 

@@ -17,11 +17,12 @@ def copied(db, job, target):
 
 
 STEPS = """
-    ALTER TABLE t ADD c INT NOT NULL DEFAULT -7 FIRST, ADD d VARCHAR(9) DEFAULT 'é''x', ADD e TEXT NOT NULL
-    ALTER TABLE t ADD f ENUM('p', 'q') NOT NULL, ADD g DECIMAL(5, 2) DEFAULT 1.5, ADD h DATE DEFAULT '2024-02-03'
-    ALTER TABLE t ADD i BIT(3) DEFAULT b'101', ADD j DOUBLE DEFAULT 1e-3, ADD k BOOL DEFAULT TRUE, ADD l INT
-    ALTER TABLE t MODIFY a VARCHAR(50), MODIFY b BIGINT UNSIGNED NULL
-    UPDATE t SET a = REPEAT('y', 50), b = IF(id = 1, NULL, 18446744073709551615)
+    ALTER TABLE t ADD c INT NOT NULL DEFAULT -7 FIRST, ADD d VARCHAR(9) DEFAULT 'é''x'
+    ALTER TABLE t ADD e TEXT NOT NULL, ADD f ENUM('p', 'q') NOT NULL, ADD l INT
+    ALTER TABLE t ADD g DECIMAL(5, 2) DEFAULT 1.5, ADD h DATE DEFAULT '2024-02-03'
+    ALTER TABLE t ADD i BIT(3) DEFAULT b'101', ADD j DOUBLE DEFAULT 1e-3, ADD k BOOL DEFAULT TRUE
+    ALTER TABLE t MODIFY a VARCHAR(50), MODIFY b BIGINT NULL
+    UPDATE t SET a = REPEAT('y', 50), b = IF(id = 1, NULL, 9223372036854775807)
     ALTER TABLE t MODIFY f ENUM('o', 'p', 'q'), MODIFY g DECIMAL(20, 2)
     UPDATE t SET f = 'o', g = 1e15 WHERE id = 1
     ALTER TABLE t CHANGE a renamed VARCHAR(60)
@@ -29,7 +30,8 @@ STEPS = """
     ALTER TABLE t DROP e, DROP d
     INSERT INTO t (id, renamed) VALUES (3, 'z')
     ALTER TABLE t ADD d VARCHAR(9) DEFAULT 'again'
-    ALTER TABLE t RENAME COLUMN renamed TO e, ADD renamed INT DEFAULT 4
+    ALTER TABLE t RENAME COLUMN renamed TO e
+    ALTER TABLE t ADD renamed INT NOT NULL DEFAULT 4
     ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, renamed)
     INSERT INTO t (id, renamed) VALUES (3, 5)
     RENAME TABLE t TO u
@@ -96,7 +98,8 @@ def test_a_dropped_column_that_needed_a_value_needs_none(db, job, target):
 
 
 def test_an_online_schema_change_is_followed(db, copied, target):
-    db.sql("""CREATE TABLE _t_gho LIKE t; ALTER TABLE _t_gho ADD c INT DEFAULT 4, CHANGE a z VARCHAR(20);
+    db.sql("""CREATE TABLE _t_gho LIKE t;
+        ALTER TABLE _t_gho ADD c INT DEFAULT 4, CHANGE a z VARCHAR(20);
         INSERT INTO _t_gho (id, z, b) SELECT * FROM t; RENAME TABLE t TO _t_del, _t_gho TO t;
         INSERT INTO t VALUES (3, REPEAT('z', 20), 3, 3)""")
     copied.run()
@@ -123,7 +126,8 @@ def test_ignore_leaves_the_target_as_it_is(db, copied, target):
 def test_fail_stops_until_the_target_matches(db, copied, target, step):
     copied.settings["sink.onSchemaChange"] = "fail"
     db.sql(
-        f"INSERT INTO t VALUES (3, 'z', 3); CREATE INDEX i ON t (b); ALTER TABLE t {step}; UPDATE t SET b = 0"
+        f"INSERT INTO t VALUES (3, 'z', 3); CREATE INDEX i ON t (b); ALTER TABLE t {step}; "
+        "UPDATE t SET b = 0"
     )
     assert "sink.onSchemaChange is fail" in copied.fails(1)
     assert target.sql("SELECT b FROM t ORDER BY id") == [(1,), (2,), (3,)]

@@ -27,7 +27,9 @@ def pairs():
     for case in CASES:
         sources = servers_for(case)
         source = "mysql-8.4" if "mysql-8.4" in sources else sources[-1]
-        for into in (source, "postgresql"):
+        # A twin on the source's own server would leave it open whose labels a new table has.
+        twin = "mysql-8.0" if case.stem == "ddl-that-the-server-prints" else source
+        for into in (twin, "postgresql"):
             yield pytest.param(source, into, case, id=f"{source}-{into}-{case.stem}")
 
 
@@ -57,7 +59,8 @@ def suits_postgresql(db):
     for name, kind, *_ in db.sql("SHOW COLUMNS FROM made"):
         if kind.startswith(("char", "varchar")) or "text" in kind:
             db.sql(
-                f"UPDATE made SET {name} = NULL WHERE INSTR(CONVERT({name} USING utf8mb4) COLLATE utf8mb4_bin, CHAR(0 USING utf8mb4))"
+                f"UPDATE made SET {name} = NULL WHERE INSTR(CONVERT({name} USING utf8mb4) "
+                "COLLATE utf8mb4_bin, CHAR(0 USING utf8mb4))"
             )
         elif kind.startswith("date"):
             db.sql(f"""UPDATE made SET {name} = NULL WHERE NOT (YEAR({name}) AND MONTH({name})
@@ -106,7 +109,8 @@ def test_numbers_in_json_keep_every_digit(db, job, target):
         f"{chance.uniform(-1, 1) * 10 ** chance.randint(-30, 30):.16e}" for _ in range(300)
     )
     db.sql(f"""CREATE TABLE t (j JSON); INSERT INTO t VALUES (JSON_ARRAY({reals})),
-        (JSON_OBJECT('a"', 1.50, 'b', JSON_ARRAY(123456789012345678901234567890.5, {json.dumps("x'y")}, NULL)))""")
+        (JSON_OBJECT('a"', 1.50, 'b', JSON_ARRAY(123456789012345678901234567890.5,
+        {json.dumps("x'y")}, NULL)))""")
     job.run()
     target.assert_equal()
 
@@ -127,11 +131,13 @@ def test_postgresql_rejects_what_it_has_no_value_for(db, job, target):
 @pytest.mark.servers("mysql-8.4")
 @pytest.mark.targets("postgresql")
 def test_an_existing_postgresql_table_may_have_types_of_its_own(db, job, target):
-    db.sql("""CREATE TABLE t (ID INT PRIMARY KEY, Flag BOOL, bits BIT(4), doc JSON, mood ENUM('a', 'b'),
+    db.sql("""CREATE TABLE t (ID INT PRIMARY KEY, Flag BOOL, bits BIT(4), doc JSON,
+        mood ENUM('a', 'b'),
         uid CHAR(36), at TIME, code CHAR(3), twice INT, price DECIMAL(6, 2))""")
     db.sql("""INSERT INTO t VALUES (1, TRUE, 5, '{"bb": [1.5], "a": 1e30}', 'b',
         '123e4567-e89b-12d3-a456-426614174000', '12:00:01', 'ab', 2, 3)""")
-    target.sql("""CREATE TYPE mood AS ENUM ('a', 'b'); CREATE TABLE t (id INT GENERATED ALWAYS AS IDENTITY
+    target.sql("""CREATE TYPE mood AS ENUM ('a', 'b');
+        CREATE TABLE t (id INT GENERATED ALWAYS AS IDENTITY
         PRIMARY KEY, flag BOOL, bits BIT(4), doc JSONB, mood mood, uid UUID, at TIME, code CHAR(5),
         twice INT GENERATED ALWAYS AS (2 * id) STORED, price INT)""")
     job.run()

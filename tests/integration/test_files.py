@@ -33,7 +33,8 @@ def records(path, encoding="utf-8", **dialect):
 
 
 def test_csv_is_rfc_4180_with_the_values_of_events(db, job):
-    db.sql("""CREATE TABLE t (id INT PRIMARY KEY, `a,"b` TEXT, at DATETIME(1), raw BLOB, d DECIMAL(4, 2));
+    db.sql("""CREATE TABLE t (id INT PRIMARY KEY, `a,"b` TEXT, at DATETIME(1), raw BLOB,
+        d DECIMAL(4, 2));
         INSERT INTO t VALUES (1, 'x,"y"\\r\\nz', '2024-01-02 03:04:05', x'00ff', -1.5),
         (2, '', NULL, '', NULL), (3, NULL, NULL, NULL, 0)""")
     out = write_to(job, "t.csv", format="csv")
@@ -50,7 +51,8 @@ def test_csv_is_rfc_4180_with_the_values_of_events(db, job):
 def test_csv_options(db, job):
     db.sql("CREATE TABLE t (id INT PRIMARY KEY, s TEXT)")
     db.sql(
-        "INSERT INTO t VALUES (-1, '=1+1'), (2, NULL), (3, '\\\\N'), (4, '水\\t'), (5, '@a'), (6, 'a=')"
+        "INSERT INTO t VALUES (-1, '=1+1'), (2, NULL), (3, '\\\\N'), (4, '水\\t'), (5, '@a'), (6, "
+        "'a=')"
     )
     options = {"delimiter": "\\t", "header": "false", "nullFormat": "\\N", "encoding": "GBK"}
     out = write_to(job, "t.tsv", format="csv", escapeFormulas="true", **options)

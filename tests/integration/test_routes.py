@@ -20,7 +20,8 @@ def route(job, *routes):
 def shards(db):
     for name in ("o1", "o2"):
         db.sql(
-            f"CREATE TABLE {name} (id INT PRIMARY KEY, v INT); INSERT INTO {name} VALUES (1, 1), (2, 2)"
+            f"CREATE TABLE {name} (id INT PRIMARY KEY, v INT); "
+            f"INSERT INTO {name} VALUES (1, 1), (2, 2)"
         )
 
 
@@ -46,7 +47,8 @@ def test_an_update_across_the_filter_is_a_delete_or_an_insert(db, job):
     )
     route(job, {"where": "v < 5", "columns": ["id"]})
     job.run()
-    db.sql("""UPDATE t SET v = 2 WHERE id = 1; UPDATE t SET v = 7 WHERE id = 1; UPDATE t SET v = 8 WHERE id = 1;
+    db.sql("""UPDATE t SET v = 2 WHERE id = 1; UPDATE t SET v = 7 WHERE id = 1;
+        UPDATE t SET v = 8 WHERE id = 1;
         UPDATE t SET v = 0 WHERE id = 3; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (4, 5)""")
     job.run()
     one, three = {"id": 1}, {"id": 3}
@@ -114,7 +116,8 @@ def test_where_picks_the_rows_that_the_server_does_in_the_copy_and_the_tail(db, 
 
     for table in conditions:
         db.sql(
-            f"CREATE TABLE {table} (id INT PRIMARY KEY, {', '.join(COLUMNS)}); INSERT INTO {table} VALUES {rows(0)}"
+            f"CREATE TABLE {table} (id INT PRIMARY KEY, {', '.join(COLUMNS)}); "
+            f"INSERT INTO {table} VALUES {rows(0)}"
         )
     route(job, *({"tables": [f"*.{t}"], "where": where} for t, where in conditions.items()))
     job.run()
@@ -133,8 +136,10 @@ def test_merged_shards_keep_their_own_rows_in_a_database(db, job, target):
     job.run()
     db.sql("""TRUNCATE o1; INSERT INTO o1 VALUES (5, 5); UPDATE o2 SET v = 100 WHERE id = 1;
         CREATE TABLE o3 LIKE o1; INSERT INTO o3 VALUES (2, 3);
-        ALTER TABLE o1 ADD w INT DEFAULT 1; INSERT INTO o2 VALUES (3, 3); ALTER TABLE o2 ADD w INT DEFAULT 2;
-        ALTER TABLE o3 ADD w INT; ALTER TABLE o1 RENAME COLUMN w TO x; UPDATE o2 SET w = 4 WHERE id = 3;
+        ALTER TABLE o1 ADD w INT DEFAULT 1; INSERT INTO o2 VALUES (3, 3);
+        ALTER TABLE o2 ADD w INT DEFAULT 2;
+        ALTER TABLE o3 ADD w INT; ALTER TABLE o1 RENAME COLUMN w TO x;
+        UPDATE o2 SET w = 4 WHERE id = 3;
         ALTER TABLE o2 RENAME COLUMN w TO x; ALTER TABLE o3 RENAME COLUMN w TO x""")
     job.run()
     expected = [("o1", 5, 1), ("o2", 2, 2), ("o2", 3, 4), ("o3", 2, None)]

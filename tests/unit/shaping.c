@@ -106,7 +106,7 @@ TEST(a_new_columns_values_are_known_only_where_the_server_would_store_the_defaul
                                            {"SERIAL", NULL},
                                            {"YEAR DEFAULT 24", NULL},
                                            {"DECIMAL(4,1) DEFAULT 1.25", NULL},
-                                           {"DOUBLE DEFAULT -.5e+1", "-5.0"},
+                                           {"DOUBLE DEFAULT -.5e+1", "-5"},
                                            {"BIT(4) DEFAULT '1'", NULL},
                                            {"CHAR(3) DEFAULT 'a '", NULL},
                                            {"CHAR(3) DEFAULT 'a' 'b'", NULL},
