@@ -288,6 +288,12 @@ static bool survey_subjects(const struct survey *survey, const struct map *subje
     }
     bool ok = survey_tables(survey, tables, count, err);
     history_rest(survey->history);
+    /* A definition must be complete before an event takes it to the sink's thread. */
+    for (size_t i = 0; ok && survey->source->reports_schema_changes && i < count; i++) {
+        struct table *table = tables[i]->definition;
+        ok = !table || !table_check_supported(table, &(struct error){0}) ||
+             charsets_bind(survey->source, table, err);
+    }
     free(tables);
     return ok;
 }

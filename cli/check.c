@@ -201,8 +201,9 @@ static void print_plan(const struct check *check, struct buffer *line)
         uint64_t rows = strtoull(json_get(table, "rowsEstimated")->valuestring, NULL, 10);
         const char *splits = json_get(table, "splits")->valuestring,
                    *channels = json_get(table, "channels")->valuestring;
-        buffer_printf(line, "  %s%s%s: about %s rows", name, text_equal(name, to) ? "" : " to ",
-                      text_equal(name, to) ? "" : to, group_digits(rows).text);
+        buffer_printf(line, "  %s%s%s: about %s row%s", name, text_equal(name, to) ? "" : " to ",
+                      text_equal(name, to) ? "" : to, group_digits(rows).text,
+                      rows == 1 ? "" : "s");
         if (check->job->mode != MODE_TAIL)
             buffer_printf(line, ", %s split%s, %s channel%s", splits,
                           text_equal(splits, "1") ? "" : "s", channels,
@@ -221,7 +222,8 @@ static void print_text(const struct check *check)
              finding < findings->items + findings->count; finding++) {
             if (finding->verdict != verdict)
                 continue;
-            bool is_named = verdict && strstr(finding->message, finding->subject);
+            bool is_named = verdict && strchr(finding->subject, '.') &&
+                            strstr(finding->message, finding->subject);
             buffer_printf(&line, "%s  %s%s%s", verdicts[verdict], is_named ? "" : finding->subject,
                           is_named ? "" : ": ", finding->message);
             print_line(&line);

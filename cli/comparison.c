@@ -148,6 +148,8 @@ void comparisons_excuse(void *comparisons, struct batch *batch)
     for (const struct change *change = batch->changes;
          change && change < batch->changes + batch->count; change++) {
         struct comparison *comparison = map_get(&all->by_target, change->table->id);
+        if (comparison && change->op == OP_SCHEMA)
+            comparison->is_excused = true;
         if (!comparison || !comparison->differences)
             continue;
         if (change->op == OP_TRUNCATE || change->op == OP_SCHEMA) {
@@ -162,12 +164,17 @@ void comparisons_excuse(void *comparisons, struct batch *batch)
     }
 }
 
-uint64_t comparisons_count_differences(const struct comparisons *all)
+bool comparison_has_failed(const struct comparison *comparison)
 {
-    uint64_t count = 0;
+    return comparison->differences || (comparison->obstacle && !comparison->is_excused);
+}
+
+bool comparisons_have_failed(const struct comparisons *all)
+{
     MAP_EACH(entry, &all->by_target)
-        count += ((const struct comparison *)entry->value)->differences;
-    return count;
+        if (comparison_has_failed(entry->value))
+            return true;
+    return false;
 }
 
 static void comparison_free(void *freed)

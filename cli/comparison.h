@@ -11,7 +11,8 @@ struct comparison {
     size_t source_count;
     struct digester *digester;
     uint64_t rows, differences, in_flight;
-    char *obstacle; /* why its rows could not be compared, or NULL */
+    char *obstacle;  /* why its rows could not be compared, or NULL */
+    bool is_excused; /* for that, by DDL in flight */
 };
 
 /* Set the members down to the tally, and zero the rest. */
@@ -30,5 +31,6 @@ bool comparisons_run(struct comparisons *all, const struct outlook *outlook,
                      const struct roster *roster, struct error *err);
 /* Takes back the differences in whatever rows the batch changes. */
 void comparisons_excuse(void *comparisons, struct batch *batch);
-uint64_t comparisons_count_differences(const struct comparisons *all);
+bool comparison_has_failed(const struct comparison *comparison);
+bool comparisons_have_failed(const struct comparisons *all);
 void comparisons_free(struct comparisons *all);

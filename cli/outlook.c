@@ -4,6 +4,7 @@
 #include "cdc/model/records.h"
 #include "cdc/mysql/charsets.h"
 #include "cdc/state/state.h"
+#include "cli/route_advice.h"
 
 struct router *outlook_router(const struct job *job, const struct source *source)
 {
@@ -97,6 +98,7 @@ bool outlook_take(struct outlook *outlook, const struct viewpoint *from, struct 
         const struct shape *shape = router_shape(from->router, outlook->items[i].source, err);
         outlook->items[i].is_mingled = shape && router_is_mingled(from->router, shape);
     }
+    advise_on_routes(outlook, from, findings);
     return true;
 }
 

@@ -96,7 +96,7 @@ static void keep_quiet(void *context, enum log_level level, const char *text)
 
 static bool excuse_changes(struct verification *verify, struct error *err)
 {
-    if (!comparisons_count_differences(&verify->comparisons))
+    if (!comparisons_have_failed(&verify->comparisons))
         return true;
     log_divert(keep_quiet, NULL); /* of tables that would go stale, which is the job's to say */
     bool ok = verify->since.file[0] ? replay_since(verify->job, &verify->since, comparisons_excuse,
@@ -142,7 +142,10 @@ static void print_summary(const struct verification *verify)
 {
     const struct comparison *comparison = verify->printing;
     struct buffer rest = {0}, text = {0};
-    if (comparison->obstacle) {
+    if (comparison->obstacle && comparison->is_excused) {
+        buffer_add_text(&rest, "\"rows\":0,\"differences\":0,\"inFlight\":0,\"changing\":true");
+        buffer_add_text(&text, "its definition is changing, so it is not judged");
+    } else if (comparison->obstacle) {
         buffer_add_text(&rest, "\"error\":");
         add_json_string(&rest, comparison->obstacle);
         buffer_printf(&text, "not compared: %s", comparison->obstacle);
@@ -173,7 +176,7 @@ static bool report(struct verification *verify, bool *is_equal, struct error *er
                         err))
             return false;
         print_summary(verify);
-        *is_equal &= !comparison->differences && !comparison->obstacle;
+        *is_equal &= !comparison_has_failed(comparison);
     }
     return true;
 }

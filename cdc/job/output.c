@@ -1,5 +1,6 @@
 #include "cdc/job/output.h"
 
+#include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/job/login.h"
 #include "cdc/job/settings.h"
@@ -69,6 +70,9 @@ bool output_resolve(struct job *job, struct error *err)
 {
     if (job->sink.kind == SINK_FILE)
         infer_compression(job);
+    if (job->sink.kind == SINK_FILE && strcasestr(job->sink.target, ".csv") &&
+        !setting_given(job, "sink.format"))
+        log_warning("the file's name says CSV, and the format is json. For CSV, add --format csv");
     if (job->sink.publish == PUBLISH_ATOMIC && job->mode != MODE_SNAPSHOT)
         return error_set(err, ERROR_SETUP,
                          "sink.publish atomic is for a job that ends with its copy: add --mode "

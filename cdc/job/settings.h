@@ -27,7 +27,7 @@ struct setting {
     const char *const *choices;
     int64_t min, max;
     enum audience audience;
-    unsigned idle_in;   /* a bit for each mode in which it does nothing */
+    uint8_t idle_in;    /* a bit for each mode in which it does nothing */
     bool locates_state; /* needed by the commands that only read the state */
     bool may_be_empty;
 };

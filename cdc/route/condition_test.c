@@ -8,7 +8,7 @@ enum truth { NO, UNKNOWN, YES };
 static bool ignores_case(const struct column *column)
 {
     const char *name = column->collation.name;
-    return !name || !(strstr(name, "_bin") || strstr(name, "_cs") || text_equal(name, "binary"));
+    return !name || text_equal(strrchr(name, '_'), "_ci");
 }
 
 static enum domain domain_of(const struct column *column)

@@ -48,10 +48,11 @@ static bool choose_columns(struct shape *shape, const struct route *route, struc
         if (!table_find_column(from, excluded->items[i]))
             return lacks("excludeColumns", excluded->items[i], err);
     for (size_t i = 0; i < (chosen->count ? chosen->count : from->column_count); i++) {
+        const char *name = chosen->count ? chosen->items[i] : from->columns[i].name;
         const struct column *column =
-            chosen->count ? table_find_column(from, chosen->items[i]) : &from->columns[i];
+            chosen->count ? table_find_column(from, name) : &from->columns[i];
         if (!column)
-            return lacks("columns", chosen->items[i], err);
+            return lacks("columns", name, err);
         if (is_among(excluded, column->name))
             continue;
         if (!check_free(shape->to, column->name, err))

@@ -4,6 +4,7 @@
 #include "cdc/base/text.h"
 #include "cdc/model/plain.h"
 #include "sinks/database/rename.h"
+#include <math.h>
 
 struct alignment {
     struct warehouse *house;
@@ -83,6 +84,16 @@ static bool fill_rows(struct alignment *work, const struct column *column,
     return ok;
 }
 
+/* A dropped column's values are no concern of a new one with its name and another kind of type. */
+static bool is_in_the_way(const struct alignment *work, const struct column *column,
+                          const struct slot *slot)
+{
+    return slot && work->old && !table_find_ancestor(work->old, work->table, column) &&
+           !work->table->is_shared && work->house->job->sink.on_schema_change == SCHEMA_APPLY &&
+           !slot->is_generated && slot->kind != SLOT_OTHER && slot->kind != slot_of(column).kind &&
+           !slot_holds(slot, column);
+}
+
 /* A default fills the rows at no cost, but those of every merged table alike. Where they cannot be
  * told apart, the first table's default is all that there is to go by. */
 static bool add_column(struct alignment *work, const struct column *column, struct error *err)
@@ -90,6 +101,9 @@ static bool add_column(struct alignment *work, const struct column *column, stru
     struct value value = {.state = VALUE_NULL};
     bool is_filled = work->old && !table_find_ancestor(work->old, work->table, column) &&
                      column_backfill(column, &value);
+    const struct slot *slot = target_slot(work->target, column->name);
+    if (is_in_the_way(work, column, slot) && !rename_aside(work->house, work->target, slot, err))
+        return false;
     if (target_slot(work->target, column->name))
         return !is_filled || work->table->is_mingled || fill_rows(work, column, &value, err);
     is_filled &= value.state == VALUE_PRESENT;
@@ -141,11 +155,30 @@ static bool needs_retyping(const struct alignment *work, const struct column *co
            !slot_holds(slot, column) && (!work->table->is_shared || covers(column, slot));
 }
 
+/* Keeps the digits of a longer fraction, which the rows that are there may have. */
+static bool retype(struct alignment *work, const struct column *column, const struct slot *slot,
+                   struct error *err)
+{
+    enum { MOST_DIGITS = 65, MOST_SCALE = 30 };
+    struct slot own = slot_of(column);
+    struct edit edit = {ALTER_RETYPE, work->table, column, slot, NULL};
+    if (own.kind != SLOT_EXACT || slot->kind != SLOT_EXACT || slot->scale <= own.scale ||
+        slot->scale > MOST_SCALE)
+        return edit_table(work, edit, err);
+    uint32_t digits = (uint32_t)(ceill(log10l(fmaxl(own.most, slot->most))) + slot->scale);
+    struct column both = {.length = digits < MOST_DIGITS ? digits : MOST_DIGITS,
+                          .scale = (uint8_t)slot->scale};
+    column_set_type(&both, "decimal");
+    edit.column = &both;
+    bool ok = edit_table(work, edit, err);
+    column_free(&both);
+    return ok;
+}
+
 static bool widen(struct alignment *work, const struct column *column, struct error *err)
 {
     const struct slot *slot = target_slot(work->target, column->name);
-    if (needs_retyping(work, column, slot) &&
-        !edit_table(work, (struct edit){ALTER_RETYPE, work->table, column, slot, NULL}, err))
+    if (needs_retyping(work, column, slot) && !retype(work, column, slot, err))
         return false;
     const struct column *was =
         work->old ? table_find_ancestor(work->old, work->table, column) : NULL;

@@ -194,6 +194,9 @@ static bool empty(struct database_sink *db, const struct change *change, struct 
     struct target *target = warehouse_target(&db->house, change->table, err);
     if (!target || !target->is.exists)
         return target != NULL;
+    if (change->origin->emptying == EMPTIED_TO_RESTART &&
+        !load_check_restart(&db->load, target, err))
+        return false;
     bool is_done = false;
     if (change->origin->emptying == EMPTIED_AT_SOURCE && !change->before &&
         !target->is.has_foreign_keys && !try_truncating(&db->house, target, &is_done, err))

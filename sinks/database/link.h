@@ -13,6 +13,7 @@ enum fault {
     FAULT_MISSING,    /* a table, a column or their home */
     FAULT_DENIED,
     FAULT_SYNTAX,
+    FAULT_UNREAD,         /* the server gave up on a statement before its end */
     FAULT_IN_TRANSACTION, /* the statement can run only outside one */
 };
 

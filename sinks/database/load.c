@@ -147,6 +147,31 @@ bool load_check_empty(struct warehouse *house, const struct target *target,
                                    target->label));
 }
 
+static bool note_own_rows(struct warehouse *house, const struct target *target,
+                          const struct table *table, struct error *err)
+{
+    char *key = note_key("occupied", target);
+    bool has_rows;
+    bool ok = touch_rows(house, target, table, "SELECT 1", &has_rows, err) &&
+              (has_rows == (map_get(&house->notes, key) != NULL) ||
+               warehouse_note(house, key, has_rows ? "{}" : NULL, err));
+    free(key);
+    return ok;
+}
+
+bool load_check_restart(const struct load *load, const struct target *target, struct error *err)
+{
+    char *key = note_key("occupied", target);
+    bool has_own = load->stage && map_get(&load->house->notes, key);
+    free(key);
+    return !has_own ||
+           error_set(err, ERROR_FATAL,
+                     "the copy into %s has to start again, and nothing tells the rows that it has "
+                     "written from those that were there before. Remove them yourself, and run: "
+                     "tailrace reset --yes",
+                     target->label);
+}
+
 /* The rows of a table without a key that an earlier run of this job left have to go. */
 static bool make_ready(struct load *load, const struct outlook *outlook, bool for_rows,
                        struct error *err)
@@ -159,6 +184,9 @@ static bool make_ready(struct load *load, const struct outlook *outlook, bool fo
         struct target *target = warehouse_target(house, item->table, err);
         if (!target ||
             ((for_rows || !target->is.exists) && !align_table(house, target, item->table, err)))
+            return false;
+        if (for_rows && house->job->sink.write_mode == WRITE_INSERT &&
+            !note_own_rows(house, target, item->table, err))
             return false;
         if (!for_rows || target->is_new || !load_would_repeat(house->job, item->table))
             continue;
@@ -212,7 +240,8 @@ bool load_include(struct load *load, struct target *target, struct error *err)
 static bool publish(struct load *load, struct error *err)
 {
     struct link *link = warehouse_errand(load->house, err);
-    if (!link || !link_run(link, err, "BEGIN"))
+    if (!link || !publish_add_columns(load->house, link, &load->targets, err) ||
+        !link_run(link, err, "BEGIN"))
         return false;
     bool ok = store_check_claim(&load->house->store, link, true, err) &&
               publish_swap(load->house, link, &load->targets, err);
@@ -226,7 +255,11 @@ bool load_end(struct load *load, struct error *err)
     if ((load->stage < STAGE_POST_SQL && !enter(load, STAGE_POST_SQL, err)) ||
         (load->stage == STAGE_POST_SQL &&
          !run_statements(load, "sink.postSql", &house->job->sink.post_sql, err)))
-        return false;
+        return err->kind == ERROR_FATAL &&
+               error_set(err, ERROR_FATAL,
+                         "%s. The next run goes on with that statement, and the rows that are "
+                         "loaded; to load them again, run: tailrace reset --yes",
+                         err->message);
     if (house->is_staging &&
         ((load->stage < STAGE_TIDY && (!enter(load, STAGE_PUBLISH, err) || !publish(load, err))) ||
          !publish_tidy(house, &load->targets, err)))

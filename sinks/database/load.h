@@ -28,6 +28,8 @@ bool load_include(struct load *load, struct target *target, struct error *err);
 bool load_end(struct load *load, struct error *err);
 void load_free(struct load *load);
 
+/* Fails if the table has rows of its own, which nothing tells from those of its unfinished copy. */
+bool load_check_restart(const struct load *load, const struct target *target, struct error *err);
 /* Whether loading would add its rows to the same ones from before: fails if there are any. */
 bool load_would_repeat(const struct job *job, const struct table *table);
 bool load_check_empty(struct warehouse *house, const struct target *target,

@@ -1,4 +1,5 @@
 #include "sinks/database/publish.h"
+#include "cdc/base/log.h"
 
 struct swap {
     const struct target *target;
@@ -12,8 +13,8 @@ struct swaps {
     bool is_entangled;
 };
 
-static bool survey(struct warehouse *house, struct link *link, const struct target *target,
-                   struct swaps *swaps, struct error *err)
+static bool survey_one(struct warehouse *house, struct link *link, const struct target *target,
+                       struct swaps *swaps, struct error *err)
 {
     const struct driver *driver = house->driver;
     struct swap *swap = APPEND(swaps->items, swaps->count);
@@ -26,6 +27,54 @@ static bool survey(struct warehouse *house, struct link *link, const struct targ
               (!swap->present.exists ||
                driver->is_entangled(link, target->db, target->name, &is_entangled, err));
     swaps->is_entangled |= is_entangled;
+    return ok;
+}
+
+static bool survey(struct warehouse *house, struct link *link, const struct map *targets,
+                   struct swaps *swaps, struct error *err)
+{
+    MAP_EACH(entry, targets)
+        if (!survey_one(house, link, entry->value, swaps, err))
+            return false;
+    return true;
+}
+
+static void swaps_free(struct swaps *swaps)
+{
+    for (size_t i = 0; i < swaps->count; i++) {
+        free(swaps->items[i].real);
+        free(swaps->items[i].old);
+        description_free(&swaps->items[i].staged);
+        description_free(&swaps->items[i].present);
+    }
+    free(swaps->items);
+}
+
+static bool add_columns(struct link *link, const struct swap *swap, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && swap->present.exists && i < swap->staged.slot_count; i++) {
+        const struct slot *slot = &swap->staged.slots[i];
+        if (target_slot(&(struct target){.is = swap->present}, slot->name))
+            continue;
+        char *name = driver_id(link->driver, NULL, slot->name);
+        log_info("%s: adding the column %s", swap->target->label, slot->name);
+        ok = link_run(link, err, "ALTER TABLE %s ADD COLUMN %s %s NULL", swap->real, name,
+                      slot->type) ||
+             link->driver->advise(link, swap->target->db, swap->target->name, err);
+        free(name);
+    }
+    return ok;
+}
+
+bool publish_add_columns(struct warehouse *house, struct link *link, const struct map *targets,
+                         struct error *err)
+{
+    struct swaps swaps = {0};
+    bool ok = survey(house, link, targets, &swaps, err);
+    for (size_t i = 0; ok && swaps.is_entangled && i < swaps.count; i++)
+        ok = add_columns(link, &swaps.items[i], err);
+    swaps_free(&swaps);
     return ok;
 }
 
@@ -71,21 +120,13 @@ bool publish_swap(struct warehouse *house, struct link *link, const struct map *
                   struct error *err)
 {
     struct swaps swaps = {0};
-    bool ok = true;
-    MAP_EACH(entry, targets)
-        ok = ok && survey(house, link, entry->value, &swaps, err);
+    bool ok = survey(house, link, targets, &swaps, err);
     for (size_t i = 0; ok && swaps.is_entangled && i < swaps.count; i++)
         ok = !swaps.items[i].staged.exists || !swaps.items[i].present.exists ||
              replace_rows(link, &swaps.items[i], err);
     /* Last, since MySQL commits before it. */
     ok = ok && (!swaps.count || trade_names(link, &swaps, swaps.is_entangled, err));
-    for (size_t i = 0; i < swaps.count; i++) {
-        free(swaps.items[i].real);
-        free(swaps.items[i].old);
-        description_free(&swaps.items[i].staged);
-        description_free(&swaps.items[i].present);
-    }
-    free(swaps.items);
+    swaps_free(&swaps);
     return ok;
 }
 

@@ -6,6 +6,11 @@
 
 #include "sinks/database/warehouse.h"
 
+/* Where rows will be moved rather than names, gives the real tables the staging tables' new
+ * columns. That may commit by itself. */
+bool publish_add_columns(struct warehouse *house, struct link *link, const struct map *targets,
+                         struct error *err);
+
 /* The map is of targets. Runs in a transaction that the caller has begun, and can be repeated. */
 bool publish_swap(struct warehouse *house, struct link *link, const struct map *targets,
                   struct error *err);

@@ -76,6 +76,40 @@ static struct renamings list_renamings(const struct target *target, const struct
     return renamings;
 }
 
+/* For the caller to free. */
+static char *spare_name(const struct target *target, const char *name)
+{
+    struct buffer spare = {0};
+    for (size_t number = 1; !spare.length || target_slot(target, buffer_text(&spare)); number++) {
+        spare.length = 0;
+        buffer_printf(&spare, "%.*s_dropped_%zu", (int)utf8_prefix(name, 48), name, number);
+    }
+    return buffer_take(&spare);
+}
+
+static bool send_renamings(struct warehouse *house, struct target *target,
+                           const struct renamings *renamings, struct error *err)
+{
+    struct link *link = warehouse_errand(house, err);
+    log_info("%s: renaming the column %s to %s", target->label, renamings->items->from,
+             renamings->items->to);
+    return link &&
+           (house->driver->rename_columns(link, target, renamings->items, renamings->count, err) ||
+            house->driver->advise(link, target->db, target->name, err) ||
+            error_wrap(err, "cannot rename a column of %s", target->label)) &&
+           warehouse_describe(house, target, err);
+}
+
+bool rename_aside(struct warehouse *house, struct target *target, const struct slot *slot,
+                  struct error *err)
+{
+    char *spare = spare_name(target, slot->name);
+    bool ok = send_renamings(house, target,
+                             &(struct renamings){&(struct renaming){slot->name, spare}, 1}, err);
+    free(spare);
+    return ok;
+}
+
 /* A column that the source has dropped may hold the new name, and is kept under a spare one. */
 static void make_room(struct renamings *renamings, const struct target *target,
                       struct strings *spares)
@@ -84,15 +118,7 @@ static void make_room(struct renamings *renamings, const struct target *target,
         const struct slot *holder = target_slot(target, renamings->items[i].to);
         if (!holder || gives_up(renamings, holder->name))
             continue;
-        struct buffer spare = {0};
-        for (size_t number = 1; !spare.length || target_slot(target, buffer_text(&spare));
-             number++) {
-            spare.length = 0;
-            buffer_printf(&spare, "%.*s_dropped_%zu", (int)utf8_prefix(holder->name, 48),
-                          holder->name, number);
-        }
-        strings_add(spares, spare.data, spare.length);
-        buffer_free(&spare);
+        *APPEND(spares->items, spares->count) = spare_name(target, holder->name);
         *APPEND(renamings->items, renamings->count) =
             (struct renaming){holder->name, spares->items[spares->count - 1]};
     }
@@ -115,18 +141,11 @@ static bool rename_once(struct warehouse *house, struct segment *segment, struct
     char *key = note_key("renaming", target), *columns = list_columns(target);
     const char *noted = map_get(&house->notes, key);
     struct strings spares = {0};
-    struct link *link = NULL;
     bool ok = true;
     if (renamings->count && (!noted || text_equal(noted, columns))) {
         make_room(renamings, target, &spares);
-        log_info("%s: renaming the column %s to %s", target->label, renamings->items->from,
-                 renamings->items->to);
-        ok =
-            warehouse_note(house, key, columns, err) && (link = warehouse_errand(house, err)) &&
-            (house->driver->rename_columns(link, target, renamings->items, renamings->count, err) ||
-             house->driver->advise(link, target->db, target->name, err) ||
-             error_wrap(err, "cannot rename a column of %s", target->label)) &&
-            warehouse_describe(house, target, err);
+        ok = warehouse_note(house, key, columns, err) &&
+             send_renamings(house, target, renamings, err);
     }
     if (map_get(&house->notes, key))
         segment_put_record(segment, key, NULL);

@@ -10,3 +10,7 @@ bool rename_table(struct warehouse *house, struct segment *segment, const struct
 /* `scope` is a WHERE clause for the table's own rows, or empty. */
 bool rename_columns(struct warehouse *house, struct segment *segment, struct target *target,
                     const struct change *change, const char *scope, struct error *err);
+
+/* Gives a column that the source has dropped a spare name. */
+bool rename_aside(struct warehouse *house, struct target *target, const struct slot *slot,
+                  struct error *err);

@@ -80,6 +80,8 @@ bool slot_suits(const struct slot *slot, const struct column *column)
 {
     enum slot_kind own = slot_of(column).kind;
     bool is_text = column->form == FORM_TEXT || own == SLOT_ENUM || own == SLOT_SET;
+    if (slot->clips)
+        return false;
     if (slot->kind <= SLOT_DOUBLE)
         return own <= SLOT_DOUBLE || is_text;
     switch (slot->kind) {
@@ -222,23 +224,26 @@ static const char *fit_text(const struct slot *slot, const struct buffer *text)
                                                          : NULL;
 }
 
-static bool has_label(const struct column *column, const char *text, size_t length)
+/* From the label of that number on. Gives the count if there is none. */
+static size_t find_label(const struct column *column, size_t first, const char *text, size_t length)
 {
-    for (size_t i = 0; i < column->label_count; i++)
-        if (may_be(&column->labels[i], text, length))
-            return true;
-    return false;
+    while (first < column->label_count && !may_be(&column->labels[first], text, length))
+        first++;
+    return first;
 }
 
-/* The server would take a label in another case, or a number for the label in that place. */
+/* The server would take a label in another case, or a number for the label in that place; and it
+ * would sort a SET's. */
 static const char *fit_labels(const struct slot *slot, struct buffer *text)
 {
     const char *next = buffer_text(text), *end = next + text->length;
+    size_t count = slot->column->label_count;
     if (slot->kind == SLOT_ENUM)
-        return has_label(slot->column, next, text->length) ? NULL : "there is no such label";
-    for (size_t length; next < end; next += length + 1)
-        if (!has_label(slot->column, next, length = strcspn(next, ",")))
-            return "there is no such label";
+        return find_label(slot->column, 0, next, text->length) < count ? NULL
+                                                                       : "there is no such label";
+    for (size_t length, first = 0; next < end; next += length + 1, first++)
+        if ((first = find_label(slot->column, first, next, length = strcspn(next, ","))) == count)
+            return "there is no such label, or not in that order";
     return NULL;
 }
 

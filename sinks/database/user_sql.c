@@ -36,12 +36,31 @@ static const char *add_table(struct buffer *sql, const struct driver *driver,
     return suffix + length;
 }
 
+static size_t length_through(const char *text, size_t skipped, const char *end)
+{
+    const char *found = strstr(text + skipped, end);
+    return found ? (size_t)(found - text) + strlen(end) : strlen(text);
+}
+
+/* Of the comment or the quoted name that begins here, in which an apostrophe opens no string; else
+ * 1. MySQL runs what is in a comment with an exclamation mark. */
+static size_t length_of_token(const struct driver *driver, const char *text)
+{
+    bool is_mysql = driver->has_charsets;
+    if ((text_after(text, "--") && (!is_mysql || isspace((uint8_t)text[2]))) ||
+        (is_mysql && *text == '#'))
+        return length_through(text, 1, "\n");
+    if (text_after(text, "/*") && !(is_mysql && text[2] == '!'))
+        return length_through(text, 2, "*/");
+    return *text == '"' || *text == '`' ? length_through(text, 1, (char[]){*text, '\0'}) : 1;
+}
+
 char *user_sql_fill(const struct warehouse *house, const char *statement,
                     const struct target *target)
 {
     const struct driver *driver = house->driver;
     struct buffer sql = {0};
-    bool in_string = false;
+    bool in_string = false, in_dollars = false;
     for (const char *next = statement; *next;) {
         bool is_quoted = !in_string && (*next == '`' || *next == '"');
         const char *rest = target ? text_after(next + is_quoted, PLACEHOLDER) : NULL;
@@ -52,8 +71,15 @@ char *user_sql_fill(const struct warehouse *house, const char *statement,
             rest = add_table(&sql, driver, target, rest);
             next = rest + (is_quoted && *rest == *next);
         } else {
-            size_t length = in_string && driver->has_charsets && *next == '\\' && next[1] ? 2 : 1;
-            in_string ^= *next == '\'';
+            /* What is between them may be code, or text with a lone apostrophe. */
+            bool is_dollars =
+                !driver->has_charsets && (in_dollars || !in_string) && text_after(next, "$$");
+            bool is_escape = in_string && driver->has_charsets && *next == '\\' && next[1];
+            size_t length = is_dollars || is_escape ? 2
+                            : in_string             ? 1
+                                                    : length_of_token(driver, next);
+            in_dollars ^= is_dollars;
+            in_string = !is_dollars && in_string != (*next == '\'');
             buffer_add(&sql, next, length);
             next += length;
         }

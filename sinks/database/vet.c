@@ -1,6 +1,7 @@
 #include "sinks/database/vet.h"
 
 #include "cdc/mysql/source.h"
+#include "sinks/database/binding.h"
 #include "sinks/database/load.h"
 #include "sinks/database/user_sql.h"
 
@@ -39,6 +40,11 @@ static bool try_creating(struct link *link, const char *db, const char *id, cons
     return ok || link->driver->advise(link, db, NULL, err);
 }
 
+static bool is_read_only(const struct error *err)
+{
+    return strcasestr(err->message, "read only") || strcasestr(err->message, "read-only");
+}
+
 /* With statements that meet no row. Only a refusal counts, since the column may be one that the
  * server fills. */
 static bool try_writing(struct link *link, const struct target *target, struct error *err)
@@ -52,11 +58,16 @@ static bool try_writing(struct link *link, const struct target *target, struct e
     char *column = driver_id(link->driver, NULL, last ? target->is.slots[last - 1].name : "none");
     bool ok = true;
     for (size_t i = 0; ok && i < COUNT_OF(forms); i++) {
-        ok = link_run(link, err, "BEGIN") &&
-             (link_run(link, err, forms[i], target->id, column) || err->kind == ERROR_FATAL);
+        ok = link_run(link, err, "BEGIN") && (link_run(link, err, forms[i], target->id, column) ||
+                                              (err->kind == ERROR_FATAL && !is_read_only(err)));
         link_roll_back(link);
     }
     free(column);
+    if (!ok && is_read_only(err))
+        return error_set(
+            err, err->kind,
+            "%s. Name the primary in sink.url, and turn read-only off there and in sink.session",
+            err->message);
     if (!ok)
         return link->driver->advise(link, target->db, target->name, err);
     if (!target->is.has_foreign_keys)
@@ -106,9 +117,11 @@ static void vet_column(struct vetting *vetting, const struct target *target,
                      slot->name, target->label, slot->type, buffer_text(&type));
     else if (slot && !slot->is_generated && !column->constant && !slot_holds(slot, column))
         findings_add(vetting->findings, VERDICT_WARN, target->label,
-                     "the column %s of %s is %s, and a value that it cannot hold will be rejected. "
-                     "%s would hold them all",
-                     slot->name, target->label, slot->type, buffer_text(&type));
+                     "the column %s of %s is %s, and %s. %s would hold them all", slot->name,
+                     target->label, slot->type,
+                     slot->kind == SLOT_OTHER ? "what it makes of a value is left to the server"
+                                              : "a value that it cannot hold will be rejected",
+                     buffer_text(&type));
     else if (slot && column->nullable && !slot->nullable)
         findings_add(vetting->findings, VERDICT_WARN, target->label,
                      "the column %s of %s is NOT NULL, and the source's is not. Allow NULL in it",
@@ -159,6 +172,29 @@ static bool try_layout(struct vetting *vetting, const struct target *target,
            error_wrap(err, "cannot create %s%s", role ? "a staging table for " : "", target->label);
 }
 
+/* An added column in the key is how several jobs share a table. */
+static bool check_unshared(struct vetting *vetting, const struct target *target,
+                           const struct table *table, struct error *err)
+{
+    bool may_be_shared = false, has_others = false;
+    for (size_t i = 0; i < table->key_count; i++)
+        may_be_shared |= table->columns[table->key[i]].constant && !table->is_shared;
+    if (!may_be_shared)
+        return true;
+    struct renderer renderer = {.job = vetting->house->job};
+    struct buffer scope = {0};
+    bool ok = render_scope(&renderer, target, table, &scope, err) &&
+              link_finds(vetting->link, &has_others, err, "SELECT 1 FROM %s WHERE NOT (%s) LIMIT 1",
+                         target->id, buffer_text(&scope) + strlen(" WHERE "));
+    renderer_free(&renderer);
+    buffer_free(&scope);
+    return ok && (!has_others ||
+                  error_set(err, ERROR_SETUP,
+                            "%s has rows with other values in the added columns, which publishing "
+                            "would remove. Delete them, or set sink.publish to direct",
+                            target->label));
+}
+
 static void vet_table(struct vetting *vetting, const struct prospect *prospect, bool begins_load)
 {
     const struct job *job = vetting->house->job;
@@ -180,7 +216,8 @@ static void vet_table(struct vetting *vetting, const struct prospect *prospect, 
     findings_judge(
         vetting->findings, target->label,
         (try_writing(vetting->link, target, &err) || error_wrap(&err, "%s", target->label)) &&
-            (!is_staged || try_layout(vetting, target, table, "spare", &err)),
+            (!is_staged || (try_layout(vetting, target, table, "spare", &err) &&
+                            check_unshared(vetting, target, table, &err))),
         &err, "the table can be written");
     size_t failures = findings_count(vetting->findings, VERDICT_FAIL);
     for (size_t i = 0; i < table->column_count; i++)
@@ -211,6 +248,9 @@ static void vet_statements(struct vetting *vetting, const char *key,
         if (ok ||
             (lacks && vetting->has_missing_table && user_sql_is_for_each(statements->items[i])))
             findings_add(vetting->findings, VERDICT_PASS, key, "statement %zu has valid syntax", i);
+        else if (link && link->fault == FAULT_UNREAD)
+            findings_add(vetting->findings, VERDICT_WARN, key,
+                         "%s[%zu] is not proven, since %s. Create it first", key, i, err.message);
         else
             findings_add(vetting->findings, may_pass ? VERDICT_WARN : VERDICT_FAIL, key,
                          "%s[%zu]: %s. %s", key, i, err.message,

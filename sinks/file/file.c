@@ -10,6 +10,7 @@
 #include "cdc/base/file.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/state/state.h"
 #include "sinks/file/names.h"
 #include "sinks/file/output.h"
 #include "sinks/format/lines.h"
@@ -82,6 +83,21 @@ static struct output *output_of(struct file_sink *file, const struct table *tabl
     return output;
 }
 
+/* The files of tables that a new snapshot does not have are left as they are. */
+static void forget_others(struct file_sink *file, const struct outlook *outlook)
+{
+    struct map kept = {0};
+    for (size_t i = 0; i < outlook->count; i++) {
+        char *name = naming_file_of(&file->naming, outlook->items[i].table);
+        char *record = map_remove(&file->recorded, name);
+        if (record)
+            map_put(&kept, name, record);
+        free(name);
+    }
+    map_free(&file->recorded, free);
+    file->recorded = kept;
+}
+
 static bool resume_outputs(struct file_sink *file, struct error *err)
 {
     bool ok = true;
@@ -101,6 +117,8 @@ static bool resume_outputs(struct file_sink *file, struct error *err)
 static bool file_prepare(struct sink *sink, const struct outlook *outlook, struct error *err)
 {
     struct file_sink *file = (struct file_sink *)sink;
+    if (file->afresh && file->naming.varies)
+        forget_others(file, outlook);
     if (!resume_outputs(file, err) || (!file->naming.varies && !file->outputs.count &&
                                        !begin_output(file, file->naming.template, err)))
         return false;
@@ -115,15 +133,40 @@ static bool file_prepare(struct sink *sink, const struct outlook *outlook, struc
     return true;
 }
 
-static bool vet_output(struct file_sink *file, const struct table *table, struct map *tables,
+static bool refuse_merge(const struct table *table, struct error *err)
+{
+    return error_set(err, ERROR_FATAL,
+                     "the tables that are merged into %s have different columns. Name the same "
+                     "ones for all of them, in the route's columns",
+                     table->id);
+}
+
+/* `other` has the same file, or is NULL. */
+static bool vet_sheet(struct csv *csv, struct table *table, struct table *other, struct error *err)
+{
+    struct sheet sheet = {0};
+    struct buffer header = {0};
+    bool ok = csv_check_table(other ? other->id : NULL, table, err) &&
+              (!table->column_count || csv_begin(csv, &sheet, table, &header, err)) &&
+              (!other || !other->column_count || !csv_has_outgrown(csv, &sheet, other) ||
+               refuse_merge(table, err));
+    sheet_free(&sheet);
+    buffer_free(&header);
+    return ok;
+}
+
+static bool vet_output(struct file_sink *file, struct table *table, struct map *tables,
                        struct error *err)
 {
     char *name = naming_file_of(&file->naming, table);
-    const char *other = map_put(tables, name, table->id);
+    struct table *other = map_put(tables, name, table);
     struct output *output = output_new(&file->all, name, naming_path(&file->naming, name));
-    bool ok = (!file->lines.csv || csv_check_table(other, table, err)) &&
-              (other || map_get(&file->recorded, name) || map_get(&file->outputs, name) ||
-               output_check_free(output, err));
+    cJSON *record = other ? NULL : records_parse(&file->recorded, name);
+    bool ok = (!file->lines.csv || vet_sheet(file->lines.csv, table, other, err)) &&
+              (other || map_get(&file->outputs, name) ||
+               (record ? file->afresh || output_check_own(output, record, err)
+                       : output_check_free(output, err)));
+    cJSON_Delete(record);
     output_free(output);
     free(name);
     return ok;
@@ -180,32 +223,36 @@ static bool file_foresee(struct sink *sink, const struct batch *batch, bool *nee
     return ok;
 }
 
+/* What the file has without a sheet is someone else's. */
+static bool begin_sheet(struct csv *csv, struct output *output, struct table *table,
+                        struct error *err)
+{
+    struct buffer header = {0};
+    bool ok =
+        csv_begin(csv, &output->sheet, table, output->length ? &header : &output->text, err) &&
+        (!output->length || output_check_header(output, &header, err));
+    buffer_free(&header);
+    return ok;
+}
+
 static bool lay_out(struct file_sink *file, struct output *output, const struct change *change,
                     struct error *err)
 {
+    struct csv *csv = file->lines.csv;
     if (!csv_check_table(output->sheet.table, change->table, err))
         return false;
     if (has_outgrown(file, output, change) &&
-        !(file->all.rotates
-              ? output_advance(output, err)
-              : error_set(err, ERROR_FATAL,
-                          "the tables that are merged into %s have different columns. "
-                          "Name the same ones for all of them, in the route's columns",
-                          change->table->id)))
+        !(file->all.rotates ? output_advance(output, err) : refuse_merge(change->table, err)))
         return false;
-    if (output->sheet.heading || (change->op == OP_TRUNCATE && !output->expected))
+    if (output->sheet.heading)
         return true;
-    return csv_begin(file->lines.csv, &output->sheet,
-                     change->op == OP_TRUNCATE ? output->expected : change->table,
-                     output->length ? NULL : &output->text, err);
-}
-
-/* So that a later part, which may begin with a `t`, can have a header. */
-static void remember(struct output *output, struct table *table)
-{
-    table_retain(table);
-    table_release(output->expected);
-    output->expected = table;
+    if (change->op != OP_TRUNCATE)
+        return begin_sheet(csv, output, change->table, err);
+    if (!output->former.heading)
+        return !output->expected || begin_sheet(csv, output, output->expected, err);
+    output->sheet = output->former;
+    output->former = (struct sheet){0};
+    return csv_add_header(csv, &output->sheet, &output->text, err);
 }
 
 static bool add_change(struct file_sink *file, struct output *output, const struct change *change,
@@ -235,8 +282,6 @@ static bool write_run(struct file_sink *file, const struct change **next, const 
         ++*next;
         return true;
     }
-    if (file->lines.csv && first->op != OP_TRUNCATE)
-        remember(output, first->table);
     for (; *next < end && (*next)->table == first->table; ++*next)
         if ((file->lines.csv && (*next == first || !output->sheet.heading) &&
              !lay_out(file, output, *next, err)) ||

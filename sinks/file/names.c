@@ -1,5 +1,6 @@
 #include "sinks/file/names.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 
 #include "cdc/base/text.h"
@@ -88,4 +89,27 @@ char *path_of_part(const char *path, uint64_t part, bool is_hidden)
                   is_hidden ? "." : "", (int)(endings - name), name, part, endings,
                   is_hidden ? ".open" : "");
     return buffer_take(&whole);
+}
+
+uint64_t path_last_part(const char *path)
+{
+    enum { MOST_PARTS = 10000000 }; /* a larger number is someone's date */
+    const char *name = strrchr(path, '/') + 1;
+    size_t stem = (size_t)(find_endings(name) - name);
+    char *home = string_slice(path, (size_t)(name - path));
+    DIR *directory = opendir(home);
+    uint64_t last = 0;
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        if (strncmp(entry->d_name, name, stem) != 0 || entry->d_name[stem] != '_')
+            continue;
+        uint64_t part = strtoull(entry->d_name + stem + 1, NULL, 10);
+        char *expected = path_of_part(path, part, false);
+        if (part > last && part < MOST_PARTS && text_equal(expected + strlen(home), entry->d_name))
+            last = part;
+        free(expected);
+    }
+    if (directory)
+        closedir(directory);
+    free(home);
+    return last;
 }

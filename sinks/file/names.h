@@ -21,3 +21,5 @@ char *naming_path(const struct naming *naming, const char *name);
 /* Part 0 is the path itself; others are numbered before its endings, and hidden while unfinished.
  */
 char *path_of_part(const char *path, uint64_t part, bool is_hidden);
+/* The highest that shows in the directory; 0 if none does. */
+uint64_t path_last_part(const char *path);

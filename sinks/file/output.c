@@ -35,6 +35,7 @@ void output_free(void *freed)
     struct output *output = freed;
     output_rest(output);
     sheet_free(&output->sheet);
+    sheet_free(&output->former);
     buffer_free(&output->text);
     table_release(output->expected);
     free(output->name);
@@ -133,10 +134,15 @@ static bool cut(struct output *output, uint64_t length, struct error *err)
 
 bool output_check_free(const struct output *output, struct error *err)
 {
-    if (output->all->settings->write_mode != WRITE_NEW ||
-        size_of_part(output, output->part, false) <= 0)
+    struct stat info;
+    if (!output->all->rotates && stat(output->path, &info) == 0 && S_ISDIR(info.st_mode))
+        return error_set(err, ERROR_SETUP, "%s is a directory. Name a file in it", output->path);
+    if (output->all->settings->write_mode != WRITE_NEW)
         return true;
-    char *path = path_of_part(output->path, output->part, false);
+    uint64_t part = output->all->rotates ? path_last_part(output->path) : 0;
+    if (part < output->part || size_of_part(output, part, false) <= 0)
+        return true;
+    char *path = path_of_part(output->path, part, false);
     error_set(
         err, ERROR_SETUP,
         "%s already has content. Name another file, or set sink.writeMode to append or truncate",
@@ -153,10 +159,10 @@ static void find_free_part(struct output *output)
     remove_part(output, output->part, true);
 }
 
-/* Those up to `last`, and all that follow on from there. */
+/* Those up to `last`, and the hidden ones that follow on from there. */
 static void remove_parts(const struct output *output, uint64_t last)
 {
-    for (uint64_t part = 1; part <= last || has_part(output, part); part++) {
+    for (uint64_t part = 1; part <= last || size_of_part(output, part, true) >= 0; part++) {
         remove_part(output, part, false);
         remove_part(output, part, true);
     }
@@ -169,10 +175,11 @@ bool output_begin(struct output *output, struct error *err)
                              : !wake(output, ERROR_SETUP, err) || !output_check_free(output, err))
         return false;
     if (mode == WRITE_TRUNCATE)
-        remove_parts(output, 1);
+        remove_parts(output, path_last_part(output->path));
     if (!output->all->rotates)
         return cut(output, mode == WRITE_APPEND ? (uint64_t)size_of_part(output, 0, false) : 0,
                    err);
+    output->part = path_last_part(output->path) + 1;
     find_free_part(output);
     return true;
 }
@@ -216,6 +223,15 @@ static bool is_ours(struct output *output, uint64_t size, bool was_last)
     return true;
 }
 
+static void retire_sheet(struct output *output)
+{
+    if (!output->sheet.heading)
+        return;
+    sheet_free(&output->former);
+    output->former = output->sheet;
+    output->sheet = (struct sheet){0};
+}
+
 static void load(struct output *output, const cJSON *record)
 {
     output->part = json_get_u64(record, "part");
@@ -226,6 +242,49 @@ static void load(struct output *output, const cJSON *record)
     output->sheet = (struct sheet){string_copy(json_get_string(record, "table")),
                                    string_copy(json_get_string(record, "heading")),
                                    json_get_u64(record, "width")};
+    if (!output->length)
+        retire_sheet(output);
+}
+
+static bool refuse_other(const struct output *output, struct error *err)
+{
+    char *path = current_path(output);
+    error_set(err, ERROR_SETUP,
+              "%s is not the file that this job left, which had %" PRIu64 " bytes at its last "
+              "checkpoint. Put that file back, or start again with a new state directory",
+              path, output->length);
+    free(path);
+    return false;
+}
+
+bool output_check_own(struct output *output, const cJSON *record, struct error *err)
+{
+    load(output, record);
+    char *path = current_path(output);
+    output->fd = open(path, O_RDONLY | O_CLOEXEC);
+    free(path);
+    uint32_t checksum;
+    /* A job that is running may have finished a rotated part since. */
+    return !output->length || (output->fd < 0 && output->all->rotates) ||
+           (checksum_before(output->fd, output->length, &checksum) &&
+            checksum == output->checksum) ||
+           refuse_other(output, err);
+}
+
+bool output_check_header(struct output *output, const struct buffer *header, struct error *err)
+{
+    size_t length = header->length - strlen("\r\n");
+    if (output->all->settings->compression || !header->length || header->data[length] != '\r')
+        return true;
+    char *start = memory_zeroed(length + 1, 1);
+    bool is_same =
+        wake(output, ERROR_FATAL, err) && file_read_at(output->fd, start, length + 1, 0) &&
+        !memcmp(start, header->data, length) && (start[length] == '\r' || start[length] == '\n');
+    free(start);
+    return is_same || error_set(err, ERROR_SETUP,
+                                "%s begins with another header than the table's. Name another "
+                                "file, or set sink.header to false if it has none",
+                                output->path);
 }
 
 /* Only what this job wrote is written over unasked. */
@@ -265,10 +324,7 @@ bool output_resume(struct output *output, const cJSON *record, bool was_last, bo
     char *path = current_path(output);
     bool is_known = is_ours(output, size, was_last);
     if (!is_known && !afresh)
-        error_set(err, ERROR_SETUP,
-                  "%s is not the file that this job left, which had %" PRIu64 " bytes at its last "
-                  "checkpoint. Put that file back, or start again with a new state directory",
-                  path, output->length);
+        refuse_other(output, err);
     else if (is_known && size > output->length)
         log_info("cutting %s back by %" PRIu64 " bytes, to its last checkpoint", path,
                  size - output->length);
@@ -322,7 +378,7 @@ static void forget_content(struct output *output)
     output->length = output->bytes = output->writeback_from = output->checksum = 0;
     output->begun_ms = 0;
     buffer_clear(&output->text);
-    sheet_free(&output->sheet);
+    retire_sheet(output);
 }
 
 bool output_advance(struct output *output, struct error *err)
@@ -361,10 +417,11 @@ cJSON *output_flush(struct output *output, struct error *err)
     json_put_u64(record, "checksum", output->checksum);
     json_put_u64(record, "bytes", output->bytes);
     json_put_u64(record, "begunMs", (uint64_t)output->begun_ms);
-    if (output->sheet.heading) {
-        json_put_string(record, "table", output->sheet.table);
-        json_put_string(record, "heading", output->sheet.heading);
-        json_put_u64(record, "width", output->sheet.width);
+    const struct sheet *sheet = output->sheet.heading ? &output->sheet : &output->former;
+    if (sheet->heading) {
+        json_put_string(record, "table", sheet->table);
+        json_put_string(record, "heading", sheet->heading);
+        json_put_u64(record, "width", sheet->width);
     }
     return record;
 }

@@ -26,6 +26,7 @@ struct output {
     int64_t begun_ms; /* when it got its first; or 0 */
     uint32_t checksum;
     struct sheet sheet;
+    struct sheet former; /* of an earlier part, for one that begins with a `t` */
 
     int fd;             /* or -1 while it rests */
     struct buffer text; /* still to be written */
@@ -39,6 +40,10 @@ void output_free(void *output);
 
 /* Fails if it has content that a new job may not touch. Changes nothing. */
 bool output_check_free(const struct output *output, struct error *err);
+/* Fails if it is not the file that the record describes. Changes no file. */
+bool output_check_own(struct output *output, const cJSON *record, struct error *err);
+/* Fails if what it has begins with another line than this. */
+bool output_check_header(struct output *output, const struct buffer *header, struct error *err);
 /* Takes it up for a job that has no record of it. */
 bool output_begin(struct output *output, struct error *err);
 /* Takes it back to the record, of a checkpoint that `was_last` of its run or not. */

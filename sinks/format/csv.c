@@ -83,8 +83,9 @@ static void add_cell(const struct csv *csv, struct buffer *line, const char *tex
 {
     bool is_formula = is_prose && csv->settings->escapes_formulas && length && *text &&
                       strchr("=+-@\t\r\n", *text);
+    bool ends_copy = length == 2 && !memcmp(text, "\\.", 2); /* in PostgreSQL */
     bool needs_quotes =
-        is_formula || !length ||
+        is_formula || !length || ends_copy ||
         (length == strlen(csv->null_format) && !memcmp(text, csv->null_format, length));
     for (size_t i = 0; i < length; i++)
         needs_quotes |= csv->is_special[(uint8_t)text[i]];
@@ -144,6 +145,14 @@ static bool add_line(struct csv *csv, const char *text, size_t length, struct bu
                csv->settings->encoding);
 }
 
+bool csv_add_header(struct csv *csv, const struct sheet *sheet, struct buffer *out,
+                    struct error *err)
+{
+    return !csv->settings->header ||
+           add_line(csv, sheet->heading, strlen(sheet->heading), out, err) ||
+           error_wrap(err, "the header of %s", sheet->table);
+}
+
 bool csv_begin(struct csv *csv, struct sheet *sheet, struct table *table, struct buffer *out,
                struct error *err)
 {
@@ -153,9 +162,7 @@ bool csv_begin(struct csv *csv, struct sheet *sheet, struct table *table, struct
     string_replace(&sheet->table, table->id);
     string_replace(&sheet->heading, heading_of(csv, table));
     sheet->width = table->column_count;
-    return !out || !csv->settings->header ||
-           add_line(csv, sheet->heading, strlen(sheet->heading), out, err) ||
-           error_wrap(err, "the header of %s", table->id);
+    return !out || csv_add_header(csv, sheet, out, err);
 }
 
 /* As in a JSON event. */

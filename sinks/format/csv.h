@@ -26,6 +26,9 @@ bool csv_has_outgrown(const struct csv *csv, const struct sheet *sheet, struct t
 /* Lays it out for them, and appends any header unless `out` is NULL. */
 bool csv_begin(struct csv *csv, struct sheet *sheet, struct table *table, struct buffer *out,
                struct error *err);
+/* Appends the header of a sheet that is laid out, if the job has headers. */
+bool csv_add_header(struct csv *csv, const struct sheet *sheet, struct buffer *out,
+                    struct error *err);
 /* Appends whole records. */
 bool csv_add_change(struct csv *csv, const struct sheet *sheet, const struct change *change,
                     struct buffer *out, struct error *err);

@@ -10,6 +10,7 @@ struct my_link {
     struct endpoint endpoint; /* borrows all but its timeout */
     struct connection *connection;
     struct server server;
+    bool has_stand_in;     /* for its database */
     struct map collations; /* and character sets, that the server has; empty until needed */
 };
 

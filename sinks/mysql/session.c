@@ -9,7 +9,11 @@
 #define LENIENT_MODE "ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
 #define OWN_MODE "STRICT_ALL_TABLES," LENIENT_MODE
 
+#define USERS_MODE                                                                                 \
+    "REPLACE(REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', ''), 'EMPTY_STRING_IS_NULL', '')"
+
 enum {
+    SERVER_NO_DATABASE = 1046,
     SERVER_DUPLICATE = 1062,
     SERVER_SYNTAX = 1064,
     SERVER_SEVERAL_ROWS = 1242, /* see my_add_upsert */
@@ -110,9 +114,8 @@ static bool my_send(struct link *link, const char *sql, const struct taker *take
     return status < 0 || fail_last(my, err);
 }
 
-static bool my_parse(struct link *link, const char *sql, struct error *err)
+static bool prepare(struct my_link *my, const char *sql, struct error *err)
 {
-    struct my_link *my = (struct my_link *)link;
     MYSQL_STMT *statement = mysql_stmt_init(my->connection->mysql);
     if (!statement)
         return fail_last(my, err);
@@ -122,6 +125,26 @@ static bool my_parse(struct link *link, const char *sql, struct error *err)
                    mysql_stmt_error(statement), err);
     mysql_stmt_close(statement);
     return ok;
+}
+
+/* Without a database, the server reads no further than the first name. So one stands in for the
+ * sink's own, which is yet to be made. */
+static bool my_parse(struct link *link, const char *sql, struct error *err)
+{
+    struct my_link *my = (struct my_link *)link;
+    if (prepare(my, sql, err))
+        return true;
+    if (my->connection->error_number == SERVER_NO_DATABASE && my->endpoint.database) {
+        my->has_stand_in = !mysql_select_db(my->connection->mysql, "information_schema");
+        if (prepare(my, sql, err))
+            return true;
+    }
+    if (my->has_stand_in && link->fault == FAULT_DENIED &&
+        strstr(err->message, "information_schema")) {
+        link->fault = FAULT_UNREAD;
+        error_set(err, ERROR_FATAL, "the database %s does not exist yet", my->endpoint.database);
+    }
+    return false;
 }
 
 static void my_close(struct link *link)
@@ -157,13 +180,16 @@ static bool configure(struct my_link *my, const struct job *job, enum purpose pu
         err->kind = err->kind == ERROR_FATAL ? ERROR_SETUP : err->kind;
         return error_wrap(err, "sink.session[%zu]", i);
     }
-    bool keeps_mode = purpose == PURPOSE_ROWS || purpose == PURPOSE_USER;
+    static const char *const modes[] = {[PURPOSE_ROWS] =
+                                            "CONCAT_WS(',', " USERS_MODE
+                                            ", 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')",
+                                        [PURPOSE_CATALOG] = "'" OWN_MODE "'",
+                                        [PURPOSE_DDL] = "'" OWN_MODE "'",
+                                        [PURPOSE_USER] = USERS_MODE};
     return link_run(link, err,
                     "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_notes = 1, "
                     "sql_safe_updates = 0, sql_quote_show_create = 1, sql_mode = %s",
-                    keeps_mode ? "REPLACE(REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', ''), "
-                                 "'EMPTY_STRING_IS_NULL', '')"
-                               : "'" OWN_MODE "'");
+                    modes[purpose]);
 }
 
 /* So that channels take no locks between rows; but a server that logs statements forbids it. */

@@ -52,6 +52,13 @@ static void bound_number(struct slot *slot, const struct pg_type *type, int modi
     }
 }
 
+static bool clips(const char *name, int modifier)
+{
+    enum { SECONDS_FIELD = 1 << 12 }; /* an interval's fields are the modifier's upper half */
+    return text_index((const char *[]){"money", "name", "char", NULL}, name) >= 0 ||
+           (text_equal(name, "interval") && !(modifier >> 16 & SECONDS_FIELD));
+}
+
 static struct slot slot_of_type(const char *name, int modifier)
 {
     const struct pg_type *type = types;
@@ -61,6 +68,7 @@ static struct slot slot_of_type(const char *name, int modifier)
                         .scale = ANY_SCALE,
                         .length = UINT32_MAX,
                         .is_padded = text_equal(name, "bpchar"),
+                        .clips = clips(name, modifier),
                         .rewrites_json = text_equal(name, "jsonb")};
     if (slot.kind == SLOT_EXACT)
         bound_number(&slot, type, modifier);

@@ -156,3 +156,40 @@ def test_kafka_is_proven_beside_a_running_job_without_a_topic_being_made(db, job
     db.sql("DELETE FROM t")
     job.await_caught_up(running)
     assert "retrying" not in running.log
+
+
+def test_what_a_file_cannot_take_is_found(db, job):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, _op INT); INSERT INTO t VALUES (1, 1)")
+    assert_each_once(Report(job, "--format", "csv", code=2).failures, "sink.opColumn")
+    assert_each_once(Report(job, "--sink", f"file:{job.home}", code=2).failures, "is a directory")
+    job.run()
+    job.output.write_text("x" * 2000)
+    assert_each_once(Report(job, code=2).failures, "not the file that this job left")
+
+
+@pytest.mark.targets("mysql-8.4", "mariadb")
+def test_no_syntax_is_taken_for_valid_before_the_database_exists(db, job, target):
+    create_table(db, "t", 1)
+    job.sink += "_new"
+    assert not Report(job, "--set", 'sink.preSql=["TRUNCATE @table", "DELETE FROM x"]').failures
+    gives_up = target.server.kind == "mariadb"
+    report = Report(job, "--set", "sink.preSql=truncate tabel @table", code=0 if gives_up else 2)
+    assert_each_once(report.warnings if gives_up else report.failures, "sink.preSql[0]")
+
+
+def test_a_read_only_session_is_found(db, job, target):
+    create_table(db, "t", 1)
+    job.run()
+    setting = "default_transaction_read_only" if target.is_postgresql else "transaction_read_only"
+    report = Report(job, "--set", f"sink.session=SET {setting} = on", code=2)
+    assert all("turn read-only off" in failure for failure in report.failures)
+
+
+@pytest.mark.targets("postgresql")
+@pytest.mark.parametrize(
+    "ours, theirs", [("DECIMAL(9, 3)", "money"), ("TEXT", "name"), ("TIME", "interval hour")]
+)
+def test_a_type_that_clips_by_itself_fails(db, job, target, ours, theirs):
+    db.sql(f"CREATE TABLE t (id INT PRIMARY KEY, v {ours})")
+    target.sql(f"CREATE TABLE t (id INT PRIMARY KEY, v {theirs})")
+    assert_each_once(Report(job, code=2).failures, "cannot hold the source's values")

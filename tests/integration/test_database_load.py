@@ -145,3 +145,53 @@ def test_atomic_leaves_the_target_as_it_was_until_all_has_succeeded(db, job, tar
     if is_entangled:
         with pytest.raises(Exception, match="(?i)foreign key"):
             target.sql("DELETE FROM b")
+
+
+@pytest.mark.parametrize("start", ["/* don't keep them */", "-- don't keep them\n"])
+def test_an_apostrophe_in_a_comment_opens_no_string(db, job, target, start):
+    create_table(db, "t", 2)
+    job.run(*SNAPSHOT)
+    job.settings["sink.preSql"] = json.dumps([f"{start} DELETE FROM @table"])
+    job.settings["sink.postSql"] = json.dumps(["SELECT missing FROM @table"])
+    job.fails(1, *SNAPSHOT, "--set", "sink.publish=atomic")
+    target.assert_equal("t")
+
+
+def test_an_interrupted_keyless_load_never_empties_rows_that_were_there(db, job, target):
+    create_table(db, "t", 3000)
+    db.sql("ALTER TABLE t MODIFY id BIGINT, DROP PRIMARY KEY")
+    job.settings["sink.writeMode"] = "insert"
+    job.run(*SNAPSHOT)
+    running = job.start(*SNAPSHOT, "--set", "speed.record=1000")
+    running.until(lambda: target.value("SELECT COUNT(*) FROM t") > 3000)
+    running.kill()
+    assert "those that were there before" in job.fails(1, *SNAPSHOT)
+    assert target.value("SELECT COUNT(*) FROM t") > 3000
+
+
+@pytest.mark.targets("mysql-8.4", "mariadb")
+@pytest.mark.parametrize("mode", ["", "ANSI"])
+def test_the_users_sql_mode_changes_no_value(db, job, target, mode):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (0)")
+    target.sql("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY)")
+    job.run("--set", f"sink.session=SET sql_mode = '{mode}'")
+    target.assert_equal()
+
+
+def test_publishing_never_removes_another_jobs_rows(db, job, target):
+    create_table(db, "t", 2)
+    for site, code in [("a", 0), ("a", 0), ("b", 2)]:
+        routes = [{"tables": ["*.t"], "addColumns": {"site": site}, "key": ["site", "id"]}]
+        job.settings |= {"routes": json.dumps(routes), "sink.publish": "atomic"}
+        job.run(*SNAPSHOT, code=code)
+    assert target.sql("SELECT DISTINCT site FROM t") == [("a",)]
+
+
+def test_a_table_that_is_referred_to_is_published_with_a_new_column(db, job, target):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+    job.settings["sink.publish"] = "atomic"
+    job.run(*SNAPSHOT)
+    target.sql("CREATE TABLE c (t INT, FOREIGN KEY (t) REFERENCES t (id))")
+    db.sql("ALTER TABLE t ADD w VARCHAR(3) DEFAULT 'é'")
+    job.run(*SNAPSHOT)
+    target.assert_equal("t")

@@ -148,3 +148,34 @@ def test_an_existing_table_that_lacks_a_column_fails_before_anything_is_touched(
     target.sql("CREATE TABLE t (id INT PRIMARY KEY)")
     assert "lacks the column wanted" in job.fails(2, "--set", f"sink.stateSchema={target.home}")
     assert target.tables() == ["t"] and target.columns("t") == ["id"]
+
+
+@pytest.mark.parametrize("again", ["b VARCHAR(9) DEFAULT 'abc'", "a DATE"])
+def test_a_dropped_name_can_return_with_another_type(db, copied, target, again):
+    db.sql(f"ALTER TABLE t DROP {again[0]}; ALTER TABLE t ADD {again}")
+    copied.run()
+    target.assert_equal()
+    assert f"{again[0]}_dropped_1" in target.columns("t")
+
+
+def test_widening_keeps_a_longer_fraction(db, job, target):
+    db.sql(
+        "CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(10, 4)); INSERT INTO t VALUES (1, 1.2345)"
+    )
+    job.settings["sink.onTruncate"] = "skip"
+    job.run()
+    db.sql(
+        "TRUNCATE t; ALTER TABLE t MODIFY v DECIMAL(12, 2); INSERT INTO t VALUES (2, 9999999999.99)"
+    )
+    job.run()
+    held = [str(v) for (v,) in target.sql("SELECT v FROM t ORDER BY id")]
+    assert held == ["1.2345", "9999999999.9900"]
+
+
+def test_rows_that_come_long_after_their_ddl_are_written(db, copied, target):
+    running = copied.start()
+    db.sql("ALTER TABLE t ADD c VARCHAR(3) CHARSET latin1")
+    running.until(lambda: "c" in target.columns("t"))
+    db.sql("UPDATE t SET c = 'é'")
+    running.until(lambda: target.value("SELECT COUNT(c) FROM t") == 2)
+    target.assert_equal()

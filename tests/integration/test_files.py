@@ -189,3 +189,47 @@ def test_more_tables_than_open_files(db, job):
 
 def test_a_file_cannot_go_on_in_another_form(followed):
     assert "was begun as json" in followed.fails(2, "--format", "csv")
+
+
+@pytest.mark.parametrize("step", ["TRUNCATE t", "DROP TABLE t"])
+def test_a_truncate_that_begins_a_part_after_a_restart_is_written(db, job, step):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+    out = write_to(job, "{table}.csv", format="csv", **{"rotate.seconds": 60})
+    job.run()
+    job.run()
+    db.sql(step)
+    job.run()
+    assert records(out / "t_000002.csv") == [["_op", "id"], ["t", ""]]
+
+
+def test_a_new_snapshot_leaves_files_that_it_does_not_write(db, job):
+    create_table(db, "t", 2)
+    create_table(db, "u", 2)
+    out = write_to(job, "{table}.csv", format="csv")
+    job.run(*SNAPSHOT)
+    (out / "u_000001.csv").write_text("another's")
+    job.tables = f"{db.name}.u"
+    job.run(*SNAPSHOT)
+    assert len(records(out / "t.csv")) == len(records(out / "u.csv")) == 3
+    assert (out / "u_000001.csv").exists()
+
+
+@pytest.mark.parametrize("mode, parts", [("append", [7, 8]), ("truncate", [1])])
+def test_parts_are_found_after_the_first_have_been_moved_away(db, job, mode, parts):
+    create_table(db, "t", 2)
+    out = write_to(job, "t.jsonl", **{"rotate.seconds": 60})
+    (out / "t_000007.jsonl").write_text("old\n")
+    assert "t_000007.jsonl already has content" in job.fails(2)
+    job.run("--set", f"sink.writeMode={mode}")
+    assert sorted(path.name for path in out.iterdir()) == [f"t_{n:06}.jsonl" for n in parts]
+
+
+def test_rows_are_appended_only_under_their_own_header(db, job):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (7, 1)")
+    path = write_to(job, "t.csv", format="csv", writeMode="append") / "t.csv"
+    path.write_text("id\n1\n")
+    assert "another header" in job.fails(2, *SNAPSHOT)
+    job.command("reset", "--yes")
+    path.write_text("id,v\n1,1\n")
+    job.run(*SNAPSHOT)
+    assert records(path) == [["id", "v"], ["1", "1"], ["7", "1"]]

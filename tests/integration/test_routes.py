@@ -225,3 +225,24 @@ def test_a_bad_route_gets_one_message(tmp_path, written, expected):
     routes = json.dumps([{"tables": ["a.b"]} | written])
     job = ["--source", "mysql://u@127.0.0.1:1", "--tables", "a.b", "--set", f"routes={routes}"]
     assert expected in only_error(tailrace("run", *job, cwd=tmp_path, code=2))
+
+
+@pytest.mark.parametrize(
+    "given, warning",
+    [
+        (MERGE | {"key": ["id"]}, "tells the merged tables apart"),
+        ({"key": ["v"]}, "no unique NOT NULL index"),
+        ({"tables": ["*.misspelt"], "excludeColumns": ["v"]}, "applies to no table"),
+    ],
+)
+def test_a_doubtful_route_is_warned_of(db, job, given, warning):
+    shards(db)
+    route(job, given)
+    assert warning in job.run().log
+
+
+def test_a_language_in_a_collations_name_does_not_make_case_count(db, job):
+    db.sql("CREATE TABLE t (s CHAR(3) COLLATE utf8mb4_cs_0900_ai_ci); INSERT INTO t VALUES ('ABC')")
+    route(job, {"where": "s = 'abc'"})
+    job.run()
+    assert job.ops() == "r"

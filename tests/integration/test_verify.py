@@ -1,6 +1,7 @@
 """tailrace verify lists the keys that differ, and none that is only in flight."""
 
 import json
+import signal
 
 import pytest
 from harness.traffic import Traffic, create_table
@@ -72,3 +73,13 @@ def test_a_missing_table_or_column_is_a_difference(db, job, target):
     target.sql("DROP TABLE a; ALTER TABLE b DROP pad")
     text = target.command("verify", code=1).stdout.decode()
     assert "no such table" in text and "lacks the column pad" in text
+
+
+def test_ddl_in_flight_is_no_alarm(db, job, target):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+    running = job.start()
+    running.logs("following")
+    job.await_phase(running, "streaming")
+    running.process.send_signal(signal.SIGSTOP)
+    db.sql("ALTER TABLE t ADD x INT; CREATE TABLE u (id INT PRIMARY KEY)")
+    assert target.command("verify").stdout.count(b"definition is changing") == 2
