@@ -19,7 +19,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= event row json ddl
 export CC MYSQL_CONFIG
 
-LIBRARIES := rdkafka libcjson sqlite3 libdeflate libzstd libpq
+LIBRARIES := rdkafka libcjson sqlite3 libdeflate libzstd libpq libcrypto
 VENV := build/venv/bin
 comma := ,
 

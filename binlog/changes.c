@@ -1,6 +1,7 @@
 #include "binlog/changes.h"
 
 #include "binlog/rows.h"
+#include "binlog/waypoint.h"
 #include "cdc/mysql/key.h"
 
 /* Of a table that is partly copied, only the copied ranges follow the binlog. */
@@ -65,10 +66,11 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
         rows_event->ordinal == bookmark->events_done + 1 ? bookmark->event_rows_done : 0;
     uint64_t first = bookmark->rows_done - begun, done = first;
     delivered = delivered > bookmark->rows_done ? delivered : bookmark->rows_done;
+    struct origin *run = batch_begin_run(batch, table, origin);
+    waypoint_mark(source, rows_event, first, run, batch);
     /* Events that share a place number their rows in one run, so that the two still name a row. */
-    struct change change = {.table = table,
-                            .origin = batch_begin_run(batch, table, origin),
-                            .row = rows_event->event.is_nested ? (uint32_t)done : 0};
+    struct change change = {
+        .table = table, .origin = run, .row = rows_event->event.is_nested ? (uint32_t)done : 0};
     const struct coverage *copied =
         coverage_is_whole(&mapping->tracked->copied) ? NULL : &mapping->tracked->copied;
     size_t count_before = batch->count;
@@ -81,6 +83,7 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
         batch->count = count_before;
         return false;
     }
+    batch->is_irregular |= rows.has_unsound;
     bookmark->rows_done = done;
     bookmark->event_rows_done = rows.in.left ? done - first : 0;
     return true;

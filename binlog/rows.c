@@ -253,6 +253,17 @@ static ALWAYS_INLINE bool read_value(struct rows *rows, struct cursor *in,
     }
 }
 
+/* Whether only this row is at fault. A wrong length or label tells of a wrong definition. */
+static bool costs_only_its_row(const struct rows *rows, size_t number, const struct value *value)
+{
+    const struct cell_layout *cell = &rows->layout->cells[number];
+    if (cell->column->label_count || table_key_has(rows->layout->table, number))
+        return false;
+    if (cell->storage == STORAGE_JSON)
+        return !is_diff(rows, cell) || rows->before[number].state != VALUE_ABSENT;
+    return !value_is_sound(cell->column->form, cell->column, value);
+}
+
 static void refuse(const struct rows *rows, size_t number, const struct value *value,
                    struct error *err)
 {
@@ -310,12 +321,14 @@ static const struct value *read_row(struct rows *rows, const struct image *image
     read_states(image, nulls, row, count);
     const struct cell_layout *cell = rows->layout->cells;
     for (struct value *value = row, *end = row + count; value < end; value++, cell++) {
-        if (value->state != VALUE_PRESENT || read_value(rows, &in, cell, value))
+        if (value->state != VALUE_PRESENT || read_value(rows, &in, cell, value) || in.failed)
             continue;
-        if (!in.failed) {
+        if (!costs_only_its_row(rows, (size_t)(value - row), value)) {
             refuse(rows, (size_t)(value - row), value, err);
             return NULL;
         }
+        value->state = VALUE_UNSOUND;
+        rows->has_unsound = true;
     }
     rows->in = in;
     return in.failed ? misfit(err) : row;

@@ -47,7 +47,7 @@ struct rows {
     struct rows_workspace *workspace;
 
     enum op op;
-    bool has_json_diffs;
+    bool has_json_diffs, has_unsound;
     struct cursor in; /* empty after the last row */
     struct image {
         const uint8_t *present; /* a bit for each column; NULL if all are */

@@ -2,6 +2,7 @@
 
 #include "binlog/obstacle.h"
 #include "binlog/schema.h"
+#include "binlog/waypoint.h"
 #include "cdc/model/records.h"
 
 void transaction_free(struct transaction *transaction)
@@ -71,6 +72,15 @@ static bool is_muted(const struct transaction *transaction, const struct mapping
                                                   &mapping->tracked->since) < 0);
 }
 
+static struct batch *batch_for_rows(struct transaction *transaction)
+{
+    struct batch *batch = transaction_batch(transaction);
+    if (!batch->count || change_is_row(batch->changes))
+        return batch;
+    queue_push(transaction->source->queue, batch);
+    return transaction->batch = queue_take(transaction->source->queue);
+}
+
 /* As much of the event as one batch takes. */
 static bool deliver_part(struct transaction *transaction, const struct spooled *item,
                          struct error *err)
@@ -80,7 +90,7 @@ static bool deliver_part(struct transaction *transaction, const struct spooled *
     bool muted = is_muted(transaction, item->mapping);
     uint64_t delivered = muted ? UINT64_MAX : transaction->is_split ? source->handover.rows : 0;
     if (!changes_add(source, item, &origin, &transaction->workspace, delivered,
-                     transaction_batch(transaction), err)) {
+                     batch_for_rows(transaction), err)) {
         if (!muted && !pass_rows(transaction, item->mapping->tracked, &origin, err))
             return false;
         source->bookmark.event_rows_done = 0;
@@ -141,8 +151,10 @@ void transaction_move_on(struct transaction *transaction)
     struct batch *batch = transaction_batch(transaction);
     source->bookmark =
         (struct bookmark){.transaction = framing->next, .file_time_s = framing->file_time_s};
-    if (source->parking != PARKING_CATCHING_UP)
+    if (source->parking != PARKING_CATCHING_UP) {
+        waypoint_pass_gtid(source, batch);
         gtids_close(&source->gtids);
+    }
     if (source->handover.settled.file[0] &&
         position_compare(&framing->next, &source->handover.settled) >= 0) {
         source->handover = (struct handover){0};

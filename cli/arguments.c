@@ -35,9 +35,9 @@ static void add_pair(struct parsed *parsed, const char *key, size_t key_length, 
 static bool refuse_option(const struct command *command, const char *option, struct error *err)
 {
     const char *nearest = command->reports ? "--json" : "--set";
-    if (command->own.option &&
-        text_distance(option, command->own.option) < text_distance(option, nearest))
-        nearest = command->own.option;
+    for (const struct option *own = command->own; own && own->name; own++)
+        if (text_distance(option, own->name) < text_distance(option, nearest))
+            nearest = own->name;
     for (const struct setting *setting = settings; setting->key; setting++)
         if (setting->option && command_takes(command, setting) &&
             text_distance(option, setting->option) < text_distance(option, nearest))
@@ -80,18 +80,26 @@ static bool read_option(const struct command *command, const char *option, const
     return true;
 }
 
-static bool read_own_option(const struct command *command, const char *value, char ***rest,
+static const struct option *find_own(const struct command *command, const char *name)
+{
+    for (const struct option *own = command->own; own && own->name; own++)
+        if (text_equal(own->name, name))
+            return own;
+    return NULL;
+}
+
+static bool read_own_option(const struct option *own, const char *value, char ***rest,
                             struct invocation *invocation, struct error *err)
 {
-    const char *option = command->own.option, *placeholder = command->own.placeholder;
-    if (invocation->operand)
+    const char *option = own->name, *placeholder = own->placeholder;
+    if (map_get(&invocation->options, option))
         return error_set(err, ERROR_SETUP,
                          "%s is given twice. Give it once, and join a list with commas", option);
     if (!placeholder && value)
         return error_set(err, ERROR_SETUP, "%s takes no value", option);
     if (placeholder && !value && (!**rest || text_after(**rest, "--")))
         return error_set(err, ERROR_SETUP, "%s needs a value: %s %s", option, option, placeholder);
-    invocation->operand = !placeholder ? "" : value ? value : *(*rest)++;
+    map_put(&invocation->options, option, (char *)(!placeholder ? "" : value ? value : *(*rest)++));
     return true;
 }
 
@@ -107,8 +115,8 @@ static bool read_argument(const struct command *command, char ***rest, struct pa
         size_t length = strcspn(argument, "=");
         char *option = string_slice(argument, length);
         const char *value = argument[length] ? argument + length + 1 : NULL;
-        bool ok = text_equal(option, command->own.option)
-                      ? read_own_option(command, value, rest, invocation, err)
+        const struct option *own = find_own(command, option);
+        bool ok = own ? read_own_option(own, value, rest, invocation, err)
                       : read_option(command, option, value, rest, parsed, err);
         free(option);
         return ok;

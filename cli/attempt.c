@@ -71,6 +71,8 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
         session->lock_us = attempt.capture.lock_us;
     router_free(pipeline->router);
     pipeline->router = NULL;
+    quality_close(&pipeline->quality);
+    pipeline->quality = (struct quality){0};
     capture_free(&attempt.capture);
     queue_free(pipeline->queue);
     cancel_free(pipeline->cancel);

@@ -17,7 +17,8 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
                    .queue = queue,
                    .selection = {.include = job->source.tables, .exclude = job->source.exclude},
                    .go_past = job->source.go_past,
-                   .reports_schema_changes = job->sink.schema_changes || job_writes_database(job),
+                   .reports_schema_changes =
+                       job_delivers_schema_changes(job) || job->transforms.has_masks,
                    .routed = alters_tables ? &job->routes.patterns : NULL,
                    .renames_tables = alters_tables && job->mode != MODE_SNAPSHOT,
                    .only_follows = job->mode == MODE_TAIL},
@@ -83,7 +84,7 @@ bool capture_follow_to_now(struct capture *capture, struct error *err)
 
 static void announce(struct source *source, enum activity activity)
 {
-    struct batch *batch = queue_take(source->queue);
+    struct batch *batch = source_fresh_batch(source);
     batch->activity = activity;
     batch->commit_at_once = activity != ACTIVITY_FINISHED; /* the closing commit follows */
     queue_push(source->queue, batch);

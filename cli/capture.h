@@ -13,6 +13,8 @@ struct capture {
     struct source source;
     struct history *history;
     bool sink_keeps_strays; /* rows that it got after the last checkpoint stay there */
+    bool replays;           /* some dirty records first */
+    bool only_mends;        /* a finished snapshot does nothing else */
     struct locking locking;
     struct bookmark parked_at; /* if any table is parked */
     struct scan_progress progress;

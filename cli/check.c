@@ -148,7 +148,7 @@ static void check_source(struct check *check)
     check_server(&check->capture, &check->records, &check->findings);
     if (!check_selection(&check->capture, &check->listing, &check->findings))
         return;
-    struct router *router = outlook_router(check->job, source);
+    struct router *router = router_new(check->job, source->server.fold_names);
     struct viewpoint from = {check->job, source, router, &check->listing, &check->records, true};
     findings_judge(&check->findings, "source",
                    outlook_take(&check->outlook, &from, &check->findings, &err), &err, NULL);

@@ -5,21 +5,23 @@
 
 #include "cdc/job/settings.h"
 
-enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_SIGNAL = 128 };
+enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT = 4, EXIT_SIGNAL = 128 };
 
 struct invocation {
     struct job job;
     bool json, help;
-    const char *operand; /* the value of the command's own option, or NULL */
+    struct map options; /* the command's own, each to its value; "" if it takes none */
+};
+
+struct option {
+    const char *name, *placeholder, *help; /* without a placeholder, it takes no value */
 };
 
 struct command {
     const char *name, *summary;
     enum scope scope;
-    bool reports; /* takes --json */
-    struct {
-        const char *option, *placeholder, *help; /* without a placeholder, it takes no value */
-    } own;
+    bool reports;             /* takes --json */
+    const struct option *own; /* NULL, or ending with a NULL name */
     int (*run)(struct invocation *invocation);
 };
 
@@ -30,6 +32,9 @@ int command_status(struct invocation *invocation);
 int command_position(struct invocation *invocation);
 int command_resnapshot(struct invocation *invocation);
 int command_reset(struct invocation *invocation);
+int command_dirty_list(struct invocation *invocation);
+int command_dirty_replay(struct invocation *invocation);
+int command_dirty_discard(struct invocation *invocation);
 
 /* Logs the error, and gives the exit code for its kind. */
 int exit_with(const struct error *err);

@@ -22,12 +22,12 @@ static void group(struct comparisons *all, const struct outlook *outlook)
 static bool add_rows(struct comparisons *all, struct comparison *comparison, struct batch *batch,
                      struct error *err)
 {
-    bool ok = !all->router || router_apply(all->router, batch, &(uint64_t){0}, err);
-    for (size_t i = 0; ok && i < batch->count; i++)
-        tally_add(
-            all->tally, SIDE_SOURCE,
-            digester_row(comparison->digester, batch->changes[i].table, batch->changes[i].after));
-    comparison->rows += batch->count;
+    struct lot *lot = lot_new(batch);
+    bool ok = router_apply(all->router, lot, TRUNCATE_EMIT, err);
+    for (size_t i = 0; ok && i < lot->count; i++)
+        tally_add(all->tally, SIDE_SOURCE,
+                  digester_row(comparison->digester, lot->changes[i].table, lot->changes[i].after));
+    comparison->rows += lot->count;
     batch_reset(batch);
     return ok;
 }
@@ -39,10 +39,11 @@ static bool read_chunk(struct comparisons *all, struct comparison *comparison, s
     if (!reader)
         return false;
     struct batch *batch = batch_new();
-    struct change change = {.table = table, .op = OP_READ};
+    struct change change = {.table = table, .origin = &(struct origin){0}, .op = OP_READ};
     bool ok;
     while ((ok = reader_next(reader, &batch->arena, &change.after, err)) && change.after) {
         batch_add(batch, change);
+        batch->is_irregular = reader_met_unsound(reader);
         if (batch_is_full(batch) && !(ok = add_rows(all, comparison, batch, err)))
             break;
     }
@@ -142,11 +143,11 @@ static void excuse(struct comparisons *all, struct comparison *comparison, struc
     comparison->in_flight += count;
 }
 
-void comparisons_excuse(void *comparisons, struct batch *batch)
+void comparisons_excuse(void *comparisons, const struct lot *lot)
 {
     struct comparisons *all = comparisons;
-    for (const struct change *change = batch->changes;
-         change && change < batch->changes + batch->count; change++) {
+    for (const struct change *change = lot->changes; change && change < lot->changes + lot->count;
+         change++) {
         struct comparison *comparison = map_get(&all->by_target, change->table->id);
         if (comparison && change->op == OP_SCHEMA)
             comparison->is_excused = true;
@@ -160,7 +161,7 @@ void comparisons_excuse(void *comparisons, struct batch *batch)
             excuse(all, comparison, change->table, change->before);
         if (change->after)
             excuse(all, comparison, change->table,
-                   change->before ? change_completed(change, batch) : change->after);
+                   change->before ? change_completed(change, lot->batch) : change->after);
     }
 }
 

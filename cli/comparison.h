@@ -29,8 +29,8 @@ struct comparisons {
 /* `roster` is the job's own, which tells what it has yet to copy. */
 bool comparisons_run(struct comparisons *all, const struct outlook *outlook,
                      const struct roster *roster, struct error *err);
-/* Takes back the differences in whatever rows the batch changes. */
-void comparisons_excuse(void *comparisons, struct batch *batch);
+/* Takes back the differences in whatever rows the lot changes. */
+void comparisons_excuse(void *comparisons, const struct lot *lot);
 bool comparison_has_failed(const struct comparison *comparison);
 bool comparisons_have_failed(const struct comparisons *all);
 void comparisons_free(struct comparisons *all);

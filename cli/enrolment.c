@@ -3,13 +3,15 @@
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/quality/secrecy.h"
 #include "cli/parking.h"
 
 bool enrolment_restore(struct capture *capture, const struct map *records, struct batch *batch,
                        struct error *err)
 {
     struct source *source = &capture->source;
-    if (!roster_load(&source->roster, records, err))
+    if (!roster_load(&source->roster, records, err) ||
+        !secrecy_open_roster(&capture->job->transforms, &source->roster, err))
         return false;
     parking_restore(capture, records);
     bool scan_was_cut_off = map_get(records, RECORD_SCANNING) != NULL;

@@ -48,11 +48,10 @@ void help_command(const struct command *command, FILE *out)
     for (const struct setting *setting = settings; setting->key; setting++)
         if (setting->option && command_takes(command, setting))
             print_setting(out, setting);
-    if (command->own.option) {
+    for (const struct option *own = command->own; own && own->name; own++) {
         struct buffer term = {0};
-        buffer_printf(&term, "%s %s", command->own.option,
-                      command->own.placeholder ? command->own.placeholder : "");
-        print_entry(out, buffer_text(&term), command->own.help);
+        buffer_printf(&term, "%s %s", own->name, own->placeholder ? own->placeholder : "");
+        print_entry(out, buffer_text(&term), own->help);
         buffer_free(&term);
     }
     print_entry(out, "--set KEY=VALUE", "Sets any job key by its dotted path.");
@@ -76,7 +75,7 @@ void help_program(const struct command *commands, FILE *out)
           "Usage: tailrace COMMAND [JOB] [options]\n\nCommands:\n",
           out);
     for (const struct command *command = commands; command->name; command++)
-        fprintf(out, "  %-12s%s\n", command->name, command->summary);
+        fprintf(out, "  %-15s%s\n", command->name, command->summary);
     fputs("\n'tailrace COMMAND --help' lists a command's options; 'tailrace --version' gives the "
           "version.\n",
           out);

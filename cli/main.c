@@ -6,12 +6,20 @@
 
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
+#include "cdc/base/version.h"
 #include "cdc/model/landmark.h"
 #include "cdc/mysql/client.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
 
-#define VERSION "0.1.0"
+#define OPTIONS(...) ((const struct option[]){__VA_ARGS__, {0}})
+// clang-format off
+#define SIEVE_OPTIONS \
+    {"--tables", "LIST", "Only those of these tables: db.table patterns with * and ?."}, \
+    {"--stage", "LIST", "Only those of these stages: read, transform, write."}, \
+    {"--kind", "LIST", "Only those with these kinds of error."}, \
+    {"--id", "LIST", "Only those with these ids."}
+// clang-format on
 
 static const struct command commands[] = {
     {"run", "Copy the tables, then follow the binlog; resumes by itself.", SCOPE_WHOLE_JOB,
@@ -21,21 +29,38 @@ static const struct command commands[] = {
     {"status", "Show a job's phase, position, lag, counts, progress and last error.",
      SCOPE_STATE_ONLY, .reports = true, .run = command_status},
     {"position", "Show or move the saved position.", SCOPE_STATE_ONLY, .reports = true,
-     .own = {"--to", "POS", "Where to go on from: " LANDMARK_FORMS "."}, .run = command_position},
+     .own = OPTIONS({"--to", "POS", "Where to go on from: " LANDMARK_FORMS "."}),
+     .run = command_position},
     {"resnapshot", "Empty some tables and copy them again, while the others keep flowing.",
      SCOPE_STATE_ONLY,
-     .own = {"--tables", "LIST", "The tables: db.table patterns with * and ?. Required."},
+     .own = OPTIONS({"--tables", "LIST", "The tables: db.table patterns with * and ?. Required."}),
      .run = command_resnapshot},
     {"reset", "Forget the job's state, wherever it is kept.", SCOPE_STATE_AND_SINK,
-     .own = {"--yes", NULL, "Required, since this cannot be undone."}, .run = command_reset},
+     .own = OPTIONS({"--yes", NULL, "Required, since this cannot be undone."}),
+     .run = command_reset},
     {"verify", "Compare a database sink with the source, row by row.", SCOPE_WHOLE_JOB,
      .reports = true, .run = command_verify},
+    {"dirty list", "List the dirty records, one to a line.", SCOPE_STATE_ONLY, .reports = true,
+     .own =
+         OPTIONS(SIEVE_OPTIONS,
+                 {"--status", "LIST",
+                  "Which to list: outstanding and superseded (the default), discarded, replayed."},
+                 {"--by-cause", NULL, "Count them by table and cause."}),
+     .run = command_dirty_list},
+    {"dirty replay", "Read the rows of dirty records again, and deliver them as they now are.",
+     SCOPE_STATE_ONLY, .own = OPTIONS(SIEVE_OPTIONS), .run = command_dirty_replay},
+    {"dirty discard", "Write dirty records off, and count them as discarded.", SCOPE_STATE_ONLY,
+     .own = OPTIONS(SIEVE_OPTIONS,
+                    {"--status", "LIST", "Only those that are outstanding, or superseded."}),
+     .run = command_dirty_discard},
     {0},
 };
 
 int exit_with(const struct error *err)
 {
     log_error("%s", err->message);
+    if (err->kind == ERROR_LIMIT)
+        return EXIT_LIMIT;
     return err->kind == ERROR_SETUP || err->kind == ERROR_OTHER_JOB ? EXIT_USAGE : EXIT_FAILED;
 }
 
@@ -52,20 +77,42 @@ static int invoke(const struct command *command, char **arguments)
     else
         code = command->run(&invocation);
     job_free(&invocation.job);
+    map_free(&invocation.options, NULL);
     return code;
 }
 
-static int dispatch(const char *word, char **arguments)
+/* What follows the command's one or two words, or NULL if they are another's. */
+static char **after_name(const struct command *command, char **words)
+{
+    const char *rest = *words ? text_after(command->name, *words) : NULL;
+    if (rest && *rest == ' ')
+        return text_equal(rest + 1, words[1]) ? words + 2 : NULL;
+    return rest && !*rest ? words + 1 : NULL;
+}
+
+static bool is_first_of_two(const char *word)
+{
+    for (const struct command *command = commands; command->name; command++)
+        if (text_after(command->name, word) && command->name[strlen(word)] == ' ')
+            return true;
+    return false;
+}
+
+static int dispatch(char **words)
 {
     static const char *const asks_for_help[] = {"--help", "-h", "help", NULL};
+    const char *word = words[0];
     bool help = text_index(asks_for_help, word) >= 0;
     for (const struct command *command = commands; command->name; command++) {
-        if (text_equal(word, command->name))
-            return invoke(command, arguments);
-        if (help && text_equal(arguments[0], command->name))
-            return invoke(command, (char *[]){"--help", NULL});
+        char **arguments = after_name(command, words + help);
+        if (arguments)
+            return invoke(command, help ? (char *[]){"--help", NULL} : arguments);
     }
-    if (help) {
+    if (is_first_of_two(word) && text_index(asks_for_help, words[1]) < 0) {
+        log_error("'%s' needs a second word; 'tailrace --help' lists them", word);
+        return EXIT_USAGE;
+    }
+    if (help || is_first_of_two(word)) {
         help_program(commands, stdout);
     } else if (text_equal(word, "--version")) {
         printf("tailrace " VERSION " (%s, librdkafka %s)\n", client_library_name(),
@@ -93,7 +140,7 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (argc >= 2)
-        return dispatch(argv[1], argv + 2);
+        return dispatch(argv + 1);
     help_program(commands, stderr);
     return EXIT_USAGE;
 }

@@ -6,11 +6,6 @@
 #include "cdc/state/state.h"
 #include "cli/route_advice.h"
 
-struct router *outlook_router(const struct job *job, const struct source *source)
-{
-    return job->routes.count || job->sink.home ? router_new(job, source->server.fold_names) : NULL;
-}
-
 static bool is_on_record(const struct map *records, const char *id)
 {
     struct buffer key = {0};
@@ -34,12 +29,12 @@ static bool define(struct source *source, const struct tracked *tracked, struct 
 static bool route(struct router *router, struct prospect *prospect, struct table *source,
                   struct error *err)
 {
-    const struct shape *shape = router ? router_shape(router, source, err) : NULL;
-    if (router && !shape)
+    const struct shape *shape = router_shape(router, source, err);
+    if (!shape)
         return false;
     prospect->source = table_retain(source);
-    if (!shape || source->column_count) {
-        prospect->table = table_retain(shape ? shape->to : source);
+    if (source->column_count) {
+        prospect->table = table_retain(shape->to);
         return true;
     }
     prospect->table = table_new(shape->to->db, shape->to->name);
@@ -52,7 +47,8 @@ static bool add_prospect(struct outlook *outlook, const struct viewpoint *from, 
 {
     const struct job *job = from->job;
     const struct tracked *tracked = map_get(&from->source->roster.tables, name->id);
-    bool cares = job->routes.count || job_writes_database(job) || job->sink.format == FORMAT_CSV;
+    bool cares =
+        !job_keeps_shapes(job) || job_writes_database(job) || job->sink.format == FORMAT_CSV;
     struct prospect prospect = {.is_new = cares && !is_on_record(from->records, name->id)};
     bool defines =
         tracked && (from->defines_all || (cares && (prospect.is_new || outlook->afresh)));
@@ -91,8 +87,6 @@ bool outlook_take(struct outlook *outlook, const struct viewpoint *from, struct 
             return false;
         findings_add(findings, VERDICT_FAIL, name->name, "%s", err->message);
     }
-    if (!from->router)
-        return true;
     route_unlisted(from);
     for (size_t i = 0; i < outlook->count; i++) {
         const struct shape *shape = router_shape(from->router, outlook->items[i].source, err);

@@ -5,9 +5,6 @@
 #include "cdc/mysql/catalog.h"
 #include "cdc/route/router.h"
 
-/* NULL if the job's changes go as they are. */
-struct router *outlook_router(const struct job *job, const struct source *source);
-
 struct viewpoint {
     const struct job *job;
     struct source *source; /* whose roster has the tables that are to be copied or followed */

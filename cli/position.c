@@ -61,7 +61,7 @@ int command_position(struct invocation *invocation)
 {
     struct error err;
     struct asking asking = {0};
-    const char *to = invocation->operand;
+    const char *to = map_get(&invocation->options, "--to");
     bool ok = asking_open(&asking, invocation->job.state, &err) &&
               (!to || ask_to_move(&asking, to, &err));
     if (ok && (!to || invocation->json))

@@ -83,9 +83,10 @@ static void log_progress(struct progress *progress, const struct status *status,
         log_info("copying: %s", buffer_text(&line));
         buffer_free(&line);
     } else if (!scanning && written != progress->written_at_last_line) {
-        log_info("at %s, %s events in all, %" PRId64 " ms behind",
+        uint64_t dirty = counts_dirty(&status->counts);
+        log_info("at %s, %s events in all, %s%s%" PRId64 " ms behind",
                  position_text(&bookmark->transaction).text, group_digits(written).text,
-                 status->lag_ms);
+                 dirty ? group_digits(dirty).text : "", dirty ? " dirty, " : "", status->lag_ms);
     }
     progress->written_at_last_line = written;
 }
@@ -126,20 +127,23 @@ void progress_summarise(const struct progress *progress, const struct status *st
                         const struct bookmark *bookmark, uint64_t lock_us)
 {
     const struct counts *all = &status->counts, *before = &progress->at_start;
-    struct counts run = {
-        all->snapshot - before->snapshot,   all->inserts - before->inserts,
-        all->updates - before->updates,     all->deletes - before->deletes,
-        all->truncates - before->truncates, all->schema_changes - before->schema_changes,
-        all->filtered - before->filtered};
+    struct counts run = *all;
+    for (const char *op = "rcudts"; *op; op++)
+        *counts_of_op(&run, (enum op) * op) -=
+            *counts_of_op((struct counts *)before, (enum op) * op);
+    run.filtered -= before->filtered;
     struct buffer line = {0};
     buffer_printf(&line, "%s after %.1f s: %s events read, %s written (",
                   phase_names[status->phase],
                   (double)(clock_steady_ms() - progress->start_ms) / 1e3,
-                  group_digits(counts_read(&run)).text, group_digits(counts_written(&run)).text);
+                  group_digits(counts_read(all) - counts_read(before)).text,
+                  group_digits(counts_written(&run)).text);
     counts_describe(&run, &line);
     buffer_add_char(&line, ')');
     if (run.filtered)
         buffer_printf(&line, ", %s filtered", group_digits(run.filtered).text);
+    if (counts_dirty(all))
+        buffer_printf(&line, "; %s dirty outstanding", group_digits(counts_dirty(all)).text);
     if (counts_read(before))
         buffer_printf(&line, "; %s written in all runs", group_digits(counts_written(all)).text);
     if (lock_us)

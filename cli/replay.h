@@ -1,10 +1,10 @@
-/* replay.h: reads a stretch of the binlog as a job would, for a command that only looks. */
+/* replay.h: reads the rows of dirty records again, as they are at a boundary.
+ *
+ * The tail is first played up to that boundary, so a replayed row is newer than every change before
+ * it and older than every change after it. */
 #pragma once
 
-#include "cdc/job/job.h"
-#include "cdc/model/batch.h"
+#include "cli/capture.h"
 
-/* From the start of a transaction to the present end. The batches are routed. */
-bool replay_since(const struct job *job, const struct position *since,
-                  void (*take)(void *context, struct batch *batch), void *context,
-                  struct error *err);
+/* Of the records that are marked for it. One that cannot be read is left as it is. */
+bool replay_run(struct capture *capture, struct error *err);

@@ -91,10 +91,11 @@ int command_reset(struct invocation *invocation)
 {
     struct error err;
     struct asking asking = {0};
-    bool ok = invocation->operand ? reset(&invocation->job, &asking, &err)
-                                  : error_set(&err, ERROR_SETUP,
-                                              "this forgets the job's position and counts, so that "
-                                              "it copies everything again. To do that, add --yes");
+    bool ok = map_get(&invocation->options, "--yes")
+                  ? reset(&invocation->job, &asking, &err)
+                  : error_set(&err, ERROR_SETUP,
+                              "this forgets the job's position and counts, so that "
+                              "it copies everything again. To do that, add --yes");
     asking_close(&asking);
     return ok ? EXIT_OK : exit_with(&err);
 }

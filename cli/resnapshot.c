@@ -36,11 +36,12 @@ int command_resnapshot(struct invocation *invocation)
     struct error err;
     struct asking asking = {0};
     struct job *job = &invocation->job;
+    const char *tables = map_get(&invocation->options, "--tables");
     bool ok =
-        (invocation->operand ||
+        (tables ||
          error_set(&err, ERROR_SETUP,
                    "say which tables to copy again: --tables LIST, or --tables '*.*' for all")) &&
-        settings_apply_text(job, SCOPE_WHOLE_JOB, "source.tables", invocation->operand, &err) &&
+        settings_apply_text(job, SCOPE_WHOLE_JOB, "source.tables", tables, &err) &&
         asking_open(&asking, job->state, &err) && ask(&asking, &job->source.tables, &err);
     asking_close(&asking);
     return ok ? EXIT_OK : exit_with(&err);

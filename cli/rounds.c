@@ -9,6 +9,7 @@
 #include "cdc/mysql/charsets.h"
 #include "cdc/mysql/key.h"
 #include "cli/parking.h"
+#include "cli/replay.h"
 #include "snapshot/scan.h"
 
 enum { ROUND_PAUSE_MS = 250, LONGEST_ROUND_PAUSE_MS = 10000 };
@@ -385,7 +386,7 @@ static bool run_each_kind(struct capture *capture, struct error *err)
 
 bool rounds_run(struct capture *capture, struct error *err)
 {
-    if (!tidy_up(capture, err))
+    if (!tidy_up(capture, err) || (capture->replays && !replay_run(capture, err)))
         return false;
     for (int64_t pause_ms = ROUND_PAUSE_MS; capture_has_copying(capture);) {
         uint64_t rows_before = capture->progress.rows;

@@ -1,5 +1,9 @@
 #include "cli/route_advice.h"
 
+#include "cdc/base/text.h"
+#include "cdc/model/records.h"
+#include "cdc/state/state.h"
+
 static bool key_has(const struct table *table, const char *name)
 {
     const struct column *column = table_find_column(table, name);
@@ -49,6 +53,40 @@ static void advise_on_key(const struct prospect *prospect, const struct route *r
             number);
 }
 
+static bool matches_any(const struct strings *patterns, const struct viewpoint *from)
+{
+    MAP_EACH(entry, from->listing) {
+        const struct table *table = ((const struct listed *)entry->value)->table;
+        if (patterns_match(patterns, table->db, table->name, from->source->server.fold_names))
+            return true;
+    }
+    return false;
+}
+
+/* A misspelt mask would let out what was to be kept back. Later, its table may have been dropped.
+ */
+static void advise_on_patterns(const struct viewpoint *from, struct findings *findings)
+{
+    const struct transforms *transforms = &from->job->transforms;
+    const struct table_limits *limits = &from->job->error_limit.own;
+    cJSON *saved = records_parse(from->records, RECORD_JOB);
+    bool is_new =
+        !text_equal(json_get_string(json_get(saved, "shape"), "transforms"), transforms->text);
+    cJSON_Delete(saved);
+    for (size_t i = 0; i < transforms->count; i++)
+        if (!matches_any(&transforms->items[i].tables, from))
+            findings_add(findings,
+                         is_new && transforms->items[i].action == ACTION_MASK ? VERDICT_FAIL
+                                                                              : VERDICT_WARN,
+                         "transforms",
+                         "transforms[%zu] applies to no captured table. Check its patterns", i);
+    for (size_t i = 0; i < limits->count; i++)
+        if (!matches_any(&limits->items[i].tables, from))
+            findings_add(findings, VERDICT_WARN, "errorLimit",
+                         "errorLimit.tables[%zu] applies to no captured table. Check its patterns",
+                         i);
+}
+
 void advise_on_routes(const struct outlook *outlook, const struct viewpoint *from,
                       struct findings *findings)
 {
@@ -70,4 +108,5 @@ void advise_on_routes(const struct outlook *outlook, const struct viewpoint *fro
                          "earlier route does. Check its patterns",
                          i);
     free(is_used);
+    advise_on_patterns(from, findings);
 }

@@ -1,4 +1,4 @@
-/* route_advice.h: warns of routes that work, but most likely not as they were meant to. */
+/* route_advice.h: finds routes, transforms and limits that most likely do not do what was meant. */
 #pragma once
 
 #include "cli/outlook.h"

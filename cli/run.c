@@ -1,8 +1,10 @@
 /* run.c: tailrace run. Makes attempts until one ends the job, and records how it ended. */
 #include "cdc/base/log.h"
+#include "cdc/base/number.h"
 #include "cdc/model/records.h"
 #include "cdc/mysql/client.h"
 #include "cli/attempt.h"
+#include "cli/balance.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
 
@@ -75,7 +77,9 @@ static bool record_outcome(struct session *session, bool ok, struct error *err)
 {
     struct pipeline *pipeline = &session->pipeline;
     if (ok)
-        return record_phase(pipeline, PHASE_FINISHED,
+        return record_phase(pipeline,
+                            counts_dirty(&pipeline->status.counts) ? PHASE_FINISHED_DIRTY
+                                                                   : PHASE_FINISHED,
                             session->job->mode == MODE_SNAPSHOT ? LAG_UNKNOWN : 0, NULL, err);
     /* A failure to record a failure must not hide it. */
     if (err->kind != ERROR_OTHER_JOB || session->has_started)
@@ -84,10 +88,35 @@ static bool record_outcome(struct session *session, bool ok, struct error *err)
     return false;
 }
 
-static int exit_code(const struct job *job, bool ok, const struct error *err, int signal_number)
+static void summarise(const struct session *session)
 {
+    const struct pipeline *pipeline = &session->pipeline;
+    uint64_t unlogged = session->sampling.unlogged;
+    if (unlogged)
+        log_warning("%s more dirty record%s not logged; 'tailrace dirty list' has them all",
+                    group_digits(unlogged).text, unlogged == 1 ? " was" : "s were");
+    progress_summarise(&session->progress, &pipeline->status, &pipeline->bookmark,
+                       session->lock_us);
+    struct map records = {0};
+    struct strings lines = {0};
+    if (pipeline->state &&
+        (counts_dirty(&pipeline->status.counts) || pipeline->status.counts.discarded) &&
+        state_load(pipeline->state, &records, &(struct error){0}))
+        balance_describe(&records, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        log_info("%s", lines.items[i]);
+    strings_free(&lines);
+    map_free(&records, free);
+}
+
+static int exit_code(const struct session *session, bool ok, const struct error *err,
+                     int signal_number)
+{
+    const struct job *job = session->job;
     if (ok)
-        return EXIT_OK;
+        return session->pipeline.status.phase == PHASE_FINISHED_DIRTY
+                   ? (int)job->error_limit.exit_code
+                   : EXIT_OK;
     if (!is_stop(err))
         return exit_with(err);
     if (!job_has_end(job))
@@ -102,8 +131,7 @@ int command_run(struct invocation *invocation)
         .job = job,
         .stop = cancel_new(NULL),
         .tenure = tenure_new(),
-        .pipeline = {.on_truncate = job->sink.on_truncate,
-                     .counts_schema_changes = job->sink.schema_changes,
+        .pipeline = {.job = job,
                      .pace = {.events_per_s = job->speed.record, .bytes_per_s = job->speed.byte},
                      .observe = progress_observe,
                      .observer = &session.progress}};
@@ -116,12 +144,11 @@ int command_run(struct invocation *invocation)
     struct error err = {0};
     bool ok = record_outcome(&session, persist(&session, &err), &err);
     if (session.has_started && (ok || err.kind != ERROR_SINK_CLOSED))
-        progress_summarise(&session.progress, &pipeline->status, &pipeline->bookmark,
-                           session.lock_us);
+        summarise(&session);
 
     pipeline_close_sink(pipeline);
     state_close(pipeline->state);
-    int code = exit_code(job, ok, &err, signals_finish(signals));
+    int code = exit_code(&session, ok, &err, signals_finish(signals));
     cancel_free(session.stop);
     client_library_end();
     return code;

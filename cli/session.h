@@ -8,9 +8,10 @@
 struct session {
     const struct job *job;
     struct cancel *stop;      /* on a signal */
-    struct pipeline pipeline; /* its queue and cancel belong to one attempt */
+    struct pipeline pipeline; /* its queue, cancel, router and quality belong to one attempt */
     struct tenure tenure;
     struct progress progress;
+    struct sampling sampling;
     bool has_reached_source, has_started;
     bool is_established; /* the job's settings are known to have worked, now or in an earlier run */
     uint64_t lock_us;

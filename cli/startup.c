@@ -2,6 +2,7 @@
 
 #include "cdc/base/json.h"
 #include "cdc/base/log.h"
+#include "cdc/base/number.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
 #include "cdc/mysql/catalog.h"
@@ -41,9 +42,7 @@ static bool check_same(const struct start *start, const char *key, const char *n
 static bool read_records(struct start *start, struct error *err)
 {
     const struct map *records = &start->ledger.records;
-    cJSON *mark = records_parse(records, RECORD_SINK);
-    start->pipeline->sequence = json_get_u64(mark, MARK_SEQUENCE);
-    cJSON_Delete(mark);
+    start->pipeline->sequence = records_sequence(records);
     cJSON_Delete(start->saved);
     start->saved = records_parse(records, RECORD_JOB);
     start->pipeline->status = records_status(records);
@@ -113,6 +112,8 @@ static cJSON *describe_shape(const struct job *job)
     free(form);
     if (job->routes.text)
         json_put_string(shape, "routes", job->routes.text);
+    if (job->transforms.text)
+        json_put_string(shape, "transforms", job->transforms.text);
     if (job->sink.publish == PUBLISH_ATOMIC)
         cJSON_AddTrueToObject(shape, "atomic");
     if (job_writes_database(job))
@@ -143,9 +144,13 @@ static void decide_afresh(struct start *start)
 {
     if (!start->saved || start->job->mode != MODE_SNAPSHOT)
         return;
-    bool finished =
-        start->pipeline->status.finished_once && !start->ledger.requests.resnapshot.count;
-    if (!(start->afresh = finished || !has_same_shape(start)))
+    const struct requests *requests = &start->ledger.requests;
+    bool is_over = start->pipeline->status.finished_once && !requests->resnapshot.count;
+    bool mends = requests->mending_count || map_get(&start->ledger.records, RECORD_REPLAYING);
+    bool finished = is_over && !mends;
+    start->afresh = finished || !has_same_shape(start);
+    start->capture->only_mends = is_over && !start->afresh;
+    if (!start->afresh)
         return;
     log_info("starting afresh, since %s",
              finished ? "the last snapshot finished" : "the settings that shape the data changed");
@@ -201,10 +206,12 @@ static bool resume(struct start *start, struct error *err)
         return placement_move(start->capture, &start->ledger.records, start->ledger.requests.move,
                               start->batch, err) ||
                refuse(start, REQUEST_MOVE, err);
-    if (!text_equal(json_get_string(json_get(start->saved, "shape"), "routes"), job->routes.text))
-        log_warning(
-            "the routes have changed, which affects only the changes from here on. To apply "
-            "them to a table's other rows, run: tailrace resnapshot");
+    const cJSON *shape = json_get(start->saved, "shape");
+    bool has_same_routes = text_equal(json_get_string(shape, "routes"), job->routes.text);
+    if (!has_same_routes || !text_equal(json_get_string(shape, "transforms"), job->transforms.text))
+        log_warning("the %s have changed, which affects only the changes from here on. To apply "
+                    "them to a table's other rows, run: tailrace resnapshot",
+                    has_same_routes ? "transforms" : "routes");
     log_info("resuming from the saved position %s%s",
              position_text(&start->pipeline->bookmark.transaction).text,
              job->source.from ? ", which wins over --from" : "");
@@ -248,6 +255,9 @@ static bool prepare_source(struct start *start, struct error *err)
     bool resumes;
     decide_afresh(start);
     capture->progress = start->afresh ? (struct scan_progress){0} : start->pipeline->status.scan;
+    if (capture->only_mends)
+        return enrolment_restore(capture, &start->ledger.records, start->batch, err) &&
+               catalog_list(start->source, false, &start->listing, err);
     if (!take_place(start, &resumes, err) ||
         !catalog_list(start->source, false, &start->listing, err) ||
         !enrolment_update(capture, &start->listing,
@@ -263,7 +273,7 @@ static bool vet(struct start *start, struct outlook *outlook, struct error *err)
 {
     struct pipeline *pipeline = start->pipeline;
     struct findings findings = {0};
-    pipeline->router = outlook_router(start->job, start->source);
+    pipeline->router = router_new(start->job, start->source->server.fold_names);
     struct viewpoint from = {start->job,      start->source,          pipeline->router,
                              &start->listing, &start->ledger.records, false};
     bool ok = outlook_take(outlook, &from, &findings, err);
@@ -299,10 +309,32 @@ static bool prepare_sink(struct start *start, struct error *err)
     return ok;
 }
 
+static bool prepare_quality(struct start *start, struct error *err)
+{
+    struct pipeline *pipeline = start->pipeline;
+    struct quality *quality = &pipeline->quality;
+    *quality =
+        (struct quality){.books = {start->job, start->source->server.fold_names,
+                                   start->afresh ? (struct counts){0} : pipeline->status.counts},
+                         .describer.job = start->job,
+                         .sampling = &start->session->sampling};
+    if (!quality_open(quality, start->afresh ? NULL : &start->ledger.records, pipeline->sequence,
+                      err) ||
+        !quality_apply_requests(quality, &start->ledger.requests, err))
+        return false;
+    uint64_t count = quality->books.replaying;
+    if ((start->capture->replays = count > 0))
+        log_info("replaying %s dirty record%s", group_digits(count).text, count == 1 ? "" : "s");
+    if (count || map_get(&start->ledger.records, RECORD_REPLAYING))
+        batch_put_record(start->batch, RECORD_REPLAYING, "", count ? cJSON_CreateObject() : NULL);
+    return true;
+}
+
 static void queue_first_batch(struct start *start)
 {
     struct status *status = &start->pipeline->status;
-    *status = (struct status){.counts = start->afresh ? (struct counts){0} : status->counts,
+    *status = (struct status){.finished_once = start->capture->only_mends,
+                              .counts = start->afresh ? (struct counts){0} : status->counts,
                               .scan = start->capture->progress,
                               .lag_ms = LAG_UNKNOWN};
     if (start->afresh)
@@ -329,7 +361,8 @@ bool startup(struct session *session, struct capture *capture, struct error *err
                                                  .tenure = &session->tenure}},
                           .batch = queue_take(pipeline->queue)};
     bool ok = find_state(&start, err) && prepare_source(&start, err) &&
-              open_new_state(&start, err) && prepare_sink(&start, err);
+              open_new_state(&start, err) && prepare_sink(&start, err) &&
+              prepare_quality(&start, err);
     if (ok)
         queue_first_batch(&start);
     else

@@ -6,6 +6,7 @@
 #include "cdc/model/records.h"
 #include "cdc/model/roster.h"
 #include "cdc/state/state.h"
+#include "cli/balance.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
 
@@ -15,6 +16,7 @@ struct report {
     struct position position;
     char *gtids;
     struct strings stale;
+    struct map records;
     bool running;
 };
 
@@ -41,14 +43,14 @@ static void age_lag(struct status *status, int64_t silence_ms)
 
 static bool gather(struct state *state, struct report *report, struct error *err)
 {
-    struct map records = {0};
+    struct map *records = &report->records;
     struct roster roster = {0};
     report->running = state_is_in_use(state);
-    bool ok = state_load(state, &records, err) && roster_load(&roster, &records, err);
-    report->job = records_parse(&records, RECORD_JOB);
-    report->status = records_status(&records);
+    bool ok = state_load(state, records, err) && roster_load(&roster, records, err);
+    report->job = records_parse(records, RECORD_JOB);
+    report->status = records_status(records);
     struct gtids gtids = {0};
-    report->position = records_bookmark(&records, RECORD_POSITION, &gtids).transaction;
+    report->position = records_bookmark(records, RECORD_POSITION, &gtids).transaction;
     report->gtids = gtids_text(&gtids);
     gtids_free(&gtids);
     list_stale(&roster, &report->stale);
@@ -59,7 +61,6 @@ static bool gather(struct state *state, struct report *report, struct error *err
     if (report->running)
         age_lag(&report->status, state_silence_ms(state));
     roster_free(&roster);
-    map_free(&records, free);
     return ok;
 }
 
@@ -73,12 +74,11 @@ static void put_figures(cJSON *json, const char *key, const char *const *names,
 
 static void put_counts(cJSON *json, const struct counts *counts)
 {
-    /* Nothing is held or set aside as dirty: whatever cannot be delivered stops the job. */
     put_figures(json, "records",
                 (const char *[]){"read", "written", "filtered", "held", "dirty", "discarded", NULL},
-                (uint64_t[6]){counts_read(counts), counts_written(counts), counts->filtered});
-    put_figures(json, "dirty", (const char *[]){"read", "transform", "write", NULL},
-                (uint64_t[3]){0});
+                (uint64_t[]){counts_read(counts), counts_written(counts), counts->filtered, 0,
+                             counts_dirty(counts), counts->discarded});
+    put_figures(json, "dirty", FLAW_STAGE_NAMES, counts->dirty);
     put_figures(json, "operations", (const char *[]){"r", "c", "u", "d", "t", "s", NULL},
                 (uint64_t[]){counts->snapshot, counts->inserts, counts->updates, counts->deletes,
                              counts->truncates, counts->schema_changes});
@@ -113,6 +113,7 @@ static void print_json(const struct report *report)
                              (scan->lock_us + 999) / 1000});
     cJSON_AddArrayToObject(json, "frozen");
     json_put_strings(json, "stale", &report->stale);
+    balance_put_tables(&report->records, json, "tables");
     char *text = json_finish(json);
     puts(text);
     free(text);
@@ -154,6 +155,11 @@ static void print_text(const struct report *report)
            group_digits(counts_written(&status->counts)).text, buffer_text(&counts),
            group_digits(status->counts.filtered).text);
     buffer_free(&counts);
+    struct strings lines = {0};
+    balance_describe(&report->records, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        print_line(i ? "" : "dirty", lines.items[i]);
+    strings_free(&lines);
     if (status->scan.tables_expected)
         print_snapshot(&status->scan);
     for (size_t i = 0; i < report->stale.count; i++)
@@ -174,6 +180,7 @@ int command_status(struct invocation *invocation)
         print_text(&report);
     cJSON_Delete(report.job);
     strings_free(&report.stale);
+    map_free(&report.records, free);
     free(report.gtids);
     state_close(state);
     return ok ? EXIT_OK : exit_with(&err);

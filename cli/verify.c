@@ -14,7 +14,7 @@
 #include "cli/commands.h"
 #include "cli/comparison.h"
 #include "cli/enrolment.h"
-#include "cli/replay.h"
+#include "cli/lookback.h"
 
 #include <inttypes.h>
 
@@ -81,7 +81,8 @@ static bool look_around(struct verification *verify, struct error *err)
         roster_add(&source->roster, table->db, table->name, true);
     }
     struct findings findings = {0};
-    struct router *router = verify->comparisons.router = outlook_router(verify->job, source);
+    struct router *router = verify->comparisons.router =
+        router_new(verify->job, source->server.fold_names);
     struct viewpoint from = {verify->job, source, router, &verify->listing, &verify->records, true};
     bool ok =
         outlook_take(&verify->outlook, &from, &findings, err) && findings_enforce(&findings, err);
@@ -99,8 +100,8 @@ static bool excuse_changes(struct verification *verify, struct error *err)
     if (!comparisons_have_failed(&verify->comparisons))
         return true;
     log_divert(keep_quiet, NULL); /* of tables that would go stale, which is the job's to say */
-    bool ok = verify->since.file[0] ? replay_since(verify->job, &verify->since, comparisons_excuse,
-                                                   &verify->comparisons, err)
+    bool ok = verify->since.file[0] ? look_back(verify->job, &verify->since, comparisons_excuse,
+                                                &verify->comparisons, err)
                                     : error_set(err, ERROR_SETUP, "there is no position to be had");
     log_divert(NULL, NULL);
     if (ok || err->kind == ERROR_TRANSIENT)

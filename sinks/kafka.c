@@ -2,6 +2,8 @@
  *
  * Exactly once, a checkpoint is a transaction that holds the events and the state. At least once,
  * it waits until the brokers have acknowledged every message before it. */
+#include <inttypes.h>
+
 #include "cdc/base/clock.h"
 #include "cdc/base/json.h"
 #include "sinks/format/encoder.h"
@@ -23,10 +25,44 @@ struct kafka_sink {
     struct load load;    /* since the last */
 };
 
+/* What the protocol adds to a batch, with room for compression's frame; and to each message. */
+enum { BATCH_OVERHEAD = 96, MESSAGE_OVERHEAD = 36 };
+
+/* Before compression, so that the answer does not depend on the message's neighbours. */
+static bool check_size(const struct kafka_sink *kafka, const struct topic *topic, struct error *err)
+{
+    const struct kafka_client *client = &kafka->client;
+    uint64_t bytes = kafka->key.length + kafka->value.length + MESSAGE_OVERHEAD;
+    const char *setting = bytes > client->message_bytes ? "message.max.bytes in sink.properties"
+                          : bytes > client->queue_bytes
+                              ? "queue.buffering.max.kbytes in sink.properties"
+                          : topic->most_bytes && bytes + BATCH_OVERHEAD > topic->most_bytes
+                              ? "the topic's max.message.bytes"
+                              : NULL;
+    return !setting || error_dirty(err, "too-large",
+                                   "its message has %" PRIu64
+                                   " bytes, which is too large for the topic %s. Raise %s",
+                                   bytes, topic->name, setting);
+}
+
+/* A topic's limit is for a whole batch, and the library knows only its own. */
+static bool keep_batch_small(struct kafka_sink *kafka, struct topic *topic, struct error *err)
+{
+    if (!topic->most_bytes || topic->most_bytes >= kafka->client.batch_bytes)
+        return true;
+    uint64_t bytes = kafka->key.length + kafka->value.length + MESSAGE_OVERHEAD;
+    if ((topic->unsent_bytes += bytes) + BATCH_OVERHEAD <= topic->most_bytes)
+        return true;
+    topic->unsent_bytes = bytes;
+    return kafka_client_drain(&kafka->client, err);
+}
+
 /* An empty key or value is a null one. */
-static bool produce(struct kafka_sink *kafka, const struct topic *topic, int32_t partition,
+static bool produce(struct kafka_sink *kafka, struct topic *topic, int32_t partition,
                     struct error *err)
 {
+    if (!check_size(kafka, topic, err) || !keep_batch_small(kafka, topic, err))
+        return false;
     const struct buffer *key = &kafka->key, *value = &kafka->value;
     struct message message = {topic->handle,
                               partition,
@@ -41,8 +77,7 @@ static bool produce(struct kafka_sink *kafka, const struct topic *topic, int32_t
 }
 
 /* Each partition's reader has rows to forget, and needs to know at which point. */
-static bool produce_everywhere(struct kafka_sink *kafka, const struct topic *topic,
-                               struct error *err)
+static bool produce_everywhere(struct kafka_sink *kafka, struct topic *topic, struct error *err)
 {
     if (!topics_refresh(&kafka->topics, err))
         return false;
@@ -52,8 +87,8 @@ static bool produce_everywhere(struct kafka_sink *kafka, const struct topic *top
     return true;
 }
 
-static bool send_change(struct kafka_sink *kafka, const struct topic *topic,
-                        const struct change *change, struct error *err)
+static bool send_change(struct kafka_sink *kafka, struct topic *topic, const struct change *change,
+                        struct error *err)
 {
     buffer_clear(&kafka->key);
     buffer_clear(&kafka->value);
@@ -70,8 +105,8 @@ static bool send_change(struct kafka_sink *kafka, const struct topic *topic,
     return !needs_tombstone || produce(kafka, topic, RD_KAFKA_PARTITION_UA, err);
 }
 
-static const struct topic *topic_for(struct kafka_sink *kafka, const struct change *change,
-                                     struct error *err)
+static struct topic *topic_for(struct kafka_sink *kafka, const struct change *change,
+                               struct error *err)
 {
     struct topic *topic =
         topics_get(&kafka->topics, change->op == OP_SCHEMA ? NULL : change->table, err);
@@ -85,7 +120,7 @@ static const struct topic *topic_for(struct kafka_sink *kafka, const struct chan
 static bool kafka_write(struct sink *sink, const struct batch *batch, struct error *err)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
-    const struct topic *topic = NULL;
+    struct topic *topic = NULL;
     if (sink->exactly_once && !kafka_transaction_begin(&kafka->client, err))
         return false;
     encoder_start_batch(kafka->encoder, clock_wall_ms());
@@ -94,10 +129,25 @@ static bool kafka_write(struct sink *sink, const struct batch *batch, struct err
         if (!i || change->table != change[-1].table ||
             (change->op == OP_SCHEMA) != (change[-1].op == OP_SCHEMA))
             topic = topic_for(kafka, change, err);
-        if (!topic || !send_change(kafka, topic, change, err))
+        if (!topic || !send_change(kafka, topic, change, err)) {
+            sink->refused = change_is_row(change) ? change : NULL;
             return false;
+        }
     }
     return kafka_client_keep_pace(&kafka->client, &kafka->load, err);
+}
+
+static bool kafka_dead_letter(struct sink *sink, int64_t id, const struct buffer *json,
+                              struct error *err)
+{
+    struct kafka_sink *kafka = (struct kafka_sink *)sink;
+    struct topic *topic = topics_get_dead_letters(&kafka->topics, err);
+    buffer_clear(&kafka->key);
+    buffer_clear(&kafka->value);
+    buffer_printf(&kafka->key, "{\"id\":%" PRId64 "}", id);
+    buffer_add(&kafka->value, json->data, json->length);
+    return topic && (!sink->exactly_once || kafka_transaction_begin(&kafka->client, err)) &&
+           produce(kafka, topic, RD_KAFKA_PARTITION_UA, err);
 }
 
 /* For the caller to free. */
@@ -191,7 +241,7 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
 {
 #define COMMON_OPS                                                                                 \
     .prepare = kafka_prepare, .write = kafka_write, .flush = kafka_flush, .idle = kafka_idle,      \
-    .vet = kafka_vet, .close = kafka_close
+    .vet = kafka_vet, .dead_letter = kafka_dead_letter, .close = kafka_close
     static const struct sink_ops plain = {COMMON_OPS};
     static const struct sink_ops transactional = {COMMON_OPS, .recall = kafka_recall,
                                                   .claim = kafka_claim, .commit = kafka_commit};

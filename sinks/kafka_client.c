@@ -264,6 +264,7 @@ bool kafka_client_open(struct kafka_client *client, const struct sink_request *r
     client->queue_bytes =
         1024 * strtoull(get_property(in_force, "queue.buffering.max.kbytes").value, NULL, 10);
     client->batch_bytes = strtoull(get_property(in_force, "batch.size").value, NULL, 10);
+    client->message_bytes = strtoull(get_property(in_force, "message.max.bytes").value, NULL, 10);
     return identify(client, err) && sink_check_identity(request, client->identity, err);
 }
 
@@ -312,6 +313,16 @@ bool kafka_client_produce(struct kafka_client *client, const struct message *mes
             return false;
     }
     return true;
+}
+
+bool kafka_client_drain(struct kafka_client *client, struct error *err)
+{
+    enum { STEP_MS = 100 };
+    int64_t since_ms = clock_steady_ms();
+    while (rd_kafka_flush(client->producer, STEP_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
+        if (!kafka_client_wait(client, &since_ms, err))
+            return false;
+    return kafka_client_poll(client, 0, err);
 }
 
 /* The library has one request in flight for a partition, and its thread spins for as long as a

@@ -16,6 +16,7 @@ struct kafka_client {
     char *transactional_id;
     bool in_transaction;
     uint64_t queue_bytes, batch_bytes; /* the most that the producer buffers, and sends at once */
+    uint64_t message_bytes;            /* and takes as one message */
 
     bool has_lost; /* a message: nothing after it may be checkpointed */
     struct error loss;
@@ -48,6 +49,9 @@ struct message {
 /* Copies the message. Blocks while the producer's queue is full. */
 bool kafka_client_produce(struct kafka_client *client, const struct message *message,
                           struct error *err);
+/* Waits until the brokers have answered for every message. */
+bool kafka_client_drain(struct kafka_client *client, struct error *err);
+
 /* What has been produced since the queue was last empty. */
 struct load {
     uint64_t partitions, messages, bytes;

@@ -2,6 +2,7 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
+#include "cdc/base/number.h"
 #include "cdc/base/text.h"
 
 enum { CREATED_AT_ONCE = 200, CREATE_TIMEOUT_MS = 60000 };
@@ -161,6 +162,12 @@ static const struct topic *first_missing(const struct topics *topics)
     return NULL;
 }
 
+/* It stands for errorLimit.topic. */
+static struct table dead_letters(const struct topics *topics)
+{
+    return (struct table){.topic = topics->client->job->error_limit.topic};
+}
+
 static bool provide(struct topics *topics, struct table *const *tables, size_t count,
                     struct error *err)
 {
@@ -169,7 +176,9 @@ static bool provide(struct topics *topics, struct table *const *tables, size_t c
             return false;
     if (topics->client->job->sink.schema_changes && !register_table(topics, NULL, err))
         return false;
-    return topics_refresh(topics, err) && create_missing(topics, err);
+    struct table letters = dead_letters(topics);
+    return (!letters.topic || register_table(topics, &letters, err)) &&
+           topics_refresh(topics, err) && create_missing(topics, err);
 }
 
 void topics_vet(struct topics *topics, struct table *const *tables, size_t count,
@@ -192,6 +201,67 @@ void topics_vet(struct topics *topics, struct table *const *tables, size_t count
     }
 }
 
+/* For rd_kafka_event_destroy. */
+static rd_kafka_event_t *describe_configs(const struct kafka_client *client, char *const *names,
+                                          size_t count)
+{
+    rd_kafka_ConfigResource_t *requests[CREATED_AT_ONCE];
+    for (size_t i = 0; i < count; i++)
+        requests[i] = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, names[i]);
+    rd_kafka_queue_t *replies = rd_kafka_queue_new(client->producer);
+    rd_kafka_DescribeConfigs(client->producer, requests, count, NULL, replies);
+    rd_kafka_ConfigResource_destroy_array(requests, count);
+    rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, -1); /* the request has a timeout */
+    rd_kafka_queue_destroy(replies);
+    return reply;
+}
+
+/* NULL if the user may not ask. */
+static const char *config_of(rd_kafka_event_t *reply, const char *topic, const char *name)
+{
+    size_t count = 0, entry_count = 0;
+    const rd_kafka_ConfigResource_t **described =
+        rd_kafka_event_error(reply) ? NULL
+                                    : rd_kafka_DescribeConfigs_result_resources(
+                                          rd_kafka_event_DescribeConfigs_result(reply), &count);
+    const rd_kafka_ConfigEntry_t **entries = NULL;
+    for (size_t i = 0; i < count && !entries; i++)
+        if (text_equal(rd_kafka_ConfigResource_name(described[i]), topic))
+            entries = rd_kafka_ConfigResource_configs(described[i], &entry_count);
+    for (size_t i = 0; i < entry_count; i++)
+        if (text_equal(rd_kafka_ConfigEntry_name(entries[i]), name))
+            return rd_kafka_ConfigEntry_value(entries[i]);
+    return NULL;
+}
+
+/* One message that a broker refuses would abort the whole transaction. Gives whether any are left.
+ */
+static bool measure_some(struct topics *topics)
+{
+    struct topic *asked[CREATED_AT_ONCE];
+    char *names[CREATED_AT_ONCE];
+    size_t count = 0;
+    MAP_EACH(entry, &topics->by_table) {
+        struct topic *topic = entry->value;
+        if (topic->is_measured || count == CREATED_AT_ONCE || text_equal(entry->key, STATE_ID))
+            continue;
+        topic->is_measured = true;
+        names[count] = topic->name;
+        asked[count++] = topic;
+    }
+    if (!count)
+        return false;
+    rd_kafka_event_t *reply = describe_configs(topics->client, names, count);
+    for (size_t i = 0; i < count; i++) {
+        const char *most = config_of(reply, names[i], "max.message.bytes");
+        parse_unsigned(
+            most ? most : map_get(&topics->client->job->sink.topics.config, "max.message.bytes"),
+            &asked[i]->most_bytes);
+    }
+    rd_kafka_event_destroy(reply);
+    return true;
+}
+
 bool topics_ensure(struct topics *topics, struct table *const *tables, size_t count,
                    struct error *err)
 {
@@ -206,6 +276,8 @@ bool topics_ensure(struct topics *topics, struct table *const *tables, size_t co
         if (!kafka_client_poll(topics->client, 20, err) || !topics_refresh(topics, err))
             return false;
     }
+    while (measure_some(topics))
+        continue;
     return true;
 }
 
@@ -226,6 +298,12 @@ struct topic *topics_get(struct topics *topics, struct table *table, struct erro
     return with_handle(topics, map_get(&topics->by_table, id_of(table)), err);
 }
 
+struct topic *topics_get_dead_letters(struct topics *topics, struct error *err)
+{
+    struct table letters = dead_letters(topics);
+    return topics_get(topics, &letters, err);
+}
+
 bool topics_find_state(struct topics *topics, bool *exists, struct error *err)
 {
     struct topic *topic = memory_zeroed(1, sizeof *topic);
@@ -244,37 +322,17 @@ struct topic *topics_get_state(struct topics *topics, struct error *err)
                : NULL;
 }
 
-static bool deletes_old_records(rd_kafka_event_t *reply)
-{
-    size_t count = 0;
-    const rd_kafka_ConfigResource_t **described =
-        rd_kafka_event_error(reply) ? NULL
-                                    : rd_kafka_DescribeConfigs_result_resources(
-                                          rd_kafka_event_DescribeConfigs_result(reply), &count);
-    const rd_kafka_ConfigEntry_t **entries =
-        count ? rd_kafka_ConfigResource_configs(described[0], &count) : NULL;
-    for (size_t i = 0; i < count; i++)
-        if (text_equal(rd_kafka_ConfigEntry_name(entries[i]), "cleanup.policy"))
-            return !text_equal(rd_kafka_ConfigEntry_value(entries[i]), "compact");
-    return false;
-}
-
 bool topics_check_compacted(struct topics *topics, struct error *err)
 {
     struct kafka_client *client = topics->client;
-    rd_kafka_ConfigResource_t *request =
-        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, client->state_name);
-    rd_kafka_queue_t *replies = rd_kafka_queue_new(client->producer);
-    rd_kafka_DescribeConfigs(client->producer, &request, 1, NULL, replies);
-    rd_kafka_ConfigResource_destroy(request);
-    rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, -1); /* the request has a timeout */
-    bool ok = !deletes_old_records(reply) ||
+    rd_kafka_event_t *reply = describe_configs(client, &client->state_name, 1);
+    const char *policy = config_of(reply, client->state_name, "cleanup.policy");
+    bool ok = !policy || text_equal(policy, "compact") ||
               error_set(err, ERROR_SETUP,
                         "the topic %s holds the job's state, and would delete it with age. Set its "
                         "cleanup.policy to compact",
                         client->state_name);
     rd_kafka_event_destroy(reply);
-    rd_kafka_queue_destroy(replies);
     return ok;
 }
 

@@ -7,8 +7,11 @@ struct topic {
     char *name;
     rd_kafka_topic_t *handle; /* NULL until it is first used */
     bool exists;
-    int partitions;   /* 0 until each has had a leader */
-    uint64_t used_in; /* the sink's number for the last checkpoint that covers a write to it */
+    int partitions; /* 0 until each has had a leader */
+    bool is_measured;
+    uint64_t most_bytes;   /* in a batch of messages, if the brokers have said; else 0 */
+    uint64_t unsent_bytes; /* for the sink */
+    uint64_t used_in;      /* the sink's number for the last checkpoint that covers a write to it */
 };
 
 /* All zeros, apart from the client, is empty. */
@@ -28,6 +31,9 @@ void topics_vet(struct topics *topics, struct table *const *tables, size_t count
 
 /* The table's topic, or for NULL the job's own, with its handle. NULL on failure. */
 struct topic *topics_get(struct topics *topics, struct table *table, struct error *err);
+
+/* The job must have one. */
+struct topic *topics_get_dead_letters(struct topics *topics, struct error *err);
 
 /* For the topic of the job's state. Only getting it creates it. */
 bool topics_find_state(struct topics *topics, bool *exists, struct error *err);

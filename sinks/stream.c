@@ -86,8 +86,12 @@ static bool stream_write(struct sink *sink, const struct batch *batch, struct er
         if (stream->lines.csv && (!i || change->table != change[-1].table) &&
             !lay_out(stream, change, err))
             return false;
-        if (!lines_add(&stream->lines, &stream->sheet, change, &stream->text, err) ||
-            (stream->text.length >= WRITE_BYTES && !drain(stream, err)))
+        if (!lines_add(&stream->lines, &stream->sheet, change, &stream->text, err)) {
+            sink->refused = change;
+            drain(stream, err);
+            return false;
+        }
+        if (stream->text.length >= WRITE_BYTES && !drain(stream, err))
             return false;
     }
     return !stream->text.length || drain(stream, err);

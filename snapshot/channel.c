@@ -3,11 +3,51 @@
  * Invariant: a batch's rows and the record of the range that they fill enter the queue together,
  * so any commit leaves the sink with exactly the recorded ranges. */
 #include "cdc/base/text.h"
+#include "cdc/model/records.h"
 #include "cdc/mysql/key.h"
 #include "snapshot/crew.h"
 #include "snapshot/reader.h"
 
 #include <stdlib.h>
+
+struct range_waypoint {
+    struct waypoint waypoint; /* whose record is the table's, as it was before the batch */
+    const char *after;
+    struct scan_progress progress;
+};
+
+static void rewind_to(struct batch *batch, const struct change *next)
+{
+    const struct range_waypoint *at = (const struct range_waypoint *)next->origin->waypoint;
+    const struct record *record = at->waypoint.last_record;
+    batch->scan = at->progress;
+    batch->scan.rows += batch->count;
+    if (!batch->count)
+        return;
+    struct map records = {0};
+    struct roster roster = {0};
+    map_put(&records, record->key, (char *)record->value);
+    roster_load(&roster, &records, &(struct error){0});
+    struct tracked *tracked = map_get(&roster.tables, next->table->id);
+    char *last = key_is_usable(next->table) ? key_of_row(next->table, next[-1].after) : NULL;
+    if (last)
+        coverage_add(&tracked->copied, at->after, last);
+    else
+        tracked->copied.unplaced = true;
+    tracked_save(tracked, batch);
+    free(last);
+    roster_free(&roster);
+    map_free(&records, NULL);
+}
+
+static void mark_waypoint(const struct scan *scan, const struct tracked *tracked,
+                          struct batch *batch, const char *after)
+{
+    tracked_save(tracked, batch);
+    struct range_waypoint at = {
+        {rewind_to, batch->last_record}, arena_string(&batch->arena, after), *scan->plan->progress};
+    ((struct origin *)batch->changes->origin)->waypoint = arena_copy(&batch->arena, &at, sizeof at);
+}
 
 /* Queues the batch, and counts the keys above *done, up to `through`, as copied. */
 static void deliver(struct scan *scan, struct tracked *tracked, struct batch *batch, char **done,
@@ -15,6 +55,8 @@ static void deliver(struct scan *scan, struct tracked *tracked, struct batch *ba
 {
     struct scan_progress *progress = scan->plan->progress;
     pthread_mutex_lock(&scan->mutex);
+    if (batch->count)
+        mark_waypoint(scan, tracked, batch, *done);
     bool was_whole = coverage_is_whole(&tracked->copied);
     if (!batch->count && !*done && !through && coverage_is_empty(&tracked->copied))
         tracked->sink_is_empty = true;
@@ -35,9 +77,9 @@ static void deliver(struct scan *scan, struct tracked *tracked, struct batch *ba
 static bool fill(struct channel *channel, struct reader *reader, struct table *table,
                  struct batch *batch, bool *more, struct error *err)
 {
-    struct change change = {.table = table,
-                            .origin = batch_begin_run(batch, table, &channel->scan->origin),
-                            .op = OP_READ};
+    struct origin *origin = batch_begin_run(batch, table, &channel->scan->origin);
+    struct change change = {.table = table, .origin = origin, .op = OP_READ};
+    origin->channel = (unsigned)__builtin_ctzll(channel->bit) + 1;
     do {
         if (!reader_next(reader, &batch->arena, &change.after, err))
             return false;
@@ -45,6 +87,7 @@ static bool fill(struct channel *channel, struct reader *reader, struct table *t
         if (*more)
             batch_add(batch, change);
     } while (*more && !batch_is_full(batch));
+    batch->is_irregular = reader_met_unsound(reader);
     return cancel_check(channel->view->cancel, err);
 }
 

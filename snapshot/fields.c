@@ -131,15 +131,19 @@ static ALWAYS_INLINE bool read_value(struct cursor *in, const struct field *fiel
 }
 
 bool fields_read(const struct field *fields, size_t count, struct cursor in, struct value *row,
-                 struct error *err)
+                 bool *has_unsound, struct error *err)
 {
     const uint8_t *nulls = cursor_bytes(&in, (SPARE_BITS + count + 7) / 8);
     for (size_t i = 0; i < count && !in.failed; i++) {
         struct value *value = &row[fields[i].number];
         bool is_null = bit_is_set(nulls, SPARE_BITS + i);
         *value = (struct value){.state = is_null ? VALUE_NULL : VALUE_PRESENT};
-        if (!is_null && !read_value(&in, &fields[i], value))
+        if (is_null || read_value(&in, &fields[i], value))
+            continue;
+        if (fields[i].is_key || fields[i].column->label_count)
             return value_refuse(fields[i].column, value, err);
+        value->state = VALUE_UNSOUND;
+        *has_unsound = true;
     }
     return (!in.failed && !in.left) ||
            error_set(err, ERROR_FATAL,

@@ -11,6 +11,7 @@
 /* One column of a result. */
 struct field {
     const struct column *column;
+    bool is_key;
     size_t number; /* of that column in the table */
     uint8_t width; /* of a number */
 };
@@ -20,4 +21,4 @@ bool field_plan(struct field *field, enum enum_field_types sent_as, struct error
 
 /* Sets the fields' own values in `row`. They point into `in`, which follows the packet's type. */
 bool fields_read(const struct field *fields, size_t count, struct cursor in, struct value *row,
-                 struct error *err);
+                 bool *has_unsound, struct error *err);

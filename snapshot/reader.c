@@ -11,6 +11,7 @@ struct reader {
     MYSQL_STMT *statement;
     struct field *fields;
     size_t count;
+    bool has_unsound;
 };
 
 struct connection *reader_connect(const struct source *source, struct error *err)
@@ -64,7 +65,9 @@ struct reader *reader_open(struct connection *connection, const struct table *ta
     struct buffer sql = {0};
     for (size_t i = 0; i < count; i++) {
         size_t number = only_key ? table->key[i] : i;
-        reader->fields[i] = (struct field){.column = &table->columns[number], .number = number};
+        reader->fields[i] = (struct field){.column = &table->columns[number],
+                                           .is_key = table_key_has(table, number),
+                                           .number = number};
         buffer_add_text(&sql, i ? ", " : "SELECT ");
         add_selection(&sql, &table->columns[number]);
     }
@@ -89,6 +92,11 @@ struct reader *reader_open_range(struct connection *connection, const struct tab
     return reader;
 }
 
+bool reader_met_unsound(const struct reader *reader)
+{
+    return reader->has_unsound;
+}
+
 void reader_close(struct reader *reader)
 {
     if (reader->statement)
@@ -111,7 +119,7 @@ bool reader_next(struct reader *reader, struct arena *arena, const struct value 
     }
     struct value *values = arena_alloc(arena, reader->table->column_count * sizeof *values);
     struct cursor in = cursor_over(arena_copy(arena, bytes, length), length);
-    if (!fields_read(reader->fields, reader->count, in, values, err))
+    if (!fields_read(reader->fields, reader->count, in, values, &reader->has_unsound, err))
         return false;
     *row = values;
     return true;

@@ -24,5 +24,8 @@ struct reader *reader_open_range(struct connection *connection, const struct tab
 bool reader_next(struct reader *reader, struct arena *arena, const struct value **row,
                  struct error *err);
 
+/* Whether any row so far has had an unsound value. */
+bool reader_met_unsound(const struct reader *reader);
+
 /* Reads and drops whatever rows are left. */
 void reader_close(struct reader *reader);

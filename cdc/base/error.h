@@ -12,11 +12,14 @@ enum error_kind {
     ERROR_OTHER_JOB,   /* the state is not this job's, and must be left as it is */
     ERROR_CANCELLED,   /* work was abandoned because a stop was asked for */
     ERROR_SINK_CLOSED, /* whoever read the output has gone */
+    ERROR_DIRTY,       /* one record is at fault, and the others can go on */
+    ERROR_LIMIT,       /* there are too many of those */
 };
 
 struct error {
     enum error_kind kind;
-    bool is_placed; /* the message says where in its input the fault lies */
+    bool is_placed;        /* the message says where in its input the fault lies */
+    const char *flaw_kind; /* of a dirty error: a constant word for its cause */
     char message[1024];
 };
 
@@ -32,4 +35,6 @@ static inline bool error_always(bool ignored)
     return false;
 }
 #define error_set(...) error_always(error_format(__VA_ARGS__))
+#define error_dirty(err, kind, ...)                                                                \
+    error_always((error_format(err, ERROR_DIRTY, __VA_ARGS__), (err)->flaw_kind = (kind)))
 #define error_wrap(...) error_always(error_prefix(__VA_ARGS__))

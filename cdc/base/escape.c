@@ -137,3 +137,14 @@ int hex_digit(char c)
     const char *found = c ? strchr(hex_digits, tolower((uint8_t)c)) : NULL;
     return found ? (int)(found - hex_digits) : -1;
 }
+
+bool parse_hex(const char *hex, size_t count, uint8_t *bytes)
+{
+    for (size_t i = 0; i < count; i++) {
+        int high = hex_digit(hex[2 * i]), low = hex_digit(hex[2 * i + 1]);
+        if (high < 0 || low < 0)
+            return false;
+        bytes[i] = (uint8_t)(high << 4 | low);
+    }
+    return true;
+}

@@ -3,6 +3,7 @@
  * Each put_ function writes at `out`, adds no terminator, and returns the new end. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "cdc/base/buffer.h"
@@ -23,3 +24,5 @@ void add_hex(struct buffer *out, const void *bytes, size_t length);
 char *put_hex_byte(char *out, uint8_t byte);
 /* The value of a hexadecimal digit, or -1. */
 int hex_digit(char c);
+/* Reads twice `count` digits, which `bytes` may overwrite. */
+bool parse_hex(const char *hex, size_t count, uint8_t *bytes);

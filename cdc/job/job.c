@@ -11,7 +11,9 @@
 
 void job_init(struct job *job)
 {
-    *job = (struct job){.source.endpoint.section = "source", .sink.endpoint.section = "sink"};
+    *job = (struct job){.source.endpoint.section = "source",
+                        .sink.endpoint.section = "sink",
+                        .error_limit.common = {.record = NO_LIMIT, .share = NO_LIMIT}};
     settings_set_defaults(job);
 }
 
@@ -30,6 +32,16 @@ bool job_has_end(const struct job *job)
 bool job_writes_database(const struct job *job)
 {
     return job->sink.kind == SINK_MYSQL || job->sink.kind == SINK_POSTGRESQL;
+}
+
+bool job_delivers_schema_changes(const struct job *job)
+{
+    return job->sink.schema_changes || job_writes_database(job);
+}
+
+bool job_keeps_shapes(const struct job *job)
+{
+    return !job->routes.count && !job->transforms.count && !job->sink.home;
 }
 
 bool job_only_appends(const struct job *job)
@@ -163,6 +175,8 @@ static bool check_relevance(const struct job *job, struct error *err)
 
 bool job_resolve(struct job *job, struct error *err)
 {
+    limit_resolve(&job->error_limit.common);
     return job_resolve_state(job, err) && resolve_source(job, err) &&
-           url_read_sink(&job->sink, err) && check_relevance(job, err) && output_resolve(job, err);
+           transforms_resolve(&job->transforms, err) && url_read_sink(&job->sink, err) &&
+           check_relevance(job, err) && output_resolve(job, err);
 }

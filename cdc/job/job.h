@@ -3,7 +3,9 @@
 
 #include "cdc/base/error.h"
 #include "cdc/base/map.h"
+#include "cdc/job/limits.h"
 #include "cdc/job/routes.h"
+#include "cdc/job/transforms.h"
 #include "cdc/model/endpoint.h"
 #include "cdc/model/position.h"
 
@@ -81,8 +83,11 @@ struct job {
         const char *target; /* the path or the brokers, within the URL */
     } sink;
     struct routes routes;
+    struct transforms transforms;
+    struct error_limit error_limit;
     struct {
         int64_t channel, record, byte; /* a limit of 0 is none */
+        int64_t byte_capacity;
     } speed;
     struct {
         int lock; /* enum lock_method */
@@ -95,6 +100,7 @@ struct job {
     /* For each setting: 0 if it has its default, else higher the later it was given. */
     unsigned given[MAX_SETTINGS];
     unsigned given_count;
+    uint64_t hashes[MAX_SETTINGS]; /* of what each was given */
 };
 
 /* Starts with every default. */
@@ -110,6 +116,9 @@ bool job_resolve(struct job *job, struct error *err);
 /* Whether the job stops by itself. */
 bool job_has_end(const struct job *job);
 bool job_writes_database(const struct job *job);
+bool job_delivers_schema_changes(const struct job *job);
+/* Whether the sink sees tables as the source has them. */
+bool job_keeps_shapes(const struct job *job);
 /* Whether the output has no way to say that a row has changed. */
 bool job_only_appends(const struct job *job);
 /* The settings that decide a file's bytes, for the caller to free; NULL for plain JSON. */

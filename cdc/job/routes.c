@@ -1,7 +1,7 @@
 #include "cdc/job/routes.h"
 
 #include "cdc/base/text.h"
-#include "cdc/job/scalars.h"
+#include "cdc/job/members.h"
 #include "cdc/model/selection.h"
 
 enum key { TABLES, TO, TOPIC, WHERE, COLUMNS, EXCLUDE_COLUMNS, KEY, ADD_COLUMNS };
@@ -31,41 +31,14 @@ char *template_fill(const char *template, const char *db, const char *name)
     return buffer_take(&text);
 }
 
-static bool read_text(const cJSON *value, bool may_be_empty, char **text, struct error *err)
-{
-    struct buffer buffer = {0};
-    bool ok = scalar_text(value, &buffer, err);
-    free(*text);
-    *text = buffer_take(&buffer);
-    return ok &&
-           (**text || may_be_empty ||
-            error_set(err, ERROR_SETUP, "the value is empty. Give one, or leave the key out"));
-}
-
 static bool read_template(const cJSON *value, bool may_be_empty, char **text, struct error *err)
 {
-    if (!read_text(value, may_be_empty, text, err))
+    if (!member_text(value, may_be_empty, text, err))
         return false;
     char *rest = template_fill(*text, "", "");
     bool ok = !strpbrk(rest, "{}") ||
               error_set(err, ERROR_SETUP, "only {db} and {table} can be in braces, in '%s'", *text);
     free(rest);
-    return ok;
-}
-
-static bool read_names(const cJSON *value, struct strings *names, struct error *err)
-{
-    char *text = NULL;
-    bool ok = true, is_list = cJSON_IsArray(value);
-    for (const cJSON *item = is_list ? value->child : value; ok && item;
-         item = is_list ? item->next : NULL) {
-        ok = read_text(item, false, &text, err);
-        if (is_list)
-            strings_add(names, text, strlen(text));
-        else
-            split_list(text, names);
-    }
-    free(text);
     return ok;
 }
 
@@ -100,61 +73,41 @@ static bool read_added(struct route *route, const cJSON *object, struct error *e
     return true;
 }
 
-static bool read_member(struct route *route, enum key key, const cJSON *value, struct error *err)
+static bool read_member(void *item, int key, const cJSON *value, struct error *err)
 {
+    struct route *route = item;
     switch (key) {
     case TABLES:
-        return read_names(value, &route->tables, err);
+        return member_names(value, &route->tables, err);
     case TO:
         return read_destination(route, value, err);
     case TOPIC:
         return read_template(value, false, &route->topic, err);
     case WHERE:
-        return read_text(value, false, &route->where, err);
+        return member_text(value, false, &route->where, err);
     case COLUMNS:
-        return read_names(value, &route->columns, err) &&
+        return member_names(value, &route->columns, err) &&
                (route->columns.count ||
                 error_set(err, ERROR_SETUP, "name a column at least, or leave the key out"));
     case EXCLUDE_COLUMNS:
-        return read_names(value, &route->exclude_columns, err);
+        return member_names(value, &route->exclude_columns, err);
     case KEY:
         route->has_key = true;
-        return read_names(value, &route->key, err);
+        return member_names(value, &route->key, err);
     default:
         return read_added(route, value, err);
     }
 }
 
-static bool find_key(const char *name, enum key *key, struct error *err)
+static bool read_route(void *all, const cJSON *object, const char *path, struct error *err)
 {
-    size_t nearest = 0;
-    for (size_t i = 0; key_names[i]; i++)
-        if (text_distance(name, key_names[i]) < text_distance(name, key_names[nearest]))
-            nearest = i;
-    *key = (enum key)nearest;
-    return text_equal(name, key_names[nearest]) ||
-           error_set(err, ERROR_SETUP, "unknown key; the nearest known one is %s",
-                     key_names[nearest]);
-}
-
-static bool read_route(struct route *route, size_t number, const cJSON *object, struct error *err)
-{
-    if (!cJSON_IsObject(object))
-        return error_set(err, ERROR_SETUP, "routes[%zu] must be an object, in braces", number);
-    for (const cJSON *member = object->child; member; member = member->next) {
-        enum key key;
-        if (json_get(object, member->string) != member)
-            return error_set(err, ERROR_SETUP, "routes[%zu].%s is given twice. Keep one", number,
-                             member->string);
-        if (!find_key(member->string, &key, err) ||
-            (!cJSON_IsNull(member) && !read_member(route, key, member, err)))
-            return error_wrap(err, "routes[%zu].%s", number, member->string);
-    }
-    bool are_valid = route->tables.count;
+    struct routes *routes = all;
+    struct route *route = APPEND(routes->items, routes->count);
+    if (!members_read(object, path, key_names, read_member, route, err))
+        return false;
     for (size_t i = 0; i < route->tables.count; i++)
-        are_valid &= pattern_is_valid(route->tables.items[i]);
-    return are_valid || error_set(err, ERROR_SETUP,
-                                  "routes[%zu].tables needs patterns of the form db.table", number);
+        strings_add(&routes->patterns, route->tables.items[i], strlen(route->tables.items[i]));
+    return members_check_tables(&route->tables, path, err);
 }
 
 /* As it was understood, so that neither its spelling nor a variable's name counts. */
@@ -174,18 +127,12 @@ static void describe(const struct route *route, cJSON *json)
         json_put_string(added, column->key, column->value);
 }
 
-bool routes_read(struct routes *routes, const cJSON *json, struct error *err)
+bool routes_read(void *all, const cJSON *json, struct error *err)
 {
+    struct routes *routes = all;
     routes_free(routes);
-    if (!cJSON_IsArray(json))
-        return error_set(err, ERROR_SETUP, "routes must be a list of objects, in square brackets");
-    for (const cJSON *item = json->child; item; item = item->next) {
-        struct route *route = APPEND(routes->items, routes->count);
-        if (!read_route(route, routes->count - 1, item, err))
-            return false;
-        for (size_t i = 0; i < route->tables.count; i++)
-            strings_add(&routes->patterns, route->tables.items[i], strlen(route->tables.items[i]));
-    }
+    if (!items_read(json, "routes", read_route, routes, err))
+        return false;
     cJSON *described = routes->count ? cJSON_CreateArray() : NULL;
     for (size_t i = 0; i < routes->count; i++)
         describe(&routes->items[i], json_append_object(described));
@@ -193,8 +140,9 @@ bool routes_read(struct routes *routes, const cJSON *json, struct error *err)
     return true;
 }
 
-void routes_free(struct routes *routes)
+void routes_free(void *freed)
 {
+    struct routes *routes = freed;
     for (size_t i = 0; i < routes->count; i++) {
         struct route *route = &routes->items[i];
         strings_free(&route->tables);

@@ -23,9 +23,9 @@ struct routes {
     char *text;              /* the same, to notice a change; NULL for none */
 };
 
-/* Replaces what the routes held. */
-bool routes_read(struct routes *routes, const cJSON *json, struct error *err);
-void routes_free(struct routes *routes);
+/* Both take a struct routes. Reading replaces what it held. */
+bool routes_read(void *routes, const cJSON *json, struct error *err);
+void routes_free(void *routes);
 
 /* The first that names the table, or NULL. */
 const struct route *routes_find(const struct routes *routes, const char *db, const char *name,

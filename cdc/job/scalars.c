@@ -1,8 +1,11 @@
 #include "cdc/job/scalars.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <math.h>
 
+#include "cdc/base/number.h"
+#include "cdc/base/numeral.h"
 #include "cdc/base/text.h"
 
 /* Replaces each ${NAME} by that variable. $${ stands for a literal ${. */
@@ -50,6 +53,44 @@ bool scalar_text(const cJSON *value, struct buffer *out, struct error *err)
     buffer_add_text(out, printed);
     free(printed);
     return true;
+}
+
+bool scalar_number(const char *text, int64_t least, int64_t most, int64_t *number,
+                   struct error *err)
+{
+    uint64_t parsed;
+    if (!parse_unsigned(text, &parsed) || parsed < (uint64_t)least || parsed > (uint64_t)most)
+        return error_set(err, ERROR_SETUP,
+                         "'%s' is not a whole number from %" PRId64 " to %" PRId64, text, least,
+                         most);
+    *number = (int64_t)parsed;
+    return true;
+}
+
+bool scalar_fraction(const char *text, int64_t *parts, struct error *err)
+{
+    struct numeral numeral;
+    double fraction = strtod(text, NULL);
+    if (!numeral_parse(&numeral, text, strlen(text)) || fraction < 0 || fraction > 1)
+        return error_set(err, ERROR_SETUP,
+                         "'%s' is not a fraction from 0 to 1. For 2%%, write 0.02", text);
+    *parts = llround(fraction * (double)FRACTION_WHOLE);
+    return true;
+}
+
+bool scalar_choice(const char *text, const char *const *choices, int *choice, struct error *err)
+{
+    int index = text_index(choices, text);
+    if (index >= 0) {
+        *choice = index;
+        return true;
+    }
+    struct buffer known = {0};
+    for (size_t i = 0; choices[i]; i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "", choices[i]);
+    error_set(err, ERROR_SETUP, "'%s' is not one of: %s", text, buffer_text(&known));
+    buffer_free(&known);
+    return false;
 }
 
 char *trim(char *text)

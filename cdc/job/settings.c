@@ -1,8 +1,5 @@
 #include "cdc/job/settings.h"
 
-#include <inttypes.h>
-
-#include "cdc/base/number.h"
 #include "cdc/base/text.h"
 #include "cdc/job/scalars.h"
 
@@ -32,35 +29,6 @@ static void *field_of(struct job *job, const struct setting *setting)
     return (char *)job + setting->offset;
 }
 
-static bool set_choice(const struct setting *setting, const char *text, int *field,
-                       struct error *err)
-{
-    int index = text_index(setting->choices, text);
-    if (index >= 0) {
-        *field = index;
-        return true;
-    }
-    struct buffer known = {0};
-    for (size_t i = 0; setting->choices[i]; i++)
-        buffer_printf(&known, "%s%s", i ? ", " : "", setting->choices[i]);
-    error_set(err, ERROR_SETUP, "'%s' is not one of: %s", text, buffer_text(&known));
-    buffer_free(&known);
-    return false;
-}
-
-static bool set_number(const struct setting *setting, const char *text, int64_t *field,
-                       struct error *err)
-{
-    uint64_t number;
-    if (!parse_unsigned(text, &number) || number < (uint64_t)setting->min ||
-        number > (uint64_t)setting->max)
-        return error_set(err, ERROR_SETUP,
-                         "'%s' is not a whole number from %" PRId64 " to %" PRId64, text,
-                         setting->min, setting->max);
-    *field = (int64_t)number;
-    return true;
-}
-
 static bool set_flag(const char *text, bool *field, struct error *err)
 {
     static const char *const words[] = {"false", "true", "0", "1", "no", "yes", NULL};
@@ -85,13 +53,15 @@ static bool set_from_text(const struct setting *setting, char *text, void *field
             strings_add(field, text, strlen(text));
         return true;
     case SETTING_NUMBER:
-        return set_number(setting, trim(text), field, err);
+        return scalar_number(trim(text), setting->min, setting->max, field, err);
+    case SETTING_FRACTION:
+        return scalar_fraction(trim(text), field, err);
     case SETTING_FLAG:
         return set_flag(trim(text), field, err);
     case SETTING_CHOICE:
-        return set_choice(setting, trim(text), field, err);
+        return scalar_choice(trim(text), setting->choices, field, err);
     case SETTING_MAP:
-    case SETTING_ROUTES:
+    case SETTING_OBJECTS:
         break;
     }
     return error_set(err, ERROR_SETUP, "an object of names and values is needed here");
@@ -118,7 +88,6 @@ static bool is_list(const struct setting *setting)
 static bool set_value(struct job *job, const struct setting *setting, const char *map_key,
                       const cJSON *value, struct error *err)
 {
-    job->given[setting - settings] = ++job->given_count;
     if (is_list(setting))
         strings_free(field_of(job, setting));
     if (!is_list(setting) || !cJSON_IsArray(value))
@@ -128,6 +97,32 @@ static bool set_value(struct job *job, const struct setting *setting, const char
         if (!set_scalar(job, setting, NULL, item, err))
             return false;
     return true;
+}
+
+static void note_given(struct job *job, const struct setting *setting, const cJSON *value)
+{
+    struct buffer text = {0};
+    buffer_add_text(&text, setting->key);
+    if (!scalar_text(value, &text, &(struct error){0})) {
+        char *printed = cJSON_PrintUnformatted(value);
+        buffer_add_text(&text, printed);
+        free(printed);
+    }
+    job->given[setting - settings] = ++job->given_count;
+    job->hashes[setting - settings] = hash_bytes(HASH_START, text.data, text.length);
+    buffer_free(&text);
+}
+
+uint64_t settings_hash(const struct job *job)
+{
+    uint64_t hash = HASH_START;
+    for (const struct setting *setting = settings; setting->key; setting++) {
+        bool is_secret = setting->type == SETTING_MAP || strstr(setting->key, ".url") ||
+                         strstr(setting->key, ".password");
+        if (job->given[setting - settings] && !is_secret)
+            hash = hash_bytes(hash, &job->hashes[setting - settings], sizeof hash);
+    }
+    return hash;
 }
 
 /* What follows "parent." in a path, or NULL. */
@@ -212,8 +207,9 @@ bool settings_apply(struct job *job, enum scope scope, const char *key, const cJ
             continue;
         if (cJSON_IsNull(value) || !setting_is_in(setting, scope))
             return true;
-        if (setting->type == SETTING_ROUTES)
-            return routes_read(field_of(job, setting), value, err);
+        note_given(job, setting, value);
+        if (setting->type == SETTING_OBJECTS)
+            return setting->read(field_of(job, setting), value, err);
         return set_value(job, setting, map_key, value, err) || error_wrap(err, "%s", key);
     }
     return refuse_unknown(key, err);
@@ -231,7 +227,7 @@ bool settings_apply_text(struct job *job, enum scope scope, const char *key, con
 {
     const struct setting *setting = setting_for_key(key);
     bool may_be_json =
-        is_section(key) || (setting && (is_list(setting) || setting->type == SETTING_ROUTES));
+        is_section(key) || (setting && (is_list(setting) || setting->type == SETTING_OBJECTS));
     cJSON *value = may_be_json && strspn(text, "[{") ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
     if (!value)
         value = cJSON_CreateString(text);
@@ -255,8 +251,8 @@ void settings_free(struct job *job)
     for (const struct setting *setting = settings; setting->key; setting++) {
         if (setting->type == SETTING_TEXT)
             string_replace(field_of(job, setting), NULL);
-        else if (setting->type == SETTING_ROUTES)
-            routes_free(field_of(job, setting));
+        else if (setting->type == SETTING_OBJECTS)
+            setting->release(field_of(job, setting));
         else if (is_list(setting))
             strings_free(field_of(job, setting));
         else if (setting->type == SETTING_MAP)

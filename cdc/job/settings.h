@@ -4,14 +4,15 @@
 #include "cdc/job/job.h"
 
 enum setting_type {
-    SETTING_TEXT,   /* char * */
-    SETTING_LIST,   /* struct strings */
-    SETTING_TEXTS,  /* struct strings, which commas do not split */
-    SETTING_ROUTES, /* struct routes */
-    SETTING_NUMBER, /* int64_t */
-    SETTING_FLAG,   /* bool */
-    SETTING_CHOICE, /* int */
-    SETTING_MAP,    /* struct map of strings, whose keys are the user's */
+    SETTING_TEXT,     /* char * */
+    SETTING_LIST,     /* struct strings */
+    SETTING_TEXTS,    /* struct strings, which commas do not split */
+    SETTING_OBJECTS,  /* a list of them, with its own functions */
+    SETTING_FRACTION, /* int64_t, as scalar_fraction gives it */
+    SETTING_NUMBER,   /* int64_t */
+    SETTING_FLAG,     /* bool */
+    SETTING_CHOICE,   /* int */
+    SETTING_MAP,      /* struct map of strings, whose keys are the user's */
 };
 
 /* Which jobs a setting is for. */
@@ -25,6 +26,8 @@ struct setting {
     const char *fallback;             /* the default, as a user would write it */
     const char *option, *placeholder; /* on the command line, if it has one */
     const char *const *choices;
+    bool (*read)(void *field, const cJSON *json, struct error *err); /* these two for objects */
+    void (*release)(void *field);
     int64_t min, max;
     enum audience audience;
     uint8_t idle_in;    /* a bit for each mode in which it does nothing */
@@ -40,6 +43,9 @@ const struct setting *setting_for_option(const char *option);
 
 /* See job.given. */
 unsigned setting_given(const struct job *job, const char *key);
+
+/* Of those that are given, apart from addresses and secrets. */
+uint64_t settings_hash(const struct job *job);
 
 void settings_set_defaults(struct job *job);
 void settings_free(struct job *job);

@@ -25,7 +25,8 @@ void batch_reset(struct batch *batch)
     *batch = (struct batch){.arena = batch->arena,
                             .changes = batch->changes,
                             .capacity = batch->capacity,
-                            .gtids = batch->gtids};
+                            .gtids = batch->gtids,
+                            .first_gtids = batch->first_gtids};
 }
 
 void batch_free(struct batch *batch)
@@ -33,6 +34,7 @@ void batch_free(struct batch *batch)
     batch_reset(batch);
     arena_free(&batch->arena);
     gtids_free(&batch->gtids);
+    gtids_free(&batch->first_gtids);
     free(batch->changes);
     free(batch);
 }
@@ -45,8 +47,8 @@ void batch_hold(struct batch *batch, struct table *table)
     batch->tables = arena_copy(&batch->arena, &held, sizeof held);
 }
 
-const struct origin *batch_begin_run(struct batch *batch, struct table *table,
-                                     const struct origin *origin)
+struct origin *batch_begin_run(struct batch *batch, struct table *table,
+                               const struct origin *origin)
 {
     batch_hold(batch, table);
     batch_hold(batch, origin->old_table);
@@ -70,16 +72,20 @@ const struct value *change_completed(const struct change *update, struct batch *
     return row;
 }
 
-void batch_swap_changes(struct batch *a, struct batch *b)
+void batch_cut(struct batch *batch, size_t count)
 {
-    struct change *changes = a->changes;
-    size_t count = a->count, capacity = a->capacity;
-    a->changes = b->changes;
-    a->count = b->count;
-    a->capacity = b->capacity;
-    b->changes = changes;
-    b->count = count;
-    b->capacity = capacity;
+    const struct change *next = &batch->changes[count];
+    const struct waypoint *waypoint = next->origin->waypoint;
+    bool is_second_half = count && next->op == OP_INSERT && next[-1].op == OP_DELETE &&
+                          next[-1].origin == next->origin && next[-1].row == next->row;
+    batch->count = waypoint ? count - is_second_half : 0;
+    batch->last_record = waypoint ? waypoint->last_record : NULL;
+    *(batch->last_record ? &batch->last_record->next : &batch->records) = NULL;
+    batch->has_bookmark = false;
+    batch->activity = ACTIVITY_UNCHANGED;
+    batch->scan = (struct scan_progress){0};
+    if (waypoint)
+        waypoint->rewind(batch, &batch->changes[batch->count]);
 }
 
 void batch_grow(struct batch *batch)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cdc/base/arena.h"
+#include "cdc/model/flaw.h"
 #include "cdc/model/position.h"
 #include "cdc/model/table.h"
 
@@ -23,13 +24,27 @@ enum emptying {
     EMPTIED_TO_RESTART, /* an unfinished copy is taken back */
 };
 
+struct batch;
+struct change;
+
+/* A batch's progress before a run of rows. It is the first member of each source's own. */
+struct waypoint {
+    /* Makes it that of the changes before this one. The records are as they were already. */
+    void (*rewind)(struct batch *batch, const struct change *next);
+    struct record *last_record;
+};
+
 /* Where and when a run of changes happened. */
 struct origin {
     const char *file, *gtid; /* gtid may be NULL */
     uint64_t offset;
     int64_t time_ms;
     uint32_t server_id;
-    enum emptying emptying; /* of a `t` */
+    enum emptying emptying;          /* of a `t` */
+    unsigned channel;                /* that copied it, from 1; else 0 */
+    const struct waypoint *waypoint; /* or NULL */
+    /* Or NULL. Such a change is an `r`; its `before`, if any, names a row that is to go. */
+    struct replayed *replayed;
 
     /* Of a schema change, whose own table is the new definition. One with no columns is none. The
      * old one has another name only for a sink that follows renames. */
@@ -47,6 +62,11 @@ struct change {
     uint32_t row; /* within its rows event */
     enum op op;
 };
+
+static inline bool change_is_row(const struct change *change)
+{
+    return change->op != OP_TRUNCATE && change->op != OP_SCHEMA;
+}
 
 /* Of an update. */
 static inline bool change_moves_key(const struct change *update)
@@ -77,6 +97,7 @@ struct scan_progress {
 
 enum { LAG_UNCHANGED = 0, LAG_CAUGHT_UP = -1 };
 
+/* Its changes are all to rows, or none is. */
 struct batch {
     struct arena arena;
     struct change *changes;
@@ -90,6 +111,12 @@ struct batch {
     struct gtids gtids;
     bool is_of_parked;   /* the bookmark is the parked tables', and not the job's */
     bool commit_at_once; /* before any later batch reaches the sink */
+    bool is_irregular;   /* it has an unsound value, or a replayed row */
+    bool ends_replay;
+
+    /* For the binlog's waypoints: the GTIDs at its first row, and those since, latest first. */
+    struct gtids first_gtids;
+    const struct passed_gtid *passed_gtids;
 
     /* For reports only. */
     enum activity activity;
@@ -119,11 +146,22 @@ static inline bool batch_is_full(const struct batch *batch)
     return batch_bytes(batch) >= 192 << 10 || !batch_takes_more(batch);
 }
 
+/* Even a nearly empty batch holds a block of memory. */
+static inline size_t batch_weight(const struct batch *batch)
+{
+    enum { LEAST_BYTES = 128 << 10 };
+    return batch_bytes(batch) > LEAST_BYTES ? batch_bytes(batch) : LEAST_BYTES;
+}
+
+/* Leaves it the changes before that one, and only their progress. It keeps fewer rather than split
+ * one row of the source, and nothing if that change has no waypoint. */
+void batch_cut(struct batch *batch, size_t count);
+
 /* Keeps the table, which may be NULL, alive as long as the batch. */
 void batch_hold(struct batch *batch, struct table *table);
 /* Copies the origin into the batch, and keeps the tables alive as long as the batch. */
-const struct origin *batch_begin_run(struct batch *batch, struct table *table,
-                                     const struct origin *origin);
+struct origin *batch_begin_run(struct batch *batch, struct table *table,
+                               const struct origin *origin);
 
 static inline struct value *batch_new_row(struct batch *batch, const struct table *table)
 {
@@ -133,7 +171,6 @@ static inline struct value *batch_new_row(struct batch *batch, const struct tabl
 /* An update's new row. A partial image leaves out what did not change, which this fills in. */
 const struct value *change_completed(const struct change *update, struct batch *batch);
 
-void batch_swap_changes(struct batch *a, struct batch *b);
 void batch_grow(struct batch *batch);
 
 static inline void batch_add(struct batch *batch, struct change change)

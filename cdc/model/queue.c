@@ -41,13 +41,6 @@ void queue_free(struct queue *queue)
     free(queue);
 }
 
-/* Even a nearly empty batch holds a block of memory. */
-static size_t weight(const struct batch *batch)
-{
-    enum { LEAST_BYTES = 128 << 10 };
-    return batch_bytes(batch) > LEAST_BYTES ? batch_bytes(batch) : LEAST_BYTES;
-}
-
 static struct batch *unlink_first(struct batch **list)
 {
     struct batch *batch = *list;
@@ -90,7 +83,7 @@ static void append(struct queue *queue, struct batch *batch)
 {
     *(queue->first ? &queue->last->next : &queue->first) = batch;
     queue->last = batch;
-    queue->bytes += weight(batch);
+    queue->bytes += batch_weight(batch);
     queue->consumer_is_idle = false;
     pthread_cond_signal(&queue->has_batch);
 }
@@ -144,7 +137,7 @@ struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended)
     await_batch(queue, deadline_us);
     struct batch *batch = queue->first ? unlink_first(&queue->first) : NULL;
     if (batch) {
-        queue->bytes -= weight(batch);
+        queue->bytes -= batch_weight(batch);
         queue->linger_until_us = clock_steady_us() + LINGER_US;
         /* Several producers would all be woken for each batch, and crowd the consumer out. */
         if (!queue->is_shared || queue->bytes <= queue->limit_bytes / 2)

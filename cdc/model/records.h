@@ -9,12 +9,14 @@
 #define RECORD_PARKED "parked"
 #define RECORD_HANDOVER "handover"
 #define RECORD_APPLIED "applied"
+#define RECORD_REPLAYING "replaying"
 /* Followed by when it was made. */
 #define RECORD_REQUEST "request:"
 
 /* Followed by a table's id. */
 #define RECORD_TABLE "table:"
 #define RECORD_DEFINITION "definition:"
+#define RECORD_ACCOUNT "account:"
 
 /* Followed by a path below the sink's directory. */
 #define RECORD_FILE "file:"

@@ -1,7 +1,7 @@
 /* sink.h: a destination is a few operations with stated promises.
  *
  * Checkpoints and policy belong to the pipeline, which makes every call but sync and settle from
- * one thread. After an operation fails, only those two and close are called. */
+ * one thread. After an error other than a dirty one, only those two and close are called. */
 #pragma once
 
 #include "cdc/base/findings.h"
@@ -33,6 +33,13 @@ struct outlook {
     bool afresh;
 };
 
+/* A change that the sink has not taken, and why. */
+struct rejection {
+    const struct rejection *next;
+    const struct change *change;
+    const char *kind, *message;
+};
+
 struct source;
 
 /* The first member of each sink's private struct. */
@@ -43,10 +50,12 @@ struct sink {
     /* Reopening takes back whatever was written after the last checkpoint. Otherwise the sink takes
      * a repeat if that is safe, and fails rather than take one that is not. */
     bool exactly_once;
-    bool echoes;        /* its commits appear in the source's binlog */
-    bool is_loading;    /* end_load is still to come */
-    enum urge urge;     /* for after this write */
-    struct map records; /* of its own, which a flush leaves here to be saved */
+    bool echoes;                  /* its commits appear in the source's binlog */
+    bool is_loading;              /* end_load is still to come */
+    size_t most_kept_bytes;       /* of batches for one offer */
+    const struct change *refused; /* by a write that fails as dirty */
+    enum urge urge;               /* for after this write */
+    struct map records;           /* of its own, which a flush leaves here to be saved */
 };
 
 struct sink_ops {
@@ -60,8 +69,25 @@ struct sink_ops {
     bool (*foresee)(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
                     struct error *err);
 
-    /* Borrows the batch for this call only. Success means accepted, not yet durable. */
+    /* Borrows the batch for this call only. Success means accepted, not yet durable. After a dirty
+     * error, all before `refused` is accepted, and the sink can go on. */
     bool (*write)(struct sink *sink, const struct batch *batch, struct error *err);
+
+    /* Of a sink that may still reject what it has accepted. It names changes by their addresses. */
+
+    /* Ends what the next checkpoint covers. Several offers can be open, up to when it cannot. */
+    bool (*can_offer)(struct sink *sink);
+    bool (*offer)(struct sink *sink, struct error *err);
+    /* For the oldest open offer. The list lasts until flush and commit, which are for that one. */
+    bool (*answer)(struct sink *sink, bool waits, bool *has_answer,
+                   const struct rejection **rejections, struct error *err);
+    /* Drops every open offer, and all that was written since. False if some of it has to stay. */
+    bool (*retract)(struct sink *sink);
+
+    /* Of a sink with errorLimit.topic: adds a record to this checkpoint. Too large a one is dirty.
+     */
+    bool (*dead_letter)(struct sink *sink, int64_t id, const struct buffer *json,
+                        struct error *err);
 
     /* Success means that everything accepted so far will survive a crash, once any sync has
      * followed. `mark` has the common members. What the sink adds is saved with the checkpoint, and

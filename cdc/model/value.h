@@ -28,7 +28,12 @@ enum value_form {
     FORM_VECTOR,    /* bytes: little-endian floats */
 };
 
-enum value_state { VALUE_PRESENT, VALUE_NULL, VALUE_ABSENT /* from a partial row image */ };
+enum value_state {
+    VALUE_PRESENT,
+    VALUE_NULL,
+    VALUE_ABSENT,  /* from a partial row image */
+    VALUE_UNSOUND, /* never in a key; see soundness.h. Only the router meets it */
+};
 
 /* Any field may be zero, and the day need not exist. */
 struct civil {

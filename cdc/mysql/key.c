@@ -2,6 +2,7 @@
 
 #include "cdc/base/escape.h"
 #include "cdc/base/number.h"
+#include "cdc/base/real.h"
 
 /* One part of a key's text. */
 struct part {
@@ -25,7 +26,7 @@ static const struct column *key_column(const struct table *table, size_t part)
 static bool is_number(const struct column *column)
 {
     return column->form == FORM_SIGNED || column->form == FORM_UNSIGNED ||
-           column->form == FORM_DECIMAL || column->form == FORM_ENUM;
+           column->form == FORM_DECIMAL || column->form == FORM_ENUM || column->form == FORM_SET;
 }
 
 /* MariaDB's index and its comparisons disagree: only the index pads a NO PAD CHAR with spaces, and
@@ -50,14 +51,24 @@ bool key_is_usable(const struct table *table)
 
 static void add_part(struct buffer *key, const struct column *column, const struct value *value)
 {
-    char *end = buffer_reserve(key, TEMPORAL_MAX_CHARS);
+    char *end = buffer_reserve(key, REAL_MAX_CHARS);
     switch (column->form) {
     case FORM_SIGNED:
         buffer_advance(key, put_signed(end, value->integer));
         break;
     case FORM_UNSIGNED:
     case FORM_ENUM:
+    case FORM_SET:
         buffer_advance(key, put_unsigned(end, value->natural));
+        break;
+    case FORM_FLOAT:
+    case FORM_DOUBLE:
+        buffer_advance(key,
+                       put_real(end, shortest_double(column->form == FORM_FLOAT ? value->single
+                                                                                : value->real)));
+        break;
+    case FORM_TIME:
+        buffer_advance(key, put_time(end, value->integer, column->scale));
         break;
     case FORM_DECIMAL:
         buffer_add(key, value->bytes, value->length);
@@ -146,6 +157,19 @@ void key_add_range_clause(struct buffer *sql, const struct table *table, const s
         buffer_add_text(sql, i ? ", " : " ORDER BY ");
         add_quoted_name(sql, key_column(table, i)->name);
     }
+}
+
+void key_add_match(struct buffer *sql, const struct table *table, const struct value *row)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < table->key_count; i++) {
+        text.length = 0;
+        add_part(&text, key_column(table, i), &row[table->key[i]]);
+        buffer_add_text(sql, i ? " AND " : " WHERE ");
+        add_comparison(sql, key_column(table, i), "=",
+                       (struct part){buffer_text(&text), (int)text.length});
+    }
+    buffer_free(&text);
 }
 
 static int compare_text(struct part a, struct part b)

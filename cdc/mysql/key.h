@@ -17,6 +17,9 @@ char *key_of_row(const struct table *table, const struct value *row);
 /* Appends " WHERE ... ORDER BY ...", which reads the range in key order. */
 void key_add_range_clause(struct buffer *sql, const struct table *table, const struct range *range);
 
+/* Appends " WHERE ...", for the row with the same key, of whatever types. */
+void key_add_match(struct buffer *sql, const struct table *table, const struct value *row);
+
 /* Sets *order like strcmp. Where a collation decides, the server is asked. */
 bool key_compare(struct connection *connection, const struct table *table, const char *a,
                  const char *b, int *order, struct error *err);

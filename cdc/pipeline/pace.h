@@ -1,6 +1,7 @@
 /* pace.h: holds a job's output to its limits of events and bytes a second. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,3 +18,8 @@ size_t pace_portion(const struct pace *pace);
 int64_t pace_delay_us(const struct pace *pace, int64_t now_us);
 /* For a write that began at `start_us`. */
 void pace_charge(struct pace *pace, size_t events, uint64_t bytes, int64_t start_us);
+
+static inline bool pace_is_limited(const struct pace *pace)
+{
+    return pace_portion(pace) != SIZE_MAX;
+}

@@ -10,18 +10,19 @@
 #include "cdc/model/queue.h"
 #include "cdc/model/sink.h"
 #include "cdc/pipeline/pace.h"
+#include "cdc/quality/quality.h"
 #include "cdc/route/router.h"
 #include "cdc/state/state.h"
 #include "cdc/state/status.h"
 
 struct pipeline {
+    const struct job *job;
     struct queue *queue;
     struct sink *sink;
     struct state *state;
     struct cancel *cancel;
-    struct router *router; /* NULL if changes go as they are */
-    enum on_truncate on_truncate;
-    bool counts_schema_changes; /* rather than take them as news for the sink alone */
+    struct router *router;
+    struct quality quality;
     struct pace pace;
 
     /* Called several times a second with the status of what has been written. */

@@ -12,6 +12,6 @@ struct condition *condition_new(const char *text, const struct table *table, str
 void condition_free(struct condition *condition); /* takes NULL */
 
 /* As in SQL, a row passes only if the condition is true, and not if it is unknown. Fails if the row
- * lacks a column that it needs. */
+ * lacks a column that it needs; as dirty, if that is unsound. */
 bool condition_test(struct condition *condition, const struct value *row, bool *passes,
                     struct error *err);

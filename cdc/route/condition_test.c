@@ -157,7 +157,7 @@ static const struct datum *datum_of(struct testing *testing, const struct node *
     if (operand->kind != OPERAND_COLUMN)
         return operand->kind == OPERAND_NULL ? NULL : &operand->datum;
     const struct value *value = &testing->row[operand->column - testing->condition->table->columns];
-    if (value->state == VALUE_ABSENT)
+    if (value->state >= VALUE_ABSENT)
         testing->lacking = operand->column;
     if (value->state != VALUE_PRESENT)
         return NULL;
@@ -255,6 +255,9 @@ bool condition_test(struct condition *condition, const struct value *row, bool *
     struct testing testing = {condition, row, NULL};
     enum truth truth = test(&testing, condition->root);
     *passes = truth == YES;
+    if (testing.lacking && row[testing.lacking - condition->table->columns].state == VALUE_UNSOUND)
+        return error_dirty(err, "invalid", "the column %s holds what is not a valid %s",
+                           testing.lacking->name, testing.lacking->type_name);
     return !testing.lacking ||
            error_set(err, ERROR_FATAL,
                      "a row image lacks the column %s, which the route's where needs. Set "

@@ -1,6 +1,8 @@
 #include "cdc/route/router.h"
 
 #include "cdc/base/text.h"
+#include "cdc/route/masking.h"
+#include "cdc/route/rows.h"
 
 /* The tables whose rows go to one place. */
 struct confluence {
@@ -10,10 +12,9 @@ struct confluence {
 
 struct router {
     const struct job *job;
-    bool fold_case;
+    bool fold_case, is_plain;
     struct map shapes;      /* by the source's id: of its latest definition */
     struct map confluences; /* by the destination's id */
-    struct batch *spare;    /* only for its array of changes */
 };
 
 bool router_check_syntax(const struct job *job, struct error *err)
@@ -31,7 +32,8 @@ bool router_check_syntax(const struct job *job, struct error *err)
 struct router *router_new(const struct job *job, bool fold_case)
 {
     struct router *router = memory_zeroed(1, sizeof *router);
-    *router = (struct router){.job = job, .fold_case = fold_case, .spare = batch_new()};
+    *router =
+        (struct router){.job = job, .fold_case = fold_case, .is_plain = job_keeps_shapes(job)};
     return router;
 }
 
@@ -47,13 +49,17 @@ void router_free(struct router *router)
         return;
     map_free(&router->shapes, shape_free);
     map_free(&router->confluences, confluence_free);
-    batch_free(router->spare);
     free(router);
 }
 
 static const struct route *route_of(const struct router *router, const struct table *table)
 {
     return routes_find(&router->job->routes, table->db, table->name, router->fold_case);
+}
+
+static struct shape *make_shape(const struct router *router, struct table *table, struct error *err)
+{
+    return shape_new(router->job, route_of(router, table), table, router->fold_case, err);
 }
 
 static bool join(struct router *router, const struct shape *shape, const struct route *route,
@@ -82,11 +88,10 @@ const struct shape *router_shape(struct router *router, struct table *table, str
     struct shape *shape = map_get(&router->shapes, table->id);
     if (shape && shape->from == table)
         return shape;
-    const struct route *route = route_of(router, table);
-    if (!(shape = shape_new(router->job, route, table, err)))
+    if (!(shape = make_shape(router, table, err)))
         return NULL;
     shape_free(map_put(&router->shapes, table->id, shape));
-    if (join(router, shape, route, err))
+    if (router->is_plain || join(router, shape, route_of(router, table), err))
         return shape;
     shape_free(map_remove(&router->shapes, table->id));
     return NULL;
@@ -107,6 +112,8 @@ static bool is_told_from(const struct table *table, const struct table *other)
 bool router_is_mingled(const struct router *router, const struct shape *shape)
 {
     const struct confluence *confluence = map_get(&router->confluences, shape->to->id);
+    if (!confluence)
+        return false;
     MAP_EACH(source, &confluence->sources) {
         const struct shape *other = map_get(&router->shapes, source->key);
         if (other != shape && !is_told_from(shape->to, other->to))
@@ -123,8 +130,8 @@ static void forget(struct router *router, const struct shape *shape)
         map_remove(&confluence->sources, shape->from->id);
 }
 
-static bool route_truncate(struct router *router, const struct shape *shape, struct change change,
-                           struct error *err)
+static bool route_truncate(struct router *router, struct routing *routing,
+                           const struct shape *shape, struct change change, struct error *err)
 {
     if (router_is_mingled(router, shape))
         return error_set(
@@ -133,8 +140,9 @@ static bool route_truncate(struct router *router, const struct shape *shape, str
             "the other tables there. Remove them yourself and set sink.onTruncate to "
             "skip; or start again with addColumns such as {\"shard\": \"{db}.{table}\"}",
             shape->from->db, shape->from->name, shape->to->db, shape->to->name);
+    change.table = shape->to;
     change.before = shape->to->column_count ? shape->constants : NULL;
-    batch_add(router->spare, change);
+    routing_add(routing, change, NULL);
     return true;
 }
 
@@ -148,16 +156,16 @@ static struct table *hold_definition(const struct shape *shape, struct batch *ba
     return table;
 }
 
-static bool route_schema(struct router *router, const struct shape *shape, struct change change,
-                         struct batch *batch, struct error *err)
+static bool route_schema(struct router *router, struct routing *routing, const struct shape *shape,
+                         struct change change, struct error *err)
 {
+    struct batch *batch = routing->lot->batch;
     struct origin origin = *change.origin;
-    struct shape *old =
-        shape_new(router->job, route_of(router, origin.old_table), origin.old_table, err);
-    /* The route may have been changed to suit the new definition. */
+    struct shape *old = make_shape(router, origin.old_table, err);
+    /* The job may have been changed to suit the new definition. */
     if (!old) {
         struct table *name = table_new(origin.old_table->db, origin.old_table->name);
-        old = shape_new(router->job, route_of(router, name), name, err);
+        old = make_shape(router, name, err);
         table_release(name);
     }
     if (!old)
@@ -167,76 +175,77 @@ static bool route_schema(struct router *router, const struct shape *shape, struc
     shape->to->is_mingled = router_is_mingled(router, shape);
     change.table = hold_definition(shape, batch);
     change.origin = batch_begin_run(batch, change.table, &origin);
-    batch_add(router->spare, change);
+    if (job_delivers_schema_changes(router->job))
+        routing_add(routing, change, NULL);
     if (!shape->from->column_count)
         forget(router, shape);
     return true;
 }
 
-static bool passes(const struct shape *shape, const struct value *row, bool *answer,
-                   struct error *err)
+/* A copy that starts again would repeat rows without its `t`, and one that was asked for is no
+ * reason to stop. */
+static bool is_under_policy(const struct change *change, enum on_truncate policy)
 {
-    *answer = row != NULL;
-    return !row || !shape->where || condition_test(shape->where, row, answer, err) ||
-           error_wrap(err, "%s.%s", shape->from->db, shape->from->name);
+    enum emptying emptying = change->origin->emptying;
+    return policy != TRUNCATE_EMIT && (emptying == EMPTIED_AT_SOURCE ||
+                                       (emptying == EMPTIED_TO_RECOPY && policy == TRUNCATE_SKIP));
 }
 
-static bool route_row(struct router *router, const struct shape *shape, struct change change,
-                      struct batch *batch, struct error *err)
+static bool route_change(struct router *router, struct routing *routing, const struct shape *shape,
+                         enum on_truncate policy, struct error *err)
 {
-    const struct value *whole =
-        change.op == OP_UPDATE ? change_completed(&change, batch) : change.after;
-    bool was_in, is_in;
-    if (!passes(shape, change.before, &was_in, err) || !passes(shape, whole, &is_in, err))
-        return false;
-    change.table = shape->to;
-    change.before = was_in ? shape_row(shape, change.before, &batch->arena) : NULL;
-    change.after = is_in ? shape_row(shape, change.after, &batch->arena) : NULL;
-    if (change.op != OP_UPDATE || (was_in && is_in && !change_moves_key(&change))) {
-        if (was_in || is_in)
-            batch_add(router->spare, change);
-        return true;
-    }
-    if (was_in)
-        batch_add(router->spare, (struct change){change.table, change.origin, change.before, NULL,
-                                                 change.row, OP_DELETE});
-    if (is_in)
-        batch_add(router->spare,
-                  (struct change){change.table, change.origin, NULL,
-                                  shape_row(shape, whole, &batch->arena), change.row, OP_INSERT});
+    const struct change *change = &routing->lot->batch->changes[routing->source];
+    if (change_is_row(change))
+        return route_row(routing, shape, change, err);
+    if (change->op == OP_SCHEMA && router->is_plain)
+        routing_add(routing, *change, NULL);
+    else if (change->op == OP_SCHEMA)
+        return route_schema(router, routing, shape, *change, err);
+    else if (!is_under_policy(change, policy))
+        return route_truncate(router, routing, shape, *change, err);
+    else if (policy == TRUNCATE_FAIL)
+        return error_set(err, ERROR_FATAL,
+                         "%s.%s has been emptied, and sink.onTruncate is fail. All before that is "
+                         "delivered; set it to emit or skip to go on",
+                         change->table->db, change->table->name);
     return true;
 }
 
-static bool route_change(struct router *router, const struct shape *shape, struct change change,
-                         struct batch *batch, struct error *err)
+static bool route_all(struct router *router, struct routing *routing, enum on_truncate policy,
+                      struct error *err)
 {
-    if (change.op == OP_SCHEMA)
-        return route_schema(router, shape, change, batch, err);
-    if (change.op != OP_TRUNCATE)
-        return route_row(router, shape, change, batch, err);
-    change.table = shape->to;
-    return route_truncate(router, shape, change, err);
-}
-
-bool router_apply(struct router *router, struct batch *batch, uint64_t *filtered, struct error *err)
-{
-    struct batch *spare = router->spare;
-    const struct shape *shape = NULL;
-    uint64_t dropped = 0;
-    spare->count = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct change *change = &batch->changes[i];
-        if (!shape || shape->from != change->table) {
-            if (!(shape = router_shape(router, change->table, err)))
+    struct batch *batch = routing->lot->batch;
+    const struct transforms *transforms = &router->job->transforms;
+    if (transforms->has_masks && !change_is_row(batch->changes) &&
+        !masking_check_ddl(transforms, batch, router->fold_case, err))
+        return false;
+    for (const struct shape *shape = NULL; routing->source < batch->count; routing->source++) {
+        struct table *table = batch->changes[routing->source].table;
+        if (!shape || shape->from != table) {
+            if (!(shape = router_shape(router, table, err)))
                 return false;
             batch_hold(batch, shape->to);
         }
-        size_t count = spare->count;
-        if (!route_change(router, shape, *change, batch, err))
+        if (!route_change(router, routing, shape, policy, err))
             return false;
-        dropped += spare->count == count;
     }
-    batch_swap_changes(batch, spare);
-    *filtered += dropped;
     return true;
+}
+
+bool router_apply(struct router *router, struct lot *lot, enum on_truncate policy,
+                  struct error *err)
+{
+    struct batch *batch = lot->batch;
+    uint64_t most_bytes = (uint64_t)router->job->speed.byte_capacity;
+    bool is_suspect = batch->is_irregular || batch_bytes(batch) > most_bytes;
+    if (!batch->count || (router->is_plain && !is_suspect && change_is_row(batch->changes)))
+        return true;
+    lot->changes = arena_alloc(&batch->arena, 2 * batch->count * sizeof *lot->changes);
+    lot->tags = arena_alloc(&batch->arena, 2 * batch->count * sizeof *lot->tags);
+    lot->count = 0;
+    struct routing routing = {lot, 0, is_suspect ? most_bytes : 0};
+    if (route_all(router, &routing, policy, err))
+        return true;
+    lot_cut(lot, routing.source);
+    return false;
 }

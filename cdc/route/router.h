@@ -1,9 +1,10 @@
-/* router.h: gives changes the names, columns and keys that the sink is to see, and filters rows.
+/* router.h: gives changes the names, columns, keys and values that the sink is to see, filters
+ * rows, and finds those that are dirty.
  *
  * Invariant: replaying what comes out gives exactly the rows that pass each table's filter. */
 #pragma once
 
-#include "cdc/model/batch.h"
+#include "cdc/route/lot.h"
 #include "cdc/route/shape.h"
 
 struct router;
@@ -23,6 +24,6 @@ const struct shape *router_shape(struct router *router, struct table *table, str
 /* Whether rows of another table go to the same place, and no added column tells them apart. */
 bool router_is_mingled(const struct router *router, const struct shape *shape);
 
-/* Rewrites the batch's changes, and adds those that it drops to *filtered. */
-bool router_apply(struct router *router, struct batch *batch, uint64_t *filtered,
+/* Fills a new lot. After a failure, it is cut before the change at fault. */
+bool router_apply(struct router *router, struct lot *lot, enum on_truncate policy,
                   struct error *err);

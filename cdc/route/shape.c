@@ -1,6 +1,7 @@
 #include "cdc/route/shape.h"
 
 #include "cdc/base/text.h"
+#include "cdc/route/masking.h"
 
 enum { ADDED_CHARS = 255 };
 
@@ -58,9 +59,7 @@ static bool choose_columns(struct shape *shape, const struct route *route, struc
         if (!check_free(shape->to, column->name, err))
             return false;
         shape->sources[shape->to->column_count] = (size_t)(column - from->columns);
-        struct column *copy = APPEND(shape->to->columns, shape->to->column_count);
-        *copy = column_copy(column);
-        copy->charset = column->charset;
+        *APPEND(shape->to->columns, shape->to->column_count) = column_copy_bound(column);
     }
     return shape->to->column_count ||
            error_set(err, ERROR_SETUP, "no column is left. Leave the table out with --exclude");
@@ -121,6 +120,14 @@ static void inherit_key(const struct shape *shape, const struct route *route, st
         index_add_part(key, from->columns[from->key[i]].name, 0);
 }
 
+static uint32_t prefix_of(const struct shape *shape, const char *name)
+{
+    for (size_t i = 0; i < shape->rewrite_count; i++)
+        if (same_name(shape->rewrites[i].in.name, name))
+            return 0;
+    return table_key_prefix(shape->from, name);
+}
+
 static bool choose_key(struct shape *shape, const struct route *route, struct error *err)
 {
     struct index key = {.name = string_copy(PRIMARY_KEY_NAME), .kind = INDEX_UNIQUE};
@@ -128,7 +135,7 @@ static bool choose_key(struct shape *shape, const struct route *route, struct er
     if (!route->has_key)
         inherit_key(shape, route, &key);
     for (size_t i = 0; i < key.part_count; i++)
-        key.parts[i].prefix = table_key_prefix(shape->from, key.parts[i].column);
+        key.parts[i].prefix = prefix_of(shape, key.parts[i].column);
     if (ok && key.part_count)
         *APPEND(shape->to->indexes, shape->to->index_count) = key;
     else
@@ -151,30 +158,48 @@ static void finish(struct shape *shape)
     }
 }
 
-static bool apply(struct shape *shape, const struct route *route, struct error *err)
+static bool blame_route(const struct shape *shape, const struct job *job, const struct route *route,
+                        struct error *err)
+{
+    return error_wrap(err, "routes[%td], for %s.%s", route - job->routes.items, shape->from->db,
+                      shape->from->name);
+}
+
+static bool apply(struct shape *shape, const struct job *job, const struct route *route,
+                  bool fold_case, struct error *err)
 {
     if (!shape->from->column_count)
-        return add_columns(shape, route, err);
-    return choose_columns(shape, route, err) && add_columns(shape, route, err) &&
-           choose_key(shape, route, err) &&
-           (!route->where || (shape->where = condition_new(route->where, shape->from, err)) ||
-            error_wrap(err, "where"));
+        return add_columns(shape, route, err) || blame_route(shape, job, route, err);
+    if (!choose_columns(shape, route, err) || !add_columns(shape, route, err))
+        return blame_route(shape, job, route, err);
+    if (!masking_plan(shape, &job->transforms, fold_case, err))
+        return false;
+    return (choose_key(shape, route, err) &&
+            (!route->where || (shape->where = condition_new(route->where, shape->from, err)) ||
+             error_wrap(err, "where"))) ||
+           blame_route(shape, job, route, err);
 }
 
 struct shape *shape_new(const struct job *job, const struct route *route, struct table *from,
-                        struct error *err)
+                        bool fold_case, struct error *err)
 {
     static const struct route plain = {0};
     struct shape *shape = memory_zeroed(1, sizeof *shape);
     *shape = (struct shape){.from = table_retain(from),
-                            .to = name_table(job, route ? route : &plain, from),
                             .sources = memory_zeroed(from->column_count, sizeof(size_t))};
-    if (apply(shape, route ? route : &plain, err)) {
-        finish(shape);
+    if (job_keeps_shapes(job)) {
+        shape->to = table_retain(from);
+        shape->keeps_rows = true;
+        for (size_t i = 0; i < from->column_count; i++)
+            shape->sources[i] = i;
         return shape;
     }
-    error_wrap(err, "routes[%td], for %s.%s", route ? route - job->routes.items : 0, from->db,
-               from->name);
+    shape->to = name_table(job, route ? route : &plain, from);
+    if (apply(shape, job, route ? route : &plain, fold_case, err)) {
+        finish(shape);
+        if (masking_check_key(shape, &job->transforms, err))
+            return shape;
+    }
     shape_free(shape);
     return NULL;
 }
@@ -185,6 +210,9 @@ void shape_free(void *freed)
     if (!shape)
         return;
     condition_free(shape->where);
+    for (size_t i = 0; i < shape->rewrite_count; i++)
+        rewrite_free(&shape->rewrites[i]);
+    free(shape->rewrites);
     table_release(shape->from);
     table_release(shape->to);
     free(shape->sources);

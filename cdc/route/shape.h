@@ -4,21 +4,24 @@
 #include "cdc/base/arena.h"
 #include "cdc/job/job.h"
 #include "cdc/route/condition.h"
+#include "cdc/route/rewrite.h"
 
 struct shape {
     struct table *from, *to;
-    size_t *sources;         /* for each column of `to` that is not added, its number in `from` */
-    struct value *constants; /* a row of `to` with only the added columns */
-    struct condition *where; /* or NULL */
-    bool keeps_rows;         /* a row of the one is a row of the other */
+    size_t *sources;          /* for each column of `to` that is not added, its number in `from` */
+    struct value *constants;  /* a row of `to` with only the added columns */
+    struct condition *where;  /* or NULL */
+    struct rewrite *rewrites; /* in the order of the job's transforms */
+    size_t rewrite_count;
+    bool keeps_rows; /* a row of the one is a row of the other */
 };
 
 /* The route may be NULL. Of a table without columns, only the added ones remain. NULL on failure.
  */
 struct shape *shape_new(const struct job *job, const struct route *route, struct table *from,
-                        struct error *err);
+                        bool fold_case, struct error *err);
 void shape_free(void *shape); /* takes NULL */
 
-/* NULL passes through. */
+/* Before any rewrite. NULL passes through. */
 const struct value *shape_row(const struct shape *shape, const struct value *row,
                               struct arena *arena);

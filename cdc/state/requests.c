@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *const kind_names[] = {"resnapshot", "move", "reset", NULL};
+static const char *const kind_names[] = {"resnapshot", "move", "reset", "replay", "discard", NULL};
 
 bool requests_add(struct state *state, enum request_kind kind, const struct strings *arguments,
                   struct error *err)
@@ -24,6 +24,15 @@ bool requests_add(struct state *state, enum request_kind kind, const struct stri
     return state_commit(state, err);
 }
 
+static void forget_mendings(struct requests *requests)
+{
+    for (size_t i = 0; i < requests->mending_count; i++)
+        strings_free(&requests->mendings[i].terms);
+    free(requests->mendings);
+    requests->mendings = NULL;
+    requests->mending_count = 0;
+}
+
 static void take(struct requests *requests, const cJSON *json)
 {
     struct strings arguments = {0};
@@ -32,7 +41,13 @@ static void take(struct requests *requests, const cJSON *json)
                      kind == REQUEST_RESNAPSHOT ? &requests->resnapshot : &arguments);
     if (kind == REQUEST_MOVE && arguments.count)
         string_replace(&requests->move, arguments.items[0]);
+    if (kind == REQUEST_REPLAY || kind == REQUEST_DISCARD) {
+        *APPEND(requests->mendings, requests->mending_count) =
+            (struct mending){kind == REQUEST_DISCARD, arguments};
+        return;
+    }
     if (kind == REQUEST_RESET) {
+        forget_mendings(requests);
         requests->reset = true;
         strings_free(&requests->resnapshot);
         string_replace(&requests->move, NULL);
@@ -82,5 +97,6 @@ void requests_free(struct requests *requests)
     strings_free(&requests->keys);
     strings_free(&requests->resnapshot);
     free(requests->move);
+    forget_mendings(requests);
     *requests = (struct requests){0};
 }

@@ -7,18 +7,31 @@
 #include "cdc/model/batch.h"
 #include "cdc/state/state.h"
 
-enum request_kind { REQUEST_RESNAPSHOT, REQUEST_MOVE, REQUEST_RESET };
+enum request_kind {
+    REQUEST_RESNAPSHOT,
+    REQUEST_MOVE,
+    REQUEST_RESET,
+    REQUEST_REPLAY,
+    REQUEST_DISCARD
+};
 
-/* The arguments are patterns, or a landmark. */
+/* The arguments are patterns, a landmark, or the terms of a sieve for dirty records. */
 bool requests_add(struct state *state, enum request_kind kind, const struct strings *arguments,
                   struct error *err);
+
+struct mending {
+    bool discards; /* rather than replays */
+    struct strings terms;
+};
 
 /* What waits in a map of state records. All zeros is nothing. */
 struct requests {
     struct strings keys;
     struct strings resnapshot; /* patterns */
     char *move;                /* the latest landmark */
-    bool reset;                /* if so, the rest are those that came after it */
+    struct mending *mendings;  /* in order */
+    size_t mending_count;
+    bool reset; /* if so, the rest are those that came after it */
 };
 
 void requests_read(struct requests *requests, const struct map *records);

@@ -23,7 +23,7 @@ struct state {
 };
 
 /* Never starts with "file:", which SQLite would read as a URI. */
-static char *path_in(const char *directory, const char *name)
+char *state_path(const char *directory, const char *name)
 {
     struct buffer path = {0};
     buffer_printf(&path, "%s%s/%s", *directory == '/' ? "" : "./", directory, name);
@@ -32,18 +32,23 @@ static char *path_in(const char *directory, const char *name)
 
 bool state_exists(const char *directory)
 {
-    char *path = path_in(directory, DATABASE_FILE);
+    char *path = state_path(directory, DATABASE_FILE);
     bool exists = access(path, F_OK) == 0 || errno == EACCES;
     free(path);
     return exists;
 }
 
-static bool database_failed(const struct state *state, struct error *err)
+static bool file_is_unusable(const char *place, sqlite3 *db, struct error *err)
 {
     return error_set(err, ERROR_FATAL,
                      "cannot use the state in %s: %s. Check the disk, its free space and the "
                      "directory's permissions",
-                     state->directory, sqlite3_errmsg(state->db));
+                     place, sqlite3_errmsg(db));
+}
+
+static bool database_failed(const struct state *state, struct error *err)
+{
+    return file_is_unusable(state->directory, state->db, err);
 }
 
 static bool run(struct state *state, const char *sql, struct error *err)
@@ -52,39 +57,36 @@ static bool run(struct state *state, const char *sql, struct error *err)
            database_failed(state, err);
 }
 
-/* The version is 0 until the schema has been made. */
-static bool read_version(struct state *state, int *version, struct error *err)
+bool state_open_file(const char *path, int flags, sqlite3 **db, int *version, struct error *err)
 {
+    enum { BUSY_TIMEOUT_MS = 10000 };
     sqlite3_stmt *query = NULL;
-    bool ok =
-        (sqlite3_prepare_v2(state->db, "PRAGMA user_version", -1, &query, NULL) == SQLITE_OK &&
-         sqlite3_step(query) == SQLITE_ROW) ||
-        database_failed(state, err);
+    bool ok = (sqlite3_open_v2(path, db, flags, NULL) == SQLITE_OK &&
+               sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS) == SQLITE_OK &&
+               sqlite3_prepare_v2(*db, "PRAGMA user_version", -1, &query, NULL) == SQLITE_OK &&
+               sqlite3_step(query) == SQLITE_ROW) ||
+              file_is_unusable(path, *db, err);
     *version = ok ? sqlite3_column_int(query, 0) : 0;
     sqlite3_finalize(query);
     if (*version > STATE_VERSION)
         return error_set(err, ERROR_SETUP,
                          "the state in %s has format version %d, and this tailrace knows only up "
                          "to %d. Use the newer tailrace that wrote it",
-                         state->directory, *version, STATE_VERSION);
+                         path, *version, STATE_VERSION);
     return ok;
 }
 
 static bool open_database(struct state *state, int flags, int *version, struct error *err)
 {
-    enum { BUSY_TIMEOUT_MS = 10000 };
-    char *path = path_in(state->directory, DATABASE_FILE);
-    bool ok = sqlite3_open_v2(path, &state->db, flags, NULL) == SQLITE_OK;
+    char *path = state_path(state->directory, DATABASE_FILE);
+    bool ok = state_open_file(path, flags, &state->db, version, err);
     free(path);
-    if (!ok)
-        return database_failed(state, err);
-    sqlite3_busy_timeout(state->db, BUSY_TIMEOUT_MS);
-    return read_version(state, version, err);
+    return ok;
 }
 
 static void open_lock(struct state *state, int flags)
 {
-    char *path = path_in(state->directory, LOCK_FILE);
+    char *path = state_path(state->directory, LOCK_FILE);
     state->lock = open(path, flags | O_CLOEXEC, 0666);
     free(path);
 }
@@ -192,13 +194,14 @@ void state_close(struct state *state)
 
 bool state_delete(struct state *state, struct error *err)
 {
-    static const char *const names[] = {DATABASE_FILE "-wal", DATABASE_FILE "-shm", DATABASE_FILE,
-                                        LOCK_FILE};
+    static const char *const names[] = {
+        DATABASE_FILE "-wal",   DATABASE_FILE "-shm", DATABASE_FILE, QUARANTINE_FILE "-wal",
+        QUARANTINE_FILE "-shm", QUARANTINE_FILE,      LOCK_FILE};
     sqlite3_close(state->db);
     state->db = NULL;
     bool ok = true;
     for (size_t i = 0; ok && i < COUNT_OF(names); i++) {
-        char *path = path_in(state->directory, names[i]);
+        char *path = state_path(state->directory, names[i]);
         ok = unlink(path) == 0 || errno == ENOENT ||
              error_set(err, ERROR_FATAL, "cannot remove %s: %s", path, strerror(errno));
         free(path);

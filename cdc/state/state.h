@@ -10,6 +10,18 @@
 /* Raise it, with a migration, when an older program would misread what a newer one stores. */
 enum { STATE_VERSION = 1 };
 
+/* Another file of the directory, which cdc/quality/ keeps. */
+#define QUARANTINE_FILE "dirty.db"
+
+struct sqlite3;
+
+/* Of a file in the directory, for the caller to free. */
+char *state_path(const char *directory, const char *name);
+/* With SQLite's flags. Refuses a newer version; that is 0 until there is a schema. Close *db even
+ * after a failure. */
+bool state_open_file(const char *path, int flags, struct sqlite3 **db, int *version,
+                     struct error *err);
+
 struct state;
 
 bool state_exists(const char *directory);

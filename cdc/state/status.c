@@ -2,10 +2,11 @@
 
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/model/sink.h"
 #include "cdc/state/state.h"
 
-const char *const phase_names[] = {"snapshot", "streaming", "retrying", "stopped",
-                                   "finished", "failed",    NULL};
+const char *const phase_names[] = {"snapshot", "streaming",      "retrying", "stopped",
+                                   "finished", "finished-dirty", "failed",   NULL};
 
 static const struct {
     const char *key;
@@ -18,6 +19,10 @@ static const struct {
     {"truncates", offsetof(struct status, counts.truncates)},
     {"schemaChanges", offsetof(struct status, counts.schema_changes)},
     {"filtered", offsetof(struct status, counts.filtered)},
+    {"discarded", offsetof(struct status, counts.discarded)},
+    {"dirtyRead", offsetof(struct status, counts.dirty[FLAW_READ])},
+    {"dirtyTransform", offsetof(struct status, counts.dirty[FLAW_TRANSFORM])},
+    {"dirtyWrite", offsetof(struct status, counts.dirty[FLAW_WRITE])},
     {"scanRows", offsetof(struct status, scan.rows)},
     {"scanRowsExpected", offsetof(struct status, scan.rows_expected)},
     {"scanTables", offsetof(struct status, scan.tables)},
@@ -25,19 +30,25 @@ static const struct {
     {"lockUs", offsetof(struct status, scan.lock_us)},
 };
 
-void counts_add(struct counts *counts, const struct batch *batch, bool with_schema_changes)
+uint64_t *counts_of_op(struct counts *counts, enum op op)
 {
-    for (size_t i = 0, run; i < batch->count; i += run) {
-        enum op op = batch->changes[i].op;
-        for (run = 1; i + run < batch->count && batch->changes[i + run].op == op;)
-            run++;
-        counts->snapshot += op == OP_READ ? run : 0;
-        counts->inserts += op == OP_INSERT ? run : 0;
-        counts->updates += op == OP_UPDATE ? run : 0;
-        counts->deletes += op == OP_DELETE ? run : 0;
-        counts->truncates += op == OP_TRUNCATE ? run : 0;
-        counts->schema_changes += op == OP_SCHEMA && with_schema_changes ? run : 0;
+    switch (op) {
+    case OP_READ:
+        return &counts->snapshot;
+    case OP_INSERT:
+        return &counts->inserts;
+    case OP_UPDATE:
+        return &counts->updates;
+    case OP_DELETE:
+        return &counts->deletes;
+    default:
+        return op == OP_TRUNCATE ? &counts->truncates : &counts->schema_changes;
     }
+}
+
+uint64_t counts_dirty(const struct counts *counts)
+{
+    return counts->dirty[FLAW_READ] + counts->dirty[FLAW_TRANSFORM] + counts->dirty[FLAW_WRITE];
 }
 
 uint64_t counts_written(const struct counts *counts)
@@ -48,7 +59,7 @@ uint64_t counts_written(const struct counts *counts)
 
 uint64_t counts_read(const struct counts *counts)
 {
-    return counts_written(counts) + counts->filtered;
+    return counts_written(counts) + counts->filtered + counts_dirty(counts) + counts->discarded;
 }
 
 cJSON *status_to_json(const struct status *status)
@@ -63,6 +74,14 @@ cJSON *status_to_json(const struct status *status)
         json_put_u64(json, figures[i].key,
                      *(const uint64_t *)((const char *)status + figures[i].offset));
     return json;
+}
+
+uint64_t records_sequence(const struct map *records)
+{
+    cJSON *mark = records_parse(records, RECORD_SINK);
+    uint64_t sequence = json_get_u64(mark, MARK_SEQUENCE);
+    cJSON_Delete(mark);
+    return sequence;
 }
 
 struct bookmark records_bookmark(const struct map *records, const char *key, struct gtids *gtids)

@@ -9,6 +9,7 @@ enum phase {
     PHASE_RETRYING,
     PHASE_STOPPED,
     PHASE_FINISHED,
+    PHASE_FINISHED_DIRTY,
     PHASE_FAILED
 };
 
@@ -19,7 +20,8 @@ enum { LAG_UNKNOWN = -1 };
 /* Of events, over the job's whole life. */
 struct counts {
     uint64_t snapshot, inserts, updates, deletes, truncates, schema_changes; /* written */
-    uint64_t filtered;
+    uint64_t filtered, discarded;
+    uint64_t dirty[FLAW_STAGES]; /* outstanding */
 };
 
 struct status {
@@ -31,7 +33,8 @@ struct status {
     struct scan_progress scan;
 };
 
-void counts_add(struct counts *counts, const struct batch *batch, bool with_schema_changes);
+uint64_t *counts_of_op(struct counts *counts, enum op op);
+uint64_t counts_dirty(const struct counts *counts);
 uint64_t counts_written(const struct counts *counts);
 uint64_t counts_read(const struct counts *counts);
 
@@ -39,5 +42,6 @@ cJSON *status_to_json(const struct status *status);
 
 /* From a map of state records. Without the record, the job has done nothing yet. */
 struct status records_status(const struct map *records);
+uint64_t records_sequence(const struct map *records);
 /* `gtids` may be NULL. */
 struct bookmark records_bookmark(const struct map *records, const char *key, struct gtids *gtids);

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from throwaway import throwaway_broker, throwaway_server
 
-from bench import delay, many_tables, pace, throughput, writers
+from bench import delay, dirty, many_tables, pace, throughput, writers
 from bench.chart import WORKS, draw_chart
 from bench.report import Report
 from bench.rig import SERVER_OPTIONS, Rig
@@ -18,6 +18,7 @@ PARTS = {
     "growth": throughput.growth,
     "pace": pace.measure,
     "writers": writers.measure,
+    "dirty": dirty.measure,
     "tables": many_tables.measure,
 }
 

@@ -85,7 +85,7 @@ class Course:
             (LOAD_MYSQL, OURS): self.into_mysql(OURS, self.ours("start", to_mysql), "start"),
             (APPLY_MYSQL, OURS): self.into_mysql(OURS, self.ours("live", to_mysql), "live"),
         }
-        self.ask_postgresql("DROP TABLE IF EXISTS live.orders")
+        self.ask_postgresql("SET client_min_messages = warning; DROP TABLE IF EXISTS live.orders")
         load = self.ours("start", *to_postgresql)
         costs[LOAD_POSTGRESQL, OURS] = self.into_postgresql(OURS, load, "start")
         self.ask_postgresql(f"\\copy live.orders TO '{exported}'")
@@ -125,7 +125,8 @@ def judge(report: Report, costs: dict[tuple[str, str], Cost]) -> None:
 
 
 def measure(rig: Rig, report: Report) -> None:
-    rows, transactions = rig.rows(ORDERS), rig.rows(TRANSACTIONS)
+    # A tenth of the stream, since mysqlbinlog's pipe takes minutes even for that.
+    rows, transactions = rig.rows(ORDERS // 2), rig.rows(TRANSACTIONS // 10)
     first_file = prepare(rig, rows, transactions)
     with (
         throwaway_server(*SERVER_OPTIONS) as mysql,

@@ -6,8 +6,11 @@
 enum { STATEMENT_BYTES = 1 << 20, MOST_SELECTORS = 500 };
 
 struct application {
+    struct segment *segment;
     struct link *link;
     enum care care;
+    bool was_too_hasty; /* the last statement should have overwritten */
+    size_t gap;         /* rows since the last that was rejected */
     size_t most_rows, most_bytes;
     const struct wave *wave;
     const struct entry **run; /* that one statement can take */
@@ -43,7 +46,7 @@ static bool send_rows(struct application *work, const struct entry *const *run, 
     enum verb verb = run[0]->verb;
     bool overwrites =
         verb == VERB_OVERWRITE ||
-        (verb == VERB_LOAD && (work->care != CARE_HASTY || binding->target->is_occupied));
+        (verb == VERB_LOAD && (work->care == CARE_STEADY || binding->target->is_occupied));
     if (overwrites && !binding->upsert && !send_removal(work, run, count, err))
         return false;
     for (size_t i = 0; i < count; i++)
@@ -52,8 +55,8 @@ static bool send_rows(struct application *work, const struct entry *const *run, 
                                   count, run[0]->is_lenient};
     if (work->link->driver->insert(work->link, &insertion, err))
         return true;
-    if (verb == VERB_LOAD && work->link->fault == FAULT_DUPLICATE)
-        binding->target->is_occupied = true;
+    if (verb == VERB_LOAD && !overwrites && work->link->fault == FAULT_DUPLICATE)
+        binding->target->is_occupied = work->was_too_hasty = true;
     return false;
 }
 
@@ -65,30 +68,56 @@ static bool send_run(struct application *work, const struct entry *const *run, s
     return (run[0]->verb == VERB_DELETE ? send_removal : send_rows)(work, run, count, err);
 }
 
-static bool is_rejection(const struct link *link)
+static void reject(struct application *work, const struct entry *entry, enum fault fault,
+                   const struct error *err)
 {
-    return link->fault == FAULT_ROW || link->fault == FAULT_DUPLICATE;
+    struct segment *segment = work->segment;
+    struct link *link = work->link;
+    struct rejection rejection = {segment->rejections, entry->change,
+                                  fault == FAULT_DUPLICATE ? "duplicate" : "rejected",
+                                  arena_string(&segment->arena, err->message)};
+    segment->rejections = arena_copy(&segment->arena, &rejection, sizeof rejection);
+    size_t gap = work->gap + 1;
+    link->usual_gap = link->usual_gap ? (3 * link->usual_gap + gap) / 4 : gap;
+    work->gap = 0;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): each level halves the run
+/* About as many as are likely to pass, which takes the fewest statements. A table without
+ * transactions would keep the rows before the one at fault. */
+static size_t choose_stride(const struct application *work, size_t left)
+{
+    size_t usual = work->link->usual_gap;
+    size_t stride = !work->wave->is_transactional ? 1
+                    : !usual                      ? left
+                    : work->gap > 2 * usual       ? work->gap / 2
+                                                  : usual / 2 + 1;
+    return stride < left ? stride : left;
+}
+
 static bool send_exactly(struct application *work, const struct entry *const *run, size_t count,
                          struct error *err)
 {
     struct link *link = work->link;
-    if (!link_run(link, err, "SAVEPOINT tailrace"))
-        return false;
-    if (send_run(work, run, count, err))
-        return link_run(link, err, "RELEASE SAVEPOINT tailrace");
-    if (!is_rejection(link) || count == 1) {
-        if (is_rejection(link) && run[0]->name)
-            refuse_row(work->wave->target->label, run[0]->name, err);
-        err->is_placed = is_rejection(link) && run[0]->name;
-        return false;
+    bool ok = link_run(link, err, "SAVEPOINT tailrace");
+    /* Unless `suspects` is 0, a row at fault is among the next so many. */
+    for (size_t done = 0, suspects = 0; ok && done < count;) {
+        size_t tried = suspects ? (suspects + 1) / 2 : choose_stride(work, count - done);
+        work->was_too_hasty = false;
+        if (send_run(work, run + done, tried, err)) {
+            done += tried;
+            work->gap += tried;
+            suspects -= suspects ? tried : 0;
+            ok = done == count || link_send(link, link->driver->move_savepoint, NULL, err);
+            continue;
+        }
+        if (!fault_is_rejection(link->fault) || !run[done]->change)
+            return false;
+        suspects = tried > 1 && !work->was_too_hasty ? tried : 0;
+        if (tried == 1 && !work->was_too_hasty)
+            reject(work, run[done++], link->fault, err);
+        ok = link_run(link, err, "ROLLBACK TO SAVEPOINT tailrace");
     }
-    return link_run(link, err, "ROLLBACK TO SAVEPOINT tailrace") &&
-           link_run(link, err, "RELEASE SAVEPOINT tailrace") &&
-           send_exactly(work, run, count / 2, err) &&
-           send_exactly(work, run + count / 2, count - count / 2, err);
+    return ok && link_run(link, err, "RELEASE SAVEPOINT tailrace");
 }
 
 /* Merged tables have bindings of their own, but as a rule the same statements. */
@@ -137,8 +166,7 @@ static bool send_wave(struct application *work, struct error *err)
     if (send_entries(work, &wave->removals, err) && send_entries(work, &wave->rows, err))
         return true;
     driver->advise(work->link, wave->target->db, wave->target->name, err);
-    return !err->is_placed && err->kind != ERROR_CANCELLED &&
-           error_wrap(err, "writing %s", wave->target->label);
+    return err->kind != ERROR_CANCELLED && error_wrap(err, "writing %s", wave->target->label);
 }
 
 static size_t smaller(size_t a, size_t b)
@@ -146,11 +174,12 @@ static size_t smaller(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-bool segment_apply(const struct segment *segment, struct link *link, const struct job *job,
+bool segment_apply(struct segment *segment, struct link *link, const struct job *job,
                    enum care care, struct error *err)
 {
     size_t most_rows = smaller((size_t)job->sink.batch_rows, 2 * segment->rows + 1);
     struct application work = {
+        .segment = segment,
         .link = link,
         .care = care,
         .most_rows = most_rows,
@@ -159,8 +188,11 @@ bool segment_apply(const struct segment *segment, struct link *link, const struc
         .run = memory_resize(NULL, most_rows, sizeof(struct entry *)),
         .cells = memory_resize(NULL, most_rows, sizeof *work.cells)};
     bool ok = true;
+    segment->rejections = NULL;
     for (work.wave = segment->first; ok && work.wave; work.wave = work.wave->next)
         ok = send_wave(&work, err);
+    if (!segment->rejections)
+        link->usual_gap = 0;
     free(work.run);
     free(work.cells);
     buffer_free(&work.sql);

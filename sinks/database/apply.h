@@ -6,8 +6,8 @@
 enum care {
     CARE_HASTY,   /* takes it that copied rows are new */
     CARE_STEADY,  /* does not */
-    CARE_EXACTLY, /* also narrows a rejection down to its row, with savepoints */
+    CARE_EXACTLY, /* finds each row that is rejected, with savepoints, and goes on without it */
 };
 
-bool segment_apply(const struct segment *segment, struct link *link, const struct job *job,
+bool segment_apply(struct segment *segment, struct link *link, const struct job *job,
                    enum care care, struct error *err);

@@ -168,8 +168,8 @@ bool render_value(struct renderer *renderer, const struct pairing *pairing,
         buffer_add_text(out, as_literal ? "NULL" : driver->null);
     else
         refusal = "it is NULL";
-    return !refusal || error_set(err, ERROR_FATAL, "the column %s (%s) cannot hold its value: %s",
-                                 slot->name, slot->type, refusal);
+    return !refusal || error_dirty(err, "value", "the column %s (%s) cannot hold its value: %s",
+                                   slot->name, slot->type, refusal);
 }
 
 bool render_row(struct renderer *renderer, const struct binding *binding, const struct value *row,

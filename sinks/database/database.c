@@ -4,8 +4,7 @@
  * renders it, and goes on to the next while a lane runs it. */
 #include "cdc/base/clock.h"
 #include "cdc/base/text.h"
-#include "cdc/model/records.h"
-#include "cdc/state/state.h"
+#include "cdc/state/status.h"
 #include "sinks/database/align.h"
 #include "sinks/database/lanes.h"
 #include "sinks/database/load.h"
@@ -33,9 +32,7 @@ static bool database_recall(struct sink *sink, struct map *records, struct error
     struct link *link = warehouse_control(&db->house, err);
     if (!link || !store_read(&db->house.store, link, db->tenure, records, &db->house.notes, err))
         return false;
-    cJSON *mark = records_parse(records, RECORD_SINK);
-    db->sequence = json_get_u64(mark, MARK_SEQUENCE);
-    cJSON_Delete(mark);
+    db->sequence = records_sequence(records);
     return true;
 }
 
@@ -127,18 +124,13 @@ static const struct binding *current_binding(const struct table *table)
     return binding && binding->generation == binding->target->generation ? binding : NULL;
 }
 
-static bool is_row(const struct change *change)
-{
-    return change->op != OP_TRUNCATE && change->op != OP_SCHEMA;
-}
-
 static bool database_foresee(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
                              struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
     for (size_t i = 0; i < batch->count && !*needs_checkpoint; i++) {
         const struct change *change = &batch->changes[i];
-        if (!is_row(change)) {
+        if (!change_is_row(change)) {
             *needs_checkpoint = true;
         } else if (!current_binding(change->table) && (!i || change->table != change[-1].table)) {
             const struct target *target = warehouse_target(&db->house, change->table, err);
@@ -224,11 +216,15 @@ static bool follow_schema(struct database_sink *db, const struct change *change,
 
 static bool write_change(struct database_sink *db, const struct change *change, struct error *err)
 {
-    if (!is_row(change))
+    if (!change_is_row(change))
         return (change->op == OP_TRUNCATE ? empty : follow_schema)(db, change, err);
     const struct binding *binding = current_binding(change->table);
-    return (binding || (binding = bind(db, change->table, err))) &&
-           segment_add_change(&db->segment, &db->renderer, binding, change, err);
+    if (!binding && !(binding = bind(db, change->table, err)))
+        return false;
+    if (segment_add_change(&db->segment, &db->renderer, binding, change, err))
+        return true;
+    db->sink.refused = change;
+    return false;
 }
 
 static bool database_write(struct sink *sink, const struct batch *batch, struct error *err)
@@ -236,14 +232,44 @@ static bool database_write(struct sink *sink, const struct batch *batch, struct 
     struct database_sink *db = (struct database_sink *)sink;
     const struct sink_settings *settings = &db->house.job->sink;
     size_t bytes_before = db->segment.arena.used;
-    for (size_t i = 0; i < batch->count; i++)
-        if (!write_change(db, &batch->changes[i], err))
-            return false;
+    bool ok = true;
+    for (size_t i = 0; ok && i < batch->count; i++)
+        ok = write_change(db, &batch->changes[i], err);
     sink->bytes_written += db->segment.arena.used - bytes_before;
     if (db->segment.rows >= (size_t)settings->batch_rows ||
-        db->segment.arena.used >= (size_t)settings->batch_bytes || !is_row(batch->changes))
+        db->segment.arena.used >= (size_t)settings->batch_bytes || !change_is_row(batch->changes))
         sink->urge = URGE_COMMIT;
-    return lanes_check(db->lanes, err);
+    return ok && lanes_check(db->lanes, err);
+}
+
+static bool database_can_offer(struct sink *sink)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    return lanes_have_room(db->lanes, &db->segment);
+}
+
+static bool database_offer(struct sink *sink, struct error *err)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    return lanes_submit(db->lanes, &db->segment, err);
+}
+
+static bool database_answer(struct sink *sink, bool waits, bool *has_answer,
+                            const struct rejection **rejections, struct error *err)
+{
+    struct segment *segment;
+    if (!lanes_written(((struct database_sink *)sink)->lanes, waits, &segment, err))
+        return false;
+    *has_answer = segment != NULL;
+    *rejections = segment ? segment->rejections : NULL;
+    return true;
+}
+
+static bool database_retract(struct sink *sink)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    segment_reset(&db->segment, db->segment.number + 1);
+    return lanes_retract(db->lanes);
 }
 
 static bool database_flush(struct sink *sink, cJSON *mark, struct error *err)
@@ -258,9 +284,15 @@ static bool database_flush(struct sink *sink, cJSON *mark, struct error *err)
 static bool database_commit(struct sink *sink, const struct map *records, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
+    struct segment *segment;
+    /* Outside a run, nothing has been offered. */
+    if ((lanes_are_approved(db->lanes) && !database_offer(sink, err)) ||
+        !lanes_written(db->lanes, true, &segment, err))
+        return false;
     MAP_EACH(record, records)
-        segment_put_record(&db->segment, record->key, record->value);
-    return lanes_submit(db->lanes, &db->segment, err);
+        segment_put_record(segment, record->key, record->value);
+    lanes_approve(db->lanes);
+    return true;
 }
 
 static bool database_sync(struct sink *sink, struct error *err)
@@ -306,6 +338,10 @@ struct sink *database_sink_open(const struct sink_request *request, struct error
                                         .prepare = database_prepare,
                                         .foresee = database_foresee,
                                         .write = database_write,
+                                        .can_offer = database_can_offer,
+                                        .offer = database_offer,
+                                        .answer = database_answer,
+                                        .retract = database_retract,
                                         .flush = database_flush,
                                         .sync = database_sync,
                                         .end_load = database_end_load,
@@ -315,11 +351,14 @@ struct sink *database_sink_open(const struct sink_request *request, struct error
                                         .commit = database_commit,
                                         .close = database_close};
     struct database_sink *db = memory_zeroed(1, sizeof *db);
-    *db = (struct database_sink){.sink = {.ops = &ops, .exactly_once = true},
-                                 .tenure = request->tenure,
-                                 .segment.number = 1,
-                                 .renderer.job = request->job,
-                                 .load.house = &db->house};
+    *db =
+        (struct database_sink){.sink = {.ops = &ops,
+                                        .exactly_once = true,
+                                        .most_kept_bytes = (size_t)request->job->sink.batch_bytes},
+                               .tenure = request->tenure,
+                               .segment.number = 1,
+                               .renderer.job = request->job,
+                               .load.house = &db->house};
     /* Not under the job's own cancel: after a stop there is still a commit to make. */
     warehouse_init(&db->house, request->job, cancel_new(NULL));
     db->house.hookup.has_worked = request->tenure->claims > 0;

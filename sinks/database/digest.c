@@ -147,6 +147,9 @@ const struct digest *digester_row(struct digester *digester, struct table *table
                        (nulls_zero_dates && is_zero_date(pairing->column, value));
         if (!is_null)
             canon_of_value(&digester->canon, pairing, value);
+        /* No target has the value that makes a row dirty, not even as NULL. */
+        if (pairing->column && value->state == VALUE_ABSENT)
+            buffer_add_char(&digester->canon, '?');
         add_value(digester, i, is_null);
     }
     return &digester->digest;

@@ -54,8 +54,9 @@ struct driver {
     char separator;   /* between the values of a row, as add_value gives them */
     const char *null; /* among those */
     bool has_transactional_ddl, has_charsets;
-    size_t longest_name;    /* in bytes; 0 if the server refuses a longer one itself */
-    const char *overriding; /* lets an INSERT give values that the server would generate */
+    size_t longest_name;        /* in bytes; 0 if the server refuses a longer one itself */
+    const char *overriding;     /* lets an INSERT give values that the server would generate */
+    const char *move_savepoint; /* named tailrace, to now */
     const char *state_columns, *upsert_state, *insert_if_absent; /* see store.c */
 
     struct link *(*open)(const struct hookup *hookup, enum purpose purpose, struct error *err);

@@ -17,6 +17,11 @@ enum fault {
     FAULT_IN_TRANSACTION, /* the statement can run only outside one */
 };
 
+static inline bool fault_is_rejection(enum fault fault)
+{
+    return fault == FAULT_ROW || fault == FAULT_DUPLICATE;
+}
+
 enum purpose {
     PURPOSE_ROWS,
     PURPOSE_CATALOG, /* no sql_mode of the user's applies */
@@ -36,6 +41,7 @@ struct link {
     enum fault fault;
     int64_t used_ms;
     size_t most_bytes;  /* in a statement */
+    size_t usual_gap;   /* of late, the rows between two that were rejected; 0 if none was */
     const char *server; /* such as "PostgreSQL 15.8" */
     struct buffer sql;  /* for the driver */
 };

@@ -36,19 +36,12 @@ void segment_put_record(struct segment *segment, const char *key, const char *va
     free(map_put(&segment->records, key, string_copy(value)));
 }
 
-bool refuse_row(const char *label, const char *name, struct error *err)
-{
-    return error_set(
-        err, ERROR_FATAL,
-        "%s has rejected the row %s: %s. Change the target to take it, or leave it out "
-        "with a route's where; then run the job again",
-        label, name, err->message);
-}
-
 static struct wave *begin_wave(struct segment *segment, struct target *target, bool is_copy)
 {
-    struct wave wave = {
-        .target = target, .has_foreign_keys = target->is.has_foreign_keys, .is_copy = is_copy};
+    struct wave wave = {.target = target,
+                        .has_foreign_keys = target->is.has_foreign_keys,
+                        .is_transactional = target->is.is_transactional,
+                        .is_copy = is_copy};
     target->wave = arena_copy(&segment->arena, &wave, sizeof wave);
     target->segment = segment->number;
     *(segment->first ? &segment->last->next : &segment->first) = target->wave;
@@ -82,10 +75,11 @@ static struct cell keep_text(struct segment *segment)
 }
 
 /* A statement may depend on the rows before it. */
-static void add_statement(struct segment *segment, struct target *target, const char *name)
+static void add_statement(struct segment *segment, struct target *target,
+                          const struct change *change)
 {
     struct wave *wave = wave_of(segment, target, false);
-    struct entry entry = {.text = keep_text(segment), .name = name, .verb = VERB_STATEMENT};
+    struct entry entry = {.text = keep_text(segment), .change = change, .verb = VERB_STATEMENT};
     append(segment, &(wave->rows.first ? begin_wave(segment, target, false) : wave)->removals,
            entry);
 }
@@ -158,8 +152,10 @@ static bool add_keyless(struct addition *addition, struct error *err)
     driver_of(addition->renderer->job)
         ->add_single(&segment->text, binding->target->id, buffer_text(&condition));
     buffer_free(&condition);
-    add_statement(segment, binding->target, addition->entry.name);
-    return ok;
+    if (ok)
+        add_statement(segment, binding->target, addition->entry.change);
+    buffer_clear(&segment->text);
+    return ok || err->kind == ERROR_DIRTY; /* what the target cannot hold, it does not have */
 }
 
 static bool is_partial(const struct change *change)
@@ -177,7 +173,7 @@ static bool add_partial(struct addition *addition, struct error *err)
     if (!render_update(addition->renderer, binding, addition->change, &segment->text, err))
         return false;
     if (segment->text.length)
-        add_statement(segment, binding->target, addition->entry.name);
+        add_statement(segment, binding->target, addition->entry.change);
     return true;
 }
 
@@ -191,14 +187,16 @@ static bool add_keyed(struct addition *addition, struct error *err)
     entry->verb = change->op == OP_DELETE                   ? VERB_DELETE
                   : change->op == OP_INSERT && only_inserts ? VERB_INSERT
                                                             : VERB_OVERWRITE;
-    if (!render_key(addition, change->after ? change->after : change->before, err) ||
-        (change->after && !render_after(addition, err)))
+    if (!render_key(addition, change->after ? change->after : change->before, err))
+        return !change->after && err->kind == ERROR_DIRTY; /* so it has no such row */
+    if (change->after && !render_after(addition, err))
         return false;
     struct wave *wave = wave_of(segment, target, false);
     struct entry *earlier = map_remove(&wave->latest, entry->selector);
     /* An insert has to meet any row that has its key. */
     if (earlier && (earlier->verb == VERB_INSERT || entry->verb == VERB_INSERT ||
-                    (change->after && entry->binding->is_ordered)))
+                    (change->after && entry->binding->is_ordered) ||
+                    limits_tolerate(&addition->renderer->job->error_limit)))
         wave = begin_wave(segment, target, false);
     else if (earlier)
         earlier->verb = VERB_NONE;
@@ -212,7 +210,7 @@ static bool add_keyed(struct addition *addition, struct error *err)
 static bool add(struct addition *addition, struct error *err)
 {
     const struct change *change = addition->change;
-    if (change->op == OP_READ)
+    if (change->op == OP_READ && !(change->origin->replayed && addition->entry.binding->key_count))
         return add_copied(addition, err);
     if (is_partial(change))
         return add_partial(addition, err);
@@ -247,10 +245,14 @@ bool segment_add_change(struct segment *segment, struct renderer *renderer,
 {
     if (!segment->table_count || segment->tables[segment->table_count - 1] != change->table)
         hold(segment, renderer->job, binding, change->table);
+    struct addition addition = {segment, renderer, change, {.binding = binding, .change = change}};
+    segment->rows++;
+    bool ok = add(&addition, err);
+    buffer_clear(&segment->text);
+    if (ok || err->kind == ERROR_DIRTY)
+        return ok;
     plain_describe_row(&segment->text, change->table,
                        change->after && !is_partial(change) ? change->after : change->before);
-    struct addition addition = {
-        segment, renderer, change, {.binding = binding, .name = keep_text(segment).text}};
-    segment->rows++;
-    return add(&addition, err) || refuse_row(binding->target->label, addition.entry.name, err);
+    return error_wrap(err, "cannot write the row %s to %s", buffer_text(&segment->text),
+                      binding->target->label);
 }

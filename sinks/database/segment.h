@@ -2,10 +2,12 @@
  *
  * A table's changes gather in waves. A wave deletes first and then writes in the source's order, so
  * that it takes few statements: deleting early can only free unique values. A key's later change
- * replaces its earlier one, unless another unique key makes the steps in between matter; then a new
- * wave begins. Foreign keys are not checked, so different tables' waves are in no order. */
+ * replaces its earlier one, unless another unique key or an error limit makes each step matter;
+ * then a new wave begins. Foreign keys are not checked, so different tables' waves are in no order.
+ */
 #pragma once
 
+#include "cdc/model/sink.h"
 #include "sinks/database/binding.h"
 
 enum verb {
@@ -22,7 +24,7 @@ struct entry {
     const struct binding *binding; /* NULL for a statement */
     struct cell text;              /* the row, or the statement */
     const char *selector;
-    const char *name; /* of the row, for an error; NULL if it is of no one row */
+    const struct change *change; /* only its address counts; NULL if it is of no one row */
     enum verb verb;
     bool is_lenient;
 };
@@ -34,7 +36,7 @@ struct entries {
 struct wave {
     struct wave *next;
     struct target *target;
-    bool has_foreign_keys, is_copy;
+    bool has_foreign_keys, is_transactional, is_copy;
     struct entries removals, rows;
     struct map latest; /* a selector to its entry among the rows */
 };
@@ -54,12 +56,14 @@ struct segment {
     struct binding **retired; /* that no table has any more */
     size_t retired_count;
     struct buffer text;
+    const struct rejection *rejections; /* by its last application */
 };
 
 void segment_reset(struct segment *segment, uint64_t number);
 void segment_free(struct segment *segment);
 
-/* The binding must be the attachment of the change's table. */
+/* The binding must be the attachment of the change's table. A dirty error leaves the segment
+ * usable. */
 bool segment_add_change(struct segment *segment, struct renderer *renderer,
                         const struct binding *binding, const struct change *change,
                         struct error *err);
@@ -69,6 +73,3 @@ void segment_add_statement(struct segment *segment, struct target *target, const
 void segment_retire(struct segment *segment, struct binding *binding);
 /* A NULL value removes the record. */
 void segment_put_record(struct segment *segment, const char *key, const char *value);
-
-/* Says which row has been refused, around the reason in `err`. Returns false. */
-bool refuse_row(const char *label, const char *name, struct error *err);

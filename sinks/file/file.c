@@ -259,8 +259,10 @@ static bool add_change(struct file_sink *file, struct output *output, const stru
                        struct error *err)
 {
     size_t length = output->text.length;
-    if (!lines_add(&file->lines, &output->sheet, change, &output->text, err))
+    if (!lines_add(&file->lines, &output->sheet, change, &output->text, err)) {
+        file->sink.refused = change;
         return false;
+    }
     file->sink.bytes_written += output->text.length - length;
     uint64_t most = (uint64_t)file->all.settings->rotate.bytes;
     if (most && output->bytes + output->text.length >= most)

@@ -139,10 +139,8 @@ static bool add_line(struct csv *csv, const char *text, size_t length, struct bu
     if (!csv->converts)
         buffer_add(out, text, length);
     return !csv->converts || convert(csv, text, length, out) ||
-           error_set(
-               err, ERROR_FATAL,
-               "it has a character that %s lacks. Choose another sink.encoding, and start again",
-               csv->settings->encoding);
+           error_dirty(err, "encoding", "it has a character that %s (sink.encoding) lacks",
+                       csv->settings->encoding);
 }
 
 bool csv_add_header(struct csv *csv, const struct sheet *sheet, struct buffer *out,
@@ -214,6 +212,9 @@ static bool add_record(struct csv *csv, size_t width, enum op op, const struct t
     if ((op == OP_DELETE || op == OP_TRUNCATE || check_whole(table, row, err)) &&
         add_line(csv, csv->line.data, csv->line.length, out, err))
         return true;
+    if (err->kind == ERROR_DIRTY && op != OP_TRUNCATE)
+        return false;
+    err->kind = ERROR_FATAL;
     buffer_clear(&csv->line);
     plain_describe_row(&csv->line, table, row);
     return error_wrap(err, "cannot write the row %s of %s.%s", buffer_text(&csv->line), table->db,
@@ -233,8 +234,9 @@ bool csv_add_change(struct csv *csv, const struct sheet *sheet, const struct cha
     if (!sheet->heading) /* so a `t`, of nothing */
         return true;
     /* Without a key, only the old row says which is meant. */
-    if (change->op == OP_UPDATE && !table->key_count)
-        return add_record(csv, sheet->width, OP_DELETE, table, change->before, out, err) &&
+    if (change->op == OP_UPDATE && !table->key_count) /* one that cannot be written never was */
+        return (add_record(csv, sheet->width, OP_DELETE, table, change->before, out, err) ||
+                err->kind == ERROR_DIRTY) &&
                add_record(csv, sheet->width, OP_INSERT, table, change->after, out, err);
     return add_record(csv, sheet->width, change->op, table,
                       change->after ? change->after : change->before, out, err);

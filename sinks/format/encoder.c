@@ -2,8 +2,8 @@
 
 #include "cdc/base/escape.h"
 #include "cdc/base/number.h"
+#include "cdc/model/json_value.h"
 #include "sinks/format/json_schema.h"
-#include "sinks/format/json_value.h"
 
 #define TRUNCATE_KEY "{\"__truncate\":true"
 

@@ -343,6 +343,7 @@ const struct driver mysql_driver = {
     .null = "NULL",
     .has_charsets = true,
     .overriding = "",
+    .move_savepoint = "SAVEPOINT tailrace",
     .state_columns = "(job VARBINARY(100), name VARBINARY(1000), value LONGBLOB NOT NULL, "
                      "PRIMARY KEY (job, name)) ENGINE = InnoDB ROW_FORMAT = DYNAMIC",
     .upsert_state = "ON DUPLICATE KEY UPDATE value = VALUES(value)",

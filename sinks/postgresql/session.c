@@ -371,6 +371,7 @@ const struct driver postgresql_driver = {
     .relax = pg_relax,
     .is_source = pg_is_source,
     .advise = pg_advise,
+    .move_savepoint = "RELEASE SAVEPOINT tailrace; SAVEPOINT tailrace",
     .add_name = pg_add_name,
     .add_text = pg_add_text,
     .add_value = pg_add_value,

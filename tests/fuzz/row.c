@@ -4,7 +4,7 @@
  * map describe the table; the map's body; and the rows event's body. */
 #include "binlog/rows.h"
 #include "cdc/ddl/statement.h"
-#include "sinks/format/json_value.h"
+#include "cdc/model/json_value.h"
 #include "tests/fuzz/fuzz.h"
 
 static void encode(struct table *table, const struct value *row)

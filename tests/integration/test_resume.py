@@ -145,7 +145,9 @@ def test_a_second_process_is_refused(db, job):
     running = job.start()
     job.await_caught_up(running)
     assert f"in use by another tailrace (process {running.process.pid})" in job.fails(2)
-    assert "another job is writing" in job.fails(2, "--state", "other")
+    assert "already has content" in job.fails(2, "--state", "other")
+    appending = ("--state", "other", "--set", "sink.writeMode=append")
+    assert "another job is writing" in job.fails(2, *appending)
     assert job.status()["phase"] == "streaming"
     running.kill()
     assert job.status()["phase"] == "stopped"

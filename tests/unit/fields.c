@@ -33,13 +33,13 @@ TEST(a_snapshot_row_is_read_whole_or_refused)
     struct error err;
     for (size_t length = 0; length <= sizeof packet; length++) {
         uint8_t *bytes = memcpy(memory_resize(NULL, length, 1), packet, length);
-        assert_int_equal(
-            fields_read(fields, COUNT_OF(fields), cursor_over(bytes, length), row, &err),
-            length == sizeof packet - 1);
+        assert_int_equal(fields_read(fields, COUNT_OF(fields), cursor_over(bytes, length), row,
+                                     &(bool){0}, &err),
+                         length == sizeof packet - 1);
         free(bytes);
     }
-    assert_true(
-        fields_read(fields, COUNT_OF(fields), cursor_over(packet, sizeof packet - 1), row, &err));
+    assert_true(fields_read(fields, COUNT_OF(fields), cursor_over(packet, sizeof packet - 1), row,
+                            &(bool){0}, &err));
     assert_true(row[0].integer == -2 && row[1].state == VALUE_NULL);
     assert_true(
         value_equal(FORM_DATETIME, &row[2], &(struct value){.civil = {2024, 2, 29, 0, 0, 0}}));

@@ -3,7 +3,7 @@
 
 #include "cdc/model/table.h"
 
-/* What can be worked out once for a definition. It lives as long as the table. */
+/* What can be worked out once for a definition. */
 struct json_plan {
     const struct table *table;
     struct json_column *columns;
@@ -18,6 +18,10 @@ struct json_options {
     struct buffer scratch;
 };
 
+/* It borrows the table. */
+struct json_plan *json_plan_new(const struct table *table);
+void json_plan_free(void *plan);
+/* Attaches one to the table. */
 const struct json_plan *json_plan_make(struct table *table);
 
 static inline const struct json_plan *json_plan_for(struct table *table)

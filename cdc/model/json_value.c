@@ -1,4 +1,4 @@
-#include "sinks/format/json_value.h"
+#include "cdc/model/json_value.h"
 
 #include "cdc/base/cursor.h"
 #include "cdc/base/escape.h"
@@ -50,9 +50,9 @@ static void plan_column(struct buffer *fragments, const struct column *column,
     }
 }
 
-static void plan_free(void *attachment)
+void json_plan_free(void *freed)
 {
-    struct json_plan *plan = attachment;
+    struct json_plan *plan = freed;
     for (size_t i = 0; i < plan->table->column_count; i++)
         free(plan->columns[i].labels);
     free(plan->columns);
@@ -61,7 +61,7 @@ static void plan_free(void *attachment)
     free(plan);
 }
 
-const struct json_plan *json_plan_make(struct table *table)
+struct json_plan *json_plan_new(const struct table *table)
 {
     struct json_plan *plan = memory_zeroed(1, sizeof *plan);
     plan->table = table;
@@ -76,9 +76,13 @@ const struct json_plan *json_plan_make(struct table *table)
     add_json_string(&plan->place, table->db);
     buffer_add_text(&plan->place, ",\"table\":");
     add_json_string(&plan->place, table->name);
-    table->attachment = plan;
-    table->release_attachment = plan_free;
     return plan;
+}
+
+const struct json_plan *json_plan_make(struct table *table)
+{
+    table->release_attachment = json_plan_free;
+    return table->attachment = json_plan_new(table);
 }
 
 static ALWAYS_INLINE char *put_fragment(char *end, const char *fragments, struct fragment fragment)

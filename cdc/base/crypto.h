@@ -1,0 +1,21 @@
+/* crypto.h: digests, and encryption of short texts under a user's key. All of it is libcrypto's. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "cdc/base/buffer.h"
+
+struct hasher;
+
+/* By a name such as "sha256"; an HMAC unless `key` is NULL. NULL if the library has no such digest.
+ */
+struct hasher *hasher_new(const char *algorithm, const struct buffer *key);
+void hasher_free(struct hasher *hasher); /* takes NULL */
+size_t hasher_hex_length(const struct hasher *hasher);
+/* Appends the digest in lower-case hex. */
+void hasher_add_hex(struct hasher *hasher, const void *bytes, size_t length, struct buffer *out);
+
+/* Both give a string for the caller to free. The same text and key always give the same. */
+char *text_seal(const struct buffer *key, const char *text);
+/* Text that is not sealed passes through. NULL if it was sealed under another key. */
+char *text_unseal(const struct buffer *key, const char *text);

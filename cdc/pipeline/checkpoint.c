@@ -1,0 +1,76 @@
+/* checkpoint.c: gathers progress, and commits it. */
+#include "cdc/base/clock.h"
+#include "cdc/model/records.h"
+#include "cdc/pipeline/run.h"
+#include "cdc/quality/secrecy.h"
+
+static void post_bookmark(struct run *run, const struct batch *batch)
+{
+    if (batch->is_of_parked) {
+        state_put_json(run->pipeline->state, RECORD_PARKED,
+                       bookmark_to_json(&batch->bookmark, NULL));
+        return;
+    }
+    run->written.bookmark = batch->bookmark;
+    gtids_copy(&run->gtids, &batch->gtids);
+    run->has_moved = true;
+}
+
+bool run_post(struct run *run, const struct lot *lot, struct error *err)
+{
+    struct pipeline *pipeline = run->pipeline;
+    const struct batch *batch = lot->batch;
+    books_confirm(&pipeline->quality.books);
+    for (const struct record *record = batch->records; record; record = record->next) {
+        char *sealed = secrecy_seal_record(&pipeline->job->transforms, record);
+        state_put(pipeline->state, record->key, sealed ? sealed : record->value);
+        free(sealed);
+    }
+    if (batch->has_bookmark)
+        post_bookmark(run, batch);
+    if (batch->scan.tables_expected)
+        run->written.status.scan = batch->scan;
+    run->written.status.counts = pipeline->quality.books.counts;
+    run->written.is_underway = true;
+    return quality_post(&pipeline->quality, lot, pipeline->sink, err);
+}
+
+static bool flush(struct run *run, bool closes, struct error *err)
+{
+    struct pipeline *pipeline = run->pipeline;
+    struct sink *sink = pipeline->sink;
+    cJSON *mark = cJSON_CreateObject();
+    cJSON_AddBoolToObject(mark, MARK_CLOSED, closes);
+    cJSON_AddBoolToObject(mark, MARK_HOLDS_STATE, sink->ops->commit != NULL);
+    json_put_u64(mark, MARK_SEQUENCE, run->written.sequence = ++pipeline->sequence);
+    if (!sink->ops->flush(sink, mark, err)) {
+        cJSON_Delete(mark);
+        return false;
+    }
+    MAP_EACH(record, &sink->records)
+        state_put(pipeline->state, record->key, record->value);
+    map_free(&sink->records, free);
+    state_put_json(pipeline->state, RECORD_SINK, mark);
+    return true;
+}
+
+bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err)
+{
+    struct pipeline *pipeline = run->pipeline;
+    struct sink *sink = pipeline->sink;
+    if (!flush(run, closes, err) || !quality_save(&pipeline->quality, pipeline->state, err))
+        return false;
+    if (closes) /* every row written is accounted for */
+        state_put(pipeline->state, RECORD_SCANNING, NULL);
+    run->written.status.counts = pipeline->quality.books.counts;
+    state_put_json(pipeline->state, RECORD_STATUS, status_to_json(&run->written.status));
+    if (run->has_moved)
+        state_put_json(pipeline->state, RECORD_POSITION,
+                       bookmark_to_json(&run->written.bookmark, &run->gtids));
+    run->has_moved = false;
+    run->has_committed = true;
+    if (sink->ops->commit && !sink->ops->commit(sink, state_staged(pipeline->state), err))
+        return false;
+    run->rested_ms = clock_steady_ms() + sink->rest_ms;
+    return saver_submit(run->saver, &run->written, waits, err);
+}

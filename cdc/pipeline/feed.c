@@ -1,0 +1,77 @@
+/* feed.c: gives lots to the sink at the job's pace, and no further than the error limit allows. */
+#include "cdc/base/clock.h"
+#include "cdc/pipeline/run.h"
+
+/* After a stop, the rest of a batch goes at once. */
+static bool write_part(struct run *run, const struct batch *part, struct error *err)
+{
+    struct pipeline *pipeline = run->pipeline;
+    struct sink *sink = pipeline->sink;
+    if (!pace_is_limited(&pipeline->pace))
+        return sink->ops->write(sink, part, err);
+    int64_t delay_us = pace_delay_us(&pipeline->pace, clock_steady_us());
+    if (delay_us > 0)
+        cancel_sleep(pipeline->cancel, delay_us / 1000, err);
+    uint64_t bytes_before = sink->bytes_written;
+    int64_t start_us = clock_steady_us();
+    bool ok = sink->ops->write(sink, part, err);
+    size_t count = sink->refused ? (size_t)(sink->refused - part->changes) + 1 : part->count;
+    pace_charge(&pipeline->pace, count, sink->bytes_written - bytes_before, start_us);
+    queue_limit_changes(pipeline->queue, pace_portion(&pipeline->pace));
+    return ok && saver_check(run->saver, err);
+}
+
+static size_t count_sound(const struct lot *lot, size_t first, size_t most)
+{
+    size_t count = lot->tags ? 0 : lot->count - first;
+    while (first + count < lot->count && count < most && !lot->tags[first + count].flaw)
+        count++;
+    return count < most ? count : most;
+}
+
+bool run_feed(struct run *run, struct lot *lot, size_t *next, struct error *err)
+{
+    struct sink *sink = run->pipeline->sink;
+    while (*next < lot->count) {
+        struct batch part = {.changes = lot->changes + *next,
+                             .count = count_sound(lot, *next, pace_portion(&run->pipeline->pace))};
+        sink->refused = NULL;
+        if (!part.count || write_part(run, &part, err)) {
+            *next += part.count ? part.count : 1;
+            continue;
+        }
+        if (err->kind != ERROR_DIRTY || !sink->refused)
+            return false;
+        lot_reject(lot, sink->refused, err->flaw_kind, err->message);
+        *next = (size_t)(sink->refused - lot->changes);
+        break;
+    }
+    return true;
+}
+
+bool run_judge(struct run *run, struct lot *lots, struct error *err)
+{
+    struct quality *quality = &run->pipeline->quality;
+    struct lot *lot = lots;
+    size_t source = 0;
+    books_undo(&quality->books);
+    while (lot && quality_judge(quality, lot, &source, err))
+        lot = lot->next;
+    if (!lot)
+        return true;
+    lot_cut(lot, source);
+    run_recycle(run, lot->next);
+    lot->next = NULL;
+    books_undo(&quality->books);
+    for (lot = lots; lot; lot = lot->next)
+        quality_judge(quality, lot, &source, &(struct error){0});
+    return false;
+}
+
+void run_recycle(struct run *run, struct lot *lots)
+{
+    for (struct lot *next; lots; lots = next) {
+        next = lots->next;
+        queue_recycle(run->pipeline->queue, lots->batch);
+    }
+}

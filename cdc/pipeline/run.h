@@ -1,0 +1,57 @@
+/* run.h: what the parts of the pipeline share while it runs. */
+#pragma once
+
+#include "cdc/pipeline/pipeline.h"
+#include "cdc/pipeline/saver.h"
+
+/* The lots of one checkpoint, which wait for a sink that tells only later what it rejects. */
+struct parcel {
+    struct parcel *next;
+    struct lot *first, *last;
+    size_t bytes;
+    bool is_closing;
+};
+
+struct run {
+    struct pipeline *pipeline;
+    struct saver *saver;
+    struct milestone written; /* as posted, which runs ahead of what is committed */
+    struct gtids gtids;
+    bool has_news, has_moved, has_committed, is_closing;
+    bool has_substance;      /* the news is more than a position and a lag */
+    bool was_caught_up;      /* at the last commit */
+    bool has_hidden_changes; /* from the binlog, which readers see only after a commit */
+    int64_t commit_due_us, rested_ms;
+    int64_t stop_due_us; /* 0 until a stop is asked for */
+
+    struct parcel open;     /* since the last offer */
+    struct parcel *offered; /* oldest first */
+};
+
+/* checkpoint.c */
+
+/* Makes a judged lot's dirty records and its progress part of the next checkpoint. */
+bool run_post(struct run *run, const struct lot *lot, struct error *err);
+/* Commits all that is posted. Unless it `waits`, the state directory follows a little later. */
+bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err);
+
+/* feed.c */
+
+/* Writes the lot's sound changes from *next on. If the sink rejects one, that gets its flaw, and it
+ * returns early. */
+bool run_feed(struct run *run, struct lot *lot, size_t *next, struct error *err);
+/* Enters the lot and those that follow it in the books. If a limit is exceeded, it cuts them there,
+ * enters what is left, and fails. */
+bool run_judge(struct run *run, struct lot *lots, struct error *err);
+/* Returns their batches to the queue. */
+void run_recycle(struct run *run, struct lot *lots);
+
+/* parcels.c */
+
+/* Writes the lot, and keeps it in the open parcel, even after a failure. */
+bool parcels_add(struct run *run, struct lot *lot, struct error *err);
+/* Ends the open parcel. If it `waits`, every parcel has committed on return. */
+bool parcels_offer(struct run *run, bool waits, struct error *err);
+/* Commits those that the sink has answered for. */
+bool parcels_poll(struct run *run, struct error *err);
+void parcels_drop(struct run *run);

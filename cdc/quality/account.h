@@ -1,0 +1,24 @@
+/* account.h: what has become of one table's events, over the job's whole life. */
+#pragma once
+
+#include "cdc/base/json.h"
+#include "cdc/base/map.h"
+#include "cdc/model/flaw.h"
+
+struct account {
+    char *db, *name, *id;
+    uint64_t written, filtered, discarded, dirty[FLAW_STAGES];
+    uint64_t copied, copied_dirty; /* those of all that, and of the dirty, that a copy read */
+    uint64_t followed;             /* the rows that the tail read */
+    struct budget *budget;         /* for books.c */
+};
+
+/* In a map by the table's id. It is added if need be. */
+struct account *account_of(struct map *accounts, const char *db, const char *name);
+/* Adds those of a map of state records. */
+void accounts_load(struct map *accounts, const struct map *records);
+void account_free(void *account);
+
+cJSON *account_to_json(const struct account *account);
+uint64_t account_dirty(const struct account *account);
+uint64_t account_read(const struct account *account);

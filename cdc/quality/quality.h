@@ -1,0 +1,43 @@
+/* quality.h: accounts for every change that is read, and keeps those that are dirty.
+ *
+ * Counting, storing and failing are exact; only logging is sampled. A lot is first judged, which
+ * can be taken back, and then posted to the next checkpoint. */
+#pragma once
+
+#include "cdc/model/sink.h"
+#include "cdc/quality/books.h"
+#include "cdc/quality/describe.h"
+#include "cdc/state/requests.h"
+
+/* Of one run's dirty records. */
+struct sampling {
+    uint64_t logged, unlogged;
+};
+
+/* Set the first two members as their headers say, and the sampling. */
+struct quality {
+    struct books books;
+    struct describer describer;
+    struct sampling *sampling;
+    struct quarantine *quarantine;
+};
+
+/* From the records of the checkpoint with that number; NULL for a job that starts afresh. */
+bool quality_open(struct quality *quality, const struct map *records, uint64_t sequence,
+                  struct error *err);
+/* Discards records, or marks them to be replayed. */
+bool quality_apply_requests(struct quality *quality, const struct requests *requests,
+                            struct error *err);
+void quality_close(struct quality *quality);
+
+/* Before a batch is judged: settles the records that it makes moot. */
+bool quality_foresee(struct quality *quality, const struct lot *lot, struct error *err);
+/* If a limit is exceeded, *source is the batch's change at which the job has to stop. */
+bool quality_judge(struct quality *quality, struct lot *lot, size_t *source, struct error *err);
+/* For what is outstanding, as that activity begins. */
+bool quality_check(const struct quality *quality, enum activity activity, struct error *err);
+/* Stores and reports the lot's dirty records. */
+bool quality_post(struct quality *quality, const struct lot *lot, struct sink *sink,
+                  struct error *err);
+/* Before each checkpoint commits. */
+bool quality_save(struct quality *quality, struct state *state, struct error *err);

@@ -1,0 +1,27 @@
+/* rewrite.h: one transform, made ready for one column. */
+#pragma once
+
+#include "cdc/base/arena.h"
+#include "cdc/base/crypto.h"
+#include "cdc/job/transforms.h"
+#include "cdc/model/column.h"
+
+struct rewrite {
+    const struct transform *transform;
+    struct column in, out;
+    size_t number;  /* of the column, among those that are delivered */
+    bool is_secret; /* some mask is on it, so that no message may have its value */
+    struct hasher *hasher;
+    struct buffer text, result;
+};
+
+/* Set the transform first. Free it even after a failure. */
+bool rewrite_plan(struct rewrite *rewrite, const struct column *column, struct error *err);
+void rewrite_free(struct rewrite *rewrite);
+
+/* Replaces a value that is present. A failure is dirty. */
+bool rewrite_value(struct rewrite *rewrite, struct value *value, struct arena *arena,
+                   struct error *err);
+
+/* With its character set, unlike column_copy. */
+struct column column_copy_bound(const struct column *column);

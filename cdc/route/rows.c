@@ -1,0 +1,133 @@
+#include "cdc/route/rows.h"
+
+#include <inttypes.h>
+
+struct image {
+    const struct value *row; /* NULL if there is none, or it does not pass the filter */
+    struct flaw *flaw;       /* the values at fault are then absent */
+    bool is_nameless;        /* without those, nothing says which row it is */
+};
+
+static void blame(struct routing *routing, struct image *image, enum flaw_stage stage,
+                  const struct error *err)
+{
+    if (!image->flaw)
+        image->flaw = flaw_new(routing->lot->batch, stage, err->flaw_kind, err->message);
+}
+
+static void leave_out(struct image *image, const struct table *table, struct value *row, size_t i)
+{
+    row[i] = (struct value){.state = VALUE_ABSENT};
+    image->is_nameless |= !table->key_count || table_key_has(table, i);
+}
+
+static uint64_t value_bytes(const struct column *column, const struct value *value)
+{
+    bool is_string =
+        column->form == FORM_DECIMAL || (column->form >= FORM_TEXT && !column->label_count);
+    return value->state != VALUE_PRESENT ? 0 : is_string ? value->length : sizeof value->natural;
+}
+
+static void inspect(struct routing *routing, const struct shape *shape, struct image *image,
+                    struct value *row)
+{
+    struct error err;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < shape->to->column_count; i++) {
+        if (shape->to->columns[i].constant)
+            continue;
+        const struct column *column = &shape->from->columns[shape->sources[i]];
+        bytes += value_bytes(column, &row[i]);
+        if (row[i].state != VALUE_UNSOUND)
+            continue;
+        error_dirty(&err, "invalid", "the column %s holds what is not a valid %s", column->name,
+                    column->type_name);
+        blame(routing, image, FLAW_READ, &err);
+        leave_out(image, shape->to, row, i);
+    }
+    if (bytes <= routing->most_bytes)
+        return;
+    error_dirty(&err, "too-large", "it has %" PRIu64 " bytes, and speed.byteCapacity is %" PRIu64,
+                bytes, routing->most_bytes);
+    blame(routing, image, FLAW_READ, &err);
+    for (size_t i = 0; i < shape->to->column_count; i++)
+        if (!table_key_has(shape->to, i))
+            leave_out(image, shape->to, row, i);
+}
+
+/* Even a dirty row is masked in full, since it is stored. */
+static void shape_image(struct routing *routing, const struct shape *shape, struct image *image)
+{
+    struct arena *arena = &routing->lot->batch->arena;
+    const struct value *source = image->row;
+    image->row = shape_row(shape, source, arena);
+    if (!source || (!routing->most_bytes && !shape->rewrite_count))
+        return;
+    struct value *row = image->row == source
+                            ? arena_copy(arena, source, shape->to->column_count * sizeof *row)
+                            : (struct value *)image->row;
+    image->row = row;
+    if (routing->most_bytes)
+        inspect(routing, shape, image, row);
+    for (struct rewrite *rewrite = shape->rewrites;
+         rewrite && rewrite < shape->rewrites + shape->rewrite_count; rewrite++) {
+        struct error err;
+        struct value *value = &row[rewrite->number];
+        if (value->state != VALUE_PRESENT || rewrite_value(rewrite, value, arena, &err))
+            continue;
+        blame(routing, image, FLAW_TRANSFORM, &err);
+        leave_out(image, shape->to, row, rewrite->number);
+    }
+}
+
+/* A row that cannot be tested is kept, and dirty. */
+static bool filter(struct routing *routing, const struct shape *shape, const struct value *row,
+                   struct image *image, struct error *err)
+{
+    bool passes = true;
+    if (row && shape->where && !condition_test(shape->where, row, &passes, err)) {
+        if (err->kind != ERROR_DIRTY)
+            return error_wrap(err, "%s.%s", shape->from->db, shape->from->name);
+        blame(routing, image, FLAW_READ, err);
+        passes = true;
+    }
+    image->row = passes ? image->row : NULL;
+    return true;
+}
+
+bool route_row(struct routing *routing, const struct shape *shape, const struct change *change,
+               struct error *err)
+{
+    const struct value *whole =
+        change->op == OP_UPDATE ? change_completed(change, routing->lot->batch) : change->after;
+    struct image before = {.row = change->before}, after = {.row = change->after};
+    if ((!change->origin->replayed && !filter(routing, shape, change->before, &before, err)) ||
+        !filter(routing, shape, whole, &after, err))
+        return false;
+    shape_image(routing, shape, &before);
+    shape_image(routing, shape, &after);
+    /* What is wrong with an old row must not keep its mending from the sink, which never had one
+     * that cannot be named. */
+    struct change routed = {shape->to, change->origin, before.is_nameless ? NULL : before.row,
+                            after.row, change->row,    change->op};
+    bool stays = routed.before && routed.after && !after.is_nameless && !change_moves_key(&routed);
+    if (routed.before && !stays)
+        routing_add(
+            routing,
+            (struct change){shape->to, change->origin, routed.before, NULL, change->row, OP_DELETE},
+            NULL);
+    if (!routed.after)
+        return true;
+    if (!stays || routed.op != OP_UPDATE)
+        routed.before = NULL;
+    if (!stays && routed.op == OP_UPDATE) {
+        routed.op = OP_INSERT;
+        if (whole != change->after) {
+            after.row = whole;
+            shape_image(routing, shape, &after);
+            routed.after = after.row;
+        }
+    }
+    routing_add(routing, routed, after.flaw);
+    return true;
+}
