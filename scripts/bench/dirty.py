@@ -42,7 +42,7 @@ def load(rig: Rig, target: Server, layout: str, who: str, rows: int) -> Cost:
 
 
 def measure(rig: Rig, report: Report) -> None:
-    rows = rig.rows(ORDERS // 4)
+    rows = rig.rows(ORDERS // 16)
     layout = prepare(rig, rows)
     with throwaway_server(*SERVER_OPTIONS) as target:
         rounds = [

@@ -125,8 +125,8 @@ def judge(report: Report, costs: dict[tuple[str, str], Cost]) -> None:
 
 
 def measure(rig: Rig, report: Report) -> None:
-    # A tenth of the stream, since mysqlbinlog's pipe takes minutes even for that.
-    rows, transactions = rig.rows(ORDERS // 2), rig.rows(TRANSACTIONS // 10)
+    # Less of both, since the peers' pipes take minutes even for this.
+    rows, transactions = rig.rows(ORDERS // 4), rig.rows(TRANSACTIONS // 25)
     first_file = prepare(rig, rows, transactions)
     with (
         throwaway_server(*SERVER_OPTIONS) as mysql,

@@ -94,28 +94,54 @@ static size_t choose_stride(const struct application *work, size_t left)
     return stride < left ? stride : left;
 }
 
-static bool send_exactly(struct application *work, const struct entry *const *run, size_t count,
-                         struct error *err)
+/* Finds the rows at fault. Unless it `guards` each statement with a savepoint, it fails if one that
+ * is rejected has left its rows. */
+static bool sift(struct application *work, const struct entry *const *run, size_t count,
+                 bool guards, struct error *err)
 {
     struct link *link = work->link;
-    bool ok = link_run(link, err, "SAVEPOINT tailrace");
+    bool ok = true;
     /* Unless `suspects` is 0, a row at fault is among the next so many. */
     for (size_t done = 0, suspects = 0; ok && done < count;) {
         size_t tried = suspects ? (suspects + 1) / 2 : choose_stride(work, count - done);
-        work->was_too_hasty = false;
+        work->was_too_hasty = link->has_left_rows = false;
         if (send_run(work, run + done, tried, err)) {
             done += tried;
             work->gap += tried;
             suspects -= suspects ? tried : 0;
-            ok = done == count || link_send(link, link->driver->move_savepoint, NULL, err);
+            ok = !guards || done == count ||
+                 link_send(link, link->driver->move_savepoint, NULL, err);
             continue;
         }
-        if (!fault_is_rejection(link->fault) || !run[done]->change)
+        if (!fault_is_rejection(link->fault) || !run[done]->change ||
+            (!guards && link->has_left_rows))
             return false;
         suspects = tried > 1 && !work->was_too_hasty ? tried : 0;
         if (tried == 1 && !work->was_too_hasty)
             reject(work, run[done++], link->fault, err);
-        ok = link_run(link, err, "ROLLBACK TO SAVEPOINT tailrace");
+        ok = !guards || link_run(link, err, "ROLLBACK TO SAVEPOINT tailrace");
+    }
+    return ok;
+}
+
+/* Where a statement that fails undoes itself, savepoints would only double the round trips. */
+static bool send_exactly(struct application *work, const struct entry *const *run, size_t count,
+                         struct error *err)
+{
+    struct link *link = work->link;
+    const struct rejection *earlier = work->segment->rejections;
+    bool is_one_statement =
+        run[0]->verb == VERB_INSERT ||
+        (run[0]->verb != VERB_DELETE && run[0]->binding && run[0]->binding->upsert);
+    bool guards =
+        !link->driver->undoes_statements || !is_one_statement || !work->wave->is_transactional;
+    if (!link_run(link, err, "SAVEPOINT tailrace"))
+        return false;
+    bool ok = sift(work, run, count, guards, err);
+    if (!ok && !guards && link->has_left_rows) {
+        work->segment->rejections = earlier;
+        ok = link_run(link, err, "ROLLBACK TO SAVEPOINT tailrace") &&
+             sift(work, run, count, true, err);
     }
     return ok && link_run(link, err, "RELEASE SAVEPOINT tailrace");
 }

@@ -54,6 +54,7 @@ struct driver {
     char separator;   /* between the values of a row, as add_value gives them */
     const char *null; /* among those */
     bool has_transactional_ddl, has_charsets;
+    bool undoes_statements;     /* one that fails, and the transaction goes on */
     size_t longest_name;        /* in bytes; 0 if the server refuses a longer one itself */
     const char *overriding;     /* lets an INSERT give values that the server would generate */
     const char *move_savepoint; /* named tailrace, to now */

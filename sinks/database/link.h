@@ -39,6 +39,7 @@ struct hookup {
 struct link {
     const struct driver *driver;
     enum fault fault;
+    bool has_left_rows; /* of an insertion that was rejected only afterwards */
     int64_t used_ms;
     size_t most_bytes;  /* in a statement */
     size_t usual_gap;   /* of late, the rows between two that were rejected; 0 if none was */

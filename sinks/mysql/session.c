@@ -286,6 +286,7 @@ static bool check_warnings(struct my_link *my, bool is_lenient, struct error *er
               link_send(&my->link, "SHOW WARNINGS", &(struct taker){take_warning, &hearing}, err);
     if (ok && hearing.complaint) {
         my->link.fault = FAULT_ROW;
+        my->link.has_left_rows = true;
         ok = error_set(err, ERROR_FATAL, "%s", hearing.complaint);
     }
     free(hearing.complaint);
@@ -342,6 +343,7 @@ const struct driver mysql_driver = {
     .separator = ',',
     .null = "NULL",
     .has_charsets = true,
+    .undoes_statements = true,
     .overriding = "",
     .move_savepoint = "SAVEPOINT tailrace",
     .state_columns = "(job VARBINARY(100), name VARBINARY(1000), value LONGBLOB NOT NULL, "

@@ -141,6 +141,15 @@ def test_a_rejected_update_leaves_the_one_before_it(db, job, target, record):
     assert target.sql("SELECT v FROM t ORDER BY id") == [("b",), ("c" if record else "b",)]
 
 
+@pytest.mark.targets("mysql-8.4")
+def test_a_row_that_the_server_takes_with_a_note_is_taken_back(db, job, target):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v TEXT)")
+    db.sql("INSERT INTO t VALUES (1, 'a'), (2, CONCAT(REPEAT('é', 127), '  ')), (3, 'c')")
+    target.sql("CREATE TABLE t (id INT PRIMARY KEY, v TINYTEXT)")
+    job.run("--set", "errorLimit.record=1", code=3)
+    assert held(target) == [1, 3] and ids(job, "--kind", "rejected") == [2]
+
+
 def test_duplicates_are_grouped_by_their_cause(db, job, target):
     create(db)
     db.sql("INSERT INTO t VALUES (1, 'a'), (2, 'a'), (3, 'b'), (4, 'b'), (5, 'spoilt'), (6, 'c')")
