@@ -304,6 +304,8 @@ static void report(const struct application *ddl, const struct map *subjects)
     struct origin origin = *ddl->origin;
     origin.statement = arena_string(&ddl->batch->arena, text);
     free(text);
+    for (size_t i = 0; i < ddl->sql->statement.effect_count; i++)
+        origin.renames |= ddl->sql->statement.effects[i].kind == EFFECT_RENAME;
     MAP_EACH(entry, subjects) {
         const struct subject *subject = entry->value;
         const char *db = subject->old->db, *name = subject->old->name;

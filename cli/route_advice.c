@@ -53,38 +53,66 @@ static void advise_on_key(const struct prospect *prospect, const struct route *r
             number);
 }
 
-static bool matches_any(const struct strings *patterns, const struct viewpoint *from)
+/* The first that matches no captured table, or NULL. */
+static const char *find_idle(const struct strings *patterns, const struct viewpoint *from)
 {
-    MAP_EACH(entry, from->listing) {
-        const struct table *table = ((const struct listed *)entry->value)->table;
-        if (patterns_match(patterns, table->db, table->name, from->source->server.fold_names))
-            return true;
+    for (size_t i = 0; i < patterns->count; i++) {
+        bool is_used = false;
+        MAP_EACH(entry, from->listing) {
+            const struct table *table = ((const struct listed *)entry->value)->table;
+            is_used = is_used || pattern_matches(patterns->items[i], table->db, table->name,
+                                                 from->source->server.fold_names);
+        }
+        if (!is_used)
+            return patterns->items[i];
     }
-    return false;
+    return NULL;
 }
 
-/* A misspelt mask would let out what was to be kept back. Later, its table may have been dropped.
- */
+/* A mask that is misspelt, or whose table has been renamed unseen, would let out what was to be
+ * kept back. Only a tail knows that a table has merely been dropped. */
 static void advise_on_patterns(const struct viewpoint *from, struct findings *findings)
 {
     const struct transforms *transforms = &from->job->transforms;
     const struct table_limits *limits = &from->job->error_limit.own;
     cJSON *saved = records_parse(from->records, RECORD_JOB);
-    bool is_new =
+    bool may_leak =
+        roster_count_unfinished(&from->source->roster) ||
         !text_equal(json_get_string(json_get(saved, "shape"), "transforms"), transforms->text);
     cJSON_Delete(saved);
+    const char *idle;
     for (size_t i = 0; i < transforms->count; i++)
-        if (!matches_any(&transforms->items[i].tables, from))
-            findings_add(findings,
-                         is_new && transforms->items[i].action == ACTION_MASK ? VERDICT_FAIL
-                                                                              : VERDICT_WARN,
-                         "transforms",
-                         "transforms[%zu] applies to no captured table. Check its patterns", i);
+        if ((idle = find_idle(&transforms->items[i].tables, from)))
+            findings_add(
+                findings,
+                may_leak && transforms->items[i].action == ACTION_MASK ? VERDICT_FAIL
+                                                                       : VERDICT_WARN,
+                "transforms",
+                "in transforms[%zu], '%s' applies to no captured table. Mend it, or take it out", i,
+                idle);
     for (size_t i = 0; i < limits->count; i++)
-        if (!matches_any(&limits->items[i].tables, from))
+        if ((idle = find_idle(&limits->items[i].tables, from)))
             findings_add(findings, VERDICT_WARN, "errorLimit",
-                         "errorLimit.tables[%zu] applies to no captured table. Check its patterns",
-                         i);
+                         "in errorLimit.tables[%zu], '%s' applies to no captured table. Mend it, "
+                         "or take it out",
+                         i, idle);
+}
+
+static void advise_on_rewritten_key(const struct prospect *prospect, const struct viewpoint *from,
+                                    struct findings *findings)
+{
+    const struct transforms *transforms = &from->job->transforms;
+    const struct table *source = prospect->source;
+    for (size_t i = 0; i < transforms->count; i++) {
+        const struct transform *transform = &transforms->items[i];
+        if (transform->action <= ACTION_REPLACE && key_has(prospect->table, transform->column) &&
+            patterns_match(&transform->tables, source->db, source->name,
+                           from->source->server.fold_names))
+            findings_add(findings, VERDICT_WARN, "transforms",
+                         "transforms[%zu] changes the key of %s.%s, so rows replace each other if "
+                         "it gives them the same. A digest never does",
+                         i, source->db, source->name);
+    }
 }
 
 void advise_on_routes(const struct outlook *outlook, const struct viewpoint *from,
@@ -96,6 +124,7 @@ void advise_on_routes(const struct outlook *outlook, const struct viewpoint *fro
         const struct table *source = outlook->items[i].source;
         const struct route *route =
             routes_find(routes, source->db, source->name, from->source->server.fold_names);
+        advise_on_rewritten_key(&outlook->items[i], from, findings);
         if (!route)
             continue;
         is_used[route - routes->items] = true;

@@ -50,6 +50,7 @@ struct origin {
      * old one has another name only for a sink that follows renames. */
     const char *statement; /* in the batch's arena */
     struct table *old_table;
+    bool renames; /* some table */
 };
 
 struct position origin_place(const struct origin *origin);

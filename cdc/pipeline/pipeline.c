@@ -110,8 +110,8 @@ static bool write_and_post(struct run *run, struct lot *lot, struct error *stop,
     size_t next = 0;
     do {
         run_judge(run, lot, stop);
-        if (lot->count <
-            next) { /* half of the row at fault is written, so none of this can commit */
+        /* If half of the row at fault is written, none of this can commit. */
+        if (lot->count < next) {
             *err = *stop;
             return false;
         }

@@ -53,6 +53,7 @@ static bool review_record(void *context, const struct dirty *dirty, struct error
     books->stored_bytes += (uint64_t)dirty->bytes;
     if (dirty->fate == FATE_REPLAYING) {
         books->replaying++;
+        budget->replaying++;
         budget->charged -= budget->charged > 0;
         budget->copied_charged -= dirty->is_copied && budget->copied_charged;
     } else if (dirty->fate == FATE_OUTSTANDING && dirty->ordinal) {
@@ -179,7 +180,7 @@ static bool enter(struct books *books, struct entry *entry, struct error *err)
     if (entry->flaw) {
         journal_add(&books->journal, &budget->charged, 1);
         journal_add(&books->journal, &budget->copied_charged, source->op == OP_READ);
-        if (!budget_check_count(budget, err))
+        if (!budget_check_room(budget, err))
             return false;
     }
     return source->op == OP_READ || !change_is_row(source) || enter_followed(books, entry, err);

@@ -74,6 +74,19 @@ bool budget_check_count(const struct budget *budget, struct error *err)
     return exceed(budget, false, err);
 }
 
+bool budget_check_room(const struct budget *budget, struct error *err)
+{
+    uint64_t most = (uint64_t)budget->limit->record;
+    if (!budget->replaying || budget->limit->record == NO_LIMIT)
+        return budget_check_count(budget, err);
+    if (budget->charged <= most && budget->charged + budget->replaying <= 2 * most)
+        return true;
+    error_set(err, ERROR_LIMIT,
+              "%s are dirty beside the %s whose replay has to wait for the binlog",
+              group_digits(budget->charged).text, group_digits(budget->replaying).text);
+    return exceed(budget, false, err);
+}
+
 static bool check_share(const struct budget *budget, uint64_t dirty, uint64_t read,
                         const char *whose, struct error *err)
 {

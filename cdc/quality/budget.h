@@ -24,6 +24,8 @@ struct budget {
     uint64_t read, copied, followed;
     uint64_t charged, copied_charged; /* outstanding, and not being replayed */
 
+    uint64_t replaying;
+
     /* The ordinals of the dirty records in the window, oldest first. */
     uint64_t *ordinals, first, end;
     size_t capacity;
@@ -35,6 +37,9 @@ void budget_add_ordinal(struct budget *budget, uint64_t ordinal, struct journal 
 void budget_compact(struct budget *budget);
 
 bool budget_check_count(const struct budget *budget, struct error *err);
+/* For a new record. A replay makes room for the binlog before it, but only for one limit's worth.
+ */
+bool budget_check_room(const struct budget *budget, struct error *err);
 /* As it is once the tail has read that many. */
 bool budget_check_window(struct budget *budget, uint64_t followed, struct journal *journal,
                          struct error *err);

@@ -61,17 +61,16 @@ static bool follows(const char *start, const char *at, const char *const *words)
     return false;
 }
 
-/* No server escapes a value, so it ends at the last quote that the rest of the message could
- * follow. */
+/* No server escapes a value, so it ends at the last quote that a known sequel follows. */
 static const char *end_of_value(const char *quote)
 {
     static const char *const sequels[] = {" for ", ": it ", " is out of range", " (", NULL};
-    for (const char *end = quote + strlen(quote); --end > quote;)
-        for (size_t i = 0; *end == *quote && sequels[i]; i++)
-            if (!end[1] || text_after(end + 1, sequels[i]))
-                if (i != 3 || !strstr(quote, "' for "))
-                    return end + 1;
-    return quote + strlen(quote);
+    const char *last = quote + strlen(quote);
+    for (size_t i = 0; sequels[i]; i++)
+        for (const char *end = last; end > quote + 1; end--)
+            if (end[-1] == *quote && text_after(end, sequels[i]))
+                return end;
+    return last;
 }
 
 void message_add_cause(const char *message, struct buffer *out)

@@ -93,9 +93,11 @@ static bool check_heirs(const struct masks *masks, const struct batch *batch,
                         const struct change *of, const struct column *column, struct error *err)
 {
     const struct table *old = of->origin->old_table;
+    bool has_left = of->origin->renames && !of->table->column_count;
     for (const struct change *change = batch->changes; change < batch->changes + batch->count;
          change++) {
         const struct column *heir = heir_in(change, of, column);
+        has_left &= !heir;
         if (heir && !is_masked(masks, change->table, heir->name))
             return error_set(err, ERROR_SETUP,
                              "the masked column %s.%s.%s has become %s.%s.%s, which has no mask. "
@@ -103,7 +105,12 @@ static bool check_heirs(const struct masks *masks, const struct batch *batch,
                              old->db, old->name, column->name, change->table->db,
                              change->table->name, heir->name);
     }
-    return true;
+    return !has_left ||
+           error_set(
+               err, ERROR_SETUP,
+               "%s.%s has been renamed out of the job, and could come back under a name which "
+               "has no mask. Change its transform, or leave it out with --exclude",
+               old->db, old->name);
 }
 
 bool masking_check_ddl(const struct transforms *transforms, const struct batch *batch,

@@ -156,6 +156,26 @@ static struct table *hold_definition(const struct shape *shape, struct batch *ba
     return table;
 }
 
+/* Of the old definition, for a job that has its columns by their new names. */
+static struct shape *shape_by_new_names(const struct router *router, const struct change *change)
+{
+    const struct table *old = change->origin->old_table, *new = change->table;
+    struct table *renamed = table_copy(old, old->db, old->name);
+    for (size_t i = 0; i < new->column_count; i++) {
+        const struct column *was = table_find_ancestor(old, new, &new->columns[i]);
+        if (!was)
+            continue;
+        string_replace(&renamed->columns[was - old->columns].lineage, column_lineage(was));
+        string_replace(&renamed->columns[was - old->columns].name, new->columns[i].name);
+    }
+    struct shape *shape = make_shape(router, renamed, &(struct error){0});
+    for (size_t i = 0; shape && i < shape->to->column_count; i++)
+        if (!shape->to->columns[i].constant)
+            string_replace(&shape->to->columns[i].name, old->columns[shape->sources[i]].name);
+    table_release(renamed);
+    return shape;
+}
+
 static bool route_schema(struct router *router, struct routing *routing, const struct shape *shape,
                          struct change change, struct error *err)
 {
@@ -163,7 +183,7 @@ static bool route_schema(struct router *router, struct routing *routing, const s
     struct origin origin = *change.origin;
     struct shape *old = make_shape(router, origin.old_table, err);
     /* The job may have been changed to suit the new definition. */
-    if (!old) {
+    if (!old && !(old = shape_by_new_names(router, &change))) {
         struct table *name = table_new(origin.old_table->db, origin.old_table->name);
         old = make_shape(router, name, err);
         table_release(name);

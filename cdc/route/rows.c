@@ -95,6 +95,34 @@ static bool filter(struct routing *routing, const struct shape *shape, const str
     return true;
 }
 
+/* Whether no other row of the source can since have taken its key in the sink. */
+static bool owns_its_key(const struct shape *shape)
+{
+    const struct table *from = shape->from, *to = shape->to;
+    size_t kept = 0;
+    bool tells_shards = !to->is_shared;
+    for (size_t i = 0; i < to->key_count; i++) {
+        if (to->columns[to->key[i]].constant)
+            tells_shards = true;
+        else
+            kept += table_key_has(from, shape->sources[to->key[i]]);
+    }
+    return tells_shards && kept == from->key_count;
+}
+
+static void add_removal(struct routing *routing, const struct shape *shape, struct change change)
+{
+    change.op = OP_DELETE;
+    change.after = NULL;
+    routing_add(
+        routing, change,
+        !change.origin->replayed || owns_its_key(shape)
+            ? NULL
+            : flaw_new(routing->lot->batch, FLAW_TRANSFORM, "ambiguous",
+                       "under its route, a newer row may have its key. Copy the table again "
+                       "with: tailrace resnapshot"));
+}
+
 bool route_row(struct routing *routing, const struct shape *shape, const struct change *change,
                struct error *err)
 {
@@ -112,10 +140,7 @@ bool route_row(struct routing *routing, const struct shape *shape, const struct 
                             after.row, change->row,    change->op};
     bool stays = routed.before && routed.after && !after.is_nameless && !change_moves_key(&routed);
     if (routed.before && !stays)
-        routing_add(
-            routing,
-            (struct change){shape->to, change->origin, routed.before, NULL, change->row, OP_DELETE},
-            NULL);
+        add_removal(routing, shape, routed);
     if (!routed.after)
         return true;
     if (!stays || routed.op != OP_UPDATE)

@@ -298,3 +298,14 @@ def test_a_password_is_neither_logged_nor_stored(db, job, target):
     stored = b"".join(path.read_bytes() for path in (job.home / "tailrace.state").iterdir())
     assert b"s3cret" not in stored and b"hunter2" not in stored
     target.assert_equal()
+
+
+@pytest.mark.targets("mysql-8.4")
+def test_the_sinks_tls_verifies_its_own_server(db, job, target, shared_server):
+    create_table(db, "t", 2)
+    own, other = (
+        shared_server(kind).home / "data" / "ca.pem" for kind in ("mysql-8.4", "mysql-8.0")
+    )
+    assert "sink.tls" in job.fails(2, "--set", f"sink.tls.ca={other}")
+    job.run("--set", f"sink.tls.ca={own}")
+    target.assert_equal()

@@ -47,6 +47,31 @@ def test_a_replay_gets_past_a_breach_that_waits_in_the_binlog(db, soiled):
     }
 
 
+def test_replaying_again_and_again_slips_no_more_through(db, soiled):
+    soiled.run(code=3)
+    insert(db, range(5, 30), range(5, 30))
+    for _ in range(3):
+        soiled.command("dirty", "replay")
+        assert "replay has to wait" in soiled.fails(4) and counts(soiled)["dirty"] == 4
+
+
+@pytest.mark.targets("mysql-8.4")
+def test_a_replayed_delete_never_removes_a_row_that_has_taken_its_key(db, job, target):
+    db.sql(
+        "CREATE TABLE t (id INT PRIMARY KEY, u INT NOT NULL UNIQUE); INSERT INTO t VALUES (1, 5)"
+    )
+    job.settings["routes"] = json.dumps([{"tables": ["*.t"], "key": ["u"]}])
+    limit(job, record=1)
+    job.run()
+    target.sql("CREATE TRIGGER keep BEFORE DELETE ON t FOR EACH ROW SIGNAL SQLSTATE '45000'")
+    db.sql("DELETE FROM t; INSERT INTO t VALUES (2, 5)")
+    job.run(code=3)
+    target.sql("DROP TRIGGER keep")
+    job.command("dirty", "replay")
+    job.run(code=3)
+    assert target.verify() == [] and listed(job)[0]["kind"] == "ambiguous"
+
+
 @pytest.mark.threads
 def test_a_replay_under_traffic_never_overwrites_a_newer_change(db, job, target):
     create_table(db, "t", 300)

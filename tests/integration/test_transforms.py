@@ -133,7 +133,7 @@ def test_a_rename_that_would_lift_a_mask_stops_the_job(db, job, step, table, col
     "given, complaint",
     [
         ({"column": "x", "mask": "null"}, "there is no column x"),
-        ({"column": "v", "mask": "null", "tables": ["*.misspelt"]}, "applies to no captured table"),
+        ({"column": "v", "mask": "null", "tables": ["*.t", "*.u"]}, "applies to no captured table"),
         ({"column": "v", "mask": None}, "has quotes"),
         ({"column": "v", "mask": "hmac-sha256"}, "needs a keyFile"),
         ({"column": "v"} | HMAC | {"keyFile": "missing"}, "cannot read the key file"),
@@ -149,3 +149,31 @@ def test_a_bad_transform_is_refused_before_anything_is_written(db, job, given, c
     db.sql("CREATE TABLE t (id INT PRIMARY KEY, v BLOB); INSERT INTO t VALUES (1, 'a')")
     transform(job, given)
     assert complaint in only_error(job.run(code=2)) and not job.output.exists()
+
+
+def test_a_mask_whose_table_has_gone_unseen_stops_the_next_copy(db, job):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'secret')")
+    transform(job, {"column": "v", "mask": "redact"})
+    job.run("--mode", "snapshot")
+    db.sql("RENAME TABLE t TO u")
+    assert "applies to no captured table" in job.fails(2, "--mode", "snapshot")
+
+
+def test_a_masked_table_cannot_leave_the_job_and_return_under_another_name(db, job):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v TEXT)")
+    transform(job, {"column": "v", "mask": "redact"})
+    job.run()
+    db.sql("RENAME TABLE t TO _x; RENAME TABLE _x TO u; INSERT INTO u VALUES (1, 'secret')")
+    assert "renamed out of the job" in job.fails(1) and not job.events()
+
+
+@pytest.mark.parametrize("column", ["id", "v"])
+def test_a_target_follows_the_rename_of_a_masked_column(db, job, target, column):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'secret')")
+    transform(job, {"column": column} | HMAC)
+    job.run()
+    db.sql(f"ALTER TABLE t RENAME COLUMN {column} TO w; INSERT INTO t VALUES (2, 'secret')")
+    job.fails(1)
+    transform(job, {"column": "w"} | HMAC)
+    job.run()
+    assert column not in target.columns("t") and target.verify() == []
