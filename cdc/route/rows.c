@@ -134,6 +134,13 @@ bool route_row(struct routing *routing, const struct shape *shape, const struct 
         return false;
     shape_image(routing, shape, &before);
     shape_image(routing, shape, &after);
+    if (change->op == OP_DELETE && before.is_nameless) {
+        routing_add(
+            routing,
+            (struct change){shape->to, change->origin, before.row, NULL, change->row, OP_DELETE},
+            before.flaw);
+        return true;
+    }
     /* What is wrong with an old row must not keep its mending from the sink, which never had one
      * that cannot be named. */
     struct change routed = {shape->to, change->origin, before.is_nameless ? NULL : before.row,

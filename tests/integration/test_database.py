@@ -90,8 +90,8 @@ def test_a_row_never_overwrites_another_through_a_second_unique_key(db, job, tar
     db.sql("CREATE TABLE t (id INT PRIMARY KEY, code INT); INSERT INTO t VALUES (1, 1), (2, 7)")
     target.sql("CREATE TABLE t (id INT PRIMARY KEY, code INT UNIQUE); INSERT INTO t VALUES (99, 7)")
     job.settings["sink.writeMode"] = mode
-    assert "rejected the row id=2" in job.fails(1)
-    assert target.sql("SELECT * FROM t") == [(99, 7)]
+    assert '{"id":2}, at the stage write' in job.fails(4)
+    assert target.sql("SELECT * FROM t ORDER BY id") == [(1, 1), (99, 7)]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_write_modes_on_a_row_that_is_there(db, job, target, mode, expected):
     target.sql("INSERT INTO t VALUES (2, 0, 'kept')")
     job.settings["sink.writeMode"] = mode
     if not expected:
-        assert "rejected the row id=2" in job.fails(1)
+        assert '{"id":2}, at the stage write' in job.fails(4)
         return
     job.run()
     db.sql("UPDATE t SET v = v + 1")
@@ -175,8 +175,10 @@ def test_a_value_that_does_not_fit_is_rejected_by_its_key_and_never_clipped(db, 
         job.run()
         before = target.sql(f"SELECT * FROM {table} ORDER BY id")
         db.sql(f"UPDATE {table} SET id = id + 100, v = IF(id = 127, {value}, v)")
-        assert "rejected the row id=127" in job.fails(1), (kind, value, slot)
-        assert len(before) == 40 and target.sql(f"SELECT * FROM {table} ORDER BY id") == before
+        assert '{"id":127}, at the stage write' in job.fails(4), (kind, value, slot)
+        moved = [(n + 100, v) for n, v in before[:26]]
+        assert len(before) == 40
+        assert target.sql(f"SELECT * FROM {table} ORDER BY id") == before[26:] + moved
 
 
 def test_after_a_rejection_the_job_goes_on_once_the_target_is_mended(db, job, target):
@@ -185,7 +187,7 @@ def test_after_a_rejection_the_job_goes_on_once_the_target_is_mended(db, job, ta
         "CREATE TABLE t (id BIGINT PRIMARY KEY, v INT, pad TEXT, CONSTRAINT c CHECK (id <> 300))"
     )
     job.settings |= {"sink.batchSize": 200, "snapshot.chunkRows": 500}
-    assert "rejected the row id=300" in job.fails(1)
+    assert '{"id":300}, at the stage write' in job.fails(4)
     target.sql("ALTER TABLE t DROP CONSTRAINT c")
     job.run()
     target.assert_equal()

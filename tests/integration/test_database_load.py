@@ -131,7 +131,7 @@ def test_atomic_leaves_the_target_as_it_was_until_all_has_succeeded(db, job, tar
     job.await_rows(running, 100)
     running.kill()
     assert_as_it_was()
-    assert "rejected the row id=1" in job.fails(1, *SNAPSHOT)
+    assert '{"id":1}, at the stage write' in job.fails(4, *SNAPSHOT)
     assert_as_it_was()
     db.sql("UPDATE b SET v = 1")
     assert "postSql" in job.fails(1, *SNAPSHOT, "--set", "sink.postSql=UPDATE @table SET v = 13")

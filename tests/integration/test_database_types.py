@@ -45,7 +45,7 @@ def test_case(db, job, target, set_global, case):
         if not refusal:
             job.run()
     if refusal:
-        assert refusal in job.fails(1)
+        assert refusal in job.fails(4)
         return
     assert bool(job.stale()) == (case.stem in STALE)
     if job.stale():
@@ -120,12 +120,12 @@ def test_numbers_in_json_keep_every_digit(db, job, target):
 def test_postgresql_rejects_what_it_has_no_value_for(db, job, target):
     db.sql("SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, d DATE NOT NULL, s TEXT)")
     db.sql("INSERT INTO t VALUES (1, '2024-00-01', 'a')")
-    assert "sink.zeroDates" in job.fails(1)
+    assert "sink.zeroDates" in job.fails(4)
     job.settings["sink.zeroDates"] = "null"
     job.run()
     assert target.sql("SELECT * FROM t") == [(1, None, "a")] and target.verify() == []
     db.sql("INSERT INTO t VALUES (2, '2024-01-01', 'a\\0b')")
-    assert "id=2" in job.fails(1)
+    assert '{"id":2}' in job.fails(4)
 
 
 @pytest.mark.servers("mysql-8.4")
@@ -148,4 +148,4 @@ def test_an_existing_postgresql_table_may_have_types_of_its_own(db, job, target)
     ]
     assert target.verify() == []
     db.sql("UPDATE t SET Flag = 2")
-    assert "out of range" in job.fails(1)
+    assert "out of range" in job.fails(4)

@@ -60,7 +60,7 @@ def test_csv_options(db, job):
     expected = '-1\t"\'=1+1"\r\n2\t\\N\r\n3\t"\\N"\r\n4\t"水\t"\r\n5\t"\'@a"\r\n6\ta=\r\n'
     assert (out / "t.tsv").read_bytes() == expected.encode("gbk")
     db.sql("INSERT INTO t VALUES (7, '🌵')")
-    assert "id=7" in job.fails(1, *SNAPSHOT)
+    assert '{"id":7}' in job.fails(4, *SNAPSHOT)
     assert "UTF-16LE" in job.fails(2, *SNAPSHOT, "--set", "sink.encoding=UTF-16")
 
 

@@ -102,9 +102,10 @@ def test_nothing_is_checkpointed_while_the_broker_is_silent(db, job, broker):
 
 def test_an_event_that_is_too_large_stops_the_job_until_the_limit_is_raised(db, job, broker):
     db.sql("CREATE TABLE t (v LONGTEXT); INSERT INTO t VALUES (REPEAT('x', 1500000))")
-    assert "message.max.bytes" in job.fails(1)
+    job.settings["sink.topics.config.max.message.bytes"] = 5000000
+    assert "message.max.bytes" in job.fails(4)
     job.settings["sink.properties.message.max.bytes"] = 5000000
-    assert "max.kbytes" in job.fails(1, "--set", "sink.properties.queue.buffering.max.kbytes=100")
+    assert "max.kbytes" in job.fails(4, "--set", "sink.properties.queue.buffering.max.kbytes=100")
     job.run()
     assert_replays_to_source(broker.events("t"), db)
 

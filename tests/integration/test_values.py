@@ -168,10 +168,10 @@ def test_only_the_current_rows_of_a_versioned_table_are_delivered(db, job, invis
 def test_half_a_character_stops_the_job(db, job):
     db.sql("CREATE TABLE t (v TEXT); INSERT INTO t VALUES (REPEAT('🌵', 64))")
     db.sql("SET sql_mode = ''; ALTER TABLE t MODIFY v TINYTEXT")
-    assert "column v holds what is not a valid tinytext" in job.fails(1, "--state", "copying")
+    assert "column v holds what is not a valid tinytext" in job.fails(4, "--state", "copying")
     start = db.position()
     db.sql("DELETE FROM t")
-    assert "not a valid tinytext" in job.fails(1, "--mode", "tail", "--from", start)
+    assert "not a valid tinytext" in job.fails(4, "--mode", "tail", "--from", start)
     assert job.events() == []
 
 
