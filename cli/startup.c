@@ -313,11 +313,12 @@ static bool prepare_quality(struct start *start, struct error *err)
 {
     struct pipeline *pipeline = start->pipeline;
     struct quality *quality = &pipeline->quality;
-    *quality =
-        (struct quality){.books = {start->job, start->source->server.fold_names,
-                                   start->afresh ? (struct counts){0} : pipeline->status.counts},
-                         .describer.job = start->job,
-                         .sampling = &start->session->sampling};
+    *quality = (struct quality){
+        .books = {.job = start->job,
+                  .fold_case = start->source->server.fold_names,
+                  .counts = start->afresh ? (struct counts){0} : pipeline->status.counts},
+        .describer.job = start->job,
+        .sampling = &start->session->sampling};
     if (!quality_open(quality, start->afresh ? NULL : &start->ledger.records, pipeline->sequence,
                       err) ||
         !quality_apply_requests(quality, &start->ledger.requests, err))

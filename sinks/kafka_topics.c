@@ -228,7 +228,7 @@ static const char *config_of(rd_kafka_event_t *reply, const char *topic, const c
     for (size_t i = 0; i < count && !entries; i++)
         if (text_equal(rd_kafka_ConfigResource_name(described[i]), topic))
             entries = rd_kafka_ConfigResource_configs(described[i], &entry_count);
-    for (size_t i = 0; i < entry_count; i++)
+    for (size_t i = 0; entries && i < entry_count; i++)
         if (text_equal(rd_kafka_ConfigEntry_name(entries[i]), name))
             return rd_kafka_ConfigEntry_value(entries[i]);
     return NULL;

@@ -11,8 +11,8 @@
 /* One column of a result. */
 struct field {
     const struct column *column;
-    bool is_key;
     size_t number; /* of that column in the table */
+    bool is_key;
     uint8_t width; /* of a number */
 };
 

@@ -24,7 +24,7 @@ static bool write_part(struct run *run, const struct batch *part, struct error *
 static size_t count_sound(const struct lot *lot, size_t first, size_t most)
 {
     size_t count = lot->tags ? 0 : lot->count - first;
-    while (first + count < lot->count && count < most && !lot->tags[first + count].flaw)
+    while (first + count < lot->count && count < most && !lot_flaw(lot, first + count))
         count++;
     return count < most ? count : most;
 }

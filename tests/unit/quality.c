@@ -32,7 +32,7 @@ TEST(a_window_agrees_with_counting_its_records_one_by_one)
     for (int round = 0; round < 300; round++) {
         uint64_t percent = random_below(40), window = 1 + random_below(100);
         struct error_limit settings = {
-            .common = {NO_LIMIT, (int64_t)percent * FRACTION_WHOLE / 100},
+            .common = {.record = NO_LIMIT, .share = (int64_t)percent * FRACTION_WHOLE / 100},
             .window = (int64_t)window};
         struct budget budget = {.settings = &settings, .limit = &settings.common};
         struct journal journal = {0};
