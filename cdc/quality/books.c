@@ -211,10 +211,11 @@ bool books_enter(struct books *books, const struct lot *lot, size_t *source,
                  const struct flaw **flaw, struct error *err)
 {
     const struct change *sources = lot->batch->changes;
+    const struct table *table = NULL;
     struct account *account = NULL;
     for (size_t at = 0, item = 0; at < lot->batch->count;) {
-        if (!account || sources[at].table != sources[at - 1].table)
-            account = open_account(books, sources[at].table);
+        if (!account || sources[at].table != table)
+            account = open_account(books, table = sources[at].table);
         struct entry entry = {account, &sources[at], .count = 1};
         if (comes_from(lot, item, at)) {
             entry = (struct entry){account, &sources[at], &lot->changes[item], lot_flaw(lot, item),

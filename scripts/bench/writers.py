@@ -126,7 +126,7 @@ def judge(report: Report, costs: dict[tuple[str, str], Cost]) -> None:
 
 def measure(rig: Rig, report: Report) -> None:
     # Less of both, since the peers' pipes take minutes even for this.
-    rows, transactions = rig.rows(ORDERS // 4), rig.rows(TRANSACTIONS // 25)
+    rows, transactions = rig.rows(ORDERS // 10), rig.rows(TRANSACTIONS // 10)
     first_file = prepare(rig, rows, transactions)
     with (
         throwaway_server(*SERVER_OPTIONS) as mysql,
