@@ -71,7 +71,7 @@ static void add_token(struct buffer *sql, const char *token, size_t length, bool
 {
     static const char symbols[] = "{}[],: ";
     static const char *const meanings[] = {"JSON_OBJECT(", ")", "JSON_ARRAY(", ")", ",", ",", ""};
-    const char *symbol = memchr(symbols, *token, strlen(symbols));
+    const char *symbol = memchr(symbols, *token, sizeof symbols - 1);
     if (symbol)
         return buffer_add_text(sql, meanings[symbol - symbols]);
     if (starts_number(*token))
