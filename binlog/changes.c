@@ -39,9 +39,11 @@ static ALWAYS_INLINE bool add_change(struct source *source, const struct coverag
 }
 
 static ALWAYS_INLINE bool add_row(struct source *source, const struct coverage *copied,
-                                  const struct change *change, struct batch *batch,
-                                  struct error *err)
+                                  const struct change *change, struct impact *impact,
+                                  struct batch *batch, struct error *err)
 {
+    if (impact)
+        impact_add(impact, change);
     if (change->op != OP_UPDATE || !change_moves_key(change))
         return add_change(source, copied, change, batch, err);
     struct change removal = *change, arrival = *change;
@@ -73,12 +75,14 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
         .table = table, .origin = run, .row = rows_event->event.is_nested ? (uint32_t)done : 0};
     const struct coverage *copied =
         coverage_is_whole(&mapping->tracked->copied) ? NULL : &mapping->tracked->copied;
+    struct impact *impact = run->preview ? preview_impact(run->preview, mapping, batch) : NULL;
     size_t count_before = batch->count;
     bool ok = rows_open(&rows, &rows_event->event, err);
     for (; ok && rows.in.left && (batch->count == count_before || batch_takes_more(batch));
          change.row++, done++)
         ok = rows_next(&rows, &change, err) &&
-             (!change.op || done < delivered || add_row(source, copied, &change, batch, err));
+             (!change.op || done < delivered ||
+              add_row(source, copied, &change, impact, batch, err));
     if (!ok) {
         batch->count = count_before;
         return false;

@@ -1,13 +1,12 @@
 /* changes.h: turns one committed rows event into the changes that the sink should get. */
 #pragma once
 
-#include "binlog/mapping.h"
-#include "binlog/rows.h"
-#include "binlog/spool.h"
+#include "binlog/preview.h"
 
 /* Adds the event's changes to the batch, and counts its rows in the source's bookmark; or on
  * failure neither. The first `delivered` rows of the transaction are only counted. If the batch has
- * room for only some, the bookmark says how many, and the next call goes on from there. */
+ * room for only some, the bookmark says how many, and the next call goes on from there. The rows
+ * are added to the origin's preview too, if it has one. */
 bool changes_add(struct source *source, const struct spooled *rows_event,
                  const struct origin *origin, struct rows_workspace *workspace, uint64_t delivered,
                  struct batch *batch, struct error *err);

@@ -47,9 +47,10 @@ static bool sink_has_rows(const struct tracked *tracked)
     return !coverage_is_empty(&tracked->copied) && !tracked->sink_is_empty;
 }
 
-static void empty_in_sink(const struct application *ddl, struct tracked *tracked)
+static void empty_in_sink(const struct application *ddl, struct tracked *tracked, bool drops)
 {
     struct origin origin = *ddl->origin;
+    origin.drops = drops;
     origin.emptying = is_being_copied(tracked) ? EMPTIED_TO_RESTART : EMPTIED_AT_SOURCE;
     if (!coverage_is_empty(&tracked->copied))
         tracked_add_truncate(tracked, &origin, ddl->batch);
@@ -77,7 +78,7 @@ static bool keeps_copy(const struct application *ddl, const struct effect *effec
 
 static void drop(const struct application *ddl, struct tracked *tracked)
 {
-    empty_in_sink(ddl, tracked);
+    empty_in_sink(ddl, tracked, true);
     roster_remove(&ddl->source->roster, tracked, ddl->batch);
 }
 
@@ -192,6 +193,8 @@ bool effect_carries_rows(const struct application *ddl, const struct effect *eff
     return leaving && tracked_is_table(leaving) && leaving->definition &&
            !is_being_copied(leaving) && !leaving->since.file[0] && !find(&source->roster, new) &&
            source_captures(source, new->db, new->name) &&
+           !source_is_frozen(source, old->db, old->name) &&
+           !source_is_frozen(source, new->db, new->name) &&
            !patterns_match(source->routed, old->db, old->name, fold) &&
            !patterns_match(source->routed, new->db, new->name, fold);
 }
@@ -273,7 +276,7 @@ static void apply_to_table(const struct application *ddl, const struct effect *e
     if (!ddl->is_opaque && effect->kind == EFFECT_DROP) {
         drop(ddl, tracked);
     } else if (!ddl->is_opaque && empties) {
-        empty_in_sink(ddl, tracked);
+        empty_in_sink(ddl, tracked, false);
         tracked->occupant = OCCUPANT_EMPTY_TABLE;
         tracked_save(tracked, ddl->batch);
     } else if (is_being_copied(tracked) && !keeps_copy(ddl, effect, tracked)) {

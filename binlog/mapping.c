@@ -2,6 +2,7 @@
 
 #include "binlog/obstacle.h"
 #include "cdc/base/text.h"
+#include "cdc/job/guards.h"
 #include "cdc/mysql/charsets.h"
 #include "cdc/mysql/labels.h"
 
@@ -175,6 +176,11 @@ bool mappings_learn(struct mappings *mappings, const struct survey *survey,
     struct resolution found = {.survey = survey, .writer = writer};
     bool ok = table_map_read(&found.map, table_map, err) && resolve(mapping, &found, err);
     table_map_free(&found.map);
+    const struct source *source = survey->source;
+    const struct tracked *tracked = mapping->tracked;
+    if (tracked && source->guards && !source_is_frozen(source, tracked->db, tracked->name))
+        mapping->rules =
+            guards_rules(source->guards, tracked->db, tracked->name, source->selection.fold_case);
     return ok;
 }
 

@@ -22,6 +22,7 @@ struct rows_header rows_read_header(const struct event *event)
 
 void rows_workspace_free(struct rows_workspace *workspace)
 {
+    arena_free(&workspace->scratch);
     buffer_free(&workspace->text);
     inflater_free(&workspace->inflater);
 }

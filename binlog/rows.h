@@ -37,6 +37,7 @@ struct rows_workspace {
     struct json_style json_style;
     struct buffer text;
     struct inflater inflater;
+    struct arena scratch; /* for rows that are only counted */
 };
 
 void rows_workspace_free(struct rows_workspace *workspace);

@@ -134,3 +134,15 @@ void spool_clear(struct spool *spool)
     if (spool->savepoints.count)
         map_free(&spool->savepoints, free);
 }
+
+struct spool spool_fork(const struct spool *spool)
+{
+    struct spool fork = *spool;
+    fork.replaying = (struct buffer){0};
+    return fork;
+}
+
+void spool_drop_fork(struct spool *fork)
+{
+    buffer_free(&fork->replaying);
+}

@@ -12,6 +12,7 @@ struct spooled {
     struct event event;
     const struct mapping *mapping;
     uint64_t ordinal; /* its place among the transaction's events, from 1 */
+    bool is_guarded;
 };
 
 struct spool {
@@ -45,3 +46,7 @@ bool spool_roll_back_to(struct spool *spool, const char *name, struct error *err
 bool spool_has_next(const struct spool *spool);
 bool spool_next(struct spool *spool, struct spooled *item, struct error *err);
 void spool_clear(struct spool *spool);
+
+/* Reads ahead from the same place, and borrows the events. It takes only those two calls. */
+struct spool spool_fork(const struct spool *spool);
+void spool_drop_fork(struct spool *fork);

@@ -33,6 +33,7 @@ static struct origin origin_of(const struct transaction *transaction, const stru
         .file = transaction->rows_file ? transaction->rows_file
                                        : transaction->stream->framing.next.file,
         .offset = event->offset,
+        .transaction = transaction->source->bookmark.transaction.offset,
         .gtid = announced->gtid[0] ? announced->gtid : NULL,
         .time_ms = announced->commit_ms ? announced->commit_ms : event->time_s * INT64_C(1000),
         .server_id = event->server_id,
@@ -81,23 +82,63 @@ static struct batch *batch_for_rows(struct transaction *transaction)
     return transaction->batch = queue_take(transaction->source->queue);
 }
 
+static struct preview *preview_for(struct transaction *transaction, const struct spooled *item,
+                                   struct batch *batch)
+{
+    if (!item->is_guarded || transaction->is_judged)
+        return NULL;
+    if (!transaction->preview)
+        transaction->preview =
+            arena_copy(&batch->arena, &(struct preview){0}, sizeof(struct preview));
+    return transaction->preview;
+}
+
+static bool carries(const struct batch *batch, const struct preview *preview)
+{
+    for (size_t i = batch->count; i--;)
+        if (batch->changes[i].origin->preview == preview)
+            return true;
+    return false;
+}
+
+/* The batch is about to leave, after some or all of that event. */
+static bool complete_preview(struct transaction *transaction, const struct spooled *item,
+                             struct error *err)
+{
+    struct preview *preview = transaction->preview;
+    struct batch *batch = transaction->batch;
+    uint64_t rows_done = transaction->source->bookmark.event_rows_done;
+    if (preview && carries(batch, preview)) {
+        transaction->is_judged = true;
+        if (rows_done)
+            preview_add_event(preview, item, rows_done, &transaction->workspace, batch);
+        if (!preview_add_spooled(preview, &transaction->spool, &transaction->workspace, batch, err))
+            return false;
+    }
+    transaction->preview = NULL;
+    return true;
+}
+
 /* As much of the event as one batch takes. */
 static bool deliver_part(struct transaction *transaction, const struct spooled *item,
                          struct error *err)
 {
     struct source *source = transaction->source;
+    struct batch *batch = batch_for_rows(transaction);
     struct origin origin = origin_of(transaction, &item->event);
+    origin.preview = preview_for(transaction, item, batch);
     bool muted = is_muted(transaction, item->mapping);
     uint64_t delivered = muted ? UINT64_MAX : transaction->is_split ? source->handover.rows : 0;
-    if (!changes_add(source, item, &origin, &transaction->workspace, delivered,
-                     batch_for_rows(transaction), err)) {
+    if (!changes_add(source, item, &origin, &transaction->workspace, delivered, batch, err)) {
         if (!muted && !pass_rows(transaction, item->mapping->tracked, &origin, err))
             return false;
         source->bookmark.event_rows_done = 0;
     }
     mark_done(transaction, item->ordinal - (source->bookmark.event_rows_done > 0), origin.time_ms);
-    if (!batch_is_full(transaction->batch))
+    if (!batch_is_full(batch))
         return true;
+    if (!complete_preview(transaction, item, err))
+        return false;
     transaction_hand_over(transaction);
     return cancel_check(source->cancel, err);
 }
@@ -113,13 +154,25 @@ static bool deliver(struct transaction *transaction, const struct spooled *item,
     return true;
 }
 
+/* Guarded rows must not leave with a preview that a failure has cut short. */
+static void take_back_previewed(struct transaction *transaction)
+{
+    struct batch *batch = transaction->batch;
+    for (size_t i = 0; transaction->preview && i < batch->count; i++)
+        if (batch->changes[i].origin->preview == transaction->preview)
+            batch_cut(batch, i);
+}
+
 static bool deliver_spooled(struct transaction *transaction, struct error *err)
 {
-    for (struct spooled item; spool_has_next(&transaction->spool);)
-        if (!spool_next(&transaction->spool, &item, err) || !deliver(transaction, &item, err))
-            return false;
+    bool ok = true;
+    for (struct spooled item; ok && spool_has_next(&transaction->spool);)
+        ok = spool_next(&transaction->spool, &item, err) && deliver(transaction, &item, err);
+    if (!ok)
+        take_back_previewed(transaction);
+    transaction->preview = NULL;
     spool_clear(&transaction->spool);
-    return true;
+    return ok;
 }
 
 /* Drops whatever is still spooled. */
@@ -130,6 +183,7 @@ static void end(struct transaction *transaction)
     transaction->stage = BETWEEN;
     transaction->events = 0;
     transaction->is_xa = transaction->is_delivered = transaction->is_split = false;
+    transaction->awaits_judging = transaction->is_judged = false;
     transaction->announcement.gtid[0] = '\0';
     transaction->announcement.commit_ms = 0;
 }
@@ -243,6 +297,35 @@ static bool learn_mapping(struct transaction *transaction, const struct event *e
                           err);
 }
 
+/* Of the event that has just been counted. Its rows may all lie outside the copied ranges. */
+static bool has_sent_any(const struct transaction *transaction, const struct mapping *mapping)
+{
+    const struct bookmark *bookmark = &transaction->source->bookmark;
+    return transaction->events <= bookmark->events_done + (bookmark->event_rows_done > 0) &&
+           coverage_is_whole(&mapping->tracked->copied);
+}
+
+static bool may_flow_on(const struct transaction *transaction)
+{
+    return !transaction->may_be_undone && (!transaction->awaits_judging || transaction->is_judged);
+}
+
+static bool spool_rows(struct transaction *transaction, const struct mapping *mapping,
+                       const struct event *event, struct error *err)
+{
+    bool is_done = count_event(transaction);
+    bool is_guarded = preview_concerns(mapping) && !is_muted(transaction, mapping);
+    transaction->is_judged |= is_guarded && has_sent_any(transaction, mapping);
+    if (is_done || !mapping->tracked)
+        return true;
+    if (spool_is_full(&transaction->spool) && may_flow_on(transaction) &&
+        !deliver_spooled(transaction, err))
+        return false;
+    transaction->awaits_judging |= is_guarded;
+    return spool_add(&transaction->spool,
+                     &(struct spooled){*event, mapping, transaction->events, is_guarded}, err);
+}
+
 bool transaction_add_rows(struct transaction *transaction, const struct event *event,
                           struct error *err)
 {
@@ -254,15 +337,7 @@ bool transaction_add_rows(struct transaction *transaction, const struct event *e
     if (transaction->stage != OPEN)
         return event_damaged("a rows event lies outside any transaction", err);
     const struct mapping *mapping = mappings_find(&transaction->mappings, event, err);
-    if (!mapping)
-        return false;
-    if (count_event(transaction) || !mapping->tracked)
-        return true;
-    if (spool_is_full(&transaction->spool) && !transaction->may_be_undone &&
-        !deliver_spooled(transaction, err))
-        return false;
-    return spool_add(&transaction->spool, &(struct spooled){*event, mapping, transaction->events},
-                     err);
+    return mapping && spool_rows(transaction, mapping, event, err);
 }
 
 static bool apply_change(struct transaction *transaction, const struct logged_sql *sql,

@@ -29,8 +29,11 @@ struct transaction {
     struct announcement announcement;
     uint64_t events;
     bool may_be_undone, is_xa;
-    bool is_delivered;            /* from another server's binlog */
-    bool is_split;                /* the same, in part */
+    bool is_delivered;   /* from another server's binlog */
+    bool is_split;       /* the same, in part */
+    bool awaits_judging; /* it has guarded rows, so the rest cannot flow on before its end */
+    bool is_judged; /* some of those have left with its preview, in this run or an earlier one */
+    struct preview *preview;      /* in the batch; or NULL */
     const struct bookmark *limit; /* nothing after it is delivered; may be NULL */
     const char *rows_file; /* NULL unless the spool's events lie in another file than the stream */
 };

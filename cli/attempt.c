@@ -3,6 +3,7 @@
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/base/thread.h"
+#include "cdc/pool/orders.h"
 #include "cli/startup.h"
 
 enum { QUEUE_BYTES = 4 << 20, HEALTHY_AFTER_MS = 60000 };
@@ -50,6 +51,25 @@ static bool execute(struct session *session, struct attempt *attempt, bool *has_
     return delivered && attempt->source_ok;
 }
 
+/* As a request, so that the next attempt applies it like a user's. If the process dies first, the
+ * same change trips the same limit again. */
+static void order_freeze(struct pipeline *pipeline, struct error *err)
+{
+    char *text = order_to_text(
+        &(struct order){.cause = pipeline->quality.freeze, .time_ms = clock_wall_ms()});
+    if ((pipeline->has_request =
+             requests_add(pipeline->state, REQUEST_ORDER, &(struct strings){&text, 1}, err)))
+        err->kind = ERROR_CANCELLED;
+    free(text);
+}
+
+static void note_frozen(struct session *session)
+{
+    strings_free(&session->frozen);
+    MAP_EACH(entry, &session->pipeline.freezer.pools.holds)
+        table_list_name(((const struct hold *)entry->value)->table, &session->frozen);
+}
+
 bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
 {
     struct pipeline *pipeline = &session->pipeline;
@@ -64,6 +84,11 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
     bool ok =
         startup(session, &attempt.capture, err) && execute(session, &attempt, has_advanced, err);
 
+    if (!ok && err->kind == ERROR_LIMIT && pipeline->quality.freeze)
+        order_freeze(pipeline, err);
+    session->has_finished |= ok || attempt.capture.only_mends;
+    if (pipeline->freezer.is_on_record)
+        note_frozen(session);
     if (!pipeline->is_settled)
         pipeline_close_sink(pipeline);
     session->has_reached_source = attempt.capture.source.has_worked;
@@ -73,6 +98,8 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
     pipeline->router = NULL;
     quality_close(&pipeline->quality);
     pipeline->quality = (struct quality){0};
+    freezer_close(&pipeline->freezer);
+    pipeline->freezer = (struct freezer){0};
     capture_free(&attempt.capture);
     queue_free(pipeline->queue);
     cancel_free(pipeline->cancel);

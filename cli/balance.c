@@ -2,17 +2,19 @@
 
 #include "cdc/base/buffer.h"
 #include "cdc/base/number.h"
+#include "cdc/model/table.h"
 #include "cdc/quality/account.h"
 
 static bool is_notable(const struct account *account)
 {
-    return account_dirty(account) || account->discarded;
+    return account_dirty(account) || account->discarded || account->held;
 }
 
 static void add_account(struct account *sum, const struct account *account)
 {
     sum->written += account->written;
     sum->filtered += account->filtered;
+    sum->held += account->held;
     sum->discarded += account->discarded;
     for (int stage = 0; stage < FLAW_STAGES; stage++)
         sum->dirty[stage] += account->dirty[stage];
@@ -25,9 +27,12 @@ static void add_line(struct strings *lines, const struct account *account, const
         buffer_add_text(&line, whose);
     else
         buffer_printf(&line, "%s.%s", account->db, account->name);
-    buffer_printf(&line, ": %s read = %s written + %s filtered + %s discarded + %s dirty",
+    buffer_printf(&line, ": %s read = %s written + %s filtered",
                   group_digits(account_read(account)).text, group_digits(account->written).text,
-                  group_digits(account->filtered).text, group_digits(account->discarded).text,
+                  group_digits(account->filtered).text);
+    if (account->held)
+        buffer_printf(&line, " + %s held", group_digits(account->held).text);
+    buffer_printf(&line, " + %s discarded + %s dirty", group_digits(account->discarded).text,
                   group_digits(account_dirty(account)).text);
     for (int stage = 0; account_dirty(account) && stage < FLAW_STAGES; stage++)
         buffer_printf(&line, "%s%s %s%s", stage ? ", " : " (", FLAW_STAGE_NAMES[stage],
@@ -64,13 +69,13 @@ void balance_put_tables(const struct map *records, cJSON *json, const char *key)
     MAP_EACH(entry, &accounts) {
         const struct account *account = entry->value;
         cJSON *table = json_append_object(tables);
-        struct buffer name = {0};
-        buffer_printf(&name, "%s.%s", account->db, account->name);
-        json_put_string(table, "table", buffer_text(&name));
-        buffer_free(&name);
+        char *label = table_label(account->db, account->name);
+        json_put_string(table, "table", label);
+        free(label);
         json_put_number(table, "read", account_read(account));
         json_put_number(table, "written", account->written);
         json_put_number(table, "filtered", account->filtered);
+        json_put_number(table, "held", account->held);
         json_put_number(table, "dirty", account_dirty(account));
         json_put_number(table, "discarded", account->discarded);
         cJSON *stages = cJSON_AddObjectToObject(table, "stages");

@@ -18,7 +18,9 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
                    .selection = {.include = job->source.tables, .exclude = job->source.exclude},
                    .go_past = job->source.go_past,
                    .reports_schema_changes =
-                       job_delivers_schema_changes(job) || job->transforms.has_masks,
+                       job_delivers_schema_changes(job) || job->transforms.has_masks ||
+                       guards_rules(&job->guards, NULL, NULL, false) & 1U << RULE_DROP_COLUMN,
+                   .guards = &job->guards,
                    .routed = alters_tables ? &job->routes.patterns : NULL,
                    .renames_tables = alters_tables && job->mode != MODE_SNAPSHOT,
                    .only_follows = job->mode == MODE_TAIL},

@@ -14,6 +14,7 @@ struct capture {
     struct history *history;
     bool sink_keeps_strays; /* rows that it got after the last checkpoint stay there */
     bool replays;           /* some dirty records first */
+    bool thaws;             /* some table, whose hold is to take in the binlog up to now */
     bool only_mends;        /* a finished snapshot does nothing else */
     struct locking locking;
     struct bookmark parked_at; /* if any table is parked */

@@ -11,6 +11,7 @@
 #include "cdc/state/status.h"
 #include "cli/check_source.h"
 #include "cli/commands.h"
+#include "cli/print.h"
 #include "sinks/sinks.h"
 #include "snapshot/reader.h"
 
@@ -160,14 +161,7 @@ static void check_source(struct check *check)
     connection_close(view);
 }
 
-static void print_json_line(cJSON *json)
-{
-    char *text = json_finish(json);
-    puts(text);
-    free(text);
-}
-
-static void print_json(const struct check *check)
+static void print_report(const struct check *check)
 {
     for (size_t i = 0; i < check->findings.count; i++) {
         const struct finding *finding = &check->findings.items[i];
@@ -175,19 +169,18 @@ static void print_json(const struct check *check)
         json_put_string(json, "level", verdicts[finding->verdict]);
         json_put_string(json, "subject", finding->subject);
         json_put_string(json, "message", finding->message);
-        print_json_line(json);
+        print_json(json);
     }
     for (const cJSON *table = check->plan->child; table; table = table->next) {
         cJSON *json = cJSON_CreateObject();
         cJSON_AddItemToObject(json, "plan", cJSON_Duplicate(table, true));
-        print_json_line(json);
+        print_json(json);
     }
 }
 
-static void print_line(struct buffer *line)
+static void end_line(struct buffer *line)
 {
-    text_make_printable(buffer_text(line));
-    puts(line->data);
+    print_line("%s", buffer_text(line));
     line->length = 0;
 }
 
@@ -208,7 +201,7 @@ static void print_plan(const struct check *check, struct buffer *line)
             buffer_printf(line, ", %s split%s, %s channel%s", splits,
                           text_equal(splits, "1") ? "" : "s", channels,
                           text_equal(channels, "1") ? "" : "s");
-        print_line(line);
+        end_line(line);
     }
 }
 
@@ -226,7 +219,7 @@ static void print_text(const struct check *check)
                             strstr(finding->message, finding->subject);
             buffer_printf(&line, "%s  %s%s%s", verdicts[verdict], is_named ? "" : finding->subject,
                           is_named ? "" : ": ", finding->message);
-            print_line(&line);
+            end_line(&line);
         }
     }
     if (check->outlook.count)
@@ -260,7 +253,7 @@ int command_check(struct invocation *invocation)
         check.sink->ops->close(check.sink);
     }
     log_divert(NULL, NULL);
-    (invocation->json ? print_json : print_text)(&check);
+    (invocation->json ? print_report : print_text)(&check);
     int code = findings_count(&check.findings, VERDICT_FAIL) ? EXIT_USAGE : EXIT_OK;
     cJSON_Delete(check.plan);
     findings_free(&check.findings);

@@ -5,9 +5,10 @@
 
 #include "cdc/job/settings.h"
 
-enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT = 4, EXIT_SIGNAL = 128 };
+enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT = 4, EXIT_FROZEN, EXIT_SIGNAL = 128 };
 
 struct invocation {
+    const struct command *command;
     struct job job;
     bool json, help;
     struct map options; /* the command's own, each to its value; "" if it takes none */
@@ -35,6 +36,10 @@ int command_reset(struct invocation *invocation);
 int command_dirty_list(struct invocation *invocation);
 int command_dirty_replay(struct invocation *invocation);
 int command_dirty_discard(struct invocation *invocation);
+int command_order(struct invocation *invocation); /* whose verb is the command's last word */
+int command_pool_list(struct invocation *invocation);
+int command_pool_show(struct invocation *invocation);
+int command_pool_export(struct invocation *invocation);
 
 /* Logs the error, and gives the exit code for its kind. */
 int exit_with(const struct error *err);

@@ -19,6 +19,14 @@
     {"--stage", "LIST", "Only those of these stages: read, transform, write."}, \
     {"--kind", "LIST", "Only those with these kinds of error."}, \
     {"--id", "LIST", "Only those with these ids."}
+#define POOL_OPTION {"--pool", "ID", "Which pool, if there are several."}
+#define SOURCE_OPTIONS \
+    {"--tables", "LIST", "The tables to freeze: db.table patterns with * and ?."}, \
+    {"--tasks", "LIST", "The tasks to freeze, by name."}
+#define THAW_OPTIONS \
+    {"--deliver", NULL, "Send the held changes, in order."}, \
+    {"--net", NULL, "Send only each key's net change."}, \
+    {"--resnapshot", NULL, "Drop the held changes, and copy the tables again."}
 // clang-format on
 
 static const struct command commands[] = {
@@ -53,6 +61,49 @@ static const struct command commands[] = {
      .own = OPTIONS(SIEVE_OPTIONS,
                     {"--status", "LIST", "Only those that are outstanding, or superseded."}),
      .run = command_dirty_discard},
+    {"freeze", "Hold some tables' changes back, and stop every task downstream.", SCOPE_STATE_ONLY,
+     .reports = true,
+     .own = OPTIONS(SOURCE_OPTIONS,
+                    {"--reason", "TEXT", "Why, for the log, the alert and 'pool show'."}),
+     .run = command_order},
+    {"thaw", "Let a pool's tables flow again, then rerun its tasks.", SCOPE_STATE_ONLY,
+     .reports = true, .own = OPTIONS(POOL_OPTION, THAW_OPTIONS), .run = command_order},
+    {"pool list", "List the pools, one to a line.", SCOPE_STATE_ONLY, .reports = true,
+     .run = command_pool_list},
+    {"pool show", "Show why a pool is frozen, what it holds, and the state of each task.",
+     SCOPE_STATE_ONLY, .reports = true, .own = OPTIONS(POOL_OPTION), .run = command_pool_show},
+    {"pool export", "Print the held changes as events, or as SQL that undoes them.",
+     SCOPE_STATE_ONLY,
+     .own = OPTIONS(
+         POOL_OPTION,
+         {"--format", "NAME",
+          "json (the default) for events, or sql for a script to run on the source."},
+         {"--tables", "LIST", "Only those of these tables: db.table patterns with * and ?."},
+         {"--ops", "LIST", "Only these operations: r, c, u, d, t, s."},
+         {"--transaction", "FILE:OFFSET", "Only that transaction, as 'pool show' names it."},
+         {"--unmasked", NULL, "Include the values of masked columns."},
+         {"--key-file", "PATH", "The job's key file, for --unmasked."}),
+     .run = command_pool_export},
+    {"pool pause", "Start no further rerun or resume of a pool's tasks.", SCOPE_STATE_ONLY,
+     .reports = true, .own = OPTIONS(POOL_OPTION), .run = command_order},
+    {"pool resume", "Go on after a pause, and retry the commands that have failed.",
+     SCOPE_STATE_ONLY, .reports = true, .own = OPTIONS(POOL_OPTION), .run = command_order},
+    {"pool add", "Add tables or tasks to a frozen pool, with all that is downstream.",
+     SCOPE_STATE_ONLY, .reports = true, .own = OPTIONS(POOL_OPTION, SOURCE_OPTIONS),
+     .run = command_order},
+    {"pool retry", "Run the commands that have failed again.", SCOPE_STATE_ONLY, .reports = true,
+     .own = OPTIONS(POOL_OPTION, {"--tasks", "LIST", "Only those of these tasks."}),
+     .run = command_order},
+    {"pool force", "Take tasks for rerun, so that those after them can go on.", SCOPE_STATE_ONLY,
+     .reports = true,
+     .own =
+         OPTIONS(POOL_OPTION, {"--tasks", "LIST", "The tasks; by default, all that have failed."}),
+     .run = command_order},
+    {"pool abandon", "Release a pool without any rerun. Say what becomes of its held changes.",
+     SCOPE_STATE_ONLY, .reports = true,
+     .own = OPTIONS(POOL_OPTION, THAW_OPTIONS,
+                    {"--discard", NULL, "Drop the held changes, and mark the tables as stale."}),
+     .run = command_order},
     {0},
 };
 
@@ -66,7 +117,7 @@ int exit_with(const struct error *err)
 
 static int invoke(const struct command *command, char **arguments)
 {
-    struct invocation invocation = {0};
+    struct invocation invocation = {.command = command};
     struct error err;
     int code = EXIT_OK;
     job_init(&invocation.job);

@@ -4,6 +4,7 @@
 #include "cdc/model/records.h"
 #include "cdc/mysql/charsets.h"
 #include "cdc/state/state.h"
+#include "cli/guard_advice.h"
 #include "cli/route_advice.h"
 
 static bool is_on_record(const struct map *records, const char *id)
@@ -93,6 +94,7 @@ bool outlook_take(struct outlook *outlook, const struct viewpoint *from, struct 
         outlook->items[i].is_mingled = shape && router_is_mingled(from->router, shape);
     }
     advise_on_routes(outlook, from, findings);
+    advise_on_guards(outlook, from, findings);
     return true;
 }
 

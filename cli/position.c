@@ -5,11 +5,12 @@
 #include "cdc/state/status.h"
 #include "cli/asking.h"
 #include "cli/commands.h"
+#include "cli/print.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-static void print_json(const struct position *position, const char *gtids, const char *requested)
+static void print_report(const struct position *position, const char *gtids, const char *requested)
 {
     cJSON *json = cJSON_CreateObject();
     json_put_string(json, "file", position->file[0] ? position->file : NULL);
@@ -19,9 +20,7 @@ static void print_json(const struct position *position, const char *gtids, const
         cJSON_AddNullToObject(json, "pos");
     json_put_string(json, "gtids", gtids);
     json_put_string(json, "requested", requested);
-    char *text = json_finish(json);
-    puts(text);
-    free(text);
+    print_json(json);
 }
 
 static void show(const struct map *records, const char *requested, bool as_json)
@@ -33,7 +32,7 @@ static void show(const struct map *records, const char *requested, bool as_json)
     requests_read(&requests, records);
     requested = requested ? requested : requests.move;
     if (as_json) {
-        print_json(&position, gtids, requested);
+        print_report(&position, gtids, requested);
     } else {
         puts(position.file[0] ? position_text(&position).text : "none");
         if (gtids)

@@ -142,6 +142,8 @@ void progress_summarise(const struct progress *progress, const struct status *st
     buffer_add_char(&line, ')');
     if (run.filtered)
         buffer_printf(&line, ", %s filtered", group_digits(run.filtered).text);
+    if (all->held)
+        buffer_printf(&line, "; %s held", group_digits(all->held).text);
     if (counts_dirty(all))
         buffer_printf(&line, "; %s dirty outstanding", group_digits(counts_dirty(all)).text);
     if (counts_read(before))

@@ -194,7 +194,7 @@ static bool replay_as_of_now(struct replay *replay, struct error *err)
 static bool replay_all(struct replay *replay, struct error *err)
 {
     struct capture *capture = replay->capture;
-    struct sieve marked = {.fates = 1U << FATE_REPLAYING};
+    struct sieve marked = {.fates = 1U << FATE_REPLAYING, .but = replay->source->frozen};
     return (replay->quarantine = quarantine_open(capture->job->state, INT64_MAX, err)) &&
            source_revive(replay->source, err) &&
            catalog_list(replay->source, false, &replay->listing, err) &&

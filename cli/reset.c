@@ -4,6 +4,7 @@
 #include "cdc/job/login.h"
 #include "cdc/job/url.h"
 #include "cdc/model/records.h"
+#include "cdc/pool/pools.h"
 #include "cli/asking.h"
 #include "cli/commands.h"
 #include "sinks/sinks.h"
@@ -49,6 +50,16 @@ static bool complete_job(struct job *job, const struct map *records, const cJSON
            (!job_writes_database(job) || login_resolve(job, &job->sink.endpoint, err));
 }
 
+static void warn_of_pools(const struct map *records)
+{
+    struct pools pools = {0};
+    if (pools_load(&pools, records, &(struct error){0}) &&
+        (pools.holds.count || pools_count_at(&pools, POOL_FROZEN)))
+        log_warning("the job had frozen pools. Their held changes are dropped, and you have to "
+                    "resume their tasks yourself");
+    pools_free(&pools);
+}
+
 /* Takes the asking's state over, which it must own if it has one. */
 static bool forget(struct job *job, struct asking *asking, struct error *err)
 {
@@ -63,6 +74,7 @@ static bool forget(struct job *job, struct asking *asking, struct error *err)
         return asking_queue(asking, REQUEST_RESET, &(struct strings){0}, err);
     }
     if (ok && asking->state) {
+        warn_of_pools(&asking->records);
         ok = state_delete(asking->state, err);
         asking->state = NULL;
     } else if (ok && !sink_holds_state(job)) {

@@ -1,32 +1,14 @@
 /* resnapshot.c: tailrace resnapshot. Asks the job to copy some of its tables again. */
 #include "cdc/model/roster.h"
-#include "cdc/model/selection.h"
 #include "cli/asking.h"
 #include "cli/commands.h"
-
-static bool check_matches(const char *pattern, const struct roster *roster, struct error *err)
-{
-    if (!pattern_is_valid(pattern))
-        return error_set(
-            err, ERROR_SETUP,
-            "--tables: '%s' is not of the form db.table; write db.* for a whole database", pattern);
-    MAP_EACH(entry, &roster->tables) {
-        const struct tracked *tracked = entry->value;
-        if (pattern_matches(pattern, tracked->db, tracked->name, false))
-            return true;
-    }
-    return error_set(err, ERROR_SETUP,
-                     "--tables: '%s' matches none of the job's tables. Check its spelling and "
-                     "case; to add a table, name it in source.tables",
-                     pattern);
-}
 
 static bool ask(struct asking *asking, const struct strings *patterns, struct error *err)
 {
     struct roster roster = {0};
     bool ok = roster_load(&roster, &asking->records, err);
     for (size_t i = 0; ok && i < patterns->count; i++)
-        ok = check_matches(patterns->items[i], &roster, err);
+        ok = roster_check_pattern(&roster, patterns->items[i], err);
     roster_free(&roster);
     return ok && asking_queue(asking, REQUEST_RESNAPSHOT, patterns, err);
 }

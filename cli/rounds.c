@@ -384,9 +384,24 @@ static bool run_each_kind(struct capture *capture, struct error *err)
     return ok;
 }
 
+/* What was done to mend a frozen table is then in its hold, to be netted and not to trip a guard.
+ */
+static bool catch_up_for_thaw(struct capture *capture, struct error *err)
+{
+    struct source *source = &capture->source;
+    if (capture->job->mode != MODE_SNAPSHOT && source->bookmark.transaction.file[0] &&
+        !capture_follow_to_now(capture, err))
+        return false;
+    struct batch *batch = source_fresh_batch(source);
+    batch->begins_thaw = batch->commit_at_once = true;
+    queue_push(source->queue, batch);
+    return true;
+}
+
 bool rounds_run(struct capture *capture, struct error *err)
 {
-    if (!tidy_up(capture, err) || (capture->replays && !replay_run(capture, err)))
+    if (!tidy_up(capture, err) || (capture->thaws && !catch_up_for_thaw(capture, err)) ||
+        (capture->replays && !replay_run(capture, err)))
         return false;
     for (int64_t pause_ms = ROUND_PAUSE_MS; capture_has_copying(capture);) {
         uint64_t rows_before = capture->progress.rows;

@@ -3,6 +3,7 @@
 #include "cdc/base/number.h"
 #include "cdc/model/records.h"
 #include "cdc/mysql/client.h"
+#include "cdc/pool/child.h"
 #include "cli/attempt.h"
 #include "cli/balance.h"
 #include "cli/commands.h"
@@ -57,11 +58,28 @@ static bool back_off(struct session *session, int64_t failures, struct error *er
            cancel_sleep(session->stop, delay_ms, err);
 }
 
+/* Fails, with the pipeline's has_request set, if one comes meanwhile. */
+static bool await_commands(struct session *session, struct error *err)
+{
+    enum { LOOK_MS = 200, LOOKS_IN_SILENCE = 5 };
+    struct pipeline *pipeline = &session->pipeline;
+    for (int64_t looks = 1; !dispatcher_await_rest(session->dispatcher, LOOK_MS); looks++) {
+        if (looks == LOOKS_IN_SILENCE)
+            log_info("waiting for the commands of tasks and alerts");
+        state_show_life(pipeline->state);
+        if ((pipeline->has_request = state_has_request(pipeline->state)))
+            return error_set(err, ERROR_CANCELLED, "stopped on request");
+        if (!cancel_check(session->stop, err))
+            return false;
+    }
+    return !dispatcher_has_cut_off(session->dispatcher) || cancel_check(session->stop, err);
+}
+
 static bool persist(struct session *session, struct error *err)
 {
     for (int64_t failures = 0;;) {
         bool has_advanced;
-        if (attempt_run(session, &has_advanced, err))
+        if (attempt_run(session, &has_advanced, err) && await_commands(session, err))
             return true;
         failures = has_advanced ? 0 : failures;
         bool goes_on = err->kind == ERROR_TRANSIENT
@@ -81,6 +99,9 @@ static bool record_outcome(struct session *session, bool ok, struct error *err)
                             counts_dirty(&pipeline->status.counts) ? PHASE_FINISHED_DIRTY
                                                                    : PHASE_FINISHED,
                             session->job->mode == MODE_SNAPSHOT ? LAG_UNKNOWN : 0, NULL, err);
+    if (!is_stop(err))
+        dispatcher_alert(session->dispatcher,
+                         alert_new(err->kind == ERROR_LIMIT ? "breach" : "failure", err->message));
     /* A failure to record a failure must not hide it. */
     if (err->kind != ERROR_OTHER_JOB || session->has_started)
         record_phase(pipeline, is_stop(err) ? PHASE_STOPPED : PHASE_FAILED, LAG_UNKNOWN,
@@ -100,7 +121,8 @@ static void summarise(const struct session *session)
     struct map records = {0};
     struct strings lines = {0};
     if (pipeline->state &&
-        (counts_dirty(&pipeline->status.counts) || pipeline->status.counts.discarded) &&
+        (counts_dirty(&pipeline->status.counts) || pipeline->status.counts.discarded ||
+         pipeline->status.counts.held) &&
         state_load(pipeline->state, &records, &(struct error){0}))
         balance_describe(&records, &lines);
     for (size_t i = 0; i < lines.count; i++)
@@ -109,10 +131,24 @@ static void summarise(const struct session *session)
     map_free(&records, free);
 }
 
+static void summarise_pools(const struct session *session)
+{
+    size_t failed = dispatcher_count_failed(session->dispatcher);
+    char *frozen = strings_join(&session->frozen, ", ");
+    if (session->frozen.count)
+        log_warning("still frozen: %.600s. See 'tailrace pool show' and 'tailrace thaw'", frozen);
+    if (failed)
+        log_warning("%zu task%s failed. See 'tailrace pool show'", failed,
+                    failed == 1 ? " has" : "s have");
+    free(frozen);
+}
+
 static int exit_code(const struct session *session, bool ok, const struct error *err,
                      int signal_number)
 {
     const struct job *job = session->job;
+    if (ok && session->frozen.count)
+        return EXIT_FROZEN;
     if (ok)
         return session->pipeline.status.phase == PHASE_FINISHED_DIRTY
                    ? (int)job->error_limit.exit_code
@@ -136,19 +172,26 @@ int command_run(struct invocation *invocation)
                      .observe = progress_observe,
                      .observer = &session.progress}};
     struct pipeline *pipeline = &session.pipeline;
+    struct strings environment = child_environment(); /* as the user has set it */
     if (!map_get(&job->sink.properties, "security.protocol"))
         client_hide_system_authorities();
     struct signals *signals = signals_watch(session.stop);
+    session.dispatcher = dispatcher_start(job, &environment, session.stop);
     client_library_start();
 
     struct error err = {0};
     bool ok = record_outcome(&session, persist(&session, &err), &err);
-    if (session.has_started && (ok || err.kind != ERROR_SINK_CLOSED))
+    if (session.has_started && (ok || err.kind != ERROR_SINK_CLOSED)) {
         summarise(&session);
+        summarise_pools(&session);
+    }
 
     pipeline_close_sink(pipeline);
+    dispatcher_finish(session.dispatcher);
     state_close(pipeline->state);
     int code = exit_code(&session, ok, &err, signals_finish(signals));
+    strings_free(&session.frozen);
+    strings_free(&environment);
     cancel_free(session.stop);
     client_library_end();
     return code;

@@ -7,25 +7,11 @@
 #include "cdc/model/records.h"
 #include "cdc/mysql/catalog.h"
 #include "cli/enrolment.h"
-#include "cli/ledger.h"
 #include "cli/outlook.h"
 #include "cli/placement.h"
+#include "cli/start.h"
 
 #include <stdlib.h>
-
-struct start {
-    const struct job *job;
-    struct session *session;
-    struct capture *capture;
-    struct source *source;
-    struct pipeline *pipeline;
-    struct ledger ledger;
-    struct map listing;
-    cJSON *saved; /* the job's record */
-    bool afresh, has_gap;
-    bool owes_claim; /* on the sink */
-    struct batch *batch;
-};
 
 static bool check_same(const struct start *start, const char *key, const char *now,
                        struct error *err)
@@ -146,7 +132,8 @@ static void decide_afresh(struct start *start)
         return;
     const struct requests *requests = &start->ledger.requests;
     bool is_over = start->pipeline->status.finished_once && !requests->resnapshot.count;
-    bool mends = requests->mending_count || map_get(&start->ledger.records, RECORD_REPLAYING);
+    bool mends = requests->mending_count || map_get(&start->ledger.records, RECORD_REPLAYING) ||
+                 freezing_has_work(start) || start->session->has_finished;
     bool finished = is_over && !mends;
     start->afresh = finished || !has_same_shape(start);
     start->capture->only_mends = is_over && !start->afresh;
@@ -168,7 +155,10 @@ static bool refuse(struct start *start, enum request_kind kind, struct error *er
         return false;
     error_wrap(err,
                kind == REQUEST_MOVE ? "the job has not been moved" : "no table is copied again");
-    if (!requests_drop(kind, &start->ledger.records, start->pipeline->state, err) ||
+    const struct map *records = &start->ledger.records;
+    if (!requests_drop(kind, records, start->pipeline->state, err) ||
+        (kind == REQUEST_RESNAPSHOT &&
+         !requests_drop(REQUEST_RECOPY, records, start->pipeline->state, err)) ||
         !start->session->has_started)
         return false;
     log_error("%s", err->message);
@@ -316,11 +306,11 @@ static bool prepare_quality(struct start *start, struct error *err)
     *quality = (struct quality){
         .books = {.job = start->job,
                   .fold_case = start->source->server.fold_names,
+                  .frozen = &pipeline->freezer.frozen,
                   .counts = start->afresh ? (struct counts){0} : pipeline->status.counts},
         .describer.job = start->job,
         .sampling = &start->session->sampling};
-    if (!quality_open(quality, start->afresh ? NULL : &start->ledger.records, pipeline->sequence,
-                      err) ||
+    if (!quality_open(quality, &start->ledger.records, pipeline->sequence, start->afresh, err) ||
         !quality_apply_requests(quality, &start->ledger.requests, err))
         return false;
     uint64_t count = quality->books.replaying;
@@ -344,7 +334,7 @@ static void queue_first_batch(struct start *start)
     requests_settle(&start->ledger.requests, start->batch);
     start->batch->activity =
         capture_has_copying(start->capture) ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
-    start->batch->commit_at_once = true;
+    start->batch->is_opening = start->batch->commit_at_once = true;
     queue_push(start->pipeline->queue, start->batch);
 }
 
@@ -361,15 +351,17 @@ bool startup(struct session *session, struct capture *capture, struct error *err
                                                  .cancel = session->stop,
                                                  .tenure = &session->tenure}},
                           .batch = queue_take(pipeline->queue)};
-    bool ok = find_state(&start, err) && prepare_source(&start, err) &&
-              open_new_state(&start, err) && prepare_sink(&start, err) &&
-              prepare_quality(&start, err);
+    bool ok = find_state(&start, err) && freezing_begin(&start, err) &&
+              prepare_source(&start, err) && open_new_state(&start, err) &&
+              prepare_sink(&start, err) && prepare_quality(&start, err) &&
+              freezing_finish(&start, err);
     if (ok)
         queue_first_batch(&start);
     else
         queue_recycle(pipeline->queue, start.batch);
     cJSON_Delete(start.saved);
     catalog_list_free(&start.listing);
+    ordering_free(&start.ordering);
     ledger_free(&start.ledger);
     return ok;
 }

@@ -5,9 +5,11 @@
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
 #include "cdc/model/roster.h"
+#include "cdc/pool/pools.h"
 #include "cdc/state/state.h"
 #include "cli/balance.h"
 #include "cli/commands.h"
+#include "cli/print.h"
 #include "cli/progress.h"
 
 struct report {
@@ -15,7 +17,7 @@ struct report {
     struct status status;
     struct position position;
     char *gtids;
-    struct strings stale;
+    struct strings frozen, stale;
     struct map records;
     bool running;
 };
@@ -24,12 +26,8 @@ static void list_stale(const struct roster *roster, struct strings *stale)
 {
     MAP_EACH(entry, &roster->tables) {
         const struct tracked *tracked = entry->value;
-        if (!tracked->stale || !tracked_is_table(tracked))
-            continue;
-        struct buffer name = {0};
-        buffer_printf(&name, "%s.%s", tracked->db, tracked->name);
-        strings_add(stale, name.data, name.length);
-        buffer_free(&name);
+        if (tracked->stale && tracked_is_table(tracked))
+            table_list_name(&(struct table){.db = tracked->db, .name = tracked->name}, stale);
     }
 }
 
@@ -45,8 +43,13 @@ static bool gather(struct state *state, struct report *report, struct error *err
 {
     struct map *records = &report->records;
     struct roster roster = {0};
+    struct pools pools = {0};
     report->running = state_is_in_use(state);
-    bool ok = state_load(state, records, err) && roster_load(&roster, records, err);
+    bool ok = state_load(state, records, err) && roster_load(&roster, records, err) &&
+              pools_load(&pools, records, err);
+    MAP_EACH(entry, &pools.holds)
+        table_list_name(((const struct hold *)entry->value)->table, &report->frozen);
+    pools_free(&pools);
     report->job = records_parse(records, RECORD_JOB);
     report->status = records_status(records);
     struct gtids gtids = {0};
@@ -76,15 +79,15 @@ static void put_counts(cJSON *json, const struct counts *counts)
 {
     put_figures(json, "records",
                 (const char *[]){"read", "written", "filtered", "held", "dirty", "discarded", NULL},
-                (uint64_t[]){counts_read(counts), counts_written(counts), counts->filtered, 0,
-                             counts_dirty(counts), counts->discarded});
+                (uint64_t[]){counts_read(counts), counts_written(counts), counts->filtered,
+                             counts->held, counts_dirty(counts), counts->discarded});
     put_figures(json, "dirty", FLAW_STAGE_NAMES, counts->dirty);
     put_figures(json, "operations", (const char *[]){"r", "c", "u", "d", "t", "s", NULL},
                 (uint64_t[]){counts->snapshot, counts->inserts, counts->updates, counts->deletes,
                              counts->truncates, counts->schema_changes});
 }
 
-static void print_json(const struct report *report)
+static void print_report(const struct report *report)
 {
     const struct status *status = &report->status;
     const struct scan_progress *scan = &status->scan;
@@ -111,20 +114,15 @@ static void print_json(const struct report *report)
                 (const char *[]){"rows", "rowsEstimated", "tablesDone", "tables", "lockMs", NULL},
                 (uint64_t[]){scan->rows, scan->rows_expected, scan->tables, scan->tables_expected,
                              (scan->lock_us + 999) / 1000});
-    cJSON_AddArrayToObject(json, "frozen");
+    json_put_strings(json, "frozen", &report->frozen);
     json_put_strings(json, "stale", &report->stale);
     balance_put_tables(&report->records, json, "tables");
-    char *text = json_finish(json);
-    puts(text);
-    free(text);
+    print_json(json);
 }
 
-static void print_line(const char *label, const char *text)
+static void print_field(const char *label, const char *text)
 {
-    char *printable = string_copy(text ? text : "none");
-    text_make_printable(printable);
-    printf("%-12s%s\n", label, printable);
-    free(printable);
+    print_line("%-12s%s", label, text ? text : "none");
 }
 
 static void print_snapshot(const struct scan_progress *scan)
@@ -139,15 +137,16 @@ static void print_snapshot(const struct scan_progress *scan)
 static void print_text(const struct report *report)
 {
     const struct status *status = &report->status;
-    print_line("job", json_get_string(report->job, "name"));
-    print_line("phase", phase_names[status->phase]);
-    print_line("position", report->position.file[0] ? position_text(&report->position).text : NULL);
+    print_field("job", json_get_string(report->job, "name"));
+    print_field("phase", phase_names[status->phase]);
+    print_field("position",
+                report->position.file[0] ? position_text(&report->position).text : NULL);
     if (report->gtids)
-        print_line("GTIDs", report->gtids);
+        print_field("GTIDs", report->gtids);
     if (status->lag_ms > 0)
         printf("lag         %s ms\n", group_digits((uint64_t)status->lag_ms).text);
     else
-        print_line("lag", status->lag_ms ? "unknown" : "caught up");
+        print_field("lag", status->lag_ms ? "unknown" : "caught up");
     struct buffer counts = {0};
     counts_describe(&status->counts, &counts);
     printf("events      %s read, %s written (%s), %s filtered\n",
@@ -158,14 +157,16 @@ static void print_text(const struct report *report)
     struct strings lines = {0};
     balance_describe(&report->records, &lines);
     for (size_t i = 0; i < lines.count; i++)
-        print_line(i ? "" : "dirty", lines.items[i]);
+        print_field(i ? "" : "balance", lines.items[i]);
     strings_free(&lines);
     if (status->scan.tables_expected)
         print_snapshot(&status->scan);
+    for (size_t i = 0; i < report->frozen.count; i++)
+        print_field("frozen", report->frozen.items[i]);
     for (size_t i = 0; i < report->stale.count; i++)
-        print_line("stale", report->stale.items[i]);
+        print_field("stale", report->stale.items[i]);
     if (status->last_error.message[0])
-        print_line("last error", status->last_error.message);
+        print_field("last error", status->last_error.message);
 }
 
 int command_status(struct invocation *invocation)
@@ -175,10 +176,11 @@ int command_status(struct invocation *invocation)
     struct state *state = state_observe(invocation->job.state, &err);
     bool ok = state && gather(state, &report, &err);
     if (ok && invocation->json)
-        print_json(&report);
+        print_report(&report);
     else if (ok)
         print_text(&report);
     cJSON_Delete(report.job);
+    strings_free(&report.frozen);
     strings_free(&report.stale);
     map_free(&report.records, free);
     free(report.gtids);

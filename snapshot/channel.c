@@ -131,16 +131,16 @@ static bool copy_chunk(struct channel *channel, struct tracked *tracked, struct 
     return ok;
 }
 
-static bool copy_chunks(struct channel *channel, struct task *task, struct error *err)
+static bool copy_chunks(struct channel *channel, struct stint *stint, struct error *err)
 {
     for (;;) {
         struct range chunk;
         bool found;
-        if (!splitter_next(&task->splitter, channel->view, &chunk, &found, err))
+        if (!splitter_next(&stint->splitter, channel->view, &chunk, &found, err))
             return false;
         if (!found)
             return true;
-        bool ok = copy_chunk(channel, task->tracked, &chunk, err);
+        bool ok = copy_chunk(channel, stint->tracked, &chunk, err);
         range_free(&chunk);
         if (!ok)
             return false;
@@ -166,68 +166,68 @@ static bool pin(struct channel *channel, const struct tracked *tracked, bool *us
     return ok && (pinned || touched);
 }
 
-static bool unpin(struct channel *channel, struct task *task, struct error *err)
+static bool unpin(struct channel *channel, struct stint *stint, struct error *err)
 {
     struct scan *scan = channel->scan;
     if (!connection_run(channel->view, err, "ROLLBACK TO SAVEPOINT unpinned"))
         return false;
     pthread_mutex_lock(&scan->mutex);
     if (!scan->source->server.mariadb)
-        task->pinned_by &= ~channel->bit;
+        stint->pinned_by &= ~channel->bit;
     pthread_mutex_unlock(&scan->mutex);
     return true;
 }
 
 /* Fails as cancelled if the view is lost. */
-static bool copy_table(struct channel *channel, struct task *task, struct error *err)
+static bool copy_table(struct channel *channel, struct stint *stint, struct error *err)
 {
     struct connection *view = channel->view;
     if (channel->scan->boundary->is_table_lock)
-        return copy_chunks(channel, task, err);
+        return copy_chunks(channel, stint, err);
     bool usable = false;
     view->error_number = 0;
     bool ok =
-        pin(channel, task->tracked, &usable, err) && (!usable || copy_chunks(channel, task, err));
+        pin(channel, stint->tracked, &usable, err) && (!usable || copy_chunks(channel, stint, err));
     if (view->error_number == SERVER_DEADLOCK) /* which rolls the transaction back */
         return error_set(err, ERROR_CANCELLED, "the view is lost");
-    return (ok || must_yield(view)) && unpin(channel, task, err);
+    return (ok || must_yield(view)) && unpin(channel, stint, err);
 }
 
 /* Once every table has been taken up, a channel helps with any that is still under way. */
-static struct task *task_to_help(struct scan *scan)
+static struct stint *stint_to_help(struct scan *scan)
 {
-    for (size_t i = 0; i < scan->task_count; i++)
-        if (!scan->tasks[i].closed)
-            return &scan->tasks[i];
+    for (size_t i = 0; i < scan->stint_count; i++)
+        if (!scan->stints[i].closed)
+            return &scan->stints[i];
     return NULL;
 }
 
-static struct task *task_to_take(struct scan *scan)
+static struct stint *stint_to_take(struct scan *scan)
 {
-    for (; scan->next_task < scan->task_count; scan->next_task++) {
-        struct task *task = &scan->tasks[scan->next_task];
+    for (; scan->next_stint < scan->stint_count; scan->next_stint++) {
+        struct stint *stint = &scan->stints[scan->next_stint];
         /* One without a usable key would keep the views open until it is done. */
-        task->closed |= scan->winds_down && !key_is_usable(task->tracked->definition);
-        if (task->closed)
+        stint->closed |= scan->winds_down && !key_is_usable(stint->tracked->definition);
+        if (stint->closed)
             continue;
-        task->closed = !splitter_can_cut(&task->splitter);
-        scan->next_task += !splitter_expects_cuts(&task->splitter);
-        return task;
+        stint->closed = !splitter_can_cut(&stint->splitter);
+        scan->next_stint += !splitter_expects_cuts(&stint->splitter);
+        return stint;
     }
-    return task_to_help(scan);
+    return stint_to_help(scan);
 }
 
-static struct task *next_task(struct channel *channel)
+static struct stint *next_stint(struct channel *channel)
 {
     struct scan *scan = channel->scan;
     pthread_mutex_lock(&scan->mutex);
-    if (channel->task)
-        channel->task->closed = true;
-    struct task *task = channel->task = scan->failed ? NULL : task_to_take(scan);
-    if (task)
-        task->pinned_by |= channel->bit;
+    if (channel->stint)
+        channel->stint->closed = true;
+    struct stint *stint = channel->stint = scan->failed ? NULL : stint_to_take(scan);
+    if (stint)
+        stint->pinned_by |= channel->bit;
     pthread_mutex_unlock(&scan->mutex);
-    return task;
+    return stint;
 }
 
 static void leave(struct channel *channel)
@@ -236,9 +236,9 @@ static void leave(struct channel *channel)
     /* MariaDB keeps every pin until now, and a view left open holds back the server's purge. */
     connection_run(channel->view, &(struct error){0}, "ROLLBACK");
     pthread_mutex_lock(&scan->mutex);
-    for (size_t i = 0; i < scan->task_count; i++)
-        scan->tasks[i].pinned_by &= ~channel->bit;
-    channel->task = NULL;
+    for (size_t i = 0; i < scan->stint_count; i++)
+        scan->stints[i].pinned_by &= ~channel->bit;
+    channel->stint = NULL;
     channel->has_ended = true;
     scan->has_ended = !--scan->running;
     pthread_cond_signal(&scan->changed);
@@ -249,14 +249,14 @@ void *channel_run(void *argument)
 {
     struct channel *channel = argument;
     struct error err;
-    struct task *task;
+    struct stint *stint;
     mysql_thread_init();
-    while ((task = next_task(channel)) && copy_table(channel, task, &err))
+    while ((stint = next_stint(channel)) && copy_table(channel, stint, &err))
         continue;
     /* Unless it alone was ended, and its rest is left for the next boundary. */
-    if (task &&
+    if (stint &&
         (err.kind != ERROR_CANCELLED || cancel_is_requested(channel->scan->source->cancel))) {
-        error_wrap(&err, "copying %s.%s", task->tracked->db, task->tracked->name);
+        error_wrap(&err, "copying %s.%s", stint->tracked->db, stint->tracked->name);
         scan_fail(channel->scan, &err);
     }
     leave(channel);

@@ -4,7 +4,7 @@
 #include "snapshot/scan.h"
 #include "snapshot/splitter.h"
 
-struct task {
+struct stint {
     struct tracked *tracked;
     struct splitter splitter;
     bool closed;        /* no further channel should take it up */
@@ -17,7 +17,7 @@ struct channel {
     uint64_t bit;
     unsigned long session; /* the view's id on the server */
     pthread_t thread;
-    struct task *task; /* that it is on, or NULL */
+    struct stint *stint; /* that it is on, or NULL */
     bool has_ended;
 };
 
@@ -34,8 +34,8 @@ struct scan {
     pthread_cond_t changed;
     struct channel *channels;
     size_t running;
-    struct task *tasks;
-    size_t task_count, next_task;
+    struct stint *stints;
+    size_t stint_count, next_stint;
     bool has_delivered, winds_down, failed;
     struct error error;
 };

@@ -14,15 +14,15 @@ void scan_fail(struct scan *scan, const struct error *err)
     cancel_request(scan->source->cancel);
 }
 
-static void plan_tasks(struct scan *scan)
+static void plan_stints(struct scan *scan)
 {
     const struct scan_plan *plan = scan->plan;
-    while (!scan->failed && scan->task_count < plan->target_count) {
-        const struct scan_target *target = &plan->targets[scan->task_count];
-        struct task *task = &scan->tasks[scan->task_count++];
-        task->tracked = target->tracked;
+    while (!scan->failed && scan->stint_count < plan->target_count) {
+        const struct scan_target *target = &plan->targets[scan->stint_count];
+        struct stint *stint = &scan->stints[scan->stint_count++];
+        stint->tracked = target->tracked;
         scan->failed =
-            !splitter_init(&task->splitter, scan->source->control, target->tracked->definition,
+            !splitter_init(&stint->splitter, scan->source->control, target->tracked->definition,
                            &target->tracked->copied, target->rows, plan->chunk_rows, &scan->error);
     }
 }
@@ -40,10 +40,10 @@ struct scan *scan_start(struct source *source, const struct boundary *boundary,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .channels = memory_zeroed(boundary->view_count, sizeof(struct channel)),
         .running = boundary->view_count,
-        .tasks = memory_zeroed(plan->target_count, sizeof(struct task)),
+        .stints = memory_zeroed(plan->target_count, sizeof(struct stint)),
     };
     condition_init(&scan->changed);
-    plan_tasks(scan);
+    plan_stints(scan);
     for (size_t i = 0; i < boundary->view_count; i++) {
         struct connection *view = boundary->views[i];
         scan->channels[i] = (struct channel){.scan = scan,
@@ -73,13 +73,13 @@ bool scan_finish(struct scan *scan, struct error *err)
     pthread_join(scan->warden, NULL);
     for (size_t i = 0; i < scan->boundary->view_count; i++)
         pthread_join(scan->channels[i].thread, NULL);
-    for (size_t i = 0; i < scan->task_count; i++)
-        splitter_free(&scan->tasks[i].splitter);
+    for (size_t i = 0; i < scan->stint_count; i++)
+        splitter_free(&scan->stints[i].splitter);
     bool ok = !scan->failed;
     if (!ok)
         *err = scan->error;
     pthread_cond_destroy(&scan->changed);
-    free(scan->tasks);
+    free(scan->stints);
     free(scan->channels);
     free(scan);
     return ok;

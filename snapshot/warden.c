@@ -40,46 +40,47 @@ static bool dismiss(struct warden *warden, uint64_t channels, struct error *err)
 }
 
 /* Whatever waits for a table makes a new reader wait too. Seeing it so needs no privilege. */
-static bool yield_if_awaited(struct warden *warden, struct task *task, struct error *err)
+static bool yield_if_awaited(struct warden *warden, struct stint *stint, struct error *err)
 {
     struct scan *scan = warden->scan;
     if (!ensure_connected(warden, err))
         return false;
-    if (connection_run(warden->connection, err, "SELECT 1 FROM %s LIMIT 0", task->tracked->id))
+    if (connection_run(warden->connection, err, "SELECT 1 FROM %s LIMIT 0", stint->tracked->id))
         return true;
     if (warden->connection->error_number != SERVER_LOCK_TIMEOUT)
         return connection_found_nothing(warden->connection);
-    log_info("a statement is waiting for %s.%s, so its copy makes way", task->tracked->db,
-             task->tracked->name);
+    log_info("a statement is waiting for %s.%s, so its copy makes way", stint->tracked->db,
+             stint->tracked->name);
     pthread_mutex_lock(&scan->mutex);
-    task->closed = scan->winds_down = true;
-    uint64_t holders = task->pinned_by;
+    stint->closed = scan->winds_down = true;
+    uint64_t holders = stint->pinned_by;
     pthread_mutex_unlock(&scan->mutex);
     return dismiss(warden, holders, err);
 }
 
-static void add_if_pinned(const struct warden *warden, struct task *task, struct task **tasks,
+static void add_if_pinned(const struct warden *warden, struct stint *stint, struct stint **stints,
                           size_t *count)
 {
-    if (task && task->pinned_by & ~warden->dismissed && (!*count || tasks[*count - 1] != task))
-        tasks[(*count)++] = task;
+    if (stint && stint->pinned_by & ~warden->dismissed && (!*count || stints[*count - 1] != stint))
+        stints[(*count)++] = stint;
 }
 
 static bool check_pins(struct warden *warden, struct error *err)
 {
     struct scan *scan = warden->scan;
-    struct task *tasks[64 + IDLE_PINS_PER_TICK];
+    struct stint *stints[64 + IDLE_PINS_PER_TICK];
     size_t count = 0;
     pthread_mutex_lock(&scan->mutex);
     for (size_t i = 0; i < scan->boundary->view_count; i++)
-        add_if_pinned(warden, scan->channels[i].task, tasks, &count);
+        add_if_pinned(warden, scan->channels[i].stint, stints, &count);
     /* MariaDB also keeps the pins of the tables that a view is done with. */
     for (size_t i = 0;
-         scan->source->server.mariadb && i < scan->task_count && count < COUNT_OF(tasks); i++)
-        add_if_pinned(warden, &scan->tasks[warden->next_pin++ % scan->task_count], tasks, &count);
+         scan->source->server.mariadb && i < scan->stint_count && count < COUNT_OF(stints); i++)
+        add_if_pinned(warden, &scan->stints[warden->next_pin++ % scan->stint_count], stints,
+                      &count);
     pthread_mutex_unlock(&scan->mutex);
     for (size_t i = 0; i < count; i++)
-        if (!yield_if_awaited(warden, tasks[i], err))
+        if (!yield_if_awaited(warden, stints[i], err))
             return false;
     return true;
 }
@@ -92,7 +93,7 @@ static uint64_t channels_to_end(struct scan *scan, int64_t deadline_us)
     scan->winds_down |= scan->has_delivered && clock_steady_us() >= deadline_us;
     for (size_t i = 0; scan->winds_down && i < scan->boundary->view_count; i++) {
         const struct channel *channel = &scan->channels[i];
-        if (channel->task && !key_is_usable(channel->task->tracked->definition) &&
+        if (channel->stint && !key_is_usable(channel->stint->tracked->definition) &&
             !cancel_is_requested(channel->view->cancel)) {
             channels = 0;
             break;

@@ -14,6 +14,14 @@ int64_t clock_wall_ms(void)
     return read_us(CLOCK_REALTIME) / 1000;
 }
 
+struct clock_text clock_text(int64_t wall_ms)
+{
+    struct clock_text moment;
+    strftime(moment.text, sizeof moment.text, "%FT%TZ",
+             gmtime_r(&(time_t){wall_ms / 1000}, &(struct tm){0}));
+    return moment;
+}
+
 int64_t clock_steady_us(void)
 {
     return read_us(CLOCK_MONOTONIC);

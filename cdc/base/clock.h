@@ -8,6 +8,12 @@
 /* Milliseconds since 1970. */
 int64_t clock_wall_ms(void);
 
+/* Such as 2024-03-01T12:00:05Z. */
+struct clock_text {
+    char text[32];
+};
+struct clock_text clock_text(int64_t wall_ms);
+
 /* For durations and deadlines: never steps back. */
 int64_t clock_steady_us(void);
 int64_t clock_steady_ms(void);

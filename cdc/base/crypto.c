@@ -3,6 +3,7 @@
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
+#include <openssl/rand.h>
 
 #include "cdc/base/escape.h"
 #include "cdc/base/text.h"
@@ -97,19 +98,37 @@ static bool run_cipher(const uint8_t *key, uint8_t *box, size_t length, bool enc
     return ok;
 }
 
+void bytes_seal(const struct buffer *key, const void *bytes, size_t length, struct buffer *out)
+{
+    uint8_t keys[2 * KEY_BYTES], *box = (uint8_t *)buffer_reserve(out, length + EVP_MAX_MD_SIZE);
+    derive(key, keys);
+    require(HMAC(EVP_sha256(), keys + KEY_BYTES, KEY_BYTES, bytes, length, box, NULL) != NULL);
+    memcpy(box + NONCE_BYTES, bytes, length);
+    require(run_cipher(keys, box, length, true));
+    out->length += NONCE_BYTES + length + TAG_BYTES;
+}
+
+bool bytes_unseal(const struct buffer *key, const void *box, size_t size, struct buffer *out)
+{
+    if (!key->length || size < NONCE_BYTES + TAG_BYTES)
+        return false;
+    size_t length = size - NONCE_BYTES - TAG_BYTES;
+    uint8_t keys[2 * KEY_BYTES], *copy = memcpy(buffer_reserve(out, size), box, size);
+    derive(key, keys);
+    if (!run_cipher(keys, copy, length, false))
+        return false;
+    memmove(copy, copy + NONCE_BYTES, length);
+    out->length += length;
+    return true;
+}
+
 char *text_seal(const struct buffer *key, const char *text)
 {
-    size_t length = strlen(text);
-    uint8_t keys[2 * KEY_BYTES], *box = memory_zeroed(length + EVP_MAX_MD_SIZE, 1);
-    derive(key, keys);
-    require(HMAC(EVP_sha256(), keys + KEY_BYTES, KEY_BYTES, (const uint8_t *)text, length, box,
-                 NULL) != NULL);
-    memcpy(box + NONCE_BYTES, text, length + 1);
-    require(run_cipher(keys, box, length, true));
-    struct buffer sealed = {0};
+    struct buffer box = {0}, sealed = {0};
+    bytes_seal(key, text, strlen(text), &box);
     buffer_add_text(&sealed, SEALED);
-    add_hex(&sealed, box, NONCE_BYTES + length + TAG_BYTES);
-    free(box);
+    add_hex(&sealed, box.data, box.length);
+    buffer_free(&box);
     return buffer_take(&sealed);
 }
 
@@ -118,14 +137,19 @@ char *text_unseal(const struct buffer *key, const char *text)
     const char *hex = text_after(text, SEALED);
     if (!hex)
         return string_copy(text);
-    size_t size = strlen(hex) / 2, length = size - NONCE_BYTES - TAG_BYTES;
-    if (!key->length || size < NONCE_BYTES + TAG_BYTES)
-        return NULL;
-    uint8_t keys[2 * KEY_BYTES], *box = memory_zeroed(size, 1);
-    derive(key, keys);
-    char *opened = parse_hex(hex, size, box) && run_cipher(keys, box, length, false)
-                       ? string_slice(box + NONCE_BYTES, length)
-                       : NULL;
+    size_t size = strlen(hex) / 2;
+    uint8_t *box = memory_zeroed(size, 1);
+    struct buffer opened = {0};
+    bool ok = parse_hex(hex, size, box) && bytes_unseal(key, box, size, &opened);
     free(box);
-    return opened;
+    if (!ok)
+        buffer_free(&opened);
+    return ok ? buffer_take(&opened) : NULL;
+}
+
+uint64_t random_number(void)
+{
+    uint64_t number;
+    require(RAND_bytes((uint8_t *)&number, sizeof number));
+    return number;
 }

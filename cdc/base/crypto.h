@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "cdc/base/buffer.h"
 
@@ -14,6 +15,12 @@ void hasher_free(struct hasher *hasher); /* takes NULL */
 size_t hasher_hex_length(const struct hasher *hasher);
 /* Appends the digest in lower-case hex. */
 void hasher_add_hex(struct hasher *hasher, const void *bytes, size_t length, struct buffer *out);
+
+uint64_t random_number(void);
+
+/* Both append. Unsealing fails for bytes that were sealed under another key. */
+void bytes_seal(const struct buffer *key, const void *bytes, size_t length, struct buffer *out);
+bool bytes_unseal(const struct buffer *key, const void *box, size_t size, struct buffer *out);
 
 /* Both give a string for the caller to free. The same text and key always give the same. */
 char *text_seal(const struct buffer *key, const char *text);

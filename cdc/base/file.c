@@ -113,3 +113,27 @@ int file_probe_directory(const char *directory, bool makes_parents)
     buffer_free(&path);
     return ok ? 0 : cause;
 }
+
+static bool is_executable(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
+}
+
+bool file_is_program(const char *name)
+{
+    if (strchr(name, '/'))
+        return is_executable(name);
+    const char *directories = getenv("PATH");
+    struct buffer path = {0};
+    bool is_found = false;
+    for (const char *next = directories ? directories : "/bin:/usr/bin"; !is_found && *next;) {
+        size_t length = strcspn(next, ":");
+        path.length = 0;
+        buffer_printf(&path, "%.*s%s/%s", (int)length, next, length ? "" : ".", name);
+        is_found = is_executable(buffer_text(&path));
+        next += length + (next[length] == ':');
+    }
+    buffer_free(&path);
+    return is_found;
+}

@@ -21,5 +21,7 @@ bool file_sync_parent(const char *path);
 bool file_make_parents(const char *path);
 /* The errno that writing there would meet, or 0. With `makes_parents` they need not exist. */
 int file_probe_directory(const char *directory, bool makes_parents);
+/* Whether it can be run, by its path or from a directory in PATH. */
+bool file_is_program(const char *name);
 /* Like mkdir -p. The last directory is private to its owner. */
 bool file_make_directories(const char *path);

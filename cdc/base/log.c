@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
+#include "cdc/base/clock.h"
 #include "cdc/base/text.h"
 
 #define ERASE_LINE "\r\033[K"
@@ -33,17 +33,13 @@ void log_line(enum log_level level, const char *format, ...)
     va_end(args);
     text_make_printable(text);
 
-    char stamp[32];
-    struct tm utc;
-    time_t now = time(NULL);
-    strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
-
+    struct clock_text stamp = clock_text(clock_wall_ms());
     pthread_mutex_lock(&mutex);
     if (diversion)
         diversion(diversion_context, level, text);
     else
-        fprintf(stderr, "%s%s %s: %s\n%s", status_line[0] ? ERASE_LINE : "", stamp, names[level],
-                text, status_line);
+        fprintf(stderr, "%s%s %s: %s\n%s", status_line[0] ? ERASE_LINE : "", stamp.text,
+                names[level], text, status_line);
     pthread_mutex_unlock(&mutex);
 }
 

@@ -68,6 +68,31 @@ void strings_add(struct strings *list, const void *bytes, size_t length)
     list->items[list->count++] = string_slice(bytes, length);
 }
 
+bool strings_have(const struct strings *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    return false;
+}
+
+void strings_include(struct strings *list, const char *text)
+{
+    if (!strings_have(list, text))
+        strings_add(list, text, strlen(text));
+}
+
+char *strings_join(const struct strings *list, const char *separator)
+{
+    size_t size = 1;
+    for (size_t i = 0; i < list->count; i++)
+        size += strlen(separator) + strlen(list->items[i]);
+    char *joined = memory_zeroed(size, 1), *end = joined;
+    for (size_t i = 0; i < list->count; i++)
+        end = stpcpy(stpcpy(end, i ? separator : ""), list->items[i]);
+    return joined;
+}
+
 void strings_free(struct strings *list)
 {
     for (size_t i = 0; i < list->count; i++)

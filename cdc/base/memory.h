@@ -4,6 +4,7 @@
  * committed state counts, and it spares every caller an error path that no test could reach. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -36,4 +37,9 @@ struct strings {
 };
 
 void strings_add(struct strings *list, const void *bytes, size_t length);
+bool strings_have(const struct strings *list, const char *text);
+/* Adds it unless it is there. */
+void strings_include(struct strings *list, const char *text);
+/* For the caller to free. */
+char *strings_join(const struct strings *list, const char *separator);
 void strings_free(struct strings *list);

@@ -3,8 +3,10 @@
 
 #include "cdc/base/error.h"
 #include "cdc/base/map.h"
+#include "cdc/job/guards.h"
 #include "cdc/job/limits.h"
 #include "cdc/job/routes.h"
+#include "cdc/job/tasks.h"
 #include "cdc/job/transforms.h"
 #include "cdc/model/endpoint.h"
 #include "cdc/model/position.h"
@@ -85,6 +87,12 @@ struct job {
     struct routes routes;
     struct transforms transforms;
     struct error_limit error_limit;
+    struct guards guards;
+    struct tasks tasks;
+    struct alerts alerts;
+    struct {
+        int64_t most_bytes, most_reruns, most_stops, timeout_s;
+    } freeze;
     struct {
         int64_t channel, record, byte; /* a limit of 0 is none */
         int64_t byte_capacity;

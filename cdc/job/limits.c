@@ -1,7 +1,6 @@
 #include "cdc/job/limits.h"
 
 #include "cdc/job/members.h"
-#include "cdc/job/scalars.h"
 #include "cdc/model/selection.h"
 
 enum key { TABLES, RECORD, PERCENTAGE };
@@ -13,11 +12,7 @@ static bool read_member(void *item, int key, const cJSON *value, struct error *e
         return member_names(value, &limit->tables, err);
     if (key == RECORD)
         return member_number(value, 0, MOST_RECORDS, &limit->record, err);
-    char *text = NULL;
-    bool ok =
-        member_text(value, false, &text, err) && scalar_fraction(trim(text), &limit->share, err);
-    free(text);
-    return ok;
+    return member_fraction(value, &limit->share, err);
 }
 
 static bool read_limit(void *all, const cJSON *object, const char *path, struct error *err)

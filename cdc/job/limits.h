@@ -18,10 +18,13 @@ struct table_limits {
     size_t count;
 };
 
+enum breach_action { BREACH_FAIL, BREACH_FREEZE };
+
 struct error_limit {
     struct limit common;
     struct table_limits own;
     int64_t window, most_logged, store_bytes, exit_code;
+    int action; /* enum breach_action */
     bool stores_rows;
     char *topic;
 };

@@ -88,6 +88,14 @@ bool member_number(const cJSON *value, int64_t least, int64_t most, int64_t *num
     return ok;
 }
 
+bool member_fraction(const cJSON *value, int64_t *parts, struct error *err)
+{
+    char *text = NULL;
+    bool ok = member_text(value, false, &text, err) && scalar_fraction(trim(text), parts, err);
+    free(text);
+    return ok;
+}
+
 bool member_choice(const cJSON *value, const char *const *choices, int *choice, struct error *err)
 {
     char *text = NULL;

@@ -81,7 +81,7 @@ void batch_cut(struct batch *batch, size_t count)
     batch->count = waypoint ? count - is_second_half : 0;
     batch->last_record = waypoint ? waypoint->last_record : NULL;
     *(batch->last_record ? &batch->last_record->next : &batch->records) = NULL;
-    batch->has_bookmark = false;
+    batch->has_bookmark = batch->is_opening = false;
     batch->activity = ACTIVITY_UNCHANGED;
     batch->scan = (struct scan_progress){0};
     if (waypoint)

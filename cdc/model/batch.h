@@ -38,11 +38,13 @@ struct waypoint {
 struct origin {
     const char *file, *gtid; /* gtid may be NULL */
     uint64_t offset;
+    uint64_t transaction; /* the offset at which that starts; 0 outside the binlog */
     int64_t time_ms;
     uint32_t server_id;
     enum emptying emptying;          /* of a `t` */
     unsigned channel;                /* that copied it, from 1; else 0 */
     const struct waypoint *waypoint; /* or NULL */
+    struct preview *preview;         /* of its transaction, if that is still to be judged */
     /* Or NULL. Such a change is an `r`; its `before`, if any, names a row that is to go. */
     struct replayed *replayed;
 
@@ -51,6 +53,8 @@ struct origin {
     const char *statement; /* in the batch's arena */
     struct table *old_table;
     bool renames; /* some table */
+
+    bool drops; /* of a `t`: the table is gone */
 };
 
 struct position origin_place(const struct origin *origin);
@@ -113,7 +117,10 @@ struct batch {
     bool is_of_parked;   /* the bookmark is the parked tables', and not the job's */
     bool commit_at_once; /* before any later batch reaches the sink */
     bool is_irregular;   /* it has an unsound value, or a replayed row */
+    bool is_opening;     /* it has the records of all that the attempt's start has decided */
     bool ends_replay;
+    bool begins_thaw; /* all that the source had logged when a thaw was asked for is before it */
+    bool is_released; /* its changes were held, and have been counted as read */
 
     /* For the binlog's waypoints: the GTIDs at its first row, and those since, latest first. */
     struct gtids first_gtids;

@@ -80,6 +80,39 @@ void charset_free(void *released)
     free(charset);
 }
 
+void charset_save(const struct charset *charset, struct buffer *out)
+{
+    buffer_add_char(out, (char)charset->keeps_ascii);
+    buffer_add(out, charset->of_byte, sizeof charset->of_byte);
+    buffer_add(out, charset->of_pair, charset->of_pair ? CODES * sizeof(struct glyph) : 0);
+    buffer_add(out, charset->of_longer, charset->of_longer ? CODES * sizeof(struct glyph) : 0);
+}
+
+static void load_glyphs(struct cursor *in, struct glyph *glyphs, size_t count)
+{
+    const uint8_t *bytes = cursor_bytes(in, glyphs ? count * sizeof *glyphs : 0);
+    if (!glyphs || in->failed)
+        return;
+    memcpy(glyphs, bytes, count * sizeof *glyphs);
+    for (size_t i = 0; i < count; i++)
+        if (glyphs[i].length > sizeof glyphs->utf8)
+            cursor_fail(in);
+}
+
+struct charset *charset_load(const char *name, const void *bytes, size_t length)
+{
+    struct charset *charset = charset_new(name);
+    struct cursor in = cursor_over(bytes, length);
+    charset->keeps_ascii = cursor_uint(&in, 1);
+    load_glyphs(&in, charset->of_byte, COUNT_OF(charset->of_byte));
+    load_glyphs(&in, charset->of_pair, CODES);
+    load_glyphs(&in, charset->of_longer, CODES);
+    if (!in.failed && !in.left)
+        return charset;
+    charset_free(charset);
+    return NULL;
+}
+
 /* The place of a four-byte gb18030 character among all of them; UINT32_MAX if it is not one. */
 static uint32_t quad_number(uint32_t code)
 {

@@ -52,6 +52,10 @@ void charset_free(void *charset);
 /* `code` is a character's bytes, read as one big-endian number. */
 void charset_teach(struct charset *charset, uint32_t code, const char *utf8, size_t length);
 
+/* What it has been taught, as bytes. Loading gives NULL if they are not of that set. */
+void charset_save(const struct charset *charset, struct buffer *out);
+struct charset *charset_load(const char *name, const void *bytes, size_t length);
+
 /* Appends the text as UTF-8. A byte that starts no character becomes '?'. */
 void charset_convert(const struct charset *charset, const uint8_t *bytes, size_t length,
                      struct buffer *out);

@@ -49,14 +49,20 @@ static struct batch *unlink_first(struct batch **list)
     return batch;
 }
 
+static struct batch *reuse_or_make(struct queue *queue, struct batch **list)
+{
+    struct batch *batch = *list ? unlink_first(list) : batch_new();
+    batch->most_changes = queue->most_changes;
+    return batch;
+}
+
 static struct batch *take(struct queue *queue, bool may_be_offered)
 {
     pthread_mutex_lock(&queue->mutex);
     while (!(may_be_offered && queue->offered) && queue->bytes >= queue->limit_bytes)
         pthread_cond_wait(&queue->has_room, &queue->mutex);
     struct batch **list = may_be_offered && queue->offered ? &queue->offered : &queue->spare;
-    struct batch *batch = *list ? unlink_first(list) : batch_new();
-    batch->most_changes = queue->most_changes;
+    struct batch *batch = reuse_or_make(queue, list);
     queue->is_shared = !may_be_offered;
     pthread_mutex_unlock(&queue->mutex);
     return batch;
@@ -70,6 +76,14 @@ struct batch *queue_take(struct queue *queue)
 struct batch *queue_take_empty(struct queue *queue)
 {
     return take(queue, false);
+}
+
+struct batch *queue_take_spare(struct queue *queue)
+{
+    pthread_mutex_lock(&queue->mutex);
+    struct batch *batch = reuse_or_make(queue, &queue->spare);
+    pthread_mutex_unlock(&queue->mutex);
+    return batch;
 }
 
 void queue_limit_changes(struct queue *queue, size_t most)

@@ -32,6 +32,9 @@ void queue_close(struct queue *queue);
 /* NULL at the deadline, or with *ended set once the queue is closed and empty. */
 struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended);
 
+/* An empty batch for its own use, without waiting for room. */
+struct batch *queue_take_spare(struct queue *queue);
+
 /* Whether a batch is waiting that takes no more. */
 bool queue_has_backlog(struct queue *queue);
 /* Keeps later batches small, so that a slow job still commits often. */

@@ -1,6 +1,8 @@
 /* records.h: the keys of the state records. Each value is a JSON object; docs/state.md has them. */
 #pragma once
 
+#include "cdc/base/error.h"
+
 #define RECORD_JOB "job"
 #define RECORD_POSITION "position"
 #define RECORD_SINK "sink"
@@ -10,6 +12,7 @@
 #define RECORD_HANDOVER "handover"
 #define RECORD_APPLIED "applied"
 #define RECORD_REPLAYING "replaying"
+#define RECORD_TASKS "tasks"
 /* Followed by when it was made. */
 #define RECORD_REQUEST "request:"
 
@@ -17,9 +20,23 @@
 #define RECORD_TABLE "table:"
 #define RECORD_DEFINITION "definition:"
 #define RECORD_ACCOUNT "account:"
+#define RECORD_WATCH "watch:"
+#define RECORD_HOLD "hold:"
+
+/* Followed by its number. */
+#define RECORD_POOL "pool:"
 
 /* Followed by a path below the sink's directory. */
 #define RECORD_FILE "file:"
 
 /* Followed by a database's name. */
 #define RECORD_DATABASE "database:"
+
+/* Returns false. */
+static inline bool record_damaged(const char *key, struct error *err)
+{
+    return error_set(err, ERROR_FATAL,
+                     "the state record %s is damaged. Restore the state directory from a backup, "
+                     "or start again with a new one",
+                     key);
+}

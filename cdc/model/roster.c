@@ -5,6 +5,7 @@
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/model/selection.h"
 #include "cdc/model/shadow.h"
 
 /* In the order of enum occupant. */
@@ -107,6 +108,23 @@ size_t roster_count_unfinished(const struct roster *roster)
     return count;
 }
 
+bool roster_check_pattern(const struct roster *roster, const char *pattern, struct error *err)
+{
+    if (!pattern_is_valid(pattern))
+        return error_set(
+            err, ERROR_SETUP,
+            "--tables: '%s' is not of the form db.table; write db.* for a whole database", pattern);
+    MAP_EACH(entry, &roster->tables) {
+        const struct tracked *tracked = entry->value;
+        if (pattern_matches(pattern, tracked->db, tracked->name, false))
+            return true;
+    }
+    return error_set(err, ERROR_SETUP,
+                     "--tables: '%s' matches none of the job's tables. Check its spelling and "
+                     "case; to add a table, name it in source.tables",
+                     pattern);
+}
+
 bool roster_has_master_of(const struct roster *roster, const char *db, const char *name)
 {
     return shadow_has_master_in(&roster->tables, db, name) ||
@@ -157,25 +175,17 @@ static bool load_database(struct roster *roster, const char *name, const char *t
     return whole;
 }
 
-static bool damaged(const char *key, struct error *err)
-{
-    return error_set(err, ERROR_FATAL,
-                     "the state record %s is damaged. Restore the state directory from a backup, "
-                     "or start again with a new one",
-                     key);
-}
-
 bool roster_load(struct roster *roster, const struct map *records, struct error *err)
 {
     MAP_EACH(record, records)
         if (text_after(record->key, RECORD_TABLE) && !load_table(roster, record->value))
-            return damaged(record->key, err);
+            return record_damaged(record->key, err);
     MAP_EACH(record, records) {
         const char *id = text_after(record->key, RECORD_DEFINITION);
         const char *db = text_after(record->key, RECORD_DATABASE);
         if ((id && !load_definition(roster, id, record->value)) ||
             (db && !load_database(roster, db, record->value)))
-            return damaged(record->key, err);
+            return record_damaged(record->key, err);
     }
     return true;
 }

@@ -59,6 +59,8 @@ void roster_remove(struct roster *roster, struct tracked *tracked, struct batch 
 void roster_remove_database(struct roster *roster, const char *name, struct batch *batch);
 
 size_t roster_count_unfinished(const struct roster *roster);
+/* For --tables: fails unless it matches a captured table. */
+bool roster_check_pattern(const struct roster *roster, const char *pattern, struct error *err);
 
 /* Whether this is the name of a working table of gh-ost or pt-online-schema-change, and the table
  * that it serves is in the roster. */

@@ -15,6 +15,24 @@ bool pattern_is_valid(const char *pattern)
     return dot > pattern && dot[0] && dot[1];
 }
 
+static void add_literally(struct buffer *pattern, const char *name)
+{
+    for (; *name; name++) {
+        if (strchr("\\.*?", *name))
+            buffer_add_char(pattern, '\\');
+        buffer_add_char(pattern, *name);
+    }
+}
+
+char *pattern_for(const char *db, const char *name)
+{
+    struct buffer pattern = {0};
+    add_literally(&pattern, db);
+    buffer_add_char(&pattern, '.');
+    add_literally(&pattern, name);
+    return buffer_take(&pattern);
+}
+
 /* Only the latest star is ever retried, so the time is at worst quadratic. */
 static bool glob_matches(const char *glob, const char *end, const char *text)
 {

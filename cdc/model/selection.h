@@ -18,6 +18,9 @@ struct selection {
 
 bool pattern_is_valid(const char *pattern);
 
+/* One that matches only this table, for the caller to free. */
+char *pattern_for(const char *db, const char *name);
+
 bool is_system_database(const char *db);
 /* No wildcard matches the server's own databases: they have to be named. */
 bool pattern_matches(const char *pattern, const char *db, const char *name, bool fold_case);

@@ -22,6 +22,20 @@ char *table_id(const char *db, const char *name)
     return buffer_take(&id);
 }
 
+char *table_label(const char *db, const char *name)
+{
+    struct buffer label = {0};
+    buffer_printf(&label, "%s.%s", db, name);
+    return buffer_take(&label);
+}
+
+void table_list_name(const struct table *table, struct strings *labels)
+{
+    char *label = table_label(table->db, table->name);
+    strings_add(labels, label, strlen(label));
+    free(label);
+}
+
 void *find_by_name(const struct map *by_id, const char *db, const char *name)
 {
     char *id = table_id(db, name);

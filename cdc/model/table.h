@@ -69,6 +69,12 @@ void add_quoted_name(struct buffer *out, const char *name);
 /* `db`.`name`, for the caller to free. */
 char *table_id(const char *db, const char *name);
 
+/* db.name, for people and reports; for the caller to free. */
+char *table_label(const char *db, const char *name);
+void table_list_name(const struct table *table, struct strings *labels);
+/* As the members "db" and "name" of a state record. */
+void table_add_names(const struct table *table, cJSON *json);
+
 /* Looks a table up in a map whose keys are ids. */
 void *find_by_name(const struct map *by_id, const char *db, const char *name);
 

@@ -125,6 +125,12 @@ static bool index_from_json(struct index *index, const cJSON *json)
     return index->name && kind >= 0 && index->part_count;
 }
 
+void table_add_names(const struct table *table, cJSON *json)
+{
+    json_put_string(json, "db", table->db);
+    json_put_string(json, "name", table->name);
+}
+
 cJSON *table_to_json(const struct table *table)
 {
     cJSON *json = cJSON_CreateObject();

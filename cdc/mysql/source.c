@@ -56,6 +56,11 @@ bool source_revive(struct source *source, struct error *err)
     return true;
 }
 
+bool source_is_frozen(const struct source *source, const char *db, const char *name)
+{
+    return source->frozen && source->frozen->count && find_by_name(source->frozen, db, name);
+}
+
 bool source_captures(const struct source *source, const char *db, const char *name)
 {
     return roster_has_master_of(&source->roster, db, name)

@@ -16,6 +16,8 @@ struct source {
     struct queue *queue;
     struct selection selection; /* borrows its patterns */
     struct strings go_past;     /* borrowed: the places of obstacles that the user has accepted */
+    const struct guards *guards;
+    const struct map *frozen; /* by id; or NULL. Only its keys may be looked at */
     bool reports_schema_changes;
     /* For a sink that alters its own tables to match; else NULL. It does not rename those that
      * these match, and `renames_tables` says whether it does the others. */
@@ -48,6 +50,8 @@ struct connection *source_connect_for_dump(const struct source *source, struct e
 
 /* Replaces the control connection if it has died while idle. */
 bool source_revive(struct source *source, struct error *err);
+
+bool source_is_frozen(const struct source *source, const char *db, const char *name);
 
 /* Whether a new table of this name is to be captured. */
 bool source_captures(const struct source *source, const char *db, const char *name);

@@ -21,6 +21,10 @@ bool run_post(struct run *run, const struct lot *lot, struct error *err)
     struct pipeline *pipeline = run->pipeline;
     const struct batch *batch = lot->batch;
     books_confirm(&pipeline->quality.books);
+    if (!freezer_post(&pipeline->freezer, lot, pipeline->sink->is_loading, err))
+        return false;
+    for (const struct notice *notice = lot->notices; notice; notice = notice->next)
+        pipeline_alert(pipeline, cJSON_Parse(notice->text));
     for (const struct record *record = batch->records; record; record = record->next) {
         char *sealed = secrecy_seal_record(&pipeline->job->transforms, record);
         state_put(pipeline->state, record->key, sealed ? sealed : record->value);
@@ -58,7 +62,8 @@ bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
-    if (!flush(run, closes, err) || !quality_save(&pipeline->quality, pipeline->state, err))
+    if (!flush(run, closes, err) || !quality_save(&pipeline->quality, pipeline->state, err) ||
+        !freezer_save(&pipeline->freezer, err))
         return false;
     if (closes) /* every row written is accounted for */
         state_put(pipeline->state, RECORD_SCANNING, NULL);

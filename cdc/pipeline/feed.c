@@ -49,23 +49,31 @@ bool run_feed(struct run *run, struct lot *lot, size_t *next, struct error *err)
     return true;
 }
 
-bool run_judge(struct run *run, struct lot *lots, struct error *err)
+/* Gives the lot that it has cut, or NULL if all have passed. */
+static struct lot *cut_at_fault(struct quality *quality, struct lot *lot, struct error *err)
 {
-    struct quality *quality = &run->pipeline->quality;
-    struct lot *lot = lots;
     size_t source = 0;
+    struct error cause;
     books_undo(&quality->books);
-    while (lot && quality_judge(quality, lot, &source, err))
+    while (lot && quality_judge(quality, lot, &source, &cause))
         lot = lot->next;
     if (!lot)
-        return true;
+        return NULL;
     lot_cut(lot, source);
-    run_recycle(run, lot->next);
-    lot->next = NULL;
-    books_undo(&quality->books);
-    for (lot = lots; lot; lot = lot->next)
-        quality_judge(quality, lot, &source, &(struct error){0});
-    return false;
+    *err = cause;
+    return lot;
+}
+
+/* A guard is asked first, so what it leaves may still exceed a limit. */
+bool run_judge(struct run *run, struct lot *lots, struct error *err)
+{
+    bool is_whole = true;
+    for (struct lot *cut; (cut = cut_at_fault(&run->pipeline->quality, lots, err));
+         is_whole = false) {
+        run_recycle(run, cut->next);
+        cut->next = NULL;
+    }
+    return is_whole;
 }
 
 void run_recycle(struct run *run, struct lot *lots)

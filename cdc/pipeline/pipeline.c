@@ -1,6 +1,7 @@
 #include "cdc/pipeline/pipeline.h"
 
 #include "cdc/base/clock.h"
+#include "cdc/base/log.h"
 #include "cdc/pipeline/run.h"
 
 enum {
@@ -16,20 +17,21 @@ static bool answers_late(const struct run *run)
     return run->pipeline->sink->ops->offer != NULL;
 }
 
-static bool commit(struct run *run, bool waits, struct error *err)
+bool run_commit(struct run *run, bool waits, struct error *err)
 {
     run->commit_due_us = clock_steady_us() + COMMIT_INTERVAL_US;
     run->has_news = run->has_substance = run->has_hidden_changes = false;
     run->was_caught_up = !run->written.status.lag_ms;
     run->pipeline->sink->urge = URGE_NONE;
-    return answers_late(run) ? parcels_offer(run, waits, err)
-                             : run_checkpoint(run, run->is_closing, waits, err);
+    return (answers_late(run) ? parcels_offer(run, waits, err)
+                              : run_checkpoint(run, run->is_closing, waits, err)) &&
+           (!waits || freezer_settle(&run->pipeline->freezer, err));
 }
 
 static bool close_run(struct run *run, struct error *err)
 {
     run->is_closing = true;
-    return commit(run, true, err);
+    return run->has_closed = run_commit(run, true, err);
 }
 
 /* Commits all before the cause. Returns false. */
@@ -66,9 +68,10 @@ static void note_news(struct run *run, const struct batch *batch)
 }
 
 /* Commits as soon as the job has caught up. If that is too often, batches fill and it is not. */
-static void hasten_commit(struct run *run, const struct batch *batch)
+static void hasten_commit(struct run *run, const struct lot *lot)
 {
-    run->has_hidden_changes |= batch->count && batch->changes->op != OP_READ;
+    const struct batch *batch = lot->batch;
+    run->has_hidden_changes |= lot->count && lot->changes->op != OP_READ;
     if (run->has_hidden_changes && !batch_is_full(batch) &&
         !queue_has_backlog(run->pipeline->queue))
         run->commit_due_us = 0;
@@ -77,6 +80,20 @@ static void hasten_commit(struct run *run, const struct batch *batch)
 static bool has_unsettled(const struct run *run)
 {
     return run->open.first || run->offered;
+}
+
+/* A sink may act on a statement at once, so its guards cannot wait for the checkpoint. */
+static bool screen_statements(struct run *run, struct lot *lot, struct error *stop,
+                              struct error *err)
+{
+    const struct batch *batch = lot->batch;
+    if (!run->pipeline->job->guards.count || !batch->count || change_is_row(batch->changes))
+        return true;
+    if (has_unsettled(run) && !run_commit(run, true, err))
+        return false;
+    run_judge(run, lot, stop);
+    books_undo(&run->pipeline->quality.books);
+    return true;
 }
 
 /* Whatever is not a row may change the budgets, which needs all before it to be on the books. */
@@ -89,11 +106,12 @@ static bool clear_way(struct run *run, const struct lot *lot, struct error *err)
     return (!lot->count || !sink->ops->foresee || must_save ||
             sink->ops->foresee(sink, &(struct batch){.changes = lot->changes, .count = lot->count},
                                &must_save, err)) &&
-           (!must_save || commit(run, true, err)) &&
+           (!must_save || run_commit(run, true, err)) &&
            quality_foresee(&run->pipeline->quality, lot, err);
 }
 
-/* A job that is over its limit goes no further, and so neither ends its load nor finishes. */
+/* A job that is over its limit goes no further, and so neither ends its load nor finishes. Nor is
+ * a load published that lacks a frozen table's rows. */
 static bool begin_activity(struct run *run, struct batch *batch, struct error *stop,
                            struct error *err)
 {
@@ -101,7 +119,8 @@ static bool begin_activity(struct run *run, struct batch *batch, struct error *s
     if (batch->activity && !quality_check(&run->pipeline->quality, batch->activity, stop))
         batch->activity = ACTIVITY_UNCHANGED;
     return !sink->is_loading || batch->activity < ACTIVITY_STREAMING ||
-           (commit(run, true, err) && sink->ops->end_load(sink, err));
+           run->pipeline->freezer.frozen.count ||
+           (run_commit(run, true, err) && sink->ops->end_load(sink, err));
 }
 
 /* For a sink that says at once what it rejects. */
@@ -128,13 +147,15 @@ static bool deliver(struct run *run, struct batch *batch, struct error *err)
     struct lot *lot = lot_new(batch);
     struct error stop, refusal;
     stop.message[0] = '\0';
-    if (!router_apply(pipeline->router, lot, pipeline->job->sink.on_truncate, &refusal))
+    freezer_sort(&pipeline->freezer, lot);
+    bool ok = screen_statements(run, lot, &stop, err);
+    if (ok && !router_apply(pipeline->router, lot, pipeline->job->sink.on_truncate, &refusal))
         error_set(&stop, ERROR_FATAL, "%s", refusal.message);
-    bool ok = clear_way(run, lot, err) && begin_activity(run, batch, &stop, err);
+    ok = ok && clear_way(run, lot, err) && begin_activity(run, batch, &stop, err);
     bool is_kept = ok && answers_late(run) && (batch->count || has_unsettled(run));
     ok = ok && (is_kept ? parcels_add(run, lot, err) : write_and_post(run, lot, &stop, err));
     if (ok && pipeline->sink->ops->commit)
-        hasten_commit(run, batch);
+        hasten_commit(run, lot);
     if (ok)
         note_news(run, batch);
     enum urge urge = batch->commit_at_once ? URGE_COMMIT_AND_WAIT : pipeline->sink->urge;
@@ -142,7 +163,7 @@ static bool deliver(struct run *run, struct batch *batch, struct error *err)
         run_recycle(run, lot);
     if (ok && stop.message[0])
         return halt(run, &stop, err);
-    return ok && (!urge || commit(run, urge == URGE_COMMIT_AND_WAIT, err));
+    return ok && (!urge || run_commit(run, urge == URGE_COMMIT_AND_WAIT, err));
 }
 
 /* A sink whose commit moves the source's binlog on would otherwise never come to rest. */
@@ -164,12 +185,13 @@ static bool step(struct run *run, bool *ended, struct error *err)
     int64_t deadline_us = clock_steady_us() + (run->offered ? ANSWER_TICK_US : TICK_US);
     if (commit_due_us(run) < deadline_us)
         deadline_us = commit_due_us(run);
-    struct batch *batch = queue_pop(pipeline->queue, deadline_us, ended);
-    bool ok =
-        batch ? deliver(run, batch, err) : *ended || !sink->ops->idle || sink->ops->idle(sink, err);
+    struct batch *batch;
+    bool ok = intake_take(run, deadline_us, &batch, ended, err) &&
+              (batch ? deliver(run, batch, err)
+                     : *ended || !sink->ops->idle || sink->ops->idle(sink, err));
     ok = ok && parcels_poll(run, err);
     if (ok && (clock_steady_us() >= commit_due_us(run) || sink->urge))
-        ok = commit(run, false, err);
+        ok = run_commit(run, false, err);
     pipeline->observe(pipeline->observer, &run->written.status, &run->written.bookmark);
     return ok && saver_check(run->saver, err);
 }
@@ -177,12 +199,14 @@ static bool step(struct run *run, bool *ended, struct error *err)
 /* A slow sink need not take the whole queue first: each batch is complete in itself. */
 static bool must_stop(struct run *run, struct error *err)
 {
+    if (run->must_restart)
+        return !error_set(err, ERROR_CANCELLED, "stopped after a thaw");
     if (cancel_check(run->pipeline->cancel, err))
         return false;
     if (!run->stop_due_us)
         run->stop_due_us = clock_steady_us() + DRAIN_LIMIT_US;
     /* The first batch records the job, and a limit would not hold for those after it. */
-    return (pace_is_limited(&run->pipeline->pace) && run->has_committed) ||
+    return (pace_is_limited(&run->pipeline->pace) && run->has_committed) || run->waiting ||
            clock_steady_us() > run->stop_due_us;
 }
 
@@ -194,6 +218,13 @@ void pipeline_close_sink(struct pipeline *pipeline)
     pipeline->is_settled = false;
 }
 
+void pipeline_alert(struct pipeline *pipeline, cJSON *alert)
+{
+    log_warning("a guard has tripped: %s", json_get_string(alert, "message"));
+    cJSON_DeleteItemFromObject(alert, "names");
+    dispatcher_alert(pipeline->freezer.dispatcher, alert);
+}
+
 bool pipeline_run(struct pipeline *pipeline, struct error *err)
 {
     struct milestone saved = {.status = pipeline->status, .bookmark = pipeline->bookmark};
@@ -202,13 +233,16 @@ bool pipeline_run(struct pipeline *pipeline, struct error *err)
     bool ended = false, ok = true;
     while (ok && !ended && !must_stop(&run, err))
         ok = step(&run, &ended, err);
-    pipeline->is_settled = ok && close_run(&run, err);
-    pipeline->has_request = saver_finish(run.saver);
+    ok = ok && close_run(&run, err);
+    pipeline->is_settled = run.has_closed;
+    pipeline->has_request = saver_finish(run.saver) || run.must_restart;
     pipeline->status = saved.status;
     pipeline->bookmark = saved.bookmark;
     gtids_free(&run.gtids);
     parcels_drop(&run);
-    if (pipeline->is_settled && ended)
+    if (run.waiting)
+        queue_recycle(pipeline->queue, run.waiting);
+    if (ok && ended)
         return true;
     state_discard(pipeline->state);
     cancel_request(pipeline->cancel);

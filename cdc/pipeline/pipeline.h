@@ -10,6 +10,7 @@
 #include "cdc/model/queue.h"
 #include "cdc/model/sink.h"
 #include "cdc/pipeline/pace.h"
+#include "cdc/pool/freezer.h"
 #include "cdc/quality/quality.h"
 #include "cdc/route/router.h"
 #include "cdc/state/state.h"
@@ -23,6 +24,7 @@ struct pipeline {
     struct cancel *cancel;
     struct router *router;
     struct quality quality;
+    struct freezer freezer;
     struct pace pace;
 
     /* Called several times a second with the status of what has been written. */
@@ -36,10 +38,12 @@ struct pipeline {
 
     /* How the last run ended. */
     bool is_settled;  /* all that was written is committed, so the sink can be used again */
-    bool has_request; /* it stopped to have one applied */
+    bool has_request; /* it stopped to have one applied, or since other tables are now frozen */
 };
 
 /* Runs until the queue is closed and empty, then commits. After a failure, or soon after a stop or
  * a request, it cancels the source and drops what is still queued. */
 bool pipeline_run(struct pipeline *pipeline, struct error *err);
 void pipeline_close_sink(struct pipeline *pipeline);
+/* Logs and sends a guard's alert, which it takes over. */
+void pipeline_alert(struct pipeline *pipeline, cJSON *alert);

@@ -24,9 +24,26 @@ struct run {
     int64_t commit_due_us, rested_ms;
     int64_t stop_due_us; /* 0 until a stop is asked for */
 
+    bool has_closed;   /* its closing checkpoint has committed */
+    bool must_restart; /* a table is no longer frozen */
+
+    struct batch *waiting; /* for room in the vault */
+    uint64_t turns;
+
     struct parcel open;     /* since the last offer */
     struct parcel *offered; /* oldest first */
 };
+
+/* pipeline.c */
+
+/* Ends a checkpoint. If it `waits`, all that was delivered is durable on return. */
+bool run_commit(struct run *run, bool waits, struct error *err);
+
+/* intake.c */
+
+/* *batch is NULL at the deadline, or with *ended set once the source has no more. */
+bool intake_take(struct run *run, int64_t deadline_us, struct batch **batch, bool *ended,
+                 struct error *err);
 
 /* checkpoint.c */
 
@@ -40,8 +57,8 @@ bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err)
 /* Writes the lot's sound changes from *next on. If the sink rejects one, that gets its flaw, and it
  * returns early. */
 bool run_feed(struct run *run, struct lot *lot, size_t *next, struct error *err);
-/* Enters the lot and those that follow it in the books. If a limit is exceeded, it cuts them there,
- * enters what is left, and fails. */
+/* Enters the lot and those that follow it in the books. If a limit is exceeded or a guard trips, it
+ * cuts them there, enters what is left, and fails. */
 bool run_judge(struct run *run, struct lot *lots, struct error *err);
 /* Returns their batches to the queue. */
 void run_recycle(struct run *run, struct lot *lots);

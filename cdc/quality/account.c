@@ -10,6 +10,7 @@ static const struct {
 } figures[] = {
     {"written", offsetof(struct account, written)},
     {"filtered", offsetof(struct account, filtered)},
+    {"held", offsetof(struct account, held)},
     {"discarded", offsetof(struct account, discarded)},
     {"dirtyRead", offsetof(struct account, dirty[FLAW_READ])},
     {"dirtyTransform", offsetof(struct account, dirty[FLAW_TRANSFORM])},
@@ -72,5 +73,6 @@ uint64_t account_dirty(const struct account *account)
 
 uint64_t account_read(const struct account *account)
 {
-    return account->written + account->filtered + account->discarded + account_dirty(account);
+    return account->written + account->filtered + account->held + account->discarded +
+           account_dirty(account);
 }

@@ -7,7 +7,7 @@
 
 struct account {
     char *db, *name, *id;
-    uint64_t written, filtered, discarded, dirty[FLAW_STAGES];
+    uint64_t written, filtered, held, discarded, dirty[FLAW_STAGES];
     uint64_t copied, copied_dirty; /* those of all that, and of the dirty, that a copy read */
     uint64_t followed;             /* the rows that the tail read */
     struct budget *budget;         /* for books.c */

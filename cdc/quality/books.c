@@ -36,7 +36,7 @@ static struct account *with_budget(struct books *books, struct account *account)
         *budget = (struct budget){
             .settings = settings, .limit = limit, .db = account->db, .table = account->name};
     }
-    budget->read += account_read(account);
+    budget->read += account_read(account) - account->held;
     budget->copied += account->copied;
     budget->followed += account->followed;
     budget->charged += account_dirty(account);
@@ -52,7 +52,7 @@ static bool review_record(void *context, const struct dirty *dirty, struct error
         with_budget(books, account_of(&books->accounts, dirty->db, dirty->table))->budget;
     books->stored_bytes += (uint64_t)dirty->bytes;
     if (dirty->fate == FATE_REPLAYING) {
-        books->replaying++;
+        books->replaying += !find_by_name(books->frozen, dirty->db, dirty->table);
         budget->replaying++;
         budget->charged -= budget->charged > 0;
         budget->copied_charged -= dirty->is_copied && budget->copied_charged;
@@ -144,6 +144,23 @@ static void take_back(struct books *books, struct account *account, const struct
     journal_add(&books->journal, &account->copied_dirty, -(int64_t)replayed->is_copied);
 }
 
+bool books_blame(const struct books *books, const struct account *account,
+                 const struct budget *budget)
+{
+    return account->budget == budget && account_dirty(account) &&
+           !map_get(books->frozen, account->id);
+}
+
+/* Where a breach freezes the tables at fault, it no longer counts once they all are. */
+static bool excuse(struct books *books, const struct budget *budget)
+{
+    books->breached = budget;
+    MAP_EACH(entry, &books->accounts)
+        if (books_blame(books, entry->value, budget))
+            return false;
+    return books->job->error_limit.action == BREACH_FREEZE;
+}
+
 static bool enter_followed(struct books *books, struct entry *entry, struct error *err)
 {
     struct budget *budget = entry->account->budget;
@@ -156,10 +173,36 @@ static bool enter_followed(struct books *books, struct entry *entry, struct erro
     }
     /* A clean record matters only if it is the one that fills the first window. */
     if (before >= window || budget->followed < window ||
-        budget_check_window(budget, window, &books->journal, err))
+        budget_check_window(budget, window, &books->journal, err) || excuse(books, budget))
         return true;
     entry->source += window - before - 1;
     return false;
+}
+
+static bool is_counted(const struct books *books, const struct change *change)
+{
+    return change->op != OP_SCHEMA || books->job->sink.schema_changes;
+}
+
+/* Gives how many changes from there on it has entered. */
+static size_t enter_held(struct books *books, struct account *account, const struct lot *lot,
+                         size_t at)
+{
+    const struct change *first = &lot->batch->changes[at];
+    size_t count = 1;
+    while (at + count < lot->batch->count && first[count].table == first->table &&
+           change_is_row(first))
+        count++;
+    if (is_counted(books, first))
+        add(books, &account->held, &books->counts.held, (int64_t)count);
+    return count;
+}
+
+/* Netting can make two changes of one, and the second counts as newly read. */
+static void release(struct books *books, struct account *account, uint64_t count)
+{
+    add(books, &account->held, &books->counts.held,
+        -(int64_t)(count < account->held ? count : account->held));
 }
 
 /* After a failure, the entry's source is the change at fault. */
@@ -168,7 +211,7 @@ static bool enter(struct books *books, struct entry *entry, struct error *err)
     const struct change *source = entry->source;
     struct account *account = entry->account;
     struct budget *budget = account->budget;
-    if (source->op == OP_SCHEMA && !books->job->sink.schema_changes)
+    if (!is_counted(books, source))
         return true;
     if (!enter_outcome(books, entry, err))
         return false;
@@ -216,6 +259,10 @@ bool books_enter(struct books *books, const struct lot *lot, size_t *source,
     for (size_t at = 0, item = 0; at < lot->batch->count;) {
         if (!account || sources[at].table != table)
             account = open_account(books, table = sources[at].table);
+        if (lot_holds(lot, at)) {
+            at += enter_held(books, account, lot, at);
+            continue;
+        }
         struct entry entry = {account, &sources[at], .count = 1};
         if (comes_from(lot, item, at)) {
             entry = (struct entry){account, &sources[at], &lot->changes[item], lot_flaw(lot, item),
@@ -228,9 +275,11 @@ bool books_enter(struct books *books, const struct lot *lot, size_t *source,
             return false;
         }
         at += entry.count - 1;
-        if (lot->tags && comes_from(lot, item, at)) /* it has been split in two */
-            continue;
-        take_back(books, account, sources[at++].origin->replayed);
+        bool is_split = lot->tags && comes_from(lot, item, at); /* so its other half is to come */
+        if (lot->batch->is_released && is_counted(books, &sources[at]))
+            release(books, account, entry.count - is_split);
+        if (!is_split)
+            take_back(books, account, sources[at++].origin->replayed);
     }
     return true;
 }
@@ -259,21 +308,34 @@ void books_write_off(struct books *books, const struct dirty *dirty, bool discar
     books_confirm(books);
 }
 
-static bool check_budget(const struct budget *budget, enum activity activity, struct error *err)
+void books_write_off_held(struct books *books, const struct table *table, bool discards)
 {
-    return budget_check_count(budget, err) &&
-           (activity < ACTIVITY_STREAMING || budget_check_snapshot(budget, err)) &&
-           (activity < ACTIVITY_FINISHED || budget_check_job(budget, err));
+    struct account *account = open_account(books, table);
+    struct counts *counts = &books->counts;
+    add(books, discards ? &account->discarded : &account->filtered,
+        discards ? &counts->discarded : &counts->filtered, (int64_t)account->held);
+    account->budget->read += account->held;
+    release(books, account, account->held);
+    books_confirm(books);
 }
 
-bool books_check(const struct books *books, enum activity activity, struct error *err)
+static bool check_budget(struct books *books, const struct budget *budget, enum activity activity,
+                         struct error *err)
+{
+    return (budget_check_count(budget, err) &&
+            (activity < ACTIVITY_STREAMING || budget_check_snapshot(budget, err)) &&
+            (activity < ACTIVITY_FINISHED || budget_check_job(budget, err))) ||
+           excuse(books, budget);
+}
+
+bool books_check(struct books *books, enum activity activity, struct error *err)
 {
     MAP_EACH(entry, &books->accounts) {
         const struct budget *budget = ((const struct account *)entry->value)->budget;
-        if (budget && budget != &books->common && !check_budget(budget, activity, err))
+        if (budget && budget != &books->common && !check_budget(books, budget, activity, err))
             return false;
     }
-    return check_budget(&books->common, activity, err);
+    return check_budget(books, &books->common, activity, err);
 }
 
 void books_save(struct books *books, struct state *state)

@@ -4,18 +4,7 @@
 #pragma once
 
 #include "cdc/job/limits.h"
-
-/* Changes to figures, so that they can be taken back. All zeros is none. */
-struct journal {
-    struct posting {
-        uint64_t *figure;
-        int64_t amount;
-    } * postings;
-    size_t count, capacity;
-};
-
-void journal_add(struct journal *journal, uint64_t *figure, int64_t amount);
-void journal_undo(struct journal *journal);
+#include "cdc/quality/journal.h"
 
 struct budget {
     const struct error_limit *settings;

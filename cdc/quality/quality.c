@@ -66,14 +66,17 @@ static bool warn_of_missing(struct quality *quality, struct error *err)
 }
 
 bool quality_open(struct quality *quality, const struct map *records, uint64_t sequence,
-                  struct error *err)
+                  bool afresh, struct error *err)
 {
     const struct job *job = quality->books.job;
-    if (records)
+    quality->sentry =
+        (struct sentry){&job->guards, quality->books.fold_case, .journal = &quality->books.journal};
+    sentry_load(&quality->sentry, records);
+    if (!afresh)
         accounts_load(&quality->books.accounts, records);
     return (quality->quarantine = quarantine_open(job->state, sequence, err)) &&
            quarantine_recover(quality->quarantine, job->error_limit.store_bytes / 2, err) &&
-           (records
+           (!afresh
                 ? warn_of_missing(quality, err)
                 : quarantine_mark(quality->quarantine, &(struct sieve){.fates = FATES_OUTSTANDING},
                                   FATE_SUPERSEDED, err));
@@ -136,6 +139,8 @@ void quality_close(struct quality *quality)
     quarantine_close(quality->quarantine);
     books_free(&quality->books);
     describer_free(&quality->describer);
+    sentry_free(&quality->sentry);
+    cJSON_Delete(quality->freeze);
 }
 
 static bool supersede(struct quality *quality, const struct change *emptying, struct error *err)
@@ -156,7 +161,7 @@ static bool supersede(struct quality *quality, const struct change *emptying, st
 
 static bool end_replay(struct quality *quality, struct error *err)
 {
-    struct sieve sieve = {.fates = 1U << FATE_REPLAYING};
+    struct sieve sieve = {.fates = 1U << FATE_REPLAYING, .but = quality->books.frozen};
     uint64_t left;
     if (!count_records(quality, &sieve, &left, err))
         return false;
@@ -192,8 +197,8 @@ bool quality_foresee(struct quality *quality, const struct lot *lot, struct erro
     bool skips = quality->books.job->sink.on_truncate == TRUNCATE_SKIP;
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = &batch->changes[i];
-        bool empties =
-            change->op == OP_TRUNCATE && !(skips && change->origin->emptying == EMPTIED_AT_SOURCE);
+        bool empties = change->op == OP_TRUNCATE && !lot_holds(lot, i) &&
+                       !(skips && change->origin->emptying == EMPTIED_AT_SOURCE);
         if ((empties && !supersede(quality, change, err)) ||
             (change->origin->replayed && !find_moot(quality, change->origin->replayed, err)))
             return false;
@@ -201,29 +206,72 @@ bool quality_foresee(struct quality *quality, const struct lot *lot, struct erro
     return !batch->ends_replay || end_replay(quality, err);
 }
 
-bool quality_judge(struct quality *quality, struct lot *lot, size_t *source, struct error *err)
+/* Takes the report over. Returns false. */
+static bool stop_to_freeze(struct quality *quality, cJSON *report, struct error *err)
 {
-    const struct flaw *flaw;
-    describe_flaws(&quality->describer, lot);
-    if (books_enter(&quality->books, lot, source, &flaw, err))
-        return true;
-    if (!flaw)
-        return error_set(err, ERROR_LIMIT, "the error limit is exceeded: %s. " REMEDY,
-                         err->message);
+    cJSON_Delete(quality->freeze);
+    quality->freeze = report;
+    return error_set(err, ERROR_LIMIT, "%s", json_get_string(report, "message"));
+}
+
+static bool freeze_culprits(struct quality *quality, const struct flaw *flaw, struct error *err)
+{
+    const struct books *books = &quality->books;
+    cJSON *report = report_add_message(NULL, "breach", "freeze", err->message);
+    if (flaw)
+        report_add_table(report, flaw->record->db, flaw->record->table);
+    MAP_EACH(entry, &books->accounts) {
+        const struct account *account = entry->value;
+        if (!flaw && books_blame(books, account, books->breached))
+            report_add_table(report, account->db, account->name);
+    }
+    return stop_to_freeze(quality, report, err);
+}
+
+/* `flaw` is that of the record which would exceed the limit, or NULL. Returns false. */
+static bool breach(struct quality *quality, const struct flaw *flaw, struct error *err)
+{
+    bool freezes = quality->books.job->error_limit.action == BREACH_FREEZE;
     struct buffer summary = {0};
-    dirty_add_summary(flaw->record, &summary);
-    error_set(err, ERROR_LIMIT,
-              "the error limit is exceeded: with the next, %s. The job has stopped just before it: "
-              "%s. Mend that and run the job again, or raise the limit to set it aside",
-              err->message, buffer_text(&summary));
+    if (flaw)
+        dirty_add_summary(flaw->record, &summary);
+    if (!flaw)
+        error_set(err, ERROR_LIMIT, "the error limit is exceeded: %s. " REMEDY, err->message);
+    else if (freezes)
+        error_set(err, ERROR_LIMIT,
+                  "the error limit is exceeded: with the next, %s. That one is held: %s",
+                  err->message, buffer_text(&summary));
+    else
+        error_set(
+            err, ERROR_LIMIT,
+            "the error limit is exceeded: with the next, %s. The job has stopped just before it: "
+            "%s. Mend that and run the job again, or raise the limit to set it aside",
+            err->message, buffer_text(&summary));
     buffer_free(&summary);
+    if (freezes)
+        return freeze_culprits(quality, flaw, err);
+    cJSON_Delete(quality->freeze); /* a guard's, which lies further on */
+    quality->freeze = NULL;
     return false;
 }
 
-bool quality_check(const struct quality *quality, enum activity activity, struct error *err)
+bool quality_judge(struct quality *quality, struct lot *lot, size_t *source, struct error *err)
 {
-    return books_check(&quality->books, activity, err) ||
-           error_set(err, ERROR_LIMIT, "the error limit is exceeded: %s. " REMEDY, err->message);
+    const struct flaw *flaw;
+    cJSON *report = sentry_judge(&quality->sentry, lot, source);
+    if (report)
+        return stop_to_freeze(quality, report, err);
+    describe_flaws(&quality->describer, lot);
+    return books_enter(&quality->books, lot, source, &flaw, err) || breach(quality, flaw, err);
+}
+
+bool quality_check(struct quality *quality, enum activity activity, struct error *err)
+{
+    struct error cause;
+    if (books_check(&quality->books, activity, &cause))
+        return true;
+    *err = cause;
+    return breach(quality, NULL, err);
 }
 
 static void log_record(struct quality *quality, const struct dirty *dirty)
@@ -282,5 +330,6 @@ bool quality_post(struct quality *quality, const struct lot *lot, struct sink *s
 bool quality_save(struct quality *quality, struct state *state, struct error *err)
 {
     books_save(&quality->books, state);
+    sentry_save(&quality->sentry, state);
     return quarantine_save(quality->quarantine, true, err);
 }

@@ -7,6 +7,7 @@
 #include "cdc/model/sink.h"
 #include "cdc/quality/books.h"
 #include "cdc/quality/describe.h"
+#include "cdc/quality/sentry.h"
 #include "cdc/state/requests.h"
 
 /* Of one run's dirty records. */
@@ -20,11 +21,13 @@ struct quality {
     struct describer describer;
     struct sampling *sampling;
     struct quarantine *quarantine;
+    struct sentry sentry;
+    cJSON *freeze; /* why the last failure is to freeze tables rather than end the job; or NULL */
 };
 
-/* From the records of the checkpoint with that number; NULL for a job that starts afresh. */
+/* From the records of the checkpoint with that number. */
 bool quality_open(struct quality *quality, const struct map *records, uint64_t sequence,
-                  struct error *err);
+                  bool afresh, struct error *err);
 /* Discards records, or marks them to be replayed. */
 bool quality_apply_requests(struct quality *quality, const struct requests *requests,
                             struct error *err);
@@ -32,10 +35,11 @@ void quality_close(struct quality *quality);
 
 /* Before a batch is judged: settles the records that it makes moot. */
 bool quality_foresee(struct quality *quality, const struct lot *lot, struct error *err);
-/* If a limit is exceeded, *source is the batch's change at which the job has to stop. */
+/* If a limit is exceeded or a guard trips, *source is the batch's change at which the job has to
+ * stop. */
 bool quality_judge(struct quality *quality, struct lot *lot, size_t *source, struct error *err);
 /* For what is outstanding, as that activity begins. */
-bool quality_check(const struct quality *quality, enum activity activity, struct error *err);
+bool quality_check(struct quality *quality, enum activity activity, struct error *err);
 /* Stores and reports the lot's dirty records. */
 bool quality_post(struct quality *quality, const struct lot *lot, struct sink *sink,
                   struct error *err);

@@ -1,9 +1,6 @@
 #include "cdc/quality/quarantine.h"
 
-#include <fcntl.h>
-#include <sqlite3.h>
-#include <unistd.h>
-
+#include "cdc/state/side_file.h"
 #include "cdc/state/state.h"
 
 /* `fate` holds from the checkpoint `ended` on, and `former` before it. A request to replay needs no
@@ -39,25 +36,10 @@ static const struct {
               NUMBER(channel), TEXT(version),  TEXT(settings), NUMBER(time_ms), TEXT(row)};
 
 struct quarantine {
-    char *path;
-    sqlite3 *db; /* NULL until there is a record */
-    sqlite3_stmt *insert;
+    struct side_file file;
     uint64_t sequence; /* that it shows; for the owner, the next */
+    bool has_sieve;    /* as an SQL function */
 };
-
-static bool failed(const struct quarantine *quarantine, struct error *err)
-{
-    return error_set(err, ERROR_FATAL,
-                     "cannot use the dirty records in %s: %s. Check the disk, its free space and "
-                     "the directory's permissions",
-                     quarantine->path, sqlite3_errmsg(quarantine->db));
-}
-
-static bool run(struct quarantine *quarantine, const char *sql, struct error *err)
-{
-    return sqlite3_exec(quarantine->db, sql, NULL, NULL, NULL) == SQLITE_OK ||
-           failed(quarantine, err);
-}
 
 static void passes(sqlite3_context *call, int count, sqlite3_value **arguments)
 {
@@ -77,41 +59,13 @@ static void passes(sqlite3_context *call, int count, sqlite3_value **arguments)
         sqlite3_result_error(call, "a record is damaged", -1);
 }
 
-static bool make_schema(struct quarantine *quarantine, struct error *err)
-{
-    char *sql = sqlite3_mprintf("PRAGMA journal_mode = WAL; BEGIN; " SCHEMA
-                                "; PRAGMA user_version = %d; COMMIT",
-                                STATE_VERSION);
-    bool ok = run(quarantine, sql, err);
-    sqlite3_free(sql);
-    return ok;
-}
-
-static bool connect_to(struct quarantine *quarantine, bool creates, struct error *err)
-{
-    enum { ARGUMENTS = 7, PRIVATE = 0600 };
-    int version;
-    if (creates && access(quarantine->path, F_OK) != 0) /* since it holds rows */
-        close(open(quarantine->path, O_CREAT | O_WRONLY | O_CLOEXEC, PRIVATE));
-    if (!state_open_file(quarantine->path, SQLITE_OPEN_READWRITE, &quarantine->db, &version, err))
-        return false;
-    if (!version && !creates) {
-        sqlite3_close(quarantine->db);
-        quarantine->db = NULL;
-        return true;
-    }
-    sqlite3_create_function(quarantine->db, "passes", ARGUMENTS, SQLITE_UTF8, NULL, passes, NULL,
-                            NULL);
-    return run(quarantine, "PRAGMA synchronous = FULL", err) &&
-           (version || make_schema(quarantine, err));
-}
-
 struct quarantine *quarantine_open(const char *directory, uint64_t sequence, struct error *err)
 {
     struct quarantine *quarantine = memory_zeroed(1, sizeof *quarantine);
-    *quarantine =
-        (struct quarantine){.path = state_path(directory, QUARANTINE_FILE), .sequence = sequence};
-    if (access(quarantine->path, F_OK) != 0 || connect_to(quarantine, false, err))
+    *quarantine = (struct quarantine){
+        {QUARANTINE_FILE, "dirty records", SCHEMA, .settings = "PRAGMA synchronous = FULL"},
+        .sequence = sequence};
+    if (side_file_open(&quarantine->file, directory, err))
         return quarantine;
     quarantine_close(quarantine);
     return NULL;
@@ -121,22 +75,23 @@ void quarantine_close(struct quarantine *quarantine)
 {
     if (!quarantine)
         return;
-    sqlite3_finalize(quarantine->insert);
-    sqlite3_close(quarantine->db);
-    free(quarantine->path);
+    side_file_close(&quarantine->file);
     free(quarantine);
 }
 
-/* NULL on failure. */
 static sqlite3_stmt *prepare(struct quarantine *quarantine, const char *sql,
                              const struct sieve *sieve)
 {
-    sqlite3_stmt *statement = NULL;
-    if (sqlite3_prepare_v2(quarantine->db, sql, -1, &statement, NULL) != SQLITE_OK)
-        return NULL;
-    sqlite3_bind_int64(statement, 1, (int64_t)quarantine->sequence);
-    sqlite3_bind_int64(statement, 2, sieve->first_id);
-    sqlite3_bind_int64(statement, 3, sieve->last_id ? sieve->last_id : INT64_MAX);
+    enum { ARGUMENTS = 7 };
+    struct side_file *file = &quarantine->file;
+    if (!quarantine->has_sieve)
+        sqlite3_create_function(file->db, "passes", ARGUMENTS, SQLITE_UTF8, NULL, passes, NULL,
+                                NULL);
+    quarantine->has_sieve = true;
+    sqlite3_stmt *statement =
+        side_file_prepare(file, sql,
+                          NUMBERS((int64_t)quarantine->sequence, sieve->first_id,
+                                  sieve->last_id ? sieve->last_id : INT64_MAX));
     sqlite3_bind_pointer(statement, 4, (void *)sieve, "sieve", NULL);
     return statement;
 }
@@ -160,7 +115,7 @@ bool quarantine_each(struct quarantine *quarantine, const struct sieve *sieve, b
                      bool (*visit)(void *context, const struct dirty *dirty, struct error *err),
                      void *context, struct error *err)
 {
-    if (!quarantine->db)
+    if (!quarantine->file.db)
         return true;
     sqlite3_stmt *query = prepare(
         quarantine,
@@ -169,33 +124,26 @@ bool quarantine_each(struct quarantine *quarantine, const struct sieve *sieve, b
         sieve);
     int step = SQLITE_ERROR;
     bool ok = true;
-    while (ok && query && (step = sqlite3_step(query)) == SQLITE_ROW) {
+    while (ok && (step = sqlite3_step(query)) == SQLITE_ROW) {
         struct dirty dirty = read_record(query);
         ok = visit(context, &dirty, err);
     }
-    ok = ok && (step == SQLITE_DONE || failed(quarantine, err));
-    sqlite3_finalize(query);
-    return ok;
+    return side_file_finish(&quarantine->file, query, step, err) && ok;
 }
 
 bool quarantine_recover(struct quarantine *quarantine, int64_t spare_bytes, struct error *err)
 {
     long long last = (long long)quarantine->sequence++;
-    if (!quarantine->db)
+    if (!quarantine->file.db)
         return true;
     char *sql = sqlite3_mprintf("BEGIN IMMEDIATE; DELETE FROM dirty WHERE begun > %lld;"
                                 " UPDATE dirty SET fate = former, ended = 0 WHERE ended > %lld;"
                                 " DELETE FROM dirty WHERE fate >= %d AND"
                                 " (SELECT SUM(bytes) FROM dirty WHERE fate >= %d) > %lld; COMMIT",
                                 last, last, FATE_DISCARDED, FATE_DISCARDED, (long long)spare_bytes);
-    bool ok = run(quarantine, sql, err);
+    bool ok = side_file_run(&quarantine->file, sql, err);
     sqlite3_free(sql);
     return ok;
-}
-
-static bool begin(struct quarantine *quarantine, struct error *err)
-{
-    return !sqlite3_get_autocommit(quarantine->db) || run(quarantine, "BEGIN IMMEDIATE", err);
 }
 
 bool quarantine_add(struct quarantine *quarantine, struct dirty *dirty, struct error *err)
@@ -203,32 +151,30 @@ bool quarantine_add(struct quarantine *quarantine, struct dirty *dirty, struct e
     static const char sql[] =
         "INSERT INTO dirty (begun, " FIELDS ")"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    if ((!quarantine->db && !connect_to(quarantine, true, err)) || !begin(quarantine, err))
+    if (!side_file_begin(&quarantine->file, err))
         return false;
-    if (!quarantine->insert &&
-        sqlite3_prepare_v2(quarantine->db, sql, -1, &quarantine->insert, NULL) != SQLITE_OK)
-        return failed(quarantine, err);
-    sqlite3_stmt *insert = quarantine->insert;
-    bool ok = sqlite3_bind_int64(insert, 1, (int64_t)quarantine->sequence) == SQLITE_OK;
-    for (int i = 0; ok && i < (int)COUNT_OF(fields); i++) {
+    sqlite3_stmt *insert =
+        side_file_prepare(&quarantine->file, sql, NUMBERS((int64_t)quarantine->sequence));
+    for (int i = 0; i < (int)COUNT_OF(fields); i++) {
         const void *member = (const char *)dirty + fields[i].offset;
-        ok =
-            (fields[i].is_text
-                 ? sqlite3_bind_text(insert, i + 2, *(const char *const *)member, -1, SQLITE_STATIC)
-                 : sqlite3_bind_int64(insert, i + 2, *(const int64_t *)member)) == SQLITE_OK;
+        int bound =
+            fields[i].is_text
+                ? sqlite3_bind_text(insert, i + 2, *(const char *const *)member, -1, SQLITE_STATIC)
+                : sqlite3_bind_int64(insert, i + 2, *(const int64_t *)member);
+        if (bound != SQLITE_OK)
+            return side_file_finish(&quarantine->file, insert, bound, err);
     }
-    ok = (ok && sqlite3_step(insert) == SQLITE_DONE) || failed(quarantine, err);
-    dirty->id = sqlite3_last_insert_rowid(quarantine->db);
-    sqlite3_reset(insert);
+    bool ok = side_file_step(&quarantine->file, insert, NULL, err);
+    dirty->id = sqlite3_last_insert_rowid(quarantine->file.db);
     return ok;
 }
 
 bool quarantine_mark(struct quarantine *quarantine, const struct sieve *sieve, enum fate fate,
                      struct error *err)
 {
-    if (!quarantine->db)
+    if (!quarantine->file.db)
         return true;
-    if (!begin(quarantine, err))
+    if (!side_file_begin(&quarantine->file, err))
         return false;
     sqlite3_stmt *update = prepare(
         quarantine,
@@ -237,16 +183,12 @@ bool quarantine_mark(struct quarantine *quarantine, const struct sieve *sieve, e
             : "UPDATE dirty SET former = CASE WHEN ended = ?1 THEN former ELSE fate END, fate = ?5,"
               " ended = ?1" SIFTED,
         sieve);
-    bool ok = (update && sqlite3_bind_int(update, 5, (int)fate) == SQLITE_OK &&
-               sqlite3_step(update) == SQLITE_DONE) ||
-              failed(quarantine, err);
-    sqlite3_finalize(update);
-    return ok;
+    sqlite3_bind_int(update, 5, (int)fate);
+    return side_file_step(&quarantine->file, update, NULL, err);
 }
 
 bool quarantine_save(struct quarantine *quarantine, bool follows, struct error *err)
 {
     quarantine->sequence += follows;
-    return !quarantine->db || sqlite3_get_autocommit(quarantine->db) ||
-           run(quarantine, "COMMIT", err);
+    return side_file_commit(&quarantine->file, err);
 }

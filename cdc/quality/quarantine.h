@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cdc/base/error.h"
+#include "cdc/base/map.h"
 #include "cdc/quality/dirty.h"
 
 #define FATES_OUTSTANDING (1U << FATE_OUTSTANDING | 1U << FATE_REPLAYING)
@@ -17,6 +18,7 @@ struct sieve {
     int64_t first_id, last_id;
     struct strings tables, kinds, ids;
     const char *db, *table; /* exactly; borrowed */
+    const struct map *but;  /* the ids of tables to leave out; borrowed */
 };
 
 /* Adds a term such as "stage=write", as a command's option gives it. */

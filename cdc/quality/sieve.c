@@ -3,6 +3,7 @@
 #include "cdc/base/text.h"
 #include "cdc/job/scalars.h"
 #include "cdc/model/selection.h"
+#include "cdc/model/table.h"
 #include "cdc/quality/quarantine.h"
 
 static bool add_choice(const char *text, const char *const *choices, unsigned *bits,
@@ -59,6 +60,8 @@ bool sieve_passes(const struct sieve *sieve, const struct dirty *dirty)
         has_kind |= text_equal(sieve->kinds.items[i], dirty->kind);
     return has_id && has_kind && sieve->fates >> dirty->fate & 1 &&
            (!sieve->stages || sieve->stages >> dirty->stage & 1) &&
+           (!sieve->but || !sieve->but->count ||
+            !find_by_name(sieve->but, dirty->db, dirty->table)) &&
            (!sieve->db ||
             (text_equal(sieve->db, dirty->db) && text_equal(sieve->table, dirty->table))) &&
            (!sieve->tables.count || patterns_match(&sieve->tables, dirty->db, dirty->table, false));

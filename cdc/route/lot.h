@@ -8,12 +8,20 @@ struct tag {
     struct flaw *flaw; /* keeps it from the sink; or NULL */
 };
 
+/* An alert, as JSON. */
+struct notice {
+    struct notice *next;
+    const char *text;
+};
+
 /* It lives in its batch's arena. */
 struct lot {
     struct batch *batch;
     struct change *changes;
     size_t count;
     struct tag *tags; /* NULL while the changes are the batch's own, and sound */
+    bool *is_held;    /* for each of the batch's, which then is no change's source; or NULL */
+    struct notice *notices, *last_notice; /* to send if it is posted */
     struct lot *next;
 };
 
@@ -23,6 +31,11 @@ struct lot *lot_new(struct batch *batch);
 static inline struct flaw *lot_flaw(const struct lot *lot, size_t i)
 {
     return lot->tags ? lot->tags[i].flaw : NULL;
+}
+
+static inline bool lot_holds(const struct lot *lot, size_t source)
+{
+    return lot->is_held && lot->is_held[source];
 }
 
 /* From a dirty error. */

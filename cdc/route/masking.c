@@ -7,15 +7,21 @@ struct masks {
     bool fold_case;
 };
 
-static bool is_masked(const struct masks *masks, const struct table *table, const char *column)
+bool masking_covers(const struct transforms *transforms, const struct table *table,
+                    const char *column, bool fold_case)
 {
-    for (size_t i = 0; i < masks->transforms->count; i++) {
-        const struct transform *transform = &masks->transforms->items[i];
+    for (size_t i = 0; i < transforms->count; i++) {
+        const struct transform *transform = &transforms->items[i];
         if (transform->action == ACTION_MASK && same_name(transform->column, column) &&
-            patterns_match(&transform->tables, table->db, table->name, masks->fold_case))
+            patterns_match(&transform->tables, table->db, table->name, fold_case))
             return true;
     }
     return false;
+}
+
+static bool is_masked(const struct masks *masks, const struct table *table, const char *column)
+{
+    return masking_covers(masks->transforms, table, column, masks->fold_case);
 }
 
 static bool plan_one(struct shape *shape, const struct masks *masks,

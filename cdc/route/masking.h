@@ -4,6 +4,9 @@
 #include "cdc/model/batch.h"
 #include "cdc/route/shape.h"
 
+bool masking_covers(const struct transforms *transforms, const struct table *table,
+                    const char *column, bool fold_case);
+
 /* Once the shape has its columns: plans its rewrites, and gives those columns their new types. */
 bool masking_plan(struct shape *shape, const struct transforms *transforms, bool fold_case,
                   struct error *err);

@@ -217,13 +217,16 @@ static bool route_change(struct router *router, struct routing *routing, const s
     const struct change *change = &routing->lot->batch->changes[routing->source];
     if (change_is_row(change))
         return route_row(routing, shape, change, err);
-    if (change->op == OP_SCHEMA && router->is_plain)
-        routing_add(routing, *change, NULL);
-    else if (change->op == OP_SCHEMA)
+    if (change->op == OP_SCHEMA && !router->is_plain)
         return route_schema(router, routing, shape, *change, err);
-    else if (!is_under_policy(change, policy))
+    if (change->op == OP_SCHEMA) {
+        if (job_delivers_schema_changes(router->job))
+            routing_add(routing, *change, NULL);
+        return true;
+    }
+    if (!is_under_policy(change, policy))
         return route_truncate(router, routing, shape, *change, err);
-    else if (policy == TRUNCATE_FAIL)
+    if (policy == TRUNCATE_FAIL)
         return error_set(err, ERROR_FATAL,
                          "%s.%s has been emptied, and sink.onTruncate is fail. All before that is "
                          "delivered; set it to emit or skip to go on",
@@ -236,11 +239,13 @@ static bool route_all(struct router *router, struct routing *routing, enum on_tr
 {
     struct batch *batch = routing->lot->batch;
     const struct transforms *transforms = &router->job->transforms;
-    if (transforms->has_masks && !change_is_row(batch->changes) &&
+    if (transforms->has_masks && !change_is_row(batch->changes) && !batch->is_released &&
         !masking_check_ddl(transforms, batch, router->fold_case, err))
         return false;
     for (const struct shape *shape = NULL; routing->source < batch->count; routing->source++) {
         struct table *table = batch->changes[routing->source].table;
+        if (lot_holds(routing->lot, routing->source))
+            continue;
         if (!shape || shape->from != table) {
             if (!(shape = router_shape(router, table, err)))
                 return false;
@@ -258,7 +263,8 @@ bool router_apply(struct router *router, struct lot *lot, enum on_truncate polic
     struct batch *batch = lot->batch;
     uint64_t most_bytes = (uint64_t)router->job->speed.byte_capacity;
     bool is_suspect = batch->is_irregular || batch_bytes(batch) > most_bytes;
-    if (!batch->count || (router->is_plain && !is_suspect && change_is_row(batch->changes)))
+    if (!batch->count ||
+        (router->is_plain && !is_suspect && !lot->is_held && change_is_row(batch->changes)))
         return true;
     lot->changes = arena_alloc(&batch->arena, 2 * batch->count * sizeof *lot->changes);
     lot->tags = arena_alloc(&batch->arena, 2 * batch->count * sizeof *lot->tags);

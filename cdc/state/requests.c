@@ -9,7 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *const kind_names[] = {"resnapshot", "move", "reset", "replay", "discard", NULL};
+static const char *const kind_names[] = {"resnapshot", "move",  "reset",  "replay",
+                                         "discard",    "order", "recopy", NULL};
 
 bool requests_add(struct state *state, enum request_kind kind, const struct strings *arguments,
                   struct error *err)
@@ -38,7 +39,9 @@ static void take(struct requests *requests, const cJSON *json)
     struct strings arguments = {0};
     int kind = text_index(kind_names, json_get_string(json, "kind"));
     json_get_strings(json, "arguments",
-                     kind == REQUEST_RESNAPSHOT ? &requests->resnapshot : &arguments);
+                     kind == REQUEST_RESNAPSHOT ? &requests->resnapshot
+                     : kind >= REQUEST_ORDER    ? &requests->orders
+                                                : &arguments);
     if (kind == REQUEST_MOVE && arguments.count)
         string_replace(&requests->move, arguments.items[0]);
     if (kind == REQUEST_REPLAY || kind == REQUEST_DISCARD) {
@@ -49,6 +52,7 @@ static void take(struct requests *requests, const cJSON *json)
     if (kind == REQUEST_RESET) {
         forget_mendings(requests);
         requests->reset = true;
+        strings_free(&requests->orders);
         strings_free(&requests->resnapshot);
         string_replace(&requests->move, NULL);
     }
@@ -96,6 +100,7 @@ void requests_free(struct requests *requests)
 {
     strings_free(&requests->keys);
     strings_free(&requests->resnapshot);
+    strings_free(&requests->orders);
     free(requests->move);
     forget_mendings(requests);
     *requests = (struct requests){0};

@@ -12,10 +12,12 @@ enum request_kind {
     REQUEST_MOVE,
     REQUEST_RESET,
     REQUEST_REPLAY,
-    REQUEST_DISCARD
+    REQUEST_DISCARD,
+    REQUEST_ORDER,  /* to the pools */
+    REQUEST_RECOPY, /* such an order that has tables copied again */
 };
 
-/* The arguments are patterns, a landmark, or the terms of a sieve for dirty records. */
+/* The arguments are patterns, a landmark, the terms of a sieve for dirty records, or an order. */
 bool requests_add(struct state *state, enum request_kind kind, const struct strings *arguments,
                   struct error *err);
 
@@ -31,7 +33,8 @@ struct requests {
     char *move;                /* the latest landmark */
     struct mending *mendings;  /* in order */
     size_t mending_count;
-    bool reset; /* if so, the rest are those that came after it */
+    struct strings orders; /* in order */
+    bool reset;            /* if so, the rest are those that came after it */
 };
 
 void requests_read(struct requests *requests, const struct map *records);

@@ -194,9 +194,9 @@ void state_close(struct state *state)
 
 bool state_delete(struct state *state, struct error *err)
 {
-    static const char *const names[] = {
-        DATABASE_FILE "-wal",   DATABASE_FILE "-shm", DATABASE_FILE, QUARANTINE_FILE "-wal",
-        QUARANTINE_FILE "-shm", QUARANTINE_FILE,      LOCK_FILE};
+#define WITH_LOGS(name) name "-wal", name "-shm", name
+    static const char *const names[] = {WITH_LOGS(DATABASE_FILE), WITH_LOGS(QUARANTINE_FILE),
+                                        WITH_LOGS(VAULT_FILE), WITH_LOGS(AGENDA_FILE), LOCK_FILE};
     sqlite3_close(state->db);
     state->db = NULL;
     bool ok = true;

@@ -10,8 +10,10 @@
 /* Raise it, with a migration, when an older program would misread what a newer one stores. */
 enum { STATE_VERSION = 1 };
 
-/* Another file of the directory, which cdc/quality/ keeps. */
+/* The directory's other files, which cdc/quality/ and cdc/pool/ keep. */
 #define QUARANTINE_FILE "dirty.db"
+#define VAULT_FILE "hold.db"
+#define AGENDA_FILE "tasks.db"
 
 struct sqlite3;
 

@@ -19,6 +19,7 @@ static const struct {
     {"truncates", offsetof(struct status, counts.truncates)},
     {"schemaChanges", offsetof(struct status, counts.schema_changes)},
     {"filtered", offsetof(struct status, counts.filtered)},
+    {"held", offsetof(struct status, counts.held)},
     {"discarded", offsetof(struct status, counts.discarded)},
     {"dirtyRead", offsetof(struct status, counts.dirty[FLAW_READ])},
     {"dirtyTransform", offsetof(struct status, counts.dirty[FLAW_TRANSFORM])},
@@ -59,7 +60,8 @@ uint64_t counts_written(const struct counts *counts)
 
 uint64_t counts_read(const struct counts *counts)
 {
-    return counts_written(counts) + counts->filtered + counts_dirty(counts) + counts->discarded;
+    return counts_written(counts) + counts->filtered + counts->held + counts_dirty(counts) +
+           counts->discarded;
 }
 
 cJSON *status_to_json(const struct status *status)

@@ -20,7 +20,7 @@ enum { LAG_UNKNOWN = -1 };
 /* Of events, over the job's whole life. */
 struct counts {
     uint64_t snapshot, inserts, updates, deletes, truncates, schema_changes; /* written */
-    uint64_t filtered, discarded;
+    uint64_t filtered, held, discarded;
     uint64_t dirty[FLAW_STAGES]; /* outstanding */
 };
 

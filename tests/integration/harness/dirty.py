@@ -20,7 +20,7 @@ def counts(job):
     assert records["read"] == sum(records.values()) - records["read"]
     assert records["dirty"] == sum(status["dirty"].values())
     assert records["dirty"] == len(listed(job, "--status", "outstanding"))
-    for name in ("read", "written", "filtered", "dirty", "discarded"):
+    for name in ("read", "written", "filtered", "held", "dirty", "discarded"):
         assert records[name] == sum(table[name] for table in status["tables"])
     return {name: count for name, count in records.items() if count}
 

@@ -1,0 +1,118 @@
+/* intake.c: chooses the next batch: the source's, or held changes of a table that is thawing. */
+#include "cdc/base/clock.h"
+#include "cdc/base/log.h"
+#include "cdc/base/number.h"
+#include "cdc/pipeline/run.h"
+
+/* Of this many batches, the source gets one while a hold empties. So the hold gains on it. */
+enum { TURNS = 3 };
+
+static void lift_emptied(struct run *run)
+{
+    struct pools *pools = &run->pipeline->freezer.pools;
+    for (size_t i = pools->holds.count; i--;) {
+        struct hold *hold = pools->holds.entries[i].value;
+        if (hold->thaw != THAW_DELIVER)
+            continue;
+        if (hold->released < hold->count) {
+            pools_refreeze(pools, hold, "some of its held changes are missing. Use --resnapshot");
+            continue;
+        }
+        log_info("%s.%s is thawed, and flows again", hold->table->db, hold->table->name);
+        books_write_off_held(&run->pipeline->quality.books, hold->table, false);
+        pools_lift(pools, hold);
+        run->must_restart = true;
+    }
+}
+
+/* Whether a hold is empty is certain only once all that was on its way is posted. */
+static bool end_thaw(struct run *run, struct batch *batch, struct error *err)
+{
+    struct freezer *freezer = &run->pipeline->freezer;
+    if (!run_commit(run, true, err) || !freezer_net(freezer, run->pipeline->cancel, err) ||
+        !freezer_release(freezer, batch, err))
+        return false;
+    if (!batch->count && !freezer->pools.changed.count)
+        lift_emptied(run);
+    return true;
+}
+
+/* One without changes carries the pools' records. */
+static bool take_released(struct run *run, struct batch **taken, struct error *err)
+{
+    struct freezer *freezer = &run->pipeline->freezer;
+    struct batch *batch = queue_take_spare(run->pipeline->queue);
+    bool ok = !pools_have_thawing_hold(&freezer->pools) ||
+              (freezer_release(freezer, batch, err) &&
+               (batch->count || !freezer->has_caught_up || end_thaw(run, batch, err)));
+    freezer_close_finished(freezer);
+    batch->commit_at_once = !batch->count;
+    if (ok && (batch->count || freezer->pools.changed.count))
+        *taken = batch;
+    else
+        queue_recycle(run->pipeline->queue, batch);
+    return ok;
+}
+
+static void announce_wait(struct run *run)
+{
+    struct pipeline *pipeline = run->pipeline;
+    struct status *status = &run->written.status;
+    error_set(&status->last_error, ERROR_FATAL,
+              "the job is waiting, since the changes held for frozen tables have reached "
+              "freeze.maxBytes, which is %s. Thaw a pool, or start the job with a higher limit",
+              group_digits((uint64_t)pipeline->job->freeze.most_bytes).text);
+    status->lag_ms = LAG_UNKNOWN;
+    run->has_news = run->has_substance = true;
+    log_warning("%s", status->last_error.message);
+    dispatcher_alert(pipeline->freezer.dispatcher, alert_new("full", status->last_error.message));
+}
+
+/* Lets the batch that waits go on if there is room for it. */
+static bool admit(struct run *run, struct batch **batch, struct error *err)
+{
+    struct freezer *freezer = &run->pipeline->freezer;
+    char *complaint = run->written.status.last_error.message;
+    bool may_gain = !*complaint || pools_have_thawing_hold(&freezer->pools);
+    if (may_gain && freezer_lacks_room(freezer, run->waiting) && !run_commit(run, true, err))
+        return false;
+    if (!freezer_lacks_room(freezer, run->waiting)) {
+        *batch = run->waiting;
+        run->waiting = NULL;
+        *complaint = '\0';
+    }
+    return true;
+}
+
+static bool take_from_source(struct run *run, int64_t deadline_us, struct batch **batch,
+                             bool *ended, struct error *err)
+{
+    if (!run->waiting)
+        run->waiting = queue_pop(run->pipeline->queue, deadline_us, ended);
+    return !run->waiting || admit(run, batch, err);
+}
+
+bool intake_take(struct run *run, int64_t deadline_us, struct batch **batch, bool *ended,
+                 struct error *err)
+{
+    struct pipeline *pipeline = run->pipeline;
+    const struct freezer *freezer = &pipeline->freezer;
+    *batch = NULL;
+    /* A job with an end empties its holds first, so that it cannot finish before them. */
+    bool is_sources_turn =
+        !job_has_end(pipeline->job) && !run->waiting && ++run->turns % TURNS == 0;
+    if (is_sources_turn && !take_from_source(run, 0, batch, ended, err))
+        return false;
+    if (!*batch && !*ended && freezer->is_on_record && freezer->pools.count &&
+        !take_released(run, batch, err))
+        return false;
+    if (*batch || *ended)
+        return true;
+    if (!take_from_source(run, deadline_us, batch, ended, err))
+        return false;
+    if (run->waiting && !run->written.status.last_error.message[0])
+        announce_wait(run);
+    if (run->waiting)
+        cancel_sleep(pipeline->cancel, (deadline_us - clock_steady_us()) / 1000 + 1, err);
+    return true;
+}

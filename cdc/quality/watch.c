@@ -1,0 +1,89 @@
+#include "cdc/quality/watch.h"
+
+#include <inttypes.h>
+
+#include "cdc/model/selection.h"
+
+static void add_check(struct watch *watch, const struct guards *guards, size_t number,
+                      const struct rule *rule)
+{
+    const struct guard *guard = &guards->items[number];
+    bool has_window = guard->window_s && 1U << rule->kind & ROW_RULES;
+    *APPEND(watch->checks, watch->check_count) = (struct check){
+        guard, rule, number, has_window ? memory_zeroed(1, sizeof(struct meter)) : NULL};
+    watch->counts_rows |= rule->kind == RULE_SWING || rule->kind == RULE_DELETED;
+}
+
+struct watch *watch_new(const struct guards *guards, const char *db, const char *name,
+                        bool fold_case)
+{
+    struct watch *watch = memory_zeroed(1, sizeof *watch);
+    watch->table = table_new(db, name);
+    for (size_t i = 0; i < guards->count; i++) {
+        const struct guard *guard = &guards->items[i];
+        bool applies = patterns_match(&guard->tables, db, name, fold_case);
+        for (size_t rule = 0; applies && rule < guard->rule_count; rule++)
+            add_check(watch, guards, i, &guard->rules[rule]);
+    }
+    return watch;
+}
+
+void watch_free(void *freed)
+{
+    struct watch *watch = freed;
+    for (size_t i = 0; i < watch->check_count; i++)
+        free(watch->checks[i].meter);
+    free(watch->checks);
+    table_release(watch->table);
+    free(watch);
+}
+
+bool watch_has(const struct watch *watch, enum rule_kind kind)
+{
+    for (size_t i = 0; i < watch->check_count; i++)
+        if (watch->checks[i].rule->kind == kind)
+            return true;
+    return false;
+}
+
+/* So that a window outlasts a change of its limit. For the caller to free. */
+static char *meter_key(const struct check *check)
+{
+    struct buffer key = {0};
+    buffer_printf(&key, "%s %" PRId64 " %s", rule_names[check->rule->kind], check->guard->window_s,
+                  check->rule->column ? check->rule->column : "");
+    return buffer_take(&key);
+}
+
+cJSON *watch_to_json(const struct watch *watch)
+{
+    cJSON *json = cJSON_CreateObject(), *windows = cJSON_AddObjectToObject(json, "windows");
+    table_add_names(watch->table, json);
+    if (watch->counts_rows && !watch->uncounted)
+        json_put_u64(json, "rows", watch->rows);
+    for (const struct check *check = watch->checks; check < watch->checks + watch->check_count;
+         check++) {
+        char *key = check->meter ? meter_key(check) : NULL;
+        if (key && !json_get(windows, key))
+            cJSON_AddItemToObject(windows, key, meter_to_json(check->meter));
+        free(key);
+    }
+    if (watch->counts_rows || windows->child)
+        return json;
+    cJSON_Delete(json);
+    return NULL;
+}
+
+void watch_from_json(struct watch *watch, const cJSON *json)
+{
+    watch->is_on_record = true;
+    watch->rows = json_get_u64(json, "rows");
+    watch->uncounted = !json_get(json, "rows");
+    for (size_t i = 0; i < watch->check_count; i++) {
+        struct check *check = &watch->checks[i];
+        char *key = check->meter ? meter_key(check) : NULL;
+        if (key)
+            meter_from_json(check->meter, json_get(json_get(json, "windows"), key));
+        free(key);
+    }
+}

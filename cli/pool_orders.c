@@ -1,0 +1,155 @@
+/* pool_orders.c: tailrace freeze, thaw, and those pool commands that ask something of the job. */
+#include <inttypes.h>
+
+#include "cdc/base/clock.h"
+#include "cdc/base/log.h"
+#include "cdc/base/text.h"
+#include "cdc/pool/dispatcher.h"
+#include "cli/pool_view.h"
+#include "cli/print.h"
+
+enum { LONGEST_REASON = 1000 };
+
+static bool read_choice(const struct invocation *invocation, struct order *order, struct error *err)
+{
+    MAP_EACH(option, &invocation->options) {
+        int how = text_index(thaw_names, option->key + strlen("--"));
+        if (how > 0 && order->how)
+            return error_set(err, ERROR_SETUP, "--%s and %s exclude each other. Give one",
+                             thaw_names[order->how], option->key);
+        order->how = how > 0 ? (enum thaw)how : order->how;
+    }
+    return true;
+}
+
+static bool read_order(const struct invocation *invocation, struct order *order, struct error *err)
+{
+    const char *reason = map_get(&invocation->options, "--reason");
+    if (reason && (strlen(reason) > LONGEST_REASON || !is_utf8_text(reason, strlen(reason))))
+        return error_set(err, ERROR_SETUP, "--reason has to be UTF-8, of at most %d bytes",
+                         LONGEST_REASON);
+    order->time_ms = clock_wall_ms();
+    if (order->verb == VERB_FREEZE)
+        order->cause = alert_new("freeze", reason && *reason ? reason : "no reason was given");
+    return read_choice(invocation, order, err) &&
+           option_list(invocation, "--tables", &order->tables, err) &&
+           option_list(invocation, "--tasks", &order->tasks, err);
+}
+
+static bool is_offered(const struct pools *pools, const struct pool *pool, enum thaw how)
+{
+    MAP_EACH(entry, &pool->tables) {
+        const struct hold *hold = map_get(&pools->holds, entry->key);
+        if (hold && !hold_check(hold, how, &(struct error){0}))
+            return false;
+    }
+    return true;
+}
+
+/* Returns false. */
+static bool ask_for_choice(const struct pool_view *view, struct error *err)
+{
+    static const char *const meanings[] = {
+        [THAW_DELIVER] = "sends the held changes, in order",
+        [THAW_NET] = "sends only each key's net change",
+        [THAW_RESNAPSHOT] = "drops the held changes, and copies the tables again"};
+    struct buffer offers = {0};
+    const struct pool *pool = pools_choose(&view->pools, view->number, VERB_THAW, err);
+    for (size_t i = 0; i < view->pools.count; i++) {
+        const struct pool *shown = view->pools.items[i];
+        if (pool ? shown != pool : view->number || shown->stage != POOL_FROZEN)
+            continue;
+        pool_print_heading(shown);
+        pool_print_tables(view, shown);
+    }
+    if (!pool)
+        return false;
+    print_line("Choose one:");
+    for (enum thaw how = THAW_DELIVER; how <= THAW_RESNAPSHOT; how++) {
+        if (!is_offered(&view->pools, pool, how))
+            continue;
+        print_line("  --%-12s%s", thaw_names[how], meanings[how]);
+        buffer_printf(&offers, "%s--%s",
+                      !offers.length           ? ""
+                      : how == THAW_RESNAPSHOT ? " or "
+                                               : ", ",
+                      thaw_names[how]);
+    }
+    error_set(err, ERROR_SETUP, "say how to thaw pool %" PRIu64 ": %s", pool->number,
+              buffer_text(&offers));
+    buffer_free(&offers);
+    return false;
+}
+
+static bool check_tasks(const struct pool_view *view, const struct order *order, struct error *err)
+{
+    const char *key = NULL;
+    struct pool_key own = pool_key(pools_find(&view->pools, order->pool));
+    size_t failed = 0;
+    MAP_EACH(entry, &view->agenda.errands) {
+        const struct errand *errand = entry->value;
+        failed += errand->failure && strings_have(&errand->claims, own.text);
+    }
+    for (size_t i = 0; i < order->tasks.count && !key; i++) {
+        const struct errand *errand = map_get(&view->agenda.errands, order->tasks.items[i]);
+        key = errand && strings_have(&errand->claims, own.text) ? NULL : order->tasks.items[i];
+    }
+    if (key)
+        return error_set(err, ERROR_SETUP,
+                         "the task %s is not waiting in pool %" PRIu64
+                         "; 'tailrace pool show' has those that are",
+                         key, order->pool);
+    return order->tasks.count || failed ||
+           error_set(err, ERROR_SETUP, "no task in pool %" PRIu64 " has failed%s", order->pool,
+                     order->verb == VERB_FORCE ? ". Name those to take for done with --tasks" : "");
+}
+
+static void tell_of_overlap(const struct pools *pools, const struct pool *pool)
+{
+    MAP_EACH(entry, &pool->tables) {
+        const struct table *table = entry->value;
+        const struct pool *other = pools_claimant(pools, pool, entry->key);
+        if (other)
+            log_warning("%s.%s stays frozen until pool %" PRIu64 " is thawed too, whose choice "
+                        "then counts",
+                        table->db, table->name, other->number);
+    }
+}
+
+static bool queue(struct pool_view *view, struct order *order, struct error *err)
+{
+    order->pool = view->number;
+    if (order->verb == VERB_THAW && !order->how)
+        return ask_for_choice(view, err);
+    if (!order_apply(order, &view->ordering, err) ||
+        (order->verb >= VERB_RETRY && !check_tasks(view, order, err)))
+        return false;
+    if (order->verb == VERB_THAW || order->verb == VERB_ABANDON)
+        tell_of_overlap(&view->pools, pools_find(&view->pools, order->pool));
+    char *text = order_to_text(order);
+    bool ok =
+        asking_queue(&view->asking, order->how == THAW_RESNAPSHOT ? REQUEST_RECOPY : REQUEST_ORDER,
+                     &(struct strings){&text, 1}, err);
+    free(text);
+    if (ok && view->invocation->json) {
+        cJSON *json = cJSON_CreateObject();
+        json_put_number(json, "id", order->pool);
+        print_json(json);
+    } else if (ok && order->verb == VERB_FREEZE) {
+        print_line("pool %" PRIu64, order->pool);
+    }
+    return ok;
+}
+
+int command_order(struct invocation *invocation)
+{
+    struct error err;
+    struct pool_view view = {0};
+    const char *name = invocation->command->name, *last_word = strrchr(name, ' ');
+    struct order order = {.verb =
+                              (enum verb)text_index(verb_names, last_word ? last_word + 1 : name)};
+    bool ok = read_order(invocation, &order, &err) &&
+              pool_view_open(&view, invocation, true, &err) && queue(&view, &order, &err);
+    order_free(&order);
+    return pool_view_close(&view, ok, &err);
+}

@@ -1,0 +1,10 @@
+/* print.h: lines of a report on standard output. */
+#pragma once
+
+#include "cdc/base/buffer.h"
+#include "cdc/base/json.h"
+
+/* Takes the tree over. */
+void print_json(cJSON *json);
+/* With control characters blanked, since names come from users. */
+void print_line(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,0 +1,32 @@
+/* start.h: what the parts of an attempt's start share. */
+#pragma once
+
+#include "cdc/pool/orders.h"
+#include "cli/capture.h"
+#include "cli/ledger.h"
+#include "cli/session.h"
+
+struct start {
+    const struct job *job;
+    struct session *session;
+    struct capture *capture;
+    struct source *source;
+    struct pipeline *pipeline;
+    struct ledger ledger;
+    struct map listing;
+    cJSON *saved; /* the job's record */
+    bool afresh, has_gap;
+    bool owes_claim; /* on the sink */
+    struct ordering ordering;
+    struct batch *batch;
+};
+
+/* freezing.c, in the order of their calls. */
+
+/* Loads the pools and applies the orders. Tables to copy again join the ledger's requests. */
+bool freezing_begin(struct start *start, struct error *err);
+/* Whether a finished snapshot has pools to see to, rather than to start afresh. */
+bool freezing_has_work(const struct start *start);
+/* Once the roster and the books are ready: writes dropped holds off, takes the census, and fixes
+ * the set of frozen tables. */
+bool freezing_finish(struct start *start, struct error *err);
