@@ -57,8 +57,9 @@ static ALWAYS_INLINE bool add_row(struct source *source, const struct coverage *
 }
 
 bool changes_add(struct source *source, const struct spooled *rows_event,
-                 const struct origin *origin, struct rows_workspace *workspace, uint64_t delivered,
-                 struct batch *batch, struct error *err)
+                 const struct origin *origin, struct impact *impact,
+                 struct rows_workspace *workspace, uint64_t delivered, struct batch *batch,
+                 struct error *err)
 {
     const struct mapping *mapping = rows_event->mapping;
     struct table *table = mapping->layout.table;
@@ -75,7 +76,6 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
         .table = table, .origin = run, .row = rows_event->event.is_nested ? (uint32_t)done : 0};
     const struct coverage *copied =
         coverage_is_whole(&mapping->tracked->copied) ? NULL : &mapping->tracked->copied;
-    struct impact *impact = run->preview ? preview_impact(run->preview, mapping, batch) : NULL;
     size_t count_before = batch->count;
     bool ok = rows_open(&rows, &rows_event->event, err);
     for (; ok && rows.in.left && (batch->count == count_before || batch_takes_more(batch));

@@ -82,41 +82,25 @@ static struct batch *batch_for_rows(struct transaction *transaction)
     return transaction->batch = queue_take(transaction->source->queue);
 }
 
-static struct preview *preview_for(struct transaction *transaction, const struct spooled *item,
-                                   struct batch *batch)
+/* The batch is full, after some or all of that event. */
+static bool send_full(struct transaction *transaction, const struct spooled *item,
+                      struct error *err)
 {
-    if (!item->is_guarded || transaction->is_judged)
-        return NULL;
-    if (!transaction->preview)
-        transaction->preview =
-            arena_copy(&batch->arena, &(struct preview){0}, sizeof(struct preview));
-    return transaction->preview;
-}
-
-static bool carries(const struct batch *batch, const struct preview *preview)
-{
-    for (size_t i = batch->count; i--;)
-        if (batch->changes[i].origin->preview == preview)
+    struct source *source = transaction->source;
+    struct tally *tally = &transaction->tally;
+    if (tally_is_needed(tally)) {
+        if (tally_withhold(tally, transaction->batch)) {
+            transaction->batch = NULL;
             return true;
-    return false;
-}
-
-/* The batch is about to leave, after some or all of that event. */
-static bool complete_preview(struct transaction *transaction, const struct spooled *item,
-                             struct error *err)
-{
-    struct preview *preview = transaction->preview;
-    struct batch *batch = transaction->batch;
-    uint64_t rows_done = transaction->source->bookmark.event_rows_done;
-    if (preview && carries(batch, preview)) {
-        transaction->is_judged = true;
-        if (rows_done)
-            preview_add_event(preview, item, rows_done, &transaction->workspace, batch);
-        if (!preview_add_spooled(preview, &transaction->spool, &transaction->workspace, batch, err))
+        }
+        if (!tally_look_ahead(tally, item, source->bookmark.event_rows_done, &transaction->spool,
+                              &transaction->workspace, err))
             return false;
+        transaction->is_judged = true;
     }
-    transaction->preview = NULL;
-    return true;
+    tally_finish(tally, source->queue);
+    transaction_hand_over(transaction);
+    return cancel_check(source->cancel, err);
 }
 
 /* As much of the event as one batch takes. */
@@ -126,21 +110,21 @@ static bool deliver_part(struct transaction *transaction, const struct spooled *
     struct source *source = transaction->source;
     struct batch *batch = batch_for_rows(transaction);
     struct origin origin = origin_of(transaction, &item->event);
-    origin.preview = preview_for(transaction, item, batch);
+    struct impact *impact = NULL;
+    if (item->is_guarded && !transaction->is_judged) {
+        origin.preview = tally_preview_for(&transaction->tally, batch);
+        impact = tally_impact(&transaction->tally, item->mapping);
+    }
     bool muted = is_muted(transaction, item->mapping);
     uint64_t delivered = muted ? UINT64_MAX : transaction->is_split ? source->handover.rows : 0;
-    if (!changes_add(source, item, &origin, &transaction->workspace, delivered, batch, err)) {
+    if (!changes_add(source, item, &origin, impact, &transaction->workspace, delivered, batch,
+                     err)) {
         if (!muted && !pass_rows(transaction, item->mapping->tracked, &origin, err))
             return false;
         source->bookmark.event_rows_done = 0;
     }
     mark_done(transaction, item->ordinal - (source->bookmark.event_rows_done > 0), origin.time_ms);
-    if (!batch_is_full(batch))
-        return true;
-    if (!complete_preview(transaction, item, err))
-        return false;
-    transaction_hand_over(transaction);
-    return cancel_check(source->cancel, err);
+    return !batch_is_full(batch) || send_full(transaction, item, err);
 }
 
 static bool deliver(struct transaction *transaction, const struct spooled *item, struct error *err)
@@ -154,23 +138,15 @@ static bool deliver(struct transaction *transaction, const struct spooled *item,
     return true;
 }
 
-/* Guarded rows must not leave with a preview that a failure has cut short. */
-static void take_back_previewed(struct transaction *transaction)
-{
-    struct batch *batch = transaction->batch;
-    for (size_t i = 0; transaction->preview && i < batch->count; i++)
-        if (batch->changes[i].origin->preview == transaction->preview)
-            batch_cut(batch, i);
-}
-
 static bool deliver_spooled(struct transaction *transaction, struct error *err)
 {
     bool ok = true;
     for (struct spooled item; ok && spool_has_next(&transaction->spool);)
         ok = spool_next(&transaction->spool, &item, err) && deliver(transaction, &item, err);
-    if (!ok)
-        take_back_previewed(transaction);
-    transaction->preview = NULL;
+    if (ok)
+        tally_finish(&transaction->tally, transaction->source->queue);
+    else
+        tally_take_back(&transaction->tally, transaction->source, &transaction->batch);
     spool_clear(&transaction->spool);
     return ok;
 }

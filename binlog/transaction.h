@@ -7,6 +7,7 @@
 #include "binlog/changes.h"
 #include "binlog/logged_sql.h"
 #include "binlog/mapping.h"
+#include "binlog/preview.h"
 #include "binlog/stream.h"
 
 enum stage {
@@ -33,7 +34,7 @@ struct transaction {
     bool is_split;       /* the same, in part */
     bool awaits_judging; /* it has guarded rows, so the rest cannot flow on before its end */
     bool is_judged; /* some of those have left with its preview, in this run or an earlier one */
-    struct preview *preview;      /* in the batch; or NULL */
+    struct tally tally;
     const struct bookmark *limit; /* nothing after it is delivered; may be NULL */
     const char *rows_file; /* NULL unless the spool's events lie in another file than the stream */
 };

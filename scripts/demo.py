@@ -1,10 +1,11 @@
-"""make demo: a snapshot, a tail, a stop and a resume under live traffic, and the proof."""
+"""make demo: a snapshot, a tail and a resume under live traffic; an incident; and the proof."""
 
 import json
 import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,15 @@ from throwaway import SCRIPTS, Server, throwaway_server
 
 OUTPUT = "shop.jsonl"
 TABLES = ["customers", "orders"]
+
+GUARDED = "guarded.json"
+GUARDS = [{"tables": ["shop.orders"], "maxDeletedRows": 1000}]
+TASKS = {
+    "daily_sales": ["shop.orders"],
+    "forecast": ["daily_sales"],
+    "board_report": ["daily_sales", "newsletter"],
+    "newsletter": ["shop.customers"],
+}
 
 Event = dict[str, Any]
 
@@ -34,6 +44,16 @@ class Demo:
     def run(self, *arguments: str) -> None:
         if self.start(*arguments).wait():
             sys.exit("tailrace failed")
+
+    def ask(self, *arguments: str) -> bytes:
+        command: list[str | Path] = [self.program, *arguments, "--name", "shop"]
+        return subprocess.check_output(command, cwd=self.server.home, stderr=subprocess.DEVNULL)
+
+    def wait(self, job: subprocess.Popen[bytes], is_done: Callable[[], bool]) -> None:
+        while not is_done():
+            if job.poll() is not None:
+                sys.exit("tailrace ended early")
+            time.sleep(0.2)
 
     def lines(self) -> list[str]:
         path = self.server.home / OUTPUT
@@ -64,6 +84,44 @@ class Demo:
             job.terminate()
             job.wait()
         time.sleep(2)
+
+    def write_guarded_job(self) -> None:
+        tasks = [
+            {"name": name, "dependsOn": parents}
+            | {step: ["echo", f"(the scheduler: {step} {name})"] for step in ("stop", "rerun")}
+            for name, parents in TASKS.items()
+        ]
+        (self.server.home / GUARDED).write_text(json.dumps({"guards": GUARDS, "tasks": tasks}))
+
+    def delete_and_recover(self, job: subprocess.Popen[bytes]) -> None:
+        orders = int(self.server.sql("SELECT COUNT(*) FROM shop.orders")[0][0])
+        before = len(self.lines())
+        heading("Someone forgets a WHERE")
+        print("mysql> DELETE FROM shop.orders;", flush=True)
+        self.server.sql("DELETE FROM shop.orders")
+        self.wait(
+            job, lambda: json.loads(self.ask("status", "--json"))["records"]["held"] == orders
+        )
+        self.run("pool", "show", "--name", "shop")
+        heading("Put the rows back from their held before images")
+        print("$ tailrace pool export --name shop --format sql | mysql", flush=True)
+        script = self.ask("pool", "export", "--format", "sql")
+        subprocess.run(self.server.client_command(), input=script, check=True)
+        heading("Thaw: the delete and its undoing cancel out, and the tasks rerun in order")
+        self.run("thaw", "--name", "shop", "--net")
+        self.wait(job, lambda: json.loads(self.ask("pool", "list", "--json"))["state"] == "thawed")
+        print(f"The incident has added {len(self.lines()) - before} events to {OUTPUT}.")
+
+    def survive_incident(self) -> None:
+        heading(f"Run it with a guard, and with the tasks downstream: {json.dumps(GUARDS)}")
+        self.write_guarded_job()
+        job = self.start("run", GUARDED, *self.job)
+        try:
+            self.wait(job, lambda: json.loads(self.ask("status", "--json"))["phase"] == "streaming")
+            self.delete_and_recover(job)
+        finally:
+            job.terminate()
+            job.wait()
 
     def compare(self) -> bool:
         replayed: dict[str, dict[int, Event]] = {table: {} for table in TABLES}
@@ -100,6 +158,7 @@ def main() -> int:
             traffic.wait()
         heading("Close the shop, and resume from the saved position")
         demo.run("run", *demo.job, "--until-caught-up")
+        demo.survive_incident()
         heading(f"Replay {OUTPUT}, and compare it with the tables")
         same = demo.compare()
     heading("The server and its files are gone")

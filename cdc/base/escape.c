@@ -113,6 +113,21 @@ static ALWAYS_INLINE char *put_base64_group(char *out, uint32_t group)
     return mempcpy(out, four, sizeof four);
 }
 
+bool add_json_mended(struct buffer *out, const void *text, size_t length)
+{
+    const uint8_t *bytes = text;
+    bool has_any = false;
+    for (size_t i = 0; i < length; i++)
+        has_any |= bytes[i] < ' ';
+    for (size_t i = 0; has_any && i < length; i++) {
+        if (bytes[i] < ' ')
+            add_json_escaped(out, bytes + i, 1);
+        else
+            buffer_add_char(out, (char)bytes[i]);
+    }
+    return has_any;
+}
+
 void add_base64(struct buffer *out, const void *bytes, size_t length)
 {
     const uint8_t *in = bytes;

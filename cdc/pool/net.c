@@ -5,9 +5,11 @@
 
 /* `log` has every change, and `net` those that are left. */
 #define SCHEMA                                                                                     \
-    "PRAGMA journal_mode = OFF; CREATE TABLE log (key, body); CREATE TABLE net (rank, place, "     \
-    "body);"                                                                                       \
+    "PRAGMA journal_mode = OFF; CREATE TABLE log (key, body); CREATE TABLE net (rank, body); "     \
     "BEGIN"
+
+/* The order of the net changes. */
+static const char RANKS[] = "ducr";
 
 struct netting {
     const struct job *job;
@@ -94,30 +96,28 @@ static bool log_all(struct netting *netting, const struct hold *hold, struct err
     return ok;
 }
 
-static bool keep(struct netting *netting, struct change change, enum op op, int64_t place,
-                 struct error *err)
+static bool keep(struct netting *netting, struct change change, enum op op, struct error *err)
 {
     change.op = op;
     change.before = op == OP_DELETE || op == OP_UPDATE ? change.before : NULL;
     change.after = op == OP_DELETE ? NULL : change.after;
-    int64_t rank = (op != OP_DELETE) + (op == OP_INSERT) + 2 * (op == OP_READ);
-    return insert(netting,
-                  side_file_prepare(&netting->scratch, "INSERT INTO net VALUES (?, ?, ?)",
-                                    NUMBERS(rank, place)),
-                  &change, err);
+    int64_t rank = strchr(RANKS, (char)op) - RANKS;
+    return insert(
+        netting,
+        side_file_prepare(&netting->scratch, "INSERT INTO net VALUES (?, ?)", NUMBERS(rank)),
+        &change, err);
 }
 
-/* The batch has a key's first and last change. */
-static bool keep_net(struct netting *netting, int64_t place, struct error *err)
+/* The batch has a key's first change, and its last if that is another. */
+static bool keep_net(struct netting *netting, struct error *err)
 {
     const struct change *first = netting->batch->changes;
-    struct change net = first[1];
+    struct change net = first[netting->batch->count - 1];
     net.before = first->before;
     if (!net.before)
-        return !net.after ||
-               keep(netting, net, first->op == OP_READ ? OP_READ : OP_INSERT, place, err);
+        return !net.after || keep(netting, net, first->op == OP_READ ? OP_READ : OP_INSERT, err);
     if (!net.after)
-        return keep(netting, net, OP_DELETE, place, err);
+        return keep(netting, net, OP_DELETE, err);
     bool differs = false, may_collide = false;
     for (size_t i = 0; i < net.table->column_count; i++) {
         if (value_equal(net.table->columns[i].form, &net.before[i], &net.after[i]))
@@ -126,9 +126,8 @@ static bool keep_net(struct netting *netting, int64_t place, struct error *err)
         may_collide |= netting->is_unique[i];
     }
     if (may_collide)
-        return keep(netting, net, OP_DELETE, place, err) &&
-               keep(netting, net, OP_INSERT, place, err);
-    return !differs || keep(netting, net, OP_UPDATE, place, err);
+        return keep(netting, net, OP_DELETE, err) && keep(netting, net, OP_INSERT, err);
+    return !differs || keep(netting, net, OP_UPDATE, err);
 }
 
 static void add_column(struct netting *netting, sqlite3_stmt *row, int column)
@@ -138,29 +137,28 @@ static void add_column(struct netting *netting, sqlite3_stmt *row, int column)
 
 static bool reduce(struct netting *netting, struct error *err)
 {
-    sqlite3_stmt *query =
-        side_file_prepare(&netting->scratch,
-                          "SELECT a.body, z.body, last FROM"
-                          " (SELECT MIN(rowid) AS first, MAX(rowid) AS last FROM log GROUP BY key)"
-                          " CROSS JOIN log a ON a.rowid = first CROSS JOIN log z ON z.rowid = last",
-                          NULL, 0);
+    sqlite3_stmt *query = side_file_prepare(
+        &netting->scratch,
+        "SELECT (SELECT body FROM log WHERE rowid = first AND first < last),"
+        " (SELECT body FROM log WHERE rowid = last) FROM"
+        " (SELECT MIN(rowid) AS first, MAX(rowid) AS last FROM log GROUP BY key) ORDER BY last",
+        NULL, 0);
     bool ok = true;
     int step = SQLITE_DONE;
     while (ok && (step = sqlite3_step(query)) == SQLITE_ROW) {
         batch_reset(netting->batch);
         add_column(netting, query, 0);
         add_column(netting, query, 1);
-        ok = keep_net(netting, sqlite3_column_int64(query, 2), err) &&
-             cancel_check(netting->cancel, err);
+        ok = keep_net(netting, err) && cancel_check(netting->cancel, err);
     }
     return side_file_finish(&netting->scratch, query, step, err) && ok;
 }
 
-static bool store(struct netting *netting, struct hold *netted, struct error *err)
+static bool store(struct netting *netting, int64_t rank, struct hold *netted, struct error *err)
 {
     struct batch *batch = netting->batch;
-    sqlite3_stmt *query =
-        side_file_prepare(&netting->scratch, "SELECT body FROM net ORDER BY rank, place", NULL, 0);
+    sqlite3_stmt *query = side_file_prepare(
+        &netting->scratch, "SELECT body FROM net WHERE rank = ? ORDER BY rowid", NUMBERS(rank));
     bool ok = true;
     int step = SQLITE_ROW;
     while (ok && step == SQLITE_ROW) {
@@ -183,9 +181,11 @@ struct hold *net_hold(const struct job *job, struct vault *vault, const struct h
         .scratch = {.content = "sorted changes", .path = string_copy("the temporary directory")},
         .batch = batch_new()};
     struct hold *netted = hold_new(hold->table->db, hold->table->name);
-    sqlite3_open("", &netting.scratch.db);
+    sqlite3_open_v2("", &netting.scratch.db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     bool ok = side_file_run(&netting.scratch, SCHEMA, err) && log_all(&netting, hold, err) &&
-              reduce(&netting, err) && store(&netting, netted, err);
+              reduce(&netting, err);
+    for (int64_t rank = 0; ok && RANKS[rank]; rank++)
+        ok = store(&netting, rank, netted, err);
     side_file_close(&netting.scratch);
     batch_free(netting.batch);
     table_release(netting.form.table);

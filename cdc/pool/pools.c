@@ -218,6 +218,20 @@ void pools_take_in(struct pools *pools, struct pool *pool, const char *db, const
     pools_touch_hold(pools, hold);
 }
 
+static void end_thaw(struct pools *pools, struct pool *pool)
+{
+    pool->stage = POOL_FROZEN;
+    pool->is_abandoned = false;
+    pools_touch(pools, pool);
+    MAP_EACH(entry, &pool->tables) {
+        struct hold *hold = map_get(&pools->holds, entry->key);
+        if (!hold)
+            continue;
+        hold->thaw = THAW_NONE;
+        pools_touch_hold(pools, hold);
+    }
+}
+
 void pools_refreeze(struct pools *pools, struct hold *hold, const char *why)
 {
     log_error("%s.%s stays frozen: %s", hold->table->db, hold->table->name, why);
@@ -226,11 +240,8 @@ void pools_refreeze(struct pools *pools, struct hold *hold, const char *why)
     pools_touch_hold(pools, hold);
     for (size_t i = 0; i < pools->count; i++) {
         struct pool *pool = pools->items[i];
-        if (pool->stage != POOL_THAWING || !map_get(&pool->tables, hold->table->id))
-            continue;
-        pool->stage = POOL_FROZEN;
-        pool->is_abandoned = false;
-        pools_touch(pools, pool);
+        if (pool->stage == POOL_THAWING && map_get(&pool->tables, hold->table->id))
+            end_thaw(pools, pool);
     }
 }
 

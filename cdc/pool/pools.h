@@ -55,7 +55,7 @@ bool pools_have_thawing_hold(const struct pools *pools);
 struct pool *pools_open(struct pools *pools, cJSON *cause, int64_t since_ms);
 /* If the table was thawing, that stops. */
 void pools_take_in(struct pools *pools, struct pool *pool, const char *db, const char *name);
-/* Gives its thaw up, and with it that of its pools. */
+/* Gives its thaw up, and with it that of its pools and their other tables. */
 void pools_refreeze(struct pools *pools, struct hold *hold, const char *why);
 /* Frees it. */
 void pools_lift(struct pools *pools, struct hold *hold);

@@ -59,11 +59,14 @@ bool freezer_net(struct freezer *freezer, struct cancel *cancel, struct error *e
 {
     MAP_EACH(entry, &freezer->pools.holds) {
         struct hold *hold = entry->value;
+        if (hold->thaw == THAW_NET && !hold_check(hold, THAW_NET, err))
+            give_up(freezer, hold, err);
+    }
+    MAP_EACH(entry, &freezer->pools.holds) {
+        struct hold *hold = entry->value;
         if (hold->thaw != THAW_NET)
             continue;
-        struct hold *netted = hold_check(hold, THAW_NET, err)
-                                  ? net_hold(freezer->job, &freezer->vault, hold, cancel, err)
-                                  : NULL;
+        struct hold *netted = net_hold(freezer->job, &freezer->vault, hold, cancel, err);
         if (!netted && !give_up(freezer, hold, err))
             return false;
         if (!netted)

@@ -63,23 +63,24 @@ static void note_growth(struct patrol *patrol)
     patrol->growth = 0;
 }
 
-static struct watch *turn_to(struct patrol *patrol, const struct table *table)
+static void find_watch(struct patrol *patrol, const struct table *table)
 {
-    if (patrol->watch && table == patrol->table)
-        return patrol->watch;
     note_growth(patrol);
     patrol->table = table;
     if (!(patrol->watch = map_get(&patrol->sentry->changed, table->id)))
         patrol->watch = sentry_watch(patrol->sentry, table->db, table->name);
+}
+
+static inline struct watch *turn_to(struct patrol *patrol, const struct table *table)
+{
+    if (!patrol->watch || table != patrol->table)
+        find_watch(patrol, table);
     return patrol->watch;
 }
 
-static struct reading read_impact(const struct rule *rule, const struct impact *impact)
+static struct reading read_impact(const struct check *check, const struct impact *impact)
 {
-    const struct table *table = impact->table;
-    const struct column *column =
-        rule->column && impact->nulls ? table_find_column(table, rule->column) : NULL;
-    switch (rule->kind) {
+    switch (check->rule->kind) {
     case RULE_DELETED:
         return (struct reading){impact->deleted, 0};
     case RULE_UPDATED:
@@ -88,9 +89,10 @@ static struct reading read_impact(const struct rule *rule, const struct impact *
         return (struct reading){impact->is_partly_copied ? 0 : impact->inserted - impact->deleted,
                                 0};
     default:
-        return column ? (struct reading){impact->nulls[column - table->columns],
-                                         impact->inserted + impact->updated}
-                      : (struct reading){0};
+        return check->column
+                   ? (struct reading){impact->nulls[check->column - impact->table->columns],
+                                      impact->inserted + impact->updated}
+                   : (struct reading){0};
     }
 }
 
@@ -119,11 +121,12 @@ static void weigh(struct patrol *patrol, struct trip trip)
 static void judge_transaction(struct patrol *patrol, const struct origin *origin)
 {
     for (const struct impact *impact = origin->preview->impacts; impact; impact = impact->next) {
-        const struct watch *watch = turn_to(patrol, impact->table);
+        struct watch *watch = turn_to(patrol, impact->table);
+        watch_define(watch, impact->table);
         for (size_t i = 0; i < watch->check_count; i++) {
             const struct check *check = &watch->checks[i];
-            struct reading reading = read_impact(check->rule, impact);
-            if (reading.amount || reading.among)
+            struct reading reading = read_impact(check, impact);
+            if (reading.amount || (reading.among && check->meter))
                 weigh(patrol, (struct trip){watch, check, reading, .origin = origin});
         }
     }

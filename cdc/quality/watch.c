@@ -10,7 +10,7 @@ static void add_check(struct watch *watch, const struct guards *guards, size_t n
     const struct guard *guard = &guards->items[number];
     bool has_window = guard->window_s && 1U << rule->kind & ROW_RULES;
     *APPEND(watch->checks, watch->check_count) = (struct check){
-        guard, rule, number, has_window ? memory_zeroed(1, sizeof(struct meter)) : NULL};
+        guard, rule, number, .meter = has_window ? memory_zeroed(1, sizeof(struct meter)) : NULL};
     watch->counts_rows |= rule->kind == RULE_SWING || rule->kind == RULE_DELETED;
 }
 
@@ -35,7 +35,19 @@ void watch_free(void *freed)
         free(watch->checks[i].meter);
     free(watch->checks);
     table_release(watch->table);
+    table_release(watch->definition);
     free(watch);
+}
+
+void watch_define(struct watch *watch, struct table *definition)
+{
+    if (definition == watch->definition)
+        return;
+    table_release(watch->definition);
+    watch->definition = table_retain(definition);
+    for (struct check *check = watch->checks; check < watch->checks + watch->check_count; check++)
+        check->column =
+            check->rule->column ? table_find_column(definition, check->rule->column) : NULL;
 }
 
 bool watch_has(const struct watch *watch, enum rule_kind kind)

@@ -10,11 +10,13 @@ struct check {
     const struct guard *guard;
     const struct rule *rule;
     size_t guard_number;
-    struct meter *meter; /* NULL without a window */
+    struct meter *meter;         /* NULL without a window */
+    const struct column *column; /* the rule's, in the watch's definition; or NULL */
 };
 
 struct watch {
-    struct table *table; /* only its names */
+    struct table *table;      /* only its names */
+    struct table *definition; /* the latest that was judged, or NULL */
     struct check *checks;
     size_t check_count;
     bool counts_rows; /* some rule needs them */
@@ -26,6 +28,8 @@ struct watch {
 struct watch *watch_new(const struct guards *guards, const char *db, const char *name,
                         bool fold_case);
 void watch_free(void *watch);
+/* Finds the checks' columns in it. */
+void watch_define(struct watch *watch, struct table *definition);
 bool watch_has(const struct watch *watch, enum rule_kind kind);
 
 /* NULL if it has nothing to remember. */

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from throwaway import throwaway_broker, throwaway_server
 
-from bench import delay, dirty, many_tables, pace, throughput, writers
+from bench import delay, dirty, guards, many_tables, pace, throughput, writers
 from bench.chart import WORKS, draw_chart
 from bench.report import Report
 from bench.rig import SERVER_OPTIONS, Rig
@@ -19,6 +19,7 @@ PARTS = {
     "pace": pace.measure,
     "writers": writers.measure,
     "dirty": dirty.measure,
+    "guards": guards.measure,
     "tables": many_tables.measure,
 }
 

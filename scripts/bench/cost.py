@@ -33,14 +33,16 @@ def typical(costs: Sequence[Cost]) -> Cost:
     )
 
 
-def run_timed(command: Command, stdout: int = subprocess.DEVNULL) -> tuple[Cost, str]:
+def run_timed(
+    command: Command, stdout: int = subprocess.DEVNULL, code: int = 0
+) -> tuple[Cost, str]:
     # Through GNU time, because a child of this process would start with Python's peak memory.
     with tempfile.NamedTemporaryFile("r") as usage:
-        timed = ["/usr/bin/time", "-o", usage.name, "-f", "%U %S %M", *command]
+        timed = ["/usr/bin/time", "-q", "-o", usage.name, "-f", "%U %S %M", *command]
         start = time.perf_counter()
         done = subprocess.run(timed, stdout=stdout, stderr=subprocess.PIPE, text=True)
         seconds = time.perf_counter() - start
-        if done.returncode:
+        if done.returncode != code:
             sys.exit(f"{command[0]} failed:\n{done.stderr}")
         user, system, peak_kib = map(float, usage.read().split())
     return Cost(seconds, user + system, peak_kib / 1024), done.stdout

@@ -58,8 +58,11 @@ class Rig:
         self.shrink = shrink
         self.admin = AdminClient({"bootstrap.servers": self.broker, "log_level": 0})
         self.numbers = itertools.count()
+        self.load_workload("bench")
+
+    def load_workload(self, database: str) -> None:
         workload = Path(__file__).with_name("orders.sql").read_text()
-        server.sql(f"CREATE DATABASE bench; USE bench;\n{workload}")
+        self.server.sql(f"CREATE DATABASE {database}; USE {database};\n{workload}")
 
     def describe(self) -> str:
         cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0]
@@ -140,12 +143,14 @@ class Job:
         run_timed(self.command("--until-caught-up"))
 
     @contextmanager
-    def running(self) -> Iterator["subprocess.Popen[bytes]"]:
+    def running(self, *options: str) -> Iterator["subprocess.Popen[bytes]"]:
         """Fails if the job has."""
         log = self.state.with_suffix(".log")
         with (
             log.open("w") as errors,
-            subprocess.Popen(self.command(), stdout=subprocess.PIPE, stderr=errors) as process,
+            subprocess.Popen(
+                self.command(*options), stdout=subprocess.PIPE, stderr=errors
+            ) as process,
         ):
             try:
                 yield process
@@ -154,6 +159,10 @@ class Job:
                     sys.exit(f"tailrace failed:\n{log.read_text()}")
                 process.terminate()
 
+    def ask(self, *words: str) -> bytes:
+        """Runs a command that needs only the state."""
+        command: Command = [self.rig.program, *words, "--state", self.state]
+        return subprocess.check_output(command, stderr=subprocess.DEVNULL)
+
     def status(self) -> Any:
-        command: Command = [self.rig.program, "status", "--json", "--state", self.state]
-        return json.loads(subprocess.check_output(command))
+        return json.loads(self.ask("status", "--json"))

@@ -1,5 +1,6 @@
 #include "sinks/database/binding.h"
 
+#include "cdc/base/escape.h"
 #include "cdc/model/plain.h"
 
 struct pairing pairing_of(const struct driver *driver, const struct column *column,
@@ -125,6 +126,13 @@ static bool is_null(const struct renderer *renderer, const struct column *column
             is_zero_date(column, value));
 }
 
+bool pairing_mends_json(const struct pairing *pairing, const struct value *value,
+                        struct buffer *out)
+{
+    return pairing->column->form == FORM_JSON && pairing->slot->kind == SLOT_JSON &&
+           add_json_mended(out, value->bytes, value->length);
+}
+
 /* Gives why it cannot, or NULL. */
 static const char *add_present(struct renderer *renderer, const struct driver *driver,
                                const struct pairing *pairing, const struct value *value,
@@ -136,9 +144,12 @@ static const char *add_present(struct renderer *renderer, const struct driver *d
                     (column->form == FORM_TEXT && column->charset->kind == CHARSET_UTF8);
     struct rendered rendered = {value, (const char *)value->bytes, value->length};
     renderer->is_lenient |= pairing->by_number && column->form == FORM_ENUM && !value->natural;
+    buffer_clear(plain);
+    if (pairing_mends_json(pairing, value, plain))
+        return driver->add_value(
+            out, pairing, &(struct rendered){value, buffer_text(plain), plain->length}, as_literal);
     if (pairing->always_fits && (pairing->is_raw || pairing->by_number || is_plain))
         return driver->add_value(out, pairing, &rendered, as_literal);
-    buffer_clear(plain);
     if (pairing->is_raw && column->form == FORM_VECTOR)
         buffer_add(plain, value->bytes, value->length);
     else

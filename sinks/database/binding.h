@@ -55,3 +55,7 @@ bool render_update(struct renderer *renderer, const struct binding *binding,
 /* " WHERE ..." on the columns that a route has added to the table; nothing if it has none. */
 bool render_scope(struct renderer *renderer, const struct target *target, const struct table *table,
                   struct buffer *out, struct error *err);
+
+/* Appends a document that the slot would not take as the source prints it; see add_json_mended. */
+bool pairing_mends_json(const struct pairing *pairing, const struct value *value,
+                        struct buffer *out);

@@ -9,6 +9,7 @@
 #include "cdc/base/real.h"
 #include "cdc/base/text.h"
 #include "cdc/model/plain.h"
+#include "sinks/database/binding.h"
 
 /* Each of these is false for a text that is no such value. */
 
@@ -146,7 +147,8 @@ void canon_of_value(struct buffer *out, const struct pairing *pairing, const str
     if (is_stored(pairing->slot) && pairing->is_raw)
         return add_hex(out, value->bytes, value->length);
     struct buffer text = {0};
-    plain_add(&text, pairing->column, value);
+    if (!pairing_mends_json(pairing, value, &text))
+        plain_add(&text, pairing->column, value);
     if (is_stored(pairing->slot))
         add_hex(out, text.data, text.length);
     else

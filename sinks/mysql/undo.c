@@ -83,10 +83,11 @@ static void add_literal(struct undo *undo, struct buffer *sql, const struct colu
         return add_bytes(sql, "binary", value->bytes, value->length);
     if (needs_own_bytes(column, value))
         return add_bytes(sql, column->collation.charset, value->bytes, value->length);
-    if (form == FORM_JSON)
-        return my_add_document(sql, (const char *)value->bytes, value->length);
     buffer_clear(plain);
-    plain_add(plain, column, value);
+    if (form != FORM_JSON || !add_json_mended(plain, value->bytes, value->length))
+        plain_add(plain, column, value);
+    if (form == FORM_JSON)
+        return my_add_document(sql, plain->data, plain->length);
     if (form == FORM_SET || (form == FORM_ENUM && !plain->length)) /* a label may be empty too */
         return buffer_printf(sql, "%llu", (unsigned long long)value->natural);
     add_string(sql, plain->data, plain->length);
@@ -147,16 +148,20 @@ static bool add_insert(struct undo *undo, const struct change *change, struct bu
 static void add_match(struct undo *undo, struct buffer *sql, const struct column *column,
                       const struct value *value, bool is_key)
 {
-    bool by_bytes = !is_key && value->state == VALUE_PRESENT && column->form >= FORM_TEXT &&
-                    column->form != FORM_ENUM && column->form != FORM_SET &&
-                    (column->form != FORM_TEXT || column->collation.charset);
-    buffer_add_text(sql, !by_bytes ? "" : column->form == FORM_JSON ? "CAST(CAST(" : "CAST(");
+    enum value_form form = column->form;
+    bool is_present = value->state == VALUE_PRESENT;
+    bool by_number = is_present && (form == FORM_SET || form == FORM_UNSIGNED) && !is_key;
+    bool by_bytes = is_present && !is_key && form >= FORM_TEXT && !column->label_count &&
+                    (form != FORM_TEXT || column->collation.charset);
+    buffer_add_text(sql, by_bytes && form == FORM_JSON ? "CAST(CAST("
+                         : by_bytes || by_number       ? "CAST("
+                                                       : "");
     add_quoted_name(sql, column->name);
     if (!by_bytes) {
-        buffer_add_text(sql, value->state == VALUE_NULL ? " IS " : " = ");
+        buffer_add_text(sql, by_number ? " AS UNSIGNED) = " : is_present ? " = " : " IS ");
         return add_literal(undo, sql, column, value);
     }
-    buffer_add_text(sql, column->form == FORM_JSON ? " AS CHAR) AS BINARY) = " : " AS BINARY) = ");
+    buffer_add_text(sql, form == FORM_JSON ? " AS CHAR) AS BINARY) = " : " AS BINARY) = ");
     add_bytes(sql, NULL, value->bytes, value->length);
 }
 

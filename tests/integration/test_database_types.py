@@ -101,6 +101,15 @@ def test_random_types(db, job, target, seed):
         target.assert_equal()
 
 
+@pytest.mark.servers("mysql-5.7")
+def test_control_characters_that_the_source_leaves_bare_in_json(db, job, target):
+    db.sql(r"""CREATE TABLE t (j JSON); INSERT INTO t VALUES ('["a\\u001fb"]')""")
+    job.run()
+    assert target.verify() == []
+    [(text,)] = target.sql("SELECT CAST(j AS CHAR(99)) FROM t")
+    assert json.loads(text) == ["a\x1fb"]
+
+
 @pytest.mark.servers("mysql-8.4")
 @pytest.mark.targets("mysql-8.4")
 def test_numbers_in_json_keep_every_digit(db, job, target):

@@ -136,7 +136,8 @@ def test_net_says_where_it_cannot_be_exact(db, job, change, cause, is_known):
     else:
         job.command("thaw", "--net")
         assert cause in only_error(job.run(code=5))
-    assert pool_states(job) == ["frozen"] and b"--net" not in job.command("thaw", code=2).stdout
+    assert pool_states(job) == ["frozen"] and frozen(job) == ["keyless", "t"]
+    assert only_error(job.command("thaw", code=2)).endswith(": --deliver or --resnapshot")
     job.command("thaw", "--deliver")
     job.run()
     assert frozen(job) == [] and delivered(job, "t").startswith("ddddd")
