@@ -21,6 +21,15 @@ struct start {
     struct batch *batch;
 };
 
+/* start_state.c */
+
+/* Connects the source, and fills the ledger. Refuses another job's state. */
+bool start_find_state(struct start *start, struct error *err);
+/* Makes the directory, if the job has none yet. */
+bool start_open_new_state(struct start *start, struct error *err);
+/* Claims the sink for a new job, once that has passed its checks. */
+bool start_pay_claim(struct start *start, struct error *err);
+
 /* freezing.c, in the order of their calls. */
 
 /* Loads the pools and applies the orders. Tables to copy again join the ledger's requests. */

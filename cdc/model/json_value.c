@@ -5,6 +5,7 @@
 #include "cdc/base/number.h"
 #include "cdc/base/real.h"
 #include "cdc/base/text.h"
+#include "cdc/model/plain.h"
 
 enum {
     SHORT_FRAGMENT = 32, /* copying a fixed size is faster, so the fragments are padded for it */
@@ -123,18 +124,6 @@ static void add_geometry(struct buffer *out, const struct value *value)
     buffer_add_text(out, "\"}");
 }
 
-static void add_vector(struct buffer *out, const struct value *value)
-{
-    buffer_add_char(out, '[');
-    for (size_t i = 0; i < value->length / sizeof(float); i++) {
-        if (i)
-            buffer_add_char(out, ',');
-        buffer_advance(out, put_real(buffer_reserve(out, REAL_MAX_CHARS),
-                                     shortest_float(vector_element(value, i))));
-    }
-    buffer_add_char(out, ']');
-}
-
 static ALWAYS_INLINE bool needs_converting(const struct charset *charset, const struct value *value)
 {
     return charset->kind != CHARSET_UTF8 &&
@@ -149,7 +138,7 @@ static void add_long_value(struct buffer *out, const struct json_plan *plan, siz
     if (column->form == FORM_GEOMETRY)
         return add_geometry(out, value);
     if (column->form == FORM_VECTOR)
-        return add_vector(out, value);
+        return plain_add_vector(out, value);
     buffer_add_char(out, '"');
     if (column->form == FORM_BYTES)
         add_base64(out, value->bytes, value->length);

@@ -21,7 +21,7 @@ static void add_set(struct buffer *out, const struct column *column, uint64_t me
     }
 }
 
-static void add_vector(struct buffer *out, const struct value *value)
+void plain_add_vector(struct buffer *out, const struct value *value)
 {
     buffer_add_char(out, '[');
     for (size_t i = 0; i < value->length / sizeof(float); i++) {
@@ -60,7 +60,7 @@ void plain_add(struct buffer *out, const struct column *column, const struct val
     case FORM_SET:
         return add_set(out, column, value->natural);
     case FORM_VECTOR:
-        return add_vector(out, value);
+        return plain_add_vector(out, value);
     default:
         if (column->form == FORM_TEXT && column->charset->kind != CHARSET_UTF8)
             return charset_convert(column->charset, value->bytes, value->length, out);

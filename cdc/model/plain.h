@@ -9,6 +9,9 @@
 /* The value must be present. */
 void plain_add(struct buffer *out, const struct column *column, const struct value *value);
 
+/* Which is JSON too. */
+void plain_add_vector(struct buffer *out, const struct value *value);
+
 /* For a text that the column would store just as it is. The value borrows from it, so a string is
  * in UTF-8, whatever the column's character set. */
 bool plain_parse(const struct column *column, const char *text, struct value *value);

@@ -77,6 +77,12 @@ static inline bool tracked_is_table(const struct tracked *tracked)
     return tracked->occupant == OCCUPANT_TABLE || tracked->occupant == OCCUPANT_EMPTY_TABLE;
 }
 
+/* Takes NULL. */
+static inline bool tracked_is_unfinished(const struct tracked *tracked)
+{
+    return tracked && !coverage_is_whole(&tracked->copied);
+}
+
 /* Records everything but the definition. */
 void tracked_save(const struct tracked *tracked, struct batch *batch);
 void database_save(const struct database *database, struct batch *batch);

@@ -116,3 +116,9 @@ struct batch *source_fresh_batch(struct source *source)
     queue_push(source->queue, batch);
     return queue_take(source->queue);
 }
+
+void source_restart_copy(struct source *source, struct tracked *tracked, struct batch *batch)
+{
+    struct origin origin = source_emptying(source, EMPTIED_TO_RESTART);
+    tracked_start_again(tracked, &origin, batch);
+}

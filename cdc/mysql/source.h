@@ -71,3 +71,5 @@ struct origin source_origin(const struct source *source, const struct position *
 struct origin source_emptying(const struct source *source, enum emptying why);
 /* A batch from the queue that holds no changes yet. */
 struct batch *source_fresh_batch(struct source *source);
+/* Takes an unfinished copy back, with a `t` if the sink has any of it. */
+void source_restart_copy(struct source *source, struct tracked *tracked, struct batch *batch);
