@@ -178,7 +178,7 @@ bool mappings_learn(struct mappings *mappings, const struct survey *survey,
     table_map_free(&found.map);
     const struct source *source = survey->source;
     const struct tracked *tracked = mapping->tracked;
-    if (tracked && source->guards && !source_is_frozen(source, tracked->db, tracked->name))
+    if (tracked && source->guards)
         mapping->rules =
             guards_rules(source->guards, tracked->db, tracked->name, source->selection.fold_case);
     return ok;

@@ -10,7 +10,7 @@
 struct mapping {
     struct tracked *tracked; /* NULL if its rows are not wanted */
     bool is_muted;  /* they are only counted, so that the count does not depend on what is copied */
-    unsigned rules; /* a bit for each kind that its guards have; none while it is frozen */
+    unsigned rules; /* a bit for each kind that its guards have */
     struct layout layout;
     struct mapping *next;
     uint64_t id, transaction;

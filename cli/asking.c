@@ -1,6 +1,7 @@
 #include "cli/asking.h"
 
 #include "cdc/base/log.h"
+#include "cdc/state/status.h"
 
 #include <stdlib.h>
 
@@ -15,8 +16,13 @@ bool asking_queue(struct asking *asking, enum request_kind kind, const struct st
 {
     if (!requests_add(asking->state, kind, arguments, err))
         return false;
-    log_info("queued; the job will apply it %s",
-             state_is_in_use(asking->state) ? "now" : "when it next starts");
+    struct status status = records_status(&asking->records);
+    bool is_running = state_is_in_use(asking->state);
+    if (is_running && status.phase == PHASE_RETRYING)
+        log_warning("queued, but nothing comes of it until the job is connected again: %s",
+                    status.last_error.message);
+    else
+        log_info("queued; the job will apply it %s", is_running ? "now" : "when it next starts");
     return true;
 }
 

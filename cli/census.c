@@ -66,6 +66,16 @@ static bool find_rows(struct source *source, struct watch *watch, struct error *
     return true;
 }
 
+static bool is_excused(const struct census *census, const struct table *table)
+{
+    for (size_t i = 0; census->excusing && i < census->excusing->count; i++) {
+        const struct pool *pool = census->excusing->items[i];
+        if (pool->stage == POOL_THAWING && map_get(&pool->tables, table->id))
+            return true;
+    }
+    return false;
+}
+
 static bool take_table(struct census *census, const struct table *table, struct error *err)
 {
     struct source *source = &census->capture->source;
@@ -76,7 +86,7 @@ static bool take_table(struct census *census, const struct table *table, struct 
             *watch->checks[i].meter = (struct meter){0};
     if (!census->begins_copy)
         return find_rows(source, watch, err);
-    if (!is_frozen && !judge_table(census, watch, err))
+    if (!is_frozen && !is_excused(census, table) && !judge_table(census, watch, err))
         return false;
     watch->rows = watch->uncounted = 0;
     return true;

@@ -1,6 +1,7 @@
 /* census.h: counts guarded tables at the source, where the changes alone cannot tell enough. */
 #pragma once
 
+#include "cdc/pool/pools.h"
 #include "cdc/quality/sentry.h"
 #include "cli/capture.h"
 
@@ -8,8 +9,9 @@ struct census {
     struct capture *capture;
     struct sentry *sentry;
     const struct map *listing;
-    bool begins_copy;  /* of every table: the job is new, or starts afresh */
-    bool has_baseline; /* the watches have the row counts of a finished snapshot */
+    bool begins_copy;             /* of every table: the job is new, or starts afresh */
+    const struct pools *excusing; /* the tables of those that thaw are not judged; or NULL */
+    bool has_baseline;            /* the watches have the row counts of a finished snapshot */
     struct reports reports;
 };
 

@@ -5,6 +5,7 @@
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/mysql/catalog.h"
 #include "cli/census.h"
 #include "cli/start.h"
 
@@ -30,6 +31,7 @@ static void obey(struct start *start, struct order *order)
     if (!order_apply(order, &start->ordering, &err))
         return log_error("a request to the pools is dropped: %s", err.message);
     const struct pool *pool = pools_find(&freezer->pools, order->pool);
+    start->wants_data |= order->how && order->how != THAW_DISCARD;
     if (order->verb <= VERB_ADD)
         return log_freeze(pool, order);
     log_info("pool %" PRIu64 ": %s%s%s, as asked", pool->number, verb_names[order->verb],
@@ -104,6 +106,18 @@ static bool empties(const struct batch *batch, const struct table *table)
     return false;
 }
 
+/* The rest of a transaction that is held in part goes the way of that part. */
+static void discard(struct start *start, struct tracked *tracked)
+{
+    const struct bookmark *bookmark = &start->source->bookmark;
+    if (bookmark_splits_transaction(bookmark) &&
+        position_compare(&tracked->since, &bookmark->transaction) <= 0) {
+        tracked->since = bookmark->transaction;
+        tracked->since.offset++;
+    }
+    tracked_mark_stale(tracked, "its held changes were discarded", "as asked", start->batch);
+}
+
 /* The roster takes held changes for delivered, and so may not know that the sink has rows. */
 static void drop_holds(struct start *start)
 {
@@ -112,13 +126,13 @@ static void drop_holds(struct start *start)
         const struct dropped *dropped = &start->ordering.dropped[i];
         struct tracked *tracked = map_get(&start->source->roster.tables, dropped->table->id);
         books_write_off_held(&start->pipeline->quality.books, dropped->table, true);
-        if (dropped->how == THAW_RESNAPSHOT && !empties(start->batch, dropped->table))
+        if (dropped->how == THAW_RESNAPSHOT && !start->capture->only_mends &&
+            !empties(start->batch, dropped->table))
             tracked_add_truncate(
                 &(struct tracked){.db = dropped->table->db, .name = dropped->table->name}, &origin,
                 start->batch);
         else if (dropped->how == THAW_DISCARD && tracked && dropped->had_changes)
-            tracked_mark_stale(tracked, "its held changes were discarded", "as asked",
-                               start->batch);
+            discard(start, tracked);
     }
 }
 
@@ -130,26 +144,47 @@ static void carry_over(struct pools *pools)
     MAP_EACH(entry, &pools->holds) {
         struct hold *hold = entry->value;
         enum thaw thaw = hold->thaw;
+        uint64_t asked_ms = hold->asked_ms;
         hold_empty(hold);
         hold->thaw = thaw;
+        hold->asked_ms = asked_ms;
         pools_touch_hold(pools, hold);
     }
+}
+
+static bool must_postpone(const struct start *start, const cJSON *cause)
+{
+    const cJSON *names = json_get(cause, "names"), *name;
+    cJSON_ArrayForEach(name, names) {
+        const struct listed *listed = find_by_name(&start->listing, json_get_string(name, "db"),
+                                                   json_get_string(name, "name"));
+        if (postponement_protects(start, listed->table))
+            return true;
+    }
+    return false;
 }
 
 static bool take_census(struct start *start, struct error *err)
 {
     struct pipeline *pipeline = start->pipeline;
-    struct census census = {start->capture, &pipeline->quality.sentry, &start->listing,
+    struct census census = {start->capture,
+                            &pipeline->quality.sentry,
+                            &start->listing,
                             .begins_copy =
                                 start->job->mode != MODE_TAIL && (!start->saved || start->afresh),
+                            .excusing = start->resumes_load ? &pipeline->freezer.pools : NULL,
                             .has_baseline = pipeline->status.finished_once};
     bool ok = census_take(&census, err);
     struct order order = {.cause = census.reports.of[GUARD_FREEZE], .time_ms = clock_wall_ms()};
-    if (order.cause)
-        obey(start, &order);
-    order_free(&order);
     if (census.reports.of[GUARD_ALERT])
         pipeline_alert(pipeline, census.reports.of[GUARD_ALERT]);
+    if (ok && must_postpone(start, order.cause)) {
+        start->session->postpones_load = true;
+        return quality_stop_to_freeze(&pipeline->quality, order.cause, err);
+    }
+    if (ok && order.cause)
+        obey(start, &order);
+    order_free(&order);
     return ok;
 }
 
@@ -170,6 +205,28 @@ static void record_tasks(struct start *start)
     strings_free(&names);
 }
 
+static const char *find_inexactness(const struct start *start)
+{
+    if (start->job->mode == MODE_SNAPSHOT)
+        return "a snapshot job does not follow the binlog, where a repair would be";
+    return start->ledger.requests.move ? "the job's position has been moved" : NULL;
+}
+
+/* An accident after a thaw was asked for is no part of what that lets through. */
+static void review_holds(struct start *start)
+{
+    struct pools *pools = &start->pipeline->freezer.pools;
+    const char *why = find_inexactness(start);
+    MAP_EACH(entry, &pools->holds) {
+        struct hold *hold = entry->value;
+        sentry_watch(&start->pipeline->quality.sentry, hold->table->db, hold->table->name)
+            ->excused_ms = hold->thaw ? (int64_t)hold->asked_ms : INT64_MAX;
+        hold_note_inexact(hold, why);
+        if (why)
+            pools_touch_hold(pools, hold);
+    }
+}
+
 bool freezing_finish(struct start *start, struct error *err)
 {
     struct freezer *freezer = &start->pipeline->freezer;
@@ -180,6 +237,7 @@ bool freezing_finish(struct start *start, struct error *err)
     if (!take_census(start, err))
         return false;
     list_frozen(freezer);
+    review_holds(start);
     record_tasks(start);
     freezer->awaits_replay = start->capture->replays;
     start->capture->thaws = pools_have_thawing_hold(&freezer->pools);

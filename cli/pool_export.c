@@ -11,6 +11,7 @@
 #include "cdc/job/scalars.h"
 #include "cdc/model/records.h"
 #include "cdc/model/selection.h"
+#include "cdc/state/status.h"
 #include "cli/pool_view.h"
 #include "sinks/format/encoder.h"
 #include "sinks/mysql/undo.h"
@@ -22,6 +23,7 @@ struct exporting {
     const struct pool *pool;
     struct strings tables, ops;
     struct position transaction;
+    struct position unfinished; /* the job is within that transaction; or nowhere */
     bool undoes;
     struct encoder *encoder;
     struct undo undo;
@@ -88,14 +90,41 @@ static bool check_tables(const struct exporting *exporting, struct error *err)
                               "the pool has no such frozen table; 'tailrace pool show' lists them");
 }
 
+static bool is_of(const struct change *change, const struct position *transaction)
+{
+    return change->origin->transaction == transaction->offset &&
+           text_equal(change->origin->file, transaction->file);
+}
+
 static bool is_wanted(const struct exporting *exporting, const struct change *change)
 {
-    const struct origin *origin = change->origin;
     return (!exporting->ops.count ||
             strings_have(&exporting->ops, (char[]){(char)change->op, '\0'})) &&
-           (!exporting->transaction.file[0] ||
-            (origin->transaction == exporting->transaction.offset &&
-             text_equal(origin->file, exporting->transaction.file)));
+           (!exporting->transaction.file[0] || is_of(change, &exporting->transaction));
+}
+
+/* A script for a part of it would pass for the whole restore. Events are only warned of. */
+static bool allow_part(struct exporting *exporting, struct error *err)
+{
+    error_set(err, ERROR_SETUP,
+              "the transaction %s is not yet held whole. Let the job run until it is, with a "
+              "higher freeze.maxBytes if it waits at that",
+              position_text(&exporting->unfinished).text);
+    exporting->unfinished = (struct position){0};
+    if (!exporting->undoes)
+        log_warning("%s", err->message);
+    return !exporting->undoes;
+}
+
+static bool check_progress(struct exporting *exporting, struct error *err)
+{
+    struct bookmark bookmark =
+        records_bookmark(&exporting->view.asking.records, RECORD_POSITION, NULL);
+    bool is_next = exporting->transaction.file[0] &&
+                   !position_compare(&bookmark.transaction, &exporting->transaction);
+    if (is_next || bookmark_splits_transaction(&bookmark))
+        exporting->unfinished = bookmark.transaction;
+    return !is_next || allow_part(exporting, err);
 }
 
 static bool flush(struct exporting *exporting, struct error *err)
@@ -110,6 +139,9 @@ static bool write_change(struct exporting *exporting, const struct change *chang
                          struct error *err)
 {
     exporting->count++;
+    if (exporting->unfinished.file[0] && is_of(change, &exporting->unfinished) &&
+        !allow_part(exporting, err))
+        return false;
     if (exporting->undoes && exporting->view.vault.has_hidden)
         return error_set(err, ERROR_SETUP,
                          "%s.%s has masked columns, whose values the script needs. Add --unmasked, "
@@ -170,7 +202,7 @@ static bool run(struct exporting *exporting, struct invocation *invocation, stru
     if (!read_options(exporting, invocation, err) ||
         !pool_view_open(view, invocation, false, err) ||
         !(exporting->pool = pools_choose(&view->pools, view->number, VERB_THAW, err)) ||
-        !check_tables(exporting, err))
+        !check_tables(exporting, err) || !check_progress(exporting, err))
         return false;
     view->vault.hides_secrets = !map_get(&invocation->options, "--unmasked");
     cJSON *saved = records_parse(&view->asking.records, RECORD_JOB);

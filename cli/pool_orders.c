@@ -104,11 +104,16 @@ static bool check_tasks(const struct pool_view *view, const struct order *order,
                      order->verb == VERB_FORCE ? ". Name those to take for done with --tasks" : "");
 }
 
-static void tell_of_overlap(const struct pools *pools, const struct pool *pool)
+static void tell_of_limits(const struct pool_view *view, const struct order *order)
 {
+    const struct pool *pool = pools_find(&view->pools, order->pool);
     MAP_EACH(entry, &pool->tables) {
         const struct table *table = entry->value;
-        const struct pool *other = pools_claimant(pools, pool, entry->key);
+        const struct pool *other = pools_claimant(&view->pools, pool, entry->key);
+        const struct tracked *tracked = map_get(&view->roster.tables, entry->key);
+        if (tracked && tracked->stale && order->how != THAW_RESNAPSHOT)
+            log_warning("%s.%s is stale, because %s, and its tasks will see it so", table->db,
+                        table->name, tracked->stale);
         if (other)
             log_warning("%s.%s stays frozen until pool %" PRIu64 " is thawed too, whose choice "
                         "then counts",
@@ -125,7 +130,7 @@ static bool queue(struct pool_view *view, struct order *order, struct error *err
         (order->verb >= VERB_RETRY && !check_tasks(view, order, err)))
         return false;
     if (order->verb == VERB_THAW || order->verb == VERB_ABANDON)
-        tell_of_overlap(&view->pools, pools_find(&view->pools, order->pool));
+        tell_of_limits(view, order);
     char *text = order_to_text(order);
     bool ok =
         asking_queue(&view->asking, order->how == THAW_RESNAPSHOT ? REQUEST_RECOPY : REQUEST_ORDER,

@@ -5,6 +5,7 @@
 #include "cdc/base/log.h"
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
+#include "cdc/state/status.h"
 #include "cli/pool_view.h"
 #include "cli/print.h"
 
@@ -180,6 +181,9 @@ void pool_print_tables(const struct pool_view *view, const struct pool *pool)
         print_line("%s.%s: %s%s", table->db, table->name, table_state(hold, pool),
                    buffer_text(&line));
         buffer_free(&line);
+        const struct tracked *tracked = map_get(&view->roster.tables, entry->key);
+        if (tracked && tracked->stale && pool->stage != POOL_CLOSED)
+            print_line("  it is stale, because %s; only --resnapshot mends that", tracked->stale);
         if (hold && hold->is_lost)
             print_line("  they are gone from the state directory");
         else if (hold && hold->note)
@@ -323,6 +327,9 @@ static void print_pool(const struct pool_view *view, const struct pool *pool, bo
 
 static void note_rest(const struct pool_view *view)
 {
+    struct status status = records_status(&view->asking.records);
+    if (status.last_error.message[0] && view->pools.holds.count)
+        log_warning("more may be yet to be held: %s", status.last_error.message);
     if (view->queued)
         log_info("the job has yet to apply %zu request%s", view->queued,
                  view->queued == 1 ? "" : "s");

@@ -18,6 +18,8 @@ struct start {
     bool afresh, has_gap;
     bool owes_claim; /* on the sink */
     struct ordering ordering;
+    bool wants_data;   /* an order has asked for a frozen table's */
+    bool resumes_load; /* that was postponed */
     struct batch *batch;
 };
 
@@ -39,3 +41,10 @@ bool freezing_has_work(const struct start *start);
 /* Once the roster and the books are ready: writes dropped holds off, takes the census, and fixes
  * the set of frozen tables. */
 bool freezing_finish(struct start *start, struct error *err);
+
+/* postponement.c */
+
+/* Whether a snapshot job's next load would take the sink's good rows of that table away. */
+bool postponement_protects(const struct start *start, const struct table *table);
+/* Has the last word on whether the job starts afresh. */
+void postponement_decide(struct start *start);

@@ -65,10 +65,12 @@ static void decide_afresh(struct start *start)
     bool finished = is_over && !mends;
     start->afresh = finished || !has_same_shape(start);
     start->capture->only_mends = is_over && !start->afresh;
+    postponement_decide(start);
     if (!start->afresh)
         return;
-    log_info("starting afresh, since %s",
-             finished ? "the last snapshot finished" : "the settings that shape the data changed");
+    log_info("starting afresh, since %s", start->resumes_load ? "no table is frozen now"
+                                          : finished          ? "the last snapshot finished"
+                                                     : "the settings that shape the data changed");
     if (start->ledger.requests.move)
         log_warning("so the request to move its position is void");
     MAP_EACH(record, &start->ledger.records)
@@ -202,19 +204,42 @@ static bool vet(struct start *start, struct outlook *outlook, struct error *err)
     return ok;
 }
 
-static bool prepare_sink(struct start *start, struct error *err)
+/* Of the tables that are to be copied again. */
+static bool check_emptying(const struct start *start, const struct outlook *outlook,
+                           struct error *err)
 {
-    start->ledger.request.afresh = start->afresh;
-    if (!start->pipeline->sink && !ledger_open_sink(&start->ledger, err))
-        return false;
+    bool skips = start->job->sink.on_truncate == TRUNCATE_SKIP;
+    for (size_t i = 0; !start->afresh && i < outlook->count; i++) {
+        const struct table *table = outlook->items[i].source;
+        if (!patterns_match(&start->ledger.requests.resnapshot, table->db, table->name,
+                            start->source->selection.fold_case))
+            continue;
+        if (skips)
+            log_warning("sink.onTruncate is skip, so the sink keeps any rows of %s.%s that the "
+                        "source no longer has",
+                        table->db, table->name);
+        else if (outlook->items[i].is_mingled)
+            return router_refuse_emptying(table, outlook->items[i].table, ERROR_SETUP, err);
+    }
+    return true;
+}
+
+static bool consult_sink(struct start *start, struct outlook *outlook, struct error *err)
+{
+    start->ledger.request.afresh = outlook->afresh = start->afresh;
+    outlook->begins_load = start->job->mode != MODE_TAIL && (!start->saved || start->afresh);
+    return (start->pipeline->sink || ledger_open_sink(&start->ledger, err)) &&
+           vet(start, outlook, err) &&
+           (check_emptying(start, outlook, err) || refuse(start, REQUEST_RESNAPSHOT, err)) &&
+           start_pay_claim(start, err);
+}
+
+/* Last, since it may empty tables. */
+static bool prepare_sink(struct start *start, const struct outlook *outlook, struct error *err)
+{
     struct sink *sink = start->pipeline->sink;
-    struct outlook outlook = {.afresh = start->afresh,
-                              .begins_load = start->job->mode != MODE_TAIL &&
-                                             (!start->saved || start->afresh)};
-    bool ok = vet(start, &outlook, err) && start_pay_claim(start, err) &&
-              (!sink->ops->prepare || sink->ops->prepare(sink, &outlook, err));
+    bool ok = !sink->ops->prepare || sink->ops->prepare(sink, outlook, err);
     start->capture->sink_keeps_strays = !sink->exactly_once;
-    outlook_free(&outlook);
     return ok;
 }
 
@@ -270,10 +295,12 @@ bool startup(struct session *session, struct capture *capture, struct error *err
                                                  .cancel = session->stop,
                                                  .tenure = &session->tenure}},
                           .batch = queue_take(pipeline->queue)};
+    struct outlook outlook = {0};
     bool ok = start_find_state(&start, err) && freezing_begin(&start, err) &&
               prepare_source(&start, err) && start_open_new_state(&start, err) &&
-              prepare_sink(&start, err) && prepare_quality(&start, err) &&
-              freezing_finish(&start, err);
+              consult_sink(&start, &outlook, err) && prepare_quality(&start, err) &&
+              freezing_finish(&start, err) && prepare_sink(&start, &outlook, err);
+    outlook_free(&outlook);
     if (ok)
         queue_first_batch(&start);
     else

@@ -45,6 +45,11 @@ struct bookmark {
     uint64_t rows_done;          /* all the rows of captured tables so far */
 };
 
+static inline bool bookmark_splits_transaction(const struct bookmark *bookmark)
+{
+    return bookmark->events_done || bookmark->event_rows_done || bookmark->rows_done;
+}
+
 /* With the GTIDs before its transaction, unless `gtids` is NULL. */
 cJSON *bookmark_to_json(const struct bookmark *bookmark, const struct gtids *gtids);
 struct bookmark bookmark_from_json(const cJSON *json, struct gtids *gtids);

@@ -13,6 +13,7 @@
 #define RECORD_APPLIED "applied"
 #define RECORD_REPLAYING "replaying"
 #define RECORD_TASKS "tasks"
+#define RECORD_POSTPONED "postponed"
 /* Followed by when it was made. */
 #define RECORD_REQUEST "request:"
 

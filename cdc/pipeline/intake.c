@@ -60,7 +60,8 @@ static void announce_wait(struct run *run)
     struct status *status = &run->written.status;
     error_set(&status->last_error, ERROR_FATAL,
               "the job is waiting, since the changes held for frozen tables have reached "
-              "freeze.maxBytes, which is %s. Thaw a pool, or start the job with a higher limit",
+              "freeze.maxBytes, which is %s. Thaw a pool with --deliver or --resnapshot, or start "
+              "the job with a higher limit",
               group_digits((uint64_t)pipeline->job->freeze.most_bytes).text);
     status->lag_ms = LAG_UNKNOWN;
     run->has_news = run->has_substance = true;

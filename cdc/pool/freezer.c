@@ -96,8 +96,8 @@ bool freezer_post(struct freezer *freezer, const struct lot *lot, bool is_loadin
     freezer->has_caught_up |= batch->begins_thaw;
     freezer->awaits_replay &= !batch->ends_replay;
     if (batch->activity)
-        freezer->is_whole =
-            batch->activity >= ACTIVITY_STREAMING && !is_loading && !freezer->awaits_replay;
+        freezer->is_whole = batch->activity >= ACTIVITY_STREAMING && !is_loading &&
+                            !freezer->awaits_replay && !freezer->awaits_load;
     if (batch->activity && freezer->is_whole)
         pools_note_delivery(&freezer->pools);
     freezer->has_news |= batch->activity || batch->is_opening;

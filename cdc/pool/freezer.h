@@ -19,6 +19,7 @@ struct freezer {
 
     bool is_on_record;     /* the attempt's opening batch has been posted */
     bool awaits_replay;    /* of dirty records */
+    bool awaits_load;      /* which is postponed */
     bool is_whole;         /* the sink has been given all that there is to copy */
     bool has_caught_up;    /* with the binlog, as it was when the attempt began */
     bool has_news;         /* for the dispatcher */

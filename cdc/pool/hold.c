@@ -14,7 +14,7 @@ static const struct {
     {"layout", offsetof(struct hold, layout)},     {"r", offsetof(struct hold, ops[0])},
     {"c", offsetof(struct hold, ops[1])},          {"u", offsetof(struct hold, ops[2])},
     {"d", offsetof(struct hold, ops[3])},          {"t", offsetof(struct hold, ops[4])},
-    {"s", offsetof(struct hold, ops[5])},
+    {"s", offsetof(struct hold, ops[5])},          {"askedMs", offsetof(struct hold, asked_ms)},
 };
 
 struct hold *hold_new(const char *db, const char *name)
@@ -86,6 +86,12 @@ static const char *find_inexactness(struct hold *hold, const struct change *chan
     return NULL;
 }
 
+void hold_note_inexact(struct hold *hold, const char *why)
+{
+    if (!hold->inexact)
+        hold->inexact = string_copy(why);
+}
+
 void hold_count(struct hold *hold, const struct change *changes, size_t count, uint64_t bytes)
 {
     hold->count += count;
@@ -97,7 +103,7 @@ void hold_count(struct hold *hold, const struct change *changes, size_t count, u
         hold->ops[op]++;
     }
     if (!hold->inexact)
-        hold->inexact = string_copy(find_inexactness(hold, changes, count));
+        hold_note_inexact(hold, find_inexactness(hold, changes, count));
 }
 
 bool hold_check(const struct hold *hold, enum thaw how, struct error *err)

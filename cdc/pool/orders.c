@@ -156,6 +156,7 @@ static void thaw(const struct order *order, struct ordering *ordering, struct po
             pools_lift(pools, hold);
         } else if (hold && (order->how || !hold->thaw)) {
             hold->thaw = order->how ? order->how : THAW_DELIVER;
+            hold->asked_ms = (uint64_t)order->time_ms;
             string_replace(&hold->note, NULL);
             pools_touch_hold(pools, hold);
         }

@@ -24,6 +24,7 @@ static bool take_chunk(struct freezer *freezer, struct hold *hold, const struct 
     if (!vault_read(&freezer->vault, chunk, hold->taken, most, batch, err))
         return give_up(freezer, hold, err);
     hold->taken += batch->count - before;
+    hold->taken_form = chunk->form;
     return true;
 }
 
@@ -43,7 +44,9 @@ bool freezer_release(struct freezer *freezer, struct batch *batch, struct error 
             break;
         struct hold *hold = pools_hold_by_token(&freezer->pools, chunk.token);
         if (is_wanted(hold, &chunk)) {
-            if (batch->count && (chunk.kind != kind || kind == CHUNK_STATEMENT))
+            /* As from the source, no batch has rows from both sides of an ALTER. */
+            bool is_altered = hold->taken_form && hold->taken_form != chunk.form;
+            if (batch->count && (chunk.kind != kind || kind == CHUNK_STATEMENT || is_altered))
                 break;
             kind = chunk.kind;
             if (!take_chunk(freezer, hold, &chunk, batch, err))
@@ -74,6 +77,7 @@ bool freezer_net(struct freezer *freezer, struct cancel *cancel, struct error *e
         log_info("%s.%s: its %s held changes come to %s net", hold->table->db, hold->table->name,
                  group_digits(hold->count - hold->released).text, group_digits(netted->count).text);
         netted->thaw = THAW_DELIVER;
+        netted->asked_ms = hold->asked_ms;
         pools_touch_hold(&freezer->pools, entry->value = netted);
         hold_free(hold);
     }

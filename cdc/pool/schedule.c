@@ -41,19 +41,33 @@ static void add_claim(struct errand *errand, const char *key)
     strings_include(&errand->claims, key);
 }
 
+/* The job file may have changed since the task was frozen. */
+static void copy_place(struct schedule *schedule, size_t place)
+{
+    const struct task *task = &schedule->tasks->items[place];
+    struct errand *errand = find(schedule, task);
+    struct strings parents = {0};
+    for (size_t i = 0; i < task->depends_on.count; i++)
+        strings_include(&parents, task->depends_on.items[i]);
+    bool is_same = errand->place == place && errand->depends_on.count == parents.count;
+    for (size_t i = 0; is_same && i < parents.count; i++)
+        is_same = text_equal(parents.items[i], errand->depends_on.items[i]);
+    if (!is_same)
+        change(schedule, task)->place = place;
+    strings_free(&errand->depends_on);
+    errand->depends_on = parents;
+}
+
 static void take_up(struct schedule *schedule, const char *key, const struct claim *claim)
 {
     for (size_t i = 0; i < schedule->tasks->count; i++) {
         const struct task *task = &schedule->tasks->items[i];
-        struct errand *errand = find(schedule, task);
-        if (!claim->has_task[i] ||
-            (errand && (strings_have(&errand->claims, key) || strings_have(&errand->served, key))))
+        const struct errand *errand = find(schedule, task);
+        if (!claim->has_task[i])
             continue;
-        add_claim(errand = change(schedule, task), key);
-        errand->place = i;
-        strings_free(&errand->depends_on);
-        for (size_t parent = 0; parent < task->depends_on.count; parent++)
-            strings_include(&errand->depends_on, task->depends_on.items[parent]);
+        if (!errand || !(strings_have(&errand->claims, key) || strings_have(&errand->served, key)))
+            add_claim(change(schedule, task), key);
+        copy_place(schedule, i);
     }
     if (claim->state != CLAIM_CLOSED && !map_get(&schedule->agenda.pools, key))
         agenda_note_pool(&schedule->agenda, key, false);

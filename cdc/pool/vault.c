@@ -10,7 +10,7 @@
     " form, old_form, crc, plain, secret);"                                                        \
     "CREATE INDEX chunks_in_order ON chunks (token, first, count, bytes);"                         \
     "CREATE TABLE own_key (bytes); INSERT INTO own_key VALUES (randomblob(32));" FORMS_SCHEMA
-#define HEAD "SELECT id, token, first, count, kind FROM chunks"
+#define HEAD "SELECT id, token, first, count, kind, form FROM chunks"
 #define RANGE " FROM chunks WHERE token = ?1 AND first BETWEEN ?2 AND ?3 AND first + count <= ?4"
 
 enum { CHUNK_OVERHEAD_BYTES = 80 };
@@ -70,10 +70,12 @@ bool vault_step(struct vault *vault, struct chunk *chunk, bool goes_back, struct
                           NUMBERS(from));
     int step = sqlite3_step(query);
     if (step == SQLITE_ROW)
-        *chunk = (struct chunk){
-            sqlite3_column_int64(query, 0), (uint64_t)sqlite3_column_int64(query, 1),
-            (uint64_t)sqlite3_column_int64(query, 2), (uint64_t)sqlite3_column_int64(query, 3),
-            (enum chunk_kind)sqlite3_column_int(query, 4)};
+        *chunk = (struct chunk){sqlite3_column_int64(query, 0),
+                                (uint64_t)sqlite3_column_int64(query, 1),
+                                (uint64_t)sqlite3_column_int64(query, 2),
+                                (uint64_t)sqlite3_column_int64(query, 3),
+                                (enum chunk_kind)sqlite3_column_int(query, 4),
+                                sqlite3_column_int64(query, 5)};
     return side_file_finish(&vault->file, query, step, err);
 }
 

@@ -14,6 +14,7 @@ struct chunk {
     int64_t id; /* rises in the order of arrival; 0 for no chunk */
     uint64_t token, first, count;
     enum chunk_kind kind;
+    int64_t form;
 };
 
 struct vault {

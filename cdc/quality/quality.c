@@ -206,8 +206,7 @@ bool quality_foresee(struct quality *quality, const struct lot *lot, struct erro
     return !batch->ends_replay || end_replay(quality, err);
 }
 
-/* Takes the report over. Returns false. */
-static bool stop_to_freeze(struct quality *quality, cJSON *report, struct error *err)
+bool quality_stop_to_freeze(struct quality *quality, cJSON *report, struct error *err)
 {
     cJSON_Delete(quality->freeze);
     quality->freeze = report;
@@ -225,7 +224,7 @@ static bool freeze_culprits(struct quality *quality, const struct flaw *flaw, st
         if (!flaw && books_blame(books, account, books->breached))
             report_add_table(report, account->db, account->name);
     }
-    return stop_to_freeze(quality, report, err);
+    return quality_stop_to_freeze(quality, report, err);
 }
 
 /* `flaw` is that of the record which would exceed the limit, or NULL. Returns false. */
@@ -260,7 +259,7 @@ bool quality_judge(struct quality *quality, struct lot *lot, size_t *source, str
     const struct flaw *flaw;
     cJSON *report = sentry_judge(&quality->sentry, lot, source);
     if (report)
-        return stop_to_freeze(quality, report, err);
+        return quality_stop_to_freeze(quality, report, err);
     describe_flaws(&quality->describer, lot);
     return books_enter(&quality->books, lot, source, &flaw, err) || breach(quality, flaw, err);
 }

@@ -45,3 +45,5 @@ bool quality_post(struct quality *quality, const struct lot *lot, struct sink *s
                   struct error *err);
 /* Before each checkpoint commits. */
 bool quality_save(struct quality *quality, struct state *state, struct error *err);
+/* Takes the report over, as the cause of a freeze. Returns false. */
+bool quality_stop_to_freeze(struct quality *quality, cJSON *report, struct error *err);

@@ -58,7 +58,7 @@ struct patrol {
 
 static void note_growth(struct patrol *patrol)
 {
-    if (patrol->growth && patrol->watch->counts_rows)
+    if (patrol->watch && patrol->growth && patrol->watch->counts_rows)
         journal_add(patrol->sentry->journal, &patrol->watch->rows, patrol->growth);
     patrol->growth = 0;
 }
@@ -122,6 +122,8 @@ static void judge_transaction(struct patrol *patrol, const struct origin *origin
 {
     for (const struct impact *impact = origin->preview->impacts; impact; impact = impact->next) {
         struct watch *watch = turn_to(patrol, impact->table);
+        if (origin->time_ms <= watch->excused_ms)
+            continue;
         watch_define(watch, impact->table);
         for (size_t i = 0; i < watch->check_count; i++) {
             const struct check *check = &watch->checks[i];
@@ -158,15 +160,29 @@ static const char *find_dropped_column(const struct table *old, const struct tab
     return NULL;
 }
 
+/* Under another name it is out of the guard's sight, and could be dropped there. */
+static bool is_renamed_away(const struct change *change)
+{
+    return change->origin->renames && change->origin->old_table->column_count &&
+           !change->table->column_count;
+}
+
+static bool breaks_ddl_rule(struct trip *trip)
+{
+    const struct change *change = trip->change;
+    if (trip->check->rule->kind == RULE_DROP_COLUMN)
+        trip->column = find_dropped_column(change->origin->old_table, change->table);
+    return trip->column || (trip->check->rule->kind == RULE_DROP && is_renamed_away(change));
+}
+
 static void judge_statement(struct patrol *patrol, const struct change *change)
 {
     const struct watch *watch = turn_to(patrol, change->table);
-    for (size_t i = 0; i < watch->check_count; i++) {
+    for (size_t i = 0; change->origin->time_ms > watch->excused_ms && i < watch->check_count; i++) {
         struct trip trip = {watch, &watch->checks[i], .change = change, .origin = change->origin};
         if (change->op == OP_TRUNCATE && change->origin->emptying == EMPTIED_AT_SOURCE)
             judge_emptying(patrol, trip);
-        else if (change->op == OP_SCHEMA && trip.check->rule->kind == RULE_DROP_COLUMN &&
-                 (trip.column = find_dropped_column(change->origin->old_table, change->table)))
+        else if (change->op == OP_SCHEMA && breaks_ddl_rule(&trip))
             trip_report(&trip, &patrol->reports);
     }
 }
@@ -210,7 +226,7 @@ cJSON *sentry_judge(struct sentry *sentry, struct lot *lot, size_t *source)
         if (preview && preview != judged) {
             judged = preview;
             judge_transaction(&patrol, change->origin);
-        } else if (!change_is_row(change) && !lot_holds(lot, i)) {
+        } else if (!change_is_row(change)) {
             judge_statement(&patrol, change);
         }
         if (*alert)

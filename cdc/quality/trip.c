@@ -44,6 +44,8 @@ static void add_deed(const struct trip *trip, struct buffer *out)
                    among = group_digits(trip->reading.among);
     if (trip->column)
         buffer_printf(out, "its column %s is dropped", trip->column);
+    else if (trip->change && trip->change->op == OP_SCHEMA)
+        buffer_add_text(out, "it is renamed");
     else if (trip->change)
         buffer_printf(out, "it is %s", trip->origin->drops ? "dropped" : "truncated");
     else if (rule->kind == RULE_SWING)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cdc/base/log.h"
 #include "cdc/model/selection.h"
 
 static void add_check(struct watch *watch, const struct guards *guards, size_t number,
@@ -45,9 +46,12 @@ void watch_define(struct watch *watch, struct table *definition)
         return;
     table_release(watch->definition);
     watch->definition = table_retain(definition);
-    for (struct check *check = watch->checks; check < watch->checks + watch->check_count; check++)
-        check->column =
-            check->rule->column ? table_find_column(definition, check->rule->column) : NULL;
+    for (struct check *check = watch->checks; check < watch->checks + watch->check_count; check++) {
+        const char *name = check->rule->column;
+        if (name && !(check->column = table_find_column(definition, name)))
+            log_warning("guards[%zu].maxNullShare: %s.%s has no column %s, which so is not judged",
+                        check->guard_number, definition->db, definition->name, name);
+    }
 }
 
 bool watch_has(const struct watch *watch, enum rule_kind kind)

@@ -21,6 +21,7 @@ struct watch {
     size_t check_count;
     bool counts_rows; /* some rule needs them */
     bool is_on_record;
+    int64_t excused_ms; /* what the source did up to then is not judged */
     uint64_t rows;      /* that the table has after the changes so far, as two's complement */
     uint64_t uncounted; /* 1 if that is not known, as when it was never copied */
 };

@@ -130,16 +130,21 @@ static void forget(struct router *router, const struct shape *shape)
         map_remove(&confluence->sources, shape->from->id);
 }
 
+bool router_refuse_emptying(const struct table *from, const struct table *to, enum error_kind kind,
+                            struct error *err)
+{
+    return error_set(err, kind,
+                     "%s.%s is to be emptied, but nothing tells its rows in %s.%s from those of "
+                     "the other tables there. Remove them yourself and set sink.onTruncate to "
+                     "skip; or start again with addColumns such as {\"shard\": \"{db}.{table}\"}",
+                     from->db, from->name, to->db, to->name);
+}
+
 static bool route_truncate(struct router *router, struct routing *routing,
                            const struct shape *shape, struct change change, struct error *err)
 {
     if (router_is_mingled(router, shape))
-        return error_set(
-            err, ERROR_FATAL,
-            "%s.%s is to be emptied, but nothing tells its rows in %s.%s from those of "
-            "the other tables there. Remove them yourself and set sink.onTruncate to "
-            "skip; or start again with addColumns such as {\"shard\": \"{db}.{table}\"}",
-            shape->from->db, shape->from->name, shape->to->db, shape->to->name);
+        return router_refuse_emptying(shape->from, shape->to, ERROR_FATAL, err);
     change.table = shape->to;
     change.before = shape->to->column_count ? shape->constants : NULL;
     routing_add(routing, change, NULL);

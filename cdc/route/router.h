@@ -24,6 +24,10 @@ const struct shape *router_shape(struct router *router, struct table *table, str
 /* Whether rows of another table go to the same place, and no added column tells them apart. */
 bool router_is_mingled(const struct router *router, const struct shape *shape);
 
+/* Of such a table. Returns false. */
+bool router_refuse_emptying(const struct table *from, const struct table *to, enum error_kind kind,
+                            struct error *err);
+
 /* Fills a new lot. After a failure, it is cut before the change at fault. */
 bool router_apply(struct router *router, struct lot *lot, enum on_truncate policy,
                   struct error *err);

@@ -6,7 +6,7 @@ import pytest
 from harness import dirty
 from harness.job import only_error, tailrace
 from harness.oracle import assert_no_repeats, assert_replays_to_source
-from harness.pools import alerts, create, delivered, frozen, guard, pools
+from harness.pools import Scheduler, alerts, create, delivered, frozen, guard, pools
 
 one_server = pytest.mark.servers("mysql-8.4")
 
@@ -161,6 +161,45 @@ def test_a_row_count_swings_against_the_previous_snapshot(db, job, tables):
     assert dirty.counts(job) == {"read": 398, "written": 398}
 
 
+@pytest.mark.servers("mysql-8.4")
+@pytest.mark.targets("postgresql")
+@pytest.mark.parametrize(
+    ("setting", "ending", "rows"),
+    [
+        ('sink.preSql=["TRUNCATE TABLE @table"]', "thaw --deliver", 150),
+        ("sink.publish=atomic", "thaw --resnapshot", 150),
+        ("sink.publish=atomic", "pool abandon --discard", 200),
+        ("sink.writeMode=upsert", "pool abandon --deliver", 150),
+    ],
+)
+def test_a_load_that_would_empty_a_frozen_table_waits(
+    db, job, tables, target, setting, ending, rows
+):
+    db.sql("ALTER TABLE t DROP PRIMARY KEY")
+    guard(job, {"maxRowCountChange": 0.1})
+    scheduler = Scheduler(job, {"report": ["t"]})
+    nightly = ("--mode", "snapshot", "--set", setting)
+    job.run(*nightly)
+    db.sql("DELETE FROM t LIMIT 50")
+    for _ in range(2):
+        assert "no table is loaded until" in job.run(*nightly, code=5).log
+        assert target.value("SELECT COUNT(*) FROM t") == 200
+    assert "does not follow the binlog" in only_error(job.command("thaw", "--net", code=2))
+    job.command(*ending.split())
+    job.run(*nightly)
+    assert target.value("SELECT COUNT(*) FROM t") == rows and len(pools(job)) == 1
+    assert scheduler.calls("resume") == ["report"]
+    job.run(*nightly, code=5 if rows == 200 else 0)
+
+
+@one_server
+def test_a_guard_says_that_its_column_is_gone(db, job, tables):
+    guard(job, {"maxNullShare": {"v": 0.1}})
+    job.run()
+    db.sql("ALTER TABLE t CHANGE v w INT; UPDATE t SET w = NULL")
+    assert "has no column v, which so is not judged" in job.run().log
+
+
 @one_server
 def test_a_share_of_nulls(db, job, tables):
     guard(job, {"maxNullShare": {"V": 0.1}})
@@ -187,6 +226,7 @@ def test_a_share_of_nulls_holds_a_copy_back(db, job, tables):
     [
         ({"ddl": ["truncate"]}, "TRUNCATE t"),
         ({"ddl": ["drop"]}, "DROP TABLE other, t"),
+        ({"ddl": ["drop"]}, "RENAME TABLE t TO old; CREATE TABLE t LIKE old; DROP TABLE old"),
         ({"ddl": ["dropColumn"]}, "ALTER TABLE t DROP v, ADD w INT"),
         ({"maxDeletedRows": 199}, "TRUNCATE t"),
         ({"maxRowCountChange": 0.9}, "DROP TABLE t"),

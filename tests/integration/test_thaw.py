@@ -224,6 +224,76 @@ def test_at_the_cap_the_job_waits_and_says_so(db, job, how):
 
 
 @one_server
+def test_a_transaction_that_is_held_in_part_is_not_split(db, job):
+    create(db, "t", rows=30000)
+    guard(job, {"maxDeletedRows": 10})
+    job.settings["freeze.maxBytes"] = 50_000
+    running = job.start()
+    job.await_caught_up(running)
+    db.sql("DELETE FROM t; INSERT INTO t VALUES (0, 0)")
+    running.until(lambda: "freeze.maxBytes" in (job.status()["lastError"] or ""))
+    assert "freeze.maxBytes" in job.command("pool", "show").log
+    running.stop()
+    for options in [], ["--transaction", pools(job)[0]["transaction"]]:
+        refused = job.command("pool", "export", "--format", "sql", *options, code=2)
+        assert "not yet held whole" in only_error(refused) and b"COMMIT" not in refused.stdout
+    assert "not yet held whole" in job.command("pool", "export").log
+    job.command("pool", "abandon", "--discard")
+    job.run()
+    assert delivered(job, "t") == "c"
+
+
+@one_server
+@pytest.mark.parametrize("accident", ["DELETE FROM t", "TRUNCATE t"])
+def test_a_thaw_does_not_cover_a_later_accident(db, job, incident, accident):
+    db.sql("DELETE FROM t WHERE id > 50")
+    job.command("thaw", "--deliver")
+    db.sql(f"SET timestamp = UNIX_TIMESTAMP() + 2; {accident}; SET timestamp = DEFAULT")
+    job.run(code=5)
+    assert pool_states(job)[1:] == ["frozen"] and delivered(job, "t") in "d" * 150
+    job.command("thaw", "--deliver")
+    job.run()
+    assert_replays_to_source(job.events(), db)
+
+
+@one_server
+def test_net_is_refused_once_the_position_has_been_moved(db, job, incident):
+    job.command("position", "--to", pools(job)[0]["transaction"])
+    job.command("thaw", "--net")
+    assert "position has been moved" in only_error(job.run(code=5))
+
+
+@one_server
+def test_a_csv_file_begins_anew_at_a_held_alter(db, job):
+    create(db, "t", rows=1)
+    job.sink = f"file://{job.home}/t.csv"
+    job.settings["sink.format"] = "csv"
+    job.run()
+    freeze(job, "t")
+    db.sql("INSERT INTO t VALUES (2, 2); ALTER TABLE t ADD w INT; INSERT INTO t VALUES (3, 3, 3)")
+    job.run(code=5)
+    job.command("thaw", "--deliver")
+    job.run()
+    assert sorted(len(path.read_text().splitlines()) for path in job.home.glob("t*.csv*")) == [2, 3]
+
+
+@one_server
+def test_a_table_that_cannot_be_emptied_stays_frozen(db, job):
+    create(db, "a", "b", rows=2)
+    job.settings["routes"] = json.dumps([{"tables": ["*.*"], "to": "both"}])
+    job.run()
+    freeze(job, "a")
+    db.sql("DELETE FROM a")
+    job.run(code=5)
+    job.command("thaw", "--resnapshot")
+    assert "nothing tells its rows" in job.fails(2)
+    job.run(code=5)
+    job.command("thaw", "--deliver")
+    job.run()
+    assert job.ops() == "rrrrdd"
+
+
+@one_server
 def test_a_hold_that_is_gone_leaves_only_resnapshot(db, job, target):
     create(db, "t", "other")
     guard(job, {"maxDeletedRows": 10})
