@@ -18,7 +18,7 @@ GUARDS: list[dict[str, object]] = [
     {"maxNullShare": {"note": 0.9}},
 ]
 # The costs are close, so they need more runs than others.
-TURNS = 3 * RUNS
+TURNS = 7 * RUNS
 
 
 def tail_job(rig: Rig, guards: list[dict[str, object]]) -> Job:
@@ -39,7 +39,11 @@ def compare_tails(rig: Rig, report: Report, name: str, rows: int) -> None:
     turns = [{who: tail_job(rig, each) for who, each in settings.items()} for _ in range(TURNS)]
     rig.server.sql(f"CALL guarded.{name}({rows})")
     rig.settle()
-    rounds = [{who: catch_up(job, "written", rows) for who, job in turn.items()} for turn in turns]
+    # Neither always goes first.
+    rounds = [
+        {who: catch_up(turn[who], "written", rows) for who in sorted(turn, reverse=number % 2 == 0)}
+        for number, turn in enumerate(turns)
+    ]
     costs = {who: typical([each[who] for each in rounds]) for who in settings}
     for who, cost in costs.items():
         report.add(Result(f"tail, {name}", who, rows, cost))
