@@ -50,7 +50,7 @@ TEST(any_jumble_of_tokens_is_a_condition_or_gets_a_message)
         define("CREATE TABLE t (n INT, s TEXT, at DATE, g POINT) CHARSET utf8mb4");
     const struct value row[] = {{.integer = 7},
                                 {.bytes = (const uint8_t *)"x", .length = 1},
-                                {.civil = {2024, 1, 1}},
+                                {.civil = {.year = 2024, .month = 1, .day = 1}},
                                 {.state = VALUE_NULL}};
     int accepted = 0;
     for (int round = 0; round < 50000; round++) {
