@@ -74,8 +74,11 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
     /* Events that share a place number their rows in one run, so that the two still name a row. */
     struct change change = {
         .table = table, .origin = run, .row = rows_event->event.is_nested ? (uint32_t)done : 0};
+    /* A scan on other threads may be adding to the coverage of a muted table. */
     const struct coverage *copied =
-        coverage_is_whole(&mapping->tracked->copied) ? NULL : &mapping->tracked->copied;
+        mapping->is_muted || coverage_is_whole(&mapping->tracked->copied)
+            ? NULL
+            : &mapping->tracked->copied;
     size_t count_before = batch->count;
     bool ok = rows_open(&rows, &rows_event->event, err);
     for (; ok && rows.in.left && (batch->count == count_before || batch_takes_more(batch));

@@ -39,7 +39,11 @@ def test_a_consumer_sees_each_change_once_across_clean_restarts(db, job, broker)
             traffic.await_commits(100)
             running.stop()
     job.run()
-    events = broker.events(*tables)
+    # A stop within the copy of `keyless` sends a `t` to its one partition, and to the two unused.
+    unused = [m for m in broker.messages("keyless") if m.partition()]
+    assert all(json.loads(m.value())["op"] == "t" for m in unused)
+    events = broker.events(*tables[:2])
+    events += [json.loads(m.value()) for m in broker.messages("keyless") if not m.partition()]
     assert_replays_to_source(events, db)
     assert_no_repeats(events)
     assert job.status()["records"]["written"] == len(events)
