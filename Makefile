@@ -19,7 +19,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= event row json ddl
 export CC MYSQL_CONFIG
 
-LIBRARIES := rdkafka libcjson sqlite3 libdeflate libzstd libpq libcrypto
+LIBRARIES := rdkafka libcjson sqlite3 libdeflate libzstd libpq libcrypto libpcre2-8
 VENV := build/venv/bin
 comma := ,
 

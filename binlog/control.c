@@ -112,7 +112,7 @@ static void read_mysql_gtid(struct announcement *announcement, struct cursor *in
     uint64_t commit_us = cursor_uint(in, TIME_BYTES);
     if (commit_us & original_follows)
         commit_us = cursor_uint(in, TIME_BYTES);
-    announcement->commit_ms = (int64_t)(commit_us / 1000);
+    announcement->commit_us = (int64_t)commit_us;
 }
 
 /* The low bits of the first byte that are set say how many more bytes there are. */
@@ -150,7 +150,7 @@ static void read_tagged_gtid(struct announcement *announcement, struct cursor *i
         end = mempcpy(mempcpy(end, ":", 1), tag.next, tag.left);
     *put_unsigned(mempcpy(end, ":", 1), fields[NUMBER] / 2) = '\0'; /* its lowest bit is a sign */
     uint64_t commit_us = fields[fields[ORIGINAL_COMMIT_TIME] ? ORIGINAL_COMMIT_TIME : COMMIT_TIME];
-    announcement->commit_ms = (int64_t)(commit_us / 1000);
+    announcement->commit_us = (int64_t)commit_us;
 }
 
 static void read_mariadb_gtid(struct announcement *announcement, struct cursor *in,

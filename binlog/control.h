@@ -28,7 +28,7 @@ bool query_is(const struct query *query, const char *sql);
 /* What the event before a transaction says of it. */
 struct announcement {
     char gtid[GTID_MAX_CHARS]; /* "" if it has none */
-    int64_t commit_ms;         /* 0 if not given */
+    int64_t commit_us;         /* 0 if not given */
     bool opens;                /* it also stands for BEGIN */
     bool is_xa;
 };

@@ -57,7 +57,7 @@ static bool walk_next(struct walk *walk, struct error *err)
         if (!announcement_read(&walk->announcement, &event, err))
             return stream_blame(stream, event.offset, err);
         /* A time in whole seconds counts as the last instant that it could be. */
-        walk->time_ms = walk->announcement.commit_ms ? walk->announcement.commit_ms
+        walk->time_ms = walk->announcement.commit_us ? walk->announcement.commit_us / 1000
                                                      : event.time_s * INT64_C(1000) + 999;
         return true;
     }
@@ -199,6 +199,19 @@ static bool locate_time(struct source *source, int64_t time_ms, struct position 
     return ok;
 }
 
+/* An offset within a transaction names the event after the one that announces it. */
+static bool locate_start(struct source *source, struct position *position, struct error *err)
+{
+    struct walk walk = {.source = source, .end = *position};
+    bool ok =
+        server_check_position(source->control, position, err) && walk_open(&walk, position, err);
+    while (ok && (ok = walk_next(&walk, err)) && !walk.is_at_end)
+        if (!position_compare(&walk.stream.framing.next, &walk.end))
+            *position = walk.place;
+    walk_close(&walk);
+    return ok;
+}
+
 static bool locate_position(struct source *source, const struct landmark *landmark,
                             struct position *position, struct error *err)
 {
@@ -208,6 +221,9 @@ static bool locate_position(struct source *source, const struct landmark *landma
     case LANDMARK_POSITION:
         *position = landmark->position;
         return server_check_position(source->control, position, err);
+    case LANDMARK_OFFSET:
+        *position = landmark->position;
+        return locate_start(source, position, err);
     case LANDMARK_TIME:
         return locate_time(source, landmark->time_ms, position, err);
     default:
@@ -219,12 +235,15 @@ bool locate_landmark(struct source *source, const struct landmark *landmark, str
                      struct error *err)
 {
     struct position *position = &found->bookmark.transaction;
-    if (landmark->kind != LANDMARK_GTIDS)
-        return locate_position(source, landmark, position, err) &&
-               stream_probe(source, &found->bookmark, err) &&
-               locate_gtids_before(source, position, &found->gtids, err);
-    if (!source->server.has_gtids)
+    bool is_offset = landmark->kind == LANDMARK_OFFSET;
+    if (landmark->kind == LANDMARK_GTIDS && !source->server.has_gtids)
         return error_set(err, ERROR_FATAL, "the server's gtid_mode is not ON");
-    found->gtids.is_known = gtids_add(&found->gtids, landmark->gtids);
-    return locate_gtids(source, found, err);
+    found->gtids.is_known =
+        (landmark->kind == LANDMARK_GTIDS || (is_offset && source->server.has_gtids)) &&
+        landmark_add_gtids(landmark, &found->gtids);
+    bool ok = found->gtids.is_known ? locate_gtids(source, found, err)
+                                    : locate_position(source, landmark, position, err) &&
+                                          stream_probe(source, &found->bookmark, err) &&
+                                          locate_gtids_before(source, position, &found->gtids, err);
+    return ok && (!is_offset || locate_within(source, landmark, &found->bookmark, err));
 }

@@ -21,3 +21,7 @@ bool locate_gtids(struct source *source, struct location *found, struct error *e
 /* Leaves the set unknown unless every transaction before the position has a GTID. */
 bool locate_gtids_before(struct source *source, const struct position *position, struct gtids *set,
                          struct error *err);
+
+/* takeover.c: moves a bookmark at the start of a transaction past what the offset has of that. */
+bool locate_within(struct source *source, const struct landmark *offset, struct bookmark *bookmark,
+                   struct error *err);

@@ -18,6 +18,8 @@ static bool on_statement(struct tail *tail, const struct logged_sql *sql, const 
     switch (statement->kind) {
     case STATEMENT_BEGIN:
     case STATEMENT_XA_START:
+        transaction->begin = event->offset;
+        transaction->thread = sql->query.thread;
         transaction_begin(transaction, statement->kind == STATEMENT_XA_START);
         return true;
     case STATEMENT_COMMIT:
@@ -94,6 +96,8 @@ static bool on_event(struct tail *tail, const struct event *event, struct error 
     case EVENT_EXECUTE_LOAD:
         return on_query(tail, event, err);
     case EVENT_XID:
+        transaction->xid =
+            cursor_uint(&(struct cursor){event->body.next, event->body.left, false}, 8);
         return transaction_commit(transaction, event, err);
     case EVENT_XA_PREPARE:
         return xa_prepare(transaction, &tail->prepared, event, err);

@@ -35,7 +35,13 @@ static struct origin origin_of(const struct transaction *transaction, const stru
         .offset = event->offset,
         .transaction = transaction->source->bookmark.transaction.offset,
         .gtid = announced->gtid[0] ? announced->gtid : NULL,
-        .time_ms = announced->commit_ms ? announced->commit_ms : event->time_s * INT64_C(1000),
+        .time_ms =
+            announced->commit_us ? announced->commit_us / 1000 : event->time_s * INT64_C(1000),
+        .micros = (uint16_t)(announced->commit_us % 1000),
+        .logged_s = event->time_s,
+        .thread = transaction->thread,
+        .begin = transaction->begin,
+        .xid = transaction->xid,
         .server_id = event->server_id,
     };
 }
@@ -117,12 +123,16 @@ static bool deliver_part(struct transaction *transaction, const struct spooled *
     }
     bool muted = is_muted(transaction, item->mapping);
     uint64_t delivered = muted ? UINT64_MAX : transaction->is_split ? source->handover.rows : 0;
+    size_t count_before = batch->count;
     if (!changes_add(source, item, &origin, impact, &transaction->workspace, delivered, batch,
                      err)) {
         if (!muted && !pass_rows(transaction, item->mapping->tracked, &origin, err))
             return false;
         source->bookmark.event_rows_done = 0;
     }
+    if (transaction->is_committing && batch->count > count_before &&
+        !source->bookmark.event_rows_done && !spool_has_next(&transaction->spool))
+        batch->changes[batch->count - 1].marks |= MARK_ENDS_TRANSACTION;
     mark_done(transaction, item->ordinal - (source->bookmark.event_rows_done > 0), origin.time_ms);
     return !batch_is_full(batch) || send_full(transaction, item, err);
 }
@@ -161,12 +171,15 @@ static void end(struct transaction *transaction)
     transaction->is_xa = transaction->is_delivered = transaction->is_split = false;
     transaction->awaits_judging = transaction->is_judged = false;
     transaction->announcement.gtid[0] = '\0';
-    transaction->announcement.commit_ms = 0;
+    transaction->announcement.commit_us = 0;
+    transaction->begin = transaction->xid = transaction->thread = 0;
+    transaction->is_committing = false;
 }
 
 bool transaction_commit(struct transaction *transaction, const struct event *event,
                         struct error *err)
 {
+    transaction->is_committing = true;
     if (!deliver_spooled(transaction, err))
         return false;
     transaction_batch(transaction)->source_time_ms = origin_of(transaction, event).time_ms;

@@ -29,6 +29,9 @@ struct transaction {
     enum stage stage;
     struct announcement announcement;
     uint64_t events;
+    uint64_t begin, xid; /* as an origin has them */
+    uint32_t thread;
+    bool is_committing;
     bool may_be_undone, is_xa;
     bool is_delivered;   /* from another server's binlog */
     bool is_split;       /* the same, in part */

@@ -1,11 +1,12 @@
 #include "cli/arguments.h"
 
 #include "cdc/base/text.h"
-#include "cdc/job/job_file.h"
+#include "cdc/import/import.h"
 #include "cdc/route/router.h"
 
 struct parsed {
     const char *job_file;
+    struct buffer variables;
     struct strings keys, values; /* in pairs */
 };
 
@@ -111,6 +112,15 @@ static bool read_argument(const struct command *command, char ***rest, struct pa
         invocation->json = true;
         return true;
     }
+    bool names_variables = text_equal(argument, "-p") || text_equal(argument, "--params");
+    if ((names_variables && **rest) || text_after(argument, "-p-D") ||
+        text_after(argument, "--params=")) {
+        buffer_printf(&parsed->variables, "%s ",
+                      names_variables
+                          ? *(*rest)++
+                          : argument + (argument[1] == 'p' ? strlen("-p") : strlen("--params=")));
+        return true;
+    }
     if (argument[0] == '-' && argument[1]) {
         size_t length = strcspn(argument, "=");
         char *option = string_slice(argument, length);
@@ -131,14 +141,56 @@ static bool read_argument(const struct command *command, char ***rest, struct pa
     return true;
 }
 
-static bool apply(const struct parsed *parsed, enum scope scope, struct job *job, struct error *err)
+/* The last that is given, or NULL. */
+static const char *value_of(const struct parsed *parsed, const char *key)
+{
+    for (size_t i = parsed->keys.count; i--;)
+        if (text_equal(parsed->keys.items[i], key))
+            return parsed->values.items[i];
+    return NULL;
+}
+
+/* NULL on failure. */
+static cJSON *read_job_file(struct parsed *parsed, enum scope scope, struct error *err)
+{
+    struct import_hints hints = {parsed->variables.length ? buffer_text(&parsed->variables) : NULL,
+                                 value_of(parsed, "mode"),
+                                 value_of(parsed, "sink.url"),
+                                 value_of(parsed, "sink.format"),
+                                 value_of(parsed, "source.from"),
+                                 .is_quiet = scope != SCOPE_WHOLE_JOB};
+    return import_job(parsed->job_file, &hints, err);
+}
+
+/* A job with variables may be meant for another environment. */
+static bool convert(struct parsed *parsed, struct invocation *invocation, struct error *err)
+{
+    if (!parsed->job_file)
+        return error_set(err, ERROR_SETUP, "name the file to convert");
+    cJSON *job = invocation->document = read_job_file(parsed, SCOPE_WHOLE_JOB, err);
+    for (size_t i = 0; cJSON_IsObject(job) && i < parsed->keys.count; i++)
+        import_put(job, parsed->keys.items[i],
+                   settings_read_text(parsed->keys.items[i], parsed->values.items[i]));
+    char *text = cJSON_PrintUnformatted(job);
+    bool ok = text &&
+              settings_apply(&invocation->job,
+                             strstr(text, "${") ? SCOPE_STATE_ONLY : SCOPE_WHOLE_JOB, "", job, err);
+    free(text);
+    return ok || error_wrap(err, "%s", parsed->job_file);
+}
+
+static bool apply(struct parsed *parsed, enum scope scope, struct job *job, struct error *err)
 {
     if (parsed->job_file) {
-        cJSON *json = job_file_read(parsed->job_file, err);
+        cJSON *json = read_job_file(parsed, scope, err);
         bool ok = json && settings_apply(job, scope, "", json, err);
         cJSON_Delete(json);
         if (!ok)
             return error_wrap(err, "%s", parsed->job_file);
+    } else if (parsed->variables.length) {
+        return error_set(
+            err, ERROR_SETUP,
+            "-p is only for the variables of a DataX job. A password goes in source.password");
     }
     for (size_t i = 0; i < parsed->keys.count; i++)
         if (!settings_apply_text(job, scope, parsed->keys.items[i], parsed->values.items[i], err))
@@ -158,7 +210,10 @@ bool arguments_read(const struct command *command, char **arguments, struct invo
     bool ok = true;
     while (ok && *arguments)
         ok = read_argument(command, &arguments, &parsed, invocation, err);
-    ok = ok && apply(&parsed, command->scope, &invocation->job, err);
+    ok = ok &&
+         (command->run == command_convert ? convert(&parsed, invocation, err)
+                                          : apply(&parsed, command->scope, &invocation->job, err));
+    buffer_free(&parsed.variables);
     strings_free(&parsed.keys);
     strings_free(&parsed.values);
     return ok;

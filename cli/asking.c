@@ -14,6 +14,11 @@ bool asking_open(struct asking *asking, const char *directory, struct error *err
 bool asking_queue(struct asking *asking, enum request_kind kind, const struct strings *arguments,
                   struct error *err)
 {
+    if (records_are_of_queries(&asking->records) &&
+        (kind != REQUEST_DISCARD || state_is_in_use(asking->state)))
+        return error_set(err, ERROR_SETUP,
+                         "a job of queries starts afresh at each run, so it takes no requests but "
+                         "'dirty discard' between runs. Run it again");
     if (!requests_add(asking->state, kind, arguments, err))
         return false;
     struct status status = records_status(&asking->records);

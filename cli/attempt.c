@@ -80,6 +80,7 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
     capture_init(&attempt.capture, session->job, pipeline->queue, pipeline->cancel);
     attempt.capture.source.has_worked = session->has_reached_source;
     *has_advanced = pipeline->has_request = false;
+    session->has_attempted = true;
 
     bool ok =
         startup(session, &attempt.capture, err) && execute(session, &attempt, has_advanced, err);

@@ -5,6 +5,7 @@
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cli/rounds.h"
+#include "snapshot/inquiry.h"
 
 void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
                   struct cancel *cancel)
@@ -108,7 +109,8 @@ bool capture_run(struct capture *capture, struct error *err)
 {
     struct source *source = &capture->source;
     source->is_copying = true;
-    if (!rounds_run(capture, err))
+    if (job_has_queries(capture->job) ? !inquiries_run(capture->job, source, err)
+                                      : !rounds_run(capture, err))
         return false;
     source->is_copying = false;
     if (capture->job->mode != MODE_SNAPSHOT && !stream(capture, err))

@@ -11,8 +11,10 @@
 #include "cdc/state/status.h"
 #include "cli/check_source.h"
 #include "cli/commands.h"
+#include "cli/positions.h"
 #include "cli/print.h"
 #include "sinks/sinks.h"
+#include "snapshot/inquiry.h"
 #include "snapshot/reader.h"
 
 struct check {
@@ -58,7 +60,7 @@ static void check_directory(struct check *check)
     state_close(state);
     struct requests requests = {0};
     requests_read(&requests, &check->records);
-    if (requests.reset)
+    if (requests.reset || records_are_of_queries(&check->records))
         map_free(&check->records, free);
     requests_free(&requests);
 }
@@ -113,7 +115,8 @@ static void plan_table(struct check *check, struct connection *view,
                        const struct prospect *prospect)
 {
     const struct listed *listed = map_get(&check->listing, prospect->source->id);
-    uint64_t chunks = check_table(&check->capture, view, prospect, listed, &check->findings);
+    uint64_t chunks =
+        view ? check_table(&check->capture, view, prospect, listed, &check->findings) : 1;
     uint64_t channels = (uint64_t)check->job->speed.channel;
     bool copies = check->job->mode != MODE_TAIL;
     struct buffer name = {0};
@@ -134,6 +137,28 @@ static void plan_table(struct check *check, struct connection *view,
     buffer_free(&name);
 }
 
+static void look_ahead(struct check *check)
+{
+    struct source *source = &check->capture.source;
+    struct error err;
+    struct router *router = router_new(check->job, source->server.fold_names);
+    struct viewpoint from = {check->job, source, router, &check->listing, &check->records, true};
+    findings_judge(&check->findings, "source",
+                   outlook_take(&check->outlook, &from, &check->findings, &err), &err, NULL);
+    router_free(router);
+}
+
+static void check_queries(struct check *check)
+{
+    struct error err;
+    findings_judge(&check->findings, "source",
+                   inquiries_describe(check->job, &check->capture.source, &check->listing, &err),
+                   &err, "the server accepts every query");
+    look_ahead(check);
+    for (size_t i = 0; i < check->outlook.count; i++)
+        plan_table(check, NULL, &check->outlook.items[i]);
+}
+
 static void check_source(struct check *check)
 {
     struct source *source = &check->capture.source;
@@ -149,11 +174,7 @@ static void check_source(struct check *check)
     check_server(&check->capture, &check->records, &check->findings);
     if (!check_selection(&check->capture, &check->listing, &check->findings))
         return;
-    struct router *router = router_new(check->job, source->server.fold_names);
-    struct viewpoint from = {check->job, source, router, &check->listing, &check->records, true};
-    findings_judge(&check->findings, "source",
-                   outlook_take(&check->outlook, &from, &check->findings, &err), &err, NULL);
-    router_free(router);
+    look_ahead(check);
     struct connection *view = reader_connect(source, &err);
     findings_judge(&check->findings, "source", view, &err, NULL);
     for (size_t i = 0; view && i < check->outlook.count; i++)
@@ -194,10 +215,11 @@ static void print_plan(const struct check *check, struct buffer *line)
         uint64_t rows = strtoull(json_get(table, "rowsEstimated")->valuestring, NULL, 10);
         const char *splits = json_get(table, "splits")->valuestring,
                    *channels = json_get(table, "channels")->valuestring;
-        buffer_printf(line, "  %s%s%s: about %s row%s", name, text_equal(name, to) ? "" : " to ",
-                      text_equal(name, to) ? "" : to, group_digits(rows).text,
-                      rows == 1 ? "" : "s");
-        if (check->job->mode != MODE_TAIL)
+        buffer_printf(line, "  %s%s%s", name, text_equal(name, to) ? "" : " to ",
+                      text_equal(name, to) ? "" : to);
+        if (!job_has_queries(check->job))
+            buffer_printf(line, ": about %s row%s", group_digits(rows).text, rows == 1 ? "" : "s");
+        if (check->job->mode != MODE_TAIL && !job_has_queries(check->job))
             buffer_printf(line, ", %s split%s, %s channel%s", splits,
                           text_equal(splits, "1") ? "" : "s", channels,
                           text_equal(channels, "1") ? "" : "s");
@@ -246,7 +268,10 @@ int command_check(struct invocation *invocation)
     check_directory(&check);
     open_sink(&check);
     check_name(&check);
-    check_source(&check);
+    struct error err;
+    if (findings_judge(&check.findings, "sink",
+                       positions_resolve(&invocation->job, check.cancel, &err), &err, NULL))
+        (job_has_queries(check.job) ? check_queries : check_source)(&check);
     if (check.sink) {
         check.sink->ops->vet(check.sink, &check.outlook, &check.capture.source, true,
                              &check.findings);

@@ -59,7 +59,8 @@ static void check_images(struct capture *capture, struct findings *findings)
 {
     const struct job *job = capture->job;
     char *image = variable(&capture->source, "binlog_row_image");
-    bool needs_whole = job_writes_database(job) || job->sink.format == FORMAT_CSV;
+    bool needs_whole = job_writes_database(job) || job->sink.format == FORMAT_CSV ||
+                       job->sink.format == FORMAT_FLAT || job->sink.format == FORMAT_DEBEZIUM;
     if (text_after(image, "FULL"))
         findings_add(findings, VERDICT_PASS, "binlog", "binlog_row_image is FULL");
     else

@@ -10,6 +10,7 @@ enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT = 4, EXIT_FROZEN, EXIT_SIGNA
 struct invocation {
     const struct command *command;
     struct job job;
+    cJSON *document; /* for convert: the job as JSON */
     bool json, help;
     struct map options; /* the command's own, each to its value; "" if it takes none */
 };
@@ -28,6 +29,7 @@ struct command {
 
 int command_run(struct invocation *invocation);
 int command_check(struct invocation *invocation);
+int command_convert(struct invocation *invocation);
 int command_verify(struct invocation *invocation);
 int command_status(struct invocation *invocation);
 int command_position(struct invocation *invocation);

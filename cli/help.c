@@ -42,7 +42,8 @@ void help_command(const struct command *command, FILE *out)
 {
     fprintf(out,
             "Usage: tailrace %s [JOB] [options]\n\n%s\n"
-            "JOB is a JSON file. Options win over it; each has its key there in brackets.\n\n"
+            "JOB is a JSON file, a Debezium connector or a DataX job. Options win over it; each\n"
+            "has its key in brackets.\n\n"
             "Options:\n",
             command->name, command->summary);
     for (const struct setting *setting = settings; setting->key; setting++)
@@ -55,6 +56,7 @@ void help_command(const struct command *command, FILE *out)
         buffer_free(&term);
     }
     print_entry(out, "--set KEY=VALUE", "Sets any job key by its dotted path.");
+    print_entry(out, "-p \"-DNAME=VALUE\"", "The variables of a DataX job.");
     if (command->reports)
         print_entry(out, "--json", "Prints JSON, an object to a line.");
     print_entry(out, "--help", "Prints this text.");

@@ -47,9 +47,11 @@ bool ledger_open(struct ledger *ledger, bool creates, struct error *err)
 
 bool ledger_open_sink(struct ledger *ledger, struct error *err)
 {
-    cJSON *mark = records_parse(&ledger->records, RECORD_SINK);
+    static const struct map none = {0};
+    const struct map *records = records_are_of_queries(&ledger->records) ? &none : &ledger->records;
+    cJSON *mark = records_parse(records, RECORD_SINK);
     ledger->request.mark = mark;
-    ledger->request.records = &ledger->records;
+    ledger->request.records = records;
     ledger->pipeline->sink = sink_open(&ledger->request, err);
     ledger->request.mark = NULL;
     cJSON_Delete(mark);

@@ -34,6 +34,8 @@ static const struct command commands[] = {
      .run = command_run},
     {"check", "Dry run: prove that the job can work; changes nothing.", SCOPE_WHOLE_JOB,
      .reports = true, .run = command_check},
+    {"convert", "Print a DataX job or a Debezium connector as a tailrace job.", SCOPE_WHOLE_JOB,
+     .run = command_convert},
     {"status", "Show a job's phase, position, lag, counts, progress and last error.",
      SCOPE_STATE_ONLY, .reports = true, .run = command_status},
     {"position", "Show or move the saved position.", SCOPE_STATE_ONLY, .reports = true,
@@ -128,6 +130,7 @@ static int invoke(const struct command *command, char **arguments)
     else
         code = command->run(&invocation);
     job_free(&invocation.job);
+    cJSON_Delete(invocation.document);
     map_free(&invocation.options, NULL);
     return code;
 }

@@ -91,8 +91,8 @@ static bool find(struct source *source, const char *text, const char *option,
                  struct location *found, struct error *err)
 {
     struct landmark landmark;
-    if (!landmark_parse(&landmark, text))
-        return error_set(err, ERROR_SETUP, "%s: '%s' is not " LANDMARK_FORMS, option, text);
+    if (!landmark_parse(&landmark, text, err))
+        return error_wrap(err, "%s", option);
     if (locate_landmark(source, &landmark, found, err))
         return true;
     if (found->is_unmet)

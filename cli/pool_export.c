@@ -149,9 +149,8 @@ static bool write_change(struct exporting *exporting, const struct change *chang
                          change->table->db, change->table->name);
     if (exporting->undoes)
         return undo_add(&exporting->undo, change, &exporting->out, err);
-    encoder_add_event(exporting->encoder, change, &exporting->out);
-    buffer_add_char(&exporting->out, '\n');
-    return true;
+    return encoder_emit(exporting->encoder, change, &(struct outlet){.value = &exporting->out},
+                        err);
 }
 
 /* The row is the batch's own. */

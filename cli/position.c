@@ -47,8 +47,8 @@ static void show(const struct map *records, const char *requested, bool as_json)
 
 static bool ask_to_move(struct asking *asking, const char *to, struct error *err)
 {
-    if (!landmark_parse(&(struct landmark){0}, to))
-        return error_set(err, ERROR_SETUP, "--to: '%s' is not " LANDMARK_FORMS, to);
+    if (!landmark_parse(&(struct landmark){0}, to, err))
+        return error_wrap(err, "--to");
     if (!map_get(&asking->records, RECORD_POSITION))
         return error_set(
             err, ERROR_SETUP,

@@ -55,6 +55,34 @@ static bool scan_beside_tail(struct round *round, struct scan_plan *plan, struct
     return followed && scanned;
 }
 
+/* Debezium's readers learn of each table from the statement that would make it. */
+static bool announce_tables(struct round *round, struct error *err)
+{
+    struct source *source = round->source;
+    struct origin origin =
+        source_origin(source, &round->boundary.position, round->boundary.time_ms);
+    origin.announces = true;
+    for (size_t i = 0; i < round->target_count; i++) {
+        const struct tracked *tracked = round->targets[i].tracked;
+        char *statement = NULL;
+        if (!coverage_is_empty(&tracked->copied) ||
+            source_is_frozen(source, tracked->db, tracked->name))
+            continue;
+        if (!catalog_print(source, tracked, &statement, err))
+            return false;
+        struct batch *batch = source_fresh_batch(source);
+        origin.statement = arena_string(&batch->arena, statement);
+        origin.old_table = table_new(tracked->db, tracked->name);
+        batch_add(batch, (struct change){tracked->definition,
+                                         batch_begin_run(batch, tracked->definition, &origin),
+                                         .op = OP_SCHEMA});
+        queue_push(source->queue, batch);
+        table_release(origin.old_table);
+        free(statement);
+    }
+    return true;
+}
+
 /* The opening batch commits before any row goes out. It leaves a record that stays only if the
  * scan is cut off, when the sink may have rows that no checkpoint knows of. */
 static bool scan(struct round *round, struct batch *opening, struct error *err)
@@ -69,7 +97,12 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
     opening->scan = capture->progress;
     opening->commit_at_once = true;
     queue_push(queue, opening);
+    int format = capture->job->sink.format;
+    if (format == FORMAT_DEBEZIUM && capture->job->sink.schema_changes &&
+        !announce_tables(round, err))
+        return false;
     struct scan_plan plan = {
+        .marks_ends = format == FORMAT_DEBEZIUM || format == FORMAT_MAXWELL,
         .targets = round->targets,
         .target_count = round->target_count,
         .chunk_rows = (uint64_t)capture->job->snapshot.chunk_rows,

@@ -1,4 +1,5 @@
 /* run.c: tailrace run. Makes attempts until one ends the job, and records how it ended. */
+#include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/base/number.h"
 #include "cdc/model/records.h"
@@ -7,6 +8,7 @@
 #include "cli/attempt.h"
 #include "cli/balance.h"
 #include "cli/commands.h"
+#include "cli/positions.h"
 #include "cli/signals.h"
 
 #include <inttypes.h>
@@ -48,6 +50,8 @@ static bool back_off(struct session *session, int64_t failures, struct error *er
 {
     if (!cancel_check(session->stop, err))
         return false;
+    if (job_has_queries(session->job) && session->has_started && !job_can_repeat(session->job))
+        return error_wrap(err, "not trying again, since the rows that were written would repeat");
     if (failures >= most_attempts(session))
         return failures > 1 && error_wrap(err, "giving up after %" PRId64 " attempts", failures);
     int64_t delay_ms = (int64_t)FIRST_DELAY_MS << (failures < 30 ? failures - 1 : 30);
@@ -81,7 +85,7 @@ static bool persist(struct session *session, struct error *err)
         bool has_advanced;
         if (attempt_run(session, &has_advanced, err) && await_commands(session, err))
             return true;
-        failures = has_advanced ? 0 : failures;
+        failures = has_advanced && !job_has_queries(session->job) ? 0 : failures;
         bool goes_on = err->kind == ERROR_TRANSIENT
                            ? back_off(session, ++failures, err)
                            : err->kind == ERROR_CANCELLED && session->pipeline.has_request &&
@@ -103,7 +107,7 @@ static bool record_outcome(struct session *session, bool ok, struct error *err)
         dispatcher_alert(session->dispatcher,
                          alert_new(err->kind == ERROR_LIMIT ? "breach" : "failure", err->message));
     /* A failure to record a failure must not hide it. */
-    if (err->kind != ERROR_OTHER_JOB || session->has_started)
+    if ((err->kind != ERROR_OTHER_JOB && session->has_attempted) || session->has_started)
         record_phase(pipeline, is_stop(err) ? PHASE_STOPPED : PHASE_FAILED, LAG_UNKNOWN,
                      is_stop(err) ? NULL : err, &(struct error){0});
     return false;
@@ -160,9 +164,27 @@ static int exit_code(const struct session *session, bool ok, const struct error 
     return EXIT_SIGNAL + (err->kind == ERROR_SINK_CLOSED ? SIGPIPE : signal_number);
 }
 
+/* Runs of one job of queries may overlap, as with other variables. */
+static void take_free_directory(struct job *job, struct pipeline *pipeline)
+{
+    enum { MOST_AT_ONCE = 1000 };
+    struct error err;
+    struct buffer path = {0};
+    for (int number = 2;
+         number < MOST_AT_ONCE && !(pipeline->state = state_own(job->state, &err)) &&
+         state_is_taken(job->state);
+         number++) {
+        buffer_printf(&path, "./%s.%d.state", job->name, number);
+        free(job->state);
+        job->state = buffer_take(&path);
+    }
+}
+
 int command_run(struct invocation *invocation)
 {
-    const struct job *job = &invocation->job;
+    struct job *job = &invocation->job;
+    if (job->dry_run)
+        return command_check(invocation);
     struct session session = {
         .job = job,
         .stop = cancel_new(NULL),
@@ -173,14 +195,19 @@ int command_run(struct invocation *invocation)
                      .observer = &session.progress}};
     struct pipeline *pipeline = &session.pipeline;
     struct strings environment = child_environment(); /* as the user has set it */
+    if (job->sink.time_zone)
+        clock_adopt_zone(job->sink.time_zone);
     if (!map_get(&job->sink.properties, "security.protocol"))
         client_hide_system_authorities();
     struct signals *signals = signals_watch(session.stop);
+    if (job_has_queries(job) && !setting_given(job, "state"))
+        take_free_directory(job, pipeline);
     session.dispatcher = dispatcher_start(job, &environment, session.stop);
     client_library_start();
 
     struct error err = {0};
-    bool ok = record_outcome(&session, persist(&session, &err), &err);
+    bool ok = record_outcome(
+        &session, positions_resolve(job, session.stop, &err) && persist(&session, &err), &err);
     if (session.has_started && (ok || err.kind != ERROR_SINK_CLOSED)) {
         summarise(&session);
         summarise_pools(&session);

@@ -27,9 +27,10 @@ static bool read_records(struct start *start, struct error *err)
     start->pipeline->bookmark = records_bookmark(records, RECORD_POSITION, NULL);
     start->session->is_established |= start->saved != NULL;
     /* Starting afresh rewrites the output, which must never happen to a continuous job's. */
-    return check_same(start, "name", start->job->name, err) &&
-           (start->job->mode != MODE_SNAPSHOT ||
-            check_same(start, "mode", mode_names[MODE_SNAPSHOT], err));
+    return records_are_of_queries(records) ||
+           (check_same(start, "name", start->job->name, err) &&
+            (start->job->mode != MODE_SNAPSHOT ||
+             check_same(start, "mode", mode_names[MODE_SNAPSHOT], err)));
 }
 
 /* Another process may have begun the same job since this one looked. */
@@ -68,7 +69,8 @@ static bool take_over_from_sink(struct start *start, struct error *err)
 bool start_find_state(struct start *start, struct error *err)
 {
     if (!ledger_open(&start->ledger, false, err) || !read_records(start, err) ||
-        !source_open(start->source, err) || !check_source(start, err))
+        (!job_has_queries(start->job) &&
+         (!source_open(start->source, err) || !check_source(start, err))))
         return false;
     if (sink_holds_state(start->job) && !start->pipeline->sink && !take_over_from_sink(start, err))
         return false;

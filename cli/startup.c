@@ -10,6 +10,7 @@
 #include "cli/outlook.h"
 #include "cli/placement.h"
 #include "cli/start.h"
+#include "snapshot/inquiry.h"
 
 #include <stdlib.h>
 
@@ -48,14 +49,27 @@ static cJSON *describe_job(const struct start *start)
     cJSON *json = cJSON_CreateObject();
     json_put_string(json, "name", start->job->name);
     json_put_string(json, "mode", mode_names[start->job->mode]);
-    json_put_string(json, "source", start->source->server.identity);
+    if (job_has_queries(start->job))
+        cJSON_AddTrueToObject(json, "queries");
+    else
+        json_put_string(json, "source", start->source->server.identity);
     cJSON_AddBoolToObject(json, "blind", start->source->is_blind);
     cJSON_AddItemToObject(json, "shape", describe_shape(start->job));
     return json;
 }
 
+static void forget_records(struct start *start)
+{
+    MAP_EACH(record, &start->ledger.records)
+        batch_put_record(start->batch, record->key, "", NULL);
+}
+
 static void decide_afresh(struct start *start)
 {
+    start->afresh = start->saved &&
+                    (job_has_queries(start->job) || records_are_of_queries(&start->ledger.records));
+    if (start->afresh)
+        return forget_records(start);
     if (!start->saved || start->job->mode != MODE_SNAPSHOT)
         return;
     const struct requests *requests = &start->ledger.requests;
@@ -73,8 +87,7 @@ static void decide_afresh(struct start *start)
                                                      : "the settings that shape the data changed");
     if (start->ledger.requests.move)
         log_warning("so the request to move its position is void");
-    MAP_EACH(record, &start->ledger.records)
-        batch_put_record(start->batch, record->key, "", NULL);
+    forget_records(start);
 }
 
 /* A request that cannot be met must not end a running job, or keep one from starting for good. So
@@ -175,6 +188,8 @@ static bool prepare_source(struct start *start, struct error *err)
     bool resumes;
     decide_afresh(start);
     capture->progress = start->afresh ? (struct scan_progress){0} : start->pipeline->status.scan;
+    if (job_has_queries(start->job))
+        return inquiries_describe(start->job, start->source, &start->listing, err);
     if (capture->only_mends)
         return enrolment_restore(capture, &start->ledger.records, start->batch, err) &&
                catalog_list(start->source, false, &start->listing, err);

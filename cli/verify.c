@@ -15,6 +15,7 @@
 #include "cli/comparison.h"
 #include "cli/enrolment.h"
 #include "cli/lookback.h"
+#include "cli/positions.h"
 
 #include <inttypes.h>
 
@@ -195,6 +196,12 @@ static bool run(struct verification *verify, bool *is_equal, struct error *err)
 int command_verify(struct invocation *invocation)
 {
     struct error err;
+    if (job_has_queries(&invocation->job)) {
+        error_set(&err, ERROR_SETUP,
+                  "verify compares tables, and this job has queries. For a DataX job, add --mode "
+                  "initial");
+        return exit_with(&err);
+    }
     if (!job_writes_database(&invocation->job)) {
         error_set(&err, ERROR_SETUP,
                   "verify compares a database with the source: give the job's mysql:// or "
@@ -206,7 +213,8 @@ int command_verify(struct invocation *invocation)
     client_library_start();
     capture_init(&verify.capture, verify.job, NULL, cancel);
     warehouse_init(&verify.house, verify.job, cancel);
-    bool is_equal = false, ok = run(&verify, &is_equal, &err);
+    bool is_equal = false,
+         ok = positions_resolve(&invocation->job, cancel, &err) && run(&verify, &is_equal, &err);
     comparisons_free(&verify.comparisons);
     tally_free(verify.comparisons.tally);
     router_free(verify.comparisons.router);

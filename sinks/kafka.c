@@ -6,6 +6,8 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/json.h"
+#include "cdc/model/records.h"
+#include "cdc/state/state.h"
 #include "sinks/format/encoder.h"
 #include "sinks/kafka_state.h"
 #include "sinks/kafka_transaction.h"
@@ -20,7 +22,10 @@ struct kafka_sink {
     struct topics topics;
     struct kafka_state state;
     struct encoder *encoder;
-    struct buffer key, value;
+    struct outlet outlet;
+    struct buffer key, value, headers;
+    struct topic *topic; /* of that table, within one write; or NULL */
+    const struct table *table;
     uint64_t checkpoint; /* the number of the next */
     struct load load;    /* since the last */
 };
@@ -28,11 +33,16 @@ struct kafka_sink {
 /* What the protocol adds to a batch, with room for compression's frame; and to each message. */
 enum { BATCH_OVERHEAD = 96, MESSAGE_OVERHEAD = 36 };
 
+static uint64_t message_bytes(const struct kafka_sink *kafka)
+{
+    return kafka->key.length + kafka->value.length + 2 * kafka->headers.length + MESSAGE_OVERHEAD;
+}
+
 /* Before compression, so that the answer does not depend on the message's neighbours. */
 static bool check_size(const struct kafka_sink *kafka, const struct topic *topic, struct error *err)
 {
     const struct kafka_client *client = &kafka->client;
-    uint64_t bytes = kafka->key.length + kafka->value.length + MESSAGE_OVERHEAD;
+    uint64_t bytes = message_bytes(kafka);
     const char *setting = bytes > client->message_bytes ? "message.max.bytes in sink.properties"
                           : bytes > client->queue_bytes
                               ? "queue.buffering.max.kbytes in sink.properties"
@@ -50,7 +60,7 @@ static bool keep_batch_small(struct kafka_sink *kafka, struct topic *topic, stru
 {
     if (!topic->most_bytes || topic->most_bytes >= kafka->client.batch_bytes)
         return true;
-    uint64_t bytes = kafka->key.length + kafka->value.length + MESSAGE_OVERHEAD;
+    uint64_t bytes = message_bytes(kafka);
     if ((topic->unsent_bytes += bytes) + BATCH_OVERHEAD <= topic->most_bytes)
         return true;
     topic->unsent_bytes = bytes;
@@ -69,7 +79,9 @@ static bool produce(struct kafka_sink *kafka, struct topic *topic, int32_t parti
                               key->length ? key->data : NULL,
                               key->length,
                               value->length ? value->data : NULL,
-                              value->length};
+                              value->length,
+                              kafka->headers.data,
+                              kafka->headers.length};
     kafka->sink.bytes_written += value->length;
     kafka->load.bytes += key->length + value->length;
     kafka->load.messages++;
@@ -87,54 +99,56 @@ static bool produce_everywhere(struct kafka_sink *kafka, struct topic *topic, st
     return true;
 }
 
-static bool send_change(struct kafka_sink *kafka, struct topic *topic, const struct change *change,
-                        struct error *err)
+static bool turn_to(struct kafka_sink *kafka, struct table *table, struct error *err)
 {
-    buffer_clear(&kafka->key);
-    buffer_clear(&kafka->value);
-    encoder_add_key(kafka->encoder, change, &kafka->key);
-    encoder_add_event(kafka->encoder, change, &kafka->value);
-    if (change->op == OP_TRUNCATE)
-        return produce_everywhere(kafka, topic, err);
-    /* Only one partition can keep the changes of a table without a key in order. */
-    if (!produce(kafka, topic, kafka->key.length ? RD_KAFKA_PARTITION_UA : 0, err))
-        return false;
-    kafka->value.length = 0;
-    bool needs_tombstone =
-        change->op == OP_DELETE && kafka->key.length && kafka->client.job->sink.tombstones;
-    return !needs_tombstone || produce(kafka, topic, RD_KAFKA_PARTITION_UA, err);
-}
-
-static struct topic *topic_for(struct kafka_sink *kafka, const struct change *change,
-                               struct error *err)
-{
-    struct topic *topic =
-        topics_get(&kafka->topics, change->op == OP_SCHEMA ? NULL : change->table, err);
+    if (kafka->topic && kafka->table == table)
+        return true;
+    struct topic *topic = kafka->topic = topics_get(&kafka->topics, table, err);
+    kafka->table = table;
     if (topic && topic->used_in != kafka->checkpoint) {
         topic->used_in = kafka->checkpoint;
         kafka->load.partitions += (uint64_t)topic->partitions;
     }
-    return topic;
+    return topic && (!kafka->sink.exactly_once || kafka_transaction_begin(&kafka->client, err));
+}
+
+static bool send_message(struct outlet *outlet, const struct address *address, struct error *err)
+{
+    struct kafka_sink *kafka = (void *)((char *)outlet - offsetof(struct kafka_sink, outlet));
+    if (!turn_to(kafka, address->table, err))
+        return false;
+    struct topic *topic = kafka->topic;
+    if (address->spread == SPREAD_EVERYWHERE)
+        return produce_everywhere(kafka, topic, err);
+    bool by_key = address->spread == SPREAD_BY_KEY && kafka->key.length;
+    return produce(kafka, topic,
+                   by_key ? RD_KAFKA_PARTITION_UA : abs((int32_t)address->hash % topic->partitions),
+                   err);
+}
+
+static bool beat(struct kafka_sink *kafka, struct error *err)
+{
+    uint64_t before = kafka->load.messages;
+    kafka->topic = NULL;
+    bool ok = encoder_beat(kafka->encoder, &kafka->outlet, err);
+    if (kafka->load.messages > before)
+        kafka->sink.urge = URGE_COMMIT;
+    return ok;
 }
 
 static bool kafka_write(struct sink *sink, const struct batch *batch, struct error *err)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
-    struct topic *topic = NULL;
-    if (sink->exactly_once && !kafka_transaction_begin(&kafka->client, err))
-        return false;
+    kafka->topic = NULL;
     encoder_start_batch(kafka->encoder, clock_wall_ms());
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct change *change = &batch->changes[i];
-        if (!i || change->table != change[-1].table ||
-            (change->op == OP_SCHEMA) != (change[-1].op == OP_SCHEMA))
-            topic = topic_for(kafka, change, err);
-        if (!topic || !send_change(kafka, topic, change, err)) {
+    for (const struct change *change = batch->changes; change < batch->changes + batch->count;
+         change++) {
+        if (!encoder_emit(kafka->encoder, change, &kafka->outlet, err)) {
             sink->refused = change_is_row(change) ? change : NULL;
             return false;
         }
     }
-    return kafka_client_keep_pace(&kafka->client, &kafka->load, err);
+    return beat(kafka, err) && kafka_client_keep_pace(&kafka->client, &kafka->load, err);
 }
 
 static bool kafka_dead_letter(struct sink *sink, int64_t id, const struct buffer *json,
@@ -142,8 +156,7 @@ static bool kafka_dead_letter(struct sink *sink, int64_t id, const struct buffer
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     struct topic *topic = topics_get_dead_letters(&kafka->topics, err);
-    buffer_clear(&kafka->key);
-    buffer_clear(&kafka->value);
+    outlet_begin(&kafka->outlet);
     buffer_printf(&kafka->key, "{\"id\":%" PRId64 "}", id);
     buffer_add(&kafka->value, json->data, json->length);
     return topic && (!sink->exactly_once || kafka_transaction_begin(&kafka->client, err)) &&
@@ -184,11 +197,16 @@ static bool kafka_prepare(struct sink *sink, const struct outlook *outlook, stru
     return ok;
 }
 
+static bool listen_to_brokers(struct kafka_sink *kafka, struct error *err)
+{
+    return (!kafka->sink.exactly_once || kafka_state_check_owner(&kafka->state, err)) &&
+           kafka_client_poll(&kafka->client, 0, err);
+}
+
 static bool kafka_idle(struct sink *sink, struct error *err)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
-    return (!sink->exactly_once || kafka_state_check_owner(&kafka->state, err)) &&
-           kafka_client_poll(&kafka->client, 0, err);
+    return listen_to_brokers(kafka, err) && beat(kafka, err);
 }
 
 static bool kafka_flush(struct sink *sink, cJSON *mark, struct error *err)
@@ -199,14 +217,15 @@ static bool kafka_flush(struct sink *sink, cJSON *mark, struct error *err)
     /* Ends at the latest when message.timeout.ms fails a message. */
     while (!sink->exactly_once &&
            rd_kafka_flush(client->producer, STEP_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
-        if (!kafka_idle(sink, err))
+        if (!listen_to_brokers(kafka, err))
             return false;
     kafka->checkpoint++;
     kafka->load = (struct load){0};
     sink_mark_identity(mark, client->identity);
     if (!map_get(&client->job->sink.properties, "security.protocol"))
         json_put_string(mark, MARK_OPEN_URL, client->job->sink.url);
-    return kafka_idle(sink, err);
+    encoder_save(kafka->encoder, mark);
+    return listen_to_brokers(kafka, err);
 }
 
 static bool kafka_recall(struct sink *sink, struct map *records, struct error *err)
@@ -216,7 +235,14 @@ static bool kafka_recall(struct sink *sink, struct map *records, struct error *e
 
 static bool kafka_claim(struct sink *sink, struct map *records, struct error *err)
 {
-    return kafka_state_claim(&((struct kafka_sink *)sink)->state, records, err);
+    struct kafka_sink *kafka = (struct kafka_sink *)sink;
+    if (!kafka_state_claim(&kafka->state, records, err))
+        return false;
+    cJSON *mark = records_parse(records, RECORD_SINK);
+    if (mark)
+        encoder_restore(kafka->encoder, mark);
+    cJSON_Delete(mark);
+    return true;
 }
 
 static bool kafka_commit(struct sink *sink, const struct map *records, struct error *err)
@@ -234,6 +260,7 @@ static void kafka_close(struct sink *sink)
     encoder_free(kafka->encoder);
     buffer_free(&kafka->key);
     buffer_free(&kafka->value);
+    buffer_free(&kafka->headers);
     free(kafka);
 }
 
@@ -253,6 +280,9 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
     kafka->checkpoint = 1;
     kafka->topics.client = &kafka->client;
     kafka->encoder = encoder_new(request->job);
+    kafka->outlet = (struct outlet){&kafka->value, &kafka->key, &kafka->headers, send_message};
+    encoder_serve(kafka->encoder, &kafka->sink);
+    encoder_restore(kafka->encoder, request->mark);
     if (kafka_client_open(&kafka->client, request, err))
         return &kafka->sink;
     kafka_close(&kafka->sink);

@@ -191,21 +191,12 @@ static bool identify(struct kafka_client *client, struct error *err)
     return true;
 }
 
-char *kafka_name(const char *text)
-{
-    enum { LONGEST_NAME = 249 };
-    struct buffer name = {0};
-    for (const char *c = text; *c && name.length < LONGEST_NAME; c += utf8_char_length(c))
-        buffer_add(&name, isalnum((uint8_t)*c) || *c == '.' || *c == '-' ? c : "_", 1);
-    return buffer_take(&name);
-}
-
 /* Not under the job's own prefix, where a consumer's pattern would take it for a table's. */
 static char *name_state(const struct job *job, const char *suffix)
 {
     struct buffer wanted = {0};
     buffer_printf(&wanted, "_tailrace_state.%s%s", job->name, suffix);
-    char *name = kafka_name(buffer_text(&wanted));
+    char *name = topic_safe_name(buffer_text(&wanted));
     buffer_free(&wanted);
     return name;
 }
@@ -291,14 +282,36 @@ bool kafka_client_wait(struct kafka_client *client, int64_t *since_ms, struct er
     return true;
 }
 
+static rd_kafka_resp_err_t enqueue(struct kafka_client *client, const struct message *message)
+{
+    enum { USUAL_HEADERS = 6 };
+    if (!message->headers_length)
+        return rd_kafka_produce(message->topic, message->partition, RD_KAFKA_MSG_F_COPY,
+                                (void *)message->value, message->length, message->key,
+                                message->key_length, NULL)
+                   ? rd_kafka_last_error()
+                   : RD_KAFKA_RESP_ERR_NO_ERROR;
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(USUAL_HEADERS);
+    for (const char *name = message->headers; name < message->headers + message->headers_length;) {
+        const char *value = name + strlen(name) + 1;
+        rd_kafka_header_add(headers, name, -1, *value ? value : NULL, (ssize_t)strlen(value));
+        name = value + strlen(value) + 1;
+    }
+    rd_kafka_resp_err_t code = rd_kafka_producev(
+        client->producer, RD_KAFKA_VTYPE_RKT, message->topic, RD_KAFKA_VTYPE_PARTITION,
+        message->partition, RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_KEY,
+        message->key, message->key_length, RD_KAFKA_VTYPE_VALUE, message->value, message->length,
+        RD_KAFKA_VTYPE_HEADERS, headers, RD_KAFKA_VTYPE_END);
+    if (code) /* or else the message has taken them over */
+        rd_kafka_headers_destroy(headers);
+    return code;
+}
+
 bool kafka_client_produce(struct kafka_client *client, const struct message *message,
                           struct error *err)
 {
-    for (int64_t since_ms = 0;
-         rd_kafka_produce(message->topic, message->partition, RD_KAFKA_MSG_F_COPY,
-                          (void *)message->value, message->length, message->key,
-                          message->key_length, NULL) != 0;) {
-        rd_kafka_resp_err_t code = rd_kafka_last_error();
+    int64_t since_ms = 0;
+    for (rd_kafka_resp_err_t code; (code = enqueue(client, message));) {
         const char *topic = rd_kafka_topic_name(message->topic);
         if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) /* an earlier failure may be the cause */
             return kafka_client_poll(client, 100, err) &&

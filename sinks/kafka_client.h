@@ -44,6 +44,8 @@ struct message {
     size_t key_length;
     const char *value;
     size_t length;
+    const char *headers; /* as an outlet has them */
+    size_t headers_length;
 };
 
 /* Copies the message. Blocks while the producer's queue is full. */
@@ -63,8 +65,6 @@ bool kafka_client_keep_pace(struct kafka_client *client, const struct load *load
 
 /* With the same brokers and security, for rd_kafka_destroy. NULL on failure. */
 rd_kafka_t *kafka_client_new_consumer(struct kafka_client *client, struct error *err);
-/* The text as part of a topic's name, for the caller to free. */
-char *kafka_name(const char *text);
 /* Of every topic, since asking for one by name can create it. NULL on failure. */
 const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, struct error *err);
 

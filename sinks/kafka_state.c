@@ -102,9 +102,10 @@ bool kafka_state_commit(struct kafka_state *state, const struct map *changes, st
     if (!topic || !kafka_transaction_begin(client, err))
         return false;
     MAP_EACH(record, changes) {
-        struct message message = {topic->handle, PARTITION,
-                                  record->key,   strlen(record->key),
-                                  record->value, record->value ? strlen(record->value) : 0};
+        struct message message = {
+            topic->handle, PARTITION,
+            record->key,   strlen(record->key),
+            record->value, .length = record->value ? strlen(record->value) : 0};
         if (!kafka_client_produce(client, &message, err))
             return false;
     }

@@ -9,40 +9,52 @@ enum { CREATED_AT_ONCE = 200, CREATE_TIMEOUT_MS = 60000 };
 
 #define STATE_ID "the job's state"
 
-static char *topic_name(const char *job, const struct table *table)
-{
-    struct buffer wanted = {0};
-    buffer_add_text(&wanted, table && table->topic ? table->topic : job);
-    if (table && !table->topic)
-        buffer_printf(&wanted, ".%s.%s", table->db, table->name);
-    char *name = kafka_name(buffer_text(&wanted));
-    buffer_free(&wanted);
-    return name;
-}
-
 static const char *id_of(const struct table *table)
 {
     return !table ? "the schema changes" : table->topic ? table->topic : table->id;
 }
 
-static bool register_table(struct topics *topics, const struct table *table, struct error *err)
+/* Or NULL. */
+static struct topic *find(const struct topics *topics, const char *id)
 {
-    if (map_get(&topics->by_table, id_of(table)))
-        return true;
-    struct topic *topic = memory_zeroed(1, sizeof *topic);
-    topic->name = topic_name(topics->client->job->name, table);
-    map_put(&topics->by_table, id_of(table), topic);
+    struct topic *topic = map_get(&topics->by_table, id);
+    return topic ? topic : map_get(&topics->aliases, id);
+}
 
-    char *folded = string_copy(topic->name); /* a broker takes '.' and '_' for the same */
+/* Sharing is what a rewrite is for. */
+static bool register_name(struct topics *topics, const char *id, const char *name,
+                          bool is_rewritten, struct error *err)
+{
+    char *folded = string_copy(name); /* a broker takes '.' and '_' for the same */
     for (char *dot = folded; (dot = strchr(dot, '.'));)
         *dot = '_';
-    char *rival = map_put(&topics->owners, folded, string_copy(id_of(table)));
-    bool ok =
-        !rival || error_set(err, ERROR_SETUP,
-                            "%s and %s would share the topic %s. Give one another name in routes",
-                            rival, id_of(table), topic->name);
-    free(rival);
+    const char *rival = map_get(&topics->owners, folded);
+    struct topic *topic = rival ? find(topics, rival) : memory_zeroed(1, sizeof *topic);
+    if (!rival) {
+        *topic = (struct topic){.name = string_copy(name), .is_rewritten = is_rewritten};
+        map_put(&topics->owners, folded, string_copy(id));
+    }
     free(folded);
+    if (rival && (!text_equal(topic->name, name) || !(is_rewritten || topic->is_rewritten)))
+        return error_set(err, ERROR_SETUP,
+                         "%s and %s would share the topic %s. Give one another name in routes",
+                         rival, id, name);
+    map_put(rival ? &topics->aliases : &topics->by_table, id, topic);
+    return true;
+}
+
+static bool register_table(struct topics *topics, const struct table *table, struct error *err)
+{
+    const struct job *job = topics->client->job;
+    if (find(topics, id_of(table)))
+        return true;
+    char *name = topic_of(job->name, table);
+    bool is_for_letters = table && !table->id;
+    char *rewritten = is_for_letters ? NULL : topic_rewrite_all(&job->sink.topics.rewrites, name);
+    bool ok =
+        register_name(topics, id_of(table), rewritten ? rewritten : name, rewritten != NULL, err);
+    free(rewritten);
+    free(name);
     return ok;
 }
 
@@ -293,9 +305,9 @@ static struct topic *with_handle(struct topics *topics, struct topic *topic, str
 
 struct topic *topics_get(struct topics *topics, struct table *table, struct error *err)
 {
-    if (!map_get(&topics->by_table, id_of(table)) && !topics_ensure(topics, &table, 1, err))
+    if (!find(topics, id_of(table)) && !topics_ensure(topics, &table, 1, err))
         return NULL;
-    return with_handle(topics, map_get(&topics->by_table, id_of(table)), err);
+    return with_handle(topics, find(topics, id_of(table)), err);
 }
 
 struct topic *topics_get_dead_letters(struct topics *topics, struct error *err)
@@ -348,5 +360,6 @@ static void topic_free(void *value)
 void topics_free(struct topics *topics)
 {
     map_free(&topics->by_table, topic_free);
+    map_free(&topics->aliases, NULL);
     map_free(&topics->owners, free);
 }

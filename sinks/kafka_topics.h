@@ -6,7 +6,7 @@
 struct topic {
     char *name;
     rd_kafka_topic_t *handle; /* NULL until it is first used */
-    bool exists;
+    bool exists, is_rewritten;
     int partitions; /* 0 until each has had a leader */
     bool is_measured;
     uint64_t most_bytes;   /* in a batch of messages, if the brokers have said; else 0 */
@@ -18,6 +18,7 @@ struct topic {
 struct topics {
     struct kafka_client *client;
     struct map by_table; /* id to topic */
+    struct map aliases;  /* further ids, which a rewrite sends to one of those */
     struct map owners;   /* a topic's name, as Kafka tells names apart, to that id */
     bool only_asks;      /* whether it could create a topic */
 };

@@ -13,7 +13,7 @@ static bool is_stream(const char *path)
 
 bool sink_holds_state(const struct job *job)
 {
-    return job_writes_database(job) ||
+    return (job_writes_database(job) && !job_has_queries(job)) ||
            (job->sink.kind == SINK_KAFKA && job->sink.delivery == DELIVERY_EXACTLY_ONCE);
 }
 

@@ -118,6 +118,7 @@ static bool stream_idle(struct sink *sink, struct error *err)
 
 static bool stream_flush(struct sink *sink, cJSON *mark, struct error *err)
 {
+    lines_save(&((struct stream_sink *)sink)->lines, mark);
     sink_mark_identity(mark, ((struct stream_sink *)sink)->name);
     return stream_idle(sink, err);
 }
@@ -175,7 +176,8 @@ struct sink *stream_sink_open(const struct sink_request *request, struct error *
     *stream =
         (struct stream_sink){.sink.ops = &ops, .fd = -1, .name = path ? path : "standard output"};
     if (sink_check_identity(request, stream->name, err) &&
-        lines_open(&stream->lines, request->job, err) && open_stream(stream, request, err))
+        lines_open(&stream->lines, request->job, request->mark, &stream->sink, err) &&
+        open_stream(stream, request, err))
         return &stream->sink;
     stream_close(&stream->sink);
     return NULL;

@@ -1,111 +1,31 @@
-/* channel.c: one connection's share of a scan.
- *
- * Invariant: a batch's rows and the record of the range that they fill enter the queue together,
- * so any commit leaves the sink with exactly the recorded ranges. */
+/* channel.c: one connection's share of a scan. */
 #include "cdc/base/text.h"
-#include "cdc/model/records.h"
 #include "cdc/mysql/key.h"
 #include "snapshot/crew.h"
 #include "snapshot/reader.h"
 
 #include <stdlib.h>
 
-struct range_waypoint {
-    struct waypoint waypoint; /* whose record is the table's, as it was before the batch */
-    const char *after;
-    struct scan_progress progress;
-};
-
-static void rewind_to(struct batch *batch, const struct change *next)
-{
-    const struct range_waypoint *at = (const struct range_waypoint *)next->origin->waypoint;
-    const struct record *record = at->waypoint.last_record;
-    batch->scan = at->progress;
-    batch->scan.rows += batch->count;
-    if (!batch->count)
-        return;
-    struct map records = {0};
-    struct roster roster = {0};
-    map_put(&records, record->key, (char *)record->value);
-    roster_load(&roster, &records, &(struct error){0});
-    struct tracked *tracked = map_get(&roster.tables, next->table->id);
-    char *last = key_is_usable(next->table) ? key_of_row(next->table, next[-1].after) : NULL;
-    if (last)
-        coverage_add(&tracked->copied, at->after, last);
-    else
-        tracked->copied.unplaced = true;
-    tracked_save(tracked, batch);
-    free(last);
-    roster_free(&roster);
-    map_free(&records, NULL);
-}
-
-static void mark_waypoint(const struct scan *scan, const struct tracked *tracked,
-                          struct batch *batch, const char *after)
-{
-    tracked_save(tracked, batch);
-    struct range_waypoint at = {
-        {rewind_to, batch->last_record}, arena_string(&batch->arena, after), *scan->plan->progress};
-    ((struct origin *)batch->changes->origin)->waypoint = arena_copy(&batch->arena, &at, sizeof at);
-}
-
-/* Queues the batch, and counts the keys above *done, up to `through`, as copied. */
-static void deliver(struct scan *scan, struct tracked *tracked, struct batch *batch, char **done,
-                    const char *through, bool is_placed)
-{
-    struct scan_progress *progress = scan->plan->progress;
-    pthread_mutex_lock(&scan->mutex);
-    if (batch->count)
-        mark_waypoint(scan, tracked, batch, *done);
-    bool was_whole = coverage_is_whole(&tracked->copied);
-    if (!batch->count && !*done && !through && coverage_is_empty(&tracked->copied))
-        tracked->sink_is_empty = true;
-    if (is_placed)
-        coverage_add(&tracked->copied, *done, through);
-    else
-        tracked->copied.unplaced = true;
-    tracked_save(tracked, batch);
-    scan->has_delivered = true;
-    progress->rows += batch->count;
-    progress->tables += !was_whole && coverage_is_whole(&tracked->copied);
-    batch->scan = *progress;
-    queue_push(scan->source->queue, batch);
-    pthread_mutex_unlock(&scan->mutex);
-    string_replace(done, through);
-}
-
-static bool fill(struct channel *channel, struct reader *reader, struct table *table,
-                 struct batch *batch, bool *more, struct error *err)
-{
-    struct origin *origin = batch_begin_run(batch, table, &channel->scan->origin);
-    struct change change = {.table = table, .origin = origin, .op = OP_READ};
-    origin->channel = (unsigned)__builtin_ctzll(channel->bit) + 1;
-    do {
-        if (!reader_next(reader, &batch->arena, &change.after, err))
-            return false;
-        *more = change.after != NULL;
-        if (*more)
-            batch_add(batch, change);
-    } while (*more && !batch_is_full(batch));
-    batch->is_irregular = reader_met_unsound(reader);
-    return cancel_check(channel->view->cancel, err);
-}
-
 static bool stream_rows(struct channel *channel, struct tracked *tracked, struct reader *reader,
                         struct range *chunk, struct error *err)
 {
     struct scan *scan = channel->scan;
     struct table *table = tracked->definition;
+    struct origin origin = scan->origin;
+    origin.channel = (unsigned)__builtin_ctzll(channel->bit) + 1;
     for (bool more = true; more;) {
         struct batch *batch = queue_take_empty(scan->source->queue);
-        if (!fill(channel, reader, table, batch, &more, err)) {
+        if (!reader_fill(reader, &origin, batch, &more, err)) {
             queue_recycle(scan->source->queue, batch);
             return false;
         }
         char *last = more && key_is_usable(table)
                          ? key_of_row(table, batch->changes[batch->count - 1].after)
                          : NULL;
-        deliver(scan, tracked, batch, &chunk->after, more ? last : chunk->through, !more || last);
+        const char *through = more ? last : chunk->through;
+        delivery_add(scan, channel->stint,
+                     (struct haul){batch, chunk->after, through, !more || last});
+        string_replace(&chunk->after, through);
         free(last);
     }
     return true;
@@ -217,15 +137,25 @@ static struct stint *stint_to_take(struct scan *scan)
     return stint_to_help(scan);
 }
 
+static void quit_stint(struct channel *channel)
+{
+    if (channel->stint && !--channel->stint->workers)
+        delivery_flush(channel->scan, channel->stint);
+    channel->stint = NULL;
+}
+
 static struct stint *next_stint(struct channel *channel)
 {
     struct scan *scan = channel->scan;
     pthread_mutex_lock(&scan->mutex);
     if (channel->stint)
         channel->stint->closed = true;
+    quit_stint(channel);
     struct stint *stint = channel->stint = scan->failed ? NULL : stint_to_take(scan);
-    if (stint)
+    if (stint) {
         stint->pinned_by |= channel->bit;
+        stint->workers++;
+    }
     pthread_mutex_unlock(&scan->mutex);
     return stint;
 }
@@ -238,8 +168,10 @@ static void leave(struct channel *channel)
     pthread_mutex_lock(&scan->mutex);
     for (size_t i = 0; i < scan->stint_count; i++)
         scan->stints[i].pinned_by &= ~channel->bit;
-    channel->stint = NULL;
+    quit_stint(channel);
     channel->has_ended = true;
+    if (scan->running == 1)
+        delivery_finish(scan);
     scan->has_ended = !--scan->running;
     pthread_cond_signal(&scan->changed);
     pthread_mutex_unlock(&scan->mutex);

@@ -4,11 +4,23 @@
 #include "snapshot/scan.h"
 #include "snapshot/splitter.h"
 
+/* A batch of rows, and the range of keys that they fill if it `is_placed`. */
+struct haul {
+    struct batch *batch;
+    const char *after, *through;
+    bool is_placed;
+};
+
 struct stint {
     struct tracked *tracked;
     struct splitter splitter;
     bool closed;        /* no further channel should take it up */
     uint64_t pinned_by; /* a bit for each channel */
+
+    /* For marking the ends. Which row is the last shows only afterwards. */
+    size_t workers;
+    bool has_rows;      /* in the sink */
+    struct haul latest; /* with rows, which waits for the next; its batch may be NULL */
 };
 
 struct channel {
@@ -36,11 +48,19 @@ struct scan {
     size_t running;
     struct stint *stints;
     size_t stint_count, next_stint;
+    struct batch *parting; /* that has ended a table, and waits in the same way; or NULL */
     bool has_delivered, winds_down, failed;
     struct error error;
 };
 
 void scan_fail(struct scan *scan, const struct error *err);
+
+/* delivery.c. The first takes the batch over, and borrows the keys. */
+void delivery_add(struct scan *scan, struct stint *stint, struct haul haul);
+/* With the mutex, once no channel is on the table. */
+void delivery_flush(struct scan *scan, struct stint *stint);
+/* Once none is left. */
+void delivery_finish(struct scan *scan);
 
 /* channel.c: a thread that takes tables up and copies them. */
 void *channel_run(void *channel);

@@ -39,6 +39,7 @@ bool field_plan(struct field *field, enum enum_field_types sent_as, struct error
         {MYSQL_TYPE_FLOAT, FORM_FLOAT, 4},        {MYSQL_TYPE_DOUBLE, FORM_DOUBLE, 8},
         {MYSQL_TYPE_DATE, FORM_DATETIME, 0},      {MYSQL_TYPE_DATETIME, FORM_DATETIME, 0},
         {MYSQL_TYPE_TIMESTAMP, FORM_DATETIME, 0}, {MYSQL_TYPE_TIME, FORM_TIME, 0},
+        {MYSQL_TYPE_BIT, FORM_UNSIGNED, 0},
     };
     enum value_form form = FORM_BYTES;
     for (size_t i = 0; i < COUNT_OF(sent); i++) {
@@ -81,6 +82,14 @@ static ALWAYS_INLINE void read_bytes(struct cursor *in, struct value *value)
     value->length = (uint32_t)bytes.left;
 }
 
+static uint64_t read_bits(struct cursor in)
+{
+    uint64_t bits = 0;
+    while (in.left)
+        bits = bits << 8 | cursor_uint(&in, 1);
+    return bits;
+}
+
 /* ZEROFILL is only display. */
 static ALWAYS_INLINE void drop_leading_zeros(struct value *decimal)
 {
@@ -99,7 +108,8 @@ static ALWAYS_INLINE bool read_value(struct cursor *in, const struct field *fiel
         value->integer = cursor_int(in, field->width);
         return true;
     case FORM_UNSIGNED:
-        value->natural = cursor_uint(in, field->width);
+        value->natural = LIKELY(field->width) ? cursor_uint(in, field->width)
+                                              : read_bits(cursor_part(in, cursor_packed(in)));
         return true;
     case FORM_DECIMAL:
         read_bytes(in, value);

@@ -4,10 +4,11 @@
 
 #include "cdc/mysql/key.h"
 #include "snapshot/fields.h"
+#include "snapshot/result.h"
 
 struct reader {
     struct connection *connection;
-    const struct table *table;
+    struct table *table;
     MYSQL_STMT *statement;
     struct field *fields;
     size_t count;
@@ -36,21 +37,65 @@ static void add_selection(struct buffer *sql, const struct column *column)
         buffer_printf(sql, " AS %s)", cast);
 }
 
-static bool execute(struct reader *reader, const struct buffer *sql, struct error *err)
+/* Gives the description of its columns, for mysql_free_result; or NULL on failure. */
+static MYSQL_RES *send_query(struct reader *reader, const char *sql, bool executes,
+                             struct error *err)
 {
     MYSQL_STMT *statement = reader->statement = mysql_stmt_init(reader->connection->mysql);
+    MYSQL_RES *description = NULL;
     if (!statement)
-        return connection_fail(reader->connection, err);
-    if (mysql_stmt_prepare(statement, sql->data, sql->length) || mysql_stmt_execute(statement))
-        return connection_fail_with(reader->connection, mysql_stmt_errno(statement),
-                                    mysql_stmt_error(statement), err);
-    MYSQL_RES *description = mysql_stmt_result_metadata(statement);
-    bool ok = (description && mysql_num_fields(description) == reader->count) ||
-              error_set(err, ERROR_FATAL, "the server answered a query without its columns");
+        connection_fail(reader->connection, err);
+    else if (mysql_stmt_prepare(statement, sql, strlen(sql)) ||
+             (executes && mysql_stmt_execute(statement)))
+        connection_fail_with(reader->connection, mysql_stmt_errno(statement),
+                             mysql_stmt_error(statement), err);
+    else if (!(description = mysql_stmt_result_metadata(statement)))
+        error_set(err, ERROR_FATAL, "the server says that it has no columns, so it is no SELECT");
+    return description;
+}
+
+/* Frees the description. Gives the reader, or closes it. */
+static struct reader *plan_fields(struct reader *reader, MYSQL_RES *description, struct error *err)
+{
+    bool ok = description &&
+              (mysql_num_fields(description) == reader->count ||
+               error_set(err, ERROR_FATAL, "the server answered a query without its columns"));
     for (unsigned i = 0; ok && i < reader->count; i++)
         ok = field_plan(&reader->fields[i], mysql_fetch_field_direct(description, i)->type, err);
     mysql_free_result(description);
-    return ok;
+    if (ok)
+        return reader;
+    reader_close(reader);
+    return NULL;
+}
+
+struct table *reader_describe(struct connection *connection, const char *db, const char *name,
+                              const char *sql, struct error *err)
+{
+    struct reader *reader = memory_zeroed(1, sizeof *reader);
+    reader->connection = connection;
+    MYSQL_RES *description = send_query(reader, sql, false, err);
+    struct table *table = description ? result_define(db, name, description) : NULL;
+    mysql_free_result(description);
+    reader_close(reader);
+    return table;
+}
+
+struct reader *reader_ask(struct connection *connection, struct table *expected, const char *sql,
+                          struct error *err)
+{
+    struct reader *reader = memory_zeroed(1, sizeof *reader);
+    reader->connection = connection;
+    MYSQL_RES *description = send_query(reader, sql, true, err);
+    struct table *actual =
+        description ? result_define(expected->db, expected->name, description) : NULL;
+    reader->table = table_retain(actual && !result_is_alike(actual, expected) ? actual : expected);
+    table_release(actual);
+    reader->fields =
+        memory_zeroed(reader->count = reader->table->column_count, sizeof *reader->fields);
+    for (size_t i = 0; i < reader->count; i++)
+        reader->fields[i] = (struct field){.column = &reader->table->columns[i], .number = i};
+    return plan_fields(reader, description, err);
 }
 
 struct reader *reader_open(struct connection *connection, const struct table *table, bool only_key,
@@ -59,7 +104,7 @@ struct reader *reader_open(struct connection *connection, const struct table *ta
     size_t count = only_key ? table->key_count : table->column_count;
     struct reader *reader = memory_zeroed(1, sizeof *reader);
     *reader = (struct reader){.connection = connection,
-                              .table = table,
+                              .table = table_retain((struct table *)table),
                               .fields = memory_zeroed(count, sizeof *reader->fields),
                               .count = count};
     struct buffer sql = {0};
@@ -72,12 +117,9 @@ struct reader *reader_open(struct connection *connection, const struct table *ta
         add_selection(&sql, &table->columns[number]);
     }
     buffer_printf(&sql, " FROM %s%s", table->id, clause);
-    bool ok = execute(reader, &sql, err);
+    MYSQL_RES *description = send_query(reader, buffer_text(&sql), true, err);
     buffer_free(&sql);
-    if (ok)
-        return reader;
-    reader_close(reader);
-    return NULL;
+    return plan_fields(reader, description, err);
 }
 
 struct reader *reader_open_range(struct connection *connection, const struct table *table,
@@ -101,6 +143,7 @@ void reader_close(struct reader *reader)
 {
     if (reader->statement)
         mysql_stmt_close(reader->statement);
+    table_release(reader->table);
     free(reader->fields);
     free(reader);
 }
@@ -123,4 +166,21 @@ bool reader_next(struct reader *reader, struct arena *arena, const struct value 
         return false;
     *row = values;
     return true;
+}
+
+bool reader_fill(struct reader *reader, const struct origin *origin, struct batch *batch,
+                 bool *more, struct error *err)
+{
+    struct change change = {.table = reader->table,
+                            .origin = batch_begin_run(batch, reader->table, origin),
+                            .op = OP_READ};
+    do {
+        if (!reader_next(reader, &batch->arena, &change.after, err))
+            return false;
+        *more = change.after != NULL;
+        if (*more)
+            batch_add(batch, change);
+    } while (*more && !batch_is_full(batch));
+    batch->is_irregular = reader->has_unsound;
+    return cancel_check(reader->connection->cancel, err);
 }

@@ -20,6 +20,17 @@ struct reader *reader_open(struct connection *connection, const struct table *ta
 struct reader *reader_open_range(struct connection *connection, const struct table *table,
                                  const struct range *range, const char *limit, struct error *err);
 
+/* For any SELECT. Its rows have the definition that was expected, if that still fits. */
+struct reader *reader_ask(struct connection *connection, struct table *expected, const char *sql,
+                          struct error *err);
+/* The definition that they would have, without running it. NULL on failure. */
+struct table *reader_describe(struct connection *connection, const char *db, const char *name,
+                              const char *sql, struct error *err);
+
+/* Adds rows to an empty batch until it is full, or there are no more. */
+bool reader_fill(struct reader *reader, const struct origin *origin, struct batch *batch,
+                 bool *more, struct error *err);
+
 /* Sets *row to a value for each of the table's columns, in the arena; or to NULL at the end. */
 bool reader_next(struct reader *reader, struct arena *arena, const struct value **row,
                  struct error *err);

@@ -21,6 +21,7 @@ static void plan_stints(struct scan *scan)
         const struct scan_target *target = &plan->targets[scan->stint_count];
         struct stint *stint = &scan->stints[scan->stint_count++];
         stint->tracked = target->tracked;
+        stint->has_rows = !coverage_is_empty(&target->tracked->copied);
         scan->failed =
             !splitter_init(&stint->splitter, scan->source->control, target->tracked->definition,
                            &target->tracked->copied, target->rows, plan->chunk_rows, &scan->error);

@@ -16,6 +16,7 @@ struct scan_plan {
     size_t target_count;
     uint64_t chunk_rows;
     int64_t view_s;
+    bool marks_ends;                /* the first and last rows, of each table and of all */
     struct scan_progress *progress; /* added to as rows are queued */
     /* Says whether DDL has touched the table since the boundary. Calls never overlap. */
     bool (*touched)(void *context, const struct tracked *tracked, const struct position *since,

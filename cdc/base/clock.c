@@ -1,5 +1,10 @@
 #include "cdc/base/clock.h"
 
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 static int64_t read_us(clockid_t clock)
@@ -45,4 +50,29 @@ bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int
 {
     struct timespec deadline = {deadline_us / 1000000, deadline_us % 1000000 * 1000};
     return pthread_cond_timedwait(condition, mutex, &deadline) == 0;
+}
+
+static bool is_offset(const char *zone)
+{
+    const char *rest =
+        *zone == '+' || *zone == '-' ? strptime(zone + 1, "%H:%M", &(struct tm){0}) : NULL;
+    return rest && !*rest;
+}
+
+bool clock_knows_zone(const char *zone)
+{
+    char path[PATH_MAX];
+    struct stat info;
+    snprintf(path, sizeof path, "/usr/share/zoneinfo/%s", zone);
+    return is_offset(zone) || !strcmp(zone, "UTC") ||
+           (!strchr(zone, '.') && stat(path, &info) == 0 && S_ISREG(info.st_mode));
+}
+
+void clock_adopt_zone(const char *zone)
+{
+    char rule[32];
+    snprintf(rule, sizeof rule, "LOCAL%c%.8s", *zone == '+' ? '-' : '+',
+             zone + 1); /* POSIX counts westwards */
+    setenv("TZ", is_offset(zone) ? rule : zone, true);
+    tzset();
 }

@@ -14,6 +14,11 @@ struct clock_text {
 };
 struct clock_text clock_text(int64_t wall_ms);
 
+/* A time zone is such as Asia/Shanghai or +08:00. Adopt one for localtime before any thread starts.
+ */
+bool clock_knows_zone(const char *zone);
+void clock_adopt_zone(const char *zone);
+
 /* For durations and deadlines: never steps back. */
 int64_t clock_steady_us(void);
 int64_t clock_steady_ms(void);

@@ -1,9 +1,11 @@
 #include "cdc/base/crypto.h"
 
+#include <inttypes.h>
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
+#include <stdio.h>
 
 #include "cdc/base/escape.h"
 #include "cdc/base/text.h"
@@ -152,4 +154,14 @@ uint64_t random_number(void)
     uint64_t number;
     require(RAND_bytes((uint8_t *)&number, sizeof number));
     return number;
+}
+
+struct uuid_text random_uuid(void)
+{
+    struct uuid_text uuid;
+    uint64_t high = random_number(), low = random_number();
+    snprintf(uuid.text, sizeof uuid.text, "%08x-%04x-4%03x-%04x-%012" PRIx64,
+             (uint32_t)(high >> 32), (uint16_t)(high >> 16), (unsigned)high & 0xFFF,
+             (uint16_t)(low >> 50 | 0x8000), low & UINT64_C(0xFFFFFFFFFFFF));
+    return uuid;
 }

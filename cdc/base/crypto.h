@@ -18,6 +18,11 @@ void hasher_add_hex(struct hasher *hasher, const void *bytes, size_t length, str
 
 uint64_t random_number(void);
 
+struct uuid_text {
+    char text[37];
+};
+struct uuid_text random_uuid(void);
+
 /* Both append. Unsealing fails for bytes that were sealed under another key. */
 void bytes_seal(const struct buffer *key, const void *bytes, size_t length, struct buffer *out);
 bool bytes_unseal(const struct buffer *key, const void *box, size_t size, struct buffer *out);

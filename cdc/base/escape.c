@@ -128,17 +128,20 @@ bool add_json_mended(struct buffer *out, const void *text, size_t length)
     return has_any;
 }
 
+char *put_base64(char *out, const uint8_t *bytes, size_t length)
+{
+    for (; length >= 3; length -= 3, bytes += 3)
+        out = put_base64_group(out, (uint32_t)(bytes[0] << 16 | bytes[1] << 8 | bytes[2]));
+    if (length) {
+        out = put_base64_group(out, (uint32_t)(bytes[0] << 16 | (length == 2 ? bytes[1] << 8 : 0)));
+        memset(out - (3 - length), '=', 3 - length);
+    }
+    return out;
+}
+
 void add_base64(struct buffer *out, const void *bytes, size_t length)
 {
-    const uint8_t *in = bytes;
-    char *end = buffer_reserve(out, (length + 2) / 3 * 4);
-    for (; length >= 3; length -= 3, in += 3)
-        end = put_base64_group(end, (uint32_t)(in[0] << 16 | in[1] << 8 | in[2]));
-    if (length) {
-        end = put_base64_group(end, (uint32_t)(in[0] << 16 | (length == 2 ? in[1] << 8 : 0)));
-        memset(end - (3 - length), '=', 3 - length);
-    }
-    buffer_advance(out, end);
+    buffer_advance(out, put_base64(buffer_reserve(out, (length + 2) / 3 * 4), bytes, length));
 }
 
 void add_hex(struct buffer *out, const void *bytes, size_t length)

@@ -150,6 +150,11 @@ static void carry_over(struct work *work, size_t number)
         retype_converted(&column, &work->conversion);
     if (rename)
         string_replace(&column.name, rename->column.name);
+    const struct column_edit *fallback = claim(work, EDIT_DEFAULT, old->name);
+    if (fallback) {
+        string_replace(&column.default_text, fallback->column.default_text);
+        column.defaults_to_now = fallback->column.defaults_to_now;
+    }
     inherit_past(&column, old);
     work->new_names[number] = change   ? change->column.name
                               : rename ? rename->column.name

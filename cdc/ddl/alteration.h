@@ -4,7 +4,7 @@
 #include "cdc/ddl/dialect.h"
 #include "cdc/model/table.h"
 
-enum edit_kind { EDIT_ADD, EDIT_CHANGE, EDIT_RENAME, EDIT_DROP };
+enum edit_kind { EDIT_ADD, EDIT_CHANGE, EDIT_RENAME, EDIT_DROP, EDIT_DEFAULT };
 
 struct column_edit {
     enum edit_kind kind;

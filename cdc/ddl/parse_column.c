@@ -10,6 +10,7 @@ enum meaning {
     NOT_NULL,
     NULLABLE,
     UNSIGNED,
+    ZEROFILL,
     CHARSET,
     COLLATE,
     BINARY_COLLATION,
@@ -42,7 +43,7 @@ static const struct attribute attributes[] = {
     {"DEFAULT", DEFAULT},
     {"COMMENT", SKIP_ONE},
     {"UNSIGNED", UNSIGNED},
-    {"ZEROFILL", UNSIGNED},
+    {"ZEROFILL", ZEROFILL},
     {"SIGNED", NOTHING},
     {"CHARSET", CHARSET},
     {"CHARACTER SET", CHARSET},
@@ -126,38 +127,55 @@ static void replace(char **slot, char *text)
     *slot = text;
 }
 
-/* As text that the column would store so, or NULL. */
-static char *take_literal(struct parser *parser, const struct column *column)
+enum literal { LITERAL_BITS, LITERAL_NUMBER, LITERAL_STRING };
+
+/* Gives NULL for anything else, and for bytes that are no text. Bits become a decimal number. */
+static char *take_literal(struct parser *parser, enum literal *kind)
 {
     struct lexer *lexer = &parser->lexer;
-    bool is_bit = column->type && column->type->storage == STORAGE_BIT;
-    if (is_bit && (lexer_accept(lexer, "b"))) {
-        struct buffer number = {0};
-        buffer_printf(&number, "%llu", strtoull(lexer->text.data, NULL, 2));
-        lexer_advance(lexer);
-        return buffer_take(&number);
-    }
-    if (lexer->kind != TOKEN_STRING) /* a number means something else to the other types */
-        return column->form <= FORM_DOUBLE ? lexer_take_number(lexer) : NULL;
-    bool is_plain =
-        !is_bit && strlen(lexer->text.data) == lexer->text.length &&
-        (!parser->dialect->binary_client || is_ascii(lexer->text.data, lexer->text.length));
-    char *text = is_plain ? string_copy(lexer->text.data) : NULL;
-    if (text)
-        lexer_advance(lexer);
-    return text;
+    *kind = lexer_accept(lexer, "b")      ? LITERAL_BITS
+            : lexer->kind == TOKEN_STRING ? LITERAL_STRING
+                                          : LITERAL_NUMBER;
+    if (*kind == LITERAL_NUMBER)
+        return lexer_take_number(lexer);
+    struct buffer text = {0};
+    if (*kind == LITERAL_BITS)
+        buffer_printf(&text, "%llu", strtoull(lexer->text.data, NULL, 2));
+    else if (strlen(lexer->text.data) == lexer->text.length &&
+             (!parser->dialect->binary_client || is_ascii(lexer->text.data, lexer->text.length)))
+        buffer_add_text(&text, lexer->text.data);
+    else
+        return NULL;
+    lexer_advance(lexer);
+    return buffer_take(&text);
 }
 
-static void read_default(struct parser *parser, struct column *column)
+/* Whether the column would store the text as it is. */
+static bool is_taken_as_written(const struct column *column, enum literal kind)
 {
+    bool is_bit = column->type && column->type->storage == STORAGE_BIT;
+    return kind == LITERAL_NUMBER ? column->form <= FORM_DOUBLE : is_bit == (kind == LITERAL_BITS);
+}
+
+void parse_default(struct parser *parser, struct column *column)
+{
+    static const char *const now[] = {"CURRENT_TIMESTAMP", "NOW", "LOCALTIME", "LOCALTIMESTAMP",
+                                      NULL};
+    enum literal kind = LITERAL_NUMBER;
     bool is_null = accept(parser, "NULL");
-    replace(&column->literal, is_null ? NULL : take_literal(parser, column));
-    column->filling = is_null ? FILLING_IMPLIED : FILLING_LITERAL;
-    if ((is_null || column->literal) && (at_clause_end(parser) || attribute_ahead(parser)))
-        return;
-    column->filling = FILLING_UNKNOWN;
-    replace(&column->literal, NULL);
-    skip_value(parser);
+    column->defaults_to_now = lexer_is_any(&parser->lexer, now);
+    char *text = is_null ? NULL : take_literal(parser, &kind);
+    bool is_constant = (is_null || text) && (at_clause_end(parser) || attribute_ahead(parser));
+    bool fills = is_constant && text && is_taken_as_written(column, kind);
+    string_replace(&column->default_text,
+                   is_constant && text && is_utf8_text(text, strlen(text)) ? text : NULL);
+    string_replace(&column->literal, fills ? text : NULL);
+    column->filling = fills                    ? FILLING_LITERAL
+                      : is_constant && is_null ? FILLING_IMPLIED
+                                               : FILLING_UNKNOWN;
+    free(text);
+    if (!is_constant)
+        skip_value(parser);
 }
 
 static void read_reference(struct reading *reading)
@@ -203,7 +221,7 @@ static void apply(struct reading *reading, enum meaning meaning)
         skip_value(parser);
         break;
     case DEFAULT:
-        read_default(parser, &edit->column);
+        parse_default(parser, &edit->column);
         break;
     case NULLABLE:
         edit->column.nullable = reading->says_null = true;
@@ -219,6 +237,8 @@ static void apply(struct reading *reading, enum meaning meaning)
         reading->is_unique |= meaning == SERIAL;
         break;
     case UNSIGNED:
+    case ZEROFILL:
+        edit->column.is_zerofill |= meaning == ZEROFILL;
         edit->column.is_unsigned = true;
         break;
     case PRIMARY:
@@ -272,7 +292,11 @@ static void finish(struct reading *reading)
 {
     struct column *column = &reading->edit.column;
     if (column->type && column->type->form == FORM_UNSIGNED) /* YEAR takes the word, and drops it */
-        column->is_unsigned = false;
+        column->is_unsigned = column->is_zerofill = false;
+    bool is_boolean = column->display_width == 1 && text_equal(column->type_name, "tinyint") &&
+                      !column->is_unsigned;
+    if (!column->is_zerofill && !is_boolean)
+        column->display_width = 0;
     column_finish(column);
     const struct dialect *dialect = reading->parser->dialect;
     bool is_exempt = reading->says_null || (column->is_generated && dialect->version >= 80000);

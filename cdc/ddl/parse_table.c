@@ -272,6 +272,22 @@ static bool parse_partitioning(struct parser *parser, const struct table_name *t
     return true;
 }
 
+/* Of a default, or else of visibility or enforcement. */
+static void parse_alter(struct parser *parser)
+{
+    accept(parser, "COLUMN");
+    accept(parser, "IF EXISTS");
+    struct column_edit edit = {EDIT_DEFAULT, true, .target = lexer_take_name(&parser->lexer)};
+    bool sets = edit.target && accept(parser, "SET DEFAULT");
+    if (sets)
+        parse_default(parser, &edit.column);
+    if (sets || (edit.target && accept(parser, "DROP DEFAULT")))
+        *APPEND(parser->alteration->columns, parser->alteration->column_count) = edit;
+    else
+        free(edit.target);
+    skip_clause(parser);
+}
+
 static bool parse_clause(struct parser *parser, struct table_name *new_name)
 {
     static const char *const inert[] = {"DISABLE KEYS",    "ENABLE KEYS",        "FORCE",
@@ -286,8 +302,8 @@ static bool parse_clause(struct parser *parser, struct table_name *new_name)
         parse_drop(parser);
     } else if (accept(parser, "RENAME")) {
         parse_rename(parser, new_name);
-    } else if (accept(parser, "ALTER")) { /* a default, visibility or enforcement */
-        skip_clause(parser);
+    } else if (accept(parser, "ALTER")) {
+        parse_alter(parser);
     } else if (accept(parser, "CONVERT TO")) {
         while (parse_collation_option(parser, &parser->alteration->conversion))
             continue;

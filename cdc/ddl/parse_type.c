@@ -201,8 +201,8 @@ static void set_sizes(struct column *column, const struct arguments *arguments)
     case STORAGE_BLOB:
         column->length = length;
         break;
-    default: /* an integer's argument is only for display */
-        break;
+    default:
+        column->display_width = column->form == FORM_SIGNED ? (uint8_t)length : 0;
     }
 }
 
@@ -210,8 +210,10 @@ void parse_type(struct parser *parser, struct column_edit *edit)
 {
     struct column *column = &edit->column;
     uint64_t mode = read_mode(parser);
+    bool is_boolean = at(parser, "BOOL") || at(parser, "BOOLEAN");
     read_name(parser, column);
     struct arguments arguments = read_arguments(parser, column);
+    arguments.values[0] |= is_boolean;
     if (parser->dialect->mariadb && text_equal(column->type_name, "json")) {
         string_replace(&column->type_name, "longtext");
         collation_set(&column->collation, "utf8mb4", "utf8mb4_bin");

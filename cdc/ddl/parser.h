@@ -70,6 +70,9 @@ bool accept_charset_keyword(struct parser *parser);
 /* parse_column.c: from the column's name on. */
 void parse_column(struct parser *parser, enum edit_kind kind, char *target, bool conditional);
 
+/* From after the word DEFAULT. */
+void parse_default(struct parser *parser, struct column *column);
+
 /* parse_index.c */
 struct index_edit *add_index_edit(struct parser *parser, enum edit_kind kind, enum index_kind of);
 bool parse_constraint(struct parser *parser); /* false if what comes next is a column */

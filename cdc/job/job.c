@@ -19,6 +19,8 @@ void job_init(struct job *job)
 
 void job_free(struct job *job)
 {
+    free(job->sink.run.stem);
+    debezium_free(&job->sink.debezium);
     settings_free(job);
     login_free(&job->source.endpoint);
     login_free(&job->sink.endpoint);
@@ -27,6 +29,17 @@ void job_free(struct job *job)
 bool job_has_end(const struct job *job)
 {
     return job->mode == MODE_SNAPSHOT || job->until_caught_up;
+}
+
+bool job_has_queries(const struct job *job)
+{
+    return job->source.inquiries.count > 0;
+}
+
+bool job_can_repeat(const struct job *job)
+{
+    int mode = job->sink.write_mode;
+    return mode != WRITE_NEW && mode != WRITE_APPEND && mode != WRITE_INSERT;
 }
 
 bool job_writes_database(const struct job *job)
@@ -59,6 +72,10 @@ char *job_describe_form(const struct job *job)
                       csv->encoding, csv->delimiter, csv->null_format ? csv->null_format : "",
                       csv->op_column ? csv->op_column : "", csv->header ? ", header" : "",
                       csv->escapes_formulas ? ", escapeFormulas" : "");
+    if (sink->format == FORMAT_CSV && (csv->dialect || setting_given(job, "sink.lineEnd")))
+        buffer_printf(&form, "dialect %d, lineEnd '%s'; ", csv->dialect, csv->line_end);
+    if (sink->format > FORMAT_CSV)
+        buffer_printf(&form, "%s; ", format_names[sink->format]);
     if (sink->compression)
         buffer_add_text(&form, sink->compression == COMPRESS_GZIP ? "gzip; " : "zstd; ");
     if (sink->rotate.bytes || sink->rotate.seconds)
@@ -88,25 +105,27 @@ bool job_resolve_state(struct job *job, struct error *err)
 static bool check_patterns(const char *key, const struct strings *patterns, struct error *err)
 {
     for (size_t i = 0; i < patterns->count; i++)
-        if (!pattern_is_valid(patterns->items[i]))
-            return error_set(
-                err, ERROR_SETUP,
-                "%s: '%s' is not of the form db.table; write db.* for a whole database", key,
-                patterns->items[i]);
+        if (!pattern_check(patterns->items[i], err))
+            return error_wrap(err, "%s", key);
     return true;
 }
 
-static bool check_from(const struct job *job, struct error *err)
+static bool check_from(struct job *job, struct error *err)
 {
     const char *from = job->source.from;
+    struct landmark landmark;
     if (!from)
         return true;
+    if (!landmark_parse(&landmark, from, err))
+        return error_wrap(err, "--from (source.from)");
+    if (landmark.kind == LANDMARK_OFFSET &&
+        !setting_given(job, "mode")) /* its copy has been made */
+        job->mode = MODE_TAIL;
     if (job->mode != MODE_TAIL)
         return error_set(err, ERROR_SETUP,
                          "--from (source.from) is for a job with no snapshot: add --mode tail, or "
                          "leave it out");
-    return landmark_parse(&(struct landmark){0}, from) ||
-           error_set(err, ERROR_SETUP, "--from (source.from): '%s' is not " LANDMARK_FORMS, from);
+    return true;
 }
 
 static bool check_go_past(const struct strings *places, struct error *err)
@@ -121,12 +140,30 @@ static bool check_go_past(const struct strings *places, struct error *err)
     return true;
 }
 
+static bool check_queries(const struct job *job, struct error *err)
+{
+    static const char *const for_tables[] = {
+        "source.tables",      "source.exclude", "guards",           "tasks",
+        "errorLimit.action",  "sink.publish",   "sink.stateSchema", "sink.onSchemaChange",
+        "sink.schemaChanges", "sink.delivery"};
+    for (size_t i = 0; i < COUNT_OF(for_tables); i++)
+        if (setting_given(job, for_tables[i]))
+            return error_set(err, ERROR_SETUP, "%s is not for a job of queries. Take it out",
+                             for_tables[i]);
+    return job->mode == MODE_SNAPSHOT ||
+           error_set(err, ERROR_SETUP,
+                     "queries cannot follow the binlog, so they need mode snapshot. To follow "
+                     "tables, name them in source.tables");
+}
+
 static bool resolve_source(struct job *job, struct error *err)
 {
     if (!job->source.url)
         return error_set(err, ERROR_SETUP,
                          "no source is given: add --source mysql://user@host, or source.url");
-    if (!job->source.tables.count)
+    if (job_has_queries(job) && !check_queries(job, err))
+        return false;
+    if (!job->source.tables.count && !job_has_queries(job))
         return error_set(err, ERROR_SETUP,
                          "no tables are given: add --tables 'db.*', or source.tables");
     return url_read_source(job->source.url, &job->source.endpoint, err) &&
@@ -153,6 +190,14 @@ static const char *lacking_for(const struct job *job, enum audience audience)
         return job_writes_database(job) ? NULL : "a mysql:// or postgresql:// sink";
     case FOR_POSTGRESQL:
         return kind == SINK_POSTGRESQL ? NULL : "a postgresql:// sink";
+    case FOR_DEBEZIUM:
+        return job->sink.format == FORMAT_DEBEZIUM ? NULL : "the format debezium";
+    case FOR_DIALECTS:
+        return job->sink.format >= FORMAT_CANAL ? NULL : "the formats canal and maxwell";
+    case FOR_QUERIES:
+        return job_has_queries(job) ? NULL : "a job with source.queries";
+    case FOR_MAXWELL:
+        return job->sink.format == FORMAT_MAXWELL ? NULL : "the format maxwell";
     default:
         return NULL;
     }
@@ -164,7 +209,10 @@ static bool check_relevance(const struct job *job, struct error *err)
         if (!setting_given(job, setting->key))
             continue;
         const char *lacking = lacking_for(job, setting->audience);
-        if (lacking)
+        /* So that a connector can be tried out on a file. */
+        if (lacking && setting->audience == FOR_KAFKA && job->sink.format == FORMAT_DEBEZIUM)
+            log_warning("%s has no effect without %s", setting->key, lacking);
+        else if (lacking)
             return error_set(err, ERROR_SETUP, "%s is only for %s. Take it out, or change the sink",
                              setting->key, lacking);
         if (setting->idle_in & 1U << job->mode)

@@ -3,27 +3,33 @@
 
 #include "cdc/base/error.h"
 #include "cdc/base/map.h"
+#include "cdc/job/debezium.h"
 #include "cdc/job/guards.h"
 #include "cdc/job/limits.h"
+#include "cdc/job/queries.h"
 #include "cdc/job/routes.h"
 #include "cdc/job/tasks.h"
+#include "cdc/job/topics.h"
 #include "cdc/job/transforms.h"
 #include "cdc/model/endpoint.h"
 #include "cdc/model/position.h"
 
 enum mode { MODE_INITIAL, MODE_SNAPSHOT, MODE_TAIL };
 enum sink_kind { SINK_STDOUT, SINK_FILE, SINK_KAFKA, SINK_MYSQL, SINK_POSTGRESQL };
-enum format { FORMAT_JSON, FORMAT_CSV };
+enum format { FORMAT_JSON, FORMAT_CSV, FORMAT_FLAT, FORMAT_DEBEZIUM, FORMAT_CANAL, FORMAT_MAXWELL };
+enum partitioning { PARTITION_FIRST, PARTITION_DATABASE, PARTITION_TABLE, PARTITION_KEY };
 enum compression { COMPRESS_NONE, COMPRESS_GZIP, COMPRESS_ZSTD };
-/* Three for files, and three for databases. */
+/* Three for files, and the rest for databases. */
 enum write_mode {
     WRITE_NEW,
     WRITE_APPEND,
     WRITE_TRUNCATE,
     WRITE_UPSERT,
     WRITE_INSERT,
-    WRITE_REPLACE
+    WRITE_REPLACE,
+    WRITE_IGNORE
 };
+enum csv_dialect { CSV_STANDARD, CSV_DATAX, CSV_UNQUOTED };
 enum on_schema_change { SCHEMA_APPLY, SCHEMA_IGNORE, SCHEMA_FAIL };
 enum publish { PUBLISH_DIRECT, PUBLISH_ATOMIC };
 enum on_truncate { TRUNCATE_EMIT, TRUNCATE_SKIP, TRUNCATE_FAIL };
@@ -33,18 +39,19 @@ enum lock_method { LOCKING_AUTO, LOCKING_GLOBAL, LOCKING_TABLES, LOCKING_NONE };
 enum zero_dates { ZERO_DATES_KEEP, ZERO_DATES_NULL };
 
 /* In the order of their enums, and ending with NULL. */
-extern const char *const mode_names[];
+extern const char *const mode_names[], *const format_names[];
 
-enum { MAX_SETTINGS = 128 };
+enum { MAX_SETTINGS = 160 };
 
 /* A setting with choices is an int that holds the enum named beside it. */
 struct job {
     char *name, *state;
     int mode; /* enum mode */
-    bool until_caught_up;
+    bool until_caught_up, dry_run;
     struct {
         char *url, *password, *password_file, *from;
-        struct strings tables, exclude, go_past;
+        struct strings tables, exclude, go_past, session;
+        struct inquiries inquiries;
         int64_t server_id;
         int on_purged; /* enum on_purged */
         struct endpoint endpoint;
@@ -61,15 +68,27 @@ struct job {
         struct {
             int64_t partitions, replication_factor; /* 0 for the broker's default */
             struct map config;
+            struct topic_rewrites rewrites;
         } topics;
+        struct debezium_settings debezium;
+        int partition_by; /* enum partitioning */
+        char *time_zone;
+        bool bootstraps;
         struct csv_settings {
             char *delimiter, *null_format, *encoding, *op_column;
-            bool header, escapes_formulas;
+            bool header, escapes_formulas, base64;
+            int dialect; /* enum csv_dialect */
+            char *line_end, *date_format, *time_format, *datetime_format;
+            struct strings header_names;
         } csv;
         int compression; /* enum compression */
         struct {
             int64_t bytes, seconds; /* 0 for never */
         } rotate;
+        struct {
+            char *stem;     /* what precedes {run} in the file's name; NULL without that */
+            int write_mode; /* enum write_mode, for the files that begin so */
+        } run;
 
         /* Of a database. */
         struct endpoint endpoint;
@@ -123,6 +142,11 @@ bool job_resolve(struct job *job, struct error *err);
 
 /* Whether the job stops by itself. */
 bool job_has_end(const struct job *job);
+/* Such a job needs few rights: it keeps no state in its sink, and makes no tables there. It starts
+ * afresh each time, and leaves it to a database to convert values. */
+bool job_has_queries(const struct job *job);
+/* Whether starting such a job again would write none of its rows twice. */
+bool job_can_repeat(const struct job *job);
 bool job_writes_database(const struct job *job);
 bool job_delivers_schema_changes(const struct job *job);
 /* Whether the sink sees tables as the source has them. */

@@ -41,6 +41,7 @@ static bool fail_at(const char *text, const char *place, const char *fault, stru
 struct cleaner {
     const char *original;
     char *text, *next;
+    bool spans_lines;
     struct error *err;
 };
 
@@ -54,7 +55,7 @@ static bool pass_string(struct cleaner *cleaner)
 {
     char *start = cleaner->next, *next = start + 1;
     for (; *next != '"'; next += *next == '\\' ? 2 : 1) {
-        if (!*next || *next == '\n' || *next == '\r')
+        if (!*next || (!cleaner->spans_lines && (*next == '\n' || *next == '\r')))
             return refuse(cleaner, start, "this string has no closing quote on its line");
         if (*next == '\\' && (!next[1] || !strchr("\"\\/bfnrtu", next[1])))
             return refuse(cleaner, next, "a backslash in a string must be doubled");
@@ -105,15 +106,21 @@ static bool clean(struct cleaner *cleaner)
     return last || refuse(cleaner, cleaner->next, "the file is empty; a job is a JSON object");
 }
 
-static cJSON *parse_text(const char *original, size_t length, struct error *err)
+/* As most editors would have them, so that a string is the same wherever it was saved. */
+static char *unify_line_ends(const char *text, size_t length)
 {
-    size_t valid = utf8_valid_length(original);
-    if (valid < length) {
-        fail_at(original, original + valid, "this is not UTF-8 text. Save the file as UTF-8", err);
-        return NULL;
-    }
-    char *text = string_copy(original);
-    struct cleaner cleaner = {original, text, text, err};
+    char *unified = string_slice(text, length), *end = unified;
+    for (; *text; text++)
+        if (!text_after(text, "\r\n"))
+            *end++ = (char)(*text == '\r' ? '\n' : *text);
+    *end = '\0';
+    return unified;
+}
+
+cJSON *job_text_parse(const char *written, size_t length, bool spans_lines, struct error *err)
+{
+    char *original = unify_line_ends(written, length), *text = string_copy(original);
+    struct cleaner cleaner = {original, text, text, spans_lines, err};
     cJSON *json = NULL;
     const char *stop = text;
     if (clean(&cleaner) && !(json = cJSON_ParseWithOpts(text, &stop, true)))
@@ -122,28 +129,28 @@ static cJSON *parse_text(const char *original, size_t length, struct error *err)
                        "or for text without straight double quotes"
                      : "the JSON ends too early. Close every brace and bracket");
     free(text);
+    free(original);
     return json;
 }
 
-cJSON *job_file_parse(const char *bytes, size_t length, struct error *err)
+bool job_file_decode(const char *bytes, size_t length, struct buffer *text, struct error *err)
 {
-    struct buffer text = {0};
-    cJSON *json =
-        decode(bytes, length, &text, err) ? parse_text(buffer_text(&text), text.length, err) : NULL;
-    buffer_free(&text);
-    return json;
+    if (!decode(bytes, length, text, err))
+        return false;
+    size_t valid = utf8_valid_length(buffer_text(text));
+    return valid == text->length || fail_at(text->data, text->data + valid,
+                                            "this is not UTF-8 text. Save the file as UTF-8", err);
 }
 
-cJSON *job_file_read(const char *path, struct error *err)
+bool job_file_load(const char *path, struct buffer *text, struct error *err)
 {
     struct buffer bytes = {0};
-    cJSON *json = NULL;
-    if (file_load(path, (size_t)LIMIT_MIB << 20, &bytes))
-        json = job_file_parse(bytes.data, bytes.length, err);
-    else if (errno == EFBIG)
+    bool ok = file_load(path, (size_t)LIMIT_MIB << 20, &bytes);
+    if (!ok && errno == EFBIG)
         error_set(err, ERROR_SETUP, "a job file can be at most %d MiB", LIMIT_MIB);
-    else
+    else if (!ok)
         error_set(err, ERROR_SETUP, "cannot read the job file: %s", strerror(errno));
+    ok = ok && job_file_decode(bytes.data, bytes.length, text, err);
     buffer_free(&bytes);
-    return json;
+    return ok;
 }

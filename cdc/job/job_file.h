@@ -4,9 +4,12 @@
  * An error gives the line and column but never the text there, which may be a password. */
 #pragma once
 
+#include "cdc/base/buffer.h"
 #include "cdc/base/error.h"
 #include "cdc/base/json.h"
 
-/* Both give NULL on failure. */
-cJSON *job_file_read(const char *path, struct error *err);
-cJSON *job_file_parse(const char *bytes, size_t length, struct error *err);
+/* Both append the text in UTF-8. */
+bool job_file_load(const char *path, struct buffer *text, struct error *err);
+bool job_file_decode(const char *bytes, size_t length, struct buffer *text, struct error *err);
+/* If it `spans_lines`, a string can. NULL on failure. */
+cJSON *job_text_parse(const char *text, size_t length, bool spans_lines, struct error *err);

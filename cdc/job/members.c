@@ -105,11 +105,19 @@ bool member_choice(const cJSON *value, const char *const *choices, int *choice, 
     return ok;
 }
 
+bool member_flag(const cJSON *value, bool *flag, struct error *err)
+{
+    int choice = 0;
+    bool ok = member_choice(value, (const char *[]){"false", "true", NULL}, &choice, err);
+    *flag = choice;
+    return ok;
+}
+
 bool members_check_tables(const struct strings *patterns, const char *path, struct error *err)
 {
-    bool are_valid = patterns->count;
     for (size_t i = 0; i < patterns->count; i++)
-        are_valid &= pattern_is_valid(patterns->items[i]);
-    return are_valid ||
+        if (!pattern_check(patterns->items[i], err))
+            return error_wrap(err, "%s.tables", path);
+    return patterns->count ||
            error_set(err, ERROR_SETUP, "%s.tables needs patterns of the form db.table", path);
 }

@@ -21,6 +21,7 @@ bool member_text(const cJSON *value, bool may_be_empty, char **text, struct erro
 bool member_names(const cJSON *value, struct strings *names, struct error *err);
 bool member_number(const cJSON *value, int64_t least, int64_t most, int64_t *number,
                    struct error *err);
+bool member_flag(const cJSON *value, bool *flag, struct error *err);
 bool member_fraction(const cJSON *value, int64_t *parts, struct error *err);
 bool member_choice(const cJSON *value, const char *const *choices, int *choice, struct error *err);
 

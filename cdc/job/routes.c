@@ -4,10 +4,10 @@
 #include "cdc/job/members.h"
 #include "cdc/model/selection.h"
 
-enum key { TABLES, TO, TOPIC, WHERE, COLUMNS, EXCLUDE_COLUMNS, KEY, ADD_COLUMNS };
+enum key { TABLES, TO, TOPIC, WHERE, COLUMNS, EXCLUDE_COLUMNS, KEY, ADD_COLUMNS, AS };
 
 static const char *const key_names[] = {"tables",         "to",  "topic",      "where", "columns",
-                                        "excludeColumns", "key", "addColumns", NULL};
+                                        "excludeColumns", "key", "addColumns", "as",    NULL};
 
 bool template_varies(const char *template)
 {
@@ -91,6 +91,8 @@ static bool read_member(void *item, int key, const cJSON *value, struct error *e
                 error_set(err, ERROR_SETUP, "name a column at least, or leave the key out"));
     case EXCLUDE_COLUMNS:
         return member_names(value, &route->exclude_columns, err);
+    case AS:
+        return member_names(value, &route->as, err);
     case KEY:
         route->has_key = true;
         return member_names(value, &route->key, err);
@@ -120,6 +122,8 @@ static void describe(const struct route *route, cJSON *json)
     json_put_string(json, "where", route->where);
     json_put_strings(json, "columns", &route->columns);
     json_put_strings(json, "excludeColumns", &route->exclude_columns);
+    if (route->as.count)
+        json_put_strings(json, "as", &route->as);
     if (route->has_key)
         json_put_strings(json, "key", &route->key);
     cJSON *added = cJSON_AddObjectToObject(json, "addColumns");
@@ -149,6 +153,7 @@ void routes_free(void *freed)
         strings_free(&route->columns);
         strings_free(&route->exclude_columns);
         strings_free(&route->key);
+        strings_free(&route->as);
         map_free(&route->add_columns, free);
         free(route->to_db);
         free(route->to_table);

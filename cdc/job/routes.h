@@ -5,6 +5,7 @@
 #include "cdc/base/error.h"
 #include "cdc/base/json.h"
 #include "cdc/base/map.h"
+#include <string.h>
 
 /* What is not given is NULL or empty. A template may hold {db} and {table}. */
 struct route {
@@ -12,6 +13,7 @@ struct route {
     char *to_db, *to_table, *topic; /* templates */
     char *where;
     struct strings columns, exclude_columns, key;
+    struct strings as; /* a name for each column that is delivered, in order */
     bool has_key;
     struct map add_columns; /* a name to a template */
 };
@@ -30,6 +32,11 @@ void routes_free(void *routes);
 /* The first that names the table, or NULL. */
 const struct route *routes_find(const struct routes *routes, const char *db, const char *name,
                                 bool fold_case);
+
+static inline bool route_takes_targets_names(const struct route *route)
+{
+    return route->as.count == 1 && !strcmp(route->as.items[0], "*");
+}
 
 bool template_varies(const char *template);
 /* For the caller to free. NULL passes through. */

@@ -101,10 +101,23 @@ char *trim(char *text)
     return text + strspn(text, " \t\r\n");
 }
 
+/* A regular expression between slashes may hold commas. */
+static char *skip_regex(char *text)
+{
+    char *start = text + strspn(text, " \t\r\n");
+    for (char *slash = start; *start == '/' && (slash = strchr(slash + 1, '/'));) {
+        const char *rest = text_after(slash, "/.*") ? slash + strlen("/.*") : slash + 1;
+        rest += strspn(rest, " \t\r\n");
+        if (!*rest || *rest == ',')
+            return slash;
+    }
+    return text;
+}
+
 void split_list(char *text, struct strings *list)
 {
     for (bool more = true; more;) {
-        char *end = text;
+        char *end = skip_regex(text);
         while (*end && *end != ',')
             end += end[0] == '\\' && end[1] ? 2 : 1;
         more = *end != '\0';

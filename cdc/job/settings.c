@@ -222,15 +222,19 @@ bool setting_is_in(const struct setting *setting, enum scope scope)
            (scope == SCOPE_STATE_AND_SINK && text_after(setting->key, "sink."));
 }
 
-bool settings_apply_text(struct job *job, enum scope scope, const char *key, const char *text,
-                         struct error *err)
+cJSON *settings_read_text(const char *key, const char *text)
 {
     const struct setting *setting = setting_for_key(key);
     bool may_be_json =
         is_section(key) || (setting && (is_list(setting) || setting->type == SETTING_OBJECTS));
     cJSON *value = may_be_json && strspn(text, "[{") ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
-    if (!value)
-        value = cJSON_CreateString(text);
+    return value ? value : cJSON_CreateString(text);
+}
+
+bool settings_apply_text(struct job *job, enum scope scope, const char *key, const char *text,
+                         struct error *err)
+{
+    cJSON *value = settings_read_text(key, text);
     bool ok = settings_apply(job, scope, key, value, err);
     cJSON_Delete(value);
     return ok;

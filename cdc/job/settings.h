@@ -16,7 +16,19 @@ enum setting_type {
 };
 
 /* Which jobs a setting is for. */
-enum audience { FOR_ALL, FOR_EVENTS, FOR_FILES, FOR_CSV, FOR_KAFKA, FOR_DATABASES, FOR_POSTGRESQL };
+enum audience {
+    FOR_ALL,
+    FOR_EVENTS,
+    FOR_FILES,
+    FOR_CSV,
+    FOR_KAFKA,
+    FOR_DATABASES,
+    FOR_POSTGRESQL,
+    FOR_DEBEZIUM,
+    FOR_DIALECTS,
+    FOR_MAXWELL,
+    FOR_QUERIES
+};
 
 struct setting {
     const char *key;
@@ -58,5 +70,7 @@ bool setting_is_in(const struct setting *setting, enum scope scope);
  * will do for any type. Settings outside the scope are checked only by name. */
 bool settings_apply(struct job *job, enum scope scope, const char *key, const cJSON *value,
                     struct error *err);
+/* A text from the command line, as the JSON that it means for that key. */
+cJSON *settings_read_text(const char *key, const char *text);
 bool settings_apply_text(struct job *job, enum scope scope, const char *key, const char *text,
                          struct error *err);

@@ -82,7 +82,7 @@ static bool link_task(const struct tasks *tasks, struct task *task, struct error
         const struct task *parent = map_get(&tasks->by_name, name);
         if (parent)
             *APPEND(task->parents, task->parent_count) = (size_t)(parent - tasks->items);
-        else if (pattern_is_valid(name))
+        else if (pattern_check(name, &(struct error){0}))
             strings_add(&task->tables, name, strlen(name));
         else
             return refuse_name(tasks, task, name, err);

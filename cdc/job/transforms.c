@@ -9,12 +9,13 @@
 #include "cdc/job/members.h"
 
 /* The actions come first. */
-enum key { TABLES = ACTION_MASK + 1, COLUMN, KEY_FILE };
+enum key { TABLES = ACTION_MASK + 1, COLUMN, KEY_FILE, INDEX, DATAX, UPPER_CASE };
 enum argument { START, LENGTH, WITH, FIND, SIDE };
 enum { MOST_CHARS = 1 << 30, MOST_PADDED_CHARS = 16383 };
 
-const char *const action_names[] = {"substring", "pad",    "replace", "digest",  "cast",
-                                    "mask",      "tables", "column",  "keyFile", NULL};
+const char *const action_names[] = {"substring", "pad",   "replace",   "digest", "drop",
+                                    "cast",      "mask",  "tables",    "column", "keyFile",
+                                    "index",     "datax", "upperCase", NULL};
 const char *const digest_names[] = {"md5", "sha1", "sha256", "sha512", NULL};
 
 struct reading {
@@ -57,6 +58,23 @@ static bool read_arguments(struct reading *reading, const cJSON *object, struct 
     return is_whole || error_set(err, ERROR_SETUP, "write it as %s", forms[action]);
 }
 
+static bool read_test(void *item, int key, const cJSON *value, struct error *err)
+{
+    static const char *const tests[] = {"like", "not like", "<", "<=", ">", ">=", "=", "!=", NULL};
+    struct transform *transform = item;
+    return key ? member_text(value, false, &transform->with, err)
+               : member_choice(value, tests, &transform->variant, err);
+}
+
+static bool read_drop(struct transform *transform, const cJSON *object, struct error *err)
+{
+    transform->variant = -1;
+    return members_read(object, "drop", (const char *[]){"if", "value", NULL}, read_test, transform,
+                        err) &&
+           ((transform->variant >= 0 && transform->with) ||
+            error_set(err, ERROR_SETUP, "write it as {\"if\": \"<\", \"value\": 5}"));
+}
+
 static bool parse_decimal(const char *text, struct transform *transform)
 {
     enum { MOST_DIGITS = 65, MOST_SCALE = 30 };
@@ -94,6 +112,11 @@ static bool read_member(void *item, int key, const cJSON *value, struct error *e
     struct transform *transform = reading->transform;
     if (key == TABLES)
         return member_names(value, &transform->tables, err);
+    if (key == INDEX)
+        return member_number(value, 0, UINT16_MAX, &transform->index, err);
+    if (key > INDEX)
+        return member_flag(value, key == DATAX ? &transform->is_datax : &transform->is_upper_case,
+                           err);
     if (key > TABLES)
         return member_text(value, false, key == COLUMN ? &transform->column : &transform->key_file,
                            err);
@@ -102,6 +125,8 @@ static bool read_member(void *item, int key, const cJSON *value, struct error *e
     transform->action = (enum action)key;
     if (key <= ACTION_REPLACE)
         return read_arguments(reading, value, err);
+    if (key == ACTION_DROP)
+        return read_drop(transform, value, err);
     if (key == ACTION_CAST)
         return read_cast(transform, value, err);
     return member_choice(value, key == ACTION_MASK ? masks : digest_names, &transform->variant,
@@ -113,15 +138,20 @@ static bool read_transform(void *all, const cJSON *object, const char *path, str
     struct transforms *transforms = all;
     struct reading reading = {.transform = APPEND(transforms->items, transforms->count)};
     struct transform *transform = reading.transform;
-    transform->start = transform->length = -1;
+    transform->start = transform->length = transform->index = -1;
     if (!members_read(object, path, action_names, read_member, &reading, err) ||
         !members_check_tables(&transform->tables, path, err))
         return false;
-    if (!transform->column || !reading.actions)
+    if (!transform->column == (transform->index < 0) || !reading.actions)
+        return error_set(
+            err, ERROR_SETUP,
+            "%s needs a column, and one of substring, pad, replace, digest, drop, cast and "
+            "mask. The mask \"null\" has quotes",
+            path);
+    if ((transform->action == ACTION_MASK && !transform->column) ||
+        (transform->is_upper_case && transform->action != ACTION_DIGEST))
         return error_set(err, ERROR_SETUP,
-                         "%s needs a column, and one of substring, pad, replace, digest, cast and "
-                         "mask. The mask \"null\" has quotes",
-                         path);
+                         "%s: a mask takes no index, and only a digest takes upperCase", path);
     transforms->has_masks |= transform->action == ACTION_MASK;
     return !transform->key_file || transform->action == ACTION_MASK ||
            error_set(err, ERROR_SETUP, "%s.keyFile is only for a mask. Take it out", path);
@@ -177,6 +207,10 @@ static void describe(const struct transform *transform, cJSON *json)
     json_put_u64(json, action_names[transform->action], (uint64_t)transform->variant);
     json_put_u64(json, "start", (uint64_t)(transform->start + 1));
     json_put_u64(json, "length", (uint64_t)(transform->length + 1));
+    if (transform->index >= 0 || transform->is_datax || transform->is_upper_case)
+        json_put_u64(json, "manner",
+                     (uint64_t)(transform->index + 1) << 2 | (uint64_t)transform->is_datax << 1 |
+                         transform->is_upper_case);
     json_put_string(json, "find", transform->find);
     json_put_string(json, "with", transform->with);
     char *proof = is_keyed(transform) ? text_seal(&transform->key, "") : NULL;

@@ -10,10 +10,21 @@ enum action {
     ACTION_PAD,
     ACTION_REPLACE,
     ACTION_DIGEST,
+    ACTION_DROP,
     ACTION_CAST,
     ACTION_MASK
 };
 enum mask { MASK_HMAC, MASK_REDACT, MASK_NULL };
+enum drop_test {
+    DROP_LIKE,
+    DROP_UNLIKE,
+    DROP_LESS,
+    DROP_AT_MOST,
+    DROP_MORE,
+    DROP_AT_LEAST,
+    DROP_EQUAL,
+    DROP_UNEQUAL
+};
 enum pad_side { PAD_LEFT, PAD_RIGHT };
 enum cast { CAST_INTEGER, CAST_DOUBLE, CAST_DATE, CAST_DATETIME, CAST_TEXT, CAST_DECIMAL };
 
@@ -22,9 +33,11 @@ extern const char *const action_names[], *const digest_names[];
 
 struct transform {
     struct strings tables;
-    char *column;
+    char *column; /* or NULL, for the one at that place among those that are delivered */
+    int64_t index;
+    bool is_datax, is_upper_case;
     enum action action;
-    int variant;           /* a mask, a side, a cast, or a digest's place among the names */
+    int variant;           /* a mask, a side, a test, a cast, or a digest's place among the names */
     int64_t start, length; /* in characters, or -1; of a decimal, its scale and its digits */
     char *find, *with;     /* or NULL */
     char *key_file;

@@ -78,6 +78,16 @@ static bool read_server(const struct url_form *form, const char *user, struct en
     return ok;
 }
 
+bool url_read_address(const char *address, struct endpoint *endpoint, struct error *err)
+{
+    struct url_form form = {"a server", "host[:port]", source_form.port, "is only an address",
+                            false};
+    char *copy = string_copy(address);
+    bool ok = read_address(&form, copy, endpoint, err);
+    free(copy);
+    return ok;
+}
+
 bool url_read_source(const char *url, struct endpoint *endpoint, struct error *err)
 {
     const char *user = text_after(url, "mysql://");

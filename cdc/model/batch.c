@@ -72,6 +72,13 @@ const struct value *change_completed(const struct change *update, struct batch *
     return row;
 }
 
+static void stay(struct batch *batch, const struct change *next)
+{
+    (void)batch, (void)next;
+}
+
+const struct waypoint waypoint_anywhere = {stay, NULL};
+
 void batch_cut(struct batch *batch, size_t count)
 {
     const struct change *next = &batch->changes[count];

@@ -34,6 +34,9 @@ struct waypoint {
     struct record *last_record;
 };
 
+/* For changes that make no progress. */
+extern const struct waypoint waypoint_anywhere;
+
 /* Where and when a run of changes happened. */
 struct origin {
     const char *file, *gtid; /* gtid may be NULL */
@@ -41,6 +44,12 @@ struct origin {
     uint64_t transaction; /* the offset at which that starts; 0 outside the binlog */
     int64_t time_ms;
     uint32_t server_id;
+
+    /* For other programs' formats. Each is 0 where it is not known. */
+    uint32_t thread, logged_s; /* the session, and its statement's start */
+    uint16_t micros;           /* beyond time_ms */
+    uint64_t begin, xid;       /* the offset of the transaction's BEGIN, and its number */
+
     enum emptying emptying;          /* of a `t` */
     unsigned channel;                /* that copied it, from 1; else 0 */
     const struct waypoint *waypoint; /* or NULL */
@@ -52,12 +61,29 @@ struct origin {
      * old one has another name only for a sink that follows renames. */
     const char *statement; /* in the batch's arena */
     struct table *old_table;
-    bool renames; /* some table */
+    bool renames;   /* some table */
+    bool announces; /* a table that is about to be copied */
 
     bool drops; /* of a `t`: the table is gone */
 };
 
 struct position origin_place(const struct origin *origin);
+
+static inline uint32_t origin_logged_s(const struct origin *origin)
+{
+    return origin->logged_s ? origin->logged_s : (uint32_t)(origin->time_ms / 1000);
+}
+
+/* Where a change stands among the others. Only a sink that asks for them can rely on them. */
+enum change_mark {
+    MARK_ENDS_TRANSACTION = 1,
+    MARK_FIRST_OF_TABLE = 2, /* these four are of a copy */
+    MARK_LAST_OF_TABLE = 4,
+    MARK_FIRST_OF_ALL = 8,
+    MARK_LAST_OF_ALL = 16,
+    MARK_LEAVES_KEY = 32, /* the `d` and the `c` of one update, which lie side by side */
+    MARK_TAKES_KEY = 64,
+};
 
 struct change {
     struct table *table;
@@ -65,12 +91,25 @@ struct change {
     /* A value for each column, or NULL. A `t` with a `before` is only for rows that match it. */
     const struct value *before, *after;
     uint32_t row; /* within its rows event */
-    enum op op;
+    enum op op : 16;
+    unsigned marks : 16;
 };
 
 static inline bool change_is_row(const struct change *change)
 {
     return change->op != OP_TRUNCATE && change->op != OP_SCHEMA;
+}
+
+enum ddl_kind { DDL_CREATES, DDL_ALTERS, DDL_DROPS, DDL_RENAMES /* to this name */, DDL_VACATES };
+
+/* Of a schema change. */
+static inline enum ddl_kind change_ddl_kind(const struct change *change)
+{
+    if (!change->table->column_count)
+        return change->origin->renames ? DDL_VACATES : DDL_DROPS;
+    return change->origin->renames                   ? DDL_RENAMES
+           : change->origin->old_table->column_count ? DDL_ALTERS
+                                                     : DDL_CREATES;
 }
 
 /* Of an update. */

@@ -29,6 +29,7 @@ struct column column_copy(const struct column *column)
     copy.type_name = string_copy(column->type_name);
     copy.lineage = string_copy(column->lineage);
     copy.literal = string_copy(column->literal);
+    copy.default_text = string_copy(column->default_text);
     copy.constant = string_copy(column->constant);
     copy.collation = (struct collation){0};
     collation_copy(&copy.collation, &column->collation);
@@ -51,6 +52,7 @@ void column_free(struct column *column)
     free(column->type_name);
     free(column->lineage);
     free(column->literal);
+    free(column->default_text);
     free(column->constant);
     collation_free(&column->collation);
     *column = (struct column){0};
@@ -113,4 +115,12 @@ void column_describe_type(const struct column *column, struct buffer *out)
         buffer_printf(out, "(%u)", column->scale);
     if (column->is_unsigned)
         buffer_add_text(out, " unsigned");
+}
+
+void column_describe_display(const struct column *column, struct buffer *out)
+{
+    struct column shown = *column;
+    shown.length = column->display_width ? column->display_width : column->length;
+    column_describe_type(&shown, out);
+    buffer_add_text(out, column->is_zerofill ? " zerofill" : "");
 }

@@ -30,6 +30,10 @@ struct column {
     uint32_t length; /* characters, bytes, bits or digits, as the type declares them */
     uint8_t scale;   /* digits after the point, in decimals and times */
     bool is_unsigned, nullable, is_generated, auto_increments;
+    bool is_zerofill;
+    uint8_t display_width; /* only where every server keeps it: of TINYINT(1), and with ZEROFILL */
+    char *default_text;    /* of a default that is a constant, and not NULL */
+    bool defaults_to_now;
     bool is_row_end;            /* says whether a row of a system-versioned table is current */
     struct collation collation; /* of text, an ENUM or a SET */
     struct label *labels;       /* of an ENUM or SET */
@@ -70,3 +74,5 @@ bool same_name(const char *a, const char *b);
 
 /* Appends the type as the catalog spells it, such as "decimal(12,2) unsigned". */
 void column_describe_type(const struct column *column, struct buffer *out);
+/* The same with what is only for display. */
+void column_describe_display(const struct column *column, struct buffer *out);

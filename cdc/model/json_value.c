@@ -18,12 +18,17 @@ struct fragment {
     size_t offset, length;
 };
 
+/* Beside those of enum value_form. */
+enum { FORM_PUT = FORM_VECTOR + 1, FORM_ADDED, FORM_HIDDEN };
+
 struct json_column {
     struct fragment name;    /* ,"name": */
+    struct fragment null;    /* the same with that value */
     struct fragment *labels; /* escaped, without quotes */
     const struct column *column;
-    enum value_form form; /* these two are the column's, kept close at hand */
+    unsigned form; /* these two are the column's, kept close at hand */
     uint8_t scale;
+    struct json_writer writer;
 };
 
 static struct fragment end_fragment(const struct buffer *fragments, size_t offset)
@@ -38,8 +43,17 @@ static void plan_column(struct buffer *fragments, const struct column *column,
     buffer_add_char(fragments, ',');
     add_json_string(fragments, column->name);
     buffer_add_char(fragments, ':');
+    struct json_writer *writer = &planned->writer;
     planned->name = end_fragment(fragments, start);
-    planned->form = column->form;
+    buffer_add_text(fragments, writer->null ? writer->null : "null");
+    planned->null = end_fragment(fragments, start);
+    if (writer->is_hidden)
+        planned->name.length = planned->null.length = 0;
+    planned->form = writer->is_hidden ? FORM_HIDDEN
+                    : writer->put     ? FORM_PUT
+                    : writer->add     ? FORM_ADDED
+                                      : (unsigned)column->form;
+    writer->column = column;
     planned->scale = column->scale;
     planned->column = column;
     planned->labels =
@@ -64,13 +78,21 @@ void json_plan_free(void *freed)
 
 struct json_plan *json_plan_new(const struct table *table)
 {
+    return json_plan_new_with(table, NULL);
+}
+
+struct json_plan *json_plan_new_with(const struct table *table, const struct json_writer *writers)
+{
     struct json_plan *plan = memory_zeroed(1, sizeof *plan);
     plan->table = table;
     plan->columns = memory_zeroed(table->column_count, sizeof *plan->columns);
     plan->row_room = SHORT_FRAGMENT;
     for (size_t i = 0; i < table->column_count; i++) {
+        if (writers)
+            plan->columns[i].writer = writers[i];
         plan_column(&plan->fragments, &table->columns[i], &plan->columns[i]);
-        plan->row_room += plan->columns[i].name.length + SCALAR_MAX_CHARS;
+        plan->row_room +=
+            plan->columns[i].null.length + (writers ? JSON_WRITER_ROOM : (size_t)SCALAR_MAX_CHARS);
     }
     buffer_add(&plan->fragments, (char[SHORT_FRAGMENT]){0}, SHORT_FRAGMENT);
     buffer_add_text(&plan->place, ",\"db\":");
@@ -135,6 +157,8 @@ static void add_long_value(struct buffer *out, const struct json_plan *plan, siz
                            const struct value *value, struct json_options *options)
 {
     const struct column *column = &plan->table->columns[i];
+    if (plan->columns[i].form == FORM_ADDED)
+        return plan->columns[i].writer.add(out, &plan->columns[i].writer, value, options);
     if (column->form == FORM_GEOMETRY)
         return add_geometry(out, value);
     if (column->form == FORM_VECTOR)
@@ -209,6 +233,10 @@ static ALWAYS_INLINE char *put_value(struct buffer *out, char *end, const struct
     case FORM_DECIMAL:
         end = put_quote(buffer_extend(out, end, value->length + plan->row_room));
         return put_quote(put_short(end, value->bytes, value->length));
+    case FORM_PUT:
+        return column->writer.put(end, &column->writer, value);
+    case FORM_HIDDEN:
+        return end;
     case FORM_TEXT:
         if (value->length > SHORT_TEXT_BYTES || needs_converting(column->column->charset, value))
             break;
@@ -243,7 +271,7 @@ void json_add_row(struct buffer *out, const struct json_plan *plan, const struct
             end = put_value(out, put_fragment(end, fragments, column->name), plan, column, row,
                             options);
         else if (row->state == VALUE_NULL)
-            end = mempcpy(put_fragment(end, fragments, column->name), "null", 4);
+            end = put_fragment(end, fragments, column->null);
     }
     close_object(out, end, start);
 }
@@ -259,10 +287,20 @@ void json_add_key(struct buffer *out, const struct json_plan *plan, const struct
             row[i].state == VALUE_ABSENT && fallback ? &fallback[i] : &row[i];
         if (value->state == VALUE_ABSENT)
             continue;
-        end = put_fragment(end, plan->fragments.data, plan->columns[i].name);
-        end = value->state == VALUE_NULL
-                  ? mempcpy(end, "null", 4)
-                  : put_value(out, end, plan, &plan->columns[i], value, options);
+        const struct json_column *column = &plan->columns[i];
+        end = put_fragment(end, plan->fragments.data,
+                           value->state == VALUE_NULL ? column->null : column->name);
+        if (value->state != VALUE_NULL)
+            end = put_value(out, end, plan, column, value, options);
     }
     close_object(out, end, start);
+}
+
+void json_add_value(struct buffer *out, const struct json_plan *plan, size_t column,
+                    const struct value *value, struct json_options *options)
+{
+    char *end = buffer_reserve(out, plan->row_room);
+    buffer_advance(out, value->state == VALUE_PRESENT
+                            ? put_value(out, end, plan, &plan->columns[column], value, options)
+                            : stpcpy(end, "null"));
 }

@@ -46,9 +46,57 @@ static bool is_gtid_set(const char *text)
     return is_set;
 }
 
-bool landmark_parse(struct landmark *landmark, const char *text)
+/* It may be wrapped as Kafka Connect's REST interface gives it. */
+static const cJSON *find_offset(const cJSON *json)
 {
-    *landmark = (struct landmark){.gtids = text};
+    const cJSON *list = json_get(json, "offsets");
+    json = cJSON_GetArraySize(list) == 1 ? list->child : json;
+    return json_get(json, "offset") ? json_get(json, "offset") : json;
+}
+
+static uint64_t count_in(const cJSON *offset, const char *key)
+{
+    double number = cJSON_GetNumberValue(json_get(offset, key));
+    return number >= 0 && number < 0x1p53 ? (uint64_t)number : json_get_u64(offset, key);
+}
+
+static bool parse_offset(struct landmark *landmark, struct error *err)
+{
+    cJSON *json = cJSON_ParseWithOpts(landmark->text, NULL, true);
+    const cJSON *offset = find_offset(json), *snapshot = json_get(offset, "snapshot");
+    const char *file = json_get_string(offset, "file");
+    bool is_copying =
+        (cJSON_IsTrue(snapshot) || text_index((const char *[]){"true", "INITIAL", "BLOCKING", NULL},
+                                              cJSON_GetStringValue(snapshot)) >= 0) &&
+        !json_get_bool(offset, "snapshot_completed");
+    landmark->kind = LANDMARK_OFFSET;
+    landmark->events = count_in(offset, "event");
+    landmark->rows = count_in(offset, "row");
+    bool ok = (file && count_in(offset, "pos") &&
+               position_set(&landmark->position, file, strlen(file), count_in(offset, "pos"))) ||
+              error_set(err, ERROR_SETUP,
+                        "an offset of Debezium's is a JSON object with at least file and pos");
+    cJSON_Delete(json);
+    return ok &&
+           (!is_copying || error_set(err, ERROR_SETUP,
+                                     "that offset is from within a snapshot, so rows would be "
+                                     "missing. Let Debezium finish it, or start without --from"));
+}
+
+bool landmark_add_gtids(const struct landmark *landmark, struct gtids *set)
+{
+    cJSON *json = landmark->kind == LANDMARK_OFFSET ? cJSON_Parse(landmark->text) : NULL;
+    const char *text = json ? json_get_string(find_offset(json), "gtids") : landmark->text;
+    bool has_any = text && gtids_add(set, text) && set->count;
+    cJSON_Delete(json);
+    return has_any;
+}
+
+bool landmark_parse(struct landmark *landmark, const char *text, struct error *err)
+{
+    *landmark = (struct landmark){.text = text};
+    if (text[strspn(text, " \t\r\n")] == '{')
+        return parse_offset(landmark, err);
     if (text_equal(text, "earliest"))
         landmark->kind = LANDMARK_EARLIEST;
     else if (parse_epoch(text, &landmark->time_ms) || parse_time(text, &landmark->time_ms))
@@ -58,6 +106,7 @@ bool landmark_parse(struct landmark *landmark, const char *text)
     else if (strchr(text, ':') == strrchr(text, ':') && position_parse(&landmark->position, text))
         landmark->kind = LANDMARK_POSITION;
     else
-        return text_equal(text, "now");
+        return text_equal(text, "now") ||
+               error_set(err, ERROR_SETUP, "'%s' is not " LANDMARK_FORMS, text);
     return true;
 }

@@ -110,10 +110,8 @@ size_t roster_count_unfinished(const struct roster *roster)
 
 bool roster_check_pattern(const struct roster *roster, const char *pattern, struct error *err)
 {
-    if (!pattern_is_valid(pattern))
-        return error_set(
-            err, ERROR_SETUP,
-            "--tables: '%s' is not of the form db.table; write db.* for a whole database", pattern);
+    if (!pattern_check(pattern, err))
+        return error_wrap(err, "--tables");
     MAP_EACH(entry, &roster->tables) {
         const struct tracked *tracked = entry->value;
         if (pattern_matches(pattern, tracked->db, tracked->name, false))

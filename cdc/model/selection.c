@@ -1,5 +1,6 @@
 #include "cdc/model/selection.h"
 
+#include "cdc/base/regex.h"
 #include "cdc/base/text.h"
 
 static const char *find_unescaped(const char *pattern, const char *wanted)
@@ -9,16 +10,34 @@ static const char *find_unescaped(const char *pattern, const char *wanted)
     return pattern;
 }
 
-bool pattern_is_valid(const char *pattern)
+/* For the caller to free; NULL for a pattern that is none. */
+static char *regex_of(const char *pattern, bool *is_for_database)
+{
+    const char *end = *pattern == '/' ? strrchr(pattern + 1, '/') : NULL;
+    *is_for_database = text_equal(end, "/.*");
+    return end && (*is_for_database || !end[1])
+               ? string_slice(pattern + 1, (size_t)(end - pattern - 1))
+               : NULL;
+}
+
+bool pattern_check(const char *pattern, struct error *err)
 {
     const char *dot = find_unescaped(pattern, ".");
-    return dot > pattern && dot[0] && dot[1];
+    char *regex = regex_of(pattern, &(bool){0});
+    bool ok =
+        regex ? regex_check(regex, err)
+              : (dot > pattern && dot[0] && dot[1]) ||
+                    error_set(err, ERROR_SETUP,
+                              "'%s' is not of the form db.table; write db.* for a whole database",
+                              pattern);
+    free(regex);
+    return ok;
 }
 
 static void add_literally(struct buffer *pattern, const char *name)
 {
     for (; *name; name++) {
-        if (strchr("\\.*?", *name))
+        if (strchr("\\.*?/,", *name))
             buffer_add_char(pattern, '\\');
         buffer_add_char(pattern, *name);
     }
@@ -77,8 +96,22 @@ static bool matches_exactly(const char *pattern, const char *db, const char *nam
     return glob_matches(dot + 1, dot + strlen(dot), name);
 }
 
+static bool matches_regex(char *regex, const char *db, const char *name)
+{
+    struct buffer subject = {0};
+    buffer_printf(&subject, "%s%s%s", db, name ? "." : "", name ? name : "");
+    bool matches = !is_system_database(db) && regex_names(regex, buffer_text(&subject));
+    buffer_free(&subject);
+    free(regex);
+    return matches;
+}
+
 bool pattern_matches(const char *pattern, const char *db, const char *name, bool fold_case)
 {
+    bool is_for_database;
+    char *regex = regex_of(pattern, &is_for_database);
+    if (regex)
+        return matches_regex(regex, db, is_for_database ? NULL : name);
     if (!fold_case)
         return matches_exactly(pattern, db, name);
     char *folded[] = {string_copy(pattern), string_copy(db), string_copy(name)};
@@ -109,7 +142,7 @@ bool selection_names(const struct selection *selection, const char *db, const ch
 {
     for (size_t i = 0; i < selection->include.count; i++) {
         const char *pattern = selection->include.items[i];
-        if (!*find_unescaped(find_unescaped(pattern, "."), "*?") &&
+        if (*pattern != '/' && !*find_unescaped(find_unescaped(pattern, "."), "*?") &&
             pattern_matches(pattern, db, name, selection->fold_case))
             return selection_has(selection, db, name);
     }

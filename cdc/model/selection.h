@@ -1,11 +1,13 @@
 /* selection.h: which tables a job captures.
  *
  * A pattern is db.table, split at its first dot. `*` stands for any run of characters and `?` for
- * one; a backslash makes the next character literal. */
+ * one; a backslash makes the next character literal. /REGEX/ is for the whole of db.table, and
+ * /REGEX/ followed by a dot and a star for db alone. Those ignore case. */
 #pragma once
 
 #include <stdbool.h>
 
+#include "cdc/base/error.h"
 #include "cdc/base/memory.h"
 
 /* Begins the name of each table that a database sink keeps for itself. None is ever captured. */
@@ -16,7 +18,7 @@ struct selection {
     bool fold_case; /* the server ignores case in table names */
 };
 
-bool pattern_is_valid(const char *pattern);
+bool pattern_check(const char *pattern, struct error *err);
 
 /* One that matches only this table, for the caller to free. */
 char *pattern_for(const char *db, const char *name);

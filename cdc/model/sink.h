@@ -56,6 +56,11 @@ struct sink {
     const struct change *refused; /* by a write that fails as dirty */
     enum urge urge;               /* for after this write */
     struct map records;           /* of its own, which a flush leaves here to be saved */
+
+    bool reads_marks;
+    /* Optional: says which changes are for it. The others count as filtered. */
+    bool (*wants)(void *wanter, const struct change *change);
+    void *wanter;
 };
 
 struct sink_ops {

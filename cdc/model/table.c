@@ -153,7 +153,7 @@ const struct column *table_find_ancestor(const struct table *old, const struct t
 static const struct index *key_index(const struct table *table)
 {
     for (size_t i = 0; i < table->index_count; i++)
-        if (index_can_be_key(&table->indexes[i], table))
+        if (index_can_be_key(&table->indexes[i], table) || table->key_may_be_null)
             return &table->indexes[i];
     return NULL;
 }

@@ -54,9 +54,10 @@ struct table {
     bool key_is_sorted;
 
     /* Of a table that a route has made. */
-    char *topic;     /* in place of the usual one, or NULL */
-    bool is_shared;  /* other tables' rows go to the same name */
-    bool is_mingled; /* and no added column tells them apart; known at a schema change */
+    char *topic;          /* in place of the usual one, or NULL */
+    bool key_may_be_null; /* its one index is its key all the same */
+    bool is_shared;       /* other tables' rows go to the same name */
+    bool is_mingled;      /* and no added column tells them apart; known at a schema change */
 
     /* What the sink has worked out for this definition. Only the sink's thread uses it. */
     void *attachment;

@@ -66,6 +66,14 @@ static void column_to_json(const struct column *column, cJSON *json)
         cJSON_AddTrueToObject(json, "autoIncrement");
     if (column->is_row_end)
         cJSON_AddTrueToObject(json, "rowEnd");
+    if (column->is_zerofill)
+        cJSON_AddTrueToObject(json, "zerofill");
+    if (column->display_width)
+        json_put_u64(json, "width", column->display_width);
+    if (column->default_text)
+        json_put_string(json, "default", column->default_text);
+    if (column->defaults_to_now)
+        cJSON_AddTrueToObject(json, "defaultsToNow");
     if (column->lineage)
         json_put_string(json, "lineage", column->lineage);
     if (column->filling)
@@ -88,6 +96,10 @@ static bool column_from_json(struct column *column, const cJSON *json)
     column->is_generated = json_get_bool(json, "generated");
     column->auto_increments = json_get_bool(json, "autoIncrement");
     column->is_row_end = json_get_bool(json, "rowEnd");
+    column->is_zerofill = json_get_bool(json, "zerofill");
+    column->display_width = (uint8_t)json_get_u64(json, "width");
+    column->default_text = string_copy(json_get_string(json, "default"));
+    column->defaults_to_now = json_get_bool(json, "defaultsToNow");
     column->lineage = string_copy(json_get_string(json, "lineage"));
     column->literal = string_copy(json_get_string(json, "addedWith"));
     if (json_get(json, "addedWith"))

@@ -57,6 +57,22 @@ struct civil civil_from_epoch(uint64_t seconds)
     };
 }
 
+bool civil_exists(struct civil civil)
+{
+    static const uint8_t days[] = {0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    bool is_leap = civil.year % 4 == 0 && (civil.year % 100 || civil.year % 400 == 0);
+    return civil.year && civil.day && civil.month < sizeof days &&
+           civil.day <= days[civil.month] + (civil.month == 2 && is_leap);
+}
+
+int64_t civil_to_epoch(struct civil civil)
+{
+    int64_t year = civil.year - (civil.month <= 2), month = (civil.month + 9) % 12;
+    int64_t days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 +
+                   civil.day - 719469;
+    return ((days * 24 + civil.hour) * 60 + civil.minute) * 60 + civil.second;
+}
+
 static ALWAYS_INLINE char *put_field(char *out, char before, unsigned value)
 {
     *out = before;

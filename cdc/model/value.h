@@ -70,6 +70,9 @@ bool value_equal(enum value_form form, const struct value *a, const struct value
 float vector_element(const struct value *vector, size_t index);
 
 struct civil civil_from_epoch(uint64_t seconds);
+/* Whether there is such a day, after the year 0. Only then has it a count of seconds. */
+bool civil_exists(struct civil civil);
+int64_t civil_to_epoch(struct civil civil);
 
 /* These write a sound value at `out`, add no terminator, and return the new end. */
 enum { TEMPORAL_MAX_CHARS = 32 };

@@ -174,3 +174,13 @@ bool catalog_define(struct source *source, const struct tracked *tracked, struct
     return !*definition || (labels_settle(source, *definition, err) &&
                             (!tracked->is_captured || labels_look_up(source, *definition, err)));
 }
+
+bool catalog_print(struct source *source, const struct tracked *tracked, char **statement,
+                   struct error *err)
+{
+    MYSQL_RES *rows = connection_query(source->control, err, "SHOW CREATE TABLE %s", tracked->id);
+    MYSQL_ROW row = rows ? mysql_fetch_row(rows) : NULL;
+    *statement = row && is_utf8_text(row[1], strlen(row[1])) ? string_copy(row[1]) : NULL;
+    mysql_free_result(rows);
+    return rows || connection_found_nothing(source->control);
+}

@@ -45,7 +45,8 @@ static bool flush(struct run *run, bool closes, struct error *err)
     struct sink *sink = pipeline->sink;
     cJSON *mark = cJSON_CreateObject();
     cJSON_AddBoolToObject(mark, MARK_CLOSED, closes);
-    cJSON_AddBoolToObject(mark, MARK_HOLDS_STATE, sink->ops->commit != NULL);
+    cJSON_AddBoolToObject(mark, MARK_HOLDS_STATE,
+                          sink->ops->commit && !job_has_queries(pipeline->job));
     json_put_u64(mark, MARK_SEQUENCE, run->written.sequence = ++pipeline->sequence);
     if (!sink->ops->flush(sink, mark, err)) {
         cJSON_Delete(mark);

@@ -3,6 +3,7 @@
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/pipeline/run.h"
+#include "cdc/route/marks.h"
 
 enum {
     COMMIT_INTERVAL_US = 500000,
@@ -151,6 +152,7 @@ static bool deliver(struct run *run, struct batch *batch, struct error *err)
     bool ok = screen_statements(run, lot, &stop, err);
     if (ok && !router_apply(pipeline->router, lot, pipeline->job->sink.on_truncate, &refusal))
         error_set(&stop, ERROR_FATAL, "%s", refusal.message);
+    lot_suit(lot, pipeline->sink);
     ok = ok && clear_way(run, lot, err) && begin_activity(run, batch, &stop, err);
     bool is_kept = ok && answers_late(run) && (batch->count || has_unsettled(run));
     ok = ok && (is_kept ? parcels_add(run, lot, err) : write_and_post(run, lot, &stop, err));

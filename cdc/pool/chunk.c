@@ -1,7 +1,8 @@
 #include "cdc/pool/chunk.h"
 
 enum { HAS_ORIGIN = 1, HAS_BEFORE = 2, HAS_AFTER = 4 };
-enum { RENAMES = 1, DROPS = 2 };
+enum { RENAMES = 1, DROPS = 2, ANNOUNCES = 4 };
+enum { MARKS_SHIFT = 3 };
 
 /* As cursor_packed reads it. */
 static void add_number(struct buffer *out, uint64_t number)
@@ -123,19 +124,19 @@ static void add_origin(struct buffer *out, const struct origin *origin)
     add_number(out, origin->server_id);
     add_number(out, origin->emptying);
     add_number(out, origin->channel);
-    add_number(out, origin->renames * RENAMES | origin->drops * DROPS);
-}
-
-static void stay(struct batch *batch, const struct change *next)
-{
-    (void)batch, (void)next;
+    add_number(out,
+               origin->renames * RENAMES | origin->drops * DROPS | origin->announces * ANNOUNCES);
+    add_number(out, origin->thread);
+    add_number(out, origin->logged_s);
+    add_number(out, origin->micros);
+    add_number(out, origin->begin);
+    add_number(out, origin->xid);
 }
 
 static const struct origin *take_origin(struct cursor *in, struct table *old_table,
                                         struct batch *batch)
 {
-    static const struct waypoint anywhere = {stay, NULL};
-    struct origin origin = {.waypoint = &anywhere, .old_table = old_table};
+    struct origin origin = {.waypoint = &waypoint_anywhere, .old_table = old_table};
     if (!(origin.file = take_string(in)))
         cursor_fail(in);
     origin.gtid = take_string(in);
@@ -149,6 +150,12 @@ static const struct origin *take_origin(struct cursor *in, struct table *old_tab
     uint64_t flags = cursor_packed(in);
     origin.renames = flags & RENAMES;
     origin.drops = flags & DROPS;
+    origin.announces = flags & ANNOUNCES;
+    origin.thread = (uint32_t)cursor_packed(in);
+    origin.logged_s = (uint32_t)cursor_packed(in);
+    origin.micros = (uint16_t)cursor_packed(in);
+    origin.begin = cursor_packed(in);
+    origin.xid = cursor_packed(in);
     return arena_copy(&batch->arena, &origin, sizeof origin);
 }
 
@@ -159,7 +166,7 @@ void chunk_write(const struct form *form, const struct change *changes, size_t c
         bool has_origin = change == changes || change->origin != change[-1].origin;
         buffer_add_char(plain, (char)change->op);
         add_number(plain, has_origin * HAS_ORIGIN | (change->before ? HAS_BEFORE : 0) |
-                              (change->after ? HAS_AFTER : 0));
+                              (change->after ? HAS_AFTER : 0) | change->marks << MARKS_SHIFT);
         add_number(plain, change->row);
         if (has_origin)
             add_origin(plain, change->origin);
@@ -177,6 +184,7 @@ bool chunk_read(const struct form *form, struct table *old_table, struct cursor 
     while (plain.left) {
         change.op = (enum op)cursor_uint(&plain, 1);
         uint64_t flags = cursor_packed(&plain);
+        change.marks = (uint16_t)(flags >> MARKS_SHIFT);
         change.row = (uint32_t)cursor_packed(&plain);
         if (flags & HAS_ORIGIN)
             change.origin = take_origin(&plain, old_table, batch);

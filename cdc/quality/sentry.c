@@ -163,8 +163,7 @@ static const char *find_dropped_column(const struct table *old, const struct tab
 /* Under another name it is out of the guard's sight, and could be dropped there. */
 static bool is_renamed_away(const struct change *change)
 {
-    return change->origin->renames && change->origin->old_table->column_count &&
-           !change->table->column_count;
+    return change_ddl_kind(change) == DDL_VACATES && change->origin->old_table->column_count;
 }
 
 static bool breaks_ddl_rule(struct trip *trip)

@@ -27,7 +27,7 @@ static bool add_value(struct sieve *sieve, const char *term, const char *text, s
         return scalar_number(text, 1, INT64_MAX, &sieve->last_id, err);
     if (text_after(term, "id=") && !scalar_number(text, 1, INT64_MAX, &id, err))
         return false;
-    if (text_after(term, "tables=") && !pattern_is_valid(text))
+    if (text_after(term, "tables=") && !pattern_check(text, &(struct error){0}))
         return error_set(err, ERROR_SETUP,
                          "'%s' is not of the form db.table; write db.* for a whole database", text);
     strings_add(text_after(term, "id=")       ? &sieve->ids

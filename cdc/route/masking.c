@@ -28,19 +28,25 @@ static bool plan_one(struct shape *shape, const struct masks *masks,
                      const struct transform *transform, struct error *err)
 {
     const struct table *from = shape->from;
-    const struct column *source = table_find_column(from, transform->column);
+    if (!transform->column && (uint64_t)transform->index >= shape->to->column_count)
+        return error_set(err, ERROR_SETUP,
+                         "its index is %d, and there are only %zu columns, counted from 0",
+                         (int)transform->index, shape->to->column_count);
+    const char *name =
+        transform->column ? transform->column : shape->to->columns[transform->index].name;
+    const struct column *source = table_find_column(from, name);
     if (!source)
         return error_set(err, ERROR_SETUP,
                          "there is no column %s. If it has been renamed, give its new name there",
-                         transform->column);
-    bool is_secret = is_masked(masks, from, transform->column);
+                         name);
+    bool is_secret = is_masked(masks, from, name);
     if (is_secret && !masks->transforms->key.length &&
         table_key_has(from, (size_t)(source - from->columns)))
         return error_set(err, ERROR_SETUP,
                          "%s is in the table's key, which the state has to keep encrypted. Add a "
                          "keyFile",
                          source->name);
-    struct column *column = table_find_column(shape->to, transform->column);
+    struct column *column = table_find_column(shape->to, name);
     if (!column || column->constant) /* a route has left it out */
         return true;
     struct rewrite *rewrite = APPEND(shape->rewrites, shape->rewrite_count);

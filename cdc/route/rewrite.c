@@ -1,8 +1,11 @@
 #include "cdc/route/rewrite.h"
 
+#include "cdc/base/java.h"
 #include "cdc/base/text.h"
 #include "cdc/model/plain.h"
 #include "cdc/route/cast.h"
+#include "cdc/route/drop.h"
+#include <ctype.h>
 
 #define REDACTED "***"
 
@@ -14,25 +17,6 @@ struct column column_copy_bound(const struct column *column)
     struct column copy = column_copy(column);
     copy.charset = column->charset;
     return copy;
-}
-
-static uint64_t count_chars(const char *text, size_t length)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < length; i++)
-        count += (text[i] & 0xC0) != 0x80;
-    return count;
-}
-
-/* The offset that is so many characters on, or the end. */
-static size_t skip_chars(const char *text, size_t length, size_t at, int64_t count)
-{
-    if (count < 0)
-        return length;
-    for (; count && at < length; count--)
-        for (at++; at < length && (text[at] & 0xC0) == 0x80;)
-            at++;
-    return at;
 }
 
 static uint64_t most_chars(const struct column *column)
@@ -52,7 +36,8 @@ static uint64_t most_chars_after(const struct rewrite *rewrite)
 {
     const struct transform *transform = rewrite->transform;
     uint64_t chars = most_chars(&rewrite->in), length = (uint64_t)transform->length;
-    uint64_t with = transform->with ? count_chars(transform->with, strlen(transform->with)) : 0;
+    uint64_t with =
+        transform->with ? text_units(transform->with, strlen(transform->with), false) : 0;
     if (rewrite->hasher)
         return hasher_hex_length(rewrite->hasher);
     switch (transform->action) {
@@ -90,6 +75,10 @@ bool rewrite_plan(struct rewrite *rewrite, const struct column *column, struct e
     if (is_binary(column) && transform->action != ACTION_DIGEST && transform->action != ACTION_MASK)
         return error_set(err, ERROR_SETUP, "%s holds bytes, which only take a digest or a mask",
                          column->name);
+    if (transform->action == ACTION_DROP) {
+        *out = column_copy_bound(column);
+        return drop_plan(rewrite, err);
+    }
     if (is_mask(transform, MASK_NULL)) {
         *out = column_copy_bound(column);
         out->nullable = true;
@@ -118,21 +107,24 @@ void rewrite_free(struct rewrite *rewrite)
     column_free(&rewrite->in);
     column_free(&rewrite->out);
     hasher_free(rewrite->hasher);
+    regex_free(rewrite->regex);
     buffer_free(&rewrite->text);
     buffer_free(&rewrite->result);
 }
 
 static void pad(const struct transform *transform, const struct buffer *text, struct buffer *out)
 {
-    size_t length = strlen(transform->with), at = 0;
+    bool as_java = transform->is_datax;
+    size_t bytes = strlen(transform->with);
+    uint64_t have = text_units(text->data, text->length, as_java),
+             wanted = (uint64_t)transform->length,
+             step = text_units(transform->with, bytes, as_java);
+    if (as_java && have > wanted)
+        return text_add_units(out, text->data, text->length, 0, wanted, true);
     if (transform->variant == PAD_RIGHT)
         buffer_add(out, text->data, text->length);
-    for (uint64_t chars = count_chars(text->data, text->length);
-         chars < (uint64_t)transform->length; chars++) {
-        size_t end = skip_chars(transform->with, length, at, 1);
-        buffer_add(out, transform->with + at, end - at);
-        at = end < length ? end : 0;
-    }
+    for (; have < wanted; have += step)
+        text_add_units(out, transform->with, bytes, 0, wanted - have, as_java);
     if (transform->variant == PAD_LEFT)
         buffer_add(out, text->data, text->length);
 }
@@ -157,17 +149,18 @@ static const char *replace_all(const struct transform *transform, const struct b
 static const char *splice(const struct transform *transform, const struct buffer *text,
                           struct buffer *out)
 {
-    size_t from = skip_chars(text->data, text->length, 0, transform->start);
-    size_t to = skip_chars(text->data, text->length, from, transform->length);
-    if (from == text->length && count_chars(text->data, from) < (uint64_t)transform->start)
+    bool as_java = transform->is_datax;
+    uint64_t from = (uint64_t)transform->start,
+             to = transform->length < 0 ? UINT64_MAX : from + (uint64_t)transform->length;
+    if (text_units(text->data, text->length, as_java) < from)
         return "it ends before the start";
     if (transform->action == ACTION_SUBSTRING) {
-        buffer_add(out, text->data + from, to - from);
+        text_add_units(out, text->data, text->length, from, to, as_java);
         return NULL;
     }
-    buffer_add(out, text->data, from);
+    text_add_units(out, text->data, text->length, 0, from, as_java);
     buffer_add_text(out, transform->with);
-    buffer_add(out, text->data + to, text->length - to);
+    text_add_units(out, text->data, text->length, to, UINT64_MAX, as_java);
     return NULL;
 }
 
@@ -186,6 +179,8 @@ static const char *rewrite_text(struct rewrite *rewrite, const struct buffer *te
         pad(transform, text, out);
     else
         return (transform->find ? replace_all : splice)(transform, text, out);
+    for (size_t i = 0; transform->is_upper_case && i < out->length; i++)
+        out->data[i] = (char)toupper(out->data[i]);
     return NULL;
 }
 
@@ -200,18 +195,37 @@ static bool refuse(struct rewrite *rewrite, const char *why, struct error *err)
                        rewrite->in.name, (int)utf8_prefix(text, SHOWN_BYTES), text, why);
 }
 
+const struct buffer *rewrite_read(struct rewrite *rewrite, const struct value *value)
+{
+    const struct column *column = &rewrite->in;
+    struct buffer *text = &rewrite->text;
+    bool is_datax = rewrite->transform->is_datax;
+    buffer_clear(text);
+    if (value->state == VALUE_PRESENT && is_datax && column->type->storage == STORAGE_BIT &&
+        column->length == 1)
+        buffer_add_text(text, value->natural ? "true" : "false");
+    else if (value->state == VALUE_PRESENT)
+        plain_add(text, column, value);
+    if (is_datax && column->form >= FORM_TIME && column->form <= FORM_TIMESTAMP)
+        text->length = strcspn(buffer_text(text), ".");
+    buffer_text(text);
+    return text;
+}
+
 bool rewrite_value(struct rewrite *rewrite, struct value *value, struct arena *arena,
                    struct error *err)
 {
-    if (is_mask(rewrite->transform, MASK_NULL)) {
+    const struct transform *transform = rewrite->transform;
+    bool takes_null = transform->is_datax &&
+                      (transform->action == ACTION_PAD || transform->action == ACTION_DIGEST);
+    if (is_mask(transform, MASK_NULL) ||
+        (transform->is_datax && value->state == VALUE_PRESENT && is_zero_date(&rewrite->in, value)))
         *value = (struct value){.state = VALUE_NULL};
+    if (value->state == VALUE_NULL && !takes_null)
         return true;
-    }
-    struct buffer *text = &rewrite->text, *result = &rewrite->result;
-    buffer_clear(text);
+    const struct buffer *text = rewrite_read(rewrite, value);
+    struct buffer *result = &rewrite->result;
     buffer_clear(result);
-    plain_add(text, &rewrite->in, value);
-    buffer_text(text);
     const char *refusal = rewrite->out.form == FORM_TEXT
                               ? rewrite_text(rewrite, text, result)
                               : cast_text(&rewrite->out, text, value, result);

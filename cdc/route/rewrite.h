@@ -3,6 +3,7 @@
 
 #include "cdc/base/arena.h"
 #include "cdc/base/crypto.h"
+#include "cdc/base/regex.h"
 #include "cdc/job/transforms.h"
 #include "cdc/model/column.h"
 
@@ -12,6 +13,7 @@ struct rewrite {
     size_t number;  /* of the column, among those that are delivered */
     bool is_secret; /* some mask is on it, so that no message may have its value */
     struct hasher *hasher;
+    struct regex *regex;
     struct buffer text, result;
 };
 
@@ -19,7 +21,9 @@ struct rewrite {
 bool rewrite_plan(struct rewrite *rewrite, const struct column *column, struct error *err);
 void rewrite_free(struct rewrite *rewrite);
 
-/* Replaces a value that is present. A failure is dirty. */
+/* The text of a value that is present, or "" for NULL. It lasts until the next call. */
+const struct buffer *rewrite_read(struct rewrite *rewrite, const struct value *value);
+/* Replaces a value that is present or NULL. A failure is dirty. */
 bool rewrite_value(struct rewrite *rewrite, struct value *value, struct arena *arena,
                    struct error *err);
 

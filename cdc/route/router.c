@@ -1,5 +1,6 @@
 #include "cdc/route/router.h"
 
+#include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/route/masking.h"
 #include "cdc/route/rows.h"
@@ -236,6 +237,10 @@ static bool route_change(struct router *router, struct routing *routing, const s
                          "%s.%s has been emptied, and sink.onTruncate is fail. All before that is "
                          "delivered; set it to emit or skip to go on",
                          change->table->db, change->table->name);
+    if (change->origin->emptying == EMPTIED_AT_SOURCE)
+        log_warning(
+            "%s.%s has been emptied, which the sink is not told, since sink.onTruncate is skip",
+            change->table->db, change->table->name);
     return true;
 }
 

@@ -1,4 +1,5 @@
 #include "cdc/route/rows.h"
+#include "cdc/route/drop.h"
 
 #include <inttypes.h>
 
@@ -73,7 +74,10 @@ static void shape_image(struct routing *routing, const struct shape *shape, stru
          rewrite && rewrite < shape->rewrites + shape->rewrite_count; rewrite++) {
         struct error err;
         struct value *value = &row[rewrite->number];
-        if (value->state != VALUE_PRESENT || rewrite_value(rewrite, value, arena, &err))
+        bool drops = rewrite->transform->action == ACTION_DROP;
+        if (drops && !image->flaw && value->state <= VALUE_NULL && drop_matches(rewrite, value))
+            return (void)(image->row = NULL);
+        if (drops || value->state > VALUE_NULL || rewrite_value(rewrite, value, arena, &err))
             continue;
         blame(routing, image, FLAW_TRANSFORM, &err);
         leave_out(image, shape->to, row, rewrite->number);
@@ -135,16 +139,16 @@ bool route_row(struct routing *routing, const struct shape *shape, const struct 
     shape_image(routing, shape, &before);
     shape_image(routing, shape, &after);
     if (change->op == OP_DELETE && before.is_nameless) {
-        routing_add(
-            routing,
-            (struct change){shape->to, change->origin, before.row, NULL, change->row, OP_DELETE},
-            before.flaw);
+        routing_add(routing,
+                    (struct change){shape->to, change->origin, before.row, .row = change->row,
+                                    .op = OP_DELETE},
+                    before.flaw);
         return true;
     }
     /* What is wrong with an old row must not keep its mending from the sink, which never had one
      * that cannot be named. */
     struct change routed = {shape->to, change->origin, before.is_nameless ? NULL : before.row,
-                            after.row, change->row,    change->op};
+                            after.row, change->row,    .op = change->op};
     bool stays = routed.before && routed.after && !after.is_nameless && !change_moves_key(&routed);
     if (routed.before && !stays)
         add_removal(routing, shape, routed);
@@ -160,6 +164,7 @@ bool route_row(struct routing *routing, const struct shape *shape, const struct 
             routed.after = after.row;
         }
     }
-    routing_add(routing, routed, after.flaw);
+    if (routed.after)
+        routing_add(routing, routed, after.flaw);
     return true;
 }

@@ -13,6 +13,7 @@ static struct table *name_table(const struct job *job, const struct route *route
     const char *home = job->sink.home ? job->sink.home : from->db;
     struct table *to = table_new(db ? db : home, name ? name : from->name);
     to->topic = template_fill(route->topic, from->db, from->name);
+    to->key_may_be_null = job->sink.format == FORMAT_DEBEZIUM;
     collation_copy(&to->collation, &from->collation);
     free(db);
     free(name);
@@ -97,7 +98,7 @@ static bool give_key(struct table *to, const struct strings *names, struct index
             if (same_name(names->items[earlier], column->name))
                 return error_set(err, ERROR_SETUP, "key names %s twice", column->name);
         index_add_part(key, column->name, 0);
-        column->nullable = false;
+        column->nullable &= to->key_may_be_null;
     }
     return true;
 }
@@ -143,6 +144,27 @@ static bool choose_key(struct shape *shape, const struct route *route, struct er
     return ok;
 }
 
+static bool rename_columns(struct table *to, const struct strings *names, struct error *err)
+{
+    if (names->count && names->count != to->column_count)
+        return error_set(err, ERROR_SETUP,
+                         "it gives %zu column%s, and %zu %s named for them in %s.%s. They are "
+                         "paired in order, so make the two agree",
+                         to->column_count, to->column_count == 1 ? "" : "s", names->count,
+                         names->count == 1 ? "is" : "are", to->db, to->name);
+    for (size_t i = 0; names->count && to->index_count && i < to->indexes->part_count; i++) {
+        char **name = &to->indexes->parts[i].column;
+        string_replace(name, names->items[table_find_column(to, *name) - to->columns]);
+    }
+    for (size_t i = 0; i < names->count; i++) {
+        if (is_among(&(struct strings){names->items, i}, names->items[i]))
+            return error_set(err, ERROR_SETUP, "the column %s is named twice", names->items[i]);
+        string_replace(&to->columns[i].name, names->items[i]);
+        string_replace(&to->columns[i].lineage, NULL);
+    }
+    return true;
+}
+
 static void finish(struct shape *shape)
 {
     const struct table *to = shape->to;
@@ -174,7 +196,7 @@ static bool apply(struct shape *shape, const struct job *job, const struct route
         return blame_route(shape, job, route, err);
     if (!masking_plan(shape, &job->transforms, fold_case, err))
         return false;
-    return (choose_key(shape, route, err) &&
+    return (choose_key(shape, route, err) && rename_columns(shape->to, &route->as, err) &&
             (!route->where || (shape->where = condition_new(route->where, shape->from, err)) ||
              error_wrap(err, "where"))) ||
            blame_route(shape, job, route, err);

@@ -109,6 +109,16 @@ static bool take_lock(struct state *state, struct error *err)
                      state->directory, strerror(errno));
 }
 
+bool state_is_taken(const char *directory)
+{
+    struct state state = {.directory = (char *)directory, .lock = -1};
+    open_lock(&state, O_RDONLY);
+    bool is_taken = state_is_in_use(&state);
+    if (state.lock >= 0)
+        close(state.lock);
+    return is_taken;
+}
+
 bool state_is_in_use(const struct state *state)
 {
     struct flock owner = {.l_type = F_WRLCK};

@@ -40,6 +40,8 @@ void state_close(struct state *state); /* takes NULL */
 bool state_delete(struct state *state, struct error *err);
 
 /* Whether another process owns the directory. */
+/* The same for a directory that this process does not have open. */
+bool state_is_taken(const char *directory);
 bool state_is_in_use(const struct state *state);
 
 /* The owner shows life as often as it likes, and others can ask how long ago it last did. */

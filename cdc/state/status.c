@@ -78,6 +78,14 @@ cJSON *status_to_json(const struct status *status)
     return json;
 }
 
+bool records_are_of_queries(const struct map *records)
+{
+    cJSON *job = records_parse(records, RECORD_JOB);
+    bool has_queries = json_get_bool(job, "queries");
+    cJSON_Delete(job);
+    return has_queries;
+}
+
 uint64_t records_sequence(const struct map *records)
 {
     cJSON *mark = records_parse(records, RECORD_SINK);

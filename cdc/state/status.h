@@ -42,6 +42,8 @@ cJSON *status_to_json(const struct status *status);
 
 /* From a map of state records. Without the record, the job has done nothing yet. */
 struct status records_status(const struct map *records);
+/* Whether they are of a job of queries, which says nothing about the next run's source or sink. */
+bool records_are_of_queries(const struct map *records);
 uint64_t records_sequence(const struct map *records);
 /* `gtids` may be NULL. */
 struct bookmark records_bookmark(const struct map *records, const char *key, struct gtids *gtids);

@@ -51,8 +51,10 @@ static bool send_rows(struct application *work, const struct entry *const *run, 
         return false;
     for (size_t i = 0; i < count; i++)
         work->cells[i] = run[i]->text;
-    struct insertion insertion = {binding->into, overwrites ? binding->upsert : NULL, work->cells,
-                                  count, run[0]->is_lenient};
+    struct insertion insertion = {
+        binding->into,      overwrites || binding->verb ? binding->upsert : NULL,
+        work->cells,        count,
+        run[0]->is_lenient, binding->verb};
     if (work->link->driver->insert(work->link, &insertion, err))
         return true;
     if (verb == VERB_LOAD && !overwrites && work->link->fault == FAULT_DUPLICATE)

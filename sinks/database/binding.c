@@ -84,6 +84,32 @@ static void write_statements(struct binding *binding, const struct job *job)
     binding->upsert = buffer_take(&sql);
 }
 
+/* By the target's own keys, which such a job knows nothing of. */
+static void loosen(struct binding *binding, const struct job *job)
+{
+    int mode = job->sink.write_mode;
+    struct buffer clause = {0};
+    for (size_t i = 0; i < binding->count; i++) {
+        struct pairing *pairing = &binding->pairings[i];
+        char *name = driver_id(driver_of(job), NULL, pairing->slot->name);
+        *pairing = (struct pairing){pairing->column,
+                                    pairing->number,
+                                    pairing->slot,
+                                    .always_fits = true,
+                                    .is_raw = is_binary(pairing->column),
+                                    .is_loose = true};
+        buffer_printf(&clause, "%s %s = VALUES(%s)", i ? "," : " ON DUPLICATE KEY UPDATE", name,
+                      name);
+        free(name);
+    }
+    binding->verb = mode == WRITE_REPLACE  ? "REPLACE"
+                    : mode == WRITE_IGNORE ? "INSERT IGNORE"
+                                           : "INSERT";
+    string_replace(&binding->upsert, mode == WRITE_UPSERT ? buffer_text(&clause) : NULL);
+    binding->key_count = 0;
+    buffer_free(&clause);
+}
+
 struct binding *binding_new(const struct job *job, struct target *target, const struct table *table,
                             struct error *err)
 {
@@ -94,6 +120,8 @@ struct binding *binding_new(const struct job *job, struct target *target, const 
                                 .key_count = table->key_count};
     if (pair_columns(binding, driver_of(job), err)) {
         write_statements(binding, job);
+        if (job_has_queries(job))
+            loosen(binding, job);
         return binding;
     }
     binding_free(binding);
@@ -173,9 +201,11 @@ bool render_value(struct renderer *renderer, const struct pairing *pairing,
             "its image lacks the column %s. Set binlog_row_image to FULL, and copy the "
             "table again",
             pairing->column->name);
-    if (!is_null(renderer, pairing->column, value))
+    bool is_blank_number = pairing->is_loose && slot->kind <= SLOT_DOUBLE &&
+                           pairing->column->form == FORM_TEXT && !value->length;
+    if (!is_null(renderer, pairing->column, value) && !is_blank_number)
         refusal = add_present(renderer, driver, pairing, value, as_literal, out);
-    else if (slot->nullable)
+    else if (slot->nullable || pairing->is_loose)
         buffer_add_text(out, as_literal ? "NULL" : driver->null);
     else
         refusal = "it is NULL";

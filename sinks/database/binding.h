@@ -13,9 +13,10 @@ struct binding {
         *pairings; /* the key's first; without columns that the target lacks or computes */
     size_t count, key_count;
 
-    char *into;    /* the table and its columns */
-    char *upsert;  /* NULL if a row is overwritten by deleting it first */
-    char *removal; /* a DELETE up to its selectors, which are values in a list or conditions */
+    char *into;       /* the table and its columns */
+    char *upsert;     /* NULL if a row is overwritten by deleting it first */
+    char *removal;    /* a DELETE up to its selectors, which are values in a list or conditions */
+    const char *verb; /* see struct insertion. With it, any upsert is for every row */
     bool lists_keys;
     bool is_ordered; /* a second unique key makes the order of different rows' changes matter */
 };

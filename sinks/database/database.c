@@ -29,6 +29,8 @@ struct database_sink {
 static bool database_recall(struct sink *sink, struct map *records, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
+    if (job_has_queries(db->house.job))
+        return true;
     struct link *link = warehouse_control(&db->house, err);
     if (!link || !store_read(&db->house.store, link, db->tenure, records, &db->house.notes, err))
         return false;

@@ -16,6 +16,7 @@ struct pairing {
     bool always_fits;
     bool by_number; /* an ENUM or a SET */
     bool is_raw;    /* the stored bytes are sent, rather than text */
+    bool is_loose;  /* the server is to convert it as it would any client's */
 };
 
 /* A value that is not NULL, with its plain text or its raw bytes. */
@@ -31,7 +32,8 @@ struct insertion {
     const char *upsert; /* what follows the rows; NULL for a plain insert */
     const struct cell *rows;
     size_t count;
-    bool is_lenient; /* some ENUM is the error value, which MySQL takes only outside strict mode */
+    bool is_lenient;  /* some ENUM is the error value, which MySQL takes only outside strict mode */
+    const char *verb; /* MySQL's own, for a job of queries, whose warnings do not count; or NULL */
 };
 
 enum edit_verb { ALTER_ADD, ALTER_RETYPE, ALTER_RELAX, ALTER_REKEY };

@@ -116,7 +116,8 @@ static bool run_statements(struct load *load, const char *key, const struct stri
 
 bool load_would_repeat(const struct job *job, const struct table *table)
 {
-    return table->column_count && !table->key_count && job->sink.write_mode != WRITE_INSERT;
+    return table->column_count && !table->key_count && !job_has_queries(job) &&
+           job->sink.write_mode != WRITE_INSERT;
 }
 
 /* Runs the start of a statement on the table's own rows. */
@@ -186,7 +187,7 @@ static bool make_ready(struct load *load, const struct outlook *outlook, bool fo
             ((for_rows || !target->is.exists) && !align_table(house, target, item->table, err)))
             return false;
         if (for_rows && house->job->sink.write_mode == WRITE_INSERT &&
-            !note_own_rows(house, target, item->table, err))
+            !job_has_queries(house->job) && !note_own_rows(house, target, item->table, err))
             return false;
         if (!for_rows || target->is_new || !load_would_repeat(house->job, item->table))
             continue;
@@ -255,7 +256,7 @@ bool load_end(struct load *load, struct error *err)
     if ((load->stage < STAGE_POST_SQL && !enter(load, STAGE_POST_SQL, err)) ||
         (load->stage == STAGE_POST_SQL &&
          !run_statements(load, "sink.postSql", &house->job->sink.post_sql, err)))
-        return err->kind == ERROR_FATAL &&
+        return err->kind == ERROR_FATAL && !job_has_queries(house->job) &&
                error_set(err, ERROR_FATAL,
                          "%s. The next run goes on with that statement, and the rows that are "
                          "loaded; to load them again, run: tailrace reset --yes",

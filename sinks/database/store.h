@@ -1,7 +1,8 @@
 /* store.h: a job's state records, in a table of the target, so that they commit with the rows.
  *
  * Every transaction that writes one first locks the `owner` record and finds its own claim there.
- * So a claim waits for any commit that is under way, and no earlier claimant commits after it. */
+ * So a claim waits for any commit that is under way, and no earlier claimant commits after it.
+ * A job of queries has no such table, so checking and writing do nothing. */
 #pragma once
 
 #include "cdc/model/selection.h"

@@ -47,7 +47,8 @@ static bool is_read_only(const struct error *err)
 
 /* With statements that meet no row. Only a refusal counts, since the column may be one that the
  * server fills. */
-static bool try_writing(struct link *link, const struct target *target, struct error *err)
+static bool try_writing(struct link *link, const struct target *target, bool only_inserts,
+                        struct error *err)
 {
     static const char *const forms[] = {"INSERT INTO %1$s (%2$s) SELECT %2$s FROM %1$s WHERE 1 = 0",
                                         "UPDATE %1$s SET %2$s = %2$s WHERE 1 = 0",
@@ -57,7 +58,7 @@ static bool try_writing(struct link *link, const struct target *target, struct e
         last--;
     char *column = driver_id(link->driver, NULL, last ? target->is.slots[last - 1].name : "none");
     bool ok = true;
-    for (size_t i = 0; ok && i < COUNT_OF(forms); i++) {
+    for (size_t i = 0; ok && i < (only_inserts ? 1 : COUNT_OF(forms)); i++) {
         ok = link_run(link, err, "BEGIN") && (link_run(link, err, forms[i], target->id, column) ||
                                               (err->kind == ERROR_FATAL && !is_read_only(err)));
         link_roll_back(link);
@@ -84,7 +85,7 @@ static void vet_state(struct vetting *vetting)
     struct target table = {.db = (char *)store->home, .name = STATE_TABLE, .id = store->id};
     struct error err;
     bool ok = link->driver->describe(link, store->id, &table.is, &err)
-                  ? table.is.exists ? try_writing(link, &table, &err)
+                  ? table.is.exists ? try_writing(link, &table, false, &err)
                                     : try_creating(link, store->home, store->id,
                                                    link->driver->state_columns, &err)
                   : link->driver->advise(link, store->home, STATE_TABLE, &err);
@@ -195,6 +196,23 @@ static bool check_unshared(struct vetting *vetting, const struct target *target,
                             target->label));
 }
 
+/* The target converts the values, and says for each row what it cannot take. */
+static void vet_for_queries(struct vetting *vetting, const struct target *target,
+                            const struct table *table)
+{
+    struct error err;
+    bool ok =
+        (target->is.exists ||
+         error_set(&err, ERROR_SETUP, "there is no table %s in the target. Create it",
+                   target->label)) &&
+        (try_writing(vetting->link, target, true, &err) || error_wrap(&err, "%s", target->label));
+    for (size_t i = 0; ok && i < table->column_count; i++)
+        ok = target_slot(target, table->columns[i].name) ||
+             error_set(&err, ERROR_SETUP, "%s has no column %s. Add it, or name another",
+                       target->label, table->columns[i].name);
+    findings_judge(vetting->findings, target->label, ok, &err, "the table can be written");
+}
+
 static void vet_table(struct vetting *vetting, const struct prospect *prospect, bool begins_load)
 {
     const struct job *job = vetting->house->job;
@@ -205,6 +223,8 @@ static void vet_table(struct vetting *vetting, const struct prospect *prospect, 
                         target && warehouse_check_names(vetting->house, table, &err), &err, NULL) ||
         !target)
         return;
+    if (job_has_queries(job))
+        return vet_for_queries(vetting, target, table);
     if (!target->is.exists) {
         vetting->has_missing_table = true;
         findings_judge(vetting->findings, target->label,
@@ -213,12 +233,12 @@ static void vet_table(struct vetting *vetting, const struct prospect *prospect, 
         return;
     }
     bool is_staged = job->sink.publish == PUBLISH_ATOMIC;
-    findings_judge(
-        vetting->findings, target->label,
-        (try_writing(vetting->link, target, &err) || error_wrap(&err, "%s", target->label)) &&
-            (!is_staged || (try_layout(vetting, target, table, "spare", &err) &&
-                            check_unshared(vetting, target, table, &err))),
-        &err, "the table can be written");
+    findings_judge(vetting->findings, target->label,
+                   (try_writing(vetting->link, target, false, &err) ||
+                    error_wrap(&err, "%s", target->label)) &&
+                       (!is_staged || (try_layout(vetting, target, table, "spare", &err) &&
+                                       check_unshared(vetting, target, table, &err))),
+                   &err, "the table can be written");
     size_t failures = findings_count(vetting->findings, VERDICT_FAIL);
     for (size_t i = 0; i < table->column_count; i++)
         vet_column(vetting, target, prospect, &table->columns[i]);
@@ -290,7 +310,7 @@ bool vet_database(struct warehouse *house, const struct outlook *outlook, struct
     findings_add(findings, VERDICT_PASS, "sink", "connected to %s", vetting.link->server);
     if (is_source)
         vet_feedback(&vetting, outlook, source);
-    if (!house->store.claim)
+    if (!house->store.claim && !job_has_queries(house->job))
         vet_state(&vetting);
     for (size_t i = 0; i < outlook->count; i++)
         if (outlook->items[i].table->column_count &&

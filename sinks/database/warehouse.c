@@ -74,6 +74,7 @@ bool warehouse_describe(struct warehouse *house, struct target *target, struct e
     description_free(&target->is);
     target->generation++;
     target->is_described = link && house->driver->describe(link, target->id, &target->is, err);
+    target->is.has_foreign_keys &= !job_has_queries(house->job); /* they stay in force */
     return target->is_described ||
            (link && house->driver->advise(link, target->db, target->name, err));
 }

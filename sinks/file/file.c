@@ -13,6 +13,7 @@
 #include "cdc/state/state.h"
 #include "sinks/file/names.h"
 #include "sinks/file/output.h"
+#include "sinks/file/siblings.h"
 #include "sinks/format/lines.h"
 
 enum { WRITE_BYTES = 256 << 10, MOST_OPEN = 32 };
@@ -62,10 +63,15 @@ static struct output *add_output(struct file_sink *file, const char *name)
     return output;
 }
 
+static bool makes_directories(const struct file_sink *file)
+{
+    return file->naming.varies || file->job->sink.run.stem;
+}
+
 static struct output *begin_output(struct file_sink *file, const char *name, struct error *err)
 {
     struct output *output = add_output(file, name);
-    bool ok = !file->naming.varies || file_make_parents(output->path) ||
+    bool ok = !makes_directories(file) || file_make_parents(output->path) ||
               file_failed(output->path, ERROR_SETUP, err);
     return ok && use(file, output, err) && output_begin(output, err) ? output : NULL;
 }
@@ -119,8 +125,9 @@ static bool file_prepare(struct sink *sink, const struct outlook *outlook, struc
     struct file_sink *file = (struct file_sink *)sink;
     if (file->afresh && file->naming.varies)
         forget_others(file, outlook);
-    if (!resume_outputs(file, err) || (!file->naming.varies && !file->outputs.count &&
-                                       !begin_output(file, file->naming.template, err)))
+    if (!siblings_remove(&file->job->sink, &file->naming, err) || !resume_outputs(file, err) ||
+        (!file->naming.varies && !file->outputs.count &&
+         !begin_output(file, file->naming.template, err)))
         return false;
     for (size_t i = 0; i < outlook->count; i++) {
         struct table *table = outlook->items[i].table;
@@ -180,10 +187,12 @@ static void file_vet(struct sink *sink, const struct outlook *outlook, struct so
     struct error err;
     struct map tables = {0};
     if (is_thorough) {
-        errno = file_probe_directory(file->naming.directory, file->naming.varies);
+        errno = file_probe_directory(file->naming.directory, makes_directories(file));
         findings_judge(findings, "sink", !errno || file_failed(file->identity, ERROR_SETUP, &err),
                        &err, "its directory can be written");
     }
+    findings_judge(findings, "sink", siblings_check(&file->job->sink, &file->naming, &err), &err,
+                   NULL);
     for (size_t i = 0; i < outlook->count; i++)
         findings_judge(findings, "sink", vet_output(file, outlook->items[i].table, &tables, &err),
                        &err, NULL);
@@ -376,6 +385,7 @@ static bool file_flush(struct sink *sink, cJSON *mark, struct error *err)
         return false;
     chores_date(&file->all.chores, json_get_u64(mark, MARK_SEQUENCE));
     sink_mark_identity(mark, file->identity);
+    lines_save(&file->lines, mark);
     if (file->form)
         json_put_string(mark, "form", file->form);
     return true;
@@ -451,7 +461,7 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
             map_put(&file->recorded, text_after(record->key, RECORD_FILE),
                     string_copy(record->value));
     if (sink_check_identity(request, file->identity, err) && check_form(file, request, err) &&
-        lines_open(&file->lines, request->job, err))
+        lines_open(&file->lines, request->job, request->mark, &file->sink, err))
         return &file->sink;
     file_close(&file->sink);
     return NULL;

@@ -106,7 +106,7 @@ static bool checksum_before(int fd, uint64_t length, uint32_t *checksum)
 
 static bool is_plain_json(const struct output *output)
 {
-    return output->all->settings->format == FORMAT_JSON && !output->all->settings->compression;
+    return output->all->settings->format != FORMAT_CSV && !output->all->settings->compression;
 }
 
 /* Someone else's last line may lack its end, and our first event must not join it. */

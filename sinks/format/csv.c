@@ -5,6 +5,7 @@
 #include "cdc/base/escape.h"
 #include "cdc/base/text.h"
 #include "cdc/model/plain.h"
+#include "sinks/format/stamp.h"
 
 struct csv {
     const struct csv_settings *settings;
@@ -61,7 +62,11 @@ struct csv *csv_new(const struct job *job, struct error *err)
     csv->zero_dates_as_null = job->sink.zero_dates == ZERO_DATES_NULL;
     csv->is_special['"'] = csv->is_special['\r'] = csv->is_special['\n'] = true;
     csv->is_special[(uint8_t)*csv->settings->delimiter] = true;
-    if (open_converter(csv, err))
+    csv->is_special[(uint8_t)*csv->settings->line_end] = true;
+    if (stamp_check(csv->settings->date_format, "sink.dateFormat", err) &&
+        stamp_check(csv->settings->time_format, "sink.timeFormat", err) &&
+        stamp_check(csv->settings->datetime_format, "sink.datetimeFormat", err) &&
+        open_converter(csv, err))
         return csv;
     csv_free(csv);
     return NULL;
@@ -78,15 +83,29 @@ void csv_free(struct csv *csv)
     free(csv);
 }
 
+/* Whether a reader could take it for something else, whatever its characters. */
+static bool is_ambiguous(const struct csv *csv, const struct buffer *line, const char *text,
+                         size_t length)
+{
+    if (csv->settings->dialect == CSV_DATAX)
+        return !line->length && (!length || *text == '#');
+    bool ends_copy = length == 2 && !memcmp(text, "\\.", 2); /* in PostgreSQL */
+    return !length || ends_copy ||
+           (length == strlen(csv->null_format) && !memcmp(text, csv->null_format, length));
+}
+
 static void add_cell(const struct csv *csv, struct buffer *line, const char *text, size_t length,
                      bool is_prose)
 {
+    if (csv->settings->dialect == CSV_UNQUOTED)
+        return buffer_add(line, text, length);
+    for (; csv->settings->dialect == CSV_DATAX && length && (uint8_t)*text <= ' '; length--)
+        text++;
+    while (csv->settings->dialect == CSV_DATAX && length && (uint8_t)text[length - 1] <= ' ')
+        length--;
     bool is_formula = is_prose && csv->settings->escapes_formulas && length && *text &&
                       strchr("=+-@\t\r\n", *text);
-    bool ends_copy = length == 2 && !memcmp(text, "\\.", 2); /* in PostgreSQL */
-    bool needs_quotes =
-        is_formula || !length || ends_copy ||
-        (length == strlen(csv->null_format) && !memcmp(text, csv->null_format, length));
+    bool needs_quotes = is_formula || is_ambiguous(csv, line, text, length);
     for (size_t i = 0; i < length; i++)
         needs_quotes |= csv->is_special[(uint8_t)text[i]];
     if (!needs_quotes)
@@ -110,11 +129,17 @@ static const char *heading_of(const struct csv *csv, struct table *table)
     struct buffer line = {0};
     if (op)
         add_cell(csv, &line, op, strlen(op), true);
-    for (size_t i = 0; i < table->column_count; i++) {
+    const struct strings *names = &csv->settings->header_names;
+    /* DataX pairs columns by their places, so their names must not part two tables. */
+    bool is_nameless = csv->settings->dialect && !csv->settings->header;
+    for (size_t i = 0; i < (names->count ? names->count : table->column_count); i++) {
+        const char *name = names->count  ? names->items[i]
+                           : is_nameless ? "-"
+                                         : table->columns[i].name;
         buffer_add_text(&line, op || i ? csv->settings->delimiter : "");
-        add_cell(csv, &line, table->columns[i].name, strlen(table->columns[i].name), true);
+        add_cell(csv, &line, name, strlen(name), true);
     }
-    buffer_add_text(&line, "\r\n");
+    buffer_add_text(&line, csv->settings->line_end);
     table->release_attachment = free;
     return table->attachment = buffer_take(&line);
 }
@@ -163,20 +188,35 @@ bool csv_begin(struct csv *csv, struct sheet *sheet, struct table *table, struct
     return !out || csv_add_header(csv, sheet, out, err);
 }
 
-/* As in a JSON event. */
+/* Or NULL. */
+static const char *pattern_of(const struct csv_settings *settings, enum value_form form)
+{
+    return form == FORM_DATE                                 ? settings->date_format
+           : form == FORM_TIME                               ? settings->time_format
+           : form == FORM_DATETIME || form == FORM_TIMESTAMP ? settings->datetime_format
+                                                             : NULL;
+}
+
+/* By default as in a JSON event. */
 static void add_value(struct csv *csv, const struct column *column, const struct value *value)
 {
+    const struct csv_settings *settings = csv->settings;
     if (value->state != VALUE_PRESENT || (csv->zero_dates_as_null && is_zero_date(column, value)))
         return buffer_add_text(&csv->line, csv->null_format);
+    const char *pattern = pattern_of(settings, column->form);
     struct buffer *cell = &csv->cell;
     buffer_clear(cell);
-    if (is_binary(column))
+    if (pattern)
+        stamp_add(cell, pattern, column->form, value);
+    else if (is_binary(column) && settings->base64)
         add_base64(cell, value->bytes, value->length);
+    else if (settings->dialect && column->type->storage == STORAGE_BIT && column->length == 1)
+        buffer_add_text(cell, value->natural ? "true" : "false");
     else
         plain_add(cell, column, value);
-    if (column->form == FORM_DATETIME || column->form == FORM_TIMESTAMP)
+    if (!pattern && (column->form == FORM_DATETIME || column->form == FORM_TIMESTAMP))
         cell->data[strlen("2024-01-31")] = 'T';
-    if (column->form == FORM_TIMESTAMP)
+    if (!pattern && column->form == FORM_TIMESTAMP)
         buffer_add_char(cell, 'Z');
     add_cell(csv, &csv->line, cell->data, cell->length, column->form >= FORM_TEXT);
 }
@@ -196,6 +236,7 @@ static bool check_whole(const struct table *table, const struct value *row, stru
 static bool add_record(struct csv *csv, size_t width, enum op op, const struct table *table,
                        const struct value *row, struct buffer *out, struct error *err)
 {
+    width = op == OP_TRUNCATE ? width : table->column_count;
     size_t first = width > table->column_count ? width - table->column_count : 0;
     buffer_clear(&csv->line);
     if (csv->settings->op_column)
@@ -208,7 +249,7 @@ static bool add_record(struct csv *csv, size_t width, enum op op, const struct t
         else
             add_value(csv, &table->columns[i - first], &row[i - first]);
     }
-    buffer_add_text(&csv->line, "\r\n");
+    buffer_add_text(&csv->line, csv->settings->line_end);
     if ((op == OP_DELETE || op == OP_TRUNCATE || check_whole(table, row, err)) &&
         add_line(csv, csv->line.data, csv->line.length, out, err))
         return true;

@@ -1,127 +1,151 @@
-#include "sinks/format/encoder.h"
-
 #include "cdc/base/escape.h"
-#include "cdc/base/number.h"
-#include "cdc/model/json_value.h"
-#include "sinks/format/json_schema.h"
-
-#define TRUNCATE_KEY "{\"__truncate\":true"
-
-#define OP_MEMBER "},\"op\":\""
-
-enum { ENDING_ROOM = 32 }; /* copying a fixed size is faster */
-
-struct encoder {
-    struct json_options options;
-    struct buffer source; /* from after the rows up to the row number, for `origin` */
-    size_t source_name_length;
-    const struct origin *origin;
-    struct buffer ending; /* from after the operation's letter */
-};
+#include "cdc/model/plain.h"
+#include "sinks/format/format.h"
 
 struct encoder *encoder_new(const struct job *job)
 {
-    struct encoder *encoder = memory_zeroed(1, sizeof *encoder);
+    static const struct event_format *const formats[] = {[FORMAT_JSON] = &json_format,
+                                                         [FORMAT_FLAT] = &flat_format,
+                                                         [FORMAT_DEBEZIUM] = &debezium_format,
+                                                         [FORMAT_CANAL] = &canal_format,
+                                                         [FORMAT_MAXWELL] = &maxwell_format};
+    const struct event_format *format = formats[job->sink.format];
+    struct encoder *encoder = memory_zeroed(1, format->size);
+    encoder->format = format;
+    encoder->job = job;
     encoder->options.zero_dates_as_null = job->sink.zero_dates == ZERO_DATES_NULL;
-    buffer_add_text(&encoder->source, ",\"source\":{\"name\":");
-    add_json_string(&encoder->source, job->name);
-    encoder->source_name_length = encoder->source.length;
+    if (format->open)
+        format->open(encoder);
     return encoder;
 }
 
 void encoder_free(struct encoder *encoder)
 {
+    if (encoder->format->close)
+        encoder->format->close(encoder);
     buffer_free(&encoder->options.scratch);
-    buffer_free(&encoder->source);
-    buffer_free(&encoder->ending);
+    free(encoder->spare);
     free(encoder);
 }
 
-static inline void add_number(struct buffer *out, const char *before, uint64_t number)
+void encoder_serve(struct encoder *encoder, struct sink *sink)
 {
-    buffer_add_text(out, before);
-    buffer_advance(out, put_unsigned(buffer_reserve(out, NUMBER_MAX_CHARS), number));
+    sink->reads_marks = encoder->format->reads_marks;
+    sink->wants = encoder->format->wants;
+    sink->wanter = encoder;
+}
+
+void encoder_save(struct encoder *encoder, cJSON *mark)
+{
+    if (encoder->format->save)
+        encoder->format->save(encoder, mark);
+}
+
+void encoder_restore(struct encoder *encoder, const cJSON *mark)
+{
+    if (encoder->format->restore)
+        encoder->format->restore(encoder, mark);
 }
 
 void encoder_start_batch(struct encoder *encoder, int64_t now_ms)
 {
     encoder->origin = NULL; /* batches reuse their memory, so an address proves nothing */
-    encoder->ending.length = 0;
-    memset(buffer_reserve(&encoder->ending, ENDING_ROOM), 0, ENDING_ROOM);
-    add_number(&encoder->ending, "\",\"ts_ms\":", (uint64_t)now_ms);
+    encoder->now_ms = now_ms;
 }
 
-static void describe_source(struct encoder *encoder, const struct json_plan *plan,
-                            const struct origin *origin)
+bool encoder_emit(struct encoder *encoder, const struct change *change, struct outlet *outlet,
+                  struct error *err)
 {
-    struct buffer *out = &encoder->source;
-    encoder->origin = origin;
-    out->length = encoder->source_name_length;
-    add_number(out, ",\"ts_ms\":", (uint64_t)origin->time_ms);
-    buffer_add(out, plan->place.data, plan->place.length);
-    add_number(out, ",\"server_id\":", origin->server_id);
-    buffer_add_text(out, ",\"gtid\":");
-    if (origin->gtid)
-        add_json_string(out, origin->gtid);
-    else
-        buffer_add_text(out, "null");
-    buffer_add_text(out, ",\"file\":");
-    add_json_string(out, origin->file);
-    add_number(out, ",\"pos\":", origin->offset);
-    buffer_add_text(out, ",\"row\":");
+    return encoder->format->emit(encoder, change, outlet, err);
 }
 
-static ALWAYS_INLINE void add_image(struct encoder *encoder, const struct json_plan *plan,
-                                    const struct value *row, struct buffer *out)
+bool encoder_beat(struct encoder *encoder, struct outlet *outlet, struct error *err)
 {
-    if (row)
-        json_add_row(out, plan, row, &encoder->options);
+    return !encoder->format->beat || encoder->format->beat(encoder, outlet, err);
+}
+
+void add_string(struct buffer *out, const char *before, const char *text)
+{
+    buffer_add_text(out, before);
+    if (text)
+        add_json_string(out, text);
     else
         buffer_add_text(out, "null");
 }
 
-void encoder_add_event(struct encoder *encoder, const struct change *change, struct buffer *out)
+void add_key_names(struct buffer *out, const struct table *table)
 {
-    const struct json_plan *plan = json_plan_for(change->table);
-    if (change->origin != encoder->origin)
-        describe_source(encoder, plan, change->origin);
-    buffer_add_text(out, "{\"before\":");
-    add_image(encoder, plan, change->before, out);
-    buffer_add_text(out, ",\"after\":");
-    add_image(encoder, plan, change->after, out);
-    const struct buffer *source = &encoder->source, *ending = &encoder->ending;
-    char *end =
-        buffer_reserve(out, source->length + NUMBER_MAX_CHARS + sizeof OP_MEMBER + ENDING_ROOM);
-    end = put_unsigned(mempcpy(end, source->data, source->length), change->row);
-    end = mempcpy(end, OP_MEMBER, strlen(OP_MEMBER));
-    *end++ = (char)change->op;
-    memcpy(end, ending->data, ENDING_ROOM);
-    buffer_advance(out, end + ending->length);
-    if (change->op == OP_SCHEMA)
-        json_add_schema_change(out, change);
-    buffer_add_char(out, '}');
+    buffer_add_char(out, '[');
+    for (size_t i = 0; i < table->key_count; i++)
+        add_string(out, i ? "," : "", table->columns[table->key[i]].name);
+    buffer_add_char(out, ']');
 }
 
-/* With the rows that it is for, so that compaction keeps each merged table's own. */
-static void add_truncate_key(struct encoder *encoder, const struct change *change,
-                             struct buffer *out)
+bool encoder_check_whole(const struct encoder *encoder, const struct change *change,
+                         struct error *err)
 {
-    buffer_add_text(out, TRUNCATE_KEY);
-    size_t start = out->length;
-    if (!change->before)
-        return buffer_add_char(out, '}');
-    json_add_row(out, json_plan_for(change->table), change->before, &encoder->options);
-    out->data[start] = ',';
+    const struct table *table = change->table;
+    for (size_t i = 0; change->after && change->op != OP_READ && i < table->column_count; i++)
+        if (change->after[i].state == VALUE_ABSENT)
+            return error_set(err, ERROR_FATAL,
+                             "a row image of %s.%s lacks the column %s, which the format %s would "
+                             "show as NULL. Set binlog_row_image to FULL, and copy the table again",
+                             table->db, table->name, table->columns[i].name,
+                             format_names[encoder->job->sink.format]);
+    return true;
 }
 
-void encoder_add_key(struct encoder *encoder, const struct change *change, struct buffer *out)
+static void make_spare(struct encoder *encoder, const struct table *table)
 {
-    if (change->op == OP_SCHEMA)
-        return;
-    if (change->op == OP_TRUNCATE)
-        add_truncate_key(encoder, change, out);
-    else if (change->table->key_count)
-        json_add_key(out, json_plan_for(change->table),
-                     change->after ? change->after : change->before, change->before,
-                     &encoder->options);
+    if (encoder->spare_count < table->column_count)
+        encoder->spare = memory_resize(encoder->spare, encoder->spare_count = table->column_count,
+                                       sizeof *encoder->spare);
+}
+
+const struct value *encoder_complete(struct encoder *encoder, const struct change *change)
+{
+    if (change->op != OP_UPDATE)
+        return change_row(change);
+    make_spare(encoder, change->table);
+    for (size_t i = 0; i < change->table->column_count; i++)
+        encoder->spare[i] = *change_key_value(change, i);
+    return encoder->spare;
+}
+
+const struct value *encoder_find_old(struct encoder *encoder, const struct change *update)
+{
+    const struct table *table = update->table;
+    make_spare(encoder, table);
+    bool has_any = false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct value *before = &update->before[i], *after = &update->after[i];
+        bool differs = before->state != VALUE_ABSENT && after->state != VALUE_ABSENT &&
+                       !value_equal(table->columns[i].form, before, after);
+        encoder->spare[i] = differs ? *before : (struct value){.state = VALUE_ABSENT};
+        has_any |= differs;
+    }
+    return has_any ? encoder->spare : NULL;
+}
+
+bool encoder_emit_joined(struct encoder *encoder, const struct change *change,
+                         struct outlet *outlet,
+                         bool (*emit)(struct encoder *, const struct change *, struct outlet *,
+                                      struct error *),
+                         struct error *err)
+{
+    if (change->marks & MARK_LEAVES_KEY)
+        return true;
+    if (!(change->marks & MARK_TAKES_KEY))
+        return emit(encoder, change, outlet, err);
+    struct change update = *change;
+    update.op = OP_UPDATE;
+    update.before = change[-1].before;
+    if (emit(encoder, &update, outlet, err))
+        return true;
+    /* The first half counts as written. */
+    struct error failure;
+    if (err->kind == ERROR_DIRTY && !emit(encoder, change - 1, outlet, &failure) &&
+        failure.kind != ERROR_DIRTY)
+        *err = failure;
+    return false;
 }

@@ -1,17 +1,25 @@
-/* encoder.h: a change as the bytes of an event in format json, and of its key. */
+/* encoder.h: changes as the lines or messages of the job's format, if that is one of JSON's. */
 #pragma once
 
 #include "cdc/job/job.h"
-#include "cdc/model/batch.h"
+#include "cdc/model/sink.h"
+#include "sinks/format/outlet.h"
 
 struct encoder;
 
 struct encoder *encoder_new(const struct job *job);
 void encoder_free(struct encoder *encoder);
+/* Has the sink ask the pipeline for what the format needs. */
+void encoder_serve(struct encoder *encoder, struct sink *sink);
+
+/* What the format counts goes into each checkpoint's mark. Restoring takes NULL. */
+void encoder_save(struct encoder *encoder, cJSON *mark);
+void encoder_restore(struct encoder *encoder, const cJSON *mark);
 
 /* Call before the changes of each batch. */
 void encoder_start_batch(struct encoder *encoder, int64_t now_ms);
-
-/* Both append, with no line end. A change of a table without a key has none, and adds nothing. */
-void encoder_add_event(struct encoder *encoder, const struct change *change, struct buffer *out);
-void encoder_add_key(struct encoder *encoder, const struct change *change, struct buffer *out);
+/* After a failure, lines are as they were. */
+bool encoder_emit(struct encoder *encoder, const struct change *change, struct outlet *outlet,
+                  struct error *err);
+/* Sends a heartbeat, if the format has them and one is due. */
+bool encoder_beat(struct encoder *encoder, struct outlet *outlet, struct error *err);

@@ -2,12 +2,21 @@
 
 #include "cdc/base/clock.h"
 
-bool lines_open(struct lines *lines, const struct job *job, struct error *err)
+bool lines_open(struct lines *lines, const struct job *job, const cJSON *mark, struct sink *sink,
+                struct error *err)
 {
     if (job->sink.format == FORMAT_CSV)
         return (lines->csv = csv_new(job, err)) != NULL;
     lines->encoder = encoder_new(job);
+    encoder_serve(lines->encoder, sink);
+    encoder_restore(lines->encoder, mark);
     return true;
+}
+
+void lines_save(struct lines *lines, cJSON *mark)
+{
+    if (lines->encoder)
+        encoder_save(lines->encoder, mark);
 }
 
 void lines_close(struct lines *lines)

@@ -10,7 +10,10 @@ struct lines {
     struct csv *csv;
 };
 
-bool lines_open(struct lines *lines, const struct job *job, struct error *err);
+/* `mark` is the last checkpoint's, or NULL. */
+bool lines_open(struct lines *lines, const struct job *job, const cJSON *mark, struct sink *sink,
+                struct error *err);
+void lines_save(struct lines *lines, cJSON *mark);
 void lines_close(struct lines *lines);
 
 /* Call before the changes of each batch. */
@@ -22,7 +25,5 @@ static inline bool lines_add(struct lines *lines, const struct sheet *sheet,
 {
     if (lines->csv)
         return csv_add_change(lines->csv, sheet, change, out, err);
-    encoder_add_event(lines->encoder, change, out);
-    buffer_add_char(out, '\n');
-    return true;
+    return encoder_emit(lines->encoder, change, &(struct outlet){.value = out}, err);
 }

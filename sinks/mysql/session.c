@@ -164,13 +164,16 @@ static bool use_database(struct my_link *my, struct error *err)
     return my->link.driver->advise(&my->link, db, NULL, err);
 }
 
-/* The user's statements may change anything but how values are read. */
+/* The user's statements may change anything but how values are read. For a job of queries, the
+ * server's own settings decide even that. */
 static bool configure(struct my_link *my, const struct job *job, enum purpose purpose,
                       struct error *err)
 {
     struct link *link = &my->link;
-    if (!link_run(link, err,
-                  "SET sql_mode = '" OWN_MODE "', foreign_key_checks = 0, wait_timeout = %d",
+    bool is_loose = job_has_queries(job) && (purpose == PURPOSE_ROWS || purpose == PURPOSE_USER);
+    if (!link_run(link, err, "SET %s, wait_timeout = %d",
+                  is_loose ? "sql_mode = DEFAULT, time_zone = DEFAULT"
+                           : "sql_mode = '" OWN_MODE "', foreign_key_checks = 0",
                   LINK_IDLE_S) ||
         !use_database(my, err))
         return false;
@@ -187,9 +190,10 @@ static bool configure(struct my_link *my, const struct job *job, enum purpose pu
                                         [PURPOSE_DDL] = "'" OWN_MODE "'",
                                         [PURPOSE_USER] = USERS_MODE};
     return link_run(link, err,
-                    "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_notes = 1, "
+                    "SET NAMES utf8mb4, %sautocommit = 1, sql_notes = 1, "
                     "sql_safe_updates = 0, sql_quote_show_create = 1, sql_mode = %s",
-                    modes[purpose]);
+                    is_loose ? "" : "time_zone = '+00:00', ",
+                    modes[is_loose ? PURPOSE_USER : purpose]);
 }
 
 /* So that channels take no locks between rows; but a server that logs statements forbids it. */
@@ -297,7 +301,8 @@ static bool insert_rows(struct link *link, const struct insertion *insertion, st
 {
     struct buffer *sql = &link->sql;
     sql->length = 0;
-    buffer_printf(sql, "INSERT INTO %s VALUES ", insertion->into);
+    buffer_printf(sql, "%s INTO %s VALUES ", insertion->verb ? insertion->verb : "INSERT",
+                  insertion->into);
     for (size_t i = 0; i < insertion->count; i++) {
         buffer_add_text(sql, i ? ",(" : "(");
         buffer_add(sql, insertion->rows[i].text, insertion->rows[i].length);
@@ -306,7 +311,8 @@ static bool insert_rows(struct link *link, const struct insertion *insertion, st
     buffer_add_text(sql, insertion->upsert ? insertion->upsert : "");
     if (sql->length <= link->most_bytes)
         return link_send(link, buffer_text(sql), NULL, err) &&
-               check_warnings((struct my_link *)link, insertion->is_lenient, err);
+               (insertion->verb ||
+                check_warnings((struct my_link *)link, insertion->is_lenient, err));
     link->fault = FAULT_ROW;
     return error_set(err, ERROR_FATAL,
                      "it takes %zu bytes as SQL. Raise the target's max_allowed_packet above that",

@@ -40,7 +40,12 @@ const char *my_add_value(struct buffer *out, const struct pairing *pairing,
 {
     (void)as_literal;
     enum slot_kind kind = pairing->slot->kind;
-    if (pairing->by_number) {
+    if (pairing->is_loose && kind <= SLOT_DOUBLE && pairing->column->form <= FORM_DOUBLE) {
+        buffer_add(out, rendered->text, rendered->length);
+    } else if (pairing->is_loose) {
+        buffer_add_text(out, pairing->is_raw ? "_binary" : "");
+        my_add_text(out, rendered->text, rendered->length);
+    } else if (pairing->by_number) {
         buffer_advance(
             out, put_unsigned(buffer_reserve(out, NUMBER_MAX_CHARS), rendered->value->natural));
     } else if (kind == SLOT_EXACT) {

@@ -279,9 +279,10 @@ static bool configure(struct link *link, const struct job *job, struct error *er
         return error_wrap(err, "sink.session[%zu]", i);
     }
     return link_run(link, err,
-                    "SET client_encoding = 'UTF8'; SET TimeZone = 'UTC'; SET DateStyle = 'ISO';"
+                    "SET client_encoding = 'UTF8'; %s SET DateStyle = 'ISO';"
                     " SET IntervalStyle = 'postgres'; SET extra_float_digits = 3;"
-                    " SET bytea_output = 'hex'");
+                    " SET bytea_output = 'hex'",
+                    job_has_queries(job) ? "" : "SET TimeZone = 'UTC';");
 }
 
 static struct link *pg_open(const struct hookup *hookup, enum purpose purpose, struct error *err)

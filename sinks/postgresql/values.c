@@ -54,11 +54,12 @@ static const char *add_field(struct buffer *out, const struct pairing *pairing,
     if (slot->kind == SLOT_BYTES) {
         buffer_add_text(out, "\\\\x");
         add_hex(out, rendered->text, rendered->length);
-    } else if (slot->kind == SLOT_VECTOR) {
+    } else if (slot->kind == SLOT_VECTOR && !pairing->is_loose) {
         buffer_printf(out, "{%.*s}", (int)rendered->length - 2, rendered->text + 1);
-    } else if (slot->bit_width) {
+    } else if (slot->bit_width && (!pairing->is_loose || pairing->column->form <= FORM_UNSIGNED)) {
         add_bits(out, slot->bit_width, rendered->text);
-    } else if (slot->kind <= SLOT_TIME) {
+    } else if (slot->kind <= SLOT_TIME &&
+               (!pairing->is_loose || pairing->column->form < FORM_TEXT)) {
         if (is_zero_date(pairing->column, rendered->value))
             return "PostgreSQL has no zero dates; sink.zeroDates: \"null\" writes them as NULL";
         buffer_add(out, rendered->text, rendered->length);

@@ -6,10 +6,20 @@
 #include "cdc/job/settings.h"
 #include "cdc/job/url.h"
 
+static cJSON *parse(const char *bytes, struct error *err)
+{
+    struct buffer text = {0};
+    cJSON *json = job_file_decode(bytes, strlen(bytes), &text, err)
+                      ? job_text_parse(text.data, text.length, false, err)
+                      : NULL;
+    buffer_free(&text);
+    return json;
+}
+
 static void check_fault(const char *text, const char *expected)
 {
     struct error err;
-    assert_null(job_file_parse(text, strlen(text), &err));
+    assert_null(parse(text, &err));
     assert_contains(err.message, expected);
 }
 
@@ -32,7 +42,7 @@ TEST(a_job_file_fault_has_its_line_and_column)
 TEST(comment_markers_inside_strings_are_text)
 {
     const char *text = "{\"a\": \"x://y#z/*,]\", # one\n \"b\": [1, 2,], /* two */ }";
-    char *clean = json_finish(job_file_parse(text, strlen(text), &(struct error){0}));
+    char *clean = json_finish(parse(text, &(struct error){0}));
     assert_string_equal(clean, "{\"a\":\"x://y#z/*,]\",\"b\":[1,2]}");
     free(clean);
 }

@@ -48,7 +48,13 @@ TEST(patterns_match_whole_names)
             cases[i].matches)
             fail_msg("%s against %s.%s", cases[i].pattern, cases[i].db, cases[i].name);
     assert_true(pattern_matches("Shop.ÉTÉ", "shop", "été", true));
-    assert_false(pattern_is_valid("shop") || pattern_is_valid(".t") || pattern_is_valid("shop."));
+    struct error err;
+    assert_false(pattern_check("shop", &err) || pattern_check(".t", &err) ||
+                 pattern_check("shop.", &err) || pattern_check("/(/", &err));
+    assert_true(pattern_matches("/shop\\.t_\\d{1,2}/", "Shop", "t_12", false) &&
+                pattern_matches("/s.*p/.*", "shop", "t", false));
+    assert_false(pattern_matches("/shop\\.t/", "shop", "t_12", false) ||
+                 pattern_matches("/.*/", "mysql", "user", false));
 }
 
 TEST(positions_order_by_file_number_then_offset)

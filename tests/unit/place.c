@@ -81,8 +81,9 @@ TEST(each_form_of_landmark_is_told_from_the_others)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct landmark landmark;
-        assert_int_equal(landmark_parse(&landmark, cases[i].text) ? (int)landmark.kind : -1,
-                         cases[i].kind);
+        assert_int_equal(
+            landmark_parse(&landmark, cases[i].text, &(struct error){0}) ? (int)landmark.kind : -1,
+            cases[i].kind);
         if (cases[i].kind == LANDMARK_TIME)
             assert_int_equal(landmark.time_ms, cases[i].time_ms);
     }

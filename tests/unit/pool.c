@@ -84,7 +84,7 @@ TEST(a_chunk_reads_back_whole_and_never_past_its_end)
         for (uint32_t row = 0; row < 3; row++)
             batch_add(written, (struct change){form.table, &origin, make_row(form.table, written),
                                                row ? make_row(form.table, written) : NULL, row,
-                                               row ? OP_UPDATE : OP_DELETE});
+                                               .op = row ? OP_UPDATE : OP_DELETE});
         chunk_write(&form, written->changes, written->count, &plain, &secret);
         struct cursor apart = cursor_over(secret.data, secret.length);
         assert_true(chunk_read(&form, NULL, cursor_over(plain.data, plain.length), &apart, read));

@@ -1,0 +1,275 @@
+/* connector.c: a definition of Debezium's MySQL connector, as a tailrace job. */
+#include "cdc/import/connector.h"
+
+#include <strings.h>
+
+#include "cdc/base/regex.h"
+#include "cdc/base/text.h"
+#include "cdc/job/job_file.h"
+#include "cdc/job/scalars.h"
+
+const char *connector_take_any(struct connector *connector, const char *key)
+{
+    map_put(&connector->taken, key, connector);
+    return map_get(&connector->config, key);
+}
+
+const char *connector_take(struct connector *connector, const char *key)
+{
+    const char *value = connector_take_any(connector, key);
+    return value && *value ? value : NULL;
+}
+
+void connector_pass(struct connector *connector, const char *key, const char *ours)
+{
+    draft_set(connector->draft, ours, connector_take(connector, key), key);
+}
+
+bool connector_says(struct connector *connector, const char *key, const char *word)
+{
+    const char *value = connector_take(connector, key);
+    return value && strcasecmp(value, word) == 0;
+}
+
+void connector_split(const char *list, struct strings *items)
+{
+    struct buffer item = {0};
+    for (const char *c = list; c; c = *c ? c + 1 : NULL) {
+        if (*c && *c != ',') {
+            c += text_after(c, "\\,") != NULL;
+            buffer_add_char(&item, *c);
+            continue;
+        }
+        const char *text = trim(buffer_text(&item));
+        if (*text)
+            strings_add(items, text, strlen(text));
+        item.length = 0;
+    }
+    buffer_free(&item);
+}
+
+/* `reference` is PATH:KEY. */
+static void add_from_file(struct draft *draft, const char *key, char *reference, struct buffer *out)
+{
+    char *colon = strchr(reference, ':');
+    struct buffer text = {0};
+    struct map properties = {0};
+    struct error err;
+    if (colon)
+        *colon = '\0';
+    if (job_file_load(reference, &text, &err))
+        properties_parse(buffer_text(&text), &properties);
+    else
+        draft_refuse(draft, "%s: %s: %s", key, reference, err.message);
+    const char *value = colon ? map_get(&properties, colon + 1) : NULL;
+    if (value)
+        add_unexpanded(out, value, strlen(value));
+    else
+        draft_refuse(draft, "%s: %s lacks the property that it names", key, reference);
+    map_free(&properties, free);
+    buffer_free(&text);
+}
+
+/* With what its configuration providers stand for. For the caller to free. */
+static char *provide(struct draft *draft, const char *key, const char *text)
+{
+    struct buffer out = {0};
+    for (const char *start, *end; (start = strstr(text, "${")) && (end = strchr(start, '}'));
+         text = end + 1) {
+        char *inside = string_slice(start + 2, (size_t)(end - start - 2));
+        add_unexpanded(&out, text, (size_t)(start - text));
+        if (text_after(inside, "env:"))
+            buffer_printf(&out, "${%s}", inside + strlen("env:"));
+        else if (text_after(inside, "file:"))
+            add_from_file(draft, key, inside + strlen("file:"), &out);
+        else if (strchr(inside, ':'))
+            draft_refuse(
+                draft,
+                "%s names a configuration provider other than env and file. Use one of those", key);
+        else
+            add_unexpanded(&out, start, (size_t)(end + 1 - start));
+        free(inside);
+    }
+    add_unexpanded(&out, text, strlen(text));
+    char *value =
+        string_copy(strstr(key, "password") ? buffer_text(&out) : trim(buffer_text(&out)));
+    buffer_free(&out);
+    return value;
+}
+
+static const char *need(struct connector *connector, const char *key)
+{
+    const char *value = connector_take(connector, key);
+    if (!value)
+        draft_refuse(connector->draft, "the connector needs %s", key);
+    return value ? value : "";
+}
+
+static void read_server(struct connector *connector)
+{
+    struct draft *draft = connector->draft;
+    const char *class = need(connector, "connector.class"), *dot = strrchr(class, '.');
+    if (text_index((const char *[]){"MySqlConnector", "MySql", NULL}, dot ? dot + 1 : class) < 0)
+        draft_refuse(draft, "connector.class is %s, and only Debezium's MySqlConnector can be read",
+                     class);
+    const char *former_prefix = connector_take(connector, "database.server.name");
+    draft_set(draft, "name",
+              former_prefix && !connector_take(connector, "topic.prefix")
+                  ? former_prefix
+                  : need(connector, "topic.prefix"),
+              "topic.prefix");
+    const char *host = need(connector, "database.hostname"),
+               *port = connector_take(connector, "database.port");
+    struct buffer address = {0};
+    buffer_printf(&address, strchr(host, ':') && *host != '[' ? "[%s]:%s" : "%s:%s", host,
+                  port ? port : "3306");
+    draft_set_url(draft, "source.url", "mysql", need(connector, "database.user"),
+                  buffer_text(&address), NULL);
+    buffer_free(&address);
+    connector_pass(connector, "database.password", "source.password");
+    char *tls = string_copy(connector_take(connector, "database.ssl.mode"));
+    for (char *c = tls; c && (c = strchr(c, '_'));)
+        *c = '-';
+    draft_set(draft, "source.tls.mode", tls, "database.ssl.mode");
+    free(tls);
+}
+
+static void read_snapshot(struct connector *connector)
+{
+    enum { INITIAL, WHEN_NEEDED, ONLY, NO_DATA, SCHEMA_ONLY, NEVER, RECOVERY };
+    static const char *const modes[] = {"initial",  "when_needed",          "initial_only",
+                                        "no_data",  "schema_only",          "never",
+                                        "recovery", "schema_only_recovery", NULL};
+    struct draft *draft = connector->draft;
+    const char *written = connector_take(connector, "snapshot.mode");
+    int mode = written ? text_index(modes, written) : INITIAL;
+    if (mode < 0)
+        draft_refuse(draft,
+                     "snapshot.mode %s cannot be honoured. Use initial, and 'tailrace resnapshot' "
+                     "for another copy",
+                     written);
+    if (mode >= RECOVERY && !draft->hints->from)
+        draft_refuse(draft,
+                     "snapshot.mode %s goes on from the connector's offset. Give that with --from",
+                     written);
+    if (mode >= ONLY)
+        draft_set(draft, "mode", mode == ONLY ? "snapshot" : "tail", "snapshot.mode");
+    if (mode == WHEN_NEEDED || mode == NEVER)
+        draft_set(draft, mode == NEVER ? "source.from" : "source.onPurged",
+                  mode == NEVER ? "earliest" : "resnapshot", "snapshot.mode");
+    if (mode == ONLY)
+        draft_warn(draft, "with snapshot.mode initial_only, each run that follows a finished one "
+                          "copies the tables again");
+    if (text_index((const char *[]){"none", NULL},
+                   map_get(&connector->config, "snapshot.locking.mode")) == 0)
+        connector_pass(connector, "snapshot.locking.mode", "snapshot.lock");
+    connector_pass(connector, "snapshot.max.threads", "speed.channel");
+}
+
+static void read_skipped(struct connector *connector)
+{
+    const char *written = connector_take(connector, "skipped.operations");
+    struct strings all = {0}, rows = {0};
+    connector_split(written, &all);
+    for (size_t i = 0; i < all.count; i++)
+        if (text_index((const char *[]){"t", "none", "r", NULL}, all.items[i]) < 0)
+            strings_include(&rows, all.items[i]);
+    if (connector_says(connector, "skip.messages.without.change", "true"))
+        strings_include(&rows, "unchanged");
+    if (written && !strings_have(&all, "t"))
+        draft_set(connector->draft, "sink.onTruncate", "emit", "skipped.operations");
+    char *list = strings_join(&rows, ",");
+    draft_set(connector->draft, "sink.debezium.skip", rows.count ? list : NULL,
+              "skipped.operations");
+    free(list);
+    strings_free(&all);
+    strings_free(&rows);
+}
+
+static void read_topics(struct connector *connector)
+{
+    static const char *const pairs[][2] = {
+        {"provide.transaction.metadata", "sink.debezium.transactions"},
+        {"topic.transaction", "sink.debezium.transactionTopic"},
+        {"heartbeat.interval.ms", "sink.debezium.heartbeatMs"},
+        {"heartbeat.topics.prefix", "sink.debezium.heartbeatPrefix"},
+        {"topic.heartbeat.prefix", "sink.debezium.heartbeatPrefix"},
+        {"extended.headers.enabled", "sink.debezium.contextHeaders"}};
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        connector_pass(connector, pairs[i][0], pairs[i][1]);
+    /* They are on by default where they have a place. */
+    if (!connector_says(connector, "include.schema.changes", "true"))
+        connector_pass(connector, "include.schema.changes", "sink.schemaChanges");
+    if (!connector_says(connector, "tombstones.on.delete", "true"))
+        connector_pass(connector, "tombstones.on.delete", "sink.tombstones");
+    MAP_EACH(entry, &connector->config) {
+        const char *name = text_after(entry->key, "topic.creation.default.");
+        struct buffer ours = {0};
+        if (!name || connector_says(connector, entry->key, "-1"))
+            continue;
+        buffer_printf(&ours, "sink.topics.%s%s",
+                      text_equal(name, "partitions") || text_equal(name, "replication.factor")
+                          ? ""
+                          : "config.",
+                      text_equal(name, "replication.factor") ? "replicationFactor" : name);
+        connector_pass(connector, entry->key, buffer_text(&ours));
+        buffer_free(&ours);
+    }
+}
+
+/* Settings that change the data unless they have that value, or none. */
+static void judge_rest(struct connector *connector)
+{
+    static const char *const unmet[][2] = {
+        {"include.query", "false"},
+        {"include.schema.comments", "false"},
+        {"table.ignore.builtin", "true"},
+        {"topic.delimiter", "."},
+        {"topic.naming.strategy", "io.debezium.schema.DefaultTopicNamingStrategy"},
+        {"field.name.adjustment.mode", "none"},
+        {"sanitize.field.names", "false"},
+        {"source.struct.version", "v2"},
+        {"header.converter", "org.apache.kafka.connect.storage.SimpleHeaderConverter"},
+        {"snapshot\\.select\\.statement\\.overrides.*|snapshot\\.include\\.collection\\.list|"
+         "(column|datatype)\\.propagate\\.source\\.type|column\\.mask\\..*|gtid\\.source\\.(in|ex)"
+         "cludes|"
+         "post\\.processors|topic\\.heartbeat\\.name|sourceinfo\\.struct\\.maker|transaction\\."
+         "metadata\\.factory|"
+         "producer\\.override\\.(partitioner|interceptor)\\..*",
+         ""}};
+    MAP_EACH(entry, &connector->config) {
+        if (map_get(&connector->taken, entry->key) || !*(char *)entry->value)
+            continue;
+        size_t i = 0;
+        while (i < COUNT_OF(unmet) && !regex_names(unmet[i][0], entry->key))
+            i++;
+        if (i == COUNT_OF(unmet))
+            strings_include(&connector->draft->idle, entry->key);
+        else if (strcasecmp(entry->value, unmet[i][1]) != 0)
+            draft_refuse(connector->draft,
+                         "%.*s would change the records, and cannot be honoured. Take it out if "
+                         "its readers can do without",
+                         (int)(strstr(entry->key, ".with.salt")
+                                   ? strstr(entry->key, ".with.salt") - entry->key
+                                   : 200),
+                         entry->key);
+    }
+}
+
+void connector_convert(struct draft *draft, const struct map *config)
+{
+    struct connector connector = {.draft = draft};
+    MAP_EACH(entry, config)
+        map_put(&connector.config, entry->key, provide(draft, entry->key, entry->value));
+    connector_take(&connector, "name");
+    read_server(&connector);
+    connector_select(&connector);
+    read_snapshot(&connector);
+    draft_set(draft, "sink.format", "debezium", "the format");
+    read_skipped(&connector);
+    read_topics(&connector);
+    connector_shape_records(&connector);
+    judge_rest(&connector);
+    map_free(&connector.config, free);
+    map_free(&connector.taken, NULL);
+}

@@ -1,0 +1,194 @@
+/* connector_records.c: a connector's converters, modes and single-message transforms. */
+#include <stdio.h>
+
+#include "cdc/base/text.h"
+#include "cdc/import/connector.h"
+
+struct key {
+    char text[256];
+};
+
+static struct key key_in(const char *section, const char *name)
+{
+    struct key key;
+    snprintf(key.text, sizeof key.text, "%.180s.%.70s", section, name);
+    return key;
+}
+
+static const char *take_in(struct connector *connector, const char *section, const char *name)
+{
+    return connector_take(connector, key_in(section, name).text);
+}
+
+/* Without its package. */
+static const char *short_name(const char *class)
+{
+    return !class ? "" : strrchr(class, '.') ? strrchr(class, '.') + 1 : class;
+}
+
+static void read_converter(struct connector *connector, const char *key, const char *schemas)
+{
+    const char *class = connector_take(connector, key);
+    if (class && !text_equal(short_name(class), "JsonConverter"))
+        draft_refuse(connector->draft, "%s is %s, and only JsonConverter's form can be written",
+                     key, class);
+    connector_pass(connector, key_in(key, "schemas.enable").text, schemas);
+}
+
+static void read_modes(struct connector *connector)
+{
+    static const char *const pairs[][2] = {
+        {"decimal.handling.mode", "sink.debezium.decimals"},
+        {"time.precision.mode", "sink.debezium.times"},
+        {"binary.handling.mode", "sink.debezium.binary"},
+        {"bigint.unsigned.handling.mode", "sink.debezium.unsignedBigints"},
+        {"enable.time.adjuster", "sink.debezium.adjustYears"},
+        {"value.converter.replace.null.with.default", "sink.debezium.nullsAsDefaults"}};
+    struct draft *draft = connector->draft;
+    read_converter(connector, "key.converter", "sink.debezium.keySchemas");
+    read_converter(connector, "value.converter", "sink.debezium.valueSchemas");
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        connector_pass(connector, pairs[i][0], pairs[i][1]);
+    if (connector_says(connector, "key.converter.decimal.format", "NUMERIC"))
+        draft_set(draft, "sink.debezium.numericKeys", "true", "decimal.format");
+    if (connector_says(connector, "value.converter.decimal.format", "NUMERIC"))
+        draft_set(draft, "sink.debezium.numericValues", "true", "decimal.format");
+    const char *names = connector_take(connector, "schema.name.adjustment.mode");
+    if (connector_says(connector, "schema.name.adjustment.mode", "avro"))
+        draft_set(draft, "sink.debezium.avroNames", "true", "schema.name.adjustment.mode");
+    else if (names && !connector_says(connector, "schema.name.adjustment.mode", "none"))
+        draft_refuse(draft, "schema.name.adjustment.mode %s cannot be honoured. Use none or avro",
+                     names);
+}
+
+static void refuse_rest(struct connector *connector, const char *section)
+{
+    struct key prefix = key_in(section, "");
+    MAP_EACH(entry, &connector->config)
+        if (text_after(entry->key, prefix.text) && *(char *)entry->value &&
+            !map_get(&connector->taken, entry->key))
+            draft_refuse(connector->draft,
+                         "%s would change the records, and cannot be honoured. Take it out if its "
+                         "readers can do without",
+                         entry->key);
+}
+
+static void read_type_converter(struct connector *connector, const char *name)
+{
+    const char *class = take_in(connector, name, "type");
+    if (!text_equal(short_name(class), "TinyIntOneToBooleanConverter"))
+        draft_refuse(
+            connector->draft,
+            "the converter %s (%s) cannot be honoured; only TinyIntOneToBooleanConverter can", name,
+            class ? class : "of no type");
+    draft_set(connector->draft, "sink.debezium.booleans", "true", "converters");
+    refuse_rest(connector, name);
+}
+
+/* The older pair of settings says the same as the newer one. */
+static void read_deletes(struct connector *connector, const char *section)
+{
+    enum { DROP, TOMBSTONE, TO_TOMBSTONE, REWRITE, REWRITE_AND_KEEP };
+    static const char *const modes[] = {
+        "drop", "tombstone", "delete-to-tombstone", "rewrite", "rewrite-with-tombstone", NULL};
+    const char *written = take_in(connector, section, "delete.tombstone.handling.mode"),
+               *deletes = take_in(connector, section, "delete.handling.mode"),
+               *drops = take_in(connector, section, "drop.tombstones");
+    bool keeps = text_index((const char *[]){"false", NULL}, drops) == 0;
+    int former =
+        deletes ? text_index((const char *[]){"drop", "none", "rewrite", NULL}, deletes) : 0;
+    int mode = written              ? text_index(modes, written)
+               : !deletes && !drops ? TOMBSTONE
+               : former == 2        ? REWRITE + keeps
+               : former < 0         ? former
+               : former || keeps    ? TOMBSTONE
+                                    : DROP;
+    if (mode < 0)
+        draft_refuse(connector->draft, "%s has no way '%s' to handle deletes", section,
+                     written ? written : deletes);
+    draft_set(connector->draft, "sink.debezium.unwrap",
+              mode == DROP     ? "drop"
+              : mode < REWRITE ? "tombstone"
+                               : "rewrite",
+              section);
+    if (mode == REWRITE_AND_KEEP && !connector_says(connector, "tombstones.on.delete", "false"))
+        draft_set(connector->draft, "sink.tombstones", "true", section);
+}
+
+static void read_unwrap(struct connector *connector, const char *section)
+{
+    static const char *const pairs[][2] = {{"add.fields", "addFields"},
+                                           {"add.headers", "addHeaders"},
+                                           {"add.fields.prefix", "fieldPrefix"},
+                                           {"add.headers.prefix", "headerPrefix"}};
+    read_deletes(connector, section);
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        struct key key = key_in(section, pairs[i][0]);
+        draft_set(connector->draft, key_in("sink.debezium", pairs[i][1]).text,
+                  (strstr(pairs[i][0], "prefix") ? connector_take_any : connector_take)(connector,
+                                                                                        key.text),
+                  key.text);
+    }
+    connector_take(connector, key_in(section, "replace.null.with.default").text);
+}
+
+static void put_member(cJSON *object, const char *key, const char *text)
+{
+    if (text)
+        json_put_string(object, key, text);
+}
+
+static void read_router(struct connector *connector, const char *section, bool is_logical)
+{
+    cJSON *rewrite = draft_append(connector->draft, "sink.topics.rewrite");
+    put_member(rewrite, "regex", take_in(connector, section, is_logical ? "topic.regex" : "regex"));
+    put_member(rewrite, "replacement",
+               take_in(connector, section, is_logical ? "topic.replacement" : "replacement"));
+    if (!is_logical)
+        return;
+    const char *field = take_in(connector, section, "key.field.name");
+    cJSON_AddTrueToObject(rewrite, "renameSchemas");
+    if (!connector_says(connector, key_in(section, "key.enforce.uniqueness").text, "false"))
+        put_member(rewrite, "keyField", field ? field : "__dbz__physicalTableIdentifier");
+    put_member(rewrite, "keyRegex", take_in(connector, section, "key.field.regex"));
+    put_member(rewrite, "keyReplacement", take_in(connector, section, "key.field.replacement"));
+    take_in(connector, section, "logical.table.cache.size");
+}
+
+static void read_transform(struct connector *connector, const char *name)
+{
+    enum { REGEX = 2 };
+    static const char *const known[] = {"ExtractNewRecordState", "UnwrapFromEnvelope",
+                                        "RegexRouter",           "ByLogicalTableRouter",
+                                        "ToLogicalTopicRouter",  NULL};
+    struct key section = key_in("transforms", name);
+    const char *class = take_in(connector, section.text, "type");
+    int kind = text_index(known, short_name(class));
+    if (kind < 0)
+        draft_refuse(connector->draft,
+                     "the transform %s (%s) cannot be honoured; only ExtractNewRecordState, "
+                     "RegexRouter and ByLogicalTableRouter can",
+                     name, class ? class : "of no type");
+    else if (kind < REGEX)
+        read_unwrap(connector, section.text);
+    else
+        read_router(connector, section.text, kind > REGEX);
+    refuse_rest(connector, section.text);
+}
+
+static void read_each(struct connector *connector, const char *key,
+                      void (*read)(struct connector *, const char *))
+{
+    struct strings names = {0};
+    connector_split(connector_take(connector, key), &names);
+    for (size_t i = 0; i < names.count; i++)
+        read(connector, names.items[i]);
+    strings_free(&names);
+}
+
+void connector_shape_records(struct connector *connector)
+{
+    read_modes(connector);
+    read_each(connector, "converters", read_type_converter);
+    read_each(connector, "transforms", read_transform);
+}

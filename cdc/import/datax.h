@@ -1,0 +1,59 @@
+/* datax.h: what the parts of the reading of a DataX job share.
+ *
+ * Each part takes what it understands out of the document, and what is left is reported. */
+#pragma once
+
+#include "cdc/import/draft.h"
+
+struct datax {
+    struct draft *draft;
+    cJSON *document;
+    cJSON *taken; /* keeps alive what has been taken, and other texts */
+    bool is_continuous;
+
+    /* From the reader. */
+    struct strings sources;  /* a pattern for each table or query, in order */
+    struct strings patterns; /* for all of them */
+    struct strings columns;  /* of a continuous job: a name for each place; empty for all */
+    cJSON *route;            /* what every route has */
+};
+
+/* Each takes a NULL object, and a path with dots. All give NULL for what is missing or null. */
+cJSON *datax_find(cJSON *object, const char *path);
+cJSON *datax_take(struct datax *datax, cJSON *object, const char *path);
+/* As a job file would have it. The first also gives NULL for a blank. */
+const char *datax_text(struct datax *datax, cJSON *object, const char *path);
+const char *datax_any_text(struct datax *datax, cJSON *object, const char *path);
+/* Of a list, or of a lone text. Leaves blanks out. */
+void datax_texts(struct datax *datax, cJSON *object, const char *path, struct strings *texts);
+/* Refuses the job if there is none, and gives "". */
+const char *datax_need(struct datax *datax, cJSON *object, const char *path, const char *whose);
+/* `fallback` if there is none. */
+int64_t datax_number(struct datax *datax, cJSON *object, const char *path, int64_t fallback);
+bool datax_flag(struct datax *datax, cJSON *object, const char *path, bool fallback);
+void datax_pass_list(struct datax *datax, cJSON *object, const char *path, const char *ours);
+/* Lasts as long as the document. */
+const char *datax_keep(struct datax *datax, const char *text, size_t length);
+
+/* datax_names.c */
+
+struct jdbc {
+    struct strings addresses;
+    const char *database, *schema; /* or NULL */
+};
+
+/* Adds to it. `section` is "source" or "sink", which gets any setting for TLS. */
+void jdbc_read(struct datax *datax, const char *url, const char *scheme, const char *section,
+               struct jdbc *jdbc);
+/* Splits the entries of `table` at commas, and expands their ranges. */
+void datax_tables(struct datax *datax, cJSON *connection, struct strings *tables);
+/* Of SQL that is one name, or two with a dot; else false. *db is left as it is for one. A name
+ * without quotes is put in lower case if it `folds`. */
+bool datax_name(struct datax *datax, const char *sql, bool folds, const char **db,
+                const char **name);
+
+void datax_read_reader(struct datax *datax, cJSON *reader);
+void datax_read_writer(struct datax *datax, cJSON *writer);
+void datax_read_transformers(struct datax *datax, cJSON *list);
+/* Adds a route for those tables, with what the reader has set. */
+cJSON *datax_add_route(struct datax *datax, const struct strings *patterns);

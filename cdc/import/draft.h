@@ -1,0 +1,41 @@
+/* draft.h: a tailrace job that is being made from another program's. Only cdc/import/ includes it.
+ *
+ * The first refusal sticks, so that each step need not look at the last. */
+#pragma once
+
+#include "cdc/base/buffer.h"
+#include "cdc/base/map.h"
+#include "cdc/import/import.h"
+
+struct draft {
+    cJSON *job;
+    const struct import_hints *hints;
+    struct strings idle; /* the names of settings that have no effect here */
+    bool is_refused;
+    struct error *err;
+};
+
+void draft_refuse(struct draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);
+void draft_warn(const struct draft *draft, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Takes a text in which ${ is escaped already, and gives it its key's own type. NULL sets nothing.
+ * A value that the key cannot have is refused, under the other program's name for it. */
+void draft_set(struct draft *draft, const char *key, const char *text, const char *theirs);
+/* Adds an object to the list with that key. */
+cJSON *draft_append(struct draft *draft, const char *key);
+/* The scheme, the user and the address as a URL for that key. */
+void draft_set_url(struct draft *draft, const char *key, const char *scheme, const char *user,
+                   const char *address, const char *database);
+
+/* Appends the text so that a job file reads it as it is. */
+void add_unexpanded(struct buffer *out, const char *text, size_t length);
+
+/* properties.c: as Java reads them, into a map of texts to free. */
+void properties_parse(const char *text, struct map *properties);
+
+/* variables.c: appends the text with DataX's $name and ${name} replaced. */
+void variables_fill(struct draft *draft, const char *text, struct buffer *out);
+
+/* The two sources. The map is of texts as they were written. */
+void connector_convert(struct draft *draft, const struct map *config);
+void datax_convert(struct draft *draft, cJSON *document, const char *path);

@@ -1,0 +1,115 @@
+#include <ctype.h>
+
+#include "cdc/base/text.h"
+#include "cdc/import/draft.h"
+#include "cdc/job/job_file.h"
+
+static bool is_properties(const char *path, const char *text)
+{
+    const char *first = text + strspn(text, " \t\r\n");
+    while (*first == '#' || *first == '!') {
+        first += strcspn(first, "\r\n");
+        first += strspn(first, " \t\r\n");
+    }
+    return isalpha((uint8_t)*first) &&
+           (strstr(text, "connector.class") || text_equal(strrchr(path, '.'), ".properties"));
+}
+
+/* Its variables can stand outside quotes, so this has to be told before it is parsed. */
+static bool looks_like_datax(const char *text)
+{
+    return strstr(text, "\"job\"") && strstr(text, "\"content\"");
+}
+
+static void read_connector(struct draft *draft, const cJSON *document)
+{
+    const cJSON *config = json_get(document, "config") ? json_get(document, "config") : document,
+                *member;
+    struct map texts = {0};
+    cJSON_ArrayForEach(member, config) {
+        if (!member->string || cJSON_IsObject(member) || cJSON_IsArray(member))
+            draft_refuse(draft, "%s: a connector's settings are an object of texts",
+                         member->string ? member->string : "config");
+        else if (!cJSON_IsNull(member))
+            free(map_put(&texts, member->string,
+                         cJSON_IsString(member) ? string_copy(member->valuestring)
+                                                : cJSON_PrintUnformatted(member)));
+    }
+    connector_convert(draft, &texts);
+    map_free(&texts, free);
+}
+
+static void read_properties(struct draft *draft, const char *text)
+{
+    struct map config = {0};
+    properties_parse(text, &config);
+    connector_convert(draft, &config);
+    map_free(&config, free);
+}
+
+static void read_json(struct draft *draft, const char *path, struct buffer *text)
+{
+    struct buffer filled = {0};
+    bool may_be_datax = looks_like_datax(buffer_text(text));
+    cJSON *document = job_text_parse(text->data, text->length, false, draft->err);
+    if (may_be_datax && (!document || json_get(document, "job"))) {
+        cJSON_Delete(document);
+        variables_fill(draft, text->data, &filled);
+        document = draft->is_refused
+                       ? NULL
+                       : job_text_parse(buffer_text(&filled), filled.length, true, draft->err);
+    }
+    draft->is_refused |= !document;
+    if (json_get(document, "job")) {
+        datax_convert(draft, document, path);
+    } else if (draft->hints->variables) {
+        draft_refuse(draft, "-p is only for a DataX job. Others read ${NAME} from the environment");
+    } else if (json_get(document, "config") || json_get(document, "connector.class")) {
+        read_connector(draft, document);
+    } else {
+        cJSON_Delete(draft->job);
+        draft->job = cJSON_Duplicate(document, true);
+    }
+    cJSON_Delete(document);
+    buffer_free(&filled);
+}
+
+static int in_order(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void report_idle(struct draft *draft)
+{
+    enum { LONGEST_LINE = 700 };
+    struct buffer names = {0};
+    if (draft->idle.count)
+        qsort(draft->idle.items, draft->idle.count, sizeof(char *), in_order);
+    for (size_t i = 0; i < draft->idle.count; i++) {
+        buffer_printf(&names, "%s%.200s", names.length ? ", " : "", draft->idle.items[i]);
+        if (names.length < LONGEST_LINE && i + 1 < draft->idle.count)
+            continue;
+        draft_warn(draft, "these settings have no effect here: %s", buffer_text(&names));
+        names.length = 0;
+    }
+    buffer_free(&names);
+}
+
+cJSON *import_job(const char *path, const struct import_hints *hints, struct error *err)
+{
+    struct buffer text = {0};
+    struct draft draft = {cJSON_CreateObject(), hints, .err = err};
+    if (!job_file_load(path, &text, err))
+        draft.is_refused = true;
+    else if (is_properties(path, buffer_text(&text)))
+        read_properties(&draft, text.data);
+    else
+        read_json(&draft, path, &text);
+    report_idle(&draft);
+    strings_free(&draft.idle);
+    buffer_free(&text);
+    if (!draft.is_refused)
+        return draft.job;
+    cJSON_Delete(draft.job);
+    return NULL;
+}

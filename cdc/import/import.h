@@ -1,0 +1,18 @@
+/* import.h: reads a job file: one of tailrace's own, a Debezium connector, or a DataX job. */
+#pragma once
+
+#include "cdc/base/error.h"
+#include "cdc/base/json.h"
+
+/* What the command line says that bears on the reading. Each text may be NULL. */
+struct import_hints {
+    const char *variables; /* as DataX's -p takes them */
+    const char *mode, *sink, *format, *from;
+    bool is_quiet; /* about settings that have no effect, and meanings that surprise */
+};
+
+/* Gives it as a tailrace job, or NULL on failure. */
+cJSON *import_job(const char *path, const struct import_hints *hints, struct error *err);
+
+/* Sets a key of such a job by its dotted path, and takes the value over. */
+void import_put(cJSON *job, const char *key, cJSON *value);

@@ -1,0 +1,69 @@
+/* properties.c: the format of java.util.Properties. */
+#include "cdc/base/escape.h"
+#include "cdc/base/text.h"
+#include "cdc/import/draft.h"
+
+#define BLANKS " \t\f"
+
+static bool ends_line(char c)
+{
+    return !c || c == '\r' || c == '\n';
+}
+
+static bool take_unit(const char **text, uint32_t *unit)
+{
+    uint8_t bytes[2];
+    if (!text_after(*text, "\\u") || strnlen(*text, 6) < 6 || !parse_hex(*text + 2, 2, bytes))
+        return false;
+    *unit = (uint32_t)(bytes[0] << 8 | bytes[1]);
+    *text += 6;
+    return true;
+}
+
+/* From a backslash on. */
+static const char *add_escape(struct buffer *out, const char *text)
+{
+    static const char escapes[256] = {['t'] = '\t', ['n'] = '\n', ['r'] = '\r', ['f'] = '\f'};
+    uint32_t unit, low;
+    if (take_unit(&text, &unit)) {
+        if (unit >> 10 == 0xD800 >> 10 && take_unit(&text, &low))
+            unit = 0x10000 + ((unit & 0x3FF) << 10 | (low & 0x3FF));
+        add_utf8(out, unit ? unit : ' ');
+        return text;
+    }
+    if (!ends_line(*++text)) {
+        buffer_add(out, escapes[(uint8_t)*text] ? &escapes[(uint8_t)*text] : text, 1);
+        return text + 1;
+    }
+    text += text_after(text, "\r\n") ? 2 : *text != '\0';
+    return text + strspn(text, BLANKS);
+}
+
+/* For the caller to free. */
+static char *take_until(const char **text, const char *stops)
+{
+    struct buffer taken = {0};
+    while (!ends_line(**text) && !strchr(stops, **text)) {
+        if (**text == '\\')
+            *text = add_escape(&taken, *text);
+        else
+            buffer_add_char(&taken, *(*text)++);
+    }
+    return buffer_take(&taken);
+}
+
+void properties_parse(const char *text, struct map *properties)
+{
+    while (*(text += strspn(text, BLANKS "\r\n"))) {
+        if (*text == '#' || *text == '!') {
+            text += strcspn(text, "\r\n");
+            continue;
+        }
+        char *key = take_until(&text, BLANKS "=:");
+        text += strspn(text, BLANKS);
+        text += *text == '=' || *text == ':';
+        text += strspn(text, BLANKS);
+        free(map_put(properties, key, take_until(&text, "")));
+        free(key);
+    }
+}

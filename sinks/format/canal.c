@@ -1,0 +1,240 @@
+/* canal.c: the format canal: Canal's flat message, with one row in each. */
+#include "cdc/base/escape.h"
+#include "cdc/base/java.h"
+#include "cdc/base/text.h"
+#include "cdc/model/plain.h"
+#include "sinks/format/dialect.h"
+
+struct canal_encoder {
+    struct encoder encoder;
+    uint64_t batches;
+    struct buffer middle; /* from after the database up to the types, for the encoder's origin */
+    struct buffer text;
+};
+
+static char *put_quoted(char *end, const struct json_writer *writer, const struct value *value)
+{
+    const struct column *column = writer->column;
+    *end++ = '"';
+    if (column->form == FORM_SIGNED)
+        end = put_signed(end, value->integer);
+    else if (column->form == FORM_FLOAT)
+        end = put_java_real(end, shortest_float(value->single));
+    else if (column->form == FORM_DOUBLE)
+        end = put_java_real(end, shortest_double(value->real));
+    else if (column->type->storage == STORAGE_YEAR)
+        end = put_digits(end, (uint32_t)value->natural, 4);
+    else
+        end = put_unsigned(end, value->natural);
+    *end = '"';
+    return end + 1;
+}
+
+/* Bytes are the characters of Latin-1. */
+static void add_stored(struct buffer *out, const struct json_writer *writer,
+                       const struct value *value, struct json_options *options)
+{
+    struct buffer *text = &options->scratch;
+    if (writer->column->form == FORM_VECTOR)
+        plain_add_vector(text, value);
+    for (size_t i = 0; writer->column->form != FORM_VECTOR && i < value->length; i++)
+        add_utf8(text, value->bytes[i]);
+    buffer_add_char(out, '"');
+    add_json_escaped(out, text->data, text->length);
+    buffer_add_char(out, '"');
+    buffer_clear(text);
+}
+
+static bool is_shown_as_number(const struct column *column)
+{
+    return (column->form <= FORM_DOUBLE && column->form != FORM_DECIMAL) || column->label_count;
+}
+
+static void choose_writer(const struct column *column, struct json_writer *writer)
+{
+    if (is_shown_as_number(column))
+        writer->put = put_quoted;
+    else if (column->form == FORM_DATETIME || column->form == FORM_TIMESTAMP)
+        writer->put = dialect_put_moment;
+    else if (is_binary(column) || column->form == FORM_VECTOR)
+        writer->add = add_stored;
+}
+
+/* Of java.sql.Types. An unsigned integer has that of the next size, which holds all its values. */
+static int sql_type(const struct column *column)
+{
+    static const int by_form[] = {
+        [FORM_DECIMAL] = 3,  [FORM_FLOAT] = 7,      [FORM_DOUBLE] = 8, [FORM_DATE] = 91,
+        [FORM_TIME] = 92,    [FORM_DATETIME] = 93,  [FORM_TEXT] = 12,  [FORM_TIMESTAMP] = 93,
+        [FORM_BYTES] = 2004, [FORM_ENUM] = 4,       [FORM_SET] = -7,   [FORM_JSON] = 12,
+        [FORM_VECTOR] = 12,  [FORM_GEOMETRY] = 2004};
+    static const int by_width[][2] = {
+        [1] = {-6, 5}, [2] = {5, 4}, [3] = {4, 4}, [4] = {4, -5}, [8] = {-5, 3}};
+    enum storage storage = column->type ? column->type->storage : STORAGE_BLOB;
+    if (storage == STORAGE_YEAR || storage == STORAGE_BIT)
+        return storage == STORAGE_YEAR ? 12 : -7;
+    if (column->type && column->form <= FORM_UNSIGNED)
+        return by_width[column->type->width][column->is_unsigned];
+    if (column->form == FORM_TEXT && (storage == STORAGE_CHAR || storage == STORAGE_BLOB))
+        return storage == STORAGE_CHAR ? 1 : 2005;
+    return by_form[column->form];
+}
+
+static const struct dialect_plan *make_plan(const struct encoder *encoder, struct table *table)
+{
+    struct dialect_plan *plan = dialect_plan_make(encoder, table, choose_writer);
+    struct buffer type = {0};
+    buffer_add_text(&plan->before, ",\"isDdl\":false,\"mysqlType\":{");
+    buffer_add_text(&plan->after, table->key_count ? ",\"pkNames\":" : ",\"pkNames\":null");
+    if (table->key_count)
+        add_key_names(&plan->after, table);
+    buffer_add_text(&plan->after, ",\"sql\":\"\",\"sqlType\":{");
+    for (size_t i = 0; i < table->column_count; i++) {
+        type.length = 0;
+        column_describe_display(&table->columns[i], &type);
+        add_string(&plan->before, i ? "," : "", table->columns[i].name);
+        add_string(&plan->before, ":", buffer_text(&type));
+        add_string(&plan->after, i ? "," : "", table->columns[i].name);
+        buffer_printf(&plan->after, ":%d", sql_type(&table->columns[i]));
+    }
+    buffer_add_text(&plan->before, "},\"old\":");
+    add_string(&plan->after, "},\"table\":", table->name);
+    buffer_free(&type);
+    return plan;
+}
+
+static void add_middle(struct canal_encoder *canal, const struct change *change, struct buffer *out)
+{
+    const struct origin *origin = change->origin;
+    if (origin != canal->encoder.origin) {
+        canal->batches += !canal->encoder.origin;
+        canal->encoder.origin = origin;
+        canal->middle.length = 0;
+        add_string(&canal->middle, ",\"database\":", change->table->db);
+        add_number(&canal->middle, ",\"es\":", (uint64_t)origin_logged_s(origin) * 1000);
+        add_string(&canal->middle, ",\"gtid\":", origin->gtid ? origin->gtid : "");
+        add_number(&canal->middle, ",\"id\":", canal->batches);
+    }
+    add_buffer(out, &canal->middle);
+}
+
+static uint32_t hash_key(struct canal_encoder *canal, const struct change *change)
+{
+    const struct table *table = change->table;
+    uint32_t hash = 0;
+    for (size_t part = 0; part < table->key_count; part++) {
+        size_t i = table->key[part];
+        const struct value *value = change_key_value(change, i);
+        canal->text.length = 0;
+        if (value->state == VALUE_PRESENT && table->columns[i].label_count)
+            add_number(&canal->text, "", value->natural);
+        else if (value->state == VALUE_PRESENT)
+            plain_add(&canal->text, &table->columns[i], value);
+        hash ^= java_hash(canal->text.data, canal->text.length);
+    }
+    return hash;
+}
+
+static struct address address_of(struct canal_encoder *canal, const struct change *change,
+                                 const struct outlet *outlet)
+{
+    const struct table *table = change->table;
+    int by =
+        outlet_takes_messages(outlet) ? canal->encoder.job->sink.partition_by : PARTITION_FIRST;
+    struct address address = {change->table, SPREAD_BY_HASH, 0};
+    if (by != PARTITION_FIRST)
+        address.hash = java_hash(table->db, strlen(table->db));
+    if (by == PARTITION_TABLE)
+        address.hash = java_hash(table->name, strlen(table->name));
+    if (by == PARTITION_KEY && change_is_row(change))
+        address.hash ^= hash_key(canal, change);
+    else if (by == PARTITION_KEY)
+        address.spread = SPREAD_EVERYWHERE;
+    return address;
+}
+
+static bool finish(struct canal_encoder *canal, const struct change *change, const char *type,
+                   struct outlet *outlet, struct error *err)
+{
+    add_number(outlet->value, ",\"ts\":", (uint64_t)canal->encoder.now_ms);
+    buffer_add_text(outlet->value, ",\"type\":\"");
+    buffer_add_text(outlet->value, type);
+    buffer_add_text(outlet->value, "\"}");
+    return outlet_end(outlet, address_of(canal, change, outlet), err);
+}
+
+static bool emit_row(struct encoder *encoder, const struct change *change, struct outlet *outlet,
+                     struct error *err)
+{
+    struct table *table = change->table;
+    const struct dialect_plan *plan =
+        table->attachment ? table->attachment : make_plan(encoder, table);
+    struct buffer *out = outlet->value;
+    outlet_begin(outlet);
+    buffer_add_text(out, "{\"data\":[");
+    json_add_row(out, plan->row, encoder_complete(encoder, change), &encoder->options);
+    buffer_add_char(out, ']');
+    add_middle((struct canal_encoder *)encoder, change, out);
+    add_buffer(out, &plan->before);
+    const struct value *old = change->op == OP_UPDATE ? encoder_find_old(encoder, change) : NULL;
+    buffer_add_text(out, old ? "[" : change->op == OP_UPDATE ? "[{}]" : "null");
+    if (old) {
+        json_add_row(out, plan->row, old, &encoder->options);
+        buffer_add_char(out, ']');
+    }
+    add_buffer(out, &plan->after);
+    return finish((struct canal_encoder *)encoder, change,
+                  change->op == OP_UPDATE ? "UPDATE"
+                  : change->after         ? "INSERT"
+                                          : "DELETE",
+                  outlet, err);
+}
+
+static bool emit_statement(struct canal_encoder *canal, const struct change *change,
+                           struct outlet *outlet, struct error *err)
+{
+    static const char *const types[] = {[DDL_CREATES] = "CREATE",
+                                        [DDL_ALTERS] = "ALTER",
+                                        [DDL_RENAMES] = "RENAME",
+                                        [DDL_VACATES] = "RENAME",
+                                        [DDL_DROPS] = "ERASE"};
+    bool empties = change->op == OP_TRUNCATE;
+    canal->text.length = 0;
+    buffer_printf(&canal->text, "TRUNCATE TABLE %s", change->table->id);
+    const char *sql = empties ? buffer_text(&canal->text) : change->origin->statement;
+    outlet_begin(outlet);
+    buffer_add_text(outlet->value, "{\"data\":null");
+    canal->encoder.origin = NULL; /* one statement can concern several databases */
+    add_middle(canal, change, outlet->value);
+    add_string(outlet->value,
+               ",\"isDdl\":true,\"mysqlType\":null,\"old\":null,\"pkNames\":null,\"sql\":", sql);
+    add_string(outlet->value, ",\"sqlType\":null,\"table\":", change->table->name);
+    return finish(canal, change, empties ? "TRUNCATE" : types[change_ddl_kind(change)], outlet,
+                  err);
+}
+
+static bool canal_emit(struct encoder *encoder, const struct change *change, struct outlet *outlet,
+                       struct error *err)
+{
+    if (!change_is_row(change))
+        return emit_statement((struct canal_encoder *)encoder, change, outlet, err);
+    return encoder->job->sink.partition_by == PARTITION_KEY
+               ? emit_row(encoder, change, outlet, err)
+               : encoder_emit_joined(encoder, change, outlet, emit_row, err);
+}
+
+static bool canal_wants(void *encoder, const struct change *change)
+{
+    (void)encoder;
+    return change->op != OP_SCHEMA || change_ddl_kind(change) != DDL_VACATES;
+}
+
+static void canal_close(struct encoder *encoder)
+{
+    buffer_free(&((struct canal_encoder *)encoder)->middle);
+    buffer_free(&((struct canal_encoder *)encoder)->text);
+}
+
+const struct event_format canal_format = {sizeof(struct canal_encoder), canal_emit,
+                                          .close = canal_close, .wants = canal_wants,
+                                          .reads_marks = true};

@@ -1,0 +1,56 @@
+#include "sinks/format/dialect.h"
+
+#include <time.h>
+
+#include "cdc/model/plain.h"
+
+static void dialect_plan_free(void *freed)
+{
+    struct dialect_plan *plan = freed;
+    json_plan_free(plan->row);
+    buffer_free(&plan->before);
+    buffer_free(&plan->after);
+    free(plan);
+}
+
+struct dialect_plan *dialect_plan_make(const struct encoder *encoder, struct table *table,
+                                       void (*choose)(const struct column *column,
+                                                      struct json_writer *writer))
+{
+    struct dialect_plan *plan = memory_zeroed(1, sizeof *plan);
+    struct json_writer *writers = memory_zeroed(table->column_count, sizeof *writers);
+    for (size_t i = 0; i < table->column_count; i++) {
+        writers[i].context = &encoder->job->sink;
+        choose(&table->columns[i], &writers[i]);
+    }
+    plan->row = json_plan_new_with(table, writers);
+    free(writers);
+    table->release_attachment = dialect_plan_free;
+    return table->attachment = plan;
+}
+
+/* The process has taken the job's time zone for its own. */
+static struct civil to_local(struct civil utc)
+{
+    struct tm local;
+    time_t instant = (time_t)civil_to_epoch(utc);
+    localtime_r(&instant, &local);
+    return (struct civil){
+        (uint16_t)(1900 + local.tm_year), (uint8_t)(local.tm_mon + 1), (uint8_t)local.tm_mday,
+        (uint8_t)local.tm_hour,           (uint8_t)local.tm_min,       (uint8_t)local.tm_sec};
+}
+
+char *dialect_put_moment(char *end, const struct json_writer *writer, const struct value *value)
+{
+    const struct sink_settings *sink = writer->context;
+    struct value shown = *value;
+    bool is_zero = is_zero_date(writer->column, value);
+    if (is_zero && sink->zero_dates == ZERO_DATES_NULL)
+        return mempcpy(end, "null", 4);
+    if (sink->time_zone && writer->column->form == FORM_TIMESTAMP && !is_zero)
+        shown.civil = to_local(value->civil);
+    *end = '"';
+    end = put_datetime(end + 1, &shown, ' ', writer->column->scale);
+    *end = '"';
+    return end + 1;
+}

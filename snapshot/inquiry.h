@@ -1,0 +1,14 @@
+/* inquiry.h: the source of a job of queries. It needs only the right to run them.
+ *
+ * Each query, and each part of one that is split, sees the server as of its own start. Nothing is
+ * recorded from which to resume. */
+#pragma once
+
+#include "cdc/job/job.h"
+#include "cdc/mysql/source.h"
+
+/* Has the server prepare each, and adds it to the roster and the listing as a table. */
+bool inquiries_describe(const struct job *job, struct source *source, struct map *listing,
+                        struct error *err);
+/* Queues their rows. A failure cancels the source. */
+bool inquiries_run(const struct job *job, struct source *source, struct error *err);

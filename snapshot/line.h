@@ -1,0 +1,17 @@
+/* line.h: a session for queries, which is kept for as long as they are for the same place. */
+#pragma once
+
+#include "cdc/job/job.h"
+#include "cdc/mysql/source.h"
+
+/* Set the first two members, and zero the rest. It must not move. */
+struct line {
+    const struct job *job;
+    const struct source *source;
+    const struct inquiry *inquiry; /* for which it was opened */
+    struct endpoint endpoint;      /* owns only its host */
+    struct connection *connection;
+};
+
+bool line_ready(struct line *line, const struct inquiry *inquiry, struct error *err);
+void line_close(struct line *line);

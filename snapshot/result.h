@@ -1,0 +1,11 @@
+/* result.h: the definition of a query's rows, from what the server says of its columns. */
+#pragma once
+
+#include "cdc/model/table.h"
+#include "cdc/mysql/client.h"
+
+/* Text has to arrive in utf8mb4. A TIMESTAMP is a DATETIME, in the session's zone. Names that
+ * repeat get a number. */
+struct table *result_define(const char *db, const char *name, MYSQL_RES *description);
+/* Whether a row of the one is a row of the other. */
+bool result_is_alike(const struct table *a, const struct table *b);
