@@ -78,7 +78,7 @@ deps:
 build_quietly = $(MAKE) --no-print-directory -s -j$$(nproc)
 
 test:
-	@scripts/deps build test databases kafka
+	@scripts/deps build test databases kafka debezium flink
 	@$(build_quietly) all unit-tests
 	TAILRACE_BUILD=$(BUILD) $(VENV)/pytest -n 4 --dist worksteal $(PYTEST_ARGS)
 

@@ -6,6 +6,7 @@ CACHE=${TAILRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tailrace}
 MYSQL_KINDS=(mysql-5.7 mysql-8.0 mysql-8.4 mysql-9)
 KAFKA=kafka-4.4.0
 DEBEZIUM=debezium-3.6.1.Final
+FLINK=flink-2.3.0
 
 say() { echo "$*" >&2; }
 

@@ -1,4 +1,4 @@
-<!-- Lets Maven fetch Debezium and Kafka Connect, the benchmark's peer. Nothing is built from this. -->
+<!-- Lets Maven fetch Debezium and Kafka Connect, to compare with. Nothing is built from this. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>tailrace</groupId>

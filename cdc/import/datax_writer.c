@@ -75,7 +75,7 @@ static void read_target(struct datax *datax, cJSON *connection, struct jdbc *fir
                      "each connection of the writer needs one jdbcUrl, of one server");
     else if (!first->addresses.count)
         strings_include(&first->addresses, jdbc.addresses.items[0]),
-            first->database = jdbc.database;
+            first->database = jdbc.database, first->schema = jdbc.schema;
     else if (!strings_have(&first->addresses, jdbc.addresses.items[0]) ||
              (!is_mysql && !text_equal(first->database, jdbc.database)))
         draft_refuse(datax->draft, "the writer's connections are to several servers, and a job "
@@ -86,6 +86,19 @@ static void read_target(struct datax *datax, cJSON *connection, struct jdbc *fir
         strings_add(homes, home ? home : ".", strlen(home ? home : "."));
     strings_free(&urls);
     strings_free(&jdbc.addresses);
+}
+
+/* For the names in preSql and postSql. */
+static void set_search_path(struct draft *draft, const char *schema)
+{
+    struct buffer sql = {0};
+    buffer_add_text(&sql, "SET search_path TO \"");
+    for (; *schema; schema++)
+        buffer_add(&sql, *schema == '"' ? "\"\"" : schema, *schema == '"' ? 2 : 1);
+    buffer_add_char(&sql, '"');
+    import_put(draft->job, "sink.session",
+               cJSON_CreateStringArray((const char *[]){buffer_text(&sql)}, 1));
+    buffer_free(&sql);
 }
 
 /* Several tables are paired with the reader's, in order. */
@@ -104,6 +117,8 @@ static void read_targets(struct datax *datax, cJSON *parameter, const char *sche
     if (!datax->draft->is_refused)
         draft_set_url(datax->draft, "sink.url", scheme, user, first.addresses.items[0],
                       first.database);
+    if (first.schema && !text_equal(scheme, "mysql"))
+        set_search_path(datax->draft, first.schema);
     for (size_t i = 0; !datax->draft->is_refused && i < tables.count; i++)
         route_to(datax,
                  tables.count > 1 ? &(struct strings){&datax->sources.items[i], 1}

@@ -5,11 +5,12 @@
 /* The release whose records these are. Some readers go by it. */
 #define DEBEZIUM_VERSION "3.6.1.Final"
 
+/* NULL outside the snapshot, which the source's schema has a default for. */
 static const char *marker_of(const struct change *change)
 {
     unsigned marks = change->marks;
     if (change->op != OP_READ)
-        return change->op == OP_SCHEMA && change->origin->announces ? "true" : "false";
+        return change->op == OP_SCHEMA && change->origin->announces ? "true" : NULL;
     return marks & MARK_LAST_OF_ALL      ? "last"
            : marks & MARK_FIRST_OF_ALL   ? "first"
            : marks & MARK_LAST_OF_TABLE  ? "last_in_data_collection"
@@ -144,6 +145,9 @@ static void describe_source(struct debezium *debezium, const struct change *chan
         buffer_add_text(out, "\":");
         if (fact == FACT_ROW)
             out = &debezium->source_end;
+        else if (fact == FACT_SNAPSHOT && !marker_of(change) &&
+                 debezium->settings->nulls_as_defaults)
+            buffer_add_text(out, "\"false\"");
         else
             fact_add(debezium, change, fact, out);
     }

@@ -163,7 +163,6 @@ static void add_envelope(const struct connect_table *planned, const char *stem, 
 static void add_unwrapped(const struct connect_table *planned, const char *stem,
                           const struct debezium_settings *settings, struct buffer *out)
 {
-    bool is_extended = settings->unwrap == UNWRAP_REWRITE || settings->fields.count;
     add_fields(planned, out);
     if (settings->unwrap == UNWRAP_REWRITE)
         buffer_add_text(out, "," SCHEMA_FIELD("string", "true", "__deleted"));
@@ -171,8 +170,7 @@ static void add_unwrapped(const struct connect_table *planned, const char *stem,
         buffer_add_char(out, ',');
         fact_add_schema(settings->fields.items[i].fact, settings->fields.items[i].name, true, out);
     }
-    buffer_printf(out, "],\"optional\":%s,\"name\":\"%s.Value\"}", is_extended ? "false" : "true",
-                  stem);
+    buffer_printf(out, "],\"optional\":false,\"name\":\"%s.Value\"}", stem);
 }
 
 static void connect_table_free(void *freed)

@@ -42,6 +42,8 @@ def connector(db, name, **more):
 
 
 class Worker:
+    """Leaves each connector's file in `home`."""
+
     def __init__(self, broker, home, connectors):
         self.home = home
         settings = {
@@ -95,6 +97,17 @@ class Worker:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(request) as reply:
             return reply.read().decode()
+
+    def stop_connector(self, name):
+        """Gives its offset, as the REST interface does."""
+        self.ask("PUT", f"connectors/{name}/stop")
+
+        def has_stopped():
+            status = json.loads(self.ask("GET", f"connectors/{name}/status"))
+            return status["connector"]["state"] == "STOPPED" and not status["tasks"]
+
+        self.until(has_stopped, "the connector to stop")
+        return self.ask("GET", f"connectors/{name}/offsets")
 
 
 def read_topics(broker, wanted=lambda topic: True):

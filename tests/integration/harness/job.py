@@ -118,7 +118,10 @@ class Job:
         return only_error(self.run(*options, code=code))
 
     def start(self, *options, **streams):
-        self.started.append(Running([PROGRAM, *self.arguments(*options)], self.home, **streams))
+        return self.start_command(*self.arguments(*options), **streams)
+
+    def start_command(self, *arguments, **streams):
+        self.started.append(Running([PROGRAM, *arguments], self.home, **streams))
         return self.started[-1]
 
     def start_stalled(self, *options):

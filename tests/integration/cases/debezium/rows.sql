@@ -8,7 +8,7 @@ INSERT INTO numbers VALUES
   (@n + 3, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 100, 0, -129, 0, 0, 0, 1, 1);
 INSERT INTO numbers (id) VALUES (@n + 4);
 INSERT INTO strings VALUES
-  (@n + 1, 'ab ', 'q"\\\n\t\Z😀 é', 'é€', '水', 't1', 't2', 't3', 't4', 0x0001, 0xFBFF00, 'a', 'bb', 'ccc', 0xFFFEFDFC, 'it''s', 'x,z', '[1]'),
+  (@n + 1, 'ab ', 'q"\\\n\t\Z😀 é', 'é€', '水', 't1', 't2', 't3', 't4', 0x0001, 0xFBFF00, 'a', 'bb', 'ccc', 0xFFFEFDFC, 'it''s', 'x,z', '{"a": [1, "é"]}'),
   (@n + 2, '', '', '', '', '', '', '', '', '', '', '', '', '', '', 'é', '', '"text"');
 INSERT INTO strings (id) VALUES (@n + 3);
 INSERT INTO times VALUES
@@ -22,9 +22,9 @@ INSERT INTO shapes VALUES
   (@n + 1, POINT(1.5, -2), ST_GeomFromText('POINT(1 2)', 3857), ST_GeomFromText('LINESTRING(0 0, 1 1)'),
    ST_GeomFromText('POLYGON((0 0, 1 0, 1 1, 0 0))'), ST_GeomFromText('MULTIPOINT(1 1, 2 2)'), ST_GeomFromText('GEOMETRYCOLLECTION(POINT(1 1))')),
   (@n + 2, ST_GeomFromText('POINT(10 20)', 4326), NULL, NULL, NULL, NULL, NULL);
-INSERT INTO defaults (id, made, touched) VALUES (@n + 1, '2001-01-01', '2001-01-01 00:00:00.125');
+INSERT INTO defaults (id, made, maybe_made, touched) VALUES (@n + 1, '2001-01-01', '2001-01-01', '2001-01-01 00:00:00.125');
 INSERT INTO defaults VALUES (@n + 2, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'x', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
-  '0000-00-00', NULL, '2001-01-01', NULL, NULL, DEFAULT);
+  '0000-00-00', NULL, '2001-01-01', NULL, NULL, NULL, DEFAULT);
 INSERT INTO mixed_key VALUES ('plain', '2020-01-01', 1.5, 100, 'a', @n), ('q"\\\n\Z😀é/', '2020-01-01', -1, 1e21, 0xFF, @n), ('x', '2020-01-02', 0, 0.0001, '', @n);
 UPDATE mixed_key SET d = d + INTERVAL 9 DAY WHERE @n = 0;
 INSERT INTO unique_key VALUES (1, @n + 1), (NULL, @n + 2);

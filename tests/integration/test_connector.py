@@ -1,0 +1,136 @@
+"""Kafka Connect definitions as jobs. test_debezium.py compares the records that they give."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+from harness.connect import NO_SCHEMAS, connector
+from harness.imports import assert_same_however_saved, convert, refusal, save
+from harness.job import only_error, parse_events, tailrace
+
+NOWHERE = SimpleNamespace(name="shop", server=SimpleNamespace(port=1))
+SMT = "org.apache.kafka.connect.transforms."
+PROPERTIES = r"""# The shop
+name = shop
+connector.class: io.debezium.connector.mysql.MySqlConnector
+database.hostname   127.0.0.1
+database.user=c\u00e9c
+database.password=a=b#c\\
+! Both of them
+table.include.list=shop\\.orders_\\d+,\
+    shop\\.客户
+topic.prefix=shop
+"""
+
+
+def run(job, *options, code=0, **settings):
+    name = save(job.home, connector(job.db, "c", **NO_SCHEMAS | settings))
+    done = tailrace("run", name, "--until-caught-up", *options, cwd=job.home, code=code)
+    done.events = parse_events(done.stdout)
+    return done
+
+
+def test_properties_are_read_as_java_reads_them(tmp_path):
+    job = convert(tmp_path, PROPERTIES, name="shop.properties")[0]
+    assert job["source"] == {
+        "url": "mysql://céc@127.0.0.1:3306",
+        "password": "a=b#c\\",
+        "tables": [r"/shop\.orders_\d+|shop\.客户/"],
+    }
+
+
+def test_a_file_means_the_same_however_it_is_saved(tmp_path):
+    assert_same_however_saved(tmp_path, PROPERTIES, "shop.properties")
+    definition = connector(NOWHERE, "c", **{"database.password": "é"})
+    text = json.dumps(definition, indent=2, ensure_ascii=False) + "\n"
+    assert_same_however_saved(tmp_path, text, "shop.json")
+    assert convert(tmp_path, definition["config"])[0] == convert(tmp_path, definition)[0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"value.converter": "io.confluent.connect.avro.AvroConverter"}, "AvroConverter"),
+        ({"connector.class": "io.debezium.connector.oracle.OracleConnector"}, "OracleConnector"),
+        ({"transforms": "f", "transforms.f.type": "io.debezium.transforms.Filter"}, "Filter"),
+        ({"converters": "x", "x.type": "com.example.Times"}, "com.example.Times"),
+        ({"snapshot.select.statement.overrides": "shop.t"}, "snapshot.select.statement.overrides"),
+        ({"snapshot.mode": "always"}, "snapshot.mode always"),
+        ({"snapshot.mode": "recovery"}, "--from"),
+        ({"include.query": "true"}, "include.query"),
+        ({"decimal.handling.mode": "rounded"}, "decimal.handling.mode"),
+        ({"table.include.list": "shop.(t"}, "table.include.list"),
+        ({"database.password": "${vault:path:key}"}, "database.password"),
+        ({"database.hostname": ""}, "database.hostname"),
+        (
+            {"transforms": "r", "transforms.r.type": SMT + "RegexRouter"}
+            | {"transforms.r.regex": "a", "transforms.r.replacement": "b"}
+            | {"transforms.r.predicate": "p"},
+            "transforms.r.predicate",
+        ),
+    ],
+)
+def test_what_would_change_the_records_is_refused_by_name(tmp_path, settings, named):
+    assert named in refusal(tmp_path, connector(NOWHERE, "c", **settings))
+
+
+def test_a_harmless_setting_is_reported_once(db, job):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    log = run(job, **{"max.queue.size": 8192, "x.sasl.jaas.config": "password=s3cret"}).log
+    assert log.count("max.queue.size") == 1 and "s3cret" not in log
+
+
+def test_providers_are_followed(tmp_path):
+    (tmp_path / "secrets").write_text("word=p${x}\n")
+    more = {"database.password": "${file:secrets:word}", "database.hostname": "${env:DB_HOST}"}
+    name = save(tmp_path, connector(NOWHERE, "c", **more))
+    done = tailrace("convert", name, cwd=tmp_path, env={"DB_HOST": "127.0.0.1"})
+    source = json.loads(done.stdout)["source"]
+    assert (source["url"], source["password"]) == ("mysql://root@${DB_HOST}:1", "p$${x}")
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize(
+    ("lists", "expected"),
+    [
+        ({"table.include.list": r"D\d+\.t_\d, .*\.u"}, ["t_1", "u"]),
+        ({"table.exclude.list": r".*\.t_\d"}, ["t_10", "u", "uu"]),
+        ({"table.whitelist": r".*\.u+"}, ["u", "uu"]),
+    ],
+)
+def test_lists_match_whole_names_in_any_case(db, job, lists, expected):
+    for table in ("t_1", "t_10", "u", "uu"):
+        db.sql(f"CREATE TABLE {table} (id INT PRIMARY KEY); INSERT INTO {table} VALUES (1)")
+    assert sorted(event["source"]["table"] for event in run(job, **lists).events) == expected
+
+
+def test_the_converted_job_goes_on_from_the_connector(db, job):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(4, 1)); INSERT INTO t VALUES (1, 2)")
+    first = run(job, **{"decimal.handling.mode": "string"}).events
+    (job.home / "own.json").write_bytes(tailrace("convert", "job.json", cwd=job.home).stdout)
+    db.sql("INSERT INTO t VALUES (2, 3)")
+    done = tailrace("run", "own.json", "--until-caught-up", cwd=job.home)
+    rows = [event["after"] for event in first + parse_events(done.stdout)]
+    assert rows == [{"id": 1, "v": "2.0"}, {"id": 2, "v": "3.0"}] and "warning" not in done.log
+
+
+@pytest.mark.servers("mysql-5.7", "mysql-8.4")
+@pytest.mark.parametrize(("event", "row", "first"), [(0, 0, 1), (2, 1, 2), (2, 3, 4), (4, 1, 5)])
+def test_an_offset_within_a_transaction(db, job, event, row, first):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    start = db.binlog_end()
+    db.sql("BEGIN; INSERT INTO t VALUES (1), (2), (3); INSERT INTO t VALUES (4), (5); COMMIT")
+    db.sql("INSERT INTO t VALUES (6)")
+    begin = next(place for place, kind in db.logged_since(start) if kind == "Query")
+    offset = json.dumps({"file": start["file"], "pos": begin, "event": event, "row": row})
+    delivered = [event["after"]["id"] for event in run(job, "--from", offset).events]
+    assert delivered == list(range(first, 7))
+
+
+@pytest.mark.parametrize(
+    ("offset", "said"),
+    [('{"pos": 4}', "file and pos"), ('{"file": "b.1", "pos": 4, "snapshot": true}', "snapshot")],
+)
+def test_an_offset_that_would_lose_rows_is_refused(tmp_path, offset, said):
+    name = save(tmp_path, connector(NOWHERE, "c"))
+    assert said in only_error(tailrace("run", name, "--from", offset, cwd=tmp_path, code=2))

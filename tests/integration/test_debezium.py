@@ -1,0 +1,258 @@
+"""The real Debezium and tailrace read one server, each from the same connector files."""
+
+import json
+import re
+from collections import defaultdict
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from harness import oracle
+from harness.connect import NO_SCHEMAS, Worker, connector, read_topics
+from harness.job import tailrace
+from harness.replica import gtid_options
+from harness.servers import Server
+from harness.traffic import Traffic, create_table
+
+pytestmark = pytest.mark.servers("mysql-8.4")
+CASES = Path(__file__).parent / "cases" / "debezium"
+TOPICS = {"topic.creation.default.partitions": 3, "topic.creation.default.replication.factor": 1}
+QUIET = {"include.schema.changes": "false"}
+PEOPLE = QUIET | {"table.include.list": r"d\d+\.people"}
+UNWRAP = PEOPLE | {
+    "transforms": "u",
+    "transforms.u.type": "io.debezium.transforms.ExtractNewRecordState",
+}
+WHOLE = {"provide.transaction.metadata": "true", "heartbeat.interval.ms": 3000}
+VARIANTS = {
+    "whole": WHOLE | {"skipped.operations": "none"},
+    "texts": QUIET
+    | {
+        "decimal.handling.mode": "string",
+        "time.precision.mode": "isostring",
+        "binary.handling.mode": "hex",
+        "bigint.unsigned.handling.mode": "precise",
+        "converters": "b",
+        "b.type": "io.debezium.connector.binlog.converters.TinyIntOneToBooleanConverter",
+        "schema.name.adjustment.mode": "avro",
+    },
+    "coarse": QUIET
+    | {
+        "decimal.handling.mode": "double",
+        "time.precision.mode": "connect",
+        "binary.handling.mode": "base64-url-safe",
+    },
+    "bare": QUIET
+    | NO_SCHEMAS
+    | {
+        "table.exclude.list": r".*\.shapes,.*\.odd.*",
+        "binary.handling.mode": "base64",
+        "tombstones.on.delete": "false",
+        "value.converter.decimal.format": "NUMERIC",
+        "value.converter.replace.null.with.default": "false",
+    },
+    "masked": PEOPLE
+    | {
+        "column.mask.with.3.chars": r".*\.people\.phone",
+        "column.truncate.to.4.chars": r".*\.people\.note",
+        "column.mask.hash.v2.SHA-256.with.salt.abc": r".*\.people\.email",
+        "column.exclude.list": r".*\.secret,.*\.id",
+        "message.key.columns": r".*\.people:region",
+        "skip.messages.without.change": "true",
+    },
+    "unwrapped": UNWRAP,
+    "rewritten": UNWRAP
+    | {
+        "transforms": "u,r",
+        "transforms.u.delete.tombstone.handling.mode": "rewrite",
+        "transforms.u.add.fields": "op,table,db:DB,gtid,source.pos,source.row",
+        "transforms.u.add.headers": "op,source.pos,table",
+        "transforms.r.type": "org.apache.kafka.connect.transforms.RegexRouter",
+        "transforms.r.regex": r"([^.]+)\.([^.]+)\.([^.]+)",
+        "transforms.r.replacement": "$1.$3",
+    },
+    "merged": PEOPLE
+    | {
+        "skipped.operations": "d",
+        "transforms": "r",
+        "transforms.r.type": "io.debezium.transforms.ByLogicalTableRouter",
+        "transforms.r.topic.regex": r"(.*)\.(peo.*)",
+        "transforms.r.topic.replacement": "$1.all-$2",
+    },
+}
+CLOCKS = ("ts_ms", "ts_us", "ts_ns")
+# Each program has its own order of tables, so another table has the very first and last row.
+OUTERMOST = {"first": "first_in_data_collection", "last": "last_in_data_collection"}
+
+
+def parse(data):
+    """Numbers keep their value and their kind. Debezium leaves a default's quote doubled."""
+    text = data.decode().replace("\"it''s\"", '"it\'s"')
+    return json.loads(text, parse_float=lambda digits: ("real", Decimal(digits)))
+
+
+def payload_of(record):
+    return record["payload"] if record and "payload" in record else record
+
+
+def forget_clocks(payload):
+    source = payload.get("source", {})
+    for name in CLOCKS:
+        payload.pop(name, None)
+        if source.get("snapshot") not in (None, "false"):
+            source.pop(name)
+    if source:
+        source["snapshot"] = OUTERMOST.get(source["snapshot"], source["snapshot"])
+
+
+def comparable_value(data):
+    value = data and parse(data)
+    payload = payload_of(value)
+    if not payload:  # with schemas, Debezium's unwrapped delete is not a tombstone
+        return None
+    if "data_collections" in payload:  # in the order of a hash table
+        (payload["data_collections"] or []).sort(key=str)
+        return value
+    forget_clocks(payload)
+    for row in (payload.get("before"), payload.get("after")):
+        if row and row.get("document"):  # which Debezium spaces only in its snapshot
+            row["document"] = json.loads(row["document"])
+    return value
+
+
+def comparable_headers(headers):
+    """In the mode `connect`, Debezium's header has a date that is no JSON."""
+
+    def days(found):
+        return b"%d" % (date.fromisoformat(found[0].decode()) - date(1970, 1, 1)).days
+
+    return [
+        (name, "runId" in name or value and re.sub(rb"(?<=:)\d{4}-\d\d-\d\d", days, value))
+        for name, value in headers or []
+    ]
+
+
+def comparable(message):
+    return message.key(), comparable_value(message.value()), comparable_headers(message.headers())
+
+
+def by_partition(messages):
+    """Debezium sends rows without a key wherever it likes, and a truncate to only one place."""
+    found = defaultdict(list)
+    for message in messages:
+        record = comparable(message)
+        is_truncate = (payload_of(record[1]) or {}).get("op") == "t"
+        if not is_truncate or record not in found[None]:
+            found[message.partition() if message.key() else None].append(record)
+    found[None].sort(key=str)
+    return found
+
+
+def changed_definitions(messages):
+    """Debezium also has statements that change none, and leaves CREATE INDEX at that."""
+    records = [(m.partition(), *comparable(m)) for m in messages]
+    return sorted(
+        (
+            record
+            for record in records
+            if record[2]["payload"]["tableChanges"]
+            and not re.match("DROP TABLE IF EXISTS|CREATE INDEX", record[2]["payload"]["ddl"])
+        ),
+        key=lambda record: [record[2]["payload"]["source"][part] for part in ("pos", "table")],
+    )
+
+
+def assert_same_topic(topic, ours, theirs):
+    if "heartbeat" in topic:
+        assert {str((m.partition(), comparable(m))) for m in ours} == {
+            str((m.partition(), comparable(m))) for m in theirs
+        }
+    elif "." not in topic:
+        assert changed_definitions(ours) == changed_definitions(theirs)
+    else:
+        assert by_partition(ours) == by_partition(theirs), topic
+
+
+def has_last_row(topics, name):
+    return any(
+        b"9999" in (m.key() or b"")
+        for topic, messages in topics.items()
+        for m in messages
+        if topic.startswith(f"{name}.") and topic.endswith("people")
+    )
+
+
+def is_complete(topics, names):
+    markers = topics.get("whole.transaction", [])
+    ends = sum(b'"status":"END"' in m.value() for m in markers)
+    return 2 * ends == len(markers) and all(has_last_row(topics, name) for name in names)
+
+
+@pytest.mark.parametrize("has_gtids", [False, True])
+def test_the_records_are_those_of_debezium(private_job, kind, tmp_path, has_gtids):
+    db = private_job(*gtid_options(kind) * has_gtids).db
+    names = ["whole", "rewritten"] if has_gtids else list(VARIANTS)
+    db.sql("SET sql_mode = ''; SET @n = 0")
+    db.sql((CASES / "tables.sql").read_text() + (CASES / "rows.sql").read_text())
+
+    def run_ours():
+        for name in names:
+            tailrace("run", f"{name}.json", "--sink", own.url, "--until-caught-up", cwd=tmp_path)
+
+    connectors = [connector(db, name, **TOPICS | VARIANTS[name]) for name in names]
+    with (
+        Server("kafka", tmp_path / "own") as own,
+        Server("kafka", tmp_path / "other") as other,
+        Worker(other, tmp_path, connectors) as worker,
+    ):
+        run_ours()
+        worker.await_streaming()
+        db.sql("SET @n = 100")
+        db.sql((CASES / "rows.sql").read_text() + (CASES / "changes.sql").read_text())
+        run_ours()
+        worker.until(lambda: is_complete(read_topics(other), names), "Debezium's last records")
+        ours, theirs = read_topics(own), read_topics(other)
+    assert sorted(ours) == sorted(theirs) and len(ours) > 12
+    for topic in ours:
+        assert_same_topic(topic, ours[topic], theirs[topic])
+
+
+def in_commit_order(messages):
+    events = [json.loads(m.value()) for m in messages if m.value()]
+    return sorted(events, key=lambda e: (e["op"] != "r", e["source"]["pos"], e["op"] == "c"))
+
+
+@pytest.mark.parametrize("has_gtids", [False, True])
+def test_a_live_connector_is_taken_over_under_writes(
+    private_job, shared_server, kind, tmp_path, has_gtids
+):
+    job, broker = private_job(*gtid_options(kind) * has_gtids), shared_server("kafka")
+    db, tables = job.db, ["by_integer", "by_text"]
+    for table in tables:
+        create_table(db, table, 500)
+    definition = connector(db, db.name, **TOPICS | QUIET | NO_SCHEMAS)
+
+    def delivered():
+        topics = read_topics(broker, lambda topic: topic.startswith(f"{db.name}."))
+        return [message for messages in topics.values() for message in messages]
+
+    with Traffic(db, tables, 500, writers=2, pause_s=0.02) as traffic:
+        with Worker(broker, tmp_path, [definition]) as worker:
+            worker.await_streaming()
+            worker.until(lambda: len(delivered()) > 1100, "changes through Debezium")
+            offset = worker.stop_connector(db.name)
+        traffic.await_commits(50)
+        before = len(delivered())
+        command = ["run", f"{db.name}.json", "--sink", broker.url, "--from", offset]
+        log = tailrace(*command, "--until-caught-up", cwd=tmp_path).log
+        traffic.await_commits(50)
+    tailrace(*command, "--until-caught-up", cwd=tmp_path)
+    messages = delivered()
+    assert "(0 copied" in log and len(messages) > before
+    assert len({(m.topic(), m.key(), m.partition()) for m in messages}) == len(
+        {(m.topic(), m.key()) for m in messages}
+    )
+    events = in_commit_order(messages)
+    oracle.assert_no_repeats(events)
+    oracle.assert_replays_to_source(events, db)
