@@ -58,7 +58,8 @@ struct origin {
     struct replayed *replayed;
 
     /* Of a schema change, whose own table is the new definition. One with no columns is none. The
-     * old one has another name only for a sink that follows renames. */
+     * old one has another name only for a sink that follows renames. A `t`, whose own table is
+     * only a name, has its definition as the old one if that is known. */
     const char *statement; /* in the batch's arena */
     struct table *old_table;
     bool renames;   /* some table */

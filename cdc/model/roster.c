@@ -277,8 +277,10 @@ void tracked_add_truncate(const struct tracked *tracked, const struct origin *or
 {
     assert(!batch->count || batch->changes[0].op == OP_TRUNCATE);
     struct table *table = table_new(tracked->db, tracked->name);
+    struct origin described = *origin;
+    described.old_table = tracked->definition;
     batch_add(batch, (struct change){.table = table,
-                                     .origin = batch_begin_run(batch, table, origin),
+                                     .origin = batch_begin_run(batch, table, &described),
                                      .op = OP_TRUNCATE});
     table_release(table);
 }

@@ -232,7 +232,7 @@ static bool encode(struct vault *vault, const struct form *form, const struct ch
 static bool add_chunk(struct vault *vault, struct hold *hold, const struct change *changes,
                       size_t count, struct error *err)
 {
-    struct table *old_table = changes->op == OP_SCHEMA ? changes->origin->old_table : NULL;
+    struct table *old_table = change_is_row(changes) ? NULL : changes->origin->old_table;
     const struct form *form = old_table ? forms_store(&vault->forms, old_table, err) : NULL;
     int64_t old_id = form ? form->id : 0;
     if ((old_table && !form) || !(form = forms_store(&vault->forms, changes->table, err)) ||

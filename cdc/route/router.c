@@ -141,17 +141,6 @@ bool router_refuse_emptying(const struct table *from, const struct table *to, en
                      from->db, from->name, to->db, to->name);
 }
 
-static bool route_truncate(struct router *router, struct routing *routing,
-                           const struct shape *shape, struct change change, struct error *err)
-{
-    if (router_is_mingled(router, shape))
-        return router_refuse_emptying(shape->from, shape->to, ERROR_FATAL, err);
-    change.table = shape->to;
-    change.before = shape->to->column_count ? shape->constants : NULL;
-    routing_add(routing, change, NULL);
-    return true;
-}
-
 /* A definition without columns stands for none, so it gets no added ones. */
 static struct table *hold_definition(const struct shape *shape, struct batch *batch)
 {
@@ -160,6 +149,25 @@ static struct table *hold_definition(const struct shape *shape, struct batch *ba
     batch_hold(batch, table);
     table_release(table);
     return table;
+}
+
+static bool route_truncate(struct router *router, struct routing *routing,
+                           const struct shape *shape, struct change change, struct error *err)
+{
+    struct batch *batch = routing->lot->batch;
+    struct origin origin = *change.origin;
+    if (router_is_mingled(router, shape))
+        return router_refuse_emptying(shape->from, shape->to, ERROR_FATAL, err);
+    if (origin.old_table && !router->is_plain) {
+        struct shape *old = make_shape(router, origin.old_table, &(struct error){0});
+        origin.old_table = old ? hold_definition(old, batch) : NULL;
+        shape_free(old);
+        change.origin = batch_begin_run(batch, shape->to, &origin);
+    }
+    change.table = shape->to;
+    change.before = shape->to->column_count ? shape->constants : NULL;
+    routing_add(routing, change, NULL);
+    return true;
 }
 
 /* Of the old definition, for a job that has its columns by their new names. */

@@ -51,7 +51,8 @@ static bool find_number(const struct debezium *debezium, const struct change *ch
                         enum fact fact, uint64_t *number)
 {
     const struct origin *origin = change->origin;
-    uint64_t source_us = origin->gtid ? (uint64_t)origin->time_ms * 1000 + origin->micros
+    uint64_t micros = change_is_row(change) ? origin->micros : 0;
+    uint64_t source_us = origin->gtid ? (uint64_t)origin->time_ms * 1000 + micros
                                       : origin_logged_s(origin) * UINT64_C(1000000),
              now_us = (uint64_t)debezium->encoder.now_ms * 1000;
     switch (fact) {

@@ -190,7 +190,9 @@ static bool emit_change(struct encoder *encoder, const struct change *change, st
                         struct error *err)
 {
     struct debezium *debezium = (struct debezium *)encoder;
-    const struct connect_table *planned = connect_table_for(debezium, change->table);
+    bool is_described = !change_is_row(change) && !change->before && change->origin->old_table;
+    const struct connect_table *planned =
+        connect_table_for(debezium, is_described ? change->origin->old_table : change->table);
     struct address address = {change->table,
                               change_is_row(change) ? SPREAD_BY_KEY : SPREAD_EVERYWHERE, 0};
     if (!encoder_check_whole(encoder, change, err) || !check_fit(planned, change, err) ||
