@@ -6,7 +6,7 @@ from pathlib import Path
 
 from throwaway import throwaway_broker, throwaway_server
 
-from bench import delay, dirty, guards, many_tables, pace, throughput, writers
+from bench import delay, dirty, formats, guards, many_tables, pace, throughput, writers
 from bench.chart import WORKS, draw_chart
 from bench.report import Report
 from bench.rig import SERVER_OPTIONS, Rig
@@ -15,6 +15,7 @@ PARTS = {
     "orders": throughput.orders,
     "delay": delay.measure,
     "shapes": throughput.shapes,
+    "formats": formats.measure,
     "growth": throughput.growth,
     "pace": pace.measure,
     "writers": writers.measure,
