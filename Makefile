@@ -35,7 +35,7 @@ link = @echo "  LD $@"; $(CC) -pthread $(sanitize) $(CFLAGS) $(LDFLAGS) -o $@ $^
 	$(shell pkg-config --libs $(LIBRARIES)) $(mysql_libs) $(mysql_rpath) -lm
 
 library_sources := $(wildcard cdc/*/*.c snapshot/*.c binlog/*.c sinks/*.c sinks/*/*.c)
-program_sources := $(wildcard cli/*.c)
+program_sources := $(wildcard cli/*.c cli/*/*.c)
 unit_sources := $(wildcard tests/unit/*.c)
 tsan_sources := $(wildcard tests/tsan/*.c)
 fuzz_sources := $(wildcard tests/fuzz/*.c)

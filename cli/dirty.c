@@ -7,8 +7,8 @@
 #include "cdc/quality/describe.h"
 #include "cdc/quality/quarantine.h"
 #include "cdc/state/status.h"
-#include "cli/asking.h"
 #include "cli/commands.h"
+#include "cli/report/asking.h"
 
 struct view {
     struct asking asking;

@@ -10,7 +10,7 @@
 #include "cdc/model/landmark.h"
 #include "cdc/mysql/client.h"
 #include "cli/arguments.h"
-#include "cli/help.h"
+#include "cli/describe/help.h"
 
 #define OPTIONS(...) ((const struct option[]){__VA_ARGS__, {0}})
 // clang-format off

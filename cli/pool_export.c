@@ -12,7 +12,7 @@
 #include "cdc/model/records.h"
 #include "cdc/model/selection.h"
 #include "cdc/state/status.h"
-#include "cli/pool_view.h"
+#include "cli/report/pool_view.h"
 #include "sinks/format/encoder.h"
 #include "sinks/mysql/undo.h"
 

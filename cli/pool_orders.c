@@ -5,8 +5,8 @@
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/pool/dispatcher.h"
-#include "cli/pool_view.h"
-#include "cli/print.h"
+#include "cli/report/pool_view.h"
+#include "cli/report/print.h"
 
 enum { LONGEST_REASON = 1000 };
 

@@ -6,8 +6,8 @@
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
 #include "cdc/state/status.h"
-#include "cli/pool_view.h"
-#include "cli/print.h"
+#include "cli/report/pool_view.h"
+#include "cli/report/print.h"
 
 enum { DEEPEST_INDENT = 12 };
 

@@ -3,9 +3,9 @@
 #include "cdc/model/landmark.h"
 #include "cdc/model/records.h"
 #include "cdc/state/status.h"
-#include "cli/asking.h"
 #include "cli/commands.h"
-#include "cli/print.h"
+#include "cli/report/asking.h"
+#include "cli/report/print.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -5,8 +5,8 @@
 #include "cdc/job/url.h"
 #include "cdc/model/records.h"
 #include "cdc/pool/pools.h"
-#include "cli/asking.h"
 #include "cli/commands.h"
+#include "cli/report/asking.h"
 #include "sinks/sinks.h"
 
 #include <stdlib.h>

@@ -5,10 +5,10 @@
 #include "cdc/model/records.h"
 #include "cdc/mysql/client.h"
 #include "cdc/pool/child.h"
-#include "cli/attempt.h"
-#include "cli/balance.h"
 #include "cli/commands.h"
-#include "cli/positions.h"
+#include "cli/report/balance.h"
+#include "cli/run/attempt.h"
+#include "cli/run/positions.h"
 #include "cli/signals.h"
 
 #include <inttypes.h>

@@ -7,10 +7,10 @@
 #include "cdc/model/roster.h"
 #include "cdc/pool/pools.h"
 #include "cdc/state/state.h"
-#include "cli/balance.h"
 #include "cli/commands.h"
-#include "cli/print.h"
-#include "cli/progress.h"
+#include "cli/report/balance.h"
+#include "cli/report/print.h"
+#include "cli/run/progress.h"
 
 struct report {
     cJSON *job;

@@ -10,12 +10,12 @@
 #include "cdc/model/records.h"
 #include "cdc/state/state.h"
 #include "cdc/state/status.h"
-#include "cli/capture.h"
+#include "cli/capture/capture.h"
+#include "cli/capture/enrolment.h"
 #include "cli/commands.h"
-#include "cli/comparison.h"
-#include "cli/enrolment.h"
-#include "cli/lookback.h"
-#include "cli/positions.h"
+#include "cli/proof/comparison.h"
+#include "cli/proof/lookback.h"
+#include "cli/run/positions.h"
 
 #include <inttypes.h>
 

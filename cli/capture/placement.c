@@ -1,0 +1,295 @@
+#include "cli/capture/placement.h"
+
+#include "binlog/locate.h"
+#include "binlog/stream.h"
+#include "cdc/base/json.h"
+#include "cdc/base/log.h"
+#include "cdc/base/text.h"
+#include "cdc/model/records.h"
+#include "cdc/state/state.h"
+#include "cdc/state/status.h"
+#include "cli/capture/parking.h"
+
+#include <stdlib.h>
+
+enum kinship { KIN_SAME, KIN_SUCCESSOR, KIN_STRANGER };
+
+/* MariaDB's identity includes its address, which can change. A replica has another id. */
+static bool has_same_id(const struct server *server, const char *saved)
+{
+    const char *address = strstr(server->identity, " at ");
+    return address && !strncmp(saved, server->identity, (size_t)(address - server->identity) + 1);
+}
+
+static bool is_held(struct source *source, struct bookmark *bookmark, struct error *err)
+{
+    return server_check_position(source->control, &bookmark->transaction, err) &&
+           stream_probe(source, bookmark, err);
+}
+
+static bool judge_other(struct source *source, const char *saved, const struct map *records,
+                        enum kinship *kinship, struct error *err)
+{
+    struct gtids gtids = {0};
+    struct bookmark bookmark = records_bookmark(records, RECORD_POSITION, &gtids);
+    struct buffer logged = {0};
+    bool ok = true;
+    *kinship = KIN_STRANGER;
+    if (has_same_id(&source->server, saved)) {
+        if (bookmark.file_time_s && is_held(source, &bookmark, err))
+            *kinship = KIN_SAME;
+        else
+            ok = !bookmark.file_time_s || err->kind == ERROR_FATAL;
+    } else if (gtids.is_known && source->server.has_gtids) {
+        ok = server_gtids(&source->server, source->control, true, &logged, err);
+        if (gtids_share_writer(&gtids, buffer_text(&logged)))
+            *kinship = KIN_SUCCESSOR;
+    }
+    buffer_free(&logged);
+    gtids_free(&gtids);
+    return ok;
+}
+
+static bool judge(struct capture *capture, const struct map *records, enum kinship *kinship,
+                  struct error *err)
+{
+    struct source *source = &capture->source;
+    cJSON *job = records_parse(records, RECORD_JOB);
+    const char *saved = json_get_string(job, "source");
+    *kinship = KIN_SAME;
+    bool ok = !saved || text_equal(saved, source->server.identity) ||
+              judge_other(source, saved, records, kinship, err);
+    if (ok && *kinship == KIN_STRANGER)
+        error_set(err, ERROR_OTHER_JOB,
+                  "the state in %s belongs to another source: %s, not %s. Only GTIDs can carry a "
+                  "job to a replica. "
+                  "Use that source; or give this job its own --state and --name; or say where to "
+                  "go on, with 'tailrace position --to'",
+                  capture->job->state, saved, source->server.identity);
+    cJSON_Delete(job);
+    return ok;
+}
+
+bool placement_check_source(struct capture *capture, const struct map *records, struct error *err)
+{
+    enum kinship kinship;
+    return judge(capture, records, &kinship, err) && kinship != KIN_STRANGER;
+}
+
+static void go_to(struct source *source, const struct location *location, struct batch *batch)
+{
+    source->bookmark = location->bookmark;
+    gtids_copy(&source->gtids, &location->gtids);
+    bool has_known_ahead =
+        position_compare(&location->handover.settled, &location->bookmark.transaction) > 0;
+    source->handover = has_known_ahead ? location->handover : (struct handover){0};
+    batch_put_record(batch, RECORD_HANDOVER, "", handover_to_json(&source->handover));
+    source_save_bookmark(source, batch);
+}
+
+static bool find(struct source *source, const char *text, const char *option,
+                 struct location *found, struct error *err)
+{
+    struct landmark landmark;
+    if (!landmark_parse(&landmark, text, err))
+        return error_wrap(err, "%s", option);
+    if (locate_landmark(source, &landmark, found, err))
+        return true;
+    if (found->is_unmet)
+        return error_set(err, ERROR_SETUP, "%s: the server has not logged all of those GTIDs",
+                         option);
+    return err->kind == ERROR_FATAL && landmark.kind > LANDMARK_EARLIEST &&
+           error_set(err, ERROR_SETUP,
+                     "%s: %s. Give the start of a transaction, as SHOW BINLOG EVENTS lists them, "
+                     "or earliest",
+                     option, err->message);
+}
+
+static bool prove_readable(struct source *source, struct error *err)
+{
+    struct bookmark end = {0};
+    return server_binlog_end(&source->server, source->control, &end.transaction, err) &&
+           stream_probe(source, &end, err);
+}
+
+bool placement_begin(struct capture *capture, struct batch *batch, struct error *err)
+{
+    const struct job *job = capture->job;
+    struct source *source = &capture->source;
+    struct location found = {0};
+    if (job_only_appends(job)) /* so it could not deliver what the binlog would add */
+        return source->is_blind = true;
+    bool ok = server_check_logging(&source->server, source->control, err) &&
+              (job->mode == MODE_TAIL ? find(source, job->source.from ? job->source.from : "now",
+                                             "--from", &found, err)
+                                      : prove_readable(source, err));
+    if (ok && job->mode == MODE_TAIL)
+        go_to(source, &found, batch);
+    gtids_free(&found.gtids);
+    source->is_blind = !ok && err->kind == ERROR_SETUP && job->mode == MODE_SNAPSHOT;
+    if (source->is_blind)
+        log_warning("copying without the binlog, so if the copy is interrupted or outlasts "
+                    "snapshot.viewSeconds, its parts are as of different instants: %s",
+                    err->message);
+    return ok || source->is_blind;
+}
+
+static bool load(struct source *source, const struct map *records, struct error *err)
+{
+    cJSON *handover = records_parse(records, RECORD_HANDOVER);
+    source->handover = handover_from_json(handover);
+    cJSON_Delete(handover);
+    source->bookmark = records_bookmark(records, RECORD_POSITION, &source->gtids);
+    source->gtids.is_known &= source->server.has_gtids;
+    return server_check_logging(&source->server, source->control, err);
+}
+
+/* Another server splits a transaction into other events, so only its rows can be counted. */
+static struct handover split_transaction(const struct source *source)
+{
+    struct handover split = source->handover;
+    if (source->bookmark.events_done || source->bookmark.rows_done) {
+        bool is_same = text_equal(split.gtid, source->gtids.open);
+        if (!is_same || split.rows < source->bookmark.rows_done)
+            split.rows = source->bookmark.rows_done;
+        stpcpy(split.gtid, source->gtids.open);
+    }
+    return gtids_has(&source->gtids, split.gtid) ? (struct handover){0} : split;
+}
+
+static bool go_by_gtids(struct capture *capture, struct batch *batch, bool *is_purged,
+                        struct error *err)
+{
+    struct source *source = &capture->source;
+    struct location found = {.handover = split_transaction(source)};
+    gtids_copy(&found.gtids, &source->gtids);
+    bool ok = locate_gtids(source, &found, err);
+    if (ok) {
+        parking_abandon(capture, batch);
+        go_to(source, &found, batch);
+        log_info("going on by GTID, from %s on %s", position_text(&found.bookmark.transaction).text,
+                 source->server.identity);
+    }
+    *is_purged = found.is_purged;
+    gtids_free(&found.gtids);
+    return ok;
+}
+
+/* With `since`, only what the history has found DDL on from there. */
+static void forget_definitions(struct capture *capture, const struct position *since,
+                               struct batch *batch)
+{
+    struct roster *roster = &capture->source.roster;
+    struct map *maps[] = {&roster->tables, &roster->bystanders};
+    struct origin origin = source_emptying(&capture->source, EMPTIED_TO_RESTART);
+    for (size_t which = 0; which < COUNT_OF(maps); which++) {
+        for (size_t i = maps[which]->count; i--;) {
+            struct tracked *tracked = maps[which]->entries[i].value;
+            bool is_reshaped = !since || history_trace(capture->history, tracked->db, tracked->name,
+                                                       since) == TRACE_RESHAPED;
+            if (is_reshaped && !tracked->is_captured) {
+                roster_remove(roster, tracked, batch);
+                continue;
+            }
+            if (is_reshaped || tracked_is_table(tracked))
+                tracked_note_rows(tracked, batch);
+            if (is_reshaped && !coverage_is_whole(&tracked->copied))
+                tracked_start_again(tracked, &origin, batch);
+            if (is_reshaped)
+                tracked_define(tracked, NULL, batch);
+        }
+    }
+    while (roster->databases.count)
+        roster_remove_database(roster, roster->databases.entries[0].key, batch);
+}
+
+/* `err` says what is missing. */
+static bool skip_gap(struct capture *capture, struct batch *batch, struct error *err)
+{
+    struct source *source = &capture->source;
+    if (capture->job->source.on_purged == PURGED_FAIL)
+        return error_set(
+            err, ERROR_FATAL,
+            "cannot resume: %s. The changes in between have been purged. Set source.onPurged to "
+            "resnapshot to copy every table again, and keep the binlog for longer",
+            err->message);
+    log_warning("copying every table again, as source.onPurged says, because %s", err->message);
+    struct location now = {0};
+    bool ok = find(source, "now", "", &now, err);
+    if (ok) {
+        parking_abandon(capture, batch);
+        go_to(source, &now, batch);
+        forget_definitions(capture, NULL, batch);
+    }
+    gtids_free(&now.gtids);
+    return ok;
+}
+
+static bool resume_here(struct capture *capture, struct batch *batch, bool *has_gap,
+                        struct error *err)
+{
+    struct source *source = &capture->source;
+    if (is_held(source, source->parking ? &capture->parked_at : &source->bookmark, err))
+        return !source->parking || is_held(source, &source->bookmark, err);
+    struct error gap = *err;
+    struct position first;
+    if (gap.kind != ERROR_FATAL || !server_binlog_start(source->control, &first, err))
+        return false;
+    /* The end of a purged file is as good as the start of the next, which only GTIDs can prove. */
+    bool may_bridge =
+        source->gtids.is_known && position_compare(&source->bookmark.transaction, &first) < 0;
+    if (may_bridge && go_by_gtids(capture, batch, has_gap, err))
+        return true;
+    *has_gap |= !may_bridge;
+    if (*has_gap)
+        *err = gap;
+    return false;
+}
+
+bool placement_resume(struct capture *capture, const struct map *records, struct batch *batch,
+                      bool *has_gap, struct error *err)
+{
+    struct source *source = &capture->source;
+    enum kinship kinship;
+    *has_gap = false;
+    if (!load(source, records, err) || !judge(capture, records, &kinship, err))
+        return false;
+    bool ok = kinship == KIN_SUCCESSOR ? go_by_gtids(capture, batch, has_gap, err)
+                                       : resume_here(capture, batch, has_gap, err);
+    return ok || (*has_gap && skip_gap(capture, batch, err));
+}
+
+static bool move(struct capture *capture, const struct location *to, bool is_same_binlog,
+                 struct batch *batch, struct error *err)
+{
+    struct source *source = &capture->source;
+    struct position old = source->bookmark.transaction;
+    const struct position *new = &to->bookmark.transaction;
+    bool goes_back = is_same_binlog && position_compare(new, &old) <= 0;
+    const struct position *since = goes_back ? new : &old;
+    if (is_same_binlog &&
+        !history_search_between(capture->history, since, goes_back ? &old : new, err))
+        return false;
+    parking_abandon(capture, batch);
+    go_to(source, to, batch);
+    forget_definitions(capture, is_same_binlog ? since : NULL, batch);
+    log_info("moved from %s to %s, as asked", position_text(&old).text, position_text(new).text);
+    if (!goes_back)
+        roster_mark_all_stale(&source->roster, "the position was moved past them", batch);
+    return true;
+}
+
+bool placement_move(struct capture *capture, const struct map *records, const char *to,
+                    struct batch *batch, struct error *err)
+{
+    struct source *source = &capture->source;
+    struct location found = {0};
+    enum kinship kinship;
+    bool ok = load(source, records, err) && judge(capture, records, &kinship, err) &&
+              find(source, to, "position --to", &found, err);
+    bool is_same_binlog = ok && kinship == KIN_SAME && is_held(source, &source->bookmark, err);
+    ok = ok && (is_same_binlog || kinship != KIN_SAME || err->kind == ERROR_FATAL) &&
+         move(capture, &found, is_same_binlog, batch, err);
+    gtids_free(&found.gtids);
+    return ok;
+}

@@ -1,0 +1,84 @@
+#include "cli/describe/help.h"
+
+#include "cdc/base/buffer.h"
+#include "cli/arguments.h"
+
+enum { WIDTH = 100, TEXT_COLUMN = 33 };
+
+static void print_entry(FILE *out, const char *term, const char *text)
+{
+    int column = fprintf(out, "  %-*s", TEXT_COLUMN - 3, term);
+    for (int length; *text; text += length + (text[length] == ' ')) {
+        length = (int)strcspn(text, " ");
+        if (column + 1 + length > WIDTH)
+            column = fprintf(out, "\n%*s", TEXT_COLUMN - 1, "") - 1;
+        column += fprintf(out, " %.*s", length, text);
+    }
+    fputc('\n', out);
+}
+
+static void print_setting(FILE *out, const struct setting *setting)
+{
+    struct buffer term = {0}, text = {0};
+    buffer_add_text(&term, setting->option ? setting->option : setting->key);
+    if (setting->placeholder)
+        buffer_printf(&term, " %s", setting->placeholder);
+    if (setting->type == SETTING_MAP)
+        buffer_add_text(&term, ".NAME");
+    buffer_add_text(&text, setting->help);
+    for (size_t i = 0; setting->choices && setting->choices[i]; i++)
+        buffer_printf(&text, "%s %s%s", i ? "" : " One of:", setting->choices[i],
+                      setting->choices[i + 1] ? "," : ".");
+    if (setting->fallback)
+        buffer_printf(&text, " Default: %s", setting->fallback);
+    if (setting->option)
+        buffer_printf(&text, " [%s]", setting->key);
+    print_entry(out, buffer_text(&term), buffer_text(&text));
+    buffer_free(&term);
+    buffer_free(&text);
+}
+
+void help_command(const struct command *command, FILE *out)
+{
+    fprintf(out,
+            "Usage: tailrace %s [JOB] [options]\n\n%s\n"
+            "JOB is a JSON file, a Debezium connector or a DataX job. Options win over it; each\n"
+            "has its key in brackets.\n\n"
+            "Options:\n",
+            command->name, command->summary);
+    for (const struct setting *setting = settings; setting->key; setting++)
+        if (setting->option && command_takes(command, setting))
+            print_setting(out, setting);
+    for (const struct option *own = command->own; own && own->name; own++) {
+        struct buffer term = {0};
+        buffer_printf(&term, "%s %s", own->name, own->placeholder ? own->placeholder : "");
+        print_entry(out, buffer_text(&term), own->help);
+        buffer_free(&term);
+    }
+    print_entry(out, "--set KEY=VALUE", "Sets any job key by its dotted path.");
+    print_entry(out, "-p \"-DNAME=VALUE\"", "The variables of a DataX job.");
+    if (command->reports)
+        print_entry(out, "--json", "Prints JSON, an object to a line.");
+    print_entry(out, "--help", "Prints this text.");
+    if (command->scope != SCOPE_WHOLE_JOB)
+        return;
+    fputs("\nOther job keys:\n", out);
+    for (const struct setting *setting = settings; setting->key; setting++)
+        if (!setting->option)
+            print_setting(out, setting);
+    fputs("\nExample:\n  tailrace run --source mysql://cdc@db1 --tables 'shop.*' --sink "
+          "file:shop.jsonl\n",
+          out);
+}
+
+void help_program(const struct command *commands, FILE *out)
+{
+    fputs("tailrace copies MySQL tables, then follows the binlog from that exact point.\n\n"
+          "Usage: tailrace COMMAND [JOB] [options]\n\nCommands:\n",
+          out);
+    for (const struct command *command = commands; command->name; command++)
+        fprintf(out, "  %-15s%s\n", command->name, command->summary);
+    fputs("\n'tailrace COMMAND --help' lists a command's options; 'tailrace --version' gives the "
+          "version.\n",
+          out);
+}

@@ -1,0 +1,26 @@
+#include "cli/report/print.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "cdc/base/text.h"
+
+void print_json(cJSON *json)
+{
+    char *text = json_finish(json);
+    puts(text);
+    free(text);
+}
+
+void print_line(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        abort();
+    va_end(arguments);
+    text_make_printable(text);
+    puts(text);
+    free(text);
+}

@@ -1,0 +1,159 @@
+#include "cli/run/progress.h"
+
+#include <inttypes.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "cdc/base/clock.h"
+#include "cdc/base/log.h"
+#include "cdc/base/number.h"
+#include "cdc/base/text.h"
+
+enum { DRAW_INTERVAL_MS = 100, SNAPSHOT_LINE_MS = 5000, STREAMING_LINE_MS = 60000, BAR_CELLS = 16 };
+
+void progress_start(struct progress *progress, const struct status *status, bool events_to_stdout)
+{
+    *progress = (struct progress){
+        .draws_bar = isatty(STDERR_FILENO) && !(events_to_stdout && isatty(STDOUT_FILENO)) &&
+                     !text_equal(getenv("TERM"), "dumb"),
+        .at_start = status->counts,
+        .start_ms = clock_steady_ms(),
+        .next_line_ms = clock_steady_ms() + SNAPSHOT_LINE_MS,
+        .written_at_last_line = counts_written(&status->counts),
+    };
+}
+
+static void add_duration(struct buffer *out, uint64_t seconds)
+{
+    if (seconds >= 3600)
+        buffer_printf(out, "%" PRIu64 "h%02" PRIu64 "m", seconds / 3600, seconds / 60 % 60);
+    else if (seconds >= 60)
+        buffer_printf(out, "%" PRIu64 "m%02" PRIu64 "s", seconds / 60, seconds % 60);
+    else
+        buffer_printf(out, "%" PRIu64 "s", seconds);
+}
+
+/* The total is the server's estimate, which the rows can overtake. */
+static uint64_t percent_done(const struct scan_progress *scan)
+{
+    if (scan->tables >= scan->tables_expected)
+        return 100;
+    return scan->rows < scan->rows_expected ? scan->rows * 100 / scan->rows_expected : 99;
+}
+
+static void describe_scan(const struct progress *progress, const struct status *status,
+                          struct buffer *out)
+{
+    const struct scan_progress *scan = &status->scan;
+    uint64_t elapsed_ms = (uint64_t)(clock_steady_ms() - progress->scan_start_ms) + 1;
+    uint64_t rate = (status->counts.snapshot - progress->at_start.snapshot) * 1000 / elapsed_ms;
+    buffer_printf(out, "%" PRIu64 "%%, %s rows, %s rows/s", percent_done(scan),
+                  group_digits(scan->rows).text, group_digits(rate).text);
+    if (rate && scan->rows < scan->rows_expected) {
+        buffer_add_text(out, ", ");
+        add_duration(out, (scan->rows_expected - scan->rows) / rate + 1);
+        buffer_add_text(out, " left");
+    }
+    buffer_printf(out, ", %" PRIu64 "/%" PRIu64 " tables", scan->tables, scan->tables_expected);
+}
+
+static void draw_bar(const struct progress *progress, const struct status *status)
+{
+    struct buffer line = {0};
+    buffer_add_char(&line, '[');
+    for (uint64_t cell = 0; cell < BAR_CELLS; cell++)
+        buffer_add_char(&line, cell < percent_done(&status->scan) * BAR_CELLS / 100 ? '#' : '.');
+    buffer_add_text(&line, "] ");
+    describe_scan(progress, status, &line);
+    struct winsize window; /* a line that wraps cannot be redrawn */
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col &&
+        line.length >= window.ws_col)
+        line.length = window.ws_col - 1U;
+    log_status_line(buffer_text(&line));
+    buffer_free(&line);
+}
+
+static void log_progress(struct progress *progress, const struct status *status,
+                         const struct bookmark *bookmark, bool scanning)
+{
+    uint64_t written = counts_written(&status->counts);
+    if (scanning && !progress->draws_bar) {
+        struct buffer line = {0};
+        describe_scan(progress, status, &line);
+        log_info("copying: %s", buffer_text(&line));
+        buffer_free(&line);
+    } else if (!scanning && written != progress->written_at_last_line) {
+        uint64_t dirty = counts_dirty(&status->counts);
+        log_info("at %s, %s events in all, %s%s%" PRId64 " ms behind",
+                 position_text(&bookmark->transaction).text, group_digits(written).text,
+                 dirty ? group_digits(dirty).text : "", dirty ? " dirty, " : "", status->lag_ms);
+    }
+    progress->written_at_last_line = written;
+}
+
+void progress_observe(void *observer, const struct status *status, const struct bookmark *bookmark)
+{
+    struct progress *progress = observer;
+    int64_t now_ms = clock_steady_ms();
+    bool scanning = status->phase == PHASE_SNAPSHOT && status->scan.tables_expected;
+    if (scanning && !progress->scan_start_ms)
+        progress->scan_start_ms = now_ms;
+    if (progress->draws_bar && now_ms >= progress->next_draw_ms &&
+        (!scanning || status->counts.snapshot > progress->at_start.snapshot)) {
+        progress->next_draw_ms = now_ms + DRAW_INTERVAL_MS;
+        if (scanning)
+            draw_bar(progress, status);
+        else
+            log_status_line("");
+    }
+    if (now_ms >= progress->next_line_ms && (scanning || status->lag_ms != LAG_UNKNOWN)) {
+        progress->next_line_ms = now_ms + (scanning ? SNAPSHOT_LINE_MS : STREAMING_LINE_MS);
+        log_progress(progress, status, bookmark, scanning);
+    }
+}
+
+void counts_describe(const struct counts *counts, struct buffer *out)
+{
+    buffer_printf(out, "%s copied, %s inserted, %s updated, %s deleted",
+                  group_digits(counts->snapshot).text, group_digits(counts->inserts).text,
+                  group_digits(counts->updates).text, group_digits(counts->deletes).text);
+    if (counts->truncates)
+        buffer_printf(out, ", %s truncated", group_digits(counts->truncates).text);
+    if (counts->schema_changes)
+        buffer_printf(out, ", %s schema changes", group_digits(counts->schema_changes).text);
+}
+
+void progress_summarise(const struct progress *progress, const struct status *status,
+                        const struct bookmark *bookmark, uint64_t lock_us)
+{
+    const struct counts *all = &status->counts, *before = &progress->at_start;
+    struct counts run = *all;
+    for (const char *op = "rcudts"; *op; op++)
+        *counts_of_op(&run, (enum op) * op) -=
+            *counts_of_op((struct counts *)before, (enum op) * op);
+    run.filtered -= before->filtered;
+    struct buffer line = {0};
+    buffer_printf(&line, "%s after %.1f s: %s events read, %s written (",
+                  phase_names[status->phase],
+                  (double)(clock_steady_ms() - progress->start_ms) / 1e3,
+                  group_digits(counts_read(all) - counts_read(before)).text,
+                  group_digits(counts_written(&run)).text);
+    counts_describe(&run, &line);
+    buffer_add_char(&line, ')');
+    if (run.filtered)
+        buffer_printf(&line, ", %s filtered", group_digits(run.filtered).text);
+    if (all->held)
+        buffer_printf(&line, "; %s held", group_digits(all->held).text);
+    if (counts_dirty(all))
+        buffer_printf(&line, "; %s dirty outstanding", group_digits(counts_dirty(all)).text);
+    if (counts_read(before))
+        buffer_printf(&line, "; %s written in all runs", group_digits(counts_written(all)).text);
+    if (lock_us)
+        buffer_printf(&line, "; lock held %.1f ms", (double)lock_us / 1e3);
+    else
+        buffer_add_text(&line, "; no lock taken");
+    if (bookmark->transaction.file[0])
+        buffer_printf(&line, "; position %s", position_text(&bookmark->transaction).text);
+    log_info("%s", buffer_text(&line));
+    buffer_free(&line);
+}
