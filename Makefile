@@ -1,5 +1,7 @@
 # make          build build/tailrace; installs nothing
 # make deps     install what that needs
+# make install  install it with its manual, below PREFIX and DESTDIR; make uninstall undoes that
+# make deb      build a Debian package; make dist, a source archive. Both go to build/
 # make demo     watch a snapshot, a tail and a resume on a throwaway server
 # make test     run the unit and integration tests against real servers
 # make lint     check format, static analysis and layering; make format mends the first
@@ -11,6 +13,7 @@
 # MYSQL_CONFIG=/path/to/mysql_config picks the client library. Give each variant its own BUILD.
 
 BUILD ?= build
+PREFIX ?= /usr/local
 MYSQL_CONFIG ?= mysql_config
 CFLAGS ?= -O2 -g
 PYTEST_ARGS ?=
@@ -19,7 +22,8 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= event row json ddl
 export CC MYSQL_CONFIG
 
-LIBRARIES := rdkafka libcjson sqlite3 libdeflate libzstd libpq libcrypto libpcre2-8
+LIBRARIES := libmicrohttpd rdkafka libcjson sqlite3 libdeflate libzstd libpq libcrypto libpcre2-8
+VERSION := $(shell sed -n 's/.*define VERSION "\(.*\)"/\1/p' cdc/base/version.h)
 VENV := build/venv/bin
 comma := ,
 
@@ -45,9 +49,9 @@ sources := $(library_sources) $(program_sources) $(unit_sources) $(tsan_sources)
 program_sources += $(if $(filter thread,$(SANITIZE)),$(tsan_sources))
 headers := $(wildcard $(addsuffix *.h,$(sort $(dir $(sources)))))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
-shell_scripts := .ci/run scripts/common.sh scripts/deps scripts/servers
+shell_scripts := .ci/run scripts/common.sh scripts/deb scripts/deps scripts/servers
 
-.PHONY: all deps check-deps unit-tests test demo bench torture fuzz lint format clean
+.PHONY: all install uninstall deb dist deps check-deps unit-tests test demo bench torture fuzz lint format clean
 all: $(BUILD)/tailrace
 
 $(BUILD)/tailrace: $(call objects,$(program_sources) $(library_sources))
@@ -69,6 +73,8 @@ $(BUILD)/objects/%.o: %.c Makefile | check-deps
 	@echo "  CC $<"
 	@$(CC) $(compile_flags) -MMD -MP -c $< -o $@
 
+$(call objects,cli/web/page.c): $(wildcard cli/web/page.*)
+
 check-deps:
 	@scripts/deps check
 
@@ -77,8 +83,38 @@ deps:
 
 build_quietly = $(MAKE) --no-print-directory -s -j$$(nproc)
 
+root = $(DESTDIR)$(PREFIX)
+documents := README.md LICENSE $(wildcard docs/*) $(filter-out %.service,$(wildcard conf/*.* conf/*/*))
+generated := share/man/man1/tailrace.1 share/bash-completion/completions/tailrace \
+	lib/systemd/system/tailrace@.service
+
+# It writes nothing in the checkout, so it can run as root after a make that did not.
+install: all
+	install -D -m 755 $(BUILD)/tailrace "$(root)/bin/tailrace"
+	@for file in $(generated); do install -D -m 644 /dev/null "$(root)/$$file" || exit; done
+	$(BUILD)/tailrace --generate man >"$(root)/$(word 1,$(generated))"
+	$(BUILD)/tailrace --generate bash >"$(root)/$(word 2,$(generated))"
+	sed 's|/usr/bin/tailrace|$(PREFIX)/bin/tailrace|' conf/tailrace@.service >"$(root)/$(word 3,$(generated))"
+	@for file in $(documents); do install -D -m 644 $$file "$(root)/share/doc/tailrace/$$file" || exit; done
+
+uninstall:
+	rm -f $(foreach file,bin/tailrace $(generated),"$(root)/$(file)")
+	rm -rf "$(root)/share/doc/tailrace"
+
+deb:
+	@scripts/deps build package
+	@$(build_quietly) all
+	@scripts/deb $(BUILD) $(VERSION)
+
+dist:
+	@mkdir -p $(BUILD)
+	tar -czf $(BUILD)/tailrace-$(VERSION).tar.gz --transform 's|^|tailrace-$(VERSION)/|' --sort=name \
+		--owner=0 --group=0 --numeric-owner --exclude=__pycache__ --exclude='.*_cache' \
+		binlog cdc cli conf docs scripts sinks snapshot tests Dockerfile LICENSE Makefile README.md \
+		pyproject.toml .ci .clang-format .clang-tidy .dockerignore .gitignore
+
 test:
-	@scripts/deps build test databases kafka debezium flink
+	@scripts/deps build test package browser promtool databases kafka debezium flink
 	@$(build_quietly) all unit-tests
 	TAILRACE_BUILD=$(BUILD) $(VENV)/pytest -n 4 --dist worksteal $(PYTEST_ARGS)
 
@@ -129,8 +165,9 @@ $(BUILD)/tidy/%.ok: %.c $(headers) .clang-tidy
 	@clang-tidy --quiet $< -- $(compile_flags) 2>$@.log || { cat $@.log; false; }
 	@touch $@
 
-format:
+format: all
 	@scripts/deps lint
+	$(BUILD)/tailrace --generate schema >conf/job.schema.json
 	clang-format -i $(sources) $(headers)
 	$(VENV)/ruff format -q
 

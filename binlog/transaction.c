@@ -123,14 +123,14 @@ static bool deliver_part(struct transaction *transaction, const struct spooled *
     }
     bool muted = is_muted(transaction, item->mapping);
     uint64_t delivered = muted ? UINT64_MAX : transaction->is_split ? source->handover.rows : 0;
-    size_t count_before = batch->count;
     if (!changes_add(source, item, &origin, impact, &transaction->workspace, delivered, batch,
                      err)) {
         if (!muted && !pass_rows(transaction, item->mapping->tracked, &origin, err))
             return false;
         source->bookmark.event_rows_done = 0;
     }
-    if (transaction->is_committing && batch->count > count_before &&
+    if (transaction->is_committing && batch->count &&
+        batch->changes[batch->count - 1].origin->transaction == origin.transaction &&
         !source->bookmark.event_rows_done && !spool_has_next(&transaction->spool))
         batch->changes[batch->count - 1].marks |= MARK_ENDS_TRANSACTION;
     mark_done(transaction, item->ordinal - (source->bookmark.event_rows_done > 0), origin.time_ms);

@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 
+#include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/import/import.h"
 #include "cdc/route/router.h"
@@ -179,12 +180,23 @@ static bool convert(struct parsed *parsed, struct invocation *invocation, struct
     return ok || error_wrap(err, "%s", parsed->job_file);
 }
 
+/* What is wrong with these is reported in its turn. */
+static void configure_log(const struct parsed *parsed, struct job *job)
+{
+    for (size_t i = 0; i < parsed->keys.count; i++)
+        if (text_after(parsed->keys.items[i], "log."))
+            settings_apply_text(job, SCOPE_STATE_ONLY, parsed->keys.items[i],
+                                parsed->values.items[i], &(struct error){0});
+    log_configure((enum log_level)job->log.level, (enum log_format)job->log.format);
+}
+
 static bool apply(struct parsed *parsed, enum scope scope, struct job *job, struct error *err)
 {
     if (parsed->job_file) {
         cJSON *json = read_job_file(parsed, scope, err);
         bool ok = json && settings_apply(job, scope, "", json, err);
         cJSON_Delete(json);
+        configure_log(parsed, job);
         if (!ok)
             return error_wrap(err, "%s", parsed->job_file);
     } else if (parsed->variables.length) {
@@ -208,8 +220,10 @@ bool arguments_read(const struct command *command, char **arguments, struct invo
         return true;
     struct parsed parsed = {0};
     bool ok = true;
-    while (ok && *arguments)
-        ok = read_argument(command, &arguments, &parsed, invocation, err);
+    while (*arguments) /* to their end, since the form of an error may be among them */
+        ok &=
+            read_argument(command, &arguments, &parsed, invocation, ok ? err : &(struct error){0});
+    configure_log(&parsed, &invocation->job);
     ok = ok &&
          (command->run == command_convert ? convert(&parsed, invocation, err)
                                           : apply(&parsed, command->scope, &invocation->job, err));

@@ -12,7 +12,7 @@
 #include "cli/commands.h"
 #include "cli/proof/check_source.h"
 #include "cli/report/print.h"
-#include "cli/run/positions.h"
+#include "cli/run/target_names.h"
 #include "sinks/sinks.h"
 #include "snapshot/inquiry.h"
 #include "snapshot/reader.h"
@@ -90,9 +90,12 @@ static void open_sink(struct check *check)
     struct error err;
     struct map held = {0};
     cJSON *mark = records_parse(&check->records, RECORD_SINK);
-    struct sink_request request = {check->job,      check->cancel,
-                                   &check->tenure,  mark,
-                                   &check->records, .afresh = check->job->mode == MODE_SNAPSHOT,
+    struct sink_request request = {.job = check->job,
+                                   .cancel = check->cancel,
+                                   .tenure = &check->tenure,
+                                   .mark = mark,
+                                   .records = &check->records,
+                                   .afresh = check->job->mode == MODE_SNAPSHOT,
                                    .is_trial = true};
     struct sink *sink = check->sink = sink_open(&request, &err);
     bool ok = sink && (!sink->ops->recall || sink->ops->recall(sink, &held, &err));
@@ -270,7 +273,7 @@ int command_check(struct invocation *invocation)
     check_name(&check);
     struct error err;
     if (findings_judge(&check.findings, "sink",
-                       positions_resolve(&invocation->job, check.cancel, &err), &err, NULL))
+                       target_names_resolve(&invocation->job, check.cancel, &err), &err, NULL))
         (job_has_queries(check.job) ? check_queries : check_source)(&check);
     if (check.sink) {
         check.sink->ops->vet(check.sink, &check.outlook, &check.capture.source, true,

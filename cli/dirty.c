@@ -192,6 +192,10 @@ static bool choose(void *context, const struct dirty *dirty, struct error *err)
 static bool ask(struct view *view, enum request_kind kind, struct error *err)
 {
     struct choice choice = {0};
+    if (kind == REQUEST_REPLAY && records_are_of_queries(&view->asking.records))
+        return error_set(err, ERROR_SETUP,
+                         "the records of a job of queries cannot be read again. Mend their cause, "
+                         "and run the job again");
     if (!quarantine_each(view->quarantine, &view->sieve, true, choose, &choice, err))
         return false;
     struct status status = records_status(&view->asking.records);

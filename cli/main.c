@@ -37,7 +37,9 @@ static const struct command commands[] = {
     {"convert", "Print a DataX job or a Debezium connector as a tailrace job.", SCOPE_WHOLE_JOB,
      .run = command_convert},
     {"status", "Show a job's phase, position, lag, counts, progress and last error.",
-     SCOPE_STATE_ONLY, .reports = true, .run = command_status},
+     SCOPE_STATE_ONLY, .reports = true,
+     .own = OPTIONS({"--watch", NULL, "Show it again each second, until interrupted."}),
+     .run = command_status},
     {"position", "Show or move the saved position.", SCOPE_STATE_ONLY, .reports = true,
      .own = OPTIONS({"--to", "POS", "Where to go on from: " LANDMARK_FORMS "."}),
      .run = command_position},
@@ -152,6 +154,20 @@ static bool is_first_of_two(const char *word)
     return false;
 }
 
+static int generate(const char *what)
+{
+    static const char *const names[] = {"man", "bash", "schema", NULL};
+    static void (*const writers[])(const struct command *,
+                                   FILE *) = {manual_write, completion_write, schema_write};
+    int which = text_index(names, what);
+    if (which < 0) {
+        log_error("--generate takes man, bash or schema");
+        return EXIT_USAGE;
+    }
+    writers[which](commands, stdout);
+    return fflush(stdout) ? EXIT_FAILED : EXIT_OK;
+}
+
 static int dispatch(char **words)
 {
     static const char *const asks_for_help[] = {"--help", "-h", "help", NULL};
@@ -168,6 +184,8 @@ static int dispatch(char **words)
     }
     if (help || is_first_of_two(word)) {
         help_program(commands, stdout);
+    } else if (text_equal(word, "--generate")) {
+        return generate(words[1]);
     } else if (text_equal(word, "--version")) {
         printf("tailrace " VERSION " (%s, librdkafka %s)\n", client_library_name(),
                rd_kafka_version_str());

@@ -12,7 +12,7 @@
 #include "cdc/model/records.h"
 #include "cdc/model/selection.h"
 #include "cdc/state/status.h"
-#include "cli/report/pool_view.h"
+#include "cli/pool_command.h"
 #include "sinks/format/encoder.h"
 #include "sinks/mysql/undo.h"
 
@@ -199,7 +199,7 @@ static bool run(struct exporting *exporting, struct invocation *invocation, stru
 {
     struct pool_view *view = &exporting->view;
     if (!read_options(exporting, invocation, err) ||
-        !pool_view_open(view, invocation, false, err) ||
+        !pool_command_begin(view, invocation, false, err) ||
         !(exporting->pool = pools_choose(&view->pools, view->number, VERB_THAW, err)) ||
         !check_tables(exporting, err) || !check_progress(exporting, err))
         return false;
@@ -227,5 +227,5 @@ int command_pool_export(struct invocation *invocation)
     buffer_free(&exporting.out);
     strings_free(&exporting.tables);
     strings_free(&exporting.ops);
-    return pool_view_close(&exporting.view, ok, &err);
+    return pool_command_end(&exporting.view, ok, &err);
 }

@@ -5,7 +5,8 @@
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/pool/dispatcher.h"
-#include "cli/report/pool_view.h"
+#include "cli/pool_command.h"
+#include "cli/report/pool_text.h"
 #include "cli/report/print.h"
 
 enum { LONGEST_REASON = 1000 };
@@ -59,8 +60,7 @@ static bool ask_for_choice(const struct pool_view *view, struct error *err)
         const struct pool *shown = view->pools.items[i];
         if (pool ? shown != pool : view->number || shown->stage != POOL_FROZEN)
             continue;
-        pool_print_heading(shown);
-        pool_print_tables(view, shown);
+        pool_print(view, shown, false);
     }
     if (!pool)
         return false;
@@ -121,7 +121,7 @@ static void tell_of_limits(const struct pool_view *view, const struct order *ord
     }
 }
 
-static bool queue(struct pool_view *view, struct order *order, struct error *err)
+static bool queue(struct pool_view *view, struct order *order, bool as_json, struct error *err)
 {
     order->pool = view->number;
     if (order->verb == VERB_THAW && !order->how)
@@ -136,7 +136,7 @@ static bool queue(struct pool_view *view, struct order *order, struct error *err
         asking_queue(&view->asking, order->how == THAW_RESNAPSHOT ? REQUEST_RECOPY : REQUEST_ORDER,
                      &(struct strings){&text, 1}, err);
     free(text);
-    if (ok && view->invocation->json) {
+    if (ok && as_json) {
         cJSON *json = cJSON_CreateObject();
         json_put_number(json, "id", order->pool);
         print_json(json);
@@ -154,7 +154,8 @@ int command_order(struct invocation *invocation)
     struct order order = {.verb =
                               (enum verb)text_index(verb_names, last_word ? last_word + 1 : name)};
     bool ok = read_order(invocation, &order, &err) &&
-              pool_view_open(&view, invocation, true, &err) && queue(&view, &order, &err);
+              pool_command_begin(&view, invocation, true, &err) &&
+              queue(&view, &order, invocation->json, &err);
     order_free(&order);
-    return pool_view_close(&view, ok, &err);
+    return pool_command_end(&view, ok, &err);
 }

@@ -8,8 +8,9 @@
 #include "cli/commands.h"
 #include "cli/report/balance.h"
 #include "cli/run/attempt.h"
-#include "cli/run/positions.h"
+#include "cli/run/target_names.h"
 #include "cli/signals.h"
+#include "cli/web/server.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -57,6 +58,7 @@ static bool back_off(struct session *session, int64_t failures, struct error *er
     int64_t delay_ms = (int64_t)FIRST_DELAY_MS << (failures < 30 ? failures - 1 : 30);
     if (delay_ms > session->job->retry.max_delay_ms)
         delay_ms = session->job->retry.max_delay_ms;
+    session->pipeline.gauges.retries++;
     log_warning("retrying in %.2f s: %s", (double)delay_ms / 1e3, err->message);
     return record_phase(&session->pipeline, PHASE_RETRYING, LAG_UNKNOWN, err, err) &&
            cancel_sleep(session->stop, delay_ms, err);
@@ -122,13 +124,15 @@ static void summarise(const struct session *session)
                     group_digits(unlogged).text, unlogged == 1 ? " was" : "s were");
     progress_summarise(&session->progress, &pipeline->status, &pipeline->bookmark,
                        session->lock_us);
-    struct map records = {0};
+    struct map records = {0}, accounts = {0};
     struct strings lines = {0};
     if (pipeline->state &&
         (counts_dirty(&pipeline->status.counts) || pipeline->status.counts.discarded ||
          pipeline->status.counts.held) &&
         state_load(pipeline->state, &records, &(struct error){0}))
-        balance_describe(&records, &lines);
+        accounts_load(&accounts, &records);
+    balance_describe(&accounts, &lines);
+    map_free(&accounts, account_free);
     for (size_t i = 0; i < lines.count; i++)
         log_info("%s", lines.items[i]);
     strings_free(&lines);
@@ -206,8 +210,13 @@ int command_run(struct invocation *invocation)
     client_library_start();
 
     struct error err = {0};
-    bool ok = record_outcome(
-        &session, positions_resolve(job, session.stop, &err) && persist(&session, &err), &err);
+    struct monitor *monitor = monitor_start(&pipeline->gauges, job->state);
+    struct web_server *web = NULL;
+    bool ok = (!job->listen.text || (web = web_start(job, &pipeline->gauges, monitor, &err))) &&
+              target_names_resolve(job, session.stop, &err) && persist(&session, &err);
+    ok = record_outcome(&session, ok, &err);
+    web_finish(web);
+    monitor_finish(monitor);
     if (session.has_started && (ok || err.kind != ERROR_SINK_CLOSED)) {
         summarise(&session);
         summarise_pools(&session);

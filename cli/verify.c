@@ -15,7 +15,7 @@
 #include "cli/commands.h"
 #include "cli/proof/comparison.h"
 #include "cli/proof/lookback.h"
-#include "cli/run/positions.h"
+#include "cli/run/target_names.h"
 
 #include <inttypes.h>
 
@@ -214,7 +214,7 @@ int command_verify(struct invocation *invocation)
     capture_init(&verify.capture, verify.job, NULL, cancel);
     warehouse_init(&verify.house, verify.job, cancel);
     bool is_equal = false,
-         ok = positions_resolve(&invocation->job, cancel, &err) && run(&verify, &is_equal, &err);
+         ok = target_names_resolve(&invocation->job, cancel, &err) && run(&verify, &is_equal, &err);
     comparisons_free(&verify.comparisons);
     tally_free(verify.comparisons.tally);
     router_free(verify.comparisons.router);

@@ -206,6 +206,7 @@ static bool listen_to_brokers(struct kafka_sink *kafka, struct error *err)
 static bool kafka_idle(struct sink *sink, struct error *err)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
+    kafka_client_look_for_brokers(&kafka->client);
     return listen_to_brokers(kafka, err) && beat(kafka, err);
 }
 
@@ -214,6 +215,9 @@ static bool kafka_flush(struct sink *sink, cJSON *mark, struct error *err)
     enum { STEP_MS = 100 };
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     struct kafka_client *client = &kafka->client;
+    kafka->topic = NULL;
+    if (sink->is_between_transactions && !encoder_conclude(kafka->encoder, &kafka->outlet, err))
+        return false;
     /* Ends at the latest when message.timeout.ms fails a message. */
     while (!sink->exactly_once &&
            rd_kafka_flush(client->producer, STEP_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)

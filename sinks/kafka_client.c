@@ -39,10 +39,18 @@ bool kafka_explain(rd_kafka_resp_err_t code, const char *topic, size_t bytes, st
                      topic, rd_kafka_err2str(code));
 }
 
+static void note_absence(struct kafka_client *client, bool is_away)
+{
+    if (client->is_away && *client->is_away != is_away)
+        *client->is_away = is_away;
+}
+
 static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *opaque)
 {
     (void)producer;
     struct kafka_client *client = opaque;
+    if (!message->err)
+        note_absence(client, false);
     /* One that is refused takes the rest of its transaction with it, and may be reported last. */
     if (!message->err || (client->has_lost && client->loss.kind != ERROR_TRANSIENT))
         return;
@@ -61,7 +69,7 @@ static void on_error(rd_kafka_t *producer, int code, const char *reason, void *o
         error_set(&client->loss, ERROR_TRANSIENT, "the Kafka producer has failed: %s", reason);
     }
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
-        return;
+        return note_absence(client, true);
     client->is_refused |=
         code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
     snprintf(client->complaint, sizeof client->complaint, "%s", reason);
@@ -234,6 +242,7 @@ bool kafka_client_open(struct kafka_client *client, const struct sink_request *r
     *client = (struct kafka_client){
         .job = request->job,
         .cancel = request->cancel,
+        .is_away = request->is_away,
         .state_name = sink_holds_state(request->job) ? name_state(request->job, "") : NULL,
         /* Under the job's own, a trial would fence the job. */
         .transactional_id = name_state(request->job, request->is_trial ? ".check" : "")};
@@ -257,6 +266,17 @@ bool kafka_client_open(struct kafka_client *client, const struct sink_request *r
     client->batch_bytes = strtoull(get_property(in_force, "batch.size").value, NULL, 10);
     client->message_bytes = strtoull(get_property(in_force, "message.max.bytes").value, NULL, 10);
     return identify(client, err) && sink_check_identity(request, client->identity, err);
+}
+
+void kafka_client_look_for_brokers(struct kafka_client *client)
+{
+    enum { LOOK_MS = 200 };
+    const rd_kafka_metadata_t *metadata;
+    if (!client->is_away || !*client->is_away ||
+        rd_kafka_metadata(client->producer, false, NULL, &metadata, LOOK_MS))
+        return;
+    rd_kafka_metadata_destroy(metadata);
+    note_absence(client, false);
 }
 
 bool kafka_client_wait(struct kafka_client *client, int64_t *since_ms, struct error *err)

@@ -18,7 +18,8 @@ struct kafka_client {
     uint64_t queue_bytes, batch_bytes; /* the most that the producer buffers, and sends at once */
     uint64_t message_bytes;            /* and takes as one message */
 
-    bool has_lost; /* a message: nothing after it may be checkpointed */
+    atomic_bool *is_away; /* every broker is down; or NULL, if nobody asks */
+    bool has_lost;        /* a message: nothing after it may be checkpointed */
     struct error loss;
     char complaint[512]; /* the library's latest */
     int64_t complaint_logged_ms;
@@ -32,6 +33,9 @@ void kafka_client_close(struct kafka_client *client);
 
 /* Collects delivery reports, waiting for one if need be. False once a message has been lost. */
 bool kafka_client_poll(struct kafka_client *client, int timeout_ms, struct error *err);
+
+/* The library says when the brokers are gone, but not when they are back. */
+void kafka_client_look_for_brokers(struct kafka_client *client);
 
 /* For a loop that has been waiting on the brokers since that time, which this moves. With
  * transactions it gives up once they are silent, since nothing can then be repeated. */

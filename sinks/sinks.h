@@ -1,6 +1,8 @@
 /* sinks.h: opens the sink that a job names. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "cdc/base/cancel.h"
 #include "cdc/model/sink.h"
 #include "sinks/tenure.h"
@@ -10,6 +12,7 @@ struct sink_request {
     const struct job *job;
     struct cancel *cancel;
     struct tenure *tenure;
+    atomic_bool *is_away;      /* or NULL; set by a sink while it is reconnecting by itself */
     const cJSON *mark;         /* from the last checkpoint, or NULL if there has been none */
     const struct map *records; /* of that checkpoint */
     bool afresh;   /* a snapshot job is starting again, and what the mark describes is void */

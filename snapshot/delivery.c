@@ -74,6 +74,7 @@ static void deliver(struct scan *scan, struct stint *stint, struct haul haul)
         coverage_add(&tracked->copied, haul.after, haul.through);
     else
         tracked->copied.unplaced = true;
+    tracked->rows_scanned += batch->count;
     tracked_save(tracked, batch);
     bool completes = !was_whole && coverage_is_whole(&tracked->copied);
     bool is_marked = scan->plan->marks_ends && batch->count;

@@ -1,18 +1,30 @@
 /* log.h: lines on standard error, and one status line below them on a terminal. Thread-safe. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "cdc/base/memory.h"
 
-enum log_level { LOG_INFO, LOG_WARNING, LOG_ERROR };
+enum log_level { LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERROR };
+enum log_format { LOG_AS_TEXT, LOG_AS_JSON };
+
+/* In the order of their enums, and ending with NULL. */
+extern const char *const log_level_names[], *const log_format_names[];
+
+/* Until then, lines are text from LOG_INFO up. Call it before any thread starts. */
+void log_configure(enum log_level least, enum log_format format);
 
 void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 
+#define log_debug(...) log_line(LOG_DEBUG, __VA_ARGS__)
 #define log_info(...) log_line(LOG_INFO, __VA_ARGS__)
 #define log_warning(...) log_line(LOG_WARNING, __VA_ARGS__)
 #define log_error(...) log_line(LOG_ERROR, __VA_ARGS__)
 
-/* Has a function take every later line in place of standard error; NULL ends that. */
+/* Has a function take every later line, but for debugging, in place of standard error; NULL ends
+ * that. */
 void log_divert(void (*take)(void *context, enum log_level level, const char *text), void *context);
 
-/* Redraws the status line in place; "" removes it. Only for use on a terminal. */
+bool log_has_status_line(void);
+/* Redraws it in place; "" removes it. */
 void log_status_line(const char *text);

@@ -1,6 +1,7 @@
 #include "cdc/base/memory.h"
 
 #include <malloc.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -66,6 +67,17 @@ void strings_add(struct strings *list, const void *bytes, size_t length)
 {
     list->items = memory_resize(list->items, list->count + 1, sizeof(char *));
     list->items[list->count++] = string_slice(bytes, length);
+}
+
+void strings_printf(struct strings *list, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        abort();
+    va_end(arguments);
+    *APPEND(list->items, list->count) = text;
 }
 
 bool strings_have(const struct strings *list, const char *text)

@@ -37,6 +37,7 @@ struct strings {
 };
 
 void strings_add(struct strings *list, const void *bytes, size_t length);
+void strings_printf(struct strings *list, const char *format, ...) PRINTF_LIKE(2, 3);
 bool strings_have(const struct strings *list, const char *text);
 /* Adds it unless it is there. */
 void strings_include(struct strings *list, const char *text);

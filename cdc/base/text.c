@@ -145,6 +145,12 @@ void text_make_printable(char *text)
             *text = ' ';
 }
 
+void text_make_valid(char *text)
+{
+    while (*(text += utf8_valid_length(text)))
+        *text = '?';
+}
+
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length)
 {
     for (size_t i = 0; i < length; i++)

@@ -41,6 +41,9 @@ void utf8_lower(char *text);
 /* Blanks control characters, so that a name cannot forge a log line or drive the terminal. */
 void text_make_printable(char *text);
 
+/* Puts a question mark in place of each byte that is not UTF-8. */
+void text_make_valid(char *text);
+
 /* Two strings are equal, or both are NULL. */
 bool text_equal(const char *a, const char *b);
 

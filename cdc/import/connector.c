@@ -5,12 +5,17 @@
 
 #include "cdc/base/regex.h"
 #include "cdc/base/text.h"
-#include "cdc/job/job_file.h"
 #include "cdc/job/scalars.h"
 
 const char *connector_take_any(struct connector *connector, const char *key)
 {
+    const char *cause = map_get(&connector->unprovided, key);
+    if (cause && (!connector->draft->hints->is_quiet || text_equal(key, "topic.prefix")))
+        draft_refuse(connector->draft, "%s: %s", strstr(key, ".salt.") ? "a salted mask" : key,
+                     cause);
     map_put(&connector->taken, key, connector);
+    if (cause)
+        return NULL;
     return map_get(&connector->config, key);
 }
 
@@ -48,59 +53,10 @@ void connector_split(const char *list, struct strings *items)
     buffer_free(&item);
 }
 
-/* `reference` is PATH:KEY. */
-static void add_from_file(struct draft *draft, const char *key, char *reference, struct buffer *out)
-{
-    char *colon = strchr(reference, ':');
-    struct buffer text = {0};
-    struct map properties = {0};
-    struct error err;
-    if (colon)
-        *colon = '\0';
-    if (job_file_load(reference, &text, &err))
-        properties_parse(buffer_text(&text), &properties);
-    else
-        draft_refuse(draft, "%s: %s: %s", key, reference, err.message);
-    const char *value = colon ? map_get(&properties, colon + 1) : NULL;
-    if (value)
-        add_unexpanded(out, value, strlen(value));
-    else
-        draft_refuse(draft, "%s: %s lacks the property that it names", key, reference);
-    map_free(&properties, free);
-    buffer_free(&text);
-}
-
-/* With what its configuration providers stand for. For the caller to free. */
-static char *provide(struct draft *draft, const char *key, const char *text)
-{
-    struct buffer out = {0};
-    for (const char *start, *end; (start = strstr(text, "${")) && (end = strchr(start, '}'));
-         text = end + 1) {
-        char *inside = string_slice(start + 2, (size_t)(end - start - 2));
-        add_unexpanded(&out, text, (size_t)(start - text));
-        if (text_after(inside, "env:"))
-            buffer_printf(&out, "${%s}", inside + strlen("env:"));
-        else if (text_after(inside, "file:"))
-            add_from_file(draft, key, inside + strlen("file:"), &out);
-        else if (strchr(inside, ':'))
-            draft_refuse(
-                draft,
-                "%s names a configuration provider other than env and file. Use one of those", key);
-        else
-            add_unexpanded(&out, start, (size_t)(end + 1 - start));
-        free(inside);
-    }
-    add_unexpanded(&out, text, strlen(text));
-    char *value =
-        string_copy(strstr(key, "password") ? buffer_text(&out) : trim(buffer_text(&out)));
-    buffer_free(&out);
-    return value;
-}
-
 static const char *need(struct connector *connector, const char *key)
 {
     const char *value = connector_take(connector, key);
-    if (!value)
+    if (!value && !map_get(&connector->unprovided, key))
         draft_refuse(connector->draft, "the connector needs %s", key);
     return value ? value : "";
 }
@@ -118,6 +74,10 @@ static void read_server(struct connector *connector)
                   ? former_prefix
                   : need(connector, "topic.prefix"),
               "topic.prefix");
+    if (former_prefix && !connector_take(connector, "topic.prefix"))
+        draft_warn(draft,
+                   "database.server.name is from Debezium 1, and the records will be those "
+                   "of Debezium 3, whose schemas and defaults differ. Compare some keys first");
     const char *host = need(connector, "database.hostname"),
                *port = connector_take(connector, "database.port");
     struct buffer address = {0};
@@ -224,8 +184,8 @@ static void judge_rest(struct connector *connector)
         {"include.query", "false"},
         {"include.schema.comments", "false"},
         {"table.ignore.builtin", "true"},
-        {"topic.delimiter", "."},
-        {"topic.naming.strategy", "io.debezium.schema.DefaultTopicNamingStrategy"},
+        {"topic.delimiter", "\\."},
+        {"topic.naming.strategy", "io.debezium.schema.(Default|Schema)TopicNamingStrategy"},
         {"field.name.adjustment.mode", "none"},
         {"sanitize.field.names", "false"},
         {"source.struct.version", "v2"},
@@ -245,13 +205,14 @@ static void judge_rest(struct connector *connector)
             i++;
         if (i == COUNT_OF(unmet))
             strings_include(&connector->draft->idle, entry->key);
-        else if (strcasecmp(entry->value, unmet[i][1]) != 0)
+        else if (text_after(entry->key, "column.mask."))
             draft_refuse(connector->draft,
-                         "%.*s would change the records, and cannot be honoured. Take it out if "
+                         "a column.mask setting is of a form that cannot be honoured. Write it as "
+                         "column.mask.hash.v2.ALGORITHM.with.salt.SALT, which gives other digests");
+        else if (!regex_names(unmet[i][1], entry->value))
+            draft_refuse(connector->draft,
+                         "%.200s would change the records, and cannot be honoured. Take it out if "
                          "its readers can do without",
-                         (int)(strstr(entry->key, ".with.salt")
-                                   ? strstr(entry->key, ".with.salt") - entry->key
-                                   : 200),
                          entry->key);
     }
 }
@@ -259,8 +220,13 @@ static void judge_rest(struct connector *connector)
 void connector_convert(struct draft *draft, const struct map *config)
 {
     struct connector connector = {.draft = draft};
-    MAP_EACH(entry, config)
-        map_put(&connector.config, entry->key, provide(draft, entry->key, entry->value));
+    MAP_EACH(entry, config) {
+        struct error err;
+        char *value = connector_provide(entry->key, entry->value, &err);
+        map_put(&connector.config, entry->key, value ? value : string_copy("?"));
+        if (!value)
+            map_put(&connector.unprovided, entry->key, string_copy(err.message));
+    }
     connector_take(&connector, "name");
     read_server(&connector);
     connector_select(&connector);
@@ -271,5 +237,6 @@ void connector_convert(struct draft *draft, const struct map *config)
     connector_shape_records(&connector);
     judge_rest(&connector);
     map_free(&connector.config, free);
+    map_free(&connector.unprovided, free);
     map_free(&connector.taken, NULL);
 }

@@ -5,8 +5,9 @@
 
 struct connector {
     struct draft *draft;
-    struct map config; /* of texts as a job file would have them */
-    struct map taken;  /* those that have been dealt with */
+    struct map config;     /* of texts as a job file would have them */
+    struct map unprovided; /* why a value cannot be had, which matters only if it is needed */
+    struct map taken;      /* those that have been dealt with */
 };
 
 /* NULL if it is missing or blank. The second also gives the blank. */
@@ -19,6 +20,8 @@ bool connector_says(struct connector *connector, const char *key, const char *wo
 /* Splits at commas, of which `\,` is a literal one. */
 void connector_split(const char *list, struct strings *items);
 
+/* connector_providers.c: the text as a job file would have it, to free; or NULL. */
+char *connector_provide(const char *key, const char *text, struct error *err);
 /* connector_selection.c */
 void connector_select(struct connector *connector);
 /* connector_records.c: converters and transforms. */

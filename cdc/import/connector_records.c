@@ -1,6 +1,7 @@
 /* connector_records.c: a connector's converters, modes and single-message transforms. */
 #include <stdio.h>
 
+#include "cdc/base/regex.h"
 #include "cdc/base/text.h"
 #include "cdc/import/connector.h"
 
@@ -61,11 +62,20 @@ static void read_modes(struct connector *connector)
                      names);
 }
 
+static bool is_default(const char *name, const char *value)
+{
+    return regex_names("drop\\.fields\\.from\\.key|negate", name)
+               ? regex_names("false", value)
+               : regex_names("drop\\.fields\\.keep\\.schema\\.compatible|length\\.checker", name) &&
+                     regex_names("true", value);
+}
+
 static void refuse_rest(struct connector *connector, const char *section)
 {
     struct key prefix = key_in(section, "");
     MAP_EACH(entry, &connector->config)
         if (text_after(entry->key, prefix.text) && *(char *)entry->value &&
+            !is_default(entry->key + strlen(prefix.text), entry->value) &&
             !map_get(&connector->taken, entry->key))
             draft_refuse(connector->draft,
                          "%s would change the records, and cannot be honoured. Take it out if its "
@@ -81,7 +91,13 @@ static void read_type_converter(struct connector *connector, const char *name)
             connector->draft,
             "the converter %s (%s) cannot be honoured; only TinyIntOneToBooleanConverter can", name,
             class ? class : "of no type");
-    draft_set(connector->draft, "sink.debezium.booleans", "true", "converters");
+    struct strings columns = {0};
+    connector_split(take_in(connector, name, "selector"), &columns);
+    if (!columns.count)
+        strings_include(&columns, ".*");
+    import_put(connector->draft->job, "sink.debezium.booleans",
+               cJSON_CreateStringArray((const char *const *)columns.items, (int)columns.count));
+    strings_free(&columns);
     refuse_rest(connector, name);
 }
 

@@ -91,33 +91,42 @@ static void add_key(struct draft *draft, char *entry)
 static void choose_keys(struct connector *connector)
 {
     char *entries = string_copy(connector_take(connector, "message.key.columns"));
+    if (entries && strchr(entries, ';') && strpbrk(entries, "*+?[|"))
+        draft_warn(connector->draft, "where entries of message.key.columns match one table, the "
+                                     "first gives its key, and Debezium would join them");
     for (char *rest = entries, *entry; (entry = strsep(&rest, ";"));)
         if (*trim(entry))
             add_key(connector->draft, entry);
     free(entries);
 }
 
-static void read_mask(struct connector *connector, const char *key)
+static void read_mask(struct connector *connector, const char *key, const char *form,
+                      const char *kind)
+{
+    char *argument = regex_replace(form, key, "$1"), *salt = regex_replace(form, key, "$2");
+    char *columns = argument ? take_list(connector, key, NULL) : NULL;
+    cJSON *mask = columns ? draft_append(connector->draft, "sink.debezium.masks") : NULL;
+    if (mask) {
+        add_pattern(cJSON_AddArrayToObject(mask, "columns"), "", columns, "");
+        json_put_string(mask, kind, argument);
+    }
+    if (mask && salt)
+        json_put_string(mask, "salt", salt);
+    free(argument);
+    free(salt);
+    free(columns);
+}
+
+/* The first that matches a column applies, in this order. */
+static void read_masks(struct connector *connector)
 {
     static const char *const forms[][2] = {
-        {"column\\.mask\\.with\\.(\\d+)\\.chars", "stars"},
         {"column\\.truncate\\.to\\.(\\d+)\\.chars", "truncate"},
+        {"column\\.mask\\.with\\.(\\d+)\\.chars", "stars"},
         {"column\\.mask\\.hash\\.v2\\.([^.]+)\\.with\\.salt\\.(.+)", "digest"}};
-    for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        char *argument = regex_replace(forms[i][0], key, "$1"),
-             *salt = regex_replace(forms[i][0], key, "$2");
-        char *columns = argument ? take_list(connector, key, NULL) : NULL;
-        cJSON *mask = columns ? draft_append(connector->draft, "sink.debezium.masks") : NULL;
-        if (mask) {
-            add_pattern(cJSON_AddArrayToObject(mask, "columns"), "", columns, "");
-            json_put_string(mask, forms[i][1], argument);
-        }
-        if (mask && salt)
-            json_put_string(mask, "salt", salt);
-        free(argument);
-        free(salt);
-        free(columns);
-    }
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        MAP_EACH(entry, &connector->config)
+            read_mask(connector, entry->key, forms[i][0], forms[i][1]);
 }
 
 void connector_select(struct connector *connector)
@@ -127,6 +136,5 @@ void connector_select(struct connector *connector)
     select_columns(connector, "column.exclude.list", "column.blacklist",
                    "sink.debezium.excludeColumns");
     choose_keys(connector);
-    MAP_EACH(entry, &connector->config)
-        read_mask(connector, entry->key);
+    read_masks(connector);
 }

@@ -15,6 +15,7 @@ struct datax {
     struct strings sources;  /* a pattern for each table or query, in order */
     struct strings patterns; /* for all of them */
     struct strings columns;  /* of a continuous job: a name for each place; empty for all */
+    const char *source_zone; /* by its name, if a jdbcUrl has one */
     cJSON *route;            /* what every route has */
 };
 
@@ -26,6 +27,8 @@ const char *datax_text(struct datax *datax, cJSON *object, const char *path);
 const char *datax_any_text(struct datax *datax, cJSON *object, const char *path);
 /* Of a list, or of a lone text. Leaves blanks out. */
 void datax_texts(struct datax *datax, cJSON *object, const char *path, struct strings *texts);
+/* Keeps them. */
+void datax_any_texts(struct datax *datax, cJSON *object, const char *path, struct strings *texts);
 /* Refuses the job if there is none, and gives "". */
 const char *datax_need(struct datax *datax, cJSON *object, const char *path, const char *whose);
 /* `fallback` if there is none. */

@@ -69,16 +69,25 @@ const char *datax_text(struct datax *datax, cJSON *object, const char *path)
     return unless_blank(datax_any_text(datax, object, path));
 }
 
-void datax_texts(struct datax *datax, cJSON *object, const char *path, struct strings *texts)
+void datax_any_texts(struct datax *datax, cJSON *object, const char *path, struct strings *texts)
 {
     const cJSON *value = datax_take(datax, object, path);
     bool is_list = value && cJSON_IsArray(value);
     for (const cJSON *item = is_list ? value->child : value; item;
          item = is_list ? item->next : NULL) {
-        const char *text = unless_blank(text_of(datax, item, path));
-        if (text)
-            strings_add(texts, text, strlen(text));
+        const char *text = text_of(datax, item, path);
+        strings_printf(texts, "%s", text ? text : "");
     }
+}
+
+void datax_texts(struct datax *datax, cJSON *object, const char *path, struct strings *texts)
+{
+    struct strings all = {0};
+    datax_any_texts(datax, object, path, &all);
+    for (size_t i = 0; i < all.count; i++)
+        if (unless_blank(all.items[i]))
+            strings_printf(texts, "%s", trim(all.items[i]));
+    strings_free(&all);
 }
 
 const char *datax_need(struct datax *datax, cJSON *object, const char *path, const char *whose)

@@ -19,6 +19,8 @@ static const char *tls_mode_of(const char *name, const char *value)
     int mode = strcasecmp(name, "sslmode") == 0 ? text_index(theirs, value) : -1;
     if (mode >= 0)
         return ours[mode / 2];
+    if (!strcasecmp(name, "verifyServerCertificate") && !strcasecmp(value, "true"))
+        return "verify-ca";
     return text_index((const char *[]){"requireSSL", "ssl", NULL}, name) >= 0 &&
                    !strcasecmp(value, "true")
                ? "required"
@@ -30,8 +32,13 @@ static void read_option(struct datax *datax, char *value, const char *section, s
     const char *name = strsep(&value, "="), *mode = value ? tls_mode_of(name, value) : NULL;
     char key[80];
     snprintf(key, sizeof key, "%s.tls.mode", section);
+    const cJSON *tls = json_get(json_get(datax->draft->job, section), "tls");
     if (mode) {
-        draft_set(datax->draft, key, mode, name);
+        if (!tls || !text_equal(mode, "required")) /* which any verifying implies */
+            draft_set(datax->draft, key, mode, name);
+    } else if (value && text_equal(name, "serverTimezone") && text_equal(section, "source") &&
+               regex_names("UTC|[a-z]+/[a-z_/]+", value)) {
+        datax->source_zone = datax_keep(datax, value, strlen(value));
     } else if (value && text_equal(name, "currentSchema")) {
         jdbc->schema = datax_keep(datax, value, strcspn(value, ","));
     } else if (text_equal(name, "sessionVariables")) {

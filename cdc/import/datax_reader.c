@@ -167,6 +167,8 @@ static void finish(struct reading *reading)
         draft_warn(draft, "with querySql, the reader's column, where and splitPk have no effect");
     if (!datax->is_continuous)
         return;
+    draft_warn(draft, "a continuous job has each TIMESTAMP in UTC, and not in the server's zone: "
+                      "in where, in text, and in a target column that has no zone");
     import_put(draft->job, "source.tables",
                cJSON_CreateStringArray((const char *const *)datax->patterns.items,
                                        (int)datax->patterns.count));

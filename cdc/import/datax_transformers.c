@@ -8,20 +8,6 @@ enum kind { SUBSTR, PAD, REPLACE, DIGEST, FILTER };
 static const char *const names[] = {"dx_substr", "dx_pad",    "dx_replace",
                                     "dx_digest", "dx_filter", NULL};
 
-/* Blanks count here. */
-static void take_arguments(struct datax *datax, cJSON *parameter, struct strings *arguments)
-{
-    const cJSON *list = datax_take(datax, parameter, "paras"), *item;
-    cJSON *holder = cJSON_CreateObject();
-    cJSON_ArrayForEach(item, list) {
-        cJSON_AddItemToObject(holder, "paras", cJSON_Duplicate(item, true));
-        const char *text = datax_any_text(datax, holder, "paras");
-        strings_add(arguments, text ? text : "", text ? strlen(text) : 0);
-        cJSON_DeleteItemFromObject(holder, "paras");
-    }
-    cJSON_Delete(holder);
-}
-
 static bool is_among(const char *word, const char *first, const char *second)
 {
     return text_index((const char *[]){first, second, NULL}, word) >= 0;
@@ -93,7 +79,7 @@ static void read_transformer(struct datax *datax, cJSON *transformer)
     struct strings arguments = {0};
     json_put_strings(transform, "tables", &datax->patterns);
     place(datax, name, datax_number(datax, parameter, "columnIndex", -1), transform);
-    take_arguments(datax, parameter, &arguments);
+    datax_any_texts(datax, parameter, "paras", &arguments);
     if (!describe(datax->draft, (enum kind)kind, &arguments, transform))
         draft_refuse(datax->draft,
                      "%s has paras that it cannot take, so every row would be dirty. Mend them",
@@ -105,6 +91,9 @@ static void read_transformer(struct datax *datax, cJSON *transformer)
 void datax_read_transformers(struct datax *datax, cJSON *list)
 {
     cJSON *transformer;
+    if (cJSON_GetArraySize(list) && datax_find(datax->document, "common.column"))
+        draft_warn(datax->draft, "transformers see dates as yyyy-MM-dd HH:mm:ss, whatever "
+                                 "common.column says");
     cJSON_ArrayForEach(transformer, list)
         read_transformer(datax, transformer);
 }

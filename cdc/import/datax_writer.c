@@ -81,23 +81,33 @@ static void read_target(struct datax *datax, cJSON *connection, struct jdbc *fir
         draft_refuse(datax->draft, "the writer's connections are to several servers, and a job "
                                    "writes to one. Make a job for each");
     datax_tables(datax, connection, tables);
-    const char *home = is_mysql ? jdbc.database : jdbc.schema ? jdbc.schema : "public";
+    const char *home = is_mysql ? jdbc.database : jdbc.schema ? jdbc.schema : "*";
     while (homes->count < tables->count)
         strings_add(homes, home ? home : ".", strlen(home ? home : "."));
     strings_free(&urls);
     strings_free(&jdbc.addresses);
 }
 
-/* For the names in preSql and postSql. */
-static void set_search_path(struct draft *draft, const char *schema)
+static void add_quoted(struct buffer *sql, char quote, const char *text)
+{
+    buffer_add_char(sql, quote);
+    for (; *text; text++)
+        buffer_add(sql, (char[]){*text, *text}, *text == quote ? 2 : 1);
+    buffer_add_char(sql, quote);
+}
+
+static void set_for_postgresql(struct datax *datax, const char *setting, char quote,
+                               const char *value)
 {
     struct buffer sql = {0};
-    buffer_add_text(&sql, "SET search_path TO \"");
-    for (; *schema; schema++)
-        buffer_add(&sql, *schema == '"' ? "\"\"" : schema, *schema == '"' ? 2 : 1);
-    buffer_add_char(&sql, '"');
-    import_put(draft->job, "sink.session",
-               cJSON_CreateStringArray((const char *[]){buffer_text(&sql)}, 1));
+    cJSON *sink = cJSON_GetObjectItem(datax->draft->job, "sink"),
+          *list = cJSON_GetObjectItem(sink, "session");
+    if (!value || datax->draft->is_refused)
+        return;
+    buffer_printf(&sql, "SET %s TO ", setting);
+    add_quoted(&sql, quote, value);
+    cJSON_AddItemToArray(list ? list : cJSON_AddArrayToObject(sink, "session"),
+                         cJSON_CreateString(buffer_text(&sql)));
     buffer_free(&sql);
 }
 
@@ -117,8 +127,11 @@ static void read_targets(struct datax *datax, cJSON *parameter, const char *sche
     if (!datax->draft->is_refused)
         draft_set_url(datax->draft, "sink.url", scheme, user, first.addresses.items[0],
                       first.database);
-    if (first.schema && !text_equal(scheme, "mysql"))
-        set_search_path(datax->draft, first.schema);
+    if (!text_equal(scheme, "mysql")) {
+        set_for_postgresql(datax, "search_path", '"', first.schema);
+        set_for_postgresql(datax, "TimeZone", '\'',
+                           datax->is_continuous ? NULL : datax->source_zone);
+    }
     for (size_t i = 0; !datax->draft->is_refused && i < tables.count; i++)
         route_to(datax,
                  tables.count > 1 ? &(struct strings){&datax->sources.items[i], 1}
@@ -146,6 +159,9 @@ static void read_database(struct datax *datax, cJSON *parameter, const char *sch
     if (!mode || (!is_mysql && !text_equal(mode, "insert")))
         draft_refuse(draft, "writeMode %s cannot be honoured. %s", written,
                      is_mysql ? "Use insert, replace or update" : "postgresqlwriter only inserts");
+    if (datax->is_continuous && text_equal(mode, "ignore"))
+        draft_refuse(draft, "this job cannot follow the binlog, because its writeMode ignores a "
+                            "row that is there. Use update");
     name_columns(datax, parameter, !is_mysql);
     read_targets(datax, parameter, scheme);
     draft_set(draft, "sink.password", datax_any_text(datax, parameter, "password"), "password");
@@ -232,9 +248,14 @@ static void read_file(struct datax *datax, cJSON *parameter)
     draft_set(draft, "sink.encoding", datax_text(datax, parameter, "encoding"), "encoding");
     const char *compression = datax_text(datax, parameter, "compress");
     draft_set(draft, "sink.compress", compression ? compression : "none", "compress");
-    datax_pass_list(datax, parameter, "header", "sink.headerNames");
-    if (!json_get(json_get(draft->job, "sink"), "headerNames"))
+    struct strings header = {0};
+    datax_any_texts(datax, parameter, "header", &header);
+    if (header.count)
+        import_put(draft->job, "sink.headerNames",
+                   cJSON_CreateStringArray((const char *const *)header.items, (int)header.count));
+    else
         draft_set(draft, "sink.header", "false", "header");
+    strings_free(&header);
 }
 
 static void read_stream(struct datax *datax, cJSON *parameter)

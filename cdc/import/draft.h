@@ -39,3 +39,6 @@ void variables_fill(struct draft *draft, const char *text, struct buffer *out);
 /* The two sources. The map is of texts as they were written. */
 void connector_convert(struct draft *draft, const struct map *config);
 void datax_convert(struct draft *draft, cJSON *document, const char *path);
+
+/* A file of properties that is not Unicode is in Latin-1, as Java has them. */
+bool import_load(const char *path, bool is_properties, struct buffer *text, struct error *err);

@@ -1,8 +1,24 @@
 #include <ctype.h>
 
+#include "cdc/base/file.h"
 #include "cdc/base/text.h"
 #include "cdc/import/draft.h"
 #include "cdc/job/job_file.h"
+
+bool import_load(const char *path, bool is_properties, struct buffer *text, struct error *err)
+{
+    enum { MOST_BYTES = 1 << 20 };
+    struct buffer bytes = {0};
+    if (job_file_load(path, text, err))
+        return true;
+    bool ok = is_properties && file_load(path, MOST_BYTES, &bytes) && bytes.length &&
+              !memchr(bytes.data, '\0', bytes.length);
+    text->length = 0;
+    for (size_t i = 0; ok && i < bytes.length; i++)
+        add_utf8(text, (uint8_t)bytes.data[i]);
+    buffer_free(&bytes);
+    return ok;
+}
 
 static bool is_properties(const char *path, const char *text)
 {
@@ -35,6 +51,8 @@ static void read_connector(struct draft *draft, const cJSON *document)
                          cJSON_IsString(member) ? string_copy(member->valuestring)
                                                 : cJSON_PrintUnformatted(member)));
     }
+    if (json_get_string(document, "class")) /* of Strimzi's KafkaConnector */
+        free(map_put(&texts, "connector.class", string_copy(json_get_string(document, "class"))));
     connector_convert(draft, &texts);
     map_free(&texts, free);
 }
@@ -64,6 +82,8 @@ static void read_json(struct draft *draft, const char *path, struct buffer *text
         datax_convert(draft, document, path);
     } else if (draft->hints->variables) {
         draft_refuse(draft, "-p is only for a DataX job. Others read ${NAME} from the environment");
+    } else if (json_get(json_get(document, "spec"), "config")) {
+        read_connector(draft, json_get(document, "spec"));
     } else if (json_get(document, "config") || json_get(document, "connector.class")) {
         read_connector(draft, document);
     } else {
@@ -99,7 +119,7 @@ cJSON *import_job(const char *path, const struct import_hints *hints, struct err
 {
     struct buffer text = {0};
     struct draft draft = {cJSON_CreateObject(), hints, .err = err};
-    if (!job_file_load(path, &text, err))
+    if (!import_load(path, text_equal(strrchr(path, '.'), ".properties"), &text, err))
         draft.is_refused = true;
     else if (is_properties(path, buffer_text(&text)))
         read_properties(&draft, text.data);

@@ -43,6 +43,17 @@ static size_t name_length(const char *text)
     return length;
 }
 
+/* Where a dollar sign is no surprise. */
+static bool is_in_password(struct buffer *before)
+{
+    enum { FURTHEST = 300 };
+    const char *text = buffer_text(before);
+    const char *key = strcasestr(text + (before->length > FURTHEST ? before->length - FURTHEST : 0),
+                                 "\"password\"");
+    const char *quote = key ? strchr(key + strlen("\"password\""), '"') : NULL;
+    return quote && !strchr(quote + 1, '"');
+}
+
 void variables_fill(struct draft *draft, const char *text, struct buffer *out)
 {
     struct map variables = {0};
@@ -58,7 +69,7 @@ void variables_fill(struct draft *draft, const char *text, struct buffer *out)
             buffer_add_text(out, value);
             text = start + length + is_braced;
         } else {
-            if (name && is_braced) /* one without braces may be part of a password */
+            if (name && !isdigit((uint8_t)*name) && !is_in_password(out))
                 strings_include(&unset, name);
             buffer_add_char(out, *text++);
         }

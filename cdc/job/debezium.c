@@ -35,13 +35,14 @@ static bool read_veil_member(void *item, int key, const cJSON *value, struct err
     return member_text(value, key == SALT, key == SALT ? &veil->salt : &veil->digest, err);
 }
 
+const char *const veil_keys[] = {"columns", "stars", "truncate", "digest", "salt", NULL};
+
 static bool read_veil(void *all, const cJSON *object, const char *path, struct error *err)
 {
-    static const char *const keys[] = {"columns", "stars", "truncate", "digest", "salt", NULL};
     struct veils *veils = all;
     struct veil *veil = APPEND(veils->items, veils->count);
     veil->stars = veil->most_chars = -1;
-    if (!members_read(object, path, keys, read_veil_member, veil, err) ||
+    if (!members_read(object, path, veil_keys, read_veil_member, veil, err) ||
         !check_regexes(&veil->columns, path, err))
         return false;
     if (!veil->columns.count || !veil->digest != !veil->salt ||
@@ -119,7 +120,8 @@ bool debezium_resolve(struct debezium_settings *settings, struct error *err)
                            (const char *[]){"c", "u", "d", "unchanged", NULL}, &(int){0}, err))
             return error_wrap(err, "sink.debezium.skip");
     }
-    return check_regexes(&settings->columns, "sink.debezium.columns", err) &&
+    return check_regexes(&settings->booleans, "sink.debezium.booleans", err) &&
+           check_regexes(&settings->columns, "sink.debezium.columns", err) &&
            check_regexes(&settings->exclude_columns, "sink.debezium.excludeColumns", err) &&
            read_additions(&settings->fields, settings->unwrap, err) &&
            read_additions(&settings->headers, settings->unwrap, err);

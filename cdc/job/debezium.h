@@ -75,7 +75,8 @@ struct debezium_settings {
     int binary;                        /* enum binary_mode */
     int bigints;                       /* enum bigint_mode */
     bool numeric_keys, numeric_values; /* for precise decimals */
-    bool booleans, nulls_as_defaults, adjusts_years;
+    struct strings booleans;           /* regular expressions for columns */
+    bool nulls_as_defaults, adjusts_years;
     struct strings columns, exclude_columns; /* regular expressions for db.table.column */
     struct veils veils;
     struct strings skipped; /* operations, and "unchanged" */
@@ -94,3 +95,6 @@ void veils_free(void *veils);
 bool debezium_resolve(struct debezium_settings *settings, struct error *err);
 /* What resolving has made. */
 void debezium_free(struct debezium_settings *settings);
+
+/* The members of each object in its list, ending with NULL. */
+extern const char *const veil_keys[];

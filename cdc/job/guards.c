@@ -94,13 +94,14 @@ static bool check_rules(const struct guard *guard, const char *path, struct erro
                      path);
 }
 
+const char *const guard_keys[] = {COUNTING_RULES, "ddl",    "tables", "windowSeconds",
+                                  "minRows",      "action", NULL};
+
 static bool read_guard(void *all, const cJSON *object, const char *path, struct error *err)
 {
-    static const char *const keys[] = {COUNTING_RULES, "ddl",    "tables", "windowSeconds",
-                                       "minRows",      "action", NULL};
     struct guards *guards = all;
     struct guard *guard = APPEND(guards->items, guards->count);
-    bool ok = members_read(object, path, keys, read_member, guard, err) &&
+    bool ok = members_read(object, path, guard_keys, read_member, guard, err) &&
               members_check_tables(&guard->tables, path, err) && check_rules(guard, path, err);
     guard->least_rows = guard->least_rows ? guard->least_rows : DEFAULT_LEAST_ROWS;
     return ok;

@@ -48,3 +48,6 @@ void guards_free(void *guards);
 /* A bit for each kind of rule that the table has; with a NULL `db`, that any table has. */
 unsigned guards_rules(const struct guards *guards, const char *db, const char *name,
                       bool fold_case);
+
+/* The members of each object in its list, ending with NULL. */
+extern const char *const guard_keys[];

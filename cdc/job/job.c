@@ -226,5 +226,6 @@ bool job_resolve(struct job *job, struct error *err)
     limit_resolve(&job->error_limit.common);
     return job_resolve_state(job, err) && resolve_source(job, err) &&
            transforms_resolve(&job->transforms, err) && url_read_sink(&job->sink, err) &&
-           check_relevance(job, err) && output_resolve(job, err);
+           (!job->listen.text || url_read_listen(&job->listen, err)) && check_relevance(job, err) &&
+           output_resolve(job, err);
 }

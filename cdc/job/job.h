@@ -48,6 +48,13 @@ struct job {
     char *name, *state;
     int mode; /* enum mode */
     bool until_caught_up, dry_run;
+    struct listen_address {
+        char *text;
+        char host[256], port[6];
+    } listen;
+    struct {
+        int level, format; /* enum log_level, enum log_format */
+    } log;
     struct {
         char *url, *password, *password_file, *from;
         struct strings tables, exclude, go_past, session;

@@ -15,13 +15,14 @@ static bool read_member(void *item, int key, const cJSON *value, struct error *e
     return member_fraction(value, &limit->share, err);
 }
 
+const char *const table_limit_keys[] = {"tables", "record", "percentage", NULL};
+
 static bool read_limit(void *all, const cJSON *object, const char *path, struct error *err)
 {
-    static const char *const keys[] = {"tables", "record", "percentage", NULL};
     struct table_limits *limits = all;
     struct limit *limit = APPEND(limits->items, limits->count);
     limit->record = limit->share = NO_LIMIT;
-    bool ok = members_read(object, path, keys, read_member, limit, err) &&
+    bool ok = members_read(object, path, table_limit_keys, read_member, limit, err) &&
               members_check_tables(&limit->tables, path, err);
     limit_resolve(limit);
     return ok;

@@ -40,3 +40,6 @@ const struct limit *limit_of(const struct error_limit *limits, const char *db, c
                              bool fold_case);
 /* Whether any dirty record can pass. */
 bool limits_tolerate(const struct error_limit *limits);
+
+/* The members of each object in its list, ending with NULL. */
+extern const char *const table_limit_keys[];

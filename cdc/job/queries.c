@@ -26,15 +26,16 @@ static bool check_servers(const struct strings *servers, const char *path, struc
     return true;
 }
 
+const char *const inquiry_keys[] = {"name",    "sql",      "from",    "select", "where",
+                                    "splitBy", "database", "servers", NULL};
+
 static bool read_inquiry(void *all, const cJSON *object, const char *path, struct error *err)
 {
-    static const char *const keys[] = {"name",    "sql",      "from",    "select", "where",
-                                       "splitBy", "database", "servers", NULL};
     struct inquiries *inquiries = all;
     if (inquiries->count == MOST_INQUIRIES)
         return error_set(err, ERROR_SETUP, "a job can have at most 10,000 queries. Split it");
     struct inquiry *inquiry = APPEND(inquiries->items, inquiries->count);
-    if (!members_read(object, path, keys, read_member, inquiry, err))
+    if (!members_read(object, path, inquiry_keys, read_member, inquiry, err))
         return false;
     char *dot = inquiry->db ? strchr(inquiry->db, '.') : NULL;
     if (!dot || dot == inquiry->db || !dot[1])

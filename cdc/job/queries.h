@@ -23,3 +23,6 @@ enum { MOST_INQUIRIES = 10000 };
 /* Both take a struct inquiries. Reading replaces what it held. */
 bool inquiries_read(void *inquiries, const cJSON *json, struct error *err);
 void inquiries_free(void *inquiries);
+
+/* The members of each object in its list, ending with NULL. */
+extern const char *const inquiry_keys[];

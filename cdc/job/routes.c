@@ -6,8 +6,8 @@
 
 enum key { TABLES, TO, TOPIC, WHERE, COLUMNS, EXCLUDE_COLUMNS, KEY, ADD_COLUMNS, AS };
 
-static const char *const key_names[] = {"tables",         "to",  "topic",      "where", "columns",
-                                        "excludeColumns", "key", "addColumns", "as",    NULL};
+const char *const route_keys[] = {"tables",         "to",  "topic",      "where", "columns",
+                                  "excludeColumns", "key", "addColumns", "as",    NULL};
 
 bool template_varies(const char *template)
 {
@@ -105,7 +105,7 @@ static bool read_route(void *all, const cJSON *object, const char *path, struct 
 {
     struct routes *routes = all;
     struct route *route = APPEND(routes->items, routes->count);
-    if (!members_read(object, path, key_names, read_member, route, err))
+    if (!members_read(object, path, route_keys, read_member, route, err))
         return false;
     for (size_t i = 0; i < route->tables.count; i++)
         strings_add(&routes->patterns, route->tables.items[i], strlen(route->tables.items[i]));
@@ -154,6 +154,7 @@ void routes_free(void *freed)
         strings_free(&route->exclude_columns);
         strings_free(&route->key);
         strings_free(&route->as);
+        strings_free(&route->keyed_additions);
         map_free(&route->add_columns, free);
         free(route->to_db);
         free(route->to_table);

@@ -15,7 +15,8 @@ struct route {
     struct strings columns, exclude_columns, key;
     struct strings as; /* a name for each column that is delivered, in order */
     bool has_key;
-    struct map add_columns; /* a name to a template */
+    struct map add_columns;         /* a name to a template */
+    struct strings keyed_additions; /* those by which an existing target tells its rows apart */
 };
 
 struct routes {
@@ -41,3 +42,6 @@ static inline bool route_takes_targets_names(const struct route *route)
 bool template_varies(const char *template);
 /* For the caller to free. NULL passes through. */
 char *template_fill(const char *template, const char *db, const char *name);
+
+/* The members of each object in its list, ending with NULL. */
+extern const char *const route_keys[];

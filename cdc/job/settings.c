@@ -49,7 +49,7 @@ static bool set_from_text(const struct setting *setting, char *text, void *field
         split_list(text, field);
         return true;
     case SETTING_TEXTS:
-        if (*trim(text))
+        if (setting->keeps_blanks || *trim(text))
             strings_add(field, text, strlen(text));
         return true;
     case SETTING_NUMBER:
@@ -119,7 +119,8 @@ uint64_t settings_hash(const struct job *job)
     for (const struct setting *setting = settings; setting->key; setting++) {
         bool is_secret = setting->type == SETTING_MAP || strstr(setting->key, ".url") ||
                          strstr(setting->key, ".password");
-        if (job->given[setting - settings] && !is_secret)
+        bool only_shows = text_equal(setting->key, "listen") || text_after(setting->key, "log.");
+        if (job->given[setting - settings] && !is_secret && !only_shows)
             hash = hash_bytes(hash, &job->hashes[setting - settings], sizeof hash);
     }
     return hash;
@@ -199,6 +200,8 @@ static bool apply_section(struct job *job, enum scope scope, const char *key, co
 bool settings_apply(struct job *job, enum scope scope, const char *key, const cJSON *value,
                     struct error *err)
 {
+    if (text_equal(key, "$schema")) /* is for editors */
+        return true;
     if (is_section(key))
         return (*key && cJSON_IsNull(value)) || apply_section(job, scope, key, value, err);
     for (const struct setting *setting = settings; setting->key; setting++) {
@@ -218,7 +221,7 @@ bool settings_apply(struct job *job, enum scope scope, const char *key, const cJ
 
 bool setting_is_in(const struct setting *setting, enum scope scope)
 {
-    return scope == SCOPE_WHOLE_JOB || setting->locates_state ||
+    return scope == SCOPE_WHOLE_JOB || setting->is_for_all ||
            (scope == SCOPE_STATE_AND_SINK && text_after(setting->key, "sink."));
 }
 

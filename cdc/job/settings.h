@@ -40,11 +40,12 @@ struct setting {
     const char *const *choices;
     bool (*read)(void *field, const cJSON *json, struct error *err); /* these two for objects */
     void (*release)(void *field);
+    const char *const *members; /* and of each object in a list, ending with NULL */
     int64_t min, max;
     enum audience audience;
-    uint8_t idle_in;    /* a bit for each mode in which it does nothing */
-    bool locates_state; /* needed by the commands that only read the state */
-    bool may_be_empty;
+    uint8_t idle_in; /* a bit for each mode in which it does nothing */
+    bool is_for_all; /* commands, even those that only read the state */
+    bool may_be_empty, keeps_blanks;
 };
 
 /* Ends with a NULL key. */

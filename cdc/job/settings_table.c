@@ -1,4 +1,5 @@
 /* settings_table.c: every setting, once. A test holds docs/job.md to this table. */
+#include "cdc/base/log.h"
 #include "cdc/job/settings.h"
 #include "cdc/job/url.h"
 
@@ -46,15 +47,27 @@ const struct setting settings[] = {
      .option = "--until-caught-up", .idle_in = 1 << MODE_SNAPSHOT},
     {"name", SETTING_TEXT, AT(name),
      "The job's name; also the Kafka topic prefix.",
-     .fallback = "tailrace", .option = "--name", .placeholder = "NAME", .locates_state = true},
+     .fallback = "tailrace", .option = "--name", .placeholder = "NAME", .is_for_all = true},
     {"state", SETTING_TEXT, AT(state),
      "The job's own directory; by default ./NAME.state.",
-     .option = "--state", .placeholder = "DIR", .locates_state = true},
+     .option = "--state", .placeholder = "DIR", .is_for_all = true},
+    {"listen", SETTING_TEXT, AT(listen.text),
+     "Serve a page, /metrics, /status, /healthz and /readyz there. A bare port is on loopback.",
+     .option = "--listen", .placeholder = "HOST:PORT"},
+    {"log.level", SETTING_CHOICE, AT(log.level),
+     "The least that is logged.",
+     .fallback = "info", .option = "--log-level", .placeholder = "NAME", .choices = log_level_names,
+     .is_for_all = true},
+    {"log.format", SETTING_CHOICE, AT(log.format),
+     "The form of a log line.",
+     .fallback = "text", .option = "--log-format", .placeholder = "NAME",
+     .choices = log_format_names, .is_for_all = true},
 
     {"dryRun", SETTING_FLAG, AT(dry_run), .help = "Have run do only what check does."},
     {"source.queries", SETTING_OBJECTS, AT(source.inquiries),
      "A JSON list of SELECTs to copy in place of tables. Each has a name, and sql or from.",
-     .read = inquiries_read, .release = inquiries_free},
+     .read = inquiries_read, .release = inquiries_free,
+     .members = inquiry_keys},
     {"source.session", SETTING_TEXTS, AT(source.session),
      "Statements to run on each connection for those.", .may_be_empty = true,
      .audience = FOR_QUERIES},
@@ -118,7 +131,8 @@ const struct setting settings[] = {
 
     {"sink.topics.rewrite", SETTING_OBJECTS, AT(sink.topics.rewrites),
      "A JSON list of changes to the names of topics, in order. Each has a regex and a replacement.",
-     .read = topic_rewrites_read, .release = topic_rewrites_free, .audience = FOR_KAFKA},
+     .read = topic_rewrites_read, .release = topic_rewrites_free,
+     .members = topic_rewrite_keys, .audience = FOR_KAFKA},
 
     {"sink.partitionBy", SETTING_CHOICE, AT(sink.partition_by),
      "What picks a message's partition; by default none for canal, and database for maxwell.",
@@ -150,7 +164,8 @@ const struct setting settings[] = {
      .fallback = "bytes", .choices = CHOICES("bytes", "base64", "base64-url-safe", "hex")},
     {DEBEZIUM("unsignedBigints", SETTING_CHOICE, bigints, "How to write a BIGINT UNSIGNED."),
      .fallback = "long", .choices = CHOICES("long", "precise")},
-    {DEBEZIUM("booleans", SETTING_FLAG, booleans, "Write a TINYINT(1) as true or false.")},
+    {DEBEZIUM("booleans", SETTING_TEXTS, booleans,
+              "Regular expressions for db.table.column: a TINYINT(1) that matches is true or false.")},
     {DEBEZIUM("nullsAsDefaults", SETTING_FLAG, nulls_as_defaults,
               "Whether NULL is written as its column's default."), .fallback = "true"},
     {DEBEZIUM("adjustYears", SETTING_FLAG, adjusts_years,
@@ -160,7 +175,8 @@ const struct setting settings[] = {
     {DEBEZIUM("excludeColumns", SETTING_TEXTS, exclude_columns, "The same, for those to leave out.")},
     {DEBEZIUM("masks", SETTING_OBJECTS, veils,
               "A JSON list for text in values. Each has columns in that form, and stars, truncate, "
-              "or a digest and a salt."), .read = veils_read, .release = veils_free},
+              "or a digest and a salt."), .read = veils_read, .release = veils_free,
+     .members = veil_keys},
     {DEBEZIUM("skip", SETTING_LIST, skipped,
               "What to leave out: any of c, u, d, and unchanged for updates that show no change.")},
     {DEBEZIUM("transactions", SETTING_FLAG, transactions,
@@ -210,7 +226,8 @@ const struct setting settings[] = {
     {"sink.lineEnd", SETTING_TEXT, AT(sink.csv.line_end),
      "What ends a CSV line; by default a carriage return and a line feed.", .audience = FOR_CSV},
     {"sink.headerNames", SETTING_TEXTS, AT(sink.csv.header_names),
-     "The cells of the header, in place of the columns' names.", .audience = FOR_CSV},
+     "The cells of the header, in place of the columns' names.", .may_be_empty = true,
+     .keeps_blanks = true, .audience = FOR_CSV},
     {"sink.base64", SETTING_FLAG, AT(sink.csv.base64),
      "Whether bytes in CSV are in base64, rather than as they are.", .fallback = "true",
      .audience = FOR_CSV},
@@ -271,11 +288,13 @@ const struct setting settings[] = {
     {"routes", SETTING_OBJECTS, AT(routes),
      .help = "A JSON list that renames, merges and filters tables. Each route has tables, and any of "
      "to, topic, columns, excludeColumns, addColumns, key, where and as.",
-     .read = routes_read, .release = routes_free},
+     .read = routes_read, .release = routes_free,
+     .members = route_keys},
     {"transforms", SETTING_OBJECTS, AT(transforms),
      "A JSON list that changes values. Each has tables, a column, and one of substring, pad, replace, "
      "digest, drop, cast and mask.",
-     .read = transforms_read, .release = transforms_free},
+     .read = transforms_read, .release = transforms_free,
+     .members = action_names},
     {"keyFile", SETTING_TEXT, AT(transforms.key_file),
      .help = "The key for masks, and for what the state has to keep of masked values; by default the "
      "first transform's."},
@@ -290,7 +309,8 @@ const struct setting settings[] = {
      .fallback = "100000", .min = 1, .max = 100000000},
     {"errorLimit.tables", SETTING_OBJECTS, AT(error_limit.own),
      "A JSON list of limits that tables have in place of the job's: tables, record and percentage.",
-     .read = table_limits_read, .release = table_limits_free},
+     .read = table_limits_read, .release = table_limits_free,
+     .members = table_limit_keys},
     {"errorLimit.action", SETTING_CHOICE, AT(error_limit.action),
      "Whether exceeding a limit ends the job, or freezes the table at fault.",
      .fallback = "fail", .choices = CHOICES("fail", "freeze")},
@@ -311,11 +331,13 @@ const struct setting settings[] = {
     {"guards", SETTING_OBJECTS, AT(guards),
      "A JSON list of rules against polluted data. Each has tables, an action, and any of "
      "maxDeletedRows, maxUpdatedRows, maxRowCountChange, maxNullShare and ddl.",
-     .read = guards_read, .release = guards_free},
+     .read = guards_read, .release = guards_free,
+     .members = guard_keys},
     {"tasks", SETTING_OBJECTS, AT(tasks),
      "A JSON list of what lies downstream. Each has a name, dependsOn, and the commands stop, rerun "
      "and resume.",
-     .read = tasks_read, .release = tasks_free},
+     .read = tasks_read, .release = tasks_free,
+     .members = task_keys},
     {"alerts", SETTING_OBJECTS, AT(alerts),
      "A command, as a JSON list, that reads a description of each guard, breach and failure.",
      .read = alerts_read, .release = alerts_free},

@@ -39,15 +39,16 @@ static bool read_member(void *item, int key, const cJSON *value, struct error *e
     }
 }
 
+const char *const task_keys[] = {"stop",      "rerun",          "resume", "name",
+                                 "dependsOn", "timeoutSeconds", NULL};
+
 static bool read_task(void *all, const cJSON *object, const char *path, struct error *err)
 {
-    static const char *const keys[] = {"stop",      "rerun",          "resume", "name",
-                                       "dependsOn", "timeoutSeconds", NULL};
     struct tasks *tasks = all;
     if (tasks->count == MOST_TASKS)
         return error_set(err, ERROR_SETUP, "a job can have at most %d tasks", MOST_TASKS);
     struct task *task = APPEND(tasks->items, tasks->count);
-    return members_read(object, path, keys, read_member, task, err) &&
+    return members_read(object, path, task_keys, read_member, task, err) &&
            ((task->name && task->commands[STEP_STOP].count && task->commands[STEP_RERUN].count) ||
             error_set(err, ERROR_SETUP, "%s needs a name, and the commands stop and rerun", path));
 }

@@ -39,3 +39,6 @@ bool tasks_read(void *tasks, const cJSON *json, struct error *err);
 void tasks_free(void *tasks);
 bool alerts_read(void *alerts, const cJSON *json, struct error *err);
 void alerts_free(void *alerts);
+
+/* The members of each object in its list, ending with NULL. */
+extern const char *const task_keys[];

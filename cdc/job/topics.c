@@ -16,13 +16,14 @@ static bool read_member(void *item, int key, const cJSON *value, struct error *e
                                          : member_flag(value, &rewrite->renames_schemas, err);
 }
 
+const char *const topic_rewrite_keys[] = {"regex",          "replacement",   "keyField", "keyRegex",
+                                          "keyReplacement", "renameSchemas", NULL};
+
 static bool read_rewrite(void *all, const cJSON *object, const char *path, struct error *err)
 {
-    static const char *const keys[] = {"regex",          "replacement",   "keyField", "keyRegex",
-                                       "keyReplacement", "renameSchemas", NULL};
     struct topic_rewrites *rewrites = all;
     struct topic_rewrite *rewrite = APPEND(rewrites->items, rewrites->count);
-    if (!members_read(object, path, keys, read_member, rewrite, err))
+    if (!members_read(object, path, topic_rewrite_keys, read_member, rewrite, err))
         return false;
     if (!rewrite->regex || !rewrite->replacement ||
         !rewrite->key_regex != !rewrite->key_replacement)

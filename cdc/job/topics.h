@@ -31,3 +31,6 @@ char *topic_of(const char *job_name, const struct table *table);
 /* Each gives NULL if nothing matches. */
 char *topic_rewrite_one(const struct topic_rewrite *rewrite, const char *name);
 char *topic_rewrite_all(const struct topic_rewrites *rewrites, const char *name);
+
+/* The members of each object in its list, ending with NULL. */
+extern const char *const topic_rewrite_keys[];

@@ -1,5 +1,7 @@
 #include "cdc/job/url.h"
 
+#include <stdio.h>
+
 #include "cdc/base/escape.h"
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
@@ -129,4 +131,22 @@ bool url_read_sink(struct sink_settings *sink, struct error *err)
                          "sink.properties, and topics are named after --name and the tables");
     return (rest ? *rest : text_equal(sink->url, "-")) ||
            error_set(err, ERROR_SETUP, "--sink (sink.url) must be " SINK_FORMS);
+}
+
+bool url_read_listen(struct listen_address *address, struct error *err)
+{
+    const char *text = address->text, *colon = strrchr(text, ':');
+    size_t length = colon ? (size_t)(colon - text) : 0;
+    bool has_brackets = length > 2 && *text == '[' && colon[-1] == ']';
+    uint64_t port;
+    if (!parse_unsigned(colon ? colon + 1 : text, &port) || port > UINT16_MAX ||
+        length >= sizeof address->host || (!has_brackets && strcspn(text, ":/@") < length))
+        return error_set(err, ERROR_SETUP,
+                         "--listen (listen) takes PORT for loopback, or HOST:PORT, such as 9400, "
+                         "0.0.0.0:9400 or [::]:9400");
+    snprintf(address->port, sizeof address->port, "%hu", (unsigned short)port);
+    snprintf(address->host, sizeof address->host, "%.*s",
+             length ? (int)length - 2 * has_brackets : INT16_MAX,
+             length ? text + has_brackets : "127.0.0.1");
+    return true;
 }

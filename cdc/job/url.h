@@ -16,3 +16,5 @@ bool url_read_source(const char *url, struct endpoint *endpoint, struct error *e
 bool url_read_sink(struct sink_settings *sink, struct error *err);
 /* Sets the host and the port, from host[:port] of a source. */
 bool url_read_address(const char *address, struct endpoint *endpoint, struct error *err);
+/* Sets the host and the port, from the text. */
+bool url_read_listen(struct listen_address *address, struct error *err);

@@ -65,17 +65,21 @@ static bool parse_offset(struct landmark *landmark, struct error *err)
     cJSON *json = cJSON_ParseWithOpts(landmark->text, NULL, true);
     const cJSON *offset = find_offset(json), *snapshot = json_get(offset, "snapshot");
     const char *file = json_get_string(offset, "file");
-    bool is_copying =
-        (cJSON_IsTrue(snapshot) || text_index((const char *[]){"true", "INITIAL", "BLOCKING", NULL},
-                                              cJSON_GetStringValue(snapshot)) >= 0) &&
-        !json_get_bool(offset, "snapshot_completed");
+    bool is_copying = ((cJSON_IsTrue(snapshot) ||
+                        text_index((const char *[]){"true", "INITIAL", "BLOCKING", NULL},
+                                   cJSON_GetStringValue(snapshot)) >= 0) &&
+                       !json_get_bool(offset, "snapshot_completed")) ||
+                      json_get(offset, "incremental_snapshot_collections");
     landmark->kind = LANDMARK_OFFSET;
     landmark->events = count_in(offset, "event");
     landmark->rows = count_in(offset, "row");
-    bool ok = (file && count_in(offset, "pos") &&
-               position_set(&landmark->position, file, strlen(file), count_in(offset, "pos"))) ||
-              error_set(err, ERROR_SETUP,
-                        "an offset of Debezium's is a JSON object with at least file and pos");
+    bool ok =
+        (file && count_in(offset, "pos") &&
+         position_set(&landmark->position, file, strlen(file), count_in(offset, "pos"))) ||
+        error_set(
+            err, ERROR_SETUP,
+            "an offset of Debezium's is a JSON object with at least file and pos. Of a list of "
+            "offsets, give the one whose server is the connector's topic.prefix");
     cJSON_Delete(json);
     return ok &&
            (!is_copying || error_set(err, ERROR_SETUP,

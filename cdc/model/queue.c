@@ -11,6 +11,8 @@ struct queue {
     pthread_cond_t has_batch, has_room;
     struct batch *first, *last, *offered, *spare;
     size_t bytes, limit_bytes, most_changes;
+    struct gauges *gauges, unseen;
+    unsigned waiting_producers;
     int64_t linger_until_us;
     bool consumer_is_idle, closed;
     bool is_shared; /* another producer has taken a batch since the last offer */
@@ -23,7 +25,13 @@ struct queue *queue_new(size_t limit_bytes)
     condition_init(&queue->has_batch);
     condition_init(&queue->has_room);
     queue->limit_bytes = limit_bytes;
+    queue->gauges = &queue->unseen;
     return queue;
+}
+
+void queue_show(struct queue *queue, struct gauges *gauges)
+{
+    queue->gauges = gauges;
 }
 
 void queue_free(struct queue *queue)
@@ -56,11 +64,21 @@ static struct batch *reuse_or_make(struct queue *queue, struct batch **list)
     return batch;
 }
 
+/* The reader counts as waiting while any of its threads does. */
+static void await_room(struct queue *queue)
+{
+    if (!queue->waiting_producers++)
+        stopwatch_start(&queue->gauges->reader_waits);
+    pthread_cond_wait(&queue->has_room, &queue->mutex);
+    if (!--queue->waiting_producers)
+        stopwatch_stop(&queue->gauges->reader_waits);
+}
+
 static struct batch *take(struct queue *queue, bool may_be_offered)
 {
     pthread_mutex_lock(&queue->mutex);
     while (!(may_be_offered && queue->offered) && queue->bytes >= queue->limit_bytes)
-        pthread_cond_wait(&queue->has_room, &queue->mutex);
+        await_room(queue);
     struct batch **list = may_be_offered && queue->offered ? &queue->offered : &queue->spare;
     struct batch *batch = reuse_or_make(queue, list);
     queue->is_shared = !may_be_offered;
@@ -97,7 +115,7 @@ static void append(struct queue *queue, struct batch *batch)
 {
     *(queue->first ? &queue->last->next : &queue->first) = batch;
     queue->last = batch;
-    queue->bytes += batch_weight(batch);
+    queue->gauges->queued_bytes = queue->bytes += batch_weight(batch);
     queue->consumer_is_idle = false;
     pthread_cond_signal(&queue->has_batch);
 }
@@ -139,8 +157,10 @@ static void await_batch(struct queue *queue, int64_t deadline_us)
         if (queue->first || queue->closed || now_us >= deadline_us)
             break;
         queue->consumer_is_idle = !lingering;
+        stopwatch_start(&queue->gauges->writer_waits);
         condition_wait_until(&queue->has_batch, &queue->mutex,
                              lingering ? queue->linger_until_us : deadline_us);
+        stopwatch_stop(&queue->gauges->writer_waits);
     }
     queue->consumer_is_idle = false;
 }
@@ -151,7 +171,7 @@ struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended)
     await_batch(queue, deadline_us);
     struct batch *batch = queue->first ? unlink_first(&queue->first) : NULL;
     if (batch) {
-        queue->bytes -= batch_weight(batch);
+        queue->gauges->queued_bytes = queue->bytes -= batch_weight(batch);
         queue->linger_until_us = clock_steady_us() + LINGER_US;
         /* Several producers would all be woken for each batch, and crowd the consumer out. */
         if (!queue->is_shared || queue->bytes <= queue->limit_bytes / 2)

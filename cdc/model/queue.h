@@ -5,11 +5,14 @@
 #pragma once
 
 #include "cdc/model/batch.h"
+#include "cdc/model/gauges.h"
 
 struct queue;
 
 struct queue *queue_new(size_t limit_bytes);
 void queue_free(struct queue *queue);
+/* From here on it shows its fill and its waits there. */
+void queue_show(struct queue *queue, struct gauges *gauges);
 
 /* Producers. A batch that was taken must be given back by push, offer or recycle. */
 

@@ -141,6 +141,8 @@ static bool load_table(struct roster *roster, const char *text)
         tracked->was_delivered = json_get_bool(json, "wasDelivered");
         tracked->hidden_from = (uint32_t)json_get_u64(json, "hiddenFrom");
         coverage_from_json(&tracked->copied, json);
+        tracked->rows_scanned = json_get_u64(json, "rows");
+        tracked->rows_expected = json_get_u64(json, "rowsExpected");
         tracked->sink_is_empty = json_get_bool(json, "sinkIsEmpty");
         tracked->since = position_from_json(json_get(json, "since"));
         tracked->stale = string_copy(json_get_string(json, "stale"));
@@ -198,6 +200,8 @@ void roster_free(struct roster *roster)
 static void sink_to_json(const struct tracked *tracked, cJSON *json)
 {
     coverage_to_json(&tracked->copied, json);
+    json_put_u64(json, "rows", tracked->rows_scanned);
+    json_put_u64(json, "rowsExpected", tracked->rows_expected);
     cJSON_AddBoolToObject(json, "sinkIsEmpty", tracked->sink_is_empty);
     if (tracked->since.file[0])
         position_to_json(&tracked->since, cJSON_AddObjectToObject(json, "since"));

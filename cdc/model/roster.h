@@ -27,7 +27,8 @@ struct tracked {
 
     /* Only of a captured table. */
     struct coverage copied;
-    bool sink_is_empty;    /* known to be, that is */
+    uint64_t rows_scanned, rows_expected; /* of its latest copy, to show progress */
+    bool sink_is_empty;                   /* known to be, that is */
     struct position since; /* of a table copied under its own lock: earlier rows are in the copy */
     bool is_parked;        /* the tail has gone ahead without it, while it is scanned */
     char *stale;           /* why the sink may differ from the source, or NULL */

@@ -57,6 +57,7 @@ struct sink {
     enum urge urge;               /* for after this write */
     struct map records;           /* of its own, which a flush leaves here to be saved */
 
+    bool is_between_transactions; /* of the source, for certain, as of what it has been given */
     bool reads_marks;
     /* Optional: says which changes are for it. The others count as filtered. */
     bool (*wants)(void *wanter, const struct change *change);

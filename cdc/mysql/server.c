@@ -282,3 +282,18 @@ bool server_check_logged(const struct server *server, struct connection *connect
                                "binlog-do-db or binlog-ignore-db option, and restart it",
                                db);
 }
+
+uint64_t server_retention_s(struct connection *connection, bool *is_set_in_days)
+{
+    struct buffer value = {0};
+    struct error ignored; /* each version lacks one or the other */
+    *is_set_in_days = !connection_fetch(connection, "SELECT @@global.binlog_expire_logs_seconds",
+                                        &value, &ignored);
+    double seconds = strtod(buffer_text(&value), NULL);
+    value.length = 0;
+    if (!seconds &&
+        connection_fetch(connection, "SELECT @@global.expire_logs_days * 86400", &value, &ignored))
+        seconds = strtod(buffer_text(&value), NULL);
+    buffer_free(&value);
+    return (uint64_t)seconds;
+}

@@ -1,5 +1,8 @@
 /* checkpoint.c: gathers progress, and commits it. */
+#include <inttypes.h>
+
 #include "cdc/base/clock.h"
+#include "cdc/base/log.h"
 #include "cdc/model/records.h"
 #include "cdc/pipeline/run.h"
 #include "cdc/quality/secrecy.h"
@@ -32,6 +35,10 @@ bool run_post(struct run *run, const struct lot *lot, struct error *err)
     }
     if (batch->has_bookmark)
         post_bookmark(run, batch);
+    if (batch->has_bookmark || batch->count)
+        pipeline->sink->is_between_transactions =
+            batch->has_bookmark && !batch->bookmark.events_done &&
+            !batch->bookmark.event_rows_done && !pools_have_thawing_hold(&pipeline->freezer.pools);
     if (batch->scan.tables_expected)
         run->written.status.scan = batch->scan;
     run->written.status.counts = pipeline->quality.books.counts;
@@ -77,6 +84,9 @@ bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err)
     run->has_committed = true;
     if (sink->ops->commit && !sink->ops->commit(sink, state_staged(pipeline->state), err))
         return false;
+    log_debug("checkpoint %" PRIu64 " at %s, with %" PRIu64 " events read", pipeline->sequence,
+              position_text(&run->written.bookmark.transaction).text,
+              counts_read(&run->written.status.counts));
     run->rested_ms = clock_steady_ms() + sink->rest_ms;
     return saver_submit(run->saver, &run->written, waits, err);
 }

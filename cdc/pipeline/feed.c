@@ -3,19 +3,29 @@
 #include "cdc/pipeline/run.h"
 
 /* After a stop, the rest of a batch goes at once. */
+static void await_turn(struct pipeline *pipeline)
+{
+    int64_t delay_us = pace_delay_us(&pipeline->pace, clock_steady_us());
+    if (delay_us <= 0)
+        return;
+    stopwatch_start(&pipeline->gauges.pace_waits);
+    cancel_sleep(pipeline->cancel, delay_us / 1000, &(struct error){0});
+    stopwatch_stop(&pipeline->gauges.pace_waits);
+}
+
 static bool write_part(struct run *run, const struct batch *part, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
-    if (!pace_is_limited(&pipeline->pace))
-        return sink->ops->write(sink, part, err);
-    int64_t delay_us = pace_delay_us(&pipeline->pace, clock_steady_us());
-    if (delay_us > 0)
-        cancel_sleep(pipeline->cancel, delay_us / 1000, err);
+    await_turn(pipeline);
     uint64_t bytes_before = sink->bytes_written;
     int64_t start_us = clock_steady_us();
     bool ok = sink->ops->write(sink, part, err);
     size_t count = sink->refused ? (size_t)(sink->refused - part->changes) + 1 : part->count;
+    pipeline->gauges.events += count;
+    pipeline->gauges.bytes += sink->bytes_written - bytes_before;
+    if (!pace_is_limited(&pipeline->pace))
+        return ok;
     pace_charge(&pipeline->pace, count, sink->bytes_written - bytes_before, start_us);
     queue_limit_changes(pipeline->queue, pace_portion(&pipeline->pace));
     return ok && saver_check(run->saver, err);

@@ -49,6 +49,7 @@ static void note_lag(struct run *run, int64_t source_time_ms)
         return;
     int64_t lag_ms = source_time_ms == LAG_CAUGHT_UP ? 0 : clock_wall_ms() - source_time_ms;
     lag_ms = lag_ms < 0 ? 0 : lag_ms; /* the two clocks may differ */
+    run->written.status.position_ms = (uint64_t)(clock_wall_ms() - lag_ms);
     run->has_news |= lag_ms != run->written.status.lag_ms;
     run->has_substance |= !lag_ms && !run->was_caught_up;
     run->written.status.lag_ms = lag_ms;
@@ -64,6 +65,8 @@ static void note_news(struct run *run, const struct batch *batch)
     run->written.status.finished_once |= batch->activity == ACTIVITY_FINISHED;
     if (run->written.status.phase == PHASE_STREAMING)
         note_lag(run, batch->source_time_ms);
+    else if (batch->count && batch->changes->op == OP_READ)
+        run->written.status.position_ms = (uint64_t)batch->changes->origin->time_ms;
     run->has_substance |= batch->count || batch->records || batch->activity;
     run->has_news |= run->has_substance || batch->has_bookmark;
 }
@@ -194,6 +197,8 @@ static bool step(struct run *run, bool *ended, struct error *err)
     ok = ok && parcels_poll(run, err);
     if (ok && (clock_steady_us() >= commit_due_us(run) || sink->urge))
         ok = run_commit(run, false, err);
+    pipeline->gauges.lag_ms = run->written.status.lag_ms;
+    pipeline->gauges.lag_noted_ms = clock_steady_ms();
     pipeline->observe(pipeline->observer, &run->written.status, &run->written.bookmark);
     return ok && saver_check(run->saver, err);
 }

@@ -26,6 +26,7 @@ struct pipeline {
     struct quality quality;
     struct freezer freezer;
     struct pace pace;
+    struct gauges gauges;
 
     /* Called several times a second with the status of what has been written. */
     void (*observe)(void *observer, const struct status *status, const struct bookmark *bookmark);

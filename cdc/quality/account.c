@@ -8,13 +8,6 @@ static const struct {
     const char *key;
     size_t offset;
 } figures[] = {
-    {"written", offsetof(struct account, written)},
-    {"filtered", offsetof(struct account, filtered)},
-    {"held", offsetof(struct account, held)},
-    {"discarded", offsetof(struct account, discarded)},
-    {"dirtyRead", offsetof(struct account, dirty[FLAW_READ])},
-    {"dirtyTransform", offsetof(struct account, dirty[FLAW_TRANSFORM])},
-    {"dirtyWrite", offsetof(struct account, dirty[FLAW_WRITE])},
     {"copied", offsetof(struct account, copied)},
     {"copiedDirty", offsetof(struct account, copied_dirty)},
     {"followed", offsetof(struct account, followed)},
@@ -38,6 +31,8 @@ void accounts_load(struct map *accounts, const struct map *records)
         cJSON *json = text_after(record->key, RECORD_ACCOUNT) ? cJSON_Parse(record->value) : NULL;
         const char *db = json_get_string(json, "db"), *name = json_get_string(json, "name");
         struct account *account = db && name ? account_of(accounts, db, name) : NULL;
+        if (account)
+            account->counts = counts_from_json(json);
         for (size_t i = 0; account && i < COUNT_OF(figures); i++)
             *(uint64_t *)((char *)account + figures[i].offset) = json_get_u64(json, figures[i].key);
         cJSON_Delete(json);
@@ -58,21 +53,11 @@ cJSON *account_to_json(const struct account *account)
     cJSON *json = cJSON_CreateObject();
     json_put_string(json, "db", account->db);
     json_put_string(json, "name", account->name);
+    counts_to_json(&account->counts, json);
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         uint64_t figure = *(const uint64_t *)((const char *)account + figures[i].offset);
         if (figure)
             json_put_u64(json, figures[i].key, figure);
     }
     return json;
-}
-
-uint64_t account_dirty(const struct account *account)
-{
-    return account->dirty[FLAW_READ] + account->dirty[FLAW_TRANSFORM] + account->dirty[FLAW_WRITE];
-}
-
-uint64_t account_read(const struct account *account)
-{
-    return account->written + account->filtered + account->held + account->discarded +
-           account_dirty(account);
 }

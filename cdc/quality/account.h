@@ -3,11 +3,11 @@
 
 #include "cdc/base/json.h"
 #include "cdc/base/map.h"
-#include "cdc/model/flaw.h"
+#include "cdc/state/counts.h"
 
 struct account {
     char *db, *name, *id;
-    uint64_t written, filtered, held, discarded, dirty[FLAW_STAGES];
+    struct counts counts;
     uint64_t copied, copied_dirty; /* those of all that, and of the dirty, that a copy read */
     uint64_t followed;             /* the rows that the tail read */
     struct budget *budget;         /* for books.c */
@@ -20,5 +20,3 @@ void accounts_load(struct map *accounts, const struct map *records);
 void account_free(void *account);
 
 cJSON *account_to_json(const struct account *account);
-uint64_t account_dirty(const struct account *account);
-uint64_t account_read(const struct account *account);

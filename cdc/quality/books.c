@@ -36,10 +36,10 @@ static struct account *with_budget(struct books *books, struct account *account)
         *budget = (struct budget){
             .settings = settings, .limit = limit, .db = account->db, .table = account->name};
     }
-    budget->read += account_read(account) - account->held;
+    budget->read += counts_read(&account->counts) - account->counts.held;
     budget->copied += account->copied;
     budget->followed += account->followed;
-    budget->charged += account_dirty(account);
+    budget->charged += counts_dirty(&account->counts);
     budget->copied_charged += account->copied_dirty;
     return account;
 }
@@ -119,13 +119,13 @@ static bool enter_outcome(struct books *books, const struct entry *entry, struct
     struct counts *counts = &books->counts;
     const struct flaw *flaw = entry->flaw;
     if (!entry->routed)
-        add(books, &account->filtered, &counts->filtered, (int64_t)entry->count);
+        add(books, &account->counts.filtered, &counts->filtered, (int64_t)entry->count);
     else if (!flaw)
-        add(books, &account->written, counts_of_op(counts, entry->routed->op),
-            (int64_t)entry->count);
+        add(books, counts_of_op(&account->counts, entry->routed->op),
+            counts_of_op(counts, entry->routed->op), (int64_t)entry->count);
     if (!flaw)
         return true;
-    add(books, &account->dirty[flaw->stage], &counts->dirty[flaw->stage], 1);
+    add(books, &account->counts.dirty[flaw->stage], &counts->dirty[flaw->stage], 1);
     journal_add(&books->journal, &account->copied_dirty, flaw->record->is_copied);
     journal_add(&books->journal, &books->stored_bytes, flaw->record->bytes);
     uint64_t most = (uint64_t)books->job->error_limit.store_bytes;
@@ -140,14 +140,14 @@ static void take_back(struct books *books, struct account *account, const struct
 {
     if (!replayed || replayed->is_moot)
         return;
-    add(books, &account->dirty[replayed->stage], &books->counts.dirty[replayed->stage], -1);
+    add(books, &account->counts.dirty[replayed->stage], &books->counts.dirty[replayed->stage], -1);
     journal_add(&books->journal, &account->copied_dirty, -(int64_t)replayed->is_copied);
 }
 
 bool books_blame(const struct books *books, const struct account *account,
                  const struct budget *budget)
 {
-    return account->budget == budget && account_dirty(account) &&
+    return account->budget == budget && counts_dirty(&account->counts) &&
            !map_get(books->frozen, account->id);
 }
 
@@ -194,15 +194,15 @@ static size_t enter_held(struct books *books, struct account *account, const str
            change_is_row(first))
         count++;
     if (is_counted(books, first))
-        add(books, &account->held, &books->counts.held, (int64_t)count);
+        add(books, &account->counts.held, &books->counts.held, (int64_t)count);
     return count;
 }
 
 /* Netting can make two changes of one, and the second counts as newly read. */
 static void release(struct books *books, struct account *account, uint64_t count)
 {
-    add(books, &account->held, &books->counts.held,
-        -(int64_t)(count < account->held ? count : account->held));
+    add(books, &account->counts.held, &books->counts.held,
+        -(int64_t)(count < account->counts.held ? count : account->counts.held));
 }
 
 /* After a failure, the entry's source is the change at fault. */
@@ -298,11 +298,11 @@ void books_write_off(struct books *books, const struct dirty *dirty, bool discar
 {
     struct account *account = account_of(&books->accounts, dirty->db, dirty->table);
     struct counts *counts = &books->counts;
-    if (!account->dirty[dirty->stage])
+    if (!account->counts.dirty[dirty->stage])
         return;
     map_put(&books->changed, account->id, account);
-    add(books, &account->dirty[dirty->stage], &counts->dirty[dirty->stage], -1);
-    add(books, discards ? &account->discarded : &account->filtered,
+    add(books, &account->counts.dirty[dirty->stage], &counts->dirty[dirty->stage], -1);
+    add(books, discards ? &account->counts.discarded : &account->counts.filtered,
         discards ? &counts->discarded : &counts->filtered, 1);
     account->copied_dirty -= dirty->is_copied && account->copied_dirty;
     books_confirm(books);
@@ -312,10 +312,10 @@ void books_write_off_held(struct books *books, const struct table *table, bool d
 {
     struct account *account = open_account(books, table);
     struct counts *counts = &books->counts;
-    add(books, discards ? &account->discarded : &account->filtered,
-        discards ? &counts->discarded : &counts->filtered, (int64_t)account->held);
-    account->budget->read += account->held;
-    release(books, account, account->held);
+    add(books, discards ? &account->counts.discarded : &account->counts.filtered,
+        discards ? &counts->discarded : &counts->filtered, (int64_t)account->counts.held);
+    account->budget->read += account->counts.held;
+    release(books, account, account->counts.held);
     books_confirm(books);
 }
 

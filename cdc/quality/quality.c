@@ -86,7 +86,7 @@ bool quality_open(struct quality *quality, const struct map *records, uint64_t s
 static void write_off_rest(struct books *books, const struct account *account, bool discards)
 {
     for (int stage = 0; stage < FLAW_STAGES; stage++)
-        while (account->dirty[stage])
+        while (account->counts.dirty[stage])
             books_write_off(
                 books,
                 &(struct dirty){
@@ -146,12 +146,12 @@ void quality_close(struct quality *quality)
 static bool supersede(struct quality *quality, const struct change *emptying, struct error *err)
 {
     const struct account *account = map_get(&quality->books.accounts, emptying->table->id);
-    if (!account || !account_dirty(account))
+    if (!account || !counts_dirty(&account->counts))
         return true;
     bool is_read_again = emptying->origin->emptying != EMPTIED_AT_SOURCE;
     struct sieve sieve = {.fates = FATES_OUTSTANDING, .db = account->db, .table = account->name};
     log_info("%s.%s is emptied, so its %s dirty records are no longer outstanding", account->db,
-             account->name, group_digits(account_dirty(account)).text);
+             account->name, group_digits(counts_dirty(&account->counts)).text);
     if (!write_off(quality, &sieve, is_read_again ? FATE_REPLAYED : FATE_SUPERSEDED, &(uint64_t){0},
                    err))
         return false;

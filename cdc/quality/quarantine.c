@@ -119,9 +119,13 @@ bool quarantine_each(struct quarantine *quarantine, const struct sieve *sieve, b
         return true;
     sqlite3_stmt *query = prepare(
         quarantine,
-        with_texts ? "SELECT id, " FATE ", " FIELDS " FROM dirty" SIFTED " ORDER BY id"
-                   : "SELECT id, " FATE ", " BRIEF_FIELDS " FROM dirty" SIFTED " ORDER BY id",
+        sieve->latest ? "SELECT id, " FATE ", " FIELDS " FROM dirty" SIFTED
+                        " ORDER BY id DESC LIMIT ?5"
+        : with_texts ? "SELECT id, " FATE ", " FIELDS " FROM dirty" SIFTED " ORDER BY id"
+                     : "SELECT id, " FATE ", " BRIEF_FIELDS " FROM dirty" SIFTED " ORDER BY id",
         sieve);
+    if (sieve->latest)
+        sqlite3_bind_int64(query, 5, sieve->latest);
     int step = SQLITE_ERROR;
     bool ok = true;
     while (ok && (step = sqlite3_step(query)) == SQLITE_ROW) {

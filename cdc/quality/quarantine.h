@@ -16,6 +16,7 @@
 struct sieve {
     unsigned fates, stages; /* a bit for each */
     int64_t first_id, last_id;
+    int64_t latest; /* only so many, newest first and with their texts */
     struct strings tables, kinds, ids;
     const char *db, *table; /* exactly; borrowed */
     const struct map *but;  /* the ids of tables to leave out; borrowed */

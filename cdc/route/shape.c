@@ -115,7 +115,8 @@ static void inherit_key(const struct shape *shape, const struct route *route, st
     bool may_merge = route->to_table && !(route->to_db && strstr(route->to_db, "{db}") &&
                                           strstr(route->to_table, "{table}"));
     MAP_EACH(added, &route->add_columns)
-        if (from->key_count && may_merge && template_varies(added->value))
+        if (from->key_count && ((may_merge && template_varies(added->value)) ||
+                                strings_have(&route->keyed_additions, added->key)))
             index_add_part(key, added->key, 0);
     for (size_t i = 0; i < from->key_count; i++)
         index_add_part(key, from->columns[from->key[i]].name, 0);
@@ -190,8 +191,11 @@ static bool blame_route(const struct shape *shape, const struct job *job, const 
 static bool apply(struct shape *shape, const struct job *job, const struct route *route,
                   bool fold_case, struct error *err)
 {
+    size_t added = route->as.count >= route->add_columns.count ? route->add_columns.count : 0;
+    struct strings last_names = {added ? route->as.items + route->as.count - added : NULL, added};
     if (!shape->from->column_count)
-        return add_columns(shape, route, err) || blame_route(shape, job, route, err);
+        return (add_columns(shape, route, err) && rename_columns(shape->to, &last_names, err)) ||
+               blame_route(shape, job, route, err);
     if (!choose_columns(shape, route, err) || !add_columns(shape, route, err))
         return blame_route(shape, job, route, err);
     if (!masking_plan(shape, &job->transforms, fold_case, err))

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include "cdc/base/file.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/state/vitals.h"
 
 #define DATABASE_FILE "state.db"
 #define LOCK_FILE "lock"
@@ -91,19 +93,27 @@ static void open_lock(struct state *state, int flags)
     free(path);
 }
 
-/* The kernel drops the lock with its owner, so no crash leaves one behind. */
+/* The kernel drops the lock with its owner, so no crash leaves one behind. It belongs to the open
+ * file, since a process's would go as soon as any of its threads had looked at the state. The
+ * file's content only names the owner. */
 static bool take_lock(struct state *state, struct error *err)
 {
+    enum { PID_DIGITS = 10 };
     if (file_make_directories(state->directory))
         open_lock(state, O_RDWR | O_CREAT);
-    if (state->lock >= 0 && fcntl(state->lock, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
+    if (state->lock >= 0 &&
+        fcntl(state->lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0) {
+        dprintf(state->lock, "%-*d", PID_DIGITS, (int)getpid());
         return true;
-    struct flock owner = {.l_type = F_WRLCK};
-    if (state->lock >= 0 && fcntl(state->lock, F_GETLK, &owner) == 0)
+    }
+    char owner[PID_DIGITS + 1] = "";
+    if (state_is_in_use(state)) {
+        file_read_at(state->lock, owner, PID_DIGITS, 0);
         return error_set(err, ERROR_SETUP,
-                         "the state directory %s is in use by another tailrace (process %d). Stop "
+                         "the state directory %s is in use by another tailrace (process %ld). Stop "
                          "that one, or give this job its own --state",
-                         state->directory, (int)owner.l_pid);
+                         state->directory, strtol(owner, NULL, 10));
+    }
     return error_set(err, ERROR_SETUP,
                      "cannot use %s as the state directory: %s. Choose another with --state",
                      state->directory, strerror(errno));
@@ -122,7 +132,8 @@ bool state_is_taken(const char *directory)
 bool state_is_in_use(const struct state *state)
 {
     struct flock owner = {.l_type = F_WRLCK};
-    return state->lock >= 0 && fcntl(state->lock, F_GETLK, &owner) == 0 && owner.l_type != F_UNLCK;
+    return state->lock >= 0 && fcntl(state->lock, F_OFD_GETLK, &owner) == 0 &&
+           owner.l_type != F_UNLCK;
 }
 
 /* By the lock file's time, so that an idle job need not commit. */
@@ -205,8 +216,12 @@ void state_close(struct state *state)
 bool state_delete(struct state *state, struct error *err)
 {
 #define WITH_LOGS(name) name "-wal", name "-shm", name
-    static const char *const names[] = {WITH_LOGS(DATABASE_FILE), WITH_LOGS(QUARANTINE_FILE),
-                                        WITH_LOGS(VAULT_FILE), WITH_LOGS(AGENDA_FILE), LOCK_FILE};
+    static const char *const names[] = {WITH_LOGS(DATABASE_FILE),
+                                        WITH_LOGS(QUARANTINE_FILE),
+                                        WITH_LOGS(VAULT_FILE),
+                                        WITH_LOGS(AGENDA_FILE),
+                                        VITALS_FILE,
+                                        LOCK_FILE};
     sqlite3_close(state->db);
     state->db = NULL;
     bool ok = true;
@@ -248,17 +263,29 @@ const struct map *state_staged(const struct state *state)
     return &state->staged;
 }
 
-bool state_load(struct state *state, struct map *records, struct error *err)
+static bool load(struct state *state, const char *sql, struct map *records, struct error *err)
 {
     sqlite3_stmt *query = NULL;
-    int step = sqlite3_prepare_v2(state->db, "SELECT key, value FROM records ORDER BY key", -1,
-                                  &query, NULL);
+    int step = sqlite3_prepare_v2(state->db, sql, -1, &query, NULL);
     while (query && (step = sqlite3_step(query)) == SQLITE_ROW)
         map_put(records, (const char *)sqlite3_column_text(query, 0),
                 string_copy((const char *)sqlite3_column_text(query, 1)));
     bool ok = step == SQLITE_DONE || database_failed(state, err);
     sqlite3_finalize(query);
     return ok;
+}
+
+bool state_load(struct state *state, struct map *records, struct error *err)
+{
+    return load(state, "SELECT key, value FROM records ORDER BY key", records, err);
+}
+
+bool state_load_without_definitions(struct state *state, struct map *records, struct error *err)
+{
+    return load(state,
+                "SELECT key, value FROM records WHERE key NOT GLOB '" RECORD_DEFINITION
+                "*' ORDER BY key",
+                records, err);
 }
 
 cJSON *records_parse(const struct map *records, const char *key)

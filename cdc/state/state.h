@@ -39,10 +39,9 @@ void state_close(struct state *state); /* takes NULL */
 /* Closes an owned state, and removes its files and, if that empties it, its directory. */
 bool state_delete(struct state *state, struct error *err);
 
-/* Whether another process owns the directory. */
-/* The same for a directory that this process does not have open. */
-bool state_is_taken(const char *directory);
+/* Whether the directory has an owner other than this. */
 bool state_is_in_use(const struct state *state);
+bool state_is_taken(const char *directory);
 
 /* The owner shows life as often as it likes, and others can ask how long ago it last did. */
 void state_show_life(struct state *state);
@@ -50,6 +49,7 @@ int64_t state_silence_ms(const struct state *state);
 
 /* Fills the map with every committed record, as text to free. */
 bool state_load(struct state *state, struct map *records, struct error *err);
+bool state_load_without_definitions(struct state *state, struct map *records, struct error *err);
 
 /* Whether a request is waiting; false on failure too. */
 bool state_has_request(struct state *state);

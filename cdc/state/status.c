@@ -12,57 +12,14 @@ static const struct {
     const char *key;
     size_t offset;
 } figures[] = {
-    {"snapshot", offsetof(struct status, counts.snapshot)},
-    {"inserts", offsetof(struct status, counts.inserts)},
-    {"updates", offsetof(struct status, counts.updates)},
-    {"deletes", offsetof(struct status, counts.deletes)},
-    {"truncates", offsetof(struct status, counts.truncates)},
-    {"schemaChanges", offsetof(struct status, counts.schema_changes)},
-    {"filtered", offsetof(struct status, counts.filtered)},
-    {"held", offsetof(struct status, counts.held)},
-    {"discarded", offsetof(struct status, counts.discarded)},
-    {"dirtyRead", offsetof(struct status, counts.dirty[FLAW_READ])},
-    {"dirtyTransform", offsetof(struct status, counts.dirty[FLAW_TRANSFORM])},
-    {"dirtyWrite", offsetof(struct status, counts.dirty[FLAW_WRITE])},
+    {"positionMs", offsetof(struct status, position_ms)},
+    {"retentionSeconds", offsetof(struct status, retention_s)},
     {"scanRows", offsetof(struct status, scan.rows)},
     {"scanRowsExpected", offsetof(struct status, scan.rows_expected)},
     {"scanTables", offsetof(struct status, scan.tables)},
     {"scanTablesExpected", offsetof(struct status, scan.tables_expected)},
     {"lockUs", offsetof(struct status, scan.lock_us)},
 };
-
-uint64_t *counts_of_op(struct counts *counts, enum op op)
-{
-    switch (op) {
-    case OP_READ:
-        return &counts->snapshot;
-    case OP_INSERT:
-        return &counts->inserts;
-    case OP_UPDATE:
-        return &counts->updates;
-    case OP_DELETE:
-        return &counts->deletes;
-    default:
-        return op == OP_TRUNCATE ? &counts->truncates : &counts->schema_changes;
-    }
-}
-
-uint64_t counts_dirty(const struct counts *counts)
-{
-    return counts->dirty[FLAW_READ] + counts->dirty[FLAW_TRANSFORM] + counts->dirty[FLAW_WRITE];
-}
-
-uint64_t counts_written(const struct counts *counts)
-{
-    return counts->snapshot + counts->inserts + counts->updates + counts->deletes +
-           counts->truncates + counts->schema_changes;
-}
-
-uint64_t counts_read(const struct counts *counts)
-{
-    return counts_written(counts) + counts->filtered + counts->held + counts_dirty(counts) +
-           counts->discarded;
-}
 
 cJSON *status_to_json(const struct status *status)
 {
@@ -72,6 +29,7 @@ cJSON *status_to_json(const struct status *status)
     json_put_string(json, "lastError", status->last_error.message);
     if (status->lag_ms != LAG_UNKNOWN)
         json_put_u64(json, "lagMs", (uint64_t)status->lag_ms);
+    counts_to_json(&status->counts, json);
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         json_put_u64(json, figures[i].key,
                      *(const uint64_t *)((const char *)status + figures[i].offset));
@@ -110,6 +68,7 @@ struct status records_status(const struct map *records)
         .phase = phase < 0 ? PHASE_STOPPED : (enum phase)phase,
         .finished_once = json_get_bool(json, "finishedOnce"),
         .lag_ms = json_get(json, "lagMs") ? (int64_t)json_get_u64(json, "lagMs") : LAG_UNKNOWN,
+        .counts = counts_from_json(json),
     };
     if (json_get_string(json, "lastError"))
         error_set(&status.last_error, ERROR_FATAL, "%s", json_get_string(json, "lastError"));

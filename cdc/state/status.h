@@ -1,7 +1,8 @@
 /* status.h: how a job is doing, as saved with each checkpoint. */
 #pragma once
 
-#include "cdc/model/batch.h"
+#include "cdc/model/gauges.h"
+#include "cdc/state/counts.h"
 
 enum phase {
     PHASE_SNAPSHOT,
@@ -15,28 +16,16 @@ enum phase {
 
 extern const char *const phase_names[];
 
-enum { LAG_UNKNOWN = -1 };
-
-/* Of events, over the job's whole life. */
-struct counts {
-    uint64_t snapshot, inserts, updates, deletes, truncates, schema_changes; /* written */
-    uint64_t filtered, held, discarded;
-    uint64_t dirty[FLAW_STAGES]; /* outstanding */
-};
-
 struct status {
     enum phase phase;
     bool finished_once;      /* stays set if a later run fails before it starts */
     struct error last_error; /* if the message is not empty */
     int64_t lag_ms;
+    uint64_t position_ms; /* when the position was the binlog's end, or earlier; or 0 */
+    uint64_t retention_s; /* of the binlog; 0 for no limit */
     struct counts counts;
     struct scan_progress scan;
 };
-
-uint64_t *counts_of_op(struct counts *counts, enum op op);
-uint64_t counts_dirty(const struct counts *counts);
-uint64_t counts_written(const struct counts *counts);
-uint64_t counts_read(const struct counts *counts);
 
 cJSON *status_to_json(const struct status *status);
 

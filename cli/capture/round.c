@@ -164,6 +164,8 @@ static bool choose_targets(struct round *round, const struct map *listing, struc
         const struct listed *listed = map_get(listing, tracked->id);
         if (!tracked_is_unfinished(tracked))
             continue;
+        tracked->rows_scanned = coverage_is_empty(&tracked->copied) ? 0 : tracked->rows_scanned;
+        tracked->rows_expected = listed ? listed->rows : 0;
         tracked_save(tracked, batch);
         if (!listed || !tracked->definition) {
             if (!set_aside(round, tracked, batch, err))

@@ -17,7 +17,7 @@ static void print_entry(FILE *out, const char *term, const char *text)
     fputc('\n', out);
 }
 
-static void print_setting(FILE *out, const struct setting *setting)
+void describe_setting(const struct setting *setting, entry_writer *write, FILE *out)
 {
     struct buffer term = {0}, text = {0};
     buffer_add_text(&term, setting->option ? setting->option : setting->key);
@@ -33,9 +33,28 @@ static void print_setting(FILE *out, const struct setting *setting)
         buffer_printf(&text, " Default: %s", setting->fallback);
     if (setting->option)
         buffer_printf(&text, " [%s]", setting->key);
-    print_entry(out, buffer_text(&term), buffer_text(&text));
+    write(out, buffer_text(&term), buffer_text(&text));
     buffer_free(&term);
     buffer_free(&text);
+}
+
+void describe_own_options(const struct command *command, entry_writer *write, FILE *out)
+{
+    for (const struct option *own = command->own; own && own->name; own++) {
+        struct buffer term = {0};
+        buffer_printf(&term, "%s %s", own->name, own->placeholder ? own->placeholder : "");
+        write(out, buffer_text(&term), own->help);
+        buffer_free(&term);
+    }
+    if (command->reports)
+        write(out, "--json", "Prints JSON, an object to a line.");
+}
+
+void describe_common_options(entry_writer *write, FILE *out)
+{
+    write(out, "--set KEY=VALUE", "Sets any job key by its dotted path.");
+    write(out, "-p \"-DNAME=VALUE\"", "The variables of a DataX job.");
+    write(out, "--help", "Lists the command's options.");
 }
 
 void help_command(const struct command *command, FILE *out)
@@ -48,24 +67,15 @@ void help_command(const struct command *command, FILE *out)
             command->name, command->summary);
     for (const struct setting *setting = settings; setting->key; setting++)
         if (setting->option && command_takes(command, setting))
-            print_setting(out, setting);
-    for (const struct option *own = command->own; own && own->name; own++) {
-        struct buffer term = {0};
-        buffer_printf(&term, "%s %s", own->name, own->placeholder ? own->placeholder : "");
-        print_entry(out, buffer_text(&term), own->help);
-        buffer_free(&term);
-    }
-    print_entry(out, "--set KEY=VALUE", "Sets any job key by its dotted path.");
-    print_entry(out, "-p \"-DNAME=VALUE\"", "The variables of a DataX job.");
-    if (command->reports)
-        print_entry(out, "--json", "Prints JSON, an object to a line.");
-    print_entry(out, "--help", "Prints this text.");
+            describe_setting(setting, print_entry, out);
+    describe_own_options(command, print_entry, out);
+    describe_common_options(print_entry, out);
     if (command->scope != SCOPE_WHOLE_JOB)
         return;
     fputs("\nOther job keys:\n", out);
     for (const struct setting *setting = settings; setting->key; setting++)
         if (!setting->option)
-            print_setting(out, setting);
+            describe_setting(setting, print_entry, out);
     fputs("\nExample:\n  tailrace run --source mysql://cdc@db1 --tables 'shop.*' --sink "
           "file:shop.jsonl\n",
           out);
@@ -73,7 +83,7 @@ void help_command(const struct command *command, FILE *out)
 
 void help_program(const struct command *commands, FILE *out)
 {
-    fputs("tailrace copies MySQL tables, then follows the binlog from that exact point.\n\n"
+    fputs("tailrace " TAGLINE ".\n\n"
           "Usage: tailrace COMMAND [JOB] [options]\n\nCommands:\n",
           out);
     for (const struct command *command = commands; command->name; command++)

@@ -1,8 +1,22 @@
-/* help.h: the help texts, made from the tables of commands and settings. */
+/* help.h: what is made from the tables of commands and of settings. `commands` ends with a NULL
+ * name. */
 #pragma once
 
 #include "cli/commands.h"
 
-/* The commands end with a NULL name. */
-void help_program(const struct command *commands, FILE *out);
+#define TAGLINE "copies MySQL tables, then follows the binlog from that exact point"
+
+/* Takes a term, such as "--state DIR", and what it means. */
+typedef void entry_writer(FILE *out, const char *term, const char *text);
+
+void describe_setting(const struct setting *setting, entry_writer *write, FILE *out);
+/* Those that are no setting. */
+void describe_own_options(const struct command *command, entry_writer *write, FILE *out);
+void describe_common_options(entry_writer *write, FILE *out);
+
 void help_command(const struct command *command, FILE *out);
+void help_program(const struct command *commands, FILE *out);
+
+void manual_write(const struct command *commands, FILE *out);
+void completion_write(const struct command *commands, FILE *out);
+void schema_write(const struct command *commands, FILE *out);

@@ -37,9 +37,8 @@ static char *variable(struct source *source, const char *name)
 static void check_retention(struct source *source, struct findings *findings)
 {
     enum { DAY_S = 86400 };
-    char *seconds = variable(source, "binlog_expire_logs_seconds"),
-         *days = variable(source, "expire_logs_days");
-    double kept_s = strtod(seconds, NULL) ? strtod(seconds, NULL) : strtod(days, NULL) * DAY_S;
+    bool is_in_days;
+    double kept_s = (double)server_retention_s(source->control, &is_in_days);
     if (!kept_s)
         findings_add(findings, VERDICT_PASS, "binlog", "the server sets no limit to its retention");
     else if (kept_s >= DAY_S)
@@ -50,9 +49,7 @@ static void check_retention(struct source *source, struct findings *findings)
             findings, VERDICT_WARN, "binlog",
             "its retention is only %.0f seconds, and a job that stops for longer loses its "
             "place. Run: SET GLOBAL %s; and put the same in the server's configuration",
-            kept_s, *seconds ? "binlog_expire_logs_seconds = 604800" : "expire_logs_days = 7");
-    free(seconds);
-    free(days);
+            kept_s, is_in_days ? "expire_logs_days = 7" : "binlog_expire_logs_seconds = 604800");
 }
 
 static void check_images(struct capture *capture, struct findings *findings)

@@ -64,7 +64,6 @@ static bool consume(struct lookback *lookback, void (*take)(void *context, const
 bool look_back(const struct job *job, const struct position *since,
                void (*take)(void *context, const struct lot *lot), void *context, struct error *err)
 {
-    enum { QUEUE_BYTES = 4 << 20 };
     struct job tail = *job; /* borrows all that it has */
     tail.mode = MODE_TAIL;
     tail.source.from = string_copy(position_text(since).text);

@@ -8,7 +8,8 @@
 bool asking_open(struct asking *asking, const char *directory, struct error *err)
 {
     return (asking->state = state_observe(directory, err)) &&
-           state_load(asking->state, &asking->records, err);
+           (asking->skips_definitions ? state_load_without_definitions
+                                      : state_load)(asking->state, &asking->records, err);
 }
 
 bool asking_queue(struct asking *asking, enum request_kind kind, const struct strings *arguments,

@@ -7,6 +7,7 @@
 struct asking {
     struct state *state;
     struct map records;
+    bool skips_definitions; /* which are the bulk of the records */
 };
 
 /* Close it even after a failure. */

@@ -1,10 +1,9 @@
-/* balance.h: how a job's events add up, by stage and by table, once any has been dirty. */
+/* balance.h: shows that what was read adds up, for each table with dirty, held or discarded
+ * records. */
 #pragma once
 
-#include "cdc/base/json.h"
 #include "cdc/base/map.h"
+#include "cdc/base/memory.h"
 
-/* Both are from a map of state records. The first adds lines for people, and the second an array.
- */
-void balance_describe(const struct map *records, struct strings *lines);
-void balance_put_tables(const struct map *records, cJSON *json, const char *key);
+/* From a map of accounts. It adds no line if there is no such table. */
+void balance_describe(const struct map *accounts, struct strings *lines);

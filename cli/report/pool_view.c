@@ -1,6 +1,5 @@
 #include "cli/report/pool_view.h"
 
-#include "cdc/job/scalars.h"
 #include "cdc/model/records.h"
 
 static void apply_queued(struct pool_view *view, bool foresees)
@@ -16,14 +15,6 @@ static void apply_queued(struct pool_view *view, bool foresees)
     requests_free(&requests);
 }
 
-static bool load_holds(struct pool_view *view, struct error *err)
-{
-    const struct job *job = &view->invocation->job;
-    return asking_open(&view->asking, job->state, err) &&
-           pools_load(&view->pools, &view->asking.records, err) &&
-           vault_open(&view->vault, job->state, &job->transforms, &view->pools, err);
-}
-
 /* A running job may have swept changes away since the records were read. It checks for itself. */
 static void trust_running_job(struct pool_view *view)
 {
@@ -33,17 +24,13 @@ static void trust_running_job(struct pool_view *view)
     }
 }
 
-bool pool_view_open(struct pool_view *view, const struct invocation *invocation, bool foresees,
-                    struct error *err)
+bool pool_view_open(struct pool_view *view, const struct job *job, bool foresees, struct error *err)
 {
-    const char *number = map_get(&invocation->options, "--pool");
-    int64_t parsed = 0;
-    view->invocation = invocation;
     view->ordering = (struct ordering){&view->pools, &view->roster, .tasks = &view->tasks};
-    if (number && !scalar_number(number, 1, INT64_MAX, &parsed, err))
-        return error_wrap(err, "--pool");
-    view->number = (uint64_t)parsed;
-    if (!load_holds(view, err) || !agenda_open(&view->agenda, invocation->job.state, err) ||
+    if (!asking_open(&view->asking, job->state, err) ||
+        !pools_load(&view->pools, &view->asking.records, err) ||
+        !vault_open(&view->vault, job->state, &job->transforms, &view->pools, err) ||
+        !agenda_open(&view->agenda, job->state, err) ||
         !roster_load(&view->roster, &view->asking.records, err))
         return false;
     trust_running_job(view);
@@ -60,7 +47,7 @@ bool pool_view_open(struct pool_view *view, const struct invocation *invocation,
     return true;
 }
 
-int pool_view_close(struct pool_view *view, bool ok, const struct error *err)
+void pool_view_close(struct pool_view *view)
 {
     ordering_free(&view->ordering);
     strings_free(&view->tasks);
@@ -69,17 +56,4 @@ int pool_view_close(struct pool_view *view, bool ok, const struct error *err)
     vault_close(&view->vault);
     pools_free(&view->pools);
     asking_close(&view->asking);
-    fflush(stdout);
-    return ok ? EXIT_OK : exit_with(err);
-}
-
-bool option_list(const struct invocation *invocation, const char *option, struct strings *list,
-                 struct error *err)
-{
-    char *text = string_copy(map_get(&invocation->options, option));
-    if (!text)
-        return true;
-    split_list(text, list);
-    free(text);
-    return list->count || error_set(err, ERROR_SETUP, "%s: the list is empty. Give one", option);
 }

@@ -1,6 +1,8 @@
 /* print.h: lines of a report on standard output. */
 #pragma once
 
+#include <stdio.h>
+
 #include "cdc/base/buffer.h"
 #include "cdc/base/json.h"
 
@@ -8,3 +10,4 @@
 void print_json(cJSON *json);
 /* With control characters blanked, since names come from users. */
 void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
+void print_json_indented(const cJSON *json, FILE *out);

@@ -6,7 +6,7 @@
 #include "cdc/pool/orders.h"
 #include "cli/run/startup.h"
 
-enum { QUEUE_BYTES = 4 << 20, HEALTHY_AFTER_MS = 60000 };
+enum { HEALTHY_AFTER_MS = 60000 };
 
 struct attempt {
     struct capture capture;
@@ -38,6 +38,8 @@ static bool execute(struct session *session, struct attempt *attempt, bool *has_
 
     pthread_t thread;
     thread_start(&thread, run_source, attempt);
+    pipeline->gauges.lag_ms = LAG_UNKNOWN;
+    pipeline->gauges.is_connected = true;
     bool delivered = pipeline_run(pipeline, err);
     pthread_join(thread, NULL);
     log_status_line("");
@@ -76,6 +78,7 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
     struct attempt attempt = {0};
     pipeline->queue = queue_new(QUEUE_BYTES);
     pipeline->cancel = cancel_new(session->stop);
+    queue_show(pipeline->queue, &pipeline->gauges);
     queue_limit_changes(pipeline->queue, pace_portion(&pipeline->pace));
     capture_init(&attempt.capture, session->job, pipeline->queue, pipeline->cancel);
     attempt.capture.source.has_worked = session->has_reached_source;
@@ -87,6 +90,10 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
 
     if (!ok && err->kind == ERROR_LIMIT && pipeline->quality.freeze)
         order_freeze(pipeline, err);
+    /* A request is applied by a new attempt, and is no outage. */
+    if (!ok && !pipeline->has_request)
+        pipeline->gauges.is_connected = false;
+    log_debug("the attempt has ended: %s", ok ? "it is finished" : err->message);
     session->has_finished |= ok || attempt.capture.only_mends;
     if (pipeline->freezer.is_on_record)
         note_frozen(session);

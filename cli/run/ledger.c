@@ -33,7 +33,8 @@ bool ledger_open(struct ledger *ledger, bool creates, struct error *err)
     const char *directory = ledger->request.job->state;
     if (!pipeline->state && !creates && !state_exists(directory))
         return true;
-    if ((!pipeline->state && !(pipeline->state = state_own(directory, err))) ||
+    pipeline->state = pipeline->state ? pipeline->state : state_own(directory, err);
+    if (!(pipeline->gauges.has_directory = pipeline->state != NULL) ||
         !state_load(pipeline->state, &ledger->local, err)) {
         state_close(pipeline->state);
         pipeline->state = NULL;

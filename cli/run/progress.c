@@ -1,21 +1,20 @@
 #include "cli/run/progress.h"
 
 #include <inttypes.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/base/number.h"
-#include "cdc/base/text.h"
+#include "cdc/base/terminal.h"
+#include "cli/report/diagnosis.h"
 
 enum { DRAW_INTERVAL_MS = 100, SNAPSHOT_LINE_MS = 5000, STREAMING_LINE_MS = 60000, BAR_CELLS = 16 };
 
 void progress_start(struct progress *progress, const struct status *status, bool events_to_stdout)
 {
     *progress = (struct progress){
-        .draws_bar = isatty(STDERR_FILENO) && !(events_to_stdout && isatty(STDOUT_FILENO)) &&
-                     !text_equal(getenv("TERM"), "dumb"),
+        .draws_bar = log_has_status_line() && !(events_to_stdout && isatty(STDOUT_FILENO)),
         .at_start = status->counts,
         .start_ms = clock_steady_ms(),
         .next_line_ms = clock_steady_ms() + SNAPSHOT_LINE_MS,
@@ -23,22 +22,10 @@ void progress_start(struct progress *progress, const struct status *status, bool
     };
 }
 
-static void add_duration(struct buffer *out, uint64_t seconds)
+static uint64_t percent_of(const struct scan_progress *scan)
 {
-    if (seconds >= 3600)
-        buffer_printf(out, "%" PRIu64 "h%02" PRIu64 "m", seconds / 3600, seconds / 60 % 60);
-    else if (seconds >= 60)
-        buffer_printf(out, "%" PRIu64 "m%02" PRIu64 "s", seconds / 60, seconds % 60);
-    else
-        buffer_printf(out, "%" PRIu64 "s", seconds);
-}
-
-/* The total is the server's estimate, which the rows can overtake. */
-static uint64_t percent_done(const struct scan_progress *scan)
-{
-    if (scan->tables >= scan->tables_expected)
-        return 100;
-    return scan->rows < scan->rows_expected ? scan->rows * 100 / scan->rows_expected : 99;
+    return scan->tables >= scan->tables_expected ? 100
+                                                 : percent_done(scan->rows, scan->rows_expected);
 }
 
 static void describe_scan(const struct progress *progress, const struct status *status,
@@ -47,11 +34,11 @@ static void describe_scan(const struct progress *progress, const struct status *
     const struct scan_progress *scan = &status->scan;
     uint64_t elapsed_ms = (uint64_t)(clock_steady_ms() - progress->scan_start_ms) + 1;
     uint64_t rate = (status->counts.snapshot - progress->at_start.snapshot) * 1000 / elapsed_ms;
-    buffer_printf(out, "%" PRIu64 "%%, %s rows, %s rows/s", percent_done(scan),
+    buffer_printf(out, "%" PRIu64 "%%, %s rows, %s rows/s", percent_of(scan),
                   group_digits(scan->rows).text, group_digits(rate).text);
     if (rate && scan->rows < scan->rows_expected) {
         buffer_add_text(out, ", ");
-        add_duration(out, (scan->rows_expected - scan->rows) / rate + 1);
+        add_duration(out, (int64_t)((scan->rows_expected - scan->rows) / rate + 1) * 1000);
         buffer_add_text(out, " left");
     }
     buffer_printf(out, ", %" PRIu64 "/%" PRIu64 " tables", scan->tables, scan->tables_expected);
@@ -62,13 +49,12 @@ static void draw_bar(const struct progress *progress, const struct status *statu
     struct buffer line = {0};
     buffer_add_char(&line, '[');
     for (uint64_t cell = 0; cell < BAR_CELLS; cell++)
-        buffer_add_char(&line, cell < percent_done(&status->scan) * BAR_CELLS / 100 ? '#' : '.');
+        buffer_add_char(&line, cell < percent_of(&status->scan) * BAR_CELLS / 100 ? '#' : '.');
     buffer_add_text(&line, "] ");
     describe_scan(progress, status, &line);
-    struct winsize window; /* a line that wraps cannot be redrawn */
-    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col &&
-        line.length >= window.ws_col)
-        line.length = window.ws_col - 1U;
+    unsigned columns = terminal_size(STDERR_FILENO).columns;
+    if (columns && line.length >= columns) /* a line that wraps cannot be redrawn */
+        line.length = columns - 1;
     log_status_line(buffer_text(&line));
     buffer_free(&line);
 }
@@ -112,25 +98,13 @@ void progress_observe(void *observer, const struct status *status, const struct 
     }
 }
 
-void counts_describe(const struct counts *counts, struct buffer *out)
-{
-    buffer_printf(out, "%s copied, %s inserted, %s updated, %s deleted",
-                  group_digits(counts->snapshot).text, group_digits(counts->inserts).text,
-                  group_digits(counts->updates).text, group_digits(counts->deletes).text);
-    if (counts->truncates)
-        buffer_printf(out, ", %s truncated", group_digits(counts->truncates).text);
-    if (counts->schema_changes)
-        buffer_printf(out, ", %s schema changes", group_digits(counts->schema_changes).text);
-}
-
 void progress_summarise(const struct progress *progress, const struct status *status,
                         const struct bookmark *bookmark, uint64_t lock_us)
 {
     const struct counts *all = &status->counts, *before = &progress->at_start;
     struct counts run = *all;
-    for (const char *op = "rcudts"; *op; op++)
-        *counts_of_op(&run, (enum op) * op) -=
-            *counts_of_op((struct counts *)before, (enum op) * op);
+    for (const char *op = COUNTED_OPS; *op; op++)
+        *counts_of_op(&run, (enum op) * op) -= counts_for_op(before, *op);
     run.filtered -= before->filtered;
     struct buffer line = {0};
     buffer_printf(&line, "%s after %.1f s: %s events read, %s written (",

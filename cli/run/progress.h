@@ -20,6 +20,3 @@ void progress_observe(void *progress, const struct status *status, const struct 
 /* `lock_us` is 0 if this run took no lock. */
 void progress_summarise(const struct progress *progress, const struct status *status,
                         const struct bookmark *bookmark, uint64_t lock_us);
-
-/* Such as "1,200 copied, 3 inserts, 4 updates, 0 deletes". */
-void counts_describe(const struct counts *counts, struct buffer *out);

@@ -286,7 +286,10 @@ static void queue_first_batch(struct start *start)
     *status = (struct status){.finished_once = start->capture->only_mends,
                               .counts = start->afresh ? (struct counts){0} : status->counts,
                               .scan = start->capture->progress,
-                              .lag_ms = LAG_UNKNOWN};
+                              .lag_ms = LAG_UNKNOWN,
+                              .position_ms = start->afresh ? 0 : status->position_ms};
+    if (!start->source->is_blind)
+        status->retention_s = server_retention_s(start->source->control, &(bool){false});
     if (start->afresh)
         start->pipeline->bookmark = (struct bookmark){0};
     batch_put_record(start->batch, RECORD_JOB, "", describe_job(start));
@@ -308,7 +311,8 @@ bool startup(struct session *session, struct capture *capture, struct error *err
                           .ledger = {.pipeline = pipeline,
                                      .request = {.job = session->job,
                                                  .cancel = session->stop,
-                                                 .tenure = &session->tenure}},
+                                                 .tenure = &session->tenure,
+                                                 .is_away = &pipeline->gauges.sink_is_away}},
                           .batch = queue_take(pipeline->queue)};
     struct outlook outlook = {0};
     bool ok = start_find_state(&start, err) && freezing_begin(&start, err) &&

@@ -37,7 +37,7 @@ struct slot {
     bool counts_bytes;  /* though it is text */
     bool rewrites_json;
     bool clips; /* in ways that are not looked for, so it suits nothing */
-    bool nullable, has_default, is_generated;
+    bool nullable, has_default, is_invisible, is_generated;
     const struct column *column; /* in MySQL, for its labels and character set; borrowed */
 };
 

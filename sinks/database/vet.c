@@ -45,9 +45,11 @@ static bool is_read_only(const struct error *err)
     return strcasestr(err->message, "read only") || strcasestr(err->message, "read-only");
 }
 
+enum { TRY_INSERT = 1, TRY_UPDATE = 2, TRY_DELETE = 4, TRY_ALL = 7 };
+
 /* With statements that meet no row. Only a refusal counts, since the column may be one that the
  * server fills. */
-static bool try_writing(struct link *link, const struct target *target, bool only_inserts,
+static bool try_writing(struct link *link, const struct target *target, unsigned tries,
                         struct error *err)
 {
     static const char *const forms[] = {"INSERT INTO %1$s (%2$s) SELECT %2$s FROM %1$s WHERE 1 = 0",
@@ -58,7 +60,9 @@ static bool try_writing(struct link *link, const struct target *target, bool onl
         last--;
     char *column = driver_id(link->driver, NULL, last ? target->is.slots[last - 1].name : "none");
     bool ok = true;
-    for (size_t i = 0; ok && i < (only_inserts ? 1 : COUNT_OF(forms)); i++) {
+    for (size_t i = 0; ok && i < COUNT_OF(forms); i++) {
+        if (!(tries >> i & 1))
+            continue;
         ok = link_run(link, err, "BEGIN") && (link_run(link, err, forms[i], target->id, column) ||
                                               (err->kind == ERROR_FATAL && !is_read_only(err)));
         link_roll_back(link);
@@ -85,7 +89,7 @@ static void vet_state(struct vetting *vetting)
     struct target table = {.db = (char *)store->home, .name = STATE_TABLE, .id = store->id};
     struct error err;
     bool ok = link->driver->describe(link, store->id, &table.is, &err)
-                  ? table.is.exists ? try_writing(link, &table, false, &err)
+                  ? table.is.exists ? try_writing(link, &table, TRY_ALL, &err)
                                     : try_creating(link, store->home, store->id,
                                                    link->driver->state_columns, &err)
                   : link->driver->advise(link, store->home, STATE_TABLE, &err);
@@ -198,14 +202,16 @@ static bool check_unshared(struct vetting *vetting, const struct target *target,
 
 /* The target converts the values, and says for each row what it cannot take. */
 static void vet_for_queries(struct vetting *vetting, const struct target *target,
-                            const struct table *table)
+                            const struct table *table, int mode)
 {
+    unsigned tries =
+        TRY_INSERT | (mode == WRITE_UPSERT) * TRY_UPDATE | (mode == WRITE_REPLACE) * TRY_DELETE;
     struct error err;
     bool ok =
         (target->is.exists ||
          error_set(&err, ERROR_SETUP, "there is no table %s in the target. Create it",
                    target->label)) &&
-        (try_writing(vetting->link, target, true, &err) || error_wrap(&err, "%s", target->label));
+        (try_writing(vetting->link, target, tries, &err) || error_wrap(&err, "%s", target->label));
     for (size_t i = 0; ok && i < table->column_count; i++)
         ok = target_slot(target, table->columns[i].name) ||
              error_set(&err, ERROR_SETUP, "%s has no column %s. Add it, or name another",
@@ -224,7 +230,7 @@ static void vet_table(struct vetting *vetting, const struct prospect *prospect, 
         !target)
         return;
     if (job_has_queries(job))
-        return vet_for_queries(vetting, target, table);
+        return vet_for_queries(vetting, target, table, job->sink.write_mode);
     if (!target->is.exists) {
         vetting->has_missing_table = true;
         findings_judge(vetting->findings, target->label,
@@ -234,7 +240,7 @@ static void vet_table(struct vetting *vetting, const struct prospect *prospect, 
     }
     bool is_staged = job->sink.publish == PUBLISH_ATOMIC;
     findings_judge(vetting->findings, target->label,
-                   (try_writing(vetting->link, target, false, &err) ||
+                   (try_writing(vetting->link, target, TRY_ALL, &err) ||
                     error_wrap(&err, "%s", target->label)) &&
                        (!is_staged || (try_layout(vetting, target, table, "spare", &err) &&
                                        check_unshared(vetting, target, table, &err))),

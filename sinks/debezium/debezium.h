@@ -75,6 +75,8 @@ bool transaction_enter(struct debezium *debezium, const struct change *change,
                        struct outlet *outlet, struct error *err);
 bool transaction_leave(struct debezium *debezium, const struct change *change,
                        struct outlet *outlet, struct error *err);
+/* For one whose last rows were not for the sink. */
+bool transaction_end(struct debezium *debezium, struct outlet *outlet, struct error *err);
 void transaction_save(struct encoder *encoder, cJSON *mark);
 void transaction_restore(struct encoder *encoder, const cJSON *mark);
 void transaction_forget(struct open_transaction *transaction);

@@ -20,6 +20,7 @@ struct connect_field {
     int64_t unit_ns;           /* of a time that is a number */
     bool may_not_fit;
 
+    bool may_be_boolean;
     const struct veil *veil; /* or NULL */
     struct hasher *hasher;
     char *stars;

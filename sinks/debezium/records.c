@@ -286,9 +286,14 @@ static bool debezium_beat(struct encoder *encoder, struct outlet *outlet, struct
     return outlet_end(outlet, (struct address){debezium->heartbeat_topic, SPREAD_BY_HASH, 0}, err);
 }
 
+static bool debezium_conclude(struct encoder *encoder, struct outlet *outlet, struct error *err)
+{
+    return transaction_end((struct debezium *)encoder, outlet, err);
+}
+
 const struct event_format debezium_format = {
-    sizeof(struct debezium),  debezium_emit,
-    .open = debezium_open,    .close = debezium_close,
-    .save = transaction_save, .restore = transaction_restore,
-    .beat = debezium_beat,    .wants = debezium_wants,
-    .reads_marks = true};
+    sizeof(struct debezium),       debezium_emit,
+    .open = debezium_open,         .close = debezium_close,
+    .save = transaction_save,      .restore = transaction_restore,
+    .beat = debezium_beat,         .wants = debezium_wants,
+    .conclude = debezium_conclude, .reads_marks = true};

@@ -49,7 +49,11 @@ static void plan_column(struct connect_table *planned, const struct debezium_set
                                                                        : NULL;
     for (enum field_use use = FIELD_IN_ROW; use <= FIELD_IN_HEADER; use++) {
         struct connect_field *field = &planned->rows[use].fields[i];
-        *field = (struct connect_field){.settings = settings, .column = column, .veil = veil};
+        *field =
+            (struct connect_field){.settings = settings,
+                                   .column = column,
+                                   .veil = veil,
+                                   .may_be_boolean = is_listed(&settings->booleans, name.data)};
         if (use == FIELD_IN_ROW || table_key_has(planned->table, i))
             field_plan_as_connect(field, use);
         planned->may_not_fit |= field->may_not_fit;

@@ -68,7 +68,7 @@ static bool send_marker(struct debezium *debezium, bool ends, struct outlet *out
     return outlet_end(outlet, (struct address){.table = debezium->transaction_topic}, err);
 }
 
-static bool end(struct debezium *debezium, struct outlet *outlet, struct error *err)
+bool transaction_end(struct debezium *debezium, struct outlet *outlet, struct error *err)
 {
     bool ok = !debezium->transaction.id || send_marker(debezium, true, outlet, err);
     transaction_forget(&debezium->transaction);
@@ -89,9 +89,9 @@ bool transaction_enter(struct debezium *debezium, const struct change *change,
     buffer_add_text(id, origin->gtid ? "" : "file=");
     buffer_add_text(id, origin->gtid ? origin->gtid : origin->file);
     if (!origin->gtid)
-        add_number(id, ",pos=", origin->begin);
+        add_number(id, ",pos=", origin->begin ? origin->begin : origin->transaction);
     if (!text_equal(transaction->id, buffer_text(id))) {
-        if (!end(debezium, outlet, err))
+        if (!transaction_end(debezium, outlet, err))
             return false;
         transaction->id = string_copy(id->data);
         transaction->time_ms =
@@ -112,7 +112,7 @@ bool transaction_leave(struct debezium *debezium, const struct change *change,
         return true;
     debezium->transaction.count++;
     ++*count_of(&debezium->transaction, connect_table_for(debezium, change->table)->label);
-    return !(change->marks & MARK_ENDS_TRANSACTION) || end(debezium, outlet, err);
+    return !(change->marks & MARK_ENDS_TRANSACTION) || transaction_end(debezium, outlet, err);
 }
 
 void transaction_save(struct encoder *encoder, cJSON *mark)

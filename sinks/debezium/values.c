@@ -170,7 +170,7 @@ static void choose_integer(struct connect_field *field, bool is_numeric)
         buffer_printf(&field->parameters, "\"length\":\"%u\"", (unsigned)column->length);
         field->writer.put = put_bits;
     } else if (type->storage == STORAGE_BIT ||
-               (field->settings->booleans && type->width == 1 && column->display_width == 1)) {
+               (field->may_be_boolean && type->width == 1 && column->display_width == 1)) {
         field->type = "\"boolean\"";
         field->writer.put = put_truth;
     } else if (bits > 64 && field->settings->bigints == BIGINTS_PRECISE) {

@@ -59,6 +59,11 @@ bool encoder_emit(struct encoder *encoder, const struct change *change, struct o
     return encoder->format->emit(encoder, change, outlet, err);
 }
 
+bool encoder_conclude(struct encoder *encoder, struct outlet *outlet, struct error *err)
+{
+    return !encoder->format->conclude || encoder->format->conclude(encoder, outlet, err);
+}
+
 bool encoder_beat(struct encoder *encoder, struct outlet *outlet, struct error *err)
 {
     return !encoder->format->beat || encoder->format->beat(encoder, outlet, err);

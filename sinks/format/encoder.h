@@ -23,3 +23,5 @@ bool encoder_emit(struct encoder *encoder, const struct change *change, struct o
                   struct error *err);
 /* Sends a heartbeat, if the format has them and one is due. */
 bool encoder_beat(struct encoder *encoder, struct outlet *outlet, struct error *err);
+/* Sends whatever ends a transaction, if that is still owed. */
+bool encoder_conclude(struct encoder *encoder, struct outlet *outlet, struct error *err);

@@ -27,6 +27,7 @@ struct event_format {
     void (*save)(struct encoder *encoder, cJSON *mark);
     void (*restore)(struct encoder *encoder, const cJSON *mark);
     bool (*beat)(struct encoder *encoder, struct outlet *outlet, struct error *err);
+    bool (*conclude)(struct encoder *encoder, struct outlet *outlet, struct error *err);
     bool (*wants)(void *encoder, const struct change *change); /* see struct sink */
     bool reads_marks;
 };

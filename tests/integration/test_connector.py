@@ -61,6 +61,7 @@ def test_a_file_means_the_same_however_it_is_saved(tmp_path):
         ({"decimal.handling.mode": "rounded"}, "decimal.handling.mode"),
         ({"table.include.list": "shop.(t"}, "table.include.list"),
         ({"database.password": "${vault:path:key}"}, "database.password"),
+        ({"column.mask.hash.SHA-256.with.salt.x": "a.b.c"}, "column.mask.hash.v2"),
         ({"database.hostname": ""}, "database.hostname"),
         (
             {"transforms": "r", "transforms.r.type": SMT + "RegexRouter"}
@@ -78,6 +79,34 @@ def test_a_harmless_setting_is_reported_once(db, job):
     db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
     log = run(job, **{"max.queue.size": 8192, "x.sasl.jaas.config": "password=s3cret"}).log
     assert log.count("max.queue.size") == 1 and "s3cret" not in log
+
+
+def test_a_list_from_the_environment_is_a_list(db, job):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); INSERT INTO t VALUES (1, 2, 3)")
+    more = {"column.exclude.list": "${env:HIDDEN}", "x.ssl.password": "${file:/no/such:key}"}
+    command = ["run", save(job.home, connector(db, "c", **NO_SCHEMAS | more)), "--until-caught-up"]
+    assert "HIDDEN" in only_error(tailrace(*command, cwd=job.home, code=2))
+    done = tailrace(*command, cwd=job.home, env={"HIDDEN": r".*\.a,.*\.b"})
+    assert parse_events(done.stdout)[0]["after"] == {"id": 1}
+
+
+def test_booleans_can_be_selected(db, job):
+    db.sql("CREATE TABLE t (a BOOL, b BOOL); INSERT INTO t VALUES (1, 1)")
+    more = {"converters": "b", "b.type": "TinyIntOneToBooleanConverter", "b.selector": r".*\.t\.b"}
+    assert repr(run(job, **more).events[0]["after"]) == "{'a': 1, 'b': True}"
+
+
+def test_other_wrappings_of_a_connector(tmp_path):
+    config = connector(NOWHERE, "c", **{"database.password": "é"})["config"]
+    expected = convert(tmp_path, config)[0]
+    lines = "".join(f"{key}={value}\n" for key, value in config.items())
+    (tmp_path / "c.properties").write_bytes(lines.encode("latin-1"))
+    assert json.loads(tailrace("convert", "c.properties", cwd=tmp_path).stdout) == expected
+    strimzi = {
+        "kind": "KafkaConnector",
+        "spec": {"class": config.pop("connector.class"), "config": config},
+    }
+    assert convert(tmp_path, strimzi)[0] == expected
 
 
 def test_providers_are_followed(tmp_path):
@@ -129,7 +158,11 @@ def test_an_offset_within_a_transaction(db, job, event, row, first):
 
 @pytest.mark.parametrize(
     ("offset", "said"),
-    [('{"pos": 4}', "file and pos"), ('{"file": "b.1", "pos": 4, "snapshot": true}', "snapshot")],
+    [
+        ('{"file": "b.1", "pos": 4, "incremental_snapshot_collections": "a.b"}', "snapshot"),
+        ('{"pos": 4}', "file and pos"),
+        ('{"file": "b.1", "pos": 4, "snapshot": true}', "snapshot"),
+    ],
 )
 def test_an_offset_that_would_lose_rows_is_refused(tmp_path, offset, said):
     name = save(tmp_path, connector(NOWHERE, "c"))

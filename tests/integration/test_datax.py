@@ -231,12 +231,12 @@ def test_only_a_safe_write_mode_is_tried_again(db, job, target, mode, code):
 
 
 def test_text_files_and_their_write_modes(db, job, three):
-    writes = files(header=["id", "word"], fieldDelimiter="||", nullFormat="\\N")
+    writes = files(header=["", "word"], fieldDelimiter="||", nullFormat="\\N")
     run(job, datax(reader(db), writes))
     run(job, datax(reader(db), writes))
     (only,) = written(job)
     assert only.name.startswith("rows__")
-    assert only.read_text() == "id||word\n1||abcdef\n2||\\N\n3||x\n"
+    assert only.read_text() == "||word\n1||abcdef\n2||\\N\n3||x\n"
     run(job, datax(reader(db), files(writeMode="append", compress="gzip")))
     (added,) = set(written(job)) - {only}
     assert gzip.decompress(added.read_bytes()) == b"1,abcdef\n2,null\n3,x\n"
@@ -352,6 +352,53 @@ def test_what_the_binlog_cannot_give_is_named(tmp_path, offline, change, named):
 )
 def test_what_cannot_be_honoured_is_refused_by_name(tmp_path, offline, change, named):
     assert named in refusal(tmp_path, datax(**{"reads": offline} | change))
+
+
+def test_a_continuous_job_leaves_the_rows_of_other_constants_alone(db, job, target, three):
+    target.sql("CREATE TABLE copy (day INT, n INT, word VARCHAR(20), PRIMARY KEY (day, n))")
+    target.sql("INSERT INTO copy VALUES (1, 1, 'old'), (1, 2, 'old')")
+    writes = writer(target, column=["day", "n", "word"])
+    document = datax(reader(db, column=["2", "id", "v"]), writes)
+    for change, new in (
+        ("DO 0", [(2, 1, "abcdef"), (2, 2, None), (2, 3, "x")]),
+        ("DELETE FROM t WHERE id <> 2; UPDATE t SET v = 'b'", [(2, 2, "b")]),
+        ("TRUNCATE t", []),
+    ):
+        db.sql(change)
+        assert "UTC" in run(job, document, "--mode", "initial", "--until-caught-up").log
+        assert target.sql("SELECT * FROM copy ORDER BY 1, 2") == [
+            (1, 1, "old"),
+            (1, 2, "old"),
+            *new,
+        ]
+
+
+@pytest.mark.targets("mysql-8.4")
+def test_a_star_leaves_invisible_columns_out(db, job, target, three):
+    target.sql("CREATE TABLE copy (own SERIAL, a INT, b TEXT)")
+    target.sql("ALTER TABLE copy ALTER own SET INVISIBLE")
+    run(job, datax(reader(db, where="id = 3"), writer(target)))
+    assert target.sql("SELECT own, a, b FROM copy") == [(1, 3, "x")]
+
+
+@pytest.mark.targets("postgresql")
+def test_postgresql_has_its_own_search_path_and_the_zone_of_the_reader(db, job, target):
+    db.sql("CREATE TABLE t SELECT TIMESTAMP'2024-01-02 08:00:00' AS at")
+    target.sql("CREATE TABLE copy (at TIMESTAMPTZ)")
+    user = target.user("SELECT", "INSERT").split("/")[2].split("@")[0]
+    target.sql(f"ALTER ROLE {user} SET search_path TO {target.home}")
+    reads, writes = reader(db), writer(target, username=user)
+    reads["parameter"]["connection"][0]["jdbcUrl"][0] += "?serverTimezone=Asia/Shanghai"
+    connection = writes["parameter"]["connection"][0]
+    connection["jdbcUrl"] = connection["jdbcUrl"].split("?")[0]
+    run(job, datax(reads, writes))
+    assert target.value("SELECT at::text FROM copy") == "2024-01-02 00:00:00+00"
+
+
+def test_an_unset_variable_is_named_unless_it_is_in_a_password(tmp_path, offline):
+    offline["parameter"] |= {"password": "pa$sword", "where": "day = '$day'"}
+    log = convert(tmp_path, datax(offline))[1]
+    assert "${day} has no value" in log and "sword" not in log
 
 
 def test_a_filter_that_the_binlog_cannot_give_is_named(db, job, three):

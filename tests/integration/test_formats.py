@@ -266,6 +266,36 @@ def test_a_transaction_keeps_its_counts_across_a_crash(db, job, broker):
 
 
 @ONLY_MYSQL
+def test_each_transaction_has_its_own_id_and_an_end(db, job, broker):
+    settings = {"transactions": "true", "valueSchemas": "false", "skip": "d"}
+    use(job, "debezium", **{f"debezium.{key}": value for key, value in settings.items()})
+    db.sql(f"CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t SELECT n FROM {db.numbers(12000)}")
+    job.run()
+    for n in (-1, -2):
+        db.sql(
+            f"XA START 'x'; INSERT INTO t VALUES ({n}); XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'"
+        )
+    db.sql("BEGIN; INSERT INTO t VALUES (0); DELETE FROM t; COMMIT")
+    job.run()
+    topic = f"{broker.name}.transaction"
+    markers = [json.loads(m.value()) for m in read_topics(broker.server, topic.__eq__)[topic]]
+    assert [m["status"] for m in markers] == ["BEGIN", "END"] * 3
+    assert len({m["id"] for m in markers}) == 3
+
+
+@pytest.mark.servers("mariadb")
+def test_a_commit_is_marked_though_the_last_row_is_history(db, job):
+    use(job, "maxwell")
+    copy_and_change(
+        db,
+        job,
+        """CREATE TABLE v (a INT) WITH SYSTEM VERSIONING;
+        INSERT INTO v VALUES (1); UPDATE v SET a = 2""",
+    )
+    assert job.events()[-1]["type"] == "update" and job.events()[-1]["commit"]
+
+
+@ONLY_MYSQL
 @pytest.mark.parametrize(
     ("mode", "expected"),
     [("microseconds", [1_000_000, 86_400_000_000]), ("nanoseconds", [10**9, 86_400 * 10**9])],

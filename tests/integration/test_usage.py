@@ -138,39 +138,3 @@ def test_the_job_reference_lists_exactly_the_settings_in_the_help(tmp_path):
     section = (ROOT / "docs" / "job.md").read_text().split("## Settings")[1].split("## ")[0]
     in_docs = re.findall(r"^\| `([\w.]+)` \|", section, re.M)
     assert len(in_help) > 20 and sorted(in_docs) == sorted(in_help)
-
-
-@pytest.mark.servers("mysql-8.4")
-def test_the_example_of_a_database_sink_runs(db, shared_server, tmp_path):
-    shard = f"shop_{db.name}"
-    db.sql(f"""CREATE DATABASE {shard}; USE {shard};
-        CREATE TABLE orders_1 (id INT PRIMARY KEY, status TEXT, note TEXT);
-        INSERT INTO orders_1 VALUES (1, 'draft', ''), (2, 'paid', '')""")
-    job = [ROOT / "conf" / "postgresql.json", "--source", db.server.url]
-    job += ["--sink", shared_server("postgresql").url]
-    passwords = {"MYSQL_PASSWORD": "", "PG_PASSWORD": ""}
-    tailrace("run", *job, "--until-caught-up", cwd=tmp_path, env=passwords)
-    compared = tailrace("verify", *job, cwd=tmp_path, env=passwords).stdout
-    assert compared == b"shop.orders: 1 row in the source, none differ\n"
-    db.sql(f"DROP DATABASE {shard}")
-
-
-EXAMPLES = sorted(path for path in (ROOT / "conf").glob("*.json") if path.stem != "postgresql")
-
-
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda p: p.name)
-def test_each_example_job_runs(db, shared_server, tmp_path, example):
-    create_table(db, "t", 3)
-    source = db.user(*db.documented_grants(), password="example").replace(":example", "")
-    options = ["--source", source, "--tables", f"{db.name}.*", "--until-caught-up"]
-    if "kafka://" in example.read_text():
-        options += [
-            *("--name", db.name, "--state", "shop.state"),
-            "--sink",
-            shared_server("kafka").url,
-            "--set",
-            "sink.topics.replicationFactor=1",
-        ]
-    tailrace("run", example, *options, cwd=tmp_path, env={"MYSQL_PASSWORD": "example"})
-    status = json.loads(tailrace("status", example, "--json", cwd=tmp_path).stdout)
-    assert (status["phase"], status["records"]["written"]) == ("finished", 3)

@@ -1,0 +1,86 @@
+#include "cli/report/diagnosis.h"
+
+#include <inttypes.h>
+
+const char *const bottleneck_names[] = {"unknown", "none", "source", "sink", "limit"};
+
+void add_duration(struct buffer *out, int64_t duration_ms)
+{
+    static const struct {
+        int64_t ms;
+        const char *name;
+    } units[] = {{86400000, "d"}, {3600000, "h"}, {60000, "min"}, {1000, "s"}, {1, "ms"}};
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(units) && duration_ms < units[i].ms)
+        i++;
+    buffer_printf(out, "%" PRId64 " %s", duration_ms / units[i].ms, units[i].name);
+    if (units[i].ms > 1000 && duration_ms % units[i].ms >= units[i + 1].ms)
+        buffer_printf(out, " %" PRId64 " %s", duration_ms % units[i].ms / units[i + 1].ms,
+                      units[i + 1].name);
+}
+
+static enum bottleneck say(struct buffer *words, enum bottleneck bottleneck, const char *text)
+{
+    buffer_add_text(words, text);
+    return bottleneck;
+}
+
+static enum bottleneck blame_a_side(const struct vitals *vitals, struct buffer *words)
+{
+    if (vitals->reader_wait_percent >= vitals->writer_wait_percent) {
+        buffer_printf(
+            words, "The sink is the bottleneck: the reader waits for it %" PRId64 "%% of the time.",
+            vitals->reader_wait_percent);
+        return BOTTLENECK_SINK;
+    }
+    buffer_printf(
+        words, "The source is the bottleneck: the writer waits for it %" PRId64 "%% of the time.",
+        vitals->writer_wait_percent);
+    return BOTTLENECK_SOURCE;
+}
+
+enum bottleneck diagnose_pace(const struct report *report, struct buffer *words)
+{
+    enum { CLOSE_BEHIND_MS = 2000, MOSTLY = 50 };
+    const struct vitals *vitals = &report->vitals;
+    const struct status *status = &report->status;
+    if (!report->is_running)
+        return say(words, BOTTLENECK_UNKNOWN, "The job is not running.");
+    if (!vitals->sample_count)
+        return say(words, BOTTLENECK_UNKNOWN, "The job has yet to show its pace.");
+    if (!vitals->is_ready)
+        return say(words, BOTTLENECK_UNKNOWN, "The job is waiting for a connection.");
+    if (status->last_error.message[0] && report->frozen.count)
+        return say(words, BOTTLENECK_LIMIT, "The bottleneck is the room for held changes.");
+    if (vitals->pace_wait_percent > MOSTLY)
+        return say(words, BOTTLENECK_LIMIT, "The bottleneck is the job's own speed limit.");
+    if (status->phase == PHASE_STREAMING && status->lag_ms >= 0 &&
+        status->lag_ms < CLOSE_BEHIND_MS && vitals->reader_wait_percent < MOSTLY)
+        return say(words, BOTTLENECK_NONE,
+                   "Neither side is a bottleneck: the job keeps up with its source.");
+    return blame_a_side(vitals, words);
+}
+
+/* A server drops a file once its last event is that old. */
+int64_t diagnose_retention(const struct report *report, struct buffer *words)
+{
+    const struct status *status = &report->status;
+    if (!report->position.file[0] || report->position_age_ms < 0 || !status->retention_s) {
+        buffer_add_text(words, report->position.file[0] && !status->retention_s
+                                   ? "The server sets no limit to its binlog retention."
+                                   : "How much binlog retention is left is not known.");
+        return -1;
+    }
+    int64_t left_s = (int64_t)status->retention_s - report->position_age_ms / 1000;
+    if (left_s > 0) {
+        buffer_add_text(words, "At least ");
+        add_duration(words, left_s * 1000);
+        buffer_add_text(words, " of binlog retention is left, of the server's ");
+    } else {
+        buffer_add_text(words, "No binlog retention is left: the position may be purged at any "
+                               "time, as it is older than the server's ");
+    }
+    add_duration(words, (int64_t)status->retention_s * 1000);
+    buffer_add_char(words, '.');
+    return left_s > 0 ? left_s : 0;
+}

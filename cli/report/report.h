@@ -1,0 +1,43 @@
+/* report.h: all that is shown of a job, from its last checkpoint and its vitals. The terminal, the
+ * page and the metrics are each a view of this. */
+#pragma once
+
+#include "cdc/quality/account.h"
+#include "cdc/state/status.h"
+#include "cdc/state/vitals.h"
+#include "cli/report/pool_view.h"
+
+enum { RECENT_DIRTY = 10 };
+
+/* Set the vitals, and zero the rest. */
+struct report {
+    struct vitals vitals;
+    struct pool_view view; /* with the records and the roster */
+    char *name, *gtids;
+    bool is_running;
+    struct status status;
+    struct position position;
+    int64_t position_age_ms; /* or -1 */
+    struct map accounts;     /* of every captured table, and of any that was */
+    struct strings frozen, stale;
+    struct strings dirty_objects, dirty_lines; /* the latest, newest first */
+};
+
+/* Close it even after a failure. */
+bool report_open(struct report *report, const struct job *job, struct error *err);
+/* The same for this process's job, which may have yet to make its first checkpoint. */
+bool report_open_own(struct report *report, const struct job *job, bool has_directory,
+                     struct error *err);
+void report_close(struct report *report);
+
+enum copy_stage { COPY_NONE, COPY_WAITING, COPY_UNDER_WAY, COPY_DONE };
+
+struct copy_progress {
+    enum copy_stage stage;
+    uint64_t rows, rows_expected;
+};
+
+struct copy_progress report_copy_of(const struct report *report, const struct account *account);
+
+/* report_json.c */
+cJSON *report_to_json(const struct report *report);
