@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-CACHE=${TAILRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tailrace}
+CACHE=${TAILRACE_CACHE:-${XDG_CACHE_HOME:-${HOME:-$ROOT/build}/.cache}/tailrace}
 MYSQL_KINDS=(mysql-5.7 mysql-8.0 mysql-8.4 mysql-9)
 KAFKA=kafka-4.4.0
 DEBEZIUM=debezium-3.6.1.Final

@@ -21,8 +21,7 @@ static void list_tables(struct report *report)
         table_list_name(((const struct hold *)entry->value)->table, &report->frozen);
 }
 
-/* A job that has caught up makes no checkpoints, and one that its sink holds up makes none either.
- */
+/* A job makes no checkpoints once it has caught up, nor while its sink holds it up. */
 static void bring_up_to_date(struct report *report)
 {
     struct status *status = &report->status;
@@ -37,6 +36,8 @@ static void bring_up_to_date(struct report *report)
         status->phase = PHASE_STOPPED;
         status->lag_ms = LAG_UNKNOWN;
     }
+    if (report->is_running && status->phase > PHASE_RETRYING) /* it is the last run's */
+        status->lag_ms = LAG_UNKNOWN;
     if (report->is_running && is_stuck && status->lag_ms != LAG_UNKNOWN)
         status->lag_ms += silence_ms;
     if (!report->is_running)
