@@ -1,31 +1,9 @@
 /* commands.h: the program's commands, and what they share. */
 #pragma once
 
-#include <stdio.h>
-
-#include "cdc/job/settings.h"
+#include "cli/usage/command.h"
 
 enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT = 4, EXIT_FROZEN, EXIT_SIGNAL = 128 };
-
-struct invocation {
-    const struct command *command;
-    struct job job;
-    cJSON *document; /* for convert: the job as JSON */
-    bool json, help;
-    struct map options; /* the command's own, each to its value; "" if it takes none */
-};
-
-struct option {
-    const char *name, *placeholder, *help; /* without a placeholder, it takes no value */
-};
-
-struct command {
-    const char *name, *summary;
-    enum scope scope;
-    bool reports;             /* takes --json */
-    const struct option *own; /* NULL, or ending with a NULL name */
-    int (*run)(struct invocation *invocation);
-};
 
 int command_run(struct invocation *invocation);
 int command_check(struct invocation *invocation);

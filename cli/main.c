@@ -9,8 +9,9 @@
 #include "cdc/base/version.h"
 #include "cdc/model/landmark.h"
 #include "cdc/mysql/client.h"
-#include "cli/arguments.h"
-#include "cli/describe/help.h"
+#include "cli/commands.h"
+#include "cli/usage/arguments.h"
+#include "cli/usage/help.h"
 
 #define OPTIONS(...) ((const struct option[]){__VA_ARGS__, {0}})
 // clang-format off
@@ -35,7 +36,7 @@ static const struct command commands[] = {
     {"check", "Dry run: prove that the job can work; changes nothing.", SCOPE_WHOLE_JOB,
      .reports = true, .run = command_check},
     {"convert", "Print a DataX job or a Debezium connector as a tailrace job.", SCOPE_WHOLE_JOB,
-     .run = command_convert},
+     .takes_document = true, .run = command_convert},
     {"status", "Show a job's phase, position, lag, counts, progress and last error.",
      SCOPE_STATE_ONLY, .reports = true,
      .own = OPTIONS({"--watch", NULL, "Show it again each second, until interrupted."}),

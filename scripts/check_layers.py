@@ -30,6 +30,16 @@ MAY_INCLUDE = {
     "sinks/mysql": SERVICES | {"sinks/database"},
     "sinks/postgresql": SERVICES | {"sinks/database"},
 }
+ENGINE = set(MAY_INCLUDE)
+MAY_INCLUDE |= {
+    "cli/capture": ENGINE,
+    "cli/report": ENGINE,
+    "cli/proof": ENGINE | {"cli/capture"},
+    "cli/run": ENGINE | {"cli/capture", "cli/report"},
+    "cli/web": ENGINE | {"cli/report"},
+    "cli/usage": ENGINE | {"cli/report"},
+}
+MAY_INCLUDE["cli"] = set(MAY_INCLUDE)
 
 
 def violations(path: Path) -> list[str]:

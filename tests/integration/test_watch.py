@@ -107,16 +107,17 @@ def test_readiness_follows_the_source(private_job):
 
 
 @ONLY_MYSQL
-def test_readiness_follows_a_broker_though_the_job_is_idle(db, job, tmp_path):
+@pytest.mark.parametrize("product", ["kafka", "postgresql"])
+def test_readiness_follows_the_sink_though_the_job_is_idle(db, job, tmp_path, product):
     create_table(db, "t", 3)
-    with Server("kafka", tmp_path / "broker") as broker:
-        job.sink = broker.url
-        site = Site(job)
+    with Server(product, tmp_path / "sink") as sink:
+        job.sink = sink.url
+        site = Site(job, "--set", "retry.maxDelayMs=200")
         site.until(lambda status: status["lagMs"] == 0)
         site.await_readiness(200)
-        broker.kill()
+        sink.kill()
         site.await_readiness(503)
-        broker.start()
+        sink.start()
         site.await_readiness(200)
 
 

@@ -1,7 +1,7 @@
-#include "cli/describe/help.h"
+#include "cli/usage/help.h"
 
 #include "cdc/base/buffer.h"
-#include "cli/arguments.h"
+#include "cli/usage/arguments.h"
 
 enum { WIDTH = 100, TEXT_COLUMN = 33 };
 

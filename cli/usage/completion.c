@@ -1,7 +1,7 @@
 /* completion.c: a script for bash, which needs nothing of the bash-completion package. */
 #include "cdc/base/text.h"
-#include "cli/arguments.h"
-#include "cli/describe/help.h"
+#include "cli/usage/arguments.h"
+#include "cli/usage/help.h"
 
 /* Bash makes a word of its own of an equals sign. */
 static const char beginning[] =

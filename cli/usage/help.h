@@ -2,7 +2,7 @@
  * name. */
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/usage/command.h"
 
 #define TAGLINE "copies MySQL tables, then follows the binlog from that exact point"
 

@@ -1,7 +1,7 @@
 /* arguments.h: reads a command's job file and options. Options win, wherever they stand. */
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/usage/command.h"
 
 /* The arguments end with NULL. With --help among them, nothing else is read. */
 bool arguments_read(const struct command *command, char **arguments, struct invocation *invocation,

@@ -1,4 +1,4 @@
-#include "cli/arguments.h"
+#include "cli/usage/arguments.h"
 
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
@@ -224,9 +224,8 @@ bool arguments_read(const struct command *command, char **arguments, struct invo
         ok &=
             read_argument(command, &arguments, &parsed, invocation, ok ? err : &(struct error){0});
     configure_log(&parsed, &invocation->job);
-    ok = ok &&
-         (command->run == command_convert ? convert(&parsed, invocation, err)
-                                          : apply(&parsed, command->scope, &invocation->job, err));
+    ok = ok && (command->takes_document ? convert(&parsed, invocation, err)
+                                        : apply(&parsed, command->scope, &invocation->job, err));
     buffer_free(&parsed.variables);
     strings_free(&parsed.keys);
     strings_free(&parsed.values);

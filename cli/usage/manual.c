@@ -1,6 +1,6 @@
 /* manual.c: the manual page. */
 #include "cdc/base/version.h"
-#include "cli/describe/help.h"
+#include "cli/usage/help.h"
 
 static const char *const exit_codes[][2] = {
     {"0", "Finished with nothing dirty, or an endless job was stopped."},

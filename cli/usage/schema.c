@@ -1,8 +1,8 @@
 /* schema.c: a JSON Schema of job files, for editors. It is no stricter than a job needs: any value
  * can come from the environment, and any key from an option. */
 #include "cdc/base/text.h"
-#include "cli/describe/help.h"
 #include "cli/report/print.h"
+#include "cli/usage/help.h"
 
 static cJSON *make_object(cJSON *schema)
 {
