@@ -8,6 +8,7 @@ struct tail {
     struct stream stream;
     struct transaction transaction;
     struct prepared_set prepared;
+    unsigned events;
 };
 
 static bool on_statement(struct tail *tail, const struct logged_sql *sql, const struct event *event,
@@ -135,6 +136,19 @@ static bool is_between_transactions(const struct tail *tail)
     return tail->transaction.stage == BETWEEN && !unwrap_has_more(&tail->stream.unwrapper);
 }
 
+/* Reading the clock at every event would cost too much. */
+static void watch_retention(struct tail *tail, const struct event *event)
+{
+    enum { EVENTS_BETWEEN_LOOKS = 64 };
+    if (++tail->events % EVENTS_BETWEEN_LOOKS && event->type != EVENT_HEARTBEAT &&
+        event->type != EVENT_HEARTBEAT_V2)
+        return;
+    transaction_hand_over(&tail->transaction); /* an open batch would hold the writer up */
+    uint64_t retention_s = source_new_retention_s(tail->source);
+    if (retention_s)
+        transaction_batch(&tail->transaction)->retention_s = retention_s;
+}
+
 static bool step(struct tail *tail, struct error *err)
 {
     struct source *source = tail->source;
@@ -149,6 +163,8 @@ static bool step(struct tail *tail, struct error *err)
         /* The socket may hold a long backlog, which shutting it down does not discard. */
         ok = cancel_check(source->cancel, err);
     }
+    if (ok)
+        watch_retention(tail, &event);
     transaction_hand_over(&tail->transaction);
     return ok;
 }

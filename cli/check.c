@@ -7,12 +7,14 @@
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/requests.h"
 #include "cdc/state/status.h"
 #include "cli/commands.h"
 #include "cli/proof/check_source.h"
 #include "cli/report/print.h"
 #include "cli/run/target_names.h"
+#include "cli/web/server.h"
 #include "sinks/sinks.h"
 #include "snapshot/inquiry.h"
 #include "snapshot/reader.h"
@@ -272,6 +274,9 @@ int command_check(struct invocation *invocation)
     open_sink(&check);
     check_name(&check);
     struct error err;
+    /* Only a warning, since it may be this job that has the address. */
+    if (check.job->listen.text && !web_can_listen(&check.job->listen, &err))
+        findings_add(&check.findings, VERDICT_WARN, "listen", "%s", err.message);
     if (findings_judge(&check.findings, "sink",
                        target_names_resolve(&invocation->job, check.cancel, &err), &err, NULL))
         (job_has_queries(check.job) ? check_queries : check_source)(&check);

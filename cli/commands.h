@@ -5,6 +5,9 @@
 
 enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT = 4, EXIT_FROZEN, EXIT_SIGNAL = 128 };
 
+/* Ends with a NULL name. */
+extern const struct command commands[];
+
 int command_run(struct invocation *invocation);
 int command_check(struct invocation *invocation);
 int command_convert(struct invocation *invocation);

@@ -1,11 +1,10 @@
 /* convert.c: tailrace convert. Prints a job file, with any options, as a tailrace job. */
 #include "cli/commands.h"
-#include "cli/report/print.h"
 
 int command_convert(struct invocation *invocation)
 {
     struct error err;
-    print_json_indented(invocation->document, stdout);
+    json_print_indented(invocation->document, stdout);
     return fflush(stdout) == 0 || error_set(&err, ERROR_FATAL, "cannot write to standard output")
                ? EXIT_OK
                : exit_with(&err);

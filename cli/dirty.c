@@ -6,6 +6,7 @@
 #include "cdc/base/text.h"
 #include "cdc/quality/describe.h"
 #include "cdc/quality/quarantine.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/status.h"
 #include "cli/commands.h"
 #include "cli/report/asking.h"

@@ -11,6 +11,7 @@
 #include "cdc/job/scalars.h"
 #include "cdc/model/records.h"
 #include "cdc/model/selection.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/status.h"
 #include "cli/pool_command.h"
 #include "sinks/format/encoder.h"

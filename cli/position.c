@@ -2,6 +2,7 @@
 #include "cdc/base/json.h"
 #include "cdc/model/landmark.h"
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/status.h"
 #include "cli/commands.h"
 #include "cli/report/asking.h"

@@ -5,6 +5,7 @@
 #include "cdc/job/url.h"
 #include "cdc/model/records.h"
 #include "cdc/pool/pools.h"
+#include "cdc/state/lookup.h"
 #include "cli/commands.h"
 #include "cli/report/asking.h"
 #include "sinks/sinks.h"

@@ -72,7 +72,7 @@ static bool await_commands(struct session *session, struct error *err)
     for (int64_t looks = 1; !dispatcher_await_rest(session->dispatcher, LOOK_MS); looks++) {
         if (looks == LOOKS_IN_SILENCE)
             log_info("waiting for the commands of tasks and alerts");
-        state_show_life(pipeline->state);
+        lock_show_life(state_lock(pipeline->state));
         if ((pipeline->has_request = state_has_request(pipeline->state)))
             return error_set(err, ERROR_CANCELLED, "stopped on request");
         if (!cancel_check(session->stop, err))

@@ -1,13 +1,16 @@
 /* status.c: tailrace status. Reads the last checkpoint, whether or not the job is running. */
+#include <errno.h>
 #include <unistd.h>
 
 #include "cdc/base/file.h"
+#include "cdc/base/log.h"
 #include "cdc/base/terminal.h"
 #include "cdc/base/text.h"
 #include "cli/commands.h"
 #include "cli/report/screen.h"
 
 #define CURSOR_HOME "\033[H"
+#define ERASE_LINE "\033[K"
 #define ERASE_BELOW "\033[J"
 #define NO_WRAPPING "\033[?7l"
 #define WRAPPING "\033[?7h"
@@ -27,20 +30,34 @@ static bool describe(const struct invocation *invocation, struct buffer *out, st
     return ok;
 }
 
-/* As much as fits. Each frame leaves the terminal as it found it, so a signal needs no handler. */
+/* Each frame leaves the terminal as it found it, so a signal needs no handler. */
 static void frame(struct buffer *text)
 {
     struct buffer framed = {0};
     unsigned rows = terminal_size(STDOUT_FILENO).rows, drawn = 0;
     buffer_add_text(&framed, CURSOR_HOME NO_WRAPPING);
-    for (char *rest = buffer_text(text); *rest && ++drawn != rows;)
-        buffer_printf(&framed,
-                      "\033[K%s"
-                      "\n",
-                      strsep(&rest, "\n"));
+    for (char *rest = buffer_text(text); *rest && ++drawn != rows;) {
+        const char *line = strsep(&rest, "\n");
+        buffer_printf(&framed, ERASE_LINE "%s\n",
+                      *rest && drawn + 1 == rows ? "(a taller terminal shows more)" : line);
+    }
     buffer_add_text(&framed, WRAPPING ERASE_BELOW);
     buffer_free(text);
     *text = framed;
+}
+
+static void await_state(const char *directory)
+{
+    struct state *state;
+    struct error err;
+    for (bool is_first = true;
+         !(state = state_observe(directory, &err)) && (is_first || !state_exists(directory));
+         is_first = false) {
+        if (is_first && !state_exists(directory))
+            log_info("waiting for a job to start with the state directory %s", directory);
+        sleep(1);
+    }
+    state_close(state);
 }
 
 int command_status(struct invocation *invocation)
@@ -49,12 +66,17 @@ int command_status(struct invocation *invocation)
     bool redraws = watches && !invocation->json && terminal_can_redraw(STDOUT_FILENO);
     struct buffer text = {0};
     struct error err;
+    if (watches)
+        await_state(invocation->job.state);
     while ((ok = describe(invocation, &text, &err))) {
         if (redraws)
             frame(&text);
         else if (watches && !invocation->json)
             buffer_add_char(&text, '\n');
-        if (!file_write_all(STDOUT_FILENO, text.data, text.length) || !watches)
+        bool is_written = file_write_all(STDOUT_FILENO, text.data, text.length);
+        ok = is_written || errno == EPIPE ||
+             error_set(&err, ERROR_FATAL, "cannot write to standard output: %s", strerror(errno));
+        if (!is_written || !watches)
             break;
         text.length = 0;
         sleep(SAMPLE_INTERVAL_MS / 1000);

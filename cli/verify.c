@@ -8,6 +8,7 @@
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/state.h"
 #include "cdc/state/status.h"
 #include "cli/capture/capture.h"

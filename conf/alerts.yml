@@ -21,7 +21,7 @@ groups:
         annotations:
           summary: "{{ $labels.name }} is {{ $value | humanizeDuration }} behind. Its page names the bottleneck."
       - alert: TailraceBinlogRunningOut
-        expr: tailrace_binlog_retention_left_seconds < 6 * 3600
+        expr: tailrace_binlog_retention_left_seconds < tailrace_binlog_retention_seconds / 2
         for: 5m
         labels: {severity: critical}
         annotations:

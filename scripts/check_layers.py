@@ -26,6 +26,7 @@ MAY_INCLUDE = {
     "sinks/debezium": SERVICES | {"sinks/format"},
     "sinks": SERVICES | {"sinks/format"},
     "sinks/file": SERVICES | {"sinks", "sinks/format"},
+    "sinks/kafka": SERVICES | {"sinks", "sinks/format"},
     "sinks/database": SERVICES | {"sinks"},
     "sinks/mysql": SERVICES | {"sinks/database"},
     "sinks/postgresql": SERVICES | {"sinks/database"},
@@ -35,9 +36,9 @@ MAY_INCLUDE |= {
     "cli/capture": ENGINE,
     "cli/report": ENGINE,
     "cli/proof": ENGINE | {"cli/capture"},
-    "cli/run": ENGINE | {"cli/capture", "cli/report"},
+    "cli/run": ENGINE | {"cli/capture"},
     "cli/web": ENGINE | {"cli/report"},
-    "cli/usage": ENGINE | {"cli/report"},
+    "cli/usage": ENGINE,
 }
 MAY_INCLUDE["cli"] = set(MAY_INCLUDE)
 

@@ -1,5 +1,7 @@
 #include "cdc/base/clock.h"
+#include "cdc/base/buffer.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,4 +77,19 @@ void clock_adopt_zone(const char *zone)
              zone + 1); /* POSIX counts westwards */
     setenv("TZ", is_offset(zone) ? rule : zone, true);
     tzset();
+}
+
+void add_duration(struct buffer *out, int64_t duration_ms)
+{
+    static const struct {
+        int64_t ms;
+        const char *name;
+    } units[] = {{86400000, "d"}, {3600000, "h"}, {60000, "min"}, {1000, "s"}, {1, "ms"}};
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(units) && duration_ms < units[i].ms)
+        i++;
+    buffer_printf(out, "%" PRId64 " %s", duration_ms / units[i].ms, units[i].name);
+    if (units[i].ms > 1000 && duration_ms % units[i].ms >= units[i + 1].ms)
+        buffer_printf(out, " %" PRId64 " %s", duration_ms % units[i].ms / units[i + 1].ms,
+                      units[i + 1].name);
 }

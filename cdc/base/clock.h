@@ -26,3 +26,7 @@ int64_t clock_steady_ms(void);
 /* A condition variable that is timed by the steady clock. The wait is false once it is too late. */
 void condition_init(pthread_cond_t *condition);
 bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline_us);
+
+struct buffer;
+/* Such as "3 h 5 min". */
+void add_duration(struct buffer *out, int64_t duration_ms);

@@ -70,3 +70,15 @@ char *json_finish(cJSON *tree)
     cJSON_Delete(tree);
     return text;
 }
+
+void json_print_indented(const cJSON *json, FILE *out)
+{
+    char *text = cJSON_Print(json);
+    bool begins_line = true;
+    for (const char *c = text; *c; c++) {
+        fputs(*c != '\t' ? (char[]){*c, '\0'} : begins_line ? "  " : " ", out);
+        begins_line = *c == '\n' || (begins_line && *c == '\t');
+    }
+    fputc('\n', out);
+    free(text);
+}

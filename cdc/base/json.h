@@ -4,6 +4,7 @@
 #include <cJSON.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "cdc/base/memory.h"
 
@@ -29,3 +30,5 @@ cJSON *json_append_object(cJSON *array);
 
 /* Prints compactly into a string to free, and deletes the tree. NULL passes through. */
 char *json_finish(cJSON *tree);
+
+void json_print_indented(const cJSON *json, FILE *out);

@@ -78,6 +78,11 @@ void log_line(enum log_level level, const char *format, ...)
     pthread_mutex_unlock(&mutex);
 }
 
+bool log_is_json(void)
+{
+    return line_format == LOG_AS_JSON;
+}
+
 bool log_has_status_line(void)
 {
     return line_format == LOG_AS_TEXT && least_level <= LOG_INFO &&

@@ -25,6 +25,7 @@ void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
  * that. */
 void log_divert(void (*take)(void *context, enum log_level level, const char *text), void *context);
 
+bool log_is_json(void);
 bool log_has_status_line(void);
 /* Redraws it in place; "" removes it. */
 void log_status_line(const char *text);

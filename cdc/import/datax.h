@@ -58,5 +58,3 @@ bool datax_name(struct datax *datax, const char *sql, bool folds, const char **d
 void datax_read_reader(struct datax *datax, cJSON *reader);
 void datax_read_writer(struct datax *datax, cJSON *writer);
 void datax_read_transformers(struct datax *datax, cJSON *list);
-/* Adds a route for those tables, with what the reader has set. */
-cJSON *datax_add_route(struct datax *datax, const struct strings *patterns);

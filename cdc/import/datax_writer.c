@@ -4,7 +4,8 @@
 #include "cdc/base/text.h"
 #include "cdc/import/datax.h"
 
-cJSON *datax_add_route(struct datax *datax, const struct strings *patterns)
+/* For those tables, with what the reader has set. */
+static cJSON *add_route(struct datax *datax, const struct strings *patterns)
 {
     cJSON *route = draft_append(datax->draft, "routes");
     json_put_strings(route, "tables", patterns);
@@ -57,7 +58,7 @@ static void route_to(struct datax *datax, const struct strings *patterns, const 
         return draft_refuse(datax->draft, "the writer's table %s is not a name in a known database",
                             table);
     buffer_printf(&to, "%s.%s", db, name);
-    json_put_string(datax_add_route(datax, patterns), "to", buffer_text(&to));
+    json_put_string(add_route(datax, patterns), "to", buffer_text(&to));
     buffer_free(&to);
 }
 
@@ -220,7 +221,7 @@ static void set_text(struct datax *datax, cJSON *parameter, const char *dialect,
         draft_refuse(draft, "this job cannot follow the binlog into a file, because a constant "
                             "comes before a column. Put it last");
     if (datax->sources.count > 1)
-        json_put_string(datax_add_route(datax, &datax->patterns), "to", "datax.rows");
+        json_put_string(add_route(datax, &datax->patterns), "to", "datax.rows");
 }
 
 static void read_file(struct datax *datax, cJSON *parameter)
@@ -310,7 +311,7 @@ void datax_read_writer(struct datax *datax, cJSON *writer)
         (kind == FILES ? read_file : read_stream)(datax, parameter);
     }
     if (datax->route->child && !json_get(draft->job, "routes"))
-        datax_add_route(datax, &datax->patterns);
+        add_route(datax, &datax->patterns);
     if (!text_equal(draft->hints->format, "debezium"))
         draft_set(draft, "sink.zeroDates", "null", "the reader");
 }

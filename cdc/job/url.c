@@ -142,8 +142,8 @@ bool url_read_listen(struct listen_address *address, struct error *err)
     if (!parse_unsigned(colon ? colon + 1 : text, &port) || port > UINT16_MAX ||
         length >= sizeof address->host || (!has_brackets && strcspn(text, ":/@") < length))
         return error_set(err, ERROR_SETUP,
-                         "--listen (listen) takes PORT for loopback, or HOST:PORT, such as 9400, "
-                         "0.0.0.0:9400 or [::]:9400");
+                         "--listen (listen) takes PORT for loopback, or HOST:PORT, such as 9464, "
+                         "0.0.0.0:9464 or [::]:9464");
     snprintf(address->port, sizeof address->port, "%hu", (unsigned short)port);
     snprintf(address->host, sizeof address->host, "%.*s",
              length ? (int)length - 2 * has_brackets : INT16_MAX,

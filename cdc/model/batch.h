@@ -170,6 +170,7 @@ struct batch {
     enum activity activity;
     struct scan_progress scan; /* if tables_expected is not 0 */
     int64_t source_time_ms;    /* of the newest transaction, or a LAG_ constant */
+    uint64_t retention_s;      /* of the binlog, if it has changed */
 
     struct batch *next; /* in the queue */
 };

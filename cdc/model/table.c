@@ -59,7 +59,7 @@ void index_add_part(struct index *index, const char *column, uint32_t prefix)
     *APPEND(index->parts, index->part_count) = (struct index_part){string_copy(column), prefix};
 }
 
-struct index index_copy(const struct index *index)
+static struct index index_copy(const struct index *index)
 {
     struct index copy = {
         .name = string_copy(index->name), .kind = index->kind, .is_hash = index->is_hash};

@@ -107,7 +107,6 @@ bool table_has_garbled_labels(const struct table *table);
 bool table_check_supported(const struct table *table, struct error *err);
 
 void index_add_part(struct index *index, const char *column, uint32_t prefix);
-struct index index_copy(const struct index *index);
 void index_free(struct index *index);
 bool index_is_primary(const struct index *index);
 

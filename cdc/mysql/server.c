@@ -291,9 +291,11 @@ uint64_t server_retention_s(struct connection *connection, bool *is_set_in_days)
                                         &value, &ignored);
     double seconds = strtod(buffer_text(&value), NULL);
     value.length = 0;
-    if (!seconds &&
-        connection_fetch(connection, "SELECT @@global.expire_logs_days * 86400", &value, &ignored))
+    bool has_days =
+        !seconds &&
+        connection_fetch(connection, "SELECT @@global.expire_logs_days * 86400", &value, &ignored);
+    if (has_days)
         seconds = strtod(buffer_text(&value), NULL);
     buffer_free(&value);
-    return (uint64_t)seconds;
+    return seconds >= 1 ? (uint64_t)seconds : has_days || !*is_set_in_days ? RETENTION_ENDLESS : 0;
 }

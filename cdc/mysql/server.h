@@ -35,7 +35,8 @@ bool server_binlog_end(const struct server *server, struct connection *connectio
                        struct position *end, struct error *err);
 bool server_binlog_start(struct connection *connection, struct position *start, struct error *err);
 
-/* How long it keeps a binlog file after its last event; 0 for no limit, or if it will not say. */
+/* How long it keeps a binlog file after its last event; RETENTION_ENDLESS for no limit, and 0 if it
+ * will not say. */
 uint64_t server_retention_s(struct connection *connection, bool *is_set_in_days);
 
 /* Where each file ends, oldest first, in an array for the caller to free. */

@@ -56,6 +56,21 @@ bool source_revive(struct source *source, struct error *err)
     return true;
 }
 
+/* It is only for reports, so a failure stops nothing. */
+uint64_t source_new_retention_s(struct source *source)
+{
+    enum { INTERVAL_MS = 15000 };
+    if (clock_steady_ms() < source->retention_due_ms)
+        return 0;
+    uint64_t retention_s = source_revive(source, &(struct error){0})
+                               ? server_retention_s(source->control, &(bool){false})
+                               : 0;
+    source->retention_due_ms = clock_steady_ms() + INTERVAL_MS;
+    if (!retention_s || retention_s == source->retention_s)
+        return 0;
+    return source->retention_s = retention_s;
+}
+
 bool source_is_frozen(const struct source *source, const char *db, const char *name)
 {
     return source->frozen && source->frozen->count && find_by_name(source->frozen, db, name);

@@ -26,6 +26,8 @@ struct source {
     bool only_follows; /* a new table is not copied */
     bool has_worked;   /* this process has reached the server before */
 
+    uint64_t retention_s;
+    int64_t retention_due_ms;
     struct connection *control; /* for everything but scans and dumps */
     struct server server;
     struct map charsets;   /* by name */
@@ -50,6 +52,8 @@ struct connection *source_connect_for_dump(const struct source *source, struct e
 
 /* Replaces the control connection if it has died while idle. */
 bool source_revive(struct source *source, struct error *err);
+/* Asks the server now and then. Gives its retention if that has changed, and otherwise 0. */
+uint64_t source_new_retention_s(struct source *source);
 
 bool source_is_frozen(const struct source *source, const char *db, const char *name);
 

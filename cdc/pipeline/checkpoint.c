@@ -85,7 +85,9 @@ bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err)
     if (sink->ops->commit && !sink->ops->commit(sink, state_staged(pipeline->state), err))
         return false;
     log_debug("checkpoint %" PRIu64 " at %s, with %" PRIu64 " events read", pipeline->sequence,
-              position_text(&run->written.bookmark.transaction).text,
+              run->written.bookmark.transaction.file[0]
+                  ? position_text(&run->written.bookmark.transaction).text
+                  : "no position",
               counts_read(&run->written.status.counts));
     run->rested_ms = clock_steady_ms() + sink->rest_ms;
     return saver_submit(run->saver, &run->written, waits, err);

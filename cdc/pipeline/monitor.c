@@ -1,8 +1,10 @@
 #include "cdc/pipeline/monitor.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "cdc/base/cancel.h"
+#include "cdc/base/log.h"
 #include "cdc/base/memory.h"
 #include "cdc/base/thread.h"
 
@@ -18,6 +20,7 @@ struct monitor {
     struct cancel *end;
     pthread_t thread;
     struct reading recent[RECENT_READINGS]; /* oldest first */
+    int64_t warned_stall_ms;
 
     pthread_mutex_t mutex;
     struct vitals vitals;
@@ -70,10 +73,23 @@ void monitor_read(struct monitor *monitor, struct vitals *vitals)
     vitals->is_ready = gauges_are_ready(gauges);
     vitals->queued_bytes = (int64_t)gauges->queued_bytes;
     vitals->retries = (int64_t)gauges->retries;
+    vitals->stall_ms = vitals->pace_wait_percent ? 0 : gauges_stall_ms(gauges);
     vitals->bytes = now.bytes;
     vitals->reader_wait_us = now.reader_wait_us;
     vitals->writer_wait_us = now.writer_wait_us;
     vitals->pace_wait_us = now.pace_wait_us;
+}
+
+/* Each time that it has doubled. */
+static void warn_of_stall(struct monitor *monitor, int64_t stall_ms)
+{
+    enum { FIRST_WARNING_MS = 30000 };
+    if (stall_ms < FIRST_WARNING_MS) {
+        monitor->warned_stall_ms = 0;
+    } else if (stall_ms >= 2 * monitor->warned_stall_ms) {
+        monitor->warned_stall_ms = stall_ms;
+        log_warning("the job has been waiting for its sink for %" PRId64 " s", stall_ms / 1000);
+    }
 }
 
 static void *run(void *argument)
@@ -85,6 +101,7 @@ static void *run(void *argument)
         add_reading(monitor);
         pthread_mutex_unlock(&monitor->mutex);
         monitor_read(monitor, &vitals);
+        warn_of_stall(monitor, vitals.stall_ms);
         if (monitor->gauges->has_directory)
             vitals_save(&vitals, monitor->directory);
     }

@@ -62,7 +62,7 @@ static void look_around(struct saver *saver)
     bool looks = saver->saved->is_underway && !saver->has_failed;
     pthread_mutex_unlock(&saver->mutex);
     if (atomic_exchange(&saver->is_alive, false))
-        state_show_life(saver->state);
+        lock_show_life(state_lock(saver->state));
     saver->has_request |= looks && state_has_request(saver->state);
     if (saver->has_request)
         cancel_request(saver->cancel);

@@ -11,6 +11,7 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/file.h"
+#include "cdc/base/log.h"
 #include "cdc/base/text.h"
 
 #define VARIABLE "TAILRACE_"
@@ -72,14 +73,15 @@ static void set_attributes(posix_spawnattr_t *attributes)
 
 /* Gives the errno, or 0. */
 static int spawn(pid_t *pid, const struct strings *command, const struct strings *environment,
-                 int input)
+                 int input, int output)
 {
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_t actions;
     set_attributes(&attributes);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
 #if __GLIBC__ * 100 + __GLIBC_MINOR__ >= 234 /* the client libraries leave their sockets open */
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 #endif
@@ -92,17 +94,21 @@ static int spawn(pid_t *pid, const struct strings *command, const struct strings
     return cause;
 }
 
-void child_start(struct child *child, const struct strings *command,
+void child_start(struct child *child, const char *name, const struct strings *command,
                  const struct strings *environment, const char *input, int64_t timeout_s)
 {
     *child = (struct child){.began_ms = clock_steady_ms(), .timeout_s = timeout_s, .exit_code = -1};
     int fd = file_with(input ? input : "");
-    int cause = fd < 0 ? errno : spawn(&child->pid, command, environment, fd);
+    int output = fd < 0 ? -1 : log_is_json() ? relay_open(&child->relay, name) : STDERR_FILENO;
+    int cause = output < 0 ? errno : spawn(&child->pid, command, environment, fd, output);
+    if (output > STDERR_FILENO)
+        close(output);
     if (fd >= 0)
         close(fd);
     if (!cause)
         return;
     child->pid = 0;
+    relay_close(&child->relay);
     snprintf(child->failure, sizeof child->failure, "could not start %.150s: %s", command->items[0],
              strerror(cause));
 }
@@ -137,7 +143,9 @@ bool child_poll(struct child *child)
     waitid(P_PID, (id_t)child->pid, &end, WEXITED | WNOHANG | WNOWAIT);
     if (child->kill_due_ms && (end.si_pid || now_ms >= child->kill_due_ms))
         kill(-child->pid, SIGKILL);
+    relay_pass_on(&child->relay);
     if (end.si_pid) {
+        relay_close(&child->relay);
         waitpid(child->pid, NULL, 0);
         child->pid = 0;
         note_end(child, &end);

@@ -1,19 +1,21 @@
 /* child.h: one of the user's commands, run without a shell and under a time limit.
  *
  * It has a process group of its own, which ends with it if it is cut off. Its output goes to
- * standard error, since standard output may carry events. */
+ * standard error, since standard output may carry events: as it is, or as lines of a JSON log. */
 #pragma once
 
 #include <stdint.h>
 #include <sys/types.h>
 
 #include "cdc/base/error.h"
+#include "cdc/pool/relay.h"
 
 struct child {
     pid_t pid;
     int64_t began_ms, timeout_s;
     int64_t kill_due_ms; /* 0 until it is told to end */
     bool has_timed_out;
+    struct relay relay;
 
     /* Once it has ended. */
     int exit_code;     /* -1 if it has none */
@@ -25,8 +27,8 @@ struct strings child_environment(void);
 /* Adds TAILRACE_ and that name. A value too long to pass on is left empty. */
 void child_add_variable(struct strings *environment, const char *name, const char *value);
 
-/* `input` may be NULL. One that cannot start has ended. */
-void child_start(struct child *child, const struct strings *command,
+/* `name` must outlive it, and `input` may be NULL. One that cannot start has ended. */
+void child_start(struct child *child, const char *name, const struct strings *command,
                  const struct strings *environment, const char *input, int64_t timeout_s);
 /* Call it now and then. True once it has ended. */
 bool child_poll(struct child *child);

@@ -79,7 +79,7 @@ static void begin_shift(struct dispatcher *dispatcher, const struct task *task, 
     if (step == STEP_RERUN)
         log_info("rerunning the task %s", task->name);
     describe_task(dispatcher, task, &environment);
-    child_start(&shift->child, &task->commands[step], &environment, NULL,
+    child_start(&shift->child, task->name, &task->commands[step], &environment, NULL,
                 task->timeout_s ? task->timeout_s : dispatcher->job->freeze.timeout_s);
     strings_free(&environment);
 }

@@ -57,8 +57,8 @@ void herald_poll(struct herald *herald)
     const struct alerts *alerts = &herald->job->alerts;
     while (herald->first) {
         if (!herald->is_running)
-            child_start(&herald->child, &alerts->command, herald->environment, herald->first->text,
-                        alerts->timeout_s);
+            child_start(&herald->child, "alerts", &alerts->command, herald->environment,
+                        herald->first->text, alerts->timeout_s);
         if ((herald->is_running = !child_poll(&herald->child)))
             return;
         const char *pool_key = herald->first->pool_key;

@@ -1,25 +1,18 @@
 #include "cdc/state/state.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sqlite3.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/file.h"
-#include "cdc/base/text.h"
+#include "cdc/base/buffer.h"
 #include "cdc/model/records.h"
 #include "cdc/state/vitals.h"
 
 #define DATABASE_FILE "state.db"
-#define LOCK_FILE "lock"
 
 struct state {
     char *directory;
-    int lock;
-    int64_t next_sign_ms;
+    struct lock lock;
     sqlite3 *db;
     struct map staged; /* a NULL value is a removal */
 };
@@ -86,77 +79,28 @@ static bool open_database(struct state *state, int flags, int *version, struct e
     return ok;
 }
 
-static void open_lock(struct state *state, int flags)
+struct lock *state_lock(struct state *state)
 {
-    char *path = state_path(state->directory, LOCK_FILE);
-    state->lock = open(path, flags | O_CLOEXEC, 0666);
-    free(path);
-}
-
-/* The kernel drops the lock with its owner, so no crash leaves one behind. It belongs to the open
- * file, since a process's would go as soon as any of its threads had looked at the state. The
- * file's content only names the owner. */
-static bool take_lock(struct state *state, struct error *err)
-{
-    enum { PID_DIGITS = 10 };
-    if (file_make_directories(state->directory))
-        open_lock(state, O_RDWR | O_CREAT);
-    if (state->lock >= 0 &&
-        fcntl(state->lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0) {
-        dprintf(state->lock, "%-*d", PID_DIGITS, (int)getpid());
-        return true;
-    }
-    char owner[PID_DIGITS + 1] = "";
-    if (state_is_in_use(state)) {
-        file_read_at(state->lock, owner, PID_DIGITS, 0);
-        return error_set(err, ERROR_SETUP,
-                         "the state directory %s is in use by another tailrace (process %ld). Stop "
-                         "that one, or give this job its own --state",
-                         state->directory, strtol(owner, NULL, 10));
-    }
-    return error_set(err, ERROR_SETUP,
-                     "cannot use %s as the state directory: %s. Choose another with --state",
-                     state->directory, strerror(errno));
-}
-
-bool state_is_taken(const char *directory)
-{
-    struct state state = {.directory = (char *)directory, .lock = -1};
-    open_lock(&state, O_RDONLY);
-    bool is_taken = state_is_in_use(&state);
-    if (state.lock >= 0)
-        close(state.lock);
-    return is_taken;
+    return &state->lock;
 }
 
 bool state_is_in_use(const struct state *state)
 {
-    struct flock owner = {.l_type = F_WRLCK};
-    return state->lock >= 0 && fcntl(state->lock, F_OFD_GETLK, &owner) == 0 &&
-           owner.l_type != F_UNLCK;
+    return lock_is_held(&state->lock);
 }
 
-/* By the lock file's time, so that an idle job need not commit. */
-void state_show_life(struct state *state)
+bool state_is_taken(const char *directory)
 {
-    enum { INTERVAL_MS = 1000 };
-    if (clock_steady_ms() < state->next_sign_ms)
-        return;
-    state->next_sign_ms = clock_steady_ms() + INTERVAL_MS;
-    futimens(state->lock, NULL);
-}
-
-int64_t state_silence_ms(const struct state *state)
-{
-    struct stat info;
-    return fstat(state->lock, &info) == 0 ? clock_wall_ms() - info.st_mtime * 1000 : 0;
+    struct lock lock = lock_open(directory);
+    bool is_taken = lock_is_held(&lock);
+    lock_close(&lock);
+    return is_taken;
 }
 
 static struct state *state_new(const char *directory)
 {
     struct state *state = memory_zeroed(1, sizeof *state);
     state->directory = string_copy(directory);
-    state->lock = -1;
     return state;
 }
 
@@ -176,7 +120,7 @@ struct state *state_own(const char *directory, struct error *err)
 {
     struct state *state = state_new(directory);
     int version;
-    if (take_lock(state, err) &&
+    if (lock_take(&state->lock, directory, err) &&
         open_database(state, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &version, err) &&
         run(state, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", err) &&
         (version || create_schema(state, err)))
@@ -189,12 +133,12 @@ struct state *state_observe(const char *directory, struct error *err)
 {
     struct state *state = state_new(directory);
     int version = 0;
-    open_lock(state, O_RDONLY);
+    state->lock = lock_open(directory);
     /* Opened for writing so that it can recover after a crash, and tidy its log files away. */
     if ((!state_exists(directory) || open_database(state, SQLITE_OPEN_READWRITE, &version, err)) &&
         (version || error_set(err, ERROR_SETUP,
                               "no job has run with the state directory %s. Name the job's own "
-                              "with --state, or give its job file",
+                              "with --state, or give its job file in the folder where it runs",
                               directory)))
         return state;
     state_close(state);
@@ -207,8 +151,7 @@ void state_close(struct state *state)
         return;
     state_discard(state);
     sqlite3_close(state->db);
-    if (state->lock >= 0)
-        close(state->lock);
+    lock_close(&state->lock);
     free(state->directory);
     free(state);
 }
@@ -247,17 +190,6 @@ bool state_has_request(struct state *state)
     return found;
 }
 
-void records_compare(const struct map *from, const struct map *to, struct map *changes)
-{
-    MAP_EACH(record, from)
-        if (!map_get(to, record->key) && !text_after(record->key, RECORD_REQUEST))
-            map_put(changes, record->key, NULL);
-    MAP_EACH(record, to)
-        if (!text_equal(map_get(from, record->key), record->value) &&
-            !text_after(record->key, RECORD_REQUEST))
-            map_put(changes, record->key, record->value);
-}
-
 const struct map *state_staged(const struct state *state)
 {
     return &state->staged;
@@ -286,12 +218,6 @@ bool state_load_without_definitions(struct state *state, struct map *records, st
                 "SELECT key, value FROM records WHERE key NOT GLOB '" RECORD_DEFINITION
                 "*' ORDER BY key",
                 records, err);
-}
-
-cJSON *records_parse(const struct map *records, const char *key)
-{
-    const char *text = map_get(records, key);
-    return text ? cJSON_Parse(text) : NULL;
 }
 
 void state_put(struct state *state, const char *key, const char *value)

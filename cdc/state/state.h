@@ -6,6 +6,7 @@
 #include "cdc/base/error.h"
 #include "cdc/base/json.h"
 #include "cdc/base/map.h"
+#include "cdc/state/lock.h"
 
 /* Raise it, with a migration, when an older program would misread what a newer one stores. */
 enum { STATE_VERSION = 1 };
@@ -42,10 +43,7 @@ bool state_delete(struct state *state, struct error *err);
 /* Whether the directory has an owner other than this. */
 bool state_is_in_use(const struct state *state);
 bool state_is_taken(const char *directory);
-
-/* The owner shows life as often as it likes, and others can ask how long ago it last did. */
-void state_show_life(struct state *state);
-int64_t state_silence_ms(const struct state *state);
+struct lock *state_lock(struct state *state);
 
 /* Fills the map with every committed record, as text to free. */
 bool state_load(struct state *state, struct map *records, struct error *err);
@@ -53,11 +51,6 @@ bool state_load_without_definitions(struct state *state, struct map *records, st
 
 /* Whether a request is waiting; false on failure too. */
 bool state_has_request(struct state *state);
-/* Puts in `changes` what would make the first map of records the second, leaving requests out. It
- * borrows the values. */
-void records_compare(const struct map *from, const struct map *to, struct map *changes);
-/* One of those records, for cJSON_Delete; NULL if there is none. */
-cJSON *records_parse(const struct map *records, const char *key);
 
 /* These wait for the next commit. A NULL value removes the record; put_json takes its value. */
 void state_put(struct state *state, const char *key, const char *value);

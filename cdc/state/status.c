@@ -2,8 +2,7 @@
 
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
-#include "cdc/model/sink.h"
-#include "cdc/state/state.h"
+#include "cdc/state/lookup.h"
 
 const char *const phase_names[] = {"snapshot", "streaming",      "retrying", "stopped",
                                    "finished", "finished-dirty", "failed",   NULL};
@@ -34,30 +33,6 @@ cJSON *status_to_json(const struct status *status)
         json_put_u64(json, figures[i].key,
                      *(const uint64_t *)((const char *)status + figures[i].offset));
     return json;
-}
-
-bool records_are_of_queries(const struct map *records)
-{
-    cJSON *job = records_parse(records, RECORD_JOB);
-    bool has_queries = json_get_bool(job, "queries");
-    cJSON_Delete(job);
-    return has_queries;
-}
-
-uint64_t records_sequence(const struct map *records)
-{
-    cJSON *mark = records_parse(records, RECORD_SINK);
-    uint64_t sequence = json_get_u64(mark, MARK_SEQUENCE);
-    cJSON_Delete(mark);
-    return sequence;
-}
-
-struct bookmark records_bookmark(const struct map *records, const char *key, struct gtids *gtids)
-{
-    cJSON *json = records_parse(records, key);
-    struct bookmark bookmark = bookmark_from_json(json, gtids);
-    cJSON_Delete(json);
-    return bookmark;
 }
 
 struct status records_status(const struct map *records)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cdc/model/gauges.h"
+#include "cdc/model/position.h"
 #include "cdc/state/counts.h"
 
 enum phase {
@@ -22,7 +23,7 @@ struct status {
     struct error last_error; /* if the message is not empty */
     int64_t lag_ms;
     uint64_t position_ms; /* when the position was the binlog's end, or earlier; or 0 */
-    uint64_t retention_s; /* of the binlog; 0 for no limit */
+    uint64_t retention_s; /* of the binlog; 0 if it is not known */
     struct counts counts;
     struct scan_progress scan;
 };
@@ -31,8 +32,3 @@ cJSON *status_to_json(const struct status *status);
 
 /* From a map of state records. Without the record, the job has done nothing yet. */
 struct status records_status(const struct map *records);
-/* Whether they are of a job of queries, which says nothing about the next run's source or sink. */
-bool records_are_of_queries(const struct map *records);
-uint64_t records_sequence(const struct map *records);
-/* `gtids` may be NULL. */
-struct bookmark records_bookmark(const struct map *records, const char *key, struct gtids *gtids);

@@ -3,6 +3,7 @@
 #include "cdc/base/log.h"
 #include "cdc/model/records.h"
 #include "cdc/mysql/charsets.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/state.h"
 #include "cli/capture/guard_advice.h"
 #include "cli/capture/route_advice.h"

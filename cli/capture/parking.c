@@ -2,6 +2,7 @@
 
 #include "cdc/base/log.h"
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/status.h"
 
 bool parking_is_useful(const struct capture *capture)

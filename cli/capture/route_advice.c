@@ -2,6 +2,7 @@
 
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/state.h"
 
 static bool key_has(const struct table *table, const char *name)

@@ -5,6 +5,7 @@
 #include "binlog/stream.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/status.h"
 #include "cli/capture/enrolment.h"
 #include "cli/capture/placement.h"
@@ -38,8 +39,11 @@ static void check_retention(struct source *source, struct findings *findings)
 {
     enum { DAY_S = 86400 };
     bool is_in_days;
-    double kept_s = (double)server_retention_s(source->control, &is_in_days);
-    if (!kept_s)
+    uint64_t retention_s = server_retention_s(source->control, &is_in_days);
+    double kept_s = (double)retention_s;
+    if (!retention_s)
+        findings_add(findings, VERDICT_WARN, "binlog", "the server does not tell its retention");
+    else if (retention_s == RETENTION_ENDLESS)
         findings_add(findings, VERDICT_PASS, "binlog", "the server sets no limit to its retention");
     else if (kept_s >= DAY_S)
         findings_add(findings, VERDICT_PASS, "binlog", "its retention is %.3g days",

@@ -1,6 +1,7 @@
 #include "cli/report/asking.h"
 
 #include "cdc/base/log.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/status.h"
 
 #include <stdlib.h>

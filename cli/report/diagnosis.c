@@ -4,21 +4,6 @@
 
 const char *const bottleneck_names[] = {"unknown", "none", "source", "sink", "limit"};
 
-void add_duration(struct buffer *out, int64_t duration_ms)
-{
-    static const struct {
-        int64_t ms;
-        const char *name;
-    } units[] = {{86400000, "d"}, {3600000, "h"}, {60000, "min"}, {1000, "s"}, {1, "ms"}};
-    size_t i = 0;
-    while (i + 1 < COUNT_OF(units) && duration_ms < units[i].ms)
-        i++;
-    buffer_printf(out, "%" PRId64 " %s", duration_ms / units[i].ms, units[i].name);
-    if (units[i].ms > 1000 && duration_ms % units[i].ms >= units[i + 1].ms)
-        buffer_printf(out, " %" PRId64 " %s", duration_ms % units[i].ms / units[i + 1].ms,
-                      units[i + 1].name);
-}
-
 static enum bottleneck say(struct buffer *words, enum bottleneck bottleneck, const char *text)
 {
     buffer_add_text(words, text);
@@ -27,6 +12,9 @@ static enum bottleneck say(struct buffer *words, enum bottleneck bottleneck, con
 
 static enum bottleneck blame_a_side(const struct vitals *vitals, struct buffer *words)
 {
+    if (!vitals->reader_wait_percent && !vitals->writer_wait_percent)
+        return say(words, BOTTLENECK_SINK,
+                   "The sink is the bottleneck: the writer never waits for the source.");
     if (vitals->reader_wait_percent >= vitals->writer_wait_percent) {
         buffer_printf(
             words, "The sink is the bottleneck: the reader waits for it %" PRId64 "%% of the time.",
@@ -48,6 +36,11 @@ enum bottleneck diagnose_pace(const struct report *report, struct buffer *words)
         return say(words, BOTTLENECK_UNKNOWN, "The job is not running.");
     if (!vitals->sample_count)
         return say(words, BOTTLENECK_UNKNOWN, "The job has yet to show its pace.");
+    if (vitals->stall_ms) {
+        buffer_add_text(words, "The sink is the bottleneck: it has taken nothing for ");
+        add_duration(words, vitals->stall_ms);
+        return say(words, BOTTLENECK_SINK, ".");
+    }
     if (!vitals->is_ready)
         return say(words, BOTTLENECK_UNKNOWN, "The job is waiting for a connection.");
     if (status->last_error.message[0] && report->frozen.count)
@@ -65,8 +58,9 @@ enum bottleneck diagnose_pace(const struct report *report, struct buffer *words)
 int64_t diagnose_retention(const struct report *report, struct buffer *words)
 {
     const struct status *status = &report->status;
-    if (!report->position.file[0] || report->position_age_ms < 0 || !status->retention_s) {
-        buffer_add_text(words, report->position.file[0] && !status->retention_s
+    if (!report->position.file[0] || report->position_age_ms < 0 ||
+        report_retention_s(report) < 0) {
+        buffer_add_text(words, status->retention_s == RETENTION_ENDLESS
                                    ? "The server sets no limit to its binlog retention."
                                    : "How much binlog retention is left is not known.");
         return -1;

@@ -1,6 +1,7 @@
 #include "cli/report/pool_view.h"
 
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 
 static void apply_queued(struct pool_view *view, bool foresees)
 {
@@ -24,16 +25,16 @@ static void trust_running_job(struct pool_view *view)
     }
 }
 
-bool pool_view_open(struct pool_view *view, const struct job *job, bool foresees, struct error *err)
+static bool load(struct pool_view *view, const struct job *job, struct error *err)
 {
     view->ordering = (struct ordering){&view->pools, &view->roster, .tasks = &view->tasks};
-    if (!asking_open(&view->asking, job->state, err) ||
-        !pools_load(&view->pools, &view->asking.records, err) ||
-        !vault_open(&view->vault, job->state, &job->transforms, &view->pools, err) ||
-        !agenda_open(&view->agenda, job->state, err) ||
-        !roster_load(&view->roster, &view->asking.records, err))
-        return false;
-    trust_running_job(view);
+    return asking_open(&view->asking, job->state, err) &&
+           pools_load(&view->pools, &view->asking.records, err) &&
+           roster_load(&view->roster, &view->asking.records, err);
+}
+
+static void add_tasks(struct pool_view *view)
+{
     cJSON *tasks = records_parse(&view->asking.records, RECORD_TASKS);
     json_get_strings(tasks, "names", &view->tasks);
     cJSON_Delete(tasks);
@@ -43,7 +44,29 @@ bool pool_view_open(struct pool_view *view, const struct job *job, bool foresees
             agenda_has_released(&view->agenda, pool_key(pool).text))
             pool->stage = POOL_CLOSED;
     }
+}
+
+bool pool_view_open(struct pool_view *view, const struct job *job, bool foresees, struct error *err)
+{
+    if (!load(view, job, err) ||
+        !vault_open(&view->vault, job->state, &job->transforms, &view->pools, err) ||
+        !agenda_open(&view->agenda, job->state, err))
+        return false;
+    trust_running_job(view);
+    add_tasks(view);
     apply_queued(view, foresees);
+    return true;
+}
+
+bool pool_view_glance(struct pool_view *view, const struct job *job, struct error *gap,
+                      struct error *err)
+{
+    view->asking.skips_definitions = true;
+    if (!load(view, job, err))
+        return false;
+    agenda_open(&view->agenda, job->state, gap);
+    add_tasks(view);
+    apply_queued(view, false);
     return true;
 }
 

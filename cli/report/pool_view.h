@@ -24,4 +24,8 @@ struct pool_view {
  */
 bool pool_view_open(struct pool_view *view, const struct job *job, bool foresees,
                     struct error *err);
+/* A quick one, that leaves the held changes unchecked. If it cannot have the tasks, `gap` says why.
+ */
+bool pool_view_glance(struct pool_view *view, const struct job *job, struct error *gap,
+                      struct error *err);
 void pool_view_close(struct pool_view *view);

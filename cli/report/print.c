@@ -12,18 +12,6 @@ void print_json(cJSON *json)
     free(text);
 }
 
-void print_json_indented(const cJSON *json, FILE *out)
-{
-    char *text = cJSON_Print(json);
-    bool begins_line = true;
-    for (const char *c = text; *c; c++) {
-        fputs(*c != '\t' ? (char[]){*c, '\0'} : begins_line ? "  " : " ", out);
-        begins_line = *c == '\n' || (begins_line && *c == '\t');
-    }
-    fputc('\n', out);
-    free(text);
-}
-
 void print_line(const char *format, ...)
 {
     char *text;

@@ -10,4 +10,3 @@
 void print_json(cJSON *json);
 /* With control characters blanked, since names come from users. */
 void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
-void print_json_indented(const cJSON *json, FILE *out);

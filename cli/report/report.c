@@ -4,6 +4,9 @@
 #include "cdc/model/records.h"
 #include "cdc/quality/describe.h"
 #include "cdc/quality/quarantine.h"
+#include "cdc/state/lookup.h"
+
+const char *const copy_stage_names[] = {NULL, "waiting", "copying", "done"};
 
 static void list_tables(struct report *report)
 {
@@ -25,7 +28,7 @@ static void list_tables(struct report *report)
 static void bring_up_to_date(struct report *report)
 {
     struct status *status = &report->status;
-    int64_t silence_ms = state_silence_ms(report->view.asking.state);
+    int64_t silence_ms = lock_silence_ms(state_lock(report->view.asking.state));
     bool was_caught_up = status->phase == PHASE_STREAMING && !status->lag_ms;
     bool is_stuck = silence_ms > STUCK_AFTER_MS;
     report->position_age_ms = was_caught_up && (is_stuck || !report->is_running) ? silence_ms
@@ -66,7 +69,7 @@ static bool add_dirty(void *context, const struct dirty *dirty, struct error *er
 
 static bool list_dirty(struct report *report, const char *directory, struct error *err)
 {
-    if (!counts_dirty(&report->status.counts))
+    if (report->skips_dirty || !counts_dirty(&report->status.counts))
         return true;
     struct quarantine *quarantine =
         quarantine_open(directory, records_sequence(&report->view.asking.records), err);
@@ -79,8 +82,7 @@ static bool list_dirty(struct report *report, const char *directory, struct erro
 bool report_open(struct report *report, const struct job *job, struct error *err)
 {
     const struct map *records = &report->view.asking.records;
-    report->view.asking.skips_definitions = true;
-    if (!pool_view_open(&report->view, job, false, err))
+    if (!pool_view_glance(&report->view, job, &report->gap, err))
         return false;
     cJSON *described = records_parse(records, RECORD_JOB);
     const char *name = json_get_string(described, "name");
@@ -94,7 +96,8 @@ bool report_open(struct report *report, const struct job *job, struct error *err
     gtids_free(&gtids);
     list_tables(report);
     bring_up_to_date(report);
-    return list_dirty(report, job->state, err);
+    list_dirty(report, job->state, &report->gap);
+    return true;
 }
 
 bool report_open_own(struct report *report, const struct job *job, bool has_directory,
@@ -126,10 +129,16 @@ void report_close(struct report *report)
     strings_free(&report->dirty_lines);
 }
 
+int64_t report_retention_s(const struct report *report)
+{
+    uint64_t retention_s = report->status.retention_s;
+    return retention_s && retention_s != RETENTION_ENDLESS ? (int64_t)retention_s : -1;
+}
+
 struct copy_progress report_copy_of(const struct report *report, const struct account *account)
 {
     const struct tracked *tracked = map_get(&report->view.roster.tables, account->id);
-    if (!tracked)
+    if (!tracked || (coverage_is_whole(&tracked->copied) && !report->status.scan.tables_expected))
         return (struct copy_progress){COPY_NONE, 0, 0};
     return (struct copy_progress){coverage_is_whole(&tracked->copied)   ? COPY_DONE
                                   : coverage_is_empty(&tracked->copied) ? COPY_WAITING

@@ -9,9 +9,11 @@
 
 enum { RECENT_DIRTY = 10 };
 
-/* Set the vitals, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct report {
     struct vitals vitals;
+    bool skips_dirty;
+    struct error gap;      /* why dirty records or tasks are missing, if its message is not empty */
     struct pool_view view; /* with the records and the roster */
     char *name, *gtids;
     bool is_running;
@@ -30,7 +32,12 @@ bool report_open_own(struct report *report, const struct job *job, bool has_dire
                      struct error *err);
 void report_close(struct report *report);
 
+/* The server's; -1 if it has no limit, or that is not known. */
+int64_t report_retention_s(const struct report *report);
+
 enum copy_stage { COPY_NONE, COPY_WAITING, COPY_UNDER_WAY, COPY_DONE };
+
+extern const char *const copy_stage_names[];
 
 struct copy_progress {
     enum copy_stage stage;

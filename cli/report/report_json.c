@@ -3,8 +3,6 @@
 #include "cli/report/diagnosis.h"
 #include "cli/report/pool_graph.h"
 
-static const char *const copy_stage_names[] = {NULL, "waiting", "copying", "done"};
-
 static void put_figures(cJSON *object, const char *const *names, const uint64_t *figures)
 {
     for (size_t i = 0; names[i]; i++)
@@ -65,8 +63,7 @@ static void put_diagnoses(const struct report *report, cJSON *json)
     json_put_string(bottleneck, "side", bottleneck_names[diagnose_pace(report, &words)]);
     json_put_string(bottleneck, "text", buffer_text(&words));
     words.length = 0;
-    put_if_known(retention, "seconds",
-                 report->status.retention_s ? (int64_t)report->status.retention_s : -1);
+    put_if_known(retention, "seconds", report_retention_s(report));
     put_if_known(retention, "leftSeconds", diagnose_retention(report, &words));
     json_put_string(retention, "text", buffer_text(&words));
     buffer_free(&words);
@@ -126,5 +123,6 @@ cJSON *report_to_json(const struct report *report)
     put_diagnoses(report, json);
     put_vitals(&report->vitals, json);
     put_lists(report, json);
+    json_put_string(json, "notShown", report->gap.message[0] ? report->gap.message : NULL);
     return json;
 }

@@ -1,7 +1,6 @@
 #include "cli/report/screen.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 
 #include "cdc/base/number.h"
 #include "cdc/base/terminal.h"
@@ -10,7 +9,7 @@
 #include "cli/report/diagnosis.h"
 #include "cli/report/pool_text.h"
 
-enum { PLOT_CELLS = 40, MOST_TABLES = 20, NAME_CELLS = 32 };
+enum { PLOT_CELLS = 40, MOST_TABLES = 20 };
 
 struct screen {
     const struct report *report;
@@ -95,9 +94,10 @@ static void draw_place(struct screen *screen)
 static void draw_pace(struct screen *screen)
 {
     const struct vitals *vitals = &screen->report->vitals;
-    buffer_printf(&screen->text, "%s events/s, %.1f MB/s",
+    bool is_little = vitals->bytes_per_s < 1000000;
+    buffer_printf(&screen->text, "%s events/s, %.1f %s/s",
                   group_digits((uint64_t)vitals->events_per_s).text,
-                  (double)vitals->bytes_per_s / 1e6);
+                  (double)vitals->bytes_per_s / (is_little ? 1e3 : 1e6), is_little ? "kB" : "MB");
     add_plot(&screen->text, vitals, false);
     end_line(screen, "throughput", NULL);
     diagnose_pace(screen->report, &screen->text);
@@ -124,9 +124,10 @@ static void draw_counts(struct screen *screen)
         return;
     buffer_printf(text, "%" PRIu64 " of %" PRIu64 " tables, %s rows", scan->tables,
                   scan->tables_expected, group_digits(scan->rows).text);
-    if (scan->tables < scan->tables_expected)
+    if (scan->tables < scan->tables_expected && scan->rows < scan->rows_expected)
         buffer_printf(text, " of about %s", group_digits(scan->rows_expected).text);
-    buffer_printf(text, "; lock held %.1f ms", (double)scan->lock_us / 1e3);
+    if (scan->lock_us)
+        buffer_printf(text, "; lock held %.1f ms", (double)scan->lock_us / 1e3);
     end_line(screen, "snapshot", NULL);
 }
 
@@ -147,13 +148,10 @@ static void draw_table(struct screen *screen, const struct account *account)
     struct buffer *text = &screen->text;
     const struct counts *counts = &account->counts;
     struct copy_progress copy = report_copy_of(screen->report, account);
-    if (copy.stage == COPY_UNDER_WAY)
-        buffer_printf(text, "%6" PRIu64 "%%", percent_done(copy.rows, copy.rows_expected));
+    if (copy.stage == COPY_UNDER_WAY && copy.rows < copy.rows_expected)
+        buffer_printf(text, "%6" PRIu64 "%%", copy.rows * 100 / copy.rows_expected);
     else
-        buffer_printf(text, "%7s",
-                      copy.stage == COPY_WAITING ? "waiting"
-                      : copy.stage == COPY_DONE  ? "done"
-                                                 : "");
+        buffer_printf(text, "%7s", copy.stage ? copy_stage_names[copy.stage] : "");
     uint64_t figures[] = {counts->snapshot, counts->inserts, counts->updates, counts->deletes};
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         buffer_printf(text, " %11s", group_digits(figures[i]).text);
@@ -207,8 +205,10 @@ void screen_draw(const struct report *report, bool has_colour, struct buffer *ou
     add_fields(&screen, "frozen", &report->frozen, COLOUR_YELLOW);
     add_fields(&screen, "stale", &report->stale, COLOUR_YELLOW);
     add_fields(&screen, "dirty", &report->dirty_lines, NULL);
+    if (report->gap.message[0])
+        add_field(&screen, "not shown", report->gap.message, COLOUR_YELLOW);
+    draw_pools(&screen);
     if (report->accounts.count)
         draw_tables(&screen);
-    draw_pools(&screen);
     buffer_free(&screen.text);
 }

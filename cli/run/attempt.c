@@ -10,6 +10,7 @@ enum { HEALTHY_AFTER_MS = 60000 };
 
 struct attempt {
     struct capture capture;
+    struct gauges *gauges;
     bool source_ok;
     struct error source_error;
 };
@@ -19,6 +20,8 @@ static void *run_source(void *argument)
     struct attempt *attempt = argument;
     mysql_thread_init();
     attempt->source_ok = capture_run(&attempt->capture, &attempt->source_error);
+    if (!attempt->source_ok && attempt->source_error.kind != ERROR_CANCELLED)
+        attempt->gauges->is_connected = false; /* the sink may keep the attempt from ending */
     queue_close(attempt->capture.source.queue);
     mysql_thread_end();
     return NULL;
@@ -37,10 +40,12 @@ static bool execute(struct session *session, struct attempt *attempt, bool *has_
     int64_t start_ms = clock_steady_ms();
 
     pthread_t thread;
-    thread_start(&thread, run_source, attempt);
     pipeline->gauges.lag_ms = LAG_UNKNOWN;
+    pipeline->gauges.stepped_ms = start_ms;
     pipeline->gauges.is_connected = true;
+    thread_start(&thread, run_source, attempt);
     bool delivered = pipeline_run(pipeline, err);
+    pipeline->gauges.stepped_ms = 0;
     pthread_join(thread, NULL);
     log_status_line("");
 
@@ -75,7 +80,7 @@ static void note_frozen(struct session *session)
 bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
 {
     struct pipeline *pipeline = &session->pipeline;
-    struct attempt attempt = {0};
+    struct attempt attempt = {.gauges = &pipeline->gauges};
     pipeline->queue = queue_new(QUEUE_BYTES);
     pipeline->cancel = cancel_new(session->stop);
     queue_show(pipeline->queue, &pipeline->gauges);

@@ -6,6 +6,7 @@
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
 #include "cdc/mysql/catalog.h"
+#include "cdc/state/lookup.h"
 #include "cli/capture/census.h"
 #include "cli/run/start.h"
 

@@ -3,6 +3,7 @@
 #include "cdc/base/json.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 
 #include <stdlib.h>
 
@@ -38,6 +39,7 @@ bool ledger_open(struct ledger *ledger, bool creates, struct error *err)
         !state_load(pipeline->state, &ledger->local, err)) {
         state_close(pipeline->state);
         pipeline->state = NULL;
+        pipeline->gauges.has_directory = false;
         return false;
     }
     take_from(ledger, &ledger->local);

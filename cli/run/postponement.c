@@ -3,6 +3,7 @@
  * No part of such a load can go first, since nothing tells which tables a user's SQL touches. */
 #include "cdc/base/log.h"
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 #include "cli/run/start.h"
 
 static bool lacks_key(const struct map *records, const struct table *table)

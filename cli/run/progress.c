@@ -7,7 +7,6 @@
 #include "cdc/base/log.h"
 #include "cdc/base/number.h"
 #include "cdc/base/terminal.h"
-#include "cli/report/diagnosis.h"
 
 enum { DRAW_INTERVAL_MS = 100, SNAPSHOT_LINE_MS = 5000, STREAMING_LINE_MS = 60000, BAR_CELLS = 16 };
 
@@ -22,10 +21,12 @@ void progress_start(struct progress *progress, const struct status *status, bool
     };
 }
 
-static uint64_t percent_of(const struct scan_progress *scan)
+/* -1 if the server's estimate is missing, or has been overtaken. */
+static int percent_of(const struct scan_progress *scan)
 {
     return scan->tables >= scan->tables_expected ? 100
-                                                 : percent_done(scan->rows, scan->rows_expected);
+           : scan->rows < scan->rows_expected    ? (int)(scan->rows * 100 / scan->rows_expected)
+                                                 : -1;
 }
 
 static void describe_scan(const struct progress *progress, const struct status *status,
@@ -34,8 +35,10 @@ static void describe_scan(const struct progress *progress, const struct status *
     const struct scan_progress *scan = &status->scan;
     uint64_t elapsed_ms = (uint64_t)(clock_steady_ms() - progress->scan_start_ms) + 1;
     uint64_t rate = (status->counts.snapshot - progress->at_start.snapshot) * 1000 / elapsed_ms;
-    buffer_printf(out, "%" PRIu64 "%%, %s rows, %s rows/s", percent_of(scan),
-                  group_digits(scan->rows).text, group_digits(rate).text);
+    if (percent_of(scan) >= 0)
+        buffer_printf(out, "%d%%, ", percent_of(scan));
+    buffer_printf(out, "%s rows, %s rows/s", group_digits(scan->rows).text,
+                  group_digits(rate).text);
     if (rate && scan->rows < scan->rows_expected) {
         buffer_add_text(out, ", ");
         add_duration(out, (int64_t)((scan->rows_expected - scan->rows) / rate + 1) * 1000);
@@ -47,10 +50,10 @@ static void describe_scan(const struct progress *progress, const struct status *
 static void draw_bar(const struct progress *progress, const struct status *status)
 {
     struct buffer line = {0};
-    buffer_add_char(&line, '[');
-    for (uint64_t cell = 0; cell < BAR_CELLS; cell++)
-        buffer_add_char(&line, cell < percent_of(&status->scan) * BAR_CELLS / 100 ? '#' : '.');
-    buffer_add_text(&line, "] ");
+    int done = percent_of(&status->scan) * BAR_CELLS / 100;
+    if (percent_of(&status->scan) >= 0)
+        buffer_printf(&line, "[%.*s%.*s] ", done, "################", BAR_CELLS - done,
+                      "................");
     describe_scan(progress, status, &line);
     unsigned columns = terminal_size(STDERR_FILENO).columns;
     if (columns && line.length >= columns) /* a line that wraps cannot be redrawn */
@@ -70,9 +73,10 @@ static void log_progress(struct progress *progress, const struct status *status,
         buffer_free(&line);
     } else if (!scanning && written != progress->written_at_last_line) {
         uint64_t dirty = counts_dirty(&status->counts);
-        log_info("at %s, %s events in all, %s%s%" PRId64 " ms behind",
+        log_info("at %s, %s event%s in all, %s%s%" PRId64 " ms behind",
                  position_text(&bookmark->transaction).text, group_digits(written).text,
-                 dirty ? group_digits(dirty).text : "", dirty ? " dirty, " : "", status->lag_ms);
+                 written == 1 ? "" : "s", dirty ? group_digits(dirty).text : "",
+                 dirty ? " dirty, " : "", status->lag_ms);
     }
     progress->written_at_last_line = written;
 }

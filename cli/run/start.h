@@ -32,6 +32,14 @@ bool start_open_new_state(struct start *start, struct error *err);
 /* Claims the sink for a new job, once that has passed its checks. */
 bool start_pay_claim(struct start *start, struct error *err);
 
+/* start_source.c */
+
+bool start_prepare_source(struct start *start, struct error *err);
+/* The job's record. */
+cJSON *start_describe_job(const struct start *start);
+/* Drops the requests of that kind, if they are what has failed. Returns false. */
+bool start_refuse(struct start *start, enum request_kind kind, struct error *err);
+
 /* freezing.c, in the order of their calls. */
 
 /* Loads the pools and applies the orders. Tables to copy again join the ledger's requests. */

@@ -2,6 +2,7 @@
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 #include "cli/capture/placement.h"
 #include "cli/run/start.h"
 

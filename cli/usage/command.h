@@ -13,8 +13,9 @@ struct invocation {
     struct map options; /* the command's own, each to its value; "" if it takes none */
 };
 
+/* Without a placeholder, it takes no value. One in lower case lists the values. */
 struct option {
-    const char *name, *placeholder, *help; /* without a placeholder, it takes no value */
+    const char *name, *placeholder, *help;
 };
 
 struct command {

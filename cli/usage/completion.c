@@ -1,4 +1,6 @@
 /* completion.c: a script for bash, which needs nothing of the bash-completion package. */
+#include <ctype.h>
+
 #include "cdc/base/text.h"
 #include "cli/usage/arguments.h"
 #include "cli/usage/help.h"
@@ -37,7 +39,7 @@ static bool begins_group(const struct command *commands, const struct command *c
 
 static void write_commands(const struct command *commands, FILE *out)
 {
-    fputs("    '1 '*) words='--help --version", out);
+    fputs("    '1 '*) words='--help --version --generate", out);
     for (const struct command *command = commands; command->name; command++)
         if (begins_group(commands, command))
             fprintf(out, " %.*s", first_word(command), command->name);
@@ -61,6 +63,26 @@ static void write_options(const struct command *command, FILE *out)
     for (const struct option *own = command->own; own && own->name; own++)
         fprintf(out, " %s", own->name);
     fputs("' ;;\n", out);
+}
+
+static void write_listed(const struct command *command, const struct option *own, FILE *out)
+{
+    fprintf(out, "    '%s %s '*) words='", own->name, command->name);
+    for (const char *c = own->placeholder; *c; c++)
+        fputc(strchr("|,", *c) ? ' ' : *c, out);
+    fputs("' ;;\n", out);
+}
+
+/* After those of the settings, since a command's own option can have the same name. */
+static void write_own_values(const struct command *commands, FILE *out)
+{
+    fputs("    esac\n    case \"$before ${COMP_WORDS[1]} ${COMP_WORDS[2]-} \" in\n"
+          "    '--generate '*) words='man bash schema' ;;\n",
+          out);
+    for (const struct command *command = commands; command->name; command++)
+        for (const struct option *own = command->own; own && own->name; own++)
+            if (own->placeholder && islower((unsigned char)*own->placeholder))
+                write_listed(command, own, out);
 }
 
 static void write_values(FILE *out)
@@ -88,5 +110,6 @@ void completion_write(const struct command *commands, FILE *out)
     for (const struct command *command = commands; command->name; command++)
         write_options(command, out);
     write_values(out);
+    write_own_values(commands, out);
     fputs(ending, out);
 }

@@ -89,6 +89,7 @@ void help_program(const struct command *commands, FILE *out)
     for (const struct command *command = commands; command->name; command++)
         fprintf(out, "  %-15s%s\n", command->name, command->summary);
     fputs("\n'tailrace COMMAND --help' lists a command's options; 'tailrace --version' gives the "
-          "version.\n",
+          "version.\n'tailrace --generate man|bash|schema' prints the manual page, bash "
+          "completion or a JSON Schema.\n",
           out);
 }

@@ -64,6 +64,8 @@ static void add_health(struct exposition *page)
                "Attempts that have followed a failure.");
     add_single(page, "lag_seconds", (double)report->status.lag_ms / 1e3,
                "From the newest delivered commit to its delivery.");
+    add_single(page, "binlog_retention_seconds", (double)report_retention_s(report),
+               "How long the server keeps its binlog.");
     add_single(page, "binlog_retention_left_seconds", (double)diagnose_retention(report, &words),
                "At least how long the server will still keep the position.");
     buffer_free(&words);
@@ -97,12 +99,22 @@ static void add_snapshot(struct exposition *page)
                "How long the copy's lock was held.");
 }
 
+/* Escaped as in a pattern, since two tables must never share a series. */
+static char *series_name(const struct account *account)
+{
+    struct buffer name = {0};
+    for (const char *c = account->db; *c; c++)
+        buffer_printf(&name, "%s%c", strchr(".\\", *c) ? "\\" : "", *c);
+    buffer_printf(&name, ".%s", account->name);
+    return buffer_take(&name);
+}
+
 static void add_events(struct exposition *page)
 {
     begin(page, "events_total", "Events written, by source table and operation.");
     MAP_EACH(entry, &page->report->accounts) {
         const struct account *account = entry->value;
-        char *table = table_label(account->db, account->name);
+        char *table = series_name(account);
         for (const char *op = COUNTED_OPS; *op; op++)
             add_sample(page, LABELS("table", table, "op", (char[]){*op, '\0'}),
                        (double)counts_for_op(&account->counts, *op));

@@ -36,7 +36,8 @@ function duration(ms) {
 }
 
 const pill = (state) => html("span", `pill ${TONES[state] ?? ""}`, state);
-const percentDone = (rows, estimate) => (rows < estimate ? Math.floor((100 * rows) / estimate) : 99);
+// The server's estimate can be missing, or too low.
+const percentDone = (rows, estimate) => (rows < estimate ? Math.floor((100 * rows) / estimate) : null);
 
 function bar(percent, tone) {
   const done = html("div", "");
@@ -47,15 +48,17 @@ function bar(percent, tone) {
 const meter = (label, percent, tone, text = `${Math.min(Math.round(percent), 100)}%`) =>
   [html("small", "", label), bar(percent, tone), html("small", "", text)];
 
-function showHeading({ name, phase, position, lastError }) {
+function showHeading({ name, phase, position, lastError, notShown, frozen, stale }) {
   document.title = `${name} · ${phase} · tailrace`;
   show("name", name);
   show("phase", phase);
   byId("phase").className = pill(phase).className;
   show("position", position ? `${position.file}:${position.pos}` : "no position");
   byId("position").title = position?.gtids ?? "";
-  show("error", lastError ?? "");
-  byId("error").hidden = !lastError;
+  show("troubles", ...Object.entries({ frozen, stale }).filter(([, tables]) => tables.length)
+    .map(([state, tables]) => html("span", pill(state).className, `${count(tables.length)} ${state}`)));
+  show("error", lastError ?? notShown ?? "");
+  byId("error").hidden = !(lastError ?? notShown);
 }
 
 function showTiles({ lagMs, live, records }) {
@@ -81,8 +84,10 @@ function showVerdicts({ bottleneck, retention, live, snapshot }) {
   show("binlog",
     ...(retention.leftSeconds === null ? [] : meter("Retention", left, left < 25 ? "bad" : "good")),
     ...(!snapshot.tables ? [] : meter("Snapshot",
-      isCopied ? 100 : percentDone(snapshot.rows, snapshot.rowsEstimated), isCopied ? "good" : "busy",
-      `${count(snapshot.tablesDone)} of ${count(snapshot.tables)} tables, locked ${duration(snapshot.lockMs)}`)));
+      isCopied ? 100 : percentDone(snapshot.rows, snapshot.rowsEstimated) ?? (100 * snapshot.tablesDone) / snapshot.tables,
+      isCopied ? "good" : "busy",
+      `${count(snapshot.tablesDone)} of ${count(snapshot.tables)} tables` +
+        (snapshot.lockMs ? `, locked ${duration(snapshot.lockMs)}` : ""))));
 }
 
 function roundUp(value) {
@@ -112,8 +117,8 @@ function showPlot(id, values, label) {
 }
 
 function copyCell({ state, rows, rowsEstimated }) {
-  if (state !== "copying") return html("td", "", html("small", "", state ?? ""));
-  const percent = percentDone(rows, rowsEstimated);
+  const percent = state === "copying" ? percentDone(rows, rowsEstimated) : null;
+  if (percent === null) return html("td", "", html("small", "", state ?? ""));
   return html("td", "", html("div", "progress", bar(percent, "busy"), html("small", "", `${percent}%`)));
 }
 

@@ -69,7 +69,7 @@ static struct reply history_reply(struct web_server *server)
 
 static struct reply report_reply(struct web_server *server, enum path route)
 {
-    struct report report = {0};
+    struct report report = {.skips_dirty = route == METRICS};
     struct reply reply = {MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", {0}};
     struct error err;
     monitor_read(server->monitor, &report.vitals);
@@ -181,6 +181,14 @@ static int listen_on(const struct listen_address *address, struct error *err)
     error_set(err, ERROR_SETUP, "cannot listen on %s, port %s: %s. Choose another with --listen",
               address->host, address->port, cause);
     return -1;
+}
+
+bool web_can_listen(const struct listen_address *address, struct error *err)
+{
+    int fd = listen_on(address, err);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
 }
 
 /* With the port that the system has picked, if it was 0. */

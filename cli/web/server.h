@@ -13,3 +13,5 @@ struct web_server;
 struct web_server *web_start(const struct job *job, const struct gauges *gauges,
                              struct monitor *monitor, struct error *err);
 void web_finish(struct web_server *server); /* takes NULL */
+
+bool web_can_listen(const struct listen_address *address, struct error *err);

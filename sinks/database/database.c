@@ -4,6 +4,7 @@
  * renders it, and goes on to the next while a lane runs it. */
 #include "cdc/base/clock.h"
 #include "cdc/base/text.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/status.h"
 #include "sinks/database/align.h"
 #include "sinks/database/lanes.h"

@@ -2,6 +2,7 @@
 
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/state.h"
 #include "sinks/database/align.h"
 #include "sinks/database/publish.h"

@@ -10,6 +10,7 @@
 #include "cdc/base/file.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/state.h"
 #include "sinks/file/names.h"
 #include "sinks/file/output.h"

@@ -13,7 +13,6 @@ CONF = ROOT / "conf"
 EXAMPLES = sorted(set(CONF.rglob("*.json")) - {CONF / "job.schema.json"})
 SERVERS = {"3306": "mysql-8.4", "3307": "mariadb", "5432": "postgresql", "9092": "kafka"}
 OPTIONS = {
-    "kafka": ["--set", "sink.topics.replicationFactor=1"],
     "mysql": ["--listen", "0"],
     "datax": ["-p", "-Dpassword=example -Dsince=0"],
 }

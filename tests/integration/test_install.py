@@ -164,6 +164,9 @@ def test_the_manual_page_has_every_setting(tmp_path):
         ("run --mode = sn", "snapshot"),
         ("run --set speed.c", "speed.channel="),
         ("run --set snapshot.lock =", "auto global tables none"),
+        ("pool export --format ", "json sql"),
+        ("dirty list --stage t", "transform"),
+        ("--generate m", "man"),
         ("run job", ""),
     ],
 )
@@ -187,11 +190,22 @@ def test_the_schema_is_current_and_fits_the_examples(tmp_path):
     validator.check_schema(validator.schema)
     for example in set((ROOT / "conf").glob("*.json")) - {SCHEMA}:
         validator.validate(json.loads(re.sub(r"^//.*", "", example.read_text(), flags=re.M)))
+    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    jobs = re.findall(
+        r'```json\n(\{\s*"(?:name|mode|routes|guards|tasks|transforms)".*?)```', pages, re.S
+    )
+    assert len(jobs) > 4
+    for text in jobs:
+        validator.validate(json.loads(text))
     assert validator.is_valid({"speed": {"channel": "${CHANNELS}"}, "mode": None})
     for wrong in (
         {"sorce": {}},
         {"mode": "all"},
         {"speed": {"channel": 0}},
         {"routes": [{"too": 1}]},
+        {"guards": [{"action": "frezee"}]},
+        {"guards": [{"maxDeletedRows": "lots"}]},
+        {"tasks": [{"stop": 5}]},
+        {"alerts": 7},
     ):
         assert not validator.is_valid(wrong)

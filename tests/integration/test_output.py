@@ -147,7 +147,7 @@ def test_a_terminal_gets_a_progress_bar(db, job):
         running.stop()
     os.close(terminal)
     os.close(screen)
-    assert re.search(rb"\r\033\[K\[#+\.+\] \d+%, [\d,]+ rows, [\d,]+ rows/s, \d+s left", shown)
+    assert re.search(rb"\r\033\[K\[#+\.+\] \d+%, [\d,]+ rows, [\d,]+ rows/s, \d+ s left", shown)
 
 
 def test_without_a_terminal_progress_is_a_log_line(db, job):

@@ -43,7 +43,7 @@ def test_the_page_shows_a_job_in_trouble(db, job):
             "#bottleneck", ["Neither side is a bottleneck: the job keeps up with its source."]
         )
         assert texts(browser, "#name, #phase, #pools .verdict") == ["<b>shop", "streaming", MARKUP]
-        assert texts(browser, "#position") == [db.position()]
+        assert texts(browser, "#position, #troubles") == ["1 frozen", db.position()]
         assert "of binlog retention is left" in texts(browser, "#retention")[0]
         assert sorted(texts(browser, "#tables td:first-child")) == [
             f"{table}frozen",

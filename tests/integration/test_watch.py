@@ -182,6 +182,76 @@ def test_retention_runs_down_while_a_job_is_stopped(db, followed, set_global, ki
     assert 78000 < followed.status()["retention"]["leftSeconds"] <= 79200
     os.utime(lock, (0, lock.stat().st_mtime - 86400))
     assert b"No binlog retention is left" in followed.command("status").stdout
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        followed.source = f"mysql://root@127.0.0.1:{mute.getsockname()[1]}"
+        status = Site(followed).until(lambda status: status["position"])
+    assert status["retention"]["leftSeconds"] == 0 and status["lagMs"] > 86400e3
+
+
+@ONLY_MYSQL
+def test_a_running_job_notices_another_retention(db, followed, set_global):
+    site = Site(followed)
+    site.until(lambda status: status["lagMs"] == 0)
+    assert site.metrics()["binlog_retention_seconds"] == 30 * 86400
+    set_global("binlog_expire_logs_seconds", 0)
+    site.until(lambda status: "no limit" in status["retention"]["text"])
+    assert "binlog_retention_seconds" not in site.metrics()
+
+
+@ONLY_MYSQL
+def test_a_sink_that_takes_nothing_hides_no_lost_source(db, job):
+    create_table(db, "t", 600)
+    with Proxy(db.server, 10**9) as proxy:
+        job.source = proxy.url
+        site = Site(job, "--mode", "tail", "--sink", "-", stdout=subprocess.PIPE)
+        site.running.logs("following")
+        db.sql("DELETE FROM t")
+        site.until(lambda status: "has taken nothing for" in status["bottleneck"]["text"])
+        site.await_readiness(200)
+    site.await_readiness(503)
+
+
+@ONLY_MYSQL
+def test_two_tables_never_share_a_series(db, job):
+    db.sql(f"CREATE DATABASE `{db.name}.b`; CREATE TABLE `{db.name}.b`.c (a INT)")
+    db.sql("CREATE TABLE `b.c` (a INT)")
+    job.tables = f"{db.name}.*,{db.name}\\.b.*"
+    site = Site(job)
+    site.until(lambda status: status["lagMs"] == 0)
+    assert {f"events_total r {db.name}.b.c", f"events_total r {db.name}\\.b.c"} < set(
+        site.metrics()
+    )
+    db.sql(f"DROP DATABASE `{db.name}.b`")
+
+
+@ONLY_MYSQL
+def test_a_damaged_side_file_costs_only_its_part_of_the_status(db, job):
+    dirty.create(db, "t")
+    dirty.insert(db, [1, 2], bad=[2])
+    dirty.transform(job, {"column": "v", "cast": "integer"})
+    dirty.limit(job, record=5)
+    job.run(code=3)
+    assert job.status()["notShown"] is None
+    (job.home / "tailrace.state" / "dirty.db").write_text("spoilt" * 999)
+    status = job.status()
+    assert "dirty.db" in status["notShown"] and status["records"]["dirty"] == 1
+    with open("/dev/full", "wb") as full:
+        job.start_command("status", stdout=full).finish(1)
+
+
+@ONLY_MYSQL
+def test_the_output_of_commands_joins_a_json_log(db, followed):
+    noise = ["sh", "-c", r"echo one; printf 'two\377' >&2"]
+    tasks = [{"name": "sales", "dependsOn": ["*.t"], "stop": noise, "rerun": noise}]
+    followed.settings["tasks"] = json.dumps(tasks)
+    followed.run()
+    followed.command("freeze", "--tables", "*.t")
+    log = followed.run("--log-format", "json", code=5).log
+    messages = [json.loads(line)["message"] for line in log.splitlines()]
+    assert [text[:10] for text in messages if text.startswith("sales: ")] == [
+        "sales: one",
+        "sales: two",
+    ]
 
 
 @ONLY_MYSQL
@@ -217,6 +287,9 @@ def test_slow_and_malformed_requests_hold_nothing_up(db, followed):
 def test_an_address_that_cannot_be_had_is_refused(db, job):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "already in use" in job.fails(2, "--listen", str(taken.getsockname()[1]))
+        db.sql("CREATE TABLE t (a INT)")
+        options = job.arguments("--listen", str(taken.getsockname()[1]))[1:]
+        assert b"already in use" in tailrace("check", *options, cwd=job.home).stdout
     for address in ("localhost", "70000", "http://127.0.0.1:80", "::1:80"):
         assert "HOST:PORT" in job.fails(2, "--listen", address)
     assert not (job.home / "tailrace.state").exists()
@@ -224,6 +297,7 @@ def test_an_address_that_cannot_be_had_is_refused(db, job):
 
 @ONLY_MYSQL
 def test_watching_on_a_terminal_and_in_a_pipe(db, followed):
+    followed.start_command("status", "--watch", "--name", "later").logs("waiting for a job")
     followed.start().logs("following")
     screen, terminal = pty.openpty()
     followed.start_command("status", "--watch", stdout=terminal)

@@ -10,8 +10,9 @@ from prometheus_client.parser import text_string_to_metric_families
 class Site:
     """Starts the job, on a port that the system picks."""
 
-    def __init__(self, job, *options, stalled=False):
-        self.running = (job.start_stalled if stalled else job.start)("--listen", "0", *options)
+    def __init__(self, job, *options, stalled=False, **streams):
+        start = job.start_stalled if stalled else job.start
+        self.running = start("--listen", "0", *options, **streams)
         self.running.logs("listening on")
         self.url, port = re.search(r"(http://127\.0\.0\.1:(\d+)/)", self.running.log).groups()
         self.port = int(port)

@@ -1,7 +1,7 @@
-/* kafka_topics.h: a topic for each table, created if it is missing. */
+/* topics.h: a topic for each table, created if it is missing. */
 #pragma once
 
-#include "sinks/kafka_client.h"
+#include "sinks/kafka/client.h"
 
 struct topic {
     char *name;

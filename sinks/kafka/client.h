@@ -1,4 +1,4 @@
-/* kafka_client.h: a librdkafka producer that keeps order, and remembers what went wrong. */
+/* client.h: a librdkafka producer that keeps order, and remembers what went wrong. */
 #pragma once
 
 #include <librdkafka/rdkafka.h>

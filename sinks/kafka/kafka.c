@@ -7,10 +7,11 @@
 #include "cdc/base/clock.h"
 #include "cdc/base/json.h"
 #include "cdc/model/records.h"
+#include "cdc/state/lookup.h"
 #include "cdc/state/state.h"
 #include "sinks/format/encoder.h"
-#include "sinks/kafka_state.h"
-#include "sinks/kafka_transaction.h"
+#include "sinks/kafka/state.h"
+#include "sinks/kafka/transaction.h"
 
 /* The brokers finish a commit after they have answered it. They refuse a transaction that begins
  * meanwhile, and the library then waits 20 ms. */

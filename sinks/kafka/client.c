@@ -1,4 +1,4 @@
-#include "sinks/kafka_client.h"
+#include "sinks/kafka/client.h"
 
 #include <ctype.h>
 #include <stdio.h>

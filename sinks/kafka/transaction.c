@@ -1,4 +1,4 @@
-#include "sinks/kafka_transaction.h"
+#include "sinks/kafka/transaction.h"
 
 #include "cdc/base/clock.h"
 

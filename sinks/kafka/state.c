@@ -1,8 +1,8 @@
-#include "sinks/kafka_state.h"
+#include "sinks/kafka/state.h"
 
 #include "cdc/base/clock.h"
 #include "cdc/base/text.h"
-#include "sinks/kafka_transaction.h"
+#include "sinks/kafka/transaction.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
-/* kafka_state.h: a job's state records in a compacted topic, committed with its events.
+/* state.h: a job's state records in a compacted topic, committed with its events.
  *
  * Whoever takes the job over reads the topic up to the record of its own claim. So it has seen all
  * that any earlier owner committed. */
 #pragma once
 
-#include "sinks/kafka_topics.h"
+#include "sinks/kafka/topics.h"
 
 /* Set the first two members, and zero the rest. */
 struct kafka_state {

@@ -1,4 +1,4 @@
-#include "sinks/kafka_topics.h"
+#include "sinks/kafka/topics.h"
 
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"

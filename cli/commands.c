@@ -1,0 +1,111 @@
+#include "cli/commands.h"
+
+#include "cdc/base/log.h"
+#include "cdc/model/landmark.h"
+
+#define OPTIONS(...) ((const struct option[]){__VA_ARGS__, {0}})
+// clang-format off
+#define SIEVE_OPTIONS \
+    {"--tables", "LIST", "Only those of these tables: db.table patterns with * and ?."}, \
+    {"--stage", "read,transform,write", "Only those of these stages."}, \
+    {"--kind", "LIST", "Only those with these kinds of error."}, \
+    {"--id", "LIST", "Only those with these ids."}
+#define POOL_OPTION {"--pool", "ID", "Which pool, if there are several."}
+#define SOURCE_OPTIONS \
+    {"--tables", "LIST", "The tables to freeze: db.table patterns with * and ?."}, \
+    {"--tasks", "LIST", "The tasks to freeze, by name."}
+#define THAW_OPTIONS \
+    {"--deliver", NULL, "Send the held changes, in order."}, \
+    {"--net", NULL, "Send only each key's net change."}, \
+    {"--resnapshot", NULL, "Drop the held changes, and copy the tables again."}
+// clang-format on
+
+const struct command commands[] = {
+    {"run", "Copy the tables, then follow the binlog; resumes by itself.", SCOPE_WHOLE_JOB,
+     .run = command_run},
+    {"check", "Dry run: prove that the job can work; changes nothing.", SCOPE_WHOLE_JOB,
+     .reports = true, .run = command_check},
+    {"convert", "Print a DataX job or a Debezium connector as a tailrace job.", SCOPE_WHOLE_JOB,
+     .takes_document = true, .run = command_convert},
+    {"status", "Show a job's phase, position, lag, counts, progress and last error.",
+     SCOPE_STATE_ONLY, .reports = true,
+     .own = OPTIONS({"--watch", NULL, "Show it again each second, until interrupted."}),
+     .run = command_status},
+    {"position", "Show or move the saved position.", SCOPE_STATE_ONLY, .reports = true,
+     .own = OPTIONS({"--to", "POS", "Where to go on from: " LANDMARK_FORMS "."}),
+     .run = command_position},
+    {"resnapshot", "Empty some tables and copy them again, while the others keep flowing.",
+     SCOPE_STATE_ONLY,
+     .own = OPTIONS({"--tables", "LIST", "The tables: db.table patterns with * and ?. Required."}),
+     .run = command_resnapshot},
+    {"reset", "Forget the job's state, wherever it is kept.", SCOPE_STATE_AND_SINK,
+     .own = OPTIONS({"--yes", NULL, "Required, since this cannot be undone."}),
+     .run = command_reset},
+    {"verify", "Compare a database sink with the source, row by row.", SCOPE_WHOLE_JOB,
+     .reports = true, .run = command_verify},
+    {"dirty list", "List the dirty records, one to a line.", SCOPE_STATE_ONLY, .reports = true,
+     .own =
+         OPTIONS(SIEVE_OPTIONS,
+                 {"--status", "LIST",
+                  "Which to list: outstanding and superseded (the default), discarded, replayed."},
+                 {"--by-cause", NULL, "Count them by table and cause."}),
+     .run = command_dirty_list},
+    {"dirty replay", "Read the rows of dirty records again, and deliver them as they now are.",
+     SCOPE_STATE_ONLY, .own = OPTIONS(SIEVE_OPTIONS), .run = command_dirty_replay},
+    {"dirty discard", "Write dirty records off, and count them as discarded.", SCOPE_STATE_ONLY,
+     .own = OPTIONS(SIEVE_OPTIONS,
+                    {"--status", "LIST", "Only those that are outstanding, or superseded."}),
+     .run = command_dirty_discard},
+    {"freeze", "Hold some tables' changes back, and stop every task downstream.", SCOPE_STATE_ONLY,
+     .reports = true,
+     .own = OPTIONS(SOURCE_OPTIONS,
+                    {"--reason", "TEXT", "Why, for the log, the alert and 'pool show'."}),
+     .run = command_order},
+    {"thaw", "Let a pool's tables flow again, then rerun its tasks.", SCOPE_STATE_ONLY,
+     .reports = true, .own = OPTIONS(POOL_OPTION, THAW_OPTIONS), .run = command_order},
+    {"pool list", "List the pools, one to a line.", SCOPE_STATE_ONLY, .reports = true,
+     .run = command_pool_list},
+    {"pool show", "Show why a pool is frozen, what it holds, and the state of each task.",
+     SCOPE_STATE_ONLY, .reports = true, .own = OPTIONS(POOL_OPTION), .run = command_pool_show},
+    {"pool export", "Print the held changes as events, or as SQL that undoes them.",
+     SCOPE_STATE_ONLY,
+     .own = OPTIONS(
+         POOL_OPTION,
+         {"--format", "json|sql",
+          "json (the default) for events, or sql for a script to run on the source."},
+         {"--tables", "LIST", "Only those of these tables: db.table patterns with * and ?."},
+         {"--ops", "LIST", "Only these operations: r, c, u, d, t, s."},
+         {"--transaction", "FILE:OFFSET", "Only that transaction, as 'pool show' names it."},
+         {"--unmasked", NULL, "Include the values of masked columns."},
+         {"--key-file", "PATH", "The job's key file, for --unmasked."}),
+     .run = command_pool_export},
+    {"pool pause", "Start no further rerun or resume of a pool's tasks.", SCOPE_STATE_ONLY,
+     .reports = true, .own = OPTIONS(POOL_OPTION), .run = command_order},
+    {"pool resume", "Go on after a pause, and retry the commands that have failed.",
+     SCOPE_STATE_ONLY, .reports = true, .own = OPTIONS(POOL_OPTION), .run = command_order},
+    {"pool add", "Add tables or tasks to a frozen pool, with all that is downstream.",
+     SCOPE_STATE_ONLY, .reports = true, .own = OPTIONS(POOL_OPTION, SOURCE_OPTIONS),
+     .run = command_order},
+    {"pool retry", "Run the commands that have failed again.", SCOPE_STATE_ONLY, .reports = true,
+     .own = OPTIONS(POOL_OPTION, {"--tasks", "LIST", "Only those of these tasks."}),
+     .run = command_order},
+    {"pool force", "Take tasks for rerun, so that those after them can go on.", SCOPE_STATE_ONLY,
+     .reports = true,
+     .own =
+         OPTIONS(POOL_OPTION, {"--tasks", "LIST", "The tasks; by default, all that have failed."}),
+     .run = command_order},
+    {"pool abandon", "Release a pool without any rerun. Say what becomes of its held changes.",
+     SCOPE_STATE_ONLY, .reports = true,
+     .own = OPTIONS(POOL_OPTION, THAW_OPTIONS,
+                    {"--discard", NULL, "Drop the held changes, and mark the tables as stale."}),
+     .run = command_order},
+    {0},
+};
+
+int exit_with(const struct error *err)
+{
+    log_error("%s", err->message);
+    if (err->kind == ERROR_LIMIT)
+        return EXIT_LIMIT;
+    return err->kind == ERROR_SETUP || err->kind == ERROR_OTHER_JOB ? EXIT_USAGE : EXIT_FAILED;
+}

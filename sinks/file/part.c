@@ -1,0 +1,114 @@
+#include "sinks/file/part.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libdeflate.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cdc/base/file.h"
+#include "sinks/file/names.h"
+
+char *part_path(const struct output *output)
+{
+    return path_of_part(output->path, output->part, output->all->rotates);
+}
+
+bool part_failed(const struct output *output, enum error_kind kind, struct error *err)
+{
+    char *path = part_path(output);
+    file_failed(path, kind, err);
+    free(path);
+    return false;
+}
+
+int64_t part_size(const struct output *output, uint64_t part, bool is_hidden)
+{
+    char *path = path_of_part(output->path, part, is_hidden);
+    struct stat info;
+    int64_t size = stat(path, &info) == 0 && !S_ISDIR(info.st_mode) ? info.st_size : -1;
+    free(path);
+    return size;
+}
+
+bool part_exists(const struct output *output, uint64_t part)
+{
+    return part_size(output, part, false) >= 0 || part_size(output, part, true) >= 0;
+}
+
+void part_remove(const struct output *output, uint64_t part, bool is_hidden)
+{
+    char *path = path_of_part(output->path, part, is_hidden);
+    unlink(path);
+    free(path);
+}
+
+bool part_open(struct output *output, enum error_kind kind, struct error *err)
+{
+    if (output->fd >= 0)
+        return true;
+    char *path = part_path(output);
+    bool is_new = access(path, F_OK) != 0;
+    output->fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    bool ok =
+        (output->fd >= 0 && (!is_new || file_sync_parent(path))) || file_failed(path, kind, err);
+    if (ok && flock(output->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        ok = error_set(err, kind, "another job is writing %s. Give each its own file", path);
+    free(path);
+    return ok;
+}
+
+bool part_checksum(int fd, uint64_t length, uint32_t *checksum)
+{
+    char bytes[1024];
+    size_t count = length < sizeof bytes ? length : sizeof bytes;
+    if (!file_read_at(fd, bytes, count, length - count))
+        return false;
+    *checksum = libdeflate_crc32(0, bytes, count);
+    return true;
+}
+
+bool part_is_plain_json(const struct output *output)
+{
+    return output->all->settings->format != FORMAT_CSV && !output->all->settings->compression;
+}
+
+/* Someone else's last line may lack its end, and our first event must not join it. */
+static bool end_last_line(struct output *output)
+{
+    char last = '\n';
+    if (output->length && !output->all->settings->compression &&
+        !file_read_at(output->fd, &last, 1, output->length - 1))
+        return false;
+    bool is_ended = last == '\n' || (!last && !part_is_plain_json(output)); /* as in UTF-16LE */
+    output->length += !is_ended;
+    return is_ended || file_write_all(output->fd, "\n", 1);
+}
+
+bool part_cut(struct output *output, uint64_t length, struct error *err)
+{
+    output->writeback_from = output->length = length;
+    if (!length) {
+        output->bytes = output->begun_ms = 0;
+        sheet_free(&output->sheet);
+    }
+    return (ftruncate(output->fd, (off_t)length) == 0 && end_last_line(output)) ||
+           part_failed(output, ERROR_FATAL, err);
+}
+
+void part_find_free(struct output *output)
+{
+    while (part_size(output, output->part, false) >= 0)
+        output->part++;
+    part_remove(output, output->part, true);
+}
+
+void part_retire_sheet(struct output *output)
+{
+    if (!output->sheet.heading)
+        return;
+    sheet_free(&output->former);
+    output->former = output->sheet;
+    output->sheet = (struct sheet){0};
+}
