@@ -25,8 +25,6 @@ const struct command commands[] = {
      .run = command_run},
     {"check", "Dry run: prove that the job can work; changes nothing.", SCOPE_WHOLE_JOB,
      .reports = true, .run = command_check},
-    {"convert", "Print a DataX job or a Debezium connector as a tailrace job.", SCOPE_WHOLE_JOB,
-     .takes_document = true, .run = command_convert},
     {"status", "Show a job's phase, position, lag, counts, progress and last error.",
      SCOPE_STATE_ONLY, .reports = true,
      .own = OPTIONS({"--watch", NULL, "Show it again each second, until interrupted."}),
@@ -43,6 +41,8 @@ const struct command commands[] = {
      .run = command_reset},
     {"verify", "Compare a database sink with the source, row by row.", SCOPE_WHOLE_JOB,
      .reports = true, .run = command_verify},
+    {"convert", "Print a DataX job or a Debezium connector as a tailrace job.", SCOPE_WHOLE_JOB,
+     .takes_document = true, .run = command_convert},
     {"dirty list", "List the dirty records, one to a line.", SCOPE_STATE_ONLY, .reports = true,
      .own =
          OPTIONS(SIEVE_OPTIONS,

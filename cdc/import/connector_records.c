@@ -102,23 +102,30 @@ static void read_type_converter(struct connector *connector, const char *name)
 }
 
 /* The older pair of settings says the same as the newer one. */
+enum { DROP, TOMBSTONE, TO_TOMBSTONE, REWRITE, REWRITE_AND_KEEP };
+
+/* What the two settings of Debezium 1 and 2 come to; negative if they name no known way. */
+static int older_delete_mode(const char *deletes, const char *drops)
+{
+    if (!deletes && !drops)
+        return TOMBSTONE;
+    bool keeps = text_index((const char *[]){"false", NULL}, drops) == 0;
+    int way = deletes ? text_index((const char *[]){"drop", "none", "rewrite", NULL}, deletes) : 0;
+    if (way < 0)
+        return way;
+    if (way == 2)
+        return keeps ? REWRITE_AND_KEEP : REWRITE;
+    return way || keeps ? TOMBSTONE : DROP;
+}
+
 static void read_deletes(struct connector *connector, const char *section)
 {
-    enum { DROP, TOMBSTONE, TO_TOMBSTONE, REWRITE, REWRITE_AND_KEEP };
     static const char *const modes[] = {
         "drop", "tombstone", "delete-to-tombstone", "rewrite", "rewrite-with-tombstone", NULL};
     const char *written = take_in(connector, section, "delete.tombstone.handling.mode"),
                *deletes = take_in(connector, section, "delete.handling.mode"),
                *drops = take_in(connector, section, "drop.tombstones");
-    bool keeps = text_index((const char *[]){"false", NULL}, drops) == 0;
-    int former =
-        deletes ? text_index((const char *[]){"drop", "none", "rewrite", NULL}, deletes) : 0;
-    int mode = written              ? text_index(modes, written)
-               : !deletes && !drops ? TOMBSTONE
-               : former == 2        ? REWRITE + keeps
-               : former < 0         ? former
-               : former || keeps    ? TOMBSTONE
-                                    : DROP;
+    int mode = written ? text_index(modes, written) : older_delete_mode(deletes, drops);
     if (mode < 0)
         draft_refuse(connector->draft, "%s has no way '%s' to handle deletes", section,
                      written ? written : deletes);

@@ -125,7 +125,7 @@ static void read_targets(struct datax *datax, cJSON *parameter, const char *sche
         draft_refuse(datax->draft,
                      "the writer needs one table, or one for each of the reader's %zu; it has %zu",
                      datax->sources.count, tables.count);
-    if (!datax->draft->is_refused)
+    if (!datax->draft->is_refused && first.addresses.count)
         draft_set_url(datax->draft, "sink.url", scheme, user, first.addresses.items[0],
                       first.database);
     if (!text_equal(scheme, "mysql")) {

@@ -16,10 +16,11 @@ ENVIRONMENT = {f"{name}SAN_OPTIONS": f"exitcode={SANITIZER_EXIT}" for name in ("
 
 
 def wait_until(condition, what="the condition"):
-    deadline = time.monotonic() + PATIENCE_S
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < PATIENCE_S, f"gave up waiting for {what}"
+        time.sleep(min(0.02 + waited / 20, 0.2))  # asking takes the cores from what is awaited
     return result
 
 
