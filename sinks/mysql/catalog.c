@@ -32,7 +32,8 @@ static const char *read_spelling(const char *line, struct slot *slot)
             rest = find_outside(text_after(rest, of_type[i]), " ,\n");
     slot->type = string_slice(type, (size_t)(rest - type));
     slot->attributes = string_slice(rest, (size_t)(end - rest) - (end > rest && end[-1] == ','));
-    for (const char *word = rest; word < end && *word == ' '; word = find_outside(word + 1, " \n")) {
+    for (const char *word = rest; word < end && *word == ' ';
+         word = find_outside(word + 1, " \n")) {
         slot->is_invisible |= text_after(word, " INVISIBLE") != NULL;
         slot->has_default |= text_after(word, " DEFAULT ") || text_after(word, " AUTO_INCREMENT");
     }
