@@ -35,8 +35,8 @@ bool ledger_open(struct ledger *ledger, bool creates, struct error *err)
     if (!pipeline->state && !creates && !state_exists(directory))
         return true;
     pipeline->state = pipeline->state ? pipeline->state : state_own(directory, err);
-    if (!(pipeline->gauges.has_directory = pipeline->state != NULL) ||
-        !state_load(pipeline->state, &ledger->local, err)) {
+    pipeline->gauges.has_directory = pipeline->state != NULL;
+    if (!pipeline->state || !state_load(pipeline->state, &ledger->local, err)) {
         state_close(pipeline->state);
         pipeline->state = NULL;
         pipeline->gauges.has_directory = false;

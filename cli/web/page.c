@@ -5,13 +5,11 @@
 
 #define EMBED(name, path)                                                                          \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");        \
-    extern const char name[] __attribute__((visibility("hidden")))
+    extern const char(name)[] __attribute__((visibility("hidden")))
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared
 EMBED(page_markup, "cli/web/page.html");
 EMBED(page_style, "cli/web/page.css");
 EMBED(page_script, "cli/web/page.js");
-// NOLINTEND(bugprone-macro-parentheses)
 
 static void add_digest(struct buffer *out, const char *text)
 {

@@ -40,7 +40,9 @@ const char *my_add_value(struct buffer *out, const struct pairing *pairing,
 {
     (void)as_literal;
     enum slot_kind kind = pairing->slot->kind;
-    if (pairing->is_loose && kind <= SLOT_DOUBLE && pairing->column->form <= FORM_DOUBLE) {
+    bool is_bare = pairing->is_loose ? kind <= SLOT_DOUBLE && pairing->column->form <= FORM_DOUBLE
+                                     : kind == SLOT_EXACT && !pairing->by_number;
+    if (is_bare) {
         buffer_add(out, rendered->text, rendered->length);
     } else if (pairing->is_loose) {
         buffer_add_text(out, pairing->is_raw ? "_binary" : "");
@@ -48,8 +50,6 @@ const char *my_add_value(struct buffer *out, const struct pairing *pairing,
     } else if (pairing->by_number) {
         buffer_advance(
             out, put_unsigned(buffer_reserve(out, NUMBER_MAX_CHARS), rendered->value->natural));
-    } else if (kind == SLOT_EXACT) {
-        buffer_add(out, rendered->text, rendered->length);
     } else if (kind == SLOT_FLOAT || kind == SLOT_DOUBLE) {
         add_real(out, pairing, rendered);
     } else if (kind == SLOT_JSON && pairing->column->form == FORM_JSON) {
