@@ -73,7 +73,7 @@ $(BUILD)/objects/%.o: %.c Makefile | check-deps
 	@echo "  CC $<"
 	@$(CC) $(compile_flags) -MMD -MP -c $< -o $@
 
-$(call objects,cli/web/page.c): $(wildcard cli/web/page.*)
+$(call objects,cli/web/page.c): $(wildcard cli/web/page.* cli/web/worker.*)
 
 check-deps:
 	@scripts/deps check

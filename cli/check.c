@@ -264,7 +264,7 @@ int command_check(struct invocation *invocation)
 {
     struct check check = {.job = &invocation->job,
                           .cancel = cancel_new(NULL),
-                          .tenure = tenure_new(),
+                          .tenure = tenure_new(0),
                           .plan = cJSON_CreateArray()};
     struct queue *queue = queue_new(1);
     client_library_start();

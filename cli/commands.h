@@ -3,8 +3,6 @@
 
 #include "cli/usage/command.h"
 
-enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT = 4, EXIT_FROZEN, EXIT_SIGNAL = 128 };
-
 /* Ends with a NULL name. */
 extern const struct command commands[];
 
@@ -23,6 +21,8 @@ int command_order(struct invocation *invocation); /* whose verb is the command's
 int command_pool_list(struct invocation *invocation);
 int command_pool_show(struct invocation *invocation);
 int command_pool_export(struct invocation *invocation);
+int command_worker(struct invocation *invocation);
+int command_remote(struct invocation *invocation); /* for any but status, with --group */
 
 /* Logs the error, and gives the exit code for its kind. */
 int exit_with(const struct error *err);

@@ -22,8 +22,11 @@ static int invoke(const struct command *command, char **arguments)
         code = exit_with(&err);
     else if (invocation.help)
         help_command(command, stdout);
+    else if (invocation.group && command->is_remote && command->run != command_status)
+        code = command_remote(&invocation);
     else
         code = command->run(&invocation);
+    strings_free(&invocation.overrides);
     job_free(&invocation.job);
     cJSON_Delete(invocation.document);
     map_free(&invocation.options, NULL);

@@ -14,7 +14,7 @@
 
 static bool empty_sink(const struct job *job, const cJSON *mark, struct error *err)
 {
-    struct tenure tenure = tenure_new();
+    struct tenure tenure = tenure_new(0);
     struct sink_request request = {
         .job = job, .cancel = cancel_new(NULL), .tenure = &tenure, .mark = mark};
     struct sink *sink = sink_open(&request, err);

@@ -2,6 +2,7 @@
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/base/number.h"
+#include "cdc/job/scalars.h"
 #include "cdc/model/records.h"
 #include "cdc/mysql/client.h"
 #include "cdc/pool/child.h"
@@ -10,7 +11,7 @@
 #include "cli/run/attempt.h"
 #include "cli/run/target_names.h"
 #include "cli/signals.h"
-#include "cli/web/server.h"
+#include "cli/web/job_routes.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -73,7 +74,7 @@ static bool await_commands(struct session *session, struct error *err)
         if (looks == LOOKS_IN_SILENCE)
             log_info("waiting for the commands of tasks and alerts");
         lock_show_life(state_lock(pipeline->state));
-        if ((pipeline->has_request = state_has_request(pipeline->state)))
+        if ((pipeline->has_request = state_has_record(pipeline->state, RECORD_REQUEST)))
             return error_set(err, ERROR_CANCELLED, "stopped on request");
         if (!cancel_check(session->stop, err))
             return false;
@@ -105,7 +106,8 @@ static bool record_outcome(struct session *session, bool ok, struct error *err)
                             counts_dirty(&pipeline->status.counts) ? PHASE_FINISHED_DIRTY
                                                                    : PHASE_FINISHED,
                             session->job->mode == MODE_SNAPSHOT ? LAG_UNKNOWN : 0, NULL, err);
-    if (!is_stop(err))
+    bool has_moved = session->has_worker && session->tenure.is_outranked;
+    if (!is_stop(err) && !has_moved)
         dispatcher_alert(session->dispatcher,
                          alert_new(err->kind == ERROR_LIMIT ? "breach" : "failure", err->message));
     /* A failure to record a failure must not hide it. */
@@ -184,16 +186,39 @@ static void take_free_directory(struct job *job, struct pipeline *pipeline)
     }
 }
 
+/* Held changes are as the source gave them, so they could show what the job keeps from Kafka. */
+static struct luggage *luggage_for(const struct job *job, bool has_worker)
+{
+    enum { MESSAGE_BYTES = 1000000, MARGIN_BYTES = 400 };
+    if (job->sink.kind != SINK_KAFKA || !sink_holds_state(job))
+        return NULL;
+    uint64_t most;
+    if (!parse_unsigned(map_get(&job->sink.properties, "message.max.bytes"), &most) ||
+        most > MESSAGE_BYTES)
+        most = MESSAGE_BYTES;
+    return luggage_new(
+        &(struct luggage_terms){job->state, has_worker, job_withholds(job), most - MARGIN_BYTES});
+}
+
 int command_run(struct invocation *invocation)
 {
     struct job *job = &invocation->job;
+    const char *rank = map_get(&invocation->options, "--rank");
+    struct error err = {0};
+    int64_t given_rank = 0;
+    if (rank && !scalar_number(rank, 1, INT64_MAX, &given_rank, &err)) {
+        error_prefix(&err, "--rank");
+        return exit_with(&err);
+    }
     if (job->dry_run)
         return command_check(invocation);
     struct session session = {
         .job = job,
         .stop = cancel_new(NULL),
-        .tenure = tenure_new(),
+        .tenure = tenure_new((uint64_t)given_rank),
+        .has_worker = rank != NULL,
         .pipeline = {.job = job,
+                     .luggage = luggage_for(job, rank != NULL),
                      .pace = {.events_per_s = job->speed.record, .bytes_per_s = job->speed.byte},
                      .observe = progress_observe,
                      .observer = &session.progress}};
@@ -209,10 +234,10 @@ int command_run(struct invocation *invocation)
     session.dispatcher = dispatcher_start(job, &environment, session.stop);
     client_library_start();
 
-    struct error err = {0};
     struct monitor *monitor = monitor_start(&pipeline->gauges, job->state);
+    struct own_job shown = {job, &pipeline->gauges, monitor};
     struct web_server *web = NULL;
-    bool ok = (!job->listen.text || (web = web_start(job, &pipeline->gauges, monitor, &err))) &&
+    bool ok = (!job->listen.text || (web = web_start(&job->listen, own_job_reply, &shown, &err))) &&
               target_names_resolve(job, session.stop, &err) && persist(&session, &err);
     ok = record_outcome(&session, ok, &err);
     web_finish(web);
@@ -224,6 +249,7 @@ int command_run(struct invocation *invocation)
 
     pipeline_close_sink(pipeline);
     dispatcher_finish(session.dispatcher);
+    luggage_free(pipeline->luggage);
     state_close(pipeline->state);
     int code = exit_code(&session, ok, &err, signals_finish(signals));
     strings_free(&session.frozen);

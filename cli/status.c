@@ -8,6 +8,8 @@
 #include "cdc/base/text.h"
 #include "cli/commands.h"
 #include "cli/report/screen.h"
+#include "cli/worker/caller.h"
+#include "cli/worker/survey.h"
 
 #define CURSOR_HOME "\033[H"
 #define ERASE_LINE "\033[K"
@@ -15,7 +17,8 @@
 #define NO_WRAPPING "\033[?7l"
 #define WRAPPING "\033[?7h"
 
-static bool describe(const struct invocation *invocation, struct buffer *out, struct error *err)
+static bool describe_directory(const struct invocation *invocation, struct buffer *out,
+                               struct error *err)
 {
     struct report report = {0};
     vitals_load(&report.vitals, invocation->job.state);
@@ -28,6 +31,27 @@ static bool describe(const struct invocation *invocation, struct buffer *out, st
     free(json);
     report_close(&report);
     return ok;
+}
+
+static bool describe_group(struct caller *caller, struct buffer *out, struct error *err)
+{
+    struct strings workers = {0};
+    bool ok = caller_survey(caller, &workers, err), as_json = caller->invocation->json;
+    for (size_t i = 0; as_json && i < workers.count; i++)
+        buffer_printf(out, "%s\n", workers.items[i]);
+    if (!as_json)
+        survey_draw(&workers, out);
+    strings_free(&workers);
+    return ok;
+}
+
+/* A worker's refusal is logged, and sets only the code. */
+static bool describe(const struct invocation *invocation, struct caller *caller, struct buffer *out,
+                     int *code, struct error *err)
+{
+    if (!invocation->group)
+        return describe_directory(invocation, out, err);
+    return caller->job ? caller_ask(caller, out, code, err) : describe_group(caller, out, err);
 }
 
 /* Each frame leaves the terminal as it found it, so a signal needs no handler. */
@@ -62,13 +86,16 @@ static void await_state(const char *directory)
 
 int command_status(struct invocation *invocation)
 {
-    bool watches = map_get(&invocation->options, "--watch"), ok;
+    bool watches = map_get(&invocation->options, "--watch");
     bool redraws = watches && !invocation->json && terminal_can_redraw(STDOUT_FILENO);
     struct buffer text = {0};
     struct error err;
-    if (watches)
+    struct caller caller = {0};
+    int code = EXIT_OK;
+    bool ok = !invocation->group || caller_open(&caller, invocation, &err);
+    if (watches && !invocation->group)
         await_state(invocation->job.state);
-    while ((ok = describe(invocation, &text, &err))) {
+    while (ok && (ok = describe(invocation, &caller, &text, &code, &err)) && !code) {
         if (redraws)
             frame(&text);
         else if (watches && !invocation->json)
@@ -82,5 +109,6 @@ int command_status(struct invocation *invocation)
         sleep(SAMPLE_INTERVAL_MS / 1000);
     }
     buffer_free(&text);
-    return ok ? EXIT_OK : exit_with(&err);
+    caller_close(&caller);
+    return ok ? code : exit_with(&err);
 }

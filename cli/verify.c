@@ -67,7 +67,7 @@ static bool look_around(struct verification *verify, struct error *err)
 {
     struct source *source = &verify->capture.source;
     struct link *link = warehouse_control(&verify->house, err);
-    struct tenure tenure = tenure_new();
+    struct tenure tenure = tenure_new(0);
     if (!link || !source_open(source, err) ||
         !store_read(&verify->house.store, link, &tenure, &verify->records, &verify->house.notes,
                     err) ||

@@ -16,6 +16,7 @@ MAY_INCLUDE = {
     "cdc/job": FOUNDATION,
     "cdc/import": FOUNDATION | {"cdc/ddl", "cdc/job"},
     "cdc/state": FOUNDATION,
+    "cdc/group": {"cdc/base"},
     "cdc/route": FOUNDATION | {"cdc/ddl", "cdc/job"},
     "cdc/quality": SERVICES | {"cdc/route"},
     "cdc/pool": SERVICES | {"cdc/route"},
@@ -39,6 +40,8 @@ MAY_INCLUDE |= {
     "cli/run": ENGINE | {"cli/capture"},
     "cli/web": ENGINE | {"cli/report"},
     "cli/usage": ENGINE,
+    "cli/group": ENGINE,
+    "cli/worker": ENGINE | {"cli/group", "cli/report", "cli/usage", "cli/web"},
 }
 MAY_INCLUDE["cli"] = set(MAY_INCLUDE)
 

@@ -8,9 +8,9 @@
 #include "cdc/base/text.h"
 #include "cdc/state/state.h"
 
-struct tenure tenure_new(void)
+struct tenure tenure_new(uint64_t rank)
 {
-    struct tenure tenure = {0};
+    struct tenure tenure = {.rank = rank};
     uint64_t random = (uint64_t)clock_steady_us();
     (void)!getrandom(&random, sizeof random, 0);
     snprintf(tenure.id, sizeof tenure.id, "%016" PRIx64, random);

@@ -82,3 +82,19 @@ void json_print_indented(const cJSON *json, FILE *out)
     fputc('\n', out);
     free(text);
 }
+
+void json_get_texts(const cJSON *object, const char *key, struct map *out)
+{
+    const cJSON *texts = json_get(object, key), *text;
+    map_free(out, free);
+    cJSON_ArrayForEach(text, texts)
+        if (text->string && cJSON_IsString(text))
+            free(map_put(out, text->string, string_copy(text->valuestring)));
+}
+
+void json_put_texts(cJSON *object, const char *key, const struct map *texts)
+{
+    cJSON *member = cJSON_AddObjectToObject(object, key);
+    MAP_EACH(text, texts)
+        json_put_string(member, text->key, text->value);
+}

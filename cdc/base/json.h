@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "cdc/base/map.h"
 #include "cdc/base/memory.h"
 
 /* Readers take a NULL object, and give NULL, 0 or false for a missing member. */
@@ -13,6 +14,8 @@ const cJSON *json_get(const cJSON *object, const char *key);
 const char *json_get_string(const cJSON *object, const char *key);
 bool json_get_bool(const cJSON *object, const char *key);
 void json_get_strings(const cJSON *object, const char *key, struct strings *out);
+/* An object of strings, in place of what the map had. It owns the texts. */
+void json_get_texts(const cJSON *object, const char *key, struct map *out);
 
 /* cJSON's numbers are doubles, so records keep their integers as strings of digits. */
 uint64_t json_get_u64(const cJSON *object, const char *key);
@@ -24,6 +27,7 @@ void json_put_number(cJSON *object, const char *key, uint64_t value);
 /* NULL becomes null. */
 void json_put_string(cJSON *object, const char *key, const char *text);
 void json_put_strings(cJSON *object, const char *key, const struct strings *list);
+void json_put_texts(cJSON *object, const char *key, const struct map *texts);
 
 /* Adds an empty object to an array, and returns it. */
 cJSON *json_append_object(cJSON *array);

@@ -40,28 +40,37 @@ void log_divert(void (*take)(void *context, enum log_level level, const char *te
     pthread_mutex_unlock(&mutex);
 }
 
-static void print_json(const char *stamp, enum log_level level, const char *text)
+static void print_json(const char *stamp, enum log_level level, const char *job, const char *text)
 {
-    struct buffer message = {0};
-    add_json_string(&message, text);
-    fprintf(stderr, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":%s}\n", stamp,
-            log_level_names[level], buffer_text(&message));
-    buffer_free(&message);
+    struct buffer rest = {0};
+    if (*job) {
+        buffer_add_text(&rest, "\"job\":");
+        add_json_string(&rest, job);
+        buffer_add_char(&rest, ',');
+    }
+    buffer_add_text(&rest, "\"message\":");
+    add_json_string(&rest, text);
+    fprintf(stderr, "{\"time\":\"%s\",\"level\":\"%s\",%s}\n", stamp, log_level_names[level],
+            buffer_text(&rest));
+    buffer_free(&rest);
 }
 
-static void print_text(const char *stamp, enum log_level level, const char *text)
+static void print_text(const char *stamp, enum log_level level, const char *job, const char *text)
 {
     static const char *const colours[] = {COLOUR_DIM, COLOUR_GREEN, COLOUR_YELLOW, COLOUR_RED};
-    fprintf(stderr, "%s%s %s%s:%s %s\n%s", status_line[0] ? ERASE_LINE : "", stamp,
+    fprintf(stderr, "%s%s %s%s:%s %s%s%s%s\n%s", status_line[0] ? ERASE_LINE : "", stamp,
             has_colour ? colours[level] : "", log_level_names[level], has_colour ? COLOUR_OFF : "",
-            text, status_line);
+            *job ? "[" : "", job, *job ? "] " : "", text, status_line);
 }
 
-void log_line(enum log_level level, const char *format, ...)
+void log_for_job(const char *job, enum log_level level, const char *format, ...)
 {
     if (level == LOG_DEBUG && least_level > LOG_DEBUG)
         return;
-    char text[2048];
+    char text[2048], name[128];
+    snprintf(name, sizeof name, "%s", job ? job : "");
+    text_make_printable(name);
+    text_make_valid(name);
     va_list args;
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
@@ -74,7 +83,7 @@ void log_line(enum log_level level, const char *format, ...)
     if (diversion && level > LOG_DEBUG)
         diversion(diversion_context, level, text);
     else if (level >= least_level)
-        (line_format == LOG_AS_JSON ? print_json : print_text)(stamp.text, level, text);
+        (line_format == LOG_AS_JSON ? print_json : print_text)(stamp.text, level, name, text);
     pthread_mutex_unlock(&mutex);
 }
 

@@ -14,8 +14,10 @@ extern const char *const log_level_names[], *const log_format_names[];
 /* Until then, lines are text from LOG_INFO up. Call it before any thread starts. */
 void log_configure(enum log_level least, enum log_format format);
 
-void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+/* `job` names one of a worker's, or is NULL. */
+void log_for_job(const char *job, enum log_level level, const char *format, ...) PRINTF_LIKE(3, 4);
 
+#define log_line(...) log_for_job(NULL, __VA_ARGS__)
 #define log_debug(...) log_line(LOG_DEBUG, __VA_ARGS__)
 #define log_info(...) log_line(LOG_INFO, __VA_ARGS__)
 #define log_warning(...) log_line(LOG_WARNING, __VA_ARGS__)

@@ -57,6 +57,16 @@ bool job_keeps_shapes(const struct job *job)
     return !job->routes.count && !job->transforms.count && !job->sink.home;
 }
 
+bool job_withholds(const struct job *job)
+{
+    for (size_t i = 0; i < job->routes.count; i++) {
+        const struct route *route = &job->routes.items[i];
+        if (route->where || route->columns.count || route->exclude_columns.count)
+            return true;
+    }
+    return job->transforms.count > 0;
+}
+
 bool job_only_appends(const struct job *job)
 {
     return job->sink.format == FORMAT_CSV && !job->sink.csv.op_column;

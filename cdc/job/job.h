@@ -158,6 +158,8 @@ bool job_writes_database(const struct job *job);
 bool job_delivers_schema_changes(const struct job *job);
 /* Whether the sink sees tables as the source has them. */
 bool job_keeps_shapes(const struct job *job);
+/* Whether some of what it reads is kept from the sink. */
+bool job_withholds(const struct job *job);
 /* Whether the output has no way to say that a row has changed. */
 bool job_only_appends(const struct job *job);
 /* The settings that decide a file's bytes, for the caller to free; NULL for plain JSON. */

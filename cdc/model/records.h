@@ -30,6 +30,9 @@
 /* Followed by a path below the sink's directory. */
 #define RECORD_FILE "file:"
 
+/* Followed by the place of a side file's row. These are only ever in Kafka. */
+#define RECORD_SIDE "side:"
+
 /* Followed by a database's name. */
 #define RECORD_DATABASE "database:"
 

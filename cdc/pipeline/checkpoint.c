@@ -66,6 +66,19 @@ static bool flush(struct run *run, bool closes, struct error *err)
     return true;
 }
 
+static bool commit_to_sink(struct pipeline *pipeline, struct error *err)
+{
+    struct map records = {0};
+    MAP_EACH(record, state_staged(pipeline->state))
+        map_put(&records, record->key, record->value);
+    luggage_pack(pipeline->luggage, &records);
+    bool ok = pipeline->sink->ops->commit(pipeline->sink, &records, err);
+    map_free(&records, NULL);
+    if (ok)
+        luggage_confirm(pipeline->luggage);
+    return ok;
+}
+
 bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
@@ -82,7 +95,7 @@ bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err)
                        bookmark_to_json(&run->written.bookmark, &run->gtids));
     run->has_moved = false;
     run->has_committed = true;
-    if (sink->ops->commit && !sink->ops->commit(sink, state_staged(pipeline->state), err))
+    if (sink->ops->commit && !commit_to_sink(pipeline, err))
         return false;
     log_debug("checkpoint %" PRIu64 " at %s, with %" PRIu64 " events read", pipeline->sequence,
               run->written.bookmark.transaction.file[0]

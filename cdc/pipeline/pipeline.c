@@ -197,6 +197,7 @@ static bool step(struct run *run, bool *ended, struct error *err)
               (batch ? deliver(run, batch, err)
                      : *ended || !sink->ops->idle || sink->ops->idle(sink, err));
     ok = ok && parcels_poll(run, err);
+    run->has_news |= run->has_committed && luggage_has_news(pipeline->luggage);
     if (ok && (clock_steady_us() >= commit_due_us(run) || sink->urge))
         ok = run_commit(run, false, err);
     pipeline->gauges.lag_ms = run->written.status.lag_ms;

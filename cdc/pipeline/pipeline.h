@@ -21,6 +21,7 @@ struct pipeline {
     struct queue *queue;
     struct sink *sink;
     struct state *state;
+    struct luggage *luggage; /* or NULL */
     struct cancel *cancel;
     struct router *router;
     struct quality quality;

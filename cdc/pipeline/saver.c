@@ -6,6 +6,7 @@
 #include "cdc/base/clock.h"
 #include "cdc/base/memory.h"
 #include "cdc/base/thread.h"
+#include "cdc/model/records.h"
 
 enum { LOOK_INTERVAL_US = 200000, SAVE_GAP_US = 400000 };
 
@@ -63,7 +64,7 @@ static void look_around(struct saver *saver)
     pthread_mutex_unlock(&saver->mutex);
     if (atomic_exchange(&saver->is_alive, false))
         lock_show_life(state_lock(saver->state));
-    saver->has_request |= looks && state_has_request(saver->state);
+    saver->has_request |= looks && state_has_record(saver->state, RECORD_REQUEST);
     if (saver->has_request)
         cancel_request(saver->cancel);
     pthread_mutex_lock(&saver->mutex);

@@ -105,15 +105,18 @@ static void load_record(struct agenda *agenda, const char *key, const char *valu
     cJSON_Delete(json);
 }
 
-bool agenda_open(struct agenda *agenda, const char *directory, struct error *err)
+bool agenda_open(struct agenda *agenda, const char *directory, struct luggage *luggage,
+                 struct error *err)
 {
+    static const struct side_table tables[] = {{.name = "records"}, {0}};
     struct side_file *file = &agenda->file;
     /* A power failure may take the last steps back, which then run again. */
     *file = (struct side_file){.name = AGENDA_FILE,
                                .content = "states of the tasks",
                                .schema = "CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT)",
-                               .settings = "PRAGMA synchronous = NORMAL"};
-    if (!side_file_open(file, directory, err))
+                               .settings = "PRAGMA synchronous = NORMAL",
+                               .tables = tables};
+    if (!side_file_open(file, directory, err) || !luggage_take_on(luggage, file, err))
         return false;
     if (!file->db)
         return true;
@@ -142,7 +145,8 @@ static bool write_record(struct agenda *agenda, const char *key, struct error *e
 {
     char *value = record_of(agenda, key);
     sqlite3_stmt *write = side_file_prepare(&agenda->file,
-                                            value ? "REPLACE INTO records VALUES (?, ?)"
+                                            value ? "INSERT INTO records VALUES (?1, ?2)"
+                                                    " ON CONFLICT (key) DO UPDATE SET value = ?2"
                                                   : "DELETE FROM records WHERE key = ?",
                                             NULL, 0);
     sqlite3_bind_text(write, 1, key, -1, SQLITE_STATIC);

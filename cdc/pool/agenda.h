@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cdc/job/tasks.h"
-#include "cdc/state/side_file.h"
+#include "cdc/state/luggage.h"
 
 /* One task's way through its pools. */
 struct errand {
@@ -31,8 +31,9 @@ struct agenda {
     struct map changed; /* the keys of the records that are out of date */
 };
 
-/* Close it even after a failure. */
-bool agenda_open(struct agenda *agenda, const char *directory, struct error *err);
+/* Only the owner gives luggage. Close it even after a failure. */
+bool agenda_open(struct agenda *agenda, const char *directory, struct luggage *luggage,
+                 struct error *err);
 bool agenda_save(struct agenda *agenda, struct error *err);
 void agenda_close(struct agenda *agenda);
 

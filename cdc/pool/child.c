@@ -16,7 +16,7 @@
 
 #define VARIABLE "TAILRACE_"
 
-enum { GRACE_MS = 5000, LONGEST_VARIABLE = 32768 };
+enum { GRACE_MS = 5000, LONGEST_VARIABLE = 32768, LONGEST_LINE = 1024 };
 
 struct strings child_environment(void)
 {
@@ -94,12 +94,19 @@ static int spawn(pid_t *pid, const struct strings *command, const struct strings
     return cause;
 }
 
+static void log_output(void *name, const char *line)
+{
+    log_info("%s: %s", (const char *)name, line);
+}
+
 void child_start(struct child *child, const char *name, const struct strings *command,
                  const struct strings *environment, const char *input, int64_t timeout_s)
 {
     *child = (struct child){.began_ms = clock_steady_ms(), .timeout_s = timeout_s, .exit_code = -1};
     int fd = file_with(input ? input : "");
-    int output = fd < 0 ? -1 : log_is_json() ? relay_open(&child->relay, name) : STDERR_FILENO;
+    int output = fd < 0          ? -1
+                 : log_is_json() ? relay_open(&child->relay, LONGEST_LINE, log_output, (char *)name)
+                                 : STDERR_FILENO;
     int cause = output < 0 ? errno : spawn(&child->pid, command, environment, fd, output);
     if (output > STDERR_FILENO)
         close(output);

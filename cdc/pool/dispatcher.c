@@ -242,12 +242,12 @@ void dispatcher_finish(struct dispatcher *dispatcher)
     free(dispatcher);
 }
 
-bool dispatcher_open(struct dispatcher *dispatcher, struct error *err)
+bool dispatcher_open(struct dispatcher *dispatcher, struct luggage *luggage, struct error *err)
 {
     struct agenda *agenda = &dispatcher->schedule.agenda;
     pthread_mutex_lock(&dispatcher->mutex);
     if (!dispatcher->is_open) {
-        if (!(dispatcher->is_open = agenda_open(agenda, dispatcher->job->state, err)))
+        if (!(dispatcher->is_open = agenda_open(agenda, dispatcher->job->state, luggage, err)))
             agenda_close(agenda);
         MAP_EACH(entry, &agenda->errands)
             if (((const struct errand *)entry->value)->is_running) /* when a run was killed */

@@ -5,6 +5,7 @@
 #include "cdc/base/cancel.h"
 #include "cdc/job/job.h"
 #include "cdc/pool/pools.h"
+#include "cdc/state/luggage.h"
 
 struct dispatcher;
 
@@ -16,7 +17,7 @@ struct dispatcher *dispatcher_start(const struct job *job, const struct strings 
 void dispatcher_finish(struct dispatcher *dispatcher);
 
 /* For the directory's owner. Only the first call reads it. */
-bool dispatcher_open(struct dispatcher *dispatcher, struct error *err);
+bool dispatcher_open(struct dispatcher *dispatcher, struct luggage *luggage, struct error *err);
 /* No task is released unless the sink `is_whole`. */
 void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools, bool is_whole);
 /* See schedule_nudge. */

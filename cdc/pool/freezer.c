@@ -4,10 +4,9 @@ bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_
                   struct error *err)
 {
     struct pools *pools = &freezer->pools;
-    const struct job *job = freezer->job;
     pools->fold_case = fold_case;
     if (!pools_load(pools, records, err) ||
-        !vault_open(&freezer->vault, job->state, &job->transforms, pools, err) ||
+        !vault_open(&freezer->vault, freezer->job, freezer->luggage, pools, err) ||
         !vault_recover(&freezer->vault, pools, err))
         return false;
     MAP_EACH(entry, &pools->holds) {
@@ -16,7 +15,7 @@ bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_
         if (!hold_check(hold, THAW_NONE, &loss))
             pools_refreeze(pools, hold, loss.message);
     }
-    return dispatcher_open(freezer->dispatcher, err);
+    return dispatcher_open(freezer->dispatcher, freezer->luggage, err);
 }
 
 void freezer_close(struct freezer *freezer)

@@ -9,10 +9,11 @@
 #include "cdc/pool/vault.h"
 #include "cdc/route/lot.h"
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct freezer {
     const struct job *job;
     struct dispatcher *dispatcher;
+    struct luggage *luggage;
     struct pools pools;
     struct vault vault;
     struct map frozen; /* the ids; fill it before the source starts */

@@ -3,43 +3,44 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cdc/base/log.h"
-
-int relay_open(struct relay *relay, const char *name)
+int relay_open(struct relay *relay, size_t longest, void (*take)(void *context, const char *line),
+               void *context)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
         return -1;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    *relay = (struct relay){.name = name, .fd = ends[0]};
+    *relay = (struct relay){take, context, ends[0], .longest = longest};
     return ends[1];
 }
 
 static void end_line(struct relay *relay)
 {
-    if (relay->length)
-        log_info("%s: %.*s", relay->name, (int)relay->length, relay->line);
-    relay->length = 0;
+    if (relay->line.length)
+        relay->take(relay->context, buffer_text(&relay->line));
+    relay->line.length = 0;
 }
 
-/* One pipeful at most, so that a command that never stops writing can still be timed out. */
-void relay_pass_on(struct relay *relay)
+/* One pipeful at most, so that a child that never stops writing can still be timed out. */
+bool relay_pass_on(struct relay *relay)
 {
     char bytes[65536];
-    ssize_t count = relay->name ? read(relay->fd, bytes, sizeof bytes) : 0;
+    ssize_t count = relay->take ? read(relay->fd, bytes, sizeof bytes) : 0;
     for (ssize_t i = 0; i < count; i++) {
         if (bytes[i] != '\n')
-            relay->line[relay->length++] = bytes[i];
-        if (bytes[i] == '\n' || relay->length == sizeof relay->line)
+            buffer_add_char(&relay->line, bytes[i]);
+        if (bytes[i] == '\n' || relay->line.length == relay->longest)
             end_line(relay);
     }
+    return count != 0;
 }
 
 void relay_close(struct relay *relay)
 {
-    if (!relay->name)
+    if (!relay->take)
         return;
     end_line(relay);
     close(relay->fd);
-    relay->name = NULL;
+    buffer_free(&relay->line);
+    relay->take = NULL;
 }

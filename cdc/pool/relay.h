@@ -1,18 +1,22 @@
-/* relay.h: turns a command's output into lines of the log. */
+/* relay.h: takes a child process's output line by line. */
 #pragma once
 
-#include <stddef.h>
+#include <stdbool.h>
+
+#include "cdc/base/buffer.h"
 
 /* All zeros is closed. */
 struct relay {
-    const char *name;
+    void (*take)(void *context, const char *line);
+    void *context;
     int fd;
-    size_t length;
-    char line[1024]; /* a longer one is split */
+    struct buffer line;
+    size_t longest; /* a longer line is split */
 };
 
-/* Gives the descriptor for the command, for the caller to close; -1 with errno on failure. */
-int relay_open(struct relay *relay, const char *name);
-/* Logs the whole lines that have come, without waiting. */
-void relay_pass_on(struct relay *relay);
+/* Gives the descriptor for the child, for the caller to close; -1 with errno on failure. */
+int relay_open(struct relay *relay, size_t longest, void (*take)(void *context, const char *line),
+               void *context);
+/* Passes on the whole lines that have come, without waiting. False once no more can come. */
+bool relay_pass_on(struct relay *relay);
 void relay_close(struct relay *relay);

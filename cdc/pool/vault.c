@@ -15,6 +15,9 @@
 
 enum { CHUNK_OVERHEAD_BYTES = 80 };
 
+static const struct side_table tables[] = {
+    {.name = "charsets"}, {.name = "forms"}, {.name = "chunks"}, {0}};
+
 static bool check_whole(struct vault *vault, struct hold *hold, struct error *err)
 {
     int64_t found = 0;
@@ -31,15 +34,17 @@ static bool check_whole(struct vault *vault, struct hold *hold, struct error *er
     return ok;
 }
 
-bool vault_open(struct vault *vault, const char *directory, const struct transforms *transforms,
+bool vault_open(struct vault *vault, const struct job *job, struct luggage *luggage,
                 struct pools *pools, struct error *err)
 {
-    *vault = (struct vault){.file = {VAULT_FILE, "held changes", SCHEMA,
-                                     .settings =
-                                         "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
-                                         " PRAGMA journal_size_limit = 4194304"},
-                            .forms = {&vault->file, transforms, .fold_case = pools->fold_case}};
-    if (!side_file_open(&vault->file, directory, err))
+    *vault =
+        (struct vault){.file = {VAULT_FILE, "held changes", SCHEMA,
+                                "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
+                                " PRAGMA journal_size_limit = 4194304",
+                                .tables = tables},
+                       .forms = {&vault->file, &job->transforms, .fold_case = pools->fold_case}};
+    if (!side_file_open(&vault->file, job->state, err) ||
+        !luggage_take_on(luggage, &vault->file, err))
         return false;
     MAP_EACH(entry, &pools->holds)
         if (!check_whole(vault, entry->value, err))
@@ -175,7 +180,7 @@ bool vault_recover(struct vault *vault, const struct pools *pools, struct error 
         return true;
     if (!side_file_step(file, side_file_prepare(file, "SELECT SUM(bytes) FROM chunks", NULL, 0),
                         &bytes, err) ||
-        (!bytes && !side_file_run(file, "DELETE FROM forms", err)))
+        (!bytes && !side_file_run(file, "DELETE FROM forms WHERE id", err)))
         return false;
     vault->bytes = (uint64_t)bytes;
     MAP_EACH(entry, &pools->holds) {

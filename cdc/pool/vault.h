@@ -4,8 +4,10 @@
  * counts is left over from a crash, and what a hold counts and the vault lacks is lost. */
 #pragma once
 
+#include "cdc/job/job.h"
 #include "cdc/pool/forms.h"
 #include "cdc/pool/pools.h"
+#include "cdc/state/luggage.h"
 
 /* What may share a batch. A sink writes copied rows otherwise than changed ones. */
 enum chunk_kind { CHUNK_CHANGED, CHUNK_COPIED, CHUNK_STATEMENT };
@@ -27,8 +29,8 @@ struct vault {
     bool has_hidden;    /* some, in the chunk that was last read */
 };
 
-/* Marks the holds that are lost. Close it even after a failure. */
-bool vault_open(struct vault *vault, const char *directory, const struct transforms *transforms,
+/* Marks the holds that are lost. Only the owner gives luggage. Close it even after a failure. */
+bool vault_open(struct vault *vault, const struct job *job, struct luggage *luggage,
                 struct pools *pools, struct error *err);
 void vault_close(struct vault *vault);
 

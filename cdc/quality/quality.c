@@ -51,7 +51,7 @@ static bool count_records(struct quality *quality, const struct sieve *sieve, ui
     return quarantine_each(quality->quarantine, sieve, false, count_one, count, err);
 }
 
-/* A sink that holds the state has the counts, but only the directory has the records. */
+/* A sink that holds the state has the counts, but need not have the records. */
 static bool warn_of_missing(struct quality *quality, struct error *err)
 {
     uint64_t stored, counted = counts_dirty(&quality->books.counts);
@@ -75,7 +75,8 @@ bool quality_open(struct quality *quality, const struct map *records, uint64_t s
     if (!afresh)
         accounts_load(&quality->books.accounts, records);
     return (quality->quarantine = quarantine_open(job->state, sequence, err)) &&
-           quarantine_recover(quality->quarantine, job->error_limit.store_bytes / 2, err) &&
+           quarantine_recover(quality->quarantine, quality->luggage,
+                              job->error_limit.store_bytes / 2, err) &&
            (!afresh
                 ? warn_of_missing(quality, err)
                 : quarantine_mark(quality->quarantine, &(struct sieve){.fates = FATES_OUTSTANDING},

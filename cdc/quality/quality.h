@@ -15,11 +15,12 @@ struct sampling {
     uint64_t logged, unlogged;
 };
 
-/* Set the first two members as their headers say, and the sampling. */
+/* Set the first two members as their headers say, the sampling and the luggage. */
 struct quality {
     struct books books;
     struct describer describer;
     struct sampling *sampling;
+    struct luggage *luggage;
     struct quarantine *quarantine;
     struct sentry sentry;
     cJSON *freeze; /* why the last failure is to freeze tables rather than end the job; or NULL */

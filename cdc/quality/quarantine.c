@@ -9,9 +9,10 @@
     "CREATE TABLE dirty (id INTEGER PRIMARY KEY AUTOINCREMENT, begun, ended DEFAULT 0,"            \
     " fate DEFAULT 0, former DEFAULT 0, " FIELDS ")"
 #define BRIEF_FIELDS "db, name, kind, stage, copied, ordinal, bytes"
-#define FIELDS                                                                                     \
+#define FIELDS_BUT_ROW                                                                             \
     BRIEF_FIELDS ", job, op, message, key, identity, file, pos, row_number, channel, version,"     \
-                 " settings, time_ms, row"
+                 " settings, time_ms"
+#define FIELDS FIELDS_BUT_ROW ", row"
 #define FATE "CASE WHEN ended > ?1 THEN former ELSE fate END"
 #define SIFTED                                                                                     \
     " WHERE id BETWEEN ?2 AND ?3 AND begun <= ?1 AND passes(?4, id, " FATE                         \
@@ -34,6 +35,14 @@ static const struct {
               NUMBER(ordinal), NUMBER(bytes),  TEXT(job),      TEXT(op),        TEXT(message),
               TEXT(key),       TEXT(identity), TEXT(file),     NUMBER(offset),  NUMBER(row_number),
               NUMBER(channel), TEXT(version),  TEXT(settings), NUMBER(time_ms), TEXT(row)};
+
+_Static_assert(FATE_DISCARDED == 3, "the first of the fates that are settled, and do not travel");
+
+/* With the sequence, so that no id is given twice. */
+static const struct side_table tables[] = {
+    {.name = "sqlite_sequence"},
+    {"dirty", "id, begun, ended, fate, former, " FIELDS_BUT_ROW ", NULL", "fate < 3"},
+    {0}};
 
 struct quarantine {
     struct side_file file;
@@ -63,7 +72,7 @@ struct quarantine *quarantine_open(const char *directory, uint64_t sequence, str
 {
     struct quarantine *quarantine = memory_zeroed(1, sizeof *quarantine);
     *quarantine = (struct quarantine){
-        {QUARANTINE_FILE, "dirty records", SCHEMA, .settings = "PRAGMA synchronous = FULL"},
+        {QUARANTINE_FILE, "dirty records", SCHEMA, "PRAGMA synchronous = FULL", .tables = tables},
         .sequence = sequence};
     if (side_file_open(&quarantine->file, directory, err))
         return quarantine;
@@ -135,9 +144,12 @@ bool quarantine_each(struct quarantine *quarantine, const struct sieve *sieve, b
     return side_file_finish(&quarantine->file, query, step, err) && ok;
 }
 
-bool quarantine_recover(struct quarantine *quarantine, int64_t spare_bytes, struct error *err)
+bool quarantine_recover(struct quarantine *quarantine, struct luggage *luggage, int64_t spare_bytes,
+                        struct error *err)
 {
     long long last = (long long)quarantine->sequence++;
+    if (!luggage_take_on(luggage, &quarantine->file, err))
+        return false;
     if (!quarantine->file.db)
         return true;
     char *sql = sqlite3_mprintf("BEGIN IMMEDIATE; DELETE FROM dirty WHERE begun > %lld;"

@@ -8,6 +8,7 @@
 #include "cdc/base/error.h"
 #include "cdc/base/map.h"
 #include "cdc/quality/dirty.h"
+#include "cdc/state/luggage.h"
 
 #define FATES_OUTSTANDING (1U << FATE_OUTSTANDING | 1U << FATE_REPLAYING)
 #define FATES_LISTED (FATES_OUTSTANDING | 1U << FATE_SUPERSEDED)
@@ -44,9 +45,10 @@ bool quarantine_each(struct quarantine *quarantine, const struct sieve *sieve, b
 
 /* The rest is for the directory's owner. */
 
-/* Undoes all after its checkpoint, and drops settled records if they take more than `spare_bytes`.
- */
-bool quarantine_recover(struct quarantine *quarantine, int64_t spare_bytes, struct error *err);
+/* Adds the records that have come with the job, undoes all after its checkpoint, and drops settled
+ * records if they take more than `spare_bytes`. */
+bool quarantine_recover(struct quarantine *quarantine, struct luggage *luggage, int64_t spare_bytes,
+                        struct error *err);
 /* These belong to the next checkpoint. Adding sets the id. */
 bool quarantine_add(struct quarantine *quarantine, struct dirty *dirty, struct error *err);
 bool quarantine_mark(struct quarantine *quarantine, const struct sieve *sieve, enum fate fate,

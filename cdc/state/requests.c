@@ -2,6 +2,7 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/json.h"
+#include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
 
@@ -93,6 +94,24 @@ bool requests_drop(enum request_kind kind, const struct map *records, struct sta
             state_put(state, record->key, NULL);
         cJSON_Delete(json);
     }
+    return state_commit(state, err);
+}
+
+bool requests_drop_older(int64_t time_ms, struct map *records, struct state *state,
+                         struct error *err)
+{
+    size_t before = records->count;
+    for (size_t i = before; i--;) {
+        const char *key = records->entries[i].key, *made = text_after(key, RECORD_REQUEST);
+        if (!made || strtoll(made, NULL, 10) >= time_ms)
+            continue;
+        state_put(state, key, NULL);
+        free(map_remove(records, key));
+    }
+    if (records->count == before)
+        return true;
+    log_warning("dropping %zu request%s from before the job last moved away",
+                before - records->count, before - records->count == 1 ? "" : "s");
     return state_commit(state, err);
 }
 

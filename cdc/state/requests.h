@@ -43,4 +43,7 @@ void requests_settle(const struct requests *requests, struct batch *batch);
 /* Removes every request of a kind at once, unapplied. */
 bool requests_drop(enum request_kind kind, const struct map *records, struct state *state,
                    struct error *err);
+/* The same for all that were made before that time, which also leave the map. */
+bool requests_drop_older(int64_t time_ms, struct map *records, struct state *state,
+                         struct error *err);
 void requests_free(struct requests *requests);

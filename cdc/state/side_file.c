@@ -1,6 +1,7 @@
 #include "cdc/state/side_file.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cdc/state/state.h"
@@ -28,6 +29,24 @@ static bool make_schema(struct side_file *file, struct error *err)
     return ok;
 }
 
+static void note_touch(void *context, int operation, const char *schema, const char *name,
+                       sqlite3_int64 id)
+{
+    (void)operation, (void)schema;
+    struct side_file *file = context;
+    for (const struct side_table *table = file->tables; file->watcher.committed && table->name;
+         table++)
+        if (!strcmp(table->name, name))
+            *APPEND(file->touches, file->touch_count) = (struct touch){table, id};
+}
+
+static void forget_touches(struct side_file *file)
+{
+    free(file->touches);
+    file->touches = NULL;
+    file->touch_count = 0;
+}
+
 static bool connect_to(struct side_file *file, bool creates, struct error *err)
 {
     enum { PRIVATE = 0600 };
@@ -41,6 +60,7 @@ static bool connect_to(struct side_file *file, bool creates, struct error *err)
         file->db = NULL;
         return true;
     }
+    sqlite3_update_hook(file->db, note_touch, file);
     /* It shrinks as it empties, which can only be chosen before all else. */
     return (version || side_file_run(file, "PRAGMA auto_vacuum = FULL", err)) &&
            side_file_run(file, file->settings, err) && (version || make_schema(file, err));
@@ -61,6 +81,7 @@ void side_file_close(struct side_file *file)
 {
     map_free(&file->statements, finalize);
     sqlite3_close(file->db);
+    forget_touches(file);
     free(file->path);
     file->db = NULL;
     file->path = NULL;
@@ -74,7 +95,12 @@ bool side_file_begin(struct side_file *file, struct error *err)
 
 bool side_file_commit(struct side_file *file, struct error *err)
 {
-    return !file->db || sqlite3_get_autocommit(file->db) || side_file_run(file, "COMMIT", err);
+    if (file->db && !sqlite3_get_autocommit(file->db) && !side_file_run(file, "COMMIT", err))
+        return false;
+    if (file->touch_count && !file->watcher.committed(file->watcher.context, file, err))
+        return false;
+    forget_touches(file);
+    return true;
 }
 
 sqlite3_stmt *side_file_prepare(struct side_file *file, const char *sql, const int64_t *numbers,

@@ -6,16 +6,40 @@
 #include "cdc/base/error.h"
 #include "cdc/base/map.h"
 
-/* Set the first four members, and zero the rest. */
+/* One whose rows can travel with the job. What is NULL stands for all. */
+struct side_table {
+    const char *name;
+    const char *columns;   /* an expression for each */
+    const char *condition; /* on its rows */
+};
+
+struct side_file;
+
+/* Hears of each commit that has touched such a table. */
+struct side_watcher {
+    bool (*committed)(void *context, struct side_file *file, struct error *err);
+    void *context;
+};
+
+/* Set the first five members, and zero the rest. It must not move while it is open. */
 struct side_file {
     const char *name;
     const char *content; /* for messages */
     const char *schema;
-    const char *settings; /* pragmas for each connection */
+    const char *settings;            /* pragmas for each connection */
+    const struct side_table *tables; /* ending with a NULL name */
 
     char *path;
     sqlite3 *db; /* NULL while there is no file */
     struct map statements;
+
+    /* SQLite does not tell of the rows that go by a REPLACE, or by a DELETE without a WHERE. */
+    struct side_watcher watcher;
+    struct touch {
+        const struct side_table *table;
+        int64_t id;
+    } * touches;
+    size_t touch_count;
 };
 
 /* Close it even after a failure. That forgets what has not been committed. */

@@ -6,6 +6,7 @@
 
 #include "cdc/base/buffer.h"
 #include "cdc/model/records.h"
+#include "cdc/state/home.h"
 #include "cdc/state/vitals.h"
 
 #define DATABASE_FILE "state.db"
@@ -156,35 +157,50 @@ void state_close(struct state *state)
     free(state);
 }
 
-bool state_delete(struct state *state, struct error *err)
-{
 #define WITH_LOGS(name) name "-wal", name "-shm", name
-    static const char *const names[] = {WITH_LOGS(DATABASE_FILE),
-                                        WITH_LOGS(QUARANTINE_FILE),
-                                        WITH_LOGS(VAULT_FILE),
-                                        WITH_LOGS(AGENDA_FILE),
-                                        VITALS_FILE,
-                                        LOCK_FILE};
-    sqlite3_close(state->db);
-    state->db = NULL;
+
+/* The names end with NULL. */
+static bool remove_files(const char *directory, const char *const *names, struct error *err)
+{
     bool ok = true;
-    for (size_t i = 0; ok && i < COUNT_OF(names); i++) {
-        char *path = state_path(state->directory, names[i]);
+    for (; ok && *names; names++) {
+        char *path = state_path(directory, *names);
         ok = unlink(path) == 0 || errno == ENOENT ||
              error_set(err, ERROR_FATAL, "cannot remove %s: %s", path, strerror(errno));
         free(path);
     }
+    return ok;
+}
+
+bool state_remove_side_files(const char *directory, struct error *err)
+{
+    static const char *const names[] = {HOME_FILE, WITH_LOGS(QUARANTINE_FILE),
+                                        WITH_LOGS(VAULT_FILE), WITH_LOGS(AGENDA_FILE), NULL};
+    return remove_files(directory, names, err);
+}
+
+bool state_delete(struct state *state, struct error *err)
+{
+    static const char *const first[] = {WITH_LOGS(DATABASE_FILE), NULL}, *const last[] = {
+                                                                             VITALS_FILE, LOCK_FILE,
+                                                                             NULL};
+    sqlite3_close(state->db);
+    state->db = NULL;
+    bool ok = remove_files(state->directory, first, err) &&
+              state_remove_side_files(state->directory, err) &&
+              remove_files(state->directory, last, err);
     rmdir(state->directory);
     state_close(state);
     return ok;
 }
 
-bool state_has_request(struct state *state)
+bool state_has_record(struct state *state, const char *prefix)
 {
     sqlite3_stmt *query = NULL;
     bool found =
-        sqlite3_prepare_v2(state->db, "SELECT 1 FROM records WHERE key GLOB '" RECORD_REQUEST "*'",
+        sqlite3_prepare_v2(state->db, "SELECT 1 FROM records WHERE key >= ?1 AND key < ?1 || x'7F'",
                            -1, &query, NULL) == SQLITE_OK &&
+        sqlite3_bind_text(query, 1, prefix, -1, SQLITE_STATIC) == SQLITE_OK &&
         sqlite3_step(query) == SQLITE_ROW;
     sqlite3_finalize(query);
     return found;

@@ -40,6 +40,8 @@ void state_close(struct state *state); /* takes NULL */
 /* Closes an owned state, and removes its files and, if that empties it, its directory. */
 bool state_delete(struct state *state, struct error *err);
 
+bool state_remove_side_files(const char *directory, struct error *err);
+
 /* Whether the directory has an owner other than this. */
 bool state_is_in_use(const struct state *state);
 bool state_is_taken(const char *directory);
@@ -49,8 +51,8 @@ struct lock *state_lock(struct state *state);
 bool state_load(struct state *state, struct map *records, struct error *err);
 bool state_load_without_definitions(struct state *state, struct map *records, struct error *err);
 
-/* Whether a request is waiting; false on failure too. */
-bool state_has_request(struct state *state);
+/* Whether any key starts so; false on failure too. */
+bool state_has_record(struct state *state, const char *prefix);
 
 /* These wait for the next commit. A NULL value removes the record; put_json takes its value. */
 void state_put(struct state *state, const char *key, const char *value);

@@ -48,9 +48,8 @@ static void add_tasks(struct pool_view *view)
 
 bool pool_view_open(struct pool_view *view, const struct job *job, bool foresees, struct error *err)
 {
-    if (!load(view, job, err) ||
-        !vault_open(&view->vault, job->state, &job->transforms, &view->pools, err) ||
-        !agenda_open(&view->agenda, job->state, err))
+    if (!load(view, job, err) || !vault_open(&view->vault, job, NULL, &view->pools, err) ||
+        !agenda_open(&view->agenda, job->state, NULL, err))
         return false;
     trust_running_job(view);
     add_tasks(view);
@@ -64,7 +63,7 @@ bool pool_view_glance(struct pool_view *view, const struct job *job, struct erro
     view->asking.skips_definitions = true;
     if (!load(view, job, err))
         return false;
-    agenda_open(&view->agenda, job->state, gap);
+    agenda_open(&view->agenda, job->state, NULL, gap);
     add_tasks(view);
     apply_queued(view, false);
     return true;

@@ -16,6 +16,7 @@ struct report {
     struct error gap;      /* why dirty records or tasks are missing, if its message is not empty */
     struct pool_view view; /* with the records and the roster */
     char *name, *gtids;
+    const char *worker; /* that has the job; borrowed, or NULL */
     bool is_running;
     struct status status;
     struct position position;

@@ -107,6 +107,8 @@ cJSON *report_to_json(const struct report *report)
     const struct scan_progress *scan = &status->scan;
     cJSON *json = cJSON_CreateObject();
     json_put_string(json, "name", report->name);
+    if (report->worker)
+        json_put_string(json, "worker", report->worker);
     json_put_string(json, "phase", phase_names[status->phase]);
     cJSON_AddBoolToObject(json, "running", report->is_running);
     json_put_string(json, "lastError",

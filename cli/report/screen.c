@@ -199,6 +199,8 @@ void screen_draw(const struct report *report, bool has_colour, struct buffer *ou
 {
     struct screen screen = {report, has_colour, out, {0}};
     draw_place(&screen);
+    if (report->worker)
+        add_field(&screen, "worker", report->worker, NULL);
     if (report->vitals.time_ms)
         draw_pace(&screen);
     draw_counts(&screen);

@@ -77,7 +77,8 @@ static void list_frozen(struct freezer *freezer)
 bool freezing_begin(struct start *start, struct error *err)
 {
     struct freezer *freezer = &start->pipeline->freezer;
-    *freezer = (struct freezer){.job = start->job, .dispatcher = start->session->dispatcher};
+    *freezer = (struct freezer){start->job, start->session->dispatcher,
+                                .luggage = start->pipeline->luggage};
     if (!freezer_open(freezer, &start->ledger.records, start->source->server.fold_names, err) ||
         !obey_all(start, err))
         return false;

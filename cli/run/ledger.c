@@ -80,7 +80,9 @@ bool ledger_consult_sink(struct ledger *ledger, struct error *err)
     if (!ledger_open_sink(ledger, err))
         return false;
     struct sink *sink = ledger->pipeline->sink;
-    if (!sink->ops->recall(sink, &ledger->held, err))
+    if (!sink->ops->recall(sink, &ledger->held, err) ||
+        !requests_drop_older(luggage_left_ms(ledger->pipeline->luggage, &ledger->held),
+                             &ledger->local, ledger->pipeline->state, err))
         return false;
     choose_authority(ledger); /* only after the claim is a missing record missing for certain */
     return true;
@@ -100,7 +102,7 @@ bool ledger_claim_sink(struct ledger *ledger, struct error *err)
     records_compare(&ledger->held, &ledger->records, &changes);
     bool ok = !changes.count || sink_commit_now(sink, &changes, err);
     map_free(&changes, NULL);
-    return ok;
+    return ok && luggage_receive(ledger->pipeline->luggage, &ledger->records, err);
 }
 
 bool ledger_mirror(struct ledger *ledger, struct error *err)

@@ -14,6 +14,7 @@ struct session {
     struct tenure tenure;
     struct progress progress;
     struct sampling sampling;
+    bool has_worker;
     bool has_attempted, has_reached_source, has_started;
     bool is_established; /* the job's settings are known to have worked, now or in an earlier run */
     bool has_finished;   /* so a snapshot job only sees to requests from here on */

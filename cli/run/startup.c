@@ -72,7 +72,8 @@ static bool prepare_quality(struct start *start, struct error *err)
                   .frozen = &pipeline->freezer.frozen,
                   .counts = start->afresh ? (struct counts){0} : pipeline->status.counts},
         .describer.job = start->job,
-        .sampling = &start->session->sampling};
+        .sampling = &start->session->sampling,
+        .luggage = pipeline->luggage};
     if (!quality_open(quality, &start->ledger.records, pipeline->sequence, start->afresh, err) ||
         !quality_apply_requests(quality, &start->ledger.requests, err))
         return false;

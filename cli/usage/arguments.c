@@ -4,6 +4,7 @@
 #include "cdc/base/text.h"
 #include "cdc/import/import.h"
 #include "cdc/route/router.h"
+#include <sys/stat.h>
 
 struct parsed {
     const char *job_file;
@@ -13,7 +14,19 @@ struct parsed {
 
 bool command_takes(const struct command *command, const struct setting *setting)
 {
-    return setting_is_in(setting, command->scope);
+    if (command->takes_folder && text_equal(setting->key, "name"))
+        return false;
+    return setting_is_in(setting, command->scope) ||
+           (command->is_remote && text_equal(setting->key, "sink.url"));
+}
+
+const struct option *command_group_option(const struct command *command)
+{
+    static const struct option
+        joined = {"--group", "NAME", "The workers that share the jobs. Required."},
+        asked = {"--group", "NAME",
+                 "Reach the job through this group of workers, wherever it runs."};
+    return command->takes_folder ? &joined : command->is_remote ? &asked : NULL;
 }
 
 /* A list that is given twice grows, so that neither half is dropped in silence. */
@@ -82,7 +95,7 @@ static bool read_option(const struct command *command, const char *option, const
     return true;
 }
 
-static const struct option *find_own(const struct command *command, const char *name)
+const struct option *command_find_option(const struct command *command, const char *name)
 {
     for (const struct option *own = command->own; own && own->name; own++)
         if (text_equal(own->name, name))
@@ -126,7 +139,9 @@ static bool read_argument(const struct command *command, char ***rest, struct pa
         size_t length = strcspn(argument, "=");
         char *option = string_slice(argument, length);
         const char *value = argument[length] ? argument + length + 1 : NULL;
-        const struct option *own = find_own(command, option);
+        const struct option *own = text_equal(option, "--group")
+                                       ? command_group_option(command)
+                                       : command_find_option(command, option);
         bool ok = own ? read_own_option(own, value, rest, invocation, err)
                       : read_option(command, option, value, rest, parsed, err);
         free(option);
@@ -190,13 +205,16 @@ static void configure_log(const struct parsed *parsed, struct job *job)
     log_configure((enum log_level)job->log.level, (enum log_format)job->log.format);
 }
 
-static bool apply(struct parsed *parsed, enum scope scope, struct job *job, struct error *err)
+/* A worker's own log is no business of its jobs' files. */
+static bool apply(struct parsed *parsed, enum scope scope, bool owns_log, struct job *job,
+                  struct error *err)
 {
     if (parsed->job_file) {
         cJSON *json = read_job_file(parsed, scope, err);
         bool ok = json && settings_apply(job, scope, "", json, err);
         cJSON_Delete(json);
-        configure_log(parsed, job);
+        if (owns_log)
+            configure_log(parsed, job);
         if (!ok)
             return error_wrap(err, "%s", parsed->job_file);
     } else if (parsed->variables.length) {
@@ -207,6 +225,55 @@ static bool apply(struct parsed *parsed, enum scope scope, struct job *job, stru
     for (size_t i = 0; i < parsed->keys.count; i++)
         if (!settings_apply_text(job, scope, parsed->keys.items[i], parsed->values.items[i], err))
             return false;
+    return true;
+}
+
+static void parsed_free(struct parsed *parsed)
+{
+    buffer_free(&parsed->variables);
+    strings_free(&parsed->keys);
+    strings_free(&parsed->values);
+}
+
+bool arguments_load_job(const char *path, const struct strings *overrides, struct job *job,
+                        struct error *err)
+{
+    struct parsed parsed = {.job_file = path};
+    for (size_t i = 0; i < overrides->count; i++) {
+        size_t length = strcspn(overrides->items[i], "=");
+        add_pair(&parsed, overrides->items[i], length, overrides->items[i] + length + 1);
+    }
+    bool ok = apply(&parsed, SCOPE_WHOLE_JOB, false, job, err);
+    parsed_free(&parsed);
+    return ok;
+}
+
+static bool is_folder(const char *path)
+{
+    struct stat info;
+    return path && stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+static bool read_job(struct parsed *parsed, struct invocation *invocation, struct error *err)
+{
+    const struct command *command = invocation->command;
+    struct job *job = &invocation->job;
+    invocation->group = map_remove(&invocation->options, "--group");
+    for (size_t i = 0; i < parsed->keys.count; i++)
+        if (value_of(parsed, parsed->keys.items[i]) == parsed->values.items[i])
+            strings_printf(&invocation->overrides, "%s=%s", parsed->keys.items[i],
+                           parsed->values.items[i]);
+    if (command->takes_folder || (invocation->group && is_folder(parsed->job_file))) {
+        invocation->folder = parsed->job_file;
+        parsed->job_file = NULL;
+    }
+    invocation->file = parsed->job_file;
+    enum scope scope = invocation->group ? SCOPE_STATE_AND_SINK : command->scope;
+    if (scope == SCOPE_STATE_ONLY && value_of(parsed, "sink.url") && command->is_remote)
+        return error_set(err, ERROR_SETUP,
+                         "--sink only says where a group is. Add --group NAME, or leave it out");
+    if (!apply(parsed, scope, true, job, err))
+        return false;
     return scope == SCOPE_WHOLE_JOB ? job_resolve(job, err) && router_check_syntax(job, err)
                                     : job_resolve_state(job, err);
 }
@@ -225,9 +292,7 @@ bool arguments_read(const struct command *command, char **arguments, struct invo
             read_argument(command, &arguments, &parsed, invocation, ok ? err : &(struct error){0});
     configure_log(&parsed, &invocation->job);
     ok = ok && (command->takes_document ? convert(&parsed, invocation, err)
-                                        : apply(&parsed, command->scope, &invocation->job, err));
-    buffer_free(&parsed.variables);
-    strings_free(&parsed.keys);
-    strings_free(&parsed.values);
+                                        : read_job(&parsed, invocation, err));
+    parsed_free(&parsed);
     return ok;
 }

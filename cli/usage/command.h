@@ -5,10 +5,14 @@
 
 #include "cdc/job/settings.h"
 
+enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT = 4, EXIT_FROZEN, EXIT_SIGNAL = 128 };
+
 struct invocation {
     const struct command *command;
     struct job job;
-    cJSON *document; /* for convert: the job as JSON */
+    cJSON *document;                   /* for convert: the job as JSON */
+    const char *file, *folder, *group; /* each as it is given, or NULL */
+    struct strings overrides;          /* from the options, as KEY=VALUE */
     bool json, help;
     struct map options; /* the command's own, each to its value; "" if it takes none */
 };
@@ -23,6 +27,13 @@ struct command {
     enum scope scope;
     bool reports;             /* takes --json */
     bool takes_document;      /* in place of the job */
+    bool takes_folder;        /* of jobs, and the --group that shares them */
+    bool is_remote;           /* takes --group, for the job's worker to run it */
     const struct option *own; /* NULL, or ending with a NULL name */
     int (*run)(struct invocation *invocation);
 };
+
+/* One of its own, or NULL. */
+const struct option *command_find_option(const struct command *command, const char *name);
+/* Its --group, or NULL. */
+const struct option *command_group_option(const struct command *command);

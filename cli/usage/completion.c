@@ -55,8 +55,8 @@ static void write_commands(const struct command *commands, FILE *out)
 /* Only after a dash, so that a job file is completed otherwise. */
 static void write_options(const struct command *command, FILE *out)
 {
-    fprintf(out, "    [1-9]*' %s '*) [[ $word == -* ]] && words='--help --set%s", command->name,
-            command->reports ? " --json" : "");
+    fprintf(out, "    [1-9]*' %s '*) [[ $word == -* ]] && words='--help --set%s%s", command->name,
+            command->reports ? " --json" : "", command_group_option(command) ? " --group" : "");
     for (const struct setting *setting = settings; setting->key; setting++)
         if (setting->option && command_takes(command, setting))
             fprintf(out, " %s", setting->option);

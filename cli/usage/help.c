@@ -38,14 +38,20 @@ void describe_setting(const struct setting *setting, entry_writer *write, FILE *
     buffer_free(&text);
 }
 
+static void describe_option(const struct option *option, entry_writer *write, FILE *out)
+{
+    struct buffer term = {0};
+    buffer_printf(&term, "%s %s", option->name, option->placeholder ? option->placeholder : "");
+    write(out, buffer_text(&term), option->help);
+    buffer_free(&term);
+}
+
 void describe_own_options(const struct command *command, entry_writer *write, FILE *out)
 {
-    for (const struct option *own = command->own; own && own->name; own++) {
-        struct buffer term = {0};
-        buffer_printf(&term, "%s %s", own->name, own->placeholder ? own->placeholder : "");
-        write(out, buffer_text(&term), own->help);
-        buffer_free(&term);
-    }
+    for (const struct option *own = command->own; own && own->name; own++)
+        describe_option(own, write, out);
+    if (command_group_option(command))
+        describe_option(command_group_option(command), write, out);
     if (command->reports)
         write(out, "--json", "Prints JSON, an object to a line.");
 }
@@ -59,12 +65,13 @@ void describe_common_options(entry_writer *write, FILE *out)
 
 void help_command(const struct command *command, FILE *out)
 {
-    fprintf(out,
-            "Usage: tailrace %s [JOB] [options]\n\n%s\n"
-            "JOB is a JSON file, a Debezium connector or a DataX job. Options win over it; each\n"
-            "has its key in brackets.\n\n"
-            "Options:\n",
-            command->name, command->summary);
+    fprintf(out, "Usage: tailrace %s %s [options]\n\n%s\n%s\n\nOptions:\n", command->name,
+            command->takes_folder ? "DIR --group NAME" : "[JOB]", command->summary,
+            command->takes_folder
+                ? "DIR has a .json or .properties file for each job. --state is the worker's own "
+                  "directory, by\ndefault ./GROUP.worker. Any other setting wins over every file."
+                : "JOB is a JSON file, a Debezium connector or a DataX job. Options win over it; "
+                  "each\nhas its key in brackets.");
     for (const struct setting *setting = settings; setting->key; setting++)
         if (setting->option && command_takes(command, setting))
             describe_setting(setting, print_entry, out);

@@ -7,15 +7,12 @@
 
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-struct exposition {
-    const struct report *report;
-    struct buffer *out;
-    const char *metric;
-};
-
 static void begin(struct exposition *page, const char *metric, const char *help)
 {
     page->metric = metric;
+    if ((page->out = map_get(&page->families, metric)))
+        return;
+    map_put(&page->families, metric, page->out = memory_zeroed(1, sizeof *page->out));
     buffer_printf(page->out, "# HELP tailrace_%s %s\n# TYPE tailrace_%s %s\n", metric, help, metric,
                   strstr(metric, "_total") ? "counter" : "gauge");
 }
@@ -145,13 +142,34 @@ static void add_troubles(struct exposition *page)
     add_single(page, "failed_tasks", (double)failed, "Tasks whose last command has failed.");
 }
 
-void metrics_add(const struct report *report, struct buffer *out)
+void metrics_add_report(struct exposition *page, const struct report *report)
 {
-    struct exposition page = {report, out, NULL};
-    add_health(&page);
-    add_events(&page);
-    add_records(&page);
-    add_troubles(&page);
-    add_flow(&page);
-    add_snapshot(&page);
+    page->report = report;
+    add_health(page);
+    add_events(page);
+    add_records(page);
+    add_troubles(page);
+    add_flow(page);
+    add_snapshot(page);
+}
+
+void metrics_add_figure(struct exposition *page, const char *metric, const char *label,
+                        const char *name, double value, const char *help)
+{
+    begin(page, metric, help);
+    buffer_printf(page->out, "tailrace_%s", metric);
+    add_label(page->out, '{', label, name);
+    buffer_printf(page->out, "} %.15g\n", value);
+}
+
+struct reply metrics_finish(struct exposition *page)
+{
+    struct reply reply = {HTTP_OK, .type = "text/plain; version=0.0.4; charset=utf-8"};
+    MAP_EACH(family, &page->families) {
+        struct buffer *text = family->value;
+        buffer_add(&reply.body, text->data, text->length);
+        buffer_free(text);
+    }
+    map_free(&page->families, free);
+    return reply;
 }

@@ -10,6 +10,8 @@
 EMBED(page_markup, "cli/web/page.html");
 EMBED(page_style, "cli/web/page.css");
 EMBED(page_script, "cli/web/page.js");
+EMBED(worker_markup, "cli/web/worker.html");
+EMBED(worker_script, "cli/web/worker.js");
 
 static void add_digest(struct buffer *out, const char *text)
 {
@@ -22,13 +24,17 @@ static void add_digest(struct buffer *out, const char *text)
     hasher_free(hasher);
 }
 
-void page_assemble(struct buffer *page, struct buffer *policy)
+struct reply page_reply(enum page page)
 {
-    const char *body = strstr(page_markup, "</head>"), *end = strstr(body, "</body>");
-    buffer_printf(page, "%.*s<style>%s</style>%.*s<script>%s</script>%s", (int)(body - page_markup),
-                  page_markup, page_style, (int)(end - body), body, page_script, end);
-    buffer_add_text(policy, "default-src 'none'; connect-src 'self'; img-src data:; "
-                            "style-src 'unsafe-inline'; script-src 'sha256-");
-    add_digest(policy, page_script);
-    buffer_add_char(policy, '\'');
+    struct reply reply = {HTTP_OK, .type = "text/html; charset=utf-8"};
+    const char *markup = page == PAGE_OF_JOB ? page_markup : worker_markup,
+               *script = page == PAGE_OF_JOB ? page_script : worker_script;
+    const char *body = strstr(markup, "</head>"), *end = strstr(body, "</body>");
+    buffer_printf(&reply.body, "%.*s<style>%s</style>%.*s<script>%s</script>%s",
+                  (int)(body - markup), markup, page_style, (int)(end - body), body, script, end);
+    buffer_add_text(&reply.policy, "default-src 'none'; connect-src 'self'; img-src data:; "
+                                   "style-src 'unsafe-inline'; script-src 'sha256-");
+    add_digest(&reply.policy, script);
+    buffer_add_char(&reply.policy, '\'');
+    return reply;
 }

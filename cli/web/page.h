@@ -1,7 +1,9 @@
-/* page.h: the page at /, whose three files are built into the program. */
+/* page.h: the pages at /, whose files are built into the program. */
 #pragma once
 
-#include "cdc/base/buffer.h"
+#include "cli/web/server.h"
 
-/* Appends it, and a content security policy that lets nothing run but its own script. */
-void page_assemble(struct buffer *page, struct buffer *policy);
+enum page { PAGE_OF_JOB, PAGE_OF_WORKER };
+
+/* With a content security policy that lets nothing run but its own script. */
+struct reply page_reply(enum page page);

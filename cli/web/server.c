@@ -5,109 +5,49 @@
 #include <netdb.h>
 #include <unistd.h>
 
+#include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
-#include "cli/web/metrics.h"
-#include "cli/web/page.h"
 
 #define PLAIN "text/plain; charset=utf-8"
 #define JSON "application/json"
 
-enum { MOST_CONNECTIONS = 256, IDLE_S = 10, CONNECTION_BYTES = 16384 };
-
-struct reply {
-    unsigned code;
-    const char *type;
-    struct buffer body;
-};
-
-enum path { PAGE, HEALTH, READINESS, STATUS, HISTORY, METRICS, ROUTES };
+enum { MOST_CONNECTIONS = 256, IDLE_S = 10, CONNECTION_BYTES = 16384, MOST_KEPT = 16 };
 
 struct web_server {
-    const struct job *job;
-    const struct gauges *gauges;
-    struct monitor *monitor;
+    struct reply (*reply_to)(void *context, const char *path);
+    void *context;
     struct MHD_Daemon *daemon;
-    struct buffer page, policy;
     struct kept {
+        char *path;
         struct MHD_Response *response; /* which every connection that sends it shares */
         unsigned code;
         int64_t until_us;
-    } kept[ROUTES];
+    } kept[MOST_KEPT];
 };
 
-static struct reply plain_reply(unsigned code, const char *text)
+struct reply reply_plain(unsigned code, const char *text)
 {
-    struct reply reply = {code, PLAIN, {0}};
+    struct reply reply = {code, .type = PLAIN};
     buffer_printf(&reply.body, "%s\n", text);
     return reply;
 }
 
-static struct reply json_reply(cJSON *json)
+struct reply reply_json(cJSON *json)
 {
-    struct reply reply = {MHD_HTTP_OK, JSON, {0}};
     char *text = json_finish(json);
-    buffer_printf(&reply.body, "%s\n", text);
+    struct reply reply = reply_plain(HTTP_OK, text);
+    reply.type = JSON;
     free(text);
     return reply;
 }
 
-static struct reply history_reply(struct web_server *server)
-{
-    struct vitals vitals;
-    monitor_read(server->monitor, &vitals);
-    cJSON *json = cJSON_CreateObject(), *lags = cJSON_AddArrayToObject(json, "lagMs"),
-          *rates = cJSON_AddArrayToObject(json, "eventsPerSecond");
-    for (const struct sample *sample = vitals.samples;
-         sample < vitals.samples + vitals.sample_count; sample++) {
-        cJSON_AddItemToArray(lags, sample->lag_ms < 0 ? cJSON_CreateNull()
-                                                      : cJSON_CreateNumber((double)sample->lag_ms));
-        cJSON_AddItemToArray(rates, cJSON_CreateNumber((double)sample->events_per_s));
-    }
-    return json_reply(json);
-}
-
-static struct reply report_reply(struct web_server *server, enum path route)
-{
-    struct report report = {.skips_dirty = route == METRICS};
-    struct reply reply = {MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", {0}};
-    struct error err;
-    monitor_read(server->monitor, &report.vitals);
-    if (!report_open_own(&report, server->job, server->gauges->has_directory, &err))
-        reply = plain_reply(MHD_HTTP_SERVICE_UNAVAILABLE, err.message);
-    else if (route == METRICS)
-        metrics_add(&report, &reply.body);
-    else
-        reply = json_reply(report_to_json(&report));
-    report_close(&report);
-    return reply;
-}
-
-static struct reply reply_to(struct web_server *server, enum path route)
-{
-    struct reply page = {MHD_HTTP_OK, "text/html; charset=utf-8", {0}};
-    switch (route) {
-    case PAGE:
-        buffer_add(&page.body, server->page.data, server->page.length);
-        return page;
-    case HEALTH:
-        return plain_reply(MHD_HTTP_OK, "alive");
-    case READINESS:
-        return gauges_are_ready(server->gauges)
-                   ? plain_reply(MHD_HTTP_OK, "ready")
-                   : plain_reply(MHD_HTTP_SERVICE_UNAVAILABLE,
-                                 "the source or the sink is not connected; see /status");
-    case HISTORY:
-        return history_reply(server);
-    default:
-        return report_reply(server, route);
-    }
-}
-
-static struct MHD_Response *response_of(struct web_server *server, struct reply reply)
+static struct MHD_Response *response_of(struct reply reply)
 {
     const char *const headers[][2] = {{"Content-Type", reply.type},
-                                      {"Content-Security-Policy", buffer_text(&server->policy)},
+                                      {"Content-Security-Policy", reply.policy.length
+                                                                      ? buffer_text(&reply.policy)
+                                                                      : "default-src 'none'"},
                                       {"X-Content-Type-Options", "nosniff"},
                                       {"Cache-Control", "no-store"},
                                       {"Allow", "GET, HEAD"}};
@@ -116,30 +56,49 @@ static struct MHD_Response *response_of(struct web_server *server, struct reply 
         MHD_create_response_from_buffer(reply.body.length, reply.body.data, MHD_RESPMEM_MUST_FREE);
     for (size_t i = 0; i < COUNT_OF(headers); i++)
         MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    buffer_free(&reply.policy);
     return response;
 }
 
-/* An answer is kept for several times what it took, so a flood gets only a share of one core. */
-static const struct kept *answer(struct web_server *server, enum path route)
+static void forget(struct kept *kept)
 {
-    enum { KEPT_FOR = 10 };
-    struct kept *kept = &server->kept[route];
-    int64_t start_us = clock_steady_us();
-    if (kept->response && start_us < kept->until_us)
-        return kept;
     if (kept->response)
         MHD_destroy_response(kept->response);
-    struct reply reply = reply_to(server, route);
-    *kept = (struct kept){response_of(server, reply), reply.code,
+    free(kept->path);
+}
+
+/* The path's own, or else the one that is the first to be out of date. */
+static struct kept *find_place(struct web_server *server, const char *path)
+{
+    struct kept *place = server->kept;
+    for (struct kept *kept = place; kept < server->kept + MOST_KEPT; kept++) {
+        if (text_equal(kept->path, path))
+            return kept;
+        place = kept->until_us < place->until_us ? kept : place;
+    }
+    return place;
+}
+
+/* An answer is kept for several times what it took, so a flood gets only a share of one core. */
+static const struct kept *answer(struct web_server *server, const char *path)
+{
+    enum { KEPT_FOR = 10 };
+    struct kept *kept = find_place(server, path);
+    int64_t start_us = clock_steady_us();
+    if (text_equal(kept->path, path) && start_us < kept->until_us)
+        return kept;
+    forget(kept);
+    struct reply reply = server->reply_to(server->context, path);
+    *kept = (struct kept){string_copy(path), response_of(reply), reply.code,
                           start_us + KEPT_FOR * (clock_steady_us() - start_us)};
     return kept;
 }
 
-static enum MHD_Result refuse(struct web_server *server, struct MHD_Connection *connection,
-                              unsigned code, const char *text)
+static enum MHD_Result refuse_method(struct MHD_Connection *connection)
 {
-    struct MHD_Response *response = response_of(server, plain_reply(code, text));
-    enum MHD_Result result = MHD_queue_response(connection, code, response);
+    struct reply reply = reply_plain(MHD_HTTP_METHOD_NOT_ALLOWED, "this is only for reading");
+    struct MHD_Response *response = response_of(reply);
+    enum MHD_Result result = MHD_queue_response(connection, reply.code, response);
     MHD_destroy_response(response);
     return result;
 }
@@ -149,16 +108,10 @@ static enum MHD_Result handle(void *server, struct MHD_Connection *connection, c
                               const char *method, const char *version, const char *body,
                               size_t *body_length, void **context)
 {
-    static const char *const paths[] = {"/",        "/healthz", "/readyz", "/status",
-                                        "/history", "/metrics", NULL};
     (void)version, (void)body, (void)body_length, (void)context;
-    int route = text_index(paths, path);
     if (!text_equal(method, "GET") && !text_equal(method, "HEAD"))
-        return refuse(server, connection, MHD_HTTP_METHOD_NOT_ALLOWED, "this is only for reading");
-    if (route < 0)
-        return refuse(server, connection, MHD_HTTP_NOT_FOUND,
-                      "the routes are /, /metrics, /status, /history, /healthz and /readyz");
-    const struct kept *kept = answer(server, (enum path)route);
+        return refuse_method(connection);
+    const struct kept *kept = answer(server, path);
     return MHD_queue_response(connection, kept->code, kept->response);
 }
 
@@ -204,15 +157,15 @@ static void announce(int fd)
              host, port);
 }
 
-struct web_server *web_start(const struct job *job, const struct gauges *gauges,
-                             struct monitor *monitor, struct error *err)
+struct web_server *web_start(const struct listen_address *address,
+                             struct reply (*reply_to)(void *context, const char *path),
+                             void *context, struct error *err)
 {
-    int fd = listen_on(&job->listen, err);
+    int fd = listen_on(address, err);
     if (fd < 0)
         return NULL;
     struct web_server *server = memory_zeroed(1, sizeof *server);
-    *server = (struct web_server){.job = job, .gauges = gauges, .monitor = monitor};
-    page_assemble(&server->page, &server->policy);
+    *server = (struct web_server){.reply_to = reply_to, .context = context};
     server->daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle, server,
         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
@@ -233,10 +186,7 @@ void web_finish(struct web_server *server)
         return;
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
-    for (size_t i = 0; i < ROUTES; i++)
-        if (server->kept[i].response)
-            MHD_destroy_response(server->kept[i].response);
-    buffer_free(&server->page);
-    buffer_free(&server->policy);
+    for (size_t i = 0; i < MOST_KEPT; i++)
+        forget(&server->kept[i]);
     free(server);
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from throwaway import throwaway_broker, throwaway_server
 
-from bench import delay, dirty, formats, guards, many_tables, pace, throughput, writers
+from bench import delay, dirty, formats, guards, many_tables, pace, throughput, workers, writers
 from bench.chart import WORKS, draw_chart
 from bench.report import Report
 from bench.rig import SERVER_OPTIONS, Rig
@@ -21,6 +21,7 @@ PARTS = {
     "writers": writers.measure,
     "dirty": dirty.measure,
     "guards": guards.measure,
+    "workers": workers.measure,
     "tables": many_tables.measure,
 }
 

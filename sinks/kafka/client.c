@@ -6,16 +6,7 @@
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
-
-static const char *const defaults[][2] = {
-    {"client.id", "tailrace"},
-    {"enable.idempotence", "true"},
-    {"partitioner", "murmur2_random"}, /* the same partition as Java's producer picks */
-    {"compression.type", "lz4"},
-    {"queue.buffering.max.kbytes", "24576"},
-    {"delivery.report.only.error", "true"},
-    {"log_level", "4"},
-};
+#include "sinks/kafka/config.h"
 
 bool kafka_explain(rd_kafka_resp_err_t code, const char *topic, size_t bytes, struct error *err)
 {
@@ -88,15 +79,6 @@ static void on_log(const rd_kafka_t *producer, int level, const char *facility, 
         log_line(level <= SYSLOG_WARNING ? LOG_WARNING : LOG_INFO, "Kafka: %s", text);
 }
 
-static bool set_property(rd_kafka_conf_t *conf, const char *name, const char *value,
-                         struct error *err)
-{
-    char reason[512];
-    return rd_kafka_conf_set(conf, name, value, reason, sizeof reason) == RD_KAFKA_CONF_OK ||
-           error_set(err, ERROR_SETUP, "sink.properties: %s. See librdkafka's CONFIGURATION.md",
-                     reason);
-}
-
 struct property {
     char value[32];
 };
@@ -113,31 +95,13 @@ static bool property_is(const rd_kafka_conf_t *conf, const char *name, const cha
     return text_equal(get_property(conf, name).value, value);
 }
 
-static bool apply_properties(rd_kafka_conf_t *conf, const struct sink_settings *sink,
-                             struct error *err)
-{
-    static const char *const reserved[] = {"bootstrap.servers", "metadata.broker.list",
-                                           "transactional.id", NULL};
-    bool ok = set_property(conf, "bootstrap.servers", sink->target, err);
-    for (size_t i = 0; i < COUNT_OF(defaults); i++)
-        ok = ok && set_property(conf, defaults[i][0], defaults[i][1], err);
-    MAP_EACH(property, &sink->properties) {
-        if (text_index(reserved, property->key) >= 0)
-            return error_set(err, ERROR_SETUP,
-                             "sink.properties: %s is tailrace's to set; brokers go in sink.url",
-                             property->key);
-        ok = ok && set_property(conf, property->key, property->value, err);
-    }
-    return ok;
-}
-
 static bool configure(rd_kafka_conf_t *conf, const struct kafka_client *client, struct error *err)
 {
     /* No reader sees a message before the commit, which does not linger. */
-    bool ok = (!client->state_name || set_property(conf, "linger.ms", "100", err)) &&
-              apply_properties(conf, &client->job->sink, err) &&
+    bool ok = (!client->state_name || kafka_set_property(conf, "linger.ms", "100", err)) &&
+              kafka_apply_settings(conf, &client->job->sink, err) &&
               (!client->state_name ||
-               set_property(conf, "transactional.id", client->transactional_id, err));
+               kafka_set_property(conf, "transactional.id", client->transactional_id, err));
     if (ok && property_is(conf, "acks", "0"))
         return error_set(err, ERROR_SETUP,
                          "sink.properties: with acks=0 nothing tells that an event has arrived, so "
@@ -160,7 +124,7 @@ static bool configure(rd_kafka_conf_t *conf, const struct kafka_client *client, 
         log_warning("sink.properties: with acks=1, events are lost if a partition's leader fails");
     /* Without idempotence, a retry could overtake a later request. */
     return ok && (property_is(conf, "enable.idempotence", "true") ||
-                  set_property(conf, "max.in.flight", "1", err));
+                  kafka_set_property(conf, "max.in.flight", "1", err));
 }
 
 const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, struct error *err)
@@ -209,31 +173,15 @@ static char *name_state(const struct job *job, const char *suffix)
     return name;
 }
 
-static void ignore_error(rd_kafka_t *consumer, int code, const char *reason, void *opaque)
-{
-    (void)consumer, (void)code, (void)reason, (void)opaque; /* the producer hears the same */
-}
-
 rd_kafka_t *kafka_client_new_consumer(struct kafka_client *client, struct error *err)
 {
-    static const char *const own[][2] = {
-        {"isolation.level", "read_committed"},  {"enable.partition.eof", "true"},
-        {"fetch.wait.max.ms", "200"},           {"fetch.error.backoff.ms", "100"},
-        {"queued.max.messages.kbytes", "4096"}, {"auto.offset.reset", "earliest"},
-        {"auto.commit.enable", "false"}};
-    rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    rd_kafka_conf_set_log_cb(conf, NULL);
-    rd_kafka_conf_set_error_cb(conf, ignore_error);
-    bool ok = apply_properties(conf, &client->job->sink, err);
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        ok = ok && set_property(conf, own[i][0], own[i][1], err);
-    char reason[512];
-    rd_kafka_t *consumer = ok ? rd_kafka_new(RD_KAFKA_CONSUMER, conf, reason, sizeof reason) : NULL;
-    if (ok && !consumer)
-        error_set(err, ERROR_SETUP, "sink.properties: %s", reason);
-    if (!consumer)
-        rd_kafka_conf_destroy(conf);
-    return consumer;
+    return kafka_quiet_handle(RD_KAFKA_CONSUMER, rd_kafka_conf_new(), &client->job->sink,
+                              PROPERTIES("isolation.level", "read_committed",
+                                         "enable.partition.eof", "true", "fetch.wait.max.ms", "200",
+                                         "fetch.error.backoff.ms", "100",
+                                         "queued.max.messages.kbytes", "4096", "auto.offset.reset",
+                                         "earliest", "auto.commit.enable", "false"),
+                              err);
 }
 
 bool kafka_client_open(struct kafka_client *client, const struct sink_request *request,

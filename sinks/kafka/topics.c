@@ -128,7 +128,7 @@ static bool check_created(rd_kafka_event_t *reply, struct error *err)
     return true;
 }
 
-static bool create(struct topics *topics, rd_kafka_NewTopic_t **requests, size_t count,
+bool topics_create(struct topics *topics, rd_kafka_NewTopic_t **requests, size_t count,
                    struct error *err)
 {
     struct kafka_client *client = topics->client;
@@ -158,7 +158,7 @@ static bool create_missing(struct topics *topics, struct error *err)
             requests[count++] = describe_new(topics->client, topic->name);
         }
         if (count == CREATED_AT_ONCE || (count && i + 1 == topics->by_table.count)) {
-            if (!create(topics, requests, count, err))
+            if (!topics_create(topics, requests, count, err))
                 return false;
             count = 0;
         }

@@ -26,6 +26,10 @@ struct topics {
 bool topics_ensure(struct topics *topics, struct table *const *tables, size_t count,
                    struct error *err);
 
+/* Takes the requests over. A topic that exists is no failure. */
+bool topics_create(struct topics *topics, rd_kafka_NewTopic_t **requests, size_t count,
+                   struct error *err);
+
 /* Asks the brokers whether they would create those that are missing, the state's too. */
 void topics_vet(struct topics *topics, struct table *const *tables, size_t count,
                 struct findings *findings);

@@ -4,6 +4,7 @@ One that takes `target` writes to MySQL 8.4 and to PostgreSQL, unless it names i
 import contextlib
 
 import pytest
+from harness.group import Group
 from harness.job import Job
 from harness.kafka import Broker
 from harness.servers import Database, Server
@@ -54,6 +55,11 @@ def job(db, tmp_path):
 @pytest.fixture
 def broker(shared_server, job):
     return Broker(shared_server("kafka"), job)
+
+
+@pytest.fixture
+def group(job, broker):
+    return Group(job, broker)
 
 
 @pytest.fixture

@@ -7,12 +7,9 @@ import re
 from prometheus_client.parser import text_string_to_metric_families
 
 
-class Site:
-    """Starts the job, on a port that the system picks."""
-
-    def __init__(self, job, *options, stalled=False, **streams):
-        start = job.start_stalled if stalled else job.start
-        self.running = start("--listen", "0", *options, **streams)
+class Routes:
+    def __init__(self, running):
+        self.running = running
         self.running.logs("listening on")
         self.url, port = re.search(r"(http://127\.0\.0\.1:(\d+)/)", self.running.log).groups()
         self.port = int(port)
@@ -45,3 +42,11 @@ class Site:
 
     def await_bottleneck(self, side):
         return self.until(lambda status: status["bottleneck"]["side"] == side)["bottleneck"]["text"]
+
+
+class Site(Routes):
+    """Starts the job, on a port that the system picks."""
+
+    def __init__(self, job, *options, stalled=False, **streams):
+        start = job.start_stalled if stalled else job.start
+        super().__init__(start("--listen", "0", *options, **streams))

@@ -1,0 +1,24 @@
+/* card.h: what a worker tells the others of itself. */
+#pragma once
+
+#include "cdc/base/json.h"
+#include "cdc/base/map.h"
+
+#define DUTY_RUNNING "running"
+#define DUTY_ANCHORED "anchored" /* and best left where it is */
+
+/* Both maps are by job, with texts that they own. All zeros is empty. */
+struct card {
+    struct map files;  /* a digest of its settings */
+    struct map duties; /* for those that have a process, or are about to get one */
+    bool has_files;    /* they are sent only now and then */
+    bool is_leaving;
+};
+
+void card_to_json(const struct card *card, bool with_files, cJSON *json);
+/* Keeps the files if the JSON has none. */
+void card_update(struct card *card, const cJSON *json);
+void card_clear(struct card *card);
+
+/* How the second's folder is unlike the first's, for the caller to free; NULL if it is not. */
+char *card_compare_folders(const struct card *own, const struct card *other);

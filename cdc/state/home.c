@@ -1,0 +1,35 @@
+#include "cdc/state/home.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cdc/base/crypto.h"
+#include "cdc/base/file.h"
+#include "cdc/state/state.h"
+
+char *home_read(const char *directory)
+{
+    char *path = state_path(directory, HOME_FILE);
+    struct buffer text = {0};
+    char *id =
+        file_load(path, sizeof(struct uuid_text), &text) && text.length ? buffer_take(&text) : NULL;
+    buffer_free(&text);
+    free(path);
+    return id;
+}
+
+char *home_make(const char *directory, struct error *err)
+{
+    struct uuid_text id = random_uuid();
+    char *path = state_path(directory, HOME_FILE);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    bool ok = (fd >= 0 && file_write_all(fd, id.text, strlen(id.text)) && fsync(fd) == 0 &&
+               file_sync_parent(path)) ||
+              error_set(err, ERROR_FATAL, "cannot write %s: %s. Check the disk and its free space",
+                        path, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    free(path);
+    return ok ? string_copy(id.text) : NULL;
+}

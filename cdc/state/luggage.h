@@ -1,0 +1,34 @@
+/* luggage.h: has the rows of a job's side files travel in its Kafka state, so that it can move.
+ *
+ * Invariant: a checkpoint takes along whatever the side files have committed before it. So the rows
+ * in the sink are as fresh as its other records, and a directory that is not the job's last home
+ * is filled from them. Each function takes NULL, which carries nothing. */
+#pragma once
+
+#include "cdc/state/side_file.h"
+
+enum { LUGGAGE_TABLE_BYTES = 32 << 20 };
+
+struct luggage_terms {
+    const char *directory; /* borrowed */
+    bool is_wanted;        /* otherwise it only goes on where an earlier run has begun */
+    bool leaves_holds;
+    size_t record_bytes; /* a larger row stays behind */
+};
+
+struct luggage *luggage_new(const struct luggage_terms *terms);
+void luggage_free(struct luggage *luggage);
+
+/* By the sink's records: when the job came to another directory, or 0 if it is at home here. */
+int64_t luggage_left_ms(const struct luggage *luggage, const struct map *records);
+/* Takes its own out of the sink's records, once the job is claimed. If the job has been elsewhere,
+ * that removes the side files, so none may be open. */
+bool luggage_receive(struct luggage *luggage, struct map *records, struct error *err);
+
+/* For a side file that has been opened: adds the rows that have come, and starts to watch it. */
+bool luggage_take_on(struct luggage *luggage, struct side_file *file, struct error *err);
+
+bool luggage_has_news(const struct luggage *luggage);
+/* Adds the records for the next commit, and lends their values. They come again until confirmed. */
+void luggage_pack(struct luggage *luggage, struct map *records);
+void luggage_confirm(struct luggage *luggage);

@@ -1,0 +1,50 @@
+/* board.h: the topic through which a group's workers, and those who ask them, talk.
+ *
+ * It has one partition, so all read the same notes in the same order. A reader starts at its end:
+ * whatever a newcomer needs is said again when it joins. */
+#pragma once
+
+#include "sinks/kafka/client.h"
+
+/* One message. */
+struct note {
+    cJSON *json;
+    const char *kind;
+    int64_t time_ms; /* by the broker's clock */
+};
+
+/* All zeros is closed. It must not move once it is open. */
+struct board {
+    char *name;          /* of the topic, the consumer group and the leader's transactions alike */
+    const char *group;   /* within that */
+    struct job settings; /* only its sink counts */
+    struct kafka_client client;
+    rd_kafka_topic_t *writing, *reading;
+    rd_kafka_t *consumer;
+    int64_t next_offset;
+    bool has_complained;
+};
+
+/* Reaches the brokers as that sink does. Only if `creates` is a missing topic made. Close the board
+ * even after a failure. */
+bool board_open(struct board *board, const char *group, const struct sink_settings *sink,
+                bool creates, struct cancel *cancel, struct error *err);
+void board_close(struct board *board);
+
+cJSON *note_new(const char *kind);
+/* Takes the note over, and does not wait. It may be lost, or arrive twice. */
+void board_post(struct board *board, cJSON *note);
+/* The next one, whose JSON is the caller's to delete. False if none comes in that time. */
+bool board_read(struct board *board, int wait_ms, struct note *note);
+
+/* Adds the client ids of the consumer group's members, oldest first. *is_stable is false while
+ * they are joining. */
+bool board_list_members(struct board *board, struct strings *members, bool *is_stable,
+                        struct error *err);
+/* Returns false. */
+bool board_has_no_worker(const struct board *board, struct error *err);
+
+/* A worker's id starts with when it began, so that the oldest leads. For the caller to free. */
+char *worker_id_new(void);
+/* The rest of it, which is for people: HOST:PID. */
+const char *worker_label(const char *id);

@@ -1,0 +1,211 @@
+/* worker.c: tailrace worker. Runs its share of a folder of jobs, each as a process of its own. */
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "cdc/base/clock.h"
+#include "cdc/base/text.h"
+#include "cdc/job/url.h"
+#include "cli/commands.h"
+#include "cli/signals.h"
+#include "cli/worker/desk.h"
+#include "cli/worker/routes.h"
+
+enum { TICK_MS = 50, PORTRAIT_MS = 200, FAREWELL_MS = 2000 };
+
+struct worker {
+    const char *folder;
+    char *state_root;
+    struct lock lock;
+    struct strings overrides;
+    struct cancel *stop;
+    struct seat seat;
+    struct crew crew;
+    struct desk desk;
+    struct showcase showcase;
+    struct web_server *web;
+    int64_t portrait_due_ms;
+};
+
+/* All that are not the worker's own go to each job. */
+static bool read_settings(struct worker *worker, struct invocation *invocation, struct error *err)
+{
+    struct job *own = &invocation->job;
+    if (!invocation->folder || !invocation->group)
+        return error_set(err, ERROR_SETUP,
+                         "a worker needs a folder of job files and the name of its group: "
+                         "tailrace worker DIR --group NAME");
+    if (setting_given(own, "name"))
+        return error_set(err, ERROR_SETUP,
+                         "each job has a name of its own. Do not set one for all");
+    for (size_t i = 0; i < invocation->overrides.count; i++) {
+        const char *setting = invocation->overrides.items[i];
+        if (text_after(setting, "listen="))
+            string_replace(&own->listen.text, text_after(setting, "listen="));
+        else if (!text_after(setting, "state="))
+            strings_printf(&worker->overrides, "%s", setting);
+    }
+    if (map_get(&invocation->options, "--listen"))
+        string_replace(&own->listen.text, map_get(&invocation->options, "--listen"));
+    return !own->listen.text || url_read_listen(&own->listen, err);
+}
+
+/* Without --state, the first that is free, so that two can be tried out side by side. */
+static bool take_directory(struct worker *worker, const struct invocation *invocation,
+                           struct error *err)
+{
+    enum { MOST_AT_ONCE = 100 };
+    struct buffer path = {0};
+    if (setting_given(&invocation->job, "state"))
+        buffer_add_text(&path, invocation->job.state);
+    else
+        buffer_printf(&path, "./%s.worker", invocation->group);
+    for (int number = 2; !lock_take(&worker->lock, buffer_text(&path), err); number++) {
+        bool goes_on = lock_is_held(&worker->lock) && number <= MOST_AT_ONCE &&
+                       !setting_given(&invocation->job, "state");
+        lock_close(&worker->lock);
+        path.length = 0;
+        if (!goes_on)
+            break;
+        buffer_printf(&path, "./%s.%d.worker", invocation->group, number);
+    }
+    worker->crew.state_root = worker->state_root = buffer_take(&path);
+    return worker->lock.fd >= 0;
+}
+
+static bool join(struct worker *worker, struct invocation *invocation, const struct folder *folder,
+                 struct error *err)
+{
+    const struct sink_settings *sink = folder_usual_sink(folder);
+    if (!sink && !setting_given(&invocation->job, "sink.url")) {
+        MAP_EACH(fault, &folder->faults)
+            log_error("%s", (const char *)fault->value);
+        return error_set(err, ERROR_SETUP,
+                         "%s has no job that can be run, so the group's brokers are not known. Add "
+                         "a .json file, or give --sink kafka://host:port",
+                         worker->folder);
+    }
+    if (!seat_open(&worker->seat, invocation->group, sink ? sink : &invocation->job.sink,
+                   worker->stop, err) ||
+        !take_directory(worker, invocation, err))
+        return false;
+    log_info("joining the group %s at %s as the worker %s, with %zu job%s and its state in %s",
+             invocation->group, worker->seat.board.settings.sink.target,
+             worker_label(worker->seat.id), folder->files.count,
+             folder->files.count == 1 ? "" : "s", worker->state_root);
+    crew_adopt(&worker->crew, folder);
+    return true;
+}
+
+static bool begin(struct worker *worker, struct invocation *invocation, struct error *err)
+{
+    const struct listen_address *address = &invocation->job.listen;
+    struct folder folder = {0};
+    bool ok = read_settings(worker, invocation, err) &&
+              (!address->text || web_can_listen(address, err)) &&
+              folder_read(&folder, worker->folder, &worker->overrides, err) &&
+              join(worker, invocation, &folder, err);
+    folder_free(&folder);
+    if (!ok || !address->text)
+        return ok;
+    showcase_put(&worker->showcase, portrait_take(&worker->crew));
+    return (worker->web = web_start(address, showcase_reply, &worker->showcase, err));
+}
+
+static void reload(struct worker *worker)
+{
+    struct folder folder = {0};
+    struct error err;
+    log_info("reading %s again, on SIGHUP", worker->folder);
+    if (folder_read(&folder, worker->folder, &worker->overrides, &err))
+        crew_adopt(&worker->crew, &folder);
+    else
+        log_error("%s. The jobs go on as they are", err.message);
+    folder_free(&folder);
+}
+
+static bool turn(struct worker *worker, struct error *err)
+{
+    bool ok = seat_listen(&worker->seat, TICK_MS, desk_hear, &worker->desk, err);
+    crew_tend(&worker->crew);
+    desk_tend(&worker->desk);
+    seat_speak(&worker->seat);
+    if (worker->web && clock_steady_ms() >= worker->portrait_due_ms) {
+        showcase_put(&worker->showcase, portrait_take(&worker->crew));
+        worker->portrait_due_ms = clock_steady_ms() + PORTRAIT_MS;
+    }
+    return ok;
+}
+
+static bool is_relieved(const struct seat *seat)
+{
+    MAP_EACH(job, &seat->plan.owners)
+        if (seat_owns(seat, job->key))
+            return false;
+    return seat_confirms(seat, seat->wanted);
+}
+
+/* Each job starts elsewhere as soon as it has stopped here, without waiting for a rebalance. */
+static void hand_over(struct worker *worker)
+{
+    struct error ignored;
+    worker->seat.own.is_leaving = true;
+    seat_take_ticket(&worker->seat);
+    while (crew_has_processes(&worker->crew))
+        turn(worker, &ignored);
+    for (int64_t deadline_ms = clock_steady_ms() + FAREWELL_MS;
+         !is_relieved(&worker->seat) && clock_steady_ms() < deadline_ms;)
+        turn(worker, &ignored);
+    log_info("leaving the group");
+}
+
+static bool serve(struct worker *worker, const sigset_t *hangup, struct error *err)
+{
+    bool ok = true;
+    while (ok && !cancel_is_requested(worker->stop)) {
+        if (sigtimedwait(hangup, NULL, &(struct timespec){0}) > 0)
+            reload(worker);
+        ok = turn(worker, err);
+    }
+    hand_over(worker);
+    return ok;
+}
+
+/* It has a pipe from each job. */
+static void allow_more_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+int command_worker(struct invocation *invocation)
+{
+    struct worker worker = {.folder = invocation->folder,
+                            .lock.fd = -1,
+                            .stop = cancel_new(NULL),
+                            .crew = {.seat = &worker.seat, .overrides = &worker.overrides},
+                            .desk = {.crew = &worker.crew, .commands = commands},
+                            .showcase.mutex = PTHREAD_MUTEX_INITIALIZER};
+    sigset_t hangup;
+    sigemptyset(&hangup);
+    sigaddset(&hangup, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &hangup, NULL);
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, no exit code can be had */
+    allow_more_files();
+    struct signals *signals = signals_watch(worker.stop);
+
+    struct error err;
+    bool ok = begin(&worker, invocation, &err) && serve(&worker, &hangup, &err);
+
+    web_finish(worker.web);
+    showcase_free(&worker.showcase);
+    desk_free(&worker.desk);
+    crew_free(&worker.crew);
+    seat_close(&worker.seat);
+    lock_close(&worker.lock);
+    signals_finish(signals);
+    cancel_free(worker.stop);
+    strings_free(&worker.overrides);
+    free(worker.state_root);
+    return ok || err.kind == ERROR_CANCELLED ? EXIT_OK : exit_with(&err);
+}

@@ -1,0 +1,167 @@
+#include "cli/worker/caller.h"
+
+#include <unistd.h>
+
+#include "cdc/base/clock.h"
+#include "cdc/base/crypto.h"
+#include "cdc/base/terminal.h"
+#include "cdc/base/text.h"
+#include "cli/worker/charge.h"
+
+/* Its patience outlasts a takeover, and the time that a worker gives a command. */
+enum { REPEAT_MS = 500, SURVEY_MS = 4000, PATIENCE_MS = 30000 };
+
+/* Of one worker. */
+struct answer {
+    struct buffer out;
+    uint64_t parts;
+    char *log; /* NULL until it is whole */
+    int code;
+};
+
+static void answer_free(void *freed)
+{
+    struct answer *answer = freed;
+    buffer_free(&answer->out);
+    free(answer->log);
+    free(answer);
+}
+
+bool caller_open(struct caller *caller, struct invocation *invocation, struct error *err)
+{
+    struct job *job = &invocation->job;
+    struct folder folder = {0};
+    *caller = (struct caller){invocation, .cancel = cancel_new(NULL)};
+    if (invocation->file)
+        job_name_after_file(job, invocation->file);
+    if (invocation->file || setting_given(job, "name"))
+        caller->job = job->name;
+    else if (!text_equal(invocation->command->name, "status"))
+        return error_set(err, ERROR_SETUP, "say which job: give its file, or --name NAME");
+    bool ok = !invocation->folder ||
+              folder_read(&folder, invocation->folder, &invocation->overrides, err);
+    const struct sink_settings *usual = folder_usual_sink(&folder);
+    ok = ok && board_open(&caller->board, invocation->group, usual ? usual : &job->sink, false,
+                          caller->cancel, err);
+    folder_free(&folder);
+    return ok;
+}
+
+void caller_close(struct caller *caller)
+{
+    board_close(&caller->board);
+    if (caller->cancel)
+        cancel_free(caller->cancel);
+}
+
+static void post_call(struct caller *caller, const char *id)
+{
+    const struct invocation *invocation = caller->invocation;
+    cJSON *note = note_new("call");
+    json_put_string(note, "id", id);
+    json_put_string(note, "command", invocation->command->name);
+    json_put_string(note, "job", caller->job);
+    json_put_texts(note, "options", &invocation->options);
+    cJSON_AddBoolToObject(note, "json", invocation->json);
+    cJSON_AddBoolToObject(note, "colour", terminal_has_colour(STDOUT_FILENO));
+    board_post(&caller->board, note);
+}
+
+/* Gives whether that makes an answer whole. */
+static bool take_part(struct map *answers, const cJSON *part)
+{
+    const char *worker = json_get_string(part, "worker"), *out = json_get_string(part, "out");
+    if (!worker || !out)
+        return false;
+    struct answer *answer = map_get(answers, worker);
+    if (!answer)
+        map_put(answers, worker, answer = memory_zeroed(1, sizeof *answer));
+    if (answer->log || json_get_u64(part, "number") != answer->parts)
+        return false;
+    answer->parts++;
+    buffer_add_text(&answer->out, out);
+    answer->log = string_copy(json_get_string(part, "log"));
+    answer->code = (int)json_get_u64(part, "code");
+    return answer->log != NULL;
+}
+
+/* Until so many are whole, or it is too late. They are by worker. */
+static void gather(struct caller *caller, size_t wanted, int64_t duration_ms, struct map *answers)
+{
+    struct uuid_text id = random_uuid();
+    int64_t deadline_ms = clock_steady_ms() + duration_ms, repeat_ms = 0;
+    while (wanted && clock_steady_ms() < deadline_ms) {
+        struct note note;
+        if (clock_steady_ms() >= repeat_ms) {
+            post_call(caller, id.text);
+            repeat_ms = clock_steady_ms() + REPEAT_MS;
+        }
+        if (!board_read(&caller->board, REPEAT_MS / 5, &note))
+            continue;
+        if (text_equal(json_get_string(note.json, "call"), id.text))
+            wanted -= take_part(answers, note.json);
+        cJSON_Delete(note.json);
+    }
+}
+
+static bool list_workers(struct caller *caller, struct strings *members, struct error *err)
+{
+    return board_list_members(&caller->board, members, &(bool){0}, err) &&
+           (members->count || board_has_no_worker(&caller->board, err));
+}
+
+bool caller_ask(struct caller *caller, struct buffer *out, int *code, struct error *err)
+{
+    struct strings members = {0};
+    struct map answers = {0};
+    bool ok = list_workers(caller, &members, err), is_answered = false;
+    if (ok)
+        gather(caller, 1, PATIENCE_MS, &answers);
+    MAP_EACH(entry, &answers) {
+        struct answer *answer = entry->value;
+        if (!answer->log)
+            continue;
+        is_answered = true;
+        *code = answer->code;
+        buffer_add(out, answer->out.data, answer->out.length);
+        for (char *rest = answer->log, *line; (line = strsep(&rest, "\n"));)
+            if (*line)
+                child_log_pass_on(NULL, line, &(struct error){0});
+    }
+    map_free(&answers, answer_free);
+    strings_free(&members);
+    return ok && (is_answered ||
+                  error_set(err, ERROR_FATAL,
+                            "no worker has answered for the job %s in %d s, so it is not known "
+                            "whether this was done. See 'tailrace status --group %s'",
+                            caller->job, PATIENCE_MS / 1000, caller->board.group));
+}
+
+static void add_silent(const struct caller *caller, const char *id, struct strings *lines)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_put_string(json, "group", caller->board.group);
+    json_put_string(json, "worker", worker_label(id));
+    cJSON_AddTrueToObject(json, "silent");
+    cJSON_AddArrayToObject(json, "jobs");
+    *APPEND(lines->items, lines->count) = json_finish(json);
+}
+
+bool caller_survey(struct caller *caller, struct strings *lines, struct error *err)
+{
+    struct strings members = {0};
+    struct map answers = {0};
+    bool ok = list_workers(caller, &members, err);
+    if (ok)
+        gather(caller, members.count, SURVEY_MS, &answers);
+    for (size_t i = 0; ok && i < members.count; i++) {
+        struct answer *answer = map_get(&answers, members.items[i]);
+        if (answer && answer->log)
+            strings_add(lines, answer->out.data, strcspn(buffer_text(&answer->out), "\n"));
+        else
+            add_silent(caller, members.items[i], lines);
+    }
+    map_free(&answers, answer_free);
+    strings_free(&members);
+    return ok;
+}

@@ -1,0 +1,22 @@
+/* caller.h: has a command run by the worker that has its job. desk.h has the other end. */
+#pragma once
+
+#include "cli/group/board.h"
+#include "cli/usage/command.h"
+
+/* All zeros is closed. */
+struct caller {
+    const struct invocation *invocation;
+    const char *job; /* NULL for the whole group */
+    struct cancel *cancel;
+    struct board board;
+};
+
+/* Close it even after a failure. */
+bool caller_open(struct caller *caller, struct invocation *invocation, struct error *err);
+void caller_close(struct caller *caller);
+
+/* Appends what the command has printed, and logs what it has logged. */
+bool caller_ask(struct caller *caller, struct buffer *out, int *code, struct error *err);
+/* Adds a line of JSON for each worker, oldest first. */
+bool caller_survey(struct caller *caller, struct strings *lines, struct error *err);

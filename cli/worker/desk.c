@@ -1,0 +1,288 @@
+#include "cli/worker/desk.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cdc/base/clock.h"
+#include "cdc/base/file.h"
+#include "cdc/base/text.h"
+#include "cdc/model/records.h"
+#include "cli/report/screen.h"
+#include "cli/worker/portrait.h"
+
+enum { MOST_CALLS = 4096, MOST_AT_ONCE = 8, MOST_OUTPUT_BYTES = 8 << 20, PART_BYTES = 128 << 10 };
+enum { FRESH_MS = 5000, SETTLING_MS = 10000, COMMAND_MS = 20000, REMEMBERED_MS = 40000 };
+
+struct call {
+    cJSON *json; /* NULL once it is answered, when only its id is of use */
+    int64_t time_ms, began_ms;
+    uint64_t ticket;
+    pid_t pid; /* or 0 */
+    int output, log;
+};
+
+static void call_clear(struct call *call)
+{
+    if (call->pid)
+        process_kill(call->pid);
+    if (call->output >= 0)
+        close(call->output);
+    if (call->log >= 0)
+        close(call->log);
+    cJSON_Delete(call->json);
+    *call = (struct call){.began_ms = clock_steady_ms(), .output = -1, .log = -1};
+}
+
+static void call_free(void *call)
+{
+    call_clear(call);
+    free(call);
+}
+
+static bool is_known(const struct seat *seat, const char *job)
+{
+    MAP_EACH(peer, &seat->peers)
+        if (strings_have(&seat->plan.members, peer->key) &&
+            map_get(&((const struct peer *)peer->value)->card.files, job))
+            return true;
+    return false;
+}
+
+/* Until a job is under way, its directory may be as it was when the job last left this worker. */
+static bool has_settled(const struct charge *charge)
+{
+    struct vitals vitals;
+    if (charge->failures || charge->standing == STANDING_HALTED)
+        return true;
+    if (charge->standing != STANDING_RUNNING)
+        return false;
+    vitals_load(&vitals, charge->directory);
+    return (vitals.is_ready &&
+            vitals.time_ms > clock_wall_ms() - (clock_steady_ms() - charge->since_ms)) ||
+           clock_steady_ms() - charge->since_ms > SETTLING_MS;
+}
+
+/* The leader speaks for a job that nobody has. */
+static bool is_ours(const struct crew *crew, const char *job)
+{
+    const struct seat *seat = crew->seat;
+    if (!job)
+        return true;
+    const struct charge *charge = map_get(&crew->charges, job);
+    if (seat_owns(seat, job))
+        return charge && has_settled(charge);
+    return seat->membership.office && seat->leadership.has_published && !is_known(seat, job);
+}
+
+void desk_hear(void *context, const struct note *note)
+{
+    struct desk *desk = context;
+    const char *id = json_get_string(note->json, "id");
+    if (!text_equal(note->kind, "call") || !id || map_get(&desk->calls, id) ||
+        desk->calls.count >= MOST_CALLS || !is_ours(desk->crew, json_get_string(note->json, "job")))
+        return;
+    struct call *call = memory_zeroed(1, sizeof *call);
+    *call = (struct call){cJSON_Duplicate(note->json, true),  note->time_ms, clock_steady_ms(),
+                          seat_take_ticket(desk->crew->seat), .output = -1,  .log = -1};
+    map_put(&desk->calls, id, call);
+}
+
+static void answer(struct desk *desk, struct call *call, struct buffer *out, const char *log,
+                   int code)
+{
+    struct seat *seat = desk->crew->seat;
+    const char *rest = buffer_text(out);
+    for (uint64_t number = 0; rest; number++) {
+        cJSON *note = note_new("part");
+        char *part = string_slice(rest, strnlen(rest, PART_BYTES));
+        rest = rest[strlen(part)] ? rest + strlen(part) : NULL;
+        json_put_string(note, "call", json_get_string(call->json, "id"));
+        json_put_string(note, "worker", seat->id);
+        json_put_u64(note, "number", number);
+        json_put_string(note, "out", part);
+        if (!rest) {
+            json_put_string(note, "log", log);
+            json_put_u64(note, "code", (uint64_t)code);
+        }
+        board_post(&seat->board, note);
+        free(part);
+    }
+    buffer_free(out);
+    call_clear(call);
+}
+
+static void refuse(struct desk *desk, struct call *call, const struct error *err)
+{
+    cJSON *line = cJSON_CreateObject();
+    json_put_string(line, "level", log_level_names[LOG_ERROR]);
+    json_put_string(line, "message", err->message);
+    char *log = json_finish(line);
+    answer(desk, call, &(struct buffer){0}, log,
+           err->kind == ERROR_SETUP ? EXIT_USAGE : EXIT_FAILED);
+    free(log);
+}
+
+/* Not by a process, since the worker knows of failures that no directory has. */
+static void answer_status(struct desk *desk, struct call *call, const char *job)
+{
+    struct portrait *portrait = portrait_take(desk->crew);
+    struct report report = {0};
+    struct buffer out = {0};
+    if (job)
+        portrait_report(portrait, portrait_find(portrait, job), &report);
+    char *json = !job ? json_finish(portrait_to_json(portrait, false))
+                 : json_get_bool(call->json, "json") ? json_finish(report_to_json(&report))
+                                                     : NULL;
+    if (json)
+        buffer_printf(&out, "%s\n", json);
+    else
+        screen_draw(&report, json_get_bool(call->json, "colour"), &out);
+    answer(desk, call, &out, "", EXIT_OK);
+    free(json);
+    report_close(&report);
+    portrait_free(portrait);
+}
+
+/* Whoever can write to the board gets only the commands that take --group, and their own options.
+ */
+static bool spell_out(const struct desk *desk, const cJSON *call, struct strings *words,
+                      struct error *err)
+{
+    const struct command *command = desk->commands;
+    while (command->name && !text_equal(command->name, json_get_string(call, "command")))
+        command++;
+    bool ok = command->name && command->is_remote;
+    for (const char *word = command->name; ok && *word; word += strspn(word, " ")) {
+        strings_add(words, word, strcspn(word, " "));
+        word += strcspn(word, " ");
+    }
+    const cJSON *options = json_get(call, "options"), *given;
+    cJSON_ArrayForEach(given, options) {
+        const struct option *own = ok ? command_find_option(command, given->string) : NULL;
+        if ((ok = own && cJSON_IsString(given)))
+            strings_printf(words, "%s%s%s", own->name, own->placeholder ? "=" : "",
+                           own->placeholder ? given->valuestring : "");
+    }
+    if (ok && command->reports && json_get_bool(call, "json"))
+        strings_printf(words, "--json");
+    return ok || error_set(err, ERROR_SETUP,
+                           "the worker does not know this command or one of its options. Use the "
+                           "same version of tailrace for both");
+}
+
+static bool launch(struct desk *desk, struct call *call, const struct charge *charge,
+                   struct error *err)
+{
+    struct strings words = {0};
+    call->output = memfd_create("output", MFD_CLOEXEC);
+    call->log = memfd_create("log", MFD_CLOEXEC);
+    call->began_ms = clock_steady_ms();
+    bool ok = spell_out(desk, call->json, &words, err) &&
+              ((call->output >= 0 && call->log >= 0) ||
+               error_set(err, ERROR_FATAL, "the worker cannot make a file: %s", strerror(errno)));
+    charge_add_words(charge, desk->crew->overrides, &words);
+    pid_t pid = ok ? process_start(&words, call->output, call->log, err) : -1;
+    strings_free(&words);
+    call->pid = pid > 0 ? pid : 0;
+    return pid > 0;
+}
+
+static void begin(struct desk *desk, struct call *call)
+{
+    const struct seat *seat = desk->crew->seat;
+    const char *job = json_get_string(call->json, "job");
+    const struct charge *charge =
+        job && seat_owns(seat, job) ? map_get(&desk->crew->charges, job) : NULL;
+    struct error err;
+    error_set(&err, ERROR_SETUP,
+              "no worker of the group %s has a job named %s. Without a job, 'tailrace status "
+              "--group' lists them, and any file that is at fault",
+              seat->board.group, job ? job : "so");
+    if (text_equal(json_get_string(call->json, "command"), "status") && (charge || !job))
+        answer_status(desk, call, job);
+    else if (!charge || !launch(desk, call, charge, &err))
+        refuse(desk, call, &err);
+}
+
+static size_t size_of(int fd)
+{
+    struct stat info;
+    return fstat(fd, &info) == 0 ? (size_t)info.st_size : 0;
+}
+
+static void read_back(int fd, size_t most, struct buffer *out)
+{
+    size_t size = size_of(fd) < most ? size_of(fd) : most;
+    if (file_read_at(fd, buffer_reserve(out, size), size, 0))
+        out->length += size;
+}
+
+/* So that freeing the error budget is enough to have it run again. */
+static void revive_if_asked(struct charge *charge)
+{
+    struct state *state =
+        charge && !charge->pid ? state_observe(charge->directory, &(struct error){0}) : NULL;
+    if (state && state_has_record(state, RECORD_REQUEST))
+        charge_revive(charge);
+    state_close(state);
+}
+
+static void tend_process(struct desk *desk, struct call *call)
+{
+    int code;
+    struct error err;
+    if (process_has_ended(call->pid, &code))
+        call->pid = 0;
+    if (size_of(call->output) > MOST_OUTPUT_BYTES ||
+        (call->pid && clock_steady_ms() - call->began_ms > COMMAND_MS)) {
+        error_set(&err, ERROR_FATAL,
+                  "an answer through Kafka can take %d s and %d MiB, and this one takes more. "
+                  "Ask for less, or run the command on the worker %s",
+                  COMMAND_MS / 1000, MOST_OUTPUT_BYTES >> 20, worker_label(desk->crew->seat->id));
+        return refuse(desk, call, &err);
+    }
+    if (call->pid)
+        return;
+    struct buffer out = {0}, log = {0};
+    read_back(call->output, MOST_OUTPUT_BYTES, &out);
+    read_back(call->log, PART_BYTES / 4, &log);
+    revive_if_asked(map_get(&desk->crew->charges, json_get_string(call->json, "job")));
+    answer(desk, call, &out, buffer_text(&log), code);
+    buffer_free(&log);
+}
+
+/* One that has waited through a pause may have been answered by the job's next worker. */
+static bool is_void(const struct desk *desk, const struct call *call)
+{
+    if (!call->json)
+        return clock_steady_ms() - call->began_ms > REMEMBERED_MS;
+    return !call->pid && (clock_steady_ms() - call->began_ms > FRESH_MS ||
+                          desk->crew->seat->echo_time_ms - call->time_ms > FRESH_MS ||
+                          !is_ours(desk->crew, json_get_string(call->json, "job")));
+}
+
+void desk_tend(struct desk *desk)
+{
+    size_t running = 0;
+    MAP_EACH(entry, &desk->calls)
+        running += ((const struct call *)entry->value)->pid != 0;
+    for (size_t i = desk->calls.count; i--;) {
+        struct call *call = desk->calls.entries[i].value;
+        if (is_void(desk, call)) {
+            call_free(map_remove(&desk->calls, desk->calls.entries[i].key));
+        } else if (call->pid) {
+            tend_process(desk, call);
+        } else if (call->json && running < MOST_AT_ONCE &&
+                   seat_confirms(desk->crew->seat, call->ticket)) {
+            begin(desk, call);
+            running += call->pid != 0;
+        }
+    }
+}
+
+void desk_free(struct desk *desk)
+{
+    map_free(&desk->calls, call_free);
+}

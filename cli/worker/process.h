@@ -1,0 +1,14 @@
+/* process.h: this program, run again as a child that cannot outlive the worker. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "cdc/base/error.h"
+
+/* The words follow the program's name. Standard input is empty. Only for the main thread, whose
+ * end is what kills the child. -1 on failure. */
+pid_t process_start(const struct strings *words, int output, int errors, struct error *err);
+/* Without waiting. *code is 128 and the number of a signal that has ended it. */
+bool process_has_ended(pid_t pid, int *code);
+/* And waits for that. */
+void process_kill(pid_t pid);

@@ -1,0 +1,142 @@
+"""What follows a job from one worker to the next: its budget, its dirty records and its pools."""
+
+import json
+
+import pytest
+from harness import dirty, pools
+from harness.job import only_error, tailrace, wait_until
+from harness.oracle import assert_no_repeats, assert_replays_to_source
+
+pytestmark = pytest.mark.servers("mysql-8.4")
+
+CAST = [{"tables": ["*.t"], "column": "v", "cast": "integer"}]
+
+
+def hand_over(group, worker, *options):
+    """To a new worker."""
+    successor = group.start(*options)
+    worker.running.stop()
+    return successor
+
+
+def listed(group):
+    return {record["key"]["id"]: record["id"] for record in group.report("t", "dirty", "list")}
+
+
+def state_bytes(group):
+    group.broker.prefix = "_tailrace_state."
+    return b"".join(m.value() or b"" for m in group.broker.messages(group.name_of("t")))
+
+
+def test_the_budget_and_the_keys_of_dirty_records_move(db, group):
+    dirty.create(db)
+    dirty.insert(db, [1, 2, 3], bad=[1, 2])
+    group.write("t", transforms=CAST, errorLimit={"record": 2})
+    first = group.start("--state", "first")
+    group.await_caught_up("t")
+    assert listed(group) == {1: 1, 2: 2}
+
+    second = hand_over(group, first)
+    assert listed(group) == {1: 1, 2: 2}
+    dirty.insert(db, [4], bad=[4])
+    assert "errorLimit.record" in group.until("t", lambda s: s["phase"] == "failed")["lastError"]
+    assert len(second.starts(group.name_of("t"))) == 1
+    group.command("t", "dirty", "discard", "--id", "2")
+    group.await_caught_up("t")
+    group.command("t", "dirty", "discard", "--id", "3")
+    group.until("t", lambda status: status["records"]["discarded"] == 2)
+
+    hand_over(group, second, "--state", "first")  # which has the records as they were
+    dirty.insert(db, [5], bad=[5])
+    wait_until(lambda: listed(group) == {1: 1, 5: 4})
+    db.sql("SET sql_log_bin = 0; UPDATE t SET v = 7 WHERE v = 'spoilt'; SET sql_log_bin = 1")
+    group.command("t", "dirty", "replay")
+    group.until("t", lambda status: not status["records"]["dirty"])
+    assert sorted((e["after"]["id"], e["after"]["v"]) for e in group.events("t")) == [
+        (1, 7),
+        (3, 3),
+        (5, 7),
+    ]
+
+
+@pytest.mark.threads
+def test_a_freeze_moves_with_its_held_changes_and_its_tasks(db, job, group):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9) CHARACTER SET gbk)")
+    dirty.insert(db, range(50))
+    scheduler = pools.Scheduler(job, {"sales": ["t"]})
+    guards = [{"tables": ["*.t"], "maxDeletedRows": 10, "action": "freeze"}]
+    group.write("t", guards=guards, tasks=json.loads(job.settings["tasks"]))
+    first = group.start()
+    group.await_caught_up("t")
+    db.sql("DELETE FROM t WHERE id < 20; UPDATE t SET v = '中文' WHERE id > 44")
+    group.until("t", lambda status: status["records"]["held"] == 25)
+    wait_until(lambda: group.report("t", "pool", "list")[0]["tasks"][0]["state"] == "frozen")
+    wait_until(lambda: b'\\"step\\":\\"rerun\\"' in state_bytes(group), "the stop to be on record")
+
+    second = group.start()
+    first.running.kill()
+    db.sql("INSERT INTO t VALUES (1, 'again')")
+    status = group.until("t", lambda status: status["records"]["held"] == 26)
+    assert status["frozen"] == [f"{db.name}.t"] and len(group.events("t")) == 50
+    asked = group.command("t", "thaw", code=2)
+    assert b"--deliver" in asked.stdout and "say how to thaw" in only_error(asked)
+    group.command("t", "thaw", "--deliver")
+    wait_until(lambda: scheduler.calls("resume"))
+    assert pools.lines(job, "calls") == ["stop sales", "rerun sales", "resume sales"]
+    assert_replays_to_source(group.events("t"), db)
+    assert_no_repeats(group.events("t"))
+    second.running.stop()
+
+
+def test_held_changes_stay_behind_if_the_job_withholds_some(db, group):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, secret TEXT); INSERT INTO t VALUES (1, '')")
+    group.write("t", routes=[{"tables": ["*.t"], "columns": ["id"]}])
+    first = group.start()
+    group.await_caught_up("t")
+    assert group.command("t", "freeze", "--tables", "*.t").stdout == b"pool 1\n"
+    group.until("t", lambda status: status["frozen"])
+    db.sql("INSERT INTO t VALUES (2, 'hunter2')")
+    group.until("t", lambda status: status["records"]["held"])
+    assert b"hunter2".hex().encode() not in state_bytes(group).lower()
+
+    hand_over(group, first)
+    assert "--resnapshot" in only_error(group.command("t", "thaw", "--deliver", code=2))
+    group.command("t", "thaw", "--resnapshot")
+    wait_until(lambda: [event["op"] for event in group.events("t")] == ["r", "t", "r", "r"])
+
+
+def test_a_hold_too_large_for_the_state_topic_stays_whole_at_home(db, group):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v MEDIUMTEXT); INSERT INTO t VALUES (0, '')")
+    group.write("t")
+    worker = group.start()
+    group.await_caught_up("t")
+    group.command("t", "freeze", "--tables", "*.t")
+    group.until("t", lambda status: status["frozen"])
+    db.sql("INSERT INTO t VALUES (1, REPEAT('x', 700000))")
+    db.sql(f"INSERT INTO t SELECT n + 1, REPEAT('y', 100000) FROM {db.numbers(200)}")
+    group.until("t", lambda status: status["records"]["held"] == 201)
+    assert "not all the held changes fit" in worker.running.log
+    assert 30 << 20 < len(state_bytes(group)) < 34 << 20
+    worker.running.stop()
+    group.start()
+    group.command("t", "thaw", "--deliver")
+    group.until("t", lambda status: not status["frozen"])
+    assert_replays_to_source(group.events("t"), db)
+
+
+def test_a_request_that_was_left_behind_is_not_applied_on_return(db, group):
+    pools.create(db, "t", rows=2)
+    group.write("t")
+    first = group.start("--state", "first")
+    group.await_caught_up("t")
+    first.running.stop()
+    left = f"first/{group.name_of('t')}.state"
+    tailrace("freeze", "--tables", "*.t", "--state", left, cwd=group.home)
+
+    second = group.start()
+    group.command("t", "resnapshot", "--tables", "*.t")
+    group.until("t", lambda status: status["operations"]["r"] == 4)
+    third = hand_over(group, second, "--state", "first")
+    third.running.logs("dropping 1 request from before the job last moved")
+    db.sql("DELETE FROM t")
+    assert group.until("t", lambda status: status["operations"]["d"] == 2)["frozen"] == []
