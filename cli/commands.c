@@ -47,7 +47,9 @@ const struct command commands[] = {
     {"worker", "Run a folder of jobs, shared among machines through Kafka.", SCOPE_STATE_AND_SINK,
      .takes_folder = true,
      .own = OPTIONS({"--listen", "HOST:PORT",
-                     "Serve a page, /metrics, /status, /healthz and /readyz for all its jobs."}),
+                     "Serve a page, /metrics, /status, /healthz and /readyz for all its jobs."},
+                    {"--session-timeout", "SECONDS",
+                     "After so long a silence, the others take its jobs over. Default: 8"}),
      .run = command_worker},
     {"dirty list", "List the dirty records, one to a line.", SCOPE_STATE_ONLY, .reports = true,
      .own =

@@ -4,19 +4,27 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/text.h"
+#include "cdc/job/scalars.h"
 #include "cdc/job/url.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
 #include "cli/worker/desk.h"
 #include "cli/worker/routes.h"
 
-enum { TICK_MS = 50, PORTRAIT_MS = 200, FAREWELL_MS = 2000 };
+enum {
+    TICK_MS = 50,
+    PORTRAIT_MS = 200,
+    FAREWELL_MS = 2000,
+    SESSION_S = 8,
+    LONGEST_SESSION_S = 1800
+};
 
 struct worker {
     const char *folder;
     char *state_root;
     struct lock lock;
     struct strings overrides;
+    int64_t session_s;
     struct cancel *stop;
     struct seat seat;
     struct crew crew;
@@ -37,6 +45,9 @@ static bool read_settings(struct worker *worker, struct invocation *invocation, 
     if (setting_given(own, "name"))
         return error_set(err, ERROR_SETUP,
                          "each job has a name of its own. Do not set one for all");
+    const char *session = map_get(&invocation->options, "--session-timeout");
+    if (session && !scalar_number(session, 2, LONGEST_SESSION_S, &worker->session_s, err))
+        return error_wrap(err, "--session-timeout");
     for (size_t i = 0; i < invocation->overrides.count; i++) {
         const char *setting = invocation->overrides.items[i];
         if (text_after(setting, "listen="))
@@ -85,7 +96,7 @@ static bool join(struct worker *worker, struct invocation *invocation, const str
                          worker->folder);
     }
     if (!seat_open(&worker->seat, invocation->group, sink ? sink : &invocation->job.sink,
-                   worker->stop, err) ||
+                   worker->session_s, worker->stop, err) ||
         !take_directory(worker, invocation, err))
         return false;
     log_info("joining the group %s at %s as the worker %s, with %zu job%s and its state in %s",
@@ -182,6 +193,7 @@ int command_worker(struct invocation *invocation)
 {
     struct worker worker = {.folder = invocation->folder,
                             .lock.fd = -1,
+                            .session_s = SESSION_S,
                             .stop = cancel_new(NULL),
                             .crew = {.seat = &worker.seat, .overrides = &worker.overrides},
                             .desk = {.crew = &worker.crew, .commands = commands},

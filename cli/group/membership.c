@@ -3,6 +3,7 @@
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "sinks/kafka/config.h"
+#include <inttypes.h>
 
 enum { STEP_MS = 3000 };
 
@@ -34,20 +35,21 @@ static void on_rebalance(rd_kafka_t *consumer, rd_kafka_resp_err_t event,
 }
 
 bool membership_open(struct membership *membership, struct board *board, const char *id,
-                     struct error *err)
+                     int64_t session_s, struct error *err)
 {
-    const struct sink_settings *sink = &board->settings.sink;
-    const char *session_ms = map_get(&sink->properties, "session.timeout.ms");
+    enum { LONGEST_TURN_S = 30 }; /* after which a worker that hangs is taken for dead */
+    char session_ms[24], turn_ms[24];
+    snprintf(session_ms, sizeof session_ms, "%" PRId64 "000", session_s);
+    snprintf(turn_ms, sizeof turn_ms, "%" PRId64 "000", session_s + LONGEST_TURN_S);
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_opaque(conf, membership);
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
     membership->board = board;
     membership->consumer = kafka_quiet_handle(
-        RD_KAFKA_CONSUMER, conf, sink,
+        RD_KAFKA_CONSUMER, conf, &board->settings.sink,
         PROPERTIES("group.id", board->name, "client.id", id, "partition.assignment.strategy",
-                   "range", "session.timeout.ms", session_ms ? session_ms : "8000",
-                   "heartbeat.interval.ms", "500", "max.poll.interval.ms",
-                   session_ms ? "300000" : "30000", "enable.auto.commit", "false",
+                   "range", "session.timeout.ms", session_ms, "heartbeat.interval.ms", "500",
+                   "max.poll.interval.ms", turn_ms, "enable.auto.commit", "false",
                    "reconnect.backoff.max.ms", "1000"),
         err);
     if (!membership->consumer)
@@ -99,8 +101,8 @@ static bool hear_fault(struct membership *membership, const rd_kafka_message_t *
     const char *group = membership->board->name, *reason = rd_kafka_message_errstr(fault);
     if (fault->err == RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT)
         return error_set(err, ERROR_SETUP,
-                         "the brokers refuse the session timeout. Set session.timeout.ms in "
-                         "sink.properties to their group.min.session.timeout.ms or more");
+                         "the brokers refuse the session timeout. Give a --session-timeout within "
+                         "their group.min.session.timeout.ms and group.max.session.timeout.ms");
     if (fault->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
         fault->err == RD_KAFKA_RESP_ERR__FATAL)
         return error_set(err, fault->err < 0 ? ERROR_FATAL : ERROR_SETUP,

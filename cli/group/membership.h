@@ -20,7 +20,7 @@ struct membership {
 
 /* Close it even after a failure. That leaves the group. */
 bool membership_open(struct membership *membership, struct board *board, const char *id,
-                     struct error *err);
+                     int64_t session_s, struct error *err);
 void membership_close(struct membership *membership);
 /* Call it at least every few seconds. Fails if the brokers will never let it in. */
 bool membership_poll(struct membership *membership, struct error *err);

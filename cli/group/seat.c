@@ -7,11 +7,11 @@
 enum { REPEAT_MS = 2000, PULSE_MS = 10000, FORGET_MS = 60000, MOST_NOTES_AT_ONCE = 1000 };
 
 bool seat_open(struct seat *seat, const char *group, const struct sink_settings *sink,
-               struct cancel *cancel, struct error *err)
+               int64_t session_s, struct cancel *cancel, struct error *err)
 {
     seat->id = worker_id_new();
     return board_open(&seat->board, group, sink, true, cancel, err) &&
-           membership_open(&seat->membership, &seat->board, seat->id, err);
+           membership_open(&seat->membership, &seat->board, seat->id, session_s, err);
 }
 
 static void peer_free(void *freed)

@@ -37,7 +37,7 @@ struct seat {
 
 /* Close it even after a failure. */
 bool seat_open(struct seat *seat, const char *group, const struct sink_settings *sink,
-               struct cancel *cancel, struct error *err);
+               int64_t session_s, struct cancel *cancel, struct error *err);
 void seat_close(struct seat *seat);
 
 /* Reads what is on the board, waiting up to that long for the first note. `hear` gets those that

@@ -61,7 +61,7 @@ def test_twelve_jobs_stay_exact_as_workers_die_pause_join_and_leave(db, group):
                 group.await_shares(others, 12)
                 traffic.await_commits(10)
             group.await_shares([b, c, d], 12)
-        assert "has taken the job" not in d.running.log and "retrying" not in d.running.log
+        assert "fenced" not in d.running.log
 
         d.running.stop()
         group.await_shares([b, c], 12)
@@ -105,15 +105,15 @@ def test_a_job_that_is_slow_to_start_does_not_fence_its_successor(db, group):
     db.sql("DELETE FROM t LIMIT 1")
     group.await_shares([first, second], 1)
     assert_exact(group, "t")
-    assert len(second.starts(group.name_of("t"))) == 1 and "retrying" not in second.running.log
+    assert len(second.starts(group.name_of("t"))) == 1 and "fenced" not in second.running.log
     assert len(first.starts(group.name_of("t"))) == 1
 
 
 def test_a_failing_job_backs_off_and_a_bad_one_waits_while_the_others_flow(db, group):
     add_jobs(group, ["good", "denied"])
-    nobody = {"url": f"mysql://nobody:hunter2@127.0.0.1:{db.server.port}", "tables": ["a.b"]}
-    group.write("denied", source=nobody)
-    group.write("away", source=nobody | {"url": "mysql://u:hunter2@127.0.0.1:1"})
+    wrong = {"url": f"mysql://root:hunter2@127.0.0.1:{db.server.port}", "tables": ["a.b"]}
+    group.write("denied", source=wrong)
+    group.write("away", source=wrong | {"url": "mysql://u:hunter2@127.0.0.1:1"})
     group.write("local", sink={"url": "file:out"})
     group.write("once", mode="snapshot")
     group.write("twin", name=group.name_of("good"))
@@ -220,6 +220,12 @@ def test_a_worker_serves_all_its_jobs(db, group):
     worker.running.stop()
 
 
+def test_a_session_timeout_that_the_brokers_refuse_is_named(group):
+    add_jobs(group, ["t"])
+    arguments = ["worker", "jobs", "--group", group.name, "--session-timeout", "2"]
+    assert "--session-timeout within" in only_error(tailrace(*arguments, cwd=group.home, code=2))
+
+
 def test_the_board_is_no_way_to_run_other_commands(group, broker):
     add_jobs(group, ["t"])
     worker = group.start()
@@ -253,6 +259,7 @@ def test_the_board_is_no_way_to_run_other_commands(group, broker):
         (["worker", "jobs", "--group", "a/b", "--sink", "kafka://127.0.0.1:1"], "only letters"),
         (["worker", "jobs", "--group", "g", "--sink", "file:x"], "reached through Kafka"),
         (["worker", "jobs", "--group", "g", "--set", "name=x"], "a name of its own"),
+        (["worker", "jobs", "--group", "g", "--session-timeout", "1"], "from 2 to 1800"),
         (["freeze", "--group", "g", "--sink", "kafka://127.0.0.1:1"], "say which job"),
         (["status", "--group", "g", "--name", "x"], "reached through Kafka"),
         (["status", "--sink", "kafka://127.0.0.1:1"], "Add --group"),

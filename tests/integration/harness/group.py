@@ -58,7 +58,7 @@ class Group:
     def write(self, table, folder="jobs", **settings):
         source = {"url": self.job.source, "tables": [f"{self.db.name}.{table}"]}
         job = {"name": self.name_of(table), "source": source, "speed": {"channel": 1}}
-        job |= {"sink": {"url": self.job.sink, "properties": {"session.timeout.ms": 6000}}}
+        job |= {"sink": {"url": self.job.sink}}
         path = self.home / folder / f"{table}.json"
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(job | settings))
