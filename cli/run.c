@@ -12,6 +12,7 @@
 #include "cli/run/target_names.h"
 #include "cli/signals.h"
 #include "cli/web/job_routes.h"
+#include "cli/worker/folder.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -206,7 +207,8 @@ int command_run(struct invocation *invocation)
     const char *rank = map_get(&invocation->options, "--rank");
     struct error err = {0};
     int64_t given_rank = 0;
-    if (rank && !scalar_number(rank, 1, INT64_MAX, &given_rank, &err)) {
+    if (rank &&
+        !(scalar_number(rank, 1, INT64_MAX, &given_rank, &err) && job_check_movable(job, &err))) {
         error_prefix(&err, "--rank");
         return exit_with(&err);
     }

@@ -45,13 +45,18 @@ static bool describe_group(struct caller *caller, struct buffer *out, struct err
     return ok;
 }
 
-/* A worker's refusal is logged, and sets only the code. */
+/* A worker's refusal is logged, and sets only the code. A watch outlasts a group's troubles. */
 static bool describe(const struct invocation *invocation, struct caller *caller, struct buffer *out,
                      int *code, struct error *err)
 {
     if (!invocation->group)
         return describe_directory(invocation, out, err);
-    return caller->job ? caller_ask(caller, out, code, err) : describe_group(caller, out, err);
+    if (caller->job ? caller_ask(caller, out, code, err) : describe_group(caller, out, err))
+        return true;
+    if (!map_get(&invocation->options, "--watch"))
+        return false;
+    log_warning("%s", err->message);
+    return true;
 }
 
 /* Each frame leaves the terminal as it found it, so a signal needs no handler. */

@@ -23,7 +23,6 @@ struct worker {
     const char *folder;
     char *state_root;
     struct lock lock;
-    struct strings overrides;
     int64_t session_s;
     struct cancel *stop;
     struct seat seat;
@@ -34,7 +33,6 @@ struct worker {
     int64_t portrait_due_ms;
 };
 
-/* All that are not the worker's own go to each job. */
 static bool read_settings(struct worker *worker, struct invocation *invocation, struct error *err)
 {
     struct job *own = &invocation->job;
@@ -42,21 +40,18 @@ static bool read_settings(struct worker *worker, struct invocation *invocation, 
         return error_set(err, ERROR_SETUP,
                          "a worker needs a folder of job files and the name of its group: "
                          "tailrace worker DIR --group NAME");
-    if (setting_given(own, "name"))
-        return error_set(err, ERROR_SETUP,
-                         "each job has a name of its own. Do not set one for all");
     const char *session = map_get(&invocation->options, "--session-timeout");
     if (session && !scalar_number(session, 2, LONGEST_SESSION_S, &worker->session_s, err))
         return error_wrap(err, "--session-timeout");
     for (size_t i = 0; i < invocation->overrides.count; i++) {
         const char *setting = invocation->overrides.items[i];
-        if (text_after(setting, "listen="))
-            string_replace(&own->listen.text, text_after(setting, "listen="));
-        else if (!text_after(setting, "state="))
-            strings_printf(&worker->overrides, "%s", setting);
+        if (text_after(setting, "name=") || text_after(setting, "state=") ||
+            text_after(setting, "listen="))
+            return error_set(err, ERROR_SETUP,
+                             "no two jobs can share a name, a state or an address, so --set cannot "
+                             "give those. The worker's own are --state and --listen");
     }
-    if (map_get(&invocation->options, "--listen"))
-        string_replace(&own->listen.text, map_get(&invocation->options, "--listen"));
+    string_replace(&own->listen.text, map_get(&invocation->options, "--listen"));
     return !own->listen.text || url_read_listen(&own->listen, err);
 }
 
@@ -65,28 +60,30 @@ static bool take_directory(struct worker *worker, const struct invocation *invoc
                            struct error *err)
 {
     enum { MOST_AT_ONCE = 100 };
+    const char *given = map_get(&invocation->options, "--state");
     struct buffer path = {0};
-    if (setting_given(&invocation->job, "state"))
-        buffer_add_text(&path, invocation->job.state);
-    else
-        buffer_printf(&path, "./%s.worker", invocation->group);
-    for (int number = 2; !lock_take(&worker->lock, buffer_text(&path), err); number++) {
-        bool goes_on = lock_is_held(&worker->lock) && number <= MOST_AT_ONCE &&
-                       !setting_given(&invocation->job, "state");
-        lock_close(&worker->lock);
+    buffer_printf(&path, given ? "%s" : "./%s.worker", given ? given : invocation->group);
+    for (int number = 2; !given && number <= MOST_AT_ONCE && state_is_taken(buffer_text(&path));
+         number++) {
         path.length = 0;
-        if (!goes_on)
-            break;
         buffer_printf(&path, "./%s.%d.worker", invocation->group, number);
     }
     worker->crew.state_root = worker->state_root = buffer_take(&path);
-    return worker->lock.fd >= 0;
+    if (!*worker->state_root)
+        return error_set(err, ERROR_SETUP, "--state needs a directory");
+    if (lock_take(&worker->lock, worker->state_root, err))
+        return true;
+    if (!lock_is_held(&worker->lock))
+        return false;
+    return error_set(err, ERROR_SETUP,
+                     "another tailrace is using %s. Give each worker its own --state",
+                     worker->state_root);
 }
 
 static bool join(struct worker *worker, struct invocation *invocation, const struct folder *folder,
                  struct error *err)
 {
-    const struct sink_settings *sink = folder_usual_sink(folder);
+    const struct sink_settings *sink = folder_sink(folder);
     if (!sink && !setting_given(&invocation->job, "sink.url")) {
         MAP_EACH(fault, &folder->faults)
             log_error("%s", (const char *)fault->value);
@@ -113,7 +110,7 @@ static bool begin(struct worker *worker, struct invocation *invocation, struct e
     struct folder folder = {0};
     bool ok = read_settings(worker, invocation, err) &&
               (!address->text || web_can_listen(address, err)) &&
-              folder_read(&folder, worker->folder, &worker->overrides, err) &&
+              folder_read(&folder, worker->folder, worker->crew.overrides, err) &&
               join(worker, invocation, &folder, err);
     folder_free(&folder);
     if (!ok || !address->text)
@@ -127,7 +124,7 @@ static void reload(struct worker *worker)
     struct folder folder = {0};
     struct error err;
     log_info("reading %s again, on SIGHUP", worker->folder);
-    if (folder_read(&folder, worker->folder, &worker->overrides, &err))
+    if (folder_read(&folder, worker->folder, worker->crew.overrides, &err))
         crew_adopt(&worker->crew, &folder);
     else
         log_error("%s. The jobs go on as they are", err.message);
@@ -137,9 +134,12 @@ static void reload(struct worker *worker)
 static bool turn(struct worker *worker, struct error *err)
 {
     bool ok = seat_listen(&worker->seat, TICK_MS, desk_hear, &worker->desk, err);
+    /* Before the jobs are seen to, since a signal to the whole process group has ended them too. */
+    if (cancel_is_requested(worker->stop))
+        seat_begin_leaving(&worker->seat);
     crew_tend(&worker->crew);
     desk_tend(&worker->desk);
-    seat_speak(&worker->seat);
+    ok = ok && seat_speak(&worker->seat, err);
     if (worker->web && clock_steady_ms() >= worker->portrait_due_ms) {
         showcase_put(&worker->showcase, portrait_take(&worker->crew));
         worker->portrait_due_ms = clock_steady_ms() + PORTRAIT_MS;
@@ -159,9 +159,8 @@ static bool is_relieved(const struct seat *seat)
 static void hand_over(struct worker *worker)
 {
     struct error ignored;
-    worker->seat.own.is_leaving = true;
-    seat_take_ticket(&worker->seat);
-    while (crew_has_processes(&worker->crew))
+    seat_begin_leaving(&worker->seat);
+    while (crew_has_jobs(&worker->crew))
         turn(worker, &ignored);
     for (int64_t deadline_ms = clock_steady_ms() + FAREWELL_MS;
          !is_relieved(&worker->seat) && clock_steady_ms() < deadline_ms;)
@@ -195,7 +194,7 @@ int command_worker(struct invocation *invocation)
                             .lock.fd = -1,
                             .session_s = SESSION_S,
                             .stop = cancel_new(NULL),
-                            .crew = {.seat = &worker.seat, .overrides = &worker.overrides},
+                            .crew = {.seat = &worker.seat, .overrides = &invocation->overrides},
                             .desk = {.crew = &worker.crew, .commands = commands},
                             .showcase.mutex = PTHREAD_MUTEX_INITIALIZER};
     sigset_t hangup;
@@ -217,7 +216,6 @@ int command_worker(struct invocation *invocation)
     lock_close(&worker.lock);
     signals_finish(signals);
     cancel_free(worker.stop);
-    strings_free(&worker.overrides);
     free(worker.state_root);
     return ok || err.kind == ERROR_CANCELLED ? EXIT_OK : exit_with(&err);
 }

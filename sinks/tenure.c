@@ -10,7 +10,7 @@
 
 struct tenure tenure_new(uint64_t rank)
 {
-    struct tenure tenure = {.rank = rank};
+    struct tenure tenure = {.rank = rank, .is_workers = rank != 0};
     uint64_t random = (uint64_t)clock_steady_us();
     (void)!getrandom(&random, sizeof random, 0);
     snprintf(tenure.id, sizeof tenure.id, "%016" PRIx64, random);
@@ -54,6 +54,12 @@ bool tenure_read(struct tenure *tenure, const char *record, struct error *err)
 
 bool tenure_check(const struct tenure *tenure, const struct job *job, struct error *err)
 {
+    if (tenure->is_outranked && tenure->is_workers)
+        return error_set(err, ERROR_FATAL,
+                         "another tailrace has taken the job %s over, and fenced this one. That is "
+                         "as it should be after a pause; if it recurs, see that only one group has "
+                         "the job",
+                         job->name);
     return !tenure->is_outranked || tenure_lost(job, err);
 }
 

@@ -18,7 +18,7 @@ struct tenure {
     uint64_t rank;     /* 0 until the first, unless it is given */
     uint64_t top_rank; /* of all that it has read of */
     bool is_current;   /* the record last read is of its latest claim */
-    bool is_outranked;
+    bool is_outranked, is_workers;
 };
 
 /* The rank is a time in milliseconds, or 0 for it to pick one. */

@@ -149,6 +149,17 @@ char *text_unseal(const struct buffer *key, const char *text)
     return ok ? buffer_take(&opened) : NULL;
 }
 
+bool base64_decode(const char *text, struct buffer *out)
+{
+    size_t length = strlen(text), padding = length - strcspn(text, "=");
+    int count = EVP_DecodeBlock((uint8_t *)buffer_reserve(out, length + 1), (const uint8_t *)text,
+                                (int)length);
+    if (count < 0 || padding > 2 || padding > (size_t)count)
+        return false;
+    out->length += (size_t)count - padding;
+    return true;
+}
+
 uint64_t random_number(void)
 {
     uint64_t number;

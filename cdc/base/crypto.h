@@ -16,6 +16,9 @@ size_t hasher_hex_length(const struct hasher *hasher);
 /* Appends the digest in lower-case hex. */
 void hasher_add_hex(struct hasher *hasher, const void *bytes, size_t length, struct buffer *out);
 
+/* Appends the bytes of padded base64. */
+bool base64_decode(const char *text, struct buffer *out);
+
 uint64_t random_number(void);
 
 struct uuid_text {

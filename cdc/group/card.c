@@ -7,6 +7,7 @@ void card_to_json(const struct card *card, bool with_files, cJSON *json)
     if (with_files)
         json_put_texts(json, "files", &card->files);
     json_put_texts(json, "duties", &card->duties);
+    json_put_texts(json, "anchors", &card->anchors);
     cJSON_AddBoolToObject(json, "leaving", card->is_leaving);
 }
 
@@ -17,6 +18,7 @@ void card_update(struct card *card, const cJSON *json)
         json_get_texts(json, "files", &card->files);
     }
     json_get_texts(json, "duties", &card->duties);
+    json_get_texts(json, "anchors", &card->anchors);
     card->is_leaving = json_get_bool(json, "leaving");
 }
 
@@ -24,6 +26,7 @@ void card_clear(struct card *card)
 {
     map_free(&card->files, free);
     map_free(&card->duties, free);
+    map_free(&card->anchors, free);
 }
 
 /* Empties the list. */

@@ -4,14 +4,12 @@
 #include "cdc/base/json.h"
 #include "cdc/base/map.h"
 
-#define DUTY_RUNNING "running"
-#define DUTY_ANCHORED "anchored" /* and best left where it is */
-
-/* Both maps are by job, with texts that they own. All zeros is empty. */
+/* The maps are by job, with texts that they own. All zeros is empty. */
 struct card {
-    struct map files;  /* a digest of its settings */
-    struct map duties; /* for those that have a process, or are about to get one */
-    bool has_files;    /* they are sent only now and then */
+    struct map files;   /* a digest of its settings */
+    struct map duties;  /* empty ones, for those that have a process or are about to get one */
+    struct map anchors; /* the same for those that are best left where they are */
+    bool has_files;     /* they are sent only now and then */
     bool is_leaving;
 };
 

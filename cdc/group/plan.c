@@ -23,11 +23,6 @@ static bool can_take(const struct draft *draft, size_t member, size_t job)
     return card && !card->is_leaving && map_get(&card->files, name_of(draft, job));
 }
 
-static const char *duty_of(const struct draft *draft, size_t member, size_t job)
-{
-    return map_get(&draft->cards[member]->duties, name_of(draft, job));
-}
-
 static void give(struct draft *draft, size_t job, size_t member)
 {
     if (member == NOBODY)
@@ -48,7 +43,7 @@ static size_t find_holder(const struct draft *draft, const struct plan *last, si
             continue;
         if (text_equal(owner, draft->members->items[member]))
             return member;
-        if (duty_of(draft, member, job))
+        if (map_get(&draft->cards[member]->duties, name_of(draft, job)))
             runner = member;
     }
     return runner;
@@ -71,7 +66,7 @@ static bool move_one(struct draft *draft)
     for (size_t job = 0; job < draft->jobs.count; job++) {
         size_t from = draft->owners[job];
         if (from == NOBODY || draft->loads[from] <= best_gap ||
-            text_equal(duty_of(draft, from, job), DUTY_ANCHORED))
+            map_get(&draft->cards[from]->anchors, name_of(draft, job)))
             continue;
         size_t to = find_idlest(draft, job);
         if (to != NOBODY && draft->loads[from] - draft->loads[to] > best_gap) {

@@ -32,6 +32,12 @@ struct dispatcher {
     size_t shift_count, rerun_count;
     bool is_open, has_claims, is_closing, is_resting, has_complained, has_cut_off;
     bool has_news; /* since the tasks were last gone through */
+
+    /* So that a job that is cut off from Kafka does not go on beside its successor, a task is
+     * released only once the sink knows of the last command that began. */
+    struct luggage *luggage;
+    uint64_t mark;
+    bool awaits_sink;
 };
 
 cJSON *alert_new(const char *event, const char *message)
@@ -76,6 +82,7 @@ static void begin_shift(struct dispatcher *dispatcher, const struct task *task, 
     dispatcher->rerun_count += step == STEP_RERUN;
     schedule_begin(&dispatcher->schedule, task);
     save(dispatcher);
+    dispatcher->mark = luggage_mark(dispatcher->luggage);
     if (step == STEP_RERUN)
         log_info("rerunning the task %s", task->name);
     describe_task(dispatcher, task, &environment);
@@ -148,14 +155,18 @@ static bool has_room(const struct dispatcher *dispatcher, enum step step)
 static void begin_due(struct dispatcher *dispatcher)
 {
     const struct tasks *tasks = &dispatcher->job->tasks;
+    bool is_on_record = luggage_has_reached(dispatcher->luggage, dispatcher->mark);
+    dispatcher->awaits_sink = false;
     for (size_t i = 0; i < tasks->count; i++) {
         enum step step = schedule_advance(&dispatcher->schedule, &tasks->items[i]);
         if (step != STEP_NONE && !may_run(dispatcher, step))
             dispatcher->has_cut_off = true;
+        else if (step != STEP_NONE && step != STEP_STOP && !is_on_record)
+            dispatcher->awaits_sink = !dispatcher->is_closing;
         else if (step != STEP_NONE && has_room(dispatcher, step))
             begin_shift(dispatcher, &tasks->items[i], step);
     }
-    dispatcher->has_news = false;
+    dispatcher->has_news = dispatcher->awaits_sink;
 }
 
 /* A command that has just begun is the likeliest to end soon. */
@@ -179,7 +190,8 @@ static void *run(void *argument)
             begin_due(dispatcher);
         herald_poll(&dispatcher->herald);
         save(dispatcher);
-        dispatcher->is_resting = !dispatcher->shift_count && !dispatcher->herald.count;
+        dispatcher->is_resting =
+            !dispatcher->shift_count && !dispatcher->herald.count && !dispatcher->awaits_sink;
         if (dispatcher->is_resting && dispatcher->is_closing)
             break;
         if (dispatcher->is_resting) {
@@ -247,6 +259,7 @@ bool dispatcher_open(struct dispatcher *dispatcher, struct luggage *luggage, str
     struct agenda *agenda = &dispatcher->schedule.agenda;
     pthread_mutex_lock(&dispatcher->mutex);
     if (!dispatcher->is_open) {
+        dispatcher->luggage = luggage;
         if (!(dispatcher->is_open = agenda_open(agenda, dispatcher->job->state, luggage, err)))
             agenda_close(agenda);
         MAP_EACH(entry, &agenda->errands)

@@ -16,7 +16,7 @@
 enum { CHUNK_OVERHEAD_BYTES = 80 };
 
 static const struct side_table tables[] = {
-    {.name = "charsets"}, {.name = "forms"}, {.name = "chunks"}, {0}};
+    {"charsets", .is_vital = true}, {"forms", .is_vital = true}, {.name = "chunks"}, {0}};
 
 static bool check_whole(struct vault *vault, struct hold *hold, struct error *err)
 {

@@ -41,7 +41,7 @@ _Static_assert(FATE_DISCARDED == 3, "the first of the fates that are settled, an
 /* With the sequence, so that no id is given twice. */
 static const struct side_table tables[] = {
     {.name = "sqlite_sequence"},
-    {"dirty", "id, begun, ended, fate, former, " FIELDS_BUT_ROW ", NULL", "fate < 3"},
+    {"dirty", "id, begun, ended, fate, former, " FIELDS_BUT_ROW ", NULL", .condition = "fate < 3"},
     {0}};
 
 struct quarantine {

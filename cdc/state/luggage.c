@@ -38,7 +38,8 @@ struct luggage {
     pthread_mutex_t mutex; /* since the dispatcher has a side file too */
     struct map trunks;     /* by what their keys start with */
     struct map waiting;    /* a NULL value is a removal */
-    atomic_bool has_news;
+    struct map spoilt;     /* the names of files of which a vital row has stayed behind */
+    _Atomic uint64_t staged, packed, confirmed; /* counts of changes */
 };
 
 static void trunk_free(void *trunk)
@@ -61,6 +62,7 @@ static void empty(struct luggage *luggage)
     map_free(&luggage->unconfirmed, free);
     map_free(&luggage->trunks, trunk_free);
     map_free(&luggage->waiting, free);
+    map_free(&luggage->spoilt, NULL);
 }
 
 void luggage_free(struct luggage *luggage)
@@ -118,16 +120,30 @@ static void announce_home(struct luggage *luggage)
     map_put(&luggage->waiting, RECORD_HOME, json_finish(json));
 }
 
+/* Then what the directory has in its vault is still true, and may be more than has travelled. */
+static bool has_same_holds(const struct map *records, const struct map *local)
+{
+    size_t count = 0;
+    MAP_EACH(record, records) {
+        if (!text_after(record->key, RECORD_HOLD))
+            continue;
+        if (!text_equal(record->value, map_get(local, record->key)))
+            return false;
+        count++;
+    }
+    return count > 0;
+}
+
 /* `origin` is "" if the sink names no home. The files then stay, since no others are known of. */
 static bool move_in(struct luggage *luggage, struct map *received, const char *origin,
-                    struct error *err)
+                    bool keeps_vault, struct error *err)
 {
     const char *directory = luggage->terms.directory;
     char *home = home_read(directory);
     bool is_home = text_equal(home, origin), has_moved = !is_home && *origin;
     if (!is_home) {
         free(home);
-        if ((has_moved && !state_remove_side_files(directory, err)) ||
+        if ((has_moved && !state_remove_side_files(directory, keeps_vault, err)) ||
             !(home = home_make(directory, err)))
             return false;
     }
@@ -147,7 +163,8 @@ static bool move_in(struct luggage *luggage, struct map *received, const char *o
     return true;
 }
 
-bool luggage_receive(struct luggage *luggage, struct map *records, struct error *err)
+bool luggage_receive(struct luggage *luggage, struct map *records, const struct map *local,
+                     struct error *err)
 {
     if (!luggage)
         return true;
@@ -162,7 +179,8 @@ bool luggage_receive(struct luggage *luggage, struct map *records, struct error 
         map_remove(records, record->key);
     luggage->is_in_use |= *origin != '\0';
     bool goes_on = text_equal(origin, luggage->home) || text_equal(origin, luggage->origin);
-    bool ok = !luggage->is_in_use || goes_on || move_in(luggage, &received, origin, err);
+    bool ok = !luggage->is_in_use || goes_on ||
+              move_in(luggage, &received, origin, has_same_holds(records, local), err);
     map_free(&received, free);
     cJSON_Delete(home);
     return ok;
@@ -172,6 +190,7 @@ bool luggage_receive(struct luggage *luggage, struct map *records, struct error 
 struct packing {
     struct luggage *luggage;
     const struct side_file *file;
+    const struct side_table *table;
     struct buffer key;
     size_t start_length; /* of the key, before the row's id */
     struct map seen;
@@ -180,7 +199,7 @@ struct packing {
 static struct packing packing_new(struct luggage *luggage, const struct side_file *file,
                                   const struct side_table *table)
 {
-    struct packing packing = {luggage, file, .key = {0}};
+    struct packing packing = {luggage, file, table, .key = {0}};
     buffer_printf(&packing.key, RECORD_SIDE "%s:%s:", file->name, table->name);
     packing.start_length = packing.key.length;
     return packing;
@@ -204,7 +223,7 @@ static void stage(struct luggage *luggage, const char *key, const char *value)
     if (!trunk_put(trunk_of(luggage, key), key, value))
         return;
     free(map_put(&luggage->waiting, key, string_copy(value)));
-    luggage->has_news = true;
+    luggage->staged++;
 }
 
 static void pack_row(void *context, int64_t id, sqlite3_stmt *row)
@@ -213,9 +232,13 @@ static void pack_row(void *context, int64_t id, sqlite3_stmt *row)
     struct luggage *luggage = packing->luggage;
     const char *key = key_of(packing, id);
     struct trunk *trunk = trunk_of(luggage, key);
-    char *value = trunk->bytes < LUGGAGE_TABLE_BYTES || map_get(&trunk->parcels, key)
+    bool has_room =
+        trunk->bytes < LUGGAGE_TABLE_BYTES && !map_get(&luggage->spoilt, packing->file->name);
+    char *value = has_room || map_get(&trunk->parcels, key)
                       ? side_row_to_text(row, luggage->terms.record_bytes)
                       : NULL;
+    if (!value && packing->table->is_vital)
+        map_put(&luggage->spoilt, packing->file->name, luggage);
     if (value) {
         stage(luggage, key, value);
         map_put(&packing->seen, key, packing);
@@ -315,7 +338,17 @@ bool luggage_take_on(struct luggage *luggage, struct side_file *file, struct err
 
 bool luggage_has_news(const struct luggage *luggage)
 {
-    return luggage && luggage->has_news;
+    return luggage && luggage->staged > luggage->packed;
+}
+
+uint64_t luggage_mark(const struct luggage *luggage)
+{
+    return luggage && luggage->terms.is_wanted ? luggage->staged : 0;
+}
+
+bool luggage_has_reached(const struct luggage *luggage, uint64_t mark)
+{
+    return !luggage || luggage->confirmed >= mark;
 }
 
 void luggage_pack(struct luggage *luggage, struct map *records)
@@ -326,7 +359,7 @@ void luggage_pack(struct luggage *luggage, struct map *records)
     MAP_EACH(record, &luggage->waiting)
         free(map_put(&luggage->unconfirmed, record->key, record->value));
     map_free(&luggage->waiting, NULL);
-    luggage->has_news = false;
+    luggage->packed = luggage->staged;
     pthread_mutex_unlock(&luggage->mutex);
     MAP_EACH(record, &luggage->unconfirmed)
         map_put(records, record->key, record->value);
@@ -337,5 +370,6 @@ void luggage_confirm(struct luggage *luggage)
     if (!luggage)
         return;
     map_free(&luggage->unconfirmed, free);
+    luggage->confirmed = luggage->packed;
     string_replace(&luggage->origin, NULL);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cdc/state/side_file.h"
+#include <stdint.h>
 
 enum { LUGGAGE_TABLE_BYTES = 32 << 20 };
 
@@ -22,13 +23,18 @@ void luggage_free(struct luggage *luggage);
 /* By the sink's records: when the job came to another directory, or 0 if it is at home here. */
 int64_t luggage_left_ms(const struct luggage *luggage, const struct map *records);
 /* Takes its own out of the sink's records, once the job is claimed. If the job has been elsewhere,
- * that removes the side files, so none may be open. */
-bool luggage_receive(struct luggage *luggage, struct map *records, struct error *err);
+ * that removes the side files, so none may be open. `local` are the directory's records. */
+bool luggage_receive(struct luggage *luggage, struct map *records, const struct map *local,
+                     struct error *err);
 
 /* For a side file that has been opened: adds the rows that have come, and starts to watch it. */
 bool luggage_take_on(struct luggage *luggage, struct side_file *file, struct error *err);
 
 bool luggage_has_news(const struct luggage *luggage);
+/* How far the side files have got, and whether the sink has committed all up to there. For a run
+ * that has no worker, and so no successor, it always has. From any thread. */
+uint64_t luggage_mark(const struct luggage *luggage);
+bool luggage_has_reached(const struct luggage *luggage, uint64_t mark);
 /* Adds the records for the next commit, and lends their values. They come again until confirmed. */
 void luggage_pack(struct luggage *luggage, struct map *records);
 void luggage_confirm(struct luggage *luggage);

@@ -11,6 +11,7 @@ struct side_table {
     const char *name;
     const char *columns;   /* an expression for each */
     const char *condition; /* on its rows */
+    bool is_vital;         /* the file's later rows are of no use without all of these */
 };
 
 struct side_file;

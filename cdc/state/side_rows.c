@@ -1,5 +1,6 @@
 #include "cdc/state/side_rows.h"
 
+#include "cdc/base/crypto.h"
 #include "cdc/base/escape.h"
 #include "cdc/base/json.h"
 #include "cdc/model/records.h"
@@ -30,7 +31,8 @@ static cJSON *value_to_json(sqlite3_stmt *row, int column)
     struct buffer text = {0};
     buffer_add_char(&text, type == SQLITE_BLOB ? 'b' : type == SQLITE_INTEGER ? 'i' : 't');
     if (type == SQLITE_BLOB)
-        add_hex(&text, sqlite3_column_blob(row, column), (size_t)sqlite3_column_bytes(row, column));
+        add_base64(&text, sqlite3_column_blob(row, column),
+                   (size_t)sqlite3_column_bytes(row, column));
     else
         buffer_add_text(&text, (const char *)sqlite3_column_text(row, column));
     cJSON *json = cJSON_CreateString(buffer_text(&text));
@@ -54,8 +56,8 @@ char *side_row_to_text(sqlite3_stmt *row, size_t most_bytes)
     return NULL;
 }
 
-/* It borrows the text, and decodes bytes in place. */
-static bool bind_value(sqlite3_stmt *insert, int number, char *text)
+/* It borrows the text. */
+static bool bind_value(sqlite3_stmt *insert, int number, const char *text)
 {
     if (!text)
         return sqlite3_bind_null(insert, number) == SQLITE_OK;
@@ -63,9 +65,12 @@ static bool bind_value(sqlite3_stmt *insert, int number, char *text)
         return sqlite3_bind_int64(insert, number, strtoll(text + 1, NULL, 10)) == SQLITE_OK;
     if (*text == 't')
         return sqlite3_bind_text(insert, number, text + 1, -1, SQLITE_STATIC) == SQLITE_OK;
-    size_t count = strlen(text) / 2;
-    return *text == 'b' && parse_hex(text + 1, count, (uint8_t *)text) &&
-           sqlite3_bind_blob64(insert, number, text, count, SQLITE_STATIC) == SQLITE_OK;
+    struct buffer bytes = {0};
+    bool ok = *text == 'b' && base64_decode(text + 1, &bytes) &&
+              sqlite3_bind_blob64(insert, number, bytes.data, bytes.length, SQLITE_TRANSIENT) ==
+                  SQLITE_OK;
+    buffer_free(&bytes);
+    return ok;
 }
 
 bool side_row_insert(struct side_file *file, const struct side_table *table, const char *key,
@@ -76,7 +81,7 @@ bool side_row_insert(struct side_file *file, const struct side_table *table, con
     cJSON *json = cJSON_Parse(text);
     const cJSON *values = json_get(json, "row"), *value;
     struct buffer sql = {0};
-    buffer_printf(&sql, "REPLACE INTO %s VALUES (?", table->name);
+    buffer_printf(&sql, "INSERT OR IGNORE INTO %s VALUES (?", table->name);
     for (int i = 1; i < cJSON_GetArraySize(values); i++)
         buffer_add_text(&sql, ", ?");
     buffer_add_char(&sql, ')');

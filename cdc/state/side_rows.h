@@ -1,7 +1,7 @@
 /* side_rows.h: a side file's rows as state records.
  *
  * A record is {"row": [...]}. Each value is null, or a string that starts with its type: i and an
- * integer, t and a text, or b and bytes in hex. */
+ * integer, t and a text, or b and bytes in base64. */
 #pragma once
 
 #include "cdc/state/side_file.h"
@@ -13,6 +13,6 @@ bool side_rows_each(struct side_file *file, const struct side_table *table, int6
 /* Of a row that is being visited, for the caller to free. NULL if it would be longer than that. */
 char *side_row_to_text(sqlite3_stmt *row, size_t most_bytes);
 
-/* Within the file's transaction, which it begins if need be. */
+/* Unless it is there. Within the file's transaction, which it begins if need be. */
 bool side_row_insert(struct side_file *file, const struct side_table *table, const char *key,
                      const char *text, struct error *err);

@@ -139,7 +139,8 @@ struct state *state_observe(const char *directory, struct error *err)
     if ((!state_exists(directory) || open_database(state, SQLITE_OPEN_READWRITE, &version, err)) &&
         (version || error_set(err, ERROR_SETUP,
                               "no job has run with the state directory %s. Name the job's own "
-                              "with --state, or give its job file in the folder where it runs",
+                              "with --state, or give its job file in the folder where it runs; for "
+                              "a worker's job, add --group",
                               directory)))
         return state;
     state_close(state);
@@ -172,11 +173,13 @@ static bool remove_files(const char *directory, const char *const *names, struct
     return ok;
 }
 
-bool state_remove_side_files(const char *directory, struct error *err)
+bool state_remove_side_files(const char *directory, bool keeps_vault, struct error *err)
 {
     static const char *const names[] = {HOME_FILE, WITH_LOGS(QUARANTINE_FILE),
-                                        WITH_LOGS(VAULT_FILE), WITH_LOGS(AGENDA_FILE), NULL};
-    return remove_files(directory, names, err);
+                                        WITH_LOGS(AGENDA_FILE), NULL},
+                             *const vault[] = {WITH_LOGS(VAULT_FILE), NULL};
+    return remove_files(directory, names, err) &&
+           (keeps_vault || remove_files(directory, vault, err));
 }
 
 bool state_delete(struct state *state, struct error *err)
@@ -187,7 +190,7 @@ bool state_delete(struct state *state, struct error *err)
     sqlite3_close(state->db);
     state->db = NULL;
     bool ok = remove_files(state->directory, first, err) &&
-              state_remove_side_files(state->directory, err) &&
+              state_remove_side_files(state->directory, false, err) &&
               remove_files(state->directory, last, err);
     rmdir(state->directory);
     state_close(state);

@@ -40,7 +40,7 @@ void state_close(struct state *state); /* takes NULL */
 /* Closes an owned state, and removes its files and, if that empties it, its directory. */
 bool state_delete(struct state *state, struct error *err);
 
-bool state_remove_side_files(const char *directory, struct error *err);
+bool state_remove_side_files(const char *directory, bool keeps_vault, struct error *err);
 
 /* Whether the directory has an owner other than this. */
 bool state_is_in_use(const struct state *state);

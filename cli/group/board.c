@@ -45,8 +45,8 @@ static bool copy_settings(struct sink_settings *to, const struct sink_settings *
     return url_read_sink(to, err) &&
            (to->kind == SINK_KAFKA ||
             error_set(err, ERROR_SETUP,
-                      "a group is reached through Kafka. Give one of its job files, or --sink "
-                      "kafka://host:port"));
+                      "a group is reached through Kafka. Give --sink kafka://host:port, or a job "
+                      "file that has such a sink"));
 }
 
 /* -1 if there is no such topic, and 0 while it has no leader. */
@@ -189,8 +189,15 @@ static bool take(struct board *board, const rd_kafka_message_t *message, struct 
     if (message->err || !message->payload)
         return false;
     cJSON *json = cJSON_ParseWithLength(message->payload, message->len);
+    rd_kafka_timestamp_type_t clock;
     *note = (struct note){json, json_get_string(json, "kind"),
-                          rd_kafka_message_timestamp(message, NULL)};
+                          rd_kafka_message_timestamp(message, &clock)};
+    if (clock != RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME && !board->has_warned_of_clocks) {
+        board->has_warned_of_clocks = true;
+        log_warning("set message.timestamp.type of the topic %s to LogAppendTime. Until then, "
+                    "takeovers and commands depend on the machines' clocks agreeing",
+                    board->name);
+    }
     board->next_offset = message->offset + 1;
     if (json_get_u64(json, "version") == NOTE_VERSION && note->kind) {
         board->has_complained = false;

@@ -22,7 +22,7 @@ struct board {
     rd_kafka_topic_t *writing, *reading;
     rd_kafka_t *consumer;
     int64_t next_offset;
-    bool has_complained;
+    bool has_complained, has_warned_of_clocks;
 };
 
 /* Reaches the brokers as that sink does. Only if `creates` is a missing topic made. Close the board

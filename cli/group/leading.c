@@ -31,6 +31,7 @@ static bool publish(struct seat *seat, const struct card *const *cards, struct e
         leadership->ticket = seat_take_ticket(seat); /* so that the next starts from this one */
     }
     leadership->is_due = !ok;
+    leadership->failures = ok ? 0 : leadership->failures;
     plan_free(&plan);
     return ok;
 }
@@ -65,7 +66,7 @@ static bool take_step(struct seat *seat, struct error *err)
     return ok;
 }
 
-void seat_lead(struct seat *seat)
+bool seat_lead(struct seat *seat, struct error *err)
 {
     struct leadership *leadership = &seat->leadership;
     if (leadership->joins != seat->membership.joins) {
@@ -73,13 +74,14 @@ void seat_lead(struct seat *seat)
         *leadership = (struct leadership){
             .joins = seat->membership.joins, .ticket = seat_take_ticket(seat), .is_due = true};
     }
-    struct error err;
     if (!seat->membership.office || !leadership->is_due ||
-        clock_steady_ms() < leadership->retry_ms || take_step(seat, &err))
-        return;
-    /* One failure is usual, when a rebalance overtakes the plan. */
-    log_line(leadership->failures == 1 ? LOG_WARNING : LOG_DEBUG, "cannot share the jobs out: %s",
-             err.message);
-    leadership->failures++;
+        clock_steady_ms() < leadership->retry_ms || take_step(seat, err))
+        return true;
     leadership->retry_ms = clock_steady_ms() + RETRY_MS;
+    if (err->kind == ERROR_SETUP)
+        return false;
+    /* One failure is usual, when a rebalance overtakes the plan. */
+    log_line(++leadership->failures == 2 ? LOG_WARNING : LOG_DEBUG, "cannot share the jobs out: %s",
+             err->message);
+    return true;
 }

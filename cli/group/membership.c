@@ -134,7 +134,9 @@ static bool check(struct membership *membership, rd_kafka_error_t *error, struct
 {
     if (!error)
         return true;
-    error_set(err, ERROR_TRANSIENT,
+    bool is_forbidden =
+        rd_kafka_error_code(error) == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+    error_set(err, is_forbidden ? ERROR_SETUP : ERROR_TRANSIENT,
               "the transaction with the id %s has failed (%s). If that lasts, check the brokers "
               "and the id's ACLs",
               membership->board->name, rd_kafka_error_string(error));
@@ -150,7 +152,8 @@ bool membership_take_office(struct membership *membership, struct error *err)
     membership->publisher =
         kafka_quiet_handle(RD_KAFKA_PRODUCER, rd_kafka_conf_new(), &board->settings.sink,
                            PROPERTIES("transactional.id", board->name, "enable.idempotence", "true",
-                                      "transaction.timeout.ms", "10000"),
+                                      "transaction.timeout.ms", "10000", "socket.timeout.ms",
+                                      "9900", "max.in.flight", "1"),
                            err);
     return membership->publisher &&
            check(membership, rd_kafka_init_transactions(membership->publisher, STEP_MS), err);

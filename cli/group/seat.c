@@ -128,7 +128,7 @@ static void post_card(struct seat *seat)
     seat->posted_ms = clock_steady_ms();
 }
 
-void seat_speak(struct seat *seat)
+bool seat_speak(struct seat *seat, struct error *err)
 {
     if (seat->joins != seat->membership.joins) {
         seat->joins = seat->membership.joins;
@@ -138,7 +138,7 @@ void seat_speak(struct seat *seat)
     if (seat->wanted > seat->posted ||
         silence_ms > (seat->echoed < seat->posted ? REPEAT_MS : PULSE_MS))
         post_card(seat);
-    seat_lead(seat);
+    return seat_lead(seat, err);
 }
 
 uint64_t seat_take_ticket(struct seat *seat)
@@ -151,6 +151,13 @@ bool seat_confirms(const struct seat *seat, uint64_t ticket)
     return seat->echoed >= ticket;
 }
 
+void seat_begin_leaving(struct seat *seat)
+{
+    if (!seat->own.is_leaving)
+        seat_take_ticket(seat);
+    seat->own.is_leaving = true;
+}
+
 void seat_set_files(struct seat *seat, struct map *files)
 {
     map_free(&seat->own.files, free);
@@ -161,15 +168,21 @@ void seat_set_files(struct seat *seat, struct map *files)
             compare_folders(seat, peer->key, peer->value);
 }
 
-void seat_set_duties(struct seat *seat, struct map *duties)
+static void replace_set(struct seat *seat, struct map *set, const struct map *next)
 {
-    bool is_same = duties->count == seat->own.duties.count;
-    MAP_EACH(duty, duties)
-        is_same = is_same && text_equal(duty->value, map_get(&seat->own.duties, duty->key));
-    map_free(&seat->own.duties, free);
-    seat->own.duties = *duties;
+    bool is_same = next->count == set->count;
+    MAP_EACH(job, next)
+        is_same = is_same && map_get(set, job->key);
+    map_free(set, free);
+    *set = *next;
     if (!is_same)
         seat_take_ticket(seat);
+}
+
+void seat_set_duties(struct seat *seat, struct map *duties, struct map *anchors)
+{
+    replace_set(seat, &seat->own.duties, duties);
+    replace_set(seat, &seat->own.anchors, anchors);
 }
 
 bool seat_owns(const struct seat *seat, const char *job)

@@ -45,15 +45,16 @@ void seat_close(struct seat *seat);
 bool seat_listen(struct seat *seat, int wait_ms,
                  void (*hear)(void *context, const struct note *note), void *context,
                  struct error *err);
-/* Posts its card if that is due, and leads if it is the leader. */
-void seat_speak(struct seat *seat);
+/* Posts its card if that is due, and leads if it is the leader. Fails if it never can. */
+bool seat_speak(struct seat *seat, struct error *err);
 
 /* Call it after a change to the own card too. */
 uint64_t seat_take_ticket(struct seat *seat);
 bool seat_confirms(const struct seat *seat, uint64_t ticket);
-/* Both take the map over. */
+void seat_begin_leaving(struct seat *seat);
+/* Both take the maps over. */
 void seat_set_files(struct seat *seat, struct map *files);
-void seat_set_duties(struct seat *seat, struct map *duties);
+void seat_set_duties(struct seat *seat, struct map *duties, struct map *anchors);
 
 bool seat_owns(const struct seat *seat, const char *job);
 /* Whether another member still has a process for it. */
@@ -62,4 +63,4 @@ bool seat_awaits_release(const struct seat *seat, const char *job);
 bool seat_is_ready(const struct seat *seat);
 
 /* leading.c */
-void seat_lead(struct seat *seat);
+bool seat_lead(struct seat *seat, struct error *err);

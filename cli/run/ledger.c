@@ -66,7 +66,8 @@ static bool choose_authority(struct ledger *ledger)
 {
     cJSON *local = records_parse(&ledger->local, RECORD_SINK),
           *held = records_parse(&ledger->held, RECORD_SINK);
-    bool is_mirror = json_get_bool(local, MARK_HOLDS_STATE), is_lost = is_mirror && !held;
+    bool is_mirror = json_get_bool(local, MARK_HOLDS_STATE),
+         is_lost = is_mirror && !held && !ledger->follows_reset;
     bool is_ahead =
         !is_mirror && json_get_u64(local, MARK_SEQUENCE) > json_get_u64(held, MARK_SEQUENCE);
     cJSON_Delete(local);
@@ -84,6 +85,8 @@ bool ledger_consult_sink(struct ledger *ledger, struct error *err)
         !requests_drop_older(luggage_left_ms(ledger->pipeline->luggage, &ledger->held),
                              &ledger->local, ledger->pipeline->state, err))
         return false;
+    /* A reset leaves the owner's record, and a topic that was deleted has none. */
+    ledger->follows_reset = ledger->is_workers && ledger->request.tenure->top_rank;
     choose_authority(ledger); /* only after the claim is a missing record missing for certain */
     return true;
 }
@@ -102,7 +105,7 @@ bool ledger_claim_sink(struct ledger *ledger, struct error *err)
     records_compare(&ledger->held, &ledger->records, &changes);
     bool ok = !changes.count || sink_commit_now(sink, &changes, err);
     map_free(&changes, NULL);
-    return ok && luggage_receive(ledger->pipeline->luggage, &ledger->records, err);
+    return ok && luggage_receive(ledger->pipeline->luggage, &ledger->records, &ledger->local, err);
 }
 
 bool ledger_mirror(struct ledger *ledger, struct error *err)

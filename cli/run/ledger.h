@@ -8,11 +8,13 @@
 #include "cdc/state/requests.h"
 #include "sinks/sinks.h"
 
-/* Set the first two members, and zero the rest. It opens the pipeline's state and sink. */
+/* Set the first three members, and zero the rest. It opens the pipeline's state and sink. */
 struct ledger {
     struct pipeline *pipeline;
     struct sink_request request; /* but for its mark */
-    struct map records;          /* that count */
+    bool is_workers;
+    bool follows_reset; /* by another worker, which could not tell this directory */
+    struct map records; /* that count */
     struct requests requests;
     struct map local, held; /* what the directory and the sink have */
 };

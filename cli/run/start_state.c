@@ -69,9 +69,11 @@ static bool take_over_from_sink(struct start *start, struct error *err)
 
 bool start_find_state(struct start *start, struct error *err)
 {
+    /* A worker's directory can be far behind the sink, whose records are checked in their turn. */
+    bool may_be_stale = start->ledger.is_workers && !start->pipeline->sink;
     if (!ledger_open(&start->ledger, false, err) || !read_records(start, err) ||
         (!job_has_queries(start->job) &&
-         (!source_open(start->source, err) || !check_source(start, err))))
+         (!source_open(start->source, err) || (!may_be_stale && !check_source(start, err)))))
         return false;
     if (sink_holds_state(start->job) && !start->pipeline->sink && !take_over_from_sink(start, err))
         return false;

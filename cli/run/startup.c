@@ -114,6 +114,7 @@ bool startup(struct session *session, struct capture *capture, struct error *err
                           .source = &capture->source,
                           .pipeline = pipeline,
                           .ledger = {.pipeline = pipeline,
+                                     .is_workers = session->has_worker,
                                      .request = {.job = session->job,
                                                  .cancel = session->stop,
                                                  .tenure = &session->tenure,

@@ -14,7 +14,8 @@ struct parsed {
 
 bool command_takes(const struct command *command, const struct setting *setting)
 {
-    if (command->takes_folder && text_equal(setting->key, "name"))
+    if (command->takes_folder &&
+        (text_equal(setting->key, "name") || text_equal(setting->key, "state")))
         return false;
     return setting_is_in(setting, command->scope) ||
            (command->is_remote && text_equal(setting->key, "sink.url"));
@@ -49,6 +50,11 @@ static void add_pair(struct parsed *parsed, const char *key, size_t key_length, 
 
 static bool refuse_option(const struct command *command, const char *option, struct error *err)
 {
+    if (text_equal(option, "--group"))
+        return error_set(err, ERROR_SETUP,
+                         "'tailrace %s' does not go through a group. Run it on the job's worker, "
+                         "with --state and the job's directory there",
+                         command->name);
     const char *nearest = command->reports ? "--json" : "--set";
     for (const struct option *own = command->own; own && own->name; own++)
         if (text_distance(option, own->name) < text_distance(option, nearest))

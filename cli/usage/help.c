@@ -68,8 +68,8 @@ void help_command(const struct command *command, FILE *out)
     fprintf(out, "Usage: tailrace %s %s [options]\n\n%s\n%s\n\nOptions:\n", command->name,
             command->takes_folder ? "DIR --group NAME" : "[JOB]", command->summary,
             command->takes_folder
-                ? "DIR has a .json or .properties file for each job. --state is the worker's own "
-                  "directory, by\ndefault ./GROUP.worker. Any other setting wins over every file."
+                ? "DIR has a .json or .properties file for each job. A setting that is given here "
+                  "wins\nover every file."
                 : "JOB is a JSON file, a Debezium connector or a DataX job. Options win over it; "
                   "each\nhas its key in brackets.");
     for (const struct setting *setting = settings; setting->key; setting++)

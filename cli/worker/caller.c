@@ -40,8 +40,8 @@ bool caller_open(struct caller *caller, struct invocation *invocation, struct er
         return error_set(err, ERROR_SETUP, "say which job: give its file, or --name NAME");
     bool ok = !invocation->folder ||
               folder_read(&folder, invocation->folder, &invocation->overrides, err);
-    const struct sink_settings *usual = folder_usual_sink(&folder);
-    ok = ok && board_open(&caller->board, invocation->group, usual ? usual : &job->sink, false,
+    const struct sink_settings *shared = folder_sink(&folder);
+    ok = ok && board_open(&caller->board, invocation->group, shared ? shared : &job->sink, false,
                           caller->cancel, err);
     folder_free(&folder);
     return ok;

@@ -7,11 +7,12 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/text.h"
+#include "cdc/state/state.h"
 #include "cli/usage/command.h"
 
 enum { FIRST_DELAY_MS = 1000, LONGEST_DELAY_MS = 60000, HEALTHY_AFTER_MS = 60000 };
-/* A job gives up by itself after 30 seconds. */
-enum { KILL_AFTER_MS = 35000, LONGEST_LINE = 16384 };
+/* The worker itself has 30 seconds to stop. */
+enum { KILL_AFTER_MS = 24000, LONGEST_LINE = 16384 };
 
 struct charge *charge_new(const char *name, const char *state_root)
 {
@@ -69,8 +70,9 @@ static void back_off(struct charge *charge)
 void charge_add_words(const struct charge *charge, const struct strings *overrides,
                       struct strings *words)
 {
-    strings_printf(words, "%s%s", charge->path[0] == '-' ? "./" : "", charge->path);
-    for (size_t i = 0; i < overrides->count; i++)
+    if (overrides)
+        strings_printf(words, "%s%s", charge->path[0] == '-' ? "./" : "", charge->path);
+    for (size_t i = 0; overrides && i < overrides->count; i++)
         strings_printf(words, "--set=%s", overrides->items[i]);
     strings_printf(words, "--name=%s", charge->name);
     strings_printf(words, "--state=%s", charge->directory);
@@ -81,6 +83,10 @@ void charge_start(struct charge *charge, const struct strings *overrides, int64_
 {
     struct strings words = {0};
     struct error *err = &charge->last_error;
+    if (job_file_hash(charge->path) != charge->content)
+        log_for_job(charge->name, LOG_WARNING,
+                    "%s has changed since the last SIGHUP, and the job starts with it as it is now",
+                    charge->path);
     strings_printf(&words, "run");
     charge_add_words(charge, overrides, &words);
     strings_printf(&words, "--rank=%" PRId64, rank);
@@ -116,6 +122,14 @@ void charge_stop(struct charge *charge)
     charge->due_ms = clock_steady_ms() + KILL_AFTER_MS;
 }
 
+bool charge_has_record(const struct charge *charge, const char *prefix)
+{
+    struct state *state = state_observe(charge->directory, &(struct error){0});
+    bool has_record = state && state_has_record(state, prefix);
+    state_close(state);
+    return has_record;
+}
+
 void charge_revive(struct charge *charge)
 {
     if (charge->standing != STANDING_HALTED && charge->standing != STANDING_WAITING)
@@ -127,6 +141,7 @@ void charge_revive(struct charge *charge)
 static void note_end(struct charge *charge, int code)
 {
     struct error *err = &charge->last_error;
+    charge->is_over_limit = code == EXIT_LIMIT;
     if (charge->standing == STANDING_STOPPING) {
         log_for_job(charge->name, LOG_INFO, "stopped");
         charge->standing = STANDING_WAITING;

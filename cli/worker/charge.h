@@ -18,14 +18,15 @@ struct charge {
     char *name, *path, *directory;
     uint64_t content;
     char digest[sizeof((struct job_file){0}.digest)];
-    bool is_listed; /* in the folder */
+    bool is_listed; /* on the worker's card */
+    bool is_spoilt; /* its file has gone bad, so it is listed only while its process lasts */
 
     enum standing standing;
     uint64_t ticket;          /* for a start; or 0 */
     int64_t since_ms, due_ms; /* of its process; and when to start or kill one */
     uint64_t failures, restarts;
     struct error last_error; /* of its last process, if the message is not empty */
-    bool is_anchored;
+    bool is_anchored, is_over_limit;
 
     pid_t pid; /* or 0 */
     struct relay log;
@@ -39,12 +40,14 @@ void charge_free(void *charge); /* which kills its process */
 void charge_start(struct charge *charge, const struct strings *overrides, int64_t rank);
 /* Leaves it waiting, once any process has ended. */
 void charge_stop(struct charge *charge);
+/* In its directory, by what its key starts with. */
+bool charge_has_record(const struct charge *charge, const char *prefix);
 /* Has one that is halted, or is backing off, start at once. */
 void charge_revive(struct charge *charge);
 /* Passes its log on if that `has_news`, and notices its end. */
 void charge_tend(struct charge *charge, bool has_news);
 
-/* Adds what names the job and its directory to a command. */
+/* Adds what names the job and its directory to a command; with `overrides`, its settings too. */
 void charge_add_words(const struct charge *charge, const struct strings *overrides,
                       struct strings *words);
 /* Logs a line of a child's JSON log as the job's, which may be NULL, and keeps it if it is an

@@ -33,6 +33,17 @@ static void adopt_file(struct crew *crew, const struct job_file *file, bool is_f
     charge_revive(charge);
 }
 
+static void announce_files(struct crew *crew)
+{
+    struct map digests = {0};
+    MAP_EACH(entry, &crew->charges) {
+        const struct charge *charge = entry->value;
+        if (charge->is_listed)
+            map_put(&digests, charge->name, string_copy(charge->digest));
+    }
+    seat_set_files(crew->seat, &digests);
+}
+
 void crew_adopt(struct crew *crew, const struct folder *folder)
 {
     bool is_first = !crew->seat->with_files;
@@ -43,19 +54,19 @@ void crew_adopt(struct crew *crew, const struct folder *folder)
     }
     MAP_EACH(file, &folder->files)
         adopt_file(crew, file->value, is_first);
-    struct map digests = {0};
     MAP_EACH(entry, &crew->charges) {
         struct charge *charge = entry->value;
         bool is_sound = map_get(&folder->files, charge->name);
-        charge->is_listed = is_sound || (charge->pid && map_get(&folder->faults, charge->path));
-        if (charge->is_listed)
-            map_put(&digests, charge->name, string_copy(charge->digest));
+        charge->is_spoilt = !is_sound && charge->pid && map_get(&folder->faults, charge->path);
+        charge->is_listed = is_sound || charge->is_spoilt;
         if (!is_sound)
-            log_for_job(charge->name, charge->is_listed ? LOG_WARNING : LOG_INFO,
-                        charge->is_listed ? "it goes on with the settings that it started with"
-                                          : "removed; its state stays in Kafka");
+            log_for_job(
+                charge->name, charge->is_listed ? LOG_WARNING : LOG_INFO,
+                charge->is_listed
+                    ? "it goes on as it is, but cannot start again or move until its file is mended"
+                    : "removed; its state stays in Kafka");
     }
-    seat_set_files(crew->seat, &digests);
+    announce_files(crew);
 }
 
 static void tend_processes(struct crew *crew)
@@ -80,8 +91,16 @@ static void tend_processes(struct crew *crew)
 static void let_go(struct charge *charge)
 {
     charge_stop(charge);
-    if (charge->pid)
+    if (charge->pid || charge->standing == STANDING_AWAY)
         return;
+    if (charge_has_record(charge, RECORD_REQUEST))
+        log_for_job(charge->name, LOG_WARNING,
+                    "it leaves a request unapplied, which does not follow it. Give that again");
+    if (charge->is_anchored)
+        log_for_job(charge->name, LOG_WARNING,
+                    "it leaves with a frozen table. Any held changes that are not in Kafka stay in "
+                    "%s, for 'tailrace pool export --state'",
+                    charge->directory);
     charge->standing = STANDING_AWAY;
     charge->ticket = charge->failures = 0;
     charge->due_ms = 0;
@@ -115,10 +134,7 @@ static bool bring_on(struct crew *crew, struct charge *charge, bool has_room)
 static bool has_frozen_table(const struct charge *charge)
 {
     char *vault = state_path(charge->directory, VAULT_FILE);
-    struct state *state =
-        access(vault, F_OK) == 0 ? state_observe(charge->directory, &(struct error){0}) : NULL;
-    bool has_hold = state && state_has_record(state, RECORD_HOLD);
-    state_close(state);
+    bool has_hold = access(vault, F_OK) == 0 && charge_has_record(charge, RECORD_HOLD);
     free(vault);
     return has_hold;
 }
@@ -126,27 +142,31 @@ static bool has_frozen_table(const struct charge *charge)
 static void announce_duties(struct crew *crew)
 {
     bool looks = clock_steady_ms() >= crew->next_look_ms;
-    struct map duties = {0};
+    struct map duties = {0}, anchors = {0};
     if (looks)
         crew->next_look_ms = clock_steady_ms() + LOOK_INTERVAL_MS;
     MAP_EACH(entry, &crew->charges) {
         struct charge *charge = entry->value;
-        if (looks && charge->pid)
+        if (looks && charge->standing != STANDING_AWAY)
             charge->is_anchored = has_frozen_table(charge);
         if (charge->pid || charge->ticket)
-            map_put(&duties, charge->name,
-                    string_copy(charge->is_anchored ? DUTY_ANCHORED : DUTY_RUNNING));
+            map_put(&duties, charge->name, string_copy(""));
+        if (charge->is_anchored)
+            map_put(&anchors, charge->name, string_copy(""));
     }
-    seat_set_duties(crew->seat, &duties);
+    seat_set_duties(crew->seat, &duties, &anchors);
 }
 
 void crew_tend(struct crew *crew)
 {
     struct seat *seat = crew->seat;
     size_t starts = 0, room = clock_steady_ms() >= crew->next_starts_ms ? STARTS_AT_ONCE : 0;
-    tend_processes(crew);
     for (size_t i = crew->charges.count; i--;) {
         struct charge *charge = crew->charges.entries[i].value;
+        if (charge->is_spoilt && !charge->pid) {
+            charge->is_listed = false;
+            announce_files(crew);
+        }
         if (charge->is_listed && !seat->own.is_leaving && seat_owns(seat, charge->name))
             starts += bring_on(crew, charge, starts < room);
         else
@@ -156,13 +176,14 @@ void crew_tend(struct crew *crew)
     }
     if (starts == STARTS_AT_ONCE)
         crew->next_starts_ms = clock_steady_ms() + STARTS_APART_MS;
+    tend_processes(crew);
     announce_duties(crew);
 }
 
-bool crew_has_processes(const struct crew *crew)
+bool crew_has_jobs(const struct crew *crew)
 {
     MAP_EACH(entry, &crew->charges)
-        if (((const struct charge *)entry->value)->pid)
+        if (((const struct charge *)entry->value)->standing != STANDING_AWAY)
             return true;
     return false;
 }

@@ -21,5 +21,5 @@ struct crew {
 void crew_adopt(struct crew *crew, const struct folder *folder);
 /* Call it often. */
 void crew_tend(struct crew *crew);
-bool crew_has_processes(const struct crew *crew);
+bool crew_has_jobs(const struct crew *crew);
 void crew_free(struct crew *crew);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cdc/base/clock.h"
+#include "cdc/base/escape.h"
 #include "cdc/base/file.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
@@ -50,18 +51,20 @@ static bool is_known(const struct seat *seat, const char *job)
     return false;
 }
 
-/* Until a job is under way, its directory may be as it was when the job last left this worker. */
-static bool has_settled(const struct charge *charge)
+/* Until then, its directory may be as it was when the job last left this worker. */
+static bool is_under_way(const struct charge *charge)
 {
     struct vitals vitals;
-    if (charge->failures || charge->standing == STANDING_HALTED)
-        return true;
-    if (charge->standing != STANDING_RUNNING)
-        return false;
     vitals_load(&vitals, charge->directory);
-    return (vitals.is_ready &&
-            vitals.time_ms > clock_wall_ms() - (clock_steady_ms() - charge->since_ms)) ||
-           clock_steady_ms() - charge->since_ms > SETTLING_MS;
+    int64_t started_ms = clock_wall_ms() - (clock_steady_ms() - charge->since_ms);
+    return charge->pid && vitals.is_ready && vitals.time_ms > started_ms;
+}
+
+static bool has_settled(const struct charge *charge)
+{
+    return charge->failures || charge->standing == STANDING_HALTED ||
+           (charge->standing == STANDING_RUNNING &&
+            (is_under_way(charge) || clock_steady_ms() - charge->since_ms > SETTLING_MS));
 }
 
 /* The leader speaks for a job that nobody has. */
@@ -113,15 +116,20 @@ static void answer(struct desk *desk, struct call *call, struct buffer *out, con
     call_clear(call);
 }
 
+static void add_log_line(struct buffer *log, enum log_level level, const char *message)
+{
+    buffer_printf(log, "{\"level\":\"%s\",\"message\":", log_level_names[level]);
+    add_json_string(log, message);
+    buffer_add_text(log, "}\n");
+}
+
 static void refuse(struct desk *desk, struct call *call, const struct error *err)
 {
-    cJSON *line = cJSON_CreateObject();
-    json_put_string(line, "level", log_level_names[LOG_ERROR]);
-    json_put_string(line, "message", err->message);
-    char *log = json_finish(line);
-    answer(desk, call, &(struct buffer){0}, log,
+    struct buffer log = {0};
+    add_log_line(&log, LOG_ERROR, err->message);
+    answer(desk, call, &(struct buffer){0}, buffer_text(&log),
            err->kind == ERROR_SETUP ? EXIT_USAGE : EXIT_FAILED);
-    free(log);
+    buffer_free(&log);
 }
 
 /* Not by a process, since the worker knows of failures that no directory has. */
@@ -147,8 +155,8 @@ static void answer_status(struct desk *desk, struct call *call, const char *job)
 
 /* Whoever can write to the board gets only the commands that take --group, and their own options.
  */
-static bool spell_out(const struct desk *desk, const cJSON *call, struct strings *words,
-                      struct error *err)
+static bool spell_out(const struct desk *desk, const cJSON *call, const struct charge *charge,
+                      struct strings *words, struct error *err)
 {
     const struct command *command = desk->commands;
     while (command->name && !text_equal(command->name, json_get_string(call, "command")))
@@ -167,6 +175,8 @@ static bool spell_out(const struct desk *desk, const cJSON *call, struct strings
     }
     if (ok && command->reports && json_get_bool(call, "json"))
         strings_printf(words, "--json");
+    charge_add_words(charge, command->scope == SCOPE_STATE_ONLY ? NULL : desk->crew->overrides,
+                     words);
     return ok || error_set(err, ERROR_SETUP,
                            "the worker does not know this command or one of its options. Use the "
                            "same version of tailrace for both");
@@ -179,10 +189,14 @@ static bool launch(struct desk *desk, struct call *call, const struct charge *ch
     call->output = memfd_create("output", MFD_CLOEXEC);
     call->log = memfd_create("log", MFD_CLOEXEC);
     call->began_ms = clock_steady_ms();
-    bool ok = spell_out(desk, call->json, &words, err) &&
-              ((call->output >= 0 && call->log >= 0) ||
-               error_set(err, ERROR_FATAL, "the worker cannot make a file: %s", strerror(errno)));
-    charge_add_words(charge, desk->crew->overrides, &words);
+    bool ok =
+        spell_out(desk, call->json, charge, &words, err) &&
+        (state_exists(charge->directory) ||
+         text_equal(json_get_string(call->json, "command"), "reset") ||
+         error_set(err, ERROR_FATAL, "the job has not yet been able to start on its worker. %s",
+                   charge->last_error.message)) &&
+        ((call->output >= 0 && call->log >= 0) ||
+         error_set(err, ERROR_FATAL, "the worker cannot make a file: %s", strerror(errno)));
     pid_t pid = ok ? process_start(&words, call->output, call->log, err) : -1;
     strings_free(&words);
     call->pid = pid > 0 ? pid : 0;
@@ -219,20 +233,44 @@ static void read_back(int fd, size_t most, struct buffer *out)
         out->length += size;
 }
 
-/* So that freeing the error budget is enough to have it run again. */
+/* So that freeing the error budget, or a reset, is enough to have it run again. */
 static void revive_if_asked(struct charge *charge)
 {
-    struct state *state =
-        charge && !charge->pid ? state_observe(charge->directory, &(struct error){0}) : NULL;
-    if (state && state_has_record(state, RECORD_REQUEST))
+    if (!state_exists(charge->directory) || charge_has_record(charge, RECORD_REQUEST))
         charge_revive(charge);
-    state_close(state);
+}
+
+static void conclude(struct desk *desk, struct call *call, struct charge *charge, int code)
+{
+    struct buffer out = {0}, log = {0};
+    if (charge && charge->last_error.message[0] && !charge->pid && !charge->is_over_limit) {
+        struct error doubt = charge->last_error;
+        error_prefix(&doubt, "the job is down, so what its worker has of it may be out of date");
+        add_log_line(&log, LOG_WARNING, doubt.message);
+    }
+    read_back(call->output, MOST_OUTPUT_BYTES, &out);
+    read_back(call->log, PART_BYTES / 4, &log);
+    if (charge && !charge->pid && code == EXIT_OK)
+        revive_if_asked(charge);
+    answer(desk, call, &out, buffer_text(&log), code);
+    buffer_free(&log);
+}
+
+/* A reset takes the directory, and a job that met its lock would halt. */
+static void put_off_start(struct charge *charge)
+{
+    enum { MARGIN_MS = 1000 };
+    if (charge && !charge->pid && charge->due_ms < clock_steady_ms() + MARGIN_MS)
+        charge->due_ms = clock_steady_ms() + MARGIN_MS;
 }
 
 static void tend_process(struct desk *desk, struct call *call)
 {
-    int code;
+    struct charge *charge = map_get(&desk->crew->charges, json_get_string(call->json, "job"));
+    int code = EXIT_OK;
     struct error err;
+    if (text_equal(json_get_string(call->json, "command"), "reset"))
+        put_off_start(charge);
     if (process_has_ended(call->pid, &code))
         call->pid = 0;
     if (size_of(call->output) > MOST_OUTPUT_BYTES ||
@@ -243,14 +281,8 @@ static void tend_process(struct desk *desk, struct call *call)
                   COMMAND_MS / 1000, MOST_OUTPUT_BYTES >> 20, worker_label(desk->crew->seat->id));
         return refuse(desk, call, &err);
     }
-    if (call->pid)
-        return;
-    struct buffer out = {0}, log = {0};
-    read_back(call->output, MOST_OUTPUT_BYTES, &out);
-    read_back(call->log, PART_BYTES / 4, &log);
-    revive_if_asked(map_get(&desk->crew->charges, json_get_string(call->json, "job")));
-    answer(desk, call, &out, buffer_text(&log), code);
-    buffer_free(&log);
+    if (!call->pid)
+        conclude(desk, call, charge, code);
 }
 
 /* One that has waited through a pause may have been answered by the job's next worker. */
@@ -278,6 +310,8 @@ void desk_tend(struct desk *desk)
                    seat_confirms(desk->crew->seat, call->ticket)) {
             begin(desk, call);
             running += call->pid != 0;
+            if (call->pid)
+                tend_process(desk, call);
         }
     }
 }

@@ -45,12 +45,13 @@ void job_name_after_file(struct job *job, const char *path)
     job->name = string_slice(base, dot && dot > base ? (size_t)(dot - base) : strlen(base));
 }
 
-static bool check_movable(const struct job *job, struct error *err)
+bool job_check_movable(const struct job *job, struct error *err)
 {
     if (job->sink.kind != SINK_KAFKA || !sink_holds_state(job))
         return error_set(err, ERROR_SETUP,
                          "a job can move only if its state is in Kafka. Give it a kafka:// sink "
-                         "with exactly-once delivery, or use 'tailrace run'");
+                         "with exactly-once delivery, in its file or by the worker's --sink; or "
+                         "use 'tailrace run'");
     if (job_has_end(job) || job->dry_run)
         return error_set(err, ERROR_SETUP,
                          "a worker is for jobs that never end. Run this one with 'tailrace run'");
@@ -66,26 +67,45 @@ static char *fold_name(const char *name)
     return folded;
 }
 
-static bool claim_name(struct map *names, const struct job_file *file, struct error *err)
+/* Takes the message over. */
+static void refuse(struct folder *folder, const char *path, struct buffer *why)
+{
+    free(map_put(&folder->faults, path, buffer_take(why)));
+}
+
+/* Neither can run, since the wrong one would take the other's state over. `names` has the first
+ * path for each. */
+static bool claim_name(struct folder *folder, struct map *names, const struct job_file *file)
 {
     char *folded = fold_name(file->job.name);
     const char *rival = map_get(names, folded);
     if (!rival)
-        map_put(names, folded, file->path);
+        map_put(names, folded, string_copy(file->path));
     free(folded);
-    return !rival ||
-           error_set(err, ERROR_SETUP,
-                     "its name, %s, would share topics with the job in %s. Give it another",
-                     file->job.name, rival);
+    for (int side = 0; rival && side < 2; side++) {
+        struct buffer why = {0};
+        buffer_printf(&why,
+                      "%s: its job would share topics with that of %s. Give each its own name",
+                      side ? rival : file->path, side ? file->path : rival);
+        refuse(folder, side ? rival : file->path, &why);
+    }
+    return !rival;
+}
+
+uint64_t job_file_hash(const char *path)
+{
+    struct buffer bytes = {0};
+    file_load(path, MOST_FILE_BYTES, &bytes);
+    uint64_t hash = hash_bytes(HASH_START, bytes.data, bytes.length);
+    buffer_free(&bytes);
+    return hash;
 }
 
 static void take_digests(struct job_file *file)
 {
     const struct endpoint *source = &file->job.source.endpoint;
     struct buffer bytes = {0};
-    file_load(file->path, MOST_FILE_BYTES, &bytes);
-    file->content = hash_bytes(HASH_START, bytes.data, bytes.length);
-    bytes.length = 0;
+    file->content = job_file_hash(file->path);
     buffer_printf(&bytes, "%s:%u", source->host, source->port);
     snprintf(file->digest, sizeof file->digest, "%016" PRIx64,
              hash_bytes(settings_hash(&file->job), bytes.data, bytes.length));
@@ -105,7 +125,7 @@ static bool load(struct job_file *file, const struct strings *overrides, struct 
     if (ok)
         job_name_after_file(&file->job, file->path);
     ok = ok && ((job_resolve(&file->job, err) && router_check_syntax(&file->job, err) &&
-                 check_movable(&file->job, err)) ||
+                 job_check_movable(&file->job, err)) ||
                 error_wrap(err, "%s", file->path));
     log_divert(NULL, NULL);
     return ok;
@@ -119,14 +139,66 @@ static void add_file(struct folder *folder, char *path, const struct strings *ov
     struct error err;
     file->path = path;
     job_init(&file->job);
-    if (load(file, overrides, &err) &&
-        (claim_name(names, file, &err) || error_wrap(&err, "%s", path))) {
+    if (!load(file, overrides, &err)) {
+        map_put(&folder->faults, path, string_copy(err.message));
+    } else if (claim_name(folder, names, file)) {
         take_digests(file);
         map_put(&folder->files, file->job.name, file);
         return;
     }
-    map_put(&folder->faults, path, string_copy(err.message));
     job_file_free(file);
+}
+
+static const char *url_of(const struct map_entry *file)
+{
+    return ((const struct job_file *)file->value)->job.sink.url;
+}
+
+static const char *find_usual_url(const struct folder *folder)
+{
+    const char *usual = NULL;
+    size_t most = 0;
+    MAP_EACH(file, &folder->files) {
+        size_t count = 0;
+        MAP_EACH(other, &folder->files)
+            count += text_equal(url_of(other), url_of(file));
+        if (count > most) {
+            usual = url_of(file);
+            most = count;
+        }
+    }
+    return usual;
+}
+
+/* Workers that took different clusters for their group's would each run every job. */
+static void refuse_other_brokers(struct folder *folder)
+{
+    const char *usual = find_usual_url(folder);
+    MAP_EACH(entry, &folder->files) {
+        const char *path = ((const struct job_file *)entry->value)->path;
+        struct buffer why = {0};
+        if (text_equal(url_of(entry), usual))
+            continue;
+        buffer_printf(&why,
+                      "%s: a group's jobs need the same sink.url, and most have %s. Give it that, "
+                      "or a group of its own",
+                      path, usual);
+        refuse(folder, path, &why);
+    }
+}
+
+static void drop_refused(struct folder *folder)
+{
+    struct map kept = {0};
+    MAP_EACH(entry, &folder->files) {
+        struct job_file *file = entry->value;
+        if (map_get(&folder->faults, file->path))
+            job_file_free(file);
+        else
+            map_put(&kept, entry->key, file);
+    }
+    map_free(&folder->files, NULL);
+    folder->files = kept;
 }
 
 bool folder_read(struct folder *folder, const char *directory, const struct strings *overrides,
@@ -148,7 +220,9 @@ bool folder_read(struct folder *folder, const char *directory, const struct stri
         free(entries[i]);
     }
     free(entries);
-    map_free(&names, NULL);
+    map_free(&names, free);
+    refuse_other_brokers(folder);
+    drop_refused(folder);
     return count <= MOST_FILES ||
            error_set(
                err, ERROR_SETUP,
@@ -162,19 +236,8 @@ void folder_free(struct folder *folder)
     map_free(&folder->faults, free);
 }
 
-const struct sink_settings *folder_usual_sink(const struct folder *folder)
+const struct sink_settings *folder_sink(const struct folder *folder)
 {
-    const struct sink_settings *usual = NULL;
-    size_t most = 0;
-    MAP_EACH(entry, &folder->files) {
-        const struct sink_settings *sink = &((const struct job_file *)entry->value)->job.sink;
-        size_t count = 0;
-        MAP_EACH(other, &folder->files)
-            count += text_equal(((const struct job_file *)other->value)->job.sink.url, sink->url);
-        if (count > most) {
-            usual = sink;
-            most = count;
-        }
-    }
-    return usual;
+    return folder->files.count ? &((const struct job_file *)folder->files.entries->value)->job.sink
+                               : NULL;
 }

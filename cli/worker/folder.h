@@ -12,7 +12,7 @@ struct job_file {
 
 /* All zeros is empty. */
 struct folder {
-    struct map files;  /* by the job's name, in the order of their paths */
+    struct map files;  /* by the job's name */
     struct map faults; /* by path, why a file cannot be run */
 };
 
@@ -22,7 +22,10 @@ bool folder_read(struct folder *folder, const char *directory, const struct stri
                  struct error *err);
 void folder_free(struct folder *folder);
 
-/* That of most of its jobs, where their group is. NULL if it has none. */
-const struct sink_settings *folder_usual_sink(const struct folder *folder);
+/* That of its first job, whose brokers all share. NULL if it has none. */
+const struct sink_settings *folder_sink(const struct folder *folder);
+
+uint64_t job_file_hash(const char *path);
+bool job_check_movable(const struct job *job, struct error *err);
 /* A job without a name has its file's. */
 void job_name_after_file(struct job *job, const char *path);

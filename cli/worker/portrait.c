@@ -79,6 +79,8 @@ void portrait_report(const struct portrait *portrait, const struct sketch *sketc
         report_open_own(report, &job, false, &err);
     }
     report->worker = portrait->worker;
+    if (!report->view.asking.records.count && !report->gap.message[0])
+        error_set(&report->gap, ERROR_FATAL, "its figures, since it has yet to run on this worker");
     if (sketch->standing == STANDING_RUNNING || sketch->standing == STANDING_STOPPING)
         return;
     report->is_running = false;

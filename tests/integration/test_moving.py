@@ -23,16 +23,24 @@ def listed(group):
     return {record["key"]["id"]: record["id"] for record in group.report("t", "dirty", "list")}
 
 
-def state_bytes(group):
+def state_messages(group):
     group.broker.prefix = "_tailrace_state."
-    return b"".join(m.value() or b"" for m in group.broker.messages(group.name_of("t")))
+    return group.broker.messages(group.name_of("t"))
+
+
+def state_keys(group):
+    return [message.key() for message in state_messages(group)]
+
+
+def state_bytes(group):
+    return b"".join(message.value() or b"" for message in state_messages(group))
 
 
 def test_the_budget_and_the_keys_of_dirty_records_move(db, group):
     dirty.create(db)
     dirty.insert(db, [1, 2, 3], bad=[1, 2])
     group.write("t", transforms=CAST, errorLimit={"record": 2})
-    first = group.start("--state", "first")
+    first = group.start("--state", "first", "--sink", group.job.sink)
     group.await_caught_up("t")
     assert listed(group) == {1: 1, 2: 2}
 
@@ -61,7 +69,7 @@ def test_the_budget_and_the_keys_of_dirty_records_move(db, group):
 
 @pytest.mark.threads
 def test_a_freeze_moves_with_its_held_changes_and_its_tasks(db, job, group):
-    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9) CHARACTER SET gbk)")
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9) CHARACTER SET gb18030)")
     dirty.insert(db, range(50))
     scheduler = pools.Scheduler(job, {"sales": ["t"]})
     guards = [{"tables": ["*.t"], "maxDeletedRows": 10, "action": "freeze"}]
@@ -88,16 +96,25 @@ def test_a_freeze_moves_with_its_held_changes_and_its_tasks(db, job, group):
     second.running.stop()
 
 
-def test_held_changes_stay_behind_if_the_job_withholds_some(db, group):
-    db.sql("CREATE TABLE t (id INT PRIMARY KEY, secret TEXT); INSERT INTO t VALUES (1, '')")
-    group.write("t", routes=[{"tables": ["*.t"], "columns": ["id"]}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"routes": [{"tables": ["*.t"], "columns": ["id"]}]},
+        {"sink.properties": {"message.max.bytes": 100000}},
+    ],
+    ids=["withheld", "no room for its character set"],
+)
+def test_held_changes_that_stay_behind_leave_only_resnapshot(db, group, settings):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, secret TEXT) CHARACTER SET gbk")
+    db.sql("INSERT INTO t VALUES (1, '')")
+    group.write("t", **settings)
     first = group.start()
     group.await_caught_up("t")
     assert group.command("t", "freeze", "--tables", "*.t").stdout == b"pool 1\n"
     group.until("t", lambda status: status["frozen"])
     db.sql("INSERT INTO t VALUES (2, 'hunter2')")
     group.until("t", lambda status: status["records"]["held"])
-    assert b"hunter2".hex().encode() not in state_bytes(group).lower()
+    assert [key for key in state_keys(group) if b":chunks:" in key] == []
 
     hand_over(group, first)
     assert "--resnapshot" in only_error(group.command("t", "thaw", "--deliver", code=2))
@@ -105,20 +122,23 @@ def test_held_changes_stay_behind_if_the_job_withholds_some(db, group):
     wait_until(lambda: [event["op"] for event in group.events("t")] == ["r", "t", "r", "r"])
 
 
-def test_a_hold_too_large_for_the_state_topic_stays_whole_at_home(db, group):
+def test_a_hold_too_large_for_the_state_topic_is_whole_again_at_home(db, group):
     db.sql("CREATE TABLE t (id INT PRIMARY KEY, v MEDIUMTEXT); INSERT INTO t VALUES (0, '')")
     group.write("t")
     worker = group.start()
     group.await_caught_up("t")
     group.command("t", "freeze", "--tables", "*.t")
     group.until("t", lambda status: status["frozen"])
-    db.sql("INSERT INTO t VALUES (1, REPEAT('x', 700000))")
-    db.sql(f"INSERT INTO t SELECT n + 1, REPEAT('y', 100000) FROM {db.numbers(200)}")
-    group.until("t", lambda status: status["records"]["held"] == 201)
+    db.sql("INSERT INTO t VALUES (1, REPEAT('x', 800000))")
+    db.sql(f"INSERT INTO t SELECT n + 1, REPEAT('y', 100000) FROM {db.numbers(280)}")
+    group.until("t", lambda status: status["records"]["held"] == 281)
     assert "not all the held changes fit" in worker.running.log
     assert 30 << 20 < len(state_bytes(group)) < 34 << 20
-    worker.running.stop()
-    group.start()
+    host = hand_over(group, worker)
+    assert "it leaves with a frozen table" in worker.running.log
+    assert "--resnapshot" in only_error(group.command("t", "thaw", "--deliver", code=2))
+    group.await_caught_up("t")
+    hand_over(group, host)  # which takes the first directory, since that is free
     group.command("t", "thaw", "--deliver")
     group.until("t", lambda status: not status["frozen"])
     assert_replays_to_source(group.events("t"), db)
@@ -140,3 +160,35 @@ def test_a_request_that_was_left_behind_is_not_applied_on_return(db, group):
     third.running.logs("dropping 1 request from before the job last moved")
     db.sql("DELETE FROM t")
     assert group.until("t", lambda status: status["operations"]["d"] == 2)["frozen"] == []
+
+
+def test_an_old_directory_follows_a_reset_that_it_has_missed(db, group):
+    pools.create(db, "t", rows=2)
+    group.write("t")
+    first = group.start("--state", "first")
+    group.await_caught_up("t")
+    second = hand_over(group, first, "--set", "source.password=wrong")
+    group.until("t", lambda status: status["phase"] == "failed")
+    assert "the job is down" in group.command("t", "reset", "--yes").log
+    hand_over(group, second, "--state", "first")
+    group.await_caught_up("t")
+    assert [event["op"] for event in group.events("t")] == ["r"] * 4
+
+
+def test_a_job_that_is_cut_off_from_kafka_does_not_work_through_its_tasks(db, job, broker, group):
+    pools.create(db, "t", rows=2)
+    scheduler = pools.Scheduler(job, {"a": ["t"], "b": ["a"], "c": ["b"]})
+    scheduler.waits("rerun", "a")
+    group.write("t", tasks=json.loads(job.settings["tasks"]))
+    worker = group.start()
+    group.await_caught_up("t")
+    group.command("t", "freeze", "--tables", "*.t")
+    wait_until(lambda: len(scheduler.calls("stop", "successes")) == 3)
+    group.command("t", "thaw", "--deliver")
+    wait_until(lambda: scheduler.calls("rerun"))
+    with broker.server.paused():
+        scheduler.waits("rerun", "a", holds=False)
+        worker.running.logs("retrying in")
+        assert "c" not in scheduler.calls("rerun")
+    wait_until(lambda: len(scheduler.calls("resume")) == 3)
+    assert scheduler.calls("rerun") == ["a", "b", "c"]

@@ -116,7 +116,9 @@ def test_a_failing_job_backs_off_and_a_bad_one_waits_while_the_others_flow(db, g
     group.write("away", source=wrong | {"url": "mysql://u:hunter2@127.0.0.1:1"})
     group.write("local", sink={"url": "file:out"})
     group.write("once", mode="snapshot")
-    group.write("twin", name=group.name_of("good"))
+    group.write("elsewhere", sink={"url": "kafka://127.0.0.1:1"})
+    group.write("twin", name="a.b")
+    group.write("twin2", name="a_b")
     (group.home / "jobs" / "torn.json").write_text('{"source": {"password": "hunter2"')
     worker = group.start()
     worker.running.logs(f"[{group.name_of('away')}] starting it again in 4 s")
@@ -126,7 +128,8 @@ def test_a_failing_job_backs_off_and_a_bad_one_waits_while_the_others_flow(db, g
     assert len(worker.starts(group.name_of("denied"))) == 1
     faults = group.survey()[worker.pid]["badFiles"]
     causes = ["state is in Kafka", "jobs that never end", "torn.json: line 1", "share topics"]
-    assert [cause in fault for cause, fault in zip(causes, faults, strict=True)] == [True] * 4
+    causes += ["share topics", "need the same sink.url"]
+    assert [cause in fault for cause, fault in zip(causes, faults, strict=True)] == [True] * 6
     shown = tailrace("status", "jobs", "--group", group.name, cwd=group.home).stdout.decode()
     assert "has 3 jobs" in shown and re.search(r"failed .*denied: .*Access denied", shown)
     assert "no worker of the group" in only_error(
@@ -162,6 +165,8 @@ def test_sighup_adds_changes_and_removes_jobs_and_differences_are_told(db, group
     assert shares[worker] == {same, changed, spoilt, group.name_of("added")}
     assert [is_alive(worker.starts(n)[0]) for n in (same, spoilt, changed, removed)] == [1, 1, 0, 0]
     assert "unknown key sped" in worker.running.log
+    by_name = ["position", "jobs", "--name", spoilt, "--group", group.name]
+    assert tailrace(*by_name, cwd=group.home).stdout.startswith(b"binlog.")
 
     other = group.start(folder="old")
     worker.running.logs(f"it lacks {group.name_of('added')}; it also has {removed}; it has other")
@@ -175,10 +180,32 @@ def test_sighup_adds_changes_and_removes_jobs_and_differences_are_told(db, group
     group.await_shares([worker, other], 4)
 
 
+def test_a_copied_file_with_the_same_name_does_not_take_the_job_over(group):
+    add_jobs(group, ["t"])
+    worker = group.start()
+    group.await_caught_up("t")
+    group.write("copy", name=group.name_of("t"))
+    worker.reload()
+    worker.running.logs("it goes on as it is")
+    group.db.sql("DELETE FROM t LIMIT 1")
+    assert_exact(group, "t")
+    assert len(worker.starts(group.name_of("t"))) == 1
+
+
+def test_a_job_with_a_frozen_table_stays_when_a_worker_joins(group, broker):
+    add_jobs(group, ["a", "b"])
+    first = group.start()
+    group.await_caught_up("a", "b")
+    group.command("a", "freeze", "--tables", "*.a")
+    broker.prefix = "_tailrace_group."
+    wait_until(lambda: any(b'"anchors":{"' in m.value() for m in broker.messages(group.name)))
+    assert group.await_shares([first, group.start()], 2)[first] == {group.name_of("a")}
+
+
 def test_jobs_go_on_when_the_broker_comes_back(db, job, tmp_path):
     with Server("kafka", tmp_path / "broker") as server:
         group = Group(job, Broker(server, job))
-        add_jobs(group, ["a", "b"])
+        add_jobs(group, ["a", "b"], **{"sink.properties": {"socket.timeout.ms": 30000}})
         workers = [group.start(), group.start()]
         group.await_shares(workers, 2)
         server.kill()
@@ -258,12 +285,12 @@ def test_the_board_is_no_way_to_run_other_commands(group, broker):
         (["worker", "jobs", "--group", "g"], "has no job that can be run"),
         (["worker", "jobs", "--group", "a/b", "--sink", "kafka://127.0.0.1:1"], "only letters"),
         (["worker", "jobs", "--group", "g", "--sink", "file:x"], "reached through Kafka"),
-        (["worker", "jobs", "--group", "g", "--set", "name=x"], "a name of its own"),
+        (["worker", "jobs", "--group", "g", "--set", "name=x"], "no two jobs can share"),
         (["worker", "jobs", "--group", "g", "--session-timeout", "1"], "from 2 to 1800"),
         (["freeze", "--group", "g", "--sink", "kafka://127.0.0.1:1"], "say which job"),
         (["status", "--group", "g", "--name", "x"], "reached through Kafka"),
         (["status", "--sink", "kafka://127.0.0.1:1"], "Add --group"),
-        (["pool", "export", "--group", "g"], "unknown option --group"),
+        (["pool", "export", "--group", "g"], "Run it on the job's worker"),
     ],
 )
 def test_bad_usage_gets_one_message(tmp_path, arguments, expected):

@@ -82,7 +82,7 @@ static void check_job(const struct group *group, const struct plan *last, const 
         bool can = !card->is_leaving && map_get(&card->files, job);
         can_run |= can;
         is_with_one |= can && text_equal(owner, worker);
-        if (can && map_get(&card->duties, job) && text_equal(map_get(&last->owners, job), worker))
+        if (can && map_get(&card->anchors, job) && text_equal(map_get(&last->owners, job), worker))
             assert_string_equal(owner, worker);
     }
     assert_int_equal(is_with_one, can_run);
@@ -99,7 +99,7 @@ TEST(a_plan_heeds_folders_farewells_and_anchors_and_then_stays_as_it_is)
             group.cards[i].is_leaving = !random_below(5);
             MAP_EACH(job, &last.owners)
                 if (text_equal(job->value, group.members.items[i]) && !random_below(4))
-                    map_put(&group.cards[i].duties, job->key, string_copy(DUTY_ANCHORED));
+                    map_put(&group.cards[i].anchors, job->key, string_copy(""));
         }
         struct plan plan = plan_make(&last, &group.members, group.listed),
                     again = plan_make(&plan, &group.members, group.listed);
