@@ -123,15 +123,18 @@ static void announce_home(struct luggage *luggage)
 /* Then what the directory has in its vault is still true, and may be more than has travelled. */
 static bool has_same_holds(const struct map *records, const struct map *local)
 {
-    size_t count = 0;
+    bool has_some = false, is_same = true;
     MAP_EACH(record, records) {
         if (!text_after(record->key, RECORD_HOLD))
             continue;
-        if (!text_equal(record->value, map_get(local, record->key)))
-            return false;
-        count++;
+        cJSON *now = cJSON_Parse(record->value), *then = records_parse(local, record->key);
+        is_same &= then && json_get_u64(now, "token") == json_get_u64(then, "token") &&
+                   json_get_u64(now, "count") == json_get_u64(then, "count");
+        has_some = true;
+        cJSON_Delete(now);
+        cJSON_Delete(then);
     }
-    return count > 0;
+    return has_some && is_same;
 }
 
 /* `origin` is "" if the sink names no home. The files then stay, since no others are known of. */

@@ -27,10 +27,31 @@ static void answer_free(void *freed)
     free(answer);
 }
 
+static bool open_board(struct caller *caller, struct error *err)
+{
+    const struct invocation *invocation = caller->invocation;
+    const struct job *job = &invocation->job;
+    struct folder folder = {0};
+    struct strings overrides = {0};
+    for (size_t i = 0; i < invocation->overrides.count; i++)
+        if (!text_after(invocation->overrides.items[i], "name="))
+            strings_include(&overrides, invocation->overrides.items[i]);
+    bool ok = !invocation->folder || folder_read(&folder, invocation->folder, &overrides, err);
+    strings_free(&overrides);
+    const struct sink_settings *shared = folder_sink(&folder);
+    /* As when this machine lacks the passwords that the files name. */
+    if (ok && !shared && folder.faults.count && !setting_given(job, "sink.url"))
+        ok = error_set(err, ERROR_SETUP, "%s. To find the group without its files, give --sink",
+                       (const char *)folder.faults.entries->value);
+    ok = ok && board_open(&caller->board, invocation->group, shared ? shared : &job->sink, false,
+                          caller->cancel, err);
+    folder_free(&folder);
+    return ok;
+}
+
 bool caller_open(struct caller *caller, struct invocation *invocation, struct error *err)
 {
     struct job *job = &invocation->job;
-    struct folder folder = {0};
     *caller = (struct caller){invocation, .cancel = cancel_new(NULL)};
     if (invocation->file)
         job_name_after_file(job, invocation->file);
@@ -38,13 +59,7 @@ bool caller_open(struct caller *caller, struct invocation *invocation, struct er
         caller->job = job->name;
     else if (!text_equal(invocation->command->name, "status"))
         return error_set(err, ERROR_SETUP, "say which job: give its file, or --name NAME");
-    bool ok = !invocation->folder ||
-              folder_read(&folder, invocation->folder, &invocation->overrides, err);
-    const struct sink_settings *shared = folder_sink(&folder);
-    ok = ok && board_open(&caller->board, invocation->group, shared ? shared : &job->sink, false,
-                          caller->cancel, err);
-    folder_free(&folder);
-    return ok;
+    return open_board(caller, err);
 }
 
 void caller_close(struct caller *caller)

@@ -192,11 +192,13 @@ def test_a_copied_file_with_the_same_name_does_not_take_the_job_over(group):
     assert len(worker.starts(group.name_of("t"))) == 1
 
 
-def test_a_job_with_a_frozen_table_stays_when_a_worker_joins(group, broker):
+def test_a_job_with_held_changes_stays_when_a_worker_joins(group, broker):
     add_jobs(group, ["a", "b"])
     first = group.start()
     group.await_caught_up("a", "b")
     group.command("a", "freeze", "--tables", "*.a")
+    group.until("a", lambda status: status["frozen"])
+    group.db.sql("DELETE FROM a")
     broker.prefix = "_tailrace_group."
     wait_until(lambda: any(b'"anchors":{"' in m.value() for m in broker.messages(group.name)))
     assert group.await_shares([first, group.start()], 2)[first] == {group.name_of("a")}
