@@ -131,8 +131,17 @@ def measure_idle(rig: Rig, report: Report) -> None:
                 f"{sum(map(count_sockets, pids)):,}",
             ]
             report.row([name, *figures])
-        report.say(f"\nThey were all following after {start_s:.0f} s.")
         report.at_most(f"A worker with {count} idle jobs, MiB", mib(list(used), "Pss"), 1536)
+        with group.worker():
+            group.await_idle(count)
+            start = time.perf_counter()
+            worker.terminate()
+            worker.wait()
+            group.await_idle(count)
+            report.say(
+                f"\nAs new jobs they were all following after {start_s:.0f} s, and half of them "
+                f"were handed over in {time.perf_counter() - start:.0f} s."
+            )
 
 
 def measure(rig: Rig, report: Report) -> None:
