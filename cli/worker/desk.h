@@ -1,4 +1,4 @@
-/* desk.h: answers the calls that commands with --group post on the board.
+/* desk.h: picks up the calls that commands with --group post on the board.
  *
  * A call is {id, command, job, options, json}. The job's worker answers with numbered parts of
  * {call, worker, number, out, log}, of which the last has the exit code. Every worker answers a

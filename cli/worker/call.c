@@ -1,0 +1,239 @@
+#include "cli/worker/call.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cdc/base/clock.h"
+#include "cdc/base/escape.h"
+#include "cdc/base/file.h"
+#include "cdc/base/text.h"
+#include "cdc/model/records.h"
+#include "cli/report/screen.h"
+#include "cli/worker/portrait.h"
+
+enum { MOST_OUTPUT_BYTES = 8 << 20, PART_BYTES = 128 << 10, COMMAND_MS = 20000 };
+
+struct call *call_new(const struct note *note, uint64_t ticket)
+{
+    struct call *call = memory_zeroed(1, sizeof *call);
+    *call = (struct call){.json = cJSON_Duplicate(note->json, true),
+                          .time_ms = note->time_ms,
+                          .began_ms = clock_steady_ms(),
+                          .ticket = ticket,
+                          .output = -1,
+                          .log = -1};
+    return call;
+}
+
+static void call_clear(struct call *call)
+{
+    if (call->pid)
+        process_kill(call->pid);
+    if (call->output >= 0)
+        close(call->output);
+    if (call->log >= 0)
+        close(call->log);
+    cJSON_Delete(call->json);
+    *call = (struct call){.began_ms = clock_steady_ms(), .output = -1, .log = -1};
+}
+
+void call_free(void *call)
+{
+    call_clear(call);
+    free(call);
+}
+
+static void answer(struct desk *desk, struct call *call, struct buffer *out, const char *log,
+                   int code)
+{
+    struct seat *seat = desk->crew->seat;
+    const char *rest = buffer_text(out);
+    for (uint64_t number = 0; rest; number++) {
+        cJSON *note = note_new("part");
+        char *part = string_slice(rest, strnlen(rest, PART_BYTES));
+        rest = rest[strlen(part)] ? rest + strlen(part) : NULL;
+        json_put_string(note, "call", json_get_string(call->json, "id"));
+        json_put_string(note, "worker", seat->id);
+        json_put_u64(note, "number", number);
+        json_put_string(note, "out", part);
+        if (!rest) {
+            json_put_string(note, "log", log);
+            json_put_u64(note, "code", (uint64_t)code);
+        }
+        board_post(&seat->board, note);
+        free(part);
+    }
+    buffer_free(out);
+    call_clear(call);
+}
+
+static void add_log_line(struct buffer *log, enum log_level level, const char *message)
+{
+    buffer_printf(log, "{\"level\":\"%s\",\"message\":", log_level_names[level]);
+    add_json_string(log, message);
+    buffer_add_text(log, "}\n");
+}
+
+static void refuse(struct desk *desk, struct call *call, const struct error *err)
+{
+    struct buffer log = {0};
+    add_log_line(&log, LOG_ERROR, err->message);
+    answer(desk, call, &(struct buffer){0}, buffer_text(&log),
+           err->kind == ERROR_SETUP ? EXIT_USAGE : EXIT_FAILED);
+    buffer_free(&log);
+}
+
+/* Not by a process, since the worker knows of failures that no directory has. */
+static void answer_status(struct desk *desk, struct call *call, const char *job)
+{
+    struct portrait *portrait = portrait_take(desk->crew);
+    struct report report = {0};
+    struct buffer out = {0};
+    if (job)
+        portrait_report(portrait, portrait_find(portrait, job), &report);
+    char *json = !job ? json_finish(portrait_to_json(portrait, false))
+                 : json_get_bool(call->json, "json") ? json_finish(report_to_json(&report))
+                                                     : NULL;
+    if (json)
+        buffer_printf(&out, "%s\n", json);
+    else
+        screen_draw(&report, json_get_bool(call->json, "colour"), &out);
+    answer(desk, call, &out, "", EXIT_OK);
+    free(json);
+    report_close(&report);
+    portrait_free(portrait);
+}
+
+/* Whoever can write to the board gets only the commands that take --group, and their own options.
+ */
+static bool spell_out(const struct desk *desk, const cJSON *call, const struct charge *charge,
+                      struct strings *words, struct error *err)
+{
+    const struct command *command = desk->commands;
+    while (command->name && !text_equal(command->name, json_get_string(call, "command")))
+        command++;
+    bool ok = command->name && command->is_remote;
+    for (const char *word = command->name; ok && *word; word += strspn(word, " ")) {
+        strings_add(words, word, strcspn(word, " "));
+        word += strcspn(word, " ");
+    }
+    const cJSON *options = json_get(call, "options"), *given;
+    cJSON_ArrayForEach(given, options) {
+        const struct option *own = ok ? command_find_option(command, given->string) : NULL;
+        if ((ok = own && cJSON_IsString(given)))
+            strings_printf(words, "%s%s%s", own->name, own->placeholder ? "=" : "",
+                           own->placeholder ? given->valuestring : "");
+    }
+    if (ok && command->reports && json_get_bool(call, "json"))
+        strings_printf(words, "--json");
+    charge_add_words(charge, command->scope == SCOPE_STATE_ONLY ? NULL : desk->crew->overrides,
+                     words);
+    return ok || error_set(err, ERROR_SETUP,
+                           "the worker does not know this command or one of its options. Use the "
+                           "same version of tailrace for both");
+}
+
+static bool launch(struct desk *desk, struct call *call, const struct charge *charge,
+                   struct error *err)
+{
+    struct strings words = {0};
+    call->output = memfd_create("output", MFD_CLOEXEC);
+    call->log = memfd_create("log", MFD_CLOEXEC);
+    call->began_ms = clock_steady_ms();
+    bool ok =
+        spell_out(desk, call->json, charge, &words, err) &&
+        (state_exists(charge->directory) ||
+         text_equal(json_get_string(call->json, "command"), "reset") ||
+         error_set(err, ERROR_FATAL, "the job has not yet been able to start on its worker. %s",
+                   charge->last_error.message)) &&
+        ((call->output >= 0 && call->log >= 0) ||
+         error_set(err, ERROR_FATAL, "the worker cannot make a file: %s", strerror(errno)));
+    pid_t pid = ok ? process_start(&words, call->output, call->log, err) : -1;
+    strings_free(&words);
+    call->pid = pid > 0 ? pid : 0;
+    return pid > 0;
+}
+
+/* A reset takes the directory, and a job that met its lock would halt. */
+static void make_way(const struct call *call, struct charge *charge)
+{
+    enum { MARGIN_MS = 1000 };
+    if (text_equal(json_get_string(call->json, "command"), "reset") && charge && !charge->pid &&
+        charge->due_ms < clock_steady_ms() + MARGIN_MS)
+        charge->due_ms = clock_steady_ms() + MARGIN_MS;
+}
+
+void call_begin(struct desk *desk, struct call *call)
+{
+    const struct seat *seat = desk->crew->seat;
+    const char *job = json_get_string(call->json, "job");
+    struct charge *charge = job && seat_owns(seat, job) ? map_get(&desk->crew->charges, job) : NULL;
+    make_way(call, charge);
+    struct error err;
+    error_set(&err, ERROR_SETUP,
+              "no worker of the group %s has a job named %s. Without a job, 'tailrace status "
+              "--group' lists them, and any file that is at fault",
+              seat->board.group, job ? job : "so");
+    if (text_equal(json_get_string(call->json, "command"), "status") && (charge || !job))
+        answer_status(desk, call, job);
+    else if (!charge || !launch(desk, call, charge, &err))
+        refuse(desk, call, &err);
+}
+
+static size_t size_of(int fd)
+{
+    struct stat info;
+    return fstat(fd, &info) == 0 ? (size_t)info.st_size : 0;
+}
+
+static void read_back(int fd, size_t most, struct buffer *out)
+{
+    size_t size = size_of(fd) < most ? size_of(fd) : most;
+    if (file_read_at(fd, buffer_reserve(out, size), size, 0))
+        out->length += size;
+}
+
+/* So that freeing the error budget, or a reset, is enough to have it run again. */
+static void revive_if_asked(struct charge *charge)
+{
+    if (!state_exists(charge->directory) || charge_has_record(charge, RECORD_REQUEST))
+        charge_revive(charge);
+}
+
+static void conclude(struct desk *desk, struct call *call, struct charge *charge, int code)
+{
+    struct buffer out = {0}, log = {0};
+    if (charge && charge->last_error.message[0] && !charge->pid && !charge->is_over_limit) {
+        struct error doubt = charge->last_error;
+        error_prefix(&doubt, "the job is down, so what its worker has of it may be out of date");
+        add_log_line(&log, LOG_WARNING, doubt.message);
+    }
+    read_back(call->output, MOST_OUTPUT_BYTES, &out);
+    read_back(call->log, PART_BYTES / 4, &log);
+    if (charge && !charge->pid && code == EXIT_OK)
+        revive_if_asked(charge);
+    answer(desk, call, &out, buffer_text(&log), code);
+    buffer_free(&log);
+}
+
+void call_tend(struct desk *desk, struct call *call)
+{
+    struct charge *charge = map_get(&desk->crew->charges, json_get_string(call->json, "job"));
+    int code = EXIT_OK;
+    struct error err;
+    make_way(call, charge);
+    if (process_has_ended(call->pid, &code))
+        call->pid = 0;
+    if (size_of(call->output) > MOST_OUTPUT_BYTES ||
+        (call->pid && clock_steady_ms() - call->began_ms > COMMAND_MS)) {
+        error_set(&err, ERROR_FATAL,
+                  "an answer through Kafka can take %d s and %d MiB, and this one takes more. "
+                  "Ask for less, or run the command on the worker %s",
+                  COMMAND_MS / 1000, MOST_OUTPUT_BYTES >> 20, worker_label(desk->crew->seat->id));
+        return refuse(desk, call, &err);
+    }
+    if (!call->pid)
+        conclude(desk, call, charge, code);
+}

@@ -1,0 +1,20 @@
+/* call.h: carries out one call that a worker has taken up, and posts its answer. */
+#pragma once
+
+#include "cli/worker/desk.h"
+
+struct call {
+    cJSON *json; /* NULL once it is answered, when only its id is of use */
+    int64_t time_ms, began_ms;
+    uint64_t ticket;
+    pid_t pid; /* or 0 */
+    int output, log;
+};
+
+struct call *call_new(const struct note *note, uint64_t ticket);
+void call_free(void *call); /* which kills its process */
+
+/* Answers it, or starts the process that will. */
+void call_begin(struct desk *desk, struct call *call);
+/* For one that has a process. */
+void call_tend(struct desk *desk, struct call *call);
