@@ -29,7 +29,7 @@ static cJSON *value_to_json(sqlite3_stmt *row, int column)
     if (type == SQLITE_NULL)
         return cJSON_CreateNull();
     struct buffer text = {0};
-    buffer_add_char(&text, type == SQLITE_BLOB ? 'b' : type == SQLITE_INTEGER ? 'i' : 't');
+    buffer_add_text(&text, type == SQLITE_BLOB ? "b" : type == SQLITE_INTEGER ? "i" : "t");
     if (type == SQLITE_BLOB)
         add_base64(&text, sqlite3_column_blob(row, column),
                    (size_t)sqlite3_column_bytes(row, column));
