@@ -158,7 +158,7 @@ def test_the_manual_page_has_every_setting(tmp_path):
         ("re", "resnapshot reset"),
         ("dirty ", "list replay discard"),
         ("status --w", "--watch"),
-        ("status job.json --s", "--set --state"),
+        ("status job.json --s", "--set --sink --state"),
         ("dirty list --by", "--by-cause"),
         ("run --format ", "json csv flat debezium canal maxwell"),
         ("run --mode = sn", "snapshot"),
