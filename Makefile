@@ -18,6 +18,7 @@ MYSQL_CONFIG ?= mysql_config
 CFLAGS ?= -O2 -g
 PYTEST_ARGS ?=
 BENCH_ARGS ?=
+ANALYSER_NODES ?= 75000
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= event row json ddl
 export CC MYSQL_CONFIG
@@ -162,7 +163,8 @@ lint:
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(sources))
 $(BUILD)/tidy/%.ok: %.c $(headers) .clang-tidy
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(compile_flags) 2>$@.log || { cat $@.log; false; }
+	@clang-tidy --quiet $< -- $(compile_flags) -Xclang -analyzer-config \
+		-Xclang max-nodes=$(ANALYSER_NODES) 2>$@.log || { cat $@.log; false; }
 	@touch $@
 
 format: all

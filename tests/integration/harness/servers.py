@@ -15,7 +15,13 @@ from harness.paths import ROOT
 
 SCRIPT = ROOT / "scripts" / "servers"
 # Only for speed. What the binlog holds is left as the server ships it.
-QUICK = ["--sync-binlog=0", "--innodb-flush-log-at-trx-commit=2"]
+QUICK = [
+    "--sync-binlog=0",
+    "--innodb-flush-log-at-trx-commit=2",
+    "--innodb-log-buffer-size=8M",
+    "--loose-innodb-log-writer-threads=OFF",
+    "--performance-schema=OFF",
+]
 MYSQL_8_ON = ("mysql-8.0", "mysql-8.4", "mysql-9")
 MYSQL = ("mysql-5.7", *MYSQL_8_ON)
 ALL = (*MYSQL, "mariadb")
