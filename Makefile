@@ -158,10 +158,11 @@ lint:
 	shellcheck -x $(shell_scripts)
 	@$(build_quietly) tidy
 
-# A stamp for each file, so that only what changed is analysed again.
+# A stamp for each file, so that only what changed is analysed again at the same depth.
+stamps := $(BUILD)/tidy/$(ANALYSER_NODES)
 .PHONY: tidy
-tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(sources))
-$(BUILD)/tidy/%.ok: %.c $(headers) .clang-tidy
+tidy: $(patsubst %.c,$(stamps)/%.ok,$(sources))
+$(stamps)/%.ok: %.c $(headers) .clang-tidy
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(compile_flags) -Xclang -analyzer-config \
 		-Xclang max-nodes=$(ANALYSER_NODES) 2>$@.log || { cat $@.log; false; }
