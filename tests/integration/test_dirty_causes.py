@@ -170,17 +170,7 @@ def test_a_missing_table_or_a_lost_connection_is_never_dirty(db, job, target):
     running = job.start()
     insert(db, [1])
     running.until(lambda: "t" in target.tables() and held(target))
-    if target.is_postgresql:
-        target.sql(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid <> "
-            "pg_backend_pid() AND backend_type = 'client backend'"
-        )
-    else:
-        for (number,) in target.sql(
-            "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> "
-            "CONNECTION_ID()"
-        ):
-            target.sql(f"KILL {number}")
+    target.end_sessions()
     insert(db, [2])
     running.until(lambda: held(target) == [1, 2])
     target.sql("DROP TABLE t")

@@ -1,8 +1,5 @@
 """Faults that pass are waited out."""
 
-import contextlib
-
-import pymysql
 import pytest
 from harness.job import parse_events
 from harness.oracle import assert_no_repeats, assert_replays_to_source
@@ -66,10 +63,7 @@ def test_sessions_that_an_administrator_kills_are_replaced(db, job):
     running = job.start()
     job.await_caught_up(running)
     user = job.source.removeprefix("mysql://").split(":")[0]
-    sessions = "SELECT ID FROM information_schema.PROCESSLIST WHERE USER = %s AND COMMAND = %s"
-    for (session,) in db.sql(sessions, [user, "Sleep"]) + db.sql(sessions, [user, "Binlog Dump"]):
-        with contextlib.suppress(pymysql.OperationalError):  # it has just ended
-            db.sql(f"KILL {session}")
+    db.end_sessions("USER = %s", [user])
     db.sql("UPDATE t SET v = 1")
     assert_exact(job, running)
 

@@ -34,13 +34,14 @@ class Worker:
 
     @contextlib.contextmanager
     def paused(self, with_jobs=True):
-        pids = [self.pid, *(self.processes() if with_jobs else [])]
+        os.kill(self.pid, signal.SIGSTOP)  # first, so that it reaps no job that has been listed
+        jobs = self.processes() if with_jobs else []
         try:
-            for pid in pids:
+            for pid in jobs:
                 os.kill(pid, signal.SIGSTOP)
             yield
         finally:
-            for pid in reversed(pids):
+            for pid in [*jobs, self.pid]:
                 os.kill(pid, signal.SIGCONT)
 
 

@@ -10,6 +10,7 @@ import urllib.parse
 
 import pymysql
 import pytest
+from pymysql.constants import ER
 
 from harness.paths import ROOT
 
@@ -151,6 +152,19 @@ class Database:
         for grant in grants:
             self.sql(f"GRANT {grant} TO {name}@'%'")
         return f"mysql://{name}:{password}@127.0.0.1:{self.server.port}"
+
+    def end_sessions(self, condition, arguments=None):
+        """Kills the others that match. Their client may close the rest as soon as it loses one."""
+        others = "SELECT ID FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID()"
+        killed = 0
+        for (session,) in self.sql(f"{others} AND ({condition})", arguments):
+            try:
+                self.sql(f"KILL {session}")
+                killed += 1
+            except pymysql.OperationalError as error:
+                if error.args[0] != ER.NO_SUCH_THREAD:
+                    raise
+        assert killed, f"no session where {condition}"
 
     def documented_grants(self):
         on_server = ["REPLICATION SLAVE", "REPLICATION CLIENT", "RELOAD", "PROCESS"]

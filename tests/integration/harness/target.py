@@ -60,6 +60,9 @@ class MysqlTarget(Target):
     def reconnect(self):
         self.db.reconnect()
 
+    def end_sessions(self):
+        self.db.end_sessions("DB = DATABASE()")
+
     def sql(self, script):
         return list(self.db.sql(script))
 
@@ -119,6 +122,13 @@ class PostgresqlTarget(Target):
         self.connection = psycopg.connect(
             self.server.url, autocommit=True, options=options, prepare_threshold=None
         )
+
+    def end_sessions(self):
+        ended = self.sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE pid <> pg_backend_pid() AND backend_type = 'client backend'"
+        )
+        assert (True,) in ended
 
     def sql(self, script):
         cursor = self.connection.execute(script.replace("`", '"'))
