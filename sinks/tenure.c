@@ -25,11 +25,21 @@ char *tenure_claim(struct tenure *tenure)
         tenure->rank = now_ms > tenure->top_rank ? now_ms : tenure->top_rank + 1;
     snprintf(tenure->claim, sizeof tenure->claim, "%s-%u", tenure->id, ++tenure->claims);
     tenure->is_current = false;
+    tenure->patient_until_ms = 0;
+    memcpy(tenure->rival_at_claim, tenure->rival, sizeof tenure->rival);
     cJSON *json = cJSON_CreateObject();
     json_put_u64(json, "version", STATE_VERSION);
     json_put_string(json, "claim", tenure->claim);
     json_put_u64(json, "rank", tenure->rank);
     return json_finish(json);
+}
+
+static void note_rival(struct tenure *tenure, const char *claim, uint64_t rank)
+{
+    snprintf(tenure->rival, sizeof tenure->rival, "%s", claim);
+    if (tenure->rank)
+        tenure->is_outranked |=
+            rank > tenure->rank || (rank == tenure->rank && strcmp(claim, tenure->id) > 0);
 }
 
 bool tenure_read(struct tenure *tenure, const char *record, struct error *err)
@@ -40,9 +50,8 @@ bool tenure_read(struct tenure *tenure, const char *record, struct error *err)
     tenure->is_current = text_equal(claim, tenure->claim);
     if (rank > tenure->top_rank)
         tenure->top_rank = rank;
-    if (tenure->rank && claim && !text_after(claim, tenure->id))
-        tenure->is_outranked |=
-            rank > tenure->rank || (rank == tenure->rank && strcmp(claim, tenure->id) > 0);
+    if (claim && !text_after(claim, tenure->id))
+        note_rival(tenure, claim, rank);
     cJSON_Delete(json);
     return version <= STATE_VERSION ||
            error_set(err, ERROR_SETUP,
@@ -50,6 +59,17 @@ bool tenure_read(struct tenure *tenure, const char *record, struct error *err)
                      ", and this tailrace knows "
                      "only up to %d. Use the newer tailrace that wrote it",
                      version, STATE_VERSION);
+}
+
+void tenure_suspect_fence(struct tenure *tenure)
+{
+    tenure->patient_until_ms = clock_steady_ms() + (int64_t)TENURE_PATIENCE_S * 1000;
+}
+
+bool tenure_awaits_rival(const struct tenure *tenure)
+{
+    return clock_steady_ms() < tenure->patient_until_ms &&
+           text_equal(tenure->rival, tenure->rival_at_claim);
 }
 
 bool tenure_check(const struct tenure *tenure, const struct job *job, struct error *err)

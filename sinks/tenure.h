@@ -3,12 +3,17 @@
  * Whoever takes the job over commits an `owner` record that names it. An earlier owner may be
  * claiming the job back at that moment, unaware. So each process has a rank, above all that it
  * found at its start, and gives way once it reads of a higher one. A worker fixes its job's rank
- * beforehand, so that a process that is slow to start cannot pass its successor. */
+ * beforehand, so that a process that is slow to start cannot pass its successor.
+ *
+ * Kafka fences the last owner before the new one can commit its record. So a process that has been
+ * fenced waits for that record, rather than claim the job back and fence its successor. */
 #pragma once
 
 #include "cdc/job/job.h"
 
 #define OWNER_KEY "owner"
+
+enum { TENURE_PATIENCE_S = 10 };
 
 /* It outlasts each opening of the sink. */
 struct tenure {
@@ -19,6 +24,8 @@ struct tenure {
     uint64_t top_rank; /* of all that it has read of */
     bool is_current;   /* the record last read is of its latest claim */
     bool is_outranked, is_workers;
+    char rival[64], rival_at_claim[64]; /* the last claim of another's that it has read, and had */
+    int64_t patient_until_ms;           /* after a fence */
 };
 
 /* The rank is a time in milliseconds, or 0 for it to pick one. */
@@ -27,6 +34,10 @@ struct tenure tenure_new(uint64_t rank);
 char *tenure_claim(struct tenure *tenure);
 /* Takes note of a record. Fails if the state is of a newer format. */
 bool tenure_read(struct tenure *tenure, const char *record, struct error *err);
+void tenure_suspect_fence(struct tenure *tenure);
+/* Whether the record of whoever fenced it may be still to come. None does, if that one has died or
+ * the fault was the brokers' own. */
+bool tenure_awaits_rival(const struct tenure *tenure);
 /* Fails if it has to give way. */
 bool tenure_check(const struct tenure *tenure, const struct job *job, struct error *err);
 /* Says that it has to. Returns false. */

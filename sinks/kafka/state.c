@@ -1,6 +1,7 @@
 #include "sinks/kafka/state.h"
 
 #include "cdc/base/clock.h"
+#include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "sinks/kafka/transaction.h"
 
@@ -88,11 +89,29 @@ static bool is_still_ours(const struct kafka_state *state, struct error *err)
     return tenure_check(state->tenure, state->topics->client->job, err);
 }
 
+static bool await_rival(struct kafka_state *state, struct map *records, struct error *err)
+{
+    if (tenure_awaits_rival(state->tenure))
+        log_info("another process may have taken the job over; waiting up to %d s for its claim",
+                 TENURE_PATIENCE_S);
+    bool ok = true;
+    while (ok && tenure_awaits_rival(state->tenure)) {
+        rd_kafka_message_t *message = rd_kafka_consume(state->reading, PARTITION, POLL_MS);
+        ok = (!message || take(state, message, records, err)) &&
+             cancel_check(state->topics->client->cancel, err);
+        if (message)
+            rd_kafka_message_destroy(message);
+    }
+    return ok;
+}
+
 bool kafka_state_recall(struct kafka_state *state, struct map *records, struct error *err)
 {
     bool exists;
     return topics_find_state(state->topics, &exists, err) &&
-           (!exists || read_until(state, false, records, err)) && is_still_ours(state, err);
+           (!exists ||
+            (read_until(state, false, records, err) && await_rival(state, records, err))) &&
+           is_still_ours(state, err);
 }
 
 bool kafka_state_commit(struct kafka_state *state, const struct map *changes, struct error *err)

@@ -79,8 +79,11 @@ bool kafka_transaction_commit(struct kafka_client *client, struct error *err)
     return true;
 }
 
-void kafka_transaction_abandon(struct kafka_client *client)
+bool kafka_transaction_abandon(struct kafka_client *client)
 {
-    if (client->in_transaction)
-        rd_kafka_error_destroy(rd_kafka_abort_transaction(client->producer, STEP_MS));
+    rd_kafka_error_t *error =
+        client->in_transaction ? rd_kafka_abort_transaction(client->producer, STEP_MS) : NULL;
+    bool ok = !error;
+    rd_kafka_error_destroy(error);
+    return ok;
 }

@@ -9,5 +9,6 @@ bool kafka_transactions_init(struct kafka_client *client, struct error *err);
 bool kafka_transaction_begin(struct kafka_client *client, struct error *err);
 /* After a failure it may or may not have committed. */
 bool kafka_transaction_commit(struct kafka_client *client, struct error *err);
-/* Tries briefly, so that readers need not wait for the transaction to time out. */
-void kafka_transaction_abandon(struct kafka_client *client);
+/* Tries briefly, so that readers need not wait for the transaction to time out. False if one is
+ * open and the brokers have not confirmed its end. */
+bool kafka_transaction_abandon(struct kafka_client *client);

@@ -68,6 +68,52 @@ def test_a_second_instance_fences_the_first(db, job, broker, is_busy):
     assert_exact(job, broker, "t")
 
 
+def owner_record(rank):
+    return json.dumps({"version": "1", "claim": "other-1", "rank": str(rank)})
+
+
+def fence(db, running, broker, is_busy):
+    """Gives a producer that has the job's id and has claimed nothing, once the job has noticed."""
+    rival = Producer(broker.settings | {"transactional.id": broker.state_topic})
+    with Traffic(db, ["t"], 500, writers=2, pause_s=0.002) as traffic:
+        traffic.await_commits(50)
+        if not is_busy:
+            traffic.stopping.set()
+        rival.init_transactions(60)
+        db.sql("UPDATE t SET v = v + 1")
+        running.logs("retrying in")
+    return rival
+
+
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_fenced_job_leaves_a_successor_time_to_claim_it(db, job, broker, is_busy):
+    create_table(db, "t", 500)
+    running = job.start()
+    running.logs("following")
+    successor = fence(db, running, broker, is_busy)
+    wait_until(lambda: "for its claim" in running.log or running.log.count("following") > 1)
+    successor.begin_transaction()
+    successor.produce(broker.state_topic, owner_record(1 << 60), "owner")
+    successor.commit_transaction(60)
+    running.finish(1)
+    assert "has taken the job" in running.log and running.log.count("following") == 1
+    successor.begin_transaction()
+    successor.produce(broker.state_topic, owner_record(1 << 60), "owner")
+    successor.commit_transaction(60)
+    job.run()
+    assert_exact(job, broker, "t")
+
+
+def test_a_fenced_job_goes_on_if_no_one_claims_it(db, job, broker):
+    create_table(db, "t", 500)
+    running = job.start()
+    running.logs("following")
+    fence(db, running, broker, is_busy=True)
+    job.await_caught_up(running)
+    running.stop()
+    assert_exact(job, broker, "t")
+
+
 def test_a_job_gives_way_only_to_a_process_that_began_after_it(db, job, broker):
     """An earlier one can claim the job back before it has read that it was fenced."""
     create_table(db, "t", 1)
@@ -76,8 +122,7 @@ def test_a_job_gives_way_only_to_a_process_that_began_after_it(db, job, broker):
     producer = Producer(broker.settings)
 
     def claim(rank):
-        owner = {"version": "1", "claim": "other-1", "rank": str(rank)}
-        producer.produce(broker.state_topic, json.dumps(owner), "owner")
+        producer.produce(broker.state_topic, owner_record(rank), "owner")
         assert producer.flush(30) == 0
 
     claim(1)
