@@ -97,18 +97,26 @@ cJSON *report_add_message(cJSON *report, const char *event, const char *action, 
     return report;
 }
 
-void report_add_table(cJSON *report, const char *db, const char *name)
+static bool report_has_table(const cJSON *report, const char *db, const char *name)
 {
-    struct table *table = table_new(db, name);
     struct strings labels = {0};
     json_get_strings(report, "tables", &labels);
     char *label = table_label(db, name);
-    if (!strings_have(&labels, label)) {
-        cJSON_AddItemToArray(cJSON_GetObjectItem(report, "tables"), cJSON_CreateString(label));
-        table_add_names(table, json_append_object(cJSON_GetObjectItem(report, "names")));
-    }
+    bool has = strings_have(&labels, label);
     free(label);
     strings_free(&labels);
+    return has;
+}
+
+void report_add_table(cJSON *report, const char *db, const char *name)
+{
+    if (report_has_table(report, db, name))
+        return;
+    struct table *table = table_new(db, name);
+    char *label = table_label(db, name);
+    cJSON_AddItemToArray(cJSON_GetObjectItem(report, "tables"), cJSON_CreateString(label));
+    table_add_names(table, json_append_object(cJSON_GetObjectItem(report, "names")));
+    free(label);
     table_release(table);
 }
 
@@ -139,9 +147,19 @@ static void add_place(const struct origin *origin, cJSON *report)
     json_put_string(report, "gtid", origin->gtid);
 }
 
+/* A change that freezes is read again, and its frozen tables are then not judged. So what would
+ * only have been an alert about one of them is told with the freeze. */
+static int choose_action(const struct trip *trip, const struct reports *reports)
+{
+    const struct table *table = trip->watch->table;
+    return trip->origin && report_has_table(reports->of[GUARD_FREEZE], table->db, table->name)
+               ? GUARD_FREEZE
+               : trip->check->guard->action;
+}
+
 void trip_report(const struct trip *trip, struct reports *reports)
 {
-    int action = trip->check->guard->action;
+    int action = choose_action(trip, reports);
     struct buffer message = {0};
     describe(trip, &message);
     bool is_first = !reports->of[action];

@@ -15,17 +15,25 @@ static void add_check(struct watch *watch, const struct guards *guards, size_t n
     watch->counts_rows |= rule->kind == RULE_SWING || rule->kind == RULE_DELETED;
 }
 
+static void add_checks(struct watch *watch, const struct guards *guards, int action, bool fold_case)
+{
+    for (size_t i = 0; i < guards->count; i++) {
+        const struct guard *guard = &guards->items[i];
+        bool applies = guard->action == action && patterns_match(&guard->tables, watch->table->db,
+                                                                 watch->table->name, fold_case);
+        for (size_t rule = 0; applies && rule < guard->rule_count; rule++)
+            add_check(watch, guards, i, &guard->rules[rule]);
+    }
+}
+
 struct watch *watch_new(const struct guards *guards, const char *db, const char *name,
                         bool fold_case)
 {
     struct watch *watch = memory_zeroed(1, sizeof *watch);
     watch->table = table_new(db, name);
-    for (size_t i = 0; i < guards->count; i++) {
-        const struct guard *guard = &guards->items[i];
-        bool applies = patterns_match(&guard->tables, db, name, fold_case);
-        for (size_t rule = 0; applies && rule < guard->rule_count; rule++)
-            add_check(watch, guards, i, &guard->rules[rule]);
-    }
+    /* So that an alert's check finds the freeze that it goes with already reported. */
+    add_checks(watch, guards, GUARD_FREEZE, fold_case);
+    add_checks(watch, guards, GUARD_ALERT, fold_case);
     return watch;
 }
 

@@ -275,6 +275,23 @@ def test_an_alert_only_reports(db, job, tables):
 
 
 @one_server
+@pytest.mark.parametrize("statement", ["DELETE FROM t", "TRUNCATE t"])
+def test_an_alert_is_told_once_though_the_same_change_freezes(db, job, tables, statement):
+    only_alert = {"tables": ["*.*"], "maxRowCountChange": 0.5, "action": "alert"}
+    guard(job, only_alert, {"maxDeletedRows": 5})
+    job.run()
+    db.sql(f"BEGIN; DELETE FROM other; {statement}; COMMIT")
+    job.run(code=5)
+    thaw_and_compare(job)
+    told = [(a["action"], t["table"], t["rule"]) for a in alerts(job) for t in a["trips"]]
+    assert sorted(told) == [
+        ("alert", f"{db.name}.other", "maxRowCountChange"),
+        ("freeze", f"{db.name}.t", "maxDeletedRows"),
+        ("freeze", f"{db.name}.t", "maxRowCountChange"),
+    ]
+
+
+@one_server
 def test_tables_that_trip_together_share_a_pool(db, job, tables):
     guard(job, {"tables": ["*.*"], "maxDeletedRows": 5})
     job.run()
