@@ -4,12 +4,13 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/crypto.h"
+#include "cdc/base/log.h"
 #include "cdc/base/terminal.h"
 #include "cdc/base/text.h"
 #include "cli/worker/charge.h"
 
 /* Its patience outlasts a takeover, and the time that a worker gives a command. */
-enum { REPEAT_MS = 500, SURVEY_MS = 4000, PATIENCE_MS = 30000 };
+enum { REPEAT_MS = 500, SURVEY_MS = 4000, PATIENCE_MS = 30000, REJOIN_MS = 5000 };
 
 /* Of one worker. */
 struct answer {
@@ -119,10 +120,21 @@ static void gather(struct caller *caller, size_t wanted, int64_t duration_ms, st
     }
 }
 
+/* After a broker's restart the group is still loading, and then empty as its workers join anew. */
 static bool list_workers(struct caller *caller, struct strings *members, struct error *err)
 {
-    return board_list_members(&caller->board, members, &(bool){0}, err) &&
-           (members->count || board_has_no_worker(&caller->board, err));
+    int64_t deadline_ms = clock_steady_ms() + REJOIN_MS;
+    for (int tries = 0;; tries++) {
+        bool is_last = clock_steady_ms() > deadline_ms,
+             is_listed = board_list_members(&caller->board, members, &(bool){0}, err);
+        if (members->count || is_last)
+            return is_listed && (members->count || board_has_no_worker(&caller->board, err));
+        if (!tries)
+            log_info("waiting up to %d s for a worker of the group %s", REJOIN_MS / 1000,
+                     caller->board.group);
+        if (!cancel_sleep(caller->cancel, REPEAT_MS, err))
+            return false;
+    }
 }
 
 bool caller_ask(struct caller *caller, struct buffer *out, int *code, struct error *err)

@@ -220,6 +220,17 @@ def test_jobs_go_on_when_the_broker_comes_back(db, job, tmp_path):
         workers[1].running.stop()
 
 
+def test_a_command_waits_for_a_group_that_is_empty_for_a_moment(db, job, group):
+    add_jobs(group, ["t"])
+    group.start().running.stop()
+    asking = job.start_command("status", "jobs", "--group", group.name)
+    asking.logs("waiting up to")
+    asking.process.send_signal(signal.SIGSTOP)  # however long the worker takes to join
+    group.await_shares([group.start()], 1)
+    asking.process.send_signal(signal.SIGCONT)
+    asking.finish()
+
+
 @pytest.mark.threads
 def test_a_worker_serves_all_its_jobs(db, group):
     odd = f"{group.name} <b>?#é"
