@@ -194,6 +194,17 @@ def test_after_a_rejection_the_job_goes_on_once_the_target_is_mended(db, job, ta
     assert job.status()["records"]["written"] == 5000
 
 
+@pytest.mark.targets("postgresql")
+@pytest.mark.parametrize("setting", ["sink.batchSize=50", "sink.batchByteSize=100000"])
+def test_a_transaction_ends_at_either_size_of_a_batch(db, job, target, setting):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, body TEXT)")
+    db.sql(f"INSERT INTO t SELECT n, REPEAT('x', 2000) FROM {db.numbers(3000)}")
+    job.run("--set", setting, "--set", "speed.channel=1")
+    sizes = [count for (count,) in target.sql("SELECT COUNT(*) FROM t GROUP BY xmin::text")]
+    assert max(sizes) < 150, "50 rows, to within a source batch of 192 KiB"
+    target.assert_equal()
+
+
 def test_channels_write_side_by_side(db, job, target):
     create_table(db, "t", 20000)
     own = "pg_backend_pid()" if target.is_postgresql else "(CONNECTION_ID())"

@@ -179,6 +179,45 @@ def test_a_missing_table_or_a_lost_connection_is_never_dirty(db, job, target):
     assert counts(job) == {"read": 2, "written": 2}
 
 
+@pytest.mark.targets("mysql-8.4", "mariadb")
+def test_a_deadlock_is_never_dirty(db, job, target):
+    create(db)
+    insert(db, [1, 2])
+    limit(job, record=100)
+    job.run()
+    # The server gives up the transaction that has done less.
+    target.sql(f"""CREATE TABLE ballast (n INT); BEGIN;
+        INSERT INTO ballast SELECT n FROM {db.numbers(1000)}; UPDATE t SET v = 'x' WHERE id = 2""")
+    db.sql("UPDATE t SET v = 'new' ORDER BY id")
+    running = job.start("--until-caught-up")
+    waiting = """SELECT 1 FROM information_schema.INNODB_TRX JOIN information_schema.PROCESSLIST
+        ON ID = trx_mysql_thread_id WHERE trx_state = 'LOCK WAIT' AND DB = DATABASE()"""
+    running.until(lambda: target.sql(waiting))
+    target.sql("UPDATE t SET v = 'x' WHERE id = 1; ROLLBACK")
+    running.finish()
+    assert "LATEST DETECTED DEADLOCK" in target.sql("SHOW ENGINE INNODB STATUS")[0][2]
+    assert counts(job) == {"read": 4, "written": 4}
+    target.assert_equal("t")
+
+
+@pytest.mark.targets("postgresql")
+def test_postgresqls_error_for_a_deadlock_is_never_dirty(db, job, target):
+    """A trigger raises it, since there the clock picks the victim of a real one."""
+    create(db)
+    insert(db, [1, 2])
+    limit(job, record=100)
+    target.sql("""CREATE TABLE t (id INT PRIMARY KEY, v TEXT);
+        CREATE FUNCTION jam() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN RAISE deadlock_detected; END';
+        CREATE TRIGGER jam BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION jam()""")
+    running = job.start("--until-caught-up", "--set", "retry.maxAttempts=100")
+    running.logs("40P01")
+    target.sql("DROP TRIGGER jam ON t")
+    running.finish()
+    assert counts(job) == {"read": 2, "written": 2}
+    target.assert_equal()
+
+
 @pytest.mark.targets("mariadb")
 @pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
 def test_a_table_without_transactions_gets_each_sound_row_once(db, job, target, key):
