@@ -34,6 +34,7 @@ struct tenure tenure_new(uint64_t rank);
 char *tenure_claim(struct tenure *tenure);
 /* Takes note of a record. Fails if the state is of a newer format. */
 bool tenure_read(struct tenure *tenure, const char *record, struct error *err);
+/* Starts the wait for a rival's record, which its own next claim ends. */
 void tenure_suspect_fence(struct tenure *tenure);
 /* Whether the record of whoever fenced it may be still to come. None does, if that one has died or
  * the fault was the brokers' own. */

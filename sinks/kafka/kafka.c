@@ -259,8 +259,7 @@ static void kafka_close(struct sink *sink)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     const atomic_bool *is_away = kafka->client.is_away;
-    /* A fence shows as any of several errors, some of them vague; but no abort succeeds after it.
-     */
+    /* A fence shows as any of several errors, some vague; but no abort succeeds after it. */
     if (!kafka_transaction_abandon(&kafka->client) && !(is_away && *is_away))
         tenure_suspect_fence(kafka->state.tenure);
     kafka_state_close(&kafka->state);

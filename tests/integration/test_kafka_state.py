@@ -91,15 +91,18 @@ def test_a_fenced_job_leaves_a_successor_time_to_claim_it(db, job, broker, is_bu
     running = job.start()
     running.logs("following")
     successor = fence(db, running, broker, is_busy)
-    wait_until(lambda: "for its claim" in running.log or running.log.count("following") > 1)
-    successor.begin_transaction()
-    successor.produce(broker.state_topic, owner_record(1 << 60), "owner")
-    successor.commit_transaction(60)
+
+    def claim():
+        """Raises if the successor has been fenced in its turn."""
+        successor.begin_transaction()
+        successor.produce(broker.state_topic, owner_record(1 << 60), "owner")
+        successor.commit_transaction(60)
+
+    running.until(lambda: "for its claim" in running.log or running.log.count("following") > 1)
+    claim()
     running.finish(1)
     assert "has taken the job" in running.log and running.log.count("following") == 1
-    successor.begin_transaction()
-    successor.produce(broker.state_topic, owner_record(1 << 60), "owner")
-    successor.commit_transaction(60)
+    claim()
     job.run()
     assert_exact(job, broker, "t")
 
