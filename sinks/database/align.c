@@ -41,7 +41,8 @@ static bool edit_table(struct alignment *work, struct edit edit, struct error *e
         return false;
     log_info("%s: %s%s", target->label, deeds[edit.verb], name);
     if (link->driver->alter(link, target, &edit, err))
-        return warehouse_describe(work->house, target, err);
+        return store_confirm(&work->house->store, link, err) &&
+               warehouse_describe(work->house, target, err);
     link->driver->advise(link, target->db, target->name, err);
     return error_wrap(err, "%s: %s%s has failed; change the table yourself, and run the job again",
                       target->label, deeds[edit.verb], name);

@@ -2,7 +2,10 @@
  *
  * A checkpoint is a transaction that holds the rows and the job's state. The pipeline's thread
  * renders it, and goes on to the next while a lane runs it. */
+#include <inttypes.h>
+
 #include "cdc/base/clock.h"
+#include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/state/lookup.h"
 #include "cdc/state/status.h"
@@ -24,6 +27,7 @@ struct database_sink {
     struct renderer renderer;
     struct load load;
     uint64_t sequence; /* of the last checkpoint */
+    uint64_t mirrored; /* the same according to the state directory, when the sink was opened */
     int64_t looked_ms;
 };
 
@@ -61,6 +65,11 @@ static bool database_claim(struct sink *sink, struct map *records, struct error 
         !store_claim(&db->house.store, link, db->tenure, err) ||
         !database_recall(sink, records, err))
         return false;
+    if (db->sequence && db->sequence < db->mirrored)
+        log_warning("the target is at checkpoint %" PRIu64 ", but had committed %" PRIu64
+                    ". Writing again what it has lost; repeat any command, such as resnapshot, "
+                    "that was applied in between",
+                    db->sequence, db->mirrored);
     load_recall(&db->load);
     sink->is_loading = db->load.stage;
     sink->exactly_once = !map_get(&db->house.notes, LOOSE_NOTE);
@@ -179,9 +188,9 @@ static bool try_truncating(struct warehouse *house, const struct target *target,
                            struct error *err)
 {
     struct link *link = warehouse_errand(house, err);
-    *is_done = link && store_check_claim(&house->store, link, false, err) &&
+    *is_done = link && store_check_claim(&house->store, link, err) &&
                link_run(link, err, "TRUNCATE TABLE %s", target->id);
-    return *is_done || (link && link->fault == FAULT_DENIED);
+    return *is_done ? store_confirm(&house->store, link, err) : link && link->fault == FAULT_DENIED;
 }
 
 static bool empty(struct database_sink *db, const struct change *change, struct error *err)
@@ -211,7 +220,7 @@ static bool follow_schema(struct database_sink *db, const struct change *change,
 {
     const struct table *table = change->table;
     struct link *link = warehouse_control(&db->house, err);
-    return link && store_check_claim(&db->house.store, link, false, err) &&
+    return link && store_check_claim(&db->house.store, link, err) &&
            (!table->column_count ||
             load_include(&db->load, warehouse_find(&db->house, table->db, table->name), err)) &&
            align_change(&db->house, &db->segment, change, err);
@@ -242,7 +251,9 @@ static bool database_write(struct sink *sink, const struct batch *batch, struct 
     if (db->segment.rows >= (size_t)settings->batch_rows ||
         db->segment.arena.used >= (size_t)settings->batch_bytes || !change_is_row(batch->changes))
         sink->urge = URGE_COMMIT;
-    return ok && lanes_check(db->lanes, err);
+    /* DDL that fails may be missing a table or a column that the target has lost. */
+    return ok ? lanes_check(db->lanes, err)
+              : db->house.control && store_explain(&db->house.store, db->house.control, err);
 }
 
 static bool database_can_offer(struct sink *sink)
@@ -309,7 +320,7 @@ static bool database_end_load(struct sink *sink, struct error *err)
     return load_end(&((struct database_sink *)sink)->load, err);
 }
 
-/* Notices a takeover, or a target that has gone, without having to write. */
+/* Notices a takeover, or a target that has gone or has lost commits, without having to write. */
 static bool database_idle(struct sink *sink, struct error *err)
 {
     enum { LOOK_INTERVAL_MS = 2000 };
@@ -319,7 +330,7 @@ static bool database_idle(struct sink *sink, struct error *err)
     db->looked_ms = clock_steady_ms();
     link_close(&db->house.errand);
     struct link *link = warehouse_control(&db->house, err);
-    return link && store_check_claim(&db->house.store, link, false, err);
+    return link && store_check_claim(&db->house.store, link, err);
 }
 
 static void database_close(struct sink *sink)
@@ -359,6 +370,7 @@ struct sink *database_sink_open(const struct sink_request *request, struct error
                                         .exactly_once = true,
                                         .most_kept_bytes = (size_t)request->job->sink.batch_bytes},
                                .tenure = request->tenure,
+                               .mirrored = json_get_u64(request->mark, MARK_SEQUENCE),
                                .segment.number = 1,
                                .renderer.job = request->job,
                                .load.house = &db->house};

@@ -61,6 +61,9 @@ struct driver {
     const char *overriding;     /* lets an INSERT give values that the server would generate */
     const char *move_savepoint; /* named tailrace, to now */
     const char *state_columns, *upsert_state, *insert_if_absent; /* see store.c */
+    /* An expression whose value changes if a pooler or a proxy moves the link to another server,
+     * and is NULL if the link's settings have been lost. */
+    const char *server_identity;
 
     struct link *(*open)(const struct hookup *hookup, enum purpose purpose, struct error *err);
     void (*close)(struct link *link);

@@ -15,7 +15,7 @@ struct lane {
 
 struct lanes {
     struct hookup hookup;
-    const struct store *store;
+    struct store *store;
     struct lane *items;
     size_t count;
 
@@ -26,7 +26,7 @@ struct lanes {
     struct error failure;
 };
 
-struct lanes *lanes_new(const struct job *job, const struct store *store)
+struct lanes *lanes_new(const struct job *job, struct store *store)
 {
     struct lanes *lanes = memory_zeroed(1, sizeof *lanes);
     *lanes = (struct lanes){.hookup = {job, cancel_new(NULL), true},
@@ -105,20 +105,19 @@ static bool begin(struct lane *lane, enum care care, struct error *err)
 
 static bool finish(struct lane *lane, bool ok, struct error *err)
 {
-    return lane->link &&
-           link_finish(lane->link,
-                       ok && await_approval(lane, err) &&
-                           store_write(lane->lanes->store, lane->link, &lane->segment.records, err),
-                       err);
+    if (ok && await_approval(lane, err))
+        return store_commit(lane->lanes->store, lane->link, &lane->segment.records, err);
+    return lane->link && link_finish(lane->link, false, err);
 }
 
 /* A note that only the commit removes tells a later run that a repeat would do harm. */
 static bool run_irrevocably(struct lane *lane, struct error *err)
 {
     bool ok = link_ready(&lane->link, &lane->lanes->hookup, PURPOSE_ROWS, err) &&
-              store_check_claim(lane->lanes->store, lane->link, false, err);
+              store_check_claim(lane->lanes->store, lane->link, err);
     MAP_EACH(note, &lane->segment.unsafe) {
-        ok = ok && store_commit_one(lane->lanes->store, lane->link, note->key, "{}", err);
+        ok = ok && link_run(lane->link, err, "BEGIN") &&
+             store_commit_one(lane->lanes->store, lane->link, note->key, "{}", err);
         segment_put_record(&lane->segment, note->key, NULL);
     }
     /* Without a second try, only a row at a time finds those at fault. */
@@ -167,8 +166,9 @@ static void *run_lane(void *argument)
         pthread_mutex_unlock(&lanes->mutex);
         struct error err;
         bool ok = run_segment(lane, &err);
-        if (!ok) /* so that the earlier ones commit, and the failure that counts is the first */
-            await_turn(lane, 0, &(struct error){0});
+        /* A lane that fails waits, so that the failure that counts is the first. */
+        if (!ok && await_turn(lane, 0, &(struct error){0}) && lane->link)
+            store_explain(lanes->store, lane->link, &err);
         pthread_mutex_lock(&lanes->mutex);
         if (!ok && !is_abandoned(lane)) {
             lanes->failure = err;

@@ -11,7 +11,7 @@
 struct lanes;
 
 /* The store must outlive them, and have its claim before the first segment. */
-struct lanes *lanes_new(const struct job *job, const struct store *store);
+struct lanes *lanes_new(const struct job *job, struct store *store);
 /* Cuts off whatever is running. */
 void lanes_free(struct lanes *lanes);
 

@@ -29,12 +29,30 @@ char *driver_text(const struct driver *driver, const char *text)
     return buffer_take(&literal);
 }
 
+/* Asks within a transaction, since a proxy may send any other SELECT to a replica. */
+static bool identify_server(struct link *link, struct error *err)
+{
+    return link_run(link, err, "BEGIN") &&
+           link_finish(link,
+                       link_fetch(link, &link->server_identity, err, "SELECT %s",
+                                  link->driver->server_identity),
+                       err) &&
+           (link->server_identity.length ||
+            error_set(err, ERROR_SETUP,
+                      "the target has forgotten the settings of the job's session. Have the proxy "
+                      "keep each client on one server connection, or name the server itself in "
+                      "sink.url"));
+}
+
 bool link_ready(struct link **link, const struct hookup *hookup, enum purpose purpose,
                 struct error *err)
 {
     if (*link && clock_steady_ms() - (*link)->used_ms > LINK_IDLE_S * 1000 / 2)
         link_close(link);
-    return *link || (*link = driver_of(hookup->job)->open(hookup, purpose, err));
+    if (!*link && (*link = driver_of(hookup->job)->open(hookup, purpose, err)) &&
+        !identify_server(*link, err))
+        link_close(link);
+    return *link != NULL;
 }
 
 void link_close(struct link **link)
@@ -42,6 +60,7 @@ void link_close(struct link **link)
     if (!*link)
         return;
     buffer_free(&(*link)->sql);
+    buffer_free(&(*link)->server_identity);
     (*link)->driver->close(*link);
     *link = NULL;
 }

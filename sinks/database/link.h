@@ -15,6 +15,9 @@ enum fault {
     FAULT_SYNTAX,
     FAULT_UNREAD,         /* the server gave up on a statement before its end */
     FAULT_IN_TRANSACTION, /* the statement can run only outside one */
+    FAULT_READ_ONLY,      /* as a standby is until it is promoted */
+    FAULT_LOST_COMMITS,   /* the target lacks transactions that it had acknowledged */
+    FAULT_MOVED,          /* the link no longer leads to the session that it was opened on */
 };
 
 static inline bool fault_is_rejection(enum fault fault)
@@ -45,6 +48,7 @@ struct link {
     size_t usual_gap;   /* of late, the rows between two that were rejected; 0 if none was */
     const char *server; /* such as "PostgreSQL 15.8" */
     struct buffer sql;  /* for the driver */
+    struct buffer server_identity; /* the value of the driver's expression when it was opened */
 };
 
 /* The text is NULL for NULL, and ends with a zero byte. */

@@ -74,8 +74,8 @@ static bool enter(struct load *load, enum stage stage, struct error *err)
 static bool commit_step(struct load *load, struct link *link, bool ok, struct error *err)
 {
     char *text = describe(load);
-    ok = link_finish(link, ok && store_write_one(&load->house->store, link, LOAD_NOTE, text, err),
-                     err);
+    ok = ok ? store_commit_one(&load->house->store, link, LOAD_NOTE, text, err)
+            : link_finish(link, false, err);
     free(text);
     return ok;
 }
@@ -88,7 +88,7 @@ static bool run_step(struct load *load, struct link *link, const char *sql, stru
         return commit_step(load, link, true, err);
     link_finish(link, false, err);
     return link->fault == FAULT_IN_TRANSACTION && link_send(link, sql, NULL, err) &&
-           save(load, err);
+           link_run(link, err, "BEGIN") && commit_step(load, link, true, err);
 }
 
 static bool run_statements(struct load *load, const char *key, const struct strings *statements,
@@ -131,7 +131,8 @@ static bool touch_rows(struct warehouse *house, const struct target *target,
     bool ok = link && render_scope(&renderer, target, table, &scope, err) &&
               (link_finds(link, found, err, "%s FROM %s%s%s", start, target->id,
                           buffer_text(&scope), *start == 'S' ? " LIMIT 1" : "") ||
-               house->driver->advise(link, target->db, target->name, err));
+               house->driver->advise(link, target->db, target->name, err)) &&
+              (*start == 'S' || store_confirm(&house->store, link, err));
     renderer_free(&renderer);
     buffer_free(&scope);
     return ok;
@@ -245,7 +246,7 @@ static bool publish(struct load *load, struct error *err)
     if (!link || !publish_add_columns(load->house, link, &load->targets, err) ||
         !link_run(link, err, "BEGIN"))
         return false;
-    bool ok = store_check_claim(&load->house->store, link, true, err) &&
+    bool ok = store_lock_claim(&load->house->store, link, err) &&
               publish_swap(load->house, link, &load->targets, err);
     load->stage = STAGE_TIDY;
     return commit_step(load, link, ok, err) || error_wrap(err, "cannot publish the staging tables");

@@ -143,5 +143,5 @@ bool publish_tidy(struct warehouse *house, const struct map *targets, struct err
         free(staged);
         free(old);
     }
-    return ok;
+    return ok && store_confirm(&house->store, link, err);
 }

@@ -45,7 +45,8 @@ bool rename_table(struct warehouse *house, struct segment *segment, const struct
         return false;
     if (warehouse_make_home(link, target->db, err) &&
         house->driver->rename_tables(link, &(struct renaming){from->id, target->id}, 1, err))
-        return warehouse_describe(house, from, err) && warehouse_describe(house, target, err);
+        return store_confirm(&house->store, link, err) && warehouse_describe(house, from, err) &&
+               warehouse_describe(house, target, err);
     house->driver->advise(link, from->db, from->name, err);
     return error_wrap(err, "cannot rename %s; do so yourself, and run the job again", from->label);
 }
@@ -97,7 +98,7 @@ static bool send_renamings(struct warehouse *house, struct target *target,
            (house->driver->rename_columns(link, target, renamings->items, renamings->count, err) ||
             house->driver->advise(link, target->db, target->name, err) ||
             error_wrap(err, "cannot rename a column of %s", target->label)) &&
-           warehouse_describe(house, target, err);
+           store_confirm(&house->store, link, err) && warehouse_describe(house, target, err);
 }
 
 bool rename_aside(struct warehouse *house, struct target *target, const struct slot *slot,

@@ -1,5 +1,6 @@
 #include "sinks/database/store.h"
 
+#include "cdc/base/json.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
 
@@ -12,7 +13,8 @@ void store_init(struct store *store, const struct job *job)
     *store = (struct store){.job = job,
                             .home = home,
                             .id = driver_id(driver_of(job), home, STATE_TABLE),
-                            .job_name = driver_text(driver_of(job), job->name)};
+                            .job_name = driver_text(driver_of(job), job->name),
+                            .committing = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void store_free(struct store *store)
@@ -40,6 +42,15 @@ static void take_record(void *context, const struct cell *cells)
             string_copy(cells[1].text));
 }
 
+static bool lost_commits(struct link *link, struct error *err)
+{
+    link->fault = FAULT_LOST_COMMITS;
+    return error_set(err, ERROR_TRANSIENT,
+                     "the target has lost transactions that it had committed, as after a failover "
+                     "to a lagging replica. The job goes on from the last one that it still has");
+}
+
+/* Reads within a transaction, since a proxy may send any other SELECT to a replica. */
 bool store_read(const struct store *store, struct link *link, struct tenure *tenure,
                 struct map *records, struct map *notes, struct error *err)
 {
@@ -48,34 +59,102 @@ bool store_read(const struct store *store, struct link *link, struct tenure *ten
     map_free(notes, free);
     buffer_printf(&sql, "SELECT name, value FROM %s WHERE job = %s ORDER BY 1", store->id,
                   store->job_name);
-    bool ok = link_send(link, buffer_text(&sql),
-                        &(struct taker){take_record, &(struct reading){records, notes}}, err) ||
+    struct taker taker = {take_record, &(struct reading){records, notes}};
+    bool ok = (link_run(link, err, "BEGIN") &&
+               link_finish(link, link_send(link, buffer_text(&sql), &taker, err), err)) ||
               link->fault == FAULT_MISSING || failed(store, link, err);
     buffer_free(&sql);
     char *owner = map_remove(records, OWNER_KEY);
-    ok = ok && (!owner || tenure_read(tenure, owner, err)) && tenure_check(tenure, store->job, err);
+    ok = ok && (!owner || tenure_read(tenure, owner, err)) &&
+         tenure_check(tenure, store->job, err) &&
+         (!store->claim || (owner && tenure->is_current) || lost_commits(link, err));
     free(owner);
     return ok;
 }
 
-static bool fetch_owner(const struct store *store, struct link *link, bool locks,
-                        struct buffer *owner, struct error *err)
+/* The owner record, and the identity of the server that gave it. Both are empty if there is none.
+ */
+struct owner {
+    struct buffer record, server;
+};
+
+static void take_owner(void *context, const struct cell *cells)
 {
-    return link_fetch(link, owner, err,
-                      "SELECT value FROM %s WHERE job = %s AND name = '" OWNER_KEY "'%s", store->id,
-                      store->job_name, locks ? " FOR UPDATE" : "") ||
-           failed(store, link, err);
+    struct owner *owner = context;
+    buffer_add(&owner->record, cells[0].text, cells[0].length);
+    buffer_add(&owner->server, cells[1].text, cells[1].length);
 }
 
-bool store_check_claim(const struct store *store, struct link *link, bool locks, struct error *err)
+static void owner_free(struct owner *owner)
 {
-    if (job_has_queries(store->job))
-        return true;
-    struct buffer owner = {0};
-    bool ok = fetch_owner(store, link, locks, &owner, err) &&
-              (text_equal(buffer_text(&owner), store->claim) || tenure_lost(store->job, err));
-    buffer_free(&owner);
+    buffer_free(&owner->record);
+    buffer_free(&owner->server);
+}
+
+static bool fetch_owner(const struct store *store, struct link *link, bool locks,
+                        struct owner *owner, struct error *err)
+{
+    struct buffer sql = {0};
+    buffer_printf(&sql, "SELECT value, %s FROM %s WHERE job = %s AND name = '" OWNER_KEY "'%s",
+                  link->driver->server_identity, store->id, store->job_name,
+                  locks ? " FOR UPDATE" : "");
+    bool ok = link_send(link, buffer_text(&sql), &(struct taker){take_owner, owner}, err) ||
+              (link->fault == FAULT_MISSING ? lost_commits(link, err) : failed(store, link, err));
+    buffer_free(&sql);
     return ok;
+}
+
+/* Any claim that does not outrank this process's was made before it. */
+static bool judge_owner(const struct store *store, struct link *link, struct owner *owner,
+                        uint64_t expected_commits, struct error *err)
+{
+    struct tenure tenure = store->tenure;
+    cJSON *json = cJSON_Parse(buffer_text(&owner->record));
+    uint64_t commits = json_get_u64(json, "commits");
+    cJSON_Delete(json);
+    if (!tenure_read(&tenure, buffer_text(&owner->record), err))
+        return false;
+    if (tenure.is_outranked)
+        return tenure_lost(store->job, err);
+    if (!tenure.is_current || commits < expected_commits)
+        return lost_commits(link, err);
+    if (text_equal(buffer_text(&owner->server), buffer_text(&link->server_identity)))
+        return true;
+    link->fault = FAULT_MOVED;
+    return error_set(err, ERROR_TRANSIENT,
+                     "a pooler or a proxy has moved the connection to another session of the "
+                     "target, as after a failover or a restart");
+}
+
+static bool check_owner(const struct store *store, struct link *link, bool locks, struct error *err)
+{
+    uint64_t expected_commits = store->commits; /* a lane may commit while the query runs */
+    struct owner owner = {0};
+    bool ok = fetch_owner(store, link, locks, &owner, err) &&
+              judge_owner(store, link, &owner, expected_commits, err);
+    owner_free(&owner);
+    return ok;
+}
+
+bool store_check_claim(const struct store *store, struct link *link, struct error *err)
+{
+    return job_has_queries(store->job) ||
+           (link_run(link, err, "BEGIN") &&
+            link_finish(link, check_owner(store, link, false, err), err));
+}
+
+bool store_lock_claim(const struct store *store, struct link *link, struct error *err)
+{
+    return job_has_queries(store->job) || check_owner(store, link, true, err);
+}
+
+bool store_explain(const struct store *store, struct link *link, struct error *err)
+{
+    struct error cause;
+    if ((err->kind == ERROR_FATAL || err->kind == ERROR_SETUP) &&
+        !store_check_claim(store, link, &cause) && link->fault == FAULT_LOST_COMMITS)
+        *err = cause;
+    return false;
 }
 
 /* The two lists of a write. */
@@ -118,27 +197,38 @@ bool store_claim(struct store *store, struct link *link, struct tenure *tenure, 
                   "INSERT INTO %s (job, name, value) VALUES (%s, '" OWNER_KEY "', '{}') %s",
                   store->id, store->job_name, link->driver->insert_if_absent))
         return failed(store, link, err);
-    struct buffer owner = {0};
+    struct owner owner = {0};
     struct lists lists = {0};
     bool ok = link_run(link, err, "BEGIN") && fetch_owner(store, link, true, &owner, err) &&
-              tenure_read(tenure, buffer_text(&owner), err) &&
+              tenure_read(tenure, buffer_text(&owner.record), err) &&
               tenure_check(tenure, store->job, err);
-    buffer_free(&owner);
+    owner_free(&owner);
     if (ok) {
         free(store->claim);
         add_record(store, link->driver, &lists, OWNER_KEY, store->claim = tenure_claim(tenure));
+        store->tenure = *tenure;
+        store->commits = 0;
     }
     return link_finish(link, ok && send_lists(store, link, &lists, err), err);
 }
 
-bool store_write(const struct store *store, struct link *link, const struct map *records,
-                 struct error *err)
+static void add_next_owner(const struct store *store, const struct driver *driver,
+                           struct lists *lists)
+{
+    cJSON *json = cJSON_Parse(store->claim);
+    json_put_u64(json, "commits", store->commits + 1);
+    char *record = json_finish(json);
+    add_record(store, driver, lists, OWNER_KEY, record);
+    free(record);
+}
+
+static bool write_records(const struct store *store, struct link *link, const struct map *records,
+                          struct error *err)
 {
     enum { STATEMENT_BYTES = 256 << 10 };
-    if (job_has_queries(store->job))
-        return true;
     struct lists lists = {0};
-    bool ok = store_check_claim(store, link, true, err);
+    bool ok = true;
+    add_next_owner(store, link->driver, &lists);
     MAP_EACH(record, records) {
         if (ok && !record->value && text_equal(record->key, RECORD_JOB))
             ok = link_run(link, err, "DELETE FROM %s WHERE job = %s AND name LIKE '" NOTE "%%'",
@@ -155,19 +245,31 @@ bool store_write(const struct store *store, struct link *link, const struct map 
     return ok;
 }
 
-bool store_write_one(const struct store *store, struct link *link, const char *key,
-                     const char *value, struct error *err)
+bool store_commit(struct store *store, struct link *link, const struct map *records,
+                  struct error *err)
+{
+    if (job_has_queries(store->job))
+        return link_finish(link, true, err);
+    pthread_mutex_lock(&store->committing);
+    bool ok = link_finish(
+        link, check_owner(store, link, true, err) && write_records(store, link, records, err), err);
+    store->commits += ok;
+    pthread_mutex_unlock(&store->committing);
+    return ok;
+}
+
+bool store_commit_one(struct store *store, struct link *link, const char *key, const char *value,
+                      struct error *err)
 {
     struct map record = {0};
     map_put(&record, key, (char *)value);
-    bool ok = store_write(store, link, &record, err);
+    bool ok = store_commit(store, link, &record, err);
     map_free(&record, NULL);
     return ok;
 }
 
-bool store_commit_one(const struct store *store, struct link *link, const char *key,
-                      const char *value, struct error *err)
+bool store_confirm(struct store *store, struct link *link, struct error *err)
 {
-    return link_run(link, err, "BEGIN") &&
-           link_finish(link, store_write_one(store, link, key, value, err), err);
+    return job_has_queries(store->job) ||
+           (link_run(link, err, "BEGIN") && store_commit(store, link, &(struct map){0}, err));
 }

@@ -2,8 +2,17 @@
  *
  * Every transaction that writes one first locks the `owner` record and finds its own claim there.
  * So a claim waits for any commit that is under way, and no earlier claimant commits after it.
+ *
+ * That record also counts the claim's commits. A target that fails over to a lagging replica loses
+ * its last commits, and behind a pooler or a proxy no connection breaks to say so. Each commit
+ * therefore requires the count that the previous one left. If the count is lower, the attempt ends
+ * with a transient error, and the next one starts from the records that the target really has.
+ *
  * A job of queries has no such table, so checking and writing do nothing. */
 #pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
 
 #include "cdc/model/selection.h"
 #include "sinks/database/driver.h"
@@ -16,8 +25,11 @@
 struct store {
     const struct job *job;
     const char *home;
-    char *id, *job_name; /* as SQL */
-    char *claim;         /* the owner record; NULL until there is one */
+    char *id, *job_name;        /* as SQL */
+    char *claim;                /* the owner record as it was claimed; NULL until there is one */
+    struct tenure tenure;       /* a copy as of the claim, which any thread may read */
+    _Atomic uint64_t commits;   /* that the target has acknowledged since the claim */
+    pthread_mutex_t committing; /* held from the check of that count until it is raised */
 };
 
 void store_init(struct store *store, const struct job *job);
@@ -28,15 +40,22 @@ bool store_read(const struct store *store, struct link *link, struct tenure *ten
                 struct map *records, struct map *notes, struct error *err);
 /* The table must exist. */
 bool store_claim(struct store *store, struct link *link, struct tenure *tenure, struct error *err);
-/* Fails if the job has been taken over. */
-bool store_check_claim(const struct store *store, struct link *link, bool locks, struct error *err);
 
-/* Within a transaction. A NULL value removes a record. The job's own record takes the notes along.
- */
-bool store_write(const struct store *store, struct link *link, const struct map *records,
-                 struct error *err);
-bool store_write_one(const struct store *store, struct link *link, const char *key,
-                     const char *value, struct error *err);
-/* In a transaction of its own. */
-bool store_commit_one(const struct store *store, struct link *link, const char *key,
-                      const char *value, struct error *err);
+/* Both fail if the job has been taken over, if the target has lost a commit, or if the link has
+ * moved to another server. The first runs a transaction of its own. The second is for an open one,
+ * and keeps any other process from claiming the job until that ends. */
+bool store_check_claim(const struct store *store, struct link *link, struct error *err);
+bool store_lock_claim(const struct store *store, struct link *link, struct error *err);
+/* Replaces a lasting error if the target has lost commits, since a missing table or row then
+ * follows from that. The link must have no open transaction. Returns false. */
+bool store_explain(const struct store *store, struct link *link, struct error *err);
+
+/* Ends the open transaction: commits it with the records, or else rolls it back. A NULL value
+ * removes a record, and the job's own record takes the notes along. */
+bool store_commit(struct store *store, struct link *link, const struct map *records,
+                  struct error *err);
+bool store_commit_one(struct store *store, struct link *link, const char *key, const char *value,
+                      struct error *err);
+/* Follows statements that commit by themselves, such as DDL. It counts a commit on the server that
+ * ran them, so that no later commit passes on a replica that lacks them. */
+bool store_confirm(struct store *store, struct link *link, struct error *err);

@@ -40,11 +40,6 @@ static bool try_creating(struct link *link, const char *db, const char *id, cons
     return ok || link->driver->advise(link, db, NULL, err);
 }
 
-static bool is_read_only(const struct error *err)
-{
-    return strcasestr(err->message, "read only") || strcasestr(err->message, "read-only");
-}
-
 enum { TRY_INSERT = 1, TRY_UPDATE = 2, TRY_DELETE = 4, TRY_ALL = 7 };
 
 /* With statements that meet no row. Only a refusal counts, since the column may be one that the
@@ -63,12 +58,12 @@ static bool try_writing(struct link *link, const struct target *target, unsigned
     for (size_t i = 0; ok && i < COUNT_OF(forms); i++) {
         if (!(tries >> i & 1))
             continue;
-        ok = link_run(link, err, "BEGIN") && (link_run(link, err, forms[i], target->id, column) ||
-                                              (err->kind == ERROR_FATAL && !is_read_only(err)));
+        ok = link_run(link, err, "BEGIN") &&
+             (link_run(link, err, forms[i], target->id, column) || err->kind == ERROR_FATAL);
         link_roll_back(link);
     }
     free(column);
-    if (!ok && is_read_only(err))
+    if (!ok && link->fault == FAULT_READ_ONLY)
         return error_set(
             err, err->kind,
             "%s. Name the primary in sink.url, and turn read-only off there and in sink.session",

@@ -152,7 +152,7 @@ bool warehouse_create(struct warehouse *house, struct target *target, const stru
               link_send(link, buffer_text(&sql), NULL, err);
     buffer_free(&sql);
     if (ok)
-        return warehouse_describe(house, target, err);
+        return store_confirm(&house->store, link, err) && warehouse_describe(house, target, err);
     house->driver->advise(link, target->db, NULL, err);
     return error_wrap(err, "cannot create %s", target->label);
 }
@@ -170,5 +170,6 @@ bool warehouse_note(struct warehouse *house, const char *key, const char *value,
 {
     struct link *link = warehouse_control(house, err);
     free(value ? map_put(&house->notes, key, string_copy(value)) : map_remove(&house->notes, key));
-    return link && store_commit_one(&house->store, link, key, value, err);
+    return link && link_run(link, err, "BEGIN") &&
+           store_commit_one(&house->store, link, key, value, err);
 }

@@ -20,7 +20,9 @@ enum {
     SERVER_TRUNCATED = 1265,
     SERVER_OPTION_PREVENTS = 1290,
     SERVER_CANNOT_PREPARE = 1295,
+    SERVER_READ_ONLY_TRANSACTION = 1792,
     SERVER_READ_ONLY = 1836,
+    SERVER_READ_ONLY_ENGINE = 1874,
 };
 
 static bool is_among(unsigned number, const unsigned *numbers)
@@ -37,13 +39,18 @@ static bool is_about_value(unsigned number)
                                                1366, 1406, 1416, 0});
 }
 
-static enum fault fault_of(const struct connection *connection, const char *state)
+static enum fault fault_of(const struct connection *connection, const char *state,
+                           const char *message)
 {
     unsigned number = connection->error_number;
     if (number == SERVER_DUPLICATE || number == SERVER_SEVERAL_ROWS)
         return FAULT_DUPLICATE;
     if (number == SERVER_DEADLOCK || number == SERVER_LOCK_TIMEOUT)
         return FAULT_CONTENTION;
+    if (number == SERVER_READ_ONLY || number == SERVER_READ_ONLY_TRANSACTION ||
+        number == SERVER_READ_ONLY_ENGINE ||
+        (number == SERVER_OPTION_PREVENTS && strstr(message, "read"))) /* it names only an option */
+        return FAULT_READ_ONLY;
     if (number == SERVER_SYNTAX)
         return FAULT_SYNTAX;
     if (connection_found_nothing(connection))
@@ -62,13 +69,12 @@ static bool fail(struct my_link *my, unsigned number, const char *state, const c
                  struct error *err)
 {
     connection_fail_with(my->connection, number, message, err);
-    my->link.fault = fault_of(my->connection, state);
+    my->link.fault = fault_of(my->connection, state, message);
     if (number == SERVER_SEVERAL_ROWS)
         return error_set(err, ERROR_FATAL,
                          "it collides with a row that has another key, through a second unique key "
                          "or the key's collation");
-    if (my->link.fault == FAULT_CONTENTION || number == SERVER_READ_ONLY ||
-        (number == SERVER_OPTION_PREVENTS && strstr(message, "read")))
+    if (my->link.fault == FAULT_CONTENTION || my->link.fault == FAULT_READ_ONLY)
         return error_set(err, ERROR_TRANSIENT, "the target says: %s", message);
     if (my->link.fault == FAULT_DENIED)
         err->kind = ERROR_SETUP;
@@ -165,13 +171,14 @@ static bool use_database(struct my_link *my, struct error *err)
 }
 
 /* The user's statements may change anything but how values are read. For a job of queries, the
- * server's own settings decide even that. */
+ * server's own settings decide even that. The user variable shows later that this is still the
+ * session that has these settings. */
 static bool configure(struct my_link *my, const struct job *job, enum purpose purpose,
                       struct error *err)
 {
     struct link *link = &my->link;
     bool is_loose = job_has_queries(job) && (purpose == PURPOSE_ROWS || purpose == PURPOSE_USER);
-    if (!link_run(link, err, "SET %s, wait_timeout = %d",
+    if (!link_run(link, err, "SET @tailrace_session = 1, %s, wait_timeout = %d",
                   is_loose ? "sql_mode = DEFAULT, time_zone = DEFAULT"
                            : "sql_mode = '" OWN_MODE "', foreign_key_checks = 0",
                   LINK_IDLE_S) ||
@@ -356,6 +363,7 @@ const struct driver mysql_driver = {
                      "PRIMARY KEY (job, name)) ENGINE = InnoDB ROW_FORMAT = DYNAMIC",
     .upsert_state = "ON DUPLICATE KEY UPDATE value = VALUES(value)",
     .insert_if_absent = "ON DUPLICATE KEY UPDATE value = value",
+    .server_identity = "CONCAT(@tailrace_session, ' ', @@server_id, ' ', @@hostname, ' ', @@port)",
     .open = my_open,
     .close = my_close,
     .send = my_send,

@@ -44,7 +44,8 @@ static enum fault fault_of(const char *state)
         {"23", FAULT_ROW},          {"44", FAULT_ROW},        {"54000", FAULT_ROW},
         {"P0", FAULT_ROW},          {"40", FAULT_CONTENTION}, {"55P03", FAULT_CONTENTION},
         {"42P01", FAULT_MISSING},   {"42703", FAULT_MISSING}, {"3F", FAULT_MISSING},
-        {"42501", FAULT_DENIED},    {"42601", FAULT_SYNTAX},  {"25001", FAULT_IN_TRANSACTION}};
+        {"42501", FAULT_DENIED},    {"42601", FAULT_SYNTAX},  {"25001", FAULT_IN_TRANSACTION},
+        {"25006", FAULT_READ_ONLY}};
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         if (text_after(state, faults[i].start))
             return faults[i].fault;
@@ -59,11 +60,10 @@ static bool fail(struct pg_link *pg, const PGresult *result, struct error *err)
         text_equal(state, "25P03"))
         return lose(pg, message ? message : PQerrorMessage(pg->connection), err);
     enum fault fault = pg->link.fault = fault_of(state);
-    bool is_read_only = text_equal(state, "25006"); /* as a standby is until it is promoted */
     return error_set(err,
-                     fault == FAULT_CONTENTION || is_read_only ? ERROR_TRANSIENT
-                     : fault == FAULT_DENIED                   ? ERROR_SETUP
-                                                               : ERROR_FATAL,
+                     fault == FAULT_CONTENTION || fault == FAULT_READ_ONLY ? ERROR_TRANSIENT
+                     : fault == FAULT_DENIED                               ? ERROR_SETUP
+                                                                           : ERROR_FATAL,
                      "%s (PostgreSQL error %s)", message, state);
 }
 
@@ -365,6 +365,7 @@ const struct driver postgresql_driver = {
     .state_columns = "(job text, name text, value text NOT NULL, PRIMARY KEY (job, name))",
     .upsert_state = "ON CONFLICT (job, name) DO UPDATE SET value = EXCLUDED.value",
     .insert_if_absent = "ON CONFLICT DO NOTHING",
+    .server_identity = "pg_postmaster_start_time()",
     .open = pg_open,
     .close = pg_close,
     .send = pg_send,
