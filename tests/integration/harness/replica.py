@@ -3,11 +3,11 @@
 import copy
 
 from harness.job import wait_until
-from harness.servers import Server
+from harness.servers import MARIADB, Server
 
 
 def gtid_options(kind):
-    return [] if kind == "mariadb" else ["--gtid-mode=ON", "--enforce-gtid-consistency=ON"]
+    return [] if kind in MARIADB else ["--gtid-mode=ON", "--enforce-gtid-consistency=ON"]
 
 
 class Replica:
@@ -15,7 +15,7 @@ class Replica:
 
     def __init__(self, primary, home, *options):
         self.primary, kind = primary, primary.server.kind
-        self.is_old = kind in ("mariadb", "mysql-5.7")
+        self.is_old = kind in (*MARIADB, "mysql-5.7")
         logs = ["--log-slave-updates"] if self.is_old else []
         self.server = Server(kind, home, "--server-id=2", "--relay-log=relay", *logs, *options)
         self.db = copy.copy(primary)

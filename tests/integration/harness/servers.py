@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -25,6 +26,7 @@ QUICK = [
 ]
 MYSQL_8_ON = ("mysql-8.0", "mysql-8.4", "mysql-9")
 MYSQL = ("mysql-5.7", *MYSQL_8_ON)
+MARIADB = ("mariadb", "mariadb-11.8")
 ALL = (*MYSQL, "mariadb")
 numbers = itertools.count(1)
 
@@ -37,6 +39,8 @@ class Server:
     def __init__(self, kind, home, *options):
         if kind.startswith("mysql") and not shutil.which("micromamba"):
             pytest.skip("MySQL needs micromamba on PATH; MariaDB stands in where it can")
+        if kind == "mariadb-11.8" and platform.freedesktop_os_release()["ID"] != "debian":
+            pytest.skip("MariaDB 11.8 comes from the host's Debian mirror")
         self.kind, self.home = kind, home
         quick = {"kafka": [], "postgresql": ["-c", "fsync=off"]}.get(kind, QUICK)
         self.options = [*quick, *options]
@@ -80,7 +84,7 @@ class Database:
 
     def __init__(self, server):
         self.server = server
-        self.mariadb = server.kind == "mariadb"
+        self.mariadb = server.kind in MARIADB
         self.name = f"d{next(numbers)}"
         self.connection = self.connect(database=None)
         self.sql(f"CREATE DATABASE {self.name} CHARACTER SET utf8mb4; USE {self.name}")
