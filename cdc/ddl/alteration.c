@@ -154,6 +154,8 @@ static void carry_over(struct work *work, size_t number)
     if (fallback) {
         string_replace(&column.default_text, fallback->column.default_text);
         column.defaults_to_now = fallback->column.defaults_to_now;
+        for (size_t i = 0; i < fallback->column.inputs.count; i++)
+            strings_include(&column.inputs, fallback->column.inputs.items[i]);
     }
     inherit_past(&column, old);
     work->new_names[number] = change   ? change->column.name
@@ -234,6 +236,28 @@ static bool place(struct work *work, size_t number, struct error *err)
     return edit->kind != EDIT_CHANGE || !column || move(work->table, column, edit, err);
 }
 
+static void add_input(const struct table *table, const char *name, struct strings *inputs)
+{
+    const struct column *input = table_find_column(table, name);
+    if (input)
+        strings_include(inputs, input->name);
+}
+
+/* Keeps only the inputs that are columns. MariaDB rewrites an expression when a column in it is
+ * renamed, so a name counts both for the column that has it and for the one that had it. */
+static void resolve_inputs(const struct work *work, struct column *column)
+{
+    struct strings named = column->inputs;
+    column->inputs = (struct strings){0};
+    for (size_t i = 0; i < named.count; i++) {
+        const struct column *was = table_find_column(work->old, named.items[i]);
+        add_input(work->table, named.items[i], &column->inputs);
+        if (was)
+            add_input(work->table, work->new_names[was - work->old->columns], &column->inputs);
+    }
+    strings_free(&named);
+}
+
 static bool apply_columns(struct work *work, struct error *err)
 {
     enum { MAX_COLUMNS = 4096 }; /* the server's own limit */
@@ -245,6 +269,8 @@ static bool apply_columns(struct work *work, struct error *err)
         if (work->table->column_count > MAX_COLUMNS)
             return error_set(err, ERROR_FATAL, "it gives more than %d columns", MAX_COLUMNS);
     }
+    for (size_t i = 0; i < work->table->column_count; i++)
+        resolve_inputs(work, &work->table->columns[i]);
     return true;
 }
 

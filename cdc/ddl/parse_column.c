@@ -115,6 +115,23 @@ static void skip_value(struct parser *parser)
     while (!at_clause_end(parser) && !attribute_ahead(parser));
 }
 
+/* Steps over a token or a group, and notes each name in it that is not a function's. The alteration
+ * later drops those that are not columns. */
+static void read_inputs(struct parser *parser, struct column *column)
+{
+    struct lexer *lexer = &parser->lexer;
+    size_t depth = 0;
+    do {
+        if (at(parser, "("))
+            depth++;
+        else if (depth && at(parser, ")"))
+            depth--;
+        else if (lexer_has_name(lexer) && !lexer_is_followed_by(lexer, "("))
+            strings_include(&column->inputs, buffer_text(&lexer->text));
+        lexer_advance(lexer);
+    } while (depth && lexer->kind != TOKEN_END);
+}
+
 static void skip_one(struct parser *parser)
 {
     accept(parser, "=");
@@ -174,8 +191,11 @@ void parse_default(struct parser *parser, struct column *column)
                       : is_constant && is_null ? FILLING_IMPLIED
                                                : FILLING_UNKNOWN;
     free(text);
-    if (!is_constant)
-        skip_value(parser);
+    if (is_constant)
+        return;
+    do
+        read_inputs(parser, column);
+    while (!at_clause_end(parser) && !attribute_ahead(parser));
 }
 
 static void read_reference(struct reading *reading)
@@ -213,9 +233,11 @@ static void apply(struct reading *reading, enum meaning meaning)
     case NOTHING:
         break;
     case SKIP_ONE:
-    case GENERATED:
-        edit->column.is_generated |= meaning == GENERATED;
         skip_one(parser);
+        break;
+    case GENERATED:
+        edit->column.is_generated = true;
+        read_inputs(parser, &edit->column);
         break;
     case SKIP_VALUE:
         skip_value(parser);

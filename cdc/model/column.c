@@ -33,6 +33,9 @@ struct column column_copy(const struct column *column)
     copy.constant = string_copy(column->constant);
     copy.collation = (struct collation){0};
     collation_copy(&copy.collation, &column->collation);
+    copy.inputs = (struct strings){0};
+    for (size_t i = 0; i < column->inputs.count; i++)
+        strings_include(&copy.inputs, column->inputs.items[i]);
     copy.labels = NULL;
     copy.label_count = 0;
     for (size_t i = 0; i < column->label_count; i++) {
@@ -54,6 +57,7 @@ void column_free(struct column *column)
     free(column->literal);
     free(column->default_text);
     free(column->constant);
+    strings_free(&column->inputs);
     collation_free(&column->collation);
     *column = (struct column){0};
 }

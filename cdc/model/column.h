@@ -39,6 +39,10 @@ struct column {
     struct label *labels;       /* of an ENUM or SET */
     size_t label_count;
 
+    /* The columns that its generation expression or its default names. */
+    struct strings inputs;
+    bool has_unknown_inputs; /* it is generated, and was stored by 0.1.0, which kept none */
+
     /* Its past, for a sink that keeps tables alike. */
     char *lineage; /* tells it from the table's others through renames; NULL if the name does */
     enum filling filling;

@@ -62,6 +62,8 @@ static void column_to_json(const struct column *column, cJSON *json)
     cJSON_AddBoolToObject(json, "nullable", column->nullable);
     if (column->is_generated)
         cJSON_AddTrueToObject(json, "generated");
+    if (column->inputs.count || (column->is_generated && !column->has_unknown_inputs))
+        json_put_strings(json, "inputs", &column->inputs);
     if (column->auto_increments)
         cJSON_AddTrueToObject(json, "autoIncrement");
     if (column->is_row_end)
@@ -94,6 +96,8 @@ static bool column_from_json(struct column *column, const cJSON *json)
     column->is_unsigned = json_get_bool(json, "unsigned");
     column->nullable = json_get_bool(json, "nullable");
     column->is_generated = json_get_bool(json, "generated");
+    json_get_strings(json, "inputs", &column->inputs);
+    column->has_unknown_inputs = column->is_generated && !json_get(json, "inputs");
     column->auto_increments = json_get_bool(json, "autoIncrement");
     column->is_row_end = json_get_bool(json, "rowEnd");
     column->is_zerofill = json_get_bool(json, "zerofill");
