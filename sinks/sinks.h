@@ -15,8 +15,9 @@ struct sink_request {
     atomic_bool *is_away;      /* or NULL; set by a sink while it is reconnecting by itself */
     const cJSON *mark;         /* from the last checkpoint, or NULL if there has been none */
     const struct map *records; /* of that checkpoint */
-    bool afresh;   /* a snapshot job is starting again, and what the mark describes is void */
-    bool is_trial; /* it is only to be read or vetted, so opening it changes nothing */
+    bool afresh;       /* a snapshot job is starting again, and what the mark describes is void */
+    bool is_trial;     /* it is only to be read or vetted, so opening it changes nothing */
+    bool is_overtaken; /* a process is running the job, so the mark may be out of date */
 };
 
 /* Whether the job's sink will have the operations for state. */

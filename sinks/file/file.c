@@ -15,6 +15,7 @@
 #include "sinks/file/names.h"
 #include "sinks/file/output.h"
 #include "sinks/file/siblings.h"
+#include "sinks/file/watermark.h"
 #include "sinks/format/lines.h"
 
 enum { WRITE_BYTES = 256 << 10, MOST_OPEN = 32 };
@@ -29,9 +30,11 @@ struct file_sink {
     struct map changed; /* those whose records are out of date */
     struct map busy;    /* those that may hold a descriptor or a buffer */
     char *identity, *form;
+    struct watermark watermark;
+    uint64_t bytes_flushed;
 
     struct map recorded; /* by name, until they are resumed */
-    bool was_closed, afresh;
+    bool was_closed, afresh, is_overtaken;
 };
 
 static bool rest_all(struct file_sink *file, struct error *err)
@@ -126,7 +129,9 @@ static bool file_prepare(struct sink *sink, const struct outlook *outlook, struc
     struct file_sink *file = (struct file_sink *)sink;
     if (file->afresh && file->naming.varies)
         forget_others(file, outlook);
-    if (!siblings_remove(&file->job->sink, &file->naming, err) || !resume_outputs(file, err) ||
+    /* A crash may have left the watermark behind, and a job that was reset leaves it ahead. */
+    if ((!file->outputs.count && !watermark_store(&file->watermark, UINT64_MAX, err)) ||
+        !siblings_remove(&file->job->sink, &file->naming, err) || !resume_outputs(file, err) ||
         (!file->naming.varies && !file->outputs.count &&
          !begin_output(file, file->naming.template, err)))
         return false;
@@ -172,7 +177,7 @@ static bool vet_output(struct file_sink *file, struct table *table, struct map *
     cJSON *record = other ? NULL : records_parse(&file->recorded, name);
     bool ok = (!file->lines.csv || vet_sheet(file->lines.csv, table, other, err)) &&
               (other || map_get(&file->outputs, name) ||
-               (record ? file->afresh || output_check_own(output, record, err)
+               (record ? file->afresh || output_check_own(output, record, file->is_overtaken, err)
                        : output_check_free(output, err)));
     cJSON_Delete(record);
     output_free(output);
@@ -385,6 +390,11 @@ static bool file_flush(struct sink *sink, cJSON *mark, struct error *err)
         (closes && !file->all.rotates && !fill_empty(file, err)) || !record_changed(file, err))
         return false;
     chores_date(&file->all.chores, json_get_u64(mark, MARK_SEQUENCE));
+    bool has_appended =
+        file->all.settings->write_mode == WRITE_APPEND && sink->bytes_written > file->bytes_flushed;
+    watermark_flush(&file->watermark, file->all.has_finished_part || has_appended, mark);
+    file->all.has_finished_part = false;
+    file->bytes_flushed = sink->bytes_written;
     sink_mark_identity(mark, file->identity);
     lines_save(&file->lines, mark);
     if (file->form)
@@ -399,7 +409,9 @@ static bool file_sync(struct sink *sink, struct error *err)
 
 static bool file_settle(struct sink *sink, uint64_t sequence, struct error *err)
 {
-    return chores_settle(&((struct file_sink *)sink)->all.chores, sequence, err);
+    struct file_sink *file = (struct file_sink *)sink;
+    return watermark_store(&file->watermark, sequence, err) &&
+           chores_settle(&file->all.chores, sequence, err);
 }
 
 static void file_close(struct sink *sink)
@@ -454,7 +466,8 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
                                    .chores.mutex = PTHREAD_MUTEX_INITIALIZER},
                            .form = job_describe_form(request->job),
                            .was_closed = json_get_bool(request->mark, MARK_CLOSED),
-                           .afresh = request->afresh};
+                           .afresh = request->afresh,
+                           .is_overtaken = request->is_overtaken};
     naming_init(&file->naming, settings->target);
     file->identity = naming_path(&file->naming, file->naming.template);
     MAP_EACH(record, request->records)
@@ -462,6 +475,7 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
             map_put(&file->recorded, text_after(record->key, RECORD_FILE),
                     string_copy(record->value));
     if (sink_check_identity(request, file->identity, err) && check_form(file, request, err) &&
+        watermark_open(&file->watermark, request, &file->naming, err) &&
         lines_open(&file->lines, request->job, request->mark, &file->sink, err))
         return &file->sink;
     file_close(&file->sink);

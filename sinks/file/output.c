@@ -99,6 +99,7 @@ bool output_advance(struct output *output, struct error *err)
     output_rest(output);
     forget_content(output);
     output->part++;
+    output->all->has_finished_part = true;
     part_find_free(output);
     return true;
 }

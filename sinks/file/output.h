@@ -13,6 +13,7 @@
 struct outputs {
     const struct sink_settings *settings;
     bool rotates;
+    bool has_finished_part; /* since the last checkpoint */
     struct packer packer;
     struct chores chores;
 };
@@ -40,8 +41,10 @@ void output_free(void *output);
 
 /* Fails if it has content that a new job may not touch. Changes nothing. */
 bool output_check_free(const struct output *output, struct error *err);
-/* Fails if it is not the file that the record describes. Changes no file. */
-bool output_check_own(struct output *output, const cJSON *record, struct error *err);
+/* Fails if it is not the file that the record describes. Changes no file. If the record
+ * `is_overtaken`, a running job may have finished the part since. */
+bool output_check_own(struct output *output, const cJSON *record, bool is_overtaken,
+                      struct error *err);
 /* Fails if what it has begins with another line than this. */
 bool output_check_header(struct output *output, const struct buffer *header, struct error *err);
 /* Takes it up for a job that has no record of it. */

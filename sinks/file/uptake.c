@@ -7,6 +7,7 @@
 #include "cdc/base/log.h"
 #include "sinks/file/names.h"
 #include "sinks/file/part.h"
+#include "sinks/file/watermark.h"
 
 bool output_check_free(const struct output *output, struct error *err)
 {
@@ -117,15 +118,29 @@ static bool refuse_other(const struct output *output, struct error *err)
     return false;
 }
 
-bool output_check_own(struct output *output, const cJSON *record, struct error *err)
+/* A checkpoint names a part whose number is free, and only a later checkpoint lets that show. */
+static bool check_unfinished(const struct output *output, struct error *err)
+{
+    if (!output->all->rotates || output->all->settings->write_mode == WRITE_APPEND ||
+        part_size(output, output->part, false) < 0)
+        return true;
+    char *path = path_of_part(output->path, output->part, false);
+    watermark_refuse(path, err);
+    free(path);
+    return false;
+}
+
+bool output_check_own(struct output *output, const cJSON *record, bool is_overtaken,
+                      struct error *err)
 {
     load(output, record);
+    if (!is_overtaken && !check_unfinished(output, err))
+        return false;
     char *path = part_path(output);
     output->fd = open(path, O_RDONLY | O_CLOEXEC);
     free(path);
     uint32_t checksum;
-    /* A job that is running may have finished a rotated part since. */
-    return !output->length || (output->fd < 0 && output->all->rotates) ||
+    return !output->length || (output->fd < 0 && output->all->rotates && is_overtaken) ||
            (part_checksum(output->fd, output->length, &checksum) && checksum == output->checksum) ||
            refuse_other(output, err);
 }

@@ -1,0 +1,124 @@
+#include "sinks/file/watermark.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "cdc/base/file.h"
+#include "cdc/base/text.h"
+#include "sinks/file/chores.h"
+
+/* The number always has all its digits, so that one write replaces it whole. */
+enum { DIGITS = 20 };
+
+struct attribute {
+    char name[40];
+};
+
+static struct attribute attribute_of(const struct watermark *watermark)
+{
+    struct attribute attribute;
+    snprintf(attribute.name, sizeof attribute.name, "user.tailrace.%s", watermark->id);
+    return attribute;
+}
+
+static char *hidden_path(const struct watermark *watermark)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "%s.tailrace.%s", watermark->directory, watermark->id);
+    return buffer_take(&path);
+}
+
+/* The hidden file wins, since the attribute is not written once there is one. */
+static bool load(struct watermark *watermark, struct error *err)
+{
+    char *path = hidden_path(watermark), digits[DIGITS + 1] = "";
+    struct buffer text = {0};
+    bool has_file = file_load(path, DIGITS, &text);
+    bool ok = has_file ||
+              (errno == ENOENT &&
+               (getxattr(watermark->directory, attribute_of(watermark).name, digits, DIGITS) >= 0 ||
+                errno == ENODATA || errno == ENOTSUP || errno == ENOENT || errno == EACCES)) ||
+              file_failed(watermark->directory, ERROR_SETUP, err);
+    watermark->stored = strtoull(has_file ? buffer_text(&text) : digits, NULL, 10);
+    buffer_free(&text);
+    free(path);
+    return ok;
+}
+
+static bool save(struct watermark *watermark, uint64_t sequence, struct error *err)
+{
+    char *path = hidden_path(watermark), digits[DIGITS + 1];
+    snprintf(digits, sizeof digits, "%0*" PRIu64, DIGITS, sequence);
+    bool ok = access(path, F_OK) != 0 &&
+              setxattr(watermark->directory, attribute_of(watermark).name, digits, DIGITS, 0) == 0;
+    if (!ok) {
+        int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+        ok = (fd >= 0 && file_write_all(fd, digits, DIGITS)) || file_failed(path, ERROR_FATAL, err);
+        if (fd >= 0)
+            close(fd);
+    }
+    watermark->stored = sequence;
+    free(path);
+    return ok;
+}
+
+/* The id is worked out rather than drawn, so that a job which is reset reuses its attribute. */
+static uint64_t hash_job(const struct job *job, const struct naming *naming)
+{
+    struct buffer text = {0};
+    char *tables = strings_join(&job->source.tables, ",");
+    buffer_printf(&text, "%s\n%s\n%s:%u\n%s", naming->template, job->name,
+                  job->source.endpoint.host, job->source.endpoint.port, tables);
+    uint64_t hash = hash_bytes(HASH_START, text.data, text.length);
+    free(tables);
+    buffer_free(&text);
+    return hash;
+}
+
+bool watermark_refuse(const char *path, struct error *err)
+{
+    return error_set(err, ERROR_OTHER_JOB,
+                     "%s has events from after the job's last checkpoint, so its state directory "
+                     "is an older copy, and going on would repeat them. Put the latest state "
+                     "directory back; or run 'tailrace reset --yes', and copy again to a new path",
+                     path);
+}
+
+bool watermark_open(struct watermark *watermark, const struct sink_request *request,
+                    const struct naming *naming, struct error *err)
+{
+    /* Each run of a snapshot job delivers every row again in any case. */
+    if (request->job->mode == MODE_SNAPSHOT)
+        return true;
+    const cJSON *saved = json_get(request->mark, "watermark");
+    const char *id = json_get_string(saved, "id");
+    watermark->directory = naming->directory;
+    watermark->final = json_get_u64(saved, "sequence");
+    snprintf(watermark->id, sizeof watermark->id, "%016" PRIx64,
+             id ? (uint64_t)strtoull(id, NULL, 16) : hash_job(request->job, naming));
+    return load(watermark, err) &&
+           (!request->mark || request->is_overtaken ||
+            watermark->stored <= json_get_u64(request->mark, MARK_SEQUENCE) ||
+            watermark_refuse(request->job->sink.target, err));
+}
+
+void watermark_flush(struct watermark *watermark, bool is_final, cJSON *mark)
+{
+    if (!watermark->directory)
+        return;
+    if (is_final)
+        watermark->final = json_get_u64(mark, MARK_SEQUENCE);
+    cJSON *json = cJSON_AddObjectToObject(mark, "watermark");
+    json_put_string(json, "id", watermark->id);
+    json_put_u64(json, "sequence", watermark->final);
+}
+
+bool watermark_store(struct watermark *watermark, uint64_t sequence, struct error *err)
+{
+    uint64_t final = watermark->final;
+    uint64_t covered = final < sequence ? final : sequence;
+    return covered == watermark->stored || save(watermark, covered, err);
+}
