@@ -32,10 +32,10 @@ def environment(extra=None):
     return {k: v for k, v in os.environ.items() if k != "MYSQL_PWD"} | ENVIRONMENT | (extra or {})
 
 
-def tailrace(*arguments, cwd, code=0, env=None):
+def tailrace(*arguments, cwd, code=0, env=None, program=PROGRAM):
     """Gives the finished process, with stdout as bytes and stderr as `log`."""
     done = subprocess.run(
-        [PROGRAM, *arguments],
+        [program, *arguments],
         cwd=cwd,
         env=environment(env),
         capture_output=True,
@@ -96,7 +96,7 @@ class Job:
     """Captures one test's database into a file, unless its attributes are changed."""
 
     def __init__(self, db, home):
-        self.db, self.home = db, home
+        self.db, self.home, self.program = db, home, PROGRAM
         self.source = db.server.url
         self.tables, self.exclude = f"{db.name}.*", "*._*"
         self.output = home / "events.jsonl"
@@ -113,7 +113,10 @@ class Job:
     def run(self, *options, code=0, env=None):
         """Runs to the present end of the binlog."""
         until = [] if "snapshot" in options else ["--until-caught-up"]
-        return tailrace(*self.arguments(*until, *options), cwd=self.home, code=code, env=env)
+        return self.call(*self.arguments(*until, *options), code=code, env=env)
+
+    def call(self, *arguments, **options):
+        return tailrace(*arguments, cwd=self.home, program=self.program, **options)
 
     def fails(self, code, *options):
         return only_error(self.run(*options, code=code))
@@ -122,7 +125,7 @@ class Job:
         return self.start_command(*self.arguments(*options), **streams)
 
     def start_command(self, *arguments, **streams):
-        self.started.append(Running([PROGRAM, *arguments], self.home, **streams))
+        self.started.append(Running([self.program, *arguments], self.home, **streams))
         return self.started[-1]
 
     def start_stalled(self, *options):
@@ -141,10 +144,10 @@ class Job:
 
     def command(self, *arguments, code=0):
         """Runs one that needs only the state directory."""
-        return tailrace(*arguments, "--state", "tailrace.state", cwd=self.home, code=code)
+        return self.call(*arguments, "--state", "tailrace.state", code=code)
 
     def status(self):
-        return json.loads(tailrace("status", "--json", cwd=self.home).stdout)
+        return json.loads(self.call("status", "--json").stdout)
 
     def await_caught_up(self, running):
         def caught_up():
