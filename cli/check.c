@@ -13,6 +13,7 @@
 #include "cli/commands.h"
 #include "cli/proof/check_source.h"
 #include "cli/report/print.h"
+#include "cli/run/job_record.h"
 #include "cli/run/target_names.h"
 #include "cli/web/server.h"
 #include "sinks/sinks.h"
@@ -29,6 +30,7 @@ struct check {
     struct outlook outlook;
     struct findings findings;
     cJSON *plan;
+    bool is_running; /* another process has the state directory */
 };
 
 static const char *const verdicts[] = {"pass", "warn", "fail"};
@@ -56,7 +58,8 @@ static void check_directory(struct check *check)
     struct state *state = state_observe(directory, &err);
     findings_judge(&check->findings, "state", state && state_load(state, &check->records, &err),
                    &err, NULL);
-    if (state && state_is_in_use(state))
+    check->is_running = state && state_is_in_use(state);
+    if (check->is_running)
         findings_add(&check->findings, VERDICT_WARN, "state",
                      "a tailrace is running with %s, so another cannot. Stop it first", directory);
     state_close(state);
@@ -98,10 +101,13 @@ static void open_sink(struct check *check)
                                    .mark = mark,
                                    .records = &check->records,
                                    .afresh = check->job->mode == MODE_SNAPSHOT,
-                                   .is_trial = true};
+                                   .is_trial = true,
+                                   .is_overtaken = check->is_running};
     struct sink *sink = check->sink = sink_open(&request, &err);
     bool ok = sink && (!sink->ops->recall || sink->ops->recall(sink, &held, &err));
     findings_judge(&check->findings, "sink", ok, &err, NULL);
+    findings_judge(&check->findings, "state",
+                   job_record_check_owner(check->job, &check->records, &held, &err), &err, NULL);
     if (map_get(&held, RECORD_SINK)) {
         map_free(&check->records, free);
         check->records = held;

@@ -1,6 +1,7 @@
 /* reset.c: tailrace reset. Forgets a job's state, in its directory and in a sink that holds it. */
 #include "cdc/base/json.h"
 #include "cdc/base/log.h"
+#include "cdc/base/text.h"
 #include "cdc/job/login.h"
 #include "cdc/job/url.h"
 #include "cdc/model/records.h"
@@ -8,18 +9,43 @@
 #include "cdc/state/lookup.h"
 #include "cli/commands.h"
 #include "cli/report/asking.h"
+#include "cli/run/job_record.h"
+#include "cli/usage/arguments.h"
 #include "sinks/sinks.h"
 
 #include <stdlib.h>
 
-static bool empty_sink(const struct job *job, const cJSON *mark, struct error *err)
+/* The command needs only the name and the sink of a job file. The other settings tell whose state
+ * the sink has, so they are read only if it has some that the directory does not mirror. */
+static bool check_owner(const struct invocation *invocation, const struct map *in_directory,
+                        const struct map *in_sink, struct error *err)
 {
+    const struct job *job = &invocation->job;
+    if (!invocation->file || job->sink.takes_over || !map_get(in_sink, RECORD_JOB) ||
+        text_equal(map_get(in_directory, RECORD_JOB), map_get(in_sink, RECORD_JOB)))
+        return job_record_check_owner(job, in_directory, in_sink, err);
+    struct job whole;
+    job_init(&whole);
+    bool ok = ((arguments_load_job(invocation->file, &invocation->overrides, &whole, err) &&
+                job_resolve(&whole, err)) ||
+               error_wrap(err, "cannot tell whether the state in the sink is this job's, and only "
+                               "--take-over would reset it regardless")) &&
+              job_record_check_owner(&whole, in_directory, in_sink, err);
+    job_free(&whole);
+    return ok;
+}
+
+static bool empty_sink(const struct invocation *invocation, const struct map *in_directory,
+                       const cJSON *mark, struct error *err)
+{
+    const struct job *job = &invocation->job;
     struct tenure tenure = tenure_new(0);
     struct sink_request request = {
         .job = job, .cancel = cancel_new(NULL), .tenure = &tenure, .mark = mark};
     struct sink *sink = sink_open(&request, err);
     struct map held = {0}, removals = {0};
-    bool ok = sink && sink->ops->recall(sink, &held, err);
+    bool ok = sink && sink->ops->recall(sink, &held, err) &&
+              check_owner(invocation, in_directory, &held, err);
     if (ok && held.count && (ok = sink->ops->claim(sink, &held, err))) {
         records_compare(&held, &(struct map){0}, &removals);
         ok = sink_commit_now(sink, &removals, err);
@@ -62,11 +88,12 @@ static void warn_of_pools(const struct map *records)
 }
 
 /* Takes the asking's state over, which it must own if it has one. */
-static bool forget(struct job *job, struct asking *asking, struct error *err)
+static bool forget(struct invocation *invocation, struct asking *asking, struct error *err)
 {
+    struct job *job = &invocation->job;
     cJSON *mark = records_parse(&asking->records, RECORD_SINK);
     bool ok = complete_job(job, &asking->records, mark, err) &&
-              (!sink_holds_state(job) || empty_sink(job, mark, err));
+              (!sink_holds_state(job) || empty_sink(invocation, &asking->records, mark, err));
     bool is_out_of_reach = json_get_bool(mark, MARK_HOLDS_STATE) && !sink_holds_state(job);
     cJSON_Delete(mark);
     if (ok && is_out_of_reach) {
@@ -87,17 +114,18 @@ static bool forget(struct job *job, struct asking *asking, struct error *err)
     return ok;
 }
 
-static bool reset(struct job *job, struct asking *asking, struct error *err)
+static bool reset(struct invocation *invocation, struct asking *asking, struct error *err)
 {
+    const struct job *job = &invocation->job;
     if (!state_exists(job->state))
-        return forget(job, asking, err);
+        return forget(invocation, asking, err);
     if (!asking_open(asking, job->state, err))
         return false;
     if (state_is_in_use(asking->state))
         return asking_queue(asking, REQUEST_RESET, &(struct strings){0}, err);
     asking_close(asking);
     return (asking->state = state_own(job->state, err)) &&
-           state_load(asking->state, &asking->records, err) && forget(job, asking, err);
+           state_load(asking->state, &asking->records, err) && forget(invocation, asking, err);
 }
 
 int command_reset(struct invocation *invocation)
@@ -105,7 +133,7 @@ int command_reset(struct invocation *invocation)
     struct error err;
     struct asking asking = {0};
     bool ok = map_get(&invocation->options, "--yes")
-                  ? reset(&invocation->job, &asking, &err)
+                  ? reset(invocation, &asking, &err)
                   : error_set(&err, ERROR_SETUP,
                               "this forgets the job's position and counts, so that "
                               "it copies everything again. To do that, add --yes");

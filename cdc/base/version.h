@@ -1,4 +1,4 @@
 /* version.h: the program's own. */
 #pragma once
 
-#define VERSION "0.1.0"
+#define VERSION "0.2.0"

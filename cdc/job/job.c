@@ -198,6 +198,8 @@ static const char *lacking_for(const struct job *job, enum audience audience)
         return kind == SINK_KAFKA ? NULL : "a kafka:// sink";
     case FOR_DATABASES:
         return job_writes_database(job) ? NULL : "a mysql:// or postgresql:// sink";
+    case FOR_KAFKA_AND_DATABASES:
+        return kind == SINK_KAFKA || job_writes_database(job) ? NULL : "a Kafka or database sink";
     case FOR_POSTGRESQL:
         return kind == SINK_POSTGRESQL ? NULL : "a postgresql:// sink";
     case FOR_DEBEZIUM:

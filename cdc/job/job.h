@@ -70,7 +70,7 @@ struct job {
         int on_truncate; /* enum on_truncate */
         int zero_dates;  /* enum zero_dates */
         int delivery;    /* enum delivery */
-        bool schema_changes, tombstones;
+        bool schema_changes, tombstones, takes_over;
         struct map properties;
         struct {
             int64_t partitions, replication_factor; /* 0 for the broker's default */

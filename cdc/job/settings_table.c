@@ -110,6 +110,10 @@ const struct setting settings[] = {
      .fallback = "keep", .choices = CHOICES("keep", "null")},
     {"sink.schemaChanges", SETTING_FLAG, AT(sink.schema_changes),
      "Also deliver each change to a captured table's definition.", .audience = FOR_EVENTS},
+    {"sink.takeOver", SETTING_FLAG, AT(sink.takes_over),
+     "Use the state that the sink has under the job's name, even if it was saved with other tables "
+     "or routes.",
+     .option = "--take-over", .audience = FOR_KAFKA_AND_DATABASES},
     {"sink.delivery", SETTING_CHOICE, AT(sink.delivery),
      "Whether events and state commit together, in Kafka transactions.",
      .fallback = "exactly-once", .choices = CHOICES("exactly-once", "at-least-once"),

@@ -23,6 +23,7 @@
 #define RECORD_ACCOUNT "account:"
 #define RECORD_WATCH "watch:"
 #define RECORD_HOLD "hold:"
+#define RECORD_REMOVED "removed:"
 
 /* Followed by its number. */
 #define RECORD_POOL "pool:"
@@ -32,6 +33,8 @@
 
 /* Followed by the place of a side file's row. These are only ever in Kafka. */
 #define RECORD_SIDE "side:"
+/* This one names the directory of the worker that has the side files. */
+#define RECORD_HOME RECORD_SIDE "home"
 
 /* Followed by a database's name. */
 #define RECORD_DATABASE "database:"

@@ -42,7 +42,6 @@ struct tracked *roster_add(struct roster *roster, const char *db, const char *na
         return tracked;
     if (tracked) {
         map_remove(home_of(roster, tracked), tracked->id);
-        tracked->was_delivered |= !coverage_is_empty(&tracked->copied);
         forget_sink(tracked);
     } else {
         tracked = memory_zeroed(1, sizeof *tracked);
@@ -100,6 +99,34 @@ void roster_remove_database(struct roster *roster, const char *name, struct batc
     database_free(map_remove(&roster->databases, name));
 }
 
+static const struct table *add_removed(struct roster *roster, const char *db, const char *name)
+{
+    struct table *table = table_new(db, name);
+    table_release(map_put(&roster->removed, table->id, table));
+    return table;
+}
+
+static void removed_free(void *table)
+{
+    table_release(table);
+}
+
+void roster_note_removed(struct roster *roster, const char *db, const char *name,
+                         struct batch *batch)
+{
+    const struct table *table = add_removed(roster, db, name);
+    cJSON *json = cJSON_CreateObject();
+    json_put_string(json, "db", table->db);
+    json_put_string(json, "name", table->name);
+    batch_put_record(batch, RECORD_REMOVED, table->id, json);
+}
+
+void roster_forget_removed(struct roster *roster, const char *id, struct batch *batch)
+{
+    batch_put_record(batch, RECORD_REMOVED, id, NULL);
+    table_release(map_remove(&roster->removed, id));
+}
+
 size_t roster_count_unfinished(const struct roster *roster)
 {
     size_t count = 0;
@@ -138,7 +165,9 @@ static bool load_table(struct roster *roster, const char *text)
     if (whole) {
         struct tracked *tracked = roster_add(roster, db, name, json_get_bool(json, "captured"));
         tracked->occupant = (enum occupant)occupant;
-        tracked->was_delivered = json_get_bool(json, "wasDelivered");
+        /* Version 0.1.0 kept this in the table's own record. */
+        if (json_get_bool(json, "wasDelivered") && !tracked->is_captured)
+            add_removed(roster, db, name);
         tracked->hidden_from = (uint32_t)json_get_u64(json, "hiddenFrom");
         coverage_from_json(&tracked->copied, json);
         tracked->rows_scanned = json_get_u64(json, "rows");
@@ -175,6 +204,15 @@ static bool load_database(struct roster *roster, const char *name, const char *t
     return whole;
 }
 
+static bool load_removed(struct roster *roster, const char *text)
+{
+    cJSON *json = cJSON_Parse(text);
+    const char *db = json_get_string(json, "db"), *name = json_get_string(json, "name");
+    bool whole = db && name && add_removed(roster, db, name);
+    cJSON_Delete(json);
+    return whole;
+}
+
 bool roster_load(struct roster *roster, const struct map *records, struct error *err)
 {
     MAP_EACH(record, records)
@@ -184,7 +222,8 @@ bool roster_load(struct roster *roster, const struct map *records, struct error 
         const char *id = text_after(record->key, RECORD_DEFINITION);
         const char *db = text_after(record->key, RECORD_DATABASE);
         if ((id && !load_definition(roster, id, record->value)) ||
-            (db && !load_database(roster, db, record->value)))
+            (db && !load_database(roster, db, record->value)) ||
+            (text_after(record->key, RECORD_REMOVED) && !load_removed(roster, record->value)))
             return record_damaged(record->key, err);
     }
     return true;
@@ -195,6 +234,7 @@ void roster_free(struct roster *roster)
     map_free(&roster->tables, tracked_free);
     map_free(&roster->bystanders, tracked_free);
     map_free(&roster->databases, database_free);
+    map_free(&roster->removed, removed_free);
 }
 
 static void sink_to_json(const struct tracked *tracked, cJSON *json)
@@ -217,8 +257,6 @@ void tracked_save(const struct tracked *tracked, struct batch *batch)
     json_put_string(json, "name", tracked->name);
     json_put_string(json, "occupant", occupants[tracked->occupant]);
     cJSON_AddBoolToObject(json, "captured", tracked->is_captured);
-    if (tracked->was_delivered)
-        cJSON_AddTrueToObject(json, "wasDelivered");
     if (tracked->hidden_from)
         json_put_u64(json, "hiddenFrom", tracked->hidden_from);
     if (tracked->is_captured)

@@ -22,7 +22,6 @@ struct tracked {
     struct table *definition; /* NULL while it is not known */
     enum occupant occupant;
     bool is_captured;
-    bool was_delivered;   /* before it was last taken out of the job */
     uint32_t hidden_from; /* the session whose temporary table has this name; or 0 */
 
     /* Only of a captured table. */
@@ -45,6 +44,9 @@ struct roster {
     struct map tables;     /* the captured ones, by id */
     struct map bystanders; /* the rest, since any may be copied or renamed into a captured name */
     struct map databases;  /* by name */
+    /* The tables, by id and without columns, that were taken out of the job while the sink may
+     * have had rows of them. DDL does not change this list, since it does not change those rows. */
+    struct map removed;
 };
 
 /* Only among the captured tables, or among all. */
@@ -58,6 +60,11 @@ struct database *roster_add_database(struct roster *roster, const char *name);
 /* These free the entry, and remove its records with the batch. */
 void roster_remove(struct roster *roster, struct tracked *tracked, struct batch *batch);
 void roster_remove_database(struct roster *roster, const char *name, struct batch *batch);
+
+/* These add a table to `removed` and take it out again, and record that with the batch. */
+void roster_note_removed(struct roster *roster, const char *db, const char *name,
+                         struct batch *batch);
+void roster_forget_removed(struct roster *roster, const char *id, struct batch *batch);
 
 size_t roster_count_unfinished(const struct roster *roster);
 /* For --tables: fails unless it matches a captured table. */

@@ -13,8 +13,6 @@
 #include "cdc/state/side_rows.h"
 #include "cdc/state/state.h"
 
-#define RECORD_HOME RECORD_SIDE "home"
-
 struct parcel {
     uint64_t hash;
     size_t bytes;

@@ -14,6 +14,11 @@ bool enrolment_restore(struct capture *capture, const struct map *records, struc
         !secrecy_open_roster(&capture->job->transforms, &source->roster, err))
         return false;
     parking_restore(capture, records);
+    /* Those that came from a table's own record would be lost when that is next saved. */
+    MAP_EACH(entry, &source->roster.removed) {
+        const struct table *table = entry->value;
+        roster_note_removed(&source->roster, table->db, table->name, batch);
+    }
     bool scan_was_cut_off = map_get(records, RECORD_SCANNING) != NULL;
     batch_put_record(batch, RECORD_SCANNING, "", NULL);
     MAP_EACH(entry, &source->roster.tables) {
@@ -81,6 +86,8 @@ static void drop_unselected(struct source *source, struct batch *batch)
         if (selection_has(&source->selection, tracked->db, tracked->name))
             continue;
         log_info("%s.%s is no longer captured", tracked->db, tracked->name);
+        if (!coverage_is_empty(&tracked->copied))
+            roster_note_removed(&source->roster, tracked->db, tracked->name, batch);
         if (tracked->occupant == OCCUPANT_NONE)
             roster_remove(&source->roster, tracked, batch);
         else
@@ -100,11 +107,8 @@ static bool enrol(struct capture *capture, const struct table *table,
     if (created_since)
         return true;
     struct tracked *tracked = roster_add(&source->roster, table->db, table->name, true);
-    struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
     if (capture->job->mode == MODE_TAIL)
         coverage_set_whole(&tracked->copied);
-    else if (tracked->was_delivered)
-        tracked_add_truncate(tracked, &origin, batch);
     if (source->bookmark.transaction.file[0]) /* or else the first boundary saves it */
         tracked_save(tracked, batch);
     if (earlier->include.count)
@@ -122,6 +126,40 @@ static bool enrol_all(struct capture *capture, const struct map *listing,
     return true;
 }
 
+/* The sink has the rows that a table had when it left the job, and has missed its changes since.
+ * A copy replaces those rows. Without one, in mode tail or since the table is gone, it is stale. */
+static void take_back(struct source *source, const struct table *table, struct batch *batch)
+{
+    struct roster *roster = &source->roster;
+    struct tracked *tracked = map_get(&roster->tables, table->id);
+    if (tracked_is_unfinished(tracked)) {
+        struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
+        tracked_add_truncate(tracked, &origin, batch);
+        return;
+    }
+    if (!tracked) {
+        bool exists = map_get(&roster->bystanders, table->id) != NULL;
+        tracked = roster_add(roster, table->db, table->name, true);
+        tracked->occupant = exists ? tracked->occupant : OCCUPANT_NONE;
+        coverage_set_whole(&tracked->copied);
+    }
+    tracked_mark_stale(tracked, "it was out of the job for a time",
+                       "its changes of that time are missing. To copy it, run: tailrace resnapshot",
+                       batch);
+}
+
+static void take_back_removed(struct source *source, struct batch *batch)
+{
+    const struct map *removed = &source->roster.removed;
+    for (size_t i = removed->count; i--;) {
+        const struct table *table = removed->entries[i].value;
+        if (!selection_has(&source->selection, table->db, table->name))
+            continue;
+        take_back(source, table, batch);
+        roster_forget_removed(&source->roster, table->id, batch);
+    }
+}
+
 bool enrolment_update(struct capture *capture, const struct map *listing, const cJSON *earlier,
                       struct batch *batch, struct error *err)
 {
@@ -133,8 +171,10 @@ bool enrolment_update(struct capture *capture, const struct map *listing, const 
     drop_unselected(source, batch);
     bool ok = check_patterns(source, listing, &before, err) &&
               (capture->job->mode == MODE_SNAPSHOT || check_logged(source, listing, err)) &&
-              enrol_all(capture, listing, &before, batch, err) &&
-              (!position->file[0] || capture_survey(capture, batch, err));
+              enrol_all(capture, listing, &before, batch, err);
+    if (ok)
+        take_back_removed(source, batch);
+    ok = ok && (!position->file[0] || capture_survey(capture, batch, err));
     history_rest(capture->history);
     strings_free(&before.include);
     strings_free(&before.exclude);

@@ -13,9 +13,8 @@ static void list_tables(struct report *report)
     accounts_load(&report->accounts, &report->view.asking.records);
     MAP_EACH(entry, &report->view.roster.tables) {
         const struct tracked *tracked = entry->value;
-        if (!tracked_is_table(tracked))
-            continue;
-        account_of(&report->accounts, tracked->db, tracked->name);
+        if (tracked_is_table(tracked))
+            account_of(&report->accounts, tracked->db, tracked->name);
         if (tracked->stale)
             table_list_name(&(struct table){.db = tracked->db, .name = tracked->name},
                             &report->stale);

@@ -35,8 +35,6 @@ bool start_pay_claim(struct start *start, struct error *err);
 /* start_source.c */
 
 bool start_prepare_source(struct start *start, struct error *err);
-/* The job's record. */
-cJSON *start_describe_job(const struct start *start);
 /* Drops the requests of that kind, if they are what has failed. Returns false. */
 bool start_refuse(struct start *start, enum request_kind kind, struct error *err);
 

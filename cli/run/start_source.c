@@ -6,52 +6,9 @@
 #include "cdc/state/lookup.h"
 #include "cli/capture/enrolment.h"
 #include "cli/capture/placement.h"
+#include "cli/run/job_record.h"
 #include "cli/run/start.h"
 #include "snapshot/inquiry.h"
-
-/* The settings that decide which events a job gives. */
-static cJSON *describe_shape(const struct job *job)
-{
-    cJSON *shape = cJSON_CreateObject();
-    json_put_strings(shape, "tables", &job->source.tables);
-    json_put_strings(shape, "exclude", &job->source.exclude);
-    cJSON_AddBoolToObject(shape, "zeroDatesAsNull", job->sink.zero_dates == ZERO_DATES_NULL);
-    char *form = job_describe_form(job);
-    if (form)
-        json_put_string(shape, "form", form);
-    free(form);
-    if (job->routes.text)
-        json_put_string(shape, "routes", job->routes.text);
-    if (job->transforms.text)
-        json_put_string(shape, "transforms", job->transforms.text);
-    if (job->sink.publish == PUBLISH_ATOMIC)
-        cJSON_AddTrueToObject(shape, "atomic");
-    if (job_writes_database(job))
-        json_put_string(shape, "home", job->sink.home);
-    return shape;
-}
-
-static bool has_same_shape(const struct start *start)
-{
-    cJSON *shape = describe_shape(start->job);
-    bool is_same = cJSON_Compare(shape, json_get(start->saved, "shape"), true);
-    cJSON_Delete(shape);
-    return is_same;
-}
-
-cJSON *start_describe_job(const struct start *start)
-{
-    cJSON *json = cJSON_CreateObject();
-    json_put_string(json, "name", start->job->name);
-    json_put_string(json, "mode", mode_names[start->job->mode]);
-    if (job_has_queries(start->job))
-        cJSON_AddTrueToObject(json, "queries");
-    else
-        json_put_string(json, "source", start->source->server.identity);
-    cJSON_AddBoolToObject(json, "blind", start->source->is_blind);
-    cJSON_AddItemToObject(json, "shape", describe_shape(start->job));
-    return json;
-}
 
 static void forget_records(struct start *start)
 {
@@ -72,7 +29,7 @@ static void decide_afresh(struct start *start)
     bool mends = requests->mending_count || map_get(&start->ledger.records, RECORD_REPLAYING) ||
                  freezing_has_work(start) || start->session->has_finished;
     bool finished = is_over && !mends;
-    start->afresh = finished || !has_same_shape(start);
+    start->afresh = finished || !job_record_has_same_shape(start->saved, start->job);
     start->capture->only_mends = is_over && !start->afresh;
     postponement_decide(start);
     if (!start->afresh)
@@ -145,7 +102,7 @@ static bool resume(struct start *start, struct error *err)
              job->source.from ? ", which wins over --from" : "");
     return placement_resume(start->capture, &start->ledger.records, start->batch, &start->has_gap,
                             err) &&
-           (!source->handover.rows || has_same_shape(start) ||
+           (!source->handover.rows || job_record_has_same_shape(start->saved, start->job) ||
             error_set(err, ERROR_SETUP,
                       "the job is going on within a transaction from another server, whose rows "
                       "are counted by the old patterns. Run it with those first"));

@@ -4,6 +4,7 @@
 #include "cdc/model/records.h"
 #include "cdc/state/lookup.h"
 #include "cli/capture/placement.h"
+#include "cli/run/job_record.h"
 #include "cli/run/start.h"
 
 static bool check_same(const struct start *start, const char *key, const char *now,
@@ -51,9 +52,19 @@ static bool check_source(struct start *start, struct error *err)
            placement_check_source(start->capture, &start->ledger.records, err);
 }
 
+/* A worker's directory proves nothing, since its jobs are edited while they run elsewhere. Its
+ * folder has one file for each name, so state that a worker has left is the job's own. */
+static bool check_owner(const struct start *start, struct error *err)
+{
+    const struct ledger *ledger = &start->ledger;
+    return (ledger->is_workers && map_get(&ledger->held, RECORD_HOME)) ||
+           job_record_check_owner(start->job, &ledger->local, &ledger->held, err);
+}
+
 static bool claim_sink(struct start *start, struct error *err)
 {
-    return ledger_claim_sink(&start->ledger, err) && read_records(start, err);
+    return ledger_claim_sink(&start->ledger, err) && read_records(start, err) &&
+           check_owner(start, err);
 }
 
 /* A job that only shares another's name must be refused before it fences that one, and a new one
@@ -61,7 +72,7 @@ static bool claim_sink(struct start *start, struct error *err)
 static bool take_over_from_sink(struct start *start, struct error *err)
 {
     if (!start_open_new_state(start, err) || !ledger_consult_sink(&start->ledger, err) ||
-        !read_records(start, err) || !check_source(start, err))
+        !read_records(start, err) || !check_source(start, err) || !check_owner(start, err))
         return false;
     start->owes_claim = !start->saved && !start->ledger.held.count;
     return start->owes_claim || claim_sink(start, err);

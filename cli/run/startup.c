@@ -6,6 +6,7 @@
 #include "cdc/model/records.h"
 #include "cdc/mysql/catalog.h"
 #include "cli/capture/outlook.h"
+#include "cli/run/job_record.h"
 #include "cli/run/start.h"
 
 static bool vet(struct start *start, struct outlook *outlook, struct error *err)
@@ -97,7 +98,7 @@ static void queue_first_batch(struct start *start)
         status->retention_s = source_new_retention_s(start->source);
     if (start->afresh)
         start->pipeline->bookmark = (struct bookmark){0};
-    batch_put_record(start->batch, RECORD_JOB, "", start_describe_job(start));
+    batch_put_record(start->batch, RECORD_JOB, "", job_record_new(start->job, start->source));
     requests_settle(&start->ledger.requests, start->batch);
     start->batch->activity =
         capture_has_copying(start->capture) ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
