@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cdc/base/clock.h"
+#include "cdc/base/host.h"
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 
@@ -18,6 +19,7 @@ struct web_server {
     struct reply (*reply_to)(void *context, const char *path);
     void *context;
     struct MHD_Daemon *daemon;
+    char *loopback_host; /* as --listen names it; NULL if other machines can reach the server */
     struct kept {
         char *path;
         struct MHD_Response *response; /* which every connection that sends it shares */
@@ -55,7 +57,8 @@ static struct MHD_Response *response_of(struct reply reply)
     struct MHD_Response *response =
         MHD_create_response_from_buffer(reply.body.length, reply.body.data, MHD_RESPMEM_MUST_FREE);
     for (size_t i = 0; i < COUNT_OF(headers); i++)
-        MHD_add_response_header(response, headers[i][0], headers[i][1]);
+        if (!response || MHD_add_response_header(response, headers[i][0], headers[i][1]) != MHD_YES)
+            abort(); /* only memory can be lacking, and a page must not go out without its policy */
     buffer_free(&reply.policy);
     return response;
 }
@@ -94,13 +97,23 @@ static const struct kept *answer(struct web_server *server, const char *path)
     return kept;
 }
 
-static enum MHD_Result refuse_method(struct MHD_Connection *connection)
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned code, const char *why)
 {
-    struct reply reply = reply_plain(MHD_HTTP_METHOD_NOT_ALLOWED, "this is only for reading");
+    struct reply reply = reply_plain(code, why);
     struct MHD_Response *response = response_of(reply);
     enum MHD_Result result = MHD_queue_response(connection, reply.code, response);
     MHD_destroy_response(response);
     return result;
+}
+
+/* The probes tell nothing of a job's data, so they answer under any name. */
+static bool may_answer(const struct web_server *server, struct MHD_Connection *connection,
+                       const char *path)
+{
+    const char *host =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+    return !server->loopback_host || text_equal(path, "/healthz") || text_equal(path, "/readyz") ||
+           host_is_trusted(host, server->loopback_host);
 }
 
 /* It answers as soon as the headers are in, so no body is ever read. */
@@ -110,20 +123,27 @@ static enum MHD_Result handle(void *server, struct MHD_Connection *connection, c
 {
     (void)version, (void)body, (void)body_length, (void)context;
     if (!text_equal(method, "GET") && !text_equal(method, "HEAD"))
-        return refuse_method(connection);
+        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "this is only for reading");
+    if (!may_answer(server, connection, path))
+        return refuse(connection, MHD_HTTP_FORBIDDEN,
+                      "on loopback, this answers only to localhost, an IP address or the machine's "
+                      "own name. Use one of those, or have your proxy send Host: localhost");
     const struct kept *kept = answer(server, path);
     return MHD_queue_response(connection, kept->code, kept->response);
 }
 
-/* The library would not say why it cannot listen. -1 on failure. */
-static int listen_on(const struct listen_address *address, struct error *err)
+/* The library would not say why it cannot listen. -1 on failure. `bound` has the port that the
+ * system has picked, if it was 0. */
+static int listen_on(const struct listen_address *address, struct sockaddr_storage *bound,
+                     struct error *err)
 {
     struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     int code = getaddrinfo(address->host, address->port, &hints, &found);
     const char *cause = code ? gai_strerror(code) : NULL;
     int fd = code ? -1 : socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (!code && (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
-                  bind(fd, found->ai_addr, found->ai_addrlen) || listen(fd, MOST_CONNECTIONS)))
+                  bind(fd, found->ai_addr, found->ai_addrlen) || listen(fd, MOST_CONNECTIONS) ||
+                  getsockname(fd, (struct sockaddr *)bound, &(socklen_t){sizeof *bound})))
         cause = strerror(errno);
     if (!code)
         freeaddrinfo(found);
@@ -138,21 +158,17 @@ static int listen_on(const struct listen_address *address, struct error *err)
 
 bool web_can_listen(const struct listen_address *address, struct error *err)
 {
-    int fd = listen_on(address, err);
+    int fd = listen_on(address, &(struct sockaddr_storage){0}, err);
     if (fd >= 0)
         close(fd);
     return fd >= 0;
 }
 
-/* With the port that the system has picked, if it was 0. */
-static void announce(int fd)
+static void announce(const struct sockaddr_storage *address)
 {
-    struct sockaddr_storage address = {0};
-    socklen_t length = sizeof address;
     char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
-    getsockname(fd, (struct sockaddr *)&address, &length);
-    getnameinfo((struct sockaddr *)&address, length, host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
+    getnameinfo((const struct sockaddr *)address, sizeof *address, host, sizeof host, port,
+                sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
     log_info(strchr(host, ':') ? "listening on http://[%s]:%s/" : "listening on http://%s:%s/",
              host, port);
 }
@@ -161,18 +177,21 @@ struct web_server *web_start(const struct listen_address *address,
                              struct reply (*reply_to)(void *context, const char *path),
                              void *context, struct error *err)
 {
-    int fd = listen_on(address, err);
+    struct sockaddr_storage bound = {0};
+    int fd = listen_on(address, &bound, err);
     if (fd < 0)
         return NULL;
     struct web_server *server = memory_zeroed(1, sizeof *server);
     *server = (struct web_server){.reply_to = reply_to, .context = context};
+    if (address_is_loopback(&bound))
+        server->loopback_host = string_copy(address->host);
     server->daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle, server,
         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_S, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         (size_t)CONNECTION_BYTES, MHD_OPTION_END);
     if (server->daemon) {
-        announce(fd);
+        announce(&bound);
         return server;
     }
     error_set(err, ERROR_FATAL, "cannot start the HTTP server: %s", strerror(errno));
@@ -188,5 +207,6 @@ void web_finish(struct web_server *server)
         MHD_stop_daemon(server->daemon);
     for (size_t i = 0; i < MOST_KEPT; i++)
         forget(&server->kept[i]);
+    free(server->loopback_host);
     free(server);
 }
