@@ -65,19 +65,35 @@ static int compare(struct rewrite *rewrite, const struct value *value)
     return strcmp(buffer_text(text), other);
 }
 
-bool drop_matches(struct rewrite *rewrite, const struct value *value)
+static bool test_pattern(struct rewrite *rewrite, const struct buffer *text, bool *drops,
+                         struct error *err)
+{
+    struct error cause;
+    bool matches;
+    if (!regex_test(rewrite->regex, text->data, text->length, &matches, &cause))
+        return error_dirty(err, action_names[ACTION_DROP],
+                           "the drop on the column %s has failed on a value of %zu bytes: %s",
+                           rewrite->in.name, text->length, cause.message);
+    *drops = matches == (rewrite->transform->variant == DROP_LIKE);
+    return true;
+}
+
+bool drop_test(struct rewrite *rewrite, const struct value *value, bool *drops, struct error *err)
 {
     const struct transform *transform = rewrite->transform;
     int test = transform->variant;
-    if (value->state == VALUE_NULL || is_zero_date(&rewrite->in, value))
-        return test == DROP_UNLIKE ||
-               (test >= DROP_EQUAL && names_null(transform) == (test == DROP_EQUAL));
+    if (value->state == VALUE_NULL || is_zero_date(&rewrite->in, value)) {
+        *drops = test == DROP_UNLIKE ||
+                 (test >= DROP_EQUAL && names_null(transform) == (test == DROP_EQUAL));
+        return true;
+    }
     const struct buffer *text = rewrite_read(rewrite, value);
     if (test <= DROP_UNLIKE)
-        return regex_matches(rewrite->regex, text->data, text->length) == (test == DROP_LIKE);
+        return test_pattern(rewrite, text, drops, err);
     int order = compare(rewrite, value);
     bool outcomes[] = {
         [DROP_LESS] = order < 0,      [DROP_AT_MOST] = order <= 0, [DROP_MORE] = 0 < order,
         [DROP_AT_LEAST] = order >= 0, [DROP_EQUAL] = !order,       [DROP_UNEQUAL] = order != 0};
-    return outcomes[test];
+    *drops = outcomes[test];
+    return true;
 }

@@ -5,4 +5,5 @@
 
 /* Fails if the transform's value cannot be compared with the column's. */
 bool drop_plan(struct rewrite *rewrite, struct error *err);
-bool drop_matches(struct rewrite *rewrite, const struct value *value);
+/* Sets *drops. It fails, and the record is dirty, if a regular expression gives up. */
+bool drop_test(struct rewrite *rewrite, const struct value *value, bool *drops, struct error *err);

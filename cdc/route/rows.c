@@ -74,10 +74,14 @@ static void shape_image(struct routing *routing, const struct shape *shape, stru
          rewrite && rewrite < shape->rewrites + shape->rewrite_count; rewrite++) {
         struct error err;
         struct value *value = &row[rewrite->number];
-        bool drops = rewrite->transform->action == ACTION_DROP;
-        if (drops && !image->flaw && value->state <= VALUE_NULL && drop_matches(rewrite, value))
+        bool is_filter = rewrite->transform->action == ACTION_DROP, drops = false;
+        if (value->state > VALUE_NULL || (is_filter && image->flaw))
+            continue;
+        bool ok = is_filter ? drop_test(rewrite, value, &drops, &err)
+                            : rewrite_value(rewrite, value, arena, &err);
+        if (drops)
             return (void)(image->row = NULL);
-        if (drops || value->state > VALUE_NULL || rewrite_value(rewrite, value, arena, &err))
+        if (ok)
             continue;
         blame(routing, image, FLAW_TRANSFORM, &err);
         leave_out(image, shape->to, row, rewrite->number);
