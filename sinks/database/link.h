@@ -16,6 +16,7 @@ enum fault {
     FAULT_UNREAD,         /* the server gave up on a statement before its end */
     FAULT_IN_TRANSACTION, /* the statement can run only outside one */
     FAULT_READ_ONLY,      /* as a standby is until it is promoted */
+    FAULT_BUSY,           /* the server lacks resources for now, or has cancelled the statement */
     FAULT_LOST_COMMITS,   /* the target lacks transactions that it had acknowledged */
     FAULT_MOVED,          /* the link no longer leads to the session that it was opened on */
 };
@@ -23,6 +24,11 @@ enum fault {
 static inline bool fault_is_rejection(enum fault fault)
 {
     return fault == FAULT_ROW || fault == FAULT_DUPLICATE;
+}
+
+static inline bool fault_may_pass(enum fault fault)
+{
+    return fault == FAULT_CONTENTION || fault == FAULT_READ_ONLY || fault == FAULT_BUSY;
 }
 
 enum purpose {

@@ -39,14 +39,33 @@ static bool is_about_value(unsigned number)
                                                1366, 1406, 1416, 0});
 }
 
+/* A row or a definition has changed under the statement (1020, 1412), a lock was aborted (1689), or
+ * Group Replication has not certified the transaction (3101). */
+static bool is_conflict(unsigned number)
+{
+    return is_among(number, (const unsigned[]){1020, 1412, 1689, 3101, 0});
+}
+
+/* The server lacks memory, threads or undo slots (1037, 1041, 1135, 1637), has timed the statement
+ * out (1969, 3024) or cannot commit for its cluster (1180, 3100), or ProxySQL has no server for it
+ * (9001, 9002). */
+static bool is_busy(unsigned number)
+{
+    return is_among(
+        number, (const unsigned[]){1037, 1041, 1135, 1637, 1969, 3024, 1180, 3100, 9001, 9002, 0});
+}
+
 static enum fault fault_of(const struct connection *connection, const char *state,
                            const char *message)
 {
     unsigned number = connection->error_number;
     if (number == SERVER_DUPLICATE || number == SERVER_SEVERAL_ROWS)
         return FAULT_DUPLICATE;
-    if (number == SERVER_DEADLOCK || number == SERVER_LOCK_TIMEOUT)
+    if (number == SERVER_DEADLOCK || number == SERVER_LOCK_TIMEOUT || is_conflict(number) ||
+        text_after(state, "40"))
         return FAULT_CONTENTION;
+    if (is_busy(number))
+        return FAULT_BUSY;
     if (number == SERVER_READ_ONLY || number == SERVER_READ_ONLY_TRANSACTION ||
         number == SERVER_READ_ONLY_ENGINE ||
         (number == SERVER_OPTION_PREVENTS && strstr(message, "read"))) /* it names only an option */
@@ -74,8 +93,10 @@ static bool fail(struct my_link *my, unsigned number, const char *state, const c
         return error_set(err, ERROR_FATAL,
                          "it collides with a row that has another key, through a second unique key "
                          "or the key's collation");
-    if (my->link.fault == FAULT_CONTENTION || my->link.fault == FAULT_READ_ONLY)
+    if (fault_may_pass(my->link.fault))
         return error_set(err, ERROR_TRANSIENT, "the target says: %s", message);
+    if (err->kind == ERROR_FATAL && text_after(state, "08")) /* the class of connection faults */
+        err->kind = ERROR_TRANSIENT;
     if (my->link.fault == FAULT_DENIED)
         err->kind = ERROR_SETUP;
     return false;
@@ -249,13 +270,17 @@ static bool my_is_source(struct link *link, struct connection *source, bool *ans
 {
     uint64_t random = (uint64_t)clock_steady_us();
     (void)!getrandom(&random, sizeof random, 0);
-    struct buffer query = {0}, holder = {0};
+    struct buffer query = {0}, granted = {0}, holder = {0};
     buffer_printf(&query, "SELECT IS_USED_LOCK('tailrace %" PRIx64 "')", random);
-    bool ok = link_run(link, err, "DO GET_LOCK('tailrace %" PRIx64 "', 0)", random) &&
-              connection_fetch(source, buffer_text(&query), &holder, err) &&
-              link_run(link, err, "DO RELEASE_LOCK('tailrace %" PRIx64 "')", random);
+    bool ok =
+        link_fetch(link, &granted, err, "SELECT GET_LOCK('tailrace %" PRIx64 "', 0)", random) &&
+        (text_equal(buffer_text(&granted), "1") ||
+         error_set(err, ERROR_TRANSIENT, "the target has not granted a named lock")) &&
+        connection_fetch(source, buffer_text(&query), &holder, err) &&
+        link_run(link, err, "DO RELEASE_LOCK('tailrace %" PRIx64 "')", random);
     *answer = holder.length > 0;
     buffer_free(&query);
+    buffer_free(&granted);
     buffer_free(&holder);
     return ok;
 }
@@ -277,6 +302,7 @@ static bool my_advise(struct link *link, const char *db, const char *name, struc
 struct hearing {
     bool is_lenient;
     char *complaint;
+    unsigned count;
 };
 
 static void take_warning(void *context, const struct cell *cells)
@@ -284,21 +310,37 @@ static void take_warning(void *context, const struct cell *cells)
     enum { CODE = 1, MESSAGE };
     struct hearing *hearing = context;
     unsigned number = (unsigned)strtoul(cells[CODE].text, NULL, 10);
+    hearing->count++;
     if (!hearing->complaint && is_about_value(number) &&
         !(hearing->is_lenient && number == SERVER_TRUNCATED))
         hearing->complaint = string_copy(cells[MESSAGE].text);
 }
 
-/* Strict mode lets some changes to a value pass with a note, and the user may have left it. */
-static bool check_warnings(struct my_link *my, bool is_lenient, struct error *err)
+/* Strict mode lets some changes to a value pass with a note, and the user may have left it.
+ * The server keeps only max_error_count warnings. If it had more, the rows count as rejected, which
+ * has them written again in shorter statements. */
+static bool check_warnings(struct my_link *my, const struct insertion *insertion, struct error *err)
 {
-    struct hearing hearing = {is_lenient, NULL};
-    bool ok = !mysql_warning_count(my->connection->mysql) ||
+    struct hearing hearing = {.is_lenient = insertion->is_lenient};
+    unsigned count = mysql_warning_count(my->connection->mysql);
+    bool ok = !count ||
               link_send(&my->link, "SHOW WARNINGS", &(struct taker){take_warning, &hearing}, err);
     if (ok && hearing.complaint) {
         my->link.fault = FAULT_ROW;
         my->link.has_left_rows = true;
         ok = error_set(err, ERROR_FATAL, "%s", hearing.complaint);
+    }
+    bool is_cut = false;
+    if (ok && hearing.count < count)
+        ok = link_finds(&my->link, &is_cut, err, "SELECT 1 FROM DUAL WHERE @@max_error_count <= %u",
+                        hearing.count);
+    if (ok && is_cut) {
+        my->link.fault = insertion->count > 1 ? FAULT_ROW : FAULT_OTHER;
+        my->link.has_left_rows = true;
+        ok = error_set(err, ERROR_SETUP,
+                       "the target shows only %u of %u warnings, so it may have changed a value. "
+                       "Raise its max_error_count",
+                       hearing.count, count);
     }
     free(hearing.complaint);
     return ok;
@@ -318,8 +360,7 @@ static bool insert_rows(struct link *link, const struct insertion *insertion, st
     buffer_add_text(sql, insertion->upsert ? insertion->upsert : "");
     if (sql->length <= link->most_bytes)
         return link_send(link, buffer_text(sql), NULL, err) &&
-               (insertion->verb ||
-                check_warnings((struct my_link *)link, insertion->is_lenient, err));
+               (insertion->verb || check_warnings((struct my_link *)link, insertion, err));
     link->fault = FAULT_ROW;
     return error_set(err, ERROR_FATAL,
                      "it takes %zu bytes as SQL. Raise the target's max_allowed_packet above that",

@@ -1,12 +1,18 @@
-/* session.c: the PostgreSQL driver's connection, and what its errors mean. */
+/* session.c: the PostgreSQL driver's connection, and what its errors mean.
+ *
+ * On a direct connection the settings are made once. Behind a pooler, every statement runs in a
+ * transaction that begins by making them with SET LOCAL, so that they follow the job to whichever
+ * server connection it gets, and reach none of the pool's other clients. */
 #include <errno.h>
-#include <libpq-fe.h>
 #include <poll.h>
 #include <stdio.h>
 
-#include "cdc/base/clock.h"
 #include "cdc/base/text.h"
+#include "sinks/postgresql/login.h"
+#include "sinks/postgresql/pooler.h"
 #include "sinks/postgresql/postgresql.h"
+
+#define POOLER_REMEDY "or name the server itself in sink.url"
 
 struct pg_link {
     struct link link;
@@ -14,7 +20,9 @@ struct pg_link {
     const struct endpoint *endpoint;
     struct cancel *cancel;
     int watch, timeout_ms;
-    bool is_relaxed, is_lost;
+    bool is_relaxed, is_lost, is_pooled, has_user_settings;
+    struct buffer begin;            /* behind a pooler: BEGIN, and the settings */
+    struct buffer replication_role; /* as the settings leave it */
     char server[64];
 };
 
@@ -26,6 +34,7 @@ static int first_line(const char *text)
 static bool lose(struct pg_link *pg, const char *reason, struct error *err)
 {
     pg->is_lost = true;
+    pg->link.fault = FAULT_OTHER;
     return cancel_check(pg->cancel, err) &&
            error_set(
                err, ERROR_TRANSIENT,
@@ -40,30 +49,54 @@ static enum fault fault_of(const char *state)
         const char *start;
         enum fault fault;
     } faults[] = {
-        {"23505", FAULT_DUPLICATE}, {"21", FAULT_DUPLICATE},  {"22", FAULT_ROW},
-        {"23", FAULT_ROW},          {"44", FAULT_ROW},        {"54000", FAULT_ROW},
-        {"P0", FAULT_ROW},          {"40", FAULT_CONTENTION}, {"55P03", FAULT_CONTENTION},
-        {"42P01", FAULT_MISSING},   {"42703", FAULT_MISSING}, {"3F", FAULT_MISSING},
-        {"42501", FAULT_DENIED},    {"42601", FAULT_SYNTAX},  {"25001", FAULT_IN_TRANSACTION},
-        {"25006", FAULT_READ_ONLY}};
+        {"23505", FAULT_DUPLICATE},
+        {"21", FAULT_DUPLICATE},
+        {"22", FAULT_ROW},
+        {"23", FAULT_ROW},
+        {"44", FAULT_ROW},
+        {"54000", FAULT_ROW},
+        {"P0", FAULT_ROW},
+        {"40", FAULT_CONTENTION},
+        {"55P03", FAULT_CONTENTION},
+        {"42P01", FAULT_MISSING},
+        {"42703", FAULT_MISSING},
+        {"3F", FAULT_MISSING},
+        {"42501", FAULT_DENIED},
+        {"42601", FAULT_SYNTAX},
+        {"25001", FAULT_IN_TRANSACTION},
+        {"25006", FAULT_READ_ONLY},
+        /* The server lacks resources, memory or connections, or has cancelled the statement. */
+        {"53000", FAULT_BUSY},
+        {"53200", FAULT_BUSY},
+        {"53300", FAULT_BUSY},
+        {"57014", FAULT_BUSY}};
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         if (text_after(state, faults[i].start))
             return faults[i].fault;
     return FAULT_OTHER;
 }
 
+/* An error without a state is libpq's own. The server closes the connection after any that is
+ * FATAL, as for a shutdown or for its timeouts 25P03 and 25P04; poolers use the class 08. */
+static bool ends_session(const PGresult *result, const char *state)
+{
+    const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
+    return !state || text_equal(severity, "FATAL") || text_equal(severity, "PANIC") ||
+           text_after(state, "08") || text_after(state, "57P") || text_equal(state, "25P03") ||
+           text_equal(state, "25P04");
+}
+
 static bool fail(struct pg_link *pg, const PGresult *result, struct error *err)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    if (!state || !message || text_after(state, "08") || text_after(state, "57P") ||
-        text_equal(state, "25P03"))
+    if (!message || ends_session(result, state))
         return lose(pg, message ? message : PQerrorMessage(pg->connection), err);
     enum fault fault = pg->link.fault = fault_of(state);
     return error_set(err,
-                     fault == FAULT_CONTENTION || fault == FAULT_READ_ONLY ? ERROR_TRANSIENT
-                     : fault == FAULT_DENIED                               ? ERROR_SETUP
-                                                                           : ERROR_FATAL,
+                     fault_may_pass(fault)   ? ERROR_TRANSIENT
+                     : fault == FAULT_DENIED ? ERROR_SETUP
+                                             : ERROR_FATAL,
                      "%s (PostgreSQL error %s)", message, state);
 }
 
@@ -74,6 +107,8 @@ static bool await_result(struct pg_link *pg, PGresult **result, struct error *er
         int ready = poll(&(struct pollfd){PQsocket(pg->connection), POLLIN, 0}, 1, pg->timeout_ms);
         if (!ready)
             return lose(pg, "it has not answered in time", err);
+        if (ready < 0 && errno != EINTR)
+            return lose(pg, strerror(errno), err);
         if (ready > 0 && !PQconsumeInput(pg->connection))
             return lose(pg, PQerrorMessage(pg->connection), err);
     }
@@ -81,15 +116,29 @@ static bool await_result(struct pg_link *pg, PGresult **result, struct error *er
     return true;
 }
 
-static void take_row(const PGresult *result, const struct taker *taker)
+static void take_row(const PGresult *result, int row, const struct taker *taker)
 {
     int count = PQnfields(result);
     struct cell *cells = memory_zeroed((size_t)count, sizeof *cells);
     for (int i = 0; i < count; i++)
-        if (!PQgetisnull(result, 0, i))
-            cells[i] = (struct cell){PQgetvalue(result, 0, i), (size_t)PQgetlength(result, 0, i)};
+        if (!PQgetisnull(result, row, i))
+            cells[i] =
+                (struct cell){PQgetvalue(result, row, i), (size_t)PQgetlength(result, row, i)};
     taker->take(taker->context, cells);
     free(cells);
+}
+
+/* In pieces, since libpq counts bytes in an int. */
+static bool put_copied(struct pg_link *pg, const struct buffer *copied)
+{
+    enum { PIECE_BYTES = 64 << 20 };
+    for (size_t done = 0; done < copied->length; done += PIECE_BYTES) {
+        size_t left = copied->length - done;
+        if (PQputCopyData(pg->connection, copied->data + done,
+                          left < PIECE_BYTES ? (int)left : PIECE_BYTES) <= 0)
+            return false;
+    }
+    return true;
 }
 
 /* `copied` is for a COPY that asks for its input. */
@@ -98,13 +147,15 @@ static bool take_result(struct pg_link *pg, const PGresult *result, const struct
 {
     switch (PQresultStatus(result)) {
     case PGRES_SINGLE_TUPLE:
-        if (taker)
-            take_row(result, taker);
+    case PGRES_TUPLES_OK: /* it has the rows if libpq has refused to give them one by one */
+        for (int row = 0; taker && row < PQntuples(result); row++)
+            take_row(result, row, taker);
         return true;
     case PGRES_COPY_IN:
-        return ((!copied || PQputCopyData(pg->connection, copied->data, (int)copied->length) > 0) &&
-                PQputCopyEnd(pg->connection, copied ? NULL : "there is no input") > 0) ||
-               lose(pg, PQerrorMessage(pg->connection), err);
+        if ((copied && !put_copied(pg, copied)) ||
+            PQputCopyEnd(pg->connection, copied ? NULL : "there is no input") <= 0)
+            return lose(pg, PQerrorMessage(pg->connection), err);
+        return copied || error_set(err, ERROR_SETUP, "there is no input for COPY FROM STDIN");
     case PGRES_COPY_OUT:
     case PGRES_COPY_BOTH:
         pg->is_lost = true;
@@ -134,19 +185,74 @@ static bool collect(struct pg_link *pg, bool was_sent, const struct taker *taker
     return ok;
 }
 
+static bool query(struct pg_link *pg, const char *sql, const struct taker *taker, struct error *err)
+{
+    return collect(pg, !pg->is_lost && PQsendQuery(pg->connection, sql), taker, NULL, err);
+}
+
+/* The unnamed statement leaves nothing behind that could get in another client's way. */
+static bool prepare(struct pg_link *pg, const char *sql, struct error *err)
+{
+    return collect(pg, !pg->is_lost && PQsendPrepare(pg->connection, "", sql, 0, NULL), NULL, NULL,
+                   err);
+}
+
+static bool is_between_pooled_transactions(const struct pg_link *pg)
+{
+    return pg->is_pooled && PQtransactionStatus(pg->connection) == PQTRANS_IDLE;
+}
+
+static bool begin_pooled(struct pg_link *pg, struct error *err)
+{
+    return query(pg, buffer_text(&pg->begin), NULL, err) || link_finish(&pg->link, false, err);
+}
+
+/* A statement that refuses a transaction, such as VACUUM, has to go without the settings. The job's
+ * own are about values, which such a statement has none of. */
+static bool send_pooled(struct pg_link *pg, const char *sql, const struct taker *taker,
+                        struct error *err)
+{
+    if (!begin_pooled(pg, err))
+        return false;
+    if (link_finish(&pg->link, query(pg, sql, taker, err), err))
+        return true;
+    if (pg->link.fault != FAULT_IN_TRANSACTION)
+        return false;
+    if (!pg->has_user_settings)
+        return query(pg, sql, taker, err);
+    return error_set(err, ERROR_SETUP,
+                     "%s, and behind a pooler sink.session holds only inside one. Move those "
+                     "settings to ALTER ROLE ... SET, " POOLER_REMEDY,
+                     err->message);
+}
+
 static bool pg_send(struct link *link, const char *sql, const struct taker *taker,
                     struct error *err)
 {
     struct pg_link *pg = (struct pg_link *)link;
-    if (text_equal(sql, "ROLLBACK") || text_equal(sql, "COMMIT"))
+    bool commits = text_equal(sql, "COMMIT"), ends = commits || text_equal(sql, "ROLLBACK");
+    if (ends)
         pg->is_relaxed = false; /* see pg_relax */
-    return collect(pg, !pg->is_lost && PQsendQuery(pg->connection, sql), taker, NULL, err);
+    /* The server would answer this COMMIT by rolling back, and report no error. */
+    if (commits && PQtransactionStatus(pg->connection) == PQTRANS_INERROR)
+        return query(pg, "ROLLBACK", NULL, err) &&
+               error_set(err, ERROR_FATAL, "the target has rolled the transaction back");
+    if (ends || !is_between_pooled_transactions(pg))
+        return query(pg, sql, taker, err);
+    return text_equal(sql, "BEGIN") ? begin_pooled(pg, err) : send_pooled(pg, sql, taker, err);
 }
 
 static bool pg_parse(struct link *link, const char *sql, struct error *err)
 {
     struct pg_link *pg = (struct pg_link *)link;
-    return collect(pg, PQsendPrepare(pg->connection, "", sql, 0, NULL), NULL, NULL, err);
+    link->fault = FAULT_OTHER;
+    if (!is_between_pooled_transactions(pg))
+        return prepare(pg, sql, err);
+    if (pooler_would_leak(sql))
+        return error_set(err, ERROR_SETUP,
+                         "behind a pooler, what it leaves in the session would reach the pool's "
+                         "other clients. Put a SET in sink.session, " POOLER_REMEDY);
+    return begin_pooled(pg, err) && link_finish(link, prepare(pg, sql, err), err);
 }
 
 static bool pg_insert(struct link *link, const struct insertion *insertion, struct error *err)
@@ -169,7 +275,8 @@ static bool pg_insert(struct link *link, const struct insertion *insertion, stru
     }
     buffer_printf(&head, "COPY %s FROM STDIN", insertion->into);
     link->fault = FAULT_OTHER;
-    bool ok = collect(pg, PQsendQuery(pg->connection, buffer_text(&head)), NULL, sql, err);
+    bool ok = collect(pg, !pg->is_lost && PQsendQuery(pg->connection, buffer_text(&head)), NULL,
+                      sql, err);
     buffer_free(&head);
     return ok;
 }
@@ -182,7 +289,7 @@ static bool pg_relax(struct link *link, bool relaxes, struct error *err)
         return true;
     pg->is_relaxed = relaxes;
     if (link_run(link, err, "SET LOCAL session_replication_role = %s",
-                 relaxes ? "replica" : "DEFAULT"))
+                 relaxes ? "replica" : buffer_text(&pg->replication_role)))
         return true;
     char *user = driver_id(link->driver, NULL, PQuser(pg->connection));
     if (link->fault == FAULT_DENIED)
@@ -201,6 +308,8 @@ static void pg_close(struct link *link)
     struct pg_link *pg = (struct pg_link *)link;
     PQfinish(pg->connection);
     cancel_unwatch(pg->cancel, pg->watch);
+    buffer_free(&pg->begin);
+    buffer_free(&pg->replication_role);
     free(pg);
 }
 
@@ -209,80 +318,94 @@ static void ignore_notice(void *context, const char *message)
     (void)context, (void)message;
 }
 
-static bool explain_login(const struct pg_link *pg, bool has_worked, struct error *err)
+static bool log_in(struct pg_link *pg, const struct hookup *hookup, struct error *err)
 {
-    const char *whole = PQerrorMessage(pg->connection), *reason = strstr(whole, "failed: ");
-    reason = reason ? reason + strlen("failed: ") : whole;
-    enum login_fault fault = LOGIN_UNREACHABLE;
-    if (strstr(whole, "password") || strstr(whole, "authentication"))
-        fault = LOGIN_PASSWORD;
-    else if (strstr(whole, "pg_hba"))
-        fault = LOGIN_HOST;
-    else if (strstr(whole, "does not exist") || strstr(whole, "permi"))
-        fault = LOGIN_OTHER;
-    else if (!has_worked && (strstr(whole, "certificate") || strstr(whole, "support SSL")))
-        fault = LOGIN_TLS;
-    char *line = string_slice(reason, (size_t)first_line(reason));
-    endpoint_refused(pg->endpoint, fault, line, err);
-    free(line);
-    return false;
-}
-
-static bool log_in(struct pg_link *pg, bool has_worked, struct error *err)
-{
-    static const char *const modes[] = {"disable", "prefer", "require", "verify-ca", "verify-full"};
-    const struct endpoint *endpoint = pg->endpoint;
-    char port[8], timeout_ms[16];
-    snprintf(port, sizeof port, "%u", endpoint->port);
-    snprintf(timeout_ms, sizeof timeout_ms, "%d", pg->timeout_ms < 0 ? 0 : pg->timeout_ms);
-    const char *const settings[][2] = {{"host", endpoint->host},
-                                       {"port", port},
-                                       {"user", endpoint->user},
-                                       {"password", endpoint->password},
-                                       {"dbname", endpoint->database},
-                                       {"sslmode", modes[endpoint->tls.mode]},
-                                       {"sslrootcert", endpoint->tls.ca},
-                                       {"sslcert", endpoint->tls.cert},
-                                       {"sslkey", endpoint->tls.key},
-                                       {"connect_timeout", "10"},
-                                       {"keepalives_idle", "60"},
-                                       {"tcp_user_timeout", timeout_ms},
-                                       {"fallback_application_name", "tailrace"},
-                                       {NULL, NULL}};
-    const char *names[COUNT_OF(settings)], *values[COUNT_OF(settings)];
-    for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        names[i] = settings[i][0];
-        values[i] = settings[i][1];
-    }
-    if (PQstatus(pg->connection = PQconnectdbParams(names, values, false)) != CONNECTION_OK)
-        return explain_login(pg, has_worked, err);
+    if (!(pg->connection = pg_log_in(hookup, pg->timeout_ms < 0 ? 0 : pg->timeout_ms, err)))
+        return false;
     PQsetNoticeProcessor(pg->connection, ignore_notice, NULL);
     pg->watch = cancel_watch(pg->cancel, PQsocket(pg->connection));
     const char *version = PQparameterStatus(pg->connection, "server_version");
+    version = version ? version : "";
     snprintf(pg->server, sizeof pg->server, "PostgreSQL %.*s", (int)strcspn(version, " "), version);
     return true;
 }
 
-/* The user's statements may change anything but how values are read. */
-static bool configure(struct link *link, const struct job *job, struct error *err)
+/* A pooler makes up the process id that it gives at the login, since no one process serves the
+ * client. Nothing shows which mode it is in, so it is taken to be transaction mode. */
+static bool detect_pooler(struct pg_link *pg, struct error *err)
 {
-    if (!link_run(link, err,
-                  "SET client_encoding = 'UTF8'; SET statement_timeout = 0;"
-                  " SET default_transaction_isolation = 'read committed';"
-                  " SET idle_in_transaction_session_timeout = '%ds'",
-                  LINK_IDLE_S))
+    return link_finds(&pg->link, &pg->is_pooled, err, "SELECT WHERE pg_backend_pid() <> %d",
+                      PQbackendPID(pg->connection));
+}
+
+/* Makes a list of the driver's own settings, which ends with NULL. */
+static bool set_own(struct pg_link *pg, const char *const *statements, struct error *err)
+{
+    struct buffer sql = {0};
+    for (; *statements; statements++)
+        if (pg->is_pooled)
+            pooler_add_local(&sql, *statements);
+        else
+            buffer_printf(&sql, "%s;", *statements);
+    if (pg->is_pooled)
+        buffer_add_text(&pg->begin, buffer_text(&sql));
+    bool ok = query(pg, buffer_text(&sql), NULL, err);
+    buffer_free(&sql);
+    return ok;
+}
+
+/* Preparing the statement proves that no second one follows the SET. */
+static bool set_users(struct pg_link *pg, const char *statement, struct error *err)
+{
+    if (!pg->is_pooled)
+        return query(pg, statement, NULL, err);
+    size_t start = pg->begin.length;
+    if (pooler_add_local(&pg->begin, statement) &&
+        prepare(pg, buffer_text(&pg->begin) + start, err))
+        return query(pg, buffer_text(&pg->begin) + start, NULL, err);
+    return !pg->is_lost &&
+           error_set(err, ERROR_SETUP,
+                     "behind a pooler, each entry must be one valid SET, since anything else would "
+                     "reach the pool's other clients. Rewrite it, " POOLER_REMEDY);
+}
+
+/* The user's statements may change anything but how values are read. */
+static bool set_all(struct pg_link *pg, const struct job *job, struct error *err)
+{
+    enum { FIRST_WITH_TRANSACTION_TIMEOUT = 170000 };
+    char idle[64];
+    snprintf(idle, sizeof idle, "SET idle_in_transaction_session_timeout = '%ds'", LINK_IDLE_S);
+    bool has_timeout = PQserverVersion(pg->connection) >= FIRST_WITH_TRANSACTION_TIMEOUT;
+    const char *const before[] = {"SET default_transaction_isolation = 'read committed'",
+                                  "SET statement_timeout = 0", idle,
+                                  has_timeout ? "SET transaction_timeout = 0" : NULL, NULL};
+    const char *const after[] = {"SET client_encoding = 'UTF8'",
+                                 "SET DateStyle = 'ISO'",
+                                 "SET IntervalStyle = 'postgres'",
+                                 "SET extra_float_digits = 3",
+                                 "SET bytea_output = 'hex'",
+                                 job_has_queries(job) ? NULL : "SET TimeZone = 'UTC'",
+                                 NULL};
+    if (!set_own(pg, before, err))
         return false;
     for (size_t i = 0; i < job->sink.session.count; i++) {
-        if (link_send(link, job->sink.session.items[i], NULL, err))
+        if (set_users(pg, job->sink.session.items[i], err))
             continue;
         err->kind = err->kind == ERROR_FATAL ? ERROR_SETUP : err->kind;
         return error_wrap(err, "sink.session[%zu]", i);
     }
-    return link_run(link, err,
-                    "SET client_encoding = 'UTF8'; %s SET DateStyle = 'ISO';"
-                    " SET IntervalStyle = 'postgres'; SET extra_float_digits = 3;"
-                    " SET bytea_output = 'hex'",
-                    job_has_queries(job) ? "" : "SET TimeZone = 'UTC';");
+    return set_own(pg, after, err) &&
+           link_fetch(&pg->link, &pg->replication_role, err, "SHOW session_replication_role");
+}
+
+/* Behind a pooler, the settings are tried in one transaction, and kept for all later ones. */
+static bool configure(struct pg_link *pg, const struct job *job, struct error *err)
+{
+    if (!pg->is_pooled)
+        return set_all(pg, job, err);
+    pg->has_user_settings = job->sink.session.count > 0;
+    buffer_add_text(&pg->begin, "BEGIN;");
+    return begin_pooled(pg, err) && link_finish(&pg->link, set_all(pg, job, err), err);
 }
 
 static struct link *pg_open(const struct hookup *hookup, enum purpose purpose, struct error *err)
@@ -296,8 +419,8 @@ static struct link *pg_open(const struct hookup *hookup, enum purpose purpose, s
         .watch = -1,
         .timeout_ms = purpose >= PURPOSE_DDL ? -1 : (int)endpoint->timeout_s * 1000};
     struct link *link = &pg->link;
-    if (!cancel_check(pg->cancel, err) || !log_in(pg, hookup->has_worked, err) ||
-        !configure(link, hookup->job, err))
+    if (!cancel_check(pg->cancel, err) || !log_in(pg, hookup, err) || !detect_pooler(pg, err) ||
+        !configure(pg, hookup->job, err))
         link_close(&link);
     return link;
 }
@@ -315,16 +438,16 @@ static bool pg_advise(struct link *link, const char *db, const char *name, struc
     if (link->fault != FAULT_DENIED)
         return false;
     const struct pg_link *pg = (struct pg_link *)link;
-    bool needs_home = strstr(err->message, "for database") != NULL;
+    bool needs_home = strstr(err->message, "permission denied for database ") != NULL;
     char *user = driver_id(link->driver, NULL, PQuser(pg->connection));
     char *home = driver_id(link->driver, NULL, db),
          *id = driver_id(link->driver, db, name ? name : "");
     struct buffer remedy = {0};
     if (needs_home)
         buffer_printf(&remedy, "CREATE SCHEMA %s AUTHORIZATION %s;", home, user);
-    else if (!name || strstr(err->message, "for schema"))
+    else if (!name || strstr(err->message, "permission denied for schema "))
         buffer_printf(&remedy, "GRANT USAGE, CREATE ON SCHEMA %s TO %s;", home, user);
-    else if (strstr(err->message, "owner"))
+    else if (strstr(err->message, "must be owner of "))
         buffer_printf(&remedy, "ALTER TABLE %s OWNER TO %s;", id, user);
     else
         buffer_printf(&remedy, "GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON %s TO %s;", id,
