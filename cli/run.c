@@ -9,7 +9,6 @@
 #include "cli/commands.h"
 #include "cli/report/balance.h"
 #include "cli/run/attempt.h"
-#include "cli/run/target_names.h"
 #include "cli/signals.h"
 #include "cli/web/job_routes.h"
 #include "cli/worker/folder.h"
@@ -216,6 +215,7 @@ int command_run(struct invocation *invocation)
         return command_check(invocation);
     struct session session = {
         .job = job,
+        .unresolved = job,
         .stop = cancel_new(NULL),
         .tenure = tenure_new((uint64_t)given_rank),
         .has_worker = rank != NULL,
@@ -228,7 +228,8 @@ int command_run(struct invocation *invocation)
     struct strings environment = child_environment(); /* as the user has set it */
     if (job->sink.time_zone)
         clock_adopt_zone(job->sink.time_zone);
-    if (!map_get(&job->sink.properties, "security.protocol"))
+    /* librdkafka may verify its brokers against them, and libpq with PGSSLROOTCERT=system. */
+    if (!map_get(&job->sink.properties, "security.protocol") && job->sink.kind != SINK_POSTGRESQL)
         client_hide_system_authorities();
     struct signals *signals = signals_watch(session.stop);
     if (job_has_queries(job) && !setting_given(job, "state"))
@@ -240,7 +241,7 @@ int command_run(struct invocation *invocation)
     struct own_job shown = {job, &pipeline->gauges, monitor};
     struct web_server *web = NULL;
     bool ok = (!job->listen.text || (web = web_start(&job->listen, own_job_reply, &shown, &err))) &&
-              target_names_resolve(job, session.stop, &err) && persist(&session, &err);
+              persist(&session, &err);
     ok = record_outcome(&session, ok, &err);
     web_finish(web);
     monitor_finish(monitor);

@@ -90,8 +90,8 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
     *has_advanced = pipeline->has_request = false;
     session->has_attempted = true;
 
-    bool ok =
-        startup(session, &attempt.capture, err) && execute(session, &attempt, has_advanced, err);
+    bool has_begun = startup(session, &attempt.capture, err);
+    bool ok = has_begun && execute(session, &attempt, has_advanced, err);
 
     if (!ok && err->kind == ERROR_LIMIT && pipeline->quality.freeze)
         order_freeze(pipeline, err);
@@ -102,7 +102,8 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
     session->has_finished |= ok || attempt.capture.only_mends;
     if (pipeline->freezer.is_on_record)
         note_frozen(session);
-    if (!pipeline->is_settled)
+    /* A start can fail because a target that was kept open has lost connections or commits. */
+    if (!pipeline->is_settled || (!has_begun && job_writes_database(session->job)))
         pipeline_close_sink(pipeline);
     session->has_reached_source = attempt.capture.source.has_worked;
     if (attempt.capture.lock_us > session->lock_us)

@@ -7,7 +7,8 @@
 
 struct session {
     const struct job *job;
-    struct cancel *stop; /* on a signal */
+    struct job *unresolved; /* the same job, until its routes have their names from the target */
+    struct cancel *stop;    /* on a signal */
     struct pipeline
         pipeline; /* its queue, cancel, router, quality and freezer belong to one attempt */
     struct dispatcher *dispatcher;

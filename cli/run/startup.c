@@ -8,6 +8,16 @@
 #include "cli/capture/outlook.h"
 #include "cli/run/job_record.h"
 #include "cli/run/start.h"
+#include "cli/run/target_names.h"
+
+/* As part of an attempt, so that a target that is down is waited for. */
+static bool resolve_names(struct session *session, struct error *err)
+{
+    if (session->unresolved && !target_names_resolve(session->unresolved, session->stop, err))
+        return false;
+    session->unresolved = NULL;
+    return true;
+}
 
 static bool vet(struct start *start, struct outlook *outlook, struct error *err)
 {
@@ -122,10 +132,11 @@ bool startup(struct session *session, struct capture *capture, struct error *err
                                                  .is_away = &pipeline->gauges.sink_is_away}},
                           .batch = queue_take(pipeline->queue)};
     struct outlook outlook = {0};
-    bool ok = start_find_state(&start, err) && freezing_begin(&start, err) &&
-              start_prepare_source(&start, err) && start_open_new_state(&start, err) &&
-              consult_sink(&start, &outlook, err) && prepare_quality(&start, err) &&
-              freezing_finish(&start, err) && prepare_sink(&start, &outlook, err);
+    bool ok = start_find_state(&start, err) && resolve_names(session, err) &&
+              freezing_begin(&start, err) && start_prepare_source(&start, err) &&
+              start_open_new_state(&start, err) && consult_sink(&start, &outlook, err) &&
+              prepare_quality(&start, err) && freezing_finish(&start, err) &&
+              prepare_sink(&start, &outlook, err);
     outlook_free(&outlook);
     if (ok)
         queue_first_batch(&start);

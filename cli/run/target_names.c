@@ -14,7 +14,8 @@ static bool search_schema(struct warehouse *house, struct route *route, struct e
                                  " ON n.oid = relnamespace WHERE pg_table_is_visible(c.oid)"
                                  " AND relname = convert_from(decode('%s', 'hex'), 'UTF8')",
                                  buffer_text(&name));
-    string_replace(&route->to_db, schema.length ? buffer_text(&schema) : "public");
+    if (ok)
+        string_replace(&route->to_db, schema.length ? buffer_text(&schema) : "public");
     buffer_free(&name);
     buffer_free(&schema);
     return ok;
