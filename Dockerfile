@@ -1,10 +1,10 @@
-FROM debian:bookworm-slim AS build
+FROM debian:trixie-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends make
 WORKDIR /source
 COPY . .
 RUN make deb
 
-FROM debian:bookworm-slim
+FROM debian:trixie-slim
 COPY --from=build /source/build/tailrace_*.deb /tmp/
 RUN apt-get update \
     && apt-get install -y --no-install-recommends /tmp/tailrace_*.deb ca-certificates tzdata \
