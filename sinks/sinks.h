@@ -16,6 +16,7 @@ struct sink_request {
     const cJSON *mark;         /* from the last checkpoint, or NULL if there has been none */
     const struct map *records; /* of that checkpoint */
     bool afresh;       /* a snapshot job is starting again, and what the mark describes is void */
+    bool is_reset;     /* the state that it holds is about to be removed, so it may be incomplete */
     bool is_trial;     /* it is only to be read or vetted, so opening it changes nothing */
     bool is_overtaken; /* a process is running the job, so the mark may be out of date */
 };

@@ -105,23 +105,9 @@ static bool find_topic(struct board *board, bool creates, struct error *err)
 
 static bool start_reading(struct board *board, struct error *err)
 {
-    int64_t deadline_ms = clock_steady_ms() + KAFKA_REQUEST_TIMEOUT_MS;
-    if (!(board->consumer = kafka_client_new_consumer(&board->client, err)))
-        return false;
-    board->reading = rd_kafka_topic_new(board->consumer, board->name, NULL);
-    rd_kafka_resp_err_t code;
-    /* A new topic's leader may not yet know that it is. */
-    while ((code = rd_kafka_query_watermark_offsets(board->consumer, board->name, PARTITION,
-                                                    &(int64_t){0}, &board->next_offset,
-                                                    DESCRIBE_MS)) &&
-           clock_steady_ms() < deadline_ms)
-        if (!cancel_sleep(board->client.cancel, 50, err))
-            return false;
-    if (!code && rd_kafka_consume_start(board->reading, PARTITION, board->next_offset))
-        code = rd_kafka_last_error();
-    return !code || error_set(err, ERROR_TRANSIENT,
-                              "cannot read the topic %s (%s). Check the brokers and its ACLs",
-                              board->name, rd_kafka_err2str(code));
+    return kafka_reader_open(&board->reader, &board->client, board->name, GAP_IS_SKIPPED, err) &&
+           kafka_reader_bounds(&board->reader, &(int64_t){0}, &board->next_offset, err) &&
+           kafka_reader_seek(&board->reader, board->next_offset, err);
 }
 
 bool board_open(struct board *board, const char *group, const struct sink_settings *sink,
@@ -135,19 +121,15 @@ bool board_open(struct board *board, const char *group, const struct sink_settin
         !find_topic(board, creates, err))
         return false;
     board->writing = rd_kafka_topic_new(board->client.producer, board->name, NULL);
-    return start_reading(board, err);
+    return board->writing ? start_reading(board, err)
+                          : kafka_explain(rd_kafka_last_error(), board->name, 0, err);
 }
 
 void board_close(struct board *board)
 {
     if (!board->name)
         return;
-    if (board->reading) {
-        rd_kafka_consume_stop(board->reading, PARTITION);
-        rd_kafka_topic_destroy(board->reading);
-    }
-    if (board->consumer)
-        rd_kafka_destroy(board->consumer);
+    kafka_reader_close(&board->reader);
     if (board->writing)
         rd_kafka_topic_destroy(board->writing);
     kafka_client_close(&board->client);
@@ -214,11 +196,9 @@ bool board_read(struct board *board, int wait_ms, struct note *note)
     if (!kafka_client_poll(&board->client, 0, &loss))
         complain(board, "Kafka has not taken a message. Check the brokers and the topic's ACLs");
     board->client.has_lost = false;
-    rd_kafka_poll(board->consumer, 0);
     bool has_note = false;
     for (rd_kafka_message_t *message;
-         !has_note && (message = rd_kafka_consume(board->reading, PARTITION, wait_ms));
-         wait_ms = 0) {
+         !has_note && (message = kafka_reader_next(&board->reader, wait_ms)); wait_ms = 0) {
         has_note = take(board, message, note);
         rd_kafka_message_destroy(message);
     }
@@ -235,9 +215,13 @@ static const char *read_members(rd_kafka_event_t *reply, struct strings *members
 {
     if (rd_kafka_event_error(reply))
         return rd_kafka_event_error_string(reply);
-    const rd_kafka_ConsumerGroupDescription_t *group =
-        *rd_kafka_DescribeConsumerGroups_result_groups(
-            rd_kafka_event_DescribeConsumerGroups_result(reply), &(size_t){0});
+    size_t count;
+    const rd_kafka_ConsumerGroupDescription_t **groups =
+        rd_kafka_DescribeConsumerGroups_result_groups(
+            rd_kafka_event_DescribeConsumerGroups_result(reply), &count);
+    if (!count)
+        return "the reply is empty";
+    const rd_kafka_ConsumerGroupDescription_t *group = groups[0];
     if (rd_kafka_ConsumerGroupDescription_error(group))
         return rd_kafka_error_string(rd_kafka_ConsumerGroupDescription_error(group));
     *is_stable =

@@ -4,7 +4,7 @@
  * whatever a newcomer needs is said again when it joins. */
 #pragma once
 
-#include "sinks/kafka/client.h"
+#include "sinks/kafka/reader.h"
 
 /* One message. */
 struct note {
@@ -19,8 +19,8 @@ struct board {
     const char *group;   /* within that */
     struct job settings; /* only its sink counts */
     struct kafka_client client;
-    rd_kafka_topic_t *writing, *reading;
-    rd_kafka_t *consumer;
+    rd_kafka_topic_t *writing;
+    struct kafka_reader reader;
     int64_t next_offset;
     bool has_complained, has_warned_of_clocks;
 };

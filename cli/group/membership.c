@@ -68,7 +68,7 @@ static void drop_publisher(struct membership *membership)
     if (!membership->publisher)
         return;
     rd_kafka_purge(membership->publisher, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
-    rd_kafka_destroy(membership->publisher);
+    kafka_destroy(membership->publisher);
     membership->publisher = NULL;
 }
 
@@ -88,7 +88,7 @@ void membership_close(struct membership *membership)
 {
     if (membership->consumer) {
         leave(membership->consumer);
-        rd_kafka_destroy_flags(membership->consumer, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+        kafka_destroy(membership->consumer);
     }
     leave_office(membership);
     drop_publisher(membership);

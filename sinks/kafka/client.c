@@ -7,6 +7,7 @@
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "sinks/kafka/config.h"
+#include "sinks/kafka/faults.h"
 
 bool kafka_explain(rd_kafka_resp_err_t code, const char *topic, size_t bytes, struct error *err)
 {
@@ -16,10 +17,17 @@ bool kafka_explain(rd_kafka_resp_err_t code, const char *topic, size_t bytes, st
                          "message.max.bytes in sink.properties and the topic's max.message.bytes, "
                          "and run the job again",
                          bytes, topic);
+    if (code == RD_KAFKA_RESP_ERR_INVALID_RECORD)
+        return error_set(
+            err, ERROR_FATAL,
+            "the brokers have refused a record for the topic %s as invalid. A compacted "
+            "topic does that to a record without a key, such as one of a table that has "
+            "none. Set the topic's cleanup.policy to delete, or see the broker's log "
+            "for another cause; the job resumes from before that record",
+            topic);
     bool is_final = code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
                     code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
                     code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED ||
-                    code == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
                     code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE ||
                     code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION ||
                     code == RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE ||
@@ -61,9 +69,11 @@ static void on_error(rd_kafka_t *producer, int code, const char *reason, void *o
     }
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
         return note_absence(client, true);
-    client->is_refused |=
-        code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL;
-    snprintf(client->complaint, sizeof client->complaint, "%s", reason);
+    bool is_refusal = kafka_is_refusal(code, reason);
+    if (is_refusal || !client->refusal)
+        snprintf(client->complaint, sizeof client->complaint, "%s", reason);
+    if (is_refusal)
+        client->refusal = code;
     if (client->identity[0] && clock_wall_ms() - client->complaint_logged_ms > LOG_INTERVAL_MS) {
         client->complaint_logged_ms = clock_wall_ms();
         log_warning("Kafka: %s", reason);
@@ -127,10 +137,33 @@ static bool configure(rd_kafka_conf_t *conf, const struct kafka_client *client, 
                   kafka_set_property(conf, "max.in.flight", "1", err));
 }
 
+static void explain_absence(const struct kafka_client *client, rd_kafka_resp_err_t code,
+                            struct error *err)
+{
+    const char *brokers = client->job->sink.target;
+    const char *reason = client->complaint[0] ? client->complaint : rd_kafka_err2str(code);
+    struct property mechanism = get_property(rd_kafka_conf(client->producer), "sasl.mechanisms");
+    if (client->refusal == RD_KAFKA_RESP_ERR__AUTHENTICATION &&
+        kafka_scram_is_outdated(rd_kafka_version(), mechanism.value))
+        error_set(
+            err, ERROR_SETUP,
+            "cannot log in to Kafka at %s. This tailrace runs with librdkafka %s, and Kafka 4 "
+            "refuses every SCRAM login from one before 2.6.1, even with the right password. "
+            "Use a newer librdkafka, such as Debian 13's, or another sasl.mechanism. If the "
+            "brokers are older, check the user and the password. They said: %s",
+            brokers, rd_kafka_version_str(), reason);
+    else
+        error_set(err, client->refusal ? ERROR_SETUP : ERROR_TRANSIENT,
+                  "cannot reach Kafka at %s: %s. Check the brokers in sink.url, and the security "
+                  "settings in sink.properties",
+                  brokers, reason);
+}
+
 const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, struct error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + KAFKA_REQUEST_TIMEOUT_MS;
     rd_kafka_resp_err_t code;
+    client->refusal = RD_KAFKA_RESP_ERR_NO_ERROR; /* An earlier one says nothing about now. */
     /* In short tries at first, to notice a refusal or a stop. */
     for (int try_ms = 500;; try_ms += 500) {
         const rd_kafka_metadata_t *metadata;
@@ -138,15 +171,23 @@ const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, st
             return metadata;
         if (!kafka_client_poll(client, 10, err) || !cancel_check(client->cancel, err))
             return NULL;
-        if (client->is_refused || clock_steady_ms() > deadline_ms)
+        if (client->refusal || clock_steady_ms() > deadline_ms)
             break;
     }
-    error_set(err, client->is_refused ? ERROR_SETUP : ERROR_TRANSIENT,
-              "cannot reach Kafka at %s: %s. Check the brokers in sink.url, and the security "
-              "settings in sink.properties",
-              client->job->sink.target,
-              client->complaint[0] ? client->complaint : rd_kafka_err2str(code));
+    explain_absence(client, code, err);
     return NULL;
+}
+
+rd_kafka_event_t *kafka_await_reply(const struct kafka_client *client, rd_kafka_queue_t *replies,
+                                    struct error *err)
+{
+    enum { STEP_MS = 100 };
+    rd_kafka_event_t *reply;
+    /* A request that times out gets a reply too. */
+    while (!(reply = rd_kafka_queue_poll(replies, STEP_MS)) && cancel_check(client->cancel, err))
+        continue;
+    rd_kafka_queue_destroy(replies);
+    return reply;
 }
 
 /* By the cluster's id, so that the list of brokers may change. */
@@ -171,17 +212,6 @@ static char *name_state(const struct job *job, const char *suffix)
     char *name = topic_safe_name(buffer_text(&wanted));
     buffer_free(&wanted);
     return name;
-}
-
-rd_kafka_t *kafka_client_new_consumer(struct kafka_client *client, struct error *err)
-{
-    return kafka_quiet_handle(RD_KAFKA_CONSUMER, rd_kafka_conf_new(), &client->job->sink,
-                              PROPERTIES("isolation.level", "read_committed",
-                                         "enable.partition.eof", "true", "fetch.wait.max.ms", "200",
-                                         "fetch.error.backoff.ms", "100",
-                                         "queued.max.messages.kbytes", "4096", "auto.offset.reset",
-                                         "earliest", "auto.commit.enable", "false"),
-                              err);
 }
 
 bool kafka_client_open(struct kafka_client *client, const struct sink_request *request,
@@ -213,6 +243,8 @@ bool kafka_client_open(struct kafka_client *client, const struct sink_request *r
         1024 * strtoull(get_property(in_force, "queue.buffering.max.kbytes").value, NULL, 10);
     client->batch_bytes = strtoull(get_property(in_force, "batch.size").value, NULL, 10);
     client->message_bytes = strtoull(get_property(in_force, "message.max.bytes").value, NULL, 10);
+    snprintf(client->partitioner, sizeof client->partitioner, "%s",
+             get_property(in_force, "partitioner").value);
     return identify(client, err) && sink_check_identity(request, client->identity, err);
 }
 
@@ -328,7 +360,7 @@ void kafka_client_close(struct kafka_client *client)
         return;
     rd_kafka_purge(client->producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
     rd_kafka_poll(client->producer, 0);
-    rd_kafka_destroy(client->producer);
+    kafka_destroy(client->producer);
 }
 
 bool kafka_client_poll(struct kafka_client *client, int timeout_ms, struct error *err)

@@ -17,13 +17,15 @@ struct kafka_client {
     bool in_transaction;
     uint64_t queue_bytes, batch_bytes; /* the most that the producer buffers, and sends at once */
     uint64_t message_bytes;            /* and takes as one message */
+    char partitioner[32];              /* the property's value */
 
     atomic_bool *is_away; /* every broker is down; or NULL, if nobody asks */
     bool has_lost;        /* a message: nothing after it may be checkpointed */
     struct error loss;
     char complaint[512]; /* the library's latest */
     int64_t complaint_logged_ms;
-    bool is_refused; /* by the broker's authentication or TLS, which waiting will not mend */
+    /* Why the broker's authentication or TLS has refused it, which waiting will not mend; or 0. */
+    rd_kafka_resp_err_t refusal;
 };
 
 /* The client must not move afterwards. Close it even after a failure. */
@@ -67,10 +69,12 @@ struct load {
 bool kafka_client_keep_pace(struct kafka_client *client, const struct load *load,
                             struct error *err);
 
-/* With the same brokers and security, for rd_kafka_destroy. NULL on failure. */
-rd_kafka_t *kafka_client_new_consumer(struct kafka_client *client, struct error *err);
 /* Of every topic, since asking for one by name can create it. NULL on failure. */
 const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, struct error *err);
+/* The reply to an admin request, for rd_kafka_event_destroy; NULL if a stop is asked for first.
+ * Takes the queue over. */
+rd_kafka_event_t *kafka_await_reply(const struct kafka_client *client, rd_kafka_queue_t *replies,
+                                    struct error *err);
 
 /* Says why a message for this topic was not taken. Returns false. */
 bool kafka_explain(rd_kafka_resp_err_t code, const char *topic, size_t bytes, struct error *err);

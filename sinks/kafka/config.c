@@ -1,6 +1,10 @@
 #include "sinks/kafka/config.h"
 
+#include "cdc/base/log.h"
 #include "cdc/base/text.h"
+#include "cdc/base/thread.h"
+
+#include <time.h>
 
 static const char *const defaults[] = {
     // clang-format off
@@ -10,6 +14,7 @@ static const char *const defaults[] = {
     "compression.type", "lz4",
     "queue.buffering.max.kbytes", "24576",
     "delivery.report.only.error", "true",
+    "allow.auto.create.topics", "false", /* one that is deleted would return with other settings */
     "log_level", "4",
     NULL,
     // clang-format on
@@ -68,4 +73,26 @@ rd_kafka_t *kafka_quiet_handle(rd_kafka_type_t type, rd_kafka_conf_t *conf,
     if (!handle)
         rd_kafka_conf_destroy(conf);
     return handle;
+}
+
+static void *destroy(void *handle)
+{
+    rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    return NULL;
+}
+
+void kafka_destroy(rd_kafka_t *handle)
+{
+    enum { PATIENCE_S = 5 };
+    if (!handle)
+        return;
+    pthread_t thread;
+    struct timespec deadline;
+    thread_start(&thread, destroy, handle);
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += PATIENCE_S;
+    if (!pthread_timedjoin_np(thread, NULL, &deadline))
+        return;
+    log_warning("a Kafka client has not closed within %d s; going on without it", PATIENCE_S);
+    pthread_detach(thread);
 }

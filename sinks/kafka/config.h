@@ -1,4 +1,4 @@
-/* config.h: librdkafka's configuration, from the job's settings. */
+/* config.h: librdkafka's handles, and their configuration from the job's settings. */
 #pragma once
 
 #include <librdkafka/rdkafka.h>
@@ -19,3 +19,6 @@ bool kafka_apply_settings(rd_kafka_conf_t *conf, const struct sink_settings *sin
 rd_kafka_t *kafka_quiet_handle(rd_kafka_type_t type, rd_kafka_conf_t *conf,
                                const struct sink_settings *sink, const char *const *properties,
                                struct error *err);
+/* Destroys a handle, which may be NULL. librdkafka can wait for ever on a reference that it has
+ * leaked, so after some seconds this leaves the handle to a thread of its own. */
+void kafka_destroy(rd_kafka_t *handle);

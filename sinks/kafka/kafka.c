@@ -10,6 +10,8 @@
 #include "cdc/state/lookup.h"
 #include "cdc/state/state.h"
 #include "sinks/format/encoder.h"
+#include "sinks/kafka/keyless.h"
+#include "sinks/kafka/partitions.h"
 #include "sinks/kafka/state.h"
 #include "sinks/kafka/transaction.h"
 
@@ -22,6 +24,8 @@ struct kafka_sink {
     struct kafka_client client;
     struct topics topics;
     struct kafka_state state;
+    struct map topic_records; /* from the directory, if the state is not in Kafka */
+    partitioner *partition_of;
     struct encoder *encoder;
     struct outlet outlet;
     struct buffer key, value, headers;
@@ -92,25 +96,45 @@ static bool produce(struct kafka_sink *kafka, struct topic *topic, int32_t parti
 /* Each partition's reader has rows to forget, and needs to know at which point. */
 static bool produce_everywhere(struct kafka_sink *kafka, struct topic *topic, struct error *err)
 {
-    if (!topics_refresh(&kafka->topics, err))
-        return false;
-    for (int32_t partition = 0; partition < topic->partitions; partition++)
+    for (int32_t partition = 0; partition < topic->used_partitions; partition++)
         if (!produce(kafka, topic, partition, err))
             return false;
     return true;
+}
+
+static void settle_partitions(struct kafka_sink *kafka, struct topic *topic, bool rewrites)
+{
+    partitions_settle(topic, kafka->client.job,
+                      kafka->sink.exactly_once ? &kafka->state.log.set.records
+                                               : &kafka->topic_records,
+                      rewrites, &kafka->sink.records);
+}
+
+/* Readies a topic, which is NULL after a failure, for a message. */
+static bool enter(struct kafka_sink *kafka, struct topic *topic, struct error *err)
+{
+    if (topic && !topic->used_partitions)
+        settle_partitions(kafka, topic, false);
+    if (topic && topic->used_in != kafka->checkpoint) {
+        topic->used_in = kafka->checkpoint;
+        kafka->load.partitions += (uint64_t)topic->used_partitions;
+    }
+    return topic && (!kafka->sink.exactly_once || kafka_transaction_begin(&kafka->client, err));
+}
+
+static int32_t partition_of_key(const struct kafka_sink *kafka, const struct topic *topic)
+{
+    return kafka->partition_of(topic->handle, kafka->key.data, kafka->key.length,
+                               topic->used_partitions, NULL, NULL);
 }
 
 static bool turn_to(struct kafka_sink *kafka, struct table *table, struct error *err)
 {
     if (kafka->topic && kafka->table == table)
         return true;
-    struct topic *topic = kafka->topic = topics_get(&kafka->topics, table, err);
+    kafka->topic = topics_get(&kafka->topics, table, err);
     kafka->table = table;
-    if (topic && topic->used_in != kafka->checkpoint) {
-        topic->used_in = kafka->checkpoint;
-        kafka->load.partitions += (uint64_t)topic->partitions;
-    }
-    return topic && (!kafka->sink.exactly_once || kafka_transaction_begin(&kafka->client, err));
+    return enter(kafka, kafka->topic, err);
 }
 
 static bool send_message(struct outlet *outlet, const struct address *address, struct error *err)
@@ -119,11 +143,14 @@ static bool send_message(struct outlet *outlet, const struct address *address, s
     if (!turn_to(kafka, address->table, err))
         return false;
     struct topic *topic = kafka->topic;
+    if (!kafka->key.length && topic->is_compacted)
+        return keyless_refuse(kafka->client.job, topic, address->table, err);
     if (address->spread == SPREAD_EVERYWHERE)
         return produce_everywhere(kafka, topic, err);
     bool by_key = address->spread == SPREAD_BY_KEY && kafka->key.length;
     return produce(kafka, topic,
-                   by_key ? RD_KAFKA_PARTITION_UA : abs((int32_t)address->hash % topic->partitions),
+                   by_key ? partition_of_key(kafka, topic)
+                          : abs((int32_t)address->hash % topic->used_partitions),
                    err);
 }
 
@@ -160,8 +187,7 @@ static bool kafka_dead_letter(struct sink *sink, int64_t id, const struct buffer
     outlet_begin(&kafka->outlet);
     buffer_printf(&kafka->key, "{\"id\":%" PRId64 "}", id);
     buffer_add(&kafka->value, json->data, json->length);
-    return topic && (!sink->exactly_once || kafka_transaction_begin(&kafka->client, err)) &&
-           produce(kafka, topic, RD_KAFKA_PARTITION_UA, err);
+    return enter(kafka, topic, err) && produce(kafka, topic, partition_of_key(kafka, topic), err);
 }
 
 /* For the caller to free. */
@@ -184,6 +210,7 @@ static void kafka_vet(struct sink *sink, const struct outlook *outlook, struct s
     struct table **tables = tables_of(outlook);
     findings_add(findings, VERDICT_PASS, "Kafka", "connected to the %s", kafka->client.identity);
     topics_vet(&kafka->topics, tables, outlook->count, findings);
+    keyless_vet(&kafka->topics, tables, outlook->count, findings);
     free(tables);
     if (sink->exactly_once)
         findings_judge(findings, "Kafka", kafka_transactions_init(&kafka->client, &err), &err,
@@ -193,8 +220,13 @@ static void kafka_vet(struct sink *sink, const struct outlook *outlook, struct s
 static bool kafka_prepare(struct sink *sink, const struct outlook *outlook, struct error *err)
 {
     struct table **tables = tables_of(outlook);
-    bool ok = topics_ensure(&((struct kafka_sink *)sink)->topics, tables, outlook->count, err);
+    struct kafka_sink *kafka = (struct kafka_sink *)sink;
+    bool ok = topics_ensure(&kafka->topics, tables, outlook->count, err);
     free(tables);
+    /* A job that starts afresh drops its records, but its earlier events stay in the topics. */
+    MAP_EACH(entry, &kafka->topics.by_table)
+        if (ok && !((struct topic *)entry->value)->is_state)
+            settle_partitions(kafka, entry->value, outlook->afresh);
     return ok;
 }
 
@@ -208,6 +240,8 @@ static bool kafka_idle(struct sink *sink, struct error *err)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     kafka_client_look_for_brokers(&kafka->client);
+    if (sink->exactly_once && kafka_state_needs_repair(&kafka->state))
+        sink->urge = URGE_COMMIT;
     return listen_to_brokers(kafka, err) && beat(kafka, err);
 }
 
@@ -261,10 +295,12 @@ static void kafka_close(struct sink *sink)
     const atomic_bool *is_away = kafka->client.is_away;
     /* A fence shows as any of several errors, some vague; but no abort succeeds after it. */
     if (!kafka_transaction_abandon(&kafka->client) && !(is_away && *is_away))
-        tenure_suspect_fence(kafka->state.tenure);
+        tenure_suspect_fence(kafka->state.log.tenure);
     kafka_state_close(&kafka->state);
     topics_free(&kafka->topics);
     kafka_client_close(&kafka->client);
+    map_free(&kafka->topic_records, free);
+    map_free(&sink->records, free);
     encoder_free(kafka->encoder);
     buffer_free(&kafka->key);
     buffer_free(&kafka->value);
@@ -283,7 +319,9 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
     struct kafka_sink *kafka = memory_zeroed(1, sizeof *kafka);
     kafka->sink.exactly_once = sink_holds_state(request->job);
     kafka->sink.ops = kafka->sink.exactly_once ? &transactional : &plain;
-    kafka->state = (struct kafka_state){.topics = &kafka->topics, .tenure = request->tenure};
+    kafka_state_init(&kafka->state, &kafka->topics, request);
+    if (!kafka->sink.exactly_once && request->records)
+        partitions_copy_records(&kafka->topic_records, request->records);
     kafka->sink.rest_ms = kafka->sink.exactly_once ? REST_MS : 0;
     kafka->checkpoint = 1;
     kafka->topics.client = &kafka->client;
@@ -291,8 +329,10 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
     kafka->outlet = (struct outlet){&kafka->value, &kafka->key, &kafka->headers, send_message};
     encoder_serve(kafka->encoder, &kafka->sink);
     encoder_restore(kafka->encoder, request->mark);
-    if (kafka_client_open(&kafka->client, request, err))
+    if (kafka_client_open(&kafka->client, request, err)) {
+        kafka->partition_of = partitioner_named(kafka->client.partitioner);
         return &kafka->sink;
+    }
     kafka_close(&kafka->sink);
     return NULL;
 }

@@ -1,169 +1,259 @@
 #include "sinks/kafka/state.h"
 
-#include "cdc/base/clock.h"
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
+#include "cdc/state/home.h"
+#include "cdc/state/lookup.h"
+#include "cdc/state/requests.h"
+#include "sinks/kafka/topic_config.h"
 #include "sinks/kafka/transaction.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum { PARTITION = 0, POLL_MS = 100 };
 
-static bool start_reading(struct kafka_state *state, struct error *err)
+void kafka_state_init(struct kafka_state *state, struct topics *topics,
+                      const struct sink_request *request)
 {
-    struct kafka_client *client = state->topics->client;
-    if (state->consumer)
-        return true;
-    if (!topics_check_compacted(state->topics, err) ||
-        !(state->consumer = kafka_client_new_consumer(client, err)))
-        return false;
-    /* The old interface, since the new one needs a group, and so an ACL for that. */
-    state->reading = rd_kafka_topic_new(state->consumer, client->state_name, NULL);
-    /* From 0, since the library waits half a second before it asks where the beginning is. */
-    return (state->reading && rd_kafka_consume_start(state->reading, PARTITION, 0) == 0) ||
-           error_set(err, ERROR_TRANSIENT, "cannot read the topic %s: %s", client->state_name,
-                     rd_kafka_err2str(rd_kafka_last_error()));
+    struct requests requests = {0};
+    if (request->records)
+        requests_read(&requests, request->records);
+    bool is_mirrored = json_get_bool(request->mark, MARK_HOLDS_STATE);
+    *state = (struct kafka_state){
+        .topics = topics,
+        .log.tenure = request->tenure,
+        .mirror = is_mirrored ? request->records : NULL,
+        .is_mirrored = is_mirrored,
+        .own_sequence = is_mirrored ? 0 : json_get_u64(request->mark, MARK_SEQUENCE),
+        .is_discarded = request->is_reset || requests.reset || job_has_queries(request->job)};
+    requests_free(&requests);
 }
 
-/* `records` may be NULL. */
-static bool take(struct kafka_state *state, const rd_kafka_message_t *message, struct map *records,
-                 struct error *err)
+static bool load(struct kafka_state *state, struct error *err)
 {
-    if (message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-        return error_set(err, ERROR_SETUP,
-                         "the user may not read the topic %s, which holds the job's state. Allow "
-                         "that in its ACLs",
-                         state->topics->client->state_name);
-    if (message->err || !message->key)
-        return true;
-    char *key = string_slice(message->key, message->key_len);
-    char *value = message->payload ? string_slice(message->payload, message->len) : NULL;
-    bool ok = true;
-    if (text_equal(key, OWNER_KEY))
-        ok = !value || tenure_read(state->tenure, value, err);
-    else if (records)
-        free(value ? map_put(records, key, string_copy(value)) : map_remove(records, key));
-    free(key);
-    free(value);
+    struct kafka_client *client = state->topics->client;
+    /* A directory that a worker has used does not mirror the records of its side files. */
+    char *home = state->mirror ? home_read(client->job->state) : NULL;
+    bool ok = topic_config_check_state(client, err) &&
+              state_log_load(&state->log, client, home ? NULL : state->mirror, err);
+    free(home);
     return ok;
 }
 
-/* Whether it is the last that the topic had when the first was read, but for its commit's marker.
- * The end itself runs away from a reader for as long as another process commits. */
-static bool is_last_known(const struct kafka_state *state, const rd_kafka_message_t *message,
-                          int64_t *end)
+/* An incomplete state does no harm if the job is about to replace it. */
+static bool check_complete(const struct kafka_state *state, struct error *err)
 {
-    if (message->err)
-        return message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
-    if (*end <= 0)
-        rd_kafka_get_watermark_offsets(state->consumer, state->topics->client->state_name,
-                                       PARTITION, &(int64_t){0}, end);
-    return *end > 0 && message->offset + 2 >= *end;
+    const struct state_log *log = &state->log;
+    if (state_log_is_complete(log) || state->is_discarded ||
+        state->own_sequence > records_sequence(&log->set.records))
+        return true;
+    char cause[160] = "its records have been removed or changed by something other than the job";
+    if (log->first)
+        snprintf(cause, sizeof cause,
+                 "its records before offset %" PRId64
+                 " have expired or been deleted. See that its cleanup.policy is compact alone",
+                 log->first);
+    return error_set(
+        err, ERROR_SETUP,
+        "the job's state in the topic %s is incomplete: %s. If you have the state "
+        "directory of the job's last run, run it once with sink.delivery=at-least-once; "
+        "the run after that restores the topic. Otherwise run 'tailrace reset --yes', "
+        "and empty the consumers' tables, since the job then starts anew and sends no "
+        "truncate event",
+        log->reader.name, cause);
 }
 
-/* Up to the record of the latest claim; or else about as far as is committed. */
-static bool read_until(struct kafka_state *state, bool to_claim, struct map *records,
-                       struct error *err)
+/* This comes before the claim, whose record would make the topic look like one that was reset. */
+static bool check_not_deleted(const struct kafka_state *state, struct error *err)
 {
-    struct kafka_client *client = state->topics->client;
-    int64_t heard_ms = clock_steady_ms(), end = 0;
-    bool ok = start_reading(state, err), is_done = false;
-    while (ok && !is_done && (ok = cancel_check(client->cancel, err))) {
-        rd_kafka_message_t *message = rd_kafka_consume(state->reading, PARTITION, POLL_MS);
-        if (message) {
-            heard_ms = message->err ? heard_ms : clock_steady_ms();
-            ok = take(state, message, records, err);
-            is_done = to_claim ? state->tenure->is_current : is_last_known(state, message, &end);
-            rd_kafka_message_destroy(message);
-        }
-        if (ok && !is_done && clock_steady_ms() - heard_ms > KAFKA_REQUEST_TIMEOUT_MS)
-            ok = error_set(err, ERROR_TRANSIENT,
-                           "cannot read the topic %s to its end. Check the brokers",
-                           client->state_name);
-    }
-    return ok;
+    const struct kafka_client *client = state->topics->client;
+    return !state->is_mirrored || state->is_discarded || state->log.end ||
+           error_set(err, ERROR_SETUP,
+                     "the sink no longer has the state that %s mirrors: the topic %s has been "
+                     "deleted, or its ACLs hide it. To go on from that directory, run the job once "
+                     "with sink.delivery=at-least-once; the run after that restores the topic. To "
+                     "start again, run: tailrace reset --yes",
+                     client->job->state, client->state_name);
+}
+
+static void copy_records(const struct kafka_state *state, struct map *records)
+{
+    map_free(records, free);
+    MAP_EACH(record, &state->log.set.records)
+        map_put(records, record->key, string_copy(record->value));
+    /* The caller removes what it does not want, and only a commit makes the topic usable again. So
+     * there must be something to remove, even if every record has expired. */
+    if (!state_log_is_complete(&state->log))
+        map_put(records, MANIFEST_KEY, string_copy("{}"));
 }
 
 static bool is_still_ours(const struct kafka_state *state, struct error *err)
 {
-    return tenure_check(state->tenure, state->topics->client->job, err);
+    return tenure_check(state->log.tenure, state->topics->client->job, err);
 }
 
-static bool await_rival(struct kafka_state *state, struct map *records, struct error *err)
+static bool await_rival(struct kafka_state *state, struct error *err)
 {
-    if (tenure_awaits_rival(state->tenure))
+    if (tenure_awaits_rival(state->log.tenure))
         log_info("another process may have taken the job over; waiting up to %d s for its claim",
                  TENURE_PATIENCE_S);
     bool ok = true;
-    while (ok && tenure_awaits_rival(state->tenure)) {
-        rd_kafka_message_t *message = rd_kafka_consume(state->reading, PARTITION, POLL_MS);
-        ok = (!message || take(state, message, records, err)) &&
+    while (ok && tenure_awaits_rival(state->log.tenure))
+        ok = state_log_read(&state->log, POLL_MS, err) &&
              cancel_check(state->topics->client->cancel, err);
-        if (message)
-            rd_kafka_message_destroy(message);
-    }
     return ok;
 }
 
 bool kafka_state_recall(struct kafka_state *state, struct map *records, struct error *err)
 {
     bool exists;
-    return topics_find_state(state->topics, &exists, err) &&
-           (!exists ||
-            (read_until(state, false, records, err) && await_rival(state, records, err))) &&
-           is_still_ours(state, err);
+    bool ok = topics_find_state(state->topics, &exists, err) && (!exists || load(state, err)) &&
+              check_not_deleted(state, err) && is_still_ours(state, err);
+    state->mirror = NULL;
+    if (!ok || !exists)
+        return ok;
+    if (!check_complete(state, err))
+        return false;
+    copy_records(state, records);
+    return await_rival(state, err) && is_still_ours(state, err);
+}
+
+/* Within a transaction, which it begins if need be. A NULL value is a tombstone. */
+static bool produce(struct kafka_state *state, const char *key, const char *value,
+                    struct error *err)
+{
+    struct kafka_client *client = state->topics->client;
+    const struct topic *topic = topics_get_state(state->topics, err);
+    return topic && kafka_transaction_begin(client, err) &&
+           kafka_client_produce(client,
+                                &(struct message){topic->handle, PARTITION, key, strlen(key), value,
+                                                  .length = value ? strlen(value) : 0},
+                                err);
+}
+
+bool kafka_state_needs_repair(const struct kafka_state *state)
+{
+    return kafka_reader_first(&state->log.reader) > state->base;
+}
+
+/* Rewrites so make up at most half of what is written, however large the state is. */
+static bool has_outgrown_base(const struct kafka_state *state)
+{
+    enum { OFFSET_BYTES = 80, LEAST_BYTES = 256 << 10, GROWTH = 3 }; /* a marker has 78 bytes */
+    const struct state_log *log = &state->log;
+    uint64_t since_base =
+        log->bytes - state->base_bytes + OFFSET_BYTES * (uint64_t)(log->next - state->base);
+    return since_base >
+           LEAST_BYTES + GROWTH * (log->set.bytes + OFFSET_BYTES * log->set.records.count);
+}
+
+/* What is written from now on lands at or after the offset that has been read up to. */
+static bool begin_rewrite(struct kafka_state *state, struct error *err)
+{
+    int64_t first = kafka_reader_first(&state->log.reader);
+    if (first > state->base)
+        log_warning("the brokers have deleted records of the job's state, so it is written again. "
+                    "See that the cleanup.policy of the topic %s is compact alone",
+                    state->log.reader.name);
+    state->rewrite.is_underway = true;
+    state->rewrite.base = first > state->log.next ? first : state->log.next;
+    state->rewrite.base_bytes = state->log.bytes;
+    MAP_EACH(record, &state->log.set.records)
+        strings_add(&state->rewrite.keys, record->key, strlen(record->key));
+    return produce(state, OWNER_KEY, state->claim, err);
+}
+
+/* A part at a time, so that no transaction is held up for long, even on a slow link. */
+static bool continue_rewrite(struct kafka_state *state, struct error *err)
+{
+    enum { PART_BYTES = 256 << 10 };
+    struct strings *keys = &state->rewrite.keys;
+    bool ok = true;
+    for (size_t bytes = 0; ok && keys->count && bytes < PART_BYTES;) {
+        char *key = keys->items[--keys->count];
+        const char *value = map_get(&state->log.set.records, key);
+        bytes += value ? strlen(key) + strlen(value) : 0;
+        ok = !value || produce(state, key, value, err);
+        free(key);
+    }
+    if (ok && !keys->count) {
+        strings_free(keys);
+        state->rewrite.is_underway = false;
+        state->base = state->rewrite.base;
+        state->base_bytes = state->rewrite.base_bytes;
+    }
+    return ok;
+}
+
+static bool is_rewrite_due(const struct kafka_state *state)
+{
+    return !state->rewrite.is_underway &&
+           (has_outgrown_base(state) || kafka_state_needs_repair(state));
 }
 
 bool kafka_state_commit(struct kafka_state *state, const struct map *changes, struct error *err)
 {
-    struct kafka_client *client = state->topics->client;
-    const struct topic *topic = topics_get_state(state->topics, err);
-    if (!topic || !kafka_transaction_begin(client, err))
-        return false;
     MAP_EACH(record, changes) {
-        struct message message = {
-            topic->handle, PARTITION,
-            record->key,   strlen(record->key),
-            record->value, .length = record->value ? strlen(record->value) : 0};
-        if (!kafka_client_produce(client, &message, err))
+        if (text_equal(record->key, MANIFEST_KEY))
+            continue;
+        record_set_put(&state->log.set, record->key, record->value);
+        if (!produce(state, record->key, record->value, err))
             return false;
     }
-    return kafka_transaction_commit(client, err);
+    if ((is_rewrite_due(state) && !begin_rewrite(state, err)) ||
+        (state->rewrite.is_underway && !continue_rewrite(state, err)))
+        return false;
+    char *manifest = manifest_write(&state->log.set, state->base);
+    bool ok = produce(state, MANIFEST_KEY, manifest, err) &&
+              kafka_transaction_commit(state->topics->client, err);
+    free(manifest);
+    return ok;
 }
 
+/* It has no manifest, since the last owner may have committed more than has been read. */
 static bool commit_claim(struct kafka_state *state, struct error *err)
 {
-    struct map record = {0};
-    map_put(&record, OWNER_KEY, tenure_claim(state->tenure));
-    bool ok = kafka_state_commit(state, &record, err);
-    map_free(&record, free);
-    return ok;
+    free(state->claim);
+    state->claim = tenure_claim(state->log.tenure);
+    return produce(state, OWNER_KEY, state->claim, err) &&
+           kafka_transaction_commit(state->topics->client, err);
+}
+
+/* A short run may have too few checkpoints to finish a rewrite. */
+static bool rewrite_if_due(struct kafka_state *state, struct error *err)
+{
+    if (!state_log_is_complete(&state->log) || state->is_discarded || !is_rewrite_due(state))
+        return true;
+    do {
+        if (!kafka_state_commit(state, &(struct map){0}, err) ||
+            !kafka_state_check_owner(state, err) ||
+            !cancel_check(state->topics->client->cancel, err))
+            return false;
+    } while (state->rewrite.is_underway);
+    return true;
 }
 
 bool kafka_state_claim(struct kafka_state *state, struct map *records, struct error *err)
 {
-    return kafka_transactions_init(state->topics->client, err) && commit_claim(state, err) &&
-           read_until(state, true, records, err) && is_still_ours(state, err);
+    if (!kafka_transactions_init(state->topics->client, err) || !commit_claim(state, err) ||
+        (!state->log.reader.consumer && !load(state, err)) ||
+        !state_log_read_to_claim(&state->log, err) || !is_still_ours(state, err) ||
+        !check_complete(state, err))
+        return false;
+    copy_records(state, records);
+    state->base = state_log_base(&state->log);
+    return rewrite_if_due(state, err);
 }
 
 bool kafka_state_check_owner(struct kafka_state *state, struct error *err)
 {
-    bool ok = true;
-    rd_kafka_poll(state->consumer, 0);
-    for (rd_kafka_message_t *message;
-         ok && (message = rd_kafka_consume(state->reading, PARTITION, 0));) {
-        ok = take(state, message, NULL, err);
-        rd_kafka_message_destroy(message);
-    }
-    return ok && is_still_ours(state, err);
+    return state_log_skim(&state->log, err) && is_still_ours(state, err);
 }
 
 void kafka_state_close(struct kafka_state *state)
 {
-    if (state->reading) {
-        rd_kafka_consume_stop(state->reading, PARTITION);
-        rd_kafka_topic_destroy(state->reading);
-    }
-    if (state->consumer)
-        rd_kafka_destroy(state->consumer);
+    state_log_close(&state->log);
+    strings_free(&state->rewrite.keys);
+    free(state->claim);
 }

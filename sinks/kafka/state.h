@@ -1,18 +1,40 @@
 /* state.h: a job's state records in a compacted topic, committed with its events.
  *
  * Whoever takes the job over reads the topic up to the record of its own claim. So it has seen all
- * that any earlier owner committed. */
+ * that any earlier owner committed.
+ *
+ * The owner keeps a copy of the records. Whenever the topic has grown by a few times their size, it
+ * writes them all again, a part with each commit, and then moves the manifest's offset up to where
+ * that rewrite began. So a start reads an amount that depends on the size of the state, and neither
+ * on the job's age nor on the topic's settings. */
 #pragma once
 
+#include "sinks/kafka/state_log.h"
 #include "sinks/kafka/topics.h"
 
-/* Set the first two members, and zero the rest. */
 struct kafka_state {
     struct topics *topics;
-    struct tenure *tenure;
-    rd_kafka_t *consumer;
-    rd_kafka_topic_t *reading;
+    struct state_log log;
+    char *claim; /* this process's owner record */
+
+    /* What the state directory has. Its records are borrowed until the recall. */
+    const struct map *mirror;
+    bool is_mirrored;      /* the topic had the state at the directory's last checkpoint */
+    uint64_t own_sequence; /* of that checkpoint, if it did not */
+    bool is_discarded;     /* whatever the topic has is about to be removed */
+
+    int64_t base;        /* the offset from which the topic has every current record */
+    uint64_t base_bytes; /* that had been read by then */
+    struct {
+        bool is_underway;
+        int64_t base;
+        uint64_t base_bytes;
+        struct strings keys; /* that are still to be written */
+    } rewrite;
 };
+
+void kafka_state_init(struct kafka_state *state, struct topics *topics,
+                      const struct sink_request *request);
 
 /* These three are the sink's operations of the same names. */
 bool kafka_state_recall(struct kafka_state *state, struct map *records, struct error *err);
@@ -20,4 +42,6 @@ bool kafka_state_claim(struct kafka_state *state, struct map *records, struct er
 bool kafka_state_commit(struct kafka_state *state, const struct map *changes, struct error *err);
 /* Fails if another process has taken the job over. Does not block. */
 bool kafka_state_check_owner(struct kafka_state *state, struct error *err);
+/* Whether the brokers have deleted records that are still current. Commits write them again. */
+bool kafka_state_needs_repair(const struct kafka_state *state);
 void kafka_state_close(struct kafka_state *state);

@@ -2,8 +2,9 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
-#include "cdc/base/number.h"
 #include "cdc/base/text.h"
+#include "sinks/kafka/faults.h"
+#include "sinks/kafka/topic_config.h"
 
 enum { CREATED_AT_ONCE = 200, CREATE_TIMEOUT_MS = 60000 };
 
@@ -19,6 +20,11 @@ static struct topic *find(const struct topics *topics, const char *id)
 {
     struct topic *topic = map_get(&topics->by_table, id);
     return topic ? topic : map_get(&topics->aliases, id);
+}
+
+struct topic *topics_find(const struct topics *topics, const struct table *table)
+{
+    return find(topics, id_of(table));
 }
 
 /* Sharing is what a rewrite is for. */
@@ -66,7 +72,7 @@ static bool has_leaders(const rd_kafka_metadata_topic_t *described)
     return !described->err;
 }
 
-bool topics_refresh(struct topics *topics, struct error *err)
+static bool refresh(struct topics *topics, struct error *err)
 {
     const rd_kafka_metadata_t *metadata = kafka_client_metadata(topics->client, err);
     if (!metadata)
@@ -96,7 +102,7 @@ static rd_kafka_NewTopic_t *describe_new(const struct kafka_client *client, cons
     rd_kafka_NewTopic_t *request =
         rd_kafka_NewTopic_new(name, partitions ? partitions : BROKER_DEFAULT,
                               replicas ? replicas : BROKER_DEFAULT, NULL, 0);
-    if (is_state) { /* only closed segments are compacted, and each start reads it all */
+    if (is_state) { /* only closed segments are compacted */
         rd_kafka_NewTopic_set_config(request, "cleanup.policy", "compact");
         rd_kafka_NewTopic_set_config(request, "segment.bytes", "52428800");
         rd_kafka_NewTopic_set_config(request, "segment.ms", "3600000");
@@ -118,6 +124,10 @@ static bool check_created(rd_kafka_event_t *reply, struct error *err)
     for (size_t i = 0; i < count; i++) {
         rd_kafka_resp_err_t code = rd_kafka_topic_result_error(results[i]);
         const char *reason = rd_kafka_topic_result_error_string(results[i]);
+        if (kafka_is_passing(code))
+            return error_set(err, ERROR_TRANSIENT,
+                             "cannot create the topic %s (%s). Check the brokers",
+                             rd_kafka_topic_result_name(results[i]), rd_kafka_err2str(code));
         if (code && code != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
             return error_set(err, ERROR_SETUP,
                              "cannot create the topic %s (%s). Change sink.topics, or create it "
@@ -139,10 +149,11 @@ bool topics_create(struct topics *topics, rd_kafka_NewTopic_t **requests, size_t
     rd_kafka_CreateTopics(client->producer, requests, count, options, replies);
     rd_kafka_AdminOptions_destroy(options);
     rd_kafka_NewTopic_destroy_array(requests, count);
-    rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, -1); /* the request has a timeout */
+    rd_kafka_event_t *reply = kafka_await_reply(client, replies, err);
+    if (!reply)
+        return false;
     bool ok = check_created(reply, err);
     rd_kafka_event_destroy(reply);
-    rd_kafka_queue_destroy(replies);
     return ok;
 }
 
@@ -151,8 +162,9 @@ static bool create_missing(struct topics *topics, struct error *err)
     rd_kafka_NewTopic_t *requests[CREATED_AT_ONCE];
     size_t count = 0;
     for (size_t i = 0; i < topics->by_table.count; i++) {
-        const struct topic *topic = topics->by_table.entries[i].value;
+        struct topic *topic = topics->by_table.entries[i].value;
         if (!topic->exists) {
+            topic->is_new = true;
             if (!topics->only_asks)
                 log_info("creating the topic %s", topic->name);
             requests[count++] = describe_new(topics->client, topic->name);
@@ -189,8 +201,8 @@ static bool provide(struct topics *topics, struct table *const *tables, size_t c
     if (topics->client->job->sink.schema_changes && !register_table(topics, NULL, err))
         return false;
     struct table letters = dead_letters(topics);
-    return (!letters.topic || register_table(topics, &letters, err)) &&
-           topics_refresh(topics, err) && create_missing(topics, err);
+    return (!letters.topic || register_table(topics, &letters, err)) && refresh(topics, err) &&
+           create_missing(topics, err);
 }
 
 void topics_vet(struct topics *topics, struct table *const *tables, size_t count,
@@ -198,7 +210,8 @@ void topics_vet(struct topics *topics, struct table *const *tables, size_t count
 {
     struct error err;
     topics->only_asks = true;
-    if (!findings_judge(findings, "Kafka", provide(topics, tables, count, &err), &err, NULL))
+    bool ok = provide(topics, tables, count, &err) && topic_config_learn(topics, &err);
+    if (!findings_judge(findings, "Kafka", ok, &err, NULL))
         return;
     MAP_EACH(entry, &topics->by_table) {
         const struct topic *topic = entry->value;
@@ -213,67 +226,6 @@ void topics_vet(struct topics *topics, struct table *const *tables, size_t count
     }
 }
 
-/* For rd_kafka_event_destroy. */
-static rd_kafka_event_t *describe_configs(const struct kafka_client *client, char *const *names,
-                                          size_t count)
-{
-    rd_kafka_ConfigResource_t *requests[CREATED_AT_ONCE];
-    for (size_t i = 0; i < count; i++)
-        requests[i] = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, names[i]);
-    rd_kafka_queue_t *replies = rd_kafka_queue_new(client->producer);
-    rd_kafka_DescribeConfigs(client->producer, requests, count, NULL, replies);
-    rd_kafka_ConfigResource_destroy_array(requests, count);
-    rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, -1); /* the request has a timeout */
-    rd_kafka_queue_destroy(replies);
-    return reply;
-}
-
-/* NULL if the user may not ask. */
-static const char *config_of(rd_kafka_event_t *reply, const char *topic, const char *name)
-{
-    size_t count = 0, entry_count = 0;
-    const rd_kafka_ConfigResource_t **described =
-        rd_kafka_event_error(reply) ? NULL
-                                    : rd_kafka_DescribeConfigs_result_resources(
-                                          rd_kafka_event_DescribeConfigs_result(reply), &count);
-    const rd_kafka_ConfigEntry_t **entries = NULL;
-    for (size_t i = 0; i < count && !entries; i++)
-        if (text_equal(rd_kafka_ConfigResource_name(described[i]), topic))
-            entries = rd_kafka_ConfigResource_configs(described[i], &entry_count);
-    for (size_t i = 0; entries && i < entry_count; i++)
-        if (text_equal(rd_kafka_ConfigEntry_name(entries[i]), name))
-            return rd_kafka_ConfigEntry_value(entries[i]);
-    return NULL;
-}
-
-/* One message that a broker refuses would abort the whole transaction. Gives whether any are left.
- */
-static bool measure_some(struct topics *topics)
-{
-    struct topic *asked[CREATED_AT_ONCE];
-    char *names[CREATED_AT_ONCE];
-    size_t count = 0;
-    MAP_EACH(entry, &topics->by_table) {
-        struct topic *topic = entry->value;
-        if (topic->is_measured || count == CREATED_AT_ONCE || text_equal(entry->key, STATE_ID))
-            continue;
-        topic->is_measured = true;
-        names[count] = topic->name;
-        asked[count++] = topic;
-    }
-    if (!count)
-        return false;
-    rd_kafka_event_t *reply = describe_configs(topics->client, names, count);
-    for (size_t i = 0; i < count; i++) {
-        const char *most = config_of(reply, names[i], "max.message.bytes");
-        parse_unsigned(
-            most ? most : map_get(&topics->client->job->sink.topics.config, "max.message.bytes"),
-            &asked[i]->most_bytes);
-    }
-    rd_kafka_event_destroy(reply);
-    return true;
-}
-
 bool topics_ensure(struct topics *topics, struct table *const *tables, size_t count,
                    struct error *err)
 {
@@ -285,12 +237,11 @@ bool topics_ensure(struct topics *topics, struct table *const *tables, size_t co
             return error_set(err, ERROR_TRANSIENT,
                              "the topic %s has a partition without a leader. Check the brokers",
                              missing->name);
-        if (!kafka_client_poll(topics->client, 20, err) || !topics_refresh(topics, err))
+        if (!kafka_client_poll(topics->client, 20, err) ||
+            !cancel_check(topics->client->cancel, err) || !refresh(topics, err))
             return false;
     }
-    while (measure_some(topics))
-        continue;
-    return true;
+    return topic_config_learn(topics, err);
 }
 
 static struct topic *with_handle(struct topics *topics, struct topic *topic, struct error *err)
@@ -320,8 +271,9 @@ bool topics_find_state(struct topics *topics, bool *exists, struct error *err)
 {
     struct topic *topic = memory_zeroed(1, sizeof *topic);
     topic->name = string_copy(topics->client->state_name);
+    topic->is_state = true;
     map_put(&topics->by_table, STATE_ID, topic);
-    bool ok = topics_refresh(topics, err);
+    bool ok = refresh(topics, err);
     *exists = topic->exists;
     return ok;
 }
@@ -332,20 +284,6 @@ struct topic *topics_get_state(struct topics *topics, struct error *err)
     return topic->partitions || topics_ensure(topics, NULL, 0, err)
                ? with_handle(topics, topic, err)
                : NULL;
-}
-
-bool topics_check_compacted(struct topics *topics, struct error *err)
-{
-    struct kafka_client *client = topics->client;
-    rd_kafka_event_t *reply = describe_configs(client, &client->state_name, 1);
-    const char *policy = config_of(reply, client->state_name, "cleanup.policy");
-    bool ok = !policy || text_equal(policy, "compact") ||
-              error_set(err, ERROR_SETUP,
-                        "the topic %s holds the job's state, and would delete it with age. Set its "
-                        "cleanup.policy to compact",
-                        client->state_name);
-    rd_kafka_event_destroy(reply);
-    return ok;
 }
 
 static void topic_free(void *value)

@@ -6,12 +6,14 @@
 struct topic {
     char *name;
     rd_kafka_topic_t *handle; /* NULL until it is first used */
-    bool exists, is_rewritten;
-    int partitions; /* 0 until each has had a leader */
-    bool is_measured;
-    uint64_t most_bytes;   /* in a batch of messages, if the brokers have said; else 0 */
-    uint64_t unsent_bytes; /* for the sink */
-    uint64_t used_in;      /* the sink's number for the last checkpoint that covers a write to it */
+    bool exists, is_rewritten, is_state;
+    bool is_new;                    /* it was missing, so this process has asked for it */
+    int partitions;                 /* 0 until each has had a leader */
+    int used_partitions;            /* 0 until they are settled; see partitions.h */
+    bool is_measured, is_compacted; /* the second, as far as the brokers have said */
+    uint64_t most_bytes;            /* in a batch of messages, if the brokers have said; else 0 */
+    uint64_t unsent_bytes;          /* for the sink */
+    uint64_t used_in; /* the sink's number for the last checkpoint that covers a write to it */
 };
 
 /* All zeros, apart from the client, is empty. */
@@ -37,15 +39,14 @@ void topics_vet(struct topics *topics, struct table *const *tables, size_t count
 /* The table's topic, or for NULL the job's own, with its handle. NULL on failure. */
 struct topic *topics_get(struct topics *topics, struct table *table, struct error *err);
 
+/* The same, if it is known already, and perhaps without its handle. */
+struct topic *topics_find(const struct topics *topics, const struct table *table);
+
 /* The job must have one. */
 struct topic *topics_get_dead_letters(struct topics *topics, struct error *err);
 
 /* For the topic of the job's state. Only getting it creates it. */
 bool topics_find_state(struct topics *topics, bool *exists, struct error *err);
 struct topic *topics_get_state(struct topics *topics, struct error *err);
-/* Fails if that topic deletes old records, as far as the user may ask. */
-bool topics_check_compacted(struct topics *topics, struct error *err);
-/* Counts the partitions again, since they can be added at any time. */
-bool topics_refresh(struct topics *topics, struct error *err);
 
 void topics_free(struct topics *topics);

@@ -9,7 +9,13 @@ import time
 
 import pytest
 from confluent_kafka import Producer
-from confluent_kafka.admin import ConfigResource, NewTopic
+from confluent_kafka.admin import (
+    ConfigResource,
+    NewTopic,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
 from harness.job import only_error, tailrace, wait_until
 from harness.kafka import Broker
 from harness.oracle import assert_no_repeats, assert_replays_to_source
@@ -243,11 +249,26 @@ def secured(home):
     return port, [
         f"extra.listener=SASL_SSL://127.0.0.1:{port}",
         "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
-        "sasl.enabled.mechanisms=PLAIN",
+        "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256",
+        "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config="
+        "org.apache.kafka.common.security.scram.ScramLoginModule required;",
         f'listener.name.sasl_ssl.plain.sasl.jaas.config={module} required user_cdc="hunter2";',
         "ssl.keystore.type=PEM",
         f"ssl.keystore.location={key}",
     ]
+
+
+def assert_scram_works_or_is_explained(job, broker):
+    info = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
+    user = UserScramCredentialUpsertion("cdc", info, b"hunter2")
+    broker.admin.alter_user_scram_credentials([user])["cdc"].result(30)
+    wait_until(lambda: not broker.admin.describe_user_scram_credentials(["cdc"])["cdc"].exception())
+    job.settings["sink.properties.sasl.mechanism"] = "SCRAM-SHA-256"
+    version = subprocess.check_output(["pkg-config", "--modversion", "rdkafka"], text=True).strip()
+    if tuple(map(int, version.split("."))) >= (2, 6, 1):
+        job.run()
+    else:
+        assert f"librdkafka {version}, and Kafka 4 refuses every SCRAM login" in job.fails(2)
 
 
 def test_sasl_over_tls(db, job, tmp_path):
@@ -270,6 +291,7 @@ def test_sasl_over_tls(db, job, tmp_path):
         assert "when it next starts" in job.command("reset", "--yes").log
         job.run()
         assert len(broker.events("t")) == 6
+        assert_scram_works_or_is_explained(job, broker)
 
 
 def test_a_cluster_without_transactions_is_told_the_way_out(db, job, tmp_path):

@@ -1,0 +1,112 @@
+#include "sinks/kafka/reader.h"
+
+#include "cdc/base/clock.h"
+#include "sinks/kafka/config.h"
+
+enum { PARTITION = 0 };
+
+bool kafka_reader_explain(const struct kafka_reader *reader, rd_kafka_resp_err_t code,
+                          struct error *err)
+{
+    if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        return error_set(err, ERROR_SETUP,
+                         "the user may not read the topic %s. Allow that in its ACLs",
+                         reader->name);
+    return error_set(err, ERROR_TRANSIENT,
+                     "cannot read the topic %s (%s). Check the brokers and the topic", reader->name,
+                     code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET
+                         ? "it no longer has the offset being read"
+                         : rd_kafka_err2str(code));
+}
+
+bool kafka_reader_open(struct kafka_reader *reader, struct kafka_client *client, const char *name,
+                       enum on_gap on_gap, struct error *err)
+{
+    *reader = (struct kafka_reader){.client = client, .name = name};
+    /* Fetches are small, since on a slow link only a whole one shows progress. */
+    reader->consumer = kafka_quiet_handle(
+        RD_KAFKA_CONSUMER, rd_kafka_conf_new(), &client->job->sink,
+        PROPERTIES("isolation.level", "read_committed", "enable.partition.eof", "true",
+                   "fetch.wait.max.ms", "200", "fetch.error.backoff.ms", "100",
+                   "max.partition.fetch.bytes", "262144", "queued.max.messages.kbytes", "4096",
+                   "auto.offset.reset", on_gap == GAP_IS_ERROR ? "error" : "earliest",
+                   "auto.commit.enable", "false"),
+        err);
+    if (!reader->consumer)
+        return false;
+    /* What is left in the partition's own queue refers to the partition. Once the topic has been
+     * deleted, librdkafka 2.0 never empties that queue, and rd_kafka_destroy waits for ever. */
+    reader->queue = rd_kafka_queue_new(reader->consumer);
+    reader->topic = rd_kafka_topic_new(reader->consumer, name, NULL);
+    return reader->topic || kafka_reader_explain(reader, rd_kafka_last_error(), err);
+}
+
+bool kafka_reader_bounds(struct kafka_reader *reader, int64_t *first, int64_t *end,
+                         struct error *err)
+{
+    enum { TRY_MS = 3000, PAUSE_MS = 50 };
+    int64_t deadline_ms = clock_steady_ms() + KAFKA_REQUEST_TIMEOUT_MS;
+    /* A new topic's leader may not yet know that it is. */
+    for (rd_kafka_resp_err_t code;
+         (code = rd_kafka_query_watermark_offsets(reader->consumer, reader->name, PARTITION, first,
+                                                  end, TRY_MS));) {
+        if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED || clock_steady_ms() > deadline_ms)
+            return kafka_reader_explain(reader, code, err);
+        if (!cancel_sleep(reader->client->cancel, PAUSE_MS, err))
+            return false;
+    }
+    return true;
+}
+
+static void stop(struct kafka_reader *reader)
+{
+    if (reader->is_started)
+        rd_kafka_consume_stop(reader->topic, PARTITION);
+    reader->is_started = false;
+}
+
+bool kafka_reader_seek(struct kafka_reader *reader, int64_t offset, struct error *err)
+{
+    stop(reader);
+    reader->is_started =
+        !rd_kafka_consume_start_queue(reader->topic, PARTITION, offset, reader->queue);
+    return reader->is_started || kafka_reader_explain(reader, rd_kafka_last_error(), err);
+}
+
+rd_kafka_message_t *kafka_reader_next(struct kafka_reader *reader, int wait_ms)
+{
+    rd_kafka_message_t *message = rd_kafka_consume_queue(reader->queue, wait_ms);
+    if (!message) /* The errors of the connections would pile up otherwise. */
+        rd_kafka_poll(reader->consumer, 0);
+    return message;
+}
+
+int64_t kafka_reader_position(const struct kafka_reader *reader)
+{
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    const rd_kafka_topic_partition_t *partition =
+        rd_kafka_topic_partition_list_add(list, reader->name, PARTITION);
+    int64_t position =
+        rd_kafka_position(reader->consumer, list) || partition->err ? -1 : partition->offset;
+    rd_kafka_topic_partition_list_destroy(list);
+    return position;
+}
+
+int64_t kafka_reader_first(const struct kafka_reader *reader)
+{
+    int64_t first, end;
+    return rd_kafka_get_watermark_offsets(reader->consumer, reader->name, PARTITION, &first, &end)
+               ? -1
+               : first;
+}
+
+void kafka_reader_close(struct kafka_reader *reader)
+{
+    stop(reader);
+    if (reader->queue)
+        rd_kafka_queue_destroy(reader->queue);
+    if (reader->topic)
+        rd_kafka_topic_destroy(reader->topic);
+    kafka_destroy(reader->consumer);
+    *reader = (struct kafka_reader){0};
+}

@@ -1,0 +1,108 @@
+#include "sinks/kafka/topic_config.h"
+
+#include "cdc/base/number.h"
+#include "cdc/base/text.h"
+#include "sinks/kafka/faults.h"
+
+enum { ASKED_AT_ONCE = 200 };
+
+static const rd_kafka_ConfigResource_t **resources_of(rd_kafka_event_t *reply, size_t *count)
+{
+    *count = 0;
+    return rd_kafka_event_error(reply) ? NULL
+                                       : rd_kafka_DescribeConfigs_result_resources(
+                                             rd_kafka_event_DescribeConfigs_result(reply), count);
+}
+
+/* For rd_kafka_event_destroy. A refusal is a reply without the settings, but a passing fault gives
+ * NULL. */
+static rd_kafka_event_t *describe(const struct kafka_client *client, char *const *names,
+                                  size_t count, struct error *err)
+{
+    rd_kafka_ConfigResource_t *requests[ASKED_AT_ONCE];
+    for (size_t i = 0; i < count; i++)
+        requests[i] = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, names[i]);
+    rd_kafka_queue_t *replies = rd_kafka_queue_new(client->producer);
+    rd_kafka_DescribeConfigs(client->producer, requests, count, NULL, replies);
+    rd_kafka_ConfigResource_destroy_array(requests, count);
+    rd_kafka_event_t *reply = kafka_await_reply(client, replies, err);
+    if (!reply)
+        return NULL;
+    rd_kafka_resp_err_t code = rd_kafka_event_error(reply);
+    const rd_kafka_ConfigResource_t **resources = resources_of(reply, &count);
+    for (size_t i = 0; i < count && !kafka_is_passing(code); i++)
+        code = rd_kafka_ConfigResource_error(resources[i]);
+    if (!kafka_is_passing(code))
+        return reply;
+    error_set(err, ERROR_TRANSIENT,
+              "cannot read the settings of the topic %s (%s). Check the brokers", names[0],
+              rd_kafka_err2str(code));
+    rd_kafka_event_destroy(reply);
+    return NULL;
+}
+
+/* NULL if the brokers have not said. */
+static const char *setting_of(rd_kafka_event_t *reply, const char *topic, const char *name)
+{
+    size_t count, entry_count = 0;
+    const rd_kafka_ConfigResource_t **resources = resources_of(reply, &count);
+    const rd_kafka_ConfigEntry_t **entries = NULL;
+    for (size_t i = 0; i < count && !entries; i++)
+        if (text_equal(rd_kafka_ConfigResource_name(resources[i]), topic))
+            entries = rd_kafka_ConfigResource_configs(resources[i], &entry_count);
+    for (size_t i = 0; entries && i < entry_count; i++)
+        if (text_equal(rd_kafka_ConfigEntry_name(entries[i]), name))
+            return rd_kafka_ConfigEntry_value(entries[i]);
+    return NULL;
+}
+
+/* `wanted` is what the job gives a new topic, which one that it has found need not have. */
+static void learn(struct topic *topic, rd_kafka_event_t *reply, const struct map *wanted)
+{
+    const char *most = setting_of(reply, topic->name, "max.message.bytes");
+    const char *policy = setting_of(reply, topic->name, "cleanup.policy");
+    if (!policy && topic->is_new)
+        policy = map_get(wanted, "cleanup.policy");
+    parse_unsigned(most ? most : map_get(wanted, "max.message.bytes"), &topic->most_bytes);
+    topic->is_compacted = policy && strstr(policy, "compact");
+    topic->is_measured = true;
+}
+
+bool topic_config_learn(struct topics *topics, struct error *err)
+{
+    for (;;) {
+        struct topic *asked[ASKED_AT_ONCE];
+        char *names[ASKED_AT_ONCE];
+        size_t count = 0;
+        MAP_EACH(entry, &topics->by_table) {
+            struct topic *topic = entry->value;
+            if (topic->is_measured || topic->is_state || count == ASKED_AT_ONCE)
+                continue;
+            names[count] = topic->name;
+            asked[count++] = topic;
+        }
+        if (!count)
+            return true;
+        rd_kafka_event_t *reply = describe(topics->client, names, count, err);
+        if (!reply)
+            return false;
+        for (size_t i = 0; i < count; i++)
+            learn(asked[i], reply, &topics->client->job->sink.topics.config);
+        rd_kafka_event_destroy(reply);
+    }
+}
+
+bool topic_config_check_state(struct kafka_client *client, struct error *err)
+{
+    rd_kafka_event_t *reply = describe(client, &client->state_name, 1, err);
+    if (!reply)
+        return false;
+    const char *policy = setting_of(reply, client->state_name, "cleanup.policy");
+    bool ok = !policy || text_equal(policy, "compact") ||
+              error_set(err, ERROR_SETUP,
+                        "the topic %s holds the job's state, and would delete it with age. Set its "
+                        "cleanup.policy to compact",
+                        client->state_name);
+    rd_kafka_event_destroy(reply);
+    return ok;
+}
