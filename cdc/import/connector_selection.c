@@ -103,7 +103,8 @@ static void choose_keys(struct connector *connector)
 static void read_mask(struct connector *connector, const char *key, const char *form,
                       const char *kind)
 {
-    char *argument = regex_replace(form, key, "$1"), *salt = regex_replace(form, key, "$2");
+    char *argument = regex_replace(form, key, "$1");
+    char *salt = text_equal(kind, "digest") ? regex_replace(form, key, "$2") : NULL;
     char *columns = argument ? take_list(connector, key, NULL) : NULL;
     cJSON *mask = columns ? draft_append(connector->draft, "sink.debezium.masks") : NULL;
     if (mask) {
