@@ -36,6 +36,21 @@ static void read_converter(struct connector *connector, const char *key, const c
     connector_pass(connector, key_in(key, "schemas.enable").text, schemas);
 }
 
+/* A connector keeps those of Debezium's defaults that change values, which a job does not have. */
+static void keep_defaults(struct connector *connector)
+{
+    static const char *const defaults[][2] = {{"sink.debezium.nullsAsDefaults", "true"},
+                                              {"sink.debezium.adjustYears", "true"},
+                                              {"sink.debezium.adjustDates", "true"},
+                                              {"sink.debezium.unsignedBigints", "long"}};
+    const char *theirs = "Debezium's default";
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        draft_set(connector->draft, defaults[i][0], defaults[i][1], theirs);
+    /* Its schemas have the defaults even where its converter does not write them for NULL. */
+    if (connector_take(connector, "value.converter.replace.null.with.default"))
+        draft_set(connector->draft, "sink.debezium.nullableDefaults", "true", theirs);
+}
+
 static void read_modes(struct connector *connector)
 {
     static const char *const pairs[][2] = {
@@ -211,6 +226,7 @@ static void read_each(struct connector *connector, const char *key,
 
 void connector_shape_records(struct connector *connector)
 {
+    keep_defaults(connector);
     read_modes(connector);
     read_each(connector, "converters", read_type_converter);
     read_each(connector, "transforms", read_transform);

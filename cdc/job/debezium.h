@@ -3,11 +3,13 @@
 
 #include "cdc/base/error.h"
 #include "cdc/base/json.h"
+#include "cdc/model/table.h"
 
 enum decimal_mode { DECIMALS_PRECISE, DECIMALS_DOUBLE, DECIMALS_STRING };
 enum time_mode { TIMES_ADAPTIVE, TIMES_CONNECT, TIMES_MICRO, TIMES_NANO, TIMES_ISO };
 enum binary_mode { BINARY_BYTES, BINARY_BASE64, BINARY_URL_SAFE, BINARY_HEX };
-enum bigint_mode { BIGINTS_LONG, BIGINTS_PRECISE };
+/* The first two are both int64. A value from 2^63 up is dirty in one, and negative in the other. */
+enum bigint_mode { BIGINTS_CHECKED, BIGINTS_LONG, BIGINTS_PRECISE };
 /* The last three say what becomes of a delete. */
 enum unwrapping { UNWRAP_NO, UNWRAP_DROP, UNWRAP_TOMBSTONE, UNWRAP_REWRITE };
 
@@ -76,7 +78,7 @@ struct debezium_settings {
     int bigints;                       /* enum bigint_mode */
     bool numeric_keys, numeric_values; /* for precise decimals */
     struct strings booleans;           /* regular expressions for columns */
-    bool nulls_as_defaults, adjusts_years;
+    bool nulls_as_defaults, nullable_defaults, adjusts_years, adjusts_dates;
     struct strings columns, exclude_columns; /* regular expressions for db.table.column */
     struct veils veils;
     struct strings skipped; /* operations, and "unchanged" */
@@ -86,6 +88,24 @@ struct debezium_settings {
     int unwrap; /* enum unwrapping */
     struct additions fields, headers;
 };
+
+/* What `columns`, `excludeColumns` and `masks` do to one column of a record's value. */
+struct column_rule {
+    bool is_excluded;
+    const struct veil *mask; /* or NULL. Only text takes one */
+};
+
+/* Whether any of those three settings is given. */
+bool debezium_has_column_rules(const struct debezium_settings *settings);
+/* The table and the column have the names that the sink sees. */
+struct column_rule debezium_column_rule(const struct debezium_settings *settings,
+                                        const struct table *table, const struct column *column);
+/* Whether that rule excludes or masks the column. */
+bool debezium_conceals(const struct debezium_settings *settings, const struct table *table,
+                       const struct column *column);
+/* Whether one of the regular expressions matches db.table.column. */
+bool debezium_lists_column(const struct strings *regexes, const struct table *table,
+                           const struct column *column);
 
 /* Both take a struct veils. Reading replaces what it held. */
 bool veils_read(void *veils, const cJSON *json, struct error *err);

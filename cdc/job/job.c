@@ -64,7 +64,7 @@ bool job_withholds(const struct job *job)
         if (route->where || route->columns.count || route->exclude_columns.count)
             return true;
     }
-    return job->transforms.count > 0;
+    return job->transforms.count || job->transforms.has_secrets;
 }
 
 bool job_only_appends(const struct job *job)

@@ -123,15 +123,16 @@ static bool resolve_debezium(struct job *job, struct error *err)
 {
     struct sink_settings *sink = &job->sink;
     bool to_kafka = sink->kind == SINK_KAFKA;
+    job->transforms.has_secrets |= debezium_has_column_rules(&sink->debezium);
     sink->tombstones |= !setting_given(job, "sink.tombstones") && !sink->debezium.unwrap;
     sink->schema_changes |=
         to_kafka && !job_has_queries(job) && !setting_given(job, "sink.schemaChanges");
     if (!to_kafka && (sink->debezium.heartbeat_ms || sink->debezium.transactions))
         log_warning("only a kafka:// sink gets heartbeats, and the markers of transactions");
     return (sink->zero_dates == ZERO_DATES_KEEP ||
-            error_set(
-                err, ERROR_SETUP,
-                "the format debezium has its own way with zero dates. Take sink.zeroDates out")) &&
+            error_set(err, ERROR_SETUP,
+                      "the format debezium cannot write NULL in a NOT NULL column. Set "
+                      "sink.debezium.adjustDates in place of sink.zeroDates")) &&
            debezium_resolve(&sink->debezium, err);
 }
 

@@ -7,6 +7,8 @@
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/job/members.h"
+#include "cdc/model/column.h"
+#include "cdc/model/selection.h"
 
 /* The actions come first. */
 enum key { TABLES = ACTION_MASK + 1, COLUMN, KEY_FILE, INDEX, DATAX, UPPER_CASE };
@@ -178,7 +180,8 @@ void transforms_free(void *freed)
     free(transforms->items);
     free(transforms->text);
     buffer_free(&transforms->key);
-    *transforms = (struct transforms){.key_file = transforms->key_file};
+    *transforms =
+        (struct transforms){.key_file = transforms->key_file, .unmasked = transforms->unmasked};
 }
 
 static bool load_key(const char *path, struct buffer *key, struct error *err)
@@ -238,8 +241,41 @@ static bool resolve_key(struct transforms *transforms, size_t number, struct err
     return true;
 }
 
+bool transforms_allow(const struct transforms *transforms, const char *db, const char *table,
+                      const char *column, bool fold_case)
+{
+    bool is_allowed = false;
+    for (size_t i = 0; i < transforms->unmasked.count; i++) {
+        const char *entry = transforms->unmasked.items[i];
+        for (const char *dot = entry; !is_allowed && (dot = strchr(dot, '.')); dot++) {
+            if (!same_name(dot + 1, column))
+                continue;
+            char *pattern = string_slice(entry, (size_t)(dot - entry));
+            is_allowed = pattern_matches(pattern, db, table, fold_case);
+            free(pattern);
+        }
+    }
+    return is_allowed;
+}
+
+static bool check_unmasked(const char *entry, struct error *err)
+{
+    const char *dot = strrchr(entry, '.');
+    char *pattern = dot ? string_slice(entry, (size_t)(dot - entry)) : NULL;
+    bool ok = pattern && dot[1] && pattern_check(pattern, err);
+    free(pattern);
+    return ok || error_set(err, ERROR_SETUP,
+                           "allowUnmasked: '%s' is not of the form db.table.column, where db.table "
+                           "is a pattern as in source.tables",
+                           entry);
+}
+
 bool transforms_resolve(struct transforms *transforms, struct error *err)
 {
+    transforms->has_secrets = transforms->has_masks;
+    for (size_t i = 0; i < transforms->unmasked.count; i++)
+        if (!check_unmasked(transforms->unmasked.items[i], err))
+            return false;
     bool ok = !transforms->key_file || load_key(transforms->key_file, &transforms->key, err);
     cJSON *described = transforms->count ? cJSON_CreateArray() : NULL;
     for (size_t i = 0; ok && i < transforms->count; i++)

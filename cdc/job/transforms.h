@@ -48,14 +48,20 @@ struct transforms {
     struct transform *items;
     size_t count;
     bool has_masks;
-    char *key_file;    /* the job's own setting */
-    struct buffer key; /* the job's; empty if it has none */
-    char *text;        /* all of it, to notice a change; NULL for none */
+    bool has_secrets;        /* it has masks, or the format debezium masks or excludes columns */
+    struct strings unmasked; /* the job's allowUnmasked */
+    char *key_file;          /* the job's own setting */
+    struct buffer key;       /* the job's; empty if it has none */
+    char *text;              /* all of it, to notice a change; NULL for none */
 };
 
 /* Both take a struct transforms. Reading replaces its items. */
 bool transforms_read(void *transforms, const cJSON *json, struct error *err);
 void transforms_free(void *transforms);
+
+/* Whether allowUnmasked names the column. */
+bool transforms_allow(const struct transforms *transforms, const char *db, const char *table,
+                      const char *column, bool fold_case);
 
 /* Once all settings are in: reads the key files. */
 bool transforms_resolve(struct transforms *transforms, struct error *err);

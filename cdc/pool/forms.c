@@ -1,7 +1,7 @@
 #include "cdc/pool/forms.h"
 
 #include "cdc/base/number.h"
-#include "cdc/route/masking.h"
+#include "cdc/route/secrets.h"
 
 static void form_free(void *freed)
 {
@@ -55,13 +55,15 @@ static char *describe(const struct forms *forms, struct form *form)
 {
     const struct table *table = form->table;
     cJSON *json = table_to_json(table), *masked = cJSON_AddArrayToObject(json, "masked");
+    bool *is_secret = secrets_find(forms->job, form->table, forms->fold_case);
     table_add_names(table, json);
     for (size_t i = 0; i < table->column_count; i++) {
-        if (!masking_covers(forms->transforms, table, table->columns[i].name, forms->fold_case))
+        if (!is_secret[i])
             continue;
         mark_secret(form, i);
         cJSON_AddItemToArray(masked, cJSON_CreateString(table->columns[i].name));
     }
+    free(is_secret);
     return json_finish(json);
 }
 

@@ -2,7 +2,7 @@
  * them. */
 #pragma once
 
-#include "cdc/job/transforms.h"
+#include "cdc/job/job.h"
 #include "cdc/pool/chunk.h"
 #include "cdc/state/side_file.h"
 
@@ -13,7 +13,7 @@
 /* Set the first three members, and zero the rest. */
 struct forms {
     struct side_file *file;
-    const struct transforms *transforms;
+    const struct job *job;
     bool fold_case;
     struct map latest;   /* that were stored, by the table's id */
     struct map loaded;   /* by their own */

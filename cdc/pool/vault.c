@@ -37,12 +37,11 @@ static bool check_whole(struct vault *vault, struct hold *hold, struct error *er
 bool vault_open(struct vault *vault, const struct job *job, struct luggage *luggage,
                 struct pools *pools, struct error *err)
 {
-    *vault =
-        (struct vault){.file = {VAULT_FILE, "held changes", SCHEMA,
-                                "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
-                                " PRAGMA journal_size_limit = 4194304",
-                                .tables = tables},
-                       .forms = {&vault->file, &job->transforms, .fold_case = pools->fold_case}};
+    *vault = (struct vault){.file = {VAULT_FILE, "held changes", SCHEMA,
+                                     "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
+                                     " PRAGMA journal_size_limit = 4194304",
+                                     .tables = tables},
+                            .forms = {&vault->file, job, .fold_case = pools->fold_case}};
     if (!side_file_open(&vault->file, job->state, err) ||
         !luggage_take_on(luggage, &vault->file, err))
         return false;
@@ -104,7 +103,7 @@ static struct cursor copy_blob(struct batch *batch, const void *bytes, size_t le
 static bool unseal(struct vault *vault, const void *box, size_t size, struct error *err)
 {
     vault->secret.length = 0;
-    return bytes_unseal(&vault->forms.transforms->key, box, size, &vault->secret) ||
+    return bytes_unseal(&vault->forms.job->transforms.key, box, size, &vault->secret) ||
            (load_own_key(vault, err) &&
             (bytes_unseal(&vault->own_key, box, size, &vault->secret) ||
              error_set(err, ERROR_SETUP,
@@ -220,7 +219,7 @@ static enum chunk_kind kind_of(const struct change *change)
 static bool encode(struct vault *vault, const struct form *form, const struct change *changes,
                    size_t count, struct error *err)
 {
-    const struct buffer *key = &vault->forms.transforms->key;
+    const struct buffer *key = &vault->forms.job->transforms.key;
     buffer_clear(&vault->plain);
     buffer_clear(&vault->secret);
     buffer_clear(&vault->sealed);

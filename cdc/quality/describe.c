@@ -31,6 +31,27 @@ static const char *keep_text(struct describer *describer, struct arena *arena)
     return text;
 }
 
+static char *put_stars(char *end, const struct json_writer *writer, const struct value *value)
+{
+    (void)writer, (void)value;
+    return stpcpy(end, "\"***\"");
+}
+
+/* The format debezium masks and excludes columns as it encodes, so a routed row still has them. */
+static struct json_plan *plan_row(const struct job *job, const struct table *table)
+{
+    struct json_writer *writers = memory_zeroed(table->column_count, sizeof *writers);
+    for (size_t i = 0; i < table->column_count; i++) {
+        struct column_rule rule =
+            debezium_column_rule(&job->sink.debezium, table, &table->columns[i]);
+        writers[i] = (struct json_writer){.is_hidden = rule.is_excluded,
+                                          .put = rule.mask ? put_stars : NULL};
+    }
+    struct json_plan *plan = json_plan_new_with(table, writers);
+    free(writers);
+    return plan;
+}
+
 static void describe_row(struct describer *describer, const struct change *change,
                          struct dirty *dirty, struct arena *arena)
 {
@@ -38,7 +59,7 @@ static void describe_row(struct describer *describer, const struct change *chang
     if (change->table != describer->table) {
         forget_plan(describer);
         describer->table = table_retain(change->table);
-        describer->plan = json_plan_new(change->table);
+        describer->plan = plan_row(describer->job, change->table);
     }
     if (change->table->key_count) {
         json_add_key(&describer->text, describer->plan, row, change->before, &describer->options);

@@ -6,7 +6,7 @@
 
 static bool seals(const struct transforms *transforms)
 {
-    return transforms->has_masks && transforms->key.length;
+    return transforms->has_secrets && transforms->key.length;
 }
 
 char *secrecy_seal(const struct transforms *transforms, char *text)

@@ -1,4 +1,4 @@
-/* secrecy.h: keeps the keys of rows out of the state in clear, if the job masks anything.
+/* secrecy.h: keeps the keys of rows out of the state in clear, if the job has secrets.
  *
  * A masked column may be a key, by which a copy resumes and a dirty record is replayed. */
 #pragma once

@@ -4,6 +4,7 @@
 #include "cdc/base/text.h"
 #include "cdc/route/masking.h"
 #include "cdc/route/rows.h"
+#include "cdc/route/secrets.h"
 
 /* The tables whose rows go to one place. */
 struct confluence {
@@ -16,6 +17,7 @@ struct router {
     bool fold_case, is_plain;
     struct map shapes;      /* by the source's id: of its latest definition */
     struct map confluences; /* by the destination's id */
+    struct map current;     /* by the source's id: the definitions given to router_learn_inputs */
 };
 
 bool router_check_syntax(const struct job *job, struct error *err)
@@ -50,6 +52,7 @@ void router_free(struct router *router)
         return;
     map_free(&router->shapes, shape_free);
     map_free(&router->confluences, confluence_free);
+    map_free(&router->current, table_release);
     free(router);
 }
 
@@ -61,6 +64,25 @@ static const struct route *route_of(const struct router *router, const struct ta
 static struct shape *make_shape(const struct router *router, struct table *table, struct error *err)
 {
     return shape_new(router->job, route_of(router, table), table, router->fold_case, err);
+}
+
+void router_learn_inputs(struct router *router, struct table *current)
+{
+    table_release(map_put(&router->current, current->id, table_retain(current)));
+}
+
+static bool check_secrets(const struct router *router, const struct shape *shape, struct error *err)
+{
+    return secrets_check(router->job, shape, map_get(&router->current, shape->from->id),
+                         router->fold_case, err);
+}
+
+bool router_check_secrets(const struct router *router, struct table *table, struct error *err)
+{
+    struct shape *shape = make_shape(router, table, &(struct error){0});
+    bool ok = !shape || check_secrets(router, shape, err);
+    shape_free(shape);
+    return ok;
 }
 
 static bool join(struct router *router, const struct shape *shape, const struct route *route,
@@ -89,8 +111,10 @@ const struct shape *router_shape(struct router *router, struct table *table, str
     struct shape *shape = map_get(&router->shapes, table->id);
     if (shape && shape->from == table)
         return shape;
-    if (!(shape = make_shape(router, table, err)))
+    if (!(shape = make_shape(router, table, err)) || !check_secrets(router, shape, err)) {
+        shape_free(shape);
         return NULL;
+    }
     shape_free(map_put(&router->shapes, table->id, shape));
     if (router->is_plain || join(router, shape, route_of(router, table), err))
         return shape;
@@ -275,14 +299,24 @@ static bool route_all(struct router *router, struct routing *routing, enum on_tr
     return true;
 }
 
+/* Rows that need no routing can still have a column that is computed from a secret one. */
+static bool accepts_definitions(struct router *router, const struct batch *batch)
+{
+    for (size_t i = 0; router->job->transforms.has_secrets && i < batch->count; i++)
+        if ((!i || batch->changes[i].table != batch->changes[i - 1].table) &&
+            !router_shape(router, batch->changes[i].table, &(struct error){0}))
+            return false;
+    return true;
+}
+
 bool router_apply(struct router *router, struct lot *lot, enum on_truncate policy,
                   struct error *err)
 {
     struct batch *batch = lot->batch;
     uint64_t most_bytes = (uint64_t)router->job->speed.byte_capacity;
     bool is_suspect = batch->is_irregular || batch_bytes(batch) > most_bytes;
-    if (!batch->count ||
-        (router->is_plain && !is_suspect && !lot->is_held && change_is_row(batch->changes)))
+    if (!batch->count || (router->is_plain && !is_suspect && !lot->is_held &&
+                          change_is_row(batch->changes) && accepts_definitions(router, batch)))
         return true;
     lot->changes = arena_alloc(&batch->arena, 2 * batch->count * sizeof *lot->changes);
     lot->tags = arena_alloc(&batch->arena, 2 * batch->count * sizeof *lot->tags);

@@ -21,6 +21,12 @@ void router_free(struct router *router); /* takes NULL */
  * failure. */
 const struct shape *router_shape(struct router *router, struct table *table, struct error *err);
 
+/* Takes the catalog's definition of a table whose stored ones have columns with unknown inputs. */
+void router_learn_inputs(struct router *router, struct table *current);
+/* Fails if the definition would deliver a secret in clear. One that the job's routes and transforms
+ * do not fit passes, since they may be meant for the DDL that comes next. */
+bool router_check_secrets(const struct router *router, struct table *table, struct error *err);
+
 /* Whether rows of another table go to the same place, and no added column tells them apart. */
 bool router_is_mingled(const struct router *router, const struct shape *shape);
 

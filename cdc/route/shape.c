@@ -166,7 +166,7 @@ static bool rename_columns(struct table *to, const struct strings *names, struct
     return true;
 }
 
-static void finish(struct shape *shape)
+static void finish(struct shape *shape, const struct job *job)
 {
     const struct table *to = shape->to;
     table_finish(shape->to);
@@ -179,6 +179,9 @@ static void finish(struct shape *shape)
                                              .state = text ? VALUE_PRESENT : VALUE_ABSENT};
         shape->keeps_rows &= !text && shape->sources[i] == i;
     }
+    for (size_t i = 0; i < shape->rewrite_count; i++)
+        shape->rewrites[i].is_secret |=
+            debezium_conceals(&job->sink.debezium, to, &to->columns[shape->rewrites[i].number]);
 }
 
 static bool blame_route(const struct shape *shape, const struct job *job, const struct route *route,
@@ -222,7 +225,7 @@ struct shape *shape_new(const struct job *job, const struct route *route, struct
     }
     shape->to = name_table(job, route ? route : &plain, from);
     if (apply(shape, job, route ? route : &plain, fold_case, err)) {
-        finish(shape);
+        finish(shape, job);
         if (masking_check_key(shape, &job->transforms, err))
             return shape;
     }

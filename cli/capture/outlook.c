@@ -3,6 +3,7 @@
 #include "cdc/base/log.h"
 #include "cdc/model/records.h"
 #include "cdc/mysql/charsets.h"
+#include "cdc/route/secrets.h"
 #include "cdc/state/lookup.h"
 #include "cdc/state/state.h"
 #include "cli/capture/guard_advice.h"
@@ -28,6 +29,29 @@ static bool define(struct source *source, const struct tracked *tracked, struct 
            (!*definition || charsets_bind(source, *definition, err));
 }
 
+static bool has_unknown_inputs(const struct table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].has_unknown_inputs)
+            return true;
+    return false;
+}
+
+/* Refuses a resumed job at its start, rather than at the table's next change. */
+static bool check_stored_secrets(const struct viewpoint *from, const struct tracked *tracked,
+                                 struct error *err)
+{
+    struct table *stored = tracked->definition, *current = NULL;
+    if (!stored || !secrets_need_check(from->job, stored))
+        return true;
+    bool ok = !has_unknown_inputs(stored) || catalog_define(from->source, tracked, &current, err);
+    if (ok && current)
+        router_learn_inputs(from->router, current);
+    table_release(current);
+    return ok && charsets_bind(from->source, stored, err) &&
+           router_check_secrets(from->router, stored, err);
+}
+
 static bool route(struct router *router, struct prospect *prospect, struct table *source,
                   struct error *err)
 {
@@ -49,13 +73,14 @@ static bool add_prospect(struct outlook *outlook, const struct viewpoint *from, 
 {
     const struct job *job = from->job;
     const struct tracked *tracked = map_get(&from->source->roster.tables, name->id);
-    bool cares =
-        !job_keeps_shapes(job) || job_writes_database(job) || job->sink.format == FORMAT_CSV;
+    bool cares = job->transforms.has_secrets || !job_keeps_shapes(job) ||
+                 job_writes_database(job) || job->sink.format == FORMAT_CSV;
     struct prospect prospect = {.is_new = cares && !is_on_record(from->records, name->id)};
     bool defines =
         tracked && (from->defines_all || (cares && (prospect.is_new || outlook->afresh)));
     struct table *definition = NULL;
-    bool ok = (!defines || define(from->source, tracked, &definition, err)) &&
+    bool ok = (!tracked || check_stored_secrets(from, tracked, err)) &&
+              (!defines || define(from->source, tracked, &definition, err)) &&
               route(from->router, &prospect, definition ? definition : name, err);
     if (ok)
         *APPEND(outlook->items, outlook->count) = prospect;

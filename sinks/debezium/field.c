@@ -64,6 +64,11 @@ static char *render(const struct connect_field *field, const struct value *value
     return buffer_take(&text);
 }
 
+static bool field_fits(const struct connect_field *field, const struct value *value)
+{
+    return !field->misfit || !field->misfit(field, value);
+}
+
 static bool is_moment(const struct column *column)
 {
     return column->form == FORM_DATE || column->form == FORM_DATETIME ||
@@ -96,19 +101,34 @@ static char *render_default(const struct connect_field *field)
     return is_null ? NULL : render(field, &epoch);
 }
 
+/* Debezium writes NULL for it, or else the column's default, or else the start of 1970. Without
+ * adjustDates the row is dirty, so only an old row's value is ever written. */
+static char *render_zero_date(const struct connect_field *field)
+{
+    if (!field->settings->adjusts_dates)
+        return string_copy("null");
+    if (field->column->nullable)
+        return string_copy(field->writer.null ? field->writer.null : "null");
+    return field->fallback ? string_copy(field->fallback) : render(field, &epoch);
+}
+
 void field_plan_as_connect(struct connect_field *field, enum field_use use)
 {
     const struct column *column = field->column;
+    const struct debezium_settings *settings = field->settings;
     field->writer = (struct json_writer){.context = field, .column = column};
     field_choose_type(field, use);
     field->zero = is_moment(column) ? render(field, &epoch) : NULL;
-    field->fallback = render_default(field);
-    if (field->settings->nulls_as_defaults)
+    /* Kafka Connect reads a null as the default that its schema has. */
+    if (!column->nullable || settings->nullable_defaults || settings->nulls_as_defaults)
+        field->fallback = render_default(field);
+    if (settings->nulls_as_defaults)
         field->writer.null = field->fallback;
-    const char *stand_in = column->nullable ? field->writer.null : field->fallback;
-    if (field->zero && (stand_in || column->nullable))
-        string_replace(&field->zero, stand_in ? stand_in : "null");
-    if (field->veil && use == FIELD_IN_ROW && (column->form == FORM_TEXT || column->label_count))
+    if (field->zero) {
+        free(field->zero);
+        field->zero = render_zero_date(field);
+    }
+    if (field->veil && use == FIELD_IN_ROW)
         veil(field);
 }
 

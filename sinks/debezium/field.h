@@ -16,9 +16,11 @@ struct connect_field {
     const char *name, *doc;    /* or NULL */
     struct buffer parameters;  /* as JSON members */
     char *fallback;            /* the default as JSON; or NULL */
-    char *zero;                /* what a zero date becomes */
+    char *zero;                /* what a date that does not exist becomes */
     int64_t unit_ns;           /* of a time that is a number */
-    bool may_not_fit;
+    /* NULL if the type can hold every value. Otherwise it takes a value that is present, and gives
+     * NULL if that fits, or else what is wrong with it and the remedy. */
+    const char *(*misfit)(const struct connect_field *field, const struct value *value);
 
     bool may_be_boolean;
     const struct veil *veil; /* or NULL */
@@ -35,8 +37,6 @@ void field_add_schema(const struct connect_field *field, struct buffer *out);
 
 /* Sets the type, the name, the parameters and the writer's functions. */
 void field_choose_type(struct connect_field *field, enum field_use use);
-/* Whether the field's type can say that value, which is present. */
-bool field_fits(const struct connect_field *field, const struct value *value);
 
 /* times.c */
 

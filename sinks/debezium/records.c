@@ -170,18 +170,22 @@ static void add_value(struct debezium *debezium, const struct connect_table *pla
     payload_end(outlet->value, debezium->settings->value_schemas);
 }
 
+/* A new row has to fit whole. Of a deleted row, only the columns that say which row it is must fit,
+ * so that deleting or updating a dirty row mends it. */
 static bool check_fit(const struct connect_table *planned, const struct change *change,
                       struct error *err)
 {
-    for (size_t i = 0; planned->may_not_fit && change->after && i < change->table->column_count;
-         i++) {
+    const struct table *table = change->table;
+    if (!planned->may_not_fit || !change_is_row(change))
+        return true;
+    const struct value *row = change_row(change);
+    for (size_t i = 0; i < table->column_count; i++) {
         const struct connect_field *field = &planned->rows[FIELD_IN_ROW].fields[i];
-        if (change->after[i].state == VALUE_PRESENT && !planned->is_hidden[i] &&
-            !field_fits(field, &change->after[i]))
-            return error_dirty(err, "value",
-                               "the column %s has a value beyond %s. The default of "
-                               "sink.debezium.times can say it",
-                               field->column->name, field->name);
+        const char *problem =
+            field->misfit && row[i].state == VALUE_PRESENT ? field->misfit(field, &row[i]) : NULL;
+        if (problem && (table_key_has(table, i) ||
+                        (!planned->is_hidden[i] && (change->after || !table->key_count))))
+            return error_dirty(err, "value", "the column %s has %s", field->column->name, problem);
     }
     return true;
 }

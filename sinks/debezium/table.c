@@ -26,40 +26,25 @@ void payload_end(struct buffer *out, bool has_schema)
         buffer_add_char(out, '}');
 }
 
-static bool is_listed(const struct strings *regexes, const char *name)
-{
-    for (size_t i = 0; i < regexes->count; i++)
-        if (regex_names(regexes->items[i], name))
-            return true;
-    return false;
-}
-
 static void plan_column(struct connect_table *planned, const struct debezium_settings *settings,
                         size_t i)
 {
-    const struct column *column = &planned->table->columns[i];
-    const struct veil *veil = NULL;
-    struct buffer name = {0};
-    buffer_printf(&name, "%s.%s", planned->label, column->name);
-    planned->is_hidden[i] =
-        (settings->columns.count && !is_listed(&settings->columns, buffer_text(&name))) ||
-        is_listed(&settings->exclude_columns, buffer_text(&name));
-    for (size_t k = 0; !veil && k < settings->veils.count; k++)
-        veil = is_listed(&settings->veils.items[k].columns, name.data) ? &settings->veils.items[k]
-                                                                       : NULL;
+    const struct table *table = planned->table;
+    const struct column *column = &table->columns[i];
+    struct column_rule rule = debezium_column_rule(settings, table, column);
+    bool may_be_boolean = debezium_lists_column(&settings->booleans, table, column);
     for (enum field_use use = FIELD_IN_ROW; use <= FIELD_IN_HEADER; use++) {
         struct connect_field *field = &planned->rows[use].fields[i];
-        *field =
-            (struct connect_field){.settings = settings,
-                                   .column = column,
-                                   .veil = veil,
-                                   .may_be_boolean = is_listed(&settings->booleans, name.data)};
-        if (use == FIELD_IN_ROW || table_key_has(planned->table, i))
+        *field = (struct connect_field){.settings = settings,
+                                        .column = column,
+                                        .veil = rule.mask,
+                                        .may_be_boolean = may_be_boolean};
+        if (use == FIELD_IN_ROW || table_key_has(table, i))
             field_plan_as_connect(field, use);
-        planned->may_not_fit |= field->may_not_fit;
+        planned->may_not_fit |= field->misfit != NULL;
     }
-    planned->rows[FIELD_IN_ROW].fields[i].writer.is_hidden = planned->is_hidden[i];
-    buffer_free(&name);
+    planned->is_hidden[i] = rule.is_excluded;
+    planned->rows[FIELD_IN_ROW].fields[i].writer.is_hidden = rule.is_excluded;
 }
 
 static void plan_rows(struct connect_table *planned, const struct debezium_settings *settings)

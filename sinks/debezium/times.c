@@ -8,17 +8,33 @@
 
 enum { DAY_S = 86400, MICROSECOND_NS = 1000, MILLISECOND_NS = 1000000 };
 
-bool field_fits(const struct connect_field *field, const struct value *value)
+/* Some modes have only the times of a day, and one has only the years that nanoseconds reach. */
+static bool is_in_range(const struct connect_field *field, const struct value *value)
 {
     enum { FIRST_NANO_YEAR = 1678, LAST_NANO_YEAR = 2261, LAST_SHORT_YEAR = 99 };
-    if (!field->may_not_fit)
-        return true;
+    int mode = field->settings->times;
     if (field->column->form == FORM_TIME)
-        return value->integer >= 0 && value->integer < DAY_S * INT64_C(1000000);
+        return (mode != TIMES_CONNECT && mode != TIMES_ISO) ||
+               (value->integer >= 0 && value->integer < DAY_S * INT64_C(1000000));
+    if (mode != TIMES_NANO || field->column->form != FORM_DATETIME)
+        return true;
     unsigned year = value->civil.year;
     return (year >= FIRST_NANO_YEAR && year <= LAST_NANO_YEAR) ||
            is_zero_date(field->column, value) ||
            (year <= LAST_SHORT_YEAR && field->settings->adjusts_years);
+}
+
+static const char *time_misfit(const struct connect_field *field, const struct value *value)
+{
+    if (!is_in_range(field, value))
+        return "a value beyond its type in this mode of sink.debezium.times. The default mode can "
+               "hold it";
+    if (field->column->form == FORM_TIME || field->settings->adjusts_dates ||
+        civil_exists(value->civil))
+        return NULL;
+    return "a date that is zero or does not exist, which Kafka Connect's types cannot hold. Set "
+           "sink.debezium.adjustDates to write NULL, or in a NOT NULL column its default or "
+           "1970-01-01; or cast the column to text in transforms";
 }
 
 /* False for a day that does not exist. */
@@ -37,7 +53,7 @@ static char *put_count(char *end, const struct json_writer *writer, const struct
     const struct connect_field *field = writer->context;
     enum value_form form = field->column->form;
     struct civil civil = {0};
-    if (!field_fits(field, value))
+    if (!is_in_range(field, value))
         return stpcpy(end, "null");
     if (form != FORM_TIME && !take_civil(field, value, &civil))
         return stpcpy(end, field->zero);
@@ -63,7 +79,7 @@ static char *put_iso(char *end, const struct json_writer *writer, const struct v
     const struct connect_field *field = writer->context;
     const struct column *column = field->column;
     struct value shown = *value;
-    if (!field_fits(field, value))
+    if (!is_in_range(field, value))
         return stpcpy(end, "null");
     if (column->form != FORM_TIME && !take_civil(field, value, &shown.civil))
         return stpcpy(end, field->zero);
@@ -101,7 +117,6 @@ void field_choose_time(struct connect_field *field)
     field->unit_ns = is_coarse || mode == TIMES_CONNECT ? MILLISECOND_NS
                      : mode == TIMES_NANO               ? 1
                                                         : MICROSECOND_NS;
-    field->may_not_fit = (form == FORM_TIME && (mode == TIMES_CONNECT || mode == TIMES_ISO)) ||
-                         (form == FORM_DATETIME && mode == TIMES_NANO);
+    field->misfit = time_misfit;
     field->writer.put = is_text ? put_iso : put_count;
 }

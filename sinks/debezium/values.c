@@ -154,6 +154,21 @@ static char *put_as_long(char *end, const struct json_writer *writer, const stru
     return put_signed(end, value->integer);
 }
 
+static const char *bigint_misfit(const struct connect_field *field, const struct value *value)
+{
+    (void)field;
+    return value->integer < 0 ? "a value from 2^63 up, which int64 cannot hold. Set "
+                                "sink.debezium.unsignedBigints to precise"
+                              : NULL;
+}
+
+/* A new row with a value that does not fit is dirty, so only an old row can have one here. */
+static char *put_checked(char *end, const struct json_writer *writer, const struct value *value)
+{
+    (void)writer;
+    return value->integer < 0 ? stpcpy(end, "null") : put_signed(end, value->integer);
+}
+
 static void choose_integer(struct connect_field *field, bool is_numeric)
 {
     enum { BIGINT_DIGITS = 20 };
@@ -176,8 +191,11 @@ static void choose_integer(struct connect_field *field, bool is_numeric)
     } else if (bits > 64 && field->settings->bigints == BIGINTS_PRECISE) {
         name_decimal(field, 0, BIGINT_DIGITS);
         field->writer.put = is_numeric ? NULL : put_natural;
-    } else if (bits > 64) {
+    } else if (bits > 64 && field->settings->bigints == BIGINTS_LONG) {
         field->writer.put = put_as_long;
+    } else if (bits > 64) {
+        field->writer.put = put_checked;
+        field->misfit = bigint_misfit;
     }
 }
 

@@ -38,7 +38,7 @@ static void add_labels(struct buffer *out, const struct json_writer *writer,
     const struct column *column = writer->column;
     if (column->form == FORM_ENUM)
         return value->natural ? add_label(out, &column->labels[value->natural - 1])
-                              : buffer_add_text(out, "null");
+                              : buffer_add_text(out, "\"\""); /* what SELECT gives */
     buffer_add_char(out, '[');
     for (uint64_t members = value->natural; members; members &= members - 1) {
         buffer_add_text(out, members == value->natural ? "" : ",");
