@@ -1,5 +1,6 @@
 /* session.c: the MySQL driver's connection, and what its errors and warnings mean. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/random.h>
 
 #include "cdc/base/clock.h"
@@ -8,6 +9,8 @@
 
 #define LENIENT_MODE "ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
 #define OWN_MODE "STRICT_ALL_TABLES," LENIENT_MODE
+
+#define SERVER_IDENTITY "@@global.server_id, ' ', @@hostname, ' ', @@port"
 
 #define USERS_MODE                                                                                 \
     "REPLACE(REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', ''), 'EMPTY_STRING_IS_NULL', '')"
@@ -264,25 +267,47 @@ static bool my_relax(struct link *link, bool relaxes, struct error *err)
     return true;
 }
 
-/* By a lock, since MariaDB has no id of its own and one server can have many addresses. */
+static bool has_same_identity(struct link *link, struct connection *source, bool *answer,
+                              struct error *err)
+{
+    struct buffer own = {0}, sources = {0};
+    bool ok = link_fetch(link, &own, err, "SELECT CONCAT(" SERVER_IDENTITY ")") &&
+              connection_fetch(source, "SELECT CONCAT(" SERVER_IDENTITY ")", &sources, err);
+    *answer = text_equal(buffer_text(&own), buffer_text(&sources));
+    buffer_free(&own);
+    buffer_free(&sources);
+    return ok;
+}
+
+static bool sees_lock(struct connection *source, const char *name, bool *answer, struct error *err)
+{
+    struct buffer query = {0}, holder = {0};
+    buffer_printf(&query, "SELECT IS_USED_LOCK('%s')", name);
+    bool ok = connection_fetch(source, buffer_text(&query), &holder, err);
+    *answer = holder.length > 0;
+    buffer_free(&query);
+    buffer_free(&holder);
+    return ok;
+}
+
+/* By a lock, since MariaDB has no id of its own and one server can have many addresses. Some Galera
+ * clusters grant no such locks, and then the server's id, host name and port have to do. */
 static bool my_is_source(struct link *link, struct connection *source, bool *answer,
                          struct error *err)
 {
     uint64_t random = (uint64_t)clock_steady_us();
     (void)!getrandom(&random, sizeof random, 0);
-    struct buffer query = {0}, granted = {0}, holder = {0};
-    buffer_printf(&query, "SELECT IS_USED_LOCK('tailrace %" PRIx64 "')", random);
-    bool ok =
-        link_fetch(link, &granted, err, "SELECT GET_LOCK('tailrace %" PRIx64 "', 0)", random) &&
-        (text_equal(buffer_text(&granted), "1") ||
-         error_set(err, ERROR_TRANSIENT, "the target has not granted a named lock")) &&
-        connection_fetch(source, buffer_text(&query), &holder, err) &&
-        link_run(link, err, "DO RELEASE_LOCK('tailrace %" PRIx64 "')", random);
-    *answer = holder.length > 0;
-    buffer_free(&query);
+    char name[32];
+    snprintf(name, sizeof name, "tailrace %" PRIx64, random);
+    struct buffer granted = {0};
+    bool ok = link_fetch(link, &granted, err, "SELECT GET_LOCK('%s', 0)", name) ||
+              err->kind == ERROR_FATAL;
+    bool is_held = text_equal(buffer_text(&granted), "1");
     buffer_free(&granted);
-    buffer_free(&holder);
-    return ok;
+    if (!is_held)
+        return ok && has_same_identity(link, source, answer, err);
+    return sees_lock(source, name, answer, err) &&
+           link_run(link, err, "DO RELEASE_LOCK('%s')", name);
 }
 
 static bool my_advise(struct link *link, const char *db, const char *name, struct error *err)
@@ -404,7 +429,7 @@ const struct driver mysql_driver = {
                      "PRIMARY KEY (job, name)) ENGINE = InnoDB ROW_FORMAT = DYNAMIC",
     .upsert_state = "ON DUPLICATE KEY UPDATE value = VALUES(value)",
     .insert_if_absent = "ON DUPLICATE KEY UPDATE value = value",
-    .server_identity = "CONCAT(@tailrace_session, ' ', @@server_id, ' ', @@hostname, ' ', @@port)",
+    .server_identity = "CONCAT(@tailrace_session, ' ', " SERVER_IDENTITY ")",
     .open = my_open,
     .close = my_close,
     .send = my_send,

@@ -488,7 +488,8 @@ const struct driver postgresql_driver = {
     .state_columns = "(job text, name text, value text NOT NULL, PRIMARY KEY (job, name))",
     .upsert_state = "ON CONFLICT (job, name) DO UPDATE SET value = EXCLUDED.value",
     .insert_if_absent = "ON CONFLICT DO NOTHING",
-    .server_identity = "pg_postmaster_start_time()",
+    /* As an integer, which no setting prints in another way. */
+    .server_identity = "(extract(epoch FROM pg_postmaster_start_time()) * 1000)::bigint",
     .open = pg_open,
     .close = pg_close,
     .send = pg_send,

@@ -205,3 +205,15 @@ def test_the_users_replication_role_outlasts_a_table_with_foreign_keys(db, job, 
     db.sql("BEGIN; INSERT INTO a VALUES (1); INSERT INTO b VALUES (1); COMMIT")
     job.run()
     assert target.sql("SELECT role FROM b") == [("replica",)]
+
+
+@on_postgresql
+def test_a_direct_connection_keeps_what_presql_sets(db, job, target):
+    create_table(db, "t", 1)
+    statements = [
+        "SET TIME ZONE 'Asia/Tokyo'",
+        "SET DateStyle = 'German'",
+        f"CREATE TABLE {target.home}.zone AS SELECT current_setting('TimeZone')",
+    ]
+    assert "retrying" not in job.run("--set", f"sink.preSql={json.dumps(statements)}").log
+    assert target.value("SELECT * FROM zone") == "Asia/Tokyo"
