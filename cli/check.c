@@ -56,7 +56,9 @@ static void check_directory(struct check *check)
     if (cause || !state_exists(directory))
         return;
     struct state *state = state_observe(directory, &err);
-    findings_judge(&check->findings, "state", state && state_load(state, &check->records, &err),
+    findings_judge(&check->findings, "state",
+                   state && state_load(state, &check->records, &err) &&
+                       records_check(&check->records, &err),
                    &err, NULL);
     check->is_running = state && state_is_in_use(state);
     if (check->is_running)

@@ -1,6 +1,7 @@
 /* main.c: picks the command. */
 #include <fcntl.h>
 #include <librdkafka/rdkafka.h>
+#include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -61,7 +62,7 @@ static int generate(const char *what)
         return EXIT_USAGE;
     }
     writers[which](commands, stdout);
-    return fflush(stdout) ? EXIT_FAILED : EXIT_OK;
+    return EXIT_OK;
 }
 
 static int dispatch(char **words)
@@ -102,13 +103,24 @@ static void occupy_standard_streams(void)
             open("/dev/null", O_RDONLY);
 }
 
+/* A report that was cut short, as by a full disk, must not pass for a whole one. A reader that has
+ * closed its pipe, such as head, wanted no more. */
+static int finish_output(int code)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || poll(&output, 1, 0) > 0)
+        return code;
+    log_error("cannot write to standard output. Check the disk and its free space");
+    return code == EXIT_OK ? EXIT_FAILED : code;
+}
+
 int main(int argc, char **argv)
 {
     occupy_standard_streams();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (argc >= 2)
-        return dispatch(argv + 1);
+        return finish_output(dispatch(argv + 1));
     help_program(commands, stderr);
     return EXIT_USAGE;
 }

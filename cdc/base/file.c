@@ -63,6 +63,11 @@ bool file_load(const char *path, size_t limit, struct buffer *out)
     return close_after(fd, false);
 }
 
+bool file_is_absent(const char *path)
+{
+    return lstat(path, &(struct stat){0}) != 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
 bool file_sync_parent(const char *path)
 {
     char *copy = string_copy(path);

@@ -14,6 +14,10 @@ bool file_read_at(int fd, void *bytes, size_t length, uint64_t offset);
 /* Appends the whole file. One of more than `limit` bytes fails with EFBIG. */
 bool file_load(const char *path, size_t limit, struct buffer *out);
 
+/* Whether it is certain that nothing has this name. After any other failure to look, and for a link
+ * that leads nowhere, it is false, so that the attempt to open the file reports the cause. */
+bool file_is_absent(const char *path);
+
 /* Makes the directory entry of `path` survive a power failure. */
 bool file_sync_parent(const char *path);
 

@@ -2,6 +2,18 @@
 
 #include "cdc/base/number.h"
 
+static void *allocate(size_t size)
+{
+    return memory_resize(NULL, size, 1);
+}
+
+/* cJSON reports a lack of memory as NULL, which would pass for a member that is not there, or for a
+ * record that is to be deleted. So it allocates as the rest of the program does. */
+__attribute__((constructor)) static void install_allocator(void)
+{
+    cJSON_InitHooks(&(cJSON_Hooks){allocate, free});
+}
+
 const cJSON *json_get(const cJSON *object, const char *key)
 {
     return cJSON_GetObjectItemCaseSensitive(object, key);

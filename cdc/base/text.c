@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <locale.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <strings.h>
+#include <unistd.h>
 #include <wctype.h>
 
 void add_utf8(struct buffer *out, uint32_t code_point)
@@ -109,6 +111,12 @@ static locale_t unicode;
 static void load_unicode(void)
 {
     unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (unicode)
+        return;
+    /* Otherwise names and a route's where would be compared by another rule, without a word. */
+    fputs("tailrace: the locale C.UTF-8 is needed to compare text in any case; install it\n",
+          stderr);
+    _exit(1);
 }
 
 /* A letter whose lower case has another length is left alone: only a few rare ones do. */
@@ -116,7 +124,7 @@ static void lower_one(char *text, size_t length)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_unicode);
-    if (!unicode || length > 4)
+    if (length > 4)
         return;
     uint32_t code_point = (uint8_t)text[0] & 0x7F >> length;
     for (size_t i = 1; i < length; i++)

@@ -53,9 +53,9 @@ static bool insert(struct netting *netting, sqlite3_stmt *statement, const struc
 {
     buffer_clear(&netting->body);
     chunk_write(&netting->form, change, 1, &netting->body, NULL);
-    sqlite3_bind_blob64(statement, sqlite3_bind_parameter_count(statement), netting->body.data,
-                        netting->body.length, SQLITE_STATIC);
-    return side_file_step(&netting->scratch, statement, NULL, err);
+    return side_file_bind_blob(&netting->scratch, statement,
+                               sqlite3_bind_parameter_count(statement), &netting->body, err) &&
+           side_file_step(&netting->scratch, statement, NULL, err);
 }
 
 static void add_body(struct netting *netting, const void *body, size_t length)

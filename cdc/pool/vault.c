@@ -249,9 +249,9 @@ static bool add_chunk(struct vault *vault, struct hold *hold, const struct chang
         NUMBERS((int64_t)hold->token, (int64_t)hold->count, (int64_t)count, kind_of(changes),
                 (int64_t)bytes, form->id, old_id, libdeflate_crc32(0, plain->data, plain->length)));
     int last = sqlite3_bind_parameter_count(insert);
-    sqlite3_bind_blob64(insert, last - 1, plain->data, plain->length, SQLITE_STATIC);
-    sqlite3_bind_blob64(insert, last, sealed->data, sealed->length, SQLITE_STATIC);
-    if (!side_file_step(&vault->file, insert, NULL, err))
+    if (!side_file_bind_blob(&vault->file, insert, last - 1, plain, err) ||
+        !side_file_bind_blob(&vault->file, insert, last, sealed, err) ||
+        !side_file_step(&vault->file, insert, NULL, err))
         return false;
     vault->bytes += bytes;
     hold_count(hold, changes, count, bytes);

@@ -8,15 +8,18 @@
 #include "cdc/base/file.h"
 #include "cdc/state/state.h"
 
-char *home_read(const char *directory)
+bool home_read(const char *directory, char **id, struct error *err)
 {
     char *path = state_path(directory, HOME_FILE);
     struct buffer text = {0};
-    char *id =
-        file_load(path, sizeof(struct uuid_text), &text) && text.length ? buffer_take(&text) : NULL;
+    bool ok =
+        file_is_absent(path) || file_load(path, sizeof(struct uuid_text), &text) ||
+        error_set(err, ERROR_FATAL, "cannot read %s: %s. Check the disk and the file's permissions",
+                  path, strerror(errno));
+    *id = ok && text.length ? buffer_take(&text) : NULL;
     buffer_free(&text);
     free(path);
-    return id;
+    return ok;
 }
 
 char *home_make(const char *directory, struct error *err)

@@ -5,7 +5,7 @@
 
 #define HOME_FILE "home"
 
-/* Both give a string for the caller to free. This one is NULL if the directory has none. */
-char *home_read(const char *directory);
-/* Gives it a new one. NULL on failure. */
+/* Sets *id to a string for the caller to free, or to NULL if the directory has none. */
+bool home_read(const char *directory, char **id, struct error *err);
+/* Gives it a new one, for the caller to free. NULL on failure. */
 char *home_make(const char *directory, struct error *err);

@@ -4,6 +4,18 @@
 #include "cdc/model/records.h"
 #include "cdc/model/sink.h"
 
+bool records_check(const struct map *records, struct error *err)
+{
+    MAP_EACH(record, records) {
+        cJSON *json = cJSON_ParseWithOpts(record->value, NULL, true);
+        bool is_whole = json || !record->value;
+        cJSON_Delete(json);
+        if (!is_whole)
+            return record_damaged(record->key, err);
+    }
+    return true;
+}
+
 cJSON *records_parse(const struct map *records, const char *key)
 {
     const char *text = map_get(records, key);

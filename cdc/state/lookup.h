@@ -1,6 +1,7 @@
 /* lookup.h: reads a map of state records, wherever it has come from. */
 #pragma once
 
+#include "cdc/base/error.h"
 #include "cdc/base/json.h"
 #include "cdc/base/map.h"
 #include "cdc/model/position.h"
@@ -8,6 +9,8 @@
 /* Puts in `changes` what would make the first map of records the second, leaving requests out. It
  * borrows the values. */
 void records_compare(const struct map *from, const struct map *to, struct map *changes);
+/* Fails if a record is not JSON, since its reader would take it for one that is not there. */
+bool records_check(const struct map *records, struct error *err);
 /* One record, for cJSON_Delete; NULL if there is none. */
 cJSON *records_parse(const struct map *records, const char *key);
 

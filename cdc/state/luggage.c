@@ -99,15 +99,17 @@ static bool trunk_put(struct trunk *trunk, const char *key, const char *value)
     return differs;
 }
 
-int64_t luggage_left_ms(const struct luggage *luggage, const struct map *records)
+bool luggage_left_ms(const struct luggage *luggage, const struct map *records, int64_t *left_ms,
+                     struct error *err)
 {
     cJSON *home = luggage ? records_parse(records, RECORD_HOME) : NULL;
-    char *own = home ? home_read(luggage->terms.directory) : NULL;
-    uint64_t since_ms =
-        text_equal(own, json_get_string(home, "id")) ? 0 : json_get_u64(home, "sinceMs");
+    char *own = NULL;
+    bool ok = !home || home_read(luggage->terms.directory, &own, err);
+    *left_ms =
+        text_equal(own, json_get_string(home, "id")) ? 0 : (int64_t)json_get_u64(home, "sinceMs");
     free(own);
     cJSON_Delete(home);
-    return (int64_t)since_ms;
+    return ok;
 }
 
 static void announce_home(struct luggage *luggage)
@@ -140,7 +142,9 @@ static bool move_in(struct luggage *luggage, struct map *received, const char *o
                     bool keeps_vault, struct error *err)
 {
     const char *directory = luggage->terms.directory;
-    char *home = home_read(directory);
+    char *home;
+    if (!home_read(directory, &home, err))
+        return false;
     bool is_home = text_equal(home, origin), has_moved = !is_home && *origin;
     if (!is_home) {
         free(home);

@@ -20,8 +20,10 @@ struct luggage_terms {
 struct luggage *luggage_new(const struct luggage_terms *terms);
 void luggage_free(struct luggage *luggage);
 
-/* By the sink's records: when the job came to another directory, or 0 if it is at home here. */
-int64_t luggage_left_ms(const struct luggage *luggage, const struct map *records);
+/* Sets *left_ms, by the sink's records, to when the job came to another directory, or to 0 if it is
+ * at home here. */
+bool luggage_left_ms(const struct luggage *luggage, const struct map *records, int64_t *left_ms,
+                     struct error *err);
 /* Takes its own out of the sink's records, once the job is claimed. If the job has been elsewhere,
  * that removes the side files, so none may be open. `local` are the directory's records. */
 bool luggage_receive(struct luggage *luggage, struct map *records, const struct map *local,

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cdc/base/file.h"
 #include "cdc/state/state.h"
 
 static bool failed(const struct side_file *file, struct error *err)
@@ -51,7 +52,7 @@ static bool connect_to(struct side_file *file, bool creates, struct error *err)
 {
     enum { PRIVATE = 0600 };
     int version;
-    if (creates && access(file->path, F_OK) != 0) /* since it may hold rows */
+    if (creates && file_is_absent(file->path)) /* since it may hold rows */
         close(open(file->path, O_CREAT | O_WRONLY | O_CLOEXEC, PRIVATE));
     if (!state_open_file(file->path, SQLITE_OPEN_READWRITE, &file->db, &version, err))
         return false;
@@ -69,7 +70,7 @@ static bool connect_to(struct side_file *file, bool creates, struct error *err)
 bool side_file_open(struct side_file *file, const char *directory, struct error *err)
 {
     file->path = state_path(directory, file->name);
-    return access(file->path, F_OK) != 0 || connect_to(file, false, err);
+    return file_is_absent(file->path) || connect_to(file, false, err);
 }
 
 static void finalize(void *statement)
@@ -112,6 +113,14 @@ sqlite3_stmt *side_file_prepare(struct side_file *file, const char *sql, const i
     for (size_t i = 0; i < count; i++)
         sqlite3_bind_int64(statement, (int)i + 1, numbers[i]);
     return statement;
+}
+
+bool side_file_bind_blob(struct side_file *file, sqlite3_stmt *statement, int number,
+                         const struct buffer *bytes, struct error *err)
+{
+    return sqlite3_bind_blob64(statement, number, bytes->data, bytes->length, SQLITE_STATIC) ==
+               SQLITE_OK ||
+           failed(file, err);
 }
 
 bool side_file_finish(struct side_file *file, sqlite3_stmt *statement, int step, struct error *err)

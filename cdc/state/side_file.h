@@ -3,6 +3,7 @@
 
 #include <sqlite3.h>
 
+#include "cdc/base/buffer.h"
 #include "cdc/base/error.h"
 #include "cdc/base/map.h"
 
@@ -57,6 +58,10 @@ bool side_file_run(struct side_file *file, const char *sql, struct error *err);
 sqlite3_stmt *side_file_prepare(struct side_file *file, const char *sql, const int64_t *numbers,
                                 size_t count);
 #define NUMBERS(...) (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__}))
+
+/* Borrows the bytes. It fails for more than SQLite can store, which would otherwise be NULL. */
+bool side_file_bind_blob(struct side_file *file, sqlite3_stmt *statement, int number,
+                         const struct buffer *bytes, struct error *err);
 
 /* Resets the statement, and fails if its last step did. */
 bool side_file_finish(struct side_file *file, sqlite3_stmt *statement, int step, struct error *err);

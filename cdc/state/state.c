@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cdc/base/buffer.h"
+#include "cdc/base/file.h"
 #include "cdc/model/records.h"
 #include "cdc/state/home.h"
 #include "cdc/state/vitals.h"
@@ -29,7 +30,7 @@ char *state_path(const char *directory, const char *name)
 bool state_exists(const char *directory)
 {
     char *path = state_path(directory, DATABASE_FILE);
-    bool exists = access(path, F_OK) == 0 || errno == EACCES;
+    bool exists = !file_is_absent(path);
     free(path);
     return exists;
 }
@@ -200,13 +201,13 @@ bool state_delete(struct state *state, struct error *err)
 bool state_has_record(struct state *state, const char *prefix)
 {
     sqlite3_stmt *query = NULL;
-    bool found =
+    bool is_absent =
         sqlite3_prepare_v2(state->db, "SELECT 1 FROM records WHERE key >= ?1 AND key < ?1 || x'7F'",
                            -1, &query, NULL) == SQLITE_OK &&
         sqlite3_bind_text(query, 1, prefix, -1, SQLITE_STATIC) == SQLITE_OK &&
-        sqlite3_step(query) == SQLITE_ROW;
+        sqlite3_step(query) == SQLITE_DONE;
     sqlite3_finalize(query);
-    return found;
+    return !is_absent;
 }
 
 const struct map *state_staged(const struct state *state)
@@ -260,12 +261,10 @@ static bool write_record(struct state *state, const struct map_entry *record, st
                                       " ON CONFLICT (key) DO UPDATE SET value = ?2"
                                     : "DELETE FROM records WHERE key = ?1";
     sqlite3_stmt *write = NULL;
-    bool ok = sqlite3_prepare_v2(state->db, sql, -1, &write, NULL) == SQLITE_OK;
-    if (ok) {
-        sqlite3_bind_text(write, 1, record->key, -1, SQLITE_STATIC);
-        if (record->value)
-            sqlite3_bind_text(write, 2, record->value, -1, SQLITE_STATIC);
-    }
+    bool ok = sqlite3_prepare_v2(state->db, sql, -1, &write, NULL) == SQLITE_OK &&
+              sqlite3_bind_text(write, 1, record->key, -1, SQLITE_STATIC) == SQLITE_OK &&
+              (!record->value ||
+               sqlite3_bind_text(write, 2, record->value, -1, SQLITE_STATIC) == SQLITE_OK);
     ok = (ok && sqlite3_step(write) == SQLITE_DONE) || database_failed(state, err);
     sqlite3_finalize(write);
     return ok;

@@ -51,7 +51,7 @@ struct lock *state_lock(struct state *state);
 bool state_load(struct state *state, struct map *records, struct error *err);
 bool state_load_without_definitions(struct state *state, struct map *records, struct error *err);
 
-/* Whether any key starts so; false on failure too. */
+/* Whether any key may start so. It is true on failure too, which loading the records reports. */
 bool state_has_record(struct state *state, const char *prefix);
 
 /* These wait for the next commit. A NULL value removes the record; put_json takes its value. */

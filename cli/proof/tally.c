@@ -69,7 +69,8 @@ void tally_free(struct tally *tally)
 
 void tally_add(struct tally *tally, enum side side, const struct digest *digest)
 {
-    sqlite3_bind_text(tally->add, 1, digest->key.data, (int)digest->key.length, SQLITE_STATIC);
+    check(tally, sqlite3_bind_text64(tally->add, 1, digest->key.data, digest->key.length,
+                                     SQLITE_STATIC, SQLITE_UTF8) == SQLITE_OK);
     sqlite3_bind_int64(tally->add, 2, (int64_t)digest->hash);
     sqlite3_bind_int(tally->add, 3, side);
     run(tally, tally->add);

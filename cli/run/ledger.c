@@ -45,7 +45,7 @@ bool ledger_open(struct ledger *ledger, bool creates, struct error *err)
     take_from(ledger, &ledger->local);
     if (ledger->requests.reset)
         pipeline_close_sink(pipeline);
-    return true;
+    return records_check(&ledger->records, err);
 }
 
 bool ledger_open_sink(struct ledger *ledger, struct error *err)
@@ -81,14 +81,15 @@ bool ledger_consult_sink(struct ledger *ledger, struct error *err)
     if (!ledger_open_sink(ledger, err))
         return false;
     struct sink *sink = ledger->pipeline->sink;
+    int64_t left_ms;
     if (!sink->ops->recall(sink, &ledger->held, err) ||
-        !requests_drop_older(luggage_left_ms(ledger->pipeline->luggage, &ledger->held),
-                             &ledger->local, ledger->pipeline->state, err))
+        !luggage_left_ms(ledger->pipeline->luggage, &ledger->held, &left_ms, err) ||
+        !requests_drop_older(left_ms, &ledger->local, ledger->pipeline->state, err))
         return false;
     /* A reset leaves the owner's record, and a topic that was deleted has none. */
     ledger->follows_reset = ledger->is_workers && ledger->request.tenure->top_rank;
     choose_authority(ledger); /* only after the claim is a missing record missing for certain */
-    return true;
+    return ledger->requests.reset || records_check(&ledger->held, err);
 }
 
 bool ledger_claim_sink(struct ledger *ledger, struct error *err)

@@ -34,8 +34,9 @@ static bool load(struct kafka_state *state, struct error *err)
 {
     struct kafka_client *client = state->topics->client;
     /* A directory that a worker has used does not mirror the records of its side files. */
-    char *home = state->mirror ? home_read(client->job->state) : NULL;
-    bool ok = topic_config_check_state(client, err) &&
+    char *home = NULL;
+    bool ok = (!state->mirror || home_read(client->job->state, &home, err)) &&
+              topic_config_check_state(client, err) &&
               state_log_load(&state->log, client, home ? NULL : state->mirror, err);
     free(home);
     return ok;
