@@ -5,68 +5,6 @@
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
 
-enum setting {
-    SETTING_FLAGS,
-    SETTING_SQL_MODE,
-    SETTING_CHARSETS = 4,
-    SETTING_TIME_ZONE,
-    SETTING_CATALOG,
-    SETTING_INVOKER = 11,
-    SETTING_DATABASES,
-    SETTING_EXPLICIT_DEFAULTS = 16,
-    SETTING_MARIADB_ALTER_PHASE = 130,
-};
-
-/* A setting has no length of its own, so one that is not known hides those after it. The server
- * writes the newest last. */
-static void skip_setting(struct cursor *in, uint64_t code)
-{
-    enum { TOO_MANY_DATABASES = 254 };
-    static const uint8_t sizes[256] = {
-        [3] = 4,  [7] = 2,  [8] = 2,  [9] = 8,  [10] = 4,  [13] = 3,
-        [17] = 8, [18] = 2, [19] = 1, [20] = 1, [128] = 3, [129] = 8};
-    if (code == SETTING_TIME_ZONE || code == SETTING_CATALOG || code == SETTING_INVOKER) {
-        for (int strings = code == SETTING_INVOKER ? 2 : 1; strings; strings--)
-            cursor_bytes(in, cursor_uint(in, 1));
-    } else if (code == SETTING_DATABASES) {
-        for (uint64_t names = cursor_uint(in, 1) % TOO_MANY_DATABASES; names && in->left;)
-            names -= !cursor_uint(in, 1);
-    } else {
-        cursor_bytes(in, sizes[code] ? sizes[code] : in->left);
-    }
-}
-
-void query_read_session(struct query *query, const struct framing *writer)
-{
-    enum { MARIADB_EXPLICIT_DEFAULTS = 1 << 24, ALTER_STARTS = 2, ALTER_IS_UNDONE = 8 };
-    struct dialect *dialect = &query->dialect;
-    *dialect = (struct dialect){.version = writer->version,
-                                .mariadb = writer->mariadb,
-                                .implicit_timestamps = writer->version < 80000};
-    query->client_collation = query->server_collation = 0;
-    query->is_tentative = false;
-    for (struct cursor in = query->session; in.left;) {
-        uint64_t code = cursor_uint(&in, 1);
-        if (code == SETTING_FLAGS) {
-            uint64_t flags = cursor_uint(&in, 4);
-            dialect->implicit_timestamps |= writer->mariadb && !(flags & MARIADB_EXPLICIT_DEFAULTS);
-        } else if (code == SETTING_SQL_MODE) {
-            dialect->sql_mode = cursor_uint(&in, 8);
-        } else if (code == SETTING_CHARSETS) {
-            query->client_collation = (unsigned)cursor_uint(&in, 2);
-            cursor_bytes(&in, 2); /* the connection's */
-            query->server_collation = (unsigned)cursor_uint(&in, 2);
-        } else if (code == SETTING_EXPLICIT_DEFAULTS) {
-            dialect->implicit_timestamps = !cursor_uint(&in, 1);
-        } else if (code == SETTING_MARIADB_ALTER_PHASE) {
-            query->is_tentative = cursor_uint(&in, 1) & (ALTER_STARTS | ALTER_IS_UNDONE);
-            return;
-        } else {
-            skip_setting(&in, code);
-        }
-    }
-}
-
 bool query_read(struct query *query, const struct event *event, struct error *err)
 {
     enum { LOAD_FIELDS_BYTES = 13 };

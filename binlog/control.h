@@ -13,14 +13,15 @@ struct query {
     unsigned error_number; /* with which it ended, though it had an effect */
     struct cursor session;
 
-    /* From the session. The collations are ids, or 0 if not given. */
+    /* From the status variables. The collations are ids, or 0 if not given. */
     unsigned client_collation, server_collation;
+    unsigned default_collations[MAX_DEFAULT_COLLATIONS];
+    size_t default_collation_count;
     struct dialect dialect;
-    bool is_tentative; /* MariaDB's two-phase ALTER is only starting, or is being undone */
+    int unreadable_variable; /* the code of one that may hide some of the above; else -1 */
 };
 
 bool query_read(struct query *query, const struct event *event, struct error *err);
-void query_read_session(struct query *query, const struct framing *writer);
 
 /* Nearly every query in a row-format binlog is one of these, so they are told without parsing. */
 bool query_is(const struct query *query, const char *sql);

@@ -325,7 +325,8 @@ static void apply_to_database(const struct application *ddl, const struct effect
     struct database *database = roster_add_database(roster, db);
     bool is_new = effect->kind == EFFECT_CREATE_DATABASE;
     collation_resolve(&database->collation, &choice->written,
-                      is_new || choice->of_database ? ddl->of_server : &database->collation);
+                      is_new || choice->of_database ? ddl->of_server : &database->collation,
+                      &ddl->sql->query.dialect);
     database->is_listed |= is_new;
     database_save(database, ddl->batch);
 }

@@ -6,9 +6,7 @@
 #include "cdc/mysql/server.h"
 
 enum {
-
     CHECKSUM_BYTES = 4,
-    MARIADB_GTID_FLAGS_AT = 12,
     FLAG_THREAD_SPECIFIC = 0x04,
     FLAG_ARTIFICIAL = 0x20,
     FLAG_IGNORABLE = 0x80,
@@ -67,6 +65,21 @@ static bool read_rotation(struct framing *framing, struct cursor body, struct er
            event_damaged("a rotate event names no file", err);
 }
 
+/* The second byte of flags is missing or zero unless it is needed. It follows an XA transaction's
+ * id, but those of an ALTER never go with one. */
+static void read_mariadb_flags(struct framing *framing, struct cursor gtid)
+{
+    enum { NUMBER_AND_DOMAIN_BYTES = 12, COMMIT_ID_BYTES = 8 };
+    enum { STANDALONE = 0x01, HAS_COMMIT_ID = 0x02, XA = 0xC0 };
+    enum { ALTER_STARTS = 0x02, ALTER_ROLLS_BACK = 0x08 };
+    cursor_bytes(&gtid, NUMBER_AND_DOMAIN_BYTES);
+    uint64_t flags = cursor_uint(&gtid, 1);
+    cursor_bytes(&gtid, flags & HAS_COMMIT_ID ? COMMIT_ID_BYTES : 0);
+    framing->is_standalone = flags & STANDALONE;
+    framing->is_tentative =
+        !(flags & XA) && cursor_uint(&gtid, 1) & (ALTER_STARTS | ALTER_ROLLS_BACK);
+}
+
 static bool strip_checksum(const struct framing *framing, const uint8_t *bytes, size_t length,
                            struct event *event, struct error *err)
 {
@@ -80,8 +93,9 @@ static bool strip_checksum(const struct framing *framing, const uint8_t *bytes, 
     return true;
 }
 
-/* The header has only the low 32 bits of where the event ends, or 0 where MariaDB leaves it out.
- * Counting alone is not enough either, since MariaDB does not send its annotations. */
+/* The header has only the low 32 bits of where the event ends, and counting alone is not enough
+ * either, since MariaDB sends its annotations only on request. From 11.4 on, the header has 0
+ * within a transaction, so the stream asks such a server for them. */
 static bool locate(struct framing *framing, struct event *event, uint32_t end, size_t length,
                    struct error *err)
 {
@@ -128,8 +142,8 @@ bool framing_read(struct framing *framing, const uint8_t *bytes, size_t length, 
         return false;
     if (event->type == EVENT_FORMAT)
         framing->file_time_s = event->time_s;
-    if (event->type == EVENT_MARIADB_GTID && event->body.left > MARIADB_GTID_FLAGS_AT)
-        framing->is_standalone = event->body.next[MARIADB_GTID_FLAGS_AT] & 1;
+    if (event->type == EVENT_MARIADB_GTID)
+        read_mariadb_flags(framing, event->body);
     if (event->type == EVENT_ROTATE)
         return read_rotation(framing, event->body, err);
     return !event->in_file || locate(framing, event, header.end, length, err);

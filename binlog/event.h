@@ -46,6 +46,7 @@ enum event_type {
     EVENT_MARIADB_START_ENCRYPTION = 164,
     EVENT_MARIADB_COMPRESSED_FIRST = 165,
     EVENT_MARIADB_COMPRESSED_LAST = 171,
+    EVENT_MARIADB_PARTIAL_ROWS = 172,
 };
 
 struct event {
@@ -87,6 +88,7 @@ struct framing {
     uint32_t file_time_s; /* when that file was begun; 0 until its format event */
     bool checksummed;
     bool is_standalone; /* MariaDB's last GTID opened no transaction */
+    bool is_tentative;  /* it says that a two-phase ALTER is only starting, or is being undone */
     bool mariadb;       /* the server that wrote this file, and its version */
     uint32_t version;
 };

@@ -2,7 +2,12 @@
 
 #include "binlog/packed.h"
 #include "cdc/base/text.h"
+#include "cdc/ddl/dialect.h"
 #include "cdc/model/soundness.h"
+#include "cdc/mysql/server.h"
+
+/* Alibaba's RDS adds this BIGINT to a table without a key, and shows it only in the binlog. */
+#define IMPLICIT_KEY_NAME "__#alibaba_rds_row_id#__"
 
 static bool length_agrees(const struct logged_column *logged, const struct column *column)
 {
@@ -50,14 +55,16 @@ static bool agrees(const struct logged_column *logged, const struct column *colu
     const struct type *type = column->type;
     if (type->storage >= STORAGE_UUID)
         return logged->storage == STORAGE_CHAR && logged->length == type->width;
+    if (type->storage == STORAGE_VECTOR && logged->storage == STORAGE_VARCHAR) /* on MariaDB */
+        return logged->length == column->length * sizeof(float) && metadata_agrees(logged, column);
     return storage_usual(logged->storage) == type->storage && size_agrees(logged, column) &&
            metadata_agrees(logged, column);
 }
 
-static bool name_agrees(const struct logged_column *logged, const struct column *column)
+static bool is_named(const struct logged_column *logged, const char *expected)
 {
     char *name = string_slice(logged->name.next, logged->name.left);
-    bool same = same_name(name, column->name);
+    bool same = same_name(name, expected);
     free(name);
     return same;
 }
@@ -72,6 +79,18 @@ static size_t hidden_by_indexes(const struct table *table)
             count += !table->indexes[i].parts[part].column;
     }
     return count;
+}
+
+static bool ends_with_implicit_key(const struct table_map *map, const struct table *table,
+                                   bool has_implicit_keys)
+{
+    const struct logged_column *last = &map->columns[map->column_count - 1];
+    if (map->has_names)
+        return is_named(last, IMPLICIT_KEY_NAME);
+    for (size_t i = 0; i < table->index_count; i++)
+        if (index_is_primary(&table->indexes[i]))
+            return false;
+    return has_implicit_keys && last->storage == STORAGE_LONGLONG && !last->nullable;
 }
 
 /* Unless a versioned table declares its period, a start and an end follow its own columns. */
@@ -98,11 +117,12 @@ static size_t find_row_end(const struct table *table)
 
 #define LIKELY_CAUSE "It has been altered without that being logged"
 
-static bool check_count(const struct layout *layout, struct error *err)
+static bool check_count(const struct layout *layout, bool has_implicit_key, struct error *err)
 {
     const struct table *table = layout->table;
     size_t least = table->column_count + (layout->row_end == table->column_count + 1 ? 2 : 0);
-    if (layout->cell_count >= least && layout->cell_count <= least + hidden_by_indexes(table))
+    size_t most = least + hidden_by_indexes(table) + has_implicit_key;
+    if (layout->cell_count >= least && layout->cell_count <= most)
         return true;
     return error_set(err, ERROR_FATAL,
                      "%s.%s has %zu columns in the binlog and %zu in its definition. " LIKELY_CAUSE,
@@ -150,10 +170,10 @@ static bool lay_out(struct layout *layout, const struct table_map *map, size_t n
         column,    logged->storage, logged->width, logged->length, (uint16_t)layout->json_count,
         READ_OTHER};
     layout->json_count += logged->storage == STORAGE_JSON;
-    if (column && column->type->storage >= STORAGE_UUID)
+    if (column && (column->type->storage >= STORAGE_UUID || column->form == FORM_VECTOR))
         cell->storage = column->type->storage;
     cell->reading = reading_of(cell);
-    if (!column || (agrees(logged, column) && (!map->has_names || name_agrees(logged, column))))
+    if (!column || (agrees(logged, column) && (!map->has_names || is_named(logged, column->name))))
         return true;
     return error_set(
         err, ERROR_FATAL,
@@ -163,13 +183,15 @@ static bool lay_out(struct layout *layout, const struct table_map *map, size_t n
 }
 
 bool layout_make(struct layout *layout, const struct table_map *map, struct table *table,
-                 struct error *err)
+                 bool has_implicit_keys, struct error *err)
 {
     *layout = (struct layout){.table = table_retain(table),
                               .cells = memory_zeroed(map->column_count, sizeof *layout->cells),
                               .cell_count = map->column_count,
-                              .row_end = find_row_end(table)};
-    bool ok = check_count(layout, err);
+                              .row_end = find_row_end(table),
+                              .may_omit_generated =
+                                  server_may_omit_generated(map->mariadb, map->version)};
+    bool ok = check_count(layout, ends_with_implicit_key(map, table, has_implicit_keys), err);
     for (size_t i = 0; ok && i < layout->cell_count; i++)
         ok = lay_out(layout, map, i, err);
     return ok;
@@ -209,8 +231,8 @@ static bool describe_column(struct column *column, const struct logged_column *l
     return !labels.failed;
 }
 
-/* MariaDB's map does not tell UUID and INET from BINARY, a versioned table from another, or how
- * long a fraction in the old format is. */
+/* MariaDB's map does not tell UUID and INET from BINARY, VECTOR from VARBINARY, a versioned table
+ * from another, or how long a fraction in the old format is. */
 static bool is_ambiguous(const struct table_map *map)
 {
     size_t exact_timestamps = 0;
@@ -218,7 +240,11 @@ static bool is_ambiguous(const struct table_map *map)
         const struct logged_column *logged = &map->columns[i];
         bool is_binary = logged->collation && text_equal(logged->collation->charset, "binary");
         exact_timestamps += logged->storage == STORAGE_TIMESTAMP && logged->scale == 6;
-        if ((logged->storage == STORAGE_CHAR && is_binary &&
+        bool may_be_vector = map->version >= MARIADB_WITH_VECTORS && is_binary &&
+                             logged->storage == STORAGE_VARCHAR &&
+                             logged->length % sizeof(float) == 0;
+        if (may_be_vector ||
+            (logged->storage == STORAGE_CHAR && is_binary &&
              (logged->length == 4 || logged->length == 16)) ||
             logged->storage == STORAGE_OLD_TIME || logged->storage == STORAGE_OLD_DATETIME ||
             logged->storage == STORAGE_OLD_TIMESTAMP)
@@ -230,7 +256,7 @@ static bool is_ambiguous(const struct table_map *map)
 static bool describe_key(struct table *table, const struct table_map *map)
 {
     struct cursor in = map->key;
-    if (!in.left)
+    if (!in.left || is_named(&map->columns[map->column_count - 1], IMPLICIT_KEY_NAME))
         return true;
     struct index *key = APPEND(table->indexes, table->index_count);
     *key = (struct index){.name = string_copy(PRIMARY_KEY_NAME), .kind = INDEX_UNIQUE};
@@ -244,16 +270,17 @@ static bool describe_key(struct table *table, const struct table_map *map)
     return !in.failed;
 }
 
-struct table *layout_describe(const struct table_map *map, bool mariadb)
+struct table *layout_describe(const struct table_map *map)
 {
-    if (!map->has_names || (mariadb && is_ambiguous(map)))
+    if (!map->has_names || (map->mariadb && is_ambiguous(map)))
         return NULL;
     struct table *table = table_new(map->db, map->name);
     struct index hidden = {.name = string_copy("")};
     bool ok = true;
     for (size_t i = 0; ok && i < map->column_count; i++) {
         char *name = string_slice(map->columns[i].name.next, map->columns[i].name.left);
-        if (text_after(name, mariadb ? "DB_ROW_HASH_" : "!hidden!")) {
+        if (text_after(name, map->mariadb ? "DB_ROW_HASH_" : "!hidden!") ||
+            text_equal(name, IMPLICIT_KEY_NAME)) {
             index_add_part(&hidden, NULL, 0);
             free(name);
             continue;

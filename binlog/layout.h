@@ -33,15 +33,16 @@ struct layout {
     struct table *table;
     struct cell_layout *cells;
     size_t cell_count, json_count;
-    size_t row_end; /* the cell that says whether a row is current; SIZE_MAX if all are */
+    size_t row_end;          /* the cell that says whether a row is current; SIZE_MAX if all are */
+    bool may_omit_generated; /* the server may leave a generated column out though it has changed */
 };
 
 /* Holds a reference to the table, whose types must be supported. Fails rather than mislabel a
- * column. Call layout_free either way. */
+ * column. Call layout_free either way. `has_implicit_keys` is the server's. */
 bool layout_make(struct layout *layout, const struct table_map *map, struct table *table,
-                 struct error *err);
+                 bool has_implicit_keys, struct error *err);
 void layout_free(struct layout *layout);
 
 /* The definition that a map with FULL metadata gives, with its labels still as bytes. NULL if the
  * map does not tell enough. */
-struct table *layout_describe(const struct table_map *map, bool mariadb);
+struct table *layout_describe(const struct table_map *map);

@@ -1,5 +1,6 @@
 #include "binlog/logged_sql.h"
 
+#include "binlog/status_variables.h"
 #include "cdc/base/text.h"
 #include "cdc/mysql/charsets.h"
 
@@ -37,8 +38,18 @@ static bool complete_dialect(struct query *query, struct source *source, struct 
 {
     struct dialect *dialect = &query->dialect;
     dialect->fold_names = source->server.fold_names;
-    if (dialect->is_printed || !query->client_collation || is_ascii(query->sql, query->length))
+    for (size_t i = 0; i < query->default_collation_count; i++)
+        if (!(dialect->defaults.collations[i] =
+                  charsets_collation(source, query->default_collations[i], err)))
+            return false;
+    if (dialect->is_printed || is_ascii(query->sql, query->length))
         return true;
+    if (!query->client_collation) /* so not even the names in the statement can be read */
+        return query->unreadable_variable < 0 ||
+               error_set(err, ERROR_FATAL,
+                         "a statement's character set is hidden by status variable %d, which "
+                         "tailrace cannot read. A newer tailrace may know it",
+                         query->unreadable_variable);
     const struct collation *client = charsets_collation(source, query->client_collation, err);
     if (!client)
         return false;
@@ -48,10 +59,25 @@ static bool complete_dialect(struct query *query, struct source *source, struct 
     return (dialect->charset = charsets_get(source, client->charset, err)) != NULL;
 }
 
-/* The server ignores accents as well as case in these names. */
-static bool fold_savepoint(struct statement *statement, struct source *source, struct error *err)
+static void note_hidden_settings(struct statement *statement, int code)
 {
-    if (!statement->name || is_ascii(statement->name, strlen(statement->name)))
+    struct buffer problem = {0};
+    buffer_printf(&problem,
+                  "its session's settings are hidden by status variable %d, which tailrace cannot "
+                  "read",
+                  code);
+    string_replace(&statement->problem, buffer_text(&problem));
+    buffer_free(&problem);
+}
+
+/* The server ignores accents as well as case in these names, except for MariaDB from 11.5 on. The
+ * parser has already folded the case. */
+static bool fold_savepoint(struct statement *statement, const struct framing *writer,
+                           struct source *source, struct error *err)
+{
+    enum { MARIADB_HEEDS_ACCENTS = 110500 };
+    if (!statement->name || is_ascii(statement->name, strlen(statement->name)) ||
+        (writer->mariadb && writer->version >= MARIADB_HEEDS_ACCENTS))
         return true;
     struct buffer sql = {0}, folded = {0};
     buffer_add_text(&sql, "SELECT LOWER(CONVERT(WEIGHT_STRING(CONVERT(");
@@ -79,8 +105,8 @@ bool logged_sql_read(struct logged_sql *sql, struct source *source, const struct
         sql->statement.kind = *query->sql == 'B' ? STATEMENT_BEGIN : STATEMENT_COMMIT;
         return true;
     }
-    query_read_session(query, framing);
-    if (query->is_tentative)
+    status_variables_read(query, framing);
+    if (framing->is_tentative)
         return true;
     query->dialect.is_printed = is_printed(query, framing);
     if (!complete_dialect(query, source, err))
@@ -89,7 +115,9 @@ bool logged_sql_read(struct logged_sql *sql, struct source *source, const struct
     sql->is_parsed = true;
     if (query->error_number && statement_undo_failed(&sql->statement))
         query->error_number = 0;
-    return fold_savepoint(&sql->statement, source, err);
+    if (query->unreadable_variable >= 0)
+        note_hidden_settings(&sql->statement, query->unreadable_variable);
+    return fold_savepoint(&sql->statement, framing, source, err);
 }
 
 void logged_sql_free(struct logged_sql *sql)

@@ -47,7 +47,7 @@ static bool fit(const struct resolution *found, struct layout *layout, struct er
     struct table *table = table_retain(found->tracked ? found->tracked->definition : NULL);
     bool ok = true;
     if (!table && (found->tracked || source->only_follows)) {
-        table = layout_describe(&found->map, found->writer->mariadb);
+        table = layout_describe(&found->map);
         ok = !table || labels_settle(source, table, err);
     }
     if (!table)
@@ -58,7 +58,8 @@ static bool fit(const struct resolution *found, struct layout *layout, struct er
             "lacks SELECT on it. Grant that, or leave it out with --exclude",
             found->map.db, found->map.name);
     layout_free(layout);
-    ok = ok && charsets_bind(source, table, err) && layout_make(layout, &found->map, table, err);
+    ok = ok && charsets_bind(source, table, err) &&
+         layout_make(layout, &found->map, table, source->server.has_implicit_keys, err);
     table_release(table);
     return ok;
 }

@@ -41,6 +41,15 @@ static struct image image_of(const uint8_t *present, size_t columns)
     return image;
 }
 
+/* Whether the image has every column, but perhaps for generated and hidden ones. */
+static bool is_whole(const struct image *image, const struct table *table)
+{
+    for (size_t i = 0; image->present && i < table->column_count; i++)
+        if (!bit_is_set(image->present, i) && !table->columns[i].is_generated)
+            return false;
+    return true;
+}
+
 bool rows_open(struct rows *rows, const struct event *event, struct error *err)
 {
     struct event copy = *event;
@@ -53,6 +62,8 @@ bool rows_open(struct rows *rows, const struct event *event, struct error *err)
         rows->in = header.rows;
         rows->images[0] = image_of(header.present[0], columns);
         rows->images[1] = image_of(header.present[1], columns);
+        rows->has_whole_before =
+            rows->images[1].present && is_whole(&rows->images[0], rows->layout->table);
         /* Rows that take no bytes would never reach the event's end. */
         if (!rows->in.left || rows->images[0].count || rows->images[1].count)
             return true;
@@ -305,13 +316,13 @@ static ALWAYS_INLINE void read_states(const struct image *image, const uint8_t *
     }
 }
 
-static const struct value *misfit(struct error *err)
+static struct value *misfit(struct error *err)
 {
     event_damaged("a row does not fit its table's definition", err);
     return NULL;
 }
 
-static const struct value *read_row(struct rows *rows, const struct image *image, struct error *err)
+static struct value *read_row(struct rows *rows, const struct image *image, struct error *err)
 {
     size_t count = rows->layout->cell_count;
     struct value *row = arena_alloc(rows->arena, count * sizeof *row);
@@ -335,6 +346,25 @@ static const struct value *read_row(struct rows *rows, const struct image *image
     return in.failed ? misfit(err) : row;
 }
 
+/* An after image leaves out the columns that have not changed under binlog_row_image FULL_NODUP,
+ * and they are taken from the before image. MariaDB 11.8 also leaves the generated columns out of
+ * both images, even under FULL and when they have changed. Their values cannot be known, so they
+ * are marked unsound, which makes the row dirty unless its route leaves them out. */
+static void complete_after(struct rows *rows, const struct value *before, struct value *after)
+{
+    const struct layout *layout = rows->layout;
+    for (size_t i = 0; i < layout->table->column_count; i++) {
+        if (after[i].state != VALUE_ABSENT)
+            continue;
+        if (layout->may_omit_generated && layout->table->columns[i].is_generated) {
+            after[i].state = VALUE_UNSOUND;
+            rows->has_unsound = true;
+        } else if (rows->has_whole_before) {
+            after[i] = before[i];
+        }
+    }
+}
+
 static const struct value *read_updated_row(struct rows *rows, const struct value *before,
                                             struct error *err)
 {
@@ -342,8 +372,10 @@ static const struct value *read_updated_row(struct rows *rows, const struct valu
     if (rows->has_json_diffs && cursor_packed(&rows->in) & OPTION_JSON_DIFFS)
         rows->is_diff = cursor_bytes(&rows->in, (rows->layout->json_count + 7) / 8);
     rows->before = before;
-    const struct value *after = read_row(rows, &rows->images[1], err);
+    struct value *after = read_row(rows, &rows->images[1], err);
     rows->is_diff = NULL;
+    if (after && rows->images[1].present)
+        complete_after(rows, before, after);
     return after;
 }
 

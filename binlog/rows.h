@@ -49,7 +49,8 @@ struct rows {
 
     enum op op;
     bool has_json_diffs, has_unsound;
-    struct cursor in; /* empty after the last row */
+    bool has_whole_before; /* of an update whose after image is partial; see rows.c */
+    struct cursor in;      /* empty after the last row */
     struct image {
         const uint8_t *present; /* a bit for each column; NULL if all are */
         size_t count;

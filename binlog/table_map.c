@@ -155,7 +155,6 @@ enum class { CLASS_ANY, CLASS_NUMBER, CLASS_STRING, CLASS_LABELLED, CLASS_ENUM, 
 
 struct walk {
     struct table_map *map;
-    const struct framing *writer;
     enum class class;
     size_t next;
 };
@@ -173,7 +172,7 @@ static bool is_of_class(const struct walk *walk, enum storage storage)
     case STORAGE_VECTOR:
         return walk->class == CLASS_STRING;
     case STORAGE_GEOMETRY:
-        return walk->class == CLASS_STRING && walk->writer->mariadb;
+        return walk->class == CLASS_STRING && walk->map->mariadb;
     case STORAGE_YEAR:
     case STORAGE_DECIMAL:
         return walk->class == CLASS_NUMBER;
@@ -196,7 +195,7 @@ static struct logged_column *next_column(struct walk *walk)
 static void read_signs(struct walk walk, struct cursor field)
 {
     /* Earlier MySQL gives YEAR no bit, and so what follows one is in doubt. */
-    bool year_is_certain = walk.writer->version >= 80033;
+    bool year_is_certain = walk.map->version >= 80033;
     struct logged_column *column;
     for (size_t bit = 0; (column = next_column(&walk)) && bit / 8 < field.left; bit++) {
         if (column->storage == STORAGE_YEAR && !year_is_certain)
@@ -240,8 +239,7 @@ static void read_labels(struct walk walk, struct cursor field)
     }
 }
 
-static void read_optional(struct table_map *map, const struct framing *writer, uint64_t type,
-                          struct cursor field)
+static void read_optional(struct table_map *map, uint64_t type, struct cursor field)
 {
     enum { KEY = 8, KEY_WITH_PREFIXES };
     static const struct {
@@ -261,7 +259,7 @@ static void read_optional(struct table_map *map, const struct framing *writer, u
         map->key = field;
         map->key_has_prefixes = type == KEY_WITH_PREFIXES;
     } else if (type < COUNT_OF(fields) && fields[type].read) {
-        fields[type].read((struct walk){map, writer, fields[type].class, 0}, field);
+        fields[type].read((struct walk){map, fields[type].class, 0}, field);
     }
 }
 
@@ -273,6 +271,8 @@ bool table_map_read_columns(struct table_map *map, const struct framing *writer,
     const uint8_t *nullable = cursor_bytes(&in, (types.left + 7) / 8);
     if (in.failed || !types.left || types.left > MAX_COLUMNS)
         return event_damaged("a table map is cut short", err);
+    map->mariadb = writer->mariadb;
+    map->version = writer->version;
     map->columns = memory_zeroed(map->column_count = types.left, sizeof *map->columns);
     for (size_t i = 0; i < map->column_count; i++) {
         map->columns[i].storage = types.next[i];
@@ -286,7 +286,7 @@ bool table_map_read_columns(struct table_map *map, const struct framing *writer,
     }
     while (in.left) {
         uint64_t type = cursor_uint(&in, 1);
-        read_optional(map, writer, type, cursor_part(&in, cursor_packed(&in)));
+        read_optional(map, type, cursor_part(&in, cursor_packed(&in)));
     }
     return !in.failed || event_damaged("a table map's metadata is cut short", err);
 }

@@ -25,6 +25,8 @@ struct table_map {
     char db[256], name[256];
     struct cursor rest;
 
+    bool mariadb; /* the server that wrote it, and its version */
+    uint32_t version;
     struct logged_column *columns;
     size_t column_count;
     bool has_names;

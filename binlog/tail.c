@@ -56,6 +56,12 @@ static bool on_unreadable(struct tail *tail, const struct event *event, struct e
             err, ERROR_FATAL,
             "the server has logged an incident: changes are missing from the binlog here. Its "
             "error log says why");
+    else if (event->type == EVENT_MARIADB_PARTIAL_ROWS)
+        error_set(
+            err, ERROR_FATAL,
+            "the server has split a rows event into Partial_rows events, which tailrace cannot "
+            "join. Keep binlog_row_event_fragment_threshold above the size of the largest "
+            "change to one row");
     else if (!event->ignorable)
         error_set(err, ERROR_FATAL,
                   "there is an event of type %d, which tailrace does not know and the server says "

@@ -39,8 +39,18 @@ bool choice_is_made(const struct collation_choice *choice)
     return choice->of_database || choice->written.charset || choice->written.name;
 }
 
+/* A collation is left without a name where it is the one that its character set was built with. */
+static void take_default(struct collation *collation, const char *charset,
+                         const struct default_collations *defaults)
+{
+    collation_set(collation, charset, NULL);
+    for (size_t i = 0; i < MAX_DEFAULT_COLLATIONS && defaults->collations[i]; i++)
+        if (text_equal(defaults->collations[i]->charset, collation->charset))
+            collation_copy(collation, defaults->collations[i]);
+}
+
 void collation_resolve(struct collation *resolved, const struct collation *written,
-                       const struct collation *inherited)
+                       const struct collation *inherited, const struct dialect *dialect)
 {
     const char *name = written->name;
     const char *charset = written->charset ? written->charset : inherited->charset;
@@ -48,7 +58,7 @@ void collation_resolve(struct collation *resolved, const struct collation *writt
     if (!name && !written->charset) {
         collation_copy(resolved, inherited);
     } else if (!name || text_equal(name, "default") || (!charset && text_after(name, "uca1400_"))) {
-        collation_set(resolved, charset, NULL);
+        take_default(resolved, charset, &dialect->defaults);
     } else if (text_after(name, "uca1400_")) { /* MariaDB's, which go with any Unicode set */
         buffer_printf(&text, "%s_%s", charset, name);
         collation_set(resolved, charset, buffer_text(&text));
@@ -60,9 +70,10 @@ void collation_resolve(struct collation *resolved, const struct collation *writt
 }
 
 static void choose(struct collation *chosen, const struct collation_choice *choice,
-                   const struct collation *current, const struct collation *database)
+                   const struct collation *current, const struct collation *database,
+                   const struct dialect *dialect)
 {
-    collation_resolve(chosen, &choice->written, choice->of_database ? database : current);
+    collation_resolve(chosen, &choice->written, choice->of_database ? database : current, dialect);
 }
 
 static void apply_options(struct work *work, const struct collation *database)
@@ -72,10 +83,11 @@ static void apply_options(struct work *work, const struct collation *database)
     struct table *table = work->table;
     const struct collation *current = old->column_count ? &old->collation : database;
     if (choice_is_made(&alteration->conversion)) {
-        choose(&work->conversion, &alteration->conversion, current, database);
+        choose(&work->conversion, &alteration->conversion, current, database, &alteration->dialect);
         current = &work->conversion;
     }
-    choose(&table->collation, &alteration->default_collation, current, database);
+    choose(&table->collation, &alteration->default_collation, current, database,
+           &alteration->dialect);
     table->gains_cascade = alteration->cascades;
     table->engine = string_copy(alteration->engine ? alteration->engine : old->engine);
     table->is_versioned =
@@ -85,7 +97,8 @@ static void apply_options(struct work *work, const struct collation *database)
 static struct column define(const struct work *work, const struct column_edit *edit)
 {
     struct column column = column_copy(&edit->column);
-    retype_written(&column, edit->binary_collation, &work->table->collation, &work->conversion);
+    retype_written(&column, edit->binary_collation, &work->table->collation, &work->conversion,
+                   &work->alteration->dialect);
     return column;
 }
 
@@ -147,7 +160,7 @@ static void carry_over(struct work *work, size_t number)
     const struct column_edit *rename = change ? NULL : claim(work, EDIT_RENAME, old->name);
     struct column column = change ? define(work, change) : column_copy(old);
     if (!change && work->conversion.charset)
-        retype_converted(&column, &work->conversion);
+        retype_converted(&column, &work->conversion, &work->alteration->dialect);
     if (rename)
         string_replace(&column.name, rename->column.name);
     const struct column_edit *fallback = claim(work, EDIT_DEFAULT, old->name);
@@ -164,7 +177,7 @@ static void carry_over(struct work *work, size_t number)
     /* Expressions are not kept, so any may be a new one. */
     work->rewrites |= (change && column.is_generated) ||
                       column.auto_increments > old->auto_increments ||
-                      retype_changes_values(old, &column, work->alteration->sql_mode) ||
+                      retype_changes_values(old, &column, &work->alteration->dialect) ||
                       (has_generated(work->old) && retype_renumbers_labels(old, &column));
     *APPEND(work->table->columns, work->table->column_count) = column;
 }
@@ -281,7 +294,7 @@ static bool fills_nulls(const struct work *work)
     for (size_t i = 0; i < work->old->column_count; i++) {
         const struct column *column = table_find_column(work->table, work->new_names[i]);
         if (column && work->old->columns[i].nullable && !column->nullable &&
-            (!(work->alteration->sql_mode & MODE_STRICT) || column->form == FORM_TIMESTAMP))
+            (!(work->alteration->dialect.sql_mode & MODE_STRICT) || column->form == FORM_TIMESTAMP))
             return true;
     }
     return false;

@@ -41,7 +41,7 @@ struct alteration {
     char *engine;
     enum versioning versioning;
     bool cascades; /* it adds a foreign key that changes this table's rows */
-    uint64_t sql_mode;
+    struct dialect dialect;
 };
 
 void alteration_free(struct alteration *alteration);
@@ -50,7 +50,7 @@ bool choice_is_made(const struct collation_choice *choice);
 
 /* Completes what was written from `inherited`, which is all that counts if nothing was. */
 void collation_resolve(struct collation *resolved, const struct collation *written,
-                       const struct collation *inherited);
+                       const struct collation *inherited, const struct dialect *dialect);
 
 struct altered {
     struct table *table; /* NULL if it rests on a default character set that is not known */

@@ -83,6 +83,7 @@ static const struct attribute attributes[] = {
     {"COMPRESSED =", SKIP_ONE},
     {"COMPRESSED", NOTHING},
     {"COLUMN_FORMAT", SKIP_ONE},
+    {"WITH COMPRESSION_DICTIONARY", SKIP_ONE}, /* Percona's; the binlog has the plain values */
     {"STORAGE", SKIP_ONE},
     {"SRID", SKIP_ONE},
     {"ENGINE_ATTRIBUTE", SKIP_ONE},

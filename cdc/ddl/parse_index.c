@@ -122,6 +122,8 @@ static bool parse_named(struct parser *parser, const char *constraint)
 {
     static const char *const special[] = {"FULLTEXT", "SPATIAL", "VECTOR KEY", "VECTOR INDEX",
                                           NULL};
+    bool reserves_vector =
+        parser->dialect->mariadb && parser->dialect->version >= MARIADB_WITH_VECTORS;
     if (accept(parser, "PRIMARY KEY")) {
         parse_index(parser, INDEX_UNIQUE, PRIMARY_KEY_NAME, true);
     } else if (accept(parser, "UNIQUE")) {
@@ -133,7 +135,7 @@ static bool parse_named(struct parser *parser, const char *constraint)
             recognise_implied(parser->alteration);
     } else if (accept_index_keyword(parser)) {
         parse_index(parser, INDEX_PLAIN, NULL, false);
-    } else if (accept_any(parser, special)) {
+    } else if (accept_any(parser, special) || (reserves_vector && accept(parser, "VECTOR"))) {
         accept_index_keyword(parser);
         parse_index(parser, INDEX_SPECIAL, NULL, false);
     } else if (accept(parser, "CHECK")) {

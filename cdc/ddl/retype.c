@@ -30,7 +30,7 @@ static void make_blob(struct column *column, uint64_t bytes)
     column_set_type(column, type_stored_as(STORAGE_BLOB, column->form, width)->name);
 }
 
-static void fit_to_charset(struct column *column)
+static void fit_to_charset(struct column *column, const struct dialect *dialect)
 {
     if (!is_string(column))
         return;
@@ -42,6 +42,8 @@ static void fit_to_charset(struct column *column)
     uint64_t bytes = column->length * widest(column);
     if (type->storage == STORAGE_BLOB ? bytes > 0 : bytes > LONGEST_VARCHAR_BYTES)
         make_blob(column, bytes);
+    const char *name = column->collation.name;
+    column->has_0900_alias = dialect->mariadb && name && strstr(name, "_0900_");
 }
 
 static void judge_labels(struct column *column)
@@ -57,11 +59,11 @@ static void judge_labels(struct column *column)
 }
 
 void retype_written(struct column *column, bool binary_collation, const struct collation *table,
-                    const struct collation *conversion)
+                    const struct collation *conversion, const struct dialect *dialect)
 {
     struct collation *collation = &column->collation;
     if (type_has_charset(column->type))
-        collation_resolve(collation, collation, table);
+        collation_resolve(collation, collation, table, dialect);
     else
         collation_free(collation);
     if (collation->charset && !text_equal(collation->charset, "binary")) {
@@ -73,7 +75,7 @@ void retype_written(struct column *column, bool binary_collation, const struct c
             string_replace(&collation->name, buffer_text(&binary));
         buffer_free(&binary);
     }
-    fit_to_charset(column);
+    fit_to_charset(column, dialect);
     judge_labels(column);
 }
 
@@ -90,7 +92,8 @@ static void garble_labels(struct column *column, const char *to)
     column_finish(column);
 }
 
-void retype_converted(struct column *column, const struct collation *conversion)
+void retype_converted(struct column *column, const struct collation *conversion,
+                      const struct dialect *dialect)
 {
     if (!type_has_charset(column->type) || text_equal(column->collation.charset, "binary"))
         return;
@@ -100,7 +103,7 @@ void retype_converted(struct column *column, const struct collation *conversion)
     collation_copy(&column->collation, conversion);
     if (is_blob && characters * widest(column) > blob_bytes(column))
         make_blob(column, characters * widest(column));
-    fit_to_charset(column);
+    fit_to_charset(column, dialect);
 }
 
 static bool is_integer(const struct column *column)
@@ -176,9 +179,10 @@ bool retype_renumbers_labels(const struct column *old, const struct column *new)
     return false;
 }
 
-bool retype_changes_values(const struct column *old, const struct column *new, uint64_t sql_mode)
+bool retype_changes_values(const struct column *old, const struct column *new,
+                           const struct dialect *dialect)
 {
-    bool strict = sql_mode & MODE_STRICT;
+    bool strict = dialect->sql_mode & MODE_STRICT;
     if (!old->type || !new->type)
         return true;
     if (is_integer(old) && is_integer(new))
@@ -188,7 +192,9 @@ bool retype_changes_values(const struct column *old, const struct column *new, u
     if (old->form != new->form)
         return true;
     if (is_string(old) && is_string(new))
-        return string_changes(old, new, sql_mode);
+        return string_changes(old, new, dialect->sql_mode);
+    if (new->form == FORM_VECTOR && dialect->mariadb) /* which pads every value to the full size */
+        return new->length != old->length;
     if (old->label_count)
         return labels_change(old, new, strict);
     bool rounds_afresh =

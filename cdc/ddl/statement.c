@@ -243,7 +243,7 @@ static enum statement_kind parse_any(struct parser *parser)
 void statement_parse(struct statement *statement, const char *sql, size_t length, const char *db,
                      const struct dialect *dialect)
 {
-    *statement = (struct statement){.alteration.sql_mode = dialect->sql_mode};
+    *statement = (struct statement){.alteration.dialect = *dialect};
     char *stored_db = string_copy(db);
     if (dialect->fold_names)
         utf8_lower(stored_db);

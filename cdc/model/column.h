@@ -34,7 +34,8 @@ struct column {
     uint8_t display_width; /* only where every server keeps it: of TINYINT(1), and with ZEROFILL */
     char *default_text;    /* of a default that is a constant, and not NULL */
     bool defaults_to_now;
-    bool is_row_end;            /* says whether a row of a system-versioned table is current */
+    bool has_0900_alias; /* its collation has MySQL's name for one of MariaDB's NO PAD ones */
+    bool is_row_end;     /* says whether a row of a system-versioned table is current */
     struct collation collation; /* of text, an ENUM or a SET */
     struct label *labels;       /* of an ENUM or SET */
     size_t label_count;

@@ -68,6 +68,8 @@ static void column_to_json(const struct column *column, cJSON *json)
         cJSON_AddTrueToObject(json, "autoIncrement");
     if (column->is_row_end)
         cJSON_AddTrueToObject(json, "rowEnd");
+    if (column->has_0900_alias)
+        cJSON_AddTrueToObject(json, "alias0900");
     if (column->is_zerofill)
         cJSON_AddTrueToObject(json, "zerofill");
     if (column->display_width)
@@ -100,6 +102,7 @@ static bool column_from_json(struct column *column, const cJSON *json)
     column->has_unknown_inputs = column->is_generated && !json_get(json, "inputs");
     column->auto_increments = json_get_bool(json, "autoIncrement");
     column->is_row_end = json_get_bool(json, "rowEnd");
+    column->has_0900_alias = json_get_bool(json, "alias0900");
     column->is_zerofill = json_get_bool(json, "zerofill");
     column->display_width = (uint8_t)json_get_u64(json, "width");
     column->default_text = string_copy(json_get_string(json, "default"));

@@ -34,8 +34,9 @@ static bool is_number(const struct column *column)
 static bool has_two_orders(const struct column *column)
 {
     enum storage storage = column->type ? column->type->storage : STORAGE_BLOB;
-    return storage == STORAGE_UUID || (storage == STORAGE_CHAR && column->collation.name &&
-                                       strstr(column->collation.name, "nopad"));
+    bool is_no_pad = column->has_0900_alias ||
+                     (column->collation.name && strstr(column->collation.name, "nopad"));
+    return storage == STORAGE_UUID || (storage == STORAGE_CHAR && is_no_pad);
 }
 
 bool key_is_usable(const struct table *table)

@@ -123,6 +123,19 @@ static bool learn_json_style(struct server *server, struct connection *connectio
     return ok;
 }
 
+/* Unlike a SELECT of the variable, this does not fail on a server that lacks it. */
+static bool has_variable(struct connection *connection, const char *condition, bool *has,
+                         struct error *err)
+{
+    MYSQL_RES *rows =
+        connection_query(connection, err, "SHOW GLOBAL VARIABLES WHERE %s", condition);
+    if (!rows)
+        return false;
+    *has = mysql_num_rows(rows) > 0;
+    mysql_free_result(rows);
+    return true;
+}
+
 bool server_inspect(struct server *server, struct connection *connection, struct error *err)
 {
     enum { VERSION, ID, FOLDING };
@@ -138,7 +151,9 @@ bool server_inspect(struct server *server, struct connection *connection, struct
              server->mariadb ? "MariaDB" : "MySQL", (int)strcspn(row[VERSION], "-"), row[VERSION]);
     mysql_free_result(rows);
     return identify(server, connection, err) && learn_gtid_mode(server, connection, err) &&
-           learn_json_style(server, connection, err);
+           learn_json_style(server, connection, err) &&
+           (server->mariadb || has_variable(connection, "LEFT(Variable_name, 4) = 'rds_'",
+                                            &server->has_implicit_keys, err));
 }
 
 static bool check_not_replica(const struct server *server, struct connection *connection,
@@ -162,6 +177,19 @@ static bool check_not_replica(const struct server *server, struct connection *co
                                                                 : "log_replica_updates");
 }
 
+/* MariaDB 12.3 can keep its binlog in InnoDB, where it can be read only from a GTID. */
+static bool check_binlog_in_files(struct connection *connection, struct error *err)
+{
+    bool is_in_engine;
+    return has_variable(connection, "Variable_name = 'binlog_storage_engine' AND Value <> ''",
+                        &is_in_engine, err) &&
+           (!is_in_engine ||
+            error_set(err, ERROR_SETUP,
+                      "the server keeps its binlog in InnoDB, which tailrace cannot read. Take "
+                      "binlog_storage_engine out of its configuration and restart it, or capture a "
+                      "replica that has the usual binlog"));
+}
+
 bool server_check_logging(const struct server *server, struct connection *connection,
                           struct error *err)
 {
@@ -175,7 +203,8 @@ bool server_check_logging(const struct server *server, struct connection *connec
     bool ok = check_logging(row[LOG_BIN], row[FORMAT], err),
          logs_updates = text_equal(row[LOGS_UPDATES], "1");
     mysql_free_result(rows);
-    return ok && (logs_updates || check_not_replica(server, connection, err));
+    return ok && (!server->mariadb || check_binlog_in_files(connection, err)) &&
+           (logs_updates || check_not_replica(server, connection, err));
 }
 
 /* Rows that begin with a file's name and size. */

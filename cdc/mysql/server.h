@@ -9,6 +9,8 @@ struct server {
     uint32_t version; /* 80402 for 8.4.2 */
     uint32_t id;
     bool fold_names, has_gtids;
+    bool
+        has_implicit_keys; /* it is Alibaba's RDS, which adds a hidden key to a table without one */
     struct json_style json_style;
     char version_text[64];
     char identity[352]; /* tells this server's binlog from any other's */
@@ -16,6 +18,13 @@ struct server {
 
 /* From text such as "10.11.6-MariaDB-log". */
 uint32_t server_parse_version(const char *text, bool *mariadb);
+
+/* Whether it may leave generated columns out of the row images of updates and deletes, even under
+ * binlog_row_image FULL. MariaDB 11.8.9 does, and 10.11.19 does not. */
+static inline bool server_may_omit_generated(bool mariadb, uint32_t version)
+{
+    return mariadb && version >= 110000;
+}
 
 bool server_inspect(struct server *server, struct connection *connection, struct error *err);
 /* Fails as transient if the address now leads to another server. */

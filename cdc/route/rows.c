@@ -41,8 +41,14 @@ static void inspect(struct routing *routing, const struct shape *shape, struct i
         bytes += value_bytes(column, &row[i]);
         if (row[i].state != VALUE_UNSOUND)
             continue;
-        error_dirty(&err, "invalid", "the column %s holds what is not a valid %s", column->name,
-                    column->type_name);
+        if (column->is_generated)
+            error_dirty(&err, "invalid",
+                        "the source gave no valid value for the generated column %s. MariaDB 11.8 "
+                        "logs none in an update, so name it in a route's excludeColumns",
+                        column->name);
+        else
+            error_dirty(&err, "invalid", "the column %s holds what is not a valid %s", column->name,
+                        column->type_name);
         blame(routing, image, FLAW_READ, &err);
         leave_out(image, shape->to, row, i);
     }

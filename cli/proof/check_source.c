@@ -62,8 +62,8 @@ static void check_images(struct capture *capture, struct findings *findings)
     char *image = variable(&capture->source, "binlog_row_image");
     bool needs_whole = job_writes_database(job) || job->sink.format == FORMAT_CSV ||
                        job->sink.format == FORMAT_FLAT || job->sink.format == FORMAT_DEBEZIUM;
-    if (text_after(image, "FULL"))
-        findings_add(findings, VERDICT_PASS, "binlog", "binlog_row_image is FULL");
+    if (text_equal(image, "FULL") || text_equal(image, "FULL_NODUP"))
+        findings_add(findings, VERDICT_PASS, "binlog", "binlog_row_image is %s", image);
     else
         findings_add(
             findings, VERDICT_WARN, "binlog",
@@ -234,6 +234,18 @@ static void check_key(const struct job *job, const struct prospect *prospect, co
             prospect->table->db, prospect->table->name);
 }
 
+static void check_generated(const struct prospect *prospect, const char *name,
+                            struct findings *findings)
+{
+    for (size_t i = 0; i < prospect->table->column_count; i++)
+        if (prospect->table->columns[i].is_generated)
+            findings_add(findings, VERDICT_WARN, name,
+                         "%s has the generated column %s, which MariaDB 11.8 leaves out of an "
+                         "update in its binlog, so every updated row would be dirty. Name it in a "
+                         "route's excludeColumns",
+                         name, prospect->table->columns[i].name);
+}
+
 uint64_t check_table(struct capture *capture, struct connection *view,
                      const struct prospect *prospect, const struct listed *listed,
                      struct findings *findings)
@@ -249,6 +261,9 @@ uint64_t check_table(struct capture *capture, struct connection *view,
                        try_copying(job, view, table, listed->rows, &chunks, &err), &err,
                        "its query and its split work");
     check_key(job, prospect, buffer_text(&name), findings);
+    const struct server *server = &capture->source.server;
+    if (job->mode != MODE_SNAPSHOT && server_may_omit_generated(server->mariadb, server->version))
+        check_generated(prospect, name.data, findings);
     if (!listed->has_read_view && job->mode != MODE_TAIL)
         findings_add(
             findings, VERDICT_WARN, name.data,

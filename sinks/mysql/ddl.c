@@ -12,10 +12,15 @@ static void take_collation(void *known, const struct cell *cells)
 
 static bool learn_collations(struct my_link *my, struct error *err)
 {
+    /* MariaDB's COLLATIONS has those of UCA 14 only without the name of a character set. */
+    enum { MARIADB_WITH_UCA_14 = 101001 };
+    const char *sql =
+        my->server.mariadb && my->server.version >= MARIADB_WITH_UCA_14
+            ? "SELECT FULL_COLLATION_NAME, CHARACTER_SET_NAME"
+              " FROM information_schema.COLLATION_CHARACTER_SET_APPLICABILITY"
+            : "SELECT COLLATION_NAME, CHARACTER_SET_NAME FROM information_schema.COLLATIONS";
     return my->collations.count ||
-           link_send(&my->link,
-                     "SELECT COLLATION_NAME, CHARACTER_SET_NAME FROM information_schema.COLLATIONS",
-                     &(struct taker){take_collation, &my->collations}, err);
+           link_send(&my->link, sql, &(struct taker){take_collation, &my->collations}, err);
 }
 
 /* The server's own spelling of a character set or a collation, for the caller to free; or NULL. */

@@ -3,6 +3,7 @@
  * The input is a part for each event. */
 #include "binlog/control.h"
 #include "binlog/rows.h"
+#include "binlog/status_variables.h"
 #include "binlog/table_map.h"
 #include "binlog/unwrap.h"
 #include "tests/fuzz/fuzz.h"
@@ -15,7 +16,7 @@ static bool read_body(const struct event *event, const struct framing *framing, 
     } else if (event->type == EVENT_QUERY || event->type == EVENT_EXECUTE_LOAD) {
         struct query query;
         if ((ok = query_read(&query, event, err)))
-            query_read_session(&query, framing);
+            status_variables_read(&query, framing);
     } else if (event_lists_gtids(event)) {
         struct gtids set = {0};
         ok = gtid_list_read(&set, event, err);

@@ -34,14 +34,14 @@ static void decode(const struct layout *layout, const struct event *event)
     arena_free(&arena);
 }
 
-static struct table *describe(struct table_map *map, bool mariadb)
+static struct table *describe(struct table_map *map)
 {
     enum { BINARY_ID = 63 };
     static const struct collation binary = {"binary", NULL}, text = {"utf8mb4", NULL};
     for (size_t i = 0; i < map->column_count; i++)
         if (map->columns[i].collation_id)
             map->columns[i].collation = map->columns[i].collation_id == BINARY_ID ? &binary : &text;
-    return layout_describe(map, mariadb);
+    return layout_describe(map);
 }
 
 static void read_under(struct table_map *map, struct cursor sql, const struct dialect *dialect,
@@ -51,8 +51,8 @@ static void read_under(struct table_map *map, struct cursor sql, const struct di
     struct layout layout = {0};
     struct table *table = sql.left ? statement_define((const char *)sql.next, sql.left,
                                                       &(struct table_name){"d", "t"}, dialect, &err)
-                                   : describe(map, dialect->mariadb);
-    if (table && table_bind(table) && layout_make(&layout, map, table, &err))
+                                   : describe(map);
+    if (table && table_bind(table) && layout_make(&layout, map, table, true, &err))
         decode(&layout, rows);
     layout_free(&layout);
     table_release(table);

@@ -102,3 +102,17 @@ def set_global(db):
     yield change
     for name, value in before.items():
         db.sql(f"SET GLOBAL {name} = %s", [value])
+
+
+@pytest.fixture
+def forge(db, set_global):
+    """Overwrites the server's newest binlog, to stand in for what no server here would write."""
+    set_global("binlog_checksum", "NONE")
+
+    def overwrite(place, new):
+        path = db.server.home / "data" / db.binlog_end()["file"]
+        with path.open("r+b") as file:
+            file.seek(place if isinstance(place, int) else file.read().rindex(place))
+            file.write(new)
+
+    return overwrite

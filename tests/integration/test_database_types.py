@@ -73,7 +73,12 @@ def suits_postgresql(db):
 @pytest.mark.parametrize(
     "kind, into",
     [("mysql-8.4", "mysql-8.4"), ("mysql-8.4", "postgresql"), ("mariadb", "postgresql")]
-    + [("mariadb", "mysql-8.4"), ("mysql-9", "mariadb"), ("mysql-8.4", "mysql-5.7")],
+    + [
+        ("mariadb", "mysql-8.4"),
+        ("mysql-9", "mariadb"),
+        ("mariadb-11.8", "mariadb-11.8"),
+        ("mysql-8.4", "mysql-5.7"),
+    ],
 )
 def test_random_types(db, job, target, seed):
     chance = random.Random(seed)

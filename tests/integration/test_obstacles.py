@@ -9,24 +9,6 @@ from harness.servers import ALL
 EVENT_TYPE_AT, EVENT_FLAGS_AT, IGNORABLE, INCIDENT = 4, 17, 0x80, 26
 
 
-@pytest.fixture
-def forge(db, set_global):
-    """Overwrites the server's newest binlog, to stand in for what no server here would write."""
-    set_global("binlog_checksum", "NONE")
-
-    def overwrite(place, new):
-        path = db.server.home / "data" / db.binlog_end()["file"]
-        with path.open("r+b") as file:
-            file.seek(place if isinstance(place, int) else file.read().rindex(place))
-            file.write(new)
-
-    return overwrite
-
-
-def place_of(db, start, kind):
-    return next(pos for pos, name in db.logged_since(start) if name.startswith(kind))
-
-
 @pytest.mark.servers(*ALL)
 def test_statement_logged_changes_stop_the_job_only_for_captured_tables(db, followed):
     db.sql("CREATE TABLE _other (n INT); SET binlog_format = STATEMENT")
@@ -100,7 +82,7 @@ def test_unknown_ddl_stops_the_job_only_for_captured_tables(db, forge, followed)
 def test_an_event_that_hides_changes_stops_the_job(db, forge, followed, kind_code, reason):
     start = db.binlog_end()
     db.sql("INSERT INTO t VALUES (2, 'lost'); INSERT INTO t VALUES (3, 'c')")
-    place = place_of(db, start, "Write_rows")
+    place = db.place_of(start, "Write_rows")
     forge(place + EVENT_TYPE_AT, bytes([kind_code]))
     message = followed.fails(1)
     assert reason in message and f"{start['file']}:{place}" in message
@@ -122,7 +104,7 @@ def test_an_unknown_event_that_may_be_ignored_is(db, forge, followed):
 def test_a_damaged_row_is_reported_with_its_place(db, forge, followed):
     start = db.binlog_end()
     db.sql("INSERT INTO t VALUES (2, 'b'), (3, CONCAT('vic', 'tim'))")
-    place = place_of(db, start, "Write_rows")
+    place = db.place_of(start, "Write_rows")
     forge(b"\x06\x00victim", b"\x60")
     assert re.search(f"at {start['file']}:{place}: .*damaged", followed.fails(1))
     assert followed.ops() == "r"

@@ -1,4 +1,4 @@
--- servers: 5.7 8.0 8.4 mariadb
+-- servers: 5.7 8.0 8.4 10.11
 CREATE TABLE t (id INT PRIMARY KEY);
 CREATE TABLE _trace (n INT) ENGINE = MyISAM;
 -- tail

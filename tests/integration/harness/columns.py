@@ -74,6 +74,7 @@ def random_column(chance, db):
             (f"VARBINARY({size + 1}) COMPRESSED", lambda: bytes(pick(0, size))),
         ],
     }
+    own["mariadb-11.8"] = [*own["mariadb"], (f"VECTOR({width})", lambda: vector(width))]
     return chance.choice(
         [
             (name, lambda: edge(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)),

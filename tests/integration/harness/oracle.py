@@ -108,7 +108,9 @@ def key_of(row, columns):
 
 
 def table_names(db):
-    listed = db.sql("SHOW FULL TABLES WHERE Table_type NOT IN ('VIEW', 'SEQUENCE')")
+    listed = db.sql(
+        "SHOW FULL TABLES WHERE Table_type NOT IN ('VIEW', 'SEQUENCE', 'TEMPORARY TABLE')"
+    )
     return [name for name, _ in listed if not name.startswith("_")]
 
 

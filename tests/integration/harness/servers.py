@@ -27,7 +27,7 @@ QUICK = [
 MYSQL_8_ON = ("mysql-8.0", "mysql-8.4", "mysql-9")
 MYSQL = ("mysql-5.7", *MYSQL_8_ON)
 MARIADB = ("mariadb", "mariadb-11.8")
-ALL = (*MYSQL, "mariadb")
+ALL = (*MYSQL, *MARIADB)
 numbers = itertools.count(1)
 
 
@@ -119,6 +119,9 @@ class Database:
         """The place and type of each event, within one file."""
         events = self.sql(f"SHOW BINLOG EVENTS IN '{start['file']}' FROM {start['pos']}")
         return [(row[1], row[2]) for row in events]
+
+    def place_of(self, start, kind):
+        return next(pos for pos, name in self.logged_since(start) if name.startswith(kind))
 
     def value(self, query):
         return self.sql(query)[0][0]
