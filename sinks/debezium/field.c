@@ -101,15 +101,17 @@ static char *render_default(const struct connect_field *field)
     return is_null ? NULL : render(field, &epoch);
 }
 
-/* Debezium writes NULL for it, or else the column's default, or else the start of 1970. Without
- * adjustDates the row is dirty, so only an old row's value is ever written. */
-static char *render_zero_date(const struct connect_field *field)
+/* This is what Debezium writes for a zero date: NULL, or else the default, or else the type's zero.
+ * Without adjustDates only an old row gets it, and that can have NULL unless a schema forbids it.
+ */
+static char *render_stand_in(const struct connect_field *field)
 {
-    if (!field->settings->adjusts_dates)
-        return string_copy("null");
-    if (field->column->nullable)
+    const struct debezium_settings *settings = field->settings;
+    if (field->column->nullable || (!settings->adjusts_dates && !settings->value_schemas))
         return string_copy(field->writer.null ? field->writer.null : "null");
-    return field->fallback ? string_copy(field->fallback) : render(field, &epoch);
+    if (field->fallback)
+        return string_copy(field->fallback);
+    return render(field, is_moment(field->column) ? &epoch : &(struct value){0});
 }
 
 void field_plan_as_connect(struct connect_field *field, enum field_use use)
@@ -118,15 +120,15 @@ void field_plan_as_connect(struct connect_field *field, enum field_use use)
     const struct debezium_settings *settings = field->settings;
     field->writer = (struct json_writer){.context = field, .column = column};
     field_choose_type(field, use);
-    field->zero = is_moment(column) ? render(field, &epoch) : NULL;
+    field->stand_in = is_moment(column) ? render(field, &epoch) : NULL;
     /* Kafka Connect reads a null as the default that its schema has. */
     if (!column->nullable || settings->nullable_defaults || settings->nulls_as_defaults)
         field->fallback = render_default(field);
     if (settings->nulls_as_defaults)
         field->writer.null = field->fallback;
-    if (field->zero) {
-        free(field->zero);
-        field->zero = render_zero_date(field);
+    if (field->stand_in || field->misfit) {
+        free(field->stand_in);
+        field->stand_in = render_stand_in(field);
     }
     if (field->veil && use == FIELD_IN_ROW)
         veil(field);
@@ -136,7 +138,7 @@ void field_free(struct connect_field *field)
 {
     buffer_free(&field->parameters);
     free(field->fallback);
-    free(field->zero);
+    free(field->stand_in);
     free(field->stars);
     hasher_free(field->hasher);
 }

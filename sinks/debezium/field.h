@@ -16,7 +16,7 @@ struct connect_field {
     const char *name, *doc;    /* or NULL */
     struct buffer parameters;  /* as JSON members */
     char *fallback;            /* the default as JSON; or NULL */
-    char *zero;                /* what a date that does not exist becomes */
+    char *stand_in;            /* as JSON, for a value that the type cannot hold */
     int64_t unit_ns;           /* of a time that is a number */
     /* NULL if the type can hold every value. Otherwise it takes a value that is present, and gives
      * NULL if that fits, or else what is wrong with it and the remedy. */

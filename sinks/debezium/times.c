@@ -53,10 +53,8 @@ static char *put_count(char *end, const struct json_writer *writer, const struct
     const struct connect_field *field = writer->context;
     enum value_form form = field->column->form;
     struct civil civil = {0};
-    if (!is_in_range(field, value))
-        return stpcpy(end, "null");
-    if (form != FORM_TIME && !take_civil(field, value, &civil))
-        return stpcpy(end, field->zero);
+    if (!is_in_range(field, value) || (form != FORM_TIME && !take_civil(field, value, &civil)))
+        return stpcpy(end, field->stand_in);
     if (form == FORM_DATE)
         return put_signed(end, civil_to_epoch(civil) / DAY_S);
     int64_t whole_us = form == FORM_TIME ? 0 : civil_to_epoch(civil) * 1000000,
@@ -79,10 +77,9 @@ static char *put_iso(char *end, const struct json_writer *writer, const struct v
     const struct connect_field *field = writer->context;
     const struct column *column = field->column;
     struct value shown = *value;
-    if (!is_in_range(field, value))
-        return stpcpy(end, "null");
-    if (column->form != FORM_TIME && !take_civil(field, value, &shown.civil))
-        return stpcpy(end, field->zero);
+    if (!is_in_range(field, value) ||
+        (column->form != FORM_TIME && !take_civil(field, value, &shown.civil)))
+        return stpcpy(end, field->stand_in);
     *end++ = '"';
     if (column->form == FORM_DATE)
         end = put_date(end, shown.civil);
@@ -117,6 +114,8 @@ void field_choose_time(struct connect_field *field)
     field->unit_ns = is_coarse || mode == TIMES_CONNECT ? MILLISECOND_NS
                      : mode == TIMES_NANO               ? 1
                                                         : MICROSECOND_NS;
-    field->misfit = time_misfit;
+    bool may_not_fit = form == FORM_TIME ? mode == TIMES_CONNECT || mode == TIMES_ISO
+                                         : mode == TIMES_NANO || !field->settings->adjusts_dates;
+    field->misfit = may_not_fit ? time_misfit : NULL;
     field->writer.put = is_text ? put_iso : put_count;
 }

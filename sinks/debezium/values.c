@@ -165,8 +165,8 @@ static const char *bigint_misfit(const struct connect_field *field, const struct
 /* A new row with a value that does not fit is dirty, so only an old row can have one here. */
 static char *put_checked(char *end, const struct json_writer *writer, const struct value *value)
 {
-    (void)writer;
-    return value->integer < 0 ? stpcpy(end, "null") : put_signed(end, value->integer);
+    const struct connect_field *field = writer->context;
+    return value->integer < 0 ? stpcpy(end, field->stand_in) : put_signed(end, value->integer);
 }
 
 static void choose_integer(struct connect_field *field, bool is_numeric)

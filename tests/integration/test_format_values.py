@@ -6,10 +6,11 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from harness import dirty
+from harness import dirty, released
 from harness.connect import JAVA, NO_SCHEMAS, class_path, connector
 from harness.imports import convert
 from harness.job import parse_events, tailrace
+from harness.paths import PROGRAM
 
 pytestmark = pytest.mark.servers("mysql-8.4")
 READER = Path(__file__).parent / "harness" / "ReadWithConnect.java"
@@ -19,6 +20,24 @@ LARGE = 2**63
 
 def days(year, month, day):
     return (date(year, month, day) - date(1970, 1, 1)).days
+
+
+def read_with_connect(job):
+    command = [*JAVA, "-cp", class_path("debezium"), READER]
+    read = subprocess.run(
+        command, input=job.output.read_bytes(), stdout=subprocess.PIPE, check=True
+    )
+    return read.stdout.decode().splitlines()
+
+
+def test_kafka_connect_reads_the_update_that_mends_a_row(db, job):
+    job.settings |= {"sink.format": "debezium", "mode": "tail"}
+    db.sql(f"""SET sql_mode = ''; CREATE TABLE t (big BIGINT UNSIGNED NOT NULL, d DATE NOT NULL);
+        INSERT INTO t VALUES ({LARGE}, '0000-00-00')""")
+    job.run()
+    db.sql("UPDATE t SET big = 1, d = '1970-01-03'")
+    job.run()
+    assert read_with_connect(job) == ["1|2"]
 
 
 def test_kafka_connect_reads_null_and_early_years_as_the_source_has_them(db, job):
@@ -31,10 +50,8 @@ def test_kafka_connect_reads_null_and_early_years_as_the_source_has_them(db, job
     job.run()
     db.sql(rows.format(2))
     job.run()
-    command = [*JAVA, "-cp", class_path("debezium"), READER]
-    read = subprocess.run(command, input=job.output.read_bytes(), capture_output=True, check=True)
     early = f"7|new|{days(1, 1, 1)}|{days(99, 12, 31) * 86_400_000}|{LARGE - 1}"
-    assert read.stdout.decode().splitlines() == [
+    assert read_with_connect(job) == [
         row for n in (1, 2) for row in (f"{n}1" + "|null" * 5, f"{n}2|{early}")
     ]
 
@@ -101,6 +118,25 @@ def test_a_connector_that_writes_nulls_keeps_the_defaults_in_its_schemas(db, job
     (event,) = parse_events(tailrace("run", "job.json", "--until-caught-up", cwd=job.home).stdout)
     assert event["payload"]["after"] == {"n": None}
     assert event["schema"]["fields"][1]["fields"][0]["default"] == 7
+
+
+@pytest.mark.parametrize("to_kafka", [False, True])
+def test_a_released_job_goes_on_under_the_new_defaults(request, db, job, to_kafka):
+    broker = request.getfixturevalue("broker") if to_kafka else None
+    job.settings["sink.format"] = "debezium"
+    db.sql("""CREATE TABLE t (id BIGINT UNSIGNED DEFAULT 5 PRIMARY KEY, n INT DEFAULT 7, v INT);
+        INSERT INTO t VALUES (1, NULL, 1)""")
+    job.program = released.build(released.RELEASES[1])
+    job.run()
+    job.program = PROGRAM
+    db.sql("UPDATE t SET v = 2")
+    job.run()
+    db.sql("UPDATE t SET v = 3")
+    job.run("--set", "sink.debezium.nullsAsDefaults=true")
+    events = broker.events("t") if broker else job.events()
+    assert [event["payload"]["after"]["n"] for event in events] == [7, None, 7]
+    assert events[0]["schema"] == events[2]["schema"]
+    assert not broker or len({message.key() for message in broker.messages("t")}) == 1
 
 
 def test_maxwell_tells_the_empty_enum_value_from_null(db, job):

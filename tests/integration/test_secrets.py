@@ -1,16 +1,15 @@
 """What is computed from a masked column, and what an imported connector masks or excludes."""
 
-import contextlib
 import json
 import re
-import sqlite3
 import sys
 
 import pytest
-from harness import dirty
+from harness import dirty, released
 from harness.connect import NO_SCHEMAS, connector, read_topics
 from harness.imports import save
 from harness.job import only_error, parse_events, tailrace
+from harness.paths import PROGRAM
 
 ONLY_MYSQL = pytest.mark.servers("mysql-8.4")
 SECRET = re.compile(rb"secret\d", re.IGNORECASE)
@@ -98,19 +97,20 @@ def test_an_expression_follows_a_renamed_column(db, job):
 
 @ONLY_MYSQL
 @pytest.mark.parametrize(("expression", "code"), [("lower(email)", 2), ("id + 1", 0)])
-def test_the_catalog_supplies_the_inputs_that_an_older_state_lacks(db, job, expression, code):
+def test_the_catalog_supplies_the_inputs_that_a_released_state_lacks(db, job, expression, code):
     create(db, f"g VARCHAR(40) AS ({expression})")
-    job.run()
-    with contextlib.closing(sqlite3.connect(job.home / "tailrace.state/state.db")) as state, state:
-        changed = state.execute("""UPDATE records
-            SET value = json_remove(value, '$.columns[2].inputs') WHERE key LIKE 'definition:%'
-            AND value LIKE '%inputs%'""")
-        assert changed.rowcount == 1
-    insert(db, 2)
     dirty.transform(job, MASK)
+    job.program = released.build(released.RELEASES[1])
+    job.run()
+    job.command("freeze", "--tables", f"{db.name}.t")
+    insert(db, 2)
+    job.run(code=5)
+    job.program = PROGRAM
+    job.command("thaw", "--deliver")
+    insert(db, 3)
     log = job.run(code=code).log
     assert ("t.g is computed from email" in log) == bool(code)
-    assert len(job.events()) == (1 if code else 2)
+    assert len(job.events()) == (1 if code else 3)
 
 
 @ONLY_MYSQL
