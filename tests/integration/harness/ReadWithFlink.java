@@ -1,52 +1,77 @@
-import java.io.BufferedReader;
-import java.io.InputStreamReader;
+import java.io.IOException;
 import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.StringJoiner;
 import org.apache.flink.api.common.functions.util.ListCollector;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
-import org.apache.flink.formats.common.TimestampFormat;
-import org.apache.flink.formats.json.canal.CanalJsonDeserializationSchema;
-import org.apache.flink.formats.json.debezium.DebeziumJsonDeserializationSchema;
-import org.apache.flink.formats.json.maxwell.MaxwellJsonDeserializationSchema;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.table.connector.source.DynamicTableSource;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.factories.DeserializationFormatFactory;
+import org.apache.flink.table.factories.FactoryUtil;
 import org.apache.flink.table.types.DataType;
+import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
 import org.apache.flink.table.types.utils.TypeConversions;
 
-/** Takes a format and a row type. Prints each row that Flink reads from the lines of its input. */
-public class ReadWithFlink {
-    static DeserializationSchema<RowData> readerFor(String format, DataType type) {
-        TypeInformation<RowData> rows = TypeInformation.of(RowData.class);
-        return switch (format) {
-            case "canal" -> CanalJsonDeserializationSchema.builder(type, List.of(), rows).build();
-            case "maxwell" -> new MaxwellJsonDeserializationSchema(
-                    type, List.of(), rows, false, TimestampFormat.SQL);
-            default -> new DebeziumJsonDeserializationSchema(
-                    type, List.of(), rows, format.endsWith("schemas"), false, TimestampFormat.ISO_8601);
-        };
+/**
+ * Takes a file of records, a format, a row type, and the format's options as KEY=VALUE. Prints each
+ * row that Flink reads, and "error" for each record that it cannot read.
+ */
+public class ReadWithFlink implements DynamicTableSource.Context {
+    public <T> TypeInformation<T> createTypeInformation(DataType type) {
+        return createTypeInformation(type.getLogicalType());
+    }
+
+    @SuppressWarnings("unchecked")
+    public <T> TypeInformation<T> createTypeInformation(LogicalType type) {
+        return (TypeInformation<T>) TypeInformation.of(RowData.class);
+    }
+
+    public DynamicTableSource.DataStructureConverter createDataStructureConverter(DataType type) {
+        throw new UnsupportedOperationException();
+    }
+
+    static DeserializationSchema<RowData> readerFor(String format, RowType type, List<String> options) {
+        var factory = FactoryUtil.discoverFactory(
+                RowType.class.getClassLoader(), DeserializationFormatFactory.class, format);
+        var configuration = new Configuration();
+        for (String option : options) {
+            String[] parts = option.split("=");
+            if (factory.optionalOptions().stream().noneMatch(known -> known.key().equals(parts[0]))) {
+                throw new IllegalArgumentException(format + " has no option " + parts[0]);
+            }
+            configuration.setString(parts[0], parts[1]);
+        }
+        return factory.createDecodingFormat(null, configuration)
+                .createRuntimeDecoder(new ReadWithFlink(), TypeConversions.fromLogicalToDataType(type));
     }
 
     public static void main(String[] arguments) throws Exception {
-        RowType type = (RowType) LogicalTypeParser.parse(arguments[1], RowType.class.getClassLoader());
-        var reader = readerFor(arguments[0], TypeConversions.fromLogicalToDataType(type));
-        var in = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        RowType type = (RowType) LogicalTypeParser.parse(arguments[2], RowType.class.getClassLoader());
+        var reader = readerFor(arguments[1], type, List.of(arguments).subList(3, arguments.length));
         var out = new PrintStream(System.out, true, StandardCharsets.UTF_8);
-        List<RowData> rows = new ArrayList<>();
         reader.open(null);
-        for (String line; (line = in.readLine()) != null; ) {
-            reader.deserialize(line.getBytes(StandardCharsets.UTF_8), new ListCollector<>(rows));
-        }
-        for (RowData row : rows) {
-            StringJoiner cells = new StringJoiner("|").add(row.getRowKind().shortString());
-            for (int i = 0; i < type.getFieldCount(); i++) {
-                cells.add(String.valueOf(RowData.createFieldGetter(type.getTypeAt(i), i).getFieldOrNull(row)));
+        for (String line : Files.readAllLines(Path.of(arguments[0]))) {
+            List<RowData> rows = new ArrayList<>();
+            try {
+                reader.deserialize(line.getBytes(StandardCharsets.UTF_8), new ListCollector<>(rows));
+            } catch (IOException e) {
+                out.println("error");
             }
-            out.println(cells);
+            for (RowData row : rows) {
+                StringJoiner cells = new StringJoiner("|").add(row.getRowKind().shortString());
+                for (int i = 0; i < type.getFieldCount(); i++) {
+                    cells.add(String.valueOf(RowData.createFieldGetter(type.getTypeAt(i), i).getFieldOrNull(row)));
+                }
+                out.println(cells);
+            }
         }
     }
 }
