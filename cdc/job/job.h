@@ -76,6 +76,7 @@ struct job {
             int64_t partitions, replication_factor; /* 0 for the broker's default */
             struct map config;
             struct topic_rewrites rewrites;
+            bool uses_added_partitions;
         } topics;
         struct debezium_settings debezium;
         int partition_by; /* enum partitioning */

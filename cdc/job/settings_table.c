@@ -132,6 +132,9 @@ const struct setting settings[] = {
     {"sink.topics.config", SETTING_MAP, AT(sink.topics.config),
      "Kafka settings of each new topic, such as retention.ms.",
      .audience = FOR_KAFKA},
+    {"sink.topics.useAddedPartitions", SETTING_FLAG, AT(sink.topics.uses_added_partitions),
+     "Use partitions that were added after the job began, though keys then move between them.",
+     .audience = FOR_KAFKA},
 
     {"sink.topics.rewrite", SETTING_OBJECTS, AT(sink.topics.rewrites),
      "A JSON list of changes to the names of topics, in order. Each has a regex and a replacement.",

@@ -11,7 +11,12 @@ static int choose_count(const struct topic *topic, const struct job *job, uint64
     /* A topic with fewer partitions than before has been deleted and made anew. */
     if (!saved || topic->is_new || saved >= (uint64_t)topic->partitions)
         return topic->partitions;
-    (void)job;
+    if (job->sink.topics.uses_added_partitions) {
+        log_warning("the topic %s has grown from %d to %d partitions, and the job now uses them "
+                    "all. A key's later events can be read before its earlier ones",
+                    topic->name, (int)saved, topic->partitions);
+        return topic->partitions;
+    }
     log_warning(
         "the topic %s has grown from %d to %d partitions. The job keeps to the first %d, so "
         "that each key's events stay in order. Once no consumer needs the earlier events, "
