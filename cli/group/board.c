@@ -205,6 +205,16 @@ bool board_read(struct board *board, int wait_ms, struct note *note)
     return has_note;
 }
 
+bool board_check_exists(struct board *board, struct error *err)
+{
+    return !kafka_reader_is_deleted(&board->reader) ||
+           error_set(
+               err, ERROR_FATAL,
+               "the topic %s has been deleted, so the group's workers cannot hear each other. "
+               "Start this worker again, which creates it; it held no state",
+               board->name);
+}
+
 static int by_text(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

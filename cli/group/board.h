@@ -37,6 +37,9 @@ void board_post(struct board *board, cJSON *note);
 /* The next one, whose JSON is the caller's to delete. False if none comes in that time. */
 bool board_read(struct board *board, int wait_ms, struct note *note);
 
+/* Fails if the topic has been deleted since the board was opened. */
+bool board_check_exists(struct board *board, struct error *err);
+
 /* Adds the client ids of the consumer group's members, oldest first. *is_stable is false while
  * they are joining. */
 bool board_list_members(struct board *board, struct strings *members, bool *is_stable,

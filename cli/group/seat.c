@@ -114,7 +114,7 @@ bool seat_listen(struct seat *seat, int wait_ms,
             hear(context, &note);
         cJSON_Delete(note.json);
     }
-    return membership_poll(&seat->membership, err);
+    return board_check_exists(&seat->board, err) && membership_poll(&seat->membership, err);
 }
 
 /* Each card until one has come back has the files, so no lost one leaves the others without. */

@@ -240,6 +240,9 @@ static bool kafka_idle(struct sink *sink, struct error *err)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     kafka_client_look_for_brokers(&kafka->client);
+    struct kafka_reader *reader = &kafka->state.log.reader;
+    if (sink->exactly_once && kafka_reader_is_deleted(reader))
+        return kafka_reader_explain(reader, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, err);
     if (sink->exactly_once && kafka_state_needs_repair(&kafka->state))
         sink->urge = URGE_COMMIT;
     return listen_to_brokers(kafka, err) && beat(kafka, err);

@@ -3,7 +3,7 @@
 #include "cdc/base/clock.h"
 #include "sinks/kafka/config.h"
 
-enum { PARTITION = 0 };
+enum { PARTITION = 0, LOOK_INTERVAL_MS = 5000 };
 
 bool kafka_reader_explain(const struct kafka_reader *reader, rd_kafka_resp_err_t code,
                           struct error *err)
@@ -22,7 +22,8 @@ bool kafka_reader_explain(const struct kafka_reader *reader, rd_kafka_resp_err_t
 bool kafka_reader_open(struct kafka_reader *reader, struct kafka_client *client, const char *name,
                        enum on_gap on_gap, struct error *err)
 {
-    *reader = (struct kafka_reader){.client = client, .name = name};
+    *reader = (struct kafka_reader){
+        .client = client, .name = name, .look_due_ms = clock_steady_ms() + LOOK_INTERVAL_MS};
     /* Fetches are small, since on a slow link only a whole one shows progress. */
     reader->consumer = kafka_quiet_handle(
         RD_KAFKA_CONSUMER, rd_kafka_conf_new(), &client->job->sink,
@@ -98,6 +99,28 @@ int64_t kafka_reader_first(const struct kafka_reader *reader)
     return rd_kafka_get_watermark_offsets(reader->consumer, reader->name, PARTITION, &first, &end)
                ? -1
                : first;
+}
+
+bool kafka_reader_is_deleted(struct kafka_reader *reader)
+{
+    enum { WAIT_MS = 300 };
+    if (clock_steady_ms() < reader->look_due_ms)
+        return false;
+    reader->look_due_ms = clock_steady_ms() + LOOK_INTERVAL_MS;
+    /* The consumer's request would wait behind a fetch. */
+    rd_kafka_t *producer = reader->client->producer;
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(producer, reader->name, NULL);
+    if (!topic)
+        return false;
+    const rd_kafka_metadata_t *metadata;
+    bool is_deleted = false;
+    if (!rd_kafka_metadata(producer, false, topic, &metadata, WAIT_MS)) {
+        is_deleted = metadata->topic_cnt == 1 &&
+                     metadata->topics[0].err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+        rd_kafka_metadata_destroy(metadata);
+    }
+    rd_kafka_topic_destroy(topic);
+    return is_deleted;
 }
 
 void kafka_reader_close(struct kafka_reader *reader)

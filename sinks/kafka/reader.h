@@ -13,6 +13,7 @@ struct kafka_reader {
     rd_kafka_topic_t *topic;
     rd_kafka_queue_t *queue;
     bool is_started;
+    int64_t look_due_ms; /* for kafka_reader_is_deleted */
 };
 
 /* What a reader does if the offset that it is about to read is no longer in the topic. */
@@ -36,6 +37,10 @@ rd_kafka_message_t *kafka_reader_next(struct kafka_reader *reader, int wait_ms);
  * moves with transaction markers too, which kafka_reader_next does not return. */
 int64_t kafka_reader_position(const struct kafka_reader *reader);
 int64_t kafka_reader_first(const struct kafka_reader *reader);
+
+/* Whether the brokers say that there is no such topic, which the consumer does not always report.
+ * It asks them only every few seconds, and does not wait long. */
+bool kafka_reader_is_deleted(struct kafka_reader *reader);
 
 /* Says why the topic cannot be read. Returns false. */
 bool kafka_reader_explain(const struct kafka_reader *reader, rd_kafka_resp_err_t code,

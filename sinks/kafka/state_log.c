@@ -157,7 +157,9 @@ static bool read_current(struct state_log *log, const struct map *mirror, struct
     do {
         if (!read_from(log, log->end - span, NULL, err))
             return false;
+        /* Each span covers the last again, so a large part of the topic is not worth a try. */
         span *= WIDENING;
+        span = span * WIDENING < log->end - log->first ? span : log->end;
     } while (!log->has_manifest && !log->has_records && log->from > log->first);
     if (log->from == log->first || (log->has_manifest && log->from <= log->manifest.from))
         return true;

@@ -23,7 +23,11 @@ static rd_kafka_event_t *describe(const struct kafka_client *client, char *const
     for (size_t i = 0; i < count; i++)
         requests[i] = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, names[i]);
     rd_kafka_queue_t *replies = rd_kafka_queue_new(client->producer);
-    rd_kafka_DescribeConfigs(client->producer, requests, count, NULL, replies);
+    rd_kafka_AdminOptions_t *options =
+        rd_kafka_AdminOptions_new(client->producer, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
+    rd_kafka_AdminOptions_set_request_timeout(options, KAFKA_REQUEST_TIMEOUT_MS, NULL, 0);
+    rd_kafka_DescribeConfigs(client->producer, requests, count, options, replies);
+    rd_kafka_AdminOptions_destroy(options);
     rd_kafka_ConfigResource_destroy_array(requests, count);
     rd_kafka_event_t *reply = kafka_await_reply(client, replies, err);
     if (!reply)

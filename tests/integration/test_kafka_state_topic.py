@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 from confluent_kafka import OFFSET_END, Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from harness.job import tailrace, wait_until
 from harness.kafka import READING, Broker
 from harness.oracle import assert_no_repeats, assert_replays_to_source
@@ -54,21 +53,9 @@ def append(broker, records):
     wait_until(lambda: end_offset(broker) > before + len(records))
 
 
-def set_policy(broker, policy):
-    entry = ConfigEntry("cleanup.policy", policy, incremental_operation=AlterConfigOpType.SET)
-    resource = ConfigResource("topic", broker.state_topic, incremental_configs=[entry])
-    broker.admin.incremental_alter_configs([resource])[resource].result(30)
-
-    def is_set():
-        [described] = broker.admin.describe_configs([resource]).values()
-        return described.result(30)["cleanup.policy"].value == policy
-
-    wait_until(is_set)
-
-
 def expire(broker, before):
     """The policy is put back, so the topic's settings do not give the loss away."""
-    set_policy(broker, "compact,delete")
+    broker.set_policy(broker.state_topic, "compact,delete")
 
     def delete():
         place = TopicPartition(broker.state_topic, 0, before)
@@ -76,7 +63,7 @@ def expire(broker, before):
         return not deleted.exception(30)
 
     wait_until(delete, "the partition to follow its policy")
-    set_policy(broker, "compact")
+    broker.set_policy(broker.state_topic, "compact")
 
 
 def end_offset(broker):
@@ -205,3 +192,18 @@ def test_deleting_the_state_topic_ends_a_running_job(db, job, broker, is_busy):
     assert "has been deleted" in running.log and "has not closed" not in running.log
     assert job.status()["phase"] == "failed"
     assert broker.state_topic not in broker.admin.list_topics(timeout=30).topics
+
+
+def test_deleting_a_groups_topic_ends_its_worker_and_the_next_makes_it_again(db, group):
+    create_table(db, "t", 3)
+    group.write("t")
+    worker = group.start()
+    group.await_caught_up("t")
+    topic = f"_tailrace_group.{group.name}"
+    group.broker.admin.delete_topics([topic])[topic].result(30)
+    worker.running.finish(1)
+    assert "has been deleted" in worker.running.log and "has not closed" not in worker.running.log
+    db.sql("DELETE FROM t LIMIT 1")
+    group.start()
+    group.await_caught_up("t")
+    assert_replays_to_source(group.events("t"), db)

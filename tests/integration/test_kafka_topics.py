@@ -47,6 +47,11 @@ def test_a_key_keeps_its_partition_when_partitions_are_added(db, job, broker, de
     last_first = sorted(messages, key=lambda m: -m.partition())
     assert_replays_to_source([json.loads(m.value()) for m in last_first], db)
 
+    job.run("--set", "sink.topics.useAddedPartitions=true")
+    db.sql("UPDATE t SET v = v + 1")
+    assert "has grown" not in job.run().log
+    assert {m.partition() for m in broker.messages("t")} == set(range(5))
+
 
 def test_a_snapshot_that_starts_afresh_keeps_the_partitions(db, job, broker):
     create_table(db, "t", 40)
@@ -69,6 +74,20 @@ def test_a_table_without_a_key_is_kept_from_a_compacted_topic(db, job, broker):
         assert "cleanup.policy to delete" in said
     job.run("--format", "maxwell", "--set", "state=maxwell", "--set", "sink.delivery=at-least-once")
     assert broker.messages("heap")
+
+
+def test_compaction_that_the_job_does_not_know_of_is_named_too(db, job, broker):
+    db.sql("CREATE TABLE heap (v INT)")
+    running = job.start()
+    job.await_caught_up(running)
+    broker.set_policy(broker.prefix + "heap", "compact")
+    # The partition follows its policy a moment after the brokers have reported it.
+    wait_until(lambda: db.sql("INSERT INTO heap VALUES (1)") or running.process.poll())
+    running.finish(1)
+    assert "compacted topic does that to a record without a key" in running.log
+    broker.set_policy(broker.prefix + "heap", "delete")
+    job.run()
+    assert_replays_to_source(broker.events("heap"), db)
 
 
 def test_check_knows_which_records_of_new_compacted_topics_lack_a_key(db, job, broker):

@@ -3,7 +3,9 @@
 import json
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+
+from harness.job import wait_until
 
 READING = {"group.id": "test", "isolation.level": "read_committed", "enable.partition.eof": True}
 READING |= {"fetch.wait.max.ms": 20, "log_level": 0}
@@ -24,6 +26,17 @@ class Broker:
     def partitions(self, table):
         topic = self.admin.list_topics(timeout=30).topics.get(self.prefix + table)
         return len(topic.partitions) if topic else 0
+
+    def set_policy(self, topic, policy):
+        entry = ConfigEntry("cleanup.policy", policy, incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource("topic", topic, incremental_configs=[entry])
+        self.admin.incremental_alter_configs([resource])[resource].result(30)
+
+        def is_set():
+            [described] = self.admin.describe_configs([resource]).values()
+            return described.result(30)["cleanup.policy"].value == policy
+
+        wait_until(is_set)
 
     def messages(self, table):
         """What is committed, in order within each partition."""
