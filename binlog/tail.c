@@ -143,16 +143,20 @@ static bool is_between_transactions(const struct tail *tail)
 }
 
 /* Reading the clock at every event would cost too much. */
-static void watch_retention(struct tail *tail, const struct event *event)
+static bool watch_server(struct tail *tail, const struct event *event, struct error *err)
 {
     enum { EVENTS_BETWEEN_LOOKS = 64 };
     if (++tail->events % EVENTS_BETWEEN_LOOKS && event->type != EVENT_HEARTBEAT &&
         event->type != EVENT_HEARTBEAT_V2)
-        return;
+        return true;
     transaction_hand_over(&tail->transaction); /* an open batch would hold the writer up */
-    uint64_t retention_s = source_new_retention_s(tail->source);
-    if (retention_s)
-        transaction_batch(&tail->transaction)->retention_s = retention_s;
+    bool has_new_retention, ok = source_watch(tail->source, &has_new_retention, err);
+    if (has_new_retention) {
+        struct batch *batch = transaction_batch(&tail->transaction);
+        batch->has_retention = true;
+        batch->retention = tail->source->retention;
+    }
+    return ok;
 }
 
 static bool step(struct tail *tail, struct error *err)
@@ -169,8 +173,7 @@ static bool step(struct tail *tail, struct error *err)
         /* The socket may hold a long backlog, which shutting it down does not discard. */
         ok = cancel_check(source->cancel, err);
     }
-    if (ok)
-        watch_retention(tail, &event);
+    ok = ok && watch_server(tail, &event, err);
     transaction_hand_over(&tail->transaction);
     return ok;
 }

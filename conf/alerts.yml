@@ -26,6 +26,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The server may purge the position of {{ $labels.name }} in {{ $value | humanizeDuration }}. Raise its retention."
+      - alert: TailraceBinlogNotKept
+        expr: tailrace_binlog_retention_seconds == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The source of {{ $labels.name }} keeps no binlog, so any stop can lose the position. tailrace check names the setting."
       - alert: TailraceDirtyRecords
         expr: sum without (stage) (tailrace_dirty_records) > 0
         labels: {severity: warning}

@@ -7,6 +7,7 @@
 #include "cdc/base/arena.h"
 #include "cdc/model/flaw.h"
 #include "cdc/model/position.h"
+#include "cdc/model/retention.h"
 #include "cdc/model/table.h"
 
 enum op {
@@ -170,7 +171,8 @@ struct batch {
     enum activity activity;
     struct scan_progress scan; /* if tables_expected is not 0 */
     int64_t source_time_ms;    /* of the newest transaction, or a LAG_ constant */
-    uint64_t retention_s;      /* of the binlog, if it has changed */
+    bool has_retention;        /* of the binlog, if it has changed */
+    struct retention retention;
 
     struct batch *next; /* in the queue */
 };

@@ -64,6 +64,3 @@ struct handover {
 /* NULL for nothing. */
 cJSON *handover_to_json(const struct handover *handover);
 struct handover handover_from_json(const cJSON *json);
-
-/* In place of the seconds for which a server keeps its binlog. */
-#define RETENTION_ENDLESS ((uint64_t)INT64_MAX)

@@ -5,6 +5,10 @@
 
 #include "cdc/base/number.h"
 #include "cdc/base/text.h"
+#include "cdc/mysql/replication.h"
+#include "cdc/mysql/variables.h"
+
+#define GALERA_NODE ", Galera node "
 
 static bool check_logging(const char *log_bin, const char *format, struct error *err)
 {
@@ -35,17 +39,40 @@ uint32_t server_parse_version(const char *text, bool *mariadb)
     return version;
 }
 
+const char *server_identity_node(const char *identity)
+{
+    return strstr(identity, GALERA_NODE);
+}
+
 static bool identify(struct server *server, struct connection *connection, struct error *err)
 {
-    struct buffer id = {0};
-    bool ok = connection_fetch(
-        connection, server->mariadb ? "SELECT @@server_id" : "SELECT @@server_uuid", &id, err);
+    struct map variables = {0};
+    bool ok = variables_read(connection,
+                             "server_id|server_uuid|hostname|port|log_(slave|replica)_updates|"
+                             "gtid_slave_pos|wsrep_(on|provider|node_name|gtid_mode)",
+                             &variables, err);
+    const char *port = variables_text(&variables, "port"),
+               *applied = variables_text(&variables, "gtid_slave_pos");
+    bool is_galera = server->mariadb && variables_show_galera(&variables);
+    struct buffer identity = {0};
     if (server->mariadb) /* it has no UUID, and most servers keep the id 1 */
-        snprintf(server->identity, sizeof server->identity, "server_id %s at %s:%u",
-                 buffer_text(&id), connection->endpoint->host, connection->endpoint->port);
+        buffer_printf(&identity, "server_id %s at %s:%u", variables_text(&variables, "server_id"),
+                      connection->endpoint->host, connection->endpoint->port);
     else
-        snprintf(server->identity, sizeof server->identity, "server_uuid %s", buffer_text(&id));
-    buffer_free(&id);
+        buffer_printf(&identity, "server_uuid %s", variables_text(&variables, "server_uuid"));
+    if (is_galera)
+        buffer_printf(&identity, GALERA_NODE "%.255s:%s",
+                      variables_text(&variables, "wsrep_node_name"), port);
+    snprintf(server->identity, sizeof server->identity, "%s", buffer_text(&identity));
+    snprintf(server->instance, sizeof server->instance, "%.255s:%s",
+             variables_text(&variables, "hostname"), port);
+    server->logs_updates = text_equal(variables_text(&variables, "log_replica_updates"), "ON") ||
+                           text_equal(variables_text(&variables, "log_slave_updates"), "ON");
+    server->has_local_gtids =
+        is_galera && !text_equal(variables_text(&variables, "wsrep_gtid_mode"), "ON");
+    server->applied_hash = hash_bytes(HASH_START, applied, strlen(applied));
+    buffer_free(&identity);
+    map_free(&variables, free);
     return ok;
 }
 
@@ -54,11 +81,12 @@ bool server_check_same(const struct server *server, struct connection *connectio
 {
     struct server now = {.mariadb = server->mariadb};
     return identify(&now, connection, err) &&
-           (text_equal(now.identity, server->identity) ||
+           ((text_equal(now.identity, server->identity) &&
+             text_equal(now.instance, server->instance)) ||
             error_set(err, ERROR_TRANSIENT,
-                      "the source's address now leads to %s, not %s. Give one that leads to one "
-                      "server at a time",
-                      now.identity, server->identity));
+                      "the source's address now leads to %s (on %s), not %s (on %s). Give one that "
+                      "leads to one server at a time",
+                      now.identity, now.instance, server->identity, server->instance));
 }
 
 bool server_gtids(const struct server *server, struct connection *connection, bool each_writer,
@@ -123,17 +151,14 @@ static bool learn_json_style(struct server *server, struct connection *connectio
     return ok;
 }
 
-/* Unlike a SELECT of the variable, this does not fail on a server that lacks it. */
-static bool has_variable(struct connection *connection, const char *condition, bool *has,
-                         struct error *err)
+static bool learn_implicit_keys(struct server *server, struct connection *connection,
+                                struct error *err)
 {
-    MYSQL_RES *rows =
-        connection_query(connection, err, "SHOW GLOBAL VARIABLES WHERE %s", condition);
-    if (!rows)
-        return false;
-    *has = mysql_num_rows(rows) > 0;
-    mysql_free_result(rows);
-    return true;
+    struct map variables = {0};
+    bool ok = server->mariadb || variables_read(connection, "rds_.*", &variables, err);
+    server->has_implicit_keys = variables.count > 0;
+    map_free(&variables, free);
+    return ok;
 }
 
 bool server_inspect(struct server *server, struct connection *connection, struct error *err)
@@ -152,37 +177,17 @@ bool server_inspect(struct server *server, struct connection *connection, struct
     mysql_free_result(rows);
     return identify(server, connection, err) && learn_gtid_mode(server, connection, err) &&
            learn_json_style(server, connection, err) &&
-           (server->mariadb || has_variable(connection, "LEFT(Variable_name, 4) = 'rds_'",
-                                            &server->has_implicit_keys, err));
-}
-
-static bool check_not_replica(const struct server *server, struct connection *connection,
-                              struct error *err)
-{
-    /* MariaDB's fuller answer needs a privilege of its own. */
-    const char *sql =
-        server->mariadb ? "SHOW GLOBAL STATUS WHERE Variable_name = 'Slaves_running' AND Value > 0"
-        : server->version < 80022 ? "SHOW SLAVE STATUS"
-                                  : "SHOW REPLICA STATUS";
-    MYSQL_RES *rows = connection_query(connection, err, "%s", sql);
-    if (!rows)
-        return connection_needs(connection, "REPLICATION CLIENT", "*.*", err);
-    bool is_replica = mysql_num_rows(rows) > 0;
-    mysql_free_result(rows);
-    return !is_replica ||
-           error_set(err, ERROR_SETUP,
-                     "the server is a replica that does not log what it replicates. Turn %s on in "
-                     "its configuration and restart it, or capture its primary",
-                     server->mariadb || server->version < 80026 ? "log_slave_updates"
-                                                                : "log_replica_updates");
+           learn_implicit_keys(server, connection, err);
 }
 
 /* MariaDB 12.3 can keep its binlog in InnoDB, where it can be read only from a GTID. */
 static bool check_binlog_in_files(struct connection *connection, struct error *err)
 {
-    bool is_in_engine;
-    return has_variable(connection, "Variable_name = 'binlog_storage_engine' AND Value <> ''",
-                        &is_in_engine, err) &&
+    struct map variables = {0};
+    bool ok = variables_read(connection, "binlog_storage_engine", &variables, err),
+         is_in_engine = *variables_text(&variables, "binlog_storage_engine");
+    map_free(&variables, free);
+    return ok &&
            (!is_in_engine ||
             error_set(err, ERROR_SETUP,
                       "the server keeps its binlog in InnoDB, which tailrace cannot read. Take "
@@ -193,18 +198,16 @@ static bool check_binlog_in_files(struct connection *connection, struct error *e
 bool server_check_logging(const struct server *server, struct connection *connection,
                           struct error *err)
 {
-    enum { LOG_BIN, FORMAT, LOGS_UPDATES };
-    MYSQL_RES *rows = connection_query(
-        connection, err, "SELECT @@log_bin + 0, @@global.binlog_format, @@log_%s_updates + 0",
-        server->mariadb || server->version < 80026 ? "slave" : "replica");
+    enum { LOG_BIN, FORMAT };
+    MYSQL_RES *rows =
+        connection_query(connection, err, "SELECT @@log_bin + 0, @@global.binlog_format");
     if (!rows)
         return false;
     MYSQL_ROW row = mysql_fetch_row(rows);
-    bool ok = check_logging(row[LOG_BIN], row[FORMAT], err),
-         logs_updates = text_equal(row[LOGS_UPDATES], "1");
+    bool ok = check_logging(row[LOG_BIN], row[FORMAT], err);
     mysql_free_result(rows);
     return ok && (!server->mariadb || check_binlog_in_files(connection, err)) &&
-           (logs_updates || check_not_replica(server, connection, err));
+           replication_check(server, connection, err);
 }
 
 /* Rows that begin with a file's name and size. */
@@ -310,21 +313,4 @@ bool server_check_logged(const struct server *server, struct connection *connect
                                "the server does not log changes to the database %s. Change its "
                                "binlog-do-db or binlog-ignore-db option, and restart it",
                                db);
-}
-
-uint64_t server_retention_s(struct connection *connection, bool *is_set_in_days)
-{
-    struct buffer value = {0};
-    struct error ignored; /* each version lacks one or the other */
-    *is_set_in_days = !connection_fetch(connection, "SELECT @@global.binlog_expire_logs_seconds",
-                                        &value, &ignored);
-    double seconds = strtod(buffer_text(&value), NULL);
-    value.length = 0;
-    bool has_days =
-        !seconds &&
-        connection_fetch(connection, "SELECT @@global.expire_logs_days * 86400", &value, &ignored);
-    if (has_days)
-        seconds = strtod(buffer_text(&value), NULL);
-    buffer_free(&value);
-    return seconds >= 1 ? (uint64_t)seconds : has_days || !*is_set_in_days ? RETENTION_ENDLESS : 0;
 }

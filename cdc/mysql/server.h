@@ -13,7 +13,13 @@ struct server {
         has_implicit_keys; /* it is Alibaba's RDS, which adds a hidden key to a table without one */
     struct json_style json_style;
     char version_text[64];
-    char identity[352]; /* tells this server's binlog from any other's */
+    char identity[640]; /* tells this server's binlog from any other's, from run to run */
+    char instance[320]; /* its host name and port, which a server with a copied id does not share */
+    bool logs_updates;  /* log_replica_updates is on */
+    /* It is a Galera node without wsrep_gtid_mode, so a GTID means another transaction elsewhere.
+     */
+    bool has_local_gtids;
+    uint64_t applied_hash; /* of MariaDB's gtid_slave_pos, which moves when it replicates */
 };
 
 /* From text such as "10.11.6-MariaDB-log". */
@@ -25,6 +31,10 @@ static inline bool server_may_omit_generated(bool mariadb, uint32_t version)
 {
     return mariadb && version >= 110000;
 }
+
+/* The part of an identity that names a Galera node, or NULL. A cluster's nodes often share both a
+ * server_id and an address. */
+const char *server_identity_node(const char *identity);
 
 bool server_inspect(struct server *server, struct connection *connection, struct error *err);
 /* Fails as transient if the address now leads to another server. */
@@ -43,10 +53,6 @@ bool server_gtids(const struct server *server, struct connection *connection, bo
 bool server_binlog_end(const struct server *server, struct connection *connection,
                        struct position *end, struct error *err);
 bool server_binlog_start(struct connection *connection, struct position *start, struct error *err);
-
-/* How long it keeps a binlog file after its last event; RETENTION_ENDLESS for no limit, and 0 if it
- * will not say. */
-uint64_t server_retention_s(struct connection *connection, bool *is_set_in_days);
 
 /* Where each file ends, oldest first, in an array for the caller to free. */
 bool server_binlog_files(struct connection *connection, struct position **ends, size_t *count,

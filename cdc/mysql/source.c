@@ -2,6 +2,8 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
+#include "cdc/mysql/replication.h"
+#include "cdc/mysql/retention.h"
 
 static struct connection *dial(const struct source *source, bool has_heartbeat, struct error *err)
 {
@@ -56,19 +58,38 @@ bool source_revive(struct source *source, struct error *err)
     return true;
 }
 
-/* It is only for reports, so a failure stops nothing. */
-uint64_t source_new_retention_s(struct source *source)
+enum { WATCH_INTERVAL_MS = 15000 };
+
+/* Gives whether it has changed. It is only for reports, so a failure stops nothing. */
+static bool refresh_retention(struct source *source)
 {
-    enum { INTERVAL_MS = 15000 };
-    if (clock_steady_ms() < source->retention_due_ms)
-        return 0;
-    uint64_t retention_s = source_revive(source, &(struct error){0})
-                               ? server_retention_s(source->control, &(bool){false})
-                               : 0;
-    source->retention_due_ms = clock_steady_ms() + INTERVAL_MS;
-    if (!retention_s || retention_s == source->retention_s)
-        return 0;
-    return source->retention_s = retention_s;
+    struct retention_answer answer;
+    struct retention old = source->retention, *new = &answer.retention;
+    if (!retention_ask(source->control, &answer, &(struct error){0}))
+        return false;
+    source->retention = *new;
+    return new->seconds != old.seconds || new->bytes != old.bytes || new->is_none != old.is_none;
+}
+
+struct retention source_begin_watch(struct source *source)
+{
+    source->watch_due_ms = clock_steady_ms() + WATCH_INTERVAL_MS;
+    if (source_revive(source, &(struct error){0}))
+        refresh_retention(source);
+    return source->retention;
+}
+
+bool source_watch(struct source *source, bool *has_new_retention, struct error *err)
+{
+    *has_new_retention = false;
+    if (!source->watch_due_ms || clock_steady_ms() < source->watch_due_ms)
+        return true;
+    bool is_reachable = source_revive(source, &(struct error){0});
+    *has_new_retention = is_reachable && refresh_retention(source);
+    bool ok = !is_reachable || replication_check(&source->server, source->control, err) ||
+              err->kind != ERROR_SETUP;
+    source->watch_due_ms = clock_steady_ms() + WATCH_INTERVAL_MS;
+    return ok;
 }
 
 bool source_is_frozen(const struct source *source, const char *db, const char *name)

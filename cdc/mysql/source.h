@@ -26,8 +26,8 @@ struct source {
     bool only_follows; /* a new table is not copied */
     bool has_worked;   /* this process has reached the server before */
 
-    uint64_t retention_s;
-    int64_t retention_due_ms;
+    struct retention retention;
+    int64_t watch_due_ms;       /* 0 until source_begin_watch */
     struct connection *control; /* for everything but scans and dumps */
     struct server server;
     struct map charsets;   /* by name */
@@ -52,8 +52,11 @@ struct connection *source_connect_for_dump(const struct source *source, struct e
 
 /* Replaces the control connection if it has died while idle. */
 bool source_revive(struct source *source, struct error *err);
-/* Asks the server now and then. Gives its retention if that has changed, and otherwise 0. */
-uint64_t source_new_retention_s(struct source *source);
+/* Gives the server's retention, and has source_watch look again from now on. */
+struct retention source_begin_watch(struct source *source);
+/* Now and then, reads the retention again, and fails if the server has begun to apply writes that
+ * it does not log. If the server cannot be asked, that is left for the next time. */
+bool source_watch(struct source *source, bool *has_new_retention, struct error *err);
 
 bool source_is_frozen(const struct source *source, const char *db, const char *name);
 

@@ -60,8 +60,8 @@ static void note_news(struct run *run, const struct batch *batch)
     static const enum phase phases[] = {[ACTIVITY_SNAPSHOT] = PHASE_SNAPSHOT,
                                         [ACTIVITY_STREAMING] = PHASE_STREAMING,
                                         [ACTIVITY_FINISHED] = PHASE_FINISHED};
-    if (batch->retention_s)
-        run->written.status.retention_s = batch->retention_s;
+    if (batch->has_retention)
+        run->written.status.retention = batch->retention;
     if (batch->activity)
         run->written.status.phase = phases[batch->activity];
     run->written.status.finished_once |= batch->activity == ACTIVITY_FINISHED;
@@ -69,7 +69,7 @@ static void note_news(struct run *run, const struct batch *batch)
         note_lag(run, batch->source_time_ms);
     else if (batch->count && batch->changes->op == OP_READ)
         run->written.status.position_ms = (uint64_t)batch->changes->origin->time_ms;
-    run->has_substance |= batch->count || batch->records || batch->activity || batch->retention_s;
+    run->has_substance |= batch->count || batch->records || batch->activity || batch->has_retention;
     run->has_news |= run->has_substance || batch->has_bookmark;
 }
 

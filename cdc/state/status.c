@@ -12,7 +12,8 @@ static const struct {
     size_t offset;
 } figures[] = {
     {"positionMs", offsetof(struct status, position_ms)},
-    {"retentionSeconds", offsetof(struct status, retention_s)},
+    {"retentionSeconds", offsetof(struct status, retention.seconds)},
+    {"retentionBytes", offsetof(struct status, retention.bytes)},
     {"scanRows", offsetof(struct status, scan.rows)},
     {"scanRowsExpected", offsetof(struct status, scan.rows_expected)},
     {"scanTables", offsetof(struct status, scan.tables)},
@@ -25,6 +26,7 @@ cJSON *status_to_json(const struct status *status)
     cJSON *json = cJSON_CreateObject();
     json_put_string(json, "phase", phase_names[status->phase]);
     cJSON_AddBoolToObject(json, "finishedOnce", status->finished_once);
+    cJSON_AddBoolToObject(json, "retentionIsNone", status->retention.is_none);
     json_put_string(json, "lastError", status->last_error.message);
     if (status->lag_ms != LAG_UNKNOWN)
         json_put_u64(json, "lagMs", (uint64_t)status->lag_ms);
@@ -43,6 +45,7 @@ struct status records_status(const struct map *records)
         .phase = phase < 0 ? PHASE_STOPPED : (enum phase)phase,
         .finished_once = json_get_bool(json, "finishedOnce"),
         .lag_ms = json_get(json, "lagMs") ? (int64_t)json_get_u64(json, "lagMs") : LAG_UNKNOWN,
+        .retention.is_none = json_get_bool(json, "retentionIsNone"),
         .counts = counts_from_json(json),
     };
     if (json_get_string(json, "lastError"))

@@ -3,6 +3,7 @@
 
 #include "cdc/model/gauges.h"
 #include "cdc/model/position.h"
+#include "cdc/model/retention.h"
 #include "cdc/state/counts.h"
 
 enum phase {
@@ -23,7 +24,7 @@ struct status {
     struct error last_error; /* if the message is not empty */
     int64_t lag_ms;
     uint64_t position_ms; /* when the position was the binlog's end, or earlier; or 0 */
-    uint64_t retention_s; /* of the binlog; 0 if it is not known */
+    struct retention retention;
     struct counts counts;
     struct scan_progress scan;
 };

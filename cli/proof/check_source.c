@@ -5,6 +5,7 @@
 #include "binlog/stream.h"
 #include "cdc/base/text.h"
 #include "cdc/model/records.h"
+#include "cdc/mysql/retention.h"
 #include "cdc/state/lookup.h"
 #include "cdc/state/status.h"
 #include "cli/capture/enrolment.h"
@@ -38,22 +39,35 @@ static char *variable(struct source *source, const char *name)
 static void check_retention(struct source *source, struct findings *findings)
 {
     enum { DAY_S = 86400 };
-    bool is_in_days;
-    uint64_t retention_s = server_retention_s(source->control, &is_in_days);
-    double kept_s = (double)retention_s;
-    if (!retention_s)
-        findings_add(findings, VERDICT_WARN, "binlog", "the server does not tell its retention");
-    else if (retention_s == RETENTION_ENDLESS)
+    struct retention_answer answer;
+    const struct retention *kept = &answer.retention;
+    struct error err;
+    if (!retention_ask(source->control, &answer, &err))
+        return findings_add(findings, VERDICT_WARN, "binlog", "its retention is unknown: %s",
+                            err.message);
+    if (kept->bytes)
+        findings_add(findings, VERDICT_WARN, "binlog",
+                     "%s limits its retention to %.1f MiB, so how long a job may stop is unknown. "
+                     "See that this holds the writes of the longest stop",
+                     answer.size_variable, (double)kept->bytes / (1 << 20));
+    if (kept->is_none)
+        findings_add(findings, VERDICT_WARN, "binlog",
+                     "its retention is not set, so the hosting service purges it as soon as it "
+                     "can, and a job that stops loses its place. %s",
+                     answer.advice);
+    else if (!kept->seconds)
+        findings_add(findings, VERDICT_WARN, "binlog", "its retention is unknown. %s",
+                     answer.advice);
+    else if (kept->seconds < DAY_S)
+        findings_add(findings, VERDICT_WARN, "binlog",
+                     "its retention is only %" PRIu64
+                     " seconds, and a job that stops for longer loses its place. %s",
+                     kept->seconds, answer.advice);
+    else if (kept->seconds != RETENTION_ENDLESS)
+        findings_add(findings, VERDICT_PASS, "binlog", "its retention is %s%.3g days",
+                     kept->bytes ? "at most " : "", (double)kept->seconds / DAY_S);
+    else if (!kept->bytes)
         findings_add(findings, VERDICT_PASS, "binlog", "the server sets no limit to its retention");
-    else if (kept_s >= DAY_S)
-        findings_add(findings, VERDICT_PASS, "binlog", "its retention is %.3g days",
-                     kept_s / DAY_S);
-    else
-        findings_add(
-            findings, VERDICT_WARN, "binlog",
-            "its retention is only %.0f seconds, and a job that stops for longer loses its "
-            "place. Run: SET GLOBAL %s; and put the same in the server's configuration",
-            kept_s, is_in_days ? "expire_logs_days = 7" : "binlog_expire_logs_seconds = 604800");
 }
 
 static void check_images(struct capture *capture, struct findings *findings)

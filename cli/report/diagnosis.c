@@ -54,18 +54,39 @@ enum bottleneck diagnose_pace(const struct report *report, struct buffer *words)
     return blame_a_side(vitals, words);
 }
 
-/* A server drops a file once its last event is that old. */
+static void explain_unknown_retention(const struct report *report, struct buffer *words)
+{
+    const struct retention *retention = &report->status.retention;
+    if (retention->seconds == RETENTION_ENDLESS && !retention->bytes)
+        return buffer_add_text(words, "The server sets no limit to its binlog retention.");
+    buffer_add_text(words, "How much binlog retention is left is not known");
+    if (retention->bytes) {
+        buffer_printf(words, ": the server keeps at most %.1f MiB of binlog",
+                      (double)retention->bytes / (1 << 20));
+        if (report_retention_s(report) > 0) {
+            buffer_add_text(words, ", for at most ");
+            add_duration(words, report_retention_s(report) * 1000);
+        }
+    }
+    buffer_add_char(words, '.');
+}
+
+/* A server drops a file once its last event is that old. Under a limit on size it may do so at any
+ * time before. */
 int64_t diagnose_retention(const struct report *report, struct buffer *words)
 {
-    const struct status *status = &report->status;
-    if (!report->position.file[0] || report->position_age_ms < 0 ||
-        report_retention_s(report) < 0) {
-        buffer_add_text(words, status->retention_s == RETENTION_ENDLESS
-                                   ? "The server sets no limit to its binlog retention."
-                                   : "How much binlog retention is left is not known.");
+    const struct retention *retention = &report->status.retention;
+    int64_t limit_s = report_retention_s(report), left_s = limit_s - report->position_age_ms / 1000;
+    if (retention->is_none) {
+        buffer_add_text(words, "No binlog retention is set: the hosting service may purge the "
+                               "position as soon as the job stops.");
+        return 0;
+    }
+    if (!report->position.file[0] || report->position_age_ms < 0 || limit_s < 0 ||
+        (retention->bytes && left_s > 0)) {
+        explain_unknown_retention(report, words);
         return -1;
     }
-    int64_t left_s = (int64_t)status->retention_s - report->position_age_ms / 1000;
     if (left_s > 0) {
         buffer_add_text(words, "At least ");
         add_duration(words, left_s * 1000);
@@ -74,7 +95,7 @@ int64_t diagnose_retention(const struct report *report, struct buffer *words)
         buffer_add_text(words, "No binlog retention is left: the position may be purged at any "
                                "time, as it is older than the server's ");
     }
-    add_duration(words, (int64_t)status->retention_s * 1000);
+    add_duration(words, limit_s * 1000);
     buffer_add_char(words, '.');
     return left_s > 0 ? left_s : 0;
 }

@@ -130,8 +130,18 @@ void report_close(struct report *report)
 
 int64_t report_retention_s(const struct report *report)
 {
-    uint64_t retention_s = report->status.retention_s;
-    return retention_s && retention_s != RETENTION_ENDLESS ? (int64_t)retention_s : -1;
+    const struct retention *retention = &report->status.retention;
+    if (retention->is_none)
+        return 0;
+    return retention->seconds && retention->seconds != RETENTION_ENDLESS
+               ? (int64_t)retention->seconds
+               : -1;
+}
+
+int64_t report_retention_bytes(const struct report *report)
+{
+    uint64_t bytes = report->status.retention.bytes;
+    return bytes ? (int64_t)bytes : -1;
 }
 
 struct copy_progress report_copy_of(const struct report *report, const struct account *account)

@@ -33,8 +33,9 @@ bool report_open_own(struct report *report, const struct job *job, bool has_dire
                      struct error *err);
 void report_close(struct report *report);
 
-/* The server's; -1 if it has no limit, or that is not known. */
+/* The server's limits on its binlog's age and size; -1 if it has none, or that is not known. */
 int64_t report_retention_s(const struct report *report);
+int64_t report_retention_bytes(const struct report *report);
 
 enum copy_stage { COPY_NONE, COPY_WAITING, COPY_UNDER_WAY, COPY_DONE };
 

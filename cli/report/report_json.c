@@ -64,6 +64,7 @@ static void put_diagnoses(const struct report *report, cJSON *json)
     json_put_string(bottleneck, "text", buffer_text(&words));
     words.length = 0;
     put_if_known(retention, "seconds", report_retention_s(report));
+    put_if_known(retention, "bytes", report_retention_bytes(report));
     put_if_known(retention, "leftSeconds", diagnose_retention(report, &words));
     json_put_string(retention, "text", buffer_text(&words));
     buffer_free(&words);

@@ -105,7 +105,7 @@ static void queue_first_batch(struct start *start)
                               .lag_ms = LAG_UNKNOWN,
                               .position_ms = start->afresh ? 0 : status->position_ms};
     if (!start->source->is_blind)
-        status->retention_s = source_new_retention_s(start->source);
+        status->retention = source_begin_watch(start->source);
     if (start->afresh)
         start->pipeline->bookmark = (struct bookmark){0};
     batch_put_record(start->batch, RECORD_JOB, "", job_record_new(start->job, start->source));

@@ -63,6 +63,8 @@ static void add_health(struct exposition *page)
                "From the newest delivered commit to its delivery.");
     add_single(page, "binlog_retention_seconds", (double)report_retention_s(report),
                "How long the server keeps its binlog.");
+    add_single(page, "binlog_retention_bytes", (double)report_retention_bytes(report),
+               "The most binlog that the server keeps.");
     add_single(page, "binlog_retention_left_seconds", (double)diagnose_retention(report, &words),
                "At least how long the server will still keep the position.");
     buffer_free(&words);

@@ -78,7 +78,7 @@ function showVerdicts({ bottleneck, retention, live, snapshot }) {
     ...meter("Reader waits", live.readerWaitPercent, "warn"),
     ...meter("Writer waits", live.writerWaitPercent, "busy"),
     ...meter("Queue", live.queuePercent, "cold")]));
-  const left = (100 * retention.leftSeconds) / retention.seconds;
+  const left = retention.seconds ? (100 * retention.leftSeconds) / retention.seconds : 0;
   const isCopied = snapshot.tablesDone >= snapshot.tables;
   show("retention", retention.text);
   show("binlog",

@@ -88,6 +88,7 @@ def test_prometheus_takes_the_metrics_and_the_rules(db, followed):
     served = {name.split()[0] for name in site.metrics()}
     assert set() < set(re.findall(r"tailrace_(\w+)", RULES.read_text())) <= served
     documented = (ROOT / "docs" / "monitoring.md").read_text()
+    served.add("binlog_retention_bytes")  # test_retention.py has a server with that limit
     assert set(re.findall(r"`tailrace_(\w+)`", documented)) == served
 
 
