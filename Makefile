@@ -23,7 +23,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= event row json ddl
 export CC MYSQL_CONFIG
 
-LIBRARIES := libmicrohttpd rdkafka libcjson sqlite3 libdeflate libzstd libpq libcrypto libpcre2-8
+LIBRARIES := libmicrohttpd rdkafka libcjson sqlite3 libdeflate libzstd libpq libssl libcrypto libpcre2-8
 VERSION := $(shell sed -n 's/.*define VERSION "\(.*\)"/\1/p' cdc/base/version.h)
 VENV := build/venv/bin
 comma := ,

@@ -65,21 +65,38 @@ static bool note_gtids(const struct taking *taking, struct error *err)
            (!server->mariadb || server_add_unlogged_gtids(server, taking->locker, gtids, err));
 }
 
-static bool open_views(struct boundary *boundary, struct error *err)
+/* Many views over a slow link can take longer than the locking session may be silent. */
+static bool open_views(const struct taking *taking, struct error *err)
 {
-    for (size_t i = 0; i < boundary->view_count; i++)
+    enum { PING_MS = 1000 };
+    struct boundary *boundary = taking->boundary;
+    int64_t heard_ms = clock_steady_ms();
+    for (size_t i = 0; i < boundary->view_count; i++) {
         if (!connection_run(boundary->views[i], err,
                             "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"))
             return false;
+        if (clock_steady_ms() - heard_ms < PING_MS)
+            continue;
+        if (mysql_ping(taking->locker->mysql))
+            return connection_fail(taking->locker, err);
+        heard_ms = clock_steady_ms();
+    }
     return true;
 }
 
 /* Even a failed attempt can keep the lock. And only a successful unlock proves that the
- * connection, and so the lock, lasted while the views were opened. */
+ * connection, and so the lock, lasted while the views were opened. The locking session keeps the
+ * attempt's error number. */
 static bool unlock(const struct taking *taking, bool ok, int64_t start_us, struct error *err)
 {
-    ok = connection_run(taking->locker, ok ? err : &(struct error){0}, "UNLOCK TABLES") && ok;
+    struct connection *locker = taking->locker;
+    unsigned number = locker->error_number;
+    struct error *unlock_err = ok ? err : &(struct error){0};
+    bool is_unlocked = connection_run(locker, unlock_err, "UNLOCK TABLES");
     taking->boundary->lock_us = clock_steady_us() - start_us;
+    if (!is_unlocked || !connection_expire_if_silent(locker, false, unlock_err))
+        return false;
+    locker->error_number = number;
     return ok;
 }
 
@@ -106,45 +123,71 @@ static bool back_off(struct taking *taking, const char *what, struct error *err)
 static bool take_globally(struct taking *taking, struct error *err)
 {
     do {
-        if (!quiet_await(taking->source, taking->locking, taking->deadline_ms, err))
+        if (!quiet_await(taking->source, taking->locking, taking->deadline_ms, err) ||
+            !connection_expire_if_silent(taking->locker, true, err))
             return false;
         int64_t start_us = clock_steady_us();
         bool ok = connection_run(taking->locker, err, "FLUSH TABLES WITH READ LOCK") &&
-                  open_views(taking->boundary, err) && note_position(taking, err) &&
-                  note_gtids(taking, err);
+                  open_views(taking, err) && note_position(taking, err) && note_gtids(taking, err);
         if (unlock(taking, ok, start_us, err))
             return true;
     } while (back_off(taking, "the server", err));
     return connection_needs(taking->locker, "RELOAD", "*.*", err);
 }
 
-/* On these servers a table lock does not hold off the commit of a prepared XA transaction. */
-static bool list_prepared(const struct taking *taking, struct buffer *list, struct error *err)
+/* Adds the id of each prepared XA transaction to the set. */
+static bool list_prepared(const struct taking *taking, struct map *ids, struct error *err)
 {
-    enum { DATA = 3 };
-    const struct server *server = &taking->source->server;
-    if (!server->mariadb && server->version >= 80000)
-        return true;
+    enum { FORMAT, GLOBAL_LENGTH, BRANCH_LENGTH, DATA };
     MYSQL_RES *rows = connection_query(taking->locker, err, "XA RECOVER");
     if (!rows)
         return false;
-    for (MYSQL_ROW row; (row = mysql_fetch_row(rows));)
-        add_hex(list, row[DATA], mysql_fetch_lengths(rows)[DATA]);
+    struct buffer id = {0};
+    for (MYSQL_ROW row; (row = mysql_fetch_row(rows)); id.length = 0) {
+        buffer_printf(&id, "%s,%s,", row[FORMAT], row[GLOBAL_LENGTH]);
+        add_hex(&id, row[DATA], mysql_fetch_lengths(rows)[DATA]);
+        map_put(ids, buffer_text(&id), ids);
+    }
+    buffer_free(&id);
     mysql_free_result(rows);
     return true;
 }
 
+/* Says whether all these transactions are still prepared. One that is being committed is in the
+ * binlog before it leaves the list, so that is looked for first. */
+static bool are_still_prepared(const struct taking *taking, const struct map *ids, bool *answer,
+                               struct error *err)
+{
+    if ((*answer = !ids->count))
+        return true;
+    struct buffer committing = {0};
+    struct map now = {0};
+    bool ok = connection_fetch(taking->locker,
+                               "SELECT ID FROM information_schema.PROCESSLIST"
+                               " WHERE ID <> CONNECTION_ID() AND INFO LIKE 'XA%COMMIT%'",
+                               &committing, err) &&
+              list_prepared(taking, &now, err);
+    *answer = !committing.length;
+    MAP_EACH(id, ids)
+        *answer &= map_get(&now, id->key) != NULL;
+    map_free(&now, NULL);
+    buffer_free(&committing);
+    return ok;
+}
+
+/* On MySQL 5.7 and MariaDB, a table lock does not hold off the commit of a prepared XA transaction.
+ * One that commits between the views and the position would be in neither the copy nor the tail. */
 static bool open_views_between_commits(const struct taking *taking, struct error *err)
 {
     enum { MOST_TRIES = 20 };
-    bool ok = true, is_exact = false;
+    const struct server *server = &taking->source->server;
+    bool lets_xa_commit = server->mariadb || server->version < 80000, ok = true, is_exact = false;
     for (int tries = 0; ok && !is_exact && tries < MOST_TRIES; tries++) {
-        struct buffer before = {0}, after = {0};
-        ok = list_prepared(taking, &before, err) && open_views(taking->boundary, err) &&
-             note_position(taking, err) && list_prepared(taking, &after, err);
-        is_exact = strstr(buffer_text(&after), buffer_text(&before));
-        buffer_free(&before);
-        buffer_free(&after);
+        struct map prepared = {0};
+        ok = (!lets_xa_commit || list_prepared(taking, &prepared, err)) &&
+             open_views(taking, err) && note_position(taking, err) &&
+             are_still_prepared(taking, &prepared, &is_exact, err);
+        map_free(&prepared, NULL);
     }
     return ok && (is_exact || error_set(err, ERROR_TRANSIENT,
                                         "XA transactions keep committing under the tables' lock. "
@@ -159,7 +202,8 @@ static bool take_by_tables(struct taking *taking, const struct map *tables, stru
     bool ok;
     do {
         int64_t start_us = clock_steady_us();
-        ok = (!sql.length || connection_run(taking->locker, err, "%s", buffer_text(&sql))) &&
+        ok = connection_expire_if_silent(taking->locker, true, err) &&
+             (!sql.length || connection_run(taking->locker, err, "%s", buffer_text(&sql))) &&
              open_views_between_commits(taking, err);
         ok = unlock(taking, ok, start_us, err);
     } while (!ok && back_off(taking, "the tables", err));
@@ -173,7 +217,7 @@ static bool take_unlocked(struct taking *taking, struct error *err)
     return note_position(taking, err) &&
            (taking->source->is_blind ||
             quiet_outlast_commits(taking->source, taking->locking, taking->deadline_ms, err)) &&
-           open_views(taking->boundary, err);
+           open_views(taking, err);
 }
 
 bool boundary_take(struct boundary *boundary, struct source *source, struct locking *locking,

@@ -3,6 +3,7 @@
 #include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "cdc/job/url.h"
+#include "cdc/mysql/watchdog.h"
 
 void line_close(struct line *line)
 {
@@ -29,7 +30,8 @@ static bool dial(struct line *line, const char *server, struct error *err)
     return (!server || url_read_address(server, &line->endpoint, err)) &&
            (line->connection = connection_open(
                 &(struct dialling){&line->endpoint, source->cancel, false, source->has_worked},
-                err));
+                err)) &&
+           watchdog_watch(line->connection, err);
 }
 
 /* The user's SQL is to mean what it does in any other client. */

@@ -2,6 +2,7 @@
 
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
+#include "cdc/mysql/watchdog.h"
 
 /* On a server that is never still, the idea of "long" is relaxed up to the last figure. */
 enum { FIRST_TOLERANCE_MS = 40, LAST_TOLERANCE_MS = 1000, REPORT_AFTER_MS = 1000 };
@@ -35,7 +36,8 @@ static bool sample(const struct wait *wait, struct map *running, int64_t elapsed
         wait->source->control, err,
         "SELECT CONCAT(ID, ':', CRC32(INFO)), TIME, CONCAT('connection ', ID, ' of user ', USER)"
         " FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID()"
-        " AND COMMAND IN ('Query', 'Execute') AND (%s)",
+        " AND COMMAND IN ('Query', 'Execute') AND COALESCE(INFO, '') NOT LIKE '" WATCHDOG_STATEMENT
+        "%%' AND (%s)",
         wait->condition);
     if (!rows)
         return false;

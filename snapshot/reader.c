@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cdc/mysql/key.h"
+#include "cdc/mysql/watchdog.h"
 #include "snapshot/fields.h"
 #include "snapshot/result.h"
 
@@ -18,7 +19,8 @@ struct reader {
 struct connection *reader_connect(const struct source *source, struct error *err)
 {
     struct connection *connection = source_connect(source, err);
-    if (!connection || connection_run(connection, err, "SET character_set_results = binary"))
+    if (!connection || (watchdog_watch(connection, err) &&
+                        connection_run(connection, err, "SET character_set_results = binary")))
         return connection;
     connection_close(connection);
     return NULL;

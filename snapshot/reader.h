@@ -9,7 +9,8 @@
 
 struct reader;
 
-/* A session for readers: text arrives as it is stored, as from the binlog. NULL on failure. */
+/* A session for readers: text arrives as it is stored, as from the binlog. A watchdog ends it
+ * if this process is lost. NULL on failure. */
 struct connection *reader_connect(const struct source *source, struct error *err);
 
 /* Selects every column, or only the key's, FROM the table with `clause`. NULL on failure. */

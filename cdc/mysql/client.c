@@ -1,11 +1,15 @@
 #include "cdc/mysql/client.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "cdc/mysql/tls.h"
 
 void client_library_start(void)
 {
     mysql_library_init(0, NULL, NULL);
+    tls_library_start();
 }
 
 void client_library_end(void)
@@ -16,16 +20,6 @@ void client_library_end(void)
 void client_hide_system_authorities(void)
 {
     setenv("SSL_CERT_FILE", "/dev/null", true);
-}
-
-static void set_tls_files(MYSQL *mysql, const struct endpoint *endpoint)
-{
-    if (endpoint->tls.ca)
-        mysql_options(mysql, MYSQL_OPT_SSL_CA, endpoint->tls.ca);
-    if (endpoint->tls.cert)
-        mysql_options(mysql, MYSQL_OPT_SSL_CERT, endpoint->tls.cert);
-    if (endpoint->tls.key)
-        mysql_options(mysql, MYSQL_OPT_SSL_KEY, endpoint->tls.key);
 }
 
 /* An event or a row follows a zero byte. */
@@ -43,17 +37,9 @@ static enum packet unwrap(const uint8_t *packet, size_t size, const uint8_t **by
 
 const char *client_library_name(void)
 {
-    return "MariaDB Connector/C " MARIADB_PACKAGE_VERSION;
-}
-
-void client_set_security(MYSQL *mysql, const struct endpoint *endpoint)
-{
-    /* Despite its name, "enforce" only asks for TLS: the caller checks that it came about. */
-    my_bool wanted = (my_bool)(endpoint->tls.mode != TLS_DISABLED);
-    my_bool check_name = (my_bool)(endpoint->tls.mode == TLS_VERIFY_IDENTITY);
-    mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &wanted);
-    mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &check_name);
-    set_tls_files(mysql, endpoint);
+    static char name[64];
+    snprintf(name, sizeof name, "MariaDB Connector/C %s", mysql_get_client_info());
+    return name;
 }
 
 int client_socket(MYSQL *mysql)
@@ -91,21 +77,6 @@ void client_end_rows(MYSQL *mysql, MYSQL_STMT *statement)
 const char *client_library_name(void)
 {
     return "libmysqlclient " MYSQL_SERVER_VERSION;
-}
-
-void client_set_security(MYSQL *mysql, const struct endpoint *endpoint)
-{
-    static const unsigned modes[] = {
-        [TLS_DISABLED] = SSL_MODE_DISABLED,
-        [TLS_PREFERRED] = SSL_MODE_PREFERRED,
-        [TLS_REQUIRED] = SSL_MODE_REQUIRED,
-        [TLS_VERIFY_CA] = SSL_MODE_VERIFY_CA,
-        [TLS_VERIFY_IDENTITY] = SSL_MODE_VERIFY_IDENTITY,
-    };
-    set_tls_files(mysql, endpoint);
-    mysql_options(mysql, MYSQL_OPT_SSL_MODE, &modes[endpoint->tls.mode]);
-    /* Without TLS, caching_sha2_password needs the server's RSA key while its cache is cold. */
-    mysql_options(mysql, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, &(bool){true});
 }
 
 int client_socket(MYSQL *mysql)

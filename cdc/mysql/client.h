@@ -1,4 +1,4 @@
-/* client.h: everything in which Oracle's libmysqlclient and MariaDB Connector/C differ. */
+/* client.h: where Oracle's libmysqlclient and MariaDB Connector/C differ, apart from TLS. */
 #pragma once
 
 #include <mysql.h>
@@ -16,10 +16,9 @@ void client_library_end(void);
  * in the process. Also before any thread starts. */
 void client_hide_system_authorities(void);
 
-/* Such as "MariaDB Connector/C 3.3.20". */
+/* Such as "MariaDB Connector/C 3.3.20". Only the main thread may call it. */
 const char *client_library_name(void);
 
-void client_set_security(MYSQL *mysql, const struct endpoint *endpoint);
 int client_socket(MYSQL *mysql);
 
 /* Asks for the binlog from `start`, whose offset must fit in 32 bits. */

@@ -7,14 +7,15 @@
 #include <sys/socket.h>
 
 #include "cdc/base/text.h"
+#include "cdc/mysql/error_class.h"
+#include "cdc/mysql/tls.h"
+#include "cdc/mysql/watchdog.h"
 
 enum {
     CONNECT_TIMEOUT_S = 10,
-    SERVER_TOO_MANY_CONNECTIONS = 1040,
     SERVER_DATABASE_DENIED = 1044,
     SERVER_ACCESS_DENIED = 1045,
     SERVER_NO_DATABASE = 1049,
-    SERVER_SHUTTING_DOWN = 1053,
     SERVER_NO_COLUMN = 1054,
     SERVER_HOST_DENIED = 1130,
     SERVER_TABLE_DENIED = 1142,
@@ -23,25 +24,14 @@ enum {
     SERVER_PRIVILEGE_NEEDED = 1227,
     SERVER_LOGIN_DENIED = 1698,
     SERVER_TLS_NEEDED = 3159,
-    SERVER_FIRST_NETWORK_FAULT = 1152,
-    SERVER_LAST_NETWORK_FAULT = 1161,
-    SERVER_ABORTED = 1184,
-    MARIADB_KILLED = 1927,
-    SERVER_OFFLINE = 3032,
-    SERVER_KILLED = 3169,
-    SERVER_IDLE_TOO_LONG = 4031,
-    CLIENT_CANNOT_CONNECT = 2002,
-    CLIENT_HOST_UNREACHABLE = 2003,
-    CLIENT_UNKNOWN_HOST = 2005,
-    CLIENT_SERVER_GONE = 2006,
-    CLIENT_SERVER_LOST = 2013,
+    CLIENT_FIRST_ERROR = 2000,
     CLIENT_TLS_FAILED = 2026,
-    CLIENT_PACKET_CUT = 2027,
-    CLIENT_SERVER_LOST_TOO = 2055,
+    CLIENT_LAST_ERROR = 2999,
     QUERY_PATIENCE = 3, /* times the endpoint's timeout */
 };
 
-/* The timeouts are a year: a sink may stall, and a view may sit idle, for hours. */
+/* The timeouts are a year: a sink may stall, and a view may sit idle, for hours. A session that
+ * holds locks meanwhile needs a watchdog. */
 static const char session_settings[] =
     "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1,"
     " wait_timeout = 31536000, net_write_timeout = 31536000, sql_big_selects = 1,"
@@ -51,30 +41,14 @@ static const char session_settings[] =
     " /*!80003 , information_schema_stats_expiry = 0 */, sql_quote_show_create = 1"
     " /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */";
 
-static bool is_transient(unsigned number)
+static bool report_busy(const struct endpoint *endpoint, unsigned number, const char *message,
+                        struct error *err)
 {
-    static const unsigned passing[] = {SERVER_TOO_MANY_CONNECTIONS,
-                                       SERVER_SHUTTING_DOWN,
-                                       SERVER_ABORTED,
-                                       SERVER_INTERRUPTED,
-                                       SERVER_LOCK_TIMEOUT,
-                                       SERVER_DEADLOCK,
-                                       MARIADB_KILLED,
-                                       SERVER_OFFLINE,
-                                       SERVER_KILLED,
-                                       SERVER_IDLE_TOO_LONG,
-                                       CLIENT_CANNOT_CONNECT,
-                                       CLIENT_HOST_UNREACHABLE,
-                                       CLIENT_UNKNOWN_HOST,
-                                       CLIENT_SERVER_GONE,
-                                       CLIENT_SERVER_LOST,
-                                       CLIENT_TLS_FAILED,
-                                       CLIENT_PACKET_CUT,
-                                       CLIENT_SERVER_LOST_TOO};
-    for (size_t i = 0; i < COUNT_OF(passing); i++)
-        if (number == passing[i])
-            return true;
-    return number >= SERVER_FIRST_NETWORK_FAULT && number <= SERVER_LAST_NETWORK_FAULT;
+    return error_set(err, ERROR_TRANSIENT, "%s:%u refuses for now: %s (MySQL error %u)%s",
+                     endpoint->host, endpoint->port, message, number,
+                     error_number_class(number) == ERROR_CLASS_LIMIT
+                         ? ". If that lasts, raise the limit, or lower speed.channel"
+                         : "");
 }
 
 bool connection_fail_with(struct connection *connection, unsigned number, const char *message,
@@ -83,7 +57,10 @@ bool connection_fail_with(struct connection *connection, unsigned number, const 
     connection->error_number = number;
     if (!cancel_check(connection->cancel, err))
         return false;
-    if (number && !is_transient(number))
+    enum error_class class = number ? error_number_class(number) : ERROR_CLASS_LOST;
+    if (class == ERROR_CLASS_BUSY || class == ERROR_CLASS_LIMIT)
+        return report_busy(connection->endpoint, number, message, err);
+    if (class == ERROR_CLASS_LASTING)
         return error_set(err, ERROR_FATAL, "%s (MySQL error %u)", message, number);
     return error_set(err, ERROR_TRANSIENT,
                      "lost the connection to %s:%u (%s). Check the server and the network; if they "
@@ -131,9 +108,25 @@ static bool was_cut_off(const char *message)
            strstr(message, "Broken pipe") || strstr(message, "timed out");
 }
 
+static bool lacks_needed_tls(const struct connection *connection)
+{
+    unsigned long capabilities =
+        connection->mysql->server_capabilities; /* 0 until it has greeted */
+    return connection->endpoint->tls.mode >= TLS_REQUIRED && capabilities &&
+           !(capabilities & CLIENT_SSL);
+}
+
 static bool explain_login(struct connection *connection, bool has_worked, struct error *err)
 {
+    const struct endpoint *endpoint = connection->endpoint;
     unsigned number = mysql_errno(connection->mysql);
+    enum error_class class = error_number_class(number);
+    if (lacks_needed_tls(connection))
+        return error_set(err, ERROR_SETUP,
+                         "%s:%u does not offer TLS. Enable it there, or lower %s.tls.mode",
+                         endpoint->host, endpoint->port, endpoint->section);
+    if (class == ERROR_CLASS_BUSY || class == ERROR_CLASS_LIMIT)
+        return report_busy(endpoint, number, mysql_error(connection->mysql), err);
     enum login_fault fault = LOGIN_OTHER;
     if (number == SERVER_ACCESS_DENIED || number == SERVER_LOGIN_DENIED)
         fault = LOGIN_PASSWORD;
@@ -143,10 +136,10 @@ static bool explain_login(struct connection *connection, bool has_worked, struct
               !was_cut_off(mysql_error(connection->mysql))) ||
              number == SERVER_TLS_NEEDED)
         fault = LOGIN_TLS;
-    else if (is_transient(number) ||
-             (has_worked && number >= CLIENT_CANNOT_CONNECT && number < SERVER_OFFLINE))
+    else if (class == ERROR_CLASS_LOST ||
+             (has_worked && number >= CLIENT_FIRST_ERROR && number <= CLIENT_LAST_ERROR))
         fault = LOGIN_UNREACHABLE;
-    return endpoint_refused(connection->endpoint, fault, mysql_error(connection->mysql), err);
+    return endpoint_refused(endpoint, fault, mysql_error(connection->mysql), err);
 }
 
 /* So that no firewall forgets a connection while a sink stalls. */
@@ -173,15 +166,15 @@ static bool log_in(struct connection *connection, const struct dialling *diallin
         (unsigned)endpoint->timeout_s * (dialling->has_heartbeat ? 1 : QUERY_PATIENCE);
     mysql_options(mysql, MYSQL_OPT_READ_TIMEOUT, &timeout_s);
     mysql_options(mysql, MYSQL_OPT_WRITE_TIMEOUT, &timeout_s);
-    client_set_security(mysql, endpoint);
+    if (!tls_configure(mysql, endpoint))
+        return error_set(err, ERROR_SETUP,
+                         "this system's MySQL client library cannot do what %s.tls.mode asks. Use "
+                         "MariaDB Connector/C built with OpenSSL, or Oracle's libmysqlclient",
+                         endpoint->section);
     if (!mysql_real_connect(mysql, endpoint->host, endpoint->user,
                             endpoint->password ? endpoint->password : "", NULL, endpoint->port,
                             NULL, 0))
         return explain_login(connection, dialling->has_worked, err);
-    if (endpoint->tls.mode >= TLS_REQUIRED && !mysql_get_ssl_cipher(mysql))
-        return error_set(err, ERROR_SETUP,
-                         "%s:%u does not offer TLS. Enable it there, or lower %s.tls.mode",
-                         endpoint->host, endpoint->port, endpoint->section);
     keep_alive(client_socket(mysql));
     connection->watch = cancel_watch(connection->cancel, client_socket(mysql));
     return true;
@@ -223,8 +216,18 @@ void connection_close(struct connection *connection)
     mysql_close(connection->mysql);
     cancel_unwatch(connection->cancel, connection->watch);
     cancel_free(connection->cancel);
+    if (connection->watchdog)
+        watchdog_release(connection->watchdog, connection->watchdog_slot);
     free(connection->account);
     free(connection);
+}
+
+bool connection_expire_if_silent(struct connection *connection, bool expires, struct error *err)
+{
+    int timeout_s = expires ? LOST_CLIENT_S : 31536000;
+    return connection_run(connection, err,
+                          "SET wait_timeout = %d, net_read_timeout = %d, net_write_timeout = %d",
+                          timeout_s, timeout_s, timeout_s);
 }
 
 static bool execute(struct connection *connection, MYSQL_RES **rows, struct error *err,
@@ -234,6 +237,7 @@ static bool execute(struct connection *connection, MYSQL_RES **rows, struct erro
     int length = vasprintf(&sql, format, args);
     if (length < 0)
         return error_set(err, ERROR_FATAL, "out of memory");
+    connection->error_number = 0;
     bool failed = mysql_real_query(connection->mysql, sql, (unsigned long)length) != 0;
     free(sql);
     *rows = failed ? NULL : mysql_store_result(connection->mysql);

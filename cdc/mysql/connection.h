@@ -17,13 +17,20 @@ enum {
     SERVER_TABLE_CHANGED = 1412,
 };
 
+/* How long a server lets a client that holds locks be silent, before it counts as lost. */
+enum { LOST_CLIENT_S = 10 };
+
+struct watchdog;
+
 struct connection {
     MYSQL *mysql;
     const struct endpoint *endpoint;
     struct cancel *cancel; /* its own, which ends this connection alone */
     int watch;
-    unsigned error_number; /* of the last failure */
-    char *account;         /* 'user'@'host', as a GRANT names it */
+    unsigned error_number;     /* of the last statement; 0 if it succeeded */
+    char *account;             /* 'user'@'host', as a GRANT names it */
+    struct watchdog *watchdog; /* NULL unless the session is watched */
+    unsigned watchdog_slot;
 };
 
 struct dialling {
@@ -36,6 +43,9 @@ struct dialling {
 /* NULL on failure. */
 struct connection *connection_open(const struct dialling *dialling, struct error *err);
 void connection_close(struct connection *connection); /* takes NULL */
+
+/* Sets whether the server ends the session after LOST_CLIENT_S of silence, or all but never. */
+bool connection_expire_if_silent(struct connection *connection, bool expires, struct error *err);
 
 /* Runs a statement and drops any rows. Names and values in it must be quoted already. */
 bool connection_run(struct connection *connection, struct error *err, const char *format, ...)

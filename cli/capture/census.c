@@ -3,25 +3,28 @@
 #include "cdc/base/log.h"
 #include "cdc/base/number.h"
 #include "cdc/mysql/catalog.h"
+#include "snapshot/reader.h"
 
 /* Of the rows, and of those in which the column, which may be NULL, is not. A table or a column
  * that is not there has none. */
-static bool count(struct source *source, const struct table *table, const char *column,
+static bool count(struct census *census, const struct table *table, const char *column,
                   struct reading *nulls, struct error *err)
 {
+    if (!census->reader && !(census->reader = reader_connect(&census->capture->source, err)))
+        return false;
     struct buffer counted = {0};
     if (column)
         add_quoted_name(&counted, column);
     else
         buffer_add_text(&counted, "*");
     log_info("counting the rows of %s.%s for its guards", table->db, table->name);
-    MYSQL_RES *rows = connection_query(source->control, err, "SELECT COUNT(*), COUNT(%s) FROM %s",
+    MYSQL_RES *rows = connection_query(census->reader, err, "SELECT COUNT(*), COUNT(%s) FROM %s",
                                        buffer_text(&counted), table->id);
     buffer_free(&counted);
     *nulls = (struct reading){0};
     if (!rows)
-        return connection_found_nothing(source->control) ||
-               connection_needs(source->control, "SELECT", table->id, err);
+        return connection_found_nothing(census->reader) ||
+               connection_needs(census->reader, "SELECT", table->id, err);
     MYSQL_ROW row = mysql_fetch_row(rows);
     uint64_t present = 0;
     if (row && parse_unsigned(row[0], &nulls->among) && parse_unsigned(row[1], &present))
@@ -38,7 +41,7 @@ static bool judge_table(struct census *census, const struct watch *watch, struct
         const struct rule *rule = trip.check->rule;
         if (rule->kind != RULE_NULLS && (rule->kind != RULE_SWING || !has_baseline))
             continue;
-        if (!count(&census->capture->source, watch->table, rule->column, &trip.reading, err))
+        if (!count(census, watch->table, rule->column, &trip.reading, err))
             return false;
         if (rule->kind == RULE_SWING)
             trip.reading = (struct reading){trip.reading.among - watch->rows, watch->rows};
@@ -50,16 +53,17 @@ static bool judge_table(struct census *census, const struct watch *watch, struct
 
 /* One that was never copied under its guard is counted as it is now, which may be a little later
  * than the job's position. */
-static bool find_rows(struct source *source, struct watch *watch, struct error *err)
+static bool find_rows(struct census *census, struct watch *watch, struct error *err)
 {
-    const struct tracked *tracked = map_get(&source->roster.tables, watch->table->id);
+    const struct tracked *tracked =
+        map_get(&census->capture->source.roster.tables, watch->table->id);
     if (!watch->is_on_record)
         watch->uncounted = tracked && !coverage_is_empty(&tracked->copied);
     if (!watch->uncounted || !watch_has(watch, RULE_SWING) || !tracked ||
         !coverage_is_whole(&tracked->copied))
         return true;
     struct reading reading;
-    if (!count(source, watch->table, NULL, &reading, err))
+    if (!count(census, watch->table, NULL, &reading, err))
         return false;
     watch->rows = reading.among;
     watch->uncounted = 0;
@@ -85,7 +89,7 @@ static bool take_table(struct census *census, const struct table *table, struct 
         if (watch->checks[i].meter && (is_frozen || census->begins_copy))
             *watch->checks[i].meter = (struct meter){0};
     if (!census->begins_copy)
-        return find_rows(source, watch, err);
+        return find_rows(census, watch, err);
     if (!is_frozen && !is_excused(census, table) && !judge_table(census, watch, err))
         return false;
     watch->rows = watch->uncounted = 0;
@@ -96,8 +100,10 @@ bool census_take(struct census *census, struct error *err)
 {
     if (!census->sentry->guards->count)
         return true;
+    bool ok = true;
     MAP_EACH(entry, census->listing)
-        if (!take_table(census, ((const struct listed *)entry->value)->table, err))
-            return false;
-    return true;
+        ok = ok && take_table(census, ((const struct listed *)entry->value)->table, err);
+    connection_close(census->reader);
+    census->reader = NULL;
+    return ok;
 }

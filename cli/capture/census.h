@@ -13,6 +13,7 @@ struct census {
     const struct pools *excusing; /* the tables of those that thaw are not judged; or NULL */
     bool has_baseline;            /* the watches have the row counts of a finished snapshot */
     struct reports reports;
+    struct connection *reader; /* the session that counts rows; leave it NULL */
 };
 
 /* Gives each guarded table its watch. Before a copy, it holds the table as a whole to its guards.

@@ -1,9 +1,9 @@
 """Logging in, grants, TLS, and servers that are not set up for capture."""
 
 import socket
-import subprocess
 
 import pytest
+from harness.certificates import SIGNED, make_certificate
 from harness.job import only_error
 from harness.traffic import create_table
 
@@ -100,6 +100,7 @@ def test_a_database_that_the_binlog_leaves_out(private_job):
 
 
 @pytest.mark.smoke
+@pytest.mark.tls
 @pytest.mark.servers("mysql-8.4")
 @pytest.mark.parametrize("mode", ["disabled", "required"])
 def test_caching_sha2_password_with_a_cold_cache(db, job, mode):
@@ -111,19 +112,13 @@ def test_caching_sha2_password_with_a_cold_cache(db, job, mode):
     assert job.ops() == "rr"
 
 
-def make_certificate(folder, name, *options):
-    files = ["-keyout", f"{name}.key", "-out", f"{name}.pem", "-subj", f"/CN={name}"]
-    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]
-    subprocess.run([*command, *files, *options], cwd=folder, check=True, capture_output=True)
-
-
 @pytest.mark.smoke
+@pytest.mark.tls
 def test_each_tls_mode(private_job, tmp_path):
-    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
     make_certificate(tmp_path, "ca")
     make_certificate(tmp_path, "stranger")
-    make_certificate(tmp_path, "client", *signed)
-    make_certificate(tmp_path, "db", *signed, "-addext", "subjectAltName=DNS:localhost")
+    make_certificate(tmp_path, "client", *SIGNED)
+    make_certificate(tmp_path, "db", *SIGNED, "-addext", "subjectAltName=DNS:localhost")
     files = {"ca": "ca.pem", "cert": "db.pem", "key": "db.key"}
     job = private_job(*(f"--ssl-{option}={tmp_path / name}" for option, name in files.items()))
     db = job.db
@@ -156,9 +151,12 @@ def test_each_tls_mode(private_job, tmp_path):
 
 
 @pytest.mark.smoke
+@pytest.mark.tls
 def test_required_tls_never_falls_back(private_job, kind):
     job = private_job("--skip-ssl" if kind == "mariadb" else "--tls-version=")
     create_table(job.db, "t", 1)
     assert "tls" in job.fails(2, "--set", "source.tls.mode=required").lower()
+    # On MySQL, a new user's first login needs the password itself, encrypted with the RSA key.
+    job.source = job.db.user(*job.db.documented_grants())
     job.run()
     assert job.ops() == "r"

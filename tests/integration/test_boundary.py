@@ -82,7 +82,8 @@ def test_a_table_is_split_even_before_its_statistics_catch_up(db, job, set_globa
     set_global("log_output", "TABLE")
     set_global("general_log", 1)
     job.run("--mode", "snapshot", "--set", "snapshot.chunkRows=1000")
-    assert db.value("SELECT COUNT(*) FROM mysql.general_log WHERE command_type = 'Execute'") > 5
+    scans = "command_type = 'Execute' AND argument LIKE 'SELECT%'"
+    assert db.value(f"SELECT COUNT(*) FROM mysql.general_log WHERE {scans}") > 5
     assert_replays_to_source(job.events(), db)
 
 

@@ -11,6 +11,9 @@ class Proxy:
         self.target = ("127.0.0.1", server.port)
         self.bytes_per_second = bytes_per_second
         self.alter = lambda data: data
+        self.on_request = lambda data: None  # before a client's bytes go on; it may return a reply
+        self.is_linked = threading.Event()
+        self.is_linked.set()
         self.sockets, self.silenced = set(), set()
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
@@ -36,6 +39,10 @@ class Proxy:
         with source, contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 15):
+                if not from_server and (reply := self.on_request(data)):
+                    source.sendall(reply)
+                    continue
+                self.is_linked.wait()
                 if source in self.doomed:
                     break
                 if not from_server and (mark := self.cut_after) and mark in data:
@@ -45,6 +52,7 @@ class Proxy:
                     sink.sendall(self.alter(data) if from_server else data)
                 if from_server and (rate := self.bytes_per_second):
                     time.sleep(len(data) / rate)
+        self.is_linked.wait()
         self.sockets.discard(source)
         if source not in self.silenced:
             with contextlib.suppress(OSError):
@@ -59,6 +67,10 @@ class Proxy:
         """Leaves the present connections open, with nothing getting through."""
         self.silenced |= self.sockets
 
+    def unplug(self):
+        """Like a cut network: nothing is read, and neither end learns that the other has closed."""
+        self.is_linked.clear()
+
     def point_at(self, server):
         self.target = ("127.0.0.1", server.port)
         self.cut()
@@ -70,3 +82,4 @@ class Proxy:
         self.listener.shutdown(socket.SHUT_RDWR)
         self.listener.close()
         self.cut()
+        self.is_linked.set()
