@@ -111,30 +111,32 @@ bool stream_next(struct stream *stream, struct event *event, struct error *err)
            stream_blame(stream, event->offset, err);
 }
 
-static bool check_same_file(struct bookmark *bookmark, uint32_t file_time_s, struct error *err)
+/* A file's time is that of its first event, or 0 if the stream has not got that far. */
+static bool is_other_file(const struct bookmark *bookmark, const struct stream *stream)
 {
-    if (!bookmark->file_time_s)
-        bookmark->file_time_s = file_time_s;
-    return bookmark->file_time_s == file_time_s ||
-           error_set(err, ERROR_FATAL,
-                     "the server's %s is not the file of that name that this job was reading, so "
-                     "its binlog has been reset",
-                     bookmark->transaction.file);
+    uint32_t time_s = stream->framing.file_time_s;
+    return time_s && bookmark->file_time_s && bookmark->file_time_s != time_s;
 }
 
-bool stream_probe(const struct source *source, struct bookmark *bookmark, struct error *err)
+static bool probe(const struct source *source, struct bookmark *bookmark, bool *is_reset,
+                  struct error *err)
 {
     const struct position *start = &bookmark->transaction;
     struct position end;
     struct stream stream;
-    if (!server_binlog_end(&source->server, source->control, &end, err) ||
-        !stream_open(&stream, source, start, 0, err))
+    if (!server_binlog_end(&source->server, source->control, &end, err))
         return false;
     struct event event = {0};
-    bool ok = true;
+    bool ok = stream_open(&stream, source, start, 0, err);
     while (ok && !stream.framing.file_time_s)
         ok = stream_next(&stream, &event, err);
-    ok = ok && check_same_file(bookmark, stream.framing.file_time_s, err);
+    if ((*is_reset = is_other_file(bookmark, &stream)))
+        ok = error_set(err, ERROR_FATAL,
+                       "the server's %s is not the file of that name that this job was reading, so "
+                       "its binlog has been reset",
+                       start->file);
+    if (ok)
+        bookmark->file_time_s = stream.framing.file_time_s;
     while (ok && !event.in_file && position_compare(start, &end) < 0)
         ok = stream_next(&stream, &event, err);
     stream_close(&stream);
@@ -142,4 +144,20 @@ bool stream_probe(const struct source *source, struct bookmark *bookmark, struct
         return error_set(err, ERROR_FATAL, "%s is in the middle of a transaction",
                          position_text(start).text);
     return ok;
+}
+
+bool stream_probe(const struct source *source, struct bookmark *bookmark, struct error *err)
+{
+    return probe(source, bookmark, &(bool){false}, err);
+}
+
+bool stream_probe_saved(const struct source *source, struct bookmark *bookmark, bool *is_gone,
+                        struct error *err)
+{
+    *is_gone = false;
+    if (server_check_position(source->control, &bookmark->transaction, err))
+        return probe(source, bookmark, is_gone, err);
+    /* Unless the server did list its files, nothing is known. */
+    *is_gone = err->kind == ERROR_FATAL && !source->control->error_number;
+    return false;
 }

@@ -31,3 +31,7 @@ bool stream_blame(const struct stream *stream, uint64_t offset, struct error *er
 /* Proves that the binlog can be read from the bookmark, that no statement is under way there, and
  * that the file is the one it was made in. Fills in the file's time if the bookmark lacks it. */
 bool stream_probe(const struct source *source, struct bookmark *bookmark, struct error *err);
+/* Probes a bookmark that the server may have lost. A failure sets *is_gone only with proof of that:
+ * the server's list of files lacks the position, or its file has been replaced. */
+bool stream_probe_saved(const struct source *source, struct bookmark *bookmark, bool *is_gone,
+                        struct error *err);

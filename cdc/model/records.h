@@ -8,6 +8,7 @@
 #define RECORD_SINK "sink"
 #define RECORD_STATUS "status"
 #define RECORD_SCANNING "scanning"
+#define RECORD_UNLOCKED "unlocked"
 #define RECORD_PARKED "parked"
 #define RECORD_HANDOVER "handover"
 #define RECORD_APPLIED "applied"

@@ -22,12 +22,6 @@ static bool has_same_id(const struct server *server, const char *saved)
     return address && !strncmp(saved, server->identity, (size_t)(address - server->identity) + 1);
 }
 
-static bool is_held(struct source *source, struct bookmark *bookmark, struct error *err)
-{
-    return server_check_position(source->control, &bookmark->transaction, err) &&
-           stream_probe(source, bookmark, err);
-}
-
 static bool judge_other(struct source *source, const char *saved, const struct map *records,
                         enum kinship *kinship, struct error *err)
 {
@@ -37,10 +31,11 @@ static bool judge_other(struct source *source, const char *saved, const struct m
     bool ok = true;
     *kinship = KIN_STRANGER;
     if (has_same_id(&source->server, saved)) {
-        if (bookmark.file_time_s && is_held(source, &bookmark, err))
+        bool is_gone = !bookmark.file_time_s;
+        if (!is_gone && stream_probe_saved(source, &bookmark, &is_gone, err))
             *kinship = KIN_SAME;
         else
-            ok = !bookmark.file_time_s || err->kind == ERROR_FATAL;
+            ok = is_gone;
     } else if (gtids.is_known && source->server.has_gtids) {
         ok = server_gtids(&source->server, source->control, true, &logged, err);
         if (gtids_share_writer(&gtids, buffer_text(&logged)))
@@ -133,6 +128,23 @@ bool placement_begin(struct capture *capture, struct batch *batch, struct error 
                     "snapshot.viewSeconds, its parts are as of different instants: %s",
                     err->message);
     return ok || source->is_blind;
+}
+
+/* Only a snapshot job goes without a lock unasked, because nothing follows on from its position. */
+static bool check_locked(const struct job *job, const struct map *records, struct batch *batch,
+                         struct error *err)
+{
+    if (job->mode == MODE_SNAPSHOT || !map_get(records, RECORD_UNLOCKED))
+        return true;
+    if (job->snapshot.lock != LOCKING_NONE)
+        return error_set(
+            err, ERROR_OTHER_JOB,
+            "the snapshot in %s was made without a lock, so following on from it could "
+            "miss a commit or repeat one. Grant RELOAD or LOCK TABLES and run the "
+            "snapshot again; or set snapshot.lock to none to accept that",
+            job->state);
+    batch_put_record(batch, RECORD_UNLOCKED, "", NULL);
+    return true;
 }
 
 static bool load(struct source *source, const struct map *records, struct error *err)
@@ -230,11 +242,13 @@ static bool resume_here(struct capture *capture, struct batch *batch, bool *has_
                         struct error *err)
 {
     struct source *source = &capture->source;
-    if (is_held(source, source->parking ? &capture->parked_at : &source->bookmark, err))
-        return !source->parking || is_held(source, &source->bookmark, err);
+    bool is_gone;
+    if (stream_probe_saved(source, source->parking ? &capture->parked_at : &source->bookmark,
+                           &is_gone, err))
+        return !source->parking || stream_probe_saved(source, &source->bookmark, &is_gone, err);
     struct error gap = *err;
     struct position first;
-    if (gap.kind != ERROR_FATAL || !server_binlog_start(source->control, &first, err))
+    if (!is_gone || !server_binlog_start(source->control, &first, err))
         return false;
     /* The end of a purged file is as good as the start of the next, which only GTIDs can prove. */
     bool may_bridge =
@@ -253,7 +267,8 @@ bool placement_resume(struct capture *capture, const struct map *records, struct
     struct source *source = &capture->source;
     enum kinship kinship;
     *has_gap = false;
-    if (!load(source, records, err) || !judge(capture, records, &kinship, err))
+    if (!check_locked(capture->job, records, batch, err) || !load(source, records, err) ||
+        !judge(capture, records, &kinship, err))
         return false;
     bool ok = kinship == KIN_SUCCESSOR ? go_by_gtids(capture, batch, has_gap, err)
                                        : resume_here(capture, batch, has_gap, err);
@@ -286,9 +301,12 @@ bool placement_move(struct capture *capture, const struct map *records, const ch
     struct source *source = &capture->source;
     struct location found = {0};
     enum kinship kinship;
-    bool ok = load(source, records, err) && judge(capture, records, &kinship, err) &&
+    bool ok = check_locked(capture->job, records, batch, err) && load(source, records, err) &&
+              judge(capture, records, &kinship, err) &&
               find(source, to, "position --to", &found, err);
-    bool is_same_binlog = ok && kinship == KIN_SAME && is_held(source, &source->bookmark, err);
+    /* A move is also the way past a position that cannot be read. */
+    bool is_same_binlog = ok && kinship == KIN_SAME &&
+                          stream_probe_saved(source, &source->bookmark, &(bool){false}, err);
     ok = ok && (is_same_binlog || kinship != KIN_SAME || err->kind == ERROR_FATAL) &&
          move(capture, &found, is_same_binlog, batch, err);
     gtids_free(&found.gtids);

@@ -94,6 +94,8 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
         parking_add(capture, round->targets[i].tracked, opening);
     if (capture->sink_keeps_strays)
         batch_put_record(opening, RECORD_SCANNING, "", cJSON_CreateObject());
+    if (capture->locking.chosen == LOCKING_NONE && capture->locking.wanted != LOCKING_NONE)
+        batch_put_record(opening, RECORD_UNLOCKED, "", cJSON_CreateObject());
     opening->scan = capture->progress;
     opening->commit_at_once = true;
     queue_push(queue, opening);
