@@ -47,6 +47,13 @@ static bool sink_has_rows(const struct tracked *tracked)
     return !coverage_is_empty(&tracked->copied) && !tracked->sink_is_empty;
 }
 
+/* Whether the sink will keep rows that the source has lost, though the user never chose that. */
+static bool keeps_lost_rows(const struct application *ddl, const struct tracked *tracked)
+{
+    return ddl->source->skips_truncates_unasked && !is_being_copied(tracked) &&
+           sink_has_rows(tracked);
+}
+
 static void empty_in_sink(const struct application *ddl, struct tracked *tracked, bool drops)
 {
     struct origin origin = *ddl->origin;
@@ -54,6 +61,10 @@ static void empty_in_sink(const struct application *ddl, struct tracked *tracked
     origin.emptying = is_being_copied(tracked) ? EMPTIED_TO_RESTART : EMPTIED_AT_SOURCE;
     if (!coverage_is_empty(&tracked->copied))
         tracked_add_truncate(tracked, &origin, ddl->batch);
+    if (keeps_lost_rows(ddl, tracked))
+        return mark_stale(
+            ddl, tracked,
+            "it was emptied, and this format says so only if sink.onTruncate is emit");
     string_replace(&tracked->stale, NULL);
     tracked->sink_is_empty = coverage_is_whole(&tracked->copied);
 }
@@ -76,10 +87,21 @@ static bool keeps_copy(const struct application *ddl, const struct effect *effec
            table_keys_agree(tracked->definition, altered);
 }
 
+/* Remembers that the sink has rows under a name that no table has now. */
+static void leave_rows(const struct application *ddl, struct tracked *tracked)
+{
+    tracked->occupant = OCCUPANT_NONE;
+    tracked_define(tracked, NULL, ddl->batch);
+    tracked_save(tracked, ddl->batch);
+}
+
 static void drop(const struct application *ddl, struct tracked *tracked)
 {
     empty_in_sink(ddl, tracked, true);
-    roster_remove(&ddl->source->roster, tracked, ddl->batch);
+    if (keeps_lost_rows(ddl, tracked))
+        leave_rows(ddl, tracked);
+    else
+        roster_remove(&ddl->source->roster, tracked, ddl->batch);
 }
 
 /* A rename empties nothing, so the sink's rows have to be remembered. */
@@ -90,9 +112,7 @@ static void vacate(const struct application *ddl, struct tracked *tracked)
     } else if (!sink_has_rows(tracked)) {
         roster_remove(&ddl->source->roster, tracked, ddl->batch);
     } else {
-        tracked->occupant = OCCUPANT_NONE;
-        tracked_define(tracked, NULL, ddl->batch);
-        tracked_save(tracked, ddl->batch);
+        leave_rows(ddl, tracked);
     }
 }
 

@@ -23,6 +23,8 @@ struct source {
      * these match, and `renames_tables` says whether it does the others. */
     const struct strings *routed;
     bool renames_tables;
+    /* The format has no use for a `t` by default, and the user has not said what to do with one. */
+    bool skips_truncates_unasked;
     bool only_follows; /* a new table is not copied */
     bool has_worked;   /* this process has reached the server before */
 

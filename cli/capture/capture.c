@@ -4,6 +4,7 @@
 #include "binlog/tail.h"
 #include "cdc/base/clock.h"
 #include "cdc/base/log.h"
+#include "cdc/job/settings.h"
 #include "cli/capture/rounds.h"
 #include "snapshot/inquiry.h"
 
@@ -25,6 +26,8 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
                    .guards = &job->guards,
                    .routed = alters_tables ? &job->routes.patterns : NULL,
                    .renames_tables = alters_tables && job->mode != MODE_SNAPSHOT,
+                   .skips_truncates_unasked = job->sink.on_truncate == TRUNCATE_SKIP &&
+                                              !setting_given(job, "sink.onTruncate"),
                    .only_follows = job->mode == MODE_TAIL},
         .locking = {.wanted = job->snapshot.lock,
                     .may_go_without = job->mode == MODE_SNAPSHOT,
@@ -57,9 +60,9 @@ bool capture_survey(struct capture *capture, struct batch *batch, struct error *
 
 bool capture_follow(struct capture *capture, const struct tail_limit *limit, struct error *err)
 {
-    struct tail_settings settings = {.reader_id = (uint32_t)capture->job->source.server_id,
-                                     .spool_directory = capture->job->state};
-    return tail_run(&capture->source, capture->history, &settings, limit, err);
+    struct tail_settings reading = {.reader_id = (uint32_t)capture->job->source.server_id,
+                                    .spool_directory = capture->job->state};
+    return tail_run(&capture->source, capture->history, &reading, limit, err);
 }
 
 bool capture_follow_to(struct capture *capture, const struct position *until, struct error *err)

@@ -67,6 +67,11 @@ def dx(name, index, *paras):
     return {"name": f"dx_{name}", "parameter": {"columnIndex": index, "paras": paras}}
 
 
+def continuous(db):
+    """The name is the test's own, since PostgreSQL has the state of all tests in one table."""
+    return ["--mode", "initial", "--until-caught-up", "--name", db.name]
+
+
 def run(job, document, *options, code=0):
     done = tailrace("run", save(job.home, document), *options, cwd=job.home, code=code)
     done.rows = [line.split("\t") for line in done.stdout.decode().splitlines()]
@@ -317,11 +322,10 @@ def test_a_job_can_be_made_continuous(db, job, target, three):
     document = datax(
         reads, writer(target, column=["n", "origin", "word"]), [dx("pad", 2, "r", "2", "-")]
     )
-    continuous = ["--mode", "initial", "--until-caught-up"]
-    run(job, document, *continuous)
+    run(job, document, *continuous(db))
     db.sql("""INSERT INTO t VALUES (4, 'd'), (40, 'e'); DELETE FROM t WHERE id = 1;
         UPDATE t SET v = 'b' WHERE id = 2; UPDATE t SET id = 30 WHERE id = 3""")
-    run(job, document, *continuous)
+    run(job, document, *continuous(db))
     assert target.sql("SELECT * FROM copy ORDER BY n") == [(2, "east", "b-"), (4, "east", "d-")]
 
 
@@ -365,7 +369,7 @@ def test_a_continuous_job_leaves_the_rows_of_other_constants_alone(db, job, targ
         ("TRUNCATE t", []),
     ):
         db.sql(change)
-        assert "UTC" in run(job, document, "--mode", "initial", "--until-caught-up").log
+        assert "UTC" in run(job, document, *continuous(db)).log
         assert target.sql("SELECT * FROM copy ORDER BY 1, 2") == [
             (1, 1, "old"),
             (1, 2, "old"),

@@ -144,3 +144,20 @@ def test_maxwell_tells_the_empty_enum_value_from_null(db, job):
     db.sql("SET sql_mode = ''; CREATE TABLE t (e ENUM('a')); INSERT INTO t VALUES ('x'), (NULL)")
     job.run()
     assert [event["data"]["e"] for event in job.events()] == ["", None]
+
+
+@pytest.mark.parametrize("form", ["debezium", "maxwell"])
+def test_a_truncate_that_a_format_leaves_out_unasked_makes_its_table_stale(db, job, form):
+    for table in ("emptied", "dropped", "chosen"):
+        db.sql(f"CREATE TABLE {table} (id INT PRIMARY KEY); INSERT INTO {table} VALUES (1)")
+    db.sql("CREATE TABLE empty_anyway (id INT PRIMARY KEY)")
+    job.settings["sink.format"] = form
+    job.run()
+    db.sql("TRUNCATE emptied; DROP TABLE dropped; TRUNCATE empty_anyway")
+    job.run()
+    db.sql("TRUNCATE chosen")
+    job.run("--set", "sink.onTruncate=skip")
+    assert job.stale() == ["dropped", "emptied"]
+    job.command("resnapshot", "--tables", "*.emptied,*.dropped")
+    job.run("--set", "sink.onTruncate=emit")
+    assert job.stale() == [] and job.status()["operations"]["t"] == 2
