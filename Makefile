@@ -50,7 +50,7 @@ sources := $(library_sources) $(program_sources) $(unit_sources) $(tsan_sources)
 program_sources += $(if $(filter thread,$(SANITIZE)),$(tsan_sources))
 headers := $(wildcard $(addsuffix *.h,$(sort $(dir $(sources)))))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
-shell_scripts := .ci/run scripts/common.sh scripts/deb scripts/deps scripts/servers
+shell_scripts := .ci/run scripts/common.sh scripts/deb scripts/debian-13 scripts/deps scripts/servers
 
 .PHONY: all install uninstall deb dist deps check-deps unit-tests test demo bench torture fuzz lint format clean
 all: $(BUILD)/tailrace

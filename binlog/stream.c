@@ -24,6 +24,14 @@ static uint32_t random_reader_id(void)
     return id | UINT32_C(1) << 31;
 }
 
+/* From 11.4 on, MariaDB's events within a transaction do not say where they end. Their offsets can
+ * only be counted, so the annotations that lie between them have to be sent too. */
+static uint16_t dump_flags(const struct server *server)
+{
+    enum { SEND_ANNOTATIONS = 2, OMITS_OFFSETS_SINCE = 110400 };
+    return server->mariadb && server->version >= OMITS_OFFSETS_SINCE ? SEND_ANNOTATIONS : 0;
+}
+
 static bool skip_to(struct stream *stream, const struct position *start, struct error *err)
 {
     for (struct event event; !stream_has_reached(stream, start);)
@@ -43,7 +51,8 @@ bool stream_open(struct stream *stream, const struct source *source, const struc
                               .framing.next = asked,
                               .reader_id = reader_id ? reader_id : random_reader_id()};
     if (stream->connection && connection_run(stream->connection, err, "%s", dump_settings) &&
-        (client_dump_open(stream->connection->mysql, &asked, stream->reader_id) ||
+        (client_dump_open(stream->connection->mysql, &asked, stream->reader_id,
+                          dump_flags(&source->server)) ||
          connection_fail(stream->connection, err)) &&
         skip_to(stream, start, err))
         return true;
@@ -140,7 +149,9 @@ static bool probe(const struct source *source, struct bookmark *bookmark, bool *
     while (ok && !event.in_file && position_compare(start, &end) < 0)
         ok = stream_next(&stream, &event, err);
     stream_close(&stream);
-    if (ok && (event.is_nested || event.type == EVENT_TABLE_MAP || rows_operation(event.type)))
+    if (ok && (event.is_nested || event.type == EVENT_TABLE_MAP ||
+               event.type == EVENT_MARIADB_ANNOTATE_ROWS || event.type == EVENT_ROWS_QUERY ||
+               rows_operation(event.type)))
         return error_set(err, ERROR_FATAL, "%s is in the middle of a transaction",
                          position_text(start).text);
     return ok;

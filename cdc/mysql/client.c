@@ -47,14 +47,17 @@ int client_socket(MYSQL *mysql)
     return mysql_get_socket(mysql);
 }
 
-bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t server_id)
+bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t server_id,
+                      uint16_t flags)
 {
-    enum { OFFSET_AT = 0, SERVER_ID_AT = 6, FILE_AT = 10 };
+    enum { OFFSET_AT = 0, FLAGS_AT = 4, SERVER_ID_AT = 6, FILE_AT = 10 };
     char request[FILE_AT + sizeof start->file] = {0};
     for (int i = 0; i < 4; i++) {
         request[OFFSET_AT + i] = (char)(start->offset >> 8 * i);
         request[SERVER_ID_AT + i] = (char)(server_id >> 8 * i);
     }
+    request[FLAGS_AT] = (char)flags;
+    request[FLAGS_AT + 1] = (char)(flags >> 8);
     size_t length = (size_t)(stpcpy(request + FILE_AT, start->file) - request);
     return mysql->methods->db_command(mysql, COM_BINLOG_DUMP, request, length, true, NULL) == 0;
 }
@@ -84,12 +87,14 @@ int client_socket(MYSQL *mysql)
     return mysql->net.fd;
 }
 
-bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t server_id)
+bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t server_id,
+                      uint16_t flags)
 {
     MYSQL_RPL request = {.file_name = start->file,
                          .file_name_length = strlen(start->file),
                          .start_position = start->offset,
-                         .server_id = server_id};
+                         .server_id = server_id,
+                         .flags = flags};
     return mysql_binlog_open(mysql, &request) == 0;
 }
 

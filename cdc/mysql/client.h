@@ -22,7 +22,8 @@ const char *client_library_name(void);
 int client_socket(MYSQL *mysql);
 
 /* Asks for the binlog from `start`, whose offset must fit in 32 bits. */
-bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t server_id);
+bool client_dump_open(MYSQL *mysql, const struct position *start, uint32_t server_id,
+                      uint16_t flags);
 
 enum packet { PACKET_DATA, PACKET_END, PACKET_FAILED };
 

@@ -18,6 +18,7 @@
 #include "cdc/base/text.h"
 #include "cdc/base/thread.h"
 #include "cdc/mysql/client.h"
+#include "cdc/mysql/tls.h"
 
 static void require(bool holds, const char *complaint)
 {
@@ -37,7 +38,8 @@ static uint64_t number(const char *text)
 static MYSQL *connect_to(const char *port)
 {
     MYSQL *mysql = mysql_init(NULL);
-    client_set_security(mysql, &(struct endpoint){.tls.mode = TLS_DISABLED});
+    require(tls_configure(mysql, &(struct endpoint){.tls.mode = TLS_DISABLED}),
+            "TLS cannot be turned off");
     mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     require(mysql_real_connect(mysql, "127.0.0.1", "root", "", NULL, number(port), NULL, 0) &&
                 !mysql_query(mysql, "SET time_zone = '+00:00', @master_binlog_checksum = 'CRC32',"
@@ -53,7 +55,7 @@ static uint64_t read_events(char **arguments)
     struct position start;
     uint64_t end = number(arguments[3]), reached = 0;
     position_set(&start, arguments[1], strlen(arguments[1]), number(arguments[2]));
-    require(client_dump_open(mysql, &start, READER_ID), mysql_error(mysql));
+    require(client_dump_open(mysql, &start, READER_ID, 0), mysql_error(mysql));
     while (reached < end) {
         struct cursor event = {0};
         require(client_next(mysql, &event.next, &event.left) == PACKET_DATA, mysql_error(mysql));

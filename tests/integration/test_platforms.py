@@ -1,10 +1,12 @@
 """What MariaDB 11.8 does differently, and what servers that cannot be had here are said to do."""
 
+import contextlib
 import json
 import re
 
 import pytest
 from harness.oracle import assert_replays_to_source
+from harness.proxy import Proxy
 from harness.servers import MARIADB
 from test_check import Report
 
@@ -134,8 +136,52 @@ def test_full_metadata_does_not_pass_a_vector_off_as_bytes(db, job, set_global):
     assert "are not known" in job.fails(1, "--mode", "tail", "--from", start)
 
 
+@pytest.mark.smoke
+def test_each_rows_event_has_its_own_place(db, followed):
+    start = db.binlog_end()
+    db.sql("BEGIN; INSERT INTO t VALUES (2, 'b'); UPDATE t SET v = 'c' WHERE id = 1; COMMIT")
+    followed.run()
+    places = [pos for pos, kind in db.logged_since(start) if kind.endswith("_rows_v1")]
+    assert [event["source"]["pos"] for event in followed.events()[1:]] == places
+    annotation = f"{start['file']}:{db.place_of(start, 'Annotate')}"
+    elsewhere = ("--mode", "tail", "--from", annotation, "--state", "other", "--sink", "-")
+    assert "in the middle of a transaction" in followed.run(*elsewhere, code=2).log
+
+
 def test_a_partial_rows_event_is_refused_by_name(db, forge, followed):
     start = db.binlog_end()
     db.sql("INSERT INTO t VALUES (2, 'split')")
     forge(db.place_of(start, "Write_rows") + EVENT_TYPE_AT, bytes([PARTIAL_ROWS]))
     assert re.search("Partial_rows.*binlog_row_event_fragment_threshold", followed.fails(1))
+
+
+def pretend(job, pattern, name, value):
+    """Makes the server seem to have a variable, by changing the query for those that match."""
+    asked = f"SHOW GLOBAL VARIABLES WHERE Variable_name REGEXP '^({pattern})$'".encode()
+    answered = f"SELECT '{name}', '{value}'".ljust(len(asked)).encode()
+    proxy = Proxy(job.db.server)
+    proxy.alter_request = lambda data: data.replace(asked, answered)
+    job.source, job.settings["source.tls.mode"] = proxy.url, "disabled"
+    return proxy
+
+
+def test_a_binlog_in_innodb_is_refused_by_name(db, job):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    with pretend(job, "binlog_storage_engine", "binlog_storage_engine", "innodb"):
+        assert "Take binlog_storage_engine out" in job.fails(2)
+        assert any("binlog in InnoDB" in each for each in Report(job, code=2).failures)
+
+
+@pytest.mark.servers("mysql-8.4")
+@pytest.mark.parametrize("is_rds", [True, False])
+def test_only_alibabas_rds_may_log_a_hidden_key(db, job, is_rds):
+    db.sql("CREATE TABLE t (v INT); INSERT INTO t VALUES (1)")
+    with pretend(job, "rds_.*", "rds_release_date", "1") if is_rds else contextlib.nullcontext():
+        job.run()
+        db.sql("""SET sql_log_bin = 0; ALTER TABLE t ADD `__#alibaba_rds_row_id#__` BIGINT
+            AUTO_INCREMENT PRIMARY KEY; SET sql_log_bin = 1; UPDATE t SET v = 2""")
+        if is_rds:
+            job.run()
+            assert job.changes() == [("u", {"v": 1}, {"v": 2})]
+        else:
+            assert "2 columns in the binlog and 1 in its definition" in job.fails(1)

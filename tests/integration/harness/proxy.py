@@ -10,7 +10,7 @@ class Proxy:
     def __init__(self, server, bytes_per_second=None):
         self.target = ("127.0.0.1", server.port)
         self.bytes_per_second = bytes_per_second
-        self.alter = lambda data: data
+        self.alter = self.alter_request = lambda data: data
         self.on_request = lambda data: None  # before a client's bytes go on; it may return a reply
         self.is_linked = threading.Event()
         self.is_linked.set()
@@ -49,7 +49,7 @@ class Proxy:
                     self.cut_after = None
                     self.doomed.add(sink)
                 if source not in self.silenced:
-                    sink.sendall(self.alter(data) if from_server else data)
+                    sink.sendall((self.alter if from_server else self.alter_request)(data))
                 if from_server and (rate := self.bytes_per_second):
                     time.sleep(len(data) / rate)
         self.is_linked.wait()
