@@ -106,6 +106,10 @@ static bool excuse_changes(struct verification *verify, struct error *err)
                                                 &verify->comparisons, err)
                                     : error_set(err, ERROR_SETUP, "there is no position to be had");
     log_divert(NULL, NULL);
+    if (verify->comparisons.has_failed_to_excuse) {
+        *err = verify->comparisons.excuse_failure;
+        return false;
+    }
     if (ok || err->kind == ERROR_TRANSIENT)
         return ok;
     log_warning("some differences may be changes in flight, since the binlog cannot tell: %s",

@@ -23,7 +23,8 @@ static bool add_rows(struct comparisons *all, struct comparison *comparison, str
                      struct error *err)
 {
     struct lot *lot = lot_new(batch);
-    bool ok = router_apply(all->router, lot, TRUNCATE_EMIT, err);
+    bool ok = router_apply(all->router, lot, TRUNCATE_EMIT, err) &&
+              digester_prepare(comparison->digester, lot->changes, lot->count, err);
     for (size_t i = 0; ok && i < lot->count; i++)
         tally_add(all->tally, SIDE_SOURCE,
                   digester_row(comparison->digester, lot->changes[i].table, lot->changes[i].after));
@@ -157,6 +158,10 @@ void comparisons_excuse(void *comparisons, const struct lot *lot)
             excuse(all, comparison, NULL, NULL);
             continue;
         }
+        if (all->has_failed_to_excuse ||
+            (all->has_failed_to_excuse =
+                 !digester_prepare(comparison->digester, change, 1, &all->excuse_failure)))
+            return;
         if (change->before)
             excuse(all, comparison, change->table, change->before);
         if (change->after)

@@ -23,7 +23,9 @@ struct comparisons {
     const struct map *listing;
     struct tally *tally;
     struct connection *view;
-    struct map by_target; /* a routed table's id to its comparison */
+    struct map by_target;      /* a routed table's id to its comparison */
+    bool has_failed_to_excuse; /* comparisons_excuse could not ask the target, for this reason */
+    struct error excuse_failure;
 };
 
 /* `roster` is the job's own, which tells what it has yet to copy. */

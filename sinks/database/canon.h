@@ -3,6 +3,12 @@
 
 #include "sinks/database/driver.h"
 
+/* Whether only the server knows how it prints the column's values, as for text in a uuid column. */
+static inline bool canon_needs_server(const struct pairing *pairing)
+{
+    return pairing->column && pairing->slot->kind == SLOT_OTHER && !pairing->always_fits;
+}
+
 /* Both append. The value must be present. */
 void canon_of_value(struct buffer *out, const struct pairing *pairing, const struct value *value);
 void canon_of_cell(struct buffer *out, const struct slot *slot, const struct cell *cell);

@@ -7,6 +7,7 @@
 #include "cdc/model/plain.h"
 #include "sinks/database/binding.h"
 #include "sinks/database/canon.h"
+#include "sinks/database/spelling.h"
 
 struct digester {
     struct warehouse *house;
@@ -15,8 +16,9 @@ struct digester {
     size_t count, key_count;
     struct table *common; /* the added columns that are the same for every source */
 
-    struct table *table;      /* of the last row */
-    struct pairing *pairings; /* for each slot; without a column if the table has none for it */
+    struct table *table;         /* of the last row */
+    struct pairing *pairings;    /* for each slot; without a column if the table has none for it */
+    struct spellings *spellings; /* for each slot */
     struct buffer canon;
     struct digest digest;
     void (*take)(void *context, const struct digest *digest);
@@ -66,6 +68,7 @@ struct digester *digester_new(struct warehouse *house, struct target *target,
         for (size_t column = 0; column < tables[i]->column_count; column++)
             add_slot(digester, tables[i]->columns[column].name);
     digester->pairings = memory_zeroed(digester->count, sizeof *digester->pairings);
+    digester->spellings = memory_zeroed(digester->count, sizeof *digester->spellings);
     return digester;
 }
 
@@ -75,6 +78,9 @@ void digester_free(struct digester *digester)
         return;
     table_release(digester->common);
     table_release(digester->table);
+    for (size_t i = 0; i < digester->count; i++)
+        spellings_free(&digester->spellings[i]);
+    free(digester->spellings);
     free(digester->slots);
     free(digester->pairings);
     buffer_free(&digester->canon);
@@ -134,6 +140,30 @@ static void pair(struct digester *digester, struct table *table)
     }
 }
 
+bool digester_prepare(struct digester *digester, const struct change *changes, size_t count,
+                      struct error *err)
+{
+    if (count && changes->table != digester->table)
+        pair(digester, changes->table);
+    for (size_t i = 0; count && i < digester->count; i++) {
+        const struct pairing *pairing = &digester->pairings[i];
+        struct spellings *spellings = &digester->spellings[i];
+        spellings_free(spellings);
+        if (!canon_needs_server(pairing))
+            continue;
+        for (const struct change *change = changes; change < changes + count; change++) {
+            if (change->before)
+                spellings_want(spellings, pairing->column, &change->before[pairing->number]);
+            if (change->after)
+                spellings_want(spellings, pairing->column, &change->after[pairing->number]);
+        }
+        struct link *link = warehouse_control(digester->house, err);
+        if (!link || !spellings_fetch(spellings, link, pairing->slot, err))
+            return false;
+    }
+    return true;
+}
+
 const struct digest *digester_row(struct digester *digester, struct table *table,
                                   const struct value *row)
 {
@@ -145,7 +175,12 @@ const struct digest *digester_row(struct digester *digester, struct table *table
         const struct value *value = &row[pairing->number];
         bool is_null = !pairing->column || value->state != VALUE_PRESENT ||
                        (nulls_zero_dates && is_zero_date(pairing->column, value));
-        if (!is_null)
+        const char *printed =
+            is_null ? NULL : spellings_find(&digester->spellings[i], pairing->column, value);
+        if (printed)
+            canon_of_cell(&digester->canon, pairing->slot,
+                          &(struct cell){printed, strlen(printed)});
+        else if (!is_null)
             canon_of_value(&digester->canon, pairing, value);
         /* No target has the value that makes a row dirty, not even as NULL. */
         if (pairing->column && value->state == VALUE_ABSENT)

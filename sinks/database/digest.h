@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "cdc/model/batch.h"
 #include "sinks/database/warehouse.h"
 
 struct digest {
@@ -17,6 +18,10 @@ struct digester *digester_new(struct warehouse *house, struct target *target,
                               struct table *const *tables, size_t count);
 void digester_free(struct digester *digester); /* takes NULL */
 
+/* Comes before digester_row for the rows of these changes, which must be of one table. It has the
+ * target print those of their values that only it can, and forgets those of earlier changes. */
+bool digester_prepare(struct digester *digester, const struct change *changes, size_t count,
+                      struct error *err);
 /* Valid until the next. What a partial image lacks counts as NULL. */
 const struct digest *digester_row(struct digester *digester, struct table *table,
                                   const struct value *row);

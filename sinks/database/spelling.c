@@ -1,0 +1,87 @@
+#include "sinks/database/spelling.h"
+
+#include "cdc/model/plain.h"
+
+/* PostgreSQL allows 1,664 expressions in a SELECT. */
+enum { MOST_VALUES = 500 };
+
+void spellings_free(struct spellings *spellings)
+{
+    map_free(&spellings->printed, free);
+    buffer_free(&spellings->text);
+    *spellings = (struct spellings){0};
+}
+
+/* NULL if the text has a zero byte, which no such type takes. */
+static const char *spell(struct spellings *spellings, const struct column *column,
+                         const struct value *value)
+{
+    buffer_clear(&spellings->text);
+    plain_add(&spellings->text, column, value);
+    const char *text = buffer_text(&spellings->text);
+    return strlen(text) == spellings->text.length ? text : NULL;
+}
+
+void spellings_want(struct spellings *spellings, const struct column *column,
+                    const struct value *value)
+{
+    const char *text = value->state == VALUE_PRESENT ? spell(spellings, column, value) : NULL;
+    if (text)
+        map_put(&spellings->printed, text, NULL);
+}
+
+struct question {
+    struct map_entry *entries;
+    size_t count;
+};
+
+static void take_answer(void *context, const struct cell *cells)
+{
+    const struct question *question = context;
+    for (size_t i = 0; i < question->count; i++)
+        question->entries[i].value = string_copy(cells[i].text);
+}
+
+/* One value that the type refuses fails the whole statement, so the two halves are tried apart. */
+// NOLINTNEXTLINE(misc-no-recursion): each call halves the count
+static bool ask(struct link *link, const struct slot *slot, struct question question,
+                struct error *err)
+{
+    struct buffer sql = {0};
+    for (size_t i = 0; i < question.count; i++) {
+        buffer_add_text(&sql, i ? ", CAST(" : "SELECT CAST(");
+        link->driver->add_text(&sql, question.entries[i].key, strlen(question.entries[i].key));
+        buffer_printf(&sql, " AS %s)", slot->type);
+    }
+    bool ok = link_send(link, buffer_text(&sql), &(struct taker){take_answer, &question}, err);
+    buffer_free(&sql);
+    /* Some of PostgreSQL's types report a bad value as a syntax error. */
+    if (ok || (link->fault != FAULT_ROW && link->fault != FAULT_SYNTAX))
+        return ok;
+    size_t half = question.count / 2;
+    return !half || (ask(link, slot, (struct question){question.entries, half}, err) &&
+                     ask(link, slot,
+                         (struct question){question.entries + half, question.count - half}, err));
+}
+
+bool spellings_fetch(struct spellings *spellings, struct link *link, const struct slot *slot,
+                     struct error *err)
+{
+    const struct map *printed = &spellings->printed;
+    for (size_t done = 0; done < printed->count; done += MOST_VALUES) {
+        size_t left = printed->count - done;
+        if (!ask(
+                link, slot,
+                (struct question){printed->entries + done, left < MOST_VALUES ? left : MOST_VALUES},
+                err))
+            return error_wrap(err, "casting the source's values to %s", slot->type);
+    }
+    return true;
+}
+
+const char *spellings_find(struct spellings *spellings, const struct column *column,
+                           const struct value *value)
+{
+    const char *text = spellings->printed.count ? spell(spellings, column, value) : NULL;
+    return text ? map_get(&spellings->printed, text) : NULL;
+}
