@@ -78,6 +78,7 @@ static bool fill_rows(struct alignment *work, const struct column *column,
     work->house->driver->add_name(&sql, slot->name);
     buffer_add_text(&sql, " = ");
     bool ok = render_fill(work, column, slot, value, &sql, err);
+    render_kept_timestamps(work->house->driver, work->target, work->table, slot, &sql);
     buffer_add(&sql, work->scope.data, work->scope.length);
     if (ok)
         segment_add_statement(work->segment, work->target, buffer_text(&sql));

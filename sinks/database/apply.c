@@ -1,6 +1,8 @@
 #include "sinks/database/apply.h"
 
+#include "cdc/base/clock.h"
 #include "cdc/base/text.h"
+#include "sinks/database/inspect.h"
 
 /* Longer lists make MySQL's optimiser give up on the index. */
 enum { STATEMENT_BYTES = 1 << 20, MOST_SELECTORS = 500 };
@@ -18,10 +20,34 @@ struct application {
     struct buffer sql;
 };
 
+/* The statement has had its effect on other rows, so those must be rolled back too. */
+static bool refuse_skipped(struct link *link, struct error *err)
+{
+    link->fault = FAULT_ROW;
+    link->has_left_rows = true;
+    return error_set(err, ERROR_FATAL,
+                     "the target has skipped the change without an error. Remove the trigger or "
+                     "the rule that does that");
+}
+
+/* It is for a statement that has changed fewer rows than it names. As a rule the table never had
+ * the others, as when they were dirty or filtered; but a trigger may also have kept them. */
+static bool check_none_left(struct application *work, const char *condition, struct error *err)
+{
+    bool is_left = false;
+    return !work->link->driver->lacks_rows ||
+           (link_finds(work->link, &is_left, err, "SELECT 1 FROM %s WHERE %s LIMIT 1",
+                       work->wave->target->id, condition) &&
+            (!is_left || refuse_skipped(work->link, err)));
+}
+
 static bool send_removal(struct application *work, const struct entry *const *run, size_t count,
                          struct error *err)
 {
     const struct binding *binding = run[0]->binding;
+    /* Most rows that are to be overwritten are new, so there a second look is rarely worth it. */
+    bool expects_rows = run[0]->verb == VERB_DELETE || work->wave->triggers_hash;
+    size_t where = strlen("DELETE FROM  WHERE ") + strlen(binding->target->id);
     for (size_t i = 0; i < count; i++) {
         bool begins = i % MOST_SELECTORS == 0;
         if (begins) {
@@ -33,10 +59,23 @@ static bool send_removal(struct application *work, const struct entry *const *ru
         if (i + 1 < count && (i + 1) % MOST_SELECTORS)
             continue;
         buffer_add_char(&work->sql, ')');
-        if (!link_send(work->link, buffer_text(&work->sql), NULL, err))
+        if (!link_send(work->link, buffer_text(&work->sql), NULL, err) ||
+            (expects_rows && work->link->affected_rows <= i % MOST_SELECTORS &&
+             !check_none_left(work, work->sql.data + where, err)))
             return false;
     }
     return true;
+}
+
+/* A count that falls short is no proof of a loss: a trigger may skip an update that changes
+ * nothing, or put the row in a child table. */
+static bool check_inserted(struct link *link, const struct binding *binding,
+                           const struct insertion *insertion, struct error *err)
+{
+    bool lacks_some = false;
+    return !binding->absence || link->affected_rows >= insertion->count ||
+           (link->driver->lacks_rows(link, insertion, binding->absence, &lacks_some, err) &&
+            (!lacks_some || refuse_skipped(link, err)));
 }
 
 static bool send_rows(struct application *work, const struct entry *const *run, size_t count,
@@ -56,17 +95,31 @@ static bool send_rows(struct application *work, const struct entry *const *run, 
         work->cells,        count,
         run[0]->is_lenient, binding->verb};
     if (work->link->driver->insert(work->link, &insertion, err))
-        return true;
+        return check_inserted(work->link, binding, &insertion, err);
     if (verb == VERB_LOAD && !overwrites && work->link->fault == FAULT_DUPLICATE)
         binding->target->is_occupied = work->was_too_hasty = true;
     return false;
+}
+
+static bool send_statement(struct application *work, const struct entry *entry, struct error *err)
+{
+    if (!link_send(work->link, entry->text.text, NULL, err))
+        return false;
+    if (!entry->selector || (entry->binding && work->link->affected_rows))
+        return true;
+    if (!entry->binding || !entry->binding->mismatch)
+        return check_none_left(work, entry->selector, err);
+    return error_set(err, ERROR_FATAL,
+                     "an update or a delete finds no row with its old values: the table has no "
+                     "key, and %s. Copy it again with 'tailrace resnapshot --tables'",
+                     entry->binding->mismatch);
 }
 
 static bool send_run(struct application *work, const struct entry *const *run, size_t count,
                      struct error *err)
 {
     if (run[0]->verb == VERB_STATEMENT)
-        return link_send(work->link, run[0]->text.text, NULL, err);
+        return send_statement(work, run[0], err);
     return (run[0]->verb == VERB_DELETE ? send_removal : send_rows)(work, run, count, err);
 }
 
@@ -134,7 +187,7 @@ static bool send_exactly(struct application *work, const struct entry *const *ru
     const struct rejection *earlier = work->segment->rejections;
     bool is_one_statement =
         run[0]->verb == VERB_INSERT ||
-        (run[0]->verb != VERB_DELETE && run[0]->binding && run[0]->binding->upsert);
+        (run[0]->verb != VERB_DELETE && run[0]->verb != VERB_STATEMENT && run[0]->binding->upsert);
     bool guards =
         !link->driver->undoes_statements || !is_one_statement || !work->wave->is_transactional;
     if (!link_run(link, err, "SAVEPOINT tailrace"))
@@ -197,6 +250,28 @@ static bool send_wave(struct application *work, struct error *err)
     return err->kind != ERROR_CANCELLED && error_wrap(err, "writing %s", wave->target->label);
 }
 
+/* Asks the catalog about each table of a transaction, unless the link has asked too often of late:
+ * it earns ten questions a second, and can save up twenty. The tables that it leaves out are
+ * inspected with a later transaction, or once the job is idle. */
+static bool inspect_tables(struct segment *segment, struct link *link, struct error *err)
+{
+    enum { COST_MS = 100, MOST_SAVED_MS = 2000 };
+    int64_t now_ms = clock_steady_ms();
+    if (link->inspections_paid_ms < now_ms - MOST_SAVED_MS)
+        link->inspections_paid_ms = now_ms - MOST_SAVED_MS;
+    bool may_ask = link->inspections_paid_ms < now_ms, ok = true;
+    struct map asked = {0};
+    for (const struct wave *wave = segment->first; ok && wave; wave = wave->next) {
+        wave->target->is_inspection_overdue = !may_ask;
+        if (!may_ask || map_put(&asked, wave->target->id, wave->target))
+            continue;
+        link->inspections_paid_ms += COST_MS;
+        ok = inspect_again(link, wave->target, wave->triggers_hash, err);
+    }
+    map_free(&asked, NULL);
+    return ok;
+}
+
 static size_t smaller(size_t a, size_t b)
 {
     return a < b ? a : b;
@@ -215,7 +290,7 @@ bool segment_apply(struct segment *segment, struct link *link, const struct job 
             smaller(smaller((size_t)job->sink.batch_bytes, STATEMENT_BYTES), link->most_bytes / 2),
         .run = memory_resize(NULL, most_rows, sizeof(struct entry *)),
         .cells = memory_resize(NULL, most_rows, sizeof *work.cells)};
-    bool ok = true;
+    bool ok = job_has_queries(job) || inspect_tables(segment, link, err);
     segment->rejections = NULL;
     for (work.wave = segment->first; ok && work.wave; work.wave = work.wave->next)
         ok = send_wave(&work, err);

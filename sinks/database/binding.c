@@ -75,6 +75,11 @@ static void write_statements(struct binding *binding, const struct job *job)
     }
     binding->removal = buffer_take(&sql);
 
+    if (driver->add_absence && !job_has_queries(job)) {
+        driver->add_absence(&sql, target, binding->pairings, binding->key_count, binding->count);
+        binding->absence = buffer_take(&sql);
+    }
+
     for (size_t i = 0; i < target->is.unique_count; i++)
         can_match |= binding->key_count && unique_is_key(&target->is.uniques[i], binding->table);
     binding->is_ordered = target->is.unique_count > can_match;
@@ -111,13 +116,14 @@ static void loosen(struct binding *binding, const struct job *job)
 }
 
 struct binding *binding_new(const struct job *job, struct target *target, const struct table *table,
-                            struct error *err)
+                            char *mismatch, struct error *err)
 {
     struct binding *binding = memory_zeroed(1, sizeof *binding);
     *binding = (struct binding){.target = target,
                                 .generation = target->generation,
                                 .table = table,
                                 .key_count = table->key_count};
+    binding->mismatch = mismatch;
     if (pair_columns(binding, driver_of(job), err)) {
         write_statements(binding, job);
         if (job_has_queries(job))
@@ -137,6 +143,8 @@ void binding_free(void *freed)
     free(binding->into);
     free(binding->upsert);
     free(binding->removal);
+    free(binding->absence);
+    free(binding->mismatch);
     free(binding);
 }
 
@@ -274,6 +282,24 @@ bool render_selector(struct renderer *renderer, const struct binding *binding,
                                : render_condition(renderer, binding, row, out, err);
 }
 
+static void add_kept(const struct driver *driver, const struct slot *slot, struct buffer *out)
+{
+    if (!slot || !slot->updates_itself)
+        return;
+    char *name = driver_id(driver, NULL, slot->name);
+    buffer_printf(out, ", %s = %s", name, name);
+    free(name);
+}
+
+void render_kept_timestamps(const struct driver *driver, const struct target *target,
+                            const struct table *table, const struct slot *assigned,
+                            struct buffer *out)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (target_slot(target, table->columns[i].name) != assigned)
+            add_kept(driver, target_slot(target, table->columns[i].name), out);
+}
+
 bool render_update(struct renderer *renderer, const struct binding *binding,
                    const struct change *change, struct buffer *out, struct error *err)
 {
@@ -291,11 +317,21 @@ bool render_update(struct renderer *renderer, const struct binding *binding,
     }
     if (out->length == start)
         return true;
+    for (size_t i = 0; i < binding->count; i++)
+        if (i < binding->key_count ||
+            change->after[binding->pairings[i].number].state == VALUE_ABSENT)
+            add_kept(driver_of(renderer->job), binding->pairings[i].slot, out);
     buffer_add_text(out, " WHERE ");
+    return true;
+}
+
+bool render_single(struct renderer *renderer, const struct binding *binding,
+                   const struct value *row, struct buffer *out, struct error *err)
+{
     if (binding->key_count)
-        return render_condition(renderer, binding, change->before, out, err);
+        return render_condition(renderer, binding, row, out, err);
     struct buffer condition = {0};
-    bool ok = render_condition(renderer, binding, change->before, &condition, err);
+    bool ok = render_condition(renderer, binding, row, &condition, err);
     driver_of(renderer->job)->add_single(out, binding->target->id, buffer_text(&condition));
     buffer_free(&condition);
     return ok;

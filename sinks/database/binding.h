@@ -15,6 +15,8 @@ struct binding {
 
     char *into;       /* the table and its columns */
     char *upsert;     /* NULL if a row is overwritten by deleting it first */
+    char *absence;    /* see the driver's add_absence; or NULL */
+    char *mismatch;   /* see keyless_mismatch; or NULL */
     char *removal;    /* a DELETE up to its selectors, which are values in a list or conditions */
     const char *verb; /* see struct insertion. With it, any upsert is for every row */
     bool lists_keys;
@@ -24,9 +26,9 @@ struct binding {
 struct pairing pairing_of(const struct driver *driver, const struct column *column,
                           const struct slot *slot);
 
-/* NULL on failure. */
+/* Takes `mismatch` over. NULL on failure. */
 struct binding *binding_new(const struct job *job, struct target *target, const struct table *table,
-                            struct error *err);
+                            char *mismatch, struct error *err);
 void binding_free(void *binding); /* takes NULL */
 
 /* Set the first member, and zero the rest. */
@@ -50,9 +52,18 @@ bool render_selector(struct renderer *renderer, const struct binding *binding,
 /* A condition: on the key, or without one on every column. */
 bool render_condition(struct renderer *renderer, const struct binding *binding,
                       const struct value *row, struct buffer *out, struct error *err);
-/* An UPDATE of the columns that a partial image has. Adds nothing if there is none. */
+/* An UPDATE of the columns that a partial image has, up to and with " WHERE ". Adds nothing if
+ * there is none. */
 bool render_update(struct renderer *renderer, const struct binding *binding,
                    const struct change *change, struct buffer *out, struct error *err);
+/* A condition that finds one row with the values of `row`. */
+bool render_single(struct renderer *renderer, const struct binding *binding,
+                   const struct value *row, struct buffer *out, struct error *err);
+/* Continues the SET of an UPDATE of all rows, so that the server leaves the source's timestamps as
+ * they are. `assigned` is the column that it sets. */
+void render_kept_timestamps(const struct driver *driver, const struct target *target,
+                            const struct table *table, const struct slot *assigned,
+                            struct buffer *out);
 /* " WHERE ..." on the columns that a route has added to the table; nothing if it has none. */
 bool render_scope(struct renderer *renderer, const struct target *target, const struct table *table,
                   struct buffer *out, struct error *err);

@@ -10,6 +10,8 @@
 #include "cdc/state/lookup.h"
 #include "cdc/state/status.h"
 #include "sinks/database/align.h"
+#include "sinks/database/inspect.h"
+#include "sinks/database/keyless.h"
 #include "sinks/database/lanes.h"
 #include "sinks/database/load.h"
 #include "sinks/database/vet.h"
@@ -79,12 +81,11 @@ static bool database_claim(struct sink *sink, struct map *records, struct error 
 static void database_vet(struct sink *sink, const struct outlook *outlook, struct source *source,
                          bool is_thorough, struct findings *findings)
 {
-    (void)is_thorough;
     struct warehouse *house = &((struct database_sink *)sink)->house;
     bool is_staging = house->is_staging;
     if (is_staging)
         warehouse_forget(house, false);
-    sink->echoes = vet_database(house, outlook, source, findings);
+    sink->echoes = vet_database(house, outlook, source, is_thorough, findings);
     if (is_staging)
         warehouse_forget(house, true);
 }
@@ -122,8 +123,10 @@ static bool database_prepare(struct sink *sink, const struct outlook *outlook, s
             (!outlook->begins_load && !align_table(&db->house, target, table, err)) ||
             !note_if_loose(db, target, err))
             return false;
-        if (outlook->begins_load)
+        if (outlook->begins_load) {
             absolve(db, target);
+            keyless_forget(&db->house, &db->segment, target);
+        }
     }
     MAP_EACH(entry, &db->house.targets)
         ((struct target *)entry->value)->is_new = false;
@@ -173,14 +176,16 @@ static const struct binding *bind(struct database_sink *db, struct table *table,
     struct warehouse *house = &db->house;
     struct target *target = warehouse_target(house, table, err);
     if (!target || !check_safe(house, target, err) || !load_include(&db->load, target, err) ||
+        !keyless_observe(house, &db->segment, target, table, err) ||
         (align_is_needed(target, table) && !align_table(house, target, table, err)) ||
-        !note_if_loose(db, target, err))
+        !inspect_before_writing(house, target, err) || !note_if_loose(db, target, err))
         return NULL;
-    target->is_new = false;
+    target->is_new = target->was_emptied = false;
     if (table->attachment)
         segment_retire(&db->segment, table->attachment);
     table->release_attachment = binding_free;
-    return table->attachment = binding_new(house->job, target, table, err);
+    return table->attachment =
+               binding_new(house->job, target, table, keyless_mismatch(house, target), err);
 }
 
 /* TRUNCATE is not part of the transaction, so it is only for what the binlog would bring again. */
@@ -201,29 +206,41 @@ static bool empty(struct database_sink *db, const struct change *change, struct 
     if (change->origin->emptying == EMPTIED_TO_RESTART &&
         !load_check_restart(&db->load, target, err))
         return false;
+    if (!inspect_before_writing(&db->house, target, err))
+        return false;
     bool is_done = false;
     if (change->origin->emptying == EMPTIED_AT_SOURCE && !change->before &&
         !target->is.has_foreign_keys && !try_truncating(&db->house, target, &is_done, err))
         return error_wrap(err, "emptying %s", target->label);
     absolve(db, target);
     target->may_reshape |= change->origin->emptying != EMPTIED_AT_SOURCE && !target_primary(target);
-    struct buffer sql = {0};
-    buffer_printf(&sql, "DELETE FROM %s", target->id);
-    bool ok = is_done || render_scope(&db->renderer, target, change->table, &sql, err);
+    struct buffer scope = {0};
+    bool ok = is_done || render_scope(&db->renderer, target, change->table, &scope, err);
     if (ok && !is_done)
-        segment_add_statement(&db->segment, target, buffer_text(&sql));
-    buffer_free(&sql);
+        segment_add_emptying(&db->segment, target,
+                             scope.length ? buffer_text(&scope) + strlen(" WHERE ") : "TRUE");
+    /* One merged table's TRUNCATE leaves the earlier rows of the others. */
+    if (!scope.length || change->origin->emptying == EMPTIED_TO_RECOPY)
+        keyless_forget(&db->house, &db->segment, target);
+    buffer_free(&scope);
     return ok;
 }
 
 static bool follow_schema(struct database_sink *db, const struct change *change, struct error *err)
 {
-    const struct table *table = change->table;
-    struct link *link = warehouse_control(&db->house, err);
-    return link && store_check_claim(&db->house.store, link, err) &&
-           (!table->column_count ||
-            load_include(&db->load, warehouse_find(&db->house, table->db, table->name), err)) &&
-           align_change(&db->house, &db->segment, change, err);
+    struct warehouse *house = &db->house;
+    const struct table *table = change->table, *old = change->origin->old_table;
+    struct link *link = warehouse_control(house, err);
+    if (!link || !store_check_claim(&house->store, link, err))
+        return false;
+    struct target *target = warehouse_find(house, table->db, table->name);
+    struct target *former = old->column_count ? warehouse_target(house, old, err) : target;
+    if (!former || !keyless_observe(house, &db->segment, former, old, err) ||
+        (table->column_count && !load_include(&db->load, target, err)) ||
+        !align_change(house, &db->segment, change, err))
+        return false;
+    keyless_follow(house, &db->segment, former, target, table);
+    return !table->column_count || inspect_before_writing(house, target, err);
 }
 
 static bool write_change(struct database_sink *db, const struct change *change, struct error *err)
@@ -330,7 +347,8 @@ static bool database_idle(struct sink *sink, struct error *err)
     db->looked_ms = clock_steady_ms();
     link_close(&db->house.errand);
     struct link *link = warehouse_control(&db->house, err);
-    return link && store_check_claim(&db->house.store, link, err);
+    return link && store_check_claim(&db->house.store, link, err) &&
+           inspect_overdue(&db->house, link, err);
 }
 
 static void database_close(struct sink *sink)

@@ -1,7 +1,7 @@
 /* driver.h: everything in which MySQL and PostgreSQL differ as targets. */
 #pragma once
 
-#include "cdc/mysql/connection.h"
+#include "cdc/mysql/programs.h"
 #include "sinks/database/link.h"
 #include "sinks/database/target.h"
 
@@ -51,6 +51,13 @@ struct renaming {
     const char *from, *to;
 };
 
+/* What the catalog says of a table's fitness to keep rows. All zeros is a table that is missing. */
+struct inspection {
+    bool exists;
+    struct buffer defect;     /* follows the table's name, and ends with the remedy; or is empty */
+    struct programs triggers; /* that fire for the job's writes, as far as the user may see */
+};
+
 struct driver {
     const char *product;
     char separator;   /* between the values of a row, as add_value gives them */
@@ -94,7 +101,19 @@ struct driver {
     void (*add_upsert)(struct buffer *sql, const struct target *target,
                        const struct pairing *pairings, size_t key_count, size_t count);
     bool (*insert)(struct link *link, const struct insertion *insertion, struct error *err);
+    /* Only a server whose triggers can skip a row without an error has these two. The first adds a
+     * condition that the second tests: whether the table lacks any row of the insertion. */
+    void (*add_absence)(struct buffer *sql, const struct target *target,
+                        const struct pairing *pairings, size_t key_count, size_t count);
+    bool (*lacks_rows)(struct link *link, const struct insertion *insertion, const char *absence,
+                       bool *answer, struct error *err);
 
+    bool (*inspect)(struct link *link, const struct target *target, struct inspection *inspection,
+                    struct error *err);
+    /* Only MySQL has these two, since its catalog leaves out what the user has no privilege for. */
+    bool (*hides_triggers)(struct link *link, const char *db, const char *name, bool *answer,
+                           struct error *err);
+    struct connection *(*connection)(struct link *link);
     bool (*describe)(struct link *link, const char *id, struct description *description,
                      struct error *err);
     bool (*has_home)(struct link *link, const char *db, bool *answer, struct error *err);

@@ -48,7 +48,9 @@ struct hookup {
 struct link {
     const struct driver *driver;
     enum fault fault;
-    bool has_left_rows; /* of an insertion that was rejected only afterwards */
+    bool has_left_rows;          /* of an insertion that was rejected only afterwards */
+    uint64_t affected_rows;      /* by the last statement that wrote */
+    int64_t inspections_paid_ms; /* limits how often a writer asks the catalog */
     int64_t used_ms;
     size_t most_bytes;  /* in a statement */
     size_t usual_gap;   /* of late, the rows between two that were rejected; 0 if none was */

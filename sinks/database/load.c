@@ -194,7 +194,8 @@ static bool make_ready(struct load *load, const struct outlook *outlook, bool fo
         if (!for_rows || target->is_new || !load_would_repeat(house->job, item->table))
             continue;
         if (!(item->is_new ? load_check_empty(house, target, item->table, err)
-                           : touch_rows(house, target, item->table, "DELETE", &(bool){0}, err)))
+                           : touch_rows(house, target, item->table, "DELETE", &(bool){0}, err) &&
+                                 load_check_empty(house, target, item->table, err)))
             return false;
     }
     return true;

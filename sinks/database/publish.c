@@ -21,12 +21,14 @@ static bool survey_one(struct warehouse *house, struct link *link, const struct 
     *swap = (struct swap){.target = target,
                           .real = warehouse_id(house, target, NULL),
                           .old = warehouse_id(house, target, "old")};
-    bool is_entangled = false;
+    bool is_entangled = false, may_have_triggers = false;
     bool ok = driver->describe(link, target->id, &swap->staged, err) &&
               driver->describe(link, swap->real, &swap->present, err) &&
               (!swap->present.exists ||
-               driver->is_entangled(link, target->db, target->name, &is_entangled, err));
-    swaps->is_entangled |= is_entangled;
+               driver->is_entangled(link, target->db, target->name, &is_entangled, err)) &&
+              (!swap->present.exists || swap->present.is_plain || !driver->hides_triggers ||
+               driver->hides_triggers(link, target->db, target->name, &may_have_triggers, err));
+    swaps->is_entangled |= is_entangled || may_have_triggers;
     return ok;
 }
 
@@ -96,6 +98,19 @@ static bool trade_names(struct link *link, const struct swaps *swaps, bool only_
     return ok;
 }
 
+/* Where a trigger can skip rows, makes sure that the table has as many as `model`, or else none. */
+static bool check_count(struct link *link, const char *id, const char *model, struct error *err)
+{
+    bool differs = false;
+    return !link->driver->lacks_rows ||
+           (link_finds(link, &differs, err,
+                       "SELECT 1 WHERE (SELECT COUNT(*) FROM %s) <> (SELECT %s%s)", id,
+                       model ? "COUNT(*) FROM " : "0", model ? model : "") &&
+            (!differs || error_set(err, ERROR_FATAL,
+                                   "the target has skipped rows without an error. Remove the "
+                                   "trigger or the rule that does that")));
+}
+
 static bool replace_rows(struct link *link, const struct swap *swap, struct error *err)
 {
     const struct driver *driver = link->driver;
@@ -109,8 +124,10 @@ static bool replace_rows(struct link *link, const struct swap *swap, struct erro
     buffer_text(&columns);
     bool ok = driver->relax(link, swap->present.has_foreign_keys, err) &&
               link_run(link, err, "DELETE FROM %s", swap->real) &&
+              check_count(link, swap->real, NULL, err) &&
               link_run(link, err, "INSERT INTO %s (%s)%s SELECT %s FROM %s", swap->real,
-                       columns.data, driver->overriding, columns.data, swap->target->id);
+                       columns.data, driver->overriding, columns.data, swap->target->id) &&
+              check_count(link, swap->real, swap->target->id, err);
     buffer_free(&columns);
     return ok || driver->advise(link, swap->target->db, swap->target->name, err) ||
            error_wrap(err, "%s", swap->target->label);

@@ -176,6 +176,8 @@ static bool copy_values(struct warehouse *house, struct segment *segment, struct
         house->driver->add_name(&sql, target_slot(target, renamings->items[i].to)->name);
         buffer_add_text(&sql, " = ");
         house->driver->add_name(&sql, target_slot(target, renamings->items[i].from)->name);
+        render_kept_timestamps(house->driver, target, table,
+                               target_slot(target, renamings->items[i].to), &sql);
         buffer_add_text(&sql, scope);
         segment_add_statement(segment, target, buffer_text(&sql));
     }

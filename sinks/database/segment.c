@@ -41,7 +41,8 @@ static struct wave *begin_wave(struct segment *segment, struct target *target, b
     struct wave wave = {.target = target,
                         .has_foreign_keys = target->is.has_foreign_keys,
                         .is_transactional = target->is.is_transactional,
-                        .is_copy = is_copy};
+                        .is_copy = is_copy,
+                        .triggers_hash = target->triggers_hash};
     target->wave = arena_copy(&segment->arena, &wave, sizeof wave);
     target->segment = segment->number;
     *(segment->first ? &segment->last->next : &segment->first) = target->wave;
@@ -74,12 +75,15 @@ static struct cell keep_text(struct segment *segment)
     return cell;
 }
 
-/* A statement may depend on the rows before it. */
-static void add_statement(struct segment *segment, struct target *target,
-                          const struct change *change)
+/* A statement may depend on the rows before it. Its condition begins at `where`, unless that is 0.
+ */
+static void add_statement(struct segment *segment, struct target *target, struct entry entry,
+                          size_t where)
 {
     struct wave *wave = wave_of(segment, target, false);
-    struct entry entry = {.text = keep_text(segment), .change = change, .verb = VERB_STATEMENT};
+    entry.verb = VERB_STATEMENT;
+    entry.text = keep_text(segment);
+    entry.selector = where ? entry.text.text + where : NULL;
     append(segment, &(wave->rows.first ? begin_wave(segment, target, false) : wave)->removals,
            entry);
 }
@@ -87,7 +91,15 @@ static void add_statement(struct segment *segment, struct target *target,
 void segment_add_statement(struct segment *segment, struct target *target, const char *sql)
 {
     buffer_add_text(&segment->text, sql);
-    add_statement(segment, target, NULL);
+    add_statement(segment, target, (struct entry){0}, 0);
+}
+
+void segment_add_emptying(struct segment *segment, struct target *target, const char *condition)
+{
+    buffer_printf(&segment->text, "DELETE FROM %s WHERE ", target->id);
+    size_t where = segment->text.length;
+    buffer_add_text(&segment->text, condition);
+    add_statement(segment, target, (struct entry){0}, where);
 }
 
 struct addition {
@@ -134,6 +146,18 @@ static bool add_copied(struct addition *addition, struct error *err)
     return true;
 }
 
+/* Ends the statement that the segment's text has begun with a condition on the old row. */
+static bool add_for_old_row(struct addition *addition, struct error *err)
+{
+    struct segment *segment = addition->segment;
+    const struct binding *binding = addition->entry.binding;
+    size_t where = segment->text.length;
+    if (!render_single(addition->renderer, binding, addition->change->before, &segment->text, err))
+        return false;
+    add_statement(segment, binding->target, addition->entry, where);
+    return true;
+}
+
 static bool add_keyless(struct addition *addition, struct error *err)
 {
     struct segment *segment = addition->segment;
@@ -145,17 +169,11 @@ static bool add_keyless(struct addition *addition, struct error *err)
         append(segment, &wave_of(segment, binding->target, false)->rows, addition->entry);
         return true;
     }
-    struct buffer condition = {0};
-    bool ok =
-        render_condition(addition->renderer, binding, addition->change->before, &condition, err);
     buffer_add_text(&segment->text, binding->removal);
-    driver_of(addition->renderer->job)
-        ->add_single(&segment->text, binding->target->id, buffer_text(&condition));
-    buffer_free(&condition);
-    if (ok)
-        add_statement(segment, binding->target, addition->entry.change);
+    bool ok = add_for_old_row(addition, err);
     buffer_clear(&segment->text);
-    return ok || err->kind == ERROR_DIRTY; /* what the target cannot hold, it does not have */
+    /* What the target cannot hold, it does not have, unless it got the row with other values. */
+    return ok || (err->kind == ERROR_DIRTY && !binding->mismatch);
 }
 
 static bool is_partial(const struct change *change)
@@ -170,11 +188,8 @@ static bool add_partial(struct addition *addition, struct error *err)
 {
     struct segment *segment = addition->segment;
     const struct binding *binding = addition->entry.binding;
-    if (!render_update(addition->renderer, binding, addition->change, &segment->text, err))
-        return false;
-    if (segment->text.length)
-        add_statement(segment, binding->target, addition->entry.change);
-    return true;
+    return render_update(addition->renderer, binding, addition->change, &segment->text, err) &&
+           (!segment->text.length || add_for_old_row(addition, err));
 }
 
 static bool add_keyed(struct addition *addition, struct error *err)

@@ -21,9 +21,9 @@ enum verb {
 
 struct entry {
     struct entry *next;
-    const struct binding *binding; /* NULL for a statement */
+    const struct binding *binding; /* NULL for a statement that is of no one row */
     struct cell text;              /* the row, or the statement */
-    const char *selector;
+    const char *selector;        /* of a statement, the condition on the rows that it must change */
     const struct change *change; /* only its address counts; NULL if it is of no one row */
     enum verb verb;
     bool is_lenient;
@@ -37,6 +37,7 @@ struct wave {
     struct wave *next;
     struct target *target;
     bool has_foreign_keys, is_transactional, is_copy;
+    uint64_t triggers_hash;
     struct entries removals, rows;
     struct map latest; /* a selector to its entry among the rows */
 };
@@ -69,6 +70,8 @@ bool segment_add_change(struct segment *segment, struct renderer *renderer,
                         struct error *err);
 /* To run after all that the table has so far. */
 void segment_add_statement(struct segment *segment, struct target *target, const char *sql);
+/* Deletes the rows that meet the condition, likewise. */
+void segment_add_emptying(struct segment *segment, struct target *target, const char *condition);
 /* Takes over a binding that its entries may still use. */
 void segment_retire(struct segment *segment, struct binding *binding);
 /* A NULL value removes the record. */

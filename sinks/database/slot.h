@@ -38,6 +38,7 @@ struct slot {
     bool rewrites_json;
     bool clips; /* in ways that are not looked for, so it suits nothing */
     bool nullable, has_default, is_invisible, is_generated;
+    bool updates_itself;         /* ON UPDATE CURRENT_TIMESTAMP, unless the statement assigns it */
     const struct column *column; /* in MySQL, for its labels and character set; borrowed */
 };
 

@@ -16,6 +16,15 @@ void description_free(struct description *description)
     *description = (struct description){0};
 }
 
+void target_forget_sources(struct target *target)
+{
+    for (size_t i = 0; i < target->source_count; i++)
+        table_release(target->sources[i]);
+    free(target->sources);
+    target->sources = NULL;
+    target->source_count = 0;
+}
+
 void target_free(void *freed)
 {
     struct target *target = freed;
@@ -24,6 +33,8 @@ void target_free(void *freed)
     free(target->name);
     free(target->label);
     free(target->id);
+    free(target->stored_name);
+    target_forget_sources(target);
     free(target);
 }
 

@@ -15,6 +15,7 @@ struct unique {
 struct description {
     bool exists;
     bool is_transactional;
+    bool is_plain;         /* it is laid out as the job makes tables, so it is not from a dump */
     bool has_foreign_keys; /* to it or from it, that would still be checked */
     struct slot *slots;
     size_t slot_count;
@@ -25,12 +26,22 @@ struct description {
 
 struct target {
     char *db, *name;
-    char *label; /* db.name, for messages */
-    char *id;    /* as SQL: the table that is written, which may be its staging table */
+    char *label;       /* db.name, for messages */
+    char *id;          /* as SQL: the table that is written, which may be its staging table */
+    char *stored_name; /* of that table, without quotes */
     struct description is;
     unsigned generation; /* of that description */
     bool is_described;
     bool is_new; /* it has just been made, and no row has come yet */
+
+    struct table **sources; /* whose rows go here, as of the job's start; only their names count */
+    size_t source_count;
+    bool is_new_to_job;
+    bool was_emptied; /* since its rows were last bound */
+
+    bool has_been_judged;   /* its triggers have been compared with the source's */
+    uint64_t triggers_hash; /* of those that were accepted */
+    atomic_bool is_inspection_overdue;
 
     bool may_reshape;        /* its source has changed in ways that no event describes */
     atomic_bool is_occupied; /* a copied row has met one with its key */
@@ -40,6 +51,7 @@ struct target {
 
 void description_free(struct description *description);
 void target_free(void *target);
+void target_forget_sources(struct target *target);
 
 /* By the exact name if there is one, and else without regard to case. Or NULL. */
 const struct slot *target_slot(const struct target *target, const char *name);

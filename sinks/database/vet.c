@@ -2,7 +2,10 @@
 
 #include "cdc/mysql/source.h"
 #include "sinks/database/binding.h"
+#include "sinks/database/inspect.h"
+#include "sinks/database/keyless.h"
 #include "sinks/database/load.h"
+#include "sinks/database/triggers.h"
 #include "sinks/database/user_sql.h"
 
 struct vetting {
@@ -81,10 +84,14 @@ static void vet_state(struct vetting *vetting)
 {
     const struct store *store = &vetting->house->store;
     struct link *link = vetting->link;
-    struct target table = {.db = (char *)store->home, .name = STATE_TABLE, .id = store->id};
+    struct target table = {.db = (char *)store->home,
+                           .name = STATE_TABLE,
+                           .stored_name = STATE_TABLE,
+                           .id = store->id};
     struct error err;
     bool ok = link->driver->describe(link, store->id, &table.is, &err)
-                  ? table.is.exists ? try_writing(link, &table, TRY_ALL, &err)
+                  ? table.is.exists ? inspect_state(link, &table, &err) &&
+                                          (store->claim || try_writing(link, &table, TRY_ALL, &err))
                                     : try_creating(link, store->home, store->id,
                                                    link->driver->state_columns, &err)
                   : link->driver->advise(link, store->home, STATE_TABLE, &err);
@@ -298,8 +305,61 @@ static void vet_feedback(struct vetting *vetting, const struct outlook *outlook,
     }
 }
 
+static void note_sources(struct warehouse *house, const struct outlook *outlook)
+{
+    MAP_EACH(entry, &house->targets)
+        target_forget_sources(entry->value);
+    for (const struct prospect *item = outlook->items;
+         item && item < outlook->items + outlook->count; item++) {
+        struct target *target = warehouse_find(house, item->table->db, item->table->name);
+        target->is_new_to_job = item->is_new && (!target->source_count || target->is_new_to_job);
+        *APPEND(target->sources, target->source_count) = table_retain(item->source);
+        strings_include(&house->source_databases, item->source->db);
+    }
+}
+
+static void vet_keyless(struct vetting *vetting, const struct target *target)
+{
+    char *mismatch = keyless_mismatch(vetting->house, target);
+    if (mismatch)
+        findings_add(vetting->findings, VERDICT_WARN, target->label,
+                     "%s has no key, and %s, so a change to one of those stops the job. Copy it "
+                     "again with 'tailrace resnapshot --tables'",
+                     target->label, mismatch);
+    free(mismatch);
+}
+
+/* Covers all the job's tables at each start, since the target may have been altered meanwhile. */
+static void vet_side_effects(struct vetting *vetting, const struct outlook *outlook,
+                             struct connection *source, bool is_thorough)
+{
+    struct warehouse *house = vetting->house;
+    bool may_be_mended = outlook->begins_load && house->job->sink.pre_sql.count;
+    struct map databases = {0}; /* those with a table that may be from a dump have a value */
+    MAP_EACH(entry, &house->targets) {
+        struct target *target = entry->value;
+        if (!target->source_count)
+            continue;
+        if (!inspect_at_start(house, source, target, may_be_mended, vetting->findings))
+            break;
+        vet_keyless(vetting, target);
+        if (!map_get(&databases, target->db))
+            map_put(&databases, target->db,
+                    target->is.exists && !target->is.is_plain ? target : NULL);
+    }
+    struct error err;
+    bool ok = true;
+    MAP_EACH(entry, &databases)
+        ok = ok &&
+             (job_has_queries(house->job) ||
+              triggers_judge_events(house, entry->key, may_be_mended ? VERDICT_WARN : VERDICT_FAIL,
+                                    is_thorough && entry->value, vetting->findings, &err));
+    findings_judge(vetting->findings, "sink", ok, &err, NULL);
+    map_free(&databases, NULL);
+}
+
 bool vet_database(struct warehouse *house, const struct outlook *outlook, struct source *source,
-                  struct findings *findings)
+                  bool is_thorough, struct findings *findings)
 {
     const struct sink_settings *sink = &house->job->sink;
     struct error err;
@@ -309,14 +369,18 @@ bool vet_database(struct warehouse *house, const struct outlook *outlook, struct
                                                  vetting.link, source->control, &is_source, &err)))
         return findings_judge(findings, "sink", false, &err, NULL);
     findings_add(findings, VERDICT_PASS, "sink", "connected to %s", vetting.link->server);
+    house->is_on_source = is_source;
+    house->folds_source_names = source->server.fold_names;
+    note_sources(house, outlook);
     if (is_source)
         vet_feedback(&vetting, outlook, source);
-    if (!house->store.claim && !job_has_queries(house->job))
+    if (!job_has_queries(house->job))
         vet_state(&vetting);
     for (size_t i = 0; i < outlook->count; i++)
         if (outlook->items[i].table->column_count &&
             (vetting.link = warehouse_control(house, &err)))
             vet_table(&vetting, &outlook->items[i], outlook->begins_load);
+    vet_side_effects(&vetting, outlook, source->control, is_thorough);
     const struct table *first = outlook->count ? outlook->items[0].table : NULL;
     const struct target *sample = first ? warehouse_find(house, first->db, first->name) : NULL;
     if (outlook->begins_load && sample) {

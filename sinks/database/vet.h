@@ -6,4 +6,4 @@
 
 /* Returns whether the target is the source's own server. */
 bool vet_database(struct warehouse *house, const struct outlook *outlook, struct source *source,
-                  struct findings *findings);
+                  bool is_thorough, struct findings *findings);

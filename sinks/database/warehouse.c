@@ -18,6 +18,7 @@ void warehouse_free(struct warehouse *house)
     store_free(&house->store);
     map_free(&house->notes, free);
     map_free(&house->targets, target_free);
+    strings_free(&house->source_databases);
 }
 
 struct link *warehouse_control(struct warehouse *house, struct error *err)
@@ -31,23 +32,33 @@ struct link *warehouse_errand(struct warehouse *house, struct error *err)
     return link_ready(&house->errand, &house->hookup, PURPOSE_DDL, err) ? house->errand : NULL;
 }
 
-char *warehouse_id(const struct warehouse *house, const struct target *target, const char *role)
+/* For the caller to free. */
+static char *name_in_role(const struct warehouse *house, const struct target *target,
+                          const char *role)
 {
     if (!role)
-        return driver_id(house->driver, target->db, target->name);
+        return string_copy(target->name);
     struct buffer name = {0};
     uint64_t hash = hash_bytes(HASH_START, house->job->name, strlen(house->job->name) + 1);
     buffer_printf(&name, OWN_TABLE_PREFIX "%s_%016" PRIx64, role,
                   hash_bytes(hash, target->name, strlen(target->name)));
-    char *id = driver_id(house->driver, target->db, buffer_text(&name));
-    buffer_free(&name);
+    return buffer_take(&name);
+}
+
+char *warehouse_id(const struct warehouse *house, const struct target *target, const char *role)
+{
+    char *name = name_in_role(house, target, role),
+         *id = driver_id(house->driver, target->db, name);
+    free(name);
     return id;
 }
 
 static void address(const struct warehouse *house, struct target *target)
 {
     free(target->id);
-    target->id = warehouse_id(house, target, house->is_staging ? "new" : NULL);
+    free(target->stored_name);
+    target->stored_name = name_in_role(house, target, house->is_staging ? "new" : NULL);
+    target->id = driver_id(house->driver, target->db, target->stored_name);
     target->is_described = false;
     target->generation++;
 }

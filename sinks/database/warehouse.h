@@ -13,6 +13,11 @@ struct warehouse {
     struct map notes;   /* as read at the start, and changed since */
     struct map targets; /* by the id that a struct table of that name has */
     bool is_staging;    /* every table is written under another name */
+
+    /* These describe the source, as of the job's start. */
+    struct strings source_databases;
+    bool folds_source_names;
+    bool is_on_source; /* the target is the source's own server */
 };
 
 /* Connects to nothing yet. */

@@ -1,6 +1,7 @@
 /* catalog.c: what a MySQL target has. */
 #include "cdc/base/text.h"
 #include "cdc/ddl/statement.h"
+#include "cdc/mysql/grants.h"
 #include "sinks/mysql/mysql.h"
 
 static const char *skip_quoted(const char *text)
@@ -36,6 +37,7 @@ static const char *read_spelling(const char *line, struct slot *slot)
          word = find_outside(word + 1, " \n")) {
         slot->is_invisible |= text_after(word, " INVISIBLE") != NULL;
         slot->has_default |= text_after(word, " DEFAULT ") || text_after(word, " AUTO_INCREMENT");
+        slot->updates_itself |= text_after(word, " ON UPDATE ") != NULL;
     }
     return end;
 }
@@ -54,12 +56,23 @@ static void add_unique(struct description *description, const struct index *inde
     }
 }
 
+/* See my_add_layout. */
+static bool is_plain(const struct table *table, const char *text)
+{
+    bool has_more = table->index_count > 1 || !strstr(text, " ROW_FORMAT=DYNAMIC");
+    for (size_t i = 0; i < table->column_count; i++)
+        has_more |= table->columns[i].auto_increments || table->columns[i].defaults_to_now ||
+                    (!table->columns[i].nullable && !table_key_has(table, i));
+    return !has_more;
+}
+
 static void read_definition(struct description *description, const char *text)
 {
     static const char *const transactional[] = {"innodb", "rocksdb", "tokudb", "ndbcluster", NULL};
     const struct table *table = description->definition;
     const char *line = strchrnul(find_outside(text, "("), '\n');
     description->exists = true;
+    description->is_plain = is_plain(table, text);
     description->is_transactional = text_index(transactional, table->engine) >= 0;
     for (size_t i = 0; i < table->column_count; i++) {
         if (!text_after(line, "\n  `")) /* the rest are the server's own, which it does not print */
@@ -98,6 +111,55 @@ bool my_describe(struct link *link, const char *id, struct description *descript
         read_definition(description, text.data);
     buffer_free(&sql);
     buffer_free(&text);
+    return ok;
+}
+
+struct connection *my_connection(struct link *link)
+{
+    return ((struct my_link *)link)->connection;
+}
+
+/* The writers ask too, and their sql_mode is the user's, so this does not parse SHOW CREATE TABLE.
+ */
+bool my_inspect(struct link *link, const struct target *target, struct inspection *inspection,
+                struct error *err)
+{
+    char *db = driver_text(link->driver, target->db),
+         *name = driver_text(link->driver, target->stored_name);
+    struct buffer engine = {0};
+    bool ok = link_fetch(link, &engine, err,
+                         "SELECT COALESCE(UPPER(ENGINE), 'NONE') FROM information_schema.TABLES"
+                         " WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s",
+                         db, name);
+    const char *text = buffer_text(&engine);
+    const char *effect = text_equal(text, "BLACKHOLE") ? "discards every row"
+                         : text_equal(text, "MEMORY")  ? "a restart empties"
+                                                       : NULL;
+    if (effect)
+        buffer_printf(
+            &inspection->defect,
+            "has the engine %s, which %s. Run on the target: ALTER TABLE %s ENGINE = InnoDB;", text,
+            effect, target->id);
+    else if (text_equal(text, "NONE"))
+        buffer_add_text(&inspection->defect, "is no table. Make it one, or name another.");
+    inspection->exists = engine.length > 0;
+    buffer_free(&engine);
+    free(db);
+    free(name);
+    return ok && (!inspection->exists ||
+                  programs_list_triggers(my_connection(link), target->db, target->stored_name,
+                                         &inspection->triggers, err));
+}
+
+/* MariaDB lists a trigger, without its body, to any user who may write the table. */
+bool my_hides_triggers(struct link *link, const char *db, const char *name, bool *answer,
+                       struct error *err)
+{
+    enum { MARIADB_THAT_LISTS = 101100 };
+    const struct server *server = &((struct my_link *)link)->server;
+    bool lists = server->mariadb && server->version >= MARIADB_THAT_LISTS;
+    bool ok = lists || grants_include(my_connection(link), "TRIGGER", db, name, &lists, err);
+    *answer = !lists;
     return ok;
 }
 

@@ -29,6 +29,11 @@ void my_add_document(struct buffer *sql, const char *text, size_t length);
 /* catalog.c */
 bool my_describe(struct link *link, const char *id, struct description *description,
                  struct error *err);
+bool my_inspect(struct link *link, const struct target *target, struct inspection *inspection,
+                struct error *err);
+bool my_hides_triggers(struct link *link, const char *db, const char *name, bool *answer,
+                       struct error *err);
+struct connection *my_connection(struct link *link);
 bool my_has_home(struct link *link, const char *db, bool *answer, struct error *err);
 bool my_is_entangled(struct link *link, const char *db, const char *name, bool *answer,
                      struct error *err);

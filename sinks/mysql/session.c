@@ -136,6 +136,8 @@ static bool my_send(struct link *link, const char *sql, const struct taker *take
         MYSQL_RES *rows = mysql_use_result(mysql);
         if (rows)
             take_rows(rows, taker);
+        else
+            link->affected_rows = mysql_affected_rows(mysql);
         bool ok = !mysql_errno(mysql) || fail_last(my, err);
         mysql_free_result(rows);
         if (!ok)
@@ -445,6 +447,9 @@ const struct driver mysql_driver = {
     .add_single = my_add_single,
     .add_upsert = my_add_upsert,
     .insert = my_insert,
+    .inspect = my_inspect,
+    .hides_triggers = my_hides_triggers,
+    .connection = my_connection,
     .describe = my_describe,
     .has_home = my_has_home,
     .is_entangled = my_is_entangled,

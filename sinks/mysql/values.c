@@ -128,7 +128,9 @@ void my_add_upsert(struct buffer *sql, const struct target *target, const struct
         buffer_add_text(sql, first);
     }
     free(first);
-    for (size_t i = key_count; i < count; i++) {
+    for (size_t i = 1; i < count; i++) {
+        if (i < key_count && !pairings[i].slot->updates_itself)
+            continue;
         char *name = driver_id(&mysql_driver, NULL, pairings[i].slot->name);
         buffer_printf(sql, ", %s = VALUES(%s)", name, name);
         free(name);

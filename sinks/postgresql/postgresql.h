@@ -24,6 +24,14 @@ bool pg_has_home(struct link *link, const char *db, bool *answer, struct error *
 bool pg_is_entangled(struct link *link, const char *db, const char *name, bool *answer,
                      struct error *err);
 
+/* inspect.c */
+bool pg_inspect(struct link *link, const struct target *target, struct inspection *inspection,
+                struct error *err);
+void pg_add_absence(struct buffer *sql, const struct target *target, const struct pairing *pairings,
+                    size_t key_count, size_t count);
+bool pg_lacks_rows(struct link *link, const struct insertion *insertion, const char *absence,
+                   bool *answer, struct error *err);
+
 /* ddl.c */
 bool pg_add_type(struct link *link, struct buffer *sql, const struct table *table,
                  const struct column *column, struct error *err);

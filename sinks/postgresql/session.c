@@ -20,7 +20,7 @@ struct pg_link {
     const struct endpoint *endpoint;
     struct cancel *cancel;
     int watch, timeout_ms;
-    bool is_relaxed, is_lost, is_pooled, has_user_settings;
+    bool is_relaxed, is_lost, is_pooled, has_user_settings, needs_all_rows;
     struct buffer begin;            /* behind a pooler: BEGIN, and the settings */
     struct buffer replication_role; /* as the settings leave it */
     char server[64];
@@ -142,7 +142,7 @@ static bool put_copied(struct pg_link *pg, const struct buffer *copied)
 }
 
 /* `copied` is for a COPY that asks for its input. */
-static bool take_result(struct pg_link *pg, const PGresult *result, const struct taker *taker,
+static bool take_result(struct pg_link *pg, PGresult *result, const struct taker *taker,
                         const struct buffer *copied, struct error *err)
 {
     switch (PQresultStatus(result)) {
@@ -150,6 +150,10 @@ static bool take_result(struct pg_link *pg, const PGresult *result, const struct
     case PGRES_TUPLES_OK: /* it has the rows if libpq has refused to give them one by one */
         for (int row = 0; taker && row < PQntuples(result); row++)
             take_row(result, row, taker);
+        return true;
+    case PGRES_COMMAND_OK:
+        if (*PQcmdTuples(result))
+            pg->link.affected_rows = strtoull(PQcmdTuples(result), NULL, 10);
         return true;
     case PGRES_COPY_IN:
         if ((copied && !put_copied(pg, copied)) ||
@@ -386,7 +390,9 @@ static bool set_all(struct pg_link *pg, const struct job *job, struct error *err
                                  "SET bytea_output = 'hex'",
                                  job_has_queries(job) ? NULL : "SET TimeZone = 'UTC'",
                                  NULL};
-    if (!set_own(pg, before, err))
+    /* This makes it an error, rather than a silent omission, if a policy would hide rows. */
+    const char *const all_rows[] = {"SET row_security = off", NULL};
+    if (!set_own(pg, before, err) || (pg->needs_all_rows && !set_own(pg, all_rows, err)))
         return false;
     for (size_t i = 0; i < job->sink.session.count; i++) {
         if (set_users(pg, job->sink.session.items[i], err))
@@ -417,6 +423,7 @@ static struct link *pg_open(const struct hookup *hookup, enum purpose purpose, s
         .endpoint = endpoint,
         .cancel = hookup->cancel,
         .watch = -1,
+        .needs_all_rows = purpose != PURPOSE_USER && !job_has_queries(hookup->job),
         .timeout_ms = purpose >= PURPOSE_DDL ? -1 : (int)endpoint->timeout_s * 1000};
     struct link *link = &pg->link;
     if (!cancel_check(pg->cancel, err) || !log_in(pg, hookup, err) || !detect_pooler(pg, err) ||
@@ -445,6 +452,8 @@ static bool pg_advise(struct link *link, const char *db, const char *name, struc
     struct buffer remedy = {0};
     if (needs_home)
         buffer_printf(&remedy, "CREATE SCHEMA %s AUTHORIZATION %s;", home, user);
+    else if (strstr(err->message, "row-level security"))
+        buffer_printf(&remedy, "ALTER ROLE %s BYPASSRLS;", user);
     else if (!name || strstr(err->message, "permission denied for schema "))
         buffer_printf(&remedy, "GRANT USAGE, CREATE ON SCHEMA %s TO %s;", home, user);
     else if (strstr(err->message, "must be owner of "))
@@ -506,6 +515,9 @@ const struct driver postgresql_driver = {
     .add_single = pg_add_single,
     .add_upsert = pg_add_upsert,
     .insert = pg_insert,
+    .add_absence = pg_add_absence,
+    .lacks_rows = pg_lacks_rows,
+    .inspect = pg_inspect,
     .describe = pg_describe,
     .has_home = pg_has_home,
     .is_entangled = pg_is_entangled,

@@ -101,7 +101,7 @@ void pg_add_tuple(struct buffer *sql, const struct cell *row)
     buffer_add_char(sql, ')');
 }
 
-/* The type json has no equality, and a collation may have a loose one. */
+/* The type json has no equality, and a collation or a type such as citext may have a loose one. */
 void pg_add_match(struct buffer *sql, const struct slot *slot, const char *literal)
 {
     pg_add_name(sql, slot->name);
@@ -111,6 +111,11 @@ void pg_add_match(struct buffer *sql, const struct slot *slot, const char *liter
         buffer_printf(sql, " COLLATE \"C\" = %s", literal);
     else
         buffer_printf(sql, " = %s", literal);
+    if (slot->kind != SLOT_OTHER)
+        return;
+    buffer_add_text(sql, " AND ");
+    pg_add_name(sql, slot->name);
+    buffer_printf(sql, "::text = %s::%s::text", literal, slot->type);
 }
 
 void pg_add_selection(struct buffer *sql, const struct slot *slot)

@@ -26,6 +26,7 @@ def test_a_copy_and_a_tail_under_traffic_and_kills(db, job, target):
             shutil.rmtree(job.home / "tailrace.state")
         running = job.start()
         running.logs("following")
+        job.await_phase(running, "streaming")
         traffic.await_commits(50)
         assert target.verify() == []
         running.kill()

@@ -1,0 +1,240 @@
+#include "sinks/database/keyless.h"
+
+#include "cdc/base/crypto.h"
+#include "cdc/base/text.h"
+#include "cdc/state/lookup.h"
+
+struct layout {
+    bool is_noted;
+    struct strings columns;
+    uint64_t transforms; /* their hash, or 0 if it is not known */
+    struct buffer mismatch;
+};
+
+static struct layout read_layout(const struct warehouse *house, const char *key)
+{
+    cJSON *json = records_parse(&house->notes, key);
+    const char *mismatch = json_get_string(json, "mismatch");
+    struct layout layout = {.is_noted = json, .transforms = json_get_u64(json, "transforms")};
+    json_get_strings(json, "columns", &layout.columns);
+    buffer_add_text(&layout.mismatch, mismatch ? mismatch : "");
+    cJSON_Delete(json);
+    return layout;
+}
+
+static void layout_free(struct layout *layout)
+{
+    strings_free(&layout->columns);
+    buffer_free(&layout->mismatch);
+}
+
+/* For the caller to free. */
+static char *print_layout(struct layout *layout)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_put_strings(json, "columns", &layout->columns);
+    json_put_u64(json, "transforms", layout->transforms);
+    if (layout->mismatch.length)
+        json_put_string(json, "mismatch", buffer_text(&layout->mismatch));
+    return json_finish(json);
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    return text ? hash_bytes(hash, text, strlen(text) + 1) : hash_bytes(hash, "\xFF", 1);
+}
+
+/* A mask's key counts by what it makes of the empty text, which tells no more than a masked value.
+ */
+static uint64_t hash_key(uint64_t hash, const struct buffer *key)
+{
+    struct buffer masked = {0};
+    struct hasher *hasher = key->length ? hasher_new("sha256", key) : NULL;
+    if (hasher)
+        hasher_add_hex(hasher, "", 0, &masked);
+    hash = hash_text(hash, buffer_text(&masked));
+    hasher_free(hasher);
+    buffer_free(&masked);
+    return hash;
+}
+
+/* Covers the transforms that change the table's values. It is 0 if its source is not known. */
+static uint64_t hash_transforms(const struct warehouse *house, const struct target *target)
+{
+    const struct transforms *transforms = &house->job->transforms;
+    uint64_t hash = HASH_START;
+    for (size_t i = 0; i < transforms->count; i++) {
+        const struct transform *item = &transforms->items[i];
+        bool applies = false;
+        for (size_t n = 0; !applies && n < target->source_count; n++)
+            applies = patterns_match(&item->tables, target->sources[n]->db,
+                                     target->sources[n]->name, house->folds_source_names);
+        if (!applies || item->action == ACTION_DROP)
+            continue;
+        int64_t numbers[] = {item->index, item->action, item->variant,
+                             item->start, item->length, item->is_upper_case};
+        hash = hash_key(hash_bytes(hash, numbers, sizeof numbers), &item->key);
+        hash = hash_text(hash_text(hash_text(hash, item->column), item->find), item->with);
+    }
+    return target->source_count ? hash : 0;
+}
+
+/* An added column counts with its value, unless that differs from one merged table to the next. */
+static char *spell(const struct table *table, const struct column *column)
+{
+    struct buffer text = {0};
+    buffer_add_text(&text, column->name);
+    if (column->constant && !table->is_shared)
+        buffer_printf(&text, "=%s", column->constant);
+    return buffer_take(&text);
+}
+
+static bool is_listed(const struct strings *columns, const struct table *table,
+                      const struct column *column)
+{
+    char *spelt = spell(table, column);
+    bool has = false;
+    for (size_t i = 0; !has && i < columns->count; i++) {
+        const char *rest = text_after(columns->items[i], spelt);
+        has = same_name(columns->items[i], spelt) || (table->is_shared && rest && *rest == '=');
+    }
+    free(spelt);
+    return has;
+}
+
+static bool is_written(const struct warehouse *house, const struct target *target,
+                       const struct column *column)
+{
+    return house->job->sink.on_schema_change != SCHEMA_IGNORE || target_slot(target, column->name);
+}
+
+/* Merged tables may each have columns of their own, so theirs add up. */
+static void list_columns(const struct warehouse *house, const struct target *target,
+                         const struct table *table, struct layout *layout)
+{
+    if (!table->is_shared) {
+        strings_free(&layout->columns);
+        layout->columns = (struct strings){0};
+    }
+    for (size_t i = 0; i < table->column_count; i++)
+        if (is_written(house, target, &table->columns[i]) &&
+            !is_listed(&layout->columns, table, &table->columns[i]))
+            *APPEND(layout->columns.items, layout->columns.count) =
+                spell(table, &table->columns[i]);
+}
+
+/* Gives the first column that the target's rows were written without, or NULL. With no note, as
+ * after an upgrade, only a column that the target lacks is known to be one. */
+static const struct column *find_late_column(const struct warehouse *house,
+                                             const struct target *target, const struct table *table,
+                                             const struct layout *layout, bool only_in_key)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        if (is_written(house, target, column) && (!only_in_key || table_key_has(table, i)) &&
+            !(layout->is_noted ? is_listed(&layout->columns, table, column)
+                               : target_slot(target, column->name) != NULL))
+            return column;
+    }
+    return NULL;
+}
+
+static void compare(const struct warehouse *house, const struct target *target,
+                    const struct table *table, struct layout *layout)
+{
+    const struct column *late = find_late_column(house, target, table, layout, false);
+    uint64_t transforms = hash_transforms(house, target);
+    if (!layout->mismatch.length && late)
+        buffer_printf(&layout->mismatch, "its earlier rows lack the values of the column %s",
+                      late->name);
+    else if (!layout->mismatch.length && transforms && layout->transforms &&
+             transforms != layout->transforms)
+        buffer_add_text(&layout->mismatch, "its earlier rows went through other transforms");
+    layout->transforms = transforms ? transforms : layout->transforms;
+    list_columns(house, target, table, layout);
+}
+
+/* An upsert by such a key would add a second row, and no count of rows would show that. */
+static bool check_gained_key(const struct warehouse *house, const struct target *target,
+                             const struct table *table, const struct layout *layout,
+                             struct error *err)
+{
+    const struct column *late =
+        layout->is_noted ? find_late_column(house, target, table, layout, true) : NULL;
+    return !late ||
+           error_set(err, ERROR_FATAL,
+                     "%s now has a key, but its earlier rows lack the values of the column "
+                     "%s. Copy it again with 'tailrace resnapshot --tables'",
+                     target->label, late->name);
+}
+
+/* The note is committed at once, since the column that the target is about to get would hide the
+ * difference from a later run. But while the old rows' removal may not have committed, the note
+ * waits for the segment. */
+bool keyless_observe(struct warehouse *house, struct segment *segment, struct target *target,
+                     const struct table *table, struct error *err)
+{
+    if (job_has_queries(house->job) || !target->is.exists || !table->column_count)
+        return true;
+    char *key = note_key("keyless", target), *text = NULL;
+    struct layout layout = read_layout(house, key);
+    bool ok = true;
+    if (table->key_count) {
+        ok = check_gained_key(house, target, table, &layout, err);
+    } else {
+        if (target->was_emptied)
+            list_columns(house, target, table, &layout);
+        layout.is_noted |= target->was_emptied;
+        compare(house, target, table, &layout);
+        text = print_layout(&layout);
+    }
+    if (ok && !text_equal(text, map_get(&house->notes, key))) {
+        segment_put_record(segment, key, text);
+        ok = target->was_emptied || warehouse_note(house, key, text, err);
+        free(text ? map_put(&house->notes, key, string_copy(text))
+                  : map_remove(&house->notes, key));
+    }
+    layout_free(&layout);
+    free(text);
+    free(key);
+    return ok;
+}
+
+void keyless_follow(struct warehouse *house, struct segment *segment, const struct target *former,
+                    struct target *target, const struct table *table)
+{
+    char *key = note_key("keyless", target), *former_key = note_key("keyless", former);
+    struct layout layout = read_layout(house, former_key);
+    if (layout.is_noted && table->column_count) {
+        list_columns(house, target, table, &layout);
+        char *text = print_layout(&layout);
+        free(map_remove(&house->notes, former_key));
+        segment_put_record(segment, former_key, NULL);
+        free(map_put(&house->notes, key, text));
+        segment_put_record(segment, key, text);
+    }
+    layout_free(&layout);
+    free(former_key);
+    free(key);
+}
+
+void keyless_forget(struct warehouse *house, struct segment *segment, struct target *target)
+{
+    char *key = note_key("keyless", target), *note = map_remove(&house->notes, key);
+    if (note)
+        segment_put_record(segment, key, NULL);
+    target->was_emptied = true;
+    target->generation++; /* so that its bindings are made again */
+    free(note);
+    free(key);
+}
+
+char *keyless_mismatch(const struct warehouse *house, const struct target *target)
+{
+    char *key = note_key("keyless", target);
+    struct layout layout = read_layout(house, key);
+    char *mismatch = layout.mismatch.length ? string_copy(buffer_text(&layout.mismatch)) : NULL;
+    layout_free(&layout);
+    free(key);
+    return mismatch;
+}

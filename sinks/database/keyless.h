@@ -1,0 +1,27 @@
+/* keyless.h: remembers what the rows of a table without a key were written with.
+ *
+ * Such a row is updated or deleted by all its old values. Once a route lets another column through,
+ * or a transform changes, the rows that the target got earlier no longer have those values. A
+ * change that finds no row is normally harmless, since the row may have been dirty, filtered or
+ * never copied. After such a change of settings it is not, and stops the job until the table is
+ * copied again. */
+#pragma once
+
+#include "sinks/database/segment.h"
+#include "sinks/database/warehouse.h"
+
+/* Compares the table's columns and transforms with the note, and commits any difference. Call it
+ * before the target is altered to match the table. Fails if the table has gained a key that the
+ * target's rows lack. */
+bool keyless_observe(struct warehouse *house, struct segment *segment, struct target *target,
+                     const struct table *table, struct error *err);
+/* Notes the columns that DDL has left, with the segment. The target's rows have followed that.
+ * `former` is the target before the DDL, which is another if it renames the table. */
+void keyless_follow(struct warehouse *house, struct segment *segment, const struct target *former,
+                    struct target *target, const struct table *table);
+/* Removes the note with the segment, which empties the table. */
+void keyless_forget(struct warehouse *house, struct segment *segment, struct target *target);
+
+/* Why the target's earlier rows may not be found by their values, for the caller to free; or NULL.
+ */
+char *keyless_mismatch(const struct warehouse *house, const struct target *target);
