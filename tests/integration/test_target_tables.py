@@ -98,7 +98,8 @@ def test_a_state_table_that_is_less_durable_than_the_rows_is_refused(db, job, ta
 
 SKIP = """CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     IF COALESCE(NEW.v, OLD.v) = 13 THEN RETURN NULL; END IF; RETURN COALESCE(NEW, OLD); END $$;
-    CREATE TRIGGER skip BEFORE INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION skip()"""
+    CREATE TRIGGER skip BEFORE INSERT OR UPDATE OR DELETE ON t
+        FOR EACH ROW EXECUTE FUNCTION skip()"""
 
 
 @pytest.mark.targets("postgresql")
