@@ -210,3 +210,36 @@ def test_ddl_on_a_keyless_table_is_no_change_of_its_route(db, job, target):
     db.sql("RENAME TABLE k TO l; DELETE FROM l WHERE a = 2")
     job.run()
     target.assert_equal()
+
+
+@pytest.mark.targets("postgresql")
+def test_publishing_fails_if_a_trigger_skips_a_row(db, job, target):
+    db.sql(f"{TABLE}; INSERT INTO t VALUES (1, 1), (2, 13)")
+    target.sql(f"{TABLE}; INSERT INTO t VALUES (9, 9); {SKIP}")
+    job.settings |= {"mode": "snapshot", "sink.publish": "atomic"}
+    assert "skipped rows" in job.fails(1)
+    assert target.sql("SELECT * FROM t") == [(9, 9)]
+
+
+@pytest.mark.targets("postgresql")
+def test_a_keyless_delete_tells_apart_values_that_the_targets_type_calls_equal(db, job, target):
+    db.sql("CREATE TABLE k (s VARCHAR(9)); INSERT INTO k VALUES ('{1.0}'), ('{1.00}')")
+    target.sql("CREATE TABLE k (s numeric[])")
+    job.run()
+    db.sql("DELETE FROM k WHERE s = '{1.00}'")
+    job.run()
+    assert target.sql("SELECT s::text FROM k") == [("{1.0}",)]
+
+
+@pytest.mark.threads
+@pytest.mark.targets("postgresql")
+def test_a_table_that_a_busy_writer_has_not_inspected_is_inspected_later(db, job, target):
+    names = [f"t{n}" for n in range(60)]
+    db.sql(";".join(f"CREATE TABLE {name} (id INT PRIMARY KEY)" for name in names))
+    running = follow(job)
+    db.sql(f"BEGIN; {';'.join(f'INSERT INTO {name} VALUES (1)' for name in names)}; COMMIT")
+    running.until(lambda: job.status()["records"]["written"] == len(names))
+    target.sql("ALTER TABLE t0 SET UNLOGGED")
+    db.sql("INSERT INTO t0 VALUES (2)")
+    running.finish(2)
+    assert "SET LOGGED" in running.log
