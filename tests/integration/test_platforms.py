@@ -5,10 +5,10 @@ import json
 import re
 
 import pytest
+from harness.check import Report
 from harness.oracle import assert_replays_to_source
 from harness.proxy import Proxy
 from harness.servers import MARIADB
-from test_check import Report
 
 pytestmark = pytest.mark.servers("mariadb-11.8")
 EVENT_TYPE_AT, PARTIAL_ROWS = 4, 172
