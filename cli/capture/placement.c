@@ -22,22 +22,49 @@ static bool has_same_id(const struct server *server, const char *saved)
     return address && !strncmp(saved, server->identity, (size_t)(address - server->identity) + 1);
 }
 
+static bool has_gtids_before(struct source *source, const struct bookmark *bookmark,
+                             const struct gtids *gtids, bool *has, struct error *err)
+{
+    struct gtids found = {0};
+    bool ok = locate_gtids_before(source, &bookmark->transaction, &found, err);
+    *has = ok && gtids_contain(&found, gtids) && gtids_contain(gtids, &found);
+    gtids_free(&found);
+    return ok;
+}
+
+/* A binlog file is known by its name and the time when it was begun. Galera nodes can share both,
+ * so where the saved identity names no node, the GTIDs before the position must be the same too. */
+static bool has_same_binlog(struct source *source, const char *saved, struct bookmark *bookmark,
+                            const struct gtids *gtids, bool *is_same, struct error *err)
+{
+    const char *node = server_identity_node(source->server.identity),
+               *saved_node = server_identity_node(saved);
+    bool is_gone;
+    *is_same = false;
+    if (!bookmark->file_time_s || (node && saved_node && !text_equal(node, saved_node)))
+        return true;
+    if (!stream_probe_saved(source, bookmark, &is_gone, err))
+        return is_gone ||
+               (node && err->kind == ERROR_FATAL); /* the offset may be within an event */
+    *is_same = true;
+    return !node || saved_node || has_gtids_before(source, bookmark, gtids, is_same, err);
+}
+
 static bool judge_other(struct source *source, const char *saved, const struct map *records,
                         enum kinship *kinship, struct error *err)
 {
+    const struct server *server = &source->server;
     struct gtids gtids = {0};
     struct bookmark bookmark = records_bookmark(records, RECORD_POSITION, &gtids);
     struct buffer logged = {0};
-    bool ok = true;
-    *kinship = KIN_STRANGER;
-    if (has_same_id(&source->server, saved)) {
-        bool is_gone = !bookmark.file_time_s;
-        if (!is_gone && stream_probe_saved(source, &bookmark, &is_gone, err))
-            *kinship = KIN_SAME;
-        else
-            ok = is_gone;
-    } else if (gtids.is_known && source->server.has_gtids) {
-        ok = server_gtids(&source->server, source->control, true, &logged, err);
+    bool shares_id = has_same_id(server, saved), is_same = false;
+    bool ok = !shares_id || has_same_binlog(source, saved, &bookmark, &gtids, &is_same, err);
+    /* Outside a Galera cluster, servers with one id cannot have replicated from each other. */
+    bool may_succeed = !shares_id || server_identity_node(server->identity);
+    *kinship = is_same ? KIN_SAME : KIN_STRANGER;
+    if (ok && !is_same && may_succeed && gtids.is_known && server->has_gtids &&
+        !server->has_local_gtids) {
+        ok = server_gtids(server, source->control, true, &logged, err);
         if (gtids_share_writer(&gtids, buffer_text(&logged)))
             *kinship = KIN_SUCCESSOR;
     }
@@ -58,10 +85,13 @@ static bool judge(struct capture *capture, const struct map *records, enum kinsh
     if (ok && *kinship == KIN_STRANGER)
         error_set(err, ERROR_OTHER_JOB,
                   "the state in %s belongs to another source: %s, not %s. Only GTIDs can carry a "
-                  "job to a replica. "
+                  "job to a replica%s. "
                   "Use that source; or give this job its own --state and --name; or say where to "
                   "go on, with 'tailrace position --to'",
-                  capture->job->state, saved, source->server.identity);
+                  capture->job->state, saved, source->server.identity,
+                  source->server.has_local_gtids
+                      ? ", and a Galera cluster shares those only with wsrep_gtid_mode"
+                      : "");
     cJSON_Delete(job);
     return ok;
 }
@@ -251,8 +281,8 @@ static bool resume_here(struct capture *capture, struct batch *batch, bool *has_
     if (!is_gone || !server_binlog_start(source->control, &first, err))
         return false;
     /* The end of a purged file is as good as the start of the next, which only GTIDs can prove. */
-    bool may_bridge =
-        source->gtids.is_known && position_compare(&source->bookmark.transaction, &first) < 0;
+    bool may_bridge = source->gtids.is_known && !source->server.has_local_gtids &&
+                      position_compare(&source->bookmark.transaction, &first) < 0;
     if (may_bridge && go_by_gtids(capture, batch, has_gap, err))
         return true;
     *has_gap |= !may_bridge;
