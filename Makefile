@@ -85,7 +85,7 @@ deps:
 build_quietly = $(MAKE) --no-print-directory -s -j$$(nproc)
 
 root = $(DESTDIR)$(PREFIX)
-documents := README.md LICENSE $(wildcard docs/*) $(filter-out %.service,$(wildcard conf/*.* conf/*/*))
+documents := README.md CHANGELOG.md LICENSE $(wildcard docs/*) $(filter-out %.service,$(wildcard conf/*.* conf/*/*))
 generated := share/man/man1/tailrace.1 share/bash-completion/completions/tailrace \
 	lib/systemd/system/tailrace@.service
 
@@ -112,7 +112,7 @@ dist:
 	tar -czf $(BUILD)/tailrace-$(VERSION).tar.gz --transform 's|^|tailrace-$(VERSION)/|' --sort=name \
 		--owner=0 --group=0 --numeric-owner --exclude=__pycache__ --exclude='.*_cache' \
 		binlog cdc cli conf docs scripts sinks snapshot tests Dockerfile LICENSE Makefile README.md \
-		pyproject.toml .ci .clang-format .clang-tidy .dockerignore .gitignore
+		CHANGELOG.md pyproject.toml .ci .clang-format .clang-tidy .dockerignore .gitignore
 
 test:
 	@scripts/deps build test package browser promtool databases kafka debezium flink
