@@ -136,8 +136,9 @@ static void read_skipped(struct connector *connector)
             strings_include(&rows, all.items[i]);
     if (connector_says(connector, "skip.messages.without.change", "true"))
         strings_include(&rows, "unchanged");
-    if (written && !strings_have(&all, "t"))
-        draft_set(connector->draft, "sink.onTruncate", "emit", "skipped.operations");
+    if (written)
+        draft_set(connector->draft, "sink.onTruncate", strings_have(&all, "t") ? "skip" : "emit",
+                  "skipped.operations");
     char *list = strings_join(&rows, ",");
     draft_set(connector->draft, "sink.debezium.skip", rows.count ? list : NULL,
               "skipped.operations");

@@ -188,21 +188,48 @@ bool enrolment_names(const struct source *source, const struct strings *patterns
            patterns_match(patterns, tracked->db, tracked->name, source->selection.fold_case);
 }
 
+/* A copy whose `t` is skipped cannot remove the rows that a stale table, or any table after a gap
+ * in the binlog, has lost. */
+static bool may_keep_lost_rows(const struct source *source, const struct tracked *tracked,
+                               bool has_gap)
+{
+    return source->skips_truncates_unasked && (tracked->stale || has_gap) &&
+           !coverage_is_empty(&tracked->copied);
+}
+
+/* Starts a table's copy again, or forgets a table that is gone. */
+static void recopy(struct source *source, struct tracked *tracked, bool is_gone, bool has_gap,
+                   struct batch *batch)
+{
+    struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
+    bool stays_stale = may_keep_lost_rows(source, tracked, has_gap);
+    tracked_start_again(tracked, &origin, batch);
+    if (is_gone && !stays_stale)
+        return roster_remove(&source->roster, tracked, batch);
+    if (is_gone) {
+        tracked->occupant = tracked_is_table(tracked) ? OCCUPANT_NONE : tracked->occupant;
+        tracked_define(tracked, NULL, batch);
+        coverage_set_whole(&tracked->copied);
+    }
+    if (stays_stale)
+        tracked_mark_stale(tracked, "the sink may keep rows that the source no longer has",
+                           "set sink.onTruncate to emit, or to skip to accept that, and run: "
+                           "tailrace resnapshot",
+                           batch);
+}
+
 void enrolment_recopy(struct capture *capture, const struct strings *patterns,
                       const struct map *listing, struct batch *batch)
 {
     struct source *source = &capture->source;
-    struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
     for (size_t i = source->roster.tables.count; i--;) {
         struct tracked *tracked = source->roster.tables.entries[i].value;
         if (!enrolment_names(source, patterns, tracked))
             continue;
         bool is_gone = !tracked_is_table(tracked) || (!patterns && !map_get(listing, tracked->id));
-        tracked_start_again(tracked, &origin, batch);
-        if (is_gone)
-            roster_remove(&source->roster, tracked, batch);
-        else if (patterns)
+        if (patterns && !is_gone)
             log_info("copying %s.%s again, as asked", tracked->db, tracked->name);
+        recopy(source, tracked, is_gone, !patterns, batch);
     }
     capture->progress.rows = 0;
 }

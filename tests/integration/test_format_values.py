@@ -158,6 +158,29 @@ def test_a_truncate_that_a_format_leaves_out_unasked_makes_its_table_stale(db, j
     db.sql("TRUNCATE chosen")
     job.run("--set", "sink.onTruncate=skip")
     assert job.stale() == ["dropped", "emptied"]
+    job.command("resnapshot", "--tables", "*.emptied,*.dropped,*.chosen")
+    job.run()  # whose copy removes nothing from the sink either
+    assert job.stale() == ["dropped", "emptied"]
     job.command("resnapshot", "--tables", "*.emptied,*.dropped")
     job.run("--set", "sink.onTruncate=emit")
     assert job.stale() == [] and job.status()["operations"]["t"] == 2
+
+
+def test_a_copy_after_a_purge_that_cannot_remove_rows_leaves_its_tables_stale(db, job):
+    for table in ("kept", "dropped"):
+        db.sql(f"CREATE TABLE {table} (id INT PRIMARY KEY); INSERT INTO {table} VALUES (1), (2)")
+    job.settings |= BARE | {"source.onPurged": "resnapshot"}
+    job.run()
+    db.sql("DELETE FROM kept WHERE id = 1; DROP TABLE dropped")
+    db.purge()
+    job.run()
+    assert job.stale() == ["dropped", "kept"]
+    db.sql("CREATE TABLE dropped (id INT PRIMARY KEY); INSERT INTO dropped VALUES (3)")
+    job.run()
+    assert job.events()[-1]["after"] == {"id": 3}
+
+
+@pytest.mark.parametrize(("skipped", "policy"), [("t", "skip"), ("d", "emit")])
+def test_a_connector_that_names_its_skipped_operations_has_chosen(db, job, skipped, policy):
+    converted = convert(job.home, connector(db, "c", **{"skipped.operations": skipped}))[0]
+    assert converted["sink"]["onTruncate"] == policy
