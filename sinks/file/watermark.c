@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cdc/base/file.h"
+#include "cdc/base/log.h"
 #include "cdc/base/text.h"
 #include "sinks/file/chores.h"
 
@@ -48,6 +49,18 @@ static bool load(struct watermark *watermark, struct error *err)
     return ok;
 }
 
+/* A job may be allowed to append to a file, but to change nothing in that file's directory. */
+static bool excuse_failure(struct watermark *watermark, const char *path, struct error *err)
+{
+    if (errno != EACCES && errno != EPERM && errno != EROFS)
+        return file_failed(path, ERROR_FATAL, err);
+    log_warning("cannot keep a watermark in %s (%s), so an older copy of the state directory would "
+                "repeat events unnoticed. Let the job write to that directory",
+                watermark->directory, strerror(errno));
+    watermark->is_denied = true;
+    return true;
+}
+
 static bool save(struct watermark *watermark, uint64_t sequence, struct error *err)
 {
     char *path = hidden_path(watermark), digits[DIGITS + 1];
@@ -56,7 +69,8 @@ static bool save(struct watermark *watermark, uint64_t sequence, struct error *e
               setxattr(watermark->directory, attribute_of(watermark).name, digits, DIGITS, 0) == 0;
     if (!ok) {
         int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-        ok = (fd >= 0 && file_write_all(fd, digits, DIGITS)) || file_failed(path, ERROR_FATAL, err);
+        ok =
+            (fd >= 0 && file_write_all(fd, digits, DIGITS)) || excuse_failure(watermark, path, err);
         if (fd >= 0)
             close(fd);
     }
@@ -90,26 +104,22 @@ bool watermark_refuse(const char *path, struct error *err)
 bool watermark_open(struct watermark *watermark, const struct sink_request *request,
                     const struct naming *naming, struct error *err)
 {
-    /* Each run of a snapshot job delivers every row again in any case. */
-    if (request->job->mode == MODE_SNAPSHOT)
-        return true;
     const cJSON *saved = json_get(request->mark, "watermark");
     const char *id = json_get_string(saved, "id");
     watermark->directory = naming->directory;
-    watermark->final = json_get_u64(saved, "sequence");
+    watermark->is_snapshot = request->job->mode == MODE_SNAPSHOT;
+    watermark->final = watermark->is_snapshot ? 0 : json_get_u64(saved, "sequence");
     snprintf(watermark->id, sizeof watermark->id, "%016" PRIx64,
              id ? (uint64_t)strtoull(id, NULL, 16) : hash_job(request->job, naming));
     return load(watermark, err) &&
-           (!request->mark || request->is_overtaken ||
+           (!request->mark || request->is_overtaken || watermark->is_snapshot ||
             watermark->stored <= json_get_u64(request->mark, MARK_SEQUENCE) ||
             watermark_refuse(request->job->sink.target, err));
 }
 
 void watermark_flush(struct watermark *watermark, bool is_final, cJSON *mark)
 {
-    if (!watermark->directory)
-        return;
-    if (is_final)
+    if (is_final && !watermark->is_snapshot)
         watermark->final = json_get_u64(mark, MARK_SEQUENCE);
     cJSON *json = cJSON_AddObjectToObject(mark, "watermark");
     json_put_string(json, "id", watermark->id);
@@ -120,5 +130,5 @@ bool watermark_store(struct watermark *watermark, uint64_t sequence, struct erro
 {
     uint64_t final = watermark->final;
     uint64_t covered = final < sequence ? final : sequence;
-    return covered == watermark->stored || save(watermark, covered, err);
+    return covered == watermark->stored || watermark->is_denied || save(watermark, covered, err);
 }

@@ -15,12 +15,13 @@
 #include "sinks/file/names.h"
 #include "sinks/sinks.h"
 
-/* All zeros is the watermark of a job that keeps none. */
 struct watermark {
     const char *directory;
     char id[17];            /* tells this job's watermark from others in the directory */
     _Atomic uint64_t final; /* as of the last flush */
     uint64_t stored;
+    bool is_snapshot; /* each such run delivers every row again, so its watermark stays at 0 */
+    bool is_denied;   /* the directory takes neither the attribute nor the file */
 };
 
 /* Fails if the request's checkpoint is before the stored watermark. Changes nothing. */

@@ -97,3 +97,32 @@ def test_a_plain_file_is_cut_back_and_written_again(db, job):
     job.run()
     assert_replays_to_source(job.events(), db)
     assert_no_repeats(job.events())
+
+
+def test_a_job_that_was_reset_can_follow_on_from_a_snapshot(db, job):
+    out = write_to(job, "t.jsonl", ROTATED)
+    create_table(db, "t", 3)
+    for _ in range(5):
+        db.sql("UPDATE t SET v = v + 1")
+        job.run()
+    job.command("reset", "--yes")
+    for path in out.iterdir():
+        path.unlink()
+    job.run("--mode", "snapshot")
+    db.sql("DELETE FROM t LIMIT 1")
+    job.run("--mode", "tail")
+    assert [len(path.read_text().splitlines()) for path in sorted(out.iterdir())] == [3, 1]
+
+
+def test_a_file_is_appended_to_in_a_directory_that_cannot_be_written(db, job):
+    out = write_to(job, "t.jsonl", {"sink.writeMode": "append"})
+    create_table(db, "t", 3)
+    (out / "t.jsonl").touch()
+    out.chmod(0o555)
+    without_privileges = [] if os.getuid() else ["setpriv", "--bounding-set=-all"]
+    command = [*without_privileges, PROGRAM, *job.arguments("--until-caught-up")]
+    done = subprocess.run(command, cwd=job.home, env=environment(), capture_output=True, text=True)
+    out.chmod(0o755)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("cannot keep a watermark") == 1
+    assert len((out / "t.jsonl").read_text().splitlines()) == 3
