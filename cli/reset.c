@@ -5,6 +5,7 @@
 #include "cdc/job/login.h"
 #include "cdc/job/url.h"
 #include "cdc/model/records.h"
+#include "cdc/mysql/client.h"
 #include "cdc/pool/pools.h"
 #include "cdc/state/lookup.h"
 #include "cli/commands.h"
@@ -132,11 +133,13 @@ int command_reset(struct invocation *invocation)
 {
     struct error err;
     struct asking asking = {0};
+    client_library_start();
     bool ok = map_get(&invocation->options, "--yes")
                   ? reset(invocation, &asking, &err)
                   : error_set(&err, ERROR_SETUP,
                               "this forgets the job's position and counts, so that "
                               "it copies everything again. To do that, add --yes");
     asking_close(&asking);
+    client_library_end();
     return ok ? EXIT_OK : exit_with(&err);
 }
