@@ -31,6 +31,7 @@ static cJSON *describe_shape(const struct job *job)
 static cJSON *describe_settings(const struct job *job)
 {
     cJSON *record = cJSON_CreateObject();
+    json_put_string(record, "mode", mode_names[job->mode]);
     cJSON_AddItemToObject(record, "shape", describe_shape(job));
     cJSON *rewrites = cJSON_AddArrayToObject(record, "topicRewrites");
     for (size_t i = 0; i < job->sink.topics.rewrites.count; i++) {
@@ -46,7 +47,6 @@ cJSON *job_record_new(const struct job *job, const struct source *source)
 {
     cJSON *record = describe_settings(job);
     json_put_string(record, "name", job->name);
-    json_put_string(record, "mode", mode_names[job->mode]);
     if (job_has_queries(job))
         cJSON_AddTrueToObject(record, "queries");
     else
@@ -98,10 +98,26 @@ static const char *find_other_delivery(const cJSON *a, const cJSON *b)
                                                                        : NULL;
 }
 
+const char *job_record_find_changed_delivery(const cJSON *saved, const struct job *job)
+{
+    cJSON *own = describe_settings(job);
+    const char *setting = find_other_delivery(own, saved);
+    cJSON_Delete(own);
+    return setting;
+}
+
+/* A job in mode initial that resumed from the state of a tail job would never copy its tables. */
+static bool would_skip_copy(const cJSON *own, const cJSON *saved)
+{
+    return text_equal(json_get_string(own, "mode"), mode_names[MODE_INITIAL]) &&
+           text_equal(json_get_string(saved, "mode"), mode_names[MODE_TAIL]);
+}
+
 static const char *find_difference(const cJSON *a, const cJSON *b)
 {
     return !have_same_patterns(a, b, "tables")    ? "source.tables"
            : !have_same_patterns(a, b, "exclude") ? "source.exclude"
+           : would_skip_copy(a, b)                ? "mode"
                                                   : find_other_delivery(a, b);
 }
 
@@ -124,7 +140,7 @@ static bool captures_all_tables_of(const struct job *job, const struct map *reco
 static bool is_trusted_by_name(const struct job *job, const cJSON *own, const cJSON *saved,
                                const struct map *records)
 {
-    if (text_equal(job->name, setting_for_key("name")->fallback))
+    if (text_equal(job->name, setting_for_key("name")->fallback) || would_skip_copy(own, saved))
         return false;
     bool is_next_load = job->mode == MODE_SNAPSHOT && records_status(records).finished_once &&
                         text_equal(json_get_string(saved, "mode"), mode_names[MODE_SNAPSHOT]);

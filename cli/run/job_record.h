@@ -15,6 +15,10 @@ cJSON *job_record_new(const struct job *job, const struct source *source);
 /* Returns whether the settings that decide the job's events are those in the saved record. */
 bool job_record_has_same_shape(const cJSON *saved, const struct job *job);
 
+/* Returns the first setting by which the job sends rows to other places or in another form than
+ * the saved record says, or NULL if there is none. */
+const char *job_record_find_changed_delivery(const cJSON *saved, const struct job *job);
+
 /* Fails with ERROR_OTHER_JOB if the records that the sink holds may be another job's. They are
  * this job's if they have its settings, or if its directory has the same `job` record, in which
  * case the user has edited the job. A job without source.tables, as `reset` may be given, is

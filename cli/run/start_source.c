@@ -91,12 +91,11 @@ static bool resume(struct start *start, struct error *err)
         return placement_move(start->capture, &start->ledger.records, start->ledger.requests.move,
                               start->batch, err) ||
                start_refuse(start, REQUEST_MOVE, err);
-    const cJSON *shape = json_get(start->saved, "shape");
-    bool has_same_routes = text_equal(json_get_string(shape, "routes"), job->routes.text);
-    if (!has_same_routes || !text_equal(json_get_string(shape, "transforms"), job->transforms.text))
-        log_warning("the %s have changed, which affects only the changes from here on. To apply "
-                    "them to a table's other rows, run: tailrace resnapshot",
-                    has_same_routes ? "transforms" : "routes");
+    const char *changed = job_record_find_changed_delivery(start->saved, job);
+    if (changed)
+        log_warning("the job's %s changed, which affects only the changes from here on. To apply "
+                    "that to a table's other rows, run: tailrace resnapshot",
+                    changed);
     log_info("resuming from the saved position %s%s",
              position_text(&start->pipeline->bookmark.transaction).text,
              job->source.from ? ", which wins over --from" : "");

@@ -252,6 +252,19 @@ static bool warn_of_missing(const struct target *target, const struct table *tab
     return true;
 }
 
+void align_warn_of_unfilled(const struct warehouse *house, const struct target *target,
+                            const struct table *table)
+{
+    if (!target->is.exists || target->is_new || target->was_emptied || table->is_shared ||
+        house->job->sink.on_schema_change != SCHEMA_APPLY)
+        return;
+    for (size_t i = 0; i < table->column_count; i++)
+        if (!target_slot(target, table->columns[i].name))
+            log_warning("%s lacks the column %s, so the rows that it has get NULL there. To fill "
+                        "them, run 'tailrace resnapshot --tables'",
+                        target->label, table->columns[i].name);
+}
+
 static bool align(struct alignment *work, bool reshapes, struct error *err)
 {
     const struct table *table = work->table;

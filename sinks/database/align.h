@@ -15,3 +15,7 @@ bool align_table(struct warehouse *house, struct target *target, const struct ta
 /* For a schema change. What has to be done to rows goes in the segment. */
 bool align_change(struct warehouse *house, struct segment *segment, const struct change *change,
                   struct error *err);
+/* Warns of each column that align_table is about to add without the values of existing rows, as
+ * after someone has dropped it from the target. */
+void align_warn_of_unfilled(const struct warehouse *house, const struct target *target,
+                            const struct table *table);

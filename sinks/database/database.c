@@ -176,8 +176,10 @@ static const struct binding *bind(struct database_sink *db, struct table *table,
     struct warehouse *house = &db->house;
     struct target *target = warehouse_target(house, table, err);
     if (!target || !check_safe(house, target, err) || !load_include(&db->load, target, err) ||
-        !keyless_observe(house, &db->segment, target, table, err) ||
-        (align_is_needed(target, table) && !align_table(house, target, table, err)) ||
+        !keyless_observe(house, &db->segment, target, table, err))
+        return NULL;
+    align_warn_of_unfilled(house, target, table);
+    if ((align_is_needed(target, table) && !align_table(house, target, table, err)) ||
         !inspect_before_writing(house, target, err) || !note_if_loose(db, target, err))
         return NULL;
     target->is_new = target->was_emptied = false;

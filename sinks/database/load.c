@@ -138,11 +138,17 @@ static bool touch_rows(struct warehouse *house, const struct target *target,
     return ok;
 }
 
+bool load_find_rows(struct warehouse *house, const struct target *target, const struct table *table,
+                    bool *has_rows, struct error *err)
+{
+    return touch_rows(house, target, table, "SELECT 1", has_rows, err);
+}
+
 bool load_check_empty(struct warehouse *house, const struct target *target,
                       const struct table *table, struct error *err)
 {
     bool has_rows;
-    return touch_rows(house, target, table, "SELECT 1", &has_rows, err) &&
+    return load_find_rows(house, target, table, &has_rows, err) &&
            (!has_rows || error_set(err, ERROR_SETUP,
                                    "%s has rows, and without a key nothing tells which of them the "
                                    "copy would repeat. Empty it, as with TRUNCATE TABLE @table in "
@@ -155,7 +161,7 @@ static bool note_own_rows(struct warehouse *house, const struct target *target,
 {
     char *key = note_key("occupied", target);
     bool has_rows;
-    bool ok = touch_rows(house, target, table, "SELECT 1", &has_rows, err) &&
+    bool ok = load_find_rows(house, target, table, &has_rows, err) &&
               (has_rows == (map_get(&house->notes, key) != NULL) ||
                warehouse_note(house, key, has_rows ? "{}" : NULL, err));
     free(key);

@@ -34,3 +34,6 @@ bool load_check_restart(const struct load *load, const struct target *target, st
 bool load_would_repeat(const struct job *job, const struct table *table);
 bool load_check_empty(struct warehouse *house, const struct target *target,
                       const struct table *table, struct error *err);
+/* Finds whether the target has rows in the table's part of it. */
+bool load_find_rows(struct warehouse *house, const struct target *target, const struct table *table,
+                    bool *has_rows, struct error *err);

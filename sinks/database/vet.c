@@ -221,6 +221,25 @@ static void vet_for_queries(struct vetting *vetting, const struct target *target
     findings_judge(vetting->findings, target->label, ok, &err, "the table can be written");
 }
 
+/* A first copy deletes nothing, so rows from a dump, another job or a job that was reset remain. */
+static void vet_existing_rows(struct vetting *vetting, const struct target *target,
+                              const struct table *table)
+{
+    const struct job *job = vetting->house->job;
+    struct error err;
+    bool ok = true, has_rows = false;
+    if (load_would_repeat(job, table))
+        ok = load_check_empty(vetting->house, target, table, &err);
+    else if (job->mode == MODE_INITIAL && job->sink.write_mode != WRITE_INSERT)
+        ok = load_find_rows(vetting->house, target, table, &has_rows, &err);
+    if (findings_judge(vetting->findings, target->label, ok, &err, NULL) && has_rows)
+        findings_add(vetting->findings, VERDICT_WARN, target->label,
+                     "%s already has rows. The copy overwrites those with the source's keys and "
+                     "keeps the others, so the table can differ from its source. To remove them, "
+                     "empty it first, or afterwards run 'tailrace resnapshot --tables'",
+                     target->label);
+}
+
 static void vet_table(struct vetting *vetting, const struct prospect *prospect, bool begins_load)
 {
     const struct job *job = vetting->house->job;
@@ -253,10 +272,8 @@ static void vet_table(struct vetting *vetting, const struct prospect *prospect, 
     if (prospect->is_new)
         vet_constraints(vetting, target, table);
     if (begins_load && prospect->is_new && !is_staged && !job->sink.pre_sql.count &&
-        load_would_repeat(job, table) &&
         failures == findings_count(vetting->findings, VERDICT_FAIL))
-        findings_judge(vetting->findings, target->label,
-                       load_check_empty(vetting->house, target, table, &err), &err, NULL);
+        vet_existing_rows(vetting, target, table);
 }
 
 /* One may need what an earlier one makes, or a table that the job does. */
