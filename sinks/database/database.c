@@ -222,8 +222,10 @@ static bool empty(struct database_sink *db, const struct change *change, struct 
         segment_add_emptying(&db->segment, target,
                              scope.length ? buffer_text(&scope) + strlen(" WHERE ") : "TRUE");
     /* One merged table's TRUNCATE leaves the earlier rows of the others. */
-    if (!scope.length || change->origin->emptying == EMPTIED_TO_RECOPY)
+    if (!scope.length)
         keyless_forget(&db->house, &db->segment, target);
+    else if (change->origin->emptying == EMPTIED_TO_RECOPY)
+        keyless_forget_shard(&db->house, &db->segment, target, buffer_text(&scope));
     buffer_free(&scope);
     return ok;
 }

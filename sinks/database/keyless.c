@@ -229,6 +229,15 @@ void keyless_forget(struct warehouse *house, struct segment *segment, struct tar
     free(key);
 }
 
+/* Settings change only between runs, so the shards that one run has copied all have its layout. */
+void keyless_forget_shard(struct warehouse *house, struct segment *segment, struct target *target,
+                          const char *scope)
+{
+    strings_include(&target->recopied_scopes, scope);
+    if (target->recopied_scopes.count >= target->source_count)
+        keyless_forget(house, segment, target);
+}
+
 char *keyless_mismatch(const struct warehouse *house, const struct target *target)
 {
     char *key = note_key("keyless", target);

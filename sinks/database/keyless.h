@@ -21,6 +21,10 @@ void keyless_follow(struct warehouse *house, struct segment *segment, const stru
                     struct target *target, const struct table *table);
 /* Removes the note with the segment, which empties the table. */
 void keyless_forget(struct warehouse *house, struct segment *segment, struct target *target);
+/* The same for one of several merged tables that is copied again, whose rows `scope` selects. The
+ * note stays until this run has copied them all, since the others still have their earlier rows. */
+void keyless_forget_shard(struct warehouse *house, struct segment *segment, struct target *target,
+                          const char *scope);
 
 /* Why the target's earlier rows may not be found by their values, for the caller to free; or NULL.
  */

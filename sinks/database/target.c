@@ -34,6 +34,7 @@ void target_free(void *freed)
     free(target->label);
     free(target->id);
     free(target->stored_name);
+    strings_free(&target->recopied_scopes);
     target_forget_sources(target);
     free(target);
 }

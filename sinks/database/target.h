@@ -37,7 +37,8 @@ struct target {
     struct table **sources; /* whose rows go here, as of the job's start; only their names count */
     size_t source_count;
     bool is_new_to_job;
-    bool was_emptied; /* since its rows were last bound */
+    bool was_emptied;               /* since its rows were last bound */
+    struct strings recopied_scopes; /* of the merged tables that this run has copied again */
 
     bool has_been_judged;   /* its triggers have been compared with the source's */
     uint64_t triggers_hash; /* of those that were accepted */

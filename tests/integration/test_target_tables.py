@@ -182,6 +182,24 @@ def test_a_keyless_table_that_gains_a_column_by_its_route_loses_no_change(
 
 
 @pytest.mark.targets("postgresql")
+def test_merged_keyless_tables_that_gain_a_column_must_all_be_copied_again(db, job, target):
+    for name in ("k1", "k2"):
+        db.sql(f"CREATE TABLE {name} (a INT, b INT); INSERT INTO {name} VALUES (1, 1), (2, 2)")
+    route = {"tables": [f"{db.name}.k*"], "to": f"{db.name}.k", "addColumns": {"shard": "{table}"}}
+    job.run("--set", "routes=" + json.dumps([route | {"excludeColumns": ["b"]}]))
+    whole = ("--set", "routes=" + json.dumps([route]))
+    job.command("resnapshot", "--tables", "*.k1")
+    job.run(*whole)
+    db.sql("DELETE FROM k2 WHERE a = 2")
+    assert "resnapshot" in job.fails(1, *whole)
+    job.command("resnapshot", "--tables", "*.k*")
+    job.run(*whole)
+    rows = target.sql("SELECT shard, a, b FROM k ORDER BY 1, 2")
+    assert rows == [("k1", 1, 1), ("k1", 2, 2), ("k2", 1, 1)]
+    assert b"lack the values" not in target.command("check", *whole).stdout
+
+
+@pytest.mark.targets("postgresql")
 def test_a_keyless_table_whose_transforms_change_loses_no_change(db, job, target):
     db.sql("CREATE TABLE k (s VARCHAR(9)); INSERT INTO k VALUES ('abc')")
     job.run()
