@@ -111,10 +111,16 @@ bool watermark_open(struct watermark *watermark, const struct sink_request *requ
     watermark->final = watermark->is_snapshot ? 0 : json_get_u64(saved, "sequence");
     snprintf(watermark->id, sizeof watermark->id, "%016" PRIx64,
              id ? (uint64_t)strtoull(id, NULL, 16) : hash_job(request->job, naming));
-    return load(watermark, err) &&
-           (!request->mark || request->is_overtaken || watermark->is_snapshot ||
-            watermark->stored <= json_get_u64(request->mark, MARK_SEQUENCE) ||
-            watermark_refuse(request->job->sink.target, err));
+    if (!load(watermark, err))
+        return false;
+    if (!request->mark || request->is_overtaken || watermark->is_snapshot ||
+        watermark->stored <= json_get_u64(request->mark, MARK_SEQUENCE))
+        return true;
+    watermark_refuse(request->job->sink.target, err);
+    return error_set(err, err->kind,
+                     "%s. If the files are from the same backup, put them in a new directory of "
+                     "that name, and leave any file .tailrace.%s out",
+                     err->message, watermark->id);
 }
 
 void watermark_flush(struct watermark *watermark, bool is_final, cJSON *mark)

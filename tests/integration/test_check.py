@@ -16,7 +16,8 @@ def assert_each_once(messages, *parts):
 
 @pytest.mark.servers("mysql-5.7", "mysql-8.4", "mariadb")
 def test_a_sound_job_passes_with_its_plan_and_leaves_nothing(db, job):
-    create_table(db, "big", 5000)
+    # The plan goes by the server's estimate, which is steady only if it samples every page.
+    create_table(db, "big", 5000, "STATS_SAMPLE_PAGES = 1000 STATS_AUTO_RECALC = 0")
     create_table(db, "small", 3)
     job.source = db.user(*db.documented_grants())
     end = db.position()
