@@ -24,7 +24,7 @@ FUZZ_TARGETS ?= event row json ddl
 export CC MYSQL_CONFIG
 
 LIBRARIES := libmicrohttpd rdkafka libcjson sqlite3 libdeflate libzstd libpq libssl libcrypto libpcre2-8
-VERSION := $(shell sed -n 's/.*define VERSION "\(.*\)"/\1/p' cdc/base/version.h)
+VERSION := $(shell sed -n 's/.*define VERSION "\(.*\)"/\1/p' common/base/version.h)
 VENV := build/venv/bin
 comma := ,
 
@@ -39,7 +39,7 @@ compile_flags = -std=c11 -D_GNU_SOURCE -I. $(includes) -pthread -Wall -Wextra -W
 link = @echo "  LD $@"; $(CC) -pthread $(sanitize) $(CFLAGS) $(LDFLAGS) -o $@ $^ \
 	$(shell pkg-config --libs $(LIBRARIES)) $(mysql_libs) $(mysql_rpath) -lm
 
-library_sources := $(wildcard cdc/*/*.c snapshot/*.c binlog/*.c sinks/*.c sinks/*/*.c)
+library_sources := $(sort $(shell find cdc snapshot binlog sinks common -name '*.c'))
 program_sources := $(wildcard cli/*.c cli/*/*.c)
 unit_sources := $(wildcard tests/unit/*.c)
 tsan_sources := $(wildcard tests/tsan/*.c)
@@ -74,7 +74,7 @@ $(BUILD)/objects/%.o: %.c Makefile | check-deps
 	@echo "  CC $<"
 	@$(CC) $(compile_flags) -MMD -MP -c $< -o $@
 
-$(call objects,cli/web/page.c): $(wildcard cli/web/page.* cli/web/worker.*)
+$(call objects,cdc/monitor/web/page.c): $(wildcard cdc/monitor/web/page.* cdc/monitor/web/worker.*)
 
 check-deps:
 	@scripts/deps check
@@ -111,7 +111,7 @@ dist:
 	@mkdir -p $(BUILD)
 	tar -czf $(BUILD)/tailrace-$(VERSION).tar.gz --transform 's|^|tailrace-$(VERSION)/|' --sort=name \
 		--owner=0 --group=0 --numeric-owner --exclude=__pycache__ --exclude='.*_cache' \
-		binlog cdc cli conf docs scripts sinks snapshot tests Dockerfile LICENSE Makefile README.md \
+		binlog cdc cli common conf docs scripts sinks snapshot tests Dockerfile LICENSE Makefile README.md \
 		CHANGELOG.md pyproject.toml .ci .clang-format .clang-tidy .dockerignore .gitignore
 
 test:

@@ -1,8 +1,8 @@
 #include "binlog/changes.h"
 
-#include "binlog/rows.h"
+#include "binlog/decode/rows.h"
 #include "binlog/waypoint.h"
-#include "cdc/mysql/key.h"
+#include "common/mysql/key.h"
 
 /* Of a table that is partly copied, only the copied ranges follow the binlog. */
 static bool add_if_copied(struct source *source, const struct coverage *copied,

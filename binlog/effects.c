@@ -1,8 +1,8 @@
 #include "binlog/effects.h"
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
-#include "cdc/model/shadow.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/shadow.h"
 
 static struct tracked *find(const struct roster *roster, const struct table_name *table)
 {

@@ -4,7 +4,7 @@
  * between; errors and equal definitions prove nothing. */
 #pragma once
 
-#include "cdc/mysql/source.h"
+#include "common/mysql/source.h"
 
 struct history;
 

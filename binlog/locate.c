@@ -1,8 +1,8 @@
 #include "binlog/locate.h"
 
-#include "binlog/control.h"
+#include "binlog/decode/control.h"
 #include "binlog/stream.h"
-#include "cdc/base/clock.h"
+#include "common/base/clock.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "cdc/model/landmark.h"
-#include "cdc/mysql/source.h"
+#include "common/model/landmark.h"
+#include "common/mysql/source.h"
 
 /* All zeros is ready for use. Free its GTIDs afterwards. */
 struct location {

@@ -1,8 +1,8 @@
 #include "binlog/logged_sql.h"
 
-#include "binlog/status_variables.h"
-#include "cdc/base/text.h"
-#include "cdc/mysql/charsets.h"
+#include "binlog/decode/status_variables.h"
+#include "common/base/text.h"
+#include "common/mysql/charsets.h"
 
 /* `first` is the first column's line, and `options` what follows the last. A dump has the same
  * layout, and always names both the engine and the character set. */

@@ -1,9 +1,9 @@
 /* logged_sql.h: a query event as a parsed statement, whatever character set it was sent in. */
 #pragma once
 
-#include "binlog/control.h"
-#include "cdc/ddl/statement.h"
-#include "cdc/mysql/source.h"
+#include "binlog/decode/control.h"
+#include "common/ddl/statement.h"
+#include "common/mysql/source.h"
 
 struct logged_sql {
     struct statement statement;

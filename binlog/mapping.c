@@ -1,10 +1,10 @@
 #include "binlog/mapping.h"
 
 #include "binlog/obstacle.h"
-#include "cdc/base/text.h"
-#include "cdc/job/guards.h"
-#include "cdc/mysql/charsets.h"
-#include "cdc/mysql/labels.h"
+#include "common/base/text.h"
+#include "common/config/guards.h"
+#include "common/mysql/charsets.h"
+#include "common/mysql/labels.h"
 
 enum { KEPT_MAPPINGS = 4096 };
 

@@ -4,7 +4,7 @@
  * its bytes. Only a map seen in the current transaction is trusted: servers reuse ids. */
 #pragma once
 
-#include "binlog/layout.h"
+#include "binlog/decode/layout.h"
 #include "binlog/survey.h"
 
 struct mapping {

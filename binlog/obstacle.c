@@ -1,6 +1,6 @@
 #include "binlog/obstacle.h"
 
-#include "cdc/base/log.h"
+#include "common/base/log.h"
 
 bool obstacle_pass(const struct source *source, const struct position *place,
                    const char *consequence, struct error *err)

@@ -2,7 +2,7 @@
 
 #include "binlog/logged_sql.h"
 #include "binlog/stream.h"
-#include "cdc/base/log.h"
+#include "common/base/log.h"
 
 /* Past either limit, a transaction is simply read again at its commit. */
 enum { MAX_HELD_BYTES = 4 << 20, MAX_KNOWN = 10000 };

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "binlog/spool.h"
-#include "cdc/mysql/source.h"
+#include "common/mysql/source.h"
 
 struct prepared {
     struct position start;

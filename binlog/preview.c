@@ -1,6 +1,6 @@
 #include "binlog/preview.h"
 
-#include "cdc/job/guards.h"
+#include "common/config/guards.h"
 
 bool preview_concerns(const struct mapping *mapping)
 {

@@ -5,10 +5,10 @@
  * larger still is decoded twice. */
 #pragma once
 
+#include "binlog/decode/rows.h"
 #include "binlog/mapping.h"
-#include "binlog/rows.h"
 #include "binlog/spool.h"
-#include "cdc/model/impact.h"
+#include "common/model/impact.h"
 
 /* All zeros is none. */
 struct tally {

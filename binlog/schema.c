@@ -2,10 +2,10 @@
 
 #include "binlog/obstacle.h"
 #include "binlog/survey.h"
-#include "cdc/base/text.h"
-#include "cdc/model/plain.h"
-#include "cdc/mysql/charsets.h"
-#include "cdc/mysql/labels.h"
+#include "common/base/text.h"
+#include "common/model/plain.h"
+#include "common/mysql/charsets.h"
+#include "common/mysql/labels.h"
 
 enum { SERVER_UNKNOWN_TABLE = 1051 };
 

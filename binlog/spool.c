@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cdc/base/file.h"
+#include "common/base/file.h"
 
 enum { MEMORY_BYTES = 1 << 20 };
 

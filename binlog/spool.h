@@ -4,9 +4,9 @@
  * memory goes to an unnamed file. */
 #pragma once
 
-#include "binlog/event.h"
-#include "cdc/base/buffer.h"
-#include "cdc/base/map.h"
+#include "binlog/decode/event.h"
+#include "common/base/buffer.h"
+#include "common/base/map.h"
 
 struct spooled {
     struct event event;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <sys/random.h>
 
-#include "binlog/rows.h"
-#include "cdc/base/clock.h"
+#include "binlog/decode/rows.h"
+#include "common/base/clock.h"
 
 enum { MARIADB_SAME_SERVER_ID = 4052 };
 

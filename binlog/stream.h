@@ -1,8 +1,8 @@
 /* stream.h: a replication connection that yields verified, plain events from a position on. */
 #pragma once
 
-#include "binlog/unwrap.h"
-#include "cdc/mysql/source.h"
+#include "binlog/decode/unwrap.h"
+#include "common/mysql/source.h"
 
 struct stream {
     struct connection *connection; /* NULL while closed */

@@ -1,8 +1,8 @@
 #include "binlog/survey.h"
 
-#include "cdc/base/text.h"
-#include "cdc/mysql/catalog.h"
-#include "cdc/mysql/labels.h"
+#include "common/base/text.h"
+#include "common/mysql/catalog.h"
+#include "common/mysql/labels.h"
 
 static bool needs_defining(const struct tracked *tracked)
 {

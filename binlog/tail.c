@@ -1,7 +1,7 @@
 #include "binlog/tail.h"
 
 #include "binlog/xa.h"
-#include "cdc/base/clock.h"
+#include "common/base/clock.h"
 
 struct tail {
     struct source *source;

@@ -1,9 +1,9 @@
 /* takeover.c: finds the place that one of Debezium's offsets means. */
-#include "binlog/control.h"
+#include "binlog/decode/control.h"
+#include "binlog/decode/rows.h"
 #include "binlog/locate.h"
-#include "binlog/rows.h"
 #include "binlog/stream.h"
-#include "cdc/base/log.h"
+#include "common/base/log.h"
 
 static bool is_begin(const struct event *event)
 {

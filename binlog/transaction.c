@@ -3,7 +3,7 @@
 #include "binlog/obstacle.h"
 #include "binlog/schema.h"
 #include "binlog/waypoint.h"
-#include "cdc/model/records.h"
+#include "common/model/records.h"
 
 void transaction_free(struct transaction *transaction)
 {

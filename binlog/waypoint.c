@@ -1,6 +1,6 @@
 #include "binlog/waypoint.h"
 
-#include "cdc/base/text.h"
+#include "common/base/text.h"
 
 struct passed_gtid {
     const struct passed_gtid *earlier;

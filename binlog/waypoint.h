@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binlog/spool.h"
-#include "cdc/mysql/source.h"
+#include "common/mysql/source.h"
 
 /* Gives the origin of a rows event a waypoint. `rows_before` is those of its transaction. */
 void waypoint_mark(const struct source *source, const struct spooled *rows_event,

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 
-#include "cdc/base/log.h"
-#include "cdc/model/landmark.h"
+#include "common/base/log.h"
+#include "common/model/landmark.h"
 
 #define OPTIONS(...) ((const struct option[]){__VA_ARGS__, {0}})
 // clang-format off

@@ -1,15 +1,15 @@
 /* dirty.c: tailrace dirty. Lists the job's dirty records, or asks it to replay or discard some. */
 #include <inttypes.h>
 
-#include "cdc/base/log.h"
-#include "cdc/base/number.h"
-#include "cdc/base/text.h"
-#include "cdc/quality/describe.h"
-#include "cdc/quality/quarantine.h"
-#include "cdc/state/lookup.h"
-#include "cdc/state/status.h"
+#include "cdc/dirty/describe.h"
+#include "cdc/dirty/quarantine.h"
+#include "cdc/monitor/asking.h"
 #include "cli/commands.h"
-#include "cli/report/asking.h"
+#include "common/base/log.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
+#include "common/state/lookup.h"
+#include "common/state/status.h"
 
 struct view {
     struct asking asking;

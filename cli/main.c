@@ -5,13 +5,13 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
-#include "cdc/base/version.h"
-#include "cdc/mysql/client.h"
 #include "cli/commands.h"
 #include "cli/usage/arguments.h"
 #include "cli/usage/help.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
+#include "common/mysql/client.h"
 
 static int invoke(const struct command *command, char **arguments)
 {

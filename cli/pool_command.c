@@ -1,6 +1,6 @@
 #include "cli/pool_command.h"
 
-#include "cdc/job/scalars.h"
+#include "common/config/scalars.h"
 
 bool pool_command_begin(struct pool_view *view, const struct invocation *invocation, bool foresees,
                         struct error *err)

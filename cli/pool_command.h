@@ -1,8 +1,8 @@
 /* pool_command.h: what the commands about pools share. */
 #pragma once
 
+#include "cdc/monitor/pool_view.h"
 #include "cli/commands.h"
-#include "cli/report/pool_view.h"
 
 /* Opens the view, with any --pool. */
 bool pool_command_begin(struct pool_view *view, const struct invocation *invocation, bool foresees,

@@ -3,19 +3,19 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/file.h"
-#include "cdc/base/log.h"
-#include "cdc/base/number.h"
-#include "cdc/base/text.h"
-#include "cdc/job/scalars.h"
-#include "cdc/model/records.h"
-#include "cdc/model/selection.h"
-#include "cdc/state/lookup.h"
-#include "cdc/state/status.h"
 #include "cli/pool_command.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
+#include "common/config/scalars.h"
+#include "common/model/records.h"
+#include "common/model/selection.h"
+#include "common/state/lookup.h"
+#include "common/state/status.h"
+#include "sinks/database/mysql/undo.h"
 #include "sinks/format/encoder.h"
-#include "sinks/mysql/undo.h"
 
 enum { FLUSH_BYTES = 256 << 10 };
 

@@ -1,13 +1,13 @@
 /* pool_orders.c: tailrace freeze, thaw, and those pool commands that ask something of the job. */
 #include <inttypes.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
-#include "cdc/pool/dispatcher.h"
+#include "cdc/tasks/dispatcher.h"
 #include "cli/pool_command.h"
 #include "cli/report/pool_text.h"
 #include "cli/report/print.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 enum { LONGEST_REASON = 1000 };
 

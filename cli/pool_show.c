@@ -1,14 +1,14 @@
 /* pool_show.c: tailrace pool list and pool show. */
 #include <inttypes.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
-#include "cdc/state/status.h"
+#include "cdc/monitor/pool_graph.h"
 #include "cli/pool_command.h"
-#include "cli/report/pool_graph.h"
 #include "cli/report/pool_text.h"
 #include "cli/report/print.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/state/status.h"
 
 static void print_brief(const struct pool_view *view, const struct pool *pool)
 {

@@ -1,12 +1,12 @@
 /* position.c: tailrace position. Shows the saved position, or asks the job to move. */
-#include "cdc/base/json.h"
-#include "cdc/model/landmark.h"
-#include "cdc/model/records.h"
-#include "cdc/state/lookup.h"
-#include "cdc/state/status.h"
+#include "cdc/monitor/asking.h"
 #include "cli/commands.h"
-#include "cli/report/asking.h"
 #include "cli/report/print.h"
+#include "common/base/json.h"
+#include "common/model/landmark.h"
+#include "common/model/records.h"
+#include "common/state/lookup.h"
+#include "common/state/status.h"
 
 #include <stdio.h>
 #include <stdlib.h>

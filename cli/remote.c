@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "cdc/base/file.h"
 #include "cli/commands.h"
 #include "cli/worker/caller.h"
+#include "common/base/file.h"
 
 int command_remote(struct invocation *invocation)
 {

@@ -1,7 +1,7 @@
 /* resnapshot.c: tailrace resnapshot. Asks the job to copy some of its tables again. */
-#include "cdc/model/roster.h"
+#include "cdc/monitor/asking.h"
 #include "cli/commands.h"
-#include "cli/report/asking.h"
+#include "common/model/roster.h"
 
 static bool ask(struct asking *asking, const struct strings *patterns, struct error *err)
 {

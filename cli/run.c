@@ -1,17 +1,17 @@
 /* run.c: tailrace run. Makes attempts until one ends the job, and records how it ended. */
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
-#include "cdc/base/number.h"
-#include "cdc/job/scalars.h"
-#include "cdc/model/records.h"
-#include "cdc/mysql/client.h"
-#include "cdc/pool/child.h"
+#include "cdc/engine/attempt.h"
+#include "cdc/monitor/balance.h"
+#include "cdc/monitor/web/job_routes.h"
+#include "cdc/tasks/child.h"
 #include "cli/commands.h"
-#include "cli/report/balance.h"
-#include "cli/run/attempt.h"
 #include "cli/signals.h"
-#include "cli/web/job_routes.h"
 #include "cli/worker/folder.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/number.h"
+#include "common/config/scalars.h"
+#include "common/model/records.h"
+#include "common/mysql/client.h"
 
 #include <inttypes.h>
 #include <signal.h>

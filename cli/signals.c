@@ -4,10 +4,10 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
-#include "cdc/base/thread.h"
 #include "cli/commands.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/thread.h"
 
 enum { GRACE_MS = 30000, REPEAT_MS = 500 };
 

@@ -3,7 +3,7 @@
  * A second signal, or a sink that takes too long, ends the process as a crash would. */
 #pragma once
 
-#include "cdc/base/cancel.h"
+#include "common/base/cancel.h"
 
 struct signals;
 

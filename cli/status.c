@@ -2,14 +2,14 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "cdc/base/file.h"
-#include "cdc/base/log.h"
-#include "cdc/base/terminal.h"
-#include "cdc/base/text.h"
 #include "cli/commands.h"
 #include "cli/report/screen.h"
 #include "cli/worker/caller.h"
 #include "cli/worker/survey.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/terminal.h"
+#include "common/base/text.h"
 
 #define CURSOR_HOME "\033[H"
 #define ERASE_LINE "\033[K"

@@ -3,20 +3,20 @@
  * The target has every change before the job's saved position. A row that the binlog does not touch
  * from there to the end of the comparison is still on both sides throughout, so a difference in it
  * is real. Any other is in flight. */
-#include "cdc/base/escape.h"
-#include "cdc/base/log.h"
-#include "cdc/base/number.h"
-#include "cdc/base/text.h"
-#include "cdc/model/records.h"
-#include "cdc/state/lookup.h"
-#include "cdc/state/state.h"
-#include "cdc/state/status.h"
-#include "cli/capture/capture.h"
-#include "cli/capture/enrolment.h"
+#include "cdc/capture/capture.h"
+#include "cdc/capture/enrolment.h"
+#include "cdc/check/comparison.h"
+#include "cdc/check/lookback.h"
+#include "cdc/engine/target_names.h"
 #include "cli/commands.h"
-#include "cli/proof/comparison.h"
-#include "cli/proof/lookback.h"
-#include "cli/run/target_names.h"
+#include "common/base/escape.h"
+#include "common/base/log.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
+#include "common/model/records.h"
+#include "common/state/lookup.h"
+#include "common/state/state.h"
+#include "common/state/status.h"
 
 #include <inttypes.h>
 

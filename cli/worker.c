@@ -2,14 +2,14 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/text.h"
-#include "cdc/job/scalars.h"
-#include "cdc/job/url.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
 #include "cli/worker/desk.h"
 #include "cli/worker/routes.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/config/scalars.h"
+#include "common/config/url.h"
 
 enum {
     TICK_MS = 50,

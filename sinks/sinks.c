@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "cdc/base/text.h"
+#include "common/base/text.h"
 
 /* A pipe or a device, such as /dev/null, cannot be cut back. */
 static bool is_stream(const char *path)

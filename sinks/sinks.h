@@ -3,8 +3,8 @@
 
 #include <stdatomic.h>
 
-#include "cdc/base/cancel.h"
-#include "cdc/model/sink.h"
+#include "common/base/cancel.h"
+#include "common/model/sink.h"
 #include "sinks/tenure.h"
 
 /* The job, the cancel and the tenure must outlive the sink. */

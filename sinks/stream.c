@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "cdc/base/file.h"
+#include "common/base/file.h"
 #include "sinks/format/lines.h"
 
 enum { WRITE_BYTES = 256 << 10 };

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <sys/random.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/text.h"
-#include "cdc/state/state.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/state/state.h"
 
 struct tenure tenure_new(uint64_t rank)
 {

@@ -9,7 +9,7 @@
  * fenced waits for that record, rather than claim the job back and fence its successor. */
 #pragma once
 
-#include "cdc/job/job.h"
+#include "common/config/job.h"
 
 #define OWNER_KEY "owner"
 

@@ -1,8 +1,8 @@
 #include "snapshot/boundary.h"
 
-#include "cdc/base/clock.h"
-#include "cdc/base/escape.h"
-#include "cdc/base/log.h"
+#include "common/base/clock.h"
+#include "common/base/escape.h"
+#include "common/base/log.h"
 #include "snapshot/quiet.h"
 #include "snapshot/reader.h"
 

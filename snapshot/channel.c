@@ -1,6 +1,6 @@
 /* channel.c: one connection's share of a scan. */
-#include "cdc/base/text.h"
-#include "cdc/mysql/key.h"
+#include "common/base/text.h"
+#include "common/mysql/key.h"
 #include "snapshot/crew.h"
 #include "snapshot/reader.h"
 

@@ -2,8 +2,8 @@
  *
  * Invariant: a batch's rows and the record of the range that they fill enter the queue together,
  * so any commit leaves the sink with exactly the recorded ranges. */
-#include "cdc/model/records.h"
-#include "cdc/mysql/key.h"
+#include "common/model/records.h"
+#include "common/mysql/key.h"
 #include "snapshot/crew.h"
 
 struct range_waypoint {

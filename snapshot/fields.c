@@ -1,6 +1,6 @@
 #include "snapshot/fields.h"
 
-#include "cdc/model/soundness.h"
+#include "common/model/soundness.h"
 
 /* The bitmap of nulls begins with two spare bits. */
 enum { SPARE_BITS = 2 };

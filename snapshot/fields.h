@@ -3,10 +3,10 @@
  * The client libraries can do this too, at three times the cost. */
 #pragma once
 
-#include "cdc/base/cursor.h"
-#include "cdc/base/error.h"
-#include "cdc/model/table.h"
-#include "cdc/mysql/client.h"
+#include "common/base/cursor.h"
+#include "common/base/error.h"
+#include "common/model/table.h"
+#include "common/mysql/client.h"
 
 /* One column of a result. */
 struct field {

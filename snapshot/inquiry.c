@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/thread.h"
-#include "cdc/mysql/catalog.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
+#include "common/mysql/catalog.h"
 #include "snapshot/line.h"
 #include "snapshot/reader.h"
 

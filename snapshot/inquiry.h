@@ -4,8 +4,8 @@
  * recorded from which to resume. */
 #pragma once
 
-#include "cdc/job/job.h"
-#include "cdc/mysql/source.h"
+#include "common/config/job.h"
+#include "common/mysql/source.h"
 
 /* Has the server prepare each, and adds it to the roster and the listing as a table. */
 bool inquiries_describe(const struct job *job, struct source *source, struct map *listing,

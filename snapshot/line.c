@@ -1,9 +1,9 @@
 #include "snapshot/line.h"
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
-#include "cdc/job/url.h"
-#include "cdc/mysql/watchdog.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/config/url.h"
+#include "common/mysql/watchdog.h"
 
 void line_close(struct line *line)
 {

@@ -1,8 +1,8 @@
 /* line.h: a session for queries, which is kept for as long as they are for the same place. */
 #pragma once
 
-#include "cdc/job/job.h"
-#include "cdc/mysql/source.h"
+#include "common/config/job.h"
+#include "common/mysql/source.h"
 
 /* Set the first two members, and zero the rest. It must not move. */
 struct line {

@@ -1,6 +1,6 @@
 #include "snapshot/locking.h"
 
-#include "cdc/base/log.h"
+#include "common/base/log.h"
 #include "snapshot/quiet.h"
 
 #include <stdlib.h>

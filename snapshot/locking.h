@@ -1,8 +1,8 @@
 /* locking.h: chooses how to hold writers off while a boundary is taken. */
 #pragma once
 
-#include "cdc/job/job.h"
-#include "cdc/mysql/source.h"
+#include "common/config/job.h"
+#include "common/mysql/source.h"
 
 struct locking {
     enum lock_method wanted, chosen;

@@ -1,8 +1,8 @@
 #include "snapshot/quiet.h"
 
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
-#include "cdc/mysql/watchdog.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/mysql/watchdog.h"
 
 /* On a server that is never still, the idea of "long" is relaxed up to the last figure. */
 enum { FIRST_TOLERANCE_MS = 40, LAST_TOLERANCE_MS = 1000, REPORT_AFTER_MS = 1000 };

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "cdc/mysql/key.h"
-#include "cdc/mysql/watchdog.h"
+#include "common/mysql/key.h"
+#include "common/mysql/watchdog.h"
 #include "snapshot/fields.h"
 #include "snapshot/result.h"
 

@@ -3,9 +3,9 @@
  * It uses the binary protocol: the text protocol rounds FLOAT, and costs the server more. */
 #pragma once
 
-#include "cdc/base/arena.h"
-#include "cdc/model/table.h"
-#include "cdc/mysql/source.h"
+#include "common/base/arena.h"
+#include "common/model/table.h"
+#include "common/mysql/source.h"
 
 struct reader;
 

@@ -1,6 +1,6 @@
 #include "snapshot/result.h"
 
-#include "cdc/base/text.h"
+#include "common/base/text.h"
 
 static const char *name_type(const MYSQL_FIELD *field)
 {

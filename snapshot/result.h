@@ -1,8 +1,8 @@
 /* result.h: the definition of a query's rows, from what the server says of its columns. */
 #pragma once
 
-#include "cdc/model/table.h"
-#include "cdc/mysql/client.h"
+#include "common/model/table.h"
+#include "common/mysql/client.h"
 
 /* Text has to arrive in utf8mb4. A TIMESTAMP is a DATETIME, in the session's zone. Names that
  * repeat get a number. */

@@ -1,5 +1,5 @@
-#include "cdc/base/clock.h"
-#include "cdc/base/thread.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
 #include "snapshot/crew.h"
 
 #include <stdlib.h>

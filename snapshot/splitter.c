@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "cdc/base/number.h"
-#include "cdc/base/text.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
 #include "snapshot/reader.h"
 
 /* There are about as many ranges as channels, so insertion will do. */

@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-#include "cdc/mysql/key.h"
+#include "common/mysql/key.h"
 
 struct splitter {
     pthread_mutex_t mutex;

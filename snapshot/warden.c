@@ -1,8 +1,8 @@
 /* warden.c: an open view holds back the server's purge, and an ALTER that waits for a pinned table
  * blocks all its users. A channel can be stuck behind the sink, so it is ended from outside. */
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
-#include "cdc/mysql/key.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/mysql/key.h"
 #include "snapshot/crew.h"
 
 enum { TICK_US = 200000, IDLE_PINS_PER_TICK = 200 };

@@ -3,9 +3,9 @@
 
 #include <strings.h>
 
-#include "cdc/base/regex.h"
-#include "cdc/base/text.h"
-#include "cdc/job/scalars.h"
+#include "common/base/regex.h"
+#include "common/base/text.h"
+#include "common/config/scalars.h"
 
 const char *connector_take_any(struct connector *connector, const char *key)
 {

@@ -1,8 +1,8 @@
 /* connector_providers.c: what ${env:NAME} and ${file:PATH:KEY} stand for in a connector. */
-#include "cdc/base/regex.h"
-#include "cdc/base/text.h"
 #include "cdc/import/connector.h"
-#include "cdc/job/scalars.h"
+#include "common/base/regex.h"
+#include "common/base/text.h"
+#include "common/config/scalars.h"
 
 /* `reference` is PATH:KEY. */
 static bool add_from_file(char *reference, struct buffer *out, struct error *err)

@@ -1,9 +1,9 @@
 /* connector_records.c: a connector's converters, modes and single-message transforms. */
 #include <stdio.h>
 
-#include "cdc/base/regex.h"
-#include "cdc/base/text.h"
 #include "cdc/import/connector.h"
+#include "common/base/regex.h"
+#include "common/base/text.h"
 
 struct key {
     char text[256];

@@ -1,8 +1,8 @@
 /* connector_selection.c: a connector's lists of databases, tables and columns. */
-#include "cdc/base/regex.h"
-#include "cdc/base/text.h"
 #include "cdc/import/connector.h"
-#include "cdc/job/scalars.h"
+#include "common/base/regex.h"
+#include "common/base/text.h"
+#include "common/config/scalars.h"
 
 /* As one regular expression, for the caller to free; NULL for an empty list. */
 static char *take_list(struct connector *connector, const char *key, const char *former_key)

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "cdc/base/text.h"
-#include "cdc/job/limits.h"
+#include "common/base/text.h"
+#include "common/config/limits.h"
 
 static void set_number(struct datax *datax, const char *key, int64_t number, const char *theirs)
 {

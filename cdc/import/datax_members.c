@@ -1,9 +1,9 @@
 /* datax_members.c: takes values out of a DataX job, as loosely as DataX reads them. */
 #include <errno.h>
 
-#include "cdc/base/text.h"
 #include "cdc/import/datax.h"
-#include "cdc/job/scalars.h"
+#include "common/base/text.h"
+#include "common/config/scalars.h"
 
 cJSON *datax_find(cJSON *object, const char *path)
 {

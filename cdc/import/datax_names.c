@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "cdc/base/regex.h"
-#include "cdc/base/text.h"
 #include "cdc/import/datax.h"
-#include "cdc/job/queries.h"
-#include "cdc/job/scalars.h"
+#include "common/base/regex.h"
+#include "common/base/text.h"
+#include "common/config/queries.h"
+#include "common/config/scalars.h"
 
 /* NULL if the option says nothing of it. */
 static const char *tls_mode_of(const char *name, const char *value)

@@ -1,10 +1,10 @@
 /* datax_reader.c: mysqlreader, as queries; or for a continuous job, as tables and a route. */
-#include "cdc/base/numeral.h"
-#include "cdc/base/text.h"
 #include "cdc/import/datax.h"
-#include "cdc/job/queries.h"
-#include "cdc/job/scalars.h"
-#include "cdc/model/selection.h"
+#include "common/base/numeral.h"
+#include "common/base/text.h"
+#include "common/config/queries.h"
+#include "common/config/scalars.h"
+#include "common/model/selection.h"
 
 #define NOT_CONTINUOUS "this job cannot follow the binlog, because "
 

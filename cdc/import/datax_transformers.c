@@ -1,7 +1,7 @@
 /* datax_transformers.c: the five dx_ transformers, as transforms. */
-#include "cdc/base/number.h"
-#include "cdc/base/text.h"
 #include "cdc/import/datax.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
 
 enum kind { SUBSTR, PAD, REPLACE, DIGEST, FILTER };
 

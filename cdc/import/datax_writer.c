@@ -1,8 +1,8 @@
 /* datax_writer.c: the four writers, as a sink and its routes. */
 #include <strings.h>
 
-#include "cdc/base/text.h"
 #include "cdc/import/datax.h"
+#include "common/base/text.h"
 
 /* For those tables, with what the reader has set. */
 static cJSON *add_route(struct datax *datax, const struct strings *patterns)

@@ -3,10 +3,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "cdc/base/log.h"
-#include "cdc/base/number.h"
-#include "cdc/base/text.h"
-#include "cdc/job/settings.h"
+#include "common/base/log.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
+#include "common/config/settings.h"
 
 void draft_refuse(struct draft *draft, const char *format, ...)
 {

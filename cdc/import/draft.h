@@ -3,9 +3,9 @@
  * The first refusal sticks, so that each step need not look at the last. */
 #pragma once
 
-#include "cdc/base/buffer.h"
-#include "cdc/base/map.h"
 #include "cdc/import/import.h"
+#include "common/base/buffer.h"
+#include "common/base/map.h"
 
 struct draft {
     cJSON *job;

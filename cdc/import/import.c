@@ -1,9 +1,9 @@
 #include <ctype.h>
 
-#include "cdc/base/file.h"
-#include "cdc/base/text.h"
 #include "cdc/import/draft.h"
-#include "cdc/job/job_file.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/config/job_file.h"
 
 bool import_load(const char *path, bool is_properties, struct buffer *text, struct error *err)
 {

@@ -1,8 +1,8 @@
 /* import.h: reads a job file: one of tailrace's own, a Debezium connector, or a DataX job. */
 #pragma once
 
-#include "cdc/base/error.h"
-#include "cdc/base/json.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
 
 /* What the command line says that bears on the reading. Each text may be NULL. */
 struct import_hints {

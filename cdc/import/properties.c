@@ -1,7 +1,7 @@
 /* properties.c: the format of java.util.Properties. */
-#include "cdc/base/escape.h"
-#include "cdc/base/text.h"
 #include "cdc/import/draft.h"
+#include "common/base/escape.h"
+#include "common/base/text.h"
 
 #define BLANKS " \t\f"
 

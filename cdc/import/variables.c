@@ -1,8 +1,8 @@
 /* variables.c: DataX's -p "-Dname=value ...". */
 #include <ctype.h>
 
-#include "cdc/base/text.h"
 #include "cdc/import/draft.h"
+#include "common/base/text.h"
 
 /* As a shell would, through which DataX passes them. For the caller to free. */
 static char *take_word(const char **text)

@@ -1,11 +1,11 @@
 /* checkpoint.c: gathers progress, and commits it. */
 #include <inttypes.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
-#include "cdc/model/records.h"
+#include "cdc/dirty/secrecy.h"
 #include "cdc/pipeline/run.h"
-#include "cdc/quality/secrecy.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/model/records.h"
 
 static void post_bookmark(struct run *run, const struct batch *batch)
 {

@@ -1,6 +1,6 @@
 /* feed.c: gives lots to the sink at the job's pace, and no further than the error limit allows. */
-#include "cdc/base/clock.h"
 #include "cdc/pipeline/run.h"
+#include "common/base/clock.h"
 
 /* After a stop, the rest of a batch goes at once. */
 static void await_turn(struct pipeline *pipeline)

@@ -1,8 +1,8 @@
 /* intake.c: chooses the next batch: the source's, or held changes of a table that is thawing. */
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
-#include "cdc/base/number.h"
 #include "cdc/pipeline/run.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/number.h"
 
 /* Of this many batches, the source gets one while a hold empties. So the hold gains on it. */
 enum { TURNS = 3 };

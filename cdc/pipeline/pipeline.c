@@ -1,9 +1,9 @@
 #include "cdc/pipeline/pipeline.h"
 
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
 #include "cdc/pipeline/run.h"
 #include "cdc/route/marks.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
 
 enum {
     COMMIT_INTERVAL_US = 500000,

@@ -5,16 +5,16 @@
  * the sink takes them back, but cannot lose one. */
 #pragma once
 
-#include "cdc/base/cancel.h"
-#include "cdc/job/job.h"
-#include "cdc/model/queue.h"
-#include "cdc/model/sink.h"
+#include "cdc/freeze/freezer.h"
 #include "cdc/pipeline/pace.h"
-#include "cdc/pool/freezer.h"
-#include "cdc/quality/quality.h"
+#include "cdc/pipeline/quality.h"
 #include "cdc/route/router.h"
-#include "cdc/state/state.h"
-#include "cdc/state/status.h"
+#include "common/base/cancel.h"
+#include "common/config/job.h"
+#include "common/model/queue.h"
+#include "common/model/sink.h"
+#include "common/state/state.h"
+#include "common/state/status.h"
 
 struct pipeline {
     const struct job *job;

@@ -3,10 +3,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/memory.h"
-#include "cdc/base/thread.h"
-#include "cdc/model/records.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/base/thread.h"
+#include "common/model/records.h"
 
 enum { LOOK_INTERVAL_US = 200000, SAVE_GAP_US = 400000 };
 

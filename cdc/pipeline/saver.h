@@ -4,11 +4,11 @@
  * was written before them. While the saver runs, nothing else uses the directory's files. */
 #pragma once
 
-#include "cdc/base/cancel.h"
-#include "cdc/model/position.h"
-#include "cdc/model/sink.h"
-#include "cdc/state/state.h"
-#include "cdc/state/status.h"
+#include "common/base/cancel.h"
+#include "common/model/position.h"
+#include "common/model/sink.h"
+#include "common/state/state.h"
+#include "common/state/status.h"
 
 /* How far a checkpoint has got. */
 struct milestone {

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "cdc/base/numeral.h"
-#include "cdc/job/scalars.h"
-#include "cdc/model/plain.h"
+#include "common/base/numeral.h"
+#include "common/config/scalars.h"
+#include "common/model/plain.h"
 
 void cast_make_column(struct column *column, const struct transform *transform)
 {

@@ -1,8 +1,8 @@
 /* cast.h: reads text as a number or a date, without rounding it. */
 #pragma once
 
-#include "cdc/job/transforms.h"
-#include "cdc/model/column.h"
+#include "common/config/transforms.h"
+#include "common/model/column.h"
 
 /* Sets the type, for any cast but that to text. */
 void cast_make_column(struct column *column, const struct transform *transform);

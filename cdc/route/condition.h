@@ -3,7 +3,7 @@
  * The server never sees it, so it means the same for a copied row and a logged one. */
 #pragma once
 
-#include "cdc/model/table.h"
+#include "common/model/table.h"
 
 struct condition;
 

@@ -1,6 +1,6 @@
 /* condition_parse.c: the grammar of `where`, which is that part of SQL's. */
-#include "cdc/ddl/lexer.h"
 #include "cdc/route/condition_tree.h"
+#include "common/ddl/lexer.h"
 
 enum { MAX_DEPTH = 64 };
 

@@ -1,7 +1,7 @@
 /* condition_test.c: what a condition's predicates mean for values. */
-#include "cdc/base/text.h"
-#include "cdc/model/plain.h"
 #include "cdc/route/condition_tree.h"
+#include "common/base/text.h"
+#include "common/model/plain.h"
 
 enum truth { NO, UNKNOWN, YES };
 

@@ -1,9 +1,9 @@
 /* condition_tree.h: what the parser and the evaluator of a condition share. */
 #pragma once
 
-#include "cdc/base/arena.h"
-#include "cdc/base/numeral.h"
 #include "cdc/route/condition.h"
+#include "common/base/arena.h"
+#include "common/base/numeral.h"
 
 /* How two values are compared. */
 enum domain {

@@ -3,9 +3,9 @@
 #include <strings.h>
 #include <time.h>
 
-#include "cdc/base/number.h"
-#include "cdc/base/numeral.h"
-#include "cdc/model/plain.h"
+#include "common/base/number.h"
+#include "common/base/numeral.h"
+#include "common/model/plain.h"
 
 static bool is_moment(const struct column *column)
 {

@@ -1,7 +1,7 @@
 /* lot.h: a batch as the sink is to see it, with the way back to each change as it was read. */
 #pragma once
 
-#include "cdc/model/batch.h"
+#include "common/model/batch.h"
 
 struct tag {
     size_t source;     /* its place in the batch. One that is no change's source was filtered */

@@ -1,6 +1,6 @@
 #include "cdc/route/masking.h"
 
-#include "cdc/model/selection.h"
+#include "common/model/selection.h"
 
 struct masks {
     const struct transforms *transforms;

@@ -1,8 +1,8 @@
 /* masking.h: which transforms a table has, and that no DDL takes a column out from under a mask. */
 #pragma once
 
-#include "cdc/model/batch.h"
 #include "cdc/route/shape.h"
+#include "common/model/batch.h"
 
 bool masking_covers(const struct transforms *transforms, const struct table *table,
                     const char *column, bool fold_case);

@@ -1,10 +1,10 @@
 #include "cdc/route/rewrite.h"
 
-#include "cdc/base/java.h"
-#include "cdc/base/text.h"
-#include "cdc/model/plain.h"
 #include "cdc/route/cast.h"
 #include "cdc/route/drop.h"
+#include "common/base/java.h"
+#include "common/base/text.h"
+#include "common/model/plain.h"
 #include <ctype.h>
 
 #define REDACTED "***"

@@ -1,11 +1,11 @@
 /* rewrite.h: one transform, made ready for one column. */
 #pragma once
 
-#include "cdc/base/arena.h"
-#include "cdc/base/crypto.h"
-#include "cdc/base/regex.h"
-#include "cdc/job/transforms.h"
-#include "cdc/model/column.h"
+#include "common/base/arena.h"
+#include "common/base/crypto.h"
+#include "common/base/regex.h"
+#include "common/config/transforms.h"
+#include "common/model/column.h"
 
 struct rewrite {
     const struct transform *transform;

@@ -1,10 +1,10 @@
 #include "cdc/route/router.h"
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
 #include "cdc/route/masking.h"
 #include "cdc/route/rows.h"
 #include "cdc/route/secrets.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 /* The tables whose rows go to one place. */
 struct confluence {

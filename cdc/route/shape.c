@@ -1,7 +1,7 @@
 #include "cdc/route/shape.h"
 
-#include "cdc/base/text.h"
 #include "cdc/route/masking.h"
+#include "common/base/text.h"
 
 enum { ADDED_CHARS = 255 };
 

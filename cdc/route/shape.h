@@ -1,10 +1,10 @@
 /* shape.h: what a route makes of one definition of one table. */
 #pragma once
 
-#include "cdc/base/arena.h"
-#include "cdc/job/job.h"
 #include "cdc/route/condition.h"
 #include "cdc/route/rewrite.h"
+#include "common/base/arena.h"
+#include "common/config/job.h"
 
 struct shape {
     struct table *from, *to;

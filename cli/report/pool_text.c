@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/number.h"
-#include "cli/report/pool_graph.h"
+#include "cdc/monitor/pool_graph.h"
 #include "cli/report/print.h"
+#include "common/base/clock.h"
+#include "common/base/number.h"
 
 enum { DEEPEST_INDENT = 12 };
 

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "cdc/base/text.h"
+#include "common/base/text.h"
 
 void print_json(cJSON *json)
 {

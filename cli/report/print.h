@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "cdc/base/buffer.h"
-#include "cdc/base/json.h"
+#include "common/base/buffer.h"
+#include "common/base/json.h"
 
 /* Takes the tree over. */
 void print_json(cJSON *json);

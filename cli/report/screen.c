@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-#include "cdc/base/number.h"
-#include "cdc/base/terminal.h"
-#include "cdc/base/text.h"
-#include "cli/report/balance.h"
-#include "cli/report/diagnosis.h"
+#include "cdc/monitor/balance.h"
+#include "cdc/monitor/diagnosis.h"
 #include "cli/report/pool_text.h"
+#include "common/base/number.h"
+#include "common/base/terminal.h"
+#include "common/base/text.h"
 
 enum { PLOT_CELLS = 40, MOST_TABLES = 20 };
 

@@ -1,6 +1,6 @@
 /* screen.h: a report for a terminal. */
 #pragma once
 
-#include "cli/report/report.h"
+#include "cdc/monitor/report.h"
 
 void screen_draw(const struct report *report, bool has_colour, struct buffer *out);

@@ -1,9 +1,9 @@
 #include "cli/usage/arguments.h"
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
 #include "cdc/import/import.h"
 #include "cdc/route/router.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include <sys/stat.h>
 
 struct parsed {

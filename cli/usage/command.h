@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "cdc/job/settings.h"
+#include "common/config/settings.h"
 
 enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT = 4, EXIT_FROZEN, EXIT_SIGNAL = 128 };
 

@@ -1,9 +1,9 @@
 /* completion.c: a script for bash, which needs nothing of the bash-completion package. */
 #include <ctype.h>
 
-#include "cdc/base/text.h"
 #include "cli/usage/arguments.h"
 #include "cli/usage/help.h"
+#include "common/base/text.h"
 
 /* Bash makes a word of its own of an equals sign. */
 static const char beginning[] =

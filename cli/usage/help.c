@@ -1,7 +1,7 @@
 #include "cli/usage/help.h"
 
-#include "cdc/base/buffer.h"
 #include "cli/usage/arguments.h"
+#include "common/base/buffer.h"
 
 enum { WIDTH = 100, TEXT_COLUMN = 33 };
 

@@ -1,6 +1,6 @@
 /* manual.c: the manual page. */
-#include "cdc/base/version.h"
 #include "cli/usage/help.h"
+#include "common/base/version.h"
 
 static const char *const exit_codes[][2] = {
     {"0", "Finished with nothing dirty, or an endless job was stopped."},

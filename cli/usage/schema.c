@@ -1,8 +1,8 @@
 /* schema.c: a JSON Schema of job files, for editors. It is no stricter than a job needs: any value
  * can come from the environment, and any key from an option. */
-#include "cdc/base/text.h"
 #include "cli/usage/help.h"
 #include "cli/usage/schema_members.h"
+#include "common/base/text.h"
 
 static cJSON *make_object(cJSON *schema)
 {

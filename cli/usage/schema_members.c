@@ -1,6 +1,6 @@
 #include "cli/usage/schema_members.h"
 
-#include "cdc/base/text.h"
+#include "common/base/text.h"
 
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 

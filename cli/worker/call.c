@@ -5,13 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/escape.h"
-#include "cdc/base/file.h"
-#include "cdc/base/text.h"
-#include "cdc/model/records.h"
 #include "cli/report/screen.h"
 #include "cli/worker/portrait.h"
+#include "common/base/clock.h"
+#include "common/base/escape.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/model/records.h"
 
 enum { MOST_OUTPUT_BYTES = 8 << 20, PART_BYTES = 128 << 10, COMMAND_MS = 20000 };
 

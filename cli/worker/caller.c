@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/crypto.h"
-#include "cdc/base/log.h"
-#include "cdc/base/terminal.h"
-#include "cdc/base/text.h"
 #include "cli/worker/charge.h"
+#include "common/base/clock.h"
+#include "common/base/crypto.h"
+#include "common/base/log.h"
+#include "common/base/terminal.h"
+#include "common/base/text.h"
 
 /* Its patience outlasts a takeover, and the time that a worker gives a command. */
 enum { REPEAT_MS = 500, SURVEY_MS = 4000, PATIENCE_MS = 30000, REJOIN_MS = 5000 };

@@ -1,7 +1,7 @@
 /* caller.h: has a command run by the worker that has its job. desk.h has the other end. */
 #pragma once
 
-#include "cli/group/board.h"
+#include "cdc/cluster/board.h"
 #include "cli/usage/command.h"
 
 /* All zeros is closed. */

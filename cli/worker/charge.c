@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/text.h"
-#include "cdc/state/state.h"
 #include "cli/usage/command.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/state/state.h"
 
 enum { FIRST_DELAY_MS = 1000, LONGEST_DELAY_MS = 60000, HEALTHY_AFTER_MS = 60000 };
 /* The worker itself has 30 seconds to stop. */

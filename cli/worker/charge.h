@@ -1,10 +1,10 @@
 /* charge.h: one of a worker's jobs, and the process that runs it. */
 #pragma once
 
-#include "cdc/base/log.h"
-#include "cdc/pool/relay.h"
+#include "cdc/tasks/relay.h"
 #include "cli/worker/folder.h"
 #include "cli/worker/process.h"
+#include "common/base/log.h"
 
 enum standing {
     STANDING_AWAY,    /* it is another worker's, or nobody's */

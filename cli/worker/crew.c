@@ -3,11 +3,11 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/text.h"
-#include "cdc/job/settings.h"
-#include "cdc/model/records.h"
-#include "cdc/state/state.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/config/settings.h"
+#include "common/model/records.h"
+#include "common/state/state.h"
 
 /* Many at once would queue for the same source's lock. */
 enum { STARTS_AT_ONCE = 8, STARTS_APART_MS = 250, LOOK_INTERVAL_MS = 2000 };

@@ -4,7 +4,7 @@
  * successor's ticket is later on the board, so no job can take over from its successor. */
 #pragma once
 
-#include "cli/group/seat.h"
+#include "cdc/cluster/seat.h"
 #include "cli/worker/charge.h"
 
 /* Set the first three members, and zero the rest. */

@@ -1,9 +1,9 @@
 #include "cli/worker/desk.h"
 
-#include "cdc/base/clock.h"
-#include "cdc/base/text.h"
-#include "cdc/state/vitals.h"
+#include "cdc/monitor/vitals.h"
 #include "cli/worker/call.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 enum { MOST_CALLS = 4096, MOST_AT_ONCE = 8 };
 enum { FRESH_MS = 5000, SETTLING_MS = 10000, REMEMBERED_MS = 40000 };

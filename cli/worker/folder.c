@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "cdc/base/file.h"
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
 #include "cdc/route/router.h"
 #include "cli/usage/arguments.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "sinks/sinks.h"
 
 enum { MOST_FILES = 4000, MOST_FILE_BYTES = 4 << 20 };

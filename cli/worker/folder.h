@@ -1,7 +1,7 @@
 /* folder.h: the job files of a worker. */
 #pragma once
 
-#include "cdc/job/job.h"
+#include "common/config/job.h"
 
 struct job_file {
     char *path;

@@ -1,6 +1,6 @@
 #include "cli/worker/portrait.h"
 
-#include "cdc/base/text.h"
+#include "common/base/text.h"
 
 static int by_name(const void *a, const void *b)
 {

@@ -1,7 +1,7 @@
 /* portrait.h: a worker and its jobs at one moment, for any thread to report on. */
 #pragma once
 
-#include "cli/report/report.h"
+#include "cdc/monitor/report.h"
 #include "cli/worker/crew.h"
 
 /* Of a job that the worker has. */

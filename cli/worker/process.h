@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "cdc/base/error.h"
+#include "common/base/error.h"
 
 /* The words follow the program's name. Standard input is empty. Only for the main thread, whose
  * end is what kills the child. -1 on failure. */

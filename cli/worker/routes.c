@@ -1,9 +1,9 @@
 #include "cli/worker/routes.h"
 
-#include "cdc/base/text.h"
-#include "cli/web/job_routes.h"
-#include "cli/web/metrics.h"
-#include "cli/web/page.h"
+#include "cdc/monitor/web/job_routes.h"
+#include "cdc/monitor/web/metrics.h"
+#include "cdc/monitor/web/page.h"
+#include "common/base/text.h"
 
 void showcase_put(struct showcase *showcase, struct portrait *portrait)
 {

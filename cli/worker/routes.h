@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "cli/web/server.h"
+#include "cdc/monitor/web/server.h"
 #include "cli/worker/portrait.h"
 
 /* Passes portraits to the server's thread, so that the worker never waits for a request. */

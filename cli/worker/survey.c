@@ -1,9 +1,9 @@
 #include "cli/worker/survey.h"
 
-#include "cdc/base/clock.h"
-#include "cdc/base/json.h"
-#include "cdc/base/number.h"
-#include "cdc/base/text.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
 
 #define COLUMNS "  %-9s %10s %13s %7s %9s  "
 

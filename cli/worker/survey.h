@@ -1,7 +1,7 @@
 /* survey.h: a group's workers and their jobs, for a terminal. */
 #pragma once
 
-#include "cdc/base/buffer.h"
+#include "common/base/buffer.h"
 
 /* From a line of JSON for each worker. */
 void survey_draw(const struct strings *lines, struct buffer *out);

@@ -12,13 +12,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cdc/base/cursor.h"
-#include "cdc/base/memory.h"
-#include "cdc/base/number.h"
-#include "cdc/base/text.h"
-#include "cdc/base/thread.h"
-#include "cdc/mysql/client.h"
-#include "cdc/mysql/tls.h"
+#include "common/base/cursor.h"
+#include "common/base/memory.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
+#include "common/base/thread.h"
+#include "common/mysql/client.h"
+#include "common/mysql/tls.h"
 
 static void require(bool holds, const char *complaint)
 {

@@ -1,8 +1,8 @@
 #include "sinks/database/align.h"
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
-#include "cdc/model/plain.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/plain.h"
 #include "sinks/database/rename.h"
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "sinks/database/apply.h"
 
-#include "cdc/base/clock.h"
-#include "cdc/base/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "sinks/database/inspect.h"
 
 /* Longer lists make MySQL's optimiser give up on the index. */

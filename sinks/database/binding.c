@@ -1,7 +1,7 @@
 #include "sinks/database/binding.h"
 
-#include "cdc/base/escape.h"
-#include "cdc/model/plain.h"
+#include "common/base/escape.h"
+#include "common/model/plain.h"
 
 struct pairing pairing_of(const struct driver *driver, const struct column *column,
                           const struct slot *slot)

@@ -1,7 +1,7 @@
 /* binding.h: how the rows of one definition are written to one description of a target table. */
 #pragma once
 
-#include "cdc/model/batch.h"
+#include "common/model/batch.h"
 #include "sinks/database/driver.h"
 
 /* Once made it never changes, so other threads may read all but the slots of its pairings. */

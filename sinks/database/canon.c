@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "cdc/base/escape.h"
-#include "cdc/base/numeral.h"
-#include "cdc/base/real.h"
-#include "cdc/base/text.h"
-#include "cdc/model/plain.h"
+#include "common/base/escape.h"
+#include "common/base/numeral.h"
+#include "common/base/real.h"
+#include "common/base/text.h"
+#include "common/model/plain.h"
 #include "sinks/database/binding.h"
 
 /* Each of these is false for a text that is no such value. */

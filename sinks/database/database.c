@@ -4,11 +4,11 @@
  * renders it, and goes on to the next while a lane runs it. */
 #include <inttypes.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
-#include "cdc/state/lookup.h"
-#include "cdc/state/status.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/state/lookup.h"
+#include "common/state/status.h"
 #include "sinks/database/align.h"
 #include "sinks/database/inspect.h"
 #include "sinks/database/keyless.h"

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "cdc/base/escape.h"
-#include "cdc/base/text.h"
-#include "cdc/model/plain.h"
+#include "common/base/escape.h"
+#include "common/base/text.h"
+#include "common/model/plain.h"
 #include "sinks/database/binding.h"
 #include "sinks/database/canon.h"
 #include "sinks/database/spelling.h"

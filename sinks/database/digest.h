@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "cdc/model/batch.h"
+#include "common/model/batch.h"
 #include "sinks/database/warehouse.h"
 
 struct digest {

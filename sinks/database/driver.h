@@ -1,7 +1,7 @@
 /* driver.h: everything in which MySQL and PostgreSQL differ as targets. */
 #pragma once
 
-#include "cdc/mysql/programs.h"
+#include "common/mysql/programs.h"
 #include "sinks/database/link.h"
 #include "sinks/database/target.h"
 

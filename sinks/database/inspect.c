@@ -1,7 +1,7 @@
 #include "sinks/database/inspect.h"
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "sinks/database/triggers.h"
 
 static void inspection_free(struct inspection *inspection)

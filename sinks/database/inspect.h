@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "cdc/base/findings.h"
+#include "common/base/findings.h"
 #include "sinks/database/warehouse.h"
 
 /* Fails if the table has a defect, or a trigger that triggers_judge refuses. */

@@ -1,8 +1,8 @@
 #include "sinks/database/keyless.h"
 
-#include "cdc/base/crypto.h"
-#include "cdc/base/text.h"
-#include "cdc/state/lookup.h"
+#include "common/base/crypto.h"
+#include "common/base/text.h"
+#include "common/state/lookup.h"
 
 struct layout {
     bool is_noted;

@@ -1,7 +1,7 @@
 #include "sinks/database/lanes.h"
 
-#include "cdc/base/clock.h"
-#include "cdc/base/thread.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
 #include "sinks/database/apply.h"
 
 struct lane {

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "cdc/base/clock.h"
+#include "common/base/clock.h"
 #include "sinks/database/driver.h"
 
 const struct driver *driver_of(const struct job *job)

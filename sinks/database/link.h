@@ -1,8 +1,8 @@
 /* link.h: a session on the target database. One thread uses it at a time. */
 #pragma once
 
-#include "cdc/base/cancel.h"
-#include "cdc/job/job.h"
+#include "common/base/cancel.h"
+#include "common/config/job.h"
 
 /* What the last failure was about. */
 enum fault {

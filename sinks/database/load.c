@@ -1,9 +1,9 @@
 #include "sinks/database/load.h"
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
-#include "cdc/state/lookup.h"
-#include "cdc/state/state.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/state/lookup.h"
+#include "common/state/state.h"
 #include "sinks/database/align.h"
 #include "sinks/database/publish.h"
 #include "sinks/database/user_sql.h"

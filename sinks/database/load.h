@@ -4,7 +4,7 @@
  * So none is taken again on a resume. */
 #pragma once
 
-#include "cdc/model/sink.h"
+#include "common/model/sink.h"
 #include "sinks/database/warehouse.h"
 
 enum stage { STAGE_NONE, STAGE_PRE_SQL, STAGE_ROWS, STAGE_POST_SQL, STAGE_PUBLISH, STAGE_TIDY };

@@ -1,5 +1,5 @@
 #include "sinks/database/publish.h"
-#include "cdc/base/log.h"
+#include "common/base/log.h"
 
 struct swap {
     const struct target *target;

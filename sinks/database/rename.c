@@ -1,7 +1,7 @@
 #include "sinks/database/rename.h"
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "sinks/database/align.h"
 
 static void move_rows(const struct driver *driver, struct segment *segment, struct target *from,

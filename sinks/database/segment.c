@@ -1,6 +1,6 @@
 #include "sinks/database/segment.h"
 
-#include "cdc/model/plain.h"
+#include "common/model/plain.h"
 #include "sinks/database/warehouse.h"
 
 void segment_reset(struct segment *segment, uint64_t number)

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "cdc/model/sink.h"
+#include "common/model/sink.h"
 #include "sinks/database/binding.h"
 
 enum verb {

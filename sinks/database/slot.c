@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-#include "cdc/base/number.h"
-#include "cdc/base/numeral.h"
-#include "cdc/base/real.h"
-#include "cdc/base/text.h"
-#include "cdc/model/plain.h"
+#include "common/base/number.h"
+#include "common/base/numeral.h"
+#include "common/base/real.h"
+#include "common/base/text.h"
+#include "common/model/plain.h"
 
 static void bound_number(struct slot *slot, const struct column *column)
 {

@@ -4,7 +4,7 @@
  * is looked at before it is sent. */
 #pragma once
 
-#include "cdc/model/column.h"
+#include "common/model/column.h"
 
 enum slot_kind {
     SLOT_EXACT,

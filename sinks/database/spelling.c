@@ -1,6 +1,6 @@
 #include "sinks/database/spelling.h"
 
-#include "cdc/model/plain.h"
+#include "common/model/plain.h"
 
 /* PostgreSQL allows 1,664 expressions in a SELECT. */
 enum { MOST_VALUES = 500 };

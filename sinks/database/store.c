@@ -1,8 +1,8 @@
 #include "sinks/database/store.h"
 
-#include "cdc/base/json.h"
-#include "cdc/base/text.h"
-#include "cdc/model/records.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
+#include "common/model/records.h"
 
 void store_init(struct store *store, const struct job *job)
 {

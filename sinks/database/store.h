@@ -14,7 +14,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "cdc/model/selection.h"
+#include "common/model/selection.h"
 #include "sinks/database/driver.h"
 #include "sinks/tenure.h"
 

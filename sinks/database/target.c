@@ -1,6 +1,6 @@
 #include "sinks/database/target.h"
 
-#include "cdc/base/text.h"
+#include "common/base/text.h"
 
 void description_free(struct description *description)
 {

@@ -1,7 +1,7 @@
 /* target.h: a table of the target database, as its catalog describes it. */
 #pragma once
 
-#include "cdc/model/table.h"
+#include "common/model/table.h"
 #include "sinks/database/slot.h"
 
 struct unique {

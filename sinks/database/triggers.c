@@ -1,7 +1,7 @@
 #include "sinks/database/triggers.h"
 
-#include "cdc/base/text.h"
-#include "cdc/mysql/grants.h"
+#include "common/base/text.h"
+#include "common/mysql/grants.h"
 #include "sinks/database/writes.h"
 
 /* pgloader turns a column's ON UPDATE CURRENT_TIMESTAMP into a trigger of this name. */

@@ -9,7 +9,7 @@
  * a given name exists. So it is enough if one of the two servers lists them. */
 #pragma once
 
-#include "cdc/base/findings.h"
+#include "common/base/findings.h"
 #include "sinks/database/warehouse.h"
 
 /* `triggers` are those that the target has listed for the table. One that is refused gets the

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "cdc/base/text.h"
+#include "common/base/text.h"
 
 #define PLACEHOLDER "@table"
 

@@ -1,6 +1,6 @@
 #include "sinks/database/vet.h"
 
-#include "cdc/mysql/source.h"
+#include "common/mysql/source.h"
 #include "sinks/database/binding.h"
 #include "sinks/database/inspect.h"
 #include "sinks/database/keyless.h"

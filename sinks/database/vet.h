@@ -1,7 +1,7 @@
 /* vet.h: proves that a target database will take a job's tables, and changes nothing in it. */
 #pragma once
 
-#include "cdc/model/sink.h"
+#include "common/model/sink.h"
 #include "sinks/database/warehouse.h"
 
 /* Returns whether the target is the source's own server. */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cdc/base/text.h"
+#include "common/base/text.h"
 
 void warehouse_init(struct warehouse *house, const struct job *job, struct cancel *cancel)
 {

@@ -1,7 +1,7 @@
 #include "sinks/database/writes.h"
 
-#include "cdc/ddl/lexer.h"
-#include "cdc/model/table.h"
+#include "common/ddl/lexer.h"
+#include "common/model/table.h"
 
 static void take_table(struct lexer *lexer, const char *db, struct strings *labels)
 {

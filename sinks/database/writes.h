@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "cdc/base/memory.h"
+#include "common/base/memory.h"
 
 /* Adds each table once, as db.name. One that the body names without a database is in `db`. */
 void writes_list(const char *body, const char *db, bool is_postgresql, struct strings *labels);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cdc/base/file.h"
+#include "common/base/file.h"
 
 bool file_failed(const char *path, enum error_kind kind, struct error *err)
 {

@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <stdint.h>
 
-#include "cdc/base/error.h"
-#include "cdc/base/map.h"
+#include "common/base/error.h"
+#include "common/base/map.h"
 
 struct chore {
     uint64_t sequence; /* of the checkpoint that has to be saved first */

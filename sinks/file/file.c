@@ -6,12 +6,12 @@
 
 #include <errno.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/file.h"
-#include "cdc/base/text.h"
-#include "cdc/model/records.h"
-#include "cdc/state/lookup.h"
-#include "cdc/state/state.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/model/records.h"
+#include "common/state/lookup.h"
+#include "common/state/state.h"
 #include "sinks/file/names.h"
 #include "sinks/file/output.h"
 #include "sinks/file/siblings.h"

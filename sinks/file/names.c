@@ -3,8 +3,8 @@
 #include <dirent.h>
 #include <inttypes.h>
 
-#include "cdc/base/text.h"
-#include "cdc/job/routes.h"
+#include "common/base/text.h"
+#include "common/config/routes.h"
 
 /* The same before and after the job has made its directories. Gives it with a slash at the end. */
 static char *make_absolute(const char *directory)

@@ -1,7 +1,7 @@
 /* names.h: where a file sink's files are. */
 #pragma once
 
-#include "cdc/model/table.h"
+#include "common/model/table.h"
 
 /* The sink's path, split before the first part that depends on a table. */
 struct naming {

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/file.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
 #include "sinks/file/names.h"
 #include "sinks/file/part.h"
 

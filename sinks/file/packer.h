@@ -2,7 +2,7 @@
  * so a file is whole wherever one ends. */
 #pragma once
 
-#include "cdc/job/job.h"
+#include "common/config/job.h"
 
 /* Set the first member, and zero the rest. */
 struct packer {

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cdc/base/file.h"
+#include "common/base/file.h"
 #include "sinks/file/names.h"
 
 char *part_path(const struct output *output)

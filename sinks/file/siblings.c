@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 /* Only files count, and not this run's own. */
 static void list(const struct sink_settings *settings, const struct naming *naming,

@@ -1,7 +1,7 @@
 /* siblings.h: the files of earlier runs, for a path with {run} in it. */
 #pragma once
 
-#include "cdc/job/job.h"
+#include "common/config/job.h"
 #include "sinks/file/names.h"
 
 /* Each does nothing for any other path. */

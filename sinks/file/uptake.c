@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "cdc/base/file.h"
-#include "cdc/base/log.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
 #include "sinks/file/names.h"
 #include "sinks/file/part.h"
 #include "sinks/file/watermark.h"

@@ -6,9 +6,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "cdc/base/file.h"
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "sinks/file/chores.h"
 
 /* The number always has all its digits, so that one write replaces it whole. */

@@ -1,8 +1,8 @@
 /* canal.c: the format canal: Canal's flat message, with one row in each. */
-#include "cdc/base/escape.h"
-#include "cdc/base/java.h"
-#include "cdc/base/text.h"
-#include "cdc/model/plain.h"
+#include "common/base/escape.h"
+#include "common/base/java.h"
+#include "common/base/text.h"
+#include "common/model/plain.h"
 #include "sinks/format/dialect.h"
 
 struct canal_encoder {

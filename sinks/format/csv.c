@@ -2,9 +2,9 @@
 
 #include <iconv.h>
 
-#include "cdc/base/escape.h"
-#include "cdc/base/text.h"
-#include "cdc/model/plain.h"
+#include "common/base/escape.h"
+#include "common/base/text.h"
+#include "common/model/plain.h"
 #include "sinks/format/stamp.h"
 
 struct csv {

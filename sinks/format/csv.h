@@ -1,8 +1,8 @@
 /* csv.h: changes as the records of RFC 4180. */
 #pragma once
 
-#include "cdc/job/job.h"
-#include "cdc/model/batch.h"
+#include "common/config/job.h"
+#include "common/model/batch.h"
 
 /* What one output is laid out for. All zeros is nothing yet. */
 struct sheet {

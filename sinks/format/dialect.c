@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "cdc/model/plain.h"
+#include "common/model/plain.h"
 
 static void dialect_plan_free(void *freed)
 {

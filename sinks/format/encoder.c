@@ -1,5 +1,5 @@
-#include "cdc/base/escape.h"
-#include "cdc/model/plain.h"
+#include "common/base/escape.h"
+#include "common/model/plain.h"
 #include "sinks/format/format.h"
 
 struct encoder *encoder_new(const struct job *job)

@@ -1,8 +1,8 @@
 /* encoder.h: changes as the lines or messages of the job's format, if that is one of JSON's. */
 #pragma once
 
-#include "cdc/job/job.h"
-#include "cdc/model/sink.h"
+#include "common/config/job.h"
+#include "common/model/sink.h"
 #include "sinks/format/outlet.h"
 
 struct encoder;

@@ -1,8 +1,8 @@
 /* format.h: what each format of events provides, and what they share. */
 #pragma once
 
-#include "cdc/base/number.h"
-#include "cdc/model/json_value.h"
+#include "common/base/number.h"
+#include "common/model/json_value.h"
 #include "sinks/format/encoder.h"
 
 /* The first member of each format's private struct. */

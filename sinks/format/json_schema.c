@@ -1,6 +1,6 @@
 #include "sinks/format/json_schema.h"
 
-#include "cdc/base/escape.h"
+#include "common/base/escape.h"
 
 static void add_column(struct buffer *out, const struct column *column)
 {

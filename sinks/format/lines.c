@@ -1,6 +1,6 @@
 #include "sinks/format/lines.h"
 
-#include "cdc/base/clock.h"
+#include "common/base/clock.h"
 
 bool lines_open(struct lines *lines, const struct job *job, const cJSON *mark, struct sink *sink,
                 struct error *err)

@@ -1,11 +1,11 @@
 /* maxwell.c: the format maxwell. */
 #include <inttypes.h>
 
-#include "cdc/base/crypto.h"
-#include "cdc/base/escape.h"
-#include "cdc/base/java.h"
-#include "cdc/base/text.h"
-#include "cdc/model/plain.h"
+#include "common/base/crypto.h"
+#include "common/base/escape.h"
+#include "common/base/java.h"
+#include "common/base/text.h"
+#include "common/model/plain.h"
 #include "sinks/format/dialect.h"
 #include "sinks/format/wkt.h"
 

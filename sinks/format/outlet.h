@@ -1,7 +1,7 @@
 /* outlet.h: where an encoder puts what it makes: the lines of a file, or messages. */
 #pragma once
 
-#include "cdc/model/table.h"
+#include "common/model/table.h"
 
 enum spread {
     SPREAD_BY_KEY,  /* without one, to the first partition, which alone can keep the order */

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "cdc/base/number.h"
+#include "common/base/number.h"
 
 static const char letters[] = "yMdHhmsS";
 

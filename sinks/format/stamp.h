@@ -1,8 +1,8 @@
 /* stamp.h: dates and times by a pattern of Java's SimpleDateFormat. */
 #pragma once
 
-#include "cdc/base/buffer.h"
-#include "cdc/model/column.h"
+#include "common/base/buffer.h"
+#include "common/model/column.h"
 
 /* Fails, naming the key, for letters other than y, M (up to two), d, H, h, m, s and S. */
 bool stamp_check(const char *pattern, const char *key, struct error *err);

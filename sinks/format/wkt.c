@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "cdc/base/cursor.h"
-#include "cdc/base/real.h"
+#include "common/base/cursor.h"
+#include "common/base/real.h"
 
 enum shape { POINT = 1, LINE, POLYGON, POINTS, LINES, POLYGONS, COLLECTION };
 enum { LITTLE_END_FIRST = 1, DEEPEST = 64 };

@@ -4,11 +4,11 @@
  * it waits until the brokers have acknowledged every message before it. */
 #include <inttypes.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/json.h"
-#include "cdc/model/records.h"
-#include "cdc/state/lookup.h"
-#include "cdc/state/state.h"
+#include "common/base/clock.h"
+#include "common/base/json.h"
+#include "common/model/records.h"
+#include "common/state/lookup.h"
+#include "common/state/state.h"
 #include "sinks/format/encoder.h"
 #include "sinks/kafka/keyless.h"
 #include "sinks/kafka/partitions.h"

@@ -1,7 +1,7 @@
 #include "sinks/kafka/manifest.h"
 
-#include "cdc/base/json.h"
-#include "cdc/base/text.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "cdc/base/map.h"
+#include "common/base/map.h"
 
 #define MANIFEST_KEY "manifest"
 

@@ -1,8 +1,8 @@
 #include "sinks/kafka/partitions.h"
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
-#include "cdc/state/lookup.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/state/lookup.h"
 
 #include <stdlib.h>
 

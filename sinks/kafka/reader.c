@@ -1,7 +1,7 @@
 #include "sinks/kafka/reader.h"
 
-#include "cdc/base/clock.h"
-#include "sinks/kafka/config.h"
+#include "common/base/clock.h"
+#include "common/kafka/config.h"
 
 enum { PARTITION = 0, LOOK_INTERVAL_MS = 5000 };
 

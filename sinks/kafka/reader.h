@@ -3,7 +3,7 @@
  * It uses librdkafka's simple consumer, since the other needs a group, and so an ACL for that. */
 #pragma once
 
-#include "sinks/kafka/client.h"
+#include "common/kafka/client.h"
 
 /* All zeros is closed. */
 struct kafka_reader {

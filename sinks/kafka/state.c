@@ -1,10 +1,10 @@
 #include "sinks/kafka/state.h"
 
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
-#include "cdc/state/home.h"
-#include "cdc/state/lookup.h"
-#include "cdc/state/requests.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/state/home.h"
+#include "common/state/lookup.h"
+#include "common/state/requests.h"
 #include "sinks/kafka/topic_config.h"
 #include "sinks/kafka/transaction.h"
 

@@ -1,10 +1,10 @@
 #include "sinks/kafka/state_log.h"
 
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
-#include "cdc/base/number.h"
-#include "cdc/base/text.h"
-#include "cdc/model/records.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
+#include "common/model/records.h"
 
 #include <stdlib.h>
 

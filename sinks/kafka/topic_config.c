@@ -1,8 +1,8 @@
 #include "sinks/kafka/topic_config.h"
 
-#include "cdc/base/number.h"
-#include "cdc/base/text.h"
-#include "sinks/kafka/faults.h"
+#include "common/base/number.h"
+#include "common/base/text.h"
+#include "common/kafka/faults.h"
 
 enum { ASKED_AT_ONCE = 200 };
 

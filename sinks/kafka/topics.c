@@ -1,9 +1,9 @@
 #include "sinks/kafka/topics.h"
 
-#include "cdc/base/clock.h"
-#include "cdc/base/log.h"
-#include "cdc/base/text.h"
-#include "sinks/kafka/faults.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/kafka/faults.h"
 #include "sinks/kafka/topic_config.h"
 
 enum { CREATED_AT_ONCE = 200, CREATE_TIMEOUT_MS = 60000 };

@@ -1,7 +1,7 @@
 /* topics.h: a topic for each table, created if it is missing. */
 #pragma once
 
-#include "sinks/kafka/client.h"
+#include "common/kafka/client.h"
 
 struct topic {
     char *name;

@@ -1,6 +1,6 @@
 #include "sinks/kafka/transaction.h"
 
-#include "cdc/base/clock.h"
+#include "common/base/clock.h"
 
 enum { STEP_MS = 1000, INIT_TIMEOUT_MS = 20000 };
 

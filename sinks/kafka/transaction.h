@@ -1,7 +1,7 @@
 /* transaction.h: a producer's transactions. After a failure, only closing it is left. */
 #pragma once
 
-#include "sinks/kafka/client.h"
+#include "common/kafka/client.h"
 
 /* Fences whichever producer last had this job's id, and ends its open transaction. */
 bool kafka_transactions_init(struct kafka_client *client, struct error *err);

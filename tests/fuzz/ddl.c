@@ -1,8 +1,8 @@
 /* ddl.c: statements, applied in turn to one table. Each definition must survive its state record.
  *
  * The input is a dialect, and then a part for each statement. */
-#include "cdc/base/json.h"
-#include "cdc/ddl/statement.h"
+#include "common/base/json.h"
+#include "common/ddl/statement.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 /* event.c: a run of events, through the framing and every reader that needs no definition.
  *
  * The input is a part for each event. */
-#include "binlog/control.h"
-#include "binlog/rows.h"
-#include "binlog/status_variables.h"
-#include "binlog/table_map.h"
-#include "binlog/unwrap.h"
+#include "binlog/decode/control.h"
+#include "binlog/decode/rows.h"
+#include "binlog/decode/status_variables.h"
+#include "binlog/decode/table_map.h"
+#include "binlog/decode/unwrap.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool read_body(const struct event *event, const struct framing *framing, struct error *err)

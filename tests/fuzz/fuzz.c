@@ -1,7 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
-#include "cdc/base/json.h"
-#include "cdc/base/map.h"
+#include "common/base/json.h"
+#include "common/base/map.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 /* fuzz.h: what the libFuzzer targets share. seeds.py writes their first inputs. */
 #pragma once
 
-#include "cdc/base/buffer.h"
-#include "cdc/base/cursor.h"
-#include "cdc/ddl/dialect.h"
-#include "cdc/model/table.h"
+#include "common/base/buffer.h"
+#include "common/base/cursor.h"
+#include "common/ddl/dialect.h"
+#include "common/model/table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

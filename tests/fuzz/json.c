@@ -1,8 +1,8 @@
 /* json.c: a binary JSON document and a partial update of it. What is printed must parse.
  *
  * The input is two parts: the document, and the update's steps. */
-#include "binlog/json_binary.h"
-#include "binlog/json_diff.h"
+#include "binlog/decode/json_binary.h"
+#include "binlog/decode/json_diff.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,9 +2,9 @@
  *
  * The input is a dialect, the event's type, and three parts: a CREATE TABLE, or nothing to have the
  * map describe the table; the map's body; and the rows event's body. */
-#include "binlog/rows.h"
-#include "cdc/ddl/statement.h"
-#include "cdc/model/json_value.h"
+#include "binlog/decode/rows.h"
+#include "common/ddl/statement.h"
+#include "common/model/json_value.h"
 #include "tests/fuzz/fuzz.h"
 
 static void encode(struct table *table, const struct value *row)

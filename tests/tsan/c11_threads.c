@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <threads.h>
 
-#include "cdc/base/memory.h"
+#include "common/base/memory.h"
 
 struct start {
     thrd_start_t body;

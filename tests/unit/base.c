@@ -4,14 +4,14 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "cdc/base/arena.h"
-#include "cdc/base/cursor.h"
-#include "cdc/base/error.h"
-#include "cdc/base/json.h"
-#include "cdc/base/map.h"
-#include "cdc/base/number.h"
-#include "cdc/base/real.h"
-#include "cdc/base/text.h"
+#include "common/base/arena.h"
+#include "common/base/cursor.h"
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/base/map.h"
+#include "common/base/number.h"
+#include "common/base/real.h"
+#include "common/base/text.h"
 
 TEST(integers_print_as_printf_does)
 {

@@ -2,7 +2,7 @@
 
 #include <libdeflate.h>
 
-#include "binlog/json_binary.h"
+#include "binlog/decode/json_binary.h"
 #include "binlog/spool.h"
 
 static void add_uint(struct buffer *out, uint64_t value, size_t width)

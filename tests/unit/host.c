@@ -4,7 +4,7 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "cdc/base/host.h"
+#include "common/base/host.h"
 
 static bool is_loopback(const char *text)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cdc/ddl/statement.h"
+#include "common/ddl/statement.h"
 
 static void assert_inputs(const struct table *table, const char *column, const char *expected)
 {

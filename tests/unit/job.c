@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "cdc/job/job_file.h"
-#include "cdc/job/settings.h"
-#include "cdc/job/url.h"
+#include "common/config/job_file.h"
+#include "common/config/settings.h"
+#include "common/config/url.h"
 
 static cJSON *parse(const char *bytes, struct error *err)
 {

@@ -1,4 +1,4 @@
-#include "sinks/kafka/faults.h"
+#include "common/kafka/faults.h"
 #include "sinks/kafka/manifest.h"
 #include "tests/unit/unit.h"
 

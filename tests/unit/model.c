@@ -2,12 +2,12 @@
 
 #include <time.h>
 
-#include "cdc/base/clock.h"
-#include "cdc/base/number.h"
-#include "cdc/base/thread.h"
-#include "cdc/model/coverage.h"
-#include "cdc/model/queue.h"
-#include "cdc/model/selection.h"
+#include "common/base/clock.h"
+#include "common/base/number.h"
+#include "common/base/thread.h"
+#include "common/model/coverage.h"
+#include "common/model/queue.h"
+#include "common/model/selection.h"
 
 TEST(epoch_seconds_agree_with_gmtime)
 {

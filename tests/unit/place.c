@@ -1,8 +1,8 @@
-#include "cdc/model/landmark.h"
 #include "cdc/pipeline/pace.h"
+#include "common/model/landmark.h"
 #include "tests/unit/unit.h"
 
-#include "cdc/base/memory.h"
+#include "common/base/memory.h"
 
 #include <inttypes.h>
 #include <math.h>

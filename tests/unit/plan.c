@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "cdc/base/text.h"
-#include "cdc/group/plan.h"
+#include "cdc/cluster/plan.h"
+#include "common/base/text.h"
 
 enum { MOST_WORKERS = 7, MOST_JOBS = 40 };
 

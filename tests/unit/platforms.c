@@ -1,9 +1,9 @@
 /* Forged events and statements of servers that the integration tests cannot start. */
 #include "tests/unit/unit.h"
 
-#include "binlog/layout.h"
-#include "binlog/status_variables.h"
-#include "cdc/ddl/statement.h"
+#include "binlog/decode/layout.h"
+#include "binlog/decode/status_variables.h"
+#include "common/ddl/statement.h"
 
 static const struct framing mysql_5 = {.version = 50744}, mysql_8 = {.version = 80402},
                             mariadb = {.version = 110809, .mariadb = true};

@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "cdc/pool/chunk.h"
-#include "cdc/quality/meter.h"
+#include "cdc/freeze/chunk.h"
+#include "cdc/guard/meter.h"
 
 TEST(a_meter_spans_its_window_and_at_most_a_sixtieth_more)
 {

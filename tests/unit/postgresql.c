@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "sinks/postgresql/login.h"
-#include "sinks/postgresql/pooler.h"
+#include "sinks/database/postgresql/login.h"
+#include "sinks/database/postgresql/pooler.h"
 
 #define AT "connection to server at \"permit-password.db\" (10.0.0.1), port 5432 failed: "
 

@@ -1,9 +1,9 @@
 #include "tests/unit/unit.h"
 
-#include "cdc/base/crypto.h"
-#include "cdc/job/scalars.h"
-#include "cdc/quality/budget.h"
-#include "cdc/quality/dirty.h"
+#include "cdc/dirty/budget.h"
+#include "cdc/dirty/dirty.h"
+#include "common/base/crypto.h"
+#include "common/config/scalars.h"
 
 TEST(a_sealed_text_opens_only_whole_and_under_its_own_key)
 {

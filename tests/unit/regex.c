@@ -1,9 +1,9 @@
 /* regex.c: regular expressions give the right answer or none, on texts of any size. */
 #include "tests/unit/unit.h"
 
-#include "cdc/base/buffer.h"
-#include "cdc/base/regex.h"
-#include "cdc/base/regex_syntax.h"
+#include "common/base/buffer.h"
+#include "common/base/regex.h"
+#include "common/base/regex_syntax.h"
 
 enum answer { NO, YES, GAVE_UP };
 

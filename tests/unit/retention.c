@@ -1,7 +1,7 @@
 /* retention.c: what the variables of servers that no test can start say of their binlog. */
 #include "tests/unit/unit.h"
 
-#include "cdc/mysql/retention.h"
+#include "common/mysql/retention.h"
 
 #define MONTH "binlog_expire_logs_seconds", "2592000"
 #define NEVER "binlog_expire_logs_seconds", "0"

@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "cdc/base/numeral.h"
-#include "cdc/ddl/statement.h"
-#include "cdc/model/plain.h"
 #include "cdc/route/condition.h"
+#include "common/base/numeral.h"
+#include "common/ddl/statement.h"
+#include "common/model/plain.h"
 
 static double random_numeral(struct numeral *numeral)
 {

@@ -3,9 +3,9 @@
 
 #include <unistd.h>
 
-#include "cdc/state/home.h"
-#include "cdc/state/side_file.h"
-#include "cdc/state/state.h"
+#include "common/state/home.h"
+#include "common/state/side_file.h"
+#include "common/state/state.h"
 
 TEST(a_blob_over_sqlites_limit_is_not_stored_as_null)
 {

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "cdc/ddl/statement.h"
+#include "common/ddl/statement.h"
 
 static const struct dialect mysql = {.version = 80402};
 

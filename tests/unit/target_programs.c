@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "cdc/mysql/grants.h"
+#include "common/mysql/grants.h"
 #include "sinks/database/writes.h"
 
 static int effect(const char *line, const char *table)

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cdc/base/escape.h"
-#include "cdc/base/json.h"
-#include "cdc/base/text.h"
+#include "common/base/escape.h"
+#include "common/base/json.h"
+#include "common/base/text.h"
 
 TEST(vector_and_portable_lanes_agree_with_each_other_and_with_bytes)
 {

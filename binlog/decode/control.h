@@ -1,0 +1,44 @@
+/* control.h: reads the events that carry no rows: statements, GTIDs and XA prepares. No I/O. */
+#pragma once
+
+#include "binlog/decode/event.h"
+#include "common/ddl/dialect.h"
+
+struct query {
+    char db[256]; /* the session's default database */
+    const char *sql;
+    size_t length;
+    uint32_t thread;
+    bool uses_session;     /* as its event says */
+    unsigned error_number; /* with which it ended, though it had an effect */
+    struct cursor session;
+
+    /* From the status variables. The collations are ids, or 0 if not given. */
+    unsigned client_collation, server_collation;
+    unsigned default_collations[MAX_DEFAULT_COLLATIONS];
+    size_t default_collation_count;
+    struct dialect dialect;
+    int unreadable_variable; /* the code of one that may hide some of the above; else -1 */
+};
+
+bool query_read(struct query *query, const struct event *event, struct error *err);
+
+/* Nearly every query in a row-format binlog is one of these, so they are told without parsing. */
+bool query_is(const struct query *query, const char *sql);
+
+/* What the event before a transaction says of it. */
+struct announcement {
+    char gtid[GTID_MAX_CHARS]; /* "" if it has none */
+    int64_t commit_us;         /* 0 if not given */
+    bool opens;                /* it also stands for BEGIN */
+    bool is_xa;
+};
+
+bool announcement_read(struct announcement *announcement, const struct event *event,
+                       struct error *err);
+
+/* Fills an empty set, which becomes known. */
+bool gtid_list_read(struct gtids *set, const struct event *event, struct error *err);
+/* The id is written as statement_parse names an XA transaction. */
+bool xa_prepare_read(const struct event *event, bool *one_phase, struct buffer *id,
+                     struct error *err);

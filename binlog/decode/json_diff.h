@@ -1,0 +1,9 @@
+/* json_diff.h: applies the steps of a partial JSON update to a document's text. No I/O. */
+#pragma once
+
+#include "binlog/decode/json_binary.h"
+#include "common/base/cursor.h"
+
+/* The document is as json_binary_print wrote it, and stays so. False if the steps are damaged, or
+ * are not for this document. */
+bool json_diff_apply(struct cursor steps, const struct json_style *style, struct buffer *document);

@@ -1,9 +1,0 @@
-/* json_diff.h: applies the steps of a partial JSON update to a document's text. No I/O. */
-#pragma once
-
-#include "binlog/json_binary.h"
-#include "cdc/base/cursor.h"
-
-/* The document is as json_binary_print wrote it, and stays so. False if the steps are damaged, or
- * are not for this document. */
-bool json_diff_apply(struct cursor steps, const struct json_style *style, struct buffer *document);

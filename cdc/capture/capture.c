@@ -1,0 +1,123 @@
+#include "cdc/capture/capture.h"
+
+#include "binlog/survey.h"
+#include "binlog/tail.h"
+#include "cdc/capture/rounds.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/config/settings.h"
+#include "snapshot/inquiry.h"
+
+void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
+                  struct cancel *cancel)
+{
+    bool alters_tables = job_writes_database(job) && job->sink.on_schema_change == SCHEMA_APPLY;
+    *capture = (struct capture){
+        .job = job,
+        .source = {.endpoint = &job->source.endpoint,
+                   .cancel = cancel,
+                   .queue = queue,
+                   .selection = {.include = job->source.tables, .exclude = job->source.exclude},
+                   .go_past = job->source.go_past,
+                   .reports_schema_changes = job_delivers_schema_changes(job) ||
+                                             job->transforms.has_masks ||
+                                             guards_rules(&job->guards, NULL, NULL, false) &
+                                                 (1U << RULE_DROP | 1U << RULE_DROP_COLUMN),
+                   .guards = &job->guards,
+                   .routed = alters_tables ? &job->routes.patterns : NULL,
+                   .renames_tables = alters_tables && job->mode != MODE_SNAPSHOT,
+                   .skips_truncates_unasked = job->sink.on_truncate == TRUNCATE_SKIP &&
+                                              !setting_given(job, "sink.onTruncate"),
+                   .only_follows = job->mode == MODE_TAIL},
+        .locking = {.wanted = job->snapshot.lock,
+                    .may_go_without = job->mode == MODE_SNAPSHOT,
+                    .wait_s = job->snapshot.lock_wait_s,
+                    .timeout_kind = job_has_end(job) ? ERROR_FATAL : ERROR_TRANSIENT,
+                    .pause = capture_pause,
+                    .context = capture},
+    };
+    capture->history = history_new(&capture->source);
+}
+
+void capture_free(struct capture *capture)
+{
+    history_free(capture->history);
+    source_close(&capture->source);
+}
+
+bool capture_has_copying(const struct capture *capture)
+{
+    return roster_count_unfinished(&capture->source.roster) > 0;
+}
+
+bool capture_survey(struct capture *capture, struct batch *batch, struct error *err)
+{
+    struct source *source = &capture->source;
+    struct survey survey = {source, capture->history, &source->bookmark.transaction, batch};
+    return survey_captured(&survey, err) &&
+           (capture->job->mode == MODE_SNAPSHOT || survey_surroundings(&survey, err));
+}
+
+bool capture_follow(struct capture *capture, const struct tail_limit *limit, struct error *err)
+{
+    struct tail_settings reading = {.reader_id = (uint32_t)capture->job->source.server_id,
+                                    .spool_directory = capture->job->state};
+    return tail_run(&capture->source, capture->history, &reading, limit, err);
+}
+
+bool capture_follow_to(struct capture *capture, const struct position *until, struct error *err)
+{
+    return capture_follow(
+        capture, &(struct tail_limit){.until = &(struct bookmark){.transaction = *until}}, err);
+}
+
+bool capture_pause(void *context, int64_t duration_ms, struct error *err)
+{
+    struct capture *capture = context;
+    if (!capture->source.bookmark.transaction.file[0])
+        return cancel_sleep(capture->source.cancel, duration_ms, err);
+    return capture_follow(
+        capture, &(struct tail_limit){.deadline_ms = clock_steady_ms() + duration_ms}, err);
+}
+
+bool capture_follow_to_now(struct capture *capture, struct error *err)
+{
+    struct source *source = &capture->source;
+    struct position now;
+    return source_revive(source, err) &&
+           server_binlog_end(&source->server, source->control, &now, err) &&
+           capture_follow_to(capture, &now, err);
+}
+
+static void announce(struct source *source, enum activity activity)
+{
+    struct batch *batch = source_fresh_batch(source);
+    batch->activity = activity;
+    batch->commit_at_once = activity != ACTIVITY_FINISHED; /* the closing commit follows */
+    queue_push(source->queue, batch);
+}
+
+static bool stream(struct capture *capture, struct error *err)
+{
+    struct source *source = &capture->source;
+    announce(source, ACTIVITY_STREAMING);
+    size_t count = source->roster.tables.count;
+    log_info("following %zu table%s in the binlog of %s from %s", count, count == 1 ? "" : "s",
+             source->server.version_text, position_text(&source->bookmark.transaction).text);
+    return capture->job->until_caught_up ? capture_follow_to_now(capture, err)
+                                         : capture_follow(capture, &(struct tail_limit){0}, err);
+}
+
+bool capture_run(struct capture *capture, struct error *err)
+{
+    struct source *source = &capture->source;
+    source->is_copying = true;
+    if (job_has_queries(capture->job) ? !inquiries_run(capture->job, source, err)
+                                      : !rounds_run(capture, err))
+        return false;
+    source->is_copying = false;
+    if (capture->job->mode != MODE_SNAPSHOT && !stream(capture, err))
+        return false;
+    announce(source, ACTIVITY_FINISHED);
+    return true;
+}

@@ -1,0 +1,23 @@
+/* outlook.h: lists the tables that a job is about to deliver, as its sink will see them. */
+#pragma once
+
+#include "cdc/route/router.h"
+#include "common/model/sink.h"
+#include "common/mysql/catalog.h"
+
+struct viewpoint {
+    const struct job *job;
+    struct source *source; /* whose roster has the tables that are to be copied or followed */
+    struct router *router;
+    const struct map *listing, *records;
+    bool defines_all; /* rather than only the new tables, and only if the sink or a route cares */
+};
+
+/* Adds to the outlook. A table that cannot be read or routed is a failure, and is left out. Fails
+ * only if the source is lost. */
+bool outlook_take(struct outlook *outlook, const struct viewpoint *from, struct findings *findings,
+                  struct error *err);
+void outlook_free(struct outlook *outlook);
+
+/* Logs the warnings among a run's quick checks, and fails if any has. */
+bool findings_enforce(const struct findings *findings, struct error *err);

@@ -1,0 +1,225 @@
+#include "cdc/capture/replay.h"
+
+#include "cdc/dirty/quarantine.h"
+#include "cdc/dirty/secrecy.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/identity.h"
+#include "common/model/records.h"
+#include "common/mysql/catalog.h"
+#include "common/mysql/charsets.h"
+#include "common/mysql/key.h"
+#include "snapshot/boundary.h"
+#include "snapshot/reader.h"
+
+struct replay {
+    struct capture *capture;
+    struct source *source;
+    struct quarantine *quarantine;
+    struct map listing;
+    struct map tables; /* the ids of those with records, each to its listing */
+    bool follows;      /* the job has a place in the binlog that changes will come from */
+
+    /* Of the table at hand. */
+    struct connection *view;
+    const struct tracked *tracked;
+    struct table *table;
+    struct batch *batch;
+};
+
+static bool note_table(void *context, const struct dirty *dirty, struct error *err)
+{
+    (void)err;
+    struct replay *replay = context;
+    struct listed *listed = find_by_name(&replay->listing, dirty->db, dirty->table);
+    if (listed)
+        map_put(&replay->tables, listed->table->id, listed);
+    return true;
+}
+
+static bool select_row(struct replay *replay, const struct value *key, const struct value **row,
+                       struct error *err)
+{
+    struct buffer clause = {0};
+    key_add_match(&clause, replay->table, key);
+    struct reader *reader =
+        reader_open(replay->view, replay->table, false, buffer_text(&clause), err);
+    buffer_free(&clause);
+    if (!reader)
+        return false;
+    bool ok =
+        reader_next(reader, &replay->batch->arena, row, err) &&
+        (!*row || reader_next(reader, &replay->batch->arena, &(const struct value *){NULL}, err));
+    reader_close(reader);
+    return ok;
+}
+
+/* What is not copied yet will come with its copy. */
+static bool is_copied(struct replay *replay, const struct value *key, bool *answer,
+                      struct error *err)
+{
+    const struct coverage *copied = &replay->tracked->copied;
+    *answer = coverage_is_whole(copied);
+    if (*answer || !key_is_usable(replay->table))
+        return true;
+    char *text = key_of_row(replay->table, key);
+    bool ok = key_is_covered(replay->source->control, replay->table, text, copied, answer, err);
+    free(text);
+    return ok;
+}
+
+static void add_change(struct replay *replay, const struct dirty *dirty, const struct value *key,
+                       const struct value *row)
+{
+    struct batch *batch = replay->batch;
+    struct origin origin =
+        source_origin(replay->source, &replay->source->bookmark.transaction, clock_wall_ms());
+    struct replayed replayed = {dirty->id, (enum flaw_stage)dirty->stage, dirty->is_copied,
+                                (uint64_t)dirty->ordinal, false};
+    origin.replayed = arena_copy(&batch->arena, &replayed, sizeof replayed);
+    batch->is_irregular = true;
+    /* Any other delete of the row has been delivered, or has a record of its own. */
+    batch_add(batch, (struct change){.table = replay->table,
+                                     .origin = batch_begin_run(batch, replay->table, &origin),
+                                     .before = *dirty->op == OP_DELETE ? key : NULL,
+                                     .after = row,
+                                     .op = OP_READ});
+}
+
+static bool read_again(void *context, const struct dirty *dirty, struct error *err)
+{
+    struct replay *replay = context;
+    if (!dirty->identity)
+        return true;
+    char *identity = secrecy_open(&replay->capture->job->transforms, dirty->identity, err);
+    if (!identity)
+        return false;
+    const struct value *key = identity_row(replay->table, identity, &replay->batch->arena), *row;
+    free(identity);
+    bool is_wanted = false;
+    if ((key && !is_copied(replay, key, &is_wanted, err)) ||
+        (is_wanted && !select_row(replay, key, &row, err)))
+        return false;
+    if (is_wanted)
+        add_change(replay, dirty, key, row);
+    if (batch_is_full(replay->batch)) {
+        queue_push(replay->source->queue, replay->batch);
+        replay->batch = source_fresh_batch(replay->source);
+    }
+    return cancel_check(replay->source->cancel, err);
+}
+
+/* Reading the table holds DDL off it, and the binlog tells whether any came first. */
+static bool pin(struct replay *replay, struct error *err)
+{
+    const struct tracked *tracked = replay->tracked;
+    bool is_pinned = connection_run(replay->view, err, "SELECT * FROM %s LIMIT 0", tracked->id),
+         is_touched = false;
+    if (!is_pinned && !connection_found_nothing(replay->view))
+        return connection_needs(replay->view, "SELECT", tracked->id, err);
+    if (replay->follows &&
+        !history_touched(replay->capture->history, tracked->db, tracked->name,
+                         &replay->source->bookmark.transaction, &is_touched, err))
+        return false;
+    return (is_pinned && !is_touched) ||
+           error_set(err, ERROR_TRANSIENT, "it has just been altered");
+}
+
+static bool replay_table(struct replay *replay, const char *id, struct error *err)
+{
+    const struct tracked *tracked = replay->tracked = map_get(&replay->source->roster.tables, id);
+    if (!tracked || !tracked_is_table(tracked))
+        return true;
+    replay->table = replay->follows ? table_retain(tracked->definition) : NULL;
+    bool ok = pin(replay, err) &&
+              (replay->follows || catalog_define(replay->source, tracked, &replay->table, err));
+    if (ok && replay->table && (ok = charsets_bind(replay->source, replay->table, err))) {
+        struct sieve sieve = {
+            .fates = 1U << FATE_REPLAYING, .db = tracked->db, .table = tracked->name};
+        replay->batch = source_fresh_batch(replay->source);
+        ok = quarantine_each(replay->quarantine, &sieve, true, read_again, replay, err);
+        queue_push(replay->source->queue, replay->batch);
+    }
+    table_release(replay->table);
+    return ok || error_wrap(err, "replaying %s.%s", tracked->db, tracked->name);
+}
+
+/* `locked` is one of them that has no read view, or NULL. */
+static bool replay_at_boundary(struct replay *replay, const struct map *tables,
+                               const struct table *locked, struct error *err)
+{
+    struct capture *capture = replay->capture;
+    struct boundary boundary = {0};
+    bool ok =
+        capture_follow_to_now(capture, err) &&
+        (locked ? boundary_lock_table(&boundary, replay->source, &capture->locking, locked, err)
+                : boundary_take(&boundary, replay->source, &capture->locking, tables, 1, err)) &&
+        (boundary.is_void || capture_follow_to(capture, &boundary.position, err));
+    MAP_EACH(entry, tables) {
+        replay->view = ok && !boundary.is_void ? boundary.views[0] : NULL;
+        ok = ok && (!replay->view || replay_table(replay, entry->key, err));
+    }
+    boundary_release(&boundary);
+    history_rest(capture->history);
+    return ok;
+}
+
+static bool replay_in_step(struct replay *replay, struct error *err)
+{
+    struct map viewed = {0};
+    bool ok = true;
+    MAP_EACH(entry, &replay->tables) {
+        const struct listed *listed = entry->value;
+        struct map alone = {0};
+        map_put(listed->has_read_view ? &viewed : &alone, entry->key, entry->value);
+        ok = ok && (!alone.count || replay_at_boundary(replay, &alone, listed->table, err));
+        map_free(&alone, NULL);
+    }
+    ok = ok && (!viewed.count || replay_at_boundary(replay, &viewed, NULL, err));
+    map_free(&viewed, NULL);
+    return ok;
+}
+
+/* No change will follow, so the present is as good as any boundary. */
+static bool replay_as_of_now(struct replay *replay, struct error *err)
+{
+    bool ok = (replay->view = reader_connect(replay->source, err)) != NULL;
+    MAP_EACH(entry, &replay->tables)
+        ok = ok && replay_table(replay, entry->key, err);
+    connection_close(replay->view);
+    return ok;
+}
+
+static bool replay_all(struct replay *replay, struct error *err)
+{
+    struct capture *capture = replay->capture;
+    struct sieve marked = {.fates = 1U << FATE_REPLAYING, .but = replay->source->frozen};
+    return (replay->quarantine = quarantine_open(capture->job->state, INT64_MAX, err)) &&
+           source_revive(replay->source, err) &&
+           catalog_list(replay->source, false, &replay->listing, err) &&
+           quarantine_each(replay->quarantine, &marked, false, note_table, replay, err) &&
+           (!replay->follows ? replay_as_of_now(replay, err)
+                             : locking_choose(&capture->locking, replay->source, err) &&
+                                   replay_in_step(replay, err));
+}
+
+bool replay_run(struct capture *capture, struct error *err)
+{
+    struct source *source = &capture->source;
+    struct replay replay = {capture, source, .follows = source->bookmark.transaction.file[0]};
+    bool ok = replay_all(&replay, err);
+    quarantine_close(replay.quarantine);
+    map_free(&replay.tables, NULL);
+    catalog_list_free(&replay.listing);
+    if (!ok && err->kind != ERROR_SETUP)
+        return false;
+    if (!ok) /* a request that cannot be met must not keep the job from running */
+        log_error("the replay is given up: %s", err->message);
+    struct batch *batch = source_fresh_batch(source);
+    batch_put_record(batch, RECORD_REPLAYING, "", NULL);
+    batch->ends_replay = batch->commit_at_once = true;
+    batch->activity = capture_has_copying(capture) ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
+    queue_push(source->queue, batch);
+    return true;
+}

@@ -1,0 +1,356 @@
+#include "cdc/capture/round.h"
+
+#include "binlog/locate.h"
+#include "binlog/stream.h"
+#include "binlog/survey.h"
+#include "cdc/capture/parking.h"
+#include "common/base/log.h"
+#include "common/model/records.h"
+#include "common/mysql/catalog.h"
+#include "common/mysql/charsets.h"
+#include "snapshot/scan.h"
+
+struct round {
+    struct capture *capture;
+    struct source *source;
+    struct boundary boundary;
+    bool is_first;
+    struct map locked; /* the ids of the tables that a boundary of table locks would hold for */
+    struct scan_target *targets;
+    size_t target_count;
+};
+
+static bool touched(void *history, const struct tracked *tracked, const struct position *since,
+                    bool *answer, struct error *err)
+{
+    return history_touched(history, tracked->db, tracked->name, since, answer, err);
+}
+
+/* The scan gets a source of its own, since the tail is using the job's. */
+static bool scan_beside_tail(struct round *round, struct scan_plan *plan, struct error *err)
+{
+    struct source *source = round->source;
+    struct source side = {.endpoint = source->endpoint,
+                          .cancel = source->cancel,
+                          .queue = source->queue,
+                          .server = source->server,
+                          .has_worked = true};
+    if (!(side.control = source_connect(source, err)))
+        return false;
+    plan->context = history_new(&side);
+    struct scan *scan = scan_start(&side, &round->boundary, plan);
+    /* What stops it now may pass once no table is parked, and otherwise stops it again then. */
+    bool followed =
+        capture_follow(round->capture, &(struct tail_limit){.flag = scan_has_ended(scan)}, err) ||
+        err->kind == ERROR_FATAL;
+    if (!followed)
+        cancel_request(source->cancel);
+    scan_wind_down(scan);
+    struct error scan_error;
+    bool scanned = scan_finish(scan, &scan_error);
+    if (!scanned && (followed || err->kind == ERROR_CANCELLED))
+        *err = scan_error;
+    history_free(plan->context);
+    source_close(&side);
+    return followed && scanned;
+}
+
+/* Debezium's readers learn of each table from the statement that would make it. */
+static bool announce_tables(struct round *round, struct error *err)
+{
+    struct source *source = round->source;
+    struct origin origin =
+        source_origin(source, &round->boundary.position, round->boundary.time_ms);
+    origin.announces = true;
+    for (size_t i = 0; i < round->target_count; i++) {
+        const struct tracked *tracked = round->targets[i].tracked;
+        char *statement = NULL;
+        if (!coverage_is_empty(&tracked->copied) ||
+            source_is_frozen(source, tracked->db, tracked->name))
+            continue;
+        if (!catalog_print(source, tracked, &statement, err))
+            return false;
+        struct batch *batch = source_fresh_batch(source);
+        origin.statement = arena_string(&batch->arena, statement);
+        origin.old_table = table_new(tracked->db, tracked->name);
+        batch_add(batch, (struct change){tracked->definition,
+                                         batch_begin_run(batch, tracked->definition, &origin),
+                                         .op = OP_SCHEMA});
+        queue_push(source->queue, batch);
+        table_release(origin.old_table);
+        free(statement);
+    }
+    return true;
+}
+
+/* The opening batch commits before any row goes out. It leaves a record that stays only if the
+ * scan is cut off, when the sink may have rows that no checkpoint knows of. */
+static bool scan(struct round *round, struct batch *opening, struct error *err)
+{
+    struct capture *capture = round->capture;
+    struct queue *queue = round->source->queue;
+    bool parks = !round->boundary.is_table_lock && parking_is_useful(capture);
+    for (size_t i = 0; parks && i < round->target_count; i++)
+        parking_add(capture, round->targets[i].tracked, opening);
+    if (capture->sink_keeps_strays)
+        batch_put_record(opening, RECORD_SCANNING, "", cJSON_CreateObject());
+    if (capture->locking.chosen == LOCKING_NONE && capture->locking.wanted != LOCKING_NONE)
+        batch_put_record(opening, RECORD_UNLOCKED, "", cJSON_CreateObject());
+    opening->scan = capture->progress;
+    opening->commit_at_once = true;
+    queue_push(queue, opening);
+    int format = capture->job->sink.format;
+    if (format == FORMAT_DEBEZIUM && capture->job->sink.schema_changes &&
+        !announce_tables(round, err))
+        return false;
+    struct scan_plan plan = {
+        .marks_ends = format == FORMAT_DEBEZIUM || format == FORMAT_MAXWELL,
+        .targets = round->targets,
+        .target_count = round->target_count,
+        .chunk_rows = (uint64_t)capture->job->snapshot.chunk_rows,
+        .view_s = job_only_appends(capture->job) ? INT32_MAX : capture->job->snapshot.view_s,
+        .progress = &capture->progress,
+        .touched = touched,
+        .context = capture->history};
+    bool ok = round->source->parking
+                  ? scan_beside_tail(round, &plan, err)
+                  : scan_finish(scan_start(round->source, &round->boundary, &plan), err);
+    struct batch *closing = queue_take(queue);
+    batch_put_record(closing, RECORD_SCANNING, "", NULL);
+    queue_push(queue, closing);
+    return ok;
+}
+
+/* A table that cannot be read now must have met DDL since the boundary, and waits for the next. */
+static bool set_aside(struct round *round, struct tracked *tracked, struct batch *batch,
+                      struct error *err)
+{
+    bool met_ddl;
+    if (!touched(round->capture->history, tracked, &round->boundary.position, &met_ddl, err))
+        return false;
+    if (!met_ddl && round->is_first) /* it went just before the boundary */
+        roster_remove(&round->source->roster, tracked, batch);
+    return met_ddl || round->is_first ||
+           error_set(err, ERROR_SETUP,
+                     "%s.%s is still to be copied, but cannot be seen. Run: GRANT SELECT ON %s TO "
+                     "%s; or leave it out with --exclude",
+                     tracked->db, tracked->name, tracked->id, round->source->control->account);
+}
+
+static int larger_first(const void *a, const void *b)
+{
+    const struct scan_target *left = a, *right = b;
+    if (left->rows != right->rows)
+        return left->rows < right->rows ? 1 : -1;
+    return strcmp(left->tracked->id, right->tracked->id);
+}
+
+static void expect(struct capture *capture, const struct map *listing)
+{
+    struct scan_progress *progress = &capture->progress;
+    const struct roster *roster = &capture->source.roster;
+    progress->tables_expected = roster->tables.count;
+    progress->tables = roster->tables.count - roster_count_unfinished(roster);
+    progress->rows_expected = 0;
+    MAP_EACH(entry, listing)
+        progress->rows_expected += ((const struct listed *)entry->value)->rows;
+}
+
+static bool choose_targets(struct round *round, const struct map *listing, struct batch *batch,
+                           struct error *err)
+{
+    const struct map *tables = &round->source->roster.tables;
+    round->targets = memory_zeroed(tables->count, sizeof *round->targets);
+    for (size_t i = tables->count; i--;) {
+        struct tracked *tracked = tables->entries[i].value;
+        const struct listed *listed = map_get(listing, tracked->id);
+        if (!tracked_is_unfinished(tracked))
+            continue;
+        tracked->rows_scanned = coverage_is_empty(&tracked->copied) ? 0 : tracked->rows_scanned;
+        tracked->rows_expected = listed ? listed->rows : 0;
+        tracked_save(tracked, batch);
+        if (!listed || !tracked->definition) {
+            if (!set_aside(round, tracked, batch, err))
+                return false;
+        } else if (!charsets_bind(round->source, tracked->definition, err)) {
+            return false;
+        } else if (listed->has_read_view && (round->capture->locking.chosen != LOCKING_TABLES ||
+                                             map_get(&round->locked, tracked->id))) {
+            round->targets[round->target_count++] = (struct scan_target){tracked, listed->rows};
+        }
+    }
+    /* So that no large table is left to one channel at the end. */
+    qsort(round->targets, round->target_count, sizeof *round->targets, larger_first);
+    return true;
+}
+
+/* Later, the tail meets every new table. */
+static bool begin_at_boundary(struct round *round, const struct map *listing, struct batch *batch,
+                              struct error *err)
+{
+    struct source *source = round->source;
+    MAP_EACH(entry, listing) {
+        const struct table *table = ((const struct listed *)entry->value)->table;
+        roster_add(&source->roster, table->db, table->name, true);
+    }
+    if (source->is_blind)
+        return true;
+    source->bookmark = (struct bookmark){.transaction = round->boundary.position};
+    gtids_copy(&source->gtids, &round->boundary.gtids);
+    if (!stream_probe(source, &source->bookmark, err) ||
+        (!source->gtids.is_known &&
+         !locate_gtids_before(source, &round->boundary.position, &source->gtids, err)))
+        return false;
+    source_save_bookmark(source, batch);
+    return true;
+}
+
+/* Without the binlog, only the catalog tells whether a copy's ranges still mean the same. */
+static bool redefine_unfinished(struct source *source, struct error *err)
+{
+    MAP_EACH(entry, &source->roster.tables) {
+        struct tracked *tracked = entry->value;
+        struct table *current;
+        if (!tracked_is_unfinished(tracked) || !tracked->definition)
+            continue;
+        if (!catalog_define(source, tracked, &current, err))
+            return false;
+        struct batch *batch = source_fresh_batch(source);
+        if (!current || !table_keys_agree(tracked->definition, current))
+            source_restart_copy(source, tracked, batch);
+        tracked_define(tracked, current, batch);
+        queue_push(source->queue, batch);
+    }
+    return true;
+}
+
+/* A scan depends on collations, which only the catalog gives in full. */
+static void forget_if_unbegun(struct tracked *tracked, struct batch *batch)
+{
+    if (tracked->definition && coverage_is_empty(&tracked->copied))
+        tracked_define(tracked, NULL, batch);
+}
+
+static bool plan_view_round(struct round *round, struct batch *batch, struct error *err)
+{
+    struct map listing = {0};
+    bool ok = catalog_list(round->source, true, &listing, err) &&
+              (!round->is_first || begin_at_boundary(round, &listing, batch, err));
+    MAP_EACH(entry, &round->source->roster.tables)
+        forget_if_unbegun(entry->value, batch);
+    ok = ok && capture_survey(round->capture, batch, err) &&
+         choose_targets(round, &listing, batch, err);
+    expect(round->capture, &listing);
+    catalog_list_free(&listing);
+    return ok;
+}
+
+static void note_lock(struct round *round)
+{
+    struct capture *capture = round->capture;
+    uint64_t lock_us = (uint64_t)round->boundary.lock_us;
+    capture->lock_us = lock_us > capture->lock_us ? lock_us : capture->lock_us;
+    capture->progress.lock_us = capture->lock_us;
+    struct buffer lock = {0};
+    if (capture->locking.chosen == LOCKING_NONE)
+        buffer_add_text(&lock, "no lock was taken");
+    else
+        buffer_printf(&lock, "%s held for %.1f ms",
+                      capture->locking.chosen == LOCKING_GLOBAL ? "the global read lock was"
+                                                                : "the tables' read locks were",
+                      (double)lock_us / 1e3);
+    log_info("copying as of %s on %zu channel%s; %s",
+             round->source->is_blind ? "now" : position_text(&round->boundary.position).text,
+             round->boundary.view_count, round->boundary.view_count == 1 ? "" : "s",
+             buffer_text(&lock));
+    buffer_free(&lock);
+}
+
+/* What a failed plan put in the batch is true of the first boundary only if all of it is there. */
+static bool abandon(struct round *round, struct batch *batch)
+{
+    if (round->is_first)
+        queue_recycle(round->source->queue, batch);
+    else
+        queue_push(round->source->queue, batch);
+    return false;
+}
+
+static bool take_boundary(struct round *round, const struct map *listing, struct error *err)
+{
+    MAP_EACH(entry, listing)
+        if (((const struct listed *)entry->value)->has_read_view &&
+            tracked_is_unfinished(map_get(&round->source->roster.tables, entry->key)))
+            map_put(&round->locked, entry->key, round);
+    struct capture *capture = round->capture;
+    return boundary_take(&round->boundary, round->source, &capture->locking, &round->locked,
+                         (size_t)capture->job->speed.channel, err);
+}
+
+static bool copy_in_views(struct round *round, const struct map *listing, struct error *err)
+{
+    struct capture *capture = round->capture;
+    round->is_first = !round->source->bookmark.transaction.file[0];
+    /* Most of the catching up comes first, so that the views are not held open for it. */
+    if ((!round->is_first && !capture_follow_to_now(capture, err)) ||
+        !take_boundary(round, listing, err))
+        return false;
+    if (round->boundary.is_void)
+        return true;
+    note_lock(round);
+    if ((!round->is_first && !capture_follow_to(capture, &round->boundary.position, err)) ||
+        (round->source->is_blind && !redefine_unfinished(round->source, err)))
+        return false;
+    struct batch *batch = queue_take(round->source->queue);
+    return plan_view_round(round, batch, err) ? scan(round, batch, err) : abandon(round, batch);
+}
+
+/* The other tables stay where they are in the binlog, and this one starts from its own boundary.
+ * That will not do if rows of it are in the sink already, or DDL on it lies in between. */
+static bool copy_under_lock(struct round *round, const struct listed *listed, struct error *err)
+{
+    struct capture *capture = round->capture;
+    struct source *source = round->source;
+    if (!boundary_lock_table(&round->boundary, source, &capture->locking, listed->table, err))
+        return false;
+    struct tracked *tracked = map_get(&source->roster.tables, listed->table->id);
+    bool met_ddl;
+    if (round->boundary.is_void || !tracked_is_unfinished(tracked))
+        return true;
+    if (!touched(capture->history, tracked, &source->bookmark.transaction, &met_ddl, err))
+        return false;
+    if (capture->locking.chosen != LOCKING_NONE)
+        log_warning("%s.%s is not in InnoDB and has no read view, so its writers wait while it is "
+                    "copied under its own read lock",
+                    tracked->db, tracked->name);
+    if ((met_ddl || !coverage_is_empty(&tracked->copied)) &&
+        !capture_follow_to(capture, &round->boundary.position, err))
+        return false;
+    tracked = map_get(&source->roster.tables, listed->table->id);
+    if (!tracked_is_unfinished(tracked))
+        return true;
+    struct batch *batch = queue_take(source->queue);
+    struct survey survey = {source, capture->history, &source->bookmark.transaction, batch};
+    forget_if_unbegun(tracked, batch);
+    if (!survey_tables(&survey, &tracked, 1, err) ||
+        (!tracked->definition && !set_aside(round, tracked, batch, err)) ||
+        (tracked->definition && !charsets_bind(source, tracked->definition, err)))
+        return abandon(round, batch);
+    tracked->since = round->boundary.position;
+    round->targets = memory_zeroed(1, sizeof *round->targets);
+    round->targets[0] = (struct scan_target){tracked, listed->rows};
+    round->target_count = tracked->definition != NULL;
+    return scan(round, batch, err);
+}
+
+bool round_run(struct capture *capture, const struct map *listing, const struct listed *listed,
+               struct error *err)
+{
+    struct round round = {.capture = capture, .source = &capture->source};
+    bool ok = listed ? copy_under_lock(&round, listed, err) : copy_in_views(&round, listing, err);
+    boundary_release(&round.boundary);
+    history_rest(capture->history);
+    free(round.targets);
+    map_free(&round.locked, NULL);
+    return ok;
+}

@@ -1,0 +1,103 @@
+#include "cdc/capture/rounds.h"
+
+#include "cdc/capture/parking.h"
+#include "cdc/capture/replay.h"
+#include "cdc/capture/round.h"
+#include "common/base/log.h"
+#include "common/mysql/key.h"
+
+enum { ROUND_PAUSE_MS = 250, LONGEST_ROUND_PAUSE_MS = 10000 };
+
+/* Without a key to say which rows the sink has, it has to drop them all. */
+static void restart_unplaceable(struct source *source)
+{
+    MAP_EACH(entry, &source->roster.tables) {
+        struct tracked *tracked = entry->value;
+        if (!tracked->copied.unplaced ||
+            (tracked->definition && key_is_usable(tracked->definition)))
+            continue;
+        log_warning("%s.%s has no key to resume by, so its copy starts again after a t event",
+                    tracked->db, tracked->name);
+        struct batch *batch = source_fresh_batch(source);
+        source_restart_copy(source, tracked, batch);
+        queue_push(source->queue, batch);
+    }
+}
+
+/* Leaves every table as of the bookmark, after a scan or after whatever cut one off. */
+static bool tidy_up(struct capture *capture, struct error *err)
+{
+    restart_unplaceable(&capture->source);
+    return parking_catch_up(capture, err);
+}
+
+static bool run_round(struct capture *capture, const struct map *listing,
+                      const struct listed *listed, struct error *err)
+{
+    return round_run(capture, listing, listed, err) && tidy_up(capture, err);
+}
+
+static bool needs_views(const struct source *source, const struct map *listing)
+{
+    MAP_EACH(entry, &source->roster.tables) {
+        const struct listed *listed = map_get(listing, entry->key);
+        if (tracked_is_unfinished(entry->value) && (!listed || listed->has_read_view))
+            return true;
+    }
+    return !source->bookmark.transaction.file[0];
+}
+
+static bool run_each_kind(struct capture *capture, struct error *err)
+{
+    struct source *source = &capture->source;
+    struct map listing = {0};
+    bool ok = source_revive(source, err) && catalog_list(source, false, &listing, err) &&
+              (!needs_views(source, &listing) || run_round(capture, &listing, NULL, err));
+    MAP_EACH(entry, &listing) {
+        const struct listed *listed = entry->value;
+        bool has_begun = source->is_blind || source->bookmark.transaction.file[0];
+        if (ok && has_begun && !listed->has_read_view &&
+            tracked_is_unfinished(map_get(&source->roster.tables, entry->key)))
+            ok = run_round(capture, &listing, listed, err);
+    }
+    catalog_list_free(&listing);
+    return ok;
+}
+
+/* What was done to mend a frozen table is then in its hold, to be netted and not to trip a guard.
+ */
+static bool catch_up_for_thaw(struct capture *capture, struct error *err)
+{
+    struct source *source = &capture->source;
+    if (capture->job->mode != MODE_SNAPSHOT && source->bookmark.transaction.file[0] &&
+        !capture_follow_to_now(capture, err))
+        return false;
+    struct batch *batch = source_fresh_batch(source);
+    batch->begins_thaw = batch->commit_at_once = true;
+    queue_push(source->queue, batch);
+    return true;
+}
+
+bool rounds_run(struct capture *capture, struct error *err)
+{
+    if (!tidy_up(capture, err) || (capture->thaws && !catch_up_for_thaw(capture, err)) ||
+        (capture->replays && !replay_run(capture, err)))
+        return false;
+    for (int64_t pause_ms = ROUND_PAUSE_MS; capture_has_copying(capture);) {
+        uint64_t rows_before = capture->progress.rows;
+        if (!run_each_kind(capture, err))
+            return false;
+        size_t left = roster_count_unfinished(&capture->source.roster);
+        if (!left)
+            break;
+        log_info("%zu table%s left for a new boundary", left, left == 1 ? " is" : "s are");
+        if (capture->progress.rows > rows_before) {
+            pause_ms = ROUND_PAUSE_MS;
+            continue;
+        }
+        if (!capture_pause(capture, pause_ms, err))
+            return false;
+        pause_ms = 2 * pause_ms < LONGEST_ROUND_PAUSE_MS ? 2 * pause_ms : LONGEST_ROUND_PAUSE_MS;
+    }
+    return true;
+}

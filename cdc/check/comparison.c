@@ -1,0 +1,199 @@
+#include "cdc/check/comparison.h"
+
+#include "snapshot/reader.h"
+#include "snapshot/splitter.h"
+
+static void group(struct comparisons *all, const struct outlook *outlook)
+{
+    for (size_t i = 0; i < outlook->count; i++) {
+        const struct prospect *prospect = &outlook->items[i];
+        struct comparison *comparison = map_get(&all->by_target, prospect->table->id);
+        if (!prospect->table->column_count)
+            continue;
+        if (!comparison) {
+            comparison = memory_zeroed(1, sizeof *comparison);
+            comparison->number = all->by_target.count;
+            map_put(&all->by_target, prospect->table->id, comparison);
+        }
+        *APPEND(comparison->sources, comparison->source_count) = prospect;
+    }
+}
+
+static bool add_rows(struct comparisons *all, struct comparison *comparison, struct batch *batch,
+                     struct error *err)
+{
+    struct lot *lot = lot_new(batch);
+    bool ok = router_apply(all->router, lot, TRUNCATE_EMIT, err) &&
+              digester_prepare(comparison->digester, lot->changes, lot->count, err);
+    for (size_t i = 0; ok && i < lot->count; i++)
+        tally_add(all->tally, SIDE_SOURCE,
+                  digester_row(comparison->digester, lot->changes[i].table, lot->changes[i].after));
+    comparison->rows += lot->count;
+    batch_reset(batch);
+    return ok;
+}
+
+static bool read_chunk(struct comparisons *all, struct comparison *comparison, struct table *table,
+                       const struct range *chunk, struct error *err)
+{
+    struct reader *reader = reader_open_range(all->view, table, chunk, "", err);
+    if (!reader)
+        return false;
+    struct batch *batch = batch_new();
+    struct change change = {.table = table, .origin = &(struct origin){0}, .op = OP_READ};
+    bool ok;
+    while ((ok = reader_next(reader, &batch->arena, &change.after, err)) && change.after) {
+        batch_add(batch, change);
+        batch->is_irregular = reader_met_unsound(reader);
+        if (batch_is_full(batch) && !(ok = add_rows(all, comparison, batch, err)))
+            break;
+    }
+    ok = ok && add_rows(all, comparison, batch, err);
+    batch_free(batch);
+    reader_close(reader);
+    return ok;
+}
+
+/* Each chunk is a statement of its own, so that no view stays open on the source. */
+static bool read_source(struct comparisons *all, struct comparison *comparison, struct table *table,
+                        struct error *err)
+{
+    const struct listed *listed = map_get(all->listing, table->id);
+    struct splitter splitter;
+    bool ok = splitter_init(&splitter, all->view, table, &(struct coverage){0}, listed->rows,
+                            (uint64_t)all->house->job->snapshot.chunk_rows, err);
+    for (bool found = true; ok && found;) {
+        struct range chunk = {0};
+        ok = splitter_next(&splitter, all->view, &chunk, &found, err) &&
+             (!found || read_chunk(all, comparison, table, &chunk, err));
+        range_free(&chunk);
+    }
+    splitter_free(&splitter);
+    return ok || error_wrap(err, "reading %s.%s", table->db, table->name);
+}
+
+static void add_target_row(void *tally, const struct digest *digest)
+{
+    tally_add(tally, SIDE_TARGET, digest);
+}
+
+static char *find_obstacle(const struct comparison *comparison, const struct job *job,
+                           const struct roster *roster)
+{
+    struct buffer text = {0};
+    if (!comparison->target->is.exists)
+        buffer_add_text(&text, "the target has no such table");
+    for (size_t i = 0; !text.length && i < comparison->source_count; i++) {
+        const struct table *table = comparison->sources[i]->table;
+        const struct tracked *tracked =
+            map_get(&roster->tables, comparison->sources[i]->source->id);
+        if (tracked && (!coverage_is_whole(&tracked->copied) || tracked->is_parked))
+            buffer_add_text(&text, "its copy is not finished");
+        bool has_any = false;
+        for (size_t column = 0; !text.length && column < table->column_count; column++) {
+            bool has = target_slot(comparison->target, table->columns[column].name) != NULL;
+            has_any |= has;
+            if (!has && (job->sink.on_schema_change != SCHEMA_IGNORE ||
+                         (column + 1 == table->column_count && !has_any)))
+                buffer_printf(&text, "the target lacks the column %s", table->columns[column].name);
+        }
+    }
+    return text.length ? buffer_take(&text) : NULL;
+}
+
+static bool compare(struct comparisons *all, struct comparison *comparison,
+                    const struct roster *roster, struct error *err)
+{
+    if (!(comparison->target = warehouse_target(all->house, comparison->sources[0]->table, err)))
+        return false;
+    if ((comparison->obstacle = find_obstacle(comparison, all->house->job, roster)))
+        return true;
+    struct table **tables = memory_zeroed(comparison->source_count, sizeof(struct table *));
+    for (size_t i = 0; i < comparison->source_count; i++)
+        tables[i] = comparison->sources[i]->table;
+    comparison->digester =
+        digester_new(all->house, comparison->target, tables, comparison->source_count);
+    free(tables);
+    for (size_t i = 0; i < comparison->source_count; i++)
+        if (!read_source(all, comparison, comparison->sources[i]->source, err))
+            return false;
+    return digester_scan(comparison->digester, add_target_row, all->tally, err) &&
+           tally_close_table(all->tally, comparison->number, &comparison->differences, err);
+}
+
+bool comparisons_run(struct comparisons *all, const struct outlook *outlook,
+                     const struct roster *roster, struct error *err)
+{
+    group(all, outlook);
+    if (!(all->view = reader_connect(all->source, err)))
+        return false;
+    MAP_EACH(entry, &all->by_target)
+        if (!compare(all, entry->value, roster, err))
+            return false;
+    return true;
+}
+
+/* Without a row, all of the table's. */
+static void excuse(struct comparisons *all, struct comparison *comparison, struct table *table,
+                   const struct value *row)
+{
+    uint64_t count =
+        tally_excuse(all->tally, comparison->number,
+                     row ? &digester_row(comparison->digester, table, row)->key : NULL);
+    comparison->differences -= count;
+    comparison->in_flight += count;
+}
+
+void comparisons_excuse(void *comparisons, const struct lot *lot)
+{
+    struct comparisons *all = comparisons;
+    for (const struct change *change = lot->changes; change && change < lot->changes + lot->count;
+         change++) {
+        struct comparison *comparison = map_get(&all->by_target, change->table->id);
+        if (comparison && change->op == OP_SCHEMA)
+            comparison->is_excused = true;
+        if (!comparison || !comparison->differences)
+            continue;
+        if (change->op == OP_TRUNCATE || change->op == OP_SCHEMA) {
+            excuse(all, comparison, NULL, NULL);
+            continue;
+        }
+        if (all->has_failed_to_excuse ||
+            (all->has_failed_to_excuse =
+                 !digester_prepare(comparison->digester, change, 1, &all->excuse_failure)))
+            return;
+        if (change->before)
+            excuse(all, comparison, change->table, change->before);
+        if (change->after)
+            excuse(all, comparison, change->table,
+                   change->before ? change_completed(change, lot->batch) : change->after);
+    }
+}
+
+bool comparison_has_failed(const struct comparison *comparison)
+{
+    return comparison->differences || (comparison->obstacle && !comparison->is_excused);
+}
+
+bool comparisons_have_failed(const struct comparisons *all)
+{
+    MAP_EACH(entry, &all->by_target)
+        if (comparison_has_failed(entry->value))
+            return true;
+    return false;
+}
+
+static void comparison_free(void *freed)
+{
+    struct comparison *comparison = freed;
+    digester_free(comparison->digester);
+    free(comparison->sources);
+    free(comparison->obstacle);
+    free(comparison);
+}
+
+void comparisons_free(struct comparisons *all)
+{
+    map_free(&all->by_target, comparison_free);
+    connection_close(all->view);
+}

@@ -1,0 +1,82 @@
+#include "cdc/check/lookback.h"
+
+#include "cdc/capture/enrolment.h"
+#include "cdc/capture/outlook.h"
+#include "cdc/capture/placement.h"
+#include "common/base/clock.h"
+#include "common/base/thread.h"
+
+struct lookback {
+    struct capture capture;
+    bool ok;
+    struct error error;
+};
+
+static void *run_source(void *argument)
+{
+    struct lookback *lookback = argument;
+    mysql_thread_init();
+    lookback->ok = capture_follow_to_now(&lookback->capture, &lookback->error);
+    queue_close(lookback->capture.source.queue);
+    mysql_thread_end();
+    return NULL;
+}
+
+static bool begin(struct capture *capture, struct error *err)
+{
+    struct map listing = {0};
+    struct batch *batch = batch_new();
+    bool ok = source_open(&capture->source, err) && placement_begin(capture, batch, err) &&
+              catalog_list(&capture->source, false, &listing, err) &&
+              enrolment_update(capture, &listing, NULL, batch, err);
+    catalog_list_free(&listing);
+    batch_free(batch);
+    return ok;
+}
+
+static bool consume(struct lookback *lookback, void (*take)(void *context, const struct lot *lot),
+                    void *context, struct error *err)
+{
+    enum { TICK_US = 1000000 };
+    struct source *source = &lookback->capture.source;
+    struct router *router = router_new(lookback->capture.job, source->server.fold_names);
+    pthread_t thread;
+    thread_start(&thread, run_source, lookback);
+    bool ok = true;
+    for (bool ended = false; !ended;) {
+        struct batch *batch = queue_pop(source->queue, clock_steady_us() + TICK_US, &ended);
+        if (!batch)
+            continue;
+        struct lot *lot = lot_new(batch);
+        if ((ok = ok && router_apply(router, lot, TRUNCATE_EMIT, err)))
+            take(context, lot);
+        else
+            cancel_request(source->cancel);
+        queue_recycle(source->queue, batch);
+    }
+    pthread_join(thread, NULL);
+    router_free(router);
+    if (ok && !lookback->ok)
+        *err = lookback->error;
+    return ok && lookback->ok;
+}
+
+bool look_back(const struct job *job, const struct position *since,
+               void (*take)(void *context, const struct lot *lot), void *context, struct error *err)
+{
+    struct job tail = *job; /* borrows all that it has */
+    tail.mode = MODE_TAIL;
+    tail.source.from = string_copy(position_text(since).text);
+    tail.source.server_id = 0; /* the job's own would end the job's stream */
+    tail.state = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    struct queue *queue = queue_new(QUEUE_BYTES);
+    struct cancel *cancel = cancel_new(NULL);
+    struct lookback lookback = {0};
+    capture_init(&lookback.capture, &tail, queue, cancel);
+    bool ok = begin(&lookback.capture, err) && consume(&lookback, take, context, err);
+    queue_free(queue);
+    capture_free(&lookback.capture);
+    cancel_free(cancel);
+    free(tail.source.from);
+    return ok;
+}

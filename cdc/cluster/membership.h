@@ -1,0 +1,33 @@
+/* membership.h: a worker's place in Kafka's consumer group, which tells who is alive and who leads.
+ *
+ * All subscribe to the board, and the one that is given its partition leads. The protocol is the
+ * eager one, since cooperative-sticky can loop for ever in librdkafka 2.0.2. No job hangs on that
+ * partition, so a rebalance interrupts none. */
+#pragma once
+
+#include "cdc/cluster/board.h"
+
+/* All zeros is closed. It must not move once it is open. */
+struct membership {
+    struct board *board;
+    rd_kafka_t *consumer;
+    uint64_t joins;                             /* each generation that it has been in */
+    bool is_member;                             /* as far as it knows; not during a rebalance */
+    rd_kafka_consumer_group_metadata_t *office; /* the generation in which it leads; or NULL */
+    rd_kafka_t *publisher;
+    rd_kafka_resp_err_t complaint;
+};
+
+/* Close it even after a failure. That leaves the group. */
+bool membership_open(struct membership *membership, struct board *board, const char *id,
+                     int64_t session_s, struct error *err);
+void membership_close(struct membership *membership);
+/* Call it at least every few seconds. Fails if the brokers will never let it in. */
+bool membership_poll(struct membership *membership, struct error *err);
+
+/* For the leader. Ends any transaction of an earlier one, after which the board can be read to its
+ * end. */
+bool membership_take_office(struct membership *membership, struct error *err);
+/* Takes the note over. The brokers refuse it unless the generation is still the group's. After a
+ * failure, take office again. */
+bool membership_publish(struct membership *membership, cJSON *note, struct error *err);

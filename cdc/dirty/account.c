@@ -1,0 +1,63 @@
+#include "cdc/dirty/account.h"
+
+#include "common/base/text.h"
+#include "common/model/records.h"
+#include "common/model/table.h"
+
+static const struct {
+    const char *key;
+    size_t offset;
+} figures[] = {
+    {"copied", offsetof(struct account, copied)},
+    {"copiedDirty", offsetof(struct account, copied_dirty)},
+    {"followed", offsetof(struct account, followed)},
+};
+
+struct account *account_of(struct map *accounts, const char *db, const char *name)
+{
+    struct account *account = find_by_name(accounts, db, name);
+    if (account)
+        return account;
+    account = memory_zeroed(1, sizeof *account);
+    *account = (struct account){
+        .db = string_copy(db), .name = string_copy(name), .id = table_id(db, name)};
+    map_put(accounts, account->id, account);
+    return account;
+}
+
+void accounts_load(struct map *accounts, const struct map *records)
+{
+    MAP_EACH(record, records) {
+        cJSON *json = text_after(record->key, RECORD_ACCOUNT) ? cJSON_Parse(record->value) : NULL;
+        const char *db = json_get_string(json, "db"), *name = json_get_string(json, "name");
+        struct account *account = db && name ? account_of(accounts, db, name) : NULL;
+        if (account)
+            account->counts = counts_from_json(json);
+        for (size_t i = 0; account && i < COUNT_OF(figures); i++)
+            *(uint64_t *)((char *)account + figures[i].offset) = json_get_u64(json, figures[i].key);
+        cJSON_Delete(json);
+    }
+}
+
+void account_free(void *freed)
+{
+    struct account *account = freed;
+    free(account->db);
+    free(account->name);
+    free(account->id);
+    free(account);
+}
+
+cJSON *account_to_json(const struct account *account)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_put_string(json, "db", account->db);
+    json_put_string(json, "name", account->name);
+    counts_to_json(&account->counts, json);
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        uint64_t figure = *(const uint64_t *)((const char *)account + figures[i].offset);
+        if (figure)
+            json_put_u64(json, figures[i].key, figure);
+    }
+    return json;
+}

@@ -1,0 +1,24 @@
+/* describe.h: makes the record of a dirty change. */
+#pragma once
+
+#include "cdc/dirty/dirty.h"
+#include "cdc/route/lot.h"
+#include "common/config/job.h"
+#include "common/model/json_value.h"
+
+/* Set the first member, and zero the rest. */
+struct describer {
+    const struct job *job;
+    struct table *table; /* of the plan */
+    struct json_plan *plan;
+    struct json_options options;
+    struct buffer text;
+    char settings[17];
+};
+
+void describer_free(struct describer *describer);
+
+/* Gives each of the lot's flaws a record in the batch's arena, if it has none. */
+void describe_flaws(struct describer *describer, struct lot *lot);
+/* For messages, such as "shop.orders {"id":7}, at the stage write: ...". */
+void dirty_add_summary(const struct dirty *dirty, struct buffer *out);

@@ -1,0 +1,25 @@
+/* session.h: what lasts through all the attempts of one `tailrace run`. */
+#pragma once
+
+#include "cdc/engine/progress.h"
+#include "cdc/pipeline/pipeline.h"
+#include "sinks/sinks.h"
+
+struct session {
+    const struct job *job;
+    struct job *unresolved; /* the same job, until its routes have their names from the target */
+    struct cancel *stop;    /* on a signal */
+    struct pipeline
+        pipeline; /* its queue, cancel, router, quality and freezer belong to one attempt */
+    struct dispatcher *dispatcher;
+    struct tenure tenure;
+    struct progress progress;
+    struct sampling sampling;
+    bool has_worker;
+    bool has_attempted, has_reached_source, has_started;
+    bool is_established; /* the job's settings are known to have worked, now or in an earlier run */
+    bool has_finished;   /* so a snapshot job only sees to requests from here on */
+    bool postpones_load; /* since the guards have tripped just before it */
+    struct strings frozen; /* as of the last attempt's end */
+    uint64_t lock_us;
+};

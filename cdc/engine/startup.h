@@ -1,0 +1,10 @@
+/* startup.h: the quick checks before an attempt, and the choice between starting and resuming. */
+#pragma once
+
+#include "cdc/capture/capture.h"
+#include "cdc/engine/session.h"
+
+/* Connects the source, opens the pipeline's state and sink unless they are open, and queues a first
+ * batch that records the job and applies any requests. A new job touches neither until the source
+ * has passed its checks, unless its state may be in the sink. */
+bool startup(struct session *session, struct capture *capture, struct error *err);

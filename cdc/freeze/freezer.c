@@ -1,0 +1,121 @@
+#include "cdc/freeze/freezer.h"
+
+bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_case,
+                  struct error *err)
+{
+    struct pools *pools = &freezer->pools;
+    pools->fold_case = fold_case;
+    if (!pools_load(pools, records, err) ||
+        !vault_open(&freezer->vault, freezer->job, freezer->luggage, pools, err) ||
+        !vault_recover(&freezer->vault, pools, err))
+        return false;
+    MAP_EACH(entry, &pools->holds) {
+        struct hold *hold = entry->value;
+        struct error loss;
+        if (!hold_check(hold, THAW_NONE, &loss))
+            pools_refreeze(pools, hold, loss.message);
+    }
+    return dispatcher_open(freezer->dispatcher, freezer->luggage, err);
+}
+
+void freezer_close(struct freezer *freezer)
+{
+    vault_close(&freezer->vault);
+    pools_free(&freezer->pools);
+    map_free(&freezer->frozen, NULL);
+}
+
+static bool is_to_hold(const struct freezer *freezer, const struct batch *batch, size_t i)
+{
+    return !batch->is_released && map_get(&freezer->frozen, batch->changes[i].table->id);
+}
+
+/* Of changes from there on with one definition. */
+static size_t run_length(const struct batch *batch, size_t first)
+{
+    size_t end = first + 1;
+    while (end < batch->count && batch->changes[end].table == batch->changes[first].table)
+        end++;
+    return end - first;
+}
+
+void freezer_sort(struct freezer *freezer, struct lot *lot)
+{
+    enum { MOST_BYTES_PER_BYTE = 2 };
+    struct batch *batch = lot->batch;
+    for (size_t i = 0, length; freezer->frozen.count && i < batch->count; i += length) {
+        length = run_length(batch, i);
+        if (!is_to_hold(freezer, batch, i))
+            continue;
+        if (!lot->is_held) {
+            lot->is_held = memset(arena_alloc(&batch->arena, batch->count), false, batch->count);
+            freezer->sorted_bytes += MOST_BYTES_PER_BYTE * batch_bytes(batch);
+        }
+        memset(lot->is_held + i, true, length);
+    }
+}
+
+bool freezer_lacks_room(const struct freezer *freezer, const struct batch *batch)
+{
+    if (freezer->vault.bytes + freezer->sorted_bytes < (uint64_t)freezer->job->freeze.most_bytes ||
+        !batch->count || !change_is_row(batch->changes))
+        return false;
+    for (size_t i = 0; i < batch->count; i += run_length(batch, i))
+        if (is_to_hold(freezer, batch, i))
+            return true;
+    return false;
+}
+
+static bool post_changes(struct freezer *freezer, const struct lot *lot, struct error *err)
+{
+    const struct batch *batch = lot->batch;
+    for (size_t i = 0, length; i < batch->count; i += length) {
+        length = run_length(batch, i);
+        if (!batch->is_released && !lot->is_held[i])
+            continue;
+        struct hold *hold = map_get(&freezer->pools.holds, batch->changes[i].table->id);
+        pools_touch_hold(&freezer->pools, hold);
+        if (batch->is_released)
+            hold->released += length;
+        else if (!vault_add(&freezer->vault, hold, batch->changes + i, length, err))
+            return false;
+    }
+    return true;
+}
+
+bool freezer_post(struct freezer *freezer, const struct lot *lot, bool is_loading,
+                  struct error *err)
+{
+    struct batch *batch = lot->batch;
+    freezer->is_on_record |= batch->is_opening;
+    if (!freezer->is_on_record)
+        return true;
+    if ((batch->is_released || lot->is_held) && !post_changes(freezer, lot, err))
+        return false;
+    freezer->has_caught_up |= batch->begins_thaw;
+    freezer->awaits_replay &= !batch->ends_replay;
+    if (batch->activity)
+        freezer->is_whole = batch->activity >= ACTIVITY_STREAMING && !is_loading &&
+                            !freezer->awaits_replay && !freezer->awaits_load;
+    if (batch->activity && freezer->is_whole)
+        pools_note_delivery(&freezer->pools);
+    freezer->has_news |= batch->activity || batch->is_opening;
+    pools_save(&freezer->pools, batch);
+    return true;
+}
+
+bool freezer_save(struct freezer *freezer, struct error *err)
+{
+    return side_file_commit(&freezer->vault.file, err);
+}
+
+bool freezer_settle(struct freezer *freezer, struct error *err)
+{
+    if (!freezer->is_on_record || freezer->pools.changed.count)
+        return true;
+    if (freezer->has_news)
+        dispatcher_publish(freezer->dispatcher, &freezer->pools, freezer->is_whole);
+    freezer->has_news = false;
+    freezer->sorted_bytes = 0;
+    return vault_sweep(&freezer->vault, &freezer->pools, err);
+}

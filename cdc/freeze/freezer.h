@@ -1,0 +1,57 @@
+/* freezer.h: keeps the changes of frozen tables from the sink, and hands them back at a thaw.
+ *
+ * Invariant: the set of frozen tables stays the same for a whole attempt, so that the source and
+ * the pipeline agree on it. A thawing table's new changes join its hold until that is empty. */
+#pragma once
+
+#include "cdc/freeze/vault.h"
+#include "cdc/route/lot.h"
+#include "cdc/tasks/dispatcher.h"
+#include "common/base/cancel.h"
+
+/* Set the first three members, and zero the rest. */
+struct freezer {
+    const struct job *job;
+    struct dispatcher *dispatcher;
+    struct luggage *luggage;
+    struct pools pools;
+    struct vault vault;
+    struct map frozen; /* the ids; fill it before the source starts */
+
+    bool is_on_record;     /* the attempt's opening batch has been posted */
+    bool awaits_replay;    /* of dirty records */
+    bool awaits_load;      /* which is postponed */
+    bool is_whole;         /* the sink has been given all that there is to copy */
+    bool has_caught_up;    /* with the binlog, as it was when the attempt began */
+    bool has_news;         /* for the dispatcher */
+    uint64_t sorted_bytes; /* since the last settling; no less than they will take */
+    int64_t released_id;   /* the last chunk that a release has dealt with */
+};
+
+/* From a map of state records. Close it even after a failure. */
+bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_case,
+                  struct error *err);
+void freezer_close(struct freezer *freezer);
+
+/* Marks the changes of a new lot that are to be held. */
+void freezer_sort(struct freezer *freezer, struct lot *lot);
+/* Whether the batch may have to wait for room. Only just after settling is that certain. */
+bool freezer_lacks_room(const struct freezer *freezer, const struct batch *batch);
+/* Stores them, and adds the records that say so to the lot's batch. While the sink `is_loading`,
+ * its readers may not see what it has. */
+bool freezer_post(struct freezer *freezer, const struct lot *lot, bool is_loading,
+                  struct error *err);
+/* Before each checkpoint commits. */
+bool freezer_save(struct freezer *freezer, struct error *err);
+/* Once all that was sorted is durable: frees space, and tells the dispatcher how the pools stand.
+ */
+bool freezer_settle(struct freezer *freezer, struct error *err);
+
+/* release.c */
+
+/* Fills an empty batch with the next held changes of thawing tables, if there are any. */
+bool freezer_release(struct freezer *freezer, struct batch *batch, struct error *err);
+/* Nets the holds that wait for that. Nothing may be on its way to them. */
+bool freezer_net(struct freezer *freezer, struct cancel *cancel, struct error *err);
+/* Closes the pools whose tasks are all released. */
+void freezer_close_finished(struct freezer *freezer);

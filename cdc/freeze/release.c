@@ -1,0 +1,94 @@
+/* release.c: takes held changes out of the vault again. */
+#include <inttypes.h>
+
+#include "cdc/freeze/freezer.h"
+#include "cdc/freeze/net.h"
+#include "common/base/log.h"
+#include "common/base/number.h"
+
+/* A hold that cannot be read must not keep the other tables from flowing. */
+static bool give_up(struct freezer *freezer, struct hold *hold, const struct error *err)
+{
+    if (err->kind != ERROR_SETUP)
+        return false;
+    pools_refreeze(&freezer->pools, hold, err->message);
+    dispatcher_alert(freezer->dispatcher, alert_new("failure", err->message));
+    return true;
+}
+
+static bool take_chunk(struct freezer *freezer, struct hold *hold, const struct chunk *chunk,
+                       struct batch *batch, struct error *err)
+{
+    size_t before = batch->count;
+    uint64_t most = batch->most_changes ? batch->most_changes - before : UINT64_MAX;
+    if (!vault_read(&freezer->vault, chunk, hold->taken, most, batch, err))
+        return give_up(freezer, hold, err);
+    hold->taken += batch->count - before;
+    hold->taken_form = chunk->form;
+    return true;
+}
+
+static bool is_wanted(const struct hold *hold, const struct chunk *chunk)
+{
+    return hold && hold->thaw == THAW_DELIVER && hold->taken < chunk->first + chunk->count;
+}
+
+bool freezer_release(struct freezer *freezer, struct batch *batch, struct error *err)
+{
+    batch->is_released = true;
+    for (enum chunk_kind kind = CHUNK_CHANGED; !batch_is_full(batch);) {
+        struct chunk chunk = {.id = freezer->released_id};
+        if (!vault_step(&freezer->vault, &chunk, false, err))
+            return false;
+        if (!chunk.id)
+            break;
+        struct hold *hold = pools_hold_by_token(&freezer->pools, chunk.token);
+        if (is_wanted(hold, &chunk)) {
+            /* As from the source, no batch has rows from both sides of an ALTER. */
+            bool is_altered = hold->taken_form && hold->taken_form != chunk.form;
+            if (batch->count && (chunk.kind != kind || kind == CHUNK_STATEMENT || is_altered))
+                break;
+            kind = chunk.kind;
+            if (!take_chunk(freezer, hold, &chunk, batch, err))
+                return false;
+        }
+        if (!is_wanted(hold, &chunk))
+            freezer->released_id = chunk.id;
+    }
+    return true;
+}
+
+bool freezer_net(struct freezer *freezer, struct cancel *cancel, struct error *err)
+{
+    MAP_EACH(entry, &freezer->pools.holds) {
+        struct hold *hold = entry->value;
+        if (hold->thaw == THAW_NET && !hold_check(hold, THAW_NET, err))
+            give_up(freezer, hold, err);
+    }
+    MAP_EACH(entry, &freezer->pools.holds) {
+        struct hold *hold = entry->value;
+        if (hold->thaw != THAW_NET)
+            continue;
+        struct hold *netted = net_hold(freezer->job, &freezer->vault, hold, cancel, err);
+        if (!netted && !give_up(freezer, hold, err))
+            return false;
+        if (!netted)
+            continue;
+        log_info("%s.%s: its %s held changes come to %s net", hold->table->db, hold->table->name,
+                 group_digits(hold->count - hold->released).text, group_digits(netted->count).text);
+        netted->thaw = THAW_DELIVER;
+        netted->asked_ms = hold->asked_ms;
+        pools_touch_hold(&freezer->pools, entry->value = netted);
+        hold_free(hold);
+    }
+    return true;
+}
+
+void freezer_close_finished(struct freezer *freezer)
+{
+    struct pools *pools = &freezer->pools;
+    for (size_t i = 0; i < pools->count; i++)
+        if (pools->items[i]->stage == POOL_DELIVERED &&
+            dispatcher_has_released(freezer->dispatcher, pools->items[i]))
+            return pools_close(pools, pools->items[i]);
+}

@@ -1,8 +1,0 @@
-/* output.h: checks the sink's settings against each other, and fills in defaults that depend on
- * others. */
-#pragma once
-
-#include "cdc/job/job.h"
-
-/* Once the sink's URL is read. */
-bool output_resolve(struct job *job, struct error *err);

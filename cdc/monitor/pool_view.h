@@ -1,0 +1,31 @@
+/* pool_view.h: a job's pools as a command sees them, beside a job that may be running. */
+#pragma once
+
+#include "cdc/freeze/orders.h"
+#include "cdc/freeze/vault.h"
+#include "cdc/monitor/asking.h"
+#include "cdc/tasks/agenda.h"
+#include "common/config/job.h"
+
+/* All zeros is closed. */
+struct pool_view {
+    struct asking asking;
+    struct pools pools; /* those whose tasks are all released count as closed */
+    struct vault vault;
+    struct agenda agenda;
+    struct roster roster;
+    struct strings tasks;
+    struct ordering ordering;
+    uint64_t number; /* from --pool, or 0 */
+    size_t queued;   /* orders that the job has yet to apply */
+};
+
+/* If it `foresees`, the pools are as those orders will leave them. Close it even after a failure.
+ */
+bool pool_view_open(struct pool_view *view, const struct job *job, bool foresees,
+                    struct error *err);
+/* A quick one, that leaves the held changes unchecked. If it cannot have the tasks, `gap` says why.
+ */
+bool pool_view_glance(struct pool_view *view, const struct job *job, struct error *gap,
+                      struct error *err);
+void pool_view_close(struct pool_view *view);

@@ -1,0 +1,156 @@
+#include "cdc/monitor/report.h"
+
+#include "cdc/dirty/describe.h"
+#include "cdc/dirty/quarantine.h"
+#include "common/base/escape.h"
+#include "common/model/records.h"
+#include "common/state/lookup.h"
+
+const char *const copy_stage_names[] = {NULL, "waiting", "copying", "done"};
+
+static void list_tables(struct report *report)
+{
+    accounts_load(&report->accounts, &report->view.asking.records);
+    MAP_EACH(entry, &report->view.roster.tables) {
+        const struct tracked *tracked = entry->value;
+        if (tracked_is_table(tracked))
+            account_of(&report->accounts, tracked->db, tracked->name);
+        if (tracked->stale)
+            table_list_name(&(struct table){.db = tracked->db, .name = tracked->name},
+                            &report->stale);
+    }
+    MAP_EACH(entry, &report->view.pools.holds)
+        table_list_name(((const struct hold *)entry->value)->table, &report->frozen);
+}
+
+/* A job makes no checkpoints once it has caught up, nor while its sink holds it up. */
+static void bring_up_to_date(struct report *report)
+{
+    struct status *status = &report->status;
+    int64_t silence_ms = lock_silence_ms(state_lock(report->view.asking.state));
+    bool was_caught_up = status->phase == PHASE_STREAMING && !status->lag_ms;
+    bool is_stuck = silence_ms > STUCK_AFTER_MS;
+    report->position_age_ms = was_caught_up && (is_stuck || !report->is_running) ? silence_ms
+                              : was_caught_up                                    ? 0
+                              : status->position_ms ? clock_wall_ms() - (int64_t)status->position_ms
+                                                    : -1;
+    if (!report->is_running && status->phase <= PHASE_RETRYING) { /* it was killed */
+        status->phase = PHASE_STOPPED;
+        status->lag_ms = LAG_UNKNOWN;
+    }
+    if (report->is_running && status->phase > PHASE_RETRYING) /* it is the last run's */
+        status->lag_ms = LAG_UNKNOWN;
+    if (report->is_running && is_stuck && status->lag_ms != LAG_UNKNOWN)
+        status->lag_ms += silence_ms;
+    if (!report->is_running)
+        report->vitals = (struct vitals){0};
+}
+
+static bool add_dirty(void *context, const struct dirty *dirty, struct error *err)
+{
+    (void)err;
+    struct report *report = context;
+    struct buffer text = {0};
+    dirty_add_json(dirty, false, &text);
+    if (dirty->key) { /* for JavaScript, whose numbers would round it */
+        text.length--;
+        buffer_add_text(&text, ",\"keyText\":");
+        add_json_string(&text, dirty->key);
+        buffer_add_char(&text, '}');
+    }
+    strings_add(&report->dirty_objects, text.data, text.length);
+    text.length = 0;
+    dirty_add_summary(dirty, &text);
+    strings_add(&report->dirty_lines, text.data, text.length);
+    buffer_free(&text);
+    return true;
+}
+
+static bool list_dirty(struct report *report, const char *directory, struct error *err)
+{
+    if (report->skips_dirty || !counts_dirty(&report->status.counts))
+        return true;
+    struct quarantine *quarantine =
+        quarantine_open(directory, records_sequence(&report->view.asking.records), err);
+    struct sieve sieve = {.fates = FATES_OUTSTANDING, .latest = RECENT_DIRTY};
+    bool ok = quarantine && quarantine_each(quarantine, &sieve, true, add_dirty, report, err);
+    quarantine_close(quarantine);
+    return ok;
+}
+
+bool report_open(struct report *report, const struct job *job, struct error *err)
+{
+    const struct map *records = &report->view.asking.records;
+    if (!pool_view_glance(&report->view, job, &report->gap, err))
+        return false;
+    cJSON *described = records_parse(records, RECORD_JOB);
+    const char *name = json_get_string(described, "name");
+    report->name = string_copy(name ? name : job->name);
+    cJSON_Delete(described);
+    report->is_running = state_is_in_use(report->view.asking.state);
+    report->status = records_status(records);
+    struct gtids gtids = {0};
+    report->position = records_bookmark(records, RECORD_POSITION, &gtids).transaction;
+    report->gtids = gtids_text(&gtids);
+    gtids_free(&gtids);
+    list_tables(report);
+    bring_up_to_date(report);
+    list_dirty(report, job->state, &report->gap);
+    return true;
+}
+
+bool report_open_own(struct report *report, const struct job *job, bool has_directory,
+                     struct error *err)
+{
+    if (has_directory && !report_open(report, job, err))
+        return false;
+    if (map_get(&report->view.asking.records, RECORD_STATUS))
+        return true;
+    string_replace(&report->name, job->name);
+    report->is_running = true;
+    report->position_age_ms = -1;
+    report->status = (struct status){.lag_ms = LAG_UNKNOWN,
+                                     .phase = report->vitals.retries   ? PHASE_RETRYING
+                                              : job->mode == MODE_TAIL ? PHASE_STREAMING
+                                                                       : PHASE_SNAPSHOT};
+    return true;
+}
+
+void report_close(struct report *report)
+{
+    pool_view_close(&report->view);
+    free(report->name);
+    free(report->gtids);
+    map_free(&report->accounts, account_free);
+    strings_free(&report->frozen);
+    strings_free(&report->stale);
+    strings_free(&report->dirty_objects);
+    strings_free(&report->dirty_lines);
+}
+
+int64_t report_retention_s(const struct report *report)
+{
+    const struct retention *retention = &report->status.retention;
+    if (retention->is_none)
+        return 0;
+    return retention->seconds && retention->seconds != RETENTION_ENDLESS
+               ? (int64_t)retention->seconds
+               : -1;
+}
+
+int64_t report_retention_bytes(const struct report *report)
+{
+    uint64_t bytes = report->status.retention.bytes;
+    return bytes ? (int64_t)bytes : -1;
+}
+
+struct copy_progress report_copy_of(const struct report *report, const struct account *account)
+{
+    const struct tracked *tracked = map_get(&report->view.roster.tables, account->id);
+    if (!tracked || (coverage_is_whole(&tracked->copied) && !report->status.scan.tables_expected))
+        return (struct copy_progress){COPY_NONE, 0, 0};
+    return (struct copy_progress){coverage_is_whole(&tracked->copied)   ? COPY_DONE
+                                  : coverage_is_empty(&tracked->copied) ? COPY_WAITING
+                                                                        : COPY_UNDER_WAY,
+                                  tracked->rows_scanned, tracked->rows_expected};
+}

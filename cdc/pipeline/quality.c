@@ -1,0 +1,335 @@
+#include "cdc/pipeline/quality.h"
+
+#include <inttypes.h>
+
+#include "common/base/log.h"
+#include "common/base/number.h"
+
+#define REMEDY                                                                                     \
+    "To free the budget, see 'tailrace dirty list', and use 'dirty replay' or 'dirty discard'; "   \
+    "or "                                                                                          \
+    "raise the limit"
+
+struct writing_off {
+    struct books *books;
+    bool discards;
+    uint64_t count;
+};
+
+static bool write_off_one(void *context, const struct dirty *dirty, struct error *err)
+{
+    (void)err;
+    struct writing_off *work = context;
+    if (dirty->fate <= FATE_REPLAYING)
+        books_write_off(work->books, dirty, work->discards);
+    work->count++;
+    return true;
+}
+
+/* One that is read again in some other way counts as filtered. */
+static bool write_off(struct quality *quality, const struct sieve *sieve, enum fate fate,
+                      uint64_t *count, struct error *err)
+{
+    struct writing_off work = {&quality->books, fate != FATE_REPLAYED, 0};
+    bool ok = quarantine_each(quality->quarantine, sieve, false, write_off_one, &work, err) &&
+              quarantine_mark(quality->quarantine, sieve, fate, err);
+    *count = work.count;
+    return ok;
+}
+
+static bool count_one(void *count, const struct dirty *dirty, struct error *err)
+{
+    (void)dirty, (void)err;
+    ++*(uint64_t *)count;
+    return true;
+}
+
+static bool count_records(struct quality *quality, const struct sieve *sieve, uint64_t *count,
+                          struct error *err)
+{
+    *count = 0;
+    return quarantine_each(quality->quarantine, sieve, false, count_one, count, err);
+}
+
+/* A sink that holds the state has the counts, but need not have the records. */
+static bool warn_of_missing(struct quality *quality, struct error *err)
+{
+    uint64_t stored, counted = counts_dirty(&quality->books.counts);
+    if (!count_records(quality, &(struct sieve){.fates = FATES_OUTSTANDING}, &stored, err))
+        return false;
+    if (stored < counted)
+        log_warning("%s dirty records are outstanding, and %s has only %s. Put the job's directory "
+                    "back; or write them all off with 'tailrace dirty discard'",
+                    group_digits(counted).text, quality->books.job->state,
+                    group_digits(stored).text);
+    return true;
+}
+
+bool quality_open(struct quality *quality, const struct map *records, uint64_t sequence,
+                  bool afresh, struct error *err)
+{
+    const struct job *job = quality->books.job;
+    quality->sentry =
+        (struct sentry){&job->guards, quality->books.fold_case, .journal = &quality->books.journal};
+    sentry_load(&quality->sentry, records);
+    if (!afresh)
+        accounts_load(&quality->books.accounts, records);
+    return (quality->quarantine = quarantine_open(job->state, sequence, err)) &&
+           quarantine_recover(quality->quarantine, quality->luggage,
+                              job->error_limit.store_bytes / 2, err) &&
+           (!afresh
+                ? warn_of_missing(quality, err)
+                : quarantine_mark(quality->quarantine, &(struct sieve){.fates = FATES_OUTSTANDING},
+                                  FATE_SUPERSEDED, err));
+}
+
+/* For counts whose records were lost with their directory. */
+static void write_off_rest(struct books *books, const struct account *account, bool discards)
+{
+    for (int stage = 0; stage < FLAW_STAGES; stage++)
+        while (account->counts.dirty[stage])
+            books_write_off(
+                books,
+                &(struct dirty){
+                    .db = account->db, .table = account->name, .stage = stage, .is_copied = true},
+                discards);
+}
+
+static bool discard(struct quality *quality, struct sieve *sieve, bool is_for_all,
+                    struct error *err)
+{
+    uint64_t count, left;
+    sieve->fates = sieve->fates ? sieve->fates & FATES_LISTED : FATES_LISTED;
+    if (!write_off(quality, sieve, FATE_DISCARDED, &count, err) ||
+        !count_records(quality, &(struct sieve){.fates = FATES_OUTSTANDING}, &left, err))
+        return false;
+    log_info("discarding %s dirty record%s", group_digits(count).text, count == 1 ? "" : "s");
+    MAP_EACH(entry, &quality->books.accounts)
+        if (is_for_all && !left)
+            write_off_rest(&quality->books, entry->value, true);
+    return true;
+}
+
+static bool apply_mending(struct quality *quality, const struct mending *mending, struct error *err)
+{
+    struct sieve sieve = {.fates = mending->discards ? 0 : FATES_OUTSTANDING};
+    bool ok = true;
+    for (size_t i = 0; ok && i < mending->terms.count; i++)
+        ok = sieve_add_term(&sieve, mending->terms.items[i], err);
+    bool is_for_all = mending->terms.count == (sieve.last_id != 0);
+    ok = ok &&
+         (mending->discards ? discard(quality, &sieve, is_for_all, err)
+                            : quarantine_mark(quality->quarantine, &sieve, FATE_REPLAYING, err));
+    sieve_free(&sieve);
+    return ok;
+}
+
+bool quality_apply_requests(struct quality *quality, const struct requests *requests,
+                            struct error *err)
+{
+    for (size_t i = 0; i < requests->mending_count; i++)
+        if (!apply_mending(quality, &requests->mendings[i], err))
+            return false;
+    /* The source reads the marks through a connection of its own. */
+    return books_review(&quality->books, quality->quarantine, err) &&
+           quarantine_save(quality->quarantine, false, err);
+}
+
+void quality_close(struct quality *quality)
+{
+    quarantine_close(quality->quarantine);
+    books_free(&quality->books);
+    describer_free(&quality->describer);
+    sentry_free(&quality->sentry);
+    cJSON_Delete(quality->freeze);
+}
+
+static bool supersede(struct quality *quality, const struct change *emptying, struct error *err)
+{
+    const struct account *account = map_get(&quality->books.accounts, emptying->table->id);
+    if (!account || !counts_dirty(&account->counts))
+        return true;
+    bool is_read_again = emptying->origin->emptying != EMPTIED_AT_SOURCE;
+    struct sieve sieve = {.fates = FATES_OUTSTANDING, .db = account->db, .table = account->name};
+    log_info("%s.%s is emptied, so its %s dirty records are no longer outstanding", account->db,
+             account->name, group_digits(counts_dirty(&account->counts)).text);
+    if (!write_off(quality, &sieve, is_read_again ? FATE_REPLAYED : FATE_SUPERSEDED, &(uint64_t){0},
+                   err))
+        return false;
+    write_off_rest(&quality->books, account, !is_read_again);
+    return books_review(&quality->books, quality->quarantine, err);
+}
+
+static bool end_replay(struct quality *quality, struct error *err)
+{
+    struct sieve sieve = {.fates = 1U << FATE_REPLAYING, .but = quality->books.frozen};
+    uint64_t left;
+    if (!count_records(quality, &sieve, &left, err))
+        return false;
+    if (left)
+        log_warning("%s dirty record%s could not be read again, for want of a table or a key. Use "
+                    "'tailrace resnapshot', or 'tailrace dirty discard'",
+                    group_digits(left).text, left == 1 ? "" : "s");
+    return quarantine_mark(quality->quarantine, &sieve, FATE_OUTSTANDING, err) &&
+           books_review(&quality->books, quality->quarantine, err);
+}
+
+static struct sieve sieve_of(const struct replayed *replayed)
+{
+    return (struct sieve){
+        .fates = 1U << FATE_REPLAYING, .first_id = replayed->id, .last_id = replayed->id};
+}
+
+static bool find_moot(struct quality *quality, struct replayed *replayed, struct error *err)
+{
+    struct sieve sieve = sieve_of(replayed);
+    uint64_t count;
+    bool ok = count_records(quality, &sieve, &count, err);
+    replayed->is_moot = !count;
+    return ok;
+}
+
+bool quality_foresee(struct quality *quality, const struct lot *lot, struct error *err)
+{
+    const struct batch *batch = lot->batch;
+    if (batch->count && change_is_row(batch->changes) && !batch->changes->origin->replayed)
+        return true;
+    /* If a source's `t` is skipped, the sink goes on lacking those rows. */
+    bool skips = quality->books.job->sink.on_truncate == TRUNCATE_SKIP;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct change *change = &batch->changes[i];
+        bool empties = change->op == OP_TRUNCATE && !lot_holds(lot, i) &&
+                       !(skips && change->origin->emptying == EMPTIED_AT_SOURCE);
+        if ((empties && !supersede(quality, change, err)) ||
+            (change->origin->replayed && !find_moot(quality, change->origin->replayed, err)))
+            return false;
+    }
+    return !batch->ends_replay || end_replay(quality, err);
+}
+
+bool quality_stop_to_freeze(struct quality *quality, cJSON *report, struct error *err)
+{
+    cJSON_Delete(quality->freeze);
+    quality->freeze = report;
+    return error_set(err, ERROR_LIMIT, "%s", json_get_string(report, "message"));
+}
+
+static bool freeze_culprits(struct quality *quality, const struct flaw *flaw, struct error *err)
+{
+    const struct books *books = &quality->books;
+    cJSON *report = report_add_message(NULL, "breach", "freeze", err->message);
+    if (flaw)
+        report_add_table(report, flaw->record->db, flaw->record->table);
+    MAP_EACH(entry, &books->accounts) {
+        const struct account *account = entry->value;
+        if (!flaw && books_blame(books, account, books->breached))
+            report_add_table(report, account->db, account->name);
+    }
+    return quality_stop_to_freeze(quality, report, err);
+}
+
+/* `flaw` is that of the record which would exceed the limit, or NULL. Returns false. */
+static bool breach(struct quality *quality, const struct flaw *flaw, struct error *err)
+{
+    bool freezes = quality->books.job->error_limit.action == BREACH_FREEZE;
+    struct buffer summary = {0};
+    if (flaw)
+        dirty_add_summary(flaw->record, &summary);
+    if (!flaw)
+        error_set(err, ERROR_LIMIT, "the error limit is exceeded: %s. " REMEDY, err->message);
+    else if (freezes)
+        error_set(err, ERROR_LIMIT,
+                  "the error limit is exceeded: with the next, %s. That one is held: %s",
+                  err->message, buffer_text(&summary));
+    else
+        error_set(
+            err, ERROR_LIMIT,
+            "the error limit is exceeded: with the next, %s. The job has stopped just before it: "
+            "%s. Mend that and run the job again, or raise the limit to set it aside",
+            err->message, buffer_text(&summary));
+    buffer_free(&summary);
+    if (freezes)
+        return freeze_culprits(quality, flaw, err);
+    cJSON_Delete(quality->freeze); /* a guard's, which lies further on */
+    quality->freeze = NULL;
+    return false;
+}
+
+bool quality_judge(struct quality *quality, struct lot *lot, size_t *source, struct error *err)
+{
+    const struct flaw *flaw;
+    cJSON *report = sentry_judge(&quality->sentry, lot, source);
+    if (report)
+        return quality_stop_to_freeze(quality, report, err);
+    describe_flaws(&quality->describer, lot);
+    return books_enter(&quality->books, lot, source, &flaw, err) || breach(quality, flaw, err);
+}
+
+bool quality_check(struct quality *quality, enum activity activity, struct error *err)
+{
+    struct error cause;
+    if (books_check(&quality->books, activity, &cause))
+        return true;
+    *err = cause;
+    return breach(quality, NULL, err);
+}
+
+static void log_record(struct quality *quality, const struct dirty *dirty)
+{
+    struct sampling *sampling = quality->sampling;
+    if (sampling->logged >= (uint64_t)quality->books.job->error_limit.most_logged) {
+        if (!sampling->unlogged++)
+            log_warning(
+                "further dirty records are only counted and stored, by errorLimit.maxLogged");
+        return;
+    }
+    sampling->logged++;
+    struct buffer summary = {0};
+    dirty_add_summary(dirty, &summary);
+    log_warning("dirty record %" PRId64 ": %s", dirty->id, buffer_text(&summary));
+    buffer_free(&summary);
+}
+
+/* Without its row, if that is what makes it too large. */
+static bool send_dead_letter(struct sink *sink, const struct dirty *dirty, struct error *err)
+{
+    struct buffer text = {0};
+    dirty_add_json(dirty, true, &text);
+    bool ok = sink->ops->dead_letter(sink, dirty->id, &text, err);
+    if (!ok && err->kind == ERROR_DIRTY) {
+        text.length = 0;
+        dirty_add_json(dirty, false, &text);
+        ok = sink->ops->dead_letter(sink, dirty->id, &text, err) ||
+             error_wrap(err, "a dirty record cannot go to errorLimit.topic");
+    }
+    buffer_free(&text);
+    return ok;
+}
+
+bool quality_post(struct quality *quality, const struct lot *lot, struct sink *sink,
+                  struct error *err)
+{
+    const struct batch *batch = lot->batch;
+    for (size_t i = 0; i < batch->count && batch->changes[i].origin->replayed; i++) {
+        struct sieve sieve = sieve_of(batch->changes[i].origin->replayed);
+        if (!quarantine_mark(quality->quarantine, &sieve, FATE_REPLAYED, err))
+            return false;
+    }
+    for (size_t i = 0; lot->tags && i < lot->count; i++) {
+        const struct flaw *flaw = lot->tags[i].flaw;
+        if (!flaw)
+            continue;
+        if (!quarantine_add(quality->quarantine, flaw->record, err) ||
+            (quality->books.job->error_limit.topic && !send_dead_letter(sink, flaw->record, err)))
+            return false;
+        log_record(quality, flaw->record);
+    }
+    return true;
+}
+
+bool quality_save(struct quality *quality, struct state *state, struct error *err)
+{
+    books_save(&quality->books, state);
+    sentry_save(&quality->sentry, state);
+    return quarantine_save(quality->quarantine, true, err);
+}

@@ -1,0 +1,342 @@
+#include "cdc/tasks/dispatcher.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#include "cdc/tasks/herald.h"
+#include "cdc/tasks/schedule.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/thread.h"
+
+enum { LONGEST_TICK_MS = 100, CLOSING_MS = 20000 };
+
+struct shift {
+    const struct task *task;
+    enum step step;
+    struct child child;
+};
+
+struct dispatcher {
+    const struct job *job;
+    struct cancel *stop;
+    const struct strings *environment;
+    pthread_t thread;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t has_work, has_rested;
+    struct schedule schedule;
+    struct herald herald;
+    struct shift *shifts; /* that are running */
+    size_t shift_count, rerun_count;
+    bool is_open, has_claims, is_closing, is_resting, has_complained, has_cut_off;
+    bool has_news; /* since the tasks were last gone through */
+
+    /* So that a job that is cut off from Kafka does not go on beside its successor, a task is
+     * released only once the sink knows of the last command that began. */
+    struct luggage *luggage;
+    uint64_t mark;
+    bool awaits_sink;
+};
+
+cJSON *alert_new(const char *event, const char *message)
+{
+    cJSON *alert = cJSON_CreateObject();
+    json_put_string(alert, "event", event);
+    json_put_string(alert, "message", message);
+    return alert;
+}
+
+static void describe_task(const struct dispatcher *dispatcher, const struct task *task,
+                          struct strings *environment)
+{
+    const struct claim *claim = schedule_first_claim(&dispatcher->schedule, task);
+    for (size_t i = 0; i < dispatcher->environment->count; i++) {
+        const char *variable = dispatcher->environment->items[i];
+        strings_add(environment, variable, strlen(variable));
+    }
+    child_add_variable(environment, "JOB", dispatcher->job->name);
+    child_add_variable(environment, "TASK", task->name);
+    if (!claim)
+        return;
+    child_add_variable(environment, "POOL", json_get(claim->alert, "pool")->valuestring);
+    child_add_variable(environment, "SINCE", clock_text(claim->since_ms).text);
+    child_add_variable(environment, "TABLES", claim->tables);
+}
+
+static void save(struct dispatcher *dispatcher)
+{
+    struct error err;
+    if (agenda_save(&dispatcher->schedule.agenda, &err) || dispatcher->has_complained)
+        return;
+    dispatcher->has_complained = true;
+    log_error("%s. Commands go on, and may run again after a restart", err.message);
+}
+
+static void begin_shift(struct dispatcher *dispatcher, const struct task *task, enum step step)
+{
+    struct shift *shift = &dispatcher->shifts[dispatcher->shift_count++];
+    struct strings environment = {0};
+    *shift = (struct shift){.task = task, .step = step};
+    dispatcher->rerun_count += step == STEP_RERUN;
+    schedule_begin(&dispatcher->schedule, task);
+    save(dispatcher);
+    dispatcher->mark = luggage_mark(dispatcher->luggage);
+    if (step == STEP_RERUN)
+        log_info("rerunning the task %s", task->name);
+    describe_task(dispatcher, task, &environment);
+    child_start(&shift->child, task->name, &task->commands[step], &environment, NULL,
+                task->timeout_s ? task->timeout_s : dispatcher->job->freeze.timeout_s);
+    strings_free(&environment);
+}
+
+static void report_failure(struct dispatcher *dispatcher, const struct shift *shift)
+{
+    const struct claim *claim = schedule_first_claim(&dispatcher->schedule, shift->task);
+    struct buffer message = {0};
+    buffer_printf(&message,
+                  "the %s command of the task %s %s. Mend that and run 'tailrace pool retry', or "
+                  "take it for done with 'tailrace pool force'",
+                  step_names[shift->step], shift->task->name, shift->child.failure);
+    log_error("%s", buffer_text(&message));
+    cJSON *alert = alert_new("failure", message.data);
+    json_put_string(alert, "task", shift->task->name);
+    json_put_string(alert, "command", step_names[shift->step]);
+    if (claim)
+        json_put_number(alert, "pool", claim->number);
+    herald_add(&dispatcher->herald, alert, NULL);
+    buffer_free(&message);
+}
+
+static void end_shift(struct dispatcher *dispatcher, struct shift *shift)
+{
+    const struct child *child = &shift->child;
+    bool had_nothing_run = shift->step == STEP_STOP && child->exit_code == EXIT_NOTHING_HAD_RUN;
+    const char *failure = child->failure[0] && !had_nothing_run ? child->failure : NULL;
+    if (child->kill_due_ms && !child->has_timed_out) {
+        schedule_interrupt(&dispatcher->schedule, shift->task);
+    } else {
+        if (failure)
+            report_failure(dispatcher, shift);
+        schedule_end(&dispatcher->schedule, shift->task, shift->step, failure, had_nothing_run);
+    }
+    dispatcher->rerun_count -= shift->step == STEP_RERUN;
+    dispatcher->has_news = true;
+    *shift = dispatcher->shifts[--dispatcher->shift_count];
+}
+
+static bool may_run(const struct dispatcher *dispatcher, enum step step)
+{
+    return !cancel_is_requested(dispatcher->stop) &&
+           (!dispatcher->is_closing || step != STEP_RERUN);
+}
+
+static void tend_shifts(struct dispatcher *dispatcher)
+{
+    for (size_t i = dispatcher->shift_count; i--;) {
+        struct shift *shift = &dispatcher->shifts[i];
+        if (child_poll(&shift->child))
+            end_shift(dispatcher, shift);
+        else if (!may_run(dispatcher, shift->step) ||
+                 (shift->step == STEP_RERUN &&
+                  schedule_disowns(&dispatcher->schedule, shift->task)))
+            child_cut_off(&shift->child);
+    }
+}
+
+static bool has_room(const struct dispatcher *dispatcher, enum step step)
+{
+    size_t reruns = dispatcher->rerun_count, others = dispatcher->shift_count - reruns;
+    return step == STEP_RERUN ? reruns < (size_t)dispatcher->job->freeze.most_reruns
+                              : others < (size_t)dispatcher->job->freeze.most_stops;
+}
+
+static void begin_due(struct dispatcher *dispatcher)
+{
+    const struct tasks *tasks = &dispatcher->job->tasks;
+    bool is_on_record = luggage_has_reached(dispatcher->luggage, dispatcher->mark);
+    dispatcher->awaits_sink = false;
+    for (size_t i = 0; i < tasks->count; i++) {
+        enum step step = schedule_advance(&dispatcher->schedule, &tasks->items[i]);
+        if (step != STEP_NONE && !may_run(dispatcher, step))
+            dispatcher->has_cut_off = true;
+        else if (step != STEP_NONE && step != STEP_STOP && !is_on_record)
+            dispatcher->awaits_sink = !dispatcher->is_closing;
+        else if (step != STEP_NONE && has_room(dispatcher, step))
+            begin_shift(dispatcher, &tasks->items[i], step);
+    }
+    dispatcher->has_news = dispatcher->awaits_sink;
+}
+
+/* A command that has just begun is the likeliest to end soon. */
+static int64_t tick_ms(const struct dispatcher *dispatcher)
+{
+    int64_t latest_ms = dispatcher->herald.is_running ? dispatcher->herald.child.began_ms : 0;
+    for (size_t i = 0; i < dispatcher->shift_count; i++)
+        if (dispatcher->shifts[i].child.began_ms > latest_ms)
+            latest_ms = dispatcher->shifts[i].child.began_ms;
+    int64_t tick = 1 + (clock_steady_ms() - latest_ms) / 8;
+    return tick < LONGEST_TICK_MS ? tick : LONGEST_TICK_MS;
+}
+
+static void *run(void *argument)
+{
+    struct dispatcher *dispatcher = argument;
+    pthread_mutex_lock(&dispatcher->mutex);
+    for (;;) {
+        tend_shifts(dispatcher);
+        if (dispatcher->has_news && dispatcher->has_claims)
+            begin_due(dispatcher);
+        herald_poll(&dispatcher->herald);
+        save(dispatcher);
+        dispatcher->is_resting =
+            !dispatcher->shift_count && !dispatcher->herald.count && !dispatcher->awaits_sink;
+        if (dispatcher->is_resting && dispatcher->is_closing)
+            break;
+        if (dispatcher->is_resting) {
+            pthread_cond_broadcast(&dispatcher->has_rested);
+            pthread_cond_wait(&dispatcher->has_work, &dispatcher->mutex);
+        } else {
+            condition_wait_until(&dispatcher->has_work, &dispatcher->mutex,
+                                 clock_steady_us() + 1000 * tick_ms(dispatcher));
+        }
+    }
+    pthread_cond_broadcast(&dispatcher->has_rested);
+    pthread_mutex_unlock(&dispatcher->mutex);
+    return NULL;
+}
+
+struct dispatcher *dispatcher_start(const struct job *job, const struct strings *environment,
+                                    struct cancel *stop)
+{
+    struct dispatcher *dispatcher = memory_zeroed(1, sizeof *dispatcher);
+    *dispatcher = (struct dispatcher){
+        .job = job,
+        .stop = stop,
+        .environment = environment,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .schedule.tasks = &job->tasks,
+        .herald = {job, environment, .agenda = &dispatcher->schedule.agenda},
+        .shifts = memory_zeroed((size_t)(job->freeze.most_reruns + job->freeze.most_stops),
+                                sizeof *dispatcher->shifts)};
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, no exit code can be had */
+    condition_init(&dispatcher->has_work);
+    condition_init(&dispatcher->has_rested);
+    thread_start(&dispatcher->thread, run, dispatcher);
+    return dispatcher;
+}
+
+static void unlock_with_news(struct dispatcher *dispatcher)
+{
+    dispatcher->has_news = true;
+    dispatcher->is_resting = false;
+    pthread_cond_signal(&dispatcher->has_work);
+    pthread_mutex_unlock(&dispatcher->mutex);
+}
+
+void dispatcher_finish(struct dispatcher *dispatcher)
+{
+    pthread_mutex_lock(&dispatcher->mutex);
+    dispatcher->is_closing = true;
+    unlock_with_news(dispatcher);
+    if (!dispatcher_await_rest(dispatcher, CLOSING_MS)) {
+        pthread_mutex_lock(&dispatcher->mutex);
+        herald_give_up(&dispatcher->herald);
+        unlock_with_news(dispatcher);
+    }
+    pthread_join(dispatcher->thread, NULL);
+    agenda_close(&dispatcher->schedule.agenda);
+    map_free(&dispatcher->schedule.claims, claim_free);
+    pthread_cond_destroy(&dispatcher->has_work);
+    pthread_cond_destroy(&dispatcher->has_rested);
+    free(dispatcher->shifts);
+    free(dispatcher);
+}
+
+bool dispatcher_open(struct dispatcher *dispatcher, struct luggage *luggage, struct error *err)
+{
+    struct agenda *agenda = &dispatcher->schedule.agenda;
+    pthread_mutex_lock(&dispatcher->mutex);
+    if (!dispatcher->is_open) {
+        dispatcher->luggage = luggage;
+        if (!(dispatcher->is_open = agenda_open(agenda, dispatcher->job->state, luggage, err)))
+            agenda_close(agenda);
+        MAP_EACH(entry, &agenda->errands)
+            if (((const struct errand *)entry->value)->is_running) /* when a run was killed */
+                agenda_touch(agenda, entry->key)->is_running = false;
+    }
+    bool ok = dispatcher->is_open;
+    pthread_mutex_unlock(&dispatcher->mutex);
+    return ok;
+}
+
+void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools, bool is_whole)
+{
+    struct map claims = {0};
+    claims_make(dispatcher->job, pools, is_whole, &claims);
+    pthread_mutex_lock(&dispatcher->mutex);
+    schedule_adopt(&dispatcher->schedule, &claims);
+    dispatcher->has_claims = true;
+    MAP_EACH(entry, &dispatcher->schedule.claims) {
+        const struct claim *claim = entry->value;
+        if (claim->state != CLAIM_CLOSED)
+            herald_add(&dispatcher->herald, cJSON_Duplicate(claim->alert, true), entry->key);
+    }
+    unlock_with_news(dispatcher);
+}
+
+void dispatcher_nudge(struct dispatcher *dispatcher, const struct pool *pool,
+                      const struct strings *tasks, bool forces)
+{
+    pthread_mutex_lock(&dispatcher->mutex);
+    schedule_nudge(&dispatcher->schedule, pool_key(pool).text, tasks, forces);
+    save(dispatcher);
+    pthread_mutex_unlock(&dispatcher->mutex);
+}
+
+bool dispatcher_has_released(struct dispatcher *dispatcher, const struct pool *pool)
+{
+    if (pthread_mutex_trylock(&dispatcher->mutex) != 0) /* no event waits for the answer */
+        return false;
+    bool has_released = agenda_has_released(&dispatcher->schedule.agenda, pool_key(pool).text);
+    pthread_mutex_unlock(&dispatcher->mutex);
+    return has_released;
+}
+
+bool dispatcher_await_rest(struct dispatcher *dispatcher, int64_t duration_ms)
+{
+    int64_t deadline_us = clock_steady_us() + 1000 * duration_ms;
+    pthread_mutex_lock(&dispatcher->mutex);
+    while (!dispatcher->is_resting &&
+           condition_wait_until(&dispatcher->has_rested, &dispatcher->mutex, deadline_us))
+        continue;
+    bool is_resting = dispatcher->is_resting;
+    pthread_mutex_unlock(&dispatcher->mutex);
+    return is_resting;
+}
+
+bool dispatcher_has_cut_off(struct dispatcher *dispatcher)
+{
+    pthread_mutex_lock(&dispatcher->mutex);
+    bool has_cut_off = dispatcher->has_cut_off;
+    pthread_mutex_unlock(&dispatcher->mutex);
+    return has_cut_off;
+}
+
+size_t dispatcher_count_failed(struct dispatcher *dispatcher)
+{
+    size_t count = 0;
+    pthread_mutex_lock(&dispatcher->mutex);
+    MAP_EACH(entry, &dispatcher->schedule.agenda.errands)
+        count += ((const struct errand *)entry->value)->failure != NULL;
+    pthread_mutex_unlock(&dispatcher->mutex);
+    return count;
+}
+
+void dispatcher_alert(struct dispatcher *dispatcher, cJSON *alert)
+{
+    pthread_mutex_lock(&dispatcher->mutex);
+    herald_add(&dispatcher->herald, alert, NULL);
+    unlock_with_news(dispatcher);
+}

@@ -1,0 +1,141 @@
+#include "common/config/debezium.h"
+
+#include "common/base/crypto.h"
+#include "common/base/regex.h"
+#include "common/base/text.h"
+#include "common/config/members.h"
+#include "common/config/scalars.h"
+
+// clang-format off
+const char *const fact_names[] = {
+    "source.version", "source.connector", "source.name", "source.ts_ms", "source.snapshot",
+    "source.db", "source.sequence", "source.ts_us", "source.ts_ns", "source.table",
+    "source.server_id", "source.gtid", "source.file", "source.pos", "source.row", "source.thread",
+    "source.query", "transaction.id", "transaction.total_order",
+    "transaction.data_collection_order", "op", "ts_ms", "ts_us", "ts_ns", NULL};
+// clang-format on
+
+static bool check_regexes(const struct strings *regexes, const char *key, struct error *err)
+{
+    for (size_t i = 0; i < regexes->count; i++)
+        if (!regex_check(regexes->items[i], err))
+            return error_wrap(err, "%s", key);
+    return true;
+}
+
+static bool read_veil_member(void *item, int key, const cJSON *value, struct error *err)
+{
+    enum { COLUMNS, STARS, TRUNCATE, DIGEST, SALT, MOST_CHARS = 1 << 20 };
+    struct veil *veil = item;
+    if (key == COLUMNS)
+        return member_names(value, &veil->columns, err);
+    if (key <= TRUNCATE)
+        return member_number(value, 0, MOST_CHARS, key == STARS ? &veil->stars : &veil->most_chars,
+                             err);
+    return member_text(value, key == SALT, key == SALT ? &veil->salt : &veil->digest, err);
+}
+
+const char *const veil_keys[] = {"columns", "stars", "truncate", "digest", "salt", NULL};
+
+static bool read_veil(void *all, const cJSON *object, const char *path, struct error *err)
+{
+    struct veils *veils = all;
+    struct veil *veil = APPEND(veils->items, veils->count);
+    veil->stars = veil->most_chars = -1;
+    if (!members_read(object, path, veil_keys, read_veil_member, veil, err) ||
+        !check_regexes(&veil->columns, path, err))
+        return false;
+    if (!veil->columns.count || !veil->digest != !veil->salt ||
+        (veil->stars >= 0) + (veil->most_chars >= 0) + (veil->digest != NULL) != 1)
+        return error_set(err, ERROR_SETUP,
+                         "%s needs columns, and one of stars, truncate, and a digest with a salt",
+                         path);
+    struct hasher *hasher = veil->digest ? hasher_new(veil->digest, NULL) : NULL;
+    bool is_known = hasher || !veil->digest;
+    hasher_free(hasher);
+    return is_known || error_set(err, ERROR_SETUP, "%s: this system's OpenSSL has no digest %s",
+                                 path, veil->digest);
+}
+
+bool veils_read(void *veils, const cJSON *json, struct error *err)
+{
+    veils_free(veils);
+    return items_read(json, "sink.debezium.masks", read_veil, veils, err);
+}
+
+void veils_free(void *freed)
+{
+    struct veils *veils = freed;
+    for (size_t i = 0; i < veils->count; i++) {
+        strings_free(&veils->items[i].columns);
+        free(veils->items[i].digest);
+        free(veils->items[i].salt);
+    }
+    free(veils->items);
+    *veils = (struct veils){0};
+}
+
+/* The last part of a name will do for it. */
+static int find_fact(const char *name)
+{
+    int found = text_index(fact_names, name);
+    for (int i = 0; found < 0 && i < FACT_OP; i++)
+        found = text_equal(strchr(fact_names[i], '.') + 1, name) ? i : found;
+    return found;
+}
+
+static bool read_addition(struct additions *additions, const char *written, struct error *err)
+{
+    char *name = string_slice(written, strcspn(written, ":"));
+    const char *alias = strchr(written, ':');
+    int fact = find_fact(name);
+    struct buffer own = {0};
+    for (char *dot = name; (dot = strchr(dot, '.'));)
+        *dot = '_';
+    buffer_printf(&own, "%s%s", additions->prefix, alias ? alias + 1 : name);
+    free(name);
+    *APPEND(additions->items, additions->count) =
+        (struct added_fact){(enum fact)fact, buffer_take(&own)};
+    return fact >= 0 || error_set(err, ERROR_SETUP,
+                                  "an envelope has no field '%s' to add. Name such as op, ts_ms, "
+                                  "table or source.ts_ms",
+                                  written);
+}
+
+static bool read_additions(struct additions *additions, bool unwraps, struct error *err)
+{
+    for (size_t i = 0; i < additions->written.count; i++)
+        if (!read_addition(additions, additions->written.items[i], err))
+            return false;
+    return unwraps || !additions->count ||
+           error_set(err, ERROR_SETUP,
+                     "sink.debezium.addFields and addHeaders are only for sink.debezium.unwrap");
+}
+
+bool debezium_resolve(struct debezium_settings *settings, struct error *err)
+{
+    for (size_t i = 0; i < settings->skipped.count; i++) {
+        utf8_lower(settings->skipped.items[i]);
+        if (!scalar_choice(settings->skipped.items[i],
+                           (const char *[]){"c", "u", "d", "unchanged", NULL}, &(int){0}, err))
+            return error_wrap(err, "sink.debezium.skip");
+    }
+    return check_regexes(&settings->booleans, "sink.debezium.booleans", err) &&
+           check_regexes(&settings->columns, "sink.debezium.columns", err) &&
+           check_regexes(&settings->exclude_columns, "sink.debezium.excludeColumns", err) &&
+           read_additions(&settings->fields, settings->unwrap, err) &&
+           read_additions(&settings->headers, settings->unwrap, err);
+}
+
+static void additions_free(struct additions *additions)
+{
+    for (size_t i = 0; i < additions->count; i++)
+        free(additions->items[i].name);
+    free(additions->items);
+}
+
+void debezium_free(struct debezium_settings *settings)
+{
+    additions_free(&settings->fields);
+    additions_free(&settings->headers);
+}

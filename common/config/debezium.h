@@ -1,0 +1,120 @@
+/* debezium.h: the settings of the format debezium. sinks/format/debezium/ applies them. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/model/table.h"
+
+enum decimal_mode { DECIMALS_PRECISE, DECIMALS_DOUBLE, DECIMALS_STRING };
+enum time_mode { TIMES_ADAPTIVE, TIMES_CONNECT, TIMES_MICRO, TIMES_NANO, TIMES_ISO };
+enum binary_mode { BINARY_BYTES, BINARY_BASE64, BINARY_URL_SAFE, BINARY_HEX };
+/* The first two are both int64. A value from 2^63 up is dirty in one, and negative in the other. */
+enum bigint_mode { BIGINTS_CHECKED, BIGINTS_LONG, BIGINTS_PRECISE };
+/* The last three say what becomes of a delete. */
+enum unwrapping { UNWRAP_NO, UNWRAP_DROP, UNWRAP_TOMBSTONE, UNWRAP_REWRITE };
+
+/* What an envelope says beside the rows, in its order. */
+enum fact {
+    FACT_VERSION,
+    FACT_CONNECTOR,
+    FACT_NAME,
+    FACT_SOURCE_MS,
+    FACT_SNAPSHOT,
+    FACT_DB,
+    FACT_SEQUENCE,
+    FACT_SOURCE_US,
+    FACT_SOURCE_NS,
+    FACT_TABLE,
+    FACT_SERVER_ID,
+    FACT_GTID,
+    FACT_FILE,
+    FACT_POS,
+    FACT_ROW,
+    FACT_THREAD,
+    FACT_QUERY,
+    FACT_TRANSACTION,
+    FACT_TOTAL_ORDER,
+    FACT_TABLE_ORDER,
+    FACT_OP,
+    FACT_MS,
+    FACT_US,
+    FACT_NS
+};
+
+/* Such as source.db. In that order, and ending with NULL. */
+extern const char *const fact_names[];
+
+/* A fact that an unwrapped record gets as a field or a header. */
+struct added_fact {
+    enum fact fact;
+    char *name;
+};
+
+struct additions {
+    struct strings written;
+    char *prefix;
+    struct added_fact *items;
+    size_t count;
+};
+
+/* For the text columns that match. One of the three ways is set. */
+struct veil {
+    struct strings columns;
+    int64_t stars, most_chars; /* or -1 */
+    char *digest, *salt;
+};
+
+struct veils {
+    struct veil *items;
+    size_t count;
+};
+
+/* A setting with choices is an int that holds the enum named beside it. */
+struct debezium_settings {
+    bool key_schemas, value_schemas, avro_names, context_headers;
+    int decimals;                      /* enum decimal_mode */
+    int times;                         /* enum time_mode */
+    int binary;                        /* enum binary_mode */
+    int bigints;                       /* enum bigint_mode */
+    bool numeric_keys, numeric_values; /* for precise decimals */
+    struct strings booleans;           /* regular expressions for columns */
+    bool nulls_as_defaults, nullable_defaults, adjusts_years, adjusts_dates;
+    struct strings columns, exclude_columns; /* regular expressions for db.table.column */
+    struct veils veils;
+    struct strings skipped; /* operations, and "unchanged" */
+    bool transactions;
+    int64_t heartbeat_ms;
+    char *transaction_topic, *heartbeat_prefix;
+    int unwrap; /* enum unwrapping */
+    struct additions fields, headers;
+};
+
+/* What `columns`, `excludeColumns` and `masks` do to one column of a record's value. */
+struct column_rule {
+    bool is_excluded;
+    const struct veil *mask; /* or NULL. Only text takes one */
+};
+
+/* Whether any of those three settings is given. */
+bool debezium_has_column_rules(const struct debezium_settings *settings);
+/* The table and the column have the names that the sink sees. */
+struct column_rule debezium_column_rule(const struct debezium_settings *settings,
+                                        const struct table *table, const struct column *column);
+/* Whether that rule excludes or masks the column. */
+bool debezium_conceals(const struct debezium_settings *settings, const struct table *table,
+                       const struct column *column);
+/* Whether one of the regular expressions matches db.table.column. */
+bool debezium_lists_column(const struct strings *regexes, const struct table *table,
+                           const struct column *column);
+
+/* Both take a struct veils. Reading replaces what it held. */
+bool veils_read(void *veils, const cJSON *json, struct error *err);
+void veils_free(void *veils);
+
+/* Once all settings are in. */
+bool debezium_resolve(struct debezium_settings *settings, struct error *err);
+/* What resolving has made. */
+void debezium_free(struct debezium_settings *settings);
+
+/* The members of each object in its list, ending with NULL. */
+extern const char *const veil_keys[];

@@ -1,0 +1,167 @@
+/* job.h: everything that a user has asked for. settings.h says how it is filled in. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/map.h"
+#include "common/config/debezium.h"
+#include "common/config/guards.h"
+#include "common/config/limits.h"
+#include "common/config/queries.h"
+#include "common/config/routes.h"
+#include "common/config/tasks.h"
+#include "common/config/topics.h"
+#include "common/config/transforms.h"
+#include "common/model/endpoint.h"
+#include "common/model/position.h"
+
+enum mode { MODE_INITIAL, MODE_SNAPSHOT, MODE_TAIL };
+enum sink_kind { SINK_STDOUT, SINK_FILE, SINK_KAFKA, SINK_MYSQL, SINK_POSTGRESQL };
+enum format { FORMAT_JSON, FORMAT_CSV, FORMAT_FLAT, FORMAT_DEBEZIUM, FORMAT_CANAL, FORMAT_MAXWELL };
+enum partitioning { PARTITION_FIRST, PARTITION_DATABASE, PARTITION_TABLE, PARTITION_KEY };
+enum compression { COMPRESS_NONE, COMPRESS_GZIP, COMPRESS_ZSTD };
+/* Three for files, and the rest for databases. */
+enum write_mode {
+    WRITE_NEW,
+    WRITE_APPEND,
+    WRITE_TRUNCATE,
+    WRITE_UPSERT,
+    WRITE_INSERT,
+    WRITE_REPLACE,
+    WRITE_IGNORE
+};
+enum csv_dialect { CSV_STANDARD, CSV_DATAX, CSV_UNQUOTED };
+enum on_schema_change { SCHEMA_APPLY, SCHEMA_IGNORE, SCHEMA_FAIL };
+enum publish { PUBLISH_DIRECT, PUBLISH_ATOMIC };
+enum on_truncate { TRUNCATE_EMIT, TRUNCATE_SKIP, TRUNCATE_FAIL };
+enum delivery { DELIVERY_EXACTLY_ONCE, DELIVERY_AT_LEAST_ONCE };
+enum on_purged { PURGED_FAIL, PURGED_RESNAPSHOT };
+enum lock_method { LOCKING_AUTO, LOCKING_GLOBAL, LOCKING_TABLES, LOCKING_NONE };
+enum zero_dates { ZERO_DATES_KEEP, ZERO_DATES_NULL };
+
+/* In the order of their enums, and ending with NULL. */
+extern const char *const mode_names[], *const format_names[];
+
+enum { MAX_SETTINGS = 160 };
+
+/* A setting with choices is an int that holds the enum named beside it. */
+struct job {
+    char *name, *state;
+    int mode; /* enum mode */
+    bool until_caught_up, dry_run;
+    struct listen_address {
+        char *text;
+        char host[256], port[6];
+    } listen;
+    struct {
+        int level, format; /* enum log_level, enum log_format */
+    } log;
+    struct {
+        char *url, *password, *password_file, *from;
+        struct strings tables, exclude, go_past, session;
+        struct inquiries inquiries;
+        int64_t server_id;
+        int on_purged; /* enum on_purged */
+        struct endpoint endpoint;
+    } source;
+    struct sink_settings {
+        char *url;
+        int format;      /* enum format */
+        int write_mode;  /* enum write_mode */
+        int on_truncate; /* enum on_truncate */
+        int zero_dates;  /* enum zero_dates */
+        int delivery;    /* enum delivery */
+        bool schema_changes, tombstones, takes_over;
+        struct map properties;
+        struct {
+            int64_t partitions, replication_factor; /* 0 for the broker's default */
+            struct map config;
+            struct topic_rewrites rewrites;
+            bool uses_added_partitions;
+        } topics;
+        struct debezium_settings debezium;
+        int partition_by; /* enum partitioning */
+        char *time_zone;
+        bool bootstraps;
+        struct csv_settings {
+            char *delimiter, *null_format, *encoding, *op_column;
+            bool header, escapes_formulas, base64;
+            int dialect; /* enum csv_dialect */
+            char *line_end, *date_format, *time_format, *datetime_format;
+            struct strings header_names;
+        } csv;
+        int compression; /* enum compression */
+        struct {
+            int64_t bytes, seconds; /* 0 for never */
+        } rotate;
+        struct {
+            char *stem;     /* what precedes {run} in the file's name; NULL without that */
+            int write_mode; /* enum write_mode, for the files that begin so */
+        } run;
+
+        /* Of a database. */
+        struct endpoint endpoint;
+        char *password, *password_file, *schema, *state_schema;
+        int on_schema_change; /* enum on_schema_change */
+        int publish;          /* enum publish */
+        int64_t batch_rows, batch_bytes;
+        struct strings session, pre_sql, post_sql;
+        const char
+            *home; /* the database or schema for every table, or NULL for the source's name */
+
+        enum sink_kind kind;
+        const char *target; /* the path or the brokers, within the URL */
+    } sink;
+    struct routes routes;
+    struct transforms transforms;
+    struct error_limit error_limit;
+    struct guards guards;
+    struct tasks tasks;
+    struct alerts alerts;
+    struct {
+        int64_t most_bytes, most_reruns, most_stops, timeout_s;
+    } freeze;
+    struct {
+        int64_t channel, record, byte; /* a limit of 0 is none */
+        int64_t byte_capacity;
+    } speed;
+    struct {
+        int lock; /* enum lock_method */
+        int64_t chunk_rows, lock_wait_s, view_s;
+    } snapshot;
+    struct {
+        int64_t max_attempts, max_delay_ms;
+    } retry;
+
+    /* For each setting: 0 if it has its default, else higher the later it was given. */
+    unsigned given[MAX_SETTINGS];
+    unsigned given_count;
+    uint64_t hashes[MAX_SETTINGS]; /* of what each was given */
+};
+
+/* Starts with every default. */
+void job_init(struct job *job);
+void job_free(struct job *job);
+
+/* Once all settings are in: checks the name, and works out the state directory. */
+bool job_resolve_state(struct job *job, struct error *err);
+
+/* The same, then checks the settings against each other and takes the URLs apart. */
+bool job_resolve(struct job *job, struct error *err);
+
+/* Whether the job stops by itself. */
+bool job_has_end(const struct job *job);
+/* Such a job needs few rights: it keeps no state in its sink, and makes no tables there. It starts
+ * afresh each time, and leaves it to a database to convert values. */
+bool job_has_queries(const struct job *job);
+/* Whether starting such a job again would write none of its rows twice. */
+bool job_can_repeat(const struct job *job);
+bool job_writes_database(const struct job *job);
+bool job_delivers_schema_changes(const struct job *job);
+/* Whether the sink sees tables as the source has them. */
+bool job_keeps_shapes(const struct job *job);
+/* Whether some of what it reads is kept from the sink. */
+bool job_withholds(const struct job *job);
+/* Whether the output has no way to say that a row has changed. */
+bool job_only_appends(const struct job *job);
+/* The settings that decide a file's bytes, for the caller to free; NULL for plain JSON. */
+char *job_describe_form(const struct job *job);

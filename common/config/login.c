@@ -1,0 +1,101 @@
+#include "common/config/login.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/config/settings.h"
+
+static unsigned given(const struct job *job, const struct endpoint *endpoint, const char *name)
+{
+    char key[64];
+    snprintf(key, sizeof key, "%s.%s", endpoint->section, name);
+    return setting_given(job, key);
+}
+
+static bool read_password_file(const char *path, struct endpoint *endpoint, struct error *err)
+{
+    enum { LIMIT_BYTES = 4096 };
+    struct buffer content = {0};
+    bool ok = file_load(path, LIMIT_BYTES, &content) ||
+              error_set(err, ERROR_SETUP, "%s.passwordFile: cannot read %s: %s", endpoint->section,
+                        path, strerror(errno));
+    char *text = buffer_text(&content);
+    text[strcspn(text, "\r\n")] = '\0';
+    const char *after_mark = text_after(text, UTF8_BOM);
+    string_replace(&endpoint->password, after_mark ? after_mark : text);
+    buffer_free(&content);
+    return ok;
+}
+
+static bool choose_password(const struct job *job, struct endpoint *endpoint, struct error *err)
+{
+    static const char *const keys[] = {"url", "password", "passwordFile"};
+    const char *latest = NULL, *of = endpoint->section;
+    for (size_t i = endpoint->password ? 0 : 1; i < COUNT_OF(keys); i++) {
+        if (!given(job, endpoint, keys[i]))
+            continue;
+        const char *other = latest;
+        if (!latest || given(job, endpoint, keys[i]) > given(job, endpoint, latest))
+            latest = keys[i];
+        if (other)
+            log_warning("both %s.%s and %s.%s give a password; using that of %s.%s", of, other, of,
+                        keys[i], of, latest);
+    }
+    bool is_source = endpoint == &job->source.endpoint;
+    if (latest == keys[2])
+        return read_password_file(is_source ? job->source.password_file : job->sink.password_file,
+                                  endpoint, err);
+    if (latest == keys[1])
+        string_replace(&endpoint->password, is_source ? job->source.password : job->sink.password);
+    else if (!latest && is_source) /* which no other server should be sent */
+        string_replace(&endpoint->password, getenv("MYSQL_PWD"));
+    return true;
+}
+
+static bool check_tls(const struct job *job, struct endpoint *endpoint, struct error *err)
+{
+    const char *of = endpoint->section;
+    const char *files[] = {endpoint->tls.ca, endpoint->tls.cert, endpoint->tls.key};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (files[i] && endpoint->tls.mode == TLS_DISABLED)
+            return error_set(err, ERROR_SETUP,
+                             "%s.tls names a file, but its mode is disabled. Change the mode, or "
+                             "take the file out",
+                             of);
+        if (files[i] && access(files[i], R_OK) != 0)
+            return error_set(err, ERROR_SETUP, "%s.tls: cannot read %s: %s", of, files[i],
+                             strerror(errno));
+    }
+    if (endpoint->tls.ca && !given(job, endpoint, "tls.mode"))
+        endpoint->tls.mode = TLS_VERIFY_CA;
+    if (endpoint->tls.ca && endpoint->tls.mode < TLS_VERIFY_CA)
+        return error_set(err, ERROR_SETUP,
+                         "%s.tls.ca is only used to verify the server. Set %s.tls.mode to "
+                         "verify-ca or verify-identity, or take it out",
+                         of, of);
+    if (!endpoint->tls.ca && endpoint->tls.mode >= TLS_VERIFY_CA)
+        return error_set(
+            err, ERROR_SETUP,
+            "%s.tls.mode asks to verify the server, which needs %s.tls.ca: the file of "
+            "the authority that signed its certificate",
+            of, of);
+    return !endpoint->tls.cert == !endpoint->tls.key ||
+           error_set(err, ERROR_SETUP, "%s.tls.cert and %s.tls.key go together: give both", of, of);
+}
+
+bool login_resolve(const struct job *job, struct endpoint *endpoint, struct error *err)
+{
+    return choose_password(job, endpoint, err) && check_tls(job, endpoint, err);
+}
+
+void login_free(struct endpoint *endpoint)
+{
+    free(endpoint->host);
+    free(endpoint->user);
+    free(endpoint->password);
+    free(endpoint->database);
+}

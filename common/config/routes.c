@@ -1,0 +1,177 @@
+#include "common/config/routes.h"
+
+#include "common/base/text.h"
+#include "common/config/members.h"
+#include "common/model/selection.h"
+
+enum key { TABLES, TO, TOPIC, WHERE, COLUMNS, EXCLUDE_COLUMNS, KEY, ADD_COLUMNS, AS };
+
+const char *const route_keys[] = {"tables",         "to",  "topic",      "where", "columns",
+                                  "excludeColumns", "key", "addColumns", "as",    NULL};
+
+bool template_varies(const char *template)
+{
+    return strstr(template, "{db}") || strstr(template, "{table}");
+}
+
+char *template_fill(const char *template, const char *db, const char *name)
+{
+    if (!template)
+        return NULL;
+    struct buffer text = {0};
+    while (*template) {
+        const char *after_db = text_after(template, "{db}");
+        const char *after = after_db ? after_db : text_after(template, "{table}");
+        if (after)
+            buffer_add_text(&text, after_db ? db : name);
+        else
+            buffer_add_char(&text, *template);
+        template = after ? after : template + 1;
+    }
+    return buffer_take(&text);
+}
+
+static bool read_template(const cJSON *value, bool may_be_empty, char **text, struct error *err)
+{
+    if (!member_text(value, may_be_empty, text, err))
+        return false;
+    char *rest = template_fill(*text, "", "");
+    bool ok = !strpbrk(rest, "{}") ||
+              error_set(err, ERROR_SETUP, "only {db} and {table} can be in braces, in '%s'", *text);
+    free(rest);
+    return ok;
+}
+
+static bool read_destination(struct route *route, const cJSON *value, struct error *err)
+{
+    if (!read_template(value, false, &route->to_table, err))
+        return false;
+    char *dot = strchr(route->to_table, '.');
+    if (!dot)
+        return true;
+    route->to_db = route->to_table;
+    route->to_table = string_copy(dot + 1);
+    *dot = '\0';
+    return (*route->to_db && *route->to_table) ||
+           error_set(err, ERROR_SETUP, "write it as db.table, or as a table's name alone");
+}
+
+static bool read_added(struct route *route, const cJSON *object, struct error *err)
+{
+    if (!cJSON_IsObject(object))
+        return error_set(err, ERROR_SETUP, "an object is needed, such as {\"shard\": \"{db}\"}");
+    for (const cJSON *member = object->child; member; member = member->next) {
+        char *template = NULL;
+        bool ok = read_template(member, true, &template, err);
+        char *earlier = map_put(&route->add_columns, member->string, template);
+        if (ok && (earlier || !*member->string))
+            ok = error_set(err, ERROR_SETUP, "each column needs a name of its own");
+        free(earlier);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+static bool read_member(void *item, int key, const cJSON *value, struct error *err)
+{
+    struct route *route = item;
+    switch (key) {
+    case TABLES:
+        return member_names(value, &route->tables, err);
+    case TO:
+        return read_destination(route, value, err);
+    case TOPIC:
+        return read_template(value, false, &route->topic, err);
+    case WHERE:
+        return member_text(value, false, &route->where, err);
+    case COLUMNS:
+        return member_names(value, &route->columns, err) &&
+               (route->columns.count ||
+                error_set(err, ERROR_SETUP, "name a column at least, or leave the key out"));
+    case EXCLUDE_COLUMNS:
+        return member_names(value, &route->exclude_columns, err);
+    case AS:
+        return member_names(value, &route->as, err);
+    case KEY:
+        route->has_key = true;
+        return member_names(value, &route->key, err);
+    default:
+        return read_added(route, value, err);
+    }
+}
+
+static bool read_route(void *all, const cJSON *object, const char *path, struct error *err)
+{
+    struct routes *routes = all;
+    struct route *route = APPEND(routes->items, routes->count);
+    if (!members_read(object, path, route_keys, read_member, route, err))
+        return false;
+    for (size_t i = 0; i < route->tables.count; i++)
+        strings_add(&routes->patterns, route->tables.items[i], strlen(route->tables.items[i]));
+    return members_check_tables(&route->tables, path, err);
+}
+
+/* As it was understood, so that neither its spelling nor a variable's name counts. */
+static void describe(const struct route *route, cJSON *json)
+{
+    json_put_strings(json, "tables", &route->tables);
+    json_put_string(json, "db", route->to_db);
+    json_put_string(json, "table", route->to_table);
+    json_put_string(json, "topic", route->topic);
+    json_put_string(json, "where", route->where);
+    json_put_strings(json, "columns", &route->columns);
+    json_put_strings(json, "excludeColumns", &route->exclude_columns);
+    if (route->as.count)
+        json_put_strings(json, "as", &route->as);
+    if (route->has_key)
+        json_put_strings(json, "key", &route->key);
+    cJSON *added = cJSON_AddObjectToObject(json, "addColumns");
+    MAP_EACH(column, &route->add_columns)
+        json_put_string(added, column->key, column->value);
+}
+
+bool routes_read(void *all, const cJSON *json, struct error *err)
+{
+    struct routes *routes = all;
+    routes_free(routes);
+    if (!items_read(json, "routes", read_route, routes, err))
+        return false;
+    cJSON *described = routes->count ? cJSON_CreateArray() : NULL;
+    for (size_t i = 0; i < routes->count; i++)
+        describe(&routes->items[i], json_append_object(described));
+    routes->text = json_finish(described);
+    return true;
+}
+
+void routes_free(void *freed)
+{
+    struct routes *routes = freed;
+    for (size_t i = 0; i < routes->count; i++) {
+        struct route *route = &routes->items[i];
+        strings_free(&route->tables);
+        strings_free(&route->columns);
+        strings_free(&route->exclude_columns);
+        strings_free(&route->key);
+        strings_free(&route->as);
+        strings_free(&route->keyed_additions);
+        map_free(&route->add_columns, free);
+        free(route->to_db);
+        free(route->to_table);
+        free(route->topic);
+        free(route->where);
+    }
+    free(routes->items);
+    free(routes->text);
+    strings_free(&routes->patterns);
+    *routes = (struct routes){0};
+}
+
+const struct route *routes_find(const struct routes *routes, const char *db, const char *name,
+                                bool fold_case)
+{
+    for (size_t i = 0; i < routes->count; i++)
+        if (patterns_match(&routes->items[i].tables, db, name, fold_case))
+            return &routes->items[i];
+    return NULL;
+}

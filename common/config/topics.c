@@ -1,0 +1,97 @@
+#include "common/config/topics.h"
+
+#include <ctype.h>
+
+#include "common/base/java.h"
+#include "common/base/regex.h"
+#include "common/base/text.h"
+#include "common/config/members.h"
+
+static bool read_member(void *item, int key, const cJSON *value, struct error *err)
+{
+    struct topic_rewrite *rewrite = item;
+    char **texts[] = {&rewrite->regex, &rewrite->replacement, &rewrite->key_field,
+                      &rewrite->key_regex, &rewrite->key_replacement};
+    return (size_t)key < COUNT_OF(texts) ? member_text(value, false, texts[key], err)
+                                         : member_flag(value, &rewrite->renames_schemas, err);
+}
+
+const char *const topic_rewrite_keys[] = {"regex",          "replacement",   "keyField", "keyRegex",
+                                          "keyReplacement", "renameSchemas", NULL};
+
+static bool read_rewrite(void *all, const cJSON *object, const char *path, struct error *err)
+{
+    struct topic_rewrites *rewrites = all;
+    struct topic_rewrite *rewrite = APPEND(rewrites->items, rewrites->count);
+    if (!members_read(object, path, topic_rewrite_keys, read_member, rewrite, err))
+        return false;
+    if (!rewrite->regex || !rewrite->replacement ||
+        !rewrite->key_regex != !rewrite->key_replacement)
+        return error_set(err, ERROR_SETUP, "%s needs a regex and a replacement, and so does a key",
+                         path);
+    return (regex_check_replacement(rewrite->regex, rewrite->replacement, err) &&
+            (!rewrite->key_regex ||
+             regex_check_replacement(rewrite->key_regex, rewrite->key_replacement, err))) ||
+           error_wrap(err, "%s", path);
+}
+
+bool topic_rewrites_read(void *rewrites, const cJSON *json, struct error *err)
+{
+    topic_rewrites_free(rewrites);
+    return items_read(json, "sink.topics.rewrite", read_rewrite, rewrites, err);
+}
+
+void topic_rewrites_free(void *freed)
+{
+    struct topic_rewrites *rewrites = freed;
+    for (size_t i = 0; i < rewrites->count; i++) {
+        struct topic_rewrite *rewrite = &rewrites->items[i];
+        free(rewrite->regex);
+        free(rewrite->replacement);
+        free(rewrite->key_field);
+        free(rewrite->key_regex);
+        free(rewrite->key_replacement);
+    }
+    free(rewrites->items);
+    *rewrites = (struct topic_rewrites){0};
+}
+
+char *topic_safe_name(const char *text)
+{
+    enum { LONGEST_NAME = 249 };
+    struct buffer name = {0};
+    for (const char *c = text; *c && name.length < LONGEST_NAME; c += utf8_char_length(c))
+        buffer_add(&name, isalnum((uint8_t)*c) || *c == '.' || *c == '-' ? c : "_", 1);
+    return buffer_take(&name);
+}
+
+char *topic_of(const char *job_name, const struct table *table)
+{
+    struct buffer wanted = {0};
+    buffer_add_text(&wanted, table && table->topic ? table->topic : job_name);
+    if (table && !table->topic)
+        buffer_printf(&wanted, ".%s.%s", table->db, table->name);
+    char *name = topic_safe_name(buffer_text(&wanted));
+    buffer_free(&wanted);
+    return name;
+}
+
+char *topic_rewrite_one(const struct topic_rewrite *rewrite, const char *name)
+{
+    char *replaced = regex_replace(rewrite->regex, name, rewrite->replacement);
+    char *safe = replaced ? topic_safe_name(replaced) : NULL;
+    free(replaced);
+    return safe;
+}
+
+char *topic_rewrite_all(const struct topic_rewrites *rewrites, const char *name)
+{
+    char *latest = NULL;
+    for (size_t i = 0; i < rewrites->count; i++) {
+        char *next = topic_rewrite_one(&rewrites->items[i], latest ? latest : name);
+        if (next)
+            string_replace(&latest, next);
+        free(next);
+    }
+    return latest;
+}

@@ -1,0 +1,36 @@
+/* topics.h: the names of a job's Kafka topics, and its `sink.topics.rewrite`. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/model/table.h"
+
+/* What is not given is NULL. */
+struct topic_rewrite {
+    char *regex, *replacement;
+    /* For the format debezium: its schemas take the new name, and its keys tell the old. */
+    bool renames_schemas;
+    char *key_field, *key_regex, *key_replacement;
+};
+
+struct topic_rewrites {
+    struct topic_rewrite *items;
+    size_t count;
+};
+
+/* Both take a struct topic_rewrites. Reading replaces what it held. */
+bool topic_rewrites_read(void *rewrites, const cJSON *json, struct error *err);
+void topic_rewrites_free(void *rewrites);
+
+/* The rest give a string for the caller to free. */
+
+/* The text with only what Kafka allows in a name. */
+char *topic_safe_name(const char *text);
+/* Before any rewrite. For a NULL table, the job's own. */
+char *topic_of(const char *job_name, const struct table *table);
+/* Each gives NULL if nothing matches. */
+char *topic_rewrite_one(const struct topic_rewrite *rewrite, const char *name);
+char *topic_rewrite_all(const struct topic_rewrites *rewrites, const char *name);
+
+/* The members of each object in its list, ending with NULL. */
+extern const char *const topic_rewrite_keys[];

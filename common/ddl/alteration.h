@@ -1,0 +1,63 @@
+/* alteration.h: what a CREATE or an ALTER asks of a table, apart from its name; and the result. */
+#pragma once
+
+#include "common/ddl/dialect.h"
+#include "common/model/table.h"
+
+enum edit_kind { EDIT_ADD, EDIT_CHANGE, EDIT_RENAME, EDIT_DROP, EDIT_DEFAULT };
+
+struct column_edit {
+    enum edit_kind kind;
+    bool conditional;     /* IF EXISTS, or IF NOT EXISTS */
+    char *target;         /* the existing column, unless one is added */
+    struct column column; /* as written; only the name, for a rename */
+    bool binary_collation;
+    bool goes_first;
+    char *after;
+};
+
+struct index_edit {
+    enum edit_kind kind;
+    bool conditional;
+    char *target;
+    struct index index; /* its name may be NULL. For a drop, its kind narrows the search */
+};
+
+/* A character set and collation as written: either may be missing. */
+struct collation_choice {
+    struct collation written;
+    bool of_database; /* CHARACTER SET DEFAULT */
+};
+
+enum versioning { VERSIONING_UNCHANGED, VERSIONING_ON, VERSIONING_OFF };
+
+/* All zeros changes nothing. */
+struct alteration {
+    struct column_edit *columns;
+    size_t column_count;
+    struct index_edit *indexes;
+    size_t index_count;
+    struct collation_choice default_collation, conversion;
+    char *engine;
+    enum versioning versioning;
+    bool cascades; /* it adds a foreign key that changes this table's rows */
+    struct dialect dialect;
+};
+
+void alteration_free(struct alteration *alteration);
+
+bool choice_is_made(const struct collation_choice *choice);
+
+/* Completes what was written from `inherited`, which is all that counts if nothing was. */
+void collation_resolve(struct collation *resolved, const struct collation *written,
+                       const struct collation *inherited, const struct dialect *dialect);
+
+struct altered {
+    struct table *table; /* NULL if it rests on a default character set that is not known */
+    bool rewrites;       /* a row's values may have changed */
+};
+
+/* `old` has no columns if the table is being created; `database` is its database's default.
+ * Fails if the alteration does not fit, so that `old` cannot have been the table's definition. */
+bool alteration_apply(const struct alteration *alteration, const struct table *old,
+                      const struct collation *database, struct altered *result, struct error *err);

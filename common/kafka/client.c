@@ -1,0 +1,372 @@
+#include "common/kafka/client.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/kafka/config.h"
+#include "common/kafka/faults.h"
+
+bool kafka_explain(rd_kafka_resp_err_t code, const char *topic, size_t bytes, struct error *err)
+{
+    if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
+        return error_set(err, ERROR_FATAL,
+                         "an event of %zu bytes is too large for the topic %s. Raise "
+                         "message.max.bytes in sink.properties and the topic's max.message.bytes, "
+                         "and run the job again",
+                         bytes, topic);
+    if (code == RD_KAFKA_RESP_ERR_INVALID_RECORD)
+        return error_set(
+            err, ERROR_FATAL,
+            "the brokers have refused a record for the topic %s as invalid. A compacted "
+            "topic does that to a record without a key, such as one of a table that has "
+            "none. Set the topic's cleanup.policy to delete, or see the broker's log "
+            "for another cause; the job resumes from before that record",
+            topic);
+    bool is_final = code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+                    code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+                    code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED ||
+                    code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE ||
+                    code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION ||
+                    code == RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE ||
+                    code == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP;
+    return error_set(err, is_final ? ERROR_FATAL : ERROR_TRANSIENT,
+                     "Kafka did not take an event for the topic %s (%s). Check the brokers, the "
+                     "topic and its ACLs; the job resumes from before that event",
+                     topic, rd_kafka_err2str(code));
+}
+
+static void note_absence(struct kafka_client *client, bool is_away)
+{
+    if (client->is_away && *client->is_away != is_away)
+        *client->is_away = is_away;
+}
+
+static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *opaque)
+{
+    (void)producer;
+    struct kafka_client *client = opaque;
+    if (!message->err)
+        note_absence(client, false);
+    /* One that is refused takes the rest of its transaction with it, and may be reported last. */
+    if (!message->err || (client->has_lost && client->loss.kind != ERROR_TRANSIENT))
+        return;
+    client->has_lost = true;
+    kafka_explain(message->err, rd_kafka_topic_name(message->rkt), message->len, &client->loss);
+}
+
+/* The library recovers from most of these by itself, and repeats them many times a second. */
+static void on_error(rd_kafka_t *producer, int code, const char *reason, void *opaque)
+{
+    enum { LOG_INTERVAL_MS = 30000 };
+    (void)producer;
+    struct kafka_client *client = opaque;
+    if (code == RD_KAFKA_RESP_ERR__FATAL && !client->has_lost) {
+        client->has_lost = true;
+        error_set(&client->loss, ERROR_TRANSIENT, "the Kafka producer has failed: %s", reason);
+    }
+    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+        return note_absence(client, true);
+    bool is_refusal = kafka_is_refusal(code, reason);
+    if (is_refusal || !client->refusal)
+        snprintf(client->complaint, sizeof client->complaint, "%s", reason);
+    if (is_refusal)
+        client->refusal = code;
+    if (client->identity[0] && clock_wall_ms() - client->complaint_logged_ms > LOG_INTERVAL_MS) {
+        client->complaint_logged_ms = clock_wall_ms();
+        log_warning("Kafka: %s", reason);
+    }
+}
+
+static void on_log(const rd_kafka_t *producer, int level, const char *facility, const char *text)
+{
+    enum { SYSLOG_WARNING = 4 };
+    (void)producer;
+    /* The first come as errors too, and the second are the usual wait for a last owner's abort. */
+    if (!text_equal(facility, "FAIL") && !text_equal(facility, "GETPID"))
+        log_line(level <= SYSLOG_WARNING ? LOG_WARNING : LOG_INFO, "Kafka: %s", text);
+}
+
+struct property {
+    char value[32];
+};
+
+static struct property get_property(const rd_kafka_conf_t *conf, const char *name)
+{
+    struct property property = {{0}};
+    rd_kafka_conf_get(conf, name, property.value, &(size_t){sizeof property.value});
+    return property;
+}
+
+static bool property_is(const rd_kafka_conf_t *conf, const char *name, const char *value)
+{
+    return text_equal(get_property(conf, name).value, value);
+}
+
+static bool configure(rd_kafka_conf_t *conf, const struct kafka_client *client, struct error *err)
+{
+    /* No reader sees a message before the commit, which does not linger. */
+    bool ok = (!client->state_name || kafka_set_property(conf, "linger.ms", "100", err)) &&
+              kafka_apply_settings(conf, &client->job->sink, err) &&
+              (!client->state_name ||
+               kafka_set_property(conf, "transactional.id", client->transactional_id, err));
+    if (ok && property_is(conf, "acks", "0"))
+        return error_set(err, ERROR_SETUP,
+                         "sink.properties: with acks=0 nothing tells that an event has arrived, so "
+                         "no progress could be saved. Use all");
+    if (ok && property_is(conf, "partitioner", "random"))
+        return error_set(err, ERROR_SETUP,
+                         "sink.properties: the random partitioner would put one row's changes out "
+                         "of order. Use one that goes by the key");
+    if (ok && property_is(conf, "queuing.strategy", "lifo"))
+        return error_set(
+            err, ERROR_SETUP,
+            "sink.properties: queuing.strategy=lifo would put changes out of order. Leave it out");
+    if (ok && client->state_name &&
+        (property_is(conf, "acks", "1") || !property_is(conf, "enable.idempotence", "true")))
+        return error_set(
+            err, ERROR_SETUP,
+            "sink.properties: exactly-once delivery needs acks=all and enable.idempotence=true. "
+            "Leave those out, or set sink.delivery to at-least-once");
+    if (ok && property_is(conf, "acks", "1"))
+        log_warning("sink.properties: with acks=1, events are lost if a partition's leader fails");
+    /* Without idempotence, a retry could overtake a later request. */
+    return ok && (property_is(conf, "enable.idempotence", "true") ||
+                  kafka_set_property(conf, "max.in.flight", "1", err));
+}
+
+static void explain_absence(const struct kafka_client *client, rd_kafka_resp_err_t code,
+                            struct error *err)
+{
+    const char *brokers = client->job->sink.target;
+    const char *reason = client->complaint[0] ? client->complaint : rd_kafka_err2str(code);
+    struct property mechanism = get_property(rd_kafka_conf(client->producer), "sasl.mechanisms");
+    if (client->refusal == RD_KAFKA_RESP_ERR__AUTHENTICATION &&
+        kafka_scram_is_outdated(rd_kafka_version(), mechanism.value))
+        error_set(
+            err, ERROR_SETUP,
+            "cannot log in to Kafka at %s. This tailrace runs with librdkafka %s, and Kafka 4 "
+            "refuses every SCRAM login from one before 2.6.1, even with the right password. "
+            "Use a newer librdkafka, such as Debian 13's, or another sasl.mechanism. If the "
+            "brokers are older, check the user and the password. They said: %s",
+            brokers, rd_kafka_version_str(), reason);
+    else
+        error_set(err, client->refusal ? ERROR_SETUP : ERROR_TRANSIENT,
+                  "cannot reach Kafka at %s: %s. Check the brokers in sink.url, and the security "
+                  "settings in sink.properties",
+                  brokers, reason);
+}
+
+const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, struct error *err)
+{
+    int64_t deadline_ms = clock_steady_ms() + KAFKA_REQUEST_TIMEOUT_MS;
+    rd_kafka_resp_err_t code;
+    client->refusal = RD_KAFKA_RESP_ERR_NO_ERROR; /* An earlier one says nothing about now. */
+    /* In short tries at first, to notice a refusal or a stop. */
+    for (int try_ms = 500;; try_ms += 500) {
+        const rd_kafka_metadata_t *metadata;
+        if (!(code = rd_kafka_metadata(client->producer, true, NULL, &metadata, try_ms)))
+            return metadata;
+        if (!kafka_client_poll(client, 10, err) || !cancel_check(client->cancel, err))
+            return NULL;
+        if (client->refusal || clock_steady_ms() > deadline_ms)
+            break;
+    }
+    explain_absence(client, code, err);
+    return NULL;
+}
+
+rd_kafka_event_t *kafka_await_reply(const struct kafka_client *client, rd_kafka_queue_t *replies,
+                                    struct error *err)
+{
+    enum { STEP_MS = 100 };
+    rd_kafka_event_t *reply;
+    /* A request that times out gets a reply too. */
+    while (!(reply = rd_kafka_queue_poll(replies, STEP_MS)) && cancel_check(client->cancel, err))
+        continue;
+    rd_kafka_queue_destroy(replies);
+    return reply;
+}
+
+/* By the cluster's id, so that the list of brokers may change. */
+static bool identify(struct kafka_client *client, struct error *err)
+{
+    const rd_kafka_metadata_t *metadata = kafka_client_metadata(client, err);
+    if (!metadata)
+        return false;
+    rd_kafka_metadata_destroy(metadata);
+    char *id = rd_kafka_clusterid(client->producer, KAFKA_REQUEST_TIMEOUT_MS);
+    snprintf(client->identity, sizeof client->identity, "Kafka cluster %s",
+             id ? id : client->job->sink.target);
+    rd_kafka_mem_free(client->producer, id);
+    return true;
+}
+
+/* Not under the job's own prefix, where a consumer's pattern would take it for a table's. */
+static char *name_state(const struct job *job, const char *suffix)
+{
+    struct buffer wanted = {0};
+    buffer_printf(&wanted, "_tailrace_state.%s%s", job->name, suffix);
+    char *name = topic_safe_name(buffer_text(&wanted));
+    buffer_free(&wanted);
+    return name;
+}
+
+bool kafka_client_open(struct kafka_client *client, const struct sink_request *request,
+                       struct error *err)
+{
+    *client = (struct kafka_client){
+        .job = request->job,
+        .cancel = request->cancel,
+        .is_away = request->is_away,
+        .state_name = sink_holds_state(request->job) ? name_state(request->job, "") : NULL,
+        /* Under the job's own, a trial would fence the job. */
+        .transactional_id = name_state(request->job, request->is_trial ? ".check" : "")};
+    memory_keep_freed();
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_opaque(conf, client);
+    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    char reason[512];
+    if (configure(conf, client, err) &&
+        !(client->producer = rd_kafka_new(RD_KAFKA_PRODUCER, conf, reason, sizeof reason)))
+        error_set(err, ERROR_SETUP, "sink.properties: %s", reason);
+    if (!client->producer) {
+        rd_kafka_conf_destroy(conf);
+        return false;
+    }
+    const rd_kafka_conf_t *in_force = rd_kafka_conf(client->producer);
+    client->queue_bytes =
+        1024 * strtoull(get_property(in_force, "queue.buffering.max.kbytes").value, NULL, 10);
+    client->batch_bytes = strtoull(get_property(in_force, "batch.size").value, NULL, 10);
+    client->message_bytes = strtoull(get_property(in_force, "message.max.bytes").value, NULL, 10);
+    snprintf(client->partitioner, sizeof client->partitioner, "%s",
+             get_property(in_force, "partitioner").value);
+    return identify(client, err) && sink_check_identity(request, client->identity, err);
+}
+
+void kafka_client_look_for_brokers(struct kafka_client *client)
+{
+    enum { LOOK_MS = 200 };
+    const rd_kafka_metadata_t *metadata;
+    if (!client->is_away || !*client->is_away ||
+        rd_kafka_metadata(client->producer, false, NULL, &metadata, LOOK_MS))
+        return;
+    rd_kafka_metadata_destroy(metadata);
+    note_absence(client, false);
+}
+
+bool kafka_client_wait(struct kafka_client *client, int64_t *since_ms, struct error *err)
+{
+    enum { SILENCE_MS = 4000, USUAL_WAIT_MS = 15 };
+    /* A longer wait may be for messages that fill no batch, and are only lingering. */
+    bool hurries = clock_steady_ms() - *since_ms > USUAL_WAIT_MS;
+    if (hurries)
+        rd_kafka_flush(client->producer, 1);
+    if (!kafka_client_poll(client, hurries ? 0 : 1, err))
+        return false;
+    if (!client->state_name || clock_steady_ms() - *since_ms < SILENCE_MS)
+        return true;
+    const rd_kafka_metadata_t *metadata;
+    rd_kafka_resp_err_t code =
+        rd_kafka_metadata(client->producer, false, NULL, &metadata, SILENCE_MS);
+    if (code)
+        return error_set(err, ERROR_TRANSIENT,
+                         "Kafka at %s does not answer (%s). Check the brokers",
+                         client->job->sink.target, rd_kafka_err2str(code));
+    rd_kafka_metadata_destroy(metadata);
+    *since_ms = clock_steady_ms();
+    return true;
+}
+
+static rd_kafka_resp_err_t enqueue(struct kafka_client *client, const struct message *message)
+{
+    enum { USUAL_HEADERS = 6 };
+    if (!message->headers_length)
+        return rd_kafka_produce(message->topic, message->partition, RD_KAFKA_MSG_F_COPY,
+                                (void *)message->value, message->length, message->key,
+                                message->key_length, NULL)
+                   ? rd_kafka_last_error()
+                   : RD_KAFKA_RESP_ERR_NO_ERROR;
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(USUAL_HEADERS);
+    for (const char *name = message->headers; name < message->headers + message->headers_length;) {
+        const char *value = name + strlen(name) + 1;
+        rd_kafka_header_add(headers, name, -1, *value ? value : NULL, (ssize_t)strlen(value));
+        name = value + strlen(value) + 1;
+    }
+    rd_kafka_resp_err_t code = rd_kafka_producev(
+        client->producer, RD_KAFKA_VTYPE_RKT, message->topic, RD_KAFKA_VTYPE_PARTITION,
+        message->partition, RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_KEY,
+        message->key, message->key_length, RD_KAFKA_VTYPE_VALUE, message->value, message->length,
+        RD_KAFKA_VTYPE_HEADERS, headers, RD_KAFKA_VTYPE_END);
+    if (code) /* or else the message has taken them over */
+        rd_kafka_headers_destroy(headers);
+    return code;
+}
+
+bool kafka_client_produce(struct kafka_client *client, const struct message *message,
+                          struct error *err)
+{
+    int64_t since_ms = 0;
+    for (rd_kafka_resp_err_t code; (code = enqueue(client, message));) {
+        const char *topic = rd_kafka_topic_name(message->topic);
+        if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) /* an earlier failure may be the cause */
+            return kafka_client_poll(client, 100, err) &&
+                   kafka_explain(code, topic, message->length, err);
+        if (message->length > client->queue_bytes)
+            return error_set(err, ERROR_FATAL,
+                             "an event of %zu bytes for the topic %s is larger than the producer's "
+                             "queue. Raise queue.buffering.max.kbytes in sink.properties",
+                             message->length, topic);
+        since_ms = since_ms ? since_ms : clock_steady_ms();
+        if (!kafka_client_wait(client, &since_ms, err))
+            return false;
+    }
+    return true;
+}
+
+bool kafka_client_drain(struct kafka_client *client, struct error *err)
+{
+    enum { STEP_MS = 100 };
+    int64_t since_ms = clock_steady_ms();
+    while (rd_kafka_flush(client->producer, STEP_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
+        if (!kafka_client_wait(client, &since_ms, err))
+            return false;
+    return kafka_client_poll(client, 0, err);
+}
+
+/* The library has one request in flight for a partition, and its thread spins for as long as a
+ * message behind that is older than linger.ms. So more would only cost memory and a core. */
+bool kafka_client_keep_pace(struct kafka_client *client, const struct load *load, struct error *err)
+{
+    enum { BATCHES = 4, LEAST_MESSAGES = 8 };
+    uint64_t mean_bytes = load->bytes / (load->messages + 1) + 1;
+    uint64_t most = LEAST_MESSAGES + load->partitions * BATCHES * client->batch_bytes / mean_bytes;
+    int64_t since_ms = clock_steady_ms();
+    bool ok = kafka_client_poll(client, 0, err);
+    while (ok && (uint64_t)rd_kafka_outq_len(client->producer) > most)
+        ok = kafka_client_wait(client, &since_ms, err);
+    return ok;
+}
+
+void kafka_client_close(struct kafka_client *client)
+{
+    free(client->state_name);
+    free(client->transactional_id);
+    if (!client->producer)
+        return;
+    rd_kafka_purge(client->producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_poll(client->producer, 0);
+    kafka_destroy(client->producer);
+}
+
+bool kafka_client_poll(struct kafka_client *client, int timeout_ms, struct error *err)
+{
+    rd_kafka_poll(client->producer, timeout_ms);
+    if (client->has_lost)
+        *err = client->loss;
+    return !client->has_lost;
+}

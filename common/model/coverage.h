@@ -1,0 +1,32 @@
+/* coverage.h: which ranges of a table's key the sink holds.
+ *
+ * Bounds are keys in the text form of mysql/key.h. Ranges that touch share a bound, so they merge
+ * without comparing keys, and a table is whole when one unbounded range is left. */
+#pragma once
+
+#include "common/base/json.h"
+
+/* The keys above `after`, up to and including `through`. NULL is no bound. */
+struct range {
+    char *after, *through;
+};
+
+/* All zeros is a table of which nothing has been copied. */
+struct coverage {
+    struct range *ranges; /* disjoint, in no particular order */
+    size_t count;
+    bool unplaced; /* the sink may also hold rows that no range describes */
+};
+
+void range_free(struct range *range);
+
+/* The new range must not overlap the others. The bounds are copied. */
+void coverage_add(struct coverage *coverage, const char *after, const char *through);
+void coverage_set_whole(struct coverage *coverage);
+void coverage_clear(struct coverage *coverage);
+
+bool coverage_is_whole(const struct coverage *coverage);
+bool coverage_is_empty(const struct coverage *coverage);
+
+void coverage_to_json(const struct coverage *coverage, cJSON *json);
+void coverage_from_json(struct coverage *coverage, const cJSON *json);

@@ -1,0 +1,57 @@
+/* json_value.h: a table's rows as JSON objects, in the forms of docs/events.md. */
+#pragma once
+
+#include "common/model/table.h"
+
+/* What can be worked out once for a definition. */
+struct json_plan {
+    const struct table *table;
+    struct json_column *columns;
+    struct buffer fragments;
+    size_t
+        row_room; /* for every name and scalar of a row, so that only strings need ask for more */
+    struct buffer place; /* ,"db":"...","table":"..." */
+};
+
+struct json_options {
+    bool zero_dates_as_null;
+    struct buffer scratch;
+};
+
+enum { JSON_WRITER_ROOM = 96 };
+
+/* Another form for a column's values. All zeros is the usual one. */
+struct json_writer {
+    /* One of these two, or neither. The first has that much room, and gives the new end. */
+    char *(*put)(char *end, const struct json_writer *writer, const struct value *value);
+    void (*add)(struct buffer *out, const struct json_writer *writer, const struct value *value,
+                struct json_options *options);
+    const void *context;
+    const struct column *column; /* which the plan sets */
+    const char *null;            /* as JSON */
+    bool is_hidden;              /* from rows */
+};
+
+/* Both borrow the table. The second takes a writer for each column, or NULL. */
+struct json_plan *json_plan_new(const struct table *table);
+struct json_plan *json_plan_new_with(const struct table *table, const struct json_writer *writers);
+void json_plan_free(void *plan);
+/* Attaches one to the table. */
+const struct json_plan *json_plan_make(struct table *table);
+
+static inline const struct json_plan *json_plan_for(struct table *table)
+{
+    return table->attachment ? table->attachment : json_plan_make(table);
+}
+
+/* Leaves out the columns that a partial image lacks. */
+void json_add_row(struct buffer *out, const struct json_plan *plan, const struct value *row,
+                  struct json_options *options);
+
+/* The key's columns, from `row` or where it lacks them from `fallback`, which may be NULL. */
+void json_add_key(struct buffer *out, const struct json_plan *plan, const struct value *row,
+                  const struct value *fallback, struct json_options *options);
+
+/* Of the column with that number. One that is absent is null. */
+void json_add_value(struct buffer *out, const struct json_plan *plan, size_t column,
+                    const struct value *value, struct json_options *options);

@@ -1,0 +1,46 @@
+/* queue.h: carries batches from the source's threads to the pipeline, in order.
+ *
+ * It is bounded in bytes: while it is full no producer gets an empty batch, so a slow sink slows
+ * the reader. Batches grow under load and leave at once when the pipeline is idle. */
+#pragma once
+
+#include "common/model/batch.h"
+#include "common/model/gauges.h"
+
+struct queue;
+
+struct queue *queue_new(size_t limit_bytes);
+void queue_free(struct queue *queue);
+/* From here on it shows its fill and its waits there. */
+void queue_show(struct queue *queue, struct gauges *gauges);
+
+/* Producers. A batch that was taken must be given back by push, offer or recycle. */
+
+/* A batch to add to, perhaps one that was offered and is still waiting. Blocks while full. */
+struct batch *queue_take(struct queue *queue);
+/* The same, but always an empty one, for a producer that runs beside the one that offers. */
+struct batch *queue_take_empty(struct queue *queue);
+
+/* Never blocks, so a caller may hold a lock to fix the order. */
+void queue_push(struct queue *queue, struct batch *batch);
+
+/* Like push, but the next take gets the batch back if it has room and has not left yet. Only one
+ * producer may do this. */
+void queue_offer(struct queue *queue, struct batch *batch);
+
+void queue_close(struct queue *queue);
+
+/* The consumer. */
+
+/* NULL at the deadline, or with *ended set once the queue is closed and empty. */
+struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended);
+
+/* An empty batch for its own use, without waiting for room. */
+struct batch *queue_take_spare(struct queue *queue);
+
+/* Whether a batch is waiting that takes no more. */
+bool queue_has_backlog(struct queue *queue);
+/* Keeps later batches small, so that a slow job still commits often. */
+void queue_limit_changes(struct queue *queue, size_t most);
+/* Empties the batch for reuse. */
+void queue_recycle(struct queue *queue, struct batch *batch);

@@ -1,0 +1,50 @@
+/* records.h: the keys of the state records. Each value is a JSON object; docs/state.md has them. */
+#pragma once
+
+#include "common/base/error.h"
+
+#define RECORD_JOB "job"
+#define RECORD_POSITION "position"
+#define RECORD_SINK "sink"
+#define RECORD_STATUS "status"
+#define RECORD_SCANNING "scanning"
+#define RECORD_UNLOCKED "unlocked"
+#define RECORD_PARKED "parked"
+#define RECORD_HANDOVER "handover"
+#define RECORD_APPLIED "applied"
+#define RECORD_REPLAYING "replaying"
+#define RECORD_TASKS "tasks"
+#define RECORD_POSTPONED "postponed"
+/* Followed by when it was made. */
+#define RECORD_REQUEST "request:"
+
+/* Followed by a table's id. */
+#define RECORD_TABLE "table:"
+#define RECORD_DEFINITION "definition:"
+#define RECORD_ACCOUNT "account:"
+#define RECORD_WATCH "watch:"
+#define RECORD_HOLD "hold:"
+#define RECORD_REMOVED "removed:"
+
+/* Followed by its number. */
+#define RECORD_POOL "pool:"
+
+/* Followed by a path below the sink's directory. */
+#define RECORD_FILE "file:"
+
+/* Followed by the place of a side file's row. These are only ever in Kafka. */
+#define RECORD_SIDE "side:"
+/* This one names the directory of the worker that has the side files. */
+#define RECORD_HOME RECORD_SIDE "home"
+
+/* Followed by a database's name. */
+#define RECORD_DATABASE "database:"
+
+/* Returns false. */
+static inline bool record_damaged(const char *key, struct error *err)
+{
+    return error_set(err, ERROR_FATAL,
+                     "the state record %s is damaged. Restore the state directory from a backup, "
+                     "or start again with a new one",
+                     key);
+}

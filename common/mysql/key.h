@@ -1,0 +1,28 @@
+/* key.h: a row's key as text, and the order that the server gives keys.
+ *
+ * The text is the key's parts joined by commas: numbers and dates as they print, strings in hex.
+ * It is what the state stores as the bound of a copied range. */
+#pragma once
+
+#include "common/model/coverage.h"
+#include "common/model/table.h"
+#include "common/mysql/connection.h"
+
+/* Whether the table can be scanned, split and resumed in key order. The rest needs this. */
+bool key_is_usable(const struct table *table);
+
+/* For the caller to free. NULL if a partial row image lacks some of the key. */
+char *key_of_row(const struct table *table, const struct value *row);
+
+/* Appends " WHERE ... ORDER BY ...", which reads the range in key order. */
+void key_add_range_clause(struct buffer *sql, const struct table *table, const struct range *range);
+
+/* Appends " WHERE ...", for the row with the same key, of whatever types. */
+void key_add_match(struct buffer *sql, const struct table *table, const struct value *row);
+
+/* Sets *order like strcmp. Where a collation decides, the server is asked. */
+bool key_compare(struct connection *connection, const struct table *table, const char *a,
+                 const char *b, int *order, struct error *err);
+
+bool key_is_covered(struct connection *connection, const struct table *table, const char *key,
+                    const struct coverage *coverage, bool *covered, struct error *err);

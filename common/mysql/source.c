@@ -1,0 +1,160 @@
+#include "common/mysql/source.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/mysql/replication.h"
+#include "common/mysql/retention.h"
+
+static struct connection *dial(const struct source *source, bool has_heartbeat, struct error *err)
+{
+    struct dialling dialling = {source->endpoint, source->cancel, has_heartbeat,
+                                source->has_worked};
+    struct connection *connection = connection_open(&dialling, err);
+    /* After a failover, a file and an offset would mean something else. */
+    if (!connection || !source->control || server_check_same(&source->server, connection, err))
+        return connection;
+    connection_close(connection);
+    return NULL;
+}
+
+struct connection *source_connect(const struct source *source, struct error *err)
+{
+    return dial(source, false, err);
+}
+
+struct connection *source_connect_for_dump(const struct source *source, struct error *err)
+{
+    return dial(source, true, err);
+}
+
+bool source_open(struct source *source, struct error *err)
+{
+    source->control = source_connect(source, err);
+    source->has_worked |= source->control != NULL;
+    if (!source->control || !server_inspect(&source->server, source->control, err))
+        return false;
+    source->selection.fold_case = source->server.fold_names;
+    return true;
+}
+
+void source_close(struct source *source)
+{
+    connection_close(source->control);
+    roster_free(&source->roster);
+    gtids_free(&source->gtids);
+    map_free(&source->charsets, charset_free);
+    map_free(&source->collations, collation_delete);
+}
+
+bool source_revive(struct source *source, struct error *err)
+{
+    if (mysql_ping(source->control->mysql) == 0)
+        return true;
+    struct connection *fresh = source_connect(source, err);
+    if (!fresh)
+        return false;
+    connection_close(source->control);
+    source->control = fresh;
+    return true;
+}
+
+enum { WATCH_INTERVAL_MS = 15000 };
+
+/* Gives whether it has changed. It is only for reports, so a failure stops nothing. */
+static bool refresh_retention(struct source *source)
+{
+    struct retention_answer answer;
+    struct retention old = source->retention, *new = &answer.retention;
+    if (!retention_ask(source->control, &answer, &(struct error){0}))
+        return false;
+    source->retention = *new;
+    return new->seconds != old.seconds || new->bytes != old.bytes || new->is_none != old.is_none;
+}
+
+struct retention source_begin_watch(struct source *source)
+{
+    source->watch_due_ms = clock_steady_ms() + WATCH_INTERVAL_MS;
+    if (source_revive(source, &(struct error){0}))
+        refresh_retention(source);
+    return source->retention;
+}
+
+bool source_watch(struct source *source, bool *has_new_retention, struct error *err)
+{
+    *has_new_retention = false;
+    if (!source->watch_due_ms || clock_steady_ms() < source->watch_due_ms)
+        return true;
+    bool is_reachable = source_revive(source, &(struct error){0});
+    *has_new_retention = is_reachable && refresh_retention(source);
+    bool ok = !is_reachable || replication_check(&source->server, source->control, err) ||
+              err->kind != ERROR_SETUP;
+    source->watch_due_ms = clock_steady_ms() + WATCH_INTERVAL_MS;
+    return ok;
+}
+
+bool source_is_frozen(const struct source *source, const char *db, const char *name)
+{
+    return source->frozen && source->frozen->count && find_by_name(source->frozen, db, name);
+}
+
+bool source_captures(const struct source *source, const char *db, const char *name)
+{
+    return roster_has_master_of(&source->roster, db, name)
+               ? selection_names(&source->selection, db, name)
+               : selection_has(&source->selection, db, name);
+}
+
+bool source_misses_cascades(const struct source *source, const struct table *table)
+{
+    enum { LOGS_CASCADES_SINCE = 90600 };
+    return table->gains_cascade && !source->is_blind &&
+           (source->server.mariadb || source->server.version < LOGS_CASCADES_SINCE);
+}
+
+void source_warn_of_cascade(const struct source *source, const struct tracked *tracked)
+{
+    if (tracked->is_captured && tracked->definition &&
+        source_misses_cascades(source, tracked->definition))
+        log_warning("%s.%s has a foreign key that cascades, and this server does not log the rows "
+                    "that it changes so. The sink will miss them",
+                    tracked->db, tracked->name);
+}
+
+void source_save_bookmark(const struct source *source, struct batch *batch)
+{
+    batch->is_of_parked = source->parking == PARKING_CATCHING_UP;
+    gtids_copy(&batch->gtids, &source->gtids);
+    batch->bookmark = source->bookmark;
+    batch->has_bookmark = true;
+}
+
+struct origin source_origin(const struct source *source, const struct position *position,
+                            int64_t time_ms)
+{
+    return (struct origin){.file = position->file,
+                           .offset = position->offset,
+                           .time_ms = time_ms,
+                           .server_id = source->server.id};
+}
+
+struct origin source_emptying(const struct source *source, enum emptying why)
+{
+    struct origin origin = source_origin(source, &source->bookmark.transaction, clock_wall_ms());
+    origin.emptying = why;
+    return origin;
+}
+
+struct batch *source_fresh_batch(struct source *source)
+{
+    struct batch *batch = queue_take(source->queue);
+    if (!batch->count)
+        return batch;
+    queue_push(source->queue, batch);
+    return queue_take(source->queue);
+}
+
+void source_restart_copy(struct source *source, struct tracked *tracked, struct batch *batch)
+{
+    struct origin origin = source_emptying(source, EMPTIED_TO_RESTART);
+    tracked_start_again(tracked, &origin, batch);
+}

@@ -1,0 +1,16 @@
+/* tls.h: makes each TLS mode mean the same on every client library.
+ *
+ * Invariant: if the server does not meet the mode, the login fails before the password, or anything
+ * derived from it, has been sent. */
+#pragma once
+
+#include <mysql.h>
+#include <stdbool.h>
+
+#include "common/model/endpoint.h"
+
+/* Call it once, after the client library has been initialised. */
+void tls_library_start(void);
+
+/* Sets the options of a handle that is yet to connect. False if the library refuses one. */
+bool tls_configure(MYSQL *mysql, const struct endpoint *endpoint);

@@ -1,0 +1,68 @@
+/* state.h: a job's directory: key-value records that commit together, and one owner at a time.
+ *
+ * Invariant: a commit is durable when it returns, and a crash leaves all of it or none. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/base/map.h"
+#include "common/state/lock.h"
+
+/* Raise it, with a migration, when an older program would misread what a newer one stores. */
+enum { STATE_VERSION = 1 };
+
+/* The directory's other files, which cdc/dirty/ and cdc/freeze/ keep. */
+#define QUARANTINE_FILE "dirty.db"
+#define VAULT_FILE "hold.db"
+#define AGENDA_FILE "tasks.db"
+
+struct sqlite3;
+
+/* Of a file in the directory, for the caller to free. */
+char *state_path(const char *directory, const char *name);
+/* With SQLite's flags. Refuses a newer version; that is 0 until there is a schema. Close *db even
+ * after a failure. */
+bool state_open_file(const char *path, int flags, struct sqlite3 **db, int *version,
+                     struct error *err);
+
+struct state;
+
+bool state_exists(const char *directory);
+
+/* Makes the directory if need be, and locks it. NULL on failure. */
+struct state *state_own(const char *directory, struct error *err);
+
+/* For reading and for adding requests, beside a job that may be running. NULL on failure. */
+struct state *state_observe(const char *directory, struct error *err);
+
+void state_close(struct state *state); /* takes NULL */
+
+/* Closes an owned state, and removes its files and, if that empties it, its directory. */
+bool state_delete(struct state *state, struct error *err);
+
+bool state_remove_side_files(const char *directory, bool keeps_vault, struct error *err);
+
+/* Whether the directory has an owner other than this. */
+bool state_is_in_use(const struct state *state);
+bool state_is_taken(const char *directory);
+struct lock *state_lock(struct state *state);
+
+/* Fills the map with every committed record, as text to free. */
+bool state_load(struct state *state, struct map *records, struct error *err);
+bool state_load_without_definitions(struct state *state, struct map *records, struct error *err);
+
+/* Whether any key may start so. It is true on failure too, which loading the records reports. */
+bool state_has_record(struct state *state, const char *prefix);
+
+/* These wait for the next commit. A NULL value removes the record; put_json takes its value. */
+void state_put(struct state *state, const char *key, const char *value);
+void state_put_json(struct state *state, const char *key, cJSON *value);
+
+const struct map *state_staged(const struct state *state);
+bool state_commit(struct state *state, struct error *err);
+/* The two halves of a commit, which may run on two threads. The first adds to the map. */
+void state_move_staged(struct state *state, struct map *records);
+bool state_write(struct state *state, const struct map *records, struct error *err);
+
+/* Forgets what was put since the last commit. */
+void state_discard(struct state *state);

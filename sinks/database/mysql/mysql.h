@@ -1,0 +1,52 @@
+/* mysql.h: what the parts of the MySQL and MariaDB driver share. Each is the operation of its name.
+ */
+#pragma once
+
+#include "common/mysql/server.h"
+#include "sinks/database/driver.h"
+
+struct my_link {
+    struct link link;
+    struct endpoint endpoint; /* borrows all but its timeout */
+    struct connection *connection;
+    struct server server;
+    bool has_stand_in;     /* for its database */
+    struct map collations; /* and character sets, that the server has; empty until needed */
+};
+
+/* values.c */
+void my_add_text(struct buffer *sql, const char *text, size_t length);
+const char *my_add_value(struct buffer *out, const struct pairing *pairing,
+                         const struct rendered *rendered, bool as_literal);
+void my_add_match(struct buffer *sql, const struct slot *slot, const char *literal);
+void my_add_selection(struct buffer *sql, const struct slot *slot);
+void my_add_upsert(struct buffer *sql, const struct target *target, const struct pairing *pairings,
+                   size_t key_count, size_t count);
+
+/* document.c: the server's text of a JSON value, as SQL that gives that value again. */
+void my_add_document(struct buffer *sql, const char *text, size_t length);
+
+/* catalog.c */
+bool my_describe(struct link *link, const char *id, struct description *description,
+                 struct error *err);
+bool my_inspect(struct link *link, const struct target *target, struct inspection *inspection,
+                struct error *err);
+bool my_hides_triggers(struct link *link, const char *db, const char *name, bool *answer,
+                       struct error *err);
+struct connection *my_connection(struct link *link);
+bool my_has_home(struct link *link, const char *db, bool *answer, struct error *err);
+bool my_is_entangled(struct link *link, const char *db, const char *name, bool *answer,
+                     struct error *err);
+
+/* ddl.c */
+bool my_add_type(struct link *link, struct buffer *sql, const struct table *table,
+                 const struct column *column, struct error *err);
+bool my_add_layout(struct link *link, struct buffer *sql, const struct table *table,
+                   struct error *err);
+bool my_alter(struct link *link, const struct target *target, const struct edit *edit,
+              struct error *err);
+bool my_rename_columns(struct link *link, const struct target *target,
+                       const struct renaming *renamings, size_t count, struct error *err);
+bool my_rename_tables(struct link *link, const struct renaming *renamings, size_t count,
+                      struct error *err);
+bool my_can_fill(const struct column *column);

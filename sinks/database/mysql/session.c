@@ -1,0 +1,463 @@
+/* session.c: the MySQL driver's connection, and what its errors and warnings mean. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "sinks/database/mysql/mysql.h"
+
+#define LENIENT_MODE "ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
+#define OWN_MODE "STRICT_ALL_TABLES," LENIENT_MODE
+
+#define SERVER_IDENTITY "@@global.server_id, ' ', @@hostname, ' ', @@port"
+
+#define USERS_MODE                                                                                 \
+    "REPLACE(REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', ''), 'EMPTY_STRING_IS_NULL', '')"
+
+enum {
+    SERVER_NO_DATABASE = 1046,
+    SERVER_DUPLICATE = 1062,
+    SERVER_SYNTAX = 1064,
+    SERVER_SEVERAL_ROWS = 1242, /* see my_add_upsert */
+    SERVER_TRUNCATED = 1265,
+    SERVER_OPTION_PREVENTS = 1290,
+    SERVER_CANNOT_PREPARE = 1295,
+    SERVER_READ_ONLY_TRANSACTION = 1792,
+    SERVER_READ_ONLY = 1836,
+    SERVER_READ_ONLY_ENGINE = 1874,
+};
+
+static bool is_among(unsigned number, const unsigned *numbers)
+{
+    while (*numbers && *numbers != number)
+        numbers++;
+    return *numbers;
+}
+
+/* That a value was changed, or would have been. */
+static bool is_about_value(unsigned number)
+{
+    return is_among(number, (const unsigned[]){1048, 1263, 1264, SERVER_TRUNCATED, 1292, 1299, 1300,
+                                               1366, 1406, 1416, 0});
+}
+
+/* A row or a definition has changed under the statement (1020, 1412), a lock was aborted (1689), or
+ * Group Replication has not certified the transaction (3101). */
+static bool is_conflict(unsigned number)
+{
+    return is_among(number, (const unsigned[]){1020, 1412, 1689, 3101, 0});
+}
+
+/* The server lacks memory, threads or undo slots (1037, 1041, 1135, 1637), has timed the statement
+ * out (1969, 3024) or cannot commit for its cluster (1180, 3100), or ProxySQL has no server for it
+ * (9001, 9002). */
+static bool is_busy(unsigned number)
+{
+    return is_among(
+        number, (const unsigned[]){1037, 1041, 1135, 1637, 1969, 3024, 1180, 3100, 9001, 9002, 0});
+}
+
+static enum fault fault_of(const struct connection *connection, const char *state,
+                           const char *message)
+{
+    unsigned number = connection->error_number;
+    if (number == SERVER_DUPLICATE || number == SERVER_SEVERAL_ROWS)
+        return FAULT_DUPLICATE;
+    if (number == SERVER_DEADLOCK || number == SERVER_LOCK_TIMEOUT || is_conflict(number) ||
+        text_after(state, "40"))
+        return FAULT_CONTENTION;
+    if (is_busy(number))
+        return FAULT_BUSY;
+    if (number == SERVER_READ_ONLY || number == SERVER_READ_ONLY_TRANSACTION ||
+        number == SERVER_READ_ONLY_ENGINE ||
+        (number == SERVER_OPTION_PREVENTS && strstr(message, "read"))) /* it names only an option */
+        return FAULT_READ_ONLY;
+    if (number == SERVER_SYNTAX)
+        return FAULT_SYNTAX;
+    if (connection_found_nothing(connection))
+        return FAULT_MISSING;
+    if (connection_was_denied(connection))
+        return FAULT_DENIED;
+    /* Beside those: a row too long, no partition for it, a wrong SRID, a CHECK, a vector's size. */
+    return is_about_value(number) ||
+                   is_among(number, (const unsigned[]){1118, 1526, 3643, 3819, 6138, 0}) ||
+                   text_after(state, "22") || text_after(state, "23") || text_after(state, "45")
+               ? FAULT_ROW
+               : FAULT_OTHER;
+}
+
+static bool fail(struct my_link *my, unsigned number, const char *state, const char *message,
+                 struct error *err)
+{
+    connection_fail_with(my->connection, number, message, err);
+    my->link.fault = fault_of(my->connection, state, message);
+    if (number == SERVER_SEVERAL_ROWS)
+        return error_set(err, ERROR_FATAL,
+                         "it collides with a row that has another key, through a second unique key "
+                         "or the key's collation");
+    if (fault_may_pass(my->link.fault))
+        return error_set(err, ERROR_TRANSIENT, "the target says: %s", message);
+    if (err->kind == ERROR_FATAL && text_after(state, "08")) /* the class of connection faults */
+        err->kind = ERROR_TRANSIENT;
+    if (my->link.fault == FAULT_DENIED)
+        err->kind = ERROR_SETUP;
+    return false;
+}
+
+static bool fail_last(struct my_link *my, struct error *err)
+{
+    MYSQL *mysql = my->connection->mysql;
+    return fail(my, mysql_errno(mysql), mysql_sqlstate(mysql), mysql_error(mysql), err);
+}
+
+static void take_rows(MYSQL_RES *rows, const struct taker *taker)
+{
+    unsigned count = mysql_num_fields(rows);
+    struct cell *cells = memory_zeroed(count, sizeof *cells);
+    for (MYSQL_ROW row; (row = mysql_fetch_row(rows));) {
+        const unsigned long *lengths = mysql_fetch_lengths(rows);
+        for (unsigned i = 0; i < count; i++)
+            cells[i] = (struct cell){row[i], lengths[i]};
+        if (taker)
+            taker->take(taker->context, cells);
+    }
+    free(cells);
+}
+
+/* A CALL can have several results. */
+static bool my_send(struct link *link, const char *sql, const struct taker *taker,
+                    struct error *err)
+{
+    struct my_link *my = (struct my_link *)link;
+    MYSQL *mysql = my->connection->mysql;
+    int status = mysql_real_query(mysql, sql, strlen(sql)) != 0;
+    for (; !status; status = mysql_next_result(mysql)) {
+        MYSQL_RES *rows = mysql_use_result(mysql);
+        if (rows)
+            take_rows(rows, taker);
+        else
+            link->affected_rows = mysql_affected_rows(mysql);
+        bool ok = !mysql_errno(mysql) || fail_last(my, err);
+        mysql_free_result(rows);
+        if (!ok)
+            return false;
+    }
+    return status < 0 || fail_last(my, err);
+}
+
+static bool prepare(struct my_link *my, const char *sql, struct error *err)
+{
+    MYSQL_STMT *statement = mysql_stmt_init(my->connection->mysql);
+    if (!statement)
+        return fail_last(my, err);
+    bool ok = !mysql_stmt_prepare(statement, sql, strlen(sql)) ||
+              mysql_stmt_errno(statement) == SERVER_CANNOT_PREPARE ||
+              fail(my, mysql_stmt_errno(statement), mysql_stmt_sqlstate(statement),
+                   mysql_stmt_error(statement), err);
+    mysql_stmt_close(statement);
+    return ok;
+}
+
+/* Without a database, the server reads no further than the first name. So one stands in for the
+ * sink's own, which is yet to be made. */
+static bool my_parse(struct link *link, const char *sql, struct error *err)
+{
+    struct my_link *my = (struct my_link *)link;
+    if (prepare(my, sql, err))
+        return true;
+    if (my->connection->error_number == SERVER_NO_DATABASE && my->endpoint.database) {
+        my->has_stand_in = !mysql_select_db(my->connection->mysql, "information_schema");
+        if (prepare(my, sql, err))
+            return true;
+    }
+    if (my->has_stand_in && link->fault == FAULT_DENIED &&
+        strstr(err->message, "information_schema")) {
+        link->fault = FAULT_UNREAD;
+        error_set(err, ERROR_FATAL, "the database %s does not exist yet", my->endpoint.database);
+    }
+    return false;
+}
+
+static void my_close(struct link *link)
+{
+    struct my_link *my = (struct my_link *)link;
+    connection_close(my->connection);
+    map_free(&my->collations, NULL);
+    free(my);
+}
+
+static bool use_database(struct my_link *my, struct error *err)
+{
+    const char *db = my->endpoint.database;
+    if (!db || !mysql_select_db(my->connection->mysql, db) || fail_last(my, err) ||
+        my->link.fault == FAULT_MISSING) /* it is made when it is needed */
+        return true;
+    return my->link.driver->advise(&my->link, db, NULL, err);
+}
+
+/* The user's statements may change anything but how values are read. For a job of queries, the
+ * server's own settings decide even that. The user variable shows later that this is still the
+ * session that has these settings. */
+static bool configure(struct my_link *my, const struct job *job, enum purpose purpose,
+                      struct error *err)
+{
+    struct link *link = &my->link;
+    bool is_loose = job_has_queries(job) && (purpose == PURPOSE_ROWS || purpose == PURPOSE_USER);
+    if (!link_run(link, err, "SET @tailrace_session = 1, %s, wait_timeout = %d",
+                  is_loose ? "sql_mode = DEFAULT, time_zone = DEFAULT"
+                           : "sql_mode = '" OWN_MODE "', foreign_key_checks = 0",
+                  LINK_IDLE_S) ||
+        !use_database(my, err))
+        return false;
+    for (size_t i = 0; i < job->sink.session.count; i++) {
+        if (link_send(link, job->sink.session.items[i], NULL, err))
+            continue;
+        err->kind = err->kind == ERROR_FATAL ? ERROR_SETUP : err->kind;
+        return error_wrap(err, "sink.session[%zu]", i);
+    }
+    static const char *const modes[] = {[PURPOSE_ROWS] =
+                                            "CONCAT_WS(',', " USERS_MODE
+                                            ", 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')",
+                                        [PURPOSE_CATALOG] = "'" OWN_MODE "'",
+                                        [PURPOSE_DDL] = "'" OWN_MODE "'",
+                                        [PURPOSE_USER] = USERS_MODE};
+    return link_run(link, err,
+                    "SET NAMES utf8mb4, %sautocommit = 1, sql_notes = 1, "
+                    "sql_safe_updates = 0, sql_quote_show_create = 1, sql_mode = %s",
+                    is_loose ? "" : "time_zone = '+00:00', ",
+                    modes[is_loose ? PURPOSE_USER : purpose]);
+}
+
+/* So that channels take no locks between rows; but a server that logs statements forbids it. */
+static bool learn_limits(struct my_link *my, struct error *err)
+{
+    enum { HEADROOM_BYTES = 1024 };
+    struct buffer packet = {0};
+    bool logs_statements = false;
+    bool ok = link_fetch(&my->link, &packet, err, "SELECT @@max_allowed_packet") &&
+              link_finds(&my->link, &logs_statements, err,
+                         "SELECT 1 FROM DUAL WHERE @@log_bin AND @@binlog_format = 'STATEMENT'") &&
+              (logs_statements ||
+               link_run(&my->link, err, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"));
+    my->link.most_bytes = strtoull(buffer_text(&packet), NULL, 10) - HEADROOM_BYTES / 2;
+    buffer_free(&packet);
+    return ok;
+}
+
+static struct link *my_open(const struct hookup *hookup, enum purpose purpose, struct error *err)
+{
+    enum { LONGEST_TIMEOUT_S = 20 * 86400 }; /* the libraries count milliseconds in an int */
+    struct my_link *my = memory_zeroed(1, sizeof *my);
+    struct link *link = &my->link;
+    link->driver = &mysql_driver;
+    link->server = my->server.version_text;
+    my->endpoint = hookup->job->sink.endpoint;
+    if (purpose >= PURPOSE_DDL)
+        my->endpoint.timeout_s = LONGEST_TIMEOUT_S;
+    my->connection = connection_open(
+        &(struct dialling){&my->endpoint, hookup->cancel, true, hookup->has_worked}, err);
+    if (!my->connection || !server_inspect(&my->server, my->connection, err) ||
+        !learn_limits(my, err) || !configure(my, hookup->job, purpose, err))
+        link_close(&link);
+    return link;
+}
+
+static bool my_relax(struct link *link, bool relaxes, struct error *err)
+{
+    (void)link, (void)relaxes, (void)err;
+    return true;
+}
+
+static bool has_same_identity(struct link *link, struct connection *source, bool *answer,
+                              struct error *err)
+{
+    struct buffer own = {0}, sources = {0};
+    bool ok = link_fetch(link, &own, err, "SELECT CONCAT(" SERVER_IDENTITY ")") &&
+              connection_fetch(source, "SELECT CONCAT(" SERVER_IDENTITY ")", &sources, err);
+    *answer = text_equal(buffer_text(&own), buffer_text(&sources));
+    buffer_free(&own);
+    buffer_free(&sources);
+    return ok;
+}
+
+static bool sees_lock(struct connection *source, const char *name, bool *answer, struct error *err)
+{
+    struct buffer query = {0}, holder = {0};
+    buffer_printf(&query, "SELECT IS_USED_LOCK('%s')", name);
+    bool ok = connection_fetch(source, buffer_text(&query), &holder, err);
+    *answer = holder.length > 0;
+    buffer_free(&query);
+    buffer_free(&holder);
+    return ok;
+}
+
+/* By a lock, since MariaDB has no id of its own and one server can have many addresses. Some Galera
+ * clusters grant no such locks, and then the server's id, host name and port have to do. */
+static bool my_is_source(struct link *link, struct connection *source, bool *answer,
+                         struct error *err)
+{
+    uint64_t random = (uint64_t)clock_steady_us();
+    (void)!getrandom(&random, sizeof random, 0);
+    char name[32];
+    snprintf(name, sizeof name, "tailrace %" PRIx64, random);
+    struct buffer granted = {0};
+    bool ok = link_fetch(link, &granted, err, "SELECT GET_LOCK('%s', 0)", name) ||
+              err->kind == ERROR_FATAL;
+    bool is_held = text_equal(buffer_text(&granted), "1");
+    buffer_free(&granted);
+    if (!is_held)
+        return ok && has_same_identity(link, source, answer, err);
+    return sees_lock(source, name, answer, err) &&
+           link_run(link, err, "DO RELEASE_LOCK('%s')", name);
+}
+
+static bool my_advise(struct link *link, const char *db, const char *name, struct error *err)
+{
+    (void)name;
+    if (link->fault != FAULT_DENIED)
+        return false;
+    char *home = driver_id(link->driver, NULL, db);
+    error_set(err, ERROR_SETUP,
+              "%s. Run on the target: GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON "
+              "%s.* TO %s;",
+              err->message, home, ((struct my_link *)link)->connection->account);
+    free(home);
+    return false;
+}
+
+struct hearing {
+    bool is_lenient;
+    char *complaint;
+    unsigned count;
+};
+
+static void take_warning(void *context, const struct cell *cells)
+{
+    enum { CODE = 1, MESSAGE };
+    struct hearing *hearing = context;
+    unsigned number = (unsigned)strtoul(cells[CODE].text, NULL, 10);
+    hearing->count++;
+    if (!hearing->complaint && is_about_value(number) &&
+        !(hearing->is_lenient && number == SERVER_TRUNCATED))
+        hearing->complaint = string_copy(cells[MESSAGE].text);
+}
+
+/* Strict mode lets some changes to a value pass with a note, and the user may have left it.
+ * The server keeps only max_error_count warnings. If it had more, the rows count as rejected, which
+ * has them written again in shorter statements. */
+static bool check_warnings(struct my_link *my, const struct insertion *insertion, struct error *err)
+{
+    struct hearing hearing = {.is_lenient = insertion->is_lenient};
+    unsigned count = mysql_warning_count(my->connection->mysql);
+    bool ok = !count ||
+              link_send(&my->link, "SHOW WARNINGS", &(struct taker){take_warning, &hearing}, err);
+    if (ok && hearing.complaint) {
+        my->link.fault = FAULT_ROW;
+        my->link.has_left_rows = true;
+        ok = error_set(err, ERROR_FATAL, "%s", hearing.complaint);
+    }
+    bool is_cut = false;
+    if (ok && hearing.count < count)
+        ok = link_finds(&my->link, &is_cut, err, "SELECT 1 FROM DUAL WHERE @@max_error_count <= %u",
+                        hearing.count);
+    if (ok && is_cut) {
+        my->link.fault = insertion->count > 1 ? FAULT_ROW : FAULT_OTHER;
+        my->link.has_left_rows = true;
+        ok = error_set(err, ERROR_SETUP,
+                       "the target shows only %u of %u warnings, so it may have changed a value. "
+                       "Raise its max_error_count",
+                       hearing.count, count);
+    }
+    free(hearing.complaint);
+    return ok;
+}
+
+static bool insert_rows(struct link *link, const struct insertion *insertion, struct error *err)
+{
+    struct buffer *sql = &link->sql;
+    sql->length = 0;
+    buffer_printf(sql, "%s INTO %s VALUES ", insertion->verb ? insertion->verb : "INSERT",
+                  insertion->into);
+    for (size_t i = 0; i < insertion->count; i++) {
+        buffer_add_text(sql, i ? ",(" : "(");
+        buffer_add(sql, insertion->rows[i].text, insertion->rows[i].length);
+        buffer_add_char(sql, ')');
+    }
+    buffer_add_text(sql, insertion->upsert ? insertion->upsert : "");
+    if (sql->length <= link->most_bytes)
+        return link_send(link, buffer_text(sql), NULL, err) &&
+               (insertion->verb || check_warnings((struct my_link *)link, insertion, err));
+    link->fault = FAULT_ROW;
+    return error_set(err, ERROR_FATAL,
+                     "it takes %zu bytes as SQL. Raise the target's max_allowed_packet above that",
+                     sql->length);
+}
+
+static bool my_insert(struct link *link, const struct insertion *insertion, struct error *err)
+{
+    if (!insertion->is_lenient)
+        return insert_rows(link, insertion, err);
+    if (!link_run(link, err, "SET @tailrace_mode = @@sql_mode, sql_mode = '" LENIENT_MODE "'"))
+        return false;
+    bool ok = insert_rows(link, insertion, err);
+    enum fault fault = link->fault;
+    if (!link_run(link, err, "SET sql_mode = @tailrace_mode"))
+        return false;
+    link->fault = fault;
+    return ok;
+}
+
+static void my_add_single(struct buffer *sql, const char *id, const char *condition)
+{
+    (void)id;
+    buffer_printf(sql, "%s LIMIT 1", condition);
+}
+
+static void my_add_likeness(struct buffer *sql, const char *id)
+{
+    buffer_printf(sql, "LIKE %s", id);
+}
+
+const struct driver mysql_driver = {
+    .product = "MySQL",
+    .separator = ',',
+    .null = "NULL",
+    .has_charsets = true,
+    .undoes_statements = true,
+    .overriding = "",
+    .move_savepoint = "SAVEPOINT tailrace",
+    .state_columns = "(job VARBINARY(100), name VARBINARY(1000), value LONGBLOB NOT NULL, "
+                     "PRIMARY KEY (job, name)) ENGINE = InnoDB ROW_FORMAT = DYNAMIC",
+    .upsert_state = "ON DUPLICATE KEY UPDATE value = VALUES(value)",
+    .insert_if_absent = "ON DUPLICATE KEY UPDATE value = value",
+    .server_identity = "CONCAT(@tailrace_session, ' ', " SERVER_IDENTITY ")",
+    .open = my_open,
+    .close = my_close,
+    .send = my_send,
+    .parse = my_parse,
+    .relax = my_relax,
+    .is_source = my_is_source,
+    .advise = my_advise,
+    .add_name = add_quoted_name,
+    .add_text = my_add_text,
+    .add_value = my_add_value,
+    .add_match = my_add_match,
+    .add_selection = my_add_selection,
+    .add_single = my_add_single,
+    .add_upsert = my_add_upsert,
+    .insert = my_insert,
+    .inspect = my_inspect,
+    .hides_triggers = my_hides_triggers,
+    .connection = my_connection,
+    .describe = my_describe,
+    .has_home = my_has_home,
+    .is_entangled = my_is_entangled,
+    .add_type = my_add_type,
+    .add_layout = my_add_layout,
+    .add_likeness = my_add_likeness,
+    .alter = my_alter,
+    .rename_columns = my_rename_columns,
+    .rename_tables = my_rename_tables,
+    .can_fill = my_can_fill,
+};

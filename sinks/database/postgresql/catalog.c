@@ -1,0 +1,193 @@
+/* catalog.c: what a PostgreSQL target has. */
+#include <math.h>
+
+#include "common/base/text.h"
+#include "sinks/database/postgresql/postgresql.h"
+
+enum { HEADER_BYTES = 4, MICRO_DIGITS = 6 }; /* some type modifiers count a header */
+
+static const struct pg_type {
+    const char *name;
+    enum slot_kind kind;
+    int bits; /* of an integer */
+} types[] = {{"bool", SLOT_EXACT, 1},
+             {"int2", SLOT_EXACT, 16},
+             {"int4", SLOT_EXACT, 32},
+             {"int8", SLOT_EXACT, 64},
+             {"numeric", SLOT_EXACT, 0},
+             {"bit", SLOT_EXACT, 0},
+             {"float4", SLOT_FLOAT, 0},
+             {"float8", SLOT_DOUBLE, 0},
+             {"date", SLOT_DATE, 0},
+             {"timestamp", SLOT_DATETIME, 0},
+             {"timestamptz", SLOT_DATETIME, 0},
+             {"time", SLOT_TIME, 0},
+             {"interval", SLOT_TIME, 0},
+             {"text", SLOT_TEXT, 0},
+             {"varchar", SLOT_TEXT, 0},
+             {"bpchar", SLOT_TEXT, 0},
+             {"json", SLOT_JSON, 0},
+             {"jsonb", SLOT_JSON, 0},
+             {"bytea", SLOT_BYTES, 0},
+             {"_float4", SLOT_VECTOR, 0},
+             {NULL, SLOT_OTHER, 0}};
+
+static void bound_number(struct slot *slot, const struct pg_type *type, int modifier)
+{
+    enum { SCALE_BITS = 0x7FF, SCALE_SIGN = 0x400 };
+    slot->scale = 0;
+    if (type->bits) {
+        slot->most = type->bits == 1 ? 1 : ldexpl(1, type->bits - 1) - 1;
+        slot->least = type->bits == 1 ? 0 : -slot->most - 1;
+    } else if (text_equal(type->name, "bit")) {
+        slot->bit_width = (unsigned)modifier;
+        slot->most = ldexpl(1, modifier < 64 ? modifier : 64) - 1;
+    } else {
+        int digits = modifier < 0 ? 2 * ANY_SCALE : (modifier - HEADER_BYTES) >> 16;
+        slot->scale = modifier < 0
+                          ? ANY_SCALE
+                          : (((modifier - HEADER_BYTES) & SCALE_BITS) ^ SCALE_SIGN) - SCALE_SIGN;
+        slot->most = powl(10, digits - slot->scale) - powl(10, -slot->scale);
+        slot->least = -slot->most;
+    }
+}
+
+static bool clips(const char *name, int modifier)
+{
+    enum { SECONDS_FIELD = 1 << 12 }; /* an interval's fields are the modifier's upper half */
+    return text_index((const char *[]){"money", "name", "char", NULL}, name) >= 0 ||
+           (text_equal(name, "interval") && !(modifier >> 16 & SECONDS_FIELD));
+}
+
+static struct slot slot_of_type(const char *name, int modifier)
+{
+    const struct pg_type *type = types;
+    while (type->name && !text_equal(type->name, name))
+        type++;
+    struct slot slot = {.kind = type->kind,
+                        .scale = ANY_SCALE,
+                        .length = UINT32_MAX,
+                        .is_padded = text_equal(name, "bpchar"),
+                        .clips = clips(name, modifier),
+                        .rewrites_json = text_equal(name, "jsonb")};
+    if (slot.kind == SLOT_EXACT)
+        bound_number(&slot, type, modifier);
+    else if (slot.kind == SLOT_DATETIME || slot.kind == SLOT_TIME)
+        slot.scale = (modifier & 0xFFFF) > MICRO_DIGITS ? MICRO_DIGITS : modifier & 0xFFFF;
+    else if (slot.kind == SLOT_TEXT && modifier >= 0)
+        slot.length = (uint64_t)(modifier - HEADER_BYTES);
+    return slot;
+}
+
+static bool is_true(const struct cell *cell)
+{
+    return text_equal(cell->text, "t");
+}
+
+static void take_table(void *context, const struct cell *cells)
+{
+    struct description *description = context;
+    description->exists = true;
+    description->is_transactional = is_true(&cells[0]);
+    description->has_foreign_keys = is_true(&cells[1]);
+}
+
+static void take_column(void *context, const struct cell *cells)
+{
+    enum { NAME, SPELLING, TYPE, MODIFIER, NOT_NULL, HAS_DEFAULT, IS_GENERATED };
+    struct description *description = context;
+    struct slot *slot = APPEND(description->slots, description->slot_count);
+    *slot = slot_of_type(cells[TYPE].text, (int)strtol(cells[MODIFIER].text, NULL, 10));
+    slot->name = string_copy(cells[NAME].text);
+    slot->type = string_copy(cells[SPELLING].text);
+    slot->nullable = !is_true(&cells[NOT_NULL]);
+    slot->has_default = is_true(&cells[HAS_DEFAULT]);
+    slot->is_generated = is_true(&cells[IS_GENERATED]);
+}
+
+static void take_index_part(void *context, const struct cell *cells)
+{
+    enum { NAME, IS_PRIMARY, CAN_MATCH, COLUMN };
+    struct description *description = context;
+    if (!description->unique_count ||
+        !text_equal(description->uniques[description->unique_count - 1].name, cells[NAME].text))
+        *APPEND(description->uniques, description->unique_count) =
+            (struct unique){.name = string_copy(cells[NAME].text),
+                            .is_primary = is_true(&cells[IS_PRIMARY]),
+                            .can_match = is_true(&cells[CAN_MATCH])};
+    if (cells[COLUMN].text)
+        strings_add(&description->uniques[description->unique_count - 1].columns,
+                    cells[COLUMN].text, cells[COLUMN].length);
+}
+
+/* Each query has the table as c. */
+static bool ask(struct link *link, const char *id, const char *query, const char *order,
+                const struct taker *taker, struct error *err)
+{
+    struct buffer sql = {0};
+    buffer_printf(&sql, "%s c.oid = to_regclass(", query);
+    pg_add_text(&sql, id, strlen(id));
+    buffer_printf(&sql, ") %s", order);
+    bool ok = link_send(link, buffer_text(&sql), taker, err);
+    buffer_free(&sql);
+    return ok;
+}
+
+bool pg_describe(struct link *link, const char *id, struct description *description,
+                 struct error *err)
+{
+    static const char table[] =
+        "SELECT relkind IN ('r', 'p'), EXISTS (SELECT FROM pg_constraint WHERE contype = 'f'"
+        " AND c.oid IN (conrelid, confrelid)) FROM pg_class c WHERE";
+    static const char columns[] =
+        "SELECT attname, format_type(atttypid, atttypmod), COALESCE(b.typname, t.typname),"
+        " CASE WHEN b.oid IS NULL THEN atttypmod ELSE t.typtypmod END, attnotnull,"
+        " atthasdef OR attidentity <> '', attgenerated <> ''"
+        " FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid"
+        " LEFT JOIN pg_type b ON b.oid = t.typbasetype WHERE attnum > 0 AND NOT attisdropped AND";
+    static const char indexes[] =
+        "SELECT i.relname, indisprimary, indisunique AND indimmediate AND indisvalid"
+        " AND indpred IS NULL AND indexprs IS NULL, attname"
+        " FROM pg_class c JOIN pg_index ON indrelid = c.oid JOIN pg_class i ON i.oid = indexrelid"
+        " LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum = ANY (indkey[0:indnkeyatts - 1])"
+        " WHERE (indisunique OR indisexclusion) AND";
+    if (!ask(link, id, table, "", &(struct taker){take_table, description}, err))
+        return false;
+    if (description->exists && !description->is_transactional)
+        return error_set(err, ERROR_SETUP, "%s is no table. Send the rows elsewhere, with routes",
+                         id);
+    return !description->exists || (ask(link, id, columns, "ORDER BY attnum",
+                                        &(struct taker){take_column, description}, err) &&
+                                    ask(link, id, indexes, "ORDER BY 1",
+                                        &(struct taker){take_index_part, description}, err));
+}
+
+bool pg_has_home(struct link *link, const char *db, bool *answer, struct error *err)
+{
+    char *name = driver_text(link->driver, db);
+    bool ok = link_finds(link, answer, err, "SELECT FROM pg_namespace WHERE nspname = %s", name);
+    free(name);
+    return ok;
+}
+
+/* Such as a view, a sequence, a trigger, a grant, a policy, a partition or a publication. */
+bool pg_is_entangled(struct link *link, const char *db, const char *name, bool *answer,
+                     struct error *err)
+{
+    char *id = driver_id(link->driver, db, name), *text = driver_text(link->driver, id);
+    bool ok = link_finds(
+        link, answer, err,
+        "SELECT FROM pg_class c WHERE c.oid = to_regclass(%s) AND (relhastriggers OR relrowsecurity"
+        " OR relacl IS NOT NULL OR relispartition OR relhassubclass OR relkind <> 'r'"
+        " OR pg_get_userbyid(relowner) <> current_user"
+        " OR EXISTS (SELECT FROM pg_depend WHERE refobjid = c.oid AND refclassid = "
+        "'pg_class'::regclass"
+        " AND (classid NOT IN ('pg_class'::regclass, 'pg_type'::regclass, "
+        "'pg_constraint'::regclass,"
+        " 'pg_attrdef'::regclass) OR (classid = 'pg_class'::regclass"
+        " AND objid IN (SELECT seqrelid FROM pg_sequence)))))",
+        text);
+    free(id);
+    free(text);
+    return ok;
+}

@@ -1,0 +1,190 @@
+/* ddl.c: makes and alters a PostgreSQL target's tables. docs/databases.md has the types. */
+#include "common/base/text.h"
+#include "sinks/database/postgresql/postgresql.h"
+
+static const char *integer_type(const struct column *column)
+{
+    long double most = slot_of(column).most;
+    return most <= INT16_MAX   ? "smallint"
+           : most <= INT32_MAX ? "integer"
+           : most <= INT64_MAX ? "bigint"
+                               : "numeric(20)";
+}
+
+static void add_text_type(struct buffer *sql, const struct column *column)
+{
+    enum storage storage = column->type->storage;
+    if (storage >= STORAGE_UUID)
+        buffer_add_text(sql, storage == STORAGE_UUID ? "uuid" : "inet");
+    else if (storage != STORAGE_BLOB && column->length)
+        buffer_printf(sql, "varchar(%u)", column->length);
+    else
+        buffer_add_text(sql, "text");
+}
+
+bool pg_add_type(struct link *link, struct buffer *sql, const struct table *table,
+                 const struct column *column, struct error *err)
+{
+    (void)link, (void)table, (void)err;
+    static const char *const names[] = {
+        [FORM_FLOAT] = "real",         [FORM_DOUBLE] = "double precision",
+        [FORM_DATE] = "date",          [FORM_TIME] = "interval",
+        [FORM_DATETIME] = "timestamp", [FORM_TIMESTAMP] = "timestamptz",
+        [FORM_BYTES] = "bytea",        [FORM_ENUM] = "text",
+        [FORM_SET] = "text",           [FORM_JSON] = "json",
+        [FORM_GEOMETRY] = "bytea",     [FORM_VECTOR] = "real[]"};
+    if (column->form == FORM_SIGNED || column->form == FORM_UNSIGNED)
+        buffer_add_text(sql, integer_type(column));
+    else if (column->form == FORM_DECIMAL)
+        buffer_printf(sql, "numeric(%u, %u)", column->length, column->scale);
+    else if (column->form == FORM_TEXT)
+        add_text_type(sql, column);
+    else
+        buffer_add_text(sql, names[column->form]);
+    return true;
+}
+
+/* By the target's own names, if there is one. */
+static void add_key(struct buffer *sql, const struct table *table, const struct target *target)
+{
+    for (size_t i = 0; i < table->key_count; i++) {
+        const char *name = table->columns[table->key[i]].name;
+        const struct slot *slot = target ? target_slot(target, name) : NULL;
+        buffer_add_text(sql, i ? ", " : "PRIMARY KEY (");
+        pg_add_name(sql, slot ? slot->name : name);
+    }
+    buffer_add_char(sql, ')');
+}
+
+static void add_column(struct buffer *sql, const struct column *column)
+{
+    pg_add_name(sql, column->name);
+    buffer_add_char(sql, ' ');
+    pg_add_type(NULL, sql, NULL, column, NULL);
+}
+
+bool pg_add_layout(struct link *link, struct buffer *sql, const struct table *table,
+                   struct error *err)
+{
+    (void)link, (void)err;
+    for (size_t i = 0; i < table->column_count; i++) {
+        buffer_add_text(sql, i ? ", " : "(");
+        add_column(sql, &table->columns[i]);
+    }
+    if (table->key_count) {
+        buffer_add_text(sql, ", ");
+        add_key(sql, table, NULL);
+    }
+    buffer_add_char(sql, ')');
+    return true;
+}
+
+static void add_rekeying(struct buffer *sql, const struct target *target, const struct table *table)
+{
+    const struct unique *old = target_primary(target);
+    if (old) {
+        buffer_add_text(sql, "DROP CONSTRAINT ");
+        pg_add_name(sql, old->name);
+    }
+    if (!table || !table->key_count)
+        return;
+    buffer_add_text(sql, old ? ", ADD " : "ADD ");
+    add_key(sql, table, target);
+}
+
+/* The last cast is left to the server, since a written one would clip. */
+static void add_retyping(struct buffer *sql, const struct edit *edit)
+{
+    char *name = driver_id(&postgresql_driver, NULL, edit->slot->name);
+    struct buffer type = {0};
+    pg_add_type(NULL, &type, NULL, edit->column, NULL);
+    enum slot_kind was = edit->slot->kind, becomes = slot_of(edit->column).kind;
+    bool to_bytes = text_equal(buffer_text(&type), "bytea");
+    bool is_akin = was == becomes || (was <= SLOT_DOUBLE && becomes <= SLOT_DOUBLE);
+    if (!is_akin && edit->slot->has_default)
+        buffer_printf(sql, "ALTER %s DROP DEFAULT, ", name);
+    buffer_printf(sql, "ALTER %s TYPE %s USING ", name, type.data);
+    if (is_akin)
+        buffer_add_text(sql, name);
+    else if (to_bytes)
+        buffer_printf(sql, "convert_to(%s::text, 'UTF8')", name);
+    else
+        buffer_printf(sql, was == SLOT_BYTES ? "convert_from(%s, 'UTF8')::%.*s" : "%s::text::%.*s",
+                      name, (int)strcspn(type.data, "("), type.data);
+    buffer_free(&type);
+    free(name);
+}
+
+bool pg_alter(struct link *link, const struct target *target, const struct edit *edit,
+              struct error *err)
+{
+    struct buffer sql = {0};
+    buffer_printf(&sql, "ALTER TABLE %s ", target->id);
+    if (edit->verb == ALTER_REKEY) {
+        add_rekeying(&sql, target, edit->table);
+    } else if (edit->verb == ALTER_RETYPE) {
+        add_retyping(&sql, edit);
+    } else if (edit->verb == ALTER_ADD) {
+        buffer_add_text(&sql, "ADD COLUMN ");
+        add_column(&sql, edit->column);
+    } else {
+        buffer_add_text(&sql, "ALTER ");
+        pg_add_name(&sql, edit->slot->name);
+        buffer_add_text(&sql, " DROP NOT NULL");
+    }
+    if (edit->fill)
+        buffer_printf(&sql, " DEFAULT %s", edit->fill);
+    bool ok = link_send(link, buffer_text(&sql), NULL, err);
+    buffer_free(&sql);
+    return ok;
+}
+
+/* Statements that are sent together commit together. Spare names let two columns trade theirs. */
+bool pg_rename_columns(struct link *link, const struct target *target,
+                       const struct renaming *renamings, size_t count, struct error *err)
+{
+    struct buffer sql = {0};
+    for (size_t i = 0; i < count; i++) {
+        buffer_printf(&sql, "ALTER TABLE %s RENAME COLUMN ", target->id);
+        pg_add_name(&sql, target_slot(target, renamings[i].from)->name);
+        buffer_printf(&sql, " TO _tailrace_%zu;", i);
+    }
+    for (size_t i = 0; i < count; i++) {
+        buffer_printf(&sql, "ALTER TABLE %s RENAME COLUMN _tailrace_%zu TO ", target->id, i);
+        pg_add_name(&sql, renamings[i].to);
+        buffer_add_char(&sql, ';');
+    }
+    bool ok = link_send(link, buffer_text(&sql), NULL, err);
+    buffer_free(&sql);
+    return ok;
+}
+
+/* Of the schema's quoted name, which an id begins with. */
+static int home_length(const char *id)
+{
+    const char *next = id + 1;
+    while (*next != '"' || next[1] == '"')
+        next += *next == '"' ? 2 : 1;
+    return (int)(next + 1 - id);
+}
+
+bool pg_rename_tables(struct link *link, const struct renaming *renamings, size_t count,
+                      struct error *err)
+{
+    struct buffer sql = {0};
+    for (size_t i = 0; i < count; i++) {
+        const char *from = renamings[i].from, *to = renamings[i].to;
+        int old = home_length(from), new = home_length(to);
+        if (old == new && !strncmp(from, to, (size_t)old))
+            buffer_printf(&sql, "ALTER TABLE %s RENAME TO %s;", from, to + new + 1);
+        else /* by a name that neither schema has */
+            buffer_printf(
+                &sql,
+                "ALTER TABLE %s RENAME TO _tailrace_moving; ALTER TABLE %.*s._tailrace_moving "
+                "SET SCHEMA %.*s; ALTER TABLE %.*s._tailrace_moving RENAME TO %s;",
+                from, old, from, new, to, new, to, to + new + 1);
+    }
+    bool ok = link_send(link, buffer_text(&sql), NULL, err);
+    buffer_free(&sql);
+    return ok;
+}

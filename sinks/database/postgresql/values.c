@@ -1,0 +1,141 @@
+/* values.c: values as COPY fields and as literals, whose escapes are the same. */
+#include "common/base/escape.h"
+#include "common/model/plain.h"
+#include "sinks/database/postgresql/postgresql.h"
+
+void pg_add_name(struct buffer *sql, const char *name)
+{
+    buffer_add_char(sql, '"');
+    for (; *name; name++)
+        buffer_add(sql, *name == '"' ? "\"\"" : name, *name == '"' ? 2 : 1);
+    buffer_add_char(sql, '"');
+}
+
+/* False if there is a zero byte. */
+static bool add_escaped(struct buffer *out, const char *text, size_t length, bool as_literal)
+{
+    static const char escapes[256] = {
+        ['\0'] = '0', ['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r', ['\\'] = '\\', ['\''] = '\''};
+    char *end = buffer_reserve(out, 2 * length);
+    for (size_t i = 0; i < length; i++) {
+        char escape = escapes[(uint8_t)text[i]];
+        if (LIKELY(!escape)) {
+            *end++ = text[i];
+            continue;
+        }
+        if (escape == '0')
+            return false;
+        if (escape != '\'' || as_literal)
+            *end++ = escape == '\'' ? '\'' : '\\';
+        *end++ = escape;
+    }
+    buffer_advance(out, end);
+    return true;
+}
+
+void pg_add_text(struct buffer *sql, const char *text, size_t length)
+{
+    buffer_add_text(sql, "E'");
+    add_escaped(sql, text, length, true);
+    buffer_add_char(sql, '\'');
+}
+
+static void add_bits(struct buffer *out, unsigned width, const char *digits)
+{
+    uint64_t number = strtoull(digits, NULL, 10);
+    while (width--)
+        buffer_add_char(out, width < 64 && number >> width & 1 ? '1' : '0');
+}
+
+static const char *add_field(struct buffer *out, const struct pairing *pairing,
+                             const struct rendered *rendered, bool as_literal)
+{
+    const struct slot *slot = pairing->slot;
+    if (slot->kind == SLOT_BYTES) {
+        buffer_add_text(out, "\\\\x");
+        add_hex(out, rendered->text, rendered->length);
+    } else if (slot->kind == SLOT_VECTOR && !pairing->is_loose) {
+        buffer_printf(out, "{%.*s}", (int)rendered->length - 2, rendered->text + 1);
+    } else if (slot->bit_width && (!pairing->is_loose || pairing->column->form <= FORM_UNSIGNED)) {
+        add_bits(out, slot->bit_width, rendered->text);
+    } else if (slot->kind <= SLOT_TIME &&
+               (!pairing->is_loose || pairing->column->form < FORM_TEXT)) {
+        if (is_zero_date(pairing->column, rendered->value))
+            return "PostgreSQL has no zero dates; sink.zeroDates: \"null\" writes them as NULL";
+        buffer_add(out, rendered->text, rendered->length);
+    } else if (!add_escaped(out, rendered->text, rendered->length, as_literal)) {
+        return "PostgreSQL's text cannot hold a zero character, which a bytea column can";
+    }
+    return NULL;
+}
+
+const char *pg_add_value(struct buffer *out, const struct pairing *pairing,
+                         const struct rendered *rendered, bool as_literal)
+{
+    if (!as_literal)
+        return add_field(out, pairing, rendered, false);
+    buffer_add_text(out, "E'");
+    const char *refusal = add_field(out, pairing, rendered, true);
+    buffer_add_char(out, '\'');
+    return refusal;
+}
+
+void pg_add_tuple(struct buffer *sql, const struct cell *row)
+{
+    const char *end = row->text + row->length;
+    for (const char *field = row->text, *stop; field <= end; field = stop + 1) {
+        stop = memchr(field, '\t', (size_t)(end - field));
+        stop = stop ? stop : end;
+        char *out = buffer_reserve(sql, 2 * (size_t)(stop - field) + sizeof ",NULL");
+        *out++ = field == row->text ? '(' : ',';
+        if (stop - field == 2 && field[0] == '\\' && field[1] == 'N') {
+            buffer_advance(sql, stpcpy(out, "NULL"));
+            continue;
+        }
+        for (out = stpcpy(out, "E'"); field < stop; field++)
+            if ((*out++ = *field) == '\'')
+                *out++ = '\'';
+        *out++ = '\'';
+        buffer_advance(sql, out);
+    }
+    buffer_add_char(sql, ')');
+}
+
+/* The type json has no equality, and a collation or a type such as citext may have a loose one. */
+void pg_add_match(struct buffer *sql, const struct slot *slot, const char *literal)
+{
+    pg_add_name(sql, slot->name);
+    if (slot->kind == SLOT_JSON && !slot->rewrites_json)
+        buffer_printf(sql, "::text = %s", literal);
+    else if (slot->kind == SLOT_TEXT)
+        buffer_printf(sql, " COLLATE \"C\" = %s", literal);
+    else
+        buffer_printf(sql, " = %s", literal);
+    if (slot->kind != SLOT_OTHER)
+        return;
+    buffer_add_text(sql, " AND ");
+    pg_add_name(sql, slot->name);
+    buffer_printf(sql, "::text = %s::%s::text", literal, slot->type);
+}
+
+void pg_add_selection(struct buffer *sql, const struct slot *slot)
+{
+    pg_add_name(sql, slot->name);
+}
+
+void pg_add_upsert(struct buffer *sql, const struct target *target, const struct pairing *pairings,
+                   size_t key_count, size_t count)
+{
+    (void)target;
+    for (size_t i = 0; i < key_count; i++) {
+        buffer_add_text(sql, i ? ", " : " ON CONFLICT (");
+        pg_add_name(sql, pairings[i].slot->name);
+    }
+    buffer_add_text(sql, count > key_count ? ") DO UPDATE SET " : ") DO NOTHING");
+    for (size_t i = key_count; i < count; i++) {
+        buffer_add_text(sql, i > key_count ? ", " : "");
+        pg_add_name(sql, pairings[i].slot->name);
+        buffer_add_text(sql, " = EXCLUDED.");
+        pg_add_name(sql, pairings[i].slot->name);
+    }
+}

@@ -1,0 +1,303 @@
+/* records.c: the format debezium: the records of rows, and heartbeats. */
+#include "common/base/clock.h"
+#include "common/base/java.h"
+#include "common/base/text.h"
+#include "sinks/format/debezium/debezium.h"
+
+#define HEARTBEAT_KEY_SCHEMA                                                                       \
+    STRUCT_OF SCHEMA_FIELD("string", "false", "serverName")                                        \
+        NAMED("false", "io.debezium.connector.common.ServerNameKey") "}"
+#define HEARTBEAT_SCHEMA                                                                           \
+    STRUCT_OF SCHEMA_FIELD("int64", "false", "ts_ms")                                              \
+        NAMED("false", "io.debezium.connector.common.Heartbeat") "}"
+
+static void add_header(struct buffer *headers, const char *name, const char *value)
+{
+    header_begin(headers, name);
+    buffer_add_text(headers, value);
+    header_end(headers);
+}
+
+static struct table *side_topic(const char *first, const char *second)
+{
+    struct table *topic = table_new(first, second);
+    topic->topic = table_label(first, second);
+    return topic;
+}
+
+static void debezium_open(struct encoder *encoder)
+{
+    struct debezium *debezium = (struct debezium *)encoder;
+    const struct debezium_settings *settings = debezium->settings = &encoder->job->sink.debezium;
+    const char *name = encoder->job->name;
+    debezium->transaction_topic = side_topic(name, settings->transaction_topic);
+    debezium->heartbeat_topic = side_topic(settings->heartbeat_prefix, name);
+    if (!settings->context_headers)
+        return;
+    add_header(&debezium->context, "__debezium.context.connectorLogicalName", name);
+    add_header(&debezium->context, "__debezium.context.taskId", "0");
+    add_header(&debezium->context, "__debezium.context.connectorName", "mysql");
+    add_header(&debezium->context, "__debezium.context.runId", random_uuid().text);
+}
+
+static void debezium_close(struct encoder *encoder)
+{
+    struct debezium *debezium = (struct debezium *)encoder;
+    struct buffer *buffers[] = {&debezium->context, &debezium->source_start, &debezium->source_end,
+                                &debezium->clock,   &debezium->scratch,      &debezium->other_key};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
+    transaction_forget(&debezium->transaction);
+    table_release(debezium->transaction_topic);
+    table_release(debezium->heartbeat_topic);
+}
+
+static void add_key(struct debezium *debezium, const struct connect_table *planned,
+                    const struct change *change, struct buffer *out)
+{
+    if (!change_is_row(change) || !change->table->key_count)
+        return;
+    add_buffer(out, &planned->key_start);
+    size_t start = out->length;
+    json_add_key(out, planned->rows[FIELD_IN_KEY].plan, change_row(change), change->before,
+                 &debezium->encoder.options);
+    out->length--;
+    add_buffer(out, &planned->key_end);
+    java_respell_json(out, start);
+}
+
+static void add_fact_header(struct debezium *debezium, const struct change *change,
+                            const struct added_fact *addition, struct buffer *headers)
+{
+    struct buffer *json = &debezium->scratch;
+    json->length = 0;
+    fact_add(debezium, change, addition->fact, json);
+    cJSON *text = *json->data == '"' ? cJSON_ParseWithLength(json->data, json->length) : NULL;
+    add_header(headers, addition->name,
+               text                 ? text->valuestring
+               : *json->data == 'n' ? ""
+                                    : buffer_text(json));
+    cJSON_Delete(text);
+}
+
+static void add_headers(struct debezium *debezium, const struct connect_table *planned,
+                        const struct change *change, struct buffer *headers)
+{
+    const struct additions *additions = &debezium->settings->headers;
+    if (change->marks & (MARK_LEAVES_KEY | MARK_TAKES_KEY) && change->table->key_count) {
+        bool leaves = change->marks & MARK_LEAVES_KEY;
+        header_begin(headers, leaves ? "__debezium.newkey" : "__debezium.oldkey");
+        json_add_key(headers, planned->rows[FIELD_IN_HEADER].plan,
+                     leaves ? change[1].after : change[-1].before, NULL,
+                     &debezium->encoder.options);
+        header_end(headers);
+    }
+    add_buffer(headers, &debezium->context);
+    for (size_t i = 0; i < additions->count; i++)
+        add_fact_header(debezium, change, &additions->items[i], headers);
+}
+
+static void add_image(struct debezium *debezium, const struct connect_table *planned,
+                      const struct value *row, struct buffer *out)
+{
+    if (row)
+        json_add_row(out, planned->rows[FIELD_IN_ROW].plan, row, &debezium->encoder.options);
+    else
+        buffer_add_text(out, "null");
+}
+
+static void add_facts(const struct debezium *debezium, const struct change *change, enum fact first,
+                      enum fact last, struct buffer *out)
+{
+    for (enum fact fact = first; fact <= last; fact++) {
+        const char *dot = strchr(fact_names[fact], '.');
+        add_string(out, fact == FACT_TRANSACTION ? "{" : ",", dot ? dot + 1 : fact_names[fact]);
+        buffer_add_char(out, ':');
+        fact_add(debezium, change, fact, out);
+    }
+    buffer_add_char(out, '}');
+}
+
+static void add_envelope(struct debezium *debezium, const struct connect_table *planned,
+                         const struct change *change, struct buffer *out)
+{
+    if (!debezium->encoder.origin || !debezium->clock.length) {
+        debezium->clock.length = 0;
+        add_facts(debezium, change, FACT_MS, FACT_NS, &debezium->clock);
+    }
+    buffer_add_text(out, "{\"before\":");
+    add_image(debezium, planned, change->before, out);
+    buffer_add_text(out, ",\"after\":");
+    add_image(debezium, planned, change->after, out);
+    buffer_add_text(out, ",\"source\":");
+    source_add(debezium, change, out);
+    buffer_add_text(out, ",\"transaction\":");
+    if (debezium->table_order)
+        add_facts(debezium, change, FACT_TRANSACTION, FACT_TABLE_ORDER, out);
+    else
+        buffer_add_text(out, "null");
+    buffer_add_text(out, ",\"op\":");
+    fact_add(debezium, change, FACT_OP, out);
+    add_buffer(out, &debezium->clock);
+}
+
+static void add_unwrapped(struct debezium *debezium, const struct connect_table *planned,
+                          const struct change *change, struct buffer *out)
+{
+    const struct debezium_settings *settings = debezium->settings;
+    add_image(debezium, planned, change_row(change), out);
+    size_t end = --out->length;
+    if (settings->unwrap == UNWRAP_REWRITE)
+        add_string(out, ",\"__deleted\":", change->after ? "false" : "true");
+    for (size_t i = 0; i < settings->fields.count; i++) {
+        add_string(out, ",", settings->fields.items[i].name);
+        buffer_add_char(out, ':');
+        fact_add(debezium, change, settings->fields.items[i].fact, out);
+    }
+    if (out->data[end - 1] == '{' && out->length > end) /* every column is left out */
+        out->data[end] = ' ';
+    buffer_add_char(out, '}');
+}
+
+static void add_value(struct debezium *debezium, const struct connect_table *planned,
+                      const struct change *change, struct outlet *outlet)
+{
+    int unwrap = debezium->settings->unwrap;
+    if (unwrap == UNWRAP_TOMBSTONE && !change->after)
+        return buffer_add_text(outlet->value, outlet_takes_messages(outlet) ? "" : "null");
+    add_buffer(outlet->value, &planned->value_start);
+    (unwrap ? add_unwrapped : add_envelope)(debezium, planned, change, outlet->value);
+    payload_end(outlet->value, debezium->settings->value_schemas);
+}
+
+/* A new row has to fit whole. Of a deleted row, only the columns that say which row it is must fit,
+ * so that deleting or updating a dirty row mends it. */
+static bool check_fit(const struct connect_table *planned, const struct change *change,
+                      struct error *err)
+{
+    const struct table *table = change->table;
+    if (!planned->may_not_fit || !change_is_row(change))
+        return true;
+    const struct value *row = change_row(change);
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct connect_field *field = &planned->rows[FIELD_IN_ROW].fields[i];
+        const char *problem =
+            field->misfit && row[i].state == VALUE_PRESENT ? field->misfit(field, &row[i]) : NULL;
+        if (problem && (table_key_has(table, i) ||
+                        (!planned->is_hidden[i] && (change->after || !table->key_count))))
+            return error_dirty(err, "value", "the column %s has %s", field->column->name, problem);
+    }
+    return true;
+}
+
+static bool emit_change(struct encoder *encoder, const struct change *change, struct outlet *outlet,
+                        struct error *err)
+{
+    struct debezium *debezium = (struct debezium *)encoder;
+    bool is_described = !change_is_row(change) && !change->before && change->origin->old_table;
+    const struct connect_table *planned =
+        connect_table_for(debezium, is_described ? change->origin->old_table : change->table);
+    struct address address = {change->table,
+                              change_is_row(change) ? SPREAD_BY_KEY : SPREAD_EVERYWHERE, 0};
+    if (!encoder_check_whole(encoder, change, err) || !check_fit(planned, change, err) ||
+        !transaction_enter(debezium, change, outlet, err))
+        return false;
+    outlet_begin(outlet);
+    add_value(debezium, planned, change, outlet);
+    if (outlet_takes_messages(outlet)) {
+        add_key(debezium, planned, change, outlet->key);
+        add_headers(debezium, planned, change, outlet->headers);
+    }
+    bool needs_tombstone = change->op == OP_DELETE && encoder->job->sink.tombstones &&
+                           debezium->settings->unwrap != UNWRAP_TOMBSTONE;
+    return outlet_end(outlet, address, err) &&
+           (!needs_tombstone || outlet_add_tombstone(outlet, address, err)) &&
+           transaction_leave(debezium, change, outlet, err);
+}
+
+/* The source's key has changed, and the record's has not. */
+static bool keeps_key(const struct change *half)
+{
+    const struct change *removal = half - (half->op == OP_INSERT);
+    return !change_moves_key(&(struct change){
+        .table = half->table, .before = removal->before, .after = removal[1].after});
+}
+
+static bool emit_rejoined(struct encoder *encoder, const struct change *change,
+                          struct outlet *outlet, struct error *err)
+{
+    struct change whole = *change;
+    whole.marks &= ~(unsigned)(MARK_LEAVES_KEY | MARK_TAKES_KEY);
+    return emit_change(encoder, &whole, outlet, err);
+}
+
+static bool debezium_emit(struct encoder *encoder, const struct change *change,
+                          struct outlet *outlet, struct error *err)
+{
+    if (change->op == OP_SCHEMA) {
+        ((struct debezium *)encoder)->clock.length = 0;
+        return schema_change_emit((struct debezium *)encoder, change, outlet, err);
+    }
+    if (change->marks & (MARK_LEAVES_KEY | MARK_TAKES_KEY) && keeps_key(change))
+        return encoder_emit_joined(encoder, change, outlet, emit_rejoined, err);
+    return emit_change(encoder, change, outlet, err);
+}
+
+static bool shows_change(struct debezium *debezium, const struct change *update)
+{
+    const bool *is_hidden = connect_table_for(debezium, update->table)->is_hidden;
+    const struct value *old = encoder_find_old(&debezium->encoder, update);
+    for (size_t i = 0; old && i < update->table->column_count; i++)
+        if (old[i].state != VALUE_ABSENT && !is_hidden[i])
+            return true;
+    return false;
+}
+
+static bool debezium_wants(void *encoder, const struct change *change)
+{
+    struct debezium *debezium = encoder;
+    const struct debezium_settings *settings = debezium->settings;
+    if (change->op == OP_SCHEMA)
+        return change_ddl_kind(change) != DDL_VACATES;
+    if (change->op == OP_TRUNCATE)
+        return !change->origin->drops && !settings->unwrap;
+    bool is_half = change->marks & (MARK_LEAVES_KEY | MARK_TAKES_KEY);
+    if (change->op == OP_DELETE && settings->unwrap == UNWRAP_DROP)
+        return false;
+    return !settings->skipped.count ||
+           (!strings_have(&settings->skipped,
+                          (char[]){(char)(is_half ? OP_UPDATE : change->op), 0}) &&
+            (change->op != OP_UPDATE || !strings_have(&settings->skipped, "unchanged") ||
+             shows_change(debezium, change)));
+}
+
+static bool debezium_beat(struct encoder *encoder, struct outlet *outlet, struct error *err)
+{
+    struct debezium *debezium = (struct debezium *)encoder;
+    const struct debezium_settings *settings = debezium->settings;
+    if (!settings->heartbeat_ms || clock_steady_ms() < debezium->beat_due_ms)
+        return true;
+    debezium->beat_due_ms = clock_steady_ms() + settings->heartbeat_ms;
+    outlet_begin(outlet);
+    payload_begin(outlet->key, settings->key_schemas, HEARTBEAT_KEY_SCHEMA);
+    add_string(outlet->key, "{\"serverName\":", encoder->job->name);
+    buffer_add_char(outlet->key, '}');
+    payload_end(outlet->key, settings->key_schemas);
+    payload_begin(outlet->value, settings->value_schemas, HEARTBEAT_SCHEMA);
+    add_number(outlet->value, "{\"ts_ms\":", (uint64_t)clock_wall_ms());
+    buffer_add_char(outlet->value, '}');
+    payload_end(outlet->value, settings->value_schemas);
+    return outlet_end(outlet, (struct address){debezium->heartbeat_topic, SPREAD_BY_HASH, 0}, err);
+}
+
+static bool debezium_conclude(struct encoder *encoder, struct outlet *outlet, struct error *err)
+{
+    return transaction_end((struct debezium *)encoder, outlet, err);
+}
+
+const struct event_format debezium_format = {
+    sizeof(struct debezium),       debezium_emit,
+    .open = debezium_open,         .close = debezium_close,
+    .save = transaction_save,      .restore = transaction_restore,
+    .beat = debezium_beat,         .wants = debezium_wants,
+    .conclude = debezium_conclude, .reads_marks = true};
