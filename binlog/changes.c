@@ -1,7 +1,7 @@
 #include "binlog/changes.h"
 
 #include "binlog/decode/rows.h"
-#include "binlog/waypoint.h"
+#include "binlog/rewind_point.h"
 #include "common/mysql/key.h"
 
 /* Of a table that is partly copied, only the copied ranges follow the binlog. */
@@ -64,21 +64,21 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
     const struct mapping *mapping = rows_event->mapping;
     struct table *table = mapping->layout.table;
     struct rows rows = {.layout = &mapping->layout, .arena = &batch->arena, .workspace = workspace};
-    struct bookmark *bookmark = &source->bookmark;
+    struct resume_offset *resume_offset = &source->resume_offset;
     uint64_t begun =
-        rows_event->ordinal == bookmark->events_done + 1 ? bookmark->event_rows_done : 0;
-    uint64_t first = bookmark->rows_done - begun, done = first;
-    delivered = delivered > bookmark->rows_done ? delivered : bookmark->rows_done;
+        rows_event->ordinal == resume_offset->events_done + 1 ? resume_offset->event_rows_done : 0;
+    uint64_t first = resume_offset->rows_done - begun, done = first;
+    delivered = delivered > resume_offset->rows_done ? delivered : resume_offset->rows_done;
     struct origin *run = batch_begin_run(batch, table, origin);
-    waypoint_mark(source, rows_event, first, run, batch);
+    rewind_point_mark(source, rows_event, first, run, batch);
     /* Events that share a place number their rows in one run, so that the two still name a row. */
     struct change change = {
         .table = table, .origin = run, .row = rows_event->event.is_nested ? (uint32_t)done : 0};
     /* A scan on other threads may be adding to the coverage of a muted table. */
     const struct coverage *copied =
-        mapping->is_muted || coverage_is_whole(&mapping->tracked->copied)
+        mapping->is_muted || coverage_is_whole(&mapping->table_state->copied)
             ? NULL
-            : &mapping->tracked->copied;
+            : &mapping->table_state->copied;
     size_t count_before = batch->count;
     bool ok = rows_open(&rows, &rows_event->event, err);
     for (; ok && rows.in.left && (batch->count == count_before || batch_takes_more(batch));
@@ -91,7 +91,7 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
         return false;
     }
     batch->is_irregular |= rows.has_unsound;
-    bookmark->rows_done = done;
-    bookmark->event_rows_done = rows.in.left ? done - first : 0;
+    resume_offset->rows_done = done;
+    resume_offset->event_rows_done = rows.in.left ? done - first : 0;
     return true;
 }

@@ -1,4 +1,5 @@
-/* effects.h: applies a statement's effects to the roster, and tells the sink of emptied tables. */
+/* effects.h: applies a statement's effects to the table registry, and tells the sink of emptied
+ * tables. */
 #pragma once
 
 #include "binlog/logged_sql.h"
@@ -16,10 +17,10 @@ struct application {
 };
 
 /* Whether the effect is that of DML whose rows the binlog does not hold. */
-bool effect_hides_rows(const struct roster *roster, const struct effect *effect);
+bool effect_hides_rows(const struct table_registry *registry, const struct effect *effect);
 
 /* Whether the effect is one that makes a table, and it is there already. */
-bool effect_is_void(const struct roster *roster, const struct effect *effect);
+bool effect_is_void(const struct table_registry *registry, const struct effect *effect);
 
 /* Whether the effect is a rename that the sink repeats, so that its rows go to the new name. Ask
  * before the statement is applied. */

@@ -132,7 +132,7 @@ bool history_search(struct history *history, const struct position *since, struc
 {
     struct source *source = history->source;
     struct position end;
-    if (source->is_blind)
+    if (source->lacks_binlog)
         return true;
     if (!source_revive(source, err) ||
         !server_binlog_end(&source->server, source->control, &end, err))

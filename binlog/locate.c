@@ -142,14 +142,14 @@ static bool refuse_lack(const struct gtids *wanted, const struct gtids *held, st
 static bool walk_past_known(struct walk *walk, const struct gtids *wanted, struct location *found,
                             struct error *err)
 {
-    struct position *start = &found->bookmark.transaction;
+    struct position *start = &found->resume_offset.transaction;
     while (walk_next(walk, err)) {
         const char *gtid = walk->announcement.gtid;
         bool has_all = gtids_contain(&walk->before, wanted);
         if (!start->file[0] && (has_all || !gtids_has(&found->gtids, gtid)))
             *start = walk->place;
         if (has_all) {
-            found->handover.settled = walk->place;
+            found->overlap.settled = walk->place;
             return true;
         }
         if ((found->is_unmet = walk->is_at_end))
@@ -165,14 +165,14 @@ bool locate_gtids(struct source *source, struct location *found, struct error *e
     struct walk walk = {.source = source};
     struct gtids wanted = {0};
     gtids_copy(&wanted, &found->gtids);
-    gtids_add(&wanted, found->handover.gtid);
-    found->bookmark = (struct bookmark){0};
+    gtids_add(&wanted, found->overlap.gtid);
+    found->resume_offset = (struct resume_offset){0};
     bool ok = walk_open_newest(&walk, follows_only_known, &found->gtids, err) &&
               (follows_only_known(&walk, &found->gtids) || refuse_gap(&walk, found, err)) &&
               walk_past_known(&walk, &wanted, found, err);
     walk_close(&walk);
     gtids_free(&wanted);
-    return ok && stream_probe(source, &found->bookmark, err);
+    return ok && stream_probe(source, &found->resume_offset, err);
 }
 
 static bool was_begun_before(const struct walk *walk, const void *time_ms)
@@ -212,38 +212,38 @@ static bool locate_start(struct source *source, struct position *position, struc
     return ok;
 }
 
-static bool locate_position(struct source *source, const struct landmark *landmark,
+static bool locate_position(struct source *source, const struct start_spec *spec,
                             struct position *position, struct error *err)
 {
-    switch (landmark->kind) {
-    case LANDMARK_EARLIEST:
+    switch (spec->kind) {
+    case START_SPEC_EARLIEST:
         return server_binlog_start(source->control, position, err);
-    case LANDMARK_POSITION:
-        *position = landmark->position;
+    case START_SPEC_POSITION:
+        *position = spec->position;
         return server_check_position(source->control, position, err);
-    case LANDMARK_OFFSET:
-        *position = landmark->position;
+    case START_SPEC_OFFSET:
+        *position = spec->position;
         return locate_start(source, position, err);
-    case LANDMARK_TIME:
-        return locate_time(source, landmark->time_ms, position, err);
+    case START_SPEC_TIME:
+        return locate_time(source, spec->time_ms, position, err);
     default:
         return server_binlog_end(&source->server, source->control, position, err);
     }
 }
 
-bool locate_landmark(struct source *source, const struct landmark *landmark, struct location *found,
-                     struct error *err)
+bool locate_start_spec(struct source *source, const struct start_spec *spec, struct location *found,
+                       struct error *err)
 {
-    struct position *position = &found->bookmark.transaction;
-    bool is_offset = landmark->kind == LANDMARK_OFFSET;
-    if (landmark->kind == LANDMARK_GTIDS && !source->server.has_gtids)
+    struct position *position = &found->resume_offset.transaction;
+    bool is_offset = spec->kind == START_SPEC_OFFSET;
+    if (spec->kind == START_SPEC_GTIDS && !source->server.has_gtids)
         return error_set(err, ERROR_FATAL, "the server's gtid_mode is not ON");
     found->gtids.is_known =
-        (landmark->kind == LANDMARK_GTIDS || (is_offset && source->server.has_gtids)) &&
-        landmark_add_gtids(landmark, &found->gtids);
+        (spec->kind == START_SPEC_GTIDS || (is_offset && source->server.has_gtids)) &&
+        start_spec_add_gtids(spec, &found->gtids);
     bool ok = found->gtids.is_known ? locate_gtids(source, found, err)
-                                    : locate_position(source, landmark, position, err) &&
-                                          stream_probe(source, &found->bookmark, err) &&
+                                    : locate_position(source, spec, position, err) &&
+                                          stream_probe(source, &found->resume_offset, err) &&
                                           locate_gtids_before(source, position, &found->gtids, err);
-    return ok && (!is_offset || locate_within(source, landmark, &found->bookmark, err));
+    return ok && (!is_offset || locate_within(source, spec, &found->resume_offset, err));
 }

@@ -6,7 +6,7 @@
 
 /* `first` is the first column's line, and `options` what follows the last. A dump has the same
  * layout, and always names both the engine and the character set. */
-static bool was_rewritten(const struct query *query, const struct framing *writer,
+static bool was_rewritten(const struct query_event *query, const struct framing *writer,
                           const char *first, const char *options)
 {
     enum { ATOMIC_SINCE = 80021 };
@@ -23,7 +23,7 @@ static bool was_rewritten(const struct query *query, const struct framing *write
 
 /* For CREATE TABLE ... SELECT and the like, the server logs what SHOW CREATE TABLE would print; and
  * it words savepoints itself. That is UTF-8, though the event names the client's character set. */
-static bool is_printed(const struct query *query, const struct framing *writer)
+static bool is_printed(const struct query_event *query, const struct framing *writer)
 {
     char *text = string_slice(query->sql, query->length);
     const char *line = strchr(text, '\n'), *options = line ? strstr(line, "\n)") : NULL;
@@ -34,7 +34,7 @@ static bool is_printed(const struct query *query, const struct framing *writer)
     return printed && is_utf8_text(query->sql, query->length);
 }
 
-static bool complete_dialect(struct query *query, struct source *source, struct error *err)
+static bool complete_dialect(struct query_event *query, struct source *source, struct error *err)
 {
     struct dialect *dialect = &query->dialect;
     dialect->fold_names = source->server.fold_names;
@@ -96,7 +96,7 @@ static bool fold_savepoint(struct statement *statement, const struct framing *wr
 bool logged_sql_read(struct logged_sql *sql, struct source *source, const struct event *event,
                      const struct framing *framing, struct error *err)
 {
-    struct query *query = &sql->query;
+    struct query_event *query = &sql->query;
     sql->statement = (struct statement){0};
     sql->is_parsed = false;
     if (!query_read(query, event, err))
@@ -143,7 +143,7 @@ static void add_without_passwords(struct buffer *out, const char *text)
 
 char *logged_sql_text(const struct logged_sql *sql)
 {
-    const struct query *query = &sql->query;
+    const struct query_event *query = &sql->query;
     struct buffer text = {0}, safe = {0};
     if (query->dialect.charset)
         charset_convert(query->dialect.charset, (const uint8_t *)query->sql, query->length, &text);

@@ -7,7 +7,7 @@
 
 struct logged_sql {
     struct statement statement;
-    struct query query;
+    struct query_event query;
     bool is_parsed; /* so the statement holds memory */
 };
 

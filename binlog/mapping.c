@@ -1,6 +1,6 @@
 #include "binlog/mapping.h"
 
-#include "binlog/obstacle.h"
+#include "binlog/skipped_event.h"
 #include "common/base/text.h"
 #include "common/config/guards.h"
 #include "common/mysql/charsets.h"
@@ -34,19 +34,19 @@ static bool look_up_collations(struct source *source, struct table_map *map, str
 }
 
 struct resolution {
-    const struct survey *survey;
+    const struct catalog_load *load;
     const struct framing *writer;
     struct table_map map;
-    struct tracked *tracked; /* NULL if the roster has no such table */
+    struct table_state *table_state; /* NULL if the table registry has no such table */
 };
 
 /* The map's own metadata serves only where the definition was never known. */
 static bool fit(const struct resolution *found, struct layout *layout, struct error *err)
 {
-    struct source *source = found->survey->source;
-    struct table *table = table_retain(found->tracked ? found->tracked->definition : NULL);
+    struct source *source = found->load->source;
+    struct table *table = table_retain(found->table_state ? found->table_state->definition : NULL);
     bool ok = true;
-    if (!table && (found->tracked || source->only_follows)) {
+    if (!table && (found->table_state || source->only_follows)) {
         table = layout_describe(&found->map);
         ok = !table || labels_settle(source, table, err);
     }
@@ -66,36 +66,37 @@ static bool fit(const struct resolution *found, struct layout *layout, struct er
 
 static void adopt(struct resolution *found)
 {
-    if (found->tracked)
+    if (found->table_state)
         return;
-    found->tracked =
-        roster_add(&found->survey->source->roster, found->map.db, found->map.name, true);
-    coverage_set_whole(&found->tracked->copied);
-    tracked_save(found->tracked, found->survey->batch);
+    found->table_state =
+        registry_add(&found->load->source->registry, found->map.db, found->map.name, true);
+    coverage_set_whole(&found->table_state->copied);
+    table_state_save(found->table_state, found->load->batch);
 }
 
 static bool go_past(struct resolution *found, struct error *err)
 {
-    const struct survey *survey = found->survey;
-    if (!obstacle_pass(survey->source, survey->at,
-                       "take its definition from the catalog, leave out its rows until they fit, "
-                       "and mark it stale",
-                       err))
+    const struct catalog_load *load = found->load;
+    if (!skipped_event_accept(
+            load->source, load->at,
+            "take its definition from the catalog, leave out its rows until they fit, "
+            "and mark it stale",
+            err))
         return false;
     adopt(found);
-    found->tracked->skips_misfits = true;
-    tracked_define(found->tracked, NULL, survey->batch);
-    tracked_mark_stale(found->tracked, "its rows did not fit its definition",
-                       position_text(survey->at).text, survey->batch);
-    bool ok = survey_tables(survey, &found->tracked, 1, err);
-    history_rest(survey->history);
+    found->table_state->skips_misfits = true;
+    table_state_define(found->table_state, NULL, load->batch);
+    table_state_mark_stale(found->table_state, "its rows did not fit its definition",
+                           position_text(load->at).text, load->batch);
+    bool ok = catalog_load_tables(load, &found->table_state, 1, err);
+    history_rest(load->history);
     return ok;
 }
 
 static bool lay_out(struct mapping *mapping, struct resolution *found, struct error *err)
 {
     bool fits = fit(found, &mapping->layout, err);
-    if (!fits && !(found->tracked && found->tracked->skips_misfits)) {
+    if (!fits && !(found->table_state && found->table_state->skips_misfits)) {
         if (!go_past(found, err))
             return false;
         fits = fit(found, &mapping->layout, err);
@@ -103,10 +104,10 @@ static bool lay_out(struct mapping *mapping, struct resolution *found, struct er
     if (!fits)
         return err->kind == ERROR_FATAL;
     adopt(found);
-    mapping->tracked = found->tracked;
-    if (mapping->tracked->skips_misfits) {
-        mapping->tracked->skips_misfits = false;
-        tracked_save(mapping->tracked, found->survey->batch);
+    mapping->table_state = found->table_state;
+    if (mapping->table_state->skips_misfits) {
+        mapping->table_state->skips_misfits = false;
+        table_state_save(mapping->table_state, found->load->batch);
     }
     return true;
 }
@@ -114,36 +115,38 @@ static bool lay_out(struct mapping *mapping, struct resolution *found, struct er
 /* Only a failover within the transaction needs the count. */
 static bool mute(struct mapping *mapping, struct resolution *found, struct error *err)
 {
-    struct source *source = found->survey->source;
-    struct tracked *tracked = found->tracked;
-    if (!tracked || !tracked->is_captured || !tracked->definition || !source->gtids.is_known ||
-        source->parking == PARKING_CATCHING_UP)
+    struct source *source = found->load->source;
+    struct table_state *table_state = found->table_state;
+    if (!table_state || !table_state->is_captured || !table_state->definition ||
+        !source->gtids.is_known || source->deferral == DEFERRAL_CATCHING_UP)
         return true;
     if (!table_map_read_columns(&found->map, found->writer, err) ||
         !fit(found, &mapping->layout, err))
         return err->kind == ERROR_FATAL;
-    mapping->tracked = tracked;
+    mapping->table_state = table_state;
     mapping->is_muted = true;
     return true;
 }
 
 static bool resolve(struct mapping *mapping, struct resolution *found, struct error *err)
 {
-    struct source *source = found->survey->source;
+    struct source *source = found->load->source;
     struct table_map *map = &found->map;
     if (source->server.fold_names) {
         utf8_lower(map->db);
         utf8_lower(map->name);
     }
-    struct tracked *tracked = found->tracked = roster_find_any(&source->roster, map->db, map->name);
-    if (source->parking &&
-        (tracked && tracked->is_parked) != (source->parking == PARKING_CATCHING_UP))
+    struct table_state *table_state = found->table_state =
+        registry_find_any(&source->registry, map->db, map->name);
+    if (source->deferral &&
+        (table_state && table_state->is_deferred) != (source->deferral == DEFERRAL_CATCHING_UP))
         return mute(mapping, found, err);
-    if (tracked)
-        tracked_note_rows(tracked, found->survey->batch);
+    if (table_state)
+        table_state_note_rows(table_state, found->load->batch);
     /* Where nothing is copied yet, the copy that is still to come will hold these changes. */
-    bool is_wanted = tracked ? tracked_is_table(tracked) && !coverage_is_empty(&tracked->copied)
-                             : source_captures(source, map->db, map->name);
+    bool is_wanted =
+        table_state ? table_state_is_table(table_state) && !coverage_is_empty(&table_state->copied)
+                    : source_captures(source, map->db, map->name);
     if (!is_wanted)
         return mute(mapping, found, err);
     return table_map_read_columns(map, found->writer, err) &&
@@ -161,7 +164,7 @@ bool mappings_recognise(struct mappings *mappings, const struct event *table_map
     return true;
 }
 
-bool mappings_learn(struct mappings *mappings, const struct survey *survey,
+bool mappings_learn(struct mappings *mappings, const struct catalog_load *load,
                     const struct framing *writer, const struct event *table_map, struct error *err)
 {
     struct cursor body = table_map->body;
@@ -174,14 +177,14 @@ bool mappings_learn(struct mappings *mappings, const struct survey *survey,
     memcpy(mapping->bytes, body.next, body.left);
     *bucket_of(mappings, id) = mapping;
     mappings->count++;
-    struct resolution found = {.survey = survey, .writer = writer};
+    struct resolution found = {.load = load, .writer = writer};
     bool ok = table_map_read(&found.map, table_map, err) && resolve(mapping, &found, err);
     table_map_free(&found.map);
-    const struct source *source = survey->source;
-    const struct tracked *tracked = mapping->tracked;
-    if (tracked && source->guards)
-        mapping->rules =
-            guards_rules(source->guards, tracked->db, tracked->name, source->selection.fold_case);
+    const struct source *source = load->source;
+    const struct table_state *table_state = mapping->table_state;
+    if (table_state && source->guards)
+        mapping->rules = guards_rules(source->guards, table_state->db, table_state->name,
+                                      source->selection.fold_case);
     return ok;
 }
 

@@ -4,11 +4,11 @@
  * its bytes. Only a map seen in the current transaction is trusted: servers reuse ids. */
 #pragma once
 
+#include "binlog/catalog_load.h"
 #include "binlog/decode/layout.h"
-#include "binlog/survey.h"
 
 struct mapping {
-    struct tracked *tracked; /* NULL if its rows are not wanted */
+    struct table_state *table_state; /* NULL if its rows are not wanted */
     bool is_muted;  /* they are only counted, so that the count does not depend on what is copied */
     unsigned rules; /* a bit for each kind that its guards have */
     struct layout layout;
@@ -29,8 +29,9 @@ struct mappings {
 /* True if the map is one that is known, and so now in force. */
 bool mappings_recognise(struct mappings *mappings, const struct event *table_map);
 
-/* For any other. The survey is at the map's place, and its batch takes what the roster learns. */
-bool mappings_learn(struct mappings *mappings, const struct survey *survey,
+/* For any other. The survey is at the map's place, and its batch takes what the table registry
+ * learns. */
+bool mappings_learn(struct mappings *mappings, const struct catalog_load *load,
                     const struct framing *writer, const struct event *table_map, struct error *err);
 
 /* NULL on failure. */
@@ -39,5 +40,5 @@ const struct mapping *mappings_find(struct mappings *mappings, const struct even
 
 void mappings_end_transaction(struct mappings *mappings);
 
-/* Needed whenever DDL changes the roster. */
+/* Needed whenever DDL changes the table registry. */
 void mappings_clear(struct mappings *mappings);

@@ -92,8 +92,8 @@ static bool search_file(struct search *search, const struct position *end, struc
     return ok;
 }
 
-/* The others that are open at the bookmark will be asked for next. One that is only open at the
- * end of an earlier file may have ended since, and its id been used again. */
+/* The others that are open at the resume offset will be asked for next. One that is only open at
+ * the end of an earlier file may have ended since, and its id been used again. */
 static void keep_found(struct prepared_set *set, const struct search *search, bool is_latest)
 {
     MAP_EACH(entry, &search->open.by_id)
@@ -105,19 +105,19 @@ static void keep_found(struct prepared_set *set, const struct search *search, bo
 bool prepared_search(struct prepared_set *set, struct source *source, const char *id,
                      struct error *err)
 {
-    const struct position *bookmark = &source->bookmark.transaction;
+    const struct position *resume_offset = &source->resume_offset.transaction;
     struct search search = {.source = source, .wanted = id};
     struct position *ends = NULL;
     size_t count = 0;
     log_info("an XA transaction commits at %s; looking for its rows in the earlier binlog",
-             position_text(bookmark).text);
+             position_text(resume_offset).text);
     bool ok =
         source_revive(source, err) && server_binlog_files(source->control, &ends, &count, err);
     while (ok && count-- && !map_get(&set->by_id, id)) {
-        bool is_latest = !strcmp(ends[count].file, bookmark->file);
-        if (!is_latest && position_compare(&ends[count], bookmark) > 0)
+        bool is_latest = !strcmp(ends[count].file, resume_offset->file);
+        if (!is_latest && position_compare(&ends[count], resume_offset) > 0)
             continue;
-        if ((ok = search_file(&search, is_latest ? bookmark : &ends[count], err)))
+        if ((ok = search_file(&search, is_latest ? resume_offset : &ends[count], err)))
             keep_found(set, &search, is_latest);
         prepared_set_free(&search.open);
     }

@@ -28,7 +28,8 @@ void prepared_add(struct prepared_set *set, const char *id, const struct positio
 struct prepared *prepared_take(struct prepared_set *set, const char *id);
 void prepared_free(void *prepared);
 
-/* Reads the binlog's files backwards from the bookmark, until this one is known or none is left. */
+/* Reads the binlog's files backwards from the resume offset, until this one is known or none is
+ * left. */
 bool prepared_search(struct prepared_set *set, struct source *source, const char *id,
                      struct error *err);
 

@@ -18,24 +18,24 @@ static bool is_counted(const struct mapping *mapping, const struct event *rows)
     return mapping->rules & kinds;
 }
 
-struct preview *tally_preview_for(struct tally *tally, struct batch *batch)
+struct preview *impact_count_preview_for(struct impact_count *impact_count, struct batch *batch)
 {
-    if (!tally->preview)
-        *tally = (struct tally){
+    if (!impact_count->preview)
+        *impact_count = (struct impact_count){
             arena_copy(&batch->arena, &(struct preview){0}, sizeof(struct preview)), .home = batch};
-    return batch == tally->home ? tally->preview : NULL;
+    return batch == impact_count->home ? impact_count->preview : NULL;
 }
 
-struct impact *tally_impact(struct tally *tally, const struct mapping *mapping)
+struct impact *impact_count_impact(struct impact_count *impact_count, const struct mapping *mapping)
 {
-    struct batch *batch = tally->home;
+    struct batch *batch = impact_count->home;
     struct table *table = mapping->layout.table;
-    struct impact **end = &tally->preview->impacts;
+    struct impact **end = &impact_count->preview->impacts;
     for (; *end; end = &(*end)->next)
         if ((*end)->table == table)
             return *end;
     struct impact impact = {.table = table,
-                            .is_partly_copied = !coverage_is_whole(&mapping->tracked->copied)};
+                            .is_partly_copied = !coverage_is_whole(&mapping->table_state->copied)};
     size_t bytes = table->column_count * sizeof *impact.nulls;
     if (mapping->rules & 1U << RULE_NULLS)
         impact.nulls = memset(arena_alloc(&batch->arena, bytes), 0, bytes);
@@ -44,60 +44,62 @@ struct impact *tally_impact(struct tally *tally, const struct mapping *mapping)
 }
 
 /* Its place in the home batch, or that batch's count. */
-static size_t find_first_row(const struct tally *tally)
+static size_t find_first_row(const struct impact_count *impact_count)
 {
     size_t first = 0;
-    while (first < tally->home->count &&
-           tally->home->changes[first].origin->preview != tally->preview)
+    while (first < impact_count->home->count &&
+           impact_count->home->changes[first].origin->preview != impact_count->preview)
         first++;
     return first;
 }
 
-bool tally_is_needed(const struct tally *tally)
+bool impact_count_is_needed(const struct impact_count *impact_count)
 {
-    return tally->first || (tally->preview && find_first_row(tally) < tally->home->count);
+    return impact_count->first ||
+           (impact_count->preview && find_first_row(impact_count) < impact_count->home->count);
 }
 
-bool tally_withhold(struct tally *tally, struct batch *batch)
+bool impact_count_withhold(struct impact_count *impact_count, struct batch *batch)
 {
     enum { MOST_BYTES = 2 << 20 };
-    if ((tally->bytes += batch_weight(batch)) > MOST_BYTES)
+    if ((impact_count->bytes += batch_weight(batch)) > MOST_BYTES)
         return false;
-    *(tally->first ? &tally->last->next : &tally->first) = batch;
-    tally->last = batch;
+    *(impact_count->first ? &impact_count->last->next : &impact_count->first) = batch;
+    impact_count->last = batch;
     batch->next = NULL;
     return true;
 }
 
-static struct batch *take_first(struct tally *tally)
+static struct batch *take_first(struct impact_count *impact_count)
 {
-    struct batch *batch = tally->first;
-    tally->first = batch->next;
+    struct batch *batch = impact_count->first;
+    impact_count->first = batch->next;
     batch->next = NULL;
     return batch;
 }
 
-void tally_finish(struct tally *tally, struct queue *queue)
+void impact_count_finish(struct impact_count *impact_count, struct queue *queue)
 {
-    while (tally->first)
-        queue_push(queue, take_first(tally));
-    *tally = (struct tally){0};
+    while (impact_count->first)
+        queue_push(queue, take_first(impact_count));
+    *impact_count = (struct impact_count){0};
 }
 
-void tally_take_back(struct tally *tally, struct source *source, struct batch **batch)
+void impact_count_take_back(struct impact_count *impact_count, struct source *source,
+                            struct batch **batch)
 {
-    if (tally_is_needed(tally)) {
-        batch_cut(tally->home, find_first_row(tally));
-        source->bookmark = tally->home->bookmark;
+    if (impact_count_is_needed(impact_count)) {
+        batch_cut(impact_count->home, find_first_row(impact_count));
+        source->resume_offset = impact_count->home->resume_offset;
     }
-    if (tally->first) {
+    if (impact_count->first) {
         if (*batch)
             queue_recycle(source->queue, *batch);
-        *batch = take_first(tally);
+        *batch = take_first(impact_count);
     }
-    while (tally->first)
-        queue_recycle(source->queue, take_first(tally));
-    *tally = (struct tally){0};
+    while (impact_count->first)
+        queue_recycle(source->queue, take_first(impact_count));
+    *impact_count = (struct impact_count){0};
 }
 
 /* A damaged row ends the count, and is reported when its turn comes. */
@@ -112,29 +114,29 @@ static void count_rows(struct impact *impact, const struct spooled *item, uint64
             impact_add(impact, &change);
 }
 
-static void add_event(struct tally *tally, const struct spooled *item, uint64_t rows_done,
-                      struct rows_workspace *workspace)
+static void add_event(struct impact_count *impact_count, const struct spooled *item,
+                      uint64_t rows_done, struct rows_workspace *workspace)
 {
     if (!item->is_guarded || !is_counted(item->mapping, &item->event))
         return;
     arena_reset(&workspace->scratch);
-    count_rows(tally_impact(tally, item->mapping), item, rows_done,
+    count_rows(impact_count_impact(impact_count, item->mapping), item, rows_done,
                &(struct rows){.layout = &item->mapping->layout,
                               .arena = &workspace->scratch,
                               .workspace = workspace});
 }
 
-bool tally_look_ahead(struct tally *tally, const struct spooled *item, uint64_t rows_done,
-                      const struct spool *spool, struct rows_workspace *workspace,
-                      struct error *err)
+bool impact_count_look_ahead(struct impact_count *impact_count, const struct spooled *item,
+                             uint64_t rows_done, const struct spool *spool,
+                             struct rows_workspace *workspace, struct error *err)
 {
     if (rows_done)
-        add_event(tally, item, rows_done, workspace);
+        add_event(impact_count, item, rows_done, workspace);
     struct spool ahead = spool_fork(spool);
     bool ok = true;
     for (struct spooled next; ok && spool_has_next(&ahead);)
         if ((ok = spool_next(&ahead, &next, err)))
-            add_event(tally, &next, 0, workspace);
+            add_event(impact_count, &next, 0, workspace);
     spool_drop_fork(&ahead);
     return ok;
 }

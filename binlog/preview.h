@@ -11,7 +11,7 @@
 #include "common/model/impact.h"
 
 /* All zeros is none. */
-struct tally {
+struct impact_count {
     struct preview *preview;
     struct batch *home;         /* whose rows point to the preview */
     struct batch *first, *last; /* that wait, if any; the first is then the home */
@@ -22,21 +22,23 @@ struct tally {
 bool preview_concerns(const struct mapping *mapping);
 
 /* Begins the tally if need be. Gives what the origins of guarded rows in that batch point to. */
-struct preview *tally_preview_for(struct tally *tally, struct batch *batch);
+struct preview *impact_count_preview_for(struct impact_count *impact_count, struct batch *batch);
 /* The entry for the mapping's table, which is added if need be. */
-struct impact *tally_impact(struct tally *tally, const struct mapping *mapping);
+struct impact *impact_count_impact(struct impact_count *impact_count,
+                                   const struct mapping *mapping);
 /* Whether any guarded row depends on it yet. */
-bool tally_is_needed(const struct tally *tally);
+bool impact_count_is_needed(const struct impact_count *impact_count);
 /* Takes a full batch over, unless too many wait already. */
-bool tally_withhold(struct tally *tally, struct batch *batch);
+bool impact_count_withhold(struct impact_count *impact_count, struct batch *batch);
 
 /* Adds the rest of that event, if `rows_done` is not 0, and all that the spool has still to give.
  * It leaves the spool as it is. */
-bool tally_look_ahead(struct tally *tally, const struct spooled *item, uint64_t rows_done,
-                      const struct spool *spool, struct rows_workspace *workspace,
-                      struct error *err);
+bool impact_count_look_ahead(struct impact_count *impact_count, const struct spooled *item,
+                             uint64_t rows_done, const struct spool *spool,
+                             struct rows_workspace *workspace, struct error *err);
 
 /* One of these ends it. The first sends what waits. The second takes back all from the first
- * guarded row on, in the source's bookmark too, and may replace the batch at hand. */
-void tally_finish(struct tally *tally, struct queue *queue);
-void tally_take_back(struct tally *tally, struct source *source, struct batch **batch);
+ * guarded row on, in the source's resume offset too, and may replace the batch at hand. */
+void impact_count_finish(struct impact_count *impact_count, struct queue *queue);
+void impact_count_take_back(struct impact_count *impact_count, struct source *source,
+                            struct batch **batch);

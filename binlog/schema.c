@@ -1,7 +1,7 @@
 #include "binlog/schema.h"
 
-#include "binlog/obstacle.h"
-#include "binlog/survey.h"
+#include "binlog/catalog_load.h"
+#include "binlog/skipped_event.h"
 #include "common/base/text.h"
 #include "common/model/plain.h"
 #include "common/mysql/charsets.h"
@@ -10,32 +10,35 @@
 enum { SERVER_UNKNOWN_TABLE = 1051 };
 
 /* A write to a view goes to some table. One that is not copied yet will have it in its copy. */
-static const struct tracked *hidden_write_to(const struct source *source,
-                                             const struct effect *effect)
+static const struct table_state *hidden_write_to(const struct source *source,
+                                                 const struct effect *effect)
 {
-    if (!effect_hides_rows(&source->roster, effect))
+    if (!effect_hides_rows(&source->registry, effect))
         return NULL;
-    const struct tracked *tracked =
-        roster_find_any(&source->roster, effect->table.db, effect->table.name);
-    bool matters = tracked && (tracked->occupant == OCCUPANT_OTHER ||
-                               (tracked_is_table(tracked) && !coverage_is_empty(&tracked->copied)));
-    return matters ? tracked : NULL;
+    const struct table_state *table_state =
+        registry_find_any(&source->registry, effect->table.db, effect->table.name);
+    bool matters =
+        table_state &&
+        (table_state->object_kind == OBJECT_OTHER ||
+         (table_state_is_table(table_state) && !coverage_is_empty(&table_state->copied)));
+    return matters ? table_state : NULL;
 }
 
-void schema_note_temporary(struct roster *roster, const struct logged_sql *sql, struct batch *batch)
+void schema_note_temporary(struct table_registry *registry, const struct logged_sql *sql,
+                           struct batch *batch)
 {
     bool creates = sql->statement.kind == STATEMENT_CREATE_TEMPORARY;
     for (size_t i = 0; i < sql->statement.effect_count; i++) {
         const struct table_name *name = &sql->statement.effects[i].table;
-        struct tracked *tracked = roster_find_any(roster, name->db, name->name);
-        if (tracked && (creates || tracked->hidden_from == sql->query.thread)) {
-            tracked->hidden_from = creates ? sql->query.thread : 0;
-            tracked_save(tracked, batch);
+        struct table_state *table_state = registry_find_any(registry, name->db, name->name);
+        if (table_state && (creates || table_state->hidden_from == sql->query.thread)) {
+            table_state->hidden_from = creates ? sql->query.thread : 0;
+            table_state_save(table_state, batch);
         }
     }
 }
 
-bool schema_is_about_temporary(const struct roster *roster, const struct logged_sql *sql)
+bool schema_is_about_temporary(const struct table_registry *registry, const struct logged_sql *sql)
 {
     const struct effect *effect = &sql->statement.effects[0];
     /* The server words a DROP itself, and says TEMPORARY where it means that. */
@@ -43,47 +46,49 @@ bool schema_is_about_temporary(const struct roster *roster, const struct logged_
         effect->kind == EFFECT_DROP ||
         (effect->kind == EFFECT_WRITE && sql->statement.effect_count > 1))
         return false;
-    const struct tracked *tracked = roster_find_any(roster, effect->table.db, effect->table.name);
-    return tracked && tracked->hidden_from && tracked->hidden_from == sql->query.thread;
+    const struct table_state *table_state =
+        registry_find_any(registry, effect->table.db, effect->table.name);
+    return table_state && table_state->hidden_from && table_state->hidden_from == sql->query.thread;
 }
 
-static bool is_parked(const struct roster *roster, const struct table_name *table)
+static bool is_deferred(const struct table_registry *registry, const struct table_name *table)
 {
     if (table->name) {
-        const struct tracked *tracked = roster_find(roster, table->db, table->name);
-        return tracked && tracked->is_parked;
+        const struct table_state *table_state = registry_find(registry, table->db, table->name);
+        return table_state && table_state->is_deferred;
     }
-    MAP_EACH(entry, &roster->tables) {
-        const struct tracked *tracked = entry->value;
-        if (tracked->is_parked && text_equal(tracked->db, table->db))
+    MAP_EACH(entry, &registry->tables) {
+        const struct table_state *table_state = entry->value;
+        if (table_state->is_deferred && text_equal(table_state->db, table->db))
             return true;
     }
     return false;
 }
 
-bool schema_touches_parked(const struct roster *roster, const struct statement *statement)
+bool schema_touches_deferred(const struct table_registry *registry,
+                             const struct statement *statement)
 {
     for (size_t i = 0; i < statement->effect_count; i++) {
         const struct effect *effect = &statement->effects[i];
-        if (is_parked(roster, &effect->table) ||
-            (effect->other.name && is_parked(roster, &effect->other)))
+        if (is_deferred(registry, &effect->table) ||
+            (effect->other.name && is_deferred(registry, &effect->other)))
             return true;
     }
     return false;
 }
 
-bool schema_only_writes(const struct roster *roster, const struct statement *statement)
+bool schema_only_writes(const struct table_registry *registry, const struct statement *statement)
 {
-    return effect_hides_rows(roster, &statement->effects[0]);
+    return effect_hides_rows(registry, &statement->effects[0]);
 }
 
 static bool is_or_becomes_captured(const struct source *source, const struct effect *effect)
 {
     const struct table_name *table = &effect->table;
-    if (!table->name || effect_is_void(&source->roster, effect))
+    if (!table->name || effect_is_void(&source->registry, effect))
         return false;
     bool arrives = effect->kind < EFFECT_CREATE_OTHER || effect->kind == EFFECT_RENAME;
-    return roster_find(&source->roster, table->db, table->name) ||
+    return registry_find(&source->registry, table->db, table->name) ||
            (arrives && source_captures(source, table->db, table->name));
 }
 
@@ -99,7 +104,7 @@ static const struct table_name *first_captured(const struct application *ddl)
 static bool pass(const struct application *ddl, const char *consequence, struct error *err)
 {
     struct position place = origin_place(ddl->origin);
-    return obstacle_pass(ddl->source, &place, consequence, err);
+    return skipped_event_accept(ddl->source, &place, consequence, err);
 }
 
 static bool judge_writes(const struct application *ddl, struct error *err)
@@ -109,14 +114,14 @@ static bool judge_writes(const struct application *ddl, struct error *err)
         const struct effect *effect = &statement->effects[i];
         bool fills_new =
             statement->effects[0].kind == EFFECT_CREATE_UNKNOWN && effect->kind == EFFECT_WRITE;
-        const struct tracked *written = hidden_write_to(ddl->source, effect);
+        const struct table_state *written = hidden_write_to(ddl->source, effect);
         if (!written && !(fills_new && first_captured(ddl)))
             continue;
         error_set(err, ERROR_FATAL,
                   "a change to %s.%s was logged as a statement, so its rows are not in the binlog. "
                   "Have every session use binlog_format ROW",
                   effect->table.db, effect->table.name);
-        bool is_view = written && !tracked_is_table(written);
+        bool is_view = written && !table_state_is_table(written);
         return pass(ddl, is_view ? "mark every table stale" : "mark the table stale", err);
     }
     return true;
@@ -132,17 +137,17 @@ bool schema_follow_write(const struct application *dml, struct error *err)
 
 static bool alter(struct application *ddl, const struct effect *effect, struct error *err)
 {
-    const struct roster *roster = &ddl->source->roster;
+    const struct table_registry *registry = &ddl->source->registry;
     const struct table_name *name = &effect->table;
-    const struct tracked *tracked = roster_find_any(roster, name->db, name->name);
-    const struct database *database = map_get(&roster->databases, name->db);
+    const struct table_state *table_state = registry_find_any(registry, name->db, name->name);
+    const struct database *database = map_get(&registry->databases, name->db);
     struct table *old = effect->kind == EFFECT_CREATE
                             ? table_new(name->db, name->name)
-                            : table_retain(tracked ? tracked->definition : NULL);
+                            : table_retain(table_state ? table_state->definition : NULL);
     bool ok = !old || alteration_apply(&ddl->sql->statement.alteration, old,
                                        database ? &database->collation : &(struct collation){0},
                                        &ddl->altered, err);
-    const struct query *query = &ddl->sql->query;
+    const struct query_event *query = &ddl->sql->query;
     if (ok && old && ddl->altered.table)
         ddl->altered.table->charset_is_guessed =
             query->dialect.is_printed &&
@@ -163,7 +168,7 @@ static bool understand(struct application *ddl, struct error *err)
     for (size_t i = 0; i < statement->effect_count; i++) {
         const struct effect *effect = &statement->effects[i];
         if (effect->kind == EFFECT_ALTER ||
-            (effect->kind == EFFECT_CREATE && !effect_is_void(&ddl->source->roster, effect)))
+            (effect->kind == EFFECT_CREATE && !effect_is_void(&ddl->source->registry, effect)))
             return alter(ddl, effect, err);
     }
     return true;
@@ -210,44 +215,46 @@ static void subject_free(void *subject)
     free(subject);
 }
 
-static const struct tracked *captured_table(const struct roster *roster, const char *db,
-                                            const char *name)
+static const struct table_state *captured_table(const struct table_registry *registry,
+                                                const char *db, const char *name)
 {
-    const struct tracked *tracked = roster_find(roster, db, name);
-    return tracked && tracked_is_table(tracked) ? tracked : NULL;
+    const struct table_state *table_state = registry_find(registry, db, name);
+    return table_state && table_state_is_table(table_state) ? table_state : NULL;
 }
 
-static struct table *definition_or_name(const struct tracked *tracked, const char *db,
+static struct table *definition_or_name(const struct table_state *table_state, const char *db,
                                         const char *name)
 {
-    return tracked && tracked->definition ? table_retain(tracked->definition) : table_new(db, name);
+    return table_state && table_state->definition ? table_retain(table_state->definition)
+                                                  : table_new(db, name);
 }
 
-static void add_subject(struct map *subjects, const struct roster *roster, const char *db,
+static void add_subject(struct map *subjects, const struct table_registry *registry, const char *db,
                         const char *name)
 {
     if (find_by_name(subjects, db, name))
         return;
-    const struct tracked *tracked = captured_table(roster, db, name);
+    const struct table_state *table_state = captured_table(registry, db, name);
     struct subject *subject = memory_zeroed(1, sizeof *subject);
-    *subject = (struct subject){definition_or_name(tracked, db, name), tracked != NULL, NULL};
+    *subject =
+        (struct subject){definition_or_name(table_state, db, name), table_state != NULL, NULL};
     map_put(subjects, subject->old->id, subject);
 }
 
-static void add_subjects(struct map *subjects, const struct roster *roster,
+static void add_subjects(struct map *subjects, const struct table_registry *registry,
                          const struct effect *effect)
 {
     if (effect->kind == EFFECT_DROP_DATABASE) {
-        MAP_EACH(entry, &roster->tables) {
-            const struct tracked *tracked = entry->value;
-            if (text_equal(tracked->db, effect->table.db))
-                add_subject(subjects, roster, tracked->db, tracked->name);
+        MAP_EACH(entry, &registry->tables) {
+            const struct table_state *table_state = entry->value;
+            if (text_equal(table_state->db, effect->table.db))
+                add_subject(subjects, registry, table_state->db, table_state->name);
         }
     }
     if (effect->kind == EFFECT_RENAME)
-        add_subject(subjects, roster, effect->other.db, effect->other.name);
-    if (effect->kind <= EFFECT_DROP && !effect_is_void(roster, effect))
-        add_subject(subjects, roster, effect->table.db, effect->table.name);
+        add_subject(subjects, registry, effect->other.db, effect->other.name);
+    if (effect->kind <= EFFECT_DROP && !effect_is_void(registry, effect))
+        add_subject(subjects, registry, effect->table.db, effect->table.name);
 }
 
 static void note_forebear(const struct map *subjects, const struct effect *rename)
@@ -261,38 +268,39 @@ static void note_forebear(const struct map *subjects, const struct effect *renam
 static void check_backfills(const struct application *ddl, const struct table *old,
                             const struct table *table)
 {
-    struct tracked *tracked = roster_find(&ddl->source->roster, table->db, table->name);
-    if (!tracked || tracked->stale || tracked->sink_is_empty ||
-        coverage_is_empty(&tracked->copied) || !old->column_count)
+    struct table_state *table_state = registry_find(&ddl->source->registry, table->db, table->name);
+    if (!table_state || table_state->stale || table_state->sink_is_empty ||
+        coverage_is_empty(&table_state->copied) || !old->column_count)
         return;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
         if (!table_find_ancestor(old, table, column) &&
             !column_backfill(column, &(struct value){0}))
-            return tracked_mark_stale(tracked, "a new column's values are computed, and not logged",
-                                      column->name, ddl->batch);
+            return table_state_mark_stale(table_state,
+                                          "a new column's values are computed, and not logged",
+                                          column->name, ddl->batch);
     }
 }
 
-static bool survey_subjects(const struct survey *survey, const struct map *subjects,
-                            struct error *err)
+static bool catalog_load_subjects(const struct catalog_load *load, const struct map *subjects,
+                                  struct error *err)
 {
-    struct tracked **tables = NULL;
+    struct table_state **tables = NULL;
     size_t count = 0;
     MAP_EACH(entry, subjects) {
-        struct tracked *tracked = map_get(&survey->source->roster.tables, entry->key);
-        if (!tracked)
+        struct table_state *table_state = map_get(&load->source->registry.tables, entry->key);
+        if (!table_state)
             continue;
-        source_warn_of_cascade(survey->source, tracked);
-        *APPEND(tables, count) = tracked;
+        source_warn_of_cascade(load->source, table_state);
+        *APPEND(tables, count) = table_state;
     }
-    bool ok = survey_tables(survey, tables, count, err);
-    history_rest(survey->history);
+    bool ok = catalog_load_tables(load, tables, count, err);
+    history_rest(load->history);
     /* A definition must be complete before an event takes it to the sink's thread. */
-    for (size_t i = 0; ok && survey->source->reports_schema_changes && i < count; i++) {
+    for (size_t i = 0; ok && load->source->reports_schema_changes && i < count; i++) {
         struct table *table = tables[i]->definition;
         ok = !table || !table_check_supported(table, &(struct error){0}) ||
-             charsets_bind(survey->source, table, err);
+             charsets_bind(load->source, table, err);
     }
     free(tables);
     return ok;
@@ -309,10 +317,10 @@ static void report(const struct application *ddl, const struct map *subjects)
     MAP_EACH(entry, subjects) {
         const struct subject *subject = entry->value;
         const char *db = subject->old->db, *name = subject->old->name;
-        const struct tracked *tracked = captured_table(&ddl->source->roster, db, name);
-        if (!tracked && !subject->was_captured)
+        const struct table_state *table_state = captured_table(&ddl->source->registry, db, name);
+        if (!table_state && !subject->was_captured)
             continue;
-        struct table *table = definition_or_name(tracked, db, name);
+        struct table *table = definition_or_name(table_state, db, name);
         origin.old_table = subject->forebear ? subject->forebear : subject->old;
         if (ddl->source->routed)
             check_backfills(ddl, origin.old_table, table);
@@ -329,14 +337,14 @@ bool schema_apply(struct application *ddl, struct history *history, const struct
     const struct statement *statement = &ddl->sql->statement;
     struct map subjects = {0};
     for (size_t i = 0; i < statement->effect_count; i++) {
-        add_subjects(&subjects, &ddl->source->roster, &statement->effects[i]);
+        add_subjects(&subjects, &ddl->source->registry, &statement->effects[i]);
         if (effect_carries_rows(ddl, &statement->effects[i]))
             note_forebear(&subjects, &statement->effects[i]);
     }
     effects_apply(ddl);
     table_release(ddl->altered.table);
-    bool ok =
-        survey_subjects(&(struct survey){ddl->source, history, after, ddl->batch}, &subjects, err);
+    bool ok = catalog_load_subjects(&(struct catalog_load){ddl->source, history, after, ddl->batch},
+                                    &subjects, err);
     if (ddl->source->reports_schema_changes)
         report(ddl, &subjects);
     map_free(&subjects, subject_free);

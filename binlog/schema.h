@@ -5,13 +5,14 @@
 #include "binlog/history.h"
 
 /* Outside row format, statements about temporary tables are logged like any others. */
-void schema_note_temporary(struct roster *roster, const struct logged_sql *sql,
+void schema_note_temporary(struct table_registry *registry, const struct logged_sql *sql,
                            struct batch *batch);
-bool schema_is_about_temporary(const struct roster *roster, const struct logged_sql *sql);
+bool schema_is_about_temporary(const struct table_registry *registry, const struct logged_sql *sql);
 
-bool schema_touches_parked(const struct roster *roster, const struct statement *statement);
+bool schema_touches_deferred(const struct table_registry *registry,
+                             const struct statement *statement);
 /* Whether it is DML that is logged as text. That changes no definition, and needs only this. */
-bool schema_only_writes(const struct roster *roster, const struct statement *statement);
+bool schema_only_writes(const struct table_registry *registry, const struct statement *statement);
 bool schema_follow_write(const struct application *dml, struct error *err);
 
 /* For any other. `source`, `sql`, `origin` and `batch` must be set. Changes nothing yet. */

@@ -121,16 +121,16 @@ bool stream_next(struct stream *stream, struct event *event, struct error *err)
 }
 
 /* A file's time is that of its first event, or 0 if the stream has not got that far. */
-static bool is_other_file(const struct bookmark *bookmark, const struct stream *stream)
+static bool is_other_file(const struct resume_offset *resume_offset, const struct stream *stream)
 {
     uint32_t time_s = stream->framing.file_time_s;
-    return time_s && bookmark->file_time_s && bookmark->file_time_s != time_s;
+    return time_s && resume_offset->file_time_s && resume_offset->file_time_s != time_s;
 }
 
-static bool probe(const struct source *source, struct bookmark *bookmark, bool *is_reset,
+static bool probe(const struct source *source, struct resume_offset *resume_offset, bool *is_reset,
                   struct error *err)
 {
-    const struct position *start = &bookmark->transaction;
+    const struct position *start = &resume_offset->transaction;
     struct position end;
     struct stream stream;
     if (!server_binlog_end(&source->server, source->control, &end, err))
@@ -139,13 +139,13 @@ static bool probe(const struct source *source, struct bookmark *bookmark, bool *
     bool ok = stream_open(&stream, source, start, 0, err);
     while (ok && !stream.framing.file_time_s)
         ok = stream_next(&stream, &event, err);
-    if ((*is_reset = is_other_file(bookmark, &stream)))
+    if ((*is_reset = is_other_file(resume_offset, &stream)))
         ok = error_set(err, ERROR_FATAL,
                        "the server's %s is not the file of that name that this job was reading, so "
                        "its binlog has been reset",
                        start->file);
     if (ok)
-        bookmark->file_time_s = stream.framing.file_time_s;
+        resume_offset->file_time_s = stream.framing.file_time_s;
     while (ok && !event.in_file && position_compare(start, &end) < 0)
         ok = stream_next(&stream, &event, err);
     stream_close(&stream);
@@ -157,17 +157,18 @@ static bool probe(const struct source *source, struct bookmark *bookmark, bool *
     return ok;
 }
 
-bool stream_probe(const struct source *source, struct bookmark *bookmark, struct error *err)
+bool stream_probe(const struct source *source, struct resume_offset *resume_offset,
+                  struct error *err)
 {
-    return probe(source, bookmark, &(bool){false}, err);
+    return probe(source, resume_offset, &(bool){false}, err);
 }
 
-bool stream_probe_saved(const struct source *source, struct bookmark *bookmark, bool *is_gone,
-                        struct error *err)
+bool stream_probe_saved(const struct source *source, struct resume_offset *resume_offset,
+                        bool *is_gone, struct error *err)
 {
     *is_gone = false;
-    if (server_check_position(source->control, &bookmark->transaction, err))
-        return probe(source, bookmark, is_gone, err);
+    if (server_check_position(source->control, &resume_offset->transaction, err))
+        return probe(source, resume_offset, is_gone, err);
     /* Unless the server did list its files, nothing is known. */
     *is_gone = err->kind == ERROR_FATAL && !source->control->error_number;
     return false;

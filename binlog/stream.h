@@ -28,10 +28,12 @@ struct position stream_place(const struct stream *stream, const struct event *ev
 /* event_blame, for an offset in the file being read. */
 bool stream_blame(const struct stream *stream, uint64_t offset, struct error *err);
 
-/* Proves that the binlog can be read from the bookmark, that no statement is under way there, and
- * that the file is the one it was made in. Fills in the file's time if the bookmark lacks it. */
-bool stream_probe(const struct source *source, struct bookmark *bookmark, struct error *err);
-/* Probes a bookmark that the server may have lost. A failure sets *is_gone only with proof of that:
- * the server's list of files lacks the position, or its file has been replaced. */
-bool stream_probe_saved(const struct source *source, struct bookmark *bookmark, bool *is_gone,
-                        struct error *err);
+/* Proves that the binlog can be read from the resume offset, that no statement is under way there,
+ * and that the file is the one it was made in. Fills in the file's time if the resume offset lacks
+ * it. */
+bool stream_probe(const struct source *source, struct resume_offset *resume_offset,
+                  struct error *err);
+/* Probes a resume offset that the server may have lost. A failure sets *is_gone only with proof of
+ * that: the server's list of files lacks the position, or its file has been replaced. */
+bool stream_probe_saved(const struct source *source, struct resume_offset *resume_offset,
+                        bool *is_gone, struct error *err);

@@ -76,7 +76,7 @@ static bool on_unreadable(struct tail *tail, const struct event *event, struct e
 /* It makes the set known again after transactions without GTIDs. */
 static bool on_gtid_list(struct source *source, const struct event *event, struct error *err)
 {
-    if (!source->server.has_gtids || !event->in_file || source->parking == PARKING_CATCHING_UP)
+    if (!source->server.has_gtids || !event->in_file || source->deferral == DEFERRAL_CATCHING_UP)
         return true;
     struct gtids listed = {0};
     bool ok = gtid_list_read(&listed, event, err);
@@ -168,7 +168,7 @@ static bool step(struct tail *tail, struct error *err)
         return false;
     bool ok = on_event(tail, &event, err) || stream_blame(&tail->stream, event.offset, err);
     if (ok && is_between_transactions(tail) &&
-        position_compare(&framing->next, &source->bookmark.transaction) != 0) {
+        position_compare(&framing->next, &source->resume_offset.transaction) != 0) {
         transaction_move_on(&tail->transaction);
         /* The socket may hold a long backlog, which shutting it down does not discard. */
         ok = cancel_check(source->cancel, err);
@@ -180,8 +180,8 @@ static bool step(struct tail *tail, struct error *err)
 
 static bool has_reached(const struct source *source, const struct tail_limit *limit)
 {
-    const struct bookmark *until = limit->until;
-    if (until && position_compare(&source->bookmark.transaction, &until->transaction) >=
+    const struct resume_offset *until = limit->until;
+    if (until && position_compare(&source->resume_offset.transaction, &until->transaction) >=
                      (until->events_done > 0))
         return true;
     return (limit->flag && *limit->flag) ||
@@ -201,8 +201,8 @@ bool tail_run(struct source *source, struct history *history, const struct tail_
     transaction->stream = &tail->stream;
     transaction->workspace.json_style = source->server.json_style;
     spool_init(&transaction->spool, settings->spool_directory);
-    bool ok =
-        stream_open(&tail->stream, source, &source->bookmark.transaction, settings->reader_id, err);
+    bool ok = stream_open(&tail->stream, source, &source->resume_offset.transaction,
+                          settings->reader_id, err);
     while (ok && !(is_between_transactions(tail) && has_reached(source, limit)))
         ok = step(tail, err);
     stream_close(&tail->stream);

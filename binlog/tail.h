@@ -1,4 +1,4 @@
-/* tail.h: follows the binlog from the source's bookmark, and queues the committed changes. */
+/* tail.h: follows the binlog from the source's resume offset, and queues the committed changes. */
 #pragma once
 
 #include "binlog/history.h"
@@ -10,7 +10,7 @@ struct tail_settings {
 
 /* Any of these that is set ends it, at a transaction's end. */
 struct tail_limit {
-    const struct bookmark *until;
+    const struct resume_offset *until;
     const atomic_bool *flag;
     int64_t deadline_ms;
 };

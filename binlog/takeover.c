@@ -7,15 +7,15 @@
 
 static bool is_begin(const struct event *event)
 {
-    struct query query;
+    struct query_event query;
     return event->type == EVENT_QUERY && query_read(&query, event, &(struct error){0}) &&
            query_is(&query, "BEGIN");
 }
 
-/* It counts every event from the BEGIN on, and a bookmark only those with rows. *is_met is false
- * unless the transaction is the one that the offset lies in. */
-static bool count_sent(struct stream *stream, const struct landmark *offset,
-                       struct bookmark *bookmark, bool *is_met, struct error *err)
+/* It counts every event from the BEGIN on, and a resume offset only those with rows. *is_met is
+ * false unless the transaction is the one that the offset lies in. */
+static bool count_sent(struct stream *stream, const struct start_spec *offset,
+                       struct resume_offset *resume_offset, bool *is_met, struct error *err)
 {
     struct event event = {0};
     *is_met = false;
@@ -27,21 +27,21 @@ static bool count_sent(struct stream *stream, const struct landmark *offset,
     *is_met = true;
     for (uint64_t seen = 0;
          seen < offset->events && event.type != EVENT_XID && !event_announces(&event); seen++) {
-        bookmark->events_done += rows_operation(event.type) != 0;
+        resume_offset->events_done += rows_operation(event.type) != 0;
         if (!stream_next(stream, &event, err))
             return false;
     }
     if (rows_operation(event.type))
-        bookmark->event_rows_done = bookmark->rows_done = offset->rows;
+        resume_offset->event_rows_done = resume_offset->rows_done = offset->rows;
     return true;
 }
 
-bool locate_within(struct source *source, const struct landmark *offset, struct bookmark *bookmark,
-                   struct error *err)
+bool locate_within(struct source *source, const struct start_spec *offset,
+                   struct resume_offset *resume_offset, struct error *err)
 {
     /* A GTID event is far shorter than this. */
     enum { FURTHEST_BEGIN = 256 };
-    const struct position *start = &bookmark->transaction, *begin = &offset->position;
+    const struct position *start = &resume_offset->transaction, *begin = &offset->position;
     struct stream stream = {0};
     struct position end;
     bool is_met = false;
@@ -50,7 +50,7 @@ bool locate_within(struct source *source, const struct landmark *offset, struct 
         (strcmp(start->file, begin->file) != 0 ||
          begin->offset - start->offset - 1 > FURTHEST_BEGIN || position_compare(begin, &end) >= 0 ||
          (stream_open(&stream, source, start, 0, err) &&
-          count_sent(&stream, offset, bookmark, &is_met, err)));
+          count_sent(&stream, offset, resume_offset, &is_met, err)));
     stream_close(&stream);
     if (ok && !is_met && offset->rows)
         log_warning("the offset's place within its transaction cannot be found here, so that whole "

@@ -1,8 +1,8 @@
 #include "binlog/transaction.h"
 
-#include "binlog/obstacle.h"
+#include "binlog/rewind_point.h"
 #include "binlog/schema.h"
-#include "binlog/waypoint.h"
+#include "binlog/skipped_event.h"
 #include "common/model/records.h"
 
 void transaction_free(struct transaction *transaction)
@@ -33,7 +33,7 @@ static struct origin origin_of(const struct transaction *transaction, const stru
         .file = transaction->rows_file ? transaction->rows_file
                                        : transaction->stream->framing.next.file,
         .offset = event->offset,
-        .transaction = transaction->source->bookmark.transaction.offset,
+        .transaction = transaction->source->resume_offset.transaction.offset,
         .gtid = announced->gtid[0] ? announced->gtid : NULL,
         .time_ms =
             announced->commit_us ? announced->commit_us / 1000 : event->time_s * INT64_C(1000),
@@ -48,35 +48,36 @@ static struct origin origin_of(const struct transaction *transaction, const stru
 
 static void mark_done(struct transaction *transaction, uint64_t events_done, int64_t time_ms)
 {
-    transaction->source->bookmark.events_done = events_done;
-    source_save_bookmark(transaction->source, transaction->batch);
+    transaction->source->resume_offset.events_done = events_done;
+    source_save_resume_offset(transaction->source, transaction->batch);
     transaction->batch->source_time_ms = time_ms;
 }
 
-static bool pass_rows(struct transaction *transaction, struct tracked *tracked,
+static bool pass_rows(struct transaction *transaction, struct table_state *table_state,
                       const struct origin *origin, struct error *err)
 {
     struct position place = origin_place(origin);
-    if (!obstacle_pass(transaction->source, &place,
-                       "leave that event's rows out and mark the table stale", err))
+    if (!skipped_event_accept(transaction->source, &place,
+                              "leave that event's rows out and mark the table stale", err))
         return event_blame(origin->file, origin->offset, err);
-    tracked_mark_stale(tracked, "some of its rows could not be read", position_text(&place).text,
-                       transaction->batch);
+    table_state_mark_stale(table_state, "some of its rows could not be read",
+                           position_text(&place).text, transaction->batch);
     return true;
 }
 
 static bool is_past_limit(const struct transaction *transaction, const struct spooled *item)
 {
-    const struct bookmark *limit = transaction->limit;
+    const struct resume_offset *limit = transaction->limit;
     return limit && item->ordinal > limit->events_done &&
-           position_compare(&transaction->source->bookmark.transaction, &limit->transaction) >= 0;
+           position_compare(&transaction->source->resume_offset.transaction, &limit->transaction) >=
+               0;
 }
 
 static bool is_muted(const struct transaction *transaction, const struct mapping *mapping)
 {
-    return mapping->is_muted || (mapping->tracked->since.file[0] &&
-                                 position_compare(&transaction->source->bookmark.transaction,
-                                                  &mapping->tracked->since) < 0);
+    return mapping->is_muted || (mapping->table_state->since.file[0] &&
+                                 position_compare(&transaction->source->resume_offset.transaction,
+                                                  &mapping->table_state->since) < 0);
 }
 
 static struct batch *batch_for_rows(struct transaction *transaction)
@@ -93,18 +94,18 @@ static bool send_full(struct transaction *transaction, const struct spooled *ite
                       struct error *err)
 {
     struct source *source = transaction->source;
-    struct tally *tally = &transaction->tally;
-    if (tally_is_needed(tally)) {
-        if (tally_withhold(tally, transaction->batch)) {
+    struct impact_count *impact_count = &transaction->impact_count;
+    if (impact_count_is_needed(impact_count)) {
+        if (impact_count_withhold(impact_count, transaction->batch)) {
             transaction->batch = NULL;
             return true;
         }
-        if (!tally_look_ahead(tally, item, source->bookmark.event_rows_done, &transaction->spool,
-                              &transaction->workspace, err))
+        if (!impact_count_look_ahead(impact_count, item, source->resume_offset.event_rows_done,
+                                     &transaction->spool, &transaction->workspace, err))
             return false;
         transaction->is_judged = true;
     }
-    tally_finish(tally, source->queue);
+    impact_count_finish(impact_count, source->queue);
     transaction_hand_over(transaction);
     return cancel_check(source->cancel, err);
 }
@@ -118,22 +119,23 @@ static bool deliver_part(struct transaction *transaction, const struct spooled *
     struct origin origin = origin_of(transaction, &item->event);
     struct impact *impact = NULL;
     if (item->is_guarded && !transaction->is_judged) {
-        origin.preview = tally_preview_for(&transaction->tally, batch);
-        impact = tally_impact(&transaction->tally, item->mapping);
+        origin.preview = impact_count_preview_for(&transaction->impact_count, batch);
+        impact = impact_count_impact(&transaction->impact_count, item->mapping);
     }
     bool muted = is_muted(transaction, item->mapping);
-    uint64_t delivered = muted ? UINT64_MAX : transaction->is_split ? source->handover.rows : 0;
+    uint64_t delivered = muted ? UINT64_MAX : transaction->is_split ? source->overlap.rows : 0;
     if (!changes_add(source, item, &origin, impact, &transaction->workspace, delivered, batch,
                      err)) {
-        if (!muted && !pass_rows(transaction, item->mapping->tracked, &origin, err))
+        if (!muted && !pass_rows(transaction, item->mapping->table_state, &origin, err))
             return false;
-        source->bookmark.event_rows_done = 0;
+        source->resume_offset.event_rows_done = 0;
     }
     if (transaction->is_committing && batch->count &&
         batch->changes[batch->count - 1].origin->transaction == origin.transaction &&
-        !source->bookmark.event_rows_done && !spool_has_next(&transaction->spool))
+        !source->resume_offset.event_rows_done && !spool_has_next(&transaction->spool))
         batch->changes[batch->count - 1].marks |= MARK_ENDS_TRANSACTION;
-    mark_done(transaction, item->ordinal - (source->bookmark.event_rows_done > 0), origin.time_ms);
+    mark_done(transaction, item->ordinal - (source->resume_offset.event_rows_done > 0),
+              origin.time_ms);
     return !batch_is_full(batch) || send_full(transaction, item, err);
 }
 
@@ -144,7 +146,7 @@ static bool deliver(struct transaction *transaction, const struct spooled *item,
     do {
         if (!deliver_part(transaction, item, err))
             return false;
-    } while (transaction->source->bookmark.event_rows_done);
+    } while (transaction->source->resume_offset.event_rows_done);
     return true;
 }
 
@@ -154,9 +156,10 @@ static bool deliver_spooled(struct transaction *transaction, struct error *err)
     for (struct spooled item; ok && spool_has_next(&transaction->spool);)
         ok = spool_next(&transaction->spool, &item, err) && deliver(transaction, &item, err);
     if (ok)
-        tally_finish(&transaction->tally, transaction->source->queue);
+        impact_count_finish(&transaction->impact_count, transaction->source->queue);
     else
-        tally_take_back(&transaction->tally, transaction->source, &transaction->batch);
+        impact_count_take_back(&transaction->impact_count, transaction->source,
+                               &transaction->batch);
     spool_clear(&transaction->spool);
     return ok;
 }
@@ -192,18 +195,18 @@ void transaction_move_on(struct transaction *transaction)
     struct source *source = transaction->source;
     const struct framing *framing = &transaction->stream->framing;
     struct batch *batch = transaction_batch(transaction);
-    source->bookmark =
-        (struct bookmark){.transaction = framing->next, .file_time_s = framing->file_time_s};
-    if (source->parking != PARKING_CATCHING_UP) {
-        waypoint_pass_gtid(source, batch);
+    source->resume_offset =
+        (struct resume_offset){.transaction = framing->next, .file_time_s = framing->file_time_s};
+    if (source->deferral != DEFERRAL_CATCHING_UP) {
+        rewind_point_pass_gtid(source, batch);
         gtids_close(&source->gtids);
     }
-    if (source->handover.settled.file[0] &&
-        position_compare(&framing->next, &source->handover.settled) >= 0) {
-        source->handover = (struct handover){0};
-        batch_put_record(batch, RECORD_HANDOVER, "", NULL);
+    if (source->overlap.settled.file[0] &&
+        position_compare(&framing->next, &source->overlap.settled) >= 0) {
+        source->overlap = (struct failover_overlap){0};
+        batch_put_record(batch, RECORD_OVERLAP, "", NULL);
     }
-    source_save_bookmark(source, batch);
+    source_save_resume_offset(source, batch);
 }
 
 bool transaction_pass_gap(struct transaction *transaction, const struct event *event,
@@ -212,17 +215,17 @@ bool transaction_pass_gap(struct transaction *transaction, const struct event *e
     if (transaction->is_delivered)
         return true;
     struct position place = stream_place(transaction->stream, event);
-    if (!obstacle_pass(transaction->source, &place, "mark every table stale", err))
+    if (!skipped_event_accept(transaction->source, &place, "mark every table stale", err))
         return false;
-    roster_mark_all_stale(&transaction->source->roster, position_text(&place).text,
-                          transaction_batch(transaction));
+    registry_mark_all_stale(&transaction->source->registry, position_text(&place).text,
+                            transaction_batch(transaction));
     return true;
 }
 
 bool transaction_roll_back(struct transaction *transaction, const struct event *event,
                            struct error *err)
 {
-    if (transaction->source->bookmark.rows_done) {
+    if (transaction->source->resume_offset.rows_done) {
         error_set(
             err, ERROR_FATAL,
             "a large transaction was rolled back after part of it had been delivered. Have every "
@@ -247,9 +250,9 @@ static void note_gtid(struct transaction *transaction)
 {
     struct source *source = transaction->source;
     const char *gtid = transaction->announcement.gtid;
-    if (source->handover.settled.file[0] && *gtid) {
+    if (source->overlap.settled.file[0] && *gtid) {
         transaction->is_delivered = gtids_has(&source->gtids, gtid);
-        transaction->is_split = !strcmp(gtid, source->handover.gtid);
+        transaction->is_split = !strcmp(gtid, source->overlap.gtid);
     }
     source->gtids.is_known &= *gtid != '\0';
     stpcpy(source->gtids.open, transaction->is_delivered ? "" : gtid);
@@ -263,7 +266,7 @@ bool transaction_announce(struct transaction *transaction, const struct event *e
     if (!announcement_read(&transaction->announcement, event, err))
         return false;
     transaction->stage = ANNOUNCED;
-    if (transaction->source->parking != PARKING_CATCHING_UP)
+    if (transaction->source->deferral != DEFERRAL_CATCHING_UP)
         note_gtid(transaction);
     if (transaction->announcement.opens)
         transaction_begin(transaction, transaction->announcement.is_xa);
@@ -273,25 +276,25 @@ bool transaction_announce(struct transaction *transaction, const struct event *e
 /* Counts the event, and says whether an earlier run has delivered it. */
 static bool count_event(struct transaction *transaction)
 {
-    return ++transaction->events <= transaction->source->bookmark.events_done;
+    return ++transaction->events <= transaction->source->resume_offset.events_done;
 }
 
 static bool learn_mapping(struct transaction *transaction, const struct event *event,
                           struct error *err)
 {
     struct position place = stream_place(transaction->stream, event);
-    struct survey survey = {transaction->source, transaction->history, &place,
-                            transaction_batch(transaction)};
-    return mappings_learn(&transaction->mappings, &survey, &transaction->stream->framing, event,
-                          err);
+    struct catalog_load load = {transaction->source, transaction->history, &place,
+                                transaction_batch(transaction)};
+    return mappings_learn(&transaction->mappings, &load, &transaction->stream->framing, event, err);
 }
 
 /* Of the event that has just been counted. Its rows may all lie outside the copied ranges. */
 static bool has_sent_any(const struct transaction *transaction, const struct mapping *mapping)
 {
-    const struct bookmark *bookmark = &transaction->source->bookmark;
-    return transaction->events <= bookmark->events_done + (bookmark->event_rows_done > 0) &&
-           coverage_is_whole(&mapping->tracked->copied);
+    const struct resume_offset *resume_offset = &transaction->source->resume_offset;
+    return transaction->events <=
+               resume_offset->events_done + (resume_offset->event_rows_done > 0) &&
+           coverage_is_whole(&mapping->table_state->copied);
 }
 
 static bool may_flow_on(const struct transaction *transaction)
@@ -305,7 +308,7 @@ static bool spool_rows(struct transaction *transaction, const struct mapping *ma
     bool is_done = count_event(transaction);
     bool is_guarded = preview_concerns(mapping) && !is_muted(transaction, mapping);
     transaction->is_judged |= is_guarded && has_sent_any(transaction, mapping);
-    if (is_done || !mapping->tracked)
+    if (is_done || !mapping->table_state)
         return true;
     if (spool_is_full(&transaction->spool) && may_flow_on(transaction) &&
         !deliver_spooled(transaction, err))
@@ -334,7 +337,7 @@ static bool apply_change(struct transaction *transaction, const struct logged_sq
 {
     struct origin origin = origin_of(transaction, event);
     struct application ddl = {.source = transaction->source, .sql = sql, .origin = &origin};
-    if (schema_only_writes(&transaction->source->roster, &sql->statement)) {
+    if (schema_only_writes(&transaction->source->registry, &sql->statement)) {
         ddl.batch = transaction_batch(transaction);
         return schema_follow_write(&ddl, err);
     }
@@ -349,20 +352,20 @@ static bool apply_change(struct transaction *transaction, const struct logged_sq
     return schema_apply(&ddl, transaction->history, &transaction->stream->framing.next, err);
 }
 
-/* The job's own tail has followed those that the parked tables' meets. */
+/* The job's own tail has followed those that the deferred tables' meets. */
 static bool follow_statement(struct transaction *transaction, const struct logged_sql *sql,
                              const struct event *event, struct error *err)
 {
     struct source *source = transaction->source;
     if (transaction->is_delivered || transaction->is_split ||
-        source->parking == PARKING_CATCHING_UP)
+        source->deferral == DEFERRAL_CATCHING_UP)
         return true;
-    if (source->parking && schema_touches_parked(&source->roster, &sql->statement))
+    if (source->deferral && schema_touches_deferred(&source->registry, &sql->statement))
         return error_set(err, ERROR_FATAL, "a statement concerns a table that is being copied");
     if (sql->statement.kind == STATEMENT_CHANGE)
-        return schema_is_about_temporary(&source->roster, sql) ||
+        return schema_is_about_temporary(&source->registry, sql) ||
                apply_change(transaction, sql, event, err);
-    schema_note_temporary(&source->roster, sql, transaction_batch(transaction));
+    schema_note_temporary(&source->registry, sql, transaction_batch(transaction));
     return true;
 }
 

@@ -1,6 +1,6 @@
 /* transaction.h: gathers a source transaction's changes, and queues them once they count.
  *
- * Invariant: a batch's bookmark is exactly as far as its changes go, so a restart from any
+ * Invariant: a batch's resume offset is exactly as far as its changes go, so a restart from any
  * committed batch neither skips nor repeats. */
 #pragma once
 
@@ -16,7 +16,7 @@ enum stage {
     OPEN,
 };
 
-/* The one in progress starts at the source's bookmark. */
+/* The one in progress starts at the source's resume offset. */
 struct transaction {
     struct source *source;
     struct history *history;
@@ -37,8 +37,8 @@ struct transaction {
     bool is_split;       /* the same, in part */
     bool awaits_judging; /* it has guarded rows, so the rest cannot flow on before its end */
     bool is_judged; /* some of those have left with its preview, in this run or an earlier one */
-    struct tally tally;
-    const struct bookmark *limit; /* nothing after it is delivered; may be NULL */
+    struct impact_count impact_count;
+    const struct resume_offset *limit; /* nothing after it is delivered; may be NULL */
     const char *rows_file; /* NULL unless the spool's events lie in another file than the stream */
 };
 
@@ -51,7 +51,7 @@ void transaction_hand_over(struct transaction *transaction);
 
 bool transaction_announce(struct transaction *transaction, const struct event *event,
                           struct error *err);
-/* Once it has ended, or if there is none: moves the bookmark to where the stream is. */
+/* Once it has ended, or if there is none: moves the resume offset to where the stream is. */
 void transaction_move_on(struct transaction *transaction);
 void transaction_begin(struct transaction *transaction, bool is_xa);
 

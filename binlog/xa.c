@@ -6,7 +6,7 @@ bool xa_prepare(struct transaction *transaction, struct prepared_set *prepared,
     struct buffer id = {0};
     bool one_phase, ok = xa_prepare_read(event, &one_phase, &id, err);
     if (ok && !one_phase) {
-        prepared_add(prepared, buffer_text(&id), &transaction->source->bookmark.transaction,
+        prepared_add(prepared, buffer_text(&id), &transaction->source->resume_offset.transaction,
                      &transaction->spool, transaction->mappings.generation);
         spool_clear(&transaction->spool);
     }
@@ -28,7 +28,7 @@ static bool add_event(struct transaction *transaction, const struct event *event
     return ok;
 }
 
-/* Its events count from one just as they did the first time, so a bookmark within it holds. */
+/* Its events count from one just as they did the first time, so a resume offset within it holds. */
 static bool read_again(struct transaction *transaction, const struct position *start,
                        struct error *err)
 {

@@ -17,17 +17,17 @@
 #include "common/state/requests.h"
 #include "common/state/status.h"
 #include "sinks/sinks.h"
-#include "snapshot/inquiry.h"
+#include "snapshot/queries.h"
 #include "snapshot/reader.h"
 
 struct check {
     const struct job *job;
     struct cancel *cancel;
     struct capture capture;
-    struct tenure tenure;
+    struct ownership ownership;
     struct sink *sink;
     struct map records, listing;
-    struct outlook outlook;
+    struct table_plan table_plan;
     struct findings findings;
     cJSON *plan;
     bool is_running; /* another process has the state directory */
@@ -85,9 +85,10 @@ static void check_name(struct check *check)
         findings_add(&check->findings, VERDICT_FAIL, "state",
                      "the state is of a job in mode %s. Give this one its own --state and --name",
                      mode);
-    check->outlook.afresh =
+    check->table_plan.afresh =
         check->job->mode == MODE_SNAPSHOT && records_status(&check->records).finished_once;
-    check->outlook.begins_load = check->job->mode != MODE_TAIL && (!saved || check->outlook.afresh);
+    check->table_plan.begins_load =
+        check->job->mode != MODE_TAIL && (!saved || check->table_plan.afresh);
     cJSON_Delete(saved);
 }
 
@@ -99,7 +100,7 @@ static void open_sink(struct check *check)
     cJSON *mark = records_parse(&check->records, RECORD_SINK);
     struct sink_request request = {.job = check->job,
                                    .cancel = check->cancel,
-                                   .tenure = &check->tenure,
+                                   .ownership = &check->ownership,
                                    .mark = mark,
                                    .records = &check->records,
                                    .afresh = check->job->mode == MODE_SNAPSHOT,
@@ -125,21 +126,20 @@ static void open_sink(struct check *check)
 }
 
 static void plan_table(struct check *check, struct connection *view,
-                       const struct prospect *prospect)
+                       const struct planned_table *planned)
 {
-    const struct listed *listed = map_get(&check->listing, prospect->source->id);
+    const struct listed *listed = map_get(&check->listing, planned->source->id);
     uint64_t chunks =
-        view ? check_table(&check->capture, view, prospect, listed, &check->findings) : 1;
+        view ? check_table(&check->capture, view, planned, listed, &check->findings) : 1;
     uint64_t channels = (uint64_t)check->job->speed.channel;
     bool copies = check->job->mode != MODE_TAIL;
     struct buffer name = {0};
     cJSON *json = json_append_object(check->plan);
-    buffer_printf(&name, "%s.%s", prospect->source->db, prospect->source->name);
+    buffer_printf(&name, "%s.%s", planned->source->db, planned->source->name);
     json_put_string(json, "table", buffer_text(&name));
     name.length = 0;
-    buffer_printf(&name, "%s.%s", prospect->table->db, prospect->table->name);
-    json_put_string(json, "to",
-                    prospect->table->topic ? prospect->table->topic : buffer_text(&name));
+    buffer_printf(&name, "%s.%s", planned->table->db, planned->table->name);
+    json_put_string(json, "to", planned->table->topic ? planned->table->topic : buffer_text(&name));
     json_put_number(json, "rowsEstimated", listed->rows);
     json_put_number(json, "splits", copies ? chunks : 0);
     json_put_number(json, "channels",
@@ -155,9 +155,9 @@ static void look_ahead(struct check *check)
     struct source *source = &check->capture.source;
     struct error err;
     struct router *router = router_new(check->job, source->server.fold_names);
-    struct viewpoint from = {check->job, source, router, &check->listing, &check->records, true};
+    struct plan_input from = {check->job, source, router, &check->listing, &check->records, true};
     findings_judge(&check->findings, "source",
-                   outlook_take(&check->outlook, &from, &check->findings, &err), &err, NULL);
+                   table_plan_take(&check->table_plan, &from, &check->findings, &err), &err, NULL);
     router_free(router);
 }
 
@@ -165,11 +165,11 @@ static void check_queries(struct check *check)
 {
     struct error err;
     findings_judge(&check->findings, "source",
-                   inquiries_describe(check->job, &check->capture.source, &check->listing, &err),
+                   queries_describe(check->job, &check->capture.source, &check->listing, &err),
                    &err, "the server accepts every query");
     look_ahead(check);
-    for (size_t i = 0; i < check->outlook.count; i++)
-        plan_table(check, NULL, &check->outlook.items[i]);
+    for (size_t i = 0; i < check->table_plan.count; i++)
+        plan_table(check, NULL, &check->table_plan.items[i]);
 }
 
 static void check_source(struct check *check)
@@ -190,8 +190,8 @@ static void check_source(struct check *check)
     look_ahead(check);
     struct connection *view = reader_connect(source, &err);
     findings_judge(&check->findings, "source", view, &err, NULL);
-    for (size_t i = 0; view && i < check->outlook.count; i++)
-        plan_table(check, view, &check->outlook.items[i]);
+    for (size_t i = 0; view && i < check->table_plan.count; i++)
+        plan_table(check, view, &check->table_plan.items[i]);
     connection_close(view);
 }
 
@@ -221,7 +221,7 @@ static void end_line(struct buffer *line)
 static void print_plan(const struct check *check, struct buffer *line)
 {
     printf("\nPlan: mode %s, %d table%s, on up to %d channels\n", mode_names[check->job->mode],
-           cJSON_GetArraySize(check->plan), check->outlook.count == 1 ? "" : "s",
+           cJSON_GetArraySize(check->plan), check->table_plan.count == 1 ? "" : "s",
            (int)check->job->speed.channel);
     for (const cJSON *table = check->plan->child; table; table = table->next) {
         const char *name = json_get_string(table, "table"), *to = json_get_string(table, "to");
@@ -257,7 +257,7 @@ static void print_text(const struct check *check)
             end_line(&line);
         }
     }
-    if (check->outlook.count)
+    if (check->table_plan.count)
         print_plan(check, &line);
     size_t failures = findings_count(findings, VERDICT_FAIL),
            warnings = findings_count(findings, VERDICT_WARN);
@@ -272,7 +272,7 @@ int command_check(struct invocation *invocation)
 {
     struct check check = {.job = &invocation->job,
                           .cancel = cancel_new(NULL),
-                          .tenure = tenure_new(0),
+                          .ownership = ownership_new(0),
                           .plan = cJSON_CreateArray()};
     struct queue *queue = queue_new(1);
     client_library_start();
@@ -289,8 +289,8 @@ int command_check(struct invocation *invocation)
                        target_names_resolve(&invocation->job, check.cancel, &err), &err, NULL))
         (job_has_queries(check.job) ? check_queries : check_source)(&check);
     if (check.sink) {
-        check.sink->ops->vet(check.sink, &check.outlook, &check.capture.source, true,
-                             &check.findings);
+        check.sink->ops->validate(check.sink, &check.table_plan, &check.capture.source, true,
+                                  &check.findings);
         check.sink->ops->close(check.sink);
     }
     log_divert(NULL, NULL);
@@ -298,7 +298,7 @@ int command_check(struct invocation *invocation)
     int code = findings_count(&check.findings, VERDICT_FAIL) ? EXIT_USAGE : EXIT_OK;
     cJSON_Delete(check.plan);
     findings_free(&check.findings);
-    outlook_free(&check.outlook);
+    table_plan_free(&check.table_plan);
     catalog_list_free(&check.listing);
     map_free(&check.records, free);
     capture_free(&check.capture);

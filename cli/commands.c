@@ -1,11 +1,11 @@
 #include "cli/commands.h"
 
 #include "common/base/log.h"
-#include "common/model/landmark.h"
+#include "common/model/start_spec.h"
 
 #define OPTIONS(...) ((const struct option[]){__VA_ARGS__, {0}})
 // clang-format off
-#define SIEVE_OPTIONS \
+#define DIRTY_FILTER_OPTIONS \
     {"--tables", "LIST", "Only those of these tables: db.table patterns with * and ?."}, \
     {"--stage", "read,transform,write", "Only those of these stages."}, \
     {"--kind", "LIST", "Only those with these kinds of error."}, \
@@ -31,8 +31,8 @@ const struct command commands[] = {
      .own = OPTIONS({"--watch", NULL, "Show it again each second, until interrupted."}),
      .is_remote = true, .run = command_status},
     {"position", "Show or move the saved position.", SCOPE_STATE_ONLY, .reports = true,
-     .own = OPTIONS({"--to", "POS", "Where to go on from: " LANDMARK_FORMS "."}), .is_remote = true,
-     .run = command_position},
+     .own = OPTIONS({"--to", "POS", "Where to go on from: " START_SPEC_FORMS "."}),
+     .is_remote = true, .run = command_position},
     {"resnapshot", "Empty some tables and copy them again, while the others keep flowing.",
      SCOPE_STATE_ONLY,
      .own = OPTIONS({"--tables", "LIST", "The tables: db.table patterns with * and ?. Required."}),
@@ -54,26 +54,26 @@ const struct command commands[] = {
      .run = command_worker},
     {"dirty list", "List the dirty records, one to a line.", SCOPE_STATE_ONLY, .reports = true,
      .own =
-         OPTIONS(SIEVE_OPTIONS,
+         OPTIONS(DIRTY_FILTER_OPTIONS,
                  {"--status", "LIST",
                   "Which to list: outstanding and superseded (the default), discarded, replayed."},
                  {"--by-cause", NULL, "Count them by table and cause."}),
      .is_remote = true, .run = command_dirty_list},
     {"dirty replay", "Read the rows of dirty records again, and deliver them as they now are.",
-     SCOPE_STATE_ONLY, .own = OPTIONS(SIEVE_OPTIONS), .is_remote = true,
+     SCOPE_STATE_ONLY, .own = OPTIONS(DIRTY_FILTER_OPTIONS), .is_remote = true,
      .run = command_dirty_replay},
     {"dirty discard", "Write dirty records off, and count them as discarded.", SCOPE_STATE_ONLY,
-     .own = OPTIONS(SIEVE_OPTIONS,
+     .own = OPTIONS(DIRTY_FILTER_OPTIONS,
                     {"--status", "LIST", "Only those that are outstanding, or superseded."}),
      .is_remote = true, .run = command_dirty_discard},
     {"freeze", "Hold some tables' changes back, and stop every task downstream.", SCOPE_STATE_ONLY,
      .reports = true,
      .own = OPTIONS(SOURCE_OPTIONS,
                     {"--reason", "TEXT", "Why, for the log, the alert and 'pool show'."}),
-     .is_remote = true, .run = command_order},
+     .is_remote = true, .run = command_pool_request},
     {"thaw", "Let a pool's tables flow again, then rerun its tasks.", SCOPE_STATE_ONLY,
      .reports = true, .own = OPTIONS(POOL_OPTION, THAW_OPTIONS), .is_remote = true,
-     .run = command_order},
+     .run = command_pool_request},
     {"pool list", "List the pools, one to a line.", SCOPE_STATE_ONLY, .reports = true,
      .is_remote = true, .run = command_pool_list},
     {"pool show", "Show why a pool is frozen, what it holds, and the state of each task.",
@@ -92,26 +92,26 @@ const struct command commands[] = {
          {"--key-file", "PATH", "The job's key file, for --unmasked."}),
      .run = command_pool_export},
     {"pool pause", "Start no further rerun or resume of a pool's tasks.", SCOPE_STATE_ONLY,
-     .reports = true, .own = OPTIONS(POOL_OPTION), .is_remote = true, .run = command_order},
+     .reports = true, .own = OPTIONS(POOL_OPTION), .is_remote = true, .run = command_pool_request},
     {"pool resume", "Go on after a pause, and retry the commands that have failed.",
      SCOPE_STATE_ONLY, .reports = true, .own = OPTIONS(POOL_OPTION), .is_remote = true,
-     .run = command_order},
+     .run = command_pool_request},
     {"pool add", "Add tables or tasks to a frozen pool, with all that is downstream.",
      SCOPE_STATE_ONLY, .reports = true, .own = OPTIONS(POOL_OPTION, SOURCE_OPTIONS),
-     .is_remote = true, .run = command_order},
+     .is_remote = true, .run = command_pool_request},
     {"pool retry", "Run the commands that have failed again.", SCOPE_STATE_ONLY, .reports = true,
      .own = OPTIONS(POOL_OPTION, {"--tasks", "LIST", "Only those of these tasks."}),
-     .is_remote = true, .run = command_order},
+     .is_remote = true, .run = command_pool_request},
     {"pool force", "Take tasks for rerun, so that those after them can go on.", SCOPE_STATE_ONLY,
      .reports = true,
      .own =
          OPTIONS(POOL_OPTION, {"--tasks", "LIST", "The tasks; by default, all that have failed."}),
-     .is_remote = true, .run = command_order},
+     .is_remote = true, .run = command_pool_request},
     {"pool abandon", "Release a pool without any rerun. Say what becomes of its held changes.",
      SCOPE_STATE_ONLY, .reports = true,
      .own = OPTIONS(POOL_OPTION, THAW_OPTIONS,
                     {"--discard", NULL, "Drop the held changes, and mark the tables as stale."}),
-     .is_remote = true, .run = command_order},
+     .is_remote = true, .run = command_pool_request},
     {0},
 };
 

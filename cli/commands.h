@@ -17,7 +17,7 @@ int command_reset(struct invocation *invocation);
 int command_dirty_list(struct invocation *invocation);
 int command_dirty_replay(struct invocation *invocation);
 int command_dirty_discard(struct invocation *invocation);
-int command_order(struct invocation *invocation); /* whose verb is the command's last word */
+int command_pool_request(struct invocation *invocation); /* whose verb is the command's last word */
 int command_pool_list(struct invocation *invocation);
 int command_pool_show(struct invocation *invocation);
 int command_pool_export(struct invocation *invocation);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "cdc/dirty/describe.h"
-#include "cdc/dirty/quarantine.h"
+#include "cdc/dirty/dirty_store.h"
 #include "cdc/monitor/asking.h"
 #include "cli/commands.h"
 #include "common/base/log.h"
@@ -13,8 +13,8 @@
 
 struct view {
     struct asking asking;
-    struct quarantine *quarantine;
-    struct sieve sieve;
+    struct dirty_store *dirty_store;
+    struct dirty_filter filter;
     struct strings terms;
 };
 
@@ -30,23 +30,23 @@ static bool view_open(struct view *view, const struct invocation *invocation, un
         term.length = 0;
         buffer_printf(&term, "%s=%s", option->key + strlen("--"), (const char *)option->value);
         strings_add(&view->terms, term.data, term.length);
-        ok = ok && sieve_add_term(&view->sieve, buffer_text(&term), err);
+        ok = ok && dirty_filter_add_term(&view->filter, buffer_text(&term), err);
     }
     buffer_free(&term);
-    view->sieve.fates = view->sieve.fates ? view->sieve.fates : fates;
-    if (fates == FATES_LISTED && view->sieve.fates & 1U << FATE_OUTSTANDING)
-        view->sieve.fates |= FATES_OUTSTANDING;
+    view->filter.fates = view->filter.fates ? view->filter.fates : fates;
+    if (fates == FATES_LISTED && view->filter.fates & 1U << FATE_OUTSTANDING)
+        view->filter.fates |= FATES_OUTSTANDING;
     const char *directory = invocation->job.state;
     return ok && asking_open(&view->asking, directory, err) &&
-           (view->quarantine =
-                quarantine_open(directory, records_sequence(&view->asking.records), err));
+           (view->dirty_store =
+                dirty_store_open(directory, records_sequence(&view->asking.records), err));
 }
 
 static int view_close(struct view *view, bool ok, const struct error *err)
 {
-    quarantine_close(view->quarantine);
+    dirty_store_close(view->dirty_store);
     asking_close(&view->asking);
-    sieve_free(&view->sieve);
+    dirty_filter_free(&view->filter);
     strings_free(&view->terms);
     return ok ? EXIT_OK : exit_with(err);
 }
@@ -128,7 +128,7 @@ static int commoner_first(const void *a, const void *b)
 static bool print_cause(const struct cause *cause, bool as_json, struct error *err)
 {
     struct buffer line = {0};
-    const char *stage = FLAW_STAGE_NAMES[cause->stage];
+    const char *stage = ROW_ERROR_STAGE_NAMES[cause->stage];
     if (!as_json) {
         buffer_printf(&line, "%9s  %s  %s/%s  %s", group_digits(cause->count).text, cause->table,
                       stage, cause->kind, cause->text);
@@ -150,7 +150,7 @@ static bool print_cause(const struct cause *cause, bool as_json, struct error *e
 static bool print_causes(struct view *view, bool as_json, struct error *err)
 {
     struct map causes = {0};
-    bool ok = quarantine_each(view->quarantine, &view->sieve, true, add_to_cause, &causes, err);
+    bool ok = dirty_store_each(view->dirty_store, &view->filter, true, add_to_cause, &causes, err);
     struct cause **sorted = memory_zeroed(causes.count, sizeof(struct cause *));
     for (size_t i = 0; i < causes.count; i++)
         sorted[i] = causes.entries[i].value;
@@ -169,8 +169,8 @@ int command_dirty_list(struct invocation *invocation)
     bool ok = view_open(&view, invocation, FATES_LISTED, &err) &&
               (map_get(&invocation->options, "--by-cause")
                    ? print_causes(&view, invocation->json, &err)
-                   : quarantine_each(view.quarantine, &view.sieve, true, print_record,
-                                     &invocation->json, &err));
+                   : dirty_store_each(view.dirty_store, &view.filter, true, print_record,
+                                      &invocation->json, &err));
     return view_close(&view, ok || err.kind == ERROR_SINK_CLOSED, &err);
 }
 
@@ -197,7 +197,7 @@ static bool ask(struct view *view, enum request_kind kind, struct error *err)
         return error_set(err, ERROR_SETUP,
                          "the records of a job of queries cannot be read again. Mend their cause, "
                          "and run the job again");
-    if (!quarantine_each(view->quarantine, &view->sieve, true, choose, &choice, err))
+    if (!dirty_store_each(view->dirty_store, &view->filter, true, choose, &choice, err))
         return false;
     struct status status = records_status(&view->asking.records);
     bool has_lost_some =

@@ -119,12 +119,12 @@ static bool allow_part(struct exporting *exporting, struct error *err)
 
 static bool check_progress(struct exporting *exporting, struct error *err)
 {
-    struct bookmark bookmark =
-        records_bookmark(&exporting->view.asking.records, RECORD_POSITION, NULL);
+    struct resume_offset resume_offset =
+        records_resume_offset(&exporting->view.asking.records, RECORD_POSITION, NULL);
     bool is_next = exporting->transaction.file[0] &&
-                   !position_compare(&bookmark.transaction, &exporting->transaction);
-    if (is_next || bookmark_splits_transaction(&bookmark))
-        exporting->unfinished = bookmark.transaction;
+                   !position_compare(&resume_offset.transaction, &exporting->transaction);
+    if (is_next || resume_offset_splits_transaction(&resume_offset))
+        exporting->unfinished = resume_offset.transaction;
     return !is_next || allow_part(exporting, err);
 }
 
@@ -143,15 +143,15 @@ static bool write_change(struct exporting *exporting, const struct change *chang
     if (exporting->unfinished.file[0] && is_of(change, &exporting->unfinished) &&
         !allow_part(exporting, err))
         return false;
-    if (exporting->undoes && exporting->view.vault.has_hidden)
+    if (exporting->undoes && exporting->view.hold_store.has_hidden)
         return error_set(err, ERROR_SETUP,
                          "%s.%s has masked columns, whose values the script needs. Add --unmasked, "
                          "and any --key-file that the job has",
                          change->table->db, change->table->name);
     if (exporting->undoes)
         return undo_add(&exporting->undo, change, &exporting->out, err);
-    return encoder_emit(exporting->encoder, change, &(struct outlet){.value = &exporting->out},
-                        err);
+    return encoder_emit(exporting->encoder, change,
+                        &(struct record_writer){.value = &exporting->out}, err);
 }
 
 /* The row is the batch's own. */
@@ -171,7 +171,8 @@ static bool write_chunk(struct exporting *exporting, const struct chunk *chunk, 
         return true;
     batch_reset(batch);
     encoder_start_batch(exporting->encoder, clock_wall_ms());
-    bool ok = vault_read(&exporting->view.vault, chunk, hold->released, UINT64_MAX, batch, err);
+    bool ok =
+        hold_store_read(&exporting->view.hold_store, chunk, hold->released, UINT64_MAX, batch, err);
     for (size_t i = 0; ok && i < batch->count; i++) {
         struct change *change = &batch->changes[exporting->undoes ? batch->count - 1 - i : i];
         drop_unsound(change->table, change->before);
@@ -181,15 +182,15 @@ static bool write_chunk(struct exporting *exporting, const struct chunk *chunk, 
     return ok && (exporting->out.length < FLUSH_BYTES || flush(exporting, err));
 }
 
-/* In one reading of the vault, from which a thaw can then take nothing away. */
+/* In one reading of the hold store, from which a thaw can then take nothing away. */
 static bool write_all(struct exporting *exporting, struct error *err)
 {
-    struct vault *vault = &exporting->view.vault;
+    struct hold_store *hold_store = &exporting->view.hold_store;
     struct chunk chunk = {0};
-    bool ok = !vault->file.db || side_file_run(&vault->file, "BEGIN", err);
+    bool ok = !hold_store->file.db || side_file_run(&hold_store->file, "BEGIN", err);
     if (exporting->undoes)
         undo_begin(&exporting->out);
-    while (ok && (ok = vault_step(vault, &chunk, exporting->undoes, err)) && chunk.id)
+    while (ok && (ok = hold_store_step(hold_store, &chunk, exporting->undoes, err)) && chunk.id)
         ok = write_chunk(exporting, &chunk, err);
     if (ok && exporting->undoes)
         undo_end(&exporting->undo, &exporting->out);
@@ -204,7 +205,7 @@ static bool run(struct exporting *exporting, struct invocation *invocation, stru
         !(exporting->pool = pools_choose(&view->pools, view->number, VERB_THAW, err)) ||
         !check_tables(exporting, err) || !check_progress(exporting, err))
         return false;
-    view->vault.hides_secrets = !map_get(&invocation->options, "--unmasked");
+    view->hold_store.hides_secrets = !map_get(&invocation->options, "--unmasked");
     cJSON *saved = records_parse(&view->asking.records, RECORD_JOB);
     if (json_get_string(saved, "name"))
         string_replace(&invocation->job.name, json_get_string(saved, "name"));

@@ -11,30 +11,32 @@
 
 enum { LONGEST_REASON = 1000 };
 
-static bool read_choice(const struct invocation *invocation, struct order *order, struct error *err)
+static bool read_choice(const struct invocation *invocation, struct freeze_request *request,
+                        struct error *err)
 {
     MAP_EACH(option, &invocation->options) {
         int how = text_index(thaw_names, option->key + strlen("--"));
-        if (how > 0 && order->how)
+        if (how > 0 && request->how)
             return error_set(err, ERROR_SETUP, "--%s and %s exclude each other. Give one",
-                             thaw_names[order->how], option->key);
-        order->how = how > 0 ? (enum thaw)how : order->how;
+                             thaw_names[request->how], option->key);
+        request->how = how > 0 ? (enum thaw)how : request->how;
     }
     return true;
 }
 
-static bool read_order(const struct invocation *invocation, struct order *order, struct error *err)
+static bool read_request(const struct invocation *invocation, struct freeze_request *request,
+                         struct error *err)
 {
     const char *reason = map_get(&invocation->options, "--reason");
     if (reason && (strlen(reason) > LONGEST_REASON || !is_utf8_text(reason, strlen(reason))))
         return error_set(err, ERROR_SETUP, "--reason has to be UTF-8, of at most %d bytes",
                          LONGEST_REASON);
-    order->time_ms = clock_wall_ms();
-    if (order->verb == VERB_FREEZE)
-        order->cause = alert_new("freeze", reason && *reason ? reason : "no reason was given");
-    return read_choice(invocation, order, err) &&
-           option_list(invocation, "--tables", &order->tables, err) &&
-           option_list(invocation, "--tasks", &order->tasks, err);
+    request->time_ms = clock_wall_ms();
+    if (request->verb == VERB_FREEZE)
+        request->cause = alert_new("freeze", reason && *reason ? reason : "no reason was given");
+    return read_choice(invocation, request, err) &&
+           option_list(invocation, "--tables", &request->tables, err) &&
+           option_list(invocation, "--tasks", &request->tasks, err);
 }
 
 static bool is_offered(const struct pools *pools, const struct pool *pool, enum thaw how)
@@ -81,39 +83,43 @@ static bool ask_for_choice(const struct pool_view *view, struct error *err)
     return false;
 }
 
-static bool check_tasks(const struct pool_view *view, const struct order *order, struct error *err)
+static bool check_tasks(const struct pool_view *view, const struct freeze_request *request,
+                        struct error *err)
 {
     const char *key = NULL;
-    struct pool_key own = pool_key(pools_find(&view->pools, order->pool));
+    struct pool_key own = pool_key(pools_find(&view->pools, request->pool));
     size_t failed = 0;
-    MAP_EACH(entry, &view->agenda.errands) {
-        const struct errand *errand = entry->value;
-        failed += errand->failure && strings_have(&errand->claims, own.text);
+    MAP_EACH(entry, &view->task_store.task_states) {
+        const struct task_state *task_state = entry->value;
+        failed += task_state->failure && strings_have(&task_state->claims, own.text);
     }
-    for (size_t i = 0; i < order->tasks.count && !key; i++) {
-        const struct errand *errand = map_get(&view->agenda.errands, order->tasks.items[i]);
-        key = errand && strings_have(&errand->claims, own.text) ? NULL : order->tasks.items[i];
+    for (size_t i = 0; i < request->tasks.count && !key; i++) {
+        const struct task_state *task_state =
+            map_get(&view->task_store.task_states, request->tasks.items[i]);
+        key = task_state && strings_have(&task_state->claims, own.text) ? NULL
+                                                                        : request->tasks.items[i];
     }
     if (key)
         return error_set(err, ERROR_SETUP,
                          "the task %s is not waiting in pool %" PRIu64
                          "; 'tailrace pool show' has those that are",
-                         key, order->pool);
-    return order->tasks.count || failed ||
-           error_set(err, ERROR_SETUP, "no task in pool %" PRIu64 " has failed%s", order->pool,
-                     order->verb == VERB_FORCE ? ". Name those to take for done with --tasks" : "");
+                         key, request->pool);
+    return request->tasks.count || failed ||
+           error_set(err, ERROR_SETUP, "no task in pool %" PRIu64 " has failed%s", request->pool,
+                     request->verb == VERB_FORCE ? ". Name those to take for done with --tasks"
+                                                 : "");
 }
 
-static void tell_of_limits(const struct pool_view *view, const struct order *order)
+static void tell_of_limits(const struct pool_view *view, const struct freeze_request *request)
 {
-    const struct pool *pool = pools_find(&view->pools, order->pool);
+    const struct pool *pool = pools_find(&view->pools, request->pool);
     MAP_EACH(entry, &pool->tables) {
         const struct table *table = entry->value;
         const struct pool *other = pools_claimant(&view->pools, pool, entry->key);
-        const struct tracked *tracked = map_get(&view->roster.tables, entry->key);
-        if (tracked && tracked->stale && order->how != THAW_RESNAPSHOT)
+        const struct table_state *table_state = map_get(&view->registry.tables, entry->key);
+        if (table_state && table_state->stale && request->how != THAW_RESNAPSHOT)
             log_warning("%s.%s is stale, because %s, and its tasks will see it so", table->db,
-                        table->name, tracked->stale);
+                        table->name, table_state->stale);
         if (other)
             log_warning("%s.%s stays frozen until pool %" PRIu64 " is thawed too, whose choice "
                         "then counts",
@@ -121,41 +127,42 @@ static void tell_of_limits(const struct pool_view *view, const struct order *ord
     }
 }
 
-static bool queue(struct pool_view *view, struct order *order, bool as_json, struct error *err)
+static bool queue(struct pool_view *view, struct freeze_request *request, bool as_json,
+                  struct error *err)
 {
-    order->pool = view->number;
-    if (order->verb == VERB_THAW && !order->how)
+    request->pool = view->number;
+    if (request->verb == VERB_THAW && !request->how)
         return ask_for_choice(view, err);
-    if (!order_apply(order, &view->ordering, err) ||
-        (order->verb >= VERB_RETRY && !check_tasks(view, order, err)))
+    if (!freeze_request_apply(request, &view->context, err) ||
+        (request->verb >= VERB_RETRY && !check_tasks(view, request, err)))
         return false;
-    if (order->verb == VERB_THAW || order->verb == VERB_ABANDON)
-        tell_of_limits(view, order);
-    char *text = order_to_text(order);
-    bool ok =
-        asking_queue(&view->asking, order->how == THAW_RESNAPSHOT ? REQUEST_RECOPY : REQUEST_ORDER,
-                     &(struct strings){&text, 1}, err);
+    if (request->verb == VERB_THAW || request->verb == VERB_ABANDON)
+        tell_of_limits(view, request);
+    char *text = freeze_request_to_text(request);
+    bool ok = asking_queue(&view->asking,
+                           request->how == THAW_RESNAPSHOT ? REQUEST_RECOPY : REQUEST_FREEZE,
+                           &(struct strings){&text, 1}, err);
     free(text);
     if (ok && as_json) {
         cJSON *json = cJSON_CreateObject();
-        json_put_number(json, "id", order->pool);
+        json_put_number(json, "id", request->pool);
         print_json(json);
-    } else if (ok && order->verb == VERB_FREEZE) {
-        print_line("pool %" PRIu64, order->pool);
+    } else if (ok && request->verb == VERB_FREEZE) {
+        print_line("pool %" PRIu64, request->pool);
     }
     return ok;
 }
 
-int command_order(struct invocation *invocation)
+int command_pool_request(struct invocation *invocation)
 {
     struct error err;
     struct pool_view view = {0};
     const char *name = invocation->command->name, *last_word = strrchr(name, ' ');
-    struct order order = {.verb =
-                              (enum verb)text_index(verb_names, last_word ? last_word + 1 : name)};
-    bool ok = read_order(invocation, &order, &err) &&
+    struct freeze_request request = {
+        .verb = (enum verb)text_index(verb_names, last_word ? last_word + 1 : name)};
+    bool ok = read_request(invocation, &request, &err) &&
               pool_command_begin(&view, invocation, true, &err) &&
-              queue(&view, &order, invocation->json, &err);
-    order_free(&order);
+              queue(&view, &request, invocation->json, &err);
+    freeze_request_free(&request);
     return pool_command_end(&view, ok, &err);
 }

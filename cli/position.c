@@ -3,8 +3,8 @@
 #include "cli/commands.h"
 #include "cli/report/print.h"
 #include "common/base/json.h"
-#include "common/model/landmark.h"
 #include "common/model/records.h"
+#include "common/model/start_spec.h"
 #include "common/state/lookup.h"
 #include "common/state/status.h"
 
@@ -28,7 +28,7 @@ static void show(const struct map *records, const char *requested, bool as_json)
 {
     struct gtids set = {0};
     struct requests requests = {0};
-    struct position position = records_bookmark(records, RECORD_POSITION, &set).transaction;
+    struct position position = records_resume_offset(records, RECORD_POSITION, &set).transaction;
     char *gtids = gtids_text(&set);
     requests_read(&requests, records);
     requested = requested ? requested : requests.move;
@@ -48,7 +48,7 @@ static void show(const struct map *records, const char *requested, bool as_json)
 
 static bool ask_to_move(struct asking *asking, const char *to, struct error *err)
 {
-    if (!landmark_parse(&(struct landmark){0}, to, err))
+    if (!start_spec_parse(&(struct start_spec){0}, to, err))
         return error_wrap(err, "--to");
     if (!map_get(&asking->records, RECORD_POSITION))
         return error_set(

@@ -40,9 +40,12 @@ static bool empty_sink(const struct invocation *invocation, const struct map *in
                        const cJSON *mark, struct error *err)
 {
     const struct job *job = &invocation->job;
-    struct tenure tenure = tenure_new(0);
-    struct sink_request request = {
-        .job = job, .cancel = cancel_new(NULL), .tenure = &tenure, .mark = mark, .is_reset = true};
+    struct ownership ownership = ownership_new(0);
+    struct sink_request request = {.job = job,
+                                   .cancel = cancel_new(NULL),
+                                   .ownership = &ownership,
+                                   .mark = mark,
+                                   .is_reset = true};
     struct sink *sink = sink_open(&request, err);
     struct map held = {0}, removals = {0};
     bool ok = sink && sink->ops->recall(sink, &held, err) &&

@@ -1,15 +1,15 @@
 /* resnapshot.c: tailrace resnapshot. Asks the job to copy some of its tables again. */
 #include "cdc/monitor/asking.h"
 #include "cli/commands.h"
-#include "common/model/roster.h"
+#include "common/model/table_registry.h"
 
 static bool ask(struct asking *asking, const struct strings *patterns, struct error *err)
 {
-    struct roster roster = {0};
-    bool ok = roster_load(&roster, &asking->records, err);
+    struct table_registry registry = {0};
+    bool ok = registry_load(&registry, &asking->records, err);
     for (size_t i = 0; ok && i < patterns->count; i++)
-        ok = roster_check_pattern(&roster, patterns->items[i], err);
-    roster_free(&roster);
+        ok = registry_check_pattern(&registry, patterns->items[i], err);
+    registry_free(&registry);
     return ok && asking_queue(asking, REQUEST_RESNAPSHOT, patterns, err);
 }
 

@@ -106,7 +106,7 @@ static bool record_outcome(struct session *session, bool ok, struct error *err)
                             counts_dirty(&pipeline->status.counts) ? PHASE_FINISHED_DIRTY
                                                                    : PHASE_FINISHED,
                             session->job->mode == MODE_SNAPSHOT ? LAG_UNKNOWN : 0, NULL, err);
-    bool has_moved = session->has_worker && session->tenure.is_outranked;
+    bool has_moved = session->has_worker && session->ownership.is_superseded;
     if (!is_stop(err) && !has_moved)
         dispatcher_alert(session->dispatcher,
                          alert_new(err->kind == ERROR_LIMIT ? "breach" : "failure", err->message));
@@ -124,7 +124,7 @@ static void summarise(const struct session *session)
     if (unlogged)
         log_warning("%s more dirty record%s not logged; 'tailrace dirty list' has them all",
                     group_digits(unlogged).text, unlogged == 1 ? " was" : "s were");
-    progress_summarise(&session->progress, &pipeline->status, &pipeline->bookmark,
+    progress_summarise(&session->progress, &pipeline->status, &pipeline->resume_offset,
                        session->lock_us);
     struct map records = {0}, accounts = {0};
     struct strings lines = {0};
@@ -187,7 +187,7 @@ static void take_free_directory(struct job *job, struct pipeline *pipeline)
 }
 
 /* Held changes are as the source gave them, so they could show what the job keeps from Kafka. */
-static struct luggage *luggage_for(const struct job *job, bool has_worker)
+static struct side_replication *side_replication_for(const struct job *job, bool has_worker)
 {
     enum { MESSAGE_BYTES = 1000000, MARGIN_BYTES = 400 };
     if (job->sink.kind != SINK_KAFKA || !sink_holds_state(job))
@@ -196,18 +196,18 @@ static struct luggage *luggage_for(const struct job *job, bool has_worker)
     if (!parse_unsigned(map_get(&job->sink.properties, "message.max.bytes"), &most) ||
         most > MESSAGE_BYTES)
         most = MESSAGE_BYTES;
-    return luggage_new(
-        &(struct luggage_terms){job->state, has_worker, job_withholds(job), most - MARGIN_BYTES});
+    return side_replication_new(&(struct side_replication_terms){
+        job->state, has_worker, job_withholds(job), most - MARGIN_BYTES});
 }
 
 int command_run(struct invocation *invocation)
 {
     struct job *job = &invocation->job;
-    const char *rank = map_get(&invocation->options, "--rank");
+    const char *epoch = map_get(&invocation->options, "--rank");
     struct error err = {0};
-    int64_t given_rank = 0;
-    if (rank &&
-        !(scalar_number(rank, 1, INT64_MAX, &given_rank, &err) && job_check_movable(job, &err))) {
+    int64_t given_epoch = 0;
+    if (epoch &&
+        !(scalar_number(epoch, 1, INT64_MAX, &given_epoch, &err) && job_check_movable(job, &err))) {
         error_prefix(&err, "--rank");
         return exit_with(&err);
     }
@@ -217,10 +217,10 @@ int command_run(struct invocation *invocation)
         .job = job,
         .unresolved = job,
         .stop = cancel_new(NULL),
-        .tenure = tenure_new((uint64_t)given_rank),
-        .has_worker = rank != NULL,
+        .ownership = ownership_new((uint64_t)given_epoch),
+        .has_worker = epoch != NULL,
         .pipeline = {.job = job,
-                     .luggage = luggage_for(job, rank != NULL),
+                     .replication = side_replication_for(job, epoch != NULL),
                      .pace = {.events_per_s = job->speed.record, .bytes_per_s = job->speed.byte},
                      .observe = progress_observe,
                      .observer = &session.progress}};
@@ -252,7 +252,7 @@ int command_run(struct invocation *invocation)
 
     pipeline_close_sink(pipeline);
     dispatcher_finish(session.dispatcher);
-    luggage_free(pipeline->luggage);
+    side_replication_free(pipeline->replication);
     state_close(pipeline->state);
     int code = exit_code(&session, ok, &err, signals_finish(signals));
     strings_free(&session.frozen);

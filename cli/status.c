@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/report/screen.h"
 #include "cli/worker/caller.h"
-#include "cli/worker/survey.h"
+#include "cli/worker/group_status.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/terminal.h"
@@ -21,7 +21,7 @@ static bool describe_directory(const struct invocation *invocation, struct buffe
                                struct error *err)
 {
     struct report report = {0};
-    vitals_load(&report.vitals, invocation->job.state);
+    live_stats_load(&report.live_stats, invocation->job.state);
     bool ok = report_open(&report, &invocation->job, err);
     char *json = ok && invocation->json ? json_finish(report_to_json(&report)) : NULL;
     if (json)
@@ -36,11 +36,11 @@ static bool describe_directory(const struct invocation *invocation, struct buffe
 static bool describe_group(struct caller *caller, struct buffer *out, struct error *err)
 {
     struct strings workers = {0};
-    bool ok = caller_survey(caller, &workers, err), as_json = caller->invocation->json;
+    bool ok = caller_group_status(caller, &workers, err), as_json = caller->invocation->json;
     for (size_t i = 0; as_json && i < workers.count; i++)
         buffer_printf(out, "%s\n", workers.items[i]);
     if (!as_json)
-        survey_draw(&workers, out);
+        group_status_draw(&workers, out);
     strings_free(&workers);
     return ok;
 }

@@ -4,7 +4,7 @@
  * from there to the end of the comparison is still on both sides throughout, so a difference in it
  * is real. Any other is in flight. */
 #include "cdc/capture/capture.h"
-#include "cdc/capture/enrolment.h"
+#include "cdc/capture/table_sync.h"
 #include "cdc/check/comparison.h"
 #include "cdc/check/lookback.h"
 #include "cdc/engine/target_names.h"
@@ -24,10 +24,10 @@ struct verification {
     const struct job *job;
     bool as_json;
     struct capture capture;
-    struct warehouse house;
+    struct target_database house;
     struct map records, listing;
-    struct roster roster;
-    struct outlook outlook;
+    struct table_registry registry;
+    struct table_plan table_plan;
     struct comparisons comparisons;
     struct position since; /* from which changes are in flight; none without a binlog */
     const struct comparison *printing;
@@ -50,7 +50,8 @@ static bool is_running(const struct verification *verify)
 static bool find_window(struct verification *verify, struct error *err)
 {
     struct source *source = &verify->capture.source;
-    struct position saved = records_bookmark(&verify->records, RECORD_POSITION, NULL).transaction;
+    struct position saved =
+        records_resume_offset(&verify->records, RECORD_POSITION, NULL).transaction;
     if (!server_binlog_end(&source->server, source->control, &verify->since, err)) {
         verify->since = (struct position){0};
         return err->kind != ERROR_TRANSIENT;
@@ -66,28 +67,29 @@ static bool find_window(struct verification *verify, struct error *err)
 static bool look_around(struct verification *verify, struct error *err)
 {
     struct source *source = &verify->capture.source;
-    struct link *link = warehouse_control(&verify->house, err);
-    struct tenure tenure = tenure_new(0);
-    if (!link || !source_open(source, err) ||
-        !store_read(&verify->house.store, link, &tenure, &verify->records, &verify->house.notes,
+    struct target_connection *conn = target_db_control(&verify->house, err);
+    struct ownership ownership = ownership_new(0);
+    if (!conn || !source_open(source, err) ||
+        !store_read(&verify->house.store, conn, &ownership, &verify->records, &verify->house.notes,
                     err) ||
-        !roster_load(&verify->roster, &verify->records, err) || !find_window(verify, err) ||
+        !registry_load(&verify->registry, &verify->records, err) || !find_window(verify, err) ||
         !catalog_list(source, true, &verify->listing, err))
         return false;
     for (size_t i = 0; i < source->selection.include.count; i++)
-        if (!enrolment_check_pattern(source, source->selection.include.items[i], &verify->listing,
-                                     err))
+        if (!table_sync_check_pattern(source, source->selection.include.items[i], &verify->listing,
+                                      err))
             return false;
     MAP_EACH(entry, &verify->listing) {
         const struct table *table = ((const struct listed *)entry->value)->table;
-        roster_add(&source->roster, table->db, table->name, true);
+        registry_add(&source->registry, table->db, table->name, true);
     }
     struct findings findings = {0};
     struct router *router = verify->comparisons.router =
         router_new(verify->job, source->server.fold_names);
-    struct viewpoint from = {verify->job, source, router, &verify->listing, &verify->records, true};
-    bool ok =
-        outlook_take(&verify->outlook, &from, &findings, err) && findings_enforce(&findings, err);
+    struct plan_input from = {verify->job,      source,           router,
+                              &verify->listing, &verify->records, true};
+    bool ok = table_plan_take(&verify->table_plan, &from, &findings, err) &&
+              findings_enforce(&findings, err);
     findings_free(&findings);
     return ok;
 }
@@ -149,13 +151,13 @@ static void print_summary(const struct verification *verify)
 {
     const struct comparison *comparison = verify->printing;
     struct buffer rest = {0}, text = {0};
-    if (comparison->obstacle && comparison->is_excused) {
+    if (comparison->unreadable && comparison->is_excused) {
         buffer_add_text(&rest, "\"rows\":0,\"differences\":0,\"inFlight\":0,\"changing\":true");
         buffer_add_text(&text, "its definition is changing, so it is not judged");
-    } else if (comparison->obstacle) {
+    } else if (comparison->unreadable) {
         buffer_add_text(&rest, "\"error\":");
-        add_json_string(&rest, comparison->obstacle);
-        buffer_printf(&text, "not compared: %s", comparison->obstacle);
+        add_json_string(&rest, comparison->unreadable);
+        buffer_printf(&text, "not compared: %s", comparison->unreadable);
     } else {
         buffer_printf(&rest,
                       "\"rows\":%" PRIu64 ",\"differences\":%" PRIu64 ",\"inFlight\":%" PRIu64,
@@ -179,8 +181,8 @@ static bool report(struct verification *verify, bool *is_equal, struct error *er
     *is_equal = true;
     MAP_EACH(entry, &verify->comparisons.by_target) {
         const struct comparison *comparison = verify->printing = entry->value;
-        if (!tally_list(verify->comparisons.tally, comparison->number, print_difference, verify,
-                        err))
+        if (!row_diff_list(verify->comparisons.row_diff, comparison->number, print_difference,
+                           verify, err))
             return false;
         print_summary(verify);
         *is_equal &= !comparison_has_failed(comparison);
@@ -193,8 +195,8 @@ static bool run(struct verification *verify, bool *is_equal, struct error *err)
     struct comparisons *comparisons = &verify->comparisons;
     *comparisons = (struct comparisons){
         .house = &verify->house, .source = &verify->capture.source, .listing = &verify->listing};
-    return (comparisons->tally = tally_new(err)) && look_around(verify, err) &&
-           comparisons_run(comparisons, &verify->outlook, &verify->roster, err) &&
+    return (comparisons->row_diff = row_diff_new(err)) && look_around(verify, err) &&
+           comparisons_run(comparisons, &verify->table_plan, &verify->registry, err) &&
            excuse_changes(verify, err) && report(verify, is_equal, err);
 }
 
@@ -217,17 +219,17 @@ int command_verify(struct invocation *invocation)
     struct cancel *cancel = cancel_new(NULL);
     client_library_start();
     capture_init(&verify.capture, verify.job, NULL, cancel);
-    warehouse_init(&verify.house, verify.job, cancel);
+    target_db_init(&verify.house, verify.job, cancel);
     bool is_equal = false,
          ok = target_names_resolve(&invocation->job, cancel, &err) && run(&verify, &is_equal, &err);
     comparisons_free(&verify.comparisons);
-    tally_free(verify.comparisons.tally);
+    row_diff_free(verify.comparisons.row_diff);
     router_free(verify.comparisons.router);
-    outlook_free(&verify.outlook);
-    roster_free(&verify.roster);
+    table_plan_free(&verify.table_plan);
+    registry_free(&verify.registry);
     catalog_list_free(&verify.listing);
     map_free(&verify.records, free);
-    warehouse_free(&verify.house);
+    target_db_free(&verify.house);
     capture_free(&verify.capture);
     cancel_free(cancel);
     client_library_end();

@@ -4,7 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/signals.h"
-#include "cli/worker/desk.h"
+#include "cli/worker/request_server.h"
 #include "cli/worker/routes.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -13,7 +13,7 @@
 
 enum {
     TICK_MS = 50,
-    PORTRAIT_MS = 200,
+    WORKER_STATUS_MS = 200,
     FAREWELL_MS = 2000,
     SESSION_S = 8,
     LONGEST_SESSION_S = 1800
@@ -25,12 +25,12 @@ struct worker {
     struct lock lock;
     int64_t session_s;
     struct cancel *stop;
-    struct seat seat;
-    struct crew crew;
-    struct desk desk;
-    struct showcase showcase;
+    struct member self;
+    struct supervisor supervisor;
+    struct request_server request_server;
+    struct status_cache status_cache;
     struct web_server *web;
-    int64_t portrait_due_ms;
+    int64_t worker_status_due_ms;
 };
 
 static bool read_settings(struct worker *worker, struct invocation *invocation, struct error *err)
@@ -68,7 +68,7 @@ static bool take_directory(struct worker *worker, const struct invocation *invoc
         path.length = 0;
         buffer_printf(&path, "./%s.%d.worker", invocation->group, number);
     }
-    worker->crew.state_root = worker->state_root = buffer_take(&path);
+    worker->supervisor.state_root = worker->state_root = buffer_take(&path);
     if (!*worker->state_root)
         return error_set(err, ERROR_SETUP, "--state needs a directory");
     if (lock_take(&worker->lock, worker->state_root, err))
@@ -92,15 +92,15 @@ static bool join(struct worker *worker, struct invocation *invocation, const str
                          "a .json file, or give --sink kafka://host:port",
                          worker->folder);
     }
-    if (!seat_open(&worker->seat, invocation->group, sink ? sink : &invocation->job.sink,
-                   worker->session_s, worker->stop, err) ||
+    if (!member_open(&worker->self, invocation->group, sink ? sink : &invocation->job.sink,
+                     worker->session_s, worker->stop, err) ||
         !take_directory(worker, invocation, err))
         return false;
     log_info("joining the group %s at %s as the worker %s, with %zu job%s and its state in %s",
-             invocation->group, worker->seat.board.settings.sink.target,
-             worker_label(worker->seat.id), folder->files.count,
+             invocation->group, worker->self.control.settings.sink.target,
+             worker_label(worker->self.id), folder->files.count,
              folder->files.count == 1 ? "" : "s", worker->state_root);
-    crew_adopt(&worker->crew, folder);
+    supervisor_adopt(&worker->supervisor, folder);
     return true;
 }
 
@@ -110,13 +110,13 @@ static bool begin(struct worker *worker, struct invocation *invocation, struct e
     struct folder folder = {0};
     bool ok = read_settings(worker, invocation, err) &&
               (!address->text || web_can_listen(address, err)) &&
-              folder_read(&folder, worker->folder, worker->crew.overrides, err) &&
+              folder_read(&folder, worker->folder, worker->supervisor.overrides, err) &&
               join(worker, invocation, &folder, err);
     folder_free(&folder);
     if (!ok || !address->text)
         return ok;
-    showcase_put(&worker->showcase, portrait_take(&worker->crew));
-    return (worker->web = web_start(address, showcase_reply, &worker->showcase, err));
+    status_cache_put(&worker->status_cache, worker_status_take(&worker->supervisor));
+    return (worker->web = web_start(address, status_cache_reply, &worker->status_cache, err));
 }
 
 static void reload(struct worker *worker)
@@ -124,8 +124,8 @@ static void reload(struct worker *worker)
     struct folder folder = {0};
     struct error err;
     log_info("reading %s again, on SIGHUP", worker->folder);
-    if (folder_read(&folder, worker->folder, worker->crew.overrides, &err))
-        crew_adopt(&worker->crew, &folder);
+    if (folder_read(&folder, worker->folder, worker->supervisor.overrides, &err))
+        supervisor_adopt(&worker->supervisor, &folder);
     else
         log_error("%s. The jobs go on as they are", err.message);
     folder_free(&folder);
@@ -133,37 +133,38 @@ static void reload(struct worker *worker)
 
 static bool turn(struct worker *worker, struct error *err)
 {
-    bool ok = seat_listen(&worker->seat, TICK_MS, desk_hear, &worker->desk, err);
+    bool ok =
+        member_listen(&worker->self, TICK_MS, request_server_hear, &worker->request_server, err);
     /* Before the jobs are seen to, since a signal to the whole process group has ended them too. */
     if (cancel_is_requested(worker->stop))
-        seat_begin_leaving(&worker->seat);
-    crew_tend(&worker->crew);
-    desk_tend(&worker->desk);
-    ok = ok && seat_speak(&worker->seat, err);
-    if (worker->web && clock_steady_ms() >= worker->portrait_due_ms) {
-        showcase_put(&worker->showcase, portrait_take(&worker->crew));
-        worker->portrait_due_ms = clock_steady_ms() + PORTRAIT_MS;
+        member_begin_leaving(&worker->self);
+    supervisor_tend(&worker->supervisor);
+    request_server_tend(&worker->request_server);
+    ok = ok && member_speak(&worker->self, err);
+    if (worker->web && clock_steady_ms() >= worker->worker_status_due_ms) {
+        status_cache_put(&worker->status_cache, worker_status_take(&worker->supervisor));
+        worker->worker_status_due_ms = clock_steady_ms() + WORKER_STATUS_MS;
     }
     return ok;
 }
 
-static bool is_relieved(const struct seat *seat)
+static bool is_relieved(const struct member *self)
 {
-    MAP_EACH(job, &seat->plan.owners)
-        if (seat_owns(seat, job->key))
+    MAP_EACH(job, &self->assignment.owners)
+        if (member_owns(self, job->key))
             return false;
-    return seat_confirms(seat, seat->wanted);
+    return member_confirms(self, self->wanted);
 }
 
 /* Each job starts elsewhere as soon as it has stopped here, without waiting for a rebalance. */
 static void hand_over(struct worker *worker)
 {
     struct error ignored;
-    seat_begin_leaving(&worker->seat);
-    while (crew_has_jobs(&worker->crew))
+    member_begin_leaving(&worker->self);
+    while (supervisor_has_jobs(&worker->supervisor))
         turn(worker, &ignored);
     for (int64_t deadline_ms = clock_steady_ms() + FAREWELL_MS;
-         !is_relieved(&worker->seat) && clock_steady_ms() < deadline_ms;)
+         !is_relieved(&worker->self) && clock_steady_ms() < deadline_ms;)
         turn(worker, &ignored);
     log_info("leaving the group");
 }
@@ -190,13 +191,14 @@ static void allow_more_files(void)
 
 int command_worker(struct invocation *invocation)
 {
-    struct worker worker = {.folder = invocation->folder,
-                            .lock.fd = -1,
-                            .session_s = SESSION_S,
-                            .stop = cancel_new(NULL),
-                            .crew = {.seat = &worker.seat, .overrides = &invocation->overrides},
-                            .desk = {.crew = &worker.crew, .commands = commands},
-                            .showcase.mutex = PTHREAD_MUTEX_INITIALIZER};
+    struct worker worker = {
+        .folder = invocation->folder,
+        .lock.fd = -1,
+        .session_s = SESSION_S,
+        .stop = cancel_new(NULL),
+        .supervisor = {.self = &worker.self, .overrides = &invocation->overrides},
+        .request_server = {.supervisor = &worker.supervisor, .commands = commands},
+        .status_cache.mutex = PTHREAD_MUTEX_INITIALIZER};
     sigset_t hangup;
     sigemptyset(&hangup);
     sigaddset(&hangup, SIGHUP);
@@ -209,10 +211,10 @@ int command_worker(struct invocation *invocation)
     bool ok = begin(&worker, invocation, &err) && serve(&worker, &hangup, &err);
 
     web_finish(worker.web);
-    showcase_free(&worker.showcase);
-    desk_free(&worker.desk);
-    crew_free(&worker.crew);
-    seat_close(&worker.seat);
+    status_cache_free(&worker.status_cache);
+    request_server_free(&worker.request_server);
+    supervisor_free(&worker.supervisor);
+    member_close(&worker.self);
     lock_close(&worker.lock);
     signals_finish(signals);
     cancel_free(worker.stop);

@@ -5,19 +5,19 @@
 
 #include "common/base/cancel.h"
 #include "common/model/sink.h"
-#include "sinks/tenure.h"
+#include "sinks/ownership.h"
 
-/* The job, the cancel and the tenure must outlive the sink. */
+/* The job, the cancel and the ownership must outlive the sink. */
 struct sink_request {
     const struct job *job;
     struct cancel *cancel;
-    struct tenure *tenure;
+    struct ownership *ownership;
     atomic_bool *is_away;      /* or NULL; set by a sink while it is reconnecting by itself */
     const cJSON *mark;         /* from the last checkpoint, or NULL if there has been none */
     const struct map *records; /* of that checkpoint */
     bool afresh;       /* a snapshot job is starting again, and what the mark describes is void */
     bool is_reset;     /* the state that it holds is about to be removed, so it may be incomplete */
-    bool is_trial;     /* it is only to be read or vetted, so opening it changes nothing */
+    bool is_trial;     /* it is only to be read or validated, so opening it changes nothing */
     bool is_overtaken; /* a process is running the job, so the mark may be out of date */
 };
 

@@ -19,7 +19,7 @@ struct stream_sink {
     int fd;
     size_t pipe_bytes; /* what the pipe can hold; 0 if it is no pipe */
     struct lines lines;
-    struct sheet sheet;
+    struct csv_layout layout;
     struct buffer text;
 };
 
@@ -70,11 +70,11 @@ static bool drain(struct stream_sink *stream, struct error *err)
 static bool lay_out(struct stream_sink *stream, const struct change *change, struct error *err)
 {
     struct csv *csv = stream->lines.csv;
-    if (!csv_check_table(stream->sheet.table, change->table, err))
+    if (!csv_check_table(stream->layout.table, change->table, err))
         return false;
     return change->op == OP_TRUNCATE ||
-           (stream->sheet.heading && !csv_has_outgrown(csv, &stream->sheet, change->table)) ||
-           csv_begin(csv, &stream->sheet, change->table, &stream->text, err);
+           (stream->layout.heading && !csv_has_outgrown(csv, &stream->layout, change->table)) ||
+           csv_begin(csv, &stream->layout, change->table, &stream->text, err);
 }
 
 static bool stream_write(struct sink *sink, const struct batch *batch, struct error *err)
@@ -86,7 +86,7 @@ static bool stream_write(struct sink *sink, const struct batch *batch, struct er
         if (stream->lines.csv && (!i || change->table != change[-1].table) &&
             !lay_out(stream, change, err))
             return false;
-        if (!lines_add(&stream->lines, &stream->sheet, change, &stream->text, err)) {
+        if (!lines_add(&stream->lines, &stream->layout, change, &stream->text, err)) {
             sink->refused = change;
             drain(stream, err);
             return false;
@@ -97,14 +97,14 @@ static bool stream_write(struct sink *sink, const struct batch *batch, struct er
     return !stream->text.length || drain(stream, err);
 }
 
-static void stream_vet(struct sink *sink, const struct outlook *outlook, struct source *source,
-                       bool is_thorough, struct findings *findings)
+static void stream_validate(struct sink *sink, const struct table_plan *table_plan,
+                            struct source *source, bool is_thorough, struct findings *findings)
 {
     (void)source, (void)is_thorough;
     struct error err;
     bool ok = true;
-    for (size_t i = 1; ok && ((struct stream_sink *)sink)->lines.csv && i < outlook->count; i++)
-        ok = csv_check_table(outlook->items[0].table->id, outlook->items[i].table, &err);
+    for (size_t i = 1; ok && ((struct stream_sink *)sink)->lines.csv && i < table_plan->count; i++)
+        ok = csv_check_table(table_plan->items[0].table->id, table_plan->items[i].table, &err);
     findings_judge(findings, "sink", ok, &err, "events go to a stream, at least once");
 }
 
@@ -137,7 +137,7 @@ static void stream_close(struct sink *sink)
     if (stream->fd >= 0)
         close(stream->fd);
     lines_close(&stream->lines);
-    sheet_free(&stream->sheet);
+    csv_layout_free(&stream->layout);
     buffer_free(&stream->text);
     free(stream);
 }
@@ -165,7 +165,7 @@ static bool open_stream(struct stream_sink *stream, const struct sink_request *r
 
 struct sink *stream_sink_open(const struct sink_request *request, struct error *err)
 {
-    static const struct sink_ops ops = {.vet = stream_vet,
+    static const struct sink_ops ops = {.validate = stream_validate,
                                         .write = stream_write,
                                         .flush = stream_flush,
                                         .sync = stream_sync,

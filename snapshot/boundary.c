@@ -46,15 +46,16 @@ static bool open_connections(struct boundary *boundary, struct source *source, s
 static bool note_position(const struct taking *taking, struct error *err)
 {
     taking->boundary->time_ms = clock_wall_ms();
-    return taking->source->is_blind || server_binlog_end(&taking->source->server, taking->locker,
-                                                         &taking->boundary->position, err);
+    return taking->source->lacks_binlog ||
+           server_binlog_end(&taking->source->server, taking->locker, &taking->boundary->position,
+                             err);
 }
 
 static bool note_gtids(const struct taking *taking, struct error *err)
 {
     const struct server *server = &taking->source->server;
     struct gtids *gtids = &taking->boundary->gtids;
-    if (!server->has_gtids || taking->source->is_blind)
+    if (!server->has_gtids || taking->source->lacks_binlog)
         return true;
     struct buffer text = {0};
     bool ok = server_gtids(server, taking->locker, false, &text, err);
@@ -215,7 +216,7 @@ static bool take_by_tables(struct taking *taking, const struct map *tables, stru
 static bool take_unlocked(struct taking *taking, struct error *err)
 {
     return note_position(taking, err) &&
-           (taking->source->is_blind ||
+           (taking->source->lacks_binlog ||
             quiet_outlast_commits(taking->source, taking->locking, taking->deadline_ms, err)) &&
            open_views(taking, err);
 }

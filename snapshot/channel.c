@@ -1,16 +1,16 @@
 /* channel.c: one connection's share of a scan. */
 #include "common/base/text.h"
 #include "common/mysql/key.h"
-#include "snapshot/crew.h"
 #include "snapshot/reader.h"
+#include "snapshot/scan_internal.h"
 
 #include <stdlib.h>
 
-static bool stream_rows(struct channel *channel, struct tracked *tracked, struct reader *reader,
-                        struct range *chunk, struct error *err)
+static bool stream_rows(struct channel *channel, struct table_state *table_state,
+                        struct reader *reader, struct range *chunk, struct error *err)
 {
     struct scan *scan = channel->scan;
-    struct table *table = tracked->definition;
+    struct table *table = table_state->definition;
     struct origin origin = scan->origin;
     origin.channel = (unsigned)__builtin_ctzll(channel->bit) + 1;
     for (bool more = true; more;) {
@@ -23,8 +23,8 @@ static bool stream_rows(struct channel *channel, struct tracked *tracked, struct
                          ? key_of_row(table, batch->changes[batch->count - 1].after)
                          : NULL;
         const char *through = more ? last : chunk->through;
-        delivery_add(scan, channel->stint,
-                     (struct haul){batch, chunk->after, through, !more || last});
+        delivery_add(scan, channel->table_scan,
+                     (struct scanned_batch){batch, chunk->after, through, !more || last});
         string_replace(&chunk->after, through);
         free(last);
     }
@@ -38,29 +38,30 @@ static bool must_yield(const struct connection *view)
            view->error_number == SERVER_LOCK_TIMEOUT;
 }
 
-static bool copy_chunk(struct channel *channel, struct tracked *tracked, struct range *chunk,
-                       struct error *err)
+static bool copy_chunk(struct channel *channel, struct table_state *table_state,
+                       struct range *chunk, struct error *err)
 {
-    struct reader *reader = reader_open_range(channel->view, tracked->definition, chunk, "", err);
+    struct reader *reader =
+        reader_open_range(channel->view, table_state->definition, chunk, "", err);
     if (!reader)
         return false;
-    bool ok = stream_rows(channel, tracked, reader, chunk, err);
+    bool ok = stream_rows(channel, table_state, reader, chunk, err);
     if (!ok && !must_yield(channel->view)) /* or closing would read all the rest */
         cancel_request(channel->view->cancel);
     reader_close(reader);
     return ok;
 }
 
-static bool copy_chunks(struct channel *channel, struct stint *stint, struct error *err)
+static bool copy_chunks(struct channel *channel, struct table_scan *table_scan, struct error *err)
 {
     for (;;) {
         struct range chunk;
         bool found;
-        if (!splitter_next(&stint->splitter, channel->view, &chunk, &found, err))
+        if (!splitter_next(&table_scan->splitter, channel->view, &chunk, &found, err))
             return false;
         if (!found)
             return true;
-        bool ok = copy_chunk(channel, stint->tracked, &chunk, err);
+        bool ok = copy_chunk(channel, table_scan->table_state, &chunk, err);
         range_free(&chunk);
         if (!ok)
             return false;
@@ -69,95 +70,97 @@ static bool copy_chunks(struct channel *channel, struct stint *stint, struct err
 
 /* Reading a table holds DDL off it. What came before that, a view can miss without any error, so
  * the binlog has to tell. */
-static bool pin(struct channel *channel, const struct tracked *tracked, bool *usable,
+static bool pin(struct channel *channel, const struct table_state *table_state, bool *usable,
                 struct error *err)
 {
     struct scan *scan = channel->scan;
     bool pinned = connection_run(channel->view, err, "SAVEPOINT unpinned") &&
-                  connection_run(channel->view, err, "SELECT * FROM %s LIMIT 0", tracked->id);
+                  connection_run(channel->view, err, "SELECT * FROM %s LIMIT 0", table_state->id);
     if (!pinned && !connection_found_nothing(channel->view))
-        return connection_needs(channel->view, "SELECT", tracked->id, err);
+        return connection_needs(channel->view, "SELECT", table_state->id, err);
     bool touched = false;
     pthread_mutex_lock(&scan->proof_mutex);
-    bool ok =
-        scan->plan->touched(scan->plan->context, tracked, &scan->boundary->position, &touched, err);
+    bool ok = scan->plan->touched(scan->plan->context, table_state, &scan->boundary->position,
+                                  &touched, err);
     pthread_mutex_unlock(&scan->proof_mutex);
     *usable = pinned && !touched;
     return ok && (pinned || touched);
 }
 
-static bool unpin(struct channel *channel, struct stint *stint, struct error *err)
+static bool unpin(struct channel *channel, struct table_scan *table_scan, struct error *err)
 {
     struct scan *scan = channel->scan;
     if (!connection_run(channel->view, err, "ROLLBACK TO SAVEPOINT unpinned"))
         return false;
     pthread_mutex_lock(&scan->mutex);
     if (!scan->source->server.mariadb)
-        stint->pinned_by &= ~channel->bit;
+        table_scan->pinned_by &= ~channel->bit;
     pthread_mutex_unlock(&scan->mutex);
     return true;
 }
 
 /* Fails as cancelled if the view is lost. */
-static bool copy_table(struct channel *channel, struct stint *stint, struct error *err)
+static bool copy_table(struct channel *channel, struct table_scan *table_scan, struct error *err)
 {
     struct connection *view = channel->view;
     if (channel->scan->boundary->is_table_lock)
-        return copy_chunks(channel, stint, err);
+        return copy_chunks(channel, table_scan, err);
     bool usable = false;
     view->error_number = 0;
-    bool ok =
-        pin(channel, stint->tracked, &usable, err) && (!usable || copy_chunks(channel, stint, err));
+    bool ok = pin(channel, table_scan->table_state, &usable, err) &&
+              (!usable || copy_chunks(channel, table_scan, err));
     if (view->error_number == SERVER_DEADLOCK) /* which rolls the transaction back */
         return error_set(err, ERROR_CANCELLED, "the view is lost");
-    return (ok || must_yield(view)) && unpin(channel, stint, err);
+    return (ok || must_yield(view)) && unpin(channel, table_scan, err);
 }
 
 /* Once every table has been taken up, a channel helps with any that is still under way. */
-static struct stint *stint_to_help(struct scan *scan)
+static struct table_scan *table_scan_to_help(struct scan *scan)
 {
-    for (size_t i = 0; i < scan->stint_count; i++)
-        if (!scan->stints[i].closed)
-            return &scan->stints[i];
+    for (size_t i = 0; i < scan->table_scan_count; i++)
+        if (!scan->table_scans[i].closed)
+            return &scan->table_scans[i];
     return NULL;
 }
 
-static struct stint *stint_to_take(struct scan *scan)
+static struct table_scan *table_scan_to_take(struct scan *scan)
 {
-    for (; scan->next_stint < scan->stint_count; scan->next_stint++) {
-        struct stint *stint = &scan->stints[scan->next_stint];
+    for (; scan->next_table_scan < scan->table_scan_count; scan->next_table_scan++) {
+        struct table_scan *table_scan = &scan->table_scans[scan->next_table_scan];
         /* One without a usable key would keep the views open until it is done. */
-        stint->closed |= scan->winds_down && !key_is_usable(stint->tracked->definition);
-        if (stint->closed)
+        table_scan->closed |=
+            scan->winds_down && !key_is_usable(table_scan->table_state->definition);
+        if (table_scan->closed)
             continue;
-        stint->closed = !splitter_can_cut(&stint->splitter);
-        scan->next_stint += !splitter_expects_cuts(&stint->splitter);
-        return stint;
+        table_scan->closed = !splitter_can_cut(&table_scan->splitter);
+        scan->next_table_scan += !splitter_expects_cuts(&table_scan->splitter);
+        return table_scan;
     }
-    return stint_to_help(scan);
+    return table_scan_to_help(scan);
 }
 
-static void quit_stint(struct channel *channel)
+static void quit_table_scan(struct channel *channel)
 {
-    if (channel->stint && !--channel->stint->workers)
-        delivery_flush(channel->scan, channel->stint);
-    channel->stint = NULL;
+    if (channel->table_scan && !--channel->table_scan->workers)
+        delivery_flush(channel->scan, channel->table_scan);
+    channel->table_scan = NULL;
 }
 
-static struct stint *next_stint(struct channel *channel)
+static struct table_scan *next_table_scan(struct channel *channel)
 {
     struct scan *scan = channel->scan;
     pthread_mutex_lock(&scan->mutex);
-    if (channel->stint)
-        channel->stint->closed = true;
-    quit_stint(channel);
-    struct stint *stint = channel->stint = scan->failed ? NULL : stint_to_take(scan);
-    if (stint) {
-        stint->pinned_by |= channel->bit;
-        stint->workers++;
+    if (channel->table_scan)
+        channel->table_scan->closed = true;
+    quit_table_scan(channel);
+    struct table_scan *table_scan = channel->table_scan =
+        scan->failed ? NULL : table_scan_to_take(scan);
+    if (table_scan) {
+        table_scan->pinned_by |= channel->bit;
+        table_scan->workers++;
     }
     pthread_mutex_unlock(&scan->mutex);
-    return stint;
+    return table_scan;
 }
 
 static void leave(struct channel *channel)
@@ -166,9 +169,9 @@ static void leave(struct channel *channel)
     /* MariaDB keeps every pin until now, and a view left open holds back the server's purge. */
     connection_run(channel->view, &(struct error){0}, "ROLLBACK");
     pthread_mutex_lock(&scan->mutex);
-    for (size_t i = 0; i < scan->stint_count; i++)
-        scan->stints[i].pinned_by &= ~channel->bit;
-    quit_stint(channel);
+    for (size_t i = 0; i < scan->table_scan_count; i++)
+        scan->table_scans[i].pinned_by &= ~channel->bit;
+    quit_table_scan(channel);
     channel->has_ended = true;
     if (scan->running == 1)
         delivery_finish(scan);
@@ -181,14 +184,15 @@ void *channel_run(void *argument)
 {
     struct channel *channel = argument;
     struct error err;
-    struct stint *stint;
+    struct table_scan *table_scan;
     mysql_thread_init();
-    while ((stint = next_stint(channel)) && copy_table(channel, stint, &err))
+    while ((table_scan = next_table_scan(channel)) && copy_table(channel, table_scan, &err))
         continue;
     /* Unless it alone was ended, and its rest is left for the next boundary. */
-    if (stint &&
+    if (table_scan &&
         (err.kind != ERROR_CANCELLED || cancel_is_requested(channel->scan->source->cancel))) {
-        error_wrap(&err, "copying %s.%s", stint->tracked->db, stint->tracked->name);
+        error_wrap(&err, "copying %s.%s", table_scan->table_state->db,
+                   table_scan->table_state->name);
         scan_fail(channel->scan, &err);
     }
     leave(channel);

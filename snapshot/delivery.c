@@ -4,44 +4,46 @@
  * so any commit leaves the sink with exactly the recorded ranges. */
 #include "common/model/records.h"
 #include "common/mysql/key.h"
-#include "snapshot/crew.h"
+#include "snapshot/scan_internal.h"
 
-struct range_waypoint {
-    struct waypoint waypoint; /* whose record is the table's, as it was before the batch */
+struct range_rewind_point {
+    struct rewind_point rewind_point; /* whose record is the table's, as it was before the batch */
     const char *after;
     struct scan_progress progress;
 };
 
 static void rewind_to(struct batch *batch, const struct change *next)
 {
-    const struct range_waypoint *at = (const struct range_waypoint *)next->origin->waypoint;
-    const struct record *record = at->waypoint.last_record;
+    const struct range_rewind_point *at =
+        (const struct range_rewind_point *)next->origin->rewind_point;
+    const struct record *record = at->rewind_point.last_record;
     batch->scan = at->progress;
     batch->scan.rows += batch->count;
     if (!batch->count)
         return;
     struct map records = {0};
-    struct roster roster = {0};
+    struct table_registry registry = {0};
     map_put(&records, record->key, (char *)record->value);
-    roster_load(&roster, &records, &(struct error){0});
-    struct tracked *tracked = map_get(&roster.tables, next->table->id);
+    registry_load(&registry, &records, &(struct error){0});
+    struct table_state *table_state = map_get(&registry.tables, next->table->id);
     char *last = key_is_usable(next->table) ? key_of_row(next->table, next[-1].after) : NULL;
     if (last)
-        coverage_add(&tracked->copied, at->after, last);
+        coverage_add(&table_state->copied, at->after, last);
     else
-        tracked->copied.unplaced = true;
-    tracked_save(tracked, batch);
+        table_state->copied.unplaced = true;
+    table_state_save(table_state, batch);
     free(last);
-    roster_free(&roster);
+    registry_free(&registry);
     map_free(&records, NULL);
 }
 
-static void mark_waypoint(const struct scan *scan, const struct tracked *tracked,
-                          struct batch *batch, const char *after)
+static void mark_rewind_point(const struct scan *scan, const struct table_state *table_state,
+                              struct batch *batch, const char *after)
 {
-    tracked_save(tracked, batch);
-    struct range_waypoint at = {{rewind_to, batch->last_record}, after, *scan->plan->progress};
-    ((struct origin *)batch->changes->origin)->waypoint = arena_copy(&batch->arena, &at, sizeof at);
+    table_state_save(table_state, batch);
+    struct range_rewind_point at = {{rewind_to, batch->last_record}, after, *scan->plan->progress};
+    ((struct origin *)batch->changes->origin)->rewind_point =
+        arena_copy(&batch->arena, &at, sizeof at);
 }
 
 static void push(struct scan *scan, struct batch *batch)
@@ -50,36 +52,38 @@ static void push(struct scan *scan, struct batch *batch)
     queue_push(scan->source->queue, batch);
 }
 
-static void mark_ends(struct scan *scan, struct stint *stint, struct batch *batch, bool completes)
+static void mark_ends(struct scan *scan, struct table_scan *table_scan, struct batch *batch,
+                      bool completes)
 {
-    if (!stint->has_rows)
+    if (!table_scan->has_rows)
         batch->changes->marks |=
             MARK_FIRST_OF_TABLE | (scan->plan->progress->rows ? 0 : MARK_FIRST_OF_ALL);
-    stint->has_rows = true;
+    table_scan->has_rows = true;
     if (completes)
         batch->changes[batch->count - 1].marks |= MARK_LAST_OF_TABLE;
 }
 
-static void deliver(struct scan *scan, struct stint *stint, struct haul haul)
+static void deliver(struct scan *scan, struct table_scan *table_scan, struct scanned_batch scanned)
 {
     struct scan_progress *progress = scan->plan->progress;
-    struct tracked *tracked = stint->tracked;
-    struct batch *batch = haul.batch;
+    struct table_state *table_state = table_scan->table_state;
+    struct batch *batch = scanned.batch;
     if (batch->count)
-        mark_waypoint(scan, tracked, batch, haul.after);
-    bool was_whole = coverage_is_whole(&tracked->copied);
-    if (!batch->count && !haul.after && !haul.through && coverage_is_empty(&tracked->copied))
-        tracked->sink_is_empty = true;
-    if (haul.is_placed)
-        coverage_add(&tracked->copied, haul.after, haul.through);
+        mark_rewind_point(scan, table_state, batch, scanned.after);
+    bool was_whole = coverage_is_whole(&table_state->copied);
+    if (!batch->count && !scanned.after && !scanned.through &&
+        coverage_is_empty(&table_state->copied))
+        table_state->sink_is_empty = true;
+    if (scanned.is_placed)
+        coverage_add(&table_state->copied, scanned.after, scanned.through);
     else
-        tracked->copied.unplaced = true;
-    tracked->rows_scanned += batch->count;
-    tracked_save(tracked, batch);
-    bool completes = !was_whole && coverage_is_whole(&tracked->copied);
+        table_state->copied.unplaced = true;
+    table_state->rows_scanned += batch->count;
+    table_state_save(table_state, batch);
+    bool completes = !was_whole && coverage_is_whole(&table_state->copied);
     bool is_marked = scan->plan->marks_ends && batch->count;
     if (is_marked)
-        mark_ends(scan, stint, batch, completes);
+        mark_ends(scan, table_scan, batch, completes);
     scan->has_delivered = true;
     progress->rows += batch->count;
     progress->tables += completes;
@@ -91,29 +95,29 @@ static void deliver(struct scan *scan, struct stint *stint, struct haul haul)
         push(scan, batch);
 }
 
-void delivery_add(struct scan *scan, struct stint *stint, struct haul haul)
+void delivery_add(struct scan *scan, struct table_scan *table_scan, struct scanned_batch scanned)
 {
-    struct haul *latest = &stint->latest;
-    haul.after = arena_string(&haul.batch->arena, haul.after);
-    haul.through = arena_string(&haul.batch->arena, haul.through);
+    struct scanned_batch *latest = &table_scan->latest;
+    scanned.after = arena_string(&scanned.batch->arena, scanned.after);
+    scanned.through = arena_string(&scanned.batch->arena, scanned.through);
     pthread_mutex_lock(&scan->mutex);
-    if (scan->plan->marks_ends && haul.batch->count) {
-        delivery_flush(scan, stint);
-        *latest = haul;
+    if (scan->plan->marks_ends && scanned.batch->count) {
+        delivery_flush(scan, table_scan);
+        *latest = scanned;
     } else if (latest->batch && !latest->is_placed) { /* the end of a table without a key */
         latest->is_placed = true;
-        queue_recycle(scan->source->queue, haul.batch);
+        queue_recycle(scan->source->queue, scanned.batch);
     } else {
-        deliver(scan, stint, haul);
+        deliver(scan, table_scan, scanned);
     }
     pthread_mutex_unlock(&scan->mutex);
 }
 
-void delivery_flush(struct scan *scan, struct stint *stint)
+void delivery_flush(struct scan *scan, struct table_scan *table_scan)
 {
-    if (stint->latest.batch)
-        deliver(scan, stint, stint->latest);
-    stint->latest.batch = NULL;
+    if (table_scan->latest.batch)
+        deliver(scan, table_scan, table_scan->latest);
+    table_scan->latest.batch = NULL;
 }
 
 void delivery_finish(struct scan *scan)

@@ -12,7 +12,7 @@ void line_close(struct line *line)
     *line = (struct line){.job = line->job, .source = line->source};
 }
 
-static bool is_for_same_place(const struct inquiry *a, const struct inquiry *b)
+static bool is_for_same_place(const struct query *a, const struct query *b)
 {
     bool is_same = a->servers.count == b->servers.count && text_equal(a->database, b->database);
     for (size_t i = 0; is_same && i < a->servers.count; i++)
@@ -49,14 +49,14 @@ static bool configure(struct line *line, const char *database, struct error *err
     return connection_run(connection, err, "SET NAMES utf8mb4");
 }
 
-bool line_ready(struct line *line, const struct inquiry *inquiry, struct error *err)
+bool line_ready(struct line *line, const struct query *query, struct error *err)
 {
-    const struct strings *servers = &inquiry->servers;
-    if (line->inquiry && is_for_same_place(line->inquiry, inquiry))
+    const struct strings *servers = &query->servers;
+    if (line->query && is_for_same_place(line->query, query))
         return true;
     for (size_t i = 0; !dial(line, servers->count ? servers->items[i] : NULL, err);)
         if (++i >= servers->count || err->kind == ERROR_CANCELLED)
             return false;
-    line->inquiry = configure(line, inquiry->database, err) ? inquiry : NULL;
-    return line->inquiry != NULL;
+    line->query = configure(line, query->database, err) ? query : NULL;
+    return line->query != NULL;
 }

@@ -8,10 +8,10 @@
 struct line {
     const struct job *job;
     const struct source *source;
-    const struct inquiry *inquiry; /* for which it was opened */
-    struct endpoint endpoint;      /* owns only its host */
+    const struct query *query; /* for which it was opened */
+    struct endpoint endpoint;  /* owns only its host */
     struct connection *connection;
 };
 
-bool line_ready(struct line *line, const struct inquiry *inquiry, struct error *err);
+bool line_ready(struct line *line, const struct query *query, struct error *err);
 void line_close(struct line *line);

@@ -31,10 +31,10 @@ static bool may_lock_in(struct connection *control, const char *db, struct error
 static bool may_lock_tables(struct source *source, struct error *err)
 {
     struct map databases = {0};
-    MAP_EACH(entry, &source->roster.tables) {
-        const struct tracked *tracked = entry->value;
-        if (!coverage_is_whole(&tracked->copied))
-            map_put(&databases, tracked->db, NULL);
+    MAP_EACH(entry, &source->registry.tables) {
+        const struct table_state *table_state = entry->value;
+        if (!coverage_is_whole(&table_state->copied))
+            map_put(&databases, table_state->db, NULL);
     }
     bool ok = true;
     MAP_EACH(db, &databases)

@@ -14,7 +14,7 @@ struct locking {
     void *context;
 };
 
-/* Proves the privileges for the roster's unfinished tables, without locking anything. */
+/* Proves the privileges for the table registry's unfinished tables, without locking anything. */
 bool locking_choose(struct locking *locking, struct source *source, struct error *err);
 /* For a server that has refused the global lock after all, as RDS does. `err` says how. */
 bool locking_fall_back(struct locking *locking, struct source *source, struct error *err);

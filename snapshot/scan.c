@@ -1,6 +1,6 @@
 #include "common/base/clock.h"
 #include "common/base/thread.h"
-#include "snapshot/crew.h"
+#include "snapshot/scan_internal.h"
 
 #include <stdlib.h>
 
@@ -14,17 +14,17 @@ void scan_fail(struct scan *scan, const struct error *err)
     cancel_request(scan->source->cancel);
 }
 
-static void plan_stints(struct scan *scan)
+static void plan_table_scans(struct scan *scan)
 {
     const struct scan_plan *plan = scan->plan;
-    while (!scan->failed && scan->stint_count < plan->target_count) {
-        const struct scan_target *target = &plan->targets[scan->stint_count];
-        struct stint *stint = &scan->stints[scan->stint_count++];
-        stint->tracked = target->tracked;
-        stint->has_rows = !coverage_is_empty(&target->tracked->copied);
-        scan->failed =
-            !splitter_init(&stint->splitter, scan->source->control, target->tracked->definition,
-                           &target->tracked->copied, target->rows, plan->chunk_rows, &scan->error);
+    while (!scan->failed && scan->table_scan_count < plan->target_count) {
+        const struct scan_target *target = &plan->targets[scan->table_scan_count];
+        struct table_scan *table_scan = &scan->table_scans[scan->table_scan_count++];
+        table_scan->table_state = target->table_state;
+        table_scan->has_rows = !coverage_is_empty(&target->table_state->copied);
+        scan->failed = !splitter_init(&table_scan->splitter, scan->source->control,
+                                      target->table_state->definition, &target->table_state->copied,
+                                      target->rows, plan->chunk_rows, &scan->error);
     }
 }
 
@@ -41,10 +41,10 @@ struct scan *scan_start(struct source *source, const struct boundary *boundary,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .channels = memory_zeroed(boundary->view_count, sizeof(struct channel)),
         .running = boundary->view_count,
-        .stints = memory_zeroed(plan->target_count, sizeof(struct stint)),
+        .table_scans = memory_zeroed(plan->target_count, sizeof(struct table_scan)),
     };
     condition_init(&scan->changed);
-    plan_stints(scan);
+    plan_table_scans(scan);
     for (size_t i = 0; i < boundary->view_count; i++) {
         struct connection *view = boundary->views[i];
         scan->channels[i] = (struct channel){.scan = scan,
@@ -53,7 +53,7 @@ struct scan *scan_start(struct source *source, const struct boundary *boundary,
                                              .session = mysql_thread_id(view->mysql)};
         thread_start(&scan->channels[i].thread, channel_run, &scan->channels[i]);
     }
-    thread_start(&scan->warden, warden_run, scan);
+    thread_start(&scan->watchdog, scan_watchdog_run, scan);
     return scan;
 }
 
@@ -71,16 +71,16 @@ void scan_wind_down(struct scan *scan)
 
 bool scan_finish(struct scan *scan, struct error *err)
 {
-    pthread_join(scan->warden, NULL);
+    pthread_join(scan->watchdog, NULL);
     for (size_t i = 0; i < scan->boundary->view_count; i++)
         pthread_join(scan->channels[i].thread, NULL);
-    for (size_t i = 0; i < scan->stint_count; i++)
-        splitter_free(&scan->stints[i].splitter);
+    for (size_t i = 0; i < scan->table_scan_count; i++)
+        splitter_free(&scan->table_scans[i].splitter);
     bool ok = !scan->failed;
     if (!ok)
         *err = scan->error;
     pthread_cond_destroy(&scan->changed);
-    free(scan->stints);
+    free(scan->table_scans);
     free(scan->channels);
     free(scan);
     return ok;

@@ -7,8 +7,8 @@
 #include "snapshot/boundary.h"
 
 struct scan_target {
-    struct tracked *tracked; /* with a definition */
-    uint64_t rows;           /* an estimate */
+    struct table_state *table_state; /* with a definition */
+    uint64_t rows;                   /* an estimate */
 };
 
 struct scan_plan {
@@ -19,8 +19,8 @@ struct scan_plan {
     bool marks_ends;                /* the first and last rows, of each table and of all */
     struct scan_progress *progress; /* added to as rows are queued */
     /* Says whether DDL has touched the table since the boundary. Calls never overlap. */
-    bool (*touched)(void *context, const struct tracked *tracked, const struct position *since,
-                    bool *touched, struct error *err);
+    bool (*touched)(void *context, const struct table_state *table_state,
+                    const struct position *since, bool *touched, struct error *err);
     void *context;
 };
 

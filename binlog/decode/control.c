@@ -5,7 +5,7 @@
 #include "common/base/number.h"
 #include "common/base/text.h"
 
-bool query_read(struct query *query, const struct event *event, struct error *err)
+bool query_read(struct query_event *query, const struct event *event, struct error *err)
 {
     enum { LOAD_FIELDS_BYTES = 13 };
     struct cursor in = event->body;
@@ -27,7 +27,7 @@ bool query_read(struct query *query, const struct event *event, struct error *er
     return true;
 }
 
-bool query_is(const struct query *query, const char *sql)
+bool query_is(const struct query_event *query, const char *sql)
 {
     return query->length == strlen(sql) && memcmp(query->sql, sql, query->length) == 0;
 }

@@ -4,7 +4,7 @@
 #include "binlog/decode/event.h"
 #include "common/ddl/dialect.h"
 
-struct query {
+struct query_event {
     char db[256]; /* the session's default database */
     const char *sql;
     size_t length;
@@ -21,10 +21,10 @@ struct query {
     int unreadable_variable; /* the code of one that may hide some of the above; else -1 */
 };
 
-bool query_read(struct query *query, const struct event *event, struct error *err);
+bool query_read(struct query_event *query, const struct event *event, struct error *err);
 
 /* Nearly every query in a row-format binlog is one of these, so they are told without parsing. */
-bool query_is(const struct query *query, const char *sql);
+bool query_is(const struct query_event *query, const char *sql);
 
 /* What the event before a transaction says of it. */
 struct announcement {

@@ -73,7 +73,7 @@ static bool skip(struct cursor *in, uint8_t code)
     }
 }
 
-static void add_default_collation(struct query *query, struct cursor *in, uint64_t id)
+static void add_default_collation(struct query_event *query, struct cursor *in, uint64_t id)
 {
     if (query->default_collation_count < MAX_DEFAULT_COLLATIONS)
         query->default_collations[query->default_collation_count++] = (unsigned)id;
@@ -82,7 +82,7 @@ static void add_default_collation(struct query *query, struct cursor *in, uint64
 }
 
 /* Returns false if the code is not known. */
-static bool read_variable(struct query *query, struct cursor *in, uint8_t code)
+static bool read_variable(struct query_event *query, struct cursor *in, uint8_t code)
 {
     enum { MARIADB_EXPLICIT_DEFAULTS = 1 << 24, UTF8MB4_0900_AI_CI = 255 };
     struct dialect *dialect = &query->dialect;
@@ -119,7 +119,7 @@ static bool read_variable(struct query *query, struct cursor *in, uint8_t code)
     }
 }
 
-void status_variables_read(struct query *query, const struct framing *writer)
+void status_variables_read(struct query_event *query, const struct framing *writer)
 {
     /* This is the last variable that matters among those that the server always writes. */
     enum code last_needed =

@@ -4,4 +4,4 @@
 #include "binlog/decode/control.h"
 
 /* Sets the members of the query that come from its session. */
-void status_variables_read(struct query *query, const struct framing *writer);
+void status_variables_read(struct query_event *query, const struct framing *writer);

@@ -96,7 +96,7 @@ static enum event_type plain_type(enum event_type type)
 /* MariaDB compresses only the statement or the rows, which come last. */
 static bool inflate_event(struct unwrapper *unwrapper, struct event *event, struct error *err)
 {
-    struct query query;
+    struct query_event query;
     struct cursor packed;
     event->type = plain_type(event->type);
     if (event->type != EVENT_QUERY)

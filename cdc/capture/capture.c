@@ -1,12 +1,12 @@
 #include "cdc/capture/capture.h"
 
-#include "binlog/survey.h"
+#include "binlog/catalog_load.h"
 #include "binlog/tail.h"
 #include "cdc/capture/rounds.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/config/settings.h"
-#include "snapshot/inquiry.h"
+#include "snapshot/queries.h"
 
 void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
                   struct cancel *cancel)
@@ -47,15 +47,16 @@ void capture_free(struct capture *capture)
 
 bool capture_has_copying(const struct capture *capture)
 {
-    return roster_count_unfinished(&capture->source.roster) > 0;
+    return registry_count_unfinished(&capture->source.registry) > 0;
 }
 
-bool capture_survey(struct capture *capture, struct batch *batch, struct error *err)
+bool capture_load_catalog(struct capture *capture, struct batch *batch, struct error *err)
 {
     struct source *source = &capture->source;
-    struct survey survey = {source, capture->history, &source->bookmark.transaction, batch};
-    return survey_captured(&survey, err) &&
-           (capture->job->mode == MODE_SNAPSHOT || survey_surroundings(&survey, err));
+    struct catalog_load load = {source, capture->history, &source->resume_offset.transaction,
+                                batch};
+    return catalog_load_captured(&load, err) &&
+           (capture->job->mode == MODE_SNAPSHOT || catalog_load_surroundings(&load, err));
 }
 
 bool capture_follow(struct capture *capture, const struct tail_limit *limit, struct error *err)
@@ -68,13 +69,14 @@ bool capture_follow(struct capture *capture, const struct tail_limit *limit, str
 bool capture_follow_to(struct capture *capture, const struct position *until, struct error *err)
 {
     return capture_follow(
-        capture, &(struct tail_limit){.until = &(struct bookmark){.transaction = *until}}, err);
+        capture, &(struct tail_limit){.until = &(struct resume_offset){.transaction = *until}},
+        err);
 }
 
 bool capture_pause(void *context, int64_t duration_ms, struct error *err)
 {
     struct capture *capture = context;
-    if (!capture->source.bookmark.transaction.file[0])
+    if (!capture->source.resume_offset.transaction.file[0])
         return cancel_sleep(capture->source.cancel, duration_ms, err);
     return capture_follow(
         capture, &(struct tail_limit){.deadline_ms = clock_steady_ms() + duration_ms}, err);
@@ -101,9 +103,9 @@ static bool stream(struct capture *capture, struct error *err)
 {
     struct source *source = &capture->source;
     announce(source, ACTIVITY_STREAMING);
-    size_t count = source->roster.tables.count;
+    size_t count = source->registry.tables.count;
     log_info("following %zu table%s in the binlog of %s from %s", count, count == 1 ? "" : "s",
-             source->server.version_text, position_text(&source->bookmark.transaction).text);
+             source->server.version_text, position_text(&source->resume_offset.transaction).text);
     return capture->job->until_caught_up ? capture_follow_to_now(capture, err)
                                          : capture_follow(capture, &(struct tail_limit){0}, err);
 }
@@ -112,7 +114,7 @@ bool capture_run(struct capture *capture, struct error *err)
 {
     struct source *source = &capture->source;
     source->is_copying = true;
-    if (job_has_queries(capture->job) ? !inquiries_run(capture->job, source, err)
+    if (job_has_queries(capture->job) ? !queries_run(capture->job, source, err)
                                       : !rounds_run(capture, err))
         return false;
     source->is_copying = false;

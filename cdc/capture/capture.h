@@ -17,7 +17,7 @@ struct capture {
     bool thaws;             /* some table, whose hold is to take in the binlog up to now */
     bool only_mends;        /* a finished snapshot does nothing else */
     struct locking locking;
-    struct bookmark parked_at; /* if any table is parked */
+    struct resume_offset deferred_at; /* if any table is deferred */
     struct scan_progress progress;
     uint64_t lock_us; /* the longest lock for a boundary */
 };
@@ -28,8 +28,8 @@ void capture_free(struct capture *capture);
 
 bool capture_has_copying(const struct capture *capture);
 
-/* Learns from the catalog what the roster lacks, as of the bookmark. */
-bool capture_survey(struct capture *capture, struct batch *batch, struct error *err);
+/* Learns from the catalog what the table registry lacks, as of the resume offset. */
+bool capture_load_catalog(struct capture *capture, struct batch *batch, struct error *err);
 
 /* These deliver the binlog, for what is copied so far. */
 bool capture_follow(struct capture *capture, const struct tail_limit *limit, struct error *err);

@@ -1,7 +1,7 @@
 #include "cdc/capture/replay.h"
 
-#include "cdc/dirty/quarantine.h"
-#include "cdc/dirty/secrecy.h"
+#include "cdc/dirty/dirty_store.h"
+#include "cdc/dirty/key_encryption.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -16,14 +16,14 @@
 struct replay {
     struct capture *capture;
     struct source *source;
-    struct quarantine *quarantine;
+    struct dirty_store *dirty_store;
     struct map listing;
     struct map tables; /* the ids of those with records, each to its listing */
     bool follows;      /* the job has a place in the binlog that changes will come from */
 
     /* Of the table at hand. */
     struct connection *view;
-    const struct tracked *tracked;
+    const struct table_state *table_state;
     struct table *table;
     struct batch *batch;
 };
@@ -59,7 +59,7 @@ static bool select_row(struct replay *replay, const struct value *key, const str
 static bool is_copied(struct replay *replay, const struct value *key, bool *answer,
                       struct error *err)
 {
-    const struct coverage *copied = &replay->tracked->copied;
+    const struct coverage *copied = &replay->table_state->copied;
     *answer = coverage_is_whole(copied);
     if (*answer || !key_is_usable(replay->table))
         return true;
@@ -74,8 +74,8 @@ static void add_change(struct replay *replay, const struct dirty *dirty, const s
 {
     struct batch *batch = replay->batch;
     struct origin origin =
-        source_origin(replay->source, &replay->source->bookmark.transaction, clock_wall_ms());
-    struct replayed replayed = {dirty->id, (enum flaw_stage)dirty->stage, dirty->is_copied,
+        source_origin(replay->source, &replay->source->resume_offset.transaction, clock_wall_ms());
+    struct replayed replayed = {dirty->id, (enum row_error_stage)dirty->stage, dirty->is_copied,
                                 (uint64_t)dirty->ordinal, false};
     origin.replayed = arena_copy(&batch->arena, &replayed, sizeof replayed);
     batch->is_irregular = true;
@@ -92,7 +92,7 @@ static bool read_again(void *context, const struct dirty *dirty, struct error *e
     struct replay *replay = context;
     if (!dirty->identity)
         return true;
-    char *identity = secrecy_open(&replay->capture->job->transforms, dirty->identity, err);
+    char *identity = key_encryption_open(&replay->capture->job->transforms, dirty->identity, err);
     if (!identity)
         return false;
     const struct value *key = identity_row(replay->table, identity, &replay->batch->arena), *row;
@@ -113,14 +113,14 @@ static bool read_again(void *context, const struct dirty *dirty, struct error *e
 /* Reading the table holds DDL off it, and the binlog tells whether any came first. */
 static bool pin(struct replay *replay, struct error *err)
 {
-    const struct tracked *tracked = replay->tracked;
-    bool is_pinned = connection_run(replay->view, err, "SELECT * FROM %s LIMIT 0", tracked->id),
+    const struct table_state *table_state = replay->table_state;
+    bool is_pinned = connection_run(replay->view, err, "SELECT * FROM %s LIMIT 0", table_state->id),
          is_touched = false;
     if (!is_pinned && !connection_found_nothing(replay->view))
-        return connection_needs(replay->view, "SELECT", tracked->id, err);
+        return connection_needs(replay->view, "SELECT", table_state->id, err);
     if (replay->follows &&
-        !history_touched(replay->capture->history, tracked->db, tracked->name,
-                         &replay->source->bookmark.transaction, &is_touched, err))
+        !history_touched(replay->capture->history, table_state->db, table_state->name,
+                         &replay->source->resume_offset.transaction, &is_touched, err))
         return false;
     return (is_pinned && !is_touched) ||
            error_set(err, ERROR_TRANSIENT, "it has just been altered");
@@ -128,21 +128,22 @@ static bool pin(struct replay *replay, struct error *err)
 
 static bool replay_table(struct replay *replay, const char *id, struct error *err)
 {
-    const struct tracked *tracked = replay->tracked = map_get(&replay->source->roster.tables, id);
-    if (!tracked || !tracked_is_table(tracked))
+    const struct table_state *table_state = replay->table_state =
+        map_get(&replay->source->registry.tables, id);
+    if (!table_state || !table_state_is_table(table_state))
         return true;
-    replay->table = replay->follows ? table_retain(tracked->definition) : NULL;
+    replay->table = replay->follows ? table_retain(table_state->definition) : NULL;
     bool ok = pin(replay, err) &&
-              (replay->follows || catalog_define(replay->source, tracked, &replay->table, err));
+              (replay->follows || catalog_define(replay->source, table_state, &replay->table, err));
     if (ok && replay->table && (ok = charsets_bind(replay->source, replay->table, err))) {
-        struct sieve sieve = {
-            .fates = 1U << FATE_REPLAYING, .db = tracked->db, .table = tracked->name};
+        struct dirty_filter filter = {
+            .fates = 1U << FATE_REPLAYING, .db = table_state->db, .table = table_state->name};
         replay->batch = source_fresh_batch(replay->source);
-        ok = quarantine_each(replay->quarantine, &sieve, true, read_again, replay, err);
+        ok = dirty_store_each(replay->dirty_store, &filter, true, read_again, replay, err);
         queue_push(replay->source->queue, replay->batch);
     }
     table_release(replay->table);
-    return ok || error_wrap(err, "replaying %s.%s", tracked->db, tracked->name);
+    return ok || error_wrap(err, "replaying %s.%s", table_state->db, table_state->name);
 }
 
 /* `locked` is one of them that has no read view, or NULL. */
@@ -194,11 +195,11 @@ static bool replay_as_of_now(struct replay *replay, struct error *err)
 static bool replay_all(struct replay *replay, struct error *err)
 {
     struct capture *capture = replay->capture;
-    struct sieve marked = {.fates = 1U << FATE_REPLAYING, .but = replay->source->frozen};
-    return (replay->quarantine = quarantine_open(capture->job->state, INT64_MAX, err)) &&
+    struct dirty_filter marked = {.fates = 1U << FATE_REPLAYING, .but = replay->source->frozen};
+    return (replay->dirty_store = dirty_store_open(capture->job->state, INT64_MAX, err)) &&
            source_revive(replay->source, err) &&
            catalog_list(replay->source, false, &replay->listing, err) &&
-           quarantine_each(replay->quarantine, &marked, false, note_table, replay, err) &&
+           dirty_store_each(replay->dirty_store, &marked, false, note_table, replay, err) &&
            (!replay->follows ? replay_as_of_now(replay, err)
                              : locking_choose(&capture->locking, replay->source, err) &&
                                    replay_in_step(replay, err));
@@ -207,9 +208,9 @@ static bool replay_all(struct replay *replay, struct error *err)
 bool replay_run(struct capture *capture, struct error *err)
 {
     struct source *source = &capture->source;
-    struct replay replay = {capture, source, .follows = source->bookmark.transaction.file[0]};
+    struct replay replay = {capture, source, .follows = source->resume_offset.transaction.file[0]};
     bool ok = replay_all(&replay, err);
-    quarantine_close(replay.quarantine);
+    dirty_store_close(replay.dirty_store);
     map_free(&replay.tables, NULL);
     catalog_list_free(&replay.listing);
     if (!ok && err->kind != ERROR_SETUP)

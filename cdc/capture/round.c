@@ -1,9 +1,9 @@
 #include "cdc/capture/round.h"
 
+#include "binlog/catalog_load.h"
 #include "binlog/locate.h"
 #include "binlog/stream.h"
-#include "binlog/survey.h"
-#include "cdc/capture/parking.h"
+#include "cdc/capture/deferral.h"
 #include "common/base/log.h"
 #include "common/model/records.h"
 #include "common/mysql/catalog.h"
@@ -20,10 +20,10 @@ struct round {
     size_t target_count;
 };
 
-static bool touched(void *history, const struct tracked *tracked, const struct position *since,
-                    bool *answer, struct error *err)
+static bool touched(void *history, const struct table_state *table_state,
+                    const struct position *since, bool *answer, struct error *err)
 {
-    return history_touched(history, tracked->db, tracked->name, since, answer, err);
+    return history_touched(history, table_state->db, table_state->name, since, answer, err);
 }
 
 /* The scan gets a source of its own, since the tail is using the job's. */
@@ -39,7 +39,7 @@ static bool scan_beside_tail(struct round *round, struct scan_plan *plan, struct
         return false;
     plan->context = history_new(&side);
     struct scan *scan = scan_start(&side, &round->boundary, plan);
-    /* What stops it now may pass once no table is parked, and otherwise stops it again then. */
+    /* What stops it now may pass once no table is deferred, and otherwise stops it again then. */
     bool followed =
         capture_follow(round->capture, &(struct tail_limit){.flag = scan_has_ended(scan)}, err) ||
         err->kind == ERROR_FATAL;
@@ -63,18 +63,18 @@ static bool announce_tables(struct round *round, struct error *err)
         source_origin(source, &round->boundary.position, round->boundary.time_ms);
     origin.announces = true;
     for (size_t i = 0; i < round->target_count; i++) {
-        const struct tracked *tracked = round->targets[i].tracked;
+        const struct table_state *table_state = round->targets[i].table_state;
         char *statement = NULL;
-        if (!coverage_is_empty(&tracked->copied) ||
-            source_is_frozen(source, tracked->db, tracked->name))
+        if (!coverage_is_empty(&table_state->copied) ||
+            source_is_frozen(source, table_state->db, table_state->name))
             continue;
-        if (!catalog_print(source, tracked, &statement, err))
+        if (!catalog_print(source, table_state, &statement, err))
             return false;
         struct batch *batch = source_fresh_batch(source);
         origin.statement = arena_string(&batch->arena, statement);
-        origin.old_table = table_new(tracked->db, tracked->name);
-        batch_add(batch, (struct change){tracked->definition,
-                                         batch_begin_run(batch, tracked->definition, &origin),
+        origin.old_table = table_new(table_state->db, table_state->name);
+        batch_add(batch, (struct change){table_state->definition,
+                                         batch_begin_run(batch, table_state->definition, &origin),
                                          .op = OP_SCHEMA});
         queue_push(source->queue, batch);
         table_release(origin.old_table);
@@ -89,9 +89,9 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
 {
     struct capture *capture = round->capture;
     struct queue *queue = round->source->queue;
-    bool parks = !round->boundary.is_table_lock && parking_is_useful(capture);
-    for (size_t i = 0; parks && i < round->target_count; i++)
-        parking_add(capture, round->targets[i].tracked, opening);
+    bool defers = !round->boundary.is_table_lock && deferral_is_useful(capture);
+    for (size_t i = 0; defers && i < round->target_count; i++)
+        deferral_add(capture, round->targets[i].table_state, opening);
     if (capture->sink_keeps_strays)
         batch_put_record(opening, RECORD_SCANNING, "", cJSON_CreateObject());
     if (capture->locking.chosen == LOCKING_NONE && capture->locking.wanted != LOCKING_NONE)
@@ -112,7 +112,7 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
         .progress = &capture->progress,
         .touched = touched,
         .context = capture->history};
-    bool ok = round->source->parking
+    bool ok = round->source->deferral
                   ? scan_beside_tail(round, &plan, err)
                   : scan_finish(scan_start(round->source, &round->boundary, &plan), err);
     struct batch *closing = queue_take(queue);
@@ -122,19 +122,20 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
 }
 
 /* A table that cannot be read now must have met DDL since the boundary, and waits for the next. */
-static bool set_aside(struct round *round, struct tracked *tracked, struct batch *batch,
+static bool set_aside(struct round *round, struct table_state *table_state, struct batch *batch,
                       struct error *err)
 {
     bool met_ddl;
-    if (!touched(round->capture->history, tracked, &round->boundary.position, &met_ddl, err))
+    if (!touched(round->capture->history, table_state, &round->boundary.position, &met_ddl, err))
         return false;
     if (!met_ddl && round->is_first) /* it went just before the boundary */
-        roster_remove(&round->source->roster, tracked, batch);
+        registry_remove(&round->source->registry, table_state, batch);
     return met_ddl || round->is_first ||
            error_set(err, ERROR_SETUP,
                      "%s.%s is still to be copied, but cannot be seen. Run: GRANT SELECT ON %s TO "
                      "%s; or leave it out with --exclude",
-                     tracked->db, tracked->name, tracked->id, round->source->control->account);
+                     table_state->db, table_state->name, table_state->id,
+                     round->source->control->account);
 }
 
 static int larger_first(const void *a, const void *b)
@@ -142,15 +143,15 @@ static int larger_first(const void *a, const void *b)
     const struct scan_target *left = a, *right = b;
     if (left->rows != right->rows)
         return left->rows < right->rows ? 1 : -1;
-    return strcmp(left->tracked->id, right->tracked->id);
+    return strcmp(left->table_state->id, right->table_state->id);
 }
 
 static void expect(struct capture *capture, const struct map *listing)
 {
     struct scan_progress *progress = &capture->progress;
-    const struct roster *roster = &capture->source.roster;
-    progress->tables_expected = roster->tables.count;
-    progress->tables = roster->tables.count - roster_count_unfinished(roster);
+    const struct table_registry *registry = &capture->source.registry;
+    progress->tables_expected = registry->tables.count;
+    progress->tables = registry->tables.count - registry_count_unfinished(registry);
     progress->rows_expected = 0;
     MAP_EACH(entry, listing)
         progress->rows_expected += ((const struct listed *)entry->value)->rows;
@@ -159,24 +160,25 @@ static void expect(struct capture *capture, const struct map *listing)
 static bool choose_targets(struct round *round, const struct map *listing, struct batch *batch,
                            struct error *err)
 {
-    const struct map *tables = &round->source->roster.tables;
+    const struct map *tables = &round->source->registry.tables;
     round->targets = memory_zeroed(tables->count, sizeof *round->targets);
     for (size_t i = tables->count; i--;) {
-        struct tracked *tracked = tables->entries[i].value;
-        const struct listed *listed = map_get(listing, tracked->id);
-        if (!tracked_is_unfinished(tracked))
+        struct table_state *table_state = tables->entries[i].value;
+        const struct listed *listed = map_get(listing, table_state->id);
+        if (!table_state_is_unfinished(table_state))
             continue;
-        tracked->rows_scanned = coverage_is_empty(&tracked->copied) ? 0 : tracked->rows_scanned;
-        tracked->rows_expected = listed ? listed->rows : 0;
-        tracked_save(tracked, batch);
-        if (!listed || !tracked->definition) {
-            if (!set_aside(round, tracked, batch, err))
+        table_state->rows_scanned =
+            coverage_is_empty(&table_state->copied) ? 0 : table_state->rows_scanned;
+        table_state->rows_expected = listed ? listed->rows : 0;
+        table_state_save(table_state, batch);
+        if (!listed || !table_state->definition) {
+            if (!set_aside(round, table_state, batch, err))
                 return false;
-        } else if (!charsets_bind(round->source, tracked->definition, err)) {
+        } else if (!charsets_bind(round->source, table_state->definition, err)) {
             return false;
         } else if (listed->has_read_view && (round->capture->locking.chosen != LOCKING_TABLES ||
-                                             map_get(&round->locked, tracked->id))) {
-            round->targets[round->target_count++] = (struct scan_target){tracked, listed->rows};
+                                             map_get(&round->locked, table_state->id))) {
+            round->targets[round->target_count++] = (struct scan_target){table_state, listed->rows};
         }
     }
     /* So that no large table is left to one channel at the end. */
@@ -191,44 +193,44 @@ static bool begin_at_boundary(struct round *round, const struct map *listing, st
     struct source *source = round->source;
     MAP_EACH(entry, listing) {
         const struct table *table = ((const struct listed *)entry->value)->table;
-        roster_add(&source->roster, table->db, table->name, true);
+        registry_add(&source->registry, table->db, table->name, true);
     }
-    if (source->is_blind)
+    if (source->lacks_binlog)
         return true;
-    source->bookmark = (struct bookmark){.transaction = round->boundary.position};
+    source->resume_offset = (struct resume_offset){.transaction = round->boundary.position};
     gtids_copy(&source->gtids, &round->boundary.gtids);
-    if (!stream_probe(source, &source->bookmark, err) ||
+    if (!stream_probe(source, &source->resume_offset, err) ||
         (!source->gtids.is_known &&
          !locate_gtids_before(source, &round->boundary.position, &source->gtids, err)))
         return false;
-    source_save_bookmark(source, batch);
+    source_save_resume_offset(source, batch);
     return true;
 }
 
 /* Without the binlog, only the catalog tells whether a copy's ranges still mean the same. */
 static bool redefine_unfinished(struct source *source, struct error *err)
 {
-    MAP_EACH(entry, &source->roster.tables) {
-        struct tracked *tracked = entry->value;
+    MAP_EACH(entry, &source->registry.tables) {
+        struct table_state *table_state = entry->value;
         struct table *current;
-        if (!tracked_is_unfinished(tracked) || !tracked->definition)
+        if (!table_state_is_unfinished(table_state) || !table_state->definition)
             continue;
-        if (!catalog_define(source, tracked, &current, err))
+        if (!catalog_define(source, table_state, &current, err))
             return false;
         struct batch *batch = source_fresh_batch(source);
-        if (!current || !table_keys_agree(tracked->definition, current))
-            source_restart_copy(source, tracked, batch);
-        tracked_define(tracked, current, batch);
+        if (!current || !table_keys_agree(table_state->definition, current))
+            source_restart_copy(source, table_state, batch);
+        table_state_define(table_state, current, batch);
         queue_push(source->queue, batch);
     }
     return true;
 }
 
 /* A scan depends on collations, which only the catalog gives in full. */
-static void forget_if_unbegun(struct tracked *tracked, struct batch *batch)
+static void forget_if_unbegun(struct table_state *table_state, struct batch *batch)
 {
-    if (tracked->definition && coverage_is_empty(&tracked->copied))
-        tracked_define(tracked, NULL, batch);
+    if (table_state->definition && coverage_is_empty(&table_state->copied))
+        table_state_define(table_state, NULL, batch);
 }
 
 static bool plan_view_round(struct round *round, struct batch *batch, struct error *err)
@@ -236,9 +238,9 @@ static bool plan_view_round(struct round *round, struct batch *batch, struct err
     struct map listing = {0};
     bool ok = catalog_list(round->source, true, &listing, err) &&
               (!round->is_first || begin_at_boundary(round, &listing, batch, err));
-    MAP_EACH(entry, &round->source->roster.tables)
+    MAP_EACH(entry, &round->source->registry.tables)
         forget_if_unbegun(entry->value, batch);
-    ok = ok && capture_survey(round->capture, batch, err) &&
+    ok = ok && capture_load_catalog(round->capture, batch, err) &&
          choose_targets(round, &listing, batch, err);
     expect(round->capture, &listing);
     catalog_list_free(&listing);
@@ -260,7 +262,7 @@ static void note_lock(struct round *round)
                                                                 : "the tables' read locks were",
                       (double)lock_us / 1e3);
     log_info("copying as of %s on %zu channel%s; %s",
-             round->source->is_blind ? "now" : position_text(&round->boundary.position).text,
+             round->source->lacks_binlog ? "now" : position_text(&round->boundary.position).text,
              round->boundary.view_count, round->boundary.view_count == 1 ? "" : "s",
              buffer_text(&lock));
     buffer_free(&lock);
@@ -280,7 +282,7 @@ static bool take_boundary(struct round *round, const struct map *listing, struct
 {
     MAP_EACH(entry, listing)
         if (((const struct listed *)entry->value)->has_read_view &&
-            tracked_is_unfinished(map_get(&round->source->roster.tables, entry->key)))
+            table_state_is_unfinished(map_get(&round->source->registry.tables, entry->key)))
             map_put(&round->locked, entry->key, round);
     struct capture *capture = round->capture;
     return boundary_take(&round->boundary, round->source, &capture->locking, &round->locked,
@@ -290,7 +292,7 @@ static bool take_boundary(struct round *round, const struct map *listing, struct
 static bool copy_in_views(struct round *round, const struct map *listing, struct error *err)
 {
     struct capture *capture = round->capture;
-    round->is_first = !round->source->bookmark.transaction.file[0];
+    round->is_first = !round->source->resume_offset.transaction.file[0];
     /* Most of the catching up comes first, so that the views are not held open for it. */
     if ((!round->is_first && !capture_follow_to_now(capture, err)) ||
         !take_boundary(round, listing, err))
@@ -299,7 +301,7 @@ static bool copy_in_views(struct round *round, const struct map *listing, struct
         return true;
     note_lock(round);
     if ((!round->is_first && !capture_follow_to(capture, &round->boundary.position, err)) ||
-        (round->source->is_blind && !redefine_unfinished(round->source, err)))
+        (round->source->lacks_binlog && !redefine_unfinished(round->source, err)))
         return false;
     struct batch *batch = queue_take(round->source->queue);
     return plan_view_round(round, batch, err) ? scan(round, batch, err) : abandon(round, batch);
@@ -313,33 +315,34 @@ static bool copy_under_lock(struct round *round, const struct listed *listed, st
     struct source *source = round->source;
     if (!boundary_lock_table(&round->boundary, source, &capture->locking, listed->table, err))
         return false;
-    struct tracked *tracked = map_get(&source->roster.tables, listed->table->id);
+    struct table_state *table_state = map_get(&source->registry.tables, listed->table->id);
     bool met_ddl;
-    if (round->boundary.is_void || !tracked_is_unfinished(tracked))
+    if (round->boundary.is_void || !table_state_is_unfinished(table_state))
         return true;
-    if (!touched(capture->history, tracked, &source->bookmark.transaction, &met_ddl, err))
+    if (!touched(capture->history, table_state, &source->resume_offset.transaction, &met_ddl, err))
         return false;
     if (capture->locking.chosen != LOCKING_NONE)
         log_warning("%s.%s is not in InnoDB and has no read view, so its writers wait while it is "
                     "copied under its own read lock",
-                    tracked->db, tracked->name);
-    if ((met_ddl || !coverage_is_empty(&tracked->copied)) &&
+                    table_state->db, table_state->name);
+    if ((met_ddl || !coverage_is_empty(&table_state->copied)) &&
         !capture_follow_to(capture, &round->boundary.position, err))
         return false;
-    tracked = map_get(&source->roster.tables, listed->table->id);
-    if (!tracked_is_unfinished(tracked))
+    table_state = map_get(&source->registry.tables, listed->table->id);
+    if (!table_state_is_unfinished(table_state))
         return true;
     struct batch *batch = queue_take(source->queue);
-    struct survey survey = {source, capture->history, &source->bookmark.transaction, batch};
-    forget_if_unbegun(tracked, batch);
-    if (!survey_tables(&survey, &tracked, 1, err) ||
-        (!tracked->definition && !set_aside(round, tracked, batch, err)) ||
-        (tracked->definition && !charsets_bind(source, tracked->definition, err)))
+    struct catalog_load load = {source, capture->history, &source->resume_offset.transaction,
+                                batch};
+    forget_if_unbegun(table_state, batch);
+    if (!catalog_load_tables(&load, &table_state, 1, err) ||
+        (!table_state->definition && !set_aside(round, table_state, batch, err)) ||
+        (table_state->definition && !charsets_bind(source, table_state->definition, err)))
         return abandon(round, batch);
-    tracked->since = round->boundary.position;
+    table_state->since = round->boundary.position;
     round->targets = memory_zeroed(1, sizeof *round->targets);
-    round->targets[0] = (struct scan_target){tracked, listed->rows};
-    round->target_count = tracked->definition != NULL;
+    round->targets[0] = (struct scan_target){table_state, listed->rows};
+    round->target_count = table_state->definition != NULL;
     return scan(round, batch, err);
 }
 

@@ -1,6 +1,6 @@
 #include "cdc/capture/rounds.h"
 
-#include "cdc/capture/parking.h"
+#include "cdc/capture/deferral.h"
 #include "cdc/capture/replay.h"
 #include "cdc/capture/round.h"
 #include "common/base/log.h"
@@ -11,24 +11,24 @@ enum { ROUND_PAUSE_MS = 250, LONGEST_ROUND_PAUSE_MS = 10000 };
 /* Without a key to say which rows the sink has, it has to drop them all. */
 static void restart_unplaceable(struct source *source)
 {
-    MAP_EACH(entry, &source->roster.tables) {
-        struct tracked *tracked = entry->value;
-        if (!tracked->copied.unplaced ||
-            (tracked->definition && key_is_usable(tracked->definition)))
+    MAP_EACH(entry, &source->registry.tables) {
+        struct table_state *table_state = entry->value;
+        if (!table_state->copied.unplaced ||
+            (table_state->definition && key_is_usable(table_state->definition)))
             continue;
         log_warning("%s.%s has no key to resume by, so its copy starts again after a t event",
-                    tracked->db, tracked->name);
+                    table_state->db, table_state->name);
         struct batch *batch = source_fresh_batch(source);
-        source_restart_copy(source, tracked, batch);
+        source_restart_copy(source, table_state, batch);
         queue_push(source->queue, batch);
     }
 }
 
-/* Leaves every table as of the bookmark, after a scan or after whatever cut one off. */
+/* Leaves every table as of the resume offset, after a scan or after whatever cut one off. */
 static bool tidy_up(struct capture *capture, struct error *err)
 {
     restart_unplaceable(&capture->source);
-    return parking_catch_up(capture, err);
+    return deferral_catch_up(capture, err);
 }
 
 static bool run_round(struct capture *capture, const struct map *listing,
@@ -39,12 +39,12 @@ static bool run_round(struct capture *capture, const struct map *listing,
 
 static bool needs_views(const struct source *source, const struct map *listing)
 {
-    MAP_EACH(entry, &source->roster.tables) {
+    MAP_EACH(entry, &source->registry.tables) {
         const struct listed *listed = map_get(listing, entry->key);
-        if (tracked_is_unfinished(entry->value) && (!listed || listed->has_read_view))
+        if (table_state_is_unfinished(entry->value) && (!listed || listed->has_read_view))
             return true;
     }
-    return !source->bookmark.transaction.file[0];
+    return !source->resume_offset.transaction.file[0];
 }
 
 static bool run_each_kind(struct capture *capture, struct error *err)
@@ -55,9 +55,9 @@ static bool run_each_kind(struct capture *capture, struct error *err)
               (!needs_views(source, &listing) || run_round(capture, &listing, NULL, err));
     MAP_EACH(entry, &listing) {
         const struct listed *listed = entry->value;
-        bool has_begun = source->is_blind || source->bookmark.transaction.file[0];
+        bool has_begun = source->lacks_binlog || source->resume_offset.transaction.file[0];
         if (ok && has_begun && !listed->has_read_view &&
-            tracked_is_unfinished(map_get(&source->roster.tables, entry->key)))
+            table_state_is_unfinished(map_get(&source->registry.tables, entry->key)))
             ok = run_round(capture, &listing, listed, err);
     }
     catalog_list_free(&listing);
@@ -69,7 +69,7 @@ static bool run_each_kind(struct capture *capture, struct error *err)
 static bool catch_up_for_thaw(struct capture *capture, struct error *err)
 {
     struct source *source = &capture->source;
-    if (capture->job->mode != MODE_SNAPSHOT && source->bookmark.transaction.file[0] &&
+    if (capture->job->mode != MODE_SNAPSHOT && source->resume_offset.transaction.file[0] &&
         !capture_follow_to_now(capture, err))
         return false;
     struct batch *batch = source_fresh_batch(source);
@@ -87,7 +87,7 @@ bool rounds_run(struct capture *capture, struct error *err)
         uint64_t rows_before = capture->progress.rows;
         if (!run_each_kind(capture, err))
             return false;
-        size_t left = roster_count_unfinished(&capture->source.roster);
+        size_t left = registry_count_unfinished(&capture->source.registry);
         if (!left)
             break;
         log_info("%zu table%s left for a new boundary", left, left == 1 ? " is" : "s are");

@@ -1,4 +1,4 @@
-/* rounds.h: copies whatever of the roster is not yet copied.
+/* rounds.h: copies whatever of the table registry is not yet copied.
  *
  * A round takes a boundary, plays the binlog up to it for the ranges that are already copied, and
  * scans the rest as of that boundary. A first snapshot, a resumed one, a table added to the job

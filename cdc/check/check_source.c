@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "binlog/stream.h"
-#include "cdc/capture/enrolment.h"
-#include "cdc/capture/placement.h"
+#include "cdc/capture/start_position.h"
+#include "cdc/capture/table_sync.h"
 #include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/mysql/retention.h"
@@ -94,18 +94,18 @@ static void check_place(struct capture *capture, const struct map *records,
 {
     struct source *source = &capture->source;
     struct error err;
-    if (!findings_judge(findings, "state", placement_check_source(capture, records, &err), &err,
-                        NULL))
+    if (!findings_judge(findings, "state", start_position_check_source(capture, records, &err),
+                        &err, NULL))
         return;
     struct batch *batch = batch_new();
-    if (records_bookmark(records, RECORD_POSITION, NULL).transaction.file[0])
+    if (records_resume_offset(records, RECORD_POSITION, NULL).transaction.file[0])
         findings_judge(findings, "state",
-                       placement_resume(capture, records, batch, &(bool){0}, &err), &err,
+                       start_position_resume(capture, records, batch, &(bool){0}, &err), &err,
                        "the job can go on from its saved position");
     else if (capture->job->source.from)
-        findings_judge(findings, "binlog", placement_begin(capture, batch, &err), &err,
+        findings_judge(findings, "binlog", start_position_begin(capture, batch, &err), &err,
                        "it can be read from --from");
-    source->bookmark = (struct bookmark){0};
+    source->resume_offset = (struct resume_offset){0};
     batch_free(batch);
 }
 
@@ -113,7 +113,7 @@ static bool check_stream(struct capture *capture, struct findings *findings)
 {
     struct source *source = &capture->source;
     struct error err;
-    struct bookmark end = {0};
+    struct resume_offset end = {0};
     bool has_end =
         judge_binlog(capture, findings,
                      server_binlog_end(&source->server, source->control, &end.transaction, &err),
@@ -175,12 +175,12 @@ bool check_selection(struct capture *capture, struct map *listing, struct findin
         return false;
     for (size_t i = 0; i < patterns->count; i++)
         findings_judge(findings, "tables",
-                       enrolment_check_pattern(source, patterns->items[i], listing, &err), &err,
+                       table_sync_check_pattern(source, patterns->items[i], listing, &err), &err,
                        NULL);
     const char *checked = NULL;
     MAP_EACH(entry, listing) {
         const struct table *table = ((const struct listed *)entry->value)->table;
-        roster_add(&source->roster, table->db, table->name, true);
+        registry_add(&source->registry, table->db, table->name, true);
         if (capture->job->mode != MODE_SNAPSHOT && !text_equal(checked, table->db))
             findings_judge(findings, "binlog",
                            server_check_logged(&source->server, source->control, table->db, &err),
@@ -219,10 +219,10 @@ static bool try_copying(const struct job *job, struct connection *view, const st
     return ok || connection_needs(view, "SELECT", table->id, err);
 }
 
-static void check_key(const struct job *job, const struct prospect *prospect, const char *name,
+static void check_key(const struct job *job, const struct planned_table *planned, const char *name,
                       struct findings *findings)
 {
-    const struct table *table = prospect->source;
+    const struct table *table = planned->source;
     if (!table->key_count)
         findings_add(
             findings, VERDICT_WARN, name,
@@ -234,38 +234,38 @@ static void check_key(const struct job *job, const struct prospect *prospect, co
                      "%s has a key that cannot be read in ranges, so one channel copies it, and an "
                      "interrupted copy starts again",
                      name);
-    if (table->key_count && !prospect->table->key_count)
+    if (table->key_count && !planned->table->key_count)
         findings_add(findings, VERDICT_WARN, name,
                      "the route leaves %s without a key, so a change is matched by all its values. "
                      "Keep the key's columns, or name others in the route's key",
                      name);
-    if (prospect->is_mingled)
+    if (planned->is_mingled)
         findings_add(
             findings, VERDICT_WARN, name,
             "nothing tells apart the tables that are merged into %s.%s, so their keys must never "
             "be the same, and emptying one stops the job. Give the route addColumns such as "
             "{\"shard\": \"{db}.{table}\"}",
-            prospect->table->db, prospect->table->name);
+            planned->table->db, planned->table->name);
 }
 
-static void check_generated(const struct prospect *prospect, const char *name,
+static void check_generated(const struct planned_table *planned, const char *name,
                             struct findings *findings)
 {
-    for (size_t i = 0; i < prospect->table->column_count; i++)
-        if (prospect->table->columns[i].is_generated)
+    for (size_t i = 0; i < planned->table->column_count; i++)
+        if (planned->table->columns[i].is_generated)
             findings_add(findings, VERDICT_WARN, name,
                          "%s has the generated column %s, which MariaDB 11.8 leaves out of an "
                          "update in its binlog, so every updated row would be dirty. Name it in a "
                          "route's excludeColumns",
-                         name, prospect->table->columns[i].name);
+                         name, planned->table->columns[i].name);
 }
 
 uint64_t check_table(struct capture *capture, struct connection *view,
-                     const struct prospect *prospect, const struct listed *listed,
+                     const struct planned_table *planned, const struct listed *listed,
                      struct findings *findings)
 {
     const struct job *job = capture->job;
-    struct table *table = prospect->source;
+    struct table *table = planned->source;
     struct buffer name = {0};
     struct error err;
     uint64_t chunks = 0;
@@ -274,10 +274,10 @@ uint64_t check_table(struct capture *capture, struct connection *view,
         findings_judge(findings, buffer_text(&name),
                        try_copying(job, view, table, listed->rows, &chunks, &err), &err,
                        "its query and its split work");
-    check_key(job, prospect, buffer_text(&name), findings);
+    check_key(job, planned, buffer_text(&name), findings);
     const struct server *server = &capture->source.server;
     if (job->mode != MODE_SNAPSHOT && server_may_omit_generated(server->mariadb, server->version))
-        check_generated(prospect, name.data, findings);
+        check_generated(planned, name.data, findings);
     if (!listed->has_read_view && job->mode != MODE_TAIL)
         findings_add(
             findings, VERDICT_WARN, name.data,

@@ -3,32 +3,33 @@
 #include "snapshot/reader.h"
 #include "snapshot/splitter.h"
 
-static void group(struct comparisons *all, const struct outlook *outlook)
+static void group(struct comparisons *all, const struct table_plan *table_plan)
 {
-    for (size_t i = 0; i < outlook->count; i++) {
-        const struct prospect *prospect = &outlook->items[i];
-        struct comparison *comparison = map_get(&all->by_target, prospect->table->id);
-        if (!prospect->table->column_count)
+    for (size_t i = 0; i < table_plan->count; i++) {
+        const struct planned_table *planned = &table_plan->items[i];
+        struct comparison *comparison = map_get(&all->by_target, planned->table->id);
+        if (!planned->table->column_count)
             continue;
         if (!comparison) {
             comparison = memory_zeroed(1, sizeof *comparison);
             comparison->number = all->by_target.count;
-            map_put(&all->by_target, prospect->table->id, comparison);
+            map_put(&all->by_target, planned->table->id, comparison);
         }
-        *APPEND(comparison->sources, comparison->source_count) = prospect;
+        *APPEND(comparison->sources, comparison->source_count) = planned;
     }
 }
 
 static bool add_rows(struct comparisons *all, struct comparison *comparison, struct batch *batch,
                      struct error *err)
 {
-    struct lot *lot = lot_new(batch);
-    bool ok = router_apply(all->router, lot, TRUNCATE_EMIT, err) &&
-              digester_prepare(comparison->digester, lot->changes, lot->count, err);
-    for (size_t i = 0; ok && i < lot->count; i++)
-        tally_add(all->tally, SIDE_SOURCE,
-                  digester_row(comparison->digester, lot->changes[i].table, lot->changes[i].after));
-    comparison->rows += lot->count;
+    struct routed_batch *routed = routed_batch_new(batch);
+    bool ok = router_apply(all->router, routed, TRUNCATE_EMIT, err) &&
+              digester_prepare(comparison->digester, routed->changes, routed->count, err);
+    for (size_t i = 0; ok && i < routed->count; i++)
+        row_diff_add(
+            all->row_diff, SIDE_SOURCE,
+            digester_row(comparison->digester, routed->changes[i].table, routed->changes[i].after));
+    comparison->rows += routed->count;
     batch_reset(batch);
     return ok;
 }
@@ -72,26 +73,26 @@ static bool read_source(struct comparisons *all, struct comparison *comparison, 
     return ok || error_wrap(err, "reading %s.%s", table->db, table->name);
 }
 
-static void add_target_row(void *tally, const struct digest *digest)
+static void add_target_row(void *row_diff, const struct digest *digest)
 {
-    tally_add(tally, SIDE_TARGET, digest);
+    row_diff_add(row_diff, SIDE_TARGET, digest);
 }
 
-static char *find_obstacle(const struct comparison *comparison, const struct job *job,
-                           const struct roster *roster)
+static char *find_unreadable(const struct comparison *comparison, const struct job *job,
+                             const struct table_registry *registry)
 {
     struct buffer text = {0};
     if (!comparison->target->is.exists)
         buffer_add_text(&text, "the target has no such table");
     for (size_t i = 0; !text.length && i < comparison->source_count; i++) {
         const struct table *table = comparison->sources[i]->table;
-        const struct tracked *tracked =
-            map_get(&roster->tables, comparison->sources[i]->source->id);
-        if (tracked && (!coverage_is_whole(&tracked->copied) || tracked->is_parked))
+        const struct table_state *table_state =
+            map_get(&registry->tables, comparison->sources[i]->source->id);
+        if (table_state && (!coverage_is_whole(&table_state->copied) || table_state->is_deferred))
             buffer_add_text(&text, "its copy is not finished");
         bool has_any = false;
         for (size_t column = 0; !text.length && column < table->column_count; column++) {
-            bool has = target_slot(comparison->target, table->columns[column].name) != NULL;
+            bool has = target_find_column(comparison->target, table->columns[column].name) != NULL;
             has_any |= has;
             if (!has && (job->sink.on_schema_change != SCHEMA_IGNORE ||
                          (column + 1 == table->column_count && !has_any)))
@@ -102,11 +103,11 @@ static char *find_obstacle(const struct comparison *comparison, const struct job
 }
 
 static bool compare(struct comparisons *all, struct comparison *comparison,
-                    const struct roster *roster, struct error *err)
+                    const struct table_registry *registry, struct error *err)
 {
-    if (!(comparison->target = warehouse_target(all->house, comparison->sources[0]->table, err)))
+    if (!(comparison->target = target_db_target(all->house, comparison->sources[0]->table, err)))
         return false;
-    if ((comparison->obstacle = find_obstacle(comparison, all->house->job, roster)))
+    if ((comparison->unreadable = find_unreadable(comparison, all->house->job, registry)))
         return true;
     struct table **tables = memory_zeroed(comparison->source_count, sizeof(struct table *));
     for (size_t i = 0; i < comparison->source_count; i++)
@@ -117,18 +118,18 @@ static bool compare(struct comparisons *all, struct comparison *comparison,
     for (size_t i = 0; i < comparison->source_count; i++)
         if (!read_source(all, comparison, comparison->sources[i]->source, err))
             return false;
-    return digester_scan(comparison->digester, add_target_row, all->tally, err) &&
-           tally_close_table(all->tally, comparison->number, &comparison->differences, err);
+    return digester_scan(comparison->digester, add_target_row, all->row_diff, err) &&
+           row_diff_close_table(all->row_diff, comparison->number, &comparison->differences, err);
 }
 
-bool comparisons_run(struct comparisons *all, const struct outlook *outlook,
-                     const struct roster *roster, struct error *err)
+bool comparisons_run(struct comparisons *all, const struct table_plan *table_plan,
+                     const struct table_registry *registry, struct error *err)
 {
-    group(all, outlook);
+    group(all, table_plan);
     if (!(all->view = reader_connect(all->source, err)))
         return false;
     MAP_EACH(entry, &all->by_target)
-        if (!compare(all, entry->value, roster, err))
+        if (!compare(all, entry->value, registry, err))
             return false;
     return true;
 }
@@ -138,17 +139,17 @@ static void excuse(struct comparisons *all, struct comparison *comparison, struc
                    const struct value *row)
 {
     uint64_t count =
-        tally_excuse(all->tally, comparison->number,
-                     row ? &digester_row(comparison->digester, table, row)->key : NULL);
+        row_diff_excuse(all->row_diff, comparison->number,
+                        row ? &digester_row(comparison->digester, table, row)->key : NULL);
     comparison->differences -= count;
     comparison->in_flight += count;
 }
 
-void comparisons_excuse(void *comparisons, const struct lot *lot)
+void comparisons_excuse(void *comparisons, const struct routed_batch *routed)
 {
     struct comparisons *all = comparisons;
-    for (const struct change *change = lot->changes; change && change < lot->changes + lot->count;
-         change++) {
+    for (const struct change *change = routed->changes;
+         change && change < routed->changes + routed->count; change++) {
         struct comparison *comparison = map_get(&all->by_target, change->table->id);
         if (comparison && change->op == OP_SCHEMA)
             comparison->is_excused = true;
@@ -166,13 +167,13 @@ void comparisons_excuse(void *comparisons, const struct lot *lot)
             excuse(all, comparison, change->table, change->before);
         if (change->after)
             excuse(all, comparison, change->table,
-                   change->before ? change_completed(change, lot->batch) : change->after);
+                   change->before ? change_completed(change, routed->batch) : change->after);
     }
 }
 
 bool comparison_has_failed(const struct comparison *comparison)
 {
-    return comparison->differences || (comparison->obstacle && !comparison->is_excused);
+    return comparison->differences || (comparison->unreadable && !comparison->is_excused);
 }
 
 bool comparisons_have_failed(const struct comparisons *all)
@@ -188,7 +189,7 @@ static void comparison_free(void *freed)
     struct comparison *comparison = freed;
     digester_free(comparison->digester);
     free(comparison->sources);
-    free(comparison->obstacle);
+    free(comparison->unreadable);
     free(comparison);
 }
 

@@ -1,27 +1,27 @@
 /* comparison.h: compares each target table with the source tables whose rows go there. */
 #pragma once
 
-#include "cdc/capture/outlook.h"
-#include "cdc/check/tally.h"
+#include "cdc/capture/table_plan.h"
+#include "cdc/check/row_diff.h"
 
 struct comparison {
     size_t number;
     struct target *target;
-    const struct prospect **sources;
+    const struct planned_table **sources;
     size_t source_count;
     struct digester *digester;
     uint64_t rows, differences, in_flight;
-    char *obstacle;  /* why its rows could not be compared, or NULL */
-    bool is_excused; /* for that, by DDL in flight */
+    char *unreadable; /* why its rows could not be compared, or NULL */
+    bool is_excused;  /* for that, by DDL in flight */
 };
 
 /* Set the members down to the tally, and zero the rest. */
 struct comparisons {
-    struct warehouse *house;
+    struct target_database *house;
     struct source *source;
     struct router *router;
     const struct map *listing;
-    struct tally *tally;
+    struct row_diff *row_diff;
     struct connection *view;
     struct map by_target;      /* a routed table's id to its comparison */
     bool has_failed_to_excuse; /* comparisons_excuse could not ask the target, for this reason */
@@ -29,10 +29,10 @@ struct comparisons {
 };
 
 /* `roster` is the job's own, which tells what it has yet to copy. */
-bool comparisons_run(struct comparisons *all, const struct outlook *outlook,
-                     const struct roster *roster, struct error *err);
-/* Takes back the differences in whatever rows the lot changes. */
-void comparisons_excuse(void *comparisons, const struct lot *lot);
+bool comparisons_run(struct comparisons *all, const struct table_plan *table_plan,
+                     const struct table_registry *registry, struct error *err);
+/* Takes back the differences in whatever rows the routed batch changes. */
+void comparisons_excuse(void *comparisons, const struct routed_batch *routed);
 bool comparison_has_failed(const struct comparison *comparison);
 bool comparisons_have_failed(const struct comparisons *all);
 void comparisons_free(struct comparisons *all);

@@ -1,8 +1,8 @@
 #include "cdc/check/lookback.h"
 
-#include "cdc/capture/enrolment.h"
-#include "cdc/capture/outlook.h"
-#include "cdc/capture/placement.h"
+#include "cdc/capture/start_position.h"
+#include "cdc/capture/table_plan.h"
+#include "cdc/capture/table_sync.h"
 #include "common/base/clock.h"
 #include "common/base/thread.h"
 
@@ -26,16 +26,17 @@ static bool begin(struct capture *capture, struct error *err)
 {
     struct map listing = {0};
     struct batch *batch = batch_new();
-    bool ok = source_open(&capture->source, err) && placement_begin(capture, batch, err) &&
+    bool ok = source_open(&capture->source, err) && start_position_begin(capture, batch, err) &&
               catalog_list(&capture->source, false, &listing, err) &&
-              enrolment_update(capture, &listing, NULL, batch, err);
+              table_sync_update(capture, &listing, NULL, batch, err);
     catalog_list_free(&listing);
     batch_free(batch);
     return ok;
 }
 
-static bool consume(struct lookback *lookback, void (*take)(void *context, const struct lot *lot),
-                    void *context, struct error *err)
+static bool consume(struct lookback *lookback,
+                    void (*take)(void *context, const struct routed_batch *routed), void *context,
+                    struct error *err)
 {
     enum { TICK_US = 1000000 };
     struct source *source = &lookback->capture.source;
@@ -47,9 +48,9 @@ static bool consume(struct lookback *lookback, void (*take)(void *context, const
         struct batch *batch = queue_pop(source->queue, clock_steady_us() + TICK_US, &ended);
         if (!batch)
             continue;
-        struct lot *lot = lot_new(batch);
-        if ((ok = ok && router_apply(router, lot, TRUNCATE_EMIT, err)))
-            take(context, lot);
+        struct routed_batch *routed = routed_batch_new(batch);
+        if ((ok = ok && router_apply(router, routed, TRUNCATE_EMIT, err)))
+            take(context, routed);
         else
             cancel_request(source->cancel);
         queue_recycle(source->queue, batch);
@@ -62,7 +63,8 @@ static bool consume(struct lookback *lookback, void (*take)(void *context, const
 }
 
 bool look_back(const struct job *job, const struct position *since,
-               void (*take)(void *context, const struct lot *lot), void *context, struct error *err)
+               void (*take)(void *context, const struct routed_batch *routed), void *context,
+               struct error *err)
 {
     struct job tail = *job; /* borrows all that it has */
     tail.mode = MODE_TAIL;

@@ -11,42 +11,42 @@ static bool key_has(const struct table *table, const char *name)
     return column && table_key_has(table, (size_t)(column - table->columns));
 }
 
-static bool key_is_unique(const struct prospect *prospect)
+static bool key_is_unique(const struct planned_table *planned)
 {
-    const struct table *source = prospect->source;
+    const struct table *source = planned->source;
     for (size_t i = 0; i < source->index_count; i++) {
         const struct index *index = &source->indexes[i];
         bool is_within = index_can_be_key(index, source);
         for (size_t part = 0; is_within && part < index->part_count; part++)
-            is_within = key_has(prospect->table, index->parts[part].column);
+            is_within = key_has(planned->table, index->parts[part].column);
         if (is_within)
             return true;
     }
     return false;
 }
 
-static bool key_tells_shards_apart(const struct prospect *prospect, const struct route *route)
+static bool key_tells_shards_apart(const struct planned_table *planned, const struct route *route)
 {
     bool has_varying = false;
     MAP_EACH(added, &route->add_columns) {
-        if (template_varies(added->value) && key_has(prospect->table, added->key))
+        if (template_varies(added->value) && key_has(planned->table, added->key))
             return true;
         has_varying |= template_varies(added->value);
     }
-    return !has_varying || !prospect->table->is_shared;
+    return !has_varying || !planned->table->is_shared;
 }
 
-static void advise_on_key(const struct prospect *prospect, const struct route *route, size_t number,
-                          struct findings *findings)
+static void advise_on_key(const struct planned_table *planned, const struct route *route,
+                          size_t number, struct findings *findings)
 {
-    if (!route->has_key || !prospect->table->key_count)
+    if (!route->has_key || !planned->table->key_count)
         return;
-    if (!key_is_unique(prospect))
+    if (!key_is_unique(planned))
         findings_add(findings, VERDICT_WARN, "routes",
                      "routes[%zu].key has no unique NOT NULL index of %s.%s in it, so rows that "
                      "share a key replace each other, and a NULL is no key. Add its primary key",
-                     number, prospect->source->db, prospect->source->name);
-    else if (!key_tells_shards_apart(prospect, route))
+                     number, planned->source->db, planned->source->name);
+    else if (!key_tells_shards_apart(planned, route))
         findings_add(
             findings, VERDICT_WARN, "routes",
             "routes[%zu].key lacks the added column that tells the merged tables apart, so "
@@ -55,7 +55,7 @@ static void advise_on_key(const struct prospect *prospect, const struct route *r
 }
 
 /* The first that matches no captured table, or NULL. */
-static const char *find_idle(const struct strings *patterns, const struct viewpoint *from)
+static const char *find_idle(const struct strings *patterns, const struct plan_input *from)
 {
     for (size_t i = 0; i < patterns->count; i++) {
         bool is_used = false;
@@ -72,13 +72,13 @@ static const char *find_idle(const struct strings *patterns, const struct viewpo
 
 /* A mask that is misspelt, or whose table has been renamed unseen, would let out what was to be
  * kept back. Only a tail knows that a table has merely been dropped. */
-static void advise_on_patterns(const struct viewpoint *from, struct findings *findings)
+static void advise_on_patterns(const struct plan_input *from, struct findings *findings)
 {
     const struct transforms *transforms = &from->job->transforms;
     const struct table_limits *limits = &from->job->error_limit.own;
     cJSON *saved = records_parse(from->records, RECORD_JOB);
     bool may_leak =
-        roster_count_unfinished(&from->source->roster) ||
+        registry_count_unfinished(&from->source->registry) ||
         !text_equal(json_get_string(json_get(saved, "shape"), "transforms"), transforms->text);
     cJSON_Delete(saved);
     const char *idle;
@@ -99,14 +99,14 @@ static void advise_on_patterns(const struct viewpoint *from, struct findings *fi
                          i, idle);
 }
 
-static void advise_on_rewritten_key(const struct prospect *prospect, const struct viewpoint *from,
-                                    struct findings *findings)
+static void advise_on_rewritten_key(const struct planned_table *planned,
+                                    const struct plan_input *from, struct findings *findings)
 {
     const struct transforms *transforms = &from->job->transforms;
-    const struct table *source = prospect->source;
+    const struct table *source = planned->source;
     for (size_t i = 0; i < transforms->count; i++) {
         const struct transform *transform = &transforms->items[i];
-        if (transform->action <= ACTION_REPLACE && key_has(prospect->table, transform->column) &&
+        if (transform->action <= ACTION_REPLACE && key_has(planned->table, transform->column) &&
             patterns_match(&transform->tables, source->db, source->name,
                            from->source->server.fold_names))
             findings_add(findings, VERDICT_WARN, "transforms",
@@ -116,22 +116,22 @@ static void advise_on_rewritten_key(const struct prospect *prospect, const struc
     }
 }
 
-void advise_on_routes(const struct outlook *outlook, const struct viewpoint *from,
+void advise_on_routes(const struct table_plan *table_plan, const struct plan_input *from,
                       struct findings *findings)
 {
     const struct routes *routes = &from->job->routes;
     bool *is_used = memory_zeroed(routes->count, sizeof *is_used);
-    for (size_t i = 0; i < outlook->count; i++) {
-        const struct table *source = outlook->items[i].source;
+    for (size_t i = 0; i < table_plan->count; i++) {
+        const struct table *source = table_plan->items[i].source;
         const struct route *route =
             routes_find(routes, source->db, source->name, from->source->server.fold_names);
-        advise_on_rewritten_key(&outlook->items[i], from, findings);
+        advise_on_rewritten_key(&table_plan->items[i], from, findings);
         if (!route)
             continue;
         is_used[route - routes->items] = true;
-        advise_on_key(&outlook->items[i], route, (size_t)(route - routes->items), findings);
+        advise_on_key(&table_plan->items[i], route, (size_t)(route - routes->items), findings);
     }
-    for (size_t i = 0; i < routes->count && outlook->count == from->listing->count; i++)
+    for (size_t i = 0; i < routes->count && table_plan->count == from->listing->count; i++)
         if (!is_used[i])
             findings_add(findings, VERDICT_WARN, "routes",
                          "routes[%zu] applies to no table: none that is captured matches it, or an "

@@ -1,46 +1,47 @@
-/* leading.c: the leader's part: a new plan whenever the members or their cards call for one. */
-#include "cdc/cluster/seat.h"
+/* leading.c: the leader's part: a new assignment whenever the members or their member infos call
+ * for one. */
+#include "cdc/cluster/member.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 
-enum { RETRY_MS = 250, CARDS_MS = 5000 };
+enum { RETRY_MS = 250, MEMBER_INFOS_MS = 5000 };
 
-/* A member whose card is late would lose its jobs, so that is given some time. */
-static bool gather_cards(const struct seat *seat, const struct card **cards)
+/* A member whose member info is late would lose its jobs, so that is given some time. */
+static bool gather_member_infos(const struct member *self, const struct member_info **infos)
 {
-    const struct leadership *leadership = &seat->leadership;
+    const struct leadership *leadership = &self->leadership;
     bool has_all = true;
     for (size_t i = 0; i < leadership->members.count; i++) {
-        const struct peer *peer = map_get(&seat->peers, leadership->members.items[i]);
-        cards[i] = peer && peer->card.has_files ? &peer->card : NULL;
-        has_all &= cards[i] != NULL;
+        const struct peer *peer = map_get(&self->peers, leadership->members.items[i]);
+        infos[i] = peer && peer->info.has_files ? &peer->info : NULL;
+        has_all &= infos[i] != NULL;
     }
-    return has_all || clock_steady_ms() - leadership->began_ms > CARDS_MS;
+    return has_all || clock_steady_ms() - leadership->began_ms > MEMBER_INFOS_MS;
 }
 
 /* Each generation gets one, since a newcomer has read none. */
-static bool publish(struct seat *seat, const struct card *const *cards, struct error *err)
+static bool publish(struct member *self, const struct member_info *const *infos, struct error *err)
 {
-    struct leadership *leadership = &seat->leadership;
-    struct plan plan = plan_make(&seat->plan, &leadership->members, cards);
+    struct leadership *leadership = &self->leadership;
+    struct assignment assignment = assignment_make(&self->assignment, &leadership->members, infos);
     bool ok = true;
-    if (!leadership->has_published || !plan_equals(&plan, &seat->plan)) {
+    if (!leadership->has_published || !assignment_equals(&assignment, &self->assignment)) {
         cJSON *note = note_new("plan");
-        plan_to_json(&plan, note);
-        ok = leadership->has_published = membership_publish(&seat->membership, note, err);
-        leadership->ticket = seat_take_ticket(seat); /* so that the next starts from this one */
+        assignment_to_json(&assignment, note);
+        ok = leadership->has_published = membership_publish(&self->membership, note, err);
+        leadership->ticket = member_take_ticket(self); /* so that the next starts from this one */
     }
     leadership->is_due = !ok;
     leadership->failures = ok ? 0 : leadership->failures;
-    plan_free(&plan);
+    assignment_free(&assignment);
     return ok;
 }
 
-static bool list_members(struct seat *seat, struct error *err)
+static bool list_members(struct member *self, struct error *err)
 {
-    struct leadership *leadership = &seat->leadership;
+    struct leadership *leadership = &self->leadership;
     bool is_stable = false,
-         ok = board_list_members(&seat->board, &leadership->members, &is_stable, err);
+         ok = control_topic_list_members(&self->control, &leadership->members, &is_stable, err);
     leadership->began_ms = clock_steady_ms();
     if (!is_stable) {
         strings_free(&leadership->members);
@@ -49,38 +50,39 @@ static bool list_members(struct seat *seat, struct error *err)
     return ok;
 }
 
-static bool take_step(struct seat *seat, struct error *err)
+static bool take_step(struct member *self, struct error *err)
 {
-    struct leadership *leadership = &seat->leadership;
-    if (!seat->membership.publisher) {
-        leadership->ticket = seat_take_ticket(seat);
-        return membership_take_office(&seat->membership, err);
+    struct leadership *leadership = &self->leadership;
+    if (!self->membership.publisher) {
+        leadership->ticket = member_take_ticket(self);
+        return membership_take_office(&self->membership, err);
     }
     if (!leadership->members.count)
-        return list_members(seat, err);
-    if (!seat_confirms(seat, leadership->ticket))
+        return list_members(self, err);
+    if (!member_confirms(self, leadership->ticket))
         return true;
-    const struct card **cards = memory_zeroed(leadership->members.count, sizeof(struct card *));
-    bool ok = !gather_cards(seat, cards) || publish(seat, cards, err);
-    free(cards);
+    const struct member_info **infos =
+        memory_zeroed(leadership->members.count, sizeof(struct member_info *));
+    bool ok = !gather_member_infos(self, infos) || publish(self, infos, err);
+    free(infos);
     return ok;
 }
 
-bool seat_lead(struct seat *seat, struct error *err)
+bool member_lead(struct member *self, struct error *err)
 {
-    struct leadership *leadership = &seat->leadership;
-    if (leadership->joins != seat->membership.joins) {
+    struct leadership *leadership = &self->leadership;
+    if (leadership->joins != self->membership.joins) {
         strings_free(&leadership->members);
         *leadership = (struct leadership){
-            .joins = seat->membership.joins, .ticket = seat_take_ticket(seat), .is_due = true};
+            .joins = self->membership.joins, .ticket = member_take_ticket(self), .is_due = true};
     }
-    if (!seat->membership.office || !leadership->is_due ||
-        clock_steady_ms() < leadership->retry_ms || take_step(seat, err))
+    if (!self->membership.office || !leadership->is_due ||
+        clock_steady_ms() < leadership->retry_ms || take_step(self, err))
         return true;
     leadership->retry_ms = clock_steady_ms() + RETRY_MS;
     if (err->kind == ERROR_SETUP)
         return false;
-    /* One failure is usual, when a rebalance overtakes the plan. */
+    /* One failure is usual, when a rebalance overtakes the assignment. */
     log_line(++leadership->failures == 2 ? LOG_WARNING : LOG_DEBUG, "cannot share the jobs out: %s",
              err->message);
     return true;

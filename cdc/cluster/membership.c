@@ -14,7 +14,7 @@ static void leave_office(struct membership *membership)
     membership->office = NULL;
 }
 
-/* It fetches nothing, since the board has a reader of its own. */
+/* It fetches nothing, since the control topic has a reader of its own. */
 static void on_rebalance(rd_kafka_t *consumer, rd_kafka_resp_err_t event,
                          rd_kafka_topic_partition_list_t *partitions, void *opaque)
 {
@@ -34,7 +34,7 @@ static void on_rebalance(rd_kafka_t *consumer, rd_kafka_resp_err_t event,
     rd_kafka_topic_partition_list_destroy(none);
 }
 
-bool membership_open(struct membership *membership, struct board *board, const char *id,
+bool membership_open(struct membership *membership, struct control_topic *control, const char *id,
                      int64_t session_s, struct error *err)
 {
     enum { LONGEST_TURN_S = 30 }; /* after which a worker that hangs is taken for dead */
@@ -44,10 +44,10 @@ bool membership_open(struct membership *membership, struct board *board, const c
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_opaque(conf, membership);
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
-    membership->board = board;
+    membership->control = control;
     membership->consumer = kafka_quiet_handle(
-        RD_KAFKA_CONSUMER, conf, &board->settings.sink,
-        PROPERTIES("group.id", board->name, "client.id", id, "partition.assignment.strategy",
+        RD_KAFKA_CONSUMER, conf, &control->settings.sink,
+        PROPERTIES("group.id", control->name, "client.id", id, "partition.assignment.strategy",
                    "range", "session.timeout.ms", session_ms, "heartbeat.interval.ms", "500",
                    "max.poll.interval.ms", turn_ms, "enable.auto.commit", "false",
                    "reconnect.backoff.max.ms", "1000"),
@@ -56,11 +56,11 @@ bool membership_open(struct membership *membership, struct board *board, const c
         return false;
     rd_kafka_poll_set_consumer(membership->consumer);
     rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(topics, board->name, RD_KAFKA_PARTITION_UA);
+    rd_kafka_topic_partition_list_add(topics, control->name, RD_KAFKA_PARTITION_UA);
     rd_kafka_resp_err_t code = rd_kafka_subscribe(membership->consumer, topics);
     rd_kafka_topic_partition_list_destroy(topics);
     return !code || error_set(err, ERROR_FATAL, "cannot join the consumer group %s: %s",
-                              board->name, rd_kafka_err2str(code));
+                              control->name, rd_kafka_err2str(code));
 }
 
 static void drop_publisher(struct membership *membership)
@@ -98,7 +98,7 @@ void membership_close(struct membership *membership)
 static bool hear_fault(struct membership *membership, const rd_kafka_message_t *fault,
                        struct error *err)
 {
-    const char *group = membership->board->name, *reason = rd_kafka_message_errstr(fault);
+    const char *group = membership->control->name, *reason = rd_kafka_message_errstr(fault);
     if (fault->err == RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT)
         return error_set(err, ERROR_SETUP,
                          "the brokers refuse the session timeout. Give a --session-timeout within "
@@ -139,7 +139,7 @@ static bool check(struct membership *membership, rd_kafka_error_t *error, struct
     error_set(err, is_forbidden ? ERROR_SETUP : ERROR_TRANSIENT,
               "the transaction with the id %s has failed (%s). If that lasts, check the brokers "
               "and the id's ACLs",
-              membership->board->name, rd_kafka_error_string(error));
+              membership->control->name, rd_kafka_error_string(error));
     rd_kafka_error_destroy(error);
     drop_publisher(membership);
     return false;
@@ -147,13 +147,13 @@ static bool check(struct membership *membership, rd_kafka_error_t *error, struct
 
 bool membership_take_office(struct membership *membership, struct error *err)
 {
-    struct board *board = membership->board;
+    struct control_topic *control = membership->control;
     drop_publisher(membership);
     membership->publisher =
-        kafka_quiet_handle(RD_KAFKA_PRODUCER, rd_kafka_conf_new(), &board->settings.sink,
-                           PROPERTIES("transactional.id", board->name, "enable.idempotence", "true",
-                                      "transaction.timeout.ms", "10000", "socket.timeout.ms",
-                                      "9900", "max.in.flight", "1"),
+        kafka_quiet_handle(RD_KAFKA_PRODUCER, rd_kafka_conf_new(), &control->settings.sink,
+                           PROPERTIES("transactional.id", control->name, "enable.idempotence",
+                                      "true", "transaction.timeout.ms", "10000",
+                                      "socket.timeout.ms", "9900", "max.in.flight", "1"),
                            err);
     return membership->publisher &&
            check(membership, rd_kafka_init_transactions(membership->publisher, STEP_MS), err);
@@ -163,8 +163,8 @@ bool membership_take_office(struct membership *membership, struct error *err)
 static rd_kafka_error_t *prove_office(const struct membership *membership)
 {
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(offsets, membership->board->name, 0)->offset =
-        membership->board->next_offset;
+    rd_kafka_topic_partition_list_add(offsets, membership->control->name, 0)->offset =
+        membership->control->next_offset;
     rd_kafka_error_t *error = rd_kafka_send_offsets_to_transaction(membership->publisher, offsets,
                                                                    membership->office, STEP_MS);
     rd_kafka_topic_partition_list_destroy(offsets);
@@ -174,7 +174,7 @@ static rd_kafka_error_t *prove_office(const struct membership *membership)
 static rd_kafka_error_t *produce(const struct membership *membership, const char *text)
 {
     rd_kafka_resp_err_t code = rd_kafka_producev(
-        membership->publisher, RD_KAFKA_VTYPE_TOPIC, membership->board->name,
+        membership->publisher, RD_KAFKA_VTYPE_TOPIC, membership->control->name,
         RD_KAFKA_VTYPE_PARTITION, (int32_t)0, RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY,
         RD_KAFKA_VTYPE_VALUE, text, strlen(text), RD_KAFKA_VTYPE_END);
     return code ? rd_kafka_error_new(code, NULL) : NULL;

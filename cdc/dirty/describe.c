@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "cdc/dirty/secrecy.h"
+#include "cdc/dirty/key_encryption.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
@@ -85,20 +85,20 @@ static int64_t weigh(const struct dirty *dirty)
 }
 
 static void describe(struct describer *describer, const struct change *source,
-                     const struct change *routed, struct flaw *flaw, struct arena *arena)
+                     const struct change *output, struct row_error *row_error, struct arena *arena)
 {
     const struct origin *origin = source->origin;
     const struct replayed *replayed = origin->replayed;
-    char *identity = secrecy_seal(
+    char *identity = key_encryption_seal(
         &describer->job->transforms,
-        identity_of(source->table, routed->table, source->before ? source->before : source->after));
-    struct dirty dirty = {.stage = flaw->stage,
+        identity_of(source->table, output->table, source->before ? source->before : source->after));
+    struct dirty dirty = {.stage = row_error->stage,
                           .job = describer->job->name,
                           .db = source->table->db,
                           .table = source->table->name,
-                          .op = arena_string(arena, (char[]){(char)routed->op, '\0'}),
-                          .kind = flaw->kind,
-                          .message = flaw->message,
+                          .op = arena_string(arena, (char[]){(char)output->op, '\0'}),
+                          .kind = row_error->kind,
+                          .message = row_error->message,
                           .identity = arena_string(arena, identity),
                           .file = origin->file[0] ? origin->file : NULL,
                           .offset = (int64_t)origin->offset,
@@ -109,21 +109,21 @@ static void describe(struct describer *describer, const struct change *source,
                           .time_ms = clock_wall_ms(),
                           .is_copied = replayed ? replayed->is_copied : source->op == OP_READ,
                           .ordinal = replayed ? (int64_t)replayed->ordinal : 0};
-    describe_row(describer, routed, &dirty, arena);
+    describe_row(describer, output, &dirty, arena);
     dirty.bytes = weigh(&dirty);
-    flaw->record = arena_copy(arena, &dirty, sizeof dirty);
+    row_error->record = arena_copy(arena, &dirty, sizeof dirty);
     free(identity);
 }
 
-void describe_flaws(struct describer *describer, struct lot *lot)
+void describe_row_errors(struct describer *describer, struct routed_batch *routed)
 {
     if (!describer->settings[0])
         snprintf(describer->settings, sizeof describer->settings, "%016" PRIx64,
                  settings_hash(describer->job));
-    for (size_t i = 0; lot->tags && i < lot->count; i++)
-        if (lot->tags[i].flaw && !lot->tags[i].flaw->record)
-            describe(describer, &lot->batch->changes[lot->tags[i].source], &lot->changes[i],
-                     lot->tags[i].flaw, &lot->batch->arena);
+    for (size_t i = 0; routed->tags && i < routed->count; i++)
+        if (routed->tags[i].row_error && !routed->tags[i].row_error->record)
+            describe(describer, &routed->batch->changes[routed->tags[i].source],
+                     &routed->changes[i], routed->tags[i].row_error, &routed->batch->arena);
 }
 
 void dirty_add_summary(const struct dirty *dirty, struct buffer *out)
@@ -132,5 +132,6 @@ void dirty_add_summary(const struct dirty *dirty, struct buffer *out)
     const char *name = dirty->key ? dirty->key : dirty->row ? dirty->row : "a row";
     size_t shown = utf8_prefix(name, SHOWN_BYTES);
     buffer_printf(out, "%s.%s %.*s%s, at the stage %s: %s", dirty->db, dirty->table, (int)shown,
-                  name, name[shown] ? "..." : "", FLAW_STAGE_NAMES[dirty->stage], dirty->message);
+                  name, name[shown] ? "..." : "", ROW_ERROR_STAGE_NAMES[dirty->stage],
+                  dirty->message);
 }

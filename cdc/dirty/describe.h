@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cdc/dirty/dirty.h"
-#include "cdc/route/lot.h"
+#include "cdc/route/routed_batch.h"
 #include "common/config/job.h"
 #include "common/model/json_value.h"
 
@@ -18,7 +18,7 @@ struct describer {
 
 void describer_free(struct describer *describer);
 
-/* Gives each of the lot's flaws a record in the batch's arena, if it has none. */
-void describe_flaws(struct describer *describer, struct lot *lot);
+/* Gives each of the routed batch's row errors a record in the batch's arena, if it has none. */
+void describe_row_errors(struct describer *describer, struct routed_batch *routed);
 /* For messages, such as "shop.orders {"id":7}, at the stage write: ...". */
 void dirty_add_summary(const struct dirty *dirty, struct buffer *out);

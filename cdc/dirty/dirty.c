@@ -39,7 +39,7 @@ void dirty_add_json(const struct dirty *dirty, bool with_row, struct buffer *out
     buffer_printf(out, ",\"key\":%s", dirty->key ? dirty->key : "null");
     add_member(out, "op", dirty->op);
     add_position(out, dirty);
-    add_member(out, "stage", FLAW_STAGE_NAMES[dirty->stage]);
+    add_member(out, "stage", ROW_ERROR_STAGE_NAMES[dirty->stage]);
     add_member(out, "kind", dirty->kind);
     add_member(out, "message", dirty->message);
     buffer_add_text(out, ",\"row\":");

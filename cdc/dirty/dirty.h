@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/buffer.h"
-#include "common/model/flaw.h"
+#include "common/model/row_error.h"
 
 enum fate { FATE_OUTSTANDING, FATE_REPLAYING, FATE_SUPERSEDED, FATE_DISCARDED, FATE_REPLAYED };
 

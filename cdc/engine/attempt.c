@@ -1,7 +1,7 @@
 #include "cdc/engine/attempt.h"
 
 #include "cdc/engine/startup.h"
-#include "cdc/freeze/orders.h"
+#include "cdc/freeze/freeze_request.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/thread.h"
@@ -35,7 +35,7 @@ static bool execute(struct session *session, struct attempt *attempt, bool *has_
         progress_start(&session->progress, &pipeline->status,
                        session->job->sink.kind == SINK_STDOUT);
     session->has_started = session->is_established = true;
-    struct position from = pipeline->bookmark.transaction;
+    struct position from = pipeline->resume_offset.transaction;
     uint64_t read_before = counts_read(&pipeline->status.counts);
     int64_t start_ms = clock_steady_ms();
 
@@ -50,7 +50,7 @@ static bool execute(struct session *session, struct attempt *attempt, bool *has_
     log_status_line("");
 
     *has_advanced = counts_read(&pipeline->status.counts) > read_before ||
-                    position_compare(&pipeline->bookmark.transaction, &from) != 0 ||
+                    position_compare(&pipeline->resume_offset.transaction, &from) != 0 ||
                     (pipeline->is_settled && pipeline->status.phase == PHASE_STREAMING &&
                      (!pipeline->status.lag_ms || clock_steady_ms() - start_ms > HEALTHY_AFTER_MS));
     if ((delivered || err->kind == ERROR_CANCELLED) && !attempt->source_ok)
@@ -60,12 +60,12 @@ static bool execute(struct session *session, struct attempt *attempt, bool *has_
 
 /* As a request, so that the next attempt applies it like a user's. If the process dies first, the
  * same change trips the same limit again. */
-static void order_freeze(struct pipeline *pipeline, struct error *err)
+static void request_freeze(struct pipeline *pipeline, struct error *err)
 {
-    char *text = order_to_text(
-        &(struct order){.cause = pipeline->quality.freeze, .time_ms = clock_wall_ms()});
+    char *text = freeze_request_to_text(
+        &(struct freeze_request){.cause = pipeline->quality.freeze, .time_ms = clock_wall_ms()});
     if ((pipeline->has_request =
-             requests_add(pipeline->state, REQUEST_ORDER, &(struct strings){&text, 1}, err)))
+             requests_add(pipeline->state, REQUEST_FREEZE, &(struct strings){&text, 1}, err)))
         err->kind = ERROR_CANCELLED;
     free(text);
 }
@@ -94,7 +94,7 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
     bool ok = has_begun && execute(session, &attempt, has_advanced, err);
 
     if (!ok && err->kind == ERROR_LIMIT && pipeline->quality.freeze)
-        order_freeze(pipeline, err);
+        request_freeze(pipeline, err);
     /* A request is applied by a new attempt, and is no outage. */
     if (!ok && !pipeline->has_request)
         pipeline->gauges.is_connected = false;

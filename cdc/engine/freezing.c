@@ -1,7 +1,7 @@
 /* freezing.c: the part of an attempt's start that settles which tables are frozen. */
 #include <inttypes.h>
 
-#include "cdc/capture/census.h"
+#include "cdc/capture/baseline_count.h"
 #include "cdc/engine/start.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -10,7 +10,7 @@
 #include "common/mysql/catalog.h"
 #include "common/state/lookup.h"
 
-static void log_freeze(const struct pool *pool, const struct order *order)
+static void log_freeze(const struct pool *pool, const struct freeze_request *request)
 {
     struct strings tables = {0};
     pool_list_tables(pool, &tables);
@@ -18,27 +18,27 @@ static void log_freeze(const struct pool *pool, const struct order *order)
         strings_include(&tables, pool->tasks.items[i]);
     char *sources = strings_join(&tables, ", ");
     log_warning("pool %" PRIu64 " %s %.300s: %s. See 'tailrace pool show'", pool->number,
-                order->verb == VERB_ADD ? "now has" : "has frozen", sources,
+                request->verb == VERB_ADD ? "now has" : "has frozen", sources,
                 json_get_string(pool->cause, "message"));
     free(sources);
     strings_free(&tables);
 }
 
 /* An order that cannot be met must not keep the job from running. */
-static void obey(struct start *start, struct order *order)
+static void obey(struct start *start, struct freeze_request *request)
 {
     struct freezer *freezer = &start->pipeline->freezer;
     struct error err;
-    if (!order_apply(order, &start->ordering, &err))
+    if (!freeze_request_apply(request, &start->context, &err))
         return log_error("a request to the pools is dropped: %s", err.message);
-    const struct pool *pool = pools_find(&freezer->pools, order->pool);
-    start->wants_data |= order->how && order->how != THAW_DISCARD;
-    if (order->verb <= VERB_ADD)
-        return log_freeze(pool, order);
-    log_info("pool %" PRIu64 ": %s%s%s, as asked", pool->number, verb_names[order->verb],
-             order->how ? " --" : "", order->how ? thaw_names[order->how] : "");
-    if (order->verb != VERB_PAUSE && order->verb != VERB_ABANDON)
-        dispatcher_nudge(freezer->dispatcher, pool, &order->tasks, order->verb == VERB_FORCE);
+    const struct pool *pool = pools_find(&freezer->pools, request->pool);
+    start->wants_data |= request->how && request->how != THAW_DISCARD;
+    if (request->verb <= VERB_ADD)
+        return log_freeze(pool, request);
+    log_info("pool %" PRIu64 ": %s%s%s, as asked", pool->number, verb_names[request->verb],
+             request->how ? " --" : "", request->how ? thaw_names[request->how] : "");
+    if (request->verb != VERB_PAUSE && request->verb != VERB_ABANDON)
+        dispatcher_nudge(freezer->dispatcher, pool, &request->tasks, request->verb == VERB_FORCE);
 }
 
 static void list_tasks(const struct job *job, struct strings *names)
@@ -49,21 +49,23 @@ static void list_tasks(const struct job *job, struct strings *names)
 
 static bool obey_all(struct start *start, struct error *err)
 {
-    struct requests *requests = &start->ledger.requests;
-    struct ordering *ordering = &start->ordering;
-    struct roster roster = {0};
+    struct requests *requests = &start->recovery.requests;
+    struct freeze_context *context = &start->context;
+    struct table_registry registry = {0};
     struct strings tasks = {0};
     list_tasks(start->job, &tasks);
-    *ordering = (struct ordering){&start->pipeline->freezer.pools, &roster, .tasks = &tasks};
-    bool ok = !requests->orders.count || roster_load(&roster, &start->ledger.records, err);
-    for (size_t i = 0; ok && i < requests->orders.count; i++) {
-        struct order order = order_from_text(requests->orders.items[i]);
-        obey(start, &order);
-        order_free(&order);
+    *context = (struct freeze_context){&start->pipeline->freezer.pools, &registry, .tasks = &tasks};
+    bool ok =
+        !requests->freeze_requests.count || registry_load(&registry, &start->recovery.records, err);
+    for (size_t i = 0; ok && i < requests->freeze_requests.count; i++) {
+        struct freeze_request request =
+            freeze_request_from_text(requests->freeze_requests.items[i]);
+        obey(start, &request);
+        freeze_request_free(&request);
     }
-    ordering->roster = &start->source->roster;
-    ordering->tasks = NULL;
-    roster_free(&roster);
+    context->registry = &start->source->registry;
+    context->tasks = NULL;
+    registry_free(&registry);
     strings_free(&tasks);
     return ok;
 }
@@ -78,15 +80,15 @@ bool freezing_begin(struct start *start, struct error *err)
 {
     struct freezer *freezer = &start->pipeline->freezer;
     *freezer = (struct freezer){start->job, start->session->dispatcher,
-                                .luggage = start->pipeline->luggage};
-    if (!freezer_open(freezer, &start->ledger.records, start->source->server.fold_names, err) ||
+                                .replication = start->pipeline->replication};
+    if (!freezer_open(freezer, &start->recovery.records, start->source->server.fold_names, err) ||
         !obey_all(start, err))
         return false;
-    for (size_t i = 0; i < start->ordering.dropped_count; i++) {
-        const struct dropped *dropped = &start->ordering.dropped[i];
+    for (size_t i = 0; i < start->context.dropped_count; i++) {
+        const struct dropped *dropped = &start->context.dropped[i];
         char *pattern = pattern_for(dropped->table->db, dropped->table->name);
         if (dropped->how == THAW_RESNAPSHOT)
-            strings_include(&start->ledger.requests.resnapshot, pattern);
+            strings_include(&start->recovery.requests.resnapshot, pattern);
         free(pattern);
     }
     list_frozen(freezer);
@@ -96,7 +98,7 @@ bool freezing_begin(struct start *start, struct error *err)
 
 bool freezing_has_work(const struct start *start)
 {
-    return start->ledger.requests.orders.count ||
+    return start->recovery.requests.freeze_requests.count ||
            pools_count_at(&start->pipeline->freezer.pools, POOL_THAWING);
 }
 
@@ -109,32 +111,35 @@ static bool empties(const struct batch *batch, const struct table *table)
 }
 
 /* The rest of a transaction that is held in part goes the way of that part. */
-static void discard(struct start *start, struct tracked *tracked)
+static void discard(struct start *start, struct table_state *table_state)
 {
-    const struct bookmark *bookmark = &start->source->bookmark;
-    if (bookmark_splits_transaction(bookmark) &&
-        position_compare(&tracked->since, &bookmark->transaction) <= 0) {
-        tracked->since = bookmark->transaction;
-        tracked->since.offset++;
+    const struct resume_offset *resume_offset = &start->source->resume_offset;
+    if (resume_offset_splits_transaction(resume_offset) &&
+        position_compare(&table_state->since, &resume_offset->transaction) <= 0) {
+        table_state->since = resume_offset->transaction;
+        table_state->since.offset++;
     }
-    tracked_mark_stale(tracked, "its held changes were discarded", "as asked", start->batch);
+    table_state_mark_stale(table_state, "its held changes were discarded", "as asked",
+                           start->batch);
 }
 
-/* The roster takes held changes for delivered, and so may not know that the sink has rows. */
+/* The table registry takes held changes for delivered, and so may not know that the sink has rows.
+ */
 static void drop_holds(struct start *start)
 {
     struct origin origin = source_emptying(start->source, EMPTIED_TO_RECOPY);
-    for (size_t i = 0; i < start->ordering.dropped_count; i++) {
-        const struct dropped *dropped = &start->ordering.dropped[i];
-        struct tracked *tracked = map_get(&start->source->roster.tables, dropped->table->id);
-        books_write_off_held(&start->pipeline->quality.books, dropped->table, true);
+    for (size_t i = 0; i < start->context.dropped_count; i++) {
+        const struct dropped *dropped = &start->context.dropped[i];
+        struct table_state *table_state =
+            map_get(&start->source->registry.tables, dropped->table->id);
+        accounting_write_off_held(&start->pipeline->quality.accounting, dropped->table, true);
         if (dropped->how == THAW_RESNAPSHOT && !start->capture->only_mends &&
             !empties(start->batch, dropped->table))
-            tracked_add_truncate(
-                &(struct tracked){.db = dropped->table->db, .name = dropped->table->name}, &origin,
-                start->batch);
-        else if (dropped->how == THAW_DISCARD && tracked && dropped->had_changes)
-            discard(start, tracked);
+            table_state_add_truncate(
+                &(struct table_state){.db = dropped->table->db, .name = dropped->table->name},
+                &origin, start->batch);
+        else if (dropped->how == THAW_DISCARD && table_state && dropped->had_changes)
+            discard(start, table_state);
     }
 }
 
@@ -166,27 +171,28 @@ static bool must_postpone(const struct start *start, const cJSON *cause)
     return false;
 }
 
-static bool take_census(struct start *start, struct error *err)
+static bool take_baseline_count(struct start *start, struct error *err)
 {
     struct pipeline *pipeline = start->pipeline;
-    struct census census = {start->capture,
-                            &pipeline->quality.sentry,
-                            &start->listing,
-                            .begins_copy =
-                                start->job->mode != MODE_TAIL && (!start->saved || start->afresh),
-                            .excusing = start->resumes_load ? &pipeline->freezer.pools : NULL,
-                            .has_baseline = pipeline->status.finished_once};
-    bool ok = census_take(&census, err);
-    struct order order = {.cause = census.reports.of[GUARD_FREEZE], .time_ms = clock_wall_ms()};
-    if (census.reports.of[GUARD_ALERT])
-        pipeline_alert(pipeline, census.reports.of[GUARD_ALERT]);
-    if (ok && must_postpone(start, order.cause)) {
+    struct baseline_count baseline = {
+        start->capture,
+        &pipeline->quality.evaluator,
+        &start->listing,
+        .begins_copy = start->job->mode != MODE_TAIL && (!start->saved || start->afresh),
+        .excusing = start->resumes_load ? &pipeline->freezer.pools : NULL,
+        .has_baseline = pipeline->status.finished_once};
+    bool ok = baseline_count_take(&baseline, err);
+    struct freeze_request request = {.cause = baseline.reports.of[GUARD_FREEZE],
+                                     .time_ms = clock_wall_ms()};
+    if (baseline.reports.of[GUARD_ALERT])
+        pipeline_alert(pipeline, baseline.reports.of[GUARD_ALERT]);
+    if (ok && must_postpone(start, request.cause)) {
         start->session->postpones_load = true;
-        return quality_stop_to_freeze(&pipeline->quality, order.cause, err);
+        return quality_stop_to_freeze(&pipeline->quality, request.cause, err);
     }
-    if (ok && order.cause)
-        obey(start, &order);
-    order_free(&order);
+    if (ok && request.cause)
+        obey(start, &request);
+    freeze_request_free(&request);
     return ok;
 }
 
@@ -196,7 +202,7 @@ static void record_tasks(struct start *start)
     struct strings names = {0};
     list_tasks(start->job, &names);
     cJSON *json = names.count ? cJSON_CreateObject() : NULL,
-          *saved = start->afresh ? NULL : records_parse(&start->ledger.records, RECORD_TASKS);
+          *saved = start->afresh ? NULL : records_parse(&start->recovery.records, RECORD_TASKS);
     if (json)
         json_put_strings(json, "names", &names);
     if ((json || saved) && !cJSON_Compare(json, saved, true))
@@ -211,7 +217,7 @@ static const char *find_inexactness(const struct start *start)
 {
     if (start->job->mode == MODE_SNAPSHOT)
         return "a snapshot job does not follow the binlog, where a repair would be";
-    return start->ledger.requests.move ? "the job's position has been moved" : NULL;
+    return start->recovery.requests.move ? "the job's position has been moved" : NULL;
 }
 
 /* An accident after a thaw was asked for is no part of what that lets through. */
@@ -221,7 +227,8 @@ static void review_holds(struct start *start)
     const char *why = find_inexactness(start);
     MAP_EACH(entry, &pools->holds) {
         struct hold *hold = entry->value;
-        sentry_watch(&start->pipeline->quality.sentry, hold->table->db, hold->table->name)
+        guard_evaluator_watch(&start->pipeline->quality.evaluator, hold->table->db,
+                              hold->table->name)
             ->excused_ms = hold->thaw ? (int64_t)hold->asked_ms : INT64_MAX;
         hold_note_inexact(hold, why);
         if (why)
@@ -236,7 +243,7 @@ bool freezing_finish(struct start *start, struct error *err)
         carry_over(&freezer->pools);
     else
         drop_holds(start);
-    if (!take_census(start, err))
+    if (!take_baseline_count(start, err))
         return false;
     list_frozen(freezer);
     review_holds(start);

@@ -51,7 +51,7 @@ cJSON *job_record_new(const struct job *job, const struct source *source)
         cJSON_AddTrueToObject(record, "queries");
     else
         json_put_string(record, "source", source->server.identity);
-    cJSON_AddBoolToObject(record, "blind", source->is_blind);
+    cJSON_AddBoolToObject(record, "blind", source->lacks_binlog);
     return record;
 }
 

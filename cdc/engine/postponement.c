@@ -25,7 +25,7 @@ bool postponement_protects(const struct start *start, const struct table *table)
     return start->job->mode == MODE_SNAPSHOT && job_writes_database(start->job) &&
            start->pipeline->status.finished_once &&
            (sink->pre_sql.count || sink->publish == PUBLISH_ATOMIC ||
-            (sink->write_mode != WRITE_INSERT && lacks_key(&start->ledger.records, table)));
+            (sink->write_mode != WRITE_INSERT && lacks_key(&start->recovery.records, table)));
 }
 
 /* Or NULL. */
@@ -51,7 +51,7 @@ static bool is_load_wanted(const struct start *start)
 void postponement_decide(struct start *start)
 {
     bool is_due = start->afresh || start->session->postpones_load ||
-                  map_get(&start->ledger.records, RECORD_POSTPONED);
+                  map_get(&start->recovery.records, RECORD_POSTPONED);
     const struct table *protected = is_due ? find_protected(start) : NULL;
     start->session->postpones_load = false;
     if (protected) {
@@ -61,7 +61,7 @@ void postponement_decide(struct start *start)
         start->afresh = false;
         start->capture->only_mends = start->pipeline->freezer.awaits_load = true;
         batch_put_record(start->batch, RECORD_POSTPONED, "", cJSON_CreateObject());
-    } else if (map_get(&start->ledger.records, RECORD_POSTPONED)) {
+    } else if (map_get(&start->recovery.records, RECORD_POSTPONED)) {
         start->afresh |= start->resumes_load = is_load_wanted(start);
         start->capture->only_mends &= !start->afresh;
         batch_put_record(start->batch, RECORD_POSTPONED, "", NULL);

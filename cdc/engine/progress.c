@@ -63,7 +63,7 @@ static void draw_bar(const struct progress *progress, const struct status *statu
 }
 
 static void log_progress(struct progress *progress, const struct status *status,
-                         const struct bookmark *bookmark, bool scanning)
+                         const struct resume_offset *resume_offset, bool scanning)
 {
     uint64_t written = counts_written(&status->counts);
     if (scanning && !progress->draws_bar) {
@@ -74,14 +74,15 @@ static void log_progress(struct progress *progress, const struct status *status,
     } else if (!scanning && written != progress->written_at_last_line) {
         uint64_t dirty = counts_dirty(&status->counts);
         log_info("at %s, %s event%s in all, %s%s%" PRId64 " ms behind",
-                 position_text(&bookmark->transaction).text, group_digits(written).text,
+                 position_text(&resume_offset->transaction).text, group_digits(written).text,
                  written == 1 ? "" : "s", dirty ? group_digits(dirty).text : "",
                  dirty ? " dirty, " : "", status->lag_ms);
     }
     progress->written_at_last_line = written;
 }
 
-void progress_observe(void *observer, const struct status *status, const struct bookmark *bookmark)
+void progress_observe(void *observer, const struct status *status,
+                      const struct resume_offset *resume_offset)
 {
     struct progress *progress = observer;
     int64_t now_ms = clock_steady_ms();
@@ -98,12 +99,12 @@ void progress_observe(void *observer, const struct status *status, const struct 
     }
     if (now_ms >= progress->next_line_ms && (scanning || status->lag_ms != LAG_UNKNOWN)) {
         progress->next_line_ms = now_ms + (scanning ? SNAPSHOT_LINE_MS : STREAMING_LINE_MS);
-        log_progress(progress, status, bookmark, scanning);
+        log_progress(progress, status, resume_offset, scanning);
     }
 }
 
 void progress_summarise(const struct progress *progress, const struct status *status,
-                        const struct bookmark *bookmark, uint64_t lock_us)
+                        const struct resume_offset *resume_offset, uint64_t lock_us)
 {
     const struct counts *all = &status->counts, *before = &progress->at_start;
     struct counts run = *all;
@@ -130,8 +131,8 @@ void progress_summarise(const struct progress *progress, const struct status *st
         buffer_printf(&line, "; lock held %.1f ms", (double)lock_us / 1e3);
     else
         buffer_add_text(&line, "; no lock taken");
-    if (bookmark->transaction.file[0])
-        buffer_printf(&line, "; position %s", position_text(&bookmark->transaction).text);
+    if (resume_offset->transaction.file[0])
+        buffer_printf(&line, "; position %s", position_text(&resume_offset->transaction).text);
     log_info("%s", buffer_text(&line));
     buffer_free(&line);
 }

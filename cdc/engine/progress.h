@@ -15,8 +15,9 @@ struct progress {
 void progress_start(struct progress *progress, const struct status *status, bool events_to_stdout);
 
 /* A pipeline's observer. */
-void progress_observe(void *progress, const struct status *status, const struct bookmark *bookmark);
+void progress_observe(void *progress, const struct status *status,
+                      const struct resume_offset *resume_offset);
 
 /* `lock_us` is 0 if this run took no lock. */
 void progress_summarise(const struct progress *progress, const struct status *status,
-                        const struct bookmark *bookmark, uint64_t lock_us);
+                        const struct resume_offset *resume_offset, uint64_t lock_us);

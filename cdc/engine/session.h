@@ -12,7 +12,7 @@ struct session {
     struct pipeline
         pipeline; /* its queue, cancel, router, quality and freezer belong to one attempt */
     struct dispatcher *dispatcher;
-    struct tenure tenure;
+    struct ownership ownership;
     struct progress progress;
     struct sampling sampling;
     bool has_worker;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cdc/capture/capture.h"
-#include "cdc/engine/ledger.h"
 #include "cdc/engine/session.h"
-#include "cdc/freeze/orders.h"
+#include "cdc/engine/state_recovery.h"
+#include "cdc/freeze/freeze_request.h"
 
 struct start {
     const struct job *job;
@@ -12,12 +12,12 @@ struct start {
     struct capture *capture;
     struct source *source;
     struct pipeline *pipeline;
-    struct ledger ledger;
+    struct state_recovery recovery;
     struct map listing;
     cJSON *saved; /* the job's record */
     bool afresh, has_gap;
     bool owes_claim; /* on the sink */
-    struct ordering ordering;
+    struct freeze_context context;
     bool wants_data;   /* an order has asked for a frozen table's */
     bool resumes_load; /* that was postponed */
     struct batch *batch;
@@ -44,8 +44,8 @@ bool start_refuse(struct start *start, enum request_kind kind, struct error *err
 bool freezing_begin(struct start *start, struct error *err);
 /* Whether a finished snapshot has pools to see to, rather than to start afresh. */
 bool freezing_has_work(const struct start *start);
-/* Once the roster and the books are ready: writes dropped holds off, takes the census, and fixes
- * the set of frozen tables. */
+/* Once the table registry and the row accounting are ready: writes dropped holds off, takes the
+ * baseline count, and fixes the set of frozen tables. */
 bool freezing_finish(struct start *start, struct error *err);
 
 /* postponement.c */

@@ -1,6 +1,6 @@
 /* start_source.c: decides whether a job resumes or starts afresh, and readies its source. */
-#include "cdc/capture/enrolment.h"
-#include "cdc/capture/placement.h"
+#include "cdc/capture/start_position.h"
+#include "cdc/capture/table_sync.h"
 #include "cdc/engine/job_record.h"
 #include "cdc/engine/start.h"
 #include "common/base/log.h"
@@ -8,25 +8,25 @@
 #include "common/model/records.h"
 #include "common/mysql/catalog.h"
 #include "common/state/lookup.h"
-#include "snapshot/inquiry.h"
+#include "snapshot/queries.h"
 
 static void forget_records(struct start *start)
 {
-    MAP_EACH(record, &start->ledger.records)
+    MAP_EACH(record, &start->recovery.records)
         batch_put_record(start->batch, record->key, "", NULL);
 }
 
 static void decide_afresh(struct start *start)
 {
-    start->afresh = start->saved &&
-                    (job_has_queries(start->job) || records_are_of_queries(&start->ledger.records));
+    start->afresh = start->saved && (job_has_queries(start->job) ||
+                                     records_are_of_queries(&start->recovery.records));
     if (start->afresh)
         return forget_records(start);
     if (!start->saved || start->job->mode != MODE_SNAPSHOT)
         return;
-    const struct requests *requests = &start->ledger.requests;
+    const struct requests *requests = &start->recovery.requests;
     bool is_over = start->pipeline->status.finished_once && !requests->resnapshot.count;
-    bool mends = requests->mending_count || map_get(&start->ledger.records, RECORD_REPLAYING) ||
+    bool mends = requests->mending_count || map_get(&start->recovery.records, RECORD_REPLAYING) ||
                  freezing_has_work(start) || start->session->has_finished;
     bool finished = is_over && !mends;
     start->afresh = finished || !job_record_has_same_shape(start->saved, start->job);
@@ -37,7 +37,7 @@ static void decide_afresh(struct start *start)
     log_info("starting afresh, since %s", start->resumes_load ? "no table is frozen now"
                                           : finished          ? "the last snapshot finished"
                                                      : "the settings that shape the data changed");
-    if (start->ledger.requests.move)
+    if (start->recovery.requests.move)
         log_warning("so the request to move its position is void");
     forget_records(start);
 }
@@ -50,7 +50,7 @@ bool start_refuse(struct start *start, enum request_kind kind, struct error *err
         return false;
     error_wrap(err,
                kind == REQUEST_MOVE ? "the job has not been moved" : "no table is copied again");
-    const struct map *records = &start->ledger.records;
+    const struct map *records = &start->recovery.records;
     if (!requests_drop(kind, records, start->pipeline->state, err) ||
         (kind == REQUEST_RESNAPSHOT &&
          !requests_drop(REQUEST_RECOPY, records, start->pipeline->state, err)) ||
@@ -64,13 +64,13 @@ bool start_refuse(struct start *start, enum request_kind kind, struct error *err
 /* The old position may be long gone, and the other tables are to be left as they are. */
 static bool reopen_finished(struct start *start, struct error *err)
 {
-    if (!enrolment_restore(start->capture, &start->ledger.records, start->batch, err))
+    if (!table_sync_restore(start->capture, &start->recovery.records, start->batch, err))
         return false;
-    MAP_EACH(entry, &start->source->roster.tables)
-        if (!enrolment_names(start->source, &start->ledger.requests.resnapshot, entry->value))
-            tracked_mark_stale(entry->value, "it is as of an earlier snapshot",
-                               "only others are copied now", start->batch);
-    return placement_begin(start->capture, start->batch, err);
+    MAP_EACH(entry, &start->source->registry.tables)
+        if (!table_sync_names(start->source, &start->recovery.requests.resnapshot, entry->value))
+            table_state_mark_stale(entry->value, "it is as of an earlier snapshot",
+                                   "only others are copied now", start->batch);
+    return start_position_begin(start->capture, start->batch, err);
 }
 
 static bool resume(struct start *start, struct error *err)
@@ -78,18 +78,18 @@ static bool resume(struct start *start, struct error *err)
     const struct job *job = start->job;
     struct source *source = start->source;
     bool was_tail = text_equal(json_get_string(start->saved, "mode"), "tail");
-    if (!enrolment_restore(start->capture, &start->ledger.records, start->batch, err))
+    if (!table_sync_restore(start->capture, &start->recovery.records, start->batch, err))
         return false;
-    if (job->mode == MODE_TAIL && !was_tail && roster_count_unfinished(&source->roster))
+    if (job->mode == MODE_TAIL && !was_tail && registry_count_unfinished(&source->registry))
         return error_set(err, ERROR_SETUP,
                          "the snapshot in %s is unfinished, so mode tail would leave rows out. Use "
                          "mode initial, or give this job its own --state",
                          job->state);
     if (job->mode == MODE_INITIAL && was_tail)
         log_warning("this job began in mode tail, so the tables that it follows are not copied");
-    if (start->ledger.requests.move)
-        return placement_move(start->capture, &start->ledger.records, start->ledger.requests.move,
-                              start->batch, err) ||
+    if (start->recovery.requests.move)
+        return start_position_move(start->capture, &start->recovery.records,
+                                   start->recovery.requests.move, start->batch, err) ||
                start_refuse(start, REQUEST_MOVE, err);
     const char *changed = job_record_find_changed_delivery(start->saved, job);
     if (changed)
@@ -97,60 +97,60 @@ static bool resume(struct start *start, struct error *err)
                     "that to a table's other rows, run: tailrace resnapshot",
                     changed);
     log_info("resuming from the saved position %s%s",
-             position_text(&start->pipeline->bookmark.transaction).text,
+             position_text(&start->pipeline->resume_offset.transaction).text,
              job->source.from ? ", which wins over --from" : "");
-    return placement_resume(start->capture, &start->ledger.records, start->batch, &start->has_gap,
-                            err) &&
-           (!source->handover.rows || job_record_has_same_shape(start->saved, start->job) ||
+    return start_position_resume(start->capture, &start->recovery.records, start->batch,
+                                 &start->has_gap, err) &&
+           (!source->overlap.rows || job_record_has_same_shape(start->saved, start->job) ||
             error_set(err, ERROR_SETUP,
                       "the job is going on within a transaction from another server, whose rows "
                       "are counted by the old patterns. Run it with those first"));
 }
 
-static bool resume_blind(struct start *start, struct error *err)
+static bool resume_without_binlog(struct start *start, struct error *err)
 {
-    start->source->is_blind = true;
+    start->source->lacks_binlog = true;
     if (start->job->mode != MODE_SNAPSHOT)
         return error_set(err, ERROR_OTHER_JOB,
                          "the snapshot in %s was made without the binlog, so nothing can follow on "
                          "from it. Give this job its own --state",
                          start->job->state);
     log_warning("resuming without the binlog, so the rest is copied as of a later instant");
-    return enrolment_restore(start->capture, &start->ledger.records, start->batch, err);
+    return table_sync_restore(start->capture, &start->recovery.records, start->batch, err);
 }
 
 /* *resumes says whether the patterns of the last run still count. */
 static bool take_place(struct start *start, bool *resumes, struct error *err)
 {
-    bool is_blind = json_get_bool(start->saved, "blind");
+    bool lacks_binlog = json_get_bool(start->saved, "blind");
     *resumes = false;
-    if (start->afresh || (!is_blind && !start->pipeline->bookmark.transaction.file[0]))
-        return placement_begin(start->capture, start->batch, err);
+    if (start->afresh || (!lacks_binlog && !start->pipeline->resume_offset.transaction.file[0]))
+        return start_position_begin(start->capture, start->batch, err);
     if (start->job->mode == MODE_SNAPSHOT && start->pipeline->status.finished_once)
         return reopen_finished(start, err);
     *resumes = true;
-    return is_blind ? resume_blind(start, err) : resume(start, err);
+    return lacks_binlog ? resume_without_binlog(start, err) : resume(start, err);
 }
 
 bool start_prepare_source(struct start *start, struct error *err)
 {
     struct capture *capture = start->capture;
-    const struct strings *asked = &start->ledger.requests.resnapshot;
+    const struct strings *asked = &start->recovery.requests.resnapshot;
     bool resumes;
     decide_afresh(start);
     capture->progress = start->afresh ? (struct scan_progress){0} : start->pipeline->status.scan;
     if (job_has_queries(start->job))
-        return inquiries_describe(start->job, start->source, &start->listing, err);
+        return queries_describe(start->job, start->source, &start->listing, err);
     if (capture->only_mends)
-        return enrolment_restore(capture, &start->ledger.records, start->batch, err) &&
+        return table_sync_restore(capture, &start->recovery.records, start->batch, err) &&
                catalog_list(start->source, false, &start->listing, err);
     if (!take_place(start, &resumes, err) ||
         !catalog_list(start->source, false, &start->listing, err) ||
-        !enrolment_update(capture, &start->listing,
-                          resumes ? json_get(start->saved, "shape") : NULL, start->batch, err))
+        !table_sync_update(capture, &start->listing,
+                           resumes ? json_get(start->saved, "shape") : NULL, start->batch, err))
         return false;
     if (start->has_gap || asked->count)
-        enrolment_recopy(capture, start->has_gap ? NULL : asked, &start->listing, start->batch);
+        table_sync_recopy(capture, start->has_gap ? NULL : asked, &start->listing, start->batch);
     return !capture_has_copying(capture) || locking_choose(&capture->locking, start->source, err) ||
            (asked->count && start_refuse(start, REQUEST_RESNAPSHOT, err));
 }

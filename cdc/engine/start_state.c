@@ -1,5 +1,5 @@
 /* start_state.c: the part of an attempt's start that finds the job's state, and takes it over. */
-#include "cdc/capture/placement.h"
+#include "cdc/capture/start_position.h"
 #include "cdc/engine/job_record.h"
 #include "cdc/engine/start.h"
 #include "common/base/log.h"
@@ -21,12 +21,12 @@ static bool check_same(const struct start *start, const char *key, const char *n
 /* Whenever the ledger's records have changed. */
 static bool read_records(struct start *start, struct error *err)
 {
-    const struct map *records = &start->ledger.records;
+    const struct map *records = &start->recovery.records;
     start->pipeline->sequence = records_sequence(records);
     cJSON_Delete(start->saved);
     start->saved = records_parse(records, RECORD_JOB);
     start->pipeline->status = records_status(records);
-    start->pipeline->bookmark = records_bookmark(records, RECORD_POSITION, NULL);
+    start->pipeline->resume_offset = records_resume_offset(records, RECORD_POSITION, NULL);
     start->session->is_established |= start->saved != NULL;
     /* Starting afresh rewrites the output, which must never happen to a continuous job's. */
     return records_are_of_queries(records) ||
@@ -39,8 +39,8 @@ static bool read_records(struct start *start, struct error *err)
 bool start_open_new_state(struct start *start, struct error *err)
 {
     return start->pipeline->state ||
-           (ledger_open(&start->ledger, true, err) &&
-            (!map_get(&start->ledger.records, RECORD_JOB) ||
+           (recovery_open(&start->recovery, true, err) &&
+            (!map_get(&start->recovery.records, RECORD_JOB) ||
              error_set(err, ERROR_OTHER_JOB,
                        "another tailrace has just used the state directory %s",
                        start->job->state)));
@@ -48,22 +48,22 @@ bool start_open_new_state(struct start *start, struct error *err)
 
 static bool check_source(struct start *start, struct error *err)
 {
-    return start->ledger.requests.move ||
-           placement_check_source(start->capture, &start->ledger.records, err);
+    return start->recovery.requests.move ||
+           start_position_check_source(start->capture, &start->recovery.records, err);
 }
 
 /* A worker's directory proves nothing, since its jobs are edited while they run elsewhere. Its
  * folder has one file for each name, so state that a worker has left is the job's own. */
 static bool check_owner(const struct start *start, struct error *err)
 {
-    const struct ledger *ledger = &start->ledger;
-    return (ledger->is_workers && map_get(&ledger->held, RECORD_HOME)) ||
-           job_record_check_owner(start->job, &ledger->local, &ledger->held, err);
+    const struct state_recovery *recovery = &start->recovery;
+    return (recovery->is_workers && map_get(&recovery->held, RECORD_HOME)) ||
+           job_record_check_owner(start->job, &recovery->local, &recovery->held, err);
 }
 
 static bool claim_sink(struct start *start, struct error *err)
 {
-    return ledger_claim_sink(&start->ledger, err) && read_records(start, err) &&
+    return recovery_claim_sink(&start->recovery, err) && read_records(start, err) &&
            check_owner(start, err);
 }
 
@@ -71,26 +71,26 @@ static bool claim_sink(struct start *start, struct error *err)
  * leaves no trace in the sink until it has passed its checks. */
 static bool take_over_from_sink(struct start *start, struct error *err)
 {
-    if (!start_open_new_state(start, err) || !ledger_consult_sink(&start->ledger, err) ||
+    if (!start_open_new_state(start, err) || !recovery_consult_sink(&start->recovery, err) ||
         !read_records(start, err) || !check_source(start, err) || !check_owner(start, err))
         return false;
-    start->owes_claim = !start->saved && !start->ledger.held.count;
+    start->owes_claim = !start->saved && !start->recovery.held.count;
     return start->owes_claim || claim_sink(start, err);
 }
 
 bool start_find_state(struct start *start, struct error *err)
 {
     /* A worker's directory can be far behind the sink, whose records are checked in their turn. */
-    bool may_be_stale = start->ledger.is_workers && !start->pipeline->sink;
-    if (!ledger_open(&start->ledger, false, err) || !read_records(start, err) ||
+    bool may_be_stale = start->recovery.is_workers && !start->pipeline->sink;
+    if (!recovery_open(&start->recovery, false, err) || !read_records(start, err) ||
         (!job_has_queries(start->job) &&
          (!source_open(start->source, err) || (!may_be_stale && !check_source(start, err)))))
         return false;
     if (sink_holds_state(start->job) && !start->pipeline->sink && !take_over_from_sink(start, err))
         return false;
-    if (start->ledger.requests.reset)
+    if (start->recovery.requests.reset)
         log_info("the job's state has been reset, as asked");
-    return !start->pipeline->state || ledger_mirror(&start->ledger, err);
+    return !start->pipeline->state || recovery_mirror(&start->recovery, err);
 }
 
 bool start_pay_claim(struct start *start, struct error *err)

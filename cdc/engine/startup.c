@@ -1,6 +1,6 @@
 #include "cdc/engine/startup.h"
 
-#include "cdc/capture/outlook.h"
+#include "cdc/capture/table_plan.h"
 #include "cdc/engine/job_record.h"
 #include "cdc/engine/start.h"
 #include "cdc/engine/target_names.h"
@@ -19,56 +19,59 @@ static bool resolve_names(struct session *session, struct error *err)
     return true;
 }
 
-static bool vet(struct start *start, struct outlook *outlook, struct error *err)
+static bool validate(struct start *start, struct table_plan *table_plan, struct error *err)
 {
     struct pipeline *pipeline = start->pipeline;
     struct findings findings = {0};
     pipeline->router = router_new(start->job, start->source->server.fold_names);
-    struct viewpoint from = {start->job,      start->source,          pipeline->router,
-                             &start->listing, &start->ledger.records, false};
-    bool ok = outlook_take(outlook, &from, &findings, err);
+    struct plan_input from = {
+        start->job, start->source, pipeline->router, &start->listing, &start->recovery.records,
+        false};
+    bool ok = table_plan_take(table_plan, &from, &findings, err);
     if (ok)
-        pipeline->sink->ops->vet(pipeline->sink, outlook, start->source, false, &findings);
+        pipeline->sink->ops->validate(pipeline->sink, table_plan, start->source, false, &findings);
     ok = ok && findings_enforce(&findings, err);
     findings_free(&findings);
     return ok;
 }
 
 /* Of the tables that are to be copied again. */
-static bool check_emptying(const struct start *start, const struct outlook *outlook,
+static bool check_emptying(const struct start *start, const struct table_plan *table_plan,
                            struct error *err)
 {
     bool skips = start->job->sink.on_truncate == TRUNCATE_SKIP;
-    for (size_t i = 0; !start->afresh && i < outlook->count; i++) {
-        const struct table *table = outlook->items[i].source;
-        if (!patterns_match(&start->ledger.requests.resnapshot, table->db, table->name,
+    for (size_t i = 0; !start->afresh && i < table_plan->count; i++) {
+        const struct table *table = table_plan->items[i].source;
+        if (!patterns_match(&start->recovery.requests.resnapshot, table->db, table->name,
                             start->source->selection.fold_case))
             continue;
         if (skips)
             log_warning("sink.onTruncate is skip, so the sink keeps any rows of %s.%s that the "
                         "source no longer has",
                         table->db, table->name);
-        else if (outlook->items[i].is_mingled)
-            return router_refuse_emptying(table, outlook->items[i].table, ERROR_SETUP, err);
+        else if (table_plan->items[i].is_mingled)
+            return router_refuse_emptying(table, table_plan->items[i].table, ERROR_SETUP, err);
     }
     return true;
 }
 
-static bool consult_sink(struct start *start, struct outlook *outlook, struct error *err)
+static bool consult_sink(struct start *start, struct table_plan *table_plan, struct error *err)
 {
-    start->ledger.request.afresh = outlook->afresh = start->afresh;
-    outlook->begins_load = start->job->mode != MODE_TAIL && (!start->saved || start->afresh);
-    return (start->pipeline->sink || ledger_open_sink(&start->ledger, err)) &&
-           vet(start, outlook, err) &&
-           (check_emptying(start, outlook, err) || start_refuse(start, REQUEST_RESNAPSHOT, err)) &&
+    start->recovery.request.afresh = table_plan->afresh = start->afresh;
+    table_plan->begins_load = start->job->mode != MODE_TAIL && (!start->saved || start->afresh);
+    return (start->pipeline->sink || recovery_open_sink(&start->recovery, err)) &&
+           validate(start, table_plan, err) &&
+           (check_emptying(start, table_plan, err) ||
+            start_refuse(start, REQUEST_RESNAPSHOT, err)) &&
            start_pay_claim(start, err);
 }
 
 /* Last, since it may empty tables. */
-static bool prepare_sink(struct start *start, const struct outlook *outlook, struct error *err)
+static bool prepare_sink(struct start *start, const struct table_plan *table_plan,
+                         struct error *err)
 {
     struct sink *sink = start->pipeline->sink;
-    bool ok = !sink->ops->prepare || sink->ops->prepare(sink, outlook, err);
+    bool ok = !sink->ops->prepare || sink->ops->prepare(sink, table_plan, err);
     start->capture->sink_keeps_strays = !sink->exactly_once;
     return ok;
 }
@@ -78,20 +81,20 @@ static bool prepare_quality(struct start *start, struct error *err)
     struct pipeline *pipeline = start->pipeline;
     struct quality *quality = &pipeline->quality;
     *quality = (struct quality){
-        .books = {.job = start->job,
-                  .fold_case = start->source->server.fold_names,
-                  .frozen = &pipeline->freezer.frozen,
-                  .counts = start->afresh ? (struct counts){0} : pipeline->status.counts},
+        .accounting = {.job = start->job,
+                       .fold_case = start->source->server.fold_names,
+                       .frozen = &pipeline->freezer.frozen,
+                       .counts = start->afresh ? (struct counts){0} : pipeline->status.counts},
         .describer.job = start->job,
         .sampling = &start->session->sampling,
-        .luggage = pipeline->luggage};
-    if (!quality_open(quality, &start->ledger.records, pipeline->sequence, start->afresh, err) ||
-        !quality_apply_requests(quality, &start->ledger.requests, err))
+        .replication = pipeline->replication};
+    if (!quality_open(quality, &start->recovery.records, pipeline->sequence, start->afresh, err) ||
+        !quality_apply_requests(quality, &start->recovery.requests, err))
         return false;
-    uint64_t count = quality->books.replaying;
+    uint64_t count = quality->accounting.replaying;
     if ((start->capture->replays = count > 0))
         log_info("replaying %s dirty record%s", group_digits(count).text, count == 1 ? "" : "s");
-    if (count || map_get(&start->ledger.records, RECORD_REPLAYING))
+    if (count || map_get(&start->recovery.records, RECORD_REPLAYING))
         batch_put_record(start->batch, RECORD_REPLAYING, "", count ? cJSON_CreateObject() : NULL);
     return true;
 }
@@ -104,12 +107,12 @@ static void queue_first_batch(struct start *start)
                               .scan = start->capture->progress,
                               .lag_ms = LAG_UNKNOWN,
                               .position_ms = start->afresh ? 0 : status->position_ms};
-    if (!start->source->is_blind)
+    if (!start->source->lacks_binlog)
         status->retention = source_begin_watch(start->source);
     if (start->afresh)
-        start->pipeline->bookmark = (struct bookmark){0};
+        start->pipeline->resume_offset = (struct resume_offset){0};
     batch_put_record(start->batch, RECORD_JOB, "", job_record_new(start->job, start->source));
-    requests_settle(&start->ledger.requests, start->batch);
+    requests_settle(&start->recovery.requests, start->batch);
     start->batch->activity =
         capture_has_copying(start->capture) ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
     start->batch->is_opening = start->batch->commit_at_once = true;
@@ -124,27 +127,27 @@ bool startup(struct session *session, struct capture *capture, struct error *err
                           .capture = capture,
                           .source = &capture->source,
                           .pipeline = pipeline,
-                          .ledger = {.pipeline = pipeline,
-                                     .is_workers = session->has_worker,
-                                     .request = {.job = session->job,
-                                                 .cancel = session->stop,
-                                                 .tenure = &session->tenure,
-                                                 .is_away = &pipeline->gauges.sink_is_away}},
+                          .recovery = {.pipeline = pipeline,
+                                       .is_workers = session->has_worker,
+                                       .request = {.job = session->job,
+                                                   .cancel = session->stop,
+                                                   .ownership = &session->ownership,
+                                                   .is_away = &pipeline->gauges.sink_is_away}},
                           .batch = queue_take(pipeline->queue)};
-    struct outlook outlook = {0};
+    struct table_plan table_plan = {0};
     bool ok = start_find_state(&start, err) && resolve_names(session, err) &&
               freezing_begin(&start, err) && start_prepare_source(&start, err) &&
-              start_open_new_state(&start, err) && consult_sink(&start, &outlook, err) &&
+              start_open_new_state(&start, err) && consult_sink(&start, &table_plan, err) &&
               prepare_quality(&start, err) && freezing_finish(&start, err) &&
-              prepare_sink(&start, &outlook, err);
-    outlook_free(&outlook);
+              prepare_sink(&start, &table_plan, err);
+    table_plan_free(&table_plan);
     if (ok)
         queue_first_batch(&start);
     else
         queue_recycle(pipeline->queue, start.batch);
     cJSON_Delete(start.saved);
     catalog_list_free(&start.listing);
-    ordering_free(&start.ordering);
-    ledger_free(&start.ledger);
+    freeze_context_free(&start.context);
+    recovery_free(&start.recovery);
     return ok;
 }

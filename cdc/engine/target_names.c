@@ -2,18 +2,18 @@
 
 #include "common/base/escape.h"
 #include "common/base/text.h"
-#include "sinks/database/warehouse.h"
+#include "sinks/database/target_database.h"
 
-static bool search_schema(struct warehouse *house, struct route *route, struct error *err)
+static bool search_schema(struct target_database *house, struct route *route, struct error *err)
 {
-    struct link *link = warehouse_control(house, err);
+    struct target_connection *conn = target_db_control(house, err);
     struct buffer name = {0}, schema = {0};
     add_hex(&name, route->to_table, strlen(route->to_table));
-    bool ok = link && link_fetch(link, &schema, err,
-                                 "SELECT nspname FROM pg_class c JOIN pg_namespace n"
-                                 " ON n.oid = relnamespace WHERE pg_table_is_visible(c.oid)"
-                                 " AND relname = convert_from(decode('%s', 'hex'), 'UTF8')",
-                                 buffer_text(&name));
+    bool ok = conn && target_fetch(conn, &schema, err,
+                                   "SELECT nspname FROM pg_class c JOIN pg_namespace n"
+                                   " ON n.oid = relnamespace WHERE pg_table_is_visible(c.oid)"
+                                   " AND relname = convert_from(decode('%s', 'hex'), 'UTF8')",
+                                   buffer_text(&name));
     if (ok)
         string_replace(&route->to_db, schema.length ? buffer_text(&schema) : "public");
     buffer_free(&name);
@@ -28,24 +28,25 @@ static bool take_names(const struct target *target, struct route *route, struct 
                          "the target has no table %s to take the order of columns from. Create it",
                          target->label);
     strings_free(&route->as);
-    for (size_t i = 0; i < target->is.slot_count; i++)
-        if (!target->is.slots[i].is_invisible)
-            strings_include(&route->as, target->is.slots[i].name);
+    for (size_t i = 0; i < target->is.target_column_count; i++)
+        if (!target->is.target_columns[i].is_invisible)
+            strings_include(&route->as, target->is.target_columns[i].name);
     return true;
 }
 
 static bool tells_rows_apart(const struct target *target, const char *name)
 {
-    const struct slot *slot = target_slot(target, name);
+    const struct target_column *target_column = target_find_column(target, name);
     bool has_natural_key = false;
     for (const struct unique *unique = target->is.uniques;
-         slot && unique && unique < target->is.uniques + target->is.unique_count; unique++) {
-        if (strings_have(&unique->columns, slot->name))
+         target_column && unique && unique < target->is.uniques + target->is.unique_count;
+         unique++) {
+        if (strings_have(&unique->columns, target_column->name))
             return true;
         has_natural_key |= unique->columns.count != 1 ||
-                           !target_slot(target, unique->columns.items[0])->has_default;
+                           !target_find_column(target, unique->columns.items[0])->has_default;
     }
-    return slot && !has_natural_key;
+    return target_column && !has_natural_key;
 }
 
 /* Or a change would also reach the rows of other days or shards that the table holds. */
@@ -57,15 +58,15 @@ static void key_constants(const struct target *target, struct route *route)
             strings_include(&route->keyed_additions, route->add_columns.entries[i].key);
 }
 
-static bool complete(struct warehouse *house, struct route *route, struct error *err)
+static bool complete(struct target_database *house, struct route *route, struct error *err)
 {
     if (house->job->sink.kind == SINK_POSTGRESQL && text_equal(route->to_db, "*") &&
         !search_schema(house, route, err))
         return false;
     if (!route_takes_targets_names(route) && !route->add_columns.count)
         return true;
-    struct target *target = warehouse_find(house, route->to_db, route->to_table);
-    if (!warehouse_describe(house, target, err) ||
+    struct target *target = target_db_find(house, route->to_db, route->to_table);
+    if (!target_db_describe(house, target, err) ||
         (route_takes_targets_names(route) && !take_names(target, route, err)))
         return false;
     key_constants(target, route);
@@ -76,14 +77,14 @@ bool target_names_resolve(struct job *job, struct cancel *cancel, struct error *
 {
     if (!job_writes_database(job))
         return true;
-    struct warehouse house;
+    struct target_database house;
     bool ok = true;
-    warehouse_init(&house, job, cancel);
+    target_db_init(&house, job, cancel);
     for (size_t i = 0; ok && i < job->routes.count; i++) {
         struct route *route = &job->routes.items[i];
         ok = !route->as.count || !route->to_db || template_varies(route->to_db) ||
              template_varies(route->to_table) || complete(&house, route, err);
     }
-    warehouse_free(&house);
+    target_db_free(&house);
     return ok;
 }

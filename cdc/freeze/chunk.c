@@ -136,7 +136,7 @@ static void add_origin(struct buffer *out, const struct origin *origin)
 static const struct origin *take_origin(struct cursor *in, struct table *old_table,
                                         struct batch *batch)
 {
-    struct origin origin = {.waypoint = &waypoint_anywhere, .old_table = old_table};
+    struct origin origin = {.rewind_point = &rewind_point_anywhere, .old_table = old_table};
     if (!(origin.file = take_string(in)))
         cursor_fail(in);
     origin.gtid = take_string(in);

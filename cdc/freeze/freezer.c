@@ -6,8 +6,8 @@ bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_
     struct pools *pools = &freezer->pools;
     pools->fold_case = fold_case;
     if (!pools_load(pools, records, err) ||
-        !vault_open(&freezer->vault, freezer->job, freezer->luggage, pools, err) ||
-        !vault_recover(&freezer->vault, pools, err))
+        !hold_store_open(&freezer->hold_store, freezer->job, freezer->replication, pools, err) ||
+        !hold_store_recover(&freezer->hold_store, pools, err))
         return false;
     MAP_EACH(entry, &pools->holds) {
         struct hold *hold = entry->value;
@@ -15,12 +15,12 @@ bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_
         if (!hold_check(hold, THAW_NONE, &loss))
             pools_refreeze(pools, hold, loss.message);
     }
-    return dispatcher_open(freezer->dispatcher, freezer->luggage, err);
+    return dispatcher_open(freezer->dispatcher, freezer->replication, err);
 }
 
 void freezer_close(struct freezer *freezer)
 {
-    vault_close(&freezer->vault);
+    hold_store_close(&freezer->hold_store);
     pools_free(&freezer->pools);
     map_free(&freezer->frozen, NULL);
 }
@@ -39,25 +39,26 @@ static size_t run_length(const struct batch *batch, size_t first)
     return end - first;
 }
 
-void freezer_sort(struct freezer *freezer, struct lot *lot)
+void freezer_sort(struct freezer *freezer, struct routed_batch *routed)
 {
     enum { MOST_BYTES_PER_BYTE = 2 };
-    struct batch *batch = lot->batch;
+    struct batch *batch = routed->batch;
     for (size_t i = 0, length; freezer->frozen.count && i < batch->count; i += length) {
         length = run_length(batch, i);
         if (!is_to_hold(freezer, batch, i))
             continue;
-        if (!lot->is_held) {
-            lot->is_held = memset(arena_alloc(&batch->arena, batch->count), false, batch->count);
+        if (!routed->is_held) {
+            routed->is_held = memset(arena_alloc(&batch->arena, batch->count), false, batch->count);
             freezer->sorted_bytes += MOST_BYTES_PER_BYTE * batch_bytes(batch);
         }
-        memset(lot->is_held + i, true, length);
+        memset(routed->is_held + i, true, length);
     }
 }
 
 bool freezer_lacks_room(const struct freezer *freezer, const struct batch *batch)
 {
-    if (freezer->vault.bytes + freezer->sorted_bytes < (uint64_t)freezer->job->freeze.most_bytes ||
+    if (freezer->hold_store.bytes + freezer->sorted_bytes <
+            (uint64_t)freezer->job->freeze.most_bytes ||
         !batch->count || !change_is_row(batch->changes))
         return false;
     for (size_t i = 0; i < batch->count; i += run_length(batch, i))
@@ -66,31 +67,32 @@ bool freezer_lacks_room(const struct freezer *freezer, const struct batch *batch
     return false;
 }
 
-static bool post_changes(struct freezer *freezer, const struct lot *lot, struct error *err)
+static bool post_changes(struct freezer *freezer, const struct routed_batch *routed,
+                         struct error *err)
 {
-    const struct batch *batch = lot->batch;
+    const struct batch *batch = routed->batch;
     for (size_t i = 0, length; i < batch->count; i += length) {
         length = run_length(batch, i);
-        if (!batch->is_released && !lot->is_held[i])
+        if (!batch->is_released && !routed->is_held[i])
             continue;
         struct hold *hold = map_get(&freezer->pools.holds, batch->changes[i].table->id);
         pools_touch_hold(&freezer->pools, hold);
         if (batch->is_released)
             hold->released += length;
-        else if (!vault_add(&freezer->vault, hold, batch->changes + i, length, err))
+        else if (!hold_store_add(&freezer->hold_store, hold, batch->changes + i, length, err))
             return false;
     }
     return true;
 }
 
-bool freezer_post(struct freezer *freezer, const struct lot *lot, bool is_loading,
+bool freezer_post(struct freezer *freezer, const struct routed_batch *routed, bool is_loading,
                   struct error *err)
 {
-    struct batch *batch = lot->batch;
+    struct batch *batch = routed->batch;
     freezer->is_on_record |= batch->is_opening;
     if (!freezer->is_on_record)
         return true;
-    if ((batch->is_released || lot->is_held) && !post_changes(freezer, lot, err))
+    if ((batch->is_released || routed->is_held) && !post_changes(freezer, routed, err))
         return false;
     freezer->has_caught_up |= batch->begins_thaw;
     freezer->awaits_replay &= !batch->ends_replay;
@@ -106,7 +108,7 @@ bool freezer_post(struct freezer *freezer, const struct lot *lot, bool is_loadin
 
 bool freezer_save(struct freezer *freezer, struct error *err)
 {
-    return side_file_commit(&freezer->vault.file, err);
+    return side_file_commit(&freezer->hold_store.file, err);
 }
 
 bool freezer_settle(struct freezer *freezer, struct error *err)
@@ -117,5 +119,5 @@ bool freezer_settle(struct freezer *freezer, struct error *err)
         dispatcher_publish(freezer->dispatcher, &freezer->pools, freezer->is_whole);
     freezer->has_news = false;
     freezer->sorted_bytes = 0;
-    return vault_sweep(&freezer->vault, &freezer->pools, err);
+    return hold_store_sweep(&freezer->hold_store, &freezer->pools, err);
 }

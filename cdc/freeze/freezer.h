@@ -4,8 +4,8 @@
  * the pipeline agree on it. A thawing table's new changes join its hold until that is empty. */
 #pragma once
 
-#include "cdc/freeze/vault.h"
-#include "cdc/route/lot.h"
+#include "cdc/freeze/hold_store.h"
+#include "cdc/route/routed_batch.h"
 #include "cdc/tasks/dispatcher.h"
 #include "common/base/cancel.h"
 
@@ -13,9 +13,9 @@
 struct freezer {
     const struct job *job;
     struct dispatcher *dispatcher;
-    struct luggage *luggage;
+    struct side_replication *replication;
     struct pools pools;
-    struct vault vault;
+    struct hold_store hold_store;
     struct map frozen; /* the ids; fill it before the source starts */
 
     bool is_on_record;     /* the attempt's opening batch has been posted */
@@ -33,13 +33,13 @@ bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_
                   struct error *err);
 void freezer_close(struct freezer *freezer);
 
-/* Marks the changes of a new lot that are to be held. */
-void freezer_sort(struct freezer *freezer, struct lot *lot);
+/* Marks the changes of a new routed batch that are to be held. */
+void freezer_sort(struct freezer *freezer, struct routed_batch *routed);
 /* Whether the batch may have to wait for room. Only just after settling is that certain. */
 bool freezer_lacks_room(const struct freezer *freezer, const struct batch *batch);
-/* Stores them, and adds the records that say so to the lot's batch. While the sink `is_loading`,
- * its readers may not see what it has. */
-bool freezer_post(struct freezer *freezer, const struct lot *lot, bool is_loading,
+/* Stores them, and adds the records that say so to the routed batch's batch. While the sink
+ * `is_loading`, its readers may not see what it has. */
+bool freezer_post(struct freezer *freezer, const struct routed_batch *routed, bool is_loading,
                   struct error *err);
 /* Before each checkpoint commits. */
 bool freezer_save(struct freezer *freezer, struct error *err);

@@ -1,4 +1,4 @@
-/* hold.h: the record of one frozen table. Its changes are in the vault. */
+/* hold.h: the record of one frozen table. Its changes are in the hold store. */
 #pragma once
 
 #include "common/model/batch.h"
@@ -12,7 +12,7 @@ extern const char *const thaw_names[];
 
 struct hold {
     struct table *table; /* only its names */
-    uint64_t token;      /* by which the vault knows its changes */
+    uint64_t token;      /* by which the hold store knows its changes */
     uint64_t count, released, bytes;
     uint64_t ops[sizeof HOLD_OPS - 1];
     uint64_t layout;   /* a hash of the columns and the key that its rows have */
@@ -23,7 +23,7 @@ struct hold {
 
     /* Not on record. */
     bool is_lost;
-    uint64_t taken;     /* from the vault in this attempt, which runs ahead of `released` */
+    uint64_t taken;     /* from the hold store in this attempt, which runs ahead of `released` */
     int64_t taken_form; /* of the last of those; or 0 */
 };
 

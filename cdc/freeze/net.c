@@ -13,7 +13,7 @@ static const char RANKS[] = "ducr";
 
 struct netting {
     const struct job *job;
-    struct vault *vault;
+    struct hold_store *hold_store;
     struct cancel *cancel;
     struct side_file scratch; /* SQLite removes it, however the process ends */
     struct form form;
@@ -36,7 +36,7 @@ static void take_form(struct netting *netting, struct table *table)
 {
     const struct job *job = netting->job;
     const struct route *route =
-        routes_find(&job->routes, table->db, table->name, netting->vault->forms.fold_case);
+        routes_find(&job->routes, table->db, table->name, netting->hold_store->forms.fold_case);
     netting->form.table = table_retain(table);
     netting->is_unique = memory_zeroed(table->column_count, sizeof *netting->is_unique);
     for (size_t i = 0; i < table->column_count; i++) {
@@ -83,11 +83,11 @@ static bool log_all(struct netting *netting, const struct hold *hold, struct err
     struct batch *batch = netting->batch;
     struct chunk chunk = {0};
     bool ok;
-    while ((ok = vault_step(netting->vault, &chunk, false, err)) && chunk.id) {
+    while ((ok = hold_store_step(netting->hold_store, &chunk, false, err)) && chunk.id) {
         if (chunk.token != hold->token || chunk.first + chunk.count <= hold->released)
             continue;
         batch_reset(batch);
-        ok = vault_read(netting->vault, &chunk, hold->released, UINT64_MAX, batch, err);
+        ok = hold_store_read(netting->hold_store, &chunk, hold->released, UINT64_MAX, batch, err);
         for (size_t i = 0; ok && i < batch->count; i++)
             ok = log_change(netting, &batch->changes[i], err);
         if (!ok || !cancel_check(netting->cancel, err))
@@ -165,18 +165,18 @@ static bool store(struct netting *netting, int64_t rank, struct hold *netted, st
         batch_reset(batch);
         while (!batch_is_full(batch) && (step = sqlite3_step(query)) == SQLITE_ROW)
             add_column(netting, query, 0);
-        ok = vault_add(netting->vault, netted, batch->changes, batch->count, err) &&
+        ok = hold_store_add(netting->hold_store, netted, batch->changes, batch->count, err) &&
              cancel_check(netting->cancel, err);
     }
     return side_file_finish(&netting->scratch, query, step, err) && ok;
 }
 
-struct hold *net_hold(const struct job *job, struct vault *vault, const struct hold *hold,
+struct hold *net_hold(const struct job *job, struct hold_store *hold_store, const struct hold *hold,
                       struct cancel *cancel, struct error *err)
 {
     struct netting netting = {
         .job = job,
-        .vault = vault,
+        .hold_store = hold_store,
         .cancel = cancel,
         .scratch = {.content = "sorted changes", .path = string_copy("the temporary directory")},
         .batch = batch_new()};

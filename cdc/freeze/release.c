@@ -1,4 +1,4 @@
-/* release.c: takes held changes out of the vault again. */
+/* release.c: takes held changes out of the hold store again. */
 #include <inttypes.h>
 
 #include "cdc/freeze/freezer.h"
@@ -21,7 +21,7 @@ static bool take_chunk(struct freezer *freezer, struct hold *hold, const struct 
 {
     size_t before = batch->count;
     uint64_t most = batch->most_changes ? batch->most_changes - before : UINT64_MAX;
-    if (!vault_read(&freezer->vault, chunk, hold->taken, most, batch, err))
+    if (!hold_store_read(&freezer->hold_store, chunk, hold->taken, most, batch, err))
         return give_up(freezer, hold, err);
     hold->taken += batch->count - before;
     hold->taken_form = chunk->form;
@@ -38,7 +38,7 @@ bool freezer_release(struct freezer *freezer, struct batch *batch, struct error 
     batch->is_released = true;
     for (enum chunk_kind kind = CHUNK_CHANGED; !batch_is_full(batch);) {
         struct chunk chunk = {.id = freezer->released_id};
-        if (!vault_step(&freezer->vault, &chunk, false, err))
+        if (!hold_store_step(&freezer->hold_store, &chunk, false, err))
             return false;
         if (!chunk.id)
             break;
@@ -69,7 +69,7 @@ bool freezer_net(struct freezer *freezer, struct cancel *cancel, struct error *e
         struct hold *hold = entry->value;
         if (hold->thaw != THAW_NET)
             continue;
-        struct hold *netted = net_hold(freezer->job, &freezer->vault, hold, cancel, err);
+        struct hold *netted = net_hold(freezer->job, &freezer->hold_store, hold, cancel, err);
         if (!netted && !give_up(freezer, hold, err))
             return false;
         if (!netted)

@@ -89,7 +89,7 @@ static void expand(struct datax *datax, const char *entry, struct strings *table
         buffer_printf(&name, "%s%0*ld%s", parts[0], *first == '0' ? (int)strlen(first) : 0, number,
                       parts[3]);
         strings_add(tables, name.data, name.length);
-        if (tables->count > MOST_INQUIRIES)
+        if (tables->count > MOST_QUERIES)
             draft_refuse(datax->draft, "%s stands for more than 10,000 tables. Split the job",
                          entry);
     }

@@ -32,7 +32,7 @@ static void note_source(struct datax *datax, const char *db, const char *name)
     strings_include(&datax->patterns, datax->is_continuous ? own : all);
     free(own);
     free(all);
-    if (datax->sources.count > MOST_INQUIRIES)
+    if (datax->sources.count > MOST_QUERIES)
         draft_refuse(datax->draft, "a job can read at most 10,000 tables and queries. Split it");
 }
 

@@ -18,9 +18,10 @@ static void add_line(struct strings *lines, const struct counts *counts, const c
         buffer_printf(&line, " + %s held", group_digits(counts->held).text);
     buffer_printf(&line, " + %s discarded + %s dirty", group_digits(counts->discarded).text,
                   group_digits(counts_dirty(counts)).text);
-    for (int stage = 0; counts_dirty(counts) && stage < FLAW_STAGES; stage++)
-        buffer_printf(&line, "%s%s %s%s", stage ? ", " : " (", FLAW_STAGE_NAMES[stage],
-                      group_digits(counts->dirty[stage]).text, stage + 1 == FLAW_STAGES ? ")" : "");
+    for (int stage = 0; counts_dirty(counts) && stage < ROW_ERROR_STAGES; stage++)
+        buffer_printf(&line, "%s%s %s%s", stage ? ", " : " (", ROW_ERROR_STAGE_NAMES[stage],
+                      group_digits(counts->dirty[stage]).text,
+                      stage + 1 == ROW_ERROR_STAGES ? ")" : "");
     strings_add(lines, line.data, line.length);
     buffer_free(&line);
 }

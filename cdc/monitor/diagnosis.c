@@ -10,48 +10,48 @@ static enum bottleneck say(struct buffer *words, enum bottleneck bottleneck, con
     return bottleneck;
 }
 
-static enum bottleneck blame_a_side(const struct vitals *vitals, struct buffer *words)
+static enum bottleneck blame_a_side(const struct live_stats *live_stats, struct buffer *words)
 {
-    if (!vitals->reader_wait_percent && !vitals->writer_wait_percent)
+    if (!live_stats->reader_wait_percent && !live_stats->writer_wait_percent)
         return say(words, BOTTLENECK_SINK,
                    "The sink is the bottleneck: the writer never waits for the source.");
-    if (vitals->reader_wait_percent >= vitals->writer_wait_percent) {
+    if (live_stats->reader_wait_percent >= live_stats->writer_wait_percent) {
         buffer_printf(
             words, "The sink is the bottleneck: the reader waits for it %" PRId64 "%% of the time.",
-            vitals->reader_wait_percent);
+            live_stats->reader_wait_percent);
         return BOTTLENECK_SINK;
     }
     buffer_printf(
         words, "The source is the bottleneck: the writer waits for it %" PRId64 "%% of the time.",
-        vitals->writer_wait_percent);
+        live_stats->writer_wait_percent);
     return BOTTLENECK_SOURCE;
 }
 
 enum bottleneck diagnose_pace(const struct report *report, struct buffer *words)
 {
     enum { CLOSE_BEHIND_MS = 2000, MOSTLY = 50 };
-    const struct vitals *vitals = &report->vitals;
+    const struct live_stats *live_stats = &report->live_stats;
     const struct status *status = &report->status;
     if (!report->is_running)
         return say(words, BOTTLENECK_UNKNOWN, "The job is not running.");
-    if (!vitals->sample_count)
+    if (!live_stats->sample_count)
         return say(words, BOTTLENECK_UNKNOWN, "The job has yet to show its pace.");
-    if (vitals->stall_ms) {
+    if (live_stats->stall_ms) {
         buffer_add_text(words, "The sink is the bottleneck: it has taken nothing for ");
-        add_duration(words, vitals->stall_ms);
+        add_duration(words, live_stats->stall_ms);
         return say(words, BOTTLENECK_SINK, ".");
     }
-    if (!vitals->is_ready)
+    if (!live_stats->is_ready)
         return say(words, BOTTLENECK_UNKNOWN, "The job is waiting for a connection.");
     if (status->last_error.message[0] && report->frozen.count)
         return say(words, BOTTLENECK_LIMIT, "The bottleneck is the room for held changes.");
-    if (vitals->pace_wait_percent > MOSTLY)
+    if (live_stats->pace_wait_percent > MOSTLY)
         return say(words, BOTTLENECK_LIMIT, "The bottleneck is the job's own speed limit.");
     if (status->phase == PHASE_STREAMING && status->lag_ms >= 0 &&
-        status->lag_ms < CLOSE_BEHIND_MS && vitals->reader_wait_percent < MOSTLY)
+        status->lag_ms < CLOSE_BEHIND_MS && live_stats->reader_wait_percent < MOSTLY)
         return say(words, BOTTLENECK_NONE,
                    "Neither side is a bottleneck: the job keeps up with its source.");
-    return blame_a_side(vitals, words);
+    return blame_a_side(live_stats, words);
 }
 
 static void explain_unknown_retention(const struct report *report, struct buffer *words)

@@ -23,7 +23,7 @@ struct monitor {
     int64_t warned_stall_ms;
 
     pthread_mutex_t mutex;
-    struct vitals vitals;
+    struct live_stats live_stats;
 };
 
 static struct reading take_reading(const struct gauges *gauges)
@@ -43,41 +43,41 @@ static int64_t per(int64_t growth, double unit, int64_t span_us)
 
 static void add_reading(struct monitor *monitor)
 {
-    struct vitals *vitals = &monitor->vitals;
+    struct live_stats *live_stats = &monitor->live_stats;
     struct reading now = take_reading(monitor->gauges), old = monitor->recent[0],
                    last = monitor->recent[RECENT_READINGS - 1];
     int64_t span_us = now.time_us - old.time_us;
-    vitals->events_per_s = per(now.events - old.events, 1e6, span_us);
-    vitals->bytes_per_s = per(now.bytes - old.bytes, 1e6, span_us);
-    vitals->reader_wait_percent = per(now.reader_wait_us - old.reader_wait_us, 100, span_us);
-    vitals->writer_wait_percent = per(now.writer_wait_us - old.writer_wait_us, 100, span_us);
-    vitals->pace_wait_percent = per(now.pace_wait_us - old.pace_wait_us, 100, span_us);
+    live_stats->events_per_s = per(now.events - old.events, 1e6, span_us);
+    live_stats->bytes_per_s = per(now.bytes - old.bytes, 1e6, span_us);
+    live_stats->reader_wait_percent = per(now.reader_wait_us - old.reader_wait_us, 100, span_us);
+    live_stats->writer_wait_percent = per(now.writer_wait_us - old.writer_wait_us, 100, span_us);
+    live_stats->pace_wait_percent = per(now.pace_wait_us - old.pace_wait_us, 100, span_us);
     memmove(monitor->recent, monitor->recent + 1, (RECENT_READINGS - 1) * sizeof now);
     monitor->recent[RECENT_READINGS - 1] = now;
-    if (vitals->sample_count == MOST_SAMPLES)
-        memmove(vitals->samples, vitals->samples + 1,
-                (size_t)--vitals->sample_count * sizeof *vitals->samples);
-    vitals->samples[vitals->sample_count++] =
+    if (live_stats->sample_count == MOST_SAMPLES)
+        memmove(live_stats->samples, live_stats->samples + 1,
+                (size_t)--live_stats->sample_count * sizeof *live_stats->samples);
+    live_stats->samples[live_stats->sample_count++] =
         (struct sample){gauges_lag_ms(monitor->gauges),
                         per(now.events - last.events, 1e6, now.time_us - last.time_us)};
 }
 
-void monitor_read(struct monitor *monitor, struct vitals *vitals)
+void monitor_read(struct monitor *monitor, struct live_stats *live_stats)
 {
     const struct gauges *gauges = monitor->gauges;
     struct reading now = take_reading(gauges);
     pthread_mutex_lock(&monitor->mutex);
-    *vitals = monitor->vitals;
+    *live_stats = monitor->live_stats;
     pthread_mutex_unlock(&monitor->mutex);
-    vitals->time_ms = clock_wall_ms();
-    vitals->is_ready = gauges_are_ready(gauges);
-    vitals->queued_bytes = (int64_t)gauges->queued_bytes;
-    vitals->retries = (int64_t)gauges->retries;
-    vitals->stall_ms = vitals->pace_wait_percent ? 0 : gauges_stall_ms(gauges);
-    vitals->bytes = now.bytes;
-    vitals->reader_wait_us = now.reader_wait_us;
-    vitals->writer_wait_us = now.writer_wait_us;
-    vitals->pace_wait_us = now.pace_wait_us;
+    live_stats->time_ms = clock_wall_ms();
+    live_stats->is_ready = gauges_are_ready(gauges);
+    live_stats->queued_bytes = (int64_t)gauges->queued_bytes;
+    live_stats->retries = (int64_t)gauges->retries;
+    live_stats->stall_ms = live_stats->pace_wait_percent ? 0 : gauges_stall_ms(gauges);
+    live_stats->bytes = now.bytes;
+    live_stats->reader_wait_us = now.reader_wait_us;
+    live_stats->writer_wait_us = now.writer_wait_us;
+    live_stats->pace_wait_us = now.pace_wait_us;
 }
 
 /* Each time that it has doubled. */
@@ -95,15 +95,15 @@ static void warn_of_stall(struct monitor *monitor, int64_t stall_ms)
 static void *run(void *argument)
 {
     struct monitor *monitor = argument;
-    struct vitals vitals;
+    struct live_stats live_stats;
     while (cancel_sleep(monitor->end, SAMPLE_INTERVAL_MS, &(struct error){0})) {
         pthread_mutex_lock(&monitor->mutex);
         add_reading(monitor);
         pthread_mutex_unlock(&monitor->mutex);
-        monitor_read(monitor, &vitals);
-        warn_of_stall(monitor, vitals.stall_ms);
+        monitor_read(monitor, &live_stats);
+        warn_of_stall(monitor, live_stats.stall_ms);
         if (monitor->gauges->has_directory)
-            vitals_save(&vitals, monitor->directory);
+            live_stats_save(&live_stats, monitor->directory);
     }
     return NULL;
 }
@@ -126,7 +126,7 @@ void monitor_finish(struct monitor *monitor)
     cancel_request(monitor->end);
     pthread_join(monitor->thread, NULL);
     if (monitor->gauges->has_directory)
-        vitals_remove(monitor->directory);
+        live_stats_remove(monitor->directory);
     cancel_free(monitor->end);
     pthread_mutex_destroy(&monitor->mutex);
     free(monitor);

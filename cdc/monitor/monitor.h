@@ -1,8 +1,8 @@
-/* monitor.h: a thread that reads a run's gauges once a second, and leaves its vitals in the state
- * directory. It shares no lock with the pipeline, so it goes on while that is stuck. */
+/* monitor.h: a thread that reads a run's gauges once a second, and leaves its live stats in the
+ * state directory. It shares no lock with the pipeline, so it goes on while that is stuck. */
 #pragma once
 
-#include "cdc/monitor/vitals.h"
+#include "cdc/monitor/live_stats.h"
 #include "common/model/gauges.h"
 
 struct monitor;
@@ -12,4 +12,4 @@ struct monitor *monitor_start(const struct gauges *gauges, const char *directory
 void monitor_finish(struct monitor *monitor);
 
 /* From any thread. The totals are as of now. */
-void monitor_read(struct monitor *monitor, struct vitals *vitals);
+void monitor_read(struct monitor *monitor, struct live_stats *live_stats);

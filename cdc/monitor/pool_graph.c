@@ -14,20 +14,22 @@ const char *pool_state(const struct pool *pool)
 }
 
 /* A pool that has the task and is not yet thawed; or NULL. */
-static const struct pool *find_holder(const struct pools *pools, const struct errand *errand)
+static const struct pool *find_holder(const struct pools *pools,
+                                      const struct task_state *task_state)
 {
     for (size_t i = 0; i < pools->count; i++)
         if (pools->items[i]->stage == POOL_FROZEN &&
-            strings_have(&errand->claims, pool_key(pools->items[i]).text))
+            strings_have(&task_state->claims, pool_key(pools->items[i]).text))
             return pools->items[i];
     return NULL;
 }
 
-static const struct errand *find_unfinished_parent(const struct agenda *agenda,
-                                                   const struct errand *errand)
+static const struct task_state *find_unfinished_parent(const struct task_store *task_store,
+                                                       const struct task_state *task_state)
 {
-    for (size_t i = 0; i < errand->depends_on.count; i++) {
-        const struct errand *parent = map_get(&agenda->errands, errand->depends_on.items[i]);
+    for (size_t i = 0; i < task_state->depends_on.count; i++) {
+        const struct task_state *parent =
+            map_get(&task_store->task_states, task_state->depends_on.items[i]);
         if (parent && parent->step < STEP_RESUME)
             return parent;
     }
@@ -35,13 +37,13 @@ static const struct errand *find_unfinished_parent(const struct agenda *agenda,
 }
 
 static void describe_wait(const struct pool_view *view, const struct pool *pool,
-                          const struct errand *errand, struct buffer *out)
+                          const struct task_state *task_state, struct buffer *out)
 {
-    const struct pool *holder = find_holder(&view->pools, errand);
-    const struct errand *parent = find_unfinished_parent(&view->agenda, errand);
-    if (errand->is_running && state_is_in_use(view->asking.state))
-        buffer_printf(out, "its %s command is running", step_names[errand->step]);
-    else if (errand->step == STEP_STOP)
+    const struct pool *holder = find_holder(&view->pools, task_state);
+    const struct task_state *parent = find_unfinished_parent(&view->task_store, task_state);
+    if (task_state->is_running && state_is_in_use(view->asking.state))
+        buffer_printf(out, "its %s command is running", step_names[task_state->step]);
+    else if (task_state->step == STEP_STOP)
         buffer_add_text(out, "it is yet to be stopped");
     else if (holder && pool->stage != POOL_FROZEN)
         buffer_printf(out, "pool %" PRIu64 " has it too", holder->number);
@@ -49,25 +51,26 @@ static void describe_wait(const struct pool_view *view, const struct pool *pool,
         buffer_add_text(out, "it waits for the data");
     else if (!holder && parent)
         buffer_printf(out, "it waits for %s", parent->name);
-    else if (errand->excuse)
-        buffer_printf(out, "no rerun: %s", errand->excuse);
+    else if (task_state->excuse)
+        buffer_printf(out, "no rerun: %s", task_state->excuse);
 }
 
 static struct node node_of(const struct pool_view *view, const struct pool *pool,
-                           const struct errand *errand)
+                           const struct task_state *task_state)
 {
-    struct node node = {.errand = errand};
+    struct node node = {.task_state = task_state};
     struct buffer detail = {0};
-    if (!strings_have(&errand->claims, pool_key(pool).text)) {
+    if (!strings_have(&task_state->claims, pool_key(pool).text)) {
         node.state = "thawed";
-        if (errand->excuse && errand->step == STEP_NONE)
-            buffer_printf(&detail, "no rerun: %s", errand->excuse);
-    } else if (errand->failure) {
+        if (task_state->excuse && task_state->step == STEP_NONE)
+            buffer_printf(&detail, "no rerun: %s", task_state->excuse);
+    } else if (task_state->failure) {
         node.state = "failed";
-        buffer_printf(&detail, "its %s command %s", step_names[errand->step], errand->failure);
+        buffer_printf(&detail, "its %s command %s", step_names[task_state->step],
+                      task_state->failure);
     } else {
-        node.state = find_holder(&view->pools, errand) ? "frozen" : "thawing";
-        describe_wait(view, pool, errand, &detail);
+        node.state = find_holder(&view->pools, task_state) ? "frozen" : "thawing";
+        describe_wait(view, pool, task_state, &detail);
     }
     node.detail = detail.length ? buffer_take(&detail) : NULL;
     return node;
@@ -75,8 +78,8 @@ static struct node node_of(const struct pool_view *view, const struct pool *pool
 
 static int in_job_order(const void *a, const void *b)
 {
-    uint64_t left = ((const struct node *)a)->errand->place,
-             right = ((const struct node *)b)->errand->place;
+    uint64_t left = ((const struct node *)a)->task_state->place,
+             right = ((const struct node *)b)->task_state->place;
     return (left > right) - (left < right);
 }
 
@@ -86,25 +89,27 @@ static void link_nodes(struct graph *graph)
     struct map earlier = {0};
     for (struct node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
         struct node *last = NULL;
-        for (size_t i = 0; i < node->errand->depends_on.count; i++) {
-            struct node *parent = map_get(&earlier, node->errand->depends_on.items[i]);
+        for (size_t i = 0; i < node->task_state->depends_on.count; i++) {
+            struct node *parent = map_get(&earlier, node->task_state->depends_on.items[i]);
             last = parent && (!last || parent > last) ? parent : last;
         }
         if ((node->has_parent = last))
             *APPEND(last->children, last->child_count) = node;
-        map_put(&earlier, node->errand->name, node);
+        map_put(&earlier, node->task_state->name, node);
     }
     map_free(&earlier, NULL);
 }
 
 struct graph graph_of(const struct pool_view *view, const struct pool *pool)
 {
-    struct graph graph = {memory_zeroed(view->agenda.errands.count, sizeof *graph.nodes), 0};
+    struct graph graph = {memory_zeroed(view->task_store.task_states.count, sizeof *graph.nodes),
+                          0};
     struct pool_key key = pool_key(pool);
-    MAP_EACH(entry, &view->agenda.errands) {
-        const struct errand *errand = entry->value;
-        if (strings_have(&errand->claims, key.text) || strings_have(&errand->served, key.text))
-            graph.nodes[graph.count++] = node_of(view, pool, errand);
+    MAP_EACH(entry, &view->task_store.task_states) {
+        const struct task_state *task_state = entry->value;
+        if (strings_have(&task_state->claims, key.text) ||
+            strings_have(&task_state->served, key.text))
+            graph.nodes[graph.count++] = node_of(view, pool, task_state);
     }
     qsort(graph.nodes, graph.count, sizeof *graph.nodes, in_job_order);
     link_nodes(&graph);
@@ -120,7 +125,7 @@ void graph_free(struct graph *graph)
     free(graph->nodes);
 }
 
-const char *table_state(const struct hold *hold, const struct pool *pool)
+const char *pool_table_state(const struct hold *hold, const struct pool *pool)
 {
     if (hold && pool->stage != POOL_CLOSED)
         return hold->thaw ? "thawing" : "frozen";
@@ -138,7 +143,7 @@ static void put_table(const struct pool *pool, const struct table *table, const 
     char *label = table_label(table->db, table->name);
     json_put_string(json, "name", label);
     free(label);
-    json_put_string(json, "state", table_state(hold, pool));
+    json_put_string(json, "state", pool_table_state(hold, pool));
     json_put_number(json, "held", hold ? hold->count - hold->released : 0);
     if (!hold)
         return;
@@ -156,12 +161,12 @@ static void put_table(const struct pool *pool, const struct table *table, const 
 
 /* What it depends on within the pool, by name rather than by pattern. */
 static void put_parents(const struct pool_view *view, const struct pool *pool,
-                        const struct errand *errand, cJSON *json)
+                        const struct task_state *task_state, cJSON *json)
 {
     struct strings names = {0};
-    for (size_t i = 0; i < errand->depends_on.count; i++) {
-        const char *parent = errand->depends_on.items[i];
-        if (map_get(&view->agenda.errands, parent)) {
+    for (size_t i = 0; i < task_state->depends_on.count; i++) {
+        const char *parent = task_state->depends_on.items[i];
+        if (map_get(&view->task_store.task_states, parent)) {
             strings_include(&names, parent);
             continue;
         }
@@ -194,11 +199,11 @@ cJSON *pool_to_json(const struct pool_view *view, const struct pool *pool)
         put_table(pool, entry->value, hold_in(view, pool, entry->key), json_append_object(tables));
     for (const struct node *node = graph.nodes; node < graph.nodes + graph.count; node++) {
         cJSON *task = json_append_object(tasks);
-        json_put_string(task, "name", node->errand->name);
+        json_put_string(task, "name", node->task_state->name);
         json_put_string(task, "state", node->state);
         json_put_string(task, "detail", node->detail);
-        json_put_strings(task, "dependsOn", &node->errand->depends_on);
-        put_parents(view, pool, node->errand, task);
+        json_put_strings(task, "dependsOn", &node->task_state->depends_on);
+        put_parents(view, pool, node->task_state, task);
     }
     graph_free(&graph);
     return json;

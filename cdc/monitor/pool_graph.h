@@ -5,7 +5,7 @@
 
 /* A task as one pool has it. */
 struct node {
-    const struct errand *errand;
+    const struct task_state *task_state;
     const char *state;
     char *detail; /* or NULL */
     struct node **children;
@@ -24,6 +24,6 @@ void graph_free(struct graph *graph);
 const char *pool_state(const struct pool *pool);
 /* NULL once the table flows again. */
 const struct hold *hold_in(const struct pool_view *view, const struct pool *pool, const char *id);
-const char *table_state(const struct hold *hold, const struct pool *pool);
+const char *pool_table_state(const struct hold *hold, const struct pool *pool);
 
 cJSON *pool_to_json(const struct pool_view *view, const struct pool *pool);

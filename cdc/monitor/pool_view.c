@@ -7,11 +7,11 @@ static void apply_queued(struct pool_view *view, bool foresees)
 {
     struct requests requests = {0};
     requests_read(&requests, &view->asking.records);
-    view->queued = requests.orders.count;
-    for (size_t i = 0; foresees && i < requests.orders.count; i++) {
-        struct order order = order_from_text(requests.orders.items[i]);
-        order_apply(&order, &view->ordering, &(struct error){0});
-        order_free(&order);
+    view->queued = requests.freeze_requests.count;
+    for (size_t i = 0; foresees && i < requests.freeze_requests.count; i++) {
+        struct freeze_request request = freeze_request_from_text(requests.freeze_requests.items[i]);
+        freeze_request_apply(&request, &view->context, &(struct error){0});
+        freeze_request_free(&request);
     }
     requests_free(&requests);
 }
@@ -27,10 +27,10 @@ static void trust_running_job(struct pool_view *view)
 
 static bool load(struct pool_view *view, const struct job *job, struct error *err)
 {
-    view->ordering = (struct ordering){&view->pools, &view->roster, .tasks = &view->tasks};
+    view->context = (struct freeze_context){&view->pools, &view->registry, .tasks = &view->tasks};
     return asking_open(&view->asking, job->state, err) &&
            pools_load(&view->pools, &view->asking.records, err) &&
-           roster_load(&view->roster, &view->asking.records, err);
+           registry_load(&view->registry, &view->asking.records, err);
 }
 
 static void add_tasks(struct pool_view *view)
@@ -41,15 +41,16 @@ static void add_tasks(struct pool_view *view)
     for (size_t i = 0; i < view->pools.count; i++) {
         struct pool *pool = view->pools.items[i];
         if (pool->stage == POOL_DELIVERED &&
-            agenda_has_released(&view->agenda, pool_key(pool).text))
+            task_store_has_released(&view->task_store, pool_key(pool).text))
             pool->stage = POOL_CLOSED;
     }
 }
 
 bool pool_view_open(struct pool_view *view, const struct job *job, bool foresees, struct error *err)
 {
-    if (!load(view, job, err) || !vault_open(&view->vault, job, NULL, &view->pools, err) ||
-        !agenda_open(&view->agenda, job->state, NULL, err))
+    if (!load(view, job, err) ||
+        !hold_store_open(&view->hold_store, job, NULL, &view->pools, err) ||
+        !task_store_open(&view->task_store, job->state, NULL, err))
         return false;
     trust_running_job(view);
     add_tasks(view);
@@ -63,7 +64,7 @@ bool pool_view_glance(struct pool_view *view, const struct job *job, struct erro
     view->asking.skips_definitions = true;
     if (!load(view, job, err))
         return false;
-    agenda_open(&view->agenda, job->state, NULL, gap);
+    task_store_open(&view->task_store, job->state, NULL, gap);
     add_tasks(view);
     apply_queued(view, false);
     return true;
@@ -71,11 +72,11 @@ bool pool_view_glance(struct pool_view *view, const struct job *job, struct erro
 
 void pool_view_close(struct pool_view *view)
 {
-    ordering_free(&view->ordering);
+    freeze_context_free(&view->context);
     strings_free(&view->tasks);
-    roster_free(&view->roster);
-    agenda_close(&view->agenda);
-    vault_close(&view->vault);
+    registry_free(&view->registry);
+    task_store_close(&view->task_store);
+    hold_store_close(&view->hold_store);
     pools_free(&view->pools);
     asking_close(&view->asking);
 }

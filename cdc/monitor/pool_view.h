@@ -1,21 +1,21 @@
 /* pool_view.h: a job's pools as a command sees them, beside a job that may be running. */
 #pragma once
 
-#include "cdc/freeze/orders.h"
-#include "cdc/freeze/vault.h"
+#include "cdc/freeze/freeze_request.h"
+#include "cdc/freeze/hold_store.h"
 #include "cdc/monitor/asking.h"
-#include "cdc/tasks/agenda.h"
+#include "cdc/tasks/task_store.h"
 #include "common/config/job.h"
 
 /* All zeros is closed. */
 struct pool_view {
     struct asking asking;
     struct pools pools; /* those whose tasks are all released count as closed */
-    struct vault vault;
-    struct agenda agenda;
-    struct roster roster;
+    struct hold_store hold_store;
+    struct task_store task_store;
+    struct table_registry registry;
     struct strings tasks;
-    struct ordering ordering;
+    struct freeze_context context;
     uint64_t number; /* from --pool, or 0 */
     size_t queued;   /* orders that the job has yet to apply */
 };

@@ -1,7 +1,7 @@
 #include "cdc/monitor/report.h"
 
 #include "cdc/dirty/describe.h"
-#include "cdc/dirty/quarantine.h"
+#include "cdc/dirty/dirty_store.h"
 #include "common/base/escape.h"
 #include "common/model/records.h"
 #include "common/state/lookup.h"
@@ -11,12 +11,12 @@ const char *const copy_stage_names[] = {NULL, "waiting", "copying", "done"};
 static void list_tables(struct report *report)
 {
     accounts_load(&report->accounts, &report->view.asking.records);
-    MAP_EACH(entry, &report->view.roster.tables) {
-        const struct tracked *tracked = entry->value;
-        if (tracked_is_table(tracked))
-            account_of(&report->accounts, tracked->db, tracked->name);
-        if (tracked->stale)
-            table_list_name(&(struct table){.db = tracked->db, .name = tracked->name},
+    MAP_EACH(entry, &report->view.registry.tables) {
+        const struct table_state *table_state = entry->value;
+        if (table_state_is_table(table_state))
+            account_of(&report->accounts, table_state->db, table_state->name);
+        if (table_state->stale)
+            table_list_name(&(struct table){.db = table_state->db, .name = table_state->name},
                             &report->stale);
     }
     MAP_EACH(entry, &report->view.pools.holds)
@@ -43,7 +43,7 @@ static void bring_up_to_date(struct report *report)
     if (report->is_running && is_stuck && status->lag_ms != LAG_UNKNOWN)
         status->lag_ms += silence_ms;
     if (!report->is_running)
-        report->vitals = (struct vitals){0};
+        report->live_stats = (struct live_stats){0};
 }
 
 static bool add_dirty(void *context, const struct dirty *dirty, struct error *err)
@@ -70,11 +70,11 @@ static bool list_dirty(struct report *report, const char *directory, struct erro
 {
     if (report->skips_dirty || !counts_dirty(&report->status.counts))
         return true;
-    struct quarantine *quarantine =
-        quarantine_open(directory, records_sequence(&report->view.asking.records), err);
-    struct sieve sieve = {.fates = FATES_OUTSTANDING, .latest = RECENT_DIRTY};
-    bool ok = quarantine && quarantine_each(quarantine, &sieve, true, add_dirty, report, err);
-    quarantine_close(quarantine);
+    struct dirty_store *dirty_store =
+        dirty_store_open(directory, records_sequence(&report->view.asking.records), err);
+    struct dirty_filter filter = {.fates = FATES_OUTSTANDING, .latest = RECENT_DIRTY};
+    bool ok = dirty_store && dirty_store_each(dirty_store, &filter, true, add_dirty, report, err);
+    dirty_store_close(dirty_store);
     return ok;
 }
 
@@ -90,7 +90,7 @@ bool report_open(struct report *report, const struct job *job, struct error *err
     report->is_running = state_is_in_use(report->view.asking.state);
     report->status = records_status(records);
     struct gtids gtids = {0};
-    report->position = records_bookmark(records, RECORD_POSITION, &gtids).transaction;
+    report->position = records_resume_offset(records, RECORD_POSITION, &gtids).transaction;
     report->gtids = gtids_text(&gtids);
     gtids_free(&gtids);
     list_tables(report);
@@ -110,9 +110,9 @@ bool report_open_own(struct report *report, const struct job *job, bool has_dire
     report->is_running = true;
     report->position_age_ms = -1;
     report->status = (struct status){.lag_ms = LAG_UNKNOWN,
-                                     .phase = report->vitals.retries   ? PHASE_RETRYING
-                                              : job->mode == MODE_TAIL ? PHASE_STREAMING
-                                                                       : PHASE_SNAPSHOT};
+                                     .phase = report->live_stats.retries ? PHASE_RETRYING
+                                              : job->mode == MODE_TAIL   ? PHASE_STREAMING
+                                                                         : PHASE_SNAPSHOT};
     return true;
 }
 
@@ -146,11 +146,12 @@ int64_t report_retention_bytes(const struct report *report)
 
 struct copy_progress report_copy_of(const struct report *report, const struct account *account)
 {
-    const struct tracked *tracked = map_get(&report->view.roster.tables, account->id);
-    if (!tracked || (coverage_is_whole(&tracked->copied) && !report->status.scan.tables_expected))
+    const struct table_state *table_state = map_get(&report->view.registry.tables, account->id);
+    if (!table_state ||
+        (coverage_is_whole(&table_state->copied) && !report->status.scan.tables_expected))
         return (struct copy_progress){COPY_NONE, 0, 0};
-    return (struct copy_progress){coverage_is_whole(&tracked->copied)   ? COPY_DONE
-                                  : coverage_is_empty(&tracked->copied) ? COPY_WAITING
-                                                                        : COPY_UNDER_WAY,
-                                  tracked->rows_scanned, tracked->rows_expected};
+    return (struct copy_progress){coverage_is_whole(&table_state->copied)   ? COPY_DONE
+                                  : coverage_is_empty(&table_state->copied) ? COPY_WAITING
+                                                                            : COPY_UNDER_WAY,
+                                  table_state->rows_scanned, table_state->rows_expected};
 }

@@ -1,20 +1,20 @@
-/* report.h: all that is shown of a job, from its last checkpoint and its vitals. The terminal, the
- * page and the metrics are each a view of this. */
+/* report.h: all that is shown of a job, from its last checkpoint and its live stats. The terminal,
+ * the page and the metrics are each a view of this. */
 #pragma once
 
 #include "cdc/dirty/account.h"
+#include "cdc/monitor/live_stats.h"
 #include "cdc/monitor/pool_view.h"
-#include "cdc/monitor/vitals.h"
 #include "common/state/status.h"
 
 enum { RECENT_DIRTY = 10 };
 
 /* Set the first two, and zero the rest. */
 struct report {
-    struct vitals vitals;
+    struct live_stats live_stats;
     bool skips_dirty;
     struct error gap;      /* why dirty records or tasks are missing, if its message is not empty */
-    struct pool_view view; /* with the records and the roster */
+    struct pool_view view; /* with the records and the table registry */
     char *name, *gtids;
     const char *worker; /* that has the job; borrowed, or NULL */
     bool is_running;

@@ -24,7 +24,7 @@ static void put_counts(const struct counts *counts, cJSON *records, cJSON *stage
                 (const char *[]){"read", "written", "filtered", "held", "dirty", "discarded", NULL},
                 (uint64_t[]){counts_read(counts), counts_written(counts), counts->filtered,
                              counts->held, counts_dirty(counts), counts->discarded});
-    put_figures(stages, FLAW_STAGE_NAMES, counts->dirty);
+    put_figures(stages, ROW_ERROR_STAGE_NAMES, counts->dirty);
     for (const char *op = COUNTED_OPS; *op; op++)
         json_put_number(operations, (char[]){*op, '\0'}, counts_for_op(counts, *op));
 }
@@ -70,20 +70,21 @@ static void put_diagnoses(const struct report *report, cJSON *json)
     buffer_free(&words);
 }
 
-static void put_vitals(const struct vitals *vitals, cJSON *json)
+static void put_live_stats(const struct live_stats *live_stats, cJSON *json)
 {
-    if (!vitals->time_ms)
+    if (!live_stats->time_ms)
         return (void)cJSON_AddNullToObject(json, "live");
     cJSON *live = cJSON_AddObjectToObject(json, "live");
-    cJSON_AddBoolToObject(live, "ready", vitals->is_ready != 0);
-    put_if_known(live, "eventsPerSecond", vitals->events_per_s);
-    put_if_known(live, "bytesPerSecond", vitals->bytes_per_s);
-    put_if_known(live, "readerWaitPercent", vitals->reader_wait_percent);
-    put_if_known(live, "writerWaitPercent", vitals->writer_wait_percent);
+    cJSON_AddBoolToObject(live, "ready", live_stats->is_ready != 0);
+    put_if_known(live, "eventsPerSecond", live_stats->events_per_s);
+    put_if_known(live, "bytesPerSecond", live_stats->bytes_per_s);
+    put_if_known(live, "readerWaitPercent", live_stats->reader_wait_percent);
+    put_if_known(live, "writerWaitPercent", live_stats->writer_wait_percent);
     put_if_known(live, "queuePercent",
-                 vitals->queued_bytes < QUEUE_BYTES ? vitals->queued_bytes * 100 / QUEUE_BYTES
-                                                    : 100);
-    put_if_known(live, "retries", vitals->retries);
+                 live_stats->queued_bytes < QUEUE_BYTES
+                     ? live_stats->queued_bytes * 100 / QUEUE_BYTES
+                     : 100);
+    put_if_known(live, "retries", live_stats->retries);
 }
 
 static void put_lists(const struct report *report, cJSON *json)
@@ -124,7 +125,7 @@ cJSON *report_to_json(const struct report *report)
                 (uint64_t[]){scan->rows, scan->rows_expected, scan->tables, scan->tables_expected,
                              (scan->lock_us + 999) / 1000});
     put_diagnoses(report, json);
-    put_vitals(&report->vitals, json);
+    put_live_stats(&report->live_stats, json);
     put_lists(report, json);
     json_put_string(json, "notShown", report->gap.message[0] ? report->gap.message : NULL);
     return json;

@@ -1,4 +1,5 @@
-/* feed.c: gives lots to the sink at the job's pace, and no further than the error limit allows. */
+/* feed.c: gives routed batches to the sink at the job's pace, and no further than the error limit
+ * allows. */
 #include "cdc/pipeline/run.h"
 #include "common/base/clock.h"
 
@@ -28,23 +29,25 @@ static bool write_part(struct run *run, const struct batch *part, struct error *
         return ok;
     pace_charge(&pipeline->pace, count, sink->bytes_written - bytes_before, start_us);
     queue_limit_changes(pipeline->queue, pace_portion(&pipeline->pace));
-    return ok && saver_check(run->saver, err);
+    return ok && checkpoint_writer_check(run->writer, err);
 }
 
-static size_t count_sound(const struct lot *lot, size_t first, size_t most)
+static size_t count_sound(const struct routed_batch *routed, size_t first, size_t most)
 {
-    size_t count = lot->tags ? 0 : lot->count - first;
-    while (first + count < lot->count && count < most && !lot_flaw(lot, first + count))
+    size_t count = routed->tags ? 0 : routed->count - first;
+    while (first + count < routed->count && count < most &&
+           !routed_batch_row_error(routed, first + count))
         count++;
     return count < most ? count : most;
 }
 
-bool run_feed(struct run *run, struct lot *lot, size_t *next, struct error *err)
+bool run_feed(struct run *run, struct routed_batch *routed, size_t *next, struct error *err)
 {
     struct sink *sink = run->pipeline->sink;
-    while (*next < lot->count) {
-        struct batch part = {.changes = lot->changes + *next,
-                             .count = count_sound(lot, *next, pace_portion(&run->pipeline->pace))};
+    while (*next < routed->count) {
+        struct batch part = {.changes = routed->changes + *next,
+                             .count =
+                                 count_sound(routed, *next, pace_portion(&run->pipeline->pace))};
         sink->refused = NULL;
         if (!part.count || write_part(run, &part, err)) {
             *next += part.count ? part.count : 1;
@@ -52,33 +55,34 @@ bool run_feed(struct run *run, struct lot *lot, size_t *next, struct error *err)
         }
         if (err->kind != ERROR_DIRTY || !sink->refused)
             return false;
-        lot_reject(lot, sink->refused, err->flaw_kind, err->message);
-        *next = (size_t)(sink->refused - lot->changes);
+        routed_batch_reject(routed, sink->refused, err->dirty_kind, err->message);
+        *next = (size_t)(sink->refused - routed->changes);
         break;
     }
     return true;
 }
 
-/* Gives the lot that it has cut, or NULL if all have passed. */
-static struct lot *cut_at_fault(struct quality *quality, struct lot *lot, struct error *err)
+/* Gives the routed batch that it has cut, or NULL if all have passed. */
+static struct routed_batch *cut_at_fault(struct quality *quality, struct routed_batch *routed,
+                                         struct error *err)
 {
     size_t source = 0;
     struct error cause;
-    books_undo(&quality->books);
-    while (lot && quality_judge(quality, lot, &source, &cause))
-        lot = lot->next;
-    if (!lot)
+    accounting_undo(&quality->accounting);
+    while (routed && quality_judge(quality, routed, &source, &cause))
+        routed = routed->next;
+    if (!routed)
         return NULL;
-    lot_cut(lot, source);
+    routed_batch_cut(routed, source);
     *err = cause;
-    return lot;
+    return routed;
 }
 
 /* A guard is asked first, so what it leaves may still exceed a limit. */
-bool run_judge(struct run *run, struct lot *lots, struct error *err)
+bool run_judge(struct run *run, struct routed_batch *batches, struct error *err)
 {
     bool is_whole = true;
-    for (struct lot *cut; (cut = cut_at_fault(&run->pipeline->quality, lots, err));
+    for (struct routed_batch *cut; (cut = cut_at_fault(&run->pipeline->quality, batches, err));
          is_whole = false) {
         run_recycle(run, cut->next);
         cut->next = NULL;
@@ -86,10 +90,10 @@ bool run_judge(struct run *run, struct lot *lots, struct error *err)
     return is_whole;
 }
 
-void run_recycle(struct run *run, struct lot *lots)
+void run_recycle(struct run *run, struct routed_batch *batches)
 {
-    for (struct lot *next; lots; lots = next) {
-        next = lots->next;
-        queue_recycle(run->pipeline->queue, lots->batch);
+    for (struct routed_batch *next; batches; batches = next) {
+        next = batches->next;
+        queue_recycle(run->pipeline->queue, batches->batch);
     }
 }

@@ -19,7 +19,7 @@ static void lift_emptied(struct run *run)
             continue;
         }
         log_info("%s.%s is thawed, and flows again", hold->table->db, hold->table->name);
-        books_write_off_held(&run->pipeline->quality.books, hold->table, false);
+        accounting_write_off_held(&run->pipeline->quality.accounting, hold->table, false);
         pools_lift(pools, hold);
         run->must_restart = true;
     }

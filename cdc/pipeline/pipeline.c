@@ -23,8 +23,8 @@ bool run_commit(struct run *run, bool waits, struct error *err)
     run->commit_due_us = clock_steady_us() + COMMIT_INTERVAL_US;
     run->has_news = run->has_substance = run->has_hidden_changes = false;
     run->was_caught_up = !run->written.status.lag_ms;
-    run->pipeline->sink->urge = URGE_NONE;
-    return (answers_late(run) ? parcels_offer(run, waits, err)
+    run->pipeline->sink->commit_hint = HINT_NONE;
+    return (answers_late(run) ? pending_offer(run, waits, err)
                               : run_checkpoint(run, run->is_closing, waits, err)) &&
            (!waits || freezer_settle(&run->pipeline->freezer, err));
 }
@@ -70,14 +70,14 @@ static void note_news(struct run *run, const struct batch *batch)
     else if (batch->count && batch->changes->op == OP_READ)
         run->written.status.position_ms = (uint64_t)batch->changes->origin->time_ms;
     run->has_substance |= batch->count || batch->records || batch->activity || batch->has_retention;
-    run->has_news |= run->has_substance || batch->has_bookmark;
+    run->has_news |= run->has_substance || batch->has_resume_offset;
 }
 
 /* Commits as soon as the job has caught up. If that is too often, batches fill and it is not. */
-static void hasten_commit(struct run *run, const struct lot *lot)
+static void hasten_commit(struct run *run, const struct routed_batch *routed)
 {
-    const struct batch *batch = lot->batch;
-    run->has_hidden_changes |= lot->count && lot->changes->op != OP_READ;
+    const struct batch *batch = routed->batch;
+    run->has_hidden_changes |= routed->count && routed->changes->op != OP_READ;
     if (run->has_hidden_changes && !batch_is_full(batch) &&
         !queue_has_backlog(run->pipeline->queue))
         run->commit_due_us = 0;
@@ -89,31 +89,33 @@ static bool has_unsettled(const struct run *run)
 }
 
 /* A sink may act on a statement at once, so its guards cannot wait for the checkpoint. */
-static bool screen_statements(struct run *run, struct lot *lot, struct error *stop,
+static bool screen_statements(struct run *run, struct routed_batch *routed, struct error *stop,
                               struct error *err)
 {
-    const struct batch *batch = lot->batch;
+    const struct batch *batch = routed->batch;
     if (!run->pipeline->job->guards.count || !batch->count || change_is_row(batch->changes))
         return true;
     if (has_unsettled(run) && !run_commit(run, true, err))
         return false;
-    run_judge(run, lot, stop);
-    books_undo(&run->pipeline->quality.books);
+    run_judge(run, routed, stop);
+    accounting_undo(&run->pipeline->quality.accounting);
     return true;
 }
 
-/* Whatever is not a row may change the budgets, which needs all before it to be on the books. */
-static bool clear_way(struct run *run, const struct lot *lot, struct error *err)
+/* Whatever is not a row may change the budgets, which needs all before it to be on the row
+ * accounting. */
+static bool clear_way(struct run *run, const struct routed_batch *routed, struct error *err)
 {
     struct sink *sink = run->pipeline->sink;
-    const struct batch *batch = lot->batch;
+    const struct batch *batch = routed->batch;
     bool is_rows = batch->count && change_is_row(batch->changes);
     bool must_save = has_unsettled(run) && (batch->activity || (batch->count && !is_rows));
-    return (!lot->count || !sink->ops->foresee || must_save ||
-            sink->ops->foresee(sink, &(struct batch){.changes = lot->changes, .count = lot->count},
-                               &must_save, err)) &&
+    return (!routed->count || !sink->ops->before_write || must_save ||
+            sink->ops->before_write(
+                sink, &(struct batch){.changes = routed->changes, .count = routed->count},
+                &must_save, err)) &&
            (!must_save || run_commit(run, true, err)) &&
-           quality_foresee(&run->pipeline->quality, lot, err);
+           quality_before_write(&run->pipeline->quality, routed, err);
 }
 
 /* A job that is over its limit goes no further, and so neither ends its load nor finishes. Nor is
@@ -130,47 +132,49 @@ static bool begin_activity(struct run *run, struct batch *batch, struct error *s
 }
 
 /* For a sink that says at once what it rejects. */
-static bool write_and_post(struct run *run, struct lot *lot, struct error *stop, struct error *err)
+static bool write_and_post(struct run *run, struct routed_batch *routed, struct error *stop,
+                           struct error *err)
 {
     size_t next = 0;
     do {
-        run_judge(run, lot, stop);
+        run_judge(run, routed, stop);
         /* If half of the row at fault is written, none of this can commit. */
-        if (lot->count < next) {
+        if (routed->count < next) {
             *err = *stop;
             return false;
         }
-        if (!run_feed(run, lot, &next, err))
+        if (!run_feed(run, routed, &next, err))
             return false;
-    } while (next < lot->count);
-    return run_post(run, lot, err);
+    } while (next < routed->count);
+    return run_post(run, routed, err);
 }
 
 /* Takes the batch over. */
 static bool deliver(struct run *run, struct batch *batch, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
-    struct lot *lot = lot_new(batch);
+    struct routed_batch *routed = routed_batch_new(batch);
     struct error stop, refusal;
     stop.message[0] = '\0';
-    freezer_sort(&pipeline->freezer, lot);
-    bool ok = screen_statements(run, lot, &stop, err);
-    if (ok && !router_apply(pipeline->router, lot, pipeline->job->sink.on_truncate, &refusal))
+    freezer_sort(&pipeline->freezer, routed);
+    bool ok = screen_statements(run, routed, &stop, err);
+    if (ok && !router_apply(pipeline->router, routed, pipeline->job->sink.on_truncate, &refusal))
         error_set(&stop, ERROR_FATAL, "%s", refusal.message);
-    lot_suit(lot, pipeline->sink);
-    ok = ok && clear_way(run, lot, err) && begin_activity(run, batch, &stop, err);
+    routed_batch_suit(routed, pipeline->sink);
+    ok = ok && clear_way(run, routed, err) && begin_activity(run, batch, &stop, err);
     bool is_kept = ok && answers_late(run) && (batch->count || has_unsettled(run));
-    ok = ok && (is_kept ? parcels_add(run, lot, err) : write_and_post(run, lot, &stop, err));
+    ok = ok && (is_kept ? pending_add(run, routed, err) : write_and_post(run, routed, &stop, err));
     if (ok && pipeline->sink->ops->commit)
-        hasten_commit(run, lot);
+        hasten_commit(run, routed);
     if (ok)
         note_news(run, batch);
-    enum urge urge = batch->commit_at_once ? URGE_COMMIT_AND_WAIT : pipeline->sink->urge;
+    enum commit_hint commit_hint =
+        batch->commit_at_once ? HINT_COMMIT_AND_WAIT : pipeline->sink->commit_hint;
     if (!is_kept)
-        run_recycle(run, lot);
+        run_recycle(run, routed);
     if (ok && stop.message[0])
         return halt(run, &stop, err);
-    return ok && (!urge || run_commit(run, urge == URGE_COMMIT_AND_WAIT, err));
+    return ok && (!commit_hint || run_commit(run, commit_hint == HINT_COMMIT_AND_WAIT, err));
 }
 
 /* A sink whose commit moves the source's binlog on would otherwise never come to rest. */
@@ -196,14 +200,14 @@ static bool step(struct run *run, bool *ended, struct error *err)
     bool ok = intake_take(run, deadline_us, &batch, ended, err) &&
               (batch ? deliver(run, batch, err)
                      : *ended || !sink->ops->idle || sink->ops->idle(sink, err));
-    ok = ok && parcels_poll(run, err);
-    run->has_news |= run->has_committed && luggage_has_news(pipeline->luggage);
-    if (ok && (clock_steady_us() >= commit_due_us(run) || sink->urge))
+    ok = ok && pending_poll(run, err);
+    run->has_news |= run->has_committed && side_replication_has_news(pipeline->replication);
+    if (ok && (clock_steady_us() >= commit_due_us(run) || sink->commit_hint))
         ok = run_commit(run, false, err);
     pipeline->gauges.lag_ms = run->written.status.lag_ms;
     pipeline->gauges.stepped_ms = clock_steady_ms();
-    pipeline->observe(pipeline->observer, &run->written.status, &run->written.bookmark);
-    return ok && saver_check(run->saver, err);
+    pipeline->observe(pipeline->observer, &run->written.status, &run->written.resume_offset);
+    return ok && checkpoint_writer_check(run->writer, err);
 }
 
 /* A slow sink need not take the whole queue first: each batch is complete in itself. */
@@ -237,19 +241,20 @@ void pipeline_alert(struct pipeline *pipeline, cJSON *alert)
 
 bool pipeline_run(struct pipeline *pipeline, struct error *err)
 {
-    struct milestone saved = {.status = pipeline->status, .bookmark = pipeline->bookmark};
+    struct checkpoint saved = {.status = pipeline->status,
+                               .resume_offset = pipeline->resume_offset};
     struct run run = {.pipeline = pipeline, .written = saved};
-    run.saver = saver_start(pipeline->state, pipeline->sink, pipeline->cancel, &saved);
+    run.writer = checkpoint_writer_start(pipeline->state, pipeline->sink, pipeline->cancel, &saved);
     bool ended = false, ok = true;
     while (ok && !ended && !must_stop(&run, err))
         ok = step(&run, &ended, err);
     ok = ok && close_run(&run, err);
     pipeline->is_settled = run.has_closed;
-    pipeline->has_request = saver_finish(run.saver) || run.must_restart;
+    pipeline->has_request = checkpoint_writer_finish(run.writer) || run.must_restart;
     pipeline->status = saved.status;
-    pipeline->bookmark = saved.bookmark;
+    pipeline->resume_offset = saved.resume_offset;
     gtids_free(&run.gtids);
-    parcels_drop(&run);
+    pending_drop(&run);
     if (run.waiting)
         queue_recycle(pipeline->queue, run.waiting);
     if (ok && ended)

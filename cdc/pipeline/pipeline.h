@@ -21,7 +21,7 @@ struct pipeline {
     struct queue *queue;
     struct sink *sink;
     struct state *state;
-    struct luggage *luggage; /* or NULL */
+    struct side_replication *replication; /* or NULL */
     struct cancel *cancel;
     struct router *router;
     struct quality quality;
@@ -30,12 +30,13 @@ struct pipeline {
     struct gauges gauges;
 
     /* Called several times a second with the status of what has been written. */
-    void (*observe)(void *observer, const struct status *status, const struct bookmark *bookmark);
+    void (*observe)(void *observer, const struct status *status,
+                    const struct resume_offset *resume_offset);
     void *observer;
 
     /* As of the last commit. */
     struct status status;
-    struct bookmark bookmark;
+    struct resume_offset resume_offset;
     uint64_t sequence;
 
     /* How the last run ended. */

@@ -11,7 +11,7 @@
     "raise the limit"
 
 struct writing_off {
-    struct books *books;
+    struct accounting *accounting;
     bool discards;
     uint64_t count;
 };
@@ -21,18 +21,18 @@ static bool write_off_one(void *context, const struct dirty *dirty, struct error
     (void)err;
     struct writing_off *work = context;
     if (dirty->fate <= FATE_REPLAYING)
-        books_write_off(work->books, dirty, work->discards);
+        accounting_write_off(work->accounting, dirty, work->discards);
     work->count++;
     return true;
 }
 
 /* One that is read again in some other way counts as filtered. */
-static bool write_off(struct quality *quality, const struct sieve *sieve, enum fate fate,
+static bool write_off(struct quality *quality, const struct dirty_filter *filter, enum fate fate,
                       uint64_t *count, struct error *err)
 {
-    struct writing_off work = {&quality->books, fate != FATE_REPLAYED, 0};
-    bool ok = quarantine_each(quality->quarantine, sieve, false, write_off_one, &work, err) &&
-              quarantine_mark(quality->quarantine, sieve, fate, err);
+    struct writing_off work = {&quality->accounting, fate != FATE_REPLAYED, 0};
+    bool ok = dirty_store_each(quality->dirty_store, filter, false, write_off_one, &work, err) &&
+              dirty_store_mark(quality->dirty_store, filter, fate, err);
     *count = work.count;
     return ok;
 }
@@ -44,23 +44,23 @@ static bool count_one(void *count, const struct dirty *dirty, struct error *err)
     return true;
 }
 
-static bool count_records(struct quality *quality, const struct sieve *sieve, uint64_t *count,
-                          struct error *err)
+static bool count_records(struct quality *quality, const struct dirty_filter *filter,
+                          uint64_t *count, struct error *err)
 {
     *count = 0;
-    return quarantine_each(quality->quarantine, sieve, false, count_one, count, err);
+    return dirty_store_each(quality->dirty_store, filter, false, count_one, count, err);
 }
 
 /* A sink that holds the state has the counts, but need not have the records. */
 static bool warn_of_missing(struct quality *quality, struct error *err)
 {
-    uint64_t stored, counted = counts_dirty(&quality->books.counts);
-    if (!count_records(quality, &(struct sieve){.fates = FATES_OUTSTANDING}, &stored, err))
+    uint64_t stored, counted = counts_dirty(&quality->accounting.counts);
+    if (!count_records(quality, &(struct dirty_filter){.fates = FATES_OUTSTANDING}, &stored, err))
         return false;
     if (stored < counted)
         log_warning("%s dirty records are outstanding, and %s has only %s. Put the job's directory "
                     "back; or write them all off with 'tailrace dirty discard'",
-                    group_digits(counted).text, quality->books.job->state,
+                    group_digits(counted).text, quality->accounting.job->state,
                     group_digits(stored).text);
     return true;
 }
@@ -68,59 +68,60 @@ static bool warn_of_missing(struct quality *quality, struct error *err)
 bool quality_open(struct quality *quality, const struct map *records, uint64_t sequence,
                   bool afresh, struct error *err)
 {
-    const struct job *job = quality->books.job;
-    quality->sentry =
-        (struct sentry){&job->guards, quality->books.fold_case, .journal = &quality->books.journal};
-    sentry_load(&quality->sentry, records);
+    const struct job *job = quality->accounting.job;
+    quality->evaluator = (struct guard_evaluator){&job->guards, quality->accounting.fold_case,
+                                                  .journal = &quality->accounting.journal};
+    guard_evaluator_load(&quality->evaluator, records);
     if (!afresh)
-        accounts_load(&quality->books.accounts, records);
-    return (quality->quarantine = quarantine_open(job->state, sequence, err)) &&
-           quarantine_recover(quality->quarantine, quality->luggage,
-                              job->error_limit.store_bytes / 2, err) &&
-           (!afresh
-                ? warn_of_missing(quality, err)
-                : quarantine_mark(quality->quarantine, &(struct sieve){.fates = FATES_OUTSTANDING},
-                                  FATE_SUPERSEDED, err));
+        accounts_load(&quality->accounting.accounts, records);
+    return (quality->dirty_store = dirty_store_open(job->state, sequence, err)) &&
+           dirty_store_recover(quality->dirty_store, quality->replication,
+                               job->error_limit.store_bytes / 2, err) &&
+           (!afresh ? warn_of_missing(quality, err)
+                    : dirty_store_mark(quality->dirty_store,
+                                       &(struct dirty_filter){.fates = FATES_OUTSTANDING},
+                                       FATE_SUPERSEDED, err));
 }
 
 /* For counts whose records were lost with their directory. */
-static void write_off_rest(struct books *books, const struct account *account, bool discards)
+static void write_off_rest(struct accounting *accounting, const struct account *account,
+                           bool discards)
 {
-    for (int stage = 0; stage < FLAW_STAGES; stage++)
+    for (int stage = 0; stage < ROW_ERROR_STAGES; stage++)
         while (account->counts.dirty[stage])
-            books_write_off(
-                books,
+            accounting_write_off(
+                accounting,
                 &(struct dirty){
                     .db = account->db, .table = account->name, .stage = stage, .is_copied = true},
                 discards);
 }
 
-static bool discard(struct quality *quality, struct sieve *sieve, bool is_for_all,
+static bool discard(struct quality *quality, struct dirty_filter *filter, bool is_for_all,
                     struct error *err)
 {
     uint64_t count, left;
-    sieve->fates = sieve->fates ? sieve->fates & FATES_LISTED : FATES_LISTED;
-    if (!write_off(quality, sieve, FATE_DISCARDED, &count, err) ||
-        !count_records(quality, &(struct sieve){.fates = FATES_OUTSTANDING}, &left, err))
+    filter->fates = filter->fates ? filter->fates & FATES_LISTED : FATES_LISTED;
+    if (!write_off(quality, filter, FATE_DISCARDED, &count, err) ||
+        !count_records(quality, &(struct dirty_filter){.fates = FATES_OUTSTANDING}, &left, err))
         return false;
     log_info("discarding %s dirty record%s", group_digits(count).text, count == 1 ? "" : "s");
-    MAP_EACH(entry, &quality->books.accounts)
+    MAP_EACH(entry, &quality->accounting.accounts)
         if (is_for_all && !left)
-            write_off_rest(&quality->books, entry->value, true);
+            write_off_rest(&quality->accounting, entry->value, true);
     return true;
 }
 
 static bool apply_mending(struct quality *quality, const struct mending *mending, struct error *err)
 {
-    struct sieve sieve = {.fates = mending->discards ? 0 : FATES_OUTSTANDING};
+    struct dirty_filter filter = {.fates = mending->discards ? 0 : FATES_OUTSTANDING};
     bool ok = true;
     for (size_t i = 0; ok && i < mending->terms.count; i++)
-        ok = sieve_add_term(&sieve, mending->terms.items[i], err);
-    bool is_for_all = mending->terms.count == (sieve.last_id != 0);
+        ok = dirty_filter_add_term(&filter, mending->terms.items[i], err);
+    bool is_for_all = mending->terms.count == (filter.last_id != 0);
     ok = ok &&
-         (mending->discards ? discard(quality, &sieve, is_for_all, err)
-                            : quarantine_mark(quality->quarantine, &sieve, FATE_REPLAYING, err));
-    sieve_free(&sieve);
+         (mending->discards ? discard(quality, &filter, is_for_all, err)
+                            : dirty_store_mark(quality->dirty_store, &filter, FATE_REPLAYING, err));
+    dirty_filter_free(&filter);
     return ok;
 }
 
@@ -131,74 +132,76 @@ bool quality_apply_requests(struct quality *quality, const struct requests *requ
         if (!apply_mending(quality, &requests->mendings[i], err))
             return false;
     /* The source reads the marks through a connection of its own. */
-    return books_review(&quality->books, quality->quarantine, err) &&
-           quarantine_save(quality->quarantine, false, err);
+    return accounting_review(&quality->accounting, quality->dirty_store, err) &&
+           dirty_store_save(quality->dirty_store, false, err);
 }
 
 void quality_close(struct quality *quality)
 {
-    quarantine_close(quality->quarantine);
-    books_free(&quality->books);
+    dirty_store_close(quality->dirty_store);
+    accounting_free(&quality->accounting);
     describer_free(&quality->describer);
-    sentry_free(&quality->sentry);
+    guard_evaluator_free(&quality->evaluator);
     cJSON_Delete(quality->freeze);
 }
 
 static bool supersede(struct quality *quality, const struct change *emptying, struct error *err)
 {
-    const struct account *account = map_get(&quality->books.accounts, emptying->table->id);
+    const struct account *account = map_get(&quality->accounting.accounts, emptying->table->id);
     if (!account || !counts_dirty(&account->counts))
         return true;
     bool is_read_again = emptying->origin->emptying != EMPTIED_AT_SOURCE;
-    struct sieve sieve = {.fates = FATES_OUTSTANDING, .db = account->db, .table = account->name};
+    struct dirty_filter filter = {
+        .fates = FATES_OUTSTANDING, .db = account->db, .table = account->name};
     log_info("%s.%s is emptied, so its %s dirty records are no longer outstanding", account->db,
              account->name, group_digits(counts_dirty(&account->counts)).text);
-    if (!write_off(quality, &sieve, is_read_again ? FATE_REPLAYED : FATE_SUPERSEDED, &(uint64_t){0},
-                   err))
+    if (!write_off(quality, &filter, is_read_again ? FATE_REPLAYED : FATE_SUPERSEDED,
+                   &(uint64_t){0}, err))
         return false;
-    write_off_rest(&quality->books, account, !is_read_again);
-    return books_review(&quality->books, quality->quarantine, err);
+    write_off_rest(&quality->accounting, account, !is_read_again);
+    return accounting_review(&quality->accounting, quality->dirty_store, err);
 }
 
 static bool end_replay(struct quality *quality, struct error *err)
 {
-    struct sieve sieve = {.fates = 1U << FATE_REPLAYING, .but = quality->books.frozen};
+    struct dirty_filter filter = {.fates = 1U << FATE_REPLAYING, .but = quality->accounting.frozen};
     uint64_t left;
-    if (!count_records(quality, &sieve, &left, err))
+    if (!count_records(quality, &filter, &left, err))
         return false;
     if (left)
         log_warning("%s dirty record%s could not be read again, for want of a table or a key. Use "
                     "'tailrace resnapshot', or 'tailrace dirty discard'",
                     group_digits(left).text, left == 1 ? "" : "s");
-    return quarantine_mark(quality->quarantine, &sieve, FATE_OUTSTANDING, err) &&
-           books_review(&quality->books, quality->quarantine, err);
+    return dirty_store_mark(quality->dirty_store, &filter, FATE_OUTSTANDING, err) &&
+           accounting_review(&quality->accounting, quality->dirty_store, err);
 }
 
-static struct sieve sieve_of(const struct replayed *replayed)
+static struct dirty_filter dirty_filter_of(const struct replayed *replayed)
 {
-    return (struct sieve){
+    return (struct dirty_filter){
         .fates = 1U << FATE_REPLAYING, .first_id = replayed->id, .last_id = replayed->id};
 }
 
 static bool find_moot(struct quality *quality, struct replayed *replayed, struct error *err)
 {
-    struct sieve sieve = sieve_of(replayed);
+    struct dirty_filter filter = dirty_filter_of(replayed);
     uint64_t count;
-    bool ok = count_records(quality, &sieve, &count, err);
+    bool ok = count_records(quality, &filter, &count, err);
     replayed->is_moot = !count;
     return ok;
 }
 
-bool quality_foresee(struct quality *quality, const struct lot *lot, struct error *err)
+bool quality_before_write(struct quality *quality, const struct routed_batch *routed,
+                          struct error *err)
 {
-    const struct batch *batch = lot->batch;
+    const struct batch *batch = routed->batch;
     if (batch->count && change_is_row(batch->changes) && !batch->changes->origin->replayed)
         return true;
     /* If a source's `t` is skipped, the sink goes on lacking those rows. */
-    bool skips = quality->books.job->sink.on_truncate == TRUNCATE_SKIP;
+    bool skips = quality->accounting.job->sink.on_truncate == TRUNCATE_SKIP;
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = &batch->changes[i];
-        bool empties = change->op == OP_TRUNCATE && !lot_holds(lot, i) &&
+        bool empties = change->op == OP_TRUNCATE && !routed_batch_holds(routed, i) &&
                        !(skips && change->origin->emptying == EMPTIED_AT_SOURCE);
         if ((empties && !supersede(quality, change, err)) ||
             (change->origin->replayed && !find_moot(quality, change->origin->replayed, err)))
@@ -214,28 +217,29 @@ bool quality_stop_to_freeze(struct quality *quality, cJSON *report, struct error
     return error_set(err, ERROR_LIMIT, "%s", json_get_string(report, "message"));
 }
 
-static bool freeze_culprits(struct quality *quality, const struct flaw *flaw, struct error *err)
+static bool freeze_culprits(struct quality *quality, const struct row_error *row_error,
+                            struct error *err)
 {
-    const struct books *books = &quality->books;
+    const struct accounting *accounting = &quality->accounting;
     cJSON *report = report_add_message(NULL, "breach", "freeze", err->message);
-    if (flaw)
-        report_add_table(report, flaw->record->db, flaw->record->table);
-    MAP_EACH(entry, &books->accounts) {
+    if (row_error)
+        report_add_table(report, row_error->record->db, row_error->record->table);
+    MAP_EACH(entry, &accounting->accounts) {
         const struct account *account = entry->value;
-        if (!flaw && books_blame(books, account, books->breached))
+        if (!row_error && accounting_blame(accounting, account, accounting->breached))
             report_add_table(report, account->db, account->name);
     }
     return quality_stop_to_freeze(quality, report, err);
 }
 
 /* `flaw` is that of the record which would exceed the limit, or NULL. Returns false. */
-static bool breach(struct quality *quality, const struct flaw *flaw, struct error *err)
+static bool breach(struct quality *quality, const struct row_error *row_error, struct error *err)
 {
-    bool freezes = quality->books.job->error_limit.action == BREACH_FREEZE;
+    bool freezes = quality->accounting.job->error_limit.action == BREACH_FREEZE;
     struct buffer summary = {0};
-    if (flaw)
-        dirty_add_summary(flaw->record, &summary);
-    if (!flaw)
+    if (row_error)
+        dirty_add_summary(row_error->record, &summary);
+    if (!row_error)
         error_set(err, ERROR_LIMIT, "the error limit is exceeded: %s. " REMEDY, err->message);
     else if (freezes)
         error_set(err, ERROR_LIMIT,
@@ -249,26 +253,28 @@ static bool breach(struct quality *quality, const struct flaw *flaw, struct erro
             err->message, buffer_text(&summary));
     buffer_free(&summary);
     if (freezes)
-        return freeze_culprits(quality, flaw, err);
+        return freeze_culprits(quality, row_error, err);
     cJSON_Delete(quality->freeze); /* a guard's, which lies further on */
     quality->freeze = NULL;
     return false;
 }
 
-bool quality_judge(struct quality *quality, struct lot *lot, size_t *source, struct error *err)
+bool quality_judge(struct quality *quality, struct routed_batch *routed, size_t *source,
+                   struct error *err)
 {
-    const struct flaw *flaw;
-    cJSON *report = sentry_judge(&quality->sentry, lot, source);
+    const struct row_error *row_error;
+    cJSON *report = guard_evaluator_judge(&quality->evaluator, routed, source);
     if (report)
         return quality_stop_to_freeze(quality, report, err);
-    describe_flaws(&quality->describer, lot);
-    return books_enter(&quality->books, lot, source, &flaw, err) || breach(quality, flaw, err);
+    describe_row_errors(&quality->describer, routed);
+    return accounting_enter(&quality->accounting, routed, source, &row_error, err) ||
+           breach(quality, row_error, err);
 }
 
 bool quality_check(struct quality *quality, enum activity activity, struct error *err)
 {
     struct error cause;
-    if (books_check(&quality->books, activity, &cause))
+    if (accounting_check(&quality->accounting, activity, &cause))
         return true;
     *err = cause;
     return breach(quality, NULL, err);
@@ -277,7 +283,7 @@ bool quality_check(struct quality *quality, enum activity activity, struct error
 static void log_record(struct quality *quality, const struct dirty *dirty)
 {
     struct sampling *sampling = quality->sampling;
-    if (sampling->logged >= (uint64_t)quality->books.job->error_limit.most_logged) {
+    if (sampling->logged >= (uint64_t)quality->accounting.job->error_limit.most_logged) {
         if (!sampling->unlogged++)
             log_warning(
                 "further dirty records are only counted and stored, by errorLimit.maxLogged");
@@ -306,30 +312,31 @@ static bool send_dead_letter(struct sink *sink, const struct dirty *dirty, struc
     return ok;
 }
 
-bool quality_post(struct quality *quality, const struct lot *lot, struct sink *sink,
+bool quality_post(struct quality *quality, const struct routed_batch *routed, struct sink *sink,
                   struct error *err)
 {
-    const struct batch *batch = lot->batch;
+    const struct batch *batch = routed->batch;
     for (size_t i = 0; i < batch->count && batch->changes[i].origin->replayed; i++) {
-        struct sieve sieve = sieve_of(batch->changes[i].origin->replayed);
-        if (!quarantine_mark(quality->quarantine, &sieve, FATE_REPLAYED, err))
+        struct dirty_filter filter = dirty_filter_of(batch->changes[i].origin->replayed);
+        if (!dirty_store_mark(quality->dirty_store, &filter, FATE_REPLAYED, err))
             return false;
     }
-    for (size_t i = 0; lot->tags && i < lot->count; i++) {
-        const struct flaw *flaw = lot->tags[i].flaw;
-        if (!flaw)
+    for (size_t i = 0; routed->tags && i < routed->count; i++) {
+        const struct row_error *row_error = routed->tags[i].row_error;
+        if (!row_error)
             continue;
-        if (!quarantine_add(quality->quarantine, flaw->record, err) ||
-            (quality->books.job->error_limit.topic && !send_dead_letter(sink, flaw->record, err)))
+        if (!dirty_store_add(quality->dirty_store, row_error->record, err) ||
+            (quality->accounting.job->error_limit.topic &&
+             !send_dead_letter(sink, row_error->record, err)))
             return false;
-        log_record(quality, flaw->record);
+        log_record(quality, row_error->record);
     }
     return true;
 }
 
 bool quality_save(struct quality *quality, struct state *state, struct error *err)
 {
-    books_save(&quality->books, state);
-    sentry_save(&quality->sentry, state);
-    return quarantine_save(quality->quarantine, true, err);
+    accounting_save(&quality->accounting, state);
+    guard_evaluator_save(&quality->evaluator, state);
+    return dirty_store_save(quality->dirty_store, true, err);
 }

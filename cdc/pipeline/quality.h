@@ -1,12 +1,12 @@
 /* quality.h: accounts for every change that is read, and keeps those that are dirty.
  *
- * Counting, storing and failing are exact; only logging is sampled. A lot is first judged, which
- * can be taken back, and then posted to the next checkpoint. */
+ * Counting, storing and failing are exact; only logging is sampled. A routed batch is first judged,
+ * which can be taken back, and then posted to the next checkpoint. */
 #pragma once
 
-#include "cdc/dirty/books.h"
+#include "cdc/dirty/accounting.h"
 #include "cdc/dirty/describe.h"
-#include "cdc/guard/sentry.h"
+#include "cdc/guard/evaluator.h"
 #include "common/model/sink.h"
 #include "common/state/requests.h"
 
@@ -17,12 +17,12 @@ struct sampling {
 
 /* Set the first two members as their headers say, the sampling and the luggage. */
 struct quality {
-    struct books books;
+    struct accounting accounting;
     struct describer describer;
     struct sampling *sampling;
-    struct luggage *luggage;
-    struct quarantine *quarantine;
-    struct sentry sentry;
+    struct side_replication *replication;
+    struct dirty_store *dirty_store;
+    struct guard_evaluator evaluator;
     cJSON *freeze; /* why the last failure is to freeze tables rather than end the job; or NULL */
 };
 
@@ -35,14 +35,16 @@ bool quality_apply_requests(struct quality *quality, const struct requests *requ
 void quality_close(struct quality *quality);
 
 /* Before a batch is judged: settles the records that it makes moot. */
-bool quality_foresee(struct quality *quality, const struct lot *lot, struct error *err);
+bool quality_before_write(struct quality *quality, const struct routed_batch *routed,
+                          struct error *err);
 /* If a limit is exceeded or a guard trips, *source is the batch's change at which the job has to
  * stop. */
-bool quality_judge(struct quality *quality, struct lot *lot, size_t *source, struct error *err);
+bool quality_judge(struct quality *quality, struct routed_batch *routed, size_t *source,
+                   struct error *err);
 /* For what is outstanding, as that activity begins. */
 bool quality_check(struct quality *quality, enum activity activity, struct error *err);
-/* Stores and reports the lot's dirty records. */
-bool quality_post(struct quality *quality, const struct lot *lot, struct sink *sink,
+/* Stores and reports the routed batch's dirty records. */
+bool quality_post(struct quality *quality, const struct routed_batch *routed, struct sink *sink,
                   struct error *err);
 /* Before each checkpoint commits. */
 bool quality_save(struct quality *quality, struct state *state, struct error *err);

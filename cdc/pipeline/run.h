@@ -1,21 +1,22 @@
 /* run.h: what the parts of the pipeline share while it runs. */
 #pragma once
 
+#include "cdc/pipeline/checkpoint_writer.h"
 #include "cdc/pipeline/pipeline.h"
-#include "cdc/pipeline/saver.h"
 
-/* The lots of one checkpoint, which wait for a sink that tells only later what it rejects. */
-struct parcel {
-    struct parcel *next;
-    struct lot *first, *last;
+/* The routed batches of one checkpoint, which wait for a sink that tells only later what it
+ * rejects. */
+struct pending_checkpoint {
+    struct pending_checkpoint *next;
+    struct routed_batch *first, *last;
     size_t bytes;
     bool is_closing;
 };
 
 struct run {
     struct pipeline *pipeline;
-    struct saver *saver;
-    struct milestone written; /* as posted, which runs ahead of what is committed */
+    struct checkpoint_writer *writer;
+    struct checkpoint written; /* as posted, which runs ahead of what is committed */
     struct gtids gtids;
     bool has_news, has_moved, has_committed, is_closing;
     bool has_substance;      /* the news is more than a position and a lag */
@@ -27,11 +28,11 @@ struct run {
     bool has_closed;   /* its closing checkpoint has committed */
     bool must_restart; /* a table is no longer frozen */
 
-    struct batch *waiting; /* for room in the vault */
+    struct batch *waiting; /* for room in the hold store */
     uint64_t turns;
 
-    struct parcel open;     /* since the last offer */
-    struct parcel *offered; /* oldest first */
+    struct pending_checkpoint open;     /* since the last offer */
+    struct pending_checkpoint *offered; /* oldest first */
 };
 
 /* pipeline.c */
@@ -47,28 +48,29 @@ bool intake_take(struct run *run, int64_t deadline_us, struct batch **batch, boo
 
 /* checkpoint.c */
 
-/* Makes a judged lot's dirty records and its progress part of the next checkpoint. */
-bool run_post(struct run *run, const struct lot *lot, struct error *err);
+/* Makes a judged routed batch's dirty records and its progress part of the next checkpoint. */
+bool run_post(struct run *run, const struct routed_batch *routed, struct error *err);
 /* Commits all that is posted. Unless it `waits`, the state directory follows a little later. */
 bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err);
 
 /* feed.c */
 
-/* Writes the lot's sound changes from *next on. If the sink rejects one, that gets its flaw, and it
- * returns early. */
-bool run_feed(struct run *run, struct lot *lot, size_t *next, struct error *err);
-/* Enters the lot and those that follow it in the books. If a limit is exceeded or a guard trips, it
- * cuts them there, enters what is left, and fails. */
-bool run_judge(struct run *run, struct lot *lots, struct error *err);
+/* Writes the routed batch's sound changes from *next on. If the sink rejects one, that gets its row
+ * error, and it returns early. */
+bool run_feed(struct run *run, struct routed_batch *routed, size_t *next, struct error *err);
+/* Enters the routed batch and those that follow it in the row accounting. If a limit is exceeded or
+ * a guard trips, it cuts them there, enters what is left, and fails. */
+bool run_judge(struct run *run, struct routed_batch *batches, struct error *err);
 /* Returns their batches to the queue. */
-void run_recycle(struct run *run, struct lot *lots);
+void run_recycle(struct run *run, struct routed_batch *batches);
 
 /* parcels.c */
 
-/* Writes the lot, and keeps it in the open parcel, even after a failure. */
-bool parcels_add(struct run *run, struct lot *lot, struct error *err);
-/* Ends the open parcel. If it `waits`, every parcel has committed on return. */
-bool parcels_offer(struct run *run, bool waits, struct error *err);
+/* Writes the routed batch, and keeps it in the open pending checkpoint, even after a failure. */
+bool pending_add(struct run *run, struct routed_batch *routed, struct error *err);
+/* Ends the open pending checkpoint. If it `waits`, every pending checkpoint has committed on
+ * return. */
+bool pending_offer(struct run *run, bool waits, struct error *err);
 /* Commits those that the sink has answered for. */
-bool parcels_poll(struct run *run, struct error *err);
-void parcels_drop(struct run *run);
+bool pending_poll(struct run *run, struct error *err);
+void pending_drop(struct run *run);

@@ -6,46 +6,46 @@ enum {
     HALVES = MARK_LEAVES_KEY | MARK_TAKES_KEY
 };
 
-static void pair_halves(struct lot *lot)
+static void pair_halves(struct routed_batch *routed)
 {
-    for (size_t i = 0; i < lot->count; i++) {
-        struct change *change = &lot->changes[i];
+    for (size_t i = 0; i < routed->count; i++) {
+        struct change *change = &routed->changes[i];
         change->marks &= ~(unsigned)HALVES;
         if (change->op == OP_INSERT && i && change[-1].op == OP_DELETE &&
             change[-1].origin == change->origin && change[-1].row == change->row &&
-            !lot_flaw(lot, i) && !lot_flaw(lot, i - 1)) {
+            !routed_batch_row_error(routed, i) && !routed_batch_row_error(routed, i - 1)) {
             change[-1].marks |= MARK_LEAVES_KEY;
             change->marks |= MARK_TAKES_KEY;
         }
     }
 }
 
-static void give_tags(struct lot *lot)
+static void give_tags(struct routed_batch *routed)
 {
-    struct arena *arena = &lot->batch->arena;
-    lot->changes = arena_copy(arena, lot->changes, lot->count * sizeof *lot->changes);
-    lot->tags = arena_alloc(arena, lot->count * sizeof *lot->tags);
-    for (size_t i = 0; i < lot->count; i++)
-        lot->tags[i] = (struct tag){i, NULL};
+    struct arena *arena = &routed->batch->arena;
+    routed->changes = arena_copy(arena, routed->changes, routed->count * sizeof *routed->changes);
+    routed->tags = arena_alloc(arena, routed->count * sizeof *routed->tags);
+    for (size_t i = 0; i < routed->count; i++)
+        routed->tags[i] = (struct tag){i, NULL};
 }
 
 /* Returns whether any went. */
-static bool drop_unwanted(struct lot *lot, const struct sink *sink)
+static bool drop_unwanted(struct routed_batch *routed, const struct sink *sink)
 {
-    size_t kept = 0, count = lot->count;
+    size_t kept = 0, count = routed->count;
     for (size_t i = 0; i < count; i++) {
-        if (!lot_flaw(lot, i) && !sink->wants(sink->wanter, &lot->changes[i])) {
-            if (!lot->tags)
-                give_tags(lot);
+        if (!routed_batch_row_error(routed, i) && !sink->wants(sink->wanter, &routed->changes[i])) {
+            if (!routed->tags)
+                give_tags(routed);
             continue;
         }
         if (kept < i) {
-            lot->changes[kept] = lot->changes[i];
-            lot->tags[kept] = lot->tags[i];
+            routed->changes[kept] = routed->changes[i];
+            routed->tags[kept] = routed->tags[i];
         }
         kept++;
     }
-    lot->count = kept;
+    routed->count = kept;
     return kept < count;
 }
 
@@ -59,30 +59,30 @@ static unsigned gather(const struct batch *batch, size_t source, size_t first, s
     return marks;
 }
 
-static void carry_marks(struct lot *lot)
+static void carry_marks(struct routed_batch *routed)
 {
-    const struct batch *batch = lot->batch;
+    const struct batch *batch = routed->batch;
     size_t unseen = 0; /* the first source after the last sound change's */
-    for (size_t i = 0, next; i < lot->count; i = next) {
-        for (next = i + 1; next < lot->count && lot_flaw(lot, next);)
+    for (size_t i = 0, next; i < routed->count; i = next) {
+        for (next = i + 1; next < routed->count && routed_batch_row_error(routed, next);)
             next++;
-        if (lot_flaw(lot, i))
+        if (routed_batch_row_error(routed, i))
             continue;
-        size_t source = lot->tags[i].source;
-        size_t end = next < lot->count ? lot->tags[next].source : batch->count;
-        lot->changes[i].marks = (lot->changes[i].marks & HALVES) |
-                                (gather(batch, source, unseen, source + 1) & OPENING) |
-                                (gather(batch, source, source, end) & CLOSING);
+        size_t source = routed->tags[i].source;
+        size_t end = next < routed->count ? routed->tags[next].source : batch->count;
+        routed->changes[i].marks = (routed->changes[i].marks & HALVES) |
+                                   (gather(batch, source, unseen, source + 1) & OPENING) |
+                                   (gather(batch, source, source, end) & CLOSING);
         unseen = source + 1;
     }
 }
 
-void lot_suit(struct lot *lot, const struct sink *sink)
+void routed_batch_suit(struct routed_batch *routed, const struct sink *sink)
 {
     if (sink->reads_marks)
-        pair_halves(lot);
-    if (sink->wants && drop_unwanted(lot, sink))
-        pair_halves(lot);
-    if (sink->reads_marks && lot->tags)
-        carry_marks(lot);
+        pair_halves(routed);
+    if (sink->wants && drop_unwanted(routed, sink))
+        pair_halves(routed);
+    if (sink->reads_marks && routed->tags)
+        carry_marks(routed);
 }

@@ -178,7 +178,7 @@ static struct table *hold_definition(const struct shape *shape, struct batch *ba
 static bool route_truncate(struct router *router, struct routing *routing,
                            const struct shape *shape, struct change change, struct error *err)
 {
-    struct batch *batch = routing->lot->batch;
+    struct batch *batch = routing->routed->batch;
     struct origin origin = *change.origin;
     if (router_is_mingled(router, shape))
         return router_refuse_emptying(shape->from, shape->to, ERROR_FATAL, err);
@@ -217,7 +217,7 @@ static struct shape *shape_by_new_names(const struct router *router, const struc
 static bool route_schema(struct router *router, struct routing *routing, const struct shape *shape,
                          struct change change, struct error *err)
 {
-    struct batch *batch = routing->lot->batch;
+    struct batch *batch = routing->routed->batch;
     struct origin origin = *change.origin;
     struct shape *old = make_shape(router, origin.old_table, err);
     /* The job may have been changed to suit the new definition. */
@@ -252,7 +252,7 @@ static bool is_under_policy(const struct change *change, enum on_truncate policy
 static bool route_change(struct router *router, struct routing *routing, const struct shape *shape,
                          enum on_truncate policy, struct error *err)
 {
-    const struct change *change = &routing->lot->batch->changes[routing->source];
+    const struct change *change = &routing->routed->batch->changes[routing->source];
     if (change_is_row(change))
         return route_row(routing, shape, change, err);
     if (change->op == OP_SCHEMA && !router->is_plain)
@@ -279,14 +279,14 @@ static bool route_change(struct router *router, struct routing *routing, const s
 static bool route_all(struct router *router, struct routing *routing, enum on_truncate policy,
                       struct error *err)
 {
-    struct batch *batch = routing->lot->batch;
+    struct batch *batch = routing->routed->batch;
     const struct transforms *transforms = &router->job->transforms;
     if (transforms->has_masks && !change_is_row(batch->changes) && !batch->is_released &&
         !masking_check_ddl(transforms, batch, router->fold_case, err))
         return false;
     for (const struct shape *shape = NULL; routing->source < batch->count; routing->source++) {
         struct table *table = batch->changes[routing->source].table;
-        if (lot_holds(routing->lot, routing->source))
+        if (routed_batch_holds(routing->routed, routing->source))
             continue;
         if (!shape || shape->from != table) {
             if (!(shape = router_shape(router, table, err)))
@@ -309,21 +309,21 @@ static bool accepts_definitions(struct router *router, const struct batch *batch
     return true;
 }
 
-bool router_apply(struct router *router, struct lot *lot, enum on_truncate policy,
+bool router_apply(struct router *router, struct routed_batch *routed, enum on_truncate policy,
                   struct error *err)
 {
-    struct batch *batch = lot->batch;
+    struct batch *batch = routed->batch;
     uint64_t most_bytes = (uint64_t)router->job->speed.byte_capacity;
     bool is_suspect = batch->is_irregular || batch_bytes(batch) > most_bytes;
-    if (!batch->count || (router->is_plain && !is_suspect && !lot->is_held &&
+    if (!batch->count || (router->is_plain && !is_suspect && !routed->is_held &&
                           change_is_row(batch->changes) && accepts_definitions(router, batch)))
         return true;
-    lot->changes = arena_alloc(&batch->arena, 2 * batch->count * sizeof *lot->changes);
-    lot->tags = arena_alloc(&batch->arena, 2 * batch->count * sizeof *lot->tags);
-    lot->count = 0;
-    struct routing routing = {lot, 0, is_suspect ? most_bytes : 0};
+    routed->changes = arena_alloc(&batch->arena, 2 * batch->count * sizeof *routed->changes);
+    routed->tags = arena_alloc(&batch->arena, 2 * batch->count * sizeof *routed->tags);
+    routed->count = 0;
+    struct routing routing = {routed, 0, is_suspect ? most_bytes : 0};
     if (route_all(router, &routing, policy, err))
         return true;
-    lot_cut(lot, routing.source);
+    routed_batch_cut(routed, routing.source);
     return false;
 }

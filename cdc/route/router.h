@@ -4,7 +4,7 @@
  * Invariant: replaying what comes out gives exactly the rows that pass each table's filter. */
 #pragma once
 
-#include "cdc/route/lot.h"
+#include "cdc/route/routed_batch.h"
 #include "cdc/route/shape.h"
 
 struct router;
@@ -34,6 +34,6 @@ bool router_is_mingled(const struct router *router, const struct shape *shape);
 bool router_refuse_emptying(const struct table *from, const struct table *to, enum error_kind kind,
                             struct error *err);
 
-/* Fills a new lot. After a failure, it is cut before the change at fault. */
-bool router_apply(struct router *router, struct lot *lot, enum on_truncate policy,
+/* Fills a new routed batch. After a failure, it is cut before the change at fault. */
+bool router_apply(struct router *router, struct routed_batch *routed, enum on_truncate policy,
                   struct error *err);

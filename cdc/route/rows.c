@@ -4,16 +4,17 @@
 #include <inttypes.h>
 
 struct image {
-    const struct value *row; /* NULL if there is none, or it does not pass the filter */
-    struct flaw *flaw;       /* the values at fault are then absent */
-    bool is_nameless;        /* without those, nothing says which row it is */
+    const struct value *row;     /* NULL if there is none, or it does not pass the filter */
+    struct row_error *row_error; /* the values at fault are then absent */
+    bool is_nameless;            /* without those, nothing says which row it is */
 };
 
-static void blame(struct routing *routing, struct image *image, enum flaw_stage stage,
+static void blame(struct routing *routing, struct image *image, enum row_error_stage stage,
                   const struct error *err)
 {
-    if (!image->flaw)
-        image->flaw = flaw_new(routing->lot->batch, stage, err->flaw_kind, err->message);
+    if (!image->row_error)
+        image->row_error =
+            row_error_new(routing->routed->batch, stage, err->dirty_kind, err->message);
 }
 
 static void leave_out(struct image *image, const struct table *table, struct value *row, size_t i)
@@ -49,14 +50,14 @@ static void inspect(struct routing *routing, const struct shape *shape, struct i
         else
             error_dirty(&err, "invalid", "the column %s holds what is not a valid %s", column->name,
                         column->type_name);
-        blame(routing, image, FLAW_READ, &err);
+        blame(routing, image, STAGE_READ, &err);
         leave_out(image, shape->to, row, i);
     }
     if (bytes <= routing->most_bytes)
         return;
     error_dirty(&err, "too-large", "it has %" PRIu64 " bytes, and speed.byteCapacity is %" PRIu64,
                 bytes, routing->most_bytes);
-    blame(routing, image, FLAW_READ, &err);
+    blame(routing, image, STAGE_READ, &err);
     for (size_t i = 0; i < shape->to->column_count; i++)
         if (!table_key_has(shape->to, i))
             leave_out(image, shape->to, row, i);
@@ -65,7 +66,7 @@ static void inspect(struct routing *routing, const struct shape *shape, struct i
 /* Even a dirty row is masked in full, since it is stored. */
 static void shape_image(struct routing *routing, const struct shape *shape, struct image *image)
 {
-    struct arena *arena = &routing->lot->batch->arena;
+    struct arena *arena = &routing->routed->batch->arena;
     const struct value *source = image->row;
     image->row = shape_row(shape, source, arena);
     if (!source || (!routing->most_bytes && !shape->rewrite_count))
@@ -81,7 +82,7 @@ static void shape_image(struct routing *routing, const struct shape *shape, stru
         struct error err;
         struct value *value = &row[rewrite->number];
         bool is_filter = rewrite->transform->action == ACTION_DROP, drops = false;
-        if (value->state > VALUE_NULL || (is_filter && image->flaw))
+        if (value->state > VALUE_NULL || (is_filter && image->row_error))
             continue;
         bool ok = is_filter ? drop_test(rewrite, value, &drops, &err)
                             : rewrite_value(rewrite, value, arena, &err);
@@ -89,7 +90,7 @@ static void shape_image(struct routing *routing, const struct shape *shape, stru
             return (void)(image->row = NULL);
         if (ok)
             continue;
-        blame(routing, image, FLAW_TRANSFORM, &err);
+        blame(routing, image, STAGE_TRANSFORM, &err);
         leave_out(image, shape->to, row, rewrite->number);
     }
 }
@@ -102,7 +103,7 @@ static bool filter(struct routing *routing, const struct shape *shape, const str
     if (row && shape->where && !condition_test(shape->where, row, &passes, err)) {
         if (err->kind != ERROR_DIRTY)
             return error_wrap(err, "%s.%s", shape->from->db, shape->from->name);
-        blame(routing, image, FLAW_READ, err);
+        blame(routing, image, STAGE_READ, err);
         passes = true;
     }
     image->row = passes ? image->row : NULL;
@@ -132,16 +133,16 @@ static void add_removal(struct routing *routing, const struct shape *shape, stru
         routing, change,
         !change.origin->replayed || owns_its_key(shape)
             ? NULL
-            : flaw_new(routing->lot->batch, FLAW_TRANSFORM, "ambiguous",
-                       "under its route, a newer row may have its key. Copy the table again "
-                       "with: tailrace resnapshot"));
+            : row_error_new(routing->routed->batch, STAGE_TRANSFORM, "ambiguous",
+                            "under its route, a newer row may have its key. Copy the table again "
+                            "with: tailrace resnapshot"));
 }
 
 bool route_row(struct routing *routing, const struct shape *shape, const struct change *change,
                struct error *err)
 {
     const struct value *whole =
-        change->op == OP_UPDATE ? change_completed(change, routing->lot->batch) : change->after;
+        change->op == OP_UPDATE ? change_completed(change, routing->routed->batch) : change->after;
     struct image before = {.row = change->before}, after = {.row = change->after};
     if ((!change->origin->replayed && !filter(routing, shape, change->before, &before, err)) ||
         !filter(routing, shape, whole, &after, err))
@@ -152,29 +153,29 @@ bool route_row(struct routing *routing, const struct shape *shape, const struct 
         routing_add(routing,
                     (struct change){shape->to, change->origin, before.row, .row = change->row,
                                     .op = OP_DELETE},
-                    before.flaw);
+                    before.row_error);
         return true;
     }
     /* What is wrong with an old row must not keep its mending from the sink, which never had one
      * that cannot be named. */
-    struct change routed = {shape->to, change->origin, before.is_nameless ? NULL : before.row,
+    struct change output = {shape->to, change->origin, before.is_nameless ? NULL : before.row,
                             after.row, change->row,    .op = change->op};
-    bool stays = routed.before && routed.after && !after.is_nameless && !change_moves_key(&routed);
-    if (routed.before && !stays)
-        add_removal(routing, shape, routed);
-    if (!routed.after)
+    bool stays = output.before && output.after && !after.is_nameless && !change_moves_key(&output);
+    if (output.before && !stays)
+        add_removal(routing, shape, output);
+    if (!output.after)
         return true;
-    if (!stays || routed.op != OP_UPDATE)
-        routed.before = NULL;
-    if (!stays && routed.op == OP_UPDATE) {
-        routed.op = OP_INSERT;
+    if (!stays || output.op != OP_UPDATE)
+        output.before = NULL;
+    if (!stays && output.op == OP_UPDATE) {
+        output.op = OP_INSERT;
         if (whole != change->after) {
             after.row = whole;
             shape_image(routing, shape, &after);
-            routed.after = after.row;
+            output.after = after.row;
         }
     }
-    if (routed.after)
-        routing_add(routing, routed, after.flaw);
+    if (output.after)
+        routing_add(routing, output, after.row_error);
     return true;
 }

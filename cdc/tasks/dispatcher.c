@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "cdc/tasks/herald.h"
+#include "cdc/tasks/alert_sender.h"
 #include "cdc/tasks/schedule.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -27,7 +27,7 @@ struct dispatcher {
     pthread_mutex_t mutex;
     pthread_cond_t has_work, has_rested;
     struct schedule schedule;
-    struct herald herald;
+    struct alert_sender alert_sender;
     struct shift *shifts; /* that are running */
     size_t shift_count, rerun_count;
     bool is_open, has_claims, is_closing, is_resting, has_complained, has_cut_off;
@@ -35,7 +35,7 @@ struct dispatcher {
 
     /* So that a job that is cut off from Kafka does not go on beside its successor, a task is
      * released only once the sink knows of the last command that began. */
-    struct luggage *luggage;
+    struct side_replication *replication;
     uint64_t mark;
     bool awaits_sink;
 };
@@ -68,7 +68,7 @@ static void describe_task(const struct dispatcher *dispatcher, const struct task
 static void save(struct dispatcher *dispatcher)
 {
     struct error err;
-    if (agenda_save(&dispatcher->schedule.agenda, &err) || dispatcher->has_complained)
+    if (task_store_save(&dispatcher->schedule.task_store, &err) || dispatcher->has_complained)
         return;
     dispatcher->has_complained = true;
     log_error("%s. Commands go on, and may run again after a restart", err.message);
@@ -82,7 +82,7 @@ static void begin_shift(struct dispatcher *dispatcher, const struct task *task, 
     dispatcher->rerun_count += step == STEP_RERUN;
     schedule_begin(&dispatcher->schedule, task);
     save(dispatcher);
-    dispatcher->mark = luggage_mark(dispatcher->luggage);
+    dispatcher->mark = side_replication_mark(dispatcher->replication);
     if (step == STEP_RERUN)
         log_info("rerunning the task %s", task->name);
     describe_task(dispatcher, task, &environment);
@@ -105,7 +105,7 @@ static void report_failure(struct dispatcher *dispatcher, const struct shift *sh
     json_put_string(alert, "command", step_names[shift->step]);
     if (claim)
         json_put_number(alert, "pool", claim->number);
-    herald_add(&dispatcher->herald, alert, NULL);
+    alert_sender_add(&dispatcher->alert_sender, alert, NULL);
     buffer_free(&message);
 }
 
@@ -155,7 +155,7 @@ static bool has_room(const struct dispatcher *dispatcher, enum step step)
 static void begin_due(struct dispatcher *dispatcher)
 {
     const struct tasks *tasks = &dispatcher->job->tasks;
-    bool is_on_record = luggage_has_reached(dispatcher->luggage, dispatcher->mark);
+    bool is_on_record = side_replication_has_reached(dispatcher->replication, dispatcher->mark);
     dispatcher->awaits_sink = false;
     for (size_t i = 0; i < tasks->count; i++) {
         enum step step = schedule_advance(&dispatcher->schedule, &tasks->items[i]);
@@ -172,7 +172,8 @@ static void begin_due(struct dispatcher *dispatcher)
 /* A command that has just begun is the likeliest to end soon. */
 static int64_t tick_ms(const struct dispatcher *dispatcher)
 {
-    int64_t latest_ms = dispatcher->herald.is_running ? dispatcher->herald.child.began_ms : 0;
+    int64_t latest_ms =
+        dispatcher->alert_sender.is_running ? dispatcher->alert_sender.child.began_ms : 0;
     for (size_t i = 0; i < dispatcher->shift_count; i++)
         if (dispatcher->shifts[i].child.began_ms > latest_ms)
             latest_ms = dispatcher->shifts[i].child.began_ms;
@@ -188,10 +189,10 @@ static void *run(void *argument)
         tend_shifts(dispatcher);
         if (dispatcher->has_news && dispatcher->has_claims)
             begin_due(dispatcher);
-        herald_poll(&dispatcher->herald);
+        alert_sender_poll(&dispatcher->alert_sender);
         save(dispatcher);
         dispatcher->is_resting =
-            !dispatcher->shift_count && !dispatcher->herald.count && !dispatcher->awaits_sink;
+            !dispatcher->shift_count && !dispatcher->alert_sender.count && !dispatcher->awaits_sink;
         if (dispatcher->is_resting && dispatcher->is_closing)
             break;
         if (dispatcher->is_resting) {
@@ -217,7 +218,7 @@ struct dispatcher *dispatcher_start(const struct job *job, const struct strings 
         .environment = environment,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .schedule.tasks = &job->tasks,
-        .herald = {job, environment, .agenda = &dispatcher->schedule.agenda},
+        .alert_sender = {job, environment, .task_store = &dispatcher->schedule.task_store},
         .shifts = memory_zeroed((size_t)(job->freeze.most_reruns + job->freeze.most_stops),
                                 sizeof *dispatcher->shifts)};
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, no exit code can be had */
@@ -242,11 +243,11 @@ void dispatcher_finish(struct dispatcher *dispatcher)
     unlock_with_news(dispatcher);
     if (!dispatcher_await_rest(dispatcher, CLOSING_MS)) {
         pthread_mutex_lock(&dispatcher->mutex);
-        herald_give_up(&dispatcher->herald);
+        alert_sender_give_up(&dispatcher->alert_sender);
         unlock_with_news(dispatcher);
     }
     pthread_join(dispatcher->thread, NULL);
-    agenda_close(&dispatcher->schedule.agenda);
+    task_store_close(&dispatcher->schedule.task_store);
     map_free(&dispatcher->schedule.claims, claim_free);
     pthread_cond_destroy(&dispatcher->has_work);
     pthread_cond_destroy(&dispatcher->has_rested);
@@ -254,17 +255,19 @@ void dispatcher_finish(struct dispatcher *dispatcher)
     free(dispatcher);
 }
 
-bool dispatcher_open(struct dispatcher *dispatcher, struct luggage *luggage, struct error *err)
+bool dispatcher_open(struct dispatcher *dispatcher, struct side_replication *replication,
+                     struct error *err)
 {
-    struct agenda *agenda = &dispatcher->schedule.agenda;
+    struct task_store *task_store = &dispatcher->schedule.task_store;
     pthread_mutex_lock(&dispatcher->mutex);
     if (!dispatcher->is_open) {
-        dispatcher->luggage = luggage;
-        if (!(dispatcher->is_open = agenda_open(agenda, dispatcher->job->state, luggage, err)))
-            agenda_close(agenda);
-        MAP_EACH(entry, &agenda->errands)
-            if (((const struct errand *)entry->value)->is_running) /* when a run was killed */
-                agenda_touch(agenda, entry->key)->is_running = false;
+        dispatcher->replication = replication;
+        if (!(dispatcher->is_open =
+                  task_store_open(task_store, dispatcher->job->state, replication, err)))
+            task_store_close(task_store);
+        MAP_EACH(entry, &task_store->task_states)
+            if (((const struct task_state *)entry->value)->is_running) /* when a run was killed */
+                task_store_touch(task_store, entry->key)->is_running = false;
     }
     bool ok = dispatcher->is_open;
     pthread_mutex_unlock(&dispatcher->mutex);
@@ -281,7 +284,8 @@ void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools
     MAP_EACH(entry, &dispatcher->schedule.claims) {
         const struct claim *claim = entry->value;
         if (claim->state != CLAIM_CLOSED)
-            herald_add(&dispatcher->herald, cJSON_Duplicate(claim->alert, true), entry->key);
+            alert_sender_add(&dispatcher->alert_sender, cJSON_Duplicate(claim->alert, true),
+                             entry->key);
     }
     unlock_with_news(dispatcher);
 }
@@ -299,7 +303,8 @@ bool dispatcher_has_released(struct dispatcher *dispatcher, const struct pool *p
 {
     if (pthread_mutex_trylock(&dispatcher->mutex) != 0) /* no event waits for the answer */
         return false;
-    bool has_released = agenda_has_released(&dispatcher->schedule.agenda, pool_key(pool).text);
+    bool has_released =
+        task_store_has_released(&dispatcher->schedule.task_store, pool_key(pool).text);
     pthread_mutex_unlock(&dispatcher->mutex);
     return has_released;
 }
@@ -328,8 +333,8 @@ size_t dispatcher_count_failed(struct dispatcher *dispatcher)
 {
     size_t count = 0;
     pthread_mutex_lock(&dispatcher->mutex);
-    MAP_EACH(entry, &dispatcher->schedule.agenda.errands)
-        count += ((const struct errand *)entry->value)->failure != NULL;
+    MAP_EACH(entry, &dispatcher->schedule.task_store.task_states)
+        count += ((const struct task_state *)entry->value)->failure != NULL;
     pthread_mutex_unlock(&dispatcher->mutex);
     return count;
 }
@@ -337,6 +342,6 @@ size_t dispatcher_count_failed(struct dispatcher *dispatcher)
 void dispatcher_alert(struct dispatcher *dispatcher, cJSON *alert)
 {
     pthread_mutex_lock(&dispatcher->mutex);
-    herald_add(&dispatcher->herald, alert, NULL);
+    alert_sender_add(&dispatcher->alert_sender, alert, NULL);
     unlock_with_news(dispatcher);
 }

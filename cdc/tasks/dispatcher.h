@@ -5,7 +5,7 @@
 #include "cdc/freeze/pools.h"
 #include "common/base/cancel.h"
 #include "common/config/job.h"
-#include "common/state/luggage.h"
+#include "common/state/side_replication.h"
 
 struct dispatcher;
 
@@ -17,7 +17,8 @@ struct dispatcher *dispatcher_start(const struct job *job, const struct strings 
 void dispatcher_finish(struct dispatcher *dispatcher);
 
 /* For the directory's owner. Only the first call reads it. */
-bool dispatcher_open(struct dispatcher *dispatcher, struct luggage *luggage, struct error *err);
+bool dispatcher_open(struct dispatcher *dispatcher, struct side_replication *replication,
+                     struct error *err);
 /* No task is released unless the sink `is_whole`. */
 void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools, bool is_whole);
 /* See schedule_nudge. */

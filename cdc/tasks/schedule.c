@@ -5,72 +5,74 @@
 
 #define FORCED "forced"
 
-static struct errand *find(const struct schedule *schedule, const struct task *task)
+static struct task_state *find(const struct schedule *schedule, const struct task *task)
 {
-    return map_get(&schedule->agenda.errands, task->name);
+    return map_get(&schedule->task_store.task_states, task->name);
 }
 
-static struct errand *change(struct schedule *schedule, const struct task *task)
+static struct task_state *change(struct schedule *schedule, const struct task *task)
 {
-    return agenda_touch(&schedule->agenda, task->name);
+    return task_store_touch(&schedule->task_store, task->name);
 }
 
-static void move_to(struct errand *errand, enum step step)
+static void move_to(struct task_state *task_state, enum step step)
 {
-    errand->step = step;
-    string_replace(&errand->failure, NULL);
+    task_state->step = step;
+    string_replace(&task_state->failure, NULL);
 }
 
-static void serve_claims(struct errand *errand)
+static void serve_claims(struct task_state *task_state)
 {
-    for (size_t i = 0; i < errand->claims.count; i++)
-        strings_include(&errand->served, errand->claims.items[i]);
-    strings_free(&errand->claims);
+    for (size_t i = 0; i < task_state->claims.count; i++)
+        strings_include(&task_state->served, task_state->claims.items[i]);
+    strings_free(&task_state->claims);
 }
 
-static void add_claim(struct errand *errand, const char *key)
+static void add_claim(struct task_state *task_state, const char *key)
 {
-    if (errand->step >= STEP_RESUME) {
-        serve_claims(errand);
-        errand->has_begun = false;
+    if (task_state->step >= STEP_RESUME) {
+        serve_claims(task_state);
+        task_state->has_begun = false;
     }
-    if (errand->step >= STEP_RESUME || errand->has_begun || text_equal(errand->excuse, FORCED))
-        string_replace(&errand->excuse, NULL);
-    if (errand->step >= STEP_RESUME || errand->has_begun || errand->failure)
-        move_to(errand, STEP_STOP);
-    strings_include(&errand->claims, key);
+    if (task_state->step >= STEP_RESUME || task_state->has_begun ||
+        text_equal(task_state->excuse, FORCED))
+        string_replace(&task_state->excuse, NULL);
+    if (task_state->step >= STEP_RESUME || task_state->has_begun || task_state->failure)
+        move_to(task_state, STEP_STOP);
+    strings_include(&task_state->claims, key);
 }
 
 /* The job file may have changed since the task was frozen. */
 static void copy_place(struct schedule *schedule, size_t place)
 {
     const struct task *task = &schedule->tasks->items[place];
-    struct errand *errand = find(schedule, task);
+    struct task_state *task_state = find(schedule, task);
     struct strings parents = {0};
     for (size_t i = 0; i < task->depends_on.count; i++)
         strings_include(&parents, task->depends_on.items[i]);
-    bool is_same = errand->place == place && errand->depends_on.count == parents.count;
+    bool is_same = task_state->place == place && task_state->depends_on.count == parents.count;
     for (size_t i = 0; is_same && i < parents.count; i++)
-        is_same = text_equal(parents.items[i], errand->depends_on.items[i]);
+        is_same = text_equal(parents.items[i], task_state->depends_on.items[i]);
     if (!is_same)
         change(schedule, task)->place = place;
-    strings_free(&errand->depends_on);
-    errand->depends_on = parents;
+    strings_free(&task_state->depends_on);
+    task_state->depends_on = parents;
 }
 
 static void take_up(struct schedule *schedule, const char *key, const struct claim *claim)
 {
     for (size_t i = 0; i < schedule->tasks->count; i++) {
         const struct task *task = &schedule->tasks->items[i];
-        const struct errand *errand = find(schedule, task);
+        const struct task_state *task_state = find(schedule, task);
         if (!claim->has_task[i])
             continue;
-        if (!errand || !(strings_have(&errand->claims, key) || strings_have(&errand->served, key)))
+        if (!task_state ||
+            !(strings_have(&task_state->claims, key) || strings_have(&task_state->served, key)))
             add_claim(change(schedule, task), key);
         copy_place(schedule, i);
     }
-    if (claim->state != CLAIM_CLOSED && !map_get(&schedule->agenda.pools, key))
-        agenda_note_pool(&schedule->agenda, key, false);
+    if (claim->state != CLAIM_CLOSED && !map_get(&schedule->task_store.pools, key))
+        task_store_note_pool(&schedule->task_store, key, false);
 }
 
 /* Returns whether any went. */
@@ -88,22 +90,22 @@ static bool keep_known(struct strings *keys, const struct map *claims)
 
 static void prune(struct schedule *schedule)
 {
-    struct agenda *agenda = &schedule->agenda;
-    for (size_t i = agenda->errands.count; i--;) {
-        struct errand *errand = agenda->errands.entries[i].value;
-        bool is_gone = !map_get(&schedule->tasks->by_name, errand->name);
-        bool has_shrunk = keep_known(&errand->claims, &schedule->claims);
-        if (keep_known(&errand->served, &schedule->claims) || has_shrunk)
-            agenda_touch(agenda, errand->name);
-        if (is_gone && errand->step != STEP_NONE)
+    struct task_store *task_store = &schedule->task_store;
+    for (size_t i = task_store->task_states.count; i--;) {
+        struct task_state *task_state = task_store->task_states.entries[i].value;
+        bool is_gone = !map_get(&schedule->tasks->by_name, task_state->name);
+        bool has_shrunk = keep_known(&task_state->claims, &schedule->claims);
+        if (keep_known(&task_state->served, &schedule->claims) || has_shrunk)
+            task_store_touch(task_store, task_state->name);
+        if (is_gone && task_state->step != STEP_NONE)
             log_warning("the task %s has left the job while it was frozen. Resume it yourself",
-                        errand->name);
-        if (is_gone || (errand->step == STEP_NONE && !errand->served.count))
-            agenda_forget(agenda, errand);
+                        task_state->name);
+        if (is_gone || (task_state->step == STEP_NONE && !task_state->served.count))
+            task_store_forget(task_store, task_state);
     }
-    for (size_t i = agenda->pools.count; i--;)
-        if (!map_get(&schedule->claims, agenda->pools.entries[i].key))
-            agenda_forget_pool(agenda, agenda->pools.entries[i].key);
+    for (size_t i = task_store->pools.count; i--;)
+        if (!map_get(&schedule->claims, task_store->pools.entries[i].key))
+            task_store_forget_pool(task_store, task_store->pools.entries[i].key);
 }
 
 void schedule_adopt(struct schedule *schedule, struct map *claims)
@@ -118,11 +120,11 @@ void schedule_adopt(struct schedule *schedule, struct map *claims)
 
 /* A task whose pools are gone, as after a reset, counts as abandoned. */
 static enum claim_state strongest_claim(const struct schedule *schedule,
-                                        const struct errand *errand)
+                                        const struct task_state *task_state)
 {
     enum claim_state state = CLAIM_ABANDONED;
-    for (size_t i = 0; i < errand->claims.count; i++) {
-        const struct claim *claim = map_get(&schedule->claims, errand->claims.items[i]);
+    for (size_t i = 0; i < task_state->claims.count; i++) {
+        const struct claim *claim = map_get(&schedule->claims, task_state->claims.items[i]);
         state = claim && claim->state < state ? claim->state : state;
     }
     return state;
@@ -131,45 +133,45 @@ static enum claim_state strongest_claim(const struct schedule *schedule,
 static bool awaits_parent(const struct schedule *schedule, const struct task *task)
 {
     for (size_t i = 0; i < task->parent_count; i++) {
-        const struct errand *parent = find(schedule, &schedule->tasks->items[task->parents[i]]);
+        const struct task_state *parent = find(schedule, &schedule->tasks->items[task->parents[i]]);
         if (parent && parent->step < STEP_RESUME)
             return true;
     }
     return false;
 }
 
-static void finish(struct errand *errand)
+static void finish(struct task_state *task_state)
 {
-    move_to(errand, STEP_NONE);
-    serve_claims(errand);
+    move_to(task_state, STEP_NONE);
+    serve_claims(task_state);
 }
 
 enum step schedule_advance(struct schedule *schedule, const struct task *task)
 {
-    struct errand *errand = find(schedule, task);
-    if (!errand || errand->is_running || errand->step == STEP_NONE)
+    struct task_state *task_state = find(schedule, task);
+    if (!task_state || task_state->is_running || task_state->step == STEP_NONE)
         return STEP_NONE;
-    if (errand->step == STEP_STOP && !errand->failure)
+    if (task_state->step == STEP_STOP && !task_state->failure)
         return STEP_STOP;
-    enum claim_state state = strongest_claim(schedule, errand);
-    if (state == CLAIM_HOLDS || (errand->step < STEP_RESUME && awaits_parent(schedule, task)))
+    enum claim_state state = strongest_claim(schedule, task_state);
+    if (state == CLAIM_HOLDS || (task_state->step < STEP_RESUME && awaits_parent(schedule, task)))
         return STEP_NONE;
-    if (errand->step == STEP_STOP) /* one that could not be stopped may well have run */
+    if (task_state->step == STEP_STOP) /* one that could not be stopped may well have run */
         move_to(change(schedule, task), STEP_RERUN);
-    if (errand->step == STEP_RERUN && !errand->excuse && state == CLAIM_ABANDONED)
-        errand->excuse = string_copy("abandoned");
-    if (errand->step == STEP_RERUN && errand->excuse)
+    if (task_state->step == STEP_RERUN && !task_state->excuse && state == CLAIM_ABANDONED)
+        task_state->excuse = string_copy("abandoned");
+    if (task_state->step == STEP_RERUN && task_state->excuse)
         move_to(change(schedule, task), STEP_RESUME);
-    if (errand->step == STEP_RESUME && !task->commands[STEP_RESUME].count)
+    if (task_state->step == STEP_RESUME && !task->commands[STEP_RESUME].count)
         finish(change(schedule, task));
-    return errand->failure ? STEP_NONE : errand->step;
+    return task_state->failure ? STEP_NONE : task_state->step;
 }
 
 void schedule_begin(struct schedule *schedule, const struct task *task)
 {
-    struct errand *errand = change(schedule, task);
-    errand->is_running = true;
-    errand->has_begun |= errand->step == STEP_RERUN;
+    struct task_state *task_state = change(schedule, task);
+    task_state->is_running = true;
+    task_state->has_begun |= task_state->step == STEP_RERUN;
 }
 
 void schedule_interrupt(struct schedule *schedule, const struct task *task)
@@ -180,46 +182,46 @@ void schedule_interrupt(struct schedule *schedule, const struct task *task)
 void schedule_end(struct schedule *schedule, const struct task *task, enum step step,
                   const char *failure, bool had_nothing_run)
 {
-    struct errand *errand = change(schedule, task);
-    errand->is_running = false;
-    if (errand->step != step) /* a new pool has come meanwhile */
+    struct task_state *task_state = change(schedule, task);
+    task_state->is_running = false;
+    if (task_state->step != step) /* a new pool has come meanwhile */
         return;
-    if (had_nothing_run && !errand->has_begun)
-        string_replace(&errand->excuse, "nothing had run");
+    if (had_nothing_run && !task_state->has_begun)
+        string_replace(&task_state->excuse, "nothing had run");
     if (failure)
-        string_replace(&errand->failure, failure);
+        string_replace(&task_state->failure, failure);
     else if (step == STEP_RESUME)
-        finish(errand);
+        finish(task_state);
     else
-        move_to(errand, step + 1);
+        move_to(task_state, step + 1);
 }
 
 bool schedule_disowns(const struct schedule *schedule, const struct task *task)
 {
-    const struct errand *errand = find(schedule, task);
-    return errand->step != STEP_RERUN || errand->excuse;
+    const struct task_state *task_state = find(schedule, task);
+    return task_state->step != STEP_RERUN || task_state->excuse;
 }
 
-static void nudge(struct errand *errand, bool forces)
+static void nudge(struct task_state *task_state, bool forces)
 {
     if (!forces)
-        string_replace(&errand->failure, NULL);
-    else if (errand->step == STEP_STOP && errand->failure)
-        move_to(errand, STEP_RERUN);
-    else if (errand->step < STEP_RESUME)
-        string_replace(&errand->excuse, FORCED);
-    else if (errand->failure)
-        finish(errand);
+        string_replace(&task_state->failure, NULL);
+    else if (task_state->step == STEP_STOP && task_state->failure)
+        move_to(task_state, STEP_RERUN);
+    else if (task_state->step < STEP_RESUME)
+        string_replace(&task_state->excuse, FORCED);
+    else if (task_state->failure)
+        finish(task_state);
 }
 
 void schedule_nudge(struct schedule *schedule, const char *pool_key, const struct strings *names,
                     bool forces)
 {
-    MAP_EACH(entry, &schedule->agenda.errands) {
-        const struct errand *errand = entry->value;
-        if (strings_have(&errand->claims, pool_key) &&
-            (names->count ? strings_have(names, errand->name) : errand->failure != NULL))
-            nudge(agenda_touch(&schedule->agenda, errand->name), forces);
+    MAP_EACH(entry, &schedule->task_store.task_states) {
+        const struct task_state *task_state = entry->value;
+        if (strings_have(&task_state->claims, pool_key) &&
+            (names->count ? strings_have(names, task_state->name) : task_state->failure != NULL))
+            nudge(task_store_touch(&schedule->task_store, task_state->name), forces);
     }
 }
 

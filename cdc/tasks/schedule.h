@@ -4,15 +4,15 @@
  * only when each of its parents is past its own rerun. */
 #pragma once
 
-#include "cdc/tasks/agenda.h"
 #include "cdc/tasks/claim.h"
+#include "cdc/tasks/task_store.h"
 
 enum { EXIT_NOTHING_HAD_RUN = 10 };
 
-/* Set the first member, and open the agenda. */
+/* Set the first member, and open the task store. */
 struct schedule {
     const struct tasks *tasks;
-    struct agenda agenda;
+    struct task_store task_store;
     struct map claims; /* by the pool's key */
 };
 

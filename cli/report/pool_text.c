@@ -34,13 +34,13 @@ static void describe_tables(const struct pool_view *view, const struct pool *poo
         struct buffer line = {0};
         if (hold)
             describe_hold(hold, &line);
-        strings_printf(lines, "%s.%s: %s%s", table->db, table->name, table_state(hold, pool),
+        strings_printf(lines, "%s.%s: %s%s", table->db, table->name, pool_table_state(hold, pool),
                        buffer_text(&line));
         buffer_free(&line);
-        const struct tracked *tracked = map_get(&view->roster.tables, entry->key);
-        if (tracked && tracked->stale && pool->stage != POOL_CLOSED)
+        const struct table_state *table_state = map_get(&view->registry.tables, entry->key);
+        if (table_state && table_state->stale && pool->stage != POOL_CLOSED)
             strings_printf(lines, "  it is stale, because %s; only --resnapshot mends that",
-                           tracked->stale);
+                           table_state->stale);
         if (hold && hold->is_lost)
             strings_printf(lines, "  they are gone from the state directory");
         else if (hold && hold->note)
@@ -62,9 +62,9 @@ static void describe_heading(const struct pool *pool, struct strings *lines)
 
 static void describe_node(const struct node *node, const char *lead, struct strings *lines)
 {
-    char *parents = strings_join(&node->errand->depends_on, ", ");
-    bool names_parents = !node->has_parent || node->errand->depends_on.count > 1;
-    strings_printf(lines, "%s%s: %s%s%s%s%s%s", lead, node->errand->name, node->state,
+    char *parents = strings_join(&node->task_state->depends_on, ", ");
+    bool names_parents = !node->has_parent || node->task_state->depends_on.count > 1;
+    strings_printf(lines, "%s%s: %s%s%s%s%s%s", lead, node->task_state->name, node->state,
                    node->detail ? ", " : "", node->detail ? node->detail : "",
                    names_parents && *parents ? " (after " : "", names_parents ? parents : "",
                    names_parents && *parents ? ")" : "");

@@ -47,12 +47,12 @@ static int64_t figure_of(const struct sample *sample, bool is_lag)
     return is_lag ? sample->lag_ms : sample->events_per_s;
 }
 
-static void add_plot(struct buffer *out, const struct vitals *vitals, bool is_lag)
+static void add_plot(struct buffer *out, const struct live_stats *live_stats, bool is_lag)
 {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const struct sample *end = vitals->samples + vitals->sample_count,
-                        *first =
-                            vitals->sample_count > PLOT_CELLS ? end - PLOT_CELLS : vitals->samples;
+    const struct sample *end = live_stats->samples + live_stats->sample_count,
+                        *first = live_stats->sample_count > PLOT_CELLS ? end - PLOT_CELLS
+                                                                       : live_stats->samples;
     int64_t most = 0, top = COUNT_OF(bars) - 1;
     for (const struct sample *sample = first; sample < end; sample++)
         most = figure_of(sample, is_lag) > most ? figure_of(sample, is_lag) : most;
@@ -87,23 +87,24 @@ static void draw_place(struct screen *screen)
         add_duration(&screen->text, lag_ms);
     else
         buffer_add_text(&screen->text, lag_ms ? "unknown" : "caught up");
-    add_plot(&screen->text, &report->vitals, true);
+    add_plot(&screen->text, &report->live_stats, true);
     end_line(screen, "lag", NULL);
 }
 
 static void draw_pace(struct screen *screen)
 {
-    const struct vitals *vitals = &screen->report->vitals;
-    bool is_little = vitals->bytes_per_s < 1000000;
+    const struct live_stats *live_stats = &screen->report->live_stats;
+    bool is_little = live_stats->bytes_per_s < 1000000;
     buffer_printf(&screen->text, "%s events/s, %.1f %s/s",
-                  group_digits((uint64_t)vitals->events_per_s).text,
-                  (double)vitals->bytes_per_s / (is_little ? 1e3 : 1e6), is_little ? "kB" : "MB");
-    add_plot(&screen->text, vitals, false);
+                  group_digits((uint64_t)live_stats->events_per_s).text,
+                  (double)live_stats->bytes_per_s / (is_little ? 1e3 : 1e6),
+                  is_little ? "kB" : "MB");
+    add_plot(&screen->text, live_stats, false);
     end_line(screen, "throughput", NULL);
     diagnose_pace(screen->report, &screen->text);
     end_line(screen, "bottleneck", NULL);
-    if (vitals->retries)
-        add_field(screen, "retries", group_digits((uint64_t)vitals->retries).text, NULL);
+    if (live_stats->retries)
+        add_field(screen, "retries", group_digits((uint64_t)live_stats->retries).text, NULL);
 }
 
 static void draw_counts(struct screen *screen)
@@ -201,7 +202,7 @@ void screen_draw(const struct report *report, bool has_colour, struct buffer *ou
     draw_place(&screen);
     if (report->worker)
         add_field(&screen, "worker", report->worker, NULL);
-    if (report->vitals.time_ms)
+    if (report->live_stats.time_ms)
         draw_pace(&screen);
     draw_counts(&screen);
     add_fields(&screen, "frozen", &report->frozen, COLOUR_YELLOW);

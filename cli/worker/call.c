@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/report/screen.h"
-#include "cli/worker/portrait.h"
+#include "cli/worker/worker_status.h"
 #include "common/base/clock.h"
 #include "common/base/escape.h"
 #include "common/base/file.h"
@@ -45,24 +45,24 @@ void call_free(void *call)
     free(call);
 }
 
-static void answer(struct desk *desk, struct call *call, struct buffer *out, const char *log,
-                   int code)
+static void answer(struct request_server *request_server, struct call *call, struct buffer *out,
+                   const char *log, int code)
 {
-    struct seat *seat = desk->crew->seat;
+    struct member *self = request_server->supervisor->self;
     const char *rest = buffer_text(out);
     for (uint64_t number = 0; rest; number++) {
         cJSON *note = note_new("part");
         char *part = string_slice(rest, strnlen(rest, PART_BYTES));
         rest = rest[strlen(part)] ? rest + strlen(part) : NULL;
         json_put_string(note, "call", json_get_string(call->json, "id"));
-        json_put_string(note, "worker", seat->id);
+        json_put_string(note, "worker", self->id);
         json_put_u64(note, "number", number);
         json_put_string(note, "out", part);
         if (!rest) {
             json_put_string(note, "log", log);
             json_put_u64(note, "code", (uint64_t)code);
         }
-        board_post(&seat->board, note);
+        control_topic_post(&self->control, note);
         free(part);
     }
     buffer_free(out);
@@ -76,42 +76,44 @@ static void add_log_line(struct buffer *log, enum log_level level, const char *m
     buffer_add_text(log, "}\n");
 }
 
-static void refuse(struct desk *desk, struct call *call, const struct error *err)
+static void refuse(struct request_server *request_server, struct call *call,
+                   const struct error *err)
 {
     struct buffer log = {0};
     add_log_line(&log, LOG_ERROR, err->message);
-    answer(desk, call, &(struct buffer){0}, buffer_text(&log),
+    answer(request_server, call, &(struct buffer){0}, buffer_text(&log),
            err->kind == ERROR_SETUP ? EXIT_USAGE : EXIT_FAILED);
     buffer_free(&log);
 }
 
 /* Not by a process, since the worker knows of failures that no directory has. */
-static void answer_status(struct desk *desk, struct call *call, const char *job)
+static void answer_status(struct request_server *request_server, struct call *call, const char *job)
 {
-    struct portrait *portrait = portrait_take(desk->crew);
+    struct worker_status *worker_status = worker_status_take(request_server->supervisor);
     struct report report = {0};
     struct buffer out = {0};
     if (job)
-        portrait_report(portrait, portrait_find(portrait, job), &report);
-    char *json = !job ? json_finish(portrait_to_json(portrait, false))
+        worker_status_report(worker_status, worker_status_find(worker_status, job), &report);
+    char *json = !job ? json_finish(worker_status_to_json(worker_status, false))
                  : json_get_bool(call->json, "json") ? json_finish(report_to_json(&report))
                                                      : NULL;
     if (json)
         buffer_printf(&out, "%s\n", json);
     else
         screen_draw(&report, json_get_bool(call->json, "colour"), &out);
-    answer(desk, call, &out, "", EXIT_OK);
+    answer(request_server, call, &out, "", EXIT_OK);
     free(json);
     report_close(&report);
-    portrait_free(portrait);
+    worker_status_free(worker_status);
 }
 
-/* Whoever can write to the board gets only the commands that take --group, and their own options.
+/* Whoever can write to the control topic gets only the commands that take --group, and their own
+ * options.
  */
-static bool spell_out(const struct desk *desk, const cJSON *call, const struct charge *charge,
-                      struct strings *words, struct error *err)
+static bool spell_out(const struct request_server *request_server, const cJSON *call,
+                      const struct managed_job *managed, struct strings *words, struct error *err)
 {
-    const struct command *command = desk->commands;
+    const struct command *command = request_server->commands;
     while (command->name && !text_equal(command->name, json_get_string(call, "command")))
         command++;
     bool ok = command->name && command->is_remote;
@@ -128,26 +130,27 @@ static bool spell_out(const struct desk *desk, const cJSON *call, const struct c
     }
     if (ok && command->reports && json_get_bool(call, "json"))
         strings_printf(words, "--json");
-    charge_add_words(charge, command->scope == SCOPE_STATE_ONLY ? NULL : desk->crew->overrides,
-                     words);
+    managed_job_add_words(
+        managed, command->scope == SCOPE_STATE_ONLY ? NULL : request_server->supervisor->overrides,
+        words);
     return ok || error_set(err, ERROR_SETUP,
                            "the worker does not know this command or one of its options. Use the "
                            "same version of tailrace for both");
 }
 
-static bool launch(struct desk *desk, struct call *call, const struct charge *charge,
-                   struct error *err)
+static bool launch(struct request_server *request_server, struct call *call,
+                   const struct managed_job *managed, struct error *err)
 {
     struct strings words = {0};
     call->output = memfd_create("output", MFD_CLOEXEC);
     call->log = memfd_create("log", MFD_CLOEXEC);
     call->began_ms = clock_steady_ms();
     bool ok =
-        spell_out(desk, call->json, charge, &words, err) &&
-        (state_exists(charge->directory) ||
+        spell_out(request_server, call->json, managed, &words, err) &&
+        (state_exists(managed->directory) ||
          text_equal(json_get_string(call->json, "command"), "reset") ||
          error_set(err, ERROR_FATAL, "the job has not yet been able to start on its worker. %s",
-                   charge->last_error.message)) &&
+                   managed->last_error.message)) &&
         ((call->output >= 0 && call->log >= 0) ||
          error_set(err, ERROR_FATAL, "the worker cannot make a file: %s", strerror(errno)));
     pid_t pid = ok ? process_start(&words, call->output, call->log, err) : -1;
@@ -157,29 +160,31 @@ static bool launch(struct desk *desk, struct call *call, const struct charge *ch
 }
 
 /* A reset takes the directory, and a job that met its lock would halt. */
-static void make_way(const struct call *call, struct charge *charge)
+static void make_way(const struct call *call, struct managed_job *managed)
 {
     enum { MARGIN_MS = 1000 };
-    if (text_equal(json_get_string(call->json, "command"), "reset") && charge && !charge->pid &&
-        charge->due_ms < clock_steady_ms() + MARGIN_MS)
-        charge->due_ms = clock_steady_ms() + MARGIN_MS;
+    if (text_equal(json_get_string(call->json, "command"), "reset") && managed && !managed->pid &&
+        managed->due_ms < clock_steady_ms() + MARGIN_MS)
+        managed->due_ms = clock_steady_ms() + MARGIN_MS;
 }
 
-void call_begin(struct desk *desk, struct call *call)
+void call_begin(struct request_server *request_server, struct call *call)
 {
-    const struct seat *seat = desk->crew->seat;
+    const struct member *self = request_server->supervisor->self;
     const char *job = json_get_string(call->json, "job");
-    struct charge *charge = job && seat_owns(seat, job) ? map_get(&desk->crew->charges, job) : NULL;
-    make_way(call, charge);
+    struct managed_job *managed = job && member_owns(self, job)
+                                      ? map_get(&request_server->supervisor->managed_jobs, job)
+                                      : NULL;
+    make_way(call, managed);
     struct error err;
     error_set(&err, ERROR_SETUP,
               "no worker of the group %s has a job named %s. Without a job, 'tailrace status "
               "--group' lists them, and any file that is at fault",
-              seat->board.group, job ? job : "so");
-    if (text_equal(json_get_string(call->json, "command"), "status") && (charge || !job))
-        answer_status(desk, call, job);
-    else if (!charge || !launch(desk, call, charge, &err))
-        refuse(desk, call, &err);
+              self->control.group, job ? job : "so");
+    if (text_equal(json_get_string(call->json, "command"), "status") && (managed || !job))
+        answer_status(request_server, call, job);
+    else if (!managed || !launch(request_server, call, managed, &err))
+        refuse(request_server, call, &err);
 }
 
 static size_t size_of(int fd)
@@ -196,34 +201,36 @@ static void read_back(int fd, size_t most, struct buffer *out)
 }
 
 /* So that freeing the error budget, or a reset, is enough to have it run again. */
-static void revive_if_asked(struct charge *charge)
+static void revive_if_asked(struct managed_job *managed)
 {
-    if (!state_exists(charge->directory) || charge_has_record(charge, RECORD_REQUEST))
-        charge_revive(charge);
+    if (!state_exists(managed->directory) || managed_job_has_record(managed, RECORD_REQUEST))
+        managed_job_revive(managed);
 }
 
-static void conclude(struct desk *desk, struct call *call, struct charge *charge, int code)
+static void conclude(struct request_server *request_server, struct call *call,
+                     struct managed_job *managed, int code)
 {
     struct buffer out = {0}, log = {0};
-    if (charge && charge->last_error.message[0] && !charge->pid && !charge->is_over_limit) {
-        struct error doubt = charge->last_error;
+    if (managed && managed->last_error.message[0] && !managed->pid && !managed->is_over_limit) {
+        struct error doubt = managed->last_error;
         error_prefix(&doubt, "the job is down, so what its worker has of it may be out of date");
         add_log_line(&log, LOG_WARNING, doubt.message);
     }
     read_back(call->output, MOST_OUTPUT_BYTES, &out);
     read_back(call->log, PART_BYTES / 4, &log);
-    if (charge && !charge->pid && code == EXIT_OK)
-        revive_if_asked(charge);
-    answer(desk, call, &out, buffer_text(&log), code);
+    if (managed && !managed->pid && code == EXIT_OK)
+        revive_if_asked(managed);
+    answer(request_server, call, &out, buffer_text(&log), code);
     buffer_free(&log);
 }
 
-void call_tend(struct desk *desk, struct call *call)
+void call_tend(struct request_server *request_server, struct call *call)
 {
-    struct charge *charge = map_get(&desk->crew->charges, json_get_string(call->json, "job"));
+    struct managed_job *managed =
+        map_get(&request_server->supervisor->managed_jobs, json_get_string(call->json, "job"));
     int code = EXIT_OK;
     struct error err;
-    make_way(call, charge);
+    make_way(call, managed);
     if (process_has_ended(call->pid, &code))
         call->pid = 0;
     if (size_of(call->output) > MOST_OUTPUT_BYTES ||
@@ -231,9 +238,10 @@ void call_tend(struct desk *desk, struct call *call)
         error_set(&err, ERROR_FATAL,
                   "an answer through Kafka can take %d s and %d MiB, and this one takes more. "
                   "Ask for less, or run the command on the worker %s",
-                  COMMAND_MS / 1000, MOST_OUTPUT_BYTES >> 20, worker_label(desk->crew->seat->id));
-        return refuse(desk, call, &err);
+                  COMMAND_MS / 1000, MOST_OUTPUT_BYTES >> 20,
+                  worker_label(request_server->supervisor->self->id));
+        return refuse(request_server, call, &err);
     }
     if (!call->pid)
-        conclude(desk, call, charge, code);
+        conclude(request_server, call, managed, code);
 }

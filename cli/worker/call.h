@@ -1,7 +1,7 @@
 /* call.h: carries out one call that a worker has taken up, and posts its answer. */
 #pragma once
 
-#include "cli/worker/desk.h"
+#include "cli/worker/request_server.h"
 
 struct call {
     cJSON *json; /* NULL once it is answered, when only its id is of use */
@@ -15,6 +15,6 @@ struct call *call_new(const struct note *note, uint64_t ticket);
 void call_free(void *call); /* which kills its process */
 
 /* Answers it, or starts the process that will. */
-void call_begin(struct desk *desk, struct call *call);
+void call_begin(struct request_server *request_server, struct call *call);
 /* For one that has a process. */
-void call_tend(struct desk *desk, struct call *call);
+void call_tend(struct request_server *request_server, struct call *call);

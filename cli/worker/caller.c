@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "cli/worker/charge.h"
+#include "cli/worker/managed_job.h"
 #include "common/base/clock.h"
 #include "common/base/crypto.h"
 #include "common/base/log.h"
@@ -10,7 +10,7 @@
 #include "common/base/text.h"
 
 /* Its patience outlasts a takeover, and the time that a worker gives a command. */
-enum { REPEAT_MS = 500, SURVEY_MS = 4000, PATIENCE_MS = 30000, REJOIN_MS = 5000 };
+enum { REPEAT_MS = 500, GROUP_STATUS_MS = 4000, PATIENCE_MS = 30000, REJOIN_MS = 5000 };
 
 /* Of one worker. */
 struct answer {
@@ -28,7 +28,7 @@ static void answer_free(void *freed)
     free(answer);
 }
 
-static bool open_board(struct caller *caller, struct error *err)
+static bool open_control_topic(struct caller *caller, struct error *err)
 {
     const struct invocation *invocation = caller->invocation;
     const struct job *job = &invocation->job;
@@ -44,8 +44,8 @@ static bool open_board(struct caller *caller, struct error *err)
     if (ok && !shared && folder.faults.count && !setting_given(job, "sink.url"))
         ok = error_set(err, ERROR_SETUP, "%s. To find the group without its files, give --sink",
                        (const char *)folder.faults.entries->value);
-    ok = ok && board_open(&caller->board, invocation->group, shared ? shared : &job->sink, false,
-                          caller->cancel, err);
+    ok = ok && control_topic_open(&caller->control, invocation->group, shared ? shared : &job->sink,
+                                  false, caller->cancel, err);
     folder_free(&folder);
     return ok;
 }
@@ -60,12 +60,12 @@ bool caller_open(struct caller *caller, struct invocation *invocation, struct er
         caller->job = job->name;
     else if (!text_equal(invocation->command->name, "status"))
         return error_set(err, ERROR_SETUP, "say which job: give its file, or --name NAME");
-    return open_board(caller, err);
+    return open_control_topic(caller, err);
 }
 
 void caller_close(struct caller *caller)
 {
-    board_close(&caller->board);
+    control_topic_close(&caller->control);
     if (caller->cancel)
         cancel_free(caller->cancel);
 }
@@ -80,7 +80,7 @@ static void post_call(struct caller *caller, const char *id)
     json_put_texts(note, "options", &invocation->options);
     cJSON_AddBoolToObject(note, "json", invocation->json);
     cJSON_AddBoolToObject(note, "colour", terminal_has_colour(STDOUT_FILENO));
-    board_post(&caller->board, note);
+    control_topic_post(&caller->control, note);
 }
 
 /* Gives whether that makes an answer whole. */
@@ -112,7 +112,7 @@ static void gather(struct caller *caller, size_t wanted, int64_t duration_ms, st
             post_call(caller, id.text);
             repeat_ms = clock_steady_ms() + REPEAT_MS;
         }
-        if (!board_read(&caller->board, REPEAT_MS / 5, &note))
+        if (!control_topic_read(&caller->control, REPEAT_MS / 5, &note))
             continue;
         if (text_equal(json_get_string(note.json, "call"), id.text))
             wanted -= take_part(answers, note.json);
@@ -126,12 +126,13 @@ static bool list_workers(struct caller *caller, struct strings *members, struct 
     int64_t deadline_ms = clock_steady_ms() + REJOIN_MS;
     for (int tries = 0;; tries++) {
         bool is_last = clock_steady_ms() > deadline_ms,
-             is_listed = board_list_members(&caller->board, members, &(bool){0}, err);
+             is_listed = control_topic_list_members(&caller->control, members, &(bool){0}, err);
         if (members->count || is_last)
-            return is_listed && (members->count || board_has_no_worker(&caller->board, err));
+            return is_listed &&
+                   (members->count || control_topic_has_no_worker(&caller->control, err));
         if (!tries)
             log_info("waiting up to %d s for a worker of the group %s", REJOIN_MS / 1000,
-                     caller->board.group);
+                     caller->control.group);
         if (!cancel_sleep(caller->cancel, REPEAT_MS, err))
             return false;
     }
@@ -161,26 +162,26 @@ bool caller_ask(struct caller *caller, struct buffer *out, int *code, struct err
                   error_set(err, ERROR_FATAL,
                             "no worker has answered for the job %s in %d s, so it is not known "
                             "whether this was done. See 'tailrace status --group %s'",
-                            caller->job, PATIENCE_MS / 1000, caller->board.group));
+                            caller->job, PATIENCE_MS / 1000, caller->control.group));
 }
 
 static void add_silent(const struct caller *caller, const char *id, struct strings *lines)
 {
     cJSON *json = cJSON_CreateObject();
-    json_put_string(json, "group", caller->board.group);
+    json_put_string(json, "group", caller->control.group);
     json_put_string(json, "worker", worker_label(id));
     cJSON_AddTrueToObject(json, "silent");
     cJSON_AddArrayToObject(json, "jobs");
     *APPEND(lines->items, lines->count) = json_finish(json);
 }
 
-bool caller_survey(struct caller *caller, struct strings *lines, struct error *err)
+bool caller_group_status(struct caller *caller, struct strings *lines, struct error *err)
 {
     struct strings members = {0};
     struct map answers = {0};
     bool ok = list_workers(caller, &members, err);
     if (ok)
-        gather(caller, members.count, SURVEY_MS, &answers);
+        gather(caller, members.count, GROUP_STATUS_MS, &answers);
     for (size_t i = 0; ok && i < members.count; i++) {
         struct answer *answer = map_get(&answers, members.items[i]);
         if (answer && answer->log)

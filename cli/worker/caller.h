@@ -1,7 +1,7 @@
 /* caller.h: has a command run by the worker that has its job. desk.h has the other end. */
 #pragma once
 
-#include "cdc/cluster/board.h"
+#include "cdc/cluster/control_topic.h"
 #include "cli/usage/command.h"
 
 /* All zeros is closed. */
@@ -9,7 +9,7 @@ struct caller {
     const struct invocation *invocation;
     const char *job; /* NULL for the whole group */
     struct cancel *cancel;
-    struct board board;
+    struct control_topic control;
 };
 
 /* Close it even after a failure. */
@@ -19,4 +19,4 @@ void caller_close(struct caller *caller);
 /* Appends what the command has printed, and logs what it has logged. */
 bool caller_ask(struct caller *caller, struct buffer *out, int *code, struct error *err);
 /* Adds a line of JSON for each worker, oldest first. */
-bool caller_survey(struct caller *caller, struct strings *lines, struct error *err);
+bool caller_group_status(struct caller *caller, struct strings *lines, struct error *err);

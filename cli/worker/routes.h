@@ -4,17 +4,17 @@
 #include <pthread.h>
 
 #include "cdc/monitor/web/server.h"
-#include "cli/worker/portrait.h"
+#include "cli/worker/worker_status.h"
 
-/* Passes portraits to the server's thread, so that the worker never waits for a request. */
-struct showcase {
+/* Passes worker statuss to the server's thread, so that the worker never waits for a request. */
+struct status_cache {
     pthread_mutex_t mutex;
-    struct portrait *latest; /* NULL once the server has taken it */
-    struct portrait *shown;
+    struct worker_status *latest; /* NULL once the server has taken it */
+    struct worker_status *shown;
 };
 
-/* Takes the portrait over. Call it before the server starts. */
-void showcase_put(struct showcase *showcase, struct portrait *portrait);
-void showcase_free(struct showcase *showcase);
+/* Takes the worker status over. Call it before the server starts. */
+void status_cache_put(struct status_cache *status_cache, struct worker_status *worker_status);
+void status_cache_free(struct status_cache *status_cache);
 /* Takes a struct showcase. */
-struct reply showcase_reply(void *showcase, const char *path);
+struct reply status_cache_reply(void *status_cache, const char *path);

@@ -18,8 +18,8 @@ enum error_kind {
 
 struct error {
     enum error_kind kind;
-    bool is_placed;        /* the message says where in its input the fault lies */
-    const char *flaw_kind; /* of a dirty error: a constant word for its cause */
+    bool is_placed;         /* the message says where in its input the fault lies */
+    const char *dirty_kind; /* of a dirty error: a constant word for its cause */
     char message[1024];
 };
 
@@ -36,5 +36,5 @@ static inline bool error_always(bool ignored)
 }
 #define error_set(...) error_always(error_format(__VA_ARGS__))
 #define error_dirty(err, kind, ...)                                                                \
-    error_always((error_format(err, ERROR_DIRTY, __VA_ARGS__), (err)->flaw_kind = (kind)))
+    error_always((error_format(err, ERROR_DIRTY, __VA_ARGS__), (err)->dirty_kind = (kind)))
 #define error_wrap(...) error_always(error_prefix(__VA_ARGS__))

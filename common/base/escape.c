@@ -38,16 +38,16 @@ static char *put_escape(char *out, uint8_t byte)
     return put_hex_byte(mempcpy(out, "u00", 3), byte);
 }
 
-static ALWAYS_INLINE lanes marks_in(lanes each)
+static ALWAYS_INLINE simd_bytes marks_in(simd_bytes each)
 {
-    return lanes_or(lanes_equal(each, '"'), lanes_equal(each, '\\'));
+    return simd_or(simd_equal(each, '"'), simd_equal(each, '\\'));
 }
 
 /* The zeros that fill a short load count too, and so end a run at the text's end. */
-static ALWAYS_INLINE unsigned escape_bits(lanes each)
+static ALWAYS_INLINE unsigned escape_bits(simd_bytes each)
 {
-    lanes others = lanes_or(lanes_at_most(each, 0x1F), lanes_equal(each, UTF8_SURROGATE_LEAD));
-    return lanes_bits(lanes_or(marks_in(each), others));
+    simd_bytes others = simd_or(simd_at_most(each, 0x1F), simd_equal(each, UTF8_SURROGATE_LEAD));
+    return simd_bits(simd_or(marks_in(each), others));
 }
 
 /* Mends sixteen copied bytes of which some only lack a backslash, as is usual in JSON text. As
@@ -57,22 +57,23 @@ static ALWAYS_INLINE char *put_with_backslashes(char *out, const uint8_t *in, un
     for (; bits; bits &= bits - 1) {
         unsigned at = (unsigned)__builtin_ctz(bits);
         out[at] = '\\';
-        lanes_store(++out + at, lanes_load(in + at));
+        simd_store(++out + at, simd_load(in + at));
     }
-    return out + LANES;
+    return out + SIMD_BYTES;
 }
 
 char *put_json_escaped(char *out, const uint8_t *bytes, size_t length)
 {
     for (const uint8_t *in = bytes, *end = in + length;;) {
-        for (; end - in >= LANES && !escape_bits(lanes_load(in)); in += LANES, out += LANES)
-            lanes_store(out, lanes_load(in));
-        lanes each = lanes_load_within(in, (size_t)(end - in));
+        for (; end - in >= SIMD_BYTES && !escape_bits(simd_load(in));
+             in += SIMD_BYTES, out += SIMD_BYTES)
+            simd_store(out, simd_load(in));
+        simd_bytes each = simd_load_within(in, (size_t)(end - in));
         unsigned bits = escape_bits(each);
-        lanes_store(out, each);
-        if (end - in >= 2 * LANES && bits == lanes_bits(marks_in(each))) {
+        simd_store(out, each);
+        if (end - in >= 2 * SIMD_BYTES && bits == simd_bits(marks_in(each))) {
             out = put_with_backslashes(out, in, bits);
-            in += LANES;
+            in += SIMD_BYTES;
             continue;
         }
         in += __builtin_ctz(bits);

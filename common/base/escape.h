@@ -7,10 +7,10 @@
 #include <stdint.h>
 
 #include "common/base/buffer.h"
-#include "common/base/lanes.h"
+#include "common/base/simd.h"
 
 /* The room that put_json_escaped needs. */
-#define JSON_ESCAPED_ROOM(length) (6 * (size_t)(length) + LANES)
+#define JSON_ESCAPED_ROOM(length) (6 * (size_t)(length) + SIMD_BYTES)
 
 /* UTF-8 as the inside of a JSON string. Surrogates aside, the escapes are MySQL's. */
 char *put_json_escaped(char *out, const uint8_t *bytes, size_t length);

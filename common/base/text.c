@@ -60,9 +60,9 @@ size_t utf8_valid_length(const char *text)
     return at;
 }
 
-static ALWAYS_INLINE unsigned bits_above(lanes each, uint8_t limit)
+static ALWAYS_INLINE unsigned bits_above(simd_bytes each, uint8_t limit)
 {
-    return lanes_bits(lanes_at_most(each, limit)) ^ 0xFFFF;
+    return simd_bits(simd_at_most(each, limit)) ^ 0xFFFF;
 }
 
 /* What the leading bytes so far ask of the next sixteen, with a bit for each. */
@@ -72,36 +72,36 @@ struct utf8_duties {
 };
 
 /* Whether the bytes do their duties. Leaves those that fall to the next sixteen. */
-static ALWAYS_INLINE bool check_utf8(lanes each, struct utf8_duties *duties)
+static ALWAYS_INLINE bool check_utf8(simd_bytes each, struct utf8_duties *duties)
 {
     unsigned leads = bits_above(each, 0xBF), of_four = bits_above(each, 0xEF);
     unsigned continuing = duties->continuing | leads << 1 | bits_above(each, 0xDF) << 2;
-    unsigned above_9f = duties->above_9f | lanes_bits(lanes_equal(each, 0xE0)) << 1;
+    unsigned above_9f = duties->above_9f | simd_bits(simd_equal(each, 0xE0)) << 1;
     unsigned above_8f = duties->above_8f, below_90 = duties->below_90;
     unsigned wrong = (leads & ~bits_above(each, 0xC1)) | (above_9f & ~bits_above(each, 0x9F));
     if (of_four | above_8f | below_90) {
         continuing |= of_four << 3;
-        above_8f |= lanes_bits(lanes_equal(each, 0xF0)) << 1;
-        below_90 |= lanes_bits(lanes_equal(each, 0xF4)) << 1;
+        above_8f |= simd_bits(simd_equal(each, 0xF0)) << 1;
+        below_90 |= simd_bits(simd_equal(each, 0xF4)) << 1;
         unsigned high = bits_above(each, 0x8F);
         wrong |= bits_above(each, 0xF4) | (above_8f & ~high) | (below_90 & high);
     }
-    wrong |= continuing ^ (lanes_bits(each) & ~leads);
-    *duties = (struct utf8_duties){continuing >> LANES, above_9f >> LANES, above_8f >> LANES,
-                                   below_90 >> LANES};
+    wrong |= continuing ^ (simd_bits(each) & ~leads);
+    *duties = (struct utf8_duties){continuing >> SIMD_BYTES, above_9f >> SIMD_BYTES,
+                                   above_8f >> SIMD_BYTES, below_90 >> SIMD_BYTES};
     return !(wrong & 0xFFFF);
 }
 
 bool is_utf8_text(const void *bytes, size_t length)
 {
     struct utf8_duties duties = {0};
-    for (const uint8_t *in = bytes, *end = in + length;; in += LANES) {
-        while (!duties.continuing && end - in >= LANES && !lanes_bits(lanes_load(in)))
-            in += LANES;
-        lanes each = lanes_load_within(in, (size_t)(end - in));
-        if ((lanes_bits(each) | duties.continuing) && !check_utf8(each, &duties))
+    for (const uint8_t *in = bytes, *end = in + length;; in += SIMD_BYTES) {
+        while (!duties.continuing && end - in >= SIMD_BYTES && !simd_bits(simd_load(in)))
+            in += SIMD_BYTES;
+        simd_bytes each = simd_load_within(in, (size_t)(end - in));
+        if ((simd_bits(each) | duties.continuing) && !check_utf8(each, &duties))
             return false;
-        if (end - in < LANES) /* a zero has followed the last character */
+        if (end - in < SIMD_BYTES) /* a zero has followed the last character */
             return true;
     }
 }

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "common/base/buffer.h"
-#include "common/base/lanes.h"
+#include "common/base/simd.h"
 
 #define UTF8_BOM "\xEF\xBB\xBF"
 
@@ -16,12 +16,12 @@ void add_utf8(struct buffer *out, uint32_t code_point);
 static ALWAYS_INLINE bool is_ascii(const void *bytes, size_t length)
 {
     const uint8_t *in = bytes;
-    if (length <= LANES)
-        return !lanes_bits(lanes_load_within(in, length));
-    lanes seen = lanes_load(in + length - LANES);
-    for (size_t at = 0; at < length - LANES; at += LANES)
-        seen = lanes_or(seen, lanes_load(in + at));
-    return !lanes_bits(seen);
+    if (length <= SIMD_BYTES)
+        return !simd_bits(simd_load_within(in, length));
+    simd_bytes seen = simd_load(in + length - SIMD_BYTES);
+    for (size_t at = 0; at < length - SIMD_BYTES; at += SIMD_BYTES)
+        seen = simd_or(seen, simd_load(in + at));
+    return !simd_bits(seen);
 }
 
 /* Surrogates pass, since servers store them. */

@@ -23,56 +23,56 @@ static bool check_regexes(const struct strings *regexes, const char *key, struct
     return true;
 }
 
-static bool read_veil_member(void *item, int key, const cJSON *value, struct error *err)
+static bool read_column_mask_member(void *item, int key, const cJSON *value, struct error *err)
 {
     enum { COLUMNS, STARS, TRUNCATE, DIGEST, SALT, MOST_CHARS = 1 << 20 };
-    struct veil *veil = item;
+    struct column_mask *mask = item;
     if (key == COLUMNS)
-        return member_names(value, &veil->columns, err);
+        return member_names(value, &mask->columns, err);
     if (key <= TRUNCATE)
-        return member_number(value, 0, MOST_CHARS, key == STARS ? &veil->stars : &veil->most_chars,
+        return member_number(value, 0, MOST_CHARS, key == STARS ? &mask->stars : &mask->most_chars,
                              err);
-    return member_text(value, key == SALT, key == SALT ? &veil->salt : &veil->digest, err);
+    return member_text(value, key == SALT, key == SALT ? &mask->salt : &mask->digest, err);
 }
 
-const char *const veil_keys[] = {"columns", "stars", "truncate", "digest", "salt", NULL};
+const char *const column_mask_keys[] = {"columns", "stars", "truncate", "digest", "salt", NULL};
 
-static bool read_veil(void *all, const cJSON *object, const char *path, struct error *err)
+static bool read_column_mask(void *all, const cJSON *object, const char *path, struct error *err)
 {
-    struct veils *veils = all;
-    struct veil *veil = APPEND(veils->items, veils->count);
-    veil->stars = veil->most_chars = -1;
-    if (!members_read(object, path, veil_keys, read_veil_member, veil, err) ||
-        !check_regexes(&veil->columns, path, err))
+    struct column_masks *column_masks = all;
+    struct column_mask *mask = APPEND(column_masks->items, column_masks->count);
+    mask->stars = mask->most_chars = -1;
+    if (!members_read(object, path, column_mask_keys, read_column_mask_member, mask, err) ||
+        !check_regexes(&mask->columns, path, err))
         return false;
-    if (!veil->columns.count || !veil->digest != !veil->salt ||
-        (veil->stars >= 0) + (veil->most_chars >= 0) + (veil->digest != NULL) != 1)
+    if (!mask->columns.count || !mask->digest != !mask->salt ||
+        (mask->stars >= 0) + (mask->most_chars >= 0) + (mask->digest != NULL) != 1)
         return error_set(err, ERROR_SETUP,
                          "%s needs columns, and one of stars, truncate, and a digest with a salt",
                          path);
-    struct hasher *hasher = veil->digest ? hasher_new(veil->digest, NULL) : NULL;
-    bool is_known = hasher || !veil->digest;
+    struct hasher *hasher = mask->digest ? hasher_new(mask->digest, NULL) : NULL;
+    bool is_known = hasher || !mask->digest;
     hasher_free(hasher);
     return is_known || error_set(err, ERROR_SETUP, "%s: this system's OpenSSL has no digest %s",
-                                 path, veil->digest);
+                                 path, mask->digest);
 }
 
-bool veils_read(void *veils, const cJSON *json, struct error *err)
+bool column_masks_read(void *column_masks, const cJSON *json, struct error *err)
 {
-    veils_free(veils);
-    return items_read(json, "sink.debezium.masks", read_veil, veils, err);
+    column_masks_free(column_masks);
+    return items_read(json, "sink.debezium.masks", read_column_mask, column_masks, err);
 }
 
-void veils_free(void *freed)
+void column_masks_free(void *freed)
 {
-    struct veils *veils = freed;
-    for (size_t i = 0; i < veils->count; i++) {
-        strings_free(&veils->items[i].columns);
-        free(veils->items[i].digest);
-        free(veils->items[i].salt);
+    struct column_masks *column_masks = freed;
+    for (size_t i = 0; i < column_masks->count; i++) {
+        strings_free(&column_masks->items[i].columns);
+        free(column_masks->items[i].digest);
+        free(column_masks->items[i].salt);
     }
-    free(veils->items);
-    *veils = (struct veils){0};
+    free(column_masks->items);
+    *column_masks = (struct column_masks){0};
 }
 
 /* The last part of a name will do for it. */

@@ -58,14 +58,14 @@ struct additions {
 };
 
 /* For the text columns that match. One of the three ways is set. */
-struct veil {
+struct column_mask {
     struct strings columns;
     int64_t stars, most_chars; /* or -1 */
     char *digest, *salt;
 };
 
-struct veils {
-    struct veil *items;
+struct column_masks {
+    struct column_mask *items;
     size_t count;
 };
 
@@ -80,7 +80,7 @@ struct debezium_settings {
     struct strings booleans;           /* regular expressions for columns */
     bool nulls_as_defaults, nullable_defaults, adjusts_years, adjusts_dates;
     struct strings columns, exclude_columns; /* regular expressions for db.table.column */
-    struct veils veils;
+    struct column_masks column_masks;
     struct strings skipped; /* operations, and "unchanged" */
     bool transactions;
     int64_t heartbeat_ms;
@@ -92,7 +92,7 @@ struct debezium_settings {
 /* What `columns`, `excludeColumns` and `masks` do to one column of a record's value. */
 struct column_rule {
     bool is_excluded;
-    const struct veil *mask; /* or NULL. Only text takes one */
+    const struct column_mask *mask; /* or NULL. Only text takes one */
 };
 
 /* Whether any of those three settings is given. */
@@ -108,8 +108,8 @@ bool debezium_lists_column(const struct strings *regexes, const struct table *ta
                            const struct column *column);
 
 /* Both take a struct veils. Reading replaces what it held. */
-bool veils_read(void *veils, const cJSON *json, struct error *err);
-void veils_free(void *veils);
+bool column_masks_read(void *column_masks, const cJSON *json, struct error *err);
+void column_masks_free(void *column_masks);
 
 /* Once all settings are in. */
 bool debezium_resolve(struct debezium_settings *settings, struct error *err);
@@ -117,4 +117,4 @@ bool debezium_resolve(struct debezium_settings *settings, struct error *err);
 void debezium_free(struct debezium_settings *settings);
 
 /* The members of each object in its list, ending with NULL. */
-extern const char *const veil_keys[];
+extern const char *const column_mask_keys[];

@@ -16,7 +16,8 @@ bool debezium_lists_column(const struct strings *regexes, const struct table *ta
 
 bool debezium_has_column_rules(const struct debezium_settings *settings)
 {
-    return settings->columns.count || settings->exclude_columns.count || settings->veils.count;
+    return settings->columns.count || settings->exclude_columns.count ||
+           settings->column_masks.count;
 }
 
 struct column_rule debezium_column_rule(const struct debezium_settings *settings,
@@ -27,9 +28,9 @@ struct column_rule debezium_column_rule(const struct debezium_settings *settings
                         !debezium_lists_column(&settings->columns, table, column)) ||
                        debezium_lists_column(&settings->exclude_columns, table, column)};
     bool is_text = column->form == FORM_TEXT || column->label_count;
-    for (size_t i = 0; is_text && !rule.mask && i < settings->veils.count; i++)
-        if (debezium_lists_column(&settings->veils.items[i].columns, table, column))
-            rule.mask = &settings->veils.items[i];
+    for (size_t i = 0; is_text && !rule.mask && i < settings->column_masks.count; i++)
+        if (debezium_lists_column(&settings->column_masks.items[i].columns, table, column))
+            rule.mask = &settings->column_masks.items[i];
     return rule;
 }
 

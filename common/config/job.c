@@ -6,8 +6,8 @@
 #include "common/config/output.h"
 #include "common/config/settings.h"
 #include "common/config/url.h"
-#include "common/model/landmark.h"
 #include "common/model/selection.h"
+#include "common/model/start_spec.h"
 
 void job_init(struct job *job)
 {
@@ -33,7 +33,7 @@ bool job_has_end(const struct job *job)
 
 bool job_has_queries(const struct job *job)
 {
-    return job->source.inquiries.count > 0;
+    return job->source.queries.count > 0;
 }
 
 bool job_can_repeat(const struct job *job)
@@ -123,13 +123,12 @@ static bool check_patterns(const char *key, const struct strings *patterns, stru
 static bool check_from(struct job *job, struct error *err)
 {
     const char *from = job->source.from;
-    struct landmark landmark;
+    struct start_spec spec;
     if (!from)
         return true;
-    if (!landmark_parse(&landmark, from, err))
+    if (!start_spec_parse(&spec, from, err))
         return error_wrap(err, "--from (source.from)");
-    if (landmark.kind == LANDMARK_OFFSET &&
-        !setting_given(job, "mode")) /* its copy has been made */
+    if (spec.kind == START_SPEC_OFFSET && !setting_given(job, "mode")) /* its copy has been made */
         job->mode = MODE_TAIL;
     if (job->mode != MODE_TAIL)
         return error_set(err, ERROR_SETUP,

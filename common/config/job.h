@@ -58,7 +58,7 @@ struct job {
     struct {
         char *url, *password, *password_file, *from;
         struct strings tables, exclude, go_past, session;
-        struct inquiries inquiries;
+        struct queries queries;
         int64_t server_id;
         int on_purged; /* enum on_purged */
         struct endpoint endpoint;

@@ -7,11 +7,11 @@
 
 static bool read_member(void *item, int key, const cJSON *value, struct error *err)
 {
-    struct inquiry *inquiry = item;
-    char **texts[] = {&inquiry->db,    &inquiry->sql,      &inquiry->from,    &inquiry->select,
-                      &inquiry->where, &inquiry->split_by, &inquiry->database};
+    struct query *query = item;
+    char **texts[] = {&query->db,    &query->sql,      &query->from,    &query->select,
+                      &query->where, &query->split_by, &query->database};
     return (size_t)key < COUNT_OF(texts) ? member_text(value, false, texts[key], err)
-                                         : member_names(value, &inquiry->servers, err);
+                                         : member_names(value, &query->servers, err);
 }
 
 static bool check_servers(const struct strings *servers, const char *path, struct error *err)
@@ -26,39 +26,39 @@ static bool check_servers(const struct strings *servers, const char *path, struc
     return true;
 }
 
-const char *const inquiry_keys[] = {"name",    "sql",      "from",    "select", "where",
-                                    "splitBy", "database", "servers", NULL};
+const char *const query_keys[] = {"name",    "sql",      "from",    "select", "where",
+                                  "splitBy", "database", "servers", NULL};
 
-static bool read_inquiry(void *all, const cJSON *object, const char *path, struct error *err)
+static bool read_query(void *all, const cJSON *object, const char *path, struct error *err)
 {
-    struct inquiries *inquiries = all;
-    if (inquiries->count == MOST_INQUIRIES)
+    struct queries *queries = all;
+    if (queries->count == MOST_QUERIES)
         return error_set(err, ERROR_SETUP, "a job can have at most 10,000 queries. Split it");
-    struct inquiry *inquiry = APPEND(inquiries->items, inquiries->count);
-    if (!members_read(object, path, inquiry_keys, read_member, inquiry, err))
+    struct query *query = APPEND(queries->items, queries->count);
+    if (!members_read(object, path, query_keys, read_member, query, err))
         return false;
-    char *dot = inquiry->db ? strchr(inquiry->db, '.') : NULL;
-    if (!dot || dot == inquiry->db || !dot[1])
+    char *dot = query->db ? strchr(query->db, '.') : NULL;
+    if (!dot || dot == query->db || !dot[1])
         return error_set(err, ERROR_SETUP, "%s needs a name of the form db.table", path);
-    inquiry->name = string_copy(dot + 1);
+    query->name = string_copy(dot + 1);
     *dot = '\0';
-    if (!inquiry->sql == !inquiry->from ||
-        (inquiry->sql && (inquiry->select || inquiry->where || inquiry->split_by)))
+    if (!query->sql == !query->from ||
+        (query->sql && (query->select || query->where || query->split_by)))
         return error_set(err, ERROR_SETUP,
                          "%s needs either sql, or from with any of select, where and splitBy",
                          path);
-    return check_servers(&inquiry->servers, path, err);
+    return check_servers(&query->servers, path, err);
 }
 
-bool inquiries_read(void *all, const cJSON *json, struct error *err)
+bool queries_read(void *all, const cJSON *json, struct error *err)
 {
-    struct inquiries *inquiries = all;
+    struct queries *queries = all;
     struct map names = {0};
-    inquiries_free(inquiries);
-    bool ok = items_read(json, "source.queries", read_inquiry, inquiries, err);
-    for (size_t i = 0; ok && i < inquiries->count; i++) {
-        char *id = table_id(inquiries->items[i].db, inquiries->items[i].name);
-        ok = !map_put(&names, id, inquiries) ||
+    queries_free(queries);
+    bool ok = items_read(json, "source.queries", read_query, queries, err);
+    for (size_t i = 0; ok && i < queries->count; i++) {
+        char *id = table_id(queries->items[i].db, queries->items[i].name);
+        ok = !map_put(&names, id, queries) ||
              error_set(err, ERROR_SETUP, "source.queries[%zu] needs a name of its own", i);
         free(id);
     }
@@ -66,17 +66,17 @@ bool inquiries_read(void *all, const cJSON *json, struct error *err)
     return ok;
 }
 
-void inquiries_free(void *freed)
+void queries_free(void *freed)
 {
-    struct inquiries *inquiries = freed;
-    for (size_t i = 0; i < inquiries->count; i++) {
-        struct inquiry *inquiry = &inquiries->items[i];
-        char *texts[] = {inquiry->db,     inquiry->name,  inquiry->sql,      inquiry->from,
-                         inquiry->select, inquiry->where, inquiry->split_by, inquiry->database};
+    struct queries *queries = freed;
+    for (size_t i = 0; i < queries->count; i++) {
+        struct query *query = &queries->items[i];
+        char *texts[] = {query->db,     query->name,  query->sql,      query->from,
+                         query->select, query->where, query->split_by, query->database};
         for (size_t k = 0; k < COUNT_OF(texts); k++)
             free(texts[k]);
-        strings_free(&inquiry->servers);
+        strings_free(&query->servers);
     }
-    free(inquiries->items);
-    *inquiries = (struct inquiries){0};
+    free(queries->items);
+    *queries = (struct queries){0};
 }

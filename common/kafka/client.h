@@ -50,7 +50,7 @@ struct message {
     size_t key_length;
     const char *value;
     size_t length;
-    const char *headers; /* as an outlet has them */
+    const char *headers; /* as a record writer has them */
     size_t headers_length;
 };
 

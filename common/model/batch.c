@@ -77,22 +77,22 @@ static void stay(struct batch *batch, const struct change *next)
     (void)batch, (void)next;
 }
 
-const struct waypoint waypoint_anywhere = {stay, NULL};
+const struct rewind_point rewind_point_anywhere = {stay, NULL};
 
 void batch_cut(struct batch *batch, size_t count)
 {
     const struct change *next = &batch->changes[count];
-    const struct waypoint *waypoint = next->origin->waypoint;
+    const struct rewind_point *rewind_point = next->origin->rewind_point;
     bool is_second_half = count && next->op == OP_INSERT && next[-1].op == OP_DELETE &&
                           next[-1].origin == next->origin && next[-1].row == next->row;
-    batch->count = waypoint ? count - is_second_half : 0;
-    batch->last_record = waypoint ? waypoint->last_record : NULL;
+    batch->count = rewind_point ? count - is_second_half : 0;
+    batch->last_record = rewind_point ? rewind_point->last_record : NULL;
     *(batch->last_record ? &batch->last_record->next : &batch->records) = NULL;
-    batch->has_bookmark = batch->is_opening = false;
+    batch->has_resume_offset = batch->is_opening = false;
     batch->activity = ACTIVITY_UNCHANGED;
     batch->scan = (struct scan_progress){0};
-    if (waypoint)
-        waypoint->rewind(batch, &batch->changes[batch->count]);
+    if (rewind_point)
+        rewind_point->rewind(batch, &batch->changes[batch->count]);
 }
 
 void batch_grow(struct batch *batch)

@@ -1,13 +1,13 @@
 /* batch.h: a run of changes, with the progress that delivering them makes.
  *
- * A batch is the unit of commit: its bookmark and records are saved if and only if its changes
+ * A batch is the unit of commit: its resume offset and records are saved if and only if its changes
  * are durable. It owns everything it points to, and nothing in it is freed singly. */
 #pragma once
 
 #include "common/base/arena.h"
-#include "common/model/flaw.h"
 #include "common/model/position.h"
 #include "common/model/retention.h"
+#include "common/model/row_error.h"
 #include "common/model/table.h"
 
 enum op {
@@ -29,14 +29,14 @@ struct batch;
 struct change;
 
 /* A batch's progress before a run of rows. It is the first member of each source's own. */
-struct waypoint {
+struct rewind_point {
     /* Makes it that of the changes before this one. The records are as they were already. */
     void (*rewind)(struct batch *batch, const struct change *next);
     struct record *last_record;
 };
 
 /* For changes that make no progress. */
-extern const struct waypoint waypoint_anywhere;
+extern const struct rewind_point rewind_point_anywhere;
 
 /* Where and when a run of changes happened. */
 struct origin {
@@ -51,10 +51,10 @@ struct origin {
     uint16_t micros;           /* beyond time_ms */
     uint64_t begin, xid;       /* the offset of the transaction's BEGIN, and its number */
 
-    enum emptying emptying;          /* of a `t` */
-    unsigned channel;                /* that copied it, from 1; else 0 */
-    const struct waypoint *waypoint; /* or NULL */
-    struct preview *preview;         /* of its transaction, if that is still to be judged */
+    enum emptying emptying;                  /* of a `t` */
+    unsigned channel;                        /* that copied it, from 1; else 0 */
+    const struct rewind_point *rewind_point; /* or NULL */
+    struct preview *preview;                 /* of its transaction, if that is still to be judged */
     /* Or NULL. Such a change is an `r`; its `before`, if any, names a row that is to go. */
     struct replayed *replayed;
 
@@ -152,10 +152,10 @@ struct batch {
     struct held_table *tables;
     struct record *records, *last_record;
 
-    bool has_bookmark;
-    struct bookmark bookmark;
+    bool has_resume_offset;
+    struct resume_offset resume_offset;
     struct gtids gtids;
-    bool is_of_parked;   /* the bookmark is the parked tables', and not the job's */
+    bool is_of_deferred; /* the resume offset is the deferred tables', and not the job's */
     bool commit_at_once; /* before any later batch reaches the sink */
     bool is_irregular;   /* it has an unsound value, or a replayed row */
     bool is_opening;     /* it has the records of all that the attempt's start has decided */
@@ -163,7 +163,7 @@ struct batch {
     bool begins_thaw; /* all that the source had logged when a thaw was asked for is before it */
     bool is_released; /* its changes were held, and have been counted as read */
 
-    /* For the binlog's waypoints: the GTIDs at its first row, and those since, latest first. */
+    /* For the binlog's rewind points: the GTIDs at its first row, and those since, latest first. */
     struct gtids first_gtids;
     const struct passed_gtid *passed_gtids;
 
@@ -205,7 +205,7 @@ static inline size_t batch_weight(const struct batch *batch)
 }
 
 /* Leaves it the changes before that one, and only their progress. It keeps fewer rather than split
- * one row of the source, and nothing if that change has no waypoint. */
+ * one row of the source, and nothing if that change has no rewind point. */
 void batch_cut(struct batch *batch, size_t count);
 
 /* Keeps the table, which may be NULL, alive as long as the batch. */

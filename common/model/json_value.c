@@ -184,9 +184,9 @@ static ALWAYS_INLINE char *put_quote(char *end)
 /* Needs room for sixteen bytes at least. */
 static ALWAYS_INLINE char *put_short(char *end, const uint8_t *bytes, size_t length)
 {
-    if (length > LANES)
+    if (length > SIMD_BYTES)
         return mempcpy(end, bytes, length);
-    lanes_store(end, lanes_load_within(bytes, length));
+    simd_store(end, simd_load_within(bytes, length));
     return end + length;
 }
 

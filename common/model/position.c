@@ -55,33 +55,33 @@ static void gtid_from_json(char gtid[GTID_MAX_CHARS], const cJSON *json)
     snprintf(gtid, GTID_MAX_CHARS, "%s", text ? text : "");
 }
 
-cJSON *handover_to_json(const struct handover *handover)
+cJSON *overlap_to_json(const struct failover_overlap *overlap)
 {
-    if (!handover->settled.file[0])
+    if (!overlap->settled.file[0])
         return NULL;
     cJSON *json = cJSON_CreateObject();
-    position_to_json(&handover->settled, json);
-    json_put_string(json, "gtid", handover->gtid);
-    json_put_u64(json, "rows", handover->rows);
+    position_to_json(&overlap->settled, json);
+    json_put_string(json, "gtid", overlap->gtid);
+    json_put_u64(json, "rows", overlap->rows);
     return json;
 }
 
-struct handover handover_from_json(const cJSON *json)
+struct failover_overlap overlap_from_json(const cJSON *json)
 {
-    struct handover handover = {.settled = position_from_json(json),
-                                .rows = json_get_u64(json, "rows")};
-    gtid_from_json(handover.gtid, json);
-    return handover;
+    struct failover_overlap overlap = {.settled = position_from_json(json),
+                                       .rows = json_get_u64(json, "rows")};
+    gtid_from_json(overlap.gtid, json);
+    return overlap;
 }
 
-cJSON *bookmark_to_json(const struct bookmark *bookmark, const struct gtids *gtids)
+cJSON *resume_offset_to_json(const struct resume_offset *resume_offset, const struct gtids *gtids)
 {
     cJSON *json = cJSON_CreateObject();
-    position_to_json(&bookmark->transaction, json);
-    json_put_u64(json, "eventsDone", bookmark->events_done);
-    json_put_u64(json, "fileTime", bookmark->file_time_s);
-    json_put_u64(json, "eventRowsDone", bookmark->event_rows_done);
-    json_put_u64(json, "rowsDone", bookmark->rows_done);
+    position_to_json(&resume_offset->transaction, json);
+    json_put_u64(json, "eventsDone", resume_offset->events_done);
+    json_put_u64(json, "fileTime", resume_offset->file_time_s);
+    json_put_u64(json, "eventRowsDone", resume_offset->event_rows_done);
+    json_put_u64(json, "rowsDone", resume_offset->rows_done);
     char *text = gtids ? gtids_text(gtids) : NULL;
     if (text) {
         json_put_string(json, "gtids", text);
@@ -91,7 +91,7 @@ cJSON *bookmark_to_json(const struct bookmark *bookmark, const struct gtids *gti
     return json;
 }
 
-struct bookmark bookmark_from_json(const cJSON *json, struct gtids *gtids)
+struct resume_offset resume_offset_from_json(const cJSON *json, struct gtids *gtids)
 {
     const char *text = json_get_string(json, "gtids");
     if (gtids) {
@@ -99,9 +99,9 @@ struct bookmark bookmark_from_json(const cJSON *json, struct gtids *gtids)
         gtids->is_known = text && gtids_add(gtids, text);
         gtid_from_json(gtids->open, json);
     }
-    return (struct bookmark){.transaction = position_from_json(json),
-                             .events_done = json_get_u64(json, "eventsDone"),
-                             .event_rows_done = json_get_u64(json, "eventRowsDone"),
-                             .rows_done = json_get_u64(json, "rowsDone"),
-                             .file_time_s = (uint32_t)json_get_u64(json, "fileTime")};
+    return (struct resume_offset){.transaction = position_from_json(json),
+                                  .events_done = json_get_u64(json, "eventsDone"),
+                                  .event_rows_done = json_get_u64(json, "eventRowsDone"),
+                                  .rows_done = json_get_u64(json, "rowsDone"),
+                                  .file_time_s = (uint32_t)json_get_u64(json, "fileTime")};
 }

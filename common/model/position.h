@@ -37,7 +37,7 @@ void position_to_json(const struct position *position, cJSON *json);
 struct position position_from_json(const cJSON *json);
 
 /* Where the tail resumes. Counting events lets a commit split a huge transaction. */
-struct bookmark {
+struct resume_offset {
     struct position transaction; /* the start of the first one that is not wholly delivered */
     uint64_t events_done;        /* its rows events and DDL that are, whatever their table */
     uint32_t file_time_s;        /* when the file was begun, since a reset reuses names; or 0 */
@@ -45,22 +45,22 @@ struct bookmark {
     uint64_t rows_done;          /* all the rows of captured tables so far */
 };
 
-static inline bool bookmark_splits_transaction(const struct bookmark *bookmark)
+static inline bool resume_offset_splits_transaction(const struct resume_offset *resume_offset)
 {
-    return bookmark->events_done || bookmark->event_rows_done || bookmark->rows_done;
+    return resume_offset->events_done || resume_offset->event_rows_done || resume_offset->rows_done;
 }
 
 /* With the GTIDs before its transaction, unless `gtids` is NULL. */
-cJSON *bookmark_to_json(const struct bookmark *bookmark, const struct gtids *gtids);
-struct bookmark bookmark_from_json(const cJSON *json, struct gtids *gtids);
+cJSON *resume_offset_to_json(const struct resume_offset *resume_offset, const struct gtids *gtids);
+struct resume_offset resume_offset_from_json(const cJSON *json, struct gtids *gtids);
 
 /* What of a binlog was delivered from another server's. All zeros is nothing. */
-struct handover {
+struct failover_overlap {
     struct position settled;   /* before this, a transaction in the job's GTID set was */
     char gtid[GTID_MAX_CHARS]; /* and so were this one's statements and first rows */
     uint64_t rows;
 };
 
 /* NULL for nothing. */
-cJSON *handover_to_json(const struct handover *handover);
-struct handover handover_from_json(const cJSON *json);
+cJSON *overlap_to_json(const struct failover_overlap *overlap);
+struct failover_overlap overlap_from_json(const cJSON *json);

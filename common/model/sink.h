@@ -16,18 +16,18 @@
 /* The sink's URL, if nothing else is needed to reach it. */
 #define MARK_OPEN_URL "openUrl"
 
-enum urge { URGE_NONE, URGE_COMMIT, URGE_COMMIT_AND_WAIT };
+enum commit_hint { HINT_NONE, HINT_COMMIT, HINT_COMMIT_AND_WAIT };
 
 /* A table that the job is about to deliver. */
-struct prospect {
+struct planned_table {
     struct table *table; /* as routed; without columns unless the sink needs them now */
     struct table *source;
     bool is_new;     /* to this job */
     bool is_mingled; /* nothing tells its rows from another table's */
 };
 
-struct outlook {
-    struct prospect *items;
+struct table_plan {
+    struct planned_table *items;
     size_t count;
     bool begins_load; /* the job is new and copies, or starts afresh */
     bool afresh;
@@ -54,7 +54,7 @@ struct sink {
     bool is_loading;              /* end_load is still to come */
     size_t most_kept_bytes;       /* of batches for one offer */
     const struct change *refused; /* by a write that fails as dirty */
-    enum urge urge;               /* for after this write */
+    enum commit_hint commit_hint; /* for after this write */
     struct map records;           /* of its own, which a flush leaves here to be saved */
 
     bool is_between_transactions; /* of the source, for certain, as of what it has been given */
@@ -67,13 +67,13 @@ struct sink {
 struct sink_ops {
     /* Finds out whether the tables can be delivered, and changes nothing. A running job
      * asks only for what is quick. */
-    void (*vet)(struct sink *sink, const struct outlook *outlook, struct source *source,
-                bool is_thorough, struct findings *findings);
+    void (*validate)(struct sink *sink, const struct table_plan *table_plan, struct source *source,
+                     bool is_thorough, struct findings *findings);
     /* Optional: gets ready for them. */
-    bool (*prepare)(struct sink *sink, const struct outlook *outlook, struct error *err);
+    bool (*prepare)(struct sink *sink, const struct table_plan *table_plan, struct error *err);
     /* Optional: says whether all that came before must be saved before the batch is written. */
-    bool (*foresee)(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
-                    struct error *err);
+    bool (*before_write)(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
+                         struct error *err);
 
     /* Borrows the batch for this call only. Success means accepted, not yet durable. After a dirty
      * error, all before `refused` is accepted, and the sink can go on. */

@@ -28,7 +28,7 @@ static inline bool must_be_utf8(const struct column *column)
 /* A short text is most often ASCII, which is told without a call. */
 static ALWAYS_INLINE bool utf8_is_sound(const struct value *value)
 {
-    return (value->length <= 2 * LANES && is_ascii(value->bytes, value->length)) ||
+    return (value->length <= 2 * SIMD_BYTES && is_ascii(value->bytes, value->length)) ||
            is_utf8_text(value->bytes, value->length);
 }
 

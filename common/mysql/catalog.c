@@ -86,10 +86,10 @@ static bool is_wanted(const struct source *source, const struct map *all,
 {
     const char *db = listed->table->db, *name = listed->table->name;
     return listed->is_table && selection_has(&source->selection, db, name) &&
-           (roster_find(&source->roster, db, name) ||
+           (registry_find(&source->registry, db, name) ||
             selection_names(&source->selection, db, name) ||
             !(shadow_has_master_in(all, db, name) ||
-              roster_has_master_of(&source->roster, db, name)));
+              registry_has_master_of(&source->registry, db, name)));
 }
 
 bool catalog_list(struct source *source, bool with_sizes, struct map *listing, struct error *err)
@@ -145,40 +145,43 @@ bool catalog_databases(struct source *source, struct map *collations, struct err
 }
 
 /* Unlike information_schema, this is refused to a user who may see only some columns. */
-static bool read_definition(struct source *source, const struct tracked *tracked,
+static bool read_definition(struct source *source, const struct table_state *table_state,
                             struct table **definition, struct error *err)
 {
-    MYSQL_RES *rows = connection_query(source->control, err, "SHOW CREATE TABLE %s", tracked->id);
+    MYSQL_RES *rows =
+        connection_query(source->control, err, "SHOW CREATE TABLE %s", table_state->id);
     if (!rows)
         return connection_found_nothing(source->control) ||
-               connection_needs(source->control, "SELECT", tracked->id, err);
+               connection_needs(source->control, "SELECT", table_state->id, err);
     struct dialect dialect = {
         .version = source->server.version, .mariadb = source->server.mariadb, .is_printed = true};
     MYSQL_ROW row = mysql_fetch_row(rows);
     bool ok = !row || !text_after(row[1], "CREATE TABLE") ||
-              (*definition = statement_define(row[1], mysql_fetch_lengths(rows)[1],
-                                              &(struct table_name){tracked->db, tracked->name},
-                                              &dialect, err)) ||
+              (*definition = statement_define(
+                   row[1], mysql_fetch_lengths(rows)[1],
+                   &(struct table_name){table_state->db, table_state->name}, &dialect, err)) ||
               error_wrap(err, "cannot read the definition of %s.%s; leave it out with --exclude",
-                         tracked->db, tracked->name);
+                         table_state->db, table_state->name);
     mysql_free_result(rows);
     return ok;
 }
 
-bool catalog_define(struct source *source, const struct tracked *tracked, struct table **definition,
-                    struct error *err)
+bool catalog_define(struct source *source, const struct table_state *table_state,
+                    struct table **definition, struct error *err)
 {
     *definition = NULL;
-    if (!read_definition(source, tracked, definition, err))
-        return !tracked->is_captured && (err->kind == ERROR_SETUP || err->kind == ERROR_FATAL);
-    return !*definition || (labels_settle(source, *definition, err) &&
-                            (!tracked->is_captured || labels_look_up(source, *definition, err)));
+    if (!read_definition(source, table_state, definition, err))
+        return !table_state->is_captured && (err->kind == ERROR_SETUP || err->kind == ERROR_FATAL);
+    return !*definition ||
+           (labels_settle(source, *definition, err) &&
+            (!table_state->is_captured || labels_look_up(source, *definition, err)));
 }
 
-bool catalog_print(struct source *source, const struct tracked *tracked, char **statement,
+bool catalog_print(struct source *source, const struct table_state *table_state, char **statement,
                    struct error *err)
 {
-    MYSQL_RES *rows = connection_query(source->control, err, "SHOW CREATE TABLE %s", tracked->id);
+    MYSQL_RES *rows =
+        connection_query(source->control, err, "SHOW CREATE TABLE %s", table_state->id);
     MYSQL_ROW row = rows ? mysql_fetch_row(rows) : NULL;
     *statement = row && is_utf8_text(row[1], strlen(row[1])) ? string_copy(row[1]) : NULL;
     mysql_free_result(rows);

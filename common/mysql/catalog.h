@@ -26,8 +26,8 @@ bool catalog_databases(struct source *source, struct map *collations, struct err
 
 /* Sets *definition to NULL if there is no such table. Of one that is not captured, it does so
  * after any refusal too, and leaves garbled labels as they are. */
-bool catalog_define(struct source *source, const struct tracked *tracked, struct table **definition,
-                    struct error *err);
+bool catalog_define(struct source *source, const struct table_state *table_state,
+                    struct table **definition, struct error *err);
 /* Its CREATE TABLE, for the caller to free; NULL if there is no such table, or that is no UTF-8. */
-bool catalog_print(struct source *source, const struct tracked *tracked, char **statement,
+bool catalog_print(struct source *source, const struct table_state *table_state, char **statement,
                    struct error *err);

@@ -232,13 +232,13 @@ static bool spell_alike(const struct column *a, const struct column *b, size_t c
 }
 
 static const struct column *only_model(const struct table *table, const struct column *column,
-                                       const struct roster *roster)
+                                       const struct table_registry *registry)
 {
-    const struct map *maps[] = {&roster->tables, &roster->bystanders};
+    const struct map *maps[] = {&registry->tables, &registry->uncaptured};
     const struct column *model = NULL;
     for (size_t which = 0; which < COUNT_OF(maps); which++) {
         MAP_EACH(entry, maps[which]) {
-            const struct table *other = ((const struct tracked *)entry->value)->definition;
+            const struct table *other = ((const struct table_state *)entry->value)->definition;
             const struct column *same = other ? table_find_column(other, column->name) : NULL;
             if (!same || !can_mend(column, same, false) || text_equal(entry->key, table->id))
                 continue;
@@ -250,12 +250,12 @@ static const struct column *only_model(const struct table *table, const struct c
     return model;
 }
 
-void labels_borrow(struct table *table, const struct roster *roster)
+void labels_borrow(struct table *table, const struct table_registry *registry)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         struct column *column = &table->columns[i];
         const struct column *model =
-            column->has_garbled_labels ? only_model(table, column, roster) : NULL;
+            column->has_garbled_labels ? only_model(table, column, registry) : NULL;
         if (model)
             mend(column, model);
     }

@@ -14,4 +14,4 @@ bool labels_look_up(struct source *source, struct table *table, struct error *er
  */
 void labels_mend(struct table *table, const struct table *other, bool is_same);
 /* A copied column has its model's labels. Takes them, if all that could be the model agree. */
-void labels_borrow(struct table *table, const struct roster *roster);
+void labels_borrow(struct table *table, const struct table_registry *registry);

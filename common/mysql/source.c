@@ -40,7 +40,7 @@ bool source_open(struct source *source, struct error *err)
 void source_close(struct source *source)
 {
     connection_close(source->control);
-    roster_free(&source->roster);
+    registry_free(&source->registry);
     gtids_free(&source->gtids);
     map_free(&source->charsets, charset_free);
     map_free(&source->collations, collation_delete);
@@ -99,7 +99,7 @@ bool source_is_frozen(const struct source *source, const char *db, const char *n
 
 bool source_captures(const struct source *source, const char *db, const char *name)
 {
-    return roster_has_master_of(&source->roster, db, name)
+    return registry_has_master_of(&source->registry, db, name)
                ? selection_names(&source->selection, db, name)
                : selection_has(&source->selection, db, name);
 }
@@ -107,25 +107,25 @@ bool source_captures(const struct source *source, const char *db, const char *na
 bool source_misses_cascades(const struct source *source, const struct table *table)
 {
     enum { LOGS_CASCADES_SINCE = 90600 };
-    return table->gains_cascade && !source->is_blind &&
+    return table->gains_cascade && !source->lacks_binlog &&
            (source->server.mariadb || source->server.version < LOGS_CASCADES_SINCE);
 }
 
-void source_warn_of_cascade(const struct source *source, const struct tracked *tracked)
+void source_warn_of_cascade(const struct source *source, const struct table_state *table_state)
 {
-    if (tracked->is_captured && tracked->definition &&
-        source_misses_cascades(source, tracked->definition))
+    if (table_state->is_captured && table_state->definition &&
+        source_misses_cascades(source, table_state->definition))
         log_warning("%s.%s has a foreign key that cascades, and this server does not log the rows "
                     "that it changes so. The sink will miss them",
-                    tracked->db, tracked->name);
+                    table_state->db, table_state->name);
 }
 
-void source_save_bookmark(const struct source *source, struct batch *batch)
+void source_save_resume_offset(const struct source *source, struct batch *batch)
 {
-    batch->is_of_parked = source->parking == PARKING_CATCHING_UP;
+    batch->is_of_deferred = source->deferral == DEFERRAL_CATCHING_UP;
     gtids_copy(&batch->gtids, &source->gtids);
-    batch->bookmark = source->bookmark;
-    batch->has_bookmark = true;
+    batch->resume_offset = source->resume_offset;
+    batch->has_resume_offset = true;
 }
 
 struct origin source_origin(const struct source *source, const struct position *position,
@@ -139,7 +139,8 @@ struct origin source_origin(const struct source *source, const struct position *
 
 struct origin source_emptying(const struct source *source, enum emptying why)
 {
-    struct origin origin = source_origin(source, &source->bookmark.transaction, clock_wall_ms());
+    struct origin origin =
+        source_origin(source, &source->resume_offset.transaction, clock_wall_ms());
     origin.emptying = why;
     return origin;
 }
@@ -153,8 +154,9 @@ struct batch *source_fresh_batch(struct source *source)
     return queue_take(source->queue);
 }
 
-void source_restart_copy(struct source *source, struct tracked *tracked, struct batch *batch)
+void source_restart_copy(struct source *source, struct table_state *table_state,
+                         struct batch *batch)
 {
     struct origin origin = source_emptying(source, EMPTIED_TO_RESTART);
-    tracked_start_again(tracked, &origin, batch);
+    table_state_start_again(table_state, &origin, batch);
 }

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "common/model/queue.h"
-#include "common/model/roster.h"
 #include "common/model/selection.h"
+#include "common/model/table_registry.h"
 #include "common/mysql/server.h"
 
 /* While some tables are scanned, the tail goes on for the rest. Then it goes back for those. */
-enum parking { PARKING_NONE, PARKING_AHEAD, PARKING_CATCHING_UP };
+enum deferral { DEFERRAL_NONE, DEFERRAL_AHEAD, DEFERRAL_CATCHING_UP };
 
 struct source {
     const struct endpoint *endpoint;
@@ -35,13 +35,13 @@ struct source {
     struct map charsets;   /* by name */
     struct map collations; /* by id */
 
-    struct roster roster;
-    struct bookmark bookmark; /* as of the last batch queued */
-    struct gtids gtids;       /* before that */
-    struct handover handover;
-    enum parking parking;
-    bool is_blind;   /* a snapshot job that cannot read the binlog, and so has no bookmark */
-    bool is_copying; /* another round will follow, if any table is unfinished */
+    struct table_registry registry;
+    struct resume_offset resume_offset; /* as of the last batch queued */
+    struct gtids gtids;                 /* before that */
+    struct failover_overlap overlap;
+    enum deferral deferral;
+    bool lacks_binlog; /* a snapshot job that cannot read the binlog, and so has no resume offset */
+    bool is_copying;   /* another round will follow, if any table is unfinished */
 };
 
 /* Connects, and learns what the server is. The members above `control` must be set. */
@@ -67,18 +67,19 @@ bool source_captures(const struct source *source, const char *db, const char *na
 
 /* Whether the definition has brought a foreign key whose changes will not be logged. */
 bool source_misses_cascades(const struct source *source, const struct table *table);
-void source_warn_of_cascade(const struct source *source, const struct tracked *tracked);
+void source_warn_of_cascade(const struct source *source, const struct table_state *table_state);
 
-/* Has the batch carry the bookmark as it now stands. */
-void source_save_bookmark(const struct source *source, struct batch *batch);
+/* Has the batch carry the resume offset as it now stands. */
+void source_save_resume_offset(const struct source *source, struct batch *batch);
 
 /* For changes that come from no binlog event. Borrows from the position. */
 struct origin source_origin(const struct source *source, const struct position *position,
                             int64_t time_ms);
 
-/* For a `t` that the job itself sends, now and at its bookmark. */
+/* For a `t` that the job itself sends, now and at its resume offset. */
 struct origin source_emptying(const struct source *source, enum emptying why);
 /* A batch from the queue that holds no changes yet. */
 struct batch *source_fresh_batch(struct source *source);
 /* Takes an unfinished copy back, with a `t` if the sink has any of it. */
-void source_restart_copy(struct source *source, struct tracked *tracked, struct batch *batch);
+void source_restart_copy(struct source *source, struct table_state *table_state,
+                         struct batch *batch);

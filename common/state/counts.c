@@ -15,9 +15,9 @@ static const struct {
     {"filtered", offsetof(struct counts, filtered)},
     {"held", offsetof(struct counts, held)},
     {"discarded", offsetof(struct counts, discarded)},
-    {"dirtyRead", offsetof(struct counts, dirty[FLAW_READ])},
-    {"dirtyTransform", offsetof(struct counts, dirty[FLAW_TRANSFORM])},
-    {"dirtyWrite", offsetof(struct counts, dirty[FLAW_WRITE])},
+    {"dirtyRead", offsetof(struct counts, dirty[STAGE_READ])},
+    {"dirtyTransform", offsetof(struct counts, dirty[STAGE_TRANSFORM])},
+    {"dirtyWrite", offsetof(struct counts, dirty[STAGE_WRITE])},
 };
 
 static uint64_t *figure_in(const struct counts *counts, size_t i)
@@ -43,7 +43,7 @@ uint64_t *counts_of_op(struct counts *counts, enum op op)
 
 uint64_t counts_dirty(const struct counts *counts)
 {
-    return counts->dirty[FLAW_READ] + counts->dirty[FLAW_TRANSFORM] + counts->dirty[FLAW_WRITE];
+    return counts->dirty[STAGE_READ] + counts->dirty[STAGE_TRANSFORM] + counts->dirty[STAGE_WRITE];
 }
 
 uint64_t counts_written(const struct counts *counts)

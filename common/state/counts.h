@@ -9,7 +9,7 @@
 struct counts {
     uint64_t snapshot, inserts, updates, deletes, truncates, schema_changes; /* written */
     uint64_t filtered, held, discarded;
-    uint64_t dirty[FLAW_STAGES]; /* outstanding */
+    uint64_t dirty[ROW_ERROR_STAGES]; /* outstanding */
 };
 
 uint64_t *counts_of_op(struct counts *counts, enum op op);

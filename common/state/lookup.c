@@ -49,10 +49,11 @@ uint64_t records_sequence(const struct map *records)
     return sequence;
 }
 
-struct bookmark records_bookmark(const struct map *records, const char *key, struct gtids *gtids)
+struct resume_offset records_resume_offset(const struct map *records, const char *key,
+                                           struct gtids *gtids)
 {
     cJSON *json = records_parse(records, key);
-    struct bookmark bookmark = bookmark_from_json(json, gtids);
+    struct resume_offset resume_offset = resume_offset_from_json(json, gtids);
     cJSON_Delete(json);
-    return bookmark;
+    return resume_offset;
 }

@@ -18,4 +18,5 @@ cJSON *records_parse(const struct map *records, const char *key);
 bool records_are_of_queries(const struct map *records);
 uint64_t records_sequence(const struct map *records);
 /* `gtids` may be NULL. */
-struct bookmark records_bookmark(const struct map *records, const char *key, struct gtids *gtids);
+struct resume_offset records_resume_offset(const struct map *records, const char *key,
+                                           struct gtids *gtids);

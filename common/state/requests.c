@@ -41,7 +41,7 @@ static void take(struct requests *requests, const cJSON *json)
     int kind = text_index(kind_names, json_get_string(json, "kind"));
     json_get_strings(json, "arguments",
                      kind == REQUEST_RESNAPSHOT ? &requests->resnapshot
-                     : kind >= REQUEST_ORDER    ? &requests->orders
+                     : kind >= REQUEST_FREEZE   ? &requests->freeze_requests
                                                 : &arguments);
     if (kind == REQUEST_MOVE && arguments.count)
         string_replace(&requests->move, arguments.items[0]);
@@ -53,7 +53,7 @@ static void take(struct requests *requests, const cJSON *json)
     if (kind == REQUEST_RESET) {
         forget_mendings(requests);
         requests->reset = true;
-        strings_free(&requests->orders);
+        strings_free(&requests->freeze_requests);
         strings_free(&requests->resnapshot);
         string_replace(&requests->move, NULL);
     }
@@ -119,7 +119,7 @@ void requests_free(struct requests *requests)
 {
     strings_free(&requests->keys);
     strings_free(&requests->resnapshot);
-    strings_free(&requests->orders);
+    strings_free(&requests->freeze_requests);
     free(requests->move);
     forget_mendings(requests);
     *requests = (struct requests){0};

@@ -13,11 +13,12 @@ enum request_kind {
     REQUEST_RESET,
     REQUEST_REPLAY,
     REQUEST_DISCARD,
-    REQUEST_ORDER,  /* to the pools */
+    REQUEST_FREEZE, /* to the pools */
     REQUEST_RECOPY, /* such an order that has tables copied again */
 };
 
-/* The arguments are patterns, a landmark, the terms of a sieve for dirty records, or an order. */
+/* The arguments are patterns, a start spec, the terms of a dirty filter for dirty records, or an
+ * order. */
 bool requests_add(struct state *state, enum request_kind kind, const struct strings *arguments,
                   struct error *err);
 
@@ -30,11 +31,11 @@ struct mending {
 struct requests {
     struct strings keys;
     struct strings resnapshot; /* patterns */
-    char *move;                /* the latest landmark */
+    char *move;                /* the latest start spec */
     struct mending *mendings;  /* in order */
     size_t mending_count;
-    struct strings orders; /* in order */
-    bool reset;            /* if so, the rest are those that came after it */
+    struct strings freeze_requests; /* in order */
+    bool reset;                     /* if so, the rest are those that came after it */
 };
 
 void requests_read(struct requests *requests, const struct map *records);

@@ -4,7 +4,7 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include "cdc/monitor/vitals.h"
+#include "cdc/monitor/live_stats.h"
 #include "common/base/buffer.h"
 #include "common/base/file.h"
 #include "common/model/records.h"
@@ -174,20 +174,20 @@ static bool remove_files(const char *directory, const char *const *names, struct
     return ok;
 }
 
-bool state_remove_side_files(const char *directory, bool keeps_vault, struct error *err)
+bool state_remove_side_files(const char *directory, bool keeps_hold_store, struct error *err)
 {
-    static const char *const names[] = {HOME_FILE, WITH_LOGS(QUARANTINE_FILE),
-                                        WITH_LOGS(AGENDA_FILE), NULL},
-                             *const vault[] = {WITH_LOGS(VAULT_FILE), NULL};
+    static const char *const names[] = {HOME_FILE, WITH_LOGS(DIRTY_STORE_FILE),
+                                        WITH_LOGS(TASK_STORE_FILE), NULL},
+                             *const hold_store[] = {WITH_LOGS(HOLD_STORE_FILE), NULL};
     return remove_files(directory, names, err) &&
-           (keeps_vault || remove_files(directory, vault, err));
+           (keeps_hold_store || remove_files(directory, hold_store, err));
 }
 
 bool state_delete(struct state *state, struct error *err)
 {
     static const char *const first[] = {WITH_LOGS(DATABASE_FILE), NULL}, *const last[] = {
-                                                                             VITALS_FILE, LOCK_FILE,
-                                                                             NULL};
+                                                                             LIVE_STATS_FILE,
+                                                                             LOCK_FILE, NULL};
     sqlite3_close(state->db);
     state->db = NULL;
     bool ok = remove_files(state->directory, first, err) &&

@@ -12,9 +12,9 @@
 enum { STATE_VERSION = 1 };
 
 /* The directory's other files, which cdc/dirty/ and cdc/freeze/ keep. */
-#define QUARANTINE_FILE "dirty.db"
-#define VAULT_FILE "hold.db"
-#define AGENDA_FILE "tasks.db"
+#define DIRTY_STORE_FILE "dirty.db"
+#define HOLD_STORE_FILE "hold.db"
+#define TASK_STORE_FILE "tasks.db"
 
 struct sqlite3;
 
@@ -40,7 +40,7 @@ void state_close(struct state *state); /* takes NULL */
 /* Closes an owned state, and removes its files and, if that empties it, its directory. */
 bool state_delete(struct state *state, struct error *err);
 
-bool state_remove_side_files(const char *directory, bool keeps_vault, struct error *err);
+bool state_remove_side_files(const char *directory, bool keeps_hold_store, struct error *err);
 
 /* Whether the directory has an owner other than this. */
 bool state_is_in_use(const struct state *state);

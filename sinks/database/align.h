@@ -4,18 +4,18 @@
  * same change comes again, and every step here can tell whether it has been taken. */
 #pragma once
 
-#include "sinks/database/segment.h"
-#include "sinks/database/warehouse.h"
+#include "sinks/database/target_database.h"
+#include "sinks/database/transaction.h"
 
 /* Whether align_table would have anything to do. */
 bool align_is_needed(const struct target *target, const struct table *table);
 /* For a definition whose past is not known. Creates the table if it is missing. */
-bool align_table(struct warehouse *house, struct target *target, const struct table *table,
+bool align_table(struct target_database *house, struct target *target, const struct table *table,
                  struct error *err);
-/* For a schema change. What has to be done to rows goes in the segment. */
-bool align_change(struct warehouse *house, struct segment *segment, const struct change *change,
-                  struct error *err);
+/* For a schema change. What has to be done to rows goes in the target transaction. */
+bool align_change(struct target_database *house, struct target_transaction *transaction,
+                  const struct change *change, struct error *err);
 /* Warns of each column that align_table is about to add without the values of existing rows, as
  * after someone has dropped it from the target. */
-void align_warn_of_unfilled(const struct warehouse *house, const struct target *target,
+void align_warn_of_unfilled(const struct target_database *house, const struct target *target,
                             const struct table *table);

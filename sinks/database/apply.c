@@ -8,23 +8,23 @@
 enum { STATEMENT_BYTES = 1 << 20, MOST_SELECTORS = 500 };
 
 struct application {
-    struct segment *segment;
-    struct link *link;
+    struct target_transaction *transaction;
+    struct target_connection *conn;
     enum care care;
     bool was_too_hasty; /* the last statement should have overwritten */
     size_t gap;         /* rows since the last that was rejected */
     size_t most_rows, most_bytes;
-    const struct wave *wave;
+    const struct table_batch *table_batch;
     const struct entry **run; /* that one statement can take */
     struct cell *cells;
     struct buffer sql;
 };
 
 /* The statement has had its effect on other rows, so those must be rolled back too. */
-static bool refuse_skipped(struct link *link, struct error *err)
+static bool refuse_skipped(struct target_connection *conn, struct error *err)
 {
-    link->fault = FAULT_ROW;
-    link->has_left_rows = true;
+    conn->fault = FAULT_ROW;
+    conn->has_left_rows = true;
     return error_set(err, ERROR_FATAL,
                      "the target has skipped the change without an error. Remove the trigger or "
                      "the rule that does that");
@@ -35,10 +35,10 @@ static bool refuse_skipped(struct link *link, struct error *err)
 static bool check_none_left(struct application *work, const char *condition, struct error *err)
 {
     bool is_left = false;
-    return !work->link->driver->lacks_rows ||
-           (link_finds(work->link, &is_left, err, "SELECT 1 FROM %s WHERE %s LIMIT 1",
-                       work->wave->target->id, condition) &&
-            (!is_left || refuse_skipped(work->link, err)));
+    return !work->conn->driver->lacks_rows ||
+           (target_finds(work->conn, &is_left, err, "SELECT 1 FROM %s WHERE %s LIMIT 1",
+                         work->table_batch->target->id, condition) &&
+            (!is_left || refuse_skipped(work->conn, err)));
 }
 
 static bool send_removal(struct application *work, const struct entry *const *run, size_t count,
@@ -46,7 +46,7 @@ static bool send_removal(struct application *work, const struct entry *const *ru
 {
     const struct binding *binding = run[0]->binding;
     /* Most rows that are to be overwritten are new, so there a second look is rarely worth it. */
-    bool expects_rows = run[0]->verb == VERB_DELETE || work->wave->triggers_hash;
+    bool expects_rows = run[0]->verb == VERB_DELETE || work->table_batch->triggers_hash;
     size_t where = strlen("DELETE FROM  WHERE ") + strlen(binding->target->id);
     for (size_t i = 0; i < count; i++) {
         bool begins = i % MOST_SELECTORS == 0;
@@ -59,8 +59,8 @@ static bool send_removal(struct application *work, const struct entry *const *ru
         if (i + 1 < count && (i + 1) % MOST_SELECTORS)
             continue;
         buffer_add_char(&work->sql, ')');
-        if (!link_send(work->link, buffer_text(&work->sql), NULL, err) ||
-            (expects_rows && work->link->affected_rows <= i % MOST_SELECTORS &&
+        if (!target_send(work->conn, buffer_text(&work->sql), NULL, err) ||
+            (expects_rows && work->conn->affected_rows <= i % MOST_SELECTORS &&
              !check_none_left(work, work->sql.data + where, err)))
             return false;
     }
@@ -69,13 +69,13 @@ static bool send_removal(struct application *work, const struct entry *const *ru
 
 /* A count that falls short is no proof of a loss: a trigger may skip an update that changes
  * nothing, or put the row in a child table. */
-static bool check_inserted(struct link *link, const struct binding *binding,
+static bool check_inserted(struct target_connection *conn, const struct binding *binding,
                            const struct insertion *insertion, struct error *err)
 {
     bool lacks_some = false;
-    return !binding->absence || link->affected_rows >= insertion->count ||
-           (link->driver->lacks_rows(link, insertion, binding->absence, &lacks_some, err) &&
-            (!lacks_some || refuse_skipped(link, err)));
+    return !binding->absence || conn->affected_rows >= insertion->count ||
+           (conn->driver->lacks_rows(conn, insertion, binding->absence, &lacks_some, err) &&
+            (!lacks_some || refuse_skipped(conn, err)));
 }
 
 static bool send_rows(struct application *work, const struct entry *const *run, size_t count,
@@ -94,18 +94,18 @@ static bool send_rows(struct application *work, const struct entry *const *run, 
         binding->into,      overwrites || binding->verb ? binding->upsert : NULL,
         work->cells,        count,
         run[0]->is_lenient, binding->verb};
-    if (work->link->driver->insert(work->link, &insertion, err))
-        return check_inserted(work->link, binding, &insertion, err);
-    if (verb == VERB_LOAD && !overwrites && work->link->fault == FAULT_DUPLICATE)
+    if (work->conn->driver->insert(work->conn, &insertion, err))
+        return check_inserted(work->conn, binding, &insertion, err);
+    if (verb == VERB_LOAD && !overwrites && work->conn->fault == FAULT_DUPLICATE)
         binding->target->is_occupied = work->was_too_hasty = true;
     return false;
 }
 
 static bool send_statement(struct application *work, const struct entry *entry, struct error *err)
 {
-    if (!link_send(work->link, entry->text.text, NULL, err))
+    if (!target_send(work->conn, entry->text.text, NULL, err))
         return false;
-    if (!entry->selector || (entry->binding && work->link->affected_rows))
+    if (!entry->selector || (entry->binding && work->conn->affected_rows))
         return true;
     if (!entry->binding || !entry->binding->mismatch)
         return check_none_left(work, entry->selector, err);
@@ -126,14 +126,14 @@ static bool send_run(struct application *work, const struct entry *const *run, s
 static void reject(struct application *work, const struct entry *entry, enum fault fault,
                    const struct error *err)
 {
-    struct segment *segment = work->segment;
-    struct link *link = work->link;
-    struct rejection rejection = {segment->rejections, entry->change,
+    struct target_transaction *transaction = work->transaction;
+    struct target_connection *conn = work->conn;
+    struct rejection rejection = {transaction->rejections, entry->change,
                                   fault == FAULT_DUPLICATE ? "duplicate" : "rejected",
-                                  arena_string(&segment->arena, err->message)};
-    segment->rejections = arena_copy(&segment->arena, &rejection, sizeof rejection);
+                                  arena_string(&transaction->arena, err->message)};
+    transaction->rejections = arena_copy(&transaction->arena, &rejection, sizeof rejection);
     size_t gap = work->gap + 1;
-    link->usual_gap = link->usual_gap ? (3 * link->usual_gap + gap) / 4 : gap;
+    conn->usual_gap = conn->usual_gap ? (3 * conn->usual_gap + gap) / 4 : gap;
     work->gap = 0;
 }
 
@@ -141,11 +141,11 @@ static void reject(struct application *work, const struct entry *entry, enum fau
  * transactions would keep the rows before the one at fault. */
 static size_t choose_stride(const struct application *work, size_t left)
 {
-    size_t usual = work->link->usual_gap;
-    size_t stride = !work->wave->is_transactional ? 1
-                    : !usual                      ? left
-                    : work->gap > 2 * usual       ? work->gap / 2
-                                                  : usual / 2 + 1;
+    size_t usual = work->conn->usual_gap;
+    size_t stride = !work->table_batch->is_transactional ? 1
+                    : !usual                             ? left
+                    : work->gap > 2 * usual              ? work->gap / 2
+                                                         : usual / 2 + 1;
     return stride < left ? stride : left;
 }
 
@@ -154,27 +154,27 @@ static size_t choose_stride(const struct application *work, size_t left)
 static bool sift(struct application *work, const struct entry *const *run, size_t count,
                  bool guards, struct error *err)
 {
-    struct link *link = work->link;
+    struct target_connection *conn = work->conn;
     bool ok = true;
     /* Unless `suspects` is 0, a row at fault is among the next so many. */
     for (size_t done = 0, suspects = 0; ok && done < count;) {
         size_t tried = suspects ? (suspects + 1) / 2 : choose_stride(work, count - done);
-        work->was_too_hasty = link->has_left_rows = false;
+        work->was_too_hasty = conn->has_left_rows = false;
         if (send_run(work, run + done, tried, err)) {
             done += tried;
             work->gap += tried;
             suspects -= suspects ? tried : 0;
             ok = !guards || done == count ||
-                 link_send(link, link->driver->move_savepoint, NULL, err);
+                 target_send(conn, conn->driver->move_savepoint, NULL, err);
             continue;
         }
-        if (!fault_is_rejection(link->fault) || !run[done]->change ||
-            (!guards && link->has_left_rows))
+        if (!fault_is_rejection(conn->fault) || !run[done]->change ||
+            (!guards && conn->has_left_rows))
             return false;
         suspects = tried > 1 && !work->was_too_hasty ? tried : 0;
         if (tried == 1 && !work->was_too_hasty)
-            reject(work, run[done++], link->fault, err);
-        ok = !guards || link_run(link, err, "ROLLBACK TO SAVEPOINT tailrace");
+            reject(work, run[done++], conn->fault, err);
+        ok = !guards || target_run(conn, err, "ROLLBACK TO SAVEPOINT tailrace");
     }
     return ok;
 }
@@ -183,22 +183,22 @@ static bool sift(struct application *work, const struct entry *const *run, size_
 static bool send_exactly(struct application *work, const struct entry *const *run, size_t count,
                          struct error *err)
 {
-    struct link *link = work->link;
-    const struct rejection *earlier = work->segment->rejections;
+    struct target_connection *conn = work->conn;
+    const struct rejection *earlier = work->transaction->rejections;
     bool is_one_statement =
         run[0]->verb == VERB_INSERT ||
         (run[0]->verb != VERB_DELETE && run[0]->verb != VERB_STATEMENT && run[0]->binding->upsert);
-    bool guards =
-        !link->driver->undoes_statements || !is_one_statement || !work->wave->is_transactional;
-    if (!link_run(link, err, "SAVEPOINT tailrace"))
+    bool guards = !conn->driver->undoes_statements || !is_one_statement ||
+                  !work->table_batch->is_transactional;
+    if (!target_run(conn, err, "SAVEPOINT tailrace"))
         return false;
     bool ok = sift(work, run, count, guards, err);
-    if (!ok && !guards && link->has_left_rows) {
-        work->segment->rejections = earlier;
-        ok = link_run(link, err, "ROLLBACK TO SAVEPOINT tailrace") &&
+    if (!ok && !guards && conn->has_left_rows) {
+        work->transaction->rejections = earlier;
+        ok = target_run(conn, err, "ROLLBACK TO SAVEPOINT tailrace") &&
              sift(work, run, count, true, err);
     }
-    return ok && link_run(link, err, "RELEASE SAVEPOINT tailrace");
+    return ok && target_run(conn, err, "RELEASE SAVEPOINT tailrace");
 }
 
 /* Merged tables have bindings of their own, but as a rule the same statements. */
@@ -238,35 +238,39 @@ static bool send_entries(struct application *work, const struct entries *entries
     return true;
 }
 
-static bool send_wave(struct application *work, struct error *err)
+static bool send_table_batch(struct application *work, struct error *err)
 {
-    const struct wave *wave = work->wave;
-    const struct driver *driver = work->link->driver;
-    if (!driver->relax(work->link, wave->has_foreign_keys, err))
-        return error_wrap(err, "%s", wave->target->label);
-    if (send_entries(work, &wave->removals, err) && send_entries(work, &wave->rows, err))
+    const struct table_batch *table_batch = work->table_batch;
+    const struct driver *driver = work->conn->driver;
+    if (!driver->relax(work->conn, table_batch->has_foreign_keys, err))
+        return error_wrap(err, "%s", table_batch->target->label);
+    if (send_entries(work, &table_batch->removals, err) &&
+        send_entries(work, &table_batch->rows, err))
         return true;
-    driver->advise(work->link, wave->target->db, wave->target->name, err);
-    return err->kind != ERROR_CANCELLED && error_wrap(err, "writing %s", wave->target->label);
+    driver->advise(work->conn, table_batch->target->db, table_batch->target->name, err);
+    return err->kind != ERROR_CANCELLED &&
+           error_wrap(err, "writing %s", table_batch->target->label);
 }
 
-/* Asks the catalog about each table of a transaction, unless the link has asked too often of late:
- * it earns ten questions a second, and can save up twenty. The tables that it leaves out are
+/* Asks the catalog about each table of a transaction, unless the connection has asked too often of
+ * late: it earns ten questions a second, and can save up twenty. The tables that it leaves out are
  * inspected with a later transaction, or once the job is idle. */
-static bool inspect_tables(struct segment *segment, struct link *link, struct error *err)
+static bool inspect_tables(struct target_transaction *transaction, struct target_connection *conn,
+                           struct error *err)
 {
     enum { COST_MS = 100, MOST_SAVED_MS = 2000 };
     int64_t now_ms = clock_steady_ms();
-    if (link->inspections_paid_ms < now_ms - MOST_SAVED_MS)
-        link->inspections_paid_ms = now_ms - MOST_SAVED_MS;
-    bool may_ask = link->inspections_paid_ms < now_ms, ok = true;
+    if (conn->inspections_paid_ms < now_ms - MOST_SAVED_MS)
+        conn->inspections_paid_ms = now_ms - MOST_SAVED_MS;
+    bool may_ask = conn->inspections_paid_ms < now_ms, ok = true;
     struct map asked = {0};
-    for (const struct wave *wave = segment->first; ok && wave; wave = wave->next) {
-        wave->target->is_inspection_overdue = !may_ask;
-        if (!may_ask || map_put(&asked, wave->target->id, wave->target))
+    for (const struct table_batch *table_batch = transaction->first; ok && table_batch;
+         table_batch = table_batch->next) {
+        table_batch->target->is_inspection_overdue = !may_ask;
+        if (!may_ask || map_put(&asked, table_batch->target->id, table_batch->target))
             continue;
-        link->inspections_paid_ms += COST_MS;
-        ok = inspect_again(link, wave->target, wave->triggers_hash, err);
+        conn->inspections_paid_ms += COST_MS;
+        ok = inspect_again(conn, table_batch->target, table_batch->triggers_hash, err);
     }
     map_free(&asked, NULL);
     return ok;
@@ -277,28 +281,30 @@ static size_t smaller(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-bool segment_apply(struct segment *segment, struct link *link, const struct job *job,
-                   enum care care, struct error *err)
+bool target_transaction_apply(struct target_transaction *transaction,
+                              struct target_connection *conn, const struct job *job, enum care care,
+                              struct error *err)
 {
-    size_t most_rows = smaller((size_t)job->sink.batch_rows, 2 * segment->rows + 1);
+    size_t most_rows = smaller((size_t)job->sink.batch_rows, 2 * transaction->rows + 1);
     struct application work = {
-        .segment = segment,
-        .link = link,
+        .transaction = transaction,
+        .conn = conn,
         .care = care,
         .most_rows = most_rows,
         .most_bytes =
-            smaller(smaller((size_t)job->sink.batch_bytes, STATEMENT_BYTES), link->most_bytes / 2),
+            smaller(smaller((size_t)job->sink.batch_bytes, STATEMENT_BYTES), conn->most_bytes / 2),
         .run = memory_resize(NULL, most_rows, sizeof(struct entry *)),
         .cells = memory_resize(NULL, most_rows, sizeof *work.cells)};
-    bool ok = job_has_queries(job) || inspect_tables(segment, link, err);
-    segment->rejections = NULL;
-    for (work.wave = segment->first; ok && work.wave; work.wave = work.wave->next)
-        ok = send_wave(&work, err);
-    if (!segment->rejections)
-        link->usual_gap = 0;
+    bool ok = job_has_queries(job) || inspect_tables(transaction, conn, err);
+    transaction->rejections = NULL;
+    for (work.table_batch = transaction->first; ok && work.table_batch;
+         work.table_batch = work.table_batch->next)
+        ok = send_table_batch(&work, err);
+    if (!transaction->rejections)
+        conn->usual_gap = 0;
     free(work.run);
     free(work.cells);
     buffer_free(&work.sql);
-    buffer_clear(&link->sql);
+    buffer_clear(&conn->sql);
     return ok;
 }

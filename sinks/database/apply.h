@@ -1,7 +1,8 @@
-/* apply.h: sends a segment's rows to the target, within a transaction that the caller has begun. */
+/* apply.h: sends a target transaction's rows to the target, within a transaction that the caller
+ * has begun. */
 #pragma once
 
-#include "sinks/database/segment.h"
+#include "sinks/database/transaction.h"
 
 enum care {
     CARE_HASTY,   /* takes it that copied rows are new */
@@ -9,5 +10,6 @@ enum care {
     CARE_EXACTLY, /* finds each row that is rejected, with savepoints, and goes on without it */
 };
 
-bool segment_apply(struct segment *segment, struct link *link, const struct job *job,
-                   enum care care, struct error *err);
+bool target_transaction_apply(struct target_transaction *transaction,
+                              struct target_connection *conn, const struct job *job, enum care care,
+                              struct error *err);

@@ -4,27 +4,28 @@
 #include "common/model/plain.h"
 
 struct pairing pairing_of(const struct driver *driver, const struct column *column,
-                          const struct slot *slot)
+                          const struct target_column *target_column)
 {
     bool is_stored = is_binary(column) || column->form == FORM_VECTOR;
-    bool takes_bytes = slot->kind == SLOT_BYTES || slot->kind == SLOT_GEOMETRY ||
-                       (slot->kind == SLOT_VECTOR && driver->has_charsets);
+    bool takes_bytes = target_column->kind == TARGET_COLUMN_BYTES ||
+                       target_column->kind == TARGET_COLUMN_GEOMETRY ||
+                       (target_column->kind == TARGET_COLUMN_VECTOR && driver->has_charsets);
     /* Some sets have characters that Unicode lacks, or has only once. */
-    bool keeps_charset = column->form == FORM_TEXT && slot->kind == SLOT_TEXT &&
-                         slot_shares_charset(slot, column) &&
+    bool keeps_charset = column->form == FORM_TEXT && target_column->kind == TARGET_COLUMN_TEXT &&
+                         target_column_shares_charset(target_column, column) &&
                          !charset_is_utf8(column->collation.charset);
     return (struct pairing){.column = column,
-                            .slot = slot,
-                            .always_fits = slot_holds(slot, column),
-                            .by_number = slot_shares_labels(slot, column),
+                            .target_column = target_column,
+                            .always_fits = target_column_holds(target_column, column),
+                            .by_number = target_column_shares_labels(target_column, column),
                             .is_raw = (is_stored && takes_bytes) || keeps_charset};
 }
 
 static void pair(struct binding *binding, const struct driver *driver, size_t number,
-                 const struct slot *slot)
+                 const struct target_column *target_column)
 {
     struct pairing *pairing = APPEND(binding->pairings, binding->count);
-    *pairing = pairing_of(driver, &binding->table->columns[number], slot);
+    *pairing = pairing_of(driver, &binding->table->columns[number], target_column);
     pairing->number = number;
 }
 
@@ -33,18 +34,19 @@ static bool pair_columns(struct binding *binding, const struct driver *driver, s
     const struct table *table = binding->table;
     for (size_t i = 0; i < table->key_count; i++) {
         const char *name = table->columns[table->key[i]].name;
-        const struct slot *slot = target_slot(binding->target, name);
-        if (!slot)
+        const struct target_column *target_column = target_find_column(binding->target, name);
+        if (!target_column)
             return error_set(err, ERROR_FATAL,
                              "%s lacks the column %s, which is part of the key. Add it, or set "
                              "sink.onSchemaChange to apply",
                              binding->target->label, name);
-        pair(binding, driver, table->key[i], slot);
+        pair(binding, driver, table->key[i], target_column);
     }
     for (size_t i = 0; i < table->column_count; i++) {
-        const struct slot *slot = target_slot(binding->target, table->columns[i].name);
-        if (slot && !slot->is_generated && !table_key_has(table, i))
-            pair(binding, driver, i, slot);
+        const struct target_column *target_column =
+            target_find_column(binding->target, table->columns[i].name);
+        if (target_column && !target_column->is_generated && !table_key_has(table, i))
+            pair(binding, driver, i, target_column);
     }
     return binding->count ||
            error_set(err, ERROR_FATAL, "%s has none of the source's columns. Add them",
@@ -59,18 +61,18 @@ static void write_statements(struct binding *binding, const struct job *job)
     bool can_match = false, computes_key = false;
     buffer_printf(&sql, "%s (", target->id);
     for (size_t i = 0, start = sql.length; i < binding->count; i++) {
-        const struct slot *slot = binding->pairings[i].slot;
-        computes_key |= slot->is_generated;
-        buffer_add_text(&sql, sql.length > start && !slot->is_generated ? ", " : "");
-        if (!slot->is_generated)
-            driver->add_name(&sql, slot->name);
+        const struct target_column *target_column = binding->pairings[i].target_column;
+        computes_key |= target_column->is_generated;
+        buffer_add_text(&sql, sql.length > start && !target_column->is_generated ? ", " : "");
+        if (!target_column->is_generated)
+            driver->add_name(&sql, target_column->name);
     }
     buffer_add_char(&sql, ')');
     binding->into = buffer_take(&sql);
 
     buffer_printf(&sql, "DELETE FROM %s WHERE ", target->id);
     if ((binding->lists_keys = binding->key_count == 1)) {
-        driver->add_name(&sql, binding->pairings[0].slot->name);
+        driver->add_name(&sql, binding->pairings[0].target_column->name);
         buffer_add_text(&sql, " IN ");
     }
     binding->removal = buffer_take(&sql);
@@ -96,10 +98,10 @@ static void loosen(struct binding *binding, const struct job *job)
     struct buffer clause = {0};
     for (size_t i = 0; i < binding->count; i++) {
         struct pairing *pairing = &binding->pairings[i];
-        char *name = driver_id(driver_of(job), NULL, pairing->slot->name);
+        char *name = driver_id(driver_of(job), NULL, pairing->target_column->name);
         *pairing = (struct pairing){pairing->column,
                                     pairing->number,
-                                    pairing->slot,
+                                    pairing->target_column,
                                     .always_fits = true,
                                     .is_raw = is_binary(pairing->column),
                                     .is_loose = true};
@@ -165,7 +167,8 @@ static bool is_null(const struct renderer *renderer, const struct column *column
 bool pairing_mends_json(const struct pairing *pairing, const struct value *value,
                         struct buffer *out)
 {
-    return pairing->column->form == FORM_JSON && pairing->slot->kind == SLOT_JSON &&
+    return pairing->column->form == FORM_JSON &&
+           pairing->target_column->kind == TARGET_COLUMN_JSON &&
            add_json_mended(out, value->bytes, value->length);
 }
 
@@ -190,8 +193,9 @@ static const char *add_present(struct renderer *renderer, const struct driver *d
         buffer_add(plain, value->bytes, value->length);
     else
         plain_add(plain, column, value);
-    const char *refusal =
-        pairing->always_fits ? NULL : slot_fit(pairing->slot, column, value, plain);
+    const char *refusal = pairing->always_fits
+                              ? NULL
+                              : target_column_fit(pairing->target_column, column, value, plain);
     if (!pairing->is_raw)
         rendered = (struct rendered){value, buffer_text(plain), plain->length};
     return refusal ? refusal : driver->add_value(out, pairing, &rendered, as_literal);
@@ -201,7 +205,7 @@ bool render_value(struct renderer *renderer, const struct pairing *pairing,
                   const struct value *value, bool as_literal, struct buffer *out, struct error *err)
 {
     const struct driver *driver = driver_of(renderer->job);
-    const struct slot *slot = pairing->slot;
+    const struct target_column *target_column = pairing->target_column;
     const char *refusal = NULL;
     if (value->state == VALUE_ABSENT)
         return error_set(
@@ -209,16 +213,16 @@ bool render_value(struct renderer *renderer, const struct pairing *pairing,
             "its image lacks the column %s. Set binlog_row_image to FULL, and copy the "
             "table again",
             pairing->column->name);
-    bool is_blank_number = pairing->is_loose && slot->kind <= SLOT_DOUBLE &&
+    bool is_blank_number = pairing->is_loose && target_column->kind <= TARGET_COLUMN_DOUBLE &&
                            pairing->column->form == FORM_TEXT && !value->length;
     if (!is_null(renderer, pairing->column, value) && !is_blank_number)
         refusal = add_present(renderer, driver, pairing, value, as_literal, out);
-    else if (slot->nullable || pairing->is_loose)
+    else if (target_column->nullable || pairing->is_loose)
         buffer_add_text(out, as_literal ? "NULL" : driver->null);
     else
         refusal = "it is NULL";
     return !refusal || error_dirty(err, "value", "the column %s (%s) cannot hold its value: %s",
-                                   slot->name, slot->type, refusal);
+                                   target_column->name, target_column->type, refusal);
 }
 
 bool render_row(struct renderer *renderer, const struct binding *binding, const struct value *row,
@@ -227,7 +231,7 @@ bool render_row(struct renderer *renderer, const struct binding *binding, const 
     char separator = driver_of(renderer->job)->separator;
     for (const struct pairing *pairing = binding->pairings;
          pairing < binding->pairings + binding->count; pairing++) {
-        if (pairing->slot->is_generated)
+        if (pairing->target_column->is_generated)
             continue;
         if (!render_value(renderer, pairing, &row[pairing->number], false, out, err))
             return false;
@@ -240,7 +244,7 @@ bool render_row(struct renderer *renderer, const struct binding *binding, const 
 static bool add_equality(struct renderer *renderer, const struct pairing *pairing,
                          const struct value *value, struct buffer *out, struct error *err)
 {
-    driver_of(renderer->job)->add_name(out, pairing->slot->name);
+    driver_of(renderer->job)->add_name(out, pairing->target_column->name);
     buffer_add_text(out, " = ");
     return render_value(renderer, pairing, value, true, out, err);
 }
@@ -250,14 +254,14 @@ static bool add_match(struct renderer *renderer, const struct pairing *pairing,
 {
     const struct driver *driver = driver_of(renderer->job);
     if (is_null(renderer, pairing->column, value)) {
-        driver->add_name(out, pairing->slot->name);
+        driver->add_name(out, pairing->target_column->name);
         buffer_add_text(out, " IS NULL");
         return true;
     }
     buffer_clear(&renderer->literal);
     if (!render_value(renderer, pairing, value, true, &renderer->literal, err))
         return false;
-    driver->add_match(out, pairing->slot, buffer_text(&renderer->literal));
+    driver->add_match(out, pairing->target_column, buffer_text(&renderer->literal));
     return true;
 }
 
@@ -282,22 +286,23 @@ bool render_selector(struct renderer *renderer, const struct binding *binding,
                                : render_condition(renderer, binding, row, out, err);
 }
 
-static void add_kept(const struct driver *driver, const struct slot *slot, struct buffer *out)
+static void add_kept(const struct driver *driver, const struct target_column *target_column,
+                     struct buffer *out)
 {
-    if (!slot || !slot->updates_itself)
+    if (!target_column || !target_column->updates_itself)
         return;
-    char *name = driver_id(driver, NULL, slot->name);
+    char *name = driver_id(driver, NULL, target_column->name);
     buffer_printf(out, ", %s = %s", name, name);
     free(name);
 }
 
 void render_kept_timestamps(const struct driver *driver, const struct target *target,
-                            const struct table *table, const struct slot *assigned,
+                            const struct table *table, const struct target_column *assigned,
                             struct buffer *out)
 {
     for (size_t i = 0; i < table->column_count; i++)
-        if (target_slot(target, table->columns[i].name) != assigned)
-            add_kept(driver, target_slot(target, table->columns[i].name), out);
+        if (target_find_column(target, table->columns[i].name) != assigned)
+            add_kept(driver, target_find_column(target, table->columns[i].name), out);
 }
 
 bool render_update(struct renderer *renderer, const struct binding *binding,
@@ -320,7 +325,7 @@ bool render_update(struct renderer *renderer, const struct binding *binding,
     for (size_t i = 0; i < binding->count; i++)
         if (i < binding->key_count ||
             change->after[binding->pairings[i].number].state == VALUE_ABSENT)
-            add_kept(driver_of(renderer->job), binding->pairings[i].slot, out);
+            add_kept(driver_of(renderer->job), binding->pairings[i].target_column, out);
     buffer_add_text(out, " WHERE ");
     return true;
 }
@@ -345,11 +350,11 @@ bool render_scope(struct renderer *renderer, const struct target *target, const 
          column && column < table->columns + table->column_count; column++) {
         if (!column->constant)
             continue;
-        const struct slot *slot = target_slot(target, column->name);
-        if (!slot)
+        const struct target_column *target_column = target_find_column(target, column->name);
+        if (!target_column)
             return error_set(err, ERROR_FATAL, "%s lacks the column %s, which a route adds. Add it",
                              target->label, column->name);
-        struct pairing pairing = pairing_of(driver_of(renderer->job), column, slot);
+        struct pairing pairing = pairing_of(driver_of(renderer->job), column, target_column);
         struct value value = {.bytes = (const uint8_t *)column->constant,
                               .length = (uint32_t)strlen(column->constant)};
         buffer_add_text(out, out->length > start ? " AND " : " WHERE ");

@@ -4,7 +4,8 @@
 #include "common/model/batch.h"
 #include "sinks/database/driver.h"
 
-/* Once made it never changes, so other threads may read all but the slots of its pairings. */
+/* Once made it never changes, so other threads may read all but the target columns of its pairings.
+ */
 struct binding {
     struct target *target;
     unsigned generation;
@@ -24,7 +25,7 @@ struct binding {
 };
 
 struct pairing pairing_of(const struct driver *driver, const struct column *column,
-                          const struct slot *slot);
+                          const struct target_column *target_column);
 
 /* Takes `mismatch` over. NULL on failure. */
 struct binding *binding_new(const struct job *job, struct target *target, const struct table *table,
@@ -62,12 +63,13 @@ bool render_single(struct renderer *renderer, const struct binding *binding,
 /* Continues the SET of an UPDATE of all rows, so that the server leaves the source's timestamps as
  * they are. `assigned` is the column that it sets. */
 void render_kept_timestamps(const struct driver *driver, const struct target *target,
-                            const struct table *table, const struct slot *assigned,
+                            const struct table *table, const struct target_column *assigned,
                             struct buffer *out);
 /* " WHERE ..." on the columns that a route has added to the table; nothing if it has none. */
 bool render_scope(struct renderer *renderer, const struct target *target, const struct table *table,
                   struct buffer *out, struct error *err);
 
-/* Appends a document that the slot would not take as the source prints it; see add_json_mended. */
+/* Appends a document that the target column would not take as the source prints it; see
+ * add_json_mended. */
 bool pairing_mends_json(const struct pairing *pairing, const struct value *value,
                         struct buffer *out);

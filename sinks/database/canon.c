@@ -13,37 +13,39 @@
 
 /* Each of these is false for a text that is no such value. */
 
-static bool add_number(struct buffer *out, enum slot_kind kind, const char *text, size_t length)
+static bool add_number(struct buffer *out, enum target_column_kind kind, const char *text,
+                       size_t length)
 {
     char printed[REAL_MAX_CHARS];
     struct numeral number;
     if (!numeral_parse(&number, text, length))
         return false;
-    double real = kind == SLOT_FLOAT ? strtof(text, NULL) : strtod(text, NULL);
-    if (kind != SLOT_EXACT && isfinite(real)) {
-        char *end = put_real(printed, kind == SLOT_FLOAT ? shortest_float((float)real)
-                                                         : shortest_double(real));
+    double real = kind == TARGET_COLUMN_FLOAT ? strtof(text, NULL) : strtod(text, NULL);
+    if (kind != TARGET_COLUMN_EXACT && isfinite(real)) {
+        char *end = put_real(printed, kind == TARGET_COLUMN_FLOAT ? shortest_float((float)real)
+                                                                  : shortest_double(real));
         numeral_parse(&number, printed, (size_t)(end - printed));
     }
     numeral_add(out, &number);
     return true;
 }
 
-static bool add_temporal(struct buffer *out, const struct slot *slot, const char *text,
-                         size_t length)
+static bool add_temporal(struct buffer *out, const struct target_column *target_column,
+                         const char *text, size_t length)
 {
-    char *own = string_slice(text, slot->kind == SLOT_TIME ? length : strcspn(text, "+"));
+    char *own =
+        string_slice(text, target_column->kind == TARGET_COLUMN_TIME ? length : strcspn(text, "+"));
     struct value value;
-    bool ok = slot->kind == SLOT_TIME ? plain_parse_duration(own, &value)
-                                      : plain_parse_moment(own, &value);
+    bool ok = target_column->kind == TARGET_COLUMN_TIME ? plain_parse_duration(own, &value)
+                                                        : plain_parse_moment(own, &value);
     char *end = buffer_reserve(out, 2 * TEMPORAL_MAX_CHARS);
-    unsigned scale = (unsigned)slot->scale;
-    if (ok && slot->kind == SLOT_TIME)
+    unsigned scale = (unsigned)target_column->scale;
+    if (ok && target_column->kind == TARGET_COLUMN_TIME)
         buffer_advance(out, put_time(end, value.integer, value.integer % 1000000 ? 6 : scale));
-    else if (ok && slot->kind == SLOT_DATE && length <= strlen("2024-01-31"))
+    else if (ok && target_column->kind == TARGET_COLUMN_DATE && length <= strlen("2024-01-31"))
         buffer_advance(out, put_date(end, value.civil));
-    else if (ok && slot->kind == SLOT_DATE && !value.civil.hour && !value.civil.minute &&
-             !value.civil.second && !value.micros)
+    else if (ok && target_column->kind == TARGET_COLUMN_DATE && !value.civil.hour &&
+             !value.civil.minute && !value.civil.second && !value.micros)
         buffer_add(out, text, strlen("2024-01-31"));
     else if (ok)
         buffer_advance(out, put_datetime(end, &value, ' ', value.micros ? 6 : 0));
@@ -54,7 +56,7 @@ static bool add_temporal(struct buffer *out, const struct slot *slot, const char
 static bool add_elements(struct buffer *out, const char *text, size_t length)
 {
     for (const char *next = text + 1; next < text + length; next += strcspn(next, ",") + 1) {
-        if (!add_number(out, SLOT_FLOAT, next, strcspn(next, ",]}")))
+        if (!add_number(out, TARGET_COLUMN_FLOAT, next, strcspn(next, ",]}")))
             return false;
         buffer_add_char(out, ',');
     }
@@ -119,57 +121,62 @@ static bool add_document(struct buffer *out, const char *text)
 }
 
 /* The text ends with a zero byte. */
-static void add_plain(struct buffer *out, const struct slot *slot, const char *text, size_t length)
+static void add_plain(struct buffer *out, const struct target_column *target_column,
+                      const char *text, size_t length)
 {
     bool is_done = false;
-    if (slot->kind <= SLOT_DOUBLE)
-        is_done = add_number(out, slot->kind, text, length);
-    else if (slot->kind <= SLOT_TIME)
-        is_done = add_temporal(out, slot, text, length);
-    else if (slot->kind == SLOT_VECTOR)
+    if (target_column->kind <= TARGET_COLUMN_DOUBLE)
+        is_done = add_number(out, target_column->kind, text, length);
+    else if (target_column->kind <= TARGET_COLUMN_TIME)
+        is_done = add_temporal(out, target_column, text, length);
+    else if (target_column->kind == TARGET_COLUMN_VECTOR)
         is_done = add_elements(out, text, length);
-    else if (slot->kind == SLOT_OTHER)
+    else if (target_column->kind == TARGET_COLUMN_OTHER)
         is_done = add_address(out, text);
-    else if (slot->rewrites_json)
+    else if (target_column->rewrites_json)
         is_done = add_document(out, text);
     if (!is_done)
         buffer_add(out, text, length);
 }
 
-static bool is_stored(const struct slot *slot)
+static bool is_stored(const struct target_column *target_column)
 {
-    return slot->kind == SLOT_BYTES || slot->kind == SLOT_GEOMETRY ||
-           (slot->kind == SLOT_VECTOR && slot->column);
+    return target_column->kind == TARGET_COLUMN_BYTES ||
+           target_column->kind == TARGET_COLUMN_GEOMETRY ||
+           (target_column->kind == TARGET_COLUMN_VECTOR && target_column->column);
 }
 
 void canon_of_value(struct buffer *out, const struct pairing *pairing, const struct value *value)
 {
-    if (is_stored(pairing->slot) && pairing->is_raw)
+    if (is_stored(pairing->target_column) && pairing->is_raw)
         return add_hex(out, value->bytes, value->length);
     struct buffer text = {0};
     if (!pairing_mends_json(pairing, value, &text))
         plain_add(&text, pairing->column, value);
-    if (is_stored(pairing->slot))
+    if (is_stored(pairing->target_column))
         add_hex(out, text.data, text.length);
     else
-        add_plain(out, pairing->slot, buffer_text(&text), text.length);
+        add_plain(out, pairing->target_column, buffer_text(&text), text.length);
     buffer_free(&text);
 }
 
-/* A slot without a MySQL column is PostgreSQL's. */
-void canon_of_cell(struct buffer *out, const struct slot *slot, const struct cell *cell)
+/* A target column without a MySQL column is PostgreSQL's. */
+void canon_of_cell(struct buffer *out, const struct target_column *target_column,
+                   const struct cell *cell)
 {
     size_t length = cell->length;
-    while (slot->kind == SLOT_TEXT && slot->is_padded && length && cell->text[length - 1] == ' ')
+    while (target_column->kind == TARGET_COLUMN_TEXT && target_column->is_padded && length &&
+           cell->text[length - 1] == ' ')
         length--;
-    if (is_stored(slot) && slot->column)
+    if (is_stored(target_column) && target_column->column)
         add_hex(out, cell->text, length);
-    else if (is_stored(slot))
+    else if (is_stored(target_column))
         buffer_add(out, cell->text + strlen("\\x"), length - strlen("\\x"));
-    else if (slot->bit_width)
+    else if (target_column->bit_width)
         buffer_printf(out, "%llu", strtoull(cell->text, NULL, 2));
-    else if (slot->kind == SLOT_EXACT && (*cell->text == 't' || *cell->text == 'f'))
+    else if (target_column->kind == TARGET_COLUMN_EXACT &&
+             (*cell->text == 't' || *cell->text == 'f'))
         buffer_add_char(out, *cell->text == 't' ? '1' : '0');
     else
-        add_plain(out, slot, cell->text, length);
+        add_plain(out, target_column, cell->text, length);
 }

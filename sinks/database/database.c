@@ -1,7 +1,7 @@
 /* database.c: a table in another database for each captured one, exactly once.
  *
  * A checkpoint is a transaction that holds the rows and the job's state. The pipeline's thread
- * renders it, and goes on to the next while a lane runs it. */
+ * renders it, and goes on to the next while a writer runs it. */
 #include <inttypes.h>
 
 #include "common/base/clock.h"
@@ -12,9 +12,9 @@
 #include "sinks/database/align.h"
 #include "sinks/database/inspect.h"
 #include "sinks/database/keyless.h"
-#include "sinks/database/lanes.h"
 #include "sinks/database/load.h"
-#include "sinks/database/vet.h"
+#include "sinks/database/validate.h"
+#include "sinks/database/writers.h"
 #include "sinks/sinks.h"
 
 /* Present once any table without transactions has been written. */
@@ -22,10 +22,10 @@
 
 struct database_sink {
     struct sink sink;
-    struct warehouse house;
-    struct tenure *tenure;
-    struct lanes *lanes;
-    struct segment segment;
+    struct target_database house;
+    struct ownership *ownership;
+    struct writers *writers;
+    struct target_transaction transaction;
     struct renderer renderer;
     struct load load;
     uint64_t sequence; /* of the last checkpoint */
@@ -38,33 +38,34 @@ static bool database_recall(struct sink *sink, struct map *records, struct error
     struct database_sink *db = (struct database_sink *)sink;
     if (job_has_queries(db->house.job))
         return true;
-    struct link *link = warehouse_control(&db->house, err);
-    if (!link || !store_read(&db->house.store, link, db->tenure, records, &db->house.notes, err))
+    struct target_connection *conn = target_db_control(&db->house, err);
+    if (!conn || !store_read(&db->house.store, conn, db->ownership, records, &db->house.notes, err))
         return false;
     db->sequence = records_sequence(records);
     return true;
 }
 
-static bool make_state_table(struct warehouse *house, struct link *link, struct error *err)
+static bool make_state_table(struct target_database *house, struct target_connection *conn,
+                             struct error *err)
 {
     struct description description = {0};
     const struct store *store = &house->store;
-    bool ok = house->driver->describe(link, store->id, &description, err) &&
-              (description.exists || (warehouse_make_home(link, store->home, err) &&
-                                      link_run(link, err, "CREATE TABLE IF NOT EXISTS %s %s",
-                                               store->id, house->driver->state_columns)));
+    bool ok = house->driver->describe(conn, store->id, &description, err) &&
+              (description.exists || (target_db_make_home(conn, store->home, err) &&
+                                      target_run(conn, err, "CREATE TABLE IF NOT EXISTS %s %s",
+                                                 store->id, house->driver->state_columns)));
     description_free(&description);
-    if (!ok && link->fault == FAULT_DUPLICATE) /* another job has made it at the same moment */
+    if (!ok && conn->fault == FAULT_DUPLICATE) /* another job has made it at the same moment */
         err->kind = ERROR_TRANSIENT;
-    return ok || house->driver->advise(link, store->home, NULL, err);
+    return ok || house->driver->advise(conn, store->home, NULL, err);
 }
 
 static bool database_claim(struct sink *sink, struct map *records, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    struct link *link = warehouse_control(&db->house, err);
-    if (!link || !make_state_table(&db->house, link, err) ||
-        !store_claim(&db->house.store, link, db->tenure, err) ||
+    struct target_connection *conn = target_db_control(&db->house, err);
+    if (!conn || !make_state_table(&db->house, conn, err) ||
+        !store_claim(&db->house.store, conn, db->ownership, err) ||
         !database_recall(sink, records, err))
         return false;
     if (db->sequence && db->sequence < db->mirrored)
@@ -78,16 +79,16 @@ static bool database_claim(struct sink *sink, struct map *records, struct error 
     return true;
 }
 
-static void database_vet(struct sink *sink, const struct outlook *outlook, struct source *source,
-                         bool is_thorough, struct findings *findings)
+static void database_validate(struct sink *sink, const struct table_plan *table_plan,
+                              struct source *source, bool is_thorough, struct findings *findings)
 {
-    struct warehouse *house = &((struct database_sink *)sink)->house;
+    struct target_database *house = &((struct database_sink *)sink)->house;
     bool is_staging = house->is_staging;
     if (is_staging)
-        warehouse_forget(house, false);
-    sink->echoes = vet_database(house, outlook, source, is_thorough, findings);
+        target_db_forget(house, false);
+    sink->echoes = validate_database(house, table_plan, source, is_thorough, findings);
     if (is_staging)
-        warehouse_forget(house, true);
+        target_db_forget(house, true);
 }
 
 static bool note_if_loose(struct database_sink *db, const struct target *target, struct error *err)
@@ -95,7 +96,7 @@ static bool note_if_loose(struct database_sink *db, const struct target *target,
     if (target->is.is_transactional || !db->sink.exactly_once)
         return true;
     db->sink.exactly_once = false;
-    return warehouse_note(&db->house, LOOSE_NOTE, "{}", err);
+    return target_db_note(&db->house, LOOSE_NOTE, "{}", err);
 }
 
 /* Any rows of it that could not be taken back are gone. */
@@ -103,29 +104,30 @@ static void absolve(struct database_sink *db, const struct target *target)
 {
     char *key = note_key("unsafe", target), *note = map_remove(&db->house.notes, key);
     if (note)
-        segment_put_record(&db->segment, key, NULL);
+        target_transaction_put_record(&db->transaction, key, NULL);
     free(note);
     free(key);
 }
 
-static bool database_prepare(struct sink *sink, const struct outlook *outlook, struct error *err)
+static bool database_prepare(struct sink *sink, const struct table_plan *table_plan,
+                             struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    if (outlook->begins_load && !load_begin(&db->load, outlook, db->sequence, err))
+    if (table_plan->begins_load && !load_begin(&db->load, table_plan, db->sequence, err))
         return false;
     sink->is_loading = db->load.stage;
-    for (size_t i = 0; i < outlook->count; i++) {
-        const struct table *table = outlook->items[i].table;
+    for (size_t i = 0; i < table_plan->count; i++) {
+        const struct table *table = table_plan->items[i].table;
         if (!table->column_count)
             continue;
-        struct target *target = warehouse_target(&db->house, table, err);
+        struct target *target = target_db_target(&db->house, table, err);
         if (!target || !load_include(&db->load, target, err) ||
-            (!outlook->begins_load && !align_table(&db->house, target, table, err)) ||
+            (!table_plan->begins_load && !align_table(&db->house, target, table, err)) ||
             !note_if_loose(db, target, err))
             return false;
-        if (outlook->begins_load) {
+        if (table_plan->begins_load) {
             absolve(db, target);
-            keyless_forget(&db->house, &db->segment, target);
+            keyless_forget(&db->house, &db->transaction, target);
         }
     }
     MAP_EACH(entry, &db->house.targets)
@@ -139,8 +141,8 @@ static const struct binding *current_binding(const struct table *table)
     return binding && binding->generation == binding->target->generation ? binding : NULL;
 }
 
-static bool database_foresee(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
-                             struct error *err)
+static bool database_before_write(struct sink *sink, const struct batch *batch,
+                                  bool *needs_checkpoint, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
     for (size_t i = 0; i < batch->count && !*needs_checkpoint; i++) {
@@ -148,7 +150,7 @@ static bool database_foresee(struct sink *sink, const struct batch *batch, bool 
         if (!change_is_row(change)) {
             *needs_checkpoint = true;
         } else if (!current_binding(change->table) && (!i || change->table != change[-1].table)) {
-            const struct target *target = warehouse_target(&db->house, change->table, err);
+            const struct target *target = target_db_target(&db->house, change->table, err);
             if (!target)
                 return false;
             *needs_checkpoint = align_is_needed(target, change->table);
@@ -157,7 +159,7 @@ static bool database_foresee(struct sink *sink, const struct batch *batch, bool 
     return true;
 }
 
-static bool check_safe(const struct warehouse *house, const struct target *target,
+static bool check_safe(const struct target_database *house, const struct target *target,
                        struct error *err)
 {
     char *key = note_key("unsafe", target);
@@ -173,10 +175,10 @@ static bool check_safe(const struct warehouse *house, const struct target *targe
 
 static const struct binding *bind(struct database_sink *db, struct table *table, struct error *err)
 {
-    struct warehouse *house = &db->house;
-    struct target *target = warehouse_target(house, table, err);
+    struct target_database *house = &db->house;
+    struct target *target = target_db_target(house, table, err);
     if (!target || !check_safe(house, target, err) || !load_include(&db->load, target, err) ||
-        !keyless_observe(house, &db->segment, target, table, err))
+        !keyless_observe(house, &db->transaction, target, table, err))
         return NULL;
     align_warn_of_unfilled(house, target, table);
     if ((align_is_needed(target, table) && !align_table(house, target, table, err)) ||
@@ -184,25 +186,25 @@ static const struct binding *bind(struct database_sink *db, struct table *table,
         return NULL;
     target->is_new = target->was_emptied = false;
     if (table->attachment)
-        segment_retire(&db->segment, table->attachment);
+        target_transaction_retire(&db->transaction, table->attachment);
     table->release_attachment = binding_free;
     return table->attachment =
                binding_new(house->job, target, table, keyless_mismatch(house, target), err);
 }
 
 /* TRUNCATE is not part of the transaction, so it is only for what the binlog would bring again. */
-static bool try_truncating(struct warehouse *house, const struct target *target, bool *is_done,
-                           struct error *err)
+static bool try_truncating(struct target_database *house, const struct target *target,
+                           bool *is_done, struct error *err)
 {
-    struct link *link = warehouse_errand(house, err);
-    *is_done = link && store_check_claim(&house->store, link, err) &&
-               link_run(link, err, "TRUNCATE TABLE %s", target->id);
-    return *is_done ? store_confirm(&house->store, link, err) : link && link->fault == FAULT_DENIED;
+    struct target_connection *conn = target_db_run_task(house, err);
+    *is_done = conn && store_check_claim(&house->store, conn, err) &&
+               target_run(conn, err, "TRUNCATE TABLE %s", target->id);
+    return *is_done ? store_confirm(&house->store, conn, err) : conn && conn->fault == FAULT_DENIED;
 }
 
 static bool empty(struct database_sink *db, const struct change *change, struct error *err)
 {
-    struct target *target = warehouse_target(&db->house, change->table, err);
+    struct target *target = target_db_target(&db->house, change->table, err);
     if (!target || !target->is.exists)
         return target != NULL;
     if (change->origin->emptying == EMPTIED_TO_RESTART &&
@@ -219,31 +221,31 @@ static bool empty(struct database_sink *db, const struct change *change, struct 
     struct buffer scope = {0};
     bool ok = is_done || render_scope(&db->renderer, target, change->table, &scope, err);
     if (ok && !is_done)
-        segment_add_emptying(&db->segment, target,
-                             scope.length ? buffer_text(&scope) + strlen(" WHERE ") : "TRUE");
+        transaction_add_emptying(&db->transaction, target,
+                                 scope.length ? buffer_text(&scope) + strlen(" WHERE ") : "TRUE");
     /* One merged table's TRUNCATE leaves the earlier rows of the others. */
     if (!scope.length)
-        keyless_forget(&db->house, &db->segment, target);
+        keyless_forget(&db->house, &db->transaction, target);
     else if (change->origin->emptying == EMPTIED_TO_RECOPY)
-        keyless_forget_shard(&db->house, &db->segment, target, buffer_text(&scope));
+        keyless_forget_shard(&db->house, &db->transaction, target, buffer_text(&scope));
     buffer_free(&scope);
     return ok;
 }
 
 static bool follow_schema(struct database_sink *db, const struct change *change, struct error *err)
 {
-    struct warehouse *house = &db->house;
+    struct target_database *house = &db->house;
     const struct table *table = change->table, *old = change->origin->old_table;
-    struct link *link = warehouse_control(house, err);
-    if (!link || !store_check_claim(&house->store, link, err))
+    struct target_connection *conn = target_db_control(house, err);
+    if (!conn || !store_check_claim(&house->store, conn, err))
         return false;
-    struct target *target = warehouse_find(house, table->db, table->name);
-    struct target *former = old->column_count ? warehouse_target(house, old, err) : target;
-    if (!former || !keyless_observe(house, &db->segment, former, old, err) ||
+    struct target *target = target_db_find(house, table->db, table->name);
+    struct target *former = old->column_count ? target_db_target(house, old, err) : target;
+    if (!former || !keyless_observe(house, &db->transaction, former, old, err) ||
         (table->column_count && !load_include(&db->load, target, err)) ||
-        !align_change(house, &db->segment, change, err))
+        !align_change(house, &db->transaction, change, err))
         return false;
-    keyless_follow(house, &db->segment, former, target, table);
+    keyless_follow(house, &db->transaction, former, target, table);
     return !table->column_count || inspect_before_writing(house, target, err);
 }
 
@@ -254,7 +256,7 @@ static bool write_change(struct database_sink *db, const struct change *change, 
     const struct binding *binding = current_binding(change->table);
     if (!binding && !(binding = bind(db, change->table, err)))
         return false;
-    if (segment_add_change(&db->segment, &db->renderer, binding, change, err))
+    if (target_transaction_add_change(&db->transaction, &db->renderer, binding, change, err))
         return true;
     db->sink.refused = change;
     return false;
@@ -264,47 +266,48 @@ static bool database_write(struct sink *sink, const struct batch *batch, struct 
 {
     struct database_sink *db = (struct database_sink *)sink;
     const struct sink_settings *settings = &db->house.job->sink;
-    size_t bytes_before = db->segment.arena.used;
+    size_t bytes_before = db->transaction.arena.used;
     bool ok = true;
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = write_change(db, &batch->changes[i], err);
-    sink->bytes_written += db->segment.arena.used - bytes_before;
-    if (db->segment.rows >= (size_t)settings->batch_rows ||
-        db->segment.arena.used >= (size_t)settings->batch_bytes || !change_is_row(batch->changes))
-        sink->urge = URGE_COMMIT;
+    sink->bytes_written += db->transaction.arena.used - bytes_before;
+    if (db->transaction.rows >= (size_t)settings->batch_rows ||
+        db->transaction.arena.used >= (size_t)settings->batch_bytes ||
+        !change_is_row(batch->changes))
+        sink->commit_hint = HINT_COMMIT;
     /* DDL that fails may be missing a table or a column that the target has lost. */
-    return ok ? lanes_check(db->lanes, err)
+    return ok ? writers_check(db->writers, err)
               : db->house.control && store_explain(&db->house.store, db->house.control, err);
 }
 
 static bool database_can_offer(struct sink *sink)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    return lanes_have_room(db->lanes, &db->segment);
+    return writers_have_room(db->writers, &db->transaction);
 }
 
 static bool database_offer(struct sink *sink, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    return lanes_submit(db->lanes, &db->segment, err);
+    return writers_submit(db->writers, &db->transaction, err);
 }
 
 static bool database_answer(struct sink *sink, bool waits, bool *has_answer,
                             const struct rejection **rejections, struct error *err)
 {
-    struct segment *segment;
-    if (!lanes_written(((struct database_sink *)sink)->lanes, waits, &segment, err))
+    struct target_transaction *transaction;
+    if (!writers_written(((struct database_sink *)sink)->writers, waits, &transaction, err))
         return false;
-    *has_answer = segment != NULL;
-    *rejections = segment ? segment->rejections : NULL;
+    *has_answer = transaction != NULL;
+    *rejections = transaction ? transaction->rejections : NULL;
     return true;
 }
 
 static bool database_retract(struct sink *sink)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    segment_reset(&db->segment, db->segment.number + 1);
-    return lanes_retract(db->lanes);
+    target_transaction_reset(&db->transaction, db->transaction.number + 1);
+    return writers_retract(db->writers);
 }
 
 static bool database_flush(struct sink *sink, cJSON *mark, struct error *err)
@@ -313,26 +316,26 @@ static bool database_flush(struct sink *sink, cJSON *mark, struct error *err)
     db->sequence = json_get_u64(mark, MARK_SEQUENCE);
     /* The state itself tells one database from another, wherever it has moved to. */
     sink_mark_identity(mark, db->house.driver->product);
-    return lanes_check(db->lanes, err);
+    return writers_check(db->writers, err);
 }
 
 static bool database_commit(struct sink *sink, const struct map *records, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    struct segment *segment;
+    struct target_transaction *transaction;
     /* Outside a run, nothing has been offered. */
-    if ((lanes_are_approved(db->lanes) && !database_offer(sink, err)) ||
-        !lanes_written(db->lanes, true, &segment, err))
+    if ((writers_are_approved(db->writers) && !database_offer(sink, err)) ||
+        !writers_written(db->writers, true, &transaction, err))
         return false;
     MAP_EACH(record, records)
-        segment_put_record(segment, record->key, record->value);
-    lanes_approve(db->lanes);
+        target_transaction_put_record(transaction, record->key, record->value);
+    writers_approve(db->writers);
     return true;
 }
 
 static bool database_sync(struct sink *sink, struct error *err)
 {
-    return lanes_await(((struct database_sink *)sink)->lanes, err);
+    return writers_await(((struct database_sink *)sink)->writers, err);
 }
 
 static bool database_end_load(struct sink *sink, struct error *err)
@@ -347,32 +350,32 @@ static bool database_idle(struct sink *sink, struct error *err)
     enum { LOOK_INTERVAL_MS = 2000 };
     struct database_sink *db = (struct database_sink *)sink;
     if (clock_steady_ms() - db->looked_ms < LOOK_INTERVAL_MS)
-        return lanes_check(db->lanes, err);
+        return writers_check(db->writers, err);
     db->looked_ms = clock_steady_ms();
-    link_close(&db->house.errand);
-    struct link *link = warehouse_control(&db->house, err);
-    return link && store_check_claim(&db->house.store, link, err) &&
-           inspect_overdue(&db->house, link, err);
+    target_close(&db->house.task_state);
+    struct target_connection *conn = target_db_control(&db->house, err);
+    return conn && store_check_claim(&db->house.store, conn, err) &&
+           inspect_overdue(&db->house, conn, err);
 }
 
 static void database_close(struct sink *sink)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    struct cancel *cancel = db->house.hookup.cancel;
-    lanes_free(db->lanes);
-    segment_free(&db->segment);
+    struct cancel *cancel = db->house.connect_options.cancel;
+    writers_free(db->writers);
+    target_transaction_free(&db->transaction);
     renderer_free(&db->renderer);
     load_free(&db->load);
-    warehouse_free(&db->house);
+    target_db_free(&db->house);
     cancel_free(cancel);
     free(db);
 }
 
 struct sink *database_sink_open(const struct sink_request *request, struct error *err)
 {
-    static const struct sink_ops ops = {.vet = database_vet,
+    static const struct sink_ops ops = {.validate = database_validate,
                                         .prepare = database_prepare,
-                                        .foresee = database_foresee,
+                                        .before_write = database_before_write,
                                         .write = database_write,
                                         .can_offer = database_can_offer,
                                         .offer = database_offer,
@@ -391,18 +394,18 @@ struct sink *database_sink_open(const struct sink_request *request, struct error
         (struct database_sink){.sink = {.ops = &ops,
                                         .exactly_once = true,
                                         .most_kept_bytes = (size_t)request->job->sink.batch_bytes},
-                               .tenure = request->tenure,
+                               .ownership = request->ownership,
                                .mirrored = json_get_u64(request->mark, MARK_SEQUENCE),
-                               .segment.number = 1,
+                               .transaction.number = 1,
                                .renderer.job = request->job,
                                .load.house = &db->house};
     /* Not under the job's own cancel: after a stop there is still a commit to make. */
-    warehouse_init(&db->house, request->job, cancel_new(NULL));
-    db->house.hookup.has_worked = request->tenure->claims > 0;
-    db->lanes = lanes_new(request->job, &db->house.store);
+    target_db_init(&db->house, request->job, cancel_new(NULL));
+    db->house.connect_options.has_worked = request->ownership->claims > 0;
+    db->writers = writers_new(request->job, &db->house.store);
     if (sink_check_identity(request, db->house.driver->product, err) &&
-        warehouse_control(&db->house, err)) {
-        db->house.hookup.has_worked = true;
+        target_db_control(&db->house, err)) {
+        db->house.connect_options.has_worked = true;
         return &db->sink;
     }
     database_close(&db->sink);

@@ -10,29 +10,30 @@
 #include "sinks/database/spelling.h"
 
 struct digester {
-    struct warehouse *house;
+    struct target_database *house;
     const struct target *target;
-    const struct slot **slots; /* that are compared, the key's first */
+    const struct target_column **target_columns; /* that are compared, the key's first */
     size_t count, key_count;
     struct table *common; /* the added columns that are the same for every source */
 
-    struct table *table;         /* of the last row */
-    struct pairing *pairings;    /* for each slot; without a column if the table has none for it */
-    struct spellings *spellings; /* for each slot */
+    struct table *table; /* of the last row */
+    struct pairing
+        *pairings; /* for each target column; without a column if the table has none for it */
+    struct spellings *spellings; /* for each target column */
     struct buffer canon;
     struct digest digest;
     void (*take)(void *context, const struct digest *digest);
     void *context;
 };
 
-static void add_slot(struct digester *digester, const char *name)
+static void add_target_column(struct digester *digester, const char *name)
 {
-    const struct slot *slot = target_slot(digester->target, name);
+    const struct target_column *target_column = target_find_column(digester->target, name);
     for (size_t i = 0; i < digester->count; i++)
-        if (digester->slots[i] == slot)
+        if (digester->target_columns[i] == target_column)
             return;
-    if (slot)
-        *APPEND(digester->slots, digester->count) = slot;
+    if (target_column)
+        *APPEND(digester->target_columns, digester->count) = target_column;
 }
 
 /* Another job may write the same table, with another value there. */
@@ -55,18 +56,18 @@ static struct table *find_common(struct table *const *tables, size_t count)
     return common;
 }
 
-struct digester *digester_new(struct warehouse *house, struct target *target,
+struct digester *digester_new(struct target_database *house, struct target *target,
                               struct table *const *tables, size_t count)
 {
     struct digester *digester = memory_zeroed(1, sizeof *digester);
     *digester =
         (struct digester){.house = house, .target = target, .common = find_common(tables, count)};
     for (size_t i = 0; i < tables[0]->key_count; i++)
-        add_slot(digester, tables[0]->columns[tables[0]->key[i]].name);
+        add_target_column(digester, tables[0]->columns[tables[0]->key[i]].name);
     digester->key_count = digester->count == tables[0]->key_count ? digester->count : 0;
     for (size_t i = 0; i < count; i++)
         for (size_t column = 0; column < tables[i]->column_count; column++)
-            add_slot(digester, tables[i]->columns[column].name);
+            add_target_column(digester, tables[i]->columns[column].name);
     digester->pairings = memory_zeroed(digester->count, sizeof *digester->pairings);
     digester->spellings = memory_zeroed(digester->count, sizeof *digester->spellings);
     return digester;
@@ -81,7 +82,7 @@ void digester_free(struct digester *digester)
     for (size_t i = 0; i < digester->count; i++)
         spellings_free(&digester->spellings[i]);
     free(digester->spellings);
-    free(digester->slots);
+    free(digester->target_columns);
     free(digester->pairings);
     buffer_free(&digester->canon);
     buffer_free(&digester->digest.key);
@@ -96,10 +97,10 @@ static void add_to_key(struct digester *digester, size_t i, bool is_null)
         return;
     const char *text = buffer_text(canon);
     buffer_add_char(key, i ? ',' : '{');
-    add_json_string(key, digester->slots[i]->name);
+    add_json_string(key, digester->target_columns[i]->name);
     buffer_add_char(key, ':');
-    if (is_null ||
-        (digester->slots[i]->kind <= SLOT_DOUBLE && !text[strspn(text, "-.0123456789")] && *text))
+    if (is_null || (digester->target_columns[i]->kind <= TARGET_COLUMN_DOUBLE &&
+                    !text[strspn(text, "-.0123456789")] && *text))
         return buffer_add_text(key, is_null ? "null" : text);
     buffer_add_char(key, '"');
     add_json_escaped(key, text,
@@ -132,9 +133,9 @@ static void pair(struct digester *digester, struct table *table)
     table_release(digester->table);
     digester->table = table_retain(table);
     for (size_t i = 0; i < digester->count; i++) {
-        const struct column *column = table_find_column(table, digester->slots[i]->name);
+        const struct column *column = table_find_column(table, digester->target_columns[i]->name);
         digester->pairings[i] =
-            column ? pairing_of(digester->house->driver, column, digester->slots[i])
+            column ? pairing_of(digester->house->driver, column, digester->target_columns[i])
                    : (struct pairing){0};
         digester->pairings[i].number = column ? (size_t)(column - table->columns) : 0;
     }
@@ -157,8 +158,8 @@ bool digester_prepare(struct digester *digester, const struct change *changes, s
             if (change->after)
                 spellings_want(spellings, pairing->column, &change->after[pairing->number]);
         }
-        struct link *link = warehouse_control(digester->house, err);
-        if (!link || !spellings_fetch(spellings, link, pairing->slot, err))
+        struct target_connection *conn = target_db_control(digester->house, err);
+        if (!conn || !spellings_fetch(spellings, conn, pairing->target_column, err))
             return false;
     }
     return true;
@@ -178,7 +179,7 @@ const struct digest *digester_row(struct digester *digester, struct table *table
         const char *printed =
             is_null ? NULL : spellings_find(&digester->spellings[i], pairing->column, value);
         if (printed)
-            canon_of_cell(&digester->canon, pairing->slot,
+            canon_of_cell(&digester->canon, pairing->target_column,
                           &(struct cell){printed, strlen(printed)});
         else if (!is_null)
             canon_of_value(&digester->canon, pairing, value);
@@ -195,7 +196,7 @@ static void take_cells(void *context, const struct cell *cells)
     struct digester *digester = context;
     for (size_t i = 0; i < digester->count; i++) {
         if (cells[i].text)
-            canon_of_cell(&digester->canon, digester->slots[i], &cells[i]);
+            canon_of_cell(&digester->canon, digester->target_columns[i], &cells[i]);
         add_value(digester, i, !cells[i].text);
     }
     digester->take(digester->context, &digester->digest);
@@ -205,21 +206,21 @@ bool digester_scan(struct digester *digester,
                    void (*take)(void *context, const struct digest *digest), void *context,
                    struct error *err)
 {
-    struct warehouse *house = digester->house;
+    struct target_database *house = digester->house;
     const struct target *target = digester->target;
     struct renderer renderer = {.job = house->job};
     struct buffer sql = {0};
     for (size_t i = 0; i < digester->count; i++) {
         buffer_add_text(&sql, i ? ", " : "SELECT ");
-        house->driver->add_selection(&sql, digester->slots[i]);
+        house->driver->add_selection(&sql, digester->target_columns[i]);
     }
     buffer_printf(&sql, " FROM %s", target->id);
     digester->take = take;
     digester->context = context;
-    struct link *link = warehouse_errand(house, err);
-    bool ok = link && render_scope(&renderer, target, digester->common, &sql, err) &&
-              (link_send(link, buffer_text(&sql), &(struct taker){take_cells, digester}, err) ||
-               house->driver->advise(link, target->db, target->name, err));
+    struct target_connection *conn = target_db_run_task(house, err);
+    bool ok = conn && render_scope(&renderer, target, digester->common, &sql, err) &&
+              (target_send(conn, buffer_text(&sql), &(struct taker){take_cells, digester}, err) ||
+               house->driver->advise(conn, target->db, target->name, err));
     renderer_free(&renderer);
     buffer_free(&sql);
     return ok;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/model/batch.h"
-#include "sinks/database/warehouse.h"
+#include "sinks/database/target_database.h"
 
 struct digest {
     struct buffer key; /* a JSON object; for a table without one, its first values and the hash */
@@ -14,7 +14,7 @@ struct digest {
 struct digester;
 
 /* Columns that the target lacks are left out. The target must exist, and outlive it. */
-struct digester *digester_new(struct warehouse *house, struct target *target,
+struct digester *digester_new(struct target_database *house, struct target *target,
                               struct table *const *tables, size_t count);
 void digester_free(struct digester *digester); /* takes NULL */
 

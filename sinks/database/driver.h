@@ -2,17 +2,17 @@
 #pragma once
 
 #include "common/mysql/programs.h"
-#include "sinks/database/link.h"
+#include "sinks/database/connection.h"
 #include "sinks/database/target.h"
 
 /* The server ends a session that is silent for this long, so that a lost client's locks pass. */
-enum { LINK_IDLE_S = 60 };
+enum { CONNECTION_IDLE_S = 60 };
 
 /* A column of the source with its place in the target. */
 struct pairing {
     const struct column *column;
     size_t number; /* of that column */
-    const struct slot *slot;
+    const struct target_column *target_column;
     bool always_fits;
     bool by_number; /* an ENUM or a SET */
     bool is_raw;    /* the stored bytes are sent, rather than text */
@@ -42,7 +42,7 @@ struct edit {
     enum edit_verb verb;
     const struct table *table; /* whose key it is to have; without one, the old key only goes */
     const struct column *column;
-    const struct slot *slot;
+    const struct target_column *target_column;
     const char *fill; /* an added column's default as SQL, or NULL */
 };
 
@@ -68,23 +68,26 @@ struct driver {
     const char *overriding;     /* lets an INSERT give values that the server would generate */
     const char *move_savepoint; /* named tailrace, to now */
     const char *state_columns, *upsert_state, *insert_if_absent; /* see store.c */
-    /* An expression whose value changes if a pooler or a proxy moves the link to another server,
-     * and is NULL if the link's settings have been lost. */
+    /* An expression whose value changes if a pooler or a proxy moves the connection to another
+     * server, and is NULL if the connection's settings have been lost. */
     const char *server_identity;
 
-    struct link *(*open)(const struct hookup *hookup, enum purpose purpose, struct error *err);
-    void (*close)(struct link *link);
+    struct target_connection *(*open)(const struct connect_options *connect_options,
+                                      enum purpose purpose, struct error *err);
+    void (*close)(struct target_connection *conn);
     /* Rows stream to the taker, which may be NULL. */
-    bool (*send)(struct link *link, const char *sql, const struct taker *taker, struct error *err);
+    bool (*send)(struct target_connection *conn, const char *sql, const struct taker *taker,
+                 struct error *err);
     /* Has the server read a statement, and not run it. */
-    bool (*parse)(struct link *link, const char *sql, struct error *err);
+    bool (*parse)(struct target_connection *conn, const char *sql, struct error *err);
     /* Turns the checking of foreign keys off or on again, where it is not always off. */
-    bool (*relax)(struct link *link, bool relaxes, struct error *err);
-    bool (*is_source)(struct link *link, struct connection *source, bool *answer,
+    bool (*relax)(struct target_connection *conn, bool relaxes, struct error *err);
+    bool (*is_source)(struct target_connection *conn, struct connection *source, bool *answer,
                       struct error *err);
     /* If the last failure was for want of a right, adds what grants it. `name` is NULL for creating
      * tables. Returns false. */
-    bool (*advise)(struct link *link, const char *db, const char *name, struct error *err);
+    bool (*advise)(struct target_connection *conn, const char *db, const char *name,
+                   struct error *err);
 
     void (*add_name)(struct buffer *sql, const char *name);
     void (*add_text)(struct buffer *sql, const char *text, size_t length);
@@ -92,48 +95,51 @@ struct driver {
     const char *(*add_value)(struct buffer *out, const struct pairing *pairing,
                              const struct rendered *rendered, bool as_literal);
     /* A condition that holds for just that value, and not for any that a collation likens to it. */
-    void (*add_match)(struct buffer *sql, const struct slot *slot, const char *literal);
+    void (*add_match)(struct buffer *sql, const struct target_column *target_column,
+                      const char *literal);
     /* The same column as a value to select, in a form that canon.c reads. */
-    void (*add_selection)(struct buffer *sql, const struct slot *slot);
+    void (*add_selection)(struct buffer *sql, const struct target_column *target_column);
     /* Narrows a DELETE to one of the rows that meet the condition. */
     void (*add_single)(struct buffer *sql, const char *id, const char *condition);
     /* The first pairings are the key's. It must never change a row with another key. */
     void (*add_upsert)(struct buffer *sql, const struct target *target,
                        const struct pairing *pairings, size_t key_count, size_t count);
-    bool (*insert)(struct link *link, const struct insertion *insertion, struct error *err);
+    bool (*insert)(struct target_connection *conn, const struct insertion *insertion,
+                   struct error *err);
     /* Only a server whose triggers can skip a row without an error has these two. The first adds a
      * condition that the second tests: whether the table lacks any row of the insertion. */
     void (*add_absence)(struct buffer *sql, const struct target *target,
                         const struct pairing *pairings, size_t key_count, size_t count);
-    bool (*lacks_rows)(struct link *link, const struct insertion *insertion, const char *absence,
-                       bool *answer, struct error *err);
+    bool (*lacks_rows)(struct target_connection *conn, const struct insertion *insertion,
+                       const char *absence, bool *answer, struct error *err);
 
-    bool (*inspect)(struct link *link, const struct target *target, struct inspection *inspection,
-                    struct error *err);
+    bool (*inspect)(struct target_connection *conn, const struct target *target,
+                    struct inspection *inspection, struct error *err);
     /* Only MySQL has these two, since its catalog leaves out what the user has no privilege for. */
-    bool (*hides_triggers)(struct link *link, const char *db, const char *name, bool *answer,
-                           struct error *err);
-    struct connection *(*connection)(struct link *link);
-    bool (*describe)(struct link *link, const char *id, struct description *description,
+    bool (*hides_triggers)(struct target_connection *conn, const char *db, const char *name,
+                           bool *answer, struct error *err);
+    struct connection *(*connection)(struct target_connection *conn);
+    bool (*describe)(struct target_connection *conn, const char *id,
+                     struct description *description, struct error *err);
+    bool (*has_home)(struct target_connection *conn, const char *db, bool *answer,
                      struct error *err);
-    bool (*has_home)(struct link *link, const char *db, bool *answer, struct error *err);
     /* Whether anything refers to the table itself, that a swap would cut off. */
-    bool (*is_entangled)(struct link *link, const char *db, const char *name, bool *answer,
-                         struct error *err);
+    bool (*is_entangled)(struct target_connection *conn, const char *db, const char *name,
+                         bool *answer, struct error *err);
     /* The type that holds every value of the column. */
-    bool (*add_type)(struct link *link, struct buffer *sql, const struct table *table,
+    bool (*add_type)(struct target_connection *conn, struct buffer *sql, const struct table *table,
                      const struct column *column, struct error *err);
     /* What follows CREATE TABLE and the name. */
-    bool (*add_layout)(struct link *link, struct buffer *sql, const struct table *table,
-                       struct error *err);
+    bool (*add_layout)(struct target_connection *conn, struct buffer *sql,
+                       const struct table *table, struct error *err);
     void (*add_likeness)(struct buffer *sql, const char *id);
-    bool (*alter)(struct link *link, const struct target *target, const struct edit *edit,
-                  struct error *err);
+    bool (*alter)(struct target_connection *conn, const struct target *target,
+                  const struct edit *edit, struct error *err);
     /* Both do all at once. Tables are given by their ids. */
-    bool (*rename_columns)(struct link *link, const struct target *target,
+    bool (*rename_columns)(struct target_connection *conn, const struct target *target,
                            const struct renaming *renamings, size_t count, struct error *err);
-    bool (*rename_tables)(struct link *link, const struct renaming *renamings, size_t count,
-                          struct error *err);
+    bool (*rename_tables)(struct target_connection *conn, const struct renaming *renamings,
+                          size_t count, struct error *err);
     bool (*can_fill)(const struct column *column); /* by a default */
 };
 

@@ -22,11 +22,11 @@ static uint64_t hash_triggers(const struct programs *triggers)
     return sum;
 }
 
-static bool ask(struct link *link, const struct target *target, struct inspection *inspection,
-                struct error *err)
+static bool ask(struct target_connection *conn, const struct target *target,
+                struct inspection *inspection, struct error *err)
 {
-    return link->driver->inspect(link, target, inspection, err) ||
-           link->driver->advise(link, target->db, target->name, err);
+    return conn->driver->inspect(conn, target, inspection, err) ||
+           conn->driver->advise(conn, target->db, target->name, err);
 }
 
 static bool check_defect(const struct target *target, struct inspection *inspection,
@@ -39,12 +39,12 @@ static bool check_defect(const struct target *target, struct inspection *inspect
                      target->label, buffer_text(&inspection->defect));
 }
 
-bool inspect_again(struct link *link, const struct target *target, uint64_t triggers_hash,
-                   struct error *err)
+bool inspect_again(struct target_connection *conn, const struct target *target,
+                   uint64_t triggers_hash, struct error *err)
 {
     struct inspection inspection = {0};
     bool ok =
-        ask(link, target, &inspection, err) && check_defect(target, &inspection, err) &&
+        ask(conn, target, &inspection, err) && check_defect(target, &inspection, err) &&
         (!inspection.triggers.count || hash_triggers(&inspection.triggers) == triggers_hash ||
          error_set(err, ERROR_TRANSIENT,
                    "the triggers of %s have changed, and must be checked again", target->label));
@@ -52,25 +52,26 @@ bool inspect_again(struct link *link, const struct target *target, uint64_t trig
     return ok;
 }
 
-bool inspect_overdue(struct warehouse *house, struct link *link, struct error *err)
+bool inspect_overdue(struct target_database *house, struct target_connection *conn,
+                     struct error *err)
 {
     MAP_EACH(entry, &house->targets) {
         struct target *target = entry->value;
         if (atomic_exchange(&target->is_inspection_overdue, false) &&
-            !inspect_again(link, target, target->triggers_hash, err))
+            !inspect_again(conn, target, target->triggers_hash, err))
             return false;
     }
     return true;
 }
 
 /* The job's own connections to the source belong to other threads by now. */
-static bool judge_alone(struct warehouse *house, struct target *target,
+static bool judge_alone(struct target_database *house, struct target *target,
                         const struct programs *triggers, struct error *err)
 {
     struct findings findings = {0};
     struct connection *source =
         connection_open(&(struct dialling){.endpoint = &house->job->source.endpoint,
-                                           .cancel = house->hookup.cancel,
+                                           .cancel = house->connect_options.cancel,
                                            .has_worked = true},
                         err);
     bool ok =
@@ -85,15 +86,15 @@ static bool judge_alone(struct warehouse *house, struct target *target,
     return ok;
 }
 
-bool inspect_before_writing(struct warehouse *house, struct target *target, struct error *err)
+bool inspect_before_writing(struct target_database *house, struct target *target, struct error *err)
 {
     if (job_has_queries(house->job))
         return true;
-    struct link *link = warehouse_control(house, err);
+    struct target_connection *conn = target_db_control(house, err);
     struct inspection inspection = {0};
-    bool ok = link && ask(link, target, &inspection, err) && check_defect(target, &inspection, err);
+    bool ok = conn && ask(conn, target, &inspection, err) && check_defect(target, &inspection, err);
     uint64_t hash = hash_triggers(&inspection.triggers);
-    bool may_hide_some = ok && !target->has_been_judged && link->driver->hides_triggers &&
+    bool may_hide_some = ok && !target->has_been_judged && conn->driver->hides_triggers &&
                          !target->is.is_plain && !house->is_staging;
     if (ok && (may_hide_some || (hash && hash != target->triggers_hash)))
         ok = target->has_been_judged = judge_alone(house, target, &inspection.triggers, err);
@@ -103,10 +104,10 @@ bool inspect_before_writing(struct warehouse *house, struct target *target, stru
     return ok;
 }
 
-bool inspect_state(struct link *link, const struct target *table, struct error *err)
+bool inspect_state(struct target_connection *conn, const struct target *table, struct error *err)
 {
     struct inspection inspection = {0};
-    bool ok = ask(link, table, &inspection, err) &&
+    bool ok = ask(conn, table, &inspection, err) &&
               (!inspection.defect.length ||
                error_set(err, ERROR_SETUP, "it %s", buffer_text(&inspection.defect))) &&
               (table->is.is_transactional ||
@@ -118,16 +119,16 @@ bool inspect_state(struct link *link, const struct target *table, struct error *
     return ok;
 }
 
-bool inspect_at_start(struct warehouse *house, struct connection *source, struct target *target,
-                      bool may_be_mended, struct findings *findings)
+bool inspect_at_start(struct target_database *house, struct connection *source,
+                      struct target *target, bool may_be_mended, struct findings *findings)
 {
     struct error err;
     struct inspection inspection = {0};
-    struct link *link = warehouse_control(house, &err);
+    struct target_connection *conn = target_db_control(house, &err);
     /* A job of queries promises no copy of a table, and often fills unlogged ones on purpose. */
     enum verdict verdict =
         may_be_mended || job_has_queries(house->job) ? VERDICT_WARN : VERDICT_FAIL;
-    bool ok = link && ask(link, target, &inspection, &err);
+    bool ok = conn && ask(conn, target, &inspection, &err);
     if (ok && !check_defect(target, &inspection, &err))
         findings_add(findings, verdict, target->label, "%s", err.message);
     if (ok && inspection.exists && source && !job_has_queries(house->job)) {

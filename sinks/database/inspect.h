@@ -8,24 +8,26 @@
 #pragma once
 
 #include "common/base/findings.h"
-#include "sinks/database/warehouse.h"
+#include "sinks/database/target_database.h"
 
 /* Fails if the table has a defect, or a trigger that triggers_judge refuses. */
-bool inspect_before_writing(struct warehouse *house, struct target *target, struct error *err);
+bool inspect_before_writing(struct target_database *house, struct target *target,
+                            struct error *err);
 
 /* Fails if the table has a defect, or other triggers than those whose hash is given. It only reads
  * the target's names, so any thread may call it. */
-bool inspect_again(struct link *link, const struct target *target, uint64_t triggers_hash,
-                   struct error *err);
+bool inspect_again(struct target_connection *conn, const struct target *target,
+                   uint64_t triggers_hash, struct error *err);
 
 /* Calls inspect_again for the tables that a writer has had no time for. */
-bool inspect_overdue(struct warehouse *house, struct link *link, struct error *err);
+bool inspect_overdue(struct target_database *house, struct target_connection *conn,
+                     struct error *err);
 
 /* Fails unless the state table, which must be described, is as durable as the rows. */
-bool inspect_state(struct link *link, const struct target *table, struct error *err);
+bool inspect_state(struct target_connection *conn, const struct target *table, struct error *err);
 
 /* Reports on a table that the job is to write. With `may_be_mended`, sink.preSql is yet to run, so
  * faults are only warnings here, and inspect_before_writing has the last word. It is false if
  * a server is lost. */
-bool inspect_at_start(struct warehouse *house, struct connection *source, struct target *target,
-                      bool may_be_mended, struct findings *findings);
+bool inspect_at_start(struct target_database *house, struct connection *source,
+                      struct target *target, bool may_be_mended, struct findings *findings);

@@ -11,7 +11,7 @@ struct layout {
     struct buffer mismatch;
 };
 
-static struct layout read_layout(const struct warehouse *house, const char *key)
+static struct layout read_layout(const struct target_database *house, const char *key)
 {
     cJSON *json = records_parse(&house->notes, key);
     const char *mismatch = json_get_string(json, "mismatch");
@@ -59,7 +59,7 @@ static uint64_t hash_key(uint64_t hash, const struct buffer *key)
 }
 
 /* Covers the transforms that change the table's values. It is 0 if its source is not known. */
-static uint64_t hash_transforms(const struct warehouse *house, const struct target *target)
+static uint64_t hash_transforms(const struct target_database *house, const struct target *target)
 {
     const struct transforms *transforms = &house->job->transforms;
     uint64_t hash = HASH_START;
@@ -102,14 +102,15 @@ static bool is_listed(const struct strings *columns, const struct table *table,
     return has;
 }
 
-static bool is_written(const struct warehouse *house, const struct target *target,
+static bool is_written(const struct target_database *house, const struct target *target,
                        const struct column *column)
 {
-    return house->job->sink.on_schema_change != SCHEMA_IGNORE || target_slot(target, column->name);
+    return house->job->sink.on_schema_change != SCHEMA_IGNORE ||
+           target_find_column(target, column->name);
 }
 
 /* Merged tables may each have columns of their own, so theirs add up. */
-static void list_columns(const struct warehouse *house, const struct target *target,
+static void list_columns(const struct target_database *house, const struct target *target,
                          const struct table *table, struct layout *layout)
 {
     if (!table->is_shared) {
@@ -125,7 +126,7 @@ static void list_columns(const struct warehouse *house, const struct target *tar
 
 /* Gives the first column that the target's rows were written without, or NULL. With no note, as
  * after an upgrade, only a column that the target lacks is known to be one. */
-static const struct column *find_late_column(const struct warehouse *house,
+static const struct column *find_late_column(const struct target_database *house,
                                              const struct target *target, const struct table *table,
                                              const struct layout *layout, bool only_in_key)
 {
@@ -133,13 +134,13 @@ static const struct column *find_late_column(const struct warehouse *house,
         const struct column *column = &table->columns[i];
         if (is_written(house, target, column) && (!only_in_key || table_key_has(table, i)) &&
             !(layout->is_noted ? is_listed(&layout->columns, table, column)
-                               : target_slot(target, column->name) != NULL))
+                               : target_find_column(target, column->name) != NULL))
             return column;
     }
     return NULL;
 }
 
-static void compare(const struct warehouse *house, const struct target *target,
+static void compare(const struct target_database *house, const struct target *target,
                     const struct table *table, struct layout *layout)
 {
     const struct column *late = find_late_column(house, target, table, layout, false);
@@ -155,7 +156,7 @@ static void compare(const struct warehouse *house, const struct target *target,
 }
 
 /* An upsert by such a key would add a second row, and no count of rows would show that. */
-static bool check_gained_key(const struct warehouse *house, const struct target *target,
+static bool check_gained_key(const struct target_database *house, const struct target *target,
                              const struct table *table, const struct layout *layout,
                              struct error *err)
 {
@@ -170,9 +171,9 @@ static bool check_gained_key(const struct warehouse *house, const struct target 
 
 /* The note is committed at once, since the column that the target is about to get would hide the
  * difference from a later run. But while the old rows' removal may not have committed, the note
- * waits for the segment. */
-bool keyless_observe(struct warehouse *house, struct segment *segment, struct target *target,
-                     const struct table *table, struct error *err)
+ * waits for the target transaction. */
+bool keyless_observe(struct target_database *house, struct target_transaction *transaction,
+                     struct target *target, const struct table *table, struct error *err)
 {
     if (job_has_queries(house->job) || !target->is.exists || !table->column_count)
         return true;
@@ -189,8 +190,8 @@ bool keyless_observe(struct warehouse *house, struct segment *segment, struct ta
         text = print_layout(&layout);
     }
     if (ok && !text_equal(text, map_get(&house->notes, key))) {
-        segment_put_record(segment, key, text);
-        ok = target->was_emptied || warehouse_note(house, key, text, err);
+        target_transaction_put_record(transaction, key, text);
+        ok = target->was_emptied || target_db_note(house, key, text, err);
         free(text ? map_put(&house->notes, key, string_copy(text))
                   : map_remove(&house->notes, key));
     }
@@ -200,8 +201,8 @@ bool keyless_observe(struct warehouse *house, struct segment *segment, struct ta
     return ok;
 }
 
-void keyless_follow(struct warehouse *house, struct segment *segment, const struct target *former,
-                    struct target *target, const struct table *table)
+void keyless_follow(struct target_database *house, struct target_transaction *transaction,
+                    const struct target *former, struct target *target, const struct table *table)
 {
     char *key = note_key("keyless", target), *former_key = note_key("keyless", former);
     struct layout layout = read_layout(house, former_key);
@@ -209,20 +210,21 @@ void keyless_follow(struct warehouse *house, struct segment *segment, const stru
         list_columns(house, target, table, &layout);
         char *text = print_layout(&layout);
         free(map_remove(&house->notes, former_key));
-        segment_put_record(segment, former_key, NULL);
+        target_transaction_put_record(transaction, former_key, NULL);
         free(map_put(&house->notes, key, text));
-        segment_put_record(segment, key, text);
+        target_transaction_put_record(transaction, key, text);
     }
     layout_free(&layout);
     free(former_key);
     free(key);
 }
 
-void keyless_forget(struct warehouse *house, struct segment *segment, struct target *target)
+void keyless_forget(struct target_database *house, struct target_transaction *transaction,
+                    struct target *target)
 {
     char *key = note_key("keyless", target), *note = map_remove(&house->notes, key);
     if (note)
-        segment_put_record(segment, key, NULL);
+        target_transaction_put_record(transaction, key, NULL);
     target->was_emptied = true;
     target->generation++; /* so that its bindings are made again */
     free(note);
@@ -230,15 +232,15 @@ void keyless_forget(struct warehouse *house, struct segment *segment, struct tar
 }
 
 /* Settings change only between runs, so the shards that one run has copied all have its layout. */
-void keyless_forget_shard(struct warehouse *house, struct segment *segment, struct target *target,
-                          const char *scope)
+void keyless_forget_shard(struct target_database *house, struct target_transaction *transaction,
+                          struct target *target, const char *scope)
 {
     strings_include(&target->recopied_scopes, scope);
     if (target->recopied_scopes.count >= target->source_count)
-        keyless_forget(house, segment, target);
+        keyless_forget(house, transaction, target);
 }
 
-char *keyless_mismatch(const struct warehouse *house, const struct target *target)
+char *keyless_mismatch(const struct target_database *house, const struct target *target)
 {
     char *key = note_key("keyless", target);
     struct layout layout = read_layout(house, key);

@@ -32,9 +32,9 @@ void load_recall(struct load *load)
     map_free(&load->targets, NULL);
     cJSON_ArrayForEach(table, tables)
         if (json_get_string(table, "db") && json_get_string(table, "name"))
-            add_target(load, warehouse_find(load->house, json_get_string(table, "db"),
+            add_target(load, target_db_find(load->house, json_get_string(table, "db"),
                                             json_get_string(table, "name")));
-    warehouse_forget(load->house, json_get_bool(json, "staged"));
+    target_db_forget(load->house, json_get_bool(json, "staged"));
     cJSON_Delete(json);
 }
 
@@ -58,7 +58,7 @@ static char *describe(const struct load *load)
 static bool save(struct load *load, struct error *err)
 {
     char *text = load->stage ? describe(load) : NULL;
-    bool ok = warehouse_note(load->house, LOAD_NOTE, text, err);
+    bool ok = target_db_note(load->house, LOAD_NOTE, text, err);
     free(text);
     return ok;
 }
@@ -70,31 +70,33 @@ static bool enter(struct load *load, enum stage stage, struct error *err)
     return save(load, err);
 }
 
-/* Commits what the link has done, with the note as it now stands. */
-static bool commit_step(struct load *load, struct link *link, bool ok, struct error *err)
+/* Commits what the connection has done, with the note as it now stands. */
+static bool commit_step(struct load *load, struct target_connection *conn, bool ok,
+                        struct error *err)
 {
     char *text = describe(load);
-    ok = ok ? store_commit_one(&load->house->store, link, LOAD_NOTE, text, err)
-            : link_finish(link, false, err);
+    ok = ok ? store_commit_one(&load->house->store, conn, LOAD_NOTE, text, err)
+            : target_finish(conn, false, err);
     free(text);
     return ok;
 }
 
-static bool run_step(struct load *load, struct link *link, const char *sql, struct error *err)
+static bool run_step(struct load *load, struct target_connection *conn, const char *sql,
+                     struct error *err)
 {
-    if (!link_run(link, err, "BEGIN"))
+    if (!target_run(conn, err, "BEGIN"))
         return false;
-    if (link_send(link, sql, NULL, err))
-        return commit_step(load, link, true, err);
-    link_finish(link, false, err);
-    return link->fault == FAULT_IN_TRANSACTION && link_send(link, sql, NULL, err) &&
-           link_run(link, err, "BEGIN") && commit_step(load, link, true, err);
+    if (target_send(conn, sql, NULL, err))
+        return commit_step(load, conn, true, err);
+    target_finish(conn, false, err);
+    return conn->fault == FAULT_IN_TRANSACTION && target_send(conn, sql, NULL, err) &&
+           target_run(conn, err, "BEGIN") && commit_step(load, conn, true, err);
 }
 
 static bool run_statements(struct load *load, const char *key, const struct strings *statements,
                            struct error *err)
 {
-    struct link *link = NULL;
+    struct target_connection *conn = NULL;
     bool ok = true;
     while (ok && load->statement < statements->count) {
         size_t number = load->statement;
@@ -104,14 +106,14 @@ static bool run_statements(struct load *load, const char *key, const struct stri
         load->table = is_for_each && load->table + 1 < load->targets.count ? load->table + 1 : 0;
         load->statement += !load->table;
         char *sql = user_sql_fill(load->house, statement, target);
-        ok = (link_ready(&link, &load->house->hookup, PURPOSE_USER, err) &&
-              run_step(load, link, sql, err)) ||
+        ok = (target_ready(&conn, &load->house->connect_options, PURPOSE_USER, err) &&
+              run_step(load, conn, sql, err)) ||
              error_wrap(err, "%s[%zu]%s%s", key, number, target ? ", for " : "",
                         target ? target->label : "");
         free(sql);
     }
-    link_close(&link);
-    warehouse_forget(load->house, load->house->is_staging);
+    target_close(&conn);
+    target_db_forget(load->house, load->house->is_staging);
     return ok;
 }
 
@@ -122,29 +124,29 @@ bool load_would_repeat(const struct job *job, const struct table *table)
 }
 
 /* Runs the start of a statement on the table's own rows. */
-static bool touch_rows(struct warehouse *house, const struct target *target,
+static bool touch_rows(struct target_database *house, const struct target *target,
                        const struct table *table, const char *start, bool *found, struct error *err)
 {
     struct renderer renderer = {.job = house->job};
     struct buffer scope = {0};
-    struct link *link = warehouse_errand(house, err);
-    bool ok = link && render_scope(&renderer, target, table, &scope, err) &&
-              (link_finds(link, found, err, "%s FROM %s%s%s", start, target->id,
-                          buffer_text(&scope), *start == 'S' ? " LIMIT 1" : "") ||
-               house->driver->advise(link, target->db, target->name, err)) &&
-              (*start == 'S' || store_confirm(&house->store, link, err));
+    struct target_connection *conn = target_db_run_task(house, err);
+    bool ok = conn && render_scope(&renderer, target, table, &scope, err) &&
+              (target_finds(conn, found, err, "%s FROM %s%s%s", start, target->id,
+                            buffer_text(&scope), *start == 'S' ? " LIMIT 1" : "") ||
+               house->driver->advise(conn, target->db, target->name, err)) &&
+              (*start == 'S' || store_confirm(&house->store, conn, err));
     renderer_free(&renderer);
     buffer_free(&scope);
     return ok;
 }
 
-bool load_find_rows(struct warehouse *house, const struct target *target, const struct table *table,
-                    bool *has_rows, struct error *err)
+bool load_find_rows(struct target_database *house, const struct target *target,
+                    const struct table *table, bool *has_rows, struct error *err)
 {
     return touch_rows(house, target, table, "SELECT 1", has_rows, err);
 }
 
-bool load_check_empty(struct warehouse *house, const struct target *target,
+bool load_check_empty(struct target_database *house, const struct target *target,
                       const struct table *table, struct error *err)
 {
     bool has_rows;
@@ -156,14 +158,14 @@ bool load_check_empty(struct warehouse *house, const struct target *target,
                                    target->label));
 }
 
-static bool note_own_rows(struct warehouse *house, const struct target *target,
+static bool note_own_rows(struct target_database *house, const struct target *target,
                           const struct table *table, struct error *err)
 {
     char *key = note_key("occupied", target);
     bool has_rows;
     bool ok = load_find_rows(house, target, table, &has_rows, err) &&
               (has_rows == (map_get(&house->notes, key) != NULL) ||
-               warehouse_note(house, key, has_rows ? "{}" : NULL, err));
+               target_db_note(house, key, has_rows ? "{}" : NULL, err));
     free(key);
     return ok;
 }
@@ -182,15 +184,15 @@ bool load_check_restart(const struct load *load, const struct target *target, st
 }
 
 /* The rows of a table without a key that an earlier run of this job left have to go. */
-static bool make_ready(struct load *load, const struct outlook *outlook, bool for_rows,
+static bool make_ready(struct load *load, const struct table_plan *table_plan, bool for_rows,
                        struct error *err)
 {
-    struct warehouse *house = load->house;
-    for (const struct prospect *item = outlook->items; item < outlook->items + outlook->count;
-         item++) {
+    struct target_database *house = load->house;
+    for (const struct planned_table *item = table_plan->items;
+         item < table_plan->items + table_plan->count; item++) {
         if (!item->table->column_count)
             continue;
-        struct target *target = warehouse_target(house, item->table, err);
+        struct target *target = target_db_target(house, item->table, err);
         if (!target ||
             ((for_rows || !target->is.exists) && !align_table(house, target, item->table, err)))
             return false;
@@ -207,39 +209,39 @@ static bool make_ready(struct load *load, const struct outlook *outlook, bool fo
     return true;
 }
 
-static bool start(struct load *load, const struct outlook *outlook, uint64_t sequence,
+static bool start(struct load *load, const struct table_plan *table_plan, uint64_t sequence,
                   struct error *err)
 {
-    struct warehouse *house = load->house;
+    struct target_database *house = load->house;
     bool stages_tables = house->job->sink.publish == PUBLISH_ATOMIC;
     if (house->is_staging && !publish_tidy(house, &load->targets, err))
         return false;
     map_free(&load->targets, NULL);
-    for (size_t i = 0; i < outlook->count; i++)
-        add_target(load, warehouse_find(house, outlook->items[i].table->db,
-                                        outlook->items[i].table->name));
-    warehouse_forget(house, stages_tables);
+    for (size_t i = 0; i < table_plan->count; i++)
+        add_target(load, target_db_find(house, table_plan->items[i].table->db,
+                                        table_plan->items[i].table->name));
+    target_db_forget(house, stages_tables);
     load->sequence = sequence;
     return (!stages_tables || publish_tidy(house, &load->targets, err)) &&
            enter(load, STAGE_PRE_SQL, err);
 }
 
-bool load_begin(struct load *load, const struct outlook *outlook, uint64_t sequence,
+bool load_begin(struct load *load, const struct table_plan *table_plan, uint64_t sequence,
                 struct error *err)
 {
-    struct warehouse *house = load->house;
+    struct target_database *house = load->house;
     bool is_begun = load->stage && load->stage <= STAGE_ROWS && load->sequence == sequence &&
                     house->is_staging == (house->job->sink.publish == PUBLISH_ATOMIC) &&
-                    load->targets.count <= outlook->count;
-    for (size_t i = 0; is_begun && i < outlook->count; i++)
-        is_begun = map_get(&load->targets, outlook->items[i].table->id) != NULL;
-    if (!is_begun && !start(load, outlook, sequence, err))
+                    load->targets.count <= table_plan->count;
+    for (size_t i = 0; is_begun && i < table_plan->count; i++)
+        is_begun = map_get(&load->targets, table_plan->items[i].table->id) != NULL;
+    if (!is_begun && !start(load, table_plan, sequence, err))
         return false;
     if (load->stage == STAGE_PRE_SQL && house->job->sink.pre_sql.count &&
-        (!make_ready(load, outlook, false, err) ||
+        (!make_ready(load, table_plan, false, err) ||
          !run_statements(load, "sink.preSql", &house->job->sink.pre_sql, err)))
         return false;
-    return make_ready(load, outlook, true, err) && enter(load, STAGE_ROWS, err);
+    return make_ready(load, table_plan, true, err) && enter(load, STAGE_ROWS, err);
 }
 
 bool load_include(struct load *load, struct target *target, struct error *err)
@@ -249,19 +251,19 @@ bool load_include(struct load *load, struct target *target, struct error *err)
 
 static bool publish(struct load *load, struct error *err)
 {
-    struct link *link = warehouse_errand(load->house, err);
-    if (!link || !publish_add_columns(load->house, link, &load->targets, err) ||
-        !link_run(link, err, "BEGIN"))
+    struct target_connection *conn = target_db_run_task(load->house, err);
+    if (!conn || !publish_add_columns(load->house, conn, &load->targets, err) ||
+        !target_run(conn, err, "BEGIN"))
         return false;
-    bool ok = store_lock_claim(&load->house->store, link, err) &&
-              publish_swap(load->house, link, &load->targets, err);
+    bool ok = store_lock_claim(&load->house->store, conn, err) &&
+              publish_swap(load->house, conn, &load->targets, err);
     load->stage = STAGE_TIDY;
-    return commit_step(load, link, ok, err) || error_wrap(err, "cannot publish the staging tables");
+    return commit_step(load, conn, ok, err) || error_wrap(err, "cannot publish the staging tables");
 }
 
 bool load_end(struct load *load, struct error *err)
 {
-    struct warehouse *house = load->house;
+    struct target_database *house = load->house;
     if ((load->stage < STAGE_POST_SQL && !enter(load, STAGE_POST_SQL, err)) ||
         (load->stage == STAGE_POST_SQL &&
          !run_statements(load, "sink.postSql", &house->job->sink.post_sql, err)))
@@ -276,7 +278,7 @@ bool load_end(struct load *load, struct error *err)
         return false;
     if (house->is_staging)
         log_info("published %zu table%s", load->targets.count, load->targets.count == 1 ? "" : "s");
-    warehouse_forget(house, false);
+    target_db_forget(house, false);
     map_free(&load->targets, NULL);
     return enter(load, STAGE_NONE, err);
 }

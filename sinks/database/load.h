@@ -5,13 +5,13 @@
 #pragma once
 
 #include "common/model/sink.h"
-#include "sinks/database/warehouse.h"
+#include "sinks/database/target_database.h"
 
 enum stage { STAGE_NONE, STAGE_PRE_SQL, STAGE_ROWS, STAGE_POST_SQL, STAGE_PUBLISH, STAGE_TIDY };
 
 /* Set the first member, and zero the rest. */
 struct load {
-    struct warehouse *house;
+    struct target_database *house;
     enum stage stage;
     uint64_t sequence;         /* of the last checkpoint before it */
     uint64_t statement, table; /* that comes next in this stage */
@@ -21,7 +21,7 @@ struct load {
 /* Takes up the load that the notes tell of, if any. */
 void load_recall(struct load *load);
 /* `sequence` is that of the last checkpoint. Leaves every table ready for rows. */
-bool load_begin(struct load *load, const struct outlook *outlook, uint64_t sequence,
+bool load_begin(struct load *load, const struct table_plan *table_plan, uint64_t sequence,
                 struct error *err);
 /* For a table that gets rows or is made, whether or not a load is under way. */
 bool load_include(struct load *load, struct target *target, struct error *err);
@@ -32,8 +32,8 @@ void load_free(struct load *load);
 bool load_check_restart(const struct load *load, const struct target *target, struct error *err);
 /* Whether loading would add its rows to the same ones from before: fails if there are any. */
 bool load_would_repeat(const struct job *job, const struct table *table);
-bool load_check_empty(struct warehouse *house, const struct target *target,
+bool load_check_empty(struct target_database *house, const struct target *target,
                       const struct table *table, struct error *err);
 /* Finds whether the target has rows in the table's part of it. */
-bool load_find_rows(struct warehouse *house, const struct target *target, const struct table *table,
-                    bool *has_rows, struct error *err);
+bool load_find_rows(struct target_database *house, const struct target *target,
+                    const struct table *table, bool *has_rows, struct error *err);

@@ -13,30 +13,30 @@ struct swaps {
     bool is_entangled;
 };
 
-static bool survey_one(struct warehouse *house, struct link *link, const struct target *target,
-                       struct swaps *swaps, struct error *err)
+static bool survey_one(struct target_database *house, struct target_connection *conn,
+                       const struct target *target, struct swaps *swaps, struct error *err)
 {
     const struct driver *driver = house->driver;
     struct swap *swap = APPEND(swaps->items, swaps->count);
     *swap = (struct swap){.target = target,
-                          .real = warehouse_id(house, target, NULL),
-                          .old = warehouse_id(house, target, "old")};
+                          .real = target_db_id(house, target, NULL),
+                          .old = target_db_id(house, target, "old")};
     bool is_entangled = false, may_have_triggers = false;
-    bool ok = driver->describe(link, target->id, &swap->staged, err) &&
-              driver->describe(link, swap->real, &swap->present, err) &&
+    bool ok = driver->describe(conn, target->id, &swap->staged, err) &&
+              driver->describe(conn, swap->real, &swap->present, err) &&
               (!swap->present.exists ||
-               driver->is_entangled(link, target->db, target->name, &is_entangled, err)) &&
+               driver->is_entangled(conn, target->db, target->name, &is_entangled, err)) &&
               (!swap->present.exists || swap->present.is_plain || !driver->hides_triggers ||
-               driver->hides_triggers(link, target->db, target->name, &may_have_triggers, err));
+               driver->hides_triggers(conn, target->db, target->name, &may_have_triggers, err));
     swaps->is_entangled |= is_entangled || may_have_triggers;
     return ok;
 }
 
-static bool survey(struct warehouse *house, struct link *link, const struct map *targets,
-                   struct swaps *swaps, struct error *err)
+static bool survey(struct target_database *house, struct target_connection *conn,
+                   const struct map *targets, struct swaps *swaps, struct error *err)
 {
     MAP_EACH(entry, targets)
-        if (!survey_one(house, link, entry->value, swaps, err))
+        if (!survey_one(house, conn, entry->value, swaps, err))
             return false;
     return true;
 }
@@ -52,36 +52,36 @@ static void swaps_free(struct swaps *swaps)
     free(swaps->items);
 }
 
-static bool add_columns(struct link *link, const struct swap *swap, struct error *err)
+static bool add_columns(struct target_connection *conn, const struct swap *swap, struct error *err)
 {
     bool ok = true;
-    for (size_t i = 0; ok && swap->present.exists && i < swap->staged.slot_count; i++) {
-        const struct slot *slot = &swap->staged.slots[i];
-        if (target_slot(&(struct target){.is = swap->present}, slot->name))
+    for (size_t i = 0; ok && swap->present.exists && i < swap->staged.target_column_count; i++) {
+        const struct target_column *target_column = &swap->staged.target_columns[i];
+        if (target_find_column(&(struct target){.is = swap->present}, target_column->name))
             continue;
-        char *name = driver_id(link->driver, NULL, slot->name);
-        log_info("%s: adding the column %s", swap->target->label, slot->name);
-        ok = link_run(link, err, "ALTER TABLE %s ADD COLUMN %s %s NULL", swap->real, name,
-                      slot->type) ||
-             link->driver->advise(link, swap->target->db, swap->target->name, err);
+        char *name = driver_id(conn->driver, NULL, target_column->name);
+        log_info("%s: adding the column %s", swap->target->label, target_column->name);
+        ok = target_run(conn, err, "ALTER TABLE %s ADD COLUMN %s %s NULL", swap->real, name,
+                        target_column->type) ||
+             conn->driver->advise(conn, swap->target->db, swap->target->name, err);
         free(name);
     }
     return ok;
 }
 
-bool publish_add_columns(struct warehouse *house, struct link *link, const struct map *targets,
-                         struct error *err)
+bool publish_add_columns(struct target_database *house, struct target_connection *conn,
+                         const struct map *targets, struct error *err)
 {
     struct swaps swaps = {0};
-    bool ok = survey(house, link, targets, &swaps, err);
+    bool ok = survey(house, conn, targets, &swaps, err);
     for (size_t i = 0; ok && swaps.is_entangled && i < swaps.count; i++)
-        ok = add_columns(link, &swaps.items[i], err);
+        ok = add_columns(conn, &swaps.items[i], err);
     swaps_free(&swaps);
     return ok;
 }
 
 /* A staging table is missing if it has been swapped in already. */
-static bool trade_names(struct link *link, const struct swaps *swaps, bool only_new,
+static bool trade_names(struct target_connection *conn, const struct swaps *swaps, bool only_new,
                         struct error *err)
 {
     struct renaming *renamings = NULL;
@@ -93,72 +93,73 @@ static bool trade_names(struct link *link, const struct swaps *swaps, bool only_
             *APPEND(renamings, count) = (struct renaming){swap->real, swap->old};
         *APPEND(renamings, count) = (struct renaming){swap->target->id, swap->real};
     }
-    bool ok = !count || link->driver->rename_tables(link, renamings, count, err);
+    bool ok = !count || conn->driver->rename_tables(conn, renamings, count, err);
     free(renamings);
     return ok;
 }
 
 /* Where a trigger can skip rows, makes sure that the table has as many as `model`, or else none. */
-static bool check_count(struct link *link, const char *id, const char *model, struct error *err)
+static bool check_count(struct target_connection *conn, const char *id, const char *model,
+                        struct error *err)
 {
     bool differs = false;
-    return !link->driver->lacks_rows ||
-           (link_finds(link, &differs, err,
-                       "SELECT 1 WHERE (SELECT COUNT(*) FROM %s) <> (SELECT %s%s)", id,
-                       model ? "COUNT(*) FROM " : "0", model ? model : "") &&
+    return !conn->driver->lacks_rows ||
+           (target_finds(conn, &differs, err,
+                         "SELECT 1 WHERE (SELECT COUNT(*) FROM %s) <> (SELECT %s%s)", id,
+                         model ? "COUNT(*) FROM " : "0", model ? model : "") &&
             (!differs || error_set(err, ERROR_FATAL,
                                    "the target has skipped rows without an error. Remove the "
                                    "trigger or the rule that does that")));
 }
 
-static bool replace_rows(struct link *link, const struct swap *swap, struct error *err)
+static bool replace_rows(struct target_connection *conn, const struct swap *swap, struct error *err)
 {
-    const struct driver *driver = link->driver;
+    const struct driver *driver = conn->driver;
     struct buffer columns = {0};
-    for (size_t i = 0; i < swap->staged.slot_count; i++) {
-        if (swap->staged.slots[i].is_generated)
+    for (size_t i = 0; i < swap->staged.target_column_count; i++) {
+        if (swap->staged.target_columns[i].is_generated)
             continue;
         buffer_add_text(&columns, columns.length ? ", " : "");
-        driver->add_name(&columns, swap->staged.slots[i].name);
+        driver->add_name(&columns, swap->staged.target_columns[i].name);
     }
     buffer_text(&columns);
-    bool ok = driver->relax(link, swap->present.has_foreign_keys, err) &&
-              link_run(link, err, "DELETE FROM %s", swap->real) &&
-              check_count(link, swap->real, NULL, err) &&
-              link_run(link, err, "INSERT INTO %s (%s)%s SELECT %s FROM %s", swap->real,
-                       columns.data, driver->overriding, columns.data, swap->target->id) &&
-              check_count(link, swap->real, swap->target->id, err);
+    bool ok = driver->relax(conn, swap->present.has_foreign_keys, err) &&
+              target_run(conn, err, "DELETE FROM %s", swap->real) &&
+              check_count(conn, swap->real, NULL, err) &&
+              target_run(conn, err, "INSERT INTO %s (%s)%s SELECT %s FROM %s", swap->real,
+                         columns.data, driver->overriding, columns.data, swap->target->id) &&
+              check_count(conn, swap->real, swap->target->id, err);
     buffer_free(&columns);
-    return ok || driver->advise(link, swap->target->db, swap->target->name, err) ||
+    return ok || driver->advise(conn, swap->target->db, swap->target->name, err) ||
            error_wrap(err, "%s", swap->target->label);
 }
 
-bool publish_swap(struct warehouse *house, struct link *link, const struct map *targets,
-                  struct error *err)
+bool publish_swap(struct target_database *house, struct target_connection *conn,
+                  const struct map *targets, struct error *err)
 {
     struct swaps swaps = {0};
-    bool ok = survey(house, link, targets, &swaps, err);
+    bool ok = survey(house, conn, targets, &swaps, err);
     for (size_t i = 0; ok && swaps.is_entangled && i < swaps.count; i++)
         ok = !swaps.items[i].staged.exists || !swaps.items[i].present.exists ||
-             replace_rows(link, &swaps.items[i], err);
+             replace_rows(conn, &swaps.items[i], err);
     /* Last, since MySQL commits before it. */
-    ok = ok && (!swaps.count || trade_names(link, &swaps, swaps.is_entangled, err));
+    ok = ok && (!swaps.count || trade_names(conn, &swaps, swaps.is_entangled, err));
     swaps_free(&swaps);
     return ok;
 }
 
-bool publish_tidy(struct warehouse *house, const struct map *targets, struct error *err)
+bool publish_tidy(struct target_database *house, const struct map *targets, struct error *err)
 {
-    struct link *link = warehouse_errand(house, err);
-    bool ok = link != NULL;
+    struct target_connection *conn = target_db_run_task(house, err);
+    bool ok = conn != NULL;
     MAP_EACH(entry, targets) {
         const struct target *target = entry->value;
-        char *staged = warehouse_id(house, target, "new"),
-             *old = warehouse_id(house, target, "old");
-        ok = ok && (link_run(link, err, "DROP TABLE IF EXISTS %s, %s", staged, old) ||
-                    house->driver->advise(link, target->db, NULL, err));
+        char *staged = target_db_id(house, target, "new"),
+             *old = target_db_id(house, target, "old");
+        ok = ok && (target_run(conn, err, "DROP TABLE IF EXISTS %s, %s", staged, old) ||
+                    house->driver->advise(conn, target->db, NULL, err));
         free(staged);
         free(old);
     }
-    return ok && store_confirm(&house->store, link, err);
+    return ok && store_confirm(&house->store, conn, err);
 }

@@ -4,32 +4,33 @@
 #include "common/base/text.h"
 #include "sinks/database/align.h"
 
-static void move_rows(const struct driver *driver, struct segment *segment, struct target *from,
-                      struct target *to)
+static void move_rows(const struct driver *driver, struct target_transaction *transaction,
+                      struct target *from, struct target *to)
 {
     struct buffer columns = {0}, sql = {0};
-    for (size_t i = 0; i < from->is.slot_count; i++) {
-        const struct slot *slot = target_slot(to, from->is.slots[i].name);
-        if (!slot || slot->is_generated)
+    for (size_t i = 0; i < from->is.target_column_count; i++) {
+        const struct target_column *target_column =
+            target_find_column(to, from->is.target_columns[i].name);
+        if (!target_column || target_column->is_generated)
             continue;
         buffer_add_text(&columns, columns.length ? ", " : "");
-        driver->add_name(&columns, slot->name);
+        driver->add_name(&columns, target_column->name);
     }
     buffer_text(&columns);
     buffer_printf(&sql, "INSERT INTO %s (%s) SELECT %s FROM %s", to->id, columns.data, columns.data,
                   from->id);
-    segment_add_statement(segment, to, buffer_text(&sql));
+    target_transaction_add_statement(transaction, to, buffer_text(&sql));
     sql.length = 0;
     buffer_printf(&sql, "DELETE FROM %s", from->id);
-    segment_add_statement(segment, from, buffer_text(&sql));
+    target_transaction_add_statement(transaction, from, buffer_text(&sql));
     buffer_free(&columns);
     buffer_free(&sql);
 }
 
-bool rename_table(struct warehouse *house, struct segment *segment, const struct table *old,
-                  struct target *target, struct error *err)
+bool rename_table(struct target_database *house, struct target_transaction *transaction,
+                  const struct table *old, struct target *target, struct error *err)
 {
-    struct target *from = warehouse_target(house, old, err);
+    struct target *from = target_db_target(house, old, err);
     if (!from || !from->is.exists) /* so it has been done */
         return from != NULL;
     log_info("%s: renaming it to %s", from->label, target->label);
@@ -37,17 +38,17 @@ bool rename_table(struct warehouse *house, struct segment *segment, const struct
         target->may_reshape = true;
         if (!align_table(house, target, old, err))
             return false;
-        move_rows(house->driver, segment, from, target);
+        move_rows(house->driver, transaction, from, target);
         return true;
     }
-    struct link *link = warehouse_errand(house, err);
-    if (!link)
+    struct target_connection *conn = target_db_run_task(house, err);
+    if (!conn)
         return false;
-    if (warehouse_make_home(link, target->db, err) &&
-        house->driver->rename_tables(link, &(struct renaming){from->id, target->id}, 1, err))
-        return store_confirm(&house->store, link, err) && warehouse_describe(house, from, err) &&
-               warehouse_describe(house, target, err);
-    house->driver->advise(link, from->db, from->name, err);
+    if (target_db_make_home(conn, target->db, err) &&
+        house->driver->rename_tables(conn, &(struct renaming){from->id, target->id}, 1, err))
+        return store_confirm(&house->store, conn, err) && target_db_describe(house, from, err) &&
+               target_db_describe(house, target, err);
+    house->driver->advise(conn, from->db, from->name, err);
     return error_wrap(err, "cannot rename %s; do so yourself, and run the job again", from->label);
 }
 
@@ -71,7 +72,7 @@ static struct renamings list_renamings(const struct target *target, const struct
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i],
                             *was = table_find_ancestor(old, table, column);
-        if (was && !text_equal(was->name, column->name) && target_slot(target, was->name))
+        if (was && !text_equal(was->name, column->name) && target_find_column(target, was->name))
             *APPEND(renamings.items, renamings.count) = (struct renaming){was->name, column->name};
     }
     return renamings;
@@ -81,32 +82,33 @@ static struct renamings list_renamings(const struct target *target, const struct
 static char *spare_name(const struct target *target, const char *name)
 {
     struct buffer spare = {0};
-    for (size_t number = 1; !spare.length || target_slot(target, buffer_text(&spare)); number++) {
+    for (size_t number = 1; !spare.length || target_find_column(target, buffer_text(&spare));
+         number++) {
         spare.length = 0;
         buffer_printf(&spare, "%.*s_dropped_%zu", (int)utf8_prefix(name, 48), name, number);
     }
     return buffer_take(&spare);
 }
 
-static bool send_renamings(struct warehouse *house, struct target *target,
+static bool send_renamings(struct target_database *house, struct target *target,
                            const struct renamings *renamings, struct error *err)
 {
-    struct link *link = warehouse_errand(house, err);
+    struct target_connection *conn = target_db_run_task(house, err);
     log_info("%s: renaming the column %s to %s", target->label, renamings->items->from,
              renamings->items->to);
-    return link &&
-           (house->driver->rename_columns(link, target, renamings->items, renamings->count, err) ||
-            house->driver->advise(link, target->db, target->name, err) ||
+    return conn &&
+           (house->driver->rename_columns(conn, target, renamings->items, renamings->count, err) ||
+            house->driver->advise(conn, target->db, target->name, err) ||
             error_wrap(err, "cannot rename a column of %s", target->label)) &&
-           store_confirm(&house->store, link, err) && warehouse_describe(house, target, err);
+           store_confirm(&house->store, conn, err) && target_db_describe(house, target, err);
 }
 
-bool rename_aside(struct warehouse *house, struct target *target, const struct slot *slot,
-                  struct error *err)
+bool rename_aside(struct target_database *house, struct target *target,
+                  const struct target_column *target_column, struct error *err)
 {
-    char *spare = spare_name(target, slot->name);
-    bool ok = send_renamings(house, target,
-                             &(struct renamings){&(struct renaming){slot->name, spare}, 1}, err);
+    char *spare = spare_name(target, target_column->name);
+    bool ok = send_renamings(
+        house, target, &(struct renamings){&(struct renaming){target_column->name, spare}, 1}, err);
     free(spare);
     return ok;
 }
@@ -116,7 +118,7 @@ static void make_room(struct renamings *renamings, const struct target *target,
                       struct strings *spares)
 {
     for (size_t i = 0, count = renamings->count; i < count; i++) {
-        const struct slot *holder = target_slot(target, renamings->items[i].to);
+        const struct target_column *holder = target_find_column(target, renamings->items[i].to);
         if (!holder || gives_up(renamings, holder->name))
             continue;
         *APPEND(spares->items, spares->count) = spare_name(target, holder->name);
@@ -129,15 +131,15 @@ static void make_room(struct renamings *renamings, const struct target *target,
 static char *list_columns(const struct target *target)
 {
     cJSON *json = cJSON_CreateObject(), *names = cJSON_AddArrayToObject(json, "columns");
-    for (size_t i = 0; i < target->is.slot_count; i++)
-        cJSON_AddItemToArray(names, cJSON_CreateString(target->is.slots[i].name));
+    for (size_t i = 0; i < target->is.target_column_count; i++)
+        cJSON_AddItemToArray(names, cJSON_CreateString(target->is.target_columns[i].name));
     return json_finish(json);
 }
 
-/* Done twice, a swap would be undone. So a note holds the columns as they were, until the segment
- * commits: if they are others by then, the renaming is behind. */
-static bool rename_once(struct warehouse *house, struct segment *segment, struct target *target,
-                        struct renamings *renamings, struct error *err)
+/* Done twice, a swap would be undone. So a note holds the columns as they were, until the target
+ * transaction commits: if they are others by then, the renaming is behind. */
+static bool rename_once(struct target_database *house, struct target_transaction *transaction,
+                        struct target *target, struct renamings *renamings, struct error *err)
 {
     char *key = note_key("renaming", target), *columns = list_columns(target);
     const char *noted = map_get(&house->notes, key);
@@ -145,11 +147,11 @@ static bool rename_once(struct warehouse *house, struct segment *segment, struct
     bool ok = true;
     if (renamings->count && (!noted || text_equal(noted, columns))) {
         make_room(renamings, target, &spares);
-        ok = warehouse_note(house, key, columns, err) &&
+        ok = target_db_note(house, key, columns, err) &&
              send_renamings(house, target, renamings, err);
     }
     if (map_get(&house->notes, key))
-        segment_put_record(segment, key, NULL);
+        target_transaction_put_record(transaction, key, NULL);
     free(map_remove(&house->notes, key));
     strings_free(&spares);
     free(key);
@@ -157,9 +159,9 @@ static bool rename_once(struct warehouse *house, struct segment *segment, struct
     return ok;
 }
 
-static bool copy_values(struct warehouse *house, struct segment *segment, struct target *target,
-                        const struct table *table, const struct renamings *renamings,
-                        const char *scope, struct error *err)
+static bool copy_values(struct target_database *house, struct target_transaction *transaction,
+                        struct target *target, const struct table *table,
+                        const struct renamings *renamings, const char *scope, struct error *err)
 {
     struct buffer sql = {0};
     bool ok = true;
@@ -173,25 +175,26 @@ static bool copy_values(struct warehouse *house, struct segment *segment, struct
     for (size_t i = 0; ok && i < renamings->count; i++) {
         sql.length = 0;
         buffer_printf(&sql, "UPDATE %s SET ", target->id);
-        house->driver->add_name(&sql, target_slot(target, renamings->items[i].to)->name);
+        house->driver->add_name(&sql, target_find_column(target, renamings->items[i].to)->name);
         buffer_add_text(&sql, " = ");
-        house->driver->add_name(&sql, target_slot(target, renamings->items[i].from)->name);
+        house->driver->add_name(&sql, target_find_column(target, renamings->items[i].from)->name);
         render_kept_timestamps(house->driver, target, table,
-                               target_slot(target, renamings->items[i].to), &sql);
+                               target_find_column(target, renamings->items[i].to), &sql);
         buffer_add_text(&sql, scope);
-        segment_add_statement(segment, target, buffer_text(&sql));
+        target_transaction_add_statement(transaction, target, buffer_text(&sql));
     }
     buffer_free(&sql);
     return ok;
 }
 
-bool rename_columns(struct warehouse *house, struct segment *segment, struct target *target,
-                    const struct change *change, const char *scope, struct error *err)
+bool rename_columns(struct target_database *house, struct target_transaction *transaction,
+                    struct target *target, const struct change *change, const char *scope,
+                    struct error *err)
 {
     const struct table *table = change->table;
     struct renamings renamings = list_renamings(target, change->origin->old_table, table);
-    bool ok = !table->is_shared ? rename_once(house, segment, target, &renamings, err)
-                                : !renamings.count || copy_values(house, segment, target, table,
+    bool ok = !table->is_shared ? rename_once(house, transaction, target, &renamings, err)
+                                : !renamings.count || copy_values(house, transaction, target, table,
                                                                   &renamings, scope, err);
     free(renamings.items);
     return ok;

@@ -2,15 +2,16 @@
  * rows still need the old one, the values move instead. */
 #pragma once
 
-#include "sinks/database/segment.h"
-#include "sinks/database/warehouse.h"
+#include "sinks/database/target_database.h"
+#include "sinks/database/transaction.h"
 
-bool rename_table(struct warehouse *house, struct segment *segment, const struct table *old,
-                  struct target *target, struct error *err);
+bool rename_table(struct target_database *house, struct target_transaction *transaction,
+                  const struct table *old, struct target *target, struct error *err);
 /* `scope` is a WHERE clause for the table's own rows, or empty. */
-bool rename_columns(struct warehouse *house, struct segment *segment, struct target *target,
-                    const struct change *change, const char *scope, struct error *err);
+bool rename_columns(struct target_database *house, struct target_transaction *transaction,
+                    struct target *target, const struct change *change, const char *scope,
+                    struct error *err);
 
 /* Gives a column that the source has dropped a spare name. */
-bool rename_aside(struct warehouse *house, struct target *target, const struct slot *slot,
-                  struct error *err);
+bool rename_aside(struct target_database *house, struct target *target,
+                  const struct target_column *target_column, struct error *err);

@@ -44,37 +44,37 @@ static void take_answer(void *context, const struct cell *cells)
 
 /* One value that the type refuses fails the whole statement, so the two halves are tried apart. */
 // NOLINTNEXTLINE(misc-no-recursion): each call halves the count
-static bool ask(struct link *link, const struct slot *slot, struct question question,
-                struct error *err)
+static bool ask(struct target_connection *conn, const struct target_column *target_column,
+                struct question question, struct error *err)
 {
     struct buffer sql = {0};
     for (size_t i = 0; i < question.count; i++) {
         buffer_add_text(&sql, i ? ", CAST(" : "SELECT CAST(");
-        link->driver->add_text(&sql, question.entries[i].key, strlen(question.entries[i].key));
-        buffer_printf(&sql, " AS %s)", slot->type);
+        conn->driver->add_text(&sql, question.entries[i].key, strlen(question.entries[i].key));
+        buffer_printf(&sql, " AS %s)", target_column->type);
     }
-    bool ok = link_send(link, buffer_text(&sql), &(struct taker){take_answer, &question}, err);
+    bool ok = target_send(conn, buffer_text(&sql), &(struct taker){take_answer, &question}, err);
     buffer_free(&sql);
     /* Some of PostgreSQL's types report a bad value as a syntax error. */
-    if (ok || (link->fault != FAULT_ROW && link->fault != FAULT_SYNTAX))
+    if (ok || (conn->fault != FAULT_ROW && conn->fault != FAULT_SYNTAX))
         return ok;
     size_t half = question.count / 2;
-    return !half || (ask(link, slot, (struct question){question.entries, half}, err) &&
-                     ask(link, slot,
+    return !half || (ask(conn, target_column, (struct question){question.entries, half}, err) &&
+                     ask(conn, target_column,
                          (struct question){question.entries + half, question.count - half}, err));
 }
 
-bool spellings_fetch(struct spellings *spellings, struct link *link, const struct slot *slot,
-                     struct error *err)
+bool spellings_fetch(struct spellings *spellings, struct target_connection *conn,
+                     const struct target_column *target_column, struct error *err)
 {
     const struct map *printed = &spellings->printed;
     for (size_t done = 0; done < printed->count; done += MOST_VALUES) {
         size_t left = printed->count - done;
         if (!ask(
-                link, slot,
+                conn, target_column,
                 (struct question){printed->entries + done, left < MOST_VALUES ? left : MOST_VALUES},
                 err))
-            return error_wrap(err, "casting the source's values to %s", slot->type);
+            return error_wrap(err, "casting the source's values to %s", target_column->type);
     }
     return true;
 }

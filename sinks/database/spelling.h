@@ -17,8 +17,8 @@ void spellings_free(struct spellings *spellings);
 /* Adds a value to those that spellings_fetch asks about, unless it is NULL or absent. */
 void spellings_want(struct spellings *spellings, const struct column *column,
                     const struct value *value);
-bool spellings_fetch(struct spellings *spellings, struct link *link, const struct slot *slot,
-                     struct error *err);
+bool spellings_fetch(struct spellings *spellings, struct target_connection *conn,
+                     const struct target_column *target_column, struct error *err);
 /* NULL if the value was not asked about, or if the server has refused it. */
 const char *spellings_find(struct spellings *spellings, const struct column *column,
                            const struct value *value);

@@ -24,9 +24,9 @@ void store_free(struct store *store)
     free(store->claim);
 }
 
-static bool failed(const struct store *store, struct link *link, struct error *err)
+static bool failed(const struct store *store, struct target_connection *conn, struct error *err)
 {
-    link->driver->advise(link, store->home, STATE_TABLE, err);
+    conn->driver->advise(conn, store->home, STATE_TABLE, err);
     return err->kind != ERROR_TRANSIENT &&
            error_wrap(err, "the job's state in %s (sink.stateSchema)", store->id);
 }
@@ -42,17 +42,18 @@ static void take_record(void *context, const struct cell *cells)
             string_copy(cells[1].text));
 }
 
-static bool lost_commits(struct link *link, struct error *err)
+static bool lost_commits(struct target_connection *conn, struct error *err)
 {
-    link->fault = FAULT_LOST_COMMITS;
+    conn->fault = FAULT_LOST_COMMITS;
     return error_set(err, ERROR_TRANSIENT,
                      "the target has lost transactions that it had committed, as after a failover "
                      "to a lagging replica. The job goes on from the last one that it still has");
 }
 
 /* Reads within a transaction, since a proxy may send any other SELECT to a replica. */
-bool store_read(const struct store *store, struct link *link, struct tenure *tenure,
-                struct map *records, struct map *notes, struct error *err)
+bool store_read(const struct store *store, struct target_connection *conn,
+                struct ownership *ownership, struct map *records, struct map *notes,
+                struct error *err)
 {
     struct buffer sql = {0};
     map_free(records, free);
@@ -60,14 +61,14 @@ bool store_read(const struct store *store, struct link *link, struct tenure *ten
     buffer_printf(&sql, "SELECT name, value FROM %s WHERE job = %s ORDER BY 1", store->id,
                   store->job_name);
     struct taker taker = {take_record, &(struct reading){records, notes}};
-    bool ok = (link_run(link, err, "BEGIN") &&
-               link_finish(link, link_send(link, buffer_text(&sql), &taker, err), err)) ||
-              link->fault == FAULT_MISSING || failed(store, link, err);
+    bool ok = (target_run(conn, err, "BEGIN") &&
+               target_finish(conn, target_send(conn, buffer_text(&sql), &taker, err), err)) ||
+              conn->fault == FAULT_MISSING || failed(store, conn, err);
     buffer_free(&sql);
     char *owner = map_remove(records, OWNER_KEY);
-    ok = ok && (!owner || tenure_read(tenure, owner, err)) &&
-         tenure_check(tenure, store->job, err) &&
-         (!store->claim || (owner && tenure->is_current) || lost_commits(link, err));
+    ok = ok && (!owner || ownership_read(ownership, owner, err)) &&
+         ownership_check(ownership, store->job, err) &&
+         (!store->claim || (owner && ownership->is_current) || lost_commits(conn, err));
     free(owner);
     return ok;
 }
@@ -91,68 +92,69 @@ static void owner_free(struct owner *owner)
     buffer_free(&owner->server);
 }
 
-static bool fetch_owner(const struct store *store, struct link *link, bool locks,
+static bool fetch_owner(const struct store *store, struct target_connection *conn, bool locks,
                         struct owner *owner, struct error *err)
 {
     struct buffer sql = {0};
     buffer_printf(&sql, "SELECT value, %s FROM %s WHERE job = %s AND name = '" OWNER_KEY "'%s",
-                  link->driver->server_identity, store->id, store->job_name,
+                  conn->driver->server_identity, store->id, store->job_name,
                   locks ? " FOR UPDATE" : "");
-    bool ok = link_send(link, buffer_text(&sql), &(struct taker){take_owner, owner}, err) ||
-              (link->fault == FAULT_MISSING ? lost_commits(link, err) : failed(store, link, err));
+    bool ok = target_send(conn, buffer_text(&sql), &(struct taker){take_owner, owner}, err) ||
+              (conn->fault == FAULT_MISSING ? lost_commits(conn, err) : failed(store, conn, err));
     buffer_free(&sql);
     return ok;
 }
 
 /* Any claim that does not outrank this process's was made before it. */
-static bool judge_owner(const struct store *store, struct link *link, struct owner *owner,
-                        uint64_t expected_commits, struct error *err)
+static bool judge_owner(const struct store *store, struct target_connection *conn,
+                        struct owner *owner, uint64_t expected_commits, struct error *err)
 {
-    struct tenure tenure = store->tenure;
+    struct ownership ownership = store->ownership;
     cJSON *json = cJSON_Parse(buffer_text(&owner->record));
     uint64_t commits = json_get_u64(json, "commits");
     cJSON_Delete(json);
-    if (!tenure_read(&tenure, buffer_text(&owner->record), err))
+    if (!ownership_read(&ownership, buffer_text(&owner->record), err))
         return false;
-    if (tenure.is_outranked)
-        return tenure_lost(store->job, err);
-    if (!tenure.is_current || commits < expected_commits)
-        return lost_commits(link, err);
-    if (text_equal(buffer_text(&owner->server), buffer_text(&link->server_identity)))
+    if (ownership.is_superseded)
+        return ownership_lost(store->job, err);
+    if (!ownership.is_current || commits < expected_commits)
+        return lost_commits(conn, err);
+    if (text_equal(buffer_text(&owner->server), buffer_text(&conn->server_identity)))
         return true;
-    link->fault = FAULT_MOVED;
+    conn->fault = FAULT_MOVED;
     return error_set(err, ERROR_TRANSIENT,
                      "a pooler or a proxy has moved the connection to another session of the "
                      "target, as after a failover or a restart");
 }
 
-static bool check_owner(const struct store *store, struct link *link, bool locks, struct error *err)
+static bool check_owner(const struct store *store, struct target_connection *conn, bool locks,
+                        struct error *err)
 {
-    uint64_t expected_commits = store->commits; /* a lane may commit while the query runs */
+    uint64_t expected_commits = store->commits; /* a writer may commit while the query runs */
     struct owner owner = {0};
-    bool ok = fetch_owner(store, link, locks, &owner, err) &&
-              judge_owner(store, link, &owner, expected_commits, err);
+    bool ok = fetch_owner(store, conn, locks, &owner, err) &&
+              judge_owner(store, conn, &owner, expected_commits, err);
     owner_free(&owner);
     return ok;
 }
 
-bool store_check_claim(const struct store *store, struct link *link, struct error *err)
+bool store_check_claim(const struct store *store, struct target_connection *conn, struct error *err)
 {
     return job_has_queries(store->job) ||
-           (link_run(link, err, "BEGIN") &&
-            link_finish(link, check_owner(store, link, false, err), err));
+           (target_run(conn, err, "BEGIN") &&
+            target_finish(conn, check_owner(store, conn, false, err), err));
 }
 
-bool store_lock_claim(const struct store *store, struct link *link, struct error *err)
+bool store_lock_claim(const struct store *store, struct target_connection *conn, struct error *err)
 {
-    return job_has_queries(store->job) || check_owner(store, link, true, err);
+    return job_has_queries(store->job) || check_owner(store, conn, true, err);
 }
 
-bool store_explain(const struct store *store, struct link *link, struct error *err)
+bool store_explain(const struct store *store, struct target_connection *conn, struct error *err)
 {
     struct error cause;
     if ((err->kind == ERROR_FATAL || err->kind == ERROR_SETUP) &&
-        !store_check_claim(store, link, &cause) && link->fault == FAULT_LOST_COMMITS)
+        !store_check_claim(store, conn, &cause) && conn->fault == FAULT_LOST_COMMITS)
         *err = cause;
     return false;
 }
@@ -177,39 +179,41 @@ static void add_record(const struct store *store, const struct driver *driver, s
     buffer_add_char(list, ')');
 }
 
-static bool send_lists(const struct store *store, struct link *link, struct lists *lists,
-                       struct error *err)
+static bool send_lists(const struct store *store, struct target_connection *conn,
+                       struct lists *lists, struct error *err)
 {
     bool ok = (!lists->rows.length ||
-               link_run(link, err, "INSERT INTO %s (job, name, value) VALUES %s %s", store->id,
-                        buffer_text(&lists->rows), link->driver->upsert_state)) &&
+               target_run(conn, err, "INSERT INTO %s (job, name, value) VALUES %s %s", store->id,
+                          buffer_text(&lists->rows), conn->driver->upsert_state)) &&
               (!lists->removed.length ||
-               link_run(link, err, "DELETE FROM %s WHERE job = %s AND name IN (%s)", store->id,
-                        store->job_name, buffer_text(&lists->removed)));
+               target_run(conn, err, "DELETE FROM %s WHERE job = %s AND name IN (%s)", store->id,
+                          store->job_name, buffer_text(&lists->removed)));
     buffer_free(&lists->rows);
     buffer_free(&lists->removed);
-    return ok || failed(store, link, err);
+    return ok || failed(store, conn, err);
 }
 
-bool store_claim(struct store *store, struct link *link, struct tenure *tenure, struct error *err)
+bool store_claim(struct store *store, struct target_connection *conn, struct ownership *ownership,
+                 struct error *err)
 {
-    if (!link_run(link, err,
-                  "INSERT INTO %s (job, name, value) VALUES (%s, '" OWNER_KEY "', '{}') %s",
-                  store->id, store->job_name, link->driver->insert_if_absent))
-        return failed(store, link, err);
+    if (!target_run(conn, err,
+                    "INSERT INTO %s (job, name, value) VALUES (%s, '" OWNER_KEY "', '{}') %s",
+                    store->id, store->job_name, conn->driver->insert_if_absent))
+        return failed(store, conn, err);
     struct owner owner = {0};
     struct lists lists = {0};
-    bool ok = link_run(link, err, "BEGIN") && fetch_owner(store, link, true, &owner, err) &&
-              tenure_read(tenure, buffer_text(&owner.record), err) &&
-              tenure_check(tenure, store->job, err);
+    bool ok = target_run(conn, err, "BEGIN") && fetch_owner(store, conn, true, &owner, err) &&
+              ownership_read(ownership, buffer_text(&owner.record), err) &&
+              ownership_check(ownership, store->job, err);
     owner_free(&owner);
     if (ok) {
         free(store->claim);
-        add_record(store, link->driver, &lists, OWNER_KEY, store->claim = tenure_claim(tenure));
-        store->tenure = *tenure;
+        add_record(store, conn->driver, &lists, OWNER_KEY,
+                   store->claim = ownership_claim(ownership));
+        store->ownership = *ownership;
         store->commits = 0;
     }
-    return link_finish(link, ok && send_lists(store, link, &lists, err), err);
+    return target_finish(conn, ok && send_lists(store, conn, &lists, err), err);
 }
 
 static void add_next_owner(const struct store *store, const struct driver *driver,
@@ -222,54 +226,54 @@ static void add_next_owner(const struct store *store, const struct driver *drive
     free(record);
 }
 
-static bool write_records(const struct store *store, struct link *link, const struct map *records,
-                          struct error *err)
+static bool write_records(const struct store *store, struct target_connection *conn,
+                          const struct map *records, struct error *err)
 {
     enum { STATEMENT_BYTES = 256 << 10 };
     struct lists lists = {0};
     bool ok = true;
-    add_next_owner(store, link->driver, &lists);
+    add_next_owner(store, conn->driver, &lists);
     MAP_EACH(record, records) {
         if (ok && !record->value && text_equal(record->key, RECORD_JOB))
-            ok = link_run(link, err, "DELETE FROM %s WHERE job = %s AND name LIKE '" NOTE "%%'",
-                          store->id, store->job_name);
+            ok = target_run(conn, err, "DELETE FROM %s WHERE job = %s AND name LIKE '" NOTE "%%'",
+                            store->id, store->job_name);
         if (!ok)
             break;
-        add_record(store, link->driver, &lists, record->key, record->value);
+        add_record(store, conn->driver, &lists, record->key, record->value);
         if (lists.rows.length + lists.removed.length >= STATEMENT_BYTES)
-            ok = send_lists(store, link, &lists, err);
+            ok = send_lists(store, conn, &lists, err);
     }
-    ok = ok && send_lists(store, link, &lists, err);
+    ok = ok && send_lists(store, conn, &lists, err);
     buffer_free(&lists.rows);
     buffer_free(&lists.removed);
     return ok;
 }
 
-bool store_commit(struct store *store, struct link *link, const struct map *records,
+bool store_commit(struct store *store, struct target_connection *conn, const struct map *records,
                   struct error *err)
 {
     if (job_has_queries(store->job))
-        return link_finish(link, true, err);
+        return target_finish(conn, true, err);
     pthread_mutex_lock(&store->committing);
-    bool ok = link_finish(
-        link, check_owner(store, link, true, err) && write_records(store, link, records, err), err);
+    bool ok = target_finish(
+        conn, check_owner(store, conn, true, err) && write_records(store, conn, records, err), err);
     store->commits += ok;
     pthread_mutex_unlock(&store->committing);
     return ok;
 }
 
-bool store_commit_one(struct store *store, struct link *link, const char *key, const char *value,
-                      struct error *err)
+bool store_commit_one(struct store *store, struct target_connection *conn, const char *key,
+                      const char *value, struct error *err)
 {
     struct map record = {0};
     map_put(&record, key, (char *)value);
-    bool ok = store_commit(store, link, &record, err);
+    bool ok = store_commit(store, conn, &record, err);
     map_free(&record, NULL);
     return ok;
 }
 
-bool store_confirm(struct store *store, struct link *link, struct error *err)
+bool store_confirm(struct store *store, struct target_connection *conn, struct error *err)
 {
     return job_has_queries(store->job) ||
-           (link_run(link, err, "BEGIN") && store_commit(store, link, &(struct map){0}, err));
+           (target_run(conn, err, "BEGIN") && store_commit(store, conn, &(struct map){0}, err));
 }

@@ -16,7 +16,7 @@
 
 #include "common/model/selection.h"
 #include "sinks/database/driver.h"
-#include "sinks/tenure.h"
+#include "sinks/ownership.h"
 
 #define STATE_TABLE OWN_TABLE_PREFIX "state"
 /* Begins the key of a note: a record that the sink keeps for itself, and the job never sees. */
@@ -27,7 +27,7 @@ struct store {
     const char *home;
     char *id, *job_name;        /* as SQL */
     char *claim;                /* the owner record as it was claimed; NULL until there is one */
-    struct tenure tenure;       /* a copy as of the claim, which any thread may read */
+    struct ownership ownership; /* a copy as of the claim, which any thread may read */
     _Atomic uint64_t commits;   /* that the target has acknowledged since the claim */
     pthread_mutex_t committing; /* held from the check of that count until it is raised */
 };
@@ -36,26 +36,29 @@ void store_init(struct store *store, const struct job *job);
 void store_free(struct store *store);
 
 /* Replaces what the two maps hold, with text to free. A missing table has no records. */
-bool store_read(const struct store *store, struct link *link, struct tenure *tenure,
-                struct map *records, struct map *notes, struct error *err);
+bool store_read(const struct store *store, struct target_connection *conn,
+                struct ownership *ownership, struct map *records, struct map *notes,
+                struct error *err);
 /* The table must exist. */
-bool store_claim(struct store *store, struct link *link, struct tenure *tenure, struct error *err);
+bool store_claim(struct store *store, struct target_connection *conn, struct ownership *ownership,
+                 struct error *err);
 
-/* Both fail if the job has been taken over, if the target has lost a commit, or if the link has
- * moved to another server. The first runs a transaction of its own. The second is for an open one,
- * and keeps any other process from claiming the job until that ends. */
-bool store_check_claim(const struct store *store, struct link *link, struct error *err);
-bool store_lock_claim(const struct store *store, struct link *link, struct error *err);
+/* Both fail if the job has been taken over, if the target has lost a commit, or if the connection
+ * has moved to another server. The first runs a transaction of its own. The second is for an open
+ * one, and keeps any other process from claiming the job until that ends. */
+bool store_check_claim(const struct store *store, struct target_connection *conn,
+                       struct error *err);
+bool store_lock_claim(const struct store *store, struct target_connection *conn, struct error *err);
 /* Replaces a lasting error if the target has lost commits, since a missing table or row then
- * follows from that. The link must have no open transaction. Returns false. */
-bool store_explain(const struct store *store, struct link *link, struct error *err);
+ * follows from that. The connection must have no open transaction. Returns false. */
+bool store_explain(const struct store *store, struct target_connection *conn, struct error *err);
 
 /* Ends the open transaction: commits it with the records, or else rolls it back. A NULL value
  * removes a record, and the job's own record takes the notes along. */
-bool store_commit(struct store *store, struct link *link, const struct map *records,
+bool store_commit(struct store *store, struct target_connection *conn, const struct map *records,
                   struct error *err);
-bool store_commit_one(struct store *store, struct link *link, const char *key, const char *value,
-                      struct error *err);
+bool store_commit_one(struct store *store, struct target_connection *conn, const char *key,
+                      const char *value, struct error *err);
 /* Follows statements that commit by themselves, such as DDL. It counts a commit on the server that
  * ran them, so that no later commit passes on a replica that lacks them. */
-bool store_confirm(struct store *store, struct link *link, struct error *err);
+bool store_confirm(struct store *store, struct target_connection *conn, struct error *err);

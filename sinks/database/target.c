@@ -4,13 +4,13 @@
 
 void description_free(struct description *description)
 {
-    for (size_t i = 0; i < description->slot_count; i++)
-        slot_free(&description->slots[i]);
+    for (size_t i = 0; i < description->target_column_count; i++)
+        target_column_free(&description->target_columns[i]);
     for (size_t i = 0; i < description->unique_count; i++) {
         free(description->uniques[i].name);
         strings_free(&description->uniques[i].columns);
     }
-    free(description->slots);
+    free(description->target_columns);
     free(description->uniques);
     table_release(description->definition);
     *description = (struct description){0};
@@ -39,14 +39,16 @@ void target_free(void *freed)
     free(target);
 }
 
-const struct slot *target_slot(const struct target *target, const char *name)
+const struct target_column *target_find_column(const struct target *target, const char *name)
 {
-    const struct slot *similar = NULL;
-    for (const struct slot *slot = target->is.slots;
-         slot && slot < target->is.slots + target->is.slot_count; slot++) {
-        if (text_equal(slot->name, name))
-            return slot;
-        similar = !similar && same_name(slot->name, name) ? slot : similar;
+    const struct target_column *similar = NULL;
+    for (const struct target_column *target_column = target->is.target_columns;
+         target_column &&
+         target_column < target->is.target_columns + target->is.target_column_count;
+         target_column++) {
+        if (text_equal(target_column->name, name))
+            return target_column;
+        similar = !similar && same_name(target_column->name, name) ? target_column : similar;
     }
     return similar;
 }

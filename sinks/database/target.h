@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/model/table.h"
-#include "sinks/database/slot.h"
+#include "sinks/database/target_column.h"
 
 struct unique {
     char *name;
@@ -17,11 +17,11 @@ struct description {
     bool is_transactional;
     bool is_plain;         /* it is laid out as the job makes tables, so it is not from a dump */
     bool has_foreign_keys; /* to it or from it, that would still be checked */
-    struct slot *slots;
-    size_t slot_count;
+    struct target_column *target_columns;
+    size_t target_column_count;
     struct unique *uniques;
     size_t unique_count;
-    struct table *definition; /* that the slots borrow from, or NULL */
+    struct table *definition; /* that the target columns borrow from, or NULL */
 };
 
 struct target {
@@ -46,8 +46,9 @@ struct target {
 
     bool may_reshape;        /* its source has changed in ways that no event describes */
     atomic_bool is_occupied; /* a copied row has met one with its key */
-    struct wave *wave;       /* its latest, if that is in the segment of this number */
-    uint64_t segment;
+    struct table_batch
+        *table_batch; /* its latest, if that is in the target transaction of this number */
+    uint64_t transaction;
 };
 
 void description_free(struct description *description);
@@ -55,7 +56,7 @@ void target_free(void *target);
 void target_forget_sources(struct target *target);
 
 /* By the exact name if there is one, and else without regard to case. Or NULL. */
-const struct slot *target_slot(const struct target *target, const char *name);
+const struct target_column *target_find_column(const struct target *target, const char *name);
 const struct unique *target_primary(const struct target *target);
 /* Whether it is on just the columns of the table's key. */
 bool unique_is_key(const struct unique *unique, const struct table *table);

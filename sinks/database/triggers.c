@@ -8,9 +8,9 @@
 #define PGLOADER_TRIGGER "on_update_current_timestamp"
 
 struct review {
-    struct warehouse *house;
+    struct target_database *house;
     struct connection *source;
-    struct link *link;
+    struct target_connection *conn;
     struct target *target;
     const struct programs *triggers;
     bool target_hides, source_hides;
@@ -41,7 +41,7 @@ static bool has_twin(const struct programs *programs, const struct program *prog
 }
 
 /* Gives a table of the job that the program writes, apart from `own`; or NULL. */
-static const struct target *find_written(const struct warehouse *house, const char *db,
+static const struct target *find_written(const struct target_database *house, const char *db,
                                          const struct program *program, const struct target *own)
 {
     struct strings labels = {0};
@@ -78,7 +78,7 @@ static bool find_hidden_copies(struct review *review, const struct programs *ori
     bool ok = true;
     for (size_t i = 0; ok && i < originals->count; i++) {
         bool exists = false;
-        ok = programs_has_trigger(review->link->driver->connection(review->link),
+        ok = programs_has_trigger(review->conn->driver->connection(review->conn),
                                   review->target->db, originals->items[i].name, &exists, err);
         if (exists)
             programs_add_trigger(&found, review->target->db, originals->items[i].name);
@@ -151,11 +151,11 @@ static void report_listed(const struct review *review, const struct program *tri
 static bool report_hidden(const struct review *review, struct findings *findings, struct error *err)
 {
     struct target *target = review->target;
-    if (!target->is_described && !warehouse_describe(review->house, target, err))
+    if (!target->is_described && !target_db_describe(review->house, target, err))
         return false;
     if (target->is.is_plain)
         return true;
-    char *home = driver_id(review->link->driver, NULL, target->db);
+    char *home = driver_id(review->conn->driver, NULL, target->db);
     findings_add(findings,
                  review->source_hides && target->is_new_to_job ? VERDICT_FAIL : VERDICT_WARN,
                  target->label,
@@ -165,20 +165,20 @@ static bool report_hidden(const struct review *review, struct findings *findings
                  review->source_hides ? ", and any that came with a dump of the source would fire "
                                         "a second time"
                                       : " of its own",
-                 home, review->link->driver->connection(review->link)->account);
+                 home, review->conn->driver->connection(review->conn)->account);
     free(home);
     return true;
 }
 
-bool triggers_judge(struct warehouse *house, struct connection *source, struct target *target,
+bool triggers_judge(struct target_database *house, struct connection *source, struct target *target,
                     const struct programs *triggers, enum verdict refusal,
                     struct findings *findings, struct error *err)
 {
-    struct review review = {house,  source,   warehouse_control(house, err),
+    struct review review = {house,  source,   target_db_control(house, err),
                             target, triggers, .target_hides = false};
-    bool ok = review.link &&
+    bool ok = review.conn &&
               (triggers->count || !house->driver->hides_triggers ||
-               house->driver->hides_triggers(review.link, target->db, target->name,
+               house->driver->hides_triggers(review.conn, target->db, target->name,
                                              &review.target_hides, err)) &&
               ((!triggers->count && !review.target_hides) || compare_with_sources(&review, err));
     for (size_t i = 0; ok && i < review.copies.count; i++)
@@ -194,19 +194,19 @@ bool triggers_judge(struct warehouse *house, struct connection *source, struct t
     return ok;
 }
 
-bool triggers_judge_events(struct warehouse *house, const char *db, enum verdict refusal,
+bool triggers_judge_events(struct target_database *house, const char *db, enum verdict refusal,
                            bool is_thorough, struct findings *findings, struct error *err)
 {
-    struct link *link = warehouse_control(house, err);
-    if (!link || !link->driver->connection)
-        return link != NULL;
-    struct connection *connection = link->driver->connection(link);
+    struct target_connection *conn = target_db_control(house, err);
+    if (!conn || !conn->driver->connection)
+        return conn != NULL;
+    struct connection *connection = conn->driver->connection(conn);
     struct programs events = {0};
     bool runs_events = false, is_listed = true;
-    bool ok =
-        link_finds(link, &runs_events, err, "SELECT 1 FROM DUAL WHERE @@event_scheduler = 'ON'") &&
-        (!runs_events || (programs_list_events(connection, db, &events, err) &&
-                          grants_include(connection, "EVENT", db, NULL, &is_listed, err)));
+    bool ok = target_finds(conn, &runs_events, err,
+                           "SELECT 1 FROM DUAL WHERE @@event_scheduler = 'ON'") &&
+              (!runs_events || (programs_list_events(connection, db, &events, err) &&
+                                grants_include(connection, "EVENT", db, NULL, &is_listed, err)));
     for (size_t i = 0; ok && i < events.count; i++) {
         const struct program *event = &events.items[i];
         const struct target *written = find_written(house, db, event, NULL);

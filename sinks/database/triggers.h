@@ -10,15 +10,15 @@
 #pragma once
 
 #include "common/base/findings.h"
-#include "sinks/database/warehouse.h"
+#include "sinks/database/target_database.h"
 
 /* `triggers` are those that the target has listed for the table. One that is refused gets the
  * verdict `refusal`. Both functions fail only if a server cannot be asked. */
-bool triggers_judge(struct warehouse *house, struct connection *source, struct target *target,
+bool triggers_judge(struct target_database *house, struct connection *source, struct target *target,
                     const struct programs *triggers, enum verdict refusal,
                     struct findings *findings, struct error *err);
 
 /* Refuses the enabled events of a target database that write a table of the job. With
  * `is_thorough`, it also names the others, or says that they are hidden. */
-bool triggers_judge_events(struct warehouse *house, const char *db, enum verdict refusal,
+bool triggers_judge_events(struct target_database *house, const char *db, enum verdict refusal,
                            bool is_thorough, struct findings *findings, struct error *err);

@@ -94,11 +94,11 @@ static struct output *output_of(struct file_sink *file, const struct table *tabl
 }
 
 /* The files of tables that a new snapshot does not have are left as they are. */
-static void forget_others(struct file_sink *file, const struct outlook *outlook)
+static void forget_others(struct file_sink *file, const struct table_plan *table_plan)
 {
     struct map kept = {0};
-    for (size_t i = 0; i < outlook->count; i++) {
-        char *name = naming_file_of(&file->naming, outlook->items[i].table);
+    for (size_t i = 0; i < table_plan->count; i++) {
+        char *name = naming_file_of(&file->naming, table_plan->items[i].table);
         char *record = map_remove(&file->recorded, name);
         if (record)
             map_put(&kept, name, record);
@@ -124,19 +124,19 @@ static bool resume_outputs(struct file_sink *file, struct error *err)
     return ok;
 }
 
-static bool file_prepare(struct sink *sink, const struct outlook *outlook, struct error *err)
+static bool file_prepare(struct sink *sink, const struct table_plan *table_plan, struct error *err)
 {
     struct file_sink *file = (struct file_sink *)sink;
     if (file->afresh && file->naming.varies)
-        forget_others(file, outlook);
+        forget_others(file, table_plan);
     /* A crash may have left the watermark behind, and a job that was reset leaves it ahead. */
     if ((!file->outputs.count && !watermark_store(&file->watermark, UINT64_MAX, err)) ||
         !siblings_remove(&file->job->sink, &file->naming, err) || !resume_outputs(file, err) ||
         (!file->naming.varies && !file->outputs.count &&
          !begin_output(file, file->naming.template, err)))
         return false;
-    for (size_t i = 0; i < outlook->count; i++) {
-        struct table *table = outlook->items[i].table;
+    for (size_t i = 0; i < table_plan->count; i++) {
+        struct table *table = table_plan->items[i].table;
         struct output *output = output_of(file, table, err);
         if (!output)
             return false;
@@ -155,27 +155,28 @@ static bool refuse_merge(const struct table *table, struct error *err)
 }
 
 /* `other` has the same file, or is NULL. */
-static bool vet_sheet(struct csv *csv, struct table *table, struct table *other, struct error *err)
+static bool validate_csv_layout(struct csv *csv, struct table *table, struct table *other,
+                                struct error *err)
 {
-    struct sheet sheet = {0};
+    struct csv_layout layout = {0};
     struct buffer header = {0};
     bool ok = csv_check_table(other ? other->id : NULL, table, err) &&
-              (!table->column_count || csv_begin(csv, &sheet, table, &header, err)) &&
-              (!other || !other->column_count || !csv_has_outgrown(csv, &sheet, other) ||
+              (!table->column_count || csv_begin(csv, &layout, table, &header, err)) &&
+              (!other || !other->column_count || !csv_has_outgrown(csv, &layout, other) ||
                refuse_merge(table, err));
-    sheet_free(&sheet);
+    csv_layout_free(&layout);
     buffer_free(&header);
     return ok;
 }
 
-static bool vet_output(struct file_sink *file, struct table *table, struct map *tables,
-                       struct error *err)
+static bool validate_output(struct file_sink *file, struct table *table, struct map *tables,
+                            struct error *err)
 {
     char *name = naming_file_of(&file->naming, table);
     struct table *other = map_put(tables, name, table);
     struct output *output = output_new(&file->all, name, naming_path(&file->naming, name));
     cJSON *record = other ? NULL : records_parse(&file->recorded, name);
-    bool ok = (!file->lines.csv || vet_sheet(file->lines.csv, table, other, err)) &&
+    bool ok = (!file->lines.csv || validate_csv_layout(file->lines.csv, table, other, err)) &&
               (other || map_get(&file->outputs, name) ||
                (record ? file->afresh || output_check_own(output, record, file->is_overtaken, err)
                        : output_check_free(output, err)));
@@ -185,8 +186,8 @@ static bool vet_output(struct file_sink *file, struct table *table, struct map *
     return ok;
 }
 
-static void file_vet(struct sink *sink, const struct outlook *outlook, struct source *source,
-                     bool is_thorough, struct findings *findings)
+static void file_validate(struct sink *sink, const struct table_plan *table_plan,
+                          struct source *source, bool is_thorough, struct findings *findings)
 {
     (void)source;
     struct file_sink *file = (struct file_sink *)sink;
@@ -199,9 +200,10 @@ static void file_vet(struct sink *sink, const struct outlook *outlook, struct so
     }
     findings_judge(findings, "sink", siblings_check(&file->job->sink, &file->naming, &err), &err,
                    NULL);
-    for (size_t i = 0; i < outlook->count; i++)
-        findings_judge(findings, "sink", vet_output(file, outlook->items[i].table, &tables, &err),
-                       &err, NULL);
+    for (size_t i = 0; i < table_plan->count; i++)
+        findings_judge(findings, "sink",
+                       validate_output(file, table_plan->items[i].table, &tables, &err), &err,
+                       NULL);
     map_free(&tables, NULL);
 }
 
@@ -209,11 +211,11 @@ static bool has_outgrown(const struct file_sink *file, const struct output *outp
                          const struct change *change)
 {
     return file->lines.csv && change->op != OP_TRUNCATE &&
-           csv_has_outgrown(file->lines.csv, &output->sheet, change->table);
+           csv_has_outgrown(file->lines.csv, &output->layout, change->table);
 }
 
-static bool file_foresee(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
-                         struct error *err)
+static bool file_before_write(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
+                              struct error *err)
 {
     struct file_sink *file = (struct file_sink *)sink;
     if (!file->naming.varies && !file->lines.csv)
@@ -238,13 +240,13 @@ static bool file_foresee(struct sink *sink, const struct batch *batch, bool *nee
     return ok;
 }
 
-/* What the file has without a sheet is someone else's. */
-static bool begin_sheet(struct csv *csv, struct output *output, struct table *table,
-                        struct error *err)
+/* What the file has without a CSV layout is someone else's. */
+static bool begin_csv_layout(struct csv *csv, struct output *output, struct table *table,
+                             struct error *err)
 {
     struct buffer header = {0};
     bool ok =
-        csv_begin(csv, &output->sheet, table, output->length ? &header : &output->text, err) &&
+        csv_begin(csv, &output->layout, table, output->length ? &header : &output->text, err) &&
         (!output->length || output_check_header(output, &header, err));
     buffer_free(&header);
     return ok;
@@ -254,27 +256,27 @@ static bool lay_out(struct file_sink *file, struct output *output, const struct 
                     struct error *err)
 {
     struct csv *csv = file->lines.csv;
-    if (!csv_check_table(output->sheet.table, change->table, err))
+    if (!csv_check_table(output->layout.table, change->table, err))
         return false;
     if (has_outgrown(file, output, change) &&
         !(file->all.rotates ? output_advance(output, err) : refuse_merge(change->table, err)))
         return false;
-    if (output->sheet.heading)
+    if (output->layout.heading)
         return true;
     if (change->op != OP_TRUNCATE)
-        return begin_sheet(csv, output, change->table, err);
+        return begin_csv_layout(csv, output, change->table, err);
     if (!output->former.heading)
-        return !output->expected || begin_sheet(csv, output, output->expected, err);
-    output->sheet = output->former;
-    output->former = (struct sheet){0};
-    return csv_add_header(csv, &output->sheet, &output->text, err);
+        return !output->expected || begin_csv_layout(csv, output, output->expected, err);
+    output->layout = output->former;
+    output->former = (struct csv_layout){0};
+    return csv_add_header(csv, &output->layout, &output->text, err);
 }
 
 static bool add_change(struct file_sink *file, struct output *output, const struct change *change,
                        struct error *err)
 {
     size_t length = output->text.length;
-    if (!lines_add(&file->lines, &output->sheet, change, &output->text, err)) {
+    if (!lines_add(&file->lines, &output->layout, change, &output->text, err)) {
         file->sink.refused = change;
         return false;
     }
@@ -295,12 +297,12 @@ static bool write_run(struct file_sink *file, const struct change **next, const 
         return false;
     if (first->op == OP_TRUNCATE && job_only_appends(file->job) && !first->table->is_shared &&
         output_void(output)) {
-        file->sink.urge = URGE_COMMIT_AND_WAIT;
+        file->sink.commit_hint = HINT_COMMIT_AND_WAIT;
         ++*next;
         return true;
     }
     for (; *next < end && (*next)->table == first->table; ++*next)
-        if ((file->lines.csv && (*next == first || !output->sheet.heading) &&
+        if ((file->lines.csv && (*next == first || !output->layout.heading) &&
              !lay_out(file, output, *next, err)) ||
             !add_change(file, output, *next, err))
             return false;
@@ -335,7 +337,7 @@ static bool rotate_old(struct file_sink *file, bool all, struct error *err)
             continue;
         if (!use(file, output, err) || !output_advance(output, err))
             return false;
-        file->sink.urge = URGE_COMMIT;
+        file->sink.commit_hint = HINT_COMMIT;
     }
     return true;
 }
@@ -355,7 +357,7 @@ static bool fill_empty(struct file_sink *file, struct error *err)
             continue;
         if (!use(file, output, err) ||
             (output->expected &&
-             !csv_begin(file->lines.csv, &output->sheet, output->expected, &output->text, err)) ||
+             !csv_begin(file->lines.csv, &output->layout, output->expected, &output->text, err)) ||
             !output_drain(output, err))
             return false;
     }
@@ -389,7 +391,7 @@ static bool file_flush(struct sink *sink, cJSON *mark, struct error *err)
     if (!rotate_old(file, closes, err) ||
         (closes && !file->all.rotates && !fill_empty(file, err)) || !record_changed(file, err))
         return false;
-    chores_date(&file->all.chores, json_get_u64(mark, MARK_SEQUENCE));
+    pending_ops_date(&file->all.pending_ops, json_get_u64(mark, MARK_SEQUENCE));
     bool has_appended =
         file->all.settings->write_mode == WRITE_APPEND && sink->bytes_written > file->bytes_flushed;
     watermark_flush(&file->watermark, file->all.has_finished_part || has_appended, mark);
@@ -404,14 +406,14 @@ static bool file_flush(struct sink *sink, cJSON *mark, struct error *err)
 
 static bool file_sync(struct sink *sink, struct error *err)
 {
-    return chores_sync(&((struct file_sink *)sink)->all.chores, err);
+    return pending_ops_sync(&((struct file_sink *)sink)->all.pending_ops, err);
 }
 
 static bool file_settle(struct sink *sink, uint64_t sequence, struct error *err)
 {
     struct file_sink *file = (struct file_sink *)sink;
     return watermark_store(&file->watermark, sequence, err) &&
-           chores_settle(&file->all.chores, sequence, err);
+           pending_ops_settle(&file->all.pending_ops, sequence, err);
 }
 
 static void file_close(struct sink *sink)
@@ -422,7 +424,7 @@ static void file_close(struct sink *sink)
     map_free(&file->busy, NULL);
     map_free(&file->recorded, free);
     map_free(&sink->records, free);
-    chores_free(&file->all.chores);
+    pending_ops_free(&file->all.pending_ops);
     packer_free(&file->all.packer);
     lines_close(&file->lines);
     naming_free(&file->naming);
@@ -446,9 +448,9 @@ static bool check_form(const struct file_sink *file, const struct sink_request *
 
 struct sink *file_sink_open(const struct sink_request *request, struct error *err)
 {
-    static const struct sink_ops ops = {.vet = file_vet,
+    static const struct sink_ops ops = {.validate = file_validate,
                                         .prepare = file_prepare,
-                                        .foresee = file_foresee,
+                                        .before_write = file_before_write,
                                         .write = file_write,
                                         .flush = file_flush,
                                         .sync = file_sync,
@@ -463,7 +465,7 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
                            .all = {.settings = settings,
                                    .rotates = settings->rotate.bytes || settings->rotate.seconds,
                                    .packer.compression = settings->compression,
-                                   .chores.mutex = PTHREAD_MUTEX_INITIALIZER},
+                                   .pending_ops.mutex = PTHREAD_MUTEX_INITIALIZER},
                            .form = job_describe_form(request->job),
                            .was_closed = json_get_bool(request->mark, MARK_CLOSED),
                            .afresh = request->afresh,

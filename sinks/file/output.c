@@ -31,8 +31,8 @@ void output_free(void *freed)
 {
     struct output *output = freed;
     output_rest(output);
-    sheet_free(&output->sheet);
-    sheet_free(&output->former);
+    csv_layout_free(&output->layout);
+    csv_layout_free(&output->former);
     buffer_free(&output->text);
     table_release(output->expected);
     free(output->name);
@@ -60,7 +60,7 @@ bool output_drain(struct output *output, struct error *err)
     return true;
 }
 
-/* Leaves the part for the saver to sync, unless something else has been at it. */
+/* Leaves the part for the checkpoint writer to sync, unless something else has been at it. */
 static bool seal(struct output *output, struct error *err)
 {
     if ((output->text.length && !output_drain(output, err)) || !part_open(output, ERROR_FATAL, err))
@@ -71,7 +71,7 @@ static bool seal(struct output *output, struct error *err)
               named.st_ino == ours.st_ino && (uint64_t)ours.st_size == output->length &&
               part_checksum(output->fd, output->length, &output->checksum);
     if (ok)
-        chores_add_sync(&output->all->chores, path);
+        pending_ops_add_sync(&output->all->pending_ops, path);
     else
         error_set(err, ERROR_FATAL,
                   "something else has moved, removed or changed %s. Put it back as it was and run "
@@ -86,7 +86,7 @@ static void forget_content(struct output *output)
     output->length = output->bytes = output->writeback_from = output->checksum = 0;
     output->begun_ms = 0;
     buffer_clear(&output->text);
-    part_retire_sheet(output);
+    part_retire_csv_layout(output);
 }
 
 bool output_advance(struct output *output, struct error *err)
@@ -94,8 +94,8 @@ bool output_advance(struct output *output, struct error *err)
     if (!seal(output, err))
         return false;
     if (output->all->rotates)
-        chores_add(&output->all->chores, part_path(output),
-                   path_of_part(output->path, output->part, false));
+        pending_ops_add(&output->all->pending_ops, part_path(output),
+                        path_of_part(output->path, output->part, false));
     output_rest(output);
     forget_content(output);
     output->part++;
@@ -109,7 +109,7 @@ bool output_void(struct output *output)
     if (output->part != output->all->rotates || output->all->settings->write_mode == WRITE_APPEND)
         return false;
     if (output->length)
-        chores_add(&output->all->chores, part_path(output), NULL);
+        pending_ops_add(&output->all->pending_ops, part_path(output), NULL);
     forget_content(output);
     return output->is_void = true;
 }
@@ -126,11 +126,11 @@ cJSON *output_flush(struct output *output, struct error *err)
     json_put_u64(record, "checksum", output->checksum);
     json_put_u64(record, "bytes", output->bytes);
     json_put_u64(record, "begunMs", (uint64_t)output->begun_ms);
-    const struct sheet *sheet = output->sheet.heading ? &output->sheet : &output->former;
-    if (sheet->heading) {
-        json_put_string(record, "table", sheet->table);
-        json_put_string(record, "heading", sheet->heading);
-        json_put_u64(record, "width", sheet->width);
+    const struct csv_layout *layout = output->layout.heading ? &output->layout : &output->former;
+    if (layout->heading) {
+        json_put_string(record, "table", layout->table);
+        json_put_string(record, "heading", layout->heading);
+        json_put_u64(record, "width", layout->width);
     }
     return record;
 }

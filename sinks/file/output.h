@@ -5,8 +5,8 @@
  * part stays hidden until a saved checkpoint has passed its end, so one that shows is final. */
 #pragma once
 
-#include "sinks/file/chores.h"
 #include "sinks/file/packer.h"
+#include "sinks/file/pending_operations.h"
 #include "sinks/format/csv.h"
 
 /* What the outputs of a sink share. */
@@ -15,7 +15,7 @@ struct outputs {
     bool rotates;
     bool has_finished_part; /* since the last checkpoint */
     struct packer packer;
-    struct chores chores;
+    struct pending_ops pending_ops;
 };
 
 struct output {
@@ -26,8 +26,8 @@ struct output {
     uint64_t bytes;   /* the same before compression */
     int64_t begun_ms; /* when it got its first; or 0 */
     uint32_t checksum;
-    struct sheet sheet;
-    struct sheet former; /* of an earlier part, for one that begins with a `t` */
+    struct csv_layout layout;
+    struct csv_layout former; /* of an earlier part, for one that begins with a `t` */
 
     int fd;             /* or -1 while it rests */
     struct buffer text; /* still to be written */

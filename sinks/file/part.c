@@ -91,7 +91,7 @@ bool part_cut(struct output *output, uint64_t length, struct error *err)
     output->writeback_from = output->length = length;
     if (!length) {
         output->bytes = output->begun_ms = 0;
-        sheet_free(&output->sheet);
+        csv_layout_free(&output->layout);
     }
     return (ftruncate(output->fd, (off_t)length) == 0 && end_last_line(output)) ||
            part_failed(output, ERROR_FATAL, err);
@@ -104,11 +104,11 @@ void part_find_free(struct output *output)
     part_remove(output, output->part, true);
 }
 
-void part_retire_sheet(struct output *output)
+void part_retire_csv_layout(struct output *output)
 {
-    if (!output->sheet.heading)
+    if (!output->layout.heading)
         return;
-    sheet_free(&output->former);
-    output->former = output->sheet;
-    output->sheet = (struct sheet){0};
+    csv_layout_free(&output->former);
+    output->former = output->layout;
+    output->layout = (struct csv_layout){0};
 }

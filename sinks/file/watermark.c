@@ -9,7 +9,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "sinks/file/chores.h"
+#include "sinks/file/pending_operations.h"
 
 /* The number always has all its digits, so that one write replaces it whole. */
 enum { DIGITS = 20 };

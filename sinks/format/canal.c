@@ -136,11 +136,11 @@ static uint32_t hash_key(struct canal_encoder *canal, const struct change *chang
 }
 
 static struct address address_of(struct canal_encoder *canal, const struct change *change,
-                                 const struct outlet *outlet)
+                                 const struct record_writer *records)
 {
     const struct table *table = change->table;
-    int by =
-        outlet_takes_messages(outlet) ? canal->encoder.job->sink.partition_by : PARTITION_FIRST;
+    int by = record_writer_takes_messages(records) ? canal->encoder.job->sink.partition_by
+                                                   : PARTITION_FIRST;
     struct address address = {change->table, SPREAD_BY_HASH, 0};
     if (by != PARTITION_FIRST)
         address.hash = java_hash(table->db, strlen(table->db));
@@ -154,23 +154,23 @@ static struct address address_of(struct canal_encoder *canal, const struct chang
 }
 
 static bool finish(struct canal_encoder *canal, const struct change *change, const char *type,
-                   struct outlet *outlet, struct error *err)
+                   struct record_writer *records, struct error *err)
 {
-    add_number(outlet->value, ",\"ts\":", (uint64_t)canal->encoder.now_ms);
-    buffer_add_text(outlet->value, ",\"type\":\"");
-    buffer_add_text(outlet->value, type);
-    buffer_add_text(outlet->value, "\"}");
-    return outlet_end(outlet, address_of(canal, change, outlet), err);
+    add_number(records->value, ",\"ts\":", (uint64_t)canal->encoder.now_ms);
+    buffer_add_text(records->value, ",\"type\":\"");
+    buffer_add_text(records->value, type);
+    buffer_add_text(records->value, "\"}");
+    return record_writer_end(records, address_of(canal, change, records), err);
 }
 
-static bool emit_row(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                     struct error *err)
+static bool emit_row(struct encoder *encoder, const struct change *change,
+                     struct record_writer *records, struct error *err)
 {
     struct table *table = change->table;
     const struct dialect_plan *plan =
         table->attachment ? table->attachment : make_plan(encoder, table);
-    struct buffer *out = outlet->value;
-    outlet_begin(outlet);
+    struct buffer *out = records->value;
+    record_writer_begin(records);
     buffer_add_text(out, "{\"data\":[");
     json_add_row(out, plan->row, encoder_complete(encoder, change), &encoder->options);
     buffer_add_char(out, ']');
@@ -187,11 +187,11 @@ static bool emit_row(struct encoder *encoder, const struct change *change, struc
                   change->op == OP_UPDATE ? "UPDATE"
                   : change->after         ? "INSERT"
                                           : "DELETE",
-                  outlet, err);
+                  records, err);
 }
 
 static bool emit_statement(struct canal_encoder *canal, const struct change *change,
-                           struct outlet *outlet, struct error *err)
+                           struct record_writer *records, struct error *err)
 {
     static const char *const types[] = {[DDL_CREATES] = "CREATE",
                                         [DDL_ALTERS] = "ALTER",
@@ -202,25 +202,25 @@ static bool emit_statement(struct canal_encoder *canal, const struct change *cha
     canal->text.length = 0;
     buffer_printf(&canal->text, "TRUNCATE TABLE %s", change->table->id);
     const char *sql = empties ? buffer_text(&canal->text) : change->origin->statement;
-    outlet_begin(outlet);
-    buffer_add_text(outlet->value, "{\"data\":null");
+    record_writer_begin(records);
+    buffer_add_text(records->value, "{\"data\":null");
     canal->encoder.origin = NULL; /* one statement can concern several databases */
-    add_middle(canal, change, outlet->value);
-    add_string(outlet->value,
+    add_middle(canal, change, records->value);
+    add_string(records->value,
                ",\"isDdl\":true,\"mysqlType\":null,\"old\":null,\"pkNames\":null,\"sql\":", sql);
-    add_string(outlet->value, ",\"sqlType\":null,\"table\":", change->table->name);
-    return finish(canal, change, empties ? "TRUNCATE" : types[change_ddl_kind(change)], outlet,
+    add_string(records->value, ",\"sqlType\":null,\"table\":", change->table->name);
+    return finish(canal, change, empties ? "TRUNCATE" : types[change_ddl_kind(change)], records,
                   err);
 }
 
-static bool canal_emit(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                       struct error *err)
+static bool canal_emit(struct encoder *encoder, const struct change *change,
+                       struct record_writer *records, struct error *err)
 {
     if (!change_is_row(change))
-        return emit_statement((struct canal_encoder *)encoder, change, outlet, err);
+        return emit_statement((struct canal_encoder *)encoder, change, records, err);
     return encoder->job->sink.partition_by == PARTITION_KEY
-               ? emit_row(encoder, change, outlet, err)
-               : encoder_emit_joined(encoder, change, outlet, emit_row, err);
+               ? emit_row(encoder, change, records, err)
+               : encoder_emit_joined(encoder, change, records, emit_row, err);
 }
 
 static bool canal_wants(void *encoder, const struct change *change)

@@ -16,11 +16,11 @@ struct csv {
     struct buffer cell, line;
 };
 
-void sheet_free(struct sheet *sheet)
+void csv_layout_free(struct csv_layout *layout)
 {
-    free(sheet->table);
-    free(sheet->heading);
-    *sheet = (struct sheet){0};
+    free(layout->table);
+    free(layout->heading);
+    *layout = (struct csv_layout){0};
 }
 
 static bool convert(struct csv *csv, const char *text, size_t length, struct buffer *out)
@@ -153,9 +153,9 @@ bool csv_check_table(const char *id, const struct table *table, struct error *er
                      id, table->id);
 }
 
-bool csv_has_outgrown(const struct csv *csv, const struct sheet *sheet, struct table *table)
+bool csv_has_outgrown(const struct csv *csv, const struct csv_layout *layout, struct table *table)
 {
-    return sheet->heading && !text_equal(sheet->heading, heading_of(csv, table));
+    return layout->heading && !text_equal(layout->heading, heading_of(csv, table));
 }
 
 static bool add_line(struct csv *csv, const char *text, size_t length, struct buffer *out,
@@ -168,24 +168,24 @@ static bool add_line(struct csv *csv, const char *text, size_t length, struct bu
                        csv->settings->encoding);
 }
 
-bool csv_add_header(struct csv *csv, const struct sheet *sheet, struct buffer *out,
+bool csv_add_header(struct csv *csv, const struct csv_layout *layout, struct buffer *out,
                     struct error *err)
 {
     return !csv->settings->header ||
-           add_line(csv, sheet->heading, strlen(sheet->heading), out, err) ||
-           error_wrap(err, "the header of %s", sheet->table);
+           add_line(csv, layout->heading, strlen(layout->heading), out, err) ||
+           error_wrap(err, "the header of %s", layout->table);
 }
 
-bool csv_begin(struct csv *csv, struct sheet *sheet, struct table *table, struct buffer *out,
+bool csv_begin(struct csv *csv, struct csv_layout *layout, struct table *table, struct buffer *out,
                struct error *err)
 {
     if (table_find_column(table, csv->settings->op_column))
         return error_set(err, ERROR_SETUP, "%s has a column %s. Choose another sink.opColumn",
                          table->id, csv->settings->op_column);
-    string_replace(&sheet->table, table->id);
-    string_replace(&sheet->heading, heading_of(csv, table));
-    sheet->width = table->column_count;
-    return !out || csv_add_header(csv, sheet, out, err);
+    string_replace(&layout->table, table->id);
+    string_replace(&layout->heading, heading_of(csv, table));
+    layout->width = table->column_count;
+    return !out || csv_add_header(csv, layout, out, err);
 }
 
 /* Or NULL. */
@@ -262,7 +262,7 @@ static bool add_record(struct csv *csv, size_t width, enum op op, const struct t
                       table->name);
 }
 
-bool csv_add_change(struct csv *csv, const struct sheet *sheet, const struct change *change,
+bool csv_add_change(struct csv *csv, const struct csv_layout *layout, const struct change *change,
                     struct buffer *out, struct error *err)
 {
     const struct table *table = change->table;
@@ -272,13 +272,13 @@ bool csv_add_change(struct csv *csv, const struct sheet *sheet, const struct cha
                          "cannot be taken back, so they would repeat. Discard the output, and run: "
                          "tailrace reset --yes",
                          table->db, table->name);
-    if (!sheet->heading) /* so a `t`, of nothing */
+    if (!layout->heading) /* so a `t`, of nothing */
         return true;
     /* Without a key, only the old row says which is meant. */
     if (change->op == OP_UPDATE && !table->key_count) /* one that cannot be written never was */
-        return (add_record(csv, sheet->width, OP_DELETE, table, change->before, out, err) ||
+        return (add_record(csv, layout->width, OP_DELETE, table, change->before, out, err) ||
                 err->kind == ERROR_DIRTY) &&
-               add_record(csv, sheet->width, OP_INSERT, table, change->after, out, err);
-    return add_record(csv, sheet->width, change->op, table,
+               add_record(csv, layout->width, OP_INSERT, table, change->after, out, err);
+    return add_record(csv, layout->width, change->op, table,
                       change->after ? change->after : change->before, out, err);
 }

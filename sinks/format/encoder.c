@@ -53,20 +53,20 @@ void encoder_start_batch(struct encoder *encoder, int64_t now_ms)
     encoder->now_ms = now_ms;
 }
 
-bool encoder_emit(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                  struct error *err)
+bool encoder_emit(struct encoder *encoder, const struct change *change,
+                  struct record_writer *records, struct error *err)
 {
-    return encoder->format->emit(encoder, change, outlet, err);
+    return encoder->format->emit(encoder, change, records, err);
 }
 
-bool encoder_conclude(struct encoder *encoder, struct outlet *outlet, struct error *err)
+bool encoder_conclude(struct encoder *encoder, struct record_writer *records, struct error *err)
 {
-    return !encoder->format->conclude || encoder->format->conclude(encoder, outlet, err);
+    return !encoder->format->conclude || encoder->format->conclude(encoder, records, err);
 }
 
-bool encoder_beat(struct encoder *encoder, struct outlet *outlet, struct error *err)
+bool encoder_beat(struct encoder *encoder, struct record_writer *records, struct error *err)
 {
-    return !encoder->format->beat || encoder->format->beat(encoder, outlet, err);
+    return !encoder->format->beat || encoder->format->beat(encoder, records, err);
 }
 
 void add_string(struct buffer *out, const char *before, const char *text)
@@ -133,23 +133,23 @@ const struct value *encoder_find_old(struct encoder *encoder, const struct chang
 }
 
 bool encoder_emit_joined(struct encoder *encoder, const struct change *change,
-                         struct outlet *outlet,
-                         bool (*emit)(struct encoder *, const struct change *, struct outlet *,
-                                      struct error *),
+                         struct record_writer *records,
+                         bool (*emit)(struct encoder *, const struct change *,
+                                      struct record_writer *, struct error *),
                          struct error *err)
 {
     if (change->marks & MARK_LEAVES_KEY)
         return true;
     if (!(change->marks & MARK_TAKES_KEY))
-        return emit(encoder, change, outlet, err);
+        return emit(encoder, change, records, err);
     struct change update = *change;
     update.op = OP_UPDATE;
     update.before = change[-1].before;
-    if (emit(encoder, &update, outlet, err))
+    if (emit(encoder, &update, records, err))
         return true;
     /* The first half counts as written. */
     struct error failure;
-    if (err->kind == ERROR_DIRTY && !emit(encoder, change - 1, outlet, &failure) &&
+    if (err->kind == ERROR_DIRTY && !emit(encoder, change - 1, records, &failure) &&
         failure.kind != ERROR_DIRTY)
         *err = failure;
     return false;

@@ -3,7 +3,7 @@
 
 #include "common/config/job.h"
 #include "common/model/sink.h"
-#include "sinks/format/outlet.h"
+#include "sinks/format/record_writer.h"
 
 struct encoder;
 
@@ -19,9 +19,9 @@ void encoder_restore(struct encoder *encoder, const cJSON *mark);
 /* Call before the changes of each batch. */
 void encoder_start_batch(struct encoder *encoder, int64_t now_ms);
 /* After a failure, lines are as they were. */
-bool encoder_emit(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                  struct error *err);
+bool encoder_emit(struct encoder *encoder, const struct change *change,
+                  struct record_writer *records, struct error *err);
 /* Sends a heartbeat, if the format has them and one is due. */
-bool encoder_beat(struct encoder *encoder, struct outlet *outlet, struct error *err);
+bool encoder_beat(struct encoder *encoder, struct record_writer *records, struct error *err);
 /* Sends whatever ends a transaction, if that is still owed. */
-bool encoder_conclude(struct encoder *encoder, struct outlet *outlet, struct error *err);
+bool encoder_conclude(struct encoder *encoder, struct record_writer *records, struct error *err);

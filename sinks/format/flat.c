@@ -28,11 +28,11 @@ static uint64_t next_sequence(struct flat_encoder *flat)
     return flat->sequence = flat->sequence < now_ns ? now_ns : flat->sequence + 1;
 }
 
-static bool emit_row(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                     struct error *err)
+static bool emit_row(struct encoder *encoder, const struct change *change,
+                     struct record_writer *records, struct error *err)
 {
-    struct buffer *out = outlet->value;
-    outlet_begin(outlet);
+    struct buffer *out = records->value;
+    record_writer_begin(records);
     if (change_row(change))
         json_add_row(out, json_plan_for(change->table), change_row(change), &encoder->options);
     else
@@ -48,24 +48,24 @@ static bool emit_row(struct encoder *encoder, const struct change *change, struc
         buffer_add_text(out, "\",\"__deleted\":true");
     add_number(out, ",\"__seq\":", next_sequence((struct flat_encoder *)encoder));
     buffer_add_char(out, '}');
-    return encoder_send_keyed(encoder, change, outlet, err);
+    return encoder_send_keyed(encoder, change, records, err);
 }
 
-static bool flat_emit(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                      struct error *err)
+static bool flat_emit(struct encoder *encoder, const struct change *change,
+                      struct record_writer *records, struct error *err)
 {
     if ((!change->table->attachment && !check_names(change->table, err)) ||
         !encoder_check_whole(encoder, change, err))
         return false;
     if (change->op != OP_UPDATE || change->table->key_count)
-        return emit_row(encoder, change, outlet, err);
+        return emit_row(encoder, change, records, err);
     /* Without a key, only the old row says which is meant. One that cannot be sent never was. */
     struct change removal = *change, arrival = *change;
     removal.op = OP_DELETE;
     removal.after = NULL;
     arrival.op = OP_INSERT;
-    return (emit_row(encoder, &removal, outlet, err) || err->kind == ERROR_DIRTY) &&
-           emit_row(encoder, &arrival, outlet, err);
+    return (emit_row(encoder, &removal, records, err) || err->kind == ERROR_DIRTY) &&
+           emit_row(encoder, &arrival, records, err);
 }
 
 static void flat_save(struct encoder *encoder, cJSON *mark)

@@ -20,14 +20,14 @@ struct encoder {
 /* Only the first two members are required. */
 struct event_format {
     size_t size; /* of that struct */
-    bool (*emit)(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                 struct error *err);
+    bool (*emit)(struct encoder *encoder, const struct change *change,
+                 struct record_writer *records, struct error *err);
     void (*open)(struct encoder *encoder);
     void (*close)(struct encoder *encoder);
     void (*save)(struct encoder *encoder, cJSON *mark);
     void (*restore)(struct encoder *encoder, const cJSON *mark);
-    bool (*beat)(struct encoder *encoder, struct outlet *outlet, struct error *err);
-    bool (*conclude)(struct encoder *encoder, struct outlet *outlet, struct error *err);
+    bool (*beat)(struct encoder *encoder, struct record_writer *records, struct error *err);
+    bool (*conclude)(struct encoder *encoder, struct record_writer *records, struct error *err);
     bool (*wants)(void *encoder, const struct change *change); /* see struct sink */
     bool reads_marks;
 };
@@ -72,13 +72,13 @@ bool encoder_check_whole(const struct encoder *encoder, const struct change *cha
  * none. It lasts until the next call. */
 const struct value *encoder_find_old(struct encoder *encoder, const struct change *update);
 
-/* Sends the event that the outlet has, with the key and any tombstone of the format json. */
-bool encoder_send_keyed(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                        struct error *err);
+/* Sends the event that the record writer has, with the key and any tombstone of the format json. */
+bool encoder_send_keyed(struct encoder *encoder, const struct change *change,
+                        struct record_writer *records, struct error *err);
 
 /* For a format in which an update can change the key: emits the two halves of one as that. */
 bool encoder_emit_joined(struct encoder *encoder, const struct change *change,
-                         struct outlet *outlet,
-                         bool (*emit)(struct encoder *, const struct change *, struct outlet *,
-                                      struct error *),
+                         struct record_writer *records,
+                         bool (*emit)(struct encoder *, const struct change *,
+                                      struct record_writer *, struct error *),
                          struct error *err);

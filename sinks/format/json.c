@@ -95,31 +95,31 @@ static void add_truncate_key(struct encoder *encoder, const struct change *chang
     out->data[start] = ',';
 }
 
-bool encoder_send_keyed(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                        struct error *err)
+bool encoder_send_keyed(struct encoder *encoder, const struct change *change,
+                        struct record_writer *records, struct error *err)
 {
     struct address address = {.table = change->op == OP_SCHEMA ? NULL : change->table};
-    if (!outlet_takes_messages(outlet))
-        return outlet_end(outlet, address, err);
+    if (!record_writer_takes_messages(records))
+        return record_writer_end(records, address, err);
     if (change->op == OP_TRUNCATE) {
-        add_truncate_key(encoder, change, outlet->key);
+        add_truncate_key(encoder, change, records->key);
         address.spread = SPREAD_EVERYWHERE;
     } else if (change->op != OP_SCHEMA && change->table->key_count) {
-        json_add_key(outlet->key, json_plan_for(change->table), change_row(change), change->before,
+        json_add_key(records->key, json_plan_for(change->table), change_row(change), change->before,
                      &encoder->options);
     }
     bool needs_tombstone =
-        change->op == OP_DELETE && outlet->key->length && encoder->job->sink.tombstones;
-    return outlet_end(outlet, address, err) &&
-           (!needs_tombstone || outlet_add_tombstone(outlet, address, err));
+        change->op == OP_DELETE && records->key->length && encoder->job->sink.tombstones;
+    return record_writer_end(records, address, err) &&
+           (!needs_tombstone || record_writer_add_tombstone(records, address, err));
 }
 
-static bool json_emit(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                      struct error *err)
+static bool json_emit(struct encoder *encoder, const struct change *change,
+                      struct record_writer *records, struct error *err)
 {
-    outlet_begin(outlet);
-    add_event((struct json_encoder *)encoder, change, outlet->value);
-    return encoder_send_keyed(encoder, change, outlet, err);
+    record_writer_begin(records);
+    add_event((struct json_encoder *)encoder, change, records->value);
+    return encoder_send_keyed(encoder, change, records, err);
 }
 
 const struct event_format json_format = {sizeof(struct json_encoder), json_emit, .open = json_open,

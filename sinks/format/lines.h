@@ -19,11 +19,11 @@ void lines_close(struct lines *lines);
 /* Call before the changes of each batch. */
 void lines_start_batch(struct lines *lines);
 
-/* A CSV sheet must have been begun for the change's table, unless that is a `t`. */
-static inline bool lines_add(struct lines *lines, const struct sheet *sheet,
+/* A CSV CSV layout must have been begun for the change's table, unless that is a `t`. */
+static inline bool lines_add(struct lines *lines, const struct csv_layout *layout,
                              const struct change *change, struct buffer *out, struct error *err)
 {
     if (lines->csv)
-        return csv_add_change(lines->csv, sheet, change, out, err);
-    return encoder_emit(lines->encoder, change, &(struct outlet){.value = out}, err);
+        return csv_add_change(lines->csv, layout, change, out, err);
+    return encoder_emit(lines->encoder, change, &(struct record_writer){.value = out}, err);
 }

@@ -118,14 +118,14 @@ static void add_key(struct maxwell_encoder *maxwell, const struct change *change
 }
 
 static bool finish(struct maxwell_encoder *maxwell, const struct change *change,
-                   struct outlet *outlet, struct error *err)
+                   struct record_writer *records, struct error *err)
 {
     struct address address = {change->table, SPREAD_BY_HASH, 0};
     int by = maxwell->encoder.job->sink.partition_by;
-    buffer_add_char(outlet->value, '}');
-    if (!outlet_takes_messages(outlet))
-        return outlet_end(outlet, address, err);
-    add_key(maxwell, change, outlet->key);
+    buffer_add_char(records->value, '}');
+    if (!record_writer_takes_messages(records))
+        return record_writer_end(records, address, err);
+    add_key(maxwell, change, records->key);
     const char *name = by == PARTITION_TABLE ? change->table->name : change->table->db;
     if (by == PARTITION_KEY && !change_is_row(change))
         address.spread = SPREAD_EVERYWHERE;
@@ -133,17 +133,17 @@ static bool finish(struct maxwell_encoder *maxwell, const struct change *change,
         address.hash = java_hash(maxwell->text.data, maxwell->text.length);
     else if (by != PARTITION_FIRST)
         address.hash = java_hash(name, strlen(name));
-    return outlet_end(outlet, address, err);
+    return record_writer_end(records, address, err);
 }
 
 static void begin(struct encoder *encoder, const struct change *change, const char *type,
-                  struct outlet *outlet)
+                  struct record_writer *records)
 {
-    outlet_begin(outlet);
-    add_buffer(outlet->value, &plan_for(encoder, change->table)->before);
-    buffer_add_text(outlet->value, ",\"type\":\"");
-    buffer_add_text(outlet->value, type);
-    add_number(outlet->value, "\",\"ts\":",
+    record_writer_begin(records);
+    add_buffer(records->value, &plan_for(encoder, change->table)->before);
+    buffer_add_text(records->value, ",\"type\":\"");
+    buffer_add_text(records->value, type);
+    add_number(records->value, "\",\"ts\":",
                change->op == OP_SCHEMA ? (uint64_t)change->origin->time_ms
                                        : origin_logged_s(change->origin));
 }
@@ -162,8 +162,8 @@ static void add_place(struct maxwell_encoder *maxwell, const struct change *chan
         add_number(out, ",\"xoffset\":", maxwell->rows++);
 }
 
-static bool emit_row(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                     struct error *err)
+static bool emit_row(struct encoder *encoder, const struct change *change,
+                     struct record_writer *records, struct error *err)
 {
     struct maxwell_encoder *maxwell = (struct maxwell_encoder *)encoder;
     const struct json_plan *plan = plan_for(encoder, change->table)->row;
@@ -173,26 +173,26 @@ static bool emit_row(struct encoder *encoder, const struct change *change, struc
           : change->op == OP_UPDATE ? "update"
           : change->after           ? "insert"
                                     : "delete",
-          outlet);
+          records);
     if (change->op != OP_READ)
-        add_place(maxwell, change, outlet->value);
-    buffer_add_text(outlet->value, ",\"data\":");
-    json_add_row(outlet->value, plan, encoder_complete(encoder, change), &encoder->options);
+        add_place(maxwell, change, records->value);
+    buffer_add_text(records->value, ",\"data\":");
+    json_add_row(records->value, plan, encoder_complete(encoder, change), &encoder->options);
     const struct value *old = change->op == OP_UPDATE ? encoder_find_old(encoder, change) : NULL;
     if (old) {
-        buffer_add_text(outlet->value, ",\"old\":");
-        json_add_row(outlet->value, plan, old, &encoder->options);
+        buffer_add_text(records->value, ",\"old\":");
+        json_add_row(records->value, plan, old, &encoder->options);
     }
-    return finish(maxwell, change, outlet, err);
+    return finish(maxwell, change, records, err);
 }
 
 static bool emit_bare(struct encoder *encoder, const struct change *change, const char *type,
-                      struct outlet *outlet, struct error *err)
+                      struct record_writer *records, struct error *err)
 {
     struct change bare = {.table = change->table, .origin = change->origin, .op = OP_TRUNCATE};
-    begin(encoder, &bare, type, outlet);
-    buffer_add_text(outlet->value, ",\"data\":{}");
-    return finish((struct maxwell_encoder *)encoder, &bare, outlet, err);
+    begin(encoder, &bare, type, records);
+    buffer_add_text(records->value, ",\"data\":{}");
+    return finish((struct maxwell_encoder *)encoder, &bare, records, err);
 }
 
 static void add_column(struct buffer *out, const struct column *column)
@@ -230,37 +230,37 @@ static void add_definition(struct buffer *out, const char *member, const struct 
     buffer_add_char(out, '}');
 }
 
-static bool emit_schema(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                        struct error *err)
+static bool emit_schema(struct encoder *encoder, const struct change *change,
+                        struct record_writer *records, struct error *err)
 {
     enum ddl_kind kind = change_ddl_kind(change);
     begin(encoder, change,
           kind == DDL_CREATES ? "table-create"
           : kind == DDL_DROPS ? "table-drop"
                               : "table-alter",
-          outlet);
+          records);
     if (kind != DDL_DROPS)
-        add_definition(outlet->value, ",\"old\":", change->origin->old_table);
-    add_definition(outlet->value, ",\"def\":", change->table);
-    add_string(outlet->value, ",\"sql\":", change->origin->statement);
-    return finish((struct maxwell_encoder *)encoder, change, outlet, err);
+        add_definition(records->value, ",\"old\":", change->origin->old_table);
+    add_definition(records->value, ",\"def\":", change->table);
+    add_string(records->value, ",\"sql\":", change->origin->statement);
+    return finish((struct maxwell_encoder *)encoder, change, records, err);
 }
 
 static bool maxwell_emit(struct encoder *encoder, const struct change *change,
-                         struct outlet *outlet, struct error *err)
+                         struct record_writer *records, struct error *err)
 {
     const struct sink_settings *sink = &encoder->job->sink;
     unsigned marks = sink->bootstraps ? change->marks : 0;
     if (!change_is_row(change))
-        return change->op == OP_SCHEMA ? emit_schema(encoder, change, outlet, err)
-                                       : emit_bare(encoder, change, "table-truncate", outlet, err);
+        return change->op == OP_SCHEMA ? emit_schema(encoder, change, records, err)
+                                       : emit_bare(encoder, change, "table-truncate", records, err);
     if (change->op != OP_READ && sink->partition_by != PARTITION_KEY)
-        return encoder_emit_joined(encoder, change, outlet, emit_row, err);
+        return encoder_emit_joined(encoder, change, records, emit_row, err);
     return (!(marks & MARK_FIRST_OF_TABLE) ||
-            emit_bare(encoder, change, "bootstrap-start", outlet, err)) &&
-           emit_row(encoder, change, outlet, err) &&
+            emit_bare(encoder, change, "bootstrap-start", records, err)) &&
+           emit_row(encoder, change, records, err) &&
            (!(marks & MARK_LAST_OF_TABLE) ||
-            emit_bare(encoder, change, "bootstrap-complete", outlet, err));
+            emit_bare(encoder, change, "bootstrap-complete", records, err));
 }
 
 static void maxwell_save(struct encoder *encoder, cJSON *mark)

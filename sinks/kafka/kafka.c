@@ -27,7 +27,7 @@ struct kafka_sink {
     struct map topic_records; /* from the directory, if the state is not in Kafka */
     partitioner *partition_of;
     struct encoder *encoder;
-    struct outlet outlet;
+    struct record_writer records;
     struct buffer key, value, headers;
     struct topic *topic; /* of that table, within one write; or NULL */
     const struct table *table;
@@ -137,9 +137,10 @@ static bool turn_to(struct kafka_sink *kafka, struct table *table, struct error 
     return enter(kafka, kafka->topic, err);
 }
 
-static bool send_message(struct outlet *outlet, const struct address *address, struct error *err)
+static bool send_message(struct record_writer *records, const struct address *address,
+                         struct error *err)
 {
-    struct kafka_sink *kafka = (void *)((char *)outlet - offsetof(struct kafka_sink, outlet));
+    struct kafka_sink *kafka = (void *)((char *)records - offsetof(struct kafka_sink, records));
     if (!turn_to(kafka, address->table, err))
         return false;
     struct topic *topic = kafka->topic;
@@ -158,9 +159,9 @@ static bool beat(struct kafka_sink *kafka, struct error *err)
 {
     uint64_t before = kafka->load.messages;
     kafka->topic = NULL;
-    bool ok = encoder_beat(kafka->encoder, &kafka->outlet, err);
+    bool ok = encoder_beat(kafka->encoder, &kafka->records, err);
     if (kafka->load.messages > before)
-        kafka->sink.urge = URGE_COMMIT;
+        kafka->sink.commit_hint = HINT_COMMIT;
     return ok;
 }
 
@@ -171,7 +172,7 @@ static bool kafka_write(struct sink *sink, const struct batch *batch, struct err
     encoder_start_batch(kafka->encoder, clock_wall_ms());
     for (const struct change *change = batch->changes; change < batch->changes + batch->count;
          change++) {
-        if (!encoder_emit(kafka->encoder, change, &kafka->outlet, err)) {
+        if (!encoder_emit(kafka->encoder, change, &kafka->records, err)) {
             sink->refused = change_is_row(change) ? change : NULL;
             return false;
         }
@@ -184,49 +185,49 @@ static bool kafka_dead_letter(struct sink *sink, int64_t id, const struct buffer
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     struct topic *topic = topics_get_dead_letters(&kafka->topics, err);
-    outlet_begin(&kafka->outlet);
+    record_writer_begin(&kafka->records);
     buffer_printf(&kafka->key, "{\"id\":%" PRId64 "}", id);
     buffer_add(&kafka->value, json->data, json->length);
     return enter(kafka, topic, err) && produce(kafka, topic, partition_of_key(kafka, topic), err);
 }
 
 /* For the caller to free. */
-static struct table **tables_of(const struct outlook *outlook)
+static struct table **tables_of(const struct table_plan *table_plan)
 {
-    struct table **tables = memory_zeroed(outlook->count, sizeof(struct table *));
-    for (size_t i = 0; i < outlook->count; i++)
-        tables[i] = outlook->items[i].table;
+    struct table **tables = memory_zeroed(table_plan->count, sizeof(struct table *));
+    for (size_t i = 0; i < table_plan->count; i++)
+        tables[i] = table_plan->items[i].table;
     return tables;
 }
 
-static void kafka_vet(struct sink *sink, const struct outlook *outlook, struct source *source,
-                      bool is_thorough, struct findings *findings)
+static void kafka_validate(struct sink *sink, const struct table_plan *table_plan,
+                           struct source *source, bool is_thorough, struct findings *findings)
 {
     (void)source;
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     if (!is_thorough) /* a run soon does each for real */
         return;
     struct error err;
-    struct table **tables = tables_of(outlook);
+    struct table **tables = tables_of(table_plan);
     findings_add(findings, VERDICT_PASS, "Kafka", "connected to the %s", kafka->client.identity);
-    topics_vet(&kafka->topics, tables, outlook->count, findings);
-    keyless_vet(&kafka->topics, tables, outlook->count, findings);
+    topics_validate(&kafka->topics, tables, table_plan->count, findings);
+    keyless_validate(&kafka->topics, tables, table_plan->count, findings);
     free(tables);
     if (sink->exactly_once)
         findings_judge(findings, "Kafka", kafka_transactions_init(&kafka->client, &err), &err,
                        "the brokers give transactions");
 }
 
-static bool kafka_prepare(struct sink *sink, const struct outlook *outlook, struct error *err)
+static bool kafka_prepare(struct sink *sink, const struct table_plan *table_plan, struct error *err)
 {
-    struct table **tables = tables_of(outlook);
+    struct table **tables = tables_of(table_plan);
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
-    bool ok = topics_ensure(&kafka->topics, tables, outlook->count, err);
+    bool ok = topics_ensure(&kafka->topics, tables, table_plan->count, err);
     free(tables);
     /* A job that starts afresh drops its records, but its earlier events stay in the topics. */
     MAP_EACH(entry, &kafka->topics.by_table)
         if (ok && !((struct topic *)entry->value)->is_state)
-            settle_partitions(kafka, entry->value, outlook->afresh);
+            settle_partitions(kafka, entry->value, table_plan->afresh);
     return ok;
 }
 
@@ -244,7 +245,7 @@ static bool kafka_idle(struct sink *sink, struct error *err)
     if (sink->exactly_once && kafka_reader_is_deleted(reader))
         return kafka_reader_explain(reader, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, err);
     if (sink->exactly_once && kafka_state_needs_repair(&kafka->state))
-        sink->urge = URGE_COMMIT;
+        sink->commit_hint = HINT_COMMIT;
     return listen_to_brokers(kafka, err) && beat(kafka, err);
 }
 
@@ -254,7 +255,7 @@ static bool kafka_flush(struct sink *sink, cJSON *mark, struct error *err)
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     struct kafka_client *client = &kafka->client;
     kafka->topic = NULL;
-    if (sink->is_between_transactions && !encoder_conclude(kafka->encoder, &kafka->outlet, err))
+    if (sink->is_between_transactions && !encoder_conclude(kafka->encoder, &kafka->records, err))
         return false;
     /* Ends at the latest when message.timeout.ms fails a message. */
     while (!sink->exactly_once &&
@@ -298,7 +299,7 @@ static void kafka_close(struct sink *sink)
     const atomic_bool *is_away = kafka->client.is_away;
     /* A fence shows as any of several errors, some vague; but no abort succeeds after it. */
     if (!kafka_transaction_abandon(&kafka->client) && !(is_away && *is_away))
-        tenure_suspect_fence(kafka->state.log.tenure);
+        ownership_suspect_fence(kafka->state.log.ownership);
     kafka_state_close(&kafka->state);
     topics_free(&kafka->topics);
     kafka_client_close(&kafka->client);
@@ -315,7 +316,7 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
 {
 #define COMMON_OPS                                                                                 \
     .prepare = kafka_prepare, .write = kafka_write, .flush = kafka_flush, .idle = kafka_idle,      \
-    .vet = kafka_vet, .dead_letter = kafka_dead_letter, .close = kafka_close
+    .validate = kafka_validate, .dead_letter = kafka_dead_letter, .close = kafka_close
     static const struct sink_ops plain = {COMMON_OPS};
     static const struct sink_ops transactional = {COMMON_OPS, .recall = kafka_recall,
                                                   .claim = kafka_claim, .commit = kafka_commit};
@@ -329,7 +330,8 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
     kafka->checkpoint = 1;
     kafka->topics.client = &kafka->client;
     kafka->encoder = encoder_new(request->job);
-    kafka->outlet = (struct outlet){&kafka->value, &kafka->key, &kafka->headers, send_message};
+    kafka->records =
+        (struct record_writer){&kafka->value, &kafka->key, &kafka->headers, send_message};
     encoder_serve(kafka->encoder, &kafka->sink);
     encoder_restore(kafka->encoder, request->mark);
     if (kafka_client_open(&kafka->client, request, err)) {

@@ -51,8 +51,8 @@ static enum verdict judge(const struct job *job, const struct table *table)
                : VERDICT_PASS;
 }
 
-static void vet_topic(const struct topics *topics, const struct table *table,
-                      struct findings *findings)
+static void validate_topic(const struct topics *topics, const struct table *table,
+                           struct findings *findings)
 {
     const struct job *job = topics->client->job;
     const struct topic *topic = topics_find(topics, table);
@@ -64,10 +64,10 @@ static void vet_topic(const struct topics *topics, const struct table *table,
     findings_add(findings, verdict, topic->name, "%s", err.message);
 }
 
-void keyless_vet(const struct topics *topics, struct table *const *tables, size_t count,
-                 struct findings *findings)
+void keyless_validate(const struct topics *topics, struct table *const *tables, size_t count,
+                      struct findings *findings)
 {
     for (size_t i = 0; i < count; i++)
-        vet_topic(topics, tables[i], findings);
-    vet_topic(topics, NULL, findings);
+        validate_topic(topics, tables[i], findings);
+    validate_topic(topics, NULL, findings);
 }

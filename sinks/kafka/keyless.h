@@ -7,6 +7,7 @@
  * no key, and what to do. Returns false. */
 bool keyless_refuse(const struct job *job, const struct topic *topic, const struct table *table,
                     struct error *err);
-/* Reports each compacted topic that would get such a record. The topics must have been vetted. */
-void keyless_vet(const struct topics *topics, struct table *const *tables, size_t count,
-                 struct findings *findings);
+/* Reports each compacted topic that would get such a record. The topics must have been validated.
+ */
+void keyless_validate(const struct topics *topics, struct table *const *tables, size_t count,
+                      struct findings *findings);

@@ -22,7 +22,7 @@ void kafka_state_init(struct kafka_state *state, struct topics *topics,
     bool is_mirrored = json_get_bool(request->mark, MARK_HOLDS_STATE);
     *state = (struct kafka_state){
         .topics = topics,
-        .log.tenure = request->tenure,
+        .log.ownership = request->ownership,
         .mirror = is_mirrored ? request->records : NULL,
         .is_mirrored = is_mirrored,
         .own_sequence = is_mirrored ? 0 : json_get_u64(request->mark, MARK_SEQUENCE),
@@ -91,16 +91,16 @@ static void copy_records(const struct kafka_state *state, struct map *records)
 
 static bool is_still_ours(const struct kafka_state *state, struct error *err)
 {
-    return tenure_check(state->log.tenure, state->topics->client->job, err);
+    return ownership_check(state->log.ownership, state->topics->client->job, err);
 }
 
 static bool await_rival(struct kafka_state *state, struct error *err)
 {
-    if (tenure_awaits_rival(state->log.tenure))
+    if (ownership_awaits_rival(state->log.ownership))
         log_info("another process may have taken the job over; waiting up to %d s for its claim",
-                 TENURE_PATIENCE_S);
+                 OWNERSHIP_PATIENCE_S);
     bool ok = true;
-    while (ok && tenure_awaits_rival(state->log.tenure))
+    while (ok && ownership_awaits_rival(state->log.ownership))
         ok = state_log_read(&state->log, POLL_MS, err) &&
              cancel_check(state->topics->client->cancel, err);
     return ok;
@@ -216,7 +216,7 @@ bool kafka_state_commit(struct kafka_state *state, const struct map *changes, st
 static bool commit_claim(struct kafka_state *state, struct error *err)
 {
     free(state->claim);
-    state->claim = tenure_claim(state->log.tenure);
+    state->claim = ownership_claim(state->log.ownership);
     return produce(state, OWNER_KEY, state->claim, err) &&
            kafka_transaction_commit(state->topics->client, err);
 }

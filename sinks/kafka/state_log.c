@@ -56,7 +56,7 @@ static bool take(struct state_log *log, rd_kafka_message_t *message, bool applie
         log->bytes += message->key_len + message->len;
         if (text_equal(key, OWNER_KEY)) {
             log->has_owner = true;
-            ok = !value || tenure_read(log->tenure, value, err);
+            ok = !value || ownership_read(log->ownership, value, err);
         } else if (applies) {
             apply(log, key, value);
         }
@@ -191,7 +191,7 @@ bool state_log_load(struct state_log *log, struct kafka_client *client, const st
 
 bool state_log_read_to_claim(struct state_log *log, struct error *err)
 {
-    for (int64_t moved_ms = clock_steady_ms(); !log->tenure->is_current;) {
+    for (int64_t moved_ms = clock_steady_ms(); !log->ownership->is_current;) {
         rd_kafka_message_t *message = await_message(log, &moved_ms, err);
         if (!message || !take(log, message, true, NULL, err))
             return false;

@@ -10,7 +10,7 @@
 
 /* Set the first member, and zero the rest. */
 struct state_log {
-    struct tenure *tenure; /* takes note of each owner record that is read */
+    struct ownership *ownership; /* takes note of each owner record that is read */
     struct kafka_reader reader;
     rd_kafka_message_t *unread; /* has been fetched, and is the next to be read */
     int64_t first, end;         /* the topic's bounds, as of the load */

@@ -205,8 +205,8 @@ static bool provide(struct topics *topics, struct table *const *tables, size_t c
            create_missing(topics, err);
 }
 
-void topics_vet(struct topics *topics, struct table *const *tables, size_t count,
-                struct findings *findings)
+void topics_validate(struct topics *topics, struct table *const *tables, size_t count,
+                     struct findings *findings)
 {
     struct error err;
     topics->only_asks = true;

@@ -33,8 +33,8 @@ bool topics_create(struct topics *topics, rd_kafka_NewTopic_t **requests, size_t
                    struct error *err);
 
 /* Asks the brokers whether they would create those that are missing, the state's too. */
-void topics_vet(struct topics *topics, struct table *const *tables, size_t count,
-                struct findings *findings);
+void topics_validate(struct topics *topics, struct table *const *tables, size_t count,
+                     struct findings *findings);
 
 /* The table's topic, or for NULL the job's own, with its handle. NULL on failure. */
 struct topic *topics_get(struct topics *topics, struct table *table, struct error *err);

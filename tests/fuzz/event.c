@@ -14,7 +14,7 @@ static bool read_body(const struct event *event, const struct framing *framing, 
     if (event_announces(event)) {
         ok = announcement_read(&(struct announcement){0}, event, err);
     } else if (event->type == EVENT_QUERY || event->type == EVENT_EXECUTE_LOAD) {
-        struct query query;
+        struct query_event query;
         if ((ok = query_read(&query, event, err)))
             status_variables_read(&query, framing);
     } else if (event_lists_gtids(event)) {

@@ -1,5 +1,5 @@
 #include "cdc/pipeline/pace.h"
-#include "common/model/landmark.h"
+#include "common/model/start_spec.h"
 #include "tests/unit/unit.h"
 
 #include "common/base/memory.h"
@@ -61,31 +61,31 @@ TEST(a_gtid_set_agrees_with_an_array)
     }
 }
 
-TEST(each_form_of_landmark_is_told_from_the_others)
+TEST(each_form_of_start_spec_is_told_from_the_others)
 {
     static const struct {
         const char *text;
         int kind;
         int64_t time_ms;
     } cases[] = {
-        {"now", LANDMARK_NOW, 0},
-        {"binlog.000042:4", LANDMARK_POSITION, 0},
-        {UUID ":57", LANDMARK_GTIDS, 0},
-        {"2026-12-25", LANDMARK_GTIDS, 0},
-        {"1970-01-02T00:00:01.5Z", LANDMARK_TIME, 86401500},
-        {"1970-01-02 01:00+01:00", LANDMARK_TIME, 86400000},
-        {"1750000000", LANDMARK_TIME, 1750000000000},
+        {"now", START_SPEC_NOW, 0},
+        {"binlog.000042:4", START_SPEC_POSITION, 0},
+        {UUID ":57", START_SPEC_GTIDS, 0},
+        {"2026-12-25", START_SPEC_GTIDS, 0},
+        {"1970-01-02T00:00:01.5Z", START_SPEC_TIME, 86401500},
+        {"1970-01-02 01:00+01:00", START_SPEC_TIME, 86400000},
+        {"1750000000", START_SPEC_TIME, 1750000000000},
         {"2026-02-30T00:00:00Z", -1, 0},
         {"2026-02-03T25:00:10", -1, 0},
         {"", -1, 0},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct landmark landmark;
-        assert_int_equal(
-            landmark_parse(&landmark, cases[i].text, &(struct error){0}) ? (int)landmark.kind : -1,
-            cases[i].kind);
-        if (cases[i].kind == LANDMARK_TIME)
-            assert_int_equal(landmark.time_ms, cases[i].time_ms);
+        struct start_spec spec;
+        assert_int_equal(start_spec_parse(&spec, cases[i].text, &(struct error){0}) ? (int)spec.kind
+                                                                                    : -1,
+                         cases[i].kind);
+        if (cases[i].kind == START_SPEC_TIME)
+            assert_int_equal(spec.time_ms, cases[i].time_ms);
     }
 }
 

@@ -11,9 +11,9 @@ static const struct framing mysql_5 = {.version = 50744}, mysql_8 = {.version = 
 #define BYTES(text) cursor_over(text, sizeof(text) - 1)
 #define GBK_CLIENT "\x04\x1c\x00\x1c\x00\x08\x00"
 
-static struct query read_variables(const struct framing *writer, struct cursor variables)
+static struct query_event read_variables(const struct framing *writer, struct cursor variables)
 {
-    struct query query = {.session = variables};
+    struct query_event query = {.session = variables};
     status_variables_read(&query, writer);
     return query;
 }
@@ -37,7 +37,7 @@ static struct query read_variables(const struct framing *writer, struct cursor v
 
 TEST(no_status_variable_of_mysql_hides_the_character_sets)
 {
-    struct query query =
+    struct query_event query =
         read_variables(&mysql_8, BYTES(COMMON_VARIABLES "\x10\x00"
                                                         "\x11~~~~~~~~"
                                                         "\x13~"
@@ -52,7 +52,7 @@ TEST(no_status_variable_of_mysql_hides_the_character_sets)
 
 TEST(no_status_variable_of_mariadb_hides_the_character_sets)
 {
-    struct query query = read_variables(
+    struct query_event query = read_variables(
         &mariadb, BYTES(COMMON_VARIABLES "\x80~~~"
                                          "\x81~~~~~~~~"
                                          "\x82\x02"
@@ -73,7 +73,7 @@ TEST(an_unknown_status_variable_counts_only_where_it_may_hide_something)
     assert_int_equal(read_variables(&mysql_5, BYTES(GBK_CLIENT "\x15~")).unreadable_variable, -1);
     assert_int_equal(read_variables(&mysql_8, BYTES(GBK_CLIENT "\x15~")).unreadable_variable, 21);
     /* Percona XtraDB Cluster's 128 has one byte, where MariaDB's has three. */
-    struct query query = read_variables(&mysql_8, BYTES(GBK_CLIENT "\x12\xff\x00\x80\x01"));
+    struct query_event query = read_variables(&mysql_8, BYTES(GBK_CLIENT "\x12\xff\x00\x80\x01"));
     assert_int_equal(query.unreadable_variable, -1);
     assert_int_equal(query.default_collation_count, 0);
 }

@@ -7,34 +7,34 @@
 #include "common/base/json.h"
 #include "common/base/text.h"
 
-TEST(vector_and_portable_lanes_agree_with_each_other_and_with_bytes)
+TEST(simd_and_portable_code_agree_with_each_other_and_with_bytes)
 {
     for (int round = 0; round < 200000; round++) {
-        uint8_t bytes[LANES], limit = (uint8_t)round, other = (uint8_t)random_bits();
+        uint8_t bytes[SIMD_BYTES], limit = (uint8_t)round, other = (uint8_t)random_bits();
         unsigned high = 0, at_most = 0, either = 0;
-        for (unsigned i = 0; i < LANES; i++) {
+        for (unsigned i = 0; i < SIMD_BYTES; i++) {
             bytes[i] = (uint8_t)(random_below(2) ? random_bits() : limit - 1 + random_below(3));
             high |= (unsigned)(bytes[i] >= 0x80) << i;
             at_most |= (unsigned)(bytes[i] <= limit) << i;
             either |= (unsigned)(bytes[i] == limit || bytes[i] == other) << i;
         }
-        lanes fast = lanes_load(bytes);
-        assert_int_equal(lanes_bits(fast), high);
-        assert_int_equal(lanes_bits(lanes_at_most(fast, limit)), at_most);
-        assert_int_equal(lanes_bits(lanes_or(lanes_equal(fast, limit), lanes_equal(fast, other))),
+        simd_bytes fast = simd_load(bytes);
+        assert_int_equal(simd_bits(fast), high);
+        assert_int_equal(simd_bits(simd_at_most(fast, limit)), at_most);
+        assert_int_equal(simd_bits(simd_or(simd_equal(fast, limit), simd_equal(fast, other))),
                          either);
-        struct portable_lanes plain = portable_load(bytes);
+        struct portable_simd plain = portable_load(bytes);
         assert_int_equal(portable_bits(plain), high);
         assert_int_equal(portable_bits(portable_at_most(plain, limit)), at_most);
         assert_int_equal(
             portable_bits(portable_or(portable_equal(plain, limit), portable_equal(plain, other))),
             either);
-        char stored[LANES], expected[LANES] = {0};
-        size_t length = (size_t)round % (LANES + 1);
-        lanes_store(stored, lanes_load_within(bytes, length));
-        assert_memory_equal(stored, memcpy(expected, bytes, length), LANES);
+        char stored[SIMD_BYTES], expected[SIMD_BYTES] = {0};
+        size_t length = (size_t)round % (SIMD_BYTES + 1);
+        simd_store(stored, simd_load_within(bytes, length));
+        assert_memory_equal(stored, memcpy(expected, bytes, length), SIMD_BYTES);
         portable_store(stored, plain);
-        assert_memory_equal(stored, bytes, LANES);
+        assert_memory_equal(stored, bytes, SIMD_BYTES);
     }
 }
 
@@ -54,7 +54,7 @@ static uint8_t *tight_copy(const struct buffer *text)
     return memcpy(memory_resize(NULL, text->length, 1), text->data, text->length);
 }
 
-TEST(utf8_is_judged_alike_by_lanes_and_by_characters)
+TEST(utf8_is_judged_alike_by_vectors_and_by_characters)
 {
     static const uint8_t damage[] = {'a',  0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC0, 0xC1,
                                      0xC2, 0xDF, 0xE0, 0xEF, 0xF0, 0xF4, 0xF5, 0xFF};

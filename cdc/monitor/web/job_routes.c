@@ -7,12 +7,12 @@
 const char *const route_paths[] = {"/",       "/healthz", "/readyz", "/history",
                                    "/status", "/metrics", NULL};
 
-static struct reply history_reply(const struct vitals *vitals)
+static struct reply history_reply(const struct live_stats *live_stats)
 {
     cJSON *json = cJSON_CreateObject(), *lags = cJSON_AddArrayToObject(json, "lagMs"),
           *rates = cJSON_AddArrayToObject(json, "eventsPerSecond");
-    for (const struct sample *sample = vitals->samples;
-         sample < vitals->samples + vitals->sample_count; sample++) {
+    for (const struct sample *sample = live_stats->samples;
+         sample < live_stats->samples + live_stats->sample_count; sample++) {
         cJSON_AddItemToArray(lags, sample->lag_ms < 0 ? cJSON_CreateNull()
                                                       : cJSON_CreateNumber((double)sample->lag_ms));
         cJSON_AddItemToArray(rates, cJSON_CreateNumber((double)sample->events_per_s));
@@ -29,12 +29,12 @@ struct reply report_reply(const struct report *report, enum route_path route)
     case ROUTE_HEALTH:
         return reply_plain(HTTP_OK, "alive");
     case ROUTE_READINESS:
-        return report->vitals.is_ready
+        return report->live_stats.is_ready
                    ? reply_plain(HTTP_OK, "ready")
                    : reply_plain(HTTP_UNAVAILABLE,
                                  "the source or the sink is not connected; see /status");
     case ROUTE_HISTORY:
-        return history_reply(&report->vitals);
+        return history_reply(&report->live_stats);
     case ROUTE_STATUS:
         return reply_json(report_to_json(report));
     default:
@@ -52,7 +52,7 @@ struct reply own_job_reply(void *own_job, const char *path)
                            "the routes are /, /metrics, /status, /history, /healthz and /readyz");
     struct report report = {.skips_dirty = route == ROUTE_METRICS};
     struct error err;
-    monitor_read(own->monitor, &report.vitals);
+    monitor_read(own->monitor, &report.live_stats);
     struct reply reply =
         route < ROUTE_STATUS || report_open_own(&report, own->job, own->gauges->has_directory, &err)
             ? report_reply(&report, (enum route_path)route)

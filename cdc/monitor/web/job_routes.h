@@ -12,7 +12,7 @@ enum route_path {
     ROUTE_HEALTH,
     ROUTE_READINESS,
     ROUTE_HISTORY,
-    ROUTE_STATUS, /* the rest need more of a report than its vitals */
+    ROUTE_STATUS, /* the rest need more of a report than its live stats */
     ROUTE_METRICS
 };
 

@@ -55,9 +55,9 @@ static void add_health(struct exposition *page)
     begin(page, "phase", "1 for the job's phase, and 0 for each other.");
     for (enum phase phase = 0; phase_names[phase]; phase++)
         add_sample(page, LABELS("phase", phase_names[phase]), phase == report->status.phase);
-    add_single(page, "ready", (double)report->vitals.is_ready,
+    add_single(page, "ready", (double)report->live_stats.is_ready,
                "Whether the source and the sink are connected.");
-    add_single(page, "retries_total", (double)report->vitals.retries,
+    add_single(page, "retries_total", (double)report->live_stats.retries,
                "Attempts that have followed a failure.");
     add_single(page, "lag_seconds", (double)report->status.lag_ms / 1e3,
                "From the newest delivered commit to its delivery.");
@@ -72,17 +72,17 @@ static void add_health(struct exposition *page)
 
 static void add_flow(struct exposition *page)
 {
-    const struct vitals *vitals = &page->report->vitals;
-    add_single(page, "written_bytes_total", (double)vitals->bytes,
+    const struct live_stats *live_stats = &page->report->live_stats;
+    add_single(page, "written_bytes_total", (double)live_stats->bytes,
                "Bytes given to the sink, before any compression.");
-    add_single(page, "queue_bytes", (double)vitals->queued_bytes,
+    add_single(page, "queue_bytes", (double)live_stats->queued_bytes,
                "What waits between the reader and the writer.");
     add_single(page, "queue_capacity_bytes", QUEUE_BYTES, "Where the reader begins to wait.");
-    add_single(page, "reader_wait_seconds_total", (double)vitals->reader_wait_us / 1e6,
+    add_single(page, "reader_wait_seconds_total", (double)live_stats->reader_wait_us / 1e6,
                "Time that the reader has waited for the writer.");
-    add_single(page, "writer_wait_seconds_total", (double)vitals->writer_wait_us / 1e6,
+    add_single(page, "writer_wait_seconds_total", (double)live_stats->writer_wait_us / 1e6,
                "Time that the writer has waited for the reader.");
-    add_single(page, "throttle_wait_seconds_total", (double)vitals->pace_wait_us / 1e6,
+    add_single(page, "throttle_wait_seconds_total", (double)live_stats->pace_wait_us / 1e6,
                "Time that the writer has waited for the speed limit.");
 }
 
@@ -128,16 +128,17 @@ static void add_records(struct exposition *page)
     add_single(page, "discarded_records_total", (double)counts->discarded, "Events written off.");
     add_single(page, "held_records", (double)counts->held, "Changes held for frozen tables.");
     begin(page, "dirty_records", "Outstanding dirty records, by stage.");
-    for (int stage = 0; stage < FLAW_STAGES; stage++)
-        add_sample(page, LABELS("stage", FLAW_STAGE_NAMES[stage]), (double)counts->dirty[stage]);
+    for (int stage = 0; stage < ROW_ERROR_STAGES; stage++)
+        add_sample(page, LABELS("stage", ROW_ERROR_STAGE_NAMES[stage]),
+                   (double)counts->dirty[stage]);
 }
 
 static void add_troubles(struct exposition *page)
 {
     const struct report *report = page->report;
     size_t failed = 0;
-    MAP_EACH(entry, &report->view.agenda.errands)
-        failed += ((const struct errand *)entry->value)->failure != NULL;
+    MAP_EACH(entry, &report->view.task_store.task_states)
+        failed += ((const struct task_state *)entry->value)->failure != NULL;
     add_single(page, "frozen_tables", (double)report->frozen.count, "Tables that are frozen.");
     add_single(page, "stale_tables", (double)report->stale.count,
                "Tables that may differ from the source.");

@@ -23,7 +23,7 @@ static const char *find_outside(const char *text, const char *stops)
 }
 
 /* The server prints each column on a line of its own. Gives the end of that. */
-static const char *read_spelling(const char *line, struct slot *slot)
+static const char *read_spelling(const char *line, struct target_column *target_column)
 {
     static const char *const of_type[] = {" unsigned", " zerofill", " CHARACTER SET ", " COLLATE "};
     const char *type = find_outside(line + strspn(line, "\n "), " \n") + 1;
@@ -31,13 +31,15 @@ static const char *read_spelling(const char *line, struct slot *slot)
     for (size_t i = 0; i < COUNT_OF(of_type); i++)
         if (text_after(rest, of_type[i]))
             rest = find_outside(text_after(rest, of_type[i]), " ,\n");
-    slot->type = string_slice(type, (size_t)(rest - type));
-    slot->attributes = string_slice(rest, (size_t)(end - rest) - (end > rest && end[-1] == ','));
+    target_column->type = string_slice(type, (size_t)(rest - type));
+    target_column->attributes =
+        string_slice(rest, (size_t)(end - rest) - (end > rest && end[-1] == ','));
     for (const char *word = rest; word < end && *word == ' ';
          word = find_outside(word + 1, " \n")) {
-        slot->is_invisible |= text_after(word, " INVISIBLE") != NULL;
-        slot->has_default |= text_after(word, " DEFAULT ") || text_after(word, " AUTO_INCREMENT");
-        slot->updates_itself |= text_after(word, " ON UPDATE ") != NULL;
+        target_column->is_invisible |= text_after(word, " INVISIBLE") != NULL;
+        target_column->has_default |=
+            text_after(word, " DEFAULT ") || text_after(word, " AUTO_INCREMENT");
+        target_column->updates_itself |= text_after(word, " ON UPDATE ") != NULL;
     }
     return end;
 }
@@ -77,10 +79,11 @@ static void read_definition(struct description *description, const char *text)
     for (size_t i = 0; i < table->column_count; i++) {
         if (!text_after(line, "\n  `")) /* the rest are the server's own, which it does not print */
             break;
-        struct slot *slot = APPEND(description->slots, description->slot_count);
-        *slot = slot_of(&table->columns[i]);
-        slot->name = string_copy(table->columns[i].name);
-        line = read_spelling(line, slot);
+        struct target_column *target_column =
+            APPEND(description->target_columns, description->target_column_count);
+        *target_column = target_column_of(&table->columns[i]);
+        target_column->name = string_copy(table->columns[i].name);
+        line = read_spelling(line, target_column);
     }
     for (size_t i = 0; i < table->index_count; i++)
         if (table->indexes[i].kind == INDEX_UNIQUE)
@@ -92,17 +95,17 @@ static void take_second(void *text, const struct cell *cells)
     buffer_add(text, cells[1].text, cells[1].length);
 }
 
-bool my_describe(struct link *link, const char *id, struct description *description,
+bool my_describe(struct target_connection *conn, const char *id, struct description *description,
                  struct error *err)
 {
-    const struct server *server = &((struct my_link *)link)->server;
+    const struct server *server = &((struct mysql_connection *)conn)->server;
     struct dialect dialect = {
         .version = server->version, .mariadb = server->mariadb, .is_printed = true};
     struct buffer sql = {0}, text = {0};
     buffer_printf(&sql, "SHOW CREATE TABLE %s", id);
-    bool ok = link_send(link, buffer_text(&sql), &(struct taker){take_second, &text}, err);
+    bool ok = target_send(conn, buffer_text(&sql), &(struct taker){take_second, &text}, err);
     if (!ok)
-        ok = link->fault == FAULT_MISSING;
+        ok = conn->fault == FAULT_MISSING;
     else if (!text_after(buffer_text(&text), "CREATE TABLE"))
         ok =
             error_set(err, ERROR_SETUP, "%s is no table. Send the rows elsewhere, with routes", id);
@@ -114,23 +117,23 @@ bool my_describe(struct link *link, const char *id, struct description *descript
     return ok;
 }
 
-struct connection *my_connection(struct link *link)
+struct connection *my_connection(struct target_connection *conn)
 {
-    return ((struct my_link *)link)->connection;
+    return ((struct mysql_connection *)conn)->connection;
 }
 
 /* The writers ask too, and their sql_mode is the user's, so this does not parse SHOW CREATE TABLE.
  */
-bool my_inspect(struct link *link, const struct target *target, struct inspection *inspection,
-                struct error *err)
+bool my_inspect(struct target_connection *conn, const struct target *target,
+                struct inspection *inspection, struct error *err)
 {
-    char *db = driver_text(link->driver, target->db),
-         *name = driver_text(link->driver, target->stored_name);
+    char *db = driver_text(conn->driver, target->db),
+         *name = driver_text(conn->driver, target->stored_name);
     struct buffer engine = {0};
-    bool ok = link_fetch(link, &engine, err,
-                         "SELECT COALESCE(UPPER(ENGINE), 'NONE') FROM information_schema.TABLES"
-                         " WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s",
-                         db, name);
+    bool ok = target_fetch(conn, &engine, err,
+                           "SELECT COALESCE(UPPER(ENGINE), 'NONE') FROM information_schema.TABLES"
+                           " WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s",
+                           db, name);
     const char *text = buffer_text(&engine);
     const char *effect = text_equal(text, "BLACKHOLE") ? "discards every row"
                          : text_equal(text, "MEMORY")  ? "a restart empties"
@@ -147,36 +150,36 @@ bool my_inspect(struct link *link, const struct target *target, struct inspectio
     free(db);
     free(name);
     return ok && (!inspection->exists ||
-                  programs_list_triggers(my_connection(link), target->db, target->stored_name,
+                  programs_list_triggers(my_connection(conn), target->db, target->stored_name,
                                          &inspection->triggers, err));
 }
 
 /* MariaDB lists a trigger, without its body, to any user who may write the table. */
-bool my_hides_triggers(struct link *link, const char *db, const char *name, bool *answer,
-                       struct error *err)
+bool my_hides_triggers(struct target_connection *conn, const char *db, const char *name,
+                       bool *answer, struct error *err)
 {
     enum { MARIADB_THAT_LISTS = 101100 };
-    const struct server *server = &((struct my_link *)link)->server;
+    const struct server *server = &((struct mysql_connection *)conn)->server;
     bool lists = server->mariadb && server->version >= MARIADB_THAT_LISTS;
-    bool ok = lists || grants_include(my_connection(link), "TRIGGER", db, name, &lists, err);
+    bool ok = lists || grants_include(my_connection(conn), "TRIGGER", db, name, &lists, err);
     *answer = !lists;
     return ok;
 }
 
-bool my_has_home(struct link *link, const char *db, bool *answer, struct error *err)
+bool my_has_home(struct target_connection *conn, const char *db, bool *answer, struct error *err)
 {
-    char *name = driver_id(link->driver, NULL, db);
-    *answer = link_run(link, err, "SHOW CREATE DATABASE %s", name);
+    char *name = driver_id(conn->driver, NULL, db);
+    *answer = target_run(conn, err, "SHOW CREATE DATABASE %s", name);
     free(name);
-    return *answer || link->fault == FAULT_MISSING;
+    return *answer || conn->fault == FAULT_MISSING;
 }
 
-bool my_is_entangled(struct link *link, const char *db, const char *name, bool *answer,
+bool my_is_entangled(struct target_connection *conn, const char *db, const char *name, bool *answer,
                      struct error *err)
 {
-    char *home = driver_text(link->driver, db), *table = driver_text(link->driver, name);
-    bool ok = link_finds(
-        link, answer, err,
+    char *home = driver_text(conn->driver, db), *table = driver_text(conn->driver, name);
+    bool ok = target_finds(
+        conn, answer, err,
         "SELECT 1 FROM information_schema.KEY_COLUMN_USAGE"
         " WHERE (TABLE_SCHEMA = %s AND TABLE_NAME = %s AND REFERENCED_TABLE_NAME IS NOT NULL)"
         " OR (REFERENCED_TABLE_SCHEMA = %s AND REFERENCED_TABLE_NAME = %s)"

@@ -10,7 +10,7 @@ static void take_collation(void *known, const struct cell *cells)
         map_put(known, cells[1].text, known);
 }
 
-static bool learn_collations(struct my_link *my, struct error *err)
+static bool learn_collations(struct mysql_connection *my, struct error *err)
 {
     /* MariaDB's COLLATIONS has those of UCA 14 only without the name of a character set. */
     enum { MARIADB_WITH_UCA_14 = 101001 };
@@ -20,11 +20,11 @@ static bool learn_collations(struct my_link *my, struct error *err)
               " FROM information_schema.COLLATION_CHARACTER_SET_APPLICABILITY"
             : "SELECT COLLATION_NAME, CHARACTER_SET_NAME FROM information_schema.COLLATIONS";
     return my->collations.count ||
-           link_send(&my->link, sql, &(struct taker){take_collation, &my->collations}, err);
+           target_send(&my->conn, sql, &(struct taker){take_collation, &my->collations}, err);
 }
 
 /* The server's own spelling of a character set or a collation, for the caller to free; or NULL. */
-static char *spell(const struct my_link *my, const char *name, const char *suffix)
+static char *spell(const struct mysql_connection *my, const char *name, const char *suffix)
 {
     const char *rest = text_after(name, "utf8mb3") ? name + strlen("utf8mb3")
                        : text_after(name, "utf8") && !text_after(name, "utf8mb4")
@@ -47,8 +47,9 @@ static char *spell(const struct my_link *my, const char *name, const char *suffi
 
 /* Values that the source tells apart must stay apart. So for want of its collation, or of knowing a
  * key's on servers whose defaults differ, it is the finest that there is. */
-static void add_collation(const struct my_link *my, struct buffer *sql, const char *charset,
-                          const struct column *column, bool is_foreign, bool is_key)
+static void add_collation(const struct mysql_connection *my, struct buffer *sql,
+                          const char *charset, const struct column *column, bool is_foreign,
+                          bool is_key)
 {
     static const char *const finest[] = {"_0900_bin", "_nopad_bin", "_bin"};
     const char *wanted = is_foreign ? NULL : column->collation.name;
@@ -70,8 +71,8 @@ static void add_labels(struct buffer *sql, const struct column *column)
     buffer_add_char(sql, ')');
 }
 
-static bool add_text_type(struct my_link *my, struct buffer *sql, const struct column *column,
-                          bool is_key, struct error *err)
+static bool add_text_type(struct mysql_connection *my, struct buffer *sql,
+                          const struct column *column, bool is_key, struct error *err)
 {
     if (!learn_collations(my, err))
         return false;
@@ -104,10 +105,10 @@ static const char *stand_in(const struct server *server, const struct column *co
                : NULL;
 }
 
-bool my_add_type(struct link *link, struct buffer *sql, const struct table *table,
+bool my_add_type(struct target_connection *conn, struct buffer *sql, const struct table *table,
                  const struct column *column, struct error *err)
 {
-    struct my_link *my = (struct my_link *)link;
+    struct mysql_connection *my = (struct mysql_connection *)conn;
     const char *other = stand_in(&my->server, column);
     if (other)
         buffer_add_text(sql, other);
@@ -134,15 +135,16 @@ static void add_key(struct buffer *sql, const struct table *table)
         const struct column *column = &table->columns[table->key[i]];
         uint64_t prefix = table_key_prefix(table, column->name);
         bytes += !is_string(column) ? FIXED_BYTES
-                                    : (prefix ? prefix : slot_of(column).length) *
+                                    : (prefix ? prefix : target_column_of(column).length) *
                                           charset_widest(column->collation.charset);
     }
     bool is_whole = bytes <= MOST_BYTES;
     for (size_t i = 0; i < table->key_count; i++) {
         const struct column *column = &table->columns[table->key[i]];
         uint32_t prefix = is_whole ? table_key_prefix(table, column->name)
-                          : is_string(column) && slot_of(column).length > START_CHARS ? START_CHARS
-                                                                                      : 0;
+                          : is_string(column) && target_column_of(column).length > START_CHARS
+                              ? START_CHARS
+                              : 0;
         buffer_add_text(sql, i ? ", " : is_whole ? "PRIMARY KEY (" : "KEY (");
         add_quoted_name(sql, column->name);
         if (prefix)
@@ -151,12 +153,13 @@ static void add_key(struct buffer *sql, const struct table *table)
     buffer_add_char(sql, ')');
 }
 
-static bool add_column(struct link *link, struct buffer *sql, const struct table *table,
-                       const struct column *column, bool is_key, struct error *err)
+static bool add_column(struct target_connection *conn, struct buffer *sql,
+                       const struct table *table, const struct column *column, bool is_key,
+                       struct error *err)
 {
     add_quoted_name(sql, column->name);
     buffer_add_char(sql, ' ');
-    if (!my_add_type(link, sql, table, column, err))
+    if (!my_add_type(conn, sql, table, column, err))
         return false;
     /* Without a default, older servers would set a TIMESTAMP to the time of each update. */
     buffer_add_text(sql, !is_key                          ? " NULL"
@@ -165,12 +168,12 @@ static bool add_column(struct link *link, struct buffer *sql, const struct table
     return true;
 }
 
-bool my_add_layout(struct link *link, struct buffer *sql, const struct table *table,
+bool my_add_layout(struct target_connection *conn, struct buffer *sql, const struct table *table,
                    struct error *err)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         buffer_add_text(sql, i ? ", " : "(");
-        if (!add_column(link, sql, table, &table->columns[i], table_key_has(table, i), err))
+        if (!add_column(conn, sql, table, &table->columns[i], table_key_has(table, i), err))
             return false;
     }
     if (table->key_count) {
@@ -197,26 +200,28 @@ static void add_rekeying(struct buffer *sql, const struct target *target, const 
 }
 
 /* MODIFY forgets whatever it does not restate. */
-static bool add_modification(struct link *link, struct buffer *sql, const struct edit *edit,
-                             struct error *err)
+static bool add_modification(struct target_connection *conn, struct buffer *sql,
+                             const struct edit *edit, struct error *err)
 {
-    const char *attributes = edit->slot->attributes, *rest = text_after(attributes, " NOT NULL");
+    const char *attributes = edit->target_column->attributes,
+               *rest = text_after(attributes, " NOT NULL");
     buffer_add_text(sql, "MODIFY ");
-    add_quoted_name(sql, edit->slot->name);
+    add_quoted_name(sql, edit->target_column->name);
     if (edit->verb == ALTER_RELAX) {
-        buffer_printf(sql, " %s NULL%s", edit->slot->type, rest ? rest : attributes);
+        buffer_printf(sql, " %s NULL%s", edit->target_column->type, rest ? rest : attributes);
         return true;
     }
     buffer_add_char(sql, ' ');
-    if (!my_add_type(link, sql, edit->table, edit->column, err))
+    if (!my_add_type(conn, sql, edit->table, edit->column, err))
         return false;
     /* The old default might be no value of another kind of type. */
-    bool keeps_all = slot_of(edit->column).kind == edit->slot->kind && my_can_fill(edit->column);
+    bool keeps_all = target_column_of(edit->column).kind == edit->target_column->kind &&
+                     my_can_fill(edit->column);
     buffer_add_text(sql, keeps_all ? attributes : rest ? " NOT NULL" : " NULL");
     return true;
 }
 
-bool my_alter(struct link *link, const struct target *target, const struct edit *edit,
+bool my_alter(struct target_connection *conn, const struct target *target, const struct edit *edit,
               struct error *err)
 {
     struct buffer sql = {0};
@@ -225,42 +230,42 @@ bool my_alter(struct link *link, const struct target *target, const struct edit 
     if (edit->verb == ALTER_REKEY)
         add_rekeying(&sql, target, edit->table);
     else if (edit->verb == ALTER_ADD)
-        ok = add_column(link, &sql, edit->table, edit->column, false, err);
+        ok = add_column(conn, &sql, edit->table, edit->column, false, err);
     else
-        ok = add_modification(link, &sql, edit, err);
+        ok = add_modification(conn, &sql, edit, err);
     if (edit->fill)
         buffer_printf(&sql, " DEFAULT %s", edit->fill);
-    ok = ok && link_send(link, buffer_text(&sql), NULL, err);
+    ok = ok && target_send(conn, buffer_text(&sql), NULL, err);
     buffer_free(&sql);
     return ok;
 }
 
-bool my_rename_columns(struct link *link, const struct target *target,
+bool my_rename_columns(struct target_connection *conn, const struct target *target,
                        const struct renaming *renamings, size_t count, struct error *err)
 {
     struct buffer sql = {0};
     buffer_printf(&sql, "ALTER TABLE %s", target->id);
     for (size_t i = 0; i < count; i++) {
-        const struct slot *slot = target_slot(target, renamings[i].from);
+        const struct target_column *target_column = target_find_column(target, renamings[i].from);
         buffer_add_text(&sql, i ? ", CHANGE " : " CHANGE ");
-        add_quoted_name(&sql, slot->name);
+        add_quoted_name(&sql, target_column->name);
         buffer_add_char(&sql, ' ');
         add_quoted_name(&sql, renamings[i].to);
-        buffer_printf(&sql, " %s%s", slot->type, slot->attributes);
+        buffer_printf(&sql, " %s%s", target_column->type, target_column->attributes);
     }
-    bool ok = link_send(link, buffer_text(&sql), NULL, err);
+    bool ok = target_send(conn, buffer_text(&sql), NULL, err);
     buffer_free(&sql);
     return ok;
 }
 
-bool my_rename_tables(struct link *link, const struct renaming *renamings, size_t count,
-                      struct error *err)
+bool my_rename_tables(struct target_connection *conn, const struct renaming *renamings,
+                      size_t count, struct error *err)
 {
     struct buffer sql = {0};
     for (size_t i = 0; i < count; i++)
         buffer_printf(&sql, "%s %s TO %s", i ? "," : "RENAME TABLE", renamings[i].from,
                       renamings[i].to);
-    bool ok = link_send(link, buffer_text(&sql), NULL, err);
+    bool ok = target_send(conn, buffer_text(&sql), NULL, err);
     buffer_free(&sql);
     return ok;
 }

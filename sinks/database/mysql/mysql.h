@@ -5,8 +5,8 @@
 #include "common/mysql/server.h"
 #include "sinks/database/driver.h"
 
-struct my_link {
-    struct link link;
+struct mysql_connection {
+    struct target_connection conn;
     struct endpoint endpoint; /* borrows all but its timeout */
     struct connection *connection;
     struct server server;
@@ -18,8 +18,9 @@ struct my_link {
 void my_add_text(struct buffer *sql, const char *text, size_t length);
 const char *my_add_value(struct buffer *out, const struct pairing *pairing,
                          const struct rendered *rendered, bool as_literal);
-void my_add_match(struct buffer *sql, const struct slot *slot, const char *literal);
-void my_add_selection(struct buffer *sql, const struct slot *slot);
+void my_add_match(struct buffer *sql, const struct target_column *target_column,
+                  const char *literal);
+void my_add_selection(struct buffer *sql, const struct target_column *target_column);
 void my_add_upsert(struct buffer *sql, const struct target *target, const struct pairing *pairings,
                    size_t key_count, size_t count);
 
@@ -27,26 +28,26 @@ void my_add_upsert(struct buffer *sql, const struct target *target, const struct
 void my_add_document(struct buffer *sql, const char *text, size_t length);
 
 /* catalog.c */
-bool my_describe(struct link *link, const char *id, struct description *description,
+bool my_describe(struct target_connection *conn, const char *id, struct description *description,
                  struct error *err);
-bool my_inspect(struct link *link, const struct target *target, struct inspection *inspection,
-                struct error *err);
-bool my_hides_triggers(struct link *link, const char *db, const char *name, bool *answer,
-                       struct error *err);
-struct connection *my_connection(struct link *link);
-bool my_has_home(struct link *link, const char *db, bool *answer, struct error *err);
-bool my_is_entangled(struct link *link, const char *db, const char *name, bool *answer,
+bool my_inspect(struct target_connection *conn, const struct target *target,
+                struct inspection *inspection, struct error *err);
+bool my_hides_triggers(struct target_connection *conn, const char *db, const char *name,
+                       bool *answer, struct error *err);
+struct connection *my_connection(struct target_connection *conn);
+bool my_has_home(struct target_connection *conn, const char *db, bool *answer, struct error *err);
+bool my_is_entangled(struct target_connection *conn, const char *db, const char *name, bool *answer,
                      struct error *err);
 
 /* ddl.c */
-bool my_add_type(struct link *link, struct buffer *sql, const struct table *table,
+bool my_add_type(struct target_connection *conn, struct buffer *sql, const struct table *table,
                  const struct column *column, struct error *err);
-bool my_add_layout(struct link *link, struct buffer *sql, const struct table *table,
+bool my_add_layout(struct target_connection *conn, struct buffer *sql, const struct table *table,
                    struct error *err);
-bool my_alter(struct link *link, const struct target *target, const struct edit *edit,
+bool my_alter(struct target_connection *conn, const struct target *target, const struct edit *edit,
               struct error *err);
-bool my_rename_columns(struct link *link, const struct target *target,
+bool my_rename_columns(struct target_connection *conn, const struct target *target,
                        const struct renaming *renamings, size_t count, struct error *err);
-bool my_rename_tables(struct link *link, const struct renaming *renamings, size_t count,
-                      struct error *err);
+bool my_rename_tables(struct target_connection *conn, const struct renaming *renamings,
+                      size_t count, struct error *err);
 bool my_can_fill(const struct column *column);

@@ -49,9 +49,9 @@ static bool is_conflict(unsigned number)
     return is_among(number, (const unsigned[]){1020, 1412, 1689, 3101, 0});
 }
 
-/* The server lacks memory, threads or undo slots (1037, 1041, 1135, 1637), has timed the statement
- * out (1969, 3024) or cannot commit for its cluster (1180, 3100), or ProxySQL has no server for it
- * (9001, 9002). */
+/* The server lacks memory, threads or undo target columns (1037, 1041, 1135, 1637), has timed the
+ * statement out (1969, 3024) or cannot commit for its cluster (1180, 3100), or ProxySQL has no
+ * server for it (9001, 9002). */
 static bool is_busy(unsigned number)
 {
     return is_among(
@@ -87,25 +87,25 @@ static enum fault fault_of(const struct connection *connection, const char *stat
                : FAULT_OTHER;
 }
 
-static bool fail(struct my_link *my, unsigned number, const char *state, const char *message,
-                 struct error *err)
+static bool fail(struct mysql_connection *my, unsigned number, const char *state,
+                 const char *message, struct error *err)
 {
     connection_fail_with(my->connection, number, message, err);
-    my->link.fault = fault_of(my->connection, state, message);
+    my->conn.fault = fault_of(my->connection, state, message);
     if (number == SERVER_SEVERAL_ROWS)
         return error_set(err, ERROR_FATAL,
                          "it collides with a row that has another key, through a second unique key "
                          "or the key's collation");
-    if (fault_may_pass(my->link.fault))
+    if (fault_may_pass(my->conn.fault))
         return error_set(err, ERROR_TRANSIENT, "the target says: %s", message);
     if (err->kind == ERROR_FATAL && text_after(state, "08")) /* the class of connection faults */
         err->kind = ERROR_TRANSIENT;
-    if (my->link.fault == FAULT_DENIED)
+    if (my->conn.fault == FAULT_DENIED)
         err->kind = ERROR_SETUP;
     return false;
 }
 
-static bool fail_last(struct my_link *my, struct error *err)
+static bool fail_last(struct mysql_connection *my, struct error *err)
 {
     MYSQL *mysql = my->connection->mysql;
     return fail(my, mysql_errno(mysql), mysql_sqlstate(mysql), mysql_error(mysql), err);
@@ -126,10 +126,10 @@ static void take_rows(MYSQL_RES *rows, const struct taker *taker)
 }
 
 /* A CALL can have several results. */
-static bool my_send(struct link *link, const char *sql, const struct taker *taker,
+static bool my_send(struct target_connection *conn, const char *sql, const struct taker *taker,
                     struct error *err)
 {
-    struct my_link *my = (struct my_link *)link;
+    struct mysql_connection *my = (struct mysql_connection *)conn;
     MYSQL *mysql = my->connection->mysql;
     int status = mysql_real_query(mysql, sql, strlen(sql)) != 0;
     for (; !status; status = mysql_next_result(mysql)) {
@@ -137,7 +137,7 @@ static bool my_send(struct link *link, const char *sql, const struct taker *take
         if (rows)
             take_rows(rows, taker);
         else
-            link->affected_rows = mysql_affected_rows(mysql);
+            conn->affected_rows = mysql_affected_rows(mysql);
         bool ok = !mysql_errno(mysql) || fail_last(my, err);
         mysql_free_result(rows);
         if (!ok)
@@ -146,7 +146,7 @@ static bool my_send(struct link *link, const char *sql, const struct taker *take
     return status < 0 || fail_last(my, err);
 }
 
-static bool prepare(struct my_link *my, const char *sql, struct error *err)
+static bool prepare(struct mysql_connection *my, const char *sql, struct error *err)
 {
     MYSQL_STMT *statement = mysql_stmt_init(my->connection->mysql);
     if (!statement)
@@ -161,9 +161,9 @@ static bool prepare(struct my_link *my, const char *sql, struct error *err)
 
 /* Without a database, the server reads no further than the first name. So one stands in for the
  * sink's own, which is yet to be made. */
-static bool my_parse(struct link *link, const char *sql, struct error *err)
+static bool my_parse(struct target_connection *conn, const char *sql, struct error *err)
 {
-    struct my_link *my = (struct my_link *)link;
+    struct mysql_connection *my = (struct mysql_connection *)conn;
     if (prepare(my, sql, err))
         return true;
     if (my->connection->error_number == SERVER_NO_DATABASE && my->endpoint.database) {
@@ -171,47 +171,47 @@ static bool my_parse(struct link *link, const char *sql, struct error *err)
         if (prepare(my, sql, err))
             return true;
     }
-    if (my->has_stand_in && link->fault == FAULT_DENIED &&
+    if (my->has_stand_in && conn->fault == FAULT_DENIED &&
         strstr(err->message, "information_schema")) {
-        link->fault = FAULT_UNREAD;
+        conn->fault = FAULT_UNREAD;
         error_set(err, ERROR_FATAL, "the database %s does not exist yet", my->endpoint.database);
     }
     return false;
 }
 
-static void my_close(struct link *link)
+static void my_close(struct target_connection *conn)
 {
-    struct my_link *my = (struct my_link *)link;
+    struct mysql_connection *my = (struct mysql_connection *)conn;
     connection_close(my->connection);
     map_free(&my->collations, NULL);
     free(my);
 }
 
-static bool use_database(struct my_link *my, struct error *err)
+static bool use_database(struct mysql_connection *my, struct error *err)
 {
     const char *db = my->endpoint.database;
     if (!db || !mysql_select_db(my->connection->mysql, db) || fail_last(my, err) ||
-        my->link.fault == FAULT_MISSING) /* it is made when it is needed */
+        my->conn.fault == FAULT_MISSING) /* it is made when it is needed */
         return true;
-    return my->link.driver->advise(&my->link, db, NULL, err);
+    return my->conn.driver->advise(&my->conn, db, NULL, err);
 }
 
 /* The user's statements may change anything but how values are read. For a job of queries, the
  * server's own settings decide even that. The user variable shows later that this is still the
  * session that has these settings. */
-static bool configure(struct my_link *my, const struct job *job, enum purpose purpose,
+static bool configure(struct mysql_connection *my, const struct job *job, enum purpose purpose,
                       struct error *err)
 {
-    struct link *link = &my->link;
+    struct target_connection *conn = &my->conn;
     bool is_loose = job_has_queries(job) && (purpose == PURPOSE_ROWS || purpose == PURPOSE_USER);
-    if (!link_run(link, err, "SET @tailrace_session = 1, %s, wait_timeout = %d",
-                  is_loose ? "sql_mode = DEFAULT, time_zone = DEFAULT"
-                           : "sql_mode = '" OWN_MODE "', foreign_key_checks = 0",
-                  LINK_IDLE_S) ||
+    if (!target_run(conn, err, "SET @tailrace_session = 1, %s, wait_timeout = %d",
+                    is_loose ? "sql_mode = DEFAULT, time_zone = DEFAULT"
+                             : "sql_mode = '" OWN_MODE "', foreign_key_checks = 0",
+                    CONNECTION_IDLE_S) ||
         !use_database(my, err))
         return false;
     for (size_t i = 0; i < job->sink.session.count; i++) {
-        if (link_send(link, job->sink.session.items[i], NULL, err))
+        if (target_send(conn, job->sink.session.items[i], NULL, err))
             continue;
         err->kind = err->kind == ERROR_FATAL ? ERROR_SETUP : err->kind;
         return error_wrap(err, "sink.session[%zu]", i);
@@ -222,58 +222,61 @@ static bool configure(struct my_link *my, const struct job *job, enum purpose pu
                                         [PURPOSE_CATALOG] = "'" OWN_MODE "'",
                                         [PURPOSE_DDL] = "'" OWN_MODE "'",
                                         [PURPOSE_USER] = USERS_MODE};
-    return link_run(link, err,
-                    "SET NAMES utf8mb4, %sautocommit = 1, sql_notes = 1, "
-                    "sql_safe_updates = 0, sql_quote_show_create = 1, sql_mode = %s",
-                    is_loose ? "" : "time_zone = '+00:00', ",
-                    modes[is_loose ? PURPOSE_USER : purpose]);
+    return target_run(conn, err,
+                      "SET NAMES utf8mb4, %sautocommit = 1, sql_notes = 1, "
+                      "sql_safe_updates = 0, sql_quote_show_create = 1, sql_mode = %s",
+                      is_loose ? "" : "time_zone = '+00:00', ",
+                      modes[is_loose ? PURPOSE_USER : purpose]);
 }
 
 /* So that channels take no locks between rows; but a server that logs statements forbids it. */
-static bool learn_limits(struct my_link *my, struct error *err)
+static bool learn_limits(struct mysql_connection *my, struct error *err)
 {
     enum { HEADROOM_BYTES = 1024 };
     struct buffer packet = {0};
     bool logs_statements = false;
-    bool ok = link_fetch(&my->link, &packet, err, "SELECT @@max_allowed_packet") &&
-              link_finds(&my->link, &logs_statements, err,
-                         "SELECT 1 FROM DUAL WHERE @@log_bin AND @@binlog_format = 'STATEMENT'") &&
-              (logs_statements ||
-               link_run(&my->link, err, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"));
-    my->link.most_bytes = strtoull(buffer_text(&packet), NULL, 10) - HEADROOM_BYTES / 2;
+    bool ok =
+        target_fetch(&my->conn, &packet, err, "SELECT @@max_allowed_packet") &&
+        target_finds(&my->conn, &logs_statements, err,
+                     "SELECT 1 FROM DUAL WHERE @@log_bin AND @@binlog_format = 'STATEMENT'") &&
+        (logs_statements ||
+         target_run(&my->conn, err, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"));
+    my->conn.most_bytes = strtoull(buffer_text(&packet), NULL, 10) - HEADROOM_BYTES / 2;
     buffer_free(&packet);
     return ok;
 }
 
-static struct link *my_open(const struct hookup *hookup, enum purpose purpose, struct error *err)
+static struct target_connection *my_open(const struct connect_options *connect_options,
+                                         enum purpose purpose, struct error *err)
 {
     enum { LONGEST_TIMEOUT_S = 20 * 86400 }; /* the libraries count milliseconds in an int */
-    struct my_link *my = memory_zeroed(1, sizeof *my);
-    struct link *link = &my->link;
-    link->driver = &mysql_driver;
-    link->server = my->server.version_text;
-    my->endpoint = hookup->job->sink.endpoint;
+    struct mysql_connection *my = memory_zeroed(1, sizeof *my);
+    struct target_connection *conn = &my->conn;
+    conn->driver = &mysql_driver;
+    conn->server = my->server.version_text;
+    my->endpoint = connect_options->job->sink.endpoint;
     if (purpose >= PURPOSE_DDL)
         my->endpoint.timeout_s = LONGEST_TIMEOUT_S;
-    my->connection = connection_open(
-        &(struct dialling){&my->endpoint, hookup->cancel, true, hookup->has_worked}, err);
+    my->connection = connection_open(&(struct dialling){&my->endpoint, connect_options->cancel,
+                                                        true, connect_options->has_worked},
+                                     err);
     if (!my->connection || !server_inspect(&my->server, my->connection, err) ||
-        !learn_limits(my, err) || !configure(my, hookup->job, purpose, err))
-        link_close(&link);
-    return link;
+        !learn_limits(my, err) || !configure(my, connect_options->job, purpose, err))
+        target_close(&conn);
+    return conn;
 }
 
-static bool my_relax(struct link *link, bool relaxes, struct error *err)
+static bool my_relax(struct target_connection *conn, bool relaxes, struct error *err)
 {
-    (void)link, (void)relaxes, (void)err;
+    (void)conn, (void)relaxes, (void)err;
     return true;
 }
 
-static bool has_same_identity(struct link *link, struct connection *source, bool *answer,
-                              struct error *err)
+static bool has_same_identity(struct target_connection *conn, struct connection *source,
+                              bool *answer, struct error *err)
 {
     struct buffer own = {0}, sources = {0};
-    bool ok = link_fetch(link, &own, err, "SELECT CONCAT(" SERVER_IDENTITY ")") &&
+    bool ok = target_fetch(conn, &own, err, "SELECT CONCAT(" SERVER_IDENTITY ")") &&
               connection_fetch(source, "SELECT CONCAT(" SERVER_IDENTITY ")", &sources, err);
     *answer = text_equal(buffer_text(&own), buffer_text(&sources));
     buffer_free(&own);
@@ -294,7 +297,7 @@ static bool sees_lock(struct connection *source, const char *name, bool *answer,
 
 /* By a lock, since MariaDB has no id of its own and one server can have many addresses. Some Galera
  * clusters grant no such locks, and then the server's id, host name and port have to do. */
-static bool my_is_source(struct link *link, struct connection *source, bool *answer,
+static bool my_is_source(struct target_connection *conn, struct connection *source, bool *answer,
                          struct error *err)
 {
     uint64_t random = (uint64_t)clock_steady_us();
@@ -302,26 +305,27 @@ static bool my_is_source(struct link *link, struct connection *source, bool *ans
     char name[32];
     snprintf(name, sizeof name, "tailrace %" PRIx64, random);
     struct buffer granted = {0};
-    bool ok = link_fetch(link, &granted, err, "SELECT GET_LOCK('%s', 0)", name) ||
+    bool ok = target_fetch(conn, &granted, err, "SELECT GET_LOCK('%s', 0)", name) ||
               err->kind == ERROR_FATAL;
     bool is_held = text_equal(buffer_text(&granted), "1");
     buffer_free(&granted);
     if (!is_held)
-        return ok && has_same_identity(link, source, answer, err);
+        return ok && has_same_identity(conn, source, answer, err);
     return sees_lock(source, name, answer, err) &&
-           link_run(link, err, "DO RELEASE_LOCK('%s')", name);
+           target_run(conn, err, "DO RELEASE_LOCK('%s')", name);
 }
 
-static bool my_advise(struct link *link, const char *db, const char *name, struct error *err)
+static bool my_advise(struct target_connection *conn, const char *db, const char *name,
+                      struct error *err)
 {
     (void)name;
-    if (link->fault != FAULT_DENIED)
+    if (conn->fault != FAULT_DENIED)
         return false;
-    char *home = driver_id(link->driver, NULL, db);
+    char *home = driver_id(conn->driver, NULL, db);
     error_set(err, ERROR_SETUP,
               "%s. Run on the target: GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON "
               "%s.* TO %s;",
-              err->message, home, ((struct my_link *)link)->connection->account);
+              err->message, home, ((struct mysql_connection *)conn)->connection->account);
     free(home);
     return false;
 }
@@ -346,24 +350,25 @@ static void take_warning(void *context, const struct cell *cells)
 /* Strict mode lets some changes to a value pass with a note, and the user may have left it.
  * The server keeps only max_error_count warnings. If it had more, the rows count as rejected, which
  * has them written again in shorter statements. */
-static bool check_warnings(struct my_link *my, const struct insertion *insertion, struct error *err)
+static bool check_warnings(struct mysql_connection *my, const struct insertion *insertion,
+                           struct error *err)
 {
     struct hearing hearing = {.is_lenient = insertion->is_lenient};
     unsigned count = mysql_warning_count(my->connection->mysql);
     bool ok = !count ||
-              link_send(&my->link, "SHOW WARNINGS", &(struct taker){take_warning, &hearing}, err);
+              target_send(&my->conn, "SHOW WARNINGS", &(struct taker){take_warning, &hearing}, err);
     if (ok && hearing.complaint) {
-        my->link.fault = FAULT_ROW;
-        my->link.has_left_rows = true;
+        my->conn.fault = FAULT_ROW;
+        my->conn.has_left_rows = true;
         ok = error_set(err, ERROR_FATAL, "%s", hearing.complaint);
     }
     bool is_cut = false;
     if (ok && hearing.count < count)
-        ok = link_finds(&my->link, &is_cut, err, "SELECT 1 FROM DUAL WHERE @@max_error_count <= %u",
-                        hearing.count);
+        ok = target_finds(&my->conn, &is_cut, err,
+                          "SELECT 1 FROM DUAL WHERE @@max_error_count <= %u", hearing.count);
     if (ok && is_cut) {
-        my->link.fault = insertion->count > 1 ? FAULT_ROW : FAULT_OTHER;
-        my->link.has_left_rows = true;
+        my->conn.fault = insertion->count > 1 ? FAULT_ROW : FAULT_OTHER;
+        my->conn.has_left_rows = true;
         ok = error_set(err, ERROR_SETUP,
                        "the target shows only %u of %u warnings, so it may have changed a value. "
                        "Raise its max_error_count",
@@ -373,9 +378,10 @@ static bool check_warnings(struct my_link *my, const struct insertion *insertion
     return ok;
 }
 
-static bool insert_rows(struct link *link, const struct insertion *insertion, struct error *err)
+static bool insert_rows(struct target_connection *conn, const struct insertion *insertion,
+                        struct error *err)
 {
-    struct buffer *sql = &link->sql;
+    struct buffer *sql = &conn->sql;
     sql->length = 0;
     buffer_printf(sql, "%s INTO %s VALUES ", insertion->verb ? insertion->verb : "INSERT",
                   insertion->into);
@@ -385,26 +391,27 @@ static bool insert_rows(struct link *link, const struct insertion *insertion, st
         buffer_add_char(sql, ')');
     }
     buffer_add_text(sql, insertion->upsert ? insertion->upsert : "");
-    if (sql->length <= link->most_bytes)
-        return link_send(link, buffer_text(sql), NULL, err) &&
-               (insertion->verb || check_warnings((struct my_link *)link, insertion, err));
-    link->fault = FAULT_ROW;
+    if (sql->length <= conn->most_bytes)
+        return target_send(conn, buffer_text(sql), NULL, err) &&
+               (insertion->verb || check_warnings((struct mysql_connection *)conn, insertion, err));
+    conn->fault = FAULT_ROW;
     return error_set(err, ERROR_FATAL,
                      "it takes %zu bytes as SQL. Raise the target's max_allowed_packet above that",
                      sql->length);
 }
 
-static bool my_insert(struct link *link, const struct insertion *insertion, struct error *err)
+static bool my_insert(struct target_connection *conn, const struct insertion *insertion,
+                      struct error *err)
 {
     if (!insertion->is_lenient)
-        return insert_rows(link, insertion, err);
-    if (!link_run(link, err, "SET @tailrace_mode = @@sql_mode, sql_mode = '" LENIENT_MODE "'"))
+        return insert_rows(conn, insertion, err);
+    if (!target_run(conn, err, "SET @tailrace_mode = @@sql_mode, sql_mode = '" LENIENT_MODE "'"))
         return false;
-    bool ok = insert_rows(link, insertion, err);
-    enum fault fault = link->fault;
-    if (!link_run(link, err, "SET sql_mode = @tailrace_mode"))
+    bool ok = insert_rows(conn, insertion, err);
+    enum fault fault = conn->fault;
+    if (!target_run(conn, err, "SET sql_mode = @tailrace_mode"))
         return false;
-    link->fault = fault;
+    conn->fault = fault;
     return ok;
 }
 

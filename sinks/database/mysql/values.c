@@ -24,11 +24,12 @@ void my_add_text(struct buffer *sql, const char *text, size_t length)
 static void add_real(struct buffer *out, const struct pairing *pairing,
                      const struct rendered *rendered)
 {
-    double real = pairing->column->form == FORM_FLOAT && pairing->slot->kind == SLOT_FLOAT
-                      ? rendered->value->single
-                  : pairing->slot->kind == SLOT_FLOAT    ? strtof(rendered->text, NULL)
-                  : pairing->column->form == FORM_DOUBLE ? rendered->value->real
-                                                         : strtod(rendered->text, NULL);
+    double real =
+        pairing->column->form == FORM_FLOAT && pairing->target_column->kind == TARGET_COLUMN_FLOAT
+            ? rendered->value->single
+        : pairing->target_column->kind == TARGET_COLUMN_FLOAT ? strtof(rendered->text, NULL)
+        : pairing->column->form == FORM_DOUBLE                ? rendered->value->real
+                                                              : strtod(rendered->text, NULL);
     size_t start = out->length;
     buffer_advance(out, put_real(buffer_reserve(out, REAL_MAX_CHARS), shortest_double(real)));
     if (!memchr(out->data + start, 'e', out->length - start))
@@ -39,9 +40,10 @@ const char *my_add_value(struct buffer *out, const struct pairing *pairing,
                          const struct rendered *rendered, bool as_literal)
 {
     (void)as_literal;
-    enum slot_kind kind = pairing->slot->kind;
-    bool is_bare = pairing->is_loose ? kind <= SLOT_DOUBLE && pairing->column->form <= FORM_DOUBLE
-                                     : kind == SLOT_EXACT && !pairing->by_number;
+    enum target_column_kind kind = pairing->target_column->kind;
+    bool is_bare = pairing->is_loose
+                       ? kind <= TARGET_COLUMN_DOUBLE && pairing->column->form <= FORM_DOUBLE
+                       : kind == TARGET_COLUMN_EXACT && !pairing->by_number;
     if (is_bare) {
         buffer_add(out, rendered->text, rendered->length);
     } else if (pairing->is_loose) {
@@ -50,12 +52,12 @@ const char *my_add_value(struct buffer *out, const struct pairing *pairing,
     } else if (pairing->by_number) {
         buffer_advance(
             out, put_unsigned(buffer_reserve(out, NUMBER_MAX_CHARS), rendered->value->natural));
-    } else if (kind == SLOT_FLOAT || kind == SLOT_DOUBLE) {
+    } else if (kind == TARGET_COLUMN_FLOAT || kind == TARGET_COLUMN_DOUBLE) {
         add_real(out, pairing, rendered);
-    } else if (kind == SLOT_JSON && pairing->column->form == FORM_JSON) {
+    } else if (kind == TARGET_COLUMN_JSON && pairing->column->form == FORM_JSON) {
         my_add_document(out, rendered->text, rendered->length);
     } else {
-        if (kind >= SLOT_BYTES && kind <= SLOT_VECTOR)
+        if (kind >= TARGET_COLUMN_BYTES && kind <= TARGET_COLUMN_VECTOR)
             buffer_add_text(out, "_binary");
         else if (pairing->is_raw)
             buffer_printf(out, "_%s", pairing->column->collation.charset);
@@ -64,20 +66,22 @@ const char *my_add_value(struct buffer *out, const struct pairing *pairing,
     return NULL;
 }
 
-void my_add_match(struct buffer *sql, const struct slot *slot, const char *literal)
+void my_add_match(struct buffer *sql, const struct target_column *target_column,
+                  const char *literal)
 {
-    char *name = driver_id(&mysql_driver, NULL, slot->name);
-    if (slot->kind == SLOT_TEXT)
+    char *name = driver_id(&mysql_driver, NULL, target_column->name);
+    if (target_column->kind == TARGET_COLUMN_TEXT)
         buffer_printf(sql, "%s = %s AND CAST(%s AS BINARY) = CAST(CONVERT(%s USING %s) AS BINARY)",
-                      name, literal, name, literal, slot->column->collation.charset);
-    else if (slot->kind == SLOT_JSON)
+                      name, literal, name, literal, target_column->column->collation.charset);
+    else if (target_column->kind == TARGET_COLUMN_JSON)
         buffer_printf(
             sql,
             "CAST(CAST(%s AS CHAR) AS BINARY) = CAST(CAST(CAST(%s AS JSON) AS CHAR) AS BINARY)",
             name, literal);
-    else if (slot->kind == SLOT_GEOMETRY || slot->kind == SLOT_VECTOR)
+    else if (target_column->kind == TARGET_COLUMN_GEOMETRY ||
+             target_column->kind == TARGET_COLUMN_VECTOR)
         buffer_printf(sql, "CAST(%s AS BINARY) = %s", name, literal);
-    else if (slot->kind == SLOT_ENUM || slot->kind == SLOT_SET)
+    else if (target_column->kind == TARGET_COLUMN_ENUM || target_column->kind == TARGET_COLUMN_SET)
         buffer_printf(sql, *literal == '\'' ? "%s = %s" : "CAST(%s AS UNSIGNED) = %s", name,
                       literal);
     else
@@ -85,24 +89,27 @@ void my_add_match(struct buffer *sql, const struct slot *slot, const char *liter
     free(name);
 }
 
-void my_add_selection(struct buffer *sql, const struct slot *slot)
+void my_add_selection(struct buffer *sql, const struct target_column *target_column)
 {
-    bool is_bit = slot->kind == SLOT_EXACT && slot->column->type->storage == STORAGE_BIT;
-    buffer_add_text(sql, is_bit || slot->kind == SLOT_VECTOR ? "CAST(" : "");
-    add_quoted_name(sql, slot->name);
-    buffer_add_text(sql, is_bit                                                  ? " AS UNSIGNED)"
-                         : slot->kind == SLOT_VECTOR                             ? " AS BINARY)"
-                         : slot->kind == SLOT_FLOAT || slot->kind == SLOT_DOUBLE ? " + 0e0"
-                                                                                 : "");
+    bool is_bit = target_column->kind == TARGET_COLUMN_EXACT &&
+                  target_column->column->type->storage == STORAGE_BIT;
+    buffer_add_text(sql, is_bit || target_column->kind == TARGET_COLUMN_VECTOR ? "CAST(" : "");
+    add_quoted_name(sql, target_column->name);
+    buffer_add_text(sql, is_bit                                        ? " AS UNSIGNED)"
+                         : target_column->kind == TARGET_COLUMN_VECTOR ? " AS BINARY)"
+                         : target_column->kind == TARGET_COLUMN_FLOAT ||
+                                 target_column->kind == TARGET_COLUMN_DOUBLE
+                             ? " + 0e0"
+                             : "");
 }
 
 static void add_same_key(struct buffer *sql, const struct pairing *pairings, size_t key_count)
 {
     for (size_t i = 0; i < key_count; i++) {
-        char *name = driver_id(&mysql_driver, NULL, pairings[i].slot->name);
+        char *name = driver_id(&mysql_driver, NULL, pairings[i].target_column->name);
         buffer_add_text(sql, i ? " AND " : "");
         buffer_printf(sql,
-                      pairings[i].slot->kind == SLOT_TEXT
+                      pairings[i].target_column->kind == TARGET_COLUMN_TEXT
                           ? "CAST(%s AS BINARY) = CAST(VALUES(%s) AS BINARY)"
                           : "%s = VALUES(%s)",
                       name, name);
@@ -117,8 +124,8 @@ void my_add_upsert(struct buffer *sql, const struct target *target, const struct
 {
     bool may_stray = target->is.unique_count > 1;
     for (size_t i = 0; i < key_count; i++)
-        may_stray |= pairings[i].slot->kind >= SLOT_TEXT;
-    char *first = driver_id(&mysql_driver, NULL, pairings[0].slot->name);
+        may_stray |= pairings[i].target_column->kind >= TARGET_COLUMN_TEXT;
+    char *first = driver_id(&mysql_driver, NULL, pairings[0].target_column->name);
     buffer_printf(sql, " ON DUPLICATE KEY UPDATE %s = ", first);
     if (may_stray) {
         buffer_add_text(sql, "IF(IF(");
@@ -129,9 +136,9 @@ void my_add_upsert(struct buffer *sql, const struct target *target, const struct
     }
     free(first);
     for (size_t i = 1; i < count; i++) {
-        if (i < key_count && !pairings[i].slot->updates_itself)
+        if (i < key_count && !pairings[i].target_column->updates_itself)
             continue;
-        char *name = driver_id(&mysql_driver, NULL, pairings[i].slot->name);
+        char *name = driver_id(&mysql_driver, NULL, pairings[i].target_column->name);
         buffer_printf(sql, ", %s = VALUES(%s)", name, name);
         free(name);
     }

@@ -8,47 +8,49 @@ enum { HEADER_BYTES = 4, MICRO_DIGITS = 6 }; /* some type modifiers count a head
 
 static const struct pg_type {
     const char *name;
-    enum slot_kind kind;
+    enum target_column_kind kind;
     int bits; /* of an integer */
-} types[] = {{"bool", SLOT_EXACT, 1},
-             {"int2", SLOT_EXACT, 16},
-             {"int4", SLOT_EXACT, 32},
-             {"int8", SLOT_EXACT, 64},
-             {"numeric", SLOT_EXACT, 0},
-             {"bit", SLOT_EXACT, 0},
-             {"float4", SLOT_FLOAT, 0},
-             {"float8", SLOT_DOUBLE, 0},
-             {"date", SLOT_DATE, 0},
-             {"timestamp", SLOT_DATETIME, 0},
-             {"timestamptz", SLOT_DATETIME, 0},
-             {"time", SLOT_TIME, 0},
-             {"interval", SLOT_TIME, 0},
-             {"text", SLOT_TEXT, 0},
-             {"varchar", SLOT_TEXT, 0},
-             {"bpchar", SLOT_TEXT, 0},
-             {"json", SLOT_JSON, 0},
-             {"jsonb", SLOT_JSON, 0},
-             {"bytea", SLOT_BYTES, 0},
-             {"_float4", SLOT_VECTOR, 0},
-             {NULL, SLOT_OTHER, 0}};
+} types[] = {{"bool", TARGET_COLUMN_EXACT, 1},
+             {"int2", TARGET_COLUMN_EXACT, 16},
+             {"int4", TARGET_COLUMN_EXACT, 32},
+             {"int8", TARGET_COLUMN_EXACT, 64},
+             {"numeric", TARGET_COLUMN_EXACT, 0},
+             {"bit", TARGET_COLUMN_EXACT, 0},
+             {"float4", TARGET_COLUMN_FLOAT, 0},
+             {"float8", TARGET_COLUMN_DOUBLE, 0},
+             {"date", TARGET_COLUMN_DATE, 0},
+             {"timestamp", TARGET_COLUMN_DATETIME, 0},
+             {"timestamptz", TARGET_COLUMN_DATETIME, 0},
+             {"time", TARGET_COLUMN_TIME, 0},
+             {"interval", TARGET_COLUMN_TIME, 0},
+             {"text", TARGET_COLUMN_TEXT, 0},
+             {"varchar", TARGET_COLUMN_TEXT, 0},
+             {"bpchar", TARGET_COLUMN_TEXT, 0},
+             {"json", TARGET_COLUMN_JSON, 0},
+             {"jsonb", TARGET_COLUMN_JSON, 0},
+             {"bytea", TARGET_COLUMN_BYTES, 0},
+             {"_float4", TARGET_COLUMN_VECTOR, 0},
+             {NULL, TARGET_COLUMN_OTHER, 0}};
 
-static void bound_number(struct slot *slot, const struct pg_type *type, int modifier)
+static void bound_number(struct target_column *target_column, const struct pg_type *type,
+                         int modifier)
 {
     enum { SCALE_BITS = 0x7FF, SCALE_SIGN = 0x400 };
-    slot->scale = 0;
+    target_column->scale = 0;
     if (type->bits) {
-        slot->most = type->bits == 1 ? 1 : ldexpl(1, type->bits - 1) - 1;
-        slot->least = type->bits == 1 ? 0 : -slot->most - 1;
+        target_column->most = type->bits == 1 ? 1 : ldexpl(1, type->bits - 1) - 1;
+        target_column->least = type->bits == 1 ? 0 : -target_column->most - 1;
     } else if (text_equal(type->name, "bit")) {
-        slot->bit_width = (unsigned)modifier;
-        slot->most = ldexpl(1, modifier < 64 ? modifier : 64) - 1;
+        target_column->bit_width = (unsigned)modifier;
+        target_column->most = ldexpl(1, modifier < 64 ? modifier : 64) - 1;
     } else {
         int digits = modifier < 0 ? 2 * ANY_SCALE : (modifier - HEADER_BYTES) >> 16;
-        slot->scale = modifier < 0
-                          ? ANY_SCALE
-                          : (((modifier - HEADER_BYTES) & SCALE_BITS) ^ SCALE_SIGN) - SCALE_SIGN;
-        slot->most = powl(10, digits - slot->scale) - powl(10, -slot->scale);
-        slot->least = -slot->most;
+        target_column->scale =
+            modifier < 0 ? ANY_SCALE
+                         : (((modifier - HEADER_BYTES) & SCALE_BITS) ^ SCALE_SIGN) - SCALE_SIGN;
+        target_column->most =
+            powl(10, digits - target_column->scale) - powl(10, -target_column->scale);
+        target_column->least = -target_column->most;
     }
 }
 
@@ -59,24 +61,25 @@ static bool clips(const char *name, int modifier)
            (text_equal(name, "interval") && !(modifier >> 16 & SECONDS_FIELD));
 }
 
-static struct slot slot_of_type(const char *name, int modifier)
+static struct target_column target_column_of_type(const char *name, int modifier)
 {
     const struct pg_type *type = types;
     while (type->name && !text_equal(type->name, name))
         type++;
-    struct slot slot = {.kind = type->kind,
-                        .scale = ANY_SCALE,
-                        .length = UINT32_MAX,
-                        .is_padded = text_equal(name, "bpchar"),
-                        .clips = clips(name, modifier),
-                        .rewrites_json = text_equal(name, "jsonb")};
-    if (slot.kind == SLOT_EXACT)
-        bound_number(&slot, type, modifier);
-    else if (slot.kind == SLOT_DATETIME || slot.kind == SLOT_TIME)
-        slot.scale = (modifier & 0xFFFF) > MICRO_DIGITS ? MICRO_DIGITS : modifier & 0xFFFF;
-    else if (slot.kind == SLOT_TEXT && modifier >= 0)
-        slot.length = (uint64_t)(modifier - HEADER_BYTES);
-    return slot;
+    struct target_column target_column = {.kind = type->kind,
+                                          .scale = ANY_SCALE,
+                                          .length = UINT32_MAX,
+                                          .is_padded = text_equal(name, "bpchar"),
+                                          .clips = clips(name, modifier),
+                                          .rewrites_json = text_equal(name, "jsonb")};
+    if (target_column.kind == TARGET_COLUMN_EXACT)
+        bound_number(&target_column, type, modifier);
+    else if (target_column.kind == TARGET_COLUMN_DATETIME ||
+             target_column.kind == TARGET_COLUMN_TIME)
+        target_column.scale = (modifier & 0xFFFF) > MICRO_DIGITS ? MICRO_DIGITS : modifier & 0xFFFF;
+    else if (target_column.kind == TARGET_COLUMN_TEXT && modifier >= 0)
+        target_column.length = (uint64_t)(modifier - HEADER_BYTES);
+    return target_column;
 }
 
 static bool is_true(const struct cell *cell)
@@ -96,13 +99,15 @@ static void take_column(void *context, const struct cell *cells)
 {
     enum { NAME, SPELLING, TYPE, MODIFIER, NOT_NULL, HAS_DEFAULT, IS_GENERATED };
     struct description *description = context;
-    struct slot *slot = APPEND(description->slots, description->slot_count);
-    *slot = slot_of_type(cells[TYPE].text, (int)strtol(cells[MODIFIER].text, NULL, 10));
-    slot->name = string_copy(cells[NAME].text);
-    slot->type = string_copy(cells[SPELLING].text);
-    slot->nullable = !is_true(&cells[NOT_NULL]);
-    slot->has_default = is_true(&cells[HAS_DEFAULT]);
-    slot->is_generated = is_true(&cells[IS_GENERATED]);
+    struct target_column *target_column =
+        APPEND(description->target_columns, description->target_column_count);
+    *target_column =
+        target_column_of_type(cells[TYPE].text, (int)strtol(cells[MODIFIER].text, NULL, 10));
+    target_column->name = string_copy(cells[NAME].text);
+    target_column->type = string_copy(cells[SPELLING].text);
+    target_column->nullable = !is_true(&cells[NOT_NULL]);
+    target_column->has_default = is_true(&cells[HAS_DEFAULT]);
+    target_column->is_generated = is_true(&cells[IS_GENERATED]);
 }
 
 static void take_index_part(void *context, const struct cell *cells)
@@ -121,19 +126,19 @@ static void take_index_part(void *context, const struct cell *cells)
 }
 
 /* Each query has the table as c. */
-static bool ask(struct link *link, const char *id, const char *query, const char *order,
-                const struct taker *taker, struct error *err)
+static bool ask(struct target_connection *conn, const char *id, const char *query,
+                const char *order, const struct taker *taker, struct error *err)
 {
     struct buffer sql = {0};
     buffer_printf(&sql, "%s c.oid = to_regclass(", query);
     pg_add_text(&sql, id, strlen(id));
     buffer_printf(&sql, ") %s", order);
-    bool ok = link_send(link, buffer_text(&sql), taker, err);
+    bool ok = target_send(conn, buffer_text(&sql), taker, err);
     buffer_free(&sql);
     return ok;
 }
 
-bool pg_describe(struct link *link, const char *id, struct description *description,
+bool pg_describe(struct target_connection *conn, const char *id, struct description *description,
                  struct error *err)
 {
     static const char table[] =
@@ -151,32 +156,32 @@ bool pg_describe(struct link *link, const char *id, struct description *descript
         " FROM pg_class c JOIN pg_index ON indrelid = c.oid JOIN pg_class i ON i.oid = indexrelid"
         " LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum = ANY (indkey[0:indnkeyatts - 1])"
         " WHERE (indisunique OR indisexclusion) AND";
-    if (!ask(link, id, table, "", &(struct taker){take_table, description}, err))
+    if (!ask(conn, id, table, "", &(struct taker){take_table, description}, err))
         return false;
     if (description->exists && !description->is_transactional)
         return error_set(err, ERROR_SETUP, "%s is no table. Send the rows elsewhere, with routes",
                          id);
-    return !description->exists || (ask(link, id, columns, "ORDER BY attnum",
+    return !description->exists || (ask(conn, id, columns, "ORDER BY attnum",
                                         &(struct taker){take_column, description}, err) &&
-                                    ask(link, id, indexes, "ORDER BY 1",
+                                    ask(conn, id, indexes, "ORDER BY 1",
                                         &(struct taker){take_index_part, description}, err));
 }
 
-bool pg_has_home(struct link *link, const char *db, bool *answer, struct error *err)
+bool pg_has_home(struct target_connection *conn, const char *db, bool *answer, struct error *err)
 {
-    char *name = driver_text(link->driver, db);
-    bool ok = link_finds(link, answer, err, "SELECT FROM pg_namespace WHERE nspname = %s", name);
+    char *name = driver_text(conn->driver, db);
+    bool ok = target_finds(conn, answer, err, "SELECT FROM pg_namespace WHERE nspname = %s", name);
     free(name);
     return ok;
 }
 
 /* Such as a view, a sequence, a trigger, a grant, a policy, a partition or a publication. */
-bool pg_is_entangled(struct link *link, const char *db, const char *name, bool *answer,
+bool pg_is_entangled(struct target_connection *conn, const char *db, const char *name, bool *answer,
                      struct error *err)
 {
-    char *id = driver_id(link->driver, db, name), *text = driver_text(link->driver, id);
-    bool ok = link_finds(
-        link, answer, err,
+    char *id = driver_id(conn->driver, db, name), *text = driver_text(conn->driver, id);
+    bool ok = target_finds(
+        conn, answer, err,
         "SELECT FROM pg_class c WHERE c.oid = to_regclass(%s) AND (relhastriggers OR relrowsecurity"
         " OR relacl IS NOT NULL OR relispartition OR relhassubclass OR relkind <> 'r'"
         " OR pg_get_userbyid(relowner) <> current_user"

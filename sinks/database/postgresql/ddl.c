@@ -4,7 +4,7 @@
 
 static const char *integer_type(const struct column *column)
 {
-    long double most = slot_of(column).most;
+    long double most = target_column_of(column).most;
     return most <= INT16_MAX   ? "smallint"
            : most <= INT32_MAX ? "integer"
            : most <= INT64_MAX ? "bigint"
@@ -22,10 +22,10 @@ static void add_text_type(struct buffer *sql, const struct column *column)
         buffer_add_text(sql, "text");
 }
 
-bool pg_add_type(struct link *link, struct buffer *sql, const struct table *table,
+bool pg_add_type(struct target_connection *conn, struct buffer *sql, const struct table *table,
                  const struct column *column, struct error *err)
 {
-    (void)link, (void)table, (void)err;
+    (void)conn, (void)table, (void)err;
     static const char *const names[] = {
         [FORM_FLOAT] = "real",         [FORM_DOUBLE] = "double precision",
         [FORM_DATE] = "date",          [FORM_TIME] = "interval",
@@ -49,9 +49,10 @@ static void add_key(struct buffer *sql, const struct table *table, const struct 
 {
     for (size_t i = 0; i < table->key_count; i++) {
         const char *name = table->columns[table->key[i]].name;
-        const struct slot *slot = target ? target_slot(target, name) : NULL;
+        const struct target_column *target_column =
+            target ? target_find_column(target, name) : NULL;
         buffer_add_text(sql, i ? ", " : "PRIMARY KEY (");
-        pg_add_name(sql, slot ? slot->name : name);
+        pg_add_name(sql, target_column ? target_column->name : name);
     }
     buffer_add_char(sql, ')');
 }
@@ -63,10 +64,10 @@ static void add_column(struct buffer *sql, const struct column *column)
     pg_add_type(NULL, sql, NULL, column, NULL);
 }
 
-bool pg_add_layout(struct link *link, struct buffer *sql, const struct table *table,
+bool pg_add_layout(struct target_connection *conn, struct buffer *sql, const struct table *table,
                    struct error *err)
 {
-    (void)link, (void)err;
+    (void)conn, (void)err;
     for (size_t i = 0; i < table->column_count; i++) {
         buffer_add_text(sql, i ? ", " : "(");
         add_column(sql, &table->columns[i]);
@@ -95,13 +96,15 @@ static void add_rekeying(struct buffer *sql, const struct target *target, const 
 /* The last cast is left to the server, since a written one would clip. */
 static void add_retyping(struct buffer *sql, const struct edit *edit)
 {
-    char *name = driver_id(&postgresql_driver, NULL, edit->slot->name);
+    char *name = driver_id(&postgresql_driver, NULL, edit->target_column->name);
     struct buffer type = {0};
     pg_add_type(NULL, &type, NULL, edit->column, NULL);
-    enum slot_kind was = edit->slot->kind, becomes = slot_of(edit->column).kind;
+    enum target_column_kind was = edit->target_column->kind,
+                            becomes = target_column_of(edit->column).kind;
     bool to_bytes = text_equal(buffer_text(&type), "bytea");
-    bool is_akin = was == becomes || (was <= SLOT_DOUBLE && becomes <= SLOT_DOUBLE);
-    if (!is_akin && edit->slot->has_default)
+    bool is_akin =
+        was == becomes || (was <= TARGET_COLUMN_DOUBLE && becomes <= TARGET_COLUMN_DOUBLE);
+    if (!is_akin && edit->target_column->has_default)
         buffer_printf(sql, "ALTER %s DROP DEFAULT, ", name);
     buffer_printf(sql, "ALTER %s TYPE %s USING ", name, type.data);
     if (is_akin)
@@ -109,13 +112,14 @@ static void add_retyping(struct buffer *sql, const struct edit *edit)
     else if (to_bytes)
         buffer_printf(sql, "convert_to(%s::text, 'UTF8')", name);
     else
-        buffer_printf(sql, was == SLOT_BYTES ? "convert_from(%s, 'UTF8')::%.*s" : "%s::text::%.*s",
-                      name, (int)strcspn(type.data, "("), type.data);
+        buffer_printf(
+            sql, was == TARGET_COLUMN_BYTES ? "convert_from(%s, 'UTF8')::%.*s" : "%s::text::%.*s",
+            name, (int)strcspn(type.data, "("), type.data);
     buffer_free(&type);
     free(name);
 }
 
-bool pg_alter(struct link *link, const struct target *target, const struct edit *edit,
+bool pg_alter(struct target_connection *conn, const struct target *target, const struct edit *edit,
               struct error *err)
 {
     struct buffer sql = {0};
@@ -129,24 +133,24 @@ bool pg_alter(struct link *link, const struct target *target, const struct edit 
         add_column(&sql, edit->column);
     } else {
         buffer_add_text(&sql, "ALTER ");
-        pg_add_name(&sql, edit->slot->name);
+        pg_add_name(&sql, edit->target_column->name);
         buffer_add_text(&sql, " DROP NOT NULL");
     }
     if (edit->fill)
         buffer_printf(&sql, " DEFAULT %s", edit->fill);
-    bool ok = link_send(link, buffer_text(&sql), NULL, err);
+    bool ok = target_send(conn, buffer_text(&sql), NULL, err);
     buffer_free(&sql);
     return ok;
 }
 
 /* Statements that are sent together commit together. Spare names let two columns trade theirs. */
-bool pg_rename_columns(struct link *link, const struct target *target,
+bool pg_rename_columns(struct target_connection *conn, const struct target *target,
                        const struct renaming *renamings, size_t count, struct error *err)
 {
     struct buffer sql = {0};
     for (size_t i = 0; i < count; i++) {
         buffer_printf(&sql, "ALTER TABLE %s RENAME COLUMN ", target->id);
-        pg_add_name(&sql, target_slot(target, renamings[i].from)->name);
+        pg_add_name(&sql, target_find_column(target, renamings[i].from)->name);
         buffer_printf(&sql, " TO _tailrace_%zu;", i);
     }
     for (size_t i = 0; i < count; i++) {
@@ -154,7 +158,7 @@ bool pg_rename_columns(struct link *link, const struct target *target,
         pg_add_name(&sql, renamings[i].to);
         buffer_add_char(&sql, ';');
     }
-    bool ok = link_send(link, buffer_text(&sql), NULL, err);
+    bool ok = target_send(conn, buffer_text(&sql), NULL, err);
     buffer_free(&sql);
     return ok;
 }
@@ -168,8 +172,8 @@ static int home_length(const char *id)
     return (int)(next + 1 - id);
 }
 
-bool pg_rename_tables(struct link *link, const struct renaming *renamings, size_t count,
-                      struct error *err)
+bool pg_rename_tables(struct target_connection *conn, const struct renaming *renamings,
+                      size_t count, struct error *err)
 {
     struct buffer sql = {0};
     for (size_t i = 0; i < count; i++) {
@@ -184,7 +188,7 @@ bool pg_rename_tables(struct link *link, const struct renaming *renamings, size_
                 "SET SCHEMA %.*s; ALTER TABLE %.*s._tailrace_moving RENAME TO %s;",
                 from, old, from, new, to, new, to, to + new + 1);
     }
-    bool ok = link_send(link, buffer_text(&sql), NULL, err);
+    bool ok = target_send(conn, buffer_text(&sql), NULL, err);
     buffer_free(&sql);
     return ok;
 }

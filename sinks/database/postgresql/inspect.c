@@ -69,13 +69,13 @@ static void take_finding(void *context, const struct cell *cells)
             name, name, table);
 }
 
-bool pg_inspect(struct link *link, const struct target *target, struct inspection *inspection,
-                struct error *err)
+bool pg_inspect(struct target_connection *conn, const struct target *target,
+                struct inspection *inspection, struct error *err)
 {
     struct buffer sql = {0};
-    char *id = driver_text(link->driver, target->id);
+    char *id = driver_text(conn->driver, target->id);
     buffer_printf(&sql, query, id);
-    bool ok = link_send(link, buffer_text(&sql), &(struct taker){take_finding, inspection}, err);
+    bool ok = target_send(conn, buffer_text(&sql), &(struct taker){take_finding, inspection}, err);
     buffer_free(&sql);
     free(id);
     return ok;
@@ -89,15 +89,15 @@ void pg_add_absence(struct buffer *sql, const struct target *target, const struc
 {
     buffer_printf(sql, "NOT EXISTS (SELECT FROM %s t WHERE true", target->id);
     for (size_t i = 0, number = 0; i < count; i++) {
-        const struct slot *slot = pairings[i].slot;
-        if (slot->is_generated)
+        const struct target_column *target_column = pairings[i].target_column;
+        if (target_column->is_generated)
             continue;
         buffer_add_text(sql, " AND t.");
-        pg_add_name(sql, slot->name);
+        pg_add_name(sql, target_column->name);
         buffer_printf(sql,
                       i < key_count ? " = sent.column%zu::%s"
                                     : "::text IS NOT DISTINCT FROM sent.column%zu::%s::text",
-                      ++number, slot->type);
+                      ++number, target_column->type);
     }
     buffer_add_char(sql, ')');
     if (key_count)
@@ -108,15 +108,15 @@ void pg_add_absence(struct buffer *sql, const struct target *target, const struc
     buffer_add_text(sql, "))");
 }
 
-bool pg_lacks_rows(struct link *link, const struct insertion *insertion, const char *absence,
-                   bool *answer, struct error *err)
+bool pg_lacks_rows(struct target_connection *conn, const struct insertion *insertion,
+                   const char *absence, bool *answer, struct error *err)
 {
-    struct buffer *sql = &link->sql;
+    struct buffer *sql = &conn->sql;
     sql->length = 0;
     for (size_t i = 0; i < insertion->count; i++) {
         buffer_add_text(sql, i ? "," : "");
         pg_add_tuple(sql, &insertion->rows[i]);
     }
-    return link_finds(link, answer, err, "SELECT FROM (VALUES %s) sent WHERE %s LIMIT 1",
-                      buffer_text(sql), absence);
+    return target_finds(conn, answer, err, "SELECT FROM (VALUES %s) sent WHERE %s LIMIT 1",
+                        buffer_text(sql), absence);
 }

@@ -103,24 +103,25 @@ enum login_fault pg_login_fault(const char *message, bool in_handshake)
     return fault;
 }
 
-static bool explain(const struct hookup *hookup, PGconn *connection, bool in_handshake,
-                    struct error *err)
+static bool explain(const struct connect_options *connect_options, PGconn *connection,
+                    bool in_handshake, struct error *err)
 {
     char *reason;
     enum login_fault fault = diagnose(PQerrorMessage(connection), in_handshake, &reason);
     if (PQconnectionNeedsPassword(connection))
         fault = LOGIN_PASSWORD;
-    else if (fault == LOGIN_TLS && hookup->has_worked) /* so the settings are not at fault */
+    else if (fault == LOGIN_TLS &&
+             connect_options->has_worked) /* so the settings are not at fault */
         fault = LOGIN_UNREACHABLE;
-    endpoint_refused(&hookup->job->sink.endpoint, fault, reason, err);
+    endpoint_refused(&connect_options->job->sink.endpoint, fault, reason, err);
     free(reason);
     return false;
 }
 
 /* Only this way of connecting can be cancelled, and has libpq report the SQLSTATE of a refusal. It
  * leaves the time limit to the caller: shutting the socket down moves libpq to the next address. */
-static bool await_login(const struct hookup *hookup, PGconn *connection, int64_t limit_ms,
-                        struct error *err)
+static bool await_login(const struct connect_options *connect_options, PGconn *connection,
+                        int64_t limit_ms, struct error *err)
 {
     enum { LOOK_MS = 100 };
     PostgresPollingStatusType need = PGRES_POLLING_WRITING;
@@ -128,7 +129,7 @@ static bool await_login(const struct hookup *hookup, PGconn *connection, int64_t
     PGVerbosity verbosity = PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
     for (int64_t began_ms = clock_steady_ms();
          need == PGRES_POLLING_READING || need == PGRES_POLLING_WRITING;) {
-        if (!cancel_check(hookup->cancel, err))
+        if (!cancel_check(connect_options->cancel, err))
             return false;
         struct pollfd socket = {PQsocket(connection),
                                 need == PGRES_POLLING_READING ? POLLIN : POLLOUT, 0};
@@ -144,9 +145,9 @@ static bool await_login(const struct hookup *hookup, PGconn *connection, int64_t
     PQsetErrorVerbosity(connection, verbosity);
     if (need == PGRES_POLLING_OK)
         return true;
-    return is_late ? endpoint_refused(&hookup->job->sink.endpoint, LOGIN_UNREACHABLE,
+    return is_late ? endpoint_refused(&connect_options->job->sink.endpoint, LOGIN_UNREACHABLE,
                                       "it has not answered in time", err)
-                   : explain(hookup, connection, in_handshake, err);
+                   : explain(connect_options, connection, in_handshake, err);
 }
 
 struct parameters {
@@ -188,8 +189,9 @@ static void give_tls(struct parameters *parameters, const struct job *job)
         give(parameters, "gssencmode", "disable");
 }
 
-static bool connect_with(const struct hookup *hookup, const struct parameters *parameters,
-                         PGconn **connection, struct error *err)
+static bool connect_with(const struct connect_options *connect_options,
+                         const struct parameters *parameters, PGconn **connection,
+                         struct error *err)
 {
     const char *limit = default_or(parameters, "connect_timeout", "10");
     char *end;
@@ -201,9 +203,9 @@ static bool connect_with(const struct hookup *hookup, const struct parameters *p
                          limit);
     *connection = PQconnectStartParams(parameters->names, parameters->values, false);
     if (PQstatus(*connection) != CONNECTION_BAD)
-        return await_login(hookup, *connection, (int64_t)limit_s * 1000, err);
+        return await_login(connect_options, *connection, (int64_t)limit_s * 1000, err);
     if (PQpingParams(parameters->names, parameters->values, false) != PQPING_NO_ATTEMPT)
-        return explain(hookup, *connection, false, err);
+        return explain(connect_options, *connection, false, err);
     const char *message = PQerrorMessage(*connection);
     return error_set(err, ERROR_SETUP,
                      "libpq refuses its settings: %.*s. Check the PG variables of the environment, "
@@ -211,9 +213,9 @@ static bool connect_with(const struct hookup *hookup, const struct parameters *p
                      (int)strcspn(message, "\n"), message);
 }
 
-PGconn *pg_log_in(const struct hookup *hookup, int timeout_ms, struct error *err)
+PGconn *pg_log_in(const struct connect_options *connect_options, int timeout_ms, struct error *err)
 {
-    const struct endpoint *endpoint = &hookup->job->sink.endpoint;
+    const struct endpoint *endpoint = &connect_options->job->sink.endpoint;
     struct parameters parameters = {.defaults = PQconndefaults()};
     if (!parameters.defaults) {
         error_set(err, ERROR_FATAL, "out of memory");
@@ -232,12 +234,12 @@ PGconn *pg_log_in(const struct hookup *hookup, int timeout_ms, struct error *err
     give(&parameters, "connect_timeout", default_or(&parameters, "connect_timeout", "10"));
     give(&parameters, "keepalives_idle", default_or(&parameters, "keepalives_idle", "60"));
     give(&parameters, "tcp_user_timeout",
-         setting_given(hookup->job, "sink.timeoutSeconds")
+         setting_given(connect_options->job, "sink.timeoutSeconds")
              ? timeout
              : default_or(&parameters, "tcp_user_timeout", timeout));
-    give_tls(&parameters, hookup->job);
+    give_tls(&parameters, connect_options->job);
     PGconn *connection = NULL;
-    if (!connect_with(hookup, &parameters, &connection, err)) {
+    if (!connect_with(connect_options, &parameters, &connection, err)) {
         PQfinish(connection);
         connection = NULL;
     }

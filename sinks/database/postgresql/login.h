@@ -6,10 +6,10 @@
 
 #include <libpq-fe.h>
 
-#include "sinks/database/link.h"
+#include "sinks/database/connection.h"
 
 /* `timeout_ms` is how long sent data may go unacknowledged; 0 is no limit. NULL on failure. */
-PGconn *pg_log_in(const struct hookup *hookup, int timeout_ms, struct error *err);
+PGconn *pg_log_in(const struct connect_options *connect_options, int timeout_ms, struct error *err);
 
 /* Classifies libpq's verbose message, which has a line for each address or mode that it tried.
  * `in_handshake` says that the last try ended while TLS was being negotiated. */

@@ -10,36 +10,37 @@ void pg_add_name(struct buffer *sql, const char *name);
 void pg_add_text(struct buffer *sql, const char *text, size_t length);
 const char *pg_add_value(struct buffer *out, const struct pairing *pairing,
                          const struct rendered *rendered, bool as_literal);
-void pg_add_match(struct buffer *sql, const struct slot *slot, const char *literal);
-void pg_add_selection(struct buffer *sql, const struct slot *slot);
+void pg_add_match(struct buffer *sql, const struct target_column *target_column,
+                  const char *literal);
+void pg_add_selection(struct buffer *sql, const struct target_column *target_column);
 void pg_add_upsert(struct buffer *sql, const struct target *target, const struct pairing *pairings,
                    size_t key_count, size_t count);
 /* A row as a list of literals in parentheses. */
 void pg_add_tuple(struct buffer *sql, const struct cell *row);
 
 /* catalog.c */
-bool pg_describe(struct link *link, const char *id, struct description *description,
+bool pg_describe(struct target_connection *conn, const char *id, struct description *description,
                  struct error *err);
-bool pg_has_home(struct link *link, const char *db, bool *answer, struct error *err);
-bool pg_is_entangled(struct link *link, const char *db, const char *name, bool *answer,
+bool pg_has_home(struct target_connection *conn, const char *db, bool *answer, struct error *err);
+bool pg_is_entangled(struct target_connection *conn, const char *db, const char *name, bool *answer,
                      struct error *err);
 
 /* inspect.c */
-bool pg_inspect(struct link *link, const struct target *target, struct inspection *inspection,
-                struct error *err);
+bool pg_inspect(struct target_connection *conn, const struct target *target,
+                struct inspection *inspection, struct error *err);
 void pg_add_absence(struct buffer *sql, const struct target *target, const struct pairing *pairings,
                     size_t key_count, size_t count);
-bool pg_lacks_rows(struct link *link, const struct insertion *insertion, const char *absence,
-                   bool *answer, struct error *err);
+bool pg_lacks_rows(struct target_connection *conn, const struct insertion *insertion,
+                   const char *absence, bool *answer, struct error *err);
 
 /* ddl.c */
-bool pg_add_type(struct link *link, struct buffer *sql, const struct table *table,
+bool pg_add_type(struct target_connection *conn, struct buffer *sql, const struct table *table,
                  const struct column *column, struct error *err);
-bool pg_add_layout(struct link *link, struct buffer *sql, const struct table *table,
+bool pg_add_layout(struct target_connection *conn, struct buffer *sql, const struct table *table,
                    struct error *err);
-bool pg_alter(struct link *link, const struct target *target, const struct edit *edit,
+bool pg_alter(struct target_connection *conn, const struct target *target, const struct edit *edit,
               struct error *err);
-bool pg_rename_columns(struct link *link, const struct target *target,
+bool pg_rename_columns(struct target_connection *conn, const struct target *target,
                        const struct renaming *renamings, size_t count, struct error *err);
-bool pg_rename_tables(struct link *link, const struct renaming *renamings, size_t count,
-                      struct error *err);
+bool pg_rename_tables(struct target_connection *conn, const struct renaming *renamings,
+                      size_t count, struct error *err);

@@ -14,8 +14,8 @@
 
 #define POOLER_REMEDY "or name the server itself in sink.url"
 
-struct pg_link {
-    struct link link;
+struct pg_connection {
+    struct target_connection conn;
     PGconn *connection;
     const struct endpoint *endpoint;
     struct cancel *cancel;
@@ -31,10 +31,10 @@ static int first_line(const char *text)
     return (int)strcspn(text, "\n");
 }
 
-static bool lose(struct pg_link *pg, const char *reason, struct error *err)
+static bool lose(struct pg_connection *pg, const char *reason, struct error *err)
 {
     pg->is_lost = true;
-    pg->link.fault = FAULT_OTHER;
+    pg->conn.fault = FAULT_OTHER;
     return cancel_check(pg->cancel, err) &&
            error_set(
                err, ERROR_TRANSIENT,
@@ -86,13 +86,13 @@ static bool ends_session(const PGresult *result, const char *state)
            text_equal(state, "25P04");
 }
 
-static bool fail(struct pg_link *pg, const PGresult *result, struct error *err)
+static bool fail(struct pg_connection *pg, const PGresult *result, struct error *err)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (!message || ends_session(result, state))
         return lose(pg, message ? message : PQerrorMessage(pg->connection), err);
-    enum fault fault = pg->link.fault = fault_of(state);
+    enum fault fault = pg->conn.fault = fault_of(state);
     return error_set(err,
                      fault_may_pass(fault)   ? ERROR_TRANSIENT
                      : fault == FAULT_DENIED ? ERROR_SETUP
@@ -101,7 +101,7 @@ static bool fail(struct pg_link *pg, const PGresult *result, struct error *err)
 }
 
 /* Sets *result to NULL after the last. */
-static bool await_result(struct pg_link *pg, PGresult **result, struct error *err)
+static bool await_result(struct pg_connection *pg, PGresult **result, struct error *err)
 {
     while (PQisBusy(pg->connection)) {
         int ready = poll(&(struct pollfd){PQsocket(pg->connection), POLLIN, 0}, 1, pg->timeout_ms);
@@ -129,7 +129,7 @@ static void take_row(const PGresult *result, int row, const struct taker *taker)
 }
 
 /* In pieces, since libpq counts bytes in an int. */
-static bool put_copied(struct pg_link *pg, const struct buffer *copied)
+static bool put_copied(struct pg_connection *pg, const struct buffer *copied)
 {
     enum { PIECE_BYTES = 64 << 20 };
     for (size_t done = 0; done < copied->length; done += PIECE_BYTES) {
@@ -142,7 +142,7 @@ static bool put_copied(struct pg_link *pg, const struct buffer *copied)
 }
 
 /* `copied` is for a COPY that asks for its input. */
-static bool take_result(struct pg_link *pg, PGresult *result, const struct taker *taker,
+static bool take_result(struct pg_connection *pg, PGresult *result, const struct taker *taker,
                         const struct buffer *copied, struct error *err)
 {
     switch (PQresultStatus(result)) {
@@ -153,7 +153,7 @@ static bool take_result(struct pg_link *pg, PGresult *result, const struct taker
         return true;
     case PGRES_COMMAND_OK:
         if (*PQcmdTuples(result))
-            pg->link.affected_rows = strtoull(PQcmdTuples(result), NULL, 10);
+            pg->conn.affected_rows = strtoull(PQcmdTuples(result), NULL, 10);
         return true;
     case PGRES_COPY_IN:
         if ((copied && !put_copied(pg, copied)) ||
@@ -172,7 +172,7 @@ static bool take_result(struct pg_link *pg, PGresult *result, const struct taker
     }
 }
 
-static bool collect(struct pg_link *pg, bool was_sent, const struct taker *taker,
+static bool collect(struct pg_connection *pg, bool was_sent, const struct taker *taker,
                     const struct buffer *copied, struct error *err)
 {
     if (!was_sent)
@@ -189,38 +189,39 @@ static bool collect(struct pg_link *pg, bool was_sent, const struct taker *taker
     return ok;
 }
 
-static bool query(struct pg_link *pg, const char *sql, const struct taker *taker, struct error *err)
+static bool query(struct pg_connection *pg, const char *sql, const struct taker *taker,
+                  struct error *err)
 {
     return collect(pg, !pg->is_lost && PQsendQuery(pg->connection, sql), taker, NULL, err);
 }
 
 /* The unnamed statement leaves nothing behind that could get in another client's way. */
-static bool prepare(struct pg_link *pg, const char *sql, struct error *err)
+static bool prepare(struct pg_connection *pg, const char *sql, struct error *err)
 {
     return collect(pg, !pg->is_lost && PQsendPrepare(pg->connection, "", sql, 0, NULL), NULL, NULL,
                    err);
 }
 
-static bool is_between_pooled_transactions(const struct pg_link *pg)
+static bool is_between_pooled_transactions(const struct pg_connection *pg)
 {
     return pg->is_pooled && PQtransactionStatus(pg->connection) == PQTRANS_IDLE;
 }
 
-static bool begin_pooled(struct pg_link *pg, struct error *err)
+static bool begin_pooled(struct pg_connection *pg, struct error *err)
 {
-    return query(pg, buffer_text(&pg->begin), NULL, err) || link_finish(&pg->link, false, err);
+    return query(pg, buffer_text(&pg->begin), NULL, err) || target_finish(&pg->conn, false, err);
 }
 
 /* A statement that refuses a transaction, such as VACUUM, has to go without the settings. The job's
  * own are about values, which such a statement has none of. */
-static bool send_pooled(struct pg_link *pg, const char *sql, const struct taker *taker,
+static bool send_pooled(struct pg_connection *pg, const char *sql, const struct taker *taker,
                         struct error *err)
 {
     if (!begin_pooled(pg, err))
         return false;
-    if (link_finish(&pg->link, query(pg, sql, taker, err), err))
+    if (target_finish(&pg->conn, query(pg, sql, taker, err), err))
         return true;
-    if (pg->link.fault != FAULT_IN_TRANSACTION)
+    if (pg->conn.fault != FAULT_IN_TRANSACTION)
         return false;
     if (!pg->has_user_settings)
         return query(pg, sql, taker, err);
@@ -230,10 +231,10 @@ static bool send_pooled(struct pg_link *pg, const char *sql, const struct taker 
                      err->message);
 }
 
-static bool pg_send(struct link *link, const char *sql, const struct taker *taker,
+static bool pg_send(struct target_connection *conn, const char *sql, const struct taker *taker,
                     struct error *err)
 {
-    struct pg_link *pg = (struct pg_link *)link;
+    struct pg_connection *pg = (struct pg_connection *)conn;
     bool commits = text_equal(sql, "COMMIT"), ends = commits || text_equal(sql, "ROLLBACK");
     if (ends)
         pg->is_relaxed = false; /* see pg_relax */
@@ -246,39 +247,40 @@ static bool pg_send(struct link *link, const char *sql, const struct taker *take
     return text_equal(sql, "BEGIN") ? begin_pooled(pg, err) : send_pooled(pg, sql, taker, err);
 }
 
-static bool pg_parse(struct link *link, const char *sql, struct error *err)
+static bool pg_parse(struct target_connection *conn, const char *sql, struct error *err)
 {
-    struct pg_link *pg = (struct pg_link *)link;
-    link->fault = FAULT_OTHER;
+    struct pg_connection *pg = (struct pg_connection *)conn;
+    conn->fault = FAULT_OTHER;
     if (!is_between_pooled_transactions(pg))
         return prepare(pg, sql, err);
     if (pooler_would_leak(sql))
         return error_set(err, ERROR_SETUP,
                          "behind a pooler, what it leaves in the session would reach the pool's "
                          "other clients. Put a SET in sink.session, " POOLER_REMEDY);
-    return begin_pooled(pg, err) && link_finish(link, prepare(pg, sql, err), err);
+    return begin_pooled(pg, err) && target_finish(conn, prepare(pg, sql, err), err);
 }
 
-static bool pg_insert(struct link *link, const struct insertion *insertion, struct error *err)
+static bool pg_insert(struct target_connection *conn, const struct insertion *insertion,
+                      struct error *err)
 {
-    struct pg_link *pg = (struct pg_link *)link;
-    struct buffer *sql = &link->sql, head = {0};
+    struct pg_connection *pg = (struct pg_connection *)conn;
+    struct buffer *sql = &conn->sql, head = {0};
     sql->length = 0;
     if (insertion->upsert) {
-        buffer_printf(sql, "INSERT INTO %s%s VALUES ", insertion->into, link->driver->overriding);
+        buffer_printf(sql, "INSERT INTO %s%s VALUES ", insertion->into, conn->driver->overriding);
         for (size_t i = 0; i < insertion->count; i++) {
             buffer_add_text(sql, i ? "," : "");
             pg_add_tuple(sql, &insertion->rows[i]);
         }
         buffer_add_text(sql, insertion->upsert);
-        return link_send(link, buffer_text(sql), NULL, err);
+        return target_send(conn, buffer_text(sql), NULL, err);
     }
     for (size_t i = 0; i < insertion->count; i++) {
         buffer_add(sql, insertion->rows[i].text, insertion->rows[i].length);
         buffer_add_char(sql, '\n');
     }
     buffer_printf(&head, "COPY %s FROM STDIN", insertion->into);
-    link->fault = FAULT_OTHER;
+    conn->fault = FAULT_OTHER;
     bool ok = collect(pg, !pg->is_lost && PQsendQuery(pg->connection, buffer_text(&head)), NULL,
                       sql, err);
     buffer_free(&head);
@@ -286,17 +288,17 @@ static bool pg_insert(struct link *link, const struct insertion *insertion, stru
 }
 
 /* Only for the transaction, and only for tables that need it, since it also silences triggers. */
-static bool pg_relax(struct link *link, bool relaxes, struct error *err)
+static bool pg_relax(struct target_connection *conn, bool relaxes, struct error *err)
 {
-    struct pg_link *pg = (struct pg_link *)link;
+    struct pg_connection *pg = (struct pg_connection *)conn;
     if (!relaxes && !pg->is_relaxed)
         return true;
     pg->is_relaxed = relaxes;
-    if (link_run(link, err, "SET LOCAL session_replication_role = %s",
-                 relaxes ? "replica" : buffer_text(&pg->replication_role)))
+    if (target_run(conn, err, "SET LOCAL session_replication_role = %s",
+                   relaxes ? "replica" : buffer_text(&pg->replication_role)))
         return true;
-    char *user = driver_id(link->driver, NULL, PQuser(pg->connection));
-    if (link->fault == FAULT_DENIED)
+    char *user = driver_id(conn->driver, NULL, PQuser(pg->connection));
+    if (conn->fault == FAULT_DENIED)
         error_set(
             err, ERROR_SETUP,
             "rows arrive in an order that its foreign keys would refuse, and the user may not "
@@ -307,9 +309,9 @@ static bool pg_relax(struct link *link, bool relaxes, struct error *err)
     return false;
 }
 
-static void pg_close(struct link *link)
+static void pg_close(struct target_connection *conn)
 {
-    struct pg_link *pg = (struct pg_link *)link;
+    struct pg_connection *pg = (struct pg_connection *)conn;
     PQfinish(pg->connection);
     cancel_unwatch(pg->cancel, pg->watch);
     buffer_free(&pg->begin);
@@ -322,9 +324,11 @@ static void ignore_notice(void *context, const char *message)
     (void)context, (void)message;
 }
 
-static bool log_in(struct pg_link *pg, const struct hookup *hookup, struct error *err)
+static bool log_in(struct pg_connection *pg, const struct connect_options *connect_options,
+                   struct error *err)
 {
-    if (!(pg->connection = pg_log_in(hookup, pg->timeout_ms < 0 ? 0 : pg->timeout_ms, err)))
+    if (!(pg->connection =
+              pg_log_in(connect_options, pg->timeout_ms < 0 ? 0 : pg->timeout_ms, err)))
         return false;
     PQsetNoticeProcessor(pg->connection, ignore_notice, NULL);
     pg->watch = cancel_watch(pg->cancel, PQsocket(pg->connection));
@@ -336,14 +340,14 @@ static bool log_in(struct pg_link *pg, const struct hookup *hookup, struct error
 
 /* A pooler makes up the process id that it gives at the login, since no one process serves the
  * client. Nothing shows which mode it is in, so it is taken to be transaction mode. */
-static bool detect_pooler(struct pg_link *pg, struct error *err)
+static bool detect_pooler(struct pg_connection *pg, struct error *err)
 {
-    return link_finds(&pg->link, &pg->is_pooled, err, "SELECT WHERE pg_backend_pid() <> %d",
-                      PQbackendPID(pg->connection));
+    return target_finds(&pg->conn, &pg->is_pooled, err, "SELECT WHERE pg_backend_pid() <> %d",
+                        PQbackendPID(pg->connection));
 }
 
 /* Makes a list of the driver's own settings, which ends with NULL. */
-static bool set_own(struct pg_link *pg, const char *const *statements, struct error *err)
+static bool set_own(struct pg_connection *pg, const char *const *statements, struct error *err)
 {
     struct buffer sql = {0};
     for (; *statements; statements++)
@@ -359,7 +363,7 @@ static bool set_own(struct pg_link *pg, const char *const *statements, struct er
 }
 
 /* Preparing the statement proves that no second one follows the SET. */
-static bool set_users(struct pg_link *pg, const char *statement, struct error *err)
+static bool set_users(struct pg_connection *pg, const char *statement, struct error *err)
 {
     if (!pg->is_pooled)
         return query(pg, statement, NULL, err);
@@ -374,11 +378,12 @@ static bool set_users(struct pg_link *pg, const char *statement, struct error *e
 }
 
 /* The user's statements may change anything but how values are read. */
-static bool set_all(struct pg_link *pg, const struct job *job, struct error *err)
+static bool set_all(struct pg_connection *pg, const struct job *job, struct error *err)
 {
     enum { FIRST_WITH_TRANSACTION_TIMEOUT = 170000 };
     char idle[64];
-    snprintf(idle, sizeof idle, "SET idle_in_transaction_session_timeout = '%ds'", LINK_IDLE_S);
+    snprintf(idle, sizeof idle, "SET idle_in_transaction_session_timeout = '%ds'",
+             CONNECTION_IDLE_S);
     bool has_timeout = PQserverVersion(pg->connection) >= FIRST_WITH_TRANSACTION_TIMEOUT;
     const char *const before[] = {"SET default_transaction_isolation = 'read committed'",
                                   "SET statement_timeout = 0", idle,
@@ -401,54 +406,56 @@ static bool set_all(struct pg_link *pg, const struct job *job, struct error *err
         return error_wrap(err, "sink.session[%zu]", i);
     }
     return set_own(pg, after, err) &&
-           link_fetch(&pg->link, &pg->replication_role, err, "SHOW session_replication_role");
+           target_fetch(&pg->conn, &pg->replication_role, err, "SHOW session_replication_role");
 }
 
 /* Behind a pooler, the settings are tried in one transaction, and kept for all later ones. */
-static bool configure(struct pg_link *pg, const struct job *job, struct error *err)
+static bool configure(struct pg_connection *pg, const struct job *job, struct error *err)
 {
     if (!pg->is_pooled)
         return set_all(pg, job, err);
     pg->has_user_settings = job->sink.session.count > 0;
     buffer_add_text(&pg->begin, "BEGIN;");
-    return begin_pooled(pg, err) && link_finish(&pg->link, set_all(pg, job, err), err);
+    return begin_pooled(pg, err) && target_finish(&pg->conn, set_all(pg, job, err), err);
 }
 
-static struct link *pg_open(const struct hookup *hookup, enum purpose purpose, struct error *err)
+static struct target_connection *pg_open(const struct connect_options *connect_options,
+                                         enum purpose purpose, struct error *err)
 {
-    const struct endpoint *endpoint = &hookup->job->sink.endpoint;
-    struct pg_link *pg = memory_zeroed(1, sizeof *pg);
-    *pg = (struct pg_link){
-        .link = {.driver = &postgresql_driver, .most_bytes = SIZE_MAX, .server = pg->server},
+    const struct endpoint *endpoint = &connect_options->job->sink.endpoint;
+    struct pg_connection *pg = memory_zeroed(1, sizeof *pg);
+    *pg = (struct pg_connection){
+        .conn = {.driver = &postgresql_driver, .most_bytes = SIZE_MAX, .server = pg->server},
         .endpoint = endpoint,
-        .cancel = hookup->cancel,
+        .cancel = connect_options->cancel,
         .watch = -1,
-        .needs_all_rows = purpose != PURPOSE_USER && !job_has_queries(hookup->job),
+        .needs_all_rows = purpose != PURPOSE_USER && !job_has_queries(connect_options->job),
         .timeout_ms = purpose >= PURPOSE_DDL ? -1 : (int)endpoint->timeout_s * 1000};
-    struct link *link = &pg->link;
-    if (!cancel_check(pg->cancel, err) || !log_in(pg, hookup, err) || !detect_pooler(pg, err) ||
-        !configure(pg, hookup->job, err))
-        link_close(&link);
-    return link;
+    struct target_connection *conn = &pg->conn;
+    if (!cancel_check(pg->cancel, err) || !log_in(pg, connect_options, err) ||
+        !detect_pooler(pg, err) || !configure(pg, connect_options->job, err))
+        target_close(&conn);
+    return conn;
 }
 
-static bool pg_is_source(struct link *link, struct connection *source, bool *answer,
+static bool pg_is_source(struct target_connection *conn, struct connection *source, bool *answer,
                          struct error *err)
 {
-    (void)link, (void)source, (void)err;
+    (void)conn, (void)source, (void)err;
     *answer = false;
     return true;
 }
 
-static bool pg_advise(struct link *link, const char *db, const char *name, struct error *err)
+static bool pg_advise(struct target_connection *conn, const char *db, const char *name,
+                      struct error *err)
 {
-    if (link->fault != FAULT_DENIED)
+    if (conn->fault != FAULT_DENIED)
         return false;
-    const struct pg_link *pg = (struct pg_link *)link;
+    const struct pg_connection *pg = (struct pg_connection *)conn;
     bool needs_home = strstr(err->message, "permission denied for database ") != NULL;
-    char *user = driver_id(link->driver, NULL, PQuser(pg->connection));
-    char *home = driver_id(link->driver, NULL, db),
-         *id = driver_id(link->driver, db, name ? name : "");
+    char *user = driver_id(conn->driver, NULL, PQuser(pg->connection));
+    char *home = driver_id(conn->driver, NULL, db),
+         *id = driver_id(conn->driver, db, name ? name : "");
     struct buffer remedy = {0};
     if (needs_home)
         buffer_printf(&remedy, "CREATE SCHEMA %s AUTHORIZATION %s;", home, user);

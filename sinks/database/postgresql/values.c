@@ -50,15 +50,16 @@ static void add_bits(struct buffer *out, unsigned width, const char *digits)
 static const char *add_field(struct buffer *out, const struct pairing *pairing,
                              const struct rendered *rendered, bool as_literal)
 {
-    const struct slot *slot = pairing->slot;
-    if (slot->kind == SLOT_BYTES) {
+    const struct target_column *target_column = pairing->target_column;
+    if (target_column->kind == TARGET_COLUMN_BYTES) {
         buffer_add_text(out, "\\\\x");
         add_hex(out, rendered->text, rendered->length);
-    } else if (slot->kind == SLOT_VECTOR && !pairing->is_loose) {
+    } else if (target_column->kind == TARGET_COLUMN_VECTOR && !pairing->is_loose) {
         buffer_printf(out, "{%.*s}", (int)rendered->length - 2, rendered->text + 1);
-    } else if (slot->bit_width && (!pairing->is_loose || pairing->column->form <= FORM_UNSIGNED)) {
-        add_bits(out, slot->bit_width, rendered->text);
-    } else if (slot->kind <= SLOT_TIME &&
+    } else if (target_column->bit_width &&
+               (!pairing->is_loose || pairing->column->form <= FORM_UNSIGNED)) {
+        add_bits(out, target_column->bit_width, rendered->text);
+    } else if (target_column->kind <= TARGET_COLUMN_TIME &&
                (!pairing->is_loose || pairing->column->form < FORM_TEXT)) {
         if (is_zero_date(pairing->column, rendered->value))
             return "PostgreSQL has no zero dates; sink.zeroDates: \"null\" writes them as NULL";
@@ -102,25 +103,26 @@ void pg_add_tuple(struct buffer *sql, const struct cell *row)
 }
 
 /* The type json has no equality, and a collation or a type such as citext may have a loose one. */
-void pg_add_match(struct buffer *sql, const struct slot *slot, const char *literal)
+void pg_add_match(struct buffer *sql, const struct target_column *target_column,
+                  const char *literal)
 {
-    pg_add_name(sql, slot->name);
-    if (slot->kind == SLOT_JSON && !slot->rewrites_json)
+    pg_add_name(sql, target_column->name);
+    if (target_column->kind == TARGET_COLUMN_JSON && !target_column->rewrites_json)
         buffer_printf(sql, "::text = %s", literal);
-    else if (slot->kind == SLOT_TEXT)
+    else if (target_column->kind == TARGET_COLUMN_TEXT)
         buffer_printf(sql, " COLLATE \"C\" = %s", literal);
     else
         buffer_printf(sql, " = %s", literal);
-    if (slot->kind != SLOT_OTHER)
+    if (target_column->kind != TARGET_COLUMN_OTHER)
         return;
     buffer_add_text(sql, " AND ");
-    pg_add_name(sql, slot->name);
-    buffer_printf(sql, "::text = %s::%s::text", literal, slot->type);
+    pg_add_name(sql, target_column->name);
+    buffer_printf(sql, "::text = %s::%s::text", literal, target_column->type);
 }
 
-void pg_add_selection(struct buffer *sql, const struct slot *slot)
+void pg_add_selection(struct buffer *sql, const struct target_column *target_column)
 {
-    pg_add_name(sql, slot->name);
+    pg_add_name(sql, target_column->name);
 }
 
 void pg_add_upsert(struct buffer *sql, const struct target *target, const struct pairing *pairings,
@@ -129,13 +131,13 @@ void pg_add_upsert(struct buffer *sql, const struct target *target, const struct
     (void)target;
     for (size_t i = 0; i < key_count; i++) {
         buffer_add_text(sql, i ? ", " : " ON CONFLICT (");
-        pg_add_name(sql, pairings[i].slot->name);
+        pg_add_name(sql, pairings[i].target_column->name);
     }
     buffer_add_text(sql, count > key_count ? ") DO UPDATE SET " : ") DO NOTHING");
     for (size_t i = key_count; i < count; i++) {
         buffer_add_text(sql, i > key_count ? ", " : "");
-        pg_add_name(sql, pairings[i].slot->name);
+        pg_add_name(sql, pairings[i].target_column->name);
         buffer_add_text(sql, " = EXCLUDED.");
-        pg_add_name(sql, pairings[i].slot->name);
+        pg_add_name(sql, pairings[i].target_column->name);
     }
 }

@@ -72,11 +72,11 @@ void source_add_schema(struct buffer *out);
 
 /* Before a row is sent, and after it has been. They keep the counts, and send the markers. */
 bool transaction_enter(struct debezium *debezium, const struct change *change,
-                       struct outlet *outlet, struct error *err);
+                       struct record_writer *records, struct error *err);
 bool transaction_leave(struct debezium *debezium, const struct change *change,
-                       struct outlet *outlet, struct error *err);
+                       struct record_writer *records, struct error *err);
 /* For one whose last rows were not for the sink. */
-bool transaction_end(struct debezium *debezium, struct outlet *outlet, struct error *err);
+bool transaction_end(struct debezium *debezium, struct record_writer *records, struct error *err);
 void transaction_save(struct encoder *encoder, cJSON *mark);
 void transaction_restore(struct encoder *encoder, const cJSON *mark);
 void transaction_forget(struct open_transaction *transaction);
@@ -84,4 +84,4 @@ void transaction_forget(struct open_transaction *transaction);
 /* schema_changes.c */
 
 bool schema_change_emit(struct debezium *debezium, const struct change *change,
-                        struct outlet *outlet, struct error *err);
+                        struct record_writer *records, struct error *err);

@@ -5,7 +5,7 @@
 #include "common/model/plain.h"
 #include "sinks/format/format.h"
 
-static void add_veiled(struct buffer *out, const struct json_writer *writer,
+static void add_masked(struct buffer *out, const struct json_writer *writer,
                        const struct value *value, struct json_options *options)
 {
     const struct connect_field *field = writer->context;
@@ -13,12 +13,12 @@ static void add_veiled(struct buffer *out, const struct json_writer *writer,
     struct buffer *text = &options->scratch, shown = {0};
     if (field->stars)
         return buffer_add_text(out, field->stars);
-    buffer_add_text(text, field->hasher ? field->veil->salt : "");
+    buffer_add_text(text, field->hasher ? field->mask->salt : "");
     plain_add(text, column, value);
     if (field->hasher)
         hasher_add_hex(field->hasher, text->data, text->length, &shown);
     else
-        text_add_units(&shown, text->data, text->length, 0, (uint64_t)field->veil->most_chars,
+        text_add_units(&shown, text->data, text->length, 0, (uint64_t)field->mask->most_chars,
                        true);
     if (field->hasher && column->length && column->length < shown.length)
         shown.length = column->length;
@@ -29,19 +29,19 @@ static void add_veiled(struct buffer *out, const struct json_writer *writer,
     buffer_clear(text);
 }
 
-static void veil(struct connect_field *field)
+static void mask(struct connect_field *field)
 {
-    const struct veil *veil = field->veil;
+    const struct column_mask *mask = field->mask;
     buffer_add_text(&field->parameters, field->parameters.length ? "," : "");
-    if (veil->most_chars >= 0)
-        buffer_printf(&field->parameters, "\"truncateLength\":\"%d\"", (int)veil->most_chars);
+    if (mask->most_chars >= 0)
+        buffer_printf(&field->parameters, "\"truncateLength\":\"%d\"", (int)mask->most_chars);
     else
         buffer_add_text(&field->parameters, "\"masked\":\"true\"");
-    field->writer.add = add_veiled;
-    field->hasher = veil->digest ? hasher_new(veil->digest, NULL) : NULL;
-    if (veil->stars < 0)
+    field->writer.add = add_masked;
+    field->hasher = mask->digest ? hasher_new(mask->digest, NULL) : NULL;
+    if (mask->stars < 0)
         return;
-    size_t count = (size_t)veil->stars;
+    size_t count = (size_t)mask->stars;
     field->stars = memory_zeroed(count + sizeof "\"\"", 1);
     memset(field->stars, '*', count + 1);
     field->stars[0] = field->stars[count + 1] = '"';
@@ -130,8 +130,8 @@ void field_plan_as_connect(struct connect_field *field, enum field_use use)
         free(field->stand_in);
         field->stand_in = render_stand_in(field);
     }
-    if (field->veil && use == FIELD_IN_ROW)
-        veil(field);
+    if (field->mask && use == FIELD_IN_ROW)
+        mask(field);
 }
 
 void field_free(struct connect_field *field)

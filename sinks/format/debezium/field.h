@@ -23,7 +23,7 @@ struct connect_field {
     const char *(*misfit)(const struct connect_field *field, const struct value *value);
 
     bool may_be_boolean;
-    const struct veil *veil; /* or NULL */
+    const struct column_mask *mask; /* or NULL */
     struct hasher *hasher;
     char *stars;
 };

@@ -160,14 +160,14 @@ static void add_unwrapped(struct debezium *debezium, const struct connect_table 
 }
 
 static void add_value(struct debezium *debezium, const struct connect_table *planned,
-                      const struct change *change, struct outlet *outlet)
+                      const struct change *change, struct record_writer *records)
 {
     int unwrap = debezium->settings->unwrap;
     if (unwrap == UNWRAP_TOMBSTONE && !change->after)
-        return buffer_add_text(outlet->value, outlet_takes_messages(outlet) ? "" : "null");
-    add_buffer(outlet->value, &planned->value_start);
-    (unwrap ? add_unwrapped : add_envelope)(debezium, planned, change, outlet->value);
-    payload_end(outlet->value, debezium->settings->value_schemas);
+        return buffer_add_text(records->value, record_writer_takes_messages(records) ? "" : "null");
+    add_buffer(records->value, &planned->value_start);
+    (unwrap ? add_unwrapped : add_envelope)(debezium, planned, change, records->value);
+    payload_end(records->value, debezium->settings->value_schemas);
 }
 
 /* A new row has to fit whole. Of a deleted row, only the columns that say which row it is must fit,
@@ -190,8 +190,8 @@ static bool check_fit(const struct connect_table *planned, const struct change *
     return true;
 }
 
-static bool emit_change(struct encoder *encoder, const struct change *change, struct outlet *outlet,
-                        struct error *err)
+static bool emit_change(struct encoder *encoder, const struct change *change,
+                        struct record_writer *records, struct error *err)
 {
     struct debezium *debezium = (struct debezium *)encoder;
     bool is_described = !change_is_row(change) && !change->before && change->origin->old_table;
@@ -200,19 +200,19 @@ static bool emit_change(struct encoder *encoder, const struct change *change, st
     struct address address = {change->table,
                               change_is_row(change) ? SPREAD_BY_KEY : SPREAD_EVERYWHERE, 0};
     if (!encoder_check_whole(encoder, change, err) || !check_fit(planned, change, err) ||
-        !transaction_enter(debezium, change, outlet, err))
+        !transaction_enter(debezium, change, records, err))
         return false;
-    outlet_begin(outlet);
-    add_value(debezium, planned, change, outlet);
-    if (outlet_takes_messages(outlet)) {
-        add_key(debezium, planned, change, outlet->key);
-        add_headers(debezium, planned, change, outlet->headers);
+    record_writer_begin(records);
+    add_value(debezium, planned, change, records);
+    if (record_writer_takes_messages(records)) {
+        add_key(debezium, planned, change, records->key);
+        add_headers(debezium, planned, change, records->headers);
     }
     bool needs_tombstone = change->op == OP_DELETE && encoder->job->sink.tombstones &&
                            debezium->settings->unwrap != UNWRAP_TOMBSTONE;
-    return outlet_end(outlet, address, err) &&
-           (!needs_tombstone || outlet_add_tombstone(outlet, address, err)) &&
-           transaction_leave(debezium, change, outlet, err);
+    return record_writer_end(records, address, err) &&
+           (!needs_tombstone || record_writer_add_tombstone(records, address, err)) &&
+           transaction_leave(debezium, change, records, err);
 }
 
 /* The source's key has changed, and the record's has not. */
@@ -224,23 +224,23 @@ static bool keeps_key(const struct change *half)
 }
 
 static bool emit_rejoined(struct encoder *encoder, const struct change *change,
-                          struct outlet *outlet, struct error *err)
+                          struct record_writer *records, struct error *err)
 {
     struct change whole = *change;
     whole.marks &= ~(unsigned)(MARK_LEAVES_KEY | MARK_TAKES_KEY);
-    return emit_change(encoder, &whole, outlet, err);
+    return emit_change(encoder, &whole, records, err);
 }
 
 static bool debezium_emit(struct encoder *encoder, const struct change *change,
-                          struct outlet *outlet, struct error *err)
+                          struct record_writer *records, struct error *err)
 {
     if (change->op == OP_SCHEMA) {
         ((struct debezium *)encoder)->clock.length = 0;
-        return schema_change_emit((struct debezium *)encoder, change, outlet, err);
+        return schema_change_emit((struct debezium *)encoder, change, records, err);
     }
     if (change->marks & (MARK_LEAVES_KEY | MARK_TAKES_KEY) && keeps_key(change))
-        return encoder_emit_joined(encoder, change, outlet, emit_rejoined, err);
-    return emit_change(encoder, change, outlet, err);
+        return encoder_emit_joined(encoder, change, records, emit_rejoined, err);
+    return emit_change(encoder, change, records, err);
 }
 
 static bool shows_change(struct debezium *debezium, const struct change *update)
@@ -271,28 +271,30 @@ static bool debezium_wants(void *encoder, const struct change *change)
              shows_change(debezium, change)));
 }
 
-static bool debezium_beat(struct encoder *encoder, struct outlet *outlet, struct error *err)
+static bool debezium_beat(struct encoder *encoder, struct record_writer *records, struct error *err)
 {
     struct debezium *debezium = (struct debezium *)encoder;
     const struct debezium_settings *settings = debezium->settings;
     if (!settings->heartbeat_ms || clock_steady_ms() < debezium->beat_due_ms)
         return true;
     debezium->beat_due_ms = clock_steady_ms() + settings->heartbeat_ms;
-    outlet_begin(outlet);
-    payload_begin(outlet->key, settings->key_schemas, HEARTBEAT_KEY_SCHEMA);
-    add_string(outlet->key, "{\"serverName\":", encoder->job->name);
-    buffer_add_char(outlet->key, '}');
-    payload_end(outlet->key, settings->key_schemas);
-    payload_begin(outlet->value, settings->value_schemas, HEARTBEAT_SCHEMA);
-    add_number(outlet->value, "{\"ts_ms\":", (uint64_t)clock_wall_ms());
-    buffer_add_char(outlet->value, '}');
-    payload_end(outlet->value, settings->value_schemas);
-    return outlet_end(outlet, (struct address){debezium->heartbeat_topic, SPREAD_BY_HASH, 0}, err);
+    record_writer_begin(records);
+    payload_begin(records->key, settings->key_schemas, HEARTBEAT_KEY_SCHEMA);
+    add_string(records->key, "{\"serverName\":", encoder->job->name);
+    buffer_add_char(records->key, '}');
+    payload_end(records->key, settings->key_schemas);
+    payload_begin(records->value, settings->value_schemas, HEARTBEAT_SCHEMA);
+    add_number(records->value, "{\"ts_ms\":", (uint64_t)clock_wall_ms());
+    buffer_add_char(records->value, '}');
+    payload_end(records->value, settings->value_schemas);
+    return record_writer_end(records,
+                             (struct address){debezium->heartbeat_topic, SPREAD_BY_HASH, 0}, err);
 }
 
-static bool debezium_conclude(struct encoder *encoder, struct outlet *outlet, struct error *err)
+static bool debezium_conclude(struct encoder *encoder, struct record_writer *records,
+                              struct error *err)
 {
-    return transaction_end((struct debezium *)encoder, outlet, err);
+    return transaction_end((struct debezium *)encoder, records, err);
 }
 
 const struct event_format debezium_format = {

@@ -37,7 +37,7 @@ static void plan_column(struct connect_table *planned, const struct debezium_set
         struct connect_field *field = &planned->rows[use].fields[i];
         *field = (struct connect_field){.settings = settings,
                                         .column = column,
-                                        .veil = rule.mask,
+                                        .mask = rule.mask,
                                         .may_be_boolean = may_be_boolean};
         if (use == FIELD_IN_ROW || table_key_has(table, i))
             field_plan_as_connect(field, use);

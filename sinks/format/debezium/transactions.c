@@ -42,19 +42,19 @@ static void add_counts(const struct open_transaction *transaction, struct buffer
     buffer_add_char(out, ']');
 }
 
-static bool send_marker(struct debezium *debezium, bool ends, struct outlet *outlet,
+static bool send_marker(struct debezium *debezium, bool ends, struct record_writer *records,
                         struct error *err)
 {
     const struct open_transaction *transaction = &debezium->transaction;
     const struct debezium_settings *settings = debezium->settings;
-    if (!outlet_takes_messages(outlet))
+    if (!record_writer_takes_messages(records))
         return true;
-    outlet_begin(outlet);
-    payload_begin(outlet->key, settings->key_schemas, KEY_SCHEMA);
-    add_string(outlet->key, "{\"id\":", transaction->id);
-    buffer_add_char(outlet->key, '}');
-    payload_end(outlet->key, settings->key_schemas);
-    struct buffer *out = outlet->value;
+    record_writer_begin(records);
+    payload_begin(records->key, settings->key_schemas, KEY_SCHEMA);
+    add_string(records->key, "{\"id\":", transaction->id);
+    buffer_add_char(records->key, '}');
+    payload_end(records->key, settings->key_schemas);
+    struct buffer *out = records->value;
     payload_begin(out, settings->value_schemas, VALUE_SCHEMA);
     add_string(out, "{\"status\":", ends ? "END" : "BEGIN");
     add_string(out, ",\"id\":", transaction->id);
@@ -65,19 +65,19 @@ static bool send_marker(struct debezium *debezium, bool ends, struct outlet *out
     add_number(out, ",\"ts_ms\":", (uint64_t)transaction->time_ms);
     buffer_add_char(out, '}');
     payload_end(out, settings->value_schemas);
-    return outlet_end(outlet, (struct address){.table = debezium->transaction_topic}, err);
+    return record_writer_end(records, (struct address){.table = debezium->transaction_topic}, err);
 }
 
-bool transaction_end(struct debezium *debezium, struct outlet *outlet, struct error *err)
+bool transaction_end(struct debezium *debezium, struct record_writer *records, struct error *err)
 {
-    bool ok = !debezium->transaction.id || send_marker(debezium, true, outlet, err);
+    bool ok = !debezium->transaction.id || send_marker(debezium, true, records, err);
     transaction_forget(&debezium->transaction);
     return ok;
 }
 
 /* The last one is still open only if its last row has not been sent. */
 bool transaction_enter(struct debezium *debezium, const struct change *change,
-                       struct outlet *outlet, struct error *err)
+                       struct record_writer *records, struct error *err)
 {
     struct open_transaction *transaction = &debezium->transaction;
     const struct origin *origin = change->origin;
@@ -91,12 +91,12 @@ bool transaction_enter(struct debezium *debezium, const struct change *change,
     if (!origin->gtid)
         add_number(id, ",pos=", origin->begin ? origin->begin : origin->transaction);
     if (!text_equal(transaction->id, buffer_text(id))) {
-        if (!transaction_end(debezium, outlet, err))
+        if (!transaction_end(debezium, records, err))
             return false;
         transaction->id = string_copy(id->data);
         transaction->time_ms =
             origin->gtid ? origin->time_ms : origin_logged_s(origin) * INT64_C(1000);
-        if (!send_marker(debezium, false, outlet, err))
+        if (!send_marker(debezium, false, records, err))
             return false;
     }
     const uint64_t *count =
@@ -106,13 +106,13 @@ bool transaction_enter(struct debezium *debezium, const struct change *change,
 }
 
 bool transaction_leave(struct debezium *debezium, const struct change *change,
-                       struct outlet *outlet, struct error *err)
+                       struct record_writer *records, struct error *err)
 {
     if (!debezium->table_order)
         return true;
     debezium->transaction.count++;
     ++*count_of(&debezium->transaction, connect_table_for(debezium, change->table)->label);
-    return !(change->marks & MARK_ENDS_TRANSACTION) || transaction_end(debezium, outlet, err);
+    return !(change->marks & MARK_ENDS_TRANSACTION) || transaction_end(debezium, records, err);
 }
 
 void transaction_save(struct encoder *encoder, cJSON *mark)

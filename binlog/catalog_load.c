@@ -1,0 +1,157 @@
+#include "binlog/catalog_load.h"
+
+#include "common/base/text.h"
+#include "common/mysql/catalog.h"
+#include "common/mysql/labels.h"
+
+static bool needs_defining(const struct table_state *table_state)
+{
+    return table_state_is_table(table_state) &&
+           (!table_state->definition || table_state->definition->charset_is_guessed ||
+            table_has_garbled_labels(table_state->definition));
+}
+
+static struct table *mended(const struct table_registry *registry,
+                            const struct table_state *table_state, const struct table *current,
+                            bool is_same)
+{
+    struct table *definition =
+        table_copy(table_state->definition, table_state->db, table_state->name);
+    definition->charset_is_guessed = false;
+    if (current)
+        labels_mend(definition, current, is_same);
+    labels_borrow(definition, registry);
+    return definition;
+}
+
+/* `current` is NULL if the catalog has no such table. */
+static void adopt(const struct catalog_load *load, struct table_state *table_state,
+                  struct table *current)
+{
+    const struct table *known = table_state->definition;
+    bool is_same = current && history_trace(load->history, table_state->db, table_state->name,
+                                            load->at) != TRACE_RESHAPED;
+    bool is_disproved = known && known->charset_is_guessed && current &&
+                        !text_equal(known->collation.charset, current->collation.charset);
+    if (known && !is_disproved)
+        table_state_define(table_state,
+                           mended(&load->source->registry, table_state, current, is_same),
+                           load->batch);
+    else if (known || is_same)
+        table_state_define(table_state, is_same ? table_retain(current) : NULL, load->batch);
+    if (!known)
+        source_warn_of_cascade(load->source, table_state);
+}
+
+/* The catalog first: whatever DDL it shows is in the binlog by the time that is searched. */
+bool catalog_load_tables(const struct catalog_load *load, struct table_state *const *tables,
+                         size_t count, struct error *err)
+{
+    struct table **current = memory_zeroed(count, sizeof(struct table *));
+    bool ok = true, asked = false;
+    for (size_t i = 0; ok && i < count; i++) {
+        if (!needs_defining(tables[i]))
+            continue;
+        ok = (asked || source_revive(load->source, err)) &&
+             catalog_define(load->source, tables[i], &current[i], err);
+        asked = true;
+    }
+    ok = ok && (!asked || history_search(load->history, load->at, err));
+    for (size_t i = 0; i < count; i++) {
+        if (ok && needs_defining(tables[i]))
+            adopt(load, tables[i], current[i]);
+        table_release(current[i]);
+    }
+    free(current);
+    return ok;
+}
+
+bool catalog_load_captured(const struct catalog_load *load, struct error *err)
+{
+    struct table_state **tables = NULL;
+    size_t count = 0;
+    MAP_EACH(entry, &load->source->registry.tables)
+        *APPEND(tables, count) = entry->value;
+    bool ok = catalog_load_tables(load, tables, count, err);
+    free(tables);
+    return ok;
+}
+
+/* Only the first survey can meet a database that already existed and has been altered since. To a
+ * later one, any that DDL has touched is one that the tail has yet to see made. */
+static bool load_databases(const struct catalog_load *load, struct error *err)
+{
+    struct table_registry *registry = &load->source->registry;
+    enum trace tolerated = registry->databases.count ? TRACE_NONE : TRACE_RESHAPED;
+    struct map current = {0};
+    bool ok = catalog_databases(load->source, &current, err), searched = false;
+    MAP_EACH(entry, &current) {
+        if (!ok || map_get(&registry->databases, entry->key))
+            continue;
+        ok = searched || history_search(load->history, load->at, err);
+        searched = true;
+        enum trace trace = history_trace(load->history, entry->key, NULL, load->at);
+        if (!ok || trace > tolerated)
+            continue;
+        struct database *database = registry_add_database(registry, entry->key);
+        if (trace != TRACE_RESHAPED)
+            collation_copy(&database->collation, entry->value);
+        database_save(database, load->batch);
+    }
+    map_free(&current, collation_delete);
+    return ok;
+}
+
+/* Leaves the database unlisted if the table registry would have more than `most` uncaptured tables.
+ */
+static bool load_uncaptured(const struct catalog_load *load, struct database *database, size_t most,
+                            struct error *err)
+{
+    struct source *source = load->source;
+    struct map listing = {0};
+    struct table_state **added = NULL;
+    size_t count = 0;
+    bool ok = catalog_list_database(source, database->name, &listing, err);
+    if (ok && source->registry.uncaptured.count + listing.count > most) {
+        catalog_list_free(&listing);
+        return true;
+    }
+    MAP_EACH(entry, &listing) {
+        const struct listed *listed = entry->value;
+        const char *db = listed->table->db, *name = listed->table->name;
+        if (registry_find_any(&source->registry, db, name) ||
+            (listed->is_table && source_captures(source, db, name)))
+            continue;
+        struct table_state *table_state = registry_add(&source->registry, db, name, false);
+        table_state->object_kind = listed->is_table ? OBJECT_TABLE : OBJECT_OTHER;
+        table_state_save(table_state, load->batch);
+        *APPEND(added, count) = table_state;
+    }
+    database->is_listed = ok = ok && catalog_load_tables(load, added, count, err);
+    database_save(database, load->batch);
+    catalog_list_free(&listing);
+    free(added);
+    return ok;
+}
+
+bool catalog_load_surroundings(const struct catalog_load *load, struct error *err)
+{
+    struct table_registry *registry = &load->source->registry;
+    if (!load_databases(load, err))
+        return false;
+    MAP_EACH(entry, &registry->tables) {
+        struct database *database =
+            map_get(&registry->databases, ((struct table_state *)entry->value)->db);
+        if (database && !database->is_listed && !load_uncaptured(load, database, SIZE_MAX, err))
+            return false;
+    }
+    /* A table can come from any other database too, but a server can have a million. */
+    enum { MOST_UNCAPTURED = 1000, MOST_DATABASES = 100 };
+    for (size_t i = 0; i < registry->databases.count && i < MOST_DATABASES; i++) {
+        struct database *database = registry->databases.entries[i].value;
+        if (!database->is_listed && !is_system_database(database->name) &&
+            !load_uncaptured(load, database, MOST_UNCAPTURED, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,111 @@
+#include "cdc/capture/baseline_count.h"
+
+#include "common/base/log.h"
+#include "common/base/number.h"
+#include "common/mysql/catalog.h"
+#include "snapshot/reader.h"
+
+/* Of the rows, and of those in which the column, which may be NULL, is not. A table or a column
+ * that is not there has none. */
+static bool count(struct baseline_count *baseline, const struct table *table, const char *column,
+                  struct reading *nulls, struct error *err)
+{
+    if (!baseline->reader && !(baseline->reader = reader_connect(&baseline->capture->source, err)))
+        return false;
+    struct buffer counted = {0};
+    if (column)
+        add_quoted_name(&counted, column);
+    else
+        buffer_add_text(&counted, "*");
+    log_info("counting the rows of %s.%s for its guards", table->db, table->name);
+    MYSQL_RES *rows = connection_query(baseline->reader, err, "SELECT COUNT(*), COUNT(%s) FROM %s",
+                                       buffer_text(&counted), table->id);
+    buffer_free(&counted);
+    *nulls = (struct reading){0};
+    if (!rows)
+        return connection_found_nothing(baseline->reader) ||
+               connection_needs(baseline->reader, "SELECT", table->id, err);
+    MYSQL_ROW row = mysql_fetch_row(rows);
+    uint64_t present = 0;
+    if (row && parse_unsigned(row[0], &nulls->among) && parse_unsigned(row[1], &present))
+        nulls->amount = nulls->among - present;
+    mysql_free_result(rows);
+    return true;
+}
+
+static bool judge_table(struct baseline_count *baseline, const struct watch *watch,
+                        struct error *err)
+{
+    bool has_baseline = baseline->has_baseline && watch->is_on_record && !watch->uncounted;
+    for (size_t i = 0; i < watch->check_count; i++) {
+        struct trip trip = {.watch = watch, .check = &watch->checks[i]};
+        const struct rule *rule = trip.check->rule;
+        if (rule->kind != RULE_NULLS && (rule->kind != RULE_SWING || !has_baseline))
+            continue;
+        if (!count(baseline, watch->table, rule->column, &trip.reading, err))
+            return false;
+        if (rule->kind == RULE_SWING)
+            trip.reading = (struct reading){trip.reading.among - watch->rows, watch->rows};
+        if (check_is_exceeded(trip.check, trip.reading))
+            trip_report(&trip, &baseline->reports);
+    }
+    return true;
+}
+
+/* One that was never copied under its guard is counted as it is now, which may be a little later
+ * than the job's position. */
+static bool find_rows(struct baseline_count *baseline, struct watch *watch, struct error *err)
+{
+    const struct table_state *table_state =
+        map_get(&baseline->capture->source.registry.tables, watch->table->id);
+    if (!watch->is_on_record)
+        watch->uncounted = table_state && !coverage_is_empty(&table_state->copied);
+    if (!watch->uncounted || !watch_has(watch, RULE_SWING) || !table_state ||
+        !coverage_is_whole(&table_state->copied))
+        return true;
+    struct reading reading;
+    if (!count(baseline, watch->table, NULL, &reading, err))
+        return false;
+    watch->rows = reading.among;
+    watch->uncounted = 0;
+    return true;
+}
+
+static bool is_excused(const struct baseline_count *baseline, const struct table *table)
+{
+    for (size_t i = 0; baseline->excusing && i < baseline->excusing->count; i++) {
+        const struct pool *pool = baseline->excusing->items[i];
+        if (pool->stage == POOL_THAWING && map_get(&pool->tables, table->id))
+            return true;
+    }
+    return false;
+}
+
+static bool take_table(struct baseline_count *baseline, const struct table *table,
+                       struct error *err)
+{
+    struct source *source = &baseline->capture->source;
+    struct watch *watch = guard_evaluator_watch(baseline->evaluator, table->db, table->name);
+    bool is_frozen = source_is_frozen(source, table->db, table->name);
+    for (size_t i = 0; i < watch->check_count; i++)
+        if (watch->checks[i].meter && (is_frozen || baseline->begins_copy))
+            *watch->checks[i].meter = (struct meter){0};
+    if (!baseline->begins_copy)
+        return find_rows(baseline, watch, err);
+    if (!is_frozen && !is_excused(baseline, table) && !judge_table(baseline, watch, err))
+        return false;
+    watch->rows = watch->uncounted = 0;
+    return true;
+}
+
+bool baseline_count_take(struct baseline_count *baseline, struct error *err)
+{
+    if (!baseline->evaluator->guards->count)
+        return true;
+    bool ok = true;
+    MAP_EACH(entry, baseline->listing)
+        ok = ok && take_table(baseline, ((const struct listed *)entry->value)->table, err);
+    connection_close(baseline->reader);
+    baseline->reader = NULL;
+    return ok;
+}

@@ -1,0 +1,151 @@
+#include "cdc/capture/table_plan.h"
+
+#include "cdc/check/guard_advice.h"
+#include "cdc/check/route_advice.h"
+#include "cdc/route/secrets.h"
+#include "common/base/log.h"
+#include "common/model/records.h"
+#include "common/mysql/charsets.h"
+#include "common/state/lookup.h"
+#include "common/state/state.h"
+
+static bool is_on_record(const struct map *records, const char *id)
+{
+    struct buffer key = {0};
+    buffer_printf(&key, RECORD_TABLE "%s", id);
+    cJSON *json = records_parse(records, buffer_text(&key));
+    bool is_captured = json_get_bool(json, "captured");
+    cJSON_Delete(json);
+    buffer_free(&key);
+    return is_captured;
+}
+
+/* Leaves *definition NULL if there is none to be had. */
+static bool define(struct source *source, const struct table_state *table_state,
+                   struct table **definition, struct error *err)
+{
+    *definition = table_retain(table_state->definition);
+    return (*definition || catalog_define(source, table_state, definition, err)) &&
+           (!*definition || charsets_bind(source, *definition, err));
+}
+
+static bool has_unknown_inputs(const struct table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].has_unknown_inputs)
+            return true;
+    return false;
+}
+
+/* Refuses a resumed job at its start, rather than at the table's next change. */
+static bool check_stored_secrets(const struct plan_input *from,
+                                 const struct table_state *table_state, struct error *err)
+{
+    struct table *stored = table_state->definition, *current = NULL;
+    if (!stored || !secrets_need_check(from->job, stored))
+        return true;
+    bool ok =
+        !has_unknown_inputs(stored) || catalog_define(from->source, table_state, &current, err);
+    if (ok && current)
+        router_learn_inputs(from->router, current);
+    table_release(current);
+    return ok && charsets_bind(from->source, stored, err) &&
+           router_check_secrets(from->router, stored, err);
+}
+
+static bool route(struct router *router, struct planned_table *planned, struct table *source,
+                  struct error *err)
+{
+    const struct shape *shape = router_shape(router, source, err);
+    if (!shape)
+        return false;
+    planned->source = table_retain(source);
+    if (source->column_count) {
+        planned->table = table_retain(shape->to);
+        return true;
+    }
+    planned->table = table_new(shape->to->db, shape->to->name);
+    planned->table->topic = string_copy(shape->to->topic);
+    return true;
+}
+
+static bool add_planned_table(struct table_plan *table_plan, const struct plan_input *from,
+                              struct table *name, struct error *err)
+{
+    const struct job *job = from->job;
+    const struct table_state *table_state = map_get(&from->source->registry.tables, name->id);
+    bool cares = job->transforms.has_secrets || !job_keeps_shapes(job) ||
+                 job_writes_database(job) || job->sink.format == FORMAT_CSV;
+    struct planned_table planned = {.is_new = cares && !is_on_record(from->records, name->id)};
+    bool defines =
+        table_state && (from->defines_all || (cares && (planned.is_new || table_plan->afresh)));
+    struct table *definition = NULL;
+    bool ok = (!table_state || check_stored_secrets(from, table_state, err)) &&
+              (!defines || define(from->source, table_state, &definition, err)) &&
+              route(from->router, &planned, definition ? definition : name, err);
+    if (ok)
+        *APPEND(table_plan->items, table_plan->count) = planned;
+    table_release(definition);
+    return ok;
+}
+
+/* The sink may still have rows of tables that the server no longer lists. */
+static void route_unlisted(const struct plan_input *from)
+{
+    MAP_EACH(entry, &from->source->registry.tables) {
+        const struct table_state *table_state = entry->value;
+        if (map_get(from->listing, entry->key) ||
+            !routes_find(&from->job->routes, table_state->db, table_state->name,
+                         from->source->server.fold_names))
+            continue;
+        struct table *name = table_new(table_state->db, table_state->name);
+        router_shape(from->router, name, &(struct error){0});
+        table_release(name);
+    }
+}
+
+bool table_plan_take(struct table_plan *table_plan, const struct plan_input *from,
+                     struct findings *findings, struct error *err)
+{
+    MAP_EACH(entry, from->listing) {
+        struct table *name = ((const struct listed *)entry->value)->table;
+        if (add_planned_table(table_plan, from, name, err))
+            continue;
+        if (err->kind == ERROR_TRANSIENT || err->kind == ERROR_CANCELLED)
+            return false;
+        findings_add(findings, VERDICT_FAIL, name->name, "%s", err->message);
+    }
+    route_unlisted(from);
+    for (size_t i = 0; i < table_plan->count; i++) {
+        const struct shape *shape = router_shape(from->router, table_plan->items[i].source, err);
+        table_plan->items[i].is_mingled = shape && router_is_mingled(from->router, shape);
+    }
+    advise_on_routes(table_plan, from, findings);
+    advise_on_guards(table_plan, from, findings);
+    return true;
+}
+
+void table_plan_free(struct table_plan *table_plan)
+{
+    for (size_t i = 0; i < table_plan->count; i++) {
+        table_release(table_plan->items[i].table);
+        table_release(table_plan->items[i].source);
+    }
+    free(table_plan->items);
+}
+
+bool findings_enforce(const struct findings *findings, struct error *err)
+{
+    const struct finding *first = NULL;
+    for (size_t i = 0; i < findings->count; i++) {
+        if (findings->items[i].verdict == VERDICT_WARN)
+            log_warning("%s", findings->items[i].message);
+        if (findings->items[i].verdict == VERDICT_FAIL && !first)
+            first = &findings->items[i];
+    }
+    size_t others = first ? findings_count(findings, VERDICT_FAIL) - 1 : 0;
+    if (others)
+        return error_set(err, first->kind, "%s ('tailrace check' lists %zu more)", first->message,
+                         others);
+    return !first || error_set(err, first->kind, "%s", first->message);
+}

@@ -1,0 +1,24 @@
+/* table_plan.h: lists the tables that a job is about to deliver, as its sink will see them. */
+#pragma once
+
+#include "cdc/route/router.h"
+#include "common/model/sink.h"
+#include "common/mysql/catalog.h"
+
+struct plan_input {
+    const struct job *job;
+    struct source
+        *source; /* whose table registry has the tables that are to be copied or followed */
+    struct router *router;
+    const struct map *listing, *records;
+    bool defines_all; /* rather than only the new tables, and only if the sink or a route cares */
+};
+
+/* Adds to the table plan. A table that cannot be read or routed is a failure, and is left out.
+ * Fails only if the source is lost. */
+bool table_plan_take(struct table_plan *table_plan, const struct plan_input *from,
+                     struct findings *findings, struct error *err);
+void table_plan_free(struct table_plan *table_plan);
+
+/* Logs the warnings among a run's quick checks, and fails if any has. */
+bool findings_enforce(const struct findings *findings, struct error *err);

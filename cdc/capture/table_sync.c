@@ -1,0 +1,239 @@
+#include "cdc/capture/table_sync.h"
+
+#include "cdc/capture/deferral.h"
+#include "cdc/dirty/key_encryption.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/records.h"
+
+bool table_sync_restore(struct capture *capture, const struct map *records, struct batch *batch,
+                        struct error *err)
+{
+    struct source *source = &capture->source;
+    if (!registry_load(&source->registry, records, err) ||
+        !key_encryption_open_registry(&capture->job->transforms, &source->registry, err))
+        return false;
+    deferral_restore(capture, records);
+    /* Those that came from a table's own record would be lost when that is next saved. */
+    MAP_EACH(entry, &source->registry.removed) {
+        const struct table *table = entry->value;
+        registry_note_removed(&source->registry, table->db, table->name, batch);
+    }
+    bool scan_was_cut_off = map_get(records, RECORD_SCANNING) != NULL;
+    batch_put_record(batch, RECORD_SCANNING, "", NULL);
+    MAP_EACH(entry, &source->registry.tables) {
+        struct table_state *table_state = entry->value;
+
+        if (scan_was_cut_off && !coverage_is_whole(&table_state->copied)) {
+            table_state->copied.unplaced = true;
+            table_state_save(table_state, batch);
+        }
+    }
+    return true;
+}
+
+bool table_sync_check_pattern(const struct source *source, const char *pattern,
+                              const struct map *listing, struct error *err)
+{
+    MAP_EACH(entry, listing) {
+        const struct table *table = ((const struct listed *)entry->value)->table;
+        if (pattern_matches(pattern, table->db, table->name, source->selection.fold_case))
+            return true;
+    }
+    return error_set(err, ERROR_SETUP,
+                     "the pattern '%s' matches no table%s. Check its spelling and case in "
+                     "--tables (source.tables), and that the user can see the tables: "
+                     "GRANT SELECT ON db.* TO %s;",
+                     pattern, source->selection.exclude.count ? " that is not excluded" : "",
+                     source->control->account);
+}
+
+/* Only of new patterns: the tables of an old one may well have been dropped. */
+static bool check_patterns(const struct source *source, const struct map *listing,
+                           const struct selection *earlier, struct error *err)
+{
+    const struct strings *patterns = &source->selection.include;
+    for (size_t i = 0; i < patterns->count; i++) {
+        size_t old = 0;
+        while (old < earlier->include.count &&
+               !text_equal(earlier->include.items[old], patterns->items[i]))
+            old++;
+        if (old == earlier->include.count &&
+            !table_sync_check_pattern(source, patterns->items[i], listing, err))
+            return false;
+    }
+    return true;
+}
+
+static bool check_logged(struct source *source, const struct map *listing, struct error *err)
+{
+    const char *checked = NULL;
+    MAP_EACH(entry, listing) {
+        const char *db = ((const struct listed *)entry->value)->table->db;
+        if (!text_equal(db, checked) &&
+            !server_check_logged(&source->server, source->control, db, err))
+            return false;
+        checked = db;
+    }
+    return true;
+}
+
+static void drop_unselected(struct source *source, struct batch *batch)
+{
+    const struct map *tables = &source->registry.tables;
+    for (size_t i = tables->count; i--;) {
+        struct table_state *table_state = tables->entries[i].value;
+        if (selection_has(&source->selection, table_state->db, table_state->name))
+            continue;
+        log_info("%s.%s is no longer captured", table_state->db, table_state->name);
+        if (!coverage_is_empty(&table_state->copied))
+            registry_note_removed(&source->registry, table_state->db, table_state->name, batch);
+        if (table_state->object_kind == OBJECT_NONE)
+            registry_remove(&source->registry, table_state, batch);
+        else
+            table_state_save(
+                registry_add(&source->registry, table_state->db, table_state->name, false), batch);
+    }
+}
+
+static bool register_table(struct capture *capture, const struct table *table,
+                           const struct selection *earlier, struct batch *batch, struct error *err)
+{
+    struct source *source = &capture->source;
+    bool created_since = false; /* then the tail will meet it, and every row that it ever had */
+    if (selection_has(earlier, table->db, table->name) &&
+        !history_touched(capture->history, table->db, table->name,
+                         &source->resume_offset.transaction, &created_since, err))
+        return false;
+    if (created_since)
+        return true;
+    struct table_state *table_state = registry_add(&source->registry, table->db, table->name, true);
+    if (capture->job->mode == MODE_TAIL)
+        coverage_set_whole(&table_state->copied);
+    if (source->resume_offset.transaction.file[0]) /* or else the first boundary saves it */
+        table_state_save(table_state, batch);
+    if (earlier->include.count)
+        log_info("%s.%s is newly captured", table->db, table->name);
+    return true;
+}
+
+static bool register_tables(struct capture *capture, const struct map *listing,
+                            const struct selection *earlier, struct batch *batch, struct error *err)
+{
+    MAP_EACH(entry, listing)
+        if (!map_get(&capture->source.registry.tables, entry->key) &&
+            !register_table(capture, ((const struct listed *)entry->value)->table, earlier, batch,
+                            err))
+            return false;
+    return true;
+}
+
+/* The sink has the rows that a table had when it left the job, and has missed its changes since.
+ * A copy replaces those rows. Without one, in mode tail or since the table is gone, it is stale. */
+static void take_back(struct source *source, const struct table *table, struct batch *batch)
+{
+    struct table_registry *registry = &source->registry;
+    struct table_state *table_state = map_get(&registry->tables, table->id);
+    if (table_state_is_unfinished(table_state)) {
+        struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
+        table_state_add_truncate(table_state, &origin, batch);
+        return;
+    }
+    if (!table_state) {
+        bool exists = map_get(&registry->uncaptured, table->id) != NULL;
+        table_state = registry_add(registry, table->db, table->name, true);
+        table_state->object_kind = exists ? table_state->object_kind : OBJECT_NONE;
+        coverage_set_whole(&table_state->copied);
+    }
+    table_state_mark_stale(
+        table_state, "it was out of the job for a time",
+        "its changes of that time are missing. To copy it, run: tailrace resnapshot", batch);
+}
+
+static void take_back_removed(struct source *source, struct batch *batch)
+{
+    const struct map *removed = &source->registry.removed;
+    for (size_t i = removed->count; i--;) {
+        const struct table *table = removed->entries[i].value;
+        if (!selection_has(&source->selection, table->db, table->name))
+            continue;
+        take_back(source, table, batch);
+        registry_forget_removed(&source->registry, table->id, batch);
+    }
+}
+
+bool table_sync_update(struct capture *capture, const struct map *listing, const cJSON *earlier,
+                       struct batch *batch, struct error *err)
+{
+    struct source *source = &capture->source;
+    const struct position *position = &source->resume_offset.transaction;
+    struct selection before = {.fold_case = source->selection.fold_case};
+    json_get_strings(earlier, "tables", &before.include);
+    json_get_strings(earlier, "exclude", &before.exclude);
+    drop_unselected(source, batch);
+    bool ok = check_patterns(source, listing, &before, err) &&
+              (capture->job->mode == MODE_SNAPSHOT || check_logged(source, listing, err)) &&
+              register_tables(capture, listing, &before, batch, err);
+    if (ok)
+        take_back_removed(source, batch);
+    ok = ok && (!position->file[0] || capture_load_catalog(capture, batch, err));
+    history_rest(capture->history);
+    strings_free(&before.include);
+    strings_free(&before.exclude);
+    return ok;
+}
+
+bool table_sync_names(const struct source *source, const struct strings *patterns,
+                      const struct table_state *table_state)
+{
+    return !patterns || patterns_match(patterns, table_state->db, table_state->name,
+                                       source->selection.fold_case);
+}
+
+/* A copy whose `t` is skipped cannot remove the rows that a stale table, or any table after a gap
+ * in the binlog, has lost. */
+static bool may_keep_lost_rows(const struct source *source, const struct table_state *table_state,
+                               bool has_gap)
+{
+    return source->skips_truncates_unasked && (table_state->stale || has_gap) &&
+           !coverage_is_empty(&table_state->copied);
+}
+
+/* Starts a table's copy again, or forgets a table that is gone. */
+static void recopy(struct source *source, struct table_state *table_state, bool is_gone,
+                   bool has_gap, struct batch *batch)
+{
+    struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
+    bool stays_stale = may_keep_lost_rows(source, table_state, has_gap);
+    table_state_start_again(table_state, &origin, batch);
+    if (is_gone && !stays_stale)
+        return registry_remove(&source->registry, table_state, batch);
+    if (is_gone) {
+        table_state->object_kind =
+            table_state_is_table(table_state) ? OBJECT_NONE : table_state->object_kind;
+        table_state_define(table_state, NULL, batch);
+        coverage_set_whole(&table_state->copied);
+    }
+    if (stays_stale)
+        table_state_mark_stale(table_state, "the sink may keep rows that the source no longer has",
+                               "set sink.onTruncate to emit, or to skip to accept that, and run: "
+                               "tailrace resnapshot",
+                               batch);
+}
+
+void table_sync_recopy(struct capture *capture, const struct strings *patterns,
+                       const struct map *listing, struct batch *batch)
+{
+    struct source *source = &capture->source;
+    for (size_t i = source->registry.tables.count; i--;) {
+        struct table_state *table_state = source->registry.tables.entries[i].value;
+        if (!table_sync_names(source, patterns, table_state))
+            continue;
+        bool is_gone =
+            !table_state_is_table(table_state) || (!patterns && !map_get(listing, table_state->id));
+        if (patterns && !is_gone)
+            log_info("copying %s.%s again, as asked", table_state->db, table_state->name);
+        recopy(source, table_state, is_gone, !patterns, batch);
+    }
+    capture->progress.rows = 0;
+}

@@ -1,0 +1,23 @@
+/* table_sync.h: brings the table registry in line with the job's patterns and the server, at each
+ * start. */
+#pragma once
+
+#include "cdc/capture/capture.h"
+#include "common/mysql/catalog.h"
+
+/* Loads the table registry that the state records hold. */
+bool table_sync_restore(struct capture *capture, const struct map *records, struct batch *batch,
+                        struct error *err);
+/* Fails if the pattern matches nothing in the listing. */
+bool table_sync_check_pattern(const struct source *source, const char *pattern,
+                              const struct map *listing, struct error *err);
+/* Whether one of the patterns matches the table. NULL matches all. */
+bool table_sync_names(const struct source *source, const struct strings *patterns,
+                      const struct table_state *table_state);
+/* Empties the tables that match, and has them copied again. With NULL, all of them: the listing
+ * must then be as of the resume offset. */
+void table_sync_recopy(struct capture *capture, const struct strings *patterns,
+                       const struct map *listing, struct batch *batch);
+/* `earlier` has the last run's "tables" and "exclude", or is NULL for a new job. */
+bool table_sync_update(struct capture *capture, const struct map *listing, const cJSON *earlier,
+                       struct batch *batch, struct error *err);

@@ -1,0 +1,27 @@
+/* row_diff.h: finds the keys whose rows differ between two sides, in a temporary file. So the sides
+ * may come in any order, and memory does not grow with them. */
+#pragma once
+
+#include "sinks/database/digest.h"
+
+struct row_diff;
+
+/* NULL on failure. */
+struct row_diff *row_diff_new(struct error *err);
+void row_diff_free(struct row_diff *row_diff); /* takes NULL */
+
+enum side { SIDE_TARGET = -1, SIDE_SOURCE = 1 };
+
+/* A failure is reported by the next call that can. */
+void row_diff_add(struct row_diff *row_diff, enum side side, const struct digest *digest);
+/* Keeps what differs among the rows added so far as that of a table, and forgets the rest. */
+bool row_diff_close_table(struct row_diff *row_diff, size_t table, uint64_t *differences,
+                          struct error *err);
+/* Takes back a key's difference, or with NULL all of the table's. Gives how many there were. */
+uint64_t row_diff_excuse(struct row_diff *row_diff, size_t table, const struct buffer *key);
+
+enum difference { DIFFERENCE_MISSING, DIFFERENCE_EXTRA, DIFFERENCE_CHANGED };
+
+bool row_diff_list(struct row_diff *row_diff, size_t table,
+                   void (*take)(void *context, enum difference difference, const char *key),
+                   void *context, struct error *err);

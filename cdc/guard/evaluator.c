@@ -1,0 +1,239 @@
+#include "cdc/guard/evaluator.h"
+
+#include "common/base/text.h"
+#include "common/model/impact.h"
+#include "common/model/records.h"
+
+struct watch *guard_evaluator_watch(struct guard_evaluator *evaluator, const char *db,
+                                    const char *name)
+{
+    struct watch *watch = find_by_name(&evaluator->watches, db, name);
+    if (!watch) {
+        watch = watch_new(evaluator->guards, db, name, evaluator->fold_case);
+        map_put(&evaluator->watches, watch->table->id, watch);
+    }
+    map_put(&evaluator->changed, watch->table->id, watch);
+    return watch;
+}
+
+void guard_evaluator_load(struct guard_evaluator *evaluator, const struct map *records)
+{
+    MAP_EACH(record, records) {
+        cJSON *json = text_after(record->key, RECORD_WATCH) ? cJSON_Parse(record->value) : NULL;
+        const char *db = json_get_string(json, "db"), *name = json_get_string(json, "name");
+        if (db && name)
+            watch_from_json(guard_evaluator_watch(evaluator, db, name), json);
+        cJSON_Delete(json);
+    }
+}
+
+void guard_evaluator_save(struct guard_evaluator *evaluator, struct state *state)
+{
+    struct buffer key = {0};
+    MAP_EACH(entry, &evaluator->changed) {
+        struct watch *watch = entry->value;
+        cJSON *json = watch->check_count ? watch_to_json(watch) : NULL;
+        key.length = 0;
+        buffer_printf(&key, RECORD_WATCH "%s", entry->key);
+        if (json || watch->is_on_record)
+            state_put_json(state, buffer_text(&key), json);
+        watch->is_on_record = json != NULL;
+    }
+    map_free(&evaluator->changed, NULL);
+    buffer_free(&key);
+}
+
+void guard_evaluator_free(struct guard_evaluator *evaluator)
+{
+    map_free(&evaluator->watches, watch_free);
+    map_free(&evaluator->changed, NULL);
+}
+
+struct patrol {
+    struct guard_evaluator *evaluator;
+    struct reports reports;
+    const struct table *table;
+    struct watch *watch; /* of that table */
+    int64_t growth;      /* of its rows, which is not yet in the journal */
+};
+
+static void note_growth(struct patrol *patrol)
+{
+    if (patrol->watch && patrol->growth && patrol->watch->counts_rows)
+        journal_add(patrol->evaluator->journal, &patrol->watch->rows, patrol->growth);
+    patrol->growth = 0;
+}
+
+static void find_watch(struct patrol *patrol, const struct table *table)
+{
+    note_growth(patrol);
+    patrol->table = table;
+    if (!(patrol->watch = map_get(&patrol->evaluator->changed, table->id)))
+        patrol->watch = guard_evaluator_watch(patrol->evaluator, table->db, table->name);
+}
+
+static inline struct watch *turn_to(struct patrol *patrol, const struct table *table)
+{
+    if (!patrol->watch || table != patrol->table)
+        find_watch(patrol, table);
+    return patrol->watch;
+}
+
+static struct reading read_impact(const struct check *check, const struct impact *impact)
+{
+    switch (check->rule->kind) {
+    case RULE_DELETED:
+        return (struct reading){impact->deleted, 0};
+    case RULE_UPDATED:
+        return (struct reading){impact->updated, 0};
+    case RULE_SWING:
+        return (struct reading){impact->is_partly_copied ? 0 : impact->inserted - impact->deleted,
+                                0};
+    default:
+        return check->column
+                   ? (struct reading){impact->nulls[check->column - impact->table->columns],
+                                      impact->inserted + impact->updated}
+                   : (struct reading){0};
+    }
+}
+
+/* A window starts again once it has tripped, so that each later transaction does not trip too. */
+static void weigh(struct patrol *patrol, struct trip trip)
+{
+    const struct check *check = trip.check;
+    struct journal *journal = patrol->evaluator->journal;
+    uint64_t own = trip.reading.amount;
+    if (check->meter) {
+        meter_advance(check->meter, check->guard->window_s, trip.origin->time_ms, journal);
+        meter_add(check->meter, trip.reading, journal);
+        trip.reading = check->meter->sum;
+    }
+    if (check->rule->kind == RULE_SWING)
+        trip.reading.among = trip.watch->uncounted ? 0
+                                                   : trip.watch->rows + (uint64_t)patrol->growth +
+                                                         own - trip.reading.amount;
+    if (!own || !check_is_exceeded(check, trip.reading))
+        return;
+    trip_report(&trip, &patrol->reports);
+    if (check->meter)
+        meter_clear(check->meter, journal);
+}
+
+static void judge_transaction(struct patrol *patrol, const struct origin *origin)
+{
+    for (const struct impact *impact = origin->preview->impacts; impact; impact = impact->next) {
+        struct watch *watch = turn_to(patrol, impact->table);
+        if (origin->time_ms <= watch->excused_ms)
+            continue;
+        watch_define(watch, impact->table);
+        for (size_t i = 0; i < watch->check_count; i++) {
+            const struct check *check = &watch->checks[i];
+            struct reading reading = read_impact(check, impact);
+            if (reading.amount || (reading.among && check->meter))
+                weigh(patrol, (struct trip){watch, check, reading, .origin = origin});
+        }
+    }
+}
+
+/* It deletes every row, too. */
+static void judge_emptying(struct patrol *patrol, struct trip trip)
+{
+    enum rule_kind kind = trip.check->rule->kind;
+    uint64_t rows = (int64_t)trip.watch->rows < 0 ? 0 : trip.watch->rows;
+    bool counts = kind == RULE_DELETED || kind == RULE_SWING;
+    trip.reading.amount = kind == RULE_SWING ? 0 - rows : rows;
+    if (kind == (trip.origin->drops ? RULE_DROP : RULE_TRUNCATE) ||
+        (counts && trip.watch->uncounted))
+        trip_report(&trip, &patrol->reports);
+    else if (counts)
+        weigh(patrol, trip);
+}
+
+static const char *find_dropped_column(const struct table *old, const struct table *table)
+{
+    for (size_t i = 0; table->column_count && i < old->column_count; i++) {
+        bool has_heir = false;
+        for (size_t heir = 0; !has_heir && heir < table->column_count; heir++)
+            has_heir = table_find_ancestor(old, table, &table->columns[heir]) == &old->columns[i];
+        if (!has_heir)
+            return old->columns[i].name;
+    }
+    return NULL;
+}
+
+/* Under another name it is out of the guard's sight, and could be dropped there. */
+static bool is_renamed_away(const struct change *change)
+{
+    return change_ddl_kind(change) == DDL_VACATES && change->origin->old_table->column_count;
+}
+
+static bool breaks_ddl_rule(struct trip *trip)
+{
+    const struct change *change = trip->change;
+    if (trip->check->rule->kind == RULE_DROP_COLUMN)
+        trip->column = find_dropped_column(change->origin->old_table, change->table);
+    return trip->column || (trip->check->rule->kind == RULE_DROP && is_renamed_away(change));
+}
+
+static void judge_statement(struct patrol *patrol, const struct change *change)
+{
+    const struct watch *watch = turn_to(patrol, change->table);
+    for (size_t i = 0; change->origin->time_ms > watch->excused_ms && i < watch->check_count; i++) {
+        struct trip trip = {watch, &watch->checks[i], .change = change, .origin = change->origin};
+        if (change->op == OP_TRUNCATE && change->origin->emptying == EMPTIED_AT_SOURCE)
+            judge_emptying(patrol, trip);
+        else if (change->op == OP_SCHEMA && breaks_ddl_rule(&trip))
+            trip_report(&trip, &patrol->reports);
+    }
+}
+
+static void count_rows(struct patrol *patrol, const struct change *change)
+{
+    struct watch *watch = turn_to(patrol, change->table);
+    if (change->op != OP_TRUNCATE) {
+        patrol->growth += (change->after && !change->before && !change->origin->replayed) -
+                          (change->op == OP_DELETE);
+        return;
+    }
+    patrol->growth = (int64_t)(0 - watch->rows);
+    note_growth(patrol);
+    journal_add(patrol->evaluator->journal, &watch->uncounted, -(int64_t)watch->uncounted);
+}
+
+static void list_alert(struct routed_batch *routed, cJSON **alert)
+{
+    char *text = json_finish(*alert);
+    struct notice notice = {NULL, arena_string(&routed->batch->arena, text)};
+    struct notice *added = arena_copy(&routed->batch->arena, &notice, sizeof notice);
+    *(routed->notices ? &routed->last_notice->next : &routed->notices) = added;
+    routed->last_notice = added;
+    free(text);
+    *alert = NULL;
+}
+
+cJSON *guard_evaluator_judge(struct guard_evaluator *evaluator, struct routed_batch *routed,
+                             size_t *source)
+{
+    const struct batch *batch = routed->batch;
+    const struct preview *judged = NULL;
+    struct patrol patrol = {.evaluator = evaluator};
+    cJSON **alert = &patrol.reports.of[GUARD_ALERT], **freeze = &patrol.reports.of[GUARD_FREEZE];
+    routed->notices = NULL;
+    if (!evaluator->guards->count || batch->is_released)
+        return NULL;
+    for (size_t i = 0; i < batch->count && !*freeze; *source = i++) {
+        const struct change *change = &batch->changes[i];
+        const struct preview *preview = change->origin->preview;
+        if (preview && preview != judged) {
+            judged = preview;
+            judge_transaction(&patrol, change->origin);
+        } else if (!change_is_row(change)) {
+            judge_statement(&patrol, change);
+        }
+        if (*alert)
+            list_alert(routed, alert);
+        count_rows(&patrol, change);
+    }
+    note_growth(&patrol);
+    return *freeze;
+}

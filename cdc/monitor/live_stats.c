@@ -1,0 +1,60 @@
+#include "cdc/monitor/live_stats.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/state/state.h"
+
+/* Written in place, since a rename would have the disk flush. The hash tells a torn read. */
+struct image {
+    struct live_stats live_stats;
+    uint64_t hash;
+};
+
+static uint64_t hash_of(const struct live_stats *live_stats)
+{
+    return hash_bytes(HASH_START, live_stats, sizeof *live_stats);
+}
+
+static int open_in(const char *directory, int flags)
+{
+    char *path = state_path(directory, LIVE_STATS_FILE);
+    int fd = open(path, flags | O_CLOEXEC, 0666);
+    free(path);
+    return fd;
+}
+
+void live_stats_save(const struct live_stats *live_stats, const char *directory)
+{
+    int fd = open_in(directory, O_WRONLY | O_CREAT);
+    if (fd < 0)
+        return;
+    file_write_all(fd, &(struct image){*live_stats, hash_of(live_stats)}, sizeof(struct image));
+    close(fd);
+}
+
+void live_stats_load(struct live_stats *live_stats, const char *directory)
+{
+    enum { TRIES = 3, FRESH_MS = 5 * SAMPLE_INTERVAL_MS };
+    struct image image;
+    int fd = open_in(directory, O_RDONLY);
+    *live_stats = (struct live_stats){0};
+    if (fd < 0)
+        return;
+    for (int i = 0; i < TRIES && !live_stats->time_ms; i++)
+        if (file_read_at(fd, &image, sizeof image, 0) && image.hash == hash_of(&image.live_stats) &&
+            image.live_stats.time_ms > clock_wall_ms() - FRESH_MS &&
+            (uint64_t)image.live_stats.sample_count <= MOST_SAMPLES)
+            *live_stats = image.live_stats;
+    close(fd);
+}
+
+void live_stats_remove(const char *directory)
+{
+    char *path = state_path(directory, LIVE_STATS_FILE);
+    unlink(path);
+    free(path);
+}

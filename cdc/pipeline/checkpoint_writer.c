@@ -1,0 +1,154 @@
+#include "cdc/pipeline/checkpoint_writer.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/base/thread.h"
+#include "common/model/records.h"
+
+enum { LOOK_INTERVAL_US = 200000, SAVE_GAP_US = 400000 };
+
+struct checkpoint_writer {
+    struct state *state;
+    struct sink *sink;
+    struct cancel *cancel;
+    struct checkpoint *saved;
+    pthread_t thread;
+    atomic_bool is_alive, has_failed;
+    struct error failure;
+    bool has_request;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t has_work, has_saved;
+    struct map waiting;
+    struct checkpoint reached; /* with those records */
+    int64_t began_us;          /* the last save; 0 before the first */
+    bool is_saving, is_hurried, is_ending;
+};
+
+static int64_t save_due_us(const struct checkpoint_writer *writer)
+{
+    if (!writer->waiting.count || writer->has_failed)
+        return INT64_MAX;
+    return writer->is_hurried || writer->is_ending ? 0 : writer->began_us + SAVE_GAP_US;
+}
+
+/* Lets go of the mutex meanwhile. */
+static void save(struct checkpoint_writer *writer)
+{
+    struct sink *sink = writer->sink;
+    struct map records = writer->waiting;
+    struct checkpoint reached = writer->reached;
+    writer->waiting = (struct map){0};
+    writer->began_us = clock_steady_us();
+    writer->is_saving = true;
+    pthread_mutex_unlock(&writer->mutex);
+    bool ok = (!sink->ops->sync || sink->ops->sync(sink, &writer->failure)) &&
+              state_write(writer->state, &records, &writer->failure);
+    if (ok)
+        *writer->saved = reached;
+    ok = ok && (!sink->ops->settle || sink->ops->settle(sink, reached.sequence, &writer->failure));
+    map_free(&records, free);
+    pthread_mutex_lock(&writer->mutex);
+    writer->has_failed = !ok;
+    writer->is_saving = false;
+    pthread_cond_signal(&writer->has_saved);
+}
+
+/* The same. */
+static void look_around(struct checkpoint_writer *writer)
+{
+    bool looks = writer->saved->is_underway && !writer->has_failed;
+    pthread_mutex_unlock(&writer->mutex);
+    if (atomic_exchange(&writer->is_alive, false))
+        lock_show_life(state_lock(writer->state));
+    writer->has_request |= looks && state_has_record(writer->state, RECORD_REQUEST);
+    if (writer->has_request)
+        cancel_request(writer->cancel);
+    pthread_mutex_lock(&writer->mutex);
+}
+
+static void *run(void *argument)
+{
+    struct checkpoint_writer *writer = argument;
+    pthread_mutex_lock(&writer->mutex);
+    for (int64_t look_due_us = 0; !writer->is_ending || !save_due_us(writer);) {
+        int64_t now_us = clock_steady_us(), due_us = save_due_us(writer);
+        if (now_us >= look_due_us) {
+            look_around(writer);
+            look_due_us = clock_steady_us() + LOOK_INTERVAL_US;
+        } else if (now_us >= due_us) {
+            save(writer);
+        } else {
+            condition_wait_until(&writer->has_work, &writer->mutex,
+                                 due_us < look_due_us ? due_us : look_due_us);
+        }
+    }
+    pthread_mutex_unlock(&writer->mutex);
+    return NULL;
+}
+
+struct checkpoint_writer *checkpoint_writer_start(struct state *state, struct sink *sink,
+                                                  struct cancel *cancel, struct checkpoint *saved)
+{
+    struct checkpoint_writer *writer = memory_zeroed(1, sizeof *writer);
+    *writer = (struct checkpoint_writer){.state = state,
+                                         .sink = sink,
+                                         .cancel = cancel,
+                                         .saved = saved,
+                                         .mutex = PTHREAD_MUTEX_INITIALIZER};
+    condition_init(&writer->has_work);
+    condition_init(&writer->has_saved);
+    thread_start(&writer->thread, run, writer);
+    return writer;
+}
+
+static bool is_behind(const struct checkpoint_writer *writer)
+{
+    if (writer->has_failed)
+        return false;
+    if (writer->is_hurried)
+        return writer->is_saving || writer->waiting.count;
+    return writer->is_saving && clock_steady_us() > writer->began_us + SAVE_GAP_US;
+}
+
+bool checkpoint_writer_submit(struct checkpoint_writer *writer, const struct checkpoint *reached,
+                              bool waits, struct error *err)
+{
+    pthread_mutex_lock(&writer->mutex);
+    if (waits || !writer->waiting.count)
+        pthread_cond_signal(&writer->has_work);
+    state_move_staged(writer->state, &writer->waiting);
+    writer->reached = *reached;
+    writer->is_hurried = waits;
+    while (is_behind(writer))
+        pthread_cond_wait(&writer->has_saved, &writer->mutex);
+    pthread_mutex_unlock(&writer->mutex);
+    return checkpoint_writer_check(writer, err);
+}
+
+bool checkpoint_writer_check(struct checkpoint_writer *writer, struct error *err)
+{
+    writer->is_alive = true;
+    if (!writer->has_failed)
+        return true;
+    *err = writer->failure;
+    return false;
+}
+
+bool checkpoint_writer_finish(struct checkpoint_writer *writer)
+{
+    pthread_mutex_lock(&writer->mutex);
+    writer->is_ending = true;
+    pthread_cond_signal(&writer->has_work);
+    pthread_mutex_unlock(&writer->mutex);
+    pthread_join(writer->thread, NULL);
+    bool has_request = writer->has_request;
+    map_free(&writer->waiting, free);
+    pthread_cond_destroy(&writer->has_work);
+    pthread_cond_destroy(&writer->has_saved);
+    free(writer);
+    return has_request;
+}

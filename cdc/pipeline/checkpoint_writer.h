@@ -1,0 +1,40 @@
+/* checkpoint_writer.h: makes checkpoints durable on a thread of its own, so that no event waits for
+ * the disk.
+ *
+ * Invariant: records reach the state directory in order, and only after the sink has synced what
+ * was written before them. While the checkpoint writer runs, nothing else uses the directory's
+ * files. */
+#pragma once
+
+#include "common/base/cancel.h"
+#include "common/model/position.h"
+#include "common/model/sink.h"
+#include "common/state/state.h"
+#include "common/state/status.h"
+
+/* How far a checkpoint has got. */
+struct checkpoint {
+    struct status status;
+    struct resume_offset resume_offset;
+    uint64_t sequence;
+    bool is_underway; /* the requests that the run began with are settled */
+};
+
+struct checkpoint_writer;
+
+/* Keeps *saved at the last checkpoint that is durable; read it after saver_finish. Once that is
+ * underway it also looks for requests to the job, and cancels when there is one. */
+struct checkpoint_writer *checkpoint_writer_start(struct state *state, struct sink *sink,
+                                                  struct cancel *cancel, struct checkpoint *saved);
+
+/* Takes the state's staged records over. Waits until they are saved if `waits` is set, and
+ * otherwise only while the disk is a whole checkpoint behind. Those that come in quick succession
+ * are saved as one. */
+bool checkpoint_writer_submit(struct checkpoint_writer *writer, const struct checkpoint *reached,
+                              bool waits, struct error *err);
+
+/* Shows others that the job is alive. False once a checkpoint has failed. */
+bool checkpoint_writer_check(struct checkpoint_writer *writer, struct error *err);
+
+/* Saves what is left, and frees the checkpoint writer. Returns whether it found a request. */
+bool checkpoint_writer_finish(struct checkpoint_writer *writer);

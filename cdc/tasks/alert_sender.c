@@ -1,0 +1,81 @@
+#include "cdc/tasks/alert_sender.h"
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+
+enum { MOST_WAITING = 1000 };
+
+struct tiding {
+    struct tiding *next;
+    char *text, *pool_key;
+};
+
+static bool is_told(const struct alert_sender *alert_sender, const char *pool_key)
+{
+    const bool *is_alerted = map_get(&alert_sender->task_store->pools, pool_key);
+    for (const struct tiding *tiding = alert_sender->first; tiding; tiding = tiding->next)
+        if (text_equal(tiding->pool_key, pool_key))
+            return true;
+    return !is_alerted || *is_alerted;
+}
+
+void alert_sender_add(struct alert_sender *alert_sender, cJSON *alert, const char *pool_key)
+{
+    bool is_wanted =
+        alert_sender->job->alerts.command.count && !(pool_key && is_told(alert_sender, pool_key));
+    if (is_wanted && !pool_key && alert_sender->count >= MOST_WAITING) {
+        log_warning("an alert is only logged, since %d wait for the command", MOST_WAITING);
+        is_wanted = false;
+    }
+    if (!is_wanted)
+        return cJSON_Delete(alert);
+    json_put_string(alert, "job", alert_sender->job->name);
+    json_put_string(alert, "time", clock_text(clock_wall_ms()).text);
+    char *json = json_finish(alert);
+    struct buffer line = {0};
+    buffer_printf(&line, "%s\n", json);
+    free(json);
+    struct tiding *tiding = memory_zeroed(1, sizeof *tiding);
+    *tiding = (struct tiding){.text = buffer_take(&line), .pool_key = string_copy(pool_key)};
+    *(alert_sender->first ? &alert_sender->last->next : &alert_sender->first) = tiding;
+    alert_sender->last = tiding;
+    alert_sender->count++;
+}
+
+static void drop(struct alert_sender *alert_sender, struct tiding **link)
+{
+    struct tiding *tiding = *link;
+    *link = tiding->next;
+    alert_sender->count--;
+    free(tiding->text);
+    free(tiding->pool_key);
+    free(tiding);
+}
+
+void alert_sender_poll(struct alert_sender *alert_sender)
+{
+    const struct alerts *alerts = &alert_sender->job->alerts;
+    while (alert_sender->first) {
+        if (!alert_sender->is_running)
+            child_start(&alert_sender->child, "alerts", &alerts->command, alert_sender->environment,
+                        alert_sender->first->text, alerts->timeout_s);
+        if ((alert_sender->is_running = !child_poll(&alert_sender->child)))
+            return;
+        const char *pool_key = alert_sender->first->pool_key;
+        if (alert_sender->child.failure[0])
+            log_warning("the command in alerts %s", alert_sender->child.failure);
+        else if (pool_key && map_get(&alert_sender->task_store->pools, pool_key))
+            task_store_note_pool(alert_sender->task_store, pool_key, true);
+        drop(alert_sender, &alert_sender->first);
+    }
+}
+
+void alert_sender_give_up(struct alert_sender *alert_sender)
+{
+    struct tiding **rest =
+        alert_sender->is_running ? &alert_sender->first->next : &alert_sender->first;
+    while (*rest)
+        drop(alert_sender, rest);
+    alert_sender->last = alert_sender->first;
+}

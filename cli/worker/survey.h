@@ -1,7 +1,0 @@
-/* survey.h: a group's workers and their jobs, for a terminal. */
-#pragma once
-
-#include "common/base/buffer.h"
-
-/* From a line of JSON for each worker. */
-void survey_draw(const struct strings *lines, struct buffer *out);

@@ -1,0 +1,339 @@
+#include "common/model/table_registry.h"
+
+#include <assert.h>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/records.h"
+#include "common/model/selection.h"
+#include "common/model/shadow.h"
+
+/* In the order of enum object kind. */
+static const char *const object_kinds[] = {"table", "empty", "other", "none", NULL};
+
+struct table_state *registry_find(const struct table_registry *registry, const char *db,
+                                  const char *name)
+{
+    return find_by_name(&registry->tables, db, name);
+}
+
+struct table_state *registry_find_any(const struct table_registry *registry, const char *db,
+                                      const char *name)
+{
+    struct table_state *table_state = registry_find(registry, db, name);
+    return table_state ? table_state : find_by_name(&registry->uncaptured, db, name);
+}
+
+static struct map *home_of(struct table_registry *registry, const struct table_state *table_state)
+{
+    return table_state->is_captured ? &registry->tables : &registry->uncaptured;
+}
+
+static void forget_sink(struct table_state *table_state)
+{
+    coverage_clear(&table_state->copied);
+    string_replace(&table_state->stale, NULL);
+    table_state->since = (struct position){0};
+    table_state->sink_is_empty = table_state->skips_misfits = table_state->is_deferred = false;
+}
+
+struct table_state *registry_add(struct table_registry *registry, const char *db, const char *name,
+                                 bool captured)
+{
+    struct table_state *table_state = registry_find_any(registry, db, name);
+    if (table_state && table_state->is_captured == captured)
+        return table_state;
+    if (table_state) {
+        map_remove(home_of(registry, table_state), table_state->id);
+        forget_sink(table_state);
+    } else {
+        table_state = memory_zeroed(1, sizeof *table_state);
+        table_state->db = string_copy(db);
+        table_state->name = string_copy(name);
+        table_state->id = table_id(db, name);
+    }
+    table_state->is_captured = captured;
+    map_put(home_of(registry, table_state), table_state->id, table_state);
+    return table_state;
+}
+
+struct database *registry_add_database(struct table_registry *registry, const char *name)
+{
+    struct database *database = map_get(&registry->databases, name);
+    if (database)
+        return database;
+    database = memory_zeroed(1, sizeof *database);
+    database->name = string_copy(name);
+    map_put(&registry->databases, name, database);
+    return database;
+}
+
+static void table_state_free(void *value)
+{
+    struct table_state *table_state = value;
+    table_release(table_state->definition);
+    forget_sink(table_state);
+    free(table_state->db);
+    free(table_state->name);
+    free(table_state->id);
+    free(table_state);
+}
+
+static void database_free(void *value)
+{
+    struct database *database = value;
+    collation_free(&database->collation);
+    free(database->name);
+    free(database);
+}
+
+void registry_remove(struct table_registry *registry, struct table_state *table_state,
+                     struct batch *batch)
+{
+    batch_put_record(batch, RECORD_TABLE, table_state->id, NULL);
+    batch_put_record(batch, RECORD_DEFINITION, table_state->id, NULL);
+    table_state_free(map_remove(home_of(registry, table_state), table_state->id));
+}
+
+void registry_remove_database(struct table_registry *registry, const char *name,
+                              struct batch *batch)
+{
+    if (!map_get(&registry->databases, name))
+        return;
+    batch_put_record(batch, RECORD_DATABASE, name, NULL);
+    database_free(map_remove(&registry->databases, name));
+}
+
+static const struct table *add_removed(struct table_registry *registry, const char *db,
+                                       const char *name)
+{
+    struct table *table = table_new(db, name);
+    table_release(map_put(&registry->removed, table->id, table));
+    return table;
+}
+
+static void removed_free(void *table)
+{
+    table_release(table);
+}
+
+void registry_note_removed(struct table_registry *registry, const char *db, const char *name,
+                           struct batch *batch)
+{
+    const struct table *table = add_removed(registry, db, name);
+    cJSON *json = cJSON_CreateObject();
+    json_put_string(json, "db", table->db);
+    json_put_string(json, "name", table->name);
+    batch_put_record(batch, RECORD_REMOVED, table->id, json);
+}
+
+void registry_forget_removed(struct table_registry *registry, const char *id, struct batch *batch)
+{
+    batch_put_record(batch, RECORD_REMOVED, id, NULL);
+    table_release(map_remove(&registry->removed, id));
+}
+
+size_t registry_count_unfinished(const struct table_registry *registry)
+{
+    size_t count = 0;
+    MAP_EACH(entry, &registry->tables)
+        count += !coverage_is_whole(&((struct table_state *)entry->value)->copied);
+    return count;
+}
+
+bool registry_check_pattern(const struct table_registry *registry, const char *pattern,
+                            struct error *err)
+{
+    if (!pattern_check(pattern, err))
+        return error_wrap(err, "--tables");
+    MAP_EACH(entry, &registry->tables) {
+        const struct table_state *table_state = entry->value;
+        if (pattern_matches(pattern, table_state->db, table_state->name, false))
+            return true;
+    }
+    return error_set(err, ERROR_SETUP,
+                     "--tables: '%s' matches none of the job's tables. Check its spelling and "
+                     "case; to add a table, name it in source.tables",
+                     pattern);
+}
+
+bool registry_has_master_of(const struct table_registry *registry, const char *db, const char *name)
+{
+    return shadow_has_master_in(&registry->tables, db, name) ||
+           shadow_has_master_in(&registry->uncaptured, db, name);
+}
+
+static bool load_table(struct table_registry *registry, const char *text)
+{
+    cJSON *json = cJSON_Parse(text);
+    const char *db = json_get_string(json, "db"), *name = json_get_string(json, "name");
+    int object_kind = text_index(object_kinds, json_get_string(json, "occupant"));
+    bool whole = db && name && object_kind >= 0;
+    if (whole) {
+        struct table_state *table_state =
+            registry_add(registry, db, name, json_get_bool(json, "captured"));
+        table_state->object_kind = (enum object_kind)object_kind;
+        /* Version 0.1.0 kept this in the table's own record. */
+        if (json_get_bool(json, "wasDelivered") && !table_state->is_captured)
+            add_removed(registry, db, name);
+        table_state->hidden_from = (uint32_t)json_get_u64(json, "hiddenFrom");
+        coverage_from_json(&table_state->copied, json);
+        table_state->rows_scanned = json_get_u64(json, "rows");
+        table_state->rows_expected = json_get_u64(json, "rowsExpected");
+        table_state->sink_is_empty = json_get_bool(json, "sinkIsEmpty");
+        table_state->since = position_from_json(json_get(json, "since"));
+        table_state->stale = string_copy(json_get_string(json, "stale"));
+        table_state->is_deferred = json_get_bool(json, "parked");
+        table_state->skips_misfits = json_get_bool(json, "skipsMisfits");
+    }
+    cJSON_Delete(json);
+    return whole;
+}
+
+static bool load_definition(struct table_registry *registry, const char *id, const char *text)
+{
+    struct table_state *table_state = map_get(&registry->tables, id);
+    if (!table_state && !(table_state = map_get(&registry->uncaptured, id)))
+        return false;
+    cJSON *json = cJSON_Parse(text);
+    table_state->definition = table_from_json(table_state->db, table_state->name, json);
+    cJSON_Delete(json);
+    return table_state->definition != NULL;
+}
+
+static bool load_database(struct table_registry *registry, const char *name, const char *text)
+{
+    cJSON *json = cJSON_Parse(text);
+    bool whole = cJSON_IsObject(json);
+    struct database *database = registry_add_database(registry, name);
+    collation_from_json(&database->collation, json);
+    database->is_listed = json_get_bool(json, "listed");
+    cJSON_Delete(json);
+    return whole;
+}
+
+static bool load_removed(struct table_registry *registry, const char *text)
+{
+    cJSON *json = cJSON_Parse(text);
+    const char *db = json_get_string(json, "db"), *name = json_get_string(json, "name");
+    bool whole = db && name && add_removed(registry, db, name);
+    cJSON_Delete(json);
+    return whole;
+}
+
+bool registry_load(struct table_registry *registry, const struct map *records, struct error *err)
+{
+    MAP_EACH(record, records)
+        if (text_after(record->key, RECORD_TABLE) && !load_table(registry, record->value))
+            return record_damaged(record->key, err);
+    MAP_EACH(record, records) {
+        const char *id = text_after(record->key, RECORD_DEFINITION);
+        const char *db = text_after(record->key, RECORD_DATABASE);
+        if ((id && !load_definition(registry, id, record->value)) ||
+            (db && !load_database(registry, db, record->value)) ||
+            (text_after(record->key, RECORD_REMOVED) && !load_removed(registry, record->value)))
+            return record_damaged(record->key, err);
+    }
+    return true;
+}
+
+void registry_free(struct table_registry *registry)
+{
+    map_free(&registry->tables, table_state_free);
+    map_free(&registry->uncaptured, table_state_free);
+    map_free(&registry->databases, database_free);
+    map_free(&registry->removed, removed_free);
+}
+
+static void sink_to_json(const struct table_state *table_state, cJSON *json)
+{
+    coverage_to_json(&table_state->copied, json);
+    json_put_u64(json, "rows", table_state->rows_scanned);
+    json_put_u64(json, "rowsExpected", table_state->rows_expected);
+    cJSON_AddBoolToObject(json, "sinkIsEmpty", table_state->sink_is_empty);
+    if (table_state->since.file[0])
+        position_to_json(&table_state->since, cJSON_AddObjectToObject(json, "since"));
+    cJSON_AddBoolToObject(json, "parked", table_state->is_deferred);
+    json_put_string(json, "stale", table_state->stale);
+    cJSON_AddBoolToObject(json, "skipsMisfits", table_state->skips_misfits);
+}
+
+void table_state_save(const struct table_state *table_state, struct batch *batch)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_put_string(json, "db", table_state->db);
+    json_put_string(json, "name", table_state->name);
+    json_put_string(json, "occupant", object_kinds[table_state->object_kind]);
+    cJSON_AddBoolToObject(json, "captured", table_state->is_captured);
+    if (table_state->hidden_from)
+        json_put_u64(json, "hiddenFrom", table_state->hidden_from);
+    if (table_state->is_captured)
+        sink_to_json(table_state, json);
+    batch_put_record(batch, RECORD_TABLE, table_state->id, json);
+}
+
+void database_save(const struct database *database, struct batch *batch)
+{
+    cJSON *json = cJSON_CreateObject();
+    collation_to_json(&database->collation, json);
+    cJSON_AddBoolToObject(json, "listed", database->is_listed);
+    batch_put_record(batch, RECORD_DATABASE, database->name, json);
+}
+
+void table_state_define(struct table_state *table_state, struct table *definition,
+                        struct batch *batch)
+{
+    table_release(table_state->definition);
+    table_state->definition = definition;
+    batch_put_record(batch, RECORD_DEFINITION, table_state->id,
+                     definition ? table_to_json(definition) : NULL);
+}
+
+void table_state_note_rows(struct table_state *table_state, struct batch *batch)
+{
+    if (table_state->object_kind == OBJECT_OTHER ||
+        (table_state->object_kind == OBJECT_TABLE && !table_state->sink_is_empty))
+        return;
+    table_state->object_kind = OBJECT_TABLE;
+    table_state->sink_is_empty = false;
+    table_state_save(table_state, batch);
+}
+
+void table_state_mark_stale(struct table_state *table_state, const char *why, const char *detail,
+                            struct batch *batch)
+{
+    if (!table_state->is_captured)
+        return;
+    log_warning("%s.%s is stale, because %s: %s", table_state->db, table_state->name, why, detail);
+    string_replace(&table_state->stale, why);
+    table_state_save(table_state, batch);
+}
+
+void registry_mark_all_stale(struct table_registry *registry, const char *detail,
+                             struct batch *batch)
+{
+    MAP_EACH(entry, &registry->tables)
+        table_state_mark_stale(entry->value, "changes may be missing", detail, batch);
+}
+
+void table_state_start_again(struct table_state *table_state, const struct origin *origin,
+                             struct batch *batch)
+{
+    if (!coverage_is_empty(&table_state->copied))
+        table_state_add_truncate(table_state, origin, batch);
+    forget_sink(table_state);
+    table_state_save(table_state, batch);
+}
+
+void table_state_add_truncate(const struct table_state *table_state, const struct origin *origin,
+                              struct batch *batch)
+{
+    assert(!batch->count || batch->changes[0].op == OP_TRUNCATE);
+    struct table *table = table_new(table_state->db, table_state->name);
+    struct origin described = *origin;
+    described.old_table = table_state->definition;
+    batch_add(batch, (struct change){.table = table,
+                                     .origin = batch_begin_run(batch, table, &described),
+                                     .op = OP_TRUNCATE});
+    table_release(table);
+}

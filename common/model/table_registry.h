@@ -1,0 +1,124 @@
+/* table_registry.h: the server's tables as of the job's resume offset, and how much of each the
+ * sink holds.
+ *
+ * Invariant: for every copied range, the sink holds the rows as they were at the job's resume
+ * offset (or at the table's `since`, if that is later; or if it is deferred, at their resume
+ * offset). The table registry runs ahead of the sink by what is in the queue, so every change to it
+ * travels as a record in the batch that makes it true. */
+#pragma once
+
+#include "common/model/batch.h"
+#include "common/model/coverage.h"
+
+/* What stands under a name on the server. */
+enum object_kind {
+    OBJECT_TABLE,
+    OBJECT_EMPTY_TABLE, /* no row has been logged since it was made or emptied */
+    OBJECT_OTHER,       /* a view or a sequence */
+    OBJECT_NONE,        /* the table was renamed away, and the sink still has its rows */
+};
+
+struct table_state {
+    char *db, *name, *id;
+    struct table *definition; /* NULL while it is not known */
+    enum object_kind object_kind;
+    bool is_captured;
+    uint32_t hidden_from; /* the session whose temporary table has this name; or 0 */
+
+    /* Only of a captured table. */
+    struct coverage copied;
+    uint64_t rows_scanned, rows_expected; /* of its latest copy, to show progress */
+    bool sink_is_empty;                   /* known to be, that is */
+    struct position since; /* of a table copied under its own lock: earlier rows are in the copy */
+    bool is_deferred;      /* the tail has gone ahead without it, while it is scanned */
+    char *stale;           /* why the sink may differ from the source, or NULL */
+    bool skips_misfits;    /* the user has agreed to lose its rows until they can be read again */
+};
+
+struct database {
+    char *name;
+    struct collation collation; /* for new tables */
+    bool is_listed;             /* the table registry has every table in it */
+};
+
+struct table_registry {
+    struct map tables;     /* the captured ones, by id */
+    struct map uncaptured; /* the rest, since any may be copied or renamed into a captured name */
+    struct map databases;  /* by name */
+    /* The tables, by id and without columns, that were taken out of the job while the sink may
+     * have had rows of them. DDL does not change this list, since it does not change those rows. */
+    struct map removed;
+};
+
+/* Only among the captured tables, or among all. */
+struct table_state *registry_find(const struct table_registry *registry, const char *db,
+                                  const char *name);
+struct table_state *registry_find_any(const struct table_registry *registry, const char *db,
+                                      const char *name);
+
+/* Returns the entry, which is new if need be. Nothing is copied of one that is newly captured. */
+struct table_state *registry_add(struct table_registry *registry, const char *db, const char *name,
+                                 bool captured);
+struct database *registry_add_database(struct table_registry *registry, const char *name);
+
+/* These free the entry, and remove its records with the batch. */
+void registry_remove(struct table_registry *registry, struct table_state *table_state,
+                     struct batch *batch);
+void registry_remove_database(struct table_registry *registry, const char *name,
+                              struct batch *batch);
+
+/* These add a table to `removed` and take it out again, and record that with the batch. */
+void registry_note_removed(struct table_registry *registry, const char *db, const char *name,
+                           struct batch *batch);
+void registry_forget_removed(struct table_registry *registry, const char *id, struct batch *batch);
+
+size_t registry_count_unfinished(const struct table_registry *registry);
+/* For --tables: fails unless it matches a captured table. */
+bool registry_check_pattern(const struct table_registry *registry, const char *pattern,
+                            struct error *err);
+
+/* Whether this is the name of a working table of gh-ost or pt-online-schema-change, and the table
+ * that it serves is in the table registry. */
+bool registry_has_master_of(const struct table_registry *registry, const char *db,
+                            const char *name);
+
+/* After changes to unknown tables have been missed. `detail` is for the log alone. */
+void registry_mark_all_stale(struct table_registry *registry, const char *detail,
+                             struct batch *batch);
+/* From a map of state records. */
+bool registry_load(struct table_registry *registry, const struct map *records, struct error *err);
+void registry_free(struct table_registry *registry);
+
+static inline bool table_state_is_table(const struct table_state *table_state)
+{
+    return table_state->object_kind == OBJECT_TABLE ||
+           table_state->object_kind == OBJECT_EMPTY_TABLE;
+}
+
+/* Takes NULL. */
+static inline bool table_state_is_unfinished(const struct table_state *table_state)
+{
+    return table_state && !coverage_is_whole(&table_state->copied);
+}
+
+/* Records everything but the definition. */
+void table_state_save(const struct table_state *table_state, struct batch *batch);
+void database_save(const struct database *database, struct batch *batch);
+
+/* Takes the definition over, which may be NULL, and records it. */
+void table_state_define(struct table_state *table_state, struct table *definition,
+                        struct batch *batch);
+
+/* Notes that a row may have been written to the table. */
+void table_state_note_rows(struct table_state *table_state, struct batch *batch);
+
+/* Warns, and records why, if the table is captured. `detail` is for the log alone. */
+void table_state_mark_stale(struct table_state *table_state, const char *why, const char *detail,
+                            struct batch *batch);
+
+/* Adds a `t` event if the sink has any of the table, and forgets that. */
+void table_state_start_again(struct table_state *table_state, const struct origin *origin,
+                             struct batch *batch);
+/* Adds a `t` event. It must be the batch's first change, so that all before it can commit. */
+void table_state_add_truncate(const struct table_state *table_state, const struct origin *origin,
+                              struct batch *batch);

@@ -1,0 +1,382 @@
+#include "common/state/side_replication.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/records.h"
+#include "common/state/home.h"
+#include "common/state/lookup.h"
+#include "common/state/side_rows.h"
+#include "common/state/state.h"
+
+struct replica {
+    uint64_t hash;
+    size_t bytes;
+};
+
+/* What the sink has of one table, or is about to get. */
+struct trunk {
+    struct map replicas; /* by their records' keys */
+    size_t bytes;
+    bool has_warned;
+};
+
+struct side_replication {
+    struct side_replication_terms terms;
+    bool is_in_use;
+    char *home;
+    char *origin;        /* the home that the sink names, until a commit has replaced it */
+    struct map arrivals; /* records that are yet to be put in their files */
+    struct map unconfirmed;
+
+    pthread_mutex_t mutex; /* since the dispatcher has a side file too */
+    struct map trunks;     /* by what their keys start with */
+    struct map waiting;    /* a NULL value is a removal */
+    struct map spoilt;     /* the names of files of which a vital row has stayed behind */
+    _Atomic uint64_t staged, packed, confirmed; /* counts of changes */
+};
+
+static void trunk_free(void *trunk)
+{
+    map_free(&((struct trunk *)trunk)->replicas, free);
+    free(trunk);
+}
+
+struct side_replication *side_replication_new(const struct side_replication_terms *terms)
+{
+    struct side_replication *replication = memory_zeroed(1, sizeof *replication);
+    *replication = (struct side_replication){
+        .terms = *terms, .is_in_use = terms->is_wanted, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    return replication;
+}
+
+static void empty(struct side_replication *replication)
+{
+    map_free(&replication->arrivals, free);
+    map_free(&replication->unconfirmed, free);
+    map_free(&replication->trunks, trunk_free);
+    map_free(&replication->waiting, free);
+    map_free(&replication->spoilt, NULL);
+}
+
+void side_replication_free(struct side_replication *replication)
+{
+    if (!replication)
+        return;
+    empty(replication);
+    free(replication->home);
+    free(replication->origin);
+    free(replication);
+}
+
+/* A key is RECORD_SIDE, then FILE:TABLE:ROWID. */
+static struct trunk *trunk_of(struct side_replication *replication, const char *key)
+{
+    char *start = string_slice(key, (size_t)(strrchr(key, ':') - key));
+    struct trunk *trunk = map_get(&replication->trunks, start);
+    if (!trunk)
+        map_put(&replication->trunks, start, trunk = memory_zeroed(1, sizeof *trunk));
+    free(start);
+    return trunk;
+}
+
+/* NULL takes it out. Gives whether that is a change. */
+static bool trunk_put(struct trunk *trunk, const char *key, const char *value)
+{
+    struct replica *old = map_remove(&trunk->replicas, key), *new = NULL;
+    if (value) {
+        map_put(&trunk->replicas, key, new = memory_zeroed(1, sizeof *new));
+        *new = (struct replica){hash_bytes(HASH_START, value, strlen(value)), strlen(value)};
+        trunk->bytes += new->bytes;
+    }
+    trunk->bytes -= old ? old->bytes : 0;
+    bool differs = old && new ? old->hash != new->hash : old != new;
+    free(old);
+    return differs;
+}
+
+bool side_replication_left_ms(const struct side_replication *replication, const struct map *records,
+                              int64_t *left_ms, struct error *err)
+{
+    cJSON *home = replication ? records_parse(records, RECORD_HOME) : NULL;
+    char *own = NULL;
+    bool ok = !home || home_read(replication->terms.directory, &own, err);
+    *left_ms =
+        text_equal(own, json_get_string(home, "id")) ? 0 : (int64_t)json_get_u64(home, "sinceMs");
+    free(own);
+    cJSON_Delete(home);
+    return ok;
+}
+
+static void announce_home(struct side_replication *replication)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_put_string(json, "id", replication->home);
+    json_put_u64(json, "sinceMs", (uint64_t)clock_wall_ms());
+    map_put(&replication->waiting, RECORD_HOME, json_finish(json));
+}
+
+/* Then what the directory has in its hold store is still true, and may be more than has travelled.
+ */
+static bool has_same_holds(const struct map *records, const struct map *local)
+{
+    bool has_some = false, is_same = true;
+    MAP_EACH(record, records) {
+        if (!text_after(record->key, RECORD_HOLD))
+            continue;
+        cJSON *now = cJSON_Parse(record->value), *then = records_parse(local, record->key);
+        is_same &= then && json_get_u64(now, "token") == json_get_u64(then, "token") &&
+                   json_get_u64(now, "count") == json_get_u64(then, "count");
+        has_some = true;
+        cJSON_Delete(now);
+        cJSON_Delete(then);
+    }
+    return has_some && is_same;
+}
+
+/* `origin` is "" if the sink names no home. The files then stay, since no others are known of. */
+static bool move_in(struct side_replication *replication, struct map *received, const char *origin,
+                    bool keeps_hold_store, struct error *err)
+{
+    const char *directory = replication->terms.directory;
+    char *home;
+    if (!home_read(directory, &home, err))
+        return false;
+    bool is_home = text_equal(home, origin), has_moved = !is_home && *origin;
+    if (!is_home) {
+        free(home);
+        if ((has_moved && !state_remove_side_files(directory, keeps_hold_store, err)) ||
+            !(home = home_make(directory, err)))
+            return false;
+    }
+    pthread_mutex_lock(&replication->mutex);
+    empty(replication);
+    free(replication->home);
+    replication->home = home;
+    string_replace(&replication->origin, origin);
+    MAP_EACH(record, received) {
+        trunk_put(trunk_of(replication, record->key), record->key, record->value);
+        if (has_moved)
+            map_put(&replication->arrivals, record->key, string_copy(record->value));
+    }
+    if (!is_home)
+        announce_home(replication);
+    pthread_mutex_unlock(&replication->mutex);
+    return true;
+}
+
+bool side_replication_receive(struct side_replication *replication, struct map *records,
+                              const struct map *local, struct error *err)
+{
+    if (!replication)
+        return true;
+    cJSON *home = records_parse(records, RECORD_HOME);
+    const char *origin = json_get_string(home, "id") ? json_get_string(home, "id") : "";
+    struct map received = {0};
+    free(map_remove(records, RECORD_HOME));
+    MAP_EACH(record, records)
+        if (text_after(record->key, RECORD_SIDE))
+            map_put(&received, record->key, record->value);
+    MAP_EACH(record, &received)
+        map_remove(records, record->key);
+    replication->is_in_use |= *origin != '\0';
+    bool goes_on = text_equal(origin, replication->home) || text_equal(origin, replication->origin);
+    bool ok = !replication->is_in_use || goes_on ||
+              move_in(replication, &received, origin, has_same_holds(records, local), err);
+    map_free(&received, free);
+    cJSON_Delete(home);
+    return ok;
+}
+
+/* Of one table's rows. */
+struct packing {
+    struct side_replication *replication;
+    const struct side_file *file;
+    const struct side_table *table;
+    struct buffer key;
+    size_t start_length; /* of the key, before the row's id */
+    struct map seen;
+};
+
+static struct packing packing_new(struct side_replication *replication,
+                                  const struct side_file *file, const struct side_table *table)
+{
+    struct packing packing = {replication, file, table, .key = {0}};
+    buffer_printf(&packing.key, RECORD_SIDE "%s:%s:", file->name, table->name);
+    packing.start_length = packing.key.length;
+    return packing;
+}
+
+static void packing_free(struct packing *packing)
+{
+    buffer_free(&packing->key);
+    map_free(&packing->seen, NULL);
+}
+
+static const char *key_of(struct packing *packing, int64_t id)
+{
+    packing->key.length = packing->start_length;
+    buffer_printf(&packing->key, "%" PRId64, id);
+    return buffer_text(&packing->key);
+}
+
+static void stage(struct side_replication *replication, const char *key, const char *value)
+{
+    if (!trunk_put(trunk_of(replication, key), key, value))
+        return;
+    free(map_put(&replication->waiting, key, string_copy(value)));
+    replication->staged++;
+}
+
+static void pack_row(void *context, int64_t id, sqlite3_stmt *row)
+{
+    struct packing *packing = context;
+    struct side_replication *replication = packing->replication;
+    const char *key = key_of(packing, id);
+    struct trunk *trunk = trunk_of(replication, key);
+    bool has_room = trunk->bytes < SIDE_REPLICATION_TABLE_BYTES &&
+                    !map_get(&replication->spoilt, packing->file->name);
+    char *value = has_room || map_get(&trunk->replicas, key)
+                      ? side_row_to_text(row, replication->terms.record_bytes)
+                      : NULL;
+    if (!value && packing->table->is_vital)
+        map_put(&replication->spoilt, packing->file->name, replication);
+    if (value) {
+        stage(replication, key, value);
+        map_put(&packing->seen, key, packing);
+    } else if (!trunk->has_warned) {
+        trunk->has_warned = true;
+        log_warning("not all the %s fit in the state topic. The others are only in %s, and stay "
+                    "behind if the job moves",
+                    packing->file->content, replication->terms.directory);
+    }
+    free(value);
+}
+
+static bool pack_table(struct side_replication *replication, struct side_file *file,
+                       const struct side_table *table, bool is_left, struct error *err)
+{
+    struct packing packing = packing_new(replication, file, table);
+    struct strings gone = {0};
+    bool ok = is_left || side_rows_each(file, table, 0, INT64_MAX, pack_row, &packing, err);
+    const struct map *replicas = &trunk_of(replication, key_of(&packing, 0))->replicas;
+    MAP_EACH(replica, replicas)
+        if (!map_get(&packing.seen, replica->key))
+            strings_add(&gone, replica->key, strlen(replica->key));
+    for (size_t i = 0; ok && i < gone.count; i++)
+        stage(replication, gone.items[i], NULL);
+    strings_free(&gone);
+    packing_free(&packing);
+    return ok;
+}
+
+static bool pack_touched(struct side_replication *replication, struct side_file *file,
+                         const struct touch *touch, struct error *err)
+{
+    struct packing packing = packing_new(replication, file, touch->table);
+    bool ok = side_rows_each(file, touch->table, touch->id, touch->id, pack_row, &packing, err);
+    if (ok && !packing.seen.count)
+        stage(replication, key_of(&packing, touch->id), NULL);
+    packing_free(&packing);
+    return ok;
+}
+
+static bool pack_committed(void *context, struct side_file *file, struct error *err)
+{
+    struct side_replication *replication = context;
+    bool ok = true;
+    pthread_mutex_lock(&replication->mutex);
+    for (size_t i = 0; ok && i < file->touch_count; i++)
+        ok = pack_touched(replication, file, &file->touches[i], err);
+    for (const struct side_table *table = file->tables; ok && table->name; table++)
+        if (text_after(table->name, "sqlite_")) /* of which SQLite tells no change */
+            ok = pack_table(replication, file, table, false, err);
+    pthread_mutex_unlock(&replication->mutex);
+    return ok;
+}
+
+static bool unpack_table(struct side_replication *replication, struct side_file *file,
+                         const struct side_table *table, struct strings *done, struct error *err)
+{
+    struct packing packing = packing_new(replication, file, table);
+    bool ok = true;
+    MAP_EACH(record, &replication->arrivals) {
+        if (!ok || !text_after(record->key, buffer_text(&packing.key)))
+            continue;
+        ok = side_row_insert(file, table, record->key, record->value, err);
+        strings_add(done, record->key, strlen(record->key));
+    }
+    packing_free(&packing);
+    return ok;
+}
+
+static bool unpack(struct side_replication *replication, struct side_file *file, struct error *err)
+{
+    struct strings done = {0};
+    bool ok = true;
+    for (const struct side_table *table = file->tables; ok && table->name; table++)
+        ok = unpack_table(replication, file, table, &done, err);
+    ok = ok && side_file_commit(file, err);
+    for (size_t i = 0; ok && i < done.count; i++)
+        free(map_remove(&replication->arrivals, done.items[i]));
+    strings_free(&done);
+    return ok;
+}
+
+bool side_replication_take_on(struct side_replication *replication, struct side_file *file,
+                              struct error *err)
+{
+    if (!replication || !replication->is_in_use)
+        return true;
+    bool is_left = replication->terms.leaves_holds && text_equal(file->name, HOLD_STORE_FILE);
+    bool ok = unpack(replication, file, err);
+    pthread_mutex_lock(&replication->mutex);
+    for (const struct side_table *table = file->tables; ok && table->name; table++)
+        ok = pack_table(replication, file, table, is_left, err);
+    pthread_mutex_unlock(&replication->mutex);
+    if (!is_left)
+        file->watcher = (struct side_watcher){pack_committed, replication};
+    return ok;
+}
+
+bool side_replication_has_news(const struct side_replication *replication)
+{
+    return replication && replication->staged > replication->packed;
+}
+
+uint64_t side_replication_mark(const struct side_replication *replication)
+{
+    return replication && replication->terms.is_wanted ? replication->staged : 0;
+}
+
+bool side_replication_has_reached(const struct side_replication *replication, uint64_t mark)
+{
+    return !replication || replication->confirmed >= mark;
+}
+
+void side_replication_pack(struct side_replication *replication, struct map *records)
+{
+    if (!replication)
+        return;
+    pthread_mutex_lock(&replication->mutex);
+    MAP_EACH(record, &replication->waiting)
+        free(map_put(&replication->unconfirmed, record->key, record->value));
+    map_free(&replication->waiting, NULL);
+    replication->packed = replication->staged;
+    pthread_mutex_unlock(&replication->mutex);
+    MAP_EACH(record, &replication->unconfirmed)
+        map_put(records, record->key, record->value);
+}
+
+void side_replication_confirm(struct side_replication *replication)
+{
+    if (!replication)
+        return;
+    map_free(&replication->unconfirmed, free);
+    replication->confirmed = replication->packed;
+    string_replace(&replication->origin, NULL);
+}

@@ -1,0 +1,62 @@
+/* target_column.h: what a column of a target table can hold.
+ *
+ * Servers round, pad and trim some values without an error. So whatever a target column is not sure
+ * to hold is looked at before it is sent. */
+#pragma once
+
+#include "common/model/column.h"
+
+enum target_column_kind {
+    TARGET_COLUMN_EXACT,
+    TARGET_COLUMN_FLOAT,
+    TARGET_COLUMN_DOUBLE,
+    TARGET_COLUMN_DATE,
+    TARGET_COLUMN_DATETIME,
+    TARGET_COLUMN_TIME,
+    TARGET_COLUMN_TEXT,
+    TARGET_COLUMN_ENUM,
+    TARGET_COLUMN_SET,
+    TARGET_COLUMN_JSON,
+    TARGET_COLUMN_BYTES,
+    TARGET_COLUMN_GEOMETRY,
+    TARGET_COLUMN_VECTOR,
+    TARGET_COLUMN_OTHER, /* the server reads it from text */
+};
+
+enum { ANY_SCALE = 1000 };
+
+struct target_column {
+    char *name, *type; /* as the target spells them */
+    char *attributes;  /* what follows the type in MySQL */
+    enum target_column_kind kind;
+    long double least, most; /* of a number, which may also be 0 */
+    int scale;
+    uint64_t length;    /* the most characters or bytes */
+    unsigned bit_width; /* of PostgreSQL's bit(n) */
+    bool is_padded;     /* to its length, so that the server's filling looks like data */
+    bool counts_bytes;  /* though it is text */
+    bool rewrites_json;
+    bool clips; /* in ways that are not looked for, so it suits nothing */
+    bool nullable, has_default, is_invisible, is_generated;
+    bool updates_itself;         /* ON UPDATE CURRENT_TIMESTAMP, unless the statement assigns it */
+    const struct column *column; /* in MySQL, for its labels and character set; borrowed */
+};
+
+/* Of a MySQL column; without names. */
+struct target_column target_column_of(const struct column *column);
+void target_column_free(struct target_column *target_column);
+
+/* Whether it can hold some of the column's values, and whether it is sure to hold them all. */
+bool target_column_suits(const struct target_column *target_column, const struct column *column);
+bool target_column_holds(const struct target_column *target_column, const struct column *column);
+
+/* Whether labels have the same numbers in both, and whether text has the same bytes. */
+bool target_column_shares_labels(const struct target_column *target_column,
+                                 const struct column *column);
+bool target_column_shares_charset(const struct target_column *target_column,
+                                  const struct column *column);
+
+/* Takes the value's plain text, and may respell a number. Gives why it does not fit, or NULL. */
+const char *target_column_fit(const struct target_column *target_column,
+                              const struct column *column, const struct value *value,
+                              struct buffer *text);

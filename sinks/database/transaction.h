@@ -1,0 +1,82 @@
+/* transaction.h: the work of one checkpoint, which is one transaction in the target.
+ *
+ * A table's changes gather in table batches. A table batch deletes first and then writes in the
+ * source's order, so that it takes few statements: deleting early can only free unique values. A
+ * key's later change replaces its earlier one, unless another unique key or an error limit makes
+ * each step matter; then a new table batch begins. Foreign keys are not checked, so different
+ * tables' table batches are in no order.
+ */
+#pragma once
+
+#include "common/model/sink.h"
+#include "sinks/database/binding.h"
+
+enum verb {
+    VERB_NONE, /* a later change has replaced it */
+    VERB_DELETE,
+    VERB_INSERT,
+    VERB_OVERWRITE,
+    VERB_LOAD, /* an insert, until the table turns out to have rows; then an overwrite */
+    VERB_STATEMENT,
+};
+
+struct entry {
+    struct entry *next;
+    const struct binding *binding; /* NULL for a statement that is of no one row */
+    struct cell text;              /* the row, or the statement */
+    const char *selector;        /* of a statement, the condition on the rows that it must change */
+    const struct change *change; /* only its address counts; NULL if it is of no one row */
+    enum verb verb;
+    bool is_lenient;
+};
+
+struct entries {
+    struct entry *first, *last;
+};
+
+struct table_batch {
+    struct table_batch *next;
+    struct target *target;
+    bool has_foreign_keys, is_transactional, is_copy;
+    uint64_t triggers_hash;
+    struct entries removals, rows;
+    struct map latest; /* a selector to its entry among the rows */
+};
+
+/* All zeros is empty, apart from the number, which no other target transaction of the sink has. */
+struct target_transaction {
+    uint64_t number;
+    struct arena arena;
+    struct table_batch *first, *last;
+    size_t rows;
+    bool has_changes;      /* rather than only copied rows, which any order suits */
+    bool is_irrevocable;   /* it writes to a table without transactions */
+    struct map unsafe;     /* the keys of notes for those where a repeat would do harm */
+    struct map records;    /* to commit with it; text to free, or NULL */
+    struct table **tables; /* held for their bindings */
+    size_t table_count;
+    struct binding **retired; /* that no table has any more */
+    size_t retired_count;
+    struct buffer text;
+    const struct rejection *rejections; /* by its last application */
+};
+
+void target_transaction_reset(struct target_transaction *transaction, uint64_t number);
+void target_transaction_free(struct target_transaction *transaction);
+
+/* The binding must be the attachment of the change's table. A dirty error leaves the target
+ * transaction usable. */
+bool target_transaction_add_change(struct target_transaction *transaction,
+                                   struct renderer *renderer, const struct binding *binding,
+                                   const struct change *change, struct error *err);
+/* To run after all that the table has so far. */
+void target_transaction_add_statement(struct target_transaction *transaction, struct target *target,
+                                      const char *sql);
+/* Deletes the rows that meet the condition, likewise. */
+void transaction_add_emptying(struct target_transaction *transaction, struct target *target,
+                              const char *condition);
+/* Takes over a binding that its entries may still use. */
+void target_transaction_retire(struct target_transaction *transaction, struct binding *binding);
+/* A NULL value removes the record. */
+void target_transaction_put_record(struct target_transaction *transaction, const char *key,
+                                   const char *value);

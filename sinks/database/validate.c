@@ -1,0 +1,421 @@
+#include "sinks/database/validate.h"
+
+#include "common/mysql/source.h"
+#include "sinks/database/binding.h"
+#include "sinks/database/inspect.h"
+#include "sinks/database/keyless.h"
+#include "sinks/database/load.h"
+#include "sinks/database/triggers.h"
+#include "sinks/database/user_sql.h"
+
+struct validation {
+    struct target_database *house;
+    struct target_connection *conn;
+    struct findings *findings;
+    bool has_missing_table;
+};
+
+static bool parses_or_lacks(struct target_connection *conn, struct error *err, const char *start,
+                            const char *id, const char *rest)
+{
+    struct buffer sql = {0};
+    buffer_printf(&sql, "%s %s %s", start, id, rest);
+    bool ok = conn->driver->parse(conn, buffer_text(&sql), err) || conn->fault == FAULT_MISSING;
+    buffer_free(&sql);
+    return ok;
+}
+
+/* MySQL cannot take DDL back, but looks at the user's rights before it looks for a table. */
+static bool try_creating(struct target_connection *conn, const char *db, const char *id,
+                         const char *layout, struct error *err)
+{
+    bool ok;
+    if (conn->driver->has_transactional_ddl) {
+        ok = target_run(conn, err, "BEGIN") && target_db_make_home(conn, db, err) &&
+             target_run(conn, err, "CREATE TABLE %s %s", id, layout);
+        target_roll_back(conn);
+    } else {
+        ok = parses_or_lacks(conn, err, "CREATE TABLE", id, layout) &&
+             parses_or_lacks(conn, err, "INSERT INTO", id, "VALUES ()") &&
+             parses_or_lacks(conn, err, "UPDATE", id, "SET a = 1") &&
+             parses_or_lacks(conn, err, "DELETE FROM", id, "");
+    }
+    return ok || conn->driver->advise(conn, db, NULL, err);
+}
+
+enum { TRY_INSERT = 1, TRY_UPDATE = 2, TRY_DELETE = 4, TRY_ALL = 7 };
+
+/* With statements that meet no row. Only a refusal counts, since the column may be one that the
+ * server fills. */
+static bool try_writing(struct target_connection *conn, const struct target *target, unsigned tries,
+                        struct error *err)
+{
+    static const char *const forms[] = {"INSERT INTO %1$s (%2$s) SELECT %2$s FROM %1$s WHERE 1 = 0",
+                                        "UPDATE %1$s SET %2$s = %2$s WHERE 1 = 0",
+                                        "DELETE FROM %1$s WHERE 1 = 0 AND %2$s IS NULL"};
+    size_t last = target->is.target_column_count;
+    while (last > 1 && target->is.target_columns[last - 1].is_generated)
+        last--;
+    char *column =
+        driver_id(conn->driver, NULL, last ? target->is.target_columns[last - 1].name : "none");
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(forms); i++) {
+        if (!(tries >> i & 1))
+            continue;
+        ok = target_run(conn, err, "BEGIN") &&
+             (target_run(conn, err, forms[i], target->id, column) || err->kind == ERROR_FATAL);
+        target_roll_back(conn);
+    }
+    free(column);
+    if (!ok && conn->fault == FAULT_READ_ONLY)
+        return error_set(
+            err, err->kind,
+            "%s. Name the primary in sink.url, and turn read-only off there and in sink.session",
+            err->message);
+    if (!ok)
+        return conn->driver->advise(conn, target->db, target->name, err);
+    if (!target->is.has_foreign_keys)
+        return true;
+    ok = target_run(conn, err, "BEGIN") && conn->driver->relax(conn, true, err);
+    target_roll_back(conn);
+    return ok;
+}
+
+static void validate_state(struct validation *validation)
+{
+    const struct store *store = &validation->house->store;
+    struct target_connection *conn = validation->conn;
+    struct target table = {.db = (char *)store->home,
+                           .name = STATE_TABLE,
+                           .stored_name = STATE_TABLE,
+                           .id = store->id};
+    struct error err;
+    bool ok = conn->driver->describe(conn, store->id, &table.is, &err)
+                  ? table.is.exists ? inspect_state(conn, &table, &err) &&
+                                          (store->claim || try_writing(conn, &table, TRY_ALL, &err))
+                                    : try_creating(conn, store->home, store->id,
+                                                   conn->driver->state_columns, &err)
+                  : conn->driver->advise(conn, store->home, STATE_TABLE, &err);
+    if (!ok)
+        error_wrap(&err, "the job's state in %s (sink.stateSchema)", store->id);
+    findings_judge(validation->findings, "sink", ok, &err,
+                   "the job's state can be kept in the target");
+    description_free(&table.is);
+}
+
+static void validate_column(struct validation *validation, const struct target *target,
+                            const struct planned_table *planned, const struct column *column)
+{
+    const struct target_column *target_column = target_find_column(target, column->name);
+    const struct driver *driver = validation->house->driver;
+    struct buffer type = {0};
+    if (!target_column || !target_column_holds(target_column, column))
+        driver->add_type(validation->conn, &type, planned->table, column, &(struct error){0});
+    char *name = driver_id(driver, NULL, column->name),
+         *id = target_db_id(validation->house, target, NULL);
+    if (!target_column && planned->is_new)
+        findings_add(
+            validation->findings, VERDICT_FAIL, target->label,
+            "%s lacks the column %s. Run on the target: ALTER TABLE %s ADD %s %s; or leave it "
+            "out with a route's excludeColumns",
+            target->label, column->name, id, name, buffer_text(&type));
+    else if (target_column && !target_column->is_generated &&
+             !target_column_suits(target_column, column))
+        findings_add(validation->findings, VERDICT_FAIL, target->label,
+                     "the column %s of %s is %s, which cannot hold the source's values. Make it %s",
+                     target_column->name, target->label, target_column->type, buffer_text(&type));
+    else if (target_column && !target_column->is_generated && !column->constant &&
+             !target_column_holds(target_column, column))
+        findings_add(validation->findings, VERDICT_WARN, target->label,
+                     "the column %s of %s is %s, and %s. %s would hold them all",
+                     target_column->name, target->label, target_column->type,
+                     target_column->kind == TARGET_COLUMN_OTHER
+                         ? "what it makes of a value is left to the server"
+                         : "a value that it cannot hold will be rejected",
+                     buffer_text(&type));
+    else if (target_column && column->nullable && !target_column->nullable)
+        findings_add(validation->findings, VERDICT_WARN, target->label,
+                     "the column %s of %s is NOT NULL, and the source's is not. Allow NULL in it",
+                     target_column->name, target->label);
+    buffer_free(&type);
+    free(name);
+    free(id);
+}
+
+static void validate_constraints(struct validation *validation, const struct target *target,
+                                 const struct table *table)
+{
+    bool can_match = !table->key_count;
+    for (size_t i = 0; i < target->is.unique_count; i++)
+        can_match |= unique_is_key(&target->is.uniques[i], table);
+    if (!can_match)
+        findings_add(
+            validation->findings, VERDICT_WARN, target->label,
+            "%s has no unique index on the source's key, so each row is deleted before it is "
+            "written, slowly if no index helps. Add one",
+            target->label);
+    if (!target->is.is_transactional)
+        findings_add(
+            validation->findings, VERDICT_WARN, target->label,
+            "%s has no transactions, so after a crash its rows come again, or the job stops "
+            "if they would be doubled. Run on the target: ALTER TABLE %s ENGINE = InnoDB;",
+            target->label, target->id);
+    for (const struct target_column *target_column = target->is.target_columns;
+         target_column < target->is.target_columns + target->is.target_column_count;
+         target_column++)
+        if (!target_column->nullable && !target_column->has_default &&
+            !target_column->is_generated && !table_find_column(table, target_column->name))
+            findings_add(validation->findings, VERDICT_FAIL, target->label,
+                         "the column %s of %s needs a value, and the source has none. Give it a "
+                         "default, allow NULL in it, or fill it with a route's addColumns",
+                         target_column->name, target->label);
+}
+
+static bool try_layout(struct validation *validation, const struct target *target,
+                       const struct table *table, const char *role, struct error *err)
+{
+    struct buffer layout = {0};
+    char *id = target_db_id(validation->house, target, role);
+    bool ok = validation->house->driver->add_layout(validation->conn, &layout, table, err) &&
+              try_creating(validation->conn, target->db, id, buffer_text(&layout), err);
+    buffer_free(&layout);
+    free(id);
+    return ok ||
+           error_wrap(err, "cannot create %s%s", role ? "a staging table for " : "", target->label);
+}
+
+/* An added column in the key is how several jobs share a table. */
+static bool check_unshared(struct validation *validation, const struct target *target,
+                           const struct table *table, struct error *err)
+{
+    bool may_be_shared = false, has_others = false;
+    for (size_t i = 0; i < table->key_count; i++)
+        may_be_shared |= table->columns[table->key[i]].constant && !table->is_shared;
+    if (!may_be_shared)
+        return true;
+    struct renderer renderer = {.job = validation->house->job};
+    struct buffer scope = {0};
+    bool ok =
+        render_scope(&renderer, target, table, &scope, err) &&
+        target_finds(validation->conn, &has_others, err, "SELECT 1 FROM %s WHERE NOT (%s) LIMIT 1",
+                     target->id, buffer_text(&scope) + strlen(" WHERE "));
+    renderer_free(&renderer);
+    buffer_free(&scope);
+    return ok && (!has_others ||
+                  error_set(err, ERROR_SETUP,
+                            "%s has rows with other values in the added columns, which publishing "
+                            "would remove. Delete them, or set sink.publish to direct",
+                            target->label));
+}
+
+/* The target converts the values, and says for each row what it cannot take. */
+static void validate_for_queries(struct validation *validation, const struct target *target,
+                                 const struct table *table, int mode)
+{
+    unsigned tries =
+        TRY_INSERT | (mode == WRITE_UPSERT) * TRY_UPDATE | (mode == WRITE_REPLACE) * TRY_DELETE;
+    struct error err;
+    bool ok = (target->is.exists ||
+               error_set(&err, ERROR_SETUP, "there is no table %s in the target. Create it",
+                         target->label)) &&
+              (try_writing(validation->conn, target, tries, &err) ||
+               error_wrap(&err, "%s", target->label));
+    for (size_t i = 0; ok && i < table->column_count; i++)
+        ok = target_find_column(target, table->columns[i].name) ||
+             error_set(&err, ERROR_SETUP, "%s has no column %s. Add it, or name another",
+                       target->label, table->columns[i].name);
+    findings_judge(validation->findings, target->label, ok, &err, "the table can be written");
+}
+
+/* A first copy deletes nothing, so rows from a dump, another job or a job that was reset remain. */
+static void validate_existing_rows(struct validation *validation, const struct target *target,
+                                   const struct table *table)
+{
+    const struct job *job = validation->house->job;
+    struct error err;
+    bool ok = true, has_rows = false;
+    if (load_would_repeat(job, table))
+        ok = load_check_empty(validation->house, target, table, &err);
+    else if (job->mode == MODE_INITIAL && job->sink.write_mode != WRITE_INSERT)
+        ok = load_find_rows(validation->house, target, table, &has_rows, &err);
+    if (findings_judge(validation->findings, target->label, ok, &err, NULL) && has_rows)
+        findings_add(validation->findings, VERDICT_WARN, target->label,
+                     "%s already has rows. The copy overwrites those with the source's keys and "
+                     "keeps the others, so the table can differ from its source. To remove them, "
+                     "empty it first, or afterwards run 'tailrace resnapshot --tables'",
+                     target->label);
+}
+
+static void validate_table(struct validation *validation, const struct planned_table *planned,
+                           bool begins_load)
+{
+    const struct job *job = validation->house->job;
+    const struct table *table = planned->table;
+    struct error err;
+    struct target *target = target_db_target(validation->house, table, &err);
+    if (!findings_judge(validation->findings, planned->source->name,
+                        target && target_db_check_names(validation->house, table, &err), &err,
+                        NULL) ||
+        !target)
+        return;
+    if (job_has_queries(job))
+        return validate_for_queries(validation, target, table, job->sink.write_mode);
+    if (!target->is.exists) {
+        validation->has_missing_table = true;
+        findings_judge(validation->findings, target->label,
+                       try_layout(validation, target, table, NULL, &err), &err,
+                       "the table can be created");
+        return;
+    }
+    bool is_staged = job->sink.publish == PUBLISH_ATOMIC;
+    findings_judge(validation->findings, target->label,
+                   (try_writing(validation->conn, target, TRY_ALL, &err) ||
+                    error_wrap(&err, "%s", target->label)) &&
+                       (!is_staged || (try_layout(validation, target, table, "spare", &err) &&
+                                       check_unshared(validation, target, table, &err))),
+                   &err, "the table can be written");
+    size_t failures = findings_count(validation->findings, VERDICT_FAIL);
+    for (size_t i = 0; i < table->column_count; i++)
+        validate_column(validation, target, planned, &table->columns[i]);
+    if (planned->is_new)
+        validate_constraints(validation, target, table);
+    if (begins_load && planned->is_new && !is_staged && !job->sink.pre_sql.count &&
+        failures == findings_count(validation->findings, VERDICT_FAIL))
+        validate_existing_rows(validation, target, table);
+}
+
+/* One may need what an earlier one makes, or a table that the job does. */
+static void validate_statements(struct validation *validation, const char *key,
+                                const struct strings *statements, const struct target *target,
+                                bool may_lack)
+{
+    struct target_connection *conn = NULL;
+    struct error err;
+    for (size_t i = 0; i < statements->count; i++) {
+        char *sql = user_sql_fill(validation->house, statements->items[i], target);
+        bool ok = target_ready(&conn, &validation->house->connect_options, PURPOSE_USER, &err) &&
+                  conn->driver->parse(conn, sql, &err);
+        bool lacks = !ok && conn && conn->fault == FAULT_MISSING;
+        bool may_pass = !ok && conn && (may_lack || i) && conn->fault != FAULT_SYNTAX &&
+                        err.kind == ERROR_FATAL;
+        if (ok ||
+            (lacks && validation->has_missing_table && user_sql_is_for_each(statements->items[i])))
+            findings_add(validation->findings, VERDICT_PASS, key, "statement %zu has valid syntax",
+                         i);
+        else if (conn && conn->fault == FAULT_UNREAD)
+            findings_add(validation->findings, VERDICT_WARN, key,
+                         "%s[%zu] is not proven, since %s. Create it first", key, i, err.message);
+        else
+            findings_add(validation->findings, may_pass ? VERDICT_WARN : VERDICT_FAIL, key,
+                         "%s[%zu]: %s. %s", key, i, err.message,
+                         may_pass
+                             ? "Its syntax is valid, so it works only if an earlier step mends that"
+                             : "Mend it; each entry is one statement");
+        free(sql);
+    }
+    target_close(&conn);
+}
+
+static void validate_feedback(struct validation *validation, const struct table_plan *table_plan,
+                              const struct source *source)
+{
+    for (size_t i = 0; i < table_plan->count; i++) {
+        const struct table *table = table_plan->items[i].table;
+        if (selection_has(&source->selection, table->db, table->name))
+            findings_add(
+                validation->findings, VERDICT_FAIL, "sink",
+                "the sink would feed its own source: %s.%s is on the same server, and is "
+                "captured. Write to another database (mysql://user@host/DB), and keep that "
+                "out of --tables, as with --exclude",
+                table->db, table->name);
+    }
+}
+
+static void note_sources(struct target_database *house, const struct table_plan *table_plan)
+{
+    MAP_EACH(entry, &house->targets)
+        target_forget_sources(entry->value);
+    for (const struct planned_table *item = table_plan->items;
+         item && item < table_plan->items + table_plan->count; item++) {
+        struct target *target = target_db_find(house, item->table->db, item->table->name);
+        target->is_new_to_job = item->is_new && (!target->source_count || target->is_new_to_job);
+        *APPEND(target->sources, target->source_count) = table_retain(item->source);
+        strings_include(&house->source_databases, item->source->db);
+    }
+}
+
+static void validate_keyless(struct validation *validation, const struct target *target)
+{
+    char *mismatch = keyless_mismatch(validation->house, target);
+    if (mismatch)
+        findings_add(validation->findings, VERDICT_WARN, target->label,
+                     "%s has no key, and %s, so a change to one of those stops the job. Copy it "
+                     "again with 'tailrace resnapshot --tables'",
+                     target->label, mismatch);
+    free(mismatch);
+}
+
+/* Covers all the job's tables at each start, since the target may have been altered meanwhile. */
+static void validate_side_effects(struct validation *validation,
+                                  const struct table_plan *table_plan, struct connection *source,
+                                  bool is_thorough)
+{
+    struct target_database *house = validation->house;
+    bool may_be_mended = table_plan->begins_load && house->job->sink.pre_sql.count;
+    struct map databases = {0}; /* those with a table that may be from a dump have a value */
+    MAP_EACH(entry, &house->targets) {
+        struct target *target = entry->value;
+        if (!target->source_count)
+            continue;
+        if (!inspect_at_start(house, source, target, may_be_mended, validation->findings))
+            break;
+        validate_keyless(validation, target);
+        if (!map_get(&databases, target->db))
+            map_put(&databases, target->db,
+                    target->is.exists && !target->is.is_plain ? target : NULL);
+    }
+    struct error err;
+    bool ok = true;
+    MAP_EACH(entry, &databases)
+        ok = ok &&
+             (job_has_queries(house->job) ||
+              triggers_judge_events(house, entry->key, may_be_mended ? VERDICT_WARN : VERDICT_FAIL,
+                                    is_thorough && entry->value, validation->findings, &err));
+    findings_judge(validation->findings, "sink", ok, &err, NULL);
+    map_free(&databases, NULL);
+}
+
+bool validate_database(struct target_database *house, const struct table_plan *table_plan,
+                       struct source *source, bool is_thorough, struct findings *findings)
+{
+    const struct sink_settings *sink = &house->job->sink;
+    struct error err;
+    struct validation validation = {house, target_db_control(house, &err), findings, false};
+    bool is_source = false;
+    if (!validation.conn ||
+        (source->control &&
+         !house->driver->is_source(validation.conn, source->control, &is_source, &err)))
+        return findings_judge(findings, "sink", false, &err, NULL);
+    findings_add(findings, VERDICT_PASS, "sink", "connected to %s", validation.conn->server);
+    house->is_on_source = is_source;
+    house->folds_source_names = source->server.fold_names;
+    note_sources(house, table_plan);
+    if (is_source)
+        validate_feedback(&validation, table_plan, source);
+    if (!job_has_queries(house->job))
+        validate_state(&validation);
+    for (size_t i = 0; i < table_plan->count; i++)
+        if (table_plan->items[i].table->column_count &&
+            (validation.conn = target_db_control(house, &err)))
+            validate_table(&validation, &table_plan->items[i], table_plan->begins_load);
+    validate_side_effects(&validation, table_plan, source->control, is_thorough);
+    const struct table *first = table_plan->count ? table_plan->items[0].table : NULL;
+    const struct target *sample = first ? target_db_find(house, first->db, first->name) : NULL;
+    if (table_plan->begins_load && sample) {
+        validate_statements(&validation, "sink.preSql", &sink->pre_sql, sample,
+                            validation.has_missing_table);
+        validate_statements(&validation, "sink.postSql", &sink->post_sql, sample,
+                            validation.has_missing_table || sink->pre_sql.count);
+    }
+    return is_source;
+}

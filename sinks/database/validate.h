@@ -1,0 +1,9 @@
+/* validate.h: proves that a target database will take a job's tables, and changes nothing in it. */
+#pragma once
+
+#include "common/model/sink.h"
+#include "sinks/database/target_database.h"
+
+/* Returns whether the target is the source's own server. */
+bool validate_database(struct target_database *house, const struct table_plan *table_plan,
+                       struct source *source, bool is_thorough, struct findings *findings);

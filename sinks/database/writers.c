@@ -1,0 +1,312 @@
+#include "sinks/database/writers.h"
+
+#include "common/base/clock.h"
+#include "common/base/thread.h"
+#include "sinks/database/apply.h"
+
+struct writer {
+    struct writers *writers;
+    pthread_t thread;
+    struct target_connection *conn;
+    struct target_transaction transaction;
+    uint64_t turn; /* how many must have committed before it */
+    bool has_thread, is_busy, is_written;
+};
+
+struct writers {
+    struct connect_options connect_options;
+    struct store *store;
+    struct writer *items;
+    size_t count;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    uint64_t submitted, approved, committed;
+    bool last_is_alone, has_failed, is_ending, is_retracting;
+    struct error failure;
+};
+
+struct writers *writers_new(const struct job *job, struct store *store)
+{
+    struct writers *writers = memory_zeroed(1, sizeof *writers);
+    *writers =
+        (struct writers){.connect_options = {job, cancel_new(NULL), true},
+                         .store = store,
+                         .items = memory_zeroed((size_t)job->speed.channel, sizeof(struct writer)),
+                         .count = (size_t)job->speed.channel,
+                         .mutex = PTHREAD_MUTEX_INITIALIZER};
+    condition_init(&writers->changed);
+    return writers;
+}
+
+void writers_free(struct writers *writers)
+{
+    pthread_mutex_lock(&writers->mutex);
+    writers->is_ending = true;
+    bool is_running = writers->committed < writers->submitted;
+    pthread_cond_broadcast(&writers->changed);
+    pthread_mutex_unlock(&writers->mutex);
+    if (is_running)
+        cancel_request(writers->connect_options.cancel);
+    for (size_t i = 0; i < writers->count; i++) {
+        if (writers->items[i].has_thread)
+            pthread_join(writers->items[i].thread, NULL);
+        target_transaction_free(&writers->items[i].transaction);
+    }
+    cancel_free(writers->connect_options.cancel);
+    pthread_cond_destroy(&writers->changed);
+    free(writers->items);
+    free(writers);
+}
+
+static bool is_abandoned(const struct writer *writer)
+{
+    const struct writers *writers = writer->writers;
+    return writers->has_failed || writers->is_ending ||
+           (writers->is_retracting && writer->turn >= writers->approved);
+}
+
+static bool await_approval(struct writer *writer, struct error *err)
+{
+    struct writers *writers = writer->writers;
+    pthread_mutex_lock(&writers->mutex);
+    writer->is_written = true;
+    pthread_cond_broadcast(&writers->changed);
+    while (writers->approved <= writer->turn && !is_abandoned(writer))
+        pthread_cond_wait(&writers->changed, &writers->mutex);
+    bool is_approved = writers->approved > writer->turn;
+    pthread_mutex_unlock(&writers->mutex);
+    return is_approved || error_set(err, ERROR_CANCELLED, "the batch has been taken back");
+}
+
+/* False at the deadline, or if the turn will never come. 0 is no deadline. */
+static bool await_turn(struct writer *writer, int64_t deadline_us, struct error *err)
+{
+    struct writers *writers = writer->writers;
+    pthread_mutex_lock(&writers->mutex);
+    while (writers->committed < writer->turn && !is_abandoned(writer))
+        if (!deadline_us)
+            pthread_cond_wait(&writers->changed, &writers->mutex);
+        else if (!condition_wait_until(&writers->changed, &writers->mutex, deadline_us))
+            break;
+    bool has_come = writers->committed == writer->turn;
+    pthread_mutex_unlock(&writers->mutex);
+    return has_come || error_set(err, ERROR_CANCELLED, "an earlier batch has not committed");
+}
+
+/* A connection that has just met rejections expects more. */
+static bool begin(struct writer *writer, enum care care, struct error *err)
+{
+    const struct connect_options *connect_options = &writer->writers->connect_options;
+    return target_ready(&writer->conn, connect_options, PURPOSE_ROWS, err) &&
+           target_run(writer->conn, err, "BEGIN") &&
+           target_transaction_apply(&writer->transaction, writer->conn, connect_options->job,
+                                    writer->conn->usual_gap ? CARE_EXACTLY : care, err);
+}
+
+static bool finish(struct writer *writer, bool ok, struct error *err)
+{
+    if (ok && await_approval(writer, err))
+        return store_commit(writer->writers->store, writer->conn, &writer->transaction.records,
+                            err);
+    return writer->conn && target_finish(writer->conn, false, err);
+}
+
+/* A note that only the commit removes tells a later run that a repeat would do harm. */
+static bool run_irrevocably(struct writer *writer, struct error *err)
+{
+    bool ok = target_ready(&writer->conn, &writer->writers->connect_options, PURPOSE_ROWS, err) &&
+              store_check_claim(writer->writers->store, writer->conn, err);
+    MAP_EACH(note, &writer->transaction.unsafe) {
+        ok = ok && target_run(writer->conn, err, "BEGIN") &&
+             store_commit_one(writer->writers->store, writer->conn, note->key, "{}", err);
+        target_transaction_put_record(&writer->transaction, note->key, NULL);
+    }
+    /* Without a second try, only a row at a time finds those at fault. */
+    bool is_tolerant = limits_tolerate(&writer->writers->connect_options.job->error_limit);
+    return ok && finish(writer, begin(writer, is_tolerant ? CARE_EXACTLY : CARE_STEADY, err), err);
+}
+
+static bool is_rejected(const struct writer *writer)
+{
+    return writer->conn && fault_is_rejection(writer->conn->fault);
+}
+
+/* The server cannot see that a writer waits for its turn, so one whose locks are what an earlier
+ * writer waits for has to let go by itself. A lock that is met in company is tried again alone. */
+static bool run_transaction(struct writer *writer, struct error *err)
+{
+    enum { PATIENCE_US = 5000000 };
+    if (writer->transaction.is_irrevocable)
+        return run_irrevocably(writer, err);
+    bool is_written = begin(writer, CARE_HASTY, err);
+    if (!is_written && is_rejected(writer)) {
+        target_roll_back(writer->conn);
+        is_written = begin(writer, CARE_EXACTLY, err);
+    }
+    if (is_written && await_turn(writer, clock_steady_us() + PATIENCE_US, err))
+        return finish(writer, true, err);
+    if (!is_written && (!writer->conn || writer->conn->fault != FAULT_CONTENTION))
+        return finish(writer, false, err);
+    target_roll_back(writer->conn);
+    if (!await_turn(writer, 0, err))
+        return false;
+    return finish(writer, begin(writer, CARE_EXACTLY, err), err);
+}
+
+static void *run_writer(void *argument)
+{
+    struct writer *writer = argument;
+    struct writers *writers = writer->writers;
+    mysql_thread_init();
+    pthread_mutex_lock(&writers->mutex);
+    while (!writers->is_ending) {
+        if (!writer->is_busy) {
+            pthread_cond_wait(&writers->changed, &writers->mutex);
+            continue;
+        }
+        pthread_mutex_unlock(&writers->mutex);
+        struct error err;
+        bool ok = run_transaction(writer, &err);
+        /* A writer that fails waits, so that the failure that counts is the first. */
+        if (!ok && await_turn(writer, 0, &(struct error){0}) && writer->conn)
+            store_explain(writers->store, writer->conn, &err);
+        pthread_mutex_lock(&writers->mutex);
+        if (!ok && !is_abandoned(writer)) {
+            writers->failure = err;
+            writers->has_failed = true;
+        }
+        writers->committed += ok;
+        writer->is_busy = writer->is_written = false;
+        pthread_cond_broadcast(&writers->changed);
+    }
+    pthread_mutex_unlock(&writers->mutex);
+    target_close(&writer->conn);
+    mysql_thread_end();
+    return NULL;
+}
+
+/* Lets go of the mutex. */
+static bool report(struct writers *writers, struct error *err)
+{
+    bool ok = !writers->has_failed;
+    if (!ok)
+        *err = writers->failure;
+    pthread_mutex_unlock(&writers->mutex);
+    return ok;
+}
+
+static struct writer *free_writer(struct writers *writers, bool is_alone)
+{
+    if ((is_alone || writers->last_is_alone) && writers->committed < writers->submitted)
+        return NULL;
+    for (size_t i = 0; i < writers->count; i++)
+        if (!writers->items[i].is_busy)
+            return &writers->items[i];
+    return NULL;
+}
+
+static bool runs_alone(const struct target_transaction *transaction)
+{
+    return transaction->has_changes || transaction->is_irrevocable || !transaction->rows;
+}
+
+/* Only the caller's thread changes what these two look at. */
+bool writers_are_approved(struct writers *writers)
+{
+    return writers->approved == writers->submitted;
+}
+
+bool writers_have_room(struct writers *writers, const struct target_transaction *transaction)
+{
+    return writers->submitted - writers->approved <
+           (runs_alone(transaction) || writers->last_is_alone ? 1 : writers->count);
+}
+
+bool writers_submit(struct writers *writers, struct target_transaction *transaction,
+                    struct error *err)
+{
+    bool is_alone = runs_alone(transaction);
+    struct writer *writer = NULL;
+    pthread_mutex_lock(&writers->mutex);
+    while (!writers->has_failed && !(writer = free_writer(writers, is_alone)))
+        pthread_cond_wait(&writers->changed, &writers->mutex);
+    if (!writer)
+        return report(writers, err);
+    struct target_transaction spent = writer->transaction;
+    writer->transaction = *transaction;
+    writer->writers = writers;
+    writer->turn = writers->submitted++;
+    writer->is_busy = true;
+    writers->last_is_alone = is_alone;
+    if (!writer->has_thread)
+        thread_start(&writer->thread, run_writer, writer);
+    writer->has_thread = true;
+    uint64_t number = transaction->number;
+    pthread_cond_broadcast(&writers->changed);
+    pthread_mutex_unlock(&writers->mutex);
+    *transaction = spent;
+    target_transaction_reset(transaction, number + 1);
+    return true;
+}
+
+static struct writer *next_to_approve(struct writers *writers)
+{
+    for (size_t i = 0; i < writers->count; i++)
+        if (writers->items[i].is_written && writers->items[i].turn == writers->approved)
+            return &writers->items[i];
+    return NULL;
+}
+
+bool writers_written(struct writers *writers, bool waits, struct target_transaction **transaction,
+                     struct error *err)
+{
+    struct writer *writer;
+    pthread_mutex_lock(&writers->mutex);
+    while (!(writer = next_to_approve(writers)) && waits && !writers->has_failed)
+        pthread_cond_wait(&writers->changed, &writers->mutex);
+    *transaction = writer ? &writer->transaction : NULL;
+    return report(writers, err);
+}
+
+void writers_approve(struct writers *writers)
+{
+    pthread_mutex_lock(&writers->mutex);
+    writers->approved++;
+    pthread_cond_broadcast(&writers->changed);
+    pthread_mutex_unlock(&writers->mutex);
+}
+
+bool writers_retract(struct writers *writers)
+{
+    bool is_undone = true;
+    pthread_mutex_lock(&writers->mutex);
+    writers->is_retracting = true;
+    pthread_cond_broadcast(&writers->changed);
+    for (struct writer *writer = writers->items; writer < writers->items + writers->count;
+         writer++) {
+        while (writer->is_busy)
+            pthread_cond_wait(&writers->changed, &writers->mutex);
+        is_undone &= writer->turn < writers->approved || !writer->transaction.unsafe.count;
+    }
+    writers->submitted = writers->approved;
+    writers->is_retracting = false;
+    pthread_mutex_unlock(&writers->mutex);
+    return is_undone;
+}
+
+bool writers_await(struct writers *writers, struct error *err)
+{
+    pthread_mutex_lock(&writers->mutex);
+    uint64_t wanted = writers->approved;
+    while (writers->committed < wanted && !writers->has_failed)
+        pthread_cond_wait(&writers->changed, &writers->mutex);
+    bool have_committed = writers->committed >= wanted;
+    return report(writers, err) || have_committed;
+}
+
+bool writers_check(struct writers *writers, struct error *err)
+{
+    pthread_mutex_lock(&writers->mutex);
+    return report(writers, err);
+}

@@ -1,0 +1,102 @@
+#include "sinks/file/pending_operations.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+
+bool file_failed(const char *path, enum error_kind kind, struct error *err)
+{
+    return error_set(err, kind,
+                     "cannot write to %s: %s. Check that its directory exists and can be written, "
+                     "and that the disk has room; then run the job again",
+                     path, strerror(errno));
+}
+
+static void pending_op_free(struct pending_op *pending_op)
+{
+    free(pending_op->path);
+    free(pending_op->new_path);
+}
+
+void pending_ops_free(struct pending_ops *pending_ops)
+{
+    for (size_t i = 0; i < pending_ops->count; i++)
+        pending_op_free(&pending_ops->items[i]);
+    free(pending_ops->items);
+    map_free(&pending_ops->unsynced, NULL);
+}
+
+void pending_ops_add_sync(struct pending_ops *pending_ops, const char *path)
+{
+    pthread_mutex_lock(&pending_ops->mutex);
+    map_put(&pending_ops->unsynced, path, pending_ops);
+    pthread_mutex_unlock(&pending_ops->mutex);
+}
+
+void pending_ops_add(struct pending_ops *pending_ops, char *path, char *new_path)
+{
+    pthread_mutex_lock(&pending_ops->mutex);
+    *APPEND(pending_ops->items, pending_ops->count) =
+        (struct pending_op){UINT64_MAX, path, new_path};
+    pthread_mutex_unlock(&pending_ops->mutex);
+}
+
+void pending_ops_date(struct pending_ops *pending_ops, uint64_t sequence)
+{
+    pthread_mutex_lock(&pending_ops->mutex);
+    for (size_t i = pending_ops->count; i-- && pending_ops->items[i].sequence == UINT64_MAX;)
+        pending_ops->items[i].sequence = sequence;
+    pthread_mutex_unlock(&pending_ops->mutex);
+}
+
+/* The next checkpoint reports a file that has been moved. */
+static bool sync_path(const char *path, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool ok =
+        (fd >= 0 ? fdatasync(fd) == 0 : errno == ENOENT) || file_failed(path, ERROR_FATAL, err);
+    if (fd >= 0)
+        close(fd);
+    return ok;
+}
+
+bool pending_ops_sync(struct pending_ops *pending_ops, struct error *err)
+{
+    pthread_mutex_lock(&pending_ops->mutex);
+    struct map paths = pending_ops->unsynced;
+    pending_ops->unsynced = (struct map){0};
+    pthread_mutex_unlock(&pending_ops->mutex);
+    bool ok = true;
+    MAP_EACH(path, &paths)
+        ok = ok && sync_path(path->key, err);
+    map_free(&paths, NULL);
+    return ok;
+}
+
+static bool carry_out(const struct pending_op *pending_op)
+{
+    return pending_op->new_path ? rename(pending_op->path, pending_op->new_path) == 0 &&
+                                      file_sync_parent(pending_op->path)
+                                : truncate(pending_op->path, 0) == 0;
+}
+
+bool pending_ops_settle(struct pending_ops *pending_ops, uint64_t sequence, struct error *err)
+{
+    bool ok = true;
+    size_t done = 0;
+    pthread_mutex_lock(&pending_ops->mutex);
+    for (; ok && done < pending_ops->count && pending_ops->items[done].sequence <= sequence;
+         done++) {
+        struct pending_op *pending_op = &pending_ops->items[done];
+        ok = carry_out(pending_op) || file_failed(pending_op->path, ERROR_FATAL, err);
+        pending_op_free(pending_op);
+    }
+    if (done)
+        memmove(pending_ops->items, pending_ops->items + done,
+                (pending_ops->count -= done) * sizeof *pending_ops->items);
+    pthread_mutex_unlock(&pending_ops->mutex);
+    return ok;
+}

@@ -1,0 +1,68 @@
+/* record_writer.h: where an encoder puts what it makes: the lines of a file, or messages. */
+#pragma once
+
+#include "common/model/table.h"
+
+enum spread {
+    SPREAD_BY_KEY,  /* without one, to the first partition, which alone can keep the order */
+    SPREAD_BY_HASH, /* by the remainder of its absolute value, as a Java int */
+    SPREAD_EVERYWHERE,
+};
+
+struct address {
+    struct table *table; /* whose topic it is for; NULL for the job's own */
+    enum spread spread;
+    uint32_t hash;
+};
+
+/* For lines, only the value is set. */
+struct record_writer {
+    struct buffer *value, *key; /* an empty one is null */
+    struct buffer *headers;     /* see outlet_begin_header */
+    /* Leaves the three as they are. Too large a message is dirty. */
+    bool (*send)(struct record_writer *records, const struct address *address, struct error *err);
+};
+
+static inline bool record_writer_takes_messages(const struct record_writer *records)
+{
+    return records->send != NULL;
+}
+
+static inline void record_writer_begin(struct record_writer *records)
+{
+    if (!record_writer_takes_messages(records))
+        return;
+    buffer_clear(records->value);
+    buffer_clear(records->key);
+    buffer_clear(records->headers);
+}
+
+static inline bool record_writer_end(struct record_writer *records, struct address address,
+                                     struct error *err)
+{
+    if (record_writer_takes_messages(records))
+        return records->send(records, &address, err);
+    buffer_add_char(records->value, '\n');
+    return true;
+}
+
+/* Follows the message that has just been sent with one of the same key and no value. */
+static inline bool record_writer_add_tombstone(struct record_writer *records,
+                                               struct address address, struct error *err)
+{
+    if (!record_writer_takes_messages(records))
+        return true;
+    records->value->length = 0;
+    return records->send(records, &address, err);
+}
+
+/* A header is a name and a value, each ending with a zero byte. An empty value is null. */
+static inline void header_begin(struct buffer *headers, const char *name)
+{
+    buffer_add(headers, name, strlen(name) + 1);
+}
+
+static inline void header_end(struct buffer *headers)
+{
+    buffer_add_char(headers, '\0');
+}
