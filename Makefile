@@ -3,6 +3,7 @@
 # make install  install it with its manual, below PREFIX and DESTDIR; make uninstall undoes that
 # make deb      build a Debian package; make dist, a source archive. Both go to build/
 # make demo     watch a snapshot, a tail and a resume on a throwaway server
+# make unit     run the unit tests, which need no server and take seconds
 # make test     run the unit and integration tests against real servers
 # make lint     check format, static analysis and layering; make format mends the first
 # make bench    measure speed, memory and delay beside Debezium; BENCH_ARGS=--help lists its parts
@@ -52,7 +53,7 @@ headers := $(wildcard $(addsuffix *.h,$(sort $(dir $(sources)))))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 shell_scripts := .ci/run scripts/common.sh scripts/deb scripts/debian-13 scripts/deps scripts/servers
 
-.PHONY: all install uninstall deb dist deps check-deps unit-tests test demo bench torture fuzz lint format clean
+.PHONY: all install uninstall deb dist deps check-deps unit-tests unit test demo bench torture fuzz lint format clean
 all: $(BUILD)/tailrace
 
 $(BUILD)/tailrace: $(call objects,$(program_sources) $(library_sources))
@@ -114,6 +115,11 @@ dist:
 		binlog cdc cli common conf docs scripts sinks snapshot tests Dockerfile LICENSE Makefile README.md \
 		CHANGELOG.md pyproject.toml .ci .clang-format .clang-tidy .dockerignore .gitignore
 
+unit:
+	@scripts/deps build cmocka
+	@$(build_quietly) unit-tests
+	$(BUILD)/unit-tests
+
 test:
 	@scripts/deps build test package browser promtool databases kafka debezium flink
 	@$(build_quietly) all unit-tests
@@ -158,12 +164,14 @@ lint:
 	shellcheck -x $(shell_scripts)
 	@$(build_quietly) tidy
 
-# A stamp for each file, so that only what changed is analysed again at the same depth.
+# Each file has a stamp, which depends on the headers that the file includes. So only the files that
+# a change reaches are analysed again at the same depth.
 stamps := $(BUILD)/tidy/$(ANALYSER_NODES)
 .PHONY: tidy
 tidy: $(patsubst %.c,$(stamps)/%.ok,$(sources))
-$(stamps)/%.ok: %.c $(headers) .clang-tidy
+$(stamps)/%.ok: %.c .clang-tidy
 	@mkdir -p $(@D)
+	@$(CC) $(compile_flags) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
 	@clang-tidy --quiet $< -- $(compile_flags) -Xclang -analyzer-config \
 		-Xclang max-nodes=$(ANALYSER_NODES) 2>$@.log || { cat $@.log; false; }
 	@touch $@
@@ -177,4 +185,4 @@ format: all
 clean:
 	rm -rf $(BUILD)
 
--include $(patsubst %.o,%.d,$(call objects,$(sources)))
+-include $(patsubst %.o,%.d,$(call objects,$(sources))) $(patsubst %.c,$(stamps)/%.d,$(sources))

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct CMUnitTest tests[256];
+static struct CMUnitTest tests[1024];
 static size_t test_count;
 static uint64_t seed;
 
