@@ -25,6 +25,16 @@ void freezer_close(struct freezer *freezer)
     map_free(&freezer->frozen, NULL);
 }
 
+bool freezer_has_frozen_tables(const struct freezer *freezer)
+{
+    return freezer->frozen.count > 0;
+}
+
+bool freezer_is_thawing(const struct freezer *freezer)
+{
+    return pools_have_thawing_hold(&freezer->pools);
+}
+
 static bool is_to_hold(const struct freezer *freezer, const struct batch *batch, size_t i)
 {
     return !batch->is_released && map_get(&freezer->frozen, batch->changes[i].table->id);

@@ -4,6 +4,7 @@
  * the pipeline agree on it. A thawing table's new changes join its hold until that is empty. */
 #pragma once
 
+#include "cdc/dirty/accounting.h"
 #include "cdc/freeze/hold_store.h"
 #include "cdc/route/routed_batch.h"
 #include "cdc/tasks/dispatcher.h"
@@ -33,6 +34,11 @@ bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_
                   struct error *err);
 void freezer_close(struct freezer *freezer);
 
+/* The rest is all that the pipeline uses. */
+
+bool freezer_has_frozen_tables(const struct freezer *freezer);
+bool freezer_is_thawing(const struct freezer *freezer);
+
 /* Marks the changes of a new routed batch that are to be held. */
 void freezer_sort(struct freezer *freezer, struct routed_batch *routed);
 /* Whether the batch may have to wait for room. Only just after settling is that certain. */
@@ -49,9 +55,25 @@ bool freezer_settle(struct freezer *freezer, struct error *err);
 
 /* release.c */
 
-/* Fills an empty batch with the next held changes of thawing tables, if there are any. */
-bool freezer_release(struct freezer *freezer, struct batch *batch, struct error *err);
-/* Nets the holds that wait for that. Nothing may be on its way to them. */
-bool freezer_net(struct freezer *freezer, struct cancel *cancel, struct error *err);
-/* Closes the pools whose tasks are all released. */
-void freezer_close_finished(struct freezer *freezer);
+/* What a thaw needs from the pipeline. */
+struct thaw_context {
+    struct cancel *cancel;
+    struct accounting *accounting;
+    /* Makes everything that the pipeline has been given durable. */
+    bool (*commit)(void *committer, struct error *err);
+    void *committer;
+};
+
+enum release {
+    RELEASE_FAILED,
+    RELEASE_NOTHING,
+    RELEASE_BATCH,  /* the batch is to be delivered */
+    RELEASE_THAWED, /* the same, and then the attempt must end, since a table is no longer frozen */
+};
+
+/* Whether it is worth calling freezer_release. */
+bool freezer_may_release(const struct freezer *freezer);
+/* Fills an empty batch with the next held changes of thawing tables. If there are none, it may
+ * still give a batch without changes, which saves the progress of the pools. */
+enum release freezer_release(struct freezer *freezer, struct batch *batch,
+                             const struct thaw_context *context, struct error *err);

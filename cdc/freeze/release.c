@@ -33,7 +33,7 @@ static bool is_wanted(const struct hold *hold, const struct chunk *chunk)
     return hold && hold->thaw == THAW_DELIVER && hold->taken < chunk->first + chunk->count;
 }
 
-bool freezer_release(struct freezer *freezer, struct batch *batch, struct error *err)
+static bool take_held(struct freezer *freezer, struct batch *batch, struct error *err)
 {
     batch->is_released = true;
     for (enum chunk_kind kind = CHUNK_CHANGED; !batch_is_full(batch);) {
@@ -58,7 +58,7 @@ bool freezer_release(struct freezer *freezer, struct batch *batch, struct error 
     return true;
 }
 
-bool freezer_net(struct freezer *freezer, struct cancel *cancel, struct error *err)
+static bool net_holds(struct freezer *freezer, struct cancel *cancel, struct error *err)
 {
     MAP_EACH(entry, &freezer->pools.holds) {
         struct hold *hold = entry->value;
@@ -84,11 +84,65 @@ bool freezer_net(struct freezer *freezer, struct cancel *cancel, struct error *e
     return true;
 }
 
-void freezer_close_finished(struct freezer *freezer)
+/* Returns whether any table has stopped being frozen. */
+static bool lift_emptied(struct pools *pools, struct accounting *accounting)
+{
+    bool has_thawed = false;
+    for (size_t i = pools->holds.count; i--;) {
+        struct hold *hold = pools->holds.entries[i].value;
+        if (hold->thaw != THAW_DELIVER)
+            continue;
+        if (hold->released < hold->count) {
+            pools_refreeze(pools, hold, "some of its held changes are missing. Use --resnapshot");
+            continue;
+        }
+        log_info("%s.%s is thawed, and flows again", hold->table->db, hold->table->name);
+        accounting_write_off_held(accounting, hold->table, false);
+        pools_lift(pools, hold);
+        has_thawed = true;
+    }
+    return has_thawed;
+}
+
+static bool advance_thaw(struct freezer *freezer, struct batch *batch,
+                         const struct thaw_context *context, bool *has_thawed, struct error *err)
+{
+    if (!take_held(freezer, batch, err))
+        return false;
+    if (batch->count || !freezer->has_caught_up)
+        return true;
+    /* A hold is empty for certain only once all the changes on their way to it are stored. */
+    if (!context->commit(context->committer, err) || !net_holds(freezer, context->cancel, err) ||
+        !take_held(freezer, batch, err))
+        return false;
+    if (!batch->count && !freezer->pools.changed.count)
+        *has_thawed = lift_emptied(&freezer->pools, context->accounting);
+    return true;
+}
+
+static void close_finished_pool(struct freezer *freezer)
 {
     struct pools *pools = &freezer->pools;
     for (size_t i = 0; i < pools->count; i++)
         if (pools->items[i]->stage == POOL_DELIVERED &&
             dispatcher_has_released(freezer->dispatcher, pools->items[i]))
             return pools_close(pools, pools->items[i]);
+}
+
+bool freezer_may_release(const struct freezer *freezer)
+{
+    return freezer->is_on_record && freezer->pools.count;
+}
+
+enum release freezer_release(struct freezer *freezer, struct batch *batch,
+                             const struct thaw_context *context, struct error *err)
+{
+    bool has_thawed = false;
+    if (freezer_is_thawing(freezer) && !advance_thaw(freezer, batch, context, &has_thawed, err))
+        return RELEASE_FAILED;
+    close_finished_pool(freezer);
+    batch->commit_at_once = !batch->count;
+    if (has_thawed)
+        return RELEASE_THAWED;
+    return batch->count || freezer->pools.changed.count ? RELEASE_BATCH : RELEASE_NOTHING;
 }

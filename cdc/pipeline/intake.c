@@ -7,51 +7,24 @@
 /* Of this many batches, the source gets one while a hold empties. So the hold gains on it. */
 enum { TURNS = 3 };
 
-static void lift_emptied(struct run *run)
+static bool commit_and_wait(void *run, struct error *err)
 {
-    struct pools *pools = &run->pipeline->freezer.pools;
-    for (size_t i = pools->holds.count; i--;) {
-        struct hold *hold = pools->holds.entries[i].value;
-        if (hold->thaw != THAW_DELIVER)
-            continue;
-        if (hold->released < hold->count) {
-            pools_refreeze(pools, hold, "some of its held changes are missing. Use --resnapshot");
-            continue;
-        }
-        log_info("%s.%s is thawed, and flows again", hold->table->db, hold->table->name);
-        accounting_write_off_held(&run->pipeline->quality.accounting, hold->table, false);
-        pools_lift(pools, hold);
-        run->must_restart = true;
-    }
+    return run_commit(run, true, err);
 }
 
-/* Whether a hold is empty is certain only once all that was on its way is posted. */
-static bool end_thaw(struct run *run, struct batch *batch, struct error *err)
-{
-    struct freezer *freezer = &run->pipeline->freezer;
-    if (!run_commit(run, true, err) || !freezer_net(freezer, run->pipeline->cancel, err) ||
-        !freezer_release(freezer, batch, err))
-        return false;
-    if (!batch->count && !freezer->pools.changed.count)
-        lift_emptied(run);
-    return true;
-}
-
-/* One without changes carries the pools' records. */
 static bool take_released(struct run *run, struct batch **taken, struct error *err)
 {
-    struct freezer *freezer = &run->pipeline->freezer;
-    struct batch *batch = queue_take_spare(run->pipeline->queue);
-    bool ok = !pools_have_thawing_hold(&freezer->pools) ||
-              (freezer_release(freezer, batch, err) &&
-               (batch->count || !freezer->has_caught_up || end_thaw(run, batch, err)));
-    freezer_close_finished(freezer);
-    batch->commit_at_once = !batch->count;
-    if (ok && (batch->count || freezer->pools.changed.count))
+    struct pipeline *pipeline = run->pipeline;
+    struct thaw_context context = {pipeline->cancel, &pipeline->quality.accounting, commit_and_wait,
+                                   run};
+    struct batch *batch = queue_take_spare(pipeline->queue);
+    enum release release = freezer_release(&pipeline->freezer, batch, &context, err);
+    run->must_restart |= release == RELEASE_THAWED;
+    if (release == RELEASE_BATCH || release == RELEASE_THAWED)
         *taken = batch;
     else
-        queue_recycle(run->pipeline->queue, batch);
-    return ok;
+        queue_recycle(pipeline->queue, batch);
+    return release != RELEASE_FAILED;
 }
 
 static void announce_wait(struct run *run)
@@ -74,7 +47,7 @@ static bool admit(struct run *run, struct batch **batch, struct error *err)
 {
     struct freezer *freezer = &run->pipeline->freezer;
     char *complaint = run->written.status.last_error.message;
-    bool may_gain = !*complaint || pools_have_thawing_hold(&freezer->pools);
+    bool may_gain = !*complaint || freezer_is_thawing(freezer);
     if (may_gain && freezer_lacks_room(freezer, run->waiting) && !run_commit(run, true, err))
         return false;
     if (!freezer_lacks_room(freezer, run->waiting)) {
@@ -104,8 +77,7 @@ bool intake_take(struct run *run, int64_t deadline_us, struct batch **batch, boo
         !job_has_end(pipeline->job) && !run->waiting && ++run->turns % TURNS == 0;
     if (is_sources_turn && !take_from_source(run, 0, batch, ended, err))
         return false;
-    if (!*batch && !*ended && freezer->is_on_record && freezer->pools.count &&
-        !take_released(run, batch, err))
+    if (!*batch && !*ended && freezer_may_release(freezer) && !take_released(run, batch, err))
         return false;
     if (*batch || *ended)
         return true;
