@@ -27,8 +27,27 @@ static void *run_source(void *argument)
     return NULL;
 }
 
-static bool execute(struct session *session, struct attempt *attempt, bool *has_advanced,
-                    struct error *err)
+enum outcome outcome_of_error(const struct error *err)
+{
+    bool is_stop = err->kind == ERROR_CANCELLED || err->kind == ERROR_SINK_CLOSED;
+    return is_stop ? OUTCOME_STOPPED : OUTCOME_FAILED;
+}
+
+/* If a guard has ended the attempt to freeze tables, this files a request, which the next attempt
+ * applies like a user's. Should the process die first, the same change trips the guard again. */
+static enum outcome conclude_failure(struct pipeline *pipeline, struct error *err)
+{
+    if (err->kind != ERROR_LIMIT || !pipeline->quality.freeze)
+        return outcome_of_error(err);
+    char *text = freeze_request_to_text(
+        &(struct freeze_request){.cause = pipeline->quality.freeze, .time_ms = clock_wall_ms()});
+    bool ok = requests_add(pipeline->state, REQUEST_FREEZE, &(struct strings){&text, 1}, err);
+    free(text);
+    return ok ? OUTCOME_RESTART : outcome_of_error(err);
+}
+
+static enum outcome execute(struct session *session, struct attempt *attempt, bool *has_advanced,
+                            struct error *err)
 {
     struct pipeline *pipeline = &session->pipeline;
     if (!session->has_started)
@@ -55,19 +74,11 @@ static bool execute(struct session *session, struct attempt *attempt, bool *has_
                      (!pipeline->status.lag_ms || clock_steady_ms() - start_ms > HEALTHY_AFTER_MS));
     if ((delivered || err->kind == ERROR_CANCELLED) && !attempt->source_ok)
         *err = attempt->source_error;
-    return delivered && attempt->source_ok;
-}
-
-/* As a request, so that the next attempt applies it like a user's. If the process dies first, the
- * same change trips the same limit again. */
-static void request_freeze(struct pipeline *pipeline, struct error *err)
-{
-    char *text = freeze_request_to_text(
-        &(struct freeze_request){.cause = pipeline->quality.freeze, .time_ms = clock_wall_ms()});
-    if ((pipeline->has_request =
-             requests_add(pipeline->state, REQUEST_FREEZE, &(struct strings){&text, 1}, err)))
-        err->kind = ERROR_CANCELLED;
-    free(text);
+    if (delivered && attempt->source_ok)
+        return OUTCOME_FINISHED;
+    /* The pipeline interrupts the source for a request, which is no reason to end the job. */
+    return pipeline->has_request && err->kind == ERROR_CANCELLED ? OUTCOME_RESTART
+                                                                 : conclude_failure(pipeline, err);
 }
 
 static void note_frozen(struct session *session)
@@ -77,7 +88,7 @@ static void note_frozen(struct session *session)
         table_list_name(((const struct hold *)entry->value)->table, &session->frozen);
 }
 
-bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
+struct attempt_result attempt_run(struct session *session, struct error *err)
 {
     struct pipeline *pipeline = &session->pipeline;
     struct attempt attempt = {.gauges = &pipeline->gauges};
@@ -87,23 +98,24 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
     queue_limit_changes(pipeline->queue, pace_portion(&pipeline->pace));
     capture_init(&attempt.capture, session->job, pipeline->queue, pipeline->cancel);
     attempt.capture.source.has_worked = session->has_reached_source;
-    *has_advanced = pipeline->has_request = false;
     session->has_attempted = true;
 
-    bool has_begun = startup(session, &attempt.capture, err);
-    bool ok = has_begun && execute(session, &attempt, has_advanced, err);
+    enum startup_result started = startup(session, &attempt.capture, err);
+    struct attempt_result result = {.outcome = OUTCOME_RESTART};
+    if (started == STARTUP_READY)
+        result.outcome = execute(session, &attempt, &result.has_advanced, err);
+    else if (started == STARTUP_FAILED)
+        result.outcome = conclude_failure(pipeline, err);
 
-    if (!ok && err->kind == ERROR_LIMIT && pipeline->quality.freeze)
-        request_freeze(pipeline, err);
-    /* A request is applied by a new attempt, and is no outage. */
-    if (!ok && !pipeline->has_request)
+    bool is_finished = result.outcome == OUTCOME_FINISHED;
+    if (!is_finished && result.outcome != OUTCOME_RESTART) /* a restart is no outage */
         pipeline->gauges.is_connected = false;
-    log_debug("the attempt has ended: %s", ok ? "it is finished" : err->message);
-    session->has_finished |= ok || attempt.capture.only_mends;
+    log_debug("the attempt has ended: %s", is_finished ? "it is finished" : err->message);
+    session->has_finished |= is_finished || attempt.capture.only_mends;
     if (pipeline->freezer.is_on_record)
         note_frozen(session);
     /* A start can fail because a target that was kept open has lost connections or commits. */
-    if (!pipeline->is_settled || (!has_begun && job_writes_database(session->job)))
+    if (!pipeline->is_settled || (started != STARTUP_READY && job_writes_database(session->job)))
         pipeline_close_sink(pipeline);
     session->has_reached_source = attempt.capture.source.has_worked;
     if (attempt.capture.lock_us > session->lock_us)
@@ -117,5 +129,5 @@ bool attempt_run(struct session *session, bool *has_advanced, struct error *err)
     capture_free(&attempt.capture);
     queue_free(pipeline->queue);
     cancel_free(pipeline->cancel);
-    return ok;
+    return result;
 }

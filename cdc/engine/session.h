@@ -6,16 +6,17 @@
 #include "sinks/sinks.h"
 
 struct session {
-    const struct job *job;
-    struct job *unresolved; /* the same job, until its routes have their names from the target */
-    struct cancel *stop;    /* on a signal */
+    struct job *job;
+    struct cancel *stop; /* on a signal */
     struct pipeline
         pipeline; /* its queue, cancel, router, quality and freezer belong to one attempt */
     struct dispatcher *dispatcher;
+    struct strings environment; /* as the user has set it, for the commands of tasks */
     struct ownership ownership;
     struct progress progress;
     struct sampling sampling;
     bool has_worker;
+    bool has_resolved_names; /* the routes have taken their names from the target */
     bool has_attempted, has_reached_source, has_started;
     bool is_established; /* the job's settings are known to have worked, now or in an earlier run */
     bool has_finished;   /* so a snapshot job only sees to requests from here on */

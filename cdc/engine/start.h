@@ -18,8 +18,9 @@ struct start {
     bool afresh, has_gap;
     bool owes_claim; /* on the sink */
     struct freeze_context context;
-    bool wants_data;   /* an order has asked for a frozen table's */
-    bool resumes_load; /* that was postponed */
+    bool wants_data;          /* an order has asked for a frozen table's */
+    bool resumes_load;        /* that was postponed */
+    bool has_dropped_request; /* of a running job, which therefore starts a new attempt */
     struct batch *batch;
 };
 

@@ -57,8 +57,8 @@ bool start_refuse(struct start *start, enum request_kind kind, struct error *err
         !start->session->has_started)
         return false;
     log_error("%s", err->message);
-    start->pipeline->has_request = true;
-    return error_set(err, ERROR_CANCELLED, "stopped on request");
+    start->has_dropped_request = true;
+    return false;
 }
 
 /* The old position may be long gone, and the other tables are to be left as they are. */

@@ -13,10 +13,9 @@
 /* As part of an attempt, so that a target that is down is waited for. */
 static bool resolve_names(struct session *session, struct error *err)
 {
-    if (session->unresolved && !target_names_resolve(session->unresolved, session->stop, err))
-        return false;
-    session->unresolved = NULL;
-    return true;
+    if (!session->has_resolved_names)
+        session->has_resolved_names = target_names_resolve(session->job, session->stop, err);
+    return session->has_resolved_names;
 }
 
 static bool validate(struct start *start, struct table_plan *table_plan, struct error *err)
@@ -119,7 +118,7 @@ static void queue_first_batch(struct start *start)
     queue_push(start->pipeline->queue, start->batch);
 }
 
-bool startup(struct session *session, struct capture *capture, struct error *err)
+enum startup_result startup(struct session *session, struct capture *capture, struct error *err)
 {
     struct pipeline *pipeline = &session->pipeline;
     struct start start = {.job = session->job,
@@ -149,5 +148,5 @@ bool startup(struct session *session, struct capture *capture, struct error *err
     catalog_list_free(&start.listing);
     freeze_context_free(&start.context);
     recovery_free(&start.recovery);
-    return ok;
+    return ok ? STARTUP_READY : start.has_dropped_request ? STARTUP_RESTART : STARTUP_FAILED;
 }

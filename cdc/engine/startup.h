@@ -4,7 +4,13 @@
 #include "cdc/capture/capture.h"
 #include "cdc/engine/session.h"
 
+enum startup_result {
+    STARTUP_READY,
+    STARTUP_RESTART, /* a request that cannot be met was dropped, and the job goes on without it */
+    STARTUP_FAILED,
+};
+
 /* Connects the source, opens the pipeline's state and sink unless they are open, and queues a first
  * batch that records the job and applies any requests. A new job touches neither until the source
  * has passed its checks, unless its state may be in the sink. */
-bool startup(struct session *session, struct capture *capture, struct error *err);
+enum startup_result startup(struct session *session, struct capture *capture, struct error *err);
