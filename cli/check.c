@@ -107,7 +107,7 @@ static void open_sink(struct check *check)
                                    .is_trial = true,
                                    .is_overtaken = check->is_running};
     struct sink *sink = check->sink = sink_open(&request, &err);
-    bool ok = sink && (!sink->ops->recall || sink->ops->recall(sink, &held, &err));
+    bool ok = sink && (!sink->has_state_store || sink->ops->state_store->recall(sink, &held, &err));
     findings_judge(&check->findings, "sink", ok, &err, NULL);
     findings_judge(&check->findings, "state",
                    job_record_check_owner(check->job, &check->records, &held, &err), &err, NULL);
@@ -115,7 +115,7 @@ static void open_sink(struct check *check)
         map_free(&check->records, free);
         check->records = held;
     } else {
-        if (ok && sink->ops->recall && json_get_bool(mark, MARK_HOLDS_STATE))
+        if (ok && sink->has_state_store && json_get_bool(mark, MARK_HOLDS_STATE))
             findings_add(&check->findings, VERDICT_FAIL, "state",
                          "the sink no longer has the state that %s mirrors. To start again, run: "
                          "tailrace reset --yes",
@@ -289,8 +289,7 @@ int command_check(struct invocation *invocation)
                        target_names_resolve(&invocation->job, check.cancel, &err), &err, NULL))
         (job_has_queries(check.job) ? check_queries : check_source)(&check);
     if (check.sink) {
-        check.sink->ops->validate(check.sink, &check.table_plan, &check.capture.source, true,
-                                  &check.findings);
+        sink_validate(check.sink, &check.table_plan, &check.capture.source, true, &check.findings);
         check.sink->ops->close(check.sink);
     }
     log_divert(NULL, NULL);

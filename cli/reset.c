@@ -48,9 +48,9 @@ static bool empty_sink(const struct invocation *invocation, const struct map *in
                                    .is_reset = true};
     struct sink *sink = sink_open(&request, err);
     struct map held = {0}, removals = {0};
-    bool ok = sink && sink->ops->recall(sink, &held, err) &&
+    bool ok = sink && sink->ops->state_store->recall(sink, &held, err) &&
               check_owner(invocation, in_directory, &held, err);
-    if (ok && held.count && (ok = sink->ops->claim(sink, &held, err))) {
+    if (ok && held.count && (ok = sink->ops->state_store->claim(sink, &held, err))) {
         records_compare(&held, &(struct map){0}, &removals);
         ok = sink_commit_now(sink, &removals, err);
     }

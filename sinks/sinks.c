@@ -31,8 +31,7 @@ struct sink *sink_open(const struct sink_request *request, struct error *err)
 
 bool sink_commit_now(struct sink *sink, const struct map *records, struct error *err)
 {
-    return sink->ops->commit(sink, records, err) &&
-           (!sink->ops->sync || sink->ops->sync(sink, err));
+    return sink->ops->state_store->commit(sink, records, err) && sink_sync(sink, err);
 }
 
 void sink_mark_identity(cJSON *mark, const char *identity)

@@ -56,12 +56,12 @@ static bool write_whole_lines(const struct stream_sink *stream)
     return true;
 }
 
-static bool drain(struct stream_sink *stream, struct error *err)
+static bool drain(struct stream_sink *stream, struct write_result *result, struct error *err)
 {
     if (!(stream->pipe_bytes ? write_whole_lines(stream)
                              : file_write_all(stream->fd, stream->text.data, stream->text.length)))
         return stream_failed(stream, errno, err);
-    stream->sink.bytes_written += stream->text.length;
+    result->bytes += stream->text.length;
     buffer_clear(&stream->text);
     return true;
 }
@@ -77,7 +77,8 @@ static bool lay_out(struct stream_sink *stream, const struct change *change, str
            csv_begin(csv, &stream->layout, change->table, &stream->text, err);
 }
 
-static bool stream_write(struct sink *sink, const struct batch *batch, struct error *err)
+static bool stream_write(struct sink *sink, const struct batch *batch, struct write_result *result,
+                         struct error *err)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
     lines_start_batch(&stream->lines);
@@ -87,14 +88,14 @@ static bool stream_write(struct sink *sink, const struct batch *batch, struct er
             !lay_out(stream, change, err))
             return false;
         if (!lines_add(&stream->lines, &stream->layout, change, &stream->text, err)) {
-            sink->refused = change;
-            drain(stream, err);
+            result->refused = change;
+            drain(stream, result, err);
             return false;
         }
-        if (stream->text.length >= WRITE_BYTES && !drain(stream, err))
+        if (stream->text.length >= WRITE_BYTES && !drain(stream, result, err))
             return false;
     }
-    return !stream->text.length || drain(stream, err);
+    return !stream->text.length || drain(stream, result, err);
 }
 
 static void stream_validate(struct sink *sink, const struct table_plan *table_plan,
@@ -109,18 +110,24 @@ static void stream_validate(struct sink *sink, const struct table_plan *table_pl
 }
 
 /* Notices that the reader of a pipe has gone, without having to write to it. */
-static bool stream_idle(struct sink *sink, struct error *err)
+static bool check_reader(const struct stream_sink *stream, struct error *err)
 {
-    struct stream_sink *stream = (struct stream_sink *)sink;
     struct pollfd output = {.fd = stream->fd};
     return poll(&output, 1, 0) <= 0 || stream_failed(stream, EPIPE, err);
 }
 
-static bool stream_flush(struct sink *sink, cJSON *mark, struct error *err)
+static bool stream_idle(struct sink *sink, enum commit_hint *commit_hint, struct error *err)
 {
-    lines_save(&((struct stream_sink *)sink)->lines, mark);
-    sink_mark_identity(mark, ((struct stream_sink *)sink)->name);
-    return stream_idle(sink, err);
+    (void)commit_hint;
+    return check_reader((struct stream_sink *)sink, err);
+}
+
+static bool stream_flush(struct sink *sink, struct flush *flush, struct error *err)
+{
+    struct stream_sink *stream = (struct stream_sink *)sink;
+    lines_save(&stream->lines, flush->mark);
+    sink_mark_identity(flush->mark, stream->name);
+    return check_reader(stream, err);
 }
 
 /* Standard output may be a file. Pipes and terminals have nothing to sync. */

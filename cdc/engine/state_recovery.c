@@ -83,7 +83,7 @@ bool recovery_consult_sink(struct state_recovery *recovery, struct error *err)
         return false;
     struct sink *sink = recovery->pipeline->sink;
     int64_t left_ms;
-    if (!sink->ops->recall(sink, &recovery->held, err) ||
+    if (!sink->ops->state_store->recall(sink, &recovery->held, err) ||
         !side_replication_left_ms(recovery->pipeline->replication, &recovery->held, &left_ms,
                                   err) ||
         !requests_drop_older(left_ms, &recovery->local, recovery->pipeline->state, err))
@@ -97,7 +97,7 @@ bool recovery_consult_sink(struct state_recovery *recovery, struct error *err)
 bool recovery_claim_sink(struct state_recovery *recovery, struct error *err)
 {
     struct sink *sink = recovery->pipeline->sink;
-    if (!sink->ops->claim(sink, &recovery->held, err))
+    if (!sink->ops->state_store->claim(sink, &recovery->held, err))
         return false;
     if (!choose_authority(recovery))
         return error_set(err, ERROR_OTHER_JOB,

@@ -36,10 +36,10 @@ bool run_post(struct run *run, const struct routed_batch *routed, struct error *
     if (batch->has_resume_offset)
         post_resume_offset(run, batch);
     if (batch->has_resume_offset || batch->count)
-        pipeline->sink->is_between_transactions =
-            batch->has_resume_offset && !batch->resume_offset.events_done &&
-            !batch->resume_offset.event_rows_done &&
-            !pools_have_thawing_hold(&pipeline->freezer.pools);
+        run->is_between_transactions = batch->has_resume_offset &&
+                                       !batch->resume_offset.events_done &&
+                                       !batch->resume_offset.event_rows_done &&
+                                       !pools_have_thawing_hold(&pipeline->freezer.pools);
     if (batch->scan.tables_expected)
         run->written.status.scan = batch->scan;
     run->written.status.counts = pipeline->quality.accounting.counts;
@@ -47,24 +47,26 @@ bool run_post(struct run *run, const struct routed_batch *routed, struct error *
     return quality_post(&pipeline->quality, routed, pipeline->sink, err);
 }
 
-static bool flush(struct run *run, bool closes, struct error *err)
+static bool flush_sink(struct run *run, bool closes, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
-    cJSON *mark = cJSON_CreateObject();
-    cJSON_AddBoolToObject(mark, MARK_CLOSED, closes);
-    cJSON_AddBoolToObject(mark, MARK_HOLDS_STATE,
-                          sink->ops->commit && !job_has_queries(pipeline->job));
-    json_put_u64(mark, MARK_SEQUENCE, run->written.sequence = ++pipeline->sequence);
-    if (!sink->ops->flush(sink, mark, err)) {
-        cJSON_Delete(mark);
-        return false;
+    struct flush flush = {.mark = cJSON_CreateObject(),
+                          .is_between_transactions = run->is_between_transactions};
+    cJSON_AddBoolToObject(flush.mark, MARK_CLOSED, closes);
+    cJSON_AddBoolToObject(flush.mark, MARK_HOLDS_STATE,
+                          sink->has_state_store && !job_has_queries(pipeline->job));
+    json_put_u64(flush.mark, MARK_SEQUENCE, run->written.sequence = ++pipeline->sequence);
+    bool ok = sink->ops->flush(sink, &flush, err);
+    if (ok) {
+        MAP_EACH(record, &flush.records)
+            state_put(pipeline->state, record->key, record->value);
+        state_put_json(pipeline->state, RECORD_SINK, flush.mark);
+    } else {
+        cJSON_Delete(flush.mark);
     }
-    MAP_EACH(record, &sink->records)
-        state_put(pipeline->state, record->key, record->value);
-    map_free(&sink->records, free);
-    state_put_json(pipeline->state, RECORD_SINK, mark);
-    return true;
+    map_free(&flush.records, free);
+    return ok;
 }
 
 static bool commit_to_sink(struct pipeline *pipeline, struct error *err)
@@ -73,7 +75,7 @@ static bool commit_to_sink(struct pipeline *pipeline, struct error *err)
     MAP_EACH(record, state_staged(pipeline->state))
         map_put(&records, record->key, record->value);
     side_replication_pack(pipeline->replication, &records);
-    bool ok = pipeline->sink->ops->commit(pipeline->sink, &records, err);
+    bool ok = pipeline->sink->ops->state_store->commit(pipeline->sink, &records, err);
     map_free(&records, NULL);
     if (ok)
         side_replication_confirm(pipeline->replication);
@@ -84,7 +86,7 @@ bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
-    if (!flush(run, closes, err) || !quality_save(&pipeline->quality, pipeline->state, err) ||
+    if (!flush_sink(run, closes, err) || !quality_save(&pipeline->quality, pipeline->state, err) ||
         !freezer_save(&pipeline->freezer, err))
         return false;
     if (closes) /* every row written is accounted for */
@@ -96,7 +98,7 @@ bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err)
                        resume_offset_to_json(&run->written.resume_offset, &run->gtids));
     run->has_moved = false;
     run->has_committed = true;
-    if (sink->ops->commit && !commit_to_sink(pipeline, err))
+    if (sink->has_state_store && !commit_to_sink(pipeline, err))
         return false;
     log_debug("checkpoint %" PRIu64 " at %s, with %" PRIu64 " events read", pipeline->sequence,
               run->written.resume_offset.transaction.file[0]

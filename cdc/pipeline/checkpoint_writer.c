@@ -45,11 +45,11 @@ static void save(struct checkpoint_writer *writer)
     writer->began_us = clock_steady_us();
     writer->is_saving = true;
     pthread_mutex_unlock(&writer->mutex);
-    bool ok = (!sink->ops->sync || sink->ops->sync(sink, &writer->failure)) &&
-              state_write(writer->state, &records, &writer->failure);
+    bool ok =
+        sink_sync(sink, &writer->failure) && state_write(writer->state, &records, &writer->failure);
     if (ok)
         *writer->saved = reached;
-    ok = ok && (!sink->ops->settle || sink->ops->settle(sink, reached.sequence, &writer->failure));
+    ok = ok && sink_settle(sink, reached.sequence, &writer->failure);
     map_free(&records, free);
     pthread_mutex_lock(&writer->mutex);
     writer->has_failed = !ok;

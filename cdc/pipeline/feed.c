@@ -14,20 +14,21 @@ static void await_turn(struct pipeline *pipeline)
     stopwatch_stop(&pipeline->gauges.pace_waits);
 }
 
-static bool write_part(struct run *run, const struct batch *part, struct error *err)
+static bool write_part(struct run *run, const struct batch *part, struct write_result *result,
+                       struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
     await_turn(pipeline);
-    uint64_t bytes_before = sink->bytes_written;
     int64_t start_us = clock_steady_us();
-    bool ok = sink->ops->write(sink, part, err);
-    size_t count = sink->refused ? (size_t)(sink->refused - part->changes) + 1 : part->count;
+    bool ok = sink->ops->write(sink, part, result, err);
+    run_hint_commit(run, result->commit_hint);
+    size_t count = result->refused ? (size_t)(result->refused - part->changes) + 1 : part->count;
     pipeline->gauges.events += count;
-    pipeline->gauges.bytes += sink->bytes_written - bytes_before;
+    pipeline->gauges.bytes += result->bytes;
     if (!pace_is_limited(&pipeline->pace))
         return ok;
-    pace_charge(&pipeline->pace, count, sink->bytes_written - bytes_before, start_us);
+    pace_charge(&pipeline->pace, count, result->bytes, start_us);
     queue_limit_changes(pipeline->queue, pace_portion(&pipeline->pace));
     return ok && checkpoint_writer_check(run->writer, err);
 }
@@ -43,20 +44,19 @@ static size_t count_sound(const struct routed_batch *routed, size_t first, size_
 
 bool run_feed(struct run *run, struct routed_batch *routed, size_t *next, struct error *err)
 {
-    struct sink *sink = run->pipeline->sink;
     while (*next < routed->count) {
         struct batch part = {.changes = routed->changes + *next,
                              .count =
                                  count_sound(routed, *next, pace_portion(&run->pipeline->pace))};
-        sink->refused = NULL;
-        if (!part.count || write_part(run, &part, err)) {
+        struct write_result result = {0};
+        if (!part.count || write_part(run, &part, &result, err)) {
             *next += part.count ? part.count : 1;
             continue;
         }
-        if (err->kind != ERROR_DIRTY || !sink->refused)
+        if (err->kind != ERROR_DIRTY || !result.refused)
             return false;
-        routed_batch_reject(routed, sink->refused, err->dirty_kind, err->message);
-        *next = (size_t)(sink->refused - routed->changes);
+        routed_batch_reject(routed, result.refused, err->dirty_kind, err->message);
+        *next = (size_t)(result.refused - routed->changes);
         break;
     }
     return true;

@@ -20,8 +20,8 @@ bool pending_add(struct run *run, struct routed_batch *routed, struct error *err
     *(open->first ? &open->last->next : &open->first) = routed;
     open->last = routed;
     open->bytes += batch_weight(routed->batch);
-    if (open->bytes >= sink->most_kept_bytes && !sink->commit_hint)
-        sink->commit_hint = HINT_COMMIT;
+    if (open->bytes >= sink->most_kept_bytes)
+        run_hint_commit(run, HINT_COMMIT);
     return feed_all(run, routed, err);
 }
 
@@ -51,7 +51,7 @@ static bool hear(struct run *run, struct pending_checkpoint *pending, bool waits
 {
     struct sink *sink = run->pipeline->sink;
     const struct rejection *rejection = NULL;
-    if (!sink->ops->answer(sink, waits, has_answer, &rejection, err))
+    if (!sink->ops->deferred->answer(sink, waits, has_answer, &rejection, err))
         return false;
     for (; rejection; rejection = rejection->next)
         for (struct routed_batch *routed = pending->first; routed; routed = routed->next)
@@ -75,13 +75,13 @@ static bool stop_at_cut(struct run *run, struct pending_checkpoint *pending, str
 {
     struct sink *sink = run->pipeline->sink;
     do {
-        if (!sink->ops->retract(sink))
+        if (!sink->ops->deferred->retract(sink))
             return false;
         struct error failure;
         bool ok = true;
         for (struct routed_batch *routed = pending->first; ok && routed; routed = routed->next)
             ok = feed_all(run, routed, &failure);
-        if (!ok || !sink->ops->offer(sink, &failure) ||
+        if (!ok || !sink->ops->deferred->offer(sink, &failure) ||
             !hear(run, pending, true, &(bool){0}, &failure)) {
             *err = failure;
             return false;
@@ -121,7 +121,7 @@ bool pending_poll(struct run *run, struct error *err)
 bool pending_offer(struct run *run, bool waits, struct error *err)
 {
     struct sink *sink = run->pipeline->sink;
-    while (run->offered && !(sink->exactly_once && sink->ops->can_offer(sink)))
+    while (run->offered && !(sink->exactly_once && sink->ops->deferred->can_offer(sink)))
         if (!settle_oldest(run, true, false, &(bool){0}, err))
             return false;
     /* What such a sink has been offered, it cannot take back. */
@@ -135,7 +135,7 @@ bool pending_offer(struct run *run, bool waits, struct error *err)
     **end = run->open;
     (*end)->is_closing = run->is_closing;
     run->open = (struct pending_checkpoint){0};
-    bool ok = sink->ops->offer(sink, err);
+    bool ok = sink->ops->deferred->offer(sink, err);
     while (ok && waits && run->offered)
         ok = settle_oldest(run, true, true, &(bool){0}, err);
     return ok;

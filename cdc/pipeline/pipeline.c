@@ -13,9 +13,10 @@ enum {
     DRAIN_LIMIT_US = 2000000
 };
 
-static bool answers_late(const struct run *run)
+void run_hint_commit(struct run *run, enum commit_hint hint)
 {
-    return run->pipeline->sink->ops->offer != NULL;
+    if (hint > run->commit_hint)
+        run->commit_hint = hint;
 }
 
 bool run_commit(struct run *run, bool waits, struct error *err)
@@ -23,9 +24,10 @@ bool run_commit(struct run *run, bool waits, struct error *err)
     run->commit_due_us = clock_steady_us() + COMMIT_INTERVAL_US;
     run->has_news = run->has_substance = run->has_hidden_changes = false;
     run->was_caught_up = !run->written.status.lag_ms;
-    run->pipeline->sink->commit_hint = HINT_NONE;
-    return (answers_late(run) ? pending_offer(run, waits, err)
-                              : run_checkpoint(run, run->is_closing, waits, err)) &&
+    run->commit_hint = HINT_NONE;
+    return (run->pipeline->sink->defers_answers
+                ? pending_offer(run, waits, err)
+                : run_checkpoint(run, run->is_closing, waits, err)) &&
            (!waits || freezer_settle(&run->pipeline->freezer, err));
 }
 
@@ -110,10 +112,10 @@ static bool clear_way(struct run *run, const struct routed_batch *routed, struct
     const struct batch *batch = routed->batch;
     bool is_rows = batch->count && change_is_row(batch->changes);
     bool must_save = has_unsettled(run) && (batch->activity || (batch->count && !is_rows));
-    return (!routed->count || !sink->ops->before_write || must_save ||
-            sink->ops->before_write(
-                sink, &(struct batch){.changes = routed->changes, .count = routed->count},
-                &must_save, err)) &&
+    return (!routed->count || must_save ||
+            sink_before_write(sink,
+                              &(struct batch){.changes = routed->changes, .count = routed->count},
+                              &must_save, err)) &&
            (!must_save || run_commit(run, true, err)) &&
            quality_before_write(&run->pipeline->quality, routed, err);
 }
@@ -162,14 +164,13 @@ static bool deliver(struct run *run, struct batch *batch, struct error *err)
         error_set(&stop, ERROR_FATAL, "%s", refusal.message);
     routed_batch_suit(routed, pipeline->sink);
     ok = ok && clear_way(run, routed, err) && begin_activity(run, batch, &stop, err);
-    bool is_kept = ok && answers_late(run) && (batch->count || has_unsettled(run));
+    bool is_kept = ok && pipeline->sink->defers_answers && (batch->count || has_unsettled(run));
     ok = ok && (is_kept ? pending_add(run, routed, err) : write_and_post(run, routed, &stop, err));
-    if (ok && pipeline->sink->ops->commit)
+    if (ok && pipeline->sink->has_state_store)
         hasten_commit(run, routed);
     if (ok)
         note_news(run, batch);
-    enum commit_hint commit_hint =
-        batch->commit_at_once ? HINT_COMMIT_AND_WAIT : pipeline->sink->commit_hint;
+    enum commit_hint commit_hint = batch->commit_at_once ? HINT_COMMIT_AND_WAIT : run->commit_hint;
     if (!is_kept)
         run_recycle(run, routed);
     if (ok && stop.message[0])
@@ -197,12 +198,12 @@ static bool step(struct run *run, bool *ended, struct error *err)
     if (commit_due_us(run) < deadline_us)
         deadline_us = commit_due_us(run);
     struct batch *batch;
-    bool ok = intake_take(run, deadline_us, &batch, ended, err) &&
-              (batch ? deliver(run, batch, err)
-                     : *ended || !sink->ops->idle || sink->ops->idle(sink, err));
+    bool ok =
+        intake_take(run, deadline_us, &batch, ended, err) &&
+        (batch ? deliver(run, batch, err) : *ended || sink_idle(sink, &run->commit_hint, err));
     ok = ok && pending_poll(run, err);
     run->has_news |= run->has_committed && side_replication_has_news(pipeline->replication);
-    if (ok && (clock_steady_us() >= commit_due_us(run) || sink->commit_hint))
+    if (ok && (clock_steady_us() >= commit_due_us(run) || run->commit_hint))
         ok = run_commit(run, false, err);
     pipeline->gauges.lag_ms = run->written.status.lag_ms;
     pipeline->gauges.stepped_ms = clock_steady_ms();

@@ -19,9 +19,11 @@ struct run {
     struct checkpoint written; /* as posted, which runs ahead of what is committed */
     struct gtids gtids;
     bool has_news, has_moved, has_committed, is_closing;
-    bool has_substance;      /* the news is more than a position and a lag */
-    bool was_caught_up;      /* at the last commit */
-    bool has_hidden_changes; /* from the binlog, which readers see only after a commit */
+    bool has_substance;           /* the news is more than a position and a lag */
+    bool was_caught_up;           /* at the last commit */
+    bool has_hidden_changes;      /* from the binlog, which readers see only after a commit */
+    bool is_between_transactions; /* what is posted ends with a whole source transaction */
+    enum commit_hint commit_hint; /* the most urgent since the last commit */
     int64_t commit_due_us, rested_ms;
     int64_t stop_due_us; /* 0 until a stop is asked for */
 
@@ -37,6 +39,8 @@ struct run {
 
 /* pipeline.c */
 
+/* Asks for a checkpoint after the batch in hand, unless a more urgent hint has come. */
+void run_hint_commit(struct run *run, enum commit_hint hint);
 /* Ends a checkpoint. If it `waits`, all that was delivered is durable on return. */
 bool run_commit(struct run *run, bool waits, struct error *err);
 

@@ -1,21 +1,26 @@
-/* sink.h: a destination is a few operations with stated promises.
+/* sink.h: what the pipeline needs of an open destination.
  *
- * Checkpoints and policy belong to the pipeline, which makes every call but sync and settle from
- * one thread. After an error other than a dirty one, only those two and close are called. */
+ * A sink must write, flush and close. The pipeline writes batches, and at each checkpoint asks for
+ * a flush, after which it saves its position; retries and error limits are the pipeline's too. A
+ * sink may add hooks, and two optional interfaces that it declares in `struct sink`: a state store,
+ * if it commits the job's state together with the rows, and deferred answers, if it learns only
+ * later which rows the destination rejects.
+ *
+ * One thread makes every call but sync and settle. After an error other than a dirty one, only
+ * those two and close are called. */
 #pragma once
 
 #include "common/base/findings.h"
 #include "common/base/map.h"
 #include "common/model/batch.h"
 
-/* True in the mark of a run's last checkpoint, if nothing was written after it. */
-#define MARK_CLOSED "closed"
-/* In every mark: the checkpoint's number, and whether the sink committed it. */
-#define MARK_SEQUENCE "sequence"
-#define MARK_HOLDS_STATE "holdsState"
-/* The sink's URL, if nothing else is needed to reach it. */
-#define MARK_OPEN_URL "openUrl"
+/* Members of the checkpoint record, the JSON that each checkpoint saves about its sink. */
+#define MARK_SEQUENCE "sequence"      /* the checkpoint's number */
+#define MARK_CLOSED "closed"          /* it ended a run, and nothing was written after it */
+#define MARK_HOLDS_STATE "holdsState" /* the sink has committed it, too */
+#define MARK_OPEN_URL "openUrl"       /* the sink's URL, if nothing else is needed to reach it */
 
+/* Whether a checkpoint should follow at once, in rising order of urgency. */
 enum commit_hint { HINT_NONE, HINT_COMMIT, HINT_COMMIT_AND_WAIT };
 
 /* A table that the job is about to deliver. */
@@ -40,88 +45,115 @@ struct rejection {
     const char *kind, *message;
 };
 
+/* What a write has done, whether or not it succeeded. The caller zeroes it. */
+struct write_result {
+    uint64_t bytes;
+    const struct change *refused; /* the change at fault, if the error is a dirty one */
+    enum commit_hint commit_hint;
+};
+
+/* The checkpoint that a flush is for. */
+struct flush {
+    /* Has the common members. What the sink adds is handed back when it is next opened. */
+    cJSON *mark;
+    /* Starts empty. The sink may put state records of its own here, as text to free. */
+    struct map records;
+    bool is_between_transactions; /* what has been written ends with a whole source transaction */
+};
+
 struct source;
 
-/* The first member of each sink's private struct. */
+/* The first member of each sink's private struct. Only the sink sets these. */
 struct sink {
     const struct sink_ops *ops;
-    uint64_t bytes_written;
-    int64_t rest_ms; /* how long to leave it alone after a commit of its own */
+    bool has_state_store; /* ops->state_store is in use */
+    bool defers_answers;  /* ops->deferred is in use */
     /* Reopening takes back whatever was written after the last checkpoint. Otherwise the sink takes
      * a repeat if that is safe, and fails rather than take one that is not. */
     bool exactly_once;
-    bool echoes;                  /* its commits appear in the source's binlog */
-    bool is_loading;              /* end_load is still to come */
-    size_t most_kept_bytes;       /* of batches for one offer */
-    const struct change *refused; /* by a write that fails as dirty */
-    enum commit_hint commit_hint; /* for after this write */
-    struct map records;           /* of its own, which a flush leaves here to be saved */
+    bool echoes;            /* its commits appear in the source's binlog */
+    bool is_loading;        /* it is taking a first copy, and end_load is still to come */
+    int64_t rest_ms;        /* how long the pipeline should leave it alone after a commit */
+    size_t most_kept_bytes; /* how much of batches may wait for one deferred answer */
 
-    bool is_between_transactions; /* of the source, for certain, as of what it has been given */
     bool reads_marks;
     /* Optional: says which changes are for it. The others count as filtered. */
     bool (*wants)(void *wanter, const struct change *change);
     void *wanter;
 };
 
-struct sink_ops {
-    /* Finds out whether the tables can be delivered, and changes nothing. A running job
-     * asks only for what is quick. */
-    void (*validate)(struct sink *sink, const struct table_plan *table_plan, struct source *source,
-                     bool is_thorough, struct findings *findings);
-    /* Optional: gets ready for them. */
-    bool (*prepare)(struct sink *sink, const struct table_plan *table_plan, struct error *err);
-    /* Optional: says whether all that came before must be saved before the batch is written. */
-    bool (*before_write)(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
-                         struct error *err);
-
-    /* Borrows the batch for this call only. Success means accepted, not yet durable. After a dirty
-     * error, all before `refused` is accepted, and the sink can go on. */
-    bool (*write)(struct sink *sink, const struct batch *batch, struct error *err);
-
-    /* Of a sink that may still reject what it has accepted. It names changes by their addresses. */
-
-    /* Ends what the next checkpoint covers. Several offers can be open, up to when it cannot. */
-    bool (*can_offer)(struct sink *sink);
-    bool (*offer)(struct sink *sink, struct error *err);
-    /* For the oldest open offer. The list lasts until flush and commit, which are for that one. */
-    bool (*answer)(struct sink *sink, bool waits, bool *has_answer,
-                   const struct rejection **rejections, struct error *err);
-    /* Drops every open offer, and all that was written since. False if some of it has to stay. */
-    bool (*retract)(struct sink *sink);
-
-    /* Of a sink with errorLimit.topic: adds a record to this checkpoint. Too large a one is dirty.
-     */
-    bool (*dead_letter)(struct sink *sink, int64_t id, const struct buffer *json,
-                        struct error *err);
-
-    /* Success means that everything accepted so far will survive a crash, once any sync has
-     * followed. `mark` has the common members. What the sink adds is saved with the checkpoint, and
-     * handed back when it is next opened. */
-    bool (*flush)(struct sink *sink, cJSON *mark, struct error *err);
-
-    /* Optional: the slow part of a flush. It runs on another thread, beside later writes. */
-    bool (*sync)(struct sink *sink, struct error *err);
-
-    /* Optional, and on that thread too: the checkpoints up to this one are saved. */
-    bool (*settle)(struct sink *sink, uint64_t sequence, struct error *err);
-
-    /* Of a sink that is loading: every table is copied, and that is saved. */
-    bool (*end_load)(struct sink *sink, struct error *err);
-
-    /* Optional: called now and then while there is nothing to write. */
-    bool (*idle)(struct sink *sink, struct error *err);
-
-    /* Only of a sink that holds the job's state. The maps are of state records, as text to free. */
-
-    /* Adds the committed records, and disturbs no other process that runs the job. */
+/* For a sink that holds the job's state. The maps are of state records, as text to free. */
+struct sink_state_store {
+    /* Adds the committed records to the map, and disturbs no other process that runs the job. */
     bool (*recall)(struct sink *sink, struct map *records, struct error *err);
-    /* Comes next. Shuts any such process out, and brings those records up to date. */
+    /* Follows recall. Shuts any such process out, and brings the map up to date. */
     bool (*claim)(struct sink *sink, struct map *records, struct error *err);
     /* Follows flush, and with any sync is what makes the changes durable: all of them with these
      * records, or none. A NULL value removes a record. After a failure, only recall tells which. */
     bool (*commit)(struct sink *sink, const struct map *records, struct error *err);
+};
 
+/* For a sink that may still reject changes that its write has accepted. An offer is all that one
+ * checkpoint covers. The pipeline keeps its batches until the answer has come, because a rejection
+ * names a change by its address. */
+struct sink_deferred {
+    /* Whether there is room for another offer beside those that are open. */
+    bool (*can_offer)(struct sink *sink);
+    /* Makes an offer of all that has been written since the last. */
+    bool (*offer)(struct sink *sink, struct error *err);
+    /* Answers the oldest open offer. The list lasts until flush and commit, which end that one. */
+    bool (*answer)(struct sink *sink, bool waits, bool *has_answer,
+                   const struct rejection **rejections, struct error *err);
+    /* Drops every open offer, and all that was written since. False if some of it has to stay. */
+    bool (*retract)(struct sink *sink);
+};
+
+struct sink_ops {
+    /* Borrows the batch for this call only. Success means accepted, not yet durable. After a dirty
+     * error, all before the refused change is accepted, and the sink can go on. */
+    bool (*write)(struct sink *sink, const struct batch *batch, struct write_result *result,
+                  struct error *err);
+    /* Success means that everything accepted so far will survive a crash, once any sync has
+     * followed. */
+    bool (*flush)(struct sink *sink, struct flush *flush, struct error *err);
     /* Releases resources; never flushes. */
     void (*close)(struct sink *sink);
+
+    const struct sink_state_store *state_store;
+    const struct sink_deferred *deferred;
+
+    /* The rest are hooks, which a sink may leave out. Call them by the functions below. */
+
+    /* Finds out whether the tables can be delivered, and changes nothing. A running job asks only
+     * for what is quick. */
+    void (*validate)(struct sink *sink, const struct table_plan *table_plan, struct source *source,
+                     bool is_thorough, struct findings *findings);
+    /* Gets ready for the tables, such as by creating them. */
+    bool (*prepare)(struct sink *sink, const struct table_plan *table_plan, struct error *err);
+    /* Says whether all earlier changes must be saved before this batch is written. */
+    bool (*before_write)(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
+                         struct error *err);
+    /* Called now and then while there is nothing to write. */
+    bool (*idle)(struct sink *sink, enum commit_hint *commit_hint, struct error *err);
+    /* Does the slow part of a flush, on the checkpoint writer's thread, beside later writes. */
+    bool (*sync)(struct sink *sink, struct error *err);
+    /* Called on that thread too, once the checkpoints up to `sequence` are saved. */
+    bool (*settle)(struct sink *sink, uint64_t sequence, struct error *err);
+
+    /* Needed by a sink that sets is_loading: every table is copied, and that is saved. */
+    bool (*end_load)(struct sink *sink, struct error *err);
+    /* Needed by a sink that takes errorLimit.topic: adds a dirty row's record to this checkpoint.
+     * The error is a dirty one if the record is too large. */
+    bool (*dead_letter)(struct sink *sink, int64_t id, const struct buffer *json,
+                        struct error *err);
 };
+
+/* Each calls the hook of that name, and succeeds if the sink has none. */
+void sink_validate(struct sink *sink, const struct table_plan *table_plan, struct source *source,
+                   bool is_thorough, struct findings *findings);
+bool sink_prepare(struct sink *sink, const struct table_plan *table_plan, struct error *err);
+bool sink_before_write(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
+                       struct error *err);
+bool sink_idle(struct sink *sink, enum commit_hint *commit_hint, struct error *err);
+bool sink_sync(struct sink *sink, struct error *err);
+bool sink_settle(struct sink *sink, uint64_t sequence, struct error *err);

@@ -249,7 +249,8 @@ static bool follow_schema(struct database_sink *db, const struct change *change,
     return !table->column_count || inspect_before_writing(house, target, err);
 }
 
-static bool write_change(struct database_sink *db, const struct change *change, struct error *err)
+static bool write_change(struct database_sink *db, const struct change *change,
+                         struct write_result *result, struct error *err)
 {
     if (!change_is_row(change))
         return (change->op == OP_TRUNCATE ? empty : follow_schema)(db, change, err);
@@ -258,23 +259,24 @@ static bool write_change(struct database_sink *db, const struct change *change, 
         return false;
     if (target_transaction_add_change(&db->transaction, &db->renderer, binding, change, err))
         return true;
-    db->sink.refused = change;
+    result->refused = change;
     return false;
 }
 
-static bool database_write(struct sink *sink, const struct batch *batch, struct error *err)
+static bool database_write(struct sink *sink, const struct batch *batch,
+                           struct write_result *result, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
     const struct sink_settings *settings = &db->house.job->sink;
     size_t bytes_before = db->transaction.arena.used;
     bool ok = true;
     for (size_t i = 0; ok && i < batch->count; i++)
-        ok = write_change(db, &batch->changes[i], err);
-    sink->bytes_written += db->transaction.arena.used - bytes_before;
+        ok = write_change(db, &batch->changes[i], result, err);
+    result->bytes = db->transaction.arena.used - bytes_before;
     if (db->transaction.rows >= (size_t)settings->batch_rows ||
         db->transaction.arena.used >= (size_t)settings->batch_bytes ||
         !change_is_row(batch->changes))
-        sink->commit_hint = HINT_COMMIT;
+        result->commit_hint = HINT_COMMIT;
     /* DDL that fails may be missing a table or a column that the target has lost. */
     return ok ? writers_check(db->writers, err)
               : db->house.control && store_explain(&db->house.store, db->house.control, err);
@@ -310,12 +312,12 @@ static bool database_retract(struct sink *sink)
     return writers_retract(db->writers);
 }
 
-static bool database_flush(struct sink *sink, cJSON *mark, struct error *err)
+static bool database_flush(struct sink *sink, struct flush *flush, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    db->sequence = json_get_u64(mark, MARK_SEQUENCE);
+    db->sequence = json_get_u64(flush->mark, MARK_SEQUENCE);
     /* The state itself tells one database from another, wherever it has moved to. */
-    sink_mark_identity(mark, db->house.driver->product);
+    sink_mark_identity(flush->mark, db->house.driver->product);
     return writers_check(db->writers, err);
 }
 
@@ -345,8 +347,9 @@ static bool database_end_load(struct sink *sink, struct error *err)
 }
 
 /* Notices a takeover, or a target that has gone or has lost commits, without having to write. */
-static bool database_idle(struct sink *sink, struct error *err)
+static bool database_idle(struct sink *sink, enum commit_hint *commit_hint, struct error *err)
 {
+    (void)commit_hint;
     enum { LOOK_INTERVAL_MS = 2000 };
     struct database_sink *db = (struct database_sink *)sink;
     if (clock_steady_ms() - db->looked_ms < LOOK_INTERVAL_MS)
@@ -373,25 +376,28 @@ static void database_close(struct sink *sink)
 
 struct sink *database_sink_open(const struct sink_request *request, struct error *err)
 {
-    static const struct sink_ops ops = {.validate = database_validate,
+    static const struct sink_state_store state_store = {
+        .recall = database_recall, .claim = database_claim, .commit = database_commit};
+    static const struct sink_deferred deferred = {.can_offer = database_can_offer,
+                                                  .offer = database_offer,
+                                                  .answer = database_answer,
+                                                  .retract = database_retract};
+    static const struct sink_ops ops = {.write = database_write,
+                                        .flush = database_flush,
+                                        .close = database_close,
+                                        .state_store = &state_store,
+                                        .deferred = &deferred,
+                                        .validate = database_validate,
                                         .prepare = database_prepare,
                                         .before_write = database_before_write,
-                                        .write = database_write,
-                                        .can_offer = database_can_offer,
-                                        .offer = database_offer,
-                                        .answer = database_answer,
-                                        .retract = database_retract,
-                                        .flush = database_flush,
-                                        .sync = database_sync,
-                                        .end_load = database_end_load,
                                         .idle = database_idle,
-                                        .recall = database_recall,
-                                        .claim = database_claim,
-                                        .commit = database_commit,
-                                        .close = database_close};
+                                        .sync = database_sync,
+                                        .end_load = database_end_load};
     struct database_sink *db = memory_zeroed(1, sizeof *db);
     *db =
         (struct database_sink){.sink = {.ops = &ops,
+                                        .has_state_store = true,
+                                        .defers_answers = true,
                                         .exactly_once = true,
                                         .most_kept_bytes = (size_t)request->job->sink.batch_bytes},
                                .ownership = request->ownership,

@@ -31,7 +31,7 @@ struct file_sink {
     struct map busy;    /* those that may hold a descriptor or a buffer */
     char *identity, *form;
     struct watermark watermark;
-    uint64_t bytes_flushed;
+    bool has_written; /* since the last flush */
 
     struct map recorded; /* by name, until they are resumed */
     bool was_closed, afresh, is_overtaken;
@@ -273,14 +273,15 @@ static bool lay_out(struct file_sink *file, struct output *output, const struct 
 }
 
 static bool add_change(struct file_sink *file, struct output *output, const struct change *change,
-                       struct error *err)
+                       struct write_result *result, struct error *err)
 {
     size_t length = output->text.length;
     if (!lines_add(&file->lines, &output->layout, change, &output->text, err)) {
-        file->sink.refused = change;
+        result->refused = change;
         return false;
     }
-    file->sink.bytes_written += output->text.length - length;
+    result->bytes += output->text.length - length;
+    file->has_written |= result->bytes > 0;
     uint64_t most = (uint64_t)file->all.settings->rotate.bytes;
     if (most && output->bytes + output->text.length >= most)
         return output_advance(output, err);
@@ -289,7 +290,7 @@ static bool add_change(struct file_sink *file, struct output *output, const stru
 
 /* Of the changes from *next on, those of one table. */
 static bool write_run(struct file_sink *file, const struct change **next, const struct change *end,
-                      struct error *err)
+                      struct write_result *result, struct error *err)
 {
     const struct change *first = *next;
     struct output *output = output_of(file, first->table, err);
@@ -297,25 +298,26 @@ static bool write_run(struct file_sink *file, const struct change **next, const 
         return false;
     if (first->op == OP_TRUNCATE && job_only_appends(file->job) && !first->table->is_shared &&
         output_void(output)) {
-        file->sink.commit_hint = HINT_COMMIT_AND_WAIT;
+        result->commit_hint = HINT_COMMIT_AND_WAIT;
         ++*next;
         return true;
     }
     for (; *next < end && (*next)->table == first->table; ++*next)
         if ((file->lines.csv && (*next == first || !output->layout.heading) &&
              !lay_out(file, output, *next, err)) ||
-            !add_change(file, output, *next, err))
+            !add_change(file, output, *next, result, err))
             return false;
     return true;
 }
 
-static bool file_write(struct sink *sink, const struct batch *batch, struct error *err)
+static bool file_write(struct sink *sink, const struct batch *batch, struct write_result *result,
+                       struct error *err)
 {
     struct file_sink *file = (struct file_sink *)sink;
     const struct change *next = batch->changes, *end = next + batch->count;
     lines_start_batch(&file->lines);
     while (next < end)
-        if (!write_run(file, &next, end, err))
+        if (!write_run(file, &next, end, result, err))
             return false;
     /* Small pieces would compress badly, and so wait for the checkpoint. */
     MAP_EACH(entry, &file->busy)
@@ -325,7 +327,8 @@ static bool file_write(struct sink *sink, const struct batch *batch, struct erro
     return true;
 }
 
-static bool rotate_old(struct file_sink *file, bool all, struct error *err)
+static bool rotate_old(struct file_sink *file, bool all, enum commit_hint *commit_hint,
+                       struct error *err)
 {
     int64_t age_ms = 1000 * file->all.settings->rotate.seconds;
     if (!file->all.rotates || (!all && !age_ms))
@@ -337,14 +340,14 @@ static bool rotate_old(struct file_sink *file, bool all, struct error *err)
             continue;
         if (!use(file, output, err) || !output_advance(output, err))
             return false;
-        file->sink.commit_hint = HINT_COMMIT;
+        *commit_hint = HINT_COMMIT;
     }
     return true;
 }
 
-static bool file_idle(struct sink *sink, struct error *err)
+static bool file_idle(struct sink *sink, enum commit_hint *commit_hint, struct error *err)
 {
-    return rotate_old((struct file_sink *)sink, false, err);
+    return rotate_old((struct file_sink *)sink, false, commit_hint, err);
 }
 
 /* Even without a row, CSV has its header, and a compressed file its frame. */
@@ -364,7 +367,7 @@ static bool fill_empty(struct file_sink *file, struct error *err)
     return true;
 }
 
-static bool record_changed(struct file_sink *file, struct error *err)
+static bool record_changed(struct file_sink *file, struct map *records, struct error *err)
 {
     struct buffer key = {0};
     cJSON *record = NULL;
@@ -375,7 +378,7 @@ static bool record_changed(struct file_sink *file, struct error *err)
             output_rest(entry->value);
         key.length = 0;
         buffer_printf(&key, RECORD_FILE "%s", entry->key);
-        map_put(&file->sink.records, buffer_text(&key), json_finish(record));
+        map_put(records, buffer_text(&key), json_finish(record));
     }
     bool ok = record || !file->changed.count;
     if (file->naming.varies) /* a lone file is looked at every time */
@@ -384,23 +387,22 @@ static bool record_changed(struct file_sink *file, struct error *err)
     return ok;
 }
 
-static bool file_flush(struct sink *sink, cJSON *mark, struct error *err)
+static bool file_flush(struct sink *sink, struct flush *flush, struct error *err)
 {
     struct file_sink *file = (struct file_sink *)sink;
-    bool closes = json_get_bool(mark, MARK_CLOSED);
-    if (!rotate_old(file, closes, err) ||
-        (closes && !file->all.rotates && !fill_empty(file, err)) || !record_changed(file, err))
+    bool closes = json_get_bool(flush->mark, MARK_CLOSED);
+    if (!rotate_old(file, closes, &(enum commit_hint){0}, err) ||
+        (closes && !file->all.rotates && !fill_empty(file, err)) ||
+        !record_changed(file, &flush->records, err))
         return false;
-    pending_ops_date(&file->all.pending_ops, json_get_u64(mark, MARK_SEQUENCE));
-    bool has_appended =
-        file->all.settings->write_mode == WRITE_APPEND && sink->bytes_written > file->bytes_flushed;
-    watermark_flush(&file->watermark, file->all.has_finished_part || has_appended, mark);
-    file->all.has_finished_part = false;
-    file->bytes_flushed = sink->bytes_written;
-    sink_mark_identity(mark, file->identity);
-    lines_save(&file->lines, mark);
+    pending_ops_date(&file->all.pending_ops, json_get_u64(flush->mark, MARK_SEQUENCE));
+    bool has_appended = file->all.settings->write_mode == WRITE_APPEND && file->has_written;
+    watermark_flush(&file->watermark, file->all.has_finished_part || has_appended, flush->mark);
+    file->all.has_finished_part = file->has_written = false;
+    sink_mark_identity(flush->mark, file->identity);
+    lines_save(&file->lines, flush->mark);
     if (file->form)
-        json_put_string(mark, "form", file->form);
+        json_put_string(flush->mark, "form", file->form);
     return true;
 }
 
@@ -423,7 +425,6 @@ static void file_close(struct sink *sink)
     map_free(&file->changed, NULL);
     map_free(&file->busy, NULL);
     map_free(&file->recorded, free);
-    map_free(&sink->records, free);
     pending_ops_free(&file->all.pending_ops);
     packer_free(&file->all.packer);
     lines_close(&file->lines);

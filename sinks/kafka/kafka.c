@@ -25,14 +25,16 @@ struct kafka_sink {
     struct topics topics;
     struct kafka_state state;
     struct map topic_records; /* from the directory, if the state is not in Kafka */
+    struct map new_records;   /* of topics, for the next checkpoint to save */
     partitioner *partition_of;
     struct encoder *encoder;
     struct record_writer records;
     struct buffer key, value, headers;
     struct topic *topic; /* of that table, within one write; or NULL */
     const struct table *table;
-    uint64_t checkpoint; /* the number of the next */
-    struct load load;    /* since the last */
+    uint64_t value_bytes; /* produced so far */
+    uint64_t checkpoint;  /* the number of the next */
+    struct load load;     /* since the last */
 };
 
 /* What the protocol adds to a batch, with room for compression's frame; and to each message. */
@@ -87,7 +89,7 @@ static bool produce(struct kafka_sink *kafka, struct topic *topic, int32_t parti
                               value->length,
                               kafka->headers.data,
                               kafka->headers.length};
-    kafka->sink.bytes_written += value->length;
+    kafka->value_bytes += value->length;
     kafka->load.bytes += key->length + value->length;
     kafka->load.messages++;
     return kafka_client_produce(&kafka->client, &message, err);
@@ -107,7 +109,7 @@ static void settle_partitions(struct kafka_sink *kafka, struct topic *topic, boo
     partitions_settle(topic, kafka->client.job,
                       kafka->sink.exactly_once ? &kafka->state.log.set.records
                                                : &kafka->topic_records,
-                      rewrites, &kafka->sink.records);
+                      rewrites, &kafka->new_records);
 }
 
 /* Readies a topic, which is NULL after a failure, for a message. */
@@ -155,29 +157,32 @@ static bool send_message(struct record_writer *records, const struct address *ad
                    err);
 }
 
-static bool beat(struct kafka_sink *kafka, struct error *err)
+static bool beat(struct kafka_sink *kafka, enum commit_hint *commit_hint, struct error *err)
 {
     uint64_t before = kafka->load.messages;
     kafka->topic = NULL;
     bool ok = encoder_beat(kafka->encoder, &kafka->records, err);
     if (kafka->load.messages > before)
-        kafka->sink.commit_hint = HINT_COMMIT;
+        *commit_hint = HINT_COMMIT;
     return ok;
 }
 
-static bool kafka_write(struct sink *sink, const struct batch *batch, struct error *err)
+static bool kafka_write(struct sink *sink, const struct batch *batch, struct write_result *result,
+                        struct error *err)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     kafka->topic = NULL;
     encoder_start_batch(kafka->encoder, clock_wall_ms());
-    for (const struct change *change = batch->changes; change < batch->changes + batch->count;
-         change++) {
-        if (!encoder_emit(kafka->encoder, change, &kafka->records, err)) {
-            sink->refused = change_is_row(change) ? change : NULL;
-            return false;
-        }
-    }
-    return beat(kafka, err) && kafka_client_keep_pace(&kafka->client, &kafka->load, err);
+    uint64_t bytes_before = kafka->value_bytes;
+    const struct change *change = batch->changes, *end = change + batch->count;
+    while (change < end && encoder_emit(kafka->encoder, change, &kafka->records, err))
+        change++;
+    if (change < end && change_is_row(change))
+        result->refused = change;
+    bool ok = change == end && beat(kafka, &result->commit_hint, err) &&
+              kafka_client_keep_pace(&kafka->client, &kafka->load, err);
+    result->bytes = kafka->value_bytes - bytes_before;
+    return ok;
 }
 
 static bool kafka_dead_letter(struct sink *sink, int64_t id, const struct buffer *json,
@@ -237,7 +242,7 @@ static bool listen_to_brokers(struct kafka_sink *kafka, struct error *err)
            kafka_client_poll(&kafka->client, 0, err);
 }
 
-static bool kafka_idle(struct sink *sink, struct error *err)
+static bool kafka_idle(struct sink *sink, enum commit_hint *commit_hint, struct error *err)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     kafka_client_look_for_brokers(&kafka->client);
@@ -245,29 +250,31 @@ static bool kafka_idle(struct sink *sink, struct error *err)
     if (sink->exactly_once && kafka_reader_is_deleted(reader))
         return kafka_reader_explain(reader, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, err);
     if (sink->exactly_once && kafka_state_needs_repair(&kafka->state))
-        sink->commit_hint = HINT_COMMIT;
-    return listen_to_brokers(kafka, err) && beat(kafka, err);
+        *commit_hint = HINT_COMMIT;
+    return listen_to_brokers(kafka, err) && beat(kafka, commit_hint, err);
 }
 
-static bool kafka_flush(struct sink *sink, cJSON *mark, struct error *err)
+static bool kafka_flush(struct sink *sink, struct flush *flush, struct error *err)
 {
     enum { STEP_MS = 100 };
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     struct kafka_client *client = &kafka->client;
     kafka->topic = NULL;
-    if (sink->is_between_transactions && !encoder_conclude(kafka->encoder, &kafka->records, err))
+    if (flush->is_between_transactions && !encoder_conclude(kafka->encoder, &kafka->records, err))
         return false;
     /* Ends at the latest when message.timeout.ms fails a message. */
     while (!sink->exactly_once &&
            rd_kafka_flush(client->producer, STEP_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
         if (!listen_to_brokers(kafka, err))
             return false;
+    flush->records = kafka->new_records;
+    kafka->new_records = (struct map){0};
     kafka->checkpoint++;
     kafka->load = (struct load){0};
-    sink_mark_identity(mark, client->identity);
+    sink_mark_identity(flush->mark, client->identity);
     if (!map_get(&client->job->sink.properties, "security.protocol"))
-        json_put_string(mark, MARK_OPEN_URL, client->job->sink.url);
-    encoder_save(kafka->encoder, mark);
+        json_put_string(flush->mark, MARK_OPEN_URL, client->job->sink.url);
+    encoder_save(kafka->encoder, flush->mark);
     return listen_to_brokers(kafka, err);
 }
 
@@ -304,7 +311,7 @@ static void kafka_close(struct sink *sink)
     topics_free(&kafka->topics);
     kafka_client_close(&kafka->client);
     map_free(&kafka->topic_records, free);
-    map_free(&sink->records, free);
+    map_free(&kafka->new_records, free);
     encoder_free(kafka->encoder);
     buffer_free(&kafka->key);
     buffer_free(&kafka->value);
@@ -314,19 +321,25 @@ static void kafka_close(struct sink *sink)
 
 struct sink *kafka_sink_open(const struct sink_request *request, struct error *err)
 {
-#define COMMON_OPS                                                                                 \
-    .prepare = kafka_prepare, .write = kafka_write, .flush = kafka_flush, .idle = kafka_idle,      \
-    .validate = kafka_validate, .dead_letter = kafka_dead_letter, .close = kafka_close
-    static const struct sink_ops plain = {COMMON_OPS};
-    static const struct sink_ops transactional = {COMMON_OPS, .recall = kafka_recall,
-                                                  .claim = kafka_claim, .commit = kafka_commit};
+    static const struct sink_state_store state_store = {
+        .recall = kafka_recall, .claim = kafka_claim, .commit = kafka_commit};
+    static const struct sink_ops ops = {.write = kafka_write,
+                                        .flush = kafka_flush,
+                                        .close = kafka_close,
+                                        .state_store = &state_store,
+                                        .validate = kafka_validate,
+                                        .prepare = kafka_prepare,
+                                        .idle = kafka_idle,
+                                        .dead_letter = kafka_dead_letter};
+    bool is_transactional = sink_holds_state(request->job);
     struct kafka_sink *kafka = memory_zeroed(1, sizeof *kafka);
-    kafka->sink.exactly_once = sink_holds_state(request->job);
-    kafka->sink.ops = kafka->sink.exactly_once ? &transactional : &plain;
+    kafka->sink = (struct sink){.ops = &ops,
+                                .has_state_store = is_transactional,
+                                .exactly_once = is_transactional,
+                                .rest_ms = is_transactional ? REST_MS : 0};
     kafka_state_init(&kafka->state, &kafka->topics, request);
     if (!kafka->sink.exactly_once && request->records)
         partitions_copy_records(&kafka->topic_records, request->records);
-    kafka->sink.rest_ms = kafka->sink.exactly_once ? REST_MS : 0;
     kafka->checkpoint = 1;
     kafka->topics.client = &kafka->client;
     kafka->encoder = encoder_new(request->job);
