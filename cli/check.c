@@ -97,11 +97,11 @@ static void open_sink(struct check *check)
 {
     struct error err;
     struct map held = {0};
-    cJSON *mark = records_parse(&check->records, RECORD_SINK);
+    cJSON *checkpoint = records_parse(&check->records, RECORD_SINK);
     struct sink_request request = {.job = check->job,
                                    .cancel = check->cancel,
                                    .ownership = &check->ownership,
-                                   .mark = mark,
+                                   .checkpoint = checkpoint,
                                    .records = &check->records,
                                    .afresh = check->job->mode == MODE_SNAPSHOT,
                                    .is_trial = true,
@@ -115,14 +115,14 @@ static void open_sink(struct check *check)
         map_free(&check->records, free);
         check->records = held;
     } else {
-        if (ok && sink->has_state_store && json_get_bool(mark, MARK_HOLDS_STATE))
+        if (ok && sink->has_state_store && json_get_bool(checkpoint, CHECKPOINT_HOLDS_STATE))
             findings_add(&check->findings, VERDICT_FAIL, "state",
                          "the sink no longer has the state that %s mirrors. To start again, run: "
                          "tailrace reset --yes",
                          check->job->state);
         map_free(&held, free);
     }
-    cJSON_Delete(mark);
+    cJSON_Delete(checkpoint);
 }
 
 static void plan_table(struct check *check, struct connection *view,

@@ -37,14 +37,14 @@ static bool check_owner(const struct invocation *invocation, const struct map *i
 }
 
 static bool empty_sink(const struct invocation *invocation, const struct map *in_directory,
-                       const cJSON *mark, struct error *err)
+                       const cJSON *checkpoint, struct error *err)
 {
     const struct job *job = &invocation->job;
     struct ownership ownership = ownership_new(0);
     struct sink_request request = {.job = job,
                                    .cancel = cancel_new(NULL),
                                    .ownership = &ownership,
-                                   .mark = mark,
+                                   .checkpoint = checkpoint,
                                    .is_reset = true};
     struct sink *sink = sink_open(&request, err);
     struct map held = {0}, removals = {0};
@@ -63,15 +63,15 @@ static bool empty_sink(const struct invocation *invocation, const struct map *in
 }
 
 /* The directory knows the job's name, and its sink too unless that needs credentials. */
-static bool complete_job(struct job *job, const struct map *records, const cJSON *mark,
+static bool complete_job(struct job *job, const struct map *records, const cJSON *checkpoint,
                          struct error *err)
 {
     cJSON *saved = records_parse(records, RECORD_JOB);
     if (json_get_string(saved, "name"))
         string_replace(&job->name, json_get_string(saved, "name"));
     cJSON_Delete(saved);
-    if (!setting_given(job, "sink.url") && json_get_string(mark, MARK_OPEN_URL))
-        string_replace(&job->sink.url, json_get_string(mark, MARK_OPEN_URL));
+    if (!setting_given(job, "sink.url") && json_get_string(checkpoint, CHECKPOINT_OPEN_URL))
+        string_replace(&job->sink.url, json_get_string(checkpoint, CHECKPOINT_OPEN_URL));
     /* An earlier run may have left state there, even if the last one used no transactions. */
     job->sink.delivery = DELIVERY_EXACTLY_ONCE;
     free(map_remove(&job->sink.properties, "acks"));
@@ -95,11 +95,12 @@ static void warn_of_pools(const struct map *records)
 static bool forget(struct invocation *invocation, struct asking *asking, struct error *err)
 {
     struct job *job = &invocation->job;
-    cJSON *mark = records_parse(&asking->records, RECORD_SINK);
-    bool ok = complete_job(job, &asking->records, mark, err) &&
-              (!sink_holds_state(job) || empty_sink(invocation, &asking->records, mark, err));
-    bool is_out_of_reach = json_get_bool(mark, MARK_HOLDS_STATE) && !sink_holds_state(job);
-    cJSON_Delete(mark);
+    cJSON *checkpoint = records_parse(&asking->records, RECORD_SINK);
+    bool ok = complete_job(job, &asking->records, checkpoint, err) &&
+              (!sink_holds_state(job) || empty_sink(invocation, &asking->records, checkpoint, err));
+    bool is_out_of_reach =
+        json_get_bool(checkpoint, CHECKPOINT_HOLDS_STATE) && !sink_holds_state(job);
+    cJSON_Delete(checkpoint);
     if (ok && is_out_of_reach) {
         log_warning("the sink holds the state, and only the job's own settings reach it. Give the "
                     "job file to reset it at once");

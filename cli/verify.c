@@ -39,9 +39,10 @@ static bool is_running(const struct verification *verify)
     struct state *state = state_exists(verify->job->state)
                               ? state_observe(verify->job->state, &(struct error){0})
                               : NULL;
-    cJSON *mark = records_parse(&verify->records, RECORD_SINK);
-    bool runs = state ? state_is_in_use(state) : mark && !json_get_bool(mark, MARK_CLOSED);
-    cJSON_Delete(mark);
+    cJSON *checkpoint = records_parse(&verify->records, RECORD_SINK);
+    bool runs = state ? state_is_in_use(state)
+                      : checkpoint && !json_get_bool(checkpoint, CHECKPOINT_CLOSED);
+    cJSON_Delete(checkpoint);
     state_close(state);
     return runs;
 }

@@ -34,15 +34,15 @@ bool sink_commit_now(struct sink *sink, const struct map *records, struct error 
     return sink->ops->state_store->commit(sink, records, err) && sink_sync(sink, err);
 }
 
-void sink_mark_identity(cJSON *mark, const char *identity)
+void sink_save_identity(cJSON *checkpoint, const char *identity)
 {
-    json_put_string(mark, "identity", identity);
+    json_put_string(checkpoint, "identity", identity);
 }
 
 bool sink_check_identity(const struct sink_request *request, const char *identity,
                          struct error *err)
 {
-    const char *saved = json_get_string(request->mark, "identity");
+    const char *saved = json_get_string(request->checkpoint, "identity");
     return !saved || text_equal(saved, identity) ||
            error_set(err, ERROR_OTHER_JOB,
                      "the state in %s belongs to another sink: %s, not %s. Use that sink, or give "

@@ -13,7 +13,7 @@ struct sink_request {
     struct cancel *cancel;
     struct ownership *ownership;
     atomic_bool *is_away;      /* or NULL; set by a sink while it is reconnecting by itself */
-    const cJSON *mark;         /* from the last checkpoint, or NULL if there has been none */
+    const cJSON *checkpoint;   /* from the last checkpoint, or NULL if there has been none */
     const struct map *records; /* of that checkpoint */
     bool afresh;       /* a snapshot job is starting again, and what the mark describes is void */
     bool is_reset;     /* the state that it holds is about to be removed, so it may be incomplete */
@@ -30,7 +30,7 @@ struct sink *sink_open(const struct sink_request *request, struct error *err);
 bool sink_commit_now(struct sink *sink, const struct map *records, struct error *err);
 
 /* For each kind of sink: its marks say which destination they are of, as a message would. */
-void sink_mark_identity(cJSON *mark, const char *identity);
+void sink_save_identity(cJSON *checkpoint, const char *identity);
 bool sink_check_identity(const struct sink_request *request, const char *identity,
                          struct error *err);
 

@@ -125,8 +125,8 @@ static bool stream_idle(struct sink *sink, enum commit_hint *commit_hint, struct
 static bool stream_flush(struct sink *sink, struct flush *flush, struct error *err)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
-    lines_save(&stream->lines, flush->mark);
-    sink_mark_identity(flush->mark, stream->name);
+    lines_save(&stream->lines, flush->checkpoint);
+    sink_save_identity(flush->checkpoint, stream->name);
     return check_reader(stream, err);
 }
 
@@ -183,7 +183,7 @@ struct sink *stream_sink_open(const struct sink_request *request, struct error *
     *stream =
         (struct stream_sink){.sink.ops = &ops, .fd = -1, .name = path ? path : "standard output"};
     if (sink_check_identity(request, stream->name, err) &&
-        lines_open(&stream->lines, request->job, request->mark, &stream->sink, err) &&
+        lines_open(&stream->lines, request->job, request->checkpoint, &stream->sink, err) &&
         open_stream(stream, request, err))
         return &stream->sink;
     stream_close(&stream->sink);

@@ -53,12 +53,12 @@ bool recovery_open_sink(struct state_recovery *recovery, struct error *err)
     static const struct map none = {0};
     const struct map *records =
         records_are_of_queries(&recovery->records) ? &none : &recovery->records;
-    cJSON *mark = records_parse(records, RECORD_SINK);
-    recovery->request.mark = mark;
+    cJSON *checkpoint = records_parse(records, RECORD_SINK);
+    recovery->request.checkpoint = checkpoint;
     recovery->request.records = records;
     recovery->pipeline->sink = sink_open(&recovery->request, err);
-    recovery->request.mark = NULL;
-    cJSON_Delete(mark);
+    recovery->request.checkpoint = NULL;
+    cJSON_Delete(checkpoint);
     return recovery->pipeline->sink != NULL;
 }
 
@@ -67,10 +67,10 @@ static bool choose_authority(struct state_recovery *recovery)
 {
     cJSON *local = records_parse(&recovery->local, RECORD_SINK),
           *held = records_parse(&recovery->held, RECORD_SINK);
-    bool is_mirror = json_get_bool(local, MARK_HOLDS_STATE),
+    bool is_mirror = json_get_bool(local, CHECKPOINT_HOLDS_STATE),
          is_lost = is_mirror && !held && !recovery->follows_reset;
-    bool is_ahead =
-        !is_mirror && json_get_u64(local, MARK_SEQUENCE) > json_get_u64(held, MARK_SEQUENCE);
+    bool is_ahead = !is_mirror && json_get_u64(local, CHECKPOINT_SEQUENCE) >
+                                      json_get_u64(held, CHECKPOINT_SEQUENCE);
     cJSON_Delete(local);
     cJSON_Delete(held);
     take_from(recovery, is_ahead || is_lost ? &recovery->local : &recovery->held);

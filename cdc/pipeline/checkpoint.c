@@ -51,19 +51,20 @@ static bool flush_sink(struct run *run, bool closes, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
-    struct flush flush = {.mark = cJSON_CreateObject(),
+    struct flush flush = {.checkpoint = cJSON_CreateObject(),
                           .is_between_transactions = run->is_between_transactions};
-    cJSON_AddBoolToObject(flush.mark, MARK_CLOSED, closes);
-    cJSON_AddBoolToObject(flush.mark, MARK_HOLDS_STATE,
+    cJSON_AddBoolToObject(flush.checkpoint, CHECKPOINT_CLOSED, closes);
+    cJSON_AddBoolToObject(flush.checkpoint, CHECKPOINT_HOLDS_STATE,
                           sink->has_state_store && !job_has_queries(pipeline->job));
-    json_put_u64(flush.mark, MARK_SEQUENCE, run->written.sequence = ++pipeline->sequence);
+    json_put_u64(flush.checkpoint, CHECKPOINT_SEQUENCE,
+                 run->written.sequence = ++pipeline->sequence);
     bool ok = sink->ops->flush(sink, &flush, err);
     if (ok) {
         MAP_EACH(record, &flush.records)
             state_put(pipeline->state, record->key, record->value);
-        state_put_json(pipeline->state, RECORD_SINK, flush.mark);
+        state_put_json(pipeline->state, RECORD_SINK, flush.checkpoint);
     } else {
-        cJSON_Delete(flush.mark);
+        cJSON_Delete(flush.checkpoint);
     }
     map_free(&flush.records, free);
     return ok;

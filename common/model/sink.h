@@ -15,10 +15,10 @@
 #include "common/model/batch.h"
 
 /* Members of the checkpoint record, the JSON that each checkpoint saves about its sink. */
-#define MARK_SEQUENCE "sequence"      /* the checkpoint's number */
-#define MARK_CLOSED "closed"          /* it ended a run, and nothing was written after it */
-#define MARK_HOLDS_STATE "holdsState" /* the sink has committed it, too */
-#define MARK_OPEN_URL "openUrl"       /* the sink's URL, if nothing else is needed to reach it */
+#define CHECKPOINT_SEQUENCE "sequence"      /* the checkpoint's number */
+#define CHECKPOINT_CLOSED "closed"          /* it ended a run, and nothing was written after it */
+#define CHECKPOINT_HOLDS_STATE "holdsState" /* the sink has committed it, too */
+#define CHECKPOINT_OPEN_URL "openUrl" /* the sink's URL, if nothing else is needed to reach it */
 
 /* Whether a checkpoint should follow at once, in rising order of urgency. */
 enum commit_hint { HINT_NONE, HINT_COMMIT, HINT_COMMIT_AND_WAIT };
@@ -55,7 +55,7 @@ struct write_result {
 /* The checkpoint that a flush is for. */
 struct flush {
     /* Has the common members. What the sink adds is handed back when it is next opened. */
-    cJSON *mark;
+    cJSON *checkpoint;
     /* Starts empty. The sink may put state records of its own here, as text to free. */
     struct map records;
     bool is_between_transactions; /* what has been written ends with a whole source transaction */

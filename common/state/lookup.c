@@ -43,9 +43,9 @@ bool records_are_of_queries(const struct map *records)
 
 uint64_t records_sequence(const struct map *records)
 {
-    cJSON *mark = records_parse(records, RECORD_SINK);
-    uint64_t sequence = json_get_u64(mark, MARK_SEQUENCE);
-    cJSON_Delete(mark);
+    cJSON *checkpoint = records_parse(records, RECORD_SINK);
+    uint64_t sequence = json_get_u64(checkpoint, CHECKPOINT_SEQUENCE);
+    cJSON_Delete(checkpoint);
     return sequence;
 }
 

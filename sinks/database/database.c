@@ -315,9 +315,9 @@ static bool database_retract(struct sink *sink)
 static bool database_flush(struct sink *sink, struct flush *flush, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    db->sequence = json_get_u64(flush->mark, MARK_SEQUENCE);
+    db->sequence = json_get_u64(flush->checkpoint, CHECKPOINT_SEQUENCE);
     /* The state itself tells one database from another, wherever it has moved to. */
-    sink_mark_identity(flush->mark, db->house.driver->product);
+    sink_save_identity(flush->checkpoint, db->house.driver->product);
     return writers_check(db->writers, err);
 }
 
@@ -401,7 +401,7 @@ struct sink *database_sink_open(const struct sink_request *request, struct error
                                         .exactly_once = true,
                                         .most_kept_bytes = (size_t)request->job->sink.batch_bytes},
                                .ownership = request->ownership,
-                               .mirrored = json_get_u64(request->mark, MARK_SEQUENCE),
+                               .mirrored = json_get_u64(request->checkpoint, CHECKPOINT_SEQUENCE),
                                .transaction.number = 1,
                                .renderer.job = request->job,
                                .load.house = &db->house};

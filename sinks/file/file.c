@@ -390,19 +390,20 @@ static bool record_changed(struct file_sink *file, struct map *records, struct e
 static bool file_flush(struct sink *sink, struct flush *flush, struct error *err)
 {
     struct file_sink *file = (struct file_sink *)sink;
-    bool closes = json_get_bool(flush->mark, MARK_CLOSED);
+    bool closes = json_get_bool(flush->checkpoint, CHECKPOINT_CLOSED);
     if (!rotate_old(file, closes, &(enum commit_hint){0}, err) ||
         (closes && !file->all.rotates && !fill_empty(file, err)) ||
         !record_changed(file, &flush->records, err))
         return false;
-    pending_ops_date(&file->all.pending_ops, json_get_u64(flush->mark, MARK_SEQUENCE));
+    pending_ops_date(&file->all.pending_ops, json_get_u64(flush->checkpoint, CHECKPOINT_SEQUENCE));
     bool has_appended = file->all.settings->write_mode == WRITE_APPEND && file->has_written;
-    watermark_flush(&file->watermark, file->all.has_finished_part || has_appended, flush->mark);
+    watermark_flush(&file->watermark, file->all.has_finished_part || has_appended,
+                    flush->checkpoint);
     file->all.has_finished_part = file->has_written = false;
-    sink_mark_identity(flush->mark, file->identity);
-    lines_save(&file->lines, flush->mark);
+    sink_save_identity(flush->checkpoint, file->identity);
+    lines_save(&file->lines, flush->checkpoint);
     if (file->form)
-        json_put_string(flush->mark, "form", file->form);
+        json_put_string(flush->checkpoint, "form", file->form);
     return true;
 }
 
@@ -437,9 +438,9 @@ static void file_close(struct sink *sink)
 static bool check_form(const struct file_sink *file, const struct sink_request *request,
                        struct error *err)
 {
-    const char *saved = json_get_string(request->mark, "form");
+    const char *saved = json_get_string(request->checkpoint, "form");
     bool rewrites = request->afresh && request->job->sink.write_mode != WRITE_APPEND;
-    return !request->mark || rewrites || text_equal(saved, file->form) ||
+    return !request->checkpoint || rewrites || text_equal(saved, file->form) ||
            error_set(
                err, ERROR_OTHER_JOB,
                "%s was begun as %s, and cannot go on as %s. Put those settings back, or start "
@@ -468,7 +469,7 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
                                    .packer.compression = settings->compression,
                                    .pending_ops.mutex = PTHREAD_MUTEX_INITIALIZER},
                            .form = job_describe_form(request->job),
-                           .was_closed = json_get_bool(request->mark, MARK_CLOSED),
+                           .was_closed = json_get_bool(request->checkpoint, CHECKPOINT_CLOSED),
                            .afresh = request->afresh,
                            .is_overtaken = request->is_overtaken};
     naming_init(&file->naming, settings->target);
@@ -479,7 +480,7 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
                     string_copy(record->value));
     if (sink_check_identity(request, file->identity, err) && check_form(file, request, err) &&
         watermark_open(&file->watermark, request, &file->naming, err) &&
-        lines_open(&file->lines, request->job, request->mark, &file->sink, err))
+        lines_open(&file->lines, request->job, request->checkpoint, &file->sink, err))
         return &file->sink;
     file_close(&file->sink);
     return NULL;

@@ -104,7 +104,7 @@ bool watermark_refuse(const char *path, struct error *err)
 bool watermark_open(struct watermark *watermark, const struct sink_request *request,
                     const struct naming *naming, struct error *err)
 {
-    const cJSON *saved = json_get(request->mark, "watermark");
+    const cJSON *saved = json_get(request->checkpoint, "watermark");
     const char *id = json_get_string(saved, "id");
     watermark->directory = naming->directory;
     watermark->is_snapshot = request->job->mode == MODE_SNAPSHOT;
@@ -113,8 +113,8 @@ bool watermark_open(struct watermark *watermark, const struct sink_request *requ
              id ? (uint64_t)strtoull(id, NULL, 16) : hash_job(request->job, naming));
     if (!load(watermark, err))
         return false;
-    if (!request->mark || request->is_overtaken || watermark->is_snapshot ||
-        watermark->stored <= json_get_u64(request->mark, MARK_SEQUENCE))
+    if (!request->checkpoint || request->is_overtaken || watermark->is_snapshot ||
+        watermark->stored <= json_get_u64(request->checkpoint, CHECKPOINT_SEQUENCE))
         return true;
     watermark_refuse(request->job->sink.target, err);
     return error_set(err, err->kind,
@@ -123,11 +123,11 @@ bool watermark_open(struct watermark *watermark, const struct sink_request *requ
                      err->message, watermark->id);
 }
 
-void watermark_flush(struct watermark *watermark, bool is_final, cJSON *mark)
+void watermark_flush(struct watermark *watermark, bool is_final, cJSON *checkpoint)
 {
     if (is_final && !watermark->is_snapshot)
-        watermark->final = json_get_u64(mark, MARK_SEQUENCE);
-    cJSON *json = cJSON_AddObjectToObject(mark, "watermark");
+        watermark->final = json_get_u64(checkpoint, CHECKPOINT_SEQUENCE);
+    cJSON *json = cJSON_AddObjectToObject(checkpoint, "watermark");
     json_put_string(json, "id", watermark->id);
     json_put_u64(json, "sequence", watermark->final);
 }

@@ -271,10 +271,10 @@ static bool kafka_flush(struct sink *sink, struct flush *flush, struct error *er
     kafka->new_records = (struct map){0};
     kafka->checkpoint++;
     kafka->load = (struct load){0};
-    sink_mark_identity(flush->mark, client->identity);
+    sink_save_identity(flush->checkpoint, client->identity);
     if (!map_get(&client->job->sink.properties, "security.protocol"))
-        json_put_string(flush->mark, MARK_OPEN_URL, client->job->sink.url);
-    encoder_save(kafka->encoder, flush->mark);
+        json_put_string(flush->checkpoint, CHECKPOINT_OPEN_URL, client->job->sink.url);
+    encoder_save(kafka->encoder, flush->checkpoint);
     return listen_to_brokers(kafka, err);
 }
 
@@ -288,10 +288,10 @@ static bool kafka_claim(struct sink *sink, struct map *records, struct error *er
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     if (!kafka_state_claim(&kafka->state, records, err))
         return false;
-    cJSON *mark = records_parse(records, RECORD_SINK);
-    if (mark)
-        encoder_restore(kafka->encoder, mark);
-    cJSON_Delete(mark);
+    cJSON *checkpoint = records_parse(records, RECORD_SINK);
+    if (checkpoint)
+        encoder_restore(kafka->encoder, checkpoint);
+    cJSON_Delete(checkpoint);
     return true;
 }
 
@@ -346,7 +346,7 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
     kafka->records =
         (struct record_writer){&kafka->value, &kafka->key, &kafka->headers, send_message};
     encoder_serve(kafka->encoder, &kafka->sink);
-    encoder_restore(kafka->encoder, request->mark);
+    encoder_restore(kafka->encoder, request->checkpoint);
     if (kafka_client_open(&kafka->client, request, err)) {
         kafka->partition_of = partitioner_named(kafka->client.partitioner);
         return &kafka->sink;

@@ -19,13 +19,13 @@ void kafka_state_init(struct kafka_state *state, struct topics *topics,
     struct requests requests = {0};
     if (request->records)
         requests_read(&requests, request->records);
-    bool is_mirrored = json_get_bool(request->mark, MARK_HOLDS_STATE);
+    bool is_mirrored = json_get_bool(request->checkpoint, CHECKPOINT_HOLDS_STATE);
     *state = (struct kafka_state){
         .topics = topics,
         .log.ownership = request->ownership,
         .mirror = is_mirrored ? request->records : NULL,
         .is_mirrored = is_mirrored,
-        .own_sequence = is_mirrored ? 0 : json_get_u64(request->mark, MARK_SEQUENCE),
+        .own_sequence = is_mirrored ? 0 : json_get_u64(request->checkpoint, CHECKPOINT_SEQUENCE),
         .is_discarded = request->is_reset || requests.reset || job_has_queries(request->job)};
     requests_free(&requests);
 }
