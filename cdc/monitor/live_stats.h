@@ -7,8 +7,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define LIVE_STATS_FILE "vitals"
-
 enum { SAMPLE_INTERVAL_MS = 1000, MOST_SAMPLES = 300 };
 
 struct sample {

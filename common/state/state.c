@@ -4,7 +4,6 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include "cdc/monitor/live_stats.h"
 #include "common/base/buffer.h"
 #include "common/base/file.h"
 #include "common/model/records.h"

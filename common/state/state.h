@@ -11,10 +11,11 @@
 /* Raise it, with a migration, when an older program would misread what a newer one stores. */
 enum { STATE_VERSION = 1 };
 
-/* The directory's other files, which cdc/dirty/ and cdc/freeze/ keep. */
+/* The directory's other files, which folders of cdc/ keep. */
 #define DIRTY_STORE_FILE "dirty.db"
 #define HOLD_STORE_FILE "hold.db"
 #define TASK_STORE_FILE "tasks.db"
+#define LIVE_STATS_FILE "vitals"
 
 struct sqlite3;
 
