@@ -23,16 +23,9 @@ void cast_make_column(struct column *column, const struct transform *transform)
     column_set_type(column, types[transform->variant]);
 }
 
-static bool is_real_day(struct civil date)
-{
-    static const uint8_t days[] = {0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    bool is_leap = date.year % 4 == 0 && (date.year % 100 || date.year % 400 == 0);
-    return date.year && date.day && date.day <= days[date.month] + (is_leap && date.month == 2);
-}
-
 static const char *cast_moment(const struct column *column, const char *text, struct value *value)
 {
-    if (!plain_parse_moment(text, value) || !is_real_day(value->civil))
+    if (!plain_parse_moment(text, value) || !civil_exists(value->civil))
         return "it is no date";
     const struct civil *at = &value->civil;
     return column->form == FORM_DATE && (at->hour || at->minute || at->second || value->micros)
