@@ -3,9 +3,8 @@
 
 #include <stdio.h>
 
+#include "common/base/exit_code.h"
 #include "common/config/settings.h"
-
-enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT = 4, EXIT_FROZEN, EXIT_SIGNAL = 128 };
 
 struct invocation {
     const struct command *command;

@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "cdc/import/job_input.h"
 #include "cdc/route/router.h"
-#include "cli/usage/arguments.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -121,7 +121,7 @@ static void stay_silent(void *context, enum log_level level, const char *text)
 static bool load(struct job_file *file, const struct strings *overrides, struct error *err)
 {
     log_divert(stay_silent, NULL);
-    bool ok = arguments_load_job(file->path, overrides, &file->job, err);
+    bool ok = job_load(file->path, overrides, &file->job, err);
     if (ok)
         job_name_after_file(&file->job, file->path);
     ok = ok && ((job_resolve(&file->job, err) && router_check_syntax(&file->job, err) &&

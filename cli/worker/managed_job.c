@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "cli/usage/command.h"
 #include "common/base/clock.h"
+#include "common/base/exit_code.h"
 #include "common/base/text.h"
 #include "common/state/state.h"
 

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/usage/command.h"
+#include "common/base/exit_code.h"
 
 #define SELF "/proc/self/exe"
 
