@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -12,6 +11,7 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/base/process.h"
 #include "common/base/text.h"
 
 #define VARIABLE "TAILRACE_"
@@ -40,15 +40,6 @@ void child_add_variable(struct strings *environment, const char *name, const cha
     buffer_free(&text);
 }
 
-/* For the caller to free. It borrows the strings. */
-static char **as_vector(const struct strings *list)
-{
-    char **vector = memory_zeroed(list->count + 1, sizeof *vector);
-    for (size_t i = 0; i < list->count; i++)
-        vector[i] = list->items[i];
-    return vector;
-}
-
 /* Rather than a pipe, so that a command that never reads holds nothing up. */
 static int file_with(const char *text)
 {
@@ -57,41 +48,6 @@ static int file_with(const char *text)
         return fd;
     close(fd);
     return -1;
-}
-
-static void set_attributes(posix_spawnattr_t *attributes)
-{
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_init(attributes);
-    posix_spawnattr_setsigmask(attributes, &none);
-    posix_spawnattr_setsigdefault(attributes, &all);
-    posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                             POSIX_SPAWN_SETPGROUP);
-}
-
-/* Gives the errno, or 0. */
-static int spawn(pid_t *pid, const struct strings *command, const struct strings *environment,
-                 int input, int output)
-{
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_t actions;
-    set_attributes(&attributes);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-#if __GLIBC__ * 100 + __GLIBC_MINOR__ >= 234 /* the client libraries leave their sockets open */
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-#endif
-    char **words = as_vector(command), **variables = as_vector(environment);
-    int cause = posix_spawnp(pid, command->items[0], &actions, &attributes, words, variables);
-    free(words);
-    free(variables);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return cause;
 }
 
 static void log_output(void *name, const char *line)
@@ -107,7 +63,9 @@ void child_start(struct child *child, const char *name, const struct strings *co
     int output = fd < 0          ? -1
                  : log_is_json() ? relay_open(&child->relay, LONGEST_LINE, log_output, (char *)name)
                                  : STDERR_FILENO;
-    int cause = output < 0 ? errno : spawn(&child->pid, command, environment, fd, output);
+    struct process_options options = {command, environment, fd,
+                                      output,  output,      .has_own_group = true};
+    int cause = output < 0 ? errno : process_spawn(&options, &child->pid);
     if (output > STDERR_FILENO)
         close(output);
     if (fd >= 0)

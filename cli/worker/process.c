@@ -1,17 +1,18 @@
 #include "cli/worker/process.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/base/exit_code.h"
+#include "common/base/process.h"
 
 #define SELF "/proc/self/exe"
+#define PARENT_VARIABLE "TAILRACE_WORKER_PID"
 
 /* After an upgrade, the path is a newer program's, and the link says so. */
 static const char *find_program(char *path, size_t size)
@@ -21,39 +22,38 @@ static const char *find_program(char *path, size_t size)
     return access(path, X_OK) == 0 ? path : SELF;
 }
 
-/* Only what is safe between fork and exec. A hangup of the whole group is meant for the worker. */
-static _Noreturn void become(char **vector, pid_t parent, int output, int errors)
-{
-    sigset_t none;
-    sigemptyset(&none);
-    signal(SIGHUP, SIG_IGN);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
-        dup2(output, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
-#if __GLIBC__ * 100 + __GLIBC_MINOR__ >= 234 /* librdkafka leaves some of its pipes open */
-        closefrom(STDERR_FILENO + 1);
-#endif
-        execv(vector[0], vector);
-    }
-    _exit(EXIT_FAILED);
-}
-
 pid_t process_start(const struct strings *words, int output, int errors, struct error *err)
 {
-    char path[PATH_MAX], **vector = memory_zeroed(words->count + 2, sizeof *vector);
-    vector[0] = (char *)find_program(path, sizeof path);
+    char path[PATH_MAX];
+    struct strings command = {0}, environment = {0};
+    strings_printf(&command, "%s", find_program(path, sizeof path));
     for (size_t i = 0; i < words->count; i++)
-        vector[i + 1] = words->items[i];
-    pid_t parent = getpid(), pid = fork();
-    if (!pid)
-        become(vector, parent, output, errors);
-    if (pid < 0)
+        strings_printf(&command, "%s", words->items[i]);
+    for (char **variable = environ; *variable; variable++)
+        strings_printf(&environment, "%s", *variable);
+    strings_printf(&environment, PARENT_VARIABLE "=%d", (int)getpid());
+    /* A SIGHUP to the whole process group is meant for the worker alone. */
+    struct process_options options = {&command, &environment, -1,
+                                      output,   errors,       .blocked_signal = SIGHUP};
+    pid_t pid = -1;
+    int cause = process_spawn(&options, &pid);
+    strings_free(&command);
+    strings_free(&environment);
+    if (cause)
         error_set(err, ERROR_TRANSIENT,
                   "cannot start a process: %s. Check the limits on processes and memory",
-                  strerror(errno));
-    free(vector);
-    return pid;
+                  strerror(cause));
+    return cause ? -1 : pid;
+}
+
+void process_tie_to_worker(void)
+{
+    const char *parent = getenv(PARENT_VARIABLE);
+    if (!parent)
+        return;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != strtol(parent, NULL, 10))
+        _exit(EXIT_FAILED);
+    unsetenv(PARENT_VARIABLE);
 }
 
 bool process_has_ended(pid_t pid, int *code)
