@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/remote.h"
 #include "cli/report/screen.h"
-#include "cli/worker/caller.h"
 #include "cli/worker/group_status.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
@@ -36,7 +36,7 @@ static bool describe_directory(const struct invocation *invocation, struct buffe
 static bool describe_group(struct caller *caller, struct buffer *out, struct error *err)
 {
     struct strings workers = {0};
-    bool ok = caller_group_status(caller, &workers, err), as_json = caller->invocation->json;
+    bool ok = caller_group_status(caller, &workers, err), as_json = caller->command.json;
     for (size_t i = 0; as_json && i < workers.count; i++)
         buffer_printf(out, "%s\n", workers.items[i]);
     if (!as_json)
@@ -97,7 +97,7 @@ int command_status(struct invocation *invocation)
     struct error err;
     struct caller caller = {0};
     int code = EXIT_OK;
-    bool ok = !invocation->group || caller_open(&caller, invocation, &err);
+    bool ok = !invocation->group || caller_open(&caller, remote_command_of(invocation), &err);
     if (watches && !invocation->group)
         await_state(invocation->job.state);
     while (ok && (ok = describe(invocation, &caller, &text, &code, &err)) && !code) {

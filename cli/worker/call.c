@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/report/screen.h"
 #include "cli/worker/worker_status.h"
 #include "common/base/clock.h"
 #include "common/base/escape.h"
+#include "common/base/exit_code.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/model/records.h"
@@ -100,42 +100,24 @@ static void answer_status(struct request_server *request_server, struct call *ca
     if (json)
         buffer_printf(&out, "%s\n", json);
     else
-        screen_draw(&report, json_get_bool(call->json, "colour"), &out);
+        request_server->handlers.draw_status(&report, json_get_bool(call->json, "colour"), &out);
     answer(request_server, call, &out, "", EXIT_OK);
     free(json);
     report_close(&report);
     worker_status_free(worker_status);
 }
 
-/* Whoever can write to the control topic gets only the commands that take --group, and their own
- * options.
- */
 static bool spell_out(const struct request_server *request_server, const cJSON *call,
                       const struct managed_job *managed, struct strings *words, struct error *err)
 {
-    const struct command *command = request_server->commands;
-    while (command->name && !text_equal(command->name, json_get_string(call, "command")))
-        command++;
-    bool ok = command->name && command->is_remote;
-    for (const char *word = command->name; ok && *word; word += strspn(word, " ")) {
-        strings_add(words, word, strcspn(word, " "));
-        word += strcspn(word, " ");
-    }
-    const cJSON *options = json_get(call, "options"), *given;
-    cJSON_ArrayForEach(given, options) {
-        const struct option *own = ok ? command_find_option(command, given->string) : NULL;
-        if ((ok = own && cJSON_IsString(given)))
-            strings_printf(words, "%s%s%s", own->name, own->placeholder ? "=" : "",
-                           own->placeholder ? given->valuestring : "");
-    }
-    if (ok && command->reports && json_get_bool(call, "json"))
-        strings_printf(words, "--json");
-    managed_job_add_words(
-        managed, command->scope == SCOPE_STATE_ONLY ? NULL : request_server->supervisor->overrides,
-        words);
-    return ok || error_set(err, ERROR_SETUP,
-                           "the worker does not know this command or one of its options. Use the "
-                           "same version of tailrace for both");
+    bool needs_settings = false;
+    if (!request_server->handlers.build_command(call, words, &needs_settings))
+        return error_set(err, ERROR_SETUP,
+                         "the worker does not know this command or one of its options. Use the "
+                         "same version of tailrace for both");
+    managed_job_add_words(managed, needs_settings ? request_server->supervisor->overrides : NULL,
+                          words);
+    return true;
 }
 
 static bool launch(struct request_server *request_server, struct call *call,

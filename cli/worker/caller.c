@@ -30,35 +30,35 @@ static void answer_free(void *freed)
 
 static bool open_control_topic(struct caller *caller, struct error *err)
 {
-    const struct invocation *invocation = caller->invocation;
-    const struct job *job = &invocation->job;
+    const struct remote_command *command = &caller->command;
+    const struct job *job = command->job;
     struct folder folder = {0};
     struct strings overrides = {0};
-    for (size_t i = 0; i < invocation->overrides.count; i++)
-        if (!text_after(invocation->overrides.items[i], "name="))
-            strings_include(&overrides, invocation->overrides.items[i]);
-    bool ok = !invocation->folder || folder_read(&folder, invocation->folder, &overrides, err);
+    for (size_t i = 0; i < command->overrides->count; i++)
+        if (!text_after(command->overrides->items[i], "name="))
+            strings_include(&overrides, command->overrides->items[i]);
+    bool ok = !command->folder || folder_read(&folder, command->folder, &overrides, err);
     strings_free(&overrides);
     const struct sink_settings *shared = folder_sink(&folder);
     /* As when this machine lacks the passwords that the files name. */
     if (ok && !shared && folder.faults.count && !setting_given(job, "sink.url"))
         ok = error_set(err, ERROR_SETUP, "%s. To find the group without its files, give --sink",
                        (const char *)folder.faults.entries->value);
-    ok = ok && control_topic_open(&caller->control, invocation->group, shared ? shared : &job->sink,
+    ok = ok && control_topic_open(&caller->control, command->group, shared ? shared : &job->sink,
                                   false, caller->cancel, err);
     folder_free(&folder);
     return ok;
 }
 
-bool caller_open(struct caller *caller, struct invocation *invocation, struct error *err)
+bool caller_open(struct caller *caller, struct remote_command command, struct error *err)
 {
-    struct job *job = &invocation->job;
-    *caller = (struct caller){invocation, .cancel = cancel_new(NULL)};
-    if (invocation->file)
-        job_name_after_file(job, invocation->file);
-    if (invocation->file || setting_given(job, "name"))
+    struct job *job = command.job;
+    *caller = (struct caller){command, .cancel = cancel_new(NULL)};
+    if (command.file)
+        job_name_after_file(job, command.file);
+    if (command.file || setting_given(job, "name"))
         caller->job = job->name;
-    else if (!text_equal(invocation->command->name, "status"))
+    else if (!text_equal(command.name, "status"))
         return error_set(err, ERROR_SETUP, "say which job: give its file, or --name NAME");
     return open_control_topic(caller, err);
 }
@@ -72,13 +72,13 @@ void caller_close(struct caller *caller)
 
 static void post_call(struct caller *caller, const char *id)
 {
-    const struct invocation *invocation = caller->invocation;
+    const struct remote_command *command = &caller->command;
     cJSON *note = note_new("call");
     json_put_string(note, "id", id);
-    json_put_string(note, "command", invocation->command->name);
+    json_put_string(note, "command", command->name);
     json_put_string(note, "job", caller->job);
-    json_put_texts(note, "options", &invocation->options);
-    cJSON_AddBoolToObject(note, "json", invocation->json);
+    json_put_texts(note, "options", command->options);
+    cJSON_AddBoolToObject(note, "json", command->json);
     cJSON_AddBoolToObject(note, "colour", terminal_has_colour(STDOUT_FILENO));
     control_topic_post(&caller->control, note);
 }

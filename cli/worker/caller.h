@@ -2,18 +2,27 @@
 #pragma once
 
 #include "cdc/cluster/control_topic.h"
-#include "cli/usage/command.h"
+
+/* A command as it was given with --group. Everything is borrowed. */
+struct remote_command {
+    const char *name, *group;
+    const char *file, *folder;       /* a job file, or a folder of them; either may be NULL */
+    struct job *job;                 /* what the file and the options say of the job */
+    const struct strings *overrides; /* as KEY=VALUE */
+    const struct map *options;       /* the command's own */
+    bool json;
+};
 
 /* All zeros is closed. */
 struct caller {
-    const struct invocation *invocation;
+    struct remote_command command;
     const char *job; /* NULL for the whole group */
     struct cancel *cancel;
     struct control_topic control;
 };
 
 /* Close it even after a failure. */
-bool caller_open(struct caller *caller, struct invocation *invocation, struct error *err);
+bool caller_open(struct caller *caller, struct remote_command command, struct error *err);
 void caller_close(struct caller *caller);
 
 /* Appends what the command has printed, and logs what it has logged. */

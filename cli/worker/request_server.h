@@ -6,13 +6,20 @@
  * on the move. */
 #pragma once
 
-#include "cli/usage/command.h"
+#include "cdc/monitor/report.h"
 #include "cli/worker/supervisor.h"
 
-/* Set the first two members, and zero the rest. */
+/* What the request server needs from cli/, which knows the commands and their output. */
+struct request_handlers {
+    /* Appends the arguments that a call stands for, and says whether its command reads the job's
+     * settings. False if the command or one of its options may not be called. */
+    bool (*build_command)(const cJSON *call, struct strings *words, bool *needs_settings);
+    void (*draw_status)(const struct report *report, bool has_colour, struct buffer *out);
+};
+
 struct request_server {
     struct supervisor *supervisor;
-    const struct command *commands;
+    struct request_handlers handlers;
     struct map calls; /* by id */
 };
 

@@ -1,0 +1,10 @@
+/* remote.h: the command line's two ends of a command that is given with --group. */
+#pragma once
+
+#include "cli/usage/command.h"
+#include "cli/worker/caller.h"
+
+/* For the caller: what to send. */
+struct remote_command remote_command_of(struct invocation *invocation);
+/* For the worker: see struct request_handlers. */
+bool remote_build_command(const cJSON *call, struct strings *words, bool *needs_settings);
