@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cdc/cluster/subprocess.h"
 #include "cli/commands.h"
 #include "cli/usage/arguments.h"
 #include "cli/usage/help.h"
-#include "cli/worker/process.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
@@ -117,7 +117,7 @@ static int finish_output(int code)
 
 int main(int argc, char **argv)
 {
-    process_tie_to_worker();
+    subprocess_tie_to_worker();
     occupy_standard_streams();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

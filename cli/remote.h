@@ -1,8 +1,8 @@
 /* remote.h: the command line's two ends of a command that is given with --group. */
 #pragma once
 
+#include "cdc/cluster/caller.h"
 #include "cli/usage/command.h"
-#include "cli/worker/caller.h"
 
 /* For the caller: what to send. */
 struct remote_command remote_command_of(struct invocation *invocation);

@@ -4,8 +4,8 @@
 
 #include "cli/commands.h"
 #include "cli/remote.h"
+#include "cli/report/group_status.h"
 #include "cli/report/screen.h"
-#include "cli/worker/group_status.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/terminal.h"

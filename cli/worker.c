@@ -1,5 +1,5 @@
 /* worker.c: tailrace worker. Runs its share of a folder of jobs, each as a process of its own. */
-#include "cli/worker/worker.h"
+#include "cdc/cluster/worker.h"
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "cli/report/screen.h"

@@ -1,9 +1,9 @@
 /* managed_job.h: one of a worker's jobs, and the process that runs it. */
 #pragma once
 
+#include "cdc/cluster/job_folder.h"
+#include "cdc/cluster/subprocess.h"
 #include "cdc/tasks/relay.h"
-#include "cli/worker/folder.h"
-#include "cli/worker/process.h"
 #include "common/base/log.h"
 
 enum standing {

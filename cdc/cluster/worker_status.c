@@ -1,4 +1,4 @@
-#include "cli/worker/worker_status.h"
+#include "cdc/cluster/worker_status.h"
 
 #include "common/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "cli/worker/managed_job.h"
+#include "cdc/cluster/managed_job.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -28,7 +28,7 @@ void managed_job_free(void *freed)
 {
     struct managed_job *managed = freed;
     if (managed->pid)
-        process_kill(managed->pid);
+        subprocess_kill(managed->pid);
     relay_close(&managed->log);
     free(managed->name);
     free(managed->path);
@@ -99,7 +99,7 @@ void managed_job_start(struct managed_job *managed, const struct strings *overri
     if (log < 0)
         error_set(err, ERROR_TRANSIENT, "cannot make a pipe: %s. Raise the limit on open files",
                   strerror(errno));
-    pid_t pid = log < 0 ? -1 : process_start(&words, log, log, err);
+    pid_t pid = log < 0 ? -1 : subprocess_start(&words, log, log, err);
     if (log >= 0)
         close(log);
     strings_free(&words);
@@ -173,7 +173,7 @@ void managed_job_tend(struct managed_job *managed, bool has_news)
         managed->has_closed_log = !relay_pass_on(&managed->log);
     if (managed->standing == STANDING_STOPPING && clock_steady_ms() > managed->due_ms)
         kill(managed->pid, SIGKILL);
-    if (!managed->pid || !managed->has_closed_log || !process_has_ended(managed->pid, &code))
+    if (!managed->pid || !managed->has_closed_log || !subprocess_has_ended(managed->pid, &code))
         return;
     managed->pid = 0;
     relay_close(&managed->log);

@@ -1,7 +1,7 @@
 /* call.h: carries out one call that a worker has taken up, and posts its answer. */
 #pragma once
 
-#include "cli/worker/request_server.h"
+#include "cdc/cluster/request_server.h"
 
 struct call {
     cJSON *json; /* NULL once it is answered, when only its id is of use */

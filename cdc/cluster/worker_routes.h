@@ -1,10 +1,11 @@
-/* routes.h: what a worker's --listen serves: all its jobs at once, and each below /jobs/NAME/. */
+/* worker_routes.h: what a worker's --listen serves: all its jobs at once, and each below
+ * /jobs/NAME/. */
 #pragma once
 
 #include <pthread.h>
 
+#include "cdc/cluster/worker_status.h"
 #include "cdc/monitor/web/server.h"
-#include "cli/worker/worker_status.h"
 
 /* Passes worker statuss to the server's thread, so that the worker never waits for a request. */
 struct status_cache {

@@ -1,4 +1,4 @@
-#include "cli/worker/supervisor.h"
+#include "cdc/cluster/supervisor.h"
 
 #include <poll.h>
 #include <unistd.h>

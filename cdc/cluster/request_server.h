@@ -6,8 +6,8 @@
  * on the move. */
 #pragma once
 
+#include "cdc/cluster/supervisor.h"
 #include "cdc/monitor/report.h"
-#include "cli/worker/supervisor.h"
 
 /* What the request server needs from cli/, which knows the commands and their output. */
 struct request_handlers {

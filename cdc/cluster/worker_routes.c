@@ -1,4 +1,4 @@
-#include "cli/worker/routes.h"
+#include "cdc/cluster/worker_routes.h"
 
 #include "cdc/monitor/web/job_routes.h"
 #include "cdc/monitor/web/metrics.h"

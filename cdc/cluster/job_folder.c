@@ -1,4 +1,4 @@
-#include "cli/worker/folder.h"
+#include "cdc/cluster/job_folder.h"
 
 #include <dirent.h>
 #include <errno.h>

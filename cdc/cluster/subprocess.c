@@ -1,4 +1,4 @@
-#include "cli/worker/process.h"
+#include "cdc/cluster/subprocess.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -22,7 +22,7 @@ static const char *find_program(char *path, size_t size)
     return access(path, X_OK) == 0 ? path : SELF;
 }
 
-pid_t process_start(const struct strings *words, int output, int errors, struct error *err)
+pid_t subprocess_start(const struct strings *words, int output, int errors, struct error *err)
 {
     char path[PATH_MAX];
     struct strings command = {0}, environment = {0};
@@ -46,7 +46,7 @@ pid_t process_start(const struct strings *words, int output, int errors, struct 
     return cause ? -1 : pid;
 }
 
-void process_tie_to_worker(void)
+void subprocess_tie_to_worker(void)
 {
     const char *parent = getenv(PARENT_VARIABLE);
     if (!parent)
@@ -56,7 +56,7 @@ void process_tie_to_worker(void)
     unsetenv(PARENT_VARIABLE);
 }
 
-bool process_has_ended(pid_t pid, int *code)
+bool subprocess_has_ended(pid_t pid, int *code)
 {
     int status = 0;
     if (waitpid(pid, &status, WNOHANG) == 0)
@@ -65,7 +65,7 @@ bool process_has_ended(pid_t pid, int *code)
     return true;
 }
 
-void process_kill(pid_t pid)
+void subprocess_kill(pid_t pid)
 {
     kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);

@@ -1,7 +1,7 @@
-#include "cli/worker/request_server.h"
+#include "cdc/cluster/request_server.h"
 
+#include "cdc/cluster/call.h"
 #include "cdc/monitor/live_stats.h"
-#include "cli/worker/call.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 

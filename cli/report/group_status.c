@@ -1,4 +1,4 @@
-#include "cli/worker/group_status.h"
+#include "cli/report/group_status.h"
 
 #include "common/base/clock.h"
 #include "common/base/json.h"

@@ -9,7 +9,7 @@
 
 #include <signal.h>
 
-#include "cli/worker/request_server.h"
+#include "cdc/cluster/request_server.h"
 
 /* Everything is borrowed. */
 struct worker_options {

@@ -1,8 +1,8 @@
 /* worker_status.h: a worker and its jobs at one moment, for any thread to report on. */
 #pragma once
 
+#include "cdc/cluster/supervisor.h"
 #include "cdc/monitor/report.h"
-#include "cli/worker/supervisor.h"
 
 /* Of a job that the worker has. */
 struct job_status {

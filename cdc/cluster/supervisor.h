@@ -4,8 +4,8 @@
  * successor's ticket is later on the control topic, so no job can take over from its successor. */
 #pragma once
 
+#include "cdc/cluster/managed_job.h"
 #include "cdc/cluster/member.h"
-#include "cli/worker/managed_job.h"
 
 /* Set the first three members, and zero the rest. */
 struct supervisor {

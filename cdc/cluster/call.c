@@ -1,11 +1,11 @@
-#include "cli/worker/call.h"
+#include "cdc/cluster/call.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/worker/worker_status.h"
+#include "cdc/cluster/worker_status.h"
 #include "common/base/clock.h"
 #include "common/base/escape.h"
 #include "common/base/exit_code.h"
@@ -30,7 +30,7 @@ struct call *call_new(const struct note *note, uint64_t ticket)
 static void call_clear(struct call *call)
 {
     if (call->pid)
-        process_kill(call->pid);
+        subprocess_kill(call->pid);
     if (call->output >= 0)
         close(call->output);
     if (call->log >= 0)
@@ -135,7 +135,7 @@ static bool launch(struct request_server *request_server, struct call *call,
                    managed->last_error.message)) &&
         ((call->output >= 0 && call->log >= 0) ||
          error_set(err, ERROR_FATAL, "the worker cannot make a file: %s", strerror(errno)));
-    pid_t pid = ok ? process_start(&words, call->output, call->log, err) : -1;
+    pid_t pid = ok ? subprocess_start(&words, call->output, call->log, err) : -1;
     strings_free(&words);
     call->pid = pid > 0 ? pid : 0;
     return pid > 0;
@@ -213,7 +213,7 @@ void call_tend(struct request_server *request_server, struct call *call)
     int code = EXIT_OK;
     struct error err;
     make_way(call, managed);
-    if (process_has_ended(call->pid, &code))
+    if (subprocess_has_ended(call->pid, &code))
         call->pid = 0;
     if (size_of(call->output) > MOST_OUTPUT_BYTES ||
         (call->pid && clock_steady_ms() - call->began_ms > COMMAND_MS)) {

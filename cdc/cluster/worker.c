@@ -1,8 +1,8 @@
-#include "cli/worker/worker.h"
+#include "cdc/cluster/worker.h"
 
 #include <sys/resource.h>
 
-#include "cli/worker/routes.h"
+#include "cdc/cluster/worker_routes.h"
 #include "common/base/clock.h"
 #include "common/config/settings.h"
 

@@ -1,13 +1,14 @@
-#include "cli/worker/caller.h"
+#include "cdc/cluster/caller.h"
 
 #include <unistd.h>
 
-#include "cli/worker/managed_job.h"
+#include "cdc/cluster/managed_job.h"
 #include "common/base/clock.h"
 #include "common/base/crypto.h"
 #include "common/base/log.h"
 #include "common/base/terminal.h"
 #include "common/base/text.h"
+#include "common/config/settings.h"
 
 /* Its patience outlasts a takeover, and the time that a worker gives a command. */
 enum { REPEAT_MS = 500, GROUP_STATUS_MS = 4000, PATIENCE_MS = 30000, REJOIN_MS = 5000 };
