@@ -99,12 +99,12 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
     opening->scan = capture->progress;
     opening->commit_at_once = true;
     queue_push(queue, opening);
-    int format = capture->job->sink.format;
-    if (format == FORMAT_DEBEZIUM && capture->job->sink.schema_changes &&
+    const struct format_type *format = capture->job->sink.format;
+    if (format->announces_tables && capture->job->sink.schema_changes &&
         !announce_tables(round, err))
         return false;
     struct scan_plan plan = {
-        .marks_ends = format == FORMAT_DEBEZIUM || format == FORMAT_MAXWELL,
+        .marks_ends = format->marks_snapshot_ends,
         .targets = round->targets,
         .target_count = round->target_count,
         .chunk_rows = (uint64_t)capture->job->snapshot.chunk_rows,

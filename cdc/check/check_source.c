@@ -74,8 +74,7 @@ static void check_images(struct capture *capture, struct findings *findings)
 {
     const struct job *job = capture->job;
     char *image = variable(&capture->source, "binlog_row_image");
-    bool needs_whole = job_writes_database(job) || job->sink.format == FORMAT_CSV ||
-                       job->sink.format == FORMAT_FLAT || job->sink.format == FORMAT_DEBEZIUM;
+    bool needs_whole = job_writes_database(job) || job->sink.format->needs_whole_rows;
     if (text_equal(image, "FULL") || text_equal(image, "FULL_NODUP"))
         findings_add(findings, VERDICT_PASS, "binlog", "binlog_row_image is %s", image);
     else

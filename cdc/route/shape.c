@@ -13,7 +13,7 @@ static struct table *name_table(const struct job *job, const struct route *route
     const char *home = job->sink.home ? job->sink.home : from->db;
     struct table *to = table_new(db ? db : home, name ? name : from->name);
     to->topic = template_fill(route->topic, from->db, from->name);
-    to->key_may_be_null = job->sink.format == FORMAT_DEBEZIUM;
+    to->key_may_be_null = job->sink.format->allows_null_keys;
     collation_copy(&to->collation, &from->collation);
     free(db);
     free(name);

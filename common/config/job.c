@@ -15,6 +15,7 @@ void job_init(struct job *job)
                         .sink.endpoint.section = "sink",
                         .error_limit.common = {.record = NO_LIMIT, .share = NO_LIMIT}};
     settings_set_defaults(job);
+    job->sink.format = format_types[job->sink.format_index];
 }
 
 void job_free(struct job *job)
@@ -47,6 +48,11 @@ bool job_writes_database(const struct job *job)
     return job->sink.kind == SINK_MYSQL || job->sink.kind == SINK_POSTGRESQL;
 }
 
+bool job_sends_messages(const struct job *job)
+{
+    return job->sink.kind == SINK_KAFKA;
+}
+
 bool job_delivers_schema_changes(const struct job *job)
 {
     return job->sink.schema_changes || job_writes_database(job);
@@ -69,23 +75,17 @@ bool job_withholds(const struct job *job)
 
 bool job_only_appends(const struct job *job)
 {
-    return job->sink.format == FORMAT_CSV && !job->sink.csv.op_column;
+    return job->sink.format->only_appends && job->sink.format->only_appends(job);
 }
 
 char *job_describe_form(const struct job *job)
 {
     const struct sink_settings *sink = &job->sink;
-    const struct csv_settings *csv = &sink->csv;
     struct buffer form = {0};
-    if (sink->format == FORMAT_CSV)
-        buffer_printf(&form, "csv in %s, delimiter '%s', nullFormat '%s', opColumn '%s'%s%s; ",
-                      csv->encoding, csv->delimiter, csv->null_format ? csv->null_format : "",
-                      csv->op_column ? csv->op_column : "", csv->header ? ", header" : "",
-                      csv->escapes_formulas ? ", escapeFormulas" : "");
-    if (sink->format == FORMAT_CSV && (csv->dialect || setting_given(job, "sink.lineEnd")))
-        buffer_printf(&form, "dialect %d, lineEnd '%s'; ", csv->dialect, csv->line_end);
-    if (sink->format > FORMAT_CSV)
-        buffer_printf(&form, "%s; ", format_names[sink->format]);
+    if (sink->format->describe)
+        sink->format->describe(job, &form);
+    else
+        buffer_printf(&form, "%s; ", sink->format->name);
     if (sink->compression)
         buffer_add_text(&form, sink->compression == COMPRESS_GZIP ? "gzip; " : "zstd; ");
     if (sink->rotate.bytes || sink->rotate.seconds)
@@ -99,6 +99,7 @@ char *job_describe_form(const struct job *job)
 bool job_resolve_state(struct job *job, struct error *err)
 {
     enum { LONGEST_NAME = 100 };
+    job->sink.format = format_types[job->sink.format_index];
     if (strchr(job->name, '/') || strlen(job->name) > LONGEST_NAME)
         return error_set(err, ERROR_SETUP,
                          "name goes into the state directory's name, so it can have no slash and "
@@ -191,8 +192,6 @@ static const char *lacking_for(const struct job *job, enum audience audience)
         return job_writes_database(job) ? "a sink other than a database" : NULL;
     case FOR_FILES:
         return kind == SINK_FILE ? NULL : "a file: sink";
-    case FOR_CSV:
-        return job->sink.format == FORMAT_CSV ? NULL : "the format csv";
     case FOR_KAFKA:
         return kind == SINK_KAFKA ? NULL : "a kafka:// sink";
     case FOR_DATABASES:
@@ -201,17 +200,35 @@ static const char *lacking_for(const struct job *job, enum audience audience)
         return kind == SINK_KAFKA || job_writes_database(job) ? NULL : "a Kafka or database sink";
     case FOR_POSTGRESQL:
         return kind == SINK_POSTGRESQL ? NULL : "a postgresql:// sink";
-    case FOR_DEBEZIUM:
-        return job->sink.format == FORMAT_DEBEZIUM ? NULL : "the format debezium";
-    case FOR_DIALECTS:
-        return job->sink.format >= FORMAT_CANAL ? NULL : "the formats canal and maxwell";
     case FOR_QUERIES:
         return job_has_queries(job) ? NULL : "a job with source.queries";
-    case FOR_MAXWELL:
-        return job->sink.format == FORMAT_MAXWELL ? NULL : "the format maxwell";
     default:
         return NULL;
     }
+}
+
+static bool format_takes(const struct format_type *format, const char *key)
+{
+    for (const char *const *own = format->settings; own && *own; own++) {
+        const char *rest = text_after(key, *own);
+        if (rest && (!*rest || *rest == '.'))
+            return true;
+    }
+    return false;
+}
+
+/* Names the formats that take a setting, for a job that has another. */
+static bool refuse_for_format(const char *key, struct error *err)
+{
+    struct buffer names = {0};
+    size_t count = 0;
+    for (const struct format_type *const *format = format_types; *format; format++)
+        if (format_takes(*format, key))
+            buffer_printf(&names, "%s%s", count++ ? " and " : "", (*format)->name);
+    error_set(err, ERROR_SETUP, "%s is only for the format%s %s. Take it out, or change the sink",
+              key, count > 1 ? "s" : "", buffer_text(&names));
+    buffer_free(&names);
+    return false;
 }
 
 static bool check_relevance(const struct job *job, struct error *err)
@@ -219,9 +236,10 @@ static bool check_relevance(const struct job *job, struct error *err)
     for (const struct setting *setting = settings; setting->key; setting++) {
         if (!setting_given(job, setting->key))
             continue;
+        if (setting->audience == FOR_FORMATS && !format_takes(job->sink.format, setting->key))
+            return refuse_for_format(setting->key, err);
         const char *lacking = lacking_for(job, setting->audience);
-        /* So that a connector can be tried out on a file. */
-        if (lacking && setting->audience == FOR_KAFKA && job->sink.format == FORMAT_DEBEZIUM)
+        if (lacking && setting->audience == FOR_KAFKA && job->sink.format->tolerates_kafka_settings)
             log_warning("%s has no effect without %s", setting->key, lacking);
         else if (lacking)
             return error_set(err, ERROR_SETUP, "%s is only for %s. Take it out, or change the sink",

@@ -4,6 +4,7 @@
 #include "common/base/error.h"
 #include "common/base/map.h"
 #include "common/config/debezium.h"
+#include "common/config/format_type.h"
 #include "common/config/guards.h"
 #include "common/config/limits.h"
 #include "common/config/queries.h"
@@ -16,7 +17,6 @@
 
 enum mode { MODE_INITIAL, MODE_SNAPSHOT, MODE_TAIL };
 enum sink_kind { SINK_STDOUT, SINK_FILE, SINK_KAFKA, SINK_MYSQL, SINK_POSTGRESQL };
-enum format { FORMAT_JSON, FORMAT_CSV, FORMAT_FLAT, FORMAT_DEBEZIUM, FORMAT_CANAL, FORMAT_MAXWELL };
 enum partitioning { PARTITION_FIRST, PARTITION_DATABASE, PARTITION_TABLE, PARTITION_KEY };
 enum compression { COMPRESS_NONE, COMPRESS_GZIP, COMPRESS_ZSTD };
 /* Three for files, and the rest for databases. */
@@ -38,8 +38,8 @@ enum on_purged { PURGED_FAIL, PURGED_RESNAPSHOT };
 enum lock_method { LOCKING_AUTO, LOCKING_GLOBAL, LOCKING_TABLES, LOCKING_NONE };
 enum zero_dates { ZERO_DATES_KEEP, ZERO_DATES_NULL };
 
-/* In the order of their enums, and ending with NULL. */
-extern const char *const mode_names[], *const format_names[];
+/* In the order of enum mode, and ending with NULL. */
+extern const char *const mode_names[];
 
 enum { MAX_SETTINGS = 160 };
 
@@ -65,11 +65,12 @@ struct job {
     } source;
     struct sink_settings {
         char *url;
-        int format;      /* enum format */
-        int write_mode;  /* enum write_mode */
-        int on_truncate; /* enum on_truncate */
-        int zero_dates;  /* enum zero_dates */
-        int delivery;    /* enum delivery */
+        const struct format_type *format;
+        int format_index; /* in format_types */
+        int write_mode;   /* enum write_mode */
+        int on_truncate;  /* enum on_truncate */
+        int zero_dates;   /* enum zero_dates */
+        int delivery;     /* enum delivery */
         bool schema_changes, tombstones, takes_over;
         struct map properties;
         struct {
@@ -142,11 +143,15 @@ struct job {
 void job_init(struct job *job);
 void job_free(struct job *job);
 
-/* Once all settings are in: checks the name, and works out the state directory. */
+/* Once all settings are in: looks up the format, checks the name, and works out the state
+ * directory. */
 bool job_resolve_state(struct job *job, struct error *err);
 
 /* The same, then checks the settings against each other and takes the URLs apart. */
 bool job_resolve(struct job *job, struct error *err);
+
+/* 0 if the setting has its default; otherwise higher the later it was given. */
+unsigned setting_given(const struct job *job, const char *key);
 
 /* Whether the job stops by itself. */
 bool job_has_end(const struct job *job);
@@ -156,6 +161,8 @@ bool job_has_queries(const struct job *job);
 /* Whether starting such a job again would write none of its rows twice. */
 bool job_can_repeat(const struct job *job);
 bool job_writes_database(const struct job *job);
+/* Whether the sink takes keyed messages on topics. */
+bool job_sends_messages(const struct job *job);
 bool job_delivers_schema_changes(const struct job *job);
 /* Whether the sink sees tables as the source has them. */
 bool job_keeps_shapes(const struct job *job);

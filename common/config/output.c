@@ -36,33 +36,6 @@ static bool resolve_write_mode(struct job *job, struct error *err)
                      "database (upsert, insert or replace). Take it out, or change it");
 }
 
-static bool resolve_csv(struct job *job, struct error *err)
-{
-    struct csv_settings *csv = &job->sink.csv;
-    if (job->sink.kind == SINK_KAFKA || job->sink.schema_changes)
-        return error_set(err, ERROR_SETUP,
-                         "the format csv is for the rows of files and standard output, so neither "
-                         "for Kafka nor for sink.schemaChanges. Use json");
-    if (text_equal(csv->delimiter, "\\t"))
-        string_replace(&csv->delimiter, "\t");
-    if (!csv->line_end)
-        csv->line_end = string_copy("\r\n");
-    if (!csv->op_column && job->mode != MODE_SNAPSHOT)
-        csv->op_column = string_copy("_op");
-    if (csv->dialect == CSV_UNQUOTED)
-        return true;
-    if (csv->delimiter[utf8_char_length(csv->delimiter)] || strpbrk(csv->delimiter, "\"\r\n"))
-        return error_set(err, ERROR_SETUP,
-                         "sink.delimiter must be one character, and no quote or line end");
-    if (csv->null_format &&
-        (strpbrk(csv->null_format, "\"\r\n") || strstr(csv->null_format, csv->delimiter)))
-        return error_set(
-            err, ERROR_SETUP,
-            "sink.nullFormat is written bare, so it cannot hold the delimiter, a quote "
-            "or a line end");
-    return true;
-}
-
 static void infer_compression(struct job *job)
 {
     const char *ending = strrchr(job->sink.target, '.');
@@ -119,45 +92,17 @@ static bool check_routes(const struct job *job, struct error *err)
     return true;
 }
 
-static bool resolve_debezium(struct job *job, struct error *err)
-{
-    struct sink_settings *sink = &job->sink;
-    bool to_kafka = sink->kind == SINK_KAFKA;
-    job->transforms.has_secrets |= debezium_has_column_rules(&sink->debezium);
-    sink->tombstones |= !setting_given(job, "sink.tombstones") && !sink->debezium.unwrap;
-    sink->schema_changes |=
-        to_kafka && !job_has_queries(job) && !setting_given(job, "sink.schemaChanges");
-    if (!to_kafka && (sink->debezium.heartbeat_ms || sink->debezium.transactions))
-        log_warning("only a kafka:// sink gets heartbeats, and the markers of transactions");
-    return (sink->zero_dates == ZERO_DATES_KEEP ||
-            error_set(err, ERROR_SETUP,
-                      "the format debezium cannot write NULL in a NOT NULL column. Set "
-                      "sink.debezium.adjustDates in place of sink.zeroDates")) &&
-           debezium_resolve(&sink->debezium, err);
-}
-
-/* Each has the defaults of the program that it comes from. */
 static bool resolve_format(struct job *job, struct error *err)
 {
-    struct sink_settings *sink = &job->sink;
-    if ((sink->format == FORMAT_DEBEZIUM || sink->format == FORMAT_MAXWELL) &&
-        !setting_given(job, "sink.onTruncate"))
-        sink->on_truncate = TRUNCATE_SKIP;
-    if (sink->format == FORMAT_MAXWELL && !setting_given(job, "sink.partitionBy"))
-        sink->partition_by = PARTITION_DATABASE;
+    const struct sink_settings *sink = &job->sink;
+    for (const struct setting_default *own = sink->format->defaults; own && own->key; own++)
+        setting_set_default(job, own->key, own->value);
     if (sink->time_zone && !clock_knows_zone(sink->time_zone))
         return error_set(err, ERROR_SETUP,
                          "sink.timeZone: '%s' is neither an offset such as +08:00, nor a zone in "
                          "/usr/share/zoneinfo",
                          sink->time_zone);
-    if ((sink->format == FORMAT_FLAT && sink->schema_changes) ||
-        (sink->format >= FORMAT_CANAL && sink->tombstones))
-        return error_set(err, ERROR_SETUP, "the format %s has no %s. Take that out",
-                         format_names[sink->format],
-                         sink->format == FORMAT_FLAT ? "sink.schemaChanges" : "sink.tombstones");
-    return sink->format == FORMAT_CSV
-               ? resolve_csv(job, err)
-               : sink->format != FORMAT_DEBEZIUM || resolve_debezium(job, err);
+    return !sink->format->validate || sink->format->validate(job, err);
 }
 
 bool output_resolve(struct job *job, struct error *err)

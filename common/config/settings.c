@@ -243,14 +243,24 @@ bool settings_apply_text(struct job *job, enum scope scope, const char *key, con
     return ok;
 }
 
+static void set_default(struct job *job, const struct setting *setting, const char *value)
+{
+    char *text = string_copy(value);
+    set_from_text(setting, text, field_of(job, setting), &(struct error){0});
+    free(text);
+}
+
+void setting_set_default(struct job *job, const char *key, const char *value)
+{
+    if (!setting_given(job, key))
+        set_default(job, setting_for_key(key), value);
+}
+
 void settings_set_defaults(struct job *job)
 {
-    for (const struct setting *setting = settings; setting->key; setting++) {
-        char *text = string_copy(setting->fallback);
-        if (text)
-            set_from_text(setting, text, field_of(job, setting), &(struct error){0});
-        free(text);
-    }
+    for (const struct setting *setting = settings; setting->key; setting++)
+        if (setting->fallback)
+            set_default(job, setting, setting->fallback);
 }
 
 void settings_free(struct job *job)

@@ -20,14 +20,11 @@ enum audience {
     FOR_ALL,
     FOR_EVENTS,
     FOR_FILES,
-    FOR_CSV,
     FOR_KAFKA,
     FOR_DATABASES,
     FOR_POSTGRESQL,
     FOR_KAFKA_AND_DATABASES,
-    FOR_DEBEZIUM,
-    FOR_DIALECTS,
-    FOR_MAXWELL,
+    FOR_FORMATS, /* those whose descriptors list it */
     FOR_QUERIES
 };
 
@@ -55,13 +52,12 @@ extern const struct setting settings[];
 const struct setting *setting_for_key(const char *key);
 const struct setting *setting_for_option(const char *option);
 
-/* See job.given. */
-unsigned setting_given(const struct job *job, const char *key);
-
 /* Of those that are given, apart from addresses and secrets. */
 uint64_t settings_hash(const struct job *job);
 
 void settings_set_defaults(struct job *job);
+/* Sets the key unless the user has given it. The value must be valid. */
+void setting_set_default(struct job *job, const char *key, const char *value);
 void settings_free(struct job *job);
 
 enum scope { SCOPE_WHOLE_JOB, SCOPE_STATE_ONLY, SCOPE_STATE_AND_SINK };

@@ -5,11 +5,10 @@
 
 #define AT(member) offsetof(struct job, member)
 #define DEBEZIUM(key, type, member, help)                                                          \
-    "sink.debezium." key, type, AT(sink.debezium.member), help, .audience = FOR_DEBEZIUM
+    "sink.debezium." key, type, AT(sink.debezium.member), help, .audience = FOR_FORMATS
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 const char *const mode_names[] = {"initial", "snapshot", "tail", NULL};
-const char *const format_names[] = {"json", "csv", "flat", "debezium", "canal", "maxwell", NULL};
 static const char *const tls_modes[] = {"disabled",  "preferred",       "required",
                                         "verify-ca", "verify-identity", NULL};
 
@@ -27,7 +26,7 @@ const struct setting settings[] = {
     {"sink.url", SETTING_TEXT, AT(sink.url),
      "Where events go: " SINK_FORMS ".",
      .fallback = "-", .option = "--sink", .placeholder = "URL"},
-    {"sink.format", SETTING_CHOICE, AT(sink.format),
+    {"sink.format", SETTING_CHOICE, AT(sink.format_index),
      "The form of an event.",
      .fallback = "json", .option = "--format", .placeholder = "NAME", .choices = format_names,
      .audience = FOR_EVENTS},
@@ -143,13 +142,13 @@ const struct setting settings[] = {
 
     {"sink.partitionBy", SETTING_CHOICE, AT(sink.partition_by),
      "What picks a message's partition; by default none for canal, and database for maxwell.",
-     .choices = CHOICES("none", "database", "table", "key"), .audience = FOR_DIALECTS},
+     .choices = CHOICES("none", "database", "table", "key"), .audience = FOR_FORMATS},
     {"sink.timeZone", SETTING_TEXT, AT(sink.time_zone),
      "The zone in which a TIMESTAMP is shown, such as Asia/Shanghai or +08:00; by default UTC.",
-     .audience = FOR_DIALECTS},
+     .audience = FOR_FORMATS},
     {"sink.bootstrap", SETTING_FLAG, AT(sink.bootstraps),
      "Whether copied rows are Maxwell's bootstrap records, rather than inserts.",
-     .fallback = "true", .audience = FOR_MAXWELL},
+     .fallback = "true", .audience = FOR_FORMATS},
 
     {DEBEZIUM("keySchemas", SETTING_FLAG, key_schemas, "Whether each key has its schema."),
      .fallback = "true"},
@@ -220,38 +219,38 @@ const struct setting settings[] = {
      "Begin a new file once its first event is this old.",
      .min = 1, .max = 31536000, .audience = FOR_FILES},
     {"sink.delimiter", SETTING_TEXT, AT(sink.csv.delimiter),
-     "The character between CSV cells.", .fallback = ",", .audience = FOR_CSV},
+     "The character between CSV cells.", .fallback = ",", .audience = FOR_FORMATS},
     {"sink.header", SETTING_FLAG, AT(sink.csv.header),
-     "Whether a CSV file begins with the columns' names.", .fallback = "true", .audience = FOR_CSV},
+     "Whether a CSV file begins with the columns' names.", .fallback = "true", .audience = FOR_FORMATS},
     {"sink.nullFormat", SETTING_TEXT, AT(sink.csv.null_format),
      "The CSV cell for NULL; by default an empty one. A value that reads the same is in quotes.",
-     .may_be_empty = true, .audience = FOR_CSV},
+     .may_be_empty = true, .audience = FOR_FORMATS},
     {"sink.encoding", SETTING_TEXT, AT(sink.csv.encoding),
-     "The encoding of CSV, by iconv's name.", .fallback = "UTF-8", .audience = FOR_CSV},
+     "The encoding of CSV, by iconv's name.", .fallback = "UTF-8", .audience = FOR_FORMATS},
     {"sink.escapeFormulas", SETTING_FLAG, AT(sink.csv.escapes_formulas),
      "Put an apostrophe before CSV text that a spreadsheet would run as a formula.",
-     .audience = FOR_CSV},
+     .audience = FOR_FORMATS},
     {"sink.dialect", SETTING_CHOICE, AT(sink.csv.dialect),
      "When a CSV cell has quotes: as the standard says, as DataX's csv has them, or never.",
      .fallback = "rfc4180", .choices = CHOICES("rfc4180", "datax-csv", "datax-text"),
-     .audience = FOR_CSV},
+     .audience = FOR_FORMATS},
     {"sink.lineEnd", SETTING_TEXT, AT(sink.csv.line_end),
-     "What ends a CSV line; by default a carriage return and a line feed.", .audience = FOR_CSV},
+     "What ends a CSV line; by default a carriage return and a line feed.", .audience = FOR_FORMATS},
     {"sink.headerNames", SETTING_TEXTS, AT(sink.csv.header_names),
      "The cells of the header, in place of the columns' names.", .may_be_empty = true,
-     .keeps_blanks = true, .audience = FOR_CSV},
+     .keeps_blanks = true, .audience = FOR_FORMATS},
     {"sink.base64", SETTING_FLAG, AT(sink.csv.base64),
      "Whether bytes in CSV are in base64, rather than as they are.", .fallback = "true",
-     .audience = FOR_CSV},
+     .audience = FOR_FORMATS},
     {"sink.dateFormat", SETTING_TEXT, AT(sink.csv.date_format),
-     "A Java pattern for a DATE in CSV, such as yyyy/MM/dd.", .audience = FOR_CSV},
+     "A Java pattern for a DATE in CSV, such as yyyy/MM/dd.", .audience = FOR_FORMATS},
     {"sink.timeFormat", SETTING_TEXT, AT(sink.csv.time_format),
-     "The same for a TIME.", .audience = FOR_CSV},
+     "The same for a TIME.", .audience = FOR_FORMATS},
     {"sink.datetimeFormat", SETTING_TEXT, AT(sink.csv.datetime_format),
-     "The same for a DATETIME and a TIMESTAMP.", .audience = FOR_CSV},
+     "The same for a DATETIME and a TIMESTAMP.", .audience = FOR_FORMATS},
     {"sink.opColumn", SETTING_TEXT, AT(sink.csv.op_column),
      "The name of a first CSV column for the operation; by default _op, or none in mode snapshot.",
-     .audience = FOR_CSV},
+     .audience = FOR_FORMATS},
 
     {"sink.password", SETTING_TEXT, AT(sink.password),
      "The target database's password.", .may_be_empty = true, .audience = FOR_DATABASES},

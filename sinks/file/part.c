@@ -71,12 +71,15 @@ bool part_checksum(int fd, uint64_t length, uint32_t *checksum)
 
 bool part_is_plain_json(const struct output *output)
 {
-    return output->all->settings->format != FORMAT_CSV && !output->all->settings->compression;
+    return output->all->settings->format->framing == FRAMING_JSON_LINES &&
+           !output->all->settings->compression;
 }
 
 /* Someone else's last line may lack its end, and our first event must not join it. */
 static bool end_last_line(struct output *output)
 {
+    if (output->all->settings->format->framing == FRAMING_BINARY)
+        return true;
     char last = '\n';
     if (output->length && !output->all->settings->compression &&
         !file_read_at(output->fd, &last, 1, output->length - 1))

@@ -235,6 +235,16 @@ static void canal_close(struct encoder *encoder)
     buffer_free(&((struct canal_encoder *)encoder)->text);
 }
 
-const struct event_format canal_format = {sizeof(struct canal_encoder), canal_emit,
-                                          .close = canal_close, .wants = canal_wants,
-                                          .reads_marks = true};
+static const struct encoder_ops ops = {.size = sizeof(struct canal_encoder),
+                                       .emit = canal_emit,
+                                       .close = canal_close,
+                                       .wants = canal_wants,
+                                       .reads_marks = true};
+
+const struct format_type canal_format = {
+    .name = "canal",
+    .encoder = &ops,
+    .settings = (const char *const[]){"sink.partitionBy", "sink.timeZone", NULL},
+    .validate = format_refuse_tombstones,
+    .keys = KEYS_NEVER,
+};

@@ -282,3 +282,60 @@ bool csv_add_change(struct csv *csv, const struct csv_layout *layout, const stru
     return add_record(csv, layout->width, change->op, table,
                       change->after ? change->after : change->before, out, err);
 }
+
+static bool csv_validate(struct job *job, struct error *err)
+{
+    struct csv_settings *csv = &job->sink.csv;
+    if (job_sends_messages(job) || job->sink.schema_changes)
+        return error_set(err, ERROR_SETUP,
+                         "the format csv is for the rows of files and standard output, so neither "
+                         "for Kafka nor for sink.schemaChanges. Use json");
+    if (text_equal(csv->delimiter, "\\t"))
+        string_replace(&csv->delimiter, "\t");
+    if (!csv->op_column && job->mode != MODE_SNAPSHOT)
+        csv->op_column = string_copy("_op");
+    if (csv->dialect == CSV_UNQUOTED)
+        return true;
+    if (csv->delimiter[utf8_char_length(csv->delimiter)] || strpbrk(csv->delimiter, "\"\r\n"))
+        return error_set(err, ERROR_SETUP,
+                         "sink.delimiter must be one character, and no quote or line end");
+    if (csv->null_format &&
+        (strpbrk(csv->null_format, "\"\r\n") || strstr(csv->null_format, csv->delimiter)))
+        return error_set(
+            err, ERROR_SETUP,
+            "sink.nullFormat is written bare, so it cannot hold the delimiter, a quote "
+            "or a line end");
+    return true;
+}
+
+static void csv_describe(const struct job *job, struct buffer *out)
+{
+    const struct csv_settings *csv = &job->sink.csv;
+    buffer_printf(out, "csv in %s, delimiter '%s', nullFormat '%s', opColumn '%s'%s%s; ",
+                  csv->encoding, csv->delimiter, csv->null_format ? csv->null_format : "",
+                  csv->op_column ? csv->op_column : "", csv->header ? ", header" : "",
+                  csv->escapes_formulas ? ", escapeFormulas" : "");
+    if (csv->dialect || setting_given(job, "sink.lineEnd"))
+        buffer_printf(out, "dialect %d, lineEnd '%s'; ", csv->dialect, csv->line_end);
+}
+
+static bool csv_only_appends(const struct job *job)
+{
+    return !job->sink.csv.op_column;
+}
+
+const struct format_type csv_format = {
+    .name = "csv",
+    .settings =
+        (const char *const[]){"sink.delimiter", "sink.header", "sink.nullFormat", "sink.encoding",
+                              "sink.escapeFormulas", "sink.dialect", "sink.lineEnd",
+                              "sink.headerNames", "sink.base64", "sink.dateFormat",
+                              "sink.timeFormat", "sink.datetimeFormat", "sink.opColumn", NULL},
+    .defaults = (const struct setting_default[]){{"sink.lineEnd", "\r\n"}, {0}},
+    .validate = csv_validate,
+    .describe = csv_describe,
+    .framing = FRAMING_TEXT_LINES,
+    .is_tabular = true,
+    .needs_whole_rows = true,
+    .only_appends = csv_only_appends,
+};

@@ -4,25 +4,20 @@
 
 struct encoder *encoder_new(const struct job *job)
 {
-    static const struct event_format *const formats[] = {[FORMAT_JSON] = &json_format,
-                                                         [FORMAT_FLAT] = &flat_format,
-                                                         [FORMAT_DEBEZIUM] = &debezium_format,
-                                                         [FORMAT_CANAL] = &canal_format,
-                                                         [FORMAT_MAXWELL] = &maxwell_format};
-    const struct event_format *format = formats[job->sink.format];
-    struct encoder *encoder = memory_zeroed(1, format->size);
-    encoder->format = format;
+    const struct encoder_ops *ops = job->sink.format->encoder;
+    struct encoder *encoder = memory_zeroed(1, ops->size);
+    encoder->ops = ops;
     encoder->job = job;
     encoder->options.zero_dates_as_null = job->sink.zero_dates == ZERO_DATES_NULL;
-    if (format->open)
-        format->open(encoder);
+    if (ops->open)
+        ops->open(encoder);
     return encoder;
 }
 
 void encoder_free(struct encoder *encoder)
 {
-    if (encoder->format->close)
-        encoder->format->close(encoder);
+    if (encoder->ops->close)
+        encoder->ops->close(encoder);
     buffer_free(&encoder->options.scratch);
     free(encoder->spare);
     free(encoder);
@@ -30,21 +25,21 @@ void encoder_free(struct encoder *encoder)
 
 void encoder_serve(struct encoder *encoder, struct sink *sink)
 {
-    sink->reads_marks = encoder->format->reads_marks;
-    sink->wants = encoder->format->wants;
+    sink->reads_marks = encoder->ops->reads_marks;
+    sink->wants = encoder->ops->wants;
     sink->wanter = encoder;
 }
 
 void encoder_save(struct encoder *encoder, cJSON *mark)
 {
-    if (encoder->format->save)
-        encoder->format->save(encoder, mark);
+    if (encoder->ops->save)
+        encoder->ops->save(encoder, mark);
 }
 
 void encoder_restore(struct encoder *encoder, const cJSON *mark)
 {
-    if (encoder->format->restore)
-        encoder->format->restore(encoder, mark);
+    if (encoder->ops->restore)
+        encoder->ops->restore(encoder, mark);
 }
 
 void encoder_start_batch(struct encoder *encoder, int64_t now_ms)
@@ -56,17 +51,28 @@ void encoder_start_batch(struct encoder *encoder, int64_t now_ms)
 bool encoder_emit(struct encoder *encoder, const struct change *change,
                   struct record_writer *records, struct error *err)
 {
-    return encoder->format->emit(encoder, change, records, err);
+    return encoder->ops->emit(encoder, change, records, err);
 }
 
 bool encoder_conclude(struct encoder *encoder, struct record_writer *records, struct error *err)
 {
-    return !encoder->format->conclude || encoder->format->conclude(encoder, records, err);
+    return !encoder->ops->conclude || encoder->ops->conclude(encoder, records, err);
 }
 
 bool encoder_beat(struct encoder *encoder, struct record_writer *records, struct error *err)
 {
-    return !encoder->format->beat || encoder->format->beat(encoder, records, err);
+    return !encoder->ops->beat || encoder->ops->beat(encoder, records, err);
+}
+
+bool format_refuse_setting(const struct job *job, const char *key, struct error *err)
+{
+    return error_set(err, ERROR_SETUP, "the format %s has no %s. Take that out",
+                     job->sink.format->name, key);
+}
+
+bool format_refuse_tombstones(struct job *job, struct error *err)
+{
+    return !job->sink.tombstones || format_refuse_setting(job, "sink.tombstones", err);
 }
 
 void add_string(struct buffer *out, const char *before, const char *text)
@@ -96,7 +102,7 @@ bool encoder_check_whole(const struct encoder *encoder, const struct change *cha
                              "a row image of %s.%s lacks the column %s, which the format %s would "
                              "show as NULL. Set binlog_row_image to FULL, and copy the table again",
                              table->db, table->name, table->columns[i].name,
-                             format_names[encoder->job->sink.format]);
+                             encoder->job->sink.format->name);
     return true;
 }
 

@@ -78,5 +78,20 @@ static void flat_restore(struct encoder *encoder, const cJSON *mark)
     ((struct flat_encoder *)encoder)->sequence = json_get_u64(mark, MARK_FLAT_SEQUENCE);
 }
 
-const struct event_format flat_format = {sizeof(struct flat_encoder), flat_emit, .save = flat_save,
-                                         .restore = flat_restore};
+static bool flat_validate(struct job *job, struct error *err)
+{
+    return !job->sink.schema_changes || format_refuse_setting(job, "sink.schemaChanges", err);
+}
+
+static const struct encoder_ops ops = {.size = sizeof(struct flat_encoder),
+                                       .emit = flat_emit,
+                                       .save = flat_save,
+                                       .restore = flat_restore};
+
+const struct format_type flat_format = {
+    .name = "flat",
+    .encoder = &ops,
+    .validate = flat_validate,
+    .needs_whole_rows = true,
+    .has_keyless_schema_changes = true,
+};

@@ -7,7 +7,7 @@
 
 /* The first member of each format's private struct. */
 struct encoder {
-    const struct event_format *format;
+    const struct encoder_ops *ops;
     const struct job *job;
     struct json_options options;
     int64_t now_ms;
@@ -18,7 +18,7 @@ struct encoder {
 };
 
 /* Only the first two members are required. */
-struct event_format {
+struct encoder_ops {
     size_t size; /* of that struct */
     bool (*emit)(struct encoder *encoder, const struct change *change,
                  struct record_writer *records, struct error *err);
@@ -32,8 +32,10 @@ struct event_format {
     bool reads_marks;
 };
 
-extern const struct event_format json_format, flat_format, debezium_format, canal_format,
-    maxwell_format;
+/* For a format's `validate`: says that it has nothing like that setting, and returns false. */
+bool format_refuse_setting(const struct job *job, const char *key, struct error *err);
+/* The `validate` of a format that has no tombstones. */
+bool format_refuse_tombstones(struct job *job, struct error *err);
 
 static inline void add_number(struct buffer *out, const char *before, uint64_t number)
 {

@@ -122,5 +122,18 @@ static bool json_emit(struct encoder *encoder, const struct change *change,
     return encoder_send_keyed(encoder, change, records, err);
 }
 
-const struct event_format json_format = {sizeof(struct json_encoder), json_emit, .open = json_open,
-                                         .close = json_close};
+/* The default format is stored as no description at all. */
+static void json_describe(const struct job *job, struct buffer *out)
+{
+    (void)job, (void)out;
+}
+
+static const struct encoder_ops ops = {
+    .size = sizeof(struct json_encoder), .open = json_open, .emit = json_emit, .close = json_close};
+
+const struct format_type json_format = {
+    .name = "json",
+    .encoder = &ops,
+    .describe = json_describe,
+    .has_keyless_schema_changes = true,
+};

@@ -5,7 +5,7 @@
 bool lines_open(struct lines *lines, const struct job *job, const cJSON *mark, struct sink *sink,
                 struct error *err)
 {
-    if (job->sink.format == FORMAT_CSV)
+    if (job->sink.format->is_tabular)
         return (lines->csv = csv_new(job, err)) != NULL;
     lines->encoder = encoder_new(job);
     encoder_serve(lines->encoder, sink);

@@ -280,6 +280,21 @@ static void maxwell_close(struct encoder *encoder)
     buffer_free(&((struct maxwell_encoder *)encoder)->text);
 }
 
-const struct event_format maxwell_format = {sizeof(struct maxwell_encoder), maxwell_emit,
-                                            .close = maxwell_close,         .save = maxwell_save,
-                                            .restore = maxwell_restore,     .reads_marks = true};
+static const struct encoder_ops ops = {.size = sizeof(struct maxwell_encoder),
+                                       .emit = maxwell_emit,
+                                       .close = maxwell_close,
+                                       .save = maxwell_save,
+                                       .restore = maxwell_restore,
+                                       .reads_marks = true};
+
+const struct format_type maxwell_format = {
+    .name = "maxwell",
+    .encoder = &ops,
+    .settings = (const char *const[]){"sink.partitionBy", "sink.timeZone", "sink.bootstrap", NULL},
+    .defaults = (const struct setting_default[]){{"sink.onTruncate", "skip"},
+                                                 {"sink.partitionBy", "database"},
+                                                 {0}},
+    .validate = format_refuse_tombstones,
+    .keys = KEYS_ALWAYS, /* it makes one up for a table without one */
+    .marks_snapshot_ends = true,
+};

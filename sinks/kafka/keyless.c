@@ -6,7 +6,7 @@ enum cause { CAUSE_FORMAT, CAUSE_SCHEMA_CHANGE, CAUSE_TABLE, CAUSE_TRUNCATE };
 
 static enum cause cause_for(const struct job *job, const struct table *table)
 {
-    if (job->sink.format == FORMAT_CANAL)
+    if (job->sink.format->keys == KEYS_NEVER)
         return CAUSE_FORMAT;
     return !table ? CAUSE_SCHEMA_CHANGE : !table->key_count ? CAUSE_TABLE : CAUSE_TRUNCATE;
 }
@@ -17,16 +17,20 @@ bool keyless_refuse(const struct job *job, const struct topic *topic, const stru
     static const struct {
         const char *what, *remedy;
     } texts[] = {
-        [CAUSE_FORMAT] = {"the records of the format canal have none", "Use another format"},
+        [CAUSE_FORMAT] = {" have none", "Use another format"},
         [CAUSE_SCHEMA_CHANGE] = {"schema changes have none", "Turn sink.schemaChanges off"},
         [CAUSE_TABLE] = {" has none", "Give the table a key, in the source or in its route"},
         [CAUSE_TRUNCATE] = {"the truncate events of this format have none",
                             "Set sink.onTruncate to skip"}};
     enum cause cause = cause_for(job, table);
-    char *label = table && cause == CAUSE_TABLE ? table_label(table->db, table->name) : NULL;
+    struct buffer records = {0};
+    if (cause == CAUSE_FORMAT)
+        buffer_printf(&records, "the records of the format %s", job->sink.format->name);
+    char *label =
+        table && cause == CAUSE_TABLE ? table_label(table->db, table->name) : buffer_take(&records);
     error_set(err, ERROR_SETUP,
               "the topic %s %s compacted, so it takes only records with a key, and %s%s. %s, or %s",
-              topic->name, topic->exists ? "is" : "would be", label ? label : "", texts[cause].what,
+              topic->name, topic->exists ? "is" : "would be", label, texts[cause].what,
               texts[cause].remedy,
               topic->exists ? "set the topic's cleanup.policy to delete"
                             : "create that topic yourself, with cleanup.policy=delete");
@@ -37,16 +41,15 @@ bool keyless_refuse(const struct job *job, const struct topic *topic, const stru
 /* A truncate may never come, so that is only warned of. */
 static enum verdict judge(const struct job *job, const struct table *table)
 {
-    const struct sink_settings *sink = &job->sink;
+    const struct format_type *format = job->sink.format;
     if (!table)
-        return sink->format == FORMAT_JSON || sink->format == FORMAT_FLAT ? VERDICT_FAIL
-                                                                          : VERDICT_PASS;
-    if (sink->format == FORMAT_MAXWELL) /* It makes up a key where there is none. */
+        return format->has_keyless_schema_changes ? VERDICT_FAIL : VERDICT_PASS;
+    if (format->keys == KEYS_ALWAYS)
         return VERDICT_PASS;
-    if (sink->format == FORMAT_CANAL || (table->column_count && !table->key_count))
+    if (format->keys == KEYS_NEVER || (table->column_count && !table->key_count))
         return VERDICT_FAIL;
-    return sink->format == FORMAT_DEBEZIUM && table->key_count &&
-                   sink->on_truncate == TRUNCATE_EMIT && !sink->debezium.unwrap
+    return table->key_count && job->sink.on_truncate == TRUNCATE_EMIT &&
+                   format->has_keyless_truncates && format->has_keyless_truncates(job)
                ? VERDICT_WARN
                : VERDICT_PASS;
 }

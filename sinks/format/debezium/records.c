@@ -1,6 +1,7 @@
 /* records.c: the format debezium: the records of rows, and heartbeats. */
 #include "common/base/clock.h"
 #include "common/base/java.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "sinks/format/debezium/debezium.h"
 
@@ -297,9 +298,49 @@ static bool debezium_conclude(struct encoder *encoder, struct record_writer *rec
     return transaction_end((struct debezium *)encoder, records, err);
 }
 
-const struct event_format debezium_format = {
-    sizeof(struct debezium),       debezium_emit,
-    .open = debezium_open,         .close = debezium_close,
-    .save = transaction_save,      .restore = transaction_restore,
-    .beat = debezium_beat,         .wants = debezium_wants,
-    .conclude = debezium_conclude, .reads_marks = true};
+static bool debezium_validate(struct job *job, struct error *err)
+{
+    struct sink_settings *sink = &job->sink;
+    bool to_kafka = job_sends_messages(job);
+    job->transforms.has_secrets |= debezium_has_column_rules(&sink->debezium);
+    sink->tombstones |= !setting_given(job, "sink.tombstones") && !sink->debezium.unwrap;
+    sink->schema_changes |=
+        to_kafka && !job_has_queries(job) && !setting_given(job, "sink.schemaChanges");
+    if (!to_kafka && (sink->debezium.heartbeat_ms || sink->debezium.transactions))
+        log_warning("only a kafka:// sink gets heartbeats, and the markers of transactions");
+    return (sink->zero_dates == ZERO_DATES_KEEP ||
+            error_set(err, ERROR_SETUP,
+                      "the format debezium cannot write NULL in a NOT NULL column. Set "
+                      "sink.debezium.adjustDates in place of sink.zeroDates")) &&
+           debezium_resolve(&sink->debezium, err);
+}
+
+static bool has_keyless_truncates(const struct job *job)
+{
+    return !job->sink.debezium.unwrap;
+}
+
+static const struct encoder_ops ops = {.size = sizeof(struct debezium),
+                                       .open = debezium_open,
+                                       .emit = debezium_emit,
+                                       .close = debezium_close,
+                                       .save = transaction_save,
+                                       .restore = transaction_restore,
+                                       .beat = debezium_beat,
+                                       .conclude = debezium_conclude,
+                                       .wants = debezium_wants,
+                                       .reads_marks = true};
+
+const struct format_type debezium_format = {
+    .name = "debezium",
+    .encoder = &ops,
+    .settings = (const char *const[]){"sink.debezium", NULL},
+    .defaults = (const struct setting_default[]){{"sink.onTruncate", "skip"}, {0}},
+    .validate = debezium_validate,
+    .needs_whole_rows = true,
+    .allows_null_keys = true,
+    .marks_snapshot_ends = true,
+    .announces_tables = true,
+    .tolerates_kafka_settings = true,
+    .has_keyless_truncates = has_keyless_truncates,
+};

@@ -1,0 +1,60 @@
+/* format_type.h: the descriptor of an output format.
+ *
+ * A descriptor says which settings a format takes and what it can do, so code outside the format
+ * asks for a capability and never for a name. Each format defines its descriptor in sinks/format/,
+ * where formats.c lists them all. */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/error.h"
+
+struct job;
+
+/* How the records in a file or a stream are separated. */
+enum record_framing {
+    FRAMING_JSON_LINES, /* one JSON object on each line, in UTF-8 */
+    FRAMING_TEXT_LINES, /* lines in an encoding that the user chooses */
+    FRAMING_BINARY,     /* by the format itself: sinks neither look for line ends nor add them */
+};
+
+/* Which messages about rows have a key. */
+enum message_keys { KEYS_OF_KEYED_TABLES, KEYS_ALWAYS, KEYS_NEVER };
+
+/* A value, as a user would write it, for a setting that the job leaves out. */
+struct setting_default {
+    const char *key, *value;
+};
+
+/* Only `name` and `encoder` are required. */
+struct format_type {
+    const char *name;
+    const struct encoder_ops *encoder; /* see sinks/format/format.h */
+
+    /* The FOR_FORMATS settings that it takes, as keys or whole sections, ending with NULL. */
+    const char *const *settings;
+    const struct setting_default *defaults; /* ends with a NULL key */
+    /* Checks the job's settings against each other, and sets the defaults that depend on others. */
+    bool (*validate)(struct job *job, struct error *err);
+    /* Appends the settings that decide a file's bytes, each group followed by "; ". The text is
+     * stored, and compared when the job resumes. Without this function it is the format's name. */
+    void (*describe)(const struct job *job, struct buffer *out);
+
+    enum record_framing framing;
+    enum message_keys keys;
+    bool is_tabular;       /* a file holds one table with fixed columns: see layout.h */
+    bool needs_whole_rows; /* it cannot express that a row image lacks a column */
+    bool allows_null_keys;
+    bool marks_snapshot_ends; /* it needs the first and last rows of a snapshot marked */
+    bool announces_tables;    /* with sink.schemaChanges, a snapshot begins with definitions */
+    bool has_keyless_schema_changes;
+    /* Kafka's settings only draw a warning with another sink, so that a job that was imported from
+     * a connector can be tried out on a file. */
+    bool tolerates_kafka_settings;
+    bool (*has_keyless_truncates)(const struct job *job);
+    /* Whether the output has no way to say that a row has changed. */
+    bool (*only_appends)(const struct job *job);
+};
+
+/* Every format and its name, in the same order and ending with NULL. */
+extern const struct format_type *const format_types[];
+extern const char *const format_names[];
