@@ -6,7 +6,8 @@
 #include "common/base/text.h"
 #include "common/config/routes.h"
 
-/* The same before and after the job has made its directories. Gives it with a slash at the end. */
+/* Returns the absolute path with a slash at the end. Only the part that exists is resolved, so the
+ * result is the same before and after the job has made its directories. */
 static char *make_absolute(const char *directory)
 {
     size_t length = strlen(directory);
@@ -43,7 +44,7 @@ void naming_free(struct naming *naming)
     free(naming->template);
 }
 
-/* Dots too, so that {db}.{table} never gives two tables one name. */
+/* Dots are escaped too, so that {db}.{table} never gives two tables one name. */
 static char *escape(const char *name)
 {
     struct buffer escaped = {0};
@@ -69,7 +70,7 @@ char *naming_path(const struct naming *naming, const char *name)
     return buffer_take(&path);
 }
 
-/* Of such as .csv.gz, or else the end. */
+/* Finds where a name's extensions begin, such as .csv.gz; or else the name's end. */
 static const char *find_endings(const char *name)
 {
     static const char *const packed[] = {".gz", ".zst", NULL};

@@ -13,13 +13,14 @@ struct naming {
 void naming_init(struct naming *naming, const char *path);
 void naming_free(struct naming *naming);
 
-/* All three are for the caller to free. */
+/* The next three return text for the caller to free. */
 
-/* Below the directory. A table's name can neither leave that nor hide a file. */
+/* Returns the name of a table's file, below the directory. A table's name is escaped, so it can
+ * neither leave the directory nor make a hidden file. */
 char *naming_file_of(const struct naming *naming, const struct table *table);
 char *naming_path(const struct naming *naming, const char *name);
-/* Part 0 is the path itself; others are numbered before its endings, and hidden while unfinished.
- */
+/* Part 0 is the path itself. Other parts have their number before the path's extensions, and are
+ * hidden files while they are unfinished. */
 char *path_of_part(const char *path, uint64_t part, bool is_hidden);
-/* The highest that shows in the directory; 0 if none does. */
+/* Returns the highest number among the path's visible parts, or 0 if there are none. */
 uint64_t path_last_part(const char *path);

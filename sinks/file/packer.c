@@ -5,7 +5,7 @@
 
 enum { GZIP_LEVEL = 3, ZSTD_LEVEL = 3 };
 
-/* Given their bound of room, the libraries fail only for want of memory. */
+/* With room for their stated bound, the libraries fail only for want of memory, which gives 0. */
 static size_t pack_gzip(struct packer *packer, const char *text, size_t length)
 {
     if (!packer->context && !(packer->context = libdeflate_alloc_compressor(GZIP_LEVEL)))

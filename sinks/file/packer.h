@@ -1,5 +1,5 @@
-/* packer.h: compresses each write by itself. Both formats read such pieces in a row as one stream,
- * so a file is whole wherever one ends. */
+/* packer.h: compresses each write by itself. Both gzip and zstd read such pieces in a row as one
+ * stream, so a file is whole wherever a piece ends. */
 #pragma once
 
 #include "common/config/job.h"
@@ -11,6 +11,6 @@ struct packer {
     struct buffer packed;
 };
 
-/* The bytes to write, valid until the next call. */
+/* Returns the bytes to write, which are valid until the next call. */
 const struct buffer *packer_pack(struct packer *packer, struct buffer *text);
 void packer_free(struct packer *packer);

@@ -52,7 +52,7 @@ void pending_ops_date(struct pending_ops *pending_ops, uint64_t sequence)
     pthread_mutex_unlock(&pending_ops->mutex);
 }
 
-/* The next checkpoint reports a file that has been moved. */
+/* A missing file is no failure here, because the next checkpoint reports it. */
 static bool sync_path(const char *path, struct error *err)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -1,5 +1,8 @@
-/* pending_operations.h: what is to be done to files around a checkpoint, on the checkpoint writer's
- * thread. */
+/* pending_operations.h: the file operations that go with a checkpoint.
+ *
+ * The pipeline's thread queues them, and the checkpoint writer's thread carries them out: it syncs
+ * files before the checkpoint is saved, and renames or empties files after that. So nothing that a
+ * restart could not undo happens ahead of the saved state. */
 #pragma once
 
 #include <pthread.h>
@@ -11,7 +14,7 @@
 struct pending_op {
     uint64_t sequence; /* of the checkpoint that has to be saved first */
     char *path;
-    char *new_path; /* NULL to empty it */
+    char *new_path; /* NULL to empty the file rather than rename it */
 };
 
 /* Needs its mutex initialised, and the rest zeroed. */
@@ -25,13 +28,13 @@ struct pending_ops {
 void pending_ops_free(struct pending_ops *pending_ops);
 
 void pending_ops_add_sync(struct pending_ops *pending_ops, const char *path);
-/* For the next checkpoint. Takes the paths over. */
+/* Queues a rename or an emptying for the next checkpoint. Takes the paths over. */
 void pending_ops_add(struct pending_ops *pending_ops, char *path, char *new_path);
-/* That checkpoint has this number. */
+/* Gives that checkpoint's number to the operations that have none yet. */
 void pending_ops_date(struct pending_ops *pending_ops, uint64_t sequence);
 
 bool pending_ops_sync(struct pending_ops *pending_ops, struct error *err);
 bool pending_ops_settle(struct pending_ops *pending_ops, uint64_t sequence, struct error *err);
 
-/* By errno. Returns false. */
+/* Sets an error about the path from errno. Returns false. */
 bool file_failed(const char *path, enum error_kind kind, struct error *err);

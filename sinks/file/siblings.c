@@ -9,7 +9,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 
-/* Only files count, and not this run's own. */
+/* Lists the files that begin with the stem, apart from this run's own. */
 static void list(const struct sink_settings *settings, const struct naming *naming,
                  struct strings *paths)
 {

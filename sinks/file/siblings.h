@@ -4,7 +4,8 @@
 #include "common/config/job.h"
 #include "sinks/file/names.h"
 
-/* Each does nothing for any other path. */
+/* For sink.writeMode new, the first fails if there are such files; for truncate, the second removes
+ * them. Neither does anything for a path without {run}. */
 bool siblings_check(const struct sink_settings *settings, const struct naming *naming,
                     struct error *err);
 bool siblings_remove(const struct sink_settings *settings, const struct naming *naming,

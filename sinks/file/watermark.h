@@ -28,7 +28,7 @@ struct watermark {
 bool watermark_open(struct watermark *watermark, const struct sink_request *request,
                     const struct naming *naming, struct error *err);
 
-/* Adds the watermark to a checkpoint's mark. `is_final` moves it up to that checkpoint first. */
+/* Adds the watermark to a checkpoint record. `is_final` moves it up to that checkpoint first. */
 void watermark_flush(struct watermark *watermark, bool is_final, cJSON *mark);
 
 /* Stores as much of the watermark as the checkpoints up to `sequence` cover. */

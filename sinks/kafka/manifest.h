@@ -12,9 +12,9 @@
 
 #define MANIFEST_KEY "manifest"
 
-/* All zeros is empty. */
+/* A zeroed set is empty. */
 struct record_set {
-    struct map records; /* it owns the values */
+    struct map records; /* owns its values */
     uint64_t checksum;  /* which does not depend on the order of the changes */
     uint64_t bytes;     /* of the keys and the values */
 };
@@ -28,8 +28,8 @@ struct manifest {
     uint64_t count, checksum;
 };
 
-/* For the caller to free. */
+/* Returns the set's manifest as JSON, for the caller to free. */
 char *manifest_write(const struct record_set *set, int64_t from);
-/* A damaged one matches no set that has records. */
+/* A damaged manifest matches no set that has records. */
 struct manifest manifest_read(const char *text);
 bool manifest_matches(const struct manifest *manifest, const struct record_set *set);

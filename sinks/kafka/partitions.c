@@ -52,7 +52,8 @@ void partitions_copy_records(struct map *to, const struct map *from)
             free(map_put(to, record->key, string_copy(record->value)));
 }
 
-/* Each has a variant whose name ends in _random, which differs only for an empty key. */
+/* Each partitioner has a variant whose name ends in _random, which differs only for an empty
+ * key. */
 partitioner *partitioner_named(const char *name)
 {
     return text_after(name, "consistent") ? rd_kafka_msg_partitioner_consistent

@@ -8,11 +8,11 @@
 
 #include "sinks/kafka/topics.h"
 
-/* Followed by the topic's name. */
+/* The key of a topic's state record is this and the topic's name. */
 #define RECORD_TOPIC "topic:"
 
 /* Sets how many of the topic's partitions are used, from the state records in `saved`. Puts the
- * topic's record in `changes` if it is news, or if `rewrites`. */
+ * topic's record in `changes` if the number differs from the saved one, or if `rewrites`. */
 void partitions_settle(struct topic *topic, const struct job *job, const struct map *saved,
                        bool rewrites, struct map *changes);
 /* Copies those among the state records that are about topics. */
@@ -21,5 +21,5 @@ void partitions_copy_records(struct map *to, const struct map *from);
 /* Has the signature of librdkafka's own partitioners. */
 typedef int32_t partitioner(const rd_kafka_topic_t *topic, const void *key, size_t length,
                             int32_t count, void *topic_opaque, void *message_opaque);
-/* For a value of the property `partitioner`, and keys that are not empty. */
+/* Returns the function that a value of the property `partitioner` names, for non-empty keys. */
 partitioner *partitioner_named(const char *name);

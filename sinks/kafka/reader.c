@@ -24,7 +24,7 @@ bool kafka_reader_open(struct kafka_reader *reader, struct kafka_client *client,
 {
     *reader = (struct kafka_reader){
         .client = client, .name = name, .look_due_ms = clock_steady_ms() + LOOK_INTERVAL_MS};
-    /* Fetches are small, since on a slow link only a whole one shows progress. */
+    /* Fetches are small, because on a slow link only a completed fetch shows progress. */
     reader->consumer = kafka_quiet_handle(
         RD_KAFKA_CONSUMER, rd_kafka_conf_new(), &client->job->sink,
         PROPERTIES("isolation.level", "read_committed", "enable.partition.eof", "true",
@@ -47,7 +47,7 @@ bool kafka_reader_bounds(struct kafka_reader *reader, int64_t *first, int64_t *e
 {
     enum { TRY_MS = 3000, PAUSE_MS = 50 };
     int64_t deadline_ms = clock_steady_ms() + KAFKA_REQUEST_TIMEOUT_MS;
-    /* A new topic's leader may not yet know that it is. */
+    /* The leader of a new topic may not yet know that it is the leader. */
     for (rd_kafka_resp_err_t code;
          (code = rd_kafka_query_watermark_offsets(reader->consumer, reader->name, PARTITION, first,
                                                   end, TRY_MS));) {

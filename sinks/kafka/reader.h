@@ -1,11 +1,12 @@
 /* reader.h: reads the committed records of partition 0 of one topic, from a chosen offset.
  *
- * It uses librdkafka's simple consumer, since the other needs a group, and so an ACL for that. */
+ * It uses librdkafka's simple consumer, because the high-level one needs a consumer group, and so
+ * an ACL for that group. */
 #pragma once
 
 #include "common/kafka/client.h"
 
-/* All zeros is closed. */
+/* A zeroed reader is closed. */
 struct kafka_reader {
     struct kafka_client *client;
     const char *name; /* of the topic; borrowed */

@@ -83,8 +83,9 @@ static void copy_records(const struct kafka_state *state, struct map *records)
     map_free(records, free);
     MAP_EACH(record, &state->log.set.records)
         map_put(records, record->key, string_copy(record->value));
-    /* The caller removes what it does not want, and only a commit makes the topic usable again. So
-     * there must be something to remove, even if every record has expired. */
+    /* The caller removes the records that it does not want, and only that commit makes an
+     * incomplete topic usable again. So it must get something to remove, even if every record has
+     * expired. */
     if (!state_log_is_complete(&state->log))
         map_put(records, MANIFEST_KEY, string_copy("{}"));
 }
@@ -120,7 +121,7 @@ bool kafka_state_recall(struct kafka_state *state, struct map *records, struct e
     return await_rival(state, err) && is_still_ours(state, err);
 }
 
-/* Within a transaction, which it begins if need be. A NULL value is a tombstone. */
+/* Sends a state record in the open transaction, or in a new one. A NULL value is a tombstone. */
 static bool produce(struct kafka_state *state, const char *key, const char *value,
                     struct error *err)
 {
@@ -138,7 +139,8 @@ bool kafka_state_needs_repair(const struct kafka_state *state)
     return kafka_reader_first(&state->log.reader) > state->base;
 }
 
-/* Rewrites so make up at most half of what is written, however large the state is. */
+/* Whether enough has been written since the base to justify a rewrite. The threshold keeps rewrites
+ * to at most half of what is written, however large the state is. */
 static bool has_outgrown_base(const struct kafka_state *state)
 {
     enum { OFFSET_BYTES = 80, LEAST_BYTES = 256 << 10, GROWTH = 3 }; /* a marker has 78 bytes */
@@ -165,7 +167,7 @@ static bool begin_rewrite(struct kafka_state *state, struct error *err)
     return produce(state, OWNER_KEY, state->claim, err);
 }
 
-/* A part at a time, so that no transaction is held up for long, even on a slow link. */
+/* Writes the next part of the records. Parts keep each transaction short, even on a slow link. */
 static bool continue_rewrite(struct kafka_state *state, struct error *err)
 {
     enum { PART_BYTES = 256 << 10 };
@@ -212,7 +214,8 @@ bool kafka_state_commit(struct kafka_state *state, const struct map *changes, st
     return ok;
 }
 
-/* It has no manifest, since the last owner may have committed more than has been read. */
+/* A claim is committed without a manifest, because the last owner may have committed more than this
+ * process has read. */
 static bool commit_claim(struct kafka_state *state, struct error *err)
 {
     free(state->claim);
@@ -221,7 +224,7 @@ static bool commit_claim(struct kafka_state *state, struct error *err)
            kafka_transaction_commit(state->topics->client, err);
 }
 
-/* A short run may have too few checkpoints to finish a rewrite. */
+/* Does a whole rewrite at the start, because a short run may have too few checkpoints for one. */
 static bool rewrite_if_due(struct kafka_state *state, struct error *err)
 {
     if (!state_log_is_complete(&state->log) || state->is_discarded || !is_rewrite_due(state))

@@ -17,26 +17,26 @@ struct kafka_state {
     struct state_log log;
     char *claim; /* this process's owner record */
 
-    /* What the state directory has. Its records are borrowed until the recall. */
+    /* The state directory's records, which are borrowed until the recall. */
     const struct map *mirror;
     bool is_mirrored;      /* the topic had the state at the directory's last checkpoint */
-    uint64_t own_sequence; /* of that checkpoint, if it did not */
+    uint64_t own_sequence; /* that checkpoint's number, unless is_mirrored */
     bool is_discarded;     /* whatever the topic has is about to be removed */
 
     int64_t base;        /* the offset from which the topic has every current record */
-    uint64_t base_bytes; /* that had been read by then */
+    uint64_t base_bytes; /* log.bytes when the reader was at that offset */
     struct {
         bool is_underway;
         int64_t base;
         uint64_t base_bytes;
-        struct strings keys; /* that are still to be written */
+        struct strings keys; /* of the records that are still to be written again */
     } rewrite;
 };
 
 void kafka_state_init(struct kafka_state *state, struct topics *topics,
                       const struct sink_request *request);
 
-/* These three are the sink's operations of the same names. */
+/* These three implement struct sink_state_store. */
 bool kafka_state_recall(struct kafka_state *state, struct map *records, struct error *err);
 bool kafka_state_claim(struct kafka_state *state, struct map *records, struct error *err);
 bool kafka_state_commit(struct kafka_state *state, const struct map *changes, struct error *err);

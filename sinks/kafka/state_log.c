@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-/* The patience is librdkafka's own for one request. */
+/* PATIENCE_MS is as long as librdkafka itself waits for one request. */
 enum { POLL_MS = 100, PATIENCE_MS = 60000, TAIL_OFFSETS = 1024, LONG_READ_OFFSETS = 100000 };
 
 /* The state directory's records, and whether the topic has been seen to pass through them. */
@@ -43,7 +43,8 @@ static void compare_with_mirror(struct mirror *mirror, const char *key, const ch
     mirror->has_met_position |= text_equal(key, RECORD_POSITION);
 }
 
-/* Takes the message over. `mirror` may be NULL. */
+/* Notes an owner record, and if `applies` puts any other in the set. Destroys the message. `mirror`
+ * may be NULL. */
 static bool take(struct state_log *log, rd_kafka_message_t *message, bool applies,
                  struct mirror *mirror, struct error *err)
 {
@@ -157,7 +158,8 @@ static bool read_current(struct state_log *log, const struct map *mirror, struct
     do {
         if (!read_from(log, log->end - span, NULL, err))
             return false;
-        /* Each span covers the last again, so a large part of the topic is not worth a try. */
+        /* Each wider span reads the last one again, so once a span would be a large part of the
+         * topic, the whole topic is read. */
         span *= WIDENING;
         span = span * WIDENING < log->end - log->first ? span : log->end;
     } while (!log->has_manifest && !log->has_records && log->from > log->first);

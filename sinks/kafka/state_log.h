@@ -8,19 +8,19 @@
 #include "sinks/kafka/manifest.h"
 #include "sinks/kafka/reader.h"
 
-/* Set the first member, and zero the rest. */
+/* A zeroed log is empty, and needs its `ownership` before it is loaded. */
 struct state_log {
     struct ownership *ownership; /* takes note of each owner record that is read */
     struct kafka_reader reader;
     rd_kafka_message_t *unread; /* has been fetched, and is the next to be read */
     int64_t first, end;         /* the topic's bounds, as of the load */
-    int64_t from, next;         /* the offsets that have been read */
+    int64_t from, next;         /* the range of offsets that has been read */
     uint64_t bytes;             /* of the keys and values that have been read */
 
     struct record_set set;
     struct manifest manifest;
-    bool has_manifest; /* and no record of the set has been read since */
-    bool has_records;  /* one of the set, or its removal, has been read */
+    bool has_manifest; /* one has been read, and no record of the set since */
+    bool has_records;  /* a record of the set, or its removal, has been read */
     bool has_owner;
     bool has_all_history; /* the set comes from every change that the topic ever had */
 };
@@ -36,7 +36,8 @@ bool state_log_read(struct state_log *log, int wait_ms, struct error *err);
 /* Reads what has arrived, for its owner records only. The owner keeps the set current itself. */
 bool state_log_skim(struct state_log *log, struct error *err);
 
-/* Both hold after a load and at a claim, since those end between transactions. */
+/* Whether the set has every current record. This and state_log_base are valid only after a load or
+ * a claim, because those end between transactions. */
 bool state_log_is_complete(const struct state_log *log);
 /* The offset from which a reader gets the same set. */
 int64_t state_log_base(const struct state_log *log);

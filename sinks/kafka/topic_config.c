@@ -14,8 +14,8 @@ static const rd_kafka_ConfigResource_t **resources_of(rd_kafka_event_t *reply, s
                                              rd_kafka_event_DescribeConfigs_result(reply), count);
 }
 
-/* For rd_kafka_event_destroy. A refusal is a reply without the settings, but a passing fault gives
- * NULL. */
+/* Asks for the topics' settings, and returns the reply for rd_kafka_event_destroy. A refusal gives
+ * a reply without the settings, and a transient fault gives NULL. */
 static rd_kafka_event_t *describe(const struct kafka_client *client, char *const *names,
                                   size_t count, struct error *err)
 {
@@ -45,7 +45,7 @@ static rd_kafka_event_t *describe(const struct kafka_client *client, char *const
     return NULL;
 }
 
-/* NULL if the brokers have not said. */
+/* Returns a topic's setting, or NULL if the brokers have not said. */
 static const char *setting_of(rd_kafka_event_t *reply, const char *topic, const char *name)
 {
     size_t count, entry_count = 0;
@@ -60,7 +60,7 @@ static const char *setting_of(rd_kafka_event_t *reply, const char *topic, const 
     return NULL;
 }
 
-/* `wanted` is what the job gives a new topic, which one that it has found need not have. */
+/* `wanted` has the settings that the job gives a new topic. An existing topic may have others. */
 static void learn(struct topic *topic, rd_kafka_event_t *reply, const struct map *wanted)
 {
     const char *most = setting_of(reply, topic->name, "max.message.bytes");

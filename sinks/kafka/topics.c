@@ -15,7 +15,6 @@ static const char *id_of(const struct table *table)
     return !table ? "the schema changes" : table->topic ? table->topic : table->id;
 }
 
-/* Or NULL. */
 static struct topic *find(const struct topics *topics, const char *id)
 {
     struct topic *topic = map_get(&topics->by_table, id);
@@ -27,7 +26,7 @@ struct topic *topics_find(const struct topics *topics, const struct table *table
     return find(topics, id_of(table));
 }
 
-/* Sharing is what a rewrite is for. */
+/* Two tables may share a topic only if a rewrite has given one of them its name. */
 static bool register_name(struct topics *topics, const char *id, const char *name,
                           bool is_rewritten, struct error *err)
 {
@@ -186,7 +185,7 @@ static const struct topic *first_missing(const struct topics *topics)
     return NULL;
 }
 
-/* It stands for errorLimit.topic. */
+/* Returns a stand-in for a table, whose topic is errorLimit.topic. */
 static struct table dead_letters(const struct topics *topics)
 {
     return (struct table){.topic = topics->client->job->error_limit.topic};

@@ -35,7 +35,8 @@ bool kafka_transactions_init(struct kafka_client *client, struct error *err)
     return true;
 }
 
-/* Takes the error over. A message's own failure says more, if there was one. */
+/* Reports and destroys the library's error, and returns false. If a message has failed, that is
+ * reported instead, because it says more. */
 static bool fail(struct kafka_client *client, rd_kafka_error_t *error, struct error *err)
 {
     if (kafka_client_poll(client, 0, err))
@@ -55,7 +56,7 @@ bool kafka_transaction_begin(struct kafka_client *client, struct error *err)
     return !error || fail(client, error, err);
 }
 
-/* A commit would flush too, but look only every 10 ms whether that is done. */
+/* The library's commit flushes too, but looks only every 10 ms whether that is done. */
 static void flush_briskly(struct kafka_client *client)
 {
     enum { MOST_MS = 50 };

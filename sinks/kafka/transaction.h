@@ -1,14 +1,14 @@
-/* transaction.h: a producer's transactions. After a failure, only closing it is left. */
+/* transaction.h: a producer's transactions. After a failure, the producer can only be closed. */
 #pragma once
 
 #include "common/kafka/client.h"
 
 /* Fences whichever producer last had this job's id, and ends its open transaction. */
 bool kafka_transactions_init(struct kafka_client *client, struct error *err);
-/* Does nothing if one is open. */
+/* Does nothing if a transaction is open. */
 bool kafka_transaction_begin(struct kafka_client *client, struct error *err);
-/* After a failure it may or may not have committed. */
+/* After a failure, the transaction may or may not have committed. */
 bool kafka_transaction_commit(struct kafka_client *client, struct error *err);
-/* Tries briefly, so that readers need not wait for the transaction to time out. False if one is
- * open and the brokers have not confirmed its end. */
+/* Tries briefly to abort, so that readers need not wait for the transaction to time out. False if
+ * one is open and the brokers have not confirmed its end. */
 bool kafka_transaction_abandon(struct kafka_client *client);
