@@ -13,6 +13,7 @@
 #include "common/base/log.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "common/model/records.h"
 #include "common/state/lookup.h"
 #include "common/state/state.h"
@@ -204,7 +205,7 @@ static bool run(struct verification *verify, bool *is_equal, struct error *err)
 int command_verify(struct invocation *invocation)
 {
     struct error err;
-    if (job_has_queries(&invocation->job)) {
+    if (!job_source_kind(&invocation->job)->mirrors_tables) {
         error_set(&err, ERROR_SETUP,
                   "verify compares tables, and this job has queries. For a DataX job, add --mode "
                   "initial");

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 
 /* A pipe or a device, such as /dev/null, cannot be cut back. */
 static bool is_stream(const char *path)
@@ -13,7 +14,7 @@ static bool is_stream(const char *path)
 
 bool sink_holds_state(const struct job *job)
 {
-    return (job_writes_database(job) && !job_has_queries(job)) ||
+    return (job_writes_database(job) && job_source_kind(job)->can_resume) ||
            (job->sink.kind == SINK_KAFKA && job->sink.delivery == DELIVERY_EXACTLY_ONCE);
 }
 

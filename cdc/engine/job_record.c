@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/config/settings.h"
+#include "common/config/source_kind.h"
 #include "common/model/records.h"
 #include "common/state/lookup.h"
 #include "common/state/status.h"
@@ -47,7 +48,7 @@ cJSON *job_record_new(const struct job *job, const struct source *source)
 {
     cJSON *record = describe_settings(job);
     json_put_string(record, "name", job->name);
-    if (job_has_queries(job))
+    if (!job_source_kind(job)->mirrors_tables)
         cJSON_AddTrueToObject(record, "queries");
     else
         json_put_string(record, "source", source->server.identity);

@@ -1,5 +1,7 @@
 #include "cdc/engine/retry.h"
 
+#include "common/config/source_kind.h"
+
 #include <assert.h>
 
 enum { FIRST_DELAY_MS = 250, MOST_DOUBLINGS = 30, ATTEMPTS_WITH_AN_END = 8 };
@@ -15,7 +17,7 @@ static int64_t most_attempts(const struct job *job, bool is_established)
 struct retry_decision retry_decide(const struct job *job, struct retry_input input)
 {
     assert(input.failures > 0);
-    if (job_has_queries(job) && input.has_started && !job_can_repeat(job))
+    if (!job_source_kind(job)->can_resume && input.has_started && !job_can_repeat(job))
         return (struct retry_decision){.verdict = RETRY_WOULD_REPEAT};
     if (input.failures >= most_attempts(job, input.is_established))
         return (struct retry_decision){.verdict = RETRY_EXHAUSTED};

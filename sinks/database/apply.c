@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "sinks/database/inspect.h"
 
 /* Longer lists make MySQL's optimiser give up on the index. */
@@ -295,7 +296,7 @@ bool target_transaction_apply(struct target_transaction *transaction,
             smaller(smaller((size_t)job->sink.batch_bytes, STATEMENT_BYTES), conn->most_bytes / 2),
         .run = memory_resize(NULL, most_rows, sizeof(struct entry *)),
         .cells = memory_resize(NULL, most_rows, sizeof *work.cells)};
-    bool ok = job_has_queries(job) || inspect_tables(transaction, conn, err);
+    bool ok = !job_source_kind(job)->mirrors_tables || inspect_tables(transaction, conn, err);
     transaction->rejections = NULL;
     for (work.table_batch = transaction->first; ok && work.table_batch;
          work.table_batch = work.table_batch->next)

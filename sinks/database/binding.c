@@ -1,6 +1,7 @@
 #include "sinks/database/binding.h"
 
 #include "common/base/escape.h"
+#include "common/config/source_kind.h"
 #include "common/model/plain.h"
 
 struct pairing pairing_of(const struct driver *driver, const struct column *column,
@@ -77,7 +78,7 @@ static void write_statements(struct binding *binding, const struct job *job)
     }
     binding->removal = buffer_take(&sql);
 
-    if (driver->add_absence && !job_has_queries(job)) {
+    if (driver->add_absence && job_source_kind(job)->mirrors_tables) {
         driver->add_absence(&sql, target, binding->pairings, binding->key_count, binding->count);
         binding->absence = buffer_take(&sql);
     }
@@ -128,7 +129,7 @@ struct binding *binding_new(const struct job *job, struct target *target, const 
     binding->mismatch = mismatch;
     if (pair_columns(binding, driver_of(job), err)) {
         write_statements(binding, job);
-        if (job_has_queries(job))
+        if (job_source_kind(job)->leaves_conversion)
             loosen(binding, job);
         return binding;
     }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "common/base/clock.h"
+#include "common/config/source_kind.h"
 #include "sinks/database/driver.h"
 
 const struct driver *driver_of(const struct job *job)
@@ -140,4 +141,15 @@ bool target_finish(struct target_connection *conn, bool ok, struct error *err)
     if (err->kind != ERROR_TRANSIENT || conn->fault) /* or else the connection is gone */
         target_roll_back(conn);
     return false;
+}
+
+struct connect_options connect_options_for(const struct job *job, struct cancel *cancel,
+                                           bool has_worked)
+{
+    const struct source_kind *source = job_source_kind(job);
+    return (struct connect_options){.job = job,
+                                    .cancel = cancel,
+                                    .has_worked = has_worked,
+                                    .keeps_server_defaults = source->leaves_conversion,
+                                    .needs_all_rows = source->mirrors_tables};
 }

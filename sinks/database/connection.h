@@ -42,7 +42,13 @@ struct connect_options {
     const struct job *job;
     struct cancel *cancel;
     bool has_worked; /* this process has reached the server before */
+    /* Rows are written under the server's own time zone, SQL mode and foreign key checks. */
+    bool keeps_server_defaults;
+    bool needs_all_rows; /* it is an error if a row security policy would hide any */
 };
+
+struct connect_options connect_options_for(const struct job *job, struct cancel *cancel,
+                                           bool has_worked);
 
 /* The first member of each driver's own. */
 struct target_connection {

@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "common/state/lookup.h"
 #include "common/state/status.h"
 #include "sinks/database/align.h"
@@ -36,7 +37,7 @@ struct database_sink {
 static bool database_recall(struct sink *sink, struct map *records, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    if (job_has_queries(db->house.job))
+    if (!job_source_kind(db->house.job)->can_resume)
         return true;
     struct target_connection *conn = target_db_control(&db->house, err);
     if (!conn || !store_read(&db->house.store, conn, db->ownership, records, &db->house.notes, err))

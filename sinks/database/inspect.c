@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "sinks/database/triggers.h"
 
 static void inspection_free(struct inspection *inspection)
@@ -88,7 +89,7 @@ static bool judge_alone(struct target_database *house, struct target *target,
 
 bool inspect_before_writing(struct target_database *house, struct target *target, struct error *err)
 {
-    if (job_has_queries(house->job))
+    if (!job_source_kind(house->job)->mirrors_tables)
         return true;
     struct target_connection *conn = target_db_control(house, err);
     struct inspection inspection = {0};
@@ -127,11 +128,11 @@ bool inspect_at_start(struct target_database *house, struct connection *source,
     struct target_connection *conn = target_db_control(house, &err);
     /* A job of queries promises no copy of a table, and often fills unlogged ones on purpose. */
     enum verdict verdict =
-        may_be_mended || job_has_queries(house->job) ? VERDICT_WARN : VERDICT_FAIL;
+        may_be_mended || !job_source_kind(house->job)->mirrors_tables ? VERDICT_WARN : VERDICT_FAIL;
     bool ok = conn && ask(conn, target, &inspection, &err);
     if (ok && !check_defect(target, &inspection, &err))
         findings_add(findings, verdict, target->label, "%s", err.message);
-    if (ok && inspection.exists && source && !job_has_queries(house->job)) {
+    if (ok && inspection.exists && source && job_source_kind(house->job)->mirrors_tables) {
         ok = triggers_judge(house, source, target, &inspection.triggers, verdict, findings, &err);
         target->has_been_judged = ok && !may_be_mended;
         target->triggers_hash = target->has_been_judged ? hash_triggers(&inspection.triggers) : 0;

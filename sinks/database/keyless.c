@@ -2,6 +2,7 @@
 
 #include "common/base/crypto.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "common/state/lookup.h"
 
 struct layout {
@@ -175,7 +176,7 @@ static bool check_gained_key(const struct target_database *house, const struct t
 bool keyless_observe(struct target_database *house, struct target_transaction *transaction,
                      struct target *target, const struct table *table, struct error *err)
 {
-    if (job_has_queries(house->job) || !target->is.exists || !table->column_count)
+    if (!job_source_kind(house->job)->mirrors_tables || !target->is.exists || !table->column_count)
         return true;
     char *key = note_key("keyless", target), *text = NULL;
     struct layout layout = read_layout(house, key);

@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "common/state/lookup.h"
 #include "common/state/state.h"
 #include "sinks/database/align.h"
@@ -119,7 +120,7 @@ static bool run_statements(struct load *load, const char *key, const struct stri
 
 bool load_would_repeat(const struct job *job, const struct table *table)
 {
-    return table->column_count && !table->key_count && !job_has_queries(job) &&
+    return table->column_count && !table->key_count && job_source_kind(job)->mirrors_tables &&
            job->sink.write_mode != WRITE_INSERT;
 }
 
@@ -197,7 +198,8 @@ static bool make_ready(struct load *load, const struct table_plan *table_plan, b
             ((for_rows || !target->is.exists) && !align_table(house, target, item->table, err)))
             return false;
         if (for_rows && house->job->sink.write_mode == WRITE_INSERT &&
-            !job_has_queries(house->job) && !note_own_rows(house, target, item->table, err))
+            job_source_kind(house->job)->mirrors_tables &&
+            !note_own_rows(house, target, item->table, err))
             return false;
         if (!for_rows || target->is_new || !load_would_repeat(house->job, item->table))
             continue;
@@ -267,7 +269,7 @@ bool load_end(struct load *load, struct error *err)
     if ((load->stage < STAGE_POST_SQL && !enter(load, STAGE_POST_SQL, err)) ||
         (load->stage == STAGE_POST_SQL &&
          !run_statements(load, "sink.postSql", &house->job->sink.post_sql, err)))
-        return err->kind == ERROR_FATAL && !job_has_queries(house->job) &&
+        return err->kind == ERROR_FATAL && job_source_kind(house->job)->can_resume &&
                error_set(err, ERROR_FATAL,
                          "%s. The next run goes on with that statement, and the rows that are "
                          "loaded; to load them again, run: tailrace reset --yes",

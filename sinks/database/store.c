@@ -2,6 +2,7 @@
 
 #include "common/base/json.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "common/model/records.h"
 
 void store_init(struct store *store, const struct job *job)
@@ -140,14 +141,14 @@ static bool check_owner(const struct store *store, struct target_connection *con
 
 bool store_check_claim(const struct store *store, struct target_connection *conn, struct error *err)
 {
-    return job_has_queries(store->job) ||
+    return !job_source_kind(store->job)->can_resume ||
            (target_run(conn, err, "BEGIN") &&
             target_finish(conn, check_owner(store, conn, false, err), err));
 }
 
 bool store_lock_claim(const struct store *store, struct target_connection *conn, struct error *err)
 {
-    return job_has_queries(store->job) || check_owner(store, conn, true, err);
+    return !job_source_kind(store->job)->can_resume || check_owner(store, conn, true, err);
 }
 
 bool store_explain(const struct store *store, struct target_connection *conn, struct error *err)
@@ -252,7 +253,7 @@ static bool write_records(const struct store *store, struct target_connection *c
 bool store_commit(struct store *store, struct target_connection *conn, const struct map *records,
                   struct error *err)
 {
-    if (job_has_queries(store->job))
+    if (!job_source_kind(store->job)->can_resume)
         return target_finish(conn, true, err);
     pthread_mutex_lock(&store->committing);
     bool ok = target_finish(
@@ -274,6 +275,6 @@ bool store_commit_one(struct store *store, struct target_connection *conn, const
 
 bool store_confirm(struct store *store, struct target_connection *conn, struct error *err)
 {
-    return job_has_queries(store->job) ||
+    return !job_source_kind(store->job)->can_resume ||
            (target_run(conn, err, "BEGIN") && store_commit(store, conn, &(struct map){0}, err));
 }

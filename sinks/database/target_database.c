@@ -3,11 +3,13 @@
 #include <inttypes.h>
 
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 
 void target_db_init(struct target_database *house, const struct job *job, struct cancel *cancel)
 {
-    *house = (struct target_database){
-        .job = job, .driver = driver_of(job), .connect_options = {job, cancel, false}};
+    *house = (struct target_database){.job = job,
+                                      .driver = driver_of(job),
+                                      .connect_options = connect_options_for(job, cancel, false)};
     store_init(&house->store, job);
 }
 
@@ -89,7 +91,8 @@ bool target_db_describe(struct target_database *house, struct target *target, st
     description_free(&target->is);
     target->generation++;
     target->is_described = conn && house->driver->describe(conn, target->id, &target->is, err);
-    target->is.has_foreign_keys &= !job_has_queries(house->job); /* they stay in force */
+    target->is.has_foreign_keys &=
+        job_source_kind(house->job)->mirrors_tables; /* they stay in force */
     return target->is_described ||
            (conn && house->driver->advise(conn, target->db, target->name, err));
 }

@@ -1,5 +1,6 @@
 #include "sinks/database/validate.h"
 
+#include "common/config/source_kind.h"
 #include "common/mysql/source.h"
 #include "sinks/database/binding.h"
 #include "sinks/database/inspect.h"
@@ -258,7 +259,7 @@ static void validate_table(struct validation *validation, const struct planned_t
                         NULL) ||
         !target)
         return;
-    if (job_has_queries(job))
+    if (job_source_kind(job)->leaves_conversion)
         return validate_for_queries(validation, target, table, job->sink.write_mode);
     if (!target->is.exists) {
         validation->has_missing_table = true;
@@ -378,7 +379,7 @@ static void validate_side_effects(struct validation *validation,
     bool ok = true;
     MAP_EACH(entry, &databases)
         ok = ok &&
-             (job_has_queries(house->job) ||
+             (!job_source_kind(house->job)->mirrors_tables ||
               triggers_judge_events(house, entry->key, may_be_mended ? VERDICT_WARN : VERDICT_FAIL,
                                     is_thorough && entry->value, validation->findings, &err));
     findings_judge(validation->findings, "sink", ok, &err, NULL);
@@ -402,7 +403,7 @@ bool validate_database(struct target_database *house, const struct table_plan *t
     note_sources(house, table_plan);
     if (is_source)
         validate_feedback(&validation, table_plan, source);
-    if (!job_has_queries(house->job))
+    if (job_source_kind(house->job)->can_resume)
         validate_state(&validation);
     for (size_t i = 0; i < table_plan->count; i++)
         if (table_plan->items[i].table->column_count &&

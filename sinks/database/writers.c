@@ -30,7 +30,7 @@ struct writers *writers_new(const struct job *job, struct store *store)
 {
     struct writers *writers = memory_zeroed(1, sizeof *writers);
     *writers =
-        (struct writers){.connect_options = {job, cancel_new(NULL), true},
+        (struct writers){.connect_options = connect_options_for(job, cancel_new(NULL), true),
                          .store = store,
                          .items = memory_zeroed((size_t)job->speed.channel, sizeof(struct writer)),
                          .count = (size_t)job->speed.channel,

@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "common/state/home.h"
 #include "common/state/lookup.h"
 #include "common/state/requests.h"
@@ -26,7 +27,8 @@ void kafka_state_init(struct kafka_state *state, struct topics *topics,
         .mirror = is_mirrored ? request->records : NULL,
         .is_mirrored = is_mirrored,
         .own_sequence = is_mirrored ? 0 : json_get_u64(request->checkpoint, CHECKPOINT_SEQUENCE),
-        .is_discarded = request->is_reset || requests.reset || job_has_queries(request->job)};
+        .is_discarded =
+            request->is_reset || requests.reset || !job_source_kind(request->job)->can_resume};
     requests_free(&requests);
 }
 

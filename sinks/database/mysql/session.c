@@ -196,14 +196,16 @@ static bool use_database(struct mysql_connection *my, struct error *err)
     return my->conn.driver->advise(&my->conn, db, NULL, err);
 }
 
-/* The user's statements may change anything but how values are read. For a job of queries, the
- * server's own settings decide even that. The user variable shows later that this is still the
+/* The user's statements may change anything but how values are read. With keeps_server_defaults,
+ * the server's own settings decide even that. The user variable shows later that this is still the
  * session that has these settings. */
-static bool configure(struct mysql_connection *my, const struct job *job, enum purpose purpose,
-                      struct error *err)
+static bool configure(struct mysql_connection *my, const struct connect_options *options,
+                      enum purpose purpose, struct error *err)
 {
     struct target_connection *conn = &my->conn;
-    bool is_loose = job_has_queries(job) && (purpose == PURPOSE_ROWS || purpose == PURPOSE_USER);
+    const struct job *job = options->job;
+    bool is_loose =
+        options->keeps_server_defaults && (purpose == PURPOSE_ROWS || purpose == PURPOSE_USER);
     if (!target_run(conn, err, "SET @tailrace_session = 1, %s, wait_timeout = %d",
                     is_loose ? "sql_mode = DEFAULT, time_zone = DEFAULT"
                              : "sql_mode = '" OWN_MODE "', foreign_key_checks = 0",
@@ -261,7 +263,7 @@ static struct target_connection *my_open(const struct connect_options *connect_o
                                                         true, connect_options->has_worked},
                                      err);
     if (!my->connection || !server_inspect(&my->server, my->connection, err) ||
-        !learn_limits(my, err) || !configure(my, connect_options->job, purpose, err))
+        !learn_limits(my, err) || !configure(my, connect_options, purpose, err))
         target_close(&conn);
     return conn;
 }

@@ -20,7 +20,7 @@ struct pg_connection {
     const struct endpoint *endpoint;
     struct cancel *cancel;
     int watch, timeout_ms;
-    bool is_relaxed, is_lost, is_pooled, has_user_settings, needs_all_rows;
+    bool is_relaxed, is_lost, is_pooled, has_user_settings, needs_all_rows, keeps_time_zone;
     struct buffer begin;            /* behind a pooler: BEGIN, and the settings */
     struct buffer replication_role; /* as the settings leave it */
     char server[64];
@@ -393,7 +393,7 @@ static bool set_all(struct pg_connection *pg, const struct job *job, struct erro
                                  "SET IntervalStyle = 'postgres'",
                                  "SET extra_float_digits = 3",
                                  "SET bytea_output = 'hex'",
-                                 job_has_queries(job) ? NULL : "SET TimeZone = 'UTC'",
+                                 pg->keeps_time_zone ? NULL : "SET TimeZone = 'UTC'",
                                  NULL};
     /* This makes it an error, rather than a silent omission, if a policy would hide rows. */
     const char *const all_rows[] = {"SET row_security = off", NULL};
@@ -429,7 +429,8 @@ static struct target_connection *pg_open(const struct connect_options *connect_o
         .endpoint = endpoint,
         .cancel = connect_options->cancel,
         .watch = -1,
-        .needs_all_rows = purpose != PURPOSE_USER && !job_has_queries(connect_options->job),
+        .needs_all_rows = purpose != PURPOSE_USER && connect_options->needs_all_rows,
+        .keeps_time_zone = connect_options->keeps_server_defaults,
         .timeout_ms = purpose >= PURPOSE_DDL ? -1 : (int)endpoint->timeout_s * 1000};
     struct target_connection *conn = &pg->conn;
     if (!cancel_check(pg->cancel, err) || !log_in(pg, connect_options, err) ||
