@@ -5,7 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/thread.h"
 #include "common/mysql/catalog.h"
-#include "snapshot/line.h"
+#include "snapshot/query_session.h"
 #include "snapshot/reader.h"
 
 /* For the caller to free. `range` is a further condition, or NULL. */

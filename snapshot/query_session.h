@@ -1,4 +1,4 @@
-/* line.h: a session for queries, which is kept for as long as they are for the same place. */
+/* query_session.h: a session for queries, which is kept for as long as they are for the same place. */
 #pragma once
 
 #include "common/config/job.h"

@@ -1,4 +1,4 @@
-#include "snapshot/line.h"
+#include "snapshot/query_session.h"
 
 #include "common/base/log.h"
 #include "common/base/text.h"

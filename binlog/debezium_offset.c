@@ -1,4 +1,4 @@
-/* takeover.c: finds the place that one of Debezium's offsets means. */
+/* debezium_offset.c: finds the place that one of Debezium's offsets means. */
 #include "binlog/decode/control.h"
 #include "binlog/decode/rows.h"
 #include "binlog/locate.h"
