@@ -11,22 +11,22 @@ static bool needs_defining(const struct table_state *table_state)
             table_has_garbled_labels(table_state->definition));
 }
 
-static struct table *mended(const struct table_registry *registry,
-                            const struct table_state *table_state, const struct table *current,
-                            bool is_same)
+static struct table *with_exact_labels(const struct table_registry *registry,
+                                       const struct table_state *table_state,
+                                       const struct table *current, bool is_same)
 {
     struct table *definition =
         table_copy(table_state->definition, table_state->db, table_state->name);
     definition->charset_is_guessed = false;
     if (current)
-        labels_mend(definition, current, is_same);
+        labels_repair(definition, current, is_same);
     labels_borrow(definition, registry);
     return definition;
 }
 
 /* `current` is NULL if the catalog has no such table. */
-static void adopt(const struct catalog_load *load, struct table_state *table_state,
-                  struct table *current)
+static void adopt_definition(const struct catalog_load *load, struct table_state *table_state,
+                             struct table *current)
 {
     const struct table *known = table_state->definition;
     bool is_same = current && history_trace(load->history, table_state->db, table_state->name,
@@ -34,9 +34,9 @@ static void adopt(const struct catalog_load *load, struct table_state *table_sta
     bool is_disproved = known && known->charset_is_guessed && current &&
                         !text_equal(known->collation.charset, current->collation.charset);
     if (known && !is_disproved)
-        table_state_define(table_state,
-                           mended(&load->source->registry, table_state, current, is_same),
-                           load->batch);
+        table_state_define(
+            table_state, with_exact_labels(&load->source->registry, table_state, current, is_same),
+            load->batch);
     else if (known || is_same)
         table_state_define(table_state, is_same ? table_retain(current) : NULL, load->batch);
     if (!known)
@@ -59,7 +59,7 @@ bool catalog_load_tables(const struct catalog_load *load, struct table_state *co
     ok = ok && (!asked || history_search(load->history, load->at, err));
     for (size_t i = 0; i < count; i++) {
         if (ok && needs_defining(tables[i]))
-            adopt(load, tables[i], current[i]);
+            adopt_definition(load, tables[i], current[i]);
         table_release(current[i]);
     }
     free(current);

@@ -46,14 +46,14 @@ static ALWAYS_INLINE bool add_row(struct source *source, const struct coverage *
         impact_add(impact, change);
     if (change->op != OP_UPDATE || !change_moves_key(change))
         return add_change(source, copied, change, batch, err);
-    struct change removal = *change, arrival = *change;
-    removal.op = OP_DELETE;
-    removal.after = NULL;
-    arrival.op = OP_INSERT;
-    arrival.before = NULL;
-    arrival.after = change_completed(change, batch);
-    return add_change(source, copied, &removal, batch, err) &&
-           add_change(source, copied, &arrival, batch, err);
+    struct change deletion = *change, insertion = *change;
+    deletion.op = OP_DELETE;
+    deletion.after = NULL;
+    insertion.op = OP_INSERT;
+    insertion.before = NULL;
+    insertion.after = change_completed(change, batch);
+    return add_change(source, copied, &deletion, batch, err) &&
+           add_change(source, copied, &insertion, batch, err);
 }
 
 bool changes_add(struct source *source, const struct spooled *rows_event,

@@ -26,7 +26,7 @@ static bool count_sent(struct stream *stream, const struct start_spec *offset,
         return true;
     *is_met = true;
     for (uint64_t seen = 0;
-         seen < offset->events && event.type != EVENT_XID && !event_announces(&event); seen++) {
+         seen < offset->events && event.type != EVENT_XID && !event_is_gtid(&event); seen++) {
         resume_offset->events_done += rows_operation(event.type) != 0;
         if (!stream_next(stream, &event, err))
             return false;

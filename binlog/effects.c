@@ -34,7 +34,7 @@ bool effect_is_void(const struct table_registry *registry, const struct effect *
     return table_state && table_state->object_kind != OBJECT_NONE;
 }
 
-static void mark_stale(const struct application *ddl, struct table_state *table_state,
+static void mark_stale(const struct ddl_context *ddl, struct table_state *table_state,
                        const char *why)
 {
     table_state_mark_stale(table_state, why, logged_sql_excerpt(ddl->sql).text, ddl->batch);
@@ -51,13 +51,13 @@ static bool sink_has_rows(const struct table_state *table_state)
 }
 
 /* Whether the sink will keep rows that the source has lost, though the user never chose that. */
-static bool keeps_lost_rows(const struct application *ddl, const struct table_state *table_state)
+static bool keeps_lost_rows(const struct ddl_context *ddl, const struct table_state *table_state)
 {
     return ddl->source->skips_truncates_unasked && !is_being_copied(table_state) &&
            sink_has_rows(table_state);
 }
 
-static void empty_in_sink(const struct application *ddl, struct table_state *table_state,
+static void empty_in_sink(const struct ddl_context *ddl, struct table_state *table_state,
                           bool drops)
 {
     struct origin origin = *ddl->origin;
@@ -73,7 +73,7 @@ static void empty_in_sink(const struct application *ddl, struct table_state *tab
     table_state->sink_is_empty = coverage_is_whole(&table_state->copied);
 }
 
-static void restart_copy(const struct application *ddl, struct table_state *table_state)
+static void restart_copy(const struct ddl_context *ddl, struct table_state *table_state)
 {
     struct origin origin = *ddl->origin;
     origin.emptying = EMPTIED_TO_RESTART;
@@ -82,7 +82,7 @@ static void restart_copy(const struct application *ddl, struct table_state *tabl
 }
 
 /* Whether the copied ranges still mean what they did, and hold the rows that they should. */
-static bool keeps_copy(const struct application *ddl, const struct effect *effect,
+static bool keeps_copy(const struct ddl_context *ddl, const struct effect *effect,
                        const struct table_state *table_state)
 {
     const struct table *altered = ddl->altered.table;
@@ -92,14 +92,14 @@ static bool keeps_copy(const struct application *ddl, const struct effect *effec
 }
 
 /* Remembers that the sink has rows under a name that no table has now. */
-static void leave_rows(const struct application *ddl, struct table_state *table_state)
+static void leave_rows(const struct ddl_context *ddl, struct table_state *table_state)
 {
     table_state->object_kind = OBJECT_NONE;
     table_state_define(table_state, NULL, ddl->batch);
     table_state_save(table_state, ddl->batch);
 }
 
-static void drop(const struct application *ddl, struct table_state *table_state)
+static void drop(const struct ddl_context *ddl, struct table_state *table_state)
 {
     empty_in_sink(ddl, table_state, true);
     if (keeps_lost_rows(ddl, table_state))
@@ -109,7 +109,7 @@ static void drop(const struct application *ddl, struct table_state *table_state)
 }
 
 /* A rename empties nothing, so the sink's rows have to be remembered. */
-static void vacate(const struct application *ddl, struct table_state *table_state)
+static void release_name(const struct ddl_context *ddl, struct table_state *table_state)
 {
     if (is_being_copied(table_state)) {
         drop(ddl, table_state);
@@ -120,7 +120,7 @@ static void vacate(const struct application *ddl, struct table_state *table_stat
     }
 }
 
-struct arrival {
+struct incoming_table {
     const struct table_name *name;
     struct table *definition; /* is taken over */
     enum object_kind object_kind;
@@ -128,28 +128,30 @@ struct arrival {
     bool is_swap; /* it has the rows of the table that has left */
 };
 
-static struct arrival arrival_at(const struct application *ddl, const struct table_name *name,
-                                 enum object_kind object_kind, const struct table *like)
+static struct incoming_table incoming_at(const struct ddl_context *ddl,
+                                         const struct table_name *name,
+                                         enum object_kind object_kind, const struct table *like)
 {
     const struct source *source = ddl->source;
-    return (struct arrival){.name = name,
-                            .definition = table_copy(like, name->db, name->name),
-                            .object_kind = object_kind,
-                            .is_captured = registry_find(&source->registry, name->db, name->name) ||
-                                           (object_kind != OBJECT_OTHER &&
-                                            source_captures(source, name->db, name->name))};
+    return (struct incoming_table){
+        .name = name,
+        .definition = table_copy(like, name->db, name->name),
+        .object_kind = object_kind,
+        .is_captured =
+            registry_find(&source->registry, name->db, name->name) ||
+            (object_kind != OBJECT_OTHER && source_captures(source, name->db, name->name))};
 }
 
-static void occupy(const struct application *ddl, const struct arrival *arrival)
+static void assign_name(const struct ddl_context *ddl, const struct incoming_table *incoming)
 {
-    struct table_state *table_state = registry_add(&ddl->source->registry, arrival->name->db,
-                                                   arrival->name->name, arrival->is_captured);
+    struct table_state *table_state = registry_add(&ddl->source->registry, incoming->name->db,
+                                                   incoming->name->name, incoming->is_captured);
     /* An entry without a definition can be for a table that is only now being made. */
     bool has_leftovers = sink_has_rows(table_state) &&
                          (table_state->definition || !table_state_is_table(table_state));
-    bool brings_rows = arrival->object_kind == OBJECT_TABLE;
-    table_state->object_kind = arrival->object_kind;
-    table_state_define(table_state, arrival->definition, ddl->batch);
+    bool brings_rows = incoming->object_kind == OBJECT_TABLE;
+    table_state->object_kind = incoming->object_kind;
+    table_state_define(table_state, incoming->definition, ddl->batch);
     if (table_state->is_captured && brings_rows && !has_leftovers && ddl->source->is_copying) {
         coverage_clear(&table_state->copied);
         restart_copy(ddl, table_state);
@@ -160,7 +162,7 @@ static void occupy(const struct application *ddl, const struct arrival *arrival)
         table_state->sink_is_empty = !has_leftovers && !brings_rows;
     }
     table_state_save(table_state, ddl->batch);
-    if (!table_state_is_table(table_state) || (has_leftovers && arrival->is_swap))
+    if (!table_state_is_table(table_state) || (has_leftovers && incoming->is_swap))
         return;
     if (brings_rows)
         mark_stale(ddl, table_state, "a table with rows has taken its name");
@@ -168,7 +170,7 @@ static void occupy(const struct application *ddl, const struct arrival *arrival)
         mark_stale(ddl, table_state, "the sink still has the rows of the last table of that name");
 }
 
-static void create(const struct application *ddl, const struct effect *effect)
+static void create(const struct ddl_context *ddl, const struct effect *effect)
 {
     const struct table_registry *registry = &ddl->source->registry;
     if (effect_is_void(registry, effect))
@@ -177,16 +179,16 @@ static void create(const struct application *ddl, const struct effect *effect)
         effect->kind == EFFECT_CREATE_LIKE ? find(registry, &effect->other) : NULL;
     bool is_other =
         effect->kind == EFFECT_CREATE_OTHER || (model && model->object_kind == OBJECT_OTHER);
-    struct arrival arrival =
-        arrival_at(ddl, &effect->table, is_other ? OBJECT_OTHER : OBJECT_EMPTY_TABLE,
-                   model ? model->definition : ddl->altered.table);
+    struct incoming_table incoming =
+        incoming_at(ddl, &effect->table, is_other ? OBJECT_OTHER : OBJECT_EMPTY_TABLE,
+                    model ? model->definition : ddl->altered.table);
     /* Where the tables are not all known, it may have been there already. */
-    if (effect->conditional && !arrival.is_captured && !is_other &&
+    if (effect->conditional && !incoming.is_captured && !is_other &&
         !is_listed(registry, effect->table.db)) {
-        table_release(arrival.definition);
-        arrival = arrival_at(ddl, &effect->table, OBJECT_TABLE, NULL);
+        table_release(incoming.definition);
+        incoming = incoming_at(ddl, &effect->table, OBJECT_TABLE, NULL);
     }
-    occupy(ddl, &arrival);
+    assign_name(ddl, &incoming);
 }
 
 static bool is_named(const struct table_name *a, const struct table_name *b)
@@ -206,7 +208,7 @@ static bool is_lone_rename(const struct statement *statement, const struct effec
     return effect->kind == EFFECT_RENAME;
 }
 
-bool effect_carries_rows(const struct application *ddl, const struct effect *effect)
+bool effect_carries_rows(const struct ddl_context *ddl, const struct effect *effect)
 {
     const struct source *source = ddl->source;
     const struct table_name *old = &effect->other, *new = &effect->table;
@@ -223,8 +225,8 @@ bool effect_carries_rows(const struct application *ddl, const struct effect *eff
            !patterns_match(source->routed, new->db, new->name, fold);
 }
 
-static void carry(const struct application *ddl, struct table_state *leaving,
-                  const struct table_name *name)
+static void follow_rename(const struct ddl_context *ddl, struct table_state *leaving,
+                          const struct table_name *name)
 {
     struct table_state *table_state =
         registry_add(&ddl->source->registry, name->db, name->name, true);
@@ -238,7 +240,7 @@ static void carry(const struct application *ddl, struct table_state *leaving,
     registry_remove(&ddl->source->registry, leaving, ddl->batch);
 }
 
-static void rename_table(const struct application *ddl, const struct effect *effect)
+static void rename_table(const struct ddl_context *ddl, const struct effect *effect)
 {
     const struct table_registry *registry = &ddl->source->registry;
     const struct table_name *old = &effect->other, *new = &effect->table;
@@ -249,13 +251,14 @@ static void rename_table(const struct application *ddl, const struct effect *eff
         (!exists && effect->conditional && is_listed(registry, old->db)))
         return;
     if (exists && effect_carries_rows(ddl, effect))
-        return carry(ddl, leaving, new);
-    struct arrival arrival = arrival_at(ddl, new, exists ? leaving->object_kind : OBJECT_TABLE,
-                                        exists ? leaving->definition : NULL);
-    arrival.is_swap = same_database && shadow_replaces(old->name, new->name);
+        return follow_rename(ddl, leaving, new);
+    struct incoming_table incoming =
+        incoming_at(ddl, new, exists ? leaving->object_kind : OBJECT_TABLE,
+                    exists ? leaving->definition : NULL);
+    incoming.is_swap = same_database && shadow_replaces(old->name, new->name);
     if (leaving)
-        vacate(ddl, leaving);
-    occupy(ddl, &arrival);
+        release_name(ddl, leaving);
+    assign_name(ddl, &incoming);
 }
 
 static bool may_rewrite(const struct alteration *alteration)
@@ -266,7 +269,7 @@ static bool may_rewrite(const struct alteration *alteration)
     return choice_is_made(&alteration->conversion);
 }
 
-static void alter(const struct application *ddl, struct table_state *table_state)
+static void alter(const struct ddl_context *ddl, struct table_state *table_state)
 {
     bool rewrites = table_state->definition ? ddl->altered.rewrites
                                             : may_rewrite(&ddl->sql->statement.alteration);
@@ -275,7 +278,7 @@ static void alter(const struct application *ddl, struct table_state *table_state
         mark_stale(ddl, table_state, "an ALTER may have changed its values, which is not logged");
 }
 
-static void change_rows(const struct application *ddl, const struct effect *effect,
+static void change_rows(const struct ddl_context *ddl, const struct effect *effect,
                         struct table_state *table_state)
 {
     if (effect->kind == EFFECT_FILL) {
@@ -286,7 +289,7 @@ static void change_rows(const struct application *ddl, const struct effect *effe
     }
 }
 
-static void apply_to_table(const struct application *ddl, const struct effect *effect,
+static void apply_to_table(const struct ddl_context *ddl, const struct effect *effect,
                            struct table_state *table_state)
 {
     bool empties = effect->kind == EFFECT_TRUNCATE || effect->kind == EFFECT_DELETE_ALL;
@@ -319,7 +322,7 @@ static void apply_to_table(const struct application *ddl, const struct effect *e
 }
 
 /* The tables of a database that is only now being made never were there, and need no `t`. */
-static void clear_database(const struct application *ddl, const char *db, bool existed)
+static void clear_database(const struct ddl_context *ddl, const char *db, bool existed)
 {
     struct table_registry *registry = &ddl->source->registry;
     struct map *maps[] = {&registry->tables, &registry->uncaptured};
@@ -338,7 +341,7 @@ static void clear_database(const struct application *ddl, const char *db, bool e
     registry_remove_database(registry, db, ddl->batch);
 }
 
-static void apply_to_database(const struct application *ddl, const struct effect *effect)
+static void apply_to_database(const struct ddl_context *ddl, const struct effect *effect)
 {
     struct table_registry *registry = &ddl->source->registry;
     const char *db = effect->table.db;
@@ -358,17 +361,17 @@ static void apply_to_database(const struct application *ddl, const struct effect
     database_save(database, ddl->batch);
 }
 
-static void apply_to_other(const struct application *ddl, const struct effect *effect,
+static void apply_to_other(const struct ddl_context *ddl, const struct effect *effect,
                            struct table_state *table_state)
 {
     if (effect->kind == EFFECT_DROP || effect->kind == EFFECT_DROP_OTHER)
-        vacate(ddl, table_state);
+        release_name(ddl, table_state);
     else if (effect_hides_rows(&ddl->source->registry, effect))
         registry_mark_all_stale(&ddl->source->registry,
                                 "a write to a view was logged as a statement", ddl->batch);
 }
 
-static void apply(const struct application *ddl, const struct effect *effect)
+static void apply(const struct ddl_context *ddl, const struct effect *effect)
 {
     struct table_state *table_state =
         effect->table.name ? find(&ddl->source->registry, &effect->table) : NULL;
@@ -384,7 +387,7 @@ static void apply(const struct application *ddl, const struct effect *effect)
         apply_to_other(ddl, effect, table_state);
 }
 
-void effects_apply(const struct application *ddl)
+void effects_apply(const struct ddl_context *ddl)
 {
     const struct statement *statement = &ddl->sql->statement;
     for (size_t i = 0; i < statement->effect_count; i++)

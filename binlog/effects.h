@@ -5,7 +5,7 @@
 #include "binlog/logged_sql.h"
 
 /* Everything that can fail has been worked out beforehand, so that no statement is half applied. */
-struct application {
+struct ddl_context {
     struct source *source;
     const struct logged_sql *sql;
     const struct origin *origin;
@@ -24,6 +24,6 @@ bool effect_is_void(const struct table_registry *registry, const struct effect *
 
 /* Whether the effect is a rename that the sink repeats, so that its rows go to the new name. Ask
  * before the statement is applied. */
-bool effect_carries_rows(const struct application *ddl, const struct effect *effect);
+bool effect_carries_rows(const struct ddl_context *ddl, const struct effect *effect);
 
-void effects_apply(const struct application *ddl);
+void effects_apply(const struct ddl_context *ddl);

@@ -4,7 +4,7 @@
 #include "binlog/stream.h"
 
 /* The latest DDL on one table or database. */
-struct mark {
+struct latest_ddl {
     struct position touched, reshaped;
 };
 
@@ -41,14 +41,14 @@ void history_free(struct history *history)
     free(history);
 }
 
-static void note(struct map *marks, const char *key, enum trace trace, const struct position *at)
+static void note(struct map *by_name, const char *key, enum trace trace, const struct position *at)
 {
-    struct mark *mark = map_get(marks, key);
-    if (!mark)
-        map_put(marks, key, mark = memory_zeroed(1, sizeof *mark));
-    mark->touched = *at;
+    struct latest_ddl *latest = map_get(by_name, key);
+    if (!latest)
+        map_put(by_name, key, latest = memory_zeroed(1, sizeof *latest));
+    latest->touched = *at;
     if (trace == TRACE_RESHAPED)
-        mark->reshaped = *at;
+        latest->reshaped = *at;
 }
 
 static void note_table(struct history *history, const struct table_name *table, enum trace trace,
@@ -143,11 +143,11 @@ bool history_search(struct history *history, const struct position *since, struc
                    : history_search_between(history, since, &end, err);
 }
 
-static enum trace trace_since(const struct mark *mark, const struct position *since)
+static enum trace trace_since(const struct latest_ddl *latest, const struct position *since)
 {
-    if (!mark || position_compare(&mark->touched, since) < 0)
+    if (!latest || position_compare(&latest->touched, since) < 0)
         return TRACE_NONE;
-    return position_compare(&mark->reshaped, since) < 0 ? TRACE_TOUCHED : TRACE_RESHAPED;
+    return position_compare(&latest->reshaped, since) < 0 ? TRACE_TOUCHED : TRACE_RESHAPED;
 }
 
 enum trace history_trace(const struct history *history, const char *db, const char *name,

@@ -16,7 +16,7 @@ struct walk {
     /* The transaction that it stands on; at the end, only a place. */
     bool is_at_end;
     struct position place;
-    struct announcement announcement;
+    struct gtid_event gtid_event;
     int64_t time_ms;
 };
 
@@ -38,7 +38,7 @@ static bool walk_open(struct walk *walk, const struct position *in_file, struct 
     do {
         if (!stream_next(&walk->stream, &event, err))
             return false;
-    } while (!event_lists_gtids(&event) && !event_announces(&event));
+    } while (!event_lists_gtids(&event) && !event_is_gtid(&event));
     if (!gtid_list_read(&walk->before, &event, err))
         return stream_blame(&walk->stream, event.offset, err);
     const struct source *source = walk->source;
@@ -51,14 +51,14 @@ static bool walk_next(struct walk *walk, struct error *err)
     for (struct event event; !stream_has_reached(stream, &walk->end);) {
         if (!stream_next(stream, &event, err))
             return false;
-        if (!event_announces(&event))
+        if (!event_is_gtid(&event))
             continue;
         walk->place = stream_place(stream, &event);
-        if (!announcement_read(&walk->announcement, &event, err))
+        if (!gtid_event_read(&walk->gtid_event, &event, err))
             return stream_blame(stream, event.offset, err);
         /* A time in whole seconds counts as the last instant that it could be. */
-        walk->time_ms = walk->announcement.commit_us ? walk->announcement.commit_us / 1000
-                                                     : event.time_s * INT64_C(1000) + 999;
+        walk->time_ms = walk->gtid_event.commit_us ? walk->gtid_event.commit_us / 1000
+                                                   : event.time_s * INT64_C(1000) + 999;
         return true;
     }
     walk->is_at_end = true;
@@ -76,8 +76,8 @@ bool locate_gtids_before(struct source *source, const struct position *position,
     bool ok = walk_open(&walk, position, err);
     gtids_copy(set, &walk.before);
     while (ok && (ok = walk_next(&walk, err)) && !walk.is_at_end) {
-        set->is_known &= walk.announcement.gtid[0] != '\0';
-        gtids_add(set, walk.announcement.gtid);
+        set->is_known &= walk.gtid_event.gtid[0] != '\0';
+        gtids_add(set, walk.gtid_event.gtid);
     }
     walk_close(&walk);
     return ok;
@@ -110,7 +110,7 @@ static bool follows_only_known(const struct walk *walk, const void *known)
     return gtids_contain(known, &walk->before);
 }
 
-static bool refuse_gap(const struct walk *walk, struct location *found, struct error *err)
+static bool report_purged(const struct walk *walk, struct location *found, struct error *err)
 {
     char *ours = gtids_text(&found->gtids), *gone = gtids_text(&walk->before);
     found->is_purged = true;
@@ -123,7 +123,7 @@ static bool refuse_gap(const struct walk *walk, struct location *found, struct e
     return false;
 }
 
-static bool refuse_lack(const struct gtids *wanted, const struct gtids *held, struct error *err)
+static bool report_missing(const struct gtids *wanted, const struct gtids *held, struct error *err)
 {
     char *ours = gtids_text(wanted), *theirs = gtids_text(held);
     error_set(err, ERROR_TRANSIENT,
@@ -144,7 +144,7 @@ static bool walk_past_known(struct walk *walk, const struct gtids *wanted, struc
 {
     struct position *start = &found->resume_offset.transaction;
     while (walk_next(walk, err)) {
-        const char *gtid = walk->announcement.gtid;
+        const char *gtid = walk->gtid_event.gtid;
         bool has_all = gtids_contain(&walk->before, wanted);
         if (!start->file[0] && (has_all || !gtids_has(&found->gtids, gtid)))
             *start = walk->place;
@@ -153,7 +153,7 @@ static bool walk_past_known(struct walk *walk, const struct gtids *wanted, struc
             return true;
         }
         if ((found->is_unmet = walk->is_at_end))
-            return refuse_lack(wanted, &walk->before, err);
+            return report_missing(wanted, &walk->before, err);
         if (gtids_has(wanted, gtid))
             gtids_add(&walk->before, gtid);
     }
@@ -168,7 +168,7 @@ bool locate_gtids(struct source *source, struct location *found, struct error *e
     gtids_add(&wanted, found->overlap.gtid);
     found->resume_offset = (struct resume_offset){0};
     bool ok = walk_open_newest(&walk, follows_only_known, &found->gtids, err) &&
-              (follows_only_known(&walk, &found->gtids) || refuse_gap(&walk, found, err)) &&
+              (follows_only_known(&walk, &found->gtids) || report_purged(&walk, found, err)) &&
               walk_past_known(&walk, &wanted, found, err);
     walk_close(&walk);
     gtids_free(&wanted);

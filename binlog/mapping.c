@@ -64,7 +64,7 @@ static bool fit(const struct resolution *found, struct layout *layout, struct er
     return ok;
 }
 
-static void adopt(struct resolution *found)
+static void ensure_registered(struct resolution *found)
 {
     if (found->table_state)
         return;
@@ -83,7 +83,7 @@ static bool go_past(struct resolution *found, struct error *err)
             "and mark it stale",
             err))
         return false;
-    adopt(found);
+    ensure_registered(found);
     found->table_state->skips_misfits = true;
     table_state_define(found->table_state, NULL, load->batch);
     table_state_mark_stale(found->table_state, "its rows did not fit its definition",
@@ -103,7 +103,7 @@ static bool lay_out(struct mapping *mapping, struct resolution *found, struct er
     }
     if (!fits)
         return err->kind == ERROR_FATAL;
-    adopt(found);
+    ensure_registered(found);
     mapping->table_state = found->table_state;
     if (mapping->table_state->skips_misfits) {
         mapping->table_state->skips_misfits = false;

@@ -65,7 +65,7 @@ static bool note_prepare(struct search *search, const struct event *event, struc
 
 static bool note_event(struct search *search, const struct event *event, struct error *err)
 {
-    if (event_announces(event))
+    if (event_is_gtid(event))
         search->transaction = stream_place(&search->stream, event);
     if (event->type == EVENT_XA_PREPARE)
         return note_prepare(search, event, err);

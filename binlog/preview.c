@@ -22,13 +22,14 @@ struct preview *impact_count_preview_for(struct impact_count *impact_count, stru
 {
     if (!impact_count->preview)
         *impact_count = (struct impact_count){
-            arena_copy(&batch->arena, &(struct preview){0}, sizeof(struct preview)), .home = batch};
-    return batch == impact_count->home ? impact_count->preview : NULL;
+            arena_copy(&batch->arena, &(struct preview){0}, sizeof(struct preview)),
+            .owner = batch};
+    return batch == impact_count->owner ? impact_count->preview : NULL;
 }
 
-struct impact *impact_count_impact(struct impact_count *impact_count, const struct mapping *mapping)
+struct impact *impact_count_entry(struct impact_count *impact_count, const struct mapping *mapping)
 {
-    struct batch *batch = impact_count->home;
+    struct batch *batch = impact_count->owner;
     struct table *table = mapping->layout.table;
     struct impact **end = &impact_count->preview->impacts;
     for (; *end; end = &(*end)->next)
@@ -47,8 +48,8 @@ struct impact *impact_count_impact(struct impact_count *impact_count, const stru
 static size_t find_first_row(const struct impact_count *impact_count)
 {
     size_t first = 0;
-    while (first < impact_count->home->count &&
-           impact_count->home->changes[first].origin->preview != impact_count->preview)
+    while (first < impact_count->owner->count &&
+           impact_count->owner->changes[first].origin->preview != impact_count->preview)
         first++;
     return first;
 }
@@ -56,7 +57,7 @@ static size_t find_first_row(const struct impact_count *impact_count)
 bool impact_count_is_needed(const struct impact_count *impact_count)
 {
     return impact_count->first ||
-           (impact_count->preview && find_first_row(impact_count) < impact_count->home->count);
+           (impact_count->preview && find_first_row(impact_count) < impact_count->owner->count);
 }
 
 bool impact_count_withhold(struct impact_count *impact_count, struct batch *batch)
@@ -89,8 +90,8 @@ void impact_count_take_back(struct impact_count *impact_count, struct source *so
                             struct batch **batch)
 {
     if (impact_count_is_needed(impact_count)) {
-        batch_cut(impact_count->home, find_first_row(impact_count));
-        source->resume_offset = impact_count->home->resume_offset;
+        batch_cut(impact_count->owner, find_first_row(impact_count));
+        source->resume_offset = impact_count->owner->resume_offset;
     }
     if (impact_count->first) {
         if (*batch)
@@ -120,7 +121,7 @@ static void add_event(struct impact_count *impact_count, const struct spooled *i
     if (!item->is_guarded || !is_counted(item->mapping, &item->event))
         return;
     arena_reset(&workspace->scratch);
-    count_rows(impact_count_impact(impact_count, item->mapping), item, rows_done,
+    count_rows(impact_count_entry(impact_count, item->mapping), item, rows_done,
                &(struct rows){.layout = &item->mapping->layout,
                               .arena = &workspace->scratch,
                               .workspace = workspace});

@@ -13,7 +13,7 @@
 /* All zeros is none. */
 struct impact_count {
     struct preview *preview;
-    struct batch *home;         /* whose rows point to the preview */
+    struct batch *owner;        /* whose rows point to the preview */
     struct batch *first, *last; /* that wait, if any; the first is then the home */
     size_t bytes;
 };
@@ -24,8 +24,7 @@ bool preview_concerns(const struct mapping *mapping);
 /* Begins the tally if need be. Gives what the origins of guarded rows in that batch point to. */
 struct preview *impact_count_preview_for(struct impact_count *impact_count, struct batch *batch);
 /* The entry for the mapping's table, which is added if need be. */
-struct impact *impact_count_impact(struct impact_count *impact_count,
-                                   const struct mapping *mapping);
+struct impact *impact_count_entry(struct impact_count *impact_count, const struct mapping *mapping);
 /* Whether any guarded row depends on it yet. */
 bool impact_count_is_needed(const struct impact_count *impact_count);
 /* Takes a full batch over, unless too many wait already. */

@@ -70,7 +70,7 @@ void rewind_point_mark(const struct source *source, const struct spooled *rows_e
     origin->rewind_point = &at->rewind_point;
 }
 
-void rewind_point_pass_gtid(const struct source *source, struct batch *batch)
+void rewind_point_note_gtid(const struct source *source, struct batch *batch)
 {
     const struct gtids *gtids = &source->gtids;
     if (!batch->count || !batch->first_gtids.is_known || (gtids->is_known && !gtids->open[0]))

@@ -8,4 +8,4 @@
 void rewind_point_mark(const struct source *source, const struct spooled *rows_event,
                        uint64_t rows_before, struct origin *origin, struct batch *batch);
 /* Before the source's open transaction is added to its GTIDs. */
-void rewind_point_pass_gtid(const struct source *source, struct batch *batch);
+void rewind_point_note_gtid(const struct source *source, struct batch *batch);

@@ -92,7 +92,7 @@ static bool is_or_becomes_captured(const struct source *source, const struct eff
            (arrives && source_captures(source, table->db, table->name));
 }
 
-static const struct table_name *first_captured(const struct application *ddl)
+static const struct table_name *first_captured(const struct ddl_context *ddl)
 {
     const struct statement *statement = &ddl->sql->statement;
     for (size_t i = 0; i < statement->effect_count; i++)
@@ -101,13 +101,13 @@ static const struct table_name *first_captured(const struct application *ddl)
     return NULL;
 }
 
-static bool pass(const struct application *ddl, const char *consequence, struct error *err)
+static bool accept_skip(const struct ddl_context *ddl, const char *consequence, struct error *err)
 {
     struct position place = origin_place(ddl->origin);
     return skipped_event_accept(ddl->source, &place, consequence, err);
 }
 
-static bool judge_writes(const struct application *ddl, struct error *err)
+static bool check_writes(const struct ddl_context *ddl, struct error *err)
 {
     const struct statement *statement = &ddl->sql->statement;
     for (size_t i = 0; i < statement->effect_count; i++) {
@@ -122,20 +122,20 @@ static bool judge_writes(const struct application *ddl, struct error *err)
                   "Have every session use binlog_format ROW",
                   effect->table.db, effect->table.name);
         bool is_view = written && !table_state_is_table(written);
-        return pass(ddl, is_view ? "mark every table stale" : "mark the table stale", err);
+        return accept_skip(ddl, is_view ? "mark every table stale" : "mark the table stale", err);
     }
     return true;
 }
 
-bool schema_follow_write(const struct application *dml, struct error *err)
+bool schema_follow_write(const struct ddl_context *dml, struct error *err)
 {
-    if (!judge_writes(dml, err))
+    if (!check_writes(dml, err))
         return false;
     effects_apply(dml);
     return true;
 }
 
-static bool alter(struct application *ddl, const struct effect *effect, struct error *err)
+static bool alter(struct ddl_context *ddl, const struct effect *effect, struct error *err)
 {
     const struct table_registry *registry = &ddl->source->registry;
     const struct table_name *name = &effect->table;
@@ -157,7 +157,7 @@ static bool alter(struct application *ddl, const struct effect *effect, struct e
     return ok;
 }
 
-static bool understand(struct application *ddl, struct error *err)
+static bool derive_definition(struct ddl_context *ddl, struct error *err)
 {
     const struct statement *statement = &ddl->sql->statement;
     unsigned failure = ddl->sql->query.error_number;
@@ -174,7 +174,7 @@ static bool understand(struct application *ddl, struct error *err)
     return true;
 }
 
-static bool look_up_server_default(struct application *ddl, struct error *err)
+static bool look_up_server_default(struct ddl_context *ddl, struct error *err)
 {
     static const struct collation unknown = {0};
     unsigned id = ddl->sql->query.server_collation;
@@ -183,11 +183,11 @@ static bool look_up_server_default(struct application *ddl, struct error *err)
     return ddl->of_server != NULL;
 }
 
-bool schema_judge(struct application *ddl, struct error *err)
+bool schema_prepare(struct ddl_context *ddl, struct error *err)
 {
-    if (!judge_writes(ddl, err) || !look_up_server_default(ddl, err))
+    if (!check_writes(ddl, err) || !look_up_server_default(ddl, err))
         return false;
-    if (understand(ddl, err)) {
+    if (derive_definition(ddl, err)) {
         if (!ddl->altered.table || labels_settle(ddl->source, ddl->altered.table, err))
             return true;
         table_release(ddl->altered.table);
@@ -199,20 +199,20 @@ bool schema_judge(struct application *ddl, struct error *err)
         return true;
     error_set(err, ERROR_FATAL, "cannot follow a statement about %s.%s, because %s: %s", table->db,
               table->name, err->message, logged_sql_excerpt(ddl->sql).text);
-    return pass(ddl, "take the table's definition from the catalog and mark it stale", err);
+    return accept_skip(ddl, "take the table's definition from the catalog and mark it stale", err);
 }
 
 /* A name that the statement may give to another table or definition. */
-struct subject {
+struct affected_table {
     struct table *old; /* without columns if there was none, or they were not known */
     bool was_captured;
-    struct table *forebear; /* of another name, if the sink's rows come from that; borrowed */
+    struct table *renamed_from; /* of another name, if the sink's rows come from that; borrowed */
 };
 
-static void subject_free(void *subject)
+static void affected_free(void *affected)
 {
-    table_release(((struct subject *)subject)->old);
-    free(subject);
+    table_release(((struct affected_table *)affected)->old);
+    free(affected);
 }
 
 static const struct table_state *captured_table(const struct table_registry *registry,
@@ -229,43 +229,45 @@ static struct table *definition_or_name(const struct table_state *table_state, c
                                                   : table_new(db, name);
 }
 
-static void add_subject(struct map *subjects, const struct table_registry *registry, const char *db,
-                        const char *name)
+static void add_affected(struct map *affected_tables, const struct table_registry *registry,
+                         const char *db, const char *name)
 {
-    if (find_by_name(subjects, db, name))
+    if (find_by_name(affected_tables, db, name))
         return;
     const struct table_state *table_state = captured_table(registry, db, name);
-    struct subject *subject = memory_zeroed(1, sizeof *subject);
-    *subject =
-        (struct subject){definition_or_name(table_state, db, name), table_state != NULL, NULL};
-    map_put(subjects, subject->old->id, subject);
+    struct affected_table *affected = memory_zeroed(1, sizeof *affected);
+    *affected = (struct affected_table){definition_or_name(table_state, db, name),
+                                        table_state != NULL, NULL};
+    map_put(affected_tables, affected->old->id, affected);
 }
 
-static void add_subjects(struct map *subjects, const struct table_registry *registry,
-                         const struct effect *effect)
+static void add_affected_by(struct map *affected_tables, const struct table_registry *registry,
+                            const struct effect *effect)
 {
     if (effect->kind == EFFECT_DROP_DATABASE) {
         MAP_EACH(entry, &registry->tables) {
             const struct table_state *table_state = entry->value;
             if (text_equal(table_state->db, effect->table.db))
-                add_subject(subjects, registry, table_state->db, table_state->name);
+                add_affected(affected_tables, registry, table_state->db, table_state->name);
         }
     }
     if (effect->kind == EFFECT_RENAME)
-        add_subject(subjects, registry, effect->other.db, effect->other.name);
+        add_affected(affected_tables, registry, effect->other.db, effect->other.name);
     if (effect->kind <= EFFECT_DROP && !effect_is_void(registry, effect))
-        add_subject(subjects, registry, effect->table.db, effect->table.name);
+        add_affected(affected_tables, registry, effect->table.db, effect->table.name);
 }
 
-static void note_forebear(const struct map *subjects, const struct effect *rename)
+static void note_rename(const struct map *affected_tables, const struct effect *rename)
 {
-    struct subject *old = find_by_name(subjects, rename->other.db, rename->other.name),
-                   *new = find_by_name(subjects, rename->table.db, rename->table.name);
-    new->forebear = old->old;
+    struct affected_table *old =
+                              find_by_name(affected_tables, rename->other.db, rename->other.name),
+                          *new =
+                              find_by_name(affected_tables, rename->table.db, rename->table.name);
+    new->renamed_from = old->old;
 }
 
 /* A sink that adds the column to its own table has to know what to fill it with. */
-static void check_backfills(const struct application *ddl, const struct table *old,
+static void check_backfills(const struct ddl_context *ddl, const struct table *old,
                             const struct table *table)
 {
     struct table_state *table_state = registry_find(&ddl->source->registry, table->db, table->name);
@@ -282,12 +284,12 @@ static void check_backfills(const struct application *ddl, const struct table *o
     }
 }
 
-static bool catalog_load_subjects(const struct catalog_load *load, const struct map *subjects,
-                                  struct error *err)
+static bool define_affected(const struct catalog_load *load, const struct map *affected_tables,
+                            struct error *err)
 {
     struct table_state **tables = NULL;
     size_t count = 0;
-    MAP_EACH(entry, subjects) {
+    MAP_EACH(entry, affected_tables) {
         struct table_state *table_state = map_get(&load->source->registry.tables, entry->key);
         if (!table_state)
             continue;
@@ -306,7 +308,7 @@ static bool catalog_load_subjects(const struct catalog_load *load, const struct 
     return ok;
 }
 
-static void report(const struct application *ddl, const struct map *subjects)
+static void report(const struct ddl_context *ddl, const struct map *affected_tables)
 {
     char *text = logged_sql_text(ddl->sql);
     struct origin origin = *ddl->origin;
@@ -314,14 +316,14 @@ static void report(const struct application *ddl, const struct map *subjects)
     free(text);
     for (size_t i = 0; i < ddl->sql->statement.effect_count; i++)
         origin.renames |= ddl->sql->statement.effects[i].kind == EFFECT_RENAME;
-    MAP_EACH(entry, subjects) {
-        const struct subject *subject = entry->value;
-        const char *db = subject->old->db, *name = subject->old->name;
+    MAP_EACH(entry, affected_tables) {
+        const struct affected_table *affected = entry->value;
+        const char *db = affected->old->db, *name = affected->old->name;
         const struct table_state *table_state = captured_table(&ddl->source->registry, db, name);
-        if (!table_state && !subject->was_captured)
+        if (!table_state && !affected->was_captured)
             continue;
         struct table *table = definition_or_name(table_state, db, name);
-        origin.old_table = subject->forebear ? subject->forebear : subject->old;
+        origin.old_table = affected->renamed_from ? affected->renamed_from : affected->old;
         if (ddl->source->routed)
             check_backfills(ddl, origin.old_table, table);
         batch_add(ddl->batch, (struct change){.table = table,
@@ -331,22 +333,22 @@ static void report(const struct application *ddl, const struct map *subjects)
     }
 }
 
-bool schema_apply(struct application *ddl, struct history *history, const struct position *after,
+bool schema_apply(struct ddl_context *ddl, struct history *history, const struct position *after,
                   struct error *err)
 {
     const struct statement *statement = &ddl->sql->statement;
-    struct map subjects = {0};
+    struct map affected_tables = {0};
     for (size_t i = 0; i < statement->effect_count; i++) {
-        add_subjects(&subjects, &ddl->source->registry, &statement->effects[i]);
+        add_affected_by(&affected_tables, &ddl->source->registry, &statement->effects[i]);
         if (effect_carries_rows(ddl, &statement->effects[i]))
-            note_forebear(&subjects, &statement->effects[i]);
+            note_rename(&affected_tables, &statement->effects[i]);
     }
     effects_apply(ddl);
     table_release(ddl->altered.table);
-    bool ok = catalog_load_subjects(&(struct catalog_load){ddl->source, history, after, ddl->batch},
-                                    &subjects, err);
+    bool ok = define_affected(&(struct catalog_load){ddl->source, history, after, ddl->batch},
+                              &affected_tables, err);
     if (ddl->source->reports_schema_changes)
-        report(ddl, &subjects);
-    map_free(&subjects, subject_free);
+        report(ddl, &affected_tables);
+    map_free(&affected_tables, affected_free);
     return ok;
 }

@@ -13,11 +13,11 @@ bool schema_touches_deferred(const struct table_registry *registry,
                              const struct statement *statement);
 /* Whether it is DML that is logged as text. That changes no definition, and needs only this. */
 bool schema_only_writes(const struct table_registry *registry, const struct statement *statement);
-bool schema_follow_write(const struct application *dml, struct error *err);
+bool schema_follow_write(const struct ddl_context *dml, struct error *err);
 
 /* For any other. `source`, `sql`, `origin` and `batch` must be set. Changes nothing yet. */
-bool schema_judge(struct application *ddl, struct error *err);
+bool schema_prepare(struct ddl_context *ddl, struct error *err);
 
 /* `after` is where the statement's event ends. Even on failure, the statement has been applied. */
-bool schema_apply(struct application *ddl, struct history *history, const struct position *after,
+bool schema_apply(struct ddl_context *ddl, struct history *history, const struct position *after,
                   struct error *err);

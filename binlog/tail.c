@@ -69,7 +69,7 @@ static bool on_unreadable(struct tail *tail, const struct event *event, struct e
                   event->type);
     else
         return true;
-    return transaction_pass_gap(transaction, event, err) &&
+    return transaction_skip_gap(transaction, event, err) &&
            (transaction->stage == OPEN || transaction_commit(transaction, event, err));
 }
 
@@ -94,8 +94,8 @@ static bool on_event(struct tail *tail, const struct event *event, struct error 
     struct transaction *transaction = &tail->transaction;
     if (event->type == EVENT_TABLE_MAP || rows_operation(event->type))
         return transaction_add_rows(transaction, event, err);
-    if (event_announces(event))
-        return transaction_announce(transaction, event, err);
+    if (event_is_gtid(event))
+        return transaction_add_gtid(transaction, event, err);
     if (event_lists_gtids(event))
         return on_gtid_list(tail->source, event, err);
     switch (event->type) {
@@ -149,7 +149,7 @@ static bool watch_server(struct tail *tail, const struct event *event, struct er
     if (++tail->events % EVENTS_BETWEEN_LOOKS && event->type != EVENT_HEARTBEAT &&
         event->type != EVENT_HEARTBEAT_V2)
         return true;
-    transaction_hand_over(&tail->transaction); /* an open batch would hold the writer up */
+    transaction_offer_batch(&tail->transaction); /* an open batch would hold the writer up */
     bool has_new_retention, ok = source_watch(tail->source, &has_new_retention, err);
     if (has_new_retention) {
         struct batch *batch = transaction_batch(&tail->transaction);
@@ -169,12 +169,12 @@ static bool step(struct tail *tail, struct error *err)
     bool ok = on_event(tail, &event, err) || stream_blame(&tail->stream, event.offset, err);
     if (ok && is_between_transactions(tail) &&
         position_compare(&framing->next, &source->resume_offset.transaction) != 0) {
-        transaction_move_on(&tail->transaction);
+        transaction_advance_offset(&tail->transaction);
         /* The socket may hold a long backlog, which shutting it down does not discard. */
         ok = cancel_check(source->cancel, err);
     }
     ok = ok && watch_server(tail, &event, err);
-    transaction_hand_over(&tail->transaction);
+    transaction_offer_batch(&tail->transaction);
     return ok;
 }
 

@@ -19,7 +19,7 @@ struct batch *transaction_batch(struct transaction *transaction)
     return transaction->batch;
 }
 
-void transaction_hand_over(struct transaction *transaction)
+void transaction_offer_batch(struct transaction *transaction)
 {
     if (transaction->batch)
         queue_offer(transaction->source->queue, transaction->batch);
@@ -28,16 +28,16 @@ void transaction_hand_over(struct transaction *transaction)
 
 static struct origin origin_of(const struct transaction *transaction, const struct event *event)
 {
-    const struct announcement *announced = &transaction->announcement;
+    const struct gtid_event *gtid_event = &transaction->gtid_event;
     return (struct origin){
         .file = transaction->rows_file ? transaction->rows_file
                                        : transaction->stream->framing.next.file,
         .offset = event->offset,
         .transaction = transaction->source->resume_offset.transaction.offset,
-        .gtid = announced->gtid[0] ? announced->gtid : NULL,
+        .gtid = gtid_event->gtid[0] ? gtid_event->gtid : NULL,
         .time_ms =
-            announced->commit_us ? announced->commit_us / 1000 : event->time_s * INT64_C(1000),
-        .micros = (uint16_t)(announced->commit_us % 1000),
+            gtid_event->commit_us ? gtid_event->commit_us / 1000 : event->time_s * INT64_C(1000),
+        .micros = (uint16_t)(gtid_event->commit_us % 1000),
         .logged_s = event->time_s,
         .thread = transaction->thread,
         .begin = transaction->begin,
@@ -53,7 +53,7 @@ static void mark_done(struct transaction *transaction, uint64_t events_done, int
     transaction->batch->source_time_ms = time_ms;
 }
 
-static bool pass_rows(struct transaction *transaction, struct table_state *table_state,
+static bool skip_rows(struct transaction *transaction, struct table_state *table_state,
                       const struct origin *origin, struct error *err)
 {
     struct position place = origin_place(origin);
@@ -103,10 +103,10 @@ static bool send_full(struct transaction *transaction, const struct spooled *ite
         if (!impact_count_look_ahead(impact_count, item, source->resume_offset.event_rows_done,
                                      &transaction->spool, &transaction->workspace, err))
             return false;
-        transaction->is_judged = true;
+        transaction->is_previewed = true;
     }
     impact_count_finish(impact_count, source->queue);
-    transaction_hand_over(transaction);
+    transaction_offer_batch(transaction);
     return cancel_check(source->cancel, err);
 }
 
@@ -118,15 +118,15 @@ static bool deliver_part(struct transaction *transaction, const struct spooled *
     struct batch *batch = batch_for_rows(transaction);
     struct origin origin = origin_of(transaction, &item->event);
     struct impact *impact = NULL;
-    if (item->is_guarded && !transaction->is_judged) {
+    if (item->is_guarded && !transaction->is_previewed) {
         origin.preview = impact_count_preview_for(&transaction->impact_count, batch);
-        impact = impact_count_impact(&transaction->impact_count, item->mapping);
+        impact = impact_count_entry(&transaction->impact_count, item->mapping);
     }
     bool muted = is_muted(transaction, item->mapping);
     uint64_t delivered = muted ? UINT64_MAX : transaction->is_split ? source->overlap.rows : 0;
     if (!changes_add(source, item, &origin, impact, &transaction->workspace, delivered, batch,
                      err)) {
-        if (!muted && !pass_rows(transaction, item->mapping->table_state, &origin, err))
+        if (!muted && !skip_rows(transaction, item->mapping->table_state, &origin, err))
             return false;
         source->resume_offset.event_rows_done = 0;
     }
@@ -172,9 +172,9 @@ static void end(struct transaction *transaction)
     transaction->stage = BETWEEN;
     transaction->events = 0;
     transaction->is_xa = transaction->is_delivered = transaction->is_split = false;
-    transaction->awaits_judging = transaction->is_judged = false;
-    transaction->announcement.gtid[0] = '\0';
-    transaction->announcement.commit_us = 0;
+    transaction->needs_preview = transaction->is_previewed = false;
+    transaction->gtid_event.gtid[0] = '\0';
+    transaction->gtid_event.commit_us = 0;
     transaction->begin = transaction->xid = transaction->thread = 0;
     transaction->is_committing = false;
 }
@@ -190,7 +190,7 @@ bool transaction_commit(struct transaction *transaction, const struct event *eve
     return true;
 }
 
-void transaction_move_on(struct transaction *transaction)
+void transaction_advance_offset(struct transaction *transaction)
 {
     struct source *source = transaction->source;
     const struct framing *framing = &transaction->stream->framing;
@@ -198,7 +198,7 @@ void transaction_move_on(struct transaction *transaction)
     source->resume_offset =
         (struct resume_offset){.transaction = framing->next, .file_time_s = framing->file_time_s};
     if (source->deferral != DEFERRAL_CATCHING_UP) {
-        rewind_point_pass_gtid(source, batch);
+        rewind_point_note_gtid(source, batch);
         gtids_close(&source->gtids);
     }
     if (source->overlap.settled.file[0] &&
@@ -209,7 +209,7 @@ void transaction_move_on(struct transaction *transaction)
     source_save_resume_offset(source, batch);
 }
 
-bool transaction_pass_gap(struct transaction *transaction, const struct event *event,
+bool transaction_skip_gap(struct transaction *transaction, const struct event *event,
                           struct error *err)
 {
     if (transaction->is_delivered)
@@ -230,7 +230,7 @@ bool transaction_roll_back(struct transaction *transaction, const struct event *
             err, ERROR_FATAL,
             "a large transaction was rolled back after part of it had been delivered. Have every "
             "session use binlog_format ROW");
-        if (!transaction_pass_gap(transaction, event, err))
+        if (!transaction_skip_gap(transaction, event, err))
             return false;
     }
     end(transaction);
@@ -249,7 +249,7 @@ void transaction_begin(struct transaction *transaction, bool is_xa)
 static void note_gtid(struct transaction *transaction)
 {
     struct source *source = transaction->source;
-    const char *gtid = transaction->announcement.gtid;
+    const char *gtid = transaction->gtid_event.gtid;
     if (source->overlap.settled.file[0] && *gtid) {
         transaction->is_delivered = gtids_has(&source->gtids, gtid);
         transaction->is_split = !strcmp(gtid, source->overlap.gtid);
@@ -258,18 +258,18 @@ static void note_gtid(struct transaction *transaction)
     stpcpy(source->gtids.open, transaction->is_delivered ? "" : gtid);
 }
 
-bool transaction_announce(struct transaction *transaction, const struct event *event,
+bool transaction_add_gtid(struct transaction *transaction, const struct event *event,
                           struct error *err)
 {
     if (transaction->stage == OPEN)
         return event_damaged("a transaction starts before the last has ended", err);
-    if (!announcement_read(&transaction->announcement, event, err))
+    if (!gtid_event_read(&transaction->gtid_event, event, err))
         return false;
-    transaction->stage = ANNOUNCED;
+    transaction->stage = AFTER_GTID;
     if (transaction->source->deferral != DEFERRAL_CATCHING_UP)
         note_gtid(transaction);
-    if (transaction->announcement.opens)
-        transaction_begin(transaction, transaction->announcement.is_xa);
+    if (transaction->gtid_event.opens)
+        transaction_begin(transaction, transaction->gtid_event.is_xa);
     return true;
 }
 
@@ -297,9 +297,10 @@ static bool has_sent_any(const struct transaction *transaction, const struct map
            coverage_is_whole(&mapping->table_state->copied);
 }
 
-static bool may_flow_on(const struct transaction *transaction)
+static bool may_deliver_early(const struct transaction *transaction)
 {
-    return !transaction->may_be_undone && (!transaction->awaits_judging || transaction->is_judged);
+    return !transaction->may_be_undone &&
+           (!transaction->needs_preview || transaction->is_previewed);
 }
 
 static bool spool_rows(struct transaction *transaction, const struct mapping *mapping,
@@ -307,13 +308,13 @@ static bool spool_rows(struct transaction *transaction, const struct mapping *ma
 {
     bool is_done = count_event(transaction);
     bool is_guarded = preview_concerns(mapping) && !is_muted(transaction, mapping);
-    transaction->is_judged |= is_guarded && has_sent_any(transaction, mapping);
+    transaction->is_previewed |= is_guarded && has_sent_any(transaction, mapping);
     if (is_done || !mapping->table_state)
         return true;
-    if (spool_is_full(&transaction->spool) && may_flow_on(transaction) &&
+    if (spool_is_full(&transaction->spool) && may_deliver_early(transaction) &&
         !deliver_spooled(transaction, err))
         return false;
-    transaction->awaits_judging |= is_guarded;
+    transaction->needs_preview |= is_guarded;
     return spool_add(&transaction->spool,
                      &(struct spooled){*event, mapping, transaction->events, is_guarded}, err);
 }
@@ -336,16 +337,16 @@ static bool apply_change(struct transaction *transaction, const struct logged_sq
                          const struct event *event, struct error *err)
 {
     struct origin origin = origin_of(transaction, event);
-    struct application ddl = {.source = transaction->source, .sql = sql, .origin = &origin};
+    struct ddl_context ddl = {.source = transaction->source, .sql = sql, .origin = &origin};
     if (schema_only_writes(&transaction->source->registry, &sql->statement)) {
         ddl.batch = transaction_batch(transaction);
         return schema_follow_write(&ddl, err);
     }
     if (!deliver_spooled(transaction, err))
         return false;
-    transaction_hand_over(transaction);
+    transaction_offer_batch(transaction);
     ddl.batch = transaction->batch = source_fresh_batch(transaction->source);
-    if (!schema_judge(&ddl, err))
+    if (!schema_prepare(&ddl, err))
         return false;
     mappings_clear(&transaction->mappings);
     mark_done(transaction, transaction->events, origin.time_ms);
@@ -391,7 +392,7 @@ bool transaction_add_statement(struct transaction *transaction, const struct log
             err, ERROR_FATAL,
             "a call of a stored function was logged as a statement, so the rows that it wrote "
             "are not in the binlog. Have every session use binlog_format ROW");
-        return transaction_pass_gap(transaction, event, err);
+        return transaction_skip_gap(transaction, event, err);
     default:
         return true;
     }

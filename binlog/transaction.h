@@ -11,8 +11,8 @@
 #include "binlog/stream.h"
 
 enum stage {
-    BETWEEN,   /* transactions */
-    ANNOUNCED, /* by a GTID; a lone statement or a BEGIN follows */
+    BETWEEN,    /* transactions */
+    AFTER_GTID, /* by a GTID; a lone statement or a BEGIN follows */
     OPEN,
 };
 
@@ -27,16 +27,16 @@ struct transaction {
     struct batch *batch; /* held only while one event is handled */
 
     enum stage stage;
-    struct announcement announcement;
+    struct gtid_event gtid_event;
     uint64_t events;
     uint64_t begin, xid; /* as an origin has them */
     uint32_t thread;
     bool is_committing;
     bool may_be_undone, is_xa;
-    bool is_delivered;   /* from another server's binlog */
-    bool is_split;       /* the same, in part */
-    bool awaits_judging; /* it has guarded rows, so the rest cannot flow on before its end */
-    bool is_judged; /* some of those have left with its preview, in this run or an earlier one */
+    bool is_delivered;  /* from another server's binlog */
+    bool is_split;      /* the same, in part */
+    bool needs_preview; /* it has guarded rows, so the rest cannot flow on before its end */
+    bool is_previewed; /* some of those have left with its preview, in this run or an earlier one */
     struct impact_count impact_count;
     const struct resume_offset *limit; /* nothing after it is delivered; may be NULL */
     const char *rows_file; /* NULL unless the spool's events lie in another file than the stream */
@@ -47,12 +47,12 @@ void transaction_free(struct transaction *transaction);
 struct batch *transaction_batch(struct transaction *transaction);
 
 /* The next read may block, so whatever is ready has to be within the pipeline's reach. */
-void transaction_hand_over(struct transaction *transaction);
+void transaction_offer_batch(struct transaction *transaction);
 
-bool transaction_announce(struct transaction *transaction, const struct event *event,
+bool transaction_add_gtid(struct transaction *transaction, const struct event *event,
                           struct error *err);
 /* Once it has ended, or if there is none: moves the resume offset to where the stream is. */
-void transaction_move_on(struct transaction *transaction);
+void transaction_advance_offset(struct transaction *transaction);
 void transaction_begin(struct transaction *transaction, bool is_xa);
 
 /* A table map or a rows event. */
@@ -64,7 +64,7 @@ bool transaction_add_statement(struct transaction *transaction, const struct log
                                const struct event *event, struct error *err);
 
 /* For an event that hides changes to unknown tables. `err` says what it is. */
-bool transaction_pass_gap(struct transaction *transaction, const struct event *event,
+bool transaction_skip_gap(struct transaction *transaction, const struct event *event,
                           struct error *err);
 
 bool transaction_commit(struct transaction *transaction, const struct event *event,

@@ -40,7 +40,7 @@ static bool read_again(struct transaction *transaction, const struct position *s
     while (ok && event.type != EVENT_XA_PREPARE) {
         ok = stream_next(&stream, &event, err) &&
              (add_event(transaction, &event, err) || stream_blame(&stream, event.offset, err));
-        transaction_hand_over(transaction);
+        transaction_offer_batch(transaction);
     }
     transaction->stream = main_stream;
     stream_close(&stream);
@@ -76,7 +76,7 @@ bool xa_commit(struct transaction *transaction, struct prepared_set *prepared, c
         error_set(err, ERROR_FATAL,
                   "an XA transaction commits whose rows were in a part of the binlog that has been "
                   "purged. Keep the binlog for longer than any transaction stays prepared");
-        return transaction_pass_gap(transaction, event, err);
+        return transaction_skip_gap(transaction, event, err);
     }
     bool ok = deliver(transaction, found, event, err);
     prepared_free(found);

@@ -12,7 +12,7 @@
 #define LOCK_SETTINGS "SET lock_wait_timeout = 1"
 enum { FIRST_PAUSE_MS = 500, LONGEST_PAUSE_MS = 16000 };
 
-struct taking {
+struct acquisition {
     struct boundary *boundary;
     struct source *source;
     struct locking *locking;
@@ -20,11 +20,11 @@ struct taking {
     int64_t pause_ms, deadline_ms;
 };
 
-static struct taking taking_new(struct boundary *boundary, struct source *source,
-                                struct locking *locking)
+static struct acquisition acquisition_new(struct boundary *boundary, struct source *source,
+                                          struct locking *locking)
 {
-    return (struct taking){boundary, source, locking, .pause_ms = FIRST_PAUSE_MS,
-                           .deadline_ms = clock_steady_ms() + locking->wait_s * 1000};
+    return (struct acquisition){boundary, source, locking, .pause_ms = FIRST_PAUSE_MS,
+                                .deadline_ms = clock_steady_ms() + locking->wait_s * 1000};
 }
 
 static bool open_connections(struct boundary *boundary, struct source *source, size_t count,
@@ -43,34 +43,34 @@ static bool open_connections(struct boundary *boundary, struct source *source, s
     return true;
 }
 
-static bool note_position(const struct taking *taking, struct error *err)
+static bool note_position(const struct acquisition *acquisition, struct error *err)
 {
-    taking->boundary->time_ms = clock_wall_ms();
-    return taking->source->lacks_binlog ||
-           server_binlog_end(&taking->source->server, taking->locker, &taking->boundary->position,
-                             err);
+    acquisition->boundary->time_ms = clock_wall_ms();
+    return acquisition->source->lacks_binlog ||
+           server_binlog_end(&acquisition->source->server, acquisition->locker,
+                             &acquisition->boundary->position, err);
 }
 
-static bool note_gtids(const struct taking *taking, struct error *err)
+static bool note_gtids(const struct acquisition *acquisition, struct error *err)
 {
-    const struct server *server = &taking->source->server;
-    struct gtids *gtids = &taking->boundary->gtids;
-    if (!server->has_gtids || taking->source->lacks_binlog)
+    const struct server *server = &acquisition->source->server;
+    struct gtids *gtids = &acquisition->boundary->gtids;
+    if (!server->has_gtids || acquisition->source->lacks_binlog)
         return true;
     struct buffer text = {0};
-    bool ok = server_gtids(server, taking->locker, false, &text, err);
+    bool ok = server_gtids(server, acquisition->locker, false, &text, err);
     gtids_free(gtids);
     gtids->is_known = ok && gtids_add(gtids, buffer_text(&text));
     buffer_free(&text);
     return ok &&
-           (!server->mariadb || server_add_unlogged_gtids(server, taking->locker, gtids, err));
+           (!server->mariadb || server_add_unlogged_gtids(server, acquisition->locker, gtids, err));
 }
 
 /* Many views over a slow link can take longer than the locking session may be silent. */
-static bool open_views(const struct taking *taking, struct error *err)
+static bool open_views(const struct acquisition *acquisition, struct error *err)
 {
     enum { PING_MS = 1000 };
-    struct boundary *boundary = taking->boundary;
+    struct boundary *boundary = acquisition->boundary;
     int64_t heard_ms = clock_steady_ms();
     for (size_t i = 0; i < boundary->view_count; i++) {
         if (!connection_run(boundary->views[i], err,
@@ -78,8 +78,8 @@ static bool open_views(const struct taking *taking, struct error *err)
             return false;
         if (clock_steady_ms() - heard_ms < PING_MS)
             continue;
-        if (mysql_ping(taking->locker->mysql))
-            return connection_fail(taking->locker, err);
+        if (mysql_ping(acquisition->locker->mysql))
+            return connection_fail(acquisition->locker, err);
         heard_ms = clock_steady_ms();
     }
     return true;
@@ -88,13 +88,14 @@ static bool open_views(const struct taking *taking, struct error *err)
 /* Even a failed attempt can keep the lock. And only a successful unlock proves that the
  * connection, and so the lock, lasted while the views were opened. The locking session keeps the
  * attempt's error number. */
-static bool unlock(const struct taking *taking, bool ok, int64_t start_us, struct error *err)
+static bool unlock(const struct acquisition *acquisition, bool ok, int64_t start_us,
+                   struct error *err)
 {
-    struct connection *locker = taking->locker;
+    struct connection *locker = acquisition->locker;
     unsigned number = locker->error_number;
     struct error *unlock_err = ok ? err : &(struct error){0};
     bool is_unlocked = connection_run(locker, unlock_err, "UNLOCK TABLES");
-    taking->boundary->lock_us = clock_steady_us() - start_us;
+    acquisition->boundary->lock_us = clock_steady_us() - start_us;
     if (!is_unlocked || !connection_expire_if_silent(locker, false, unlock_err))
         return false;
     locker->error_number = number;
@@ -102,45 +103,48 @@ static bool unlock(const struct taking *taking, bool ok, int64_t start_us, struc
 }
 
 /* After a refused lock: lets the writers run, unless the time is up. */
-static bool back_off(struct taking *taking, const char *what, struct error *err)
+static bool back_off(struct acquisition *acquisition, const char *what, struct error *err)
 {
-    unsigned number = taking->locker->error_number;
+    unsigned number = acquisition->locker->error_number;
     if (number != SERVER_LOCK_TIMEOUT && number != SERVER_DEADLOCK && number != SERVER_INTERRUPTED)
         return false;
-    taking->locker->error_number = 0;
-    if (clock_steady_ms() + taking->pause_ms > taking->deadline_ms)
-        return error_set(err, taking->locking->timeout_kind,
+    acquisition->locker->error_number = 0;
+    if (clock_steady_ms() + acquisition->pause_ms > acquisition->deadline_ms)
+        return error_set(err, acquisition->locking->timeout_kind,
                          "could not lock %s, because other statements keep it busy. Try at a "
                          "quieter time, or raise snapshot.lockWaitSeconds",
                          what);
     log_warning("could not lock %s within a second; let go, and trying again", what);
-    bool ok = taking->locking->pause(taking->locking->context, taking->pause_ms, err);
-    if (taking->pause_ms < LONGEST_PAUSE_MS)
-        taking->pause_ms *= 2;
+    bool ok =
+        acquisition->locking->pause(acquisition->locking->context, acquisition->pause_ms, err);
+    if (acquisition->pause_ms < LONGEST_PAUSE_MS)
+        acquisition->pause_ms *= 2;
     return ok;
 }
 
 /* Nothing under the lock grows with the number or size of the tables, beyond the server's flush. */
-static bool take_globally(struct taking *taking, struct error *err)
+static bool take_globally(struct acquisition *acquisition, struct error *err)
 {
     do {
-        if (!quiet_await(taking->source, taking->locking, taking->deadline_ms, err) ||
-            !connection_expire_if_silent(taking->locker, true, err))
+        if (!quiet_await(acquisition->source, acquisition->locking, acquisition->deadline_ms,
+                         err) ||
+            !connection_expire_if_silent(acquisition->locker, true, err))
             return false;
         int64_t start_us = clock_steady_us();
-        bool ok = connection_run(taking->locker, err, "FLUSH TABLES WITH READ LOCK") &&
-                  open_views(taking, err) && note_position(taking, err) && note_gtids(taking, err);
-        if (unlock(taking, ok, start_us, err))
+        bool ok = connection_run(acquisition->locker, err, "FLUSH TABLES WITH READ LOCK") &&
+                  open_views(acquisition, err) && note_position(acquisition, err) &&
+                  note_gtids(acquisition, err);
+        if (unlock(acquisition, ok, start_us, err))
             return true;
-    } while (back_off(taking, "the server", err));
-    return connection_needs(taking->locker, "RELOAD", "*.*", err);
+    } while (back_off(acquisition, "the server", err));
+    return connection_needs(acquisition->locker, "RELOAD", "*.*", err);
 }
 
 /* Adds the id of each prepared XA transaction to the set. */
-static bool list_prepared(const struct taking *taking, struct map *ids, struct error *err)
+static bool list_prepared(const struct acquisition *acquisition, struct map *ids, struct error *err)
 {
     enum { FORMAT, GLOBAL_LENGTH, BRANCH_LENGTH, DATA };
-    MYSQL_RES *rows = connection_query(taking->locker, err, "XA RECOVER");
+    MYSQL_RES *rows = connection_query(acquisition->locker, err, "XA RECOVER");
     if (!rows)
         return false;
     struct buffer id = {0};
@@ -156,18 +160,18 @@ static bool list_prepared(const struct taking *taking, struct map *ids, struct e
 
 /* Says whether all these transactions are still prepared. One that is being committed is in the
  * binlog before it leaves the list, so that is looked for first. */
-static bool are_still_prepared(const struct taking *taking, const struct map *ids, bool *answer,
-                               struct error *err)
+static bool are_still_prepared(const struct acquisition *acquisition, const struct map *ids,
+                               bool *answer, struct error *err)
 {
     if ((*answer = !ids->count))
         return true;
     struct buffer committing = {0};
     struct map now = {0};
-    bool ok = connection_fetch(taking->locker,
+    bool ok = connection_fetch(acquisition->locker,
                                "SELECT ID FROM information_schema.PROCESSLIST"
                                " WHERE ID <> CONNECTION_ID() AND INFO LIKE 'XA%COMMIT%'",
                                &committing, err) &&
-              list_prepared(taking, &now, err);
+              list_prepared(acquisition, &now, err);
     *answer = !committing.length;
     MAP_EACH(id, ids)
         *answer &= map_get(&now, id->key) != NULL;
@@ -178,16 +182,16 @@ static bool are_still_prepared(const struct taking *taking, const struct map *id
 
 /* On MySQL 5.7 and MariaDB, a table lock does not hold off the commit of a prepared XA transaction.
  * One that commits between the views and the position would be in neither the copy nor the tail. */
-static bool open_views_between_commits(const struct taking *taking, struct error *err)
+static bool open_views_between_commits(const struct acquisition *acquisition, struct error *err)
 {
     enum { MOST_TRIES = 20 };
-    const struct server *server = &taking->source->server;
+    const struct server *server = &acquisition->source->server;
     bool lets_xa_commit = server->mariadb || server->version < 80000, ok = true, is_exact = false;
     for (int tries = 0; ok && !is_exact && tries < MOST_TRIES; tries++) {
         struct map prepared = {0};
-        ok = (!lets_xa_commit || list_prepared(taking, &prepared, err)) &&
-             open_views(taking, err) && note_position(taking, err) &&
-             are_still_prepared(taking, &prepared, &is_exact, err);
+        ok = (!lets_xa_commit || list_prepared(acquisition, &prepared, err)) &&
+             open_views(acquisition, err) && note_position(acquisition, err) &&
+             are_still_prepared(acquisition, &prepared, &is_exact, err);
         map_free(&prepared, NULL);
     }
     return ok && (is_exact || error_set(err, ERROR_TRANSIENT,
@@ -195,7 +199,8 @@ static bool open_views_between_commits(const struct taking *taking, struct error
                                         "Set snapshot.lock to global"));
 }
 
-static bool take_by_tables(struct taking *taking, const struct map *tables, struct error *err)
+static bool take_by_tables(struct acquisition *acquisition, const struct map *tables,
+                           struct error *err)
 {
     struct buffer sql = {0};
     MAP_EACH(table, tables)
@@ -203,62 +208,63 @@ static bool take_by_tables(struct taking *taking, const struct map *tables, stru
     bool ok;
     do {
         int64_t start_us = clock_steady_us();
-        ok = connection_expire_if_silent(taking->locker, true, err) &&
-             (!sql.length || connection_run(taking->locker, err, "%s", buffer_text(&sql))) &&
-             open_views_between_commits(taking, err);
-        ok = unlock(taking, ok, start_us, err);
-    } while (!ok && back_off(taking, "the tables", err));
+        ok = connection_expire_if_silent(acquisition->locker, true, err) &&
+             (!sql.length || connection_run(acquisition->locker, err, "%s", buffer_text(&sql))) &&
+             open_views_between_commits(acquisition, err);
+        ok = unlock(acquisition, ok, start_us, err);
+    } while (!ok && back_off(acquisition, "the tables", err));
     buffer_free(&sql);
-    return ok || (taking->boundary->is_void = connection_found_nothing(taking->locker));
+    return ok || (acquisition->boundary->is_void = connection_found_nothing(acquisition->locker));
 }
 
 /* A transaction is logged before a view can see it, so the position has to be well before them. */
-static bool take_unlocked(struct taking *taking, struct error *err)
+static bool take_unlocked(struct acquisition *acquisition, struct error *err)
 {
-    return note_position(taking, err) &&
-           (taking->source->lacks_binlog ||
-            quiet_outlast_commits(taking->source, taking->locking, taking->deadline_ms, err)) &&
-           open_views(taking, err);
+    return note_position(acquisition, err) &&
+           (acquisition->source->lacks_binlog ||
+            quiet_outlast_commits(acquisition->source, acquisition->locking,
+                                  acquisition->deadline_ms, err)) &&
+           open_views(acquisition, err);
 }
 
 bool boundary_take(struct boundary *boundary, struct source *source, struct locking *locking,
                    const struct map *tables, size_t view_count, struct error *err)
 {
-    struct taking taking = taking_new(boundary, source, locking);
+    struct acquisition acquisition = acquisition_new(boundary, source, locking);
     /* On a connection of its own, so that closing it ends the lock whatever has gone wrong. */
     bool ok = open_connections(boundary, source, view_count, err) &&
-              (taking.locker = source_connect(source, err)) &&
-              connection_run(taking.locker, err, LOCK_SETTINGS);
+              (acquisition.locker = source_connect(source, err)) &&
+              connection_run(acquisition.locker, err, LOCK_SETTINGS);
     if (ok && locking->chosen == LOCKING_GLOBAL)
-        ok = take_globally(&taking, err) || locking_fall_back(locking, source, err);
+        ok = take_globally(&acquisition, err) || locking_fall_back(locking, source, err);
     if (ok && locking->chosen == LOCKING_TABLES)
-        ok = take_by_tables(&taking, tables, err);
+        ok = take_by_tables(&acquisition, tables, err);
     if (ok && locking->chosen == LOCKING_NONE)
-        ok = take_unlocked(&taking, err);
-    connection_close(taking.locker);
+        ok = take_unlocked(&acquisition, err);
+    connection_close(acquisition.locker);
     return ok;
 }
 
 bool boundary_lock_table(struct boundary *boundary, struct source *source, struct locking *locking,
                          const struct table *table, struct error *err)
 {
-    struct taking taking = taking_new(boundary, source, locking);
+    struct acquisition acquisition = acquisition_new(boundary, source, locking);
     if (!open_connections(boundary, source, 1, err))
         return false;
     boundary->is_table_lock = true;
-    taking.locker = boundary->views[0];
+    acquisition.locker = boundary->views[0];
     if (locking->chosen == LOCKING_NONE)
-        return note_position(&taking, err);
-    while (!connection_run(taking.locker, err, "LOCK TABLES %s READ", table->id)) {
-        if ((boundary->is_void = connection_found_nothing(taking.locker)))
+        return note_position(&acquisition, err);
+    while (!connection_run(acquisition.locker, err, "LOCK TABLES %s READ", table->id)) {
+        if ((boundary->is_void = connection_found_nothing(acquisition.locker)))
             return true;
-        if (!back_off(&taking, table->id, err)) {
-            locking_needs_grant(taking.locker, table->db, err);
+        if (!back_off(&acquisition, table->id, err)) {
+            locking_needs_grant(acquisition.locker, table->db, err);
             return error_wrap(err, "%s.%s is not in InnoDB, so it is copied under its own lock",
                               table->db, table->name);
         }
     }
-    return note_position(&taking, err);
+    return note_position(&acquisition, err);
 }
 
 void boundary_release(struct boundary *boundary)

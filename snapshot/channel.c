@@ -79,10 +79,10 @@ static bool pin(struct channel *channel, const struct table_state *table_state, 
     if (!pinned && !connection_found_nothing(channel->view))
         return connection_needs(channel->view, "SELECT", table_state->id, err);
     bool touched = false;
-    pthread_mutex_lock(&scan->proof_mutex);
+    pthread_mutex_lock(&scan->touched_mutex);
     bool ok = scan->plan->touched(scan->plan->context, table_state, &scan->boundary->position,
                                   &touched, err);
-    pthread_mutex_unlock(&scan->proof_mutex);
+    pthread_mutex_unlock(&scan->touched_mutex);
     *usable = pinned && !touched;
     return ok && (pinned || touched);
 }

@@ -87,10 +87,10 @@ static void deliver(struct scan *scan, struct table_scan *table_scan, struct sca
     scan->has_delivered = true;
     progress->rows += batch->count;
     progress->tables += completes;
-    if (is_marked && scan->parting)
-        push(scan, scan->parting);
+    if (is_marked && scan->held_back)
+        push(scan, scan->held_back);
     if (is_marked)
-        scan->parting = completes ? batch : NULL;
+        scan->held_back = completes ? batch : NULL;
     if (!is_marked || !completes)
         push(scan, batch);
 }
@@ -123,9 +123,9 @@ void delivery_flush(struct scan *scan, struct table_scan *table_scan)
 void delivery_finish(struct scan *scan)
 {
     const struct scan_progress *progress = scan->plan->progress;
-    if (!scan->parting)
+    if (!scan->held_back)
         return;
     if (progress->tables == progress->tables_expected)
-        scan->parting->changes[scan->parting->count - 1].marks |= MARK_LAST_OF_ALL;
-    push(scan, scan->parting);
+        scan->held_back->changes[scan->held_back->count - 1].marks |= MARK_LAST_OF_ALL;
+    push(scan, scan->held_back);
 }

@@ -29,13 +29,13 @@ static bool blame(const struct query *query, struct error *err)
 }
 
 /* NULL on failure. */
-static struct table *describe(struct line *line, const struct query *query, const char *select,
-                              struct error *err)
+static struct table *describe(struct query_session *session, const struct query *query,
+                              const char *select, struct error *err)
 {
     char *sql = compose(query, select, NULL);
     struct table *definition =
-        line_ready(line, query, err)
-            ? reader_describe(line->connection, query->db, query->name, sql, err)
+        query_session_connect(session, query, err)
+            ? reader_describe(session->connection, query->db, query->name, sql, err)
             : NULL;
     free(sql);
     if (!definition && err->kind == ERROR_FATAL)
@@ -46,13 +46,13 @@ static struct table *describe(struct line *line, const struct query *query, cons
 bool queries_describe(const struct job *job, struct source *source, struct map *listing,
                       struct error *err)
 {
-    struct line line = {.job = job, .source = source};
+    struct query_session session = {.job = job, .source = source};
     bool ok = source->lacks_binlog = true;
     for (size_t i = 0; ok && i < job->source.queries.count; i++) {
         const struct query *query = &job->source.queries.items[i];
-        struct table *definition = describe(&line, query, query->select, err),
+        struct table *definition = describe(&session, query, query->select, err),
                      *split = definition && query->split_by
-                                  ? describe(&line, query, query->split_by, err)
+                                  ? describe(&session, query, query->split_by, err)
                                   : NULL;
         ok = (definition && (split || !query->split_by)) || blame(query, err);
         table_release(split);
@@ -63,8 +63,8 @@ bool queries_describe(const struct job *job, struct source *source, struct map *
         map_put(listing, listed->table->id, listed);
         registry_add(&source->registry, query->db, query->name, true)->definition = definition;
     }
-    source->has_worked |= line.connection != NULL;
-    line_close(&line);
+    source->has_worked |= session.connection != NULL;
+    query_session_close(&session);
     return ok;
 }
 
@@ -74,7 +74,7 @@ struct part {
     bool is_last; /* of its query's */
 };
 
-struct canvass {
+struct query_run {
     const struct job *job;
     struct source *source;
     struct origin origin;
@@ -88,22 +88,23 @@ struct canvass {
     struct error error;
 };
 
-static void add_part(struct canvass *canvass, const struct query *query, const char *range,
+static void add_part(struct query_run *run, const struct query *query, const char *range,
                      bool is_last)
 {
-    *APPEND(canvass->parts, canvass->count) =
+    *APPEND(run->parts, run->count) =
         (struct part){query, compose(query, query->select, range), is_last};
 }
 
 /* They stay equal unless the column holds integers. */
-static bool find_bounds(struct line *line, const struct query *query, int64_t bounds[2],
+static bool find_bounds(struct query_session *session, const struct query *query, int64_t bounds[2],
                         struct error *err)
 {
     struct buffer select = {0};
     buffer_printf(&select, "MIN(%s), MAX(%s)", query->split_by, query->split_by);
     char *sql = compose(query, buffer_text(&select), NULL);
-    MYSQL_RES *rows =
-        line_ready(line, query, err) ? connection_query(line->connection, err, "%s", sql) : NULL;
+    MYSQL_RES *rows = query_session_connect(session, query, err)
+                          ? connection_query(session->connection, err, "%s", sql)
+                          : NULL;
     MYSQL_ROW row = rows ? mysql_fetch_row(rows) : NULL;
     for (int i = 0; row && row[0] && IS_NUM(mysql_fetch_field_direct(rows, 0)->type) && i < 2; i++)
         bounds[i] = strtoll(row[i], NULL, 10);
@@ -114,14 +115,14 @@ static bool find_bounds(struct line *line, const struct query *query, int64_t bo
 }
 
 /* The first and the last are open, so that every row is in one. */
-static bool split(struct canvass *canvass, struct line *line, const struct query *query,
+static bool split(struct query_run *run, struct query_session *session, const struct query *query,
                   struct error *err)
 {
     enum { PARTS_FOR_EACH_CHANNEL = 4 };
-    uint64_t queries = canvass->job->source.queries.count,
-             share = ((uint64_t)canvass->job->speed.channel + queries - 1) / queries;
+    uint64_t queries = run->job->source.queries.count,
+             share = ((uint64_t)run->job->speed.channel + queries - 1) / queries;
     int64_t bounds[2] = {0};
-    if (query->split_by && share > 1 && !find_bounds(line, query, bounds, err))
+    if (query->split_by && share > 1 && !find_bounds(session, query, bounds, err))
         return false;
     uint64_t count = share * PARTS_FOR_EACH_CHANNEL,
              step = ((uint64_t)bounds[1] - (uint64_t)bounds[0]) / count;
@@ -137,124 +138,121 @@ static bool split(struct canvass *canvass, struct line *line, const struct query
             buffer_printf(&range, "%s IS NULL", column);
         if (i + 1 < count)
             buffer_printf(&range, " %s %s < %" PRId64, i ? "AND" : "OR", column, beyond);
-        add_part(canvass, query, buffer_text(&range), i + 1 == count);
+        add_part(run, query, buffer_text(&range), i + 1 == count);
     }
     if (!step)
-        add_part(canvass, query, NULL, true);
+        add_part(run, query, NULL, true);
     buffer_free(&range);
     return true;
 }
 
-static bool queue_rows(struct canvass *canvass, struct reader *reader, const struct origin *origin,
+static bool queue_rows(struct query_run *run, struct reader *reader, const struct origin *origin,
                        bool is_last, struct error *err)
 {
-    struct queue *queue = canvass->source->queue;
+    struct queue *queue = run->source->queue;
     for (bool more = true; more;) {
         struct batch *batch = queue_take_empty(queue);
         if (!reader_fill(reader, origin, batch, &more, err)) {
             queue_recycle(queue, batch);
             return false;
         }
-        pthread_mutex_lock(&canvass->mutex);
-        canvass->progress.rows += batch->count;
-        canvass->progress.tables += !more && is_last;
-        batch->scan = canvass->progress;
+        pthread_mutex_lock(&run->mutex);
+        run->progress.rows += batch->count;
+        run->progress.tables += !more && is_last;
+        batch->scan = run->progress;
         queue_push(queue, batch);
-        pthread_mutex_unlock(&canvass->mutex);
+        pthread_mutex_unlock(&run->mutex);
     }
     return true;
 }
 
-static bool run_part(struct canvass *canvass, struct line *line, const struct part *part,
+static bool run_part(struct query_run *run, struct query_session *session, const struct part *part,
                      unsigned channel, struct error *err)
 {
     const struct query *query = part->query;
     struct table *described =
-        registry_find(&canvass->source->registry, query->db, query->name)->definition;
-    struct reader *reader = line_ready(line, query, err)
-                                ? reader_ask(line->connection, described, part->sql, err)
+        registry_find(&run->source->registry, query->db, query->name)->definition;
+    struct reader *reader = query_session_connect(session, query, err)
+                                ? reader_open_query(session->connection, described, part->sql, err)
                                 : NULL;
-    struct origin origin = canvass->origin;
+    struct origin origin = run->origin;
     origin.channel = channel;
-    bool ok = reader && queue_rows(canvass, reader, &origin, part->is_last, err);
+    bool ok = reader && queue_rows(run, reader, &origin, part->is_last, err);
     if (reader && !ok) /* or closing would read all the rest */
-        cancel_request(line->connection->cancel);
+        cancel_request(session->connection->cancel);
     if (reader)
         reader_close(reader);
     return ok || blame(query, err);
 }
 
-struct asker {
-    struct canvass *canvass;
-    unsigned channel;
+struct query_channel {
+    struct query_run *run;
+    unsigned number;
     pthread_t thread;
 };
 
 /* NULL once there is none, or any has failed. `failure` is the last one's, or NULL. */
-static const struct part *next_part(struct canvass *canvass, const struct error *failure)
+static const struct part *next_part(struct query_run *run, const struct error *failure)
 {
-    pthread_mutex_lock(&canvass->mutex);
-    if (failure && !canvass->has_failed)
-        canvass->error = *failure;
-    canvass->has_failed |= failure != NULL;
-    const struct part *part = !canvass->has_failed && canvass->next < canvass->count
-                                  ? &canvass->parts[canvass->next++]
-                                  : NULL;
-    pthread_mutex_unlock(&canvass->mutex);
+    pthread_mutex_lock(&run->mutex);
+    if (failure && !run->has_failed)
+        run->error = *failure;
+    run->has_failed |= failure != NULL;
+    const struct part *part =
+        !run->has_failed && run->next < run->count ? &run->parts[run->next++] : NULL;
+    pthread_mutex_unlock(&run->mutex);
     if (failure)
-        cancel_request(canvass->source->cancel);
+        cancel_request(run->source->cancel);
     return part;
 }
 
-static void *ask(void *argument)
+static void *run_channel(void *argument)
 {
-    struct asker *asker = argument;
-    struct canvass *canvass = asker->canvass;
-    struct line line = {.job = canvass->job, .source = canvass->source};
+    struct query_channel *channel = argument;
+    struct query_run *run = channel->run;
+    struct query_session session = {.job = run->job, .source = run->source};
     struct error err;
     mysql_thread_init();
-    for (const struct part *part = next_part(canvass, NULL); part;)
-        part =
-            next_part(canvass, run_part(canvass, &line, part, asker->channel, &err) ? NULL : &err);
-    line_close(&line);
+    for (const struct part *part = next_part(run, NULL); part;)
+        part = next_part(run, run_part(run, &session, part, channel->number, &err) ? NULL : &err);
+    query_session_close(&session);
     mysql_thread_end();
     return NULL;
 }
 
-static bool run_parts(struct canvass *canvass, struct error *err)
+static bool run_parts(struct query_run *run, struct error *err)
 {
-    size_t most = (size_t)canvass->job->speed.channel,
-           count = canvass->count < most ? canvass->count : most;
-    struct asker *askers = memory_zeroed(count, sizeof *askers);
+    size_t most = (size_t)run->job->speed.channel, count = run->count < most ? run->count : most;
+    struct query_channel *channels = memory_zeroed(count, sizeof *channels);
     for (size_t i = 0; i < count; i++) {
-        askers[i] = (struct asker){.canvass = canvass, .channel = (unsigned)i + 1};
-        thread_start(&askers[i].thread, ask, &askers[i]);
+        channels[i] = (struct query_channel){.run = run, .number = (unsigned)i + 1};
+        thread_start(&channels[i].thread, run_channel, &channels[i]);
     }
     for (size_t i = 0; i < count; i++)
-        pthread_join(askers[i].thread, NULL);
-    free(askers);
-    if (canvass->has_failed)
-        *err = canvass->error;
-    return !canvass->has_failed;
+        pthread_join(channels[i].thread, NULL);
+    free(channels);
+    if (run->has_failed)
+        *err = run->error;
+    return !run->has_failed;
 }
 
 bool queries_run(const struct job *job, struct source *source, struct error *err)
 {
     const struct queries *queries = &job->source.queries;
-    struct canvass canvass = {
+    struct query_run run = {
         .job = job,
         .source = source,
         .origin = {.file = "", .time_ms = clock_wall_ms(), .rewind_point = &rewind_point_anywhere},
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .progress.tables_expected = queries->count};
-    struct line line = {.job = job, .source = source};
+    struct query_session session = {.job = job, .source = source};
     bool ok = true;
     for (size_t i = 0; ok && i < queries->count; i++)
-        ok = split(&canvass, &line, &queries->items[i], err);
-    line_close(&line);
-    ok = ok && run_parts(&canvass, err);
-    for (size_t i = 0; i < canvass.count; i++)
-        free(canvass.parts[i].sql);
-    free(canvass.parts);
+        ok = split(&run, &session, &queries->items[i], err);
+    query_session_close(&session);
+    ok = ok && run_parts(&run, err);
+    for (size_t i = 0; i < run.count; i++)
+        free(run.parts[i].sql);
+    free(run.parts);
     return ok;
 }

@@ -5,11 +5,11 @@
 #include "common/config/url.h"
 #include "common/mysql/watchdog.h"
 
-void line_close(struct line *line)
+void query_session_close(struct query_session *session)
 {
-    connection_close(line->connection);
-    free(line->endpoint.host);
-    *line = (struct line){.job = line->job, .source = line->source};
+    connection_close(session->connection);
+    free(session->endpoint.host);
+    *session = (struct query_session){.job = session->job, .source = session->source};
 }
 
 static bool is_for_same_place(const struct query *a, const struct query *b)
@@ -21,24 +21,24 @@ static bool is_for_same_place(const struct query *a, const struct query *b)
 }
 
 /* NULL stands for the job's own. */
-static bool dial(struct line *line, const char *server, struct error *err)
+static bool connect_to(struct query_session *session, const char *server, struct error *err)
 {
-    const struct source *source = line->source;
-    line_close(line);
-    line->endpoint = *source->endpoint;
-    line->endpoint.host = server ? NULL : string_copy(source->endpoint->host);
-    return (!server || url_read_address(server, &line->endpoint, err)) &&
-           (line->connection = connection_open(
-                &(struct dialling){&line->endpoint, source->cancel, false, source->has_worked},
+    const struct source *source = session->source;
+    query_session_close(session);
+    session->endpoint = *source->endpoint;
+    session->endpoint.host = server ? NULL : string_copy(source->endpoint->host);
+    return (!server || url_read_address(server, &session->endpoint, err)) &&
+           (session->connection = connection_open(
+                &(struct dialling){&session->endpoint, source->cancel, false, source->has_worked},
                 err)) &&
-           watchdog_watch(line->connection, err);
+           watchdog_watch(session->connection, err);
 }
 
 /* The user's SQL is to mean what it does in any other client. */
-static bool configure(struct line *line, const char *database, struct error *err)
+static bool configure(struct query_session *session, const char *database, struct error *err)
 {
-    struct connection *connection = line->connection;
-    const struct strings *statements = &line->job->source.session;
+    struct connection *connection = session->connection;
+    const struct strings *statements = &session->job->source.session;
     if ((database && mysql_select_db(connection->mysql, database) &&
          !connection_fail(connection, err)) ||
         !connection_run(connection, err, "SET time_zone = DEFAULT, sql_mode = DEFAULT"))
@@ -49,14 +49,15 @@ static bool configure(struct line *line, const char *database, struct error *err
     return connection_run(connection, err, "SET NAMES utf8mb4");
 }
 
-bool line_ready(struct line *line, const struct query *query, struct error *err)
+bool query_session_connect(struct query_session *session, const struct query *query,
+                           struct error *err)
 {
     const struct strings *servers = &query->servers;
-    if (line->query && is_for_same_place(line->query, query))
+    if (session->query && is_for_same_place(session->query, query))
         return true;
-    for (size_t i = 0; !dial(line, servers->count ? servers->items[i] : NULL, err);)
+    for (size_t i = 0; !connect_to(session, servers->count ? servers->items[i] : NULL, err);)
         if (++i >= servers->count || err->kind == ERROR_CANCELLED)
             return false;
-    line->query = configure(line, query->database, err) ? query : NULL;
-    return line->query != NULL;
+    session->query = configure(session, query->database, err) ? query : NULL;
+    return session->query != NULL;
 }

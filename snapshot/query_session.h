@@ -1,11 +1,12 @@
-/* query_session.h: a session for queries, which is kept for as long as they are for the same place. */
+/* query_session.h: a session for queries, which is kept for as long as they are for the same place.
+ */
 #pragma once
 
 #include "common/config/job.h"
 #include "common/mysql/source.h"
 
 /* Set the first two members, and zero the rest. It must not move. */
-struct line {
+struct query_session {
     const struct job *job;
     const struct source *source;
     const struct query *query; /* for which it was opened */
@@ -13,5 +14,6 @@ struct line {
     struct connection *connection;
 };
 
-bool line_ready(struct line *line, const struct query *query, struct error *err);
-void line_close(struct line *line);
+bool query_session_connect(struct query_session *session, const struct query *query,
+                           struct error *err);
+void query_session_close(struct query_session *session);

@@ -83,8 +83,8 @@ struct table *reader_describe(struct connection *connection, const char *db, con
     return table;
 }
 
-struct reader *reader_ask(struct connection *connection, struct table *expected, const char *sql,
-                          struct error *err)
+struct reader *reader_open_query(struct connection *connection, struct table *expected,
+                                 const char *sql, struct error *err)
 {
     struct reader *reader = memory_zeroed(1, sizeof *reader);
     reader->connection = connection;

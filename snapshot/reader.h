@@ -22,8 +22,8 @@ struct reader *reader_open_range(struct connection *connection, const struct tab
                                  const struct range *range, const char *limit, struct error *err);
 
 /* For any SELECT. Its rows have the definition that was expected, if that still fits. */
-struct reader *reader_ask(struct connection *connection, struct table *expected, const char *sql,
-                          struct error *err);
+struct reader *reader_open_query(struct connection *connection, struct table *expected,
+                                 const char *sql, struct error *err);
 /* The definition that they would have, without running it. NULL on failure. */
 struct table *reader_describe(struct connection *connection, const char *db, const char *name,
                               const char *sql, struct error *err);

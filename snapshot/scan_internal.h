@@ -39,7 +39,7 @@ struct scan {
     const struct scan_plan *plan;
     struct origin origin;
     pthread_t watchdog;
-    pthread_mutex_t proof_mutex;
+    pthread_mutex_t touched_mutex;
     atomic_bool has_ended;
 
     pthread_mutex_t mutex; /* guards the rest, the channels, the targets and the progress */
@@ -48,7 +48,7 @@ struct scan {
     size_t running;
     struct table_scan *table_scans;
     size_t table_scan_count, next_table_scan;
-    struct batch *parting; /* that has ended a table, and waits in the same way; or NULL */
+    struct batch *held_back; /* that has ended a table, and waits in the same way; or NULL */
     bool has_delivered, winds_down, failed;
     struct error error;
 };

@@ -11,7 +11,7 @@ enum { TICK_US = 200000, IDLE_PINS_PER_TICK = 200 };
 struct scan_watchdog {
     struct scan *scan;
     struct connection *connection; /* NULL until it is needed */
-    uint64_t dismissed;            /* a bit for each channel */
+    uint64_t killed;               /* a bit for each channel */
     size_t next_pin;
 };
 
@@ -23,12 +23,12 @@ static bool ensure_connected(struct scan_watchdog *watchdog, struct error *err)
 }
 
 /* Cutting the socket would not do: a server that is blocked in sending rows does not notice. */
-static bool dismiss(struct scan_watchdog *watchdog, uint64_t channels, struct error *err)
+static bool kill_channels(struct scan_watchdog *watchdog, uint64_t channels, struct error *err)
 {
     enum { SERVER_NO_SESSION = 1094 };
     struct scan *scan = watchdog->scan;
-    channels &= ~watchdog->dismissed;
-    watchdog->dismissed |= channels;
+    channels &= ~watchdog->killed;
+    watchdog->killed |= channels;
     for (; channels; channels &= channels - 1) {
         struct channel *channel = &scan->channels[__builtin_ctzll(channels)];
         cancel_request(channel->view->cancel);
@@ -58,13 +58,13 @@ static bool yield_if_awaited(struct scan_watchdog *watchdog, struct table_scan *
     table_scan->closed = scan->winds_down = true;
     uint64_t holders = table_scan->pinned_by;
     pthread_mutex_unlock(&scan->mutex);
-    return dismiss(watchdog, holders, err);
+    return kill_channels(watchdog, holders, err);
 }
 
 static void add_if_pinned(const struct scan_watchdog *watchdog, struct table_scan *table_scan,
                           struct table_scan **table_scans, size_t *count)
 {
-    if (table_scan && table_scan->pinned_by & ~watchdog->dismissed &&
+    if (table_scan && table_scan->pinned_by & ~watchdog->killed &&
         (!*count || table_scans[*count - 1] != table_scan))
         table_scans[(*count)++] = table_scan;
 }
@@ -129,7 +129,7 @@ void *scan_watchdog_run(void *argument)
     mysql_thread_init();
     while (!scan->boundary->is_table_lock && await_tick(scan))
         if (!check_pins(&watchdog, &err) ||
-            !dismiss(&watchdog, channels_to_end(scan, deadline_us), &err))
+            !kill_channels(&watchdog, channels_to_end(scan, deadline_us), &err))
             scan_fail(scan, &err);
     connection_close(watchdog.connection);
     mysql_thread_end();

@@ -32,7 +32,7 @@ bool query_is(const struct query_event *query, const char *sql)
     return query->length == strlen(sql) && memcmp(query->sql, sql, query->length) == 0;
 }
 
-static void read_mysql_gtid(struct announcement *announcement, struct cursor *in, bool anonymous)
+static void read_mysql_gtid(struct gtid_event *gtid_event, struct cursor *in, bool anonymous)
 {
     enum { CLOCK_BYTES = 17, TIME_BYTES = 7 };
     static const uint64_t original_follows = UINT64_C(1) << 55;
@@ -40,7 +40,7 @@ static void read_mysql_gtid(struct announcement *announcement, struct cursor *in
     const uint8_t *uuid = cursor_bytes(in, 16);
     uint64_t number = cursor_uint(in, 8);
     if (!in->failed && !anonymous) {
-        char *end = put_uuid(announcement->gtid, uuid);
+        char *end = put_uuid(gtid_event->gtid, uuid);
         *end++ = ':';
         *put_unsigned(end, number) = '\0';
     }
@@ -50,7 +50,7 @@ static void read_mysql_gtid(struct announcement *announcement, struct cursor *in
     uint64_t commit_us = cursor_uint(in, TIME_BYTES);
     if (commit_us & original_follows)
         commit_us = cursor_uint(in, TIME_BYTES);
-    announcement->commit_us = (int64_t)commit_us;
+    gtid_event->commit_us = (int64_t)commit_us;
 }
 
 /* The low bits of the first byte that are set say how many more bytes there are. */
@@ -63,7 +63,7 @@ static uint64_t read_varying(struct cursor *in)
 }
 
 /* Each field follows its number, and they come in order. */
-static void read_tagged_gtid(struct announcement *announcement, struct cursor *in)
+static void read_tagged_gtid(struct gtid_event *gtid_event, struct cursor *in)
 {
     enum { FLAGS, UUID, NUMBER, TAG, COMMIT_TIME = 6, ORIGINAL_COMMIT_TIME, MAX_TAG_BYTES = 32 };
     uint8_t uuid[16] = {0};
@@ -83,39 +83,37 @@ static void read_tagged_gtid(struct announcement *announcement, struct cursor *i
         cursor_fail(in);
     if (in->failed)
         return;
-    char *end = put_uuid(announcement->gtid, uuid);
+    char *end = put_uuid(gtid_event->gtid, uuid);
     if (tag.left)
         end = mempcpy(mempcpy(end, ":", 1), tag.next, tag.left);
     *put_unsigned(mempcpy(end, ":", 1), fields[NUMBER] / 2) = '\0'; /* its lowest bit is a sign */
     uint64_t commit_us = fields[fields[ORIGINAL_COMMIT_TIME] ? ORIGINAL_COMMIT_TIME : COMMIT_TIME];
-    announcement->commit_us = (int64_t)commit_us;
+    gtid_event->commit_us = (int64_t)commit_us;
 }
 
-static void read_mariadb_gtid(struct announcement *announcement, struct cursor *in,
-                              uint32_t server_id)
+static void read_mariadb_gtid(struct gtid_event *gtid_event, struct cursor *in, uint32_t server_id)
 {
     enum { FLAG_STANDALONE = 1, FLAG_PREPARED_XA = 64 };
     uint64_t sequence = cursor_uint(in, 8), domain = cursor_uint(in, 4), flags = cursor_uint(in, 1);
-    char *end = put_unsigned(announcement->gtid, domain);
+    char *end = put_unsigned(gtid_event->gtid, domain);
     *end++ = '-';
     end = put_unsigned(end, server_id);
     *end++ = '-';
     *put_unsigned(end, sequence) = '\0';
-    announcement->opens = !(flags & FLAG_STANDALONE);
-    announcement->is_xa = flags & FLAG_PREPARED_XA;
+    gtid_event->opens = !(flags & FLAG_STANDALONE);
+    gtid_event->is_xa = flags & FLAG_PREPARED_XA;
 }
 
-bool announcement_read(struct announcement *announcement, const struct event *event,
-                       struct error *err)
+bool gtid_event_read(struct gtid_event *gtid_event, const struct event *event, struct error *err)
 {
     struct cursor in = event->body;
-    *announcement = (struct announcement){0};
+    *gtid_event = (struct gtid_event){0};
     if (event->type == EVENT_MARIADB_GTID)
-        read_mariadb_gtid(announcement, &in, event->server_id);
+        read_mariadb_gtid(gtid_event, &in, event->server_id);
     else if (event->type == EVENT_TAGGED_GTID)
-        read_tagged_gtid(announcement, &in);
+        read_tagged_gtid(gtid_event, &in);
     else
-        read_mysql_gtid(announcement, &in, event->type == EVENT_ANONYMOUS_GTID);
+        read_mysql_gtid(gtid_event, &in, event->type == EVENT_ANONYMOUS_GTID);
     return !in.failed || event_damaged("a GTID event is cut short", err);
 }
 

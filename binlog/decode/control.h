@@ -27,15 +27,14 @@ bool query_read(struct query_event *query, const struct event *event, struct err
 bool query_is(const struct query_event *query, const char *sql);
 
 /* What the event before a transaction says of it. */
-struct announcement {
+struct gtid_event {
     char gtid[GTID_MAX_CHARS]; /* "" if it has none */
     int64_t commit_us;         /* 0 if not given */
     bool opens;                /* it also stands for BEGIN */
     bool is_xa;
 };
 
-bool announcement_read(struct announcement *announcement, const struct event *event,
-                       struct error *err);
+bool gtid_event_read(struct gtid_event *gtid_event, const struct event *event, struct error *err);
 
 /* Fills an empty set, which becomes known. */
 bool gtid_list_read(struct gtids *set, const struct event *event, struct error *err);

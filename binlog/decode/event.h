@@ -71,7 +71,7 @@ struct event_header {
 struct event_header event_read_header(struct cursor *in, struct event *event);
 
 /* Whether it is the event that comes before each transaction. */
-static inline bool event_announces(const struct event *event)
+static inline bool event_is_gtid(const struct event *event)
 {
     return event->type == EVENT_GTID || event->type == EVENT_ANONYMOUS_GTID ||
            event->type == EVENT_TAGGED_GTID || event->type == EVENT_MARIADB_GTID;

@@ -32,23 +32,23 @@ static size_t stem_length(const char *name)
     return length;
 }
 
-bool shadow_has_master_in(const struct map *by_id, const char *db, const char *name)
+bool shadow_has_original_in(const struct map *by_id, const char *db, const char *name)
 {
     size_t length = *name == '_' ? stem_length(name) : 0;
     bool found = false;
     for (size_t start = 1; !found && start < length && name[start - 1] == '_'; start++) {
-        char *master = string_slice(name + start, length - start);
-        found = find_by_name(by_id, db, master) != NULL;
-        free(master);
+        char *original = string_slice(name + start, length - start);
+        found = find_by_name(by_id, db, original) != NULL;
+        free(original);
     }
     return found;
 }
 
-bool shadow_replaces(const char *name, const char *master)
+bool shadow_replaces(const char *name, const char *original)
 {
-    size_t length = strlen(master);
+    size_t length = strlen(original);
     if (!is_new_copy(name) || stem_length(name) <= length)
         return false;
     size_t start = stem_length(name) - length;
-    return strspn(name, "_") >= start && memcmp(name + start, master, length) == 0;
+    return strspn(name, "_") >= start && memcmp(name + start, original, length) == 0;
 }

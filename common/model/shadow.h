@@ -9,7 +9,7 @@
 #include "common/base/map.h"
 
 /* Whether `name` is such a table's, and its master is in a map whose keys are ids. */
-bool shadow_has_master_in(const struct map *by_id, const char *db, const char *name);
+bool shadow_has_original_in(const struct map *by_id, const char *db, const char *name);
 
 /* Whether `name` is the copy that takes the place of `master`, and so holds the same rows. */
-bool shadow_replaces(const char *name, const char *master);
+bool shadow_replaces(const char *name, const char *original);

@@ -24,7 +24,7 @@ struct table_state *registry_find_any(const struct table_registry *registry, con
     return table_state ? table_state : find_by_name(&registry->uncaptured, db, name);
 }
 
-static struct map *home_of(struct table_registry *registry, const struct table_state *table_state)
+static struct map *map_of(struct table_registry *registry, const struct table_state *table_state)
 {
     return table_state->is_captured ? &registry->tables : &registry->uncaptured;
 }
@@ -44,7 +44,7 @@ struct table_state *registry_add(struct table_registry *registry, const char *db
     if (table_state && table_state->is_captured == captured)
         return table_state;
     if (table_state) {
-        map_remove(home_of(registry, table_state), table_state->id);
+        map_remove(map_of(registry, table_state), table_state->id);
         forget_sink(table_state);
     } else {
         table_state = memory_zeroed(1, sizeof *table_state);
@@ -53,7 +53,7 @@ struct table_state *registry_add(struct table_registry *registry, const char *db
         table_state->id = table_id(db, name);
     }
     table_state->is_captured = captured;
-    map_put(home_of(registry, table_state), table_state->id, table_state);
+    map_put(map_of(registry, table_state), table_state->id, table_state);
     return table_state;
 }
 
@@ -92,7 +92,7 @@ void registry_remove(struct table_registry *registry, struct table_state *table_
 {
     batch_put_record(batch, RECORD_TABLE, table_state->id, NULL);
     batch_put_record(batch, RECORD_DEFINITION, table_state->id, NULL);
-    table_state_free(map_remove(home_of(registry, table_state), table_state->id));
+    table_state_free(map_remove(map_of(registry, table_state), table_state->id));
 }
 
 void registry_remove_database(struct table_registry *registry, const char *name,
@@ -157,10 +157,11 @@ bool registry_check_pattern(const struct table_registry *registry, const char *p
                      pattern);
 }
 
-bool registry_has_master_of(const struct table_registry *registry, const char *db, const char *name)
+bool registry_has_original_of(const struct table_registry *registry, const char *db,
+                              const char *name)
 {
-    return shadow_has_master_in(&registry->tables, db, name) ||
-           shadow_has_master_in(&registry->uncaptured, db, name);
+    return shadow_has_original_in(&registry->tables, db, name) ||
+           shadow_has_original_in(&registry->uncaptured, db, name);
 }
 
 static bool load_table(struct table_registry *registry, const char *text)

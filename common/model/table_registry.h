@@ -79,8 +79,8 @@ bool registry_check_pattern(const struct table_registry *registry, const char *p
 
 /* Whether this is the name of a working table of gh-ost or pt-online-schema-change, and the table
  * that it serves is in the table registry. */
-bool registry_has_master_of(const struct table_registry *registry, const char *db,
-                            const char *name);
+bool registry_has_original_of(const struct table_registry *registry, const char *db,
+                              const char *name);
 
 /* After changes to unknown tables have been missed. `detail` is for the log alone. */
 void registry_mark_all_stale(struct table_registry *registry, const char *detail,

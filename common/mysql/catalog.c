@@ -88,8 +88,8 @@ static bool is_wanted(const struct source *source, const struct map *all,
     return listed->is_table && selection_has(&source->selection, db, name) &&
            (registry_find(&source->registry, db, name) ||
             selection_names(&source->selection, db, name) ||
-            !(shadow_has_master_in(all, db, name) ||
-              registry_has_master_of(&source->registry, db, name)));
+            !(shadow_has_original_in(all, db, name) ||
+              registry_has_original_of(&source->registry, db, name)));
 }
 
 bool catalog_list(struct source *source, bool with_sizes, struct map *listing, struct error *err)

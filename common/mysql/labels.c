@@ -193,7 +193,7 @@ static bool prints_as(const char *exact, const char *printed)
     return !*printed;
 }
 
-static bool can_mend(const struct column *column, const struct column *other, bool is_same)
+static bool can_repair(const struct column *column, const struct column *other, bool is_same)
 {
     if (!other || other->label_count < column->label_count)
         return false;
@@ -204,7 +204,7 @@ static bool can_mend(const struct column *column, const struct column *other, bo
     return true;
 }
 
-static void mend(struct column *column, const struct column *other)
+static void repair(struct column *column, const struct column *other)
 {
     for (size_t n = 0; n < column->label_count; n++)
         if (column->labels[n].state == LABEL_GARBLED)
@@ -213,13 +213,13 @@ static void mend(struct column *column, const struct column *other)
     column_finish(column);
 }
 
-void labels_mend(struct table *table, const struct table *other, bool is_same)
+void labels_repair(struct table *table, const struct table *other, bool is_same)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         struct column *column = &table->columns[i];
         const struct column *same = table_find_column(other, column->name);
-        if (column->has_garbled_labels && can_mend(column, same, is_same))
-            mend(column, same);
+        if (column->has_garbled_labels && can_repair(column, same, is_same))
+            repair(column, same);
     }
 }
 
@@ -240,7 +240,7 @@ static const struct column *only_model(const struct table *table, const struct c
         MAP_EACH(entry, maps[which]) {
             const struct table *other = ((const struct table_state *)entry->value)->definition;
             const struct column *same = other ? table_find_column(other, column->name) : NULL;
-            if (!same || !can_mend(column, same, false) || text_equal(entry->key, table->id))
+            if (!same || !can_repair(column, same, false) || text_equal(entry->key, table->id))
                 continue;
             if (model && !spell_alike(model, same, column->label_count))
                 return NULL;
@@ -257,6 +257,6 @@ void labels_borrow(struct table *table, const struct table_registry *registry)
         const struct column *model =
             column->has_garbled_labels ? only_model(table, column, registry) : NULL;
         if (model)
-            mend(column, model);
+            repair(column, model);
     }
 }

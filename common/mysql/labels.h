@@ -12,6 +12,6 @@ bool labels_look_up(struct source *source, struct table *table, struct error *er
 /* Takes from another definition the labels that are garbled in this one. Unless it `is_same` as
  * this one, only from a column of the same name whose labels would all be garbled in just that way.
  */
-void labels_mend(struct table *table, const struct table *other, bool is_same);
+void labels_repair(struct table *table, const struct table *other, bool is_same);
 /* A copied column has its model's labels. Takes them, if all that could be the model agree. */
 void labels_borrow(struct table *table, const struct table_registry *registry);

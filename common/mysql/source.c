@@ -5,7 +5,8 @@
 #include "common/mysql/replication.h"
 #include "common/mysql/retention.h"
 
-static struct connection *dial(const struct source *source, bool has_heartbeat, struct error *err)
+static struct connection *connect_checked(const struct source *source, bool has_heartbeat,
+                                          struct error *err)
 {
     struct dialling dialling = {source->endpoint, source->cancel, has_heartbeat,
                                 source->has_worked};
@@ -19,12 +20,12 @@ static struct connection *dial(const struct source *source, bool has_heartbeat, 
 
 struct connection *source_connect(const struct source *source, struct error *err)
 {
-    return dial(source, false, err);
+    return connect_checked(source, false, err);
 }
 
 struct connection *source_connect_for_dump(const struct source *source, struct error *err)
 {
-    return dial(source, true, err);
+    return connect_checked(source, true, err);
 }
 
 bool source_open(struct source *source, struct error *err)
@@ -99,7 +100,7 @@ bool source_is_frozen(const struct source *source, const char *db, const char *n
 
 bool source_captures(const struct source *source, const char *db, const char *name)
 {
-    return registry_has_master_of(&source->registry, db, name)
+    return registry_has_original_of(&source->registry, db, name)
                ? selection_names(&source->selection, db, name)
                : selection_has(&source->selection, db, name);
 }

@@ -13,14 +13,14 @@
 #include "common/state/side_rows.h"
 #include "common/state/state.h"
 
-struct replica {
+struct replicated_row {
     uint64_t hash;
     size_t bytes;
 };
 
 /* What the sink has of one table, or is about to get. */
-struct trunk {
-    struct map replicas; /* by their records' keys */
+struct replicated_table {
+    struct map rows; /* by their records' keys */
     size_t bytes;
     bool has_warned;
 };
@@ -29,21 +29,21 @@ struct side_replication {
     struct side_replication_terms terms;
     bool is_in_use;
     char *home;
-    char *origin;        /* the home that the sink names, until a commit has replaced it */
-    struct map arrivals; /* records that are yet to be put in their files */
+    char *previous_home;   /* the home that the sink names, until a commit has replaced it */
+    struct map to_restore; /* records that are yet to be put in their files */
     struct map unconfirmed;
 
-    pthread_mutex_t mutex; /* since the dispatcher has a side file too */
-    struct map trunks;     /* by what their keys start with */
-    struct map waiting;    /* a NULL value is a removal */
-    struct map spoilt;     /* the names of files of which a vital row has stayed behind */
+    pthread_mutex_t mutex;       /* since the dispatcher has a side file too */
+    struct map tables;           /* by what their keys start with */
+    struct map waiting;          /* a NULL value is a removal */
+    struct map incomplete_files; /* the names of files of which a vital row has stayed behind */
     _Atomic uint64_t staged, packed, confirmed; /* counts of changes */
 };
 
-static void trunk_free(void *trunk)
+static void replicated_table_free(void *replicated)
 {
-    map_free(&((struct trunk *)trunk)->replicas, free);
-    free(trunk);
+    map_free(&((struct replicated_table *)replicated)->rows, free);
+    free(replicated);
 }
 
 struct side_replication *side_replication_new(const struct side_replication_terms *terms)
@@ -56,11 +56,11 @@ struct side_replication *side_replication_new(const struct side_replication_term
 
 static void empty(struct side_replication *replication)
 {
-    map_free(&replication->arrivals, free);
+    map_free(&replication->to_restore, free);
     map_free(&replication->unconfirmed, free);
-    map_free(&replication->trunks, trunk_free);
+    map_free(&replication->tables, replicated_table_free);
     map_free(&replication->waiting, free);
-    map_free(&replication->spoilt, NULL);
+    map_free(&replication->incomplete_files, NULL);
 }
 
 void side_replication_free(struct side_replication *replication)
@@ -69,31 +69,33 @@ void side_replication_free(struct side_replication *replication)
         return;
     empty(replication);
     free(replication->home);
-    free(replication->origin);
+    free(replication->previous_home);
     free(replication);
 }
 
 /* A key is RECORD_SIDE, then FILE:TABLE:ROWID. */
-static struct trunk *trunk_of(struct side_replication *replication, const char *key)
+static struct replicated_table *replicated_table_of(struct side_replication *replication,
+                                                    const char *key)
 {
     char *start = string_slice(key, (size_t)(strrchr(key, ':') - key));
-    struct trunk *trunk = map_get(&replication->trunks, start);
-    if (!trunk)
-        map_put(&replication->trunks, start, trunk = memory_zeroed(1, sizeof *trunk));
+    struct replicated_table *replicated = map_get(&replication->tables, start);
+    if (!replicated)
+        map_put(&replication->tables, start, replicated = memory_zeroed(1, sizeof *replicated));
     free(start);
-    return trunk;
+    return replicated;
 }
 
 /* NULL takes it out. Gives whether that is a change. */
-static bool trunk_put(struct trunk *trunk, const char *key, const char *value)
+static bool replicated_table_put(struct replicated_table *replicated, const char *key,
+                                 const char *value)
 {
-    struct replica *old = map_remove(&trunk->replicas, key), *new = NULL;
+    struct replicated_row *old = map_remove(&replicated->rows, key), *new = NULL;
     if (value) {
-        map_put(&trunk->replicas, key, new = memory_zeroed(1, sizeof *new));
-        *new = (struct replica){hash_bytes(HASH_START, value, strlen(value)), strlen(value)};
-        trunk->bytes += new->bytes;
+        map_put(&replicated->rows, key, new = memory_zeroed(1, sizeof *new));
+        *new = (struct replicated_row){hash_bytes(HASH_START, value, strlen(value)), strlen(value)};
+        replicated->bytes += new->bytes;
     }
-    trunk->bytes -= old ? old->bytes : 0;
+    replicated->bytes -= old ? old->bytes : 0;
     bool differs = old && new ? old->hash != new->hash : old != new;
     free(old);
     return differs;
@@ -112,7 +114,7 @@ bool side_replication_left_ms(const struct side_replication *replication, const 
     return ok;
 }
 
-static void announce_home(struct side_replication *replication)
+static void stage_home(struct side_replication *replication)
 {
     cJSON *json = cJSON_CreateObject();
     json_put_string(json, "id", replication->home);
@@ -139,14 +141,14 @@ static bool has_same_holds(const struct map *records, const struct map *local)
 }
 
 /* `origin` is "" if the sink names no home. The files then stay, since no others are known of. */
-static bool move_in(struct side_replication *replication, struct map *received, const char *origin,
-                    bool keeps_hold_store, struct error *err)
+static bool become_home(struct side_replication *replication, struct map *received,
+                        const char *previous_home, bool keeps_hold_store, struct error *err)
 {
     const char *directory = replication->terms.directory;
     char *home;
     if (!home_read(directory, &home, err))
         return false;
-    bool is_home = text_equal(home, origin), has_moved = !is_home && *origin;
+    bool is_home = text_equal(home, previous_home), has_moved = !is_home && *previous_home;
     if (!is_home) {
         free(home);
         if ((has_moved && !state_remove_side_files(directory, keeps_hold_store, err)) ||
@@ -157,14 +159,15 @@ static bool move_in(struct side_replication *replication, struct map *received, 
     empty(replication);
     free(replication->home);
     replication->home = home;
-    string_replace(&replication->origin, origin);
+    string_replace(&replication->previous_home, previous_home);
     MAP_EACH(record, received) {
-        trunk_put(trunk_of(replication, record->key), record->key, record->value);
+        replicated_table_put(replicated_table_of(replication, record->key), record->key,
+                             record->value);
         if (has_moved)
-            map_put(&replication->arrivals, record->key, string_copy(record->value));
+            map_put(&replication->to_restore, record->key, string_copy(record->value));
     }
     if (!is_home)
-        announce_home(replication);
+        stage_home(replication);
     pthread_mutex_unlock(&replication->mutex);
     return true;
 }
@@ -175,7 +178,7 @@ bool side_replication_receive(struct side_replication *replication, struct map *
     if (!replication)
         return true;
     cJSON *home = records_parse(records, RECORD_HOME);
-    const char *origin = json_get_string(home, "id") ? json_get_string(home, "id") : "";
+    const char *previous_home = json_get_string(home, "id") ? json_get_string(home, "id") : "";
     struct map received = {0};
     free(map_remove(records, RECORD_HOME));
     MAP_EACH(record, records)
@@ -183,17 +186,19 @@ bool side_replication_receive(struct side_replication *replication, struct map *
             map_put(&received, record->key, record->value);
     MAP_EACH(record, &received)
         map_remove(records, record->key);
-    replication->is_in_use |= *origin != '\0';
-    bool goes_on = text_equal(origin, replication->home) || text_equal(origin, replication->origin);
-    bool ok = !replication->is_in_use || goes_on ||
-              move_in(replication, &received, origin, has_same_holds(records, local), err);
+    replication->is_in_use |= *previous_home != '\0';
+    bool goes_on = text_equal(previous_home, replication->home) ||
+                   text_equal(previous_home, replication->previous_home);
+    bool ok =
+        !replication->is_in_use || goes_on ||
+        become_home(replication, &received, previous_home, has_same_holds(records, local), err);
     map_free(&received, free);
     cJSON_Delete(home);
     return ok;
 }
 
 /* Of one table's rows. */
-struct packing {
+struct table_staging {
     struct side_replication *replication;
     const struct side_file *file;
     const struct side_table *table;
@@ -202,127 +207,128 @@ struct packing {
     struct map seen;
 };
 
-static struct packing packing_new(struct side_replication *replication,
-                                  const struct side_file *file, const struct side_table *table)
+static struct table_staging staging_new(struct side_replication *replication,
+                                        const struct side_file *file,
+                                        const struct side_table *table)
 {
-    struct packing packing = {replication, file, table, .key = {0}};
-    buffer_printf(&packing.key, RECORD_SIDE "%s:%s:", file->name, table->name);
-    packing.start_length = packing.key.length;
-    return packing;
+    struct table_staging staging = {replication, file, table, .key = {0}};
+    buffer_printf(&staging.key, RECORD_SIDE "%s:%s:", file->name, table->name);
+    staging.start_length = staging.key.length;
+    return staging;
 }
 
-static void packing_free(struct packing *packing)
+static void staging_free(struct table_staging *staging)
 {
-    buffer_free(&packing->key);
-    map_free(&packing->seen, NULL);
+    buffer_free(&staging->key);
+    map_free(&staging->seen, NULL);
 }
 
-static const char *key_of(struct packing *packing, int64_t id)
+static const char *key_of(struct table_staging *staging, int64_t id)
 {
-    packing->key.length = packing->start_length;
-    buffer_printf(&packing->key, "%" PRId64, id);
-    return buffer_text(&packing->key);
+    staging->key.length = staging->start_length;
+    buffer_printf(&staging->key, "%" PRId64, id);
+    return buffer_text(&staging->key);
 }
 
 static void stage(struct side_replication *replication, const char *key, const char *value)
 {
-    if (!trunk_put(trunk_of(replication, key), key, value))
+    if (!replicated_table_put(replicated_table_of(replication, key), key, value))
         return;
     free(map_put(&replication->waiting, key, string_copy(value)));
     replication->staged++;
 }
 
-static void pack_row(void *context, int64_t id, sqlite3_stmt *row)
+static void stage_row(void *context, int64_t id, sqlite3_stmt *row)
 {
-    struct packing *packing = context;
-    struct side_replication *replication = packing->replication;
-    const char *key = key_of(packing, id);
-    struct trunk *trunk = trunk_of(replication, key);
-    bool has_room = trunk->bytes < SIDE_REPLICATION_TABLE_BYTES &&
-                    !map_get(&replication->spoilt, packing->file->name);
-    char *value = has_room || map_get(&trunk->replicas, key)
+    struct table_staging *staging = context;
+    struct side_replication *replication = staging->replication;
+    const char *key = key_of(staging, id);
+    struct replicated_table *replicated = replicated_table_of(replication, key);
+    bool has_room = replicated->bytes < SIDE_REPLICATION_TABLE_BYTES &&
+                    !map_get(&replication->incomplete_files, staging->file->name);
+    char *value = has_room || map_get(&replicated->rows, key)
                       ? side_row_to_text(row, replication->terms.record_bytes)
                       : NULL;
-    if (!value && packing->table->is_vital)
-        map_put(&replication->spoilt, packing->file->name, replication);
+    if (!value && staging->table->is_vital)
+        map_put(&replication->incomplete_files, staging->file->name, replication);
     if (value) {
         stage(replication, key, value);
-        map_put(&packing->seen, key, packing);
-    } else if (!trunk->has_warned) {
-        trunk->has_warned = true;
+        map_put(&staging->seen, key, staging);
+    } else if (!replicated->has_warned) {
+        replicated->has_warned = true;
         log_warning("not all the %s fit in the state topic. The others are only in %s, and stay "
                     "behind if the job moves",
-                    packing->file->content, replication->terms.directory);
+                    staging->file->content, replication->terms.directory);
     }
     free(value);
 }
 
-static bool pack_table(struct side_replication *replication, struct side_file *file,
-                       const struct side_table *table, bool is_left, struct error *err)
+static bool stage_table(struct side_replication *replication, struct side_file *file,
+                        const struct side_table *table, bool is_excluded, struct error *err)
 {
-    struct packing packing = packing_new(replication, file, table);
+    struct table_staging staging = staging_new(replication, file, table);
     struct strings gone = {0};
-    bool ok = is_left || side_rows_each(file, table, 0, INT64_MAX, pack_row, &packing, err);
-    const struct map *replicas = &trunk_of(replication, key_of(&packing, 0))->replicas;
-    MAP_EACH(replica, replicas)
-        if (!map_get(&packing.seen, replica->key))
-            strings_add(&gone, replica->key, strlen(replica->key));
+    bool ok = is_excluded || side_rows_each(file, table, 0, INT64_MAX, stage_row, &staging, err);
+    const struct map *rows = &replicated_table_of(replication, key_of(&staging, 0))->rows;
+    MAP_EACH(row, rows)
+        if (!map_get(&staging.seen, row->key))
+            strings_add(&gone, row->key, strlen(row->key));
     for (size_t i = 0; ok && i < gone.count; i++)
         stage(replication, gone.items[i], NULL);
     strings_free(&gone);
-    packing_free(&packing);
+    staging_free(&staging);
     return ok;
 }
 
-static bool pack_touched(struct side_replication *replication, struct side_file *file,
-                         const struct touch *touch, struct error *err)
+static bool stage_touched(struct side_replication *replication, struct side_file *file,
+                          const struct touch *touch, struct error *err)
 {
-    struct packing packing = packing_new(replication, file, touch->table);
-    bool ok = side_rows_each(file, touch->table, touch->id, touch->id, pack_row, &packing, err);
-    if (ok && !packing.seen.count)
-        stage(replication, key_of(&packing, touch->id), NULL);
-    packing_free(&packing);
+    struct table_staging staging = staging_new(replication, file, touch->table);
+    bool ok = side_rows_each(file, touch->table, touch->id, touch->id, stage_row, &staging, err);
+    if (ok && !staging.seen.count)
+        stage(replication, key_of(&staging, touch->id), NULL);
+    staging_free(&staging);
     return ok;
 }
 
-static bool pack_committed(void *context, struct side_file *file, struct error *err)
+static bool stage_committed(void *context, struct side_file *file, struct error *err)
 {
     struct side_replication *replication = context;
     bool ok = true;
     pthread_mutex_lock(&replication->mutex);
     for (size_t i = 0; ok && i < file->touch_count; i++)
-        ok = pack_touched(replication, file, &file->touches[i], err);
+        ok = stage_touched(replication, file, &file->touches[i], err);
     for (const struct side_table *table = file->tables; ok && table->name; table++)
         if (text_after(table->name, "sqlite_")) /* of which SQLite tells no change */
-            ok = pack_table(replication, file, table, false, err);
+            ok = stage_table(replication, file, table, false, err);
     pthread_mutex_unlock(&replication->mutex);
     return ok;
 }
 
-static bool unpack_table(struct side_replication *replication, struct side_file *file,
-                         const struct side_table *table, struct strings *done, struct error *err)
+static bool restore_table(struct side_replication *replication, struct side_file *file,
+                          const struct side_table *table, struct strings *done, struct error *err)
 {
-    struct packing packing = packing_new(replication, file, table);
+    struct table_staging staging = staging_new(replication, file, table);
     bool ok = true;
-    MAP_EACH(record, &replication->arrivals) {
-        if (!ok || !text_after(record->key, buffer_text(&packing.key)))
+    MAP_EACH(record, &replication->to_restore) {
+        if (!ok || !text_after(record->key, buffer_text(&staging.key)))
             continue;
         ok = side_row_insert(file, table, record->key, record->value, err);
         strings_add(done, record->key, strlen(record->key));
     }
-    packing_free(&packing);
+    staging_free(&staging);
     return ok;
 }
 
-static bool unpack(struct side_replication *replication, struct side_file *file, struct error *err)
+static bool restore(struct side_replication *replication, struct side_file *file, struct error *err)
 {
     struct strings done = {0};
     bool ok = true;
     for (const struct side_table *table = file->tables; ok && table->name; table++)
-        ok = unpack_table(replication, file, table, &done, err);
+        ok = restore_table(replication, file, table, &done, err);
     ok = ok && side_file_commit(file, err);
     for (size_t i = 0; ok && i < done.count; i++)
-        free(map_remove(&replication->arrivals, done.items[i]));
+        free(map_remove(&replication->to_restore, done.items[i]));
     strings_free(&done);
     return ok;
 }
@@ -332,14 +338,14 @@ bool side_replication_take_on(struct side_replication *replication, struct side_
 {
     if (!replication || !replication->is_in_use)
         return true;
-    bool is_left = replication->terms.leaves_holds && text_equal(file->name, HOLD_STORE_FILE);
-    bool ok = unpack(replication, file, err);
+    bool is_excluded = replication->terms.leaves_holds && text_equal(file->name, HOLD_STORE_FILE);
+    bool ok = restore(replication, file, err);
     pthread_mutex_lock(&replication->mutex);
     for (const struct side_table *table = file->tables; ok && table->name; table++)
-        ok = pack_table(replication, file, table, is_left, err);
+        ok = stage_table(replication, file, table, is_excluded, err);
     pthread_mutex_unlock(&replication->mutex);
-    if (!is_left)
-        file->watcher = (struct side_watcher){pack_committed, replication};
+    if (!is_excluded)
+        file->watcher = (struct side_watcher){stage_committed, replication};
     return ok;
 }
 
@@ -378,5 +384,5 @@ void side_replication_confirm(struct side_replication *replication)
         return;
     map_free(&replication->unconfirmed, free);
     replication->confirmed = replication->packed;
-    string_replace(&replication->origin, NULL);
+    string_replace(&replication->previous_home, NULL);
 }

@@ -11,8 +11,8 @@
 static bool read_body(const struct event *event, const struct framing *framing, struct error *err)
 {
     bool ok = true;
-    if (event_announces(event)) {
-        ok = announcement_read(&(struct announcement){0}, event, err);
+    if (event_is_gtid(event)) {
+        ok = gtid_event_read(&(struct gtid_event){0}, event, err);
     } else if (event->type == EVENT_QUERY || event->type == EVENT_EXECUTE_LOAD) {
         struct query_event query;
         if ((ok = query_read(&query, event, err)))
