@@ -63,7 +63,7 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
 {
     const struct mapping *mapping = rows_event->mapping;
     struct table *table = mapping->layout.table;
-    struct rows rows = {.layout = &mapping->layout, .arena = &batch->arena, .workspace = workspace};
+    struct rows rows = rows_new(&mapping->layout, &batch->arena, workspace);
     struct resume_offset *resume_offset = &source->resume_offset;
     uint64_t begun =
         rows_event->ordinal == resume_offset->events_done + 1 ? resume_offset->event_rows_done : 0;

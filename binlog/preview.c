@@ -121,10 +121,8 @@ static void add_event(struct impact_count *impact_count, const struct spooled *i
     if (!item->is_guarded || !is_counted(item->mapping, &item->event))
         return;
     arena_reset(&workspace->scratch);
-    count_rows(impact_count_entry(impact_count, item->mapping), item, rows_done,
-               &(struct rows){.layout = &item->mapping->layout,
-                              .arena = &workspace->scratch,
-                              .workspace = workspace});
+    struct rows rows = rows_new(&item->mapping->layout, &workspace->scratch, workspace);
+    count_rows(impact_count_entry(impact_count, item->mapping), item, rows_done, &rows);
 }
 
 bool impact_count_look_ahead(struct impact_count *impact_count, const struct spooled *item,

@@ -194,19 +194,15 @@ bool tail_run(struct source *source, struct history *history, const struct tail_
     if (has_reached(source, limit))
         return true;
     struct tail *tail = memory_zeroed(1, sizeof *tail);
-    struct transaction *transaction = &tail->transaction;
-    tail->source = transaction->source = source;
-    transaction->history = history;
-    transaction->limit = limit->until;
-    transaction->stream = &tail->stream;
-    transaction->workspace.json_style = source->server.json_style;
-    spool_init(&transaction->spool, settings->spool_directory);
+    tail->source = source;
+    transaction_init(&tail->transaction, source, history, &tail->stream, limit->until,
+                     settings->spool_directory);
     bool ok = stream_open(&tail->stream, source, &source->resume_offset.transaction,
                           settings->reader_id, err);
     while (ok && !(is_between_transactions(tail) && has_reached(source, limit)))
         ok = step(tail, err);
     stream_close(&tail->stream);
-    transaction_free(transaction);
+    transaction_free(&tail->transaction);
     prepared_set_free(&tail->prepared);
     free(tail);
     return ok;

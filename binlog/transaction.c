@@ -5,6 +5,18 @@
 #include "binlog/skipped_event.h"
 #include "common/model/records.h"
 
+void transaction_init(struct transaction *transaction, struct source *source,
+                      struct history *history, const struct stream *stream,
+                      const struct resume_offset *limit, const char *spool_directory)
+{
+    *transaction = (struct transaction){.source = source,
+                                        .history = history,
+                                        .stream = stream,
+                                        .limit = limit,
+                                        .workspace.json_style = source->server.json_style};
+    spool_init(&transaction->spool, spool_directory);
+}
+
 void transaction_free(struct transaction *transaction)
 {
     mappings_clear(&transaction->mappings);

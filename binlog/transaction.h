@@ -42,6 +42,10 @@ struct transaction {
     const char *rows_file; /* NULL unless the spool's events lie in another file than the stream */
 };
 
+/* Borrows its arguments. `limit` may be NULL. */
+void transaction_init(struct transaction *transaction, struct source *source,
+                      struct history *history, const struct stream *stream,
+                      const struct resume_offset *limit, const char *spool_directory);
 void transaction_free(struct transaction *transaction);
 
 struct batch *transaction_batch(struct transaction *transaction);

@@ -46,7 +46,7 @@ static struct table *describe(struct query_session *session, const struct query 
 bool queries_describe(const struct job *job, struct source *source, struct map *listing,
                       struct error *err)
 {
-    struct query_session session = {.job = job, .source = source};
+    struct query_session session = query_session_new(job, source);
     bool ok = source->lacks_binlog = true;
     for (size_t i = 0; ok && i < job->source.queries.count; i++) {
         const struct query *query = &job->source.queries.items[i];
@@ -210,7 +210,7 @@ static void *run_channel(void *argument)
 {
     struct query_channel *channel = argument;
     struct query_run *run = channel->run;
-    struct query_session session = {.job = run->job, .source = run->source};
+    struct query_session session = query_session_new(run->job, run->source);
     struct error err;
     mysql_thread_init();
     for (const struct part *part = next_part(run, NULL); part;)
@@ -245,7 +245,7 @@ bool queries_run(const struct job *job, struct source *source, struct error *err
         .origin = {.file = "", .time_ms = clock_wall_ms(), .rewind_point = &rewind_point_anywhere},
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .progress.tables_expected = queries->count};
-    struct query_session session = {.job = job, .source = source};
+    struct query_session session = query_session_new(job, source);
     bool ok = true;
     for (size_t i = 0; ok && i < queries->count; i++)
         ok = split(&run, &session, &queries->items[i], err);

@@ -5,11 +5,16 @@
 #include "common/config/url.h"
 #include "common/mysql/watchdog.h"
 
+struct query_session query_session_new(const struct job *job, const struct source *source)
+{
+    return (struct query_session){.job = job, .source = source};
+}
+
 void query_session_close(struct query_session *session)
 {
     connection_close(session->connection);
     free(session->endpoint.host);
-    *session = (struct query_session){.job = session->job, .source = session->source};
+    *session = query_session_new(session->job, session->source);
 }
 
 static bool is_for_same_place(const struct query *a, const struct query *b)

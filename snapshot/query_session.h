@@ -14,6 +14,8 @@ struct query_session {
     struct connection *connection;
 };
 
+struct query_session query_session_new(const struct job *job, const struct source *source);
+/* Connects to the first of the query's servers that answers, unless it is connected there. */
 bool query_session_connect(struct query_session *session, const struct query *query,
                            struct error *err);
 void query_session_close(struct query_session *session);

@@ -59,7 +59,14 @@ struct rows {
     const struct value *before; /* what those apply to */
 };
 
-/* The first three members must be set. The event is copied into the arena. */
+/* A decoder for one event of a table with this layout. It borrows all three arguments. */
+static inline struct rows rows_new(const struct layout *layout, struct arena *arena,
+                                   struct rows_workspace *workspace)
+{
+    return (struct rows){.layout = layout, .arena = arena, .workspace = workspace};
+}
+
+/* Reads the event's header. The event is copied into the arena, since values point into it. */
 bool rows_open(struct rows *rows, const struct event *event, struct error *err);
 
 /* Sets the change's operation and images, which live in the arena. The operation is 0 if only the

@@ -23,7 +23,7 @@ static void decode(const struct layout *layout, const struct event *event)
 {
     struct arena arena = {0};
     struct rows_workspace workspace = {0};
-    struct rows rows = {.layout = layout, .arena = &arena, .workspace = &workspace};
+    struct rows rows = rows_new(layout, &arena, &workspace);
     struct error err;
     bool ok = rows_open(&rows, event, &err);
     for (struct change change; ok && rows.in.left && rows_next(&rows, &change, &err);) {
