@@ -1,5 +1,7 @@
 #include "binlog/prepared.h"
 
+#include <assert.h>
+
 #include "binlog/logged_sql.h"
 #include "binlog/stream.h"
 #include "common/base/log.h"
@@ -39,6 +41,7 @@ void prepared_add(struct prepared_set *set, const char *id, const struct positio
     if (set->by_id.count >= MAX_KNOWN)
         return;
     struct prepared *prepared = remember(set, id, start);
+    assert(set->held_bytes <= MAX_HELD_BYTES);
     prepared->generation = generation;
     prepared->is_held = spool_export(spool, MAX_HELD_BYTES - set->held_bytes, &prepared->events);
     set->held_bytes += prepared->events.length;

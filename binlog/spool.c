@@ -1,5 +1,6 @@
 #include "binlog/spool.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -115,6 +116,7 @@ static const void *take(struct spool *spool, size_t length)
 
 bool spool_next(struct spool *spool, struct spooled *item, struct error *err)
 {
+    assert(spool_has_next(spool));
     const void *header = take(spool, sizeof *item);
     if (!header)
         return disk_failed(spool, err);

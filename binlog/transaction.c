@@ -1,5 +1,7 @@
 #include "binlog/transaction.h"
 
+#include <assert.h>
+
 #include "binlog/rewind_point.h"
 #include "binlog/schema.h"
 #include "binlog/skipped_event.h"
@@ -33,6 +35,7 @@ struct batch *transaction_batch(struct transaction *transaction)
 
 void transaction_offer_batch(struct transaction *transaction)
 {
+    assert(!transaction->impact_count.preview);
     if (transaction->batch)
         queue_offer(transaction->source->queue, transaction->batch);
     transaction->batch = NULL;
@@ -207,6 +210,7 @@ void transaction_advance_offset(struct transaction *transaction)
     struct source *source = transaction->source;
     const struct framing *framing = &transaction->stream->framing;
     struct batch *batch = transaction_batch(transaction);
+    assert(transaction->stage == BETWEEN);
     source->resume_offset =
         (struct resume_offset){.transaction = framing->next, .file_time_s = framing->file_time_s};
     if (source->deferral != DEFERRAL_CATCHING_UP) {

@@ -4,6 +4,7 @@
 #include "snapshot/reader.h"
 #include "snapshot/scan_internal.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static bool stream_rows(struct channel *channel, struct table_state *table_state,
@@ -141,6 +142,7 @@ static struct table_scan *table_scan_to_take(struct scan *scan)
 
 static void quit_table_scan(struct channel *channel)
 {
+    assert(!channel->table_scan || channel->table_scan->workers);
     if (channel->table_scan && !--channel->table_scan->workers)
         delivery_flush(channel->scan, channel->table_scan);
     channel->table_scan = NULL;

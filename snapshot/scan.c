@@ -2,6 +2,7 @@
 #include "common/base/thread.h"
 #include "snapshot/scan_internal.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 void scan_fail(struct scan *scan, const struct error *err)
@@ -31,6 +32,7 @@ static void plan_table_scans(struct scan *scan)
 struct scan *scan_start(struct source *source, const struct boundary *boundary,
                         const struct scan_plan *plan)
 {
+    assert(boundary->view_count <= 64); /* a set of channels is one word */
     struct scan *scan = memory_zeroed(1, sizeof *scan);
     *scan = (struct scan){
         .source = source,

@@ -90,6 +90,7 @@ static void database_free(void *value)
 void registry_remove(struct table_registry *registry, struct table_state *table_state,
                      struct batch *batch)
 {
+    assert(map_get(map_of(registry, table_state), table_state->id) == table_state);
     batch_put_record(batch, RECORD_TABLE, table_state->id, NULL);
     batch_put_record(batch, RECORD_DEFINITION, table_state->id, NULL);
     table_state_free(map_remove(map_of(registry, table_state), table_state->id));

@@ -1,5 +1,6 @@
 #include "common/mysql/watchdog.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdatomic.h>
@@ -220,6 +221,7 @@ bool watchdog_watch(struct connection *connection, struct error *err)
 void watchdog_release(struct watchdog *watchdog, unsigned slot)
 {
     pthread_mutex_lock(&mutex);
+    assert(watchdog->taken & 1U << slot);
     bool is_idle = !(watchdog->taken &= ~(1U << slot));
     if (is_idle) {
         struct watchdog **link = &watchdogs;

@@ -1,5 +1,6 @@
 #include "common/state/side_replication.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -383,6 +384,7 @@ void side_replication_confirm(struct side_replication *replication)
     if (!replication)
         return;
     map_free(&replication->unconfirmed, free);
+    assert(replication->confirmed <= replication->packed);
     replication->confirmed = replication->packed;
     string_replace(&replication->previous_home, NULL);
 }
