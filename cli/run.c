@@ -13,7 +13,7 @@
 static void summarise(const struct session *session)
 {
     const struct pipeline *pipeline = &session->pipeline;
-    uint64_t unlogged = session->sampling.unlogged;
+    uint64_t unlogged = pipeline->sampling.unlogged;
     if (unlogged)
         log_warning("%s more dirty record%s not logged; 'tailrace dirty list' has them all",
                     group_digits(unlogged).text, unlogged == 1 ? " was" : "s were");
@@ -36,7 +36,7 @@ static void summarise(const struct session *session)
 
 static void summarise_pools(const struct session *session)
 {
-    size_t failed = dispatcher_count_failed(session->dispatcher);
+    size_t failed = dispatcher_count_failed(session->pipeline.dispatcher);
     char *frozen = strings_join(&session->frozen, ", ");
     if (session->frozen.count)
         log_warning("still frozen: %.600s. See 'tailrace pool show' and 'tailrace thaw'", frozen);

@@ -10,7 +10,7 @@ enum { HEALTHY_AFTER_MS = 60000 };
 
 struct attempt {
     struct capture capture;
-    struct gauges *gauges;
+    struct pipeline_attempt delivery;
     bool source_ok;
     struct error source_error;
 };
@@ -21,7 +21,7 @@ static void *run_source(void *argument)
     mysql_thread_init();
     attempt->source_ok = capture_run(&attempt->capture, &attempt->source_error);
     if (!attempt->source_ok && attempt->source_error.kind != ERROR_CANCELLED)
-        attempt->gauges->is_connected = false; /* the sink may keep the attempt from ending */
+        attempt->delivery.pipeline->gauges.is_connected = false; /* the sink may yet take long */
     queue_close(attempt->capture.source.queue);
     mysql_thread_end();
     return NULL;
@@ -35,13 +35,14 @@ enum outcome outcome_of_error(const struct error *err)
 
 /* If a guard has ended the attempt to freeze tables, this files a request, which the next attempt
  * applies like a user's. Should the process die first, the same change trips the guard again. */
-static enum outcome conclude_failure(struct pipeline *pipeline, struct error *err)
+static enum outcome conclude_failure(const struct pipeline_attempt *delivery, struct error *err)
 {
-    if (err->kind != ERROR_LIMIT || !pipeline->quality.freeze)
+    if (err->kind != ERROR_LIMIT || !delivery->quality.freeze)
         return outcome_of_error(err);
     char *text = freeze_request_to_text(
-        &(struct freeze_request){.cause = pipeline->quality.freeze, .time_ms = clock_wall_ms()});
-    bool ok = requests_add(pipeline->state, REQUEST_FREEZE, &(struct strings){&text, 1}, err);
+        &(struct freeze_request){.cause = delivery->quality.freeze, .time_ms = clock_wall_ms()});
+    bool ok =
+        requests_add(delivery->pipeline->state, REQUEST_FREEZE, &(struct strings){&text, 1}, err);
     free(text);
     return ok ? OUTCOME_RESTART : outcome_of_error(err);
 }
@@ -63,7 +64,8 @@ static enum outcome execute(struct session *session, struct attempt *attempt, bo
     pipeline->gauges.stepped_ms = start_ms;
     pipeline->gauges.is_connected = true;
     thread_start(&thread, run_source, attempt);
-    bool delivered = pipeline_run(pipeline, err);
+    struct pipeline_result result = pipeline_run(&attempt->delivery, err);
+    bool delivered = result.end == PIPELINE_DRAINED;
     pipeline->gauges.stepped_ms = 0;
     pthread_join(thread, NULL);
     log_status_line("");
@@ -77,57 +79,48 @@ static enum outcome execute(struct session *session, struct attempt *attempt, bo
     if (delivered && attempt->source_ok)
         return OUTCOME_FINISHED;
     /* The pipeline interrupts the source for a request, which is no reason to end the job. */
-    return pipeline->has_request && err->kind == ERROR_CANCELLED ? OUTCOME_RESTART
-                                                                 : conclude_failure(pipeline, err);
+    return result.wants_restart && err->kind == ERROR_CANCELLED
+               ? OUTCOME_RESTART
+               : conclude_failure(&attempt->delivery, err);
 }
 
-static void note_frozen(struct session *session)
+static void note_frozen(struct session *session, const struct pools *pools)
 {
     strings_free(&session->frozen);
-    MAP_EACH(entry, &session->pipeline.freezer.pools.holds)
+    MAP_EACH(entry, &pools->holds)
         table_list_name(((const struct hold *)entry->value)->table, &session->frozen);
 }
 
 struct attempt_result attempt_run(struct session *session, struct error *err)
 {
     struct pipeline *pipeline = &session->pipeline;
-    struct attempt attempt = {.gauges = &pipeline->gauges};
-    pipeline->queue = queue_new(QUEUE_BYTES);
-    pipeline->cancel = cancel_new(session->stop);
-    queue_show(pipeline->queue, &pipeline->gauges);
-    queue_limit_changes(pipeline->queue, pace_portion(&pipeline->pace));
-    capture_init(&attempt.capture, session->job, pipeline->queue, pipeline->cancel);
+    struct attempt attempt = {0};
+    pipeline_attempt_init(&attempt.delivery, pipeline, session->stop);
+    capture_init(&attempt.capture, session->job, attempt.delivery.queue, attempt.delivery.cancel);
     attempt.capture.source.has_worked = session->has_reached_source;
     session->has_attempted = true;
 
-    enum startup_result started = startup(session, &attempt.capture, err);
+    enum startup_result started = startup(session, &attempt.delivery, &attempt.capture, err);
     struct attempt_result result = {.outcome = OUTCOME_RESTART};
     if (started == STARTUP_READY)
         result.outcome = execute(session, &attempt, &result.has_advanced, err);
     else if (started == STARTUP_FAILED)
-        result.outcome = conclude_failure(pipeline, err);
+        result.outcome = conclude_failure(&attempt.delivery, err);
 
     bool is_finished = result.outcome == OUTCOME_FINISHED;
     if (!is_finished && result.outcome != OUTCOME_RESTART) /* a restart is no outage */
         pipeline->gauges.is_connected = false;
     log_debug("the attempt has ended: %s", is_finished ? "it is finished" : err->message);
     session->has_finished |= is_finished || attempt.capture.only_mends;
-    if (pipeline->freezer.is_on_record)
-        note_frozen(session);
+    if (attempt.delivery.freezer.is_on_record)
+        note_frozen(session, &attempt.delivery.freezer.pools);
     /* A start can fail because a target that was kept open has lost connections or commits. */
     if (!pipeline->is_settled || (started != STARTUP_READY && job_writes_database(session->job)))
         pipeline_close_sink(pipeline);
     session->has_reached_source = attempt.capture.source.has_worked;
     if (attempt.capture.lock_us > session->lock_us)
         session->lock_us = attempt.capture.lock_us;
-    router_free(pipeline->router);
-    pipeline->router = NULL;
-    quality_close(&pipeline->quality);
-    pipeline->quality = (struct quality){0};
-    freezer_close(&pipeline->freezer);
-    pipeline->freezer = (struct freezer){0};
     capture_free(&attempt.capture);
-    queue_free(pipeline->queue);
-    cancel_free(pipeline->cancel);
+    pipeline_attempt_free(&attempt.delivery);
     return result;
 }

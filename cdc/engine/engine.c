@@ -52,7 +52,8 @@ static enum outcome await_commands(struct session *session, struct error *err)
 {
     enum { POLL_MS = 200, POLLS_BEFORE_LOGGING = 5 };
     struct state *state = session->pipeline.state;
-    for (int64_t polls = 1; !dispatcher_await_rest(session->dispatcher, POLL_MS); polls++) {
+    for (int64_t polls = 1; !dispatcher_await_rest(session->pipeline.dispatcher, POLL_MS);
+         polls++) {
         if (polls == POLLS_BEFORE_LOGGING)
             log_info("waiting for the commands of tasks and alerts");
         lock_show_life(state_lock(state));
@@ -61,7 +62,7 @@ static enum outcome await_commands(struct session *session, struct error *err)
         if (!cancel_check(session->stop, err))
             return OUTCOME_STOPPED;
     }
-    return !dispatcher_has_cut_off(session->dispatcher) || cancel_check(session->stop, err)
+    return !dispatcher_has_cut_off(session->pipeline.dispatcher) || cancel_check(session->stop, err)
                ? OUTCOME_FINISHED
                : OUTCOME_STOPPED;
 }
@@ -102,7 +103,7 @@ static enum outcome record_outcome(struct session *session, enum outcome outcome
     bool has_failed = outcome == OUTCOME_FAILED;
     bool has_moved = session->has_worker && session->ownership.is_superseded;
     if (has_failed && !has_moved)
-        dispatcher_alert(session->dispatcher,
+        dispatcher_alert(session->pipeline.dispatcher,
                          alert_new(err->kind == ERROR_LIMIT ? "breach" : "failure", err->message));
     /* A failure to record a failure must not hide it. */
     if ((err->kind != ERROR_OTHER_JOB && session->has_attempted) || session->has_started)
@@ -167,7 +168,7 @@ enum outcome engine_run(struct session *session, struct error *err)
     struct pipeline *pipeline = &session->pipeline;
     if (job_has_queries(job) && !setting_given(job, "state"))
         take_free_directory(job, pipeline);
-    session->dispatcher = dispatcher_start(job, &session->environment, session->stop);
+    pipeline->dispatcher = dispatcher_start(job, &session->environment, session->stop);
     client_library_start();
 
     struct monitor *monitor = monitor_start(&pipeline->gauges, job->state);
@@ -184,7 +185,7 @@ enum outcome engine_run(struct session *session, struct error *err)
 void engine_close(struct session *session)
 {
     pipeline_close_sink(&session->pipeline);
-    dispatcher_finish(session->dispatcher);
+    dispatcher_finish(session->pipeline.dispatcher);
     side_replication_free(session->pipeline.replication);
     state_close(session->pipeline.state);
     strings_free(&session->frozen);

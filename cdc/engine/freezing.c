@@ -27,7 +27,7 @@ static void log_freeze(const struct pool *pool, const struct freeze_request *req
 /* An order that cannot be met must not keep the job from running. */
 static void obey(struct start *start, struct freeze_request *request)
 {
-    struct freezer *freezer = &start->pipeline->freezer;
+    struct freezer *freezer = &start->attempt->freezer;
     struct error err;
     if (!freeze_request_apply(request, &start->context, &err))
         return log_error("a request to the pools is dropped: %s", err.message);
@@ -54,7 +54,7 @@ static bool obey_all(struct start *start, struct error *err)
     struct table_registry registry = {0};
     struct strings tasks = {0};
     list_tasks(start->job, &tasks);
-    *context = (struct freeze_context){&start->pipeline->freezer.pools, &registry, .tasks = &tasks};
+    *context = (struct freeze_context){&start->attempt->freezer.pools, &registry, .tasks = &tasks};
     bool ok =
         !requests->freeze_requests.count || registry_load(&registry, &start->recovery.records, err);
     for (size_t i = 0; ok && i < requests->freeze_requests.count; i++) {
@@ -70,17 +70,9 @@ static bool obey_all(struct start *start, struct error *err)
     return ok;
 }
 
-static void list_frozen(struct freezer *freezer)
-{
-    MAP_EACH(entry, &freezer->pools.holds)
-        map_put(&freezer->frozen, entry->key, freezer);
-}
-
 bool freezing_begin(struct start *start, struct error *err)
 {
-    struct freezer *freezer = &start->pipeline->freezer;
-    *freezer = (struct freezer){start->job, start->session->dispatcher,
-                                .replication = start->pipeline->replication};
+    struct freezer *freezer = &start->attempt->freezer;
     if (!freezer_open(freezer, &start->recovery.records, start->source->server.fold_names, err) ||
         !obey_all(start, err))
         return false;
@@ -91,7 +83,7 @@ bool freezing_begin(struct start *start, struct error *err)
             strings_include(&start->recovery.requests.resnapshot, pattern);
         free(pattern);
     }
-    list_frozen(freezer);
+    freezer_fix_frozen_tables(freezer);
     start->source->frozen = &freezer->frozen;
     return true;
 }
@@ -99,7 +91,7 @@ bool freezing_begin(struct start *start, struct error *err)
 bool freezing_has_work(const struct start *start)
 {
     return start->recovery.requests.freeze_requests.count ||
-           pools_count_at(&start->pipeline->freezer.pools, POOL_THAWING);
+           pools_count_at(&start->attempt->freezer.pools, POOL_THAWING);
 }
 
 static bool empties(const struct batch *batch, const struct table *table)
@@ -132,7 +124,7 @@ static void drop_holds(struct start *start)
         const struct dropped *dropped = &start->context.dropped[i];
         struct table_state *table_state =
             map_get(&start->source->registry.tables, dropped->table->id);
-        accounting_write_off_held(&start->pipeline->quality.accounting, dropped->table, true);
+        accounting_write_off_held(&start->attempt->quality.accounting, dropped->table, true);
         if (dropped->how == THAW_RESNAPSHOT && !start->capture->only_mends &&
             !empties(start->batch, dropped->table))
             table_state_add_truncate(
@@ -176,10 +168,10 @@ static bool take_baseline_count(struct start *start, struct error *err)
     struct pipeline *pipeline = start->pipeline;
     struct baseline_count baseline = {
         start->capture,
-        &pipeline->quality.evaluator,
+        &start->attempt->quality.evaluator,
         &start->listing,
         .begins_copy = start->job->mode != MODE_TAIL && (!start->saved || start->afresh),
-        .excusing = start->resumes_load ? &pipeline->freezer.pools : NULL,
+        .excusing = start->resumes_load ? &start->attempt->freezer.pools : NULL,
         .has_baseline = pipeline->status.finished_once};
     bool ok = baseline_count_take(&baseline, err);
     struct freeze_request request = {.cause = baseline.reports.of[GUARD_FREEZE],
@@ -188,7 +180,7 @@ static bool take_baseline_count(struct start *start, struct error *err)
         pipeline_alert(pipeline, baseline.reports.of[GUARD_ALERT]);
     if (ok && must_postpone(start, request.cause)) {
         start->session->postpones_load = true;
-        return quality_stop_to_freeze(&pipeline->quality, request.cause, err);
+        return quality_stop_to_freeze(&start->attempt->quality, request.cause, err);
     }
     if (ok && request.cause)
         obey(start, &request);
@@ -223,11 +215,11 @@ static const char *find_inexactness(const struct start *start)
 /* An accident after a thaw was asked for is no part of what that lets through. */
 static void review_holds(struct start *start)
 {
-    struct pools *pools = &start->pipeline->freezer.pools;
+    struct pools *pools = &start->attempt->freezer.pools;
     const char *why = find_inexactness(start);
     MAP_EACH(entry, &pools->holds) {
         struct hold *hold = entry->value;
-        guard_evaluator_watch(&start->pipeline->quality.evaluator, hold->table->db,
+        guard_evaluator_watch(&start->attempt->quality.evaluator, hold->table->db,
                               hold->table->name)
             ->excused_ms = hold->thaw ? (int64_t)hold->asked_ms : INT64_MAX;
         hold_note_inexact(hold, why);
@@ -238,14 +230,14 @@ static void review_holds(struct start *start)
 
 bool freezing_finish(struct start *start, struct error *err)
 {
-    struct freezer *freezer = &start->pipeline->freezer;
+    struct freezer *freezer = &start->attempt->freezer;
     if (start->afresh)
         carry_over(&freezer->pools);
     else
         drop_holds(start);
     if (!take_baseline_count(start, err))
         return false;
-    list_frozen(freezer);
+    freezer_fix_frozen_tables(freezer);
     review_holds(start);
     record_tasks(start);
     freezer->awaits_replay = start->capture->replays;

@@ -31,7 +31,7 @@ bool postponement_protects(const struct start *start, const struct table *table)
 /* Or NULL. */
 static const struct table *find_protected(const struct start *start)
 {
-    MAP_EACH(entry, &start->pipeline->freezer.pools.holds) {
+    MAP_EACH(entry, &start->attempt->freezer.pools.holds) {
         const struct hold *hold = entry->value;
         if (!hold->thaw && postponement_protects(start, hold->table))
             return hold->table;
@@ -41,7 +41,7 @@ static const struct table *find_protected(const struct start *start)
 
 static bool is_load_wanted(const struct start *start)
 {
-    const struct pools *pools = &start->pipeline->freezer.pools;
+    const struct pools *pools = &start->attempt->freezer.pools;
     for (size_t i = 0; i < pools->count; i++)
         if (pools->items[i]->stage == POOL_THAWING && !pools->items[i]->is_abandoned)
             return true;
@@ -59,7 +59,7 @@ void postponement_decide(struct start *start)
             "no table is loaded until %s.%s is thawed, since the load would replace its rows",
             protected->db, protected->name);
         start->afresh = false;
-        start->capture->only_mends = start->pipeline->freezer.awaits_load = true;
+        start->capture->only_mends = start->attempt->freezer.awaits_load = true;
         batch_put_record(start->batch, RECORD_POSTPONED, "", cJSON_CreateObject());
     } else if (map_get(&start->recovery.records, RECORD_POSTPONED)) {
         start->afresh |= start->resumes_load = is_load_wanted(start);

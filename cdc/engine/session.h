@@ -8,13 +8,10 @@
 struct session {
     struct job *job;
     struct cancel *stop; /* on a signal */
-    struct pipeline
-        pipeline; /* its queue, cancel, router, quality and freezer belong to one attempt */
-    struct dispatcher *dispatcher;
+    struct pipeline pipeline;
     struct strings environment; /* as the user has set it, for the commands of tasks */
     struct ownership ownership;
     struct progress progress;
-    struct sampling sampling;
     bool has_worker;
     bool has_resolved_names; /* the routes have taken their names from the target */
     bool has_attempted, has_reached_source, has_started;

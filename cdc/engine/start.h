@@ -12,6 +12,7 @@ struct start {
     struct capture *capture;
     struct source *source;
     struct pipeline *pipeline;
+    struct pipeline_attempt *attempt;
     struct state_recovery recovery;
     struct map listing;
     cJSON *saved; /* the job's record */

@@ -22,10 +22,13 @@ static bool validate(struct start *start, struct table_plan *table_plan, struct 
 {
     struct pipeline *pipeline = start->pipeline;
     struct findings findings = {0};
-    pipeline->router = router_new(start->job, start->source->server.fold_names);
-    struct plan_input from = {
-        start->job, start->source, pipeline->router, &start->listing, &start->recovery.records,
-        false};
+    start->attempt->router = router_new(start->job, start->source->server.fold_names);
+    struct plan_input from = {start->job,
+                              start->source,
+                              start->attempt->router,
+                              &start->listing,
+                              &start->recovery.records,
+                              false};
     bool ok = table_plan_take(table_plan, &from, &findings, err);
     if (ok)
         pipeline->sink->ops->validate(pipeline->sink, table_plan, start->source, false, &findings);
@@ -77,17 +80,9 @@ static bool prepare_sink(struct start *start, const struct table_plan *table_pla
 
 static bool prepare_quality(struct start *start, struct error *err)
 {
-    struct pipeline *pipeline = start->pipeline;
-    struct quality *quality = &pipeline->quality;
-    *quality = (struct quality){
-        .accounting = {.job = start->job,
-                       .fold_case = start->source->server.fold_names,
-                       .frozen = &pipeline->freezer.frozen,
-                       .counts = start->afresh ? (struct counts){0} : pipeline->status.counts},
-        .describer.job = start->job,
-        .sampling = &start->session->sampling,
-        .replication = pipeline->replication};
-    if (!quality_open(quality, &start->recovery.records, pipeline->sequence, start->afresh, err) ||
+    struct quality *quality = &start->attempt->quality;
+    if (!pipeline_attempt_open_quality(start->attempt, &start->recovery.records,
+                                       start->source->server.fold_names, start->afresh, err) ||
         !quality_apply_requests(quality, &start->recovery.requests, err))
         return false;
     uint64_t count = quality->accounting.replaying;
@@ -115,10 +110,11 @@ static void queue_first_batch(struct start *start)
     start->batch->activity =
         capture_has_copying(start->capture) ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
     start->batch->is_opening = start->batch->commit_at_once = true;
-    queue_push(start->pipeline->queue, start->batch);
+    queue_push(start->attempt->queue, start->batch);
 }
 
-enum startup_result startup(struct session *session, struct capture *capture, struct error *err)
+enum startup_result startup(struct session *session, struct pipeline_attempt *attempt,
+                            struct capture *capture, struct error *err)
 {
     struct pipeline *pipeline = &session->pipeline;
     struct start start = {.job = session->job,
@@ -126,13 +122,14 @@ enum startup_result startup(struct session *session, struct capture *capture, st
                           .capture = capture,
                           .source = &capture->source,
                           .pipeline = pipeline,
+                          .attempt = attempt,
                           .recovery = {.pipeline = pipeline,
                                        .is_workers = session->has_worker,
                                        .request = {.job = session->job,
                                                    .cancel = session->stop,
                                                    .ownership = &session->ownership,
                                                    .is_away = &pipeline->gauges.sink_is_away}},
-                          .batch = queue_take(pipeline->queue)};
+                          .batch = queue_take(attempt->queue)};
     struct table_plan table_plan = {0};
     bool ok = start_find_state(&start, err) && resolve_names(session, err) &&
               freezing_begin(&start, err) && start_prepare_source(&start, err) &&
@@ -143,7 +140,7 @@ enum startup_result startup(struct session *session, struct capture *capture, st
     if (ok)
         queue_first_batch(&start);
     else
-        queue_recycle(pipeline->queue, start.batch);
+        queue_recycle(attempt->queue, start.batch);
     cJSON_Delete(start.saved);
     catalog_list_free(&start.listing);
     freeze_context_free(&start.context);

@@ -13,4 +13,5 @@ enum startup_result {
 /* Connects the source, opens the pipeline's state and sink unless they are open, and queues a first
  * batch that records the job and applies any requests. A new job touches neither until the source
  * has passed its checks, unless its state may be in the sink. */
-enum startup_result startup(struct session *session, struct capture *capture, struct error *err);
+enum startup_result startup(struct session *session, struct pipeline_attempt *attempt,
+                            struct capture *capture, struct error *err);

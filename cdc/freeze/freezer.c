@@ -1,5 +1,11 @@
 #include "cdc/freeze/freezer.h"
 
+void freezer_init(struct freezer *freezer, const struct job *job, struct dispatcher *dispatcher,
+                  struct side_replication *replication)
+{
+    *freezer = (struct freezer){.job = job, .dispatcher = dispatcher, .replication = replication};
+}
+
 bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_case,
                   struct error *err)
 {
@@ -16,6 +22,12 @@ bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_
             pools_refreeze(pools, hold, loss.message);
     }
     return dispatcher_open(freezer->dispatcher, freezer->replication, err);
+}
+
+void freezer_fix_frozen_tables(struct freezer *freezer)
+{
+    MAP_EACH(entry, &freezer->pools.holds)
+        map_put(&freezer->frozen, entry->key, freezer);
 }
 
 void freezer_close(struct freezer *freezer)

@@ -10,14 +10,13 @@
 #include "cdc/tasks/dispatcher.h"
 #include "common/base/cancel.h"
 
-/* Set the first three members, and zero the rest. */
 struct freezer {
     const struct job *job;
     struct dispatcher *dispatcher;
     struct side_replication *replication;
     struct pools pools;
     struct hold_store hold_store;
-    struct map frozen; /* the ids; fill it before the source starts */
+    struct map frozen; /* the ids of the frozen tables */
 
     bool is_on_record;     /* the attempt's opening batch has been posted */
     bool awaits_replay;    /* of dirty records */
@@ -29,9 +28,13 @@ struct freezer {
     int64_t released_id;   /* the last chunk that a release has dealt with */
 };
 
+void freezer_init(struct freezer *freezer, const struct job *job, struct dispatcher *dispatcher,
+                  struct side_replication *replication);
 /* From a map of state records. Close it even after a failure. */
 bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_case,
                   struct error *err);
+/* Adds every table that has a hold to the frozen ones. Call it before the source starts. */
+void freezer_fix_frozen_tables(struct freezer *freezer);
 void freezer_close(struct freezer *freezer);
 
 /* The rest is all that the pipeline uses. */

@@ -23,8 +23,8 @@ bool run_post(struct run *run, const struct routed_batch *routed, struct error *
 {
     struct pipeline *pipeline = run->pipeline;
     const struct batch *batch = routed->batch;
-    accounting_confirm(&pipeline->quality.accounting);
-    if (!freezer_post(&pipeline->freezer, routed, pipeline->sink->is_loading, err))
+    accounting_confirm(&run->attempt->quality.accounting);
+    if (!freezer_post(&run->attempt->freezer, routed, pipeline->sink->is_loading, err))
         return false;
     for (const struct notice *notice = routed->notices; notice; notice = notice->next)
         pipeline_alert(pipeline, cJSON_Parse(notice->text));
@@ -36,15 +36,14 @@ bool run_post(struct run *run, const struct routed_batch *routed, struct error *
     if (batch->has_resume_offset)
         post_resume_offset(run, batch);
     if (batch->has_resume_offset || batch->count)
-        run->is_between_transactions = batch->has_resume_offset &&
-                                       !batch->resume_offset.events_done &&
-                                       !batch->resume_offset.event_rows_done &&
-                                       !pools_have_thawing_hold(&pipeline->freezer.pools);
+        run->is_between_transactions =
+            batch->has_resume_offset && !batch->resume_offset.events_done &&
+            !batch->resume_offset.event_rows_done && !freezer_is_thawing(&run->attempt->freezer);
     if (batch->scan.tables_expected)
         run->written.status.scan = batch->scan;
-    run->written.status.counts = pipeline->quality.accounting.counts;
+    run->written.status.counts = run->attempt->quality.accounting.counts;
     run->written.is_underway = true;
-    return quality_post(&pipeline->quality, routed, pipeline->sink, err);
+    return quality_post(&run->attempt->quality, routed, pipeline->sink, err);
 }
 
 static bool flush_sink(struct run *run, bool closes, struct error *err)
@@ -87,12 +86,13 @@ bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
-    if (!flush_sink(run, closes, err) || !quality_save(&pipeline->quality, pipeline->state, err) ||
-        !freezer_save(&pipeline->freezer, err))
+    if (!flush_sink(run, closes, err) ||
+        !quality_save(&run->attempt->quality, pipeline->state, err) ||
+        !freezer_save(&run->attempt->freezer, err))
         return false;
     if (closes) /* every row written is accounted for */
         state_put(pipeline->state, RECORD_SCANNING, NULL);
-    run->written.status.counts = pipeline->quality.accounting.counts;
+    run->written.status.counts = run->attempt->quality.accounting.counts;
     state_put_json(pipeline->state, RECORD_STATUS, status_to_json(&run->written.status));
     if (run->has_moved)
         state_put_json(pipeline->state, RECORD_POSITION,

@@ -4,13 +4,14 @@
 #include "common/base/clock.h"
 
 /* After a stop, the rest of a batch goes at once. */
-static void await_turn(struct pipeline *pipeline)
+static void await_turn(struct run *run)
 {
+    struct pipeline *pipeline = run->pipeline;
     int64_t delay_us = pace_delay_us(&pipeline->pace, clock_steady_us());
     if (delay_us <= 0)
         return;
     stopwatch_start(&pipeline->gauges.pace_waits);
-    cancel_sleep(pipeline->cancel, delay_us / 1000, &(struct error){0});
+    cancel_sleep(run->attempt->cancel, delay_us / 1000, &(struct error){0});
     stopwatch_stop(&pipeline->gauges.pace_waits);
 }
 
@@ -19,7 +20,7 @@ static bool write_part(struct run *run, const struct batch *part, struct write_r
 {
     struct pipeline *pipeline = run->pipeline;
     struct sink *sink = pipeline->sink;
-    await_turn(pipeline);
+    await_turn(run);
     int64_t start_us = clock_steady_us();
     bool ok = sink->ops->write(sink, part, result, err);
     run_hint_commit(run, result->commit_hint);
@@ -29,7 +30,7 @@ static bool write_part(struct run *run, const struct batch *part, struct write_r
     if (!pace_is_limited(&pipeline->pace))
         return ok;
     pace_charge(&pipeline->pace, count, result->bytes, start_us);
-    queue_limit_changes(pipeline->queue, pace_portion(&pipeline->pace));
+    queue_limit_changes(run->attempt->queue, pace_portion(&pipeline->pace));
     return ok && checkpoint_writer_check(run->writer, err);
 }
 
@@ -82,7 +83,7 @@ static struct routed_batch *cut_at_fault(struct quality *quality, struct routed_
 bool run_judge(struct run *run, struct routed_batch *batches, struct error *err)
 {
     bool is_whole = true;
-    for (struct routed_batch *cut; (cut = cut_at_fault(&run->pipeline->quality, batches, err));
+    for (struct routed_batch *cut; (cut = cut_at_fault(&run->attempt->quality, batches, err));
          is_whole = false) {
         run_recycle(run, cut->next);
         cut->next = NULL;
@@ -94,6 +95,6 @@ void run_recycle(struct run *run, struct routed_batch *batches)
 {
     for (struct routed_batch *next; batches; batches = next) {
         next = batches->next;
-        queue_recycle(run->pipeline->queue, batches->batch);
+        queue_recycle(run->attempt->queue, batches->batch);
     }
 }

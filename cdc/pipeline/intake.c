@@ -14,16 +14,15 @@ static bool commit_and_wait(void *run, struct error *err)
 
 static bool take_released(struct run *run, struct batch **taken, struct error *err)
 {
-    struct pipeline *pipeline = run->pipeline;
-    struct thaw_context context = {pipeline->cancel, &pipeline->quality.accounting, commit_and_wait,
-                                   run};
-    struct batch *batch = queue_take_spare(pipeline->queue);
-    enum release release = freezer_release(&pipeline->freezer, batch, &context, err);
+    struct thaw_context context = {run->attempt->cancel, &run->attempt->quality.accounting,
+                                   commit_and_wait, run};
+    struct batch *batch = queue_take_spare(run->attempt->queue);
+    enum release release = freezer_release(&run->attempt->freezer, batch, &context, err);
     run->must_restart |= release == RELEASE_THAWED;
     if (release == RELEASE_BATCH || release == RELEASE_THAWED)
         *taken = batch;
     else
-        queue_recycle(pipeline->queue, batch);
+        queue_recycle(run->attempt->queue, batch);
     return release != RELEASE_FAILED;
 }
 
@@ -37,23 +36,23 @@ static void announce_wait(struct run *run)
               "the job with a higher limit",
               group_digits((uint64_t)pipeline->job->freeze.most_bytes).text);
     status->lag_ms = LAG_UNKNOWN;
-    run->has_news = run->has_substance = true;
+    run->has_announced_wait = run->has_news = run->has_substance = true;
     log_warning("%s", status->last_error.message);
-    dispatcher_alert(pipeline->freezer.dispatcher, alert_new("full", status->last_error.message));
+    dispatcher_alert(pipeline->dispatcher, alert_new("full", status->last_error.message));
 }
 
 /* Lets the batch that waits go on if there is room for it. */
 static bool admit(struct run *run, struct batch **batch, struct error *err)
 {
-    struct freezer *freezer = &run->pipeline->freezer;
-    char *complaint = run->written.status.last_error.message;
-    bool may_gain = !*complaint || freezer_is_thawing(freezer);
+    struct freezer *freezer = &run->attempt->freezer;
+    bool may_gain = !run->has_announced_wait || freezer_is_thawing(freezer);
     if (may_gain && freezer_lacks_room(freezer, run->waiting) && !run_commit(run, true, err))
         return false;
     if (!freezer_lacks_room(freezer, run->waiting)) {
         *batch = run->waiting;
         run->waiting = NULL;
-        *complaint = '\0';
+        run->has_announced_wait = false;
+        run->written.status.last_error.message[0] = '\0';
     }
     return true;
 }
@@ -62,7 +61,7 @@ static bool take_from_source(struct run *run, int64_t deadline_us, struct batch 
                              bool *ended, struct error *err)
 {
     if (!run->waiting)
-        run->waiting = queue_pop(run->pipeline->queue, deadline_us, ended);
+        run->waiting = queue_pop(run->attempt->queue, deadline_us, ended);
     return !run->waiting || admit(run, batch, err);
 }
 
@@ -70,7 +69,7 @@ bool intake_take(struct run *run, int64_t deadline_us, struct batch **batch, boo
                  struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
-    const struct freezer *freezer = &pipeline->freezer;
+    const struct freezer *freezer = &run->attempt->freezer;
     *batch = NULL;
     /* A job with an end empties its holds first, so that it cannot finish before them. */
     bool is_sources_turn =
@@ -83,9 +82,9 @@ bool intake_take(struct run *run, int64_t deadline_us, struct batch **batch, boo
         return true;
     if (!take_from_source(run, deadline_us, batch, ended, err))
         return false;
-    if (run->waiting && !run->written.status.last_error.message[0])
+    if (run->waiting && !run->has_announced_wait)
         announce_wait(run);
     if (run->waiting)
-        cancel_sleep(pipeline->cancel, (deadline_us - clock_steady_us()) / 1000 + 1, err);
+        cancel_sleep(run->attempt->cancel, (deadline_us - clock_steady_us()) / 1000 + 1, err);
     return true;
 }

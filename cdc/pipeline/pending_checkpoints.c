@@ -127,7 +127,7 @@ bool pending_offer(struct run *run, bool waits, struct error *err)
     /* What such a sink has been offered, it cannot take back. */
     if (!sink->exactly_once && !run_judge(run, run->open.first, err))
         return stop_at_cut(run, &run->open, err);
-    accounting_undo(&run->pipeline->quality.accounting);
+    accounting_undo(&run->attempt->quality.accounting);
     struct pending_checkpoint **end = &run->offered;
     while (*end)
         end = &(*end)->next;

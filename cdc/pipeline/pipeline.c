@@ -13,6 +13,13 @@ enum {
     DRAIN_LIMIT_US = 2000000
 };
 
+/* A fault that has cut the batch in hand. The job stops once the changes before it are committed.
+ */
+struct stop {
+    bool is_due;
+    struct error cause;
+};
+
 void run_hint_commit(struct run *run, enum commit_hint hint)
 {
     if (hint > run->commit_hint)
@@ -28,7 +35,7 @@ bool run_commit(struct run *run, bool waits, struct error *err)
     return (run->pipeline->sink->defers_answers
                 ? pending_offer(run, waits, err)
                 : run_checkpoint(run, run->is_closing, waits, err)) &&
-           (!waits || freezer_settle(&run->pipeline->freezer, err));
+           (!waits || freezer_settle(&run->attempt->freezer, err));
 }
 
 static bool close_run(struct run *run, struct error *err)
@@ -80,8 +87,7 @@ static void hasten_commit(struct run *run, const struct routed_batch *routed)
 {
     const struct batch *batch = routed->batch;
     run->has_hidden_changes |= routed->count && routed->changes->op != OP_READ;
-    if (run->has_hidden_changes && !batch_is_full(batch) &&
-        !queue_has_backlog(run->pipeline->queue))
+    if (run->has_hidden_changes && !batch_is_full(batch) && !queue_has_backlog(run->attempt->queue))
         run->commit_due_us = 0;
 }
 
@@ -91,7 +97,7 @@ static bool has_unsettled(const struct run *run)
 }
 
 /* A sink may act on a statement at once, so its guards cannot wait for the checkpoint. */
-static bool screen_statements(struct run *run, struct routed_batch *routed, struct error *stop,
+static bool screen_statements(struct run *run, struct routed_batch *routed, struct stop *stop,
                               struct error *err)
 {
     const struct batch *batch = routed->batch;
@@ -99,8 +105,8 @@ static bool screen_statements(struct run *run, struct routed_batch *routed, stru
         return true;
     if (has_unsettled(run) && !run_commit(run, true, err))
         return false;
-    run_judge(run, routed, stop);
-    accounting_undo(&run->pipeline->quality.accounting);
+    stop->is_due |= !run_judge(run, routed, &stop->cause);
+    accounting_undo(&run->attempt->quality.accounting);
     return true;
 }
 
@@ -117,32 +123,34 @@ static bool clear_way(struct run *run, const struct routed_batch *routed, struct
                               &(struct batch){.changes = routed->changes, .count = routed->count},
                               &must_save, err)) &&
            (!must_save || run_commit(run, true, err)) &&
-           quality_before_write(&run->pipeline->quality, routed, err);
+           quality_before_write(&run->attempt->quality, routed, err);
 }
 
 /* A job that is over its limit goes no further, and so neither ends its load nor finishes. Nor is
  * a load published that lacks a frozen table's rows. */
-static bool begin_activity(struct run *run, struct batch *batch, struct error *stop,
+static bool begin_activity(struct run *run, struct batch *batch, struct stop *stop,
                            struct error *err)
 {
     struct sink *sink = run->pipeline->sink;
-    if (batch->activity && !quality_check(&run->pipeline->quality, batch->activity, stop))
+    if (batch->activity && !quality_check(&run->attempt->quality, batch->activity, &stop->cause)) {
+        stop->is_due = true;
         batch->activity = ACTIVITY_UNCHANGED;
+    }
     return !sink->is_loading || batch->activity < ACTIVITY_STREAMING ||
-           run->pipeline->freezer.frozen.count ||
+           freezer_has_frozen_tables(&run->attempt->freezer) ||
            (run_commit(run, true, err) && sink->ops->end_load(sink, err));
 }
 
 /* For a sink that says at once what it rejects. */
-static bool write_and_post(struct run *run, struct routed_batch *routed, struct error *stop,
+static bool write_and_post(struct run *run, struct routed_batch *routed, struct stop *stop,
                            struct error *err)
 {
     size_t next = 0;
     do {
-        run_judge(run, routed, stop);
+        stop->is_due |= !run_judge(run, routed, &stop->cause);
         /* If half of the row at fault is written, none of this can commit. */
         if (routed->count < next) {
-            *err = *stop;
+            *err = stop->cause;
             return false;
         }
         if (!run_feed(run, routed, &next, err))
@@ -156,12 +164,16 @@ static bool deliver(struct run *run, struct batch *batch, struct error *err)
 {
     struct pipeline *pipeline = run->pipeline;
     struct routed_batch *routed = routed_batch_new(batch);
-    struct error stop, refusal;
-    stop.message[0] = '\0';
-    freezer_sort(&pipeline->freezer, routed);
+    struct error refusal;
+    struct stop stop;
+    stop.is_due = false; /* the cause is a kilobyte, which need not be cleared for each batch */
+    freezer_sort(&run->attempt->freezer, routed);
     bool ok = screen_statements(run, routed, &stop, err);
-    if (ok && !router_apply(pipeline->router, routed, pipeline->job->sink.on_truncate, &refusal))
-        error_set(&stop, ERROR_FATAL, "%s", refusal.message);
+    if (ok &&
+        !router_apply(run->attempt->router, routed, pipeline->job->sink.on_truncate, &refusal)) {
+        stop.is_due = true;
+        error_set(&stop.cause, ERROR_FATAL, "%s", refusal.message);
+    }
     routed_batch_suit(routed, pipeline->sink);
     ok = ok && clear_way(run, routed, err) && begin_activity(run, batch, &stop, err);
     bool is_kept = ok && pipeline->sink->defers_answers && (batch->count || has_unsettled(run));
@@ -173,8 +185,8 @@ static bool deliver(struct run *run, struct batch *batch, struct error *err)
     enum commit_hint commit_hint = batch->commit_at_once ? HINT_COMMIT_AND_WAIT : run->commit_hint;
     if (!is_kept)
         run_recycle(run, routed);
-    if (ok && stop.message[0])
-        return halt(run, &stop, err);
+    if (ok && stop.is_due)
+        return halt(run, &stop.cause, err);
     return ok && (!commit_hint || run_commit(run, commit_hint == HINT_COMMIT_AND_WAIT, err));
 }
 
@@ -193,7 +205,7 @@ static bool step(struct run *run, bool *ended, struct error *err)
     struct sink *sink = pipeline->sink;
     int64_t rest_ms = run->rested_ms - clock_steady_ms();
     if (rest_ms > 0) /* before taking a batch, so that it has all that comes meanwhile */
-        cancel_sleep(pipeline->cancel, rest_ms, &(struct error){0});
+        cancel_sleep(run->attempt->cancel, rest_ms, &(struct error){0});
     int64_t deadline_us = clock_steady_us() + (run->offered ? ANSWER_TICK_US : TICK_US);
     if (commit_due_us(run) < deadline_us)
         deadline_us = commit_due_us(run);
@@ -216,7 +228,7 @@ static bool must_stop(struct run *run, struct error *err)
 {
     if (run->must_restart)
         return !error_set(err, ERROR_CANCELLED, "stopped after a thaw");
-    if (cancel_check(run->pipeline->cancel, err))
+    if (cancel_check(run->attempt->cancel, err))
         return false;
     if (!run->stop_due_us)
         run->stop_due_us = clock_steady_us() + DRAIN_LIMIT_US;
@@ -237,35 +249,80 @@ void pipeline_alert(struct pipeline *pipeline, cJSON *alert)
 {
     log_warning("a guard has tripped: %s", json_get_string(alert, "message"));
     cJSON_DeleteItemFromObject(alert, "names");
-    dispatcher_alert(pipeline->freezer.dispatcher, alert);
+    dispatcher_alert(pipeline->dispatcher, alert);
 }
 
-bool pipeline_run(struct pipeline *pipeline, struct error *err)
+void pipeline_attempt_init(struct pipeline_attempt *attempt, struct pipeline *pipeline,
+                           struct cancel *stop)
 {
+    *attempt = (struct pipeline_attempt){
+        .pipeline = pipeline, .queue = queue_new(QUEUE_BYTES), .cancel = cancel_new(stop)};
+    freezer_init(&attempt->freezer, pipeline->job, pipeline->dispatcher, pipeline->replication);
+    queue_show(attempt->queue, &pipeline->gauges);
+    queue_limit_changes(attempt->queue, pace_portion(&pipeline->pace));
+}
+
+bool pipeline_attempt_open_quality(struct pipeline_attempt *attempt, const struct map *records,
+                                   bool fold_case, bool afresh, struct error *err)
+{
+    struct pipeline *pipeline = attempt->pipeline;
+    attempt->quality = (struct quality){
+        .accounting = {.job = pipeline->job,
+                       .fold_case = fold_case,
+                       .frozen = &attempt->freezer.frozen,
+                       .counts = afresh ? (struct counts){0} : pipeline->status.counts},
+        .describer.job = pipeline->job,
+        .sampling = &pipeline->sampling,
+        .replication = pipeline->replication};
+    return quality_open(&attempt->quality, records, pipeline->sequence, afresh, err);
+}
+
+void pipeline_attempt_free(struct pipeline_attempt *attempt)
+{
+    router_free(attempt->router);
+    quality_close(&attempt->quality);
+    freezer_close(&attempt->freezer);
+    queue_free(attempt->queue);
+    cancel_free(attempt->cancel);
+}
+
+/* The source may be blocked on a full queue, so the queue is emptied until the source closes it. */
+static void abandon_source(struct pipeline_attempt *attempt)
+{
+    cancel_request(attempt->cancel);
+    for (bool ended = false; !ended;) {
+        struct batch *batch = queue_pop(attempt->queue, clock_steady_us() + TICK_US, &ended);
+        if (batch)
+            queue_recycle(attempt->queue, batch);
+    }
+}
+
+struct pipeline_result pipeline_run(struct pipeline_attempt *attempt, struct error *err)
+{
+    struct pipeline *pipeline = attempt->pipeline;
     struct checkpoint saved = {.status = pipeline->status,
                                .resume_offset = pipeline->resume_offset};
-    struct run run = {.pipeline = pipeline, .written = saved};
-    run.writer = checkpoint_writer_start(pipeline->state, pipeline->sink, pipeline->cancel, &saved);
+    struct run run = {.pipeline = pipeline, .attempt = attempt, .written = saved};
+    run.writer = checkpoint_writer_start(pipeline->state, pipeline->sink, attempt->cancel, &saved);
     bool ended = false, ok = true;
     while (ok && !ended && !must_stop(&run, err))
         ok = step(&run, &ended, err);
     ok = ok && close_run(&run, err);
+    struct pipeline_result result = {.end = !ok     ? PIPELINE_FAILED
+                                            : ended ? PIPELINE_DRAINED
+                                                    : PIPELINE_STOPPED,
+                                     .wants_restart =
+                                         checkpoint_writer_finish(run.writer) || run.must_restart};
     pipeline->is_settled = run.has_closed;
-    pipeline->has_request = checkpoint_writer_finish(run.writer) || run.must_restart;
     pipeline->status = saved.status;
     pipeline->resume_offset = saved.resume_offset;
     gtids_free(&run.gtids);
     pending_drop(&run);
     if (run.waiting)
-        queue_recycle(pipeline->queue, run.waiting);
-    if (ok && ended)
-        return true;
-    state_discard(pipeline->state);
-    cancel_request(pipeline->cancel);
-    while (!ended) {
-        struct batch *batch = queue_pop(pipeline->queue, clock_steady_us() + TICK_US, &ended);
-        if (batch)
-            queue_recycle(pipeline->queue, batch);
+        queue_recycle(attempt->queue, run.waiting);
+    if (result.end != PIPELINE_DRAINED) {
+        state_discard(pipeline->state);
+        abandon_source(attempt);
     }
-    return false;
+    return result;
 }

@@ -16,18 +16,18 @@
 #include "common/state/state.h"
 #include "common/state/status.h"
 
+/* What lasts for the whole process. */
 struct pipeline {
     const struct job *job;
-    struct queue *queue;
-    struct sink *sink;
     struct state *state;
     struct side_replication *replication; /* or NULL */
-    struct cancel *cancel;
-    struct router *router;
-    struct quality quality;
-    struct freezer freezer;
+    struct dispatcher *dispatcher;
     struct pace pace;
     struct gauges gauges;
+    struct sampling sampling;
+
+    struct sink *sink; /* or NULL while it is closed */
+    bool is_settled;   /* all that the sink was given is committed, so it can be used again */
 
     /* Called several times a second with the status of what has been written. */
     void (*observe)(void *observer, const struct status *status,
@@ -38,15 +38,39 @@ struct pipeline {
     struct status status;
     struct resume_offset resume_offset;
     uint64_t sequence;
-
-    /* How the last run ended. */
-    bool is_settled;  /* all that was written is committed, so the sink can be used again */
-    bool has_request; /* it stopped to have one applied, or since other tables are now frozen */
 };
+
+/* What lasts for one attempt. The attempt's start opens the router, the quality and the freezer. */
+struct pipeline_attempt {
+    struct pipeline *pipeline;
+    struct queue *queue;
+    struct cancel *cancel; /* stops this attempt's source and its pipeline */
+    struct router *router;
+    struct quality quality;
+    struct freezer freezer;
+};
+
+enum pipeline_end {
+    PIPELINE_DRAINED, /* the source has closed the queue, and all that it sent is committed */
+    PIPELINE_STOPPED, /* early and at a checkpoint, by a cancel or at the end of a thaw */
+    PIPELINE_FAILED,
+};
+
+struct pipeline_result {
+    enum pipeline_end end; /* unless it is drained, the error says why */
+    bool wants_restart;    /* a request is waiting, or a table is no longer frozen */
+};
+
+void pipeline_attempt_init(struct pipeline_attempt *attempt, struct pipeline *pipeline,
+                           struct cancel *stop);
+/* From the records of the last checkpoint. If the job starts `afresh`, so do its counts. */
+bool pipeline_attempt_open_quality(struct pipeline_attempt *attempt, const struct map *records,
+                                   bool fold_case, bool afresh, struct error *err);
+void pipeline_attempt_free(struct pipeline_attempt *attempt);
 
 /* Runs until the queue is closed and empty, then commits. After a failure, or soon after a stop or
  * a request, it cancels the source and drops what is still queued. */
-bool pipeline_run(struct pipeline *pipeline, struct error *err);
+struct pipeline_result pipeline_run(struct pipeline_attempt *attempt, struct error *err);
 void pipeline_close_sink(struct pipeline *pipeline);
 /* Logs and sends a guard's alert, which it takes over. */
 void pipeline_alert(struct pipeline *pipeline, cJSON *alert);

@@ -15,6 +15,7 @@ struct pending_checkpoint {
 
 struct run {
     struct pipeline *pipeline;
+    struct pipeline_attempt *attempt;
     struct checkpoint_writer *writer;
     struct checkpoint written; /* as posted, which runs ahead of what is committed */
     struct gtids gtids;
@@ -31,6 +32,7 @@ struct run {
     bool must_restart; /* a table is no longer frozen */
 
     struct batch *waiting; /* for room in the hold store */
+    bool has_announced_wait;
     uint64_t turns;
 
     struct pending_checkpoint open;     /* since the last offer */
