@@ -95,7 +95,8 @@ static void announce(struct source *source, enum activity activity)
 {
     struct batch *batch = source_fresh_batch(source);
     batch->activity = activity;
-    batch->commit_at_once = activity != ACTIVITY_FINISHED; /* the closing commit follows */
+    if (activity != ACTIVITY_FINISHED) /* then the closing commit follows anyway */
+        batch->barrier = BARRIER_PLAIN;
     queue_push(source->queue, batch);
 }
 

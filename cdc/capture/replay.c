@@ -219,7 +219,7 @@ bool replay_run(struct capture *capture, struct error *err)
         log_error("the replay is given up: %s", err->message);
     struct batch *batch = source_fresh_batch(source);
     batch_put_record(batch, RECORD_REPLAYING, "", NULL);
-    batch->ends_replay = batch->commit_at_once = true;
+    batch->barrier = BARRIER_REPLAY_END;
     batch->activity = capture_has_copying(capture) ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
     queue_push(source->queue, batch);
     return true;

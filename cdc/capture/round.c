@@ -97,7 +97,7 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
     if (capture->locking.chosen == LOCKING_NONE && capture->locking.wanted != LOCKING_NONE)
         batch_put_record(opening, RECORD_UNLOCKED, "", cJSON_CreateObject());
     opening->scan = capture->progress;
-    opening->commit_at_once = true;
+    opening->barrier = BARRIER_PLAIN;
     queue_push(queue, opening);
     const struct format_type *format = capture->job->sink.format;
     if (format->announces_tables && capture->job->sink.schema_changes &&

@@ -73,7 +73,7 @@ static bool catch_up_for_thaw(struct capture *capture, struct error *err)
         !capture_follow_to_now(capture, err))
         return false;
     struct batch *batch = source_fresh_batch(source);
-    batch->begins_thaw = batch->commit_at_once = true;
+    batch->barrier = BARRIER_THAW_START;
     queue_push(source->queue, batch);
     return true;
 }

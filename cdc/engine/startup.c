@@ -109,7 +109,7 @@ static void queue_first_batch(struct start *start)
     requests_settle(&start->recovery.requests, start->batch);
     start->batch->activity =
         capture_has_copying(start->capture) ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
-    start->batch->is_opening = start->batch->commit_at_once = true;
+    start->batch->barrier = BARRIER_ATTEMPT_START;
     queue_push(start->attempt->queue, start->batch);
 }
 

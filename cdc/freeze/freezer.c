@@ -111,19 +111,19 @@ bool freezer_post(struct freezer *freezer, const struct routed_batch *routed, bo
                   struct error *err)
 {
     struct batch *batch = routed->batch;
-    freezer->is_on_record |= batch->is_opening;
+    freezer->is_on_record |= batch->barrier == BARRIER_ATTEMPT_START;
     if (!freezer->is_on_record)
         return true;
     if ((batch->is_released || routed->is_held) && !post_changes(freezer, routed, err))
         return false;
-    freezer->has_caught_up |= batch->begins_thaw;
-    freezer->awaits_replay &= !batch->ends_replay;
+    freezer->has_caught_up |= batch->barrier == BARRIER_THAW_START;
+    freezer->awaits_replay &= batch->barrier != BARRIER_REPLAY_END;
     if (batch->activity)
         freezer->is_whole = batch->activity >= ACTIVITY_STREAMING && !is_loading &&
                             !freezer->awaits_replay && !freezer->awaits_load;
     if (batch->activity && freezer->is_whole)
         pools_note_delivery(&freezer->pools);
-    freezer->has_news |= batch->activity || batch->is_opening;
+    freezer->has_news |= batch->activity || batch->barrier == BARRIER_ATTEMPT_START;
     pools_save(&freezer->pools, batch);
     return true;
 }

@@ -141,7 +141,7 @@ enum release freezer_release(struct freezer *freezer, struct batch *batch,
     if (freezer_is_thawing(freezer) && !advance_thaw(freezer, batch, context, &has_thawed, err))
         return RELEASE_FAILED;
     close_finished_pool(freezer);
-    batch->commit_at_once = !batch->count;
+    batch->barrier = batch->count ? BARRIER_NONE : BARRIER_PLAIN;
     if (has_thawed)
         return RELEASE_THAWED;
     return batch->count || freezer->pools.changed.count ? RELEASE_BATCH : RELEASE_NOTHING;

@@ -182,7 +182,7 @@ static bool deliver(struct run *run, struct batch *batch, struct error *err)
         hasten_commit(run, routed);
     if (ok)
         note_news(run, batch);
-    enum commit_hint commit_hint = batch->commit_at_once ? HINT_COMMIT_AND_WAIT : run->commit_hint;
+    enum commit_hint commit_hint = batch->barrier ? HINT_COMMIT_AND_WAIT : run->commit_hint;
     if (!is_kept)
         run_recycle(run, routed);
     if (ok && stop.is_due)

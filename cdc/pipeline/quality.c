@@ -207,7 +207,7 @@ bool quality_before_write(struct quality *quality, const struct routed_batch *ro
             (change->origin->replayed && !find_moot(quality, change->origin->replayed, err)))
             return false;
     }
-    return !batch->ends_replay || end_replay(quality, err);
+    return batch->barrier != BARRIER_REPLAY_END || end_replay(quality, err);
 }
 
 bool quality_stop_to_freeze(struct quality *quality, cJSON *report, struct error *err)

@@ -88,7 +88,9 @@ void batch_cut(struct batch *batch, size_t count)
     batch->count = rewind_point ? count - is_second_half : 0;
     batch->last_record = rewind_point ? rewind_point->last_record : NULL;
     *(batch->last_record ? &batch->last_record->next : &batch->records) = NULL;
-    batch->has_resume_offset = batch->is_opening = false;
+    batch->has_resume_offset = false;
+    if (batch->barrier == BARRIER_ATTEMPT_START) /* it has lost the start's records */
+        batch->barrier = BARRIER_PLAIN;
     batch->activity = ACTIVITY_UNCHANGED;
     batch->scan = (struct scan_progress){0};
     if (rewind_point)

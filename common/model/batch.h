@@ -143,6 +143,16 @@ struct scan_progress {
 
 enum { LAG_UNCHANGED = 0, LAG_CAUGHT_UP = -1 };
 
+/* A batch with a barrier is committed before any later batch reaches the sink. Some barriers also
+ * tell the pipeline that the source has reached a certain point. */
+enum barrier {
+    BARRIER_NONE,
+    BARRIER_PLAIN,
+    BARRIER_ATTEMPT_START, /* the batch has the records of all that the start has decided */
+    BARRIER_THAW_START,    /* the source has sent all that was logged when the thaw was asked for */
+    BARRIER_REPLAY_END,    /* the source has read the dirty rows again */
+};
+
 /* Its changes are all to rows, or none is. */
 struct batch {
     struct arena arena;
@@ -156,12 +166,9 @@ struct batch {
     struct resume_offset resume_offset;
     struct gtids gtids;
     bool is_of_deferred; /* the resume offset is the deferred tables', and not the job's */
-    bool commit_at_once; /* before any later batch reaches the sink */
-    bool is_irregular;   /* it has an unsound value, or a replayed row */
-    bool is_opening;     /* it has the records of all that the attempt's start has decided */
-    bool ends_replay;
-    bool begins_thaw; /* all that the source had logged when a thaw was asked for is before it */
-    bool is_released; /* its changes were held, and have been counted as read */
+    enum barrier barrier;
+    bool is_irregular; /* it has an unsound value, or a replayed row */
+    bool is_released;  /* its changes were held, and have been counted as read */
 
     /* For the binlog's rewind points: the GTIDs at its first row, and those since, latest first. */
     struct gtids first_gtids;
