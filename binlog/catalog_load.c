@@ -43,7 +43,8 @@ static void adopt_definition(const struct catalog_load *load, struct table_state
         source_warn_of_cascade(load->source, table_state);
 }
 
-/* The catalog first: whatever DDL it shows is in the binlog by the time that is searched. */
+/* The catalog is read before the binlog is searched, so that the search meets any DDL whose result
+ * the catalog has shown. */
 bool catalog_load_tables(const struct catalog_load *load, struct table_state *const *tables,
                          size_t count, struct error *err)
 {
@@ -77,8 +78,9 @@ bool catalog_load_captured(const struct catalog_load *load, struct error *err)
     return ok;
 }
 
-/* Only the first survey can meet a database that already existed and has been altered since. To a
- * later one, any that DDL has touched is one that the tail has yet to see made. */
+/* Only the first load can meet a database that existed at `load->at` and has been altered since. In
+ * a later load, an unknown database that DDL has touched is one whose CREATE the tail has yet to
+ * read, so it is left for the tail. */
 static bool load_databases(const struct catalog_load *load, struct error *err)
 {
     struct table_registry *registry = &load->source->registry;

@@ -8,7 +8,8 @@
 static bool add_if_copied(struct source *source, const struct coverage *copied,
                           struct change change, struct batch *batch, struct error *err)
 {
-    /* A stray row that has since been deleted would not be mended by copying its range. */
+    /* The sink may hold rows outside the copied ranges. Copying the rest of the table would not
+     * remove one that has since been deleted, so every delete is delivered. */
     bool wanted = copied->unplaced && change.op == OP_DELETE;
     if (!wanted) {
         char *key = key_of_row(change.table, change.before ? change.before : change.after);
@@ -27,7 +28,7 @@ static bool add_if_copied(struct source *source, const struct coverage *copied,
     return true;
 }
 
-/* `copied` is NULL if the whole table is. */
+/* `copied` is NULL if the whole table has been copied. */
 static ALWAYS_INLINE bool add_change(struct source *source, const struct coverage *copied,
                                      const struct change *change, struct batch *batch,
                                      struct error *err)
@@ -71,7 +72,8 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
     delivered = delivered > resume_offset->rows_done ? delivered : resume_offset->rows_done;
     struct origin *run = batch_begin_run(batch, table, origin);
     rewind_point_mark(source, rows_event, first, run, batch);
-    /* Events that share a place number their rows in one run, so that the two still name a row. */
+    /* The events of a compressed transaction share one offset. Their rows are numbered in one
+     * sequence, so that an offset and a row number still identify a row. */
     struct change change = {
         .table = table, .origin = run, .row = rows_event->event.is_nested ? (uint32_t)done : 0};
     /* A scan on other threads may be adding to the coverage of a muted table. */

@@ -3,10 +3,12 @@
 
 #include "binlog/preview.h"
 
-/* Adds the event's changes to the batch, and counts its rows in the source's resume offset; or on
- * failure neither. The first `delivered` rows of the transaction are only counted. If the batch has
- * room for only some, the resume offset says how many, and the next call goes on from there. The
- * rows are added to the impact too, unless that is NULL. */
+/* Decodes a rows event into the batch, and counts its rows in the source's resume offset. On
+ * failure, neither has changed.
+ *
+ * The first `delivered` rows of the transaction are counted but not added. If the batch has room
+ * for only part of the event, the resume offset says how much, and the next call goes on from
+ * there. The rows are also added to `impact`, unless that is NULL. */
 bool changes_add(struct source *source, const struct spooled *rows_event,
                  const struct origin *origin, struct impact *impact,
                  struct rows_workspace *workspace, uint64_t delivered, struct batch *batch,

@@ -1,4 +1,4 @@
-/* debezium_offset.c: finds the place that one of Debezium's offsets means. */
+/* debezium_offset.c: finds the resume offset that matches one of Debezium's offsets. */
 #include "binlog/decode/control.h"
 #include "binlog/decode/rows.h"
 #include "binlog/locate.h"
@@ -12,8 +12,9 @@ static bool is_begin(const struct event *event)
            query_is(&query, "BEGIN");
 }
 
-/* It counts every event from the BEGIN on, and a resume offset only those with rows. *is_met is
- * false unless the transaction is the one that the offset lies in. */
+/* Debezium counts every event from the BEGIN on, and a resume offset only the rows events, so the
+ * transaction is read to convert the count. *is_met is false unless the offset lies in this
+ * transaction. */
 static bool count_sent(struct stream *stream, const struct start_spec *offset,
                        struct resume_offset *resume_offset, bool *is_met, struct error *err)
 {

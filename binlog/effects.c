@@ -20,7 +20,8 @@ bool effect_hides_rows(const struct table_registry *registry, const struct effec
 {
     if (effect->kind != EFFECT_DELETE_ALL)
         return effect->kind == EFFECT_WRITE;
-    /* This is how a server that has restarted says that such a table has lost its rows. */
+    /* After a restart, a server logs a DELETE without WHERE for each MEMORY table, which has lost
+     * its rows. That is as good as a TRUNCATE. */
     const struct table_state *table_state = find(registry, &effect->table);
     return !table_state || !table_state->definition ||
            !text_equal(table_state->definition->engine, "memory");
@@ -108,7 +109,8 @@ static void drop(const struct ddl_context *ddl, struct table_state *table_state)
         registry_remove(&ddl->source->registry, table_state, ddl->batch);
 }
 
-/* A rename empties nothing, so the sink's rows have to be remembered. */
+/* Frees the old name of a renamed table. The sink keeps its rows under that name, so the entry
+ * stays if there are any. */
 static void release_name(const struct ddl_context *ddl, struct table_state *table_state)
 {
     if (is_being_copied(table_state)) {
@@ -120,12 +122,13 @@ static void release_name(const struct ddl_context *ddl, struct table_state *tabl
     }
 }
 
+/* A table or view that takes a name, by CREATE or RENAME. */
 struct incoming_table {
     const struct table_name *name;
-    struct table *definition; /* is taken over */
+    struct table *definition; /* passes to the table registry */
     enum object_kind object_kind;
     bool is_captured;
-    bool is_swap; /* it has the rows of the table that has left */
+    bool is_swap; /* it is an online schema change's copy of the table that had the name */
 };
 
 static struct incoming_table incoming_at(const struct ddl_context *ddl,
@@ -182,7 +185,8 @@ static void create(const struct ddl_context *ddl, const struct effect *effect)
     struct incoming_table incoming =
         incoming_at(ddl, &effect->table, is_other ? OBJECT_OTHER : OBJECT_EMPTY_TABLE,
                     model ? model->definition : ddl->altered.table);
-    /* Where the tables are not all known, it may have been there already. */
+    /* If the database's tables are not all known, IF NOT EXISTS may have found the table there
+     * already, with rows and another definition. */
     if (effect->conditional && !incoming.is_captured && !is_other &&
         !is_listed(registry, effect->table.db)) {
         table_release(incoming.definition);
@@ -196,7 +200,8 @@ static bool is_named(const struct table_name *a, const struct table_name *b)
     return text_equal(a->db, b->db) && text_equal(a->name, b->name);
 }
 
-/* Of a swap or a chain, a sink could not tell after a crash whether it has been done. */
+/* Whether a rename is no part of a swap or a chain. A sink cannot repeat those, because after a
+ * crash it could not tell whether it has already done so. */
 static bool is_lone_rename(const struct statement *statement, const struct effect *effect)
 {
     for (size_t i = 0; i < statement->effect_count; i++) {
@@ -321,7 +326,8 @@ static void apply_to_table(const struct ddl_context *ddl, const struct effect *e
     }
 }
 
-/* The tables of a database that is only now being made never were there, and need no `t`. */
+/* Removes a database's tables from the registry. `existed` is false for CREATE DATABASE: any
+ * entries are then for tables that do not exist yet, and need no `t` event. */
 static void clear_database(const struct ddl_context *ddl, const char *db, bool existed)
 {
     struct table_registry *registry = &ddl->source->registry;

@@ -1,25 +1,30 @@
-/* effects.h: applies a statement's effects to the table registry, and tells the sink of emptied
- * tables. */
+/* effects.h: applies the effects of a logged statement (common/ddl/statement.h) to the table
+ * registry.
+ *
+ * It also decides what each effect means for the sink. A table that is emptied or dropped gets a
+ * `t` event. A table whose rows have changed without rows events is marked stale. An unfinished
+ * copy is started again if its ranges no longer hold. schema.h is the caller. */
 #pragma once
 
 #include "binlog/logged_sql.h"
 
-/* Everything that can fail has been worked out beforehand, so that no statement is half applied. */
+/* One logged statement on its way to being applied. schema_prepare works out everything that can
+ * fail, and fills in the last three members, so that no statement is half applied. */
 struct ddl_context {
     struct source *source;
     const struct logged_sql *sql;
     const struct origin *origin;
     struct batch *batch; /* holds no changes yet, unless the statement only writes */
 
-    struct altered altered;            /* the table that it creates or alters */
+    struct altered altered;            /* the definition that the statement creates or alters */
     const struct collation *of_server; /* the default for a new database */
-    bool is_opaque;                    /* what it did to its tables is not known */
+    bool is_opaque;                    /* what the statement did to its tables is not known */
 };
 
 /* Whether the effect is that of DML whose rows the binlog does not hold. */
 bool effect_hides_rows(const struct table_registry *registry, const struct effect *effect);
 
-/* Whether the effect is one that makes a table, and it is there already. */
+/* Whether the effect is a CREATE ... IF NOT EXISTS of a table that already exists. */
 bool effect_is_void(const struct table_registry *registry, const struct effect *effect);
 
 /* Whether the effect is a rename that the sink repeats, so that its rows go to the new name. Ask

@@ -12,8 +12,8 @@ struct history {
     struct source *source;
     struct stream stream;
     struct position from, to; /* the stretch that has been searched */
-    struct map tables;        /* marks by id; the table name "" stands for all in its database */
-    struct map databases;     /* marks by name */
+    struct map tables;        /* latest_ddl by id; the table name "" stands for a whole database */
+    struct map databases;     /* latest_ddl by name */
 };
 
 struct history *history_new(struct source *source)
@@ -72,7 +72,7 @@ static enum trace trace_of(const struct effect *effect)
         return TRACE_TOUCHED;
     case EFFECT_RENAME:
         return TRACE_RESHAPED;
-    default: /* if IF NOT EXISTS really made it, whatever removed the last one has been noted */
+    default: /* if IF NOT EXISTS did create the table, the earlier DROP has been noted */
         return effect->conditional ? TRACE_TOUCHED : TRACE_RESHAPED;
     }
 }

@@ -1,7 +1,9 @@
-/* history.h: looks ahead in the binlog for DDL, to prove what a table was at an earlier position.
+/* history.h: searches the binlog for DDL, to prove what a table was at an earlier position.
  *
- * The catalog only knows the present. It holds for the past too, if no DDL on the table lies in
- * between; errors and equal definitions prove nothing. */
+ * The catalog only knows the present. Its definition also holds for a past position if no DDL on
+ * the table lies in between. Nothing else proves that: a query may succeed, and two definitions may
+ * be equal, after a table has been swapped for another. The search has its own replication
+ * connection, and remembers the latest DDL on each table and database. */
 #pragma once
 
 #include "common/mysql/source.h"
@@ -11,16 +13,19 @@ struct history;
 struct history *history_new(struct source *source);
 void history_free(struct history *history);
 
-/* Reads from `since` to the present end of the binlog, as far as it has not yet. */
+/* Reads from `since` to the present end of the binlog, skipping what earlier searches have read. */
 bool history_search(struct history *history, const struct position *since, struct error *err);
 
-/* The same, but afresh, and no further than `until`. */
+/* Forgets earlier searches, and reads from `since` to `until`. */
 bool history_search_between(struct history *history, const struct position *since,
                             const struct position *until, struct error *err);
 
+/* What DDL has done to a table: nothing, at most changed its rows (as TRUNCATE does), or possibly
+ * changed its definition. */
 enum trace { TRACE_NONE, TRACE_TOUCHED, TRACE_RESHAPED };
 
-/* What the last search found for a table, or with a NULL name for a database's default. */
+/* What the searches have found after `since` for a table, or with a NULL name for a database's
+ * default collation. */
 enum trace history_trace(const struct history *history, const char *db, const char *name,
                          const struct position *since);
 
@@ -28,5 +33,5 @@ enum trace history_trace(const struct history *history, const char *db, const ch
 bool history_touched(struct history *history, const char *db, const char *name,
                      const struct position *since, bool *touched, struct error *err);
 
-/* Drops its connection until it is next needed. */
+/* Closes the replication connection until it is next needed. */
 void history_rest(struct history *history);

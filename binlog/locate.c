@@ -6,14 +6,14 @@
 
 #include <stdlib.h>
 
-/* Goes through transactions from the start of a file. */
+/* An iterator over the binlog's transactions, from the start of a file. */
 struct walk {
     struct source *source;
     struct stream stream;
     struct position end;
-    struct gtids before; /* what earlier files hold */
+    struct gtids before; /* the GTIDs in earlier files */
 
-    /* The transaction that it stands on; at the end, only a place. */
+    /* The current transaction. At the end of the walk, only `place` is set. */
     bool is_at_end;
     struct position place;
     struct gtid_event gtid_event;
@@ -137,8 +137,9 @@ static bool report_missing(const struct gtids *wanted, const struct gtids *held,
     return false;
 }
 
-/* Servers can log the same transactions in different orders, so known ones may follow the first
- * that is new. */
+/* Walks until every wanted GTID has been passed. The job resumes at the first transaction that it
+ * has not delivered. Servers can log the same transactions in different orders, so delivered ones
+ * may follow that; the stretch that holds them is the failover overlap. */
 static bool walk_past_known(struct walk *walk, const struct gtids *wanted, struct location *found,
                             struct error *err)
 {
@@ -199,7 +200,8 @@ static bool locate_time(struct source *source, int64_t time_ms, struct position 
     return ok;
 }
 
-/* An offset within a transaction names the event after the one that announces it. */
+/* Moves the position back to the start of its transaction. Within a transaction, Debezium's offset
+ * names the event after the GTID event. */
 static bool locate_start(struct source *source, struct position *position, struct error *err)
 {
     struct walk walk = {.source = source, .end = *position};

@@ -4,8 +4,9 @@
 #include "common/base/text.h"
 #include "common/mysql/charsets.h"
 
-/* `first` is the first column's line, and `options` what follows the last. A dump has the same
- * layout, and always names both the engine and the character set. */
+/* Whether the server wrote this CREATE TABLE itself. `first` is the first column's line, and
+ * `options` what follows the last. A statement from mysqldump has the same layout, but always names
+ * both the engine and the character set. */
 static bool was_rewritten(const struct query_event *query, const struct framing *writer,
                           const char *first, const char *options)
 {
@@ -21,8 +22,9 @@ static bool was_rewritten(const struct query_event *query, const struct framing 
     return (*first == '`' || *first == '"') && !(engine && strstr(options, " DEFAULT CHARSET="));
 }
 
-/* For CREATE TABLE ... SELECT and the like, the server logs what SHOW CREATE TABLE would print; and
- * it words savepoints itself. That is UTF-8, though the event names the client's character set. */
+/* Whether the server, rather than the client, wrote the statement's text. It does so for
+ * savepoints, and for CREATE TABLE ... SELECT and the like, where it logs what SHOW CREATE TABLE
+ * would print. Such text is UTF-8, though the event names the client's character set. */
 static bool is_printed(const struct query_event *query, const struct framing *writer)
 {
     char *text = string_slice(query->sql, query->length);
@@ -70,8 +72,8 @@ static void note_hidden_settings(struct statement *statement, int code)
     buffer_free(&problem);
 }
 
-/* The server ignores accents as well as case in these names, except for MariaDB from 11.5 on. The
- * parser has already folded the case. */
+/* Normalises a savepoint's name. The server ignores accents as well as case in it, except for
+ * MariaDB from 11.5 on. The parser has already folded the case. */
 static bool fold_savepoint(struct statement *statement, const struct framing *writer,
                            struct source *source, struct error *err)
 {
@@ -126,7 +128,7 @@ void logged_sql_free(struct logged_sql *sql)
         statement_free(&sql->statement);
 }
 
-/* A federated table's CONNECTION is such a URL. */
+/* Masks the password of each URL in the text, such as a federated table's CONNECTION. */
 static void add_without_passwords(struct buffer *out, const char *text)
 {
     for (const char *url; (url = strstr(text, "://"));) {

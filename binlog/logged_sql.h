@@ -8,10 +8,10 @@
 struct logged_sql {
     struct statement statement;
     struct query_event query;
-    bool is_parsed; /* so the statement holds memory */
+    bool is_parsed; /* `statement` holds memory to free */
 };
 
-/* It borrows from the event. On success, free it with logged_sql_free. */
+/* The result borrows from the event. On success, free it with logged_sql_free. */
 bool logged_sql_read(struct logged_sql *sql, struct source *source, const struct event *event,
                      const struct framing *framing, struct error *err);
 void logged_sql_free(struct logged_sql *sql);
@@ -20,7 +20,7 @@ void logged_sql_free(struct logged_sql *sql);
  * other statements can hold passwords and row values. */
 char *logged_sql_text(const struct logged_sql *sql);
 
-/* The start of that, for messages. */
+/* The start of logged_sql_text, for messages. */
 struct excerpt {
     char text[400];
 };

@@ -40,7 +40,8 @@ struct resolution {
     struct table_state *table_state; /* NULL if the table registry has no such table */
 };
 
-/* The map's own metadata serves only where the definition was never known. */
+/* Makes the layout, which fails if the table map does not fit the definition. The map's own
+ * metadata stands in for the definition only where that was never known. */
 static bool fit(const struct resolution *found, struct layout *layout, struct error *err)
 {
     struct source *source = found->load->source;
@@ -112,7 +113,8 @@ static bool lay_out(struct mapping *mapping, struct resolution *found, struct er
     return true;
 }
 
-/* Only a failover within the transaction needs the count. */
+/* Maps a table whose rows are not to be delivered. They are counted only if the job has GTIDs,
+ * since only a failover within the transaction needs the count. */
 static bool mute(struct mapping *mapping, struct resolution *found, struct error *err)
 {
     struct source *source = found->load->source;

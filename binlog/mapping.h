@@ -1,7 +1,10 @@
 /* mapping.h: ties the table ids in rows events to captured tables.
  *
- * A table map precedes every statement, so what is worked out from one is kept and recognised by
- * its bytes. Only a map seen in the current transaction is trusted: servers reuse ids. */
+ * A rows event names its table by an id, which an earlier table map event explains. A *mapping* is
+ * what is worked out from such a map: the table's entry in the registry, and the layout for
+ * decoding its rows. The server repeats the map before every statement, so mappings are cached and
+ * recognised by the map's bytes. Servers reuse ids, so a mapping is trusted only if its map has
+ * appeared in the current transaction. */
 #pragma once
 
 #include "binlog/catalog_load.h"
@@ -9,8 +12,10 @@
 
 struct mapping {
     struct table_state *table_state; /* NULL if its rows are not wanted */
-    bool is_muted;  /* they are only counted, so that the count does not depend on what is copied */
-    unsigned rules; /* a bit for each kind that its guards have */
+    /* The rows are counted but not delivered. The resume offset's row count must not depend on how
+     * much of the table has been copied. */
+    bool is_muted;
+    unsigned rules; /* a bit for each kind of rule that the table's guards have */
     struct layout layout;
     struct mapping *next;
     uint64_t id, transaction;
@@ -26,15 +31,15 @@ struct mappings {
     uint64_t generation; /* a mapping lives for as long as this stays the same */
 };
 
-/* True if the map is one that is known, and so now in force. */
+/* Whether the table map is cached. If so, its mapping is now valid for this transaction. */
 bool mappings_recognise(struct mappings *mappings, const struct event *table_map);
 
-/* For any other. The survey is at the map's place, and its batch takes what the table registry
- * learns. */
+/* Makes a mapping for a table map that was not recognised. `load` is at the map's position, and its
+ * batch takes any change to the table registry. */
 bool mappings_learn(struct mappings *mappings, const struct catalog_load *load,
                     const struct framing *writer, const struct event *table_map, struct error *err);
 
-/* NULL on failure. */
+/* The mapping for a rows event; NULL on failure. */
 const struct mapping *mappings_find(struct mappings *mappings, const struct event *rows,
                                     struct error *err);
 

@@ -52,7 +52,7 @@ struct search {
     const char *wanted;
     struct stream stream;
     struct position transaction;
-    struct prepared_set open; /* in the file being read */
+    struct prepared_set open; /* prepared and not yet ended, in the file being read */
 };
 
 static bool note_prepare(struct search *search, const struct event *event, struct error *err)
@@ -95,8 +95,9 @@ static bool search_file(struct search *search, const struct position *end, struc
     return ok;
 }
 
-/* The others that are open at the resume offset will be asked for next. One that is only open at
- * the end of an earlier file may have ended since, and its id been used again. */
+/* Keeps the wanted transaction. From the latest file, it also keeps the others that are still
+ * prepared at the resume offset, whose commits will come next. One that is prepared at the end of
+ * an earlier file may have ended since, and its id been used again. */
 static void keep_found(struct prepared_set *set, const struct search *search, bool is_latest)
 {
     MAP_EACH(entry, &search->open.by_id)

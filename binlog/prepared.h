@@ -1,7 +1,8 @@
 /* prepared.h: the XA transactions that are prepared, and await their outcome.
  *
- * Their rows are logged at XA PREPARE and count at XA COMMIT. The binlog itself is their store:
- * nothing is saved, and what is not at hand is found and read again. */
+ * The set maps each XA id to the position of the transaction's rows, and keeps small transactions'
+ * events in memory. It is only a cache, and is never saved: after a restart, a transaction is found
+ * again by searching the binlog. xa.h has the whole mechanism. */
 #pragma once
 
 #include "binlog/spool.h"
@@ -9,9 +10,9 @@
 
 struct prepared {
     struct position start;
-    bool is_held; /* `events` is all of its spool */
+    bool is_held; /* `events` holds all of the transaction's spooled events */
     struct buffer events;
-    uint64_t generation; /* of the mappings that those refer to */
+    uint64_t generation; /* of the mappings that those events point to */
 };
 
 /* All zeros is empty. */
@@ -20,16 +21,17 @@ struct prepared_set {
     size_t held_bytes;
 };
 
-/* Takes what is in the spool, if it is small and there is room. */
+/* Remembers a prepared transaction, with a copy of its spooled events if there is room. */
 void prepared_add(struct prepared_set *set, const char *id, const struct position *start,
                   struct spool *spool, uint64_t generation);
 
-/* NULL if it is not known. The caller frees the result with prepared_free, which takes NULL. */
+/* Removes a transaction from the set; NULL if it is not there. The caller frees the result with
+ * prepared_free, which takes NULL. */
 struct prepared *prepared_take(struct prepared_set *set, const char *id);
 void prepared_free(void *prepared);
 
-/* Reads the binlog's files backwards from the resume offset, until this one is known or none is
- * left. */
+/* Searches the binlog's files, newest first from the resume offset, until the set has the
+ * transaction `id` or no file is left. */
 bool prepared_search(struct prepared_set *set, struct source *source, const char *id,
                      struct error *err);
 

@@ -44,7 +44,7 @@ struct impact *impact_count_entry(struct impact_count *impact_count, const struc
     return *end = arena_copy(&batch->arena, &impact, sizeof impact);
 }
 
-/* Its place in the home batch, or that batch's count. */
+/* The index of the first guarded row in the owner, or that batch's count if it has none. */
 static size_t find_first_row(const struct impact_count *impact_count)
 {
     size_t first = 0;
@@ -103,7 +103,7 @@ void impact_count_take_back(struct impact_count *impact_count, struct source *so
     *impact_count = (struct impact_count){0};
 }
 
-/* A damaged row ends the count, and is reported when its turn comes. */
+/* A damaged row ends the count. The error is reported later, when the row is delivered. */
 static void count_rows(struct impact *impact, const struct spooled *item, uint64_t rows_done,
                        struct rows *rows)
 {

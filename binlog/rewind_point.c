@@ -7,7 +7,7 @@ struct passed_gtid {
     const char *text; /* "" for a transaction without one */
 };
 
-/* A resume offset is too large to copy for each event. */
+/* What is needed to rebuild the resume offset, which is itself too large to copy for each event. */
 struct rows_rewind_point {
     struct rewind_point rewind_point;
     const char *file;
@@ -24,7 +24,7 @@ static void rewind_gtids(struct batch *batch, const struct passed_gtid *passed, 
     size_t count = 0;
     for (; passed; passed = passed->earlier)
         *APPEND(texts, count) = passed->text;
-    while (count--) { /* in order, since MariaDB's latest counts */
+    while (count--) { /* oldest first, since a MariaDB domain keeps the last GTID added */
         gtids->is_known &= *texts[count] != '\0';
         gtids_add(gtids, texts[count]);
     }

@@ -9,7 +9,8 @@
 
 enum { SERVER_UNKNOWN_TABLE = 1051 };
 
-/* A write to a view goes to some table. One that is not copied yet will have it in its copy. */
+/* The table or view whose unlogged rows the sink will miss, or NULL. A write to a view goes to some
+ * unknown table. A table that is not copied yet will have the rows in its copy. */
 static const struct table_state *hidden_write_to(const struct source *source,
                                                  const struct effect *effect)
 {
@@ -41,7 +42,7 @@ void schema_note_temporary(struct table_registry *registry, const struct logged_
 bool schema_is_about_temporary(const struct table_registry *registry, const struct logged_sql *sql)
 {
     const struct effect *effect = &sql->statement.effects[0];
-    /* The server words a DROP itself, and says TEMPORARY where it means that. */
+    /* The server rewrites a DROP before logging it, and says TEMPORARY where it means that. */
     if (!sql->query.uses_session || !effect->table.name || effect->kind < EFFECT_ALTER ||
         effect->kind == EFFECT_DROP ||
         (effect->kind == EFFECT_WRITE && sql->statement.effect_count > 1))
@@ -202,11 +203,11 @@ bool schema_prepare(struct ddl_context *ddl, struct error *err)
     return accept_skip(ddl, "take the table's definition from the catalog and mark it stale", err);
 }
 
-/* A name that the statement may give to another table or definition. */
+/* A table name that the statement may give to another table or definition, as it was before. */
 struct affected_table {
-    struct table *old; /* without columns if there was none, or they were not known */
+    struct table *old; /* has no columns if there was no table, or they were not known */
     bool was_captured;
-    struct table *renamed_from; /* of another name, if the sink's rows come from that; borrowed */
+    struct table *renamed_from; /* the table whose rows the sink renames to this; borrowed */
 };
 
 static void affected_free(void *affected)
@@ -266,7 +267,8 @@ static void note_rename(const struct map *affected_tables, const struct effect *
     new->renamed_from = old->old;
 }
 
-/* A sink that adds the column to its own table has to know what to fill it with. */
+/* Marks the table stale if a new column's value in the existing rows is not known, since a sink
+ * that adds the column to its own table could not fill it. */
 static void check_backfills(const struct ddl_context *ddl, const struct table *old,
                             const struct table *table)
 {

@@ -5,7 +5,7 @@
 bool skipped_event_accept(const struct source *source, const struct position *place,
                           const char *consequence, struct error *err)
 {
-    /* Going past can touch deferred tables, so it waits until they have caught up. */
+    /* Skipping an event can affect deferred tables, so it waits until they have caught up. */
     if (err->kind != ERROR_FATAL || source->deferral == DEFERRAL_AHEAD)
         return false;
     for (size_t i = 0; i < source->go_past.count; i++) {

@@ -103,7 +103,7 @@ bool spool_has_next(const struct spool *spool)
     return spool->replayed_bytes < spool->file_bytes + spool->memory.length;
 }
 
-/* NULL on failure. No event straddles the file and the memory. */
+/* Reads the next bytes; NULL on failure. No event straddles the file and the memory. */
 static const void *take(struct spool *spool, size_t length)
 {
     uint64_t offset = spool->replayed_bytes;

@@ -18,8 +18,8 @@ struct spooled {
 struct spool {
     const char *directory;
     int file;             /* -1 until it is needed */
-    uint64_t file_bytes;  /* the oldest events */
-    struct buffer memory; /* the rest */
+    uint64_t file_bytes;  /* the oldest events are in the file */
+    struct buffer memory; /* the newer events */
     struct map savepoints;
     uint64_t replayed_bytes;
     struct buffer replaying;
@@ -34,8 +34,8 @@ bool spool_is_full(const struct spool *spool);
 /* Copies the event. */
 bool spool_add(struct spool *spool, const struct spooled *item, struct error *err);
 
-/* Copies the events out, if they are all in memory and within the limit; and into an empty spool.
- */
+/* spool_export copies the events out, if they are all in memory and within the limit. spool_import
+ * copies them back into an empty spool. */
 bool spool_export(const struct spool *spool, size_t limit, struct buffer *events);
 void spool_import(struct spool *spool, const struct buffer *events);
 
@@ -47,6 +47,7 @@ bool spool_has_next(const struct spool *spool);
 bool spool_next(struct spool *spool, struct spooled *item, struct error *err);
 void spool_clear(struct spool *spool);
 
-/* Reads ahead from the same place, and borrows the events. It takes only those two calls. */
+/* A second reader that starts at the spool's read position, and borrows its events. Use it only
+ * with spool_has_next and spool_next. */
 struct spool spool_fork(const struct spool *spool);
 void spool_drop_fork(struct spool *fork);

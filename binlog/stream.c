@@ -15,7 +15,7 @@ static const char dump_settings[] =
     " @master_heartbeat_period = 500000000, @source_heartbeat_period = 500000000,"
     " @mariadb_slave_capability = 4";
 
-/* From the upper half of the range, which people seldom give to real replicas. */
+/* The id is from the upper half of the range, which people seldom give to real replicas. */
 static uint32_t random_reader_id(void)
 {
     uint32_t id;
@@ -45,7 +45,7 @@ bool stream_open(struct stream *stream, const struct source *source, const struc
                  uint32_t reader_id, struct error *err)
 {
     struct position asked = *start;
-    if (asked.offset > UINT32_MAX) /* a request has only 32 bits for it */
+    if (asked.offset > UINT32_MAX) /* a dump request has only 32 bits for the offset */
         asked.offset = FIRST_EVENT_OFFSET;
     *stream = (struct stream){.connection = source_connect_for_dump(source, err),
                               .framing.next = asked,
@@ -169,7 +169,7 @@ bool stream_probe_saved(const struct source *source, struct resume_offset *resum
     *is_gone = false;
     if (server_check_position(source->control, &resume_offset->transaction, err))
         return probe(source, resume_offset, is_gone, err);
-    /* Unless the server did list its files, nothing is known. */
+    /* The position is known to be gone only if the server did list its files. */
     *is_gone = err->kind == ERROR_FATAL && !source->control->error_number;
     return false;
 }

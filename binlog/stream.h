@@ -11,7 +11,8 @@ struct stream {
     uint32_t reader_id;
 };
 
-/* A server keeps one reader for each id; 0 picks one at random. */
+/* `reader_id` is the server id to connect with, or 0 for a random one. A server allows one reader
+ * for each id. */
 bool stream_open(struct stream *stream, const struct source *source, const struct position *start,
                  uint32_t reader_id, struct error *err);
 void stream_close(struct stream *stream);
@@ -25,7 +26,7 @@ bool stream_has_reached(const struct stream *stream, const struct position *posi
 /* Where the event last yielded starts. */
 struct position stream_place(const struct stream *stream, const struct event *event);
 
-/* event_blame, for an offset in the file being read. */
+/* Adds the current file's name and this offset to the error. Returns false. */
 bool stream_blame(const struct stream *stream, uint64_t offset, struct error *err);
 
 /* Proves that the binlog can be read from the resume offset, that no statement is under way there,

@@ -73,7 +73,8 @@ static bool on_unreadable(struct tail *tail, const struct event *event, struct e
            (transaction->stage == OPEN || transaction_commit(transaction, event, err));
 }
 
-/* It makes the set known again after transactions without GTIDs. */
+/* Reads the list of earlier GTIDs that begins each file. It makes the job's set known again after
+ * transactions without GTIDs. */
 static bool on_gtid_list(struct source *source, const struct event *event, struct error *err)
 {
     if (!source->server.has_gtids || !event->in_file || source->deferral == DEFERRAL_CATCHING_UP)
@@ -125,7 +126,7 @@ static bool on_event(struct tail *tail, const struct event *event, struct error 
     case EVENT_MARIADB_ANNOTATE_ROWS:
     case EVENT_MARIADB_CHECKPOINT:
     case EVENT_MARIADB_START_ENCRYPTION:
-    case EVENT_INTVAR: /* this and the rest only go with a statement, which is judged itself */
+    case EVENT_INTVAR: /* these only accompany a statement, which is checked itself */
     case EVENT_RAND:
     case EVENT_USER_VAR:
     case EVENT_BEGIN_LOAD:
@@ -142,14 +143,15 @@ static bool is_between_transactions(const struct tail *tail)
     return tail->transaction.stage == BETWEEN && !unwrap_has_more(&tail->stream.unwrapper);
 }
 
-/* Reading the clock at every event would cost too much. */
+/* Calls source_watch now and then, since reading the clock at every event would cost too much. */
 static bool watch_server(struct tail *tail, const struct event *event, struct error *err)
 {
     enum { EVENTS_BETWEEN_LOOKS = 64 };
     if (++tail->events % EVENTS_BETWEEN_LOOKS && event->type != EVENT_HEARTBEAT &&
         event->type != EVENT_HEARTBEAT_V2)
         return true;
-    transaction_offer_batch(&tail->transaction); /* an open batch would hold the writer up */
+    /* The pipeline must not wait while the server is asked. */
+    transaction_offer_batch(&tail->transaction);
     bool has_new_retention, ok = source_watch(tail->source, &has_new_retention, err);
     if (has_new_retention) {
         struct batch *batch = transaction_batch(&tail->transaction);

@@ -1,4 +1,9 @@
-/* tail.h: follows the binlog from the source's resume offset, and queues the committed changes. */
+/* tail.h: follows the binlog from the source's resume offset, and queues the committed changes.
+ *
+ * Start reading here. The tail takes one event at a time from stream.h, and passes it by its type
+ * to transaction.h or xa.h. Between transactions it advances the resume offset, so that a job makes
+ * progress even when no captured table changes. An event of an unknown type stops the job, unless
+ * the server has marked it as ignorable. */
 #pragma once
 
 #include "binlog/history.h"
@@ -8,7 +13,7 @@ struct tail_settings {
     const char *spool_directory; /* for transactions too large for memory */
 };
 
-/* Any of these that is set ends it, at a transaction's end. */
+/* The tail ends between two transactions, once any of these that is set has been reached. */
 struct tail_limit {
     const struct resume_offset *until;
     const atomic_bool *flag;

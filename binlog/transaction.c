@@ -104,7 +104,7 @@ static struct batch *batch_for_rows(struct transaction *transaction)
     return transaction->batch = queue_take(transaction->source->queue);
 }
 
-/* The batch is full, after some or all of that event. */
+/* Queues the batch, which some or all of `item` has filled, or withholds it for a preview. */
 static bool send_full(struct transaction *transaction, const struct spooled *item,
                       struct error *err)
 {
@@ -125,7 +125,7 @@ static bool send_full(struct transaction *transaction, const struct spooled *ite
     return cancel_check(source->cancel, err);
 }
 
-/* As much of the event as one batch takes. */
+/* Delivers as much of the event as fits in one batch. */
 static bool deliver_part(struct transaction *transaction, const struct spooled *item,
                          struct error *err)
 {
@@ -179,7 +179,7 @@ static bool deliver_spooled(struct transaction *transaction, struct error *err)
     return ok;
 }
 
-/* Drops whatever is still spooled. */
+/* Resets the structure for the next transaction, and drops whatever is still spooled. */
 static void end(struct transaction *transaction)
 {
     spool_clear(&transaction->spool);
@@ -255,7 +255,8 @@ bool transaction_roll_back(struct transaction *transaction, const struct event *
 
 void transaction_begin(struct transaction *transaction, bool is_xa)
 {
-    /* These servers log a transaction that made a temporary table, even if it rolls back. */
+    /* MariaDB and MySQL 5.7 log a transaction that made a temporary table, even if it rolls
+     * back. */
     const struct framing *writer = &transaction->stream->framing;
     transaction->is_xa = is_xa;
     transaction->may_be_undone = is_xa || writer->mariadb || writer->version < 80000;
@@ -304,7 +305,8 @@ static bool learn_mapping(struct transaction *transaction, const struct event *e
     return mappings_learn(&transaction->mappings, &load, &transaction->stream->framing, event, err);
 }
 
-/* Of the event that has just been counted. Its rows may all lie outside the copied ranges. */
+/* Whether an earlier run has delivered rows of the event that has just been counted. Of a partly
+ * copied table that is not known, since its rows may all lie outside the copied ranges. */
 static bool has_sent_any(const struct transaction *transaction, const struct mapping *mapping)
 {
     const struct resume_offset *resume_offset = &transaction->source->resume_offset;
@@ -338,7 +340,7 @@ static bool spool_rows(struct transaction *transaction, const struct mapping *ma
 bool transaction_add_rows(struct transaction *transaction, const struct event *event,
                           struct error *err)
 {
-    if (transaction->is_delivered && !transaction->is_xa) /* whose commit may still be to come */
+    if (transaction->is_delivered && !transaction->is_xa) /* an XA commit may still be to come */
         return true;
     if (event->type == EVENT_TABLE_MAP)
         return mappings_recognise(&transaction->mappings, event) ||
@@ -369,7 +371,8 @@ static bool apply_change(struct transaction *transaction, const struct logged_sq
     return schema_apply(&ddl, transaction->history, &transaction->stream->framing.next, err);
 }
 
-/* The job's own tail has followed those that the deferred tables' meets. */
+/* Applies a statement, unless that has been done: before a failover, or by the main tail, which has
+ * already read the stretch that deferred tables catch up on. */
 static bool follow_statement(struct transaction *transaction, const struct logged_sql *sql,
                              const struct event *event, struct error *err)
 {

@@ -1,4 +1,15 @@
-/* transaction.h: gathers a source transaction's changes, and queues them once they count.
+/* transaction.h: assembles binlog events into transactions, and queues the changes of those that
+ * commit.
+ *
+ * A transaction is a GTID event, then either one DDL statement, or BEGIN, table maps, rows events
+ * and a commit. The binlog can hold rows that a later ROLLBACK or ROLLBACK TO undoes, so rows
+ * events wait, undecoded, in a spool. At the commit they are *delivered*: decoded into batches,
+ * which go to the queue. A transaction that outgrows the spool's memory is delivered as it arrives,
+ * unless it may still be undone or a guard has to see all of it (preview.h); then it spills to
+ * disk.
+ *
+ * A resume offset is the start of a transaction and a count of what has been delivered from it.
+ * After a restart the transaction is read from its start, and that much is skipped.
  *
  * Invariant: a batch's resume offset is exactly as far as its changes go, so a restart from any
  * committed batch neither skips nor repeats. */
@@ -11,16 +22,17 @@
 #include "binlog/stream.h"
 
 enum stage {
-    BETWEEN,    /* transactions */
-    AFTER_GTID, /* by a GTID; a lone statement or a BEGIN follows */
+    BETWEEN,    /* no transaction is in progress */
+    AFTER_GTID, /* a lone statement or a BEGIN comes next */
     OPEN,
 };
 
-/* The one in progress starts at the source's resume offset. */
+/* The transaction in progress, which starts at the source's resume offset. One such structure
+ * serves every transaction of a tail in turn. */
 struct transaction {
     struct source *source;
     struct history *history;
-    const struct stream *stream; /* that its events come from */
+    const struct stream *stream; /* where its events come from */
     struct mappings mappings;
     struct spool spool;
     struct rows_workspace workspace;
@@ -29,14 +41,14 @@ struct transaction {
     enum stage stage;
     struct gtid_event gtid_event;
     uint64_t events;
-    uint64_t begin, xid; /* as an origin has them */
+    uint64_t begin, xid; /* the offset of its BEGIN, and its XID */
     uint32_t thread;
     bool is_committing;
     bool may_be_undone, is_xa;
-    bool is_delivered;  /* from another server's binlog */
-    bool is_split;      /* the same, in part */
-    bool needs_preview; /* it has guarded rows, so the rest cannot flow on before its end */
-    bool is_previewed; /* some of those have left with its preview, in this run or an earlier one */
+    bool is_delivered;  /* the job delivered all of it before a failover */
+    bool is_split;      /* the job delivered part of it before a failover */
+    bool needs_preview; /* it has guarded rows, so it cannot be delivered before its end */
+    bool is_previewed;  /* its preview has been queued, in this run or an earlier one */
     struct impact_count impact_count;
     const struct resume_offset *limit; /* nothing after it is delivered; may be NULL */
     const char *rows_file; /* NULL unless the spool's events lie in another file than the stream */
@@ -50,24 +62,26 @@ void transaction_free(struct transaction *transaction);
 
 struct batch *transaction_batch(struct transaction *transaction);
 
-/* The next read may block, so whatever is ready has to be within the pipeline's reach. */
+/* Offers the current batch to the pipeline. Call it before a read that may block, so that changes
+ * that are ready do not wait for the next event. */
 void transaction_offer_batch(struct transaction *transaction);
 
 bool transaction_add_gtid(struct transaction *transaction, const struct event *event,
                           struct error *err);
-/* Once it has ended, or if there is none: moves the resume offset to where the stream is. */
+/* Between transactions: moves the resume offset to the stream's position. */
 void transaction_advance_offset(struct transaction *transaction);
 void transaction_begin(struct transaction *transaction, bool is_xa);
 
-/* A table map or a rows event. */
+/* Takes a table map or a rows event. */
 bool transaction_add_rows(struct transaction *transaction, const struct event *event,
                           struct error *err);
 
-/* Any statement but those that begin or end a transaction, which do nothing here. */
+/* Takes any statement. Those that begin or end a transaction do nothing here. */
 bool transaction_add_statement(struct transaction *transaction, const struct logged_sql *sql,
                                const struct event *event, struct error *err);
 
-/* For an event that hides changes to unknown tables. `err` says what it is. */
+/* For an event that hides changes to unknown tables, as `err` describes. Fails unless --go-past
+ * names the event, and then marks every table stale. */
 bool transaction_skip_gap(struct transaction *transaction, const struct event *event,
                           struct error *err);
 

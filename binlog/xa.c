@@ -28,7 +28,8 @@ static bool add_event(struct transaction *transaction, const struct event *event
     return ok;
 }
 
-/* Its events count from one just as they did the first time, so a resume offset within it holds. */
+/* Spools a prepared transaction's events from the binlog. They are numbered just as they were the
+ * first time, so a resume offset within the transaction still holds. */
 static bool read_again(struct transaction *transaction, const struct position *start,
                        struct error *err)
 {

@@ -12,6 +12,7 @@
 #define LOCK_SETTINGS "SET lock_wait_timeout = 1"
 enum { FIRST_PAUSE_MS = 500, LONGEST_PAUSE_MS = 16000 };
 
+/* The state of taking one boundary, across its retries. */
 struct acquisition {
     struct boundary *boundary;
     struct source *source;
@@ -66,7 +67,8 @@ static bool note_gtids(const struct acquisition *acquisition, struct error *err)
            (!server->mariadb || server_add_unlogged_gtids(server, acquisition->locker, gtids, err));
 }
 
-/* Many views over a slow link can take longer than the locking session may be silent. */
+/* Pings the locking session meanwhile, because opening many views over a slow link can take longer
+ * than that session may be silent. */
 static bool open_views(const struct acquisition *acquisition, struct error *err)
 {
     enum { PING_MS = 1000 };
@@ -85,9 +87,9 @@ static bool open_views(const struct acquisition *acquisition, struct error *err)
     return true;
 }
 
-/* Even a failed attempt can keep the lock. And only a successful unlock proves that the
- * connection, and so the lock, lasted while the views were opened. The locking session keeps the
- * attempt's error number. */
+/* Unlocks after success and failure alike, since even a failed FLUSH can keep the lock. Only a
+ * successful unlock proves that the connection, and so the lock, lasted while the views were
+ * opened. The locking session keeps its earlier error number, for back_off. */
 static bool unlock(const struct acquisition *acquisition, bool ok, int64_t start_us,
                    struct error *err)
 {
@@ -102,7 +104,8 @@ static bool unlock(const struct acquisition *acquisition, bool ok, int64_t start
     return ok;
 }
 
-/* After a refused lock: lets the writers run, unless the time is up. */
+/* After a lock has timed out, pauses to let the writers run. False if it failed for another reason,
+ * or the deadline is near. */
 static bool back_off(struct acquisition *acquisition, const char *what, struct error *err)
 {
     unsigned number = acquisition->locker->error_number;
@@ -158,8 +161,8 @@ static bool list_prepared(const struct acquisition *acquisition, struct map *ids
     return true;
 }
 
-/* Says whether all these transactions are still prepared. One that is being committed is in the
- * binlog before it leaves the list, so that is looked for first. */
+/* Says whether all these transactions are still prepared. One that is being committed reaches the
+ * binlog before it leaves XA RECOVER, so the process list is checked for commits first. */
 static bool are_still_prepared(const struct acquisition *acquisition, const struct map *ids,
                                bool *answer, struct error *err)
 {
@@ -217,7 +220,8 @@ static bool take_by_tables(struct acquisition *acquisition, const struct map *ta
     return ok || (acquisition->boundary->is_void = connection_found_nothing(acquisition->locker));
 }
 
-/* A transaction is logged before a view can see it, so the position has to be well before them. */
+/* Without a lock, a transaction is in the binlog before a view can see it. So the position is read
+ * well before the views are opened: changes may then repeat, but none is lost. */
 static bool take_unlocked(struct acquisition *acquisition, struct error *err)
 {
     return note_position(acquisition, err) &&
@@ -231,7 +235,7 @@ bool boundary_take(struct boundary *boundary, struct source *source, struct lock
                    const struct map *tables, size_t view_count, struct error *err)
 {
     struct acquisition acquisition = acquisition_new(boundary, source, locking);
-    /* On a connection of its own, so that closing it ends the lock whatever has gone wrong. */
+    /* The lock has a connection of its own, so closing that ends it whatever has gone wrong. */
     bool ok = open_connections(boundary, source, view_count, err) &&
               (acquisition.locker = source_connect(source, err)) &&
               connection_run(acquisition.locker, err, LOCK_SETTINGS);

@@ -1,4 +1,8 @@
-/* channel.c: one connection's share of a scan. */
+/* channel.c: the thread that copies tables on one of a scan's connections.
+ *
+ * A channel takes a table, pins it, and reads chunks of it until none is left. To *pin* a table is
+ * to read from it within the view's transaction, which takes a metadata lock and so holds DDL off.
+ * Rolling back to a savepoint releases that lock on MySQL, but not on MariaDB. */
 #include "common/base/text.h"
 #include "common/mysql/key.h"
 #include "snapshot/reader.h"
@@ -32,7 +36,8 @@ static bool stream_rows(struct channel *channel, struct table_state *table_state
     return true;
 }
 
-/* These mean that DDL came first or is waiting its turn, and a new boundary will do. */
+/* Whether the last error means that DDL came first or is waiting. The table is then left for the
+ * next boundary. */
 static bool must_yield(const struct connection *view)
 {
     return view->error_number == SERVER_TABLE_CHANGED || view->error_number == SERVER_DEADLOCK ||
@@ -47,7 +52,7 @@ static bool copy_chunk(struct channel *channel, struct table_state *table_state,
     if (!reader)
         return false;
     bool ok = stream_rows(channel, table_state, reader, chunk, err);
-    if (!ok && !must_yield(channel->view)) /* or closing would read all the rest */
+    if (!ok && !must_yield(channel->view)) /* otherwise closing would read the remaining rows */
         cancel_request(channel->view->cancel);
     reader_close(reader);
     return ok;
@@ -69,8 +74,8 @@ static bool copy_chunks(struct channel *channel, struct table_scan *table_scan, 
     }
 }
 
-/* Reading a table holds DDL off it. What came before that, a view can miss without any error, so
- * the binlog has to tell. */
+/* Pins the table, and sets *usable unless DDL has touched it since the boundary. A view can miss
+ * such DDL without any error, so the binlog is searched for it. */
 static bool pin(struct channel *channel, const struct table_state *table_state, bool *usable,
                 struct error *err)
 {
@@ -128,7 +133,8 @@ static struct table_scan *table_scan_to_take(struct scan *scan)
 {
     for (; scan->next_table_scan < scan->table_scan_count; scan->next_table_scan++) {
         struct table_scan *table_scan = &scan->table_scans[scan->next_table_scan];
-        /* One without a usable key would keep the views open until it is done. */
+        /* While the scan winds down, a table without a usable key is not begun: it would keep the
+         * views open until all of it is copied. */
         table_scan->closed |=
             scan->winds_down && !key_is_usable(table_scan->table_state->definition);
         if (table_scan->closed)
@@ -190,7 +196,8 @@ void *channel_run(void *argument)
     mysql_thread_init();
     while ((table_scan = next_table_scan(channel)) && copy_table(channel, table_scan, &err))
         continue;
-    /* Unless it alone was ended, and its rest is left for the next boundary. */
+    /* A channel that was cancelled alone does not fail the scan. The rest of its table is left for
+     * the next boundary. */
     if (table_scan &&
         (err.kind != ERROR_CANCELLED || cancel_is_requested(channel->scan->source->cancel))) {
         error_wrap(&err, "copying %s.%s", table_scan->table_state->db,

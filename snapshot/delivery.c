@@ -1,13 +1,16 @@
 /* delivery.c: queues the rows that the channels have read.
  *
- * Invariant: a batch's rows and the record of the range that they fill enter the queue together,
- * so any commit leaves the sink with exactly the recorded ranges. */
+ * Some formats mark the first and last row of each table and of the whole snapshot. A row is known
+ * to be the last only afterwards, so for them the latest batch is held back until another follows.
+ *
+ * Invariant: a batch's rows and the record of the range that they fill enter the queue together, so
+ * any commit leaves the sink with exactly the recorded ranges. */
 #include "common/model/records.h"
 #include "common/mysql/key.h"
 #include "snapshot/scan_internal.h"
 
 struct range_rewind_point {
-    struct rewind_point rewind_point; /* whose record is the table's, as it was before the batch */
+    struct rewind_point rewind_point; /* its record is the table's state before the batch */
     const char *after;
     struct scan_progress progress;
 };

@@ -55,7 +55,7 @@ bool field_plan(struct field *field, enum enum_field_types sent_as, struct error
                      field->column->name, field->column->type_name);
 }
 
-/* Fields that are zero are left off the end, which reading past it gives back. */
+/* The server leaves trailing zero fields out, and a cursor yields zeros past its end. */
 static ALWAYS_INLINE void read_civil(struct cursor in, struct value *value)
 {
     uint64_t date = cursor_uint(&in, 4), time = cursor_uint(&in, 3);

@@ -8,7 +8,8 @@
 #include "snapshot/query_session.h"
 #include "snapshot/reader.h"
 
-/* For the caller to free. `range` is a further condition, or NULL. */
+/* The SQL of a query or of one part, for the caller to free. `range` is a further condition, or
+ * NULL. */
 static char *compose(const struct query *query, const char *select, const char *range)
 {
     if (query->sql)
@@ -71,9 +72,10 @@ bool queries_describe(const struct job *job, struct source *source, struct map *
 struct part {
     const struct query *query;
     char *sql;
-    bool is_last; /* of its query's */
+    bool is_last; /* it is its query's last part */
 };
 
+/* What the channels share while they run a job's queries. */
 struct query_run {
     const struct job *job;
     struct source *source;
@@ -95,7 +97,8 @@ static void add_part(struct query_run *run, const struct query *query, const cha
         (struct part){query, compose(query, query->select, range), is_last};
 }
 
-/* They stay equal unless the column holds integers. */
+/* Finds the least and greatest values of the split column. The bounds are left as they are unless
+ * it holds numbers. */
 static bool find_bounds(struct query_session *session, const struct query *query, int64_t bounds[2],
                         struct error *err)
 {
@@ -114,7 +117,8 @@ static bool find_bounds(struct query_session *session, const struct query *query
     return rows || blame(query, err);
 }
 
-/* The first and the last are open, so that every row is in one. */
+/* Adds a query's parts. The first and the last ranges are open-ended, so that every row is in
+ * one. */
 static bool split(struct query_run *run, struct query_session *session, const struct query *query,
                   struct error *err)
 {
@@ -178,7 +182,7 @@ static bool run_part(struct query_run *run, struct query_session *session, const
     struct origin origin = run->origin;
     origin.channel = channel;
     bool ok = reader && queue_rows(run, reader, &origin, part->is_last, err);
-    if (reader && !ok) /* or closing would read all the rest */
+    if (reader && !ok) /* otherwise closing would read the remaining rows */
         cancel_request(session->connection->cancel);
     if (reader)
         reader_close(reader);
@@ -191,7 +195,8 @@ struct query_channel {
     pthread_t thread;
 };
 
-/* NULL once there is none, or any has failed. `failure` is the last one's, or NULL. */
+/* The next part to run; NULL once none is left, or any has failed. `failure` is the error of the
+ * caller's last part, or NULL. */
 static const struct part *next_part(struct query_run *run, const struct error *failure)
 {
     pthread_mutex_lock(&run->mutex);

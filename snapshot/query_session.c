@@ -25,7 +25,7 @@ static bool is_for_same_place(const struct query *a, const struct query *b)
     return is_same;
 }
 
-/* NULL stands for the job's own. */
+/* A NULL `server` stands for the job's source. */
 static bool connect_to(struct query_session *session, const char *server, struct error *err)
 {
     const struct source *source = session->source;
@@ -39,7 +39,8 @@ static bool connect_to(struct query_session *session, const char *server, struct
            watchdog_watch(session->connection, err);
 }
 
-/* The user's SQL is to mean what it does in any other client. */
+/* Restores the server's default time zone and SQL mode, so that the user's SQL means what it does
+ * in any other client. Then runs source.session. */
 static bool configure(struct query_session *session, const char *database, struct error *err)
 {
     struct connection *connection = session->connection;

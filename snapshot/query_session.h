@@ -1,15 +1,15 @@
-/* query_session.h: a session for queries, which is kept for as long as they are for the same place.
- */
+/* query_session.h: the connection on which a job's queries run. It is reused for as long as the
+ * queries name the same servers and database. */
 #pragma once
 
 #include "common/config/job.h"
 #include "common/mysql/source.h"
 
-/* Set the first two members, and zero the rest. It must not move. */
+/* It must not move while it is connected, since the connection points to its endpoint. */
 struct query_session {
     const struct job *job;
     const struct source *source;
-    const struct query *query; /* for which it was opened */
+    const struct query *query; /* the one for which it was opened */
     struct endpoint endpoint;  /* owns only its host */
     struct connection *connection;
 };

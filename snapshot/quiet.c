@@ -4,7 +4,8 @@
 #include "common/base/log.h"
 #include "common/mysql/watchdog.h"
 
-/* On a server that is never still, the idea of "long" is relaxed up to the last figure. */
+/* On a server that is never idle, the time that counts as "long" grows from the first tolerance to
+ * the last. */
 enum { FIRST_TOLERANCE_MS = 40, LAST_TOLERANCE_MS = 1000, REPORT_AFTER_MS = 1000 };
 
 bool quiet_check_privilege(struct source *source, struct error *err)
@@ -23,11 +24,12 @@ struct wait {
     const char *condition; /* in SQL, for the statements that count */
     const struct locking *locking;
     int64_t deadline_ms;
-    bool may_follow; /* the binlog, meanwhile */
+    bool may_follow; /* the tail may follow the binlog during the wait */
 };
 
-/* Keeps the statements that have been running for `elapsed_ms`; with 0, finds all. They are known
- * by connection and digest, since their text may hold secrets. */
+/* Reads the process list. With an `elapsed_ms` of 0, it fills the map with every running statement;
+ * otherwise it keeps only those that are still running. Statements are identified by connection and
+ * checksum, since their text may hold secrets. */
 static bool sample(const struct wait *wait, struct map *running, int64_t elapsed_ms,
                    struct error *err)
 {

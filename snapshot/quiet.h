@@ -6,11 +6,11 @@
 
 #include "snapshot/locking.h"
 
-/* Sees only the user's own statements without the PROCESS privilege, and warns of that. */
+/* Warns if the user lacks the PROCESS privilege, and so sees only their own statements. */
 bool quiet_check_privilege(struct source *source, struct error *err);
 
 bool quiet_await(struct source *source, const struct locking *locking, int64_t deadline_ms,
                  struct error *err);
-/* Waits a second, and then for any commit that it can see to be under way. */
+/* Waits a second, and then until every commit that the process list shows has ended. */
 bool quiet_outlast_commits(struct source *source, const struct locking *locking,
                            int64_t deadline_ms, struct error *err);

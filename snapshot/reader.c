@@ -28,7 +28,7 @@ struct connection *reader_connect(const struct source *source, struct error *err
 
 static void add_selection(struct buffer *sql, const struct column *column)
 {
-    /* The binlog has these as numbers too. */
+    /* ENUM, SET and BIT are selected as numbers, which is how the binlog has them. */
     enum storage storage = column->type->storage;
     bool as_number = storage == STORAGE_ENUM || storage == STORAGE_SET || storage == STORAGE_BIT;
     /* No client library knows a VECTOR. */
@@ -56,7 +56,8 @@ static MYSQL_RES *send_query(struct reader *reader, const char *sql, bool execut
     return description;
 }
 
-/* Frees the description. Gives the reader, or closes it. */
+/* Works out how to decode each column, and frees the description. On failure it closes the reader,
+ * and returns NULL. */
 static struct reader *plan_fields(struct reader *reader, MYSQL_RES *description, struct error *err)
 {
     bool ok = description &&

@@ -9,22 +9,23 @@
 
 struct reader;
 
-/* A session for readers: text arrives as it is stored, as from the binlog. A watchdog ends it
- * if this process is lost. NULL on failure. */
+/* Opens a session for readers, on which text arrives in its stored character set, as it does from
+ * the binlog. A watchdog ends the session if this process is lost. NULL on failure. */
 struct connection *reader_connect(const struct source *source, struct error *err);
 
 /* Selects every column, or only the key's, FROM the table with `clause`. NULL on failure. */
 struct reader *reader_open(struct connection *connection, const struct table *table, bool only_key,
                            const char *clause, struct error *err);
 
-/* The same for every column of a range, in key order if the table has a usable key. */
+/* Selects every column of a range, in key order if the table has a usable key. */
 struct reader *reader_open_range(struct connection *connection, const struct table *table,
                                  const struct range *range, const char *limit, struct error *err);
 
-/* For any SELECT. Its rows have the definition that was expected, if that still fits. */
+/* Runs any SELECT. Its rows have the expected definition if the result still fits that, and
+ * otherwise a new one. */
 struct reader *reader_open_query(struct connection *connection, struct table *expected,
                                  const char *sql, struct error *err);
-/* The definition that they would have, without running it. NULL on failure. */
+/* The definition that a SELECT's rows would have, without running it. NULL on failure. */
 struct table *reader_describe(struct connection *connection, const char *db, const char *name,
                               const char *sql, struct error *err);
 

@@ -7,5 +7,5 @@
 /* Text has to arrive in utf8mb4. A TIMESTAMP is a DATETIME, in the session's zone. Names that
  * repeat get a number. */
 struct table *result_define(const char *db, const char *name, MYSQL_RES *description);
-/* Whether a row of the one is a row of the other. */
+/* Whether values that were read under one definition are valid under the other. */
 bool result_is_alike(const struct table *a, const struct table *b);

@@ -1,5 +1,10 @@
 /* scan.h: copies tables as of one boundary, on all of its connections at once.
  *
+ * Each connection has a thread, called a *channel* (channel.c), which takes a table and reads it in
+ * chunks, in key order (splitter.h). Several channels can share a large table. Each batch is queued
+ * with the key range that it fills (delivery.c), so a copy can stop after any batch and go on from
+ * a later boundary. One more thread ends channels that are harming the server (scan_watchdog.c).
+ *
  * A table is left unfinished, for a later boundary, if DDL has got to it first or is waiting for
  * it, or if the views have been open for long enough. */
 #pragma once
@@ -7,7 +12,7 @@
 #include "snapshot/boundary.h"
 
 struct scan_target {
-    struct table_state *table_state; /* with a definition */
+    struct table_state *table_state; /* which must have a definition */
     uint64_t rows;                   /* an estimate */
 };
 
@@ -16,7 +21,7 @@ struct scan_plan {
     size_t target_count;
     uint64_t chunk_rows;
     int64_t view_s;
-    bool marks_ends;                /* the first and last rows, of each table and of all */
+    bool marks_ends; /* mark the first and last rows of each table and of the snapshot */
     struct scan_progress *progress; /* added to as rows are queued */
     /* Says whether DDL has touched the table since the boundary. Calls never overlap. */
     bool (*touched)(void *context, const struct table_state *table_state,
@@ -24,13 +29,13 @@ struct scan_plan {
     void *context;
 };
 
-/* Until it is finished, the scan has the source and the targets to itself. A
- * failure cancels the source. */
+/* Starts the threads. Until scan_finish, the scan has `source` and the targets to itself. A failure
+ * cancels the source. */
 struct scan *scan_start(struct source *source, const struct boundary *boundary,
                         const struct scan_plan *plan);
 /* Set once scan_finish would not block. */
 const atomic_bool *scan_has_ended(const struct scan *scan);
-/* Ends it as soon as that wastes no work. */
+/* Asks the scan to end as soon as that wastes no work. */
 void scan_wind_down(struct scan *scan);
-/* Waits for its end, and frees it. */
+/* Waits for the scan to end, and frees it. */
 bool scan_finish(struct scan *scan, struct error *err);

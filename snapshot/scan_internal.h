@@ -17,10 +17,10 @@ struct table_scan {
     bool closed;        /* no further channel should take it up */
     uint64_t pinned_by; /* a bit for each channel */
 
-    /* For marking the ends. Which row is the last shows only afterwards. */
+    /* These serve to mark the table's first and last rows. `workers` counts the channels on it. */
     size_t workers;
-    bool has_rows;               /* in the sink */
-    struct scanned_batch latest; /* with rows, which waits for the next; its batch may be NULL */
+    bool has_rows;               /* some rows have been queued, by this scan or an earlier one */
+    struct scanned_batch latest; /* held back until the next; its batch may be NULL */
 };
 
 struct channel {
@@ -29,7 +29,7 @@ struct channel {
     uint64_t bit;
     unsigned long session; /* the view's id on the server */
     pthread_t thread;
-    struct table_scan *table_scan; /* that it is on, or NULL */
+    struct table_scan *table_scan; /* the table that it is copying, or NULL */
     bool has_ended;
 };
 
@@ -48,21 +48,21 @@ struct scan {
     size_t running;
     struct table_scan *table_scans;
     size_t table_scan_count, next_table_scan;
-    struct batch *held_back; /* that has ended a table, and waits in the same way; or NULL */
+    struct batch *held_back; /* the last batch of the table that ended most recently; or NULL */
     bool has_delivered, winds_down, failed;
     struct error error;
 };
 
 void scan_fail(struct scan *scan, const struct error *err);
 
-/* delivery.c. The first takes the batch over, and borrows the keys. */
+/* Queues a scanned batch. It takes the batch over, and copies the keys. */
 void delivery_add(struct scan *scan, struct table_scan *table_scan, struct scanned_batch scanned);
-/* With the mutex, once no channel is on the table. */
+/* Queues the batch that a table has held back. The caller holds the mutex. */
 void delivery_flush(struct scan *scan, struct table_scan *table_scan);
-/* Once none is left. */
+/* Queues the batch that the scan has held back. The last channel calls it, with the mutex. */
 void delivery_finish(struct scan *scan);
 
 /* channel.c: a thread that takes tables up and copies them. */
 void *channel_run(void *channel);
-/* warden.c: a thread that ends channels whose views do harm. It lasts as long as any runs. */
+/* scan_watchdog.c: a thread that lasts as long as any channel runs. */
 void *scan_watchdog_run(void *scan);

@@ -1,6 +1,8 @@
-/* scan_watchdog.c: an open view holds back the server's purge, and an ALTER that waits for a pinned
- * table blocks all its users. A channel can be stuck behind the sink, so it is ended from outside.
- */
+/* scan_watchdog.c: ends channels whose read views are harming the server.
+ *
+ * An open view holds back InnoDB's purge, and an ALTER that waits for a pinned table blocks all the
+ * table's users. A channel can be stuck behind a slow sink and notice neither, so this thread
+ * checks five times a second, and kills the channel's session. */
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/mysql/key.h"
@@ -22,7 +24,8 @@ static bool ensure_connected(struct scan_watchdog *watchdog, struct error *err)
             connection_run(watchdog->connection, err, "SET lock_wait_timeout = 1"));
 }
 
-/* Cutting the socket would not do: a server that is blocked in sending rows does not notice. */
+/* Ends the channels' sessions with KILL. Cutting the socket would not do: a server that is blocked
+ * in sending rows does not notice. */
 static bool kill_channels(struct scan_watchdog *watchdog, uint64_t channels, struct error *err)
 {
     enum { SERVER_NO_SESSION = 1094 };
@@ -40,7 +43,8 @@ static bool kill_channels(struct scan_watchdog *watchdog, uint64_t channels, str
     return true;
 }
 
-/* Whatever waits for a table makes a new reader wait too. Seeing it so needs no privilege. */
+/* Kills the channels that pin a table, if a statement is waiting for it. Such a statement makes any
+ * new reader wait too, so a SELECT that times out reveals it, and needs no privilege. */
 static bool yield_if_awaited(struct scan_watchdog *watchdog, struct table_scan *table_scan,
                              struct error *err)
 {
@@ -90,7 +94,8 @@ static bool check_pins(struct scan_watchdog *watchdog, struct error *err)
     return true;
 }
 
-/* A table without a usable key would have to start again, so the views last until it is done. */
+/* Once the scan winds down, returns the running channels. It returns none while one is on a table
+ * without a usable key, whose copy would have to start again. */
 static uint64_t channels_to_end(struct scan *scan, int64_t deadline_us)
 {
     uint64_t channels = 0;

@@ -1,7 +1,7 @@
 /* splitter.h: cuts what is left to copy of a table into chunks, one at a time, by its key.
  *
- * A lone integer key of a large table is cut by arithmetic. Otherwise the server counts rows off
- * the index, since a table that has just been loaded can look empty in the statistics. */
+ * A large table with a single integer key is cut by arithmetic. Otherwise the server counts rows
+ * off the index, since a table that has just been loaded can look empty in the statistics. */
 #pragma once
 
 #include <pthread.h>
@@ -12,7 +12,7 @@ struct splitter {
     pthread_mutex_t mutex;
     const struct table *table;
     uint64_t rows, chunk_rows;
-    struct range *gaps; /* in key order */
+    struct range *gaps; /* the ranges still to copy, in key order */
     size_t gap_count, next_gap;
     __int128 least, greatest, step; /* of an integer key; step is 0 until they are known */
 };

@@ -1,4 +1,5 @@
-/* home.h: the id by which a job's Kafka state knows the directory that has its side files. */
+/* home.h: a random id for a state directory. A job that keeps its state in Kafka records there
+ * which directory is its *home*, and so has its side files (side_replication.h). */
 #pragma once
 
 #include "common/base/error.h"
@@ -7,5 +8,5 @@
 
 /* Sets *id to a string for the caller to free, or to NULL if the directory has none. */
 bool home_read(const char *directory, char **id, struct error *err);
-/* Gives it a new one, for the caller to free. NULL on failure. */
+/* Gives the directory a new id, for the caller to free. NULL on failure. */
 char *home_make(const char *directory, struct error *err);

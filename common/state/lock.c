@@ -25,7 +25,8 @@ struct lock lock_open(const char *directory)
     return open_with(directory, O_RDONLY);
 }
 
-/* Keeps the file's time: the last owner's position is no fresher for being taken over. */
+/* Writes the process id into the file. It keeps the file's time, since the last owner's position is
+ * no fresher for being taken over. */
 static void name_owner(const struct lock *lock)
 {
     struct stat before;
@@ -35,8 +36,8 @@ static void name_owner(const struct lock *lock)
         futimens(lock->fd, (struct timespec[]){before.st_atim, before.st_mtim});
 }
 
-/* It belongs to the open file, since a process's would go as soon as any of its threads had looked
- * at the state. */
+/* The lock belongs to the open file description. A process-wide lock would be dropped as soon as
+ * any thread had opened and closed the file to look at the state. */
 bool lock_take(struct lock *lock, const char *directory, struct error *err)
 {
     *lock = file_make_directories(directory) ? open_with(directory, O_RDWR | O_CREAT)

@@ -1,4 +1,5 @@
-/* lookup.h: reads a map of state records, wherever it has come from. */
+/* lookup.h: helpers for reading a map of state records, whether it came from the directory or the
+ * sink. */
 #pragma once
 
 #include "common/base/error.h"
@@ -14,7 +15,8 @@ bool records_check(const struct map *records, struct error *err);
 /* One record, for cJSON_Delete; NULL if there is none. */
 cJSON *records_parse(const struct map *records, const char *key);
 
-/* Whether they are of a job of queries, which says nothing about the next run's source or sink. */
+/* Whether the records were saved by a job of queries. Those do not bind the next run to a source or
+ * a sink. */
 bool records_are_of_queries(const struct map *records);
 uint64_t records_sequence(const struct map *records);
 /* `gtids` may be NULL. */

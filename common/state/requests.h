@@ -1,7 +1,9 @@
-/* requests.h: what commands ask of a job, which it applies at once or at its next start.
+/* requests.h: what commands such as resnapshot ask of a job, which it applies at once or at its
+ * next start.
  *
  * A request is a record in the job's directory. The commit that applies it removes it, and also
- * names it as applied, since a sink that holds the state commits before the directory does. */
+ * lists it as applied: a sink that holds the state commits before the directory does, and a crash
+ * between the two must not apply the request twice. */
 #pragma once
 
 #include "common/model/batch.h"
@@ -13,21 +15,21 @@ enum request_kind {
     REQUEST_RESET,
     REQUEST_REPLAY,
     REQUEST_DISCARD,
-    REQUEST_FREEZE, /* to the pools */
-    REQUEST_RECOPY, /* such an order that has tables copied again */
+    REQUEST_FREEZE, /* an operation on the pools of frozen tables */
+    REQUEST_RECOPY, /* one of those that has tables copied again */
 };
 
-/* The arguments are patterns, a start spec, the terms of a dirty filter for dirty records, or an
- * order. */
+/* Commits a request. By its kind, the arguments are table patterns, a start spec, the terms of a
+ * dirty filter, or a freeze request. */
 bool requests_add(struct state *state, enum request_kind kind, const struct strings *arguments,
                   struct error *err);
 
 struct mending {
-    bool discards; /* rather than replays */
+    bool discards; /* otherwise it replays them */
     struct strings terms;
 };
 
-/* What waits in a map of state records. All zeros is nothing. */
+/* The requests that are waiting in a map of state records. All zeros is none. */
 struct requests {
     struct strings keys;
     struct strings resnapshot; /* patterns */
@@ -35,16 +37,16 @@ struct requests {
     struct mending *mendings;  /* in order */
     size_t mending_count;
     struct strings freeze_requests; /* in order */
-    bool reset;                     /* if so, the rest are those that came after it */
+    bool reset;                     /* if so, the other members hold only later requests */
 };
 
 void requests_read(struct requests *requests, const struct map *records);
-/* Has the batch mark them all as applied. */
+/* Adds the records that mark all these requests as applied. */
 void requests_settle(const struct requests *requests, struct batch *batch);
 /* Removes every request of a kind at once, unapplied. */
 bool requests_drop(enum request_kind kind, const struct map *records, struct state *state,
                    struct error *err);
-/* The same for all that were made before that time, which also leave the map. */
+/* Removes the requests made before that time, from the state and from the map. */
 bool requests_drop_older(int64_t time_ms, struct map *records, struct state *state,
                          struct error *err);
 void requests_free(struct requests *requests);

@@ -52,7 +52,7 @@ static bool connect_to(struct side_file *file, bool creates, struct error *err)
 {
     enum { PRIVATE = 0600 };
     int version;
-    if (creates && file_is_absent(file->path)) /* since it may hold rows */
+    if (creates && file_is_absent(file->path)) /* only its owner may read it, as it holds rows */
         close(open(file->path, O_CREAT | O_WRONLY | O_CLOEXEC, PRIVATE));
     if (!state_open_file(file->path, SQLITE_OPEN_READWRITE, &file->db, &version, err))
         return false;
@@ -62,7 +62,7 @@ static bool connect_to(struct side_file *file, bool creates, struct error *err)
         return true;
     }
     sqlite3_update_hook(file->db, note_touch, file);
-    /* It shrinks as it empties, which can only be chosen before all else. */
+    /* The file shrinks as it empties. That can only be chosen before any table is created. */
     return (version || side_file_run(file, "PRAGMA auto_vacuum = FULL", err)) &&
            side_file_run(file, file->settings, err) && (version || make_schema(file, err));
 }

@@ -1,4 +1,5 @@
-/* side_file.h: an SQLite file beside the state, which is made only when it is first written. */
+/* side_file.h: an SQLite file beside the state, such as the dirty store, the hold store or the task
+ * store. It is created only when it is first written. */
 #pragma once
 
 #include <sqlite3.h>
@@ -7,23 +8,24 @@
 #include "common/base/error.h"
 #include "common/base/map.h"
 
-/* One whose rows can travel with the job. What is NULL stands for all. */
+/* A table whose rows are replicated (side_replication.h). NULL columns or a NULL condition mean
+ * all. */
 struct side_table {
     const char *name;
-    const char *columns;   /* an expression for each */
-    const char *condition; /* on its rows */
-    bool is_vital;         /* the file's later rows are of no use without all of these */
+    const char *columns;   /* an SQL expression for each */
+    const char *condition; /* in SQL, for the rows to replicate */
+    bool is_vital;         /* if one of its rows cannot be replicated, no new row of the file is */
 };
 
 struct side_file;
 
-/* Hears of each commit that has touched such a table. */
+/* Is called after each commit that has changed a replicated table. */
 struct side_watcher {
     bool (*committed)(void *context, struct side_file *file, struct error *err);
     void *context;
 };
 
-/* Set the first five members, and zero the rest. It must not move while it is open. */
+/* It must not move while it is open, since SQLite's update hook points to it. */
 struct side_file {
     const char *name;
     const char *content; /* for messages */
@@ -35,7 +37,8 @@ struct side_file {
     sqlite3 *db; /* NULL while there is no file */
     struct map statements;
 
-    /* SQLite does not tell of the rows that go by a REPLACE, or by a DELETE without a WHERE. */
+    /* `touches` lists the rows changed since the last commit. SQLite does not report rows that are
+     * removed by a REPLACE, or by a DELETE without a WHERE, so do not use those. */
     struct side_watcher watcher;
     struct touch {
         const struct side_table *table;
@@ -44,7 +47,7 @@ struct side_file {
     size_t touch_count;
 };
 
-/* Close it even after a failure. That forgets what has not been committed. */
+/* Close the file even after a failure. Closing discards what has not been committed. */
 bool side_file_open(struct side_file *file, const char *directory, struct error *err);
 void side_file_close(struct side_file *file);
 
@@ -53,18 +56,21 @@ bool side_file_begin(struct side_file *file, struct error *err);
 bool side_file_commit(struct side_file *file, struct error *err);
 bool side_file_run(struct side_file *file, const char *sql, struct error *err);
 
-/* The statement is kept for the next call, so finish it before that. It has those as its first
- * parameters. SQLite takes the NULL of a failure for a statement that fails. */
+/* Prepares a statement, and binds `numbers` as its first parameters. It is cached, so finish it
+ * before preparing the same SQL again. A failure gives NULL, which need not be checked: stepping it
+ * fails. */
 sqlite3_stmt *side_file_prepare(struct side_file *file, const char *sql, const int64_t *numbers,
                                 size_t count);
 #define NUMBERS(...) (const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__}))
 
-/* Borrows the bytes. It fails for more than SQLite can store, which would otherwise be NULL. */
+/* Binds the bytes without copying them. It fails if they are more than SQLite can store, which
+ * would otherwise be stored as NULL. */
 bool side_file_bind_blob(struct side_file *file, sqlite3_stmt *statement, int number,
                          const struct buffer *bytes, struct error *err);
 
 /* Resets the statement, and fails if its last step did. */
 bool side_file_finish(struct side_file *file, sqlite3_stmt *statement, int step, struct error *err);
-/* Runs one that gives no rows, or whose first value goes to *first. That may be NULL. */
+/* Steps a statement once and finishes it. Its first value, or 0, goes to *first unless that is
+ * NULL. */
 bool side_file_step(struct side_file *file, sqlite3_stmt *statement, int64_t *first,
                     struct error *err);

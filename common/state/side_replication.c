@@ -19,9 +19,9 @@ struct replicated_row {
     size_t bytes;
 };
 
-/* What the sink has of one table, or is about to get. */
+/* The rows of one side table that the sink has, or is about to get. */
 struct replicated_table {
-    struct map rows; /* by their records' keys */
+    struct map rows; /* replicated_row by record key */
     size_t bytes;
     bool has_warned;
 };
@@ -30,14 +30,14 @@ struct side_replication {
     struct side_replication_terms terms;
     bool is_in_use;
     char *home;
-    char *previous_home;   /* the home that the sink names, until a commit has replaced it */
-    struct map to_restore; /* records that are yet to be put in their files */
+    char *previous_home;   /* the home that the sink names, until a commit replaces it */
+    struct map to_restore; /* received records that are not yet in their files */
     struct map unconfirmed;
 
-    pthread_mutex_t mutex;       /* since the dispatcher has a side file too */
-    struct map tables;           /* by what their keys start with */
-    struct map waiting;          /* a NULL value is a removal */
-    struct map incomplete_files; /* the names of files of which a vital row has stayed behind */
+    pthread_mutex_t mutex;       /* the task dispatcher's thread has a side file too */
+    struct map tables;           /* replicated_table by key prefix */
+    struct map waiting;          /* staged records; a NULL value is a removal */
+    struct map incomplete_files; /* by name: a vital row of each did not fit */
     _Atomic uint64_t staged, packed, confirmed; /* counts of changes */
 };
 
@@ -74,7 +74,7 @@ void side_replication_free(struct side_replication *replication)
     free(replication);
 }
 
-/* A key is RECORD_SIDE, then FILE:TABLE:ROWID. */
+/* The table that a record belongs to. A key is RECORD_SIDE, then FILE:TABLE:ROWID. */
 static struct replicated_table *replicated_table_of(struct side_replication *replication,
                                                     const char *key)
 {
@@ -86,7 +86,7 @@ static struct replicated_table *replicated_table_of(struct side_replication *rep
     return replicated;
 }
 
-/* NULL takes it out. Gives whether that is a change. */
+/* Notes a row's new value, or with NULL its removal. Returns whether that is a change. */
 static bool replicated_table_put(struct replicated_table *replicated, const char *key,
                                  const char *value)
 {
@@ -123,8 +123,8 @@ static void stage_home(struct side_replication *replication)
     map_put(&replication->waiting, RECORD_HOME, json_finish(json));
 }
 
-/* Then what the directory has in its hold store is still true, and may be more than has travelled.
- */
+/* Whether the holds are as they were when the job left this directory. If so, the local hold store
+ * is still valid, and may have more rows than were replicated. */
 static bool has_same_holds(const struct map *records, const struct map *local)
 {
     bool has_some = false, is_same = true;
@@ -141,7 +141,8 @@ static bool has_same_holds(const struct map *records, const struct map *local)
     return has_some && is_same;
 }
 
-/* `origin` is "" if the sink names no home. The files then stay, since no others are known of. */
+/* Makes this directory the job's home. `previous_home` is "" if the sink names none; the side files
+ * are then kept, since no others are known. */
 static bool become_home(struct side_replication *replication, struct map *received,
                         const char *previous_home, bool keeps_hold_store, struct error *err)
 {
@@ -198,7 +199,7 @@ bool side_replication_receive(struct side_replication *replication, struct map *
     return ok;
 }
 
-/* Of one table's rows. */
+/* The context for staging one table's rows. */
 struct table_staging {
     struct side_replication *replication;
     const struct side_file *file;
@@ -300,7 +301,7 @@ static bool stage_committed(void *context, struct side_file *file, struct error 
     for (size_t i = 0; ok && i < file->touch_count; i++)
         ok = stage_touched(replication, file, &file->touches[i], err);
     for (const struct side_table *table = file->tables; ok && table->name; table++)
-        if (text_after(table->name, "sqlite_")) /* of which SQLite tells no change */
+        if (text_after(table->name, "sqlite_")) /* SQLite reports no changes to these */
             ok = stage_table(replication, file, table, false, err);
     pthread_mutex_unlock(&replication->mutex);
     return ok;

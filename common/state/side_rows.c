@@ -56,7 +56,7 @@ char *side_row_to_text(sqlite3_stmt *row, size_t most_bytes)
     return NULL;
 }
 
-/* It borrows the text. */
+/* The statement borrows the text. */
 static bool bind_value(sqlite3_stmt *insert, int number, const char *text)
 {
     if (!text)

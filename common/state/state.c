@@ -18,7 +18,7 @@ struct state {
     struct map staged; /* a NULL value is a removal */
 };
 
-/* Never starts with "file:", which SQLite would read as a URI. */
+/* The path never starts with "file:", which SQLite would read as a URI. */
 char *state_path(const char *directory, const char *name)
 {
     struct buffer path = {0};

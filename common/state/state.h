@@ -1,4 +1,8 @@
-/* state.h: a job's directory: key-value records that commit together, and one owner at a time.
+/* state.h: a job's state directory, which holds key-value records in SQLite and has one owner at a
+ * time.
+ *
+ * The records (common/model/records.h) are the job's checkpoint: its position, its tables and its
+ * counts. Changes are staged in memory, and committed together.
  *
  * Invariant: a commit is durable when it returns, and a crash leaves all of it or none. */
 #pragma once
@@ -19,10 +23,10 @@ enum { STATE_VERSION = 1 };
 
 struct sqlite3;
 
-/* Of a file in the directory, for the caller to free. */
+/* The path of a file in the directory, for the caller to free. */
 char *state_path(const char *directory, const char *name);
-/* With SQLite's flags. Refuses a newer version; that is 0 until there is a schema. Close *db even
- * after a failure. */
+/* Opens an SQLite file with these flags, and refuses one of a newer format. *version is 0 until the
+ * file has a schema. Close *db even after a failure. */
 bool state_open_file(const char *path, int flags, struct sqlite3 **db, int *version,
                      struct error *err);
 
@@ -43,7 +47,7 @@ bool state_delete(struct state *state, struct error *err);
 
 bool state_remove_side_files(const char *directory, bool keeps_hold_store, struct error *err);
 
-/* Whether the directory has an owner other than this. */
+/* Whether the directory has an owner other than this `state`. */
 bool state_is_in_use(const struct state *state);
 bool state_is_taken(const char *directory);
 struct lock *state_lock(struct state *state);
@@ -52,16 +56,19 @@ struct lock *state_lock(struct state *state);
 bool state_load(struct state *state, struct map *records, struct error *err);
 bool state_load_without_definitions(struct state *state, struct map *records, struct error *err);
 
-/* Whether any key may start so. It is true on failure too, which loading the records reports. */
+/* Whether any key starts with the prefix. A failure gives true, and is reported when the records
+ * are loaded. */
 bool state_has_record(struct state *state, const char *prefix);
 
-/* These wait for the next commit. A NULL value removes the record; put_json takes its value. */
+/* These stage a record for the next commit. A NULL value removes it. state_put_json takes over its
+ * value. */
 void state_put(struct state *state, const char *key, const char *value);
 void state_put_json(struct state *state, const char *key, cJSON *value);
 
 const struct map *state_staged(const struct state *state);
 bool state_commit(struct state *state, struct error *err);
-/* The two halves of a commit, which may run on two threads. The first adds to the map. */
+/* The two halves of a commit, which may run on two threads: state_move_staged adds the staged
+ * records to the map, and state_write commits a map. */
 void state_move_staged(struct state *state, struct map *records);
 bool state_write(struct state *state, const struct map *records, struct error *err);
 

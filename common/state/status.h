@@ -23,7 +23,7 @@ struct status {
     bool finished_once;      /* stays set if a later run fails before it starts */
     struct error last_error; /* if the message is not empty */
     int64_t lag_ms;
-    uint64_t position_ms; /* when the position was the binlog's end, or earlier; or 0 */
+    uint64_t position_ms; /* the job has every change made before this time; or 0 */
     struct retention retention;
     struct counts counts;
     struct scan_progress scan;
@@ -31,5 +31,6 @@ struct status {
 
 cJSON *status_to_json(const struct status *status);
 
-/* From a map of state records. Without the record, the job has done nothing yet. */
+/* Reads the status from a map of state records. Without its record, the job has done nothing
+ * yet. */
 struct status records_status(const struct map *records);
