@@ -3,16 +3,16 @@
 
 #include "cdc/dirty/describe.h"
 #include "cdc/dirty/dirty_store.h"
-#include "cdc/monitor/asking.h"
 #include "cli/commands.h"
 #include "common/base/log.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 #include "common/state/lookup.h"
+#include "common/state/state_view.h"
 #include "common/state/status.h"
 
 struct view {
-    struct asking asking;
+    struct state_view state_view;
     struct dirty_store *dirty_store;
     struct dirty_filter filter;
     struct strings terms;
@@ -37,15 +37,15 @@ static bool view_open(struct view *view, const struct invocation *invocation, un
     if (fates == FATES_LISTED && view->filter.fates & 1U << FATE_OUTSTANDING)
         view->filter.fates |= FATES_OUTSTANDING;
     const char *directory = invocation->job.state;
-    return ok && asking_open(&view->asking, directory, err) &&
+    return ok && state_view_open(&view->state_view, directory, err) &&
            (view->dirty_store =
-                dirty_store_open(directory, records_sequence(&view->asking.records), err));
+                dirty_store_open(directory, records_sequence(&view->state_view.records), err));
 }
 
 static int view_close(struct view *view, bool ok, const struct error *err)
 {
     dirty_store_close(view->dirty_store);
-    asking_close(&view->asking);
+    state_view_close(&view->state_view);
     dirty_filter_free(&view->filter);
     strings_free(&view->terms);
     return ok ? EXIT_OK : exit_with(err);
@@ -193,13 +193,13 @@ static bool choose(void *context, const struct dirty *dirty, struct error *err)
 static bool ask(struct view *view, enum request_kind kind, struct error *err)
 {
     struct choice choice = {0};
-    if (kind == REQUEST_REPLAY && records_are_of_queries(&view->asking.records))
+    if (kind == REQUEST_REPLAY && records_are_of_queries(&view->state_view.records))
         return error_set(err, ERROR_SETUP,
                          "the records of a job of queries cannot be read again. Mend their cause, "
                          "and run the job again");
     if (!dirty_store_each(view->dirty_store, &view->filter, true, choose, &choice, err))
         return false;
-    struct status status = records_status(&view->asking.records);
+    struct status status = records_status(&view->state_view.records);
     bool has_lost_some =
         kind == REQUEST_DISCARD && !view->terms.count && counts_dirty(&status.counts);
     if (!choice.count && !has_lost_some) {
@@ -223,7 +223,7 @@ static bool ask(struct view *view, enum request_kind kind, struct error *err)
     buffer_free(&term);
     log_info("%s dirty record%s to %s", group_digits(choice.count).text,
              choice.count == 1 ? "" : "s", kind == REQUEST_REPLAY ? "replay" : "discard");
-    return asking_queue(&view->asking, kind, &view->terms, err);
+    return state_view_queue(&view->state_view, kind, &view->terms, err);
 }
 
 int command_dirty_replay(struct invocation *invocation)

@@ -2,15 +2,15 @@
 
 #include "common/config/scalars.h"
 
-bool pool_command_begin(struct pool_view *view, const struct invocation *invocation, bool foresees,
-                        struct error *err)
+bool pool_command_begin(struct pool_view *view, const struct invocation *invocation,
+                        bool applies_queued, struct error *err)
 {
     const char *number = map_get(&invocation->options, "--pool");
     int64_t parsed = 0;
     if (number && !scalar_number(number, 1, INT64_MAX, &parsed, err))
         return error_wrap(err, "--pool");
     view->number = (uint64_t)parsed;
-    return pool_view_open(view, &invocation->job, foresees, err);
+    return pool_view_open(view, &invocation->job, applies_queued, err);
 }
 
 int pool_command_end(struct pool_view *view, bool ok, const struct error *err)

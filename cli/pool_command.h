@@ -1,12 +1,12 @@
 /* pool_command.h: what the commands about pools share. */
 #pragma once
 
-#include "cdc/monitor/pool_view.h"
+#include "cdc/freeze/pool_view.h"
 #include "cli/commands.h"
 
 /* Opens the view, with any --pool. */
-bool pool_command_begin(struct pool_view *view, const struct invocation *invocation, bool foresees,
-                        struct error *err);
+bool pool_command_begin(struct pool_view *view, const struct invocation *invocation,
+                        bool applies_queued, struct error *err);
 /* Closes it, and gives the exit code. */
 int pool_command_end(struct pool_view *view, bool ok, const struct error *err);
 

@@ -80,7 +80,7 @@ static bool check_tables(const struct exporting *exporting, struct error *err)
         if (has_table(exporting, hold->table) && !hold_check(hold, THAW_DELIVER, err))
             return false;
         if (has_table(exporting, hold->table) && hold->thaw &&
-            state_is_in_use(exporting->view.asking.state))
+            state_is_in_use(exporting->view.state_view.state))
             return error_set(err, ERROR_SETUP,
                              "%s.%s is thawing, so its changes are leaving the hold. Freeze it "
                              "again first",
@@ -120,7 +120,7 @@ static bool allow_part(struct exporting *exporting, struct error *err)
 static bool check_progress(struct exporting *exporting, struct error *err)
 {
     struct resume_offset resume_offset =
-        records_resume_offset(&exporting->view.asking.records, RECORD_POSITION, NULL);
+        records_resume_offset(&exporting->view.state_view.records, RECORD_POSITION, NULL);
     bool is_next = exporting->transaction.file[0] &&
                    !position_compare(&resume_offset.transaction, &exporting->transaction);
     if (is_next || resume_offset_splits_transaction(&resume_offset))
@@ -206,7 +206,7 @@ static bool run(struct exporting *exporting, struct invocation *invocation, stru
         !check_tables(exporting, err) || !check_progress(exporting, err))
         return false;
     view->hold_store.hides_secrets = !map_get(&invocation->options, "--unmasked");
-    cJSON *saved = records_parse(&view->asking.records, RECORD_JOB);
+    cJSON *saved = records_parse(&view->state_view.records, RECORD_JOB);
     if (json_get_string(saved, "name"))
         string_replace(&invocation->job.name, json_get_string(saved, "name"));
     cJSON_Delete(saved);

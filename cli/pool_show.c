@@ -26,7 +26,7 @@ static void print_brief(const struct pool_view *view, const struct pool *pool)
 
 static void note_rest(const struct pool_view *view)
 {
-    struct status status = records_status(&view->asking.records);
+    struct status status = records_status(&view->state_view.records);
     if (status.last_error.message[0] && view->pools.holds.count)
         log_warning("more may be yet to be held: %s", status.last_error.message);
     if (view->queued)

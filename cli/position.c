@@ -1,11 +1,11 @@
 /* position.c: tailrace position. Shows the saved position, or asks the job to move. */
-#include "cdc/monitor/asking.h"
 #include "cli/commands.h"
 #include "cli/report/print.h"
 #include "common/base/json.h"
 #include "common/model/records.h"
 #include "common/model/start_spec.h"
 #include "common/state/lookup.h"
+#include "common/state/state_view.h"
 #include "common/state/status.h"
 
 #include <stdio.h>
@@ -46,26 +46,27 @@ static void show(const struct map *records, const char *requested, bool as_json)
     requests_free(&requests);
 }
 
-static bool ask_to_move(struct asking *asking, const char *to, struct error *err)
+static bool ask_to_move(struct state_view *state_view, const char *to, struct error *err)
 {
     if (!start_spec_parse(&(struct start_spec){0}, to, err))
         return error_wrap(err, "--to");
-    if (!map_get(&asking->records, RECORD_POSITION))
+    if (!map_get(&state_view->records, RECORD_POSITION))
         return error_set(
             err, ERROR_SETUP,
             "the job has no position yet. A new one starts with --mode tail --from POS");
-    return asking_queue(asking, REQUEST_MOVE, &(struct strings){(char *[]){(char *)to}, 1}, err);
+    return state_view_queue(state_view, REQUEST_MOVE, &(struct strings){(char *[]){(char *)to}, 1},
+                            err);
 }
 
 int command_position(struct invocation *invocation)
 {
     struct error err;
-    struct asking asking = {0};
+    struct state_view state_view = {0};
     const char *to = map_get(&invocation->options, "--to");
-    bool ok = asking_open(&asking, invocation->job.state, &err) &&
-              (!to || ask_to_move(&asking, to, &err));
+    bool ok = state_view_open(&state_view, invocation->job.state, &err) &&
+              (!to || ask_to_move(&state_view, to, &err));
     if (ok && (!to || invocation->json))
-        show(&asking.records, to, invocation->json);
-    asking_close(&asking);
+        show(&state_view.records, to, invocation->json);
+    state_view_close(&state_view);
     return ok ? EXIT_OK : exit_with(&err);
 }

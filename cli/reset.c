@@ -1,7 +1,6 @@
 /* reset.c: tailrace reset. Forgets a job's state, in its directory and in a sink that holds it. */
 #include "cdc/engine/job_record.h"
 #include "cdc/freeze/pools.h"
-#include "cdc/monitor/asking.h"
 #include "cli/commands.h"
 #include "cli/usage/arguments.h"
 #include "common/base/json.h"
@@ -12,6 +11,7 @@
 #include "common/model/records.h"
 #include "common/mysql/client.h"
 #include "common/state/lookup.h"
+#include "common/state/state_view.h"
 #include "sinks/sinks.h"
 
 #include <stdlib.h>
@@ -92,24 +92,25 @@ static void warn_of_pools(const struct map *records)
 }
 
 /* Takes the asking's state over, which it must own if it has one. */
-static bool forget(struct invocation *invocation, struct asking *asking, struct error *err)
+static bool forget(struct invocation *invocation, struct state_view *state_view, struct error *err)
 {
     struct job *job = &invocation->job;
-    cJSON *checkpoint = records_parse(&asking->records, RECORD_SINK);
-    bool ok = complete_job(job, &asking->records, checkpoint, err) &&
-              (!sink_holds_state(job) || empty_sink(invocation, &asking->records, checkpoint, err));
+    cJSON *checkpoint = records_parse(&state_view->records, RECORD_SINK);
+    bool ok =
+        complete_job(job, &state_view->records, checkpoint, err) &&
+        (!sink_holds_state(job) || empty_sink(invocation, &state_view->records, checkpoint, err));
     bool is_out_of_reach =
         json_get_bool(checkpoint, CHECKPOINT_HOLDS_STATE) && !sink_holds_state(job);
     cJSON_Delete(checkpoint);
     if (ok && is_out_of_reach) {
         log_warning("the sink holds the state, and only the job's own settings reach it. Give the "
                     "job file to reset it at once");
-        return asking_queue(asking, REQUEST_RESET, &(struct strings){0}, err);
+        return state_view_queue(state_view, REQUEST_RESET, &(struct strings){0}, err);
     }
-    if (ok && asking->state) {
-        warn_of_pools(&asking->records);
-        ok = state_delete(asking->state, err);
-        asking->state = NULL;
+    if (ok && state_view->state) {
+        warn_of_pools(&state_view->records);
+        ok = state_delete(state_view->state, err);
+        state_view->state = NULL;
     } else if (ok && !sink_holds_state(job)) {
         log_info("there is no state in %s", job->state);
         return true;
@@ -119,31 +120,32 @@ static bool forget(struct invocation *invocation, struct asking *asking, struct 
     return ok;
 }
 
-static bool reset(struct invocation *invocation, struct asking *asking, struct error *err)
+static bool reset(struct invocation *invocation, struct state_view *state_view, struct error *err)
 {
     const struct job *job = &invocation->job;
     if (!state_exists(job->state))
-        return forget(invocation, asking, err);
-    if (!asking_open(asking, job->state, err))
+        return forget(invocation, state_view, err);
+    if (!state_view_open(state_view, job->state, err))
         return false;
-    if (state_is_in_use(asking->state))
-        return asking_queue(asking, REQUEST_RESET, &(struct strings){0}, err);
-    asking_close(asking);
-    return (asking->state = state_own(job->state, err)) &&
-           state_load(asking->state, &asking->records, err) && forget(invocation, asking, err);
+    if (state_is_in_use(state_view->state))
+        return state_view_queue(state_view, REQUEST_RESET, &(struct strings){0}, err);
+    state_view_close(state_view);
+    return (state_view->state = state_own(job->state, err)) &&
+           state_load(state_view->state, &state_view->records, err) &&
+           forget(invocation, state_view, err);
 }
 
 int command_reset(struct invocation *invocation)
 {
     struct error err;
-    struct asking asking = {0};
+    struct state_view state_view = {0};
     client_library_start();
     bool ok = map_get(&invocation->options, "--yes")
-                  ? reset(invocation, &asking, &err)
+                  ? reset(invocation, &state_view, &err)
                   : error_set(&err, ERROR_SETUP,
                               "this forgets the job's position and counts, so that "
                               "it copies everything again. To do that, add --yes");
-    asking_close(&asking);
+    state_view_close(&state_view);
     client_library_end();
     return ok ? EXIT_OK : exit_with(&err);
 }

@@ -81,7 +81,7 @@ void worker_status_report(const struct worker_status *worker_status,
         report_open_own(report, &job, false, &err);
     }
     report->worker = worker_status->worker;
-    if (!report->view.asking.records.count && !report->gap.message[0])
+    if (!report->view.state_view.records.count && !report->gap.message[0])
         error_set(&report->gap, ERROR_FATAL, "its figures, since it has yet to run on this worker");
     if (job_status->standing == STANDING_RUNNING || job_status->standing == STANDING_STOPPING)
         return;

@@ -41,7 +41,7 @@ static void describe_wait(const struct pool_view *view, const struct pool *pool,
 {
     const struct pool *holder = find_holder(&view->pools, task_state);
     const struct task_state *parent = find_unfinished_parent(&view->task_store, task_state);
-    if (task_state->is_running && state_is_in_use(view->asking.state))
+    if (task_state->is_running && state_is_in_use(view->state_view.state))
         buffer_printf(out, "its %s command is running", step_names[task_state->step]);
     else if (task_state->step == STEP_STOP)
         buffer_add_text(out, "it is yet to be stopped");

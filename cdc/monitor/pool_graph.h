@@ -1,7 +1,7 @@
 /* pool_graph.h: the state of a pool, of its tables, and of the tasks downstream. */
 #pragma once
 
-#include "cdc/monitor/pool_view.h"
+#include "cdc/freeze/pool_view.h"
 
 /* A task as one pool has it. */
 struct node {

@@ -10,7 +10,7 @@ const char *const copy_stage_names[] = {NULL, "waiting", "copying", "done"};
 
 static void list_tables(struct report *report)
 {
-    accounts_load(&report->accounts, &report->view.asking.records);
+    accounts_load(&report->accounts, &report->view.state_view.records);
     MAP_EACH(entry, &report->view.registry.tables) {
         const struct table_state *table_state = entry->value;
         if (table_state_is_table(table_state))
@@ -27,7 +27,7 @@ static void list_tables(struct report *report)
 static void bring_up_to_date(struct report *report)
 {
     struct status *status = &report->status;
-    int64_t silence_ms = lock_silence_ms(state_lock(report->view.asking.state));
+    int64_t silence_ms = lock_silence_ms(state_lock(report->view.state_view.state));
     bool was_caught_up = status->phase == PHASE_STREAMING && !status->lag_ms;
     bool is_stuck = silence_ms > STUCK_AFTER_MS;
     report->position_age_ms = was_caught_up && (is_stuck || !report->is_running) ? silence_ms
@@ -71,7 +71,7 @@ static bool list_dirty(struct report *report, const char *directory, struct erro
     if (report->skips_dirty || !counts_dirty(&report->status.counts))
         return true;
     struct dirty_store *dirty_store =
-        dirty_store_open(directory, records_sequence(&report->view.asking.records), err);
+        dirty_store_open(directory, records_sequence(&report->view.state_view.records), err);
     struct dirty_filter filter = {.fates = FATES_OUTSTANDING, .latest = RECENT_DIRTY};
     bool ok = dirty_store && dirty_store_each(dirty_store, &filter, true, add_dirty, report, err);
     dirty_store_close(dirty_store);
@@ -80,14 +80,14 @@ static bool list_dirty(struct report *report, const char *directory, struct erro
 
 bool report_open(struct report *report, const struct job *job, struct error *err)
 {
-    const struct map *records = &report->view.asking.records;
-    if (!pool_view_glance(&report->view, job, &report->gap, err))
+    const struct map *records = &report->view.state_view.records;
+    if (!pool_view_open_quickly(&report->view, job, &report->gap, err))
         return false;
     cJSON *described = records_parse(records, RECORD_JOB);
     const char *name = json_get_string(described, "name");
     report->name = string_copy(name ? name : job->name);
     cJSON_Delete(described);
-    report->is_running = state_is_in_use(report->view.asking.state);
+    report->is_running = state_is_in_use(report->view.state_view.state);
     report->status = records_status(records);
     struct gtids gtids = {0};
     report->position = records_resume_offset(records, RECORD_POSITION, &gtids).transaction;
@@ -104,7 +104,7 @@ bool report_open_own(struct report *report, const struct job *job, bool has_dire
 {
     if (has_directory && !report_open(report, job, err))
         return false;
-    if (map_get(&report->view.asking.records, RECORD_STATUS))
+    if (map_get(&report->view.state_view.records, RECORD_STATUS))
         return true;
     string_replace(&report->name, job->name);
     report->is_running = true;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cdc/dirty/account.h"
+#include "cdc/freeze/pool_view.h"
 #include "cdc/monitor/live_stats.h"
-#include "cdc/monitor/pool_view.h"
 #include "common/state/status.h"
 
 enum { RECENT_DIRTY = 10 };

@@ -1,7 +1,7 @@
 /* pool_text.h: a pool in lines of text, with its tasks drawn as a tree. */
 #pragma once
 
-#include "cdc/monitor/pool_view.h"
+#include "cdc/freeze/pool_view.h"
 
 void pool_describe(const struct pool_view *view, const struct pool *pool, bool with_tasks,
                    struct strings *lines);

@@ -3,13 +3,13 @@
 
 #include "cdc/freeze/freeze_request.h"
 #include "cdc/freeze/hold_store.h"
-#include "cdc/monitor/asking.h"
 #include "cdc/tasks/task_store.h"
 #include "common/config/job.h"
+#include "common/state/state_view.h"
 
 /* All zeros is closed. */
 struct pool_view {
-    struct asking asking;
+    struct state_view state_view;
     struct pools pools; /* those whose tasks are all released count as closed */
     struct hold_store hold_store;
     struct task_store task_store;
@@ -22,10 +22,10 @@ struct pool_view {
 
 /* If it `foresees`, the pools are as those orders will leave them. Close it even after a failure.
  */
-bool pool_view_open(struct pool_view *view, const struct job *job, bool foresees,
+bool pool_view_open(struct pool_view *view, const struct job *job, bool applies_queued,
                     struct error *err);
 /* A quick one, that leaves the held changes unchecked. If it cannot have the tasks, `gap` says why.
  */
-bool pool_view_glance(struct pool_view *view, const struct job *job, struct error *gap,
-                      struct error *err);
+bool pool_view_open_quickly(struct pool_view *view, const struct job *job, struct error *gap,
+                            struct error *err);
 void pool_view_close(struct pool_view *view);

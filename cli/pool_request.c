@@ -1,4 +1,4 @@
-/* pool_orders.c: tailrace freeze, thaw, and those pool commands that ask something of the job. */
+/* pool_request.c: tailrace freeze, thaw, and those pool commands that ask something of the job. */
 #include <inttypes.h>
 
 #include "cdc/tasks/dispatcher.h"
@@ -139,9 +139,9 @@ static bool queue(struct pool_view *view, struct freeze_request *request, bool a
     if (request->verb == VERB_THAW || request->verb == VERB_ABANDON)
         tell_of_limits(view, request);
     char *text = freeze_request_to_text(request);
-    bool ok = asking_queue(&view->asking,
-                           request->how == THAW_RESNAPSHOT ? REQUEST_RECOPY : REQUEST_FREEZE,
-                           &(struct strings){&text, 1}, err);
+    bool ok = state_view_queue(&view->state_view,
+                               request->how == THAW_RESNAPSHOT ? REQUEST_RECOPY : REQUEST_FREEZE,
+                               &(struct strings){&text, 1}, err);
     free(text);
     if (ok && as_json) {
         cJSON *json = cJSON_CreateObject();
