@@ -1,211 +1,23 @@
-/* check.c: tailrace check. Does what a run would, short of changing anything, and reports it all.
- */
-#include <errno.h>
-
-#include "cdc/check/check_source.h"
-#include "cdc/engine/job_record.h"
-#include "cdc/engine/target_names.h"
-#include "cdc/monitor/web/server.h"
+/* check.c: tailrace check. Prints the findings and the plan of a dry run. */
+#include "cdc/check/dry_run.h"
 #include "cli/commands.h"
 #include "cli/report/print.h"
-#include "common/base/file.h"
-#include "common/base/log.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
-#include "common/model/records.h"
-#include "common/state/lookup.h"
-#include "common/state/requests.h"
-#include "common/state/status.h"
-#include "sinks/sinks.h"
-#include "snapshot/queries.h"
-#include "snapshot/reader.h"
-
-struct check {
-    const struct job *job;
-    struct cancel *cancel;
-    struct capture capture;
-    struct ownership ownership;
-    struct sink *sink;
-    struct map records, listing;
-    struct table_plan table_plan;
-    struct findings findings;
-    cJSON *plan;
-    bool is_running; /* another process has the state directory */
-};
 
 static const char *const verdicts[] = {"pass", "warn", "fail"};
 
-/* What a run would log is a finding too. */
-static void take_log(void *findings, enum log_level level, const char *text)
+static void print_report(const struct dry_run *result)
 {
-    findings_add(findings, level == LOG_INFO ? VERDICT_PASS : VERDICT_WARN, "job", "%s", text);
-}
-
-static void check_directory(struct check *check)
-{
-    const char *directory = check->job->state;
-    struct error err;
-    int cause = file_probe_directory(directory, true);
-    if (cause)
-        findings_add(&check->findings, VERDICT_FAIL, "state",
-                     "cannot use %s as the state directory: %s. Choose another with --state",
-                     directory, strerror(cause));
-    else
-        findings_add(&check->findings, VERDICT_PASS, "state", "the directory %s can be written",
-                     directory);
-    if (cause || !state_exists(directory))
-        return;
-    struct state *state = state_observe(directory, &err);
-    findings_judge(&check->findings, "state",
-                   state && state_load(state, &check->records, &err) &&
-                       records_check(&check->records, &err),
-                   &err, NULL);
-    check->is_running = state && state_is_in_use(state);
-    if (check->is_running)
-        findings_add(&check->findings, VERDICT_WARN, "state",
-                     "a tailrace is running with %s, so another cannot. Stop it first", directory);
-    state_close(state);
-    struct requests requests = {0};
-    requests_read(&requests, &check->records);
-    if (requests.reset || records_are_of_queries(&check->records))
-        map_free(&check->records, free);
-    requests_free(&requests);
-}
-
-static void check_name(struct check *check)
-{
-    cJSON *saved = records_parse(&check->records, RECORD_JOB);
-    const char *name = json_get_string(saved, "name"), *mode = json_get_string(saved, "mode");
-    if (name && !text_equal(name, check->job->name))
-        findings_add(
-            &check->findings, VERDICT_FAIL, "state",
-            "the state in %s is of the job %s. Use that name, or give this job its own --state",
-            check->job->state, name);
-    if (mode && check->job->mode == MODE_SNAPSHOT && !text_equal(mode, "snapshot"))
-        findings_add(&check->findings, VERDICT_FAIL, "state",
-                     "the state is of a job in mode %s. Give this one its own --state and --name",
-                     mode);
-    check->table_plan.afresh =
-        check->job->mode == MODE_SNAPSHOT && records_status(&check->records).finished_once;
-    check->table_plan.begins_load =
-        check->job->mode != MODE_TAIL && (!saved || check->table_plan.afresh);
-    cJSON_Delete(saved);
-}
-
-/* A sink that holds the state has the last word on it. */
-static void open_sink(struct check *check)
-{
-    struct error err;
-    struct map held = {0};
-    cJSON *checkpoint = records_parse(&check->records, RECORD_SINK);
-    struct sink_request request = {.job = check->job,
-                                   .cancel = check->cancel,
-                                   .ownership = &check->ownership,
-                                   .checkpoint = checkpoint,
-                                   .records = &check->records,
-                                   .afresh = check->job->mode == MODE_SNAPSHOT,
-                                   .is_trial = true,
-                                   .is_overtaken = check->is_running};
-    struct sink *sink = check->sink = sink_open(&request, &err);
-    bool ok = sink && (!sink->has_state_store || sink->ops->state_store->recall(sink, &held, &err));
-    findings_judge(&check->findings, "sink", ok, &err, NULL);
-    findings_judge(&check->findings, "state",
-                   job_record_check_owner(check->job, &check->records, &held, &err), &err, NULL);
-    if (map_get(&held, RECORD_SINK)) {
-        map_free(&check->records, free);
-        check->records = held;
-    } else {
-        if (ok && sink->has_state_store && json_get_bool(checkpoint, CHECKPOINT_HOLDS_STATE))
-            findings_add(&check->findings, VERDICT_FAIL, "state",
-                         "the sink no longer has the state that %s mirrors. To start again, run: "
-                         "tailrace reset --yes",
-                         check->job->state);
-        map_free(&held, free);
-    }
-    cJSON_Delete(checkpoint);
-}
-
-static void plan_table(struct check *check, struct connection *view,
-                       const struct planned_table *planned)
-{
-    const struct listed *listed = map_get(&check->listing, planned->source->id);
-    uint64_t chunks =
-        view ? check_table(&check->capture, view, planned, listed, &check->findings) : 1;
-    uint64_t channels = (uint64_t)check->job->speed.channel;
-    bool copies = check->job->mode != MODE_TAIL;
-    struct buffer name = {0};
-    cJSON *json = json_append_object(check->plan);
-    buffer_printf(&name, "%s.%s", planned->source->db, planned->source->name);
-    json_put_string(json, "table", buffer_text(&name));
-    name.length = 0;
-    buffer_printf(&name, "%s.%s", planned->table->db, planned->table->name);
-    json_put_string(json, "to", planned->table->topic ? planned->table->topic : buffer_text(&name));
-    json_put_number(json, "rowsEstimated", listed->rows);
-    json_put_number(json, "splits", copies ? chunks : 0);
-    json_put_number(json, "channels",
-                    !copies                  ? 0
-                    : !listed->has_read_view ? 1
-                    : chunks < channels      ? chunks
-                                             : channels);
-    buffer_free(&name);
-}
-
-static void look_ahead(struct check *check)
-{
-    struct source *source = &check->capture.source;
-    struct error err;
-    struct router *router = router_new(check->job, source->server.fold_names);
-    struct plan_input from = {check->job, source, router, &check->listing, &check->records, true};
-    findings_judge(&check->findings, "source",
-                   table_plan_take(&check->table_plan, &from, &check->findings, &err), &err, NULL);
-    router_free(router);
-}
-
-static void check_queries(struct check *check)
-{
-    struct error err;
-    findings_judge(&check->findings, "source",
-                   queries_describe(check->job, &check->capture.source, &check->listing, &err),
-                   &err, "the server accepts every query");
-    look_ahead(check);
-    for (size_t i = 0; i < check->table_plan.count; i++)
-        plan_table(check, NULL, &check->table_plan.items[i]);
-}
-
-static void check_source(struct check *check)
-{
-    struct source *source = &check->capture.source;
-    struct error err;
-    if (!findings_judge(&check->findings, "source", source_open(source, &err), &err, NULL)) {
-        connection_close(source->control);
-        source->control = NULL;
-        return;
-    }
-    findings_add(&check->findings, VERDICT_PASS, "source", "connected to %s as %s%s",
-                 source->server.version_text, source->control->account,
-                 mysql_get_ssl_cipher(source->control->mysql) ? ", with TLS" : "");
-    check_server(&check->capture, &check->records, &check->findings);
-    if (!check_selection(&check->capture, &check->listing, &check->findings))
-        return;
-    look_ahead(check);
-    struct connection *view = reader_connect(source, &err);
-    findings_judge(&check->findings, "source", view, &err, NULL);
-    for (size_t i = 0; view && i < check->table_plan.count; i++)
-        plan_table(check, view, &check->table_plan.items[i]);
-    connection_close(view);
-}
-
-static void print_report(const struct check *check)
-{
-    for (size_t i = 0; i < check->findings.count; i++) {
-        const struct finding *finding = &check->findings.items[i];
+    for (size_t i = 0; i < result->findings.count; i++) {
+        const struct finding *finding = &result->findings.items[i];
         cJSON *json = cJSON_CreateObject();
         json_put_string(json, "level", verdicts[finding->verdict]);
         json_put_string(json, "subject", finding->subject);
         json_put_string(json, "message", finding->message);
         print_json(json);
     }
-    for (const cJSON *table = check->plan->child; table; table = table->next) {
+    for (const cJSON *table = result->plan->child; table; table = table->next) {
         cJSON *json = cJSON_CreateObject();
         cJSON_AddItemToObject(json, "plan", cJSON_Duplicate(table, true));
         print_json(json);
@@ -218,21 +30,21 @@ static void end_line(struct buffer *line)
     line->length = 0;
 }
 
-static void print_plan(const struct check *check, struct buffer *line)
+static void print_plan(const struct dry_run *result, const struct job *job, struct buffer *line)
 {
-    printf("\nPlan: mode %s, %d table%s, on up to %d channels\n", mode_names[check->job->mode],
-           cJSON_GetArraySize(check->plan), check->table_plan.count == 1 ? "" : "s",
-           (int)check->job->speed.channel);
-    for (const cJSON *table = check->plan->child; table; table = table->next) {
+    printf("\nPlan: mode %s, %d table%s, on up to %d channels\n", mode_names[job->mode],
+           cJSON_GetArraySize(result->plan), result->table_count == 1 ? "" : "s",
+           (int)job->speed.channel);
+    for (const cJSON *table = result->plan->child; table; table = table->next) {
         const char *name = json_get_string(table, "table"), *to = json_get_string(table, "to");
         uint64_t rows = strtoull(json_get(table, "rowsEstimated")->valuestring, NULL, 10);
         const char *splits = json_get(table, "splits")->valuestring,
                    *channels = json_get(table, "channels")->valuestring;
         buffer_printf(line, "  %s%s%s", name, text_equal(name, to) ? "" : " to ",
                       text_equal(name, to) ? "" : to);
-        if (!job_has_queries(check->job))
+        if (!job_has_queries(job))
             buffer_printf(line, ": about %s row%s", group_digits(rows).text, rows == 1 ? "" : "s");
-        if (check->job->mode != MODE_TAIL && !job_has_queries(check->job))
+        if (job->mode != MODE_TAIL && !job_has_queries(job))
             buffer_printf(line, ", %s split%s, %s channel%s", splits,
                           text_equal(splits, "1") ? "" : "s", channels,
                           text_equal(channels, "1") ? "" : "s");
@@ -241,9 +53,9 @@ static void print_plan(const struct check *check, struct buffer *line)
 }
 
 /* The worst come last, where they are seen. */
-static void print_text(const struct check *check)
+static void print_text(const struct dry_run *result, const struct job *job)
 {
-    const struct findings *findings = &check->findings;
+    const struct findings *findings = &result->findings;
     struct buffer line = {0};
     for (enum verdict verdict = VERDICT_PASS; verdict <= VERDICT_FAIL; verdict++) {
         for (const struct finding *finding = findings->items;
@@ -257,8 +69,8 @@ static void print_text(const struct check *check)
             end_line(&line);
         }
     }
-    if (check->table_plan.count)
-        print_plan(check, &line);
+    if (result->table_count)
+        print_plan(result, job, &line);
     size_t failures = findings_count(findings, VERDICT_FAIL),
            warnings = findings_count(findings, VERDICT_WARN);
     printf("\n%s", failures ? "The job would not work" : "The job can run");
@@ -270,39 +82,12 @@ static void print_text(const struct check *check)
 
 int command_check(struct invocation *invocation)
 {
-    struct check check = {.job = &invocation->job,
-                          .cancel = cancel_new(NULL),
-                          .ownership = ownership_new(0),
-                          .plan = cJSON_CreateArray()};
-    struct queue *queue = queue_new(1);
-    client_library_start();
-    capture_init(&check.capture, check.job, queue, check.cancel);
-    log_divert(take_log, &check.findings);
-    check_directory(&check);
-    open_sink(&check);
-    check_name(&check);
-    struct error err;
-    /* Only a warning, since it may be this job that has the address. */
-    if (check.job->listen.text && !web_can_listen(&check.job->listen, &err))
-        findings_add(&check.findings, VERDICT_WARN, "listen", "%s", err.message);
-    if (findings_judge(&check.findings, "sink",
-                       target_names_resolve(&invocation->job, check.cancel, &err), &err, NULL))
-        (job_has_queries(check.job) ? check_queries : check_source)(&check);
-    if (check.sink) {
-        sink_validate(check.sink, &check.table_plan, &check.capture.source, true, &check.findings);
-        check.sink->ops->close(check.sink);
-    }
-    log_divert(NULL, NULL);
-    (invocation->json ? print_report : print_text)(&check);
-    int code = findings_count(&check.findings, VERDICT_FAIL) ? EXIT_USAGE : EXIT_OK;
-    cJSON_Delete(check.plan);
-    findings_free(&check.findings);
-    table_plan_free(&check.table_plan);
-    catalog_list_free(&check.listing);
-    map_free(&check.records, free);
-    capture_free(&check.capture);
-    queue_free(queue);
-    cancel_free(check.cancel);
-    client_library_end();
+    struct dry_run result = dry_run_job(&invocation->job);
+    if (invocation->json)
+        print_report(&result);
+    else
+        print_text(&result, &invocation->job);
+    int code = findings_count(&result.findings, VERDICT_FAIL) ? EXIT_USAGE : EXIT_OK;
+    dry_run_free(&result);
     return code;
 }

@@ -1,12 +1,12 @@
 /* pool_request.c: tailrace freeze, thaw, and those pool commands that ask something of the job. */
 #include <inttypes.h>
 
+#include "cdc/freeze/submit.h"
 #include "cdc/tasks/dispatcher.h"
 #include "cli/pool_command.h"
 #include "cli/report/pool_text.h"
 #include "cli/report/print.h"
 #include "common/base/clock.h"
-#include "common/base/log.h"
 #include "common/base/text.h"
 
 enum { LONGEST_REASON = 1000 };
@@ -39,16 +39,6 @@ static bool read_request(const struct invocation *invocation, struct freeze_requ
            option_list(invocation, "--tasks", &request->tasks, err);
 }
 
-static bool is_offered(const struct pools *pools, const struct pool *pool, enum thaw how)
-{
-    MAP_EACH(entry, &pool->tables) {
-        const struct hold *hold = map_get(&pools->holds, entry->key);
-        if (hold && !hold_check(hold, how, &(struct error){0}))
-            return false;
-    }
-    return true;
-}
-
 /* Returns false. */
 static bool ask_for_choice(const struct pool_view *view, struct error *err)
 {
@@ -68,7 +58,7 @@ static bool ask_for_choice(const struct pool_view *view, struct error *err)
         return false;
     print_line("Choose one:");
     for (enum thaw how = THAW_DELIVER; how <= THAW_RESNAPSHOT; how++) {
-        if (!is_offered(&view->pools, pool, how))
+        if (!pool_can_thaw(&view->pools, pool, how))
             continue;
         print_line("  --%-12s%s", thaw_names[how], meanings[how]);
         buffer_printf(&offers, "%s--%s",
@@ -83,66 +73,12 @@ static bool ask_for_choice(const struct pool_view *view, struct error *err)
     return false;
 }
 
-static bool check_tasks(const struct pool_view *view, const struct freeze_request *request,
-                        struct error *err)
-{
-    const char *key = NULL;
-    struct pool_key own = pool_key(pools_find(&view->pools, request->pool));
-    size_t failed = 0;
-    MAP_EACH(entry, &view->task_store.task_states) {
-        const struct task_state *task_state = entry->value;
-        failed += task_state->failure && strings_have(&task_state->claims, own.text);
-    }
-    for (size_t i = 0; i < request->tasks.count && !key; i++) {
-        const struct task_state *task_state =
-            map_get(&view->task_store.task_states, request->tasks.items[i]);
-        key = task_state && strings_have(&task_state->claims, own.text) ? NULL
-                                                                        : request->tasks.items[i];
-    }
-    if (key)
-        return error_set(err, ERROR_SETUP,
-                         "the task %s is not waiting in pool %" PRIu64
-                         "; 'tailrace pool show' has those that are",
-                         key, request->pool);
-    return request->tasks.count || failed ||
-           error_set(err, ERROR_SETUP, "no task in pool %" PRIu64 " has failed%s", request->pool,
-                     request->verb == VERB_FORCE ? ". Name those to take for done with --tasks"
-                                                 : "");
-}
-
-static void tell_of_limits(const struct pool_view *view, const struct freeze_request *request)
-{
-    const struct pool *pool = pools_find(&view->pools, request->pool);
-    MAP_EACH(entry, &pool->tables) {
-        const struct table *table = entry->value;
-        const struct pool *other = pools_claimant(&view->pools, pool, entry->key);
-        const struct table_state *table_state = map_get(&view->registry.tables, entry->key);
-        if (table_state && table_state->stale && request->how != THAW_RESNAPSHOT)
-            log_warning("%s.%s is stale, because %s, and its tasks will see it so", table->db,
-                        table->name, table_state->stale);
-        if (other)
-            log_warning("%s.%s stays frozen until pool %" PRIu64 " is thawed too, whose choice "
-                        "then counts",
-                        table->db, table->name, other->number);
-    }
-}
-
 static bool queue(struct pool_view *view, struct freeze_request *request, bool as_json,
                   struct error *err)
 {
-    request->pool = view->number;
     if (request->verb == VERB_THAW && !request->how)
         return ask_for_choice(view, err);
-    if (!freeze_request_apply(request, &view->context, err) ||
-        (request->verb >= VERB_RETRY && !check_tasks(view, request, err)))
-        return false;
-    if (request->verb == VERB_THAW || request->verb == VERB_ABANDON)
-        tell_of_limits(view, request);
-    char *text = freeze_request_to_text(request);
-    bool ok = state_view_queue(&view->state_view,
-                               request->how == THAW_RESNAPSHOT ? REQUEST_RECOPY : REQUEST_FREEZE,
-                               &(struct strings){&text, 1}, err);
-    free(text);
+    bool ok = freeze_request_submit(request, view, err);
     if (ok && as_json) {
         cJSON *json = cJSON_CreateObject();
         json_put_number(json, "id", request->pool);

@@ -1,10 +1,7 @@
 /* arguments.h: reads a command's job file and options. Options win, wherever they stand. */
 #pragma once
 
-#include "cdc/import/job_input.h"
 #include "cli/usage/command.h"
-
-#define arguments_load_job job_load
 
 /* The arguments end with NULL. With --help among them, nothing else is read. */
 bool arguments_read(const struct command *command, char **arguments, struct invocation *invocation,
