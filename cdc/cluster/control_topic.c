@@ -119,9 +119,9 @@ bool control_topic_open(struct control_topic *control, const char *group,
     job_init(&control->settings);
     if (!name_control_topic(control, group, err) ||
         !copy_settings(&control->settings.sink, sink, err) ||
-        !kafka_client_open(&control->client,
-                           &(struct sink_request){.job = &control->settings, .cancel = cancel},
-                           err) ||
+        !kafka_client_open(
+            &control->client,
+            &(struct kafka_client_options){.job = &control->settings, .cancel = cancel}, err) ||
         !find_topic(control, creates, err))
         return false;
     control->writing = rd_kafka_topic_new(control->client.producer, control->name, NULL);

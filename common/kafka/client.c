@@ -214,16 +214,16 @@ static char *name_state(const struct job *job, const char *suffix)
     return name;
 }
 
-bool kafka_client_open(struct kafka_client *client, const struct sink_request *request,
+bool kafka_client_open(struct kafka_client *client, const struct kafka_client_options *options,
                        struct error *err)
 {
     *client = (struct kafka_client){
-        .job = request->job,
-        .cancel = request->cancel,
-        .is_away = request->is_away,
-        .state_name = sink_holds_state(request->job) ? name_state(request->job, "") : NULL,
+        .job = options->job,
+        .cancel = options->cancel,
+        .is_away = options->is_away,
+        .state_name = options->is_transactional ? name_state(options->job, "") : NULL,
         /* Under the job's own, a trial would fence the job. */
-        .transactional_id = name_state(request->job, request->is_trial ? ".check" : "")};
+        .transactional_id = name_state(options->job, options->is_trial ? ".check" : "")};
     memory_keep_freed();
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_opaque(conf, client);
@@ -245,7 +245,7 @@ bool kafka_client_open(struct kafka_client *client, const struct sink_request *r
     client->message_bytes = strtoull(get_property(in_force, "message.max.bytes").value, NULL, 10);
     snprintf(client->partitioner, sizeof client->partitioner, "%s",
              get_property(in_force, "partitioner").value);
-    return identify(client, err) && sink_check_identity(request, client->identity, err);
+    return identify(client, err);
 }
 
 void kafka_client_look_for_brokers(struct kafka_client *client)

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <librdkafka/rdkafka.h>
+#include <stdatomic.h>
 
-#include "sinks/sinks.h"
+#include "common/base/cancel.h"
+#include "common/config/job.h"
 
 enum { KAFKA_REQUEST_TIMEOUT_MS = 15000 };
 
@@ -28,8 +30,17 @@ struct kafka_client {
     rd_kafka_resp_err_t refusal;
 };
 
+/* The job, the cancel and the flag must outlive the client. */
+struct kafka_client_options {
+    const struct job *job;
+    struct cancel *cancel;
+    atomic_bool *is_away; /* or NULL */
+    bool is_transactional;
+    bool is_trial; /* it must not fence a running job */
+};
+
 /* The client must not move afterwards. Close it even after a failure. */
-bool kafka_client_open(struct kafka_client *client, const struct sink_request *request,
+bool kafka_client_open(struct kafka_client *client, const struct kafka_client_options *options,
                        struct error *err);
 void kafka_client_close(struct kafka_client *client);
 

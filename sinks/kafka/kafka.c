@@ -347,7 +347,13 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
         (struct record_writer){&kafka->value, &kafka->key, &kafka->headers, send_message};
     encoder_serve(kafka->encoder, &kafka->sink);
     encoder_restore(kafka->encoder, request->checkpoint);
-    if (kafka_client_open(&kafka->client, request, err)) {
+    struct kafka_client_options options = {.job = request->job,
+                                           .cancel = request->cancel,
+                                           .is_away = request->is_away,
+                                           .is_transactional = is_transactional,
+                                           .is_trial = request->is_trial};
+    if (kafka_client_open(&kafka->client, &options, err) &&
+        sink_check_identity(request, kafka->client.identity, err)) {
         kafka->partition_of = partitioner_named(kafka->client.partitioner);
         return &kafka->sink;
     }

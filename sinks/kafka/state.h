@@ -11,6 +11,7 @@
 
 #include "sinks/kafka/state_log.h"
 #include "sinks/kafka/topics.h"
+#include "sinks/sinks.h"
 
 struct kafka_state {
     struct topics *topics;

@@ -1,6 +1,7 @@
 /* topics.h: a topic for each table, created if it is missing. */
 #pragma once
 
+#include "common/base/findings.h"
 #include "common/kafka/client.h"
 
 struct topic {
