@@ -1,9 +1,9 @@
 /* run.c: tailrace run. Has the engine run the job, prints a summary, and picks the exit code. */
+#include "cdc/cluster/job_folder.h"
 #include "cdc/engine/engine.h"
 #include "cdc/monitor/balance.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
-#include "cli/worker/folder.h"
 #include "common/base/log.h"
 #include "common/base/number.h"
 #include "common/config/scalars.h"

@@ -1,0 +1,166 @@
+#include "cdc/check/verify.h"
+
+#include "cdc/capture/capture.h"
+#include "cdc/capture/table_sync.h"
+#include "cdc/check/lookback.h"
+#include "cdc/engine/target_names.h"
+#include "common/base/log.h"
+#include "common/config/source_kind.h"
+#include "common/model/records.h"
+#include "common/state/lookup.h"
+#include "common/state/state.h"
+#include "common/state/status.h"
+
+struct verification {
+    const struct job *job;
+    verify_report *report;
+    void *context;
+    struct capture capture;
+    struct target_database house;
+    struct map records, listing;
+    struct table_registry registry;
+    struct table_plan table_plan;
+    struct comparisons comparisons;
+    struct position since; /* from which changes are in flight; none without a binlog */
+};
+
+/* A job that runs elsewhere shows only in how its last checkpoint was made. */
+static bool is_running(const struct verification *verify)
+{
+    struct state *state = state_exists(verify->job->state)
+                              ? state_observe(verify->job->state, &(struct error){0})
+                              : NULL;
+    cJSON *checkpoint = records_parse(&verify->records, RECORD_SINK);
+    bool runs = state ? state_is_in_use(state)
+                      : checkpoint && !json_get_bool(checkpoint, CHECKPOINT_CLOSED);
+    cJSON_Delete(checkpoint);
+    state_close(state);
+    return runs;
+}
+
+/* What a job that is not running has yet to deliver is a difference like any other. */
+static bool find_window(struct verification *verify, struct error *err)
+{
+    struct source *source = &verify->capture.source;
+    struct position saved =
+        records_resume_offset(&verify->records, RECORD_POSITION, NULL).transaction;
+    if (!server_binlog_end(&source->server, source->control, &verify->since, err)) {
+        verify->since = (struct position){0};
+        return err->kind != ERROR_TRANSIENT;
+    }
+    if (saved.file[0] && is_running(verify))
+        verify->since = saved;
+    else if (saved.file[0] && verify->job->mode != MODE_SNAPSHOT)
+        log_info("the job is not running, so changes after %s count as differences",
+                 position_text(&saved).text);
+    return true;
+}
+
+static bool look_around(struct verification *verify, struct error *err)
+{
+    struct source *source = &verify->capture.source;
+    struct target_connection *conn = target_db_control(&verify->house, err);
+    struct ownership ownership = ownership_new(0);
+    if (!conn || !source_open(source, err) ||
+        !store_read(&verify->house.store, conn, &ownership, &verify->records, &verify->house.notes,
+                    err) ||
+        !registry_load(&verify->registry, &verify->records, err) || !find_window(verify, err) ||
+        !catalog_list(source, true, &verify->listing, err))
+        return false;
+    for (size_t i = 0; i < source->selection.include.count; i++)
+        if (!table_sync_check_pattern(source, source->selection.include.items[i], &verify->listing,
+                                      err))
+            return false;
+    MAP_EACH(entry, &verify->listing) {
+        const struct table *table = ((const struct listed *)entry->value)->table;
+        registry_add(&source->registry, table->db, table->name, true);
+    }
+    struct findings findings = {0};
+    struct router *router = verify->comparisons.router =
+        router_new(verify->job, source->server.fold_names);
+    struct plan_input from = {verify->job,      source,           router,
+                              &verify->listing, &verify->records, true};
+    bool ok = table_plan_take(&verify->table_plan, &from, &findings, err) &&
+              findings_enforce(&findings, err);
+    findings_free(&findings);
+    return ok;
+}
+
+static void keep_quiet(void *context, enum log_level level, const char *text)
+{
+    (void)context, (void)level, (void)text;
+}
+
+static bool excuse_changes(struct verification *verify, struct error *err)
+{
+    if (!comparisons_have_failed(&verify->comparisons))
+        return true;
+    log_divert(keep_quiet, NULL); /* of tables that would go stale, which is the job's to say */
+    bool ok = verify->since.file[0] ? look_back(verify->job, &verify->since, comparisons_excuse,
+                                                &verify->comparisons, err)
+                                    : error_set(err, ERROR_SETUP, "there is no position to be had");
+    log_divert(NULL, NULL);
+    if (verify->comparisons.has_failed_to_excuse) {
+        *err = verify->comparisons.excuse_failure;
+        return false;
+    }
+    if (ok || err->kind == ERROR_TRANSIENT)
+        return ok;
+    log_warning("some differences may be changes in flight, since the binlog cannot tell: %s",
+                err->message);
+    return true;
+}
+
+static bool report_all(struct verification *verify, bool *is_equal, struct error *err)
+{
+    *is_equal = true;
+    MAP_EACH(entry, &verify->comparisons.by_target) {
+        const struct comparison *comparison = entry->value;
+        if (!verify->report(verify->context, comparison, verify->comparisons.row_diff, err))
+            return false;
+        *is_equal &= !comparison_has_failed(comparison);
+    }
+    return true;
+}
+
+static bool run(struct verification *verify, bool *is_equal, struct error *err)
+{
+    struct comparisons *comparisons = &verify->comparisons;
+    *comparisons = (struct comparisons){
+        .house = &verify->house, .source = &verify->capture.source, .listing = &verify->listing};
+    return (comparisons->row_diff = row_diff_new(err)) && look_around(verify, err) &&
+           comparisons_run(comparisons, &verify->table_plan, &verify->registry, err) &&
+           excuse_changes(verify, err) && report_all(verify, is_equal, err);
+}
+
+bool verify_job(struct job *job, verify_report *report, void *context, bool *is_equal,
+                struct error *err)
+{
+    if (!job_source_kind(job)->mirrors_tables)
+        return error_set(
+            err, ERROR_SETUP,
+            "verify compares tables, and this job has queries. For a DataX job, add --mode "
+            "initial");
+    if (!job_writes_database(job))
+        return error_set(err, ERROR_SETUP,
+                         "verify compares a database with the source: give the job's mysql:// or "
+                         "postgresql:// sink");
+    struct verification verify = {.job = job, .report = report, .context = context};
+    struct cancel *cancel = cancel_new(NULL);
+    client_library_start();
+    capture_init(&verify.capture, verify.job, NULL, cancel);
+    target_db_init(&verify.house, verify.job, cancel);
+    bool ok = target_names_resolve(job, cancel, err) && run(&verify, is_equal, err);
+    comparisons_free(&verify.comparisons);
+    row_diff_free(verify.comparisons.row_diff);
+    router_free(verify.comparisons.router);
+    table_plan_free(&verify.table_plan);
+    registry_free(&verify.registry);
+    catalog_list_free(&verify.listing);
+    map_free(&verify.records, free);
+    target_db_free(&verify.house);
+    capture_free(&verify.capture);
+    cancel_free(cancel);
+    client_library_end();
+    return ok;
+}

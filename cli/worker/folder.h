@@ -1,1 +1,0 @@
-#include "cdc/cluster/job_folder.h"
