@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/mysql/retention.h"
+#include "common/mysql/variables.h"
 #include "common/state/lookup.h"
 #include "common/state/status.h"
 #include "snapshot/quiet.h"
@@ -24,16 +25,6 @@ static bool judge_binlog(const struct capture *capture, struct findings *finding
                  "a copy that is interrupted will have parts of different instants: %s",
                  err->message);
     return false;
-}
-
-/* Empty if the server has no such variable. For the caller to free. */
-static char *variable(struct source *source, const char *name)
-{
-    struct buffer sql = {0}, value = {0};
-    buffer_printf(&sql, "SELECT @@global.%s", name);
-    connection_fetch(source->control, buffer_text(&sql), &value, &(struct error){0});
-    buffer_free(&sql);
-    return buffer_take(&value);
 }
 
 static void check_retention(struct source *source, struct findings *findings)
@@ -70,10 +61,9 @@ static void check_retention(struct source *source, struct findings *findings)
         findings_add(findings, VERDICT_PASS, "binlog", "the server sets no limit to its retention");
 }
 
-static void check_images(struct capture *capture, struct findings *findings)
+static void check_images(struct capture *capture, const char *image, struct findings *findings)
 {
     const struct job *job = capture->job;
-    char *image = variable(&capture->source, "binlog_row_image");
     bool needs_whole = job_writes_database(job) || job->sink.format->needs_whole_rows;
     if (text_equal(image, "FULL") || text_equal(image, "FULL_NODUP"))
         findings_add(findings, VERDICT_PASS, "binlog", "binlog_row_image is %s", image);
@@ -85,7 +75,6 @@ static void check_images(struct capture *capture, struct findings *findings)
             image,
             needs_whole ? "the job stops at a row that lacks a column it needs"
                         : "events leave columns out");
-    free(image);
 }
 
 static void check_place(struct capture *capture, const struct map *records,
@@ -140,15 +129,19 @@ void check_server(struct capture *capture, const struct map *records, struct fin
     bool logs = judge_binlog(capture, findings,
                              server_check_logging(&source->server, source->control, &err), &err,
                              "it is on, and logs rows");
-    char *is_on = variable(source, "log_bin");
-    if (!text_equal(is_on, "0") && check_stream(capture, findings) && logs &&
-        capture->job->mode != MODE_SNAPSHOT)
+    struct map variables = {0};
+    bool has_variables = judge_binlog(
+        capture, findings,
+        variables_read(source->control, "log_bin|binlog_row_image", &variables, &err), &err, NULL);
+    if (!text_equal(variables_text(&variables, "log_bin"), "OFF") &&
+        check_stream(capture, findings) && logs && capture->job->mode != MODE_SNAPSHOT)
         check_place(capture, records, findings);
-    free(is_on);
-    if (capture->job->mode == MODE_SNAPSHOT)
-        return;
-    check_images(capture, findings);
-    check_retention(source, findings);
+    if (capture->job->mode != MODE_SNAPSHOT) {
+        if (has_variables)
+            check_images(capture, variables_text(&variables, "binlog_row_image"), findings);
+        check_retention(source, findings);
+    }
+    map_free(&variables, free);
 }
 
 static void check_lock(struct capture *capture, struct findings *findings)
