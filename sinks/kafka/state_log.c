@@ -5,6 +5,7 @@
 #include "common/base/number.h"
 #include "common/base/text.h"
 #include "common/model/records.h"
+#include "sinks/ownership.h"
 
 #include <stdlib.h>
 
