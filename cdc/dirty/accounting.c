@@ -3,6 +3,12 @@
 #include "common/base/number.h"
 #include "common/model/records.h"
 
+void accounting_init(struct accounting *accounting, const struct job *job, bool fold_case,
+                     const struct map *frozen, struct counts counts)
+{
+    *accounting = (struct accounting){job, fold_case, frozen, .counts = counts};
+}
+
 static void drop_budgets(struct accounting *accounting)
 {
     MAP_EACH(entry, &accounting->accounts) {

@@ -13,7 +13,6 @@
 #include "common/state/state.h"
 #include "common/state/status.h"
 
-/* Set the first four members, and zero the rest. */
 struct accounting {
     const struct job *job;
     bool fold_case;
@@ -28,6 +27,9 @@ struct accounting {
     struct journal journal;
 };
 
+/* `counts` are the job's totals so far. Call accounting_review before entering any batch. */
+void accounting_init(struct accounting *accounting, const struct job *job, bool fold_case,
+                     const struct map *frozen, struct counts counts);
 void accounting_free(struct accounting *accounting);
 
 /* Works the budgets out afresh. Nothing before it can be undone. */

@@ -1,5 +1,7 @@
 #include "cdc/dirty/budget.h"
 
+#include <assert.h>
+
 #include "common/base/buffer.h"
 #include "common/base/number.h"
 #include "common/config/scalars.h"
@@ -19,6 +21,7 @@ void budget_add_ordinal(struct budget *budget, uint64_t ordinal, struct journal 
 
 void budget_compact(struct budget *budget)
 {
+    assert(budget->first <= budget->end);
     if (budget->first <= budget->end / 2)
         return;
     budget->end -= budget->first;

@@ -10,6 +10,11 @@
 #include "common/config/settings.h"
 #include "common/model/identity.h"
 
+void describer_init(struct describer *describer, const struct job *job)
+{
+    *describer = (struct describer){.job = job};
+}
+
 static void forget_plan(struct describer *describer)
 {
     if (describer->plan)

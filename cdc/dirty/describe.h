@@ -6,7 +6,6 @@
 #include "common/config/job.h"
 #include "common/model/json_value.h"
 
-/* Set the first member, and zero the rest. */
 struct describer {
     const struct job *job;
     struct table *table; /* of the plan */
@@ -16,6 +15,7 @@ struct describer {
     char settings[17];
 };
 
+void describer_init(struct describer *describer, const struct job *job);
 void describer_free(struct describer *describer);
 
 /* Gives each of the routed batch's row errors a record in the batch's arena, if it has none. */

@@ -27,6 +27,13 @@ void guard_evaluator_load(struct guard_evaluator *evaluator, const struct map *r
     }
 }
 
+void guard_evaluator_init(struct guard_evaluator *evaluator, const struct guards *guards,
+                          bool fold_case, struct journal *journal, const struct map *records)
+{
+    *evaluator = (struct guard_evaluator){guards, fold_case, .journal = journal};
+    guard_evaluator_load(evaluator, records);
+}
+
 void guard_evaluator_save(struct guard_evaluator *evaluator, struct state *state)
 {
     struct buffer key = {0};

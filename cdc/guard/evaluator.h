@@ -5,7 +5,6 @@
 #include "cdc/route/routed_batch.h"
 #include "common/state/state.h"
 
-/* Set the first three members, and zero the rest. */
 struct guard_evaluator {
     const struct guards *guards;
     bool fold_case;
@@ -14,6 +13,9 @@ struct guard_evaluator {
     struct map changed; /* those whose records are out of date */
 };
 
+/* Loads what the state records say of each table. The journal is the row accounting's. */
+void guard_evaluator_init(struct guard_evaluator *evaluator, const struct guards *guards,
+                          bool fold_case, struct journal *journal, const struct map *records);
 /* From a map of state records. */
 void guard_evaluator_load(struct guard_evaluator *evaluator, const struct map *records);
 /* It is added if need be, for an empty table, and will be saved. */

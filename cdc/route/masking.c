@@ -50,11 +50,9 @@ static bool plan_one(struct shape *shape, const struct masks *masks,
     if (!column || column->constant) /* a route has left it out */
         return true;
     struct rewrite *rewrite = APPEND(shape->rewrites, shape->rewrite_count);
-    *rewrite = (struct rewrite){.transform = transform,
-                                .number = (size_t)(column - shape->to->columns),
-                                .is_secret = is_secret};
-    if (!rewrite_plan(rewrite, column, err))
+    if (!rewrite_init(rewrite, transform, column, (size_t)(column - shape->to->columns), err))
         return false;
+    rewrite->is_secret = is_secret;
     column_free(column);
     *column = column_copy_bound(&rewrite->out);
     return true;

@@ -65,11 +65,11 @@ static bool is_mask(const struct transform *transform, enum mask mask)
     return transform->action == ACTION_MASK && transform->variant == (int)mask;
 }
 
-bool rewrite_plan(struct rewrite *rewrite, const struct column *column, struct error *err)
+bool rewrite_init(struct rewrite *rewrite, const struct transform *transform,
+                  const struct column *column, size_t number, struct error *err)
 {
-    const struct transform *transform = rewrite->transform;
+    *rewrite = (struct rewrite){transform, column_copy_bound(column), .number = number};
     struct column *out = &rewrite->out;
-    rewrite->in = column_copy_bound(column);
     if (!column->type)
         return error_set(err, ERROR_SETUP, "the type %s cannot be read", column->type_name);
     if (is_binary(column) && transform->action != ACTION_DIGEST && transform->action != ACTION_MASK)

@@ -17,8 +17,10 @@ struct rewrite {
     struct buffer text, result;
 };
 
-/* Set the transform first. Free it even after a failure. */
-bool rewrite_plan(struct rewrite *rewrite, const struct column *column, struct error *err);
+/* Prepares the transform for `column`, which is delivered as column `number`. Free the rewrite
+ * even after a failure. */
+bool rewrite_init(struct rewrite *rewrite, const struct transform *transform,
+                  const struct column *column, size_t number, struct error *err);
 void rewrite_free(struct rewrite *rewrite);
 
 /* The text of a value that is present, or "" for NULL. It lasts until the next call. */

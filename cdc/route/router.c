@@ -1,5 +1,7 @@
 #include "cdc/route/router.h"
 
+#include <assert.h>
+
 #include "cdc/route/masking.h"
 #include "cdc/route/rows.h"
 #include "cdc/route/secrets.h"
@@ -322,8 +324,9 @@ bool router_apply(struct router *router, struct routed_batch *routed, enum on_tr
     routed->tags = arena_alloc(&batch->arena, 2 * batch->count * sizeof *routed->tags);
     routed->count = 0;
     struct routing routing = {routed, 0, is_suspect ? most_bytes : 0};
-    if (route_all(router, &routing, policy, err))
-        return true;
-    routed_batch_cut(routed, routing.source);
-    return false;
+    bool ok = route_all(router, &routing, policy, err);
+    assert(routed->count <= 2 * batch->count);
+    if (!ok)
+        routed_batch_cut(routed, routing.source);
+    return ok;
 }

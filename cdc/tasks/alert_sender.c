@@ -11,6 +11,12 @@ struct tiding {
     char *text, *pool_key;
 };
 
+void alert_sender_init(struct alert_sender *alert_sender, const struct job *job,
+                       const struct strings *environment, struct task_store *task_store)
+{
+    *alert_sender = (struct alert_sender){job, environment, .task_store = task_store};
+}
+
 static bool is_told(const struct alert_sender *alert_sender, const char *pool_key)
 {
     const bool *is_alerted = map_get(&alert_sender->task_store->pools, pool_key);

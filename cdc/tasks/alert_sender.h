@@ -5,7 +5,6 @@
 #include "cdc/tasks/task_store.h"
 #include "common/config/job.h"
 
-/* Set the first three members, and zero the rest. */
 struct alert_sender {
     const struct job *job;
     const struct strings *environment;
@@ -16,6 +15,8 @@ struct alert_sender {
     struct child child;
 };
 
+void alert_sender_init(struct alert_sender *alert_sender, const struct job *job,
+                       const struct strings *environment, struct task_store *task_store);
 /* Takes the alert over. One for a pool is added only once, and others have a NULL key. */
 void alert_sender_add(struct alert_sender *alert_sender, cJSON *alert, const char *pool_key);
 /* Call it now and then, until its count is 0. */

@@ -1,5 +1,7 @@
 #include "cdc/tasks/claim.h"
 
+#include <assert.h>
+
 #include "common/model/selection.h"
 
 bool depends_on_table(const struct job *job, const struct strings *patterns,
@@ -31,8 +33,10 @@ static bool *find_downstream(const struct job *job, const struct pool *pool, boo
     bool *has_task = memory_zeroed(job->tasks.count, sizeof *has_task);
     for (size_t i = 0; pool->stage != POOL_CLOSED && i < job->tasks.count; i++) {
         const struct task *task = &job->tasks.items[i];
-        for (size_t parent = 0; parent < task->parent_count; parent++)
+        for (size_t parent = 0; parent < task->parent_count; parent++) {
+            assert(task->parents[parent] < i);
             has_task[i] |= has_task[task->parents[parent]];
+        }
         has_task[i] = has_task[i] || strings_have(&pool->tasks, task->name) ||
                       reads_pool(job, task, pool, fold_case);
     }

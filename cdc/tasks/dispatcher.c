@@ -217,10 +217,11 @@ struct dispatcher *dispatcher_start(const struct job *job, const struct strings 
         .stop = stop,
         .environment = environment,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .schedule.tasks = &job->tasks,
-        .alert_sender = {job, environment, .task_store = &dispatcher->schedule.task_store},
         .shifts = memory_zeroed((size_t)(job->freeze.most_reruns + job->freeze.most_stops),
                                 sizeof *dispatcher->shifts)};
+    schedule_init(&dispatcher->schedule, &job->tasks);
+    alert_sender_init(&dispatcher->alert_sender, job, environment,
+                      &dispatcher->schedule.task_store);
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, no exit code can be had */
     condition_init(&dispatcher->has_work);
     condition_init(&dispatcher->has_rested);
@@ -247,8 +248,7 @@ void dispatcher_finish(struct dispatcher *dispatcher)
         unlock_with_news(dispatcher);
     }
     pthread_join(dispatcher->thread, NULL);
-    task_store_close(&dispatcher->schedule.task_store);
-    map_free(&dispatcher->schedule.claims, claim_free);
+    schedule_free(&dispatcher->schedule);
     pthread_cond_destroy(&dispatcher->has_work);
     pthread_cond_destroy(&dispatcher->has_rested);
     free(dispatcher->shifts);

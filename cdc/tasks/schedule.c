@@ -1,9 +1,22 @@
 #include "cdc/tasks/schedule.h"
 
+#include <assert.h>
+
 #include "common/base/log.h"
 #include "common/base/text.h"
 
 #define FORCED "forced"
+
+void schedule_init(struct schedule *schedule, const struct tasks *tasks)
+{
+    *schedule = (struct schedule){.tasks = tasks};
+}
+
+void schedule_free(struct schedule *schedule)
+{
+    task_store_close(&schedule->task_store);
+    map_free(&schedule->claims, claim_free);
+}
 
 static struct task_state *find(const struct schedule *schedule, const struct task *task)
 {
@@ -170,6 +183,7 @@ enum step schedule_advance(struct schedule *schedule, const struct task *task)
 void schedule_begin(struct schedule *schedule, const struct task *task)
 {
     struct task_state *task_state = change(schedule, task);
+    assert(!task_state->is_running && task_state->step != STEP_NONE);
     task_state->is_running = true;
     task_state->has_begun |= task_state->step == STEP_RERUN;
 }

@@ -9,12 +9,15 @@
 
 enum { EXIT_NOTHING_HAD_RUN = 10 };
 
-/* Set the first member, and open the task store. */
 struct schedule {
     const struct tasks *tasks;
     struct task_store task_store;
     struct map claims; /* by the pool's key */
 };
+
+/* The task store starts closed. Until it is opened, the tasks' states are only in memory. */
+void schedule_init(struct schedule *schedule, const struct tasks *tasks);
+void schedule_free(struct schedule *schedule);
 
 /* Takes the claims over, in place of the last. */
 void schedule_adopt(struct schedule *schedule, struct map *claims);

@@ -321,8 +321,8 @@ bool align_table(struct target_database *house, struct target *target, const str
     target->may_reshape = false;
     if (house->job->sink.on_schema_change == SCHEMA_IGNORE && !target->is_new)
         return warn_of_missing(target, table);
-    return align(&(struct alignment){house, target, table, .renderer.job = house->job}, reshapes,
-                 err);
+    return align(&(struct alignment){house, target, table, .renderer = renderer_of(house->job)},
+                 reshapes, err);
 }
 
 bool align_change(struct target_database *house, struct target_transaction *transaction,
@@ -340,7 +340,8 @@ bool align_change(struct target_database *house, struct target_transaction *tran
     }
     if (house->job->sink.on_schema_change == SCHEMA_IGNORE)
         return true;
-    struct alignment work = {house, target, table, old, transaction, .renderer.job = house->job};
+    struct alignment work = {house, target,      table,
+                             old,   transaction, .renderer = renderer_of(house->job)};
     bool ok = render_scope(&work.renderer, target, table, &work.scope, err) &&
               (house->job->sink.on_schema_change == SCHEMA_FAIL ||
                rename_columns(house, transaction, target, change, buffer_text(&work.scope), err));

@@ -32,12 +32,17 @@ struct binding *binding_new(const struct job *job, struct target *target, const 
                             char *mismatch, struct error *err);
 void binding_free(void *binding); /* takes NULL */
 
-/* Set the first member, and zero the rest. */
+/* Scratch space for turning values into SQL. Each thread needs its own. */
 struct renderer {
     const struct job *job;
     struct buffer plain, literal;
     bool is_lenient; /* set by a value that needs that */
 };
+
+static inline struct renderer renderer_of(const struct job *job)
+{
+    return (struct renderer){.job = job};
+}
 
 void renderer_free(struct renderer *renderer);
 

@@ -208,7 +208,7 @@ bool digester_scan(struct digester *digester,
 {
     struct target_database *house = digester->house;
     const struct target *target = digester->target;
-    struct renderer renderer = {.job = house->job};
+    struct renderer renderer = renderer_of(house->job);
     struct buffer sql = {0};
     for (size_t i = 0; i < digester->count; i++) {
         buffer_add_text(&sql, i ? ", " : "SELECT ");

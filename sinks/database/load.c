@@ -128,7 +128,7 @@ bool load_would_repeat(const struct job *job, const struct table *table)
 static bool touch_rows(struct target_database *house, const struct target *target,
                        const struct table *table, const char *start, bool *found, struct error *err)
 {
-    struct renderer renderer = {.job = house->job};
+    struct renderer renderer = renderer_of(house->job);
     struct buffer scope = {0};
     struct target_connection *conn = target_db_run_task(house, err);
     bool ok = conn && render_scope(&renderer, target, table, &scope, err) &&

@@ -1,5 +1,7 @@
 #include "sinks/database/transaction.h"
 
+#include <assert.h>
+
 #include "common/model/plain.h"
 #include "sinks/database/target_database.h"
 
@@ -260,6 +262,7 @@ static bool add(struct addition *addition, struct error *err)
 static void hold(struct target_transaction *transaction, const struct job *job,
                  const struct binding *binding, struct table *table)
 {
+    assert(binding->table == table);
     *APPEND(transaction->tables, transaction->table_count) = table_retain(table);
     if (binding->target->is.is_transactional ||
         (binding->key_count && job->sink.write_mode != WRITE_INSERT))

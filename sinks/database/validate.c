@@ -194,7 +194,7 @@ static bool check_unshared(struct validation *validation, const struct target *t
         may_be_shared |= table->columns[table->key[i]].constant && !table->is_shared;
     if (!may_be_shared)
         return true;
-    struct renderer renderer = {.job = validation->house->job};
+    struct renderer renderer = renderer_of(validation->house->job);
     struct buffer scope = {0};
     bool ok =
         render_scope(&renderer, target, table, &scope, err) &&
