@@ -1,0 +1,340 @@
+#include "tests/unit/unit.h"
+
+#include <inttypes.h>
+
+#include "common/model/records.h"
+#include "tests/unit/fake_job.h"
+
+static struct fake_job fake;
+
+static void begin(enum fake_kind kind)
+{
+    fake_job_init(&fake, kind);
+    fake_job_begin(&fake);
+}
+
+static void begin_with_error_limit(enum fake_kind kind, int64_t records)
+{
+    fake_job_init(&fake, kind);
+    fake.job.error_limit.common.record = records;
+    fake_job_begin(&fake);
+}
+
+static void run_to(enum pipeline_end end)
+{
+    assert_int_equal(fake_job_run(&fake).end, end);
+}
+
+static void assert_delivered(const char *expected)
+{
+    struct buffer events = {0};
+    for (size_t i = 0; i < fake.sink.count; i++)
+        buffer_printf(&events, "%s%" PRId64, i ? " " : "", fake.sink.events[i]);
+    assert_string_equal(buffer_text(&events), expected);
+    buffer_free(&events);
+}
+
+static const char *trace(void)
+{
+    return buffer_text(&fake.sink.trace);
+}
+
+static bool has_saved(const char *key)
+{
+    struct map records = {0};
+    fake_job_load(&fake, &records);
+    bool has = map_get(&records, key);
+    map_free(&records, free);
+    return has;
+}
+
+TEST(the_pipeline_delivers_batches_in_order_and_saves_their_position)
+{
+    for (enum fake_kind kind = 0; kind < FAKE_KINDS; kind++) {
+        begin(kind);
+        fake_job_queue(&fake, 3);
+        fake_job_queue(&fake, 2);
+        run_to(PIPELINE_DRAINED);
+        assert_delivered("1 2 3 4 5");
+        assert_int_equal(fake_job_saved_position(&fake), 5);
+        assert_int_equal(fake.pipeline.resume_offset.transaction.offset, 5);
+        assert_int_equal(fake_job_saved_status(&fake).counts.inserts, 5);
+        assert_true(fake.pipeline.is_settled && fake.sink.was_closed);
+        fake_job_free(&fake);
+    }
+}
+
+TEST(a_batch_without_changes_still_moves_the_saved_position)
+{
+    begin(FAKE_PLAIN);
+    fake.queued = 7;
+    fake_job_queue(&fake, 0);
+    run_to(PIPELINE_DRAINED);
+    assert_null(strstr(trace(), "write"));
+    assert_int_equal(fake_job_saved_position(&fake), 7);
+    fake_job_free(&fake);
+}
+
+TEST(a_batchs_records_are_saved_and_removed_with_it)
+{
+    for (enum fake_kind kind = 0; kind < FAKE_KINDS; kind++) {
+        begin(kind);
+        struct batch *first = fake_job_queue(&fake, 1);
+        batch_put_record(first, RECORD_TABLE, "kept", cJSON_CreateObject());
+        batch_put_record(first, RECORD_TABLE, "removed", cJSON_CreateObject());
+        first->barrier = BARRIER_PLAIN;
+        batch_put_record(fake_job_queue(&fake, 1), RECORD_TABLE, "removed", NULL);
+        run_to(PIPELINE_DRAINED);
+        assert_true(has_saved(RECORD_TABLE "kept") && !has_saved(RECORD_TABLE "removed"));
+        fake_job_free(&fake);
+    }
+}
+
+TEST(the_offset_of_deferred_tables_is_not_the_jobs_position)
+{
+    begin(FAKE_PLAIN);
+    fake_job_queue(&fake, 2);
+    fake_job_queue(&fake, 2)->is_of_deferred = true;
+    run_to(PIPELINE_DRAINED);
+    assert_int_equal(fake_job_saved_position(&fake), 2);
+    assert_true(has_saved(RECORD_DEFERRED));
+    fake_job_free(&fake);
+}
+
+TEST(a_barrier_is_durable_before_the_next_write)
+{
+    static const char *const expected[] = {
+        [FAKE_PLAIN] = "write:1-2 flush sync settle write:3-4",
+        [FAKE_STATEFUL] = "write:1-2 flush commit sync settle write:3-4",
+        [FAKE_DEFERRED] = "write:1-2 offer answer flush commit sync settle write:3-4"};
+    for (enum fake_kind kind = 0; kind < FAKE_KINDS; kind++) {
+        begin(kind);
+        fake_job_queue(&fake, 2)->barrier = BARRIER_PLAIN;
+        fake_job_queue(&fake, 2);
+        run_to(PIPELINE_DRAINED);
+        assert_contains(trace(), expected[kind]);
+        fake_job_free(&fake);
+    }
+}
+
+TEST(a_sink_can_ask_for_a_checkpoint_after_a_write)
+{
+    begin(FAKE_PLAIN);
+    fake.sink.hints[2] = HINT_COMMIT_AND_WAIT;
+    fake.sink.hints[4] = HINT_COMMIT;
+    for (int batches = 0; batches < 3; batches++)
+        fake_job_queue(&fake, 2);
+    run_to(PIPELINE_DRAINED);
+    assert_contains(trace(), "write:1-2 flush sync settle write:3-4 flush");
+    fake_job_free(&fake);
+}
+
+TEST(a_sink_can_ask_for_a_checkpoint_before_a_write)
+{
+    begin(FAKE_PLAIN);
+    fake.sink.wants_checkpoint_before = 3;
+    fake_job_queue(&fake, 2);
+    fake_job_queue(&fake, 2);
+    run_to(PIPELINE_DRAINED);
+    assert_contains(trace(), "sync settle write:3-4");
+    fake_job_free(&fake);
+}
+
+TEST(a_flush_knows_whether_it_splits_a_transaction)
+{
+    for (uint64_t events_done = 0; events_done < 2; events_done++) {
+        begin(FAKE_PLAIN);
+        fake_job_queue(&fake, 2)->resume_offset.events_done = events_done;
+        run_to(PIPELINE_DRAINED);
+        assert_int_equal(fake.sink.was_between_transactions, !events_done);
+        fake_job_free(&fake);
+    }
+}
+
+TEST(a_load_ends_only_after_its_rows_are_durable)
+{
+    fake_job_init(&fake, FAKE_STATEFUL);
+    fake.sink.sink.is_loading = true;
+    fake_job_begin(&fake);
+    fake_job_queue(&fake, 2);
+    fake_job_queue(&fake, 0)->activity = ACTIVITY_FINISHED;
+    run_to(PIPELINE_DRAINED);
+    assert_contains(strstr(trace(), "write:1-2"), "settle end_load");
+    assert_int_equal(fake_job_saved_status(&fake).phase, PHASE_FINISHED);
+    fake_job_free(&fake);
+}
+
+TEST(a_load_that_lacks_a_frozen_table_is_not_ended)
+{
+    fake_job_init(&fake, FAKE_STATEFUL);
+    fake.sink.sink.is_loading = true;
+    fake_job_begin(&fake);
+    fake_job_freeze(&fake);
+    fake_job_queue(&fake, 3)->activity = ACTIVITY_FINISHED;
+    run_to(PIPELINE_DRAINED);
+    assert_null(strstr(trace(), "end_load"));
+    fake_job_free(&fake);
+}
+
+TEST(a_failed_write_leaves_the_last_checkpoint_and_an_unsettled_sink)
+{
+    for (enum fake_kind kind = 0; kind < FAKE_KINDS; kind++) {
+        begin(kind);
+        fake.sink.fault = (struct fault){.step = STEP_WRITE, .call = 2};
+        fake_job_queue(&fake, 2)->barrier = BARRIER_PLAIN;
+        batch_put_record(fake_job_queue(&fake, 2), RECORD_TABLE, "lost", cJSON_CreateObject());
+        fake_job_queue(&fake, 2);
+        run_to(PIPELINE_FAILED);
+        assert_int_equal(fake.err.kind, ERROR_TRANSIENT);
+        assert_delivered("1 2");
+        assert_int_equal(fake_job_saved_position(&fake), 2);
+        assert_int_equal(fake.pipeline.status.counts.inserts, 2);
+        assert_false(fake.pipeline.is_settled || has_saved(RECORD_TABLE "lost"));
+        fake_job_free(&fake);
+    }
+}
+
+TEST(a_failure_cancels_the_source)
+{
+    begin(FAKE_PLAIN);
+    fake.stays_open = true;
+    fake.sink.fault = (struct fault){.step = STEP_WRITE, .call = 1};
+    fake_job_queue(&fake, 2);
+    run_to(PIPELINE_FAILED);
+    assert_true(fake.was_cancelled);
+    fake_job_free(&fake);
+}
+
+TEST(a_rejected_row_within_the_limit_is_stored_and_the_rest_go_on)
+{
+    for (enum fake_kind kind = 0; kind < FAKE_KINDS; kind++) {
+        begin_with_error_limit(kind, 2);
+        fake.sink.rejects[2] = fake.sink.rejects[5] = true;
+        fake_job_queue(&fake, 3);
+        fake_job_queue(&fake, 3);
+        run_to(PIPELINE_DRAINED);
+        assert_delivered("1 3 4 6");
+        assert_int_equal(fake_job_saved_status(&fake).counts.dirty[STAGE_WRITE], 2);
+        assert_int_equal(fake_job_count_dirty_records(&fake), 2);
+        fake_job_free(&fake);
+    }
+}
+
+TEST(the_job_stops_just_before_the_row_that_exceeds_the_limit)
+{
+    for (enum fake_kind kind = 0; kind < FAKE_KINDS; kind++) {
+        begin_with_error_limit(kind, 1);
+        fake.sink.rejects[2] = fake.sink.rejects[5] = true;
+        for (int batches = 0; batches < 3; batches++)
+            fake_job_queue(&fake, 3);
+        run_to(PIPELINE_FAILED);
+        assert_int_equal(fake.err.kind, ERROR_LIMIT);
+        assert_delivered("1 3 4");
+        assert_int_equal(fake_job_saved_position(&fake), 4);
+        assert_int_equal(fake_job_count_dirty_records(&fake), 1);
+        assert_true(fake.sink.was_closed);
+        fake_job_free(&fake);
+    }
+}
+
+TEST(a_late_breach_retracts_the_later_offers_and_writes_again_up_to_the_cut)
+{
+    begin(FAKE_DEFERRED);
+    fake.sink.sink.most_kept_bytes = 1;
+    fake.sink.patience = 100;
+    fake.sink.rejects[3] = true;
+    fake_job_queue(&fake, 4);
+    fake_job_queue(&fake, 2);
+    run_to(PIPELINE_FAILED);
+    assert_contains(trace(), "write:1-4 offer write:5-6 offer answer retract write:1-2 offer");
+    assert_delivered("1 2");
+    fake_job_free(&fake);
+}
+
+TEST(a_sink_that_cannot_take_rows_back_has_one_open_offer_at_a_time)
+{
+    begin(FAKE_DEFERRED);
+    fake.sink.sink.exactly_once = false;
+    fake.sink.sink.most_kept_bytes = 1;
+    fake.sink.patience = 100;
+    fake_job_queue(&fake, 2);
+    fake_job_queue(&fake, 2);
+    run_to(PIPELINE_DRAINED);
+    assert_contains(trace(), "write:1-2 offer write:3-4 answer");
+    assert_delivered("1 2 3 4");
+    fake_job_free(&fake);
+}
+
+TEST(a_rate_limit_splits_a_batch_into_portions)
+{
+    begin(FAKE_PLAIN);
+    fake.pipeline.pace.events_per_s = 150; /* three in each 20 ms */
+    fake_job_queue(&fake, 5);
+    run_to(PIPELINE_DRAINED);
+    assert_contains(trace(), "write:1-3 write:4-5");
+    assert_int_equal(fake.pipeline.gauges.events, 5);
+    fake_job_free(&fake);
+}
+
+TEST(a_stop_under_a_rate_limit_drops_the_queue_at_a_checkpoint)
+{
+    begin(FAKE_PLAIN);
+    fake.pipeline.pace.events_per_s = 1;
+    fake_job_queue(&fake, 3);
+    cancel_request(fake.stop);
+    struct pipeline_result result = fake_job_run(&fake);
+    assert_true(result.end == PIPELINE_STOPPED && !result.wants_restart);
+    assert_int_equal(fake.err.kind, ERROR_CANCELLED);
+    assert_delivered("");
+    assert_true(fake.pipeline.is_settled);
+    fake_job_free(&fake);
+}
+
+TEST(a_request_cancels_the_source_and_asks_for_a_restart)
+{
+    begin(FAKE_PLAIN);
+    fake.stays_open = true;
+    assert_true(requests_add(fake.pipeline.state, REQUEST_REPLAY, &(struct strings){0}, &fake.err));
+    assert_true(fake_job_run(&fake).wants_restart);
+    assert_true(fake.was_cancelled && fake.pipeline.is_settled);
+    fake_job_free(&fake);
+}
+
+TEST(a_frozen_tables_changes_are_held_and_a_thaw_delivers_them_in_order)
+{
+    for (enum fake_kind kind = 0; kind < FAKE_KINDS; kind++) {
+        begin(kind);
+        fake_job_freeze(&fake);
+        fake_job_queue(&fake, 7);
+        run_to(PIPELINE_DRAINED);
+        assert_delivered("1 2 4 5 7");
+        assert_int_equal(fake_job_saved_position(&fake), 7);
+        assert_int_equal(fake_job_saved_status(&fake).counts.held, 2);
+
+        fake_job_begin(&fake);
+        fake_job_thaw(&fake);
+        struct pipeline_result result = fake_job_run(&fake);
+        assert_true(result.end == PIPELINE_STOPPED && result.wants_restart);
+        fake_job_begin(&fake);
+        fake_job_queue(&fake, 2);
+        run_to(PIPELINE_DRAINED);
+        assert_delivered("1 2 4 5 7 3 6 8 9");
+        assert_int_equal(fake_job_saved_status(&fake).counts.held, 0);
+        fake_job_free(&fake);
+    }
+}
+
+TEST(a_batch_waits_while_the_hold_store_is_full)
+{
+    begin(FAKE_PLAIN);
+    fake.job.freeze.most_bytes = 1;
+    fake.stops_at_error = true;
+    fake_job_freeze(&fake);
+    fake_job_queue(&fake, 3);
+    fake_job_queue(&fake, 3);
+    run_to(PIPELINE_STOPPED);
+    assert_delivered("1 2");
+    assert_int_equal(fake_job_saved_position(&fake), 3);
+    assert_contains(fake.pipeline.status.last_error.message, "freeze.maxBytes");
+    fake_job_free(&fake);
+}
