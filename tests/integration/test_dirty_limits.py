@@ -72,13 +72,9 @@ def test_without_a_limit_the_first_stops_the_job_and_mending_its_row_lets_a_copy
 @pytest.mark.parametrize(
     "settings, bad, code",
     [
-        ({"record": 29}, 29, 3),
         ({"record": 29}, 30, 4),
         ({"percentage": 0.029}, 29, 3),
         ({"percentage": 0.029}, 30, 4),
-        ({"record": 29, "percentage": 0.029}, 29, 3),
-        ({"record": 29, "percentage": 0.5}, 30, 4),
-        ({"record": 500, "percentage": 0.029}, 30, 4),
         ({"percentage": 1, "exitCode": 0}, 1000, 0),
     ],
 )
@@ -105,10 +101,7 @@ def test_the_snapshots_percentage_is_judged_before_the_tail_and_again_at_a_resta
     assert counts(casting) == {"read": 1000, "written": 997, "dirty": 2, "discarded": 1}
 
 
-@pytest.mark.parametrize(
-    "bad, stop",
-    [([5, 50, 105, 150], None), ([5, 50, 104], 104), ([1, 2, 3], 100), ([250, 251, 252], 252)],
-)
+@pytest.mark.parametrize("bad, stop", [([5, 50, 105, 150], None), ([5, 50, 104], 104)])
 def test_the_tails_percentage_is_over_a_whole_window_that_outlasts_restarts(db, casting, bad, stop):
     limit(casting, percentage=0.02, window=100)
     running = casting.start()
@@ -201,14 +194,5 @@ def test_counts_are_exact_across_kills(db, job, seed, key):
     assert not key or counts(job) == {"read": 6000, "written": 5700, "dirty": 300}
 
 
-@pytest.mark.parametrize(
-    "setting, complaint",
-    [
-        ("errorLimit.percentage=2", "For 2%, write 0.02"),
-        ("errorLimit.record=-1", "whole number"),
-        ('errorLimit.tables=[{"tables":["a.b"],"records":1}]', "nearest known one is record"),
-        ("errorLimit.topic=dead", "only for a kafka:// sink"),
-    ],
-)
-def test_a_bad_limit_is_refused(job, setting, complaint):
-    assert complaint in only_error(job.run("--set", setting, code=2))
+def test_a_bad_limit_is_refused(job):
+    assert "For 2%, write 0.02" in only_error(job.run("--set", "errorLimit.percentage=2", code=2))

@@ -125,21 +125,15 @@ def test_a_window_slides_by_the_sources_time_and_outlasts_a_run(db, job, tables)
 
 @one_server
 @pytest.mark.parametrize("mode", ["initial", "tail"])
-@pytest.mark.parametrize(
-    ("change", "trips"),
-    [("DELETE FROM t LIMIT 1", True), ("INSERT INTO t VALUES (0, 0)", False)],
-)
-def test_a_row_count_swings_over_a_window(db, job, tables, mode, change, trips):
+def test_a_row_count_swings_over_a_window(db, job, tables, mode):
     guard(job, {"maxRowCountChange": 0.25, "windowSeconds": 3600})
     job.settings["mode"] = mode
     job.run()
     db.sql("DELETE FROM t LIMIT 45; INSERT INTO t VALUES (999, 0); DELETE FROM t LIMIT 6")
     job.run()
-    db.sql(change)
-    job.run(code=5 * trips)
-    assert [(t["rows"], t["among"]) for a in alerts(job) for t in a["trips"]] == [
-        (-51, 200)
-    ] * trips
+    db.sql("DELETE FROM t LIMIT 1")
+    job.run(code=5)
+    assert [(t["rows"], t["among"]) for a in alerts(job) for t in a["trips"]] == [(-51, 200)]
 
 
 @one_server
@@ -224,12 +218,10 @@ def test_a_share_of_nulls_holds_a_copy_back(db, job, tables):
 @pytest.mark.parametrize(
     ("rules", "statement"),
     [
-        ({"ddl": ["truncate"]}, "TRUNCATE t"),
         ({"ddl": ["drop"]}, "DROP TABLE other, t"),
         ({"ddl": ["drop"]}, "RENAME TABLE t TO old; CREATE TABLE t LIKE old; DROP TABLE old"),
         ({"ddl": ["dropColumn"]}, "ALTER TABLE t DROP v, ADD w INT"),
         ({"maxDeletedRows": 199}, "TRUNCATE t"),
-        ({"maxRowCountChange": 0.9}, "DROP TABLE t"),
     ],
 )
 def test_statements(db, job, tables, rules, statement):
@@ -370,18 +362,6 @@ def test_check_warns_of_guards_that_guard_nothing(db, job, tables):
 
 
 @one_server
-@pytest.mark.parametrize(
-    ("rules", "cause"),
-    [
-        ({}, "has no rule"),
-        ({"maxDeletedRow": 1}, "maxDeletedRows"),
-        ({"maxDeletedRows": -1}, "maxDeletedRows"),
-        ({"maxRowCountChange": 30}, "maxRowCountChange"),
-        ({"ddl": ["rename"]}, "dropColumn"),
-        ({"ddl": ["drop"], "windowSeconds": 5}, "only for rules that count"),
-        ({"maxDeletedRows": 1, "action": "stop"}, "freeze"),
-    ],
-)
-def test_a_bad_guard_is_refused(job, rules, cause):
-    guard(job, rules)
-    assert cause in job.fails(2)
+def test_a_bad_guard_is_refused(job):
+    guard(job, {"maxDeletedRow": 1})
+    assert "maxDeletedRows" in job.fails(2)

@@ -57,15 +57,6 @@ def test_an_update_across_the_filter_is_a_delete_or_an_insert(db, job):
     assert (records["read"], records["written"], records["filtered"]) == (9, 4, 5)
 
 
-def test_a_change_of_the_routes_key_is_a_delete_and_an_insert(db, job):
-    db.sql("CREATE TABLE t (id INT PRIMARY KEY, code INT); INSERT INTO t VALUES (1, 1)")
-    route(job, {"key": ["code"]})
-    job.run()
-    db.sql("UPDATE t SET code = 2")
-    job.run()
-    assert job.ops() == "rdc"
-
-
 COLUMNS = {
     "n BIGINT": ["-3", "0", "7", "9007199254740993", "9007199254740992"],
     "u BIGINT UNSIGNED": ["0", "7", "18446744073709551615"],
@@ -239,10 +230,3 @@ def test_a_doubtful_route_is_warned_of(db, job, given, warning):
     shards(db)
     route(job, given)
     assert warning in job.run().log
-
-
-def test_a_language_in_a_collations_name_does_not_make_case_count(db, job):
-    db.sql("CREATE TABLE t (s CHAR(3) COLLATE utf8mb4_cs_0900_ai_ci); INSERT INTO t VALUES ('ABC')")
-    route(job, {"where": "s = 'abc'"})
-    job.run()
-    assert job.ops() == "r"

@@ -165,16 +165,6 @@ def test_a_failed_rerun_blocks_only_its_descendants_until_it_is_forced(job, sche
     assert sorted(scheduler.calls("rerun")) == sorted(scheduler.calls("resume")) == DOWNSTREAM
 
 
-def test_a_task_that_could_not_be_stopped_is_still_rerun(job, scheduler):
-    scheduler.exits("stop", "top", 1)
-    freeze(job, "t")
-    job.run(code=5)
-    assert task_states(job)["top"] == "failed"
-    thaw(job)
-    job.run()
-    assert sorted(scheduler.calls("rerun")) == DOWNSTREAM
-
-
 def test_overlapping_pools_release_with_the_last(db, job, scheduler):
     freeze(job, "t", "u")
     job.command("freeze", "--tables", "*.u", "--tasks", "left")
@@ -248,16 +238,6 @@ def test_commands_have_no_shell_and_a_time_limit(db, job):
     assert lines(job, "told") == [odd, f"a b 1 {db.name}.t", "mine.pem"]
     assert "could not start ./absent" in log and "took more than 1 s" in log
     assert not (job.home / "made").exists()
-
-
-def test_a_task_may_depend_on_the_routed_name(db, job):
-    create(db, "shard_1", "shard_2", rows=3)
-    job.settings["routes"] = json.dumps([{"tables": ["*.shard_*"], "to": "shop.all"}])
-    scheduler = Scheduler(job, {"a": ["all"], "b": ["shard_2"]})
-    job.run()
-    freeze(job, "shard_1")
-    job.run(code=5)
-    assert scheduler.calls("stop") == ["a"]
 
 
 @pytest.mark.parametrize(

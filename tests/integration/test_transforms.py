@@ -134,15 +134,8 @@ def test_a_rename_that_would_lift_a_mask_stops_the_job(db, job, step, table, col
     [
         ({"column": "x", "mask": "null"}, "there is no column x"),
         ({"column": "v", "mask": "null", "tables": ["*.t", "*.u"]}, "applies to no captured table"),
-        ({"column": "v", "mask": None}, "has quotes"),
-        ({"column": "v", "mask": "hmac-sha256"}, "needs a keyFile"),
         ({"column": "v"} | HMAC | {"keyFile": "missing"}, "cannot read the key file"),
-        ({"column": "id", "mask": "redact"}, "Add a keyFile"),
         ({"column": "id"} | HMAC | {"mask": "redact"}, "the same id"),
-        ({"column": "v", "pad": {"length": 3}}, "write it as"),
-        ({"column": "v", "cast": "decimal(2,3)"}, "is not one of"),
-        ({"column": "v", "cast": "text", "digest": "md5"}, "does one thing"),
-        ({"column": "v", "cast": "text"}, "holds bytes"),
     ],
 )
 def test_a_bad_transform_is_refused_before_anything_is_written(db, job, given, complaint):

@@ -135,6 +135,26 @@ TEST(the_snapshots_share_is_judged_at_its_end_and_may_equal_the_limit)
     assert_string_equal(check(rig, ACTIVITY_STREAMING), "ok");
 }
 
+TEST(both_limits_apply)
+{
+    const char *rows = "r 1,!; r 2,!; r 3,a; r 4,a";
+    struct rig *both = rig_of(LIMIT("'record': 2, 'percentage': 0.5")),
+               *share = rig_of(LIMIT("'record': 9, 'percentage': 0.49"));
+    assert_string_equal(enter(both, "t", rows), "ok");
+    assert_string_equal(check(both, ACTIVITY_FINISHED), "ok");
+    assert_contains(enter(both, "t", "r 5,a; r 6,a; r 7,!"), "at 2: 3 records are dirty");
+    assert_string_equal(enter(share, "t", rows), "ok");
+    assert_contains(check(share, ACTIVITY_FINISHED), "errorLimit.percentage is 0.49");
+}
+
+TEST(a_bad_error_limit_is_refused)
+{
+    assert_contains(fixture_refusal(LIMIT("'record': -1")), "whole number");
+    assert_contains(fixture_refusal(LIMIT("'tables': [{'tables': ['a.b'], 'records': 1}]")),
+                    "nearest known one is record");
+    assert_contains(fixture_refusal(LIMIT("'topic': 'dead'")), "only for a kafka:// sink");
+}
+
 TEST(the_tails_share_is_first_judged_at_the_row_that_fills_the_window)
 {
     struct rig *rig = rig_of(LIMIT("'percentage': 0.25, 'window': 4"));
@@ -151,6 +171,7 @@ TEST(a_dirty_record_leaves_the_window_but_counts_at_the_end_of_the_job)
     assert_string_equal(check(rig, ACTIVITY_STREAMING), "ok");
     assert_string_equal(check(rig, ACTIVITY_FINISHED),
                         "2 of the job's 5 records are dirty, and errorLimit.percentage is 0.25");
+    assert_contains(enter(rig, "t", "c 6,a; c 7,a; c 8,!"), "at 2: 2 of the last 4 records");
 }
 
 TEST(each_table_of_an_entry_has_that_limit_to_itself)

@@ -36,33 +36,45 @@ static void release_job(void *job)
     free(job);
 }
 
-static void apply_members(struct job *job, const char *members)
+static bool apply_members(struct job *job, const char *members, struct error *err)
 {
-    struct error err;
     struct buffer text = {0};
     buffer_printf(&text, "{%s}", members);
     for (char *c = text.data; c < text.data + text.length; c++)
         if (*c == '\'' || *c == '"')
             *c = *c == '"' ? '\'' : '"';
-    cJSON *json = job_text_parse(text.data, text.length, false, &err);
-    if (!json || !settings_apply(job, SCOPE_WHOLE_JOB, "", json, &err))
-        fail_msg("%s", err.message);
+    cJSON *json = job_text_parse(text.data, text.length, false, err);
+    bool ok = json && settings_apply(job, SCOPE_WHOLE_JOB, "", json, err);
     cJSON_Delete(json);
     buffer_free(&text);
+    return ok;
+}
+
+static bool read_job(struct job *job, const char *members, struct error *err)
+{
+    job_init(job);
+    fixture_keep(job, release_job);
+    return apply_members(job, "'name': 'unit', 'source': {'url': 'mysql://u:p@127.0.0.1'}", err) &&
+           apply_members(job, members, err) &&
+           (job->source.tables.count || setting_given(job, "source.queries") ||
+            apply_members(job, "'source': {'tables': ['d.*']}", err)) &&
+           job_resolve(job, err);
 }
 
 struct job *fixture_job(const char *members)
 {
     struct error err;
     struct job *job = memory_zeroed(1, sizeof *job);
-    job_init(job);
-    apply_members(job, "'name': 'unit', 'source': {'url': 'mysql://u:p@127.0.0.1'}");
-    apply_members(job, members);
-    if (!job->source.tables.count && !setting_given(job, "source.queries"))
-        apply_members(job, "'source': {'tables': ['d.*']}");
-    if (!job_resolve(job, &err))
+    if (!read_job(job, members, &err))
         fail_msg("%s", err.message);
-    return fixture_keep(job, release_job);
+    return job;
+}
+
+const char *fixture_refusal(const char *members)
+{
+    struct error err;
+    bool ok = read_job(memory_zeroed(1, sizeof(struct job)), members, &err);
+    return ok ? "" : fixture_keep(string_copy(err.message), free);
 }
 
 struct table *fixture_table(const char *name, const char *definitions)

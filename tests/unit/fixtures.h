@@ -13,6 +13,8 @@ void *fixture_keep(void *object, void (*release)(void *object));
 /* A resolved job that captures d.*, with the given members of a job file on top. Single and double
  * quotes are swapped in the text: "'routes': [{'tables': ['d.t'], 'where': 's = \"x\"'}]". */
 struct job *fixture_job(const char *members);
+/* The message with which such a job is refused, or "" if it is not. */
+const char *fixture_refusal(const char *members);
 
 /* The table d.NAME, such as fixture_table("t", "id INT PRIMARY KEY, s TEXT"). Its text is UTF-8. */
 struct table *fixture_table(const char *name, const char *definitions);

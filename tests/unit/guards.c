@@ -223,3 +223,27 @@ TEST(guards_apply_again_only_to_transactions_after_the_thaw_was_asked_for)
     rig->now_s++;
     assert_contains(judge(rig, "d 2,a"), "1 row is deleted");
 }
+
+TEST(a_window_nets_growth_against_shrinkage_and_a_drop_shrinks_a_table_to_nothing)
+{
+    struct rig *rig = rig_of(GUARD("'maxRowCountChange': 0.02, 'windowSeconds': 60"), 100);
+    struct batch *drop = fixture_batch(NULL, NULL);
+    assert_string_equal(judge(rig, "d 1,a; d 2,a"), "ok");
+    assert_contains(judge(rig, "d 3,a"), "its 100 rows shrink by 3 within 60 s");
+    assert_string_equal(judge(rig, "c 1,a"), "ok");
+    assert_string_equal(judge(rig, "d 3,a"), "ok");
+    add_transaction(rig, drop, "t")->drops = true;
+    assert_string_equal(judge_batch(rig_of(GUARD("'maxRowCountChange': 0.9"), 200), drop),
+                        "d.t: it is dropped with 200 rows, and guards[0].maxRowCountChange is 0.9");
+}
+
+TEST(a_bad_guard_is_refused)
+{
+    assert_contains(fixture_refusal(GUARD("")), "has no rule");
+    assert_contains(fixture_refusal(GUARD("'maxDeletedRows': -1")), "maxDeletedRows");
+    assert_contains(fixture_refusal(GUARD("'maxRowCountChange': 30")), "maxRowCountChange");
+    assert_contains(fixture_refusal(GUARD("'ddl': ['rename']")), "dropColumn");
+    assert_contains(fixture_refusal(GUARD("'ddl': ['drop'], 'windowSeconds': 5")),
+                    "only for rules that count");
+    assert_contains(fixture_refusal(GUARD("'maxDeletedRows': 1, 'action': 'stop'")), "freeze");
+}

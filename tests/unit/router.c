@@ -120,8 +120,8 @@ TEST(a_row_passes_a_filter_only_if_the_condition_is_true)
 TEST(a_filter_ignores_case_as_the_collation_does_but_never_accents_or_trailing_spaces)
 {
     struct router *router = router_of(ROUTE("'where': 's = \"e\"'"));
-    struct batch *batch =
-        fixture_batch(fixture_table("ci", "s TEXT COLLATE utf8mb4_general_ci"), "r E; r é; r e ");
+    struct batch *batch = fixture_batch(fixture_table("ci", "s TEXT COLLATE utf8mb4_cs_0900_ai_ci"),
+                                        "r E; r é; r e ");
     fixture_add(batch, fixture_table("bin", "s TEXT COLLATE utf8mb4_bin"), "c E; c e");
     assert_string_equal(route_batch(router, batch, TRUNCATE_EMIT), "r E; c e");
 }
@@ -279,4 +279,23 @@ TEST(a_column_computed_from_a_masked_one_is_refused_until_it_is_excluded_or_allo
                     "<d.t.b is computed from a");
     assert_string_equal(describe(router_of(MASK ", 'allowUnmasked': ['d.t.a']"), table),
                         "d.t s a b");
+}
+
+TEST(a_bad_transform_is_refused)
+{
+    assert_contains(fixture_refusal(TRANSFORM("'mask': null")), "has quotes");
+    assert_contains(fixture_refusal(TRANSFORM("'mask': 'hmac-sha256'")), "needs a keyFile");
+    assert_contains(fixture_refusal(TRANSFORM("'pad': {'length': 3}")), "write it as");
+    assert_contains(fixture_refusal(TRANSFORM("'cast': 'decimal(2,3)'")), "is not one of");
+    assert_contains(fixture_refusal(TRANSFORM("'cast': 'text', 'digest': 'md5'")),
+                    "does one thing");
+}
+
+TEST(a_transform_that_does_not_suit_its_column_is_refused)
+{
+    assert_contains(describe(router_of(TRANSFORM("'cast': 'text'")), fixture_table("t", "s BLOB")),
+                    "s holds bytes, which only take a digest or a mask");
+    assert_contains(
+        describe(router_of(TRANSFORM("'mask': 'redact'")), fixture_table("t", "s INT PRIMARY KEY")),
+        "Add a keyFile");
 }
