@@ -1,7 +1,7 @@
 #include "cdc/capture/table_plan.h"
 
-#include "cdc/check/guard_advice.h"
-#include "cdc/check/route_advice.h"
+#include "cdc/capture/guard_advice.h"
+#include "cdc/capture/route_advice.h"
 #include "cdc/route/secrets.h"
 #include "common/base/log.h"
 #include "common/model/records.h"

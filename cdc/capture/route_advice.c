@@ -1,4 +1,4 @@
-#include "cdc/check/route_advice.h"
+#include "cdc/capture/route_advice.h"
 
 #include "common/base/text.h"
 #include "common/model/records.h"

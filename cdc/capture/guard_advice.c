@@ -1,4 +1,4 @@
-#include "cdc/check/guard_advice.h"
+#include "cdc/capture/guard_advice.h"
 
 #include "cdc/tasks/claim.h"
 #include "common/base/file.h"
