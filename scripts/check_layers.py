@@ -6,15 +6,42 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# Each list runs from the top down. A folder may include those in later rows, and none in its own.
+# For a folder, its subfolders from the top down. Each may include those in later rows, and none in
+# its own. "*" stands for every subfolder that is not named, such as a new sink's or format's.
 LAYERS = {
     ".": [["cli"], ["cdc"], ["snapshot", "binlog", "sinks"], ["common"]],
+    "cdc": [
+        ["check", "cluster"],
+        ["engine"],
+        ["capture", "pipeline", "monitor", "import"],
+        ["freeze", "tasks"],
+        ["dirty", "guard"],
+        ["route"],
+    ],
+    "sinks": [["*"], ["format"]],
+    "sinks/database": [["*"]],
+    "sinks/format": [["*"]],
     "common": [["kafka"], ["mysql", "config", "state"], ["ddl"], ["model"], ["base"]],
 }
 
+# The one exception: a pool starts tasks, and tasks are scheduled by their pools.
+MUTUAL = {"cdc/freeze", "cdc/tasks"}
+
+# A subfolder may include its parent's own headers, unless it is one of these.
+BELOW_PARENT = {"binlog/decode", "sinks/format"}
+
+# The decoders take bytes, so they have no use for a header that reaches a file, a socket or the
+# log. They may include common/mysql/server.h, for its functions on version numbers.
+PURE = "binlog/decode"
+IMPURE = re.compile(
+    r"(unistd|fcntl|netdb|poll|mysql|sqlite3)\.h|sys/.*|common/base/(file|log|process)\.h"
+    r"|common/(state|kafka|mysql)/(?!server\.h).*"
+)
+
 
 def depth(parent: str, name: str) -> int | None:
-    return next((i for i, row in enumerate(LAYERS[parent]) if name in row), None)
+    rows = LAYERS[parent]
+    return next((i for key in (name, "*") for i, row in enumerate(rows) if key in row), None)
 
 
 def may_include(folder: tuple[str, ...], other: tuple[str, ...]) -> bool:
@@ -22,20 +49,21 @@ def may_include(folder: tuple[str, ...], other: tuple[str, ...]) -> bool:
     parent = "."
     for own, theirs in zip(folder, other, strict=False):
         if own != theirs:
-            if parent not in LAYERS:
+            if parent not in LAYERS or {f"{parent}/{own}", f"{parent}/{theirs}"} == MUTUAL:
                 return True
             above, below = depth(parent, own), depth(parent, theirs)
             return above is not None and below is not None and above < below
         parent = str(Path(parent, own))
-    return True
+    return len(folder) <= len(other) or f"{parent}/{folder[len(other)]}" not in BELOW_PARENT
 
 
 def violations(path: Path) -> list[str]:
     name = path.relative_to(ROOT)
     return [
         f"{name}: {name.parent}/ may not include {header}"
-        for header in re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE)
-        if not may_include(name.parent.parts, Path(header).parent.parts)
+        for quote, header in re.findall(r'^#include (["<])(.+)[">]', path.read_text(), re.MULTILINE)
+        if (quote == '"' and not may_include(name.parent.parts, Path(header).parent.parts))
+        or (name.is_relative_to(PURE) and IMPURE.fullmatch(header))
     ]
 
 
