@@ -53,7 +53,8 @@ static void read_mysql_gtid(struct gtid_event *gtid_event, struct cursor *in, bo
     gtid_event->commit_us = (int64_t)commit_us;
 }
 
-/* The low bits of the first byte that are set say how many more bytes there are. */
+/* Reads a variable-length integer. The number of low bits set in its first byte says how many more
+ * bytes there are. */
 static uint64_t read_varying(struct cursor *in)
 {
     uint64_t first = cursor_uint(in, 1);
@@ -62,7 +63,7 @@ static uint64_t read_varying(struct cursor *in)
     return more == 8 ? rest : (rest << 8 | first) >> (more + 1);
 }
 
-/* Each field follows its number, and they come in order. */
+/* A tagged GTID event is a list of fields in order, each preceded by its number. */
 static void read_tagged_gtid(struct gtid_event *gtid_event, struct cursor *in)
 {
     enum { FLAGS, UUID, NUMBER, TAG, COMMIT_TIME = 6, ORIGINAL_COMMIT_TIME, MAX_TAG_BYTES = 32 };
@@ -141,7 +142,7 @@ static void read_mysql_list(struct gtids *set, struct cursor *in)
     }
 }
 
-/* Of each domain, the latest comes last. */
+/* The list may have several GTIDs of one domain, of which the latest comes last. */
 static void read_mariadb_list(struct gtids *set, struct cursor *in)
 {
     enum { COUNT_BITS = 0x0FFFFFFF };

@@ -9,8 +9,8 @@ struct query_event {
     const char *sql;
     size_t length;
     uint32_t thread;
-    bool uses_session;     /* as its event says */
-    unsigned error_number; /* with which it ended, though it had an effect */
+    bool uses_session;     /* the statement may have used a temporary table */
+    unsigned error_number; /* the statement failed with this, but had an effect */
     struct cursor session;
 
     /* From the status variables. The collations are ids, or 0 if not given. */
@@ -18,15 +18,17 @@ struct query_event {
     unsigned default_collations[MAX_DEFAULT_COLLATIONS];
     size_t default_collation_count;
     struct dialect dialect;
-    int unreadable_variable; /* the code of one that may hide some of the above; else -1 */
+    /* The code of an unknown status variable that may hide some of the above; else -1. */
+    int unreadable_variable;
 };
 
 bool query_read(struct query_event *query, const struct event *event, struct error *err);
 
-/* Nearly every query in a row-format binlog is one of these, so they are told without parsing. */
+/* Whether the query is exactly this text. Nearly every query in a row-format binlog is BEGIN or
+ * COMMIT, so those are recognised without parsing. */
 bool query_is(const struct query_event *query, const char *sql);
 
-/* What the event before a transaction says of it. */
+/* The event that comes before each transaction. Servers write it even when GTIDs are off. */
 struct gtid_event {
     char gtid[GTID_MAX_CHARS]; /* "" if it has none */
     int64_t commit_us;         /* 0 if not given */
@@ -36,8 +38,8 @@ struct gtid_event {
 
 bool gtid_event_read(struct gtid_event *gtid_event, const struct event *event, struct error *err);
 
-/* Fills an empty set, which becomes known. */
+/* Reads the list of earlier GTIDs at the head of a file into an empty set, which becomes known. */
 bool gtid_list_read(struct gtids *set, const struct event *event, struct error *err);
-/* The id is written as statement_parse names an XA transaction. */
+/* Appends the transaction's id to `id`, spelt as statement_parse spells it. */
 bool xa_prepare_read(const struct event *event, bool *one_phase, struct buffer *id,
                      struct error *err);

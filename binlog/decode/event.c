@@ -65,8 +65,8 @@ static bool read_rotation(struct framing *framing, struct cursor body, struct er
            event_damaged("a rotate event names no file", err);
 }
 
-/* The second byte of flags is missing or zero unless it is needed. It follows an XA transaction's
- * id, but those of an ALTER never go with one. */
+/* Reads the flags of MariaDB's GTID event. The second byte of flags is missing or zero unless it is
+ * needed. It would follow an XA transaction's id, but an ALTER's flags never go with one. */
 static void read_mariadb_flags(struct framing *framing, struct cursor gtid)
 {
     enum { NUMBER_AND_DOMAIN_BYTES = 12, COMMIT_ID_BYTES = 8 };
@@ -83,7 +83,8 @@ static void read_mariadb_flags(struct framing *framing, struct cursor gtid)
 static bool strip_checksum(const struct framing *framing, const uint8_t *bytes, size_t length,
                            struct event *event, struct error *err)
 {
-    /* The rotation that the server makes up can come before the format event that would tell. */
+    /* The server's artificial rotate event can come before the format event that says whether there
+     * are checksums. */
     bool optional = !event->in_file && event->type == EVENT_ROTATE;
     if (!optional && !framing->checksummed)
         return true;
@@ -93,9 +94,9 @@ static bool strip_checksum(const struct framing *framing, const uint8_t *bytes, 
     return true;
 }
 
-/* The header has only the low 32 bits of where the event ends, and counting alone is not enough
- * either, since MariaDB sends its annotations only on request. From 11.4 on, the header has 0
- * within a transaction, so the stream asks such a server for them. */
+/* Works out the event's offset. The header has only the low 32 bits of where the event ends, and
+ * counting bytes is not enough either, since MariaDB sends its annotations only on request. From
+ * 11.4 on, the header has 0 within a transaction, so the stream asks such a server for them. */
 static bool locate(struct framing *framing, struct event *event, uint32_t end, size_t length,
                    struct error *err)
 {

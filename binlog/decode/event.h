@@ -1,4 +1,5 @@
-/* event.h: frames binlog events: verifies each, and keeps count of where it lies. No I/O. */
+/* event.h: reads the header of each binlog event, verifies its checksum, and tracks its file and
+ * offset. No I/O. */
 #pragma once
 
 #include "common/base/cursor.h"
@@ -62,7 +63,7 @@ struct event {
 
 enum { EVENT_HEADER_BYTES = 19 };
 
-/* What is in the header besides the members of the event that reading it sets. */
+/* The fields of the common header that are not kept in struct event. */
 struct event_header {
     uint32_t size, end;
     bool is_artificial;
@@ -70,26 +71,28 @@ struct event_header {
 
 struct event_header event_read_header(struct cursor *in, struct event *event);
 
-/* Whether it is the event that comes before each transaction. */
+/* Whether it is any kind of GTID event, one of which comes before each transaction. */
 static inline bool event_is_gtid(const struct event *event)
 {
     return event->type == EVENT_GTID || event->type == EVENT_ANONYMOUS_GTID ||
            event->type == EVENT_TAGGED_GTID || event->type == EVENT_MARIADB_GTID;
 }
 
-/* Whether it is the event at the head of a file that says what came before. */
+/* Whether it is the event at the head of a file that lists the GTIDs of earlier files. */
 static inline bool event_lists_gtids(const struct event *event)
 {
     return event->type == EVENT_PREVIOUS_GTIDS || event->type == EVENT_MARIADB_GTID_LIST;
 }
 
+/* What the events so far have said about the file being read, and the position in it. */
 struct framing {
     struct position next; /* where the next event starts */
     uint32_t file_time_s; /* when that file was begun; 0 until its format event */
     bool checksummed;
     bool is_standalone; /* MariaDB's last GTID opened no transaction */
-    bool is_tentative;  /* it says that a two-phase ALTER is only starting, or is being undone */
-    bool mariadb;       /* the server that wrote this file, and its version */
+    /* That GTID is of a two-phase ALTER that is only starting, or is being undone. */
+    bool is_tentative;
+    bool mariadb; /* the server that wrote this file, and its version */
     uint32_t version;
 };
 
@@ -97,7 +100,7 @@ struct framing {
 bool framing_read(struct framing *framing, const uint8_t *bytes, size_t length, struct event *event,
                   struct error *err);
 
-/* Says that a kind of event is damaged. Returns false. */
+/* Sets a fatal error that says `what` is wrong with the binlog. Returns false. */
 bool event_damaged(const char *what, struct error *err);
 /* Prefixes an error with the place of the event that caused it, unless it has one. Returns false.
  */

@@ -9,6 +9,6 @@ struct inflater {
     struct libdeflate_decompressor *decompressor;
 };
 
-/* Appends what the bytes stand for. False if they are damaged. */
+/* Appends the decompressed bytes. False if they are damaged. */
 bool inflate_mariadb(struct inflater *inflater, struct cursor in, struct buffer *out);
 void inflater_free(struct inflater *inflater);

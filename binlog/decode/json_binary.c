@@ -70,8 +70,8 @@ void json_print_string(const void *text, size_t length, const struct json_style 
     buffer_add_char(out, '"');
 }
 
-/* Escaping either of those two exceptions adds three bytes or more, so a text that grew less has
- * neither. */
+/* The fast path escapes as for events. Escaping a surrogate or the character 31 adds three bytes or
+ * more, so a text that grew by less has neither, and is already as the server prints it. */
 static ALWAYS_INLINE bool print_string(struct printer *printer, struct cursor text)
 {
     enum { SHORT_BYTES = 4096, LEAST_GROWTH = 3 };

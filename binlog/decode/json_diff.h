@@ -4,6 +4,6 @@
 #include "binlog/decode/json_binary.h"
 #include "common/base/cursor.h"
 
-/* The document is as json_binary_print wrote it, and stays so. False if the steps are damaged, or
- * are not for this document. */
+/* The document must be text from json_binary_print, and keeps that form. False if the steps are
+ * damaged, or are not for this document. */
 bool json_diff_apply(struct cursor steps, const struct json_style *style, struct buffer *document);

@@ -69,7 +69,7 @@ static bool is_named(const struct logged_column *logged, const char *expected)
     return same;
 }
 
-/* Behind a functional index on MySQL, or a long unique one on MariaDB. */
+/* Counts the hidden columns behind functional indexes on MySQL, and long unique ones on MariaDB. */
 static size_t hidden_by_indexes(const struct table *table)
 {
     size_t count = 0;
@@ -93,7 +93,8 @@ static bool ends_with_implicit_key(const struct table_map *map, const struct tab
     return has_implicit_keys && last->storage == STORAGE_LONGLONG && !last->nullable;
 }
 
-/* Unless a versioned table declares its period, a start and an end follow its own columns. */
+/* The column of a cell, or NULL for a hidden one. A system-versioned table that does not declare
+ * its period has an implicit row start and row end after its own columns. */
 static const struct column *column_at(const struct layout *layout, size_t number)
 {
     static const struct type timestamp = {"timestamp", FORM_TIMESTAMP, STORAGE_TIMESTAMP, 0};

@@ -1,9 +1,14 @@
-/* layout.h: checks a table map against a definition, and says how to read its rows. No I/O. */
+/* layout.h: checks a table map against a definition, and works out how to decode its rows. No I/O.
+ *
+ * A table map gives each column's storage type and size, but usually no names, signs or labels,
+ * which come from the job's own definition. If the two disagree, the table has been altered without
+ * the job seeing it, and decoding would put values under the wrong columns. */
 #pragma once
 
 #include "binlog/decode/table_map.h"
 
-/* How a cell is read. The common kinds have a way of their own, chosen here once. */
+/* How a cell is decoded. The common types each have a fast path, which is chosen once for the
+ * layout. */
 enum reading {
     READ_SIGNED,
     READ_UNSIGNED,
@@ -33,7 +38,7 @@ struct layout {
     struct table *table;
     struct cell_layout *cells;
     size_t cell_count, json_count;
-    size_t row_end;          /* the cell that says whether a row is current; SIZE_MAX if all are */
+    size_t row_end;          /* a system-versioned table's row end column; otherwise SIZE_MAX */
     bool may_omit_generated; /* the server may leave a generated column out though it has changed */
 };
 

@@ -78,7 +78,8 @@ static ALWAYS_INLINE void read_string(struct cursor *in, size_t width, struct va
     value->length = in->failed ? 0 : (uint32_t)length;
 }
 
-/* The binlog drops the padding of both kinds, but only CHAR's is not data. */
+/* The binlog drops the padding of both CHAR and BINARY. That of BINARY is data, so it is put
+ * back. */
 static ALWAYS_INLINE void fix_padding(struct arena *arena, const struct column *column,
                                       size_t max_bytes, struct value *value)
 {
@@ -93,7 +94,7 @@ static ALWAYS_INLINE void fix_padding(struct arena *arena, const struct column *
     }
 }
 
-/* Makes the workspace's text the value. */
+/* Copies the workspace's text into the arena, as the value. */
 static bool keep_text(struct rows *rows, struct value *value)
 {
     struct buffer *text = &rows->workspace->text;
@@ -153,7 +154,7 @@ static bool read_address(struct rows *rows, const struct cell_layout *cell, stru
     return true;
 }
 
-/* Through the cursor in `rows`. */
+/* The slow path, for less common types. It reads through the cursor in `rows`. */
 static bool read_rare_value(struct rows *rows, const struct cell_layout *cell, struct value *value)
 {
     const struct column *column = cell->column;
@@ -217,7 +218,8 @@ static ALWAYS_INLINE void read_decimal(struct cursor *in, struct arena *arena,
         cursor_fail(in);
 }
 
-/* `in` stands for the cursor in `rows`. No function sees its address, so it stays in registers. */
+/* `in` is a local copy of the cursor in `rows`. No function that is not inlined sees its address,
+ * so it stays in registers. */
 static ALWAYS_INLINE bool read_value(struct rows *rows, struct cursor *in,
                                      const struct cell_layout *cell, struct value *value)
 {
@@ -265,7 +267,8 @@ static ALWAYS_INLINE bool read_value(struct rows *rows, struct cursor *in,
     }
 }
 
-/* Whether only this row is at fault. A wrong length or label tells of a wrong definition. */
+/* Whether an invalid value only makes its row dirty. A wrong length or label suggests a wrong
+ * definition, and a bad key cannot identify a row, so those stop the job. */
 static bool costs_only_its_row(const struct rows *rows, size_t number, const struct value *value)
 {
     const struct cell_layout *cell = &rows->layout->cells[number];
@@ -396,7 +399,8 @@ static bool is_current(const struct layout *layout, const struct value *row)
     return false;
 }
 
-/* The server keeps past rows in the table itself, and deletes a row by ending it. */
+/* A system-versioned table keeps its past rows in the table itself, and deletes a row by setting
+ * its row end. This reduces a change to its effect on the current rows. */
 static void hide_history(const struct layout *layout, struct change *change)
 {
     bool was_current = !change->before || is_current(layout, change->before);

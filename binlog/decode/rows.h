@@ -32,7 +32,8 @@ static inline enum op rows_operation(enum event_type type)
 
 struct rows_header rows_read_header(const struct event *event);
 
-/* What is kept from one event to the next. Zero it, and set the style. */
+/* Memory that is reused from one event to the next. All zeros is ready, but for the server's JSON
+ * style. */
 struct rows_workspace {
     struct json_style json_style;
     struct buffer text;
@@ -49,14 +50,14 @@ struct rows {
 
     enum op op;
     bool has_json_diffs, has_unsound;
-    bool has_whole_before; /* of an update whose after image is partial; see rows.c */
+    bool has_whole_before; /* an update's partial after image can be completed; see rows.c */
     struct cursor in;      /* empty after the last row */
     struct image {
         const uint8_t *present; /* a bit for each column; NULL if all are */
         size_t count;
     } images[2];
     const uint8_t *is_diff;     /* in the image being read, a bit for each JSON column; or NULL */
-    const struct value *before; /* what those apply to */
+    const struct value *before; /* the row that those JSON diffs apply to */
 };
 
 /* A decoder for one event of a table with this layout. It borrows all three arguments. */

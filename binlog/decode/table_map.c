@@ -65,7 +65,8 @@ static bool read_string_layout(struct cursor *metadata, struct logged_column *co
            ((column->storage == STORAGE_ENUM || column->storage == STORAGE_SET) && size - 1 < 8);
 }
 
-/* Its value is a JSON document, whatever its elements are. */
+/* The hidden column of a multi-valued index. Its value is a JSON document, whatever its elements
+ * are. */
 static void read_array_layout(struct cursor *metadata, struct logged_column *column)
 {
     uint64_t element = cursor_uint(metadata, 1);
@@ -194,7 +195,7 @@ static struct logged_column *next_column(struct walk *walk)
 
 static void read_signs(struct walk walk, struct cursor field)
 {
-    /* Earlier MySQL gives YEAR no bit, and so what follows one is in doubt. */
+    /* Earlier MySQL has no sign bit for YEAR, so the bits after such a column cannot be trusted. */
     bool year_is_certain = walk.map->version >= 80033;
     struct logged_column *column;
     for (size_t bit = 0; (column = next_column(&walk)) && bit / 8 < field.left; bit++) {

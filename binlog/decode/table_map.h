@@ -8,12 +8,12 @@ enum signedness { SIGN_UNTOLD, SIGN_SIGNED, SIGN_UNSIGNED };
 
 struct logged_column {
     enum storage storage;
-    uint8_t width; /* of a value of fixed size, or of the length before any other */
+    uint8_t width; /* bytes in a value of fixed size, or in the length that precedes any other */
     uint8_t scale;
     uint16_t length; /* digits, bits, or the most bytes in a CHAR or VARCHAR */
     bool nullable;
 
-    /* Only as far as the server's binlog_row_metadata goes. */
+    /* These are set only as far as the server's binlog_row_metadata provides them. */
     enum signedness sign;
     unsigned collation_id;
     const struct collation *collation; /* for the caller to look up by that id */
@@ -41,7 +41,8 @@ static inline uint64_t table_map_id(const struct event *event)
     return cursor_uint(&in, 6);
 }
 
-/* The names first, and the columns if they are wanted. The map points into the event. */
+/* table_map_read reads only the names; call table_map_read_columns if the table is wanted. The map
+ * points into the event. */
 bool table_map_read(struct table_map *map, const struct event *event, struct error *err);
 bool table_map_read_columns(struct table_map *map, const struct framing *writer, struct error *err);
 void table_map_free(struct table_map *map);

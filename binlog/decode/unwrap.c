@@ -20,7 +20,7 @@ static bool pull_zstd(struct unwrapper *unwrapper, size_t length)
     return true;
 }
 
-/* In steps, so that a damaged length reserves no more memory than there is data. */
+/* Decompresses in steps, so that a damaged length reserves no more memory than there is data. */
 static bool pull(struct unwrapper *unwrapper, uint64_t length)
 {
     enum { STEP_BYTES = 1 << 20 };

@@ -1,7 +1,7 @@
 /* unwrap.h: turns compressed events into the plain ones that they hold. No I/O.
  *
  * MySQL compresses a transaction's events into one. They come out one at a time, so that memory
- * does not grow with the transaction, and each has the place of the whole. */
+ * does not grow with the transaction, and each has the offset of the compressed event. */
 #pragma once
 
 #include "binlog/decode/event.h"

@@ -7,7 +7,7 @@
 
 struct cancel;
 
-/* A request to the parent, which may be NULL and must outlive this one, is a request to this. */
+/* Cancelling the parent also cancels the new one. The parent may be NULL, and must outlive it. */
 struct cancel *cancel_new(struct cancel *parent);
 void cancel_free(struct cancel *cancel);
 

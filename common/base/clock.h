@@ -14,8 +14,8 @@ struct clock_text {
 };
 struct clock_text clock_text(int64_t wall_ms);
 
-/* A time zone is such as Asia/Shanghai or +08:00. Adopt one for localtime before any thread starts.
- */
+/* A zone is a name such as Asia/Shanghai, or an offset such as +08:00. clock_adopt_zone makes it
+ * the zone of localtime; call it before any thread starts. */
 bool clock_knows_zone(const char *zone);
 void clock_adopt_zone(const char *zone);
 
@@ -23,7 +23,8 @@ void clock_adopt_zone(const char *zone);
 int64_t clock_steady_us(void);
 int64_t clock_steady_ms(void);
 
-/* A condition variable that is timed by the steady clock. The wait is false once it is too late. */
+/* A condition variable that is timed by the steady clock. The wait returns false once the deadline
+ * has passed. */
 void condition_init(pthread_cond_t *condition);
 bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline_us);
 

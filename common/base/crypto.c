@@ -77,8 +77,8 @@ void hasher_add_hex(struct hasher *hasher, const void *bytes, size_t length, str
     add_hex(out, digest, hasher_hex_length(hasher) / 2);
 }
 
-/* With SHA-512, so that no masked value, whose HMAC has SHA-256, can be one of these keys. The
- * first half encrypts, and the second makes nonces. */
+/* Derives two keys from the user's: the first encrypts, and the second makes nonces. It uses
+ * SHA-512, so that no masked value, whose HMAC uses SHA-256, can be one of them. */
 static void derive(const struct buffer *key, uint8_t keys[2 * KEY_BYTES])
 {
     static const uint8_t purpose[] = "tailrace state";

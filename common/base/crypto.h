@@ -26,11 +26,13 @@ struct uuid_text {
 };
 struct uuid_text random_uuid(void);
 
-/* Both append. Unsealing fails for bytes that were sealed under another key. */
+/* These encrypt and decrypt, and append the result. Unsealing fails for bytes that were sealed
+ * under another key. */
 void bytes_seal(const struct buffer *key, const void *bytes, size_t length, struct buffer *out);
 bool bytes_unseal(const struct buffer *key, const void *box, size_t size, struct buffer *out);
 
-/* Both give a string for the caller to free. The same text and key always give the same. */
+/* These return a string for the caller to free. Sealing the same text with the same key always
+ * gives the same result. */
 char *text_seal(const struct buffer *key, const char *text);
 /* Text that is not sealed passes through. NULL if it was sealed under another key. */
 char *text_unseal(const struct buffer *key, const char *text);

@@ -50,8 +50,8 @@ static ALWAYS_INLINE unsigned escape_bits(simd_bytes each)
     return simd_bits(simd_or(marks_in(each), others));
 }
 
-/* Mends sixteen copied bytes of which some only lack a backslash, as is usual in JSON text. As
- * many again must be readable. */
+/* Inserts backslashes into sixteen bytes that have been copied, and need no other escape, as is
+ * usual in JSON text. The next sixteen input bytes must be readable. */
 static ALWAYS_INLINE char *put_with_backslashes(char *out, const uint8_t *in, unsigned bits)
 {
     for (; bits; bits &= bits - 1) {

@@ -14,9 +14,9 @@
 
 /* UTF-8 as the inside of a JSON string. Surrogates aside, the escapes are MySQL's. */
 char *put_json_escaped(char *out, const uint8_t *bytes, size_t length);
-/* The same for any length, without reserving six times that. */
+/* Appends the escaped text, of any length, without reserving six times that. */
 void add_json_escaped(struct buffer *out, const void *bytes, size_t length);
-/* The same in quotes. */
+/* Appends the escaped text in quotes. */
 void add_json_string(struct buffer *out, const char *text);
 
 /* MySQL 5.7 leaves some control characters bare in the JSON that it prints, and no parser takes

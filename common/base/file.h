@@ -23,7 +23,8 @@ bool file_sync_parent(const char *path);
 
 /* Makes the directories that lead to a path. */
 bool file_make_parents(const char *path);
-/* The errno that writing there would meet, or 0. With `makes_parents` they need not exist. */
+/* The errno that writing a file in the directory would meet, or 0. With `makes_parents`, the
+ * directory need not exist yet. */
 int file_probe_directory(const char *directory, bool makes_parents);
 /* Whether it can be run, by its path or from a directory in PATH. */
 bool file_is_program(const char *name);

@@ -8,7 +8,7 @@
 void findings_add(struct findings *findings, enum verdict verdict, const char *subject,
                   const char *format, ...)
 {
-    enum { LOOK_BACK = 200 }; /* so that ten thousand tables cost no square */
+    enum { LOOK_BACK = 200 }; /* keeps the cost linear with thousands of tables */
     char text[2048];
     va_list args;
     va_start(args, format);

@@ -17,7 +17,7 @@ struct findings {
     size_t count;
 };
 
-/* One that is there already is not added again. */
+/* A finding that is there already is not added again. */
 void findings_add(struct findings *findings, enum verdict verdict, const char *subject,
                   const char *format, ...) PRINTF_LIKE(4, 5);
 /* Adds the error as a failure unless `ok`; else `proven`, if it is not NULL. Returns `ok`. */

@@ -5,7 +5,7 @@
 #include "common/base/buffer.h"
 #include "common/base/real.h"
 
-/* As Double.toString: 100.0, 1.0E7. Needs the room of a real. */
+/* Prints as Double.toString does: 100.0, 1.0E7. It needs REAL_MAX_CHARS of room. */
 char *put_java_real(char *out, struct decimal_form form);
 
 /* As String.hashCode, of UTF-8. */
@@ -15,8 +15,9 @@ uint32_t java_hash(const char *text, size_t length);
  * characters beyond 16 bits. */
 void java_respell_json(struct buffer *json, size_t start);
 
-/* Of UTF-8, in which such a character counts as two if `as_java`. */
+/* Counts the characters of UTF-8 text. With `as_java`, one beyond U+FFFF counts as two. */
 uint64_t text_units(const char *text, size_t length, bool as_java);
-/* Appends those from one number up to another. Half a character becomes a question mark. */
+/* Appends the units from `from` up to `to`, counted as by text_units. Half a character becomes a
+ * question mark. */
 void text_add_units(struct buffer *out, const char *text, size_t length, uint64_t from, uint64_t to,
                     bool as_java);

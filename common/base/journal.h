@@ -1,4 +1,4 @@
-/* journal.h: changes to figures, so that they can be taken back. All zeros is none. */
+/* journal.h: an undo log for additions to counters. All zeros is an empty journal. */
 #pragma once
 
 #include <stddef.h>

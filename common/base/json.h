@@ -14,7 +14,7 @@ const cJSON *json_get(const cJSON *object, const char *key);
 const char *json_get_string(const cJSON *object, const char *key);
 bool json_get_bool(const cJSON *object, const char *key);
 void json_get_strings(const cJSON *object, const char *key, struct strings *out);
-/* An object of strings, in place of what the map had. It owns the texts. */
+/* Reads an object of strings into the map, replacing its content. The map owns the texts. */
 void json_get_texts(const cJSON *object, const char *key, struct map *out);
 
 /* cJSON's numbers are doubles, so records keep their integers as strings of digits. */

@@ -23,8 +23,8 @@ void log_for_job(const char *job, enum log_level level, const char *format, ...)
 #define log_warning(...) log_line(LOG_WARNING, __VA_ARGS__)
 #define log_error(...) log_line(LOG_ERROR, __VA_ARGS__)
 
-/* Has a function take every later line, but for debugging, in place of standard error; NULL ends
- * that. */
+/* Sends every later line, except for debugging ones, to a function in place of standard error. NULL
+ * ends that. */
 void log_divert(void (*take)(void *context, enum log_level level, const char *text), void *context);
 
 bool log_is_json(void);

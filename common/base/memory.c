@@ -33,7 +33,7 @@ void memory_keep_freed(void)
 #endif
 }
 
-/* The room is the next power of two, so it need not be stored. */
+/* The capacity is the next power of two, so it need not be stored. */
 void *memory_extend(void *items, size_t count, size_t size)
 {
     if (!items || !(count & (count - 1)))

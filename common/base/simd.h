@@ -1,6 +1,6 @@
 /* simd.h: tests sixteen bytes at once.
  *
- * A test sets the top bit of each lane where it holds, and lanes_bits gathers those. SSE2, which
+ * A test sets the top bit of each lane where it holds, and simd_bits gathers those. SSE2, which
  * every x86-64 has, does that in an instruction. The portable form does it with arithmetic. */
 #pragma once
 

@@ -6,8 +6,8 @@
 
 #include "common/base/clock.h"
 
-/* One word, so that no reader sees half of a change: twice the total, less the start and plus 1
- * while it runs. */
+/* It is one word, so that no reader sees half of a change. Stopped, the word is twice the total.
+ * Running, it is twice (the total less the start time), plus 1. */
 struct stopwatch {
     _Atomic int64_t word;
 };

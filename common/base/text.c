@@ -65,13 +65,13 @@ static ALWAYS_INLINE unsigned bits_above(simd_bytes each, uint8_t limit)
     return simd_bits(simd_at_most(each, limit)) ^ 0xFFFF;
 }
 
-/* What the leading bytes so far ask of the next sixteen, with a bit for each. */
+/* What the lead bytes so far require of the next sixteen bytes, with a bit for each byte. */
 struct utf8_duties {
     unsigned continuing;
-    unsigned above_9f, above_8f, below_90; /* or the character has a shorter form, or no number */
+    unsigned above_9f, above_8f, below_90; /* otherwise it is overlong, or beyond U+10FFFF */
 };
 
-/* Whether the bytes do their duties. Leaves those that fall to the next sixteen. */
+/* Whether sixteen bytes meet those requirements. Updates them for the next sixteen. */
 static ALWAYS_INLINE bool check_utf8(simd_bytes each, struct utf8_duties *duties)
 {
     unsigned leads = bits_above(each, 0xBF), of_four = bits_above(each, 0xEF);
@@ -113,7 +113,8 @@ static void load_unicode(void)
     unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     if (unicode)
         return;
-    /* Otherwise names and a route's where would be compared by another rule, without a word. */
+    /* Without the locale, names and a route's conditions would silently be compared by another
+     * rule. */
     fputs("tailrace: the locale C.UTF-8 is needed to compare text in any case; install it\n",
           stderr);
     _exit(1);

@@ -1,4 +1,4 @@
-/* version.h: the program's own. */
+/* version.h: tailrace's version number. */
 #pragma once
 
 #define VERSION "0.2.0"

@@ -12,7 +12,7 @@ struct work {
     struct table *table;
     struct collation conversion; /* its charset is NULL if there is none */
     const char **new_names;      /* for each old column; NULL if it is dropped */
-    bool *in_place;              /* for each edit: it has met an old column */
+    bool *in_place;              /* for each edit: it has been applied to an old column */
     bool rewrites;
 };
 
@@ -102,7 +102,7 @@ static struct column define(const struct work *work, const struct column_edit *e
     return column;
 }
 
-/* The first edit of this kind that names the column and has met no other. */
+/* Finds the first unused edit of this kind that names the column, and marks it as used. */
 static const struct column_edit *claim(struct work *work, enum edit_kind kind, const char *name)
 {
     for (size_t i = 0; i < work->alteration->column_count; i++) {
@@ -131,8 +131,8 @@ static void inherit_past(struct column *column, const struct column *old)
     column->filling = old->filling;
 }
 
-/* A new column is not one that had its name before. Those that a table is made with have no past.
- */
+/* Gives a new column a lineage that no old column has, even one that once had its name. The columns
+ * of a new table have no backfill value, since there are no rows. */
 static void begin_past(struct column *column, const struct table *old)
 {
     struct buffer lineage = {0};
@@ -174,7 +174,7 @@ static void carry_over(struct work *work, size_t number)
     work->new_names[number] = change   ? change->column.name
                               : rename ? rename->column.name
                                        : old->name;
-    /* Expressions are not kept, so any may be a new one. */
+    /* Expressions are not kept, so a redefined generated column may have a new one. */
     work->rewrites |= (change && column.is_generated) ||
                       column.auto_increments > old->auto_increments ||
                       retype_changes_values(old, &column, &work->alteration->dialect) ||
@@ -218,7 +218,8 @@ static bool add(struct work *work, const struct column_edit *edit, struct error 
     struct column column = define(work, edit);
     begin_past(&column, work->old);
     *APPEND(table->columns, table->column_count) = column;
-    /* To a reader, one that replaces another of its name is the same column. */
+    /* To a consumer, a column that replaces another of the same name is that column, with new
+     * values. */
     work->rewrites |= column.auto_increments || table_find_column(work->old, column.name);
     return move(table, &table->columns[table->column_count - 1], edit, err);
 }

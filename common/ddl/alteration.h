@@ -1,4 +1,5 @@
-/* alteration.h: what a CREATE or an ALTER asks of a table, apart from its name; and the result. */
+/* alteration.h: the changes that a CREATE or an ALTER makes to a table's columns, indexes and
+ * options, and how to apply them to a definition. */
 #pragma once
 
 #include "common/ddl/dialect.h"
@@ -48,12 +49,12 @@ void alteration_free(struct alteration *alteration);
 
 bool choice_is_made(const struct collation_choice *choice);
 
-/* Completes what was written from `inherited`, which is all that counts if nothing was. */
+/* Fills in what was not written from `inherited`. If nothing was, the result is `inherited`. */
 void collation_resolve(struct collation *resolved, const struct collation *written,
                        const struct collation *inherited, const struct dialect *dialect);
 
 struct altered {
-    struct table *table; /* NULL if it rests on a default character set that is not known */
+    struct table *table; /* NULL if it depends on a default character set that is not known */
     bool rewrites;       /* a row's values may have changed */
 };
 

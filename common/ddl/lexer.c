@@ -102,7 +102,8 @@ static void add_escaped(struct buffer *text, char letter)
     buffer_add(text, known ? &meanings[known - letters] : &letter, 1);
 }
 
-/* As a whole, since a later byte of it can look like a quote or a backslash. */
+/* Takes a multi-byte character whole, since a later byte of it can look like a quote or a
+ * backslash. */
 static void take_character(struct lexer *lexer)
 {
     if (lexer->dialect.charset && (uint8_t)*lexer->next >= 0x80)

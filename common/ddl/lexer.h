@@ -43,7 +43,8 @@ bool lexer_accept(struct lexer *lexer, const char *phrase);
 /* Steps over a name and returns it for the caller to free; NULL if none comes next. */
 char *lexer_take_name(struct lexer *lexer);
 
-/* The same for a number with any sign, or for TRUE or FALSE as 1 or 0. */
+/* Steps over a number, with any sign, and returns it for the caller to free. TRUE and FALSE give 1
+ * and 0. NULL if none comes next. */
 char *lexer_take_number(struct lexer *lexer);
 
 /* Steps over one token, or over a whole group if it opens one. */

@@ -147,7 +147,8 @@ static void replace(char **slot, char *text)
 
 enum literal { LITERAL_BITS, LITERAL_NUMBER, LITERAL_STRING };
 
-/* Gives NULL for anything else, and for bytes that are no text. Bits become a decimal number. */
+/* Takes a constant, as text for the caller to free. Bits become a decimal number. NULL for anything
+ * else, and for bytes that are not text. */
 static char *take_literal(struct parser *parser, enum literal *kind)
 {
     struct lexer *lexer = &parser->lexer;
@@ -206,7 +207,7 @@ static void read_reference(struct reading *reading)
     table_name_free(&parent);
     if (at(reading->parser, "("))
         lexer_skip(&reading->parser->lexer);
-    /* Older MySQL reads this and does nothing. */
+    /* MySQL before 9.0 accepts an inline REFERENCES, and ignores it. */
     const struct dialect *dialect = reading->parser->dialect;
     reading->references = dialect->mariadb || dialect->version >= 90000;
 }
@@ -314,7 +315,8 @@ static void add_own_index(const struct reading *reading, enum index_kind kind, c
 static void finish(struct reading *reading)
 {
     struct column *column = &reading->edit.column;
-    if (column->type && column->type->form == FORM_UNSIGNED) /* YEAR takes the word, and drops it */
+    /* YEAR accepts UNSIGNED, and ignores it. */
+    if (column->type && column->type->form == FORM_UNSIGNED)
         column->is_unsigned = column->is_zerofill = false;
     bool is_boolean = column->display_width == 1 && text_equal(column->type_name, "tinyint") &&
                       !column->is_unsigned;

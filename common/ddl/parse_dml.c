@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-/* Takes every name for a table's, aliases and keywords too. */
+/* Treats every name as a table's, even aliases and keywords. */
 static void take_names_until(struct parser *parser, const char *const *ends)
 {
     while (!at_end(parser) && !lexer_is_any(&parser->lexer, ends)) {
@@ -46,7 +46,8 @@ static bool is_target(const struct map *targets, const struct effect *effect)
     return found;
 }
 
-/* Of a join, only the tables that are targets themselves or by the alias that follows. */
+/* Keeps only the tables of a join that are targets, by their own name or by the alias that
+ * follows. */
 static void keep_targets(struct statement *statement, const struct map *targets)
 {
     size_t kept = 0;

@@ -10,7 +10,7 @@ struct index_edit *add_index_edit(struct parser *parser, enum edit_kind kind, en
     return edit;
 }
 
-/* MySQL takes HASH for a wish that its engines on disk ignore. */
+/* MySQL's disk engines ignore USING HASH, so it counts only on MariaDB. */
 void parse_index_type(struct parser *parser, struct index *index)
 {
     if (!accept(parser, "USING") && !accept(parser, "TYPE"))
@@ -58,7 +58,8 @@ void parse_index_parts(struct parser *parser, struct index *index)
     }
 }
 
-/* From after its keywords. `name` is for one that gives itself none, or that may not. */
+/* Parses an index from after its keywords. `name` is used if it names none itself, or always if
+ * `name_wins`. */
 static void parse_index(struct parser *parser, enum index_kind kind, const char *name,
                         bool name_wins)
 {
@@ -80,7 +81,8 @@ static bool has_same_columns(const struct index *a, const struct index *b)
     return a->part_count == b->part_count && a->part_count;
 }
 
-/* The catalog does not say which indexes the server made for a foreign key. Their names tell. */
+/* The catalog does not say which indexes the server made for a foreign key, so they are recognised
+ * by their names. */
 static void recognise_implied(struct alteration *alteration)
 {
     struct index *foreign = &alteration->indexes[alteration->index_count - 1].index;

@@ -228,7 +228,7 @@ static void split_off(struct parser *parser, const struct table_name *table)
     add_effect(parser, EFFECT_DRAIN, table);
 }
 
-/* Each of these is the last clause, and some hold commas. */
+/* Parses a partitioning clause. Each is the statement's last, and some hold commas. */
 static bool parse_partitioning(struct parser *parser, const struct table_name *table)
 {
     static const char *const harmless[] = {"PARTITION BY",
@@ -272,7 +272,7 @@ static bool parse_partitioning(struct parser *parser, const struct table_name *t
     return true;
 }
 
-/* Of a default, or else of visibility or enforcement. */
+/* Parses an ALTER clause, which changes a default, or else visibility or enforcement. */
 static void parse_alter(struct parser *parser)
 {
     accept(parser, "COLUMN");

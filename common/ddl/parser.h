@@ -79,7 +79,7 @@ bool parse_constraint(struct parser *parser); /* false if what comes next is a c
 void parse_index_type(struct parser *parser, struct index *index);
 void parse_index_parts(struct parser *parser, struct index *index);
 
-/* parse_table.c: each from after the name. */
+/* parse_table.c: each starts after the name of the table or database. */
 void parse_create_table(struct parser *parser, const struct table_name *table, bool conditional);
 void parse_alter_table(struct parser *parser, const struct table_name *table);
 void parse_database_options(struct parser *parser);

@@ -13,7 +13,8 @@ static const struct index *find(const struct table *table, const char *name, boo
     return NULL;
 }
 
-/* An edit that finds no index is passed over: one that is not known decides no key. */
+/* An edit that matches no known index is ignored, since an unknown index cannot be the table's
+ * key. */
 static const struct index_edit *edit_of(const struct alteration *alteration, enum edit_kind kind,
                                         const struct index *index)
 {

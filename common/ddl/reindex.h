@@ -3,6 +3,7 @@
 
 #include "common/ddl/alteration.h"
 
-/* The table has its new columns. `new_names` has each old column's, or NULL if it is gone. */
+/* `table` already has its new columns. `new_names` has each old column's new name, or NULL if it
+ * was dropped. */
 bool reindex(struct table *table, const struct alteration *alteration, const struct table *old,
              const char *const *new_names, struct error *err);

@@ -1,4 +1,5 @@
-/* retype.h: the type that the server makes of the one written, and what a change of type does. */
+/* retype.h: the type that the server actually gives a column, and whether a change of type can
+ * change its values. */
 #pragma once
 
 #include "common/ddl/dialect.h"

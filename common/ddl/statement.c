@@ -148,7 +148,7 @@ static void parse_rename(struct parser *parser)
             return;
         skip_past(parser, "TO");
         struct effect *effect = take_effect(parser, EFFECT_RENAME);
-        if (!effect) { /* it has gone somewhere */
+        if (!effect) { /* its new name is unknown, but the table has changed */
             add_effect(parser, EFFECT_ALTER, &from);
             table_name_free(&from);
             return;

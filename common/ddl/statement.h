@@ -1,4 +1,9 @@
-/* statement.h: what a statement in the binlog does, and to which tables. No I/O. */
+/* statement.h: parses a logged statement into a list of *effects*: what it does, and to which
+ * tables. No I/O.
+ *
+ * A CREATE or an ALTER also yields an alteration (alteration.h), which turns the old definition
+ * into the new one. The same parser reads SHOW CREATE TABLE, so a definition is the same whether it
+ * came from the catalog or from the binlog. */
 #pragma once
 
 #include "common/ddl/alteration.h"
@@ -20,8 +25,8 @@ enum statement_kind {
 };
 
 enum effect_kind {
-    EFFECT_CREATE,         /* by the statement's alteration */
-    EFFECT_CREATE_LIKE,    /* the other table */
+    EFFECT_CREATE,         /* the statement's alteration defines it */
+    EFFECT_CREATE_LIKE,    /* with the definition of the effect's other table */
     EFFECT_CREATE_UNKNOWN, /* from a query, which decides its columns */
     EFFECT_CREATE_OTHER,   /* a view or a sequence */
     EFFECT_ALTER,
@@ -30,12 +35,12 @@ enum effect_kind {
     EFFECT_DROP_OTHER,
     EFFECT_TRUNCATE,
     EFFECT_REBUILD, /* same definition, same rows */
-    EFFECT_DRAIN,   /* it may lose rows that are not logged */
-    EFFECT_FILL,    /* it may gain some too */
+    EFFECT_DRAIN,   /* it may lose rows without their being logged */
+    EFFECT_FILL,    /* it may gain rows, or lose them, without their being logged */
     EFFECT_WRITE,   /* DML that may change it */
     EFFECT_DELETE_ALL,
 
-    /* These have no table's name. */
+    /* These have a database, and a NULL table name. */
     EFFECT_CREATE_DATABASE,
     EFFECT_ALTER_DATABASE,
     EFFECT_DROP_DATABASE,
@@ -51,7 +56,7 @@ struct effect {
     enum effect_kind kind;
     struct table_name table, other;
     bool conditional;    /* IF NOT EXISTS, or for a rename IF EXISTS */
-    bool may_have_alias; /* in a join, where the next effect would be of that */
+    bool may_have_alias; /* in a join: the next effect may be for this table's alias */
 };
 
 struct statement {
@@ -68,8 +73,9 @@ struct statement {
 void statement_parse(struct statement *statement, const char *sql, size_t length, const char *db,
                      const struct dialect *dialect);
 void statement_free(struct statement *statement);
-/* For a statement that was logged though it failed. True if what it did is known all the same, and
- * the statement now says so: MariaDB's CREATE OR REPLACE has dropped the old table, and no more. */
+/* For a statement that was logged though it failed. Returns true if its effect is known all the
+ * same, and reduces the statement to that: MariaDB's CREATE OR REPLACE has dropped the old table,
+ * and no more. */
 bool statement_undo_failed(struct statement *statement);
 
 /* The table that the text of SHOW CREATE TABLE describes. NULL on failure. */

@@ -1,7 +1,7 @@
 /* charset.h: turns text into UTF-8 exactly as the server does.
  *
- * The Unicode encodings are arithmetic. Every other set is empty until it has been taught the
- * server's own mapping. */
+ * The Unicode encodings are converted by arithmetic. Every other character set is *mapped*: its
+ * table starts empty, and is filled from the server (common/mysql/charsets.h). */
 #pragma once
 
 #include <stdbool.h>
@@ -23,7 +23,7 @@ struct glyph {
     uint8_t length; /* 0 if the bytes are not a character */
 };
 
-/* How many four-byte characters of gb18030 have to be taught. The rest follow by arithmetic. */
+/* How many four-byte characters of gb18030 need a mapping. The rest follow by arithmetic. */
 enum { GB18030_MAPPED_QUADS = 50400 };
 
 struct charset {
@@ -41,7 +41,8 @@ extern const struct charset charset_utf8;
 unsigned charset_widest(const char *name);
 unsigned charset_narrowest(const char *name);
 
-/* Of either width. MariaDB can be set to mean utf8mb4 by "utf8", and both read the same. */
+/* Whether it is utf8mb3 or utf8mb4. MariaDB can be set to mean either by "utf8", and both are read
+ * alike. */
 bool charset_is_utf8(const char *name);
 /* Whether it has characters beyond U+FFFF, which the server's catalog cannot print. */
 bool charset_is_astral(const char *name);
@@ -49,10 +50,10 @@ bool charset_is_astral(const char *name);
 struct charset *charset_new(const char *name);
 void charset_free(void *charset);
 
-/* `code` is a character's bytes, read as one big-endian number. */
+/* Adds one character to a mapped set. `code` is its bytes, read as one big-endian number. */
 void charset_teach(struct charset *charset, uint32_t code, const char *utf8, size_t length);
 
-/* What it has been taught, as bytes. Loading gives NULL if they are not of that set. */
+/* These save and load a set's mapping as bytes. Loading gives NULL if they do not fit that set. */
 void charset_save(const struct charset *charset, struct buffer *out);
 struct charset *charset_load(const char *name, const void *bytes, size_t length);
 
@@ -60,11 +61,12 @@ struct charset *charset_load(const char *name, const void *bytes, size_t length)
 void charset_convert(const struct charset *charset, const uint8_t *bytes, size_t length,
                      struct buffer *out);
 
-/* The same for the first character of a mapped set. Returns the bytes that it took. */
+/* Converts only the first character of a mapped set's text. Returns the bytes that it took. */
 size_t charset_convert_one(const struct charset *charset, const uint8_t *bytes, size_t length,
                            struct buffer *out);
 
-/* The length of the text without its trailing spaces. Those end in a space or a zero byte. */
+/* The length of the text without its trailing spaces. In any character set, a space's last byte is
+ * 0x20 or 0. */
 size_t charset_trim(const struct charset *charset, const uint8_t *bytes, size_t length);
 
 /* A character set, and one of its collations. */

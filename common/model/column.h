@@ -7,8 +7,8 @@
 enum label_state {
     LABEL_EXACT,      /* as SELECT gives it */
     LABEL_GARBLED,    /* as the catalog prints it, which may not be what it is */
-    LABEL_AS_WRITTEN, /* from DDL, before the column's character set has had its say */
-    LABEL_AS_BYTES,   /* the same, but in that character set rather than in UTF-8 */
+    LABEL_AS_WRITTEN, /* from DDL, not yet converted to the column's character set */
+    LABEL_AS_BYTES,   /* not yet converted either, and in that character set rather than UTF-8 */
 };
 
 struct label {
@@ -44,8 +44,8 @@ struct column {
     struct strings inputs;
     bool has_unknown_inputs; /* it is generated, and was stored by 0.1.0, which kept none */
 
-    /* Its past, for a sink that keeps tables alike. */
-    char *lineage; /* tells it from the table's others through renames; NULL if the name does */
+    /* The column's history, for a sink that alters its tables to match the source's. */
+    char *lineage; /* identifies it across renames; NULL if its name does */
     enum filling filling;
     char *literal;
 
@@ -79,5 +79,5 @@ bool same_name(const char *a, const char *b);
 
 /* Appends the type as the catalog spells it, such as "decimal(12,2) unsigned". */
 void column_describe_type(const struct column *column, struct buffer *out);
-/* The same with what is only for display. */
+/* Appends the type with its display width and ZEROFILL too. */
 void column_describe_display(const struct column *column, struct buffer *out);

@@ -1,7 +1,9 @@
-/* coverage.h: which ranges of a table's key the sink holds.
+/* coverage.h: which ranges of a table's key have been copied to the sink.
  *
- * Bounds are keys in the text form of mysql/key.h. Ranges that touch share a bound, so they merge
- * without comparing keys, and a table is whole when one unbounded range is left. */
+ * This is how a copy resumes: the tail delivers changes only within these ranges, and the next scan
+ * reads only the gaps. Bounds are keys in the text form of common/mysql/key.h. Ranges that touch
+ * share a bound, so they merge without comparing keys, and a table is *whole* when one unbounded
+ * range is left. */
 #pragma once
 
 #include "common/base/json.h"

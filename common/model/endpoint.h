@@ -12,7 +12,7 @@ struct endpoint {
     char *host, *user, *password;
     char *database; /* or NULL */
     unsigned port;
-    int64_t timeout_s; /* of silence from a server that should be heard twice a second */
+    int64_t timeout_s; /* how long a server that sends heartbeats may be silent */
     struct {
         int mode; /* an enum tls_mode */
         char *ca, *cert, *key;

@@ -1,4 +1,4 @@
-/* gauges.h: what the threads of a run show of themselves as they go. Any thread can read them. */
+/* gauges.h: live figures that a run's threads publish for monitoring. Any thread can read them. */
 #pragma once
 
 #include "common/base/stopwatch.h"
@@ -11,10 +11,10 @@ struct gauges {
     struct stopwatch pace_waits;   /* for the speed limit */
     _Atomic uint64_t queued_bytes, bytes, events, retries;
     _Atomic int64_t lag_ms;
-    _Atomic int64_t stepped_ms; /* when the writer last came round; 0 outside an attempt */
+    _Atomic int64_t stepped_ms; /* when the pipeline's loop last ran; 0 outside an attempt */
     atomic_bool is_connected;   /* an attempt has opened the source and the sink, and is running */
-    atomic_bool sink_is_away;   /* of one that reconnects by itself */
-    atomic_bool has_directory;  /* this process owns it */
+    atomic_bool sink_is_away;   /* a sink that reconnects by itself has lost its connection */
+    atomic_bool has_directory;  /* this process owns the state directory */
 };
 
 static inline bool gauges_are_ready(const struct gauges *gauges)

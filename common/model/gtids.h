@@ -1,4 +1,5 @@
-/* gtids.h: a set of transactions, by the names that they have on every server of a cluster. */
+/* gtids.h: a set of GTIDs, in MySQL's form or MariaDB's. A GTID names a transaction on every server
+ * of a cluster, so it survives a failover. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +27,7 @@ void gtids_add_run(struct gtids *set, const struct gtid_run *run);
 /* Adds a set or one GTID, as either server prints it. False if the text is neither. */
 bool gtids_add(struct gtids *set, const char *text);
 void gtids_merge(struct gtids *set, const struct gtids *other);
-/* Of MariaDB's domains, adds those that `known` says nothing of. */
+/* Adds the runs of `other` for those MariaDB domains that `known` does not have. */
 void gtids_merge_other_domains(struct gtids *set, const struct gtids *other,
                                const struct gtids *known);
 /* Adds the open transaction. */
@@ -34,7 +35,7 @@ void gtids_close(struct gtids *set);
 
 bool gtids_has(const struct gtids *set, const char *gtid);
 bool gtids_contain(const struct gtids *set, const struct gtids *other);
-/* Whether a server's list names some server that wrote a transaction of this set. */
+/* Whether a server's list of GTIDs names any server that wrote a transaction of this set. */
 bool gtids_share_writer(const struct gtids *set, const char *list);
 
 /* For the caller to free. NULL if the set is not known. */

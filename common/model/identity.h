@@ -1,12 +1,12 @@
-/* identity.h: the values by which a row can be found again, as text that outlasts its definition.
- */
+/* identity.h: the key values by which a row can be found again, as text that stays valid after its
+ * table is altered. */
 #pragma once
 
 #include "common/base/arena.h"
 #include "common/model/table.h"
 
-/* Of the table's key, and of its columns that are in the key of `routed`. For the caller to free;
- * NULL if the table has no key, or the row lacks it. */
+/* The row's values for the table's key, and for any other of its columns that is in the key of
+ * `routed`. For the caller to free; NULL if the table has no key, or the row lacks it. */
 char *identity_of(const struct table *table, const struct table *routed, const struct value *row);
 
 /* A row with only those values. NULL if the table's key is no longer among them. */

@@ -7,16 +7,18 @@ struct impact {
     struct impact *next;
     struct table *table;
     uint64_t inserted, updated, deleted;
-    uint64_t *nulls; /* for each column, among the rows that it writes; NULL if none count */
+    uint64_t *nulls; /* for each column, the NULLs written; NULL if no guard counts them */
     bool is_partly_copied;
 };
 
-/* It lives in the arena of the batch that has the transaction's first guarded row. */
+/* One transaction's impact on all guarded tables. It lives in the arena of the batch that has the
+ * first guarded row. */
 struct preview {
     struct impact *impacts;
 };
 
-/* The change is as the binlog has it, before a new key makes two of it. */
+/* Counts a change as the binlog has it, before an update of the key is split into a delete and an
+ * insert. */
 static inline void impact_add(struct impact *impact, const struct change *change)
 {
     impact->inserted += change->op == OP_INSERT;

@@ -203,8 +203,8 @@ static ALWAYS_INLINE char *put_civil(char *end, const struct json_column *column
     return put_quote(end + (column->form == FORM_TIMESTAMP));
 }
 
-/* `end` stands for the buffer's own length. The rest of the row has room there, before and after.
- */
+/* Writes at `end`, which stands in for the buffer's length, and returns the new end. The buffer has
+ * room for the rest of the row before and after the call. */
 static ALWAYS_INLINE char *put_value(struct buffer *out, char *end, const struct json_plan *plan,
                                      const struct json_column *column, const struct value *value,
                                      struct json_options *options)

@@ -3,7 +3,7 @@
 
 #include "common/model/table.h"
 
-/* What can be worked out once for a definition. */
+/* What is worked out once for a definition, such as its escaped column names. */
 struct json_plan {
     const struct table *table;
     struct json_column *columns;
@@ -20,9 +20,9 @@ struct json_options {
 
 enum { JSON_WRITER_ROOM = 96 };
 
-/* Another form for a column's values. All zeros is the usual one. */
+/* Overrides how one column's values are written. All zeros is the usual form. */
 struct json_writer {
-    /* One of these two, or neither. The first has that much room, and gives the new end. */
+    /* Set at most one of these two. `put` has JSON_WRITER_ROOM bytes, and returns the new end. */
     char *(*put)(char *end, const struct json_writer *writer, const struct value *value);
     void (*add)(struct buffer *out, const struct json_writer *writer, const struct value *value,
                 struct json_options *options);
@@ -32,7 +32,7 @@ struct json_writer {
     bool is_hidden;              /* from rows */
 };
 
-/* Both borrow the table. The second takes a writer for each column, or NULL. */
+/* Both borrow the table. `writers` has one for each column, or is NULL. */
 struct json_plan *json_plan_new(const struct table *table);
 struct json_plan *json_plan_new_with(const struct table *table, const struct json_writer *writers);
 void json_plan_free(void *plan);
@@ -52,6 +52,6 @@ void json_add_row(struct buffer *out, const struct json_plan *plan, const struct
 void json_add_key(struct buffer *out, const struct json_plan *plan, const struct value *row,
                   const struct value *fallback, struct json_options *options);
 
-/* Of the column with that number. One that is absent is null. */
+/* Appends one column's value. An absent value is written as null. */
 void json_add_value(struct buffer *out, const struct json_plan *plan, size_t column,
                     const struct value *value, struct json_options *options);

@@ -195,7 +195,7 @@ bool plain_parse(const struct column *column, const char *text, struct value *va
     }
 }
 
-/* What a NOT NULL column without a default gives them. */
+/* The value that existing rows get from a new NOT NULL column without a default. */
 static bool imply(const struct column *column, struct value *value)
 {
     *value = (struct value){.natural = column->form == FORM_ENUM};

@@ -9,18 +9,18 @@
 /* The value must be present. */
 void plain_add(struct buffer *out, const struct column *column, const struct value *value);
 
-/* Which is JSON too. */
+/* Appends a vector as [1,2], which is also valid JSON. */
 void plain_add_vector(struct buffer *out, const struct value *value);
 
-/* For a text that the column would store just as it is. The value borrows from it, so a string is
- * in UTF-8, whatever the column's character set. */
+/* Parses a text that the column would store unchanged; false for any other. The value borrows from
+ * the text, so a string is in UTF-8, whatever the column's character set. */
 bool plain_parse(const struct column *column, const char *text, struct value *value);
-/* These two take a date with or without a time, and a TIME. */
+/* These parse a date with or without a time, and a TIME. */
 bool plain_parse_moment(const char *text, struct value *value);
 bool plain_parse_duration(const char *text, struct value *value);
 
-/* What the rows that were there got when the column was added, as by plain_parse; if that is known.
- */
+/* The value that existing rows got when the column was added, in the form of plain_parse. False if
+ * that is not known. */
 bool column_backfill(const struct column *column, struct value *value);
 
 /* For messages: the key as "id=7, code='a'"; without one, the first columns. */

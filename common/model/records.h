@@ -15,10 +15,10 @@
 #define RECORD_REPLAYING "replaying"
 #define RECORD_TASKS "tasks"
 #define RECORD_POSTPONED "postponed"
-/* Followed by when it was made. */
+/* This prefix is followed by the time when the request was made. */
 #define RECORD_REQUEST "request:"
 
-/* Followed by a table's id. */
+/* These prefixes are followed by a table's id. */
 #define RECORD_TABLE "table:"
 #define RECORD_DEFINITION "definition:"
 #define RECORD_ACCOUNT "account:"
@@ -26,21 +26,22 @@
 #define RECORD_HOLD "hold:"
 #define RECORD_REMOVED "removed:"
 
-/* Followed by its number. */
+/* This prefix is followed by the pool's number. */
 #define RECORD_POOL "pool:"
 
-/* Followed by a path below the sink's directory. */
+/* This prefix is followed by a path below the sink's directory. */
 #define RECORD_FILE "file:"
 
-/* Followed by the place of a side file's row. These are only ever in Kafka. */
+/* This prefix is followed by FILE:TABLE:ROWID of a side file's row. Only Kafka holds such
+ * records. */
 #define RECORD_SIDE "side:"
 /* This one names the directory of the worker that has the side files. */
 #define RECORD_HOME RECORD_SIDE "home"
 
-/* Followed by a database's name. */
+/* This prefix is followed by a database's name. */
 #define RECORD_DATABASE "database:"
 
-/* Returns false. */
+/* Sets the error for a record that cannot be read. Returns false. */
 static inline bool record_damaged(const char *key, struct error *err)
 {
     return error_set(err, ERROR_FATAL,

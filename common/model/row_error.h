@@ -11,10 +11,10 @@ enum row_error_stage { STAGE_READ, STAGE_TRANSFORM, STAGE_WRITE, ROW_ERROR_STAGE
 struct row_error {
     enum row_error_stage stage;
     const char *kind, *message;
-    struct dirty *record; /* once it has been described */
+    struct dirty *record; /* set once the dirty record has been made */
 };
 
-/* The dirty record that a change is read again for. */
+/* The dirty record on whose behalf a row is read again from the source. */
 struct replayed {
     int64_t id;
     enum row_error_stage stage;

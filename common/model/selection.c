@@ -10,7 +10,7 @@ static const char *find_unescaped(const char *pattern, const char *wanted)
     return pattern;
 }
 
-/* For the caller to free; NULL for a pattern that is none. */
+/* The regular expression in a pattern, for the caller to free; NULL if it is not one. */
 static char *regex_of(const char *pattern, bool *is_for_database)
 {
     const char *end = *pattern == '/' ? strrchr(pattern + 1, '/') : NULL;

@@ -20,7 +20,7 @@ struct selection {
 
 bool pattern_check(const char *pattern, struct error *err);
 
-/* One that matches only this table, for the caller to free. */
+/* A pattern that matches only this table, for the caller to free. */
 char *pattern_for(const char *db, const char *name);
 
 bool is_system_database(const char *db);
@@ -31,5 +31,5 @@ bool patterns_match(const struct strings *patterns, const char *db, const char *
 
 bool selection_has(const struct selection *selection, const char *db, const char *name);
 
-/* The same, for a table that no wildcard in the table's part of a pattern may take in. */
+/* Like selection_has, but only a pattern that names the table without a wildcard counts. */
 bool selection_names(const struct selection *selection, const char *db, const char *name);

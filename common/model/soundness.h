@@ -1,5 +1,5 @@
-/* soundness.h: tells values from what no server stores and no format can carry, such as a NaN or a
- * 14th month. A label whose spelling is not known is unsound too. */
+/* soundness.h: checks decoded values. A value is *unsound* if no server should store it and no
+ * format can carry it, such as a NaN or a 14th month. So is a label whose spelling is not known. */
 #pragma once
 
 #include <math.h>
@@ -38,7 +38,8 @@ static ALWAYS_INLINE bool text_is_sound(const struct column *column, const struc
     return !must_be_utf8(column) || utf8_is_sound(value);
 }
 
-/* `form` is the column's. A caller that knows it passes a constant, and is spared the choice. */
+/* `form` is the column's. A caller that knows it passes a constant, so that the switch compiles
+ * away. */
 static ALWAYS_INLINE bool value_is_sound(enum value_form form, const struct column *column,
                                          const struct value *value)
 {

@@ -26,5 +26,5 @@ struct start_spec {
 };
 
 bool start_spec_parse(struct start_spec *spec, const char *text, struct error *err);
-/* Adds those of a set or of an offset. False if it has none. */
+/* Adds the GTIDs of a GTID set or of Debezium's offset. False if the spec has none. */
 bool start_spec_add_gtids(const struct start_spec *spec, struct gtids *set);

@@ -138,7 +138,8 @@ static const struct column *find_lineage(const struct table *table, const struct
     return NULL;
 }
 
-/* A definition that was read from the catalog again has lost its past, and only names are left. */
+/* A definition that was reloaded from the catalog has lost its columns' lineage, so names are the
+ * fallback. */
 const struct column *table_find_ancestor(const struct table *old, const struct table *table,
                                          const struct column *column)
 {

@@ -16,9 +16,9 @@
 enum index_kind {
     INDEX_PLAIN,
     INDEX_UNIQUE,
-    INDEX_IMPLIED, /* made for a foreign key, and dropped once another index will do */
+    INDEX_IMPLIED, /* made for a foreign key, and dropped once another index serves it */
     INDEX_SPECIAL, /* full-text, spatial or vector */
-    INDEX_PERIOD,  /* no index, but MariaDB's named end and start columns, which an index can use */
+    INDEX_PERIOD,  /* not an index, but MariaDB's named pair of end and start columns */
 };
 
 struct index_part {
@@ -44,20 +44,22 @@ struct table {
     size_t index_count;
     char *engine;               /* in lower case; NULL for the server's default */
     struct collation collation; /* for new columns */
-    bool charset_is_guessed;    /* the binlog left that out, so the catalog should be asked */
-    bool gains_cascade; /* the statement that made this definition has a foreign key that does */
-    bool is_versioned;  /* MariaDB keeps its past rows */
+    bool charset_is_guessed;    /* the binlog left it out, so the catalog should be asked */
+    bool gains_cascade; /* the statement that made this definition added a cascading foreign key */
+    bool is_versioned;  /* MariaDB's system versioning keeps its past rows */
 
     /* The primary key, else the first unique one without nullable columns; else empty. */
     size_t *key; /* column numbers */
     size_t key_count;
     bool key_is_sorted;
 
-    /* Of a table that a route has made. */
+    /* These are set only in a definition that a route has made. */
     char *topic;          /* in place of the usual one, or NULL */
-    bool key_may_be_null; /* its one index is its key all the same */
+    bool key_may_be_null; /* its one index is its key, though that has nullable columns */
     bool is_shared;       /* other tables' rows go to the same name */
-    bool is_mingled;      /* and no added column tells them apart; known at a schema change */
+    /* It is shared, and no added column tells the tables' rows apart. This is known only at a
+     * schema change. */
+    bool is_mingled;
 
     /* What the sink has worked out for this definition. Only the sink's thread uses it. */
     void *attachment;

@@ -8,7 +8,7 @@
 #include "common/model/selection.h"
 #include "common/model/shadow.h"
 
-/* In the order of enum object kind. */
+/* In the order of enum object_kind. */
 static const char *const object_kinds[] = {"table", "empty", "other", "none", NULL};
 
 struct table_state *registry_find(const struct table_registry *registry, const char *db,

@@ -1,16 +1,22 @@
 /* table_registry.h: the server's tables as of the job's resume offset, and how much of each the
  * sink holds.
  *
+ * The registry has an entry, a *table state*, for each captured table: its definition, the key
+ * ranges that have been copied, and whether it is stale. Uncaptured tables have entries too, for
+ * their definitions. The registry is loaded from the state records at each start, completed from
+ * the catalog (binlog/catalog_load.h), and kept up to date by logged DDL (binlog/effects.h). It
+ * runs ahead of the sink by what is in the queue, so every change to it travels as a record in the
+ * batch that makes it true.
+ *
  * Invariant: for every copied range, the sink holds the rows as they were at the job's resume
- * offset (or at the table's `since`, if that is later; or if it is deferred, at their resume
- * offset). The table registry runs ahead of the sink by what is in the queue, so every change to it
- * travels as a record in the batch that makes it true. */
+ * offset; or at the table's `since`, if that is later; or, for a deferred table, at the deferred
+ * tables' own resume offset. */
 #pragma once
 
 #include "common/model/batch.h"
 #include "common/model/coverage.h"
 
-/* What stands under a name on the server. */
+/* What a name stands for on the server. */
 enum object_kind {
     OBJECT_TABLE,
     OBJECT_EMPTY_TABLE, /* no row has been logged since it was made or emptied */
@@ -25,14 +31,16 @@ struct table_state {
     bool is_captured;
     uint32_t hidden_from; /* the session whose temporary table has this name; or 0 */
 
-    /* Only of a captured table. */
+    /* The rest apply only to a captured table. */
     struct coverage copied;
     uint64_t rows_scanned, rows_expected; /* of its latest copy, to show progress */
-    bool sink_is_empty;                   /* known to be, that is */
-    struct position since; /* of a table copied under its own lock: earlier rows are in the copy */
-    bool is_deferred;      /* the tail has gone ahead without it, while it is scanned */
-    char *stale;           /* why the sink may differ from the source, or NULL */
-    bool skips_misfits;    /* the user has agreed to lose its rows until they can be read again */
+    bool sink_is_empty;                   /* the sink is known to have no rows of it */
+    /* For a table that was copied under its own lock, that lock's position. Earlier changes are in
+     * the copy, so the tail skips them. */
+    struct position since;
+    bool is_deferred;   /* the tail has gone ahead without it, while it is scanned */
+    char *stale;        /* why the sink may differ from the source, or NULL */
+    bool skips_misfits; /* the user has agreed to skip rows that do not fit its definition */
 };
 
 struct database {
@@ -50,13 +58,13 @@ struct table_registry {
     struct map removed;
 };
 
-/* Only among the captured tables, or among all. */
+/* registry_find looks only among the captured tables, and registry_find_any among all. */
 struct table_state *registry_find(const struct table_registry *registry, const char *db,
                                   const char *name);
 struct table_state *registry_find_any(const struct table_registry *registry, const char *db,
                                       const char *name);
 
-/* Returns the entry, which is new if need be. Nothing is copied of one that is newly captured. */
+/* Returns the entry, which is created if need be. A newly captured table has no copied ranges. */
 struct table_state *registry_add(struct table_registry *registry, const char *db, const char *name,
                                  bool captured);
 struct database *registry_add_database(struct table_registry *registry, const char *name);
@@ -73,7 +81,7 @@ void registry_note_removed(struct table_registry *registry, const char *db, cons
 void registry_forget_removed(struct table_registry *registry, const char *id, struct batch *batch);
 
 size_t registry_count_unfinished(const struct table_registry *registry);
-/* For --tables: fails unless it matches a captured table. */
+/* For --tables: fails unless the pattern matches a captured table. */
 bool registry_check_pattern(const struct table_registry *registry, const char *pattern,
                             struct error *err);
 
@@ -82,10 +90,10 @@ bool registry_check_pattern(const struct table_registry *registry, const char *p
 bool registry_has_original_of(const struct table_registry *registry, const char *db,
                               const char *name);
 
-/* After changes to unknown tables have been missed. `detail` is for the log alone. */
+/* Call it when changes to unknown tables have been missed. `detail` is only logged. */
 void registry_mark_all_stale(struct table_registry *registry, const char *detail,
                              struct batch *batch);
-/* From a map of state records. */
+/* Fills the registry from a map of state records. */
 bool registry_load(struct table_registry *registry, const struct map *records, struct error *err);
 void registry_free(struct table_registry *registry);
 
@@ -101,24 +109,25 @@ static inline bool table_state_is_unfinished(const struct table_state *table_sta
     return table_state && !coverage_is_whole(&table_state->copied);
 }
 
-/* Records everything but the definition. */
+/* Adds the table's state record to the batch. The definition has a record of its own. */
 void table_state_save(const struct table_state *table_state, struct batch *batch);
 void database_save(const struct database *database, struct batch *batch);
 
-/* Takes the definition over, which may be NULL, and records it. */
+/* Takes over the definition, which may be NULL, and adds its record to the batch. */
 void table_state_define(struct table_state *table_state, struct table *definition,
                         struct batch *batch);
 
 /* Notes that a row may have been written to the table. */
 void table_state_note_rows(struct table_state *table_state, struct batch *batch);
 
-/* Warns, and records why, if the table is captured. `detail` is for the log alone. */
+/* If the table is captured, warns, and records why it is stale. `detail` is only logged. */
 void table_state_mark_stale(struct table_state *table_state, const char *why, const char *detail,
                             struct batch *batch);
 
-/* Adds a `t` event if the sink has any of the table, and forgets that. */
+/* Forgets what has been copied of the table, and adds a `t` event if the sink has any of it. */
 void table_state_start_again(struct table_state *table_state, const struct origin *origin,
                              struct batch *batch);
-/* Adds a `t` event. It must be the batch's first change, so that all before it can commit. */
+/* Adds a `t` event. Only other `t` events may precede it in the batch, so that all earlier changes
+ * can commit first. */
 void table_state_add_truncate(const struct table_state *table_state, const struct origin *origin,
                               struct batch *batch);

@@ -1,6 +1,7 @@
 /* value.h: one cell of a row, the same whether it came from a snapshot or from the binlog.
  *
- * The column's form says which member holds it. Bytes belong to the batch that holds the row. */
+ * The column's form says which member of struct value holds it, as noted beside each form. Bytes
+ * belong to the batch that holds the row. */
 #pragma once
 
 #include "common/base/error.h"
@@ -70,7 +71,7 @@ bool value_equal(enum value_form form, const struct value *a, const struct value
 float vector_element(const struct value *vector, size_t index);
 
 struct civil civil_from_epoch(uint64_t seconds);
-/* Whether there is such a day, after the year 0. Only then has it a count of seconds. */
+/* Whether the date is a real day after the year 0. Only such a date can be converted to seconds. */
 bool civil_exists(struct civil civil);
 int64_t civil_to_epoch(struct civil civil);
 

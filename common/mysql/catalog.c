@@ -6,8 +6,8 @@
 #include "common/model/shadow.h"
 #include "common/mysql/labels.h"
 
-/* Of one database, or with NULL of all. `names` may narrow that to a list in SQL. Some servers
- * compare names without case here. */
+/* Lists the tables of one database, or with NULL of all. `names`, a list in SQL, may narrow that.
+ * Some servers compare names without case here. */
 static MYSQL_RES *query_tables(struct source *source, const char *columns, const char *db,
                                const char *names, struct error *err)
 {
@@ -42,8 +42,8 @@ static void names_free(void *names)
     free(names);
 }
 
-/* Asks by name, since the server opens each table for this; unless the list is too long for that.
- */
+/* Asks only for the named tables, since the server opens each one to estimate its size. If the list
+ * is too long, it asks for the whole database. */
 static bool add_sizes(struct source *source, const char *db, struct buffer *names,
                       struct map *listing, struct error *err)
 {
@@ -144,7 +144,8 @@ bool catalog_databases(struct source *source, struct map *collations, struct err
     return true;
 }
 
-/* Unlike information_schema, this is refused to a user who may see only some columns. */
+/* Unlike information_schema, SHOW CREATE TABLE is refused to a user who may see only some columns,
+ * so no definition is ever partial. */
 static bool read_definition(struct source *source, const struct table_state *table_state,
                             struct table **definition, struct error *err)
 {

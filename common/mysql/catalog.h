@@ -1,6 +1,7 @@
-/* catalog.h: the server's tables as they are now.
+/* catalog.h: reads the server's tables and definitions as they are now.
  *
- * "Now" is not where the job is in the binlog: binlog/history.h tells whether the two agree. */
+ * The job may be at an earlier position in the binlog. binlog/history.h tells whether the two
+ * agree. */
 #pragma once
 
 #include "common/mysql/source.h"
@@ -16,18 +17,21 @@ struct listed {
  * open each table, which lengthens a later FLUSH TABLES. */
 bool catalog_list(struct source *source, bool with_sizes, struct map *listing, struct error *err);
 
-/* The same with everything in one database, captured or not. */
+/* Fills the map with everything in one database, captured or not. */
 bool catalog_list_database(struct source *source, const char *db, struct map *listing,
                            struct error *err);
 void catalog_list_free(struct map *listing);
 
-/* Fills the map, by name, with each database's default, to release with collation_delete. */
+/* Fills the map, by name, with each database's default collation. Release those with
+ * collation_delete. */
 bool catalog_databases(struct source *source, struct map *collations, struct error *err);
 
-/* Sets *definition to NULL if there is no such table. Of one that is not captured, it does so
- * after any refusal too, and leaves garbled labels as they are. */
+/* Reads a table's definition, or sets *definition to NULL if there is no such table. For an
+ * uncaptured table, any refusal by the server also gives NULL, and garbled labels are not looked
+ * up. */
 bool catalog_define(struct source *source, const struct table_state *table_state,
                     struct table **definition, struct error *err);
-/* Its CREATE TABLE, for the caller to free; NULL if there is no such table, or that is no UTF-8. */
+/* The table's CREATE TABLE, for the caller to free; NULL if there is no such table, or the text is
+ * not UTF-8. */
 bool catalog_print(struct source *source, const struct table_state *table_state, char **statement,
                    struct error *err);

@@ -1,11 +1,12 @@
-/* charsets.h: has the server say how its character sets map to Unicode, and remembers.
+/* charsets.h: asks the server how its character sets map to Unicode, and caches the answers.
  *
- * No table is built in: iconv and the server disagree on some characters, latin1's among them. */
+ * No mapping is built in, and iconv is not used: it disagrees with the server on some characters,
+ * latin1's among them. */
 #pragma once
 
 #include "common/mysql/source.h"
 
-/* Both live as long as the source, and are NULL on failure. */
+/* The results live as long as the source, and are NULL on failure. */
 const struct charset *charsets_get(struct source *source, const char *name, struct error *err);
 const struct collation *charsets_collation(struct source *source, unsigned id, struct error *err);
 

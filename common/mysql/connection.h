@@ -25,7 +25,7 @@ struct watchdog;
 struct connection {
     MYSQL *mysql;
     const struct endpoint *endpoint;
-    struct cancel *cancel; /* its own, which ends this connection alone */
+    struct cancel *cancel; /* a child of the caller's, which ends this connection alone */
     int watch;
     unsigned error_number;     /* of the last statement; 0 if it succeeded */
     char *account;             /* 'user'@'host', as a GRANT names it */
@@ -36,8 +36,10 @@ struct connection {
 struct dialling {
     const struct endpoint *endpoint;
     struct cancel *cancel;
-    bool has_heartbeat; /* so less silence is allowed than for a query */
-    bool has_worked; /* so a failed TLS handshake is a fault of the network, not of the settings */
+    bool has_heartbeat; /* the server will be heard from often, so the read timeout is shorter */
+    /* The server has been reached before, so a failed TLS handshake is a fault of the network and
+     * not of the settings. */
+    bool has_worked;
 };
 
 /* NULL on failure. */
@@ -51,7 +53,7 @@ bool connection_expire_if_silent(struct connection *connection, bool expires, st
 bool connection_run(struct connection *connection, struct error *err, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
-/* The same, returning all rows for mysql_free_result. NULL on failure. */
+/* Runs a query and returns all its rows, for mysql_free_result. NULL on failure. */
 MYSQL_RES *connection_query(struct connection *connection, struct error *err, const char *format,
                             ...) PRINTF_LIKE(3, 4);
 
@@ -68,7 +70,8 @@ bool connection_fail_with(struct connection *connection, unsigned number, const 
 bool connection_found_nothing(const struct connection *connection);
 
 bool connection_was_denied(const struct connection *connection);
-/* If the last failure was for want of a privilege, adds the GRANT that mends it. Returns false. */
+/* If the last failure was a missing privilege, puts the GRANT that it needs in the error. Returns
+ * false. */
 bool connection_needs(const struct connection *connection, const char *privilege, const char *on,
                       struct error *err);
 

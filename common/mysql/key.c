@@ -179,7 +179,7 @@ static int compare_text(struct part a, struct part b)
     return order ? order : a.length - b.length;
 }
 
-/* Both have one scale and no leading zeros, so the longer is the further from zero. */
+/* Both numbers have the same scale and no leading zeros, so the longer is the further from zero. */
 static int compare_numbers(struct part a, struct part b)
 {
     bool negative = *a.text == '-';

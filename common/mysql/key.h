@@ -8,7 +8,8 @@
 #include "common/model/table.h"
 #include "common/mysql/connection.h"
 
-/* Whether the table can be scanned, split and resumed in key order. The rest needs this. */
+/* Whether the table can be scanned, split and resumed in key order. Ranges and comparisons of keys
+ * need this. */
 bool key_is_usable(const struct table *table);
 
 /* For the caller to free. NULL if a partial row image lacks some of the key. */
@@ -17,7 +18,8 @@ char *key_of_row(const struct table *table, const struct value *row);
 /* Appends " WHERE ... ORDER BY ...", which reads the range in key order. */
 void key_add_range_clause(struct buffer *sql, const struct table *table, const struct range *range);
 
-/* Appends " WHERE ...", for the row with the same key, of whatever types. */
+/* Appends " WHERE ...", which selects the row with the same key. It works for a key of any
+ * types. */
 void key_add_match(struct buffer *sql, const struct table *table, const struct value *row);
 
 /* Sets *order like strcmp. Where a collation decides, the server is asked. */

@@ -5,7 +5,8 @@
 #include "common/base/text.h"
 #include "common/mysql/charsets.h"
 
-/* What does not exist in the character set comes back as something else. */
+/* Converts the label to the character set and back. A character that the set lacks comes back as
+ * something else. */
 static bool round_trip(struct source *source, const char *charset, const struct label *label,
                        struct buffer *out, struct error *err)
 {

@@ -20,7 +20,7 @@ void programs_add(struct programs *programs, const char *name, const char *body,
                   const char *removal);
 void programs_free(struct programs *programs);
 
-/* Both add only what the user may see (grants.h). Events that are disabled are left out. */
+/* These two add only what the user may see (grants.h). Disabled events are left out. */
 bool programs_list_triggers(struct connection *connection, const char *db, const char *table,
                             struct programs *triggers, struct error *err);
 bool programs_list_events(struct connection *connection, const char *db, struct programs *events,

@@ -59,7 +59,8 @@ static bool is_azure(const struct map *variables, const char *host)
            strcasestr(host, ".database.azure.com");
 }
 
-/* Those of Google, Alibaba, Huawei and Tencent, whose rule cannot be read with SQL. */
+/* Whether it is a service of Google, Alibaba, Huawei or Tencent, whose rule cannot be read with
+ * SQL. */
 static bool is_other_service(const struct map *variables)
 {
     return strstr(variables_text(variables, "version"), "-google") ||

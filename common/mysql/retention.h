@@ -18,7 +18,7 @@ struct retention_answer {
 bool retention_ask(struct connection *connection, struct retention_answer *answer,
                    struct error *err);
 
-/* The part that needs no server: what the variables that retention_ask reads, and the host's name,
- * say. For Amazon's RDS and Aurora, which have to be asked further, it gives false. */
+/* Works out the retention from the server's variables and its host name alone. Returns false for
+ * Amazon's RDS and Aurora, which need further queries. */
 bool retention_from_variables(const struct map *variables, const char *host,
                               struct retention_answer *answer);

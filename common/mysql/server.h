@@ -25,8 +25,8 @@ struct server {
 /* From text such as "10.11.6-MariaDB-log". */
 uint32_t server_parse_version(const char *text, bool *mariadb);
 
-/* Whether it may leave generated columns out of the row images of updates and deletes, even under
- * binlog_row_image FULL. MariaDB 11.8.9 does, and 10.11.19 does not. */
+/* Whether the server may leave generated columns out of the row images of updates and deletes, even
+ * under binlog_row_image FULL. MariaDB 11.8.9 does, and 10.11.19 does not. */
 static inline bool server_may_omit_generated(bool mariadb, uint32_t version)
 {
     return mariadb && version >= 110000;
@@ -43,10 +43,12 @@ bool server_check_same(const struct server *server, struct connection *connectio
 /* Fails, with the setting to change, unless the server logs all its changes as rows. */
 bool server_check_logging(const struct server *server, struct connection *connection,
                           struct error *err);
-/* Adds those that it has applied and no binlog file holds, as after it was seeded from a backup. */
+/* Adds the GTIDs that the server has applied but that no binlog file holds, as after it was seeded
+ * from a backup. */
 bool server_add_unlogged_gtids(const struct server *server, struct connection *connection,
                                struct gtids *set, struct error *err);
-/* Appends the GTIDs in its binlog, or that were. MariaDB can give the latest of `each_writer`. */
+/* Appends the GTIDs that are or were in the server's binlog. With `each_writer`, MariaDB gives the
+ * latest for each domain and server, rather than for each domain. */
 bool server_gtids(const struct server *server, struct connection *connection, bool each_writer,
                   struct buffer *text, struct error *err);
 

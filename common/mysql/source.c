@@ -11,7 +11,8 @@ static struct connection *connect_checked(const struct source *source, bool has_
     struct dialling dialling = {source->endpoint, source->cancel, has_heartbeat,
                                 source->has_worked};
     struct connection *connection = connection_open(&dialling, err);
-    /* After a failover, a file and an offset would mean something else. */
+    /* After a failover, a file and an offset would mean something else, so each new connection must
+     * reach the same server. */
     if (!connection || !source->control || server_check_same(&source->server, connection, err))
         return connection;
     connection_close(connection);
@@ -61,7 +62,7 @@ bool source_revive(struct source *source, struct error *err)
 
 enum { WATCH_INTERVAL_MS = 15000 };
 
-/* Gives whether it has changed. It is only for reports, so a failure stops nothing. */
+/* Returns whether the retention has changed. It is only for reports, so a failure is ignored. */
 static bool refresh_retention(struct source *source)
 {
     struct retention_answer answer;

@@ -1,5 +1,9 @@
-/* source.h: what the snapshot and the tail share: the server, the captured tables, and the queue
- * that they feed. It belongs to one thread at a time. */
+/* source.h: what the snapshot and the tail share: the server, the table registry, the resume
+ * offset, and the queue that they feed.
+ *
+ * A source belongs to one thread at a time. Its state is as of the last batch queued, and so runs
+ * ahead of the sink. Each change to that state also travels in a batch, to be committed with the
+ * rows. */
 #pragma once
 
 #include "common/model/queue.h"
@@ -7,7 +11,9 @@
 #include "common/model/table_registry.h"
 #include "common/mysql/server.h"
 
-/* While some tables are scanned, the tail goes on for the rest. Then it goes back for those. */
+/* While some tables are being copied, they are *deferred*: the tail goes AHEAD for the other
+ * tables. Afterwards it reads that stretch of the binlog again, CATCHING_UP for the deferred tables
+ * alone. */
 enum deferral { DEFERRAL_NONE, DEFERRAL_AHEAD, DEFERRAL_CATCHING_UP };
 
 struct source {
@@ -15,17 +21,18 @@ struct source {
     struct cancel *cancel;
     struct queue *queue;
     struct selection selection; /* borrows its patterns */
-    struct strings go_past;     /* borrowed: the places of obstacles that the user has accepted */
+    struct strings go_past; /* borrowed: the positions of events that the user lets the job skip */
     const struct guards *guards;
-    const struct map *frozen; /* by id; or NULL. Only its keys may be looked at */
+    const struct map *frozen; /* the frozen tables by id, or NULL; only its keys may be read */
     bool reports_schema_changes;
-    /* For a sink that alters its own tables to match; else NULL. It does not rename those that
-     * these match, and `renames_tables` says whether it does the others. */
+    /* `routed` is NULL unless the sink alters its own tables to match the source's. Then it holds
+     * the routes' patterns. The sink never renames a table that one matches, and `renames_tables`
+     * says whether it renames the others. */
     const struct strings *routed;
     bool renames_tables;
-    /* The format has no use for a `t` by default, and the user has not said what to do with one. */
+    /* The format drops `t` events by default, and the user has not set sink.onTruncate. */
     bool skips_truncates_unasked;
-    bool only_follows; /* a new table is not copied */
+    bool only_follows; /* the job copies nothing, even of a new table */
     bool has_worked;   /* this process has reached the server before */
 
     struct retention retention;
@@ -37,14 +44,15 @@ struct source {
 
     struct table_registry registry;
     struct resume_offset resume_offset; /* as of the last batch queued */
-    struct gtids gtids;                 /* before that */
+    struct gtids gtids;                 /* the transactions before that offset */
     struct failover_overlap overlap;
     enum deferral deferral;
     bool lacks_binlog; /* a snapshot job that cannot read the binlog, and so has no resume offset */
     bool is_copying;   /* another round will follow, if any table is unfinished */
 };
 
-/* Connects, and learns what the server is. The members above `control` must be set. */
+/* Connects, and learns what the server is. `control` and the members after it are the source's own;
+ * those before it are the job's settings. */
 bool source_open(struct source *source, struct error *err);
 void source_close(struct source *source);
 
@@ -54,7 +62,7 @@ struct connection *source_connect_for_dump(const struct source *source, struct e
 
 /* Replaces the control connection if it has died while idle. */
 bool source_revive(struct source *source, struct error *err);
-/* Gives the server's retention, and has source_watch look again from now on. */
+/* Returns the server's retention, and makes source_watch active from now on. */
 struct retention source_begin_watch(struct source *source);
 /* Now and then, reads the retention again, and fails if the server has begun to apply writes that
  * it does not log. If the server cannot be asked, that is left for the next time. */
@@ -65,7 +73,8 @@ bool source_is_frozen(const struct source *source, const char *db, const char *n
 /* Whether a new table of this name is to be captured. */
 bool source_captures(const struct source *source, const char *db, const char *name);
 
-/* Whether the definition has brought a foreign key whose changes will not be logged. */
+/* Whether the statement that made this definition added a cascading foreign key, whose changes this
+ * server will not log. */
 bool source_misses_cascades(const struct source *source, const struct table *table);
 void source_warn_of_cascade(const struct source *source, const struct table_state *table_state);
 
@@ -76,10 +85,10 @@ void source_save_resume_offset(const struct source *source, struct batch *batch)
 struct origin source_origin(const struct source *source, const struct position *position,
                             int64_t time_ms);
 
-/* For a `t` that the job itself sends, now and at its resume offset. */
+/* The origin for a `t` event that the job itself sends, now and at its resume offset. */
 struct origin source_emptying(const struct source *source, enum emptying why);
 /* A batch from the queue that holds no changes yet. */
 struct batch *source_fresh_batch(struct source *source);
-/* Takes an unfinished copy back, with a `t` if the sink has any of it. */
+/* Abandons an unfinished copy, with a `t` event if the sink has any of its rows. */
 void source_restart_copy(struct source *source, struct table_state *table_state,
                          struct batch *batch);
