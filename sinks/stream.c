@@ -8,8 +8,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "common/base/clock.h"
 #include "common/base/file.h"
-#include "sinks/format/lines.h"
+#include "sinks/format/encoder.h"
 
 enum { WRITE_BYTES = 256 << 10 };
 
@@ -17,9 +18,10 @@ struct stream_sink {
     struct sink sink;
     const char *name;
     int fd;
-    size_t pipe_bytes; /* what the pipe can hold; 0 if it is no pipe */
-    struct lines lines;
-    struct csv_layout layout;
+    size_t pipe_bytes; /* what the pipe can hold; 0 if it is no pipe, or gets no lines */
+    const struct format_type *format;
+    struct encoder *encoder;
+    struct file_layout layout;
     struct buffer text;
 };
 
@@ -69,25 +71,27 @@ static bool drain(struct stream_sink *stream, struct write_result *result, struc
 /* New columns get a new header. */
 static bool lay_out(struct stream_sink *stream, const struct change *change, struct error *err)
 {
-    struct csv *csv = stream->lines.csv;
-    if (!csv_check_table(stream->layout.table, change->table, err))
+    struct encoder *encoder = stream->encoder;
+    if (!file_layout_check_table(encoder, stream->layout.table, change->table, err))
         return false;
     return change->op == OP_TRUNCATE ||
-           (stream->layout.heading && !csv_has_outgrown(csv, &stream->layout, change->table)) ||
-           csv_begin(csv, &stream->layout, change->table, &stream->text, err);
+           (stream->layout.heading &&
+            !file_layout_differs(encoder, &stream->layout, change->table)) ||
+           file_layout_begin(encoder, &stream->layout, change->table, &stream->text, err);
 }
 
 static bool stream_write(struct sink *sink, const struct batch *batch, struct write_result *result,
                          struct error *err)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
-    lines_start_batch(&stream->lines);
+    struct record_writer records = {.value = &stream->text, .layout = &stream->layout};
+    encoder_start_batch(stream->encoder, clock_wall_ms());
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = &batch->changes[i];
-        if (stream->lines.csv && (!i || change->table != change[-1].table) &&
+        if (stream->format->is_tabular && (!i || change->table != change[-1].table) &&
             !lay_out(stream, change, err))
             return false;
-        if (!lines_add(&stream->lines, &stream->layout, change, &stream->text, err)) {
+        if (!encoder_emit(stream->encoder, change, &records, err)) {
             result->refused = change;
             drain(stream, result, err);
             return false;
@@ -102,10 +106,12 @@ static void stream_validate(struct sink *sink, const struct table_plan *table_pl
                             struct source *source, bool is_thorough, struct findings *findings)
 {
     (void)source, (void)is_thorough;
+    struct stream_sink *stream = (struct stream_sink *)sink;
     struct error err;
     bool ok = true;
-    for (size_t i = 1; ok && ((struct stream_sink *)sink)->lines.csv && i < table_plan->count; i++)
-        ok = csv_check_table(table_plan->items[0].table->id, table_plan->items[i].table, &err);
+    for (size_t i = 1; ok && stream->format->is_tabular && i < table_plan->count; i++)
+        ok = file_layout_check_table(stream->encoder, table_plan->items[0].table->id,
+                                     table_plan->items[i].table, &err);
     findings_judge(findings, "sink", ok, &err, "events go to a stream, at least once");
 }
 
@@ -125,7 +131,11 @@ static bool stream_idle(struct sink *sink, enum commit_hint *commit_hint, struct
 static bool stream_flush(struct sink *sink, struct flush *flush, struct error *err)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
-    lines_save(&stream->lines, flush->checkpoint);
+    if (stream->format->has_footer && json_get_bool(flush->checkpoint, CHECKPOINT_CLOSED) &&
+        (!encoder_add_footer(stream->encoder, &stream->layout, &stream->text, err) ||
+         !drain(stream, &(struct write_result){0}, err)))
+        return false;
+    encoder_save(stream->encoder, flush->checkpoint);
     sink_save_identity(flush->checkpoint, stream->name);
     return check_reader(stream, err);
 }
@@ -143,8 +153,8 @@ static void stream_close(struct sink *sink)
     struct stream_sink *stream = (struct stream_sink *)sink;
     if (stream->fd >= 0)
         close(stream->fd);
-    lines_close(&stream->lines);
-    csv_layout_free(&stream->layout);
+    encoder_free(stream->encoder);
+    file_layout_free(&stream->layout);
     buffer_free(&stream->text);
     free(stream);
 }
@@ -166,7 +176,8 @@ static bool open_stream(struct stream_sink *stream, const struct sink_request *r
     if (stream->fd < 0)
         return error_set(err, ERROR_SETUP, "cannot open %s: %s", stream->name, strerror(errno));
     int pipe_bytes = fcntl(stream->fd, F_GETPIPE_SZ);
-    stream->pipe_bytes = pipe_bytes > 0 ? (size_t)pipe_bytes : 0;
+    stream->pipe_bytes =
+        pipe_bytes > 0 && stream->format->framing != FRAMING_BINARY ? (size_t)pipe_bytes : 0;
     return true;
 }
 
@@ -180,10 +191,12 @@ struct sink *stream_sink_open(const struct sink_request *request, struct error *
                                         .close = stream_close};
     const char *path = request->job->sink.target;
     struct stream_sink *stream = memory_zeroed(1, sizeof *stream);
-    *stream =
-        (struct stream_sink){.sink.ops = &ops, .fd = -1, .name = path ? path : "standard output"};
+    *stream = (struct stream_sink){.sink.ops = &ops,
+                                   .fd = -1,
+                                   .format = request->job->sink.format,
+                                   .name = path ? path : "standard output"};
     if (sink_check_identity(request, stream->name, err) &&
-        lines_open(&stream->lines, request->job, request->checkpoint, &stream->sink, err) &&
+        (stream->encoder = encoder_open(request->job, &stream->sink, request->checkpoint, err)) &&
         open_stream(stream, request, err))
         return &stream->sink;
     stream_close(&stream->sink);

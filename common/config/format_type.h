@@ -41,7 +41,9 @@ struct format_type {
 
     enum record_framing framing;
     enum message_keys keys;
-    bool is_tabular;       /* a file holds one table with fixed columns: see layout.h */
+    bool is_tabular; /* a file holds one table with fixed columns: see file_layout.h */
+    /* Nothing can be appended after a footer, so a file sink always writes numbered parts. */
+    bool has_footer;
     bool needs_whole_rows; /* it cannot express that a row image lacks a column */
     bool allows_null_keys;
     bool marks_snapshot_ends; /* it needs the first and last rows of a snapshot marked */

@@ -16,7 +16,7 @@
 #include "sinks/file/output.h"
 #include "sinks/file/siblings.h"
 #include "sinks/file/watermark.h"
-#include "sinks/format/lines.h"
+#include "sinks/format/encoder.h"
 
 enum { WRITE_BYTES = 256 << 10, MOST_OPEN = 32 };
 
@@ -24,7 +24,6 @@ struct file_sink {
     struct sink sink;
     const struct job *job;
     struct naming naming;
-    struct lines lines;
     struct outputs all;
     struct map outputs; /* by name */
     struct map changed; /* those whose records are out of date */
@@ -140,7 +139,7 @@ static bool file_prepare(struct sink *sink, const struct table_plan *table_plan,
         struct output *output = output_of(file, table, err);
         if (!output)
             return false;
-        if (file->lines.csv && table->column_count && !output->expected)
+        if (file->job->sink.format->is_tabular && table->column_count && !output->expected)
             output->expected = table_retain(table);
     }
     return true;
@@ -155,16 +154,16 @@ static bool refuse_merge(const struct table *table, struct error *err)
 }
 
 /* `other` has the same file, or is NULL. */
-static bool validate_csv_layout(struct csv *csv, struct table *table, struct table *other,
-                                struct error *err)
+static bool validate_layout(struct encoder *encoder, struct table *table, struct table *other,
+                            struct error *err)
 {
-    struct csv_layout layout = {0};
+    struct file_layout layout = {0};
     struct buffer header = {0};
-    bool ok = csv_check_table(other ? other->id : NULL, table, err) &&
-              (!table->column_count || csv_begin(csv, &layout, table, &header, err)) &&
-              (!other || !other->column_count || !csv_has_outgrown(csv, &layout, other) ||
+    bool ok = file_layout_check_table(encoder, other ? other->id : NULL, table, err) &&
+              (!table->column_count || file_layout_begin(encoder, &layout, table, &header, err)) &&
+              (!other || !other->column_count || !file_layout_differs(encoder, &layout, other) ||
                refuse_merge(table, err));
-    csv_layout_free(&layout);
+    file_layout_free(&layout);
     buffer_free(&header);
     return ok;
 }
@@ -176,7 +175,8 @@ static bool validate_output(struct file_sink *file, struct table *table, struct 
     struct table *other = map_put(tables, name, table);
     struct output *output = output_new(&file->all, name, naming_path(&file->naming, name));
     cJSON *record = other ? NULL : records_parse(&file->recorded, name);
-    bool ok = (!file->lines.csv || validate_csv_layout(file->lines.csv, table, other, err)) &&
+    bool ok = (!file->job->sink.format->is_tabular ||
+               validate_layout(file->all.encoder, table, other, err)) &&
               (other || map_get(&file->outputs, name) ||
                (record ? file->afresh || output_check_own(output, record, file->is_overtaken, err)
                        : output_check_free(output, err)));
@@ -210,15 +210,15 @@ static void file_validate(struct sink *sink, const struct table_plan *table_plan
 static bool has_outgrown(const struct file_sink *file, const struct output *output,
                          const struct change *change)
 {
-    return file->lines.csv && change->op != OP_TRUNCATE &&
-           csv_has_outgrown(file->lines.csv, &output->layout, change->table);
+    return file->job->sink.format->is_tabular && change->op != OP_TRUNCATE &&
+           file_layout_differs(file->all.encoder, &output->layout, change->table);
 }
 
 static bool file_before_write(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
                               struct error *err)
 {
     struct file_sink *file = (struct file_sink *)sink;
-    if (!file->naming.varies && !file->lines.csv)
+    if (!file->naming.varies && !file->job->sink.format->is_tabular)
         return true;
     struct map met = {0};
     size_t known = file->outputs.count;
@@ -240,14 +240,14 @@ static bool file_before_write(struct sink *sink, const struct batch *batch, bool
     return ok;
 }
 
-/* What the file has without a CSV layout is someone else's. */
-static bool begin_csv_layout(struct csv *csv, struct output *output, struct table *table,
-                             struct error *err)
+/* What the file has without a layout is someone else's. */
+static bool begin_layout(struct encoder *encoder, struct output *output, struct table *table,
+                         struct error *err)
 {
     struct buffer header = {0};
-    bool ok =
-        csv_begin(csv, &output->layout, table, output->length ? &header : &output->text, err) &&
-        (!output->length || output_check_header(output, &header, err));
+    bool ok = file_layout_begin(encoder, &output->layout, table,
+                                output->length ? &header : &output->text, err) &&
+              (!output->length || output_check_header(output, &header, err));
     buffer_free(&header);
     return ok;
 }
@@ -255,8 +255,8 @@ static bool begin_csv_layout(struct csv *csv, struct output *output, struct tabl
 static bool lay_out(struct file_sink *file, struct output *output, const struct change *change,
                     struct error *err)
 {
-    struct csv *csv = file->lines.csv;
-    if (!csv_check_table(output->layout.table, change->table, err))
+    struct encoder *encoder = file->all.encoder;
+    if (!file_layout_check_table(encoder, output->layout.table, change->table, err))
         return false;
     if (has_outgrown(file, output, change) &&
         !(file->all.rotates ? output_advance(output, err) : refuse_merge(change->table, err)))
@@ -264,19 +264,20 @@ static bool lay_out(struct file_sink *file, struct output *output, const struct 
     if (output->layout.heading)
         return true;
     if (change->op != OP_TRUNCATE)
-        return begin_csv_layout(csv, output, change->table, err);
+        return begin_layout(encoder, output, change->table, err);
     if (!output->former.heading)
-        return !output->expected || begin_csv_layout(csv, output, output->expected, err);
+        return !output->expected || begin_layout(encoder, output, output->expected, err);
     output->layout = output->former;
-    output->former = (struct csv_layout){0};
-    return csv_add_header(csv, &output->layout, &output->text, err);
+    output->former = (struct file_layout){0};
+    return file_layout_add_header(encoder, &output->layout, &output->text, err);
 }
 
 static bool add_change(struct file_sink *file, struct output *output, const struct change *change,
                        struct write_result *result, struct error *err)
 {
     size_t length = output->text.length;
-    if (!lines_add(&file->lines, &output->layout, change, &output->text, err)) {
+    struct record_writer records = {.value = &output->text, .layout = &output->layout};
+    if (!encoder_emit(file->all.encoder, change, &records, err)) {
         result->refused = change;
         return false;
     }
@@ -303,7 +304,7 @@ static bool write_run(struct file_sink *file, const struct change **next, const 
         return true;
     }
     for (; *next < end && (*next)->table == first->table; ++*next)
-        if ((file->lines.csv && (*next == first || !output->layout.heading) &&
+        if ((file->job->sink.format->is_tabular && (*next == first || !output->layout.heading) &&
              !lay_out(file, output, *next, err)) ||
             !add_change(file, output, *next, result, err))
             return false;
@@ -315,7 +316,7 @@ static bool file_write(struct sink *sink, const struct batch *batch, struct writ
 {
     struct file_sink *file = (struct file_sink *)sink;
     const struct change *next = batch->changes, *end = next + batch->count;
-    lines_start_batch(&file->lines);
+    encoder_start_batch(file->all.encoder, clock_wall_ms());
     while (next < end)
         if (!write_run(file, &next, end, result, err))
             return false;
@@ -350,7 +351,7 @@ static bool file_idle(struct sink *sink, enum commit_hint *commit_hint, struct e
     return rotate_old((struct file_sink *)sink, false, commit_hint, err);
 }
 
-/* Even without a row, CSV has its header, and a compressed file its frame. */
+/* Even without a row, a tabular file has its header, and a compressed file its frame. */
 static bool fill_empty(struct file_sink *file, struct error *err)
 {
     MAP_EACH(entry, &file->outputs) {
@@ -359,8 +360,8 @@ static bool fill_empty(struct file_sink *file, struct error *err)
             !(output->expected || file->all.settings->compression))
             continue;
         if (!use(file, output, err) ||
-            (output->expected &&
-             !csv_begin(file->lines.csv, &output->layout, output->expected, &output->text, err)) ||
+            (output->expected && !file_layout_begin(file->all.encoder, &output->layout,
+                                                    output->expected, &output->text, err)) ||
             !output_drain(output, err))
             return false;
     }
@@ -401,7 +402,7 @@ static bool file_flush(struct sink *sink, struct flush *flush, struct error *err
                     flush->checkpoint);
     file->all.has_finished_part = file->has_written = false;
     sink_save_identity(flush->checkpoint, file->identity);
-    lines_save(&file->lines, flush->checkpoint);
+    encoder_save(file->all.encoder, flush->checkpoint);
     if (file->form)
         json_put_string(flush->checkpoint, "form", file->form);
     return true;
@@ -428,7 +429,7 @@ static void file_close(struct sink *sink)
     map_free(&file->recorded, free);
     pending_ops_free(&file->all.pending_ops);
     packer_free(&file->all.packer);
-    lines_close(&file->lines);
+    encoder_free(file->all.encoder);
     naming_free(&file->naming);
     free(file->identity);
     free(file->form);
@@ -465,7 +466,8 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
         (struct file_sink){.sink = {.ops = &ops, .exactly_once = true},
                            .job = request->job,
                            .all = {.settings = settings,
-                                   .rotates = settings->rotate.bytes || settings->rotate.seconds,
+                                   .rotates = settings->rotate.bytes || settings->rotate.seconds ||
+                                              settings->format->has_footer,
                                    .packer.compression = settings->compression,
                                    .pending_ops.mutex = PTHREAD_MUTEX_INITIALIZER},
                            .form = job_describe_form(request->job),
@@ -480,7 +482,7 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
                     string_copy(record->value));
     if (sink_check_identity(request, file->identity, err) && check_form(file, request, err) &&
         watermark_open(&file->watermark, request, &file->naming, err) &&
-        lines_open(&file->lines, request->job, request->checkpoint, &file->sink, err))
+        (file->all.encoder = encoder_open(request->job, &file->sink, request->checkpoint, err)))
         return &file->sink;
     file_close(&file->sink);
     return NULL;

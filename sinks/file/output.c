@@ -31,8 +31,8 @@ void output_free(void *freed)
 {
     struct output *output = freed;
     output_rest(output);
-    csv_layout_free(&output->layout);
-    csv_layout_free(&output->former);
+    file_layout_free(&output->layout);
+    file_layout_free(&output->former);
     buffer_free(&output->text);
     table_release(output->expected);
     free(output->name);
@@ -86,12 +86,13 @@ static void forget_content(struct output *output)
     output->length = output->bytes = output->writeback_from = output->checksum = 0;
     output->begun_ms = 0;
     buffer_clear(&output->text);
-    part_retire_csv_layout(output);
+    part_retire_layout(output);
 }
 
 bool output_advance(struct output *output, struct error *err)
 {
-    if (!seal(output, err))
+    if (!encoder_add_footer(output->all->encoder, &output->layout, &output->text, err) ||
+        !seal(output, err))
         return false;
     if (output->all->rotates)
         pending_ops_add(&output->all->pending_ops, part_path(output),
@@ -126,7 +127,7 @@ cJSON *output_flush(struct output *output, struct error *err)
     json_put_u64(record, "checksum", output->checksum);
     json_put_u64(record, "bytes", output->bytes);
     json_put_u64(record, "begunMs", (uint64_t)output->begun_ms);
-    const struct csv_layout *layout = output->layout.heading ? &output->layout : &output->former;
+    const struct file_layout *layout = output->layout.heading ? &output->layout : &output->former;
     if (layout->heading) {
         json_put_string(record, "table", layout->table);
         json_put_string(record, "heading", layout->heading);

@@ -7,11 +7,12 @@
 
 #include "sinks/file/packer.h"
 #include "sinks/file/pending_operations.h"
-#include "sinks/format/csv.h"
+#include "sinks/format/encoder.h"
 
 /* What the outputs of a sink share. */
 struct outputs {
     const struct sink_settings *settings;
+    struct encoder *encoder;
     bool rotates;
     bool has_finished_part; /* since the last checkpoint */
     struct packer packer;
@@ -26,8 +27,8 @@ struct output {
     uint64_t bytes;   /* the same before compression */
     int64_t begun_ms; /* when it got its first; or 0 */
     uint32_t checksum;
-    struct csv_layout layout;
-    struct csv_layout former; /* of an earlier part, for one that begins with a `t` */
+    struct file_layout layout;
+    struct file_layout former; /* of an earlier part, for one that begins with a `t` */
 
     int fd;             /* or -1 while it rests */
     struct buffer text; /* still to be written */

@@ -94,7 +94,7 @@ bool part_cut(struct output *output, uint64_t length, struct error *err)
     output->writeback_from = output->length = length;
     if (!length) {
         output->bytes = output->begun_ms = 0;
-        csv_layout_free(&output->layout);
+        file_layout_free(&output->layout);
     }
     return (ftruncate(output->fd, (off_t)length) == 0 && end_last_line(output)) ||
            part_failed(output, ERROR_FATAL, err);
@@ -107,11 +107,11 @@ void part_find_free(struct output *output)
     part_remove(output, output->part, true);
 }
 
-void part_retire_csv_layout(struct output *output)
+void part_retire_layout(struct output *output)
 {
     if (!output->layout.heading)
         return;
-    csv_layout_free(&output->former);
+    file_layout_free(&output->former);
     output->former = output->layout;
-    output->layout = (struct csv_layout){0};
+    output->layout = (struct file_layout){0};
 }

@@ -21,4 +21,4 @@ bool part_open(struct output *output, enum error_kind kind, struct error *err);
 /* Of the last bytes before that length. */
 bool part_checksum(int fd, uint64_t length, uint32_t *checksum);
 bool part_cut(struct output *output, uint64_t length, struct error *err);
-void part_retire_csv_layout(struct output *output);
+void part_retire_layout(struct output *output);

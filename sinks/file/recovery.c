@@ -100,11 +100,11 @@ static void load(struct output *output, const cJSON *record)
     output->bytes = json_get_u64(record, "bytes");
     output->begun_ms = (int64_t)json_get_u64(record, "begunMs");
     output->checksum = (uint32_t)json_get_u64(record, "checksum");
-    output->layout = (struct csv_layout){string_copy(json_get_string(record, "table")),
-                                         string_copy(json_get_string(record, "heading")),
-                                         json_get_u64(record, "width")};
+    output->layout = (struct file_layout){string_copy(json_get_string(record, "table")),
+                                          string_copy(json_get_string(record, "heading")),
+                                          json_get_u64(record, "width")};
     if (!output->length)
-        part_retire_csv_layout(output);
+        part_retire_layout(output);
 }
 
 static bool refuse_other(const struct output *output, struct error *err)
@@ -169,7 +169,7 @@ static bool rewrite(struct output *output, bool was_last, struct error *err)
     output->part = output->all->rotates;
     if (output->all->rotates) {
         output->length = output->bytes = output->begun_ms = 0;
-        csv_layout_free(&output->layout);
+        file_layout_free(&output->layout);
         return true;
     }
     if (!part_open(output, ERROR_SETUP, err))

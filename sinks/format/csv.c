@@ -1,27 +1,21 @@
-#include "sinks/format/csv.h"
-
+/* csv.c: the format csv: rows as the records of RFC 4180, or as DataX writes them. */
 #include <iconv.h>
 
 #include "common/base/escape.h"
 #include "common/base/text.h"
 #include "common/model/plain.h"
+#include "sinks/format/format.h"
 #include "sinks/format/stamp.h"
 
 struct csv {
+    struct encoder encoder;
     const struct csv_settings *settings;
     const char *null_format;
-    bool zero_dates_as_null, converts;
+    bool converts;
     iconv_t converter;
     bool is_special[256]; /* a byte that may call for quotes */
     struct buffer cell, line;
 };
-
-void csv_layout_free(struct csv_layout *layout)
-{
-    free(layout->table);
-    free(layout->heading);
-    *layout = (struct csv_layout){0};
-}
 
 static bool convert(struct csv *csv, const char *text, size_t length, struct buffer *out)
 {
@@ -54,33 +48,27 @@ static bool open_converter(struct csv *csv, struct error *err)
                      name);
 }
 
-struct csv *csv_new(const struct job *job, struct error *err)
+static bool csv_open(struct encoder *encoder, struct error *err)
 {
-    struct csv *csv = memory_zeroed(1, sizeof *csv);
-    csv->settings = &job->sink.csv;
+    struct csv *csv = (struct csv *)encoder;
+    csv->settings = &encoder->job->sink.csv;
     csv->null_format = csv->settings->null_format ? csv->settings->null_format : "";
-    csv->zero_dates_as_null = job->sink.zero_dates == ZERO_DATES_NULL;
     csv->is_special['"'] = csv->is_special['\r'] = csv->is_special['\n'] = true;
     csv->is_special[(uint8_t)*csv->settings->delimiter] = true;
     csv->is_special[(uint8_t)*csv->settings->line_end] = true;
-    if (stamp_check(csv->settings->date_format, "sink.dateFormat", err) &&
-        stamp_check(csv->settings->time_format, "sink.timeFormat", err) &&
-        stamp_check(csv->settings->datetime_format, "sink.datetimeFormat", err) &&
-        open_converter(csv, err))
-        return csv;
-    csv_free(csv);
-    return NULL;
+    return stamp_check(csv->settings->date_format, "sink.dateFormat", err) &&
+           stamp_check(csv->settings->time_format, "sink.timeFormat", err) &&
+           stamp_check(csv->settings->datetime_format, "sink.datetimeFormat", err) &&
+           open_converter(csv, err);
 }
 
-void csv_free(struct csv *csv)
+static void csv_close(struct encoder *encoder)
 {
-    if (!csv)
-        return;
+    struct csv *csv = (struct csv *)encoder;
     if (csv->converts)
         iconv_close(csv->converter);
     buffer_free(&csv->cell);
     buffer_free(&csv->line);
-    free(csv);
 }
 
 /* Whether a reader could take it for something else, whatever its characters. */
@@ -121,8 +109,9 @@ static void add_cell(const struct csv *csv, struct buffer *line, const char *tex
     buffer_advance(line, end);
 }
 
-static const char *heading_of(const struct csv *csv, struct table *table)
+static const char *csv_heading(struct encoder *encoder, struct table *table)
 {
+    const struct csv *csv = (struct csv *)encoder;
     if (table->attachment)
         return table->attachment;
     const char *op = csv->settings->op_column;
@@ -144,20 +133,6 @@ static const char *heading_of(const struct csv *csv, struct table *table)
     return table->attachment = buffer_take(&line);
 }
 
-bool csv_check_table(const char *id, const struct table *table, struct error *err)
-{
-    return !id || text_equal(id, table->id) ||
-           error_set(err, ERROR_SETUP,
-                     "a CSV file holds one table, and %s and %s would share one. Write to a path "
-                     "with {db} and {table} in it, or merge them in routes",
-                     id, table->id);
-}
-
-bool csv_has_outgrown(const struct csv *csv, const struct csv_layout *layout, struct table *table)
-{
-    return layout->heading && !text_equal(layout->heading, heading_of(csv, table));
-}
-
 static bool add_line(struct csv *csv, const char *text, size_t length, struct buffer *out,
                      struct error *err)
 {
@@ -168,24 +143,21 @@ static bool add_line(struct csv *csv, const char *text, size_t length, struct bu
                        csv->settings->encoding);
 }
 
-bool csv_add_header(struct csv *csv, const struct csv_layout *layout, struct buffer *out,
-                    struct error *err)
+static bool csv_add_header(struct encoder *encoder, const struct file_layout *layout,
+                           struct buffer *out, struct error *err)
 {
+    struct csv *csv = (struct csv *)encoder;
     return !csv->settings->header ||
            add_line(csv, layout->heading, strlen(layout->heading), out, err) ||
            error_wrap(err, "the header of %s", layout->table);
 }
 
-bool csv_begin(struct csv *csv, struct csv_layout *layout, struct table *table, struct buffer *out,
-               struct error *err)
+static bool csv_check_columns(struct encoder *encoder, const struct table *table, struct error *err)
 {
-    if (table_find_column(table, csv->settings->op_column))
-        return error_set(err, ERROR_SETUP, "%s has a column %s. Choose another sink.opColumn",
-                         table->id, csv->settings->op_column);
-    string_replace(&layout->table, table->id);
-    string_replace(&layout->heading, heading_of(csv, table));
-    layout->width = table->column_count;
-    return !out || csv_add_header(csv, layout, out, err);
+    const char *op_column = encoder->job->sink.csv.op_column;
+    return !table_find_column(table, op_column) ||
+           error_set(err, ERROR_SETUP, "%s has a column %s. Choose another sink.opColumn",
+                     table->id, op_column);
 }
 
 /* Or NULL. */
@@ -201,7 +173,8 @@ static const char *pattern_of(const struct csv_settings *settings, enum value_fo
 static void add_value(struct csv *csv, const struct column *column, const struct value *value)
 {
     const struct csv_settings *settings = csv->settings;
-    if (value->state != VALUE_PRESENT || (csv->zero_dates_as_null && is_zero_date(column, value)))
+    if (value->state != VALUE_PRESENT ||
+        (csv->encoder.options.zero_dates_as_null && is_zero_date(column, value)))
         return buffer_add_text(&csv->line, csv->null_format);
     const char *pattern = pattern_of(settings, column->form);
     struct buffer *cell = &csv->cell;
@@ -262,9 +235,12 @@ static bool add_record(struct csv *csv, size_t width, enum op op, const struct t
                       table->name);
 }
 
-bool csv_add_change(struct csv *csv, const struct csv_layout *layout, const struct change *change,
-                    struct buffer *out, struct error *err)
+static bool csv_emit(struct encoder *encoder, const struct change *change,
+                     struct record_writer *records, struct error *err)
 {
+    struct csv *csv = (struct csv *)encoder;
+    const struct file_layout *layout = records->layout;
+    struct buffer *out = records->value;
     const struct table *table = change->table;
     if (!csv->settings->op_column && change->op != OP_READ)
         return error_set(err, ERROR_FATAL,
@@ -324,8 +300,18 @@ static bool csv_only_appends(const struct job *job)
     return !job->sink.csv.op_column;
 }
 
+static const struct encoder_ops ops = {.size = sizeof(struct csv),
+                                       .open = csv_open,
+                                       .emit = csv_emit,
+                                       .close = csv_close,
+                                       .file_noun = "a CSV file",
+                                       .check_columns = csv_check_columns,
+                                       .heading = csv_heading,
+                                       .add_header = csv_add_header};
+
 const struct format_type csv_format = {
     .name = "csv",
+    .encoder = &ops,
     .settings =
         (const char *const[]){"sink.delimiter", "sink.header", "sink.nullFormat", "sink.encoding",
                               "sink.escapeFormulas", "sink.dialect", "sink.lineEnd",

@@ -1,33 +1,41 @@
+#include <assert.h>
+
 #include "common/base/escape.h"
 #include "common/model/plain.h"
 #include "sinks/format/format.h"
 
-struct encoder *encoder_new(const struct job *job)
+struct encoder *encoder_open(const struct job *job, struct sink *sink, const cJSON *checkpoint,
+                             struct error *err)
 {
     const struct encoder_ops *ops = job->sink.format->encoder;
+    assert(job->sink.format->has_footer == (ops->add_footer != NULL));
+    assert(job->sink.format->is_tabular == (ops->heading != NULL));
     struct encoder *encoder = memory_zeroed(1, ops->size);
     encoder->ops = ops;
     encoder->job = job;
     encoder->options.zero_dates_as_null = job->sink.zero_dates == ZERO_DATES_NULL;
-    if (ops->open)
-        ops->open(encoder);
+    if (ops->open && !ops->open(encoder, err)) {
+        encoder_free(encoder);
+        return NULL;
+    }
+    if (sink) {
+        sink->reads_marks = ops->reads_marks;
+        sink->wants = ops->wants;
+        sink->wanter = encoder;
+    }
+    encoder_restore(encoder, checkpoint);
     return encoder;
 }
 
 void encoder_free(struct encoder *encoder)
 {
+    if (!encoder)
+        return;
     if (encoder->ops->close)
         encoder->ops->close(encoder);
     buffer_free(&encoder->options.scratch);
     free(encoder->spare);
     free(encoder);
-}
-
-void encoder_serve(struct encoder *encoder, struct sink *sink)
-{
-    sink->reads_marks = encoder->ops->reads_marks;
-    sink->wants = encoder->ops->wants;
-    sink->wanter = encoder;
 }
 
 void encoder_save(struct encoder *encoder, cJSON *mark)
@@ -62,6 +70,12 @@ bool encoder_conclude(struct encoder *encoder, struct record_writer *records, st
 bool encoder_beat(struct encoder *encoder, struct record_writer *records, struct error *err)
 {
     return !encoder->ops->beat || encoder->ops->beat(encoder, records, err);
+}
+
+bool encoder_add_footer(struct encoder *encoder, const struct file_layout *layout,
+                        struct buffer *out, struct error *err)
+{
+    return !encoder->ops->add_footer || encoder->ops->add_footer(encoder, layout, out, err);
 }
 
 bool format_refuse_setting(const struct job *job, const char *key, struct error *err)

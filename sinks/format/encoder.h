@@ -1,4 +1,8 @@
-/* encoder.h: changes as the lines or messages of the job's format, if that is one of JSON's. */
+/* encoder.h: how a sink turns changes into the bytes or messages of the job's format.
+ *
+ * A sink opens one encoder, calls encoder_start_batch for each batch and encoder_emit for each
+ * change, and has encoder_save add to each checkpoint. format.h is the other side: what a format
+ * implements. */
 #pragma once
 
 #include "common/config/job.h"
@@ -7,21 +11,31 @@
 
 struct encoder;
 
-struct encoder *encoder_new(const struct job *job);
-void encoder_free(struct encoder *encoder);
-/* Has the sink ask the pipeline for what the format needs. */
-void encoder_serve(struct encoder *encoder, struct sink *sink);
+/* Resumes from the checkpoint, and has the sink ask the pipeline for what the format needs. Either
+ * may be NULL. Returns NULL on failure. */
+struct encoder *encoder_open(const struct job *job, struct sink *sink, const cJSON *checkpoint,
+                             struct error *err);
+void encoder_free(struct encoder *encoder); /* takes NULL */
 
-/* What the format counts goes into each checkpoint's mark. Restoring takes NULL. */
-void encoder_save(struct encoder *encoder, cJSON *mark);
-void encoder_restore(struct encoder *encoder, const cJSON *mark);
+/* For callers that do not use encoder_open yet. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#define encoder_new(job) encoder_open(job, NULL, NULL, err)
+#define encoder_serve(encoder, sink)                                                               \
+    (encoder_free(encoder), (encoder) = encoder_open(request->job, sink, NULL, err))
+
+/* Some formats number their records, and keep the count in each checkpoint. */
+void encoder_save(struct encoder *encoder, cJSON *checkpoint);
+void encoder_restore(struct encoder *encoder, const cJSON *checkpoint);
 
 /* Call before the changes of each batch. */
 void encoder_start_batch(struct encoder *encoder, int64_t now_ms);
-/* After a failure, lines are as they were. */
+/* Writes the records for one change. A failure leaves no partial record in a file's buffer. */
 bool encoder_emit(struct encoder *encoder, const struct change *change,
                   struct record_writer *records, struct error *err);
 /* Sends a heartbeat, if the format has them and one is due. */
 bool encoder_beat(struct encoder *encoder, struct record_writer *records, struct error *err);
-/* Sends whatever ends a transaction, if that is still owed. */
+/* Sends the record that ends a transaction, if the format has one and it is still to be sent. */
 bool encoder_conclude(struct encoder *encoder, struct record_writer *records, struct error *err);
+/* Appends what ends a file or a stream, if the format has a footer. Nothing may follow it. */
+bool encoder_add_footer(struct encoder *encoder, const struct file_layout *layout,
+                        struct buffer *out, struct error *err);

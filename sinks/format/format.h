@@ -1,4 +1,7 @@
-/* format.h: what each format of events provides, and what they share. */
+/* format.h: the operations that a format implements, and the helpers that formats share.
+ *
+ * A format defines a struct encoder_ops and a struct format_type that points to it, and has a row
+ * in formats.c. Sinks reach the operations through encoder.h and file_layout.h. */
 #pragma once
 
 #include "common/base/number.h"
@@ -11,25 +14,37 @@ struct encoder {
     const struct job *job;
     struct json_options options;
     int64_t now_ms;
-    const struct origin
-        *origin;         /* for the format, of what it has made ready; NULL in a new batch */
-    struct value *spare; /* a row */
+    /* The origin for which the format has cached text. Each new batch resets it to NULL. */
+    const struct origin *origin;
+    struct value *spare; /* a scratch row */
     size_t spare_count;
 };
 
-/* Only the first two members are required. */
+/* Only `size` and `emit` are required. encoder.h describes the operations that it passes on. */
 struct encoder_ops {
-    size_t size; /* of that struct */
+    size_t size; /* of the format's private struct, which starts zeroed */
+    bool (*open)(struct encoder *encoder, struct error *err);
     bool (*emit)(struct encoder *encoder, const struct change *change,
                  struct record_writer *records, struct error *err);
-    void (*open)(struct encoder *encoder);
-    void (*close)(struct encoder *encoder);
-    void (*save)(struct encoder *encoder, cJSON *mark);
-    void (*restore)(struct encoder *encoder, const cJSON *mark);
+    void (*close)(struct encoder *encoder); /* also called after `open` fails */
+    void (*save)(struct encoder *encoder, cJSON *checkpoint);
+    void (*restore)(struct encoder *encoder, const cJSON *checkpoint);
     bool (*beat)(struct encoder *encoder, struct record_writer *records, struct error *err);
     bool (*conclude)(struct encoder *encoder, struct record_writer *records, struct error *err);
     bool (*wants)(void *encoder, const struct change *change); /* see struct sink */
-    bool reads_marks;
+    bool reads_marks;                                          /* see enum change_mark */
+
+    /* Required if the descriptor says has_footer. */
+    bool (*add_footer)(struct encoder *encoder, const struct file_layout *layout,
+                       struct buffer *out, struct error *err);
+
+    /* The rest are required if the descriptor says is_tabular. */
+    const char *file_noun; /* for messages, such as "a CSV file" */
+    bool (*check_columns)(struct encoder *encoder, const struct table *table, struct error *err);
+    /* Tables with equal headings can share a file. The text lasts as long as the table. */
+    const char *(*heading)(struct encoder *encoder, struct table *table);
+    bool (*add_header)(struct encoder *encoder, const struct file_layout *layout,
+                       struct buffer *out, struct error *err);
 };
 
 /* For a format's `validate`: says that it has nothing like that setting, and returns false. */

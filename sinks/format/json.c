@@ -15,11 +15,13 @@ struct json_encoder {
     struct buffer ending; /* from after the operation's letter */
 };
 
-static void json_open(struct encoder *encoder)
+static bool json_open(struct encoder *encoder, struct error *err)
 {
+    (void)err;
     struct json_encoder *json = (struct json_encoder *)encoder;
     add_string(&json->source, ",\"source\":{\"name\":", encoder->job->name);
     json->source_name_length = json->source.length;
+    return true;
 }
 
 static void json_close(struct encoder *encoder)

@@ -1,7 +1,7 @@
 /* record_writer.h: where an encoder puts what it makes: the lines of a file, or messages. */
 #pragma once
 
-#include "common/model/table.h"
+#include "sinks/format/file_layout.h"
 
 enum spread {
     SPREAD_BY_KEY,  /* without one, to the first partition, which alone can keep the order */
@@ -15,12 +15,13 @@ struct address {
     uint32_t hash;
 };
 
-/* For lines, only the value is set. */
+/* For a file or a stream, only `value` and `layout` are set, and records are appended. */
 struct record_writer {
     struct buffer *value, *key; /* an empty one is null */
     struct buffer *headers;     /* see outlet_begin_header */
     /* Leaves the three as they are. Too large a message is dirty. */
     bool (*send)(struct record_writer *records, const struct address *address, struct error *err);
+    const struct file_layout *layout; /* of the file, for a tabular format */
 };
 
 static inline bool record_writer_takes_messages(const struct record_writer *records)
@@ -37,6 +38,7 @@ static inline void record_writer_begin(struct record_writer *records)
     buffer_clear(records->headers);
 }
 
+/* Sends the message, or ends the line. A binary format calls it only for messages. */
 static inline bool record_writer_end(struct record_writer *records, struct address address,
                                      struct error *err)
 {

@@ -26,19 +26,21 @@ static struct table *side_topic(const char *first, const char *second)
     return topic;
 }
 
-static void debezium_open(struct encoder *encoder)
+static bool debezium_open(struct encoder *encoder, struct error *err)
 {
+    (void)err;
     struct debezium *debezium = (struct debezium *)encoder;
     const struct debezium_settings *settings = debezium->settings = &encoder->job->sink.debezium;
     const char *name = encoder->job->name;
     debezium->transaction_topic = side_topic(name, settings->transaction_topic);
     debezium->heartbeat_topic = side_topic(settings->heartbeat_prefix, name);
     if (!settings->context_headers)
-        return;
+        return true;
     add_header(&debezium->context, "__debezium.context.connectorLogicalName", name);
     add_header(&debezium->context, "__debezium.context.taskId", "0");
     add_header(&debezium->context, "__debezium.context.connectorName", "mysql");
     add_header(&debezium->context, "__debezium.context.runId", random_uuid().text);
+    return true;
 }
 
 static void debezium_close(struct encoder *encoder)
