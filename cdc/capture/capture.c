@@ -2,11 +2,10 @@
 
 #include "binlog/catalog_load.h"
 #include "binlog/tail.h"
-#include "cdc/capture/rounds.h"
+#include "cdc/capture/source_ops.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/config/settings.h"
-#include "snapshot/queries.h"
 
 void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
                   struct cancel *cancel)
@@ -14,6 +13,7 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
     bool alters_tables = job_writes_database(job) && job->sink.on_schema_change == SCHEMA_APPLY;
     *capture = (struct capture){
         .job = job,
+        .ops = source_ops_for(job),
         .source = {.endpoint = &job->source.endpoint,
                    .cancel = cancel,
                    .queue = queue,
@@ -115,8 +115,7 @@ bool capture_run(struct capture *capture, struct error *err)
 {
     struct source *source = &capture->source;
     source->is_copying = true;
-    if (job_has_queries(capture->job) ? !queries_run(capture->job, source, err)
-                                      : !rounds_run(capture, err))
+    if (!capture->ops->copy(capture, err))
         return false;
     source->is_copying = false;
     if (capture->job->mode != MODE_SNAPSHOT && !stream(capture, err))

@@ -10,12 +10,12 @@
 
 struct capture {
     const struct job *job;
+    const struct source_ops *ops;
     struct source source;
     struct history *history;
     bool sink_keeps_strays; /* rows that it got after the last checkpoint stay there */
     bool replays;           /* some dirty records first */
     bool thaws;             /* some table, whose hold is to take in the binlog up to now */
-    bool only_mends;        /* a finished snapshot does nothing else */
     struct locking locking;
     struct resume_offset deferred_at; /* if any table is deferred */
     struct scan_progress progress;

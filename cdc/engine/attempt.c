@@ -111,7 +111,7 @@ struct attempt_result attempt_run(struct session *session, struct error *err)
     if (!is_finished && result.outcome != OUTCOME_RESTART) /* a restart is no outage */
         pipeline->gauges.is_connected = false;
     log_debug("the attempt has ended: %s", is_finished ? "it is finished" : err->message);
-    session->has_finished |= is_finished || attempt.capture.only_mends;
+    session->has_finished |= is_finished;
     if (attempt.delivery.freezer.is_on_record)
         note_frozen(session, &attempt.delivery.freezer.pools);
     /* A start can fail because a target that was kept open has lost connections or commits. */

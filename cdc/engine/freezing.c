@@ -32,7 +32,7 @@ static void obey(struct start *start, struct freeze_request *request)
     if (!freeze_request_apply(request, &start->context, &err))
         return log_error("a request to the pools is dropped: %s", err.message);
     const struct pool *pool = pools_find(&freezer->pools, request->pool);
-    start->wants_data |= request->how && request->how != THAW_DISCARD;
+    start->thaw_wants_rows |= request->how && request->how != THAW_DISCARD;
     if (request->verb <= VERB_ADD)
         return log_freeze(pool, request);
     log_info("pool %" PRIu64 ": %s%s%s, as asked", pool->number, verb_names[request->verb],
@@ -88,12 +88,6 @@ bool freezing_begin(struct start *start, struct error *err)
     return true;
 }
 
-bool freezing_has_work(const struct start *start)
-{
-    return start->recovery.requests.freeze_requests.count ||
-           pools_count_at(&start->attempt->freezer.pools, POOL_THAWING);
-}
-
 static bool empties(const struct batch *batch, const struct table *table)
 {
     for (size_t i = 0; i < batch->count; i++)
@@ -125,7 +119,7 @@ static void drop_holds(struct start *start)
         struct table_state *table_state =
             map_get(&start->source->registry.tables, dropped->table->id);
         accounting_write_off_held(&start->attempt->quality.accounting, dropped->table, true);
-        if (dropped->how == THAW_RESNAPSHOT && !start->capture->only_mends &&
+        if (dropped->how == THAW_RESNAPSHOT && start->plan.kind != START_REQUESTS_ONLY &&
             !empties(start->batch, dropped->table))
             table_state_add_truncate(
                 &(struct table_state){.db = dropped->table->db, .name = dropped->table->name},
@@ -157,7 +151,7 @@ static bool must_postpone(const struct start *start, const cJSON *cause)
     cJSON_ArrayForEach(name, names) {
         const struct listed *listed = find_by_name(&start->listing, json_get_string(name, "db"),
                                                    json_get_string(name, "name"));
-        if (postponement_protects(start, listed->table))
+        if (load_would_empty(start->job, &start->recovery.records, listed->table))
             return true;
     }
     return false;
@@ -166,20 +160,21 @@ static bool must_postpone(const struct start *start, const cJSON *cause)
 static bool take_baseline_count(struct start *start, struct error *err)
 {
     struct pipeline *pipeline = start->pipeline;
-    struct baseline_count baseline = {
-        start->capture,
-        &start->attempt->quality.evaluator,
-        &start->listing,
-        .begins_copy = start->job->mode != MODE_TAIL && (!start->saved || start->afresh),
-        .excusing = start->resumes_load ? &start->attempt->freezer.pools : NULL,
-        .has_baseline = pipeline->status.finished_once};
+    struct baseline_count baseline = {start->capture,
+                                      &start->attempt->quality.evaluator,
+                                      &start->listing,
+                                      .begins_copy = start->plan.begins_load,
+                                      .excusing = start->plan.postponement == POSTPONEMENT_LIFTED
+                                                      ? &start->attempt->freezer.pools
+                                                      : NULL,
+                                      .has_baseline = pipeline->status.finished_once};
     bool ok = baseline_count_take(&baseline, err);
     struct freeze_request request = {.cause = baseline.reports.of[GUARD_FREEZE],
                                      .time_ms = clock_wall_ms()};
     if (baseline.reports.of[GUARD_ALERT])
         pipeline_alert(pipeline, baseline.reports.of[GUARD_ALERT]);
     if (ok && must_postpone(start, request.cause)) {
-        start->session->postpones_load = true;
+        start->session->load_was_refused = true;
         return quality_stop_to_freeze(&start->attempt->quality, request.cause, err);
     }
     if (ok && request.cause)
@@ -194,7 +189,8 @@ static void record_tasks(struct start *start)
     struct strings names = {0};
     list_tasks(start->job, &names);
     cJSON *json = names.count ? cJSON_CreateObject() : NULL,
-          *saved = start->afresh ? NULL : records_parse(&start->recovery.records, RECORD_TASKS);
+          *saved =
+              start_is_afresh(start) ? NULL : records_parse(&start->recovery.records, RECORD_TASKS);
     if (json)
         json_put_strings(json, "names", &names);
     if ((json || saved) && !cJSON_Compare(json, saved, true))
@@ -231,7 +227,7 @@ static void review_holds(struct start *start)
 bool freezing_finish(struct start *start, struct error *err)
 {
     struct freezer *freezer = &start->attempt->freezer;
-    if (start->afresh)
+    if (start_is_afresh(start))
         carry_over(&freezer->pools);
     else
         drop_holds(start);

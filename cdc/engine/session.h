@@ -17,7 +17,7 @@ struct session {
     bool has_attempted, has_reached_source, has_started;
     bool is_established; /* the job's settings are known to have worked, now or in an earlier run */
     bool has_finished;   /* so a snapshot job only sees to requests from here on */
-    bool postpones_load; /* since the guards have tripped just before it */
+    bool load_was_refused; /* since the guards have tripped just before it */
     struct strings frozen; /* as of the last attempt's end */
     uint64_t lock_us;
 };

@@ -3,6 +3,7 @@
 
 #include "cdc/capture/capture.h"
 #include "cdc/engine/session.h"
+#include "cdc/engine/start_plan.h"
 #include "cdc/engine/state_recovery.h"
 #include "cdc/freeze/freeze_request.h"
 
@@ -16,14 +17,19 @@ struct start {
     struct state_recovery recovery;
     struct map listing;
     cJSON *saved; /* the job's record */
-    bool afresh, has_gap;
+    struct start_plan plan;
+    bool has_gap;    /* the binlog after the saved position has been purged */
     bool owes_claim; /* on the sink */
     struct freeze_context context;
-    bool wants_data;          /* an order has asked for a frozen table's */
-    bool resumes_load;        /* that was postponed */
+    bool thaw_wants_rows;     /* for the start plan */
     bool has_dropped_request; /* of a running job, which therefore starts a new attempt */
     struct batch *batch;
 };
+
+static inline bool start_is_afresh(const struct start *start)
+{
+    return start->plan.kind == START_AFRESH;
+}
 
 /* start_state.c */
 
@@ -44,15 +50,6 @@ bool start_refuse(struct start *start, enum request_kind kind, struct error *err
 
 /* Loads the pools and applies the orders. Tables to copy again join the ledger's requests. */
 bool freezing_begin(struct start *start, struct error *err);
-/* Whether a finished snapshot has pools to see to, rather than to start afresh. */
-bool freezing_has_work(const struct start *start);
 /* Once the table registry and the row accounting are ready: writes dropped holds off, takes the
  * baseline count, and fixes the set of frozen tables. */
 bool freezing_finish(struct start *start, struct error *err);
-
-/* postponement.c */
-
-/* Whether a snapshot job's next load would take the sink's good rows of that table away. */
-bool postponement_protects(const struct start *start, const struct table *table);
-/* Has the last word on whether the job starts afresh. */
-void postponement_decide(struct start *start);

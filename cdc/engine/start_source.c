@@ -1,45 +1,47 @@
-/* start_source.c: decides whether a job resumes or starts afresh, and readies its source. */
+/* start_source.c: makes the start plan, and readies the source as that says. */
+#include "cdc/capture/source_ops.h"
 #include "cdc/capture/start_position.h"
 #include "cdc/capture/table_sync.h"
 #include "cdc/engine/job_record.h"
 #include "cdc/engine/start.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "common/model/records.h"
-#include "common/mysql/catalog.h"
-#include "common/state/lookup.h"
-#include "snapshot/queries.h"
 
-static void forget_records(struct start *start)
+static struct start_plan make_plan(const struct start *start)
 {
-    MAP_EACH(record, &start->recovery.records)
-        batch_put_record(start->batch, record->key, "", NULL);
+    return start_plan_make(
+        &(struct start_input){.job = start->job,
+                              .records = &start->recovery.records,
+                              .requests = &start->recovery.requests,
+                              .pools = &start->attempt->freezer.pools,
+                              .thaw_wants_rows = start->thaw_wants_rows,
+                              .has_finished = start->session->has_finished,
+                              .load_was_refused = start->session->load_was_refused});
 }
 
-static void decide_afresh(struct start *start)
+static void record_postponement(struct start *start)
 {
-    start->afresh = start->saved && (job_has_queries(start->job) ||
-                                     records_are_of_queries(&start->recovery.records));
-    if (start->afresh)
-        return forget_records(start);
-    if (!start->saved || start->job->mode != MODE_SNAPSHOT)
-        return;
-    const struct requests *requests = &start->recovery.requests;
-    bool is_over = start->pipeline->status.finished_once && !requests->resnapshot.count;
-    bool mends = requests->mending_count || map_get(&start->recovery.records, RECORD_REPLAYING) ||
-                 freezing_has_work(start) || start->session->has_finished;
-    bool finished = is_over && !mends;
-    start->afresh = finished || !job_record_has_same_shape(start->saved, start->job);
-    start->capture->only_mends = is_over && !start->afresh;
-    postponement_decide(start);
-    if (!start->afresh)
-        return;
-    log_info("starting afresh, since %s", start->resumes_load ? "no table is frozen now"
-                                          : finished          ? "the last snapshot finished"
-                                                     : "the settings that shape the data changed");
-    if (start->recovery.requests.move)
-        log_warning("so the request to move its position is void");
-    forget_records(start);
+    const struct table *frozen = start->plan.frozen_table;
+    if (frozen)
+        log_warning(
+            "no table is loaded until %s.%s is thawed, since the load would replace its rows",
+            frozen->db, frozen->name);
+    start->attempt->freezer.awaits_load = frozen != NULL;
+    if (start->plan.postponement != POSTPONEMENT_NONE)
+        batch_put_record(start->batch, RECORD_POSTPONED, "", frozen ? cJSON_CreateObject() : NULL);
+}
+
+static void drop_saved_state(struct start *start)
+{
+    if (start->plan.afresh_reason) {
+        log_info("starting afresh, since %s", start->plan.afresh_reason);
+        if (start->recovery.requests.move)
+            log_warning("so the request to move its position is void");
+    }
+    MAP_EACH(record, &start->recovery.records)
+        batch_put_record(start->batch, record->key, "", NULL);
 }
 
 /* A request that cannot be met must not end a running job, or keep one from starting for good. So
@@ -87,7 +89,7 @@ static bool resume(struct start *start, struct error *err)
                          job->state);
     if (job->mode == MODE_INITIAL && was_tail)
         log_warning("this job began in mode tail, so the tables that it follows are not copied");
-    if (start->recovery.requests.move)
+    if (start->plan.kind == START_MOVE)
         return start_position_move(start->capture, &start->recovery.records,
                                    start->recovery.requests.move, start->batch, err) ||
                start_refuse(start, REQUEST_MOVE, err);
@@ -119,38 +121,56 @@ static bool resume_without_binlog(struct start *start, struct error *err)
     return table_sync_restore(start->capture, &start->recovery.records, start->batch, err);
 }
 
-/* *resumes says whether the patterns of the last run still count. */
-static bool take_place(struct start *start, bool *resumes, struct error *err)
+static bool take_position(struct start *start, struct error *err)
 {
-    bool lacks_binlog = json_get_bool(start->saved, "blind");
-    *resumes = false;
-    if (start->afresh || (!lacks_binlog && !start->pipeline->resume_offset.transaction.file[0]))
-        return start_position_begin(start->capture, start->batch, err);
-    if (start->job->mode == MODE_SNAPSHOT && start->pipeline->status.finished_once)
+    struct capture *capture = start->capture;
+    switch (start->plan.kind) {
+    case START_RESUME:
+    case START_MOVE:
+        return resume(start, err);
+    case START_RESUME_WITHOUT_BINLOG:
+        return resume_without_binlog(start, err);
+    case START_RECOPY:
         return reopen_finished(start, err);
-    *resumes = true;
-    return lacks_binlog ? resume_without_binlog(start, err) : resume(start, err);
+    case START_REQUESTS_ONLY:
+        return table_sync_restore(capture, &start->recovery.records, start->batch, err);
+    case START_AFRESH:
+        drop_saved_state(start);
+        break;
+    case START_NEW:
+        break;
+    }
+    return !capture->ops->begin || capture->ops->begin(capture, start->batch, err);
 }
 
-bool start_prepare_source(struct start *start, struct error *err)
+/* Settles which tables are captured and which are to be copied, and under what lock. */
+static bool choose_tables(struct start *start, struct error *err)
 {
     struct capture *capture = start->capture;
     const struct strings *asked = &start->recovery.requests.resnapshot;
-    bool resumes;
-    decide_afresh(start);
-    capture->progress = start->afresh ? (struct scan_progress){0} : start->pipeline->status.scan;
-    if (job_has_queries(start->job))
-        return queries_describe(start->job, start->source, &start->listing, err);
-    if (capture->only_mends)
-        return table_sync_restore(capture, &start->recovery.records, start->batch, err) &&
-               catalog_list(start->source, false, &start->listing, err);
-    if (!take_place(start, &resumes, err) ||
-        !catalog_list(start->source, false, &start->listing, err) ||
-        !table_sync_update(capture, &start->listing,
+    enum start_kind kind = start->plan.kind;
+    bool resumes =
+        kind == START_RESUME || kind == START_MOVE || kind == START_RESUME_WITHOUT_BINLOG;
+    if (!table_sync_update(capture, &start->listing,
                            resumes ? json_get(start->saved, "shape") : NULL, start->batch, err))
         return false;
     if (start->has_gap || asked->count)
         table_sync_recopy(capture, start->has_gap ? NULL : asked, &start->listing, start->batch);
     return !capture_has_copying(capture) || locking_choose(&capture->locking, start->source, err) ||
            (asked->count && start_refuse(start, REQUEST_RESNAPSHOT, err));
+}
+
+bool start_prepare_source(struct start *start, struct error *err)
+{
+    struct capture *capture = start->capture;
+    start->plan = make_plan(start);
+    bool copies_nothing = start->plan.kind == START_REQUESTS_ONLY;
+    start->session->load_was_refused = false;
+    start->session->has_finished |= copies_nothing;
+    record_postponement(start);
+    if (!start_is_afresh(start))
+        capture->progress = start->pipeline->status.scan;
+    return take_position(start, err) && capture->ops->list(capture, &start->listing, err) &&
+           (copies_nothing || !job_source_kind(start->job)->mirrors_tables ||
+            choose_tables(start, err));
 }

@@ -1,4 +1,5 @@
 /* start_state.c: the part of an attempt's start that finds the job's state, and takes it over. */
+#include "cdc/capture/source_ops.h"
 #include "cdc/capture/start_position.h"
 #include "cdc/engine/job_record.h"
 #include "cdc/engine/start.h"
@@ -82,9 +83,12 @@ bool start_find_state(struct start *start, struct error *err)
 {
     /* A worker's directory can be far behind the sink, whose records are checked in their turn. */
     bool may_be_stale = start->recovery.is_workers && !start->pipeline->sink;
-    if (!recovery_open(&start->recovery, false, err) || !read_records(start, err) ||
-        (!job_has_queries(start->job) &&
-         (!source_open(start->source, err) || (!may_be_stale && !check_source(start, err)))))
+    if (!recovery_open(&start->recovery, false, err) || !read_records(start, err))
+        return false;
+    bool checks_server = !may_be_stale && !start->recovery.requests.move;
+    const struct source_ops *ops = start->capture->ops;
+    if (ops->connect &&
+        !ops->connect(start->capture, checks_server ? &start->recovery.records : NULL, err))
         return false;
     if (sink_holds_state(start->job) && !start->pipeline->sink && !take_over_from_sink(start, err))
         return false;

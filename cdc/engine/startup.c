@@ -42,7 +42,7 @@ static bool check_emptying(const struct start *start, const struct table_plan *t
                            struct error *err)
 {
     bool skips = start->job->sink.on_truncate == TRUNCATE_SKIP;
-    for (size_t i = 0; !start->afresh && i < table_plan->count; i++) {
+    for (size_t i = 0; !start_is_afresh(start) && i < table_plan->count; i++) {
         const struct table *table = table_plan->items[i].source;
         if (!patterns_match(&start->recovery.requests.resnapshot, table->db, table->name,
                             start->source->selection.fold_case))
@@ -59,8 +59,8 @@ static bool check_emptying(const struct start *start, const struct table_plan *t
 
 static bool consult_sink(struct start *start, struct table_plan *table_plan, struct error *err)
 {
-    start->recovery.request.afresh = table_plan->afresh = start->afresh;
-    table_plan->begins_load = start->job->mode != MODE_TAIL && (!start->saved || start->afresh);
+    start->recovery.request.afresh = table_plan->afresh = start_is_afresh(start);
+    table_plan->begins_load = start->plan.begins_load;
     return (start->pipeline->sink || recovery_open_sink(&start->recovery, err)) &&
            validate(start, table_plan, err) &&
            (check_emptying(start, table_plan, err) ||
@@ -82,7 +82,8 @@ static bool prepare_quality(struct start *start, struct error *err)
 {
     struct quality *quality = &start->attempt->quality;
     if (!pipeline_attempt_open_quality(start->attempt, &start->recovery.records,
-                                       start->source->server.fold_names, start->afresh, err) ||
+                                       start->source->server.fold_names, start_is_afresh(start),
+                                       err) ||
         !quality_apply_requests(quality, &start->recovery.requests, err))
         return false;
     uint64_t count = quality->accounting.replaying;
@@ -96,15 +97,17 @@ static bool prepare_quality(struct start *start, struct error *err)
 static void queue_first_batch(struct start *start)
 {
     struct status *status = &start->pipeline->status;
-    *status = (struct status){.finished_once = start->capture->only_mends,
-                              .counts = start->afresh ? (struct counts){0} : status->counts,
+    if (start_is_afresh(start)) {
+        *status = (struct status){0};
+        start->pipeline->resume_offset = (struct resume_offset){0};
+    }
+    *status = (struct status){.finished_once = start->plan.kind == START_REQUESTS_ONLY,
+                              .counts = status->counts,
                               .scan = start->capture->progress,
                               .lag_ms = LAG_UNKNOWN,
-                              .position_ms = start->afresh ? 0 : status->position_ms};
+                              .position_ms = status->position_ms};
     if (!start->source->lacks_binlog)
         status->retention = source_begin_watch(start->source);
-    if (start->afresh)
-        start->pipeline->resume_offset = (struct resume_offset){0};
     batch_put_record(start->batch, RECORD_JOB, "", job_record_new(start->job, start->source));
     requests_settle(&start->recovery.requests, start->batch);
     start->batch->activity =

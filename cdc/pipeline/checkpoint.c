@@ -5,6 +5,7 @@
 #include "cdc/pipeline/run.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/config/source_kind.h"
 #include "common/model/records.h"
 
 static void post_resume_offset(struct run *run, const struct batch *batch)
@@ -54,7 +55,7 @@ static bool flush_sink(struct run *run, bool closes, struct error *err)
                           .is_between_transactions = run->is_between_transactions};
     cJSON_AddBoolToObject(flush.checkpoint, CHECKPOINT_CLOSED, closes);
     cJSON_AddBoolToObject(flush.checkpoint, CHECKPOINT_HOLDS_STATE,
-                          sink->has_state_store && !job_has_queries(pipeline->job));
+                          sink->has_state_store && job_source_kind(pipeline->job)->can_resume);
     json_put_u64(flush.checkpoint, CHECKPOINT_SEQUENCE,
                  run->written.sequence = ++pipeline->sequence);
     bool ok = sink->ops->flush(sink, &flush, err);
