@@ -6,7 +6,9 @@ bool skipped_event_accept(const struct source *source, const struct position *pl
                           const char *consequence, struct error *err)
 {
     /* Skipping an event can affect deferred tables, so it waits until they have caught up. */
-    if (err->kind != ERROR_FATAL || source->deferral == DEFERRAL_AHEAD)
+    if (err->kind == ERROR_FATAL && source->deferral == DEFERRAL_AHEAD)
+        err->kind = ERROR_MUST_CATCH_UP;
+    if (err->kind != ERROR_FATAL)
         return false;
     for (size_t i = 0; i < source->go_past.count; i++) {
         struct position named;

@@ -381,7 +381,8 @@ static bool follow_statement(struct transaction *transaction, const struct logge
         source->deferral == DEFERRAL_CATCHING_UP)
         return true;
     if (source->deferral && schema_touches_deferred(&source->registry, &sql->statement))
-        return error_set(err, ERROR_FATAL, "a statement concerns a table that is being copied");
+        return error_set(err, ERROR_MUST_CATCH_UP,
+                         "a statement concerns a table that is being copied");
     if (sql->statement.kind == STATEMENT_CHANGE)
         return schema_is_about_temporary(&source->registry, sql) ||
                apply_change(transaction, sql, event, err);

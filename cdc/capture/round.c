@@ -39,10 +39,10 @@ static bool scan_beside_tail(struct round *round, struct scan_plan *plan, struct
         return false;
     plan->context = history_new(&side);
     struct scan *scan = scan_start(&side, &round->boundary, plan);
-    /* What stops it now may pass once no table is deferred, and otherwise stops it again then. */
+    /* An event that concerns a deferred table ends the round early, and is read again after it. */
     bool followed =
         capture_follow(round->capture, &(struct tail_limit){.flag = scan_has_ended(scan)}, err) ||
-        err->kind == ERROR_FATAL;
+        err->kind == ERROR_MUST_CATCH_UP;
     if (!followed)
         cancel_request(source->cancel);
     scan_wind_down(scan);

@@ -6,14 +6,15 @@
 #include "common/base/memory.h"
 
 enum error_kind {
-    ERROR_FATAL,       /* the job cannot go on */
-    ERROR_TRANSIENT,   /* a lost connection or the like: running again may succeed */
-    ERROR_SETUP,       /* the job file, a grant or a server setting must change first */
-    ERROR_OTHER_JOB,   /* the state is not this job's, and must be left as it is */
-    ERROR_CANCELLED,   /* work was abandoned because a stop was asked for */
-    ERROR_SINK_CLOSED, /* whoever read the output has gone */
-    ERROR_DIRTY,       /* one record is at fault, and the others can go on */
-    ERROR_LIMIT,       /* there are too many of those */
+    ERROR_FATAL,         /* the job cannot go on */
+    ERROR_TRANSIENT,     /* a lost connection or the like: running again may succeed */
+    ERROR_SETUP,         /* the job file, a grant or a server setting must change first */
+    ERROR_OTHER_JOB,     /* the state is not this job's, and must be left as it is */
+    ERROR_CANCELLED,     /* work was abandoned because a stop was asked for */
+    ERROR_SINK_CLOSED,   /* whoever read the output has gone */
+    ERROR_DIRTY,         /* one record is at fault, and the others can go on */
+    ERROR_LIMIT,         /* there are too many of those */
+    ERROR_MUST_CATCH_UP, /* the tail cannot pass this event while any table is deferred */
 };
 
 struct error {
