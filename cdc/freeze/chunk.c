@@ -92,21 +92,21 @@ static struct value take_value(struct cursor *in, enum value_form form)
     return value;
 }
 
-static void add_row(const struct form *form, const struct value *row, struct buffer *plain,
-                    struct buffer *secret)
+static void add_row(const struct held_definition *definition, const struct value *row,
+                    struct buffer *plain, struct buffer *secret)
 {
-    for (size_t i = 0; row && i < form->table->column_count; i++)
-        add_value(form->is_secret && form->is_secret[i] ? secret : plain,
-                  form->table->columns[i].form, &row[i]);
+    for (size_t i = 0; row && i < definition->table->column_count; i++)
+        add_value(definition->is_secret && definition->is_secret[i] ? secret : plain,
+                  definition->table->columns[i].form, &row[i]);
 }
 
-static const struct value *take_row(const struct form *form, struct cursor *plain,
+static const struct value *take_row(const struct held_definition *definition, struct cursor *plain,
                                     struct cursor *secret, struct batch *batch)
 {
-    struct value *row = batch_new_row(batch, form->table);
-    for (size_t i = 0; i < form->table->column_count; i++) {
-        struct cursor *in = form->is_secret && form->is_secret[i] ? secret : plain;
-        row[i] = in ? take_value(in, form->table->columns[i].form)
+    struct value *row = batch_new_row(batch, definition->table);
+    for (size_t i = 0; i < definition->table->column_count; i++) {
+        struct cursor *in = definition->is_secret && definition->is_secret[i] ? secret : plain;
+        row[i] = in ? take_value(in, definition->table->columns[i].form)
                     : (struct value){.state = VALUE_ABSENT};
         batch->is_irregular |= row[i].state == VALUE_UNSOUND;
     }
@@ -159,8 +159,8 @@ static const struct origin *take_origin(struct cursor *in, struct table *old_tab
     return arena_copy(&batch->arena, &origin, sizeof origin);
 }
 
-void chunk_write(const struct form *form, const struct change *changes, size_t count,
-                 struct buffer *plain, struct buffer *secret)
+void chunk_write(const struct held_definition *definition, const struct change *changes,
+                 size_t count, struct buffer *plain, struct buffer *secret)
 {
     for (const struct change *change = changes; change < changes + count; change++) {
         bool has_origin = change == changes || change->origin != change[-1].origin;
@@ -170,16 +170,16 @@ void chunk_write(const struct form *form, const struct change *changes, size_t c
         add_number(plain, change->row);
         if (has_origin)
             add_origin(plain, change->origin);
-        add_row(form, change->before, plain, secret);
-        add_row(form, change->after, plain, secret);
+        add_row(definition, change->before, plain, secret);
+        add_row(definition, change->after, plain, secret);
     }
 }
 
-bool chunk_read(const struct form *form, struct table *old_table, struct cursor plain,
-                struct cursor *secret, struct batch *batch)
+bool chunk_read(const struct held_definition *definition, struct table *old_table,
+                struct cursor plain, struct cursor *secret, struct batch *batch)
 {
-    struct change change = {.table = form->table};
-    batch_hold(batch, form->table);
+    struct change change = {.table = definition->table};
+    batch_hold(batch, definition->table);
     batch_hold(batch, old_table);
     while (plain.left) {
         change.op = (enum op)cursor_uint(&plain, 1);
@@ -188,8 +188,8 @@ bool chunk_read(const struct form *form, struct table *old_table, struct cursor 
         change.row = (uint32_t)cursor_packed(&plain);
         if (flags & HAS_ORIGIN)
             change.origin = take_origin(&plain, old_table, batch);
-        change.before = flags & HAS_BEFORE ? take_row(form, &plain, secret, batch) : NULL;
-        change.after = flags & HAS_AFTER ? take_row(form, &plain, secret, batch) : NULL;
+        change.before = flags & HAS_BEFORE ? take_row(definition, &plain, secret, batch) : NULL;
+        change.after = flags & HAS_AFTER ? take_row(definition, &plain, secret, batch) : NULL;
         if (plain.failed || !change.origin || (secret && secret->failed))
             return false;
         batch_add(batch, change);

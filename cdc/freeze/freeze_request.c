@@ -127,7 +127,7 @@ static void add_sources(const struct freeze_request *request, struct freeze_cont
 /* NULL if it has none, or another pool keeps it. */
 static struct hold *own_hold(const struct pools *pools, const struct pool *pool, const char *id)
 {
-    return pools_claimant(pools, pool, id) ? NULL : map_get(&pools->holds, id);
+    return pools_other_frozen_with(pools, pool, id) ? NULL : map_get(&pools->holds, id);
 }
 
 static bool check_thaw(const struct freeze_request *request, const struct pools *pools,
@@ -155,7 +155,7 @@ static void thaw(const struct freeze_request *request, struct freeze_context *co
         if (hold && request->how >= THAW_RESNAPSHOT) {
             *APPEND(context->dropped, context->dropped_count) = (struct dropped){
                 table_retain(hold->table), request->how, hold->count > hold->released};
-            pools_lift(pools, hold);
+            pools_remove_hold(pools, hold);
         } else if (hold && (request->how || !hold->thaw)) {
             hold->thaw = request->how ? request->how : THAW_DELIVER;
             hold->asked_ms = (uint64_t)request->time_ms;

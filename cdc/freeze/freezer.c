@@ -71,7 +71,7 @@ void freezer_sort(struct freezer *freezer, struct routed_batch *routed)
             continue;
         if (!routed->is_held) {
             routed->is_held = memset(arena_alloc(&batch->arena, batch->count), false, batch->count);
-            freezer->sorted_bytes += MOST_BYTES_PER_BYTE * batch_bytes(batch);
+            freezer->marked_bytes += MOST_BYTES_PER_BYTE * batch_bytes(batch);
         }
         memset(routed->is_held + i, true, length);
     }
@@ -79,7 +79,7 @@ void freezer_sort(struct freezer *freezer, struct routed_batch *routed)
 
 bool freezer_lacks_room(const struct freezer *freezer, const struct batch *batch)
 {
-    if (freezer->hold_store.bytes + freezer->sorted_bytes <
+    if (freezer->hold_store.bytes + freezer->marked_bytes <
             (uint64_t)freezer->job->freeze.most_bytes ||
         !batch->count || !change_is_row(batch->changes))
         return false;
@@ -89,8 +89,8 @@ bool freezer_lacks_room(const struct freezer *freezer, const struct batch *batch
     return false;
 }
 
-static bool post_changes(struct freezer *freezer, const struct routed_batch *routed,
-                         struct error *err)
+static bool stage_changes(struct freezer *freezer, const struct routed_batch *routed,
+                          struct error *err)
 {
     const struct batch *batch = routed->batch;
     for (size_t i = 0, length; i < batch->count; i += length) {
@@ -114,16 +114,16 @@ bool freezer_post(struct freezer *freezer, const struct routed_batch *routed, bo
     freezer->is_on_record |= batch->barrier == BARRIER_ATTEMPT_START;
     if (!freezer->is_on_record)
         return true;
-    if ((batch->is_released || routed->is_held) && !post_changes(freezer, routed, err))
+    if ((batch->is_released || routed->is_held) && !stage_changes(freezer, routed, err))
         return false;
     freezer->has_caught_up |= batch->barrier == BARRIER_THAW_START;
     freezer->awaits_replay &= batch->barrier != BARRIER_REPLAY_END;
     if (batch->activity)
-        freezer->is_whole = batch->activity >= ACTIVITY_STREAMING && !is_loading &&
-                            !freezer->awaits_replay && !freezer->awaits_load;
-    if (batch->activity && freezer->is_whole)
+        freezer->is_sink_complete = batch->activity >= ACTIVITY_STREAMING && !is_loading &&
+                                    !freezer->awaits_replay && !freezer->awaits_load;
+    if (batch->activity && freezer->is_sink_complete)
         pools_note_delivery(&freezer->pools);
-    freezer->has_news |= batch->activity || batch->barrier == BARRIER_ATTEMPT_START;
+    freezer->must_publish |= batch->activity || batch->barrier == BARRIER_ATTEMPT_START;
     pools_save(&freezer->pools, batch);
     return true;
 }
@@ -137,9 +137,9 @@ bool freezer_settle(struct freezer *freezer, struct error *err)
 {
     if (!freezer->is_on_record || freezer->pools.changed.count)
         return true;
-    if (freezer->has_news)
-        dispatcher_publish(freezer->dispatcher, &freezer->pools, freezer->is_whole);
-    freezer->has_news = false;
-    freezer->sorted_bytes = 0;
-    return hold_store_sweep(&freezer->hold_store, &freezer->pools, err);
+    if (freezer->must_publish)
+        dispatcher_publish(freezer->dispatcher, &freezer->pools, freezer->is_sink_complete);
+    freezer->must_publish = false;
+    freezer->marked_bytes = 0;
+    return hold_store_purge(&freezer->hold_store, &freezer->pools, err);
 }

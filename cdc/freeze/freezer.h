@@ -21,10 +21,10 @@ struct freezer {
     bool is_on_record;     /* the attempt's opening batch has been posted */
     bool awaits_replay;    /* of dirty records */
     bool awaits_load;      /* which is postponed */
-    bool is_whole;         /* the sink has been given all that there is to copy */
+    bool is_sink_complete; /* the sink has been given all that there is to copy */
     bool has_caught_up;    /* with the binlog, as it was when the attempt began */
-    bool has_news;         /* for the dispatcher */
-    uint64_t sorted_bytes; /* since the last settling; no less than they will take */
+    bool must_publish;     /* for the dispatcher */
+    uint64_t marked_bytes; /* since the last settling; no less than they will take */
     int64_t released_id;   /* the last chunk that a release has dealt with */
 };
 

@@ -8,7 +8,7 @@ const char *const thaw_names[] = {"none", "deliver", "net", "resnapshot", "disca
 static const struct {
     const char *key;
     size_t offset;
-} figures[] = {
+} counters[] = {
     {"token", offsetof(struct hold, token)},       {"count", offsetof(struct hold, count)},
     {"released", offsetof(struct hold, released)}, {"bytes", offsetof(struct hold, bytes)},
     {"layout", offsetof(struct hold, layout)},     {"r", offsetof(struct hold, ops[0])},
@@ -125,9 +125,9 @@ cJSON *hold_to_json(const struct hold *hold)
 {
     cJSON *json = cJSON_CreateObject();
     table_add_names(hold->table, json);
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        json_put_u64(json, figures[i].key,
-                     *(const uint64_t *)((const char *)hold + figures[i].offset));
+    for (size_t i = 0; i < COUNT_OF(counters); i++)
+        json_put_u64(json, counters[i].key,
+                     *(const uint64_t *)((const char *)hold + counters[i].offset));
     json_put_string(json, "inexact", hold->inexact);
     json_put_string(json, "note", hold->note);
     json_put_string(json, "thaw", thaw_names[hold->thaw]);
@@ -141,8 +141,8 @@ struct hold *hold_from_json(const cJSON *json)
     if (!db || !name || thaw < 0 || thaw > THAW_NET)
         return NULL;
     struct hold *hold = hold_new(db, name);
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        *(uint64_t *)((char *)hold + figures[i].offset) = json_get_u64(json, figures[i].key);
+    for (size_t i = 0; i < COUNT_OF(counters); i++)
+        *(uint64_t *)((char *)hold + counters[i].offset) = json_get_u64(json, counters[i].key);
     hold->inexact = string_copy(json_get_string(json, "inexact"));
     hold->note = string_copy(json_get_string(json, "note"));
     hold->thaw = (enum thaw)thaw;

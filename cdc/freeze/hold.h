@@ -23,8 +23,8 @@ struct hold {
 
     /* Not on record. */
     bool is_lost;
-    uint64_t taken;     /* from the hold store in this attempt, which runs ahead of `released` */
-    int64_t taken_form; /* of the last of those; or 0 */
+    uint64_t taken; /* from the hold store in this attempt, which runs ahead of `released` */
+    int64_t taken_definition; /* of the last of those; or 0 */
 };
 
 struct hold *hold_new(const char *db, const char *name);

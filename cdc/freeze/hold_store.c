@@ -9,7 +9,8 @@
     "CREATE TABLE chunks (id INTEGER PRIMARY KEY AUTOINCREMENT, token, first, count, kind, bytes," \
     " form, old_form, crc, plain, secret);"                                                        \
     "CREATE INDEX chunks_in_order ON chunks (token, first, count, bytes);"                         \
-    "CREATE TABLE own_key (bytes); INSERT INTO own_key VALUES (randomblob(32));" FORMS_SCHEMA
+    "CREATE TABLE own_key (bytes); INSERT INTO own_key VALUES "                                    \
+    "(randomblob(32));" DEFINITIONS_SCHEMA
 #define HEAD "SELECT id, token, first, count, kind, form FROM chunks"
 #define RANGE " FROM chunks WHERE token = ?1 AND first BETWEEN ?2 AND ?3 AND first + count <= ?4"
 
@@ -18,7 +19,7 @@ enum { CHUNK_OVERHEAD_BYTES = 80 };
 static const struct side_table tables[] = {
     {"charsets", .is_vital = true}, {"forms", .is_vital = true}, {.name = "chunks"}, {0}};
 
-static bool check_whole(struct hold_store *hold_store, struct hold *hold, struct error *err)
+static bool check_for_loss(struct hold_store *hold_store, struct hold *hold, struct error *err)
 {
     int64_t found = 0;
     bool ok =
@@ -42,19 +43,19 @@ bool hold_store_open(struct hold_store *hold_store, const struct job *job,
                                      "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
                                      " PRAGMA journal_size_limit = 4194304",
                                      .tables = tables},
-                            .forms = {&hold_store->file, job, .fold_case = pools->fold_case}};
+                            .definitions = {&hold_store->file, job, .fold_case = pools->fold_case}};
     if (!side_file_open(&hold_store->file, job->state, err) ||
         !side_replication_take_on(replication, &hold_store->file, err))
         return false;
     MAP_EACH(entry, &pools->holds)
-        if (!check_whole(hold_store, entry->value, err))
+        if (!check_for_loss(hold_store, entry->value, err))
             return false;
     return true;
 }
 
 void hold_store_close(struct hold_store *hold_store)
 {
-    forms_free(&hold_store->forms);
+    definition_store_free(&hold_store->definitions);
     side_file_close(&hold_store->file);
     buffer_free(&hold_store->own_key);
     buffer_free(&hold_store->plain);
@@ -106,7 +107,8 @@ static struct cursor copy_blob(struct batch *batch, const void *bytes, size_t le
 static bool unseal(struct hold_store *hold_store, const void *box, size_t size, struct error *err)
 {
     hold_store->secret.length = 0;
-    return bytes_unseal(&hold_store->forms.job->transforms.key, box, size, &hold_store->secret) ||
+    return bytes_unseal(&hold_store->definitions.job->transforms.key, box, size,
+                        &hold_store->secret) ||
            (load_own_key(hold_store, err) &&
             (bytes_unseal(&hold_store->own_key, box, size, &hold_store->secret) ||
              error_set(err, ERROR_SETUP,
@@ -119,11 +121,16 @@ static bool decode(struct hold_store *hold_store, sqlite3_stmt *row, struct batc
 {
     enum { FORM, OLD_FORM, CRC, PLAIN, SECRET };
     int64_t old_id = sqlite3_column_int64(row, OLD_FORM);
-    const struct form *form = forms_load(&hold_store->forms, sqlite3_column_int64(row, FORM), err),
-                      *old = form && old_id ? forms_load(&hold_store->forms, old_id, err) : NULL;
+    const struct held_definition *definition =
+                                     definition_store_get(&hold_store->definitions,
+                                                          sqlite3_column_int64(row, FORM), err),
+                                 *old = definition && old_id
+                                            ? definition_store_get(&hold_store->definitions, old_id,
+                                                                   err)
+                                            : NULL;
     hold_store->has_hidden = hold_store->hides_secrets && sqlite3_column_bytes(row, SECRET);
     size_t sealed_size = hold_store->has_hidden ? 0 : (size_t)sqlite3_column_bytes(row, SECRET);
-    if (!form || (old_id && !old) ||
+    if (!definition || (old_id && !old) ||
         (sealed_size && !unseal(hold_store, sqlite3_column_blob(row, SECRET), sealed_size, err)))
         return false;
     struct cursor secret =
@@ -131,9 +138,9 @@ static bool decode(struct hold_store *hold_store, sqlite3_stmt *row, struct batc
     struct cursor plain =
         copy_blob(batch, sqlite3_column_blob(row, PLAIN), (size_t)sqlite3_column_bytes(row, PLAIN));
     return (libdeflate_crc32(0, plain.next, plain.left) == sqlite3_column_int64(row, CRC) &&
-            chunk_read(form, old ? old->table : NULL, plain, sealed_size ? &secret : NULL,
+            chunk_read(definition, old ? old->table : NULL, plain, sealed_size ? &secret : NULL,
                        batch)) ||
-           forms_fail_as_damaged(&hold_store->forms, err);
+           definition_store_fail_as_damaged(&hold_store->definitions, err);
 }
 
 bool hold_store_read(struct hold_store *hold_store, const struct chunk *chunk, uint64_t first,
@@ -146,7 +153,8 @@ bool hold_store_read(struct hold_store *hold_store, const struct chunk *chunk, u
     int step = sqlite3_step(query);
     bool ok = step != SQLITE_ROW || decode(hold_store, query, batch, err);
     ok = side_file_finish(&hold_store->file, query, step, err) && ok &&
-         (batch->count - start == chunk->count || forms_fail_as_damaged(&hold_store->forms, err));
+         (batch->count - start == chunk->count ||
+          definition_store_fail_as_damaged(&hold_store->definitions, err));
     uint64_t skipped = first > chunk->first ? first - chunk->first : 0,
              kept = ok ? chunk->count - skipped : 0;
     kept = kept < most ? kept : most;
@@ -194,7 +202,7 @@ bool hold_store_recover(struct hold_store *hold_store, const struct pools *pools
     return side_file_commit(file, err);
 }
 
-bool hold_store_sweep(struct hold_store *hold_store, const struct pools *pools, struct error *err)
+bool hold_store_purge(struct hold_store *hold_store, const struct pools *pools, struct error *err)
 {
     struct side_file *file = &hold_store->file;
     for (int64_t token = 0; file->db;) {
@@ -220,14 +228,14 @@ static enum chunk_kind kind_of(const struct change *change)
                                    : CHUNK_CHANGED;
 }
 
-static bool encode(struct hold_store *hold_store, const struct form *form,
+static bool encode(struct hold_store *hold_store, const struct held_definition *definition,
                    const struct change *changes, size_t count, struct error *err)
 {
-    const struct buffer *key = &hold_store->forms.job->transforms.key;
+    const struct buffer *key = &hold_store->definitions.job->transforms.key;
     buffer_clear(&hold_store->plain);
     buffer_clear(&hold_store->secret);
     buffer_clear(&hold_store->sealed);
-    chunk_write(form, changes, count, &hold_store->plain, &hold_store->secret);
+    chunk_write(definition, changes, count, &hold_store->plain, &hold_store->secret);
     if (!hold_store->secret.length)
         return true;
     if (!key->length && !load_own_key(hold_store, err))
@@ -241,17 +249,20 @@ static bool add_chunk(struct hold_store *hold_store, struct hold *hold,
                       const struct change *changes, size_t count, struct error *err)
 {
     struct table *old_table = change_is_row(changes) ? NULL : changes->origin->old_table;
-    const struct form *form = old_table ? forms_store(&hold_store->forms, old_table, err) : NULL;
-    int64_t old_id = form ? form->id : 0;
-    if ((old_table && !form) || !(form = forms_store(&hold_store->forms, changes->table, err)) ||
-        !encode(hold_store, form, changes, count, err))
+    const struct held_definition *definition =
+        old_table ? definition_store_put(&hold_store->definitions, old_table, err) : NULL;
+    int64_t old_id = definition ? definition->id : 0;
+    if ((old_table && !definition) ||
+        !(definition = definition_store_put(&hold_store->definitions, changes->table, err)) ||
+        !encode(hold_store, definition, changes, count, err))
         return false;
     const struct buffer *plain = &hold_store->plain, *sealed = &hold_store->sealed;
     uint64_t bytes = plain->length + sealed->length + CHUNK_OVERHEAD_BYTES;
     sqlite3_stmt *insert = side_file_prepare(
         &hold_store->file, "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         NUMBERS((int64_t)hold->token, (int64_t)hold->count, (int64_t)count, kind_of(changes),
-                (int64_t)bytes, form->id, old_id, libdeflate_crc32(0, plain->data, plain->length)));
+                (int64_t)bytes, definition->id, old_id,
+                libdeflate_crc32(0, plain->data, plain->length)));
     int last = sqlite3_bind_parameter_count(insert);
     if (!side_file_bind_blob(&hold_store->file, insert, last - 1, plain, err) ||
         !side_file_bind_blob(&hold_store->file, insert, last, sealed, err) ||

@@ -4,7 +4,7 @@
  * counts is left over from a crash, and what a hold counts and the hold store lacks is lost. */
 #pragma once
 
-#include "cdc/freeze/forms.h"
+#include "cdc/freeze/definition_store.h"
 #include "cdc/freeze/pools.h"
 #include "common/config/job.h"
 #include "common/state/side_replication.h"
@@ -16,12 +16,12 @@ struct chunk {
     int64_t id; /* rises in the order of arrival; 0 for no chunk */
     uint64_t token, first, count;
     enum chunk_kind kind;
-    int64_t form;
+    int64_t definition;
 };
 
 struct hold_store {
     struct side_file file;
-    struct forms forms;
+    struct definition_store definitions;
     struct buffer own_key; /* for masked values, if the job has none */
     struct buffer plain, secret, sealed;
     uint64_t bytes;
@@ -51,4 +51,4 @@ bool hold_store_recover(struct hold_store *hold_store, const struct pools *pools
 bool hold_store_add(struct hold_store *hold_store, struct hold *hold, const struct change *changes,
                     size_t count, struct error *err);
 /* Drops what is released, and what belongs to no hold. That must be durable. */
-bool hold_store_sweep(struct hold_store *hold_store, const struct pools *pools, struct error *err);
+bool hold_store_purge(struct hold_store *hold_store, const struct pools *pools, struct error *err);

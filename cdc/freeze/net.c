@@ -16,7 +16,7 @@ struct netting {
     struct hold_store *hold_store;
     struct cancel *cancel;
     struct side_file scratch; /* SQLite removes it, however the process ends */
-    struct form form;
+    struct held_definition definition;
     bool *is_unique; /* for each column: the sink lets no two rows share it, even for a moment */
     struct batch *batch;
     struct buffer body;
@@ -32,12 +32,12 @@ static bool is_in_unique_index(const struct table *table, const char *column)
     return false;
 }
 
-static void take_form(struct netting *netting, struct table *table)
+static void take_definition(struct netting *netting, struct table *table)
 {
     const struct job *job = netting->job;
-    const struct route *route =
-        routes_find(&job->routes, table->db, table->name, netting->hold_store->forms.fold_case);
-    netting->form.table = table_retain(table);
+    const struct route *route = routes_find(&job->routes, table->db, table->name,
+                                            netting->hold_store->definitions.fold_case);
+    netting->definition.table = table_retain(table);
     netting->is_unique = memory_zeroed(table->column_count, sizeof *netting->is_unique);
     for (size_t i = 0; i < table->column_count; i++) {
         const char *name = table->columns[i].name;
@@ -52,7 +52,7 @@ static bool insert(struct netting *netting, sqlite3_stmt *statement, const struc
                    struct error *err)
 {
     buffer_clear(&netting->body);
-    chunk_write(&netting->form, change, 1, &netting->body, NULL);
+    chunk_write(&netting->definition, change, 1, &netting->body, NULL);
     return side_file_bind_blob(&netting->scratch, statement,
                                sqlite3_bind_parameter_count(statement), &netting->body, err) &&
            side_file_step(&netting->scratch, statement, NULL, err);
@@ -61,14 +61,14 @@ static bool insert(struct netting *netting, sqlite3_stmt *statement, const struc
 static void add_body(struct netting *netting, const void *body, size_t length)
 {
     struct batch *batch = netting->batch;
-    chunk_read(&netting->form, NULL, cursor_over(arena_copy(&batch->arena, body, length), length),
-               NULL, batch);
+    chunk_read(&netting->definition, NULL,
+               cursor_over(arena_copy(&batch->arena, body, length), length), NULL, batch);
 }
 
 static bool log_change(struct netting *netting, const struct change *change, struct error *err)
 {
-    if (!netting->form.table)
-        take_form(netting, change->table);
+    if (!netting->definition.table)
+        take_definition(netting, change->table);
     char *key = key_of_row(change->table, change->after ? change->after : change->before);
     sqlite3_stmt *statement =
         side_file_prepare(&netting->scratch, "INSERT INTO log VALUES (?, ?)", NULL, 0);
@@ -188,7 +188,7 @@ struct hold *net_hold(const struct job *job, struct hold_store *hold_store, cons
         ok = store(&netting, rank, netted, err);
     side_file_close(&netting.scratch);
     batch_free(netting.batch);
-    table_release(netting.form.table);
+    table_release(netting.definition.table);
     free(netting.is_unique);
     buffer_free(&netting.body);
     if (!ok)

@@ -163,8 +163,8 @@ struct hold *pools_hold_by_token(const struct pools *pools, uint64_t token)
     return NULL;
 }
 
-const struct pool *pools_claimant(const struct pools *pools, const struct pool *pool,
-                                  const char *id)
+const struct pool *pools_other_frozen_with(const struct pools *pools, const struct pool *pool,
+                                           const char *id)
 {
     for (size_t i = 0; i < pools->count; i++) {
         const struct pool *other = pools->items[i];
@@ -245,7 +245,7 @@ void pools_refreeze(struct pools *pools, struct hold *hold, const char *why)
     }
 }
 
-void pools_lift(struct pools *pools, struct hold *hold)
+void pools_remove_hold(struct pools *pools, struct hold *hold)
 {
     pools_touch_hold(pools, hold);
     hold_free(map_remove(&pools->holds, hold->table->id));

@@ -46,8 +46,8 @@ void pools_touch_hold(struct pools *pools, const struct hold *hold);
 struct pool *pools_find(const struct pools *pools, uint64_t number);
 struct hold *pools_hold_by_token(const struct pools *pools, uint64_t token);
 /* Another frozen pool that has the table, or NULL. */
-const struct pool *pools_claimant(const struct pools *pools, const struct pool *pool,
-                                  const char *id);
+const struct pool *pools_other_frozen_with(const struct pools *pools, const struct pool *pool,
+                                           const char *id);
 size_t pools_count_at(const struct pools *pools, enum pool_stage stage);
 bool pools_have_thawing_hold(const struct pools *pools);
 
@@ -58,7 +58,7 @@ void pools_take_in(struct pools *pools, struct pool *pool, const char *db, const
 /* Gives its thaw up, and with it that of its pools and their other tables. */
 void pools_refreeze(struct pools *pools, struct hold *hold, const char *why);
 /* Frees it. */
-void pools_lift(struct pools *pools, struct hold *hold);
+void pools_remove_hold(struct pools *pools, struct hold *hold);
 /* The sink has all that has left the holds. */
 void pools_note_delivery(struct pools *pools);
 /* Forgets the oldest of those that are closed. */

@@ -24,7 +24,7 @@ static bool take_chunk(struct freezer *freezer, struct hold *hold, const struct 
     if (!hold_store_read(&freezer->hold_store, chunk, hold->taken, most, batch, err))
         return give_up(freezer, hold, err);
     hold->taken += batch->count - before;
-    hold->taken_form = chunk->form;
+    hold->taken_definition = chunk->definition;
     return true;
 }
 
@@ -45,7 +45,7 @@ static bool take_held(struct freezer *freezer, struct batch *batch, struct error
         struct hold *hold = pools_hold_by_token(&freezer->pools, chunk.token);
         if (is_wanted(hold, &chunk)) {
             /* As from the source, no batch has rows from both sides of an ALTER. */
-            bool is_altered = hold->taken_form && hold->taken_form != chunk.form;
+            bool is_altered = hold->taken_definition && hold->taken_definition != chunk.definition;
             if (batch->count && (chunk.kind != kind || kind == CHUNK_STATEMENT || is_altered))
                 break;
             kind = chunk.kind;
@@ -85,7 +85,7 @@ static bool net_holds(struct freezer *freezer, struct cancel *cancel, struct err
 }
 
 /* Returns whether any table has stopped being frozen. */
-static bool lift_emptied(struct pools *pools, struct accounting *accounting)
+static bool remove_emptied_holds(struct pools *pools, struct accounting *accounting)
 {
     bool has_thawed = false;
     for (size_t i = pools->holds.count; i--;) {
@@ -98,7 +98,7 @@ static bool lift_emptied(struct pools *pools, struct accounting *accounting)
         }
         log_info("%s.%s is thawed, and flows again", hold->table->db, hold->table->name);
         accounting_write_off_held(accounting, hold->table, false);
-        pools_lift(pools, hold);
+        pools_remove_hold(pools, hold);
         has_thawed = true;
     }
     return has_thawed;
@@ -116,7 +116,7 @@ static bool advance_thaw(struct freezer *freezer, struct batch *batch,
         !take_held(freezer, batch, err))
         return false;
     if (!batch->count && !freezer->pools.changed.count)
-        *has_thawed = lift_emptied(&freezer->pools, context->accounting);
+        *has_thawed = remove_emptied_holds(&freezer->pools, context->accounting);
     return true;
 }
 

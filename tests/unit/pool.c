@@ -74,7 +74,8 @@ static void assert_same_row(const struct table *table, const struct value *a, co
 
 TEST(a_chunk_reads_back_whole_and_never_past_its_end)
 {
-    struct form form = {make_table(), (bool[]){false, true, false, false, true}, 1};
+    struct held_definition definition = {make_table(), (bool[]){false, true, false, false, true},
+                                         1};
     struct batch *written = batch_new(), *read = batch_new();
     for (int round = 0; round < 300; round++) {
         struct origin origin = {.file = "binlog.000001", .offset = random_bits()};
@@ -82,25 +83,28 @@ TEST(a_chunk_reads_back_whole_and_never_past_its_end)
         batch_reset(written);
         batch_reset(read);
         for (uint32_t row = 0; row < 3; row++)
-            batch_add(written, (struct change){form.table, &origin, make_row(form.table, written),
-                                               row ? make_row(form.table, written) : NULL, row,
-                                               .op = row ? OP_UPDATE : OP_DELETE});
-        chunk_write(&form, written->changes, written->count, &plain, &secret);
+            batch_add(written, (struct change){definition.table, &origin,
+                                               make_row(definition.table, written),
+                                               row ? make_row(definition.table, written) : NULL,
+                                               row, .op = row ? OP_UPDATE : OP_DELETE});
+        chunk_write(&definition, written->changes, written->count, &plain, &secret);
         struct cursor apart = cursor_over(secret.data, secret.length);
-        assert_true(chunk_read(&form, NULL, cursor_over(plain.data, plain.length), &apart, read));
+        assert_true(
+            chunk_read(&definition, NULL, cursor_over(plain.data, plain.length), &apart, read));
         assert_int_equal(read->count, written->count);
         for (size_t i = 0; i < read->count; i++) {
-            assert_same_row(form.table, read->changes[i].before, written->changes[i].before);
-            assert_same_row(form.table, read->changes[i].after, written->changes[i].after);
+            assert_same_row(definition.table, read->changes[i].before, written->changes[i].before);
+            assert_same_row(definition.table, read->changes[i].after, written->changes[i].after);
             assert_int_equal(read->changes[i].origin->offset, origin.offset);
         }
         batch_reset(read);
-        chunk_read(&form, NULL, cursor_over(plain.data, random_below(plain.length)), NULL, read);
+        chunk_read(&definition, NULL, cursor_over(plain.data, random_below(plain.length)), NULL,
+                   read);
         assert_true(read->count < written->count);
         buffer_free(&plain);
         buffer_free(&secret);
     }
     batch_free(written);
     batch_free(read);
-    table_release(form.table);
+    table_release(definition.table);
 }
