@@ -4,7 +4,7 @@ enum { HAS_ORIGIN = 1, HAS_BEFORE = 2, HAS_AFTER = 4 };
 enum { RENAMES = 1, DROPS = 2, ANNOUNCES = 4 };
 enum { MARKS_SHIFT = 3 };
 
-/* As cursor_packed reads it. */
+/* Writes a length-encoded integer, which cursor_packed reads. */
 static void add_number(struct buffer *out, uint64_t number)
 {
     char *end = buffer_reserve(out, 1 + sizeof number);

@@ -105,7 +105,7 @@ const struct held_definition *definition_store_put(struct definition_store *defi
     return definition;
 }
 
-/* A definition that could not be decoded had none, and gets none. */
+/* A column that had no character set when it was stored gets none now. */
 static bool bind_charset(struct definition_store *definitions, struct column *column,
                          struct error *err)
 {

@@ -1,5 +1,5 @@
-/* definition_store.h: the definitions and character sets of held changes, so that no server is
- * needed to read them. */
+/* definition_store.h: keeps the table definitions and character sets of held changes in the hold
+ * store's file, so that no server is needed to read them. */
 #pragma once
 
 #include "cdc/freeze/chunk.h"
@@ -10,23 +10,24 @@
     "CREATE TABLE forms (id INTEGER PRIMARY KEY, text TEXT UNIQUE);"                               \
     "CREATE TABLE charsets (name TEXT PRIMARY KEY, glyphs BLOB)"
 
-/* Set the first three members, and zero the rest. */
+/* Part of a hold store, which initialises it. */
 struct definition_store {
     struct side_file *file;
     const struct job *job;
     bool fold_case;
-    struct map latest;   /* that were stored, by the table's id */
-    struct map loaded;   /* by their own */
+    struct map latest;   /* the definition last stored for each table, by the table's id */
+    struct map loaded;   /* the definitions read from the file, by their id there */
     struct map charsets; /* by name */
 };
 
-/* Both give NULL on failure. A stored one lasts until the next call for a table of that name. */
+/* Both return NULL on failure. A definition that was put lasts until the next put for a table of
+ * that name. */
 const struct held_definition *definition_store_put(struct definition_store *definitions,
                                                    struct table *table, struct error *err);
 const struct held_definition *definition_store_get(struct definition_store *definitions, int64_t id,
                                                    struct error *err);
 void definition_store_free(struct definition_store *definitions);
 
-/* Returns false. */
+/* Sets the error for a damaged hold store, and returns false. */
 bool definition_store_fail_as_damaged(const struct definition_store *definitions,
                                       struct error *err);

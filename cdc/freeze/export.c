@@ -21,7 +21,7 @@ struct exporting {
     struct pool_view *view;
     const struct export_options *options;
     const struct pool *pool;
-    struct position unfinished; /* the job is within that transaction; or nowhere */
+    struct position unfinished; /* the transaction that is held only in part, if any */
     struct encoder *encoder;
     struct undo undo;
     struct batch *batch;
@@ -69,7 +69,8 @@ static bool is_wanted(const struct exporting *exporting, const struct change *ch
             is_of(change, &exporting->options->transaction));
 }
 
-/* A script for a part of it would pass for the whole restore. Events are only warned of. */
+/* An undo script for part of a transaction would be mistaken for the whole restore, so it is
+ * refused. An export of events only gets a warning. */
 static bool allow_part(struct exporting *exporting, struct error *err)
 {
     error_set(err, ERROR_SETUP,
@@ -119,7 +120,7 @@ static bool write_change(struct exporting *exporting, const struct change *chang
                         &(struct record_writer){.value = &exporting->out}, err);
 }
 
-/* The row is the batch's own. */
+/* Makes undecodable values absent. The row belongs to the batch, so it may be changed. */
 static void drop_unsound(const struct table *table, const struct value *row)
 {
     for (size_t i = 0; row && i < table->column_count; i++)
@@ -148,7 +149,7 @@ static bool write_chunk(struct exporting *exporting, const struct chunk *chunk, 
     return ok && (exporting->out.length < FLUSH_BYTES || flush(exporting, err));
 }
 
-/* In one reading of the hold store, from which a thaw can then take nothing away. */
+/* Reads the hold store in one transaction, so that a thaw cannot remove chunks meanwhile. */
 static bool write_all(struct exporting *exporting, struct error *err)
 {
     struct hold_store *hold_store = &exporting->view->hold_store;

@@ -124,7 +124,7 @@ static void add_sources(const struct freeze_request *request, struct freeze_cont
         strings_include(&pool->tasks, request->tasks.items[i]);
 }
 
-/* NULL if it has none, or another pool keeps it. */
+/* Returns the table's hold, or NULL if it has none or another pool keeps it frozen. */
 static struct hold *own_hold(const struct pools *pools, const struct pool *pool, const char *id)
 {
     return pools_other_frozen_with(pools, pool, id) ? NULL : map_get(&pools->holds, id);

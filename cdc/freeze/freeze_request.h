@@ -1,5 +1,5 @@
-/* freeze_request.h: what a user or a guard asks of the pools. A command tries its order on a copy
- * of them, so that it is refused for the same reasons as in the job. */
+/* freeze_request.h: what a user or a guard asks of the pools. A command first tries its request on
+ * a copy of the pools, so that it is refused for the same reasons as it would be in the job. */
 #pragma once
 
 #include "cdc/freeze/pools.h"
@@ -16,17 +16,18 @@ enum verb {
     VERB_FORCE,
 };
 
-/* In that order, and ending with NULL. */
+/* The names of enum verb, ending with NULL. */
 extern const char *const verb_names[];
 
-/* All zeros is an empty order to freeze. */
+/* All zeros is a request to freeze nothing. */
 struct freeze_request {
     enum verb verb;
-    uint64_t pool; /* 0 for the only one that it can mean */
+    uint64_t pool; /* the pool's number, or 0 if only one pool can be meant */
     enum thaw how;
     struct strings tables; /* patterns */
     struct strings tasks;
-    /* Of a freeze, as an alert has it. Its "names" are further tables, which need not be known. */
+    /* Why tables are frozen, as the JSON of an alert. Its member "names" lists further tables to
+     * freeze, which need not be in the table registry. */
     cJSON *cause;
     int64_t time_ms;
 };
@@ -42,22 +43,23 @@ struct dropped {
     bool had_changes;
 };
 
-/* Set the first three members, and zero the rest. */
+/* What requests are applied to, and the holds that they have dropped. */
 struct freeze_context {
     struct pools *pools;
     const struct table_registry *registry;
-    const struct strings *tasks; /* the names of the job's */
+    const struct strings *tasks; /* the names of the job's tasks */
     struct dropped *dropped;
     size_t dropped_count;
 };
 
 void freeze_context_free(struct freeze_context *context);
 
-/* The pool with that number; or for 0, the only one that the verb can mean. NULL on failure. */
+/* Returns the pool with that number, or for 0 the only one that the verb can mean. Returns NULL on
+ * failure. */
 struct pool *pools_choose(const struct pools *pools, uint64_t number, enum verb verb,
                           struct error *err);
 
-/* Sets the order's pool. After a failure, nothing has changed. What it asks of tasks is left to the
- * dispatcher. */
+/* Changes the pools, and sets the request's pool number. After a failure, nothing has changed. What
+ * the request asks of tasks is left to the dispatcher. */
 bool freeze_request_apply(struct freeze_request *request, struct freeze_context *context,
                           struct error *err);

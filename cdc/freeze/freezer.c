@@ -52,7 +52,7 @@ static bool is_to_hold(const struct freezer *freezer, const struct batch *batch,
     return !batch->is_released && map_get(&freezer->frozen, batch->changes[i].table->id);
 }
 
-/* Of changes from there on with one definition. */
+/* Counts the changes from `first` on that share its table definition. */
 static size_t run_length(const struct batch *batch, size_t first)
 {
     size_t end = first + 1;

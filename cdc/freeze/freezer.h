@@ -1,7 +1,13 @@
 /* freezer.h: keeps the changes of frozen tables from the sink, and hands them back at a thaw.
  *
+ * The source reads a frozen table like any other. The pipeline has the freezer mark its changes,
+ * which then go to the hold store in place of the sink, and are counted by the same checkpoint. At
+ * a thaw the freezer releases them as ordinary batches, while the table's new changes still join
+ * the end of its hold, so that none overtakes another. When the hold is empty, the attempt ends and
+ * the next one delivers the table directly.
+ *
  * Invariant: the set of frozen tables stays the same for a whole attempt, so that the source and
- * the pipeline agree on it. A thawing table's new changes join its hold until that is empty. */
+ * the pipeline agree on it. */
 #pragma once
 
 #include "cdc/dirty/accounting.h"
@@ -18,42 +24,45 @@ struct freezer {
     struct hold_store hold_store;
     struct map frozen; /* the ids of the frozen tables */
 
-    bool is_on_record;     /* the attempt's opening batch has been posted */
-    bool awaits_replay;    /* of dirty records */
-    bool awaits_load;      /* which is postponed */
-    bool is_sink_complete; /* the sink has been given all that there is to copy */
-    bool has_caught_up;    /* with the binlog, as it was when the attempt began */
-    bool must_publish;     /* for the dispatcher */
-    uint64_t marked_bytes; /* since the last settling; no less than they will take */
-    int64_t released_id;   /* the last chunk that a release has dealt with */
+    bool is_on_record;     /* the attempt's first batch is staged, so the pools may be saved */
+    bool awaits_replay;    /* dirty rows are still to be read again */
+    bool awaits_load;      /* a snapshot job's load is postponed */
+    bool is_sink_complete; /* the sink has all that there is to copy, so tasks may run */
+    bool has_caught_up;    /* the source has passed BARRIER_THAW_START */
+    bool must_publish;     /* the dispatcher has yet to hear how the pools stand */
+    uint64_t marked_bytes; /* an upper bound on what was marked since the last freezer_settle */
+    int64_t released_id;   /* the last chunk that a thaw has dealt with */
 };
 
 void freezer_init(struct freezer *freezer, const struct job *job, struct dispatcher *dispatcher,
                   struct side_replication *replication);
-/* From a map of state records. Close it even after a failure. */
+/* Loads the pools from the state records, and opens the hold store. Close the freezer even after a
+ * failure. */
 bool freezer_open(struct freezer *freezer, const struct map *records, bool fold_case,
                   struct error *err);
 /* Adds every table that has a hold to the frozen ones. Call it before the source starts. */
 void freezer_fix_frozen_tables(struct freezer *freezer);
 void freezer_close(struct freezer *freezer);
 
-/* The rest is all that the pipeline uses. */
+/* The pipeline uses only what follows. */
 
 bool freezer_has_frozen_tables(const struct freezer *freezer);
 bool freezer_is_thawing(const struct freezer *freezer);
 
-/* Marks the changes of a new routed batch that are to be held. */
+/* Marks the changes of frozen tables in a new routed batch, so that the router leaves them out. */
 void freezer_sort(struct freezer *freezer, struct routed_batch *routed);
-/* Whether the batch may have to wait for room. Only just after settling is that certain. */
+/* Whether the batch has to wait because the hold store is full. It may say so too early, except
+ * just after freezer_settle. */
 bool freezer_lacks_room(const struct freezer *freezer, const struct batch *batch);
-/* Stores them, and adds the records that say so to the routed batch's batch. While the sink
- * `is_loading`, its readers may not see what it has. */
+/* Stores the marked changes, or counts released ones, and adds the changed records of the pools to
+ * the batch. While the sink `is_loading`, its readers cannot see the rows, so no task is released.
+ */
 bool freezer_post(struct freezer *freezer, const struct routed_batch *routed, bool is_loading,
                   struct error *err);
-/* Before each checkpoint commits. */
+/* Makes the stored changes durable. Call it before each checkpoint commits. */
 bool freezer_save(struct freezer *freezer, struct error *err);
-/* Once all that was sorted is durable: frees space, and tells the dispatcher how the pools stand.
- */
+/* Call it when every marked batch is committed. It frees the space of released changes, and tells
+ * the dispatcher how the pools stand. */
 bool freezer_settle(struct freezer *freezer, struct error *err);
 
 /* release.c */

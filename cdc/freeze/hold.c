@@ -40,7 +40,7 @@ void hold_empty(struct hold *hold)
 {
     free(hold->inexact);
     free(hold->note);
-    /* Positive as SQLite sees it, and never 0. */
+    /* The token must be positive as a signed number in SQLite, and never 0. */
     *hold = (struct hold){.table = hold->table, .token = random_number() >> 1 | 1};
 }
 

@@ -165,7 +165,7 @@ bool hold_store_read(struct hold_store *hold_store, const struct chunk *chunk, u
     return ok;
 }
 
-/* The chunks that start within those two numbers, and end by the third. */
+/* Deletes the hold's chunks that start between `first` and `last`, and end by `end`. */
 static bool drop(struct hold_store *hold_store, uint64_t token, int64_t first, int64_t last,
                  int64_t end, struct error *err)
 {

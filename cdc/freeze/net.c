@@ -3,12 +3,12 @@
 #include "common/base/text.h"
 #include "common/mysql/key.h"
 
-/* `log` has every change, and `net` those that are left. */
+/* The table `log` gets every held change, and `net` the net changes. */
 #define SCHEMA                                                                                     \
     "PRAGMA journal_mode = OFF; CREATE TABLE log (key, body); CREATE TABLE net (rank, body); "     \
     "BEGIN"
 
-/* The order of the net changes. */
+/* The operations, in the order in which net changes are delivered. */
 static const char RANKS[] = "ducr";
 
 struct netting {
@@ -47,7 +47,7 @@ static void take_definition(struct netting *netting, struct table *table)
     }
 }
 
-/* The statement's last parameter is the change. */
+/* Binds the change to the statement's last parameter, and runs the statement. */
 static bool insert(struct netting *netting, sqlite3_stmt *statement, const struct change *change,
                    struct error *err)
 {
@@ -108,7 +108,8 @@ static bool keep(struct netting *netting, struct change change, enum op op, stru
         &change, err);
 }
 
-/* The batch has a key's first change, and its last if that is another. */
+/* Works out one key's net change. The batch has its first change, and its last if that is another.
+ */
 static bool keep_net(struct netting *netting, struct error *err)
 {
     const struct change *first = netting->batch->changes;

@@ -16,7 +16,8 @@ static void apply_queued(struct pool_view *view, bool applies_queued)
     requests_free(&requests);
 }
 
-/* A running job may have swept changes away since the records were read. It checks for itself. */
+/* A running job may have purged released changes since the records were read, which would look like
+ * a loss. The job checks for losses itself. */
 static void trust_running_job(struct pool_view *view)
 {
     MAP_EACH(entry, &view->pools.holds) {

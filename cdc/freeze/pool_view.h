@@ -17,15 +17,15 @@ struct pool_view {
     struct strings tasks;
     struct freeze_context context;
     uint64_t number; /* from --pool, or 0 */
-    size_t queued;   /* orders that the job has yet to apply */
+    size_t queued;   /* requests that the job has yet to apply */
 };
 
-/* If it `foresees`, the pools are as those orders will leave them. Close it even after a failure.
- */
+/* If it `foresees`, the view shows the pools as the queued requests will leave them. Close it even
+ * after a failure. */
 bool pool_view_open(struct pool_view *view, const struct job *job, bool applies_queued,
                     struct error *err);
-/* A quick one, that leaves the held changes unchecked. If it cannot have the tasks, `gap` says why.
- */
+/* Opens a view quickly, without checking the held changes. If the tasks cannot be read, `gap` says
+ * why. */
 bool pool_view_open_quickly(struct pool_view *view, const struct job *job, struct error *gap,
                             struct error *err);
 void pool_view_close(struct pool_view *view);

@@ -1,4 +1,8 @@
-/* release.c: takes held changes out of the hold store again. */
+/* release.c: carries a thaw out, by turning held changes back into batches.
+ *
+ * Changes leave the hold store in their order of arrival. A hold that is thawed with --net is first
+ * rewritten, once the source has caught up. A hold is removed when it is found empty just after a
+ * checkpoint. */
 #include <inttypes.h>
 
 #include "cdc/freeze/freezer.h"
@@ -44,7 +48,8 @@ static bool take_held(struct freezer *freezer, struct batch *batch, struct error
             break;
         struct hold *hold = pools_hold_by_token(&freezer->pools, chunk.token);
         if (is_wanted(hold, &chunk)) {
-            /* As from the source, no batch has rows from both sides of an ALTER. */
+            /* Like a batch from the source, this one must not have rows from both sides of an
+             * ALTER. */
             bool is_altered = hold->taken_definition && hold->taken_definition != chunk.definition;
             if (batch->count && (chunk.kind != kind || kind == CHUNK_STATEMENT || is_altered))
                 break;
@@ -58,6 +63,7 @@ static bool take_held(struct freezer *freezer, struct batch *batch, struct error
     return true;
 }
 
+/* Rewrites the holds that are thawed with --net. No change may be on its way to them. */
 static bool net_holds(struct freezer *freezer, struct cancel *cancel, struct error *err)
 {
     MAP_EACH(entry, &freezer->pools.holds) {
@@ -120,6 +126,7 @@ static bool advance_thaw(struct freezer *freezer, struct batch *batch,
     return true;
 }
 
+/* Closes a pool whose tables are delivered and whose tasks are all released. */
 static void close_finished_pool(struct freezer *freezer)
 {
     struct pools *pools = &freezer->pools;

@@ -1,7 +1,8 @@
-/* batch.h: a run of changes, with the progress that delivering them makes.
+/* batch.h: a sequence of changes, with the progress that delivering them makes.
  *
- * A batch is the unit of commit: its resume offset and records are saved if and only if its changes
- * are durable. It owns everything it points to, and nothing in it is freed singly. */
+ * Every source fills batches, and the pipeline writes them to the sink in order. A batch is the
+ * unit of commit: its resume offset and its state records are saved if and only if its changes are
+ * durable. It owns everything that it points to, and nothing in it is freed singly. */
 #pragma once
 
 #include "common/base/arena.h"
@@ -19,6 +20,7 @@ enum op {
     OP_SCHEMA = 's',
 };
 
+/* Why a truncate is sent. */
 enum emptying {
     EMPTIED_AT_SOURCE,
     EMPTIED_TO_RECOPY,  /* as the user has asked */
@@ -28,14 +30,16 @@ enum emptying {
 struct batch;
 struct change;
 
-/* A batch's progress before a run of rows. It is the first member of each source's own. */
+/* Lets a batch be cut within a run of rows, by giving its progress as of any one of them. Each
+ * source has a struct of its own that starts with this. */
 struct rewind_point {
-    /* Makes it that of the changes before this one. The records are as they were already. */
+    /* Sets the batch's progress to that of the changes before `next`. The records after
+     * `last_record` have been dropped already. */
     void (*rewind)(struct batch *batch, const struct change *next);
     struct record *last_record;
 };
 
-/* For changes that make no progress. */
+/* The rewind point of changes that do not move the job's position. */
 extern const struct rewind_point rewind_point_anywhere;
 
 /* Where and when a run of changes happened. */
@@ -46,27 +50,29 @@ struct origin {
     int64_t time_ms;
     uint32_t server_id;
 
-    /* For other programs' formats. Each is 0 where it is not known. */
+    /* These are for other programs' formats. Each is 0 where it is not known. */
     uint32_t thread, logged_s; /* the session, and its statement's start */
     uint16_t micros;           /* beyond time_ms */
     uint64_t begin, xid;       /* the offset of the transaction's BEGIN, and its number */
 
-    enum emptying emptying;                  /* of a `t` */
-    unsigned channel;                        /* that copied it, from 1; else 0 */
+    enum emptying emptying;                  /* why a truncate is sent */
+    unsigned channel;                        /* the channel that copied the rows, from 1; or 0 */
     const struct rewind_point *rewind_point; /* or NULL */
-    struct preview *preview;                 /* of its transaction, if that is still to be judged */
-    /* Or NULL. Such a change is an `r`; its `before`, if any, names a row that is to go. */
+    struct preview *preview; /* the transaction's row counts, if guards have yet to see them */
+    /* The dirty record that this row is read again for, or NULL. Such a change is an OP_READ; its
+     * `before`, if any, names a row that is to be deleted. */
     struct replayed *replayed;
 
-    /* Of a schema change, whose own table is the new definition. One with no columns is none. The
-     * old one has another name only for a sink that follows renames. A `t`, whose own table is
-     * only a name, has its definition as the old one if that is known. */
+    /* These describe a schema change. The change's own table is the new definition, and a
+     * definition without columns means that the table does not exist. The old table has another
+     * name only for a sink that follows renames. A truncate's own table is only a name, and its
+     * definition, if known, is in `old_table`. */
     const char *statement; /* in the batch's arena */
     struct table *old_table;
-    bool renames;   /* some table */
-    bool announces; /* a table that is about to be copied */
+    bool renames;   /* the statement renames some table */
+    bool announces; /* the statement describes a table that is about to be copied */
 
-    bool drops; /* of a `t`: the table is gone */
+    bool drops; /* the truncate stands for a dropped table */
 };
 
 struct position origin_place(const struct origin *origin);
@@ -76,21 +82,23 @@ static inline uint32_t origin_logged_s(const struct origin *origin)
     return origin->logged_s ? origin->logged_s : (uint32_t)(origin->time_ms / 1000);
 }
 
-/* Where a change stands among the others. Only a sink that asks for them can rely on them. */
+/* Where a change stands among the others. Marks are reliable only for a sink that sets reads_marks.
+ */
 enum change_mark {
     MARK_ENDS_TRANSACTION = 1,
-    MARK_FIRST_OF_TABLE = 2, /* these four are of a copy */
+    MARK_FIRST_OF_TABLE = 2, /* this and the next three are for copied rows */
     MARK_LAST_OF_TABLE = 4,
     MARK_FIRST_OF_ALL = 8,
     MARK_LAST_OF_ALL = 16,
-    MARK_LEAVES_KEY = 32, /* the `d` and the `c` of one update, which lie side by side */
+    MARK_LEAVES_KEY = 32, /* the adjacent delete and insert that stand for an update of a key */
     MARK_TAKES_KEY = 64,
 };
 
 struct change {
     struct table *table;
     const struct origin *origin;
-    /* A value for each column, or NULL. A `t` with a `before` is only for rows that match it. */
+    /* Each has a value for each column, or is NULL. A truncate with a `before` removes only the
+     * rows that match it. */
     const struct value *before, *after;
     uint32_t row; /* within its rows event */
     enum op op : 16;
@@ -104,7 +112,7 @@ static inline bool change_is_row(const struct change *change)
 
 enum ddl_kind { DDL_CREATES, DDL_ALTERS, DDL_DROPS, DDL_RENAMES /* to this name */, DDL_VACATES };
 
-/* Of a schema change. */
+/* Says what a schema change does to its table. */
 static inline enum ddl_kind change_ddl_kind(const struct change *change)
 {
     if (!change->table->column_count)
@@ -114,7 +122,7 @@ static inline enum ddl_kind change_ddl_kind(const struct change *change)
                                                      : DDL_CREATES;
 }
 
-/* Of an update. */
+/* Whether an update changes its row's key. */
 static inline bool change_moves_key(const struct change *update)
 {
     const struct table *table = update->table;
@@ -153,7 +161,7 @@ enum barrier {
     BARRIER_REPLAY_END,    /* the source has read the dirty rows again */
 };
 
-/* Its changes are all to rows, or none is. */
+/* Either all of a batch's changes are row changes, or none is. */
 struct batch {
     struct arena arena;
     struct change *changes;
@@ -167,18 +175,19 @@ struct batch {
     struct gtids gtids;
     bool is_of_deferred; /* the resume offset is the deferred tables', and not the job's */
     enum barrier barrier;
-    bool is_irregular; /* it has an unsound value, or a replayed row */
-    bool is_released;  /* its changes were held, and have been counted as read */
+    bool is_irregular; /* it has an undecodable value or a replayed row, for the router to check */
+    bool is_released;  /* its changes come from the hold store, and are counted as read already */
 
-    /* For the binlog's rewind points: the GTIDs at its first row, and those since, latest first. */
+    /* The binlog's rewind points need the GTID set at the first row, and the GTIDs since, latest
+     * first. */
     struct gtids first_gtids;
     const struct passed_gtid *passed_gtids;
 
-    /* For reports only. */
+    /* The job's phase and figures, for its status. */
     enum activity activity;
     struct scan_progress scan; /* if tables_expected is not 0 */
     int64_t source_time_ms;    /* of the newest transaction, or a LAG_ constant */
-    bool has_retention;        /* of the binlog, if it has changed */
+    bool has_retention;        /* the binlog's retention has changed */
     struct retention retention;
 
     struct batch *next; /* in the queue */
@@ -198,21 +207,21 @@ static inline bool batch_takes_more(const struct batch *batch)
     return !batch->most_changes || batch->count < batch->most_changes;
 }
 
-/* Small enough to stay in the processor's cache between decoding and encoding. */
+/* A full batch is small enough to stay in the processor's cache between decoding and encoding. */
 static inline bool batch_is_full(const struct batch *batch)
 {
     return batch_bytes(batch) >= 192 << 10 || !batch_takes_more(batch);
 }
 
-/* Even a nearly empty batch holds a block of memory. */
+/* What the batch counts for in a limit on memory. Even a nearly empty one holds a whole block. */
 static inline size_t batch_weight(const struct batch *batch)
 {
     enum { LEAST_BYTES = 128 << 10 };
     return batch_bytes(batch) > LEAST_BYTES ? batch_bytes(batch) : LEAST_BYTES;
 }
 
-/* Leaves it the changes before that one, and only their progress. It keeps fewer rather than split
- * one row of the source, and nothing if that change has no rewind point. */
+/* Keeps the first `count` changes, and only their progress. It keeps one fewer rather than split an
+ * update of a key, and nothing if the next change has no rewind point. */
 void batch_cut(struct batch *batch, size_t count);
 
 /* Keeps the table, which may be NULL, alive as long as the batch. */
@@ -226,7 +235,8 @@ static inline struct value *batch_new_row(struct batch *batch, const struct tabl
     return arena_alloc(&batch->arena, table->column_count * sizeof(struct value));
 }
 
-/* An update's new row. A partial image leaves out what did not change, which this fills in. */
+/* Returns an update's new row. A partial image leaves out the columns that did not change, and this
+ * fills them in. */
 const struct value *change_completed(const struct change *update, struct batch *batch);
 
 void batch_grow(struct batch *batch);

@@ -147,7 +147,7 @@ void queue_close(struct queue *queue)
 
 static void await_batch(struct queue *queue, int64_t deadline_us)
 {
-    if (queue->offered && queue->is_shared) /* or it would wait for as long as others push */
+    if (queue->offered && queue->is_shared) /* or it would starve while others push */
         append(queue, unlink_first(&queue->offered));
     while (!queue->first) {
         int64_t now_us = clock_steady_us();

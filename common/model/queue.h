@@ -1,7 +1,9 @@
 /* queue.h: carries batches from the source's threads to the pipeline, in order.
  *
- * It is bounded in bytes: while it is full no producer gets an empty batch, so a slow sink slows
- * the reader. Batches grow under load and leave at once when the pipeline is idle. */
+ * The queue is bounded in bytes: while it is full no producer gets an empty batch, so a slow sink
+ * slows the source. A producer may offer a part-filled batch. An idle pipeline takes it at once,
+ * and otherwise the producer gets it back to fill further. So batches are large under load, and
+ * latency is low without it. */
 #pragma once
 
 #include "common/model/batch.h"
@@ -11,14 +13,16 @@ struct queue;
 
 struct queue *queue_new(size_t limit_bytes);
 void queue_free(struct queue *queue);
-/* From here on it shows its fill and its waits there. */
+/* Makes the queue report its fill and its waiting times in those gauges. */
 void queue_show(struct queue *queue, struct gauges *gauges);
 
-/* Producers. A batch that was taken must be given back by push, offer or recycle. */
+/* These are for producers. A batch that was taken must be given back by push, offer or recycle. */
 
-/* A batch to add to, perhaps one that was offered and is still waiting. Blocks while full. */
+/* Returns a batch to add to, perhaps one that was offered and is still waiting. Blocks while the
+ * queue is full. */
 struct batch *queue_take(struct queue *queue);
-/* The same, but always an empty one, for a producer that runs beside the one that offers. */
+/* Like queue_take, but the batch is always empty. It is for a producer that runs beside the one
+ * that offers. */
 struct batch *queue_take_empty(struct queue *queue);
 
 /* Never blocks, so a caller may hold a lock to fix the order. */
@@ -30,15 +34,15 @@ void queue_offer(struct queue *queue, struct batch *batch);
 
 void queue_close(struct queue *queue);
 
-/* The consumer. */
+/* These are for the consumer. */
 
-/* NULL at the deadline, or with *ended set once the queue is closed and empty. */
+/* Returns NULL at the deadline, or with *ended set once the queue is closed and empty. */
 struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended);
 
-/* An empty batch for its own use, without waiting for room. */
+/* Returns an empty batch for the consumer's own use, without waiting for room. */
 struct batch *queue_take_spare(struct queue *queue);
 
-/* Whether a batch is waiting that takes no more. */
+/* Whether a batch is waiting, other than one that is only offered. */
 bool queue_has_backlog(struct queue *queue);
 /* Keeps later batches small, so that a slow job still commits often. */
 void queue_limit_changes(struct queue *queue, size_t most);
