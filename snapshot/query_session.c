@@ -33,9 +33,10 @@ static bool connect_to(struct query_session *session, const char *server, struct
     session->endpoint = *source->endpoint;
     session->endpoint.host = server ? NULL : string_copy(source->endpoint->host);
     return (!server || url_read_address(server, &session->endpoint, err)) &&
-           (session->connection = connection_open(
-                &(struct dialling){&session->endpoint, source->cancel, false, source->has_worked},
-                err)) &&
+           (session->connection =
+                connection_open(&(struct connection_settings){&session->endpoint, source->cancel,
+                                                              false, source->has_worked},
+                                err)) &&
            watchdog_watch(session->connection, err);
 }
 

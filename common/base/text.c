@@ -66,18 +66,18 @@ static ALWAYS_INLINE unsigned bits_above(simd_bytes each, uint8_t limit)
 }
 
 /* What the lead bytes so far require of the next sixteen bytes, with a bit for each byte. */
-struct utf8_duties {
+struct utf8_required {
     unsigned continuing;
     unsigned above_9f, above_8f, below_90; /* otherwise it is overlong, or beyond U+10FFFF */
 };
 
 /* Whether sixteen bytes meet those requirements. Updates them for the next sixteen. */
-static ALWAYS_INLINE bool check_utf8(simd_bytes each, struct utf8_duties *duties)
+static ALWAYS_INLINE bool check_utf8(simd_bytes each, struct utf8_required *required)
 {
     unsigned leads = bits_above(each, 0xBF), of_four = bits_above(each, 0xEF);
-    unsigned continuing = duties->continuing | leads << 1 | bits_above(each, 0xDF) << 2;
-    unsigned above_9f = duties->above_9f | simd_bits(simd_equal(each, 0xE0)) << 1;
-    unsigned above_8f = duties->above_8f, below_90 = duties->below_90;
+    unsigned continuing = required->continuing | leads << 1 | bits_above(each, 0xDF) << 2;
+    unsigned above_9f = required->above_9f | simd_bits(simd_equal(each, 0xE0)) << 1;
+    unsigned above_8f = required->above_8f, below_90 = required->below_90;
     unsigned wrong = (leads & ~bits_above(each, 0xC1)) | (above_9f & ~bits_above(each, 0x9F));
     if (of_four | above_8f | below_90) {
         continuing |= of_four << 3;
@@ -87,19 +87,19 @@ static ALWAYS_INLINE bool check_utf8(simd_bytes each, struct utf8_duties *duties
         wrong |= bits_above(each, 0xF4) | (above_8f & ~high) | (below_90 & high);
     }
     wrong |= continuing ^ (simd_bits(each) & ~leads);
-    *duties = (struct utf8_duties){continuing >> SIMD_BYTES, above_9f >> SIMD_BYTES,
-                                   above_8f >> SIMD_BYTES, below_90 >> SIMD_BYTES};
+    *required = (struct utf8_required){continuing >> SIMD_BYTES, above_9f >> SIMD_BYTES,
+                                       above_8f >> SIMD_BYTES, below_90 >> SIMD_BYTES};
     return !(wrong & 0xFFFF);
 }
 
 bool is_utf8_text(const void *bytes, size_t length)
 {
-    struct utf8_duties duties = {0};
+    struct utf8_required required = {0};
     for (const uint8_t *in = bytes, *end = in + length;; in += SIMD_BYTES) {
-        while (!duties.continuing && end - in >= SIMD_BYTES && !simd_bits(simd_load(in)))
+        while (!required.continuing && end - in >= SIMD_BYTES && !simd_bits(simd_load(in)))
             in += SIMD_BYTES;
         simd_bytes each = simd_load_within(in, (size_t)(end - in));
-        if ((simd_bits(each) | duties.continuing) && !check_utf8(each, &duties))
+        if ((simd_bits(each) | required.continuing) && !check_utf8(each, &required))
             return false;
         if (end - in < SIMD_BYTES) /* a zero has followed the last character */
             return true;

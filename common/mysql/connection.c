@@ -151,7 +151,7 @@ static void keep_alive(int socket)
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){6}, sizeof(int));
 }
 
-static bool log_in(struct connection *connection, const struct dialling *dialling,
+static bool log_in(struct connection *connection, const struct connection_settings *settings,
                    struct error *err)
 {
     const struct endpoint *endpoint = connection->endpoint;
@@ -163,7 +163,7 @@ static bool log_in(struct connection *connection, const struct dialling *diallin
     mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     mysql_options4(mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "tailrace");
     unsigned timeout_s =
-        (unsigned)endpoint->timeout_s * (dialling->has_heartbeat ? 1 : QUERY_PATIENCE);
+        (unsigned)endpoint->timeout_s * (settings->has_heartbeat ? 1 : QUERY_PATIENCE);
     mysql_options(mysql, MYSQL_OPT_READ_TIMEOUT, &timeout_s);
     mysql_options(mysql, MYSQL_OPT_WRITE_TIMEOUT, &timeout_s);
     if (!tls_configure(mysql, endpoint))
@@ -174,7 +174,7 @@ static bool log_in(struct connection *connection, const struct dialling *diallin
     if (!mysql_real_connect(mysql, endpoint->host, endpoint->user,
                             endpoint->password ? endpoint->password : "", NULL, endpoint->port,
                             NULL, 0))
-        return explain_login(connection, dialling->has_worked, err);
+        return explain_login(connection, settings->has_worked, err);
     keep_alive(client_socket(mysql));
     connection->watch = cancel_watch(connection->cancel, client_socket(mysql));
     return true;
@@ -195,14 +195,14 @@ static bool learn_account(struct connection *connection, struct error *err)
     return ok;
 }
 
-struct connection *connection_open(const struct dialling *dialling, struct error *err)
+struct connection *connection_open(const struct connection_settings *settings, struct error *err)
 {
     struct connection *connection = memory_zeroed(1, sizeof *connection);
     *connection = (struct connection){.mysql = mysql_init(NULL),
-                                      .endpoint = dialling->endpoint,
-                                      .cancel = cancel_new(dialling->cancel),
+                                      .endpoint = settings->endpoint,
+                                      .cancel = cancel_new(settings->cancel),
                                       .watch = -1};
-    if (cancel_check(connection->cancel, err) && log_in(connection, dialling, err) &&
+    if (cancel_check(connection->cancel, err) && log_in(connection, settings, err) &&
         connection_run(connection, err, "%s", session_settings) && learn_account(connection, err))
         return connection;
     connection_close(connection);

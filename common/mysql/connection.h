@@ -33,7 +33,7 @@ struct connection {
     unsigned watchdog_slot;
 };
 
-struct dialling {
+struct connection_settings {
     const struct endpoint *endpoint;
     struct cancel *cancel;
     bool has_heartbeat; /* the server will be heard from often, so the read timeout is shorter */
@@ -43,7 +43,7 @@ struct dialling {
 };
 
 /* NULL on failure. */
-struct connection *connection_open(const struct dialling *dialling, struct error *err);
+struct connection *connection_open(const struct connection_settings *settings, struct error *err);
 void connection_close(struct connection *connection); /* takes NULL */
 
 /* Sets whether the server ends the session after LOST_CLIENT_S of silence, or all but never. */

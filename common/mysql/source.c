@@ -8,9 +8,9 @@
 static struct connection *connect_checked(const struct source *source, bool has_heartbeat,
                                           struct error *err)
 {
-    struct dialling dialling = {source->endpoint, source->cancel, has_heartbeat,
-                                source->has_worked};
-    struct connection *connection = connection_open(&dialling, err);
+    struct connection_settings settings = {source->endpoint, source->cancel, has_heartbeat,
+                                           source->has_worked};
+    struct connection *connection = connection_open(&settings, err);
     /* After a failover, a file and an offset would mean something else, so each new connection must
      * reach the same server. */
     if (!connection || !source->control || server_check_same(&source->server, connection, err))

@@ -32,7 +32,7 @@ struct source {
     bool renames_tables;
     /* The format drops `t` events by default, and the user has not set sink.onTruncate. */
     bool skips_truncates_unasked;
-    bool only_follows; /* the job copies nothing, even of a new table */
+    bool only_follows; /* the mode is tail, so a new table is not copied */
     bool has_worked;   /* this process has reached the server before */
 
     struct retention retention;

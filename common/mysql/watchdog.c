@@ -47,9 +47,9 @@ static bool confirm(struct connection *connection, struct buffer *sql, struct er
 
 static bool open_session(struct watchdog *watchdog, struct connection **session, struct error *err)
 {
-    struct dialling dialling = {&watchdog->endpoint, watchdog->cancel, .has_heartbeat = true,
-                                .has_worked = true};
-    return (*session = connection_open(&dialling, err)) &&
+    struct connection_settings settings = {&watchdog->endpoint, watchdog->cancel,
+                                           .has_heartbeat = true, .has_worked = true};
+    return (*session = connection_open(&settings, err)) &&
            connection_expire_if_silent(*session, true, err);
 }
 

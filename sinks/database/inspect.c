@@ -71,9 +71,9 @@ static bool judge_alone(struct target_database *house, struct target *target,
 {
     struct findings findings = {0};
     struct connection *source =
-        connection_open(&(struct dialling){.endpoint = &house->job->source.endpoint,
-                                           .cancel = house->connect_options.cancel,
-                                           .has_worked = true},
+        connection_open(&(struct connection_settings){.endpoint = &house->job->source.endpoint,
+                                                      .cancel = house->connect_options.cancel,
+                                                      .has_worked = true},
                         err);
     bool ok =
         source && triggers_judge(house, source, target, triggers, VERDICT_FAIL, &findings, err);

@@ -259,9 +259,10 @@ static struct target_connection *my_open(const struct connect_options *connect_o
     my->endpoint = connect_options->job->sink.endpoint;
     if (purpose >= PURPOSE_DDL)
         my->endpoint.timeout_s = LONGEST_TIMEOUT_S;
-    my->connection = connection_open(&(struct dialling){&my->endpoint, connect_options->cancel,
-                                                        true, connect_options->has_worked},
-                                     err);
+    my->connection =
+        connection_open(&(struct connection_settings){&my->endpoint, connect_options->cancel, true,
+                                                      connect_options->has_worked},
+                        err);
     if (!my->connection || !server_inspect(&my->server, my->connection, err) ||
         !learn_limits(my, err) || !configure(my, connect_options, purpose, err))
         target_close(&conn);
