@@ -1,33 +1,19 @@
 #include "sinks/sinks.h"
 
-#include <sys/stat.h>
-
 #include "common/base/text.h"
-#include "common/config/source_kind.h"
 
-/* A pipe or a device, such as /dev/null, cannot be cut back. */
-static bool is_stream(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode);
-}
+const struct sink_type *const sink_types[] = {&stdout_sink_type,     &file_sink_type,
+                                              &kafka_sink_type,      &mysql_sink_type,
+                                              &postgresql_sink_type, NULL};
 
 bool sink_holds_state(const struct job *job)
 {
-    return (job_writes_database(job) && job_source_kind(job)->can_resume) ||
-           (job->sink.kind == SINK_KAFKA && job->sink.delivery == DELIVERY_EXACTLY_ONCE);
+    return job->sink.type->holds_state && job->sink.type->holds_state(job);
 }
 
 struct sink *sink_open(const struct sink_request *request, struct error *err)
 {
-    const struct sink_settings *sink = &request->job->sink;
-    if (job_writes_database(request->job))
-        return database_sink_open(request, err);
-    if (sink->kind == SINK_KAFKA)
-        return kafka_sink_open(request, err);
-    if (sink->kind == SINK_FILE && !is_stream(sink->target))
-        return file_sink_open(request, err);
-    return stream_sink_open(request, err);
+    return request->job->sink.type->open(request, err);
 }
 
 bool sink_commit_now(struct sink *sink, const struct map *records, struct error *err)

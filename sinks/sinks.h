@@ -34,8 +34,6 @@ void sink_save_identity(cJSON *checkpoint, const char *identity);
 bool sink_check_identity(const struct sink_request *request, const char *identity,
                          struct error *err);
 
-/* Each kind of sink, for sink_open. */
-struct sink *stream_sink_open(const struct sink_request *request, struct error *err);
-struct sink *file_sink_open(const struct sink_request *request, struct error *err);
-struct sink *kafka_sink_open(const struct sink_request *request, struct error *err);
-struct sink *database_sink_open(const struct sink_request *request, struct error *err);
+/* The rows of sink_types. */
+extern const struct sink_type stdout_sink_type, file_sink_type, kafka_sink_type, mysql_sink_type,
+    postgresql_sink_type;

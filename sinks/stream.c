@@ -10,6 +10,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/config/settings.h"
+#include "common/config/url.h"
 #include "sinks/format/encoder.h"
 
 enum { WRITE_BYTES = 256 << 10 };
@@ -181,7 +183,7 @@ static bool open_stream(struct stream_sink *stream, const struct sink_request *r
     return true;
 }
 
-struct sink *stream_sink_open(const struct sink_request *request, struct error *err)
+static struct sink *stream_sink_open(const struct sink_request *request, struct error *err)
 {
     static const struct sink_ops ops = {.validate = stream_validate,
                                         .write = stream_write,
@@ -202,3 +204,15 @@ struct sink *stream_sink_open(const struct sink_request *request, struct error *
     stream_close(&stream->sink);
     return NULL;
 }
+
+static bool read_url(struct sink_settings *sink, const char *rest, struct error *err)
+{
+    (void)sink;
+    return !*rest || url_refuse_sink(err);
+}
+
+const struct sink_type stdout_sink_type = {.schemes = {"-"},
+                                           .read_url = read_url,
+                                           .audiences = 1 << FOR_EVENTS,
+                                           .open = stream_sink_open,
+                                           .writes_stdout = true};

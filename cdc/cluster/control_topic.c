@@ -43,7 +43,7 @@ static bool copy_settings(struct sink_settings *to, const struct sink_settings *
     for (; *own; own += 2)
         free(map_put(&to->properties, own[0], string_copy(own[1])));
     return url_read_sink(to, err) &&
-           (to->kind == SINK_KAFKA ||
+           (to->type->serves_groups ||
             error_set(err, ERROR_SETUP,
                       "a group is reached through Kafka. Give --sink kafka://host:port, or a job "
                       "file that has such a sink"));

@@ -47,7 +47,7 @@ void job_name_after_file(struct job *job, const char *path)
 
 bool job_check_movable(const struct job *job, struct error *err)
 {
-    if (job->sink.kind != SINK_KAFKA || !sink_holds_state(job))
+    if (!job->sink.type->serves_groups || !sink_holds_state(job))
         return error_set(err, ERROR_SETUP,
                          "a job can move only if its state is in Kafka. Give it a kafka:// sink "
                          "with exactly-once delivery, in its file or by the worker's --sink; or "

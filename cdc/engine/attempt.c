@@ -53,7 +53,7 @@ static enum outcome execute(struct session *session, struct attempt *attempt, bo
     struct pipeline *pipeline = &session->pipeline;
     if (!session->has_started)
         progress_start(&session->progress, &pipeline->status,
-                       session->job->sink.kind == SINK_STDOUT);
+                       session->job->sink.type->writes_stdout);
     session->has_started = session->is_established = true;
     struct position from = pipeline->resume_offset.transaction;
     uint64_t read_before = counts_read(&pipeline->status.counts);

@@ -132,7 +132,7 @@ static void take_free_directory(struct job *job, struct pipeline *pipeline)
 static struct side_replication *side_replication_for(const struct job *job, bool has_worker)
 {
     enum { MESSAGE_BYTES = 1000000, MARGIN_BYTES = 400 };
-    if (job->sink.kind != SINK_KAFKA || !sink_holds_state(job))
+    if (!job->sink.type->serves_groups || !sink_holds_state(job))
         return NULL;
     uint64_t most;
     if (!parse_unsigned(map_get(&job->sink.properties, "message.max.bytes"), &most) ||
@@ -158,7 +158,8 @@ void engine_init(struct session *session, struct job *job, uint64_t epoch, struc
     if (job->sink.time_zone)
         clock_adopt_zone(job->sink.time_zone);
     /* librdkafka may verify its brokers against them, and libpq with PGSSLROOTCERT=system. */
-    if (!map_get(&job->sink.properties, "security.protocol") && job->sink.kind != SINK_POSTGRESQL)
+    if (!map_get(&job->sink.properties, "security.protocol") &&
+        !job->sink.type->uses_system_authorities)
         client_hide_system_authorities();
 }
 

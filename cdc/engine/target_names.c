@@ -60,7 +60,7 @@ static void key_constants(const struct target *target, struct route *route)
 
 static bool complete(struct target_database *house, struct route *route, struct error *err)
 {
-    if (house->job->sink.kind == SINK_POSTGRESQL && text_equal(route->to_db, "*") &&
+    if (house->job->sink.type->has_search_path && text_equal(route->to_db, "*") &&
         !search_schema(house, route, err))
         return false;
     if (!route_takes_targets_names(route) && !route->add_columns.count)

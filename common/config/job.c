@@ -12,7 +12,7 @@
 void job_init(struct job *job)
 {
     *job = (struct job){.source.endpoint.section = "source",
-                        .sink.endpoint.section = "sink",
+                        .sink = {.type = sink_types[0], .endpoint.section = "sink"},
                         .error_limit.common = {.record = NO_LIMIT, .share = NO_LIMIT}};
     settings_set_defaults(job);
     job->sink.format = format_types[job->sink.format_index];
@@ -45,12 +45,7 @@ bool job_can_repeat(const struct job *job)
 
 bool job_writes_database(const struct job *job)
 {
-    return job->sink.kind == SINK_MYSQL || job->sink.kind == SINK_POSTGRESQL;
-}
-
-bool job_sends_messages(const struct job *job)
-{
-    return job->sink.kind == SINK_KAFKA;
+    return job->sink.type->writes_tables;
 }
 
 bool job_delivers_schema_changes(const struct job *job)
@@ -186,25 +181,16 @@ static bool resolve_source(struct job *job, struct error *err)
 /* What the job would need for a setting to apply to it, or NULL if it does. */
 static const char *lacking_for(const struct job *job, enum audience audience)
 {
-    enum sink_kind kind = job->sink.kind;
-    switch (audience) {
-    case FOR_EVENTS:
-        return job_writes_database(job) ? "a sink other than a database" : NULL;
-    case FOR_FILES:
-        return kind == SINK_FILE ? NULL : "a file: sink";
-    case FOR_KAFKA:
-        return kind == SINK_KAFKA ? NULL : "a kafka:// sink";
-    case FOR_DATABASES:
-        return job_writes_database(job) ? NULL : "a mysql:// or postgresql:// sink";
-    case FOR_KAFKA_AND_DATABASES:
-        return kind == SINK_KAFKA || job_writes_database(job) ? NULL : "a Kafka or database sink";
-    case FOR_POSTGRESQL:
-        return kind == SINK_POSTGRESQL ? NULL : "a postgresql:// sink";
-    case FOR_QUERIES:
+    static const char *const sinks[] = {[FOR_EVENTS] = "a sink other than a database",
+                                        [FOR_FILES] = "a file: sink",
+                                        [FOR_KAFKA] = "a kafka:// sink",
+                                        [FOR_DATABASES] = "a mysql:// or postgresql:// sink",
+                                        [FOR_POSTGRESQL] = "a postgresql:// sink",
+                                        [FOR_KAFKA_AND_DATABASES] = "a Kafka or database sink"};
+    if (audience == FOR_QUERIES)
         return job_has_queries(job) ? NULL : "a job with source.queries";
-    default:
-        return NULL;
-    }
+    bool is_taken = audience >= COUNT_OF(sinks) || job->sink.type->audiences & 1U << audience;
+    return is_taken ? NULL : sinks[audience];
 }
 
 static bool format_takes(const struct format_type *format, const char *key)

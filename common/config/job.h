@@ -9,6 +9,7 @@
 #include "common/config/limits.h"
 #include "common/config/queries.h"
 #include "common/config/routes.h"
+#include "common/config/sink_type.h"
 #include "common/config/tasks.h"
 #include "common/config/topics.h"
 #include "common/config/transforms.h"
@@ -16,10 +17,8 @@
 #include "common/model/position.h"
 
 enum mode { MODE_INITIAL, MODE_SNAPSHOT, MODE_TAIL };
-enum sink_kind { SINK_STDOUT, SINK_FILE, SINK_KAFKA, SINK_MYSQL, SINK_POSTGRESQL };
 enum partitioning { PARTITION_FIRST, PARTITION_DATABASE, PARTITION_TABLE, PARTITION_KEY };
 enum compression { COMPRESS_NONE, COMPRESS_GZIP, COMPRESS_ZSTD };
-/* Three for files, and the rest for databases. */
 enum write_mode {
     WRITE_NEW,
     WRITE_APPEND,
@@ -109,7 +108,7 @@ struct job {
         const char
             *home; /* the database or schema for every table, or NULL for the source's name */
 
-        enum sink_kind kind;
+        const struct sink_type *type;
         const char *target; /* the path or the brokers, within the URL */
     } sink;
     struct routes routes;
@@ -161,8 +160,6 @@ bool job_has_queries(const struct job *job);
 /* Whether starting such a job again would write none of its rows twice. */
 bool job_can_repeat(const struct job *job);
 bool job_writes_database(const struct job *job);
-/* Whether the sink takes keyed messages on topics. */
-bool job_sends_messages(const struct job *job);
 bool job_delivers_schema_changes(const struct job *job);
 /* Whether the sink sees tables as the source has them. */
 bool job_keeps_shapes(const struct job *job);

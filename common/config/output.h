@@ -6,3 +6,5 @@
 
 /* Once the sink's URL is read. */
 bool output_resolve(struct job *job, struct error *err);
+/* Says which sinks take which values of sink.writeMode. Returns false. */
+bool output_refuse_write_mode(struct error *err);

@@ -1,7 +1,6 @@
 /* settings_table.c: every setting, once. A test holds docs/job.md to this table. */
 #include "common/base/log.h"
 #include "common/config/settings.h"
-#include "common/config/url.h"
 
 #define AT(member) offsetof(struct job, member)
 #define DEBEZIUM(key, type, member, help)                                                          \
@@ -24,7 +23,7 @@ const struct setting settings[] = {
      "Tables to leave out, in the same form.",
      .option = "--exclude", .placeholder = "LIST", .may_be_empty = true},
     {"sink.url", SETTING_TEXT, AT(sink.url),
-     "Where events go: " SINK_FORMS ".",
+     "Where events go: " SINK_URL_FORMS ".",
      .fallback = "-", .option = "--sink", .placeholder = "URL"},
     {"sink.format", SETTING_CHOICE, AT(sink.format_index),
      "The form of an event.",

@@ -20,21 +20,13 @@ static char *unescape(const char *text, const char *end)
     return buffer_take(&out);
 }
 
-struct url_form {
-    const char *option, *example;
-    unsigned port;
-    const char *extras; /* what to say of anything after the address and any database */
-    bool takes_database;
-};
-
 static const struct url_form source_form = {
-    "--source (source.url)", "mysql://user[:password]@host[:port]", 3306,
-    "takes no database or options: name tables in --tables, and TLS in source.tls", false};
-static const struct url_form sink_forms[] = {
-    {"--sink (sink.url)", "mysql://user[:password]@host[:port][/db]", 3306,
-     "takes no options: TLS goes in sink.tls, and the rest in sink.session", true},
-    {"--sink (sink.url)", "postgresql://user[:password]@host[:port]/db", 5432,
-     "takes no options: TLS goes in sink.tls, and a schema in sink.schema", true}};
+    "--source (source.url)",
+    "mysql://user[:password]@host[:port]",
+    3306,
+    "takes no database or options: name tables in --tables, and TLS in source.tls",
+    false,
+    false};
 
 static bool bad_url(const struct url_form *form, const char *fault, struct error *err)
 {
@@ -64,10 +56,10 @@ static bool read_address(const struct url_form *form, char *address, struct endp
     return true;
 }
 
-/* From after the scheme. */
-static bool read_server(const struct url_form *form, const char *user, struct endpoint *endpoint,
-                        struct error *err)
+bool url_read_server(const struct url_form *form, const char *rest, struct endpoint *endpoint,
+                     struct error *err)
 {
+    const char *user = rest;
     /* The last one, so that a password may hold an unescaped at sign. */
     const char *at = strrchr(user, '@'), *user_end = user + strcspn(user, ":");
     if (!at || at == user || user_end == user)
@@ -77,13 +69,14 @@ static bool read_server(const struct url_form *form, const char *user, struct en
     char *address = string_copy(at + 1);
     bool ok = read_address(form, address, endpoint, err);
     free(address);
-    return ok;
+    return ok &&
+           (!form->needs_database || endpoint->database || bad_url(form, "has no database", err));
 }
 
 bool url_read_address(const char *address, struct endpoint *endpoint, struct error *err)
 {
-    struct url_form form = {"a server", "host[:port]", source_form.port, "is only an address",
-                            false};
+    struct url_form form = {"a server",           "host[:port]", source_form.port,
+                            "is only an address", false,         false};
     char *copy = string_copy(address);
     bool ok = read_address(&form, copy, endpoint, err);
     free(copy);
@@ -93,44 +86,35 @@ bool url_read_address(const char *address, struct endpoint *endpoint, struct err
 bool url_read_source(const char *url, struct endpoint *endpoint, struct error *err)
 {
     const char *user = text_after(url, "mysql://");
-    return user ? read_server(&source_form, user, endpoint, err)
+    return user ? url_read_server(&source_form, user, endpoint, err)
                 : bad_url(&source_form, "does not start with mysql://", err);
 }
 
-static bool read_database(struct sink_settings *sink, const char *user, struct error *err)
+bool url_refuse_sink(struct error *err)
 {
-    const struct url_form *form = &sink_forms[sink->kind - SINK_MYSQL];
-    if (!read_server(form, user, &sink->endpoint, err))
-        return false;
-    sink->home = sink->kind == SINK_MYSQL ? sink->endpoint.database : sink->schema;
-    return sink->kind == SINK_MYSQL || sink->endpoint.database ||
-           bad_url(form, "has no database", err);
+    return error_set(err, ERROR_SETUP, "--sink (sink.url) must be " SINK_URL_FORMS);
+}
+
+bool url_read_target(struct sink_settings *sink, const char *rest, struct error *err)
+{
+    sink->target = rest;
+    return *rest || url_refuse_sink(err);
 }
 
 bool url_read_sink(struct sink_settings *sink, struct error *err)
 {
-    static const struct {
-        const char *scheme;
-        enum sink_kind kind;
-    } schemes[] = {{"file://", SINK_FILE},
-                   {"file:", SINK_FILE},
-                   {"kafka://", SINK_KAFKA},
-                   {"mysql://", SINK_MYSQL},
-                   {"postgresql://", SINK_POSTGRESQL},
-                   {"postgres://", SINK_POSTGRESQL}};
-    const char *rest = NULL;
-    for (size_t i = 0; !rest && i < COUNT_OF(schemes); i++)
-        sink->kind =
-            (rest = text_after(sink->url, schemes[i].scheme)) ? schemes[i].kind : SINK_STDOUT;
-    if (rest && sink->kind >= SINK_MYSQL)
-        return read_database(sink, rest, err);
-    sink->target = rest;
-    if (rest && sink->kind == SINK_KAFKA && strpbrk(rest, "@/?"))
-        return error_set(err, ERROR_SETUP,
-                         "--sink (sink.url) takes only brokers after kafka://. Credentials go in "
-                         "sink.properties, and topics are named after --name and the tables");
-    return (rest ? *rest : text_equal(sink->url, "-")) ||
-           error_set(err, ERROR_SETUP, "--sink (sink.url) must be " SINK_FORMS);
+    sink->target = NULL;
+    for (const struct sink_type *const *row = sink_types; *row; row++) {
+        const struct sink_type *type = *row;
+        for (size_t i = 0; i < COUNT_OF(type->schemes) && type->schemes[i]; i++) {
+            const char *rest = text_after(sink->url, type->schemes[i]);
+            if (!rest)
+                continue;
+            sink->type = type;
+            return (type->read_url ? type->read_url : url_read_target)(sink, rest, err);
+        }
+    }
+    return url_refuse_sink(err);
 }
 
 bool url_read_listen(struct listen_address *address, struct error *err)

@@ -7,11 +7,6 @@
 #include "common/config/source_kind.h"
 #include "sinks/database/driver.h"
 
-const struct driver *driver_of(const struct job *job)
-{
-    return job->sink.kind == SINK_MYSQL ? &mysql_driver : &postgresql_driver;
-}
-
 char *driver_id(const struct driver *driver, const char *db, const char *name)
 {
     struct buffer id = {0};

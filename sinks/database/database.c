@@ -2,6 +2,8 @@
  *
  * A checkpoint is a transaction that holds the rows and the job's state. The pipeline's thread
  * renders it, and goes on to the next while a writer runs it. */
+#include "sinks/database/database.h"
+
 #include <inttypes.h>
 
 #include "common/base/clock.h"
@@ -16,7 +18,6 @@
 #include "sinks/database/load.h"
 #include "sinks/database/validate.h"
 #include "sinks/database/writers.h"
-#include "sinks/sinks.h"
 
 /* Present once any table without transactions has been written. */
 #define LOOSE_NOTE NOTE "loose"

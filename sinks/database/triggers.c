@@ -47,7 +47,7 @@ static const struct target *find_written(const struct target_database *house, co
     struct strings labels = {0};
     const struct target *written = NULL;
     if (program->body)
-        writes_list(program->body, db, house->job->sink.kind == SINK_POSTGRESQL, &labels);
+        writes_list(program->body, db, house->driver == &postgresql_driver, &labels);
     for (size_t i = 0; i < labels.count; i++) {
         MAP_EACH(entry, &house->targets) {
             const struct target *target = entry->value;

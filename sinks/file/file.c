@@ -2,7 +2,7 @@
  *
  * Invariant: nothing is written to a path before a saved checkpoint has a record of it, so that
  * after a crash the job knows which files are its own. */
-#include "sinks/sinks.h"
+#include "sinks/file/file.h"
 
 #include <errno.h>
 

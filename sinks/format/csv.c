@@ -262,7 +262,7 @@ static bool csv_emit(struct encoder *encoder, const struct change *change,
 static bool csv_validate(struct job *job, struct error *err)
 {
     struct csv_settings *csv = &job->sink.csv;
-    if (job_sends_messages(job) || job->sink.schema_changes)
+    if (job->sink.type->sends_messages || job->sink.schema_changes)
         return error_set(err, ERROR_SETUP,
                          "the format csv is for the rows of files and standard output, so neither "
                          "for Kafka nor for sink.schemaChanges. Use json");

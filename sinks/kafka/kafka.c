@@ -6,6 +6,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/json.h"
+#include "common/config/settings.h"
+#include "common/config/url.h"
 #include "common/model/records.h"
 #include "common/state/lookup.h"
 #include "common/state/state.h"
@@ -319,7 +321,7 @@ static void kafka_close(struct sink *sink)
     free(kafka);
 }
 
-struct sink *kafka_sink_open(const struct sink_request *request, struct error *err)
+static struct sink *kafka_sink_open(const struct sink_request *request, struct error *err)
 {
     static const struct sink_state_store state_store = {
         .recall = kafka_recall, .claim = kafka_claim, .commit = kafka_commit};
@@ -360,3 +362,26 @@ struct sink *kafka_sink_open(const struct sink_request *request, struct error *e
     kafka_close(&kafka->sink);
     return NULL;
 }
+
+static bool read_url(struct sink_settings *sink, const char *rest, struct error *err)
+{
+    if (strpbrk(rest, "@/?"))
+        return error_set(err, ERROR_SETUP,
+                         "--sink (sink.url) takes only brokers after kafka://. Credentials go in "
+                         "sink.properties, and topics are named after --name and the tables");
+    return url_read_target(sink, rest, err);
+}
+
+static bool holds_state(const struct job *job)
+{
+    return job->sink.delivery == DELIVERY_EXACTLY_ONCE;
+}
+
+const struct sink_type kafka_sink_type = {.schemes = {"kafka://"},
+                                          .read_url = read_url,
+                                          .audiences = 1 << FOR_EVENTS | 1 << FOR_KAFKA |
+                                                       1 << FOR_KAFKA_AND_DATABASES,
+                                          .open = kafka_sink_open,
+                                          .holds_state = holds_state,
+                                          .sends_messages = true,
+                                          .serves_groups = true};

@@ -303,7 +303,7 @@ static bool debezium_conclude(struct encoder *encoder, struct record_writer *rec
 static bool debezium_validate(struct job *job, struct error *err)
 {
     struct sink_settings *sink = &job->sink;
-    bool to_kafka = job_sends_messages(job);
+    bool to_kafka = job->sink.type->sends_messages;
     job->transforms.has_secrets |= debezium_has_column_rules(&sink->debezium);
     sink->tombstones |= !setting_given(job, "sink.tombstones") && !sink->debezium.unwrap;
     sink->schema_changes |=

@@ -1,0 +1,43 @@
+/* sink_type.h: the descriptor of a kind of sink.
+ *
+ * A descriptor says how a sink's URL is read, which settings it takes, what it can do and how it is
+ * opened, so code outside the sink asks for a capability and never for a name. Each sink defines
+ * its descriptor in its own folder, and sinks/sinks.c lists them all. common/model/sink.h has the
+ * operations of a sink once it is open. */
+#pragma once
+
+#include "common/base/error.h"
+
+struct job;
+struct sink_request;
+struct sink_settings;
+
+/* Every sink's URL, for help and errors. */
+#define SINK_URL_FORMS                                                                             \
+    "- (standard output), file:PATH, kafka://host:port[,host:port], mysql://user@host:port[/db] "  \
+    "or postgresql://user@host:port/db"
+
+/* Only `schemes` and `open` are required. */
+struct sink_type {
+    const char *schemes[2]; /* how its URL can begin; the first that matches counts */
+    /* Reads what follows the scheme. Without this function, that is the sink's `target`. */
+    bool (*read_url)(struct sink_settings *settings, const char *rest, struct error *err);
+    unsigned audiences; /* which settings it takes: 1 << each enum audience that it belongs to */
+    /* Checks the job's settings against each other, and sets the defaults that depend on others. */
+    bool (*validate)(struct job *job, struct error *err);
+    /* NULL on failure. */
+    struct sink *(*open)(const struct sink_request *request, struct error *err);
+    /* Whether the sink keeps this job's state, and commits it together with the rows. */
+    bool (*holds_state)(const struct job *job);
+
+    bool writes_tables;   /* it applies rows to a database's tables, rather than encode events */
+    bool sends_messages;  /* each record is a message with a key, on a topic */
+    bool writes_stdout;   /* it writes to the process's standard output */
+    bool has_write_modes; /* it takes sink.writeMode, and `validate` checks the value */
+    bool has_search_path; /* the server can find the schema of a table that is named without one */
+    bool serves_groups;   /* workers can meet there, and its state can carry a job's side files */
+    bool uses_system_authorities; /* it may verify its server against the system's certificates */
+};
+
+/* Every kind of sink, ending with NULL. The first is the default. */
+extern const struct sink_type *const sink_types[];

@@ -1,0 +1,7 @@
+/* database.h: the sink for MySQL and PostgreSQL, which differ only by their drivers. */
+#pragma once
+
+#include "sinks/sinks.h"
+
+/* NULL on failure. */
+struct sink *database_sink_open(const struct sink_request *request, struct error *err);

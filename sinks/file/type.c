@@ -1,0 +1,73 @@
+/* type.c: the descriptor of the file: sink, and the checks of its settings. */
+#include <sys/stat.h>
+
+#include "common/base/crypto.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/config/output.h"
+#include "common/config/settings.h"
+#include "common/config/url.h"
+#include "sinks/file/file.h"
+
+static void infer_compression(struct job *job)
+{
+    const char *ending = strrchr(job->sink.target, '.');
+    if (!setting_given(job, "sink.compress"))
+        job->sink.compression = text_equal(ending, ".gz")    ? COMPRESS_GZIP
+                                : text_equal(ending, ".zst") ? COMPRESS_ZSTD
+                                                             : COMPRESS_NONE;
+}
+
+/* Puts a random id in place of {run} in the path. That file is always written anew, so that the run
+ * can be tried again; the write mode then applies to the files of earlier runs. */
+static bool resolve_run(struct job *job, struct error *err)
+{
+    struct sink_settings *sink = &job->sink;
+    const char *place = strstr(sink->target, "{run}");
+    if (!place)
+        return true;
+    const char *slash = strrchr(sink->target, '/'), *name = slash ? slash + 1 : sink->target;
+    if (!job_has_queries(job) || name >= place || template_varies(sink->target) ||
+        sink->rotate.bytes || sink->rotate.seconds)
+        return error_set(err, ERROR_SETUP,
+                         "{run} is for a job of queries with one file, and follows the start of "
+                         "that file's name");
+    struct uuid_text id = random_uuid();
+    for (char *dash = id.text; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    struct buffer url = {0};
+    buffer_printf(&url, "file:%s%.*s__%s%s", *sink->target == '/' ? "//" : "",
+                  (int)(place - sink->target), sink->target, id.text, place + strlen("{run}"));
+    sink->run.stem = string_slice(name, (size_t)(place - name));
+    sink->run.write_mode = sink->write_mode;
+    sink->write_mode = WRITE_TRUNCATE;
+    free(sink->url);
+    sink->url = buffer_take(&url);
+    return url_read_sink(sink, err);
+}
+
+static bool validate_settings(struct job *job, struct error *err)
+{
+    infer_compression(job);
+    if (strcasestr(job->sink.target, ".csv") && !setting_given(job, "sink.format"))
+        log_warning("the file's name says CSV, and the format is json. For CSV, add --format csv");
+    enum write_mode mode = job->sink.write_mode;
+    if (mode != WRITE_NEW && mode != WRITE_APPEND && mode != WRITE_TRUNCATE)
+        return output_refuse_write_mode(err);
+    return resolve_run(job, err);
+}
+
+/* A pipe or a device, such as /dev/null, cannot be cut back, so it is written as a stream. */
+static struct sink *open_path(const struct sink_request *request, struct error *err)
+{
+    struct stat info;
+    bool is_stream = stat(request->job->sink.target, &info) == 0 && !S_ISREG(info.st_mode) &&
+                     !S_ISDIR(info.st_mode);
+    return (is_stream ? stdout_sink_type.open : file_sink_open)(request, err);
+}
+
+const struct sink_type file_sink_type = {.schemes = {"file://", "file:"},
+                                         .audiences = 1 << FOR_EVENTS | 1 << FOR_FILES,
+                                         .validate = validate_settings,
+                                         .open = open_path,
+                                         .has_write_modes = true};
