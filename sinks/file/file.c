@@ -468,12 +468,12 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
                            .all = {.settings = settings,
                                    .rotates = settings->rotate.bytes || settings->rotate.seconds ||
                                               settings->format->has_footer,
-                                   .packer.compression = settings->compression,
-                                   .pending_ops.mutex = PTHREAD_MUTEX_INITIALIZER},
+                                   .packer = packer_new(settings->compression)},
                            .form = job_describe_form(request->job),
                            .was_closed = json_get_bool(request->checkpoint, CHECKPOINT_CLOSED),
                            .afresh = request->afresh,
                            .is_overtaken = request->is_overtaken};
+    pending_ops_init(&file->all.pending_ops);
     naming_init(&file->naming, settings->target);
     file->identity = naming_path(&file->naming, file->naming.template);
     MAP_EACH(record, request->records)

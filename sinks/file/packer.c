@@ -5,6 +5,11 @@
 
 enum { GZIP_LEVEL = 3, ZSTD_LEVEL = 3 };
 
+struct packer packer_new(enum compression compression)
+{
+    return (struct packer){.compression = compression};
+}
+
 /* With room for their stated bound, the libraries fail only for want of memory, which gives 0. */
 static size_t pack_gzip(struct packer *packer, const char *text, size_t length)
 {

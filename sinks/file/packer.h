@@ -11,6 +11,7 @@ struct packer {
     struct buffer packed;
 };
 
+struct packer packer_new(enum compression compression);
 /* Returns the bytes to write, which are valid until the next call. */
 const struct buffer *packer_pack(struct packer *packer, struct buffer *text);
 void packer_free(struct packer *packer);

@@ -15,6 +15,11 @@ bool file_failed(const char *path, enum error_kind kind, struct error *err)
                      path, strerror(errno));
 }
 
+void pending_ops_init(struct pending_ops *pending_ops)
+{
+    *pending_ops = (struct pending_ops){.mutex = PTHREAD_MUTEX_INITIALIZER};
+}
+
 static void pending_op_free(struct pending_op *pending_op)
 {
     free(pending_op->path);

@@ -25,6 +25,7 @@ struct pending_ops {
     size_t count;
 };
 
+void pending_ops_init(struct pending_ops *pending_ops);
 void pending_ops_free(struct pending_ops *pending_ops);
 
 void pending_ops_add_sync(struct pending_ops *pending_ops, const char *path);
