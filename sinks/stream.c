@@ -1,4 +1,7 @@
-/* stream.c: standard output, or a pipe or device named as a file. At least once. */
+/* stream.c: the sink for standard output, and for a pipe or a device that is named as a file.
+ *
+ * Nothing that is written can be taken back, so delivery is at least once. This is the smallest
+ * sink, and the one to copy for a new one. */
 #include "sinks/sinks.h"
 
 #include <errno.h>
@@ -34,8 +37,8 @@ static bool stream_failed(const struct stream_sink *stream, int cause, struct er
     return error_set(err, ERROR_FATAL, "cannot write to %s: %s", stream->name, strerror(cause));
 }
 
-/* How much the pipe will take in one piece. Its pages can be half empty, and the first part read.
- */
+/* Returns how much the pipe will take without blocking. It is a low estimate, because the pipe's
+ * pages can be half empty, and the first one partly read. */
 static size_t room_in_pipe(const struct stream_sink *stream)
 {
     int unread = INT_MAX;
@@ -44,7 +47,8 @@ static size_t room_in_pipe(const struct stream_sink *stream)
     return taken + PIPE_BUF < stream->pipe_bytes ? stream->pipe_bytes - taken : PIPE_BUF;
 }
 
-/* Never waits with half a line in the pipe, where a kill would leave it to join the next run's. */
+/* Never blocks with half a line in the pipe. A kill would leave that half to be joined to the next
+ * run's first line. */
 static bool write_whole_lines(const struct stream_sink *stream)
 {
     const char *next = stream->text.data, *end = next + stream->text.length;

@@ -1,5 +1,9 @@
 /* file.c: a file of events, or one for each table, exactly once.
  *
+ * Each path is an output (see output.h). A flush puts the length of each changed output in the
+ * checkpoint's records, the checkpoint writer syncs the files and saves those records, and a
+ * restart cuts each file back to its recorded length.
+ *
  * Invariant: nothing is written to a path before a saved checkpoint has a record of it, so that
  * after a crash the job knows which files are its own. */
 #include "sinks/file/file.h"
@@ -26,13 +30,13 @@ struct file_sink {
     struct naming naming;
     struct outputs all;
     struct map outputs; /* by name */
-    struct map changed; /* those whose records are out of date */
-    struct map busy;    /* those that may hold a descriptor or a buffer */
+    struct map changed; /* the outputs whose records are out of date */
+    struct map busy;    /* the outputs that may hold a descriptor or a buffer */
     char *identity, *form;
     struct watermark watermark;
     bool has_written; /* since the last flush */
 
-    struct map recorded; /* by name, until they are resumed */
+    struct map recorded; /* the outputs' saved records by name, until they are resumed */
     bool was_closed, afresh, is_overtaken;
 };
 
@@ -79,7 +83,7 @@ static struct output *begin_output(struct file_sink *file, const char *name, str
     return ok && use(file, output, err) && output_begin(output, err) ? output : NULL;
 }
 
-/* Begins it if need be. NULL on failure. */
+/* Returns the table's output, which it begins if need be. NULL on failure. */
 static struct output *output_of(struct file_sink *file, const struct table *table,
                                 struct error *err)
 {
@@ -153,7 +157,7 @@ static bool refuse_merge(const struct table *table, struct error *err)
                      table->id);
 }
 
-/* `other` has the same file, or is NULL. */
+/* `other` is another table that goes to the same file, or NULL. */
 static bool validate_layout(struct encoder *encoder, struct table *table, struct table *other,
                             struct error *err)
 {
@@ -240,7 +244,8 @@ static bool file_before_write(struct sink *sink, const struct batch *batch, bool
     return ok;
 }
 
-/* What the file has without a layout is someone else's. */
+/* If a file has content but no layout, someone else wrote that content, so its header is checked
+ * rather than written. */
 static bool begin_layout(struct encoder *encoder, struct output *output, struct table *table,
                          struct error *err)
 {
@@ -289,7 +294,7 @@ static bool add_change(struct file_sink *file, struct output *output, const stru
     return output->text.length < WRITE_BYTES || output_drain(output, err);
 }
 
-/* Of the changes from *next on, those of one table. */
+/* Writes the changes from *next on for as long as they are of one table. */
 static bool write_run(struct file_sink *file, const struct change **next, const struct change *end,
                       struct write_result *result, struct error *err)
 {
@@ -382,7 +387,7 @@ static bool record_changed(struct file_sink *file, struct map *records, struct e
         map_put(records, buffer_text(&key), json_finish(record));
     }
     bool ok = record || !file->changed.count;
-    if (file->naming.varies) /* a lone file is looked at every time */
+    if (file->naming.varies) /* a single file is checked at every checkpoint */
         map_free(&file->changed, NULL);
     buffer_free(&key);
     return ok;

@@ -60,7 +60,7 @@ bool output_drain(struct output *output, struct error *err)
     return true;
 }
 
-/* Leaves the part for the checkpoint writer to sync, unless something else has been at it. */
+/* Writes the part out and queues its sync. Fails if something else has moved or changed it. */
 static bool seal(struct output *output, struct error *err)
 {
     if ((output->text.length && !output_drain(output, err)) || !part_open(output, ERROR_FATAL, err))

@@ -4,7 +4,6 @@
 
 #include "common/config/job.h"
 
-/* Set the first member, and zero the rest. */
 struct packer {
     enum compression compression;
     void *context;

@@ -17,7 +17,6 @@ struct pending_op {
     char *new_path; /* NULL to empty the file rather than rename it */
 };
 
-/* Needs its mutex initialised, and the rest zeroed. */
 struct pending_ops {
     pthread_mutex_t mutex;
     struct map unsynced; /* paths */

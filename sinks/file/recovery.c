@@ -1,4 +1,5 @@
-/* recovery.c: finds out whether the files at an output's path are the job's, and takes them up. */
+/* recovery.c: finds out at a start whether the files at an output's path are the job's, and then
+ * begins them, cuts them back to the checkpoint, or refuses to touch them. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -28,7 +29,7 @@ bool output_check_free(const struct output *output, struct error *err)
     return false;
 }
 
-/* Those up to `last`, and the hidden ones that follow on from there. */
+/* Removes the parts up to `last`, and the hidden ones that follow on from there. */
 static void remove_parts(const struct output *output, uint64_t last)
 {
     for (uint64_t part = 1; part <= last || part_size(output, part, true) >= 0; part++) {
@@ -54,7 +55,8 @@ bool output_begin(struct output *output, struct error *err)
     return true;
 }
 
-/* A crash may have come between a checkpoint and the showing of the parts that it finished. */
+/* Removes the hidden parts that began after the checkpoint. Also renames those that it finished, in
+ * case a crash came between its saving and their renaming. */
 static bool tidy_parts(const struct output *output, struct error *err)
 {
     for (uint64_t part = output->part + 1; part_exists(output, part); part++)
@@ -81,7 +83,8 @@ static bool surplus_is_ours(const struct output *output, uint64_t size, bool was
            (*start == '{' || *start == '\0' || !memchr(start, '\n', count));
 }
 
-/* Moves the length past what others have appended, where they may. */
+/* Whether the file is the one that the checkpoint describes. In append mode after a clean stop,
+ * this also moves the length past what others have appended since. */
 static bool is_ours(struct output *output, uint64_t size, bool was_last)
 {
     uint32_t checksum;
@@ -118,7 +121,8 @@ static bool refuse_other(const struct output *output, struct error *err)
     return false;
 }
 
-/* A checkpoint names a part whose number is free, and only a later checkpoint lets that show. */
+/* A checkpoint's current part becomes visible only after a later checkpoint. So if it is visible,
+ * the state is older than the files. */
 static bool check_unfinished(const struct output *output, struct error *err)
 {
     if (!output->all->rotates || output->all->settings->write_mode == WRITE_APPEND ||
@@ -161,7 +165,8 @@ bool output_check_header(struct output *output, const struct buffer *header, str
                                 output->path);
 }
 
-/* Only what this job wrote is written over unasked. */
+/* Empties the output for a job that starts afresh. A file that this job did not write is treated as
+ * sink.writeMode says. */
 static bool rewrite(struct output *output, bool was_last, struct error *err)
 {
     uint64_t last = output->part;

@@ -1,7 +1,8 @@
-/* kafka.c: a topic for each table, keyed by the row's key.
+/* kafka.c: the sink that writes a topic for each table, keyed by the row's key.
  *
- * Exactly once, a checkpoint is a transaction that holds the events and the state. At least once,
- * it waits until the brokers have acknowledged every message before it. */
+ * With exactly-once delivery, a checkpoint is a Kafka transaction that holds the events and the
+ * job's state (see state.h). With at-least-once delivery, a checkpoint waits until the brokers have
+ * acknowledged every message before it, and the state is only in its directory. */
 #include <inttypes.h>
 
 #include "common/base/clock.h"
@@ -32,11 +33,11 @@ struct kafka_sink {
     struct encoder *encoder;
     struct record_writer records;
     struct buffer key, value, headers;
-    struct topic *topic; /* of that table, within one write; or NULL */
+    struct topic *topic; /* of `table`, cached within one write; or NULL */
     const struct table *table;
     uint64_t value_bytes; /* produced so far */
-    uint64_t checkpoint;  /* the number of the next */
-    struct load load;     /* since the last */
+    uint64_t checkpoint;  /* numbers the checkpoints, for topic.used_in */
+    struct load load;     /* since the last checkpoint */
 };
 
 /* What the protocol adds to a batch, with room for compression's frame; and to each message. */
@@ -47,7 +48,7 @@ static uint64_t message_bytes(const struct kafka_sink *kafka)
     return kafka->key.length + kafka->value.length + 2 * kafka->headers.length + MESSAGE_OVERHEAD;
 }
 
-/* Before compression, so that the answer does not depend on the message's neighbours. */
+/* The size is judged before compression, so that it does not depend on neighbouring messages. */
 static bool check_size(const struct kafka_sink *kafka, const struct topic *topic, struct error *err)
 {
     const struct kafka_client *client = &kafka->client;
@@ -64,7 +65,8 @@ static bool check_size(const struct kafka_sink *kafka, const struct topic *topic
                                    bytes, topic->name, setting);
 }
 
-/* A topic's limit is for a whole batch, and the library knows only its own. */
+/* A topic's size limit applies to a whole batch of messages, and the library does not know it. So
+ * the producer is drained before a batch could exceed it. */
 static bool keep_batch_small(struct kafka_sink *kafka, struct topic *topic, struct error *err)
 {
     if (!topic->most_bytes || topic->most_bytes >= kafka->client.batch_bytes)
@@ -97,7 +99,8 @@ static bool produce(struct kafka_sink *kafka, struct topic *topic, int32_t parti
     return kafka_client_produce(&kafka->client, &message, err);
 }
 
-/* Each partition's reader has rows to forget, and needs to know at which point. */
+/* A truncate goes to every partition, because each one's reader has rows to forget, and needs to
+ * know at which point. */
 static bool produce_everywhere(struct kafka_sink *kafka, struct topic *topic, struct error *err)
 {
     for (int32_t partition = 0; partition < topic->used_partitions; partition++)
@@ -114,7 +117,7 @@ static void settle_partitions(struct kafka_sink *kafka, struct topic *topic, boo
                       rewrites, &kafka->new_records);
 }
 
-/* Readies a topic, which is NULL after a failure, for a message. */
+/* Readies a topic for a message. Fails if the topic is NULL, as after a failed lookup. */
 static bool enter(struct kafka_sink *kafka, struct topic *topic, struct error *err)
 {
     if (topic && !topic->used_partitions)
@@ -198,7 +201,7 @@ static bool kafka_dead_letter(struct sink *sink, int64_t id, const struct buffer
     return enter(kafka, topic, err) && produce(kafka, topic, partition_of_key(kafka, topic), err);
 }
 
-/* For the caller to free. */
+/* Returns the plan's tables as an array, for the caller to free. */
 static struct table **tables_of(const struct table_plan *table_plan)
 {
     struct table **tables = memory_zeroed(table_plan->count, sizeof(struct table *));
@@ -212,7 +215,7 @@ static void kafka_validate(struct sink *sink, const struct table_plan *table_pla
 {
     (void)source;
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
-    if (!is_thorough) /* a run soon does each for real */
+    if (!is_thorough) /* a run is about to do each of these steps for real */
         return;
     struct error err;
     struct table **tables = tables_of(table_plan);
@@ -306,7 +309,8 @@ static void kafka_close(struct sink *sink)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
     const atomic_bool *is_away = kafka->client.is_away;
-    /* A fence shows as any of several errors, some vague; but no abort succeeds after it. */
+    /* A fenced producer gets any of several errors, some vague. But it can never abort, so a failed
+     * abort is the sign to go by. */
     if (!kafka_transaction_abandon(&kafka->client) && !(is_away && *is_away))
         ownership_suspect_fence(kafka->state.log.ownership);
     kafka_state_close(&kafka->state);
