@@ -102,10 +102,11 @@ struct json_plan *json_plan_new_with(const struct table *table, const struct jso
     return plan;
 }
 
+const struct attachment_type json_plan_attachment = {json_plan_free};
+
 const struct json_plan *json_plan_make(struct table *table)
 {
-    table->release_attachment = json_plan_free;
-    return table->attachment = json_plan_new(table);
+    return table_attach(table, &json_plan_attachment, json_plan_new(table));
 }
 
 static ALWAYS_INLINE char *put_fragment(char *end, const char *fragments, struct fragment fragment)

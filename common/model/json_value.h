@@ -38,10 +38,12 @@ struct json_plan *json_plan_new_with(const struct table *table, const struct jso
 void json_plan_free(void *plan);
 /* Attaches one to the table. */
 const struct json_plan *json_plan_make(struct table *table);
+extern const struct attachment_type json_plan_attachment;
 
 static inline const struct json_plan *json_plan_for(struct table *table)
 {
-    return table->attachment ? table->attachment : json_plan_make(table);
+    const struct json_plan *plan = table_attachment(table, &json_plan_attachment);
+    return plan ? plan : json_plan_make(table);
 }
 
 /* Leaves out the columns that a partial image lacks. */

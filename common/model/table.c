@@ -1,5 +1,7 @@
 #include "common/model/table.h"
 
+#include <assert.h>
+
 #include "common/base/text.h"
 
 void add_quoted_name(struct buffer *out, const char *name)
@@ -223,13 +225,20 @@ struct table *table_retain(struct table *table)
     return table;
 }
 
+void *table_attach(struct table *table, const struct attachment_type *type, void *attachment)
+{
+    assert(!table->attachment || table->attachment_type == type);
+    table->attachment_type = type;
+    return table->attachment = attachment;
+}
+
 void table_release(void *released)
 {
     struct table *table = released;
     if (!table || --table->references)
         return;
     if (table->attachment)
-        table->release_attachment(table->attachment);
+        table->attachment_type->release(table->attachment);
     for (size_t i = 0; i < table->column_count; i++)
         column_free(&table->columns[i]);
     for (size_t i = 0; i < table->index_count; i++)

@@ -34,6 +34,11 @@ struct index {
     size_t part_count;
 };
 
+/* Each type of data that is attached to tables has one of these, whose address identifies it. */
+struct attachment_type {
+    void (*release)(void *attachment);
+};
+
 struct table {
     atomic_size_t references;
     char *db, *name;
@@ -61,9 +66,9 @@ struct table {
      * schema change. */
     bool is_mingled;
 
-    /* What the sink has worked out for this definition. Only the sink's thread uses it. */
+    /* What the sink has worked out for this definition; see table_attach. */
+    const struct attachment_type *attachment_type;
     void *attachment;
-    void (*release_attachment)(void *attachment);
 };
 
 /* Appends the name in backticks, as SQL. */
@@ -126,3 +131,14 @@ struct table *table_from_json(const char *db, const char *name, const cJSON *jso
 /* As the members "charset" and "collation" of a state record. */
 void collation_to_json(const struct collation *collation, cJSON *json);
 void collation_from_json(struct collation *collation, const cJSON *json);
+
+/* Keeps a sink's or a format's plan for the table's rows with the table, which frees it, and
+ * returns that plan. A table only ever has one type of attachment, and the caller must free any
+ * earlier one. Only the sink's thread uses attachments. */
+void *table_attach(struct table *table, const struct attachment_type *type, void *attachment);
+
+/* NULL if the table has no attachment of that type. */
+static inline void *table_attachment(const struct table *table, const struct attachment_type *type)
+{
+    return table->attachment_type == type ? table->attachment : NULL;
+}

@@ -137,9 +137,11 @@ static bool database_prepare(struct sink *sink, const struct table_plan *table_p
     return true;
 }
 
+static const struct attachment_type binding_attachment = {binding_free};
+
 static const struct binding *current_binding(const struct table *table)
 {
-    const struct binding *binding = table->attachment;
+    const struct binding *binding = table_attachment(table, &binding_attachment);
     return binding && binding->generation == binding->target->generation ? binding : NULL;
 }
 
@@ -187,11 +189,12 @@ static const struct binding *bind(struct database_sink *db, struct table *table,
         !inspect_before_writing(house, target, err) || !note_if_loose(db, target, err))
         return NULL;
     target->is_new = target->was_emptied = false;
-    if (table->attachment)
-        target_transaction_retire(&db->transaction, table->attachment);
-    table->release_attachment = binding_free;
-    return table->attachment =
-               binding_new(house->job, target, table, keyless_mismatch(house, target), err);
+    struct binding *outdated = table_attachment(table, &binding_attachment);
+    if (outdated)
+        target_transaction_retire(&db->transaction, outdated);
+    return table_attach(
+        table, &binding_attachment,
+        binding_new(house->job, target, table, keyless_mismatch(house, target), err));
 }
 
 /* TRUNCATE is not part of the transaction, so it is only for what the binlog would bring again. */

@@ -167,8 +167,9 @@ static bool emit_row(struct encoder *encoder, const struct change *change,
                      struct record_writer *records, struct error *err)
 {
     struct table *table = change->table;
-    const struct dialect_plan *plan =
-        table->attachment ? table->attachment : make_plan(encoder, table);
+    const struct dialect_plan *plan = table_attachment(table, &dialect_plan_attachment);
+    if (!plan)
+        plan = make_plan(encoder, table);
     struct buffer *out = records->value;
     record_writer_begin(records);
     buffer_add_text(out, "{\"data\":[");

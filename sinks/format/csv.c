@@ -109,11 +109,14 @@ static void add_cell(const struct csv *csv, struct buffer *line, const char *tex
     buffer_advance(line, end);
 }
 
+static const struct attachment_type heading_attachment = {free};
+
 static const char *csv_heading(struct encoder *encoder, struct table *table)
 {
     const struct csv *csv = (struct csv *)encoder;
-    if (table->attachment)
-        return table->attachment;
+    const char *known = table_attachment(table, &heading_attachment);
+    if (known)
+        return known;
     const char *op = csv->settings->op_column;
     struct buffer line = {0};
     if (op)
@@ -129,8 +132,7 @@ static const char *csv_heading(struct encoder *encoder, struct table *table)
         add_cell(csv, &line, name, strlen(name), true);
     }
     buffer_add_text(&line, csv->settings->line_end);
-    table->release_attachment = free;
-    return table->attachment = buffer_take(&line);
+    return table_attach(table, &heading_attachment, buffer_take(&line));
 }
 
 static bool add_line(struct csv *csv, const char *text, size_t length, struct buffer *out,

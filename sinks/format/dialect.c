@@ -13,6 +13,8 @@ static void dialect_plan_free(void *freed)
     free(plan);
 }
 
+const struct attachment_type dialect_plan_attachment = {dialect_plan_free};
+
 struct dialect_plan *dialect_plan_make(const struct encoder *encoder, struct table *table,
                                        void (*choose)(const struct column *column,
                                                       struct json_writer *writer))
@@ -25,8 +27,7 @@ struct dialect_plan *dialect_plan_make(const struct encoder *encoder, struct tab
     }
     plan->row = json_plan_new_with(table, writers);
     free(writers);
-    table->release_attachment = dialect_plan_free;
-    return table->attachment = plan;
+    return table_attach(table, &dialect_plan_attachment, plan);
 }
 
 /* The process has taken the job's time zone for its own. */

@@ -9,6 +9,8 @@ struct dialect_plan {
     struct buffer before, after; /* the parts of a message that depend only on the table */
 };
 
+extern const struct attachment_type dialect_plan_attachment;
+
 /* Attaches one to the table, without those parts. `choose` gets a writer of all zeros. */
 struct dialect_plan *dialect_plan_make(const struct encoder *encoder, struct table *table,
                                        void (*choose)(const struct column *column,

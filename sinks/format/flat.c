@@ -54,7 +54,8 @@ static bool emit_row(struct encoder *encoder, const struct change *change,
 static bool flat_emit(struct encoder *encoder, const struct change *change,
                       struct record_writer *records, struct error *err)
 {
-    if ((!change->table->attachment && !check_names(change->table, err)) ||
+    if ((!table_attachment(change->table, &json_plan_attachment) &&
+         !check_names(change->table, err)) ||
         !encoder_check_whole(encoder, change, err))
         return false;
     if (change->op != OP_UPDATE || change->table->key_count)

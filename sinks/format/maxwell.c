@@ -84,8 +84,9 @@ static void choose_writer(const struct column *column, struct json_writer *write
 
 static const struct dialect_plan *plan_for(const struct encoder *encoder, struct table *table)
 {
-    if (table->attachment)
-        return table->attachment;
+    const struct dialect_plan *known = table_attachment(table, &dialect_plan_attachment);
+    if (known)
+        return known;
     struct dialect_plan *plan = dialect_plan_make(encoder, table, choose_writer);
     add_string(&plan->before, "{\"database\":", table->db);
     add_string(&plan->before, ",\"table\":", table->name);

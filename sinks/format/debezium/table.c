@@ -180,10 +180,13 @@ static void connect_table_free(void *freed)
     free(planned);
 }
 
+static const struct attachment_type connect_table_attachment = {connect_table_free};
+
 const struct connect_table *connect_table_for(struct debezium *debezium, struct table *table)
 {
-    if (table->attachment)
-        return table->attachment;
+    const struct connect_table *known = table_attachment(table, &connect_table_attachment);
+    if (known)
+        return known;
     const struct debezium_settings *settings = debezium->settings;
     struct connect_table *planned = memory_zeroed(1, sizeof *planned);
     struct buffer schema = {0};
@@ -200,6 +203,5 @@ const struct connect_table *connect_table_for(struct debezium *debezium, struct 
     buffer_free(&schema);
     buffer_free(&naming.key_fields);
     free(naming.stem);
-    table->release_attachment = connect_table_free;
-    return table->attachment = planned;
+    return table_attach(table, &connect_table_attachment, planned);
 }
