@@ -75,7 +75,7 @@ static bool add_planned_table(struct table_plan *table_plan, const struct plan_i
     const struct job *job = from->job;
     const struct table_state *table_state = map_get(&from->source->registry.tables, name->id);
     bool cares = job->transforms.has_secrets || !job_keeps_shapes(job) ||
-                 job_writes_database(job) || job->sink.format->is_tabular;
+                 job->sink.type->writes_tables || job->sink.format->is_tabular;
     struct planned_table planned = {.is_new = cares && !is_on_record(from->records, name->id)};
     bool defines =
         table_state && (from->defines_all || (cares && (planned.is_new || table_plan->afresh)));

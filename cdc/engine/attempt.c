@@ -115,7 +115,8 @@ struct attempt_result attempt_run(struct session *session, struct error *err)
     if (attempt.delivery.freezer.is_on_record)
         note_frozen(session, &attempt.delivery.freezer.pools);
     /* A start can fail because a target that was kept open has lost connections or commits. */
-    if (!pipeline->is_settled || (started != STARTUP_READY && job_writes_database(session->job)))
+    if (!pipeline->is_settled ||
+        (started != STARTUP_READY && session->job->sink.type->writes_tables))
         pipeline_close_sink(pipeline);
     session->has_reached_source = attempt.capture.source.has_worked;
     if (attempt.capture.lock_us > session->lock_us)

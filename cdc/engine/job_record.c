@@ -24,7 +24,7 @@ static cJSON *describe_shape(const struct job *job)
         json_put_string(shape, "transforms", job->transforms.text);
     if (job->sink.publish == PUBLISH_ATOMIC)
         cJSON_AddTrueToObject(shape, "atomic");
-    if (job_writes_database(job))
+    if (job->sink.type->writes_tables)
         json_put_string(shape, "home", job->sink.home);
     return shape;
 }

@@ -77,7 +77,7 @@ static bool complete_job(struct job *job, const struct map *records, const cJSON
     free(map_remove(&job->sink.properties, "request.required.acks"));
     free(map_remove(&job->sink.properties, "enable.idempotence"));
     return url_read_sink(&job->sink, err) &&
-           (!job_writes_database(job) || login_resolve(job, &job->sink.endpoint, err));
+           (!job->sink.type->writes_tables || login_resolve(job, &job->sink.endpoint, err));
 }
 
 static void warn_of_pools(const struct map *records)

@@ -75,7 +75,7 @@ static bool complete(struct target_database *house, struct route *route, struct 
 
 bool target_names_resolve(struct job *job, struct cancel *cancel, struct error *err)
 {
-    if (!job_writes_database(job))
+    if (!job->sink.type->writes_tables)
         return true;
     struct target_database house;
     bool ok = true;
