@@ -44,7 +44,7 @@ static void print_summary(const struct printer *printer)
 {
     const struct comparison *comparison = printer->comparison;
     struct buffer rest = {0}, text = {0};
-    if (comparison->unreadable && comparison->is_excused) {
+    if (comparison->unreadable && comparison->is_changing) {
         buffer_add_text(&rest, "\"rows\":0,\"differences\":0,\"inFlight\":0,\"changing\":true");
         buffer_add_text(&text, "its definition is changing, so it is not judged");
     } else if (comparison->unreadable) {

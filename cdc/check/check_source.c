@@ -77,8 +77,8 @@ static void check_images(struct capture *capture, const char *image, struct find
                         : "events leave columns out");
 }
 
-static void check_place(struct capture *capture, const struct map *records,
-                        struct findings *findings)
+static void check_position(struct capture *capture, const struct map *records,
+                           struct findings *findings)
 {
     struct source *source = &capture->source;
     struct error err;
@@ -135,7 +135,7 @@ void check_server(struct capture *capture, const struct map *records, struct fin
         variables_read(source->control, "log_bin|binlog_row_image", &variables, &err), &err, NULL);
     if (!text_equal(variables_text(&variables, "log_bin"), "OFF") &&
         check_stream(capture, findings) && logs && capture->job->mode != MODE_SNAPSHOT)
-        check_place(capture, records, findings);
+        check_position(capture, records, findings);
     if (capture->job->mode != MODE_SNAPSHOT) {
         if (has_variables)
             check_images(capture, variables_text(&variables, "binlog_row_image"), findings);
@@ -196,19 +196,21 @@ static bool read_first_row(struct connection *connection, const struct table *ta
     return ok;
 }
 
-static bool try_copying(const struct job *job, struct connection *view, const struct table *table,
-                        uint64_t rows, uint64_t *chunks, struct error *err)
+static bool try_copying(const struct job *job, struct connection *read_connection,
+                        const struct table *table, uint64_t rows, uint64_t *chunks,
+                        struct error *err)
 {
     uint64_t chunk_rows = (uint64_t)job->snapshot.chunk_rows;
     struct splitter splitter;
     struct range chunk = {0};
-    bool ok = splitter_init(&splitter, view, table, &(struct coverage){0}, rows, chunk_rows, err) &&
-              splitter_next(&splitter, view, &chunk, &(bool){0}, err) &&
-              read_first_row(view, table, &chunk, err);
+    bool ok = splitter_init(&splitter, read_connection, table, &(struct coverage){0}, rows,
+                            chunk_rows, err) &&
+              splitter_next(&splitter, read_connection, &chunk, &(bool){0}, err) &&
+              read_first_row(read_connection, table, &chunk, err);
     *chunks = !chunk.through ? 1 : rows > chunk_rows ? rows / chunk_rows + 1 : 2;
     range_free(&chunk);
     splitter_free(&splitter);
-    return ok || connection_needs(view, "SELECT", table->id, err);
+    return ok || connection_needs(read_connection, "SELECT", table->id, err);
 }
 
 static void check_key(const struct job *job, const struct planned_table *planned, const char *name,
@@ -252,7 +254,7 @@ static void check_generated(const struct planned_table *planned, const char *nam
                          name, planned->table->columns[i].name);
 }
 
-uint64_t check_table(struct capture *capture, struct connection *view,
+uint64_t check_table(struct capture *capture, struct connection *read_connection,
                      const struct planned_table *planned, const struct listed *listed,
                      struct findings *findings)
 {
@@ -264,7 +266,7 @@ uint64_t check_table(struct capture *capture, struct connection *view,
     buffer_printf(&name, "%s.%s", table->db, table->name);
     if (table->column_count)
         findings_judge(findings, buffer_text(&name),
-                       try_copying(job, view, table, listed->rows, &chunks, &err), &err,
+                       try_copying(job, read_connection, table, listed->rows, &chunks, &err), &err,
                        "its query and its split work");
     check_key(job, planned, buffer_text(&name), findings);
     const struct server *server = &capture->source.server;

@@ -12,6 +12,6 @@ void check_server(struct capture *capture, const struct map *records, struct fin
 bool check_selection(struct capture *capture, struct map *listing, struct findings *findings);
 /* Runs the table's real query and its first split on a reader's connection, and gives the chunks
  * that it would have. */
-uint64_t check_table(struct capture *capture, struct connection *view,
+uint64_t check_table(struct capture *capture, struct connection *read_connection,
                      const struct planned_table *planned, const struct listed *listed,
                      struct findings *findings);

@@ -37,7 +37,7 @@ static bool add_rows(struct comparisons *all, struct comparison *comparison, str
 static bool read_chunk(struct comparisons *all, struct comparison *comparison, struct table *table,
                        const struct range *chunk, struct error *err)
 {
-    struct reader *reader = reader_open_range(all->view, table, chunk, "", err);
+    struct reader *reader = reader_open_range(all->read_connection, table, chunk, "", err);
     if (!reader)
         return false;
     struct batch *batch = batch_new();
@@ -61,11 +61,11 @@ static bool read_source(struct comparisons *all, struct comparison *comparison, 
 {
     const struct listed *listed = map_get(all->listing, table->id);
     struct splitter splitter;
-    bool ok = splitter_init(&splitter, all->view, table, &(struct coverage){0}, listed->rows,
-                            (uint64_t)all->house->job->snapshot.chunk_rows, err);
+    bool ok = splitter_init(&splitter, all->read_connection, table, &(struct coverage){0},
+                            listed->rows, (uint64_t)all->target_db->job->snapshot.chunk_rows, err);
     for (bool found = true; ok && found;) {
         struct range chunk = {0};
-        ok = splitter_next(&splitter, all->view, &chunk, &found, err) &&
+        ok = splitter_next(&splitter, all->read_connection, &chunk, &found, err) &&
              (!found || read_chunk(all, comparison, table, &chunk, err));
         range_free(&chunk);
     }
@@ -105,15 +105,16 @@ static char *find_unreadable(const struct comparison *comparison, const struct j
 static bool compare(struct comparisons *all, struct comparison *comparison,
                     const struct table_registry *registry, struct error *err)
 {
-    if (!(comparison->target = target_db_target(all->house, comparison->sources[0]->table, err)))
+    if (!(comparison->target =
+              target_db_target(all->target_db, comparison->sources[0]->table, err)))
         return false;
-    if ((comparison->unreadable = find_unreadable(comparison, all->house->job, registry)))
+    if ((comparison->unreadable = find_unreadable(comparison, all->target_db->job, registry)))
         return true;
     struct table **tables = memory_zeroed(comparison->source_count, sizeof(struct table *));
     for (size_t i = 0; i < comparison->source_count; i++)
         tables[i] = comparison->sources[i]->table;
     comparison->digester =
-        digester_new(all->house, comparison->target, tables, comparison->source_count);
+        digester_new(all->target_db, comparison->target, tables, comparison->source_count);
     free(tables);
     for (size_t i = 0; i < comparison->source_count; i++)
         if (!read_source(all, comparison, comparison->sources[i]->source, err))
@@ -126,7 +127,7 @@ bool comparisons_run(struct comparisons *all, const struct table_plan *table_pla
                      const struct table_registry *registry, struct error *err)
 {
     group(all, table_plan);
-    if (!(all->view = reader_connect(all->source, err)))
+    if (!(all->read_connection = reader_connect(all->source, err)))
         return false;
     MAP_EACH(entry, &all->by_target)
         if (!compare(all, entry->value, registry, err))
@@ -135,45 +136,45 @@ bool comparisons_run(struct comparisons *all, const struct table_plan *table_pla
 }
 
 /* Without a row, all of the table's. */
-static void excuse(struct comparisons *all, struct comparison *comparison, struct table *table,
-                   const struct value *row)
+static void mark_in_flight(struct comparisons *all, struct comparison *comparison,
+                           struct table *table, const struct value *row)
 {
     uint64_t count =
-        row_diff_excuse(all->row_diff, comparison->number,
+        row_diff_remove(all->row_diff, comparison->number,
                         row ? &digester_row(comparison->digester, table, row)->key : NULL);
     comparison->differences -= count;
     comparison->in_flight += count;
 }
 
-void comparisons_excuse(void *comparisons, const struct routed_batch *routed)
+void comparisons_mark_in_flight(void *comparisons, const struct routed_batch *routed)
 {
     struct comparisons *all = comparisons;
     for (const struct change *change = routed->changes;
          change && change < routed->changes + routed->count; change++) {
         struct comparison *comparison = map_get(&all->by_target, change->table->id);
         if (comparison && change->op == OP_SCHEMA)
-            comparison->is_excused = true;
+            comparison->is_changing = true;
         if (!comparison || !comparison->differences)
             continue;
         if (change->op == OP_TRUNCATE || change->op == OP_SCHEMA) {
-            excuse(all, comparison, NULL, NULL);
+            mark_in_flight(all, comparison, NULL, NULL);
             continue;
         }
-        if (all->has_failed_to_excuse ||
-            (all->has_failed_to_excuse =
-                 !digester_prepare(comparison->digester, change, 1, &all->excuse_failure)))
+        if (all->has_target_error || (all->has_target_error = !digester_prepare(
+                                          comparison->digester, change, 1, &all->target_error)))
             return;
         if (change->before)
-            excuse(all, comparison, change->table, change->before);
+            mark_in_flight(all, comparison, change->table, change->before);
         if (change->after)
-            excuse(all, comparison, change->table,
-                   change->before ? change_completed(change, routed->batch) : change->after);
+            mark_in_flight(all, comparison, change->table,
+                           change->before ? change_completed(change, routed->batch)
+                                          : change->after);
     }
 }
 
 bool comparison_has_failed(const struct comparison *comparison)
 {
-    return comparison->differences || (comparison->unreadable && !comparison->is_excused);
+    return comparison->differences || (comparison->unreadable && !comparison->is_changing);
 }
 
 bool comparisons_have_failed(const struct comparisons *all)
@@ -196,5 +197,5 @@ static void comparison_free(void *freed)
 void comparisons_free(struct comparisons *all)
 {
     map_free(&all->by_target, comparison_free);
-    connection_close(all->view);
+    connection_close(all->read_connection);
 }

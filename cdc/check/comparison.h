@@ -12,27 +12,27 @@ struct comparison {
     struct digester *digester;
     uint64_t rows, differences, in_flight;
     char *unreadable; /* why its rows could not be compared, or NULL */
-    bool is_excused;  /* for that, by DDL in flight */
+    bool is_changing; /* for that, by DDL in flight */
 };
 
 /* Set the members down to the tally, and zero the rest. */
 struct comparisons {
-    struct target_database *house;
+    struct target_database *target_db;
     struct source *source;
     struct router *router;
     const struct map *listing;
     struct row_diff *row_diff;
-    struct connection *view;
-    struct map by_target;      /* a routed table's id to its comparison */
-    bool has_failed_to_excuse; /* comparisons_excuse could not ask the target, for this reason */
-    struct error excuse_failure;
+    struct connection *read_connection;
+    struct map by_target;  /* a routed table's id to its comparison */
+    bool has_target_error; /* comparisons_excuse could not ask the target, for this reason */
+    struct error target_error;
 };
 
 /* `roster` is the job's own, which tells what it has yet to copy. */
 bool comparisons_run(struct comparisons *all, const struct table_plan *table_plan,
                      const struct table_registry *registry, struct error *err);
 /* Takes back the differences in whatever rows the routed batch changes. */
-void comparisons_excuse(void *comparisons, const struct routed_batch *routed);
+void comparisons_mark_in_flight(void *comparisons, const struct routed_batch *routed);
 bool comparison_has_failed(const struct comparison *comparison);
 bool comparisons_have_failed(const struct comparisons *all);
 void comparisons_free(struct comparisons *all);

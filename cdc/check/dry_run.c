@@ -89,7 +89,7 @@ static void check_name(struct check *check)
 static void open_sink(struct check *check)
 {
     struct error err;
-    struct map held = {0};
+    struct map in_sink = {0};
     cJSON *checkpoint = records_parse(&check->records, RECORD_SINK);
     struct sink_request request = {.job = check->job,
                                    .cancel = check->cancel,
@@ -100,30 +100,32 @@ static void open_sink(struct check *check)
                                    .is_trial = true,
                                    .is_overtaken = check->is_running};
     struct sink *sink = check->sink = sink_open(&request, &err);
-    bool ok = sink && (!sink->has_state_store || sink->ops->state_store->recall(sink, &held, &err));
+    bool ok =
+        sink && (!sink->has_state_store || sink->ops->state_store->recall(sink, &in_sink, &err));
     findings_judge(&check->findings, "sink", ok, &err, NULL);
     findings_judge(&check->findings, "state",
-                   job_record_check_owner(check->job, &check->records, &held, &err), &err, NULL);
-    if (map_get(&held, RECORD_SINK)) {
+                   job_record_check_owner(check->job, &check->records, &in_sink, &err), &err, NULL);
+    if (map_get(&in_sink, RECORD_SINK)) {
         map_free(&check->records, free);
-        check->records = held;
+        check->records = in_sink;
     } else {
         if (ok && sink->has_state_store && json_get_bool(checkpoint, CHECKPOINT_HOLDS_STATE))
             findings_add(&check->findings, VERDICT_FAIL, "state",
                          "the sink no longer has the state that %s mirrors. To start again, run: "
                          "tailrace reset --yes",
                          check->job->state);
-        map_free(&held, free);
+        map_free(&in_sink, free);
     }
     cJSON_Delete(checkpoint);
 }
 
-static void plan_table(struct check *check, struct connection *view,
+static void plan_table(struct check *check, struct connection *read_connection,
                        const struct planned_table *planned)
 {
     const struct listed *listed = map_get(&check->listing, planned->source->id);
-    uint64_t chunks =
-        view ? check_table(&check->capture, view, planned, listed, &check->findings) : 1;
+    uint64_t chunks = read_connection ? check_table(&check->capture, read_connection, planned,
+                                                    listed, &check->findings)
+                                      : 1;
     uint64_t channels = (uint64_t)check->job->speed.channel;
     bool copies = check->job->mode != MODE_TAIL;
     struct buffer name = {0};
@@ -143,7 +145,7 @@ static void plan_table(struct check *check, struct connection *view,
     buffer_free(&name);
 }
 
-static void look_ahead(struct check *check)
+static void plan_tables(struct check *check)
 {
     struct source *source = &check->capture.source;
     struct error err;
@@ -160,7 +162,7 @@ static void check_queries(struct check *check)
     findings_judge(&check->findings, "source",
                    queries_describe(check->job, &check->capture.source, &check->listing, &err),
                    &err, "the server accepts every query");
-    look_ahead(check);
+    plan_tables(check);
     for (size_t i = 0; i < check->table_plan.count; i++)
         plan_table(check, NULL, &check->table_plan.items[i]);
 }
@@ -180,12 +182,12 @@ static void check_source(struct check *check)
     check_server(&check->capture, &check->records, &check->findings);
     if (!check_selection(&check->capture, &check->listing, &check->findings))
         return;
-    look_ahead(check);
-    struct connection *view = reader_connect(source, &err);
-    findings_judge(&check->findings, "source", view, &err, NULL);
-    for (size_t i = 0; view && i < check->table_plan.count; i++)
-        plan_table(check, view, &check->table_plan.items[i]);
-    connection_close(view);
+    plan_tables(check);
+    struct connection *read_connection = reader_connect(source, &err);
+    findings_judge(&check->findings, "source", read_connection, &err, NULL);
+    for (size_t i = 0; read_connection && i < check->table_plan.count; i++)
+        plan_table(check, read_connection, &check->table_plan.items[i]);
+    connection_close(read_connection);
 }
 
 struct dry_run dry_run_job(struct job *job)

@@ -4,7 +4,7 @@
 
 struct row_diff {
     sqlite3 *db;
-    sqlite3_stmt *add, *excuse;
+    sqlite3_stmt *add, *remove;
     bool has_failed;
     struct error failure;
 };
@@ -50,7 +50,7 @@ struct row_diff *row_diff_new(struct error *err)
                             sqlite3_exec(row_diff->db, schema, NULL, NULL, NULL) == SQLITE_OK) &&
         prepare(row_diff, "INSERT INTO seen VALUES (?, ?, ?)", &row_diff->add) &&
         prepare(row_diff, "DELETE FROM differing WHERE of = ?1 AND key BETWEEN ?2 AND ?3",
-                &row_diff->excuse))
+                &row_diff->remove))
         return row_diff;
     report(row_diff, err);
     row_diff_free(row_diff);
@@ -62,7 +62,7 @@ void row_diff_free(struct row_diff *row_diff)
     if (!row_diff)
         return;
     sqlite3_finalize(row_diff->add);
-    sqlite3_finalize(row_diff->excuse);
+    sqlite3_finalize(row_diff->remove);
     sqlite3_close(row_diff->db);
     free(row_diff);
 }
@@ -95,15 +95,15 @@ bool row_diff_close_table(struct row_diff *row_diff, size_t table, uint64_t *dif
     return report(row_diff, err);
 }
 
-uint64_t row_diff_excuse(struct row_diff *row_diff, size_t table, const struct buffer *key)
+uint64_t row_diff_remove(struct row_diff *row_diff, size_t table, const struct buffer *key)
 {
     /* Every key begins with the character between these two. */
-    sqlite3_bind_int64(row_diff->excuse, 1, (int64_t)table);
-    sqlite3_bind_text(row_diff->excuse, 2, key ? key->data : "z", key ? (int)key->length : 1,
+    sqlite3_bind_int64(row_diff->remove, 1, (int64_t)table);
+    sqlite3_bind_text(row_diff->remove, 2, key ? key->data : "z", key ? (int)key->length : 1,
                       SQLITE_STATIC);
-    sqlite3_bind_text(row_diff->excuse, 3, key ? key->data : "|", key ? (int)key->length : 1,
+    sqlite3_bind_text(row_diff->remove, 3, key ? key->data : "|", key ? (int)key->length : 1,
                       SQLITE_STATIC);
-    run(row_diff, row_diff->excuse);
+    run(row_diff, row_diff->remove);
     return (uint64_t)sqlite3_changes(row_diff->db);
 }
 

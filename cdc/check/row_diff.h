@@ -18,7 +18,7 @@ void row_diff_add(struct row_diff *row_diff, enum side side, const struct digest
 bool row_diff_close_table(struct row_diff *row_diff, size_t table, uint64_t *differences,
                           struct error *err);
 /* Takes back a key's difference, or with NULL all of the table's. Gives how many there were. */
-uint64_t row_diff_excuse(struct row_diff *row_diff, size_t table, const struct buffer *key);
+uint64_t row_diff_remove(struct row_diff *row_diff, size_t table, const struct buffer *key);
 
 enum difference { DIFFERENCE_MISSING, DIFFERENCE_EXTRA, DIFFERENCE_CHANGED };
 

@@ -2,7 +2,7 @@
 
 #include "cdc/capture/capture.h"
 #include "cdc/capture/table_sync.h"
-#include "cdc/check/lookback.h"
+#include "cdc/check/recent_changes.h"
 #include "cdc/engine/target_names.h"
 #include "common/base/log.h"
 #include "common/config/source_kind.h"
@@ -16,7 +16,7 @@ struct verification {
     verify_report *report;
     void *context;
     struct capture capture;
-    struct target_database house;
+    struct target_database target_db;
     struct map records, listing;
     struct table_registry registry;
     struct table_plan table_plan;
@@ -56,14 +56,14 @@ static bool find_window(struct verification *verify, struct error *err)
     return true;
 }
 
-static bool look_around(struct verification *verify, struct error *err)
+static bool prepare(struct verification *verify, struct error *err)
 {
     struct source *source = &verify->capture.source;
-    struct target_connection *conn = target_db_control(&verify->house, err);
+    struct target_connection *conn = target_db_control(&verify->target_db, err);
     struct ownership ownership = ownership_new(0);
     if (!conn || !source_open(source, err) ||
-        !store_read(&verify->house.store, conn, &ownership, &verify->records, &verify->house.notes,
-                    err) ||
+        !store_read(&verify->target_db.store, conn, &ownership, &verify->records,
+                    &verify->target_db.notes, err) ||
         !registry_load(&verify->registry, &verify->records, err) || !find_window(verify, err) ||
         !catalog_list(source, true, &verify->listing, err))
         return false;
@@ -86,22 +86,23 @@ static bool look_around(struct verification *verify, struct error *err)
     return ok;
 }
 
-static void keep_quiet(void *context, enum log_level level, const char *text)
+static void discard_log(void *context, enum log_level level, const char *text)
 {
     (void)context, (void)level, (void)text;
 }
 
-static bool excuse_changes(struct verification *verify, struct error *err)
+static bool discount_in_flight(struct verification *verify, struct error *err)
 {
     if (!comparisons_have_failed(&verify->comparisons))
         return true;
-    log_divert(keep_quiet, NULL); /* of tables that would go stale, which is the job's to say */
-    bool ok = verify->since.file[0] ? look_back(verify->job, &verify->since, comparisons_excuse,
-                                                &verify->comparisons, err)
-                                    : error_set(err, ERROR_SETUP, "there is no position to be had");
+    log_divert(discard_log, NULL); /* of tables that would go stale, which is the job's to say */
+    bool ok = verify->since.file[0]
+                  ? recent_changes_read(verify->job, &verify->since, comparisons_mark_in_flight,
+                                        &verify->comparisons, err)
+                  : error_set(err, ERROR_SETUP, "there is no position to be had");
     log_divert(NULL, NULL);
-    if (verify->comparisons.has_failed_to_excuse) {
-        *err = verify->comparisons.excuse_failure;
+    if (verify->comparisons.has_target_error) {
+        *err = verify->comparisons.target_error;
         return false;
     }
     if (ok || err->kind == ERROR_TRANSIENT)
@@ -126,11 +127,12 @@ static bool report_all(struct verification *verify, bool *is_equal, struct error
 static bool run(struct verification *verify, bool *is_equal, struct error *err)
 {
     struct comparisons *comparisons = &verify->comparisons;
-    *comparisons = (struct comparisons){
-        .house = &verify->house, .source = &verify->capture.source, .listing = &verify->listing};
-    return (comparisons->row_diff = row_diff_new(err)) && look_around(verify, err) &&
+    *comparisons = (struct comparisons){.target_db = &verify->target_db,
+                                        .source = &verify->capture.source,
+                                        .listing = &verify->listing};
+    return (comparisons->row_diff = row_diff_new(err)) && prepare(verify, err) &&
            comparisons_run(comparisons, &verify->table_plan, &verify->registry, err) &&
-           excuse_changes(verify, err) && report_all(verify, is_equal, err);
+           discount_in_flight(verify, err) && report_all(verify, is_equal, err);
 }
 
 bool verify_job(struct job *job, verify_report *report, void *context, bool *is_equal,
@@ -149,7 +151,7 @@ bool verify_job(struct job *job, verify_report *report, void *context, bool *is_
     struct cancel *cancel = cancel_new(NULL);
     client_library_start();
     capture_init(&verify.capture, verify.job, NULL, cancel);
-    target_db_init(&verify.house, verify.job, cancel);
+    target_db_init(&verify.target_db, verify.job, cancel);
     bool ok = target_names_resolve(job, cancel, err) && run(&verify, is_equal, err);
     comparisons_free(&verify.comparisons);
     row_diff_free(verify.comparisons.row_diff);
@@ -158,7 +160,7 @@ bool verify_job(struct job *job, verify_report *report, void *context, bool *is_
     registry_free(&verify.registry);
     catalog_list_free(&verify.listing);
     map_free(&verify.records, free);
-    target_db_free(&verify.house);
+    target_db_free(&verify.target_db);
     capture_free(&verify.capture);
     cancel_free(cancel);
     client_library_end();

@@ -77,12 +77,13 @@ void worker_status_report(const struct worker_status *worker_status,
     live_stats_load(&report->live_stats, job_status->directory);
     if (!report_open_own(report, &job, state_exists(job_status->directory), &err)) {
         report_close(report);
-        *report = (struct report){.gap = err};
+        *report = (struct report){.omission = err};
         report_open_own(report, &job, false, &err);
     }
     report->worker = worker_status->worker;
-    if (!report->view.state_view.records.count && !report->gap.message[0])
-        error_set(&report->gap, ERROR_FATAL, "its figures, since it has yet to run on this worker");
+    if (!report->view.state_view.records.count && !report->omission.message[0])
+        error_set(&report->omission, ERROR_FATAL,
+                  "its figures, since it has yet to run on this worker");
     if (job_status->standing == STANDING_RUNNING || job_status->standing == STANDING_STOPPING)
         return;
     report->is_running = false;

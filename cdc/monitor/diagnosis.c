@@ -10,7 +10,7 @@ static enum bottleneck say(struct buffer *words, enum bottleneck bottleneck, con
     return bottleneck;
 }
 
-static enum bottleneck blame_a_side(const struct live_stats *live_stats, struct buffer *words)
+static enum bottleneck compare_waits(const struct live_stats *live_stats, struct buffer *words)
 {
     if (!live_stats->reader_wait_percent && !live_stats->writer_wait_percent)
         return say(words, BOTTLENECK_SINK,
@@ -27,7 +27,7 @@ static enum bottleneck blame_a_side(const struct live_stats *live_stats, struct 
     return BOTTLENECK_SOURCE;
 }
 
-enum bottleneck diagnose_pace(const struct report *report, struct buffer *words)
+enum bottleneck diagnose_bottleneck(const struct report *report, struct buffer *words)
 {
     enum { CLOSE_BEHIND_MS = 2000, MOSTLY = 50 };
     const struct live_stats *live_stats = &report->live_stats;
@@ -51,7 +51,7 @@ enum bottleneck diagnose_pace(const struct report *report, struct buffer *words)
         status->lag_ms < CLOSE_BEHIND_MS && live_stats->reader_wait_percent < MOSTLY)
         return say(words, BOTTLENECK_NONE,
                    "Neither side is a bottleneck: the job keeps up with its source.");
-    return blame_a_side(live_stats, words);
+    return compare_waits(live_stats, words);
 }
 
 static void explain_unknown_retention(const struct report *report, struct buffer *words)

@@ -14,7 +14,7 @@ enum bottleneck {
 extern const char *const bottleneck_names[];
 
 /* Each of these appends a sentence or two. */
-enum bottleneck diagnose_pace(const struct report *report, struct buffer *words);
+enum bottleneck diagnose_bottleneck(const struct report *report, struct buffer *words);
 /* Gives at least how many seconds the server will still keep the position; -1 if that is not known,
  * or has no limit. */
 int64_t diagnose_retention(const struct report *report, struct buffer *words);

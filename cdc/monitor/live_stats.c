@@ -9,7 +9,7 @@
 #include "common/state/state.h"
 
 /* Written in place, since a rename would have the disk flush. The hash tells a torn read. */
-struct image {
+struct stats_file {
     struct live_stats live_stats;
     uint64_t hash;
 };
@@ -32,23 +32,24 @@ void live_stats_save(const struct live_stats *live_stats, const char *directory)
     int fd = open_in(directory, O_WRONLY | O_CREAT);
     if (fd < 0)
         return;
-    file_write_all(fd, &(struct image){*live_stats, hash_of(live_stats)}, sizeof(struct image));
+    file_write_all(fd, &(struct stats_file){*live_stats, hash_of(live_stats)},
+                   sizeof(struct stats_file));
     close(fd);
 }
 
 void live_stats_load(struct live_stats *live_stats, const char *directory)
 {
     enum { TRIES = 3, FRESH_MS = 5 * SAMPLE_INTERVAL_MS };
-    struct image image;
+    struct stats_file file;
     int fd = open_in(directory, O_RDONLY);
     *live_stats = (struct live_stats){0};
     if (fd < 0)
         return;
     for (int i = 0; i < TRIES && !live_stats->time_ms; i++)
-        if (file_read_at(fd, &image, sizeof image, 0) && image.hash == hash_of(&image.live_stats) &&
-            image.live_stats.time_ms > clock_wall_ms() - FRESH_MS &&
-            (uint64_t)image.live_stats.sample_count <= MOST_SAMPLES)
-            *live_stats = image.live_stats;
+        if (file_read_at(fd, &file, sizeof file, 0) && file.hash == hash_of(&file.live_stats) &&
+            file.live_stats.time_ms > clock_wall_ms() - FRESH_MS &&
+            (uint64_t)file.live_stats.sample_count <= MOST_SAMPLES)
+            *live_stats = file.live_stats;
     close(fd);
 }
 

@@ -81,7 +81,7 @@ static bool list_dirty(struct report *report, const char *directory, struct erro
 bool report_open(struct report *report, const struct job *job, struct error *err)
 {
     const struct map *records = &report->view.state_view.records;
-    if (!pool_view_open_quickly(&report->view, job, &report->gap, err))
+    if (!pool_view_open_quickly(&report->view, job, &report->omission, err))
         return false;
     cJSON *described = records_parse(records, RECORD_JOB);
     const char *name = json_get_string(described, "name");
@@ -95,7 +95,7 @@ bool report_open(struct report *report, const struct job *job, struct error *err
     gtids_free(&gtids);
     list_tables(report);
     bring_up_to_date(report);
-    list_dirty(report, job->state, &report->gap);
+    list_dirty(report, job->state, &report->omission);
     return true;
 }
 

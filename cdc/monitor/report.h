@@ -13,7 +13,7 @@ enum { RECENT_DIRTY = 10 };
 struct report {
     struct live_stats live_stats;
     bool skips_dirty;
-    struct error gap;      /* why dirty records or tasks are missing, if its message is not empty */
+    struct error omission; /* why dirty records or tasks are missing, if its message is not empty */
     struct pool_view view; /* with the records and the table registry */
     char *name, *gtids;
     const char *worker; /* that has the job; borrowed, or NULL */

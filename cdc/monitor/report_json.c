@@ -60,7 +60,7 @@ static void put_diagnoses(const struct report *report, cJSON *json)
     struct buffer words = {0};
     cJSON *bottleneck = cJSON_AddObjectToObject(json, "bottleneck"),
           *retention = cJSON_AddObjectToObject(json, "retention");
-    json_put_string(bottleneck, "side", bottleneck_names[diagnose_pace(report, &words)]);
+    json_put_string(bottleneck, "side", bottleneck_names[diagnose_bottleneck(report, &words)]);
     json_put_string(bottleneck, "text", buffer_text(&words));
     words.length = 0;
     put_if_known(retention, "seconds", report_retention_s(report));
@@ -127,6 +127,7 @@ cJSON *report_to_json(const struct report *report)
     put_diagnoses(report, json);
     put_live_stats(&report->live_stats, json);
     put_lists(report, json);
-    json_put_string(json, "notShown", report->gap.message[0] ? report->gap.message : NULL);
+    json_put_string(json, "notShown",
+                    report->omission.message[0] ? report->omission.message : NULL);
     return json;
 }

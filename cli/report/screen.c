@@ -63,7 +63,7 @@ static void add_plot(struct buffer *out, const struct live_stats *live_stats, bo
                                  : bars[(figure_of(sample, is_lag) * top + most - 1) / most]);
 }
 
-static void draw_place(struct screen *screen)
+static void draw_position(struct screen *screen)
 {
     static const char *const colours[] = {[PHASE_SNAPSHOT] = COLOUR_GREEN,
                                           [PHASE_STREAMING] = COLOUR_GREEN,
@@ -91,7 +91,7 @@ static void draw_place(struct screen *screen)
     end_line(screen, "lag", NULL);
 }
 
-static void draw_pace(struct screen *screen)
+static void draw_throughput(struct screen *screen)
 {
     const struct live_stats *live_stats = &screen->report->live_stats;
     bool is_little = live_stats->bytes_per_s < 1000000;
@@ -101,7 +101,7 @@ static void draw_pace(struct screen *screen)
                   is_little ? "kB" : "MB");
     add_plot(&screen->text, live_stats, false);
     end_line(screen, "throughput", NULL);
-    diagnose_pace(screen->report, &screen->text);
+    diagnose_bottleneck(screen->report, &screen->text);
     end_line(screen, "bottleneck", NULL);
     if (live_stats->retries)
         add_field(screen, "retries", group_digits((uint64_t)live_stats->retries).text, NULL);
@@ -199,17 +199,17 @@ static void draw_pools(struct screen *screen)
 void screen_draw(const struct report *report, bool has_colour, struct buffer *out)
 {
     struct screen screen = {report, has_colour, out, {0}};
-    draw_place(&screen);
+    draw_position(&screen);
     if (report->worker)
         add_field(&screen, "worker", report->worker, NULL);
     if (report->live_stats.time_ms)
-        draw_pace(&screen);
+        draw_throughput(&screen);
     draw_counts(&screen);
     add_fields(&screen, "frozen", &report->frozen, COLOUR_YELLOW);
     add_fields(&screen, "stale", &report->stale, COLOUR_YELLOW);
     add_fields(&screen, "dirty", &report->dirty_lines, NULL);
-    if (report->gap.message[0])
-        add_field(&screen, "not shown", report->gap.message, COLOUR_YELLOW);
+    if (report->omission.message[0])
+        add_field(&screen, "not shown", report->omission.message, COLOUR_YELLOW);
     draw_pools(&screen);
     if (report->accounts.count)
         draw_tables(&screen);

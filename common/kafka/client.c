@@ -7,7 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/kafka/config.h"
-#include "common/kafka/faults.h"
+#include "common/kafka/error_class.h"
 
 bool kafka_explain(rd_kafka_resp_err_t code, const char *topic, size_t bytes, struct error *err)
 {
@@ -38,7 +38,7 @@ bool kafka_explain(rd_kafka_resp_err_t code, const char *topic, size_t bytes, st
                      topic, rd_kafka_err2str(code));
 }
 
-static void note_absence(struct kafka_client *client, bool is_away)
+static void set_away(struct kafka_client *client, bool is_away)
 {
     if (client->is_away && *client->is_away != is_away)
         *client->is_away = is_away;
@@ -49,7 +49,7 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
     (void)producer;
     struct kafka_client *client = opaque;
     if (!message->err)
-        note_absence(client, false);
+        set_away(client, false);
     /* One that is refused takes the rest of its transaction with it, and may be reported last. */
     if (!message->err || (client->has_lost && client->loss.kind != ERROR_TRANSIENT))
         return;
@@ -68,14 +68,14 @@ static void on_error(rd_kafka_t *producer, int code, const char *reason, void *o
         error_set(&client->loss, ERROR_TRANSIENT, "the Kafka producer has failed: %s", reason);
     }
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
-        return note_absence(client, true);
+        return set_away(client, true);
     bool is_refusal = kafka_is_refusal(code, reason);
     if (is_refusal || !client->refusal)
-        snprintf(client->complaint, sizeof client->complaint, "%s", reason);
+        snprintf(client->last_error, sizeof client->last_error, "%s", reason);
     if (is_refusal)
         client->refusal = code;
-    if (client->identity[0] && clock_wall_ms() - client->complaint_logged_ms > LOG_INTERVAL_MS) {
-        client->complaint_logged_ms = clock_wall_ms();
+    if (client->identity[0] && clock_wall_ms() - client->error_logged_ms > LOG_INTERVAL_MS) {
+        client->error_logged_ms = clock_wall_ms();
         log_warning("Kafka: %s", reason);
     }
 }
@@ -137,11 +137,11 @@ static bool configure(rd_kafka_conf_t *conf, const struct kafka_client *client, 
                   kafka_set_property(conf, "max.in.flight", "1", err));
 }
 
-static void explain_absence(const struct kafka_client *client, rd_kafka_resp_err_t code,
-                            struct error *err)
+static void explain_unreachable(const struct kafka_client *client, rd_kafka_resp_err_t code,
+                                struct error *err)
 {
     const char *brokers = client->job->sink.target;
-    const char *reason = client->complaint[0] ? client->complaint : rd_kafka_err2str(code);
+    const char *reason = client->last_error[0] ? client->last_error : rd_kafka_err2str(code);
     struct property mechanism = get_property(rd_kafka_conf(client->producer), "sasl.mechanisms");
     if (client->refusal == RD_KAFKA_RESP_ERR__AUTHENTICATION &&
         kafka_scram_is_outdated(rd_kafka_version(), mechanism.value))
@@ -174,7 +174,7 @@ const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, st
         if (client->refusal || clock_steady_ms() > deadline_ms)
             break;
     }
-    explain_absence(client, code, err);
+    explain_unreachable(client, code, err);
     return NULL;
 }
 
@@ -256,17 +256,17 @@ void kafka_client_look_for_brokers(struct kafka_client *client)
         rd_kafka_metadata(client->producer, false, NULL, &metadata, LOOK_MS))
         return;
     rd_kafka_metadata_destroy(metadata);
-    note_absence(client, false);
+    set_away(client, false);
 }
 
 bool kafka_client_wait(struct kafka_client *client, int64_t *since_ms, struct error *err)
 {
     enum { SILENCE_MS = 4000, USUAL_WAIT_MS = 15 };
     /* A longer wait may be for messages that fill no batch, and are only lingering. */
-    bool hurries = clock_steady_ms() - *since_ms > USUAL_WAIT_MS;
-    if (hurries)
+    bool flushes = clock_steady_ms() - *since_ms > USUAL_WAIT_MS;
+    if (flushes)
         rd_kafka_flush(client->producer, 1);
-    if (!kafka_client_poll(client, hurries ? 0 : 1, err))
+    if (!kafka_client_poll(client, flushes ? 0 : 1, err))
         return false;
     if (!client->state_name || clock_steady_ms() - *since_ms < SILENCE_MS)
         return true;

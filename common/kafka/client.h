@@ -24,8 +24,8 @@ struct kafka_client {
     atomic_bool *is_away; /* every broker is down; or NULL, if nobody asks */
     bool has_lost;        /* a message: nothing after it may be checkpointed */
     struct error loss;
-    char complaint[512]; /* the library's latest */
-    int64_t complaint_logged_ms;
+    char last_error[512]; /* the library's latest */
+    int64_t error_logged_ms;
     /* Why the broker's authentication or TLS has refused it, which waiting will not mend; or 0. */
     rd_kafka_resp_err_t refusal;
 };

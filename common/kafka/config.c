@@ -83,16 +83,16 @@ static void *destroy(void *handle)
 
 void kafka_destroy(rd_kafka_t *handle)
 {
-    enum { PATIENCE_S = 5 };
+    enum { TIMEOUT_S = 5 };
     if (!handle)
         return;
     pthread_t thread;
     struct timespec deadline;
     thread_start(&thread, destroy, handle);
     clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += PATIENCE_S;
+    deadline.tv_sec += TIMEOUT_S;
     if (!pthread_timedjoin_np(thread, NULL, &deadline))
         return;
-    log_warning("a Kafka client has not closed within %d s; going on without it", PATIENCE_S);
+    log_warning("a Kafka client has not closed within %d s; going on without it", TIMEOUT_S);
     pthread_detach(thread);
 }

@@ -2,7 +2,7 @@
 
 #include "common/base/number.h"
 #include "common/base/text.h"
-#include "common/kafka/faults.h"
+#include "common/kafka/error_class.h"
 
 enum { ASKED_AT_ONCE = 200 };
 
@@ -34,9 +34,9 @@ static rd_kafka_event_t *describe(const struct kafka_client *client, char *const
         return NULL;
     rd_kafka_resp_err_t code = rd_kafka_event_error(reply);
     const rd_kafka_ConfigResource_t **resources = resources_of(reply, &count);
-    for (size_t i = 0; i < count && !kafka_is_passing(code); i++)
+    for (size_t i = 0; i < count && !kafka_is_transient(code); i++)
         code = rd_kafka_ConfigResource_error(resources[i]);
-    if (!kafka_is_passing(code))
+    if (!kafka_is_transient(code))
         return reply;
     error_set(err, ERROR_TRANSIENT,
               "cannot read the settings of the topic %s (%s). Check the brokers", names[0],

@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/kafka/faults.h"
+#include "common/kafka/error_class.h"
 #include "sinks/kafka/topic_config.h"
 
 enum { CREATED_AT_ONCE = 200, CREATE_TIMEOUT_MS = 60000 };
@@ -123,7 +123,7 @@ static bool check_created(rd_kafka_event_t *reply, struct error *err)
     for (size_t i = 0; i < count; i++) {
         rd_kafka_resp_err_t code = rd_kafka_topic_result_error(results[i]);
         const char *reason = rd_kafka_topic_result_error_string(results[i]);
-        if (kafka_is_passing(code))
+        if (kafka_is_transient(code))
             return error_set(err, ERROR_TRANSIENT,
                              "cannot create the topic %s (%s). Check the brokers",
                              rd_kafka_topic_result_name(results[i]), rd_kafka_err2str(code));

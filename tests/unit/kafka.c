@@ -1,4 +1,4 @@
-#include "common/kafka/faults.h"
+#include "common/kafka/error_class.h"
 #include "sinks/kafka/manifest.h"
 #include "tests/unit/unit.h"
 

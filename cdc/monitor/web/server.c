@@ -13,19 +13,19 @@
 #define PLAIN "text/plain; charset=utf-8"
 #define JSON "application/json"
 
-enum { MOST_CONNECTIONS = 256, IDLE_S = 10, CONNECTION_BYTES = 16384, MOST_KEPT = 16 };
+enum { MOST_CONNECTIONS = 256, IDLE_S = 10, CONNECTION_BYTES = 16384, CACHE_SLOTS = 16 };
 
 struct web_server {
     struct reply (*reply_to)(void *context, const char *path);
     void *context;
     struct MHD_Daemon *daemon;
     char *loopback_host; /* as --listen names it; NULL if other machines can reach the server */
-    struct kept {
+    struct cached_reply {
         char *path;
         struct MHD_Response *response; /* which every connection that sends it shares */
         unsigned code;
         int64_t until_us;
-    } kept[MOST_KEPT];
+    } cached[CACHE_SLOTS];
 };
 
 struct reply reply_plain(unsigned code, const char *text)
@@ -63,38 +63,38 @@ static struct MHD_Response *response_of(struct reply reply)
     return response;
 }
 
-static void forget(struct kept *kept)
+static void evict(struct cached_reply *cached)
 {
-    if (kept->response)
-        MHD_destroy_response(kept->response);
-    free(kept->path);
+    if (cached->response)
+        MHD_destroy_response(cached->response);
+    free(cached->path);
 }
 
 /* The path's own, or else the one that is the first to be out of date. */
-static struct kept *find_place(struct web_server *server, const char *path)
+static struct cached_reply *find_slot(struct web_server *server, const char *path)
 {
-    struct kept *place = server->kept;
-    for (struct kept *kept = place; kept < server->kept + MOST_KEPT; kept++) {
-        if (text_equal(kept->path, path))
-            return kept;
-        place = kept->until_us < place->until_us ? kept : place;
+    struct cached_reply *slot = server->cached;
+    for (struct cached_reply *cached = slot; cached < server->cached + CACHE_SLOTS; cached++) {
+        if (text_equal(cached->path, path))
+            return cached;
+        slot = cached->until_us < slot->until_us ? cached : slot;
     }
-    return place;
+    return slot;
 }
 
 /* An answer is kept for several times what it took, so a flood gets only a share of one core. */
-static const struct kept *answer(struct web_server *server, const char *path)
+static const struct cached_reply *answer(struct web_server *server, const char *path)
 {
-    enum { KEPT_FOR = 10 };
-    struct kept *kept = find_place(server, path);
+    enum { LIFETIME_FACTOR = 10 };
+    struct cached_reply *cached = find_slot(server, path);
     int64_t start_us = clock_steady_us();
-    if (text_equal(kept->path, path) && start_us < kept->until_us)
-        return kept;
-    forget(kept);
+    if (text_equal(cached->path, path) && start_us < cached->until_us)
+        return cached;
+    evict(cached);
     struct reply reply = server->reply_to(server->context, path);
-    *kept = (struct kept){string_copy(path), response_of(reply), reply.code,
-                          start_us + KEPT_FOR * (clock_steady_us() - start_us)};
-    return kept;
+    *cached = (struct cached_reply){string_copy(path), response_of(reply), reply.code,
+                                    start_us + LIFETIME_FACTOR * (clock_steady_us() - start_us)};
+    return cached;
 }
 
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned code, const char *why)
@@ -128,8 +128,8 @@ static enum MHD_Result handle(void *server, struct MHD_Connection *connection, c
         return refuse(connection, MHD_HTTP_FORBIDDEN,
                       "on loopback, this answers only to localhost, an IP address or the machine's "
                       "own name. Use one of those, or have your proxy send Host: localhost");
-    const struct kept *kept = answer(server, path);
-    return MHD_queue_response(connection, kept->code, kept->response);
+    const struct cached_reply *cached = answer(server, path);
+    return MHD_queue_response(connection, cached->code, cached->response);
 }
 
 /* The library would not say why it cannot listen. -1 on failure. `bound` has the port that the
@@ -205,8 +205,8 @@ void web_finish(struct web_server *server)
         return;
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
-    for (size_t i = 0; i < MOST_KEPT; i++)
-        forget(&server->kept[i]);
+    for (size_t i = 0; i < CACHE_SLOTS; i++)
+        evict(&server->cached[i]);
     free(server->loopback_host);
     free(server);
 }

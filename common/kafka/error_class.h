@@ -1,11 +1,11 @@
-/* faults.h: tells the faults that waiting can mend from those that it cannot. */
+/* error_class.h: tells the faults that waiting can mend from those that it cannot. */
 #pragma once
 
 #include <librdkafka/rdkafka.h>
 #include <stdbool.h>
 
 /* Whether a request has failed for want of an answer, rather than been refused. */
-bool kafka_is_passing(rd_kafka_resp_err_t code);
+bool kafka_is_transient(rd_kafka_resp_err_t code);
 
 /* Whether a connection's error proves that TLS or the login is set up wrongly. librdkafka uses the
  * same codes for a connection that is closed midway, as a load balancer does for a broker that is

@@ -1,10 +1,10 @@
-#include "common/kafka/faults.h"
+#include "common/kafka/error_class.h"
 
 #include "common/base/text.h"
 
 #include <string.h>
 
-bool kafka_is_passing(rd_kafka_resp_err_t code)
+bool kafka_is_transient(rd_kafka_resp_err_t code)
 {
     return code == RD_KAFKA_RESP_ERR__TIMED_OUT || code == RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE ||
            code == RD_KAFKA_RESP_ERR__TRANSPORT || code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN ||

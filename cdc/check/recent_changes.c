@@ -1,4 +1,4 @@
-#include "cdc/check/lookback.h"
+#include "cdc/check/recent_changes.h"
 
 #include "cdc/capture/start_position.h"
 #include "cdc/capture/table_plan.h"
@@ -6,7 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/thread.h"
 
-struct lookback {
+struct tail_reader {
     struct capture capture;
     bool ok;
     struct error error;
@@ -14,10 +14,10 @@ struct lookback {
 
 static void *run_source(void *argument)
 {
-    struct lookback *lookback = argument;
+    struct tail_reader *reader = argument;
     mysql_thread_init();
-    lookback->ok = capture_follow_to_now(&lookback->capture, &lookback->error);
-    queue_close(lookback->capture.source.queue);
+    reader->ok = capture_follow_to_now(&reader->capture, &reader->error);
+    queue_close(reader->capture.source.queue);
     mysql_thread_end();
     return NULL;
 }
@@ -34,15 +34,15 @@ static bool begin(struct capture *capture, struct error *err)
     return ok;
 }
 
-static bool consume(struct lookback *lookback,
+static bool consume(struct tail_reader *reader,
                     void (*take)(void *context, const struct routed_batch *routed), void *context,
                     struct error *err)
 {
     enum { TICK_US = 1000000 };
-    struct source *source = &lookback->capture.source;
-    struct router *router = router_new(lookback->capture.job, source->server.fold_names);
+    struct source *source = &reader->capture.source;
+    struct router *router = router_new(reader->capture.job, source->server.fold_names);
     pthread_t thread;
-    thread_start(&thread, run_source, lookback);
+    thread_start(&thread, run_source, reader);
     bool ok = true;
     for (bool ended = false; !ended;) {
         struct batch *batch = queue_pop(source->queue, clock_steady_us() + TICK_US, &ended);
@@ -57,14 +57,14 @@ static bool consume(struct lookback *lookback,
     }
     pthread_join(thread, NULL);
     router_free(router);
-    if (ok && !lookback->ok)
-        *err = lookback->error;
-    return ok && lookback->ok;
+    if (ok && !reader->ok)
+        *err = reader->error;
+    return ok && reader->ok;
 }
 
-bool look_back(const struct job *job, const struct position *since,
-               void (*take)(void *context, const struct routed_batch *routed), void *context,
-               struct error *err)
+bool recent_changes_read(const struct job *job, const struct position *since,
+                         void (*take)(void *context, const struct routed_batch *routed),
+                         void *context, struct error *err)
 {
     struct job tail = *job; /* borrows all that it has */
     tail.mode = MODE_TAIL;
@@ -73,11 +73,11 @@ bool look_back(const struct job *job, const struct position *since,
     tail.state = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
     struct queue *queue = queue_new(QUEUE_BYTES);
     struct cancel *cancel = cancel_new(NULL);
-    struct lookback lookback = {0};
-    capture_init(&lookback.capture, &tail, queue, cancel);
-    bool ok = begin(&lookback.capture, err) && consume(&lookback, take, context, err);
+    struct tail_reader reader = {0};
+    capture_init(&reader.capture, &tail, queue, cancel);
+    bool ok = begin(&reader.capture, err) && consume(&reader, take, context, err);
     queue_free(queue);
-    capture_free(&lookback.capture);
+    capture_free(&reader.capture);
     cancel_free(cancel);
     free(tail.source.from);
     return ok;
