@@ -52,7 +52,7 @@ static void print_plan(const struct dry_run *result, const struct job *job, stru
     }
 }
 
-/* The worst come last, where they are seen. */
+/* Failures are printed last, where they are most likely to be seen. */
 static void print_text(const struct dry_run *result, const struct job *job)
 {
     const struct findings *findings = &result->findings;

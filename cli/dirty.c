@@ -83,7 +83,8 @@ int command_dirty_replay(struct invocation *invocation)
 {
     struct error err;
     struct dirty_view view = {0};
-    /* Asking again for those that are under way would only start the replay again. */
+    /* Records that are being replayed are left out, since asking again would restart their
+     * replay. */
     bool ok = view_open(&view, invocation, 1U << FATE_OUTSTANDING, &err) &&
               dirty_view_request(&view, REQUEST_REPLAY, &err);
     return view_close(&view, ok, &err);

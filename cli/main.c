@@ -35,7 +35,7 @@ static int invoke(const struct command *command, char **arguments)
     return code;
 }
 
-/* What follows the command's one or two words, or NULL if they are another's. */
+/* Returns the arguments after the command's name, or NULL if the words name another command. */
 static char **after_name(const struct command *command, char **words)
 {
     const char *rest = *words ? text_after(command->name, *words) : NULL;
@@ -95,8 +95,8 @@ static int dispatch(char **words)
     return EXIT_OK;
 }
 
-/* Otherwise a socket or the state could take a closed stream's number, and be written to. A write
- * to the stand-in still fails. */
+/* Opens /dev/null on any standard stream that is closed. Otherwise a socket or a state file could
+ * take the stream's number, and be written to. A write to the stand-in still fails. */
 static void occupy_standard_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

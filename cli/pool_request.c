@@ -39,7 +39,7 @@ static bool read_request(const struct invocation *invocation, struct freeze_requ
            option_list(invocation, "--tasks", &request->tasks, err);
 }
 
-/* Returns false. */
+/* For a thaw that does not say how: shows the pool and the choices, and returns false. */
 static bool ask_for_choice(const struct pool_view *view, struct error *err)
 {
     static const char *const meanings[] = {

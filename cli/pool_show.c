@@ -51,7 +51,7 @@ int command_pool_list(struct invocation *invocation)
     return pool_command_end(&view, ok, &err);
 }
 
-/* Without --pool: all that are open, or else the latest. */
+/* Without --pool, every open pool is shown, or else the latest. */
 static bool is_shown(const struct pool_view *view, size_t i)
 {
     const struct pools *pools = &view->pools;

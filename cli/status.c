@@ -45,7 +45,8 @@ static bool describe_group(struct caller *caller, struct buffer *out, struct err
     return ok;
 }
 
-/* A worker's refusal is logged, and sets only the code. A watch outlasts a group's troubles. */
+/* A worker's refusal is logged, and sets only the code. With --watch, a failure to reach the group
+ * is only a warning. */
 static bool describe(const struct invocation *invocation, struct caller *caller, struct buffer *out,
                      int *code, struct error *err)
 {

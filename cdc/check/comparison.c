@@ -55,7 +55,7 @@ static bool read_chunk(struct comparisons *all, struct comparison *comparison, s
     return ok;
 }
 
-/* Each chunk is a statement of its own, so that no view stays open on the source. */
+/* Each chunk is a statement of its own, so that no read view stays open on the source. */
 static bool read_source(struct comparisons *all, struct comparison *comparison, struct table *table,
                         struct error *err)
 {
@@ -135,7 +135,7 @@ bool comparisons_run(struct comparisons *all, const struct table_plan *table_pla
     return true;
 }
 
-/* Without a row, all of the table's. */
+/* Without a row, marks every difference in the table. */
 static void mark_in_flight(struct comparisons *all, struct comparison *comparison,
                            struct table *table, const struct value *row)
 {

@@ -1,4 +1,7 @@
-/* comparison.h: compares each target table with the source tables whose rows go there. */
+/* comparison.h: compares each target table with the source tables whose rows go there.
+ *
+ * The source's rows are routed as a job would route them. Each row of either side is then reduced
+ * to its key and a hash, from which row_diff.h finds the keys that differ. */
 #pragma once
 
 #include "cdc/capture/table_plan.h"
@@ -12,10 +15,10 @@ struct comparison {
     struct digester *digester;
     uint64_t rows, differences, in_flight;
     char *unreadable; /* why its rows could not be compared, or NULL */
-    bool is_changing; /* for that, by DDL in flight */
+    bool is_changing; /* DDL in flight may be why it is unreadable */
 };
 
-/* Set the members down to the tally, and zero the rest. */
+/* The comparison of every target table. It borrows all but the connection and the map. */
 struct comparisons {
     struct target_database *target_db;
     struct source *source;
@@ -24,14 +27,14 @@ struct comparisons {
     struct row_diff *row_diff;
     struct connection *read_connection;
     struct map by_target;  /* a routed table's id to its comparison */
-    bool has_target_error; /* comparisons_excuse could not ask the target, for this reason */
+    bool has_target_error; /* while marking changes as in flight */
     struct error target_error;
 };
 
-/* `roster` is the job's own, which tells what it has yet to copy. */
+/* `registry` is the job's own, which tells what the job has yet to copy. */
 bool comparisons_run(struct comparisons *all, const struct table_plan *table_plan,
                      const struct table_registry *registry, struct error *err);
-/* Takes back the differences in whatever rows the routed batch changes. */
+/* Counts any difference in a row that the batch changes as in flight instead. */
 void comparisons_mark_in_flight(void *comparisons, const struct routed_batch *routed);
 bool comparison_has_failed(const struct comparison *comparison);
 bool comparisons_have_failed(const struct comparisons *all);

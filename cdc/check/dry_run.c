@@ -85,7 +85,7 @@ static void check_name(struct check *check)
     cJSON_Delete(saved);
 }
 
-/* A sink that holds the state has the last word on it. */
+/* If the sink holds the state, its records replace those from the directory. */
 static void open_sink(struct check *check)
 {
     struct error err;
@@ -204,7 +204,7 @@ struct dry_run dry_run_job(struct job *job)
     open_sink(&check);
     check_name(&check);
     struct error err;
-    /* Only a warning, since it may be this job that has the address. */
+    /* This is only a warning, since the address may be in use by a running instance of this job. */
     if (check.job->listen.text && !web_can_listen(&check.job->listen, &err))
         findings_add(&check.findings, VERDICT_WARN, "listen", "%s", err.message);
     if (findings_judge(&check.findings, "sink", target_names_resolve(job, check.cancel, &err), &err,

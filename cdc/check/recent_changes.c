@@ -66,10 +66,10 @@ bool recent_changes_read(const struct job *job, const struct position *since,
                          void (*take)(void *context, const struct routed_batch *routed),
                          void *context, struct error *err)
 {
-    struct job tail = *job; /* borrows all that it has */
+    struct job tail = *job; /* a shallow copy */
     tail.mode = MODE_TAIL;
     tail.source.from = string_copy(position_text(since).text);
-    tail.source.server_id = 0; /* the job's own would end the job's stream */
+    tail.source.server_id = 0; /* reusing the job's id would end the job's stream */
     tail.state = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
     struct queue *queue = queue_new(QUEUE_BYTES);
     struct cancel *cancel = cancel_new(NULL);

@@ -97,7 +97,7 @@ bool row_diff_close_table(struct row_diff *row_diff, size_t table, uint64_t *dif
 
 uint64_t row_diff_remove(struct row_diff *row_diff, size_t table, const struct buffer *key)
 {
-    /* Every key begins with the character between these two. */
+    /* Every key is a JSON object, and '{' sorts between 'z' and '|'. */
     sqlite3_bind_int64(row_diff->remove, 1, (int64_t)table);
     sqlite3_bind_text(row_diff->remove, 2, key ? key->data : "z", key ? (int)key->length : 1,
                       SQLITE_STATIC);

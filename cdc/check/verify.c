@@ -24,7 +24,8 @@ struct verification {
     struct position since; /* from which changes are in flight; none without a binlog */
 };
 
-/* A job that runs elsewhere shows only in how its last checkpoint was made. */
+/* Without a state directory here, the job counts as running unless its last checkpoint closed the
+ * sink. */
 static bool is_running(const struct verification *verify)
 {
     struct state *state = state_exists(verify->job->state)
@@ -38,7 +39,8 @@ static bool is_running(const struct verification *verify)
     return runs;
 }
 
-/* What a job that is not running has yet to deliver is a difference like any other. */
+/* Finds the position from which changes are in flight. For a stopped job that is the binlog's end,
+ * so what it has yet to deliver counts as a difference. */
 static bool find_window(struct verification *verify, struct error *err)
 {
     struct source *source = &verify->capture.source;
@@ -95,7 +97,7 @@ static bool discount_in_flight(struct verification *verify, struct error *err)
 {
     if (!comparisons_have_failed(&verify->comparisons))
         return true;
-    log_divert(discard_log, NULL); /* of tables that would go stale, which is the job's to say */
+    log_divert(discard_log, NULL); /* warnings of stale tables are the job's to give */
     bool ok = verify->since.file[0]
                   ? recent_changes_read(verify->job, &verify->since, comparisons_mark_in_flight,
                                         &verify->comparisons, err)

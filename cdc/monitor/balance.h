@@ -5,5 +5,5 @@
 #include "common/base/map.h"
 #include "common/base/memory.h"
 
-/* From a map of accounts. It adds no line if there is no such table. */
+/* Adds a line for each such account, and totals. It adds nothing if there is no such account. */
 void balance_describe(const struct map *accounts, struct strings *lines);

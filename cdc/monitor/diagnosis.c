@@ -71,8 +71,8 @@ static void explain_unknown_retention(const struct report *report, struct buffer
     buffer_add_char(words, '.');
 }
 
-/* A server drops a file once its last event is that old. Under a limit on size it may do so at any
- * time before. */
+/* A server purges a binlog file once its last event is older than the retention. Under a limit on
+ * size it may do so at any time before. */
 int64_t diagnose_retention(const struct report *report, struct buffer *words)
 {
     const struct retention *retention = &report->status.retention;

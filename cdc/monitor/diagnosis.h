@@ -15,6 +15,6 @@ extern const char *const bottleneck_names[];
 
 /* Each of these appends a sentence or two. */
 enum bottleneck diagnose_bottleneck(const struct report *report, struct buffer *words);
-/* Gives at least how many seconds the server will still keep the position; -1 if that is not known,
- * or has no limit. */
+/* Returns a lower bound on the seconds for which the server will still keep the job's position; -1
+ * if that is not known, or has no limit. */
 int64_t diagnose_retention(const struct report *report, struct buffer *words);

@@ -8,7 +8,8 @@
 #include "common/base/text.h"
 #include "common/state/state.h"
 
-/* Written in place, since a rename would have the disk flush. The hash tells a torn read. */
+/* The file is overwritten in place, since a rename would flush the disk. The hash detects a torn
+ * read. */
 struct stats_file {
     struct live_stats live_stats;
     uint64_t hash;

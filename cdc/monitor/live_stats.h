@@ -19,8 +19,8 @@ struct live_stats {
     int64_t time_ms; /* 0 if they are not known */
     int64_t is_ready, queued_bytes, bytes, retries;
     int64_t reader_wait_us, writer_wait_us, pace_wait_us;
-    int64_t stall_ms; /* for which the sink has taken nothing, if that is long */
-    /* Over the last few seconds. */
+    int64_t stall_ms; /* how long the sink has taken nothing; 0 if only briefly */
+    /* These are averages over the last few seconds. */
     int64_t events_per_s, bytes_per_s, reader_wait_percent, writer_wait_percent, pace_wait_percent;
     int64_t sample_count;
     struct sample samples[MOST_SAMPLES]; /* oldest first */

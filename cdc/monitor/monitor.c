@@ -80,7 +80,7 @@ void monitor_read(struct monitor *monitor, struct live_stats *live_stats)
     live_stats->pace_wait_us = now.pace_wait_us;
 }
 
-/* Each time that it has doubled. */
+/* Warns again each time that the stall has doubled in length. */
 static void warn_of_stall(struct monitor *monitor, int64_t stall_ms)
 {
     enum { FIRST_WARNING_MS = 30000 };

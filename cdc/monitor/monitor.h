@@ -7,9 +7,9 @@
 
 struct monitor;
 
-/* It borrows both. */
+/* The gauges and the directory must outlive the monitor. */
 struct monitor *monitor_start(const struct gauges *gauges, const char *directory);
 void monitor_finish(struct monitor *monitor);
 
-/* From any thread. The totals are as of now. */
+/* Any thread may call this. The totals are current, and the rates are of the last sample. */
 void monitor_read(struct monitor *monitor, struct live_stats *live_stats);

@@ -13,7 +13,7 @@ const char *pool_state(const struct pool *pool)
                                         : "thawing";
 }
 
-/* A pool that has the task and is not yet thawed; or NULL. */
+/* Finds a pool that claims the task and is still frozen; or NULL. */
 static const struct pool *find_holder(const struct pools *pools,
                                       const struct task_state *task_state)
 {
@@ -83,7 +83,8 @@ static int in_job_order(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-/* Each hangs below the last of its parents, so that all of them are drawn before or beside it. */
+/* Makes the graph a tree: each node becomes a child of its last parent, so that all its parents are
+ * drawn before it. */
 static void link_nodes(struct graph *graph)
 {
     struct map earlier = {0};
@@ -159,7 +160,8 @@ static void put_table(const struct pool *pool, const struct table *table, const 
     json_put_string(json, "note", hold->note);
 }
 
-/* What it depends on within the pool, by name rather than by pattern. */
+/* Lists the tasks and tables that the task depends on, with each pattern resolved to the pool's
+ * tables. */
 static void put_parents(const struct pool_view *view, const struct pool *pool,
                         const struct task_state *task_state, cJSON *json)
 {

@@ -3,7 +3,7 @@
 
 #include "cdc/freeze/pool_view.h"
 
-/* A task as one pool has it. */
+/* A task, with its state in one pool. */
 struct node {
     const struct task_state *task_state;
     const char *state;
@@ -22,7 +22,7 @@ struct graph graph_of(const struct pool_view *view, const struct pool *pool);
 void graph_free(struct graph *graph);
 
 const char *pool_state(const struct pool *pool);
-/* NULL once the table flows again. */
+/* The pool's hold on the table; NULL once the table flows again. */
 const struct hold *hold_in(const struct pool_view *view, const struct pool *pool, const char *id);
 const char *pool_table_state(const struct hold *hold, const struct pool *pool);
 

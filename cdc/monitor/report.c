@@ -23,7 +23,8 @@ static void list_tables(struct report *report)
         table_list_name(((const struct hold *)entry->value)->table, &report->frozen);
 }
 
-/* A job makes no checkpoints once it has caught up, nor while its sink holds it up. */
+/* Corrects the saved phase and lag for the time since the last checkpoint. A job makes no
+ * checkpoints once it has caught up, nor while its sink is stalled. */
 static void bring_up_to_date(struct report *report)
 {
     struct status *status = &report->status;
@@ -38,7 +39,7 @@ static void bring_up_to_date(struct report *report)
         status->phase = PHASE_STOPPED;
         status->lag_ms = LAG_UNKNOWN;
     }
-    if (report->is_running && status->phase > PHASE_RETRYING) /* it is the last run's */
+    if (report->is_running && status->phase > PHASE_RETRYING) /* the status is the previous run's */
         status->lag_ms = LAG_UNKNOWN;
     if (report->is_running && is_stuck && status->lag_ms != LAG_UNKNOWN)
         status->lag_ms += silence_ms;
@@ -52,7 +53,7 @@ static bool add_dirty(void *context, const struct dirty *dirty, struct error *er
     struct report *report = context;
     struct buffer text = {0};
     dirty_add_json(dirty, false, &text);
-    if (dirty->key) { /* for JavaScript, whose numbers would round it */
+    if (dirty->key) { /* as text too, since JavaScript would round its numbers */
         text.length--;
         buffer_add_text(&text, ",\"keyText\":");
         add_json_string(&text, dirty->key);

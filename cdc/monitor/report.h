@@ -9,11 +9,11 @@
 
 enum { RECENT_DIRTY = 10 };
 
-/* Set the first two, and zero the rest. */
+/* Before opening a report, the caller may fill in `live_stats` and set `skips_dirty`. */
 struct report {
     struct live_stats live_stats;
     bool skips_dirty;
-    struct error omission; /* why dirty records or tasks are missing, if its message is not empty */
+    struct error omission; /* why dirty records or tasks are missing, if it is set */
     struct pool_view view; /* with the records and the table registry */
     char *name, *gtids;
     const char *worker; /* that has the job; borrowed, or NULL */
@@ -21,14 +21,14 @@ struct report {
     struct status status;
     struct position position;
     int64_t position_age_ms; /* or -1 */
-    struct map accounts;     /* of every captured table, and of any that was */
+    struct map accounts;     /* of every table that is or was captured */
     struct strings frozen, stale;
     struct strings dirty_objects, dirty_lines; /* the latest, newest first */
 };
 
 /* Close it even after a failure. */
 bool report_open(struct report *report, const struct job *job, struct error *err);
-/* The same for this process's job, which may have yet to make its first checkpoint. */
+/* Like report_open, for a job that this process runs, which may have yet to make a checkpoint. */
 bool report_open_own(struct report *report, const struct job *job, bool has_directory,
                      struct error *err);
 void report_close(struct report *report);

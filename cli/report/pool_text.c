@@ -71,7 +71,7 @@ static void describe_node(const struct node *node, const char *lead, struct stri
     free(parents);
 }
 
-/* With a stack of its own, since a chain of tasks may be long. */
+/* Uses a stack instead of recursion, since a chain of tasks may be long. */
 static void draw(struct node **roots, size_t root_count, size_t most_depth, struct strings *lines)
 {
     struct level {

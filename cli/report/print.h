@@ -8,5 +8,5 @@
 
 /* Takes the tree over. */
 void print_json(cJSON *json);
-/* With control characters blanked, since names come from users. */
+/* Blanks any control characters, since names come from users. */
 void print_line(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -132,7 +132,7 @@ static void draw_counts(struct screen *screen)
     end_line(screen, "snapshot", NULL);
 }
 
-/* Those that are being copied come first, and then the busiest. */
+/* Tables that are being copied come first, and then the busiest. */
 static int by_interest(const void *a, const void *b, void *report)
 {
     const struct account *left = ((const struct map_entry *)a)->value,

@@ -40,7 +40,8 @@ static bool refuse_option(const struct command *command, const char *option, str
         if (setting->option && command_takes(command, setting) &&
             text_distance(option, setting->option) < text_distance(option, nearest))
             nearest = setting->option;
-    /* A password may be stuck to it, as in -psecret, or in "--source URL" as one argument. */
+    /* Only the option's name is shown, since a password may be stuck to it, as in -psecret, or in
+     * "--source URL" given as one argument. */
     int shown = option[1] == '-'
                     ? (int)strspn(option, "-_.abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
                     : 2;
@@ -140,7 +141,7 @@ static bool read_argument(const struct command *command, char ***rest, struct jo
     return true;
 }
 
-/* A job with variables may be meant for another environment. */
+/* A job with variables is only partly validated, since it may be meant for another environment. */
 static bool convert(struct job_input *input, struct invocation *invocation, struct error *err)
 {
     if (!input->job_file)
@@ -157,7 +158,8 @@ static bool convert(struct job_input *input, struct invocation *invocation, stru
     return ok || error_wrap(err, "%s", input->job_file);
 }
 
-/* What is wrong with these is reported in its turn. */
+/* Applies the log's settings early, so that errors have the wanted format. A bad one is reported
+ * later, with the other settings. */
 static void configure_log(const struct job_input *input, struct job *job)
 {
     for (size_t i = 0; i < input->keys.count; i++)
@@ -209,7 +211,7 @@ bool arguments_read(const struct command *command, char **arguments, struct invo
         return true;
     struct job_input input = {0};
     bool ok = true;
-    while (*arguments) /* to their end, since the form of an error may be among them */
+    while (*arguments) /* even after an error, since --log-format may follow */
         ok &= read_argument(command, &arguments, &input, invocation, ok ? err : &(struct error){0});
     configure_log(&input, &invocation->job);
     ok = ok && (command->takes_document ? convert(&input, invocation, err)

@@ -16,7 +16,7 @@ struct invocation {
     struct map options; /* the command's own, each to its value; "" if it takes none */
 };
 
-/* Without a placeholder, it takes no value. One in lower case lists the values. */
+/* An option without a placeholder takes no value. A placeholder in lower case lists the values. */
 struct option {
     const char *name, *placeholder, *help;
 };
@@ -25,14 +25,14 @@ struct command {
     const char *name, *summary;
     enum scope scope;
     bool reports;             /* takes --json */
-    bool takes_document;      /* in place of the job */
+    bool takes_document;      /* gets its job file as JSON */
     bool takes_folder;        /* of jobs, and the --group that shares them */
     bool is_remote;           /* takes --group, for the job's worker to run it */
     const struct option *own; /* NULL, or ending with a NULL name */
     int (*run)(struct invocation *invocation);
 };
 
-/* One of its own, or NULL. */
+/* Finds one of the command's own options; or NULL. */
 const struct option *command_find_option(const struct command *command, const char *name);
-/* Its --group, or NULL. */
+/* The command's --group option; or NULL if it takes none. */
 const struct option *command_group_option(const struct command *command);

@@ -5,7 +5,7 @@
 #include "cli/usage/help.h"
 #include "common/base/text.h"
 
-/* Bash makes a word of its own of an equals sign. */
+/* Bash splits --option=value into three words. */
 static const char beginning[] =
     "# Completes tailrace. Made by: tailrace --generate bash\n"
     "_tailrace() {\n"
@@ -52,7 +52,7 @@ static void write_commands(const struct command *commands, FILE *out)
     fputs("' ;;\n", out);
 }
 
-/* Only after a dash, so that a job file is completed otherwise. */
+/* Options are offered only after a dash, so that other words complete as job files. */
 static void write_options(const struct command *command, FILE *out)
 {
     fprintf(out, "    [1-9]*' %s '*) [[ $word == -* ]] && words='--help --set%s%s", command->name,
@@ -73,7 +73,8 @@ static void write_listed(const struct command *command, const struct option *own
     fputs("' ;;\n", out);
 }
 
-/* After those of the settings, since a command's own option can have the same name. */
+/* These are written after the settings' values, since a command's own option can have the same
+ * name. */
 static void write_own_values(const struct command *commands, FILE *out)
 {
     fputs("    esac\n    case \"$before ${COMP_WORDS[1]} ${COMP_WORDS[2]-} \" in\n"

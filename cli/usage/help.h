@@ -1,5 +1,5 @@
-/* help.h: what is made from the tables of commands and of settings. `commands` ends with a NULL
- * name. */
+/* help.h: the help, the manual page, the completion script and the JSON Schema, which are all made
+ * from the tables of commands and settings. `commands` ends with a NULL name. */
 #pragma once
 
 #include "cli/usage/command.h"
@@ -10,7 +10,7 @@
 typedef void entry_writer(FILE *out, const char *term, const char *text);
 
 void describe_setting(const struct setting *setting, entry_writer *write, FILE *out);
-/* Those that are no setting. */
+/* Describes the command's options that are not settings. */
 void describe_own_options(const struct command *command, entry_writer *write, FILE *out);
 void describe_common_options(entry_writer *write, FILE *out);
 

@@ -11,7 +11,7 @@ static cJSON *make_object(cJSON *schema)
     return cJSON_AddObjectToObject(schema, "properties");
 }
 
-/* Makes the sections that lead to it. */
+/* Adds the property for a dotted key, with any objects that lead to it. */
 static cJSON *add_property(cJSON *properties, const char *key)
 {
     for (const char *dot; (dot = strchr(key, '.')); key = dot + 1) {

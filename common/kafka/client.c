@@ -50,7 +50,8 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
     struct kafka_client *client = opaque;
     if (!message->err)
         set_away(client, false);
-    /* One that is refused takes the rest of its transaction with it, and may be reported last. */
+    /* Prefer a permanent error: a refused message fails the rest of its transaction, and may be
+     * reported after them. */
     if (!message->err || (client->has_lost && client->loss.kind != ERROR_TRANSIENT))
         return;
     client->has_lost = true;
@@ -84,7 +85,8 @@ static void on_log(const rd_kafka_t *producer, int level, const char *facility, 
 {
     enum { SYSLOG_WARNING = 4 };
     (void)producer;
-    /* The first come as errors too, and the second are the usual wait for a last owner's abort. */
+    /* FAIL lines also reach on_error. GETPID lines are the usual wait for the previous owner's
+     * transaction to abort. */
     if (!text_equal(facility, "FAIL") && !text_equal(facility, "GETPID"))
         log_line(level <= SYSLOG_WARNING ? LOG_WARNING : LOG_INFO, "Kafka: %s", text);
 }
@@ -107,7 +109,8 @@ static bool property_is(const rd_kafka_conf_t *conf, const char *name, const cha
 
 static bool configure(rd_kafka_conf_t *conf, const struct kafka_client *client, struct error *err)
 {
-    /* No reader sees a message before the commit, which does not linger. */
+    /* A transactional producer can linger for free: no reader sees a message before the commit, and
+     * the commit flushes. */
     bool ok = (!client->state_name || kafka_set_property(conf, "linger.ms", "100", err)) &&
               kafka_apply_settings(conf, &client->job->sink, err) &&
               (!client->state_name ||
@@ -164,7 +167,7 @@ const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, st
     int64_t deadline_ms = clock_steady_ms() + KAFKA_REQUEST_TIMEOUT_MS;
     rd_kafka_resp_err_t code;
     client->refusal = RD_KAFKA_RESP_ERR_NO_ERROR; /* An earlier one says nothing about now. */
-    /* In short tries at first, to notice a refusal or a stop. */
+    /* The first tries are short, so that a refusal or a stop is noticed soon. */
     for (int try_ms = 500;; try_ms += 500) {
         const rd_kafka_metadata_t *metadata;
         if (!(code = rd_kafka_metadata(client->producer, true, NULL, &metadata, try_ms)))
@@ -190,7 +193,7 @@ rd_kafka_event_t *kafka_await_reply(const struct kafka_client *client, rd_kafka_
     return reply;
 }
 
-/* By the cluster's id, so that the list of brokers may change. */
+/* The identity is the cluster's id, so that the list of brokers may change. */
 static bool identify(struct kafka_client *client, struct error *err)
 {
     const rd_kafka_metadata_t *metadata = kafka_client_metadata(client, err);
@@ -204,7 +207,8 @@ static bool identify(struct kafka_client *client, struct error *err)
     return true;
 }
 
-/* Not under the job's own prefix, where a consumer's pattern would take it for a table's. */
+/* The name lies outside the job's topic prefix, where a consumer's pattern would take it for a
+ * table's topic. */
 static char *name_state(const struct job *job, const char *suffix)
 {
     struct buffer wanted = {0};
@@ -222,7 +226,7 @@ bool kafka_client_open(struct kafka_client *client, const struct kafka_client_op
         .cancel = options->cancel,
         .is_away = options->is_away,
         .state_name = options->is_transactional ? name_state(options->job, "") : NULL,
-        /* Under the job's own, a trial would fence the job. */
+        /* With the job's own transactional id, a trial would fence the running job. */
         .transactional_id = name_state(options->job, options->is_trial ? ".check" : "")};
     memory_keep_freed();
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
@@ -338,8 +342,8 @@ bool kafka_client_drain(struct kafka_client *client, struct error *err)
     return kafka_client_poll(client, 0, err);
 }
 
-/* The library has one request in flight for a partition, and its thread spins for as long as a
- * message behind that is older than linger.ms. So more would only cost memory and a core. */
+/* librdkafka has one request in flight for each partition, and its thread spins while any message
+ * behind that is older than linger.ms. So a longer queue would only cost memory and a core. */
 bool kafka_client_keep_pace(struct kafka_client *client, const struct load *load, struct error *err)
 {
     enum { BATCHES = 4, LEAST_MESSAGES = 8 };

@@ -1,4 +1,8 @@
-/* client.h: a librdkafka producer that keeps order, and remembers what went wrong. */
+/* client.h: the librdkafka producer that the Kafka sink and a worker's control topic share.
+ *
+ * It refuses any configuration that could reorder a partition's messages. librdkafka reports a
+ * failed delivery later, in a callback, so the client keeps the failure and fails every poll from
+ * then on. That is what stops a checkpoint from passing a message that was lost. */
 #pragma once
 
 #include <librdkafka/rdkafka.h>
@@ -17,16 +21,17 @@ struct kafka_client {
     char *state_name; /* of the state's topic; NULL without transactions */
     char *transactional_id;
     bool in_transaction;
-    uint64_t queue_bytes, batch_bytes; /* the most that the producer buffers, and sends at once */
-    uint64_t message_bytes;            /* and takes as one message */
+    uint64_t queue_bytes, batch_bytes; /* the limits of the producer's queue and batch */
+    uint64_t message_bytes;            /* and of one message */
     char partitioner[32];              /* the property's value */
 
-    atomic_bool *is_away; /* every broker is down; or NULL, if nobody asks */
-    bool has_lost;        /* a message: nothing after it may be checkpointed */
+    atomic_bool *is_away; /* set while every broker is down; or NULL */
+    bool has_lost;        /* a delivery has failed, for the reason in `loss` */
     struct error loss;
-    char last_error[512]; /* the library's latest */
+    char last_error[512]; /* as librdkafka worded it */
     int64_t error_logged_ms;
-    /* Why the broker's authentication or TLS has refused it, which waiting will not mend; or 0. */
+    /* Why a broker's authentication or TLS has refused the client, which waiting will not mend; or
+     * 0. */
     rd_kafka_resp_err_t refusal;
 };
 
@@ -47,11 +52,13 @@ void kafka_client_close(struct kafka_client *client);
 /* Collects delivery reports, waiting for one if need be. False once a message has been lost. */
 bool kafka_client_poll(struct kafka_client *client, int timeout_ms, struct error *err);
 
-/* The library says when the brokers are gone, but not when they are back. */
+/* Clears `is_away` if a broker answers. librdkafka reports when the brokers are gone, but not when
+ * they are back. */
 void kafka_client_look_for_brokers(struct kafka_client *client);
 
-/* For a loop that has been waiting on the brokers since that time, which this moves. With
- * transactions it gives up once they are silent, since nothing can then be repeated. */
+/* Waits briefly, for a loop that has been waiting on the brokers since *since_ms. A transactional
+ * client fails if the brokers stay silent, since it can abort and start again without
+ * duplicates. */
 bool kafka_client_wait(struct kafka_client *client, int64_t *since_ms, struct error *err);
 
 struct message {
@@ -76,11 +83,11 @@ struct load {
     uint64_t partitions, messages, bytes;
 };
 
-/* Waits until no more is queued than keeps those partitions busy. */
+/* Waits until the queue holds no more than is needed to keep those partitions busy. */
 bool kafka_client_keep_pace(struct kafka_client *client, const struct load *load,
                             struct error *err);
 
-/* Of every topic, since asking for one by name can create it. NULL on failure. */
+/* Gets the metadata of every topic, since asking for one by name can create it. NULL on failure. */
 const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, struct error *err);
 /* The reply to an admin request, for rd_kafka_event_destroy; NULL if a stop is asked for first.
  * Takes the queue over. */

@@ -5,12 +5,12 @@
 
 #include "common/config/job.h"
 
-/* Names and values in turn. */
+/* A list of properties: names and values in turn, ending with NULL. */
 #define PROPERTIES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 bool kafka_set_property(rd_kafka_conf_t *conf, const char *name, const char *value,
                         struct error *err);
-/* The brokers, tailrace's defaults, and then the user's properties. */
+/* Sets the brokers, tailrace's defaults, and then the user's properties. */
 bool kafka_apply_settings(rd_kafka_conf_t *conf, const struct sink_settings *sink,
                           struct error *err);
 

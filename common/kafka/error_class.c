@@ -26,7 +26,8 @@ static bool mentions(const char *reason, const char *const *phrases)
 
 bool kafka_is_refusal(rd_kafka_resp_err_t code, const char *reason)
 {
-    /* The reason also has the broker's name, which cannot have a space as these do. */
+    /* The reason also quotes the broker's name. Each phrase has a space, so no name can match
+     * one. */
     static const char *const tls_verdicts[] = {
         "certificate verify failed", "alert bad certificate",     "alert unsupported certificate",
         "alert certificate ",        "alert unknown ca",          "alert access denied",

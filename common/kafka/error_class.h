@@ -1,4 +1,4 @@
-/* error_class.h: tells the faults that waiting can mend from those that it cannot. */
+/* error_class.h: tells the Kafka errors that waiting can mend from those that it cannot. */
 #pragma once
 
 #include <librdkafka/rdkafka.h>

@@ -16,17 +16,17 @@ enum route_path {
     ROUTE_METRICS
 };
 
-/* In that order, and ending with NULL. */
+/* In the order of the enum, and ending with NULL. */
 extern const char *const route_paths[];
 
 struct reply report_reply(const struct report *report, enum route_path route);
 
-/* The one that this process runs. */
+/* The job that this process runs. */
 struct own_job {
     const struct job *job;
     const struct gauges *gauges;
     struct monitor *monitor;
 };
 
-/* Takes a struct own_job. */
+/* A handler for web_start, whose context is a struct own_job. */
 struct reply own_job_reply(void *own_job, const char *path);

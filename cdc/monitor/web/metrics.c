@@ -28,7 +28,8 @@ static void add_label(struct buffer *out, char before, const char *name, const c
     buffer_add_char(out, '"');
 }
 
-/* `labels` are in pairs, and may be NULL. The job's is not `job`, which Prometheus sets itself. */
+/* `labels` are names and values in turn, or NULL. The job's label is `name`, since Prometheus sets
+ * `job` itself. */
 static void add_sample(struct exposition *page, const char *const *labels, double value)
 {
     buffer_printf(page->out, "tailrace_%s", page->metric);
@@ -38,7 +39,7 @@ static void add_sample(struct exposition *page, const char *const *labels, doubl
     buffer_printf(page->out, "} %.15g\n", value);
 }
 
-/* It has no sample while it is negative, which stands for not known. */
+/* A negative value means that it is not known, and gives no sample. */
 static void add_single(struct exposition *page, const char *metric, double value, const char *help)
 {
     begin(page, metric, help);
@@ -98,7 +99,7 @@ static void add_snapshot(struct exposition *page)
                "How long the copy's lock was held.");
 }
 
-/* Escaped as in a pattern, since two tables must never share a series. */
+/* Dots in the database's name are escaped, since two tables must never share a series. */
 static char *series_name(const struct account *account)
 {
     struct buffer name = {0};

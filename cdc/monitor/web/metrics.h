@@ -15,5 +15,5 @@ struct exposition {
 void metrics_add_report(struct exposition *page, const struct report *report);
 void metrics_add_figure(struct exposition *page, const char *metric, const char *label,
                         const char *name, double value, const char *help);
-/* Empties it. */
+/* Joins the metrics into a reply, and frees the page. */
 struct reply metrics_finish(struct exposition *page);

@@ -70,7 +70,7 @@ static void evict(struct cached_reply *cached)
     free(cached->path);
 }
 
-/* The path's own, or else the one that is the first to be out of date. */
+/* Finds the path's slot in the cache, or else the slot that expires first. */
 static struct cached_reply *find_slot(struct web_server *server, const char *path)
 {
     struct cached_reply *slot = server->cached;
@@ -82,7 +82,8 @@ static struct cached_reply *find_slot(struct web_server *server, const char *pat
     return slot;
 }
 
-/* An answer is kept for several times what it took, so a flood gets only a share of one core. */
+/* A reply is cached for several times as long as it took to make, so that a flood of requests gets
+ * only a share of one core. */
 static const struct cached_reply *answer(struct web_server *server, const char *path)
 {
     enum { LIFETIME_FACTOR = 10 };
@@ -106,7 +107,8 @@ static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned code, 
     return result;
 }
 
-/* The probes tell nothing of a job's data, so they answer under any name. */
+/* On loopback, the Host header is checked against DNS rebinding. The health probes tell nothing of
+ * a job's data, so they are exempt. */
 static bool may_answer(const struct web_server *server, struct MHD_Connection *connection,
                        const char *path)
 {
@@ -132,8 +134,8 @@ static enum MHD_Result handle(void *server, struct MHD_Connection *connection, c
     return MHD_queue_response(connection, cached->code, cached->response);
 }
 
-/* The library would not say why it cannot listen. -1 on failure. `bound` has the port that the
- * system has picked, if it was 0. */
+/* Opens the socket here, since libmicrohttpd would not say why it cannot listen. -1 on failure.
+ * `bound` gets the address, with the port that the system has picked if 0 was asked for. */
 static int listen_on(const struct listen_address *address, struct sockaddr_storage *bound,
                      struct error *err)
 {
