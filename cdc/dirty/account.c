@@ -7,10 +7,10 @@
 static const struct {
     const char *key;
     size_t offset;
-} figures[] = {
+} counters[] = {
     {"copied", offsetof(struct account, copied)},
     {"copiedDirty", offsetof(struct account, copied_dirty)},
-    {"followed", offsetof(struct account, followed)},
+    {"followed", offsetof(struct account, tailed)},
 };
 
 struct account *account_of(struct map *accounts, const char *db, const char *name)
@@ -33,8 +33,9 @@ void accounts_load(struct map *accounts, const struct map *records)
         struct account *account = db && name ? account_of(accounts, db, name) : NULL;
         if (account)
             account->counts = counts_from_json(json);
-        for (size_t i = 0; account && i < COUNT_OF(figures); i++)
-            *(uint64_t *)((char *)account + figures[i].offset) = json_get_u64(json, figures[i].key);
+        for (size_t i = 0; account && i < COUNT_OF(counters); i++)
+            *(uint64_t *)((char *)account + counters[i].offset) =
+                json_get_u64(json, counters[i].key);
         cJSON_Delete(json);
     }
 }
@@ -54,10 +55,10 @@ cJSON *account_to_json(const struct account *account)
     json_put_string(json, "db", account->db);
     json_put_string(json, "name", account->name);
     counts_to_json(&account->counts, json);
-    for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        uint64_t figure = *(const uint64_t *)((const char *)account + figures[i].offset);
-        if (figure)
-            json_put_u64(json, figures[i].key, figure);
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        uint64_t counter = *(const uint64_t *)((const char *)account + counters[i].offset);
+        if (counter)
+            json_put_u64(json, counters[i].key, counter);
     }
     return json;
 }

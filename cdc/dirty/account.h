@@ -9,7 +9,7 @@ struct account {
     char *db, *name, *id;
     struct counts counts;
     uint64_t copied, copied_dirty; /* those of all that, and of the dirty, that a copy read */
-    uint64_t followed;             /* the rows that the tail read */
+    uint64_t tailed;               /* the rows that the tail read */
     struct budget *budget;         /* for books.c */
 };
 

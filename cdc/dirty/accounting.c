@@ -45,9 +45,9 @@ static struct account *with_budget(struct accounting *accounting, struct account
     }
     budget->read += counts_read(&account->counts) - account->counts.held;
     budget->copied += account->copied;
-    budget->followed += account->followed;
-    budget->charged += counts_dirty(&account->counts);
-    budget->copied_charged += account->copied_dirty;
+    budget->tailed += account->tailed;
+    budget->outstanding += counts_dirty(&account->counts);
+    budget->copied_outstanding += account->copied_dirty;
     return account;
 }
 
@@ -61,8 +61,8 @@ static bool review_record(void *context, const struct dirty *dirty, struct error
     if (dirty->fate == FATE_REPLAYING) {
         accounting->replaying += !find_by_name(accounting->frozen, dirty->db, dirty->table);
         budget->replaying++;
-        budget->charged -= budget->charged > 0;
-        budget->copied_charged -= dirty->is_copied && budget->copied_charged;
+        budget->outstanding -= budget->outstanding > 0;
+        budget->copied_outstanding -= dirty->is_copied && budget->copied_outstanding;
     } else if (dirty->fate == FATE_OUTSTANDING && dirty->ordinal) {
         budget_add_ordinal(budget, (uint64_t)dirty->ordinal, &accounting->journal);
     }
@@ -146,8 +146,8 @@ static bool enter_outcome(struct accounting *accounting, const struct entry *ent
 }
 
 /* A replayed change takes the place of its record, and is judged once the replay has ended. */
-static void take_back(struct accounting *accounting, struct account *account,
-                      const struct replayed *replayed)
+static void uncount_replayed(struct accounting *accounting, struct account *account,
+                             const struct replayed *replayed)
 {
     if (!replayed || replayed->is_moot)
         return;
@@ -164,7 +164,7 @@ bool accounting_blame(const struct accounting *accounting, const struct account 
 }
 
 /* Where a breach freezes the tables at fault, it no longer counts once they all are. */
-static bool excuse(struct accounting *accounting, const struct budget *budget)
+static bool is_settled_by_freeze(struct accounting *accounting, const struct budget *budget)
 {
     accounting->breached = budget;
     MAP_EACH(entry, &accounting->accounts)
@@ -173,20 +173,20 @@ static bool excuse(struct accounting *accounting, const struct budget *budget)
     return accounting->job->error_limit.action == BREACH_FREEZE;
 }
 
-static bool enter_followed(struct accounting *accounting, struct entry *entry, struct error *err)
+static bool enter_tailed(struct accounting *accounting, struct entry *entry, struct error *err)
 {
     struct budget *budget = entry->account->budget;
-    uint64_t window = (uint64_t)accounting->job->error_limit.window, before = budget->followed;
-    add(accounting, &entry->account->followed, &budget->followed, (int64_t)entry->count);
+    uint64_t window = (uint64_t)accounting->job->error_limit.window, before = budget->tailed;
+    add(accounting, &entry->account->tailed, &budget->tailed, (int64_t)entry->count);
     if (entry->row_error) {
-        entry->row_error->record->ordinal = (int64_t)budget->followed;
-        budget_add_ordinal(budget, budget->followed, &accounting->journal);
-        return budget_check_window(budget, budget->followed, &accounting->journal, err);
+        entry->row_error->record->ordinal = (int64_t)budget->tailed;
+        budget_add_ordinal(budget, budget->tailed, &accounting->journal);
+        return budget_check_window(budget, budget->tailed, &accounting->journal, err);
     }
     /* A clean record matters only if it is the one that fills the first window. */
-    if (before >= window || budget->followed < window ||
+    if (before >= window || budget->tailed < window ||
         budget_check_window(budget, window, &accounting->journal, err) ||
-        excuse(accounting, budget))
+        is_settled_by_freeze(accounting, budget))
         return true;
     entry->source += window - before - 1;
     return false;
@@ -234,13 +234,12 @@ static bool enter(struct accounting *accounting, struct entry *entry, struct err
     if (source->op == OP_READ)
         add(accounting, &account->copied, &budget->copied, (int64_t)entry->count);
     if (entry->row_error) {
-        journal_add(&accounting->journal, &budget->charged, 1);
-        journal_add(&accounting->journal, &budget->copied_charged, source->op == OP_READ);
+        journal_add(&accounting->journal, &budget->outstanding, 1);
+        journal_add(&accounting->journal, &budget->copied_outstanding, source->op == OP_READ);
         if (!budget_check_room(budget, err))
             return false;
     }
-    return source->op == OP_READ || !change_is_row(source) ||
-           enter_followed(accounting, entry, err);
+    return source->op == OP_READ || !change_is_row(source) || enter_tailed(accounting, entry, err);
 }
 
 /* How many changes from there on each gave one sound change, alike in table and operation. */
@@ -296,7 +295,7 @@ bool accounting_enter(struct accounting *accounting, const struct routed_batch *
         if (routed->batch->is_released && is_counted(accounting, &sources[at]))
             release(accounting, account, entry.count - is_split);
         if (!is_split)
-            take_back(accounting, account, sources[at++].origin->replayed);
+            uncount_replayed(accounting, account, sources[at++].origin->replayed);
     }
     return true;
 }
@@ -343,7 +342,7 @@ static bool check_budget(struct accounting *accounting, const struct budget *bud
     return (budget_check_count(budget, err) &&
             (activity < ACTIVITY_STREAMING || budget_check_snapshot(budget, err)) &&
             (activity < ACTIVITY_FINISHED || budget_check_job(budget, err))) ||
-           excuse(accounting, budget);
+           is_settled_by_freeze(accounting, budget);
 }
 
 bool accounting_check(struct accounting *accounting, enum activity activity, struct error *err)

@@ -8,8 +8,8 @@
 
 void budget_add_ordinal(struct budget *budget, uint64_t ordinal, struct journal *journal)
 {
-    if (budget->limit->share == NO_LIMIT || ordinal > budget->followed ||
-        ordinal + (uint64_t)budget->settings->window <= budget->followed)
+    if (budget->limit->share == NO_LIMIT || ordinal > budget->tailed ||
+        ordinal + (uint64_t)budget->settings->window <= budget->tailed)
         return;
     if (budget->end == budget->capacity) {
         budget->capacity = 2 * budget->capacity + 16;
@@ -31,7 +31,7 @@ void budget_compact(struct budget *budget)
 }
 
 /* Ends the message with the limit's setting. Returns false. */
-static bool exceed(const struct budget *budget, bool is_share, struct error *err)
+static bool name_exceeded_limit(const struct budget *budget, bool is_share, struct error *err)
 {
     const struct limit *limit = budget->limit;
     struct buffer text = {0};
@@ -51,11 +51,11 @@ static bool exceed(const struct budget *budget, bool is_share, struct error *err
 
 bool budget_check_count(const struct budget *budget, struct error *err)
 {
-    if (budget->limit->record == NO_LIMIT || budget->charged <= (uint64_t)budget->limit->record)
+    if (budget->limit->record == NO_LIMIT || budget->outstanding <= (uint64_t)budget->limit->record)
         return true;
-    error_set(err, ERROR_LIMIT, "%s record%s dirty", group_digits(budget->charged).text,
-              budget->charged == 1 ? " is" : "s are");
-    return exceed(budget, false, err);
+    error_set(err, ERROR_LIMIT, "%s record%s dirty", group_digits(budget->outstanding).text,
+              budget->outstanding == 1 ? " is" : "s are");
+    return name_exceeded_limit(budget, false, err);
 }
 
 bool budget_check_room(const struct budget *budget, struct error *err)
@@ -63,12 +63,12 @@ bool budget_check_room(const struct budget *budget, struct error *err)
     uint64_t most = (uint64_t)budget->limit->record;
     if (!budget->replaying || budget->limit->record == NO_LIMIT)
         return budget_check_count(budget, err);
-    if (budget->charged <= most && budget->charged + budget->replaying <= 2 * most)
+    if (budget->outstanding <= most && budget->outstanding + budget->replaying <= 2 * most)
         return true;
     error_set(err, ERROR_LIMIT,
               "%s are dirty beside the %s whose replay has to wait for the binlog",
-              group_digits(budget->charged).text, group_digits(budget->replaying).text);
-    return exceed(budget, false, err);
+              group_digits(budget->outstanding).text, group_digits(budget->replaying).text);
+    return name_exceeded_limit(budget, false, err);
 }
 
 static bool check_share(const struct budget *budget, uint64_t dirty, uint64_t read,
@@ -80,16 +80,16 @@ static bool check_share(const struct budget *budget, uint64_t dirty, uint64_t re
         return true;
     error_set(err, ERROR_LIMIT, "%s of the %s %s records %s dirty", group_digits(dirty).text, whose,
               group_digits(read).text, dirty == 1 ? "is" : "are");
-    return exceed(budget, true, err);
+    return name_exceeded_limit(budget, true, err);
 }
 
-bool budget_check_window(struct budget *budget, uint64_t followed, struct journal *journal,
+bool budget_check_window(struct budget *budget, uint64_t tailed, struct journal *journal,
                          struct error *err)
 {
     uint64_t window = (uint64_t)budget->settings->window, first = budget->first;
-    if (followed < window)
+    if (tailed < window)
         return true;
-    while (first < budget->end && budget->ordinals[first] <= followed - window)
+    while (first < budget->end && budget->ordinals[first] <= tailed - window)
         first++;
     journal_add(journal, &budget->first, (int64_t)(first - budget->first));
     return check_share(budget, budget->end - first, window, "last", err);
@@ -97,10 +97,10 @@ bool budget_check_window(struct budget *budget, uint64_t followed, struct journa
 
 bool budget_check_snapshot(const struct budget *budget, struct error *err)
 {
-    return check_share(budget, budget->copied_charged, budget->copied, "snapshot's", err);
+    return check_share(budget, budget->copied_outstanding, budget->copied, "snapshot's", err);
 }
 
 bool budget_check_job(const struct budget *budget, struct error *err)
 {
-    return check_share(budget, budget->charged, budget->read, "job's", err);
+    return check_share(budget, budget->outstanding, budget->read, "job's", err);
 }

@@ -10,8 +10,8 @@ struct budget {
     const struct error_limit *settings;
     const struct limit *limit;
     const char *db, *table; /* that has it to itself, or NULL; borrowed */
-    uint64_t read, copied, followed;
-    uint64_t charged, copied_charged; /* outstanding, and not being replayed */
+    uint64_t read, copied, tailed;
+    uint64_t outstanding, copied_outstanding; /* outstanding, and not being replayed */
 
     uint64_t replaying;
 
@@ -30,7 +30,7 @@ bool budget_check_count(const struct budget *budget, struct error *err);
  */
 bool budget_check_room(const struct budget *budget, struct error *err);
 /* As it is once the tail has read that many. */
-bool budget_check_window(struct budget *budget, uint64_t followed, struct journal *journal,
+bool budget_check_window(struct budget *budget, uint64_t tailed, struct journal *journal,
                          struct error *err);
 bool budget_check_snapshot(const struct budget *budget, struct error *err);
 bool budget_check_job(const struct budget *budget, struct error *err);

@@ -79,7 +79,7 @@ static void describe_row(struct describer *describer, const struct change *chang
     }
 }
 
-static int64_t weigh(const struct dirty *dirty)
+static int64_t stored_size(const struct dirty *dirty)
 {
     enum { FIXED_BYTES = 200 };
     const char *texts[] = {dirty->message, dirty->key, dirty->row, dirty->identity};
@@ -115,7 +115,7 @@ static void describe(struct describer *describer, const struct change *source,
                           .is_copied = replayed ? replayed->is_copied : source->op == OP_READ,
                           .ordinal = replayed ? (int64_t)replayed->ordinal : 0};
     describe_row(describer, output, &dirty, arena);
-    dirty.bytes = weigh(&dirty);
+    dirty.bytes = stored_size(&dirty);
     row_error->record = arena_copy(arena, &dirty, sizeof dirty);
     free(identity);
 }

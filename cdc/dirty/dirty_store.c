@@ -14,7 +14,7 @@
                  " settings, time_ms"
 #define FIELDS FIELDS_BUT_ROW ", row"
 #define FATE "CASE WHEN ended > ?1 THEN former ELSE fate END"
-#define SIFTED                                                                                     \
+#define WHERE_FILTERED                                                                             \
     " WHERE id BETWEEN ?2 AND ?3 AND begun <= ?1 AND passes(?4, id, " FATE                         \
     ", db, name, kind, stage)"
 
@@ -46,8 +46,8 @@ static const struct side_table tables[] = {
 
 struct dirty_store {
     struct side_file file;
-    uint64_t sequence;     /* that it shows; for the owner, the next */
-    bool has_dirty_filter; /* as an SQL function */
+    uint64_t sequence;        /* that it shows; for the owner, the next */
+    bool has_filter_function; /* as an SQL function */
 };
 
 static void passes(sqlite3_context *call, int count, sqlite3_value **arguments)
@@ -63,7 +63,7 @@ static void passes(sqlite3_context *call, int count, sqlite3_value **arguments)
                     (uint64_t)dirty.stage < ROW_ERROR_STAGES;
     if (is_whole)
         sqlite3_result_int(
-            call, dirty_filter_passes(sqlite3_value_pointer(arguments[0], "sieve"), &dirty));
+            call, dirty_filter_passes(sqlite3_value_pointer(arguments[0], "dirty_filter"), &dirty));
     else
         sqlite3_result_error(call, "a record is damaged", -1);
 }
@@ -93,15 +93,15 @@ static sqlite3_stmt *prepare(struct dirty_store *dirty_store, const char *sql,
 {
     enum { ARGUMENTS = 7 };
     struct side_file *file = &dirty_store->file;
-    if (!dirty_store->has_dirty_filter)
+    if (!dirty_store->has_filter_function)
         sqlite3_create_function(file->db, "passes", ARGUMENTS, SQLITE_UTF8, NULL, passes, NULL,
                                 NULL);
-    dirty_store->has_dirty_filter = true;
+    dirty_store->has_filter_function = true;
     sqlite3_stmt *statement =
         side_file_prepare(file, sql,
                           NUMBERS((int64_t)dirty_store->sequence, filter->first_id,
                                   filter->last_id ? filter->last_id : INT64_MAX));
-    sqlite3_bind_pointer(statement, 4, (void *)filter, "sieve", NULL);
+    sqlite3_bind_pointer(statement, 4, (void *)filter, "dirty_filter", NULL);
     return statement;
 }
 
@@ -129,10 +129,11 @@ bool dirty_store_each(struct dirty_store *dirty_store, const struct dirty_filter
         return true;
     sqlite3_stmt *query = prepare(
         dirty_store,
-        filter->latest ? "SELECT id, " FATE ", " FIELDS " FROM dirty" SIFTED
+        filter->latest ? "SELECT id, " FATE ", " FIELDS " FROM dirty" WHERE_FILTERED
                          " ORDER BY id DESC LIMIT ?5"
-        : with_texts ? "SELECT id, " FATE ", " FIELDS " FROM dirty" SIFTED " ORDER BY id"
-                     : "SELECT id, " FATE ", " BRIEF_FIELDS " FROM dirty" SIFTED " ORDER BY id",
+        : with_texts ? "SELECT id, " FATE ", " FIELDS " FROM dirty" WHERE_FILTERED " ORDER BY id"
+                     : "SELECT id, " FATE ", " BRIEF_FIELDS " FROM dirty" WHERE_FILTERED
+                       " ORDER BY id",
         filter);
     if (filter->latest)
         sqlite3_bind_int64(query, 5, filter->latest);
@@ -196,9 +197,9 @@ bool dirty_store_mark(struct dirty_store *dirty_store, const struct dirty_filter
     sqlite3_stmt *update = prepare(
         dirty_store,
         fate <= FATE_REPLAYING
-            ? "UPDATE dirty SET fate = ?5" SIFTED
+            ? "UPDATE dirty SET fate = ?5" WHERE_FILTERED
             : "UPDATE dirty SET former = CASE WHEN ended = ?1 THEN former ELSE fate END, fate = ?5,"
-              " ended = ?1" SIFTED,
+              " ended = ?1" WHERE_FILTERED,
         filter);
     sqlite3_bind_int(update, 5, (int)fate);
     return side_file_step(&dirty_store->file, update, NULL, err);

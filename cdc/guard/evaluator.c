@@ -56,7 +56,7 @@ void guard_evaluator_free(struct guard_evaluator *evaluator)
     map_free(&evaluator->changed, NULL);
 }
 
-struct patrol {
+struct evaluation {
     struct guard_evaluator *evaluator;
     struct reports reports;
     const struct table *table;
@@ -64,26 +64,26 @@ struct patrol {
     int64_t growth;      /* of its rows, which is not yet in the journal */
 };
 
-static void note_growth(struct patrol *patrol)
+static void note_growth(struct evaluation *evaluation)
 {
-    if (patrol->watch && patrol->growth && patrol->watch->counts_rows)
-        journal_add(patrol->evaluator->journal, &patrol->watch->rows, patrol->growth);
-    patrol->growth = 0;
+    if (evaluation->watch && evaluation->growth && evaluation->watch->counts_rows)
+        journal_add(evaluation->evaluator->journal, &evaluation->watch->rows, evaluation->growth);
+    evaluation->growth = 0;
 }
 
-static void find_watch(struct patrol *patrol, const struct table *table)
+static void find_watch(struct evaluation *evaluation, const struct table *table)
 {
-    note_growth(patrol);
-    patrol->table = table;
-    if (!(patrol->watch = map_get(&patrol->evaluator->changed, table->id)))
-        patrol->watch = guard_evaluator_watch(patrol->evaluator, table->db, table->name);
+    note_growth(evaluation);
+    evaluation->table = table;
+    if (!(evaluation->watch = map_get(&evaluation->evaluator->changed, table->id)))
+        evaluation->watch = guard_evaluator_watch(evaluation->evaluator, table->db, table->name);
 }
 
-static inline struct watch *turn_to(struct patrol *patrol, const struct table *table)
+static inline struct watch *watch_of(struct evaluation *evaluation, const struct table *table)
 {
-    if (!patrol->watch || table != patrol->table)
-        find_watch(patrol, table);
-    return patrol->watch;
+    if (!evaluation->watch || table != evaluation->table)
+        find_watch(evaluation, table);
+    return evaluation->watch;
 }
 
 static struct reading read_impact(const struct check *check, const struct impact *impact)
@@ -105,10 +105,10 @@ static struct reading read_impact(const struct check *check, const struct impact
 }
 
 /* A window starts again once it has tripped, so that each later transaction does not trip too. */
-static void weigh(struct patrol *patrol, struct trip trip)
+static void check_limit(struct evaluation *evaluation, struct trip trip)
 {
     const struct check *check = trip.check;
-    struct journal *journal = patrol->evaluator->journal;
+    struct journal *journal = evaluation->evaluator->journal;
     uint64_t own = trip.reading.amount;
     if (check->meter) {
         meter_advance(check->meter, check->guard->window_s, trip.origin->time_ms, journal);
@@ -116,20 +116,21 @@ static void weigh(struct patrol *patrol, struct trip trip)
         trip.reading = check->meter->sum;
     }
     if (check->rule->kind == RULE_SWING)
-        trip.reading.among = trip.watch->uncounted ? 0
-                                                   : trip.watch->rows + (uint64_t)patrol->growth +
-                                                         own - trip.reading.amount;
+        trip.reading.among =
+            trip.watch->uncounted
+                ? 0
+                : trip.watch->rows + (uint64_t)evaluation->growth + own - trip.reading.amount;
     if (!own || !check_is_exceeded(check, trip.reading))
         return;
-    trip_report(&trip, &patrol->reports);
+    trip_report(&trip, &evaluation->reports);
     if (check->meter)
         meter_clear(check->meter, journal);
 }
 
-static void judge_transaction(struct patrol *patrol, const struct origin *origin)
+static void judge_transaction(struct evaluation *evaluation, const struct origin *origin)
 {
     for (const struct impact *impact = origin->preview->impacts; impact; impact = impact->next) {
-        struct watch *watch = turn_to(patrol, impact->table);
+        struct watch *watch = watch_of(evaluation, impact->table);
         if (origin->time_ms <= watch->excused_ms)
             continue;
         watch_define(watch, impact->table);
@@ -137,13 +138,13 @@ static void judge_transaction(struct patrol *patrol, const struct origin *origin
             const struct check *check = &watch->checks[i];
             struct reading reading = read_impact(check, impact);
             if (reading.amount || (reading.among && check->meter))
-                weigh(patrol, (struct trip){watch, check, reading, .origin = origin});
+                check_limit(evaluation, (struct trip){watch, check, reading, .origin = origin});
         }
     }
 }
 
 /* It deletes every row, too. */
-static void judge_emptying(struct patrol *patrol, struct trip trip)
+static void judge_emptying(struct evaluation *evaluation, struct trip trip)
 {
     enum rule_kind kind = trip.check->rule->kind;
     uint64_t rows = (int64_t)trip.watch->rows < 0 ? 0 : trip.watch->rows;
@@ -151,18 +152,19 @@ static void judge_emptying(struct patrol *patrol, struct trip trip)
     trip.reading.amount = kind == RULE_SWING ? 0 - rows : rows;
     if (kind == (trip.origin->drops ? RULE_DROP : RULE_TRUNCATE) ||
         (counts && trip.watch->uncounted))
-        trip_report(&trip, &patrol->reports);
+        trip_report(&trip, &evaluation->reports);
     else if (counts)
-        weigh(patrol, trip);
+        check_limit(evaluation, trip);
 }
 
 static const char *find_dropped_column(const struct table *old, const struct table *table)
 {
     for (size_t i = 0; table->column_count && i < old->column_count; i++) {
-        bool has_heir = false;
-        for (size_t heir = 0; !has_heir && heir < table->column_count; heir++)
-            has_heir = table_find_ancestor(old, table, &table->columns[heir]) == &old->columns[i];
-        if (!has_heir)
+        bool has_successor = false;
+        for (size_t successor = 0; !has_successor && successor < table->column_count; successor++)
+            has_successor =
+                table_find_ancestor(old, table, &table->columns[successor]) == &old->columns[i];
+        if (!has_successor)
             return old->columns[i].name;
     }
     return NULL;
@@ -182,32 +184,32 @@ static bool breaks_ddl_rule(struct trip *trip)
     return trip->column || (trip->check->rule->kind == RULE_DROP && is_renamed_away(change));
 }
 
-static void judge_statement(struct patrol *patrol, const struct change *change)
+static void judge_statement(struct evaluation *evaluation, const struct change *change)
 {
-    const struct watch *watch = turn_to(patrol, change->table);
+    const struct watch *watch = watch_of(evaluation, change->table);
     for (size_t i = 0; change->origin->time_ms > watch->excused_ms && i < watch->check_count; i++) {
         struct trip trip = {watch, &watch->checks[i], .change = change, .origin = change->origin};
         if (change->op == OP_TRUNCATE && change->origin->emptying == EMPTIED_AT_SOURCE)
-            judge_emptying(patrol, trip);
+            judge_emptying(evaluation, trip);
         else if (change->op == OP_SCHEMA && breaks_ddl_rule(&trip))
-            trip_report(&trip, &patrol->reports);
+            trip_report(&trip, &evaluation->reports);
     }
 }
 
-static void count_rows(struct patrol *patrol, const struct change *change)
+static void count_rows(struct evaluation *evaluation, const struct change *change)
 {
-    struct watch *watch = turn_to(patrol, change->table);
+    struct watch *watch = watch_of(evaluation, change->table);
     if (change->op != OP_TRUNCATE) {
-        patrol->growth += (change->after && !change->before && !change->origin->replayed) -
-                          (change->op == OP_DELETE);
+        evaluation->growth += (change->after && !change->before && !change->origin->replayed) -
+                              (change->op == OP_DELETE);
         return;
     }
-    patrol->growth = (int64_t)(0 - watch->rows);
-    note_growth(patrol);
-    journal_add(patrol->evaluator->journal, &watch->uncounted, -(int64_t)watch->uncounted);
+    evaluation->growth = (int64_t)(0 - watch->rows);
+    note_growth(evaluation);
+    journal_add(evaluation->evaluator->journal, &watch->uncounted, -(int64_t)watch->uncounted);
 }
 
-static void list_alert(struct routed_batch *routed, cJSON **alert)
+static void queue_alert(struct routed_batch *routed, cJSON **alert)
 {
     char *text = json_finish(*alert);
     struct notice notice = {NULL, arena_string(&routed->batch->arena, text)};
@@ -223,8 +225,9 @@ cJSON *guard_evaluator_judge(struct guard_evaluator *evaluator, struct routed_ba
 {
     const struct batch *batch = routed->batch;
     const struct preview *judged = NULL;
-    struct patrol patrol = {.evaluator = evaluator};
-    cJSON **alert = &patrol.reports.of[GUARD_ALERT], **freeze = &patrol.reports.of[GUARD_FREEZE];
+    struct evaluation evaluation = {.evaluator = evaluator};
+    cJSON **alert = &evaluation.reports.of[GUARD_ALERT],
+          **freeze = &evaluation.reports.of[GUARD_FREEZE];
     routed->notices = NULL;
     if (!evaluator->guards->count || batch->is_released)
         return NULL;
@@ -233,14 +236,14 @@ cJSON *guard_evaluator_judge(struct guard_evaluator *evaluator, struct routed_ba
         const struct preview *preview = change->origin->preview;
         if (preview && preview != judged) {
             judged = preview;
-            judge_transaction(&patrol, change->origin);
+            judge_transaction(&evaluation, change->origin);
         } else if (!change_is_row(change)) {
-            judge_statement(&patrol, change);
+            judge_statement(&evaluation, change);
         }
         if (*alert)
-            list_alert(routed, alert);
-        count_rows(&patrol, change);
+            queue_alert(routed, alert);
+        count_rows(&evaluation, change);
     }
-    note_growth(&patrol);
+    note_growth(&evaluation);
     return *freeze;
 }

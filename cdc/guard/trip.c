@@ -37,7 +37,7 @@ static void add_span(const struct trip *trip, struct buffer *out)
         buffer_add_text(out, " in one transaction");
 }
 
-static void add_deed(const struct trip *trip, struct buffer *out)
+static void add_offence(const struct trip *trip, struct buffer *out)
 {
     const struct rule *rule = trip->check->rule;
     struct grouped amount = group_digits(magnitude(trip->reading.amount)),
@@ -65,7 +65,7 @@ static void describe(const struct trip *trip, struct buffer *out)
 {
     const struct rule *rule = trip->check->rule;
     buffer_printf(out, "%s.%s: ", trip->watch->table->db, trip->watch->table->name);
-    add_deed(trip, out);
+    add_offence(trip, out);
     buffer_printf(out, ", and guards[%zu].", trip->check->guard_number);
     if (!(1U << rule->kind & ROW_RULES))
         buffer_printf(out, "ddl has %s", rule_names[rule->kind]);
@@ -120,7 +120,7 @@ void report_add_table(cJSON *report, const char *db, const char *name)
     table_release(table);
 }
 
-static void add_figures(const struct trip *trip, cJSON *json)
+static void add_trip_members(const struct trip *trip, cJSON *json)
 {
     const struct rule *rule = trip->check->rule;
     char *label = table_label(trip->watch->table->db, trip->watch->table->name);
@@ -169,6 +169,6 @@ void trip_report(const struct trip *trip, struct reports *reports)
     report_add_table(report, trip->watch->table->db, trip->watch->table->name);
     if (is_first && trip->origin)
         add_place(trip->origin, report);
-    add_figures(trip, json_append_object(is_first ? cJSON_AddArrayToObject(report, "trips")
-                                                  : cJSON_GetObjectItem(report, "trips")));
+    add_trip_members(trip, json_append_object(is_first ? cJSON_AddArrayToObject(report, "trips")
+                                                       : cJSON_GetObjectItem(report, "trips")));
 }

@@ -87,8 +87,8 @@ bool masking_check_key(const struct shape *shape, const struct transforms *trans
 }
 
 /* Nothing says where a renamed table has gone, so any that the statement brings may be it. */
-static const struct column *heir_in(const struct change *change, const struct change *of,
-                                    const struct column *column)
+static const struct column *successor_in(const struct change *change, const struct change *of,
+                                         const struct column *column)
 {
     const struct table *table = change->table, *old = of->origin->old_table;
     if (change != of)
@@ -99,21 +99,22 @@ static const struct column *heir_in(const struct change *change, const struct ch
     return NULL;
 }
 
-static bool check_heirs(const struct masks *masks, const struct batch *batch,
-                        const struct change *of, const struct column *column, struct error *err)
+static bool check_successors(const struct masks *masks, const struct batch *batch,
+                             const struct change *of, const struct column *column,
+                             struct error *err)
 {
     const struct table *old = of->origin->old_table;
     bool has_left = of->origin->renames && !of->table->column_count;
     for (const struct change *change = batch->changes; change < batch->changes + batch->count;
          change++) {
-        const struct column *heir = heir_in(change, of, column);
-        has_left &= !heir;
-        if (heir && !is_masked(masks, change->table, heir->name))
+        const struct column *successor = successor_in(change, of, column);
+        has_left &= !successor;
+        if (successor && !is_masked(masks, change->table, successor->name))
             return error_set(err, ERROR_SETUP,
                              "the masked column %s.%s.%s has become %s.%s.%s, which has no mask. "
                              "Give it one in transforms",
                              old->db, old->name, column->name, change->table->db,
-                             change->table->name, heir->name);
+                             change->table->name, successor->name);
     }
     return !has_left ||
            error_set(
@@ -132,7 +133,7 @@ bool masking_check_ddl(const struct transforms *transforms, const struct batch *
         const struct table *old = change->op == OP_SCHEMA ? change->origin->old_table : NULL;
         for (size_t i = 0; old && i < old->column_count; i++)
             if (is_masked(&masks, old, old->columns[i].name) &&
-                !check_heirs(&masks, batch, change, &old->columns[i], err))
+                !check_successors(&masks, batch, change, &old->columns[i], err))
                 return false;
     }
     return true;

@@ -9,17 +9,17 @@
 #include "common/base/text.h"
 
 /* The tables whose rows go to one place. */
-struct confluence {
+struct merge {
     struct map sources; /* ids, each to itself */
-    bool is_meant;      /* a route sends every one of them there */
+    bool is_intended;   /* a route sends every one of them there */
 };
 
 struct router {
     const struct job *job;
     bool fold_case, is_plain;
-    struct map shapes;      /* by the source's id: of its latest definition */
-    struct map confluences; /* by the destination's id */
-    struct map current;     /* by the source's id: the definitions given to router_learn_inputs */
+    struct map shapes;  /* by the source's id: of its latest definition */
+    struct map merges;  /* by the destination's id */
+    struct map current; /* by the source's id: the definitions given to router_learn_inputs */
 };
 
 bool router_check_syntax(const struct job *job, struct error *err)
@@ -42,10 +42,10 @@ struct router *router_new(const struct job *job, bool fold_case)
     return router;
 }
 
-static void confluence_free(void *confluence)
+static void merge_free(void *merge)
 {
-    map_free(&((struct confluence *)confluence)->sources, NULL);
-    free(confluence);
+    map_free(&((struct merge *)merge)->sources, NULL);
+    free(merge);
 }
 
 void router_free(struct router *router)
@@ -53,7 +53,7 @@ void router_free(struct router *router)
     if (!router)
         return;
     map_free(&router->shapes, shape_free);
-    map_free(&router->confluences, confluence_free);
+    map_free(&router->merges, merge_free);
     map_free(&router->current, table_release);
     free(router);
 }
@@ -87,21 +87,20 @@ bool router_check_secrets(const struct router *router, struct table *table, stru
     return ok;
 }
 
-static bool join(struct router *router, const struct shape *shape, const struct route *route,
-                 struct error *err)
+static bool join_merge(struct router *router, const struct shape *shape, const struct route *route,
+                       struct error *err)
 {
-    struct confluence *confluence = map_get(&router->confluences, shape->to->id);
-    if (!confluence)
-        map_put(&router->confluences, shape->to->id,
-                confluence = memory_zeroed(1, sizeof *confluence));
-    struct map *sources = &confluence->sources;
-    confluence->is_meant |= route && route->to_table;
-    if (!map_get(sources, shape->from->id) && sources->count && !confluence->is_meant)
+    struct merge *merge = map_get(&router->merges, shape->to->id);
+    if (!merge)
+        map_put(&router->merges, shape->to->id, merge = memory_zeroed(1, sizeof *merge));
+    struct map *sources = &merge->sources;
+    merge->is_intended |= route && route->to_table;
+    if (!map_get(sources, shape->from->id) && sources->count && !merge->is_intended)
         return error_set(err, ERROR_SETUP,
                          "%s and %s would both go to %s. Give one another name, or merge them, "
                          "with `to` in routes",
                          sources->entries[0].key, shape->from->id, shape->to->id);
-    map_put(sources, shape->from->id, confluence);
+    map_put(sources, shape->from->id, merge);
     shape->to->is_shared = sources->count > 1;
     if (sources->count == 2)
         ((struct shape *)map_get(&router->shapes, sources->entries[0].key))->to->is_shared = true;
@@ -118,13 +117,13 @@ const struct shape *router_shape(struct router *router, struct table *table, str
         return NULL;
     }
     shape_free(map_put(&router->shapes, table->id, shape));
-    if (router->is_plain || join(router, shape, route_of(router, table), err))
+    if (router->is_plain || join_merge(router, shape, route_of(router, table), err))
         return shape;
     shape_free(map_remove(&router->shapes, table->id));
     return NULL;
 }
 
-static bool is_told_from(const struct table *table, const struct table *other)
+static bool differs_in_added_column(const struct table *table, const struct table *other)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *own = &table->columns[i],
@@ -138,23 +137,23 @@ static bool is_told_from(const struct table *table, const struct table *other)
 
 bool router_is_mingled(const struct router *router, const struct shape *shape)
 {
-    const struct confluence *confluence = map_get(&router->confluences, shape->to->id);
-    if (!confluence)
+    const struct merge *merge = map_get(&router->merges, shape->to->id);
+    if (!merge)
         return false;
-    MAP_EACH(source, &confluence->sources) {
+    MAP_EACH(source, &merge->sources) {
         const struct shape *other = map_get(&router->shapes, source->key);
-        if (other != shape && !is_told_from(shape->to, other->to))
+        if (other != shape && !differs_in_added_column(shape->to, other->to))
             return true;
     }
     return false;
 }
 
 /* Another table may take the place of one that is gone, unless they were merged. */
-static void forget(struct router *router, const struct shape *shape)
+static void leave_merge(struct router *router, const struct shape *shape)
 {
-    struct confluence *confluence = map_get(&router->confluences, shape->to->id);
-    if (!confluence->is_meant)
-        map_remove(&confluence->sources, shape->from->id);
+    struct merge *merge = map_get(&router->merges, shape->to->id);
+    if (!merge->is_intended)
+        map_remove(&merge->sources, shape->from->id);
 }
 
 bool router_refuse_emptying(const struct table *from, const struct table *to, enum error_kind kind,
@@ -238,7 +237,7 @@ static bool route_schema(struct router *router, struct routing *routing, const s
     if (job_delivers_schema_changes(router->job))
         routing_add(routing, change, NULL);
     if (!shape->from->column_count)
-        forget(router, shape);
+        leave_merge(router, shape);
     return true;
 }
 
@@ -316,14 +315,14 @@ bool router_apply(struct router *router, struct routed_batch *routed, enum on_tr
 {
     struct batch *batch = routed->batch;
     uint64_t most_bytes = (uint64_t)router->job->speed.byte_capacity;
-    bool is_suspect = batch->is_irregular || batch_bytes(batch) > most_bytes;
-    if (!batch->count || (router->is_plain && !is_suspect && !routed->is_held &&
+    bool needs_inspection = batch->is_irregular || batch_bytes(batch) > most_bytes;
+    if (!batch->count || (router->is_plain && !needs_inspection && !routed->is_held &&
                           change_is_row(batch->changes) && accepts_definitions(router, batch)))
         return true;
     routed->changes = arena_alloc(&batch->arena, 2 * batch->count * sizeof *routed->changes);
     routed->tags = arena_alloc(&batch->arena, 2 * batch->count * sizeof *routed->tags);
     routed->count = 0;
-    struct routing routing = {routed, 0, is_suspect ? most_bytes : 0};
+    struct routing routing = {routed, 0, needs_inspection ? most_bytes : 0};
     bool ok = route_all(router, &routing, policy, err);
     assert(routed->count <= 2 * batch->count);
     if (!ok)

@@ -6,11 +6,11 @@
 struct image {
     const struct value *row;     /* NULL if there is none, or it does not pass the filter */
     struct row_error *row_error; /* the values at fault are then absent */
-    bool is_nameless;            /* without those, nothing says which row it is */
+    bool lacks_identity;         /* without those, nothing says which row it is */
 };
 
-static void blame(struct routing *routing, struct image *image, enum row_error_stage stage,
-                  const struct error *err)
+static void mark_dirty(struct routing *routing, struct image *image, enum row_error_stage stage,
+                       const struct error *err)
 {
     if (!image->row_error)
         image->row_error =
@@ -20,7 +20,7 @@ static void blame(struct routing *routing, struct image *image, enum row_error_s
 static void leave_out(struct image *image, const struct table *table, struct value *row, size_t i)
 {
     row[i] = (struct value){.state = VALUE_ABSENT};
-    image->is_nameless |= !table->key_count || table_key_has(table, i);
+    image->lacks_identity |= !table->key_count || table_key_has(table, i);
 }
 
 static uint64_t value_bytes(const struct column *column, const struct value *value)
@@ -50,14 +50,14 @@ static void inspect(struct routing *routing, const struct shape *shape, struct i
         else
             error_dirty(&err, "invalid", "the column %s holds what is not a valid %s", column->name,
                         column->type_name);
-        blame(routing, image, STAGE_READ, &err);
+        mark_dirty(routing, image, STAGE_READ, &err);
         leave_out(image, shape->to, row, i);
     }
     if (bytes <= routing->most_bytes)
         return;
     error_dirty(&err, "too-large", "it has %" PRIu64 " bytes, and speed.byteCapacity is %" PRIu64,
                 bytes, routing->most_bytes);
-    blame(routing, image, STAGE_READ, &err);
+    mark_dirty(routing, image, STAGE_READ, &err);
     for (size_t i = 0; i < shape->to->column_count; i++)
         if (!table_key_has(shape->to, i))
             leave_out(image, shape->to, row, i);
@@ -90,7 +90,7 @@ static void shape_image(struct routing *routing, const struct shape *shape, stru
             return (void)(image->row = NULL);
         if (ok)
             continue;
-        blame(routing, image, STAGE_TRANSFORM, &err);
+        mark_dirty(routing, image, STAGE_TRANSFORM, &err);
         leave_out(image, shape->to, row, rewrite->number);
     }
 }
@@ -103,7 +103,7 @@ static bool filter(struct routing *routing, const struct shape *shape, const str
     if (row && shape->where && !condition_test(shape->where, row, &passes, err)) {
         if (err->kind != ERROR_DIRTY)
             return error_wrap(err, "%s.%s", shape->from->db, shape->from->name);
-        blame(routing, image, STAGE_READ, err);
+        mark_dirty(routing, image, STAGE_READ, err);
         passes = true;
     }
     image->row = passes ? image->row : NULL;
@@ -149,7 +149,7 @@ bool route_row(struct routing *routing, const struct shape *shape, const struct 
         return false;
     shape_image(routing, shape, &before);
     shape_image(routing, shape, &after);
-    if (change->op == OP_DELETE && before.is_nameless) {
+    if (change->op == OP_DELETE && before.lacks_identity) {
         routing_add(routing,
                     (struct change){shape->to, change->origin, before.row, .row = change->row,
                                     .op = OP_DELETE},
@@ -158,9 +158,10 @@ bool route_row(struct routing *routing, const struct shape *shape, const struct 
     }
     /* What is wrong with an old row must not keep its mending from the sink, which never had one
      * that cannot be named. */
-    struct change output = {shape->to, change->origin, before.is_nameless ? NULL : before.row,
+    struct change output = {shape->to, change->origin, before.lacks_identity ? NULL : before.row,
                             after.row, change->row,    .op = change->op};
-    bool stays = output.before && output.after && !after.is_nameless && !change_moves_key(&output);
+    bool stays =
+        output.before && output.after && !after.lacks_identity && !change_moves_key(&output);
     if (output.before && !stays)
         add_removal(routing, shape, output);
     if (!output.after)

@@ -184,8 +184,8 @@ static void finish(struct shape *shape, const struct job *job)
             debezium_conceals(&job->sink.debezium, to, &to->columns[shape->rewrites[i].number]);
 }
 
-static bool blame_route(const struct shape *shape, const struct job *job, const struct route *route,
-                        struct error *err)
+static bool wrap_with_route(const struct shape *shape, const struct job *job,
+                            const struct route *route, struct error *err)
 {
     return error_wrap(err, "routes[%td], for %s.%s", route - job->routes.items, shape->from->db,
                       shape->from->name);
@@ -198,15 +198,15 @@ static bool apply(struct shape *shape, const struct job *job, const struct route
     struct strings last_names = {added ? route->as.items + route->as.count - added : NULL, added};
     if (!shape->from->column_count)
         return (add_columns(shape, route, err) && rename_columns(shape->to, &last_names, err)) ||
-               blame_route(shape, job, route, err);
+               wrap_with_route(shape, job, route, err);
     if (!choose_columns(shape, route, err) || !add_columns(shape, route, err))
-        return blame_route(shape, job, route, err);
+        return wrap_with_route(shape, job, route, err);
     if (!masking_plan(shape, &job->transforms, fold_case, err))
         return false;
     return (choose_key(shape, route, err) && rename_columns(shape->to, &route->as, err) &&
             (!route->where || (shape->where = condition_new(route->where, shape->from, err)) ||
              error_wrap(err, "where"))) ||
-           blame_route(shape, job, route, err);
+           wrap_with_route(shape, job, route, err);
 }
 
 struct shape *shape_new(const struct job *job, const struct route *route, struct table *from,

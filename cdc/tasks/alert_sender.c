@@ -6,8 +6,8 @@
 
 enum { MOST_WAITING = 1000 };
 
-struct tiding {
-    struct tiding *next;
+struct queued_alert {
+    struct queued_alert *next;
     char *text, *pool_key;
 };
 
@@ -17,19 +17,19 @@ void alert_sender_init(struct alert_sender *alert_sender, const struct job *job,
     *alert_sender = (struct alert_sender){job, environment, .task_store = task_store};
 }
 
-static bool is_told(const struct alert_sender *alert_sender, const char *pool_key)
+static bool is_sent_or_queued(const struct alert_sender *alert_sender, const char *pool_key)
 {
     const bool *is_alerted = map_get(&alert_sender->task_store->pools, pool_key);
-    for (const struct tiding *tiding = alert_sender->first; tiding; tiding = tiding->next)
-        if (text_equal(tiding->pool_key, pool_key))
+    for (const struct queued_alert *queued = alert_sender->first; queued; queued = queued->next)
+        if (text_equal(queued->pool_key, pool_key))
             return true;
     return !is_alerted || *is_alerted;
 }
 
 void alert_sender_add(struct alert_sender *alert_sender, cJSON *alert, const char *pool_key)
 {
-    bool is_wanted =
-        alert_sender->job->alerts.command.count && !(pool_key && is_told(alert_sender, pool_key));
+    bool is_wanted = alert_sender->job->alerts.command.count &&
+                     !(pool_key && is_sent_or_queued(alert_sender, pool_key));
     if (is_wanted && !pool_key && alert_sender->count >= MOST_WAITING) {
         log_warning("an alert is only logged, since %d wait for the command", MOST_WAITING);
         is_wanted = false;
@@ -42,21 +42,21 @@ void alert_sender_add(struct alert_sender *alert_sender, cJSON *alert, const cha
     struct buffer line = {0};
     buffer_printf(&line, "%s\n", json);
     free(json);
-    struct tiding *tiding = memory_zeroed(1, sizeof *tiding);
-    *tiding = (struct tiding){.text = buffer_take(&line), .pool_key = string_copy(pool_key)};
-    *(alert_sender->first ? &alert_sender->last->next : &alert_sender->first) = tiding;
-    alert_sender->last = tiding;
+    struct queued_alert *queued = memory_zeroed(1, sizeof *queued);
+    *queued = (struct queued_alert){.text = buffer_take(&line), .pool_key = string_copy(pool_key)};
+    *(alert_sender->first ? &alert_sender->last->next : &alert_sender->first) = queued;
+    alert_sender->last = queued;
     alert_sender->count++;
 }
 
-static void drop(struct alert_sender *alert_sender, struct tiding **link)
+static void drop(struct alert_sender *alert_sender, struct queued_alert **link)
 {
-    struct tiding *tiding = *link;
-    *link = tiding->next;
+    struct queued_alert *queued = *link;
+    *link = queued->next;
     alert_sender->count--;
-    free(tiding->text);
-    free(tiding->pool_key);
-    free(tiding);
+    free(queued->text);
+    free(queued->pool_key);
+    free(queued);
 }
 
 void alert_sender_poll(struct alert_sender *alert_sender)
@@ -79,7 +79,7 @@ void alert_sender_poll(struct alert_sender *alert_sender)
 
 void alert_sender_give_up(struct alert_sender *alert_sender)
 {
-    struct tiding **rest =
+    struct queued_alert **rest =
         alert_sender->is_running ? &alert_sender->first->next : &alert_sender->first;
     while (*rest)
         drop(alert_sender, rest);

@@ -9,7 +9,7 @@ struct alert_sender {
     const struct job *job;
     const struct strings *environment;
     struct task_store *task_store; /* which remembers the pools that have had theirs */
-    struct tiding *first, *last;
+    struct queued_alert *first, *last;
     size_t count;
     bool is_running; /* for the first */
     struct child child;

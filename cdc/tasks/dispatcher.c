@@ -12,7 +12,7 @@
 
 enum { LONGEST_TICK_MS = 100, CLOSING_MS = 20000 };
 
-struct shift {
+struct running_command {
     const struct task *task;
     enum step step;
     struct child child;
@@ -25,13 +25,13 @@ struct dispatcher {
     pthread_t thread;
 
     pthread_mutex_t mutex;
-    pthread_cond_t has_work, has_rested;
+    pthread_cond_t has_work, has_gone_idle;
     struct schedule schedule;
     struct alert_sender alert_sender;
-    struct shift *shifts; /* that are running */
-    size_t shift_count, rerun_count;
-    bool is_open, has_claims, is_closing, is_resting, has_complained, has_cut_off;
-    bool has_news; /* since the tasks were last gone through */
+    struct running_command *commands; /* that are running */
+    size_t command_count, rerun_count;
+    bool is_open, has_claims, is_closing, is_idle, has_logged_failure, has_cut_off;
+    bool needs_scan; /* since the tasks were last gone through */
 
     /* So that a job that is cut off from Kafka does not go on beside its successor, a task is
      * released only once the sink knows of the last command that began. */
@@ -68,17 +68,17 @@ static void describe_task(const struct dispatcher *dispatcher, const struct task
 static void save(struct dispatcher *dispatcher)
 {
     struct error err;
-    if (task_store_save(&dispatcher->schedule.task_store, &err) || dispatcher->has_complained)
+    if (task_store_save(&dispatcher->schedule.task_store, &err) || dispatcher->has_logged_failure)
         return;
-    dispatcher->has_complained = true;
+    dispatcher->has_logged_failure = true;
     log_error("%s. Commands go on, and may run again after a restart", err.message);
 }
 
-static void begin_shift(struct dispatcher *dispatcher, const struct task *task, enum step step)
+static void begin_command(struct dispatcher *dispatcher, const struct task *task, enum step step)
 {
-    struct shift *shift = &dispatcher->shifts[dispatcher->shift_count++];
+    struct running_command *command = &dispatcher->commands[dispatcher->command_count++];
     struct strings environment = {0};
-    *shift = (struct shift){.task = task, .step = step};
+    *command = (struct running_command){.task = task, .step = step};
     dispatcher->rerun_count += step == STEP_RERUN;
     schedule_begin(&dispatcher->schedule, task);
     save(dispatcher);
@@ -86,44 +86,44 @@ static void begin_shift(struct dispatcher *dispatcher, const struct task *task, 
     if (step == STEP_RERUN)
         log_info("rerunning the task %s", task->name);
     describe_task(dispatcher, task, &environment);
-    child_start(&shift->child, task->name, &task->commands[step], &environment, NULL,
+    child_start(&command->child, task->name, &task->commands[step], &environment, NULL,
                 task->timeout_s ? task->timeout_s : dispatcher->job->freeze.timeout_s);
     strings_free(&environment);
 }
 
-static void report_failure(struct dispatcher *dispatcher, const struct shift *shift)
+static void report_failure(struct dispatcher *dispatcher, const struct running_command *command)
 {
-    const struct claim *claim = schedule_first_claim(&dispatcher->schedule, shift->task);
+    const struct claim *claim = schedule_first_claim(&dispatcher->schedule, command->task);
     struct buffer message = {0};
     buffer_printf(&message,
                   "the %s command of the task %s %s. Mend that and run 'tailrace pool retry', or "
                   "take it for done with 'tailrace pool force'",
-                  step_names[shift->step], shift->task->name, shift->child.failure);
+                  step_names[command->step], command->task->name, command->child.failure);
     log_error("%s", buffer_text(&message));
     cJSON *alert = alert_new("failure", message.data);
-    json_put_string(alert, "task", shift->task->name);
-    json_put_string(alert, "command", step_names[shift->step]);
+    json_put_string(alert, "task", command->task->name);
+    json_put_string(alert, "command", step_names[command->step]);
     if (claim)
         json_put_number(alert, "pool", claim->number);
     alert_sender_add(&dispatcher->alert_sender, alert, NULL);
     buffer_free(&message);
 }
 
-static void end_shift(struct dispatcher *dispatcher, struct shift *shift)
+static void end_command(struct dispatcher *dispatcher, struct running_command *command)
 {
-    const struct child *child = &shift->child;
-    bool had_nothing_run = shift->step == STEP_STOP && child->exit_code == EXIT_NOTHING_HAD_RUN;
+    const struct child *child = &command->child;
+    bool had_nothing_run = command->step == STEP_STOP && child->exit_code == EXIT_NOTHING_HAD_RUN;
     const char *failure = child->failure[0] && !had_nothing_run ? child->failure : NULL;
     if (child->kill_due_ms && !child->has_timed_out) {
-        schedule_interrupt(&dispatcher->schedule, shift->task);
+        schedule_interrupt(&dispatcher->schedule, command->task);
     } else {
         if (failure)
-            report_failure(dispatcher, shift);
-        schedule_end(&dispatcher->schedule, shift->task, shift->step, failure, had_nothing_run);
+            report_failure(dispatcher, command);
+        schedule_end(&dispatcher->schedule, command->task, command->step, failure, had_nothing_run);
     }
-    dispatcher->rerun_count -= shift->step == STEP_RERUN;
-    dispatcher->has_news = true;
-    *shift = dispatcher->shifts[--dispatcher->shift_count];
+    dispatcher->rerun_count -= command->step == STEP_RERUN;
+    dispatcher->needs_scan = true;
+    *command = dispatcher->commands[--dispatcher->command_count];
 }
 
 static bool may_run(const struct dispatcher *dispatcher, enum step step)
@@ -132,22 +132,22 @@ static bool may_run(const struct dispatcher *dispatcher, enum step step)
            (!dispatcher->is_closing || step != STEP_RERUN);
 }
 
-static void tend_shifts(struct dispatcher *dispatcher)
+static void poll_commands(struct dispatcher *dispatcher)
 {
-    for (size_t i = dispatcher->shift_count; i--;) {
-        struct shift *shift = &dispatcher->shifts[i];
-        if (child_poll(&shift->child))
-            end_shift(dispatcher, shift);
-        else if (!may_run(dispatcher, shift->step) ||
-                 (shift->step == STEP_RERUN &&
-                  schedule_disowns(&dispatcher->schedule, shift->task)))
-            child_cut_off(&shift->child);
+    for (size_t i = dispatcher->command_count; i--;) {
+        struct running_command *command = &dispatcher->commands[i];
+        if (child_poll(&command->child))
+            end_command(dispatcher, command);
+        else if (!may_run(dispatcher, command->step) ||
+                 (command->step == STEP_RERUN &&
+                  schedule_cancels_rerun(&dispatcher->schedule, command->task)))
+            child_cut_off(&command->child);
     }
 }
 
 static bool has_room(const struct dispatcher *dispatcher, enum step step)
 {
-    size_t reruns = dispatcher->rerun_count, others = dispatcher->shift_count - reruns;
+    size_t reruns = dispatcher->rerun_count, others = dispatcher->command_count - reruns;
     return step == STEP_RERUN ? reruns < (size_t)dispatcher->job->freeze.most_reruns
                               : others < (size_t)dispatcher->job->freeze.most_stops;
 }
@@ -164,9 +164,9 @@ static void begin_due(struct dispatcher *dispatcher)
         else if (step != STEP_NONE && step != STEP_STOP && !is_on_record)
             dispatcher->awaits_sink = !dispatcher->is_closing;
         else if (step != STEP_NONE && has_room(dispatcher, step))
-            begin_shift(dispatcher, &tasks->items[i], step);
+            begin_command(dispatcher, &tasks->items[i], step);
     }
-    dispatcher->has_news = dispatcher->awaits_sink;
+    dispatcher->needs_scan = dispatcher->awaits_sink;
 }
 
 /* A command that has just begun is the likeliest to end soon. */
@@ -174,9 +174,9 @@ static int64_t tick_ms(const struct dispatcher *dispatcher)
 {
     int64_t latest_ms =
         dispatcher->alert_sender.is_running ? dispatcher->alert_sender.child.began_ms : 0;
-    for (size_t i = 0; i < dispatcher->shift_count; i++)
-        if (dispatcher->shifts[i].child.began_ms > latest_ms)
-            latest_ms = dispatcher->shifts[i].child.began_ms;
+    for (size_t i = 0; i < dispatcher->command_count; i++)
+        if (dispatcher->commands[i].child.began_ms > latest_ms)
+            latest_ms = dispatcher->commands[i].child.began_ms;
     int64_t tick = 1 + (clock_steady_ms() - latest_ms) / 8;
     return tick < LONGEST_TICK_MS ? tick : LONGEST_TICK_MS;
 }
@@ -186,24 +186,24 @@ static void *run(void *argument)
     struct dispatcher *dispatcher = argument;
     pthread_mutex_lock(&dispatcher->mutex);
     for (;;) {
-        tend_shifts(dispatcher);
-        if (dispatcher->has_news && dispatcher->has_claims)
+        poll_commands(dispatcher);
+        if (dispatcher->needs_scan && dispatcher->has_claims)
             begin_due(dispatcher);
         alert_sender_poll(&dispatcher->alert_sender);
         save(dispatcher);
-        dispatcher->is_resting =
-            !dispatcher->shift_count && !dispatcher->alert_sender.count && !dispatcher->awaits_sink;
-        if (dispatcher->is_resting && dispatcher->is_closing)
+        dispatcher->is_idle = !dispatcher->command_count && !dispatcher->alert_sender.count &&
+                              !dispatcher->awaits_sink;
+        if (dispatcher->is_idle && dispatcher->is_closing)
             break;
-        if (dispatcher->is_resting) {
-            pthread_cond_broadcast(&dispatcher->has_rested);
+        if (dispatcher->is_idle) {
+            pthread_cond_broadcast(&dispatcher->has_gone_idle);
             pthread_cond_wait(&dispatcher->has_work, &dispatcher->mutex);
         } else {
             condition_wait_until(&dispatcher->has_work, &dispatcher->mutex,
                                  clock_steady_us() + 1000 * tick_ms(dispatcher));
         }
     }
-    pthread_cond_broadcast(&dispatcher->has_rested);
+    pthread_cond_broadcast(&dispatcher->has_gone_idle);
     pthread_mutex_unlock(&dispatcher->mutex);
     return NULL;
 }
@@ -217,22 +217,22 @@ struct dispatcher *dispatcher_start(const struct job *job, const struct strings 
         .stop = stop,
         .environment = environment,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
-        .shifts = memory_zeroed((size_t)(job->freeze.most_reruns + job->freeze.most_stops),
-                                sizeof *dispatcher->shifts)};
+        .commands = memory_zeroed((size_t)(job->freeze.most_reruns + job->freeze.most_stops),
+                                  sizeof *dispatcher->commands)};
     schedule_init(&dispatcher->schedule, &job->tasks);
     alert_sender_init(&dispatcher->alert_sender, job, environment,
                       &dispatcher->schedule.task_store);
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, no exit code can be had */
     condition_init(&dispatcher->has_work);
-    condition_init(&dispatcher->has_rested);
+    condition_init(&dispatcher->has_gone_idle);
     thread_start(&dispatcher->thread, run, dispatcher);
     return dispatcher;
 }
 
-static void unlock_with_news(struct dispatcher *dispatcher)
+static void unlock_and_wake(struct dispatcher *dispatcher)
 {
-    dispatcher->has_news = true;
-    dispatcher->is_resting = false;
+    dispatcher->needs_scan = true;
+    dispatcher->is_idle = false;
     pthread_cond_signal(&dispatcher->has_work);
     pthread_mutex_unlock(&dispatcher->mutex);
 }
@@ -241,17 +241,17 @@ void dispatcher_finish(struct dispatcher *dispatcher)
 {
     pthread_mutex_lock(&dispatcher->mutex);
     dispatcher->is_closing = true;
-    unlock_with_news(dispatcher);
+    unlock_and_wake(dispatcher);
     if (!dispatcher_await_rest(dispatcher, CLOSING_MS)) {
         pthread_mutex_lock(&dispatcher->mutex);
         alert_sender_give_up(&dispatcher->alert_sender);
-        unlock_with_news(dispatcher);
+        unlock_and_wake(dispatcher);
     }
     pthread_join(dispatcher->thread, NULL);
     schedule_free(&dispatcher->schedule);
     pthread_cond_destroy(&dispatcher->has_work);
-    pthread_cond_destroy(&dispatcher->has_rested);
-    free(dispatcher->shifts);
+    pthread_cond_destroy(&dispatcher->has_gone_idle);
+    free(dispatcher->commands);
     free(dispatcher);
 }
 
@@ -287,14 +287,14 @@ void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools
             alert_sender_add(&dispatcher->alert_sender, cJSON_Duplicate(claim->alert, true),
                              entry->key);
     }
-    unlock_with_news(dispatcher);
+    unlock_and_wake(dispatcher);
 }
 
 void dispatcher_nudge(struct dispatcher *dispatcher, const struct pool *pool,
                       const struct strings *tasks, bool forces)
 {
     pthread_mutex_lock(&dispatcher->mutex);
-    schedule_nudge(&dispatcher->schedule, pool_key(pool).text, tasks, forces);
+    schedule_retry_or_force(&dispatcher->schedule, pool_key(pool).text, tasks, forces);
     save(dispatcher);
     pthread_mutex_unlock(&dispatcher->mutex);
 }
@@ -313,12 +313,12 @@ bool dispatcher_await_rest(struct dispatcher *dispatcher, int64_t duration_ms)
 {
     int64_t deadline_us = clock_steady_us() + 1000 * duration_ms;
     pthread_mutex_lock(&dispatcher->mutex);
-    while (!dispatcher->is_resting &&
-           condition_wait_until(&dispatcher->has_rested, &dispatcher->mutex, deadline_us))
+    while (!dispatcher->is_idle &&
+           condition_wait_until(&dispatcher->has_gone_idle, &dispatcher->mutex, deadline_us))
         continue;
-    bool is_resting = dispatcher->is_resting;
+    bool is_idle = dispatcher->is_idle;
     pthread_mutex_unlock(&dispatcher->mutex);
-    return is_resting;
+    return is_idle;
 }
 
 bool dispatcher_has_cut_off(struct dispatcher *dispatcher)
@@ -343,5 +343,5 @@ void dispatcher_alert(struct dispatcher *dispatcher, cJSON *alert)
 {
     pthread_mutex_lock(&dispatcher->mutex);
     alert_sender_add(&dispatcher->alert_sender, alert, NULL);
-    unlock_with_news(dispatcher);
+    unlock_and_wake(dispatcher);
 }

@@ -210,13 +210,13 @@ void schedule_end(struct schedule *schedule, const struct task *task, enum step 
         move_to(task_state, step + 1);
 }
 
-bool schedule_disowns(const struct schedule *schedule, const struct task *task)
+bool schedule_cancels_rerun(const struct schedule *schedule, const struct task *task)
 {
     const struct task_state *task_state = find(schedule, task);
     return task_state->step != STEP_RERUN || task_state->excuse;
 }
 
-static void nudge(struct task_state *task_state, bool forces)
+static void retry_or_force(struct task_state *task_state, bool forces)
 {
     if (!forces)
         string_replace(&task_state->failure, NULL);
@@ -228,14 +228,14 @@ static void nudge(struct task_state *task_state, bool forces)
         finish(task_state);
 }
 
-void schedule_nudge(struct schedule *schedule, const char *pool_key, const struct strings *names,
-                    bool forces)
+void schedule_retry_or_force(struct schedule *schedule, const char *pool_key,
+                             const struct strings *names, bool forces)
 {
     MAP_EACH(entry, &schedule->task_store.task_states) {
         const struct task_state *task_state = entry->value;
         if (strings_have(&task_state->claims, pool_key) &&
             (names->count ? strings_have(names, task_state->name) : task_state->failure != NULL))
-            nudge(task_store_touch(&schedule->task_store, task_state->name), forces);
+            retry_or_force(task_store_touch(&schedule->task_store, task_state->name), forces);
     }
 }
 

@@ -32,12 +32,12 @@ void schedule_end(struct schedule *schedule, const struct task *task, enum step 
 /* The command was cut off, and is due again. */
 void schedule_interrupt(struct schedule *schedule, const struct task *task);
 /* Whether a rerun that is running is no longer wanted. */
-bool schedule_disowns(const struct schedule *schedule, const struct task *task);
+bool schedule_cancels_rerun(const struct schedule *schedule, const struct task *task);
 
 /* For the tasks with those names; without any, for the pool's that have failed. Forcing takes the
  * step for done, and otherwise it is tried again. */
-void schedule_nudge(struct schedule *schedule, const char *pool_key, const struct strings *names,
-                    bool forces);
+void schedule_retry_or_force(struct schedule *schedule, const char *pool_key,
+                             const struct strings *names, bool forces);
 
 /* The oldest that has the task, or NULL. */
 const struct claim *schedule_first_claim(const struct schedule *schedule, const struct task *task);

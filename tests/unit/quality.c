@@ -37,9 +37,9 @@ TEST(a_window_agrees_with_counting_its_records_one_by_one)
         struct budget budget = {.settings = &settings, .limit = &settings.common};
         struct journal journal = {0};
         bool is_dirty[RECORDS + 1] = {0};
-        while (budget.followed < RECORDS) {
-            journal_add(&journal, &budget.followed, 1);
-            uint64_t last = budget.followed, dirty = 0;
+        while (budget.tailed < RECORDS) {
+            journal_add(&journal, &budget.tailed, 1);
+            uint64_t last = budget.tailed, dirty = 0;
             if ((is_dirty[last] = !random_below(5)))
                 budget_add_ordinal(&budget, last, &journal);
             for (uint64_t back = 0; back < window && back < last; back++)

@@ -152,9 +152,9 @@ TEST(the_descendants_of_a_failed_rerun_wait_until_it_is_retried_or_forced)
     rig->fails = "rerun left";
     assert_string_equal(run(rig), "rerun left");
     assert_string_equal(run(rig), "");
-    schedule_nudge(&rig->schedule, pool_key(pool).text, &(struct strings){0}, false);
+    schedule_retry_or_force(&rig->schedule, pool_key(pool).text, &(struct strings){0}, false);
     assert_string_equal(run(rig), "rerun left");
-    schedule_nudge(&rig->schedule, pool_key(pool).text, &(struct strings){0}, true);
+    schedule_retry_or_force(&rig->schedule, pool_key(pool).text, &(struct strings){0}, true);
     assert_string_equal(run(rig), "rerun join, resume join");
 }
 
@@ -173,10 +173,10 @@ TEST(a_new_pool_cuts_a_rerun_off_and_the_task_then_owes_one_whatever_its_stop_sa
     publish(rig);
     assert_int_equal(schedule_advance(&rig->schedule, left), STEP_RERUN);
     schedule_begin(&rig->schedule, left);
-    assert_false(schedule_disowns(&rig->schedule, left));
+    assert_false(schedule_cancels_rerun(&rig->schedule, left));
     struct pool *second = freeze(rig, "a");
     publish(rig);
-    assert_true(schedule_disowns(&rig->schedule, left));
+    assert_true(schedule_cancels_rerun(&rig->schedule, left));
     schedule_interrupt(&rig->schedule, left);
     rig->was_idle = "stop left";
     assert_string_equal(run(rig), "stop left");

@@ -1,4 +1,4 @@
-/* condition_test.c: what a condition's predicates mean for values. */
+/* condition_eval.c: what a condition's predicates mean for values. */
 #include "cdc/route/condition_tree.h"
 #include "common/base/text.h"
 #include "common/model/plain.h"
