@@ -266,15 +266,12 @@ bool pipeline_attempt_open_quality(struct pipeline_attempt *attempt, const struc
                                    bool fold_case, bool afresh, struct error *err)
 {
     struct pipeline *pipeline = attempt->pipeline;
-    attempt->quality = (struct quality){
-        .accounting = {.job = pipeline->job,
-                       .fold_case = fold_case,
-                       .frozen = &attempt->freezer.frozen,
-                       .counts = afresh ? (struct counts){0} : pipeline->status.counts},
-        .describer.job = pipeline->job,
-        .sampling = &pipeline->sampling,
-        .replication = pipeline->replication};
-    return quality_open(&attempt->quality, records, pipeline->sequence, afresh, err);
+    struct quality *quality = &attempt->quality;
+    *quality =
+        (struct quality){.sampling = &pipeline->sampling, .replication = pipeline->replication};
+    accounting_init(&quality->accounting, pipeline->job, fold_case, &attempt->freezer.frozen,
+                    afresh ? (struct counts){0} : pipeline->status.counts);
+    return quality_open(quality, records, pipeline->sequence, afresh, err);
 }
 
 void pipeline_attempt_free(struct pipeline_attempt *attempt)

@@ -69,9 +69,9 @@ bool quality_open(struct quality *quality, const struct map *records, uint64_t s
                   bool afresh, struct error *err)
 {
     const struct job *job = quality->accounting.job;
-    quality->evaluator = (struct guard_evaluator){&job->guards, quality->accounting.fold_case,
-                                                  .journal = &quality->accounting.journal};
-    guard_evaluator_load(&quality->evaluator, records);
+    describer_init(&quality->describer, job);
+    guard_evaluator_init(&quality->evaluator, &job->guards, quality->accounting.fold_case,
+                         &quality->accounting.journal, records);
     if (!afresh)
         accounts_load(&quality->accounting.accounts, records);
     return (quality->dirty_store = dirty_store_open(job->state, sequence, err)) &&
