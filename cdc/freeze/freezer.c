@@ -61,7 +61,7 @@ static size_t run_length(const struct batch *batch, size_t first)
     return end - first;
 }
 
-void freezer_sort(struct freezer *freezer, struct routed_batch *routed)
+void freezer_mark_held(struct freezer *freezer, struct routed_batch *routed)
 {
     enum { MOST_BYTES_PER_BYTE = 2 };
     struct batch *batch = routed->batch;
@@ -107,8 +107,8 @@ static bool stage_changes(struct freezer *freezer, const struct routed_batch *ro
     return true;
 }
 
-bool freezer_post(struct freezer *freezer, const struct routed_batch *routed, bool is_loading,
-                  struct error *err)
+bool freezer_stage(struct freezer *freezer, const struct routed_batch *routed, bool is_loading,
+                   struct error *err)
 {
     struct batch *batch = routed->batch;
     freezer->is_on_record |= batch->barrier == BARRIER_ATTEMPT_START;

@@ -50,15 +50,15 @@ bool freezer_has_frozen_tables(const struct freezer *freezer);
 bool freezer_is_thawing(const struct freezer *freezer);
 
 /* Marks the changes of frozen tables in a new routed batch, so that the router leaves them out. */
-void freezer_sort(struct freezer *freezer, struct routed_batch *routed);
+void freezer_mark_held(struct freezer *freezer, struct routed_batch *routed);
 /* Whether the batch has to wait because the hold store is full. It may say so too early, except
  * just after freezer_settle. */
 bool freezer_lacks_room(const struct freezer *freezer, const struct batch *batch);
 /* Stores the marked changes, or counts released ones, and adds the changed records of the pools to
  * the batch. While the sink `is_loading`, its readers cannot see the rows, so no task is released.
  */
-bool freezer_post(struct freezer *freezer, const struct routed_batch *routed, bool is_loading,
-                  struct error *err);
+bool freezer_stage(struct freezer *freezer, const struct routed_batch *routed, bool is_loading,
+                   struct error *err);
 /* Makes the stored changes durable. Call it before each checkpoint commits. */
 bool freezer_save(struct freezer *freezer, struct error *err);
 /* Call it when every marked batch is committed. It frees the space of released changes, and tells

@@ -2,30 +2,30 @@
 #include <inttypes.h>
 
 #include "cdc/dirty/key_encryption.h"
-#include "cdc/pipeline/run.h"
+#include "cdc/pipeline/loop.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/config/source_kind.h"
 #include "common/model/records.h"
 
-static void post_resume_offset(struct run *run, const struct batch *batch)
+static void stage_resume_offset(struct loop *loop, const struct batch *batch)
 {
     if (batch->is_of_deferred) {
-        state_put_json(run->pipeline->state, RECORD_DEFERRED,
+        state_put_json(loop->pipeline->state, RECORD_DEFERRED,
                        resume_offset_to_json(&batch->resume_offset, NULL));
         return;
     }
-    run->written.resume_offset = batch->resume_offset;
-    gtids_copy(&run->gtids, &batch->gtids);
-    run->has_moved = true;
+    loop->written.resume_offset = batch->resume_offset;
+    gtids_copy(&loop->gtids, &batch->gtids);
+    loop->has_new_position = true;
 }
 
-bool run_post(struct run *run, const struct routed_batch *routed, struct error *err)
+bool checkpoint_stage(struct loop *loop, const struct routed_batch *routed, struct error *err)
 {
-    struct pipeline *pipeline = run->pipeline;
+    struct pipeline *pipeline = loop->pipeline;
     const struct batch *batch = routed->batch;
-    accounting_confirm(&run->attempt->quality.accounting);
-    if (!freezer_post(&run->attempt->freezer, routed, pipeline->sink->is_loading, err))
+    accounting_confirm(&loop->attempt->quality.accounting);
+    if (!freezer_stage(&loop->attempt->freezer, routed, pipeline->sink->is_loading, err))
         return false;
     for (const struct notice *notice = routed->notices; notice; notice = notice->next)
         pipeline_alert(pipeline, cJSON_Parse(notice->text));
@@ -35,29 +35,29 @@ bool run_post(struct run *run, const struct routed_batch *routed, struct error *
         free(sealed);
     }
     if (batch->has_resume_offset)
-        post_resume_offset(run, batch);
+        stage_resume_offset(loop, batch);
     if (batch->has_resume_offset || batch->count)
-        run->is_between_transactions =
+        loop->is_between_transactions =
             batch->has_resume_offset && !batch->resume_offset.events_done &&
-            !batch->resume_offset.event_rows_done && !freezer_is_thawing(&run->attempt->freezer);
+            !batch->resume_offset.event_rows_done && !freezer_is_thawing(&loop->attempt->freezer);
     if (batch->scan.tables_expected)
-        run->written.status.scan = batch->scan;
-    run->written.status.counts = run->attempt->quality.accounting.counts;
-    run->written.is_underway = true;
-    return quality_post(&run->attempt->quality, routed, pipeline->sink, err);
+        loop->written.status.scan = batch->scan;
+    loop->written.status.counts = loop->attempt->quality.accounting.counts;
+    loop->written.has_applied_requests = true;
+    return quality_stage(&loop->attempt->quality, routed, pipeline->sink, err);
 }
 
-static bool flush_sink(struct run *run, bool closes, struct error *err)
+static bool flush_sink(struct loop *loop, bool closes, struct error *err)
 {
-    struct pipeline *pipeline = run->pipeline;
+    struct pipeline *pipeline = loop->pipeline;
     struct sink *sink = pipeline->sink;
     struct flush flush = {.checkpoint = cJSON_CreateObject(),
-                          .is_between_transactions = run->is_between_transactions};
+                          .is_between_transactions = loop->is_between_transactions};
     cJSON_AddBoolToObject(flush.checkpoint, CHECKPOINT_CLOSED, closes);
     cJSON_AddBoolToObject(flush.checkpoint, CHECKPOINT_HOLDS_STATE,
                           sink->has_state_store && job_source_kind(pipeline->job)->can_resume);
     json_put_u64(flush.checkpoint, CHECKPOINT_SEQUENCE,
-                 run->written.sequence = ++pipeline->sequence);
+                 loop->written.sequence = ++pipeline->sequence);
     bool ok = sink->ops->flush(sink, &flush, err);
     if (ok) {
         MAP_EACH(record, &flush.records)
@@ -83,30 +83,30 @@ static bool commit_to_sink(struct pipeline *pipeline, struct error *err)
     return ok;
 }
 
-bool run_checkpoint(struct run *run, bool closes, bool waits, struct error *err)
+bool checkpoint_commit(struct loop *loop, bool closes, bool waits, struct error *err)
 {
-    struct pipeline *pipeline = run->pipeline;
+    struct pipeline *pipeline = loop->pipeline;
     struct sink *sink = pipeline->sink;
-    if (!flush_sink(run, closes, err) ||
-        !quality_save(&run->attempt->quality, pipeline->state, err) ||
-        !freezer_save(&run->attempt->freezer, err))
+    if (!flush_sink(loop, closes, err) ||
+        !quality_save(&loop->attempt->quality, pipeline->state, err) ||
+        !freezer_save(&loop->attempt->freezer, err))
         return false;
     if (closes) /* every row written is accounted for */
         state_put(pipeline->state, RECORD_SCANNING, NULL);
-    run->written.status.counts = run->attempt->quality.accounting.counts;
-    state_put_json(pipeline->state, RECORD_STATUS, status_to_json(&run->written.status));
-    if (run->has_moved)
+    loop->written.status.counts = loop->attempt->quality.accounting.counts;
+    state_put_json(pipeline->state, RECORD_STATUS, status_to_json(&loop->written.status));
+    if (loop->has_new_position)
         state_put_json(pipeline->state, RECORD_POSITION,
-                       resume_offset_to_json(&run->written.resume_offset, &run->gtids));
-    run->has_moved = false;
-    run->has_committed = true;
+                       resume_offset_to_json(&loop->written.resume_offset, &loop->gtids));
+    loop->has_new_position = false;
+    loop->has_committed = true;
     if (sink->has_state_store && !commit_to_sink(pipeline, err))
         return false;
     log_debug("checkpoint %" PRIu64 " at %s, with %" PRIu64 " events read", pipeline->sequence,
-              run->written.resume_offset.transaction.file[0]
-                  ? position_text(&run->written.resume_offset.transaction).text
+              loop->written.resume_offset.transaction.file[0]
+                  ? position_text(&loop->written.resume_offset.transaction).text
                   : "no position",
-              counts_read(&run->written.status.counts));
-    run->rested_ms = clock_steady_ms() + sink->rest_ms;
-    return checkpoint_writer_submit(run->writer, &run->written, waits, err);
+              counts_read(&loop->written.status.counts));
+    loop->rest_until_ms = clock_steady_ms() + sink->rest_ms;
+    return checkpoint_writer_submit(loop->writer, &loop->written, waits, err);
 }

@@ -25,14 +25,14 @@ struct checkpoint_writer {
     struct map waiting;
     struct checkpoint reached; /* with those records */
     int64_t began_us;          /* the last save; 0 before the first */
-    bool is_saving, is_hurried, is_ending;
+    bool is_saving, is_awaited, is_ending;
 };
 
 static int64_t save_due_us(const struct checkpoint_writer *writer)
 {
     if (!writer->waiting.count || writer->has_failed)
         return INT64_MAX;
-    return writer->is_hurried || writer->is_ending ? 0 : writer->began_us + SAVE_GAP_US;
+    return writer->is_awaited || writer->is_ending ? 0 : writer->began_us + SAVE_GAP_US;
 }
 
 /* Lets go of the mutex meanwhile. */
@@ -58,9 +58,9 @@ static void save(struct checkpoint_writer *writer)
 }
 
 /* The same. */
-static void look_around(struct checkpoint_writer *writer)
+static void poll_directory(struct checkpoint_writer *writer)
 {
-    bool looks = writer->saved->is_underway && !writer->has_failed;
+    bool looks = writer->saved->has_applied_requests && !writer->has_failed;
     pthread_mutex_unlock(&writer->mutex);
     if (atomic_exchange(&writer->is_alive, false))
         lock_show_life(state_lock(writer->state));
@@ -70,14 +70,14 @@ static void look_around(struct checkpoint_writer *writer)
     pthread_mutex_lock(&writer->mutex);
 }
 
-static void *run(void *argument)
+static void *write_checkpoints(void *argument)
 {
     struct checkpoint_writer *writer = argument;
     pthread_mutex_lock(&writer->mutex);
     for (int64_t look_due_us = 0; !writer->is_ending || !save_due_us(writer);) {
         int64_t now_us = clock_steady_us(), due_us = save_due_us(writer);
         if (now_us >= look_due_us) {
-            look_around(writer);
+            poll_directory(writer);
             look_due_us = clock_steady_us() + LOOK_INTERVAL_US;
         } else if (now_us >= due_us) {
             save(writer);
@@ -101,7 +101,7 @@ struct checkpoint_writer *checkpoint_writer_start(struct state *state, struct si
                                          .mutex = PTHREAD_MUTEX_INITIALIZER};
     condition_init(&writer->has_work);
     condition_init(&writer->has_saved);
-    thread_start(&writer->thread, run, writer);
+    thread_start(&writer->thread, write_checkpoints, writer);
     return writer;
 }
 
@@ -109,7 +109,7 @@ static bool is_behind(const struct checkpoint_writer *writer)
 {
     if (writer->has_failed)
         return false;
-    if (writer->is_hurried)
+    if (writer->is_awaited)
         return writer->is_saving || writer->waiting.count;
     return writer->is_saving && clock_steady_us() > writer->began_us + SAVE_GAP_US;
 }
@@ -122,7 +122,7 @@ bool checkpoint_writer_submit(struct checkpoint_writer *writer, const struct che
         pthread_cond_signal(&writer->has_work);
     state_move_staged(writer->state, &writer->waiting);
     writer->reached = *reached;
-    writer->is_hurried = waits;
+    writer->is_awaited = waits;
     while (is_behind(writer))
         pthread_cond_wait(&writer->has_saved, &writer->mutex);
     pthread_mutex_unlock(&writer->mutex);

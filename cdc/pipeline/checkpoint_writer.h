@@ -17,7 +17,7 @@ struct checkpoint {
     struct status status;
     struct resume_offset resume_offset;
     uint64_t sequence;
-    bool is_underway; /* the requests that the run began with are settled */
+    bool has_applied_requests; /* the requests that the run began with are settled */
 };
 
 struct checkpoint_writer;

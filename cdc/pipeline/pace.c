@@ -19,15 +19,15 @@ size_t pace_portion(const struct pace *pace)
 
 int64_t pace_delay_us(const struct pace *pace, int64_t now_us)
 {
-    return pace->paid_until_us - now_us;
+    return pace->next_write_us - now_us;
 }
 
 void pace_charge(struct pace *pace, size_t events, uint64_t bytes, int64_t start_us)
 {
-    if (!pace->paid_until_us)
-        pace->paid_until_us = start_us;
-    else if (pace->paid_until_us < start_us - SLACK_US)
-        pace->paid_until_us = start_us - SLACK_US;
-    pace->paid_until_us += llround(cost_us(pace, (double)events, (double)bytes));
+    if (!pace->next_write_us)
+        pace->next_write_us = start_us;
+    else if (pace->next_write_us < start_us - SLACK_US)
+        pace->next_write_us = start_us - SLACK_US;
+    pace->next_write_us += llround(cost_us(pace, (double)events, (double)bytes));
     pace->event_bytes = (double)bytes / (double)events;
 }

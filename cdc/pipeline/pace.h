@@ -8,7 +8,7 @@
 /* Set the limits, and zero the rest. A limit of 0 is none. */
 struct pace {
     int64_t events_per_s, bytes_per_s;
-    int64_t paid_until_us;
+    int64_t next_write_us;
     double event_bytes; /* lately */
 };
 

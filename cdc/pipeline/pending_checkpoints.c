@@ -3,42 +3,42 @@
  * Their routed batches are kept, and judged in order once the sink has answered. If that exceeds a
  * limit, the sink drops all that has not committed, and is given the routed batches again up to the
  * change at fault. */
-#include "cdc/pipeline/run.h"
+#include "cdc/pipeline/loop.h"
 
-static bool feed_all(struct run *run, struct routed_batch *routed, struct error *err)
+static bool write_all(struct loop *loop, struct routed_batch *routed, struct error *err)
 {
     for (size_t next = 0; next < routed->count;)
-        if (!run_feed(run, routed, &next, err))
+        if (!loop_write(loop, routed, &next, err))
             return false;
     return true;
 }
 
-bool pending_add(struct run *run, struct routed_batch *routed, struct error *err)
+bool pending_add(struct loop *loop, struct routed_batch *routed, struct error *err)
 {
-    struct pending_checkpoint *open = &run->open;
-    struct sink *sink = run->pipeline->sink;
+    struct pending_checkpoint *open = &loop->open;
+    struct sink *sink = loop->pipeline->sink;
     *(open->first ? &open->last->next : &open->first) = routed;
     open->last = routed;
     open->bytes += batch_weight(routed->batch);
     if (open->bytes >= sink->most_kept_bytes)
-        run_hint_commit(run, HINT_COMMIT);
-    return feed_all(run, routed, err);
+        loop_hint_commit(loop, HINT_COMMIT);
+    return write_all(loop, routed, err);
 }
 
-static void drop_oldest(struct run *run)
+static void drop_oldest(struct loop *loop)
 {
-    struct pending_checkpoint *pending = run->offered;
-    run->offered = pending->next;
-    run_recycle(run, pending->first);
+    struct pending_checkpoint *pending = loop->offered;
+    loop->offered = pending->next;
+    loop_recycle(loop, pending->first);
     free(pending);
 }
 
-void pending_drop(struct run *run)
+void pending_drop(struct loop *loop)
 {
-    while (run->offered)
-        drop_oldest(run);
-    run_recycle(run, run->open.first);
-    run->open = (struct pending_checkpoint){0};
+    while (loop->offered)
+        drop_oldest(loop);
+    loop_recycle(loop, loop->open.first);
+    loop->open = (struct pending_checkpoint){0};
 }
 
 static bool is_in(const struct routed_batch *routed, const struct change *change)
@@ -46,10 +46,10 @@ static bool is_in(const struct routed_batch *routed, const struct change *change
     return (uintptr_t)change - (uintptr_t)routed->changes < routed->count * sizeof *change;
 }
 
-static bool hear(struct run *run, struct pending_checkpoint *pending, bool waits, bool *has_answer,
-                 struct error *err)
+static bool take_answer(struct loop *loop, struct pending_checkpoint *pending, bool waits,
+                        bool *has_answer, struct error *err)
 {
-    struct sink *sink = run->pipeline->sink;
+    struct sink *sink = loop->pipeline->sink;
     const struct rejection *rejection = NULL;
     if (!sink->ops->deferred->answer(sink, waits, has_answer, &rejection, err))
         return false;
@@ -60,83 +60,83 @@ static bool hear(struct run *run, struct pending_checkpoint *pending, bool waits
     return true;
 }
 
-static bool commit(struct run *run, const struct pending_checkpoint *pending, bool waits,
+static bool commit(struct loop *loop, const struct pending_checkpoint *pending, bool waits,
                    struct error *err)
 {
     for (const struct routed_batch *routed = pending->first; routed; routed = routed->next)
-        if (!run_post(run, routed, err))
+        if (!checkpoint_stage(loop, routed, err))
             return false;
-    return run_checkpoint(run, pending->is_closing, waits, err);
+    return checkpoint_commit(loop, pending->is_closing, waits, err);
 }
 
 /* The pending checkpoint has been cut, and `err` says why. Without the changes that were cut off,
  * the sink may reject an earlier one that they had replaced. Returns false. */
-static bool stop_at_cut(struct run *run, struct pending_checkpoint *pending, struct error *err)
+static bool stop_at_cut(struct loop *loop, struct pending_checkpoint *pending, struct error *err)
 {
-    struct sink *sink = run->pipeline->sink;
+    struct sink *sink = loop->pipeline->sink;
     do {
         if (!sink->ops->deferred->retract(sink))
             return false;
         struct error failure;
         bool ok = true;
         for (struct routed_batch *routed = pending->first; ok && routed; routed = routed->next)
-            ok = feed_all(run, routed, &failure);
+            ok = write_all(loop, routed, &failure);
         if (!ok || !sink->ops->deferred->offer(sink, &failure) ||
-            !hear(run, pending, true, &(bool){0}, &failure)) {
+            !take_answer(loop, pending, true, &(bool){0}, &failure)) {
             *err = failure;
             return false;
         }
-    } while (!run_judge(run, pending->first, err));
+    } while (!loop_enforce_limits(loop, pending->first, err));
     pending->is_closing = true;
     struct error breach = *err;
-    if (commit(run, pending, true, err))
+    if (commit(loop, pending, true, err))
         *err = breach;
     return false;
 }
 
 /* *is_done stays false only if it does not wait for an answer. */
-static bool settle_oldest(struct run *run, bool awaits_answer, bool awaits_saving, bool *is_done,
+static bool commit_oldest(struct loop *loop, bool awaits_answer, bool awaits_saving, bool *is_done,
                           struct error *err)
 {
-    struct pending_checkpoint *pending = run->offered;
-    if (!hear(run, pending, awaits_answer, is_done, err))
+    struct pending_checkpoint *pending = loop->offered;
+    if (!take_answer(loop, pending, awaits_answer, is_done, err))
         return false;
     if (!*is_done)
         return true;
-    if (!run_judge(run, pending->first, err))
-        return stop_at_cut(run, pending, err);
-    bool ok = commit(run, pending, awaits_saving && !pending->next, err);
-    drop_oldest(run);
+    if (!loop_enforce_limits(loop, pending->first, err))
+        return stop_at_cut(loop, pending, err);
+    bool ok = commit(loop, pending, awaits_saving && !pending->next, err);
+    drop_oldest(loop);
     return ok;
 }
 
-bool pending_poll(struct run *run, struct error *err)
+bool pending_poll(struct loop *loop, struct error *err)
 {
-    for (bool is_done = true; is_done && run->offered;)
-        if (!settle_oldest(run, false, false, &is_done, err))
+    for (bool is_done = true; is_done && loop->offered;)
+        if (!commit_oldest(loop, false, false, &is_done, err))
             return false;
     return true;
 }
 
-bool pending_offer(struct run *run, bool waits, struct error *err)
+bool pending_offer(struct loop *loop, bool waits, struct error *err)
 {
-    struct sink *sink = run->pipeline->sink;
-    while (run->offered && !(sink->exactly_once && sink->ops->deferred->can_offer(sink)))
-        if (!settle_oldest(run, true, false, &(bool){0}, err))
+    struct sink *sink = loop->pipeline->sink;
+    while (loop->offered && !(sink->exactly_once && sink->ops->deferred->can_offer(sink)))
+        if (!commit_oldest(loop, true, false, &(bool){0}, err))
             return false;
     /* What such a sink has been offered, it cannot take back. */
-    if (!sink->exactly_once && !run_judge(run, run->open.first, err))
-        return stop_at_cut(run, &run->open, err);
-    accounting_undo(&run->attempt->quality.accounting);
-    struct pending_checkpoint **end = &run->offered;
+    if (!sink->exactly_once && !loop_enforce_limits(loop, loop->open.first, err))
+        return stop_at_cut(loop, &loop->open, err);
+    accounting_undo(&loop->attempt->quality.accounting);
+    struct pending_checkpoint **end = &loop->offered;
     while (*end)
         end = &(*end)->next;
     *end = memory_zeroed(1, sizeof **end);
-    **end = run->open;
-    (*end)->is_closing = run->is_closing;
-    run->open = (struct pending_checkpoint){0};
+    **end = loop->open;
+    (*end)->is_closing = loop->is_closing;
+    loop->open = (struct pending_checkpoint){0};
     bool ok = sink->ops->deferred->offer(sink, err);
-    while (ok && waits && run->offered)
-        ok = settle_oldest(run, true, true, &(bool){0}, err);
+    while (ok && waits && loop->offered)
+        ok = commit_oldest(loop, true, true, &(bool){0}, err);
     return ok;
 }

@@ -1,6 +1,6 @@
 #include "cdc/pipeline/pipeline.h"
 
-#include "cdc/pipeline/run.h"
+#include "cdc/pipeline/loop.h"
 #include "cdc/route/marks.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -20,221 +20,223 @@ struct stop {
     struct error cause;
 };
 
-void run_hint_commit(struct run *run, enum commit_hint hint)
+void loop_hint_commit(struct loop *loop, enum commit_hint hint)
 {
-    if (hint > run->commit_hint)
-        run->commit_hint = hint;
+    if (hint > loop->commit_hint)
+        loop->commit_hint = hint;
 }
 
-bool run_commit(struct run *run, bool waits, struct error *err)
+bool loop_commit(struct loop *loop, bool waits, struct error *err)
 {
-    run->commit_due_us = clock_steady_us() + COMMIT_INTERVAL_US;
-    run->has_news = run->has_substance = run->has_hidden_changes = false;
-    run->was_caught_up = !run->written.status.lag_ms;
-    run->commit_hint = HINT_NONE;
-    return (run->pipeline->sink->defers_answers
-                ? pending_offer(run, waits, err)
-                : run_checkpoint(run, run->is_closing, waits, err)) &&
-           (!waits || freezer_settle(&run->attempt->freezer, err));
+    loop->commit_due_us = clock_steady_us() + COMMIT_INTERVAL_US;
+    loop->has_progress = loop->has_content = loop->has_hidden_changes = false;
+    loop->was_caught_up = !loop->written.status.lag_ms;
+    loop->commit_hint = HINT_NONE;
+    return (loop->pipeline->sink->defers_answers
+                ? pending_offer(loop, waits, err)
+                : checkpoint_commit(loop, loop->is_closing, waits, err)) &&
+           (!waits || freezer_settle(&loop->attempt->freezer, err));
 }
 
-static bool close_run(struct run *run, struct error *err)
+static bool commit_last(struct loop *loop, struct error *err)
 {
-    run->is_closing = true;
-    return run->has_closed = run_commit(run, true, err);
+    loop->is_closing = true;
+    return loop->has_closed = loop_commit(loop, true, err);
 }
 
 /* Commits all before the cause. Returns false. */
-static bool halt(struct run *run, const struct error *cause, struct error *err)
+static bool stop_after_commit(struct loop *loop, const struct error *cause, struct error *err)
 {
-    if (close_run(run, err))
+    if (commit_last(loop, err))
         *err = *cause;
     return false;
 }
 
-static void note_lag(struct run *run, int64_t source_time_ms)
+static void note_lag(struct loop *loop, int64_t source_time_ms)
 {
     if (source_time_ms == LAG_UNCHANGED)
         return;
     int64_t lag_ms = source_time_ms == LAG_CAUGHT_UP ? 0 : clock_wall_ms() - source_time_ms;
     lag_ms = lag_ms < 0 ? 0 : lag_ms; /* the two clocks may differ */
-    run->written.status.position_ms = (uint64_t)(clock_wall_ms() - lag_ms);
-    run->has_news |= lag_ms != run->written.status.lag_ms;
-    run->has_substance |= !lag_ms && !run->was_caught_up;
-    run->written.status.lag_ms = lag_ms;
+    loop->written.status.position_ms = (uint64_t)(clock_wall_ms() - lag_ms);
+    loop->has_progress |= lag_ms != loop->written.status.lag_ms;
+    loop->has_content |= !lag_ms && !loop->was_caught_up;
+    loop->written.status.lag_ms = lag_ms;
 }
 
-static void note_news(struct run *run, const struct batch *batch)
+static void note_progress(struct loop *loop, const struct batch *batch)
 {
     static const enum phase phases[] = {[ACTIVITY_SNAPSHOT] = PHASE_SNAPSHOT,
                                         [ACTIVITY_STREAMING] = PHASE_STREAMING,
                                         [ACTIVITY_FINISHED] = PHASE_FINISHED};
     if (batch->has_retention)
-        run->written.status.retention = batch->retention;
+        loop->written.status.retention = batch->retention;
     if (batch->activity)
-        run->written.status.phase = phases[batch->activity];
-    run->written.status.finished_once |= batch->activity == ACTIVITY_FINISHED;
-    if (run->written.status.phase == PHASE_STREAMING)
-        note_lag(run, batch->source_time_ms);
+        loop->written.status.phase = phases[batch->activity];
+    loop->written.status.finished_once |= batch->activity == ACTIVITY_FINISHED;
+    if (loop->written.status.phase == PHASE_STREAMING)
+        note_lag(loop, batch->source_time_ms);
     else if (batch->count && batch->changes->op == OP_READ)
-        run->written.status.position_ms = (uint64_t)batch->changes->origin->time_ms;
-    run->has_substance |= batch->count || batch->records || batch->activity || batch->has_retention;
-    run->has_news |= run->has_substance || batch->has_resume_offset;
+        loop->written.status.position_ms = (uint64_t)batch->changes->origin->time_ms;
+    loop->has_content |= batch->count || batch->records || batch->activity || batch->has_retention;
+    loop->has_progress |= loop->has_content || batch->has_resume_offset;
 }
 
 /* Commits as soon as the job has caught up. If that is too often, batches fill and it is not. */
-static void hasten_commit(struct run *run, const struct routed_batch *routed)
+static void hasten_commit(struct loop *loop, const struct routed_batch *routed)
 {
     const struct batch *batch = routed->batch;
-    run->has_hidden_changes |= routed->count && routed->changes->op != OP_READ;
-    if (run->has_hidden_changes && !batch_is_full(batch) && !queue_has_backlog(run->attempt->queue))
-        run->commit_due_us = 0;
+    loop->has_hidden_changes |= routed->count && routed->changes->op != OP_READ;
+    if (loop->has_hidden_changes && !batch_is_full(batch) &&
+        !queue_has_backlog(loop->attempt->queue))
+        loop->commit_due_us = 0;
 }
 
-static bool has_unsettled(const struct run *run)
+static bool has_pending(const struct loop *loop)
 {
-    return run->open.first || run->offered;
+    return loop->open.first || loop->offered;
 }
 
 /* A sink may act on a statement at once, so its guards cannot wait for the checkpoint. */
-static bool screen_statements(struct run *run, struct routed_batch *routed, struct stop *stop,
-                              struct error *err)
+static bool guard_statements(struct loop *loop, struct routed_batch *routed, struct stop *stop,
+                             struct error *err)
 {
     const struct batch *batch = routed->batch;
-    if (!run->pipeline->job->guards.count || !batch->count || change_is_row(batch->changes))
+    if (!loop->pipeline->job->guards.count || !batch->count || change_is_row(batch->changes))
         return true;
-    if (has_unsettled(run) && !run_commit(run, true, err))
+    if (has_pending(loop) && !loop_commit(loop, true, err))
         return false;
-    stop->is_due |= !run_judge(run, routed, &stop->cause);
-    accounting_undo(&run->attempt->quality.accounting);
+    stop->is_due |= !loop_enforce_limits(loop, routed, &stop->cause);
+    accounting_undo(&loop->attempt->quality.accounting);
     return true;
 }
 
 /* Whatever is not a row may change the budgets, which needs all before it to be on the row
  * accounting. */
-static bool clear_way(struct run *run, const struct routed_batch *routed, struct error *err)
+static bool prepare_write(struct loop *loop, const struct routed_batch *routed, struct error *err)
 {
-    struct sink *sink = run->pipeline->sink;
+    struct sink *sink = loop->pipeline->sink;
     const struct batch *batch = routed->batch;
     bool is_rows = batch->count && change_is_row(batch->changes);
-    bool must_save = has_unsettled(run) && (batch->activity || (batch->count && !is_rows));
+    bool must_save = has_pending(loop) && (batch->activity || (batch->count && !is_rows));
     return (!routed->count || must_save ||
             sink_before_write(sink,
                               &(struct batch){.changes = routed->changes, .count = routed->count},
                               &must_save, err)) &&
-           (!must_save || run_commit(run, true, err)) &&
-           quality_before_write(&run->attempt->quality, routed, err);
+           (!must_save || loop_commit(loop, true, err)) &&
+           quality_before_write(&loop->attempt->quality, routed, err);
 }
 
 /* A job that is over its limit goes no further, and so neither ends its load nor finishes. Nor is
  * a load published that lacks a frozen table's rows. */
-static bool begin_activity(struct run *run, struct batch *batch, struct stop *stop,
+static bool begin_activity(struct loop *loop, struct batch *batch, struct stop *stop,
                            struct error *err)
 {
-    struct sink *sink = run->pipeline->sink;
-    if (batch->activity && !quality_check(&run->attempt->quality, batch->activity, &stop->cause)) {
+    struct sink *sink = loop->pipeline->sink;
+    if (batch->activity && !quality_check(&loop->attempt->quality, batch->activity, &stop->cause)) {
         stop->is_due = true;
         batch->activity = ACTIVITY_UNCHANGED;
     }
     return !sink->is_loading || batch->activity < ACTIVITY_STREAMING ||
-           freezer_has_frozen_tables(&run->attempt->freezer) ||
-           (run_commit(run, true, err) && sink->ops->end_load(sink, err));
+           freezer_has_frozen_tables(&loop->attempt->freezer) ||
+           (loop_commit(loop, true, err) && sink->ops->end_load(sink, err));
 }
 
 /* For a sink that says at once what it rejects. */
-static bool write_and_post(struct run *run, struct routed_batch *routed, struct stop *stop,
-                           struct error *err)
+static bool write_and_stage(struct loop *loop, struct routed_batch *routed, struct stop *stop,
+                            struct error *err)
 {
     size_t next = 0;
     do {
-        stop->is_due |= !run_judge(run, routed, &stop->cause);
+        stop->is_due |= !loop_enforce_limits(loop, routed, &stop->cause);
         /* If half of the row at fault is written, none of this can commit. */
         if (routed->count < next) {
             *err = stop->cause;
             return false;
         }
-        if (!run_feed(run, routed, &next, err))
+        if (!loop_write(loop, routed, &next, err))
             return false;
     } while (next < routed->count);
-    return run_post(run, routed, err);
+    return checkpoint_stage(loop, routed, err);
 }
 
 /* Takes the batch over. */
-static bool deliver(struct run *run, struct batch *batch, struct error *err)
+static bool deliver(struct loop *loop, struct batch *batch, struct error *err)
 {
-    struct pipeline *pipeline = run->pipeline;
+    struct pipeline *pipeline = loop->pipeline;
     struct routed_batch *routed = routed_batch_new(batch);
     struct error refusal;
     struct stop stop;
     stop.is_due = false; /* the cause is a kilobyte, which need not be cleared for each batch */
-    freezer_sort(&run->attempt->freezer, routed);
-    bool ok = screen_statements(run, routed, &stop, err);
+    freezer_mark_held(&loop->attempt->freezer, routed);
+    bool ok = guard_statements(loop, routed, &stop, err);
     if (ok &&
-        !router_apply(run->attempt->router, routed, pipeline->job->sink.on_truncate, &refusal)) {
+        !router_apply(loop->attempt->router, routed, pipeline->job->sink.on_truncate, &refusal)) {
         stop.is_due = true;
         error_set(&stop.cause, ERROR_FATAL, "%s", refusal.message);
     }
     routed_batch_suit(routed, pipeline->sink);
-    ok = ok && clear_way(run, routed, err) && begin_activity(run, batch, &stop, err);
-    bool is_kept = ok && pipeline->sink->defers_answers && (batch->count || has_unsettled(run));
-    ok = ok && (is_kept ? pending_add(run, routed, err) : write_and_post(run, routed, &stop, err));
+    ok = ok && prepare_write(loop, routed, err) && begin_activity(loop, batch, &stop, err);
+    bool is_kept = ok && pipeline->sink->defers_answers && (batch->count || has_pending(loop));
+    ok = ok &&
+         (is_kept ? pending_add(loop, routed, err) : write_and_stage(loop, routed, &stop, err));
     if (ok && pipeline->sink->has_state_store)
-        hasten_commit(run, routed);
+        hasten_commit(loop, routed);
     if (ok)
-        note_news(run, batch);
-    enum commit_hint commit_hint = batch->barrier ? HINT_COMMIT_AND_WAIT : run->commit_hint;
+        note_progress(loop, batch);
+    enum commit_hint commit_hint = batch->barrier ? HINT_COMMIT_AND_WAIT : loop->commit_hint;
     if (!is_kept)
-        run_recycle(run, routed);
+        loop_recycle(loop, routed);
     if (ok && stop.is_due)
-        return halt(run, &stop.cause, err);
-    return ok && (!commit_hint || run_commit(run, commit_hint == HINT_COMMIT_AND_WAIT, err));
+        return stop_after_commit(loop, &stop.cause, err);
+    return ok && (!commit_hint || loop_commit(loop, commit_hint == HINT_COMMIT_AND_WAIT, err));
 }
 
 /* A sink whose commit moves the source's binlog on would otherwise never come to rest. */
-static int64_t commit_due_us(const struct run *run)
+static int64_t commit_due_us(const struct loop *loop)
 {
-    if (!run->has_news)
+    if (!loop->has_progress)
         return INT64_MAX;
-    return run->commit_due_us +
-           (run->pipeline->sink->echoes && !run->has_substance ? ECHO_INTERVAL_US : 0);
+    return loop->commit_due_us +
+           (loop->pipeline->sink->echoes && !loop->has_content ? ECHO_INTERVAL_US : 0);
 }
 
-static bool step(struct run *run, bool *ended, struct error *err)
+static bool step(struct loop *loop, bool *ended, struct error *err)
 {
-    struct pipeline *pipeline = run->pipeline;
+    struct pipeline *pipeline = loop->pipeline;
     struct sink *sink = pipeline->sink;
-    int64_t rest_ms = run->rested_ms - clock_steady_ms();
+    int64_t rest_ms = loop->rest_until_ms - clock_steady_ms();
     if (rest_ms > 0) /* before taking a batch, so that it has all that comes meanwhile */
-        cancel_sleep(run->attempt->cancel, rest_ms, &(struct error){0});
-    int64_t deadline_us = clock_steady_us() + (run->offered ? ANSWER_TICK_US : TICK_US);
-    if (commit_due_us(run) < deadline_us)
-        deadline_us = commit_due_us(run);
+        cancel_sleep(loop->attempt->cancel, rest_ms, &(struct error){0});
+    int64_t deadline_us = clock_steady_us() + (loop->offered ? ANSWER_TICK_US : TICK_US);
+    if (commit_due_us(loop) < deadline_us)
+        deadline_us = commit_due_us(loop);
     struct batch *batch;
     bool ok =
-        intake_take(run, deadline_us, &batch, ended, err) &&
-        (batch ? deliver(run, batch, err) : *ended || sink_idle(sink, &run->commit_hint, err));
-    ok = ok && pending_poll(run, err);
-    run->has_news |= run->has_committed && side_replication_has_news(pipeline->replication);
-    if (ok && (clock_steady_us() >= commit_due_us(run) || run->commit_hint))
-        ok = run_commit(run, false, err);
-    pipeline->gauges.lag_ms = run->written.status.lag_ms;
+        intake_take(loop, deadline_us, &batch, ended, err) &&
+        (batch ? deliver(loop, batch, err) : *ended || sink_idle(sink, &loop->commit_hint, err));
+    ok = ok && pending_poll(loop, err);
+    loop->has_progress |= loop->has_committed && side_replication_has_news(pipeline->replication);
+    if (ok && (clock_steady_us() >= commit_due_us(loop) || loop->commit_hint))
+        ok = loop_commit(loop, false, err);
+    pipeline->gauges.lag_ms = loop->written.status.lag_ms;
     pipeline->gauges.stepped_ms = clock_steady_ms();
-    pipeline->observe(pipeline->observer, &run->written.status, &run->written.resume_offset);
-    return ok && checkpoint_writer_check(run->writer, err);
+    pipeline->observe(pipeline->observer, &loop->written.status, &loop->written.resume_offset);
+    return ok && checkpoint_writer_check(loop->writer, err);
 }
 
 /* A slow sink need not take the whole queue first: each batch is complete in itself. */
-static bool must_stop(struct run *run, struct error *err)
+static bool must_stop(struct loop *loop, struct error *err)
 {
-    if (run->must_restart)
+    if (loop->must_restart)
         return !error_set(err, ERROR_CANCELLED, "stopped after a thaw");
-    if (cancel_check(run->attempt->cancel, err))
+    if (cancel_check(loop->attempt->cancel, err))
         return false;
-    if (!run->stop_due_us)
-        run->stop_due_us = clock_steady_us() + DRAIN_LIMIT_US;
+    if (!loop->stop_due_us)
+        loop->stop_due_us = clock_steady_us() + DRAIN_LIMIT_US;
     /* The first batch records the job, and a limit would not hold for those after it. */
-    return (pace_is_limited(&run->pipeline->pace) && run->has_committed) || run->waiting ||
-           clock_steady_us() > run->stop_due_us;
+    return (pace_is_limited(&loop->pipeline->pace) && loop->has_committed) || loop->waiting ||
+           clock_steady_us() > loop->stop_due_us;
 }
 
 void pipeline_close_sink(struct pipeline *pipeline)
@@ -299,24 +301,24 @@ struct pipeline_result pipeline_run(struct pipeline_attempt *attempt, struct err
     struct pipeline *pipeline = attempt->pipeline;
     struct checkpoint saved = {.status = pipeline->status,
                                .resume_offset = pipeline->resume_offset};
-    struct run run = {.pipeline = pipeline, .attempt = attempt, .written = saved};
-    run.writer = checkpoint_writer_start(pipeline->state, pipeline->sink, attempt->cancel, &saved);
+    struct loop loop = {.pipeline = pipeline, .attempt = attempt, .written = saved};
+    loop.writer = checkpoint_writer_start(pipeline->state, pipeline->sink, attempt->cancel, &saved);
     bool ended = false, ok = true;
-    while (ok && !ended && !must_stop(&run, err))
-        ok = step(&run, &ended, err);
-    ok = ok && close_run(&run, err);
+    while (ok && !ended && !must_stop(&loop, err))
+        ok = step(&loop, &ended, err);
+    ok = ok && commit_last(&loop, err);
     struct pipeline_result result = {.end = !ok     ? PIPELINE_FAILED
                                             : ended ? PIPELINE_DRAINED
                                                     : PIPELINE_STOPPED,
-                                     .wants_restart =
-                                         checkpoint_writer_finish(run.writer) || run.must_restart};
-    pipeline->is_settled = run.has_closed;
+                                     .wants_restart = checkpoint_writer_finish(loop.writer) ||
+                                                      loop.must_restart};
+    pipeline->is_settled = loop.has_closed;
     pipeline->status = saved.status;
     pipeline->resume_offset = saved.resume_offset;
-    gtids_free(&run.gtids);
-    pending_drop(&run);
-    if (run.waiting)
-        queue_recycle(attempt->queue, run.waiting);
+    gtids_free(&loop.gtids);
+    pending_drop(&loop);
+    if (loop.waiting)
+        queue_recycle(attempt->queue, loop.waiting);
     if (result.end != PIPELINE_DRAINED) {
         state_discard(pipeline->state);
         abandon_source(attempt);

@@ -111,7 +111,8 @@ static bool discard(struct quality *quality, struct dirty_filter *filter, bool i
     return true;
 }
 
-static bool apply_mending(struct quality *quality, const struct mending *mending, struct error *err)
+static bool apply_dirty_request(struct quality *quality, const struct mending *mending,
+                                struct error *err)
 {
     struct dirty_filter filter = {.fates = mending->discards ? 0 : FATES_OUTSTANDING};
     bool ok = true;
@@ -129,7 +130,7 @@ bool quality_apply_requests(struct quality *quality, const struct requests *requ
                             struct error *err)
 {
     for (size_t i = 0; i < requests->mending_count; i++)
-        if (!apply_mending(quality, &requests->mendings[i], err))
+        if (!apply_dirty_request(quality, &requests->mendings[i], err))
             return false;
     /* The source reads the marks through a connection of its own. */
     return accounting_review(&quality->accounting, quality->dirty_store, err) &&
@@ -182,7 +183,8 @@ static struct dirty_filter dirty_filter_of(const struct replayed *replayed)
         .fates = 1U << FATE_REPLAYING, .first_id = replayed->id, .last_id = replayed->id};
 }
 
-static bool find_moot(struct quality *quality, struct replayed *replayed, struct error *err)
+static bool check_still_replaying(struct quality *quality, struct replayed *replayed,
+                                  struct error *err)
 {
     struct dirty_filter filter = dirty_filter_of(replayed);
     uint64_t count;
@@ -204,7 +206,8 @@ bool quality_before_write(struct quality *quality, const struct routed_batch *ro
         bool empties = change->op == OP_TRUNCATE && !routed_batch_holds(routed, i) &&
                        !(skips && change->origin->emptying == EMPTIED_AT_SOURCE);
         if ((empties && !supersede(quality, change, err)) ||
-            (change->origin->replayed && !find_moot(quality, change->origin->replayed, err)))
+            (change->origin->replayed &&
+             !check_still_replaying(quality, change->origin->replayed, err)))
             return false;
     }
     return batch->barrier != BARRIER_REPLAY_END || end_replay(quality, err);
@@ -217,8 +220,8 @@ bool quality_stop_to_freeze(struct quality *quality, cJSON *report, struct error
     return error_set(err, ERROR_LIMIT, "%s", json_get_string(report, "message"));
 }
 
-static bool freeze_culprits(struct quality *quality, const struct row_error *row_error,
-                            struct error *err)
+static bool freeze_offending_tables(struct quality *quality, const struct row_error *row_error,
+                                    struct error *err)
 {
     const struct accounting *accounting = &quality->accounting;
     cJSON *report = report_add_message(NULL, "breach", "freeze", err->message);
@@ -253,14 +256,14 @@ static bool breach(struct quality *quality, const struct row_error *row_error, s
             err->message, buffer_text(&summary));
     buffer_free(&summary);
     if (freezes)
-        return freeze_culprits(quality, row_error, err);
+        return freeze_offending_tables(quality, row_error, err);
     cJSON_Delete(quality->freeze); /* a guard's, which lies further on */
     quality->freeze = NULL;
     return false;
 }
 
-bool quality_judge(struct quality *quality, struct routed_batch *routed, size_t *source,
-                   struct error *err)
+bool quality_account(struct quality *quality, struct routed_batch *routed, size_t *source,
+                     struct error *err)
 {
     const struct row_error *row_error;
     cJSON *report = guard_evaluator_judge(&quality->evaluator, routed, source);
@@ -312,8 +315,8 @@ static bool send_dead_letter(struct sink *sink, const struct dirty *dirty, struc
     return ok;
 }
 
-bool quality_post(struct quality *quality, const struct routed_batch *routed, struct sink *sink,
-                  struct error *err)
+bool quality_stage(struct quality *quality, const struct routed_batch *routed, struct sink *sink,
+                   struct error *err)
 {
     const struct batch *batch = routed->batch;
     for (size_t i = 0; i < batch->count && batch->changes[i].origin->replayed; i++) {

@@ -39,13 +39,13 @@ bool quality_before_write(struct quality *quality, const struct routed_batch *ro
                           struct error *err);
 /* If a limit is exceeded or a guard trips, *source is the batch's change at which the job has to
  * stop. */
-bool quality_judge(struct quality *quality, struct routed_batch *routed, size_t *source,
-                   struct error *err);
+bool quality_account(struct quality *quality, struct routed_batch *routed, size_t *source,
+                     struct error *err);
 /* For what is outstanding, as that activity begins. */
 bool quality_check(struct quality *quality, enum activity activity, struct error *err);
 /* Stores and reports the routed batch's dirty records. */
-bool quality_post(struct quality *quality, const struct routed_batch *routed, struct sink *sink,
-                  struct error *err);
+bool quality_stage(struct quality *quality, const struct routed_batch *routed, struct sink *sink,
+                   struct error *err);
 /* Before each checkpoint commits. */
 bool quality_save(struct quality *quality, struct state *state, struct error *err);
 /* Takes the report over, as the cause of a freeze. Returns false. */

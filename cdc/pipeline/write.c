@@ -1,40 +1,40 @@
-/* feed.c: gives routed batches to the sink at the job's pace, and no further than the error limit
+/* write.c: gives routed batches to the sink at the job's pace, and no further than the error limit
  * allows. */
-#include "cdc/pipeline/run.h"
+#include "cdc/pipeline/loop.h"
 #include "common/base/clock.h"
 
 /* After a stop, the rest of a batch goes at once. */
-static void await_turn(struct run *run)
+static void await_turn(struct loop *loop)
 {
-    struct pipeline *pipeline = run->pipeline;
+    struct pipeline *pipeline = loop->pipeline;
     int64_t delay_us = pace_delay_us(&pipeline->pace, clock_steady_us());
     if (delay_us <= 0)
         return;
     stopwatch_start(&pipeline->gauges.pace_waits);
-    cancel_sleep(run->attempt->cancel, delay_us / 1000, &(struct error){0});
+    cancel_sleep(loop->attempt->cancel, delay_us / 1000, &(struct error){0});
     stopwatch_stop(&pipeline->gauges.pace_waits);
 }
 
-static bool write_part(struct run *run, const struct batch *part, struct write_result *result,
+static bool write_part(struct loop *loop, const struct batch *part, struct write_result *result,
                        struct error *err)
 {
-    struct pipeline *pipeline = run->pipeline;
+    struct pipeline *pipeline = loop->pipeline;
     struct sink *sink = pipeline->sink;
-    await_turn(run);
+    await_turn(loop);
     int64_t start_us = clock_steady_us();
     bool ok = sink->ops->write(sink, part, result, err);
-    run_hint_commit(run, result->commit_hint);
+    loop_hint_commit(loop, result->commit_hint);
     size_t count = result->refused ? (size_t)(result->refused - part->changes) + 1 : part->count;
     pipeline->gauges.events += count;
     pipeline->gauges.bytes += result->bytes;
     if (!pace_is_limited(&pipeline->pace))
         return ok;
     pace_charge(&pipeline->pace, count, result->bytes, start_us);
-    queue_limit_changes(run->attempt->queue, pace_portion(&pipeline->pace));
-    return ok && checkpoint_writer_check(run->writer, err);
+    queue_limit_changes(loop->attempt->queue, pace_portion(&pipeline->pace));
+    return ok && checkpoint_writer_check(loop->writer, err);
 }
 
-static size_t count_sound(const struct routed_batch *routed, size_t first, size_t most)
+static size_t count_clean(const struct routed_batch *routed, size_t first, size_t most)
 {
     size_t count = routed->tags ? 0 : routed->count - first;
     while (first + count < routed->count && count < most &&
@@ -43,14 +43,14 @@ static size_t count_sound(const struct routed_batch *routed, size_t first, size_
     return count < most ? count : most;
 }
 
-bool run_feed(struct run *run, struct routed_batch *routed, size_t *next, struct error *err)
+bool loop_write(struct loop *loop, struct routed_batch *routed, size_t *next, struct error *err)
 {
     while (*next < routed->count) {
         struct batch part = {.changes = routed->changes + *next,
                              .count =
-                                 count_sound(routed, *next, pace_portion(&run->pipeline->pace))};
+                                 count_clean(routed, *next, pace_portion(&loop->pipeline->pace))};
         struct write_result result = {0};
-        if (!part.count || write_part(run, &part, &result, err)) {
+        if (!part.count || write_part(loop, &part, &result, err)) {
             *next += part.count ? part.count : 1;
             continue;
         }
@@ -70,7 +70,7 @@ static struct routed_batch *cut_at_fault(struct quality *quality, struct routed_
     size_t source = 0;
     struct error cause;
     accounting_undo(&quality->accounting);
-    while (routed && quality_judge(quality, routed, &source, &cause))
+    while (routed && quality_account(quality, routed, &source, &cause))
         routed = routed->next;
     if (!routed)
         return NULL;
@@ -80,21 +80,21 @@ static struct routed_batch *cut_at_fault(struct quality *quality, struct routed_
 }
 
 /* A guard is asked first, so what it leaves may still exceed a limit. */
-bool run_judge(struct run *run, struct routed_batch *batches, struct error *err)
+bool loop_enforce_limits(struct loop *loop, struct routed_batch *batches, struct error *err)
 {
     bool is_whole = true;
-    for (struct routed_batch *cut; (cut = cut_at_fault(&run->attempt->quality, batches, err));
+    for (struct routed_batch *cut; (cut = cut_at_fault(&loop->attempt->quality, batches, err));
          is_whole = false) {
-        run_recycle(run, cut->next);
+        loop_recycle(loop, cut->next);
         cut->next = NULL;
     }
     return is_whole;
 }
 
-void run_recycle(struct run *run, struct routed_batch *batches)
+void loop_recycle(struct loop *loop, struct routed_batch *batches)
 {
     for (struct routed_batch *next; batches; batches = next) {
         next = batches->next;
-        queue_recycle(run->attempt->queue, batches->batch);
+        queue_recycle(loop->attempt->queue, batches->batch);
     }
 }
