@@ -1,4 +1,9 @@
-/* checkpoint.c: gathers progress, and commits it. */
+/* checkpoint.c: stages the progress of each batch, and commits a checkpoint.
+ *
+ * The order of a commit is what makes delivery safe. First the sink flushes, and the dirty records
+ * and held changes become durable. Then a sink that holds the state commits the staged records
+ * together with its rows. Last, the checkpoint writer syncs the sink and saves the records in the
+ * state directory. */
 #include <inttypes.h>
 
 #include "cdc/dirty/key_encryption.h"
@@ -91,7 +96,7 @@ bool checkpoint_commit(struct loop *loop, bool closes, bool waits, struct error 
         !quality_save(&loop->attempt->quality, pipeline->state, err) ||
         !freezer_save(&loop->attempt->freezer, err))
         return false;
-    if (closes) /* every row written is accounted for */
+    if (closes) /* the sink has no copied rows that this checkpoint does not know of */
         state_put(pipeline->state, RECORD_SCANNING, NULL);
     loop->written.status.counts = loop->attempt->quality.accounting.counts;
     state_put_json(pipeline->state, RECORD_STATUS, status_to_json(&loop->written.status));

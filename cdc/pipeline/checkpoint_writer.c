@@ -23,8 +23,8 @@ struct checkpoint_writer {
     pthread_mutex_t mutex;
     pthread_cond_t has_work, has_saved;
     struct map waiting;
-    struct checkpoint reached; /* with those records */
-    int64_t began_us;          /* the last save; 0 before the first */
+    struct checkpoint reached; /* the checkpoint that the waiting records belong to */
+    int64_t began_us;          /* when the last save began; 0 before the first */
     bool is_saving, is_awaited, is_ending;
 };
 
@@ -35,7 +35,7 @@ static int64_t save_due_us(const struct checkpoint_writer *writer)
     return writer->is_awaited || writer->is_ending ? 0 : writer->began_us + SAVE_GAP_US;
 }
 
-/* Lets go of the mutex meanwhile. */
+/* Syncs the sink, and then saves the waiting records. Releases the mutex meanwhile. */
 static void save(struct checkpoint_writer *writer)
 {
     struct sink *sink = writer->sink;
@@ -57,7 +57,7 @@ static void save(struct checkpoint_writer *writer)
     pthread_cond_signal(&writer->has_saved);
 }
 
-/* The same. */
+/* Shows that the job is alive, and looks for a request. Releases the mutex meanwhile. */
 static void poll_directory(struct checkpoint_writer *writer)
 {
     bool looks = writer->saved->has_applied_requests && !writer->has_failed;

@@ -12,28 +12,28 @@
 #include "common/state/state.h"
 #include "common/state/status.h"
 
-/* How far a checkpoint has got. */
+/* The job's progress as of one checkpoint. */
 struct checkpoint {
     struct status status;
     struct resume_offset resume_offset;
     uint64_t sequence;
-    bool has_applied_requests; /* the requests that the run began with are settled */
+    bool has_applied_requests; /* those that the attempt began with, so any other request is new */
 };
 
 struct checkpoint_writer;
 
-/* Keeps *saved at the last checkpoint that is durable; read it after saver_finish. Once that is
- * underway it also looks for requests to the job, and cancels when there is one. */
+/* Keeps *saved at the last durable checkpoint; read it after checkpoint_writer_finish. The writer
+ * also watches the directory for new requests to the job, and cancels when it finds one. */
 struct checkpoint_writer *checkpoint_writer_start(struct state *state, struct sink *sink,
                                                   struct cancel *cancel, struct checkpoint *saved);
 
 /* Takes the state's staged records over. Waits until they are saved if `waits` is set, and
- * otherwise only while the disk is a whole checkpoint behind. Those that come in quick succession
- * are saved as one. */
+ * otherwise only while the disk is a whole checkpoint behind. Checkpoints that come in quick
+ * succession are saved as one. */
 bool checkpoint_writer_submit(struct checkpoint_writer *writer, const struct checkpoint *reached,
                               bool waits, struct error *err);
 
-/* Shows others that the job is alive. False once a checkpoint has failed. */
+/* Fails once a save has failed. Calling it also shows other processes that the job is alive. */
 bool checkpoint_writer_check(struct checkpoint_writer *writer, struct error *err);
 
 /* Saves what is left, and frees the checkpoint writer. Returns whether it found a request. */

@@ -4,7 +4,8 @@
 #include "common/base/log.h"
 #include "common/base/number.h"
 
-/* Of this many batches, the source gets one while a hold empties. So the hold gains on it. */
+/* During a thaw the source gets one batch in this many, so that the hold shrinks faster than it
+ * grows. */
 enum { TURNS = 3 };
 
 static bool commit_and_wait(void *loop, struct error *err)
@@ -41,7 +42,8 @@ static void announce_wait(struct loop *loop)
     dispatcher_alert(pipeline->dispatcher, alert_new("full", status->last_error.message));
 }
 
-/* Lets the batch that waits go on if there is room for it. */
+/* Lets the waiting batch go on if the hold store has room. A commit can make room, by replacing an
+ * estimate with the true size and by purging released changes. */
 static bool admit(struct loop *loop, struct batch **batch, struct error *err)
 {
     struct freezer *freezer = &loop->attempt->freezer;

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-/* Time that was lost, as to a commit, is made up for as far as the slack. */
+/* A portion is the events of PORTION_US. Lost time, such as for a commit, is made up for, but no
+ * more than SLACK_US of it. */
 enum { PORTION_US = 20000, SLACK_US = 250000, FIRST_GUESS_BYTES = 1024 };
 
 static double cost_us(const struct pace *pace, double events, double bytes)

@@ -1,8 +1,9 @@
 /* pending_checkpoints.c: checkpoints for a sink that finds out only later which rows it rejects.
  *
- * Their routed batches are kept, and judged in order once the sink has answered. If that exceeds a
- * limit, the sink drops all that has not committed, and is given the routed batches again up to the
- * change at fault. */
+ * The routed batches of each checkpoint are kept when it is offered to the sink. Once the sink has
+ * answered, they are checked against the error limits in the source's order, and committed. If a
+ * limit is exceeded, the sink drops all that has not committed, and is given the batches again up
+ * to the offending change. */
 #include "cdc/pipeline/loop.h"
 
 static bool write_all(struct loop *loop, struct routed_batch *routed, struct error *err)
@@ -69,8 +70,9 @@ static bool commit(struct loop *loop, const struct pending_checkpoint *pending, 
     return checkpoint_commit(loop, pending->is_closing, waits, err);
 }
 
-/* The pending checkpoint has been cut, and `err` says why. Without the changes that were cut off,
- * the sink may reject an earlier one that they had replaced. Returns false. */
+/* Writes and commits a pending checkpoint that has been cut, for the reason in `err`, and returns
+ * false. It may have to cut again: the sink can now reject a change that a later one had replaced.
+ */
 static bool stop_at_cut(struct loop *loop, struct pending_checkpoint *pending, struct error *err)
 {
     struct sink *sink = loop->pipeline->sink;
@@ -94,7 +96,7 @@ static bool stop_at_cut(struct loop *loop, struct pending_checkpoint *pending, s
     return false;
 }
 
-/* *is_done stays false only if it does not wait for an answer. */
+/* Commits the oldest offer once it is answered. *is_done is false if there is no answer yet. */
 static bool commit_oldest(struct loop *loop, bool awaits_answer, bool awaits_saving, bool *is_done,
                           struct error *err)
 {
@@ -124,7 +126,8 @@ bool pending_offer(struct loop *loop, bool waits, struct error *err)
     while (loop->offered && !(sink->exactly_once && sink->ops->deferred->can_offer(sink)))
         if (!commit_oldest(loop, true, false, &(bool){0}, err))
             return false;
-    /* What such a sink has been offered, it cannot take back. */
+    /* A sink that is not exactly-once cannot take an offer back, so the limits are checked first.
+     */
     if (!sink->exactly_once && !loop_enforce_limits(loop, loop->open.first, err))
         return stop_at_cut(loop, &loop->open, err);
     accounting_undo(&loop->attempt->quality.accounting);

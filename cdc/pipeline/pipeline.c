@@ -44,7 +44,7 @@ static bool commit_last(struct loop *loop, struct error *err)
     return loop->has_closed = loop_commit(loop, true, err);
 }
 
-/* Commits all before the cause. Returns false. */
+/* Commits all that came before the cause of a stop, and then fails with that cause. */
 static bool stop_after_commit(struct loop *loop, const struct error *cause, struct error *err)
 {
     if (commit_last(loop, err))
@@ -82,7 +82,8 @@ static void note_progress(struct loop *loop, const struct batch *batch)
     loop->has_progress |= loop->has_content || batch->has_resume_offset;
 }
 
-/* Commits as soon as the job has caught up. If that is too often, batches fill and it is not. */
+/* A sink that holds the state shows rows only once they commit, so this commits as soon as the
+ * queue is empty. If commits cannot keep up, batches fill, and the usual interval applies again. */
 static void hasten_commit(struct loop *loop, const struct routed_batch *routed)
 {
     const struct batch *batch = routed->batch;
@@ -97,7 +98,8 @@ static bool has_pending(const struct loop *loop)
     return loop->open.first || loop->offered;
 }
 
-/* A sink may act on a statement at once, so its guards cannot wait for the checkpoint. */
+/* Checks DDL and truncates against the guards before they are written, since a sink may act on one
+ * at once and could not take it back. */
 static bool guard_statements(struct loop *loop, struct routed_batch *routed, struct stop *stop,
                              struct error *err)
 {
@@ -111,8 +113,8 @@ static bool guard_statements(struct loop *loop, struct routed_batch *routed, str
     return true;
 }
 
-/* Whatever is not a row may change the budgets, which needs all before it to be on the row
- * accounting. */
+/* Commits first if the sink asks for that, or if the batch may change the error budgets while
+ * earlier rows still await the sink's answer. Anything but a row may change them. */
 static bool prepare_write(struct loop *loop, const struct routed_batch *routed, struct error *err)
 {
     struct sink *sink = loop->pipeline->sink;
@@ -127,8 +129,8 @@ static bool prepare_write(struct loop *loop, const struct routed_batch *routed, 
            quality_before_write(&loop->attempt->quality, routed, err);
 }
 
-/* A job that is over its limit goes no further, and so neither ends its load nor finishes. Nor is
- * a load published that lacks a frozen table's rows. */
+/* Handles a change of phase. A job that is over its error limit stops instead, so it neither ends
+ * its load nor finishes. A load that lacks a frozen table's rows is not ended either. */
 static bool begin_activity(struct loop *loop, struct batch *batch, struct stop *stop,
                            struct error *err)
 {
@@ -142,14 +144,16 @@ static bool begin_activity(struct loop *loop, struct batch *batch, struct stop *
            (loop_commit(loop, true, err) && sink->ops->end_load(sink, err));
 }
 
-/* For a sink that says at once what it rejects. */
+/* Writes to a sink that says at once what it rejects. The limits are checked again after each
+ * rejection. */
 static bool write_and_stage(struct loop *loop, struct routed_batch *routed, struct stop *stop,
                             struct error *err)
 {
     size_t next = 0;
     do {
         stop->is_due |= !loop_enforce_limits(loop, routed, &stop->cause);
-        /* If half of the row at fault is written, none of this can commit. */
+        /* The cut lies within what is written, as when a key's update is half done, so nothing can
+         * commit. */
         if (routed->count < next) {
             *err = stop->cause;
             return false;
@@ -160,7 +164,8 @@ static bool write_and_stage(struct loop *loop, struct routed_batch *routed, stru
     return checkpoint_stage(loop, routed, err);
 }
 
-/* Takes the batch over. */
+/* Takes one batch through the pipeline, and then recycles it or keeps it in a pending checkpoint.
+ */
 static bool deliver(struct loop *loop, struct batch *batch, struct error *err)
 {
     struct pipeline *pipeline = loop->pipeline;
@@ -192,7 +197,8 @@ static bool deliver(struct loop *loop, struct batch *batch, struct error *err)
     return ok && (!commit_hint || loop_commit(loop, commit_hint == HINT_COMMIT_AND_WAIT, err));
 }
 
-/* A sink whose commit moves the source's binlog on would otherwise never come to rest. */
+/* If the sink's commits appear in the source's binlog, each would cause another. So a new position
+ * alone is then committed only rarely. */
 static int64_t commit_due_us(const struct loop *loop)
 {
     if (!loop->has_progress)
@@ -206,7 +212,7 @@ static bool step(struct loop *loop, bool *ended, struct error *err)
     struct pipeline *pipeline = loop->pipeline;
     struct sink *sink = pipeline->sink;
     int64_t rest_ms = loop->rest_until_ms - clock_steady_ms();
-    if (rest_ms > 0) /* before taking a batch, so that it has all that comes meanwhile */
+    if (rest_ms > 0) /* rest before taking a batch, so that the batch fills meanwhile */
         cancel_sleep(loop->attempt->cancel, rest_ms, &(struct error){0});
     int64_t deadline_us = clock_steady_us() + (loop->offered ? ANSWER_TICK_US : TICK_US);
     if (commit_due_us(loop) < deadline_us)
@@ -225,7 +231,8 @@ static bool step(struct loop *loop, bool *ended, struct error *err)
     return ok && checkpoint_writer_check(loop->writer, err);
 }
 
-/* A slow sink need not take the whole queue first: each batch is complete in itself. */
+/* After a stop, the queue is drained only for a short while. The rest can be dropped, because each
+ * batch carries its own progress. */
 static bool must_stop(struct loop *loop, struct error *err)
 {
     if (loop->must_restart)
@@ -234,7 +241,8 @@ static bool must_stop(struct loop *loop, struct error *err)
         return false;
     if (!loop->stop_due_us)
         loop->stop_due_us = clock_steady_us() + DRAIN_LIMIT_US;
-    /* The first batch records the job, and a limit would not hold for those after it. */
+    /* Under a rate limit only the first batch, which records the job, is delivered. Draining the
+     * others would exceed the limit. */
     return (pace_is_limited(&loop->pipeline->pace) && loop->has_committed) || loop->waiting ||
            clock_steady_us() > loop->stop_due_us;
 }

@@ -1,8 +1,14 @@
 /* pipeline.h: moves batches from the queue to the sink, and saves the job's progress.
  *
- * Invariant: the state is committed only after the sink has made every change before it durable.
- * A sink that holds the state commits both at once. Otherwise a crash can repeat changes, unless
- * the sink takes them back, but cannot lose one. */
+ * One thread takes each batch through these steps. The freezer sets the changes of frozen tables
+ * aside. The router gives the others the shape that the sink is to see. They are checked against
+ * the guards and the error limits, and written; if a limit is exceeded, only the rows before the
+ * offending one are. Then the batch's position and state records are staged. A checkpoint flushes
+ * the sink and commits all that is staged, twice a second, or sooner if a batch or the sink asks.
+ *
+ * Invariant: the state is committed only after the sink has made every change before it durable. A
+ * sink that holds the state commits both at once. Otherwise a crash can repeat changes, unless the
+ * sink takes them back, but cannot lose one. */
 #pragma once
 
 #include "cdc/freeze/freezer.h"
@@ -63,7 +69,8 @@ struct pipeline_result {
 
 void pipeline_attempt_init(struct pipeline_attempt *attempt, struct pipeline *pipeline,
                            struct cancel *stop);
-/* From the records of the last checkpoint. If the job starts `afresh`, so do its counts. */
+/* Opens the row accounting, the guards and the dirty store as of the last checkpoint's records. If
+ * the job starts `afresh`, so do its counts. */
 bool pipeline_attempt_open_quality(struct pipeline_attempt *attempt, const struct map *records,
                                    bool fold_case, bool afresh, struct error *err);
 void pipeline_attempt_free(struct pipeline_attempt *attempt);

@@ -26,7 +26,8 @@ static bool write_off_one(void *context, const struct dirty *dirty, struct error
     return true;
 }
 
-/* One that is read again in some other way counts as filtered. */
+/* Gives the matching dirty records that fate. A replayed one then counts as filtered, since its row
+ * is read and counted again, and any other as discarded. */
 static bool write_off(struct quality *quality, const struct dirty_filter *filter, enum fate fate,
                       uint64_t *count, struct error *err)
 {
@@ -51,7 +52,8 @@ static bool count_records(struct quality *quality, const struct dirty_filter *fi
     return dirty_store_each(quality->dirty_store, filter, false, count_one, count, err);
 }
 
-/* A sink that holds the state has the counts, but need not have the records. */
+/* A sink that holds the state has the counts, so they can outlive a directory with the dirty
+ * records. */
 static bool warn_of_missing(struct quality *quality, struct error *err)
 {
     uint64_t stored, counted = counts_dirty(&quality->accounting.counts);
@@ -83,7 +85,7 @@ bool quality_open(struct quality *quality, const struct map *records, uint64_t s
                                        FATE_SUPERSEDED, err));
 }
 
-/* For counts whose records were lost with their directory. */
+/* Writes off the counts of dirty records that were lost with their directory. */
 static void write_off_rest(struct accounting *accounting, const struct account *account,
                            bool discards)
 {
@@ -199,7 +201,8 @@ bool quality_before_write(struct quality *quality, const struct routed_batch *ro
     const struct batch *batch = routed->batch;
     if (batch->count && change_is_row(batch->changes) && !batch->changes->origin->replayed)
         return true;
-    /* If a source's `t` is skipped, the sink goes on lacking those rows. */
+    /* If the source's truncate is skipped, the sink still lacks the dirty rows, so their records
+     * stay. */
     bool skips = quality->accounting.job->sink.on_truncate == TRUNCATE_SKIP;
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = &batch->changes[i];
@@ -235,7 +238,8 @@ static bool freeze_offending_tables(struct quality *quality, const struct row_er
     return quality_stop_to_freeze(quality, report, err);
 }
 
-/* `flaw` is that of the record which would exceed the limit, or NULL. Returns false. */
+/* Words the error for an exceeded limit, and returns false. `row_error` is that of the row which
+ * would exceed it, or NULL. */
 static bool breach(struct quality *quality, const struct row_error *row_error, struct error *err)
 {
     bool freezes = quality->accounting.job->error_limit.action == BREACH_FREEZE;
@@ -257,7 +261,8 @@ static bool breach(struct quality *quality, const struct row_error *row_error, s
     buffer_free(&summary);
     if (freezes)
         return freeze_offending_tables(quality, row_error, err);
-    cJSON_Delete(quality->freeze); /* a guard's, which lies further on */
+    cJSON_Delete(
+        quality->freeze); /* a guard may have tripped later in the batch, but the job stops first */
     quality->freeze = NULL;
     return false;
 }
@@ -299,7 +304,7 @@ static void log_record(struct quality *quality, const struct dirty *dirty)
     buffer_free(&summary);
 }
 
-/* Without its row, if that is what makes it too large. */
+/* Sends a dirty record to errorLimit.topic, without its row if that makes it too large. */
 static bool send_dead_letter(struct sink *sink, const struct dirty *dirty, struct error *err)
 {
     struct buffer text = {0};

@@ -1,9 +1,9 @@
-/* write.c: gives routed batches to the sink at the job's pace, and no further than the error limit
- * allows. */
+/* write.c: gives routed batches to the sink within the rate limits, and cuts them where an error
+ * limit is exceeded or a guard trips. */
 #include "cdc/pipeline/loop.h"
 #include "common/base/clock.h"
 
-/* After a stop, the rest of a batch goes at once. */
+/* Sleeps for the rate limit. After a stop, the rest of the batch goes at once. */
 static void await_turn(struct loop *loop)
 {
     struct pipeline *pipeline = loop->pipeline;
@@ -63,7 +63,7 @@ bool loop_write(struct loop *loop, struct routed_batch *routed, size_t *next, st
     return true;
 }
 
-/* Gives the routed batch that it has cut, or NULL if all have passed. */
+/* Returns the routed batch that it has cut, or NULL if all have passed. */
 static struct routed_batch *cut_at_fault(struct quality *quality, struct routed_batch *routed,
                                          struct error *err)
 {
@@ -79,7 +79,7 @@ static struct routed_batch *cut_at_fault(struct quality *quality, struct routed_
     return routed;
 }
 
-/* A guard is asked first, so what it leaves may still exceed a limit. */
+/* Guards are checked before limits, so what a guard's cut leaves may have to be cut again. */
 bool loop_enforce_limits(struct loop *loop, struct routed_batch *batches, struct error *err)
 {
     bool is_whole = true;
