@@ -5,114 +5,116 @@
 #define NOBODY SIZE_MAX
 
 /* Members and jobs go by their numbers. */
-struct draft {
+struct balancer {
     const struct strings *members;
     const struct member_info *const *infos;
     struct map jobs; /* only the keys count */
     size_t *owners, *loads;
 };
 
-static const char *name_of(const struct draft *draft, size_t job)
+static const char *name_of(const struct balancer *balancer, size_t job)
 {
-    return draft->jobs.entries[job].key;
+    return balancer->jobs.entries[job].key;
 }
 
-static bool can_take(const struct draft *draft, size_t member, size_t job)
+static bool can_take(const struct balancer *balancer, size_t member, size_t job)
 {
-    const struct member_info *info = draft->infos[member];
-    return info && !info->is_leaving && map_get(&info->files, name_of(draft, job));
+    const struct member_info *info = balancer->infos[member];
+    return info && !info->is_leaving && map_get(&info->files, name_of(balancer, job));
 }
 
-static void give(struct draft *draft, size_t job, size_t member)
+static void give(struct balancer *balancer, size_t job, size_t member)
 {
     if (member == NOBODY)
         return;
-    if (draft->owners[job] != NOBODY)
-        draft->loads[draft->owners[job]]--;
-    draft->owners[job] = member;
-    draft->loads[member]++;
+    if (balancer->owners[job] != NOBODY)
+        balancer->loads[balancer->owners[job]]--;
+    balancer->owners[job] = member;
+    balancer->loads[member]++;
 }
 
 /* The last assignment wins, since a worker that was away may still be running what it has lost. */
-static size_t find_holder(const struct draft *draft, const struct assignment *last, size_t job)
+static size_t find_holder(const struct balancer *balancer, const struct assignment *last,
+                          size_t job)
 {
-    const char *owner = map_get(&last->owners, name_of(draft, job));
+    const char *owner = map_get(&last->owners, name_of(balancer, job));
     size_t runner = NOBODY;
-    for (size_t member = 0; member < draft->members->count; member++) {
-        if (!can_take(draft, member, job))
+    for (size_t member = 0; member < balancer->members->count; member++) {
+        if (!can_take(balancer, member, job))
             continue;
-        if (text_equal(owner, draft->members->items[member]))
+        if (text_equal(owner, balancer->members->items[member]))
             return member;
-        if (map_get(&draft->infos[member]->duties, name_of(draft, job)))
+        if (map_get(&balancer->infos[member]->active, name_of(balancer, job)))
             runner = member;
     }
     return runner;
 }
 
-static size_t find_idlest(const struct draft *draft, size_t job)
+static size_t find_idlest(const struct balancer *balancer, size_t job)
 {
     size_t idlest = NOBODY;
-    for (size_t member = 0; member < draft->members->count; member++)
-        if ((idlest == NOBODY || draft->loads[member] < draft->loads[idlest]) &&
-            can_take(draft, member, job))
+    for (size_t member = 0; member < balancer->members->count; member++)
+        if ((idlest == NOBODY || balancer->loads[member] < balancer->loads[idlest]) &&
+            can_take(balancer, member, job))
             idlest = member;
     return idlest;
 }
 
 /* Makes the move that evens out the most, if any does. */
-static bool move_one(struct draft *draft)
+static bool move_one(struct balancer *balancer)
 {
     size_t best_job = NOBODY, best_member = NOBODY, best_gap = 1;
-    for (size_t job = 0; job < draft->jobs.count; job++) {
-        size_t from = draft->owners[job];
-        if (from == NOBODY || draft->loads[from] <= best_gap ||
-            map_get(&draft->infos[from]->anchors, name_of(draft, job)))
+    for (size_t job = 0; job < balancer->jobs.count; job++) {
+        size_t from = balancer->owners[job];
+        if (from == NOBODY || balancer->loads[from] <= best_gap ||
+            map_get(&balancer->infos[from]->pinned, name_of(balancer, job)))
             continue;
-        size_t to = find_idlest(draft, job);
-        if (to != NOBODY && draft->loads[from] - draft->loads[to] > best_gap) {
-            best_gap = draft->loads[from] - draft->loads[to];
+        size_t to = find_idlest(balancer, job);
+        if (to != NOBODY && balancer->loads[from] - balancer->loads[to] > best_gap) {
+            best_gap = balancer->loads[from] - balancer->loads[to];
             best_job = job;
             best_member = to;
         }
     }
-    give(draft, best_job, best_member);
+    give(balancer, best_job, best_member);
     return best_job != NOBODY;
 }
 
-static void list_jobs(struct draft *draft)
+static void list_jobs(struct balancer *balancer)
 {
-    for (size_t member = 0; member < draft->members->count; member++)
-        if (draft->infos[member])
-            MAP_EACH(file, &draft->infos[member]->files)
-                map_put(&draft->jobs, file->key, draft);
+    for (size_t member = 0; member < balancer->members->count; member++)
+        if (balancer->infos[member])
+            MAP_EACH(file, &balancer->infos[member]->files)
+                map_put(&balancer->jobs, file->key, balancer);
 }
 
 struct assignment assignment_make(const struct assignment *last, const struct strings *members,
                                   const struct member_info *const *infos)
 {
-    struct draft draft = {members, infos, .loads = memory_zeroed(members->count, sizeof(size_t))};
-    list_jobs(&draft);
-    draft.owners = memory_zeroed(draft.jobs.count, sizeof(size_t));
-    for (size_t job = 0; job < draft.jobs.count; job++) {
-        draft.owners[job] = NOBODY;
-        give(&draft, job, find_holder(&draft, last, job));
+    struct balancer balancer = {members, infos,
+                                .loads = memory_zeroed(members->count, sizeof(size_t))};
+    list_jobs(&balancer);
+    balancer.owners = memory_zeroed(balancer.jobs.count, sizeof(size_t));
+    for (size_t job = 0; job < balancer.jobs.count; job++) {
+        balancer.owners[job] = NOBODY;
+        give(&balancer, job, find_holder(&balancer, last, job));
     }
-    for (size_t job = 0; job < draft.jobs.count; job++)
-        if (draft.owners[job] == NOBODY)
-            give(&draft, job, find_idlest(&draft, job));
-    while (move_one(&draft))
+    for (size_t job = 0; job < balancer.jobs.count; job++)
+        if (balancer.owners[job] == NOBODY)
+            give(&balancer, job, find_idlest(&balancer, job));
+    while (move_one(&balancer))
         continue;
 
     struct assignment assignment = {0};
     for (size_t member = 0; member < members->count; member++)
         strings_include(&assignment.members, members->items[member]);
-    for (size_t job = 0; job < draft.jobs.count; job++)
-        if (draft.owners[job] != NOBODY)
-            map_put(&assignment.owners, name_of(&draft, job),
-                    string_copy(members->items[draft.owners[job]]));
-    map_free(&draft.jobs, NULL);
-    free(draft.owners);
-    free(draft.loads);
+    for (size_t job = 0; job < balancer.jobs.count; job++)
+        if (balancer.owners[job] != NOBODY)
+            map_put(&assignment.owners, name_of(&balancer, job),
+                    string_copy(members->items[balancer.owners[job]]));
+    map_free(&balancer.jobs, NULL);
+    free(balancer.owners);
+    free(balancer.loads);
     return assignment;
 }
 

@@ -15,13 +15,13 @@
 
 enum { MOST_OUTPUT_BYTES = 8 << 20, PART_BYTES = 128 << 10, COMMAND_MS = 20000 };
 
-struct call *call_new(const struct note *note, uint64_t ticket)
+struct call *call_new(const struct control_message *message, uint64_t barrier)
 {
     struct call *call = memory_zeroed(1, sizeof *call);
-    *call = (struct call){.json = cJSON_Duplicate(note->json, true),
-                          .time_ms = note->time_ms,
+    *call = (struct call){.json = cJSON_Duplicate(message->json, true),
+                          .time_ms = message->time_ms,
                           .began_ms = clock_steady_ms(),
-                          .ticket = ticket,
+                          .barrier = barrier,
                           .output = -1,
                           .log = -1};
     return call;
@@ -51,18 +51,18 @@ static void answer(struct request_server *request_server, struct call *call, str
     struct member *self = request_server->supervisor->self;
     const char *rest = buffer_text(out);
     for (uint64_t number = 0; rest; number++) {
-        cJSON *note = note_new("part");
+        cJSON *message = control_message_new("part");
         char *part = string_slice(rest, strnlen(rest, PART_BYTES));
         rest = rest[strlen(part)] ? rest + strlen(part) : NULL;
-        json_put_string(note, "call", json_get_string(call->json, "id"));
-        json_put_string(note, "worker", self->id);
-        json_put_u64(note, "number", number);
-        json_put_string(note, "out", part);
+        json_put_string(message, "call", json_get_string(call->json, "id"));
+        json_put_string(message, "worker", self->id);
+        json_put_u64(message, "number", number);
+        json_put_string(message, "out", part);
         if (!rest) {
-            json_put_string(note, "log", log);
-            json_put_u64(note, "code", (uint64_t)code);
+            json_put_string(message, "log", log);
+            json_put_u64(message, "code", (uint64_t)code);
         }
-        control_topic_post(&self->control, note);
+        control_topic_post(&self->control, message);
         free(part);
     }
     buffer_free(out);
@@ -107,8 +107,9 @@ static void answer_status(struct request_server *request_server, struct call *ca
     worker_status_free(worker_status);
 }
 
-static bool spell_out(const struct request_server *request_server, const cJSON *call,
-                      const struct managed_job *managed, struct strings *words, struct error *err)
+static bool build_command(const struct request_server *request_server, const cJSON *call,
+                          const struct managed_job *managed, struct strings *words,
+                          struct error *err)
 {
     bool needs_settings = false;
     if (!request_server->handlers.build_command(call, words, &needs_settings))
@@ -128,7 +129,7 @@ static bool launch(struct request_server *request_server, struct call *call,
     call->log = memfd_create("log", MFD_CLOEXEC);
     call->began_ms = clock_steady_ms();
     bool ok =
-        spell_out(request_server, call->json, managed, &words, err) &&
+        build_command(request_server, call->json, managed, &words, err) &&
         (state_exists(managed->directory) ||
          text_equal(json_get_string(call->json, "command"), "reset") ||
          error_set(err, ERROR_FATAL, "the job has not yet been able to start on its worker. %s",
@@ -142,7 +143,7 @@ static bool launch(struct request_server *request_server, struct call *call,
 }
 
 /* A reset takes the directory, and a job that met its lock would halt. */
-static void make_way(const struct call *call, struct managed_job *managed)
+static void delay_start_for_reset(const struct call *call, struct managed_job *managed)
 {
     enum { MARGIN_MS = 1000 };
     if (text_equal(json_get_string(call->json, "command"), "reset") && managed && !managed->pid &&
@@ -157,7 +158,7 @@ void call_begin(struct request_server *request_server, struct call *call)
     struct managed_job *managed = job && member_owns(self, job)
                                       ? map_get(&request_server->supervisor->managed_jobs, job)
                                       : NULL;
-    make_way(call, managed);
+    delay_start_for_reset(call, managed);
     struct error err;
     error_set(&err, ERROR_SETUP,
               "no worker of the group %s has a job named %s. Without a job, 'tailrace status "
@@ -183,36 +184,36 @@ static void read_back(int fd, size_t most, struct buffer *out)
 }
 
 /* So that freeing the error budget, or a reset, is enough to have it run again. */
-static void revive_if_asked(struct managed_job *managed)
+static void retry_if_requested(struct managed_job *managed)
 {
     if (!state_exists(managed->directory) || managed_job_has_record(managed, RECORD_REQUEST))
-        managed_job_revive(managed);
+        managed_job_retry_now(managed);
 }
 
-static void conclude(struct request_server *request_server, struct call *call,
-                     struct managed_job *managed, int code)
+static void answer_with_output(struct request_server *request_server, struct call *call,
+                               struct managed_job *managed, int code)
 {
     struct buffer out = {0}, log = {0};
     if (managed && managed->last_error.message[0] && !managed->pid && !managed->is_over_limit) {
-        struct error doubt = managed->last_error;
-        error_prefix(&doubt, "the job is down, so what its worker has of it may be out of date");
-        add_log_line(&log, LOG_WARNING, doubt.message);
+        struct error warning = managed->last_error;
+        error_prefix(&warning, "the job is down, so what its worker has of it may be out of date");
+        add_log_line(&log, LOG_WARNING, warning.message);
     }
     read_back(call->output, MOST_OUTPUT_BYTES, &out);
     read_back(call->log, PART_BYTES / 4, &log);
     if (managed && !managed->pid && code == EXIT_OK)
-        revive_if_asked(managed);
+        retry_if_requested(managed);
     answer(request_server, call, &out, buffer_text(&log), code);
     buffer_free(&log);
 }
 
-void call_tend(struct request_server *request_server, struct call *call)
+void call_poll(struct request_server *request_server, struct call *call)
 {
     struct managed_job *managed =
         map_get(&request_server->supervisor->managed_jobs, json_get_string(call->json, "job"));
     int code = EXIT_OK;
     struct error err;
-    make_way(call, managed);
+    delay_start_for_reset(call, managed);
     if (subprocess_has_ended(call->pid, &code))
         call->pid = 0;
     if (size_of(call->output) > MOST_OUTPUT_BYTES ||
@@ -225,5 +226,5 @@ void call_tend(struct request_server *request_server, struct call *call)
         return refuse(request_server, call, &err);
     }
     if (!call->pid)
-        conclude(request_server, call, managed, code);
+        answer_with_output(request_server, call, managed, code);
 }

@@ -11,7 +11,7 @@
 #include "common/config/settings.h"
 
 /* Its patience outlasts a takeover, and the time that a worker gives a command. */
-enum { REPEAT_MS = 500, GROUP_STATUS_MS = 4000, PATIENCE_MS = 30000, REJOIN_MS = 5000 };
+enum { REPEAT_MS = 500, GROUP_STATUS_MS = 4000, ANSWER_TIMEOUT_MS = 30000, REJOIN_MS = 5000 };
 
 /* Of one worker. */
 struct answer {
@@ -33,21 +33,21 @@ static bool open_control_topic(struct caller *caller, struct error *err)
 {
     const struct remote_command *command = &caller->command;
     const struct job *job = command->job;
-    struct folder folder = {0};
+    struct job_folder folder = {0};
     struct strings overrides = {0};
     for (size_t i = 0; i < command->overrides->count; i++)
         if (!text_after(command->overrides->items[i], "name="))
             strings_include(&overrides, command->overrides->items[i]);
-    bool ok = !command->folder || folder_read(&folder, command->folder, &overrides, err);
+    bool ok = !command->folder || job_folder_read(&folder, command->folder, &overrides, err);
     strings_free(&overrides);
-    const struct sink_settings *shared = folder_sink(&folder);
+    const struct sink_settings *shared = job_folder_sink(&folder);
     /* As when this machine lacks the passwords that the files name. */
-    if (ok && !shared && folder.faults.count && !setting_given(job, "sink.url"))
+    if (ok && !shared && folder.bad_files.count && !setting_given(job, "sink.url"))
         ok = error_set(err, ERROR_SETUP, "%s. To find the group without its files, give --sink",
-                       (const char *)folder.faults.entries->value);
+                       (const char *)folder.bad_files.entries->value);
     ok = ok && control_topic_open(&caller->control, command->group, shared ? shared : &job->sink,
                                   false, caller->cancel, err);
-    folder_free(&folder);
+    job_folder_free(&folder);
     return ok;
 }
 
@@ -74,14 +74,14 @@ void caller_close(struct caller *caller)
 static void post_call(struct caller *caller, const char *id)
 {
     const struct remote_command *command = &caller->command;
-    cJSON *note = note_new("call");
-    json_put_string(note, "id", id);
-    json_put_string(note, "command", command->name);
-    json_put_string(note, "job", caller->job);
-    json_put_texts(note, "options", command->options);
-    cJSON_AddBoolToObject(note, "json", command->json);
-    cJSON_AddBoolToObject(note, "colour", terminal_has_colour(STDOUT_FILENO));
-    control_topic_post(&caller->control, note);
+    cJSON *message = control_message_new("call");
+    json_put_string(message, "id", id);
+    json_put_string(message, "command", command->name);
+    json_put_string(message, "job", caller->job);
+    json_put_texts(message, "options", command->options);
+    cJSON_AddBoolToObject(message, "json", command->json);
+    cJSON_AddBoolToObject(message, "colour", terminal_has_colour(STDOUT_FILENO));
+    control_topic_post(&caller->control, message);
 }
 
 /* Gives whether that makes an answer whole. */
@@ -108,16 +108,16 @@ static void gather(struct caller *caller, size_t wanted, int64_t duration_ms, st
     struct uuid_text id = random_uuid();
     int64_t deadline_ms = clock_steady_ms() + duration_ms, repeat_ms = 0;
     while (wanted && clock_steady_ms() < deadline_ms) {
-        struct note note;
+        struct control_message message;
         if (clock_steady_ms() >= repeat_ms) {
             post_call(caller, id.text);
             repeat_ms = clock_steady_ms() + REPEAT_MS;
         }
-        if (!control_topic_read(&caller->control, REPEAT_MS / 5, &note))
+        if (!control_topic_read(&caller->control, REPEAT_MS / 5, &message))
             continue;
-        if (text_equal(json_get_string(note.json, "call"), id.text))
-            wanted -= take_part(answers, note.json);
-        cJSON_Delete(note.json);
+        if (text_equal(json_get_string(message.json, "call"), id.text))
+            wanted -= take_part(answers, message.json);
+        cJSON_Delete(message.json);
     }
 }
 
@@ -145,7 +145,7 @@ bool caller_ask(struct caller *caller, struct buffer *out, int *code, struct err
     struct map answers = {0};
     bool ok = list_workers(caller, &members, err), is_answered = false;
     if (ok)
-        gather(caller, 1, PATIENCE_MS, &answers);
+        gather(caller, 1, ANSWER_TIMEOUT_MS, &answers);
     MAP_EACH(entry, &answers) {
         struct answer *answer = entry->value;
         if (!answer->log)
@@ -163,7 +163,7 @@ bool caller_ask(struct caller *caller, struct buffer *out, int *code, struct err
                   error_set(err, ERROR_FATAL,
                             "no worker has answered for the job %s in %d s, so it is not known "
                             "whether this was done. See 'tailrace status --group %s'",
-                            caller->job, PATIENCE_MS / 1000, caller->control.group));
+                            caller->job, ANSWER_TIMEOUT_MS / 1000, caller->control.group));
 }
 
 static void add_silent(const struct caller *caller, const char *id, struct strings *lines)

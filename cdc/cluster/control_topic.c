@@ -12,7 +12,7 @@
 
 #define PREFIX "_tailrace_group."
 
-enum { PARTITION = 0, NOTE_VERSION = 1, LONGEST_GROUP = 100, DESCRIBE_MS = 3000 };
+enum { PARTITION = 0, PROTOCOL_VERSION = 1, LONGEST_GROUP = 100, DESCRIBE_MS = 3000 };
 
 static bool name_control_topic(struct control_topic *control, const char *group, struct error *err)
 {
@@ -124,9 +124,9 @@ bool control_topic_open(struct control_topic *control, const char *group,
             &(struct kafka_client_options){.job = &control->settings, .cancel = cancel}, err) ||
         !find_topic(control, creates, err))
         return false;
-    control->writing = rd_kafka_topic_new(control->client.producer, control->name, NULL);
-    return control->writing ? start_reading(control, err)
-                            : kafka_explain(rd_kafka_last_error(), control->name, 0, err);
+    control->producer_topic = rd_kafka_topic_new(control->client.producer, control->name, NULL);
+    return control->producer_topic ? start_reading(control, err)
+                                   : kafka_explain(rd_kafka_last_error(), control->name, 0, err);
 }
 
 void control_topic_close(struct control_topic *control)
@@ -134,80 +134,80 @@ void control_topic_close(struct control_topic *control)
     if (!control->name)
         return;
     kafka_reader_close(&control->reader);
-    if (control->writing)
-        rd_kafka_topic_destroy(control->writing);
+    if (control->producer_topic)
+        rd_kafka_topic_destroy(control->producer_topic);
     kafka_client_close(&control->client);
     job_free(&control->settings);
     free(control->name);
     *control = (struct control_topic){0};
 }
 
-cJSON *note_new(const char *kind)
+cJSON *control_message_new(const char *kind)
 {
-    cJSON *note = cJSON_CreateObject();
-    json_put_u64(note, "version", NOTE_VERSION);
-    json_put_string(note, "kind", kind);
-    return note;
+    cJSON *message = cJSON_CreateObject();
+    json_put_u64(message, "version", PROTOCOL_VERSION);
+    json_put_string(message, "kind", kind);
+    return message;
 }
 
-void control_topic_post(struct control_topic *control, cJSON *note)
+void control_topic_post(struct control_topic *control, cJSON *message)
 {
-    char *text = json_finish(note);
-    if (rd_kafka_produce(control->writing, PARTITION, RD_KAFKA_MSG_F_COPY, text, strlen(text), NULL,
-                         0, NULL))
+    char *text = json_finish(message);
+    if (rd_kafka_produce(control->producer_topic, PARTITION, RD_KAFKA_MSG_F_COPY, text,
+                         strlen(text), NULL, 0, NULL))
         log_warning("cannot write to the topic %s: %s", control->name,
                     rd_kafka_err2str(rd_kafka_last_error()));
     free(text);
 }
 
 /* Once, until a note comes through again. */
-static void complain(struct control_topic *control, const char *reason)
+static void warn_once(struct control_topic *control, const char *reason)
 {
-    if (!control->has_complained)
+    if (!control->has_warned)
         log_warning("the topic %s: %s", control->name, reason);
-    control->has_complained = true;
+    control->has_warned = true;
 }
 
-static bool take(struct control_topic *control, const rd_kafka_message_t *message,
-                 struct note *note)
+static bool take(struct control_topic *control, const rd_kafka_message_t *record,
+                 struct control_message *message)
 {
-    if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
-        complain(control, rd_kafka_message_errstr(message));
-    if (message->err || !message->payload)
+    if (record->err && record->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
+        warn_once(control, rd_kafka_message_errstr(record));
+    if (record->err || !record->payload)
         return false;
-    cJSON *json = cJSON_ParseWithLength(message->payload, message->len);
+    cJSON *json = cJSON_ParseWithLength(record->payload, record->len);
     rd_kafka_timestamp_type_t clock;
-    *note = (struct note){json, json_get_string(json, "kind"),
-                          rd_kafka_message_timestamp(message, &clock)};
+    *message = (struct control_message){json, json_get_string(json, "kind"),
+                                        rd_kafka_message_timestamp(record, &clock)};
     if (clock != RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME && !control->has_warned_of_clocks) {
         control->has_warned_of_clocks = true;
         log_warning("set message.timestamp.type of the topic %s to LogAppendTime. Until then, "
                     "takeovers and commands depend on the machines' clocks agreeing",
                     control->name);
     }
-    control->next_offset = message->offset + 1;
-    if (json_get_u64(json, "version") == NOTE_VERSION && note->kind) {
-        control->has_complained = false;
+    control->next_offset = record->offset + 1;
+    if (json_get_u64(json, "version") == PROTOCOL_VERSION && message->kind) {
+        control->has_warned = false;
         return true;
     }
-    complain(control, "it has a message that this tailrace does not know. Upgrade this one");
+    warn_once(control, "it has a message that this tailrace does not know. Upgrade this one");
     cJSON_Delete(json);
     return false;
 }
 
-bool control_topic_read(struct control_topic *control, int wait_ms, struct note *note)
+bool control_topic_read(struct control_topic *control, int wait_ms, struct control_message *message)
 {
     struct error loss;
     if (!kafka_client_poll(&control->client, 0, &loss))
-        complain(control, "Kafka has not taken a message. Check the brokers and the topic's ACLs");
+        warn_once(control, "Kafka has not taken a message. Check the brokers and the topic's ACLs");
     control->client.has_lost = false;
-    bool has_note = false;
-    for (rd_kafka_message_t *message;
-         !has_note && (message = kafka_reader_next(&control->reader, wait_ms)); wait_ms = 0) {
-        has_note = take(control, message, note);
-        rd_kafka_message_destroy(message);
+    bool has_message = false;
+    for (rd_kafka_message_t *record;
+         !has_message && (record = kafka_reader_next(&control->reader, wait_ms)); wait_ms = 0) {
+        has_message = take(control, record, message);
+        rd_kafka_message_destroy(record);
     }
-    return has_note;
+    return has_message;
 }
 
 bool control_topic_check_exists(struct control_topic *control, struct error *err)

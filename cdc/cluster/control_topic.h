@@ -7,7 +7,7 @@
 #include "sinks/kafka/reader.h"
 
 /* One message. */
-struct note {
+struct control_message {
     cJSON *json;
     const char *kind;
     int64_t time_ms; /* by the broker's clock */
@@ -19,10 +19,10 @@ struct control_topic {
     const char *group;   /* within that */
     struct job settings; /* only its sink counts */
     struct kafka_client client;
-    rd_kafka_topic_t *writing;
+    rd_kafka_topic_t *producer_topic;
     struct kafka_reader reader;
     int64_t next_offset;
-    bool has_complained, has_warned_of_clocks;
+    bool has_warned, has_warned_of_clocks;
 };
 
 /* Reaches the brokers as that sink does. Only if `creates` is a missing topic made. Close the
@@ -32,11 +32,12 @@ bool control_topic_open(struct control_topic *control, const char *group,
                         struct error *err);
 void control_topic_close(struct control_topic *control);
 
-cJSON *note_new(const char *kind);
+cJSON *control_message_new(const char *kind);
 /* Takes the note over, and does not wait. It may be lost, or arrive twice. */
-void control_topic_post(struct control_topic *control, cJSON *note);
+void control_topic_post(struct control_topic *control, cJSON *message);
 /* The next one, whose JSON is the caller's to delete. False if none comes in that time. */
-bool control_topic_read(struct control_topic *control, int wait_ms, struct note *note);
+bool control_topic_read(struct control_topic *control, int wait_ms,
+                        struct control_message *message);
 
 /* Fails if the topic has been deleted since the control topic was opened. */
 bool control_topic_check_exists(struct control_topic *control, struct error *err);

@@ -68,14 +68,14 @@ static char *fold_name(const char *name)
 }
 
 /* Takes the message over. */
-static void refuse(struct folder *folder, const char *path, struct buffer *why)
+static void refuse(struct job_folder *folder, const char *path, struct buffer *why)
 {
-    free(map_put(&folder->faults, path, buffer_take(why)));
+    free(map_put(&folder->bad_files, path, buffer_take(why)));
 }
 
 /* Neither can run, since the wrong one would take the other's state over. `names` has the first
  * path for each. */
-static bool claim_name(struct folder *folder, struct map *names, const struct job_file *file)
+static bool claim_name(struct job_folder *folder, struct map *names, const struct job_file *file)
 {
     char *folded = fold_name(file->job.name);
     const char *rival = map_get(names, folded);
@@ -105,7 +105,7 @@ static void take_digests(struct job_file *file)
 {
     const struct endpoint *source = &file->job.source.endpoint;
     struct buffer bytes = {0};
-    file->content = job_file_hash(file->path);
+    file->content_hash = job_file_hash(file->path);
     buffer_printf(&bytes, "%s:%u", source->host, source->port);
     snprintf(file->digest, sizeof file->digest, "%016" PRIx64,
              hash_bytes(settings_hash(&file->job), bytes.data, bytes.length));
@@ -113,14 +113,14 @@ static void take_digests(struct job_file *file)
 }
 
 /* The job says the same when it starts. */
-static void stay_silent(void *context, enum log_level level, const char *text)
+static void discard_log(void *context, enum log_level level, const char *text)
 {
     (void)context, (void)level, (void)text;
 }
 
 static bool load(struct job_file *file, const struct strings *overrides, struct error *err)
 {
-    log_divert(stay_silent, NULL);
+    log_divert(discard_log, NULL);
     bool ok = job_load(file->path, overrides, &file->job, err);
     if (ok)
         job_name_after_file(&file->job, file->path);
@@ -132,7 +132,7 @@ static bool load(struct job_file *file, const struct strings *overrides, struct 
 }
 
 /* Takes the path over. */
-static void add_file(struct folder *folder, char *path, const struct strings *overrides,
+static void add_file(struct job_folder *folder, char *path, const struct strings *overrides,
                      struct map *names)
 {
     struct job_file *file = memory_zeroed(1, sizeof *file);
@@ -140,7 +140,7 @@ static void add_file(struct folder *folder, char *path, const struct strings *ov
     file->path = path;
     job_init(&file->job);
     if (!load(file, overrides, &err)) {
-        map_put(&folder->faults, path, string_copy(err.message));
+        map_put(&folder->bad_files, path, string_copy(err.message));
     } else if (claim_name(folder, names, file)) {
         take_digests(file);
         map_put(&folder->files, file->job.name, file);
@@ -154,7 +154,7 @@ static const char *url_of(const struct map_entry *file)
     return ((const struct job_file *)file->value)->job.sink.url;
 }
 
-static const char *find_usual_url(const struct folder *folder)
+static const char *find_usual_url(const struct job_folder *folder)
 {
     const char *usual = NULL;
     size_t most = 0;
@@ -171,7 +171,7 @@ static const char *find_usual_url(const struct folder *folder)
 }
 
 /* Workers that took different clusters for their group's would each run every job. */
-static void refuse_other_brokers(struct folder *folder)
+static void refuse_other_brokers(struct job_folder *folder)
 {
     const char *usual = find_usual_url(folder);
     MAP_EACH(entry, &folder->files) {
@@ -187,12 +187,12 @@ static void refuse_other_brokers(struct folder *folder)
     }
 }
 
-static void drop_refused(struct folder *folder)
+static void drop_refused(struct job_folder *folder)
 {
     struct map kept = {0};
     MAP_EACH(entry, &folder->files) {
         struct job_file *file = entry->value;
-        if (map_get(&folder->faults, file->path))
+        if (map_get(&folder->bad_files, file->path))
             job_file_free(file);
         else
             map_put(&kept, entry->key, file);
@@ -201,8 +201,8 @@ static void drop_refused(struct folder *folder)
     folder->files = kept;
 }
 
-bool folder_read(struct folder *folder, const char *directory, const struct strings *overrides,
-                 struct error *err)
+bool job_folder_read(struct job_folder *folder, const char *directory,
+                     const struct strings *overrides, struct error *err)
 {
     struct dirent **entries;
     struct map names = {0};
@@ -230,13 +230,13 @@ bool folder_read(struct folder *folder, const char *directory, const struct stri
                directory, count, MOST_FILES);
 }
 
-void folder_free(struct folder *folder)
+void job_folder_free(struct job_folder *folder)
 {
     map_free(&folder->files, job_file_free);
-    map_free(&folder->faults, free);
+    map_free(&folder->bad_files, free);
 }
 
-const struct sink_settings *folder_sink(const struct folder *folder)
+const struct sink_settings *job_folder_sink(const struct job_folder *folder)
 {
     return folder->files.count ? &((const struct job_file *)folder->files.entries->value)->job.sink
                                : NULL;

@@ -6,24 +6,25 @@
 struct job_file {
     char *path;
     struct job job;
-    uint64_t content; /* a hash of its bytes, which stays on this machine since they have secrets */
+    uint64_t
+        content_hash; /* a hash of its bytes, which stays on this machine since they have secrets */
     char digest[17];  /* of its settings, without those */
 };
 
 /* All zeros is empty. */
-struct folder {
-    struct map files;  /* by the job's name */
-    struct map faults; /* by path, why a file cannot be run */
+struct job_folder {
+    struct map files;     /* by the job's name */
+    struct map bad_files; /* by path, why a file cannot be run */
 };
 
 /* `overrides` are texts such as KEY=VALUE, which win over each file. Fails only if the folder
  * cannot be listed. */
-bool folder_read(struct folder *folder, const char *directory, const struct strings *overrides,
-                 struct error *err);
-void folder_free(struct folder *folder);
+bool job_folder_read(struct job_folder *folder, const char *directory,
+                     const struct strings *overrides, struct error *err);
+void job_folder_free(struct job_folder *folder);
 
 /* That of its first job, whose brokers all share. NULL if it has none. */
-const struct sink_settings *folder_sink(const struct folder *folder);
+const struct sink_settings *job_folder_sink(const struct job_folder *folder);
 
 uint64_t job_file_hash(const char *path);
 bool job_check_movable(const struct job *job, struct error *err);

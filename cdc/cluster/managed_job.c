@@ -48,7 +48,7 @@ void child_log_pass_on(const char *job, const char *line, struct error *last_err
     cJSON_Delete(json);
 }
 
-static void hear_line(void *context, const char *line)
+static void handle_line(void *context, const char *line)
 {
     struct managed_job *managed = context;
     child_log_pass_on(managed->name, line, &managed->last_error);
@@ -63,7 +63,7 @@ static void back_off(struct managed_job *managed)
                        << (managed->failures < MOST_DOUBLINGS ? managed->failures : MOST_DOUBLINGS);
     delay_ms = delay_ms < LONGEST_DELAY_MS ? delay_ms : LONGEST_DELAY_MS;
     managed->failures++;
-    managed->standing = STANDING_WAITING;
+    managed->state = MANAGED_WAITING;
     managed->due_ms = clock_steady_ms() + delay_ms;
     log_for_job(managed->name, LOG_WARNING, "starting it again in %" PRId64 " s", delay_ms / 1000);
 }
@@ -84,7 +84,7 @@ void managed_job_start(struct managed_job *managed, const struct strings *overri
 {
     struct strings words = {0};
     struct error *err = &managed->last_error;
-    if (job_file_hash(managed->path) != managed->content)
+    if (job_file_hash(managed->path) != managed->content_hash)
         log_for_job(managed->name, LOG_WARNING,
                     "%s has changed since the last SIGHUP, and the job starts with it as it is now",
                     managed->path);
@@ -95,7 +95,7 @@ void managed_job_start(struct managed_job *managed, const struct strings *overri
     managed->restarts += managed->failures > 0;
     managed->has_closed_log = false;
     err->message[0] = '\0';
-    int log = relay_open(&managed->log, LONGEST_LINE, hear_line, managed);
+    int log = relay_open(&managed->log, LONGEST_LINE, handle_line, managed);
     if (log < 0)
         error_set(err, ERROR_TRANSIENT, "cannot make a pipe: %s. Raise the limit on open files",
                   strerror(errno));
@@ -105,7 +105,7 @@ void managed_job_start(struct managed_job *managed, const struct strings *overri
     strings_free(&words);
     if (pid > 0) {
         managed->pid = pid;
-        managed->standing = STANDING_RUNNING;
+        managed->state = MANAGED_RUNNING;
         log_for_job(managed->name, LOG_INFO, "started, as process %d", (int)pid);
         return;
     }
@@ -116,10 +116,10 @@ void managed_job_start(struct managed_job *managed, const struct strings *overri
 
 void managed_job_stop(struct managed_job *managed)
 {
-    if (managed->standing != STANDING_RUNNING)
+    if (managed->state != MANAGED_RUNNING)
         return;
     kill(managed->pid, SIGTERM);
-    managed->standing = STANDING_STOPPING;
+    managed->state = MANAGED_STOPPING;
     managed->due_ms = clock_steady_ms() + KILL_AFTER_MS;
 }
 
@@ -131,21 +131,21 @@ bool managed_job_has_record(const struct managed_job *managed, const char *prefi
     return has_record;
 }
 
-void managed_job_revive(struct managed_job *managed)
+void managed_job_retry_now(struct managed_job *managed)
 {
-    if (managed->standing != STANDING_HALTED && managed->standing != STANDING_WAITING)
+    if (managed->state != MANAGED_HALTED && managed->state != MANAGED_WAITING)
         return;
-    managed->standing = STANDING_WAITING;
+    managed->state = MANAGED_WAITING;
     managed->due_ms = 0;
 }
 
-static void note_end(struct managed_job *managed, int code)
+static void record_exit(struct managed_job *managed, int code)
 {
     struct error *err = &managed->last_error;
     managed->is_over_limit = code == EXIT_LIMIT;
-    if (managed->standing == STANDING_STOPPING) {
+    if (managed->state == MANAGED_STOPPING) {
         log_for_job(managed->name, LOG_INFO, "stopped");
-        managed->standing = STANDING_WAITING;
+        managed->state = MANAGED_WAITING;
         managed->due_ms = 0;
         managed->failures = 0;
         err->message[0] = '\0';
@@ -159,23 +159,23 @@ static void note_end(struct managed_job *managed, int code)
     }
     if (code != EXIT_USAGE && code != EXIT_LIMIT)
         return back_off(managed);
-    managed->standing = STANDING_HALTED;
+    managed->state = MANAGED_HALTED;
     log_for_job(managed->name, LOG_ERROR, "it stays stopped until %s",
                 code == EXIT_LIMIT
                     ? "its dirty records are replayed or discarded, or the worker gets SIGHUP"
                     : "the cause is mended and the worker gets SIGHUP");
 }
 
-void managed_job_tend(struct managed_job *managed, bool has_news)
+void managed_job_poll(struct managed_job *managed, bool is_readable)
 {
     int code;
-    if (has_news)
+    if (is_readable)
         managed->has_closed_log = !relay_pass_on(&managed->log);
-    if (managed->standing == STANDING_STOPPING && clock_steady_ms() > managed->due_ms)
+    if (managed->state == MANAGED_STOPPING && clock_steady_ms() > managed->due_ms)
         kill(managed->pid, SIGKILL);
     if (!managed->pid || !managed->has_closed_log || !subprocess_has_ended(managed->pid, &code))
         return;
     managed->pid = 0;
     relay_close(&managed->log);
-    note_end(managed, code);
+    record_exit(managed, code);
 }

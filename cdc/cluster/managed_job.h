@@ -6,27 +6,27 @@
 #include "cdc/tasks/relay.h"
 #include "common/base/log.h"
 
-enum standing {
-    STANDING_AWAY,    /* it is another worker's, or nobody's */
-    STANDING_WAITING, /* for its time, for its last worker to let go, or for a ticket */
-    STANDING_RUNNING,
-    STANDING_STOPPING,
-    STANDING_HALTED, /* until a person has seen to it */
+enum managed_state {
+    MANAGED_UNASSIGNED, /* it is another worker's, or nobody's */
+    MANAGED_WAITING,    /* for its time, for its last worker to let go, or for a ticket */
+    MANAGED_RUNNING,
+    MANAGED_STOPPING,
+    MANAGED_HALTED, /* until a person has seen to it */
 };
 
 struct managed_job {
     char *name, *path, *directory;
-    uint64_t content;
+    uint64_t content_hash;
     char digest[sizeof((struct job_file){0}.digest)];
-    bool is_listed; /* on the worker's member info */
-    bool is_spoilt; /* its file has gone bad, so it is listed only while its process lasts */
+    bool is_listed;    /* on the worker's member info */
+    bool has_bad_file; /* its file has gone bad, so it is listed only while its process lasts */
 
-    enum standing standing;
-    uint64_t ticket;          /* for a start; or 0 */
+    enum managed_state state;
+    uint64_t barrier;         /* for a start; or 0 */
     int64_t since_ms, due_ms; /* of its process; and when to start or kill one */
     uint64_t failures, restarts;
     struct error last_error; /* of its last process, if the message is not empty */
-    bool is_anchored, is_over_limit;
+    bool is_pinned, is_over_limit;
 
     pid_t pid; /* or 0 */
     struct relay log;
@@ -43,9 +43,9 @@ void managed_job_stop(struct managed_job *managed);
 /* In its directory, by what its key starts with. */
 bool managed_job_has_record(const struct managed_job *managed, const char *prefix);
 /* Has one that is halted, or is backing off, start at once. */
-void managed_job_revive(struct managed_job *managed);
+void managed_job_retry_now(struct managed_job *managed);
 /* Passes its log on if that `has_news`, and notices its end. */
-void managed_job_tend(struct managed_job *managed, bool has_news);
+void managed_job_poll(struct managed_job *managed, bool is_readable);
 
 /* Adds what names the job and its directory to a command; with `overrides`, its settings too. */
 void managed_job_add_words(const struct managed_job *managed, const struct strings *overrides,

@@ -10,7 +10,7 @@
 
 struct peer {
     struct member_info info;
-    int64_t heard_ms;
+    int64_t received_ms;
     char *difference; /* of its folder from this worker's; or NULL */
 };
 
@@ -24,12 +24,12 @@ struct member {
     struct assignment assignment;
 
     /* The serial numbers of its own member infos. */
-    uint64_t wanted, posted, echoed, with_files;
+    uint64_t wanted, posted, echoed, files_serial;
     int64_t posted_ms, echo_time_ms;
     uint64_t joins; /* that it has answered with a member info */
 
     struct leadership {
-        uint64_t joins, ticket, failures;
+        uint64_t joins, barrier, failures;
         struct strings members;
         int64_t began_ms, retry_ms;
         bool is_due, has_published;
@@ -43,19 +43,19 @@ void member_close(struct member *self);
 
 /* Reads what is on the control topic, waiting up to that long for the first note. `hear` gets those
  * that are neither a member info nor an assignment. */
-bool member_listen(struct member *self, int wait_ms,
-                   void (*hear)(void *context, const struct note *note), void *context,
-                   struct error *err);
+bool member_receive(struct member *self, int wait_ms,
+                    void (*handle)(void *context, const struct control_message *message),
+                    void *context, struct error *err);
 /* Posts its member info if that is due, and leads if it is the leader. Fails if it never can. */
-bool member_speak(struct member *self, struct error *err);
+bool member_send(struct member *self, struct error *err);
 
 /* Call it after a change to the own member info too. */
-uint64_t member_take_ticket(struct member *self);
-bool member_confirms(const struct member *self, uint64_t ticket);
+uint64_t member_new_barrier(struct member *self);
+bool member_has_passed(const struct member *self, uint64_t barrier);
 void member_begin_leaving(struct member *self);
 /* Both take the maps over. */
 void member_set_files(struct member *self, struct map *files);
-void member_set_duties(struct member *self, struct map *duties, struct map *anchors);
+void member_set_jobs(struct member *self, struct map *active, struct map *pinned);
 
 bool member_owns(const struct member *self, const char *job);
 /* Whether another member still has a process for it. */

@@ -6,8 +6,8 @@ void member_info_to_json(const struct member_info *info, bool with_files, cJSON 
 {
     if (with_files)
         json_put_texts(json, "files", &info->files);
-    json_put_texts(json, "duties", &info->duties);
-    json_put_texts(json, "anchors", &info->anchors);
+    json_put_texts(json, "duties", &info->active);
+    json_put_texts(json, "anchors", &info->pinned);
     cJSON_AddBoolToObject(json, "leaving", info->is_leaving);
 }
 
@@ -17,16 +17,16 @@ void member_info_update(struct member_info *info, const cJSON *json)
         info->has_files = true;
         json_get_texts(json, "files", &info->files);
     }
-    json_get_texts(json, "duties", &info->duties);
-    json_get_texts(json, "anchors", &info->anchors);
+    json_get_texts(json, "duties", &info->active);
+    json_get_texts(json, "anchors", &info->pinned);
     info->is_leaving = json_get_bool(json, "leaving");
 }
 
 void member_info_clear(struct member_info *info)
 {
     map_free(&info->files, free);
-    map_free(&info->duties, free);
-    map_free(&info->anchors, free);
+    map_free(&info->active, free);
+    map_free(&info->pinned, free);
 }
 
 /* Empties the list. */

@@ -6,10 +6,10 @@
 
 /* The maps are by job, with texts that they own. All zeros is empty. */
 struct member_info {
-    struct map files;   /* a digest of its settings */
-    struct map duties;  /* empty ones, for those that have a process or are about to get one */
-    struct map anchors; /* the same for those that are best left where they are */
-    bool has_files;     /* they are sent only now and then */
+    struct map files;  /* a digest of its settings */
+    struct map active; /* empty ones, for those that have a process or are about to get one */
+    struct map pinned; /* the same for those that are best left where they are */
+    bool has_files;    /* they are sent only now and then */
     bool is_leaving;
 };
 

@@ -7,11 +7,11 @@
 
 enum { STEP_MS = 3000 };
 
-static void leave_office(struct membership *membership)
+static void stop_leading(struct membership *membership)
 {
-    if (membership->office)
-        rd_kafka_consumer_group_metadata_destroy(membership->office);
-    membership->office = NULL;
+    if (membership->leader_generation)
+        rd_kafka_consumer_group_metadata_destroy(membership->leader_generation);
+    membership->leader_generation = NULL;
 }
 
 /* It fetches nothing, since the control topic has a reader of its own. */
@@ -19,16 +19,16 @@ static void on_rebalance(rd_kafka_t *consumer, rd_kafka_resp_err_t event,
                          rd_kafka_topic_partition_list_t *partitions, void *opaque)
 {
     struct membership *membership = opaque;
-    leave_office(membership);
+    stop_leading(membership);
     membership->is_member = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
     if (!membership->is_member) {
         rd_kafka_assign(consumer, NULL);
         return;
     }
     membership->joins++;
-    membership->complaint = RD_KAFKA_RESP_ERR_NO_ERROR;
+    membership->last_error = RD_KAFKA_RESP_ERR_NO_ERROR;
     if (partitions->cnt)
-        membership->office = rd_kafka_consumer_group_metadata(consumer);
+        membership->leader_generation = rd_kafka_consumer_group_metadata(consumer);
     rd_kafka_topic_partition_list_t *none = rd_kafka_topic_partition_list_new(0);
     rd_kafka_assign(consumer, none);
     rd_kafka_topic_partition_list_destroy(none);
@@ -37,10 +37,11 @@ static void on_rebalance(rd_kafka_t *consumer, rd_kafka_resp_err_t event,
 bool membership_open(struct membership *membership, struct control_topic *control, const char *id,
                      int64_t session_s, struct error *err)
 {
-    enum { LONGEST_TURN_S = 30 }; /* after which a worker that hangs is taken for dead */
-    char session_ms[24], turn_ms[24];
+    enum { LONGEST_TICK_S = 30 }; /* after which a worker that hangs is taken for dead */
+    char session_ms[24], poll_interval_ms[24];
     snprintf(session_ms, sizeof session_ms, "%" PRId64 "000", session_s);
-    snprintf(turn_ms, sizeof turn_ms, "%" PRId64 "000", session_s + LONGEST_TURN_S);
+    snprintf(poll_interval_ms, sizeof poll_interval_ms, "%" PRId64 "000",
+             session_s + LONGEST_TICK_S);
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_opaque(conf, membership);
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
@@ -49,7 +50,7 @@ bool membership_open(struct membership *membership, struct control_topic *contro
         RD_KAFKA_CONSUMER, conf, &control->settings.sink,
         PROPERTIES("group.id", control->name, "client.id", id, "partition.assignment.strategy",
                    "range", "session.timeout.ms", session_ms, "heartbeat.interval.ms", "500",
-                   "max.poll.interval.ms", turn_ms, "enable.auto.commit", "false",
+                   "max.poll.interval.ms", poll_interval_ms, "enable.auto.commit", "false",
                    "reconnect.backoff.max.ms", "1000"),
         err);
     if (!membership->consumer)
@@ -90,13 +91,13 @@ void membership_close(struct membership *membership)
         leave(membership->consumer);
         kafka_destroy(membership->consumer);
     }
-    leave_office(membership);
+    stop_leading(membership);
     drop_publisher(membership);
     *membership = (struct membership){0};
 }
 
-static bool hear_fault(struct membership *membership, const rd_kafka_message_t *fault,
-                       struct error *err)
+static bool handle_error(struct membership *membership, const rd_kafka_message_t *fault,
+                         struct error *err)
 {
     const char *group = membership->control->name, *reason = rd_kafka_message_errstr(fault);
     if (fault->err == RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT)
@@ -107,9 +108,9 @@ static bool hear_fault(struct membership *membership, const rd_kafka_message_t *
         fault->err == RD_KAFKA_RESP_ERR__FATAL)
         return error_set(err, fault->err < 0 ? ERROR_FATAL : ERROR_SETUP,
                          "cannot be in the consumer group %s (%s). Check its ACLs", group, reason);
-    if (fault->err != membership->complaint)
+    if (fault->err != membership->last_error)
         log_warning("the consumer group %s: %s", group, reason);
-    membership->complaint = fault->err;
+    membership->last_error = fault->err;
     return true;
 }
 
@@ -118,13 +119,13 @@ bool membership_poll(struct membership *membership, struct error *err)
     bool ok = true;
     for (rd_kafka_message_t *fault;
          ok && (fault = rd_kafka_consumer_poll(membership->consumer, 0));) {
-        ok = !fault->err || hear_fault(membership, fault, err);
+        ok = !fault->err || handle_error(membership, fault, err);
         rd_kafka_message_destroy(fault);
     }
     if (membership->publisher)
         rd_kafka_poll(membership->publisher, 0);
     /* Another may lead and fence it meanwhile. */
-    if (membership->is_member && !membership->office)
+    if (membership->is_member && !membership->leader_generation)
         drop_publisher(membership);
     return ok;
 }
@@ -145,7 +146,7 @@ static bool check(struct membership *membership, rd_kafka_error_t *error, struct
     return false;
 }
 
-bool membership_take_office(struct membership *membership, struct error *err)
+bool membership_begin_leading(struct membership *membership, struct error *err)
 {
     struct control_topic *control = membership->control;
     drop_publisher(membership);
@@ -160,13 +161,13 @@ bool membership_take_office(struct membership *membership, struct error *err)
 }
 
 /* Offsets are what a broker checks a generation on. Nobody reads them. */
-static rd_kafka_error_t *prove_office(const struct membership *membership)
+static rd_kafka_error_t *prove_generation(const struct membership *membership)
 {
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(offsets, membership->control->name, 0)->offset =
         membership->control->next_offset;
-    rd_kafka_error_t *error = rd_kafka_send_offsets_to_transaction(membership->publisher, offsets,
-                                                                   membership->office, STEP_MS);
+    rd_kafka_error_t *error = rd_kafka_send_offsets_to_transaction(
+        membership->publisher, offsets, membership->leader_generation, STEP_MS);
     rd_kafka_topic_partition_list_destroy(offsets);
     return error;
 }
@@ -180,11 +181,11 @@ static rd_kafka_error_t *produce(const struct membership *membership, const char
     return code ? rd_kafka_error_new(code, NULL) : NULL;
 }
 
-bool membership_publish(struct membership *membership, cJSON *note, struct error *err)
+bool membership_publish(struct membership *membership, cJSON *message, struct error *err)
 {
-    char *text = json_finish(note);
+    char *text = json_finish(message);
     bool ok = check(membership, rd_kafka_begin_transaction(membership->publisher), err) &&
-              check(membership, prove_office(membership), err) &&
+              check(membership, prove_generation(membership), err) &&
               check(membership, produce(membership, text), err) &&
               check(membership, rd_kafka_commit_transaction(membership->publisher, STEP_MS), err);
     free(text);

@@ -11,11 +11,12 @@
 struct membership {
     struct control_topic *control;
     rd_kafka_t *consumer;
-    uint64_t joins;                             /* each generation that it has been in */
-    bool is_member;                             /* as far as it knows; not during a rebalance */
-    rd_kafka_consumer_group_metadata_t *office; /* the generation in which it leads; or NULL */
+    uint64_t joins; /* each generation that it has been in */
+    bool is_member; /* as far as it knows; not during a rebalance */
+    rd_kafka_consumer_group_metadata_t
+        *leader_generation; /* the generation in which it leads; or NULL */
     rd_kafka_t *publisher;
-    rd_kafka_resp_err_t complaint;
+    rd_kafka_resp_err_t last_error;
 };
 
 /* Close it even after a failure. That leaves the group. */
@@ -27,7 +28,7 @@ bool membership_poll(struct membership *membership, struct error *err);
 
 /* For the leader. Ends any transaction of an earlier one, after which the control topic can be read
  * to its end. */
-bool membership_take_office(struct membership *membership, struct error *err);
+bool membership_begin_leading(struct membership *membership, struct error *err);
 /* Takes the note over. The brokers refuse it unless the generation is still the group's. After a
  * failure, take office again. */
-bool membership_publish(struct membership *membership, cJSON *note, struct error *err);
+bool membership_publish(struct membership *membership, cJSON *message, struct error *err);

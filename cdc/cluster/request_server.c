@@ -28,8 +28,8 @@ static bool is_under_way(const struct managed_job *managed)
 
 static bool has_settled(const struct managed_job *managed)
 {
-    return managed->failures || managed->standing == STANDING_HALTED ||
-           (managed->standing == STANDING_RUNNING &&
+    return managed->failures || managed->state == MANAGED_HALTED ||
+           (managed->state == MANAGED_RUNNING &&
             (is_under_way(managed) || clock_steady_ms() - managed->since_ms > SETTLING_MS));
 }
 
@@ -42,23 +42,24 @@ static bool is_ours(const struct supervisor *supervisor, const char *job)
     const struct managed_job *managed = map_get(&supervisor->managed_jobs, job);
     if (member_owns(self, job))
         return managed && has_settled(managed);
-    return self->membership.office && self->leadership.has_published && !is_known(self, job);
+    return self->membership.leader_generation && self->leadership.has_published &&
+           !is_known(self, job);
 }
 
-void request_server_hear(void *context, const struct note *note)
+void request_server_handle(void *context, const struct control_message *message)
 {
     struct request_server *request_server = context;
-    const char *id = json_get_string(note->json, "id");
-    if (!text_equal(note->kind, "call") || !id || map_get(&request_server->calls, id) ||
+    const char *id = json_get_string(message->json, "id");
+    if (!text_equal(message->kind, "call") || !id || map_get(&request_server->calls, id) ||
         request_server->calls.count >= MOST_CALLS ||
-        !is_ours(request_server->supervisor, json_get_string(note->json, "job")))
+        !is_ours(request_server->supervisor, json_get_string(message->json, "job")))
         return;
     map_put(&request_server->calls, id,
-            call_new(note, member_take_ticket(request_server->supervisor->self)));
+            call_new(message, member_new_barrier(request_server->supervisor->self)));
 }
 
 /* One that has waited through a pause may have been answered by the job's next worker. */
-static bool is_void(const struct request_server *request_server, const struct call *call)
+static bool is_expired(const struct request_server *request_server, const struct call *call)
 {
     if (!call->json)
         return clock_steady_ms() - call->began_ms > REMEMBERED_MS;
@@ -68,19 +69,19 @@ static bool is_void(const struct request_server *request_server, const struct ca
             !is_ours(request_server->supervisor, json_get_string(call->json, "job")));
 }
 
-void request_server_tend(struct request_server *request_server)
+void request_server_poll(struct request_server *request_server)
 {
     size_t running = 0;
     MAP_EACH(entry, &request_server->calls)
         running += ((const struct call *)entry->value)->pid != 0;
     for (size_t i = request_server->calls.count; i--;) {
         struct call *call = request_server->calls.entries[i].value;
-        if (is_void(request_server, call)) {
+        if (is_expired(request_server, call)) {
             call_free(map_remove(&request_server->calls, request_server->calls.entries[i].key));
         } else if (call->pid) {
-            call_tend(request_server, call);
+            call_poll(request_server, call);
         } else if (call->json && running < MOST_AT_ONCE &&
-                   member_confirms(request_server->supervisor->self, call->ticket)) {
+                   member_has_passed(request_server->supervisor->self, call->barrier)) {
             call_begin(request_server, call);
             running += call->pid != 0;
         }

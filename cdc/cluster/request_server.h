@@ -24,7 +24,7 @@ struct request_server {
 };
 
 /* Takes a struct desk. */
-void request_server_hear(void *request_server, const struct note *note);
+void request_server_handle(void *request_server, const struct control_message *message);
 /* Call it often. */
-void request_server_tend(struct request_server *request_server);
+void request_server_poll(struct request_server *request_server);
 void request_server_free(struct request_server *request_server);

@@ -13,13 +13,13 @@ struct supervisor {
     const char *state_root;
     const struct strings *overrides; /* for every job, as KEY=VALUE */
     struct map managed_jobs;         /* by name */
-    struct strings faults;           /* of the files that cannot be run */
-    int64_t next_starts_ms, next_look_ms;
+    struct strings bad_files;        /* of the files that cannot be run */
+    int64_t next_starts_ms, next_pin_check_ms;
 };
 
 /* Adds, restarts and removes jobs to match it. One whose file has gone bad is left as it is. */
-void supervisor_adopt(struct supervisor *supervisor, const struct folder *folder);
+void supervisor_adopt(struct supervisor *supervisor, const struct job_folder *folder);
 /* Call it often. */
-void supervisor_tend(struct supervisor *supervisor);
+void supervisor_poll(struct supervisor *supervisor);
 bool supervisor_has_jobs(const struct supervisor *supervisor);
 void supervisor_free(struct supervisor *supervisor);

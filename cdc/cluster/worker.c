@@ -6,7 +6,7 @@
 #include "common/base/clock.h"
 #include "common/config/settings.h"
 
-enum { TICK_MS = 50, WORKER_STATUS_MS = 200, FAREWELL_MS = 2000 };
+enum { TICK_MS = 50, WORKER_STATUS_MS = 200, HANDOVER_MS = 2000 };
 
 struct worker {
     const struct worker_options *options;
@@ -45,11 +45,11 @@ static bool take_directory(struct worker *worker, struct error *err)
                      worker->state_root);
 }
 
-static bool join(struct worker *worker, const struct folder *folder, struct error *err)
+static bool join(struct worker *worker, const struct job_folder *folder, struct error *err)
 {
-    const struct sink_settings *sink = folder_sink(folder);
+    const struct sink_settings *sink = job_folder_sink(folder);
     if (!sink && !setting_given(worker->options->job, "sink.url")) {
-        MAP_EACH(fault, &folder->faults)
+        MAP_EACH(fault, &folder->bad_files)
             log_error("%s", (const char *)fault->value);
         return error_set(err, ERROR_SETUP,
                          "%s has no job that can be run, so the group's brokers are not known. Add "
@@ -72,11 +72,12 @@ static bool join(struct worker *worker, const struct folder *folder, struct erro
 static bool begin(struct worker *worker, struct error *err)
 {
     const struct listen_address *address = &worker->options->job->listen;
-    struct folder folder = {0};
-    bool ok = (!address->text || web_can_listen(address, err)) &&
-              folder_read(&folder, worker->options->folder, worker->supervisor.overrides, err) &&
-              join(worker, &folder, err);
-    folder_free(&folder);
+    struct job_folder folder = {0};
+    bool ok =
+        (!address->text || web_can_listen(address, err)) &&
+        job_folder_read(&folder, worker->options->folder, worker->supervisor.overrides, err) &&
+        join(worker, &folder, err);
+    job_folder_free(&folder);
     if (!ok || !address->text)
         return ok;
     status_cache_put(&worker->status_cache, worker_status_take(&worker->supervisor));
@@ -85,26 +86,26 @@ static bool begin(struct worker *worker, struct error *err)
 
 static void reload(struct worker *worker)
 {
-    struct folder folder = {0};
+    struct job_folder folder = {0};
     struct error err;
     log_info("reading %s again, on SIGHUP", worker->options->folder);
-    if (folder_read(&folder, worker->options->folder, worker->supervisor.overrides, &err))
+    if (job_folder_read(&folder, worker->options->folder, worker->supervisor.overrides, &err))
         supervisor_adopt(&worker->supervisor, &folder);
     else
         log_error("%s. The jobs go on as they are", err.message);
-    folder_free(&folder);
+    job_folder_free(&folder);
 }
 
-static bool turn(struct worker *worker, struct error *err)
+static bool tick(struct worker *worker, struct error *err)
 {
     bool ok =
-        member_listen(&worker->self, TICK_MS, request_server_hear, &worker->request_server, err);
+        member_receive(&worker->self, TICK_MS, request_server_handle, &worker->request_server, err);
     /* Before the jobs are seen to, since a signal to the whole process group has ended them too. */
     if (cancel_is_requested(worker->stop))
         member_begin_leaving(&worker->self);
-    supervisor_tend(&worker->supervisor);
-    request_server_tend(&worker->request_server);
-    ok = ok && member_speak(&worker->self, err);
+    supervisor_poll(&worker->supervisor);
+    request_server_poll(&worker->request_server);
+    ok = ok && member_send(&worker->self, err);
     if (worker->web && clock_steady_ms() >= worker->worker_status_due_ms) {
         status_cache_put(&worker->status_cache, worker_status_take(&worker->supervisor));
         worker->worker_status_due_ms = clock_steady_ms() + WORKER_STATUS_MS;
@@ -112,12 +113,12 @@ static bool turn(struct worker *worker, struct error *err)
     return ok;
 }
 
-static bool is_relieved(const struct member *self)
+static bool has_handed_over(const struct member *self)
 {
     MAP_EACH(job, &self->assignment.owners)
         if (member_owns(self, job->key))
             return false;
-    return member_confirms(self, self->wanted);
+    return member_has_passed(self, self->wanted);
 }
 
 /* Each job starts elsewhere as soon as it has stopped here, without waiting for a rebalance. */
@@ -126,10 +127,10 @@ static void hand_over(struct worker *worker)
     struct error ignored;
     member_begin_leaving(&worker->self);
     while (supervisor_has_jobs(&worker->supervisor))
-        turn(worker, &ignored);
-    for (int64_t deadline_ms = clock_steady_ms() + FAREWELL_MS;
-         !is_relieved(&worker->self) && clock_steady_ms() < deadline_ms;)
-        turn(worker, &ignored);
+        tick(worker, &ignored);
+    for (int64_t deadline_ms = clock_steady_ms() + HANDOVER_MS;
+         !has_handed_over(&worker->self) && clock_steady_ms() < deadline_ms;)
+        tick(worker, &ignored);
     log_info("leaving the group");
 }
 
@@ -139,7 +140,7 @@ static bool serve(struct worker *worker, const sigset_t *hangup, struct error *e
     while (ok && !cancel_is_requested(worker->stop)) {
         if (sigtimedwait(hangup, NULL, &(struct timespec){0}) > 0)
             reload(worker);
-        ok = turn(worker, err);
+        ok = tick(worker, err);
     }
     hand_over(worker);
     return ok;

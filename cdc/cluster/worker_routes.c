@@ -14,7 +14,7 @@ void status_cache_put(struct status_cache *status_cache, struct worker_status *w
     worker_status_free(unseen);
 }
 
-static const struct worker_status *look(struct status_cache *status_cache)
+static const struct worker_status *latest_status(struct status_cache *status_cache)
 {
     pthread_mutex_lock(&status_cache->mutex);
     struct worker_status *latest = status_cache->latest;
@@ -40,7 +40,7 @@ static struct reply readiness_reply(const struct worker_status *worker_status)
     for (size_t i = 0; i < worker_status->count; i++) {
         struct live_stats live_stats;
         live_stats_load(&live_stats, worker_status->job_statuses[i].directory);
-        if (!live_stats.is_ready || worker_status->job_statuses[i].standing != STANDING_RUNNING)
+        if (!live_stats.is_ready || worker_status->job_statuses[i].state != MANAGED_RUNNING)
             return reply_plain(HTTP_UNAVAILABLE, "a job is not connected; see /status");
     }
     return reply_plain(HTTP_OK, "ready");
@@ -51,12 +51,13 @@ static struct reply metrics_reply(const struct worker_status *worker_status)
     const struct {
         const char *metric, *help;
         size_t value;
-    } own[] = {{"worker_ready", "Whether the worker is in its group.", worker_status->is_ready},
-               {"worker_jobs", "Jobs that this worker has.", worker_status->count},
-               {"worker_members", "Workers in the group.", worker_status->workers},
-               {"worker_bad_files", "Job files that cannot be run.", worker_status->faults.count},
-               {"worker_differing_folders", "Other workers whose folders differ.",
-                worker_status->differences.count}};
+    } own[] = {
+        {"worker_ready", "Whether the worker is in its group.", worker_status->is_ready},
+        {"worker_jobs", "Jobs that this worker has.", worker_status->count},
+        {"worker_members", "Workers in the group.", worker_status->workers},
+        {"worker_bad_files", "Job files that cannot be run.", worker_status->bad_files.count},
+        {"worker_differing_folders", "Other workers whose folders differ.",
+         worker_status->differences.count}};
     struct exposition page = {0};
     for (size_t i = 0; i < COUNT_OF(own); i++)
         metrics_add_figure(&page, own[i].metric, "group", worker_status->group,
@@ -92,7 +93,7 @@ static struct reply job_reply(const struct worker_status *worker_status, const c
 
 struct reply status_cache_reply(void *status_cache, const char *path)
 {
-    const struct worker_status *worker_status = look(status_cache);
+    const struct worker_status *worker_status = latest_status(status_cache);
     if (text_after(path, "/jobs/"))
         return job_reply(worker_status, text_after(path, "/jobs/"));
     if (text_equal(path, "/jobs"))

@@ -24,17 +24,17 @@ struct worker_status *worker_status_take(const struct supervisor *supervisor)
     *worker_status = (struct worker_status){.group = string_copy(self->control.group),
                                             .worker = string_copy(worker_label(self->id)),
                                             .is_ready = member_is_ready(self),
-                                            .is_leader = self->membership.office != NULL,
+                                            .is_leader = self->membership.leader_generation != NULL,
                                             .workers = self->assignment.members.count};
-    for (size_t i = 0; i < supervisor->faults.count; i++)
-        strings_printf(&worker_status->faults, "%s", supervisor->faults.items[i]);
+    for (size_t i = 0; i < supervisor->bad_files.count; i++)
+        strings_printf(&worker_status->bad_files, "%s", supervisor->bad_files.items[i]);
     list_differences(self, &worker_status->differences);
     MAP_EACH(entry, &supervisor->managed_jobs) {
         const struct managed_job *managed = entry->value;
         bool has_failed = !managed->pid && managed->last_error.message[0];
-        if (managed->standing != STANDING_AWAY)
+        if (managed->state != MANAGED_UNASSIGNED)
             *APPEND(worker_status->job_statuses, worker_status->count) = (struct job_status){
-                string_copy(managed->name), string_copy(managed->directory), managed->standing,
+                string_copy(managed->name), string_copy(managed->directory), managed->state,
                 managed->restarts, string_copy(has_failed ? managed->last_error.message : NULL)};
     }
     if (worker_status->count)
@@ -53,7 +53,7 @@ void worker_status_free(struct worker_status *worker_status)
         free(worker_status->job_statuses[i].last_error);
     }
     free(worker_status->job_statuses);
-    strings_free(&worker_status->faults);
+    strings_free(&worker_status->bad_files);
     strings_free(&worker_status->differences);
     free(worker_status->group);
     free(worker_status->worker);
@@ -84,12 +84,12 @@ void worker_status_report(const struct worker_status *worker_status,
     if (!report->view.state_view.records.count && !report->omission.message[0])
         error_set(&report->omission, ERROR_FATAL,
                   "its figures, since it has yet to run on this worker");
-    if (job_status->standing == STANDING_RUNNING || job_status->standing == STANDING_STOPPING)
+    if (job_status->state == MANAGED_RUNNING || job_status->state == MANAGED_STOPPING)
         return;
     report->is_running = false;
-    report->status.phase = job_status->standing == STANDING_HALTED ? PHASE_FAILED
-                           : job_status->last_error                ? PHASE_RETRYING
-                                                                   : PHASE_STOPPED;
+    report->status.phase = job_status->state == MANAGED_HALTED ? PHASE_FAILED
+                           : job_status->last_error            ? PHASE_RETRYING
+                                                               : PHASE_STOPPED;
     if (job_status->last_error)
         error_set(&report->status.last_error, ERROR_FATAL, "%s", job_status->last_error);
 }
@@ -115,7 +115,7 @@ cJSON *worker_status_to_json(const struct worker_status *worker_status, bool is_
     json_put_string(json, "worker", worker_status->worker);
     cJSON_AddBoolToObject(json, "leader", worker_status->is_leader);
     json_put_number(json, "workers", worker_status->workers);
-    json_put_strings(json, "badFiles", &worker_status->faults);
+    json_put_strings(json, "badFiles", &worker_status->bad_files);
     json_put_strings(json, "differences", &worker_status->differences);
     cJSON *jobs = cJSON_AddArrayToObject(json, "jobs");
     for (size_t i = 0; i < worker_status->count; i++)

@@ -7,7 +7,7 @@
 /* Of a job that the worker has. */
 struct job_status {
     char *name, *directory;
-    enum standing standing;
+    enum managed_state state;
     uint64_t restarts;
     char *last_error; /* or NULL */
 };
@@ -16,7 +16,7 @@ struct worker_status {
     char *group, *worker;
     bool is_ready, is_leader;
     size_t workers;
-    struct strings faults, differences;
+    struct strings bad_files, differences;
     struct job_status *job_statuses; /* in the order of their names */
     size_t count;
 };

@@ -83,14 +83,14 @@ static void check_job(const struct group *group, const struct assignment *last,
         bool can = !info->is_leaving && map_get(&info->files, job);
         can_run |= can;
         is_with_one |= can && text_equal(owner, worker);
-        if (can && map_get(&info->anchors, job) && text_equal(map_get(&last->owners, job), worker))
+        if (can && map_get(&info->pinned, job) && text_equal(map_get(&last->owners, job), worker))
             assert_string_equal(owner, worker);
     }
     assert_int_equal(is_with_one, can_run);
     assert_int_equal(owner != NULL, can_run);
 }
 
-TEST(a_assignment_heeds_folders_farewells_and_anchors_and_then_stays_as_it_is)
+TEST(an_assignment_heeds_folders_leavers_and_pinned_jobs_and_then_stays_as_it_is)
 {
     struct assignment last = {0};
     for (int round = 0; round < 2000; round++) {
@@ -100,7 +100,7 @@ TEST(a_assignment_heeds_folders_farewells_and_anchors_and_then_stays_as_it_is)
             group.infos[i].is_leaving = !random_below(5);
             MAP_EACH(job, &last.owners)
                 if (text_equal(job->value, group.members.items[i]) && !random_below(4))
-                    map_put(&group.infos[i].anchors, job->key, string_copy(""));
+                    map_put(&group.infos[i].pinned, job->key, string_copy(""));
         }
         struct assignment assignment = assignment_make(&last, &group.members, group.listed),
                           again = assignment_make(&assignment, &group.members, group.listed);

@@ -1,4 +1,4 @@
-/* leading.c: the leader's part: a new assignment whenever the members or their member infos call
+/* leader.c: the leader's part: a new assignment whenever the members or their member infos call
  * for one. */
 #include "cdc/cluster/member.h"
 #include "common/base/clock.h"
@@ -26,10 +26,10 @@ static bool publish(struct member *self, const struct member_info *const *infos,
     struct assignment assignment = assignment_make(&self->assignment, &leadership->members, infos);
     bool ok = true;
     if (!leadership->has_published || !assignment_equals(&assignment, &self->assignment)) {
-        cJSON *note = note_new("plan");
-        assignment_to_json(&assignment, note);
-        ok = leadership->has_published = membership_publish(&self->membership, note, err);
-        leadership->ticket = member_take_ticket(self); /* so that the next starts from this one */
+        cJSON *message = control_message_new("plan");
+        assignment_to_json(&assignment, message);
+        ok = leadership->has_published = membership_publish(&self->membership, message, err);
+        leadership->barrier = member_new_barrier(self); /* so that the next starts from this one */
     }
     leadership->is_due = !ok;
     leadership->failures = ok ? 0 : leadership->failures;
@@ -54,12 +54,12 @@ static bool take_step(struct member *self, struct error *err)
 {
     struct leadership *leadership = &self->leadership;
     if (!self->membership.publisher) {
-        leadership->ticket = member_take_ticket(self);
-        return membership_take_office(&self->membership, err);
+        leadership->barrier = member_new_barrier(self);
+        return membership_begin_leading(&self->membership, err);
     }
     if (!leadership->members.count)
         return list_members(self, err);
-    if (!member_confirms(self, leadership->ticket))
+    if (!member_has_passed(self, leadership->barrier))
         return true;
     const struct member_info **infos =
         memory_zeroed(leadership->members.count, sizeof(struct member_info *));
@@ -74,9 +74,9 @@ bool member_lead(struct member *self, struct error *err)
     if (leadership->joins != self->membership.joins) {
         strings_free(&leadership->members);
         *leadership = (struct leadership){
-            .joins = self->membership.joins, .ticket = member_take_ticket(self), .is_due = true};
+            .joins = self->membership.joins, .barrier = member_new_barrier(self), .is_due = true};
     }
-    if (!self->membership.office || !leadership->is_due ||
+    if (!self->membership.leader_generation || !leadership->is_due ||
         clock_steady_ms() < leadership->retry_ms || take_step(self, err))
         return true;
     leadership->retry_ms = clock_steady_ms() + RETRY_MS;
