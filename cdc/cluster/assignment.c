@@ -4,7 +4,7 @@
 
 #define NOBODY SIZE_MAX
 
-/* Members and jobs go by their numbers. */
+/* An assignment in the making. Members and jobs are known by their indexes. */
 struct balancer {
     const struct strings *members;
     const struct member_info *const *infos;
@@ -33,7 +33,8 @@ static void give(struct balancer *balancer, size_t job, size_t member)
     balancer->loads[member]++;
 }
 
-/* The last assignment wins, since a worker that was away may still be running what it has lost. */
+/* Finds the member that has the job now. The last assignment outweighs a running process, since a
+ * worker that was cut off may still be running a job that has been given to another. */
 static size_t find_holder(const struct balancer *balancer, const struct assignment *last,
                           size_t job)
 {
@@ -60,7 +61,7 @@ static size_t find_idlest(const struct balancer *balancer, size_t job)
     return idlest;
 }
 
-/* Makes the move that evens out the most, if any does. */
+/* Moves the one job that most evens out the loads. False if no move helps. */
 static bool move_one(struct balancer *balancer)
 {
     size_t best_job = NOBODY, best_member = NOBODY, best_gap = 1;

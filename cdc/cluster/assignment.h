@@ -1,5 +1,4 @@
-/* assignment.h: which worker is to run each job. The group's leader works it out from their member
- * infos. */
+/* assignment.h: which worker is to run each job. The group's leader computes it. */
 #pragma once
 
 #include "cdc/cluster/member_info.h"
@@ -7,11 +6,12 @@
 /* All zeros is empty. */
 struct assignment {
     struct strings members;
-    struct map owners; /* by job, the text of a member */
+    struct map owners; /* from a job's name to a member's id */
 };
 
 /* Gives each job to one of the members that have its file and are not leaving, as evenly as that
- * allows, and moves as few as it can. `cards` has one for each member, or NULL. */
+ * allows, and moves as few jobs as it can. `infos` has an entry for each member, which is NULL if
+ * the member has sent none. */
 struct assignment assignment_make(const struct assignment *last, const struct strings *members,
                                   const struct member_info *const *infos);
 bool assignment_equals(const struct assignment *a, const struct assignment *b);

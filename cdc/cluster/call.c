@@ -86,7 +86,7 @@ static void refuse(struct request_server *request_server, struct call *call,
     buffer_free(&log);
 }
 
-/* Not by a process, since the worker knows of failures that no directory has. */
+/* The worker answers this itself, since it knows of failures that are in no state directory. */
 static void answer_status(struct request_server *request_server, struct call *call, const char *job)
 {
     struct worker_status *worker_status = worker_status_take(request_server->supervisor);
@@ -142,7 +142,7 @@ static bool launch(struct request_server *request_server, struct call *call,
     return pid > 0;
 }
 
-/* A reset takes the directory, and a job that met its lock would halt. */
+/* A reset locks the state directory, and a job that started meanwhile would halt on that lock. */
 static void delay_start_for_reset(const struct call *call, struct managed_job *managed)
 {
     enum { MARGIN_MS = 1000 };
@@ -183,7 +183,8 @@ static void read_back(int fd, size_t most, struct buffer *out)
         out->length += size;
 }
 
-/* So that freeing the error budget, or a reset, is enough to have it run again. */
+/* Restarts a stopped job after a reset or a request, such as a discard that frees its error
+ * budget. */
 static void retry_if_requested(struct managed_job *managed)
 {
     if (!state_exists(managed->directory) || managed_job_has_record(managed, RECORD_REQUEST))

@@ -10,14 +10,14 @@
 #include "common/base/text.h"
 #include "common/config/settings.h"
 
-/* Its patience outlasts a takeover, and the time that a worker gives a command. */
+/* ANSWER_TIMEOUT_MS outlasts a takeover, and the time that a worker allows a command. */
 enum { REPEAT_MS = 500, GROUP_STATUS_MS = 4000, ANSWER_TIMEOUT_MS = 30000, REJOIN_MS = 5000 };
 
-/* Of one worker. */
+/* One worker's answer, assembled from its parts. */
 struct answer {
     struct buffer out;
     uint64_t parts;
-    char *log; /* NULL until it is whole */
+    char *log; /* NULL until the last part has come */
     int code;
 };
 
@@ -41,7 +41,7 @@ static bool open_control_topic(struct caller *caller, struct error *err)
     bool ok = !command->folder || job_folder_read(&folder, command->folder, &overrides, err);
     strings_free(&overrides);
     const struct sink_settings *shared = job_folder_sink(&folder);
-    /* As when this machine lacks the passwords that the files name. */
+    /* No file could be loaded, as when this machine lacks the passwords that they name. */
     if (ok && !shared && folder.bad_files.count && !setting_given(job, "sink.url"))
         ok = error_set(err, ERROR_SETUP, "%s. To find the group without its files, give --sink",
                        (const char *)folder.bad_files.entries->value);
@@ -84,7 +84,7 @@ static void post_call(struct caller *caller, const char *id)
     control_topic_post(&caller->control, message);
 }
 
-/* Gives whether that makes an answer whole. */
+/* Returns whether the part completes an answer. */
 static bool take_part(struct map *answers, const cJSON *part)
 {
     const char *worker = json_get_string(part, "worker"), *out = json_get_string(part, "out");
@@ -102,7 +102,8 @@ static bool take_part(struct map *answers, const cJSON *part)
     return answer->log != NULL;
 }
 
-/* Until so many are whole, or it is too late. They are by worker. */
+/* Repeats the call until `wanted` answers are complete, or the time is up. Answers are keyed by
+ * worker. */
 static void gather(struct caller *caller, size_t wanted, int64_t duration_ms, struct map *answers)
 {
     struct uuid_text id = random_uuid();

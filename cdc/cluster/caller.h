@@ -1,4 +1,4 @@
-/* caller.h: has a command run by the worker that has its job. desk.h has the other end. */
+/* caller.h: has a command run by the worker that has its job. request_server.h is the other end. */
 #pragma once
 
 #include "cdc/cluster/control_topic.h"

@@ -28,7 +28,8 @@ static bool name_control_topic(struct control_topic *control, const char *group,
                                 LONGEST_GROUP);
 }
 
-/* A job's tuning does not suit notes. Without idempotence, no fault is fatal to the producer. */
+/* Overrides a job's tuning, which does not suit small, urgent messages. Without idempotence, no
+ * error is fatal to the producer. */
 static bool copy_settings(struct sink_settings *to, const struct sink_settings *from,
                           struct error *err)
 {
@@ -49,7 +50,7 @@ static bool copy_settings(struct sink_settings *to, const struct sink_settings *
                       "file that has such a sink"));
 }
 
-/* -1 if there is no such topic, and 0 while it has no leader. */
+/* The count is -1 if there is no such topic, and 0 while the topic has no leader. */
 static bool count_partitions(struct control_topic *control, int *count, struct error *err)
 {
     const rd_kafka_metadata_t *metadata = kafka_client_metadata(&control->client, err);
@@ -160,7 +161,7 @@ void control_topic_post(struct control_topic *control, cJSON *message)
     free(text);
 }
 
-/* Once, until a note comes through again. */
+/* Warns no more until a message has been read successfully. */
 static void warn_once(struct control_topic *control, const char *reason)
 {
     if (!control->has_warned)

@@ -1,12 +1,13 @@
-/* control_topic.h: the topic through which a group's workers, and those who ask them, talk.
+/* control_topic.h: the Kafka topic through which workers, and commands with --group, talk.
  *
- * It has one partition, so all read the same notes in the same order. A reader starts at its end:
- * whatever a newcomer needs is said again when it joins. */
+ * It has one partition, so all read the same JSON messages in the same order. A message's kind is
+ * "card" (a member's info), "plan" (an assignment), "call" (a command) or "part" (of its answer). A
+ * reader starts at the topic's end, since all that a new member needs is posted again when it
+ * joins. */
 #pragma once
 
 #include "sinks/kafka/reader.h"
 
-/* One message. */
 struct control_message {
     cJSON *json;
     const char *kind;
@@ -15,9 +16,9 @@ struct control_message {
 
 /* All zeros is closed. It must not move once it is open. */
 struct control_topic {
-    char *name;          /* of the topic, the consumer group and the leader's transactions alike */
-    const char *group;   /* within that */
-    struct job settings; /* only its sink counts */
+    char *name;          /* of the topic, the consumer group and the transactional id */
+    const char *group;   /* the user's name for it, within `name` */
+    struct job settings; /* of which only the sink is used */
     struct kafka_client client;
     rd_kafka_topic_t *producer_topic;
     struct kafka_reader reader;
@@ -25,17 +26,17 @@ struct control_topic {
     bool has_warned, has_warned_of_clocks;
 };
 
-/* Reaches the brokers as that sink does. Only if `creates` is a missing topic made. Close the
- * control topic even after a failure. */
+/* Connects with the sink's brokers and properties. A missing topic is made only if `creates`. Close
+ * the control topic even after a failure. */
 bool control_topic_open(struct control_topic *control, const char *group,
                         const struct sink_settings *sink, bool creates, struct cancel *cancel,
                         struct error *err);
 void control_topic_close(struct control_topic *control);
 
 cJSON *control_message_new(const char *kind);
-/* Takes the note over, and does not wait. It may be lost, or arrive twice. */
+/* Takes the message over, and does not wait. The message may be lost, or arrive twice. */
 void control_topic_post(struct control_topic *control, cJSON *message);
-/* The next one, whose JSON is the caller's to delete. False if none comes in that time. */
+/* Reads the next message, whose JSON the caller deletes. False if none comes in that time. */
 bool control_topic_read(struct control_topic *control, int wait_ms,
                         struct control_message *message);
 
@@ -46,10 +47,10 @@ bool control_topic_check_exists(struct control_topic *control, struct error *err
  * they are joining. */
 bool control_topic_list_members(struct control_topic *control, struct strings *members,
                                 bool *is_stable, struct error *err);
-/* Returns false. */
+/* Sets the error that the group has no worker, and returns false. */
 bool control_topic_has_no_worker(const struct control_topic *control, struct error *err);
 
-/* A worker's id starts with when it began, so that the oldest leads. For the caller to free. */
+/* A worker's id starts with its start time, so that the oldest leads. For the caller to free. */
 char *worker_id_new(void);
-/* The rest of it, which is for people: HOST:PID. */
+/* The part of an id that is shown to people: HOST:PID. */
 const char *worker_label(const char *id);

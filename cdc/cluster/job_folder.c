@@ -21,7 +21,7 @@ static int is_job_file(const struct dirent *entry)
            !text_equal(entry->d_name, "job.schema.json");
 }
 
-/* Not by the locale, which may differ between workers. */
+/* Sorts by bytes, since the locale may differ between workers. */
 static int by_name(const struct dirent **a, const struct dirent **b)
 {
     return strcmp((*a)->d_name, (*b)->d_name);
@@ -58,7 +58,7 @@ bool job_check_movable(const struct job *job, struct error *err)
     return true;
 }
 
-/* Kafka takes '.' and '_' for the same. */
+/* In a topic's name, Kafka treats '.' and '_' as the same character. */
 static char *fold_name(const char *name)
 {
     char *folded = topic_safe_name(name);
@@ -73,8 +73,8 @@ static void refuse(struct job_folder *folder, const char *path, struct buffer *w
     free(map_put(&folder->bad_files, path, buffer_take(why)));
 }
 
-/* Neither can run, since the wrong one would take the other's state over. `names` has the first
- * path for each. */
+/* Refuses both files if two have the same job name, since the wrong one would take the other's
+ * state over. `names` maps each name to the first path that had it. */
 static bool claim_name(struct job_folder *folder, struct map *names, const struct job_file *file)
 {
     char *folded = fold_name(file->job.name);
@@ -112,7 +112,7 @@ static void take_digests(struct job_file *file)
     buffer_free(&bytes);
 }
 
-/* The job says the same when it starts. */
+/* The job's own process logs the same lines when it starts. */
 static void discard_log(void *context, enum log_level level, const char *text)
 {
     (void)context, (void)level, (void)text;
@@ -170,7 +170,8 @@ static const char *find_usual_url(const struct job_folder *folder)
     return usual;
 }
 
-/* Workers that took different clusters for their group's would each run every job. */
+/* Refuses the jobs whose brokers are not those of most. Workers that looked for their group on
+ * different clusters would each run every job. */
 static void refuse_other_brokers(struct job_folder *folder)
 {
     const char *usual = find_usual_url(folder);

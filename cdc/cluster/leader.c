@@ -1,12 +1,15 @@
-/* leader.c: the leader's part: a new assignment whenever the members or their member infos call
- * for one. */
+/* leader.c: the leader's work, which is to publish a new assignment when one is needed.
+ *
+ * In each generation of the group, the leader fences its predecessor, lists the members, passes a
+ * read barrier so that it has the latest assignment, and waits for each member's info. It then
+ * publishes an assignment, and another whenever a member's info changes the result. */
 #include "cdc/cluster/member.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 
 enum { RETRY_MS = 250, MEMBER_INFOS_MS = 5000 };
 
-/* A member whose member info is late would lose its jobs, so that is given some time. */
+/* A member whose info is missing would lose its jobs, so this waits a while for all of them. */
 static bool gather_member_infos(const struct member *self, const struct member_info **infos)
 {
     const struct leadership *leadership = &self->leadership;
@@ -19,7 +22,7 @@ static bool gather_member_infos(const struct member *self, const struct member_i
     return has_all || clock_steady_ms() - leadership->began_ms > MEMBER_INFOS_MS;
 }
 
-/* Each generation gets one, since a newcomer has read none. */
+/* Every generation gets an assignment, even an unchanged one, since a new member has read none. */
 static bool publish(struct member *self, const struct member_info *const *infos, struct error *err)
 {
     struct leadership *leadership = &self->leadership;
@@ -29,7 +32,7 @@ static bool publish(struct member *self, const struct member_info *const *infos,
         cJSON *message = control_message_new("plan");
         assignment_to_json(&assignment, message);
         ok = leadership->has_published = membership_publish(&self->membership, message, err);
-        leadership->barrier = member_new_barrier(self); /* so that the next starts from this one */
+        leadership->barrier = member_new_barrier(self); /* to read it back */
     }
     leadership->is_due = !ok;
     leadership->failures = ok ? 0 : leadership->failures;

@@ -8,22 +8,22 @@
 
 enum managed_state {
     MANAGED_UNASSIGNED, /* it is another worker's, or nobody's */
-    MANAGED_WAITING,    /* for its time, for its last worker to let go, or for a ticket */
+    MANAGED_WAITING,    /* for a back-off, its last worker, or a read barrier */
     MANAGED_RUNNING,
     MANAGED_STOPPING,
-    MANAGED_HALTED, /* until a person has seen to it */
+    MANAGED_HALTED, /* until a SIGHUP or a request */
 };
 
 struct managed_job {
     char *name, *path, *directory;
     uint64_t content_hash;
     char digest[sizeof((struct job_file){0}.digest)];
-    bool is_listed;    /* on the worker's member info */
-    bool has_bad_file; /* its file has gone bad, so it is listed only while its process lasts */
+    bool is_listed;    /* among the files in the worker's member info */
+    bool has_bad_file; /* so it is listed only while its process lasts */
 
     enum managed_state state;
-    uint64_t barrier;         /* for a start; or 0 */
-    int64_t since_ms, due_ms; /* of its process; and when to start or kill one */
+    uint64_t barrier;         /* to pass before it starts; or 0 */
+    int64_t since_ms, due_ms; /* when its process started; when to start or kill one */
     uint64_t failures, restarts;
     struct error last_error; /* of its last process, if the message is not empty */
     bool is_pinned, is_over_limit;
@@ -36,20 +36,21 @@ struct managed_job {
 struct managed_job *managed_job_new(const char *name, const char *state_root);
 void managed_job_free(void *managed); /* which kills its process */
 
-/* `overrides` are texts such as KEY=VALUE. A failure counts like one of the job. */
+/* Each override is KEY=VALUE. If the process cannot start, the job backs off as after a failure. */
 void managed_job_start(struct managed_job *managed, const struct strings *overrides, int64_t epoch);
-/* Leaves it waiting, once any process has ended. */
+/* Sends SIGTERM to a running job, which is MANAGED_WAITING once its process has ended. */
 void managed_job_stop(struct managed_job *managed);
-/* In its directory, by what its key starts with. */
+/* Whether the job's state directory has a record whose key starts with the prefix. */
 bool managed_job_has_record(const struct managed_job *managed, const char *prefix);
-/* Has one that is halted, or is backing off, start at once. */
+/* Lets a job that is halted, or is backing off, start at once. */
 void managed_job_retry_now(struct managed_job *managed);
-/* Passes its log on if that `has_news`, and notices its end. */
+/* Relays the job's log if its pipe `is_readable`, and notices when its process has ended. */
 void managed_job_poll(struct managed_job *managed, bool is_readable);
 
-/* Adds what names the job and its directory to a command; with `overrides`, its settings too. */
+/* Appends the options that name the job and its directory; with `overrides`, its file and settings
+ * too. */
 void managed_job_add_words(const struct managed_job *managed, const struct strings *overrides,
                            struct strings *words);
-/* Logs a line of a child's JSON log as the job's, which may be NULL, and keeps it if it is an
- * error. */
+/* Logs a line of a child's JSON log under the job's name, which may be NULL. An error is also kept
+ * in `last_error`. */
 void child_log_pass_on(const char *job, const char *line, struct error *last_error);

@@ -71,7 +71,7 @@ static void read_member_info(struct member *self, const struct control_message *
     }
 }
 
-/* One that has just spoken may be joining. */
+/* Keeps a non-member that has posted lately, since it may be joining. */
 static void forget_former_members(struct member *self)
 {
     for (size_t i = self->peers.count; i--;) {
@@ -118,8 +118,8 @@ bool member_receive(struct member *self, int wait_ms,
            membership_poll(&self->membership, err);
 }
 
-/* Each member info until one has come back has the files, so no lost one leaves the others without.
- */
+/* The list of files is repeated until a message that has it has been read back, so that a lost
+ * message cannot leave the other workers without it. */
 static void post_member_info(struct member *self)
 {
     cJSON *message = control_message_new("card");

@@ -4,12 +4,12 @@
 #include "common/base/json.h"
 #include "common/base/map.h"
 
-/* The maps are by job, with texts that they own. All zeros is empty. */
+/* The maps are keyed by a job's name, and own their values. All zeros is empty. */
 struct member_info {
-    struct map files;  /* a digest of its settings */
-    struct map active; /* empty ones, for those that have a process or are about to get one */
-    struct map pinned; /* the same for those that are best left where they are */
-    bool has_files;    /* they are sent only now and then */
+    struct map files;  /* to a digest of the job's settings */
+    struct map active; /* the set of jobs that have a process, or soon will */
+    struct map pinned; /* the set of jobs with held changes, which should not move */
+    bool has_files;    /* since `files` is not in every message */
     bool is_leaving;
 };
 
@@ -18,5 +18,5 @@ void member_info_to_json(const struct member_info *info, bool with_files, cJSON 
 void member_info_update(struct member_info *info, const cJSON *json);
 void member_info_clear(struct member_info *info);
 
-/* How the second's folder is unlike the first's, for the caller to free; NULL if it is not. */
+/* Says how the other's folder differs from the own, for the caller to free. NULL if it does not. */
 char *member_info_compare_folders(const struct member_info *own, const struct member_info *other);

@@ -14,7 +14,7 @@ static void stop_leading(struct membership *membership)
     membership->leader_generation = NULL;
 }
 
-/* It fetches nothing, since the control topic has a reader of its own. */
+/* The consumer assigns itself no partition, since the control topic has a reader of its own. */
 static void on_rebalance(rd_kafka_t *consumer, rd_kafka_resp_err_t event,
                          rd_kafka_topic_partition_list_t *partitions, void *opaque)
 {
@@ -73,7 +73,7 @@ static void drop_publisher(struct membership *membership)
     membership->publisher = NULL;
 }
 
-/* The library's own way would wait for brokers that are gone. */
+/* rd_kafka_consumer_close would wait without limit for brokers that are gone. */
 static void leave(rd_kafka_t *consumer)
 {
     rd_kafka_queue_t *queue = rd_kafka_queue_new(consumer);
@@ -124,7 +124,7 @@ bool membership_poll(struct membership *membership, struct error *err)
     }
     if (membership->publisher)
         rd_kafka_poll(membership->publisher, 0);
-    /* Another may lead and fence it meanwhile. */
+    /* Another member leads now, and will fence this producer. */
     if (membership->is_member && !membership->leader_generation)
         drop_publisher(membership);
     return ok;
@@ -160,7 +160,8 @@ bool membership_begin_leading(struct membership *membership, struct error *err)
            check(membership, rd_kafka_init_transactions(membership->publisher, STEP_MS), err);
 }
 
-/* Offsets are what a broker checks a generation on. Nobody reads them. */
+/* Has the broker reject the transaction unless the leader's generation is still current. A broker
+ * checks the generation only when offsets are committed, so this commits one that nobody reads. */
 static rd_kafka_error_t *prove_generation(const struct membership *membership)
 {
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(1);

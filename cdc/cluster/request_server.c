@@ -17,7 +17,7 @@ static bool is_known(const struct member *self, const char *job)
     return false;
 }
 
-/* Until then, its directory may be as it was when the job last left this worker. */
+/* Until the job is connected, its directory may be as it was when the job last left this worker. */
 static bool is_under_way(const struct managed_job *managed)
 {
     struct live_stats live_stats;
@@ -33,7 +33,7 @@ static bool has_settled(const struct managed_job *managed)
             (is_under_way(managed) || clock_steady_ms() - managed->since_ms > SETTLING_MS));
 }
 
-/* The leader speaks for a job that nobody has. */
+/* Whether this worker should answer for the job. The leader answers for a job that nobody has. */
 static bool is_ours(const struct supervisor *supervisor, const char *job)
 {
     const struct member *self = supervisor->self;
@@ -58,7 +58,8 @@ void request_server_handle(void *context, const struct control_message *message)
             call_new(message, member_new_barrier(request_server->supervisor->self)));
 }
 
-/* One that has waited through a pause may have been answered by the job's next worker. */
+/* A call that has waited while this worker was paused may have been answered by the job's next
+ * worker. */
 static bool is_expired(const struct request_server *request_server, const struct call *call)
 {
     if (!call->json)

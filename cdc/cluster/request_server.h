@@ -1,9 +1,9 @@
-/* request_server.h: picks up the calls that commands with --group post on the control topic.
+/* request_server.h: accepts the calls that commands with --group post on the control topic.
  *
  * A call is {id, command, job, options, json}. The job's worker answers with numbered parts of
  * {call, worker, number, out, log}, of which the last has the exit code. Every worker answers a
- * status without a job. The caller repeats itself until a part comes, so a call finds a job that is
- * on the move. */
+ * status without a job. The caller repeats its call until it is answered, so the call reaches a job
+ * that is moving between workers. A worker passes a read barrier before it acts on a call. */
 #pragma once
 
 #include "cdc/cluster/supervisor.h"
@@ -23,8 +23,8 @@ struct request_server {
     struct map calls; /* by id */
 };
 
-/* Takes a struct desk. */
+/* A handler for member_receive, whose context is the request server. */
 void request_server_handle(void *request_server, const struct control_message *message);
-/* Call it often. */
+/* Starts and finishes calls. Call it at every tick. */
 void request_server_poll(struct request_server *request_server);
 void request_server_free(struct request_server *request_server);

@@ -14,7 +14,8 @@
 #define SELF "/proc/self/exe"
 #define PARENT_VARIABLE "TAILRACE_WORKER_PID"
 
-/* After an upgrade, the path is a newer program's, and the link says so. */
+/* Prefers the program's path. An upgrade marks the link's target as deleted, and the link itself
+ * then still runs this version. */
 static const char *find_program(char *path, size_t size)
 {
     ssize_t length = readlink(SELF, path, size - 1);

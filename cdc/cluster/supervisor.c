@@ -9,7 +9,7 @@
 #include "common/model/records.h"
 #include "common/state/state.h"
 
-/* Many at once would queue for the same source's lock. */
+/* Starts are spread out, since many at once would queue for the same source's lock. */
 enum { STARTS_AT_ONCE = 8, STARTS_APART_MS = 250, PIN_CHECK_INTERVAL_MS = 2000 };
 
 static void adopt_file(struct supervisor *supervisor, const struct job_file *file, bool is_first)
@@ -111,7 +111,8 @@ static void release(struct managed_job *managed)
     managed->last_error.message[0] = '\0';
 }
 
-/* Gives whether it has taken a ticket. */
+/* Starts a waiting job once it has passed a read barrier. Returns whether it has asked for a new
+ * one. */
 static bool prepare_start(struct supervisor *supervisor, struct managed_job *managed, bool has_room)
 {
     struct member *self = supervisor->self;
@@ -133,7 +134,8 @@ static bool prepare_start(struct supervisor *supervisor, struct managed_job *man
     return false;
 }
 
-/* Not all of its held changes need be able to follow it. */
+/* Such a job is pinned to its worker, since its held changes may not all be able to move with
+ * it. */
 static bool has_frozen_table(const struct managed_job *managed)
 {
     char *hold_store = state_path(managed->directory, HOLD_STORE_FILE);

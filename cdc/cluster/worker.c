@@ -21,7 +21,8 @@ struct worker {
     int64_t worker_status_due_ms;
 };
 
-/* Without --state, the first that is free, so that two can be tried out side by side. */
+/* Without --state, takes the first free directory, so that two workers can be tried side by
+ * side. */
 static bool take_directory(struct worker *worker, struct error *err)
 {
     enum { MOST_AT_ONCE = 100 };
@@ -100,7 +101,8 @@ static bool tick(struct worker *worker, struct error *err)
 {
     bool ok =
         member_receive(&worker->self, TICK_MS, request_server_handle, &worker->request_server, err);
-    /* Before the jobs are seen to, since a signal to the whole process group has ended them too. */
+    /* Leave before polling the jobs, since a signal to the whole process group has ended them
+     * too. */
     if (cancel_is_requested(worker->stop))
         member_begin_leaving(&worker->self);
     supervisor_poll(&worker->supervisor);
@@ -146,7 +148,7 @@ static bool serve(struct worker *worker, const sigset_t *hangup, struct error *e
     return ok;
 }
 
-/* It has a pipe from each job. */
+/* A worker has a pipe from each of its jobs. */
 static void allow_more_files(void)
 {
     struct rlimit limit;

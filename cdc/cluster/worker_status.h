@@ -4,7 +4,7 @@
 #include "cdc/cluster/supervisor.h"
 #include "cdc/monitor/report.h"
 
-/* Of a job that the worker has. */
+/* What the worker knows of one of its jobs. */
 struct job_status {
     char *name, *directory;
     enum managed_state state;
@@ -23,11 +23,12 @@ struct worker_status {
 
 struct worker_status *worker_status_take(const struct supervisor *supervisor);
 void worker_status_free(struct worker_status *worker_status); /* takes NULL */
-/* Or NULL. */
+/* NULL if the worker has no such job. */
 const struct job_status *worker_status_find(const struct worker_status *worker_status,
                                             const char *name);
 
-/* Of the job's directory, with what only the worker knows. Close it afterwards. */
+/* Opens a report on the job's directory, and adds what only the worker knows. Close it
+ * afterwards. */
 void worker_status_report(const struct worker_status *worker_status,
                           const struct job_status *job_status, struct report *report);
 /* Unless it `is_whole`, each job is without its lists of tables, dirty records and pools. */
