@@ -10,7 +10,8 @@
 void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
                   struct cancel *cancel)
 {
-    bool alters_tables = job_writes_database(job) && job->sink.on_schema_change == SCHEMA_APPLY;
+    bool alters_tables =
+        job->sink.type->writes_tables && job->sink.on_schema_change == SCHEMA_APPLY;
     *capture = (struct capture){
         .job = job,
         .ops = source_ops_for(job),

@@ -64,7 +64,7 @@ static void check_retention(struct source *source, struct findings *findings)
 static void check_images(struct capture *capture, const char *image, struct findings *findings)
 {
     const struct job *job = capture->job;
-    bool needs_whole = job_writes_database(job) || job->sink.format->needs_whole_rows;
+    bool needs_whole = job->sink.type->writes_tables || job->sink.format->needs_whole_rows;
     if (text_equal(image, "FULL") || text_equal(image, "FULL_NODUP"))
         findings_add(findings, VERDICT_PASS, "binlog", "binlog_row_image is %s", image);
     else

@@ -145,7 +145,7 @@ bool verify_job(struct job *job, verify_report *report, void *context, bool *is_
             err, ERROR_SETUP,
             "verify compares tables, and this job has queries. For a DataX job, add --mode "
             "initial");
-    if (!job_writes_database(job))
+    if (!job->sink.type->writes_tables)
         return error_set(err, ERROR_SETUP,
                          "verify compares a database with the source: give the job's mysql:// or "
                          "postgresql:// sink");

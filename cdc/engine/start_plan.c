@@ -22,7 +22,7 @@ static bool lacks_key(const struct map *records, const struct table *table)
 bool load_would_empty(const struct job *job, const struct map *records, const struct table *table)
 {
     const struct sink_settings *sink = &job->sink;
-    return job->mode == MODE_SNAPSHOT && job_writes_database(job) &&
+    return job->mode == MODE_SNAPSHOT && job->sink.type->writes_tables &&
            records_status(records).finished_once &&
            (sink->pre_sql.count || sink->publish == PUBLISH_ATOMIC ||
             (sink->write_mode != WRITE_INSERT && lacks_key(records, table)));

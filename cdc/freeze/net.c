@@ -41,7 +41,7 @@ static void take_definition(struct netting *netting, struct table *table)
     netting->is_unique = memory_zeroed(table->column_count, sizeof *netting->is_unique);
     for (size_t i = 0; i < table->column_count; i++) {
         const char *name = table->columns[i].name;
-        netting->is_unique[i] = job_writes_database(job) && is_in_unique_index(table, name);
+        netting->is_unique[i] = job->sink.type->writes_tables && is_in_unique_index(table, name);
         for (size_t part = 0; route && part < route->key.count; part++)
             netting->is_unique[i] |= same_name(route->key.items[part], name);
     }
