@@ -5,8 +5,8 @@
 #include "common/mysql/catalog.h"
 #include "snapshot/reader.h"
 
-/* Of the rows, and of those in which the column, which may be NULL, is not. A table or a column
- * that is not there has none. */
+/* Counts the table's rows, and among them those in which `column`, if given, is NULL. A table or a
+ * column that does not exist counts as no rows. */
 static bool count(struct baseline_count *baseline, const struct table *table, const char *column,
                   struct reading *nulls, struct error *err)
 {
@@ -52,8 +52,8 @@ static bool judge_table(struct baseline_count *baseline, const struct watch *wat
     return true;
 }
 
-/* One that was never copied under its guard is counted as it is now, which may be a little later
- * than the job's position. */
+/* Finds the row count of a table that was copied before it had its guard. The table is counted as
+ * it is now, which may be a little later than the job's position. */
 static bool find_rows(struct baseline_count *baseline, struct watch *watch, struct error *err)
 {
     const struct table_state *table_state =

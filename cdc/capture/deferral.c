@@ -25,7 +25,8 @@ void deferral_add(struct capture *capture, struct table_state *table_state, stru
     table_state_save(table_state, batch);
 }
 
-/* A batch has room for one resume offset, so none may span the change from one to the other. */
+/* A batch carries one resume offset, so the open batch is ended before the source switches between
+ * the job's offset and that of the deferred tables. */
 static void enter(struct source *source, enum deferral deferral,
                   const struct resume_offset *resume_offset)
 {
@@ -70,7 +71,7 @@ void deferral_abandon(struct capture *capture, struct batch *batch)
     struct origin origin = source_emptying(source, EMPTIED_TO_RESTART);
     MAP_EACH(entry, &source->registry.tables) {
         struct table_state *table_state = entry->value;
-        /* Its own boundary, too, is a place in the binlog that is being left. */
+        /* A table that was copied under its own lock has a boundary in the old binlog too. */
         if (table_state->is_deferred ||
             position_compare(&table_state->since, &source->resume_offset.transaction) > 0) {
             log_warning("the copy of %s.%s cannot go on from here, and starts again",

@@ -19,9 +19,9 @@ struct replay {
     struct dirty_store *dirty_store;
     struct map listing;
     struct map tables; /* the ids of those with records, each to its listing */
-    bool follows;      /* the job has a place in the binlog that changes will come from */
+    bool follows;      /* the job has a binlog position, so later changes will follow */
 
-    /* Of the table at hand. */
+    /* These belong to the table that is being replayed. */
     struct connection *view;
     const struct table_state *table_state;
     struct table *table;
@@ -55,7 +55,7 @@ static bool select_row(struct replay *replay, const struct value *key, const str
     return ok;
 }
 
-/* What is not copied yet will come with its copy. */
+/* A row that is not copied yet needs no replay, since the copy will bring it. */
 static bool is_copied(struct replay *replay, const struct value *key, bool *answer,
                       struct error *err)
 {
@@ -110,7 +110,8 @@ static bool read_again(void *context, const struct dirty *dirty, struct error *e
     return cancel_check(replay->source->cancel, err);
 }
 
-/* Reading the table holds DDL off it, and the binlog tells whether any came first. */
+/* Reads from the table, whose metadata lock then holds DDL off, and checks in the binlog that no
+ * DDL came between the boundary and that lock. */
 static bool pin(struct replay *replay, struct error *err)
 {
     const struct table_state *table_state = replay->table_state;
@@ -146,7 +147,7 @@ static bool replay_table(struct replay *replay, const char *id, struct error *er
     return ok || error_wrap(err, "replaying %s.%s", table_state->db, table_state->name);
 }
 
-/* `locked` is one of them that has no read view, or NULL. */
+/* `locked` is the only one of `tables` if that has no read view, and otherwise NULL. */
 static bool replay_at_boundary(struct replay *replay, const struct map *tables,
                                const struct table *locked, struct error *err)
 {
@@ -182,7 +183,7 @@ static bool replay_in_step(struct replay *replay, struct error *err)
     return ok;
 }
 
-/* No change will follow, so the present is as good as any boundary. */
+/* A job without a binlog position needs no boundary, since no change will follow. */
 static bool replay_as_of_now(struct replay *replay, struct error *err)
 {
     bool ok = (replay->view = reader_connect(replay->source, err)) != NULL;

@@ -6,5 +6,6 @@
 
 #include "cdc/capture/capture.h"
 
-/* Of the records that are marked for it. One that cannot be read is left as it is. */
+/* Replays the dirty records that are marked for it. One whose row cannot be read is left as it
+ * is. */
 bool replay_run(struct capture *capture, struct error *err);

@@ -15,7 +15,7 @@ struct round {
     struct source *source;
     struct boundary boundary;
     bool is_first;
-    struct map locked; /* the ids of the tables that a boundary of table locks would hold for */
+    struct map locked; /* the ids of the tables to lock, if the boundary takes table locks */
     struct scan_target *targets;
     size_t target_count;
 };
@@ -55,7 +55,7 @@ static bool scan_beside_tail(struct round *round, struct scan_plan *plan, struct
     return followed && scanned;
 }
 
-/* Debezium's readers learn of each table from the statement that would make it. */
+/* Sends each table's CREATE TABLE before its rows, for formats whose readers expect that. */
 static bool announce_tables(struct round *round, struct error *err)
 {
     struct source *source = round->source;
@@ -121,14 +121,15 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
     return ok;
 }
 
-/* A table that cannot be read now must have met DDL since the boundary, and waits for the next. */
+/* Handles a table that cannot be read in this round. If DDL has touched it since the boundary, it
+ * waits for the next round. Otherwise it is gone, or the user may not see it. */
 static bool set_aside(struct round *round, struct table_state *table_state, struct batch *batch,
                       struct error *err)
 {
     bool met_ddl;
     if (!touched(round->capture->history, table_state, &round->boundary.position, &met_ddl, err))
         return false;
-    if (!met_ddl && round->is_first) /* it went just before the boundary */
+    if (!met_ddl && round->is_first) /* it was dropped just before the boundary */
         registry_remove(&round->source->registry, table_state, batch);
     return met_ddl || round->is_first ||
            error_set(err, ERROR_SETUP,
@@ -181,12 +182,13 @@ static bool choose_targets(struct round *round, const struct map *listing, struc
             round->targets[round->target_count++] = (struct scan_target){table_state, listed->rows};
         }
     }
-    /* So that no large table is left to one channel at the end. */
+    /* Large tables go first, so that none is left to a single channel at the end. */
     qsort(round->targets, round->target_count, sizeof *round->targets, larger_first);
     return true;
 }
 
-/* Later, the tail meets every new table. */
+/* The first boundary becomes the job's position, and fixes the first set of tables. The tail finds
+ * those that are created later. */
 static bool begin_at_boundary(struct round *round, const struct map *listing, struct batch *batch,
                               struct error *err)
 {
@@ -207,7 +209,8 @@ static bool begin_at_boundary(struct round *round, const struct map *listing, st
     return true;
 }
 
-/* Without the binlog, only the catalog tells whether a copy's ranges still mean the same. */
+/* Without the binlog, only the catalog can show that a table's key has changed, which makes its
+ * copied key ranges meaningless. */
 static bool redefine_unfinished(struct source *source, struct error *err)
 {
     MAP_EACH(entry, &source->registry.tables) {
@@ -226,7 +229,8 @@ static bool redefine_unfinished(struct source *source, struct error *err)
     return true;
 }
 
-/* A scan depends on collations, which only the catalog gives in full. */
+/* Has the definition read again from the catalog before a copy begins. A scan depends on
+ * collations, which only the catalog gives in full. */
 static void forget_if_unbegun(struct table_state *table_state, struct batch *batch)
 {
     if (table_state->definition && coverage_is_empty(&table_state->copied))
@@ -268,7 +272,8 @@ static void note_lock(struct round *round)
     buffer_free(&lock);
 }
 
-/* What a failed plan put in the batch is true of the first boundary only if all of it is there. */
+/* Disposes of the batch of a round that failed before its scan, and returns false. The records of a
+ * first boundary are valid only as a whole, so they are dropped. */
 static bool abandon(struct round *round, struct batch *batch)
 {
     if (round->is_first)
@@ -307,8 +312,9 @@ static bool copy_in_views(struct round *round, const struct map *listing, struct
     return plan_view_round(round, batch, err) ? scan(round, batch, err) : abandon(round, batch);
 }
 
-/* The other tables stay where they are in the binlog, and this one starts from its own boundary.
- * That will not do if rows of it are in the sink already, or DDL on it lies in between. */
+/* Copies a table that has no read view. The other tables stay where they are in the binlog, and
+ * this one's changes count from its own boundary. But if the sink already has rows of it, or DDL on
+ * it lies in between, the tail is first played up to that boundary. */
 static bool copy_under_lock(struct round *round, const struct listed *listed, struct error *err)
 {
     struct capture *capture = round->capture;

@@ -1,9 +1,13 @@
-/* round.h: one boundary, and the scan of what is not yet copied as of it. */
+/* round.h: takes one boundary, and scans what is not yet copied as of it.
+ *
+ * A boundary is a binlog position together with read views, or a table lock, that show the rows
+ * exactly as they were at that position. */
 #pragma once
 
 #include "cdc/capture/capture.h"
 #include "common/mysql/catalog.h"
 
-/* `listed` is the table to lock, or NULL for all those that have a read view. */
+/* `listed` is a table without a read view, to be copied under its own lock. With NULL, the round
+ * copies all the tables that have one. */
 bool round_run(struct capture *capture, const struct map *listing, const struct listed *listed,
                struct error *err);

@@ -8,7 +8,8 @@
 
 enum { ROUND_PAUSE_MS = 250, LONGEST_ROUND_PAUSE_MS = 10000 };
 
-/* Without a key to say which rows the sink has, it has to drop them all. */
+/* An interrupted copy of a table without a usable key cannot tell which rows the sink has, so the
+ * table is emptied and copied again. */
 static void restart_unplaceable(struct source *source)
 {
     MAP_EACH(entry, &source->registry.tables) {
@@ -24,7 +25,7 @@ static void restart_unplaceable(struct source *source)
     }
 }
 
-/* Leaves every table as of the resume offset, after a scan or after whatever cut one off. */
+/* Brings every table to the resume offset, after a scan has ended or has been cut off. */
 static bool tidy_up(struct capture *capture, struct error *err)
 {
     restart_unplaceable(&capture->source);
@@ -64,8 +65,8 @@ static bool run_each_kind(struct capture *capture, struct error *err)
     return ok;
 }
 
-/* What was done to mend a frozen table is then in its hold, to be netted and not to trip a guard.
- */
+/* Follows the binlog to its end before a thaw begins. Whatever the user did to repair a frozen
+ * table is then in its hold, where it can be netted and does not trip a guard. */
 static bool catch_up_for_thaw(struct capture *capture, struct error *err)
 {
     struct source *source = &capture->source;

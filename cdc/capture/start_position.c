@@ -145,7 +145,7 @@ bool start_position_begin(struct capture *capture, struct batch *batch, struct e
     const struct job *job = capture->job;
     struct source *source = &capture->source;
     struct location found = {0};
-    if (job_only_appends(job)) /* so it could not deliver what the binlog would add */
+    if (job_only_appends(job)) /* such a sink cannot take changes from the binlog */
         return source->lacks_binlog = true;
     bool ok = server_check_logging(&source->server, source->control, err) &&
               (job->mode == MODE_TAIL ? find(source, job->source.from ? job->source.from : "now",
@@ -220,7 +220,8 @@ static bool go_by_gtids(struct capture *capture, struct batch *batch, bool *is_p
     return ok;
 }
 
-/* With `since`, only what the history has found DDL on from there. */
+/* Forgets the tables' definitions after a jump in the binlog. Given `since`, it forgets only those
+ * that DDL has changed from that position on. */
 static void forget_definitions(struct capture *capture, const struct position *since,
                                struct batch *batch)
 {
@@ -248,7 +249,8 @@ static void forget_definitions(struct capture *capture, const struct position *s
         registry_remove_database(registry, registry->databases.entries[0].key, batch);
 }
 
-/* `err` says what is missing. */
+/* Goes on from the binlog's end, if source.onPurged allows. On entry, `err` says what is
+ * missing. */
 static bool skip_gap(struct capture *capture, struct batch *batch, struct error *err)
 {
     struct source *source = &capture->source;

@@ -7,11 +7,10 @@
 
 struct plan_input {
     const struct job *job;
-    struct source
-        *source; /* whose table registry has the tables that are to be copied or followed */
+    struct source *source; /* whose registry has the captured tables */
     struct router *router;
     const struct map *listing, *records;
-    bool defines_all; /* rather than only the new tables, and only if the sink or a route cares */
+    bool defines_all; /* read every definition, not only those that the sink or a route needs */
 };
 
 /* Adds to the table plan. A table that cannot be read or routed is a failure, and is left out.

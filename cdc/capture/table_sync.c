@@ -14,7 +14,8 @@ bool table_sync_restore(struct capture *capture, const struct map *records, stru
         !key_encryption_open_registry(&capture->job->transforms, &source->registry, err))
         return false;
     deferral_restore(capture, records);
-    /* Those that came from a table's own record would be lost when that is next saved. */
+    /* Each removed table gets a record of its own. Older state has the fact in the table's record,
+     * which would lose it when next saved. */
     MAP_EACH(entry, &source->registry.removed) {
         const struct table *table = entry->value;
         registry_note_removed(&source->registry, table->db, table->name, batch);
@@ -48,7 +49,7 @@ bool table_sync_check_pattern(const struct source *source, const char *pattern,
                      source->control->account);
 }
 
-/* Only of new patterns: the tables of an old one may well have been dropped. */
+/* Only a new pattern must match a table, since those of an old one may well have been dropped. */
 static bool check_patterns(const struct source *source, const struct map *listing,
                            const struct selection *earlier, struct error *err)
 {
@@ -100,7 +101,7 @@ static bool register_table(struct capture *capture, const struct table *table,
                            const struct selection *earlier, struct batch *batch, struct error *err)
 {
     struct source *source = &capture->source;
-    bool created_since = false; /* then the tail will meet it, and every row that it ever had */
+    bool created_since = false; /* if so, the tail will deliver every row that it has had */
     if (selection_has(earlier, table->db, table->name) &&
         !history_touched(capture->history, table->db, table->name,
                          &source->resume_offset.transaction, &created_since, err))

@@ -1,5 +1,5 @@
-/* table_sync.h: brings the table registry in line with the job's patterns and the server, at each
- * start. */
+/* table_sync.h: at each start, brings the table registry in line with the job's patterns and with
+ * the tables that the server has. */
 #pragma once
 
 #include "cdc/capture/capture.h"
@@ -18,6 +18,7 @@ bool table_sync_names(const struct source *source, const struct strings *pattern
  * must then be as of the resume offset. */
 void table_sync_recopy(struct capture *capture, const struct strings *patterns,
                        const struct map *listing, struct batch *batch);
-/* `earlier` has the last run's "tables" and "exclude", or is NULL for a new job. */
+/* Adds and removes tables. `earlier` has the last run's "tables" and "exclude", or is NULL for a
+ * new job. */
 bool table_sync_update(struct capture *capture, const struct map *listing, const cJSON *earlier,
                        struct batch *batch, struct error *err);

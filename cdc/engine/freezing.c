@@ -1,4 +1,7 @@
-/* freezing.c: the part of an attempt's start that settles which tables are frozen. */
+/* freezing.c: the steps of an attempt's start that settle which tables are frozen.
+ *
+ * The set of frozen tables is fixed for an attempt. A freeze or a thaw, whether a user or a guard
+ * asks for it, is therefore a request that ends the attempt, and is applied here by the next. */
 #include <inttypes.h>
 
 #include "cdc/capture/baseline_count.h"
@@ -24,7 +27,7 @@ static void log_freeze(const struct pool *pool, const struct freeze_request *req
     strings_free(&tables);
 }
 
-/* An order that cannot be met must not keep the job from running. */
+/* A freeze request that cannot be met is dropped, so that it does not keep the job from running. */
 static void obey(struct start *start, struct freeze_request *request)
 {
     struct freezer *freezer = &start->attempt->freezer;
@@ -96,7 +99,8 @@ static bool empties(const struct batch *batch, const struct table *table)
     return false;
 }
 
-/* The rest of a transaction that is held in part goes the way of that part. */
+/* Marks a table stale whose held changes are discarded. If the job stopped within a source
+ * transaction, the table's remaining changes in that transaction are discarded too. */
 static void discard(struct start *start, struct table_state *table_state)
 {
     const struct resume_offset *resume_offset = &start->source->resume_offset;
@@ -109,8 +113,9 @@ static void discard(struct start *start, struct table_state *table_state)
                            start->batch);
 }
 
-/* The table registry takes held changes for delivered, and so may not know that the sink has rows.
- */
+/* Writes off the holds that a thaw has dropped. The table registry counts held changes as
+ * delivered, and after a held `t` may not know that the sink has rows. So a table that is to be
+ * copied again always gets a `t` here. */
 static void drop_holds(struct start *start)
 {
     struct origin origin = source_emptying(start->source, EMPTIED_TO_RECOPY);
@@ -129,7 +134,8 @@ static void drop_holds(struct start *start)
     }
 }
 
-/* Every record has just been removed, and every count starts again. */
+/* Starting afresh removes every state record, but the pools outlast it. They are saved again, with
+ * their holds emptied. */
 static void carry_over(struct pools *pools)
 {
     for (size_t i = 0; i < pools->count; i++)
@@ -183,7 +189,7 @@ static bool take_baseline_count(struct start *start, struct error *err)
     return ok;
 }
 
-/* Commands that have no job file check names against it. */
+/* Saves the names of the job's tasks, for the commands that are run without a job file. */
 static void record_tasks(struct start *start)
 {
     struct strings names = {0};
@@ -208,7 +214,8 @@ static const char *find_inexactness(const struct start *start)
     return start->recovery.requests.move ? "the job's position has been moved" : NULL;
 }
 
-/* An accident after a thaw was asked for is no part of what that lets through. */
+/* Tells the guards which changes to excuse: all those of a frozen table, but for a thawing one only
+ * those from before the thaw was asked for. Also notes why a hold can no longer be netted. */
 static void review_holds(struct start *start)
 {
     struct pools *pools = &start->attempt->freezer.pools;

@@ -21,7 +21,7 @@ void progress_start(struct progress *progress, const struct status *status, bool
     };
 }
 
-/* -1 if the server's estimate is missing, or has been overtaken. */
+/* Returns -1 if the server's estimate of the rows is missing, or has been overtaken. */
 static int percent_of(const struct scan_progress *scan)
 {
     return scan->tables >= scan->tables_expected ? 100

@@ -11,10 +11,10 @@ struct progress {
     uint64_t written_at_last_line;
 };
 
-/* A bar is not drawn among events, should they go to the same terminal. */
+/* No bar is drawn if events go to the same terminal. */
 void progress_start(struct progress *progress, const struct status *status, bool events_to_stdout);
 
-/* A pipeline's observer. */
+/* Serves as the pipeline's `observe` callback. */
 void progress_observe(void *progress, const struct status *status,
                       const struct resume_offset *resume_offset);
 

@@ -7,7 +7,7 @@
 
 struct session {
     struct job *job;
-    struct cancel *stop; /* on a signal */
+    struct cancel *stop; /* is cancelled by a signal */
     struct pipeline pipeline;
     struct strings environment; /* as the user has set it, for the commands of tasks */
     struct ownership ownership;
@@ -16,8 +16,8 @@ struct session {
     bool has_resolved_names; /* the routes have taken their names from the target */
     bool has_attempted, has_reached_source, has_started;
     bool is_established; /* the job's settings are known to have worked, now or in an earlier run */
-    bool has_finished;   /* so a snapshot job only sees to requests from here on */
-    bool load_was_refused; /* since the guards have tripped just before it */
-    struct strings frozen; /* as of the last attempt's end */
+    bool has_finished;   /* its load, so a snapshot job only serves requests from here on */
+    bool load_was_refused; /* a guard has frozen a table that the load would empty */
+    struct strings frozen; /* the names of the frozen tables when the last attempt ended */
     uint64_t lock_us;
 };

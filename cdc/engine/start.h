@@ -1,4 +1,4 @@
-/* start.h: what the parts of an attempt's start share. */
+/* start.h: what the steps of an attempt's start share. startup.c has their order. */
 #pragma once
 
 #include "cdc/capture/capture.h"
@@ -16,10 +16,10 @@ struct start {
     struct pipeline_attempt *attempt;
     struct state_recovery recovery;
     struct map listing;
-    cJSON *saved; /* the job's record */
+    cJSON *saved; /* the saved record `job`; NULL for a new job */
     struct start_plan plan;
     bool has_gap;    /* the binlog after the saved position has been purged */
-    bool owes_claim; /* on the sink */
+    bool owes_claim; /* a new job claims its sink only once it has passed its checks */
     struct freeze_context context;
     bool thaw_wants_rows;     /* for the start plan */
     bool has_dropped_request; /* of a running job, which therefore starts a new attempt */
@@ -33,23 +33,26 @@ static inline bool start_is_afresh(const struct start *start)
 
 /* start_state.c */
 
-/* Connects the source, and fills the ledger. Refuses another job's state. */
+/* Connects the source, and loads the state records and requests. Refuses another job's state. */
 bool start_find_state(struct start *start, struct error *err);
-/* Makes the directory, if the job has none yet. */
+/* Makes the state directory, if the job has none yet. */
 bool start_open_new_state(struct start *start, struct error *err);
-/* Claims the sink for a new job, once that has passed its checks. */
+/* Makes the claim that start_find_state has put off, if any. */
 bool start_pay_claim(struct start *start, struct error *err);
 
 /* start_source.c */
 
 bool start_prepare_source(struct start *start, struct error *err);
-/* Drops the requests of that kind, if they are what has failed. Returns false. */
+/* Handles a step that has failed on behalf of a request. A request that cannot be met must not end
+ * a running job, or keep one from starting for good. So after a setup error the requests of that
+ * kind are dropped, and a running job makes a new attempt. Returns false. */
 bool start_refuse(struct start *start, enum request_kind kind, struct error *err);
 
 /* freezing.c, in the order of their calls. */
 
-/* Loads the pools and applies the orders. Tables to copy again join the ledger's requests. */
+/* Loads the pools and applies the freeze requests. Tables that a thaw wants copied again are added
+ * to the resnapshot requests. */
 bool freezing_begin(struct start *start, struct error *err);
-/* Once the table registry and the row accounting are ready: writes dropped holds off, takes the
- * baseline count, and fixes the set of frozen tables. */
+/* Writes off the held changes that a thaw has dropped, takes the baseline count, and fixes the set
+ * of frozen tables. The table registry and the row accounting must be ready. */
 bool freezing_finish(struct start *start, struct error *err);

@@ -44,8 +44,6 @@ static void drop_saved_state(struct start *start)
         batch_put_record(start->batch, record->key, "", NULL);
 }
 
-/* A request that cannot be met must not end a running job, or keep one from starting for good. So
- * it is dropped, and a running job starts its attempt again. Returns false. */
 bool start_refuse(struct start *start, enum request_kind kind, struct error *err)
 {
     if (err->kind != ERROR_SETUP)
@@ -63,7 +61,8 @@ bool start_refuse(struct start *start, enum request_kind kind, struct error *err
     return false;
 }
 
-/* The old position may be long gone, and the other tables are to be left as they are. */
+/* A finished load copies some tables again as of a new position, since the old one may be long
+ * gone. The other tables are left as they are, and marked stale. */
 static bool reopen_finished(struct start *start, struct error *err)
 {
     if (!table_sync_restore(start->capture, &start->recovery.records, start->batch, err))

@@ -19,7 +19,7 @@ static bool check_same(const struct start *start, const char *key, const char *n
                      start->job->state, key, saved, now, key);
 }
 
-/* Whenever the ledger's records have changed. */
+/* Takes the saved status and position from the records. Call it whenever those have changed. */
 static bool read_records(struct start *start, struct error *err)
 {
     const struct map *records = &start->recovery.records;
@@ -53,8 +53,9 @@ static bool check_source(struct start *start, struct error *err)
            start_position_check_source(start->capture, &start->recovery.records, err);
 }
 
-/* A worker's directory proves nothing, since its jobs are edited while they run elsewhere. Its
- * folder has one file for each name, so state that a worker has left is the job's own. */
+/* The directory of a cluster's worker says nothing about who owns the state, since jobs are edited
+ * while they run elsewhere. But a cluster has one job file for each name, so state that a worker
+ * has left in the sink is the job's own. */
 static bool check_owner(const struct start *start, struct error *err)
 {
     const struct state_recovery *recovery = &start->recovery;

@@ -10,7 +10,7 @@
 #include "common/model/records.h"
 #include "common/mysql/catalog.h"
 
-/* As part of an attempt, so that a target that is down is waited for. */
+/* Routes are completed as part of an attempt, so that a target that is down is waited for. */
 static bool resolve_names(struct session *session, struct error *err)
 {
     if (!session->has_resolved_names)
@@ -37,7 +37,7 @@ static bool validate(struct start *start, struct table_plan *table_plan, struct 
     return ok;
 }
 
-/* Of the tables that are to be copied again. */
+/* Checks that the tables which are to be copied again can first be emptied in the sink. */
 static bool check_emptying(const struct start *start, const struct table_plan *table_plan,
                            struct error *err)
 {
@@ -68,7 +68,7 @@ static bool consult_sink(struct start *start, struct table_plan *table_plan, str
            start_pay_claim(start, err);
 }
 
-/* Last, since it may empty tables. */
+/* This is the last step, since preparing the sink may empty its tables. */
 static bool prepare_sink(struct start *start, const struct table_plan *table_plan,
                          struct error *err)
 {

@@ -1,4 +1,4 @@
-/* startup.h: the quick checks before an attempt, and the choice between starting and resuming. */
+/* startup.h: readies the state, the source and the sink for an attempt, as its start plan says. */
 #pragma once
 
 #include "cdc/capture/capture.h"
@@ -11,7 +11,7 @@ enum startup_result {
 };
 
 /* Connects the source, opens the pipeline's state and sink unless they are open, and queues a first
- * batch that records the job and applies any requests. A new job touches neither until the source
- * has passed its checks, unless its state may be in the sink. */
+ * batch that records the job and applies any requests. A new job touches neither its state nor its
+ * sink until the source has passed its checks, unless its state may be in the sink. */
 enum startup_result startup(struct session *session, struct pipeline_attempt *attempt,
                             struct capture *capture, struct error *err);

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-/* Either the requests among them, or the rest. */
+/* Copies either the records that are requests, or all the others. */
 static void copy_records(struct map *to, const struct map *from, bool requests)
 {
     MAP_EACH(record, from)
@@ -15,7 +15,8 @@ static void copy_records(struct map *to, const struct map *from, bool requests)
             free(map_put(to, record->key, string_copy(record->value)));
 }
 
-/* A request to reset leaves nothing else, and is settled by the first commit after it. */
+/* Makes `records` the authority's state plus the directory's requests. A request to reset drops all
+ * the state, and is settled by the first commit after it. */
 static void take_from(struct state_recovery *recovery, const struct map *authority)
 {
     map_free(&recovery->records, free);
@@ -88,9 +89,9 @@ bool recovery_consult_sink(struct state_recovery *recovery, struct error *err)
                                   err) ||
         !requests_drop_older(left_ms, &recovery->local, recovery->pipeline->state, err))
         return false;
-    /* A reset leaves the owner's record, and a topic that was deleted has none. */
+    /* A reset leaves the ownership record in the sink, whereas a deleted topic has none. */
     recovery->follows_reset = recovery->is_workers && recovery->request.ownership->top_epoch;
-    choose_authority(recovery); /* only after the claim is a missing record missing for certain */
+    choose_authority(recovery); /* a record may yet appear, until the sink is claimed */
     return recovery->requests.reset || records_check(&recovery->held, err);
 }
 
