@@ -14,8 +14,8 @@ struct capture {
     const struct source_ops *ops;
     struct source source;
     struct history *history;
-    bool sink_keeps_strays; /* a crash leaves rows from after the last checkpoint in the sink */
-    bool replays;           /* dirty records are to be replayed before any copy */
+    bool sink_keeps_uncommitted; /* rows from after the last checkpoint outlast a crash */
+    bool replays;                /* dirty records are to be replayed before any copy */
     bool thaws; /* a table is thawing, so its hold must first catch up with the binlog */
     struct locking locking;
     struct resume_offset deferred_at; /* where the deferred tables wait, if there are any */

@@ -167,7 +167,7 @@ static bool replay_at_boundary(struct replay *replay, const struct map *tables,
     return ok;
 }
 
-static bool replay_in_step(struct replay *replay, struct error *err)
+static bool replay_at_boundaries(struct replay *replay, struct error *err)
 {
     struct map viewed = {0};
     bool ok = true;
@@ -203,7 +203,7 @@ static bool replay_all(struct replay *replay, struct error *err)
            dirty_store_each(replay->dirty_store, &marked, false, note_table, replay, err) &&
            (!replay->follows ? replay_as_of_now(replay, err)
                              : locking_choose(&capture->locking, replay->source, err) &&
-                                   replay_in_step(replay, err));
+                                   replay_at_boundaries(replay, err));
 }
 
 bool replay_run(struct capture *capture, struct error *err)

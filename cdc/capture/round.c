@@ -92,7 +92,7 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
     bool defers = !round->boundary.is_table_lock && deferral_is_useful(capture);
     for (size_t i = 0; defers && i < round->target_count; i++)
         deferral_add(capture, round->targets[i].table_state, opening);
-    if (capture->sink_keeps_strays)
+    if (capture->sink_keeps_uncommitted)
         batch_put_record(opening, RECORD_SCANNING, "", cJSON_CreateObject());
     if (capture->locking.chosen == LOCKING_NONE && capture->locking.wanted != LOCKING_NONE)
         batch_put_record(opening, RECORD_UNLOCKED, "", cJSON_CreateObject());
@@ -123,8 +123,8 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
 
 /* Handles a table that cannot be read in this round. If DDL has touched it since the boundary, it
  * waits for the next round. Otherwise it is gone, or the user may not see it. */
-static bool set_aside(struct round *round, struct table_state *table_state, struct batch *batch,
-                      struct error *err)
+static bool skip_unreadable(struct round *round, struct table_state *table_state,
+                            struct batch *batch, struct error *err)
 {
     bool met_ddl;
     if (!touched(round->capture->history, table_state, &round->boundary.position, &met_ddl, err))
@@ -147,7 +147,7 @@ static int larger_first(const void *a, const void *b)
     return strcmp(left->table_state->id, right->table_state->id);
 }
 
-static void expect(struct capture *capture, const struct map *listing)
+static void estimate_progress(struct capture *capture, const struct map *listing)
 {
     struct scan_progress *progress = &capture->progress;
     const struct table_registry *registry = &capture->source.registry;
@@ -173,7 +173,7 @@ static bool choose_targets(struct round *round, const struct map *listing, struc
         table_state->rows_expected = listed ? listed->rows : 0;
         table_state_save(table_state, batch);
         if (!listed || !table_state->definition) {
-            if (!set_aside(round, table_state, batch, err))
+            if (!skip_unreadable(round, table_state, batch, err))
                 return false;
         } else if (!charsets_bind(round->source, table_state->definition, err)) {
             return false;
@@ -246,7 +246,7 @@ static bool plan_view_round(struct round *round, struct batch *batch, struct err
         forget_if_unbegun(entry->value, batch);
     ok = ok && capture_load_catalog(round->capture, batch, err) &&
          choose_targets(round, &listing, batch, err);
-    expect(round->capture, &listing);
+    estimate_progress(round->capture, &listing);
     catalog_list_free(&listing);
     return ok;
 }
@@ -342,7 +342,7 @@ static bool copy_under_lock(struct round *round, const struct listed *listed, st
                                 batch};
     forget_if_unbegun(table_state, batch);
     if (!catalog_load_tables(&load, &table_state, 1, err) ||
-        (!table_state->definition && !set_aside(round, table_state, batch, err)) ||
+        (!table_state->definition && !skip_unreadable(round, table_state, batch, err)) ||
         (table_state->definition && !charsets_bind(source, table_state->definition, err)))
         return abandon(round, batch);
     table_state->since = round->boundary.position;

@@ -26,7 +26,7 @@ static void restart_unplaceable(struct source *source)
 }
 
 /* Brings every table to the resume offset, after a scan has ended or has been cut off. */
-static bool tidy_up(struct capture *capture, struct error *err)
+static bool settle_tables(struct capture *capture, struct error *err)
 {
     restart_unplaceable(&capture->source);
     return deferral_catch_up(capture, err);
@@ -35,7 +35,7 @@ static bool tidy_up(struct capture *capture, struct error *err)
 static bool run_round(struct capture *capture, const struct map *listing,
                       const struct listed *listed, struct error *err)
 {
-    return round_run(capture, listing, listed, err) && tidy_up(capture, err);
+    return round_run(capture, listing, listed, err) && settle_tables(capture, err);
 }
 
 static bool needs_views(const struct source *source, const struct map *listing)
@@ -81,7 +81,7 @@ static bool catch_up_for_thaw(struct capture *capture, struct error *err)
 
 bool rounds_run(struct capture *capture, struct error *err)
 {
-    if (!tidy_up(capture, err) || (capture->thaws && !catch_up_for_thaw(capture, err)) ||
+    if (!settle_tables(capture, err) || (capture->thaws && !catch_up_for_thaw(capture, err)) ||
         (capture->replays && !replay_run(capture, err)))
         return false;
     for (int64_t pause_ms = ROUND_PAUSE_MS; capture_has_copying(capture);) {

@@ -13,7 +13,7 @@
 
 #include <stdlib.h>
 
-enum kinship { KIN_SAME, KIN_SUCCESSOR, KIN_STRANGER };
+enum relation { SERVER_SAME, SERVER_SUCCESSOR, SERVER_UNRELATED };
 
 /* MariaDB's identity includes its address, which can change. A replica has another id. */
 static bool has_same_id(const struct server *server, const char *saved)
@@ -51,8 +51,9 @@ static bool has_same_binlog(struct source *source, const char *saved,
     return !node || saved_node || has_gtids_before(source, resume_offset, gtids, is_same, err);
 }
 
-static bool judge_other(struct source *source, const char *saved, const struct map *records,
-                        enum kinship *kinship, struct error *err)
+static bool identify_other_server(struct source *source, const char *saved,
+                                  const struct map *records, enum relation *relation,
+                                  struct error *err)
 {
     const struct server *server = &source->server;
     struct gtids gtids = {0};
@@ -62,28 +63,28 @@ static bool judge_other(struct source *source, const char *saved, const struct m
     bool ok = !shares_id || has_same_binlog(source, saved, &resume_offset, &gtids, &is_same, err);
     /* Outside a Galera cluster, servers with one id cannot have replicated from each other. */
     bool may_succeed = !shares_id || server_identity_node(server->identity);
-    *kinship = is_same ? KIN_SAME : KIN_STRANGER;
+    *relation = is_same ? SERVER_SAME : SERVER_UNRELATED;
     if (ok && !is_same && may_succeed && gtids.is_known && server->has_gtids &&
         !server->has_local_gtids) {
         ok = server_gtids(server, source->control, true, &logged, err);
         if (gtids_share_writer(&gtids, buffer_text(&logged)))
-            *kinship = KIN_SUCCESSOR;
+            *relation = SERVER_SUCCESSOR;
     }
     buffer_free(&logged);
     gtids_free(&gtids);
     return ok;
 }
 
-static bool judge(struct capture *capture, const struct map *records, enum kinship *kinship,
-                  struct error *err)
+static bool identify_server(struct capture *capture, const struct map *records,
+                            enum relation *relation, struct error *err)
 {
     struct source *source = &capture->source;
     cJSON *job = records_parse(records, RECORD_JOB);
     const char *saved = json_get_string(job, "source");
-    *kinship = KIN_SAME;
+    *relation = SERVER_SAME;
     bool ok = !saved || text_equal(saved, source->server.identity) ||
-              judge_other(source, saved, records, kinship, err);
-    if (ok && *kinship == KIN_STRANGER)
+              identify_other_server(source, saved, records, relation, err);
+    if (ok && *relation == SERVER_UNRELATED)
         error_set(err, ERROR_OTHER_JOB,
                   "the state in %s belongs to another source: %s, not %s. Only GTIDs can carry a "
                   "job to a replica%s. "
@@ -100,8 +101,8 @@ static bool judge(struct capture *capture, const struct map *records, enum kinsh
 bool start_position_check_source(struct capture *capture, const struct map *records,
                                  struct error *err)
 {
-    enum kinship kinship;
-    return judge(capture, records, &kinship, err) && kinship != KIN_STRANGER;
+    enum relation relation;
+    return identify_server(capture, records, &relation, err) && relation != SERVER_UNRELATED;
 }
 
 static void go_to(struct source *source, const struct location *location, struct batch *batch)
@@ -301,13 +302,13 @@ bool start_position_resume(struct capture *capture, const struct map *records, s
                            bool *has_gap, struct error *err)
 {
     struct source *source = &capture->source;
-    enum kinship kinship;
+    enum relation relation;
     *has_gap = false;
     if (!check_locked(capture->job, records, batch, err) || !load(source, records, err) ||
-        !judge(capture, records, &kinship, err))
+        !identify_server(capture, records, &relation, err))
         return false;
-    bool ok = kinship == KIN_SUCCESSOR ? go_by_gtids(capture, batch, has_gap, err)
-                                       : resume_here(capture, batch, has_gap, err);
+    bool ok = relation == SERVER_SUCCESSOR ? go_by_gtids(capture, batch, has_gap, err)
+                                           : resume_here(capture, batch, has_gap, err);
     return ok || (*has_gap && skip_gap(capture, batch, err));
 }
 
@@ -336,14 +337,14 @@ bool start_position_move(struct capture *capture, const struct map *records, con
 {
     struct source *source = &capture->source;
     struct location found = {0};
-    enum kinship kinship;
+    enum relation relation;
     bool ok = check_locked(capture->job, records, batch, err) && load(source, records, err) &&
-              judge(capture, records, &kinship, err) &&
+              identify_server(capture, records, &relation, err) &&
               find(source, to, "position --to", &found, err);
     /* A move is also the way past a position that cannot be read. */
-    bool is_same_binlog = ok && kinship == KIN_SAME &&
+    bool is_same_binlog = ok && relation == SERVER_SAME &&
                           stream_probe_saved(source, &source->resume_offset, &(bool){false}, err);
-    ok = ok && (is_same_binlog || kinship != KIN_SAME || err->kind == ERROR_FATAL) &&
+    ok = ok && (is_same_binlog || relation != SERVER_SAME || err->kind == ERROR_FATAL) &&
          move(capture, &found, is_same_binlog, batch, err);
     gtids_free(&found.gtids);
     return ok;

@@ -28,7 +28,7 @@ static void log_freeze(const struct pool *pool, const struct freeze_request *req
 }
 
 /* A freeze request that cannot be met is dropped, so that it does not keep the job from running. */
-static void obey(struct start *start, struct freeze_request *request)
+static void apply_freeze_request(struct start *start, struct freeze_request *request)
 {
     struct freezer *freezer = &start->attempt->freezer;
     struct error err;
@@ -50,7 +50,7 @@ static void list_tasks(const struct job *job, struct strings *names)
         strings_add(names, job->tasks.items[i].name, strlen(job->tasks.items[i].name));
 }
 
-static bool obey_all(struct start *start, struct error *err)
+static bool apply_freeze_requests(struct start *start, struct error *err)
 {
     struct requests *requests = &start->recovery.requests;
     struct freeze_context *context = &start->context;
@@ -63,7 +63,7 @@ static bool obey_all(struct start *start, struct error *err)
     for (size_t i = 0; ok && i < requests->freeze_requests.count; i++) {
         struct freeze_request request =
             freeze_request_from_text(requests->freeze_requests.items[i]);
-        obey(start, &request);
+        apply_freeze_request(start, &request);
         freeze_request_free(&request);
     }
     context->registry = &start->source->registry;
@@ -77,7 +77,7 @@ bool freezing_begin(struct start *start, struct error *err)
 {
     struct freezer *freezer = &start->attempt->freezer;
     if (!freezer_open(freezer, &start->recovery.records, start->source->server.fold_names, err) ||
-        !obey_all(start, err))
+        !apply_freeze_requests(start, err))
         return false;
     for (size_t i = 0; i < start->context.dropped_count; i++) {
         const struct dropped *dropped = &start->context.dropped[i];
@@ -91,7 +91,7 @@ bool freezing_begin(struct start *start, struct error *err)
     return true;
 }
 
-static bool empties(const struct batch *batch, const struct table *table)
+static bool batch_truncates(const struct batch *batch, const struct table *table)
 {
     for (size_t i = 0; i < batch->count; i++)
         if (text_equal(batch->changes[i].table->id, table->id))
@@ -125,7 +125,7 @@ static void drop_holds(struct start *start)
             map_get(&start->source->registry.tables, dropped->table->id);
         accounting_write_off_held(&start->attempt->quality.accounting, dropped->table, true);
         if (dropped->how == THAW_RESNAPSHOT && start->plan.kind != START_REQUESTS_ONLY &&
-            !empties(start->batch, dropped->table))
+            !batch_truncates(start->batch, dropped->table))
             table_state_add_truncate(
                 &(struct table_state){.db = dropped->table->db, .name = dropped->table->name},
                 &origin, start->batch);
@@ -136,7 +136,7 @@ static void drop_holds(struct start *start)
 
 /* Starting afresh removes every state record, but the pools outlast it. They are saved again, with
  * their holds emptied. */
-static void carry_over(struct pools *pools)
+static void keep_pools(struct pools *pools)
 {
     for (size_t i = 0; i < pools->count; i++)
         pools_touch(pools, pools->items[i]);
@@ -184,7 +184,7 @@ static bool take_baseline_count(struct start *start, struct error *err)
         return quality_stop_to_freeze(&start->attempt->quality, request.cause, err);
     }
     if (ok && request.cause)
-        obey(start, &request);
+        apply_freeze_request(start, &request);
     freeze_request_free(&request);
     return ok;
 }
@@ -235,7 +235,7 @@ bool freezing_finish(struct start *start, struct error *err)
 {
     struct freezer *freezer = &start->attempt->freezer;
     if (start_is_afresh(start))
-        carry_over(&freezer->pools);
+        keep_pools(&freezer->pools);
     else
         drop_holds(start);
     if (!take_baseline_count(start, err))

@@ -18,8 +18,8 @@ struct start {
     struct map listing;
     cJSON *saved; /* the saved record `job`; NULL for a new job */
     struct start_plan plan;
-    bool has_gap;    /* the binlog after the saved position has been purged */
-    bool owes_claim; /* a new job claims its sink only once it has passed its checks */
+    bool has_gap;           /* the binlog after the saved position has been purged */
+    bool has_pending_claim; /* a new job claims its sink only once it has passed its checks */
     struct freeze_context context;
     bool thaw_wants_rows;     /* for the start plan */
     bool has_dropped_request; /* of a running job, which therefore starts a new attempt */
@@ -38,7 +38,7 @@ bool start_find_state(struct start *start, struct error *err);
 /* Makes the state directory, if the job has none yet. */
 bool start_open_new_state(struct start *start, struct error *err);
 /* Makes the claim that start_find_state has put off, if any. */
-bool start_pay_claim(struct start *start, struct error *err);
+bool start_claim_sink(struct start *start, struct error *err);
 
 /* start_source.c */
 

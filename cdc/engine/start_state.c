@@ -59,8 +59,8 @@ static bool check_source(struct start *start, struct error *err)
 static bool check_owner(const struct start *start, struct error *err)
 {
     const struct state_recovery *recovery = &start->recovery;
-    return (recovery->is_workers && map_get(&recovery->held, RECORD_HOME)) ||
-           job_record_check_owner(start->job, &recovery->local, &recovery->held, err);
+    return (recovery->has_worker && map_get(&recovery->in_sink, RECORD_HOME)) ||
+           job_record_check_owner(start->job, &recovery->local, &recovery->in_sink, err);
 }
 
 static bool claim_sink(struct start *start, struct error *err)
@@ -76,14 +76,14 @@ static bool take_over_from_sink(struct start *start, struct error *err)
     if (!start_open_new_state(start, err) || !recovery_consult_sink(&start->recovery, err) ||
         !read_records(start, err) || !check_source(start, err) || !check_owner(start, err))
         return false;
-    start->owes_claim = !start->saved && !start->recovery.held.count;
-    return start->owes_claim || claim_sink(start, err);
+    start->has_pending_claim = !start->saved && !start->recovery.in_sink.count;
+    return start->has_pending_claim || claim_sink(start, err);
 }
 
 bool start_find_state(struct start *start, struct error *err)
 {
     /* A worker's directory can be far behind the sink, whose records are checked in their turn. */
-    bool may_be_stale = start->recovery.is_workers && !start->pipeline->sink;
+    bool may_be_stale = start->recovery.has_worker && !start->pipeline->sink;
     if (!recovery_open(&start->recovery, false, err) || !read_records(start, err))
         return false;
     bool checks_server = !may_be_stale && !start->recovery.requests.move;
@@ -98,9 +98,9 @@ bool start_find_state(struct start *start, struct error *err)
     return !start->pipeline->state || recovery_mirror(&start->recovery, err);
 }
 
-bool start_pay_claim(struct start *start, struct error *err)
+bool start_claim_sink(struct start *start, struct error *err)
 {
-    return !start->owes_claim ||
+    return !start->has_pending_claim ||
            (claim_sink(start, err) &&
             (!start->saved ||
              error_set(err, ERROR_TRANSIENT, "another tailrace has just begun the job %s",

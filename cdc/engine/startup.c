@@ -65,7 +65,7 @@ static bool consult_sink(struct start *start, struct table_plan *table_plan, str
            validate(start, table_plan, err) &&
            (check_emptying(start, table_plan, err) ||
             start_refuse(start, REQUEST_RESNAPSHOT, err)) &&
-           start_pay_claim(start, err);
+           start_claim_sink(start, err);
 }
 
 /* This is the last step, since preparing the sink may empty its tables. */
@@ -74,7 +74,7 @@ static bool prepare_sink(struct start *start, const struct table_plan *table_pla
 {
     struct sink *sink = start->pipeline->sink;
     bool ok = !sink->ops->prepare || sink->ops->prepare(sink, table_plan, err);
-    start->capture->sink_keeps_strays = !sink->exactly_once;
+    start->capture->sink_keeps_uncommitted = !sink->exactly_once;
     return ok;
 }
 
@@ -127,7 +127,7 @@ enum startup_result startup(struct session *session, struct pipeline_attempt *at
                           .pipeline = pipeline,
                           .attempt = attempt,
                           .recovery = {.pipeline = pipeline,
-                                       .is_workers = session->has_worker,
+                                       .has_worker = session->has_worker,
                                        .request = {.job = session->job,
                                                    .cancel = session->stop,
                                                    .ownership = &session->ownership,

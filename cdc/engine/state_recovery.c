@@ -67,14 +67,14 @@ bool recovery_open_sink(struct state_recovery *recovery, struct error *err)
 static bool choose_authority(struct state_recovery *recovery)
 {
     cJSON *local = records_parse(&recovery->local, RECORD_SINK),
-          *held = records_parse(&recovery->held, RECORD_SINK);
+          *in_sink = records_parse(&recovery->in_sink, RECORD_SINK);
     bool is_mirror = json_get_bool(local, CHECKPOINT_HOLDS_STATE),
-         is_lost = is_mirror && !held && !recovery->follows_reset;
+         is_lost = is_mirror && !in_sink && !recovery->follows_reset;
     bool is_ahead = !is_mirror && json_get_u64(local, CHECKPOINT_SEQUENCE) >
-                                      json_get_u64(held, CHECKPOINT_SEQUENCE);
+                                      json_get_u64(in_sink, CHECKPOINT_SEQUENCE);
     cJSON_Delete(local);
-    cJSON_Delete(held);
-    take_from(recovery, is_ahead || is_lost ? &recovery->local : &recovery->held);
+    cJSON_Delete(in_sink);
+    take_from(recovery, is_ahead || is_lost ? &recovery->local : &recovery->in_sink);
     return !is_lost || recovery->requests.reset;
 }
 
@@ -84,21 +84,21 @@ bool recovery_consult_sink(struct state_recovery *recovery, struct error *err)
         return false;
     struct sink *sink = recovery->pipeline->sink;
     int64_t left_ms;
-    if (!sink->ops->state_store->recall(sink, &recovery->held, err) ||
-        !side_replication_left_ms(recovery->pipeline->replication, &recovery->held, &left_ms,
+    if (!sink->ops->state_store->recall(sink, &recovery->in_sink, err) ||
+        !side_replication_left_ms(recovery->pipeline->replication, &recovery->in_sink, &left_ms,
                                   err) ||
         !requests_drop_older(left_ms, &recovery->local, recovery->pipeline->state, err))
         return false;
     /* A reset leaves the ownership record in the sink, whereas a deleted topic has none. */
-    recovery->follows_reset = recovery->is_workers && recovery->request.ownership->top_epoch;
+    recovery->follows_reset = recovery->has_worker && recovery->request.ownership->top_epoch;
     choose_authority(recovery); /* a record may yet appear, until the sink is claimed */
-    return recovery->requests.reset || records_check(&recovery->held, err);
+    return recovery->requests.reset || records_check(&recovery->in_sink, err);
 }
 
 bool recovery_claim_sink(struct state_recovery *recovery, struct error *err)
 {
     struct sink *sink = recovery->pipeline->sink;
-    if (!sink->ops->state_store->claim(sink, &recovery->held, err))
+    if (!sink->ops->state_store->claim(sink, &recovery->in_sink, err))
         return false;
     if (!choose_authority(recovery))
         return error_set(err, ERROR_OTHER_JOB,
@@ -106,7 +106,7 @@ bool recovery_claim_sink(struct state_recovery *recovery, struct error *err)
                          "deleted. To start again, run: tailrace reset --yes",
                          recovery->request.job->state);
     struct map changes = {0};
-    records_compare(&recovery->held, &recovery->records, &changes);
+    records_compare(&recovery->in_sink, &recovery->records, &changes);
     bool ok = !changes.count || sink_commit_now(sink, &changes, err);
     map_free(&changes, NULL);
     return ok && side_replication_receive(recovery->pipeline->replication, &recovery->records,
@@ -129,6 +129,6 @@ void recovery_free(struct state_recovery *recovery)
 {
     map_free(&recovery->records, free);
     map_free(&recovery->local, free);
-    map_free(&recovery->held, free);
+    map_free(&recovery->in_sink, free);
     requests_free(&recovery->requests);
 }

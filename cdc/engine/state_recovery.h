@@ -13,11 +13,11 @@
 struct state_recovery {
     struct pipeline *pipeline;
     struct sink_request request; /* for opening the sink; recovery fills in the saved state */
-    bool is_workers;
+    bool has_worker;
     bool follows_reset; /* another worker has reset the job, and could not tell this directory */
     struct map records; /* those of the authority, with the directory's requests */
     struct requests requests;
-    struct map local, held; /* the records that the directory and the sink have */
+    struct map local, in_sink; /* the records that the directory and the sink have */
 };
 
 /* Reads the state directory. Where there is none, it is made only if `creates` is set. */
