@@ -71,9 +71,9 @@ static void passes(sqlite3_context *call, int count, sqlite3_value **arguments)
 struct dirty_store *dirty_store_open(const char *directory, uint64_t sequence, struct error *err)
 {
     struct dirty_store *dirty_store = memory_zeroed(1, sizeof *dirty_store);
-    *dirty_store = (struct dirty_store){
-        {DIRTY_STORE_FILE, "dirty records", SCHEMA, "PRAGMA synchronous = FULL", .tables = tables},
-        .sequence = sequence};
+    *dirty_store = (struct dirty_store){side_file_new(DIRTY_STORE_FILE, "dirty records", SCHEMA,
+                                                      "PRAGMA synchronous = FULL", tables),
+                                        .sequence = sequence};
     if (side_file_open(&dirty_store->file, directory, err))
         return dirty_store;
     dirty_store_close(dirty_store);

@@ -38,12 +38,12 @@ static bool check_for_loss(struct hold_store *hold_store, struct hold *hold, str
 bool hold_store_open(struct hold_store *hold_store, const struct job *job,
                      struct side_replication *replication, struct pools *pools, struct error *err)
 {
-    *hold_store =
-        (struct hold_store){.file = {HOLD_STORE_FILE, "held changes", SCHEMA,
-                                     "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
-                                     " PRAGMA journal_size_limit = 4194304",
-                                     .tables = tables},
-                            .definitions = {&hold_store->file, job, .fold_case = pools->fold_case}};
+    *hold_store = (struct hold_store){
+        .file = side_file_new(HOLD_STORE_FILE, "held changes", SCHEMA,
+                              "PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
+                              " PRAGMA journal_size_limit = 4194304",
+                              tables),
+        .definitions = {&hold_store->file, job, .fold_case = pools->fold_case}};
     if (!side_file_open(&hold_store->file, job->state, err) ||
         !side_replication_take_on(replication, &hold_store->file, err))
         return false;

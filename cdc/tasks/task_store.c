@@ -111,11 +111,9 @@ bool task_store_open(struct task_store *task_store, const char *directory,
     static const struct side_table tables[] = {{.name = "records"}, {0}};
     struct side_file *file = &task_store->file;
     /* A power failure may take the last steps back, which then run again. */
-    *file = (struct side_file){.name = TASK_STORE_FILE,
-                               .content = "states of the tasks",
-                               .schema = "CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT)",
-                               .settings = "PRAGMA synchronous = NORMAL",
-                               .tables = tables};
+    *file = side_file_new(TASK_STORE_FILE, "states of the tasks",
+                          "CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT)",
+                          "PRAGMA synchronous = NORMAL", tables);
     if (!side_file_open(file, directory, err) || !side_replication_take_on(replication, file, err))
         return false;
     if (!file->db)

@@ -67,6 +67,12 @@ static bool connect_to(struct side_file *file, bool creates, struct error *err)
            side_file_run(file, file->settings, err) && (version || make_schema(file, err));
 }
 
+struct side_file side_file_new(const char *name, const char *content, const char *schema,
+                               const char *settings, const struct side_table *tables)
+{
+    return (struct side_file){name, content, schema, settings, .tables = tables};
+}
+
 bool side_file_open(struct side_file *file, const char *directory, struct error *err)
 {
     file->path = state_path(directory, file->name);

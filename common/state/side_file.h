@@ -47,6 +47,9 @@ struct side_file {
     size_t touch_count;
 };
 
+/* Describes a file that is not open yet. It borrows the arguments. */
+struct side_file side_file_new(const char *name, const char *content, const char *schema,
+                               const char *settings, const struct side_table *tables);
 /* Close the file even after a failure. Closing discards what has not been committed. */
 bool side_file_open(struct side_file *file, const char *directory, struct error *err);
 void side_file_close(struct side_file *file);
