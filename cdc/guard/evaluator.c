@@ -212,10 +212,11 @@ static void count_rows(struct evaluation *evaluation, const struct change *chang
 static void queue_alert(struct routed_batch *routed, cJSON **alert)
 {
     char *text = json_finish(*alert);
-    struct notice notice = {NULL, arena_string(&routed->batch->arena, text)};
-    struct notice *added = arena_copy(&routed->batch->arena, &notice, sizeof notice);
-    *(routed->notices ? &routed->last_notice->next : &routed->notices) = added;
-    routed->last_notice = added;
+    struct pending_alert pending_alert = {NULL, arena_string(&routed->batch->arena, text)};
+    struct pending_alert *added =
+        arena_copy(&routed->batch->arena, &pending_alert, sizeof pending_alert);
+    *(routed->alerts ? &routed->last_alert->next : &routed->alerts) = added;
+    routed->last_alert = added;
     free(text);
     *alert = NULL;
 }
@@ -228,7 +229,7 @@ cJSON *guard_evaluator_judge(struct guard_evaluator *evaluator, struct routed_ba
     struct evaluation evaluation = {.evaluator = evaluator};
     cJSON **alert = &evaluation.reports.of[GUARD_ALERT],
           **freeze = &evaluation.reports.of[GUARD_FREEZE];
-    routed->notices = NULL;
+    routed->alerts = NULL;
     if (!evaluator->guards->count || batch->is_released)
         return NULL;
     for (size_t i = 0; i < batch->count && !*freeze; *source = i++) {

@@ -32,8 +32,9 @@ bool checkpoint_stage(struct loop *loop, const struct routed_batch *routed, stru
     accounting_confirm(&loop->attempt->quality.accounting);
     if (!freezer_stage(&loop->attempt->freezer, routed, pipeline->sink->is_loading, err))
         return false;
-    for (const struct notice *notice = routed->notices; notice; notice = notice->next)
-        pipeline_alert(pipeline, cJSON_Parse(notice->text));
+    for (const struct pending_alert *pending_alert = routed->alerts; pending_alert;
+         pending_alert = pending_alert->next)
+        pipeline_alert(pipeline, cJSON_Parse(pending_alert->text));
     for (const struct record *record = batch->records; record; record = record->next) {
         char *sealed = key_encryption_seal_record(&pipeline->job->transforms, record);
         state_put(pipeline->state, record->key, sealed ? sealed : record->value);

@@ -180,7 +180,7 @@ static bool deliver(struct loop *loop, struct batch *batch, struct error *err)
         stop.is_due = true;
         error_set(&stop.cause, ERROR_FATAL, "%s", refusal.message);
     }
-    routed_batch_suit(routed, pipeline->sink);
+    routed_batch_adapt_to_sink(routed, pipeline->sink);
     ok = ok && prepare_write(loop, routed, err) && begin_activity(loop, batch, &stop, err);
     bool is_kept = ok && pipeline->sink->defers_answers && (batch->count || has_pending(loop));
     ok = ok &&

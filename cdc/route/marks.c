@@ -77,7 +77,7 @@ static void carry_marks(struct routed_batch *routed)
     }
 }
 
-void routed_batch_suit(struct routed_batch *routed, const struct sink *sink)
+void routed_batch_adapt_to_sink(struct routed_batch *routed, const struct sink *sink)
 {
     if (sink->reads_marks)
         pair_halves(routed);

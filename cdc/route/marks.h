@@ -6,4 +6,4 @@
 
 /* Filters what the sink does not want. If it reads marks, pairs the halves of updates, and moves
  * the marks of changes that it will not see to the nearest that it will. */
-void routed_batch_suit(struct routed_batch *routed, const struct sink *sink);
+void routed_batch_adapt_to_sink(struct routed_batch *routed, const struct sink *sink);

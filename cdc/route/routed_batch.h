@@ -10,8 +10,8 @@ struct tag {
 };
 
 /* An alert, as JSON. */
-struct notice {
-    struct notice *next;
+struct pending_alert {
+    struct pending_alert *next;
     const char *text;
 };
 
@@ -22,7 +22,7 @@ struct routed_batch {
     size_t count;
     struct tag *tags; /* NULL while the changes are the batch's own, and sound */
     bool *is_held;    /* for each of the batch's, which then is no change's source; or NULL */
-    struct notice *notices, *last_notice; /* to send if it is posted */
+    struct pending_alert *alerts, *last_alert; /* to send if it is posted */
     struct routed_batch *next;
 };
 

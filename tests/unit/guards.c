@@ -163,10 +163,10 @@ TEST(an_alert_guard_only_reports_and_its_window_then_starts_again)
         rig_of(GUARD("'maxDeletedRows': 1, 'windowSeconds': 60, 'action': 'alert'"), 9);
     assert_string_equal(judge(rig, "d 1,a; d 2,a"), "ok");
     assert_contains(
-        rig->routed->notices->text,
+        rig->routed->alerts->text,
         "{\"event\":\"guard\",\"action\":\"alert\",\"message\":\"d.t: 2 rows are deleted");
     assert_string_equal(judge(rig, "d 3,a"), "ok");
-    assert_null(rig->routed->notices);
+    assert_null(rig->routed->alerts);
 }
 
 TEST(a_freezes_alert_includes_the_trips_of_the_tables_alert_guards)
@@ -178,7 +178,7 @@ TEST(a_freezes_alert_includes_the_trips_of_the_tables_alert_guards)
         judge(rig, "d 1,a; d 2,a"),
         "d.t: 2 rows are deleted in one transaction, and guards[1].maxDeletedRows is 1; "
         "d.t: 2 rows are deleted in one transaction, and guards[0].maxDeletedRows is 0");
-    assert_null(rig->routed->notices);
+    assert_null(rig->routed->alerts);
 }
 
 TEST(a_truncate_deletes_all_that_the_table_has_and_without_a_count_exceeds_any_limit)
