@@ -4,9 +4,9 @@
 #include "common/base/text.h"
 #include "sinks/database/target_database.h"
 
-static bool search_schema(struct target_database *house, struct route *route, struct error *err)
+static bool search_schema(struct target_database *target_db, struct route *route, struct error *err)
 {
-    struct target_connection *conn = target_db_control(house, err);
+    struct target_connection *conn = target_db_control(target_db, err);
     struct buffer name = {0}, schema = {0};
     add_hex(&name, route->to_table, strlen(route->to_table));
     bool ok = conn && target_fetch(conn, &schema, err,
@@ -58,15 +58,15 @@ static void key_constants(const struct target *target, struct route *route)
             strings_include(&route->keyed_additions, route->add_columns.entries[i].key);
 }
 
-static bool complete(struct target_database *house, struct route *route, struct error *err)
+static bool complete(struct target_database *target_db, struct route *route, struct error *err)
 {
-    if (house->job->sink.type->has_search_path && text_equal(route->to_db, "*") &&
-        !search_schema(house, route, err))
+    if (target_db->job->sink.type->has_search_path && text_equal(route->to_db, "*") &&
+        !search_schema(target_db, route, err))
         return false;
     if (!route_takes_targets_names(route) && !route->add_columns.count)
         return true;
-    struct target *target = target_db_find(house, route->to_db, route->to_table);
-    if (!target_db_describe(house, target, err) ||
+    struct target *target = target_db_find(target_db, route->to_db, route->to_table);
+    if (!target_db_describe(target_db, target, err) ||
         (route_takes_targets_names(route) && !take_names(target, route, err)))
         return false;
     key_constants(target, route);
@@ -77,14 +77,14 @@ bool target_names_resolve(struct job *job, struct cancel *cancel, struct error *
 {
     if (!job->sink.type->writes_tables)
         return true;
-    struct target_database house;
+    struct target_database target_db;
     bool ok = true;
-    target_db_init(&house, job, cancel);
+    target_db_init(&target_db, job, cancel);
     for (size_t i = 0; ok && i < job->routes.count; i++) {
         struct route *route = &job->routes.items[i];
         ok = !route->as.count || !route->to_db || template_varies(route->to_db) ||
-             template_varies(route->to_table) || complete(&house, route, err);
+             template_varies(route->to_table) || complete(&target_db, route, err);
     }
-    target_db_free(&house);
+    target_db_free(&target_db);
     return ok;
 }

@@ -7,7 +7,7 @@
 #include <math.h>
 
 struct alignment {
-    struct target_database *house;
+    struct target_database *target_db;
     struct target *target;
     const struct table *table;
     const struct table *old;                /* NULL if it is not known */
@@ -36,15 +36,15 @@ static bool edit_table(struct alignment *work, struct edit edit, struct error *e
     const char *name = edit.target_column ? edit.target_column->name
                        : edit.column      ? edit.column->name
                                           : "";
-    if (work->house->job->sink.on_schema_change == SCHEMA_FAIL && !target->is_new)
+    if (work->target_db->job->sink.on_schema_change == SCHEMA_FAIL && !target->is_new)
         return refuse(work, causes[edit.verb], name, err);
-    struct target_connection *conn = target_db_run_task(work->house, err);
+    struct target_connection *conn = target_db_long_running(work->target_db, err);
     if (!conn)
         return false;
     log_info("%s: %s%s", target->label, deeds[edit.verb], name);
     if (conn->driver->alter(conn, target, &edit, err))
-        return store_confirm(&work->house->store, conn, err) &&
-               target_db_describe(work->house, target, err);
+        return store_confirm(&work->target_db->store, conn, err) &&
+               target_db_describe(work->target_db, target, err);
     conn->driver->advise(conn, target->db, target->name, err);
     return error_wrap(err, "%s: %s%s has failed; change the table yourself, and run the job again",
                       target->label, deeds[edit.verb], name);
@@ -62,7 +62,7 @@ static bool render_fill(struct alignment *work, const struct column *column,
     own.type = column->type_name;
     own.nullable = true;
     struct pairing pairing =
-        pairing_of(work->house->driver, &in_utf8, target_column ? target_column : &own);
+        pairing_of(work->target_db->driver, &in_utf8, target_column ? target_column : &own);
     pairing.is_raw &= is_binary(column);
     pairing.by_number &= target_column != NULL;
     return render_value(&work->renderer, &pairing, value, true, out, err) ||
@@ -78,10 +78,10 @@ static bool fill_rows(struct alignment *work, const struct column *column,
         return true;
     struct buffer sql = {0};
     buffer_printf(&sql, "UPDATE %s SET ", work->target->id);
-    work->house->driver->add_name(&sql, target_column->name);
+    work->target_db->driver->add_name(&sql, target_column->name);
     buffer_add_text(&sql, " = ");
     bool ok = render_fill(work, column, target_column, value, &sql, err);
-    render_kept_timestamps(work->house->driver, work->target, work->table, target_column, &sql);
+    render_kept_timestamps(work->target_db->driver, work->target, work->table, target_column, &sql);
     buffer_add(&sql, work->scope.data, work->scope.length);
     if (ok)
         target_transaction_add_statement(work->transaction, work->target, buffer_text(&sql));
@@ -94,7 +94,7 @@ static bool is_in_the_way(const struct alignment *work, const struct column *col
                           const struct target_column *target_column)
 {
     return target_column && work->old && !table_find_ancestor(work->old, work->table, column) &&
-           !work->table->is_shared && work->house->job->sink.on_schema_change == SCHEMA_APPLY &&
+           !work->table->is_shared && work->target_db->job->sink.on_schema_change == SCHEMA_APPLY &&
            !target_column->is_generated && target_column->kind != TARGET_COLUMN_OTHER &&
            target_column->kind != target_column_of(column).kind &&
            !target_column_holds(target_column, column);
@@ -109,13 +109,13 @@ static bool add_column(struct alignment *work, const struct column *column, stru
                      column_backfill(column, &value);
     const struct target_column *target_column = target_find_column(work->target, column->name);
     if (is_in_the_way(work, column, target_column) &&
-        !rename_aside(work->house, work->target, target_column, err))
+        !rename_aside(work->target_db, work->target, target_column, err))
         return false;
     if (target_find_column(work->target, column->name))
         return !is_filled || work->table->is_mingled || fill_rows(work, column, &value, err);
     is_filled &= value.state == VALUE_PRESENT;
     bool by_default = is_filled && (!work->scope.length || work->table->is_mingled) &&
-                      work->house->driver->can_fill(column);
+                      work->target_db->driver->can_fill(column);
     struct buffer fill = {0};
     struct edit edit = {ALTER_ADD, work->table, column, NULL, NULL};
     bool ok = !by_default || render_fill(work, column, NULL, &value, &fill, err);
@@ -229,7 +229,8 @@ static bool rekey(struct alignment *work, struct error *err)
         return true;
     if (edit_table(work, (struct edit){.verb = ALTER_REKEY, .table = table}, err))
         return true;
-    enum fault fault = work->house->task_state ? work->house->task_state->fault : FAULT_OTHER;
+    enum fault fault =
+        work->target_db->long_running ? work->target_db->long_running->fault : FAULT_OTHER;
     if (fault != FAULT_ROW && fault != FAULT_DUPLICATE)
         return false;
     log_warning(
@@ -241,7 +242,7 @@ static bool rekey(struct alignment *work, struct error *err)
 /* A column that the source has dropped stays, and gets no more values. */
 static bool release_dropped(struct alignment *work, struct error *err)
 {
-    bool fails = work->house->job->sink.on_schema_change == SCHEMA_FAIL;
+    bool fails = work->target_db->job->sink.on_schema_change == SCHEMA_FAIL;
     for (size_t i = 0; i < work->target->is.target_column_count; i++) {
         const struct target_column *target_column = &work->target->is.target_columns[i];
         if (table_find_column(work->table, target_column->name) ||
@@ -268,11 +269,11 @@ static bool warn_of_missing(const struct target *target, const struct table *tab
     return true;
 }
 
-void align_warn_of_unfilled(const struct target_database *house, const struct target *target,
+void align_warn_of_unfilled(const struct target_database *target_db, const struct target *target,
                             const struct table *table)
 {
     if (!target->is.exists || target->is_new || target->was_emptied || table->is_shared ||
-        house->job->sink.on_schema_change != SCHEMA_APPLY)
+        target_db->job->sink.on_schema_change != SCHEMA_APPLY)
         return;
     for (size_t i = 0; i < table->column_count; i++)
         if (!target_find_column(target, table->columns[i].name))
@@ -284,7 +285,7 @@ void align_warn_of_unfilled(const struct target_database *house, const struct ta
 static bool align(struct alignment *work, bool reshapes, struct error *err)
 {
     const struct table *table = work->table;
-    bool ok = target_db_check_names(work->house, table, err);
+    bool ok = target_db_check_names(work->target_db, table, err);
     for (size_t i = 0; ok && i < table->column_count; i++)
         ok = add_column(work, &table->columns[i], err);
     /* A key's column cannot be given NULL until the key is another. */
@@ -305,46 +306,48 @@ bool align_is_needed(const struct target *target, const struct table *table)
     return target->may_reshape;
 }
 
-bool align_table(struct target_database *house, struct target *target, const struct table *table,
-                 struct error *err)
+bool align_table(struct target_database *target_db, struct target *target,
+                 const struct table *table, struct error *err)
 {
     if (!target->is.exists) {
-        if (!house->is_staging)
+        if (!target_db->is_staging)
             log_info("creating the table %s", target->label);
-        if (!target_db_check_names(house, table, err) ||
-            !target_db_create(house, target, table, err))
+        if (!target_db_check_names(target_db, table, err) ||
+            !target_db_create(target_db, target, table, err))
             return false;
-        if (!house->is_staging)
+        if (!target_db->is_staging)
             return target->is_new = true;
     }
     bool reshapes = target->may_reshape || target->is_new;
     target->may_reshape = false;
-    if (house->job->sink.on_schema_change == SCHEMA_IGNORE && !target->is_new)
+    if (target_db->job->sink.on_schema_change == SCHEMA_IGNORE && !target->is_new)
         return warn_of_missing(target, table);
-    return align(&(struct alignment){house, target, table, .renderer = renderer_of(house->job)},
-                 reshapes, err);
+    return align(
+        &(struct alignment){target_db, target, table, .renderer = renderer_of(target_db->job)},
+        reshapes, err);
 }
 
-bool align_change(struct target_database *house, struct target_transaction *transaction,
+bool align_change(struct target_database *target_db, struct target_transaction *transaction,
                   const struct change *change, struct error *err)
 {
     const struct table *table = change->table, *old = change->origin->old_table;
-    struct target *target = target_db_target(house, table, err);
-    if (!target ||
-        (!text_equal(old->id, table->id) && !rename_table(house, transaction, old, target, err)))
+    struct target *target = target_db_target(target_db, table, err);
+    if (!target || (!text_equal(old->id, table->id) &&
+                    !rename_table(target_db, transaction, old, target, err)))
         return false;
     target->is_new = false;
     if (!table->column_count || !old->column_count || !target->is.exists) {
         target->may_reshape = target->is.exists;
-        return !table->column_count || align_table(house, target, table, err);
+        return !table->column_count || align_table(target_db, target, table, err);
     }
-    if (house->job->sink.on_schema_change == SCHEMA_IGNORE)
+    if (target_db->job->sink.on_schema_change == SCHEMA_IGNORE)
         return true;
-    struct alignment work = {house, target,      table,
-                             old,   transaction, .renderer = renderer_of(house->job)};
-    bool ok = render_scope(&work.renderer, target, table, &work.scope, err) &&
-              (house->job->sink.on_schema_change == SCHEMA_FAIL ||
-               rename_columns(house, transaction, target, change, buffer_text(&work.scope), err));
+    struct alignment work = {target_db, target,      table,
+                             old,       transaction, .renderer = renderer_of(target_db->job)};
+    bool ok =
+        render_scope(&work.renderer, target, table, &work.scope, err) &&
+        (target_db->job->sink.on_schema_change == SCHEMA_FAIL ||
+         rename_columns(target_db, transaction, target, change, buffer_text(&work.scope), err));
     if (ok)
         return align(&work, true, err);
     renderer_free(&work.renderer);

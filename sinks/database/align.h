@@ -10,12 +10,12 @@
 /* Whether align_table would have anything to do. */
 bool align_is_needed(const struct target *target, const struct table *table);
 /* For a definition whose past is not known. Creates the table if it is missing. */
-bool align_table(struct target_database *house, struct target *target, const struct table *table,
-                 struct error *err);
+bool align_table(struct target_database *target_db, struct target *target,
+                 const struct table *table, struct error *err);
 /* For a schema change. What has to be done to rows goes in the target transaction. */
-bool align_change(struct target_database *house, struct target_transaction *transaction,
+bool align_change(struct target_database *target_db, struct target_transaction *transaction,
                   const struct change *change, struct error *err);
 /* Warns of each column that align_table is about to add without the values of existing rows, as
  * after someone has dropped it from the target. */
-void align_warn_of_unfilled(const struct target_database *house, const struct target *target,
+void align_warn_of_unfilled(const struct target_database *target_db, const struct target *target,
                             const struct table *table);

@@ -8,12 +8,12 @@
 /* Longer lists make MySQL's optimiser give up on the index. */
 enum { STATEMENT_BYTES = 1 << 20, MOST_SELECTORS = 500 };
 
-struct application {
+struct apply_context {
     struct target_transaction *transaction;
     struct target_connection *conn;
-    enum care care;
-    bool was_too_hasty; /* the last statement should have overwritten */
-    size_t gap;         /* rows since the last that was rejected */
+    enum apply_mode apply_mode;
+    bool needs_overwrite; /* the last statement should have overwritten */
+    size_t gap;           /* rows since the last that was rejected */
     size_t most_rows, most_bytes;
     const struct table_batch *table_batch;
     const struct entry **run; /* that one statement can take */
@@ -33,7 +33,7 @@ static bool refuse_skipped(struct target_connection *conn, struct error *err)
 
 /* It is for a statement that has changed fewer rows than it names. As a rule the table never had
  * the others, as when they were dirty or filtered; but a trigger may also have kept them. */
-static bool check_none_left(struct application *work, const char *condition, struct error *err)
+static bool check_none_left(struct apply_context *work, const char *condition, struct error *err)
 {
     bool is_left = false;
     return !work->conn->driver->lacks_rows ||
@@ -42,7 +42,7 @@ static bool check_none_left(struct application *work, const char *condition, str
             (!is_left || refuse_skipped(work->conn, err)));
 }
 
-static bool send_removal(struct application *work, const struct entry *const *run, size_t count,
+static bool send_removal(struct apply_context *work, const struct entry *const *run, size_t count,
                          struct error *err)
 {
     const struct binding *binding = run[0]->binding;
@@ -79,14 +79,14 @@ static bool check_inserted(struct target_connection *conn, const struct binding 
             (!lacks_some || refuse_skipped(conn, err)));
 }
 
-static bool send_rows(struct application *work, const struct entry *const *run, size_t count,
+static bool send_rows(struct apply_context *work, const struct entry *const *run, size_t count,
                       struct error *err)
 {
     const struct binding *binding = run[0]->binding;
     enum verb verb = run[0]->verb;
-    bool overwrites =
-        verb == VERB_OVERWRITE ||
-        (verb == VERB_LOAD && (work->care == CARE_STEADY || binding->target->is_occupied));
+    bool overwrites = verb == VERB_OVERWRITE ||
+                      (verb == VERB_LOAD &&
+                       (work->apply_mode == APPLY_OVERWRITE || binding->target->is_occupied));
     if (overwrites && !binding->upsert && !send_removal(work, run, count, err))
         return false;
     for (size_t i = 0; i < count; i++)
@@ -98,11 +98,11 @@ static bool send_rows(struct application *work, const struct entry *const *run, 
     if (work->conn->driver->insert(work->conn, &insertion, err))
         return check_inserted(work->conn, binding, &insertion, err);
     if (verb == VERB_LOAD && !overwrites && work->conn->fault == FAULT_DUPLICATE)
-        binding->target->is_occupied = work->was_too_hasty = true;
+        binding->target->is_occupied = work->needs_overwrite = true;
     return false;
 }
 
-static bool send_statement(struct application *work, const struct entry *entry, struct error *err)
+static bool send_statement(struct apply_context *work, const struct entry *entry, struct error *err)
 {
     if (!target_send(work->conn, entry->text.text, NULL, err))
         return false;
@@ -116,7 +116,7 @@ static bool send_statement(struct application *work, const struct entry *entry, 
                      entry->binding->mismatch);
 }
 
-static bool send_run(struct application *work, const struct entry *const *run, size_t count,
+static bool send_run(struct apply_context *work, const struct entry *const *run, size_t count,
                      struct error *err)
 {
     if (run[0]->verb == VERB_STATEMENT)
@@ -124,7 +124,7 @@ static bool send_run(struct application *work, const struct entry *const *run, s
     return (run[0]->verb == VERB_DELETE ? send_removal : send_rows)(work, run, count, err);
 }
 
-static void reject(struct application *work, const struct entry *entry, enum fault fault,
+static void reject(struct apply_context *work, const struct entry *entry, enum fault fault,
                    const struct error *err)
 {
     struct target_transaction *transaction = work->transaction;
@@ -140,7 +140,7 @@ static void reject(struct application *work, const struct entry *entry, enum fau
 
 /* About as many as are likely to pass, which takes the fewest statements. A table without
  * transactions would keep the rows before the one at fault. */
-static size_t choose_stride(const struct application *work, size_t left)
+static size_t choose_stride(const struct apply_context *work, size_t left)
 {
     size_t usual = work->conn->usual_gap;
     size_t stride = !work->table_batch->is_transactional ? 1
@@ -152,15 +152,15 @@ static size_t choose_stride(const struct application *work, size_t left)
 
 /* Finds the rows at fault. Unless it `guards` each statement with a savepoint, it fails if one that
  * is rejected has left its rows. */
-static bool sift(struct application *work, const struct entry *const *run, size_t count,
-                 bool guards, struct error *err)
+static bool find_rejected(struct apply_context *work, const struct entry *const *run, size_t count,
+                          bool guards, struct error *err)
 {
     struct target_connection *conn = work->conn;
     bool ok = true;
     /* Unless `suspects` is 0, a row at fault is among the next so many. */
     for (size_t done = 0, suspects = 0; ok && done < count;) {
         size_t tried = suspects ? (suspects + 1) / 2 : choose_stride(work, count - done);
-        work->was_too_hasty = conn->has_left_rows = false;
+        work->needs_overwrite = conn->has_left_rows = false;
         if (send_run(work, run + done, tried, err)) {
             done += tried;
             work->gap += tried;
@@ -172,8 +172,8 @@ static bool sift(struct application *work, const struct entry *const *run, size_
         if (!fault_is_rejection(conn->fault) || !run[done]->change ||
             (!guards && conn->has_left_rows))
             return false;
-        suspects = tried > 1 && !work->was_too_hasty ? tried : 0;
-        if (tried == 1 && !work->was_too_hasty)
+        suspects = tried > 1 && !work->needs_overwrite ? tried : 0;
+        if (tried == 1 && !work->needs_overwrite)
             reject(work, run[done++], conn->fault, err);
         ok = !guards || target_run(conn, err, "ROLLBACK TO SAVEPOINT tailrace");
     }
@@ -181,8 +181,8 @@ static bool sift(struct application *work, const struct entry *const *run, size_
 }
 
 /* Where a statement that fails undoes itself, savepoints would only double the round trips. */
-static bool send_exactly(struct application *work, const struct entry *const *run, size_t count,
-                         struct error *err)
+static bool send_finding_rejected(struct apply_context *work, const struct entry *const *run,
+                                  size_t count, struct error *err)
 {
     struct target_connection *conn = work->conn;
     const struct rejection *earlier = work->transaction->rejections;
@@ -193,11 +193,11 @@ static bool send_exactly(struct application *work, const struct entry *const *ru
                   !work->table_batch->is_transactional;
     if (!target_run(conn, err, "SAVEPOINT tailrace"))
         return false;
-    bool ok = sift(work, run, count, guards, err);
+    bool ok = find_rejected(work, run, count, guards, err);
     if (!ok && !guards && conn->has_left_rows) {
         work->transaction->rejections = earlier;
         ok = target_run(conn, err, "ROLLBACK TO SAVEPOINT tailrace") &&
-             sift(work, run, count, true, err);
+             find_rejected(work, run, count, true, err);
     }
     return ok && target_run(conn, err, "RELEASE SAVEPOINT tailrace");
 }
@@ -213,7 +213,7 @@ static bool goes_with(const struct entry *first, const struct entry *entry)
 }
 
 /* Fills the run from *next on, and gives its length. */
-static size_t gather(struct application *work, const struct entry **next)
+static size_t gather(struct apply_context *work, const struct entry **next)
 {
     size_t count = 0, bytes = 0;
     for (; *next; *next = (*next)->next) {
@@ -230,16 +230,18 @@ static size_t gather(struct application *work, const struct entry **next)
     return count;
 }
 
-static bool send_entries(struct application *work, const struct entries *entries, struct error *err)
+static bool send_entries(struct apply_context *work, const struct entries *entries,
+                         struct error *err)
 {
     const struct entry *next = entries->first;
     for (size_t count; (count = gather(work, &next));)
-        if (!(work->care == CARE_EXACTLY ? send_exactly : send_run)(work, work->run, count, err))
+        if (!(work->apply_mode == APPLY_FIND_REJECTED ? send_finding_rejected
+                                                      : send_run)(work, work->run, count, err))
             return false;
     return true;
 }
 
-static bool send_table_batch(struct application *work, struct error *err)
+static bool send_table_batch(struct apply_context *work, struct error *err)
 {
     const struct table_batch *table_batch = work->table_batch;
     const struct driver *driver = work->conn->driver;
@@ -283,14 +285,14 @@ static size_t smaller(size_t a, size_t b)
 }
 
 bool target_transaction_apply(struct target_transaction *transaction,
-                              struct target_connection *conn, const struct job *job, enum care care,
-                              struct error *err)
+                              struct target_connection *conn, const struct job *job,
+                              enum apply_mode apply_mode, struct error *err)
 {
     size_t most_rows = smaller((size_t)job->sink.batch_rows, 2 * transaction->rows + 1);
-    struct application work = {
+    struct apply_context work = {
         .transaction = transaction,
         .conn = conn,
-        .care = care,
+        .apply_mode = apply_mode,
         .most_rows = most_rows,
         .most_bytes =
             smaller(smaller((size_t)job->sink.batch_bytes, STATEMENT_BYTES), conn->most_bytes / 2),

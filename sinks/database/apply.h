@@ -4,12 +4,13 @@
 
 #include "sinks/database/transaction.h"
 
-enum care {
-    CARE_HASTY,   /* takes it that copied rows are new */
-    CARE_STEADY,  /* does not */
-    CARE_EXACTLY, /* finds each row that is rejected, with savepoints, and goes on without it */
+enum apply_mode {
+    APPLY_ASSUME_NEW,    /* takes it that copied rows are new */
+    APPLY_OVERWRITE,     /* does not */
+    APPLY_FIND_REJECTED, /* finds each row that is rejected, with savepoints, and goes on without it
+                          */
 };
 
 bool target_transaction_apply(struct target_transaction *transaction,
-                              struct target_connection *conn, const struct job *job, enum care care,
-                              struct error *err);
+                              struct target_connection *conn, const struct job *job,
+                              enum apply_mode apply_mode, struct error *err);

@@ -93,7 +93,7 @@ static void write_statements(struct binding *binding, const struct job *job)
 }
 
 /* By the target's own keys, which such a job knows nothing of. */
-static void loosen(struct binding *binding, const struct job *job)
+static void bind_for_queries(struct binding *binding, const struct job *job)
 {
     int mode = job->sink.write_mode;
     struct buffer clause = {0};
@@ -105,7 +105,7 @@ static void loosen(struct binding *binding, const struct job *job)
                                     pairing->target_column,
                                     .always_fits = true,
                                     .is_raw = is_binary(pairing->column),
-                                    .is_loose = true};
+                                    .server_converts = true};
         buffer_printf(&clause, "%s %s = VALUES(%s)", i ? "," : " ON DUPLICATE KEY UPDATE", name,
                       name);
         free(name);
@@ -130,7 +130,7 @@ struct binding *binding_new(const struct job *job, struct target *target, const 
     if (pair_columns(binding, driver_of(job), err)) {
         write_statements(binding, job);
         if (job_source_kind(job)->leaves_conversion)
-            loosen(binding, job);
+            bind_for_queries(binding, job);
         return binding;
     }
     binding_free(binding);
@@ -214,11 +214,12 @@ bool render_value(struct renderer *renderer, const struct pairing *pairing,
             "its image lacks the column %s. Set binlog_row_image to FULL, and copy the "
             "table again",
             pairing->column->name);
-    bool is_blank_number = pairing->is_loose && target_column->kind <= TARGET_COLUMN_DOUBLE &&
+    bool is_blank_number = pairing->server_converts &&
+                           target_column->kind <= TARGET_COLUMN_DOUBLE &&
                            pairing->column->form == FORM_TEXT && !value->length;
     if (!is_null(renderer, pairing->column, value) && !is_blank_number)
         refusal = add_present(renderer, driver, pairing, value, as_literal, out);
-    else if (target_column->nullable || pairing->is_loose)
+    else if (target_column->nullable || pairing->server_converts)
         buffer_add_text(out, as_literal ? "NULL" : driver->null);
     else
         refusal = "it is NULL";

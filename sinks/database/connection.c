@@ -61,22 +61,22 @@ void target_close(struct target_connection **conn)
     *conn = NULL;
 }
 
-bool target_send(struct target_connection *conn, const char *sql, const struct taker *taker,
+bool target_send(struct target_connection *conn, const char *sql, const struct row_handler *handler,
                  struct error *err)
 {
     conn->fault = FAULT_OTHER;
-    bool ok = conn->driver->send(conn, sql, taker, err);
+    bool ok = conn->driver->send(conn, sql, handler, err);
     conn->used_ms = clock_steady_ms();
     return ok;
 }
 
-static bool send_formatted(struct target_connection *conn, const struct taker *taker,
+static bool send_formatted(struct target_connection *conn, const struct row_handler *handler,
                            struct error *err, const char *format, va_list args)
 {
     char *sql;
     if (vasprintf(&sql, format, args) < 0)
         return error_set(err, ERROR_FATAL, "out of memory");
-    bool ok = target_send(conn, sql, taker, err);
+    bool ok = target_send(conn, sql, handler, err);
     free(sql);
     return ok;
 }
@@ -100,7 +100,7 @@ bool target_fetch(struct target_connection *conn, struct buffer *value, struct e
 {
     va_list args;
     va_start(args, format);
-    bool ok = send_formatted(conn, &(struct taker){take_value, value}, err, format, args);
+    bool ok = send_formatted(conn, &(struct row_handler){take_value, value}, err, format, args);
     va_end(args);
     return ok;
 }
@@ -117,7 +117,7 @@ bool target_finds(struct target_connection *conn, bool *found, struct error *err
     va_list args;
     va_start(args, format);
     *found = false;
-    bool ok = send_formatted(conn, &(struct taker){take_presence, found}, err, format, args);
+    bool ok = send_formatted(conn, &(struct row_handler){take_presence, found}, err, format, args);
     va_end(args);
     return ok;
 }

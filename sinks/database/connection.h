@@ -71,7 +71,7 @@ struct cell {
     size_t length;
 };
 
-struct taker {
+struct row_handler {
     void (*take)(void *context, const struct cell *cells);
     void *context;
 };
@@ -83,7 +83,7 @@ bool target_ready(struct target_connection **conn, const struct connect_options 
 void target_close(struct target_connection **conn);
 
 /* Names and values in these must be quoted already. */
-bool target_send(struct target_connection *conn, const char *sql, const struct taker *taker,
+bool target_send(struct target_connection *conn, const char *sql, const struct row_handler *handler,
                  struct error *err);
 bool target_run(struct target_connection *conn, struct error *err, const char *format, ...)
     PRINTF_LIKE(3, 4);

@@ -20,11 +20,11 @@
 #include "sinks/database/writers.h"
 
 /* Present once any table without transactions has been written. */
-#define LOOSE_NOTE NOTE "loose"
+#define NO_TRANSACTIONS_NOTE NOTE "loose"
 
 struct database_sink {
     struct sink sink;
-    struct target_database house;
+    struct target_database target_db;
     struct ownership *ownership;
     struct writers *writers;
     struct target_transaction transaction;
@@ -38,36 +38,37 @@ struct database_sink {
 static bool database_recall(struct sink *sink, struct map *records, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    if (!job_source_kind(db->house.job)->can_resume)
+    if (!job_source_kind(db->target_db.job)->can_resume)
         return true;
-    struct target_connection *conn = target_db_control(&db->house, err);
-    if (!conn || !store_read(&db->house.store, conn, db->ownership, records, &db->house.notes, err))
+    struct target_connection *conn = target_db_control(&db->target_db, err);
+    if (!conn ||
+        !store_read(&db->target_db.store, conn, db->ownership, records, &db->target_db.notes, err))
         return false;
     db->sequence = records_sequence(records);
     return true;
 }
 
-static bool make_state_table(struct target_database *house, struct target_connection *conn,
+static bool make_state_table(struct target_database *target_db, struct target_connection *conn,
                              struct error *err)
 {
     struct description description = {0};
-    const struct store *store = &house->store;
-    bool ok = house->driver->describe(conn, store->id, &description, err) &&
+    const struct store *store = &target_db->store;
+    bool ok = target_db->driver->describe(conn, store->id, &description, err) &&
               (description.exists || (target_db_make_home(conn, store->home, err) &&
                                       target_run(conn, err, "CREATE TABLE IF NOT EXISTS %s %s",
-                                                 store->id, house->driver->state_columns)));
+                                                 store->id, target_db->driver->state_columns)));
     description_free(&description);
     if (!ok && conn->fault == FAULT_DUPLICATE) /* another job has made it at the same moment */
         err->kind = ERROR_TRANSIENT;
-    return ok || house->driver->advise(conn, store->home, NULL, err);
+    return ok || target_db->driver->advise(conn, store->home, NULL, err);
 }
 
 static bool database_claim(struct sink *sink, struct map *records, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    struct target_connection *conn = target_db_control(&db->house, err);
-    if (!conn || !make_state_table(&db->house, conn, err) ||
-        !store_claim(&db->house.store, conn, db->ownership, err) ||
+    struct target_connection *conn = target_db_control(&db->target_db, err);
+    if (!conn || !make_state_table(&db->target_db, conn, err) ||
+        !store_claim(&db->target_db.store, conn, db->ownership, err) ||
         !database_recall(sink, records, err))
         return false;
     if (db->sequence && db->sequence < db->mirrored)
@@ -77,34 +78,35 @@ static bool database_claim(struct sink *sink, struct map *records, struct error 
                     db->sequence, db->mirrored);
     load_recall(&db->load);
     sink->is_loading = db->load.stage;
-    sink->exactly_once = !map_get(&db->house.notes, LOOSE_NOTE);
+    sink->exactly_once = !map_get(&db->target_db.notes, NO_TRANSACTIONS_NOTE);
     return true;
 }
 
 static void database_validate(struct sink *sink, const struct table_plan *table_plan,
                               struct source *source, bool is_thorough, struct findings *findings)
 {
-    struct target_database *house = &((struct database_sink *)sink)->house;
-    bool is_staging = house->is_staging;
+    struct target_database *target_db = &((struct database_sink *)sink)->target_db;
+    bool is_staging = target_db->is_staging;
     if (is_staging)
-        target_db_forget(house, false);
-    sink->echoes = validate_database(house, table_plan, source, is_thorough, findings);
+        target_db_forget(target_db, false);
+    sink->echoes = validate_database(target_db, table_plan, source, is_thorough, findings);
     if (is_staging)
-        target_db_forget(house, true);
+        target_db_forget(target_db, true);
 }
 
-static bool note_if_loose(struct database_sink *db, const struct target *target, struct error *err)
+static bool note_if_nontransactional(struct database_sink *db, const struct target *target,
+                                     struct error *err)
 {
     if (target->is.is_transactional || !db->sink.exactly_once)
         return true;
     db->sink.exactly_once = false;
-    return target_db_note(&db->house, LOOSE_NOTE, "{}", err);
+    return target_db_note(&db->target_db, NO_TRANSACTIONS_NOTE, "{}", err);
 }
 
 /* Any rows of it that could not be taken back are gone. */
-static void absolve(struct database_sink *db, const struct target *target)
+static void clear_unsafe_note(struct database_sink *db, const struct target *target)
 {
-    char *key = note_key("unsafe", target), *note = map_remove(&db->house.notes, key);
+    char *key = note_key("unsafe", target), *note = map_remove(&db->target_db.notes, key);
     if (note)
         target_transaction_put_record(&db->transaction, key, NULL);
     free(note);
@@ -122,17 +124,17 @@ static bool database_prepare(struct sink *sink, const struct table_plan *table_p
         const struct table *table = table_plan->items[i].table;
         if (!table->column_count)
             continue;
-        struct target *target = target_db_target(&db->house, table, err);
+        struct target *target = target_db_target(&db->target_db, table, err);
         if (!target || !load_include(&db->load, target, err) ||
-            (!table_plan->begins_load && !align_table(&db->house, target, table, err)) ||
-            !note_if_loose(db, target, err))
+            (!table_plan->begins_load && !align_table(&db->target_db, target, table, err)) ||
+            !note_if_nontransactional(db, target, err))
             return false;
         if (table_plan->begins_load) {
-            absolve(db, target);
-            keyless_forget(&db->house, &db->transaction, target);
+            clear_unsafe_note(db, target);
+            keyless_forget(&db->target_db, &db->transaction, target);
         }
     }
-    MAP_EACH(entry, &db->house.targets)
+    MAP_EACH(entry, &db->target_db.targets)
         ((struct target *)entry->value)->is_new = false;
     return true;
 }
@@ -154,7 +156,7 @@ static bool database_before_write(struct sink *sink, const struct batch *batch,
         if (!change_is_row(change)) {
             *needs_checkpoint = true;
         } else if (!current_binding(change->table) && (!i || change->table != change[-1].table)) {
-            const struct target *target = target_db_target(&db->house, change->table, err);
+            const struct target *target = target_db_target(&db->target_db, change->table, err);
             if (!target)
                 return false;
             *needs_checkpoint = align_is_needed(target, change->table);
@@ -163,11 +165,11 @@ static bool database_before_write(struct sink *sink, const struct batch *batch,
     return true;
 }
 
-static bool check_safe(const struct target_database *house, const struct target *target,
+static bool check_safe(const struct target_database *target_db, const struct target *target,
                        struct error *err)
 {
     char *key = note_key("unsafe", target);
-    bool is_safe = !map_get(&house->notes, key);
+    bool is_safe = !map_get(&target_db->notes, key);
     free(key);
     return is_safe ||
            error_set(err, ERROR_FATAL,
@@ -179,14 +181,15 @@ static bool check_safe(const struct target_database *house, const struct target 
 
 static const struct binding *bind(struct database_sink *db, struct table *table, struct error *err)
 {
-    struct target_database *house = &db->house;
-    struct target *target = target_db_target(house, table, err);
-    if (!target || !check_safe(house, target, err) || !load_include(&db->load, target, err) ||
-        !keyless_observe(house, &db->transaction, target, table, err))
+    struct target_database *target_db = &db->target_db;
+    struct target *target = target_db_target(target_db, table, err);
+    if (!target || !check_safe(target_db, target, err) || !load_include(&db->load, target, err) ||
+        !keyless_observe(target_db, &db->transaction, target, table, err))
         return NULL;
-    align_warn_of_unfilled(house, target, table);
-    if ((align_is_needed(target, table) && !align_table(house, target, table, err)) ||
-        !inspect_before_writing(house, target, err) || !note_if_loose(db, target, err))
+    align_warn_of_unfilled(target_db, target, table);
+    if ((align_is_needed(target, table) && !align_table(target_db, target, table, err)) ||
+        !inspect_before_writing(target_db, target, err) ||
+        !note_if_nontransactional(db, target, err))
         return NULL;
     target->is_new = target->was_emptied = false;
     struct binding *outdated = table_attachment(table, &binding_attachment);
@@ -194,64 +197,66 @@ static const struct binding *bind(struct database_sink *db, struct table *table,
         target_transaction_retire(&db->transaction, outdated);
     return table_attach(
         table, &binding_attachment,
-        binding_new(house->job, target, table, keyless_mismatch(house, target), err));
+        binding_new(target_db->job, target, table, keyless_mismatch(target_db, target), err));
 }
 
 /* TRUNCATE is not part of the transaction, so it is only for what the binlog would bring again. */
-static bool try_truncating(struct target_database *house, const struct target *target,
+static bool try_truncating(struct target_database *target_db, const struct target *target,
                            bool *is_done, struct error *err)
 {
-    struct target_connection *conn = target_db_run_task(house, err);
-    *is_done = conn && store_check_claim(&house->store, conn, err) &&
+    struct target_connection *conn = target_db_long_running(target_db, err);
+    *is_done = conn && store_check_claim(&target_db->store, conn, err) &&
                target_run(conn, err, "TRUNCATE TABLE %s", target->id);
-    return *is_done ? store_confirm(&house->store, conn, err) : conn && conn->fault == FAULT_DENIED;
+    return *is_done ? store_confirm(&target_db->store, conn, err)
+                    : conn && conn->fault == FAULT_DENIED;
 }
 
 static bool empty(struct database_sink *db, const struct change *change, struct error *err)
 {
-    struct target *target = target_db_target(&db->house, change->table, err);
+    struct target *target = target_db_target(&db->target_db, change->table, err);
     if (!target || !target->is.exists)
         return target != NULL;
     if (change->origin->emptying == EMPTIED_TO_RESTART &&
         !load_check_restart(&db->load, target, err))
         return false;
-    if (!inspect_before_writing(&db->house, target, err))
+    if (!inspect_before_writing(&db->target_db, target, err))
         return false;
     bool is_done = false;
     if (change->origin->emptying == EMPTIED_AT_SOURCE && !change->before &&
-        !target->is.has_foreign_keys && !try_truncating(&db->house, target, &is_done, err))
+        !target->is.has_foreign_keys && !try_truncating(&db->target_db, target, &is_done, err))
         return error_wrap(err, "emptying %s", target->label);
-    absolve(db, target);
+    clear_unsafe_note(db, target);
     target->may_reshape |= change->origin->emptying != EMPTIED_AT_SOURCE && !target_primary(target);
     struct buffer scope = {0};
     bool ok = is_done || render_scope(&db->renderer, target, change->table, &scope, err);
     if (ok && !is_done)
-        transaction_add_emptying(&db->transaction, target,
-                                 scope.length ? buffer_text(&scope) + strlen(" WHERE ") : "TRUE");
+        target_transaction_add_emptying(&db->transaction, target,
+                                        scope.length ? buffer_text(&scope) + strlen(" WHERE ")
+                                                     : "TRUE");
     /* One merged table's TRUNCATE leaves the earlier rows of the others. */
     if (!scope.length)
-        keyless_forget(&db->house, &db->transaction, target);
+        keyless_forget(&db->target_db, &db->transaction, target);
     else if (change->origin->emptying == EMPTIED_TO_RECOPY)
-        keyless_forget_shard(&db->house, &db->transaction, target, buffer_text(&scope));
+        keyless_forget_shard(&db->target_db, &db->transaction, target, buffer_text(&scope));
     buffer_free(&scope);
     return ok;
 }
 
 static bool follow_schema(struct database_sink *db, const struct change *change, struct error *err)
 {
-    struct target_database *house = &db->house;
+    struct target_database *target_db = &db->target_db;
     const struct table *table = change->table, *old = change->origin->old_table;
-    struct target_connection *conn = target_db_control(house, err);
-    if (!conn || !store_check_claim(&house->store, conn, err))
+    struct target_connection *conn = target_db_control(target_db, err);
+    if (!conn || !store_check_claim(&target_db->store, conn, err))
         return false;
-    struct target *target = target_db_find(house, table->db, table->name);
-    struct target *former = old->column_count ? target_db_target(house, old, err) : target;
-    if (!former || !keyless_observe(house, &db->transaction, former, old, err) ||
+    struct target *target = target_db_find(target_db, table->db, table->name);
+    struct target *former = old->column_count ? target_db_target(target_db, old, err) : target;
+    if (!former || !keyless_observe(target_db, &db->transaction, former, old, err) ||
         (table->column_count && !load_include(&db->load, target, err)) ||
-        !align_change(house, &db->transaction, change, err))
+        !align_change(target_db, &db->transaction, change, err))
         return false;
-    keyless_follow(house, &db->transaction, former, target, table);
-    return !table->column_count || inspect_before_writing(house, target, err);
+    keyless_follow(target_db, &db->transaction, former, target, table);
+    return !table->column_count || inspect_before_writing(target_db, target, err);
 }
 
 static bool write_change(struct database_sink *db, const struct change *change,
@@ -272,7 +277,7 @@ static bool database_write(struct sink *sink, const struct batch *batch,
                            struct write_result *result, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    const struct sink_settings *settings = &db->house.job->sink;
+    const struct sink_settings *settings = &db->target_db.job->sink;
     size_t bytes_before = db->transaction.arena.used;
     bool ok = true;
     for (size_t i = 0; ok && i < batch->count; i++)
@@ -284,7 +289,8 @@ static bool database_write(struct sink *sink, const struct batch *batch,
         result->commit_hint = HINT_COMMIT;
     /* DDL that fails may be missing a table or a column that the target has lost. */
     return ok ? writers_check(db->writers, err)
-              : db->house.control && store_explain(&db->house.store, db->house.control, err);
+              : db->target_db.control &&
+                    store_explain(&db->target_db.store, db->target_db.control, err);
 }
 
 static bool database_can_offer(struct sink *sink)
@@ -322,7 +328,7 @@ static bool database_flush(struct sink *sink, struct flush *flush, struct error 
     struct database_sink *db = (struct database_sink *)sink;
     db->sequence = json_get_u64(flush->checkpoint, CHECKPOINT_SEQUENCE);
     /* The state itself tells one database from another, wherever it has moved to. */
-    sink_save_identity(flush->checkpoint, db->house.driver->product);
+    sink_save_identity(flush->checkpoint, db->target_db.driver->product);
     return writers_check(db->writers, err);
 }
 
@@ -360,21 +366,21 @@ static bool database_idle(struct sink *sink, enum commit_hint *commit_hint, stru
     if (clock_steady_ms() - db->looked_ms < LOOK_INTERVAL_MS)
         return writers_check(db->writers, err);
     db->looked_ms = clock_steady_ms();
-    target_close(&db->house.task_state);
-    struct target_connection *conn = target_db_control(&db->house, err);
-    return conn && store_check_claim(&db->house.store, conn, err) &&
-           inspect_overdue(&db->house, conn, err);
+    target_close(&db->target_db.long_running);
+    struct target_connection *conn = target_db_control(&db->target_db, err);
+    return conn && store_check_claim(&db->target_db.store, conn, err) &&
+           inspect_overdue(&db->target_db, conn, err);
 }
 
 static void database_close(struct sink *sink)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    struct cancel *cancel = db->house.connect_options.cancel;
+    struct cancel *cancel = db->target_db.connect_options.cancel;
     writers_free(db->writers);
     target_transaction_free(&db->transaction);
     renderer_free(&db->renderer);
     load_free(&db->load);
-    target_db_free(&db->house);
+    target_db_free(&db->target_db);
     cancel_free(cancel);
     free(db);
 }
@@ -409,14 +415,14 @@ struct sink *database_sink_open(const struct sink_request *request, struct error
                                .mirrored = json_get_u64(request->checkpoint, CHECKPOINT_SEQUENCE),
                                .transaction.number = 1,
                                .renderer.job = request->job,
-                               .load.house = &db->house};
+                               .load.target_db = &db->target_db};
     /* Not under the job's own cancel: after a stop there is still a commit to make. */
-    target_db_init(&db->house, request->job, cancel_new(NULL));
-    db->house.connect_options.has_worked = request->ownership->claims > 0;
-    db->writers = writers_new(request->job, &db->house.store);
-    if (sink_check_identity(request, db->house.driver->product, err) &&
-        target_db_control(&db->house, err)) {
-        db->house.connect_options.has_worked = true;
+    target_db_init(&db->target_db, request->job, cancel_new(NULL));
+    db->target_db.connect_options.has_worked = request->ownership->claims > 0;
+    db->writers = writers_new(request->job, &db->target_db.store);
+    if (sink_check_identity(request, db->target_db.driver->product, err) &&
+        target_db_control(&db->target_db, err)) {
+        db->target_db.connect_options.has_worked = true;
         return &db->sink;
     }
     database_close(&db->sink);

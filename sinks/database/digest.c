@@ -6,11 +6,11 @@
 #include "common/base/text.h"
 #include "common/model/plain.h"
 #include "sinks/database/binding.h"
-#include "sinks/database/canon.h"
+#include "sinks/database/canonical.h"
 #include "sinks/database/spelling.h"
 
 struct digester {
-    struct target_database *house;
+    struct target_database *target_db;
     const struct target *target;
     const struct target_column **target_columns; /* that are compared, the key's first */
     size_t count, key_count;
@@ -20,7 +20,7 @@ struct digester {
     struct pairing
         *pairings; /* for each target column; without a column if the table has none for it */
     struct spellings *spellings; /* for each target column */
-    struct buffer canon;
+    struct buffer canonical;
     struct digest digest;
     void (*take)(void *context, const struct digest *digest);
     void *context;
@@ -56,12 +56,12 @@ static struct table *find_common(struct table *const *tables, size_t count)
     return common;
 }
 
-struct digester *digester_new(struct target_database *house, struct target *target,
+struct digester *digester_new(struct target_database *target_db, struct target *target,
                               struct table *const *tables, size_t count)
 {
     struct digester *digester = memory_zeroed(1, sizeof *digester);
-    *digester =
-        (struct digester){.house = house, .target = target, .common = find_common(tables, count)};
+    *digester = (struct digester){
+        .target_db = target_db, .target = target, .common = find_common(tables, count)};
     for (size_t i = 0; i < tables[0]->key_count; i++)
         add_target_column(digester, tables[0]->columns[tables[0]->key[i]].name);
     digester->key_count = digester->count == tables[0]->key_count ? digester->count : 0;
@@ -84,7 +84,7 @@ void digester_free(struct digester *digester)
     free(digester->spellings);
     free(digester->target_columns);
     free(digester->pairings);
-    buffer_free(&digester->canon);
+    buffer_free(&digester->canonical);
     buffer_free(&digester->digest.key);
     free(digester);
 }
@@ -92,10 +92,10 @@ void digester_free(struct digester *digester)
 static void add_to_key(struct digester *digester, size_t i, bool is_null)
 {
     enum { SHOWN_COLUMNS = 4, SHOWN_BYTES = 40 };
-    struct buffer *key = &digester->digest.key, *canon = &digester->canon;
+    struct buffer *key = &digester->digest.key, *canonical = &digester->canonical;
     if (i >= (digester->key_count ? digester->key_count : SHOWN_COLUMNS))
         return;
-    const char *text = buffer_text(canon);
+    const char *text = buffer_text(canonical);
     buffer_add_char(key, i ? ',' : '{');
     add_json_string(key, digester->target_columns[i]->name);
     buffer_add_char(key, ':');
@@ -104,7 +104,7 @@ static void add_to_key(struct digester *digester, size_t i, bool is_null)
         return buffer_add_text(key, is_null ? "null" : text);
     buffer_add_char(key, '"');
     add_json_escaped(key, text,
-                     digester->key_count ? canon->length : utf8_prefix(text, SHOWN_BYTES));
+                     digester->key_count ? canonical->length : utf8_prefix(text, SHOWN_BYTES));
     buffer_add_char(key, '"');
 }
 
@@ -116,11 +116,11 @@ static void add_value(struct digester *digester, size_t i, bool is_null)
         buffer_clear(&digest->key);
         digest->hash = HASH_START;
     }
-    uint64_t length = is_null ? UINT64_MAX : digester->canon.length;
+    uint64_t length = is_null ? UINT64_MAX : digester->canonical.length;
     digest->hash = hash_bytes(hash_bytes(digest->hash, &length, sizeof length),
-                              digester->canon.data, digester->canon.length);
+                              digester->canonical.data, digester->canonical.length);
     add_to_key(digester, i, is_null);
-    buffer_clear(&digester->canon);
+    buffer_clear(&digester->canonical);
     if (i + 1 < digester->count)
         return;
     if (!digester->key_count)
@@ -135,7 +135,7 @@ static void pair(struct digester *digester, struct table *table)
     for (size_t i = 0; i < digester->count; i++) {
         const struct column *column = table_find_column(table, digester->target_columns[i]->name);
         digester->pairings[i] =
-            column ? pairing_of(digester->house->driver, column, digester->target_columns[i])
+            column ? pairing_of(digester->target_db->driver, column, digester->target_columns[i])
                    : (struct pairing){0};
         digester->pairings[i].number = column ? (size_t)(column - table->columns) : 0;
     }
@@ -150,7 +150,7 @@ bool digester_prepare(struct digester *digester, const struct change *changes, s
         const struct pairing *pairing = &digester->pairings[i];
         struct spellings *spellings = &digester->spellings[i];
         spellings_free(spellings);
-        if (!canon_needs_server(pairing))
+        if (!canonical_needs_server(pairing))
             continue;
         for (const struct change *change = changes; change < changes + count; change++) {
             if (change->before)
@@ -158,7 +158,7 @@ bool digester_prepare(struct digester *digester, const struct change *changes, s
             if (change->after)
                 spellings_want(spellings, pairing->column, &change->after[pairing->number]);
         }
-        struct target_connection *conn = target_db_control(digester->house, err);
+        struct target_connection *conn = target_db_control(digester->target_db, err);
         if (!conn || !spellings_fetch(spellings, conn, pairing->target_column, err))
             return false;
     }
@@ -168,7 +168,7 @@ bool digester_prepare(struct digester *digester, const struct change *changes, s
 const struct digest *digester_row(struct digester *digester, struct table *table,
                                   const struct value *row)
 {
-    bool nulls_zero_dates = digester->house->job->sink.zero_dates == ZERO_DATES_NULL;
+    bool nulls_zero_dates = digester->target_db->job->sink.zero_dates == ZERO_DATES_NULL;
     if (table != digester->table)
         pair(digester, table);
     for (size_t i = 0; i < digester->count; i++) {
@@ -179,13 +179,13 @@ const struct digest *digester_row(struct digester *digester, struct table *table
         const char *printed =
             is_null ? NULL : spellings_find(&digester->spellings[i], pairing->column, value);
         if (printed)
-            canon_of_cell(&digester->canon, pairing->target_column,
-                          &(struct cell){printed, strlen(printed)});
+            canonical_of_cell(&digester->canonical, pairing->target_column,
+                              &(struct cell){printed, strlen(printed)});
         else if (!is_null)
-            canon_of_value(&digester->canon, pairing, value);
+            canonical_of_value(&digester->canonical, pairing, value);
         /* No target has the value that makes a row dirty, not even as NULL. */
         if (pairing->column && value->state == VALUE_ABSENT)
-            buffer_add_char(&digester->canon, '?');
+            buffer_add_char(&digester->canonical, '?');
         add_value(digester, i, is_null);
     }
     return &digester->digest;
@@ -196,7 +196,7 @@ static void take_cells(void *context, const struct cell *cells)
     struct digester *digester = context;
     for (size_t i = 0; i < digester->count; i++) {
         if (cells[i].text)
-            canon_of_cell(&digester->canon, digester->target_columns[i], &cells[i]);
+            canonical_of_cell(&digester->canonical, digester->target_columns[i], &cells[i]);
         add_value(digester, i, !cells[i].text);
     }
     digester->take(digester->context, &digester->digest);
@@ -206,21 +206,22 @@ bool digester_scan(struct digester *digester,
                    void (*take)(void *context, const struct digest *digest), void *context,
                    struct error *err)
 {
-    struct target_database *house = digester->house;
+    struct target_database *target_db = digester->target_db;
     const struct target *target = digester->target;
-    struct renderer renderer = renderer_of(house->job);
+    struct renderer renderer = renderer_of(target_db->job);
     struct buffer sql = {0};
     for (size_t i = 0; i < digester->count; i++) {
         buffer_add_text(&sql, i ? ", " : "SELECT ");
-        house->driver->add_selection(&sql, digester->target_columns[i]);
+        target_db->driver->add_selection(&sql, digester->target_columns[i]);
     }
     buffer_printf(&sql, " FROM %s", target->id);
     digester->take = take;
     digester->context = context;
-    struct target_connection *conn = target_db_run_task(house, err);
-    bool ok = conn && render_scope(&renderer, target, digester->common, &sql, err) &&
-              (target_send(conn, buffer_text(&sql), &(struct taker){take_cells, digester}, err) ||
-               house->driver->advise(conn, target->db, target->name, err));
+    struct target_connection *conn = target_db_long_running(target_db, err);
+    bool ok =
+        conn && render_scope(&renderer, target, digester->common, &sql, err) &&
+        (target_send(conn, buffer_text(&sql), &(struct row_handler){take_cells, digester}, err) ||
+         target_db->driver->advise(conn, target->db, target->name, err));
     renderer_free(&renderer);
     buffer_free(&sql);
     return ok;

@@ -14,7 +14,7 @@ struct digest {
 struct digester;
 
 /* Columns that the target lacks are left out. The target must exist, and outlive it. */
-struct digester *digester_new(struct target_database *house, struct target *target,
+struct digester *digester_new(struct target_database *target_db, struct target *target,
                               struct table *const *tables, size_t count);
 void digester_free(struct digester *digester); /* takes NULL */
 

@@ -14,9 +14,9 @@ struct pairing {
     size_t number; /* of that column */
     const struct target_column *target_column;
     bool always_fits;
-    bool by_number; /* an ENUM or a SET */
-    bool is_raw;    /* the stored bytes are sent, rather than text */
-    bool is_loose;  /* the server is to convert it as it would any client's */
+    bool by_number;       /* an ENUM or a SET */
+    bool is_raw;          /* the stored bytes are sent, rather than text */
+    bool server_converts; /* the server is to convert it as it would any client's */
 };
 
 /* A value that is not NULL, with its plain text or its raw bytes. */
@@ -76,7 +76,7 @@ struct driver {
                                       enum purpose purpose, struct error *err);
     void (*close)(struct target_connection *conn);
     /* Rows stream to the taker, which may be NULL. */
-    bool (*send)(struct target_connection *conn, const char *sql, const struct taker *taker,
+    bool (*send)(struct target_connection *conn, const char *sql, const struct row_handler *handler,
                  struct error *err);
     /* Has the server read a statement, and not run it. */
     bool (*parse)(struct target_connection *conn, const char *sql, struct error *err);
@@ -124,8 +124,8 @@ struct driver {
     bool (*has_home)(struct target_connection *conn, const char *db, bool *answer,
                      struct error *err);
     /* Whether anything refers to the table itself, that a swap would cut off. */
-    bool (*is_entangled)(struct target_connection *conn, const char *db, const char *name,
-                         bool *answer, struct error *err);
+    bool (*has_dependents)(struct target_connection *conn, const char *db, const char *name,
+                           bool *answer, struct error *err);
     /* The type that holds every value of the column. */
     bool (*add_type)(struct target_connection *conn, struct buffer *sql, const struct table *table,
                      const struct column *column, struct error *err);

@@ -53,10 +53,10 @@ bool inspect_again(struct target_connection *conn, const struct target *target,
     return ok;
 }
 
-bool inspect_overdue(struct target_database *house, struct target_connection *conn,
+bool inspect_overdue(struct target_database *target_db, struct target_connection *conn,
                      struct error *err)
 {
-    MAP_EACH(entry, &house->targets) {
+    MAP_EACH(entry, &target_db->targets) {
         struct target *target = entry->value;
         if (atomic_exchange(&target->is_inspection_overdue, false) &&
             !inspect_again(conn, target, target->triggers_hash, err))
@@ -66,17 +66,17 @@ bool inspect_overdue(struct target_database *house, struct target_connection *co
 }
 
 /* The job's own connections to the source belong to other threads by now. */
-static bool judge_alone(struct target_database *house, struct target *target,
+static bool judge_alone(struct target_database *target_db, struct target *target,
                         const struct programs *triggers, struct error *err)
 {
     struct findings findings = {0};
     struct connection *source =
-        connection_open(&(struct connection_settings){.endpoint = &house->job->source.endpoint,
-                                                      .cancel = house->connect_options.cancel,
+        connection_open(&(struct connection_settings){.endpoint = &target_db->job->source.endpoint,
+                                                      .cancel = target_db->connect_options.cancel,
                                                       .has_worked = true},
                         err);
     bool ok =
-        source && triggers_judge(house, source, target, triggers, VERDICT_FAIL, &findings, err);
+        source && triggers_judge(target_db, source, target, triggers, VERDICT_FAIL, &findings, err);
     for (size_t i = 0; ok && i < findings.count; i++)
         if (findings.items[i].verdict == VERDICT_FAIL)
             ok = error_set(err, ERROR_SETUP, "%s", findings.items[i].message);
@@ -87,18 +87,19 @@ static bool judge_alone(struct target_database *house, struct target *target,
     return ok;
 }
 
-bool inspect_before_writing(struct target_database *house, struct target *target, struct error *err)
+bool inspect_before_writing(struct target_database *target_db, struct target *target,
+                            struct error *err)
 {
-    if (!job_source_kind(house->job)->mirrors_tables)
+    if (!job_source_kind(target_db->job)->mirrors_tables)
         return true;
-    struct target_connection *conn = target_db_control(house, err);
+    struct target_connection *conn = target_db_control(target_db, err);
     struct inspection inspection = {0};
     bool ok = conn && ask(conn, target, &inspection, err) && check_defect(target, &inspection, err);
     uint64_t hash = hash_triggers(&inspection.triggers);
     bool may_hide_some = ok && !target->has_been_judged && conn->driver->hides_triggers &&
-                         !target->is.is_plain && !house->is_staging;
+                         !target->is.is_plain && !target_db->is_staging;
     if (ok && (may_hide_some || (hash && hash != target->triggers_hash)))
-        ok = target->has_been_judged = judge_alone(house, target, &inspection.triggers, err);
+        ok = target->has_been_judged = judge_alone(target_db, target, &inspection.triggers, err);
     if (ok)
         target->triggers_hash = hash;
     inspection_free(&inspection);
@@ -120,20 +121,22 @@ bool inspect_state(struct target_connection *conn, const struct target *table, s
     return ok;
 }
 
-bool inspect_at_start(struct target_database *house, struct connection *source,
+bool inspect_at_start(struct target_database *target_db, struct connection *source,
                       struct target *target, bool may_be_mended, struct findings *findings)
 {
     struct error err;
     struct inspection inspection = {0};
-    struct target_connection *conn = target_db_control(house, &err);
+    struct target_connection *conn = target_db_control(target_db, &err);
     /* A job of queries promises no copy of a table, and often fills unlogged ones on purpose. */
-    enum verdict verdict =
-        may_be_mended || !job_source_kind(house->job)->mirrors_tables ? VERDICT_WARN : VERDICT_FAIL;
+    enum verdict verdict = may_be_mended || !job_source_kind(target_db->job)->mirrors_tables
+                               ? VERDICT_WARN
+                               : VERDICT_FAIL;
     bool ok = conn && ask(conn, target, &inspection, &err);
     if (ok && !check_defect(target, &inspection, &err))
         findings_add(findings, verdict, target->label, "%s", err.message);
-    if (ok && inspection.exists && source && job_source_kind(house->job)->mirrors_tables) {
-        ok = triggers_judge(house, source, target, &inspection.triggers, verdict, findings, &err);
+    if (ok && inspection.exists && source && job_source_kind(target_db->job)->mirrors_tables) {
+        ok = triggers_judge(target_db, source, target, &inspection.triggers, verdict, findings,
+                            &err);
         target->has_been_judged = ok && !may_be_mended;
         target->triggers_hash = target->has_been_judged ? hash_triggers(&inspection.triggers) : 0;
     }

@@ -11,7 +11,7 @@
 #include "sinks/database/target_database.h"
 
 /* Fails if the table has a defect, or a trigger that triggers_judge refuses. */
-bool inspect_before_writing(struct target_database *house, struct target *target,
+bool inspect_before_writing(struct target_database *target_db, struct target *target,
                             struct error *err);
 
 /* Fails if the table has a defect, or other triggers than those whose hash is given. It only reads
@@ -20,7 +20,7 @@ bool inspect_again(struct target_connection *conn, const struct target *target,
                    uint64_t triggers_hash, struct error *err);
 
 /* Calls inspect_again for the tables that a writer has had no time for. */
-bool inspect_overdue(struct target_database *house, struct target_connection *conn,
+bool inspect_overdue(struct target_database *target_db, struct target_connection *conn,
                      struct error *err);
 
 /* Fails unless the state table, which must be described, is as durable as the rows. */
@@ -29,5 +29,5 @@ bool inspect_state(struct target_connection *conn, const struct target *table, s
 /* Reports on a table that the job is to write. With `may_be_mended`, sink.preSql is yet to run, so
  * faults are only warnings here, and inspect_before_writing has the last word. It is false if
  * a server is lost. */
-bool inspect_at_start(struct target_database *house, struct connection *source,
+bool inspect_at_start(struct target_database *target_db, struct connection *source,
                       struct target *target, bool may_be_mended, struct findings *findings);

@@ -12,9 +12,9 @@ struct layout {
     struct buffer mismatch;
 };
 
-static struct layout read_layout(const struct target_database *house, const char *key)
+static struct layout read_layout(const struct target_database *target_db, const char *key)
 {
-    cJSON *json = records_parse(&house->notes, key);
+    cJSON *json = records_parse(&target_db->notes, key);
     const char *mismatch = json_get_string(json, "mismatch");
     struct layout layout = {.is_noted = json, .transforms = json_get_u64(json, "transforms")};
     json_get_strings(json, "columns", &layout.columns);
@@ -60,16 +60,17 @@ static uint64_t hash_key(uint64_t hash, const struct buffer *key)
 }
 
 /* Covers the transforms that change the table's values. It is 0 if its source is not known. */
-static uint64_t hash_transforms(const struct target_database *house, const struct target *target)
+static uint64_t hash_transforms(const struct target_database *target_db,
+                                const struct target *target)
 {
-    const struct transforms *transforms = &house->job->transforms;
+    const struct transforms *transforms = &target_db->job->transforms;
     uint64_t hash = HASH_START;
     for (size_t i = 0; i < transforms->count; i++) {
         const struct transform *item = &transforms->items[i];
         bool applies = false;
         for (size_t n = 0; !applies && n < target->source_count; n++)
             applies = patterns_match(&item->tables, target->sources[n]->db,
-                                     target->sources[n]->name, house->folds_source_names);
+                                     target->sources[n]->name, target_db->folds_source_names);
         if (!applies || item->action == ACTION_DROP)
             continue;
         int64_t numbers[] = {item->index, item->action, item->variant,
@@ -103,15 +104,15 @@ static bool is_listed(const struct strings *columns, const struct table *table,
     return has;
 }
 
-static bool is_written(const struct target_database *house, const struct target *target,
+static bool is_written(const struct target_database *target_db, const struct target *target,
                        const struct column *column)
 {
-    return house->job->sink.on_schema_change != SCHEMA_IGNORE ||
+    return target_db->job->sink.on_schema_change != SCHEMA_IGNORE ||
            target_find_column(target, column->name);
 }
 
 /* Merged tables may each have columns of their own, so theirs add up. */
-static void list_columns(const struct target_database *house, const struct target *target,
+static void list_columns(const struct target_database *target_db, const struct target *target,
                          const struct table *table, struct layout *layout)
 {
     if (!table->is_shared) {
@@ -119,7 +120,7 @@ static void list_columns(const struct target_database *house, const struct targe
         layout->columns = (struct strings){0};
     }
     for (size_t i = 0; i < table->column_count; i++)
-        if (is_written(house, target, &table->columns[i]) &&
+        if (is_written(target_db, target, &table->columns[i]) &&
             !is_listed(&layout->columns, table, &table->columns[i]))
             *APPEND(layout->columns.items, layout->columns.count) =
                 spell(table, &table->columns[i]);
@@ -127,13 +128,13 @@ static void list_columns(const struct target_database *house, const struct targe
 
 /* Gives the first column that the target's rows were written without, or NULL. With no note, as
  * after an upgrade, only a column that the target lacks is known to be one. */
-static const struct column *find_late_column(const struct target_database *house,
+static const struct column *find_late_column(const struct target_database *target_db,
                                              const struct target *target, const struct table *table,
                                              const struct layout *layout, bool only_in_key)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
-        if (is_written(house, target, column) && (!only_in_key || table_key_has(table, i)) &&
+        if (is_written(target_db, target, column) && (!only_in_key || table_key_has(table, i)) &&
             !(layout->is_noted ? is_listed(&layout->columns, table, column)
                                : target_find_column(target, column->name) != NULL))
             return column;
@@ -141,11 +142,11 @@ static const struct column *find_late_column(const struct target_database *house
     return NULL;
 }
 
-static void compare(const struct target_database *house, const struct target *target,
+static void compare(const struct target_database *target_db, const struct target *target,
                     const struct table *table, struct layout *layout)
 {
-    const struct column *late = find_late_column(house, target, table, layout, false);
-    uint64_t transforms = hash_transforms(house, target);
+    const struct column *late = find_late_column(target_db, target, table, layout, false);
+    uint64_t transforms = hash_transforms(target_db, target);
     if (!layout->mismatch.length && late)
         buffer_printf(&layout->mismatch, "its earlier rows lack the values of the column %s",
                       late->name);
@@ -153,16 +154,16 @@ static void compare(const struct target_database *house, const struct target *ta
              transforms != layout->transforms)
         buffer_add_text(&layout->mismatch, "its earlier rows went through other transforms");
     layout->transforms = transforms ? transforms : layout->transforms;
-    list_columns(house, target, table, layout);
+    list_columns(target_db, target, table, layout);
 }
 
 /* An upsert by such a key would add a second row, and no count of rows would show that. */
-static bool check_gained_key(const struct target_database *house, const struct target *target,
+static bool check_gained_key(const struct target_database *target_db, const struct target *target,
                              const struct table *table, const struct layout *layout,
                              struct error *err)
 {
     const struct column *late =
-        layout->is_noted ? find_late_column(house, target, table, layout, true) : NULL;
+        layout->is_noted ? find_late_column(target_db, target, table, layout, true) : NULL;
     return !late ||
            error_set(err, ERROR_FATAL,
                      "%s now has a key, but its earlier rows lack the values of the column "
@@ -173,28 +174,29 @@ static bool check_gained_key(const struct target_database *house, const struct t
 /* The note is committed at once, since the column that the target is about to get would hide the
  * difference from a later run. But while the old rows' removal may not have committed, the note
  * waits for the target transaction. */
-bool keyless_observe(struct target_database *house, struct target_transaction *transaction,
+bool keyless_observe(struct target_database *target_db, struct target_transaction *transaction,
                      struct target *target, const struct table *table, struct error *err)
 {
-    if (!job_source_kind(house->job)->mirrors_tables || !target->is.exists || !table->column_count)
+    if (!job_source_kind(target_db->job)->mirrors_tables || !target->is.exists ||
+        !table->column_count)
         return true;
     char *key = note_key("keyless", target), *text = NULL;
-    struct layout layout = read_layout(house, key);
+    struct layout layout = read_layout(target_db, key);
     bool ok = true;
     if (table->key_count) {
-        ok = check_gained_key(house, target, table, &layout, err);
+        ok = check_gained_key(target_db, target, table, &layout, err);
     } else {
         if (target->was_emptied)
-            list_columns(house, target, table, &layout);
+            list_columns(target_db, target, table, &layout);
         layout.is_noted |= target->was_emptied;
-        compare(house, target, table, &layout);
+        compare(target_db, target, table, &layout);
         text = print_layout(&layout);
     }
-    if (ok && !text_equal(text, map_get(&house->notes, key))) {
+    if (ok && !text_equal(text, map_get(&target_db->notes, key))) {
         target_transaction_put_record(transaction, key, text);
-        ok = target->was_emptied || target_db_note(house, key, text, err);
-        free(text ? map_put(&house->notes, key, string_copy(text))
-                  : map_remove(&house->notes, key));
+        ok = target->was_emptied || target_db_note(target_db, key, text, err);
+        free(text ? map_put(&target_db->notes, key, string_copy(text))
+                  : map_remove(&target_db->notes, key));
     }
     layout_free(&layout);
     free(text);
@@ -202,17 +204,17 @@ bool keyless_observe(struct target_database *house, struct target_transaction *t
     return ok;
 }
 
-void keyless_follow(struct target_database *house, struct target_transaction *transaction,
+void keyless_follow(struct target_database *target_db, struct target_transaction *transaction,
                     const struct target *former, struct target *target, const struct table *table)
 {
     char *key = note_key("keyless", target), *former_key = note_key("keyless", former);
-    struct layout layout = read_layout(house, former_key);
+    struct layout layout = read_layout(target_db, former_key);
     if (layout.is_noted && table->column_count) {
-        list_columns(house, target, table, &layout);
+        list_columns(target_db, target, table, &layout);
         char *text = print_layout(&layout);
-        free(map_remove(&house->notes, former_key));
+        free(map_remove(&target_db->notes, former_key));
         target_transaction_put_record(transaction, former_key, NULL);
-        free(map_put(&house->notes, key, text));
+        free(map_put(&target_db->notes, key, text));
         target_transaction_put_record(transaction, key, text);
     }
     layout_free(&layout);
@@ -220,10 +222,10 @@ void keyless_follow(struct target_database *house, struct target_transaction *tr
     free(key);
 }
 
-void keyless_forget(struct target_database *house, struct target_transaction *transaction,
+void keyless_forget(struct target_database *target_db, struct target_transaction *transaction,
                     struct target *target)
 {
-    char *key = note_key("keyless", target), *note = map_remove(&house->notes, key);
+    char *key = note_key("keyless", target), *note = map_remove(&target_db->notes, key);
     if (note)
         target_transaction_put_record(transaction, key, NULL);
     target->was_emptied = true;
@@ -233,18 +235,18 @@ void keyless_forget(struct target_database *house, struct target_transaction *tr
 }
 
 /* Settings change only between runs, so the shards that one run has copied all have its layout. */
-void keyless_forget_shard(struct target_database *house, struct target_transaction *transaction,
+void keyless_forget_shard(struct target_database *target_db, struct target_transaction *transaction,
                           struct target *target, const char *scope)
 {
     strings_include(&target->recopied_scopes, scope);
     if (target->recopied_scopes.count >= target->source_count)
-        keyless_forget(house, transaction, target);
+        keyless_forget(target_db, transaction, target);
 }
 
-char *keyless_mismatch(const struct target_database *house, const struct target *target)
+char *keyless_mismatch(const struct target_database *target_db, const struct target *target)
 {
     char *key = note_key("keyless", target);
-    struct layout layout = read_layout(house, key);
+    struct layout layout = read_layout(target_db, key);
     char *mismatch = layout.mismatch.length ? string_copy(buffer_text(&layout.mismatch)) : NULL;
     layout_free(&layout);
     free(key);

@@ -13,20 +13,20 @@
 /* Compares the table's columns and transforms with the note, and commits any difference. Call it
  * before the target is altered to match the table. Fails if the table has gained a key that the
  * target's rows lack. */
-bool keyless_observe(struct target_database *house, struct target_transaction *transaction,
+bool keyless_observe(struct target_database *target_db, struct target_transaction *transaction,
                      struct target *target, const struct table *table, struct error *err);
 /* Notes the columns that DDL has left, with the target transaction. The target's rows have followed
  * that. `former` is the target before the DDL, which is another if it renames the table. */
-void keyless_follow(struct target_database *house, struct target_transaction *transaction,
+void keyless_follow(struct target_database *target_db, struct target_transaction *transaction,
                     const struct target *former, struct target *target, const struct table *table);
 /* Removes the note with the target transaction, which empties the table. */
-void keyless_forget(struct target_database *house, struct target_transaction *transaction,
+void keyless_forget(struct target_database *target_db, struct target_transaction *transaction,
                     struct target *target);
 /* The same for one of several merged tables that is copied again, whose rows `scope` selects. The
  * note stays until this run has copied them all, since the others still have their earlier rows. */
-void keyless_forget_shard(struct target_database *house, struct target_transaction *transaction,
+void keyless_forget_shard(struct target_database *target_db, struct target_transaction *transaction,
                           struct target *target, const char *scope);
 
 /* Why the target's earlier rows may not be found by their values, for the caller to free; or NULL.
  */
-char *keyless_mismatch(const struct target_database *house, const struct target *target);
+char *keyless_mismatch(const struct target_database *target_db, const struct target *target);

@@ -23,7 +23,7 @@ static bool add_target(struct load *load, struct target *target)
 
 void load_recall(struct load *load)
 {
-    cJSON *json = records_parse(&load->house->notes, LOAD_NOTE);
+    cJSON *json = records_parse(&load->target_db->notes, LOAD_NOTE);
     const cJSON *tables = json_get(json, "tables"), *table;
     int stage = text_index(stages, json_get_string(json, "stage"));
     load->stage = stage < 0 ? STAGE_NONE : (enum stage)stage;
@@ -33,9 +33,9 @@ void load_recall(struct load *load)
     map_free(&load->targets, NULL);
     cJSON_ArrayForEach(table, tables)
         if (json_get_string(table, "db") && json_get_string(table, "name"))
-            add_target(load, target_db_find(load->house, json_get_string(table, "db"),
+            add_target(load, target_db_find(load->target_db, json_get_string(table, "db"),
                                             json_get_string(table, "name")));
-    target_db_forget(load->house, json_get_bool(json, "staged"));
+    target_db_forget(load->target_db, json_get_bool(json, "staged"));
     cJSON_Delete(json);
 }
 
@@ -47,7 +47,7 @@ static char *describe(const struct load *load)
     json_put_u64(json, "sequence", load->sequence);
     json_put_u64(json, "statement", load->statement);
     json_put_u64(json, "table", load->table);
-    cJSON_AddBoolToObject(json, "staged", load->house->is_staging);
+    cJSON_AddBoolToObject(json, "staged", load->target_db->is_staging);
     MAP_EACH(entry, &load->targets) {
         cJSON *table = json_append_object(tables);
         json_put_string(table, "db", ((const struct target *)entry->value)->db);
@@ -59,7 +59,7 @@ static char *describe(const struct load *load)
 static bool save(struct load *load, struct error *err)
 {
     char *text = load->stage ? describe(load) : NULL;
-    bool ok = target_db_note(load->house, LOAD_NOTE, text, err);
+    bool ok = target_db_note(load->target_db, LOAD_NOTE, text, err);
     free(text);
     return ok;
 }
@@ -76,7 +76,7 @@ static bool commit_step(struct load *load, struct target_connection *conn, bool 
                         struct error *err)
 {
     char *text = describe(load);
-    ok = ok ? store_commit_one(&load->house->store, conn, LOAD_NOTE, text, err)
+    ok = ok ? store_commit_one(&load->target_db->store, conn, LOAD_NOTE, text, err)
             : target_finish(conn, false, err);
     free(text);
     return ok;
@@ -106,15 +106,15 @@ static bool run_statements(struct load *load, const char *key, const struct stri
         const struct target *target = is_for_each ? load->targets.entries[load->table].value : NULL;
         load->table = is_for_each && load->table + 1 < load->targets.count ? load->table + 1 : 0;
         load->statement += !load->table;
-        char *sql = user_sql_fill(load->house, statement, target);
-        ok = (target_ready(&conn, &load->house->connect_options, PURPOSE_USER, err) &&
+        char *sql = user_sql_fill(load->target_db, statement, target);
+        ok = (target_ready(&conn, &load->target_db->connect_options, PURPOSE_USER, err) &&
               run_step(load, conn, sql, err)) ||
              error_wrap(err, "%s[%zu]%s%s", key, number, target ? ", for " : "",
                         target ? target->label : "");
         free(sql);
     }
     target_close(&conn);
-    target_db_forget(load->house, load->house->is_staging);
+    target_db_forget(load->target_db, load->target_db->is_staging);
     return ok;
 }
 
@@ -125,33 +125,33 @@ bool load_would_repeat(const struct job *job, const struct table *table)
 }
 
 /* Runs the start of a statement on the table's own rows. */
-static bool touch_rows(struct target_database *house, const struct target *target,
+static bool touch_rows(struct target_database *target_db, const struct target *target,
                        const struct table *table, const char *start, bool *found, struct error *err)
 {
-    struct renderer renderer = renderer_of(house->job);
+    struct renderer renderer = renderer_of(target_db->job);
     struct buffer scope = {0};
-    struct target_connection *conn = target_db_run_task(house, err);
+    struct target_connection *conn = target_db_long_running(target_db, err);
     bool ok = conn && render_scope(&renderer, target, table, &scope, err) &&
               (target_finds(conn, found, err, "%s FROM %s%s%s", start, target->id,
                             buffer_text(&scope), *start == 'S' ? " LIMIT 1" : "") ||
-               house->driver->advise(conn, target->db, target->name, err)) &&
-              (*start == 'S' || store_confirm(&house->store, conn, err));
+               target_db->driver->advise(conn, target->db, target->name, err)) &&
+              (*start == 'S' || store_confirm(&target_db->store, conn, err));
     renderer_free(&renderer);
     buffer_free(&scope);
     return ok;
 }
 
-bool load_find_rows(struct target_database *house, const struct target *target,
+bool load_find_rows(struct target_database *target_db, const struct target *target,
                     const struct table *table, bool *has_rows, struct error *err)
 {
-    return touch_rows(house, target, table, "SELECT 1", has_rows, err);
+    return touch_rows(target_db, target, table, "SELECT 1", has_rows, err);
 }
 
-bool load_check_empty(struct target_database *house, const struct target *target,
+bool load_check_empty(struct target_database *target_db, const struct target *target,
                       const struct table *table, struct error *err)
 {
     bool has_rows;
-    return load_find_rows(house, target, table, &has_rows, err) &&
+    return load_find_rows(target_db, target, table, &has_rows, err) &&
            (!has_rows || error_set(err, ERROR_SETUP,
                                    "%s has rows, and without a key nothing tells which of them the "
                                    "copy would repeat. Empty it, as with TRUNCATE TABLE @table in "
@@ -159,14 +159,14 @@ bool load_check_empty(struct target_database *house, const struct target *target
                                    target->label));
 }
 
-static bool note_own_rows(struct target_database *house, const struct target *target,
+static bool note_own_rows(struct target_database *target_db, const struct target *target,
                           const struct table *table, struct error *err)
 {
     char *key = note_key("occupied", target);
     bool has_rows;
-    bool ok = load_find_rows(house, target, table, &has_rows, err) &&
-              (has_rows == (map_get(&house->notes, key) != NULL) ||
-               target_db_note(house, key, has_rows ? "{}" : NULL, err));
+    bool ok = load_find_rows(target_db, target, table, &has_rows, err) &&
+              (has_rows == (map_get(&target_db->notes, key) != NULL) ||
+               target_db_note(target_db, key, has_rows ? "{}" : NULL, err));
     free(key);
     return ok;
 }
@@ -174,7 +174,7 @@ static bool note_own_rows(struct target_database *house, const struct target *ta
 bool load_check_restart(const struct load *load, const struct target *target, struct error *err)
 {
     char *key = note_key("occupied", target);
-    bool has_own = load->stage && map_get(&load->house->notes, key);
+    bool has_own = load->stage && map_get(&load->target_db->notes, key);
     free(key);
     return !has_own ||
            error_set(err, ERROR_FATAL,
@@ -188,24 +188,25 @@ bool load_check_restart(const struct load *load, const struct target *target, st
 static bool make_ready(struct load *load, const struct table_plan *table_plan, bool for_rows,
                        struct error *err)
 {
-    struct target_database *house = load->house;
+    struct target_database *target_db = load->target_db;
     for (const struct planned_table *item = table_plan->items;
          item < table_plan->items + table_plan->count; item++) {
         if (!item->table->column_count)
             continue;
-        struct target *target = target_db_target(house, item->table, err);
+        struct target *target = target_db_target(target_db, item->table, err);
         if (!target ||
-            ((for_rows || !target->is.exists) && !align_table(house, target, item->table, err)))
+            ((for_rows || !target->is.exists) && !align_table(target_db, target, item->table, err)))
             return false;
-        if (for_rows && house->job->sink.write_mode == WRITE_INSERT &&
-            job_source_kind(house->job)->mirrors_tables &&
-            !note_own_rows(house, target, item->table, err))
+        if (for_rows && target_db->job->sink.write_mode == WRITE_INSERT &&
+            job_source_kind(target_db->job)->mirrors_tables &&
+            !note_own_rows(target_db, target, item->table, err))
             return false;
-        if (!for_rows || target->is_new || !load_would_repeat(house->job, item->table))
+        if (!for_rows || target->is_new || !load_would_repeat(target_db->job, item->table))
             continue;
-        if (!(item->is_new ? load_check_empty(house, target, item->table, err)
-                           : touch_rows(house, target, item->table, "DELETE", &(bool){0}, err) &&
-                                 load_check_empty(house, target, item->table, err)))
+        if (!(item->is_new
+                  ? load_check_empty(target_db, target, item->table, err)
+                  : touch_rows(target_db, target, item->table, "DELETE", &(bool){0}, err) &&
+                        load_check_empty(target_db, target, item->table, err)))
             return false;
     }
     return true;
@@ -214,34 +215,34 @@ static bool make_ready(struct load *load, const struct table_plan *table_plan, b
 static bool start(struct load *load, const struct table_plan *table_plan, uint64_t sequence,
                   struct error *err)
 {
-    struct target_database *house = load->house;
-    bool stages_tables = house->job->sink.publish == PUBLISH_ATOMIC;
-    if (house->is_staging && !publish_tidy(house, &load->targets, err))
+    struct target_database *target_db = load->target_db;
+    bool stages_tables = target_db->job->sink.publish == PUBLISH_ATOMIC;
+    if (target_db->is_staging && !publish_tidy(target_db, &load->targets, err))
         return false;
     map_free(&load->targets, NULL);
     for (size_t i = 0; i < table_plan->count; i++)
-        add_target(load, target_db_find(house, table_plan->items[i].table->db,
+        add_target(load, target_db_find(target_db, table_plan->items[i].table->db,
                                         table_plan->items[i].table->name));
-    target_db_forget(house, stages_tables);
+    target_db_forget(target_db, stages_tables);
     load->sequence = sequence;
-    return (!stages_tables || publish_tidy(house, &load->targets, err)) &&
+    return (!stages_tables || publish_tidy(target_db, &load->targets, err)) &&
            enter(load, STAGE_PRE_SQL, err);
 }
 
 bool load_begin(struct load *load, const struct table_plan *table_plan, uint64_t sequence,
                 struct error *err)
 {
-    struct target_database *house = load->house;
+    struct target_database *target_db = load->target_db;
     bool is_begun = load->stage && load->stage <= STAGE_ROWS && load->sequence == sequence &&
-                    house->is_staging == (house->job->sink.publish == PUBLISH_ATOMIC) &&
+                    target_db->is_staging == (target_db->job->sink.publish == PUBLISH_ATOMIC) &&
                     load->targets.count <= table_plan->count;
     for (size_t i = 0; is_begun && i < table_plan->count; i++)
         is_begun = map_get(&load->targets, table_plan->items[i].table->id) != NULL;
     if (!is_begun && !start(load, table_plan, sequence, err))
         return false;
-    if (load->stage == STAGE_PRE_SQL && house->job->sink.pre_sql.count &&
+    if (load->stage == STAGE_PRE_SQL && target_db->job->sink.pre_sql.count &&
         (!make_ready(load, table_plan, false, err) ||
-         !run_statements(load, "sink.preSql", &house->job->sink.pre_sql, err)))
+         !run_statements(load, "sink.preSql", &target_db->job->sink.pre_sql, err)))
         return false;
     return make_ready(load, table_plan, true, err) && enter(load, STAGE_ROWS, err);
 }
@@ -253,34 +254,34 @@ bool load_include(struct load *load, struct target *target, struct error *err)
 
 static bool publish(struct load *load, struct error *err)
 {
-    struct target_connection *conn = target_db_run_task(load->house, err);
-    if (!conn || !publish_add_columns(load->house, conn, &load->targets, err) ||
+    struct target_connection *conn = target_db_long_running(load->target_db, err);
+    if (!conn || !publish_add_columns(load->target_db, conn, &load->targets, err) ||
         !target_run(conn, err, "BEGIN"))
         return false;
-    bool ok = store_lock_claim(&load->house->store, conn, err) &&
-              publish_swap(load->house, conn, &load->targets, err);
+    bool ok = store_lock_claim(&load->target_db->store, conn, err) &&
+              publish_swap(load->target_db, conn, &load->targets, err);
     load->stage = STAGE_TIDY;
     return commit_step(load, conn, ok, err) || error_wrap(err, "cannot publish the staging tables");
 }
 
 bool load_end(struct load *load, struct error *err)
 {
-    struct target_database *house = load->house;
+    struct target_database *target_db = load->target_db;
     if ((load->stage < STAGE_POST_SQL && !enter(load, STAGE_POST_SQL, err)) ||
         (load->stage == STAGE_POST_SQL &&
-         !run_statements(load, "sink.postSql", &house->job->sink.post_sql, err)))
-        return err->kind == ERROR_FATAL && job_source_kind(house->job)->can_resume &&
+         !run_statements(load, "sink.postSql", &target_db->job->sink.post_sql, err)))
+        return err->kind == ERROR_FATAL && job_source_kind(target_db->job)->can_resume &&
                error_set(err, ERROR_FATAL,
                          "%s. The next run goes on with that statement, and the rows that are "
                          "loaded; to load them again, run: tailrace reset --yes",
                          err->message);
-    if (house->is_staging &&
+    if (target_db->is_staging &&
         ((load->stage < STAGE_TIDY && (!enter(load, STAGE_PUBLISH, err) || !publish(load, err))) ||
-         !publish_tidy(house, &load->targets, err)))
+         !publish_tidy(target_db, &load->targets, err)))
         return false;
-    if (house->is_staging)
+    if (target_db->is_staging)
         log_info("published %zu table%s", load->targets.count, load->targets.count == 1 ? "" : "s");
-    target_db_forget(house, false);
+    target_db_forget(target_db, false);
     map_free(&load->targets, NULL);
     return enter(load, STAGE_NONE, err);
 }

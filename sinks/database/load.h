@@ -11,7 +11,7 @@ enum stage { STAGE_NONE, STAGE_PRE_SQL, STAGE_ROWS, STAGE_POST_SQL, STAGE_PUBLIS
 
 /* Set the first member, and zero the rest. */
 struct load {
-    struct target_database *house;
+    struct target_database *target_db;
     enum stage stage;
     uint64_t sequence;         /* of the last checkpoint before it */
     uint64_t statement, table; /* that comes next in this stage */
@@ -32,8 +32,8 @@ void load_free(struct load *load);
 bool load_check_restart(const struct load *load, const struct target *target, struct error *err);
 /* Whether loading would add its rows to the same ones from before: fails if there are any. */
 bool load_would_repeat(const struct job *job, const struct table *table);
-bool load_check_empty(struct target_database *house, const struct target *target,
+bool load_check_empty(struct target_database *target_db, const struct target *target,
                       const struct table *table, struct error *err);
 /* Finds whether the target has rows in the table's part of it. */
-bool load_find_rows(struct target_database *house, const struct target *target,
+bool load_find_rows(struct target_database *target_db, const struct target *target,
                     const struct table *table, bool *has_rows, struct error *err);

@@ -10,33 +10,33 @@ struct swap {
 struct swaps {
     struct swap *items;
     size_t count;
-    bool is_entangled;
+    bool has_dependents;
 };
 
-static bool survey_one(struct target_database *house, struct target_connection *conn,
+static bool survey_one(struct target_database *target_db, struct target_connection *conn,
                        const struct target *target, struct swaps *swaps, struct error *err)
 {
-    const struct driver *driver = house->driver;
+    const struct driver *driver = target_db->driver;
     struct swap *swap = APPEND(swaps->items, swaps->count);
     *swap = (struct swap){.target = target,
-                          .real = target_db_id(house, target, NULL),
-                          .old = target_db_id(house, target, "old")};
-    bool is_entangled = false, may_have_triggers = false;
+                          .real = target_db_id(target_db, target, NULL),
+                          .old = target_db_id(target_db, target, "old")};
+    bool has_dependents = false, may_have_triggers = false;
     bool ok = driver->describe(conn, target->id, &swap->staged, err) &&
               driver->describe(conn, swap->real, &swap->present, err) &&
               (!swap->present.exists ||
-               driver->is_entangled(conn, target->db, target->name, &is_entangled, err)) &&
+               driver->has_dependents(conn, target->db, target->name, &has_dependents, err)) &&
               (!swap->present.exists || swap->present.is_plain || !driver->hides_triggers ||
                driver->hides_triggers(conn, target->db, target->name, &may_have_triggers, err));
-    swaps->is_entangled |= is_entangled || may_have_triggers;
+    swaps->has_dependents |= has_dependents || may_have_triggers;
     return ok;
 }
 
-static bool survey(struct target_database *house, struct target_connection *conn,
+static bool survey(struct target_database *target_db, struct target_connection *conn,
                    const struct map *targets, struct swaps *swaps, struct error *err)
 {
     MAP_EACH(entry, targets)
-        if (!survey_one(house, conn, entry->value, swaps, err))
+        if (!survey_one(target_db, conn, entry->value, swaps, err))
             return false;
     return true;
 }
@@ -69,20 +69,20 @@ static bool add_columns(struct target_connection *conn, const struct swap *swap,
     return ok;
 }
 
-bool publish_add_columns(struct target_database *house, struct target_connection *conn,
+bool publish_add_columns(struct target_database *target_db, struct target_connection *conn,
                          const struct map *targets, struct error *err)
 {
     struct swaps swaps = {0};
-    bool ok = survey(house, conn, targets, &swaps, err);
-    for (size_t i = 0; ok && swaps.is_entangled && i < swaps.count; i++)
+    bool ok = survey(target_db, conn, targets, &swaps, err);
+    for (size_t i = 0; ok && swaps.has_dependents && i < swaps.count; i++)
         ok = add_columns(conn, &swaps.items[i], err);
     swaps_free(&swaps);
     return ok;
 }
 
 /* A staging table is missing if it has been swapped in already. */
-static bool trade_names(struct target_connection *conn, const struct swaps *swaps, bool only_new,
-                        struct error *err)
+static bool swap_names(struct target_connection *conn, const struct swaps *swaps, bool only_new,
+                       struct error *err)
 {
     struct renaming *renamings = NULL;
     size_t count = 0;
@@ -134,32 +134,32 @@ static bool replace_rows(struct target_connection *conn, const struct swap *swap
            error_wrap(err, "%s", swap->target->label);
 }
 
-bool publish_swap(struct target_database *house, struct target_connection *conn,
+bool publish_swap(struct target_database *target_db, struct target_connection *conn,
                   const struct map *targets, struct error *err)
 {
     struct swaps swaps = {0};
-    bool ok = survey(house, conn, targets, &swaps, err);
-    for (size_t i = 0; ok && swaps.is_entangled && i < swaps.count; i++)
+    bool ok = survey(target_db, conn, targets, &swaps, err);
+    for (size_t i = 0; ok && swaps.has_dependents && i < swaps.count; i++)
         ok = !swaps.items[i].staged.exists || !swaps.items[i].present.exists ||
              replace_rows(conn, &swaps.items[i], err);
     /* Last, since MySQL commits before it. */
-    ok = ok && (!swaps.count || trade_names(conn, &swaps, swaps.is_entangled, err));
+    ok = ok && (!swaps.count || swap_names(conn, &swaps, swaps.has_dependents, err));
     swaps_free(&swaps);
     return ok;
 }
 
-bool publish_tidy(struct target_database *house, const struct map *targets, struct error *err)
+bool publish_tidy(struct target_database *target_db, const struct map *targets, struct error *err)
 {
-    struct target_connection *conn = target_db_run_task(house, err);
+    struct target_connection *conn = target_db_long_running(target_db, err);
     bool ok = conn != NULL;
     MAP_EACH(entry, targets) {
         const struct target *target = entry->value;
-        char *staged = target_db_id(house, target, "new"),
-             *old = target_db_id(house, target, "old");
+        char *staged = target_db_id(target_db, target, "new"),
+             *old = target_db_id(target_db, target, "old");
         ok = ok && (target_run(conn, err, "DROP TABLE IF EXISTS %s, %s", staged, old) ||
-                    house->driver->advise(conn, target->db, NULL, err));
+                    target_db->driver->advise(conn, target->db, NULL, err));
         free(staged);
         free(old);
     }
-    return ok && store_confirm(&house->store, conn, err);
+    return ok && store_confirm(&target_db->store, conn, err);
 }

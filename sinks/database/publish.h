@@ -8,11 +8,11 @@
 
 /* Where rows will be moved rather than names, gives the real tables the staging tables' new
  * columns. That may commit by itself. */
-bool publish_add_columns(struct target_database *house, struct target_connection *conn,
+bool publish_add_columns(struct target_database *target_db, struct target_connection *conn,
                          const struct map *targets, struct error *err);
 
 /* The map is of targets. Runs in a transaction that the caller has begun, and can be repeated. */
-bool publish_swap(struct target_database *house, struct target_connection *conn,
+bool publish_swap(struct target_database *target_db, struct target_connection *conn,
                   const struct map *targets, struct error *err);
 /* Drops their staging tables, and the old ones that a swap has left. */
-bool publish_tidy(struct target_database *house, const struct map *targets, struct error *err);
+bool publish_tidy(struct target_database *target_db, const struct map *targets, struct error *err);

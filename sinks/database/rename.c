@@ -27,28 +27,29 @@ static void move_rows(const struct driver *driver, struct target_transaction *tr
     buffer_free(&sql);
 }
 
-bool rename_table(struct target_database *house, struct target_transaction *transaction,
+bool rename_table(struct target_database *target_db, struct target_transaction *transaction,
                   const struct table *old, struct target *target, struct error *err)
 {
-    struct target *from = target_db_target(house, old, err);
+    struct target *from = target_db_target(target_db, old, err);
     if (!from || !from->is.exists) /* so it has been done */
         return from != NULL;
     log_info("%s: renaming it to %s", from->label, target->label);
     if (target->is.exists) {
         target->may_reshape = true;
-        if (!align_table(house, target, old, err))
+        if (!align_table(target_db, target, old, err))
             return false;
-        move_rows(house->driver, transaction, from, target);
+        move_rows(target_db->driver, transaction, from, target);
         return true;
     }
-    struct target_connection *conn = target_db_run_task(house, err);
+    struct target_connection *conn = target_db_long_running(target_db, err);
     if (!conn)
         return false;
     if (target_db_make_home(conn, target->db, err) &&
-        house->driver->rename_tables(conn, &(struct renaming){from->id, target->id}, 1, err))
-        return store_confirm(&house->store, conn, err) && target_db_describe(house, from, err) &&
-               target_db_describe(house, target, err);
-    house->driver->advise(conn, from->db, from->name, err);
+        target_db->driver->rename_tables(conn, &(struct renaming){from->id, target->id}, 1, err))
+        return store_confirm(&target_db->store, conn, err) &&
+               target_db_describe(target_db, from, err) &&
+               target_db_describe(target_db, target, err);
+    target_db->driver->advise(conn, from->db, from->name, err);
     return error_wrap(err, "cannot rename %s; do so yourself, and run the job again", from->label);
 }
 
@@ -90,25 +91,28 @@ static char *spare_name(const struct target *target, const char *name)
     return buffer_take(&spare);
 }
 
-static bool send_renamings(struct target_database *house, struct target *target,
+static bool send_renamings(struct target_database *target_db, struct target *target,
                            const struct renamings *renamings, struct error *err)
 {
-    struct target_connection *conn = target_db_run_task(house, err);
+    struct target_connection *conn = target_db_long_running(target_db, err);
     log_info("%s: renaming the column %s to %s", target->label, renamings->items->from,
              renamings->items->to);
     return conn &&
-           (house->driver->rename_columns(conn, target, renamings->items, renamings->count, err) ||
-            house->driver->advise(conn, target->db, target->name, err) ||
+           (target_db->driver->rename_columns(conn, target, renamings->items, renamings->count,
+                                              err) ||
+            target_db->driver->advise(conn, target->db, target->name, err) ||
             error_wrap(err, "cannot rename a column of %s", target->label)) &&
-           store_confirm(&house->store, conn, err) && target_db_describe(house, target, err);
+           store_confirm(&target_db->store, conn, err) &&
+           target_db_describe(target_db, target, err);
 }
 
-bool rename_aside(struct target_database *house, struct target *target,
+bool rename_aside(struct target_database *target_db, struct target *target,
                   const struct target_column *target_column, struct error *err)
 {
     char *spare = spare_name(target, target_column->name);
-    bool ok = send_renamings(
-        house, target, &(struct renamings){&(struct renaming){target_column->name, spare}, 1}, err);
+    bool ok =
+        send_renamings(target_db, target,
+                       &(struct renamings){&(struct renaming){target_column->name, spare}, 1}, err);
     free(spare);
     return ok;
 }
@@ -138,28 +142,28 @@ static char *list_columns(const struct target *target)
 
 /* Done twice, a swap would be undone. So a note holds the columns as they were, until the target
  * transaction commits: if they are others by then, the renaming is behind. */
-static bool rename_once(struct target_database *house, struct target_transaction *transaction,
+static bool rename_once(struct target_database *target_db, struct target_transaction *transaction,
                         struct target *target, struct renamings *renamings, struct error *err)
 {
     char *key = note_key("renaming", target), *columns = list_columns(target);
-    const char *noted = map_get(&house->notes, key);
+    const char *noted = map_get(&target_db->notes, key);
     struct strings spares = {0};
     bool ok = true;
     if (renamings->count && (!noted || text_equal(noted, columns))) {
         make_room(renamings, target, &spares);
-        ok = target_db_note(house, key, columns, err) &&
-             send_renamings(house, target, renamings, err);
+        ok = target_db_note(target_db, key, columns, err) &&
+             send_renamings(target_db, target, renamings, err);
     }
-    if (map_get(&house->notes, key))
+    if (map_get(&target_db->notes, key))
         target_transaction_put_record(transaction, key, NULL);
-    free(map_remove(&house->notes, key));
+    free(map_remove(&target_db->notes, key));
     strings_free(&spares);
     free(key);
     free(columns);
     return ok;
 }
 
-static bool copy_values(struct target_database *house, struct target_transaction *transaction,
+static bool copy_values(struct target_database *target_db, struct target_transaction *transaction,
                         struct target *target, const struct table *table,
                         const struct renamings *renamings, const char *scope, struct error *err)
 {
@@ -171,14 +175,15 @@ static bool copy_values(struct target_database *house, struct target_transaction
                        "cannot rename the column %s for only some of the rows of %s. Change the "
                        "target yourself, and run the job once with sink.onSchemaChange ignore",
                        renamings->items[i].from, target->label);
-    ok = ok && align_table(house, target, table, err);
+    ok = ok && align_table(target_db, target, table, err);
     for (size_t i = 0; ok && i < renamings->count; i++) {
         sql.length = 0;
         buffer_printf(&sql, "UPDATE %s SET ", target->id);
-        house->driver->add_name(&sql, target_find_column(target, renamings->items[i].to)->name);
+        target_db->driver->add_name(&sql, target_find_column(target, renamings->items[i].to)->name);
         buffer_add_text(&sql, " = ");
-        house->driver->add_name(&sql, target_find_column(target, renamings->items[i].from)->name);
-        render_kept_timestamps(house->driver, target, table,
+        target_db->driver->add_name(&sql,
+                                    target_find_column(target, renamings->items[i].from)->name);
+        render_kept_timestamps(target_db->driver, target, table,
                                target_find_column(target, renamings->items[i].to), &sql);
         buffer_add_text(&sql, scope);
         target_transaction_add_statement(transaction, target, buffer_text(&sql));
@@ -187,15 +192,15 @@ static bool copy_values(struct target_database *house, struct target_transaction
     return ok;
 }
 
-bool rename_columns(struct target_database *house, struct target_transaction *transaction,
+bool rename_columns(struct target_database *target_db, struct target_transaction *transaction,
                     struct target *target, const struct change *change, const char *scope,
                     struct error *err)
 {
     const struct table *table = change->table;
     struct renamings renamings = list_renamings(target, change->origin->old_table, table);
-    bool ok = !table->is_shared ? rename_once(house, transaction, target, &renamings, err)
-                                : !renamings.count || copy_values(house, transaction, target, table,
-                                                                  &renamings, scope, err);
+    bool ok = !table->is_shared ? rename_once(target_db, transaction, target, &renamings, err)
+                                : !renamings.count || copy_values(target_db, transaction, target,
+                                                                  table, &renamings, scope, err);
     free(renamings.items);
     return ok;
 }

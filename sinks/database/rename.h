@@ -5,13 +5,13 @@
 #include "sinks/database/target_database.h"
 #include "sinks/database/transaction.h"
 
-bool rename_table(struct target_database *house, struct target_transaction *transaction,
+bool rename_table(struct target_database *target_db, struct target_transaction *transaction,
                   const struct table *old, struct target *target, struct error *err);
 /* `scope` is a WHERE clause for the table's own rows, or empty. */
-bool rename_columns(struct target_database *house, struct target_transaction *transaction,
+bool rename_columns(struct target_database *target_db, struct target_transaction *transaction,
                     struct target *target, const struct change *change, const char *scope,
                     struct error *err);
 
 /* Gives a column that the source has dropped a spare name. */
-bool rename_aside(struct target_database *house, struct target *target,
+bool rename_aside(struct target_database *target_db, struct target *target,
                   const struct target_column *target_column, struct error *err);

@@ -53,7 +53,8 @@ static bool ask(struct target_connection *conn, const struct target_column *targ
         conn->driver->add_text(&sql, question.entries[i].key, strlen(question.entries[i].key));
         buffer_printf(&sql, " AS %s)", target_column->type);
     }
-    bool ok = target_send(conn, buffer_text(&sql), &(struct taker){take_answer, &question}, err);
+    bool ok =
+        target_send(conn, buffer_text(&sql), &(struct row_handler){take_answer, &question}, err);
     buffer_free(&sql);
     /* Some of PostgreSQL's types report a bad value as a syntax error. */
     if (ok || (conn->fault != FAULT_ROW && conn->fault != FAULT_SYNTAX))

@@ -61,9 +61,9 @@ bool store_read(const struct store *store, struct target_connection *conn,
     map_free(notes, free);
     buffer_printf(&sql, "SELECT name, value FROM %s WHERE job = %s ORDER BY 1", store->id,
                   store->job_name);
-    struct taker taker = {take_record, &(struct reading){records, notes}};
+    struct row_handler handler = {take_record, &(struct reading){records, notes}};
     bool ok = (target_run(conn, err, "BEGIN") &&
-               target_finish(conn, target_send(conn, buffer_text(&sql), &taker, err), err)) ||
+               target_finish(conn, target_send(conn, buffer_text(&sql), &handler, err), err)) ||
               conn->fault == FAULT_MISSING || failed(store, conn, err);
     buffer_free(&sql);
     char *owner = map_remove(records, OWNER_KEY);
@@ -100,7 +100,7 @@ static bool fetch_owner(const struct store *store, struct target_connection *con
     buffer_printf(&sql, "SELECT value, %s FROM %s WHERE job = %s AND name = '" OWNER_KEY "'%s",
                   conn->driver->server_identity, store->id, store->job_name,
                   locks ? " FOR UPDATE" : "");
-    bool ok = target_send(conn, buffer_text(&sql), &(struct taker){take_owner, owner}, err) ||
+    bool ok = target_send(conn, buffer_text(&sql), &(struct row_handler){take_owner, owner}, err) ||
               (conn->fault == FAULT_MISSING ? lost_commits(conn, err) : failed(store, conn, err));
     buffer_free(&sql);
     return ok;

@@ -5,113 +5,115 @@
 #include "common/base/text.h"
 #include "common/config/source_kind.h"
 
-void target_db_init(struct target_database *house, const struct job *job, struct cancel *cancel)
+void target_db_init(struct target_database *target_db, const struct job *job, struct cancel *cancel)
 {
-    *house = (struct target_database){.job = job,
-                                      .driver = driver_of(job),
-                                      .connect_options = connect_options_for(job, cancel, false)};
-    store_init(&house->store, job);
+    *target_db =
+        (struct target_database){.job = job,
+                                 .driver = driver_of(job),
+                                 .connect_options = connect_options_for(job, cancel, false)};
+    store_init(&target_db->store, job);
 }
 
-void target_db_free(struct target_database *house)
+void target_db_free(struct target_database *target_db)
 {
-    target_close(&house->control);
-    target_close(&house->task_state);
-    store_free(&house->store);
-    map_free(&house->notes, free);
-    map_free(&house->targets, target_free);
-    strings_free(&house->source_databases);
+    target_close(&target_db->control);
+    target_close(&target_db->long_running);
+    store_free(&target_db->store);
+    map_free(&target_db->notes, free);
+    map_free(&target_db->targets, target_free);
+    strings_free(&target_db->source_databases);
 }
 
-struct target_connection *target_db_control(struct target_database *house, struct error *err)
+struct target_connection *target_db_control(struct target_database *target_db, struct error *err)
 {
-    return target_ready(&house->control, &house->connect_options, PURPOSE_CATALOG, err)
-               ? house->control
+    return target_ready(&target_db->control, &target_db->connect_options, PURPOSE_CATALOG, err)
+               ? target_db->control
                : NULL;
 }
 
-struct target_connection *target_db_run_task(struct target_database *house, struct error *err)
+struct target_connection *target_db_long_running(struct target_database *target_db,
+                                                 struct error *err)
 {
-    return target_ready(&house->task_state, &house->connect_options, PURPOSE_DDL, err)
-               ? house->task_state
+    return target_ready(&target_db->long_running, &target_db->connect_options, PURPOSE_DDL, err)
+               ? target_db->long_running
                : NULL;
 }
 
 /* For the caller to free. */
-static char *name_in_role(const struct target_database *house, const struct target *target,
+static char *name_in_role(const struct target_database *target_db, const struct target *target,
                           const char *role)
 {
     if (!role)
         return string_copy(target->name);
     struct buffer name = {0};
-    uint64_t hash = hash_bytes(HASH_START, house->job->name, strlen(house->job->name) + 1);
+    uint64_t hash = hash_bytes(HASH_START, target_db->job->name, strlen(target_db->job->name) + 1);
     buffer_printf(&name, OWN_TABLE_PREFIX "%s_%016" PRIx64, role,
                   hash_bytes(hash, target->name, strlen(target->name)));
     return buffer_take(&name);
 }
 
-char *target_db_id(const struct target_database *house, const struct target *target,
+char *target_db_id(const struct target_database *target_db, const struct target *target,
                    const char *role)
 {
-    char *name = name_in_role(house, target, role),
-         *id = driver_id(house->driver, target->db, name);
+    char *name = name_in_role(target_db, target, role),
+         *id = driver_id(target_db->driver, target->db, name);
     free(name);
     return id;
 }
 
-static void address(const struct target_database *house, struct target *target)
+static void address(const struct target_database *target_db, struct target *target)
 {
     free(target->id);
     free(target->stored_name);
-    target->stored_name = name_in_role(house, target, house->is_staging ? "new" : NULL);
-    target->id = driver_id(house->driver, target->db, target->stored_name);
+    target->stored_name = name_in_role(target_db, target, target_db->is_staging ? "new" : NULL);
+    target->id = driver_id(target_db->driver, target->db, target->stored_name);
     target->is_described = false;
     target->generation++;
 }
 
-struct target *target_db_find(struct target_database *house, const char *db, const char *name)
+struct target *target_db_find(struct target_database *target_db, const char *db, const char *name)
 {
     char *key = table_id(db, name);
-    struct target *target = map_get(&house->targets, key);
+    struct target *target = map_get(&target_db->targets, key);
     if (!target) {
         struct buffer label = {0};
         buffer_printf(&label, "%s.%s", db, name);
-        map_put(&house->targets, key, target = memory_zeroed(1, sizeof *target));
+        map_put(&target_db->targets, key, target = memory_zeroed(1, sizeof *target));
         *target = (struct target){
             .db = string_copy(db), .name = string_copy(name), .label = buffer_take(&label)};
-        address(house, target);
+        address(target_db, target);
     }
     free(key);
     return target;
 }
 
-bool target_db_describe(struct target_database *house, struct target *target, struct error *err)
+bool target_db_describe(struct target_database *target_db, struct target *target, struct error *err)
 {
-    struct target_connection *conn = target_db_control(house, err);
+    struct target_connection *conn = target_db_control(target_db, err);
     description_free(&target->is);
     target->generation++;
-    target->is_described = conn && house->driver->describe(conn, target->id, &target->is, err);
+    target->is_described = conn && target_db->driver->describe(conn, target->id, &target->is, err);
     target->is.has_foreign_keys &=
-        job_source_kind(house->job)->mirrors_tables; /* they stay in force */
+        job_source_kind(target_db->job)->mirrors_tables; /* they stay in force */
     return target->is_described ||
-           (conn && house->driver->advise(conn, target->db, target->name, err));
+           (conn && target_db->driver->advise(conn, target->db, target->name, err));
 }
 
-struct target *target_db_target(struct target_database *house, const struct table *table,
+struct target *target_db_target(struct target_database *target_db, const struct table *table,
                                 struct error *err)
 {
-    struct target *target = target_db_find(house, table->db, table->name);
-    return target->is_described || (target_db_check_names(house, table, err) &&
-                                    target_db_describe(house, target, err))
+    struct target *target = target_db_find(target_db, table->db, table->name);
+    return target->is_described || (target_db_check_names(target_db, table, err) &&
+                                    target_db_describe(target_db, target, err))
                ? target
                : NULL;
 }
 
-void target_db_forget(struct target_database *house, bool is_staging)
+void target_db_forget(struct target_database *target_db, bool is_staging)
 {
-    house->is_staging = is_staging;
-    MAP_EACH(entry, &house->targets)
-        address(house, entry->value);
+    target_db->is_staging = is_staging;
+    MAP_EACH(entry, &target_db->targets)
+        address(target_db, entry->value);
 }
 
 static bool check_name(const struct driver *driver, const char *name, struct error *err)
@@ -123,13 +125,14 @@ static bool check_name(const struct driver *driver, const char *name, struct err
                driver->product, name, driver->longest_name);
 }
 
-bool target_db_check_names(const struct target_database *house, const struct table *table,
+bool target_db_check_names(const struct target_database *target_db, const struct table *table,
                            struct error *err)
 {
     for (size_t i = 0; i < table->column_count; i++)
-        if (!check_name(house->driver, table->columns[i].name, err))
+        if (!check_name(target_db->driver, table->columns[i].name, err))
             return false;
-    return check_name(house->driver, table->db, err) && check_name(house->driver, table->name, err);
+    return check_name(target_db->driver, table->db, err) &&
+           check_name(target_db->driver, table->name, err);
 }
 
 bool target_db_make_home(struct target_connection *conn, const char *db, struct error *err)
@@ -142,37 +145,38 @@ bool target_db_make_home(struct target_connection *conn, const char *db, struct 
     return ok;
 }
 
-static bool add_body(struct target_database *house, struct target_connection *conn,
+static bool add_body(struct target_database *target_db, struct target_connection *conn,
                      struct buffer *sql, const struct target *target, const struct table *table,
                      struct error *err)
 {
     struct description real = {0};
-    char *id = target_db_id(house, target, NULL);
-    bool ok = !house->is_staging || house->driver->describe(conn, id, &real, err);
+    char *id = target_db_id(target_db, target, NULL);
+    bool ok = !target_db->is_staging || target_db->driver->describe(conn, id, &real, err);
     if (ok && real.exists)
-        house->driver->add_likeness(sql, id);
+        target_db->driver->add_likeness(sql, id);
     else if (ok)
-        ok = house->driver->add_layout(conn, sql, table, err);
+        ok = target_db->driver->add_layout(conn, sql, table, err);
     description_free(&real);
     free(id);
     return ok;
 }
 
-bool target_db_create(struct target_database *house, struct target *target,
+bool target_db_create(struct target_database *target_db, struct target *target,
                       const struct table *table, struct error *err)
 {
-    struct target_connection *conn = target_db_run_task(house, err);
+    struct target_connection *conn = target_db_long_running(target_db, err);
     if (!conn)
         return false;
     struct buffer sql = {0};
     buffer_printf(&sql, "CREATE TABLE IF NOT EXISTS %s ", target->id);
     bool ok = target_db_make_home(conn, target->db, err) &&
-              add_body(house, conn, &sql, target, table, err) &&
+              add_body(target_db, conn, &sql, target, table, err) &&
               target_send(conn, buffer_text(&sql), NULL, err);
     buffer_free(&sql);
     if (ok)
-        return store_confirm(&house->store, conn, err) && target_db_describe(house, target, err);
-    house->driver->advise(conn, target->db, NULL, err);
+        return store_confirm(&target_db->store, conn, err) &&
+               target_db_describe(target_db, target, err);
+    target_db->driver->advise(conn, target->db, NULL, err);
     return error_wrap(err, "cannot create %s", target->label);
 }
 
@@ -185,11 +189,12 @@ char *note_key(const char *kind, const struct target *target)
     return buffer_take(&key);
 }
 
-bool target_db_note(struct target_database *house, const char *key, const char *value,
+bool target_db_note(struct target_database *target_db, const char *key, const char *value,
                     struct error *err)
 {
-    struct target_connection *conn = target_db_control(house, err);
-    free(value ? map_put(&house->notes, key, string_copy(value)) : map_remove(&house->notes, key));
+    struct target_connection *conn = target_db_control(target_db, err);
+    free(value ? map_put(&target_db->notes, key, string_copy(value))
+               : map_remove(&target_db->notes, key));
     return conn && target_run(conn, err, "BEGIN") &&
-           store_commit_one(&house->store, conn, key, value, err);
+           store_commit_one(&target_db->store, conn, key, value, err);
 }

@@ -8,7 +8,7 @@ struct target_database {
     const struct job *job;
     const struct driver *driver;
     struct connect_options connect_options;
-    struct target_connection *control, *task_state;
+    struct target_connection *control, *long_running;
     struct store store;
     struct map notes;   /* as read at the start, and changed since */
     struct map targets; /* by the id that a struct table of that name has */
@@ -21,37 +21,40 @@ struct target_database {
 };
 
 /* Connects to nothing yet. */
-void target_db_init(struct target_database *house, const struct job *job, struct cancel *cancel);
-void target_db_free(struct target_database *house);
+void target_db_init(struct target_database *target_db, const struct job *job,
+                    struct cancel *cancel);
+void target_db_free(struct target_database *target_db);
 
 /* For what is quick, and for what may take hours. NULL on failure. */
-struct target_connection *target_db_control(struct target_database *house, struct error *err);
-struct target_connection *target_db_run_task(struct target_database *house, struct error *err);
+struct target_connection *target_db_control(struct target_database *target_db, struct error *err);
+struct target_connection *target_db_long_running(struct target_database *target_db,
+                                                 struct error *err);
 
 /* Without asking the server. */
-struct target *target_db_find(struct target_database *house, const char *db, const char *name);
+struct target *target_db_find(struct target_database *target_db, const char *db, const char *name);
 /* With its description. NULL on failure. */
-struct target *target_db_target(struct target_database *house, const struct table *table,
+struct target *target_db_target(struct target_database *target_db, const struct table *table,
                                 struct error *err);
 /* These two are for after a change, while no transaction of rows is open. */
-bool target_db_describe(struct target_database *house, struct target *target, struct error *err);
-void target_db_forget(struct target_database *house, bool is_staging);
+bool target_db_describe(struct target_database *target_db, struct target *target,
+                        struct error *err);
+void target_db_forget(struct target_database *target_db, bool is_staging);
 
 /* As SQL, for the caller to free: the table itself, or with "new" or "old" one for swapping it. */
-char *target_db_id(const struct target_database *house, const struct target *target,
+char *target_db_id(const struct target_database *target_db, const struct target *target,
                    const char *role);
 
 /* Fails if the server would shorten a name of the table's. */
-bool target_db_check_names(const struct target_database *house, const struct table *table,
+bool target_db_check_names(const struct target_database *target_db, const struct table *table,
                            struct error *err);
 /* Makes the database or schema, if there is none. */
 bool target_db_make_home(struct target_connection *conn, const char *db, struct error *err);
 /* A staging table is made like the one that it stands for, if that exists. */
-bool target_db_create(struct target_database *house, struct target *target,
+bool target_db_create(struct target_database *target_db, struct target *target,
                       const struct table *table, struct error *err);
 
 /* The key of a note about a table, for the caller to free. */
 char *note_key(const char *kind, const struct target *target);
 /* Commits a note at once; NULL removes it. */
-bool target_db_note(struct target_database *house, const char *key, const char *value,
+bool target_db_note(struct target_database *target_db, const char *key, const char *value,
                     struct error *err);

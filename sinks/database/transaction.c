@@ -105,8 +105,8 @@ void target_transaction_add_statement(struct target_transaction *transaction, st
     add_statement(transaction, target, (struct entry){0}, 0);
 }
 
-void transaction_add_emptying(struct target_transaction *transaction, struct target *target,
-                              const char *condition)
+void target_transaction_add_emptying(struct target_transaction *transaction, struct target *target,
+                                     const char *condition)
 {
     buffer_printf(&transaction->text, "DELETE FROM %s WHERE ", target->id);
     size_t where = transaction->text.length;

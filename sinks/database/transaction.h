@@ -73,8 +73,8 @@ bool target_transaction_add_change(struct target_transaction *transaction,
 void target_transaction_add_statement(struct target_transaction *transaction, struct target *target,
                                       const char *sql);
 /* Deletes the rows that meet the condition, likewise. */
-void transaction_add_emptying(struct target_transaction *transaction, struct target *target,
-                              const char *condition);
+void target_transaction_add_emptying(struct target_transaction *transaction, struct target *target,
+                                     const char *condition);
 /* Takes over a binding that its entries may still use. */
 void target_transaction_retire(struct target_transaction *transaction, struct binding *binding);
 /* A NULL value removes the record. */

@@ -8,7 +8,7 @@
 #define PGLOADER_TRIGGER "on_update_current_timestamp"
 
 struct review {
-    struct target_database *house;
+    struct target_database *target_db;
     struct connection *source;
     struct target_connection *conn;
     struct target *target;
@@ -41,15 +41,15 @@ static bool has_twin(const struct programs *programs, const struct program *prog
 }
 
 /* Gives a table of the job that the program writes, apart from `own`; or NULL. */
-static const struct target *find_written(const struct target_database *house, const char *db,
+static const struct target *find_written(const struct target_database *target_db, const char *db,
                                          const struct program *program, const struct target *own)
 {
     struct strings labels = {0};
     const struct target *written = NULL;
     if (program->body)
-        writes_list(program->body, db, house->driver == &postgresql_driver, &labels);
+        writes_list(program->body, db, target_db->driver == &postgresql_driver, &labels);
     for (size_t i = 0; i < labels.count; i++) {
-        MAP_EACH(entry, &house->targets) {
+        MAP_EACH(entry, &target_db->targets) {
             const struct target *target = entry->value;
             if (target != own && target->source_count && same_name(target->label, labels.items[i]))
                 written = target;
@@ -68,7 +68,7 @@ static void add_copy(struct review *review, const struct program *trigger)
 /* Within one database of one server, a question by name would find the asker's own trigger. */
 static bool shares_database(const struct review *review, const char *db)
 {
-    return review->house->is_on_source && text_equal(db, review->target->db);
+    return review->target_db->is_on_source && text_equal(db, review->target->db);
 }
 
 static bool find_hidden_copies(struct review *review, const struct programs *originals,
@@ -115,7 +115,7 @@ static bool compare_with(struct review *review, const char *db, const char *name
 static bool compare_with_sources(struct review *review, struct error *err)
 {
     const struct target *target = review->target;
-    const struct strings *databases = &review->house->source_databases;
+    const struct strings *databases = &review->target_db->source_databases;
     bool ok = true;
     for (size_t i = 0; ok && i < target->source_count; i++)
         ok = compare_with(review, target->sources[i]->db, target->sources[i]->name, err);
@@ -128,7 +128,7 @@ static void report_listed(const struct review *review, const struct program *tri
                           enum verdict refusal, struct findings *findings)
 {
     const struct target *target = review->target;
-    const struct target *written = find_written(review->house, target->db, trigger, target);
+    const struct target *written = find_written(review->target_db, target->db, trigger, target);
     if (text_equal(trigger->name, PGLOADER_TRIGGER))
         findings_add(findings, refusal, target->label,
                      "%s has the trigger %s, which would replace the source's timestamps with the "
@@ -151,7 +151,7 @@ static void report_listed(const struct review *review, const struct program *tri
 static bool report_hidden(const struct review *review, struct findings *findings, struct error *err)
 {
     struct target *target = review->target;
-    if (!target->is_described && !target_db_describe(review->house, target, err))
+    if (!target->is_described && !target_db_describe(review->target_db, target, err))
         return false;
     if (target->is.is_plain)
         return true;
@@ -170,16 +170,16 @@ static bool report_hidden(const struct review *review, struct findings *findings
     return true;
 }
 
-bool triggers_judge(struct target_database *house, struct connection *source, struct target *target,
-                    const struct programs *triggers, enum verdict refusal,
+bool triggers_judge(struct target_database *target_db, struct connection *source,
+                    struct target *target, const struct programs *triggers, enum verdict refusal,
                     struct findings *findings, struct error *err)
 {
-    struct review review = {house,  source,   target_db_control(house, err),
-                            target, triggers, .target_hides = false};
+    struct review review = {target_db, source,   target_db_control(target_db, err),
+                            target,    triggers, .target_hides = false};
     bool ok = review.conn &&
-              (triggers->count || !house->driver->hides_triggers ||
-               house->driver->hides_triggers(review.conn, target->db, target->name,
-                                             &review.target_hides, err)) &&
+              (triggers->count || !target_db->driver->hides_triggers ||
+               target_db->driver->hides_triggers(review.conn, target->db, target->name,
+                                                 &review.target_hides, err)) &&
               ((!triggers->count && !review.target_hides) || compare_with_sources(&review, err));
     for (size_t i = 0; ok && i < review.copies.count; i++)
         findings_add(findings, refusal, target->label,
@@ -194,10 +194,10 @@ bool triggers_judge(struct target_database *house, struct connection *source, st
     return ok;
 }
 
-bool triggers_judge_events(struct target_database *house, const char *db, enum verdict refusal,
+bool triggers_judge_events(struct target_database *target_db, const char *db, enum verdict refusal,
                            bool is_thorough, struct findings *findings, struct error *err)
 {
-    struct target_connection *conn = target_db_control(house, err);
+    struct target_connection *conn = target_db_control(target_db, err);
     if (!conn || !conn->driver->connection)
         return conn != NULL;
     struct connection *connection = conn->driver->connection(conn);
@@ -209,7 +209,7 @@ bool triggers_judge_events(struct target_database *house, const char *db, enum v
                                 grants_include(connection, "EVENT", db, NULL, &is_listed, err)));
     for (size_t i = 0; ok && i < events.count; i++) {
         const struct program *event = &events.items[i];
-        const struct target *written = find_written(house, db, event, NULL);
+        const struct target *written = find_written(target_db, db, event, NULL);
         if (written)
             findings_add(findings, refusal, written->label,
                          "the target's event %s writes %s, so that table would differ from its "

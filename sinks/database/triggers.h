@@ -14,11 +14,11 @@
 
 /* `triggers` are those that the target has listed for the table. One that is refused gets the
  * verdict `refusal`. Both functions fail only if a server cannot be asked. */
-bool triggers_judge(struct target_database *house, struct connection *source, struct target *target,
-                    const struct programs *triggers, enum verdict refusal,
+bool triggers_judge(struct target_database *target_db, struct connection *source,
+                    struct target *target, const struct programs *triggers, enum verdict refusal,
                     struct findings *findings, struct error *err);
 
 /* Refuses the enabled events of a target database that write a table of the job. With
  * `is_thorough`, it also names the others, or says that they are hidden. */
-bool triggers_judge_events(struct target_database *house, const char *db, enum verdict refusal,
+bool triggers_judge_events(struct target_database *target_db, const char *db, enum verdict refusal,
                            bool is_thorough, struct findings *findings, struct error *err);

@@ -55,10 +55,10 @@ static size_t length_of_token(const struct driver *driver, const char *text)
     return *text == '"' || *text == '`' ? length_through(text, 1, (char[]){*text, '\0'}) : 1;
 }
 
-char *user_sql_fill(const struct target_database *house, const char *statement,
+char *user_sql_fill(const struct target_database *target_db, const char *statement,
                     const struct target *target)
 {
-    const struct driver *driver = house->driver;
+    const struct driver *driver = target_db->driver;
     struct buffer sql = {0};
     bool in_string = false, in_dollars = false;
     for (const char *next = statement; *next;) {

@@ -10,7 +10,7 @@
 #include "sinks/database/user_sql.h"
 
 struct validation {
-    struct target_database *house;
+    struct target_database *target_db;
     struct target_connection *conn;
     struct findings *findings;
     bool has_missing_table;
@@ -84,7 +84,7 @@ static bool try_writing(struct target_connection *conn, const struct target *tar
 
 static void validate_state(struct validation *validation)
 {
-    const struct store *store = &validation->house->store;
+    const struct store *store = &validation->target_db->store;
     struct target_connection *conn = validation->conn;
     struct target table = {.db = (char *)store->home,
                            .name = STATE_TABLE,
@@ -108,12 +108,12 @@ static void validate_column(struct validation *validation, const struct target *
                             const struct planned_table *planned, const struct column *column)
 {
     const struct target_column *target_column = target_find_column(target, column->name);
-    const struct driver *driver = validation->house->driver;
+    const struct driver *driver = validation->target_db->driver;
     struct buffer type = {0};
     if (!target_column || !target_column_holds(target_column, column))
         driver->add_type(validation->conn, &type, planned->table, column, &(struct error){0});
     char *name = driver_id(driver, NULL, column->name),
-         *id = target_db_id(validation->house, target, NULL);
+         *id = target_db_id(validation->target_db, target, NULL);
     if (!target_column && planned->is_new)
         findings_add(
             validation->findings, VERDICT_FAIL, target->label,
@@ -176,8 +176,8 @@ static bool try_layout(struct validation *validation, const struct target *targe
                        const struct table *table, const char *role, struct error *err)
 {
     struct buffer layout = {0};
-    char *id = target_db_id(validation->house, target, role);
-    bool ok = validation->house->driver->add_layout(validation->conn, &layout, table, err) &&
+    char *id = target_db_id(validation->target_db, target, role);
+    bool ok = validation->target_db->driver->add_layout(validation->conn, &layout, table, err) &&
               try_creating(validation->conn, target->db, id, buffer_text(&layout), err);
     buffer_free(&layout);
     free(id);
@@ -194,7 +194,7 @@ static bool check_unshared(struct validation *validation, const struct target *t
         may_be_shared |= table->columns[table->key[i]].constant && !table->is_shared;
     if (!may_be_shared)
         return true;
-    struct renderer renderer = renderer_of(validation->house->job);
+    struct renderer renderer = renderer_of(validation->target_db->job);
     struct buffer scope = {0};
     bool ok =
         render_scope(&renderer, target, table, &scope, err) &&
@@ -232,13 +232,13 @@ static void validate_for_queries(struct validation *validation, const struct tar
 static void validate_existing_rows(struct validation *validation, const struct target *target,
                                    const struct table *table)
 {
-    const struct job *job = validation->house->job;
+    const struct job *job = validation->target_db->job;
     struct error err;
     bool ok = true, has_rows = false;
     if (load_would_repeat(job, table))
-        ok = load_check_empty(validation->house, target, table, &err);
+        ok = load_check_empty(validation->target_db, target, table, &err);
     else if (job->mode == MODE_INITIAL && job->sink.write_mode != WRITE_INSERT)
-        ok = load_find_rows(validation->house, target, table, &has_rows, &err);
+        ok = load_find_rows(validation->target_db, target, table, &has_rows, &err);
     if (findings_judge(validation->findings, target->label, ok, &err, NULL) && has_rows)
         findings_add(validation->findings, VERDICT_WARN, target->label,
                      "%s already has rows. The copy overwrites those with the source's keys and "
@@ -250,12 +250,12 @@ static void validate_existing_rows(struct validation *validation, const struct t
 static void validate_table(struct validation *validation, const struct planned_table *planned,
                            bool begins_load)
 {
-    const struct job *job = validation->house->job;
+    const struct job *job = validation->target_db->job;
     const struct table *table = planned->table;
     struct error err;
-    struct target *target = target_db_target(validation->house, table, &err);
+    struct target *target = target_db_target(validation->target_db, table, &err);
     if (!findings_judge(validation->findings, planned->source->name,
-                        target && target_db_check_names(validation->house, table, &err), &err,
+                        target && target_db_check_names(validation->target_db, table, &err), &err,
                         NULL) ||
         !target)
         return;
@@ -293,9 +293,10 @@ static void validate_statements(struct validation *validation, const char *key,
     struct target_connection *conn = NULL;
     struct error err;
     for (size_t i = 0; i < statements->count; i++) {
-        char *sql = user_sql_fill(validation->house, statements->items[i], target);
-        bool ok = target_ready(&conn, &validation->house->connect_options, PURPOSE_USER, &err) &&
-                  conn->driver->parse(conn, sql, &err);
+        char *sql = user_sql_fill(validation->target_db, statements->items[i], target);
+        bool ok =
+            target_ready(&conn, &validation->target_db->connect_options, PURPOSE_USER, &err) &&
+            conn->driver->parse(conn, sql, &err);
         bool lacks = !ok && conn && conn->fault == FAULT_MISSING;
         bool may_pass = !ok && conn && (may_lack || i) && conn->fault != FAULT_SYNTAX &&
                         err.kind == ERROR_FATAL;
@@ -332,22 +333,22 @@ static void validate_feedback(struct validation *validation, const struct table_
     }
 }
 
-static void note_sources(struct target_database *house, const struct table_plan *table_plan)
+static void note_sources(struct target_database *target_db, const struct table_plan *table_plan)
 {
-    MAP_EACH(entry, &house->targets)
+    MAP_EACH(entry, &target_db->targets)
         target_forget_sources(entry->value);
     for (const struct planned_table *item = table_plan->items;
          item && item < table_plan->items + table_plan->count; item++) {
-        struct target *target = target_db_find(house, item->table->db, item->table->name);
+        struct target *target = target_db_find(target_db, item->table->db, item->table->name);
         target->is_new_to_job = item->is_new && (!target->source_count || target->is_new_to_job);
         *APPEND(target->sources, target->source_count) = table_retain(item->source);
-        strings_include(&house->source_databases, item->source->db);
+        strings_include(&target_db->source_databases, item->source->db);
     }
 }
 
 static void validate_keyless(struct validation *validation, const struct target *target)
 {
-    char *mismatch = keyless_mismatch(validation->house, target);
+    char *mismatch = keyless_mismatch(validation->target_db, target);
     if (mismatch)
         findings_add(validation->findings, VERDICT_WARN, target->label,
                      "%s has no key, and %s, so a change to one of those stops the job. Copy it "
@@ -361,14 +362,14 @@ static void validate_side_effects(struct validation *validation,
                                   const struct table_plan *table_plan, struct connection *source,
                                   bool is_thorough)
 {
-    struct target_database *house = validation->house;
-    bool may_be_mended = table_plan->begins_load && house->job->sink.pre_sql.count;
+    struct target_database *target_db = validation->target_db;
+    bool may_be_mended = table_plan->begins_load && target_db->job->sink.pre_sql.count;
     struct map databases = {0}; /* those with a table that may be from a dump have a value */
-    MAP_EACH(entry, &house->targets) {
+    MAP_EACH(entry, &target_db->targets) {
         struct target *target = entry->value;
         if (!target->source_count)
             continue;
-        if (!inspect_at_start(house, source, target, may_be_mended, validation->findings))
+        if (!inspect_at_start(target_db, source, target, may_be_mended, validation->findings))
             break;
         validate_keyless(validation, target);
         if (!map_get(&databases, target->db))
@@ -378,40 +379,40 @@ static void validate_side_effects(struct validation *validation,
     struct error err;
     bool ok = true;
     MAP_EACH(entry, &databases)
-        ok = ok &&
-             (!job_source_kind(house->job)->mirrors_tables ||
-              triggers_judge_events(house, entry->key, may_be_mended ? VERDICT_WARN : VERDICT_FAIL,
-                                    is_thorough && entry->value, validation->findings, &err));
+        ok = ok && (!job_source_kind(target_db->job)->mirrors_tables ||
+                    triggers_judge_events(target_db, entry->key,
+                                          may_be_mended ? VERDICT_WARN : VERDICT_FAIL,
+                                          is_thorough && entry->value, validation->findings, &err));
     findings_judge(validation->findings, "sink", ok, &err, NULL);
     map_free(&databases, NULL);
 }
 
-bool validate_database(struct target_database *house, const struct table_plan *table_plan,
+bool validate_database(struct target_database *target_db, const struct table_plan *table_plan,
                        struct source *source, bool is_thorough, struct findings *findings)
 {
-    const struct sink_settings *sink = &house->job->sink;
+    const struct sink_settings *sink = &target_db->job->sink;
     struct error err;
-    struct validation validation = {house, target_db_control(house, &err), findings, false};
+    struct validation validation = {target_db, target_db_control(target_db, &err), findings, false};
     bool is_source = false;
     if (!validation.conn ||
         (source->control &&
-         !house->driver->is_source(validation.conn, source->control, &is_source, &err)))
+         !target_db->driver->is_source(validation.conn, source->control, &is_source, &err)))
         return findings_judge(findings, "sink", false, &err, NULL);
     findings_add(findings, VERDICT_PASS, "sink", "connected to %s", validation.conn->server);
-    house->is_on_source = is_source;
-    house->folds_source_names = source->server.fold_names;
-    note_sources(house, table_plan);
+    target_db->is_on_source = is_source;
+    target_db->folds_source_names = source->server.fold_names;
+    note_sources(target_db, table_plan);
     if (is_source)
         validate_feedback(&validation, table_plan, source);
-    if (job_source_kind(house->job)->can_resume)
+    if (job_source_kind(target_db->job)->can_resume)
         validate_state(&validation);
     for (size_t i = 0; i < table_plan->count; i++)
         if (table_plan->items[i].table->column_count &&
-            (validation.conn = target_db_control(house, &err)))
+            (validation.conn = target_db_control(target_db, &err)))
             validate_table(&validation, &table_plan->items[i], table_plan->begins_load);
     validate_side_effects(&validation, table_plan, source->control, is_thorough);
     const struct table *first = table_plan->count ? table_plan->items[0].table : NULL;
-    const struct target *sample = first ? target_db_find(house, first->db, first->name) : NULL;
+    const struct target *sample = first ? target_db_find(target_db, first->db, first->name) : NULL;
     if (table_plan->begins_load && sample) {
         validate_statements(&validation, "sink.preSql", &sink->pre_sql, sample,
                             validation.has_missing_table);

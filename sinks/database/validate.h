@@ -5,5 +5,5 @@
 #include "sinks/database/target_database.h"
 
 /* Returns whether the target is the source's own server. */
-bool validate_database(struct target_database *house, const struct table_plan *table_plan,
+bool validate_database(struct target_database *target_db, const struct table_plan *table_plan,
                        struct source *source, bool is_thorough, struct findings *findings);

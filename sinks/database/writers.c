@@ -95,13 +95,14 @@ static bool await_turn(struct writer *writer, int64_t deadline_us, struct error 
 }
 
 /* A connection that has just met rejections expects more. */
-static bool begin(struct writer *writer, enum care care, struct error *err)
+static bool begin(struct writer *writer, enum apply_mode apply_mode, struct error *err)
 {
     const struct connect_options *connect_options = &writer->writers->connect_options;
     return target_ready(&writer->conn, connect_options, PURPOSE_ROWS, err) &&
            target_run(writer->conn, err, "BEGIN") &&
            target_transaction_apply(&writer->transaction, writer->conn, connect_options->job,
-                                    writer->conn->usual_gap ? CARE_EXACTLY : care, err);
+                                    writer->conn->usual_gap ? APPLY_FIND_REJECTED : apply_mode,
+                                    err);
 }
 
 static bool finish(struct writer *writer, bool ok, struct error *err)
@@ -124,7 +125,9 @@ static bool run_irrevocably(struct writer *writer, struct error *err)
     }
     /* Without a second try, only a row at a time finds those at fault. */
     bool is_tolerant = limits_tolerate(&writer->writers->connect_options.job->error_limit);
-    return ok && finish(writer, begin(writer, is_tolerant ? CARE_EXACTLY : CARE_STEADY, err), err);
+    return ok &&
+           finish(writer, begin(writer, is_tolerant ? APPLY_FIND_REJECTED : APPLY_OVERWRITE, err),
+                  err);
 }
 
 static bool is_rejected(const struct writer *writer)
@@ -139,10 +142,10 @@ static bool run_transaction(struct writer *writer, struct error *err)
     enum { PATIENCE_US = 5000000 };
     if (writer->transaction.is_irrevocable)
         return run_irrevocably(writer, err);
-    bool is_written = begin(writer, CARE_HASTY, err);
+    bool is_written = begin(writer, APPLY_ASSUME_NEW, err);
     if (!is_written && is_rejected(writer)) {
         target_roll_back(writer->conn);
-        is_written = begin(writer, CARE_EXACTLY, err);
+        is_written = begin(writer, APPLY_FIND_REJECTED, err);
     }
     if (is_written && await_turn(writer, clock_steady_us() + PATIENCE_US, err))
         return finish(writer, true, err);
@@ -151,7 +154,7 @@ static bool run_transaction(struct writer *writer, struct error *err)
     target_roll_back(writer->conn);
     if (!await_turn(writer, 0, err))
         return false;
-    return finish(writer, begin(writer, CARE_EXACTLY, err), err);
+    return finish(writer, begin(writer, APPLY_FIND_REJECTED, err), err);
 }
 
 static void *run_writer(void *argument)

@@ -175,7 +175,7 @@ TEST(emptying_a_table_comes_after_its_earlier_rows_and_before_its_later_ones)
 {
     struct rig *rig = rig_of(SINK(""), KEYED, KEYED);
     assert_true(add(rig, "c 1,a"));
-    transaction_add_emptying(&rig->transaction, rig->target, "TRUE");
+    target_transaction_add_emptying(&rig->transaction, rig->target, "TRUE");
     assert_string_equal(steps_after(rig, "c 1,b"),
                         "[overwrite 1,'a'][DELETE FROM t WHERE TRUE; overwrite 1,'b']");
 }

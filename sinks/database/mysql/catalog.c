@@ -103,7 +103,7 @@ bool my_describe(struct target_connection *conn, const char *id, struct descript
         .version = server->version, .mariadb = server->mariadb, .is_printed = true};
     struct buffer sql = {0}, text = {0};
     buffer_printf(&sql, "SHOW CREATE TABLE %s", id);
-    bool ok = target_send(conn, buffer_text(&sql), &(struct taker){take_second, &text}, err);
+    bool ok = target_send(conn, buffer_text(&sql), &(struct row_handler){take_second, &text}, err);
     if (!ok)
         ok = conn->fault == FAULT_MISSING;
     else if (!text_after(buffer_text(&text), "CREATE TABLE"))
@@ -174,8 +174,8 @@ bool my_has_home(struct target_connection *conn, const char *db, bool *answer, s
     return *answer || conn->fault == FAULT_MISSING;
 }
 
-bool my_is_entangled(struct target_connection *conn, const char *db, const char *name, bool *answer,
-                     struct error *err)
+bool my_has_dependents(struct target_connection *conn, const char *db, const char *name,
+                       bool *answer, struct error *err)
 {
     char *home = driver_text(conn->driver, db), *table = driver_text(conn->driver, name);
     bool ok = target_finds(

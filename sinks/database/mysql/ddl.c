@@ -20,7 +20,7 @@ static bool learn_collations(struct mysql_connection *my, struct error *err)
               " FROM information_schema.COLLATION_CHARACTER_SET_APPLICABILITY"
             : "SELECT COLLATION_NAME, CHARACTER_SET_NAME FROM information_schema.COLLATIONS";
     return my->collations.count ||
-           target_send(&my->conn, sql, &(struct taker){take_collation, &my->collations}, err);
+           target_send(&my->conn, sql, &(struct row_handler){take_collation, &my->collations}, err);
 }
 
 /* The server's own spelling of a character set or a collation, for the caller to free; or NULL. */

@@ -25,7 +25,7 @@ static size_t token_length(const char *text, const char *end)
 }
 
 /* The parser is exact for up to fifteen digits and a small power of ten. */
-static bool would_suffer(const char *number, size_t length)
+static bool would_lose_digits(const char *number, size_t length)
 {
     enum { EXACT_DIGITS = 15, EXACT_POWER = 22, WHOLE_DIGITS = 18 };
     struct numeral numeral;
@@ -40,11 +40,11 @@ static bool would_suffer(const char *number, size_t length)
            numeral_scale(&numeral) > EXACT_POWER;
 }
 
-static bool has_delicate_number(const char *text, const char *end)
+static bool has_inexact_number(const char *text, const char *end)
 {
     for (size_t length; text < end; text += length) {
         length = token_length(text, end);
-        if (starts_number(*text) && would_suffer(text, length))
+        if (starts_number(*text) && would_lose_digits(text, length))
             return true;
     }
     return false;
@@ -84,7 +84,7 @@ static void add_token(struct buffer *sql, const char *token, size_t length, bool
 void my_add_document(struct buffer *sql, const char *text, size_t length)
 {
     const char *end = text + length;
-    if (!has_delicate_number(text, end))
+    if (!has_inexact_number(text, end))
         return my_add_text(sql, text, length);
     for (; text < end; text += length) {
         length = token_length(text, end);

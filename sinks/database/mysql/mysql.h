@@ -36,8 +36,8 @@ bool my_hides_triggers(struct target_connection *conn, const char *db, const cha
                        bool *answer, struct error *err);
 struct connection *my_connection(struct target_connection *conn);
 bool my_has_home(struct target_connection *conn, const char *db, bool *answer, struct error *err);
-bool my_is_entangled(struct target_connection *conn, const char *db, const char *name, bool *answer,
-                     struct error *err);
+bool my_has_dependents(struct target_connection *conn, const char *db, const char *name,
+                       bool *answer, struct error *err);
 
 /* ddl.c */
 bool my_add_type(struct target_connection *conn, struct buffer *sql, const struct table *table,

@@ -111,7 +111,7 @@ static bool fail_last(struct mysql_connection *my, struct error *err)
     return fail(my, mysql_errno(mysql), mysql_sqlstate(mysql), mysql_error(mysql), err);
 }
 
-static void take_rows(MYSQL_RES *rows, const struct taker *taker)
+static void take_rows(MYSQL_RES *rows, const struct row_handler *handler)
 {
     unsigned count = mysql_num_fields(rows);
     struct cell *cells = memory_zeroed(count, sizeof *cells);
@@ -119,15 +119,15 @@ static void take_rows(MYSQL_RES *rows, const struct taker *taker)
         const unsigned long *lengths = mysql_fetch_lengths(rows);
         for (unsigned i = 0; i < count; i++)
             cells[i] = (struct cell){row[i], lengths[i]};
-        if (taker)
-            taker->take(taker->context, cells);
+        if (handler)
+            handler->take(handler->context, cells);
     }
     free(cells);
 }
 
 /* A CALL can have several results. */
-static bool my_send(struct target_connection *conn, const char *sql, const struct taker *taker,
-                    struct error *err)
+static bool my_send(struct target_connection *conn, const char *sql,
+                    const struct row_handler *handler, struct error *err)
 {
     struct mysql_connection *my = (struct mysql_connection *)conn;
     MYSQL *mysql = my->connection->mysql;
@@ -135,7 +135,7 @@ static bool my_send(struct target_connection *conn, const char *sql, const struc
     for (; !status; status = mysql_next_result(mysql)) {
         MYSQL_RES *rows = mysql_use_result(mysql);
         if (rows)
-            take_rows(rows, taker);
+            take_rows(rows, handler);
         else
             conn->affected_rows = mysql_affected_rows(mysql);
         bool ok = !mysql_errno(mysql) || fail_last(my, err);
@@ -204,11 +204,11 @@ static bool configure(struct mysql_connection *my, const struct connect_options 
 {
     struct target_connection *conn = &my->conn;
     const struct job *job = options->job;
-    bool is_loose =
+    bool server_converts =
         options->keeps_server_defaults && (purpose == PURPOSE_ROWS || purpose == PURPOSE_USER);
     if (!target_run(conn, err, "SET @tailrace_session = 1, %s, wait_timeout = %d",
-                    is_loose ? "sql_mode = DEFAULT, time_zone = DEFAULT"
-                             : "sql_mode = '" OWN_MODE "', foreign_key_checks = 0",
+                    server_converts ? "sql_mode = DEFAULT, time_zone = DEFAULT"
+                                    : "sql_mode = '" OWN_MODE "', foreign_key_checks = 0",
                     CONNECTION_IDLE_S) ||
         !use_database(my, err))
         return false;
@@ -227,8 +227,8 @@ static bool configure(struct mysql_connection *my, const struct connect_options 
     return target_run(conn, err,
                       "SET NAMES utf8mb4, %sautocommit = 1, sql_notes = 1, "
                       "sql_safe_updates = 0, sql_quote_show_create = 1, sql_mode = %s",
-                      is_loose ? "" : "time_zone = '+00:00', ",
-                      modes[is_loose ? PURPOSE_USER : purpose]);
+                      server_converts ? "" : "time_zone = '+00:00', ",
+                      modes[server_converts ? PURPOSE_USER : purpose]);
 }
 
 /* So that channels take no locks between rows; but a server that logs statements forbids it. */
@@ -333,7 +333,7 @@ static bool my_advise(struct target_connection *conn, const char *db, const char
     return false;
 }
 
-struct hearing {
+struct warning_scan {
     bool is_lenient;
     char *complaint;
     unsigned count;
@@ -342,12 +342,12 @@ struct hearing {
 static void take_warning(void *context, const struct cell *cells)
 {
     enum { CODE = 1, MESSAGE };
-    struct hearing *hearing = context;
+    struct warning_scan *scan = context;
     unsigned number = (unsigned)strtoul(cells[CODE].text, NULL, 10);
-    hearing->count++;
-    if (!hearing->complaint && is_about_value(number) &&
-        !(hearing->is_lenient && number == SERVER_TRUNCATED))
-        hearing->complaint = string_copy(cells[MESSAGE].text);
+    scan->count++;
+    if (!scan->complaint && is_about_value(number) &&
+        !(scan->is_lenient && number == SERVER_TRUNCATED))
+        scan->complaint = string_copy(cells[MESSAGE].text);
 }
 
 /* Strict mode lets some changes to a value pass with a note, and the user may have left it.
@@ -356,28 +356,28 @@ static void take_warning(void *context, const struct cell *cells)
 static bool check_warnings(struct mysql_connection *my, const struct insertion *insertion,
                            struct error *err)
 {
-    struct hearing hearing = {.is_lenient = insertion->is_lenient};
+    struct warning_scan scan = {.is_lenient = insertion->is_lenient};
     unsigned count = mysql_warning_count(my->connection->mysql);
-    bool ok = !count ||
-              target_send(&my->conn, "SHOW WARNINGS", &(struct taker){take_warning, &hearing}, err);
-    if (ok && hearing.complaint) {
+    bool ok = !count || target_send(&my->conn, "SHOW WARNINGS",
+                                    &(struct row_handler){take_warning, &scan}, err);
+    if (ok && scan.complaint) {
         my->conn.fault = FAULT_ROW;
         my->conn.has_left_rows = true;
-        ok = error_set(err, ERROR_FATAL, "%s", hearing.complaint);
+        ok = error_set(err, ERROR_FATAL, "%s", scan.complaint);
     }
     bool is_cut = false;
-    if (ok && hearing.count < count)
+    if (ok && scan.count < count)
         ok = target_finds(&my->conn, &is_cut, err,
-                          "SELECT 1 FROM DUAL WHERE @@max_error_count <= %u", hearing.count);
+                          "SELECT 1 FROM DUAL WHERE @@max_error_count <= %u", scan.count);
     if (ok && is_cut) {
         my->conn.fault = insertion->count > 1 ? FAULT_ROW : FAULT_OTHER;
         my->conn.has_left_rows = true;
         ok = error_set(err, ERROR_SETUP,
                        "the target shows only %u of %u warnings, so it may have changed a value. "
                        "Raise its max_error_count",
-                       hearing.count, count);
+                       scan.count, count);
     }
-    free(hearing.complaint);
+    free(scan.complaint);
     return ok;
 }
 
@@ -462,7 +462,7 @@ const struct driver mysql_driver = {
     .connection = my_connection,
     .describe = my_describe,
     .has_home = my_has_home,
-    .is_entangled = my_is_entangled,
+    .has_dependents = my_has_dependents,
     .add_type = my_add_type,
     .add_layout = my_add_layout,
     .add_likeness = my_add_likeness,

@@ -41,12 +41,12 @@ const char *my_add_value(struct buffer *out, const struct pairing *pairing,
 {
     (void)as_literal;
     enum target_column_kind kind = pairing->target_column->kind;
-    bool is_bare = pairing->is_loose
+    bool is_bare = pairing->server_converts
                        ? kind <= TARGET_COLUMN_DOUBLE && pairing->column->form <= FORM_DOUBLE
                        : kind == TARGET_COLUMN_EXACT && !pairing->by_number;
     if (is_bare) {
         buffer_add(out, rendered->text, rendered->length);
-    } else if (pairing->is_loose) {
+    } else if (pairing->server_converts) {
         buffer_add_text(out, pairing->is_raw ? "_binary" : "");
         my_add_text(out, rendered->text, rendered->length);
     } else if (pairing->by_number) {

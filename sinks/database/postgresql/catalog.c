@@ -127,13 +127,13 @@ static void take_index_part(void *context, const struct cell *cells)
 
 /* Each query has the table as c. */
 static bool ask(struct target_connection *conn, const char *id, const char *query,
-                const char *order, const struct taker *taker, struct error *err)
+                const char *order, const struct row_handler *handler, struct error *err)
 {
     struct buffer sql = {0};
     buffer_printf(&sql, "%s c.oid = to_regclass(", query);
     pg_add_text(&sql, id, strlen(id));
     buffer_printf(&sql, ") %s", order);
-    bool ok = target_send(conn, buffer_text(&sql), taker, err);
+    bool ok = target_send(conn, buffer_text(&sql), handler, err);
     buffer_free(&sql);
     return ok;
 }
@@ -156,15 +156,15 @@ bool pg_describe(struct target_connection *conn, const char *id, struct descript
         " FROM pg_class c JOIN pg_index ON indrelid = c.oid JOIN pg_class i ON i.oid = indexrelid"
         " LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum = ANY (indkey[0:indnkeyatts - 1])"
         " WHERE (indisunique OR indisexclusion) AND";
-    if (!ask(conn, id, table, "", &(struct taker){take_table, description}, err))
+    if (!ask(conn, id, table, "", &(struct row_handler){take_table, description}, err))
         return false;
     if (description->exists && !description->is_transactional)
         return error_set(err, ERROR_SETUP, "%s is no table. Send the rows elsewhere, with routes",
                          id);
     return !description->exists || (ask(conn, id, columns, "ORDER BY attnum",
-                                        &(struct taker){take_column, description}, err) &&
+                                        &(struct row_handler){take_column, description}, err) &&
                                     ask(conn, id, indexes, "ORDER BY 1",
-                                        &(struct taker){take_index_part, description}, err));
+                                        &(struct row_handler){take_index_part, description}, err));
 }
 
 bool pg_has_home(struct target_connection *conn, const char *db, bool *answer, struct error *err)
@@ -176,8 +176,8 @@ bool pg_has_home(struct target_connection *conn, const char *db, bool *answer, s
 }
 
 /* Such as a view, a sequence, a trigger, a grant, a policy, a partition or a publication. */
-bool pg_is_entangled(struct target_connection *conn, const char *db, const char *name, bool *answer,
-                     struct error *err)
+bool pg_has_dependents(struct target_connection *conn, const char *db, const char *name,
+                       bool *answer, struct error *err)
 {
     char *id = driver_id(conn->driver, db, name), *text = driver_text(conn->driver, id);
     bool ok = target_finds(

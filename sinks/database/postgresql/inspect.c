@@ -75,7 +75,8 @@ bool pg_inspect(struct target_connection *conn, const struct target *target,
     struct buffer sql = {0};
     char *id = driver_text(conn->driver, target->id);
     buffer_printf(&sql, query, id);
-    bool ok = target_send(conn, buffer_text(&sql), &(struct taker){take_finding, inspection}, err);
+    bool ok =
+        target_send(conn, buffer_text(&sql), &(struct row_handler){take_finding, inspection}, err);
     buffer_free(&sql);
     free(id);
     return ok;

@@ -22,8 +22,8 @@ void pg_add_tuple(struct buffer *sql, const struct cell *row);
 bool pg_describe(struct target_connection *conn, const char *id, struct description *description,
                  struct error *err);
 bool pg_has_home(struct target_connection *conn, const char *db, bool *answer, struct error *err);
-bool pg_is_entangled(struct target_connection *conn, const char *db, const char *name, bool *answer,
-                     struct error *err);
+bool pg_has_dependents(struct target_connection *conn, const char *db, const char *name,
+                       bool *answer, struct error *err);
 
 /* inspect.c */
 bool pg_inspect(struct target_connection *conn, const struct target *target,

@@ -116,7 +116,7 @@ static bool await_result(struct pg_connection *pg, PGresult **result, struct err
     return true;
 }
 
-static void take_row(const PGresult *result, int row, const struct taker *taker)
+static void take_row(const PGresult *result, int row, const struct row_handler *handler)
 {
     int count = PQnfields(result);
     struct cell *cells = memory_zeroed((size_t)count, sizeof *cells);
@@ -124,7 +124,7 @@ static void take_row(const PGresult *result, int row, const struct taker *taker)
         if (!PQgetisnull(result, row, i))
             cells[i] =
                 (struct cell){PQgetvalue(result, row, i), (size_t)PQgetlength(result, row, i)};
-    taker->take(taker->context, cells);
+    handler->take(handler->context, cells);
     free(cells);
 }
 
@@ -142,14 +142,15 @@ static bool put_copied(struct pg_connection *pg, const struct buffer *copied)
 }
 
 /* `copied` is for a COPY that asks for its input. */
-static bool take_result(struct pg_connection *pg, PGresult *result, const struct taker *taker,
-                        const struct buffer *copied, struct error *err)
+static bool take_result(struct pg_connection *pg, PGresult *result,
+                        const struct row_handler *handler, const struct buffer *copied,
+                        struct error *err)
 {
     switch (PQresultStatus(result)) {
     case PGRES_SINGLE_TUPLE:
     case PGRES_TUPLES_OK: /* it has the rows if libpq has refused to give them one by one */
-        for (int row = 0; taker && row < PQntuples(result); row++)
-            take_row(result, row, taker);
+        for (int row = 0; handler && row < PQntuples(result); row++)
+            take_row(result, row, handler);
         return true;
     case PGRES_COMMAND_OK:
         if (*PQcmdTuples(result))
@@ -172,7 +173,7 @@ static bool take_result(struct pg_connection *pg, PGresult *result, const struct
     }
 }
 
-static bool collect(struct pg_connection *pg, bool was_sent, const struct taker *taker,
+static bool collect(struct pg_connection *pg, bool was_sent, const struct row_handler *handler,
                     const struct buffer *copied, struct error *err)
 {
     if (!was_sent)
@@ -184,15 +185,15 @@ static bool collect(struct pg_connection *pg, bool was_sent, const struct taker 
             return false;
         if (!result)
             break;
-        ok = ok && take_result(pg, result, taker, copied, err);
+        ok = ok && take_result(pg, result, handler, copied, err);
     }
     return ok;
 }
 
-static bool query(struct pg_connection *pg, const char *sql, const struct taker *taker,
+static bool query(struct pg_connection *pg, const char *sql, const struct row_handler *handler,
                   struct error *err)
 {
-    return collect(pg, !pg->is_lost && PQsendQuery(pg->connection, sql), taker, NULL, err);
+    return collect(pg, !pg->is_lost && PQsendQuery(pg->connection, sql), handler, NULL, err);
 }
 
 /* The unnamed statement leaves nothing behind that could get in another client's way. */
@@ -214,25 +215,25 @@ static bool begin_pooled(struct pg_connection *pg, struct error *err)
 
 /* A statement that refuses a transaction, such as VACUUM, has to go without the settings. The job's
  * own are about values, which such a statement has none of. */
-static bool send_pooled(struct pg_connection *pg, const char *sql, const struct taker *taker,
-                        struct error *err)
+static bool send_pooled(struct pg_connection *pg, const char *sql,
+                        const struct row_handler *handler, struct error *err)
 {
     if (!begin_pooled(pg, err))
         return false;
-    if (target_finish(&pg->conn, query(pg, sql, taker, err), err))
+    if (target_finish(&pg->conn, query(pg, sql, handler, err), err))
         return true;
     if (pg->conn.fault != FAULT_IN_TRANSACTION)
         return false;
     if (!pg->has_user_settings)
-        return query(pg, sql, taker, err);
+        return query(pg, sql, handler, err);
     return error_set(err, ERROR_SETUP,
                      "%s, and behind a pooler sink.session holds only inside one. Move those "
                      "settings to ALTER ROLE ... SET, " POOLER_REMEDY,
                      err->message);
 }
 
-static bool pg_send(struct target_connection *conn, const char *sql, const struct taker *taker,
-                    struct error *err)
+static bool pg_send(struct target_connection *conn, const char *sql,
+                    const struct row_handler *handler, struct error *err)
 {
     struct pg_connection *pg = (struct pg_connection *)conn;
     bool commits = text_equal(sql, "COMMIT"), ends = commits || text_equal(sql, "ROLLBACK");
@@ -243,8 +244,8 @@ static bool pg_send(struct target_connection *conn, const char *sql, const struc
         return query(pg, "ROLLBACK", NULL, err) &&
                error_set(err, ERROR_FATAL, "the target has rolled the transaction back");
     if (ends || !is_between_pooled_transactions(pg))
-        return query(pg, sql, taker, err);
-    return text_equal(sql, "BEGIN") ? begin_pooled(pg, err) : send_pooled(pg, sql, taker, err);
+        return query(pg, sql, handler, err);
+    return text_equal(sql, "BEGIN") ? begin_pooled(pg, err) : send_pooled(pg, sql, handler, err);
 }
 
 static bool pg_parse(struct target_connection *conn, const char *sql, struct error *err)
@@ -528,7 +529,7 @@ const struct driver postgresql_driver = {
     .inspect = pg_inspect,
     .describe = pg_describe,
     .has_home = pg_has_home,
-    .is_entangled = pg_is_entangled,
+    .has_dependents = pg_has_dependents,
     .add_type = pg_add_type,
     .add_layout = pg_add_layout,
     .add_likeness = pg_add_likeness,

@@ -54,13 +54,13 @@ static const char *add_field(struct buffer *out, const struct pairing *pairing,
     if (target_column->kind == TARGET_COLUMN_BYTES) {
         buffer_add_text(out, "\\\\x");
         add_hex(out, rendered->text, rendered->length);
-    } else if (target_column->kind == TARGET_COLUMN_VECTOR && !pairing->is_loose) {
+    } else if (target_column->kind == TARGET_COLUMN_VECTOR && !pairing->server_converts) {
         buffer_printf(out, "{%.*s}", (int)rendered->length - 2, rendered->text + 1);
     } else if (target_column->bit_width &&
-               (!pairing->is_loose || pairing->column->form <= FORM_UNSIGNED)) {
+               (!pairing->server_converts || pairing->column->form <= FORM_UNSIGNED)) {
         add_bits(out, target_column->bit_width, rendered->text);
     } else if (target_column->kind <= TARGET_COLUMN_TIME &&
-               (!pairing->is_loose || pairing->column->form < FORM_TEXT)) {
+               (!pairing->server_converts || pairing->column->form < FORM_TEXT)) {
         if (is_zero_date(pairing->column, rendered->value))
             return "PostgreSQL has no zero dates; sink.zeroDates: \"null\" writes them as NULL";
         buffer_add(out, rendered->text, rendered->length);

@@ -1,4 +1,4 @@
-#include "sinks/database/canon.h"
+#include "sinks/database/canonical.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>
@@ -146,7 +146,8 @@ static bool is_stored(const struct target_column *target_column)
            (target_column->kind == TARGET_COLUMN_VECTOR && target_column->column);
 }
 
-void canon_of_value(struct buffer *out, const struct pairing *pairing, const struct value *value)
+void canonical_of_value(struct buffer *out, const struct pairing *pairing,
+                        const struct value *value)
 {
     if (is_stored(pairing->target_column) && pairing->is_raw)
         return add_hex(out, value->bytes, value->length);
@@ -161,8 +162,8 @@ void canon_of_value(struct buffer *out, const struct pairing *pairing, const str
 }
 
 /* A target column without a MySQL column is PostgreSQL's. */
-void canon_of_cell(struct buffer *out, const struct target_column *target_column,
-                   const struct cell *cell)
+void canonical_of_cell(struct buffer *out, const struct target_column *target_column,
+                       const struct cell *cell)
 {
     size_t length = cell->length;
     while (target_column->kind == TARGET_COLUMN_TEXT && target_column->is_padded && length &&
