@@ -1,4 +1,4 @@
-/* account.h: what has become of one table's events, over the job's whole life. */
+/* account.h: one table's row counts, over the job's whole life. */
 #pragma once
 
 #include "common/base/json.h"
@@ -8,14 +8,14 @@
 struct account {
     char *db, *name, *id;
     struct counts counts;
-    uint64_t copied, copied_dirty; /* those of all that, and of the dirty, that a copy read */
+    uint64_t copied, copied_dirty; /* the rows that copies read, and the dirty ones among them */
     uint64_t tailed;               /* the rows that the tail read */
-    struct budget *budget;         /* for books.c */
+    struct budget *budget; /* the error limit that applies to the table; set by accounting.c */
 };
 
-/* In a map by the table's id. It is added if need be. */
+/* Finds the table's account in a map by table id, and adds it if it is missing. */
 struct account *account_of(struct map *accounts, const char *db, const char *name);
-/* Adds those of a map of state records. */
+/* Adds the accounts that a map of state records holds. */
 void accounts_load(struct map *accounts, const struct map *records);
 void account_free(void *account);
 

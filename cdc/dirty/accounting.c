@@ -87,7 +87,8 @@ bool accounting_review(struct accounting *accounting, struct dirty_store *dirty_
     bool ok = dirty_store_each(dirty_store, &(struct dirty_filter){.fates = FATES_LISTED}, false,
                                review_record, accounting, err);
     accounting->journal.count = 0;
-    /* One that has failed its replay keeps its place under a later id. */
+    /* A record that has failed its replay keeps its ordinal under a later id, so the store's order
+     * is not the window's. */
     for (size_t i = 0; i <= accounting->accounts.count; i++) {
         struct budget *budget =
             i ? ((struct account *)accounting->accounts.entries[i - 1].value)->budget
@@ -107,7 +108,7 @@ static struct account *open_account(struct accounting *accounting, const struct 
     return with_budget(accounting, account);
 }
 
-/* So many changes of the source, all with one table and one outcome. */
+/* A run of the source's changes that have the same table and the same outcome. */
 struct entry {
     struct account *account;
     const struct change *source;
@@ -145,7 +146,8 @@ static bool enter_outcome(struct accounting *accounting, const struct entry *ent
                      group_digits(accounting->stored_bytes).text, group_digits(most).text);
 }
 
-/* A replayed change takes the place of its record, and is judged once the replay has ended. */
+/* A replayed change replaces its dirty record in the counts. The limits are checked only once the
+ * replay has ended. */
 static void uncount_replayed(struct accounting *accounting, struct account *account,
                              const struct replayed *replayed)
 {
@@ -163,7 +165,8 @@ bool accounting_blame(const struct accounting *accounting, const struct account 
            !map_get(accounting->frozen, account->id);
 }
 
-/* Where a breach freezes the tables at fault, it no longer counts once they all are. */
+/* With errorLimit.action "freeze", an exceeded limit is ignored once all tables at fault are
+ * frozen. */
 static bool is_settled_by_freeze(struct accounting *accounting, const struct budget *budget)
 {
     accounting->breached = budget;
@@ -197,7 +200,7 @@ static bool is_counted(const struct accounting *accounting, const struct change 
     return change->op != OP_SCHEMA || accounting->job->sink.schema_changes;
 }
 
-/* Gives how many changes from there on it has entered. */
+/* Counts the run of one table's held changes that starts at `at`, and gives its length. */
 static size_t enter_held(struct accounting *accounting, struct account *account,
                          const struct routed_batch *routed, size_t at)
 {
@@ -211,7 +214,7 @@ static size_t enter_held(struct accounting *accounting, struct account *account,
     return count;
 }
 
-/* Netting can make two changes of one, and the second counts as newly read. */
+/* A thaw with --net can release more changes than were held. The surplus counts as newly read. */
 static void release(struct accounting *accounting, struct account *account, uint64_t count)
 {
     add(accounting, &account->counts.held, &accounting->counts.held,
@@ -242,7 +245,8 @@ static bool enter(struct accounting *accounting, struct entry *entry, struct err
     return source->op == OP_READ || !change_is_row(source) || enter_tailed(accounting, entry, err);
 }
 
-/* How many changes from there on each gave one sound change, alike in table and operation. */
+/* Gives the length of the run of source changes that each gave one clean output, with the same
+ * table and operation. Such a run is counted at once. */
 static size_t count_alike(const struct routed_batch *routed, size_t source, size_t item)
 {
     const struct change *sources = routed->batch->changes + source,
@@ -291,7 +295,7 @@ bool accounting_enter(struct accounting *accounting, const struct routed_batch *
         }
         at += entry.count - 1;
         bool is_split =
-            routed->tags && comes_from(routed, item, at); /* so its other half is to come */
+            routed->tags && comes_from(routed, item, at); /* an insert follows this delete */
         if (routed->batch->is_released && is_counted(accounting, &sources[at]))
             release(accounting, account, entry.count - is_split);
         if (!is_split)

@@ -1,8 +1,11 @@
-/* accounting.h: counts each event once, for its table and for the job, and holds them to their
+/* accounting.h: counts each event once, for its table and for the job, and enforces the error
  * limits.
  *
- * Invariant: what has been read is the sum of what is written, filtered, held, dirty and discarded.
- */
+ * A routed batch is counted before it is written. Every addition goes through a journal, so if a
+ * limit is exceeded or the sink rejects a row, the pipeline can undo the counts, cut the batch and
+ * count it again. The counts become final when it confirms them.
+ *
+ * Invariant: read = written + filtered + held + dirty + discarded. */
 #pragma once
 
 #include "cdc/dirty/account.h"
@@ -16,14 +19,14 @@
 struct accounting {
     const struct job *job;
     bool fold_case;
-    const struct map *frozen; /* the ids of those tables */
+    const struct map *frozen; /* the ids of the frozen tables */
     struct counts counts;
     struct map accounts;
-    struct map changed; /* those whose records are out of date */
+    struct map changed; /* the accounts whose state records are out of date */
     struct budget common;
     uint64_t stored_bytes;
-    uint64_t replaying; /* as of the last review; but for frozen tables', which have to wait */
-    const struct budget *breached; /* by the last failure that had no row error */
+    uint64_t replaying; /* records due for replay at the last review, frozen tables' apart */
+    const struct budget *breached; /* the limit that was last exceeded without a row error */
     struct journal journal;
 };
 
@@ -32,31 +35,34 @@ void accounting_init(struct accounting *accounting, const struct job *job, bool 
                      const struct map *frozen, struct counts counts);
 void accounting_free(struct accounting *accounting);
 
-/* Works the budgets out afresh. Nothing before it can be undone. */
+/* Recomputes each limit's use from the accounts and the dirty store. Earlier counting can no longer
+ * be undone. */
 bool accounting_review(struct accounting *accounting, struct dirty_store *dirty_store,
                        struct error *err);
 
-/* Its row errors must have their records. It fails at the first change that exceeds a limit, and
- * gives its place in the batch, and its row error if it has one. */
+/* Counts a batch, whose row errors must have been described. Fails at the first change that exceeds
+ * a limit, and then gives its index in the source's batch and its row error, if any. */
 bool accounting_enter(struct accounting *accounting, const struct routed_batch *routed,
                       size_t *source, const struct row_error **row_error, struct error *err);
-/* One of these follows: all that has been entered since the last is taken back, or stands. */
+/* Each accounting_enter is followed by one of these, which undo or confirm all that has been
+ * counted since the last such call. */
 void accounting_undo(struct accounting *accounting);
 void accounting_confirm(struct accounting *accounting);
 
-/* Counts an outstanding record as discarded, or else as filtered. A review must follow. */
+/* Recounts an outstanding dirty record as discarded, or else as filtered. Call accounting_review
+ * afterwards. */
 void accounting_write_off(struct accounting *accounting, const struct dirty *dirty, bool discards);
 
-/* The same for all that still counts as held for the table. */
+/* Recounts all of the table's held rows as discarded, or else as filtered. */
 void accounting_write_off_held(struct accounting *accounting, const struct table *table,
                                bool discards);
 
-/* Whether the table is to be frozen for that budget's breach. */
+/* Whether the account's table has dirty records under that limit, and is not yet frozen. */
 bool accounting_blame(const struct accounting *accounting, const struct account *account,
                       const struct budget *budget);
 
-/* Holds what is outstanding to the limits that apply as that activity begins. */
+/* Checks the outstanding records against the limits that apply when that activity begins. */
 bool accounting_check(struct accounting *accounting, enum activity activity, struct error *err);
 
-/* Stages the records of the accounts that have changed. */
+/* Puts the changed accounts in the state, for its next commit. */
 void accounting_save(struct accounting *accounting, struct state *state);

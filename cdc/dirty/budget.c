@@ -30,7 +30,7 @@ void budget_compact(struct budget *budget)
     budget->first = 0;
 }
 
-/* Ends the message with the limit's setting. Returns false. */
+/* Appends the setting that is exceeded to the error's message. Returns false. */
 static bool name_exceeded_limit(const struct budget *budget, bool is_share, struct error *err)
 {
     const struct limit *limit = budget->limit;

@@ -1,4 +1,4 @@
-/* describe.h: makes the record of a dirty change. */
+/* describe.h: builds the dirty record for each change that has a row error. */
 #pragma once
 
 #include "cdc/dirty/dirty.h"
@@ -8,7 +8,7 @@
 
 struct describer {
     const struct job *job;
-    struct table *table; /* of the plan */
+    struct table *table; /* the definition that `plan` was made for */
     struct json_plan *plan;
     struct json_options options;
     struct buffer text;

@@ -61,7 +61,8 @@ static bool follows(const char *start, const char *at, const char *const *words)
     return false;
 }
 
-/* No server escapes a value, so it ends at the last quote that a known sequel follows. */
+/* Servers do not escape a value in a message, so it is taken to end at the last quote that is
+ * followed by a known phrase. */
 static const char *end_of_value(const char *quote)
 {
     static const char *const sequels[] = {" for ", ": it ", " is out of range", " (", NULL};

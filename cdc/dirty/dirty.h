@@ -6,13 +6,13 @@
 
 enum fate { FATE_OUTSTANDING, FATE_REPLAYING, FATE_SUPERSEDED, FATE_DISCARDED, FATE_REPLAYED };
 
-/* In the order of the enum, and ending with NULL. */
+/* The names of the statuses in their order, ending with NULL. */
 extern const char *const fate_names[];
 
-/* It borrows its strings. Of those, `key`, `row`, `identity` and `file` may be NULL. */
+/* A record borrows its strings. Only `key`, `row`, `identity` and `file` may be NULL. */
 struct dirty {
     int64_t id;
-    int64_t fate, stage; /* enum fate, enum flaw_stage */
+    int64_t fate, stage; /* enum fate, enum row_error_stage */
     const char *job, *db, *table;
     const char *op, *kind, *message;
     const char *key, *row; /* JSON, as the job delivers them */
@@ -22,13 +22,13 @@ struct dirty {
     const char *version, *settings;
     int64_t time_ms;
 
-    /* For the limits. */
+    /* These are used only by the error limits. */
     int64_t is_copied;
-    int64_t ordinal; /* among the tail's records that share its limit; else 0 */
+    int64_t ordinal; /* its place among the tailed rows under its limit; else 0 */
     int64_t bytes;
 };
 
-/* Appends an object. */
+/* Appends the record as a JSON object. */
 void dirty_add_json(const struct dirty *dirty, bool with_row, struct buffer *out);
 
 /* Appends the message without the values in it, so that it is the same for each row. */

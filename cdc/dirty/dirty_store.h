@@ -1,8 +1,8 @@
-/* dirty_store.h: the job's dirty records, in a file of its directory.
+/* dirty_store.h: the job's dirty records, in an SQLite file of its state directory.
  *
- * Invariant: a record is durable before the checkpoint that moves past it. So each carries the
- * numbers of the checkpoints that begin and end it, and what no checkpoint has confirmed is undone.
- */
+ * Invariant: a record is durable before the checkpoint that moves past its row. The file therefore
+ * commits first. Each record carries the numbers of the checkpoints that add it and settle it, and
+ * a start undoes whatever belongs to a checkpoint that never committed. */
 #pragma once
 
 #include "cdc/dirty/dirty.h"
@@ -13,7 +13,7 @@
 #define FATES_OUTSTANDING (1U << FATE_OUTSTANDING | 1U << FATE_REPLAYING)
 #define FATES_LISTED (FATES_OUTSTANDING | 1U << FATE_SUPERSEDED)
 
-/* Which records are meant. Apart from the fates, what is zero or empty lets all through. */
+/* Selects records. A member that is zero or empty selects all, except the set of statuses. */
 struct dirty_filter {
     unsigned fates, stages; /* a bit for each */
     int64_t first_id, last_id;
@@ -26,33 +26,34 @@ struct dirty_filter {
 /* Adds a term such as "stage=write", as a command's option gives it. */
 bool dirty_filter_add_term(struct dirty_filter *filter, const char *term, struct error *err);
 bool dirty_filter_passes(const struct dirty_filter *filter,
-                         const struct dirty *dirty); /* but for the range of ids */
+                         const struct dirty *dirty); /* ignores first_id and last_id */
 void dirty_filter_free(struct dirty_filter *filter);
 
 struct dirty_store;
 
-/* It shows the records as of that checkpoint. No file is made before the first record. NULL on
- * failure. */
+/* Opens the store as it was at the checkpoint `sequence`. No file is made before the first record.
+ * NULL on failure. */
 struct dirty_store *dirty_store_open(const char *directory, uint64_t sequence, struct error *err);
 /* Forgets what has not been saved. Takes NULL. */
 void dirty_store_close(struct dirty_store *dirty_store);
 
-/* In order of id, for as long as `visit` succeeds. Without `with_texts`, the strings are only the
- * table's and the kind. */
+/* Visits the selected records in order of id, until `visit` fails. Without `with_texts`, the only
+ * strings that are set are `db`, `table` and `kind`. */
 bool dirty_store_each(struct dirty_store *dirty_store, const struct dirty_filter *filter,
                       bool with_texts,
                       bool (*visit)(void *context, const struct dirty *dirty, struct error *err),
                       void *context, struct error *err);
 
-/* The rest is for the directory's owner. */
+/* Only the process that has locked the state directory may call the rest. */
 
-/* Adds the records that have come with the job, undoes all after its checkpoint, and drops settled
- * records if they take more than `spare_bytes`. */
+/* Adds the records that were replicated through the sink, undoes all that is newer than the
+ * checkpoint, and drops settled records if they take more than `spare_bytes`. */
 bool dirty_store_recover(struct dirty_store *dirty_store, struct side_replication *replication,
                          int64_t spare_bytes, struct error *err);
-/* These belong to the next checkpoint. Adding sets the id. */
+/* These changes belong to the next checkpoint. Adding a record sets its id. */
 bool dirty_store_add(struct dirty_store *dirty_store, struct dirty *dirty, struct error *err);
 bool dirty_store_mark(struct dirty_store *dirty_store, const struct dirty_filter *filter,
                       enum fate fate, struct error *err);
-/* Makes them durable. If that checkpoint `follows`, later ones belong to the one after it. */
+/* Makes the changes durable. If their checkpoint `follows` now, later changes belong to the one
+ * after it. */
 bool dirty_store_save(struct dirty_store *dirty_store, bool follows, struct error *err);

@@ -61,7 +61,7 @@ struct evaluation {
     struct reports reports;
     const struct table *table;
     struct watch *watch; /* of that table */
-    int64_t growth;      /* of its rows, which is not yet in the journal */
+    int64_t growth;      /* of its row count, not yet in the journal */
 };
 
 static void note_growth(struct evaluation *evaluation)
@@ -143,7 +143,7 @@ static void judge_transaction(struct evaluation *evaluation, const struct origin
     }
 }
 
-/* It deletes every row, too. */
+/* A TRUNCATE or a DROP also counts as deleting every row of the table. */
 static void judge_emptying(struct evaluation *evaluation, struct trip trip)
 {
     enum rule_kind kind = trip.check->rule->kind;
@@ -170,7 +170,7 @@ static const char *find_dropped_column(const struct table *old, const struct tab
     return NULL;
 }
 
-/* Under another name it is out of the guard's sight, and could be dropped there. */
+/* A rename counts as a drop, since the guard would not see the table dropped under its new name. */
 static bool is_renamed_away(const struct change *change)
 {
     return change_ddl_kind(change) == DDL_VACATES && change->origin->old_table->column_count;

@@ -1,4 +1,10 @@
-/* evaluator.h: holds each transaction to the job's guards, before any of its guarded rows. */
+/* evaluator.h: checks each transaction against the job's guards before any of its guarded rows is
+ * delivered.
+ *
+ * The tail counts a transaction's rows in advance, and sends the totals with its first guarded row
+ * (see impact.h). The evaluator adds them to each rule's window, and reports the rules that are
+ * exceeded. It also keeps each table's row count. All of this goes through the row accounting's
+ * journal, so it is undone along with the counts when a batch is cut. */
 #pragma once
 
 #include "cdc/guard/trip.h"
@@ -10,7 +16,7 @@ struct guard_evaluator {
     bool fold_case;
     struct journal *journal;
     struct map watches; /* by the table's id, guarded or not */
-    struct map changed; /* those whose records are out of date */
+    struct map changed; /* the watches whose state records are out of date */
 };
 
 /* Loads what the state records say of each table. The journal is the row accounting's. */
@@ -18,13 +24,14 @@ void guard_evaluator_init(struct guard_evaluator *evaluator, const struct guards
                           bool fold_case, struct journal *journal, const struct map *records);
 /* From a map of state records. */
 void guard_evaluator_load(struct guard_evaluator *evaluator, const struct map *records);
-/* It is added if need be, for an empty table, and will be saved. */
+/* Gives the table's watch, and marks it for saving. A new watch takes the table to be empty. */
 struct watch *guard_evaluator_watch(struct guard_evaluator *evaluator, const char *db,
                                     const char *name);
 void guard_evaluator_save(struct guard_evaluator *evaluator, struct state *state);
 void guard_evaluator_free(struct guard_evaluator *evaluator);
 
-/* Notes the routed batch's changes in the journal, and lists on it what is only to be reported. If
- * a guard is to freeze, it gives that alert, and the place in the batch before which to stop. */
+/* Checks the batch's changes, and attaches to it the alerts of guards that only report. If a guard
+ * is to freeze a table, gives that alert and sets *source to the index of the first change that
+ * must not be delivered. Otherwise gives NULL. */
 cJSON *guard_evaluator_judge(struct guard_evaluator *evaluator, struct routed_batch *routed,
                              size_t *source);

@@ -6,18 +6,19 @@
 
 enum { METER_STEPS = 60 };
 
-/* `amount` may be negative, as two's complement. */
+/* What a rule measures: `amount` rows, out of `among` if its limit is a fraction. A negative
+ * `amount` is in two's complement. */
 struct reading {
     uint64_t amount, among;
 };
 
-/* All zeros is empty. It spans the window, and at most a sixtieth more. */
+/* All zeros is an empty window. The sums cover its length, and at most a sixtieth more. */
 struct meter {
     uint64_t newest; /* the number of its latest step since 1970 */
     struct reading sum, steps[METER_STEPS + 1];
 };
 
-/* Drops what has left the window by then. An earlier time than the last counts as that. */
+/* Drops what has left the window by that time. A window never moves back. */
 void meter_advance(struct meter *meter, int64_t window_s, int64_t time_ms, struct journal *journal);
 void meter_add(struct meter *meter, struct reading reading, struct journal *journal);
 void meter_clear(struct meter *meter, struct journal *journal);

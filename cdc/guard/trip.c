@@ -147,8 +147,8 @@ static void add_place(const struct origin *origin, cJSON *report)
     json_put_string(report, "gtid", origin->gtid);
 }
 
-/* A change that freezes is read again, and its frozen tables are then not judged. So what would
- * only have been an alert about one of them is told with the freeze. */
+/* After a freeze the change is read again, and guards skip frozen tables. So an alert-only rule on
+ * such a table would never be reported, unless it goes into the freeze's alert. */
 static int choose_action(const struct trip *trip, const struct reports *reports)
 {
     const struct table *table = trip->watch->table;

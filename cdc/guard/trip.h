@@ -1,4 +1,4 @@
-/* trip.h: whether a rule's limit is exceeded, and how that is told. */
+/* trip.h: decides whether a guard's rule is exceeded, and words the alert. */
 #pragma once
 
 #include "cdc/guard/watch.h"
@@ -7,24 +7,25 @@
 struct trip {
     const struct watch *watch;
     const struct check *check;
-    struct reading reading;      /* for a row count, its change and what it was */
-    const struct change *change; /* that is no row; or NULL */
-    const char *column;          /* that is dropped */
+    struct reading reading;      /* for maxRowCountChange, the change and the old count */
+    const struct change *change; /* a TRUNCATE or DDL; or NULL */
+    const char *column;          /* the column that is dropped, or NULL */
     const struct origin *origin; /* NULL for a table that is about to be copied */
 };
 
-/* Strictly, and in integers. */
+/* Whether the limit is strictly exceeded. Fractions are compared in integers. */
 bool check_is_exceeded(const struct check *check, struct reading reading);
 
-/* For each enum guard_action: an alert about all that has tripped at once; or NULL. Its "names"
- * are the tables. */
+/* One alert for each enum guard_action, about all rules that have tripped together; or NULL. Its
+ * member "names" lists the tables. */
 struct reports {
     cJSON *of[GUARD_ALERT + 1];
 };
 
 void trip_report(const struct trip *trip, struct reports *reports);
 
-/* The parts that a breach's alert shares with it. Both take a report that may be NULL. */
+/* These also build the alert for an exceeded error limit. The first makes a new alert if it is
+ * given NULL. */
 cJSON *report_add_message(cJSON *report, const char *event, const char *action,
                           const char *message);
 void report_add_table(cJSON *report, const char *db, const char *name);

@@ -31,7 +31,7 @@ struct watch *watch_new(const struct guards *guards, const char *db, const char 
 {
     struct watch *watch = memory_zeroed(1, sizeof *watch);
     watch->table = table_new(db, name);
-    /* So that an alert's check finds the freeze that it goes with already reported. */
+    /* Rules that freeze come first, so that the others can join their alert; see choose_action. */
     add_checks(watch, guards, GUARD_FREEZE, fold_case);
     add_checks(watch, guards, GUARD_ALERT, fold_case);
     return watch;
@@ -70,7 +70,8 @@ bool watch_has(const struct watch *watch, enum rule_kind kind)
     return false;
 }
 
-/* So that a window outlasts a change of its limit. For the caller to free. */
+/* Names a window in the state record, for the caller to free. The limit is left out, so that the
+ * window outlasts a change to it. */
 static char *meter_key(const struct check *check)
 {
     struct buffer key = {0};

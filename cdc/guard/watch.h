@@ -1,4 +1,5 @@
-/* watch.h: one table's guards, and what they have to remember of it. */
+/* watch.h: a watch holds the guard rules that apply to one table, with their windows and the
+ * table's row count. */
 #pragma once
 
 #include "cdc/guard/meter.h"
@@ -11,7 +12,7 @@ struct check {
     const struct rule *rule;
     size_t guard_number;
     struct meter *meter;         /* NULL without a window */
-    const struct column *column; /* the rule's, in the watch's definition; or NULL */
+    const struct column *column; /* of maxNullShare, in the latest definition; or NULL */
 };
 
 struct watch {
@@ -19,20 +20,20 @@ struct watch {
     struct table *definition; /* the latest that was judged, or NULL */
     struct check *checks;
     size_t check_count;
-    bool counts_rows; /* some rule needs them */
+    bool counts_rows; /* some rule needs the row count */
     bool is_on_record;
-    int64_t excused_ms; /* what the source did up to then is not judged */
-    uint64_t rows;      /* that the table has after the changes so far, as two's complement */
-    uint64_t uncounted; /* 1 if that is not known, as when it was never copied */
+    int64_t excused_ms; /* changes up to then are not checked, as after a thaw */
+    uint64_t rows;      /* after the changes so far; may be negative, in two's complement */
+    uint64_t uncounted; /* 1 if `rows` is unknown; an integer for the journal's sake */
 };
 
 struct watch *watch_new(const struct guards *guards, const char *db, const char *name,
                         bool fold_case);
 void watch_free(void *watch);
-/* Finds the checks' columns in it. */
+/* Looks the rules' columns up in a new definition of the table. */
 void watch_define(struct watch *watch, struct table *definition);
 bool watch_has(const struct watch *watch, enum rule_kind kind);
 
-/* NULL if it has nothing to remember. */
+/* Gives the watch's state record, or NULL if it has neither a row count nor a window. */
 cJSON *watch_to_json(const struct watch *watch);
 void watch_from_json(struct watch *watch, const cJSON *json);

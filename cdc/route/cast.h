@@ -4,9 +4,10 @@
 #include "common/config/transforms.h"
 #include "common/model/column.h"
 
-/* Sets the type, for any cast but that to text. */
+/* Gives the column the type that a cast yields. Not for a cast to text. */
 void cast_make_column(struct column *column, const struct transform *transform);
 
-/* Sets the value, or for a decimal appends to `digits`. Gives why it cannot, or NULL. */
+/* Sets the value, or for a decimal appends to `digits`. Gives the reason if that fails, and
+ * otherwise NULL. */
 const char *cast_text(const struct column *column, const struct buffer *text, struct value *value,
                       struct buffer *digits);

@@ -7,11 +7,12 @@
 
 struct condition;
 
-/* With a NULL table it only checks the syntax. The table must outlive it. NULL on failure. */
+/* Parses a condition for a table, which must outlive it. With a NULL table it only checks the
+ * syntax. NULL on failure. */
 struct condition *condition_new(const char *text, const struct table *table, struct error *err);
 void condition_free(struct condition *condition); /* takes NULL */
 
-/* As in SQL, a row passes only if the condition is true, and not if it is unknown. Fails if the row
- * lacks a column that it needs; as dirty, if that is unsound. */
+/* As in SQL, a row passes only if the condition is true, and not if it is unknown. An absent value
+ * in one of its columns is a fatal error, and an unsound one a dirty error. */
 bool condition_test(struct condition *condition, const struct value *row, bool *passes,
                     struct error *err);

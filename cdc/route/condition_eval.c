@@ -1,4 +1,4 @@
-/* condition_eval.c: what a condition's predicates mean for values. */
+/* condition_eval.c: binds a condition to a table's columns, and evaluates it on rows. */
 #include "cdc/route/condition_tree.h"
 #include "common/base/text.h"
 #include "common/model/plain.h"
@@ -30,7 +30,7 @@ static bool is_string(enum domain domain)
     return domain >= DOMAIN_TEXT && domain <= DOMAIN_BYTES;
 }
 
-/* For two columns. DOMAIN_NONE if they cannot be compared. */
+/* Gives the domain in which two columns are compared, or DOMAIN_NONE if they cannot be. */
 static enum domain common_domain(enum domain a, enum domain b)
 {
     if (a == b)
@@ -42,7 +42,7 @@ static enum domain common_domain(enum domain a, enum domain b)
     return DOMAIN_NONE;
 }
 
-/* In the order of time, though the day need not exist. */
+/* Gives a number that sorts as the time does, even for a day that does not exist. */
 static int64_t count_moment(const struct value *value)
 {
     const struct civil *at = &value->civil;
@@ -150,7 +150,7 @@ static void read_value(struct datum *datum, enum domain domain, const struct col
         fold_case(scratch->data, scratch->length);
 }
 
-/* NULL for NULL. */
+/* Gives the operand's value in the node's domain, or NULL for SQL's NULL. */
 static const struct datum *datum_of(struct testing *testing, const struct node *node,
                                     struct operand *operand)
 {

@@ -1,4 +1,4 @@
-/* condition_parse.c: the grammar of `where`, which is that part of SQL's. */
+/* condition_parse.c: parses a route's `where`, whose grammar is a subset of SQL's. */
 #include "cdc/route/condition_tree.h"
 #include "common/ddl/lexer.h"
 
@@ -63,7 +63,7 @@ static struct node *new_node(struct parsing *parsing, struct node node)
     return arena_copy(&parsing->condition->arena, &node, sizeof node);
 }
 
-/* These two pass a failure on. */
+/* The next two functions give NULL for a NULL node, which stands for a failure. */
 static struct node *negated_if(struct parsing *parsing, bool negates, struct node *node)
 {
     return node && negates ? new_node(parsing, (struct node){NODE_NOT, .children = node}) : node;

@@ -38,7 +38,7 @@ bool drop_plan(struct rewrite *rewrite, struct error *err)
                      value);
 }
 
-/* As Java would, in the zone of the process. */
+/* Converts a date to milliseconds since 1970 as DataX does, in the process's time zone. */
 static int64_t milliseconds_of(const struct column *column, const struct value *value)
 {
     struct civil civil = value->civil;

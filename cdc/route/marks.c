@@ -29,7 +29,7 @@ static void give_tags(struct routed_batch *routed)
         routed->tags[i] = (struct tag){i, NULL};
 }
 
-/* Returns whether any went. */
+/* Returns whether any change was dropped. */
 static bool drop_unwanted(struct routed_batch *routed, const struct sink *sink)
 {
     size_t kept = 0, count = routed->count;
@@ -62,7 +62,7 @@ static unsigned gather(const struct batch *batch, size_t source, size_t first, s
 static void carry_marks(struct routed_batch *routed)
 {
     const struct batch *batch = routed->batch;
-    size_t unseen = 0; /* the first source after the last sound change's */
+    size_t unseen = 0; /* the first source change after that of the last clean output */
     for (size_t i = 0, next; i < routed->count; i = next) {
         for (next = i + 1; next < routed->count && routed_batch_row_error(routed, next);)
             next++;

@@ -86,7 +86,9 @@ bool masking_check_key(const struct shape *shape, const struct transforms *trans
     return true;
 }
 
-/* Nothing says where a renamed table has gone, so any that the statement brings may be it. */
+/* Finds what the column that the schema change `of` had before has become in `change`. The batch
+ * does not pair a renamed table with its new name, so any other table of the statement may be
+ * it. */
 static const struct column *successor_in(const struct change *change, const struct change *of,
                                          const struct column *column)
 {

@@ -1,4 +1,5 @@
-/* masking.h: which transforms a table has, and that no DDL takes a column out from under a mask. */
+/* masking.h: attaches the job's transforms to a shape, and refuses DDL that would take a column out
+ * from under its mask. */
 #pragma once
 
 #include "cdc/route/shape.h"
@@ -7,10 +8,10 @@
 bool masking_covers(const struct transforms *transforms, const struct table *table,
                     const char *column, bool fold_case);
 
-/* Once the shape has its columns: plans its rewrites, and gives those columns their new types. */
+/* Plans the rewrites of a shape that has its columns, and gives those columns their new types. */
 bool masking_plan(struct shape *shape, const struct transforms *transforms, bool fold_case,
                   struct error *err);
-/* Once it has its key too. */
+/* Fails if a mask would give every row the same value in a column of the shape's key. */
 bool masking_check_key(const struct shape *shape, const struct transforms *transforms,
                        struct error *err);
 

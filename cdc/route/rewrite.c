@@ -164,7 +164,7 @@ static const char *splice(const struct transform *transform, const struct buffer
     return NULL;
 }
 
-/* Gives why it cannot, or NULL. */
+/* Appends the transformed text. Gives the reason if that fails, and otherwise NULL. */
 static const char *rewrite_text(struct rewrite *rewrite, const struct buffer *text,
                                 struct buffer *out)
 {

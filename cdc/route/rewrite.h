@@ -11,7 +11,7 @@ struct rewrite {
     const struct transform *transform;
     struct column in, out;
     size_t number;  /* of the column, among those that are delivered */
-    bool is_secret; /* some mask is on it, so that no message may have its value */
+    bool is_secret; /* the column is masked, so no message may show its value */
     struct hasher *hasher;
     struct regex *regex;
     struct buffer text, result;
@@ -23,11 +23,11 @@ bool rewrite_init(struct rewrite *rewrite, const struct transform *transform,
                   const struct column *column, size_t number, struct error *err);
 void rewrite_free(struct rewrite *rewrite);
 
-/* The text of a value that is present, or "" for NULL. It lasts until the next call. */
+/* Gives the value as text, or "" for NULL. The buffer is valid until the next call. */
 const struct buffer *rewrite_read(struct rewrite *rewrite, const struct value *value);
-/* Replaces a value that is present or NULL. A failure is dirty. */
+/* Transforms a value that is present or NULL, in place. A failure is a dirty error. */
 bool rewrite_value(struct rewrite *rewrite, struct value *value, struct arena *arena,
                    struct error *err);
 
-/* With its character set, unlike column_copy. */
+/* Like column_copy, but keeps the column's character set. */
 struct column column_copy_bound(const struct column *column);

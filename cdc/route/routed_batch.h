@@ -1,32 +1,32 @@
-/* routed_batch.h: a batch as the sink is to see it, with the way back to each change as it was
- * read. */
+/* routed_batch.h: a batch as the sink is to see it, with each change traced to the source change
+ * that it came from. A source change gives none if it is filtered, and two if its key changes. */
 #pragma once
 
 #include "common/model/batch.h"
 
 struct tag {
-    size_t source; /* its place in the batch. One that is no change's source was filtered */
-    struct row_error *row_error; /* keeps it from the sink; or NULL */
+    size_t source;               /* the index of the source change in the batch */
+    struct row_error *row_error; /* if not NULL, the change is dirty and is not written */
 };
 
-/* An alert, as JSON. */
+/* An alert as JSON text, which is sent only once the batch's counts are confirmed. */
 struct pending_alert {
     struct pending_alert *next;
     const char *text;
 };
 
-/* It lives in its batch's arena. */
+/* A routed batch lives in the arena of its source batch. */
 struct routed_batch {
     struct batch *batch;
     struct change *changes;
     size_t count;
-    struct tag *tags; /* NULL while the changes are the batch's own, and sound */
-    bool *is_held;    /* for each of the batch's, which then is no change's source; or NULL */
-    struct pending_alert *alerts, *last_alert; /* to send if it is posted */
+    struct tag *tags; /* one for each change; NULL while they are the batch's own, and clean */
+    bool *is_held;    /* for each source change, whether its table is frozen; or NULL */
+    struct pending_alert *alerts, *last_alert;
     struct routed_batch *next;
 };
 
-/* With the batch's own changes. */
+/* Wraps a batch, whose changes it shares until routing alters them. */
 struct routed_batch *routed_batch_new(struct batch *batch);
 
 static inline struct row_error *routed_batch_row_error(const struct routed_batch *routed, size_t i)
@@ -39,12 +39,12 @@ static inline bool routed_batch_holds(const struct routed_batch *routed, size_t 
     return routed->is_held && routed->is_held[source];
 }
 
-/* From a dirty error. */
+/* Makes a row error in the batch's arena. `kind` must be a constant. */
 struct row_error *row_error_new(struct batch *batch, enum row_error_stage stage, const char *kind,
                                 const char *message);
 /* Marks one of its changes as rejected by the sink. */
 void routed_batch_reject(struct routed_batch *routed, const struct change *change, const char *kind,
                          const char *message);
 
-/* Cuts the batch before its change of that number, and the routed batch with it. */
+/* Cuts the source batch before its change number `source`, and drops what came from the rest. */
 void routed_batch_cut(struct routed_batch *routed, size_t source);

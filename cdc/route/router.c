@@ -8,10 +8,10 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 
-/* The tables whose rows go to one place. */
+/* The source tables whose rows go to one destination. */
 struct merge {
     struct map sources; /* ids, each to itself */
-    bool is_intended;   /* a route sends every one of them there */
+    bool is_intended;   /* a route's `to` names the destination */
 };
 
 struct router {
@@ -195,7 +195,8 @@ static bool route_truncate(struct router *router, struct routing *routing,
     return true;
 }
 
-/* Of the old definition, for a job that has its columns by their new names. */
+/* Shapes the definition before a column's rename, for a job whose settings already use the new
+ * names. */
 static struct shape *shape_by_new_names(const struct router *router, const struct change *change)
 {
     const struct table *old = change->origin->old_table, *new = change->table;
@@ -241,8 +242,8 @@ static bool route_schema(struct router *router, struct routing *routing, const s
     return true;
 }
 
-/* A copy that starts again would repeat rows without its `t`, and one that was asked for is no
- * reason to stop. */
+/* Whether sink.onTruncate holds this `t` back. It never does for a copy that restarts, whose rows
+ * would then repeat, and "fail" does not apply to a copy that the user has asked for. */
 static bool is_under_policy(const struct change *change, enum on_truncate policy)
 {
     enum emptying emptying = change->origin->emptying;

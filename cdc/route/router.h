@@ -1,6 +1,11 @@
 /* router.h: gives changes the names, columns, keys and values that the sink is to see, filters
  * rows, and finds those that are dirty.
  *
+ * For each definition of a table the router works out a shape once (shape.h), and then applies it
+ * to every row (rows.h). It also tracks which tables are merged into one, since emptying one of
+ * those must leave the others' rows alone. A job without routes or transforms passes its batches
+ * through uncopied.
+ *
  * Invariant: replaying what comes out gives exactly the rows that pass each table's filter. */
 #pragma once
 
@@ -12,16 +17,17 @@ struct router;
 /* Fails if some route's `where` is no condition. */
 bool router_check_syntax(const struct job *job, struct error *err);
 
-/* The job must outlive it. */
+/* The job must outlive the router. */
 struct router *router_new(const struct job *job, bool fold_case);
 void router_free(struct router *router); /* takes NULL */
 
-/* Notes where the table's rows go, and gives that; valid until the next call for the same name.
- * Tell it of every captured table before any change, so that it knows which are merged. NULL on
- * failure. */
+/* Gives the shape of a definition, which is valid until the next call for the same table. Call it
+ * for every captured table before routing any change, so that the router knows which are merged.
+ * NULL on failure. */
 const struct shape *router_shape(struct router *router, struct table *table, struct error *err);
 
-/* Takes the catalog's definition of a table whose stored ones have columns with unknown inputs. */
+/* Supplies the catalog's definition of a table, for computed columns whose inputs its stored
+ * definitions lack. */
 void router_learn_inputs(struct router *router, struct table *current);
 /* Fails if the definition would deliver a secret in clear. One that the job's routes and transforms
  * do not fit passes, since they may be meant for the DDL that comes next. */
@@ -30,10 +36,11 @@ bool router_check_secrets(const struct router *router, struct table *table, stru
 /* Whether rows of another table go to the same place, and no added column tells them apart. */
 bool router_is_mingled(const struct router *router, const struct shape *shape);
 
-/* Of such a table. Returns false. */
+/* Sets the error for a TRUNCATE of such a table. Returns false. */
 bool router_refuse_emptying(const struct table *from, const struct table *to, enum error_kind kind,
                             struct error *err);
 
-/* Fills a new routed batch. After a failure, it is cut before the change at fault. */
+/* Routes a batch that routed_batch_new has wrapped. After a failure, the batch is cut before the
+ * change at fault. */
 bool router_apply(struct router *router, struct routed_batch *routed, enum on_truncate policy,
                   struct error *err);

@@ -6,7 +6,7 @@
 struct image {
     const struct value *row;     /* NULL if there is none, or it does not pass the filter */
     struct row_error *row_error; /* the values at fault are then absent */
-    bool lacks_identity;         /* without those, nothing says which row it is */
+    bool lacks_identity;         /* an absent value was needed to identify the row */
 };
 
 static void mark_dirty(struct routing *routing, struct image *image, enum row_error_stage stage,
@@ -95,7 +95,7 @@ static void shape_image(struct routing *routing, const struct shape *shape, stru
     }
 }
 
-/* A row that cannot be tested is kept, and dirty. */
+/* A row on which the condition cannot be evaluated is kept, and marked dirty. */
 static bool filter(struct routing *routing, const struct shape *shape, const struct value *row,
                    struct image *image, struct error *err)
 {
@@ -110,7 +110,8 @@ static bool filter(struct routing *routing, const struct shape *shape, const str
     return true;
 }
 
-/* Whether no other row of the source can since have taken its key in the sink. */
+/* Whether the routed key identifies one source row. If not, a replayed delete might remove a newer
+ * row that has the same key. */
 static bool owns_its_key(const struct shape *shape)
 {
     const struct table *from = shape->from, *to = shape->to;
@@ -156,8 +157,8 @@ bool route_row(struct routing *routing, const struct shape *shape, const struct 
                     before.row_error);
         return true;
     }
-    /* What is wrong with an old row must not keep its mending from the sink, which never had one
-     * that cannot be named. */
+    /* A fault in the old image does not make the change dirty, or no update could mend a row. If
+     * the old row cannot be identified, the sink never had it, so there is nothing to delete. */
     struct change output = {shape->to, change->origin, before.lacks_identity ? NULL : before.row,
                             after.row, change->row,    .op = change->op};
     bool stays =

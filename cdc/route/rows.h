@@ -1,4 +1,7 @@
-/* rows.h: what a shape makes of one change to a row, and whether that is dirty. */
+/* rows.h: applies a shape to one insert, update or delete.
+ *
+ * The old and the new image are filtered, projected and transformed separately. If only one passes
+ * the filter, or their keys differ, an update becomes a delete, an insert or both. */
 #pragma once
 
 #include "cdc/route/routed_batch.h"
@@ -7,8 +10,8 @@
 /* A routed batch that is being filled. It has room for two changes from each of the batch's. */
 struct routing {
     struct routed_batch *routed;
-    size_t source;       /* the change at hand */
-    uint64_t most_bytes; /* of a row; 0 if none can be dirty as it is read */
+    size_t source;       /* the index of the source change that is being routed */
+    uint64_t most_bytes; /* the largest row; 0 if the batch needs no inspection */
 };
 
 static inline void routing_add(struct routing *routing, struct change change,

@@ -45,7 +45,7 @@ static bool choose_columns(struct shape *shape, const struct route *route, struc
 {
     const struct table *from = shape->from;
     const struct strings *chosen = &route->columns, *excluded = &route->exclude_columns;
-    /* A misspelt one would let out what was to be kept back. */
+    /* A misspelt name in excludeColumns would deliver the column that was meant. */
     for (size_t i = 0; i < excluded->count; i++)
         if (!table_find_column(from, excluded->items[i]))
             return lacks("excludeColumns", excluded->items[i], err);
@@ -103,7 +103,8 @@ static bool give_key(struct table *to, const struct strings *names, struct index
     return true;
 }
 
-/* The source's key, if all of it is kept; after whatever tells the merged tables apart. */
+/* The routed table keeps the source's key if it keeps all those columns. Added columns that tell
+ * merged tables apart come first. */
 static void inherit_key(const struct shape *shape, const struct route *route, struct index *key)
 {
     const struct table *from = shape->from;

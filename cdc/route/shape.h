@@ -1,4 +1,5 @@
-/* shape.h: what a route makes of one definition of one table. */
+/* shape.h: a shape is the plan for routing one definition of one table: its name, columns and key
+ * in the sink, its filter and its transforms. */
 #pragma once
 
 #include "cdc/route/condition.h"
@@ -13,15 +14,15 @@ struct shape {
     struct condition *where;  /* or NULL */
     struct rewrite *rewrites; /* in the order of the job's transforms */
     size_t rewrite_count;
-    bool keeps_rows; /* a row of the one is a row of the other */
+    bool keeps_rows; /* the columns are the same, so rows need no projection */
 };
 
-/* The route may be NULL. Of a table without columns, only the added ones remain. NULL on failure.
- */
+/* The route may be NULL. A table without columns, which stands for just a name, gets only the
+ * route's added columns. NULL on failure. */
 struct shape *shape_new(const struct job *job, const struct route *route, struct table *from,
                         bool fold_case, struct error *err);
 void shape_free(void *shape); /* takes NULL */
 
-/* Before any rewrite. NULL passes through. */
+/* Projects a row onto the routed columns, without transforms. NULL passes through. */
 const struct value *shape_row(const struct shape *shape, const struct value *row,
                               struct arena *arena);

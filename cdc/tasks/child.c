@@ -40,7 +40,8 @@ void child_add_variable(struct strings *environment, const char *name, const cha
     buffer_free(&text);
 }
 
-/* Rather than a pipe, so that a command that never reads holds nothing up. */
+/* Standard input is a file rather than a pipe, so that a command that never reads blocks
+ * nothing. */
 static int file_with(const char *text)
 {
     int fd = memfd_create("input", MFD_CLOEXEC);
@@ -104,7 +105,7 @@ bool child_poll(struct child *child)
         return true;
     int64_t now_ms = clock_steady_ms();
     siginfo_t end = {0};
-    /* Until it is reaped, no other group can get its number. */
+    /* The child is not reaped yet, so that no other process group can get its number. */
     waitid(P_PID, (id_t)child->pid, &end, WEXITED | WNOHANG | WNOWAIT);
     if (child->kill_due_ms && (end.si_pid || now_ms >= child->kill_due_ms))
         kill(-child->pid, SIGKILL);

@@ -22,15 +22,16 @@ struct child {
     char failure[256]; /* empty for a success */
 };
 
-/* A copy of this process's, without the variables that tell a command of its task. */
+/* Gives this process's environment, without the variables that describe a task to its command. */
 struct strings child_environment(void);
-/* Adds TAILRACE_ and that name. A value too long to pass on is left empty. */
+/* Adds the variable TAILRACE_`name`. A value that is too long to pass on is left empty. */
 void child_add_variable(struct strings *environment, const char *name, const char *value);
 
-/* `name` must outlive it, and `input` may be NULL. One that cannot start has ended. */
+/* `name` must outlive the child, and `input` may be NULL. A command that cannot start counts as
+ * ended, with a failure. */
 void child_start(struct child *child, const char *name, const struct strings *command,
                  const struct strings *environment, const char *input, int64_t timeout_s);
-/* Call it now and then. True once it has ended. */
+/* Enforces the time limit without waiting. True once the command has ended. */
 bool child_poll(struct child *child);
-/* With SIGTERM, and some seconds later with SIGKILL. */
+/* Ends the command with SIGTERM, and some seconds later with SIGKILL. */
 void child_cut_off(struct child *child);

@@ -1,4 +1,5 @@
-/* claim.h: what a pool means for the job's tasks, worked out for the dispatcher's thread. */
+/* claim.h: what a freeze pool means for the job's tasks, as a copy that the dispatcher's thread can
+ * keep. */
 #pragma once
 
 #include "cdc/freeze/pools.h"
@@ -15,12 +16,13 @@ struct claim {
     uint64_t number;
     int64_t since_ms;
     enum claim_state state;
-    bool *has_task; /* for each of the job's: it is a source, or downstream of one */
+    bool *has_task; /* for each of the job's tasks, whether the pool takes it in */
     char *tables;   /* joined with commas */
     cJSON *alert;
 };
 
-/* Adds one for each pool to a map by the pool's key. Unless the sink `is_whole`, all hold. */
+/* Adds a summary of each pool to a map by the pool's key. While the sink lacks data, none releases
+ * its tasks. */
 void claims_make(const struct job *job, const struct pools *pools, bool is_whole,
                  struct map *claims);
 void claim_free(void *claim);

@@ -28,13 +28,13 @@ struct dispatcher {
     pthread_cond_t has_work, has_gone_idle;
     struct schedule schedule;
     struct alert_sender alert_sender;
-    struct running_command *commands; /* that are running */
+    struct running_command *commands;
     size_t command_count, rerun_count;
     bool is_open, has_claims, is_closing, is_idle, has_logged_failure, has_cut_off;
-    bool needs_scan; /* since the tasks were last gone through */
+    bool needs_scan; /* something has changed since the tasks were last scanned */
 
-    /* So that a job that is cut off from Kafka does not go on beside its successor, a task is
-     * released only once the sink knows of the last command that began. */
+    /* A task is rerun or resumed only once the sink has recorded the start of the previous command.
+     * Otherwise a job that is cut off from Kafka would go on beside its successor. */
     struct side_replication *replication;
     uint64_t mark;
     bool awaits_sink;
@@ -169,7 +169,7 @@ static void begin_due(struct dispatcher *dispatcher)
     dispatcher->needs_scan = dispatcher->awaits_sink;
 }
 
-/* A command that has just begun is the likeliest to end soon. */
+/* Gives the time until the next poll, which is shortest just after a command has started. */
 static int64_t tick_ms(const struct dispatcher *dispatcher)
 {
     int64_t latest_ms =
@@ -222,7 +222,7 @@ struct dispatcher *dispatcher_start(const struct job *job, const struct strings 
     schedule_init(&dispatcher->schedule, &job->tasks);
     alert_sender_init(&dispatcher->alert_sender, job, environment,
                       &dispatcher->schedule.task_store);
-    signal(SIGCHLD, SIG_DFL); /* if it is ignored, no exit code can be had */
+    signal(SIGCHLD, SIG_DFL); /* an ignored SIGCHLD would lose the exit codes */
     condition_init(&dispatcher->has_work);
     condition_init(&dispatcher->has_gone_idle);
     thread_start(&dispatcher->thread, run, dispatcher);
@@ -266,7 +266,7 @@ bool dispatcher_open(struct dispatcher *dispatcher, struct side_replication *rep
                   task_store_open(task_store, dispatcher->job->state, replication, err)))
             task_store_close(task_store);
         MAP_EACH(entry, &task_store->task_states)
-            if (((const struct task_state *)entry->value)->is_running) /* when a run was killed */
+            if (((const struct task_state *)entry->value)->is_running) /* the last run was killed */
                 task_store_touch(task_store, entry->key)->is_running = false;
     }
     bool ok = dispatcher->is_open;
@@ -301,7 +301,7 @@ void dispatcher_nudge(struct dispatcher *dispatcher, const struct pool *pool,
 
 bool dispatcher_has_released(struct dispatcher *dispatcher, const struct pool *pool)
 {
-    if (pthread_mutex_trylock(&dispatcher->mutex) != 0) /* no event waits for the answer */
+    if (pthread_mutex_trylock(&dispatcher->mutex) != 0) /* the pipeline must not wait */
         return false;
     bool has_released =
         task_store_has_released(&dispatcher->schedule.task_store, pool_key(pool).text);

@@ -1,5 +1,9 @@
-/* dispatcher.h: runs the commands of tasks and alerts on a thread of its own, for as long as the
- * process runs the job. It hears of a pool only once that is durable. */
+/* dispatcher.h: runs the commands of tasks and alerts, on a thread of its own that outlives the
+ * job's attempts.
+ *
+ * The pipeline publishes the freeze pools once they are durable. The dispatcher asks the schedule
+ * (schedule.h) which commands are due, runs them within the job's limits, and records each outcome
+ * in the task store. Every function here is thread-safe. */
 #pragma once
 
 #include "cdc/freeze/pools.h"
@@ -9,19 +13,20 @@
 
 struct dispatcher;
 
-/* It borrows the environment. Once a stop is asked for, the commands of tasks are cut off, and run
- * again at the next start. */
+/* Borrows the environment. Once `stop` is requested, the running commands of tasks are terminated,
+ * and run again at the next start. */
 struct dispatcher *dispatcher_start(const struct job *job, const struct strings *environment,
                                     struct cancel *stop);
-/* Waits for alerts and stops, and cuts reruns off. */
+/* Waits for alerts and for stop and resume commands, terminates reruns, and frees the
+ * dispatcher. */
 void dispatcher_finish(struct dispatcher *dispatcher);
 
-/* For the directory's owner. Only the first call reads it. */
+/* Opens the task store, unless it is open. The process must have locked the state directory. */
 bool dispatcher_open(struct dispatcher *dispatcher, struct side_replication *replication,
                      struct error *err);
-/* No task is released unless the sink `is_whole`. */
+/* Replaces the dispatcher's view of the pools. No task is released while the sink lacks data. */
 void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools, bool is_whole);
-/* See schedule_nudge. */
+/* Carries out `pool retry` or `pool force`; see schedule_retry_or_force. */
 void dispatcher_nudge(struct dispatcher *dispatcher, const struct pool *pool,
                       const struct strings *tasks, bool forces);
 bool dispatcher_has_released(struct dispatcher *dispatcher, const struct pool *pool);
@@ -33,5 +38,5 @@ bool dispatcher_has_cut_off(struct dispatcher *dispatcher);
 size_t dispatcher_count_failed(struct dispatcher *dispatcher);
 
 cJSON *alert_new(const char *event, const char *message);
-/* Takes it over. */
+/* Takes the alert over, and queues it for the job's command. */
 void dispatcher_alert(struct dispatcher *dispatcher, cJSON *alert);

@@ -21,7 +21,8 @@ static void end_line(struct relay *relay)
     relay->line.length = 0;
 }
 
-/* One pipeful at most, so that a child that never stops writing can still be timed out. */
+/* Reads at most one pipe buffer, so that a child that never stops writing can still be timed
+ * out. */
 bool relay_pass_on(struct relay *relay)
 {
     char bytes[65536];

@@ -14,7 +14,8 @@ struct relay {
     size_t longest; /* a longer line is split */
 };
 
-/* Gives the descriptor for the child, for the caller to close; -1 with errno on failure. */
+/* Opens a pipe and gives its writing end, which the caller hands to the child and closes. Gives -1
+ * and sets errno on failure. */
 int relay_open(struct relay *relay, size_t longest, void (*take)(void *context, const char *line),
                void *context);
 /* Passes on the whole lines that have come, without waiting. False once no more can come. */

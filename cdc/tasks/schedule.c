@@ -55,7 +55,7 @@ static void add_claim(struct task_state *task_state, const char *key)
     strings_include(&task_state->claims, key);
 }
 
-/* The job file may have changed since the task was frozen. */
+/* Stores the task's position and parents for `pool show`, since the job file may have changed. */
 static void copy_place(struct schedule *schedule, size_t place)
 {
     const struct task *task = &schedule->tasks->items[place];
@@ -88,7 +88,7 @@ static void take_up(struct schedule *schedule, const char *key, const struct cla
         task_store_note_pool(&schedule->task_store, key, false);
 }
 
-/* Returns whether any went. */
+/* Removes the keys of pools that no longer exist. Returns whether there were any. */
 static bool keep_known(struct strings *keys, const struct map *claims)
 {
     struct strings known = {0};
@@ -131,7 +131,8 @@ void schedule_adopt(struct schedule *schedule, struct map *claims)
         take_up(schedule, entry->key, entry->value);
 }
 
-/* A task whose pools are gone, as after a reset, counts as abandoned. */
+/* The pool that is furthest from release decides. A task whose pools are gone, as after a reset,
+ * counts as abandoned. */
 static enum claim_state strongest_claim(const struct schedule *schedule,
                                         const struct task_state *task_state)
 {
@@ -169,7 +170,7 @@ enum step schedule_advance(struct schedule *schedule, const struct task *task)
     enum claim_state state = strongest_claim(schedule, task_state);
     if (state == CLAIM_HOLDS || (task_state->step < STEP_RESUME && awaits_parent(schedule, task)))
         return STEP_NONE;
-    if (task_state->step == STEP_STOP) /* one that could not be stopped may well have run */
+    if (task_state->step == STEP_STOP) /* a task whose stop failed may have run */
         move_to(change(schedule, task), STEP_RERUN);
     if (task_state->step == STEP_RERUN && !task_state->excuse && state == CLAIM_ABANDONED)
         task_state->excuse = string_copy("abandoned");

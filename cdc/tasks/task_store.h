@@ -7,12 +7,12 @@
 #include "common/config/tasks.h"
 #include "common/state/side_replication.h"
 
-/* One task's way through its pools. */
+/* One task's progress through stop, rerun and resume. */
 struct task_state {
     char *name;
-    enum step step; /* the next to succeed */
+    enum step step; /* the first that has not yet succeeded */
     bool is_running;
-    bool has_begun; /* its rerun, which so is owed whatever a later stop says */
+    bool has_begun; /* a rerun has begun, so one is due whatever a later stop says */
     char *failure;  /* of that step, or NULL */
     char *excuse;   /* why it is not rerun, or NULL */
     /* The keys of the pools that have it, and of those from which it has been released. */
@@ -27,11 +27,12 @@ struct task_state {
 struct task_store {
     struct side_file file;
     struct map task_states; /* by name */
-    struct map pools;       /* by key, for those whose tasks are taken up: a bool, for "alerted" */
+    struct map pools;       /* by key, once their tasks are taken up: a bool for "alerted" */
     struct map changed;     /* the keys of the records that are out of date */
 };
 
-/* Only the owner gives luggage. Close it even after a failure. */
+/* `replication` is NULL unless this process has locked the directory. Close the store even after a
+ * failure. */
 bool task_store_open(struct task_store *task_store, const char *directory,
                      struct side_replication *replication, struct error *err);
 bool task_store_save(struct task_store *task_store, struct error *err);
