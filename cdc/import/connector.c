@@ -158,7 +158,7 @@ static void read_topics(struct connector *connector)
         {"extended.headers.enabled", "sink.debezium.contextHeaders"}};
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
         connector_pass(connector, pairs[i][0], pairs[i][1]);
-    /* They are on by default where they have a place. */
+    /* Both are on by default for the sinks that support them, so "true" is not passed on. */
     if (!connector_says(connector, "include.schema.changes", "true"))
         connector_pass(connector, "include.schema.changes", "sink.schemaChanges");
     if (!connector_says(connector, "tombstones.on.delete", "true"))
@@ -178,7 +178,7 @@ static void read_topics(struct connector *connector)
     }
 }
 
-/* Settings that change the data unless they have that value, or none. */
+/* Goes through the unread settings. One in `unmet` is refused unless it has its harmless value. */
 static void judge_rest(struct connector *connector)
 {
     static const char *const unmet[][2] = {

@@ -4,7 +4,7 @@
 #include "common/base/text.h"
 #include "common/config/scalars.h"
 
-/* `reference` is PATH:KEY. */
+/* Appends a property from a file. `reference` is PATH:KEY. */
 static bool add_from_file(char *reference, struct buffer *out, struct error *err)
 {
     char *colon = strchr(reference, ':');
@@ -25,8 +25,7 @@ static bool add_from_file(char *reference, struct buffer *out, struct error *err
     return value || error_wrap(err, "%s", reference);
 }
 
-/* Only what says where to connect is left for the job to read. The rest has to be understood now.
- */
+/* Connection settings stay as ${NAME} in the job. The importer needs the values of the rest. */
 static bool add_from_environment(const char *key, const char *name, struct buffer *out,
                                  struct error *err)
 {

@@ -21,7 +21,7 @@ static const char *take_in(struct connector *connector, const char *section, con
     return connector_take(connector, key_in(section, name).text);
 }
 
-/* Without its package. */
+/* A Java class's name without its package. */
 static const char *short_name(const char *class)
 {
     return !class ? "" : strrchr(class, '.') ? strrchr(class, '.') + 1 : class;
@@ -116,10 +116,10 @@ static void read_type_converter(struct connector *connector, const char *name)
     refuse_rest(connector, name);
 }
 
-/* The older pair of settings says the same as the newer one. */
+/* The values of delete.tombstone.handling.mode. */
 enum { DROP, TOMBSTONE, TO_TOMBSTONE, REWRITE, REWRITE_AND_KEEP };
 
-/* What the two settings of Debezium 1 and 2 come to; negative if they name no known way. */
+/* The mode that the two settings of Debezium 1 and 2 amount to; negative if it is unknown. */
 static int older_delete_mode(const char *deletes, const char *drops)
 {
     if (!deletes && !drops)

@@ -4,7 +4,7 @@
 #include "common/base/text.h"
 #include "common/config/scalars.h"
 
-/* As one regular expression, for the caller to free; NULL for an empty list. */
+/* Reads a list as one regular expression, for the caller to free; NULL for an empty list. */
 static char *take_list(struct connector *connector, const char *key, const char *former_key)
 {
     const char *former = former_key ? connector_take(connector, former_key) : NULL,
@@ -118,7 +118,7 @@ static void read_mask(struct connector *connector, const char *key, const char *
     free(columns);
 }
 
-/* The first that matches a column applies, in this order. */
+/* The first mask that matches a column applies, so they are added in this order. */
 static void read_masks(struct connector *connector)
 {
     static const char *const forms[][2] = {

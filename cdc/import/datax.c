@@ -14,7 +14,7 @@ static void set_number(struct datax *datax, const char *key, int64_t number, con
     draft_set(datax->draft, key, text, theirs);
 }
 
-/* After the file, so that jobs in one directory have states of their own. */
+/* Names the job after its file, so that jobs in one directory have states of their own. */
 static void set_name(struct datax *datax, const char *path)
 {
     enum { LONGEST_NAME = 80 };
@@ -29,7 +29,7 @@ static void set_name(struct datax *datax, const char *path)
     buffer_free(&text);
 }
 
-/* A job's own rates only say how many channels it has, and each of those has a limit. */
+/* In DataX, a job's overall rate only decides how many channels it has; each channel is limited. */
 static void read_speed(struct datax *datax)
 {
     enum { MOST_CHANNELS = 64 };

@@ -9,7 +9,7 @@
 #include "common/config/queries.h"
 #include "common/config/scalars.h"
 
-/* NULL if the option says nothing of it. */
+/* The TLS mode that a JDBC option implies, or NULL if it is not about TLS. */
 static const char *tls_mode_of(const char *name, const char *value)
 {
     static const char *const theirs[] = {"disable",     "disabled",        "require",
@@ -110,7 +110,7 @@ void datax_tables(struct datax *datax, cJSON *connection, struct strings *tables
     strings_free(&entries);
 }
 
-/* NULL if none comes next. */
+/* Reads one SQL identifier, quoted or not. NULL if none comes next. */
 static const char *take_name(struct datax *datax, const char **sql, bool folds)
 {
     char quote = folds ? '"' : '`';

@@ -13,7 +13,7 @@ struct reading {
     const char *user, *where, *split_by;
     struct strings columns;
     char *select;
-    char *server; /* the job's own */
+    char *server; /* the address in source.url */
     struct map names;
     bool has_sql, has_tables;
 };
@@ -36,7 +36,7 @@ static void note_source(struct datax *datax, const char *db, const char *name)
         draft_refuse(datax->draft, "a job can read at most 10,000 tables and queries. Split it");
 }
 
-/* One that is taken gets a number. */
+/* Adds a query to the job. If its name is in use, it gets a number after it. */
 static cJSON *add_query(struct reading *reading, const struct jdbc *jdbc, const char *db,
                         const char *name)
 {

@@ -4,7 +4,7 @@
 #include "cdc/import/datax.h"
 #include "common/base/text.h"
 
-/* For those tables, with what the reader has set. */
+/* Adds a route for those tables, with the members that the reader has set. */
 static cJSON *add_route(struct datax *datax, const struct strings *patterns)
 {
     cJSON *route = draft_append(datax->draft, "routes");
@@ -27,7 +27,7 @@ static bool has_constant_before_name(const struct datax *datax)
     return false;
 }
 
-/* A route has its constants last. */
+/* Sets the route's `as` from the writer's columns. A route puts constants last, so they move. */
 static void name_columns(struct datax *datax, cJSON *parameter, bool folds)
 {
     struct strings written = {0};
@@ -180,7 +180,7 @@ static void read_database(struct datax *datax, cJSON *parameter, const char *sch
         draft_refuse(draft, "emptyAsNull: false cannot be honoured. Take it out");
 }
 
-/* `stem` follows the directory. */
+/* Sets sink.url to the file directory/stem, followed by the ending. */
 static void set_file(struct datax *datax, const char *directory, const char *stem,
                      const char *ending)
 {
@@ -277,7 +277,7 @@ static void read_stream(struct datax *datax, cJSON *parameter)
     draft_set(draft, "sink.header", "false", "streamwriter");
 }
 
-/* Whether the command line has put another kind of sink in its place. */
+/* Whether the command line has put another kind of sink in the writer's place. */
 static bool is_replaced(const struct import_hints *hints, const char *scheme)
 {
     return hints->format || (hints->sink && (scheme ? !text_after(hints->sink, scheme)

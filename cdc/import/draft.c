@@ -31,7 +31,7 @@ void draft_warn(const struct draft *draft, const char *format, ...)
         log_warning("%s", text);
 }
 
-/* Gives the object that is to have it, and moves *key to its name there. */
+/* Creates the sections of a dotted key. Returns the innermost, and leaves *key at the last name. */
 static cJSON *make_sections(cJSON *object, const char **key)
 {
     const char *whole = *key;

@@ -1,6 +1,6 @@
 /* draft.h: a tailrace job that is being made from another program's. Only cdc/import/ includes it.
  *
- * The first refusal sticks, so that each step need not look at the last. */
+ * Only the first refusal is kept, so a step need not check whether the one before has failed. */
 #pragma once
 
 #include "cdc/import/import.h"
@@ -21,24 +21,24 @@ void draft_warn(const struct draft *draft, const char *format, ...) PRINTF_LIKE(
 /* Takes a text in which ${ is escaped already, and gives it its key's own type. NULL sets nothing.
  * A value that the key cannot have is refused, under the other program's name for it. */
 void draft_set(struct draft *draft, const char *key, const char *text, const char *theirs);
-/* Adds an object to the list with that key. */
+/* Adds an empty object to the list with that key, and returns the object. */
 cJSON *draft_append(struct draft *draft, const char *key);
-/* The scheme, the user and the address as a URL for that key. */
+/* Sets the key to a URL made of these parts. `database` may be NULL. */
 void draft_set_url(struct draft *draft, const char *key, const char *scheme, const char *user,
                    const char *address, const char *database);
 
-/* Appends the text so that a job file reads it as it is. */
+/* Appends the text with each ${ escaped, so that a job file does not expand it. */
 void add_unexpanded(struct buffer *out, const char *text, size_t length);
 
-/* properties.c: as Java reads them, into a map of texts to free. */
+/* properties.c: parses a Java properties file into a map of texts, which the caller frees. */
 void properties_parse(const char *text, struct map *properties);
 
 /* variables.c: appends the text with DataX's $name and ${name} replaced. */
 void variables_fill(struct draft *draft, const char *text, struct buffer *out);
 
-/* The two sources. The map is of texts as they were written. */
+/* These fill the draft from a connector's raw settings, and from a DataX job. */
 void connector_convert(struct draft *draft, const struct map *config);
 void datax_convert(struct draft *draft, cJSON *document, const char *path);
 
-/* A file of properties that is not Unicode is in Latin-1, as Java has them. */
+/* Loads a file as UTF-8. A properties file that is not Unicode is read as Latin-1, as in Java. */
 bool import_load(const char *path, bool is_properties, struct buffer *text, struct error *err);

@@ -1,3 +1,8 @@
+/* import.c: tells what kind of job a file holds, and hands it to the right importer.
+ *
+ * An importer translates another program's settings into the JSON of a tailrace job, which is then
+ * read like any other. A setting that would change the data and has no equivalent is refused. One
+ * that merely has no effect is listed in a warning. */
 #include <ctype.h>
 
 #include "cdc/import/draft.h"
@@ -31,7 +36,7 @@ static bool is_properties(const char *path, const char *text)
            (strstr(text, "connector.class") || text_equal(strrchr(path, '.'), ".properties"));
 }
 
-/* Its variables can stand outside quotes, so this has to be told before it is parsed. */
+/* DataX's variables can stand outside quotes, so such a job must be recognised before parsing. */
 static bool looks_like_datax(const char *text)
 {
     return strstr(text, "\"job\"") && strstr(text, "\"content\"");

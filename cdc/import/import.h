@@ -4,14 +4,14 @@
 #include "common/base/error.h"
 #include "common/base/json.h"
 
-/* What the command line says that bears on the reading. Each text may be NULL. */
+/* Command-line options that affect an import. Each text may be NULL. */
 struct import_hints {
     const char *variables; /* as DataX's -p takes them */
     const char *mode, *sink, *format, *from;
-    bool is_quiet; /* about settings that have no effect, and meanings that surprise */
+    bool is_quiet; /* suppresses warnings */
 };
 
-/* Gives it as a tailrace job, or NULL on failure. */
+/* Returns the file as the JSON of a tailrace job, or NULL on failure. */
 cJSON *import_job(const char *path, const struct import_hints *hints, struct error *err);
 
 /* Sets a key of such a job by its dotted path, and takes the value over. */

@@ -20,7 +20,7 @@ static bool take_unit(const char **text, uint32_t *unit)
     return true;
 }
 
-/* From a backslash on. */
+/* Decodes the escape that starts at a backslash, and returns what follows it. */
 static const char *add_escape(struct buffer *out, const char *text)
 {
     static const char escapes[256] = {['t'] = '\t', ['n'] = '\n', ['r'] = '\r', ['f'] = '\f'};
@@ -39,7 +39,7 @@ static const char *add_escape(struct buffer *out, const char *text)
     return text + strspn(text, BLANKS);
 }
 
-/* For the caller to free. */
+/* Reads up to one of `stops` or the line's end, decoding escapes. The caller frees the text. */
 static char *take_until(const char **text, const char *stops)
 {
     struct buffer taken = {0};

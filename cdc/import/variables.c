@@ -4,7 +4,7 @@
 #include "cdc/import/draft.h"
 #include "common/base/text.h"
 
-/* As a shell would, through which DataX passes them. For the caller to free. */
+/* Reads a word as a shell would, since DataX passes variables through one. The caller frees it. */
 static char *take_word(const char **text)
 {
     struct buffer word = {0};
@@ -43,7 +43,7 @@ static size_t name_length(const char *text)
     return length;
 }
 
-/* Where a dollar sign is no surprise. */
+/* Whether the text so far ends inside a password, where a dollar sign draws no warning. */
 static bool is_in_password(struct buffer *before)
 {
     enum { FURTHEST = 300 };

@@ -75,7 +75,7 @@ void column_masks_free(void *freed)
     *column_masks = (struct column_masks){0};
 }
 
-/* The last part of a name will do for it. */
+/* Finds a metadata field by its whole name, or by the part after the dot. -1 if there is none. */
 static int find_fact(const char *name)
 {
     int found = text_index(fact_names, name);

@@ -13,7 +13,7 @@ enum bigint_mode { BIGINTS_CHECKED, BIGINTS_LONG, BIGINTS_PRECISE };
 /* The last three say what becomes of a delete. */
 enum unwrapping { UNWRAP_NO, UNWRAP_DROP, UNWRAP_TOMBSTONE, UNWRAP_REWRITE };
 
-/* What an envelope says beside the rows, in its order. */
+/* The metadata fields of an envelope, in the order in which it has them. */
 enum fact {
     FACT_VERSION,
     FACT_CONNECTOR,
@@ -41,7 +41,7 @@ enum fact {
     FACT_NS
 };
 
-/* Such as source.db. In that order, and ending with NULL. */
+/* Names such as source.db, in the order of enum fact, and ending with NULL. */
 extern const char *const fact_names[];
 
 /* A fact that an unwrapped record gets as a field or a header. */
@@ -57,7 +57,7 @@ struct additions {
     size_t count;
 };
 
-/* For the text columns that match. One of the three ways is set. */
+/* Masks the text columns that match. Exactly one of stars, most_chars and digest is set. */
 struct column_mask {
     struct strings columns;
     int64_t stars, most_chars; /* or -1 */
@@ -111,10 +111,10 @@ bool debezium_lists_column(const struct strings *regexes, const struct table *ta
 bool column_masks_read(void *column_masks, const cJSON *json, struct error *err);
 void column_masks_free(void *column_masks);
 
-/* Once all settings are in. */
+/* Once all settings are in: checks them, and parses addFields and addHeaders. */
 bool debezium_resolve(struct debezium_settings *settings, struct error *err);
-/* What resolving has made. */
+/* Frees what debezium_resolve has made. */
 void debezium_free(struct debezium_settings *settings);
 
-/* The members of each object in its list, ending with NULL. */
+/* The keys that each object of the list may have, ending with NULL. */
 extern const char *const column_mask_keys[];

@@ -1,4 +1,4 @@
-/* guards.h: the job's `guards`, as written. cdc/dirty/ holds the tables to them. */
+/* guards.h: the job's `guards`, as written. cdc/guard/ enforces them. */
 #pragma once
 
 #include "common/base/error.h"
@@ -16,7 +16,7 @@ enum rule_kind {
 
 enum { ROW_RULES = (1U << RULE_TRUNCATE) - 1 }; /* a bit for each that counts rows */
 
-/* As a job writes them, in that order, and ending with NULL. */
+/* The names that a job uses, in the order of enum rule_kind, and ending with NULL. */
 extern const char *const rule_names[];
 
 enum guard_action { GUARD_FREEZE, GUARD_ALERT };
@@ -32,7 +32,7 @@ struct guard {
     struct rule *rules;
     size_t rule_count;
     int64_t window_s;   /* 0 for one transaction */
-    int64_t least_rows; /* of which a fraction is judged */
+    int64_t least_rows; /* the fewest rows on which a fraction is judged */
     int action;         /* enum guard_action */
 };
 
@@ -49,5 +49,5 @@ void guards_free(void *guards);
 unsigned guards_rules(const struct guards *guards, const char *db, const char *name,
                       bool fold_case);
 
-/* The members of each object in its list, ending with NULL. */
+/* The keys that each object of the list may have, ending with NULL. */
 extern const char *const guard_keys[];

@@ -135,7 +135,7 @@ struct job {
     /* For each setting: 0 if it has its default, else higher the later it was given. */
     unsigned given[MAX_SETTINGS];
     unsigned given_count;
-    uint64_t hashes[MAX_SETTINGS]; /* of what each was given */
+    uint64_t hashes[MAX_SETTINGS]; /* of each setting's given value */
 };
 
 /* Starts with every default. */

@@ -37,7 +37,8 @@ static bool fail_at(const char *text, const char *place, const char *fault, stru
     return error_set(err, ERROR_SETUP, "line %zu, column %zu: %s", line, column, fault);
 }
 
-/* Walks the text, and overwrites what cJSON would refuse with blanks, so that places still hold. */
+/* Walks the text, and overwrites what cJSON would refuse with blanks, so that offsets stay right.
+ */
 struct cleaner {
     const char *original;
     char *text, *next;
@@ -106,7 +107,7 @@ static bool clean(struct cleaner *cleaner)
     return last || refuse(cleaner, cleaner->next, "the file is empty; a job is a JSON object");
 }
 
-/* As most editors would have them, so that a string is the same wherever it was saved. */
+/* Makes all line ends alike, so that a string is the same wherever the file was saved. */
 static char *unify_line_ends(const char *text, size_t length)
 {
     char *unified = string_slice(text, length), *end = unified;

@@ -11,5 +11,5 @@
 /* Both append the text in UTF-8. */
 bool job_file_load(const char *path, struct buffer *text, struct error *err);
 bool job_file_decode(const char *bytes, size_t length, struct buffer *text, struct error *err);
-/* If it `spans_lines`, a string can. NULL on failure. */
+/* With `spans_lines`, a string may hold raw line ends. Returns NULL on failure. */
 cJSON *job_text_parse(const char *text, size_t length, bool spans_lines, struct error *err);

@@ -1,4 +1,4 @@
-/* limits.h: the job's `errorLimit`, as written. cdc/dirty/ holds the job to it. */
+/* limits.h: the job's `errorLimit`, as written. cdc/dirty/ enforces it. */
 #pragma once
 
 #include "common/base/error.h"
@@ -10,7 +10,7 @@
 struct limit {
     int64_t record;        /* or NO_LIMIT */
     int64_t share;         /* in parts of FRACTION_WHOLE, or NO_LIMIT */
-    struct strings tables; /* that each have it as their own; none for the job's */
+    struct strings tables; /* each has this limit to itself; empty for the job's limit */
 };
 
 struct table_limits {
@@ -33,13 +33,13 @@ struct error_limit {
 bool table_limits_read(void *limits, const cJSON *json, struct error *err);
 void table_limits_free(void *limits);
 
-/* With neither part set, it allows no record. */
+/* A limit with neither a count nor a share becomes one that allows no dirty record. */
 void limit_resolve(struct limit *limit);
-/* The first that names the table, or else the job's. */
+/* The first limit that names the table, or else the job's. */
 const struct limit *limit_of(const struct error_limit *limits, const char *db, const char *name,
                              bool fold_case);
 /* Whether any dirty record can pass. */
 bool limits_tolerate(const struct error_limit *limits);
 
-/* The members of each object in its list, ending with NULL. */
+/* The keys that each object of the list may have, ending with NULL. */
 extern const char *const table_limit_keys[];

@@ -51,7 +51,7 @@ static bool choose_password(const struct job *job, struct endpoint *endpoint, st
                                   endpoint, err);
     if (latest == keys[1])
         string_replace(&endpoint->password, is_source ? job->source.password : job->sink.password);
-    else if (!latest && is_source) /* which no other server should be sent */
+    else if (!latest && is_source) /* the source's password must reach no other server */
         string_replace(&endpoint->password, getenv("MYSQL_PWD"));
     return true;
 }

@@ -15,9 +15,9 @@ bool items_read(const cJSON *list, const char *path,
                 bool (*read)(void *all, const cJSON *item, const char *path, struct error *err),
                 void *all, struct error *err);
 
-/* Replaces *text. */
+/* Reads a text, and frees the one that *text held. */
 bool member_text(const cJSON *value, bool may_be_empty, char **text, struct error *err);
-/* Adds those of a list, or of a text with commas. */
+/* Appends the names in a JSON list, or in a text that separates them with commas. */
 bool member_names(const cJSON *value, struct strings *names, struct error *err);
 bool member_number(const cJSON *value, int64_t least, int64_t most, int64_t *number,
                    struct error *err);

@@ -112,7 +112,7 @@ static bool read_route(void *all, const cJSON *object, const char *path, struct 
     return members_check_tables(&route->tables, path, err);
 }
 
-/* As it was understood, so that neither its spelling nor a variable's name counts. */
+/* Describes the parsed route, so that neither its spelling nor a variable's name counts. */
 static void describe(const struct route *route, cJSON *json)
 {
     json_put_strings(json, "tables", &route->tables);

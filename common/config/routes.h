@@ -16,21 +16,21 @@ struct route {
     struct strings as; /* a name for each column that is delivered, in order */
     bool has_key;
     struct map add_columns;         /* a name to a template */
-    struct strings keyed_additions; /* those by which an existing target tells its rows apart */
+    struct strings keyed_additions; /* added columns that are in an existing target's key */
 };
 
 struct routes {
     struct route *items;
     size_t count;
-    struct strings patterns; /* of them all */
-    char *text;              /* the same, to notice a change; NULL for none */
+    struct strings patterns; /* the tables of all the routes */
+    char *text;              /* all routes as JSON, to notice a change; NULL for none */
 };
 
 /* Both take a struct routes. Reading replaces what it held. */
 bool routes_read(void *routes, const cJSON *json, struct error *err);
 void routes_free(void *routes);
 
-/* The first that names the table, or NULL. */
+/* The first route that names the table, or NULL. */
 const struct route *routes_find(const struct routes *routes, const char *db, const char *name,
                                 bool fold_case);
 
@@ -40,8 +40,8 @@ static inline bool route_takes_targets_names(const struct route *route)
 }
 
 bool template_varies(const char *template);
-/* For the caller to free. NULL passes through. */
+/* Replaces {db} and {table}. The caller frees the result. NULL passes through. */
 char *template_fill(const char *template, const char *db, const char *name);
 
-/* The members of each object in its list, ending with NULL. */
+/* The keys that each object of the list may have, ending with NULL. */
 extern const char *const route_keys[];

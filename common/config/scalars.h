@@ -5,7 +5,8 @@
 #include "common/base/error.h"
 #include "common/base/json.h"
 
-/* Appends it, so that 4 and "4" mean the same, with each ${NAME} replaced by that variable. */
+/* Appends the value as text, so that 4 and "4" mean the same, with each ${NAME} replaced by that
+ * variable. */
 bool scalar_text(const cJSON *value, struct buffer *out, struct error *err);
 
 #define FRACTION_WHOLE INT64_C(1000000000000)
@@ -17,6 +18,6 @@ bool scalar_fraction(const char *text, int64_t *parts, struct error *err);
 /* The choices end with NULL. */
 bool scalar_choice(const char *text, const char *const *choices, int *choice, struct error *err);
 
-/* Both change the text. */
+/* Both modify the text in place. */
 char *trim(char *text);
 void split_list(char *text, struct strings *list);

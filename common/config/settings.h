@@ -7,7 +7,7 @@ enum setting_type {
     SETTING_TEXT,     /* char * */
     SETTING_LIST,     /* struct strings */
     SETTING_TEXTS,    /* struct strings, which commas do not split */
-    SETTING_OBJECTS,  /* a list of them, with its own functions */
+    SETTING_OBJECTS,  /* a list of objects, with its own `read` and `release` */
     SETTING_FRACTION, /* int64_t, as scalar_fraction gives it */
     SETTING_NUMBER,   /* int64_t */
     SETTING_FLAG,     /* bool */
@@ -38,11 +38,11 @@ struct setting {
     const char *const *choices;
     bool (*read)(void *field, const cJSON *json, struct error *err); /* these two for objects */
     void (*release)(void *field);
-    const char *const *members; /* and of each object in a list, ending with NULL */
+    const char *const *members; /* the keys of each such object, ending with NULL */
     int64_t min, max;
     enum audience audience;
     uint8_t idle_in; /* a bit for each mode in which it does nothing */
-    bool is_for_all; /* commands, even those that only read the state */
+    bool is_for_all; /* it applies to every command, even those that only read the state */
     bool may_be_empty, keeps_blanks;
 };
 
@@ -52,7 +52,7 @@ extern const struct setting settings[];
 const struct setting *setting_for_key(const char *key);
 const struct setting *setting_for_option(const char *option);
 
-/* Of those that are given, apart from addresses and secrets. */
+/* A hash of the settings that the user has given, apart from addresses and secrets. */
 uint64_t settings_hash(const struct job *job);
 
 void settings_set_defaults(struct job *job);

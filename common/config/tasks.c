@@ -91,7 +91,7 @@ static bool link_task(const struct tasks *tasks, struct task *task, struct error
     return true;
 }
 
-/* A search in depth, with its path on the heap since a chain may be as long as the list. */
+/* A depth-first sort, with its path on the heap since a chain may be as long as the list. */
 struct sorting {
     struct tasks *tasks;
     size_t *path, depth;

@@ -7,7 +7,7 @@
 
 enum step { STEP_STOP, STEP_RERUN, STEP_RESUME, STEP_NONE };
 
-/* In that order, and ending with NULL. */
+/* In the order of enum step, and ending with NULL. */
 extern const char *const step_names[];
 
 enum { LONGEST_COMMAND_S = 31 * 86400 };
@@ -15,14 +15,14 @@ enum { LONGEST_COMMAND_S = 31 * 86400 };
 struct task {
     char *name;
     struct strings depends_on;          /* as written */
-    struct strings commands[STEP_NONE]; /* that to resume may be empty */
+    struct strings commands[STEP_NONE]; /* the resume command may be empty */
     int64_t timeout_s;                  /* 0 for the job's */
 
     struct strings tables; /* the patterns among what it depends on */
     size_t *parents, parent_count;
 };
 
-/* Each comes after all that it depends on. */
+/* The tasks are sorted so that each comes after all that it depends on. */
 struct tasks {
     struct task *items;
     size_t count;
@@ -40,5 +40,5 @@ void tasks_free(void *tasks);
 bool alerts_read(void *alerts, const cJSON *json, struct error *err);
 void alerts_free(void *alerts);
 
-/* The members of each object in its list, ending with NULL. */
+/* The keys that each object of the list may have, ending with NULL. */
 extern const char *const task_keys[];

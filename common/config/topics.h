@@ -26,11 +26,11 @@ void topic_rewrites_free(void *rewrites);
 
 /* The text with only what Kafka allows in a name. */
 char *topic_safe_name(const char *text);
-/* Before any rewrite. For a NULL table, the job's own. */
+/* A table's topic before any rewrite. For a NULL table, the job's own topic. */
 char *topic_of(const char *job_name, const struct table *table);
 /* Each gives NULL if nothing matches. */
 char *topic_rewrite_one(const struct topic_rewrite *rewrite, const char *name);
 char *topic_rewrite_all(const struct topic_rewrites *rewrites, const char *name);
 
-/* The members of each object in its list, ending with NULL. */
+/* The keys that each object of the list may have, ending with NULL. */
 extern const char *const topic_rewrite_keys[];

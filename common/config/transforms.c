@@ -10,7 +10,7 @@
 #include "common/model/column.h"
 #include "common/model/selection.h"
 
-/* The actions come first. */
+/* The keys of a transform that follow the actions in action_names. */
 enum key { TABLES = ACTION_MASK + 1, COLUMN, KEY_FILE, INDEX, DATAX, UPPER_CASE };
 enum argument { START, LENGTH, WITH, FIND, SIDE };
 enum { MOST_CHARS = 1 << 30, MOST_PADDED_CHARS = 16383 };

@@ -52,7 +52,7 @@ struct transforms {
     struct strings unmasked; /* the job's allowUnmasked */
     char *key_file;          /* the job's own setting */
     struct buffer key;       /* the job's; empty if it has none */
-    char *text;              /* all of it, to notice a change; NULL for none */
+    char *text;              /* all transforms as text, to notice a change; NULL for none */
 };
 
 /* Both take a struct transforms. Reading replaces its items. */

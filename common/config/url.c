@@ -60,7 +60,7 @@ bool url_read_server(const struct url_form *form, const char *rest, struct endpo
                      struct error *err)
 {
     const char *user = rest;
-    /* The last one, so that a password may hold an unescaped at sign. */
+    /* The last at sign ends the login, so that a password may hold an unescaped one. */
     const char *at = strrchr(user, '@'), *user_end = user + strcspn(user, ":");
     if (!at || at == user || user_end == user)
         return bad_url(form, "has no user", err);

@@ -8,7 +8,7 @@
 struct canal_encoder {
     struct encoder encoder;
     uint64_t batches;
-    struct buffer middle; /* from after the database up to the types, for the encoder's origin */
+    struct buffer middle; /* cached members from "database" to "id" */
     struct buffer text;
 };
 
@@ -30,7 +30,7 @@ static char *put_quoted(char *end, const struct json_writer *writer, const struc
     return end + 1;
 }
 
-/* Bytes are the characters of Latin-1. */
+/* Canal writes each byte as the Latin-1 character with that code. */
 static void add_stored(struct buffer *out, const struct json_writer *writer,
                        const struct value *value, struct json_options *options)
 {
@@ -60,7 +60,7 @@ static void choose_writer(const struct column *column, struct json_writer *write
         writer->add = add_stored;
 }
 
-/* Of java.sql.Types. An unsigned integer has that of the next size, which holds all its values. */
+/* The column's code in java.sql.Types. An unsigned integer has that of the next larger type. */
 static int sql_type(const struct column *column)
 {
     static const int by_form[] = {

@@ -22,7 +22,7 @@ static bool convert(struct csv *csv, const char *text, size_t length, struct buf
     enum { MOST_GROWTH = 5, SHIFT_BYTES = 16 };
     size_t room = MOST_GROWTH * length + SHIFT_BYTES;
     char *in = (char *)text, *end = buffer_reserve(out, room);
-    /* Any other count is of characters that were replaced. */
+    /* A positive result counts characters that iconv has replaced, which is a failure too. */
     if (iconv(csv->converter, &in, &length, &end, &room) != 0)
         return false;
     buffer_advance(out, end);
@@ -71,7 +71,7 @@ static void csv_close(struct encoder *encoder)
     buffer_free(&csv->line);
 }
 
-/* Whether a reader could take it for something else, whatever its characters. */
+/* Whether a reader could take the unquoted cell for NULL, a comment or the end of the data. */
 static bool is_ambiguous(const struct csv *csv, const struct buffer *line, const char *text,
                          size_t length)
 {
@@ -162,7 +162,7 @@ static bool csv_check_columns(struct encoder *encoder, const struct table *table
                      table->id, op_column);
 }
 
-/* Or NULL. */
+/* The user's date pattern for values of that form, or NULL. */
 static const char *pattern_of(const struct csv_settings *settings, enum value_form form)
 {
     return form == FORM_DATE                                 ? settings->date_format
@@ -171,7 +171,7 @@ static const char *pattern_of(const struct csv_settings *settings, enum value_fo
                                                              : NULL;
 }
 
-/* By default as in a JSON event. */
+/* Appends a cell. Unless a setting says otherwise, its text is the same as in a JSON event. */
 static void add_value(struct csv *csv, const struct column *column, const struct value *value)
 {
     const struct csv_settings *settings = csv->settings;
@@ -207,7 +207,7 @@ static bool check_whole(const struct table *table, const struct value *row, stru
     return true;
 }
 
-/* A `t` has at most the columns that a route adds, which are the last. */
+/* A truncate has only the columns that a route adds, which come last. The others are NULL. */
 static bool add_record(struct csv *csv, size_t width, enum op op, const struct table *table,
                        const struct value *row, struct buffer *out, struct error *err)
 {
@@ -250,10 +250,10 @@ static bool csv_emit(struct encoder *encoder, const struct change *change,
                          "cannot be taken back, so they would repeat. Discard the output, and run: "
                          "tailrace reset --yes",
                          table->db, table->name);
-    if (!layout->heading) /* so a `t`, of nothing */
+    if (!layout->heading) /* a truncate before any row needs no record */
         return true;
-    /* Without a key, only the old row says which is meant. */
-    if (change->op == OP_UPDATE && !table->key_count) /* one that cannot be written never was */
+    /* Without a key, only the old row identifies the row, so this is a delete and an insert. */
+    if (change->op == OP_UPDATE && !table->key_count) /* a dirty old row was never written */
         return (add_record(csv, layout->width, OP_DELETE, table, change->before, out, err) ||
                 err->kind == ERROR_DIRTY) &&
                add_record(csv, layout->width, OP_INSERT, table, change->after, out, err);

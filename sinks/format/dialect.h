@@ -11,7 +11,7 @@ struct dialect_plan {
 
 extern const struct attachment_type dialect_plan_attachment;
 
-/* Attaches one to the table, without those parts. `choose` gets a writer of all zeros. */
+/* Attaches a plan with only `row` set to the table. `choose` fills in each column's writer. */
 struct dialect_plan *dialect_plan_make(const struct encoder *encoder, struct table *table,
                                        void (*choose)(const struct column *column,
                                                       struct json_writer *writer));

@@ -38,16 +38,16 @@ void encoder_free(struct encoder *encoder)
     free(encoder);
 }
 
-void encoder_save(struct encoder *encoder, cJSON *mark)
+void encoder_save(struct encoder *encoder, cJSON *checkpoint)
 {
     if (encoder->ops->save)
-        encoder->ops->save(encoder, mark);
+        encoder->ops->save(encoder, checkpoint);
 }
 
-void encoder_restore(struct encoder *encoder, const cJSON *mark)
+void encoder_restore(struct encoder *encoder, const cJSON *checkpoint)
 {
     if (encoder->ops->restore)
-        encoder->ops->restore(encoder, mark);
+        encoder->ops->restore(encoder, checkpoint);
 }
 
 void encoder_start_batch(struct encoder *encoder, int64_t now_ms)
@@ -167,7 +167,7 @@ bool encoder_emit_joined(struct encoder *encoder, const struct change *change,
     update.before = change[-1].before;
     if (emit(encoder, &update, records, err))
         return true;
-    /* The first half counts as written. */
+    /* The delete has been counted as written, so it must go out even if the new row is dirty. */
     struct error failure;
     if (err->kind == ERROR_DIRTY && !emit(encoder, change - 1, records, &failure) &&
         failure.kind != ERROR_DIRTY)

@@ -20,8 +20,8 @@ static bool check_names(const struct table *table, struct error *err)
     return true;
 }
 
-/* The clock carries it past events that a crash has taken out of the saved count, and past a reset.
- * No job makes an event in a nanosecond, so it never runs far ahead. */
+/* The clock carries the sequence past events that a crash has taken out of the saved count, and
+ * past a reset. No job makes an event in a nanosecond, so it never runs far ahead. */
 static uint64_t next_sequence(struct flat_encoder *flat)
 {
     uint64_t now_ns = (uint64_t)flat->encoder.now_ms * 1000000;
@@ -60,7 +60,7 @@ static bool flat_emit(struct encoder *encoder, const struct change *change,
         return false;
     if (change->op != OP_UPDATE || change->table->key_count)
         return emit_row(encoder, change, records, err);
-    /* Without a key, only the old row says which is meant. One that cannot be sent never was. */
+    /* Without a key, an update is a delete and an insert. A dirty old row was never sent. */
     struct change removal = *change, arrival = *change;
     removal.op = OP_DELETE;
     removal.after = NULL;
@@ -69,14 +69,14 @@ static bool flat_emit(struct encoder *encoder, const struct change *change,
            emit_row(encoder, &arrival, records, err);
 }
 
-static void flat_save(struct encoder *encoder, cJSON *mark)
+static void flat_save(struct encoder *encoder, cJSON *checkpoint)
 {
-    json_put_u64(mark, MARK_FLAT_SEQUENCE, ((struct flat_encoder *)encoder)->sequence);
+    json_put_u64(checkpoint, MARK_FLAT_SEQUENCE, ((struct flat_encoder *)encoder)->sequence);
 }
 
-static void flat_restore(struct encoder *encoder, const cJSON *mark)
+static void flat_restore(struct encoder *encoder, const cJSON *checkpoint)
 {
-    ((struct flat_encoder *)encoder)->sequence = json_get_u64(mark, MARK_FLAT_SEQUENCE);
+    ((struct flat_encoder *)encoder)->sequence = json_get_u64(checkpoint, MARK_FLAT_SEQUENCE);
 }
 
 static bool flat_validate(struct job *job, struct error *err)

@@ -63,7 +63,7 @@ static inline void add_buffer(struct buffer *out, const struct buffer *text)
     buffer_add(out, text->data, text->length);
 }
 
-/* As JSON, of which NULL is null. */
+/* Appends `before`, then the text as a JSON string, or null for NULL. */
 void add_string(struct buffer *out, const char *before, const char *text);
 /* The names of the key's columns, as a JSON list. */
 void add_key_names(struct buffer *out, const struct table *table);
@@ -73,14 +73,14 @@ static inline const struct value *change_row(const struct change *change)
     return change->after ? change->after : change->before;
 }
 
-/* Of a column of the key, which a partial image may have only in the old row. */
+/* The value of a key's column, which a partial image may have only in the old row. */
 static inline const struct value *change_key_value(const struct change *change, size_t column)
 {
     const struct value *value = &change_row(change)[column];
     return value->state == VALUE_ABSENT && change->before ? &change->before[column] : value;
 }
 
-/* The change's row, with what only an update's old one has. It lasts until the next call. */
+/* The change's row, with absent values filled in from the old row. It lasts until the next call. */
 const struct value *encoder_complete(struct encoder *encoder, const struct change *change);
 /* Fails unless the change's new row has every column. */
 bool encoder_check_whole(const struct encoder *encoder, const struct change *change,
@@ -93,7 +93,7 @@ const struct value *encoder_find_old(struct encoder *encoder, const struct chang
 bool encoder_send_keyed(struct encoder *encoder, const struct change *change,
                         struct record_writer *records, struct error *err);
 
-/* For a format in which an update can change the key: emits the two halves of one as that. */
+/* An update of the key arrives as a delete and an insert. This emits the pair as one update. */
 bool encoder_emit_joined(struct encoder *encoder, const struct change *change,
                          struct record_writer *records,
                          bool (*emit)(struct encoder *, const struct change *,

@@ -10,9 +10,9 @@ enum { ENDING_ROOM = 32 }; /* copying a fixed size is faster */
 
 struct json_encoder {
     struct encoder encoder;
-    struct buffer source; /* from after the rows up to the row number, for the encoder's origin */
+    struct buffer source; /* cached text between the rows and the row number */
     size_t source_name_length;
-    struct buffer ending; /* from after the operation's letter */
+    struct buffer ending; /* cached text after the operation's letter */
 };
 
 static bool json_open(struct encoder *encoder, struct error *err)
@@ -85,7 +85,8 @@ static void add_event(struct json_encoder *json, const struct change *change, st
     buffer_add_char(out, '}');
 }
 
-/* With the rows that it is for, so that compaction keeps each merged table's own. */
+/* The key names the rows that are emptied, so that compaction keeps each merged table's truncate.
+ */
 static void add_truncate_key(struct encoder *encoder, const struct change *change,
                              struct buffer *out)
 {

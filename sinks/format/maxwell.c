@@ -11,7 +11,7 @@
 
 struct maxwell_encoder {
     struct encoder encoder;
-    uint64_t transaction, rows; /* the offset of the latest, and how many of its rows have gone */
+    uint64_t transaction, rows; /* the open transaction's offset, and its rows sent so far */
     struct buffer text;
 };
 
@@ -57,7 +57,7 @@ static void add_document(struct buffer *out, const struct json_writer *writer,
         buffer_add(out, value->bytes, value->length);
 }
 
-/* What has no such text keeps its bytes. */
+/* Writes well-known text, or base64 if the bytes are no valid geometry. */
 static void add_geometry(struct buffer *out, const struct json_writer *writer,
                          const struct value *value, struct json_options *options)
 {
@@ -93,7 +93,7 @@ static const struct dialect_plan *plan_for(const struct encoder *encoder, struct
     return plan;
 }
 
-/* Also gathers the text of the key's values. */
+/* Appends the message's key, and leaves its values in maxwell->text for choosing a partition. */
 static void add_key(struct maxwell_encoder *maxwell, const struct change *change,
                     struct buffer *out)
 {
@@ -264,16 +264,16 @@ static bool maxwell_emit(struct encoder *encoder, const struct change *change,
             emit_bare(encoder, change, "bootstrap-complete", records, err));
 }
 
-static void maxwell_save(struct encoder *encoder, cJSON *mark)
+static void maxwell_save(struct encoder *encoder, cJSON *checkpoint)
 {
-    json_put_u64(mark, "transaction", ((struct maxwell_encoder *)encoder)->transaction);
-    json_put_u64(mark, "transactionRows", ((struct maxwell_encoder *)encoder)->rows);
+    json_put_u64(checkpoint, "transaction", ((struct maxwell_encoder *)encoder)->transaction);
+    json_put_u64(checkpoint, "transactionRows", ((struct maxwell_encoder *)encoder)->rows);
 }
 
-static void maxwell_restore(struct encoder *encoder, const cJSON *mark)
+static void maxwell_restore(struct encoder *encoder, const cJSON *checkpoint)
 {
-    ((struct maxwell_encoder *)encoder)->transaction = json_get_u64(mark, "transaction");
-    ((struct maxwell_encoder *)encoder)->rows = json_get_u64(mark, "transactionRows");
+    ((struct maxwell_encoder *)encoder)->transaction = json_get_u64(checkpoint, "transaction");
+    ((struct maxwell_encoder *)encoder)->rows = json_get_u64(checkpoint, "transactionRows");
 }
 
 static void maxwell_close(struct encoder *encoder)

@@ -1,11 +1,11 @@
-/* record_writer.h: where an encoder puts what it makes: the lines of a file, or messages. */
+/* record_writer.h: where an encoder puts its records: in a file's buffer, or in messages. */
 #pragma once
 
 #include "sinks/format/file_layout.h"
 
 enum spread {
-    SPREAD_BY_KEY,  /* without one, to the first partition, which alone can keep the order */
-    SPREAD_BY_HASH, /* by the remainder of its absolute value, as a Java int */
+    SPREAD_BY_KEY,  /* a record without a key goes to the first partition, to stay in order */
+    SPREAD_BY_HASH, /* by the hash's absolute value as a Java int, modulo the partitions */
     SPREAD_EVERYWHERE,
 };
 
@@ -18,8 +18,8 @@ struct address {
 /* For a file or a stream, only `value` and `layout` are set, and records are appended. */
 struct record_writer {
     struct buffer *value, *key; /* an empty one is null */
-    struct buffer *headers;     /* see outlet_begin_header */
-    /* Leaves the three as they are. Too large a message is dirty. */
+    struct buffer *headers;     /* see header_begin */
+    /* Sends the three buffers, and leaves them unchanged. Too large a message is a dirty error. */
     bool (*send)(struct record_writer *records, const struct address *address, struct error *err);
     const struct file_layout *layout; /* of the file, for a tabular format */
 };

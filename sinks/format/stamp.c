@@ -6,7 +6,7 @@
 
 static const char letters[] = "yMdHhmsS";
 
-/* Without `fields`, it only finds the first letter that it does not know, or gives NULL. */
+/* Gives the pattern's first unknown letter, or NULL. Without `fields`, it writes nothing. */
 static const char *walk(const char *pattern, const uint64_t *fields, struct buffer *out)
 {
     for (bool is_quoted = false; *pattern;) {

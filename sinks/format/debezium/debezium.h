@@ -17,7 +17,7 @@ struct connect_row {
     struct json_plan *plan;
 };
 
-/* What can be worked out once for a definition. */
+/* A table's Kafka Connect fields and schemas, worked out once for each definition. */
 struct connect_table {
     const struct table *table;
     struct connect_row rows[FIELD_IN_HEADER + 1];
@@ -26,10 +26,10 @@ struct connect_table {
     char *label;
     /* What precedes and follows a payload. */
     struct buffer key_start, key_end, value_start;
-    struct buffer key_addition; /* members */
+    struct buffer key_addition; /* JSON members that a topic rewrite adds to the key */
 };
 
-/* One that has begun on the transaction topic. */
+/* A transaction whose BEGIN marker has been sent, and whose END marker has not. */
 struct open_transaction {
     char *id; /* NULL for none */
     int64_t time_ms;
@@ -41,7 +41,7 @@ struct debezium {
     struct encoder encoder;
     const struct debezium_settings *settings;
     struct buffer context; /* headers */
-    /* The source up to the row number and after it, for the encoder's origin and that marker. */
+    /* The cached "source" object before and after its row number, and its snapshot marker. */
     struct buffer source_start, source_end;
     const char *marker;
     struct buffer clock; /* the envelope's last members */
@@ -61,7 +61,7 @@ void payload_end(struct buffer *out, bool has_schema);
 
 /* facts.c */
 
-/* Both append JSON. */
+/* These append one field of the envelope, or the whole source, as a JSON value or its schema. */
 void fact_add(const struct debezium *debezium, const struct change *change, enum fact fact,
               struct buffer *out);
 void fact_add_schema(enum fact fact, const char *name, bool is_added, struct buffer *out);
@@ -70,15 +70,15 @@ void source_add_schema(struct buffer *out);
 
 /* transactions.c */
 
-/* Before a row is sent, and after it has been. They keep the counts, and send the markers. */
+/* Call these before and after a row is sent. They keep the counts, and send BEGIN and END. */
 bool transaction_enter(struct debezium *debezium, const struct change *change,
                        struct record_writer *records, struct error *err);
 bool transaction_leave(struct debezium *debezium, const struct change *change,
                        struct record_writer *records, struct error *err);
-/* For one whose last rows were not for the sink. */
+/* Ends any open transaction, as is needed when its last rows were filtered out. */
 bool transaction_end(struct debezium *debezium, struct record_writer *records, struct error *err);
-void transaction_save(struct encoder *encoder, cJSON *mark);
-void transaction_restore(struct encoder *encoder, const cJSON *mark);
+void transaction_save(struct encoder *encoder, cJSON *checkpoint);
+void transaction_restore(struct encoder *encoder, const cJSON *checkpoint);
 void transaction_forget(struct open_transaction *transaction);
 
 /* schema_changes.c */

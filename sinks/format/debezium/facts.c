@@ -1,11 +1,11 @@
-/* facts.c: what an envelope says beside the rows. */
+/* facts.c: an envelope's metadata fields: the source, the transaction, the operation and times. */
 #include "common/base/escape.h"
 #include "sinks/format/debezium/debezium.h"
 
-/* The release whose records these are. Some readers go by it. */
+/* The Debezium release whose records this format reproduces. Some consumers check it. */
 #define DEBEZIUM_VERSION "3.6.1.Final"
 
-/* NULL outside the snapshot, which the source's schema has a default for. */
+/* The value of source.snapshot. NULL outside a snapshot, for which the schema has a default. */
 static const char *marker_of(const struct change *change)
 {
     unsigned marks = change->marks;
@@ -18,7 +18,7 @@ static const char *marker_of(const struct change *change)
                                          : "true";
 }
 
-/* NULL for one that is no text, or null. */
+/* A field's text, or NULL if the field is null or is not a text. */
 static const char *text_of(const struct debezium *debezium, const struct change *change,
                            enum fact fact)
 {
@@ -46,7 +46,7 @@ static const char *text_of(const struct debezium *debezium, const struct change 
     }
 }
 
-/* False for one that is no number, or null. */
+/* Finds a field's number. False if the field is null or is not a number. */
 static bool find_number(const struct debezium *debezium, const struct change *change,
                         enum fact fact, uint64_t *number)
 {

@@ -48,7 +48,7 @@ static void mask(struct connect_field *field)
     field->writer.null = field->stars;
 }
 
-/* For the caller to free. */
+/* The value as JSON, for the caller to free. */
 static char *render(const struct connect_field *field, const struct value *value)
 {
     struct buffer text = {0};
@@ -77,7 +77,7 @@ static bool is_moment(const struct column *column)
 
 static const struct value epoch = {.civil = {.year = 1970, .month = 1, .day = 1}};
 
-/* The present, and a zero date where NULL cannot stand for it, count as the start of 1970. */
+/* The column's default as JSON. CURRENT_TIMESTAMP, and a NOT NULL zero date, become 1970-01-01. */
 static char *render_default(const struct connect_field *field)
 {
     const struct column *column = field->column;

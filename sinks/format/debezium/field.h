@@ -11,7 +11,7 @@ enum field_use { FIELD_IN_ROW, FIELD_IN_KEY, FIELD_IN_HEADER };
 struct connect_field {
     const struct debezium_settings *settings;
     const struct column *column;
-    struct json_writer writer; /* whose context is this */
+    struct json_writer writer; /* its context is this field */
     const char *type;          /* as JSON, with any members that belong to that */
     const char *name, *doc;    /* or NULL */
     struct buffer parameters;  /* as JSON members */
@@ -28,7 +28,7 @@ struct connect_field {
     char *stars;
 };
 
-/* Set the first two members, and any veil. It must not move afterwards. */
+/* Completes a field whose `settings`, `column` and `mask` are set. It must not move afterwards. */
 void field_plan_as_connect(struct connect_field *field, enum field_use use);
 void field_free(struct connect_field *field);
 void field_add_schema(const struct connect_field *field, struct buffer *out);

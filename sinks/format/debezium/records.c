@@ -218,7 +218,7 @@ static bool emit_change(struct encoder *encoder, const struct change *change,
            transaction_leave(debezium, change, records, err);
 }
 
-/* The source's key has changed, and the record's has not. */
+/* Whether an update of the source's key leaves the record's key, set by a route, as it was. */
 static bool keeps_key(const struct change *half)
 {
     const struct change *removal = half - (half->op == OP_INSERT);

@@ -33,7 +33,7 @@
     NAMED("false", "io.debezium.connector.mysql.SchemaChangeValue") "}"
 // clang-format on
 
-/* Of java.sql.Types. */
+/* The column's code in java.sql.Types. */
 static int jdbc_type(const struct column *column)
 {
     static const int by_form[] = {

@@ -124,7 +124,7 @@ static void describe_key(struct connect_table *planned, struct naming *naming, b
     buffer_free(&schema);
 }
 
-/* Leaves the list open. */
+/* Appends the start of a row's schema, and leaves its list of fields unclosed. */
 static void add_fields(const struct connect_table *planned, struct buffer *out)
 {
     buffer_add_text(out, STRUCT_OF);

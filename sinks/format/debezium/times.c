@@ -37,7 +37,7 @@ static const char *time_misfit(const struct connect_field *field, const struct v
            "1970-01-01; or cast the column to text in transforms";
 }
 
-/* False for a day that does not exist. */
+/* Gets the date and time to write. False for a day that does not exist. */
 static bool take_civil(const struct connect_field *field, const struct value *value,
                        struct civil *civil)
 {

@@ -75,7 +75,7 @@ bool transaction_end(struct debezium *debezium, struct record_writer *records, s
     return ok;
 }
 
-/* The last one is still open only if its last row has not been sent. */
+/* The previous transaction is still open only if its last row has not been sent. */
 bool transaction_enter(struct debezium *debezium, const struct change *change,
                        struct record_writer *records, struct error *err)
 {
@@ -115,12 +115,12 @@ bool transaction_leave(struct debezium *debezium, const struct change *change,
     return !(change->marks & MARK_ENDS_TRANSACTION) || transaction_end(debezium, records, err);
 }
 
-void transaction_save(struct encoder *encoder, cJSON *mark)
+void transaction_save(struct encoder *encoder, cJSON *checkpoint)
 {
     const struct open_transaction *transaction = &((struct debezium *)encoder)->transaction;
     if (!transaction->id)
         return;
-    cJSON *json = cJSON_AddObjectToObject(mark, "transaction"),
+    cJSON *json = cJSON_AddObjectToObject(checkpoint, "transaction"),
           *counts = cJSON_AddObjectToObject(json, "counts");
     json_put_string(json, "id", transaction->id);
     json_put_u64(json, "timeMs", (uint64_t)transaction->time_ms);
@@ -128,10 +128,11 @@ void transaction_save(struct encoder *encoder, cJSON *mark)
         json_put_u64(counts, entry->key, *(const uint64_t *)entry->value);
 }
 
-void transaction_restore(struct encoder *encoder, const cJSON *mark)
+void transaction_restore(struct encoder *encoder, const cJSON *checkpoint)
 {
     struct open_transaction *transaction = &((struct debezium *)encoder)->transaction;
-    const cJSON *json = json_get(mark, "transaction"), *counts = json_get(json, "counts"), *count;
+    const cJSON *json = json_get(checkpoint, "transaction"), *counts = json_get(json, "counts"),
+                *count;
     transaction_forget(transaction);
     transaction->id = string_copy(json_get_string(json, "id"));
     transaction->time_ms = (int64_t)json_get_u64(json, "timeMs");

@@ -25,7 +25,7 @@ static char *put_bytes(char *end, const uint8_t *bytes, size_t length)
     return end + 1;
 }
 
-/* In two's complement, with the highest byte first and no more bytes than it needs. */
+/* Writes a big-endian two's complement number without its redundant leading bytes. */
 static char *put_shortest(char *end, const uint8_t *bytes, size_t length)
 {
     while (length > 1 && bytes[0] == (bytes[1] & 0x80 ? 0xFF : 0))
@@ -47,7 +47,7 @@ static void shift_in(uint8_t bytes[WIDEST_DECIMAL_BYTES], int digit)
         bytes[i] = (uint8_t)(digit += 10 * bytes[i]);
 }
 
-/* How many zeros it lacks of the column's scale, as a default may. */
+/* How many digits a decimal lacks of the column's scale. Only a default can lack any. */
 static int count_lacking(const struct column *column, const struct value *value)
 {
     const uint8_t *point = memchr(value->bytes, '.', value->length);
