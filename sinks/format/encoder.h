@@ -17,12 +17,6 @@ struct encoder *encoder_open(const struct job *job, struct sink *sink, const cJS
                              struct error *err);
 void encoder_free(struct encoder *encoder); /* takes NULL */
 
-/* For callers that do not use encoder_open yet. */
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-#define encoder_new(job) encoder_open(job, NULL, NULL, err)
-#define encoder_serve(encoder, sink)                                                               \
-    (encoder_free(encoder), (encoder) = encoder_open(request->job, sink, NULL, err))
-
 /* Some formats number their records, and keep the count in each checkpoint. */
 void encoder_save(struct encoder *encoder, cJSON *checkpoint);
 void encoder_restore(struct encoder *encoder, const cJSON *checkpoint);

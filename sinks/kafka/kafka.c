@@ -348,18 +348,18 @@ static struct sink *kafka_sink_open(const struct sink_request *request, struct e
         partitions_copy_records(&kafka->topic_records, request->records);
     kafka->checkpoint = 1;
     kafka->topics.client = &kafka->client;
-    kafka->encoder = encoder_new(request->job);
-    kafka->records =
-        (struct record_writer){&kafka->value, &kafka->key, &kafka->headers, send_message};
-    encoder_serve(kafka->encoder, &kafka->sink);
-    encoder_restore(kafka->encoder, request->checkpoint);
+    kafka->records = (struct record_writer){.value = &kafka->value,
+                                            .key = &kafka->key,
+                                            .headers = &kafka->headers,
+                                            .send = send_message};
     struct kafka_client_options options = {.job = request->job,
                                            .cancel = request->cancel,
                                            .is_away = request->is_away,
                                            .is_transactional = is_transactional,
                                            .is_trial = request->is_trial};
     if (kafka_client_open(&kafka->client, &options, err) &&
-        sink_check_identity(request, kafka->client.identity, err)) {
+        sink_check_identity(request, kafka->client.identity, err) &&
+        (kafka->encoder = encoder_open(request->job, &kafka->sink, request->checkpoint, err))) {
         kafka->partition_of = partitioner_named(kafka->client.partitioner);
         return &kafka->sink;
     }
