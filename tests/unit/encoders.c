@@ -56,7 +56,7 @@ static struct rig *rig_new(const char *sink_members)
     struct rig *rig = fixture_keep(memory_zeroed(1, sizeof *rig), rig_free);
     rig->encoder = encoder_open(job, &rig->sink, NULL, &rig->err);
     rig->records = (struct record_writer){.value = &rig->out, .layout = &rig->layout};
-    if (job_sends_messages(job))
+    if (job->sink.type->sends_messages)
         rig->records = (struct record_writer){
             .value = &rig->value, .key = &rig->key, .headers = &rig->headers, .send = show_message};
     return rig;
