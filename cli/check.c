@@ -4,6 +4,7 @@
 #include "cli/report/print.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 
 static const char *const verdicts[] = {"pass", "warn", "fail"};
 
@@ -42,9 +43,9 @@ static void print_plan(const struct dry_run *result, const struct job *job, stru
                    *channels = json_get(table, "channels")->valuestring;
         buffer_printf(line, "  %s%s%s", name, text_equal(name, to) ? "" : " to ",
                       text_equal(name, to) ? "" : to);
-        if (!job_has_queries(job))
+        if (job_source_kind(job)->mirrors_tables)
             buffer_printf(line, ": about %s row%s", group_digits(rows).text, rows == 1 ? "" : "s");
-        if (job->mode != MODE_TAIL && !job_has_queries(job))
+        if (job->mode != MODE_TAIL && job_source_kind(job)->mirrors_tables)
             buffer_printf(line, ", %s split%s, %s channel%s", splits,
                           text_equal(splits, "1") ? "" : "s", channels,
                           text_equal(channels, "1") ? "" : "s");

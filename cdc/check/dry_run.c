@@ -7,6 +7,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "common/model/records.h"
 #include "common/state/lookup.h"
 #include "common/state/requests.h"
@@ -209,7 +210,7 @@ struct dry_run dry_run_job(struct job *job)
         findings_add(&check.findings, VERDICT_WARN, "listen", "%s", err.message);
     if (findings_judge(&check.findings, "sink", target_names_resolve(job, check.cancel, &err), &err,
                        NULL))
-        (job_has_queries(check.job) ? check_queries : check_source)(&check);
+        (job_source_kind(check.job)->mirrors_tables ? check_source : check_queries)(&check);
     if (check.sink) {
         sink_validate(check.sink, &check.table_plan, &check.capture.source, true, &check.findings);
         check.sink->ops->close(check.sink);

@@ -7,12 +7,13 @@
 #include "common/base/log.h"
 #include "common/base/number.h"
 #include "common/config/settings.h"
+#include "common/config/source_kind.h"
 #include "common/model/records.h"
 #include "common/mysql/client.h"
 
 #include <inttypes.h>
 
-/* Changes nothing but the status: the progress stays that of the last commit. */
+/* Saves a new phase in the job's status. The progress stays that of the last checkpoint. */
 static bool record_phase(struct pipeline *pipeline, enum phase phase, int64_t lag_ms,
                          const struct error *cause, struct error *err)
 {
@@ -73,7 +74,7 @@ static enum outcome make_attempts(struct session *session, struct error *err)
         struct attempt_result result = attempt_run(session, err);
         if (result.outcome == OUTCOME_FINISHED)
             result.outcome = await_commands(session, err);
-        if (result.has_advanced && !job_has_queries(session->job))
+        if (result.has_advanced && job_source_kind(session->job)->can_resume)
             failures = 0;
         switch (result.outcome) {
         case OUTCOME_RESTART:
@@ -112,7 +113,8 @@ static enum outcome record_outcome(struct session *session, enum outcome outcome
     return outcome;
 }
 
-/* Runs of one job of queries may overlap, as with other variables. */
+/* A job that never resumes may run several times at once, for example with other variables. Each
+ * run takes the first state directory that no other has locked. */
 static void take_free_directory(struct job *job, struct pipeline *pipeline)
 {
     enum { MOST_AT_ONCE = 1000 };
@@ -167,7 +169,7 @@ enum outcome engine_run(struct session *session, struct error *err)
 {
     struct job *job = session->job;
     struct pipeline *pipeline = &session->pipeline;
-    if (job_has_queries(job) && !setting_given(job, "state"))
+    if (!job_source_kind(job)->can_resume && !setting_given(job, "state"))
         take_free_directory(job, pipeline);
     pipeline->dispatcher = dispatcher_start(job, &session->environment, session->stop);
     client_library_start();

@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/config/output.h"
 #include "common/config/settings.h"
+#include "common/config/source_kind.h"
 #include "common/config/url.h"
 #include "sinks/file/file.h"
 
@@ -27,7 +28,7 @@ static bool resolve_run(struct job *job, struct error *err)
     if (!place)
         return true;
     const char *slash = strrchr(sink->target, '/'), *name = slash ? slash + 1 : sink->target;
-    if (!job_has_queries(job) || name >= place || template_varies(sink->target) ||
+    if (job_source_kind(job)->can_resume || name >= place || template_varies(sink->target) ||
         sink->rotate.bytes || sink->rotate.seconds)
         return error_set(err, ERROR_SETUP,
                          "{run} is for a job of queries with one file, and follows the start of "
