@@ -65,8 +65,8 @@ void string_replace(char **slot, const char *text)
 
 void strings_add(struct strings *list, const void *bytes, size_t length)
 {
-    list->items = memory_resize(list->items, list->count + 1, sizeof(char *));
-    list->items[list->count++] = string_slice(bytes, length);
+    char *text = string_slice(bytes, length);
+    *APPEND(list->items, list->count) = text;
 }
 
 void strings_printf(struct strings *list, const char *format, ...)

@@ -200,3 +200,16 @@ TEST(a_long_error_is_cut_between_characters)
     assert_int_equal(err.kind, ERROR_SETUP);
     assert_int_equal(utf8_valid_length(err.message), strlen(err.message));
 }
+
+TEST(a_list_of_strings_can_grow_in_both_ways)
+{
+    struct strings list = {0};
+    for (int i = 0; i < 3; i++)
+        strings_add(&list, "ab", 1);
+    for (int i = 0; i < 4; i++)
+        strings_printf(&list, "%d", i);
+    char *joined = strings_join(&list, "");
+    assert_string_equal(joined, "aaa0123");
+    free(joined);
+    strings_free(&list);
+}
