@@ -7,15 +7,15 @@
 #include "common/base/number.h"
 #include "common/base/text.h"
 
-static bool view_open(struct dirty_view *view, const struct invocation *invocation, unsigned fates,
-                      struct error *err)
+static bool view_open(struct dirty_view *view, const struct invocation *invocation,
+                      unsigned statuses, struct error *err)
 {
     struct strings terms = {0};
     MAP_EACH(option, &invocation->options)
         if (!text_equal(option->key, "--by-cause"))
             strings_printf(&terms, "%s=%s", option->key + strlen("--"),
                            (const char *)option->value);
-    return dirty_view_open(view, invocation->job.state, terms, fates, err);
+    return dirty_view_open(view, invocation->job.state, terms, statuses, err);
 }
 
 static int view_close(struct dirty_view *view, bool ok, const struct error *err)
@@ -40,7 +40,8 @@ static bool print_record(void *as_json, const struct dirty *dirty, struct error 
         dirty_add_json(dirty, true, &line);
         return print_line(&line, true, err);
     }
-    buffer_printf(&line, "%" PRId64 "  %s  %s  ", dirty->id, fate_names[dirty->fate], dirty->op);
+    buffer_printf(&line, "%" PRId64 "  %s  %s  ", dirty->id, dirty_status_names[dirty->status],
+                  dirty->op);
     dirty_add_summary(dirty, &line);
     return print_line(&line, false, err);
 }
@@ -71,7 +72,7 @@ int command_dirty_list(struct invocation *invocation)
 {
     struct error err;
     struct dirty_view view = {0};
-    bool ok = view_open(&view, invocation, FATES_LISTED, &err) &&
+    bool ok = view_open(&view, invocation, DIRTY_LISTED_SET, &err) &&
               (map_get(&invocation->options, "--by-cause")
                    ? dirty_view_each_cause(&view, print_cause, &invocation->json, &err)
                    : dirty_store_each(view.dirty_store, &view.filter, true, print_record,
@@ -85,7 +86,7 @@ int command_dirty_replay(struct invocation *invocation)
     struct dirty_view view = {0};
     /* Records that are being replayed are left out, since asking again would restart their
      * replay. */
-    bool ok = view_open(&view, invocation, 1U << FATE_OUTSTANDING, &err) &&
+    bool ok = view_open(&view, invocation, 1U << DIRTY_OUTSTANDING, &err) &&
               dirty_view_request(&view, REQUEST_REPLAY, &err);
     return view_close(&view, ok, &err);
 }
@@ -94,7 +95,7 @@ int command_dirty_discard(struct invocation *invocation)
 {
     struct error err;
     struct dirty_view view = {0};
-    bool ok = view_open(&view, invocation, FATES_LISTED, &err) &&
+    bool ok = view_open(&view, invocation, DIRTY_LISTED_SET, &err) &&
               dirty_view_request(&view, REQUEST_DISCARD, &err);
     return view_close(&view, ok, &err);
 }

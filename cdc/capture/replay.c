@@ -138,7 +138,7 @@ static bool replay_table(struct replay *replay, const char *id, struct error *er
               (replay->follows || catalog_define(replay->source, table_state, &replay->table, err));
     if (ok && replay->table && (ok = charsets_bind(replay->source, replay->table, err))) {
         struct dirty_filter filter = {
-            .fates = 1U << FATE_REPLAYING, .db = table_state->db, .table = table_state->name};
+            .statuses = 1U << DIRTY_REPLAYING, .db = table_state->db, .table = table_state->name};
         replay->batch = source_fresh_batch(replay->source);
         ok = dirty_store_each(replay->dirty_store, &filter, true, read_again, replay, err);
         queue_push(replay->source->queue, replay->batch);
@@ -196,7 +196,7 @@ static bool replay_as_of_now(struct replay *replay, struct error *err)
 static bool replay_all(struct replay *replay, struct error *err)
 {
     struct capture *capture = replay->capture;
-    struct dirty_filter marked = {.fates = 1U << FATE_REPLAYING, .but = replay->source->frozen};
+    struct dirty_filter marked = {.statuses = 1U << DIRTY_REPLAYING, .but = replay->source->frozen};
     return (replay->dirty_store = dirty_store_open(capture->job->state, INT64_MAX, err)) &&
            source_revive(replay->source, err) &&
            catalog_list(replay->source, false, &replay->listing, err) &&

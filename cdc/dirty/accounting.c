@@ -58,12 +58,12 @@ static bool review_record(void *context, const struct dirty *dirty, struct error
     struct budget *budget =
         with_budget(accounting, account_of(&accounting->accounts, dirty->db, dirty->table))->budget;
     accounting->stored_bytes += (uint64_t)dirty->bytes;
-    if (dirty->fate == FATE_REPLAYING) {
+    if (dirty->status == DIRTY_REPLAYING) {
         accounting->replaying += !find_by_name(accounting->frozen, dirty->db, dirty->table);
         budget->replaying++;
         budget->outstanding -= budget->outstanding > 0;
         budget->copied_outstanding -= dirty->is_copied && budget->copied_outstanding;
-    } else if (dirty->fate == FATE_OUTSTANDING && dirty->ordinal) {
+    } else if (dirty->status == DIRTY_OUTSTANDING && dirty->ordinal) {
         budget_add_ordinal(budget, (uint64_t)dirty->ordinal, &accounting->journal);
     }
     return true;
@@ -84,8 +84,8 @@ bool accounting_review(struct accounting *accounting, struct dirty_store *dirty_
     accounting->stored_bytes = accounting->replaying = 0;
     MAP_EACH(entry, &accounting->accounts)
         with_budget(accounting, entry->value);
-    bool ok = dirty_store_each(dirty_store, &(struct dirty_filter){.fates = FATES_LISTED}, false,
-                               review_record, accounting, err);
+    bool ok = dirty_store_each(dirty_store, &(struct dirty_filter){.statuses = DIRTY_LISTED_SET},
+                               false, review_record, accounting, err);
     accounting->journal.count = 0;
     /* A record that has failed its replay keeps its ordinal under a later id, so the store's order
      * is not the window's. */

@@ -7,8 +7,8 @@
 #include "common/base/escape.h"
 #include "common/base/text.h"
 
-const char *const fate_names[] = {"outstanding", "replaying", "superseded",
-                                  "discarded",   "replayed",  NULL};
+const char *const dirty_status_names[] = {"outstanding", "replaying", "superseded",
+                                          "discarded",   "replayed",  NULL};
 
 static void add_member(struct buffer *out, const char *name, const char *text)
 {
@@ -32,7 +32,7 @@ void dirty_add_json(const struct dirty *dirty, bool with_row, struct buffer *out
     struct buffer table = {0};
     buffer_printf(&table, "%s.%s", dirty->db, dirty->table);
     buffer_printf(out, "{\"id\":%" PRId64, dirty->id);
-    add_member(out, "status", fate_names[dirty->fate]);
+    add_member(out, "status", dirty_status_names[dirty->status]);
     add_member(out, "job", dirty->job);
     buffer_printf(out, ",\"channel\":%" PRId64, dirty->channel);
     add_member(out, "table", buffer_text(&table));

@@ -4,15 +4,21 @@
 #include "common/base/buffer.h"
 #include "common/model/row_error.h"
 
-enum fate { FATE_OUTSTANDING, FATE_REPLAYING, FATE_SUPERSEDED, FATE_DISCARDED, FATE_REPLAYED };
+enum dirty_status {
+    DIRTY_OUTSTANDING,
+    DIRTY_REPLAYING,
+    DIRTY_SUPERSEDED,
+    DIRTY_DISCARDED,
+    DIRTY_REPLAYED
+};
 
 /* The names of the statuses in their order, ending with NULL. */
-extern const char *const fate_names[];
+extern const char *const dirty_status_names[];
 
 /* A record borrows its strings. Only `key`, `row`, `identity` and `file` may be NULL. */
 struct dirty {
     int64_t id;
-    int64_t fate, stage; /* enum fate, enum row_error_stage */
+    int64_t status, stage; /* enum fate, enum row_error_stage */
     const char *job, *db, *table;
     const char *op, *kind, *message;
     const char *key, *row; /* JSON, as the job delivers them */

@@ -23,7 +23,7 @@ static bool add_value(struct dirty_filter *filter, const char *term, const char 
     if (text_after(term, "stage="))
         return add_choice(text, ROW_ERROR_STAGE_NAMES, &filter->stages, err);
     if (text_after(term, "status="))
-        return add_choice(text, fate_names, &filter->fates, err);
+        return add_choice(text, dirty_status_names, &filter->statuses, err);
     if (text_after(term, "through="))
         return scalar_number(text, 1, INT64_MAX, &filter->last_id, err);
     if (text_after(term, "id=") && !scalar_number(text, 1, INT64_MAX, &id, err))
@@ -59,7 +59,7 @@ bool dirty_filter_passes(const struct dirty_filter *filter, const struct dirty *
         has_id |= strtoll(filter->ids.items[i], NULL, 10) == dirty->id;
     for (size_t i = 0; i < filter->kinds.count; i++)
         has_kind |= text_equal(filter->kinds.items[i], dirty->kind);
-    return has_id && has_kind && filter->fates >> dirty->fate & 1 &&
+    return has_id && has_kind && filter->statuses >> dirty->status & 1 &&
            (!filter->stages || filter->stages >> dirty->stage & 1) &&
            (!filter->but || !filter->but->count ||
             !find_by_name(filter->but, dirty->db, dirty->table)) &&

@@ -13,9 +13,9 @@
     BRIEF_FIELDS ", job, op, message, key, identity, file, pos, row_number, channel, version,"     \
                  " settings, time_ms"
 #define FIELDS FIELDS_BUT_ROW ", row"
-#define FATE "CASE WHEN ended > ?1 THEN former ELSE fate END"
+#define STATUS "CASE WHEN ended > ?1 THEN former ELSE fate END"
 #define WHERE_FILTERED                                                                             \
-    " WHERE id BETWEEN ?2 AND ?3 AND begun <= ?1 AND passes(?4, id, " FATE                         \
+    " WHERE id BETWEEN ?2 AND ?3 AND begun <= ?1 AND passes(?4, id, " STATUS                       \
     ", db, name, kind, stage)"
 
 #define TEXT(member)                                                                               \
@@ -36,7 +36,7 @@ static const struct {
               TEXT(key),       TEXT(identity), TEXT(file),     NUMBER(offset),  NUMBER(row_number),
               NUMBER(channel), TEXT(version),  TEXT(settings), NUMBER(time_ms), TEXT(row)};
 
-_Static_assert(FATE_DISCARDED == 3, "the first of the fates that are settled, and do not travel");
+_Static_assert(DIRTY_DISCARDED == 3, "the first of the fates that are settled, and do not travel");
 
 /* With the sequence, so that no id is given twice. */
 static const struct side_table tables[] = {
@@ -54,12 +54,12 @@ static void passes(sqlite3_context *call, int count, sqlite3_value **arguments)
 {
     (void)count;
     struct dirty dirty = {.id = sqlite3_value_int64(arguments[1]),
-                          .fate = sqlite3_value_int64(arguments[2]),
+                          .status = sqlite3_value_int64(arguments[2]),
                           .db = (const char *)sqlite3_value_text(arguments[3]),
                           .table = (const char *)sqlite3_value_text(arguments[4]),
                           .kind = (const char *)sqlite3_value_text(arguments[5]),
                           .stage = sqlite3_value_int64(arguments[6])};
-    bool is_whole = dirty.db && dirty.table && (uint64_t)dirty.fate <= FATE_REPLAYED &&
+    bool is_whole = dirty.db && dirty.table && (uint64_t)dirty.status <= DIRTY_REPLAYED &&
                     (uint64_t)dirty.stage < ROW_ERROR_STAGES;
     if (is_whole)
         sqlite3_result_int(
@@ -107,9 +107,9 @@ static sqlite3_stmt *prepare(struct dirty_store *dirty_store, const char *sql,
 
 static struct dirty read_record(sqlite3_stmt *query)
 {
-    enum { ID, FATE_NOW, FIRST_FIELD };
+    enum { ID, STATUS_NOW, FIRST_FIELD };
     struct dirty dirty = {.id = sqlite3_column_int64(query, ID),
-                          .fate = sqlite3_column_int64(query, FATE_NOW)};
+                          .status = sqlite3_column_int64(query, STATUS_NOW)};
     for (int column = FIRST_FIELD; column < sqlite3_column_count(query); column++) {
         void *member = (char *)&dirty + fields[column - FIRST_FIELD].offset;
         if (fields[column - FIRST_FIELD].is_text)
@@ -129,10 +129,10 @@ bool dirty_store_each(struct dirty_store *dirty_store, const struct dirty_filter
         return true;
     sqlite3_stmt *query = prepare(
         dirty_store,
-        filter->latest ? "SELECT id, " FATE ", " FIELDS " FROM dirty" WHERE_FILTERED
+        filter->latest ? "SELECT id, " STATUS ", " FIELDS " FROM dirty" WHERE_FILTERED
                          " ORDER BY id DESC LIMIT ?5"
-        : with_texts ? "SELECT id, " FATE ", " FIELDS " FROM dirty" WHERE_FILTERED " ORDER BY id"
-                     : "SELECT id, " FATE ", " BRIEF_FIELDS " FROM dirty" WHERE_FILTERED
+        : with_texts ? "SELECT id, " STATUS ", " FIELDS " FROM dirty" WHERE_FILTERED " ORDER BY id"
+                     : "SELECT id, " STATUS ", " BRIEF_FIELDS " FROM dirty" WHERE_FILTERED
                        " ORDER BY id",
         filter);
     if (filter->latest)
@@ -154,11 +154,12 @@ bool dirty_store_recover(struct dirty_store *dirty_store, struct side_replicatio
         return false;
     if (!dirty_store->file.db)
         return true;
-    char *sql = sqlite3_mprintf("BEGIN IMMEDIATE; DELETE FROM dirty WHERE begun > %lld;"
-                                " UPDATE dirty SET fate = former, ended = 0 WHERE ended > %lld;"
-                                " DELETE FROM dirty WHERE fate >= %d AND"
-                                " (SELECT SUM(bytes) FROM dirty WHERE fate >= %d) > %lld; COMMIT",
-                                last, last, FATE_DISCARDED, FATE_DISCARDED, (long long)spare_bytes);
+    char *sql =
+        sqlite3_mprintf("BEGIN IMMEDIATE; DELETE FROM dirty WHERE begun > %lld;"
+                        " UPDATE dirty SET fate = former, ended = 0 WHERE ended > %lld;"
+                        " DELETE FROM dirty WHERE fate >= %d AND"
+                        " (SELECT SUM(bytes) FROM dirty WHERE fate >= %d) > %lld; COMMIT",
+                        last, last, DIRTY_DISCARDED, DIRTY_DISCARDED, (long long)spare_bytes);
     bool ok = side_file_run(&dirty_store->file, sql, err);
     sqlite3_free(sql);
     return ok;
@@ -188,7 +189,7 @@ bool dirty_store_add(struct dirty_store *dirty_store, struct dirty *dirty, struc
 }
 
 bool dirty_store_mark(struct dirty_store *dirty_store, const struct dirty_filter *filter,
-                      enum fate fate, struct error *err)
+                      enum dirty_status status, struct error *err)
 {
     if (!dirty_store->file.db)
         return true;
@@ -196,12 +197,12 @@ bool dirty_store_mark(struct dirty_store *dirty_store, const struct dirty_filter
         return false;
     sqlite3_stmt *update = prepare(
         dirty_store,
-        fate <= FATE_REPLAYING
+        status <= DIRTY_REPLAYING
             ? "UPDATE dirty SET fate = ?5" WHERE_FILTERED
             : "UPDATE dirty SET former = CASE WHEN ended = ?1 THEN former ELSE fate END, fate = ?5,"
               " ended = ?1" WHERE_FILTERED,
         filter);
-    sqlite3_bind_int(update, 5, (int)fate);
+    sqlite3_bind_int(update, 5, (int)status);
     return side_file_step(&dirty_store->file, update, NULL, err);
 }
 

@@ -10,12 +10,12 @@
 #include "common/base/map.h"
 #include "common/state/side_replication.h"
 
-#define FATES_OUTSTANDING (1U << FATE_OUTSTANDING | 1U << FATE_REPLAYING)
-#define FATES_LISTED (FATES_OUTSTANDING | 1U << FATE_SUPERSEDED)
+#define DIRTY_OUTSTANDING_SET (1U << DIRTY_OUTSTANDING | 1U << DIRTY_REPLAYING)
+#define DIRTY_LISTED_SET (DIRTY_OUTSTANDING_SET | 1U << DIRTY_SUPERSEDED)
 
 /* Selects records. A member that is zero or empty selects all, except the set of statuses. */
 struct dirty_filter {
-    unsigned fates, stages; /* a bit for each */
+    unsigned statuses, stages; /* a bit for each */
     int64_t first_id, last_id;
     int64_t latest; /* only so many, newest first and with their texts */
     struct strings tables, kinds, ids;
@@ -53,7 +53,7 @@ bool dirty_store_recover(struct dirty_store *dirty_store, struct side_replicatio
 /* These changes belong to the next checkpoint. Adding a record sets its id. */
 bool dirty_store_add(struct dirty_store *dirty_store, struct dirty *dirty, struct error *err);
 bool dirty_store_mark(struct dirty_store *dirty_store, const struct dirty_filter *filter,
-                      enum fate fate, struct error *err);
+                      enum dirty_status status, struct error *err);
 /* Makes the changes durable. If their checkpoint `follows` now, later changes belong to the one
  * after it. */
 bool dirty_store_save(struct dirty_store *dirty_store, bool follows, struct error *err);

@@ -8,15 +8,15 @@
 #include "common/state/status.h"
 
 bool dirty_view_open(struct dirty_view *view, const char *directory, struct strings terms,
-                     unsigned fates, struct error *err)
+                     unsigned statuses, struct error *err)
 {
     view->terms = terms;
     for (size_t i = 0; i < terms.count; i++)
         if (!dirty_filter_add_term(&view->filter, terms.items[i], err))
             return false;
-    view->filter.fates = view->filter.fates ? view->filter.fates : fates;
-    if (fates == FATES_LISTED && view->filter.fates & 1U << FATE_OUTSTANDING)
-        view->filter.fates |= FATES_OUTSTANDING;
+    view->filter.statuses = view->filter.statuses ? view->filter.statuses : statuses;
+    if (statuses == DIRTY_LISTED_SET && view->filter.statuses & 1U << DIRTY_OUTSTANDING)
+        view->filter.statuses |= DIRTY_OUTSTANDING_SET;
     return state_view_open(&view->state_view, directory, err) &&
            (view->dirty_store =
                 dirty_store_open(directory, records_sequence(&view->state_view.records), err));

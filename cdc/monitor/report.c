@@ -73,7 +73,7 @@ static bool list_dirty(struct report *report, const char *directory, struct erro
         return true;
     struct dirty_store *dirty_store =
         dirty_store_open(directory, records_sequence(&report->view.state_view.records), err);
-    struct dirty_filter filter = {.fates = FATES_OUTSTANDING, .latest = RECENT_DIRTY};
+    struct dirty_filter filter = {.statuses = DIRTY_OUTSTANDING_SET, .latest = RECENT_DIRTY};
     bool ok = dirty_store && dirty_store_each(dirty_store, &filter, true, add_dirty, report, err);
     dirty_store_close(dirty_store);
     return ok;

@@ -20,7 +20,7 @@ static bool write_off_one(void *context, const struct dirty *dirty, struct error
 {
     (void)err;
     struct writing_off *work = context;
-    if (dirty->fate <= FATE_REPLAYING)
+    if (dirty->status <= DIRTY_REPLAYING)
         accounting_write_off(work->accounting, dirty, work->discards);
     work->count++;
     return true;
@@ -28,12 +28,12 @@ static bool write_off_one(void *context, const struct dirty *dirty, struct error
 
 /* Gives the matching dirty records that fate. A replayed one then counts as filtered, since its row
  * is read and counted again, and any other as discarded. */
-static bool write_off(struct quality *quality, const struct dirty_filter *filter, enum fate fate,
-                      uint64_t *count, struct error *err)
+static bool write_off(struct quality *quality, const struct dirty_filter *filter,
+                      enum dirty_status status, uint64_t *count, struct error *err)
 {
-    struct writing_off work = {&quality->accounting, fate != FATE_REPLAYED, 0};
+    struct writing_off work = {&quality->accounting, status != DIRTY_REPLAYED, 0};
     bool ok = dirty_store_each(quality->dirty_store, filter, false, write_off_one, &work, err) &&
-              dirty_store_mark(quality->dirty_store, filter, fate, err);
+              dirty_store_mark(quality->dirty_store, filter, status, err);
     *count = work.count;
     return ok;
 }
@@ -57,7 +57,8 @@ static bool count_records(struct quality *quality, const struct dirty_filter *fi
 static bool warn_of_missing(struct quality *quality, struct error *err)
 {
     uint64_t stored, counted = counts_dirty(&quality->accounting.counts);
-    if (!count_records(quality, &(struct dirty_filter){.fates = FATES_OUTSTANDING}, &stored, err))
+    if (!count_records(quality, &(struct dirty_filter){.statuses = DIRTY_OUTSTANDING_SET}, &stored,
+                       err))
         return false;
     if (stored < counted)
         log_warning("%s dirty records are outstanding, and %s has only %s. Put the job's directory "
@@ -81,8 +82,8 @@ bool quality_open(struct quality *quality, const struct map *records, uint64_t s
                                job->error_limit.store_bytes / 2, err) &&
            (!afresh ? warn_of_missing(quality, err)
                     : dirty_store_mark(quality->dirty_store,
-                                       &(struct dirty_filter){.fates = FATES_OUTSTANDING},
-                                       FATE_SUPERSEDED, err));
+                                       &(struct dirty_filter){.statuses = DIRTY_OUTSTANDING_SET},
+                                       DIRTY_SUPERSEDED, err));
 }
 
 /* Writes off the counts of dirty records that were lost with their directory. */
@@ -102,9 +103,10 @@ static bool discard(struct quality *quality, struct dirty_filter *filter, bool i
                     struct error *err)
 {
     uint64_t count, left;
-    filter->fates = filter->fates ? filter->fates & FATES_LISTED : FATES_LISTED;
-    if (!write_off(quality, filter, FATE_DISCARDED, &count, err) ||
-        !count_records(quality, &(struct dirty_filter){.fates = FATES_OUTSTANDING}, &left, err))
+    filter->statuses = filter->statuses ? filter->statuses & DIRTY_LISTED_SET : DIRTY_LISTED_SET;
+    if (!write_off(quality, filter, DIRTY_DISCARDED, &count, err) ||
+        !count_records(quality, &(struct dirty_filter){.statuses = DIRTY_OUTSTANDING_SET}, &left,
+                       err))
         return false;
     log_info("discarding %s dirty record%s", group_digits(count).text, count == 1 ? "" : "s");
     MAP_EACH(entry, &quality->accounting.accounts)
@@ -116,14 +118,14 @@ static bool discard(struct quality *quality, struct dirty_filter *filter, bool i
 static bool apply_dirty_request(struct quality *quality, const struct mending *mending,
                                 struct error *err)
 {
-    struct dirty_filter filter = {.fates = mending->discards ? 0 : FATES_OUTSTANDING};
+    struct dirty_filter filter = {.statuses = mending->discards ? 0 : DIRTY_OUTSTANDING_SET};
     bool ok = true;
     for (size_t i = 0; ok && i < mending->terms.count; i++)
         ok = dirty_filter_add_term(&filter, mending->terms.items[i], err);
     bool is_for_all = mending->terms.count == (filter.last_id != 0);
-    ok = ok &&
-         (mending->discards ? discard(quality, &filter, is_for_all, err)
-                            : dirty_store_mark(quality->dirty_store, &filter, FATE_REPLAYING, err));
+    ok = ok && (mending->discards
+                    ? discard(quality, &filter, is_for_all, err)
+                    : dirty_store_mark(quality->dirty_store, &filter, DIRTY_REPLAYING, err));
     dirty_filter_free(&filter);
     return ok;
 }
@@ -155,10 +157,10 @@ static bool supersede(struct quality *quality, const struct change *emptying, st
         return true;
     bool is_read_again = emptying->origin->emptying != EMPTIED_AT_SOURCE;
     struct dirty_filter filter = {
-        .fates = FATES_OUTSTANDING, .db = account->db, .table = account->name};
+        .statuses = DIRTY_OUTSTANDING_SET, .db = account->db, .table = account->name};
     log_info("%s.%s is emptied, so its %s dirty records are no longer outstanding", account->db,
              account->name, group_digits(counts_dirty(&account->counts)).text);
-    if (!write_off(quality, &filter, is_read_again ? FATE_REPLAYED : FATE_SUPERSEDED,
+    if (!write_off(quality, &filter, is_read_again ? DIRTY_REPLAYED : DIRTY_SUPERSEDED,
                    &(uint64_t){0}, err))
         return false;
     write_off_rest(&quality->accounting, account, !is_read_again);
@@ -167,7 +169,8 @@ static bool supersede(struct quality *quality, const struct change *emptying, st
 
 static bool end_replay(struct quality *quality, struct error *err)
 {
-    struct dirty_filter filter = {.fates = 1U << FATE_REPLAYING, .but = quality->accounting.frozen};
+    struct dirty_filter filter = {.statuses = 1U << DIRTY_REPLAYING,
+                                  .but = quality->accounting.frozen};
     uint64_t left;
     if (!count_records(quality, &filter, &left, err))
         return false;
@@ -175,14 +178,14 @@ static bool end_replay(struct quality *quality, struct error *err)
         log_warning("%s dirty record%s could not be read again, for want of a table or a key. Use "
                     "'tailrace resnapshot', or 'tailrace dirty discard'",
                     group_digits(left).text, left == 1 ? "" : "s");
-    return dirty_store_mark(quality->dirty_store, &filter, FATE_OUTSTANDING, err) &&
+    return dirty_store_mark(quality->dirty_store, &filter, DIRTY_OUTSTANDING, err) &&
            accounting_review(&quality->accounting, quality->dirty_store, err);
 }
 
 static struct dirty_filter dirty_filter_of(const struct replayed *replayed)
 {
     return (struct dirty_filter){
-        .fates = 1U << FATE_REPLAYING, .first_id = replayed->id, .last_id = replayed->id};
+        .statuses = 1U << DIRTY_REPLAYING, .first_id = replayed->id, .last_id = replayed->id};
 }
 
 static bool check_still_replaying(struct quality *quality, struct replayed *replayed,
@@ -326,7 +329,7 @@ bool quality_stage(struct quality *quality, const struct routed_batch *routed, s
     const struct batch *batch = routed->batch;
     for (size_t i = 0; i < batch->count && batch->changes[i].origin->replayed; i++) {
         struct dirty_filter filter = dirty_filter_of(batch->changes[i].origin->replayed);
-        if (!dirty_store_mark(quality->dirty_store, &filter, FATE_REPLAYED, err))
+        if (!dirty_store_mark(quality->dirty_store, &filter, DIRTY_REPLAYED, err))
             return false;
     }
     for (size_t i = 0; routed->tags && i < routed->count; i++) {

@@ -258,7 +258,7 @@ TEST(without_store_rows_a_dirty_record_has_no_value_but_its_key)
 
 static bool passes(const char *term, struct dirty dirty)
 {
-    struct dirty_filter filter = {.fates = FATES_LISTED};
+    struct dirty_filter filter = {.statuses = DIRTY_LISTED_SET};
     assert_true(dirty_filter_add_term(&filter, term, &(struct error){0}));
     bool result = dirty_filter_passes(&filter, &dirty);
     dirty_filter_free(&filter);

@@ -117,8 +117,9 @@ size_t fake_job_count_dirty_records(struct fake_job *fake)
     size_t count = 0;
     fake_job_load(fake, &records);
     struct dirty_store *store = dirty_store_open(fake->job.state, records_sequence(&records), &err);
-    assert_true(store && dirty_store_each(store, &(struct dirty_filter){.fates = FATES_OUTSTANDING},
-                                          false, count_one, &count, &err));
+    assert_true(store &&
+                dirty_store_each(store, &(struct dirty_filter){.statuses = DIRTY_OUTSTANDING_SET},
+                                 false, count_one, &count, &err));
     dirty_store_close(store);
     map_free(&records, free);
     return count;
