@@ -8,7 +8,7 @@
 /* Counts the table's rows, and among them those in which `column`, if given, is NULL. A table or a
  * column that does not exist counts as no rows. */
 static bool count(struct baseline_count *baseline, const struct table *table, const char *column,
-                  struct reading *nulls, struct error *err)
+                  struct measurement *nulls, struct error *err)
 {
     if (!baseline->reader && !(baseline->reader = reader_connect(&baseline->capture->source, err)))
         return false;
@@ -21,7 +21,7 @@ static bool count(struct baseline_count *baseline, const struct table *table, co
     MYSQL_RES *rows = connection_query(baseline->reader, err, "SELECT COUNT(*), COUNT(%s) FROM %s",
                                        buffer_text(&counted), table->id);
     buffer_free(&counted);
-    *nulls = (struct reading){0};
+    *nulls = (struct measurement){0};
     if (!rows)
         return connection_found_nothing(baseline->reader) ||
                connection_needs(baseline->reader, "SELECT", table->id, err);
@@ -45,7 +45,7 @@ static bool judge_table(struct baseline_count *baseline, const struct watch *wat
         if (!count(baseline, watch->table, rule->column, &trip.reading, err))
             return false;
         if (rule->kind == RULE_SWING)
-            trip.reading = (struct reading){trip.reading.among - watch->rows, watch->rows};
+            trip.reading = (struct measurement){trip.reading.among - watch->rows, watch->rows};
         if (check_is_exceeded(trip.check, trip.reading))
             trip_report(&trip, &baseline->reports);
     }
@@ -63,7 +63,7 @@ static bool find_rows(struct baseline_count *baseline, struct watch *watch, stru
     if (!watch->uncounted || !watch_has(watch, RULE_SWING) || !table_state ||
         !coverage_is_whole(&table_state->copied))
         return true;
-    struct reading reading;
+    struct measurement reading;
     if (!count(baseline, watch->table, NULL, &reading, err))
         return false;
     watch->rows = reading.among;

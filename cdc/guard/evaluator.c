@@ -86,21 +86,21 @@ static inline struct watch *watch_of(struct evaluation *evaluation, const struct
     return evaluation->watch;
 }
 
-static struct reading read_impact(const struct check *check, const struct impact *impact)
+static struct measurement read_impact(const struct check *check, const struct impact *impact)
 {
     switch (check->rule->kind) {
     case RULE_DELETED:
-        return (struct reading){impact->deleted, 0};
+        return (struct measurement){impact->deleted, 0};
     case RULE_UPDATED:
-        return (struct reading){impact->updated, 0};
+        return (struct measurement){impact->updated, 0};
     case RULE_SWING:
-        return (struct reading){impact->is_partly_copied ? 0 : impact->inserted - impact->deleted,
-                                0};
+        return (struct measurement){
+            impact->is_partly_copied ? 0 : impact->inserted - impact->deleted, 0};
     default:
         return check->column
-                   ? (struct reading){impact->nulls[check->column - impact->table->columns],
-                                      impact->inserted + impact->updated}
-                   : (struct reading){0};
+                   ? (struct measurement){impact->nulls[check->column - impact->table->columns],
+                                          impact->inserted + impact->updated}
+                   : (struct measurement){0};
     }
 }
 
@@ -110,10 +110,10 @@ static void check_limit(struct evaluation *evaluation, struct trip trip)
     const struct check *check = trip.check;
     struct journal *journal = evaluation->evaluator->journal;
     uint64_t own = trip.reading.amount;
-    if (check->meter) {
-        meter_advance(check->meter, check->guard->window_s, trip.origin->time_ms, journal);
-        meter_add(check->meter, trip.reading, journal);
-        trip.reading = check->meter->sum;
+    if (check->window) {
+        window_advance(check->window, check->guard->window_s, trip.origin->time_ms, journal);
+        window_add(check->window, trip.reading, journal);
+        trip.reading = check->window->sum;
     }
     if (check->rule->kind == RULE_SWING)
         trip.reading.among =
@@ -123,8 +123,8 @@ static void check_limit(struct evaluation *evaluation, struct trip trip)
     if (!own || !check_is_exceeded(check, trip.reading))
         return;
     trip_report(&trip, &evaluation->reports);
-    if (check->meter)
-        meter_clear(check->meter, journal);
+    if (check->window)
+        window_clear(check->window, journal);
 }
 
 static void judge_transaction(struct evaluation *evaluation, const struct origin *origin)
@@ -136,8 +136,8 @@ static void judge_transaction(struct evaluation *evaluation, const struct origin
         watch_define(watch, impact->table);
         for (size_t i = 0; i < watch->check_count; i++) {
             const struct check *check = &watch->checks[i];
-            struct reading reading = read_impact(check, impact);
-            if (reading.amount || (reading.among && check->meter))
+            struct measurement reading = read_impact(check, impact);
+            if (reading.amount || (reading.among && check->window))
                 check_limit(evaluation, (struct trip){watch, check, reading, .origin = origin});
         }
     }

@@ -15,7 +15,7 @@ static bool is_fraction(const struct rule *rule)
     return rule->kind == RULE_SWING || rule->kind == RULE_NULLS;
 }
 
-bool check_is_exceeded(const struct check *check, struct reading reading)
+bool check_is_exceeded(const struct check *check, struct measurement reading)
 {
     __extension__ typedef unsigned __int128 wide;
     uint64_t limit = (uint64_t)check->rule->limit;
@@ -30,7 +30,7 @@ static void add_span(const struct trip *trip, struct buffer *out)
     if (!trip->origin)
         buffer_add_text(out, trip->check->rule->kind == RULE_SWING ? " since the last snapshot"
                                                                    : " in the table");
-    else if (trip->check->meter && !trip->change)
+    else if (trip->check->window && !trip->change)
         buffer_printf(out, " within %s s",
                       group_digits((uint64_t)trip->check->guard->window_s).text);
     else if (!trip->change)

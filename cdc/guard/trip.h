@@ -7,14 +7,14 @@
 struct trip {
     const struct watch *watch;
     const struct check *check;
-    struct reading reading;      /* for maxRowCountChange, the change and the old count */
+    struct measurement reading;  /* for maxRowCountChange, the change and the old count */
     const struct change *change; /* a TRUNCATE or DDL; or NULL */
     const char *column;          /* the column that is dropped, or NULL */
     const struct origin *origin; /* NULL for a table that is about to be copied */
 };
 
 /* Whether the limit is strictly exceeded. Fractions are compared in integers. */
-bool check_is_exceeded(const struct check *check, struct reading reading);
+bool check_is_exceeded(const struct check *check, struct measurement reading);
 
 /* One alert for each enum guard_action, about all rules that have tripped together; or NULL. Its
  * member "names" lists the tables. */

@@ -11,7 +11,8 @@ static void add_check(struct watch *watch, const struct guards *guards, size_t n
     const struct guard *guard = &guards->items[number];
     bool has_window = guard->window_s && 1U << rule->kind & ROW_RULES;
     *APPEND(watch->checks, watch->check_count) = (struct check){
-        guard, rule, number, .meter = has_window ? memory_zeroed(1, sizeof(struct meter)) : NULL};
+        guard, rule, number,
+        .window = has_window ? memory_zeroed(1, sizeof(struct sliding_window)) : NULL};
     watch->counts_rows |= rule->kind == RULE_SWING || rule->kind == RULE_DELETED;
 }
 
@@ -41,7 +42,7 @@ void watch_free(void *freed)
 {
     struct watch *watch = freed;
     for (size_t i = 0; i < watch->check_count; i++)
-        free(watch->checks[i].meter);
+        free(watch->checks[i].window);
     free(watch->checks);
     table_release(watch->table);
     table_release(watch->definition);
@@ -72,7 +73,7 @@ bool watch_has(const struct watch *watch, enum rule_kind kind)
 
 /* Names a window in the state record, for the caller to free. The limit is left out, so that the
  * window outlasts a change to it. */
-static char *meter_key(const struct check *check)
+static char *window_key(const struct check *check)
 {
     struct buffer key = {0};
     buffer_printf(&key, "%s %" PRId64 " %s", rule_names[check->rule->kind], check->guard->window_s,
@@ -88,9 +89,9 @@ cJSON *watch_to_json(const struct watch *watch)
         json_put_u64(json, "rows", watch->rows);
     for (const struct check *check = watch->checks; check < watch->checks + watch->check_count;
          check++) {
-        char *key = check->meter ? meter_key(check) : NULL;
+        char *key = check->window ? window_key(check) : NULL;
         if (key && !json_get(windows, key))
-            cJSON_AddItemToObject(windows, key, meter_to_json(check->meter));
+            cJSON_AddItemToObject(windows, key, window_to_json(check->window));
         free(key);
     }
     if (watch->counts_rows || windows->child)
@@ -106,9 +107,9 @@ void watch_from_json(struct watch *watch, const cJSON *json)
     watch->uncounted = !json_get(json, "rows");
     for (size_t i = 0; i < watch->check_count; i++) {
         struct check *check = &watch->checks[i];
-        char *key = check->meter ? meter_key(check) : NULL;
+        char *key = check->window ? window_key(check) : NULL;
         if (key)
-            meter_from_json(check->meter, json_get(json_get(json, "windows"), key));
+            window_from_json(check->window, json_get(json_get(json, "windows"), key));
         free(key);
     }
 }

@@ -2,7 +2,7 @@
  * table's row count. */
 #pragma once
 
-#include "cdc/guard/meter.h"
+#include "cdc/guard/window.h"
 #include "common/config/guards.h"
 #include "common/model/table.h"
 
@@ -11,8 +11,8 @@ struct check {
     const struct guard *guard;
     const struct rule *rule;
     size_t guard_number;
-    struct meter *meter;         /* NULL without a window */
-    const struct column *column; /* of maxNullShare, in the latest definition; or NULL */
+    struct sliding_window *window; /* NULL without a window */
+    const struct column *column;   /* of maxNullShare, in the latest definition; or NULL */
 };
 
 struct watch {

@@ -1,33 +1,33 @@
 #include "tests/unit/unit.h"
 
 #include "cdc/freeze/chunk.h"
-#include "cdc/guard/meter.h"
+#include "cdc/guard/window.h"
 
-TEST(a_meter_spans_its_window_and_at_most_a_sixtieth_more)
+TEST(a_window_spans_its_window_and_at_most_a_sixtieth_more)
 {
     enum { EVENTS = 300 };
     for (int round = 0; round < 200; round++) {
         int64_t window_ms = 1000 * (1 + (int64_t)random_below(200)), times[EVENTS],
                 now = 1700000000000;
-        struct meter meter = {0};
+        struct sliding_window window = {0};
         struct journal journal = {0};
         for (size_t count = 0; count < EVENTS;) {
             int64_t next = now + (int64_t)random_below((uint64_t)window_ms * 3 >> random_below(9));
-            meter_advance(&meter, window_ms / 1000, times[count] = next, &journal);
-            meter_add(&meter, (struct reading){UINT64_MAX, 1}, &journal);
+            window_advance(&window, window_ms / 1000, times[count] = next, &journal);
+            window_add(&window, (struct measurement){UINT64_MAX, 1}, &journal);
             uint64_t least = 0, most = 0;
             for (size_t i = 0; i <= count; i++) {
                 least += next - times[i] <= window_ms;
-                most += (next - times[i]) * METER_STEPS < window_ms * (METER_STEPS + 1);
+                most += (next - times[i]) * WINDOW_STEPS < window_ms * (WINDOW_STEPS + 1);
             }
-            assert_in_range(meter.sum.among, least, most);
-            assert_int_equal(meter.sum.amount + meter.sum.among, 0);
+            assert_in_range(window.sum.among, least, most);
+            assert_int_equal(window.sum.amount + window.sum.among, 0);
             if (!random_below(5)) {
                 journal_undo(&journal);
                 continue;
             }
-            cJSON *json = meter_to_json(&meter);
-            meter_from_json(&meter, json);
+            cJSON *json = window_to_json(&window);
+            window_from_json(&window, json);
             cJSON_Delete(json);
             journal.count = 0;
             now = times[count++];
