@@ -158,8 +158,8 @@ static void uncount_replayed(struct accounting *accounting, struct account *acco
     journal_add(&accounting->journal, &account->copied_dirty, -(int64_t)replayed->is_copied);
 }
 
-bool accounting_blame(const struct accounting *accounting, const struct account *account,
-                      const struct budget *budget)
+bool accounting_is_at_fault(const struct accounting *accounting, const struct account *account,
+                            const struct budget *budget)
 {
     return account->budget == budget && counts_dirty(&account->counts) &&
            !map_get(accounting->frozen, account->id);
@@ -171,7 +171,7 @@ static bool is_settled_by_freeze(struct accounting *accounting, const struct bud
 {
     accounting->breached = budget;
     MAP_EACH(entry, &accounting->accounts)
-        if (accounting_blame(accounting, entry->value, budget))
+        if (accounting_is_at_fault(accounting, entry->value, budget))
             return false;
     return accounting->job->error_limit.action == BREACH_FREEZE;
 }

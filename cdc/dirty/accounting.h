@@ -58,8 +58,8 @@ void accounting_write_off_held(struct accounting *accounting, const struct table
                                bool discards);
 
 /* Whether the account's table has dirty records under that limit, and is not yet frozen. */
-bool accounting_blame(const struct accounting *accounting, const struct account *account,
-                      const struct budget *budget);
+bool accounting_is_at_fault(const struct accounting *accounting, const struct account *account,
+                            const struct budget *budget);
 
 /* Checks the outstanding records against the limits that apply when that activity begins. */
 bool accounting_check(struct accounting *accounting, enum activity activity, struct error *err);

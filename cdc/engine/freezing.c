@@ -224,7 +224,7 @@ static void review_holds(struct start *start)
         struct hold *hold = entry->value;
         guard_evaluator_watch(&start->attempt->quality.evaluator, hold->table->db,
                               hold->table->name)
-            ->excused_ms = hold->thaw ? (int64_t)hold->asked_ms : INT64_MAX;
+            ->exempt_until_ms = hold->thaw ? (int64_t)hold->asked_ms : INT64_MAX;
         hold_note_inexact(hold, why);
         if (why)
             pools_touch_hold(pools, hold);

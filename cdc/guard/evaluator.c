@@ -58,7 +58,7 @@ void guard_evaluator_free(struct guard_evaluator *evaluator)
 
 struct evaluation {
     struct guard_evaluator *evaluator;
-    struct reports reports;
+    struct trip_alerts reports;
     const struct table *table;
     struct watch *watch; /* of that table */
     int64_t growth;      /* of its row count, not yet in the journal */
@@ -131,7 +131,7 @@ static void judge_transaction(struct evaluation *evaluation, const struct origin
 {
     for (const struct impact *impact = origin->preview->impacts; impact; impact = impact->next) {
         struct watch *watch = watch_of(evaluation, impact->table);
-        if (origin->time_ms <= watch->excused_ms)
+        if (origin->time_ms <= watch->exempt_until_ms)
             continue;
         watch_define(watch, impact->table);
         for (size_t i = 0; i < watch->check_count; i++) {
@@ -187,7 +187,8 @@ static bool breaks_ddl_rule(struct trip *trip)
 static void judge_statement(struct evaluation *evaluation, const struct change *change)
 {
     const struct watch *watch = watch_of(evaluation, change->table);
-    for (size_t i = 0; change->origin->time_ms > watch->excused_ms && i < watch->check_count; i++) {
+    for (size_t i = 0; change->origin->time_ms > watch->exempt_until_ms && i < watch->check_count;
+         i++) {
         struct trip trip = {watch, &watch->checks[i], .change = change, .origin = change->origin};
         if (change->op == OP_TRUNCATE && change->origin->emptying == EMPTIED_AT_SOURCE)
             judge_emptying(evaluation, trip);

@@ -77,7 +77,7 @@ static void describe(const struct trip *trip, struct buffer *out)
                       group_digits((uint64_t)rule->limit).text);
 }
 
-cJSON *report_add_message(cJSON *report, const char *event, const char *action, const char *message)
+cJSON *alert_add_message(cJSON *report, const char *event, const char *action, const char *message)
 {
     struct buffer text = {0};
     if (report) {
@@ -97,7 +97,7 @@ cJSON *report_add_message(cJSON *report, const char *event, const char *action, 
     return report;
 }
 
-static bool report_has_table(const cJSON *report, const char *db, const char *name)
+static bool alert_has_table(const cJSON *report, const char *db, const char *name)
 {
     struct strings labels = {0};
     json_get_strings(report, "tables", &labels);
@@ -108,9 +108,9 @@ static bool report_has_table(const cJSON *report, const char *db, const char *na
     return has;
 }
 
-void report_add_table(cJSON *report, const char *db, const char *name)
+void alert_add_table(cJSON *report, const char *db, const char *name)
 {
-    if (report_has_table(report, db, name))
+    if (alert_has_table(report, db, name))
         return;
     struct table *table = table_new(db, name);
     char *label = table_label(db, name);
@@ -149,24 +149,24 @@ static void add_place(const struct origin *origin, cJSON *report)
 
 /* After a freeze the change is read again, and guards skip frozen tables. So an alert-only rule on
  * such a table would never be reported, unless it goes into the freeze's alert. */
-static int choose_action(const struct trip *trip, const struct reports *reports)
+static int choose_action(const struct trip *trip, const struct trip_alerts *reports)
 {
     const struct table *table = trip->watch->table;
-    return trip->origin && report_has_table(reports->of[GUARD_FREEZE], table->db, table->name)
+    return trip->origin && alert_has_table(reports->of[GUARD_FREEZE], table->db, table->name)
                ? GUARD_FREEZE
                : trip->check->guard->action;
 }
 
-void trip_report(const struct trip *trip, struct reports *reports)
+void trip_report(const struct trip *trip, struct trip_alerts *reports)
 {
     int action = choose_action(trip, reports);
     struct buffer message = {0};
     describe(trip, &message);
     bool is_first = !reports->of[action];
-    cJSON *report = reports->of[action] = report_add_message(
+    cJSON *report = reports->of[action] = alert_add_message(
         reports->of[action], "guard", action ? "alert" : "freeze", buffer_text(&message));
     buffer_free(&message);
-    report_add_table(report, trip->watch->table->db, trip->watch->table->name);
+    alert_add_table(report, trip->watch->table->db, trip->watch->table->name);
     if (is_first && trip->origin)
         add_place(trip->origin, report);
     add_trip_members(trip, json_append_object(is_first ? cJSON_AddArrayToObject(report, "trips")

@@ -18,14 +18,13 @@ bool check_is_exceeded(const struct check *check, struct measurement reading);
 
 /* One alert for each enum guard_action, about all rules that have tripped together; or NULL. Its
  * member "names" lists the tables. */
-struct reports {
+struct trip_alerts {
     cJSON *of[GUARD_ALERT + 1];
 };
 
-void trip_report(const struct trip *trip, struct reports *reports);
+void trip_report(const struct trip *trip, struct trip_alerts *reports);
 
 /* These also build the alert for an exceeded error limit. The first makes a new alert if it is
  * given NULL. */
-cJSON *report_add_message(cJSON *report, const char *event, const char *action,
-                          const char *message);
-void report_add_table(cJSON *report, const char *db, const char *name);
+cJSON *alert_add_message(cJSON *report, const char *event, const char *action, const char *message);
+void alert_add_table(cJSON *report, const char *db, const char *name);

@@ -22,9 +22,9 @@ struct watch {
     size_t check_count;
     bool counts_rows; /* some rule needs the row count */
     bool is_on_record;
-    int64_t excused_ms; /* changes up to then are not checked, as after a thaw */
-    uint64_t rows;      /* after the changes so far; may be negative, in two's complement */
-    uint64_t uncounted; /* 1 if `rows` is unknown; an integer for the journal's sake */
+    int64_t exempt_until_ms; /* changes up to then are not checked, as after a thaw */
+    uint64_t rows;           /* after the changes so far; may be negative, in two's complement */
+    uint64_t uncounted;      /* 1 if `rows` is unknown; an integer for the journal's sake */
 };
 
 struct watch *watch_new(const struct guards *guards, const char *db, const char *name,

@@ -230,13 +230,13 @@ static bool freeze_offending_tables(struct quality *quality, const struct row_er
                                     struct error *err)
 {
     const struct accounting *accounting = &quality->accounting;
-    cJSON *report = report_add_message(NULL, "breach", "freeze", err->message);
+    cJSON *report = alert_add_message(NULL, "breach", "freeze", err->message);
     if (row_error)
-        report_add_table(report, row_error->record->db, row_error->record->table);
+        alert_add_table(report, row_error->record->db, row_error->record->table);
     MAP_EACH(entry, &accounting->accounts) {
         const struct account *account = entry->value;
-        if (!row_error && accounting_blame(accounting, account, accounting->breached))
-            report_add_table(report, account->db, account->name);
+        if (!row_error && accounting_is_at_fault(accounting, account, accounting->breached))
+            alert_add_table(report, account->db, account->name);
     }
     return quality_stop_to_freeze(quality, report, err);
 }

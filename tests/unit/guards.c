@@ -218,7 +218,7 @@ TEST(a_dropped_column_trips_its_rule_and_an_added_one_does_not)
 TEST(guards_apply_again_only_to_transactions_after_the_thaw_was_asked_for)
 {
     struct rig *rig = rig_of(GUARD("'maxDeletedRows': 0"), 100);
-    rig->watch->excused_ms = 1000 * rig->now_s;
+    rig->watch->exempt_until_ms = 1000 * rig->now_s;
     assert_string_equal(judge(rig, "d 1,a"), "ok");
     rig->now_s++;
     assert_contains(judge(rig, "d 2,a"), "1 row is deleted");
