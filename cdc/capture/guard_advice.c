@@ -1,6 +1,6 @@
 #include "cdc/capture/guard_advice.h"
 
-#include "cdc/tasks/claim.h"
+#include "cdc/tasks/pool_summary.h"
 #include "common/base/file.h"
 #include "common/model/records.h"
 

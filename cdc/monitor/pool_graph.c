@@ -19,7 +19,7 @@ static const struct pool *find_holder(const struct pools *pools,
 {
     for (size_t i = 0; i < pools->count; i++)
         if (pools->items[i]->stage == POOL_FROZEN &&
-            strings_have(&task_state->claims, pool_key(pools->items[i]).text))
+            strings_have(&task_state->pools, pool_key(pools->items[i]).text))
             return pools->items[i];
     return NULL;
 }
@@ -51,8 +51,8 @@ static void describe_wait(const struct pool_view *view, const struct pool *pool,
         buffer_add_text(out, "it waits for the data");
     else if (!holder && parent)
         buffer_printf(out, "it waits for %s", parent->name);
-    else if (task_state->excuse)
-        buffer_printf(out, "no rerun: %s", task_state->excuse);
+    else if (task_state->skip_reason)
+        buffer_printf(out, "no rerun: %s", task_state->skip_reason);
 }
 
 static struct node node_of(const struct pool_view *view, const struct pool *pool,
@@ -60,10 +60,10 @@ static struct node node_of(const struct pool_view *view, const struct pool *pool
 {
     struct node node = {.task_state = task_state};
     struct buffer detail = {0};
-    if (!strings_have(&task_state->claims, pool_key(pool).text)) {
+    if (!strings_have(&task_state->pools, pool_key(pool).text)) {
         node.state = "thawed";
-        if (task_state->excuse && task_state->step == STEP_NONE)
-            buffer_printf(&detail, "no rerun: %s", task_state->excuse);
+        if (task_state->skip_reason && task_state->step == STEP_NONE)
+            buffer_printf(&detail, "no rerun: %s", task_state->skip_reason);
     } else if (task_state->failure) {
         node.state = "failed";
         buffer_printf(&detail, "its %s command %s", step_names[task_state->step],
@@ -108,8 +108,8 @@ struct graph graph_of(const struct pool_view *view, const struct pool *pool)
     struct pool_key key = pool_key(pool);
     MAP_EACH(entry, &view->task_store.task_states) {
         const struct task_state *task_state = entry->value;
-        if (strings_have(&task_state->claims, key.text) ||
-            strings_have(&task_state->served, key.text))
+        if (strings_have(&task_state->pools, key.text) ||
+            strings_have(&task_state->released_from, key.text))
             graph.nodes[graph.count++] = node_of(view, pool, task_state);
     }
     qsort(graph.nodes, graph.count, sizeof *graph.nodes, in_job_order);

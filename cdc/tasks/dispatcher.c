@@ -30,7 +30,7 @@ struct dispatcher {
     struct alert_sender alert_sender;
     struct running_command *commands;
     size_t command_count, rerun_count;
-    bool is_open, has_claims, is_closing, is_idle, has_logged_failure, has_cut_off;
+    bool is_open, has_summaries, is_closing, is_idle, has_logged_failure, has_cut_off;
     bool needs_scan; /* something has changed since the tasks were last scanned */
 
     /* A task is rerun or resumed only once the sink has recorded the start of the previous command.
@@ -51,18 +51,18 @@ cJSON *alert_new(const char *event, const char *message)
 static void describe_task(const struct dispatcher *dispatcher, const struct task *task,
                           struct strings *environment)
 {
-    const struct claim *claim = schedule_first_claim(&dispatcher->schedule, task);
+    const struct pool_summary *summary = schedule_oldest_pool(&dispatcher->schedule, task);
     for (size_t i = 0; i < dispatcher->environment->count; i++) {
         const char *variable = dispatcher->environment->items[i];
         strings_add(environment, variable, strlen(variable));
     }
     child_add_variable(environment, "JOB", dispatcher->job->name);
     child_add_variable(environment, "TASK", task->name);
-    if (!claim)
+    if (!summary)
         return;
-    child_add_variable(environment, "POOL", json_get(claim->alert, "pool")->valuestring);
-    child_add_variable(environment, "SINCE", clock_text(claim->since_ms).text);
-    child_add_variable(environment, "TABLES", claim->tables);
+    child_add_variable(environment, "POOL", json_get(summary->alert, "pool")->valuestring);
+    child_add_variable(environment, "SINCE", clock_text(summary->since_ms).text);
+    child_add_variable(environment, "TABLES", summary->tables);
 }
 
 static void save(struct dispatcher *dispatcher)
@@ -93,7 +93,7 @@ static void begin_command(struct dispatcher *dispatcher, const struct task *task
 
 static void report_failure(struct dispatcher *dispatcher, const struct running_command *command)
 {
-    const struct claim *claim = schedule_first_claim(&dispatcher->schedule, command->task);
+    const struct pool_summary *summary = schedule_oldest_pool(&dispatcher->schedule, command->task);
     struct buffer message = {0};
     buffer_printf(&message,
                   "the %s command of the task %s %s. Mend that and run 'tailrace pool retry', or "
@@ -103,8 +103,8 @@ static void report_failure(struct dispatcher *dispatcher, const struct running_c
     cJSON *alert = alert_new("failure", message.data);
     json_put_string(alert, "task", command->task->name);
     json_put_string(alert, "command", step_names[command->step]);
-    if (claim)
-        json_put_number(alert, "pool", claim->number);
+    if (summary)
+        json_put_number(alert, "pool", summary->number);
     alert_sender_add(&dispatcher->alert_sender, alert, NULL);
     buffer_free(&message);
 }
@@ -187,7 +187,7 @@ static void *run(void *argument)
     pthread_mutex_lock(&dispatcher->mutex);
     for (;;) {
         poll_commands(dispatcher);
-        if (dispatcher->needs_scan && dispatcher->has_claims)
+        if (dispatcher->needs_scan && dispatcher->has_summaries)
             begin_due(dispatcher);
         alert_sender_poll(&dispatcher->alert_sender);
         save(dispatcher);
@@ -274,17 +274,18 @@ bool dispatcher_open(struct dispatcher *dispatcher, struct side_replication *rep
     return ok;
 }
 
-void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools, bool is_whole)
+void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools,
+                        bool sink_is_complete)
 {
-    struct map claims = {0};
-    claims_make(dispatcher->job, pools, is_whole, &claims);
+    struct map summaries = {0};
+    pools_summarise(dispatcher->job, pools, sink_is_complete, &summaries);
     pthread_mutex_lock(&dispatcher->mutex);
-    schedule_adopt(&dispatcher->schedule, &claims);
-    dispatcher->has_claims = true;
-    MAP_EACH(entry, &dispatcher->schedule.claims) {
-        const struct claim *claim = entry->value;
-        if (claim->state != CLAIM_CLOSED)
-            alert_sender_add(&dispatcher->alert_sender, cJSON_Duplicate(claim->alert, true),
+    schedule_adopt(&dispatcher->schedule, &summaries);
+    dispatcher->has_summaries = true;
+    MAP_EACH(entry, &dispatcher->schedule.summaries) {
+        const struct pool_summary *summary = entry->value;
+        if (summary->state != RELEASE_CLOSED)
+            alert_sender_add(&dispatcher->alert_sender, cJSON_Duplicate(summary->alert, true),
                              entry->key);
     }
     unlock_and_wake(dispatcher);

@@ -25,7 +25,8 @@ void dispatcher_finish(struct dispatcher *dispatcher);
 bool dispatcher_open(struct dispatcher *dispatcher, struct side_replication *replication,
                      struct error *err);
 /* Replaces the dispatcher's view of the pools. No task is released while the sink lacks data. */
-void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools, bool is_whole);
+void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools,
+                        bool sink_is_complete);
 /* Carries out `pool retry` or `pool force`; see schedule_retry_or_force. */
 void dispatcher_nudge(struct dispatcher *dispatcher, const struct pool *pool,
                       const struct strings *tasks, bool forces);

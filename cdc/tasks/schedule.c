@@ -15,7 +15,7 @@ void schedule_init(struct schedule *schedule, const struct tasks *tasks)
 void schedule_free(struct schedule *schedule)
 {
     task_store_close(&schedule->task_store);
-    map_free(&schedule->claims, claim_free);
+    map_free(&schedule->summaries, pool_summary_free);
 }
 
 static struct task_state *find(const struct schedule *schedule, const struct task *task)
@@ -34,25 +34,25 @@ static void move_to(struct task_state *task_state, enum step step)
     string_replace(&task_state->failure, NULL);
 }
 
-static void serve_claims(struct task_state *task_state)
+static void release_from_pools(struct task_state *task_state)
 {
-    for (size_t i = 0; i < task_state->claims.count; i++)
-        strings_include(&task_state->served, task_state->claims.items[i]);
-    strings_free(&task_state->claims);
+    for (size_t i = 0; i < task_state->pools.count; i++)
+        strings_include(&task_state->released_from, task_state->pools.items[i]);
+    strings_free(&task_state->pools);
 }
 
-static void add_claim(struct task_state *task_state, const char *key)
+static void add_pool(struct task_state *task_state, const char *key)
 {
     if (task_state->step >= STEP_RESUME) {
-        serve_claims(task_state);
+        release_from_pools(task_state);
         task_state->has_begun = false;
     }
     if (task_state->step >= STEP_RESUME || task_state->has_begun ||
-        text_equal(task_state->excuse, FORCED))
-        string_replace(&task_state->excuse, NULL);
+        text_equal(task_state->skip_reason, FORCED))
+        string_replace(&task_state->skip_reason, NULL);
     if (task_state->step >= STEP_RESUME || task_state->has_begun || task_state->failure)
         move_to(task_state, STEP_STOP);
-    strings_include(&task_state->claims, key);
+    strings_include(&task_state->pools, key);
 }
 
 /* Stores the task's position and parents for `pool show`, since the job file may have changed. */
@@ -72,28 +72,28 @@ static void copy_place(struct schedule *schedule, size_t place)
     task_state->depends_on = parents;
 }
 
-static void take_up(struct schedule *schedule, const char *key, const struct claim *claim)
+static void take_up(struct schedule *schedule, const char *key, const struct pool_summary *summary)
 {
     for (size_t i = 0; i < schedule->tasks->count; i++) {
         const struct task *task = &schedule->tasks->items[i];
         const struct task_state *task_state = find(schedule, task);
-        if (!claim->has_task[i])
+        if (!summary->has_task[i])
             continue;
-        if (!task_state ||
-            !(strings_have(&task_state->claims, key) || strings_have(&task_state->served, key)))
-            add_claim(change(schedule, task), key);
+        if (!task_state || !(strings_have(&task_state->pools, key) ||
+                             strings_have(&task_state->released_from, key)))
+            add_pool(change(schedule, task), key);
         copy_place(schedule, i);
     }
-    if (claim->state != CLAIM_CLOSED && !map_get(&schedule->task_store.pools, key))
+    if (summary->state != RELEASE_CLOSED && !map_get(&schedule->task_store.pools, key))
         task_store_note_pool(&schedule->task_store, key, false);
 }
 
 /* Removes the keys of pools that no longer exist. Returns whether there were any. */
-static bool keep_known(struct strings *keys, const struct map *claims)
+static bool keep_known(struct strings *keys, const struct map *summaries)
 {
     struct strings known = {0};
     for (size_t i = 0; i < keys->count; i++)
-        if (map_get(claims, keys->items[i]))
+        if (map_get(summaries, keys->items[i]))
             strings_include(&known, keys->items[i]);
     bool has_shrunk = known.count < keys->count;
     strings_free(keys);
@@ -107,39 +107,39 @@ static void prune(struct schedule *schedule)
     for (size_t i = task_store->task_states.count; i--;) {
         struct task_state *task_state = task_store->task_states.entries[i].value;
         bool is_gone = !map_get(&schedule->tasks->by_name, task_state->name);
-        bool has_shrunk = keep_known(&task_state->claims, &schedule->claims);
-        if (keep_known(&task_state->served, &schedule->claims) || has_shrunk)
+        bool has_shrunk = keep_known(&task_state->pools, &schedule->summaries);
+        if (keep_known(&task_state->released_from, &schedule->summaries) || has_shrunk)
             task_store_touch(task_store, task_state->name);
         if (is_gone && task_state->step != STEP_NONE)
             log_warning("the task %s has left the job while it was frozen. Resume it yourself",
                         task_state->name);
-        if (is_gone || (task_state->step == STEP_NONE && !task_state->served.count))
+        if (is_gone || (task_state->step == STEP_NONE && !task_state->released_from.count))
             task_store_forget(task_store, task_state);
     }
     for (size_t i = task_store->pools.count; i--;)
-        if (!map_get(&schedule->claims, task_store->pools.entries[i].key))
+        if (!map_get(&schedule->summaries, task_store->pools.entries[i].key))
             task_store_forget_pool(task_store, task_store->pools.entries[i].key);
 }
 
-void schedule_adopt(struct schedule *schedule, struct map *claims)
+void schedule_adopt(struct schedule *schedule, struct map *summaries)
 {
-    map_free(&schedule->claims, claim_free);
-    schedule->claims = *claims;
-    *claims = (struct map){0};
+    map_free(&schedule->summaries, pool_summary_free);
+    schedule->summaries = *summaries;
+    *summaries = (struct map){0};
     prune(schedule);
-    MAP_EACH(entry, &schedule->claims)
+    MAP_EACH(entry, &schedule->summaries)
         take_up(schedule, entry->key, entry->value);
 }
 
 /* The pool that is furthest from release decides. A task whose pools are gone, as after a reset,
  * counts as abandoned. */
-static enum claim_state strongest_claim(const struct schedule *schedule,
-                                        const struct task_state *task_state)
+static enum release release_of(const struct schedule *schedule, const struct task_state *task_state)
 {
-    enum claim_state state = CLAIM_ABANDONED;
-    for (size_t i = 0; i < task_state->claims.count; i++) {
-        const struct claim *claim = map_get(&schedule->claims, task_state->claims.items[i]);
-        state = claim && claim->state < state ? claim->state : state;
+    enum release state = RELEASE_ABANDONED;
+    for (size_t i = 0; i < task_state->pools.count; i++) {
+        const struct pool_summary *summary =
+            map_get(&schedule->summaries, task_state->pools.items[i]);
+        state = summary && summary->state < state ? summary->state : state;
     }
     return state;
 }
@@ -157,7 +157,7 @@ static bool awaits_parent(const struct schedule *schedule, const struct task *ta
 static void finish(struct task_state *task_state)
 {
     move_to(task_state, STEP_NONE);
-    serve_claims(task_state);
+    release_from_pools(task_state);
 }
 
 enum step schedule_advance(struct schedule *schedule, const struct task *task)
@@ -167,14 +167,15 @@ enum step schedule_advance(struct schedule *schedule, const struct task *task)
         return STEP_NONE;
     if (task_state->step == STEP_STOP && !task_state->failure)
         return STEP_STOP;
-    enum claim_state state = strongest_claim(schedule, task_state);
-    if (state == CLAIM_HOLDS || (task_state->step < STEP_RESUME && awaits_parent(schedule, task)))
+    enum release state = release_of(schedule, task_state);
+    if (state == RELEASE_NOT_YET ||
+        (task_state->step < STEP_RESUME && awaits_parent(schedule, task)))
         return STEP_NONE;
     if (task_state->step == STEP_STOP) /* a task whose stop failed may have run */
         move_to(change(schedule, task), STEP_RERUN);
-    if (task_state->step == STEP_RERUN && !task_state->excuse && state == CLAIM_ABANDONED)
-        task_state->excuse = string_copy("abandoned");
-    if (task_state->step == STEP_RERUN && task_state->excuse)
+    if (task_state->step == STEP_RERUN && !task_state->skip_reason && state == RELEASE_ABANDONED)
+        task_state->skip_reason = string_copy("abandoned");
+    if (task_state->step == STEP_RERUN && task_state->skip_reason)
         move_to(change(schedule, task), STEP_RESUME);
     if (task_state->step == STEP_RESUME && !task->commands[STEP_RESUME].count)
         finish(change(schedule, task));
@@ -202,7 +203,7 @@ void schedule_end(struct schedule *schedule, const struct task *task, enum step 
     if (task_state->step != step) /* a new pool has come meanwhile */
         return;
     if (had_nothing_run && !task_state->has_begun)
-        string_replace(&task_state->excuse, "nothing had run");
+        string_replace(&task_state->skip_reason, "nothing had run");
     if (failure)
         string_replace(&task_state->failure, failure);
     else if (step == STEP_RESUME)
@@ -214,7 +215,7 @@ void schedule_end(struct schedule *schedule, const struct task *task, enum step 
 bool schedule_cancels_rerun(const struct schedule *schedule, const struct task *task)
 {
     const struct task_state *task_state = find(schedule, task);
-    return task_state->step != STEP_RERUN || task_state->excuse;
+    return task_state->step != STEP_RERUN || task_state->skip_reason;
 }
 
 static void retry_or_force(struct task_state *task_state, bool forces)
@@ -224,7 +225,7 @@ static void retry_or_force(struct task_state *task_state, bool forces)
     else if (task_state->step == STEP_STOP && task_state->failure)
         move_to(task_state, STEP_RERUN);
     else if (task_state->step < STEP_RESUME)
-        string_replace(&task_state->excuse, FORCED);
+        string_replace(&task_state->skip_reason, FORCED);
     else if (task_state->failure)
         finish(task_state);
 }
@@ -234,14 +235,15 @@ void schedule_retry_or_force(struct schedule *schedule, const char *pool_key,
 {
     MAP_EACH(entry, &schedule->task_store.task_states) {
         const struct task_state *task_state = entry->value;
-        if (strings_have(&task_state->claims, pool_key) &&
+        if (strings_have(&task_state->pools, pool_key) &&
             (names->count ? strings_have(names, task_state->name) : task_state->failure != NULL))
             retry_or_force(task_store_touch(&schedule->task_store, task_state->name), forces);
     }
 }
 
-const struct claim *schedule_first_claim(const struct schedule *schedule, const struct task *task)
+const struct pool_summary *schedule_oldest_pool(const struct schedule *schedule,
+                                                const struct task *task)
 {
-    const struct strings *keys = &find(schedule, task)->claims;
-    return keys->count ? map_get(&schedule->claims, keys->items[0]) : NULL;
+    const struct strings *keys = &find(schedule, task)->pools;
+    return keys->count ? map_get(&schedule->summaries, keys->items[0]) : NULL;
 }

@@ -6,7 +6,7 @@
  * is past its own rerun. A new pool sends a task whose rerun has begun back to the stop. */
 #pragma once
 
-#include "cdc/tasks/claim.h"
+#include "cdc/tasks/pool_summary.h"
 #include "cdc/tasks/task_store.h"
 
 enum { EXIT_NOTHING_HAD_RUN = 10 };
@@ -14,7 +14,7 @@ enum { EXIT_NOTHING_HAD_RUN = 10 };
 struct schedule {
     const struct tasks *tasks;
     struct task_store task_store;
-    struct map claims; /* by the pool's key */
+    struct map summaries; /* by the pool's key */
 };
 
 /* The task store starts closed. Until it is opened, the tasks' states are only in memory. */
@@ -22,7 +22,7 @@ void schedule_init(struct schedule *schedule, const struct tasks *tasks);
 void schedule_free(struct schedule *schedule);
 
 /* Takes the map of pool summaries over, in place of the last, and takes up their tasks. */
-void schedule_adopt(struct schedule *schedule, struct map *claims);
+void schedule_adopt(struct schedule *schedule, struct map *summaries);
 
 /* Skips the task's steps that need no command, and gives the step whose command is due, or
  * STEP_NONE. Call it for the tasks in the job's order, which has parents first. */
@@ -42,4 +42,5 @@ void schedule_retry_or_force(struct schedule *schedule, const char *pool_key,
                              const struct strings *names, bool forces);
 
 /* Gives the oldest pool that has the task, or NULL. */
-const struct claim *schedule_first_claim(const struct schedule *schedule, const struct task *task);
+const struct pool_summary *schedule_oldest_pool(const struct schedule *schedule,
+                                                const struct task *task);

@@ -11,9 +11,9 @@ static void task_state_free(void *freed)
     struct task_state *task_state = freed;
     free(task_state->name);
     free(task_state->failure);
-    free(task_state->excuse);
-    strings_free(&task_state->claims);
-    strings_free(&task_state->served);
+    free(task_state->skip_reason);
+    strings_free(&task_state->pools);
+    strings_free(&task_state->released_from);
     strings_free(&task_state->depends_on);
     free(task_state);
 }
@@ -61,7 +61,7 @@ void task_store_forget_pool(struct task_store *task_store, const char *key)
 bool task_store_has_released(const struct task_store *task_store, const char *key)
 {
     MAP_EACH(entry, &task_store->task_states)
-        if (strings_have(&((const struct task_state *)entry->value)->claims, key))
+        if (strings_have(&((const struct task_state *)entry->value)->pools, key))
             return false;
     return map_get(&task_store->pools, key) != NULL;
 }
@@ -73,9 +73,9 @@ static void load_task_state(struct task_state *task_state, const cJSON *json)
     task_state->is_running = json_get_bool(json, "running");
     task_state->has_begun = json_get_bool(json, "begun");
     task_state->failure = string_copy(json_get_string(json, "failure"));
-    task_state->excuse = string_copy(json_get_string(json, "excuse"));
-    json_get_strings(json, "claims", &task_state->claims);
-    json_get_strings(json, "served", &task_state->served);
+    task_state->skip_reason = string_copy(json_get_string(json, "excuse"));
+    json_get_strings(json, "claims", &task_state->pools);
+    json_get_strings(json, "served", &task_state->released_from);
     json_get_strings(json, "dependsOn", &task_state->depends_on);
     task_state->place = json_get_u64(json, "place");
 }
@@ -87,9 +87,9 @@ static cJSON *task_state_to_json(const struct task_state *task_state)
     cJSON_AddBoolToObject(json, "running", task_state->is_running);
     cJSON_AddBoolToObject(json, "begun", task_state->has_begun);
     json_put_string(json, "failure", task_state->failure);
-    json_put_string(json, "excuse", task_state->excuse);
-    json_put_strings(json, "claims", &task_state->claims);
-    json_put_strings(json, "served", &task_state->served);
+    json_put_string(json, "excuse", task_state->skip_reason);
+    json_put_strings(json, "claims", &task_state->pools);
+    json_put_strings(json, "served", &task_state->released_from);
     json_put_strings(json, "dependsOn", &task_state->depends_on);
     json_put_u64(json, "place", task_state->place);
     return json;

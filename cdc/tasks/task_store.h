@@ -12,11 +12,11 @@ struct task_state {
     char *name;
     enum step step; /* the first that has not yet succeeded */
     bool is_running;
-    bool has_begun; /* a rerun has begun, so one is due whatever a later stop says */
-    char *failure;  /* of that step, or NULL */
-    char *excuse;   /* why it is not rerun, or NULL */
+    bool has_begun;    /* a rerun has begun, so one is due whatever a later stop says */
+    char *failure;     /* of that step, or NULL */
+    char *skip_reason; /* why it is not rerun, or NULL */
     /* The keys of the pools that have it, and of those from which it has been released. */
-    struct strings claims, served;
+    struct strings pools, released_from;
 
     /* For `pool show`, which has no job file. */
     struct strings depends_on;

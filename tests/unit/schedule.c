@@ -47,9 +47,9 @@ static struct pool *freeze(struct rig *rig, const char *table)
 
 static void publish(struct rig *rig)
 {
-    struct map claims = {0};
-    claims_make(rig->job, &rig->pools, !rig->lacks_rows, &claims);
-    schedule_adopt(&rig->schedule, &claims);
+    struct map summaries = {0};
+    pools_summarise(rig->job, &rig->pools, !rig->lacks_rows, &summaries);
+    schedule_adopt(&rig->schedule, &summaries);
 }
 
 /* Ends each command as soon as it is due, until none is. Gives the commands in order. */

@@ -1,4 +1,4 @@
-#include "cdc/tasks/claim.h"
+#include "cdc/tasks/pool_summary.h"
 
 #include <assert.h>
 
@@ -43,51 +43,51 @@ static bool *find_downstream(const struct job *job, const struct pool *pool, boo
     return has_task;
 }
 
-static enum claim_state state_of(const struct pool *pool, bool is_whole)
+static enum release state_of(const struct pool *pool, bool sink_is_complete)
 {
     if (pool->stage == POOL_CLOSED)
-        return CLAIM_CLOSED;
-    if (pool->stage != POOL_DELIVERED || pool->is_paused || !is_whole)
-        return CLAIM_HOLDS;
-    return pool->is_abandoned ? CLAIM_ABANDONED : CLAIM_THAWED;
+        return RELEASE_CLOSED;
+    if (pool->stage != POOL_DELIVERED || pool->is_paused || !sink_is_complete)
+        return RELEASE_NOT_YET;
+    return pool->is_abandoned ? RELEASE_ABANDONED : RELEASE_THAWED;
 }
 
-static void describe(struct claim *claim, const struct job *job, const struct pool *pool)
+static void describe(struct pool_summary *summary, const struct job *job, const struct pool *pool)
 {
     struct strings tables = {0};
     pool_list_tables(pool, &tables);
-    claim->tables = strings_join(&tables, ",");
-    claim->alert = cJSON_Duplicate(pool->cause, true);
-    json_put_number(claim->alert, "pool", pool->number);
-    cJSON_DeleteItemFromObject(claim->alert, "tables");
-    json_put_strings(claim->alert, "tables", &tables);
+    summary->tables = strings_join(&tables, ",");
+    summary->alert = cJSON_Duplicate(pool->cause, true);
+    json_put_number(summary->alert, "pool", pool->number);
+    cJSON_DeleteItemFromObject(summary->alert, "tables");
+    json_put_strings(summary->alert, "tables", &tables);
     strings_free(&tables);
-    cJSON *tasks = cJSON_AddArrayToObject(claim->alert, "tasks");
+    cJSON *tasks = cJSON_AddArrayToObject(summary->alert, "tasks");
     for (size_t i = 0; i < job->tasks.count; i++)
-        if (claim->has_task[i])
+        if (summary->has_task[i])
             cJSON_AddItemToArray(tasks, cJSON_CreateString(job->tasks.items[i].name));
 }
 
-void claims_make(const struct job *job, const struct pools *pools, bool is_whole,
-                 struct map *claims)
+void pools_summarise(const struct job *job, const struct pools *pools, bool sink_is_complete,
+                     struct map *summaries)
 {
     for (size_t i = 0; i < pools->count; i++) {
         const struct pool *pool = pools->items[i];
-        struct claim *claim = memory_zeroed(1, sizeof *claim);
-        *claim = (struct claim){.number = pool->number,
-                                .since_ms = pool->since_ms,
-                                .state = state_of(pool, is_whole),
-                                .has_task = find_downstream(job, pool, pools->fold_case)};
-        describe(claim, job, pool);
-        map_put(claims, pool_key(pool).text, claim);
+        struct pool_summary *summary = memory_zeroed(1, sizeof *summary);
+        *summary = (struct pool_summary){.number = pool->number,
+                                         .since_ms = pool->since_ms,
+                                         .state = state_of(pool, sink_is_complete),
+                                         .has_task = find_downstream(job, pool, pools->fold_case)};
+        describe(summary, job, pool);
+        map_put(summaries, pool_key(pool).text, summary);
     }
 }
 
-void claim_free(void *freed)
+void pool_summary_free(void *freed)
 {
-    struct claim *claim = freed;
-    free(claim->has_task);
-    free(claim->tables);
-    cJSON_Delete(claim->alert);
-    free(claim);
+    struct pool_summary *summary = freed;
+    free(summary->has_task);
+    free(summary->tables);
+    cJSON_Delete(summary->alert);
+    free(summary);
 }
