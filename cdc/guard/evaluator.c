@@ -16,8 +16,10 @@ struct watch *guard_evaluator_watch(struct guard_evaluator *evaluator, const cha
     return watch;
 }
 
-void guard_evaluator_load(struct guard_evaluator *evaluator, const struct map *records)
+void guard_evaluator_init(struct guard_evaluator *evaluator, const struct guards *guards,
+                          bool fold_case, struct journal *journal, const struct map *records)
 {
+    *evaluator = (struct guard_evaluator){guards, fold_case, .journal = journal};
     MAP_EACH(record, records) {
         cJSON *json = text_after(record->key, RECORD_WATCH) ? cJSON_Parse(record->value) : NULL;
         const char *db = json_get_string(json, "db"), *name = json_get_string(json, "name");
@@ -25,13 +27,6 @@ void guard_evaluator_load(struct guard_evaluator *evaluator, const struct map *r
             watch_from_json(guard_evaluator_watch(evaluator, db, name), json);
         cJSON_Delete(json);
     }
-}
-
-void guard_evaluator_init(struct guard_evaluator *evaluator, const struct guards *guards,
-                          bool fold_case, struct journal *journal, const struct map *records)
-{
-    *evaluator = (struct guard_evaluator){guards, fold_case, .journal = journal};
-    guard_evaluator_load(evaluator, records);
 }
 
 void guard_evaluator_save(struct guard_evaluator *evaluator, struct state *state)

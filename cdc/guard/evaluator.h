@@ -22,8 +22,6 @@ struct guard_evaluator {
 /* Loads what the state records say of each table. The journal is the row accounting's. */
 void guard_evaluator_init(struct guard_evaluator *evaluator, const struct guards *guards,
                           bool fold_case, struct journal *journal, const struct map *records);
-/* From a map of state records. */
-void guard_evaluator_load(struct guard_evaluator *evaluator, const struct map *records);
 /* Gives the table's watch, and marks it for saving. A new watch takes the table to be empty. */
 struct watch *guard_evaluator_watch(struct guard_evaluator *evaluator, const char *db,
                                     const char *name);

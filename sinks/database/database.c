@@ -414,8 +414,8 @@ struct sink *database_sink_open(const struct sink_request *request, struct error
                                .ownership = request->ownership,
                                .mirrored = json_get_u64(request->checkpoint, CHECKPOINT_SEQUENCE),
                                .transaction.number = 1,
-                               .renderer.job = request->job,
-                               .load.target_db = &db->target_db};
+                               .renderer = renderer_of(request->job)};
+    load_init(&db->load, &db->target_db);
     /* Not under the job's own cancel: after a stop there is still a commit to make. */
     target_db_init(&db->target_db, request->job, cancel_new(NULL));
     db->target_db.connect_options.has_worked = request->ownership->claims > 0;

@@ -286,6 +286,11 @@ bool load_end(struct load *load, struct error *err)
     return enter(load, STAGE_NONE, err);
 }
 
+void load_init(struct load *load, struct target_database *target_db)
+{
+    *load = (struct load){.target_db = target_db};
+}
+
 void load_free(struct load *load)
 {
     map_free(&load->targets, NULL);

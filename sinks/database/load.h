@@ -9,7 +9,6 @@
 
 enum stage { STAGE_NONE, STAGE_PRE_SQL, STAGE_ROWS, STAGE_POST_SQL, STAGE_PUBLISH, STAGE_TIDY };
 
-/* Set the first member, and zero the rest. */
 struct load {
     struct target_database *target_db;
     enum stage stage;
@@ -18,6 +17,7 @@ struct load {
     struct map targets;        /* by label; borrowed */
 };
 
+void load_init(struct load *load, struct target_database *target_db);
 /* Takes up the load that the notes tell of, if any. */
 void load_recall(struct load *load);
 /* `sequence` is that of the last checkpoint. Leaves every table ready for rows. */
