@@ -18,7 +18,7 @@ extern const char *const dirty_status_names[];
 /* A record borrows its strings. Only `key`, `row`, `identity` and `file` may be NULL. */
 struct dirty {
     int64_t id;
-    int64_t status, stage; /* enum fate, enum row_error_stage */
+    int64_t status, stage; /* enum dirty_status, enum row_error_stage */
     const char *job, *db, *table;
     const char *op, *kind, *message;
     const char *key, *row; /* JSON, as the job delivers them */

@@ -3,8 +3,9 @@
 #include "common/state/side_file.h"
 #include "common/state/state.h"
 
-/* `fate` holds from the checkpoint `ended` on, and `former` before it. A request to replay needs no
- * checkpoint, so `ended` stays 0. The row comes last, so that a scan need not read past it. */
+/* The column `fate` is a record's status from the checkpoint `ended` on, and `former` its status
+ * before that. A request to replay needs no checkpoint, so `ended` stays 0. The row comes last, so
+ * that a scan need not read past it. */
 #define SCHEMA                                                                                     \
     "CREATE TABLE dirty (id INTEGER PRIMARY KEY AUTOINCREMENT, begun, ended DEFAULT 0,"            \
     " fate DEFAULT 0, former DEFAULT 0, " FIELDS ")"
@@ -38,7 +39,8 @@ static const struct {
 
 _Static_assert(DIRTY_DISCARDED == 3, "the first of the fates that are settled, and do not travel");
 
-/* With the sequence, so that no id is given twice. */
+/* The tables that are replicated through the sink. SQLite's sequence is among them, so that no id
+ * is given twice. */
 static const struct side_table tables[] = {
     {.name = "sqlite_sequence"},
     {"dirty", "id, begun, ended, fate, former, " FIELDS_BUT_ROW ", NULL", .condition = "fate < 3"},
@@ -46,8 +48,8 @@ static const struct side_table tables[] = {
 
 struct dirty_store {
     struct side_file file;
-    uint64_t sequence;        /* that it shows; for the owner, the next */
-    bool has_filter_function; /* as an SQL function */
+    uint64_t sequence;        /* of the checkpoint in view; after recovery, of the next one */
+    bool has_filter_function; /* passes() is registered with SQLite */
 };
 
 static void passes(sqlite3_context *call, int count, sqlite3_value **arguments)

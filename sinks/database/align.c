@@ -10,8 +10,8 @@ struct alignment {
     struct target_database *target_db;
     struct target *target;
     const struct table *table;
-    const struct table *old;                /* NULL if it is not known */
-    struct target_transaction *transaction; /* only with that */
+    const struct table *old; /* the definition before the change, or NULL if it is not known */
+    struct target_transaction *transaction; /* set only along with `old` */
     struct renderer renderer;
     struct buffer scope;
 };
@@ -89,7 +89,8 @@ static bool fill_rows(struct alignment *work, const struct column *column,
     return ok;
 }
 
-/* A dropped column's values are no concern of a new one with its name and another kind of type. */
+/* Whether a new column meets one of its name, which the source had dropped, with another kind of
+ * type. The old values must not pass for the new column's. */
 static bool is_in_the_way(const struct alignment *work, const struct column *column,
                           const struct target_column *target_column)
 {

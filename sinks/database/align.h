@@ -9,10 +9,10 @@
 
 /* Whether align_table would have anything to do. */
 bool align_is_needed(const struct target *target, const struct table *table);
-/* For a definition whose past is not known. Creates the table if it is missing. */
+/* Makes the target fit a definition whose history is not known, and creates it if it is missing. */
 bool align_table(struct target_database *target_db, struct target *target,
                  const struct table *table, struct error *err);
-/* For a schema change. What has to be done to rows goes in the target transaction. */
+/* Applies a schema change. Any updates to rows are added to the transaction. */
 bool align_change(struct target_database *target_db, struct target_transaction *transaction,
                   const struct change *change, struct error *err);
 /* Warns of each column that align_table is about to add without the values of existing rows, as

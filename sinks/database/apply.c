@@ -16,7 +16,7 @@ struct apply_context {
     size_t gap;           /* rows since the last that was rejected */
     size_t most_rows, most_bytes;
     const struct table_batch *table_batch;
-    const struct entry **run; /* that one statement can take */
+    const struct entry **run; /* the entries that one statement can take */
     struct cell *cells;
     struct buffer sql;
 };
@@ -31,8 +31,8 @@ static bool refuse_skipped(struct target_connection *conn, struct error *err)
                      "the rule that does that");
 }
 
-/* It is for a statement that has changed fewer rows than it names. As a rule the table never had
- * the others, as when they were dirty or filtered; but a trigger may also have kept them. */
+/* Checks a statement that has changed fewer rows than it names. Usually the table never had the
+ * others, as when they were dirty or filtered, but a trigger may also have kept them. */
 static bool check_none_left(struct apply_context *work, const char *condition, struct error *err)
 {
     bool is_left = false;
@@ -138,8 +138,8 @@ static void reject(struct apply_context *work, const struct entry *entry, enum f
     work->gap = 0;
 }
 
-/* About as many as are likely to pass, which takes the fewest statements. A table without
- * transactions would keep the rows before the one at fault. */
+/* Gives the number of rows for the next statement: about as many as are likely to pass. A table
+ * without transactions gets one at a time, since it would keep the rows before a rejected one. */
 static size_t choose_stride(const struct apply_context *work, size_t left)
 {
     size_t usual = work->conn->usual_gap;
@@ -150,8 +150,8 @@ static size_t choose_stride(const struct apply_context *work, size_t left)
     return stride < left ? stride : left;
 }
 
-/* Finds the rows at fault. Unless it `guards` each statement with a savepoint, it fails if one that
- * is rejected has left its rows. */
+/* Finds the rejected rows by halving. Unless it `guards` each statement with a savepoint, it fails
+ * if a rejected statement has left rows behind. */
 static bool find_rejected(struct apply_context *work, const struct entry *const *run, size_t count,
                           bool guards, struct error *err)
 {

@@ -1,12 +1,11 @@
-/* apply.h: sends a target transaction's rows to the target, within a transaction that the caller
- * has begun. */
+/* apply.h: sends a target transaction's rows to the target, after the caller has sent BEGIN. */
 #pragma once
 
 #include "sinks/database/transaction.h"
 
 enum apply_mode {
-    APPLY_ASSUME_NEW,    /* takes it that copied rows are new */
-    APPLY_OVERWRITE,     /* does not */
+    APPLY_ASSUME_NEW,    /* copied rows are plain inserts */
+    APPLY_OVERWRITE,     /* copied rows overwrite any with their key */
     APPLY_FIND_REJECTED, /* finds each row that is rejected, with savepoints, and goes on without it
                           */
 };

@@ -92,7 +92,8 @@ static void write_statements(struct binding *binding, const struct job *job)
     binding->upsert = buffer_take(&sql);
 }
 
-/* By the target's own keys, which such a job knows nothing of. */
+/* A job of queries knows no key, so its rows collide by the target's own keys, and the server
+ * converts its values. */
 static void bind_for_queries(struct binding *binding, const struct job *job)
 {
     int mode = job->sink.write_mode;
@@ -173,7 +174,8 @@ bool pairing_mends_json(const struct pairing *pairing, const struct value *value
            add_json_mended(out, value->bytes, value->length);
 }
 
-/* Gives why it cannot, or NULL. */
+/* Appends a value that is present. Gives the reason if the target cannot hold it, and otherwise
+ * NULL. */
 static const char *add_present(struct renderer *renderer, const struct driver *driver,
                                const struct pairing *pairing, const struct value *value,
                                bool as_literal, struct buffer *out)

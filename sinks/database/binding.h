@@ -1,11 +1,12 @@
-/* binding.h: how the rows of one definition are written to one description of a target table. */
+/* binding.h: a binding pairs the columns of one source definition with those of a target table, and
+ * holds the SQL that writes its rows. */
 #pragma once
 
 #include "common/model/batch.h"
 #include "sinks/database/driver.h"
 
-/* Once made it never changes, so other threads may read all but the target columns of its pairings.
- */
+/* A binding never changes, so the writers' threads may read it. They must not follow a pairing's
+ * target column, which a new description of the table frees. */
 struct binding {
     struct target *target;
     unsigned generation;

@@ -34,7 +34,7 @@ static inline bool fault_may_pass(enum fault fault)
 enum purpose {
     PURPOSE_ROWS,
     PURPOSE_CATALOG, /* no sql_mode of the user's applies */
-    PURPOSE_DDL,     /* the same, and no time limit */
+    PURPOSE_DDL,     /* likewise, and with no time limit */
     PURPOSE_USER,    /* the user's own statements, with no time limit */
 };
 
@@ -50,7 +50,7 @@ struct connect_options {
 struct connect_options connect_options_for(const struct job *job, struct cancel *cancel,
                                            bool has_worked);
 
-/* The first member of each driver's own. */
+/* This is the first member of each driver's connection. */
 struct target_connection {
     const struct driver *driver;
     enum fault fault;
@@ -76,10 +76,11 @@ struct row_handler {
     void *context;
 };
 
-/* Makes *connection usable: opens it, or opens it anew if the server may have tired of it. */
+/* Makes *conn usable: opens it, or reopens it if it has been idle long enough for the server to
+ * drop it. */
 bool target_ready(struct target_connection **conn, const struct connect_options *connect_options,
                   enum purpose purpose, struct error *err);
-/* Takes NULL, and leaves it. */
+/* Closes *conn unless it is NULL, and sets it to NULL. */
 void target_close(struct target_connection **conn);
 
 /* Names and values in these must be quoted already. */

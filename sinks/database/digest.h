@@ -22,7 +22,7 @@ void digester_free(struct digester *digester); /* takes NULL */
  * target print those of their values that only it can, and forgets those of earlier changes. */
 bool digester_prepare(struct digester *digester, const struct change *changes, size_t count,
                       struct error *err);
-/* Valid until the next. What a partial image lacks counts as NULL. */
+/* The digest is valid until the next call. A value that a partial image lacks counts as NULL. */
 const struct digest *digester_row(struct digester *digester, struct table *table,
                                   const struct value *row);
 /* Streams every row of the target that is this job's. */

@@ -45,8 +45,8 @@ static uint64_t hash_text(uint64_t hash, const char *text)
     return text ? hash_bytes(hash, text, strlen(text) + 1) : hash_bytes(hash, "\xFF", 1);
 }
 
-/* A mask's key counts by what it makes of the empty text, which tells no more than a masked value.
- */
+/* A mask's key is hashed as its HMAC of the empty text, which reveals no more than a masked value
+ * does. */
 static uint64_t hash_key(uint64_t hash, const struct buffer *key)
 {
     struct buffer masked = {0};

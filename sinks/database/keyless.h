@@ -15,15 +15,17 @@
  * target's rows lack. */
 bool keyless_observe(struct target_database *target_db, struct target_transaction *transaction,
                      struct target *target, const struct table *table, struct error *err);
-/* Notes the columns that DDL has left, with the target transaction. The target's rows have followed
- * that. `former` is the target before the DDL, which is another if it renames the table. */
+/* Updates the note with the columns that DDL has left, as part of the transaction, since the
+ * target's rows have been altered too. `former` is the target before the DDL, which differs after a
+ * rename. */
 void keyless_follow(struct target_database *target_db, struct target_transaction *transaction,
                     const struct target *former, struct target *target, const struct table *table);
 /* Removes the note with the target transaction, which empties the table. */
 void keyless_forget(struct target_database *target_db, struct target_transaction *transaction,
                     struct target *target);
-/* The same for one of several merged tables that is copied again, whose rows `scope` selects. The
- * note stays until this run has copied them all, since the others still have their earlier rows. */
+/* Like keyless_forget, for one of several merged tables that is copied again, whose rows `scope`
+ * selects. The note stays until this run has copied them all, since the others still have their
+ * earlier rows. */
 void keyless_forget_shard(struct target_database *target_db, struct target_transaction *transaction,
                           struct target *target, const char *scope);
 

@@ -124,7 +124,7 @@ bool load_would_repeat(const struct job *job, const struct table *table)
            job->sink.write_mode != WRITE_INSERT;
 }
 
-/* Runs the start of a statement on the table's own rows. */
+/* Completes a statement with the table and the condition that selects its own rows, and runs it. */
 static bool touch_rows(struct target_database *target_db, const struct target *target,
                        const struct table *table, const char *start, bool *found, struct error *err)
 {

@@ -1,7 +1,8 @@
-/* load.h: what comes before and after a job's first copy: preSql, postSql and publishing.
+/* load.h: a load is a job's first copy into a database, with the steps around it: preSql, postSql
+ * and publishing.
  *
- * A note says how far it has got, and each step commits with that note wherever the server allows.
- * So none is taken again on a resume. */
+ * A note (see store.h) records the stage. Each step commits together with that note wherever the
+ * server allows, so a resumed load repeats none. */
 #pragma once
 
 #include "common/model/sink.h"
@@ -12,25 +13,26 @@ enum stage { STAGE_NONE, STAGE_PRE_SQL, STAGE_ROWS, STAGE_POST_SQL, STAGE_PUBLIS
 struct load {
     struct target_database *target_db;
     enum stage stage;
-    uint64_t sequence;         /* of the last checkpoint before it */
+    uint64_t sequence;         /* of the last checkpoint before the load */
     uint64_t statement, table; /* that comes next in this stage */
     struct map targets;        /* by label; borrowed */
 };
 
 void load_init(struct load *load, struct target_database *target_db);
-/* Takes up the load that the notes tell of, if any. */
+/* Resumes the load that the notes record, if any. */
 void load_recall(struct load *load);
 /* `sequence` is that of the last checkpoint. Leaves every table ready for rows. */
 bool load_begin(struct load *load, const struct table_plan *table_plan, uint64_t sequence,
                 struct error *err);
-/* For a table that gets rows or is made, whether or not a load is under way. */
+/* Call it for each table that is created or gets rows, whether or not a load is under way. */
 bool load_include(struct load *load, struct target *target, struct error *err);
 bool load_end(struct load *load, struct error *err);
 void load_free(struct load *load);
 
 /* Fails if the table has rows of its own, which nothing tells from those of its unfinished copy. */
 bool load_check_restart(const struct load *load, const struct target *target, struct error *err);
-/* Whether loading would add its rows to the same ones from before: fails if there are any. */
+/* The first tells whether loading the table again would duplicate its rows. The second then fails
+ * if the target has any. */
 bool load_would_repeat(const struct job *job, const struct table *table);
 bool load_check_empty(struct target_database *target_db, const struct target *target,
                       const struct table *table, struct error *err);

@@ -142,7 +142,7 @@ bool publish_swap(struct target_database *target_db, struct target_connection *c
     for (size_t i = 0; ok && swaps.has_dependents && i < swaps.count; i++)
         ok = !swaps.items[i].staged.exists || !swaps.items[i].present.exists ||
              replace_rows(conn, &swaps.items[i], err);
-    /* Last, since MySQL commits before it. */
+    /* The names are swapped last, since MySQL commits before a RENAME. */
     ok = ok && (!swaps.count || swap_names(conn, &swaps, swaps.has_dependents, err));
     swaps_free(&swaps);
     return ok;

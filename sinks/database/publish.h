@@ -11,7 +11,7 @@
 bool publish_add_columns(struct target_database *target_db, struct target_connection *conn,
                          const struct map *targets, struct error *err);
 
-/* The map is of targets. Runs in a transaction that the caller has begun, and can be repeated. */
+/* Publishes the map's targets, in a transaction that the caller has begun. It is safe to repeat. */
 bool publish_swap(struct target_database *target_db, struct target_connection *conn,
                   const struct map *targets, struct error *err);
 /* Drops their staging tables, and the old ones that a swap has left. */

@@ -31,7 +31,7 @@ bool rename_table(struct target_database *target_db, struct target_transaction *
                   const struct table *old, struct target *target, struct error *err)
 {
     struct target *from = target_db_target(target_db, old, err);
-    if (!from || !from->is.exists) /* so it has been done */
+    if (!from || !from->is.exists) /* an earlier attempt has renamed it */
         return from != NULL;
     log_info("%s: renaming it to %s", from->label, target->label);
     if (target->is.exists) {
@@ -140,8 +140,9 @@ static char *list_columns(const struct target *target)
     return json_finish(json);
 }
 
-/* Done twice, a swap would be undone. So a note holds the columns as they were, until the target
- * transaction commits: if they are others by then, the renaming is behind. */
+/* Repeating a swap of two names would undo it. So a note lists the old columns until the
+ * transaction commits. If the target's columns differ from the note after a crash, the renaming has
+ * been done. */
 static bool rename_once(struct target_database *target_db, struct target_transaction *transaction,
                         struct target *target, struct renamings *renamings, struct error *err)
 {

@@ -160,7 +160,7 @@ bool store_explain(const struct store *store, struct target_connection *conn, st
     return false;
 }
 
-/* The two lists of a write. */
+/* The records to upsert and those to delete, as SQL lists. */
 struct lists {
     struct buffer rows, removed;
 };

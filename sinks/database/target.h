@@ -44,10 +44,9 @@ struct target {
     uint64_t triggers_hash; /* of those that were accepted */
     atomic_bool is_inspection_overdue;
 
-    bool may_reshape;        /* its source has changed in ways that no event describes */
-    atomic_bool is_occupied; /* a copied row has met one with its key */
-    struct table_batch
-        *table_batch; /* its latest, if that is in the target transaction of this number */
+    bool may_reshape;                /* its source has changed in ways that no event describes */
+    atomic_bool is_occupied;         /* a copied row has met one with its key */
+    struct table_batch *table_batch; /* its latest, valid only in the transaction numbered below */
     uint64_t transaction;
 };
 

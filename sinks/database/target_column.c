@@ -237,7 +237,7 @@ static const char *fit_text(const struct target_column *target_column, const str
                                                          : NULL;
 }
 
-/* From the label of that number on. Gives the count if there is none. */
+/* Searches the labels from that number on. Gives the count of labels if none matches. */
 static size_t find_label(const struct column *column, size_t first, const char *text, size_t length)
 {
     while (first < column->label_count && !may_be(&column->labels[first], text, length))

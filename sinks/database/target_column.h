@@ -36,7 +36,7 @@ struct target_column {
     bool is_padded;     /* to its length, so that the server's filling looks like data */
     bool counts_bytes;  /* though it is text */
     bool rewrites_json;
-    bool clips; /* in ways that are not looked for, so it suits nothing */
+    bool clips; /* it cuts values in ways that are not checked, so it is refused */
     bool nullable, has_default, is_invisible, is_generated;
     bool updates_itself;         /* ON UPDATE CURRENT_TIMESTAMP, unless the statement assigns it */
     const struct column *column; /* in MySQL, for its labels and character set; borrowed */

@@ -25,17 +25,18 @@ void target_db_init(struct target_database *target_db, const struct job *job,
                     struct cancel *cancel);
 void target_db_free(struct target_database *target_db);
 
-/* For what is quick, and for what may take hours. NULL on failure. */
+/* The first gives the connection for quick statements, and the second that for DDL and the user's
+ * SQL, which may take hours. NULL on failure. */
 struct target_connection *target_db_control(struct target_database *target_db, struct error *err);
 struct target_connection *target_db_long_running(struct target_database *target_db,
                                                  struct error *err);
 
-/* Without asking the server. */
+/* Gives the table's entry, without asking the server to describe it. */
 struct target *target_db_find(struct target_database *target_db, const char *db, const char *name);
-/* With its description. NULL on failure. */
+/* Gives the table's entry with its description. NULL on failure. */
 struct target *target_db_target(struct target_database *target_db, const struct table *table,
                                 struct error *err);
-/* These two are for after a change, while no transaction of rows is open. */
+/* Call these after DDL, while no transaction of rows is open. */
 bool target_db_describe(struct target_database *target_db, struct target *target,
                         struct error *err);
 void target_db_forget(struct target_database *target_db, bool is_staging);

@@ -83,8 +83,8 @@ static struct cell keep_text(struct target_transaction *transaction)
     return cell;
 }
 
-/* A statement may depend on the rows before it. Its condition begins at `where`, unless that is 0.
- */
+/* Adds the rendered text as a statement. It may depend on the rows before it, so it starts a new
+ * table batch if there are any. Its condition begins at the offset `where`, unless that is 0. */
 static void add_statement(struct target_transaction *transaction, struct target *target,
                           struct entry entry, size_t where)
 {
@@ -159,8 +159,7 @@ static bool add_copied(struct addition *addition, struct error *err)
     return true;
 }
 
-/* Ends the statement that the target transaction's text has begun with a condition on the old row.
- */
+/* Completes the rendered statement with a condition on the old row, and adds it. */
 static bool add_for_old_row(struct addition *addition, struct error *err)
 {
     struct target_transaction *transaction = addition->transaction;
@@ -188,7 +187,8 @@ static bool add_keyless(struct addition *addition, struct error *err)
     buffer_add_text(&transaction->text, binding->removal);
     bool ok = add_for_old_row(addition, err);
     buffer_clear(&transaction->text);
-    /* What the target cannot hold, it does not have, unless it got the row with other values. */
+    /* A row that the target cannot hold is not there to delete, unless it was written with other
+     * values. */
     return ok || (err->kind == ERROR_DIRTY && !binding->mismatch);
 }
 
@@ -219,12 +219,13 @@ static bool add_keyed(struct addition *addition, struct error *err)
                   : change->op == OP_INSERT && only_inserts ? VERB_INSERT
                                                             : VERB_OVERWRITE;
     if (!render_key(addition, change->after ? change->after : change->before, err))
-        return !change->after && err->kind == ERROR_DIRTY; /* so it has no such row */
+        return !change->after &&
+               err->kind == ERROR_DIRTY; /* the target cannot have a row with that key */
     if (change->after && !render_after(addition, err))
         return false;
     struct table_batch *table_batch = table_batch_of(transaction, target, false);
     struct entry *earlier = map_remove(&table_batch->latest, entry->selector);
-    /* An insert has to meet any row that has its key. */
+    /* A plain insert has to collide with any row that has its key, so it is never merged. */
     if (earlier && (earlier->verb == VERB_INSERT || entry->verb == VERB_INSERT ||
                     (change->after && entry->binding->is_ordered) ||
                     limits_tolerate(&addition->renderer->job->error_limit)))

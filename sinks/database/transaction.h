@@ -1,11 +1,10 @@
 /* transaction.h: the work of one checkpoint, which is one transaction in the target.
  *
- * A table's changes gather in table batches. A table batch deletes first and then writes in the
- * source's order, so that it takes few statements: deleting early can only free unique values. A
- * key's later change replaces its earlier one, unless another unique key or an error limit makes
- * each step matter; then a new table batch begins. Foreign keys are not checked, so different
- * tables' table batches are in no order.
- */
+ * A table's changes gather in table batches. Each runs its deletes first, and then writes its rows
+ * in the source's order. That takes few statements, and is safe because an early delete can only
+ * free unique values. A later change to a key replaces an earlier one, unless a second unique key
+ * or an error limit makes each step matter; then a new table batch begins. Foreign keys are not
+ * checked, so the order between tables is free. */
 #pragma once
 
 #include "common/model/sink.h"
@@ -43,7 +42,7 @@ struct table_batch {
     struct map latest; /* a selector to its entry among the rows */
 };
 
-/* All zeros is empty, apart from the number, which no other target transaction of the sink has. */
+/* All zeros is empty, apart from the number, which is unique among the sink's transactions. */
 struct target_transaction {
     uint64_t number;
     struct arena arena;
@@ -51,14 +50,15 @@ struct target_transaction {
     size_t rows;
     bool has_changes;      /* rather than only copied rows, which any order suits */
     bool is_irrevocable;   /* it writes to a table without transactions */
-    struct map unsafe;     /* the keys of notes for those where a repeat would do harm */
+    struct map unsafe;     /* note keys of such tables, if a repeat would duplicate rows */
     struct map records;    /* to commit with it; text to free, or NULL */
     struct table **tables; /* held for their bindings */
     size_t table_count;
-    struct binding **retired; /* that no table has any more */
+    struct binding **retired; /* replaced bindings that entries may still use */
     size_t retired_count;
     struct buffer text;
-    const struct rejection *rejections; /* by its last application */
+    const struct rejection
+        *rejections; /* the rows that the target rejected when it was last applied */
 };
 
 void target_transaction_reset(struct target_transaction *transaction, uint64_t number);
@@ -69,7 +69,7 @@ void target_transaction_free(struct target_transaction *transaction);
 bool target_transaction_add_change(struct target_transaction *transaction,
                                    struct renderer *renderer, const struct binding *binding,
                                    const struct change *change, struct error *err);
-/* To run after all that the table has so far. */
+/* Adds a statement that runs after all of the table's changes so far. */
 void target_transaction_add_statement(struct target_transaction *transaction, struct target *target,
                                       const char *sql);
 /* Deletes the rows that meet the condition, likewise. */

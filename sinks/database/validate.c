@@ -46,8 +46,8 @@ static bool try_creating(struct target_connection *conn, const char *db, const c
 
 enum { TRY_INSERT = 1, TRY_UPDATE = 2, TRY_DELETE = 4, TRY_ALL = 7 };
 
-/* With statements that meet no row. Only a refusal counts, since the column may be one that the
- * server fills. */
+/* Tests the user's privileges with statements that match no row. Only a denial counts, since the
+ * column may be one that the server fills. */
 static bool try_writing(struct target_connection *conn, const struct target *target, unsigned tries,
                         struct error *err)
 {
@@ -285,7 +285,8 @@ static void validate_table(struct validation *validation, const struct planned_t
         validate_existing_rows(validation, target, table);
 }
 
-/* One may need what an earlier one makes, or a table that the job does. */
+/* Checks preSql and postSql. A statement may need a table that an earlier one or the job
+ * creates. */
 static void validate_statements(struct validation *validation, const char *key,
                                 const struct strings *statements, const struct target *target,
                                 bool may_lack)

@@ -123,7 +123,8 @@ static bool run_irrevocably(struct writer *writer, struct error *err)
              store_commit_one(writer->writers->store, writer->conn, note->key, "{}", err);
         target_transaction_put_record(&writer->transaction, note->key, NULL);
     }
-    /* Without a second try, only a row at a time finds those at fault. */
+    /* Rows that cannot be rolled back get no second try, so rejected ones must be found one row at
+     * a time. */
     bool is_tolerant = limits_tolerate(&writer->writers->connect_options.job->error_limit);
     return ok &&
            finish(writer, begin(writer, is_tolerant ? APPLY_FIND_REJECTED : APPLY_OVERWRITE, err),
@@ -135,8 +136,9 @@ static bool is_rejected(const struct writer *writer)
     return writer->conn && fault_is_rejection(writer->conn->fault);
 }
 
-/* The server cannot see that a writer waits for its turn, so one whose locks are what an earlier
- * writer waits for has to let go by itself. A lock that is met in company is tried again alone. */
+/* The server cannot see that a writer waits for its turn, and so cannot detect a deadlock with an
+ * earlier writer that needs its locks. The later one has to roll back by itself. A transaction that
+ * meets a lock while others run is tried again alone. */
 static bool run_transaction(struct writer *writer, struct error *err)
 {
     enum { PATIENCE_US = 5000000 };
@@ -189,7 +191,7 @@ static void *run_writer(void *argument)
     return NULL;
 }
 
-/* Lets go of the mutex. */
+/* Unlocks the mutex, and reports the first failure of any writer. */
 static bool report(struct writers *writers, struct error *err)
 {
     bool ok = !writers->has_failed;

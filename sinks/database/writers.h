@@ -1,9 +1,11 @@
-/* writers.h: runs target transactions in the target, each on a thread and a connection of its own.
+/* writers.h: runs transactions in the target, each on a writer: a thread with its own connection.
  *
- * Invariant: target transactions commit in the order they were submitted, and none after one has
- * failed. Those that hold only copied rows run side by side until then; any other runs alone. Once
- * it is a target transaction's turn and its rows are written, it waits for the records to commit
- * with. */
+ * Transactions that hold only copied rows run side by side, and any other runs alone. A writer that
+ * has sent its rows and reached its turn waits, with the transaction open, until the pipeline has
+ * checked its rejected rows and approved it with the state records to commit.
+ *
+ * Invariant: transactions commit in the order of submission, and none commits after one has
+ * failed. */
 #pragma once
 
 #include "sinks/database/store.h"
@@ -11,21 +13,21 @@
 
 struct writers;
 
-/* The store must outlive them, and have its claim before the first target transaction. */
+/* The store must outlive the writers, and be claimed before the first transaction is submitted. */
 struct writers *writers_new(const struct job *job, struct store *store);
 /* Cuts off whatever is running. */
 void writers_free(struct writers *writers);
 
-/* False while it would have to wait for one that is not approved. */
+/* False if submitting the transaction would have to wait for one that is not yet approved. */
 bool writers_have_room(struct writers *writers, const struct target_transaction *transaction);
 /* Waits until the target transaction can start, and exchanges it for an empty one. */
 bool writers_submit(struct writers *writers, struct target_transaction *transaction,
                     struct error *err);
 bool writers_are_approved(struct writers *writers);
-/* Gives the oldest that is not approved, if it is written; else NULL. */
+/* Gives the oldest transaction that is not approved, if its rows have been written; else NULL. */
 bool writers_written(struct writers *writers, bool waits, struct target_transaction **transaction,
                      struct error *err);
-/* Lets that one commit. */
+/* Lets the oldest transaction that is not approved commit. */
 void writers_approve(struct writers *writers);
 /* Rolls back all that are not approved. False if one of them must not be written again. */
 bool writers_retract(struct writers *writers);

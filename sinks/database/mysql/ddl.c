@@ -45,8 +45,8 @@ static char *spell(const struct mysql_connection *my, const char *name, const ch
     return NULL;
 }
 
-/* Values that the source tells apart must stay apart. So for want of its collation, or of knowing a
- * key's on servers whose defaults differ, it is the finest that there is. */
+/* Values that the source tells apart must stay apart. So the finest collation is used if the target
+ * lacks the source's, or if a key's is not known and the servers' defaults differ. */
 static void add_collation(const struct mysql_connection *my, struct buffer *sql,
                           const char *charset, const struct column *column, bool is_foreign,
                           bool is_key)

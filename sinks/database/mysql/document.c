@@ -50,7 +50,8 @@ static bool has_inexact_number(const char *text, const char *end)
     return false;
 }
 
-/* One that a double would print so is taken for that, and any other for a DECIMAL. */
+/* A number that is printed as a double would be is taken for a double, and any other for a
+ * DECIMAL. */
 static void add_number(struct buffer *sql, const char *number, size_t length)
 {
     enum { DOUBLE_DIGITS = 17 };

@@ -35,7 +35,7 @@ static bool is_among(unsigned number, const unsigned *numbers)
     return *numbers;
 }
 
-/* That a value was changed, or would have been. */
+/* Whether the error or warning says that a value was changed, or would have been. */
 static bool is_about_value(unsigned number)
 {
     return is_among(number, (const unsigned[]){1048, 1263, 1264, SERVER_TRUNCATED, 1292, 1299, 1300,
@@ -49,9 +49,9 @@ static bool is_conflict(unsigned number)
     return is_among(number, (const unsigned[]){1020, 1412, 1689, 3101, 0});
 }
 
-/* The server lacks memory, threads or undo target columns (1037, 1041, 1135, 1637), has timed the
- * statement out (1969, 3024) or cannot commit for its cluster (1180, 3100), or ProxySQL has no
- * server for it (9001, 9002). */
+/* The server lacks memory, threads or undo slots (1037, 1041, 1135, 1637), has timed the statement
+ * out (1969, 3024) or cannot commit for its cluster (1180, 3100), or ProxySQL has no server for it
+ * (9001, 9002). */
 static bool is_busy(unsigned number)
 {
     return is_among(
@@ -231,7 +231,8 @@ static bool configure(struct mysql_connection *my, const struct connect_options 
                       modes[server_converts ? PURPOSE_USER : purpose]);
 }
 
-/* So that channels take no locks between rows; but a server that logs statements forbids it. */
+/* READ COMMITTED keeps the writers from taking gap locks, but a server that logs statements forbids
+ * it. */
 static bool learn_limits(struct mysql_connection *my, struct error *err)
 {
     enum { HEADROOM_BYTES = 1024 };
@@ -298,8 +299,9 @@ static bool sees_lock(struct connection *source, const char *name, bool *answer,
     return ok;
 }
 
-/* By a lock, since MariaDB has no id of its own and one server can have many addresses. Some Galera
- * clusters grant no such locks, and then the server's id, host name and port have to do. */
+/* Tests whether the target sees a lock that the source's connection holds, since MariaDB has no
+ * UUID and one server can have many addresses. Some Galera clusters grant no such locks, and then
+ * the server's id, host name and port are compared. */
 static bool my_is_source(struct target_connection *conn, struct connection *source, bool *answer,
                          struct error *err)
 {

@@ -175,7 +175,7 @@ bool pg_has_home(struct target_connection *conn, const char *db, bool *answer, s
     return ok;
 }
 
-/* Such as a view, a sequence, a trigger, a grant, a policy, a partition or a publication. */
+/* Dependents include views, sequences, triggers, grants, policies, partitions and publications. */
 bool pg_has_dependents(struct target_connection *conn, const char *db, const char *name,
                        bool *answer, struct error *err)
 {

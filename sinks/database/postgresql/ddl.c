@@ -163,7 +163,7 @@ bool pg_rename_columns(struct target_connection *conn, const struct target *targ
     return ok;
 }
 
-/* Of the schema's quoted name, which an id begins with. */
+/* Gives the length of the schema's quoted name, with which an id begins. */
 static int home_length(const char *id)
 {
     const char *next = id + 1;

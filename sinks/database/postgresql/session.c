@@ -288,7 +288,8 @@ static bool pg_insert(struct target_connection *conn, const struct insertion *in
     return ok;
 }
 
-/* Only for the transaction, and only for tables that need it, since it also silences triggers. */
+/* Turns foreign-key checks off only for the transaction, and only for tables that need it, since
+ * that also silences triggers. */
 static bool pg_relax(struct target_connection *conn, bool relaxes, struct error *err)
 {
     struct pg_connection *pg = (struct pg_connection *)conn;
