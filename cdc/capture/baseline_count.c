@@ -88,8 +88,8 @@ static bool take_table(struct baseline_count *baseline, const struct table *tabl
     struct watch *watch = guard_evaluator_watch(baseline->evaluator, table->db, table->name);
     bool is_frozen = source_is_frozen(source, table->db, table->name);
     for (size_t i = 0; i < watch->check_count; i++)
-        if (watch->checks[i].meter && (is_frozen || baseline->begins_copy))
-            *watch->checks[i].meter = (struct meter){0};
+        if (watch->checks[i].window && (is_frozen || baseline->begins_copy))
+            *watch->checks[i].window = (struct sliding_window){0};
     if (!baseline->begins_copy)
         return find_rows(baseline, watch, err);
     if (!is_frozen && !is_excused(baseline, table) && !judge_table(baseline, watch, err))
