@@ -37,7 +37,7 @@ static const struct {
               TEXT(key),       TEXT(identity), TEXT(file),     NUMBER(offset),  NUMBER(row_number),
               NUMBER(channel), TEXT(version),  TEXT(settings), NUMBER(time_ms), TEXT(row)};
 
-_Static_assert(DIRTY_DISCARDED == 3, "the first of the fates that are settled, and do not travel");
+_Static_assert(DIRTY_DISCARDED == 3, "the first settled status; those are not replicated");
 
 /* The tables that are replicated through the sink. SQLite's sequence is among them, so that no id
  * is given twice. */

@@ -22,13 +22,13 @@ static bool check_tasks(const struct pool_view *view, const struct freeze_reques
     size_t failed = 0;
     MAP_EACH(entry, &view->task_store.task_states) {
         const struct task_state *task_state = entry->value;
-        failed += task_state->failure && strings_have(&task_state->claims, own.text);
+        failed += task_state->failure && strings_have(&task_state->pools, own.text);
     }
     for (size_t i = 0; i < request->tasks.count && !key; i++) {
         const struct task_state *task_state =
             map_get(&view->task_store.task_states, request->tasks.items[i]);
-        key = task_state && strings_have(&task_state->claims, own.text) ? NULL
-                                                                        : request->tasks.items[i];
+        key = task_state && strings_have(&task_state->pools, own.text) ? NULL
+                                                                       : request->tasks.items[i];
     }
     if (key)
         return error_set(err, ERROR_SETUP,
