@@ -43,14 +43,9 @@ bool job_can_repeat(const struct job *job)
     return mode != WRITE_NEW && mode != WRITE_APPEND && mode != WRITE_INSERT;
 }
 
-bool job_writes_database(const struct job *job)
-{
-    return job->sink.type->writes_tables;
-}
-
 bool job_delivers_schema_changes(const struct job *job)
 {
-    return job->sink.schema_changes || job_writes_database(job);
+    return job->sink.schema_changes || job->sink.type->writes_tables;
 }
 
 bool job_keeps_shapes(const struct job *job)

@@ -159,7 +159,6 @@ bool job_has_end(const struct job *job);
 bool job_has_queries(const struct job *job);
 /* Whether starting such a job again would write none of its rows twice. */
 bool job_can_repeat(const struct job *job);
-bool job_writes_database(const struct job *job);
 bool job_delivers_schema_changes(const struct job *job);
 /* Whether the sink sees tables as the source has them. */
 bool job_keeps_shapes(const struct job *job);
