@@ -31,7 +31,7 @@ static bool validate(struct start *start, struct table_plan *table_plan, struct 
                               false};
     bool ok = table_plan_take(table_plan, &from, &findings, err);
     if (ok)
-        pipeline->sink->ops->validate(pipeline->sink, table_plan, start->source, false, &findings);
+        sink_validate(pipeline->sink, table_plan, start->source, false, &findings);
     ok = ok && findings_enforce(&findings, err);
     findings_free(&findings);
     return ok;
@@ -73,7 +73,7 @@ static bool prepare_sink(struct start *start, const struct table_plan *table_pla
                          struct error *err)
 {
     struct sink *sink = start->pipeline->sink;
-    bool ok = !sink->ops->prepare || sink->ops->prepare(sink, table_plan, err);
+    bool ok = sink_prepare(sink, table_plan, err);
     start->capture->sink_keeps_uncommitted = !sink->exactly_once;
     return ok;
 }
