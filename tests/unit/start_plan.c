@@ -50,7 +50,8 @@ static struct scene *begun_job(const char *members, bool lacks_binlog)
         job_record_new(scene->input.job, &(struct source){.lacks_binlog = lacks_binlog}));
     if (!lacks_binlog)
         put(scene, RECORD_POSITION,
-            resume_offset_to_json(&(struct resume_offset){.transaction = {"bin.000001", 4}}, NULL));
+            resume_offset_to_json(
+                &(struct resume_offset){.transaction = {.file = "bin.000001", .offset = 4}}, NULL));
     return scene;
 }
 
