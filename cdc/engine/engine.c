@@ -159,9 +159,10 @@ void engine_init(struct session *session, struct job *job, uint64_t epoch, struc
                      .observer = &session->progress}};
     if (job->sink.time_zone)
         clock_adopt_zone(job->sink.time_zone);
-    /* librdkafka may verify its brokers against them, and libpq with PGSSLROOTCERT=system. */
+    /* librdkafka may verify its brokers against them. */
+    const struct sink_type *type = job->sink.type;
     if (!map_get(&job->sink.properties, "security.protocol") &&
-        !job->sink.type->uses_system_authorities)
+        !(type->uses_system_authorities && type->uses_system_authorities(job)))
         client_hide_system_authorities();
 }
 

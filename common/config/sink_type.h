@@ -29,6 +29,8 @@ struct sink_type {
     struct sink *(*open)(const struct sink_request *request, struct error *err);
     /* Whether the sink keeps this job's state, and commits it together with the rows. */
     bool (*holds_state)(const struct job *job);
+    /* Whether it may verify this job's server against the system's certificates. */
+    bool (*uses_system_authorities)(const struct job *job);
 
     bool writes_tables;   /* it applies rows to a database's tables, rather than encode events */
     bool sends_messages;  /* each record is a message with a key, on a topic */
@@ -36,7 +38,6 @@ struct sink_type {
     bool has_write_modes; /* it takes sink.writeMode, and `validate` checks the value */
     bool has_search_path; /* the server can find the schema of a table that is named without one */
     bool serves_groups;   /* workers can meet there, and its state can carry a job's side files */
-    bool uses_system_authorities; /* it may verify its server against the system's certificates */
 };
 
 /* Every kind of sink, ending with NULL. The first is the default. */

@@ -1,5 +1,6 @@
 /* type.c: the descriptors of the mysql:// and postgresql:// sinks, and the checks of their
  * settings. */
+#include "common/base/text.h"
 #include "common/config/settings.h"
 #include "common/config/source_kind.h"
 #include "common/config/url.h"
@@ -67,6 +68,13 @@ const struct sink_type mysql_sink_type = {.schemes = {"mysql://"},
                                           .writes_tables = true,
                                           .has_write_modes = true};
 
+/* libpq uses them only if its sslrootcert is "system", which a service file can say too. */
+static bool may_name_system_authorities(const struct job *job)
+{
+    return text_equal(job->sink.endpoint.tls.ca, "system") ||
+           text_equal(getenv("PGSSLROOTCERT"), "system") || getenv("PGSERVICE");
+}
+
 const struct sink_type postgresql_sink_type = {
     .schemes = {"postgresql://", "postgres://"},
     .read_url = read_postgresql_url,
@@ -77,7 +85,7 @@ const struct sink_type postgresql_sink_type = {
     .writes_tables = true,
     .has_write_modes = true,
     .has_search_path = true,
-    .uses_system_authorities = true};
+    .uses_system_authorities = may_name_system_authorities};
 
 const struct driver *driver_of(const struct job *job)
 {
