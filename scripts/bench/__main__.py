@@ -6,7 +6,18 @@ from pathlib import Path
 
 from throwaway import throwaway_broker, throwaway_server
 
-from bench import delay, dirty, formats, guards, many_tables, pace, throughput, workers, writers
+from bench import (
+    baseline,
+    delay,
+    dirty,
+    formats,
+    guards,
+    many_tables,
+    pace,
+    throughput,
+    workers,
+    writers,
+)
 from bench.chart import WORKS, draw_chart
 from bench.report import Report
 from bench.rig import SERVER_OPTIONS, Rig
@@ -32,6 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default all")
     parser.add_argument("--without-debezium", action="store_true", help="it takes the longest")
     parser.add_argument("--shrink", type=int, default=1, help="divides the rows and tables by this")
+    parser.add_argument("--baseline", type=Path, help="an earlier program to compare with")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}; the parts are {', '.join(PARTS)}")
@@ -57,8 +69,10 @@ def main() -> None:
         rig = Rig(build, server, broker, has_debezium, arguments.shrink)
         report = Report(rig.describe() + ("" if has_debezium else " Debezium is skipped."))
         try:
+            if arguments.baseline:
+                baseline.measure(rig, report, arguments.baseline.resolve())
             for name, part in PARTS.items():
-                if name in (arguments.parts or PARTS):
+                if name in (arguments.parts or (() if arguments.baseline else PARTS)):
                     part(rig, report)
         finally:  # what has been measured is worth keeping
             publish(report, arguments.build)

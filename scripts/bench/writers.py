@@ -74,26 +74,32 @@ class Course:
         job = self.rig.job(f"{source}.orders", sink, "--set", "sink.tls.mode=disabled")
         return job.command(*mode, *options)
 
-    def round(self) -> dict[tuple[str, str], Cost]:
-        to_mysql, exported = f"{self.mysql.url}/live", self.rig.server.home / "orders.copy"
+    def our_round(self) -> dict[str, Cost]:
+        to_mysql = f"{self.mysql.url}/live"
         to_postgresql = (self.postgresql.url, "--set", "sink.schema=live")
-        dump = self.piped("dump", "--single-transaction", "start", "orders")
-        replay = self.piped("binlog", "-R", "--to-last-log", self.first_file)
-        costs = {
-            (LOAD_MYSQL, DUMP): self.into_mysql(DUMP, dump, "start"),
-            (APPLY_MYSQL, REPLAY): self.into_mysql(REPLAY, replay, "live"),
-            (LOAD_MYSQL, OURS): self.into_mysql(OURS, self.ours("start", to_mysql), "start"),
-            (APPLY_MYSQL, OURS): self.into_mysql(OURS, self.ours("live", to_mysql), "live"),
-        }
         self.ask_postgresql("SET client_min_messages = warning; DROP TABLE IF EXISTS live.orders")
-        load = self.ours("start", *to_postgresql)
-        costs[LOAD_POSTGRESQL, OURS] = self.into_postgresql(OURS, load, "start")
-        self.ask_postgresql(f"\\copy live.orders TO '{exported}'")
+        return {
+            LOAD_MYSQL: self.into_mysql(OURS, self.ours("start", to_mysql), "start"),
+            APPLY_MYSQL: self.into_mysql(OURS, self.ours("live", to_mysql), "live"),
+            LOAD_POSTGRESQL: self.load_postgresql(self.ours("start", *to_postgresql)),
+            APPLY_POSTGRESQL: self.into_postgresql(OURS, self.ours("live", *to_postgresql), "live"),
+        }
+
+    def load_postgresql(self, command: Command) -> Cost:
+        """Also exports the loaded rows, for the bare COPY."""
+        cost = self.into_postgresql(OURS, command, "start")
+        self.ask_postgresql(f"\\copy live.orders TO '{self.rig.server.home / 'orders.copy'}'")
+        return cost
+
+    def round(self) -> dict[tuple[str, str], Cost]:
+        costs = {(work, OURS): cost for work, cost in self.our_round().items()}
+        dump = self.piped("dump", "--single-transaction", "start", "orders")
+        costs[LOAD_MYSQL, DUMP] = self.into_mysql(DUMP, dump, "start")
+        replay = self.piped("binlog", "-R", "--to-last-log", self.first_file)
+        costs[APPLY_MYSQL, REPLAY] = self.into_mysql(REPLAY, replay, "live")
         self.ask_postgresql("TRUNCATE live.orders")
-        copy = self.psql(f"\\copy live.orders FROM '{exported}'")
+        copy = self.psql(f"\\copy live.orders FROM '{self.rig.server.home / 'orders.copy'}'")
         costs[LOAD_POSTGRESQL, COPY] = self.into_postgresql(COPY, copy, "start")
-        apply = self.ours("live", *to_postgresql)
-        costs[APPLY_POSTGRESQL, OURS] = self.into_postgresql(OURS, apply, "live")
         return costs
 
 
