@@ -77,6 +77,9 @@ static bool add_planned_table(struct table_plan *table_plan, const struct plan_i
     bool cares = job->transforms.has_secrets || !job_keeps_shapes(job) ||
                  job->sink.type->writes_tables || job->sink.format->is_tabular;
     struct planned_table planned = {.is_new = cares && !is_on_record(from->records, name->id)};
+    planned.is_delivered = table_state && !table_plan->afresh &&
+                           !coverage_is_empty(&table_state->copied) &&
+                           !table_state->sink_is_empty && is_on_record(from->records, name->id);
     bool defines =
         table_state && (from->defines_all || (cares && (planned.is_new || table_plan->afresh)));
     struct table *definition = NULL;

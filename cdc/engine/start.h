@@ -48,6 +48,11 @@ bool start_prepare_source(struct start *start, struct error *err);
  * kind are dropped, and a running job makes a new attempt. Returns false. */
 bool start_refuse(struct start *start, enum request_kind kind, struct error *err);
 
+/* start_stale.c */
+
+/* Marks the tables stale whose rows the sink has lost. The sink must be open and claimed. */
+bool start_mark_stale(struct start *start, struct table_plan *table_plan, struct error *err);
+
 /* freezing.c, in the order of their calls. */
 
 /* Loads the pools and applies the freeze requests. Tables that a thaw wants copied again are added

@@ -65,7 +65,7 @@ static bool consult_sink(struct start *start, struct table_plan *table_plan, str
            validate(start, table_plan, err) &&
            (check_emptying(start, table_plan, err) ||
             start_refuse(start, REQUEST_RESNAPSHOT, err)) &&
-           start_claim_sink(start, err);
+           start_claim_sink(start, err) && start_mark_stale(start, table_plan, err);
 }
 
 /* This is the last step, since preparing the sink may empty its tables. */

@@ -7,6 +7,11 @@ void sink_validate(struct sink *sink, const struct table_plan *table_plan, struc
         sink->ops->validate(sink, table_plan, source, is_thorough, findings);
 }
 
+bool sink_find_lost(struct sink *sink, struct table_plan *table_plan, struct error *err)
+{
+    return !sink->ops->find_lost || sink->ops->find_lost(sink, table_plan, err);
+}
+
 bool sink_prepare(struct sink *sink, const struct table_plan *table_plan, struct error *err)
 {
     return !sink->ops->prepare || sink->ops->prepare(sink, table_plan, err);

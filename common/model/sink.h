@@ -27,8 +27,10 @@ enum commit_hint { HINT_NONE, HINT_COMMIT, HINT_COMMIT_AND_WAIT };
 struct planned_table {
     struct table *table; /* as routed; without columns unless the sink needs them now */
     struct table *source;
-    bool is_new;     /* to this job */
-    bool is_mingled; /* nothing tells its rows from another table's */
+    bool is_new;       /* to this job */
+    bool is_mingled;   /* nothing tells its rows from another table's */
+    bool is_delivered; /* the job's state says that the sink may have rows of it */
+    const char *loss;  /* set by find_lost: why the sink lacks those rows, as a literal; or NULL */
 };
 
 struct table_plan {
@@ -128,6 +130,10 @@ struct sink_ops {
      * for what is quick. */
     void (*validate)(struct sink *sink, const struct table_plan *table_plan, struct source *source,
                      bool is_thorough, struct findings *findings);
+    /* Sets `loss` for each delivered table that the sink no longer has, which makes it stale. A
+     * loss must show again at the next start unless a checkpoint has been committed since, so
+     * `prepare` must not hide it. Changes nothing in the destination. */
+    bool (*find_lost)(struct sink *sink, struct table_plan *table_plan, struct error *err);
     /* Gets ready for the tables, such as by creating them. */
     bool (*prepare)(struct sink *sink, const struct table_plan *table_plan, struct error *err);
     /* Says whether all earlier changes must be saved before this batch is written. */
@@ -151,6 +157,7 @@ struct sink_ops {
 /* Each calls the hook of that name, and succeeds if the sink has none. */
 void sink_validate(struct sink *sink, const struct table_plan *table_plan, struct source *source,
                    bool is_thorough, struct findings *findings);
+bool sink_find_lost(struct sink *sink, struct table_plan *table_plan, struct error *err);
 bool sink_prepare(struct sink *sink, const struct table_plan *table_plan, struct error *err);
 bool sink_before_write(struct sink *sink, const struct batch *batch, bool *needs_checkpoint,
                        struct error *err);
