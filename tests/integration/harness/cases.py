@@ -11,6 +11,7 @@ from pathlib import Path
 from harness.servers import ALL, MARIADB, MYSQL_8_ON
 
 CASES = sorted((Path(__file__).parents[1] / "cases").glob("*.sql"))
+UNLOGGED = sorted((Path(__file__).parents[1] / "cases" / "unlogged").glob("*.sql"))
 SERVER = Path("/usr/sbin/mariadbd")
 
 

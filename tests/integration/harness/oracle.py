@@ -130,6 +130,41 @@ def assert_replays_to_source(events, db):
         assert_same_rows(table, replayed[table], Counter(map(canonical, rows)))
 
 
+def constant_defaults(db, table):
+    """By column, what a consumer fills in where a row is older than the column."""
+    types, defaults = column_types(db, table), {}
+    for name, _, _, _, default, _ in db.sql(f"SHOW COLUMNS FROM {quote(table)}"):
+        try:
+            defaults[name] = default and FORM_OF.get(types[name], AS_TEXT)[1](default.encode())
+        except ValueError:  # an expression
+            defaults[name] = None
+    return defaults
+
+
+def assert_consumer_equals_source(streams, db):
+    """For a consumer that adds and drops columns as the source does, but computes no value. Order
+    is kept within each stream."""
+    names = table_names(db)
+    defaults, held = {name: constant_defaults(db, name) for name in names}, defaultdict(Counter)
+
+    def reshaped(event):
+        columns = defaults.get(event["source"]["table"])
+        return event | {
+            side: {name: event[side].get(name, default) for name, default in columns.items()}
+            for side in ("before", "after")
+            if columns and event[side]
+        }
+
+    for events in streams:
+        emptied = {e["source"]["table"]: n for n, e in enumerate(events) if e["op"] == "t"}
+        current = (e for n, e in enumerate(events) if n > emptied.get(e["source"]["table"], -1))
+        for table, rows in replay(reshaped(e) for e in current if e["op"] != "s").items():
+            held[table] += rows
+    for table in {*held, *names}:
+        rows = select(db, table) if table in names else []
+        assert_same_rows(table, held[table], Counter(map(canonical, rows)))
+
+
 def assert_no_repeats(events):
     """A binlog change is known by its place. Rows that are copied twice fail the replay."""
     places = Counter(

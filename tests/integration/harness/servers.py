@@ -82,10 +82,10 @@ class Server:
 class Database:
     """A fresh database, and a root session in it."""
 
-    def __init__(self, server):
+    def __init__(self, server, name=None):
         self.server = server
         self.mariadb = server.kind in MARIADB
-        self.name = f"d{next(numbers)}"
+        self.name = name or f"d{next(numbers)}"
         self.connection = self.connect(database=None)
         self.sql(f"CREATE DATABASE {self.name} CHARACTER SET utf8mb4; USE {self.name}")
 

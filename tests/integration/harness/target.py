@@ -52,8 +52,8 @@ class Target:
 class MysqlTarget(Target):
     is_postgresql = False
 
-    def __init__(self, server, job):
-        self.server, self.db = server, Database(server)
+    def __init__(self, server, job, name=None):
+        self.server, self.db = server, Database(server, name)
         self.home = self.db.name
         super().__init__(job, f"{server.url}/{self.home}")
 

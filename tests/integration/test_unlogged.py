@@ -1,0 +1,19 @@
+"""Changes that the binlog lacks. With default settings, every sink ends up equal to the source."""
+
+import pytest
+from harness.case_runs import groups_of, run_cases
+from harness.cases import UNLOGGED
+from harness.servers import ALL
+
+
+@pytest.mark.servers()
+@pytest.mark.parametrize(
+    "kind, cases",
+    [
+        pytest.param(kind, cases, id=f"{kind}-{name}")
+        for kind in ALL
+        for name, cases in groups_of(UNLOGGED, kind).items()
+    ],
+)
+def test_unlogged(db, tmp_path, shared_server, set_global, cases):
+    run_cases(cases, db, tmp_path, shared_server, set_global)
