@@ -78,7 +78,7 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
         .table = table, .origin = run, .row = rows_event->event.is_nested ? (uint32_t)done : 0};
     /* A scan on other threads may be adding to the coverage of a muted table. */
     const struct coverage *copied =
-        mapping->is_muted || coverage_is_whole(&mapping->table_state->copied)
+        mapping->is_muted || table_state_follows_all(mapping->table_state)
             ? NULL
             : &mapping->table_state->copied;
     size_t count_before = batch->count;

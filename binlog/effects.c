@@ -36,9 +36,10 @@ bool effect_is_void(const struct table_registry *registry, const struct effect *
 }
 
 static void mark_stale(const struct ddl_context *ddl, struct table_state *table_state,
-                       const char *why)
+                       unsigned kinds, const char *why)
 {
-    table_state_mark_stale(table_state, why, logged_sql_excerpt(ddl->sql).text, ddl->batch);
+    source_mark_stale(ddl->source, table_state, kinds, ddl->origin, why,
+                      logged_sql_excerpt(ddl->sql).text, ddl->batch);
 }
 
 static bool is_being_copied(const struct table_state *table_state)
@@ -46,15 +47,21 @@ static bool is_being_copied(const struct table_state *table_state)
     return table_state->is_captured && !coverage_is_whole(&table_state->copied);
 }
 
+/* Whether the sink has no rows of the table but those of an unfinished copy. */
+static bool is_in_first_copy(const struct table_state *table_state)
+{
+    return is_being_copied(table_state) && !table_state->repair.method;
+}
+
 static bool sink_has_rows(const struct table_state *table_state)
 {
-    return !coverage_is_empty(&table_state->copied) && !table_state->sink_is_empty;
+    return table_state_was_delivered(table_state) && !table_state->sink_is_empty;
 }
 
 /* Whether the sink will keep rows that the source has lost, though the user never chose that. */
 static bool keeps_lost_rows(const struct ddl_context *ddl, const struct table_state *table_state)
 {
-    return ddl->source->skips_truncates_unasked && !is_being_copied(table_state) &&
+    return ddl->source->skips_truncates_unasked && !is_in_first_copy(table_state) &&
            sink_has_rows(table_state);
 }
 
@@ -63,15 +70,16 @@ static void empty_in_sink(const struct ddl_context *ddl, struct table_state *tab
 {
     struct origin origin = *ddl->origin;
     origin.drops = drops;
-    origin.emptying = is_being_copied(table_state) ? EMPTIED_TO_RESTART : EMPTIED_AT_SOURCE;
-    if (!coverage_is_empty(&table_state->copied))
+    origin.emptying = is_in_first_copy(table_state) ? EMPTIED_TO_RESTART : EMPTIED_AT_SOURCE;
+    if (table_state_was_delivered(table_state))
         table_state_add_truncate(table_state, &origin, ddl->batch);
     if (keeps_lost_rows(ddl, table_state))
-        return mark_stale(
-            ddl, table_state,
-            "it was emptied, and this format says so only if sink.onTruncate is emit");
-    string_replace(&table_state->stale, NULL);
-    table_state->sink_is_empty = coverage_is_whole(&table_state->copied);
+        return table_state_mark_stale(
+            table_state, STALE_HISTORY,
+            "it was emptied, and this format says so only if sink.onTruncate is emit",
+            logged_sql_excerpt(ddl->sql).text, ddl->batch);
+    table_state_note_emptied(table_state,
+                             ddl->source->skips_truncates_asked && !is_in_first_copy(table_state));
 }
 
 static void restart_copy(const struct ddl_context *ddl, struct table_state *table_state)
@@ -96,6 +104,7 @@ static bool keeps_copy(const struct ddl_context *ddl, const struct effect *effec
 static void leave_rows(const struct ddl_context *ddl, struct table_state *table_state)
 {
     table_state->object_kind = OBJECT_NONE;
+    coverage_set_whole(&table_state->copied); /* which ends a repair's copy */
     table_state_define(table_state, NULL, ddl->batch);
     table_state_save(table_state, ddl->batch);
 }
@@ -113,7 +122,7 @@ static void drop(const struct ddl_context *ddl, struct table_state *table_state)
  * stays if there are any. */
 static void release_name(const struct ddl_context *ddl, struct table_state *table_state)
 {
-    if (is_being_copied(table_state)) {
+    if (!table_state_follows_all(table_state) && table_state->is_captured) {
         drop(ddl, table_state);
     } else if (!sink_has_rows(table_state)) {
         registry_remove(&ddl->source->registry, table_state, ddl->batch);
@@ -168,9 +177,11 @@ static void assign_name(const struct ddl_context *ddl, const struct incoming_tab
     if (!table_state_is_table(table_state) || (has_leftovers && incoming->is_swap))
         return;
     if (brings_rows)
-        mark_stale(ddl, table_state, "a table with rows has taken its name");
+        mark_stale(ddl, table_state, STALE_VALUES | (has_leftovers ? STALE_HISTORY : 0),
+                   "a table with rows has taken its name");
     else if (has_leftovers)
-        mark_stale(ddl, table_state, "the sink still has the rows of the last table of that name");
+        mark_stale(ddl, table_state, STALE_HISTORY,
+                   "the sink still has the rows of the last table of that name");
 }
 
 static void create(const struct ddl_context *ddl, const struct effect *effect)
@@ -237,7 +248,7 @@ static void follow_rename(const struct ddl_context *ddl, struct table_state *lea
         registry_add(&ddl->source->registry, name->db, name->name, true);
     table_state->object_kind = leaving->object_kind;
     table_state->sink_is_empty = leaving->sink_is_empty;
-    table_state->stale = string_copy(leaving->stale);
+    table_state_inherit_staleness(table_state, leaving);
     coverage_set_whole(&table_state->copied);
     table_state_define(table_state, table_copy(leaving->definition, name->db, name->name),
                        ddl->batch);
@@ -280,7 +291,8 @@ static void alter(const struct ddl_context *ddl, struct table_state *table_state
                                             : may_rewrite(&ddl->sql->statement.alteration);
     table_state_define(table_state, table_retain(ddl->altered.table), ddl->batch);
     if (rewrites && sink_has_rows(table_state))
-        mark_stale(ddl, table_state, "an ALTER may have changed its values, which is not logged");
+        mark_stale(ddl, table_state, STALE_ROWS,
+                   "an ALTER may have changed its values, which is not logged");
 }
 
 static void change_rows(const struct ddl_context *ddl, const struct effect *effect,
@@ -288,9 +300,23 @@ static void change_rows(const struct ddl_context *ddl, const struct effect *effe
 {
     if (effect->kind == EFFECT_FILL) {
         table_state_note_rows(table_state, ddl->batch);
-        mark_stale(ddl, table_state, "it has been given rows that are not logged");
+        mark_stale(ddl, table_state, STALE_VALUES, "it has been given rows that are not logged");
     } else if (effect->kind == EFFECT_DRAIN && sink_has_rows(table_state)) {
-        mark_stale(ddl, table_state, "it may have lost rows, which is not logged");
+        mark_stale(ddl, table_state, STALE_HISTORY, "it may have lost rows, which is not logged");
+    }
+}
+
+static void change_table(const struct ddl_context *ddl, const struct effect *effect,
+                         struct table_state *table_state)
+{
+    if (ddl->is_opaque) {
+        table_state_define(table_state, NULL, ddl->batch);
+        table_state_note_rows(table_state, ddl->batch);
+        mark_stale(ddl, table_state, STALE_ROWS, "what a statement did to it is not known");
+    } else if (effect->kind == EFFECT_ALTER) {
+        alter(ddl, table_state);
+    } else {
+        change_rows(ddl, effect, table_state);
     }
 }
 
@@ -302,9 +328,8 @@ static void apply_to_table(const struct ddl_context *ddl, const struct effect *e
         return;
     if (effect_hides_rows(&ddl->source->registry, effect)) {
         table_state_note_rows(table_state, ddl->batch);
-        if (!coverage_is_empty(&table_state->copied))
-            table_state_mark_stale(table_state, "a change to it was logged as a statement",
-                                   "its rows are missing", ddl->batch);
+        table_state_mark_stale(table_state, STALE_ROWS, "a change to it was logged as a statement",
+                               "its rows are missing", ddl->batch);
         return;
     }
     if (!ddl->is_opaque && effect->kind == EFFECT_DROP) {
@@ -314,15 +339,11 @@ static void apply_to_table(const struct ddl_context *ddl, const struct effect *e
         table_state->object_kind = OBJECT_EMPTY_TABLE;
         table_state_save(table_state, ddl->batch);
     } else if (is_being_copied(table_state) && !keeps_copy(ddl, effect, table_state)) {
+        if (!is_in_first_copy(table_state))
+            change_table(ddl, effect, table_state);
         restart_copy(ddl, table_state);
-    } else if (ddl->is_opaque) {
-        table_state_define(table_state, NULL, ddl->batch);
-        table_state_note_rows(table_state, ddl->batch);
-        mark_stale(ddl, table_state, "what a statement did to it is not known");
-    } else if (effect->kind == EFFECT_ALTER) {
-        alter(ddl, table_state);
     } else {
-        change_rows(ddl, effect, table_state);
+        change_table(ddl, effect, table_state);
     }
 }
 

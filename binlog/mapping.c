@@ -87,7 +87,7 @@ static bool go_past(struct resolution *found, struct error *err)
     ensure_registered(found);
     found->table_state->skips_misfits = true;
     table_state_define(found->table_state, NULL, load->batch);
-    table_state_mark_stale(found->table_state, "its rows did not fit its definition",
+    table_state_mark_stale(found->table_state, STALE_ROWS, "its rows did not fit its definition",
                            position_text(load->at).text, load->batch);
     bool ok = catalog_load_tables(load, &found->table_state, 1, err);
     history_rest(load->history);
@@ -146,9 +146,9 @@ static bool resolve(struct mapping *mapping, struct resolution *found, struct er
     if (table_state)
         table_state_note_rows(table_state, found->load->batch);
     /* Where nothing is copied yet, the copy that is still to come will hold these changes. */
-    bool is_wanted =
-        table_state ? table_state_is_table(table_state) && !coverage_is_empty(&table_state->copied)
-                    : source_captures(source, map->db, map->name);
+    bool is_wanted = table_state
+                         ? table_state_is_table(table_state) && table_state_follows_any(table_state)
+                         : source_captures(source, map->db, map->name);
     if (!is_wanted)
         return mute(mapping, found, err);
     return table_map_read_columns(map, found->writer, err) &&

@@ -36,7 +36,7 @@ struct impact *impact_count_entry(struct impact_count *impact_count, const struc
         if ((*end)->table == table)
             return *end;
     struct impact impact = {.table = table,
-                            .is_partly_copied = !coverage_is_whole(&mapping->table_state->copied)};
+                            .is_partly_copied = !table_state_follows_all(mapping->table_state)};
     size_t bytes = table->column_count * sizeof *impact.nulls;
     if (mapping->rules & 1U << RULE_NULLS)
         impact.nulls = memset(arena_alloc(&batch->arena, bytes), 0, bytes);

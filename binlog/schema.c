@@ -18,10 +18,9 @@ static const struct table_state *hidden_write_to(const struct source *source,
         return NULL;
     const struct table_state *table_state =
         registry_find_any(&source->registry, effect->table.db, effect->table.name);
-    bool matters =
-        table_state &&
-        (table_state->object_kind == OBJECT_OTHER ||
-         (table_state_is_table(table_state) && !coverage_is_empty(&table_state->copied)));
+    bool matters = table_state &&
+                   (table_state->object_kind == OBJECT_OTHER ||
+                    (table_state_is_table(table_state) && table_state_follows_any(table_state)));
     return matters ? table_state : NULL;
 }
 
@@ -273,14 +272,13 @@ static void check_backfills(const struct ddl_context *ddl, const struct table *o
                             const struct table *table)
 {
     struct table_state *table_state = registry_find(&ddl->source->registry, table->db, table->name);
-    if (!table_state || table_state->stale || table_state->sink_is_empty ||
-        coverage_is_empty(&table_state->copied) || !old->column_count)
+    if (!table_state || table_state->sink_is_empty || !old->column_count)
         return;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
         if (!table_find_ancestor(old, table, column) &&
             !column_backfill(column, &(struct value){0}))
-            return table_state_mark_stale(table_state,
+            return table_state_mark_stale(table_state, STALE_VALUES,
                                           "a new column's values are computed, and not logged",
                                           column->name, ddl->batch);
     }

@@ -186,7 +186,7 @@ static bool has_reached(const struct source *source, const struct tail_limit *li
     if (until && position_compare(&source->resume_offset.transaction, &until->transaction) >=
                      (until->events_done > 0))
         return true;
-    return (limit->flag && *limit->flag) ||
+    return (limit->flag && *limit->flag) || (limit->is_due && limit->is_due(limit->context)) ||
            (limit->deadline_ms && clock_steady_ms() >= limit->deadline_ms);
 }
 

@@ -18,6 +18,8 @@ struct tail_limit {
     const struct resume_offset *until;
     const atomic_bool *flag;
     int64_t deadline_ms;
+    bool (*is_due)(void *context);
+    void *context;
 };
 
 bool tail_run(struct source *source, struct history *history, const struct tail_settings *settings,

@@ -75,7 +75,7 @@ static bool skip_rows(struct transaction *transaction, struct table_state *table
     if (!skipped_event_accept(transaction->source, &place,
                               "leave that event's rows out and mark the table stale", err))
         return event_blame(origin->file, origin->offset, err);
-    table_state_mark_stale(table_state, "some of its rows could not be read",
+    table_state_mark_stale(table_state, STALE_ROWS, "some of its rows could not be read",
                            position_text(&place).text, transaction->batch);
     return true;
 }
@@ -312,7 +312,7 @@ static bool has_sent_any(const struct transaction *transaction, const struct map
     const struct resume_offset *resume_offset = &transaction->source->resume_offset;
     return transaction->events <=
                resume_offset->events_done + (resume_offset->event_rows_done > 0) &&
-           coverage_is_whole(&mapping->table_state->copied);
+           table_state_follows_all(mapping->table_state);
 }
 
 static bool may_deliver_early(const struct transaction *transaction)

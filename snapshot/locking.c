@@ -33,7 +33,7 @@ static bool may_lock_tables(struct source *source, struct error *err)
     struct map databases = {0};
     MAP_EACH(entry, &source->registry.tables) {
         const struct table_state *table_state = entry->value;
-        if (!coverage_is_whole(&table_state->copied))
+        if (table_state_awaits_copy(table_state))
             map_put(&databases, table_state->db, NULL);
     }
     bool ok = true;

@@ -2,10 +2,15 @@
 
 #include "binlog/catalog_load.h"
 #include "binlog/tail.h"
+#include "cdc/capture/repair.h"
+#include "cdc/capture/rounds.h"
 #include "cdc/capture/source_ops.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/config/settings.h"
+#include "common/config/source_kind.h"
+
+enum { REST_STEP_MS = 500 };
 
 void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
                   struct cancel *cancel)
@@ -29,6 +34,9 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
                    .renames_tables = alters_tables && job->mode != MODE_SNAPSHOT,
                    .skips_truncates_unasked = job->sink.on_truncate == TRUNCATE_SKIP &&
                                               !setting_given(job, "sink.onTruncate"),
+                   .skips_truncates_asked = job->sink.on_truncate == TRUNCATE_SKIP &&
+                                            setting_given(job, "sink.onTruncate"),
+                   .judges_bulk_loss = job->guards.count || job->sink.on_truncate == TRUNCATE_FAIL,
                    .only_follows = job->mode == MODE_TAIL},
         .locking = {.wanted = job->snapshot.lock,
                     .may_go_without = job->mode == MODE_SNAPSHOT,
@@ -44,11 +52,22 @@ void capture_free(struct capture *capture)
 {
     history_free(capture->history);
     source_close(&capture->source);
+    map_free(&capture->repairs.planned, NULL);
+    map_free(&capture->repairs.with_foreign_rows, NULL);
 }
 
 bool capture_has_copying(const struct capture *capture)
 {
-    return registry_count_unfinished(&capture->source.registry) > 0;
+    MAP_EACH(entry, &capture->source.registry.tables)
+        if (table_state_awaits_copy(entry->value))
+            return true;
+    return false;
+}
+
+bool capture_has_work(const struct capture *capture)
+{
+    return job_source_kind(capture->job)->mirrors_tables &&
+           (capture_has_copying(capture) || repair_is_due(capture));
 }
 
 bool capture_load_catalog(struct capture *capture, struct batch *batch, struct error *err)
@@ -64,7 +83,8 @@ bool capture_follow(struct capture *capture, const struct tail_limit *limit, str
 {
     struct tail_settings reading = {.reader_id = (uint32_t)capture->job->source.server_id,
                                     .spool_directory = capture->job->state};
-    return tail_run(&capture->source, capture->history, &reading, limit, err);
+    capture->has_tail_failed = !tail_run(&capture->source, capture->history, &reading, limit, err);
+    return !capture->has_tail_failed;
 }
 
 bool capture_follow_to(struct capture *capture, const struct position *until, struct error *err)
@@ -92,35 +112,66 @@ bool capture_follow_to_now(struct capture *capture, struct error *err)
            capture_follow_to(capture, &now, err);
 }
 
-static void announce(struct source *source, enum activity activity)
+void capture_announce(struct capture *capture, enum activity activity)
 {
-    struct batch *batch = source_fresh_batch(source);
-    batch->activity = activity;
+    if (capture->activity == activity)
+        return;
+    struct batch *batch = source_fresh_batch(&capture->source);
+    batch->activity = capture->activity = activity;
     if (activity != ACTIVITY_FINISHED) /* then the closing commit follows anyway */
         batch->barrier = BARRIER_PLAIN;
-    queue_push(source->queue, batch);
+    queue_push(capture->source.queue, batch);
 }
 
-static bool stream(struct capture *capture, struct error *err)
+/* The tail asks this after every transaction, which is too often to look at every table. */
+static bool has_work_by_now(void *context)
 {
-    struct source *source = &capture->source;
-    announce(source, ACTIVITY_STREAMING);
+    enum { LOOK_INTERVAL_MS = 200 };
+    struct capture *capture = context;
+    int64_t now_ms = clock_steady_ms();
+    if (now_ms < capture->next_look_ms)
+        return false;
+    capture->next_look_ms = now_ms + LOOK_INTERVAL_MS;
+    return capture_has_work(capture);
+}
+
+/* Follows the binlog until work is due, or until a job that has an end has reached it. */
+static bool await_work(struct capture *capture, struct error *err)
+{
+    if (capture->job->until_caught_up && !capture_follow_to_now(capture, err))
+        return false;
+    while (!capture_has_work(capture) && job_has_end(capture->job) && repair_is_coming(capture))
+        if (!capture_pause(capture, REST_STEP_MS, err))
+            return false;
+    return job_has_end(capture->job) ||
+           capture_follow(capture,
+                          &(struct tail_limit){.is_due = has_work_by_now, .context = capture}, err);
+}
+
+static void begin_streaming(struct capture *capture)
+{
+    const struct source *source = &capture->source;
     size_t count = source->registry.tables.count;
+    if (capture->job->mode == MODE_SNAPSHOT || capture->activity == ACTIVITY_STREAMING)
+        return;
+    capture_announce(capture, ACTIVITY_STREAMING);
     log_info("following %zu table%s in the binlog of %s from %s", count, count == 1 ? "" : "s",
              source->server.version_text, position_text(&source->resume_offset.transaction).text);
-    return capture->job->until_caught_up ? capture_follow_to_now(capture, err)
-                                         : capture_follow(capture, &(struct tail_limit){0}, err);
 }
 
 bool capture_run(struct capture *capture, struct error *err)
 {
-    struct source *source = &capture->source;
-    source->is_copying = true;
     if (!capture->ops->copy(capture, err))
         return false;
-    source->is_copying = false;
-    if (capture->job->mode != MODE_SNAPSHOT && !stream(capture, err))
-        return false;
-    announce(source, ACTIVITY_FINISHED);
+    for (;;) {
+        begin_streaming(capture);
+        if (!await_work(capture, err))
+            return false;
+        if (job_has_end(capture->job) && !capture_has_work(capture))
+            break;
+        if (!rounds_copy(capture, err))
+            return false;
+    }
+    capture_announce(capture, ACTIVITY_FINISHED);
     return true;
 }

@@ -1,4 +1,5 @@
-/* capture.h: the source's side of an attempt: copy what is not yet copied, then follow the binlog.
+/* capture.h: the source's side of an attempt: copy what is not yet copied, then follow the binlog
+ * until more is to be copied, such as a stale table.
  *
  * This folder is the one place where the snapshot and the tail meet. It runs on the source's
  * thread, and gives the pipeline nothing but batches, through the queue. */
@@ -20,14 +21,29 @@ struct capture {
     struct locking locking;
     struct resume_offset deferred_at; /* where the deferred tables wait, if there are any */
     struct scan_progress progress;
-    uint64_t lock_us; /* the longest time that a lock was held for a boundary */
+    uint64_t lock_us;       /* the longest time that a lock was held for a boundary */
+    enum activity activity; /* the last that was announced */
+    bool has_tail_failed;
+    bool wants_restart;   /* the attempt has ended so that the next can plan anew */
+    int64_t next_look_ms; /* when the tail next asks whether work is due */
+    struct {
+        struct map planned; /* the ids of the tables that the attempt started with */
+        struct map
+            with_foreign_rows; /* those of them whose rows the sink cannot tell from others */
+        int64_t began_ms;      /* the wall time at which the current repairs began */
+    } repairs;
 };
 
 void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
                   struct cancel *cancel);
 void capture_free(struct capture *capture);
 
+/* Whether the next round has any table to copy. */
 bool capture_has_copying(const struct capture *capture);
+/* Whether the job should leave off following the binlog, and call rounds_copy. */
+bool capture_has_work(const struct capture *capture);
+/* Tells the pipeline of a new phase, unless it is in that already. */
+void capture_announce(struct capture *capture, enum activity activity);
 
 /* Learns from the catalog what the table registry lacks, as of the resume offset. */
 bool capture_load_catalog(struct capture *capture, struct batch *batch, struct error *err);

@@ -76,6 +76,9 @@ void deferral_abandon(struct capture *capture, struct batch *batch)
             position_compare(&table_state->since, &source->resume_offset.transaction) > 0) {
             log_warning("the copy of %s.%s cannot go on from here, and starts again",
                         table_state->db, table_state->name);
+            /* A copy that deletes nothing cannot make up for the deletes that it has missed. */
+            if (table_state->repair.method == REPAIR_OVERLAY)
+                table_state->repair.pending |= STALE_ROWS;
             table_state_start_again(table_state, &origin, batch);
         } else if (table_state->since.file[0]) {
             table_state->since = (struct position){0};

@@ -4,6 +4,7 @@
 #include "binlog/locate.h"
 #include "binlog/stream.h"
 #include "cdc/capture/deferral.h"
+#include "cdc/capture/repair.h"
 #include "common/base/log.h"
 #include "common/model/records.h"
 #include "common/mysql/catalog.h"
@@ -237,11 +238,34 @@ static void forget_if_unbegun(struct table_state *table_state, struct batch *bat
         table_state_define(table_state, NULL, batch);
 }
 
+/* Begins the repairs that this boundary can serve. Under the global lock those include any that
+ * have come due since it was asked for. */
+static bool begin_repairs(struct round *round, const struct map *listing, struct batch *batch,
+                          struct error *err)
+{
+    struct capture *capture = round->capture;
+    MAP_EACH(entry, &round->source->registry.tables) {
+        struct table_state *table_state = entry->value;
+        const struct listed *listed = map_get(listing, entry->key);
+        bool met_ddl;
+        if (listed && listed->has_read_view &&
+            (capture->locking.chosen != LOCKING_TABLES || map_get(&round->locked, entry->key)))
+            repair_begin(capture, table_state, batch);
+        if (listed || !table_state->repair.is_scheduled || !table_state_is_table(table_state))
+            continue;
+        if (!touched(capture->history, table_state, &round->boundary.position, &met_ddl, err))
+            return false;
+        if (!met_ddl)
+            repair_put_off_unseen(capture, table_state, batch);
+    }
+    return true;
+}
+
 static bool plan_view_round(struct round *round, struct batch *batch, struct error *err)
 {
     struct map listing = {0};
     bool ok = catalog_list(round->source, true, &listing, err) &&
-              (!round->is_first || begin_at_boundary(round, &listing, batch, err));
+              (round->is_first ? begin_at_boundary : begin_repairs)(round, &listing, batch, err);
     MAP_EACH(entry, &round->source->registry.tables)
         forget_if_unbegun(entry->value, batch);
     ok = ok && capture_load_catalog(round->capture, batch, err) &&
@@ -287,7 +311,7 @@ static bool take_boundary(struct round *round, const struct map *listing, struct
 {
     MAP_EACH(entry, listing)
         if (((const struct listed *)entry->value)->has_read_view &&
-            table_state_is_unfinished(map_get(&round->source->registry.tables, entry->key)))
+            table_state_awaits_copy(map_get(&round->source->registry.tables, entry->key)))
             map_put(&round->locked, entry->key, round);
     struct capture *capture = round->capture;
     return boundary_take(&round->boundary, round->source, &capture->locking, &round->locked,
@@ -299,16 +323,19 @@ static bool copy_in_views(struct round *round, const struct map *listing, struct
     struct capture *capture = round->capture;
     round->is_first = !round->source->resume_offset.transaction.file[0];
     /* Most of the catching up comes first, so that the views are not held open for it. */
-    if ((!round->is_first && !capture_follow_to_now(capture, err)) ||
-        !take_boundary(round, listing, err))
+    if (!round->is_first && !capture_follow_to_now(capture, err))
         return false;
+    if (!round->is_first && !capture_has_copying(capture))
+        return true;
+    if (!take_boundary(round, listing, err))
+        return repair_put_off(capture, NULL, err);
     if (round->boundary.is_void)
         return true;
     note_lock(round);
     if ((!round->is_first && !capture_follow_to(capture, &round->boundary.position, err)) ||
         (round->source->lacks_binlog && !redefine_unfinished(round->source, err)))
         return false;
-    struct batch *batch = queue_take(round->source->queue);
+    struct batch *batch = source_fresh_batch(round->source);
     return plan_view_round(round, batch, err) ? scan(round, batch, err) : abandon(round, batch);
 }
 
@@ -319,11 +346,13 @@ static bool copy_under_lock(struct round *round, const struct listed *listed, st
 {
     struct capture *capture = round->capture;
     struct source *source = round->source;
-    if (!boundary_lock_table(&round->boundary, source, &capture->locking, listed->table, err))
-        return false;
+    bool is_locked =
+        boundary_lock_table(&round->boundary, source, &capture->locking, listed->table, err);
     struct table_state *table_state = map_get(&source->registry.tables, listed->table->id);
+    if (!is_locked)
+        return table_state && repair_put_off(capture, table_state, err);
     bool met_ddl;
-    if (round->boundary.is_void || !table_state_is_unfinished(table_state))
+    if (round->boundary.is_void || !table_state_awaits_copy(table_state))
         return true;
     if (!touched(capture->history, table_state, &source->resume_offset.transaction, &met_ddl, err))
         return false;
@@ -331,13 +360,18 @@ static bool copy_under_lock(struct round *round, const struct listed *listed, st
         log_warning("%s.%s is not in InnoDB and has no read view, so its writers wait while it is "
                     "copied under its own read lock",
                     table_state->db, table_state->name);
-    if ((met_ddl || !coverage_is_empty(&table_state->copied)) &&
+    if ((met_ddl || table_state_follows_any(table_state)) &&
         !capture_follow_to(capture, &round->boundary.position, err))
         return false;
     table_state = map_get(&source->registry.tables, listed->table->id);
-    if (!table_state_is_unfinished(table_state))
+    if (!table_state_awaits_copy(table_state))
         return true;
-    struct batch *batch = queue_take(source->queue);
+    struct batch *batch = source_fresh_batch(source);
+    repair_begin(capture, table_state, batch);
+    if (!table_state_is_unfinished(table_state)) {
+        queue_push(source->queue, batch);
+        return true;
+    }
     struct catalog_load load = {source, capture->history, &source->resume_offset.transaction,
                                 batch};
     forget_if_unbegun(table_state, batch);

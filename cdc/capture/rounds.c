@@ -1,6 +1,7 @@
 #include "cdc/capture/rounds.h"
 
 #include "cdc/capture/deferral.h"
+#include "cdc/capture/repair.h"
 #include "cdc/capture/replay.h"
 #include "cdc/capture/round.h"
 #include "common/base/log.h"
@@ -29,7 +30,10 @@ static void restart_unplaceable(struct source *source)
 static bool settle_tables(struct capture *capture, struct error *err)
 {
     restart_unplaceable(&capture->source);
-    return deferral_catch_up(capture, err);
+    if (!deferral_catch_up(capture, err))
+        return false;
+    repair_finish(capture);
+    return true;
 }
 
 static bool run_round(struct capture *capture, const struct map *listing,
@@ -42,7 +46,7 @@ static bool needs_views(const struct source *source, const struct map *listing)
 {
     MAP_EACH(entry, &source->registry.tables) {
         const struct listed *listed = map_get(listing, entry->key);
-        if (table_state_is_unfinished(entry->value) && (!listed || listed->has_read_view))
+        if (table_state_awaits_copy(entry->value) && (!listed || listed->has_read_view))
             return true;
     }
     return !source->resume_offset.transaction.file[0];
@@ -58,7 +62,7 @@ static bool run_each_kind(struct capture *capture, struct error *err)
         const struct listed *listed = entry->value;
         bool has_begun = source->lacks_binlog || source->resume_offset.transaction.file[0];
         if (ok && has_begun && !listed->has_read_view &&
-            table_state_is_unfinished(map_get(&source->registry.tables, entry->key)))
+            table_state_awaits_copy(map_get(&source->registry.tables, entry->key)))
             ok = run_round(capture, &listing, listed, err);
     }
     catalog_list_free(&listing);
@@ -81,18 +85,29 @@ static bool catch_up_for_thaw(struct capture *capture, struct error *err)
 
 bool rounds_run(struct capture *capture, struct error *err)
 {
-    if (!settle_tables(capture, err) || (capture->thaws && !catch_up_for_thaw(capture, err)) ||
-        (capture->replays && !replay_run(capture, err)))
-        return false;
-    for (int64_t pause_ms = ROUND_PAUSE_MS; capture_has_copying(capture);) {
+    capture->source.is_copying = true;
+    return settle_tables(capture, err) && (!capture->thaws || catch_up_for_thaw(capture, err)) &&
+           (!capture->replays || replay_run(capture, err)) && rounds_copy(capture, err);
+}
+
+bool rounds_copy(struct capture *capture, struct error *err)
+{
+    capture->source.is_copying = true;
+    for (int64_t pause_ms = ROUND_PAUSE_MS;;) {
+        if (!repair_schedule(capture, err))
+            return false;
+        if (!capture_has_copying(capture))
+            break;
+        capture_announce(capture, ACTIVITY_SNAPSHOT);
         uint64_t rows_before = capture->progress.rows;
         if (!run_each_kind(capture, err))
             return false;
         size_t left = registry_count_unfinished(&capture->source.registry);
-        if (!left)
+        if (!capture_has_copying(capture))
             break;
-        log_info("%zu table%s left for a new boundary", left, left == 1 ? " is" : "s are");
-        if (capture->progress.rows > rows_before) {
+        if (left)
+            log_info("%zu table%s left for a new boundary", left, left == 1 ? " is" : "s are");
+        if (capture->progress.rows != rows_before) {
             pause_ms = ROUND_PAUSE_MS;
             continue;
         }
@@ -100,5 +115,6 @@ bool rounds_run(struct capture *capture, struct error *err)
             return false;
         pause_ms = 2 * pause_ms < LONGEST_ROUND_PAUSE_MS ? 2 * pause_ms : LONGEST_ROUND_PAUSE_MS;
     }
+    capture->source.is_copying = false;
     return true;
 }

@@ -24,7 +24,8 @@ bool table_sync_restore(struct capture *capture, const struct map *records, stru
     batch_put_record(batch, RECORD_SCANNING, "", NULL);
     MAP_EACH(entry, &source->registry.tables) {
         struct table_state *table_state = entry->value;
-
+        if (table_state->repair.pending & STALE_INHERITED) /* its first new record is alerted */
+            table_state_save(table_state, batch);
         if (scan_was_cut_off && !coverage_is_whole(&table_state->copied)) {
             table_state->copied.unplaced = true;
             table_state_save(table_state, batch);
@@ -87,7 +88,7 @@ static void drop_unselected(struct source *source, struct batch *batch)
         if (selection_has(&source->selection, table_state->db, table_state->name))
             continue;
         log_info("%s.%s is no longer captured", table_state->db, table_state->name);
-        if (!coverage_is_empty(&table_state->copied))
+        if (table_state_was_delivered(table_state))
             registry_note_removed(&source->registry, table_state->db, table_state->name, batch);
         if (table_state->object_kind == OBJECT_NONE)
             registry_remove(&source->registry, table_state, batch);
@@ -146,9 +147,8 @@ static void take_back(struct source *source, const struct table *table, struct b
         table_state->object_kind = exists ? table_state->object_kind : OBJECT_NONE;
         coverage_set_whole(&table_state->copied);
     }
-    table_state_mark_stale(
-        table_state, "it was out of the job for a time",
-        "its changes of that time are missing. To copy it, run: tailrace resnapshot", batch);
+    table_state_mark_stale(table_state, STALE_ROWS, "it was out of the job for a time",
+                           "its changes of that time are missing", batch);
 }
 
 static void take_back_removed(struct source *source, struct batch *batch)
@@ -191,21 +191,19 @@ bool table_sync_names(const struct source *source, const struct strings *pattern
                                        source->selection.fold_case);
 }
 
-/* A copy whose `t` is skipped cannot remove the rows that a stale table, or any table after a gap
- * in the binlog, has lost. */
-static bool may_keep_lost_rows(const struct source *source, const struct table_state *table_state,
-                               bool has_gap)
-{
-    return source->skips_truncates_unasked && (table_state->stale || has_gap) &&
-           !coverage_is_empty(&table_state->copied);
-}
-
-/* Starts a table's copy again, or forgets a table that is gone. */
-static void recopy(struct source *source, struct table_state *table_state, bool is_gone,
-                   bool has_gap, struct batch *batch)
+/* Sends the `t` for a table that is gone, or that has no key for a copy to overwrite its rows by.
+ * If the format skips that `t` unasked, a table that may have lost rows stays stale. */
+static void recopy_without_repair(struct source *source, struct table_state *table_state,
+                                  bool is_gone, struct batch *batch)
 {
     struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
-    bool stays_stale = may_keep_lost_rows(source, table_state, has_gap);
+    struct repair *repair = &table_state->repair;
+    bool was_delivered = table_state_was_delivered(table_state);
+    bool stays_stale =
+        source->skips_truncates_unasked && was_delivered && (repair->pending || repair->mending);
+    if (was_delivered)
+        coverage_set_whole(&table_state->copied);
+    table_state_clear_stale(table_state);
     table_state_start_again(table_state, &origin, batch);
     if (is_gone && !stays_stale)
         return registry_remove(&source->registry, table_state, batch);
@@ -215,11 +213,29 @@ static void recopy(struct source *source, struct table_state *table_state, bool 
         table_state_define(table_state, NULL, batch);
         coverage_set_whole(&table_state->copied);
     }
-    if (stays_stale)
-        table_state_mark_stale(table_state, "the sink may keep rows that the source no longer has",
-                               "set sink.onTruncate to emit, or to skip to accept that, and run: "
-                               "tailrace resnapshot",
-                               batch);
+    if (!stays_stale)
+        return;
+    table_state->stale = string_copy(STALE_SURPLUS_CAUSE);
+    repair->pending = STALE_SURPLUS;
+    log_warning("%s.%s is stale, because %s", table_state->db, table_state->name,
+                table_state->stale);
+    table_state_save(table_state, batch);
+}
+
+/* Starts a table's copy again, or forgets a table that is gone. */
+static void recopy(struct capture *capture, struct table_state *table_state, bool is_gone,
+                   bool has_gap, struct batch *batch)
+{
+    struct source *source = &capture->source;
+    bool skips = capture->job->sink.on_truncate == TRUNCATE_SKIP;
+    bool has_key = table_state->definition && table_state->definition->key_count;
+    if (has_gap)
+        table_state->repair.pending |= STALE_ROWS;
+    if (is_gone || !table_state_was_delivered(table_state) || (skips && !has_key))
+        return recopy_without_repair(source, table_state, is_gone, batch);
+    struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
+    table_state_begin_repair(table_state, skips ? REPAIR_OVERLAY : REPAIR_REPLACE, true, &origin,
+                             batch);
 }
 
 void table_sync_recopy(struct capture *capture, const struct strings *patterns,
@@ -234,7 +250,7 @@ void table_sync_recopy(struct capture *capture, const struct strings *patterns,
             !table_state_is_table(table_state) || (!patterns && !map_get(listing, table_state->id));
         if (patterns && !is_gone)
             log_info("copying %s.%s again, as asked", table_state->db, table_state->name);
-        recopy(source, table_state, is_gone, !patterns, batch);
+        recopy(capture, table_state, is_gone, !patterns, batch);
     }
     capture->progress.rows = 0;
 }

@@ -79,7 +79,7 @@ static enum outcome execute(struct session *session, struct attempt *attempt, bo
     if (delivered && attempt->source_ok)
         return OUTCOME_FINISHED;
     /* The pipeline interrupts the source for a request, which is no reason to end the job. */
-    return result.wants_restart && err->kind == ERROR_CANCELLED
+    return (result.wants_restart || attempt->capture.wants_restart) && err->kind == ERROR_CANCELLED
                ? OUTCOME_RESTART
                : conclude_failure(&attempt->delivery, err);
 }

@@ -109,8 +109,8 @@ static void discard(struct start *start, struct table_state *table_state)
         table_state->since = resume_offset->transaction;
         table_state->since.offset++;
     }
-    table_state_mark_stale(table_state, "its held changes were discarded", "as asked",
-                           start->batch);
+    table_state_mark_stale(table_state, STALE_ROWS | STALE_BY_CHOICE,
+                           "its held changes were discarded", "as asked", start->batch);
 }
 
 /* Writes off the holds that a thaw has dropped. The table registry counts held changes as

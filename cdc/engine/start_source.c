@@ -69,8 +69,9 @@ static bool reopen_finished(struct start *start, struct error *err)
         return false;
     MAP_EACH(entry, &start->source->registry.tables)
         if (!table_sync_names(start->source, &start->recovery.requests.resnapshot, entry->value))
-            table_state_mark_stale(entry->value, "it is as of an earlier snapshot",
-                                   "only others are copied now", start->batch);
+            table_state_mark_stale(entry->value, STALE_ROWS | STALE_BY_CHOICE,
+                                   "it is as of an earlier snapshot", "only others are copied now",
+                                   start->batch);
     return start_position_begin(start->capture, start->batch, err);
 }
 

@@ -9,7 +9,8 @@ bool start_mark_stale(struct start *start, struct table_plan *table_plan, struct
         const struct planned_table *planned = &table_plan->items[i];
         if (planned->loss && planned->is_delivered)
             table_state_mark_stale(map_get(&start->source->registry.tables, planned->source->id),
-                                   planned->loss, "its earlier rows are gone", start->batch);
+                                   STALE_VALUES, planned->loss, "its earlier rows are gone",
+                                   start->batch);
     }
     return true;
 }

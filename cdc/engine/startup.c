@@ -1,5 +1,6 @@
 #include "cdc/engine/startup.h"
 
+#include "cdc/capture/repair.h"
 #include "cdc/capture/table_plan.h"
 #include "cdc/engine/job_record.h"
 #include "cdc/engine/start.h"
@@ -75,6 +76,7 @@ static bool prepare_sink(struct start *start, const struct table_plan *table_pla
     struct sink *sink = start->pipeline->sink;
     bool ok = sink_prepare(sink, table_plan, err);
     start->capture->sink_keeps_uncommitted = !sink->exactly_once;
+    repair_prepare(start->capture, table_plan);
     return ok;
 }
 
@@ -112,6 +114,8 @@ static void queue_first_batch(struct start *start)
     requests_settle(&start->recovery.requests, start->batch);
     start->batch->activity =
         capture_has_copying(start->capture) ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
+    if (start->batch->activity == ACTIVITY_SNAPSHOT)
+        start->capture->activity = ACTIVITY_SNAPSHOT;
     start->batch->barrier = BARRIER_ATTEMPT_START;
     queue_push(start->attempt->queue, start->batch);
 }

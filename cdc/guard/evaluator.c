@@ -185,7 +185,8 @@ static void judge_statement(struct evaluation *evaluation, const struct change *
     for (size_t i = 0; change->origin->time_ms > watch->exempt_until_ms && i < watch->check_count;
          i++) {
         struct trip trip = {watch, &watch->checks[i], .change = change, .origin = change->origin};
-        if (change->op == OP_TRUNCATE && change->origin->emptying == EMPTIED_AT_SOURCE)
+        if (change->op == OP_TRUNCATE && (change->origin->emptying == EMPTIED_AT_SOURCE ||
+                                          change->origin->emptying == EMPTIED_IN_PART))
             judge_emptying(evaluation, trip);
         else if (change->op == OP_SCHEMA && breaks_ddl_rule(&trip))
             trip_report(&trip, &evaluation->reports);
@@ -200,6 +201,8 @@ static void count_rows(struct evaluation *evaluation, const struct change *chang
                               (change->op == OP_DELETE);
         return;
     }
+    if (change->origin->emptying == EMPTIED_IN_PART) /* the repair counts what is left */
+        return;
     evaluation->growth = (int64_t)(0 - watch->rows);
     note_growth(evaluation);
     journal_add(evaluation->evaluator->journal, &watch->uncounted, -(int64_t)watch->uncounted);

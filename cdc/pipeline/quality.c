@@ -210,6 +210,7 @@ bool quality_before_write(struct quality *quality, const struct routed_batch *ro
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = &batch->changes[i];
         bool empties = change->op == OP_TRUNCATE && !routed_batch_holds(routed, i) &&
+                       change->origin->emptying != EMPTIED_IN_PART &&
                        !(skips && change->origin->emptying == EMPTIED_AT_SOURCE);
         if ((empties && !supersede(quality, change, err)) ||
             (change->origin->replayed &&

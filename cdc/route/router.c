@@ -264,6 +264,15 @@ static bool route_change(struct router *router, struct routing *routing, const s
             routing_add(routing, *change, NULL);
         return true;
     }
+    enum emptying emptying = change->origin->emptying;
+    if (emptying == EMPTIED_IN_PART && policy == TRUNCATE_FAIL)
+        return error_set(
+            err, ERROR_FATAL,
+            "%s.%s has lost rows in bulk, and sink.onTruncate is fail. All before that "
+            "is delivered; set it to emit or skip to go on",
+            change->table->db, change->table->name);
+    if (emptying == EMPTIED_IN_PART || emptying == EMPTIED_TO_OVERLAY)
+        return true;
     if (!is_under_policy(change, policy))
         return route_truncate(router, routing, shape, *change, err);
     if (policy == TRUNCATE_FAIL)

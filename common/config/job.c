@@ -32,6 +32,17 @@ bool job_has_end(const struct job *job)
     return job->mode == MODE_SNAPSHOT || job->until_caught_up;
 }
 
+bool job_repairs(const struct job *job)
+{
+    return job->repair.mode == REPAIR_AUTO && setting_given(job, "repair");
+}
+
+bool job_overwrites_rows(const struct job *job)
+{
+    return !job_only_appends(job) && job->sink.write_mode != WRITE_INSERT &&
+           job->sink.write_mode != WRITE_IGNORE;
+}
+
 bool job_has_queries(const struct job *job)
 {
     return job->source.queries.count > 0;
@@ -145,7 +156,7 @@ static bool check_queries(const struct job *job, struct error *err)
     static const char *const for_tables[] = {
         "source.tables",      "source.exclude", "guards",           "tasks",
         "errorLimit.action",  "sink.publish",   "sink.stateSchema", "sink.onSchemaChange",
-        "sink.schemaChanges", "sink.delivery"};
+        "sink.schemaChanges", "sink.delivery",  "repair",           "repairExcept"};
     for (size_t i = 0; i < COUNT_OF(for_tables); i++)
         if (setting_given(job, for_tables[i]))
             return error_set(err, ERROR_SETUP, "%s is not for a job of queries. Take it out",
@@ -170,7 +181,8 @@ static bool resolve_source(struct job *job, struct error *err)
            login_resolve(job, &job->source.endpoint, err) &&
            check_go_past(&job->source.go_past, err) &&
            check_patterns("source.tables", &job->source.tables, err) &&
-           check_patterns("source.exclude", &job->source.exclude, err) && check_from(job, err);
+           check_patterns("source.exclude", &job->source.exclude, err) &&
+           check_patterns("repairExcept", &job->repair.except, err) && check_from(job, err);
 }
 
 /* What the job would need for a setting to apply to it, or NULL if it does. */

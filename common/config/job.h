@@ -31,6 +31,7 @@ enum write_mode {
 enum csv_dialect { CSV_STANDARD, CSV_DATAX, CSV_UNQUOTED };
 enum on_schema_change { SCHEMA_APPLY, SCHEMA_IGNORE, SCHEMA_FAIL };
 enum publish { PUBLISH_DIRECT, PUBLISH_ATOMIC };
+enum repair_mode { REPAIR_AUTO, REPAIR_MANUAL };
 enum on_truncate { TRUNCATE_EMIT, TRUNCATE_SKIP, TRUNCATE_FAIL };
 enum delivery { DELIVERY_EXACTLY_ONCE, DELIVERY_AT_LEAST_ONCE };
 enum on_purged { PURGED_FAIL, PURGED_RESNAPSHOT };
@@ -131,6 +132,10 @@ struct job {
     struct {
         int64_t max_attempts, max_delay_ms;
     } retry;
+    struct {
+        int mode; /* enum repair_mode; see job_repairs */
+        struct strings except;
+    } repair;
 
     /* For each setting: 0 if it has its default, else higher the later it was given. */
     unsigned given[MAX_SETTINGS];
@@ -154,6 +159,10 @@ unsigned setting_given(const struct job *job, const char *key);
 
 /* Whether the job stops by itself. */
 bool job_has_end(const struct job *job);
+/* Whether the job copies stale tables again by itself. */
+bool job_repairs(const struct job *job);
+/* Whether a row that is copied again takes the place of the sink's row with that key. */
+bool job_overwrites_rows(const struct job *job);
 /* Such a job needs few rights: it keeps no state in its sink, and makes no tables there. It starts
  * afresh each time, and leaves it to a database to convert values. */
 bool job_has_queries(const struct job *job);

@@ -40,6 +40,11 @@ const struct setting settings[] = {
      "Go on past an event that stopped the job, at the FILE:OFFSET that its error named. Marks "
      "tables stale.",
      .option = "--go-past", .placeholder = "POS"},
+    {"repair", SETTING_CHOICE, AT(repair.mode),
+     "Whether the job copies a stale table again by itself. In mode tail the default is manual.",
+     .fallback = "auto", .choices = CHOICES("auto", "manual")},
+    {"repairExcept", SETTING_LIST, AT(repair.except),
+     "Tables whose repair is manual all the same, as db.table patterns.", .may_be_empty = true},
     {"untilCaughtUp", SETTING_FLAG, AT(until_caught_up),
      "After any snapshot, deliver up to the present end of the binlog, then exit.",
      .option = "--until-caught-up", .idle_in = 1 << MODE_SNAPSHOT},

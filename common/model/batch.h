@@ -25,7 +25,18 @@ enum emptying {
     EMPTIED_AT_SOURCE,
     EMPTIED_TO_RECOPY,  /* as the user has asked */
     EMPTIED_TO_RESTART, /* an unfinished copy is taken back */
+    EMPTIED_TO_REPAIR,  /* the job copies a stale table again, unasked */
+
+    /* No sink is given these two. */
+    EMPTIED_IN_PART,    /* rows vanished in bulk, which guards and sink.onTruncate are to judge */
+    EMPTIED_TO_OVERLAY, /* a copy is laid over the sink's rows, so the table's counts start again */
 };
+
+/* Whether a copy of the whole table follows, which is to replace the rows that the sink has. */
+static inline bool emptying_precedes_copy(enum emptying emptying)
+{
+    return emptying == EMPTIED_TO_RECOPY || emptying == EMPTIED_TO_REPAIR;
+}
 
 struct batch;
 struct change;

@@ -31,6 +31,9 @@ struct planned_table {
     bool is_mingled;   /* nothing tells its rows from another table's */
     bool is_delivered; /* the job's state says that the sink may have rows of it */
     const char *loss;  /* set by find_lost: why the sink lacks those rows, as a literal; or NULL */
+    /* A sink sets this, in validate or prepare, if it cannot tell this job's rows from others. The
+     * job then deletes none of them unasked. */
+    bool has_foreign_rows;
 };
 
 struct table_plan {

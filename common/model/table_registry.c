@@ -29,12 +29,18 @@ static struct map *map_of(struct table_registry *registry, const struct table_st
     return table_state->is_captured ? &registry->tables : &registry->uncaptured;
 }
 
-static void forget_sink(struct table_state *table_state)
+static void forget_copy(struct table_state *table_state)
 {
     coverage_clear(&table_state->copied);
-    string_replace(&table_state->stale, NULL);
     table_state->since = (struct position){0};
     table_state->sink_is_empty = table_state->skips_misfits = table_state->is_deferred = false;
+}
+
+static void forget_sink(struct table_state *table_state)
+{
+    forget_copy(table_state);
+    string_replace(&table_state->stale, NULL);
+    repair_free(&table_state->repair);
 }
 
 struct table_state *registry_add(struct table_registry *registry, const char *db, const char *name,
@@ -185,6 +191,7 @@ static bool load_table(struct table_registry *registry, const char *text)
         table_state->sink_is_empty = json_get_bool(json, "sinkIsEmpty");
         table_state->since = position_from_json(json_get(json, "since"));
         table_state->stale = string_copy(json_get_string(json, "stale"));
+        repair_from_json(&table_state->repair, json, table_state->stale != NULL);
         table_state->is_deferred = json_get_bool(json, "parked");
         table_state->skips_misfits = json_get_bool(json, "skipsMisfits");
     }
@@ -257,6 +264,7 @@ static void sink_to_json(const struct table_state *table_state, cJSON *json)
         position_to_json(&table_state->since, cJSON_AddObjectToObject(json, "since"));
     cJSON_AddBoolToObject(json, "parked", table_state->is_deferred);
     json_put_string(json, "stale", table_state->stale);
+    repair_to_json(&table_state->repair, json);
     cJSON_AddBoolToObject(json, "skipsMisfits", table_state->skips_misfits);
 }
 
@@ -301,13 +309,24 @@ void table_state_note_rows(struct table_state *table_state, struct batch *batch)
     table_state_save(table_state, batch);
 }
 
-void table_state_mark_stale(struct table_state *table_state, const char *why, const char *detail,
-                            struct batch *batch)
+void table_state_mark_stale(struct table_state *table_state, unsigned kinds, const char *why,
+                            const char *detail, struct batch *batch)
 {
-    if (!table_state->is_captured)
+    if (!table_state->is_captured || !table_state_was_delivered(table_state))
         return;
     log_warning("%s.%s is stale, because %s: %s", table_state->db, table_state->name, why, detail);
     string_replace(&table_state->stale, why);
+    struct repair *repair = &table_state->repair;
+    repair->pending |= kinds;
+    if (kinds & STALE_BY_CHOICE) {
+        if (repair->method)
+            coverage_set_whole(&table_state->copied);
+        repair->pending |= repair->mending;
+        repair->mending = 0;
+        repair->method = REPAIR_NONE;
+        repair->is_asked = false;
+        repair->wait = WAIT_CHOICE;
+    }
     table_state_save(table_state, batch);
 }
 
@@ -315,12 +334,65 @@ void registry_mark_all_stale(struct table_registry *registry, const char *detail
                              struct batch *batch)
 {
     MAP_EACH(entry, &registry->tables)
-        table_state_mark_stale(entry->value, "changes may be missing", detail, batch);
+        table_state_mark_stale(entry->value, STALE_ROWS, "changes may be missing", detail, batch);
+}
+
+void table_state_clear_stale(struct table_state *table_state)
+{
+    struct repair *repair = &table_state->repair;
+    string_replace(&table_state->stale, NULL);
+    free(repair->obstacle);
+    *repair = (struct repair){.keeps_history = repair->keeps_history,
+                              .streak = repair->streak,
+                              .rested_ms = repair->rested_ms};
+}
+
+void table_state_note_emptied(struct table_state *table_state, bool sink_keeps_rows)
+{
+    if (table_state->repair.method)
+        coverage_set_whole(&table_state->copied);
+    table_state_clear_stale(table_state);
+    table_state->repair.keeps_history = sink_keeps_rows;
+    table_state->sink_is_empty = coverage_is_whole(&table_state->copied);
+}
+
+void table_state_inherit_staleness(struct table_state *heir, const struct table_state *leaving)
+{
+    string_replace(&heir->stale, leaving->stale);
+    repair_free(&heir->repair);
+    heir->repair = leaving->repair;
+    heir->repair.obstacle = string_copy(leaving->repair.obstacle);
+}
+
+void table_state_begin_repair(struct table_state *table_state, enum repair_method method,
+                              bool is_asked, const struct origin *origin, struct batch *batch)
+{
+    struct repair *repair = &table_state->repair;
+    struct origin described = *origin;
+    described.emptying = method == REPAIR_OVERLAY ? EMPTIED_TO_OVERLAY
+                         : is_asked               ? EMPTIED_TO_RECOPY
+                                                  : EMPTIED_TO_REPAIR;
+    /* A copy that has yet to deliver a row needs no second `t`. */
+    if (!coverage_is_empty(&table_state->copied) || repair->method != method ||
+        repair->is_asked != is_asked)
+        table_state_add_truncate(table_state, &described, batch);
+    forget_copy(table_state);
+    repair->method = method;
+    repair->is_asked = is_asked;
+    repair->mending |= repair->pending;
+    repair->pending = 0;
+    repair->wait = WAIT_TURN;
+    repair->is_scheduled = false;
+    table_state_save(table_state, batch);
 }
 
 void table_state_start_again(struct table_state *table_state, const struct origin *origin,
                              struct batch *batch)
 {
+    const struct repair *repair = &table_state->repair;
+    if (repair->method)
+        return table_state_begin_repair(table_state, repair->method, repair->is_asked, origin,
+                                        batch);
     if (!coverage_is_empty(&table_state->copied))
         table_state_add_truncate(table_state, origin, batch);
     forget_sink(table_state);

@@ -15,6 +15,7 @@
 
 #include "common/model/batch.h"
 #include "common/model/coverage.h"
+#include "common/model/staleness.h"
 
 /* What a name stands for on the server. */
 enum object_kind {
@@ -41,6 +42,7 @@ struct table_state {
     bool is_deferred;   /* the tail has gone ahead without it, while it is scanned */
     char *stale;        /* why the sink may differ from the source, or NULL */
     bool skips_misfits; /* the user has agreed to skip rows that do not fit its definition */
+    struct repair repair;
 };
 
 struct database {
@@ -109,6 +111,31 @@ static inline bool table_state_is_unfinished(const struct table_state *table_sta
     return table_state && !coverage_is_whole(&table_state->copied);
 }
 
+/* Whether the next round is to copy some or all of the table. Takes NULL. */
+static inline bool table_state_awaits_copy(const struct table_state *table_state)
+{
+    return table_state &&
+           (table_state->repair.is_scheduled || table_state_is_unfinished(table_state));
+}
+
+/* Whether the sink may have rows of the table, from this copy or from before a repair. */
+static inline bool table_state_was_delivered(const struct table_state *table_state)
+{
+    return !coverage_is_empty(&table_state->copied) || table_state->repair.method;
+}
+
+/* Whether the tail delivers the changes of every row, and not only those in the copied ranges. */
+static inline bool table_state_follows_all(const struct table_state *table_state)
+{
+    return coverage_is_whole(&table_state->copied) || table_state->repair.method == REPAIR_OVERLAY;
+}
+
+/* Whether the tail delivers the changes of any row. */
+static inline bool table_state_follows_any(const struct table_state *table_state)
+{
+    return !coverage_is_empty(&table_state->copied) || table_state->repair.method == REPAIR_OVERLAY;
+}
+
 /* Adds the table's state record to the batch. The definition has a record of its own. */
 void table_state_save(const struct table_state *table_state, struct batch *batch);
 void database_save(const struct database *database, struct batch *batch);
@@ -120,13 +147,26 @@ void table_state_define(struct table_state *table_state, struct table *definitio
 /* Notes that a row may have been written to the table. */
 void table_state_note_rows(struct table_state *table_state, struct batch *batch);
 
-/* If the table is captured, warns, and records why it is stale. `detail` is only logged. */
-void table_state_mark_stale(struct table_state *table_state, const char *why, const char *detail,
-                            struct batch *batch);
+/* Warns, and records that the table is stale, unless none of it has been delivered. `kinds` is a
+ * set of enum staleness, and `detail` is only logged. A mark that comes during a repair's copy
+ * leads to another repair, but one with STALE_BY_CHOICE ends that copy unfinished. */
+void table_state_mark_stale(struct table_state *table_state, unsigned kinds, const char *why,
+                            const char *detail, struct batch *batch);
+/* Takes the mark away, and ends any repair. The caller saves the table's state. */
+void table_state_clear_stale(struct table_state *table_state);
+/* Notes that the source's table is empty now, which ends any repair. `sink_keeps_rows` says that
+ * the user has chosen not to tell the sink. The caller saves the table's state. */
+void table_state_note_emptied(struct table_state *table_state, bool sink_keeps_rows);
+/* For a table whose rows the sink moves to a new name. */
+void table_state_inherit_staleness(struct table_state *heir, const struct table_state *leaving);
 
-/* Forgets what has been copied of the table, and adds a `t` event if the sink has any of it. */
+/* Forgets what has been copied of the table, and adds a `t` event if the sink has any of it. A
+ * repair's copy starts again by the same method, with the `t` event that it began with. */
 void table_state_start_again(struct table_state *table_state, const struct origin *origin,
                              struct batch *batch);
+/* Starts a repair's copy, with its `t` event. The copy mends all that is pending. */
+void table_state_begin_repair(struct table_state *table_state, enum repair_method method,
+                              bool is_asked, const struct origin *origin, struct batch *batch);
 /* Adds a `t` event. Only other `t` events may precede it in the batch, so that all earlier changes
  * can commit first. */
 void table_state_add_truncate(const struct table_state *table_state, const struct origin *origin,

@@ -147,6 +147,30 @@ struct origin source_emptying(const struct source *source, enum emptying why)
     return origin;
 }
 
+void source_mark_stale(const struct source *source, struct table_state *table_state, unsigned kinds,
+                       const struct origin *origin, const char *why, const char *detail,
+                       struct batch *batch)
+{
+    bool loses_rows =
+        kinds & STALE_HISTORY && table_state->is_captured && table_state_was_delivered(table_state);
+    if (loses_rows && (source->judges_bulk_loss ||
+                       source_is_frozen(source, table_state->db, table_state->name))) {
+        struct origin loss = *origin;
+        loss.emptying = EMPTIED_IN_PART;
+        table_state_add_truncate(table_state, &loss, batch);
+    }
+    if (loses_rows && source->skips_truncates_asked) {
+        log_warning("%s.%s has lost rows in bulk, which the sink keeps, since sink.onTruncate is "
+                    "skip: %s",
+                    table_state->db, table_state->name, detail);
+        table_state->repair.keeps_history = true;
+        table_state_save(table_state, batch);
+        kinds &= ~(unsigned)STALE_HISTORY;
+    }
+    if (kinds)
+        table_state_mark_stale(table_state, kinds, why, detail, batch);
+}
+
 struct batch *source_fresh_batch(struct source *source)
 {
     struct batch *batch = queue_take(source->queue);

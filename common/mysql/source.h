@@ -32,8 +32,10 @@ struct source {
     bool renames_tables;
     /* The format drops `t` events by default, and the user has not set sink.onTruncate. */
     bool skips_truncates_unasked;
-    bool only_follows; /* the mode is tail, so a new table is not copied */
-    bool has_worked;   /* this process has reached the server before */
+    bool skips_truncates_asked; /* the user has set it to skip, and so keeps history */
+    bool judges_bulk_loss;      /* the job has guards, or sink.onTruncate is fail */
+    bool only_follows;          /* the mode is tail, so a new table is not copied */
+    bool has_worked;            /* this process has reached the server before */
 
     struct retention retention;
     int64_t watch_due_ms;       /* 0 until source_begin_watch */
@@ -87,6 +89,11 @@ struct origin source_origin(const struct source *source, const struct position *
 
 /* The origin for a `t` event that the job itself sends, now and at its resume offset. */
 struct origin source_emptying(const struct source *source, enum emptying why);
+/* Marks a table stale for a statement, as table_state_mark_stale does. Rows that have vanished in
+ * bulk are first put to the guards and sink.onTruncate, by a `t` event that no sink is given. */
+void source_mark_stale(const struct source *source, struct table_state *table_state, unsigned kinds,
+                       const struct origin *origin, const char *why, const char *detail,
+                       struct batch *batch);
 /* A batch from the queue that holds no changes yet. */
 struct batch *source_fresh_batch(struct source *source);
 /* Abandons an unfinished copy, with a `t` event if the sink has any of its rows. */

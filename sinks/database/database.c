@@ -236,7 +236,7 @@ static bool empty(struct database_sink *db, const struct change *change, struct 
     /* One merged table's TRUNCATE leaves the earlier rows of the others. */
     if (!scope.length)
         keyless_forget(&db->target_db, &db->transaction, target);
-    else if (change->origin->emptying == EMPTIED_TO_RECOPY)
+    else if (emptying_precedes_copy(change->origin->emptying))
         keyless_forget_shard(&db->target_db, &db->transaction, target, buffer_text(&scope));
     buffer_free(&scope);
     return ok;

@@ -1,0 +1,316 @@
+#include "cdc/capture/repair.h"
+
+#include "cdc/capture/repair_plan.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+
+/* A job that has an end repairs one table no more often than this, lest it never end. */
+enum { MOST_REPAIRS_BEFORE_END = 6 };
+
+void repair_prepare(struct capture *capture, const struct table_plan *table_plan)
+{
+    for (size_t i = 0; i < table_plan->count; i++) {
+        const struct planned_table *planned = &table_plan->items[i];
+        if (planned->is_mingled || planned->has_foreign_rows)
+            map_put(&capture->repairs.with_foreign_rows, planned->source->id, capture);
+    }
+    MAP_EACH(entry, &capture->source.registry.tables) {
+        struct repair *repair = &((struct table_state *)entry->value)->repair;
+        map_put(&capture->repairs.planned, entry->key, capture);
+        /* The user may have restarted the job because the obstacle is gone. */
+        if (job_has_end(capture->job) || repair->wait == WAIT_SOURCE) {
+            repair->streak = 0;
+            repair->rested_ms = 0;
+        }
+    }
+    capture->repairs.began_ms = clock_wall_ms();
+}
+
+static struct repair_plan plan_for(const struct capture *capture,
+                                   const struct table_state *table_state)
+{
+    const struct job *job = capture->job;
+    const struct source *source = &capture->source;
+    const struct table *definition = table_state->definition;
+    struct repair_facts facts = {
+        .is_manual =
+            !job_repairs(job) || patterns_match(&job->repair.except, table_state->db,
+                                                table_state->name, source->selection.fold_case),
+        .is_frozen = source_is_frozen(source, table_state->db, table_state->name),
+        .is_gone = !table_state_is_table(table_state),
+        .emits_truncates = job->sink.on_truncate == TRUNCATE_EMIT,
+        .has_foreign_rows = map_get(&capture->repairs.with_foreign_rows, table_state->id) != NULL,
+        .can_overwrite = definition && definition->key_count && job_overwrites_rows(job)};
+    return repair_plan_make(&table_state->repair, &facts);
+}
+
+/* Whether the table is stale, and no copy of it is under way. A job without a position in the
+ * binlog repairs nothing, since it could not join a copy to the rest. */
+static bool is_candidate(const struct capture *capture, const struct table_state *table_state)
+{
+    return table_state->repair.pending && !table_state->repair.method &&
+           !table_state_is_unfinished(table_state) &&
+           capture->source.resume_offset.transaction.file[0];
+}
+
+static bool has_given_up(const struct capture *capture, const struct repair *repair)
+{
+    return job_has_end(capture->job) &&
+           repair->streak >= (repair->wait == WAIT_SOURCE ? 1 : MOST_REPAIRS_BEFORE_END);
+}
+
+/* Returns the method by which the table is to be repaired now, if any. */
+static enum repair_method method_due(const struct capture *capture,
+                                     const struct table_state *table_state)
+{
+    return is_candidate(capture, table_state) && !has_given_up(capture, &table_state->repair) &&
+                   !repair_plan_is_resting(&table_state->repair, clock_wall_ms())
+               ? plan_for(capture, table_state).method
+               : REPAIR_NONE;
+}
+
+/* The copy of a frozen table lies in the hold store, so the sink does not have it yet. */
+static bool is_complete(const struct source *source, const struct table_state *table_state)
+{
+    return table_state->repair.method && !table_state_is_unfinished(table_state) &&
+           !table_state->is_deferred &&
+           !source_is_frozen(source, table_state->db, table_state->name);
+}
+
+static bool has_new_wait(const struct capture *capture, const struct table_state *table_state)
+{
+    return is_candidate(capture, table_state) &&
+           plan_for(capture, table_state).wait != table_state->repair.wait;
+}
+
+bool repair_is_due(const struct capture *capture)
+{
+    MAP_EACH(entry, &capture->source.registry.tables)
+        if (is_complete(&capture->source, entry->value) || has_new_wait(capture, entry->value) ||
+            method_due(capture, entry->value))
+            return true;
+    return false;
+}
+
+bool repair_is_coming(const struct capture *capture)
+{
+    MAP_EACH(entry, &capture->source.registry.tables) {
+        const struct table_state *table_state = entry->value;
+        if (is_candidate(capture, table_state) && !has_given_up(capture, &table_state->repair) &&
+            plan_for(capture, table_state).method)
+            return true;
+    }
+    return false;
+}
+
+static void record_wait(struct table_state *table_state, enum repair_wait wait, struct batch *batch)
+{
+    table_state->repair.wait = wait;
+    table_state_save(table_state, batch);
+    char *remedy = repair_remedy(&table_state->repair);
+    if (wait != WAIT_TURN)
+        log_warning("%s.%s stays stale. %s", table_state->db, table_state->name, remedy);
+    free(remedy);
+}
+
+static void put_off(struct capture *capture, struct table_state *table_state, const char *obstacle,
+                    struct batch *batch)
+{
+    table_state->repair.is_scheduled = false;
+    string_replace(&table_state->repair.obstacle, obstacle);
+    repair_plan_rest(&table_state->repair, capture->repairs.began_ms, clock_wall_ms());
+    record_wait(table_state, WAIT_SOURCE, batch);
+}
+
+/* Whether the sink has been asked about every table that the job has now. Only a database can have
+ * rows of others, and only a route can merge tables. */
+static bool is_plan_current(const struct capture *capture)
+{
+    if (!capture->job->sink.type->writes_tables && !capture->job->routes.patterns.count)
+        return true;
+    MAP_EACH(entry, &capture->source.registry.tables)
+        if (!map_get(&capture->repairs.planned, entry->key))
+            return false;
+    return true;
+}
+
+/* The repair of a table that is gone is what its DROP would have been. */
+static void drop_rows(struct source *source, struct table_state *table_state, struct batch *batch)
+{
+    struct origin origin = source_emptying(source, EMPTIED_AT_SOURCE);
+    origin.drops = true;
+    log_info("repairing %s.%s, which no longer exists", table_state->db, table_state->name);
+    table_state_add_truncate(table_state, &origin, batch);
+    registry_remove(&source->registry, table_state, batch);
+}
+
+/* Chooses a lock for the scheduled tables. If there is none for them all, each is tried in turn. */
+static bool choose_lock(struct capture *capture, struct table_state **due, size_t count,
+                        struct batch *batch, struct error *err)
+{
+    enum lock_method chosen = capture->locking.chosen;
+    for (size_t i = 0; i < count; i++)
+        due[i]->repair.is_scheduled = true;
+    if (locking_choose(&capture->locking, &capture->source, err))
+        return true;
+    if (err->kind != ERROR_SETUP)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        due[i]->repair.is_scheduled = false;
+    for (size_t i = 0; i < count; i++) {
+        due[i]->repair.is_scheduled = true;
+        if (locking_choose(&capture->locking, &capture->source, err))
+            chosen = capture->locking.chosen;
+        else if (err->kind == ERROR_SETUP)
+            put_off(capture, due[i], err->message, batch);
+        else
+            return false;
+    }
+    capture->locking.chosen = chosen;
+    return true;
+}
+
+bool repair_schedule(struct capture *capture, struct error *err)
+{
+    struct source *source = &capture->source;
+    bool is_idle = !registry_count_unfinished(&source->registry);
+    /* A timeout that is not transient puts the repairs off, and does not end the attempt. */
+    capture->locking.timeout_kind =
+        is_idle || job_has_end(capture->job) ? ERROR_FATAL : ERROR_TRANSIENT;
+    MAP_EACH(entry, &source->registry.tables)
+        ((struct table_state *)entry->value)->repair.is_scheduled = false;
+    if (!repair_is_due(capture))
+        return true;
+    if (!is_plan_current(capture)) {
+        capture->wants_restart = true;
+        return error_set(err, ERROR_CANCELLED, "the sink is to be asked about new tables");
+    }
+    repair_finish(capture);
+    if (is_idle)
+        capture->repairs.began_ms = clock_wall_ms();
+    struct batch *batch = source_fresh_batch(source);
+    struct table_state **due = NULL;
+    size_t count = 0;
+    for (size_t i = source->registry.tables.count; i--;) {
+        struct table_state *table_state = source->registry.tables.entries[i].value;
+        if (has_new_wait(capture, table_state))
+            record_wait(table_state, plan_for(capture, table_state).wait, batch);
+        if (!method_due(capture, table_state))
+            continue;
+        if (table_state_is_table(table_state))
+            *APPEND(due, count) = table_state;
+        else
+            drop_rows(source, table_state, batch);
+    }
+    bool ok =
+        !count || (source_revive(source, err) && choose_lock(capture, due, count, batch, err));
+    queue_push(source->queue, batch);
+    free(due);
+    return ok;
+}
+
+bool repair_put_off(struct capture *capture, struct table_state *only, const struct error *cause)
+{
+    struct source *source = &capture->source;
+    if ((cause->kind != ERROR_SETUP && cause->kind != ERROR_FATAL) || capture->has_tail_failed ||
+        (only ? table_state_is_unfinished(only) : registry_count_unfinished(&source->registry)))
+        return false;
+    struct batch *batch = queue_take(source->queue);
+    bool has_put_off = false;
+    MAP_EACH(entry, &source->registry.tables) {
+        struct table_state *table_state = entry->value;
+        if (table_state->repair.is_scheduled && (!only || table_state == only)) {
+            put_off(capture, table_state, cause->message, batch);
+            has_put_off = true;
+        }
+    }
+    queue_push(source->queue, batch);
+    return has_put_off;
+}
+
+void repair_put_off_unseen(struct capture *capture, struct table_state *table_state,
+                           struct batch *batch)
+{
+    struct error cause;
+    error_set(&cause, ERROR_SETUP, "it cannot be seen. Run: GRANT SELECT ON %s TO %s;",
+              table_state->id, capture->source.control->account);
+    put_off(capture, table_state, cause.message, batch);
+}
+
+void repair_begin(struct capture *capture, struct table_state *table_state, struct batch *batch)
+{
+    enum repair_method method = method_due(capture, table_state);
+    table_state->repair.is_scheduled = false;
+    if (!method || !table_state_is_table(table_state) || !is_plan_current(capture))
+        return;
+    log_info("repairing %s.%s by copying it again%s", table_state->db, table_state->name,
+             method == REPAIR_OVERLAY ? ", without deleting any rows" : "");
+    if (!registry_count_unfinished(&capture->source.registry))
+        capture->progress.rows = 0;
+    struct origin origin = source_emptying(&capture->source, EMPTIED_TO_REPAIR);
+    table_state_begin_repair(table_state, method, false, &origin, batch);
+}
+
+static void finish(struct capture *capture, struct table_state *table_state, struct batch *batch)
+{
+    struct repair *repair = &table_state->repair;
+    unsigned residue = repair_plan_residue(repair, capture->source.skips_truncates_asked);
+    if (repair->method == REPAIR_REPLACE)
+        repair->keeps_history = false;
+    else if (repair->mending & STALE_EXTRA_ROWS && !residue)
+        repair->keeps_history = true;
+    if (!repair->is_asked)
+        repair_plan_rest(repair, capture->repairs.began_ms, clock_wall_ms());
+    repair->method = REPAIR_NONE;
+    repair->mending = 0;
+    repair->is_asked = false;
+    if (residue)
+        table_state_mark_stale(table_state, residue, STALE_SURPLUS_CAUSE,
+                               "its copy was not to delete any", batch);
+    if (!repair->pending && table_state->stale)
+        log_info("%s.%s is repaired", table_state->db, table_state->name);
+    if (!repair->pending)
+        table_state_clear_stale(table_state);
+    table_state_save(table_state, batch);
+}
+
+void repair_finish(struct capture *capture)
+{
+    struct source *source = &capture->source;
+    struct batch *batch = NULL;
+    MAP_EACH(entry, &source->registry.tables) {
+        if (!is_complete(source, entry->value))
+            continue;
+        if (!batch) { /* the rows commit before any alert says that the table is repaired */
+            struct batch *barrier = source_fresh_batch(source);
+            barrier->barrier = BARRIER_PLAIN;
+            queue_push(source->queue, barrier);
+            batch = source_fresh_batch(source);
+        }
+        finish(capture, entry->value, batch);
+    }
+    if (batch)
+        queue_push(source->queue, batch);
+}
+
+void repair_accept(struct capture *capture, const struct strings *patterns, struct batch *batch)
+{
+    struct source *source = &capture->source;
+    MAP_EACH(entry, &source->registry.tables) {
+        struct table_state *table_state = entry->value;
+        struct repair *repair = &table_state->repair;
+        if (!table_state->stale || !patterns_match(patterns, table_state->db, table_state->name,
+                                                   source->selection.fold_case))
+            continue;
+        if (repair->method) {
+            log_warning("%s.%s is not accepted, since its repair has begun", table_state->db,
+                        table_state->name);
+            continue;
+        }
+        log_info("%s.%s is accepted as it is, as asked", table_state->db, table_state->name);
+        repair->keeps_history |= (repair->pending & STALE_EXTRA_ROWS) != 0;
+        table_state_clear_stale(table_state);
+        table_state_save(table_state, batch);
+    }
+}

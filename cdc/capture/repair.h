@@ -1,0 +1,39 @@
+/* repair.h: mends stale tables by copying them again, in the rounds that serve every other copy.
+ *
+ * Before each round, repair_schedule picks the stale tables that repair_plan.h lets the job mend
+ * now. They go on following the binlog until the round has its boundary. Only there does
+ * repair_begin send the `t` event and forget the copied ranges, so all causes up to the boundary
+ * share one copy, and a table for which no lock can be had is left as it was. After the round,
+ * repair_finish clears the mark of each table that is whole, unless a new cause has come meanwhile.
+ *
+ * Every step is in the table's state record, so after a crash a repair goes on like any copy. */
+#pragma once
+
+#include "cdc/capture/capture.h"
+#include "common/model/sink.h"
+
+/* Call it at each start, once the sink has seen the plan. */
+void repair_prepare(struct capture *capture, const struct table_plan *table_plan);
+
+/* Whether repair_schedule has anything to do. */
+bool repair_is_due(const struct capture *capture);
+/* Whether a job that has an end should wait for a repair that is not due yet. */
+bool repair_is_coming(const struct capture *capture);
+
+/* Records what each stale table waits for, and schedules those whose turn has come. It fails with
+ * capture->wants_restart set if the sink must first be asked about new tables. */
+bool repair_schedule(struct capture *capture, struct error *err);
+/* Call it when a round could not take its boundary. If only repairs needed that, they are put off,
+ * and this returns true. `only` is the table that was to have its own lock, or NULL. */
+bool repair_put_off(struct capture *capture, struct table_state *only, const struct error *cause);
+/* Puts off the repair of a table that the user cannot see. */
+void repair_put_off_unseen(struct capture *capture, struct table_state *table_state,
+                           struct batch *batch);
+/* Begins the table's repair if that is due. The tail must have reached the round's boundary, and
+ * the batch can hold only `t` events. */
+void repair_begin(struct capture *capture, struct table_state *table_state, struct batch *batch);
+/* Ends the repairs whose copies are complete and have caught up with the binlog. */
+void repair_finish(struct capture *capture);
+
+/* Takes the stale tables that match as they are, which is what `tailrace accept` asks. */
+void repair_accept(struct capture *capture, const struct strings *patterns, struct batch *batch);
