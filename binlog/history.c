@@ -23,14 +23,14 @@ struct history *history_new(struct source *source)
     return history;
 }
 
-void history_rest(struct history *history)
+void history_disconnect(struct history *history)
 {
     stream_close(&history->stream);
 }
 
 static void forget(struct history *history)
 {
-    history_rest(history);
+    history_disconnect(history);
     map_free(&history->tables, free);
     map_free(&history->databases, free);
 }

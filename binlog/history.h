@@ -34,4 +34,4 @@ bool history_touched(struct history *history, const char *db, const char *name,
                      const struct position *since, bool *touched, struct error *err);
 
 /* Closes the replication connection until it is next needed. */
-void history_rest(struct history *history);
+void history_disconnect(struct history *history);

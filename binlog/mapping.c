@@ -90,7 +90,7 @@ static bool go_past(struct resolution *found, struct error *err)
     table_state_mark_stale(found->table_state, STALE_ROWS, "its rows did not fit its definition",
                            position_text(load->at).text, load->batch);
     bool ok = catalog_load_tables(load, &found->table_state, 1, err);
-    history_rest(load->history);
+    history_disconnect(load->history);
     return ok;
 }
 

@@ -297,7 +297,7 @@ static bool define_affected(const struct catalog_load *load, const struct map *a
         *APPEND(tables, count) = table_state;
     }
     bool ok = catalog_load_tables(load, tables, count, err);
-    history_rest(load->history);
+    history_disconnect(load->history);
     /* A definition must be complete before an event takes it to the sink's thread. */
     for (size_t i = 0; ok && load->source->reports_schema_changes && i < count; i++) {
         struct table *table = tables[i]->definition;

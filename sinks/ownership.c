@@ -26,7 +26,7 @@ char *ownership_claim(struct ownership *ownership)
     snprintf(ownership->claim, sizeof ownership->claim, "%s-%u", ownership->id,
              ++ownership->claims);
     ownership->is_current = false;
-    ownership->patient_until_ms = 0;
+    ownership->wait_until_ms = 0;
     memcpy(ownership->rival_at_claim, ownership->rival, sizeof ownership->rival);
     cJSON *json = cJSON_CreateObject();
     json_put_u64(json, "version", STATE_VERSION);
@@ -64,12 +64,12 @@ bool ownership_read(struct ownership *ownership, const char *record, struct erro
 
 void ownership_suspect_fence(struct ownership *ownership)
 {
-    ownership->patient_until_ms = clock_steady_ms() + (int64_t)OWNERSHIP_PATIENCE_S * 1000;
+    ownership->wait_until_ms = clock_steady_ms() + (int64_t)OWNERSHIP_PATIENCE_S * 1000;
 }
 
 bool ownership_awaits_rival(const struct ownership *ownership)
 {
-    return clock_steady_ms() < ownership->patient_until_ms &&
+    return clock_steady_ms() < ownership->wait_until_ms &&
            text_equal(ownership->rival, ownership->rival_at_claim);
 }
 

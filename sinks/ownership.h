@@ -25,7 +25,7 @@ struct ownership {
     bool is_current;    /* the owner record last read is this process's latest claim */
     bool is_superseded, is_workers;
     char rival[64], rival_at_claim[64]; /* another's last claim: now, and at our own claim */
-    int64_t patient_until_ms;           /* when the wait for a rival's record ends */
+    int64_t wait_until_ms;              /* when the wait for a rival's record ends */
 };
 
 /* The epoch is a time in milliseconds, or 0 to have one picked at the first claim. */

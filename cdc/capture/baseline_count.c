@@ -71,10 +71,10 @@ static bool find_rows(struct baseline_count *baseline, struct watch *watch, stru
     return true;
 }
 
-static bool is_excused(const struct baseline_count *baseline, const struct table *table)
+static bool is_exempt(const struct baseline_count *baseline, const struct table *table)
 {
-    for (size_t i = 0; baseline->excusing && i < baseline->excusing->count; i++) {
-        const struct pool *pool = baseline->excusing->items[i];
+    for (size_t i = 0; baseline->exempt_pools && i < baseline->exempt_pools->count; i++) {
+        const struct pool *pool = baseline->exempt_pools->items[i];
         if (pool->stage == POOL_THAWING && map_get(&pool->tables, table->id))
             return true;
     }
@@ -92,7 +92,7 @@ static bool take_table(struct baseline_count *baseline, const struct table *tabl
             *watch->checks[i].window = (struct sliding_window){0};
     if (!baseline->begins_copy)
         return find_rows(baseline, watch, err);
-    if (!is_frozen && !is_excused(baseline, table) && !judge_table(baseline, watch, err))
+    if (!is_frozen && !is_exempt(baseline, table) && !judge_table(baseline, watch, err))
         return false;
     watch->rows = watch->uncounted = 0;
     return true;

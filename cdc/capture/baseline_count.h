@@ -10,9 +10,9 @@ struct baseline_count {
     struct capture *capture;
     struct guard_evaluator *evaluator;
     const struct map *listing;
-    bool begins_copy;             /* the job is new or starts afresh, so every table is copied */
-    const struct pools *excusing; /* the tables of its thawing pools are not judged; or NULL */
-    bool has_baseline;            /* the watches have the row counts of a finished snapshot */
+    bool begins_copy; /* the job is new or starts afresh, so every table is copied */
+    const struct pools *exempt_pools; /* the tables of its thawing pools are not judged; or NULL */
+    bool has_baseline;                /* the watches have the row counts of a finished snapshot */
     struct trip_alerts reports;
     struct connection *reader; /* the session that counts rows; leave it NULL */
 };

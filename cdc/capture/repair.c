@@ -12,7 +12,7 @@ void repair_prepare(struct capture *capture, const struct table_plan *table_plan
 {
     for (size_t i = 0; i < table_plan->count; i++) {
         const struct planned_table *planned = &table_plan->items[i];
-        if (planned->is_mingled || planned->has_foreign_rows)
+        if (planned->is_merged || planned->has_foreign_rows)
             map_put(&capture->repairs.with_foreign_rows, planned->source->id, capture);
     }
     MAP_EACH(entry, &capture->source.registry.tables) {

@@ -163,7 +163,7 @@ static bool replay_at_boundary(struct replay *replay, const struct map *tables,
         ok = ok && (!replay->view || replay_table(replay, entry->key, err));
     }
     boundary_release(&boundary);
-    history_rest(capture->history);
+    history_disconnect(capture->history);
     return ok;
 }
 

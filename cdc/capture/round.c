@@ -392,7 +392,7 @@ bool round_run(struct capture *capture, const struct map *listing, const struct 
     struct round round = {.capture = capture, .source = &capture->source};
     bool ok = listed ? copy_under_lock(&round, listed, err) : copy_in_views(&round, listing, err);
     boundary_release(&round.boundary);
-    history_rest(capture->history);
+    history_disconnect(capture->history);
     free(round.targets);
     map_free(&round.locked, NULL);
     return ok;

@@ -121,7 +121,7 @@ bool table_plan_take(struct table_plan *table_plan, const struct plan_input *fro
     route_unlisted(from);
     for (size_t i = 0; i < table_plan->count; i++) {
         const struct shape *shape = router_shape(from->router, table_plan->items[i].source, err);
-        table_plan->items[i].is_mingled = shape && router_is_mingled(from->router, shape);
+        table_plan->items[i].is_merged = shape && router_is_merged(from->router, shape);
     }
     advise_on_routes(table_plan, from, findings);
     advise_on_guards(table_plan, from, findings);

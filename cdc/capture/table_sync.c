@@ -178,7 +178,7 @@ bool table_sync_update(struct capture *capture, const struct map *listing, const
     if (ok)
         take_back_removed(source, batch);
     ok = ok && (!position->file[0] || capture_load_catalog(capture, batch, err));
-    history_rest(capture->history);
+    history_disconnect(capture->history);
     strings_free(&before.include);
     strings_free(&before.exclude);
     return ok;

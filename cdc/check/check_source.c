@@ -233,7 +233,7 @@ static void check_key(const struct job *job, const struct planned_table *planned
                      "the route leaves %s without a key, so a change is matched by all its values. "
                      "Keep the key's columns, or name others in the route's key",
                      name);
-    if (planned->is_mingled)
+    if (planned->is_merged)
         findings_add(
             findings, VERDICT_WARN, name,
             "nothing tells apart the tables that are merged into %s.%s, so their keys must never "

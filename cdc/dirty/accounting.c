@@ -151,7 +151,7 @@ static bool enter_outcome(struct accounting *accounting, const struct entry *ent
 static void uncount_replayed(struct accounting *accounting, struct account *account,
                              const struct replayed *replayed)
 {
-    if (!replayed || replayed->is_moot)
+    if (!replayed || replayed->is_obsolete)
         return;
     add(accounting, &account->counts.dirty[replayed->stage],
         &accounting->counts.dirty[replayed->stage], -1);

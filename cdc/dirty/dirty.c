@@ -65,11 +65,11 @@ static bool follows(const char *start, const char *at, const char *const *words)
  * followed by a known phrase. */
 static const char *end_of_value(const char *quote)
 {
-    static const char *const sequels[] = {" for ", ": it ", " is out of range", " (", NULL};
+    static const char *const suffixes[] = {" for ", ": it ", " is out of range", " (", NULL};
     const char *last = quote + strlen(quote);
-    for (size_t i = 0; sequels[i]; i++)
+    for (size_t i = 0; suffixes[i]; i++)
         for (const char *end = last; end > quote + 1; end--)
-            if (end[-1] == *quote && text_after(end, sequels[i]))
+            if (end[-1] == *quote && text_after(end, suffixes[i]))
                 return end;
     return last;
 }

@@ -152,7 +152,7 @@ bool dirty_store_recover(struct dirty_store *dirty_store, struct side_replicatio
                          int64_t spare_bytes, struct error *err)
 {
     long long last = (long long)dirty_store->sequence++;
-    if (!side_replication_take_on(replication, &dirty_store->file, err))
+    if (!side_replication_attach(replication, &dirty_store->file, err))
         return false;
     if (!dirty_store->file.db)
         return true;

@@ -14,10 +14,10 @@ struct dirty_view {
     struct strings terms; /* of the filter, for a request */
 };
 
-/* Takes over the terms of a filter, such as "stage=write". `fates` applies unless they name a
+/* Takes over the terms of a filter, such as "stage=write". `statuses` applies unless they name a
  * status. Close the view even after a failure. */
 bool dirty_view_open(struct dirty_view *view, const char *directory, struct strings terms,
-                     unsigned fates, struct error *err);
+                     unsigned statuses, struct error *err);
 void dirty_view_close(struct dirty_view *view);
 
 /* Records of one table, stage and kind, whose messages differ only in their values. */

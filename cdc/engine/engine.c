@@ -53,7 +53,7 @@ static enum outcome await_commands(struct session *session, struct error *err)
 {
     enum { POLL_MS = 200, POLLS_BEFORE_LOGGING = 5 };
     struct state *state = session->pipeline.state;
-    for (int64_t polls = 1; !dispatcher_await_rest(session->pipeline.dispatcher, POLL_MS);
+    for (int64_t polls = 1; !dispatcher_await_idle(session->pipeline.dispatcher, POLL_MS);
          polls++) {
         if (polls == POLLS_BEFORE_LOGGING)
             log_info("waiting for the commands of tasks and alerts");
@@ -140,7 +140,7 @@ static struct side_replication *side_replication_for(const struct job *job, bool
     if (!parse_unsigned(map_get(&job->sink.properties, "message.max.bytes"), &most) ||
         most > MESSAGE_BYTES)
         most = MESSAGE_BYTES;
-    return side_replication_new(&(struct side_replication_terms){
+    return side_replication_new(&(struct side_replication_options){
         job->state, has_worker, job_withholds(job), most - MARGIN_BYTES});
 }
 

@@ -41,7 +41,8 @@ static void apply_freeze_request(struct start *start, struct freeze_request *req
     log_info("pool %" PRIu64 ": %s%s%s, as asked", pool->number, verb_names[request->verb],
              request->how ? " --" : "", request->how ? thaw_names[request->how] : "");
     if (request->verb != VERB_PAUSE && request->verb != VERB_ABANDON)
-        dispatcher_nudge(freezer->dispatcher, pool, &request->tasks, request->verb == VERB_FORCE);
+        dispatcher_retry_or_force(freezer->dispatcher, pool, &request->tasks,
+                                  request->verb == VERB_FORCE);
 }
 
 static void list_tasks(const struct job *job, struct strings *names)
@@ -166,14 +167,14 @@ static bool must_postpone(const struct start *start, const cJSON *cause)
 static bool take_baseline_count(struct start *start, struct error *err)
 {
     struct pipeline *pipeline = start->pipeline;
-    struct baseline_count baseline = {start->capture,
-                                      &start->attempt->quality.evaluator,
-                                      &start->listing,
-                                      .begins_copy = start->plan.begins_load,
-                                      .excusing = start->plan.postponement == POSTPONEMENT_LIFTED
-                                                      ? &start->attempt->freezer.pools
-                                                      : NULL,
-                                      .has_baseline = pipeline->status.finished_once};
+    struct baseline_count baseline = {
+        start->capture,
+        &start->attempt->quality.evaluator,
+        &start->listing,
+        .begins_copy = start->plan.begins_load,
+        .exempt_pools =
+            start->plan.postponement == POSTPONEMENT_LIFTED ? &start->attempt->freezer.pools : NULL,
+        .has_baseline = pipeline->status.finished_once};
     bool ok = baseline_count_take(&baseline, err);
     struct freeze_request request = {.cause = baseline.reports.of[GUARD_FREEZE],
                                      .time_ms = clock_wall_ms()};

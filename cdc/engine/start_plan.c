@@ -29,7 +29,7 @@ bool load_would_empty(const struct job *job, const struct map *records, const st
 }
 
 /* Returns a frozen table that the next load would empty, or NULL. */
-static const struct table *find_endangered(const struct start_input *input)
+static const struct table *find_blocking_table(const struct start_input *input)
 {
     MAP_EACH(entry, &input->pools->holds) {
         const struct hold *hold = entry->value;
@@ -51,7 +51,7 @@ static bool is_load_wanted(const struct start_input *input)
 /* Whether a job whose load has finished has something to do other than the next load. */
 static bool has_other_work(const struct start_input *input)
 {
-    return input->has_finished || input->requests->mending_count ||
+    return input->has_finished || input->requests->dirty_request_count ||
            map_get(input->records, RECORD_REPLAYING) || input->requests->freeze_requests.count ||
            pools_count_at(input->pools, POOL_THAWING);
 }
@@ -81,7 +81,7 @@ static struct start_plan plan_snapshot_job(const struct start_input *input, cons
 
     bool was_postponed = map_get(input->records, RECORD_POSTPONED) != NULL;
     bool is_load_due = reason || was_postponed || input->load_was_refused;
-    const struct table *frozen = is_load_due ? find_endangered(input) : NULL;
+    const struct table *frozen = is_load_due ? find_blocking_table(input) : NULL;
     if (frozen)
         return (struct start_plan){START_REQUESTS_ONLY, .postponement = POSTPONEMENT_IN_FORCE,
                                    .frozen_table = frozen};

@@ -52,7 +52,7 @@ static bool check_emptying(const struct start *start, const struct table_plan *t
             log_warning("sink.onTruncate is skip, so the sink keeps any rows of %s.%s that the "
                         "source no longer has",
                         table->db, table->name);
-        else if (table_plan->items[i].is_mingled)
+        else if (table_plan->items[i].is_merged)
             return router_refuse_emptying(table, table_plan->items[i].table, ERROR_SETUP, err);
     }
     return true;

@@ -113,12 +113,12 @@ static void add_sources(const struct freeze_request *request, struct freeze_cont
 {
     const cJSON *names = json_get(request->cause, "names"), *name;
     cJSON_ArrayForEach(name, names)
-        pools_take_in(context->pools, pool, json_get_string(name, "db"),
-                      json_get_string(name, "name"));
+        pools_add_table(context->pools, pool, json_get_string(name, "db"),
+                        json_get_string(name, "name"));
     MAP_EACH(entry, &context->registry->tables) {
         const struct table_state *table_state = entry->value;
         if (patterns_match(&request->tables, table_state->db, table_state->name, false))
-            pools_take_in(context->pools, pool, table_state->db, table_state->name);
+            pools_add_table(context->pools, pool, table_state->db, table_state->name);
     }
     for (size_t i = 0; i < request->tasks.count; i++)
         strings_include(&pool->tasks, request->tasks.items[i]);

@@ -45,7 +45,7 @@ bool hold_store_open(struct hold_store *hold_store, const struct job *job,
                               tables),
         .definitions = {&hold_store->file, job, .fold_case = pools->fold_case}};
     if (!side_file_open(&hold_store->file, job->state, err) ||
-        !side_replication_take_on(replication, &hold_store->file, err))
+        !side_replication_attach(replication, &hold_store->file, err))
         return false;
     MAP_EACH(entry, &pools->holds)
         if (!check_for_loss(hold_store, entry->value, err))

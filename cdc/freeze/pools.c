@@ -207,7 +207,7 @@ struct pool *pools_open(struct pools *pools, cJSON *cause, int64_t since_ms)
     return pool;
 }
 
-void pools_take_in(struct pools *pools, struct pool *pool, const char *db, const char *name)
+void pools_add_table(struct pools *pools, struct pool *pool, const char *db, const char *name)
 {
     const char *id = add_table(pool, db, name)->id;
     struct hold *hold = map_get(&pools->holds, id);

@@ -57,7 +57,7 @@ bool pools_have_thawing_hold(const struct pools *pools);
 /* Adds a frozen pool without tables, and takes the cause over. */
 struct pool *pools_open(struct pools *pools, cJSON *cause, int64_t since_ms);
 /* Adds the table to the pool. If the table was thawing, that stops. */
-void pools_take_in(struct pools *pools, struct pool *pool, const char *db, const char *name);
+void pools_add_table(struct pools *pools, struct pool *pool, const char *db, const char *name);
 /* Gives up the hold's thaw, and with it the thaw of its pools and of their other tables. */
 void pools_refreeze(struct pools *pools, struct hold *hold, const char *why);
 /* Removes the hold and frees it. */

@@ -37,7 +37,7 @@ static void add_span(const struct trip *trip, struct buffer *out)
         buffer_add_text(out, " in one transaction");
 }
 
-static void add_offence(const struct trip *trip, struct buffer *out)
+static void add_violation(const struct trip *trip, struct buffer *out)
 {
     const struct rule *rule = trip->check->rule;
     struct grouped amount = group_digits(magnitude(trip->reading.amount)),
@@ -65,7 +65,7 @@ static void describe(const struct trip *trip, struct buffer *out)
 {
     const struct rule *rule = trip->check->rule;
     buffer_printf(out, "%s.%s: ", trip->watch->table->db, trip->watch->table->name);
-    add_offence(trip, out);
+    add_violation(trip, out);
     buffer_printf(out, ", and guards[%zu].", trip->check->guard_number);
     if (!(1U << rule->kind & ROW_RULES))
         buffer_printf(out, "ddl has %s", rule_names[rule->kind]);

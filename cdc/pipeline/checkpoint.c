@@ -81,7 +81,7 @@ static bool commit_to_sink(struct pipeline *pipeline, struct error *err)
     struct map records = {0};
     MAP_EACH(record, state_staged(pipeline->state))
         map_put(&records, record->key, record->value);
-    side_replication_pack(pipeline->replication, &records);
+    side_replication_add_staged(pipeline->replication, &records);
     bool ok = pipeline->sink->ops->state_store->commit(pipeline->sink, &records, err);
     map_free(&records, NULL);
     if (ok)

@@ -84,7 +84,7 @@ static void note_progress(struct loop *loop, const struct batch *batch)
 
 /* A sink that holds the state shows rows only once they commit, so this commits as soon as the
  * queue is empty. If commits cannot keep up, batches fill, and the usual interval applies again. */
-static void hasten_commit(struct loop *loop, const struct routed_batch *routed)
+static void commit_early_if_idle(struct loop *loop, const struct routed_batch *routed)
 {
     const struct batch *batch = routed->batch;
     loop->has_hidden_changes |= routed->count && routed->changes->op != OP_READ;
@@ -186,7 +186,7 @@ static bool deliver(struct loop *loop, struct batch *batch, struct error *err)
     ok = ok &&
          (is_kept ? pending_add(loop, routed, err) : write_and_stage(loop, routed, &stop, err));
     if (ok && pipeline->sink->has_state_store)
-        hasten_commit(loop, routed);
+        commit_early_if_idle(loop, routed);
     if (ok)
         note_progress(loop, batch);
     enum commit_hint commit_hint = batch->barrier ? HINT_COMMIT_AND_WAIT : loop->commit_hint;
@@ -222,7 +222,7 @@ static bool step(struct loop *loop, bool *ended, struct error *err)
         intake_take(loop, deadline_us, &batch, ended, err) &&
         (batch ? deliver(loop, batch, err) : *ended || sink_idle(sink, &loop->commit_hint, err));
     ok = ok && pending_poll(loop, err);
-    loop->has_progress |= loop->has_committed && side_replication_has_news(pipeline->replication);
+    loop->has_progress |= loop->has_committed && side_replication_has_staged(pipeline->replication);
     if (ok && (clock_steady_us() >= commit_due_us(loop) || loop->commit_hint))
         ok = loop_commit(loop, false, err);
     pipeline->gauges.lag_ms = loop->written.status.lag_ms;

@@ -26,8 +26,8 @@ static bool write_off_one(void *context, const struct dirty *dirty, struct error
     return true;
 }
 
-/* Gives the matching dirty records that fate. A replayed one then counts as filtered, since its row
- * is read and counted again, and any other as discarded. */
+/* Gives the matching dirty records that status. A replayed one then counts as filtered, since its
+ * row is read and counted again, and any other as discarded. */
 static bool write_off(struct quality *quality, const struct dirty_filter *filter,
                       enum dirty_status status, uint64_t *count, struct error *err)
 {
@@ -115,15 +115,15 @@ static bool discard(struct quality *quality, struct dirty_filter *filter, bool i
     return true;
 }
 
-static bool apply_dirty_request(struct quality *quality, const struct mending *mending,
+static bool apply_dirty_request(struct quality *quality, const struct dirty_request *request,
                                 struct error *err)
 {
-    struct dirty_filter filter = {.statuses = mending->discards ? 0 : DIRTY_OUTSTANDING_SET};
+    struct dirty_filter filter = {.statuses = request->discards ? 0 : DIRTY_OUTSTANDING_SET};
     bool ok = true;
-    for (size_t i = 0; ok && i < mending->terms.count; i++)
-        ok = dirty_filter_add_term(&filter, mending->terms.items[i], err);
-    bool is_for_all = mending->terms.count == (filter.last_id != 0);
-    ok = ok && (mending->discards
+    for (size_t i = 0; ok && i < request->terms.count; i++)
+        ok = dirty_filter_add_term(&filter, request->terms.items[i], err);
+    bool is_for_all = request->terms.count == (filter.last_id != 0);
+    ok = ok && (request->discards
                     ? discard(quality, &filter, is_for_all, err)
                     : dirty_store_mark(quality->dirty_store, &filter, DIRTY_REPLAYING, err));
     dirty_filter_free(&filter);
@@ -133,8 +133,8 @@ static bool apply_dirty_request(struct quality *quality, const struct mending *m
 bool quality_apply_requests(struct quality *quality, const struct requests *requests,
                             struct error *err)
 {
-    for (size_t i = 0; i < requests->mending_count; i++)
-        if (!apply_dirty_request(quality, &requests->mendings[i], err))
+    for (size_t i = 0; i < requests->dirty_request_count; i++)
+        if (!apply_dirty_request(quality, &requests->dirty_requests[i], err))
             return false;
     /* The source reads the marks through a connection of its own. */
     return accounting_review(&quality->accounting, quality->dirty_store, err) &&
@@ -194,7 +194,7 @@ static bool check_still_replaying(struct quality *quality, struct replayed *repl
     struct dirty_filter filter = dirty_filter_of(replayed);
     uint64_t count;
     bool ok = count_records(quality, &filter, &count, err);
-    replayed->is_moot = !count;
+    replayed->is_obsolete = !count;
     return ok;
 }
 

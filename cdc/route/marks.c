@@ -34,7 +34,8 @@ static bool drop_unwanted(struct routed_batch *routed, const struct sink *sink)
 {
     size_t kept = 0, count = routed->count;
     for (size_t i = 0; i < count; i++) {
-        if (!routed_batch_row_error(routed, i) && !sink->wants(sink->wanter, &routed->changes[i])) {
+        if (!routed_batch_row_error(routed, i) &&
+            !sink->wants(sink->wants_context, &routed->changes[i])) {
             if (!routed->tags)
                 give_tags(routed);
             continue;

@@ -135,7 +135,7 @@ static bool differs_in_added_column(const struct table *table, const struct tabl
     return false;
 }
 
-bool router_is_mingled(const struct router *router, const struct shape *shape)
+bool router_is_merged(const struct router *router, const struct shape *shape)
 {
     const struct merge *merge = map_get(&router->merges, shape->to->id);
     if (!merge)
@@ -181,7 +181,7 @@ static bool route_truncate(struct router *router, struct routing *routing,
 {
     struct batch *batch = routing->routed->batch;
     struct origin origin = *change.origin;
-    if (router_is_mingled(router, shape))
+    if (router_is_merged(router, shape))
         return router_refuse_emptying(shape->from, shape->to, ERROR_FATAL, err);
     if (origin.old_table && !router->is_plain) {
         struct shape *old = make_shape(router, origin.old_table, &(struct error){0});
@@ -232,7 +232,7 @@ static bool route_schema(struct router *router, struct routing *routing, const s
         return false;
     origin.old_table = hold_definition(old, batch);
     shape_free(old);
-    shape->to->is_mingled = router_is_mingled(router, shape);
+    shape->to->is_merged = router_is_merged(router, shape);
     change.table = hold_definition(shape, batch);
     change.origin = batch_begin_run(batch, change.table, &origin);
     if (job_delivers_schema_changes(router->job))

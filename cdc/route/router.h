@@ -34,7 +34,7 @@ void router_learn_inputs(struct router *router, struct table *current);
 bool router_check_secrets(const struct router *router, struct table *table, struct error *err);
 
 /* Whether rows of another table go to the same place, and no added column tells them apart. */
-bool router_is_mingled(const struct router *router, const struct shape *shape);
+bool router_is_merged(const struct router *router, const struct shape *shape);
 
 /* Sets the error for a TRUNCATE of such a table. Returns false. */
 bool router_refuse_emptying(const struct table *from, const struct table *to, enum error_kind kind,

@@ -242,7 +242,7 @@ void dispatcher_finish(struct dispatcher *dispatcher)
     pthread_mutex_lock(&dispatcher->mutex);
     dispatcher->is_closing = true;
     unlock_and_wake(dispatcher);
-    if (!dispatcher_await_rest(dispatcher, CLOSING_MS)) {
+    if (!dispatcher_await_idle(dispatcher, CLOSING_MS)) {
         pthread_mutex_lock(&dispatcher->mutex);
         alert_sender_give_up(&dispatcher->alert_sender);
         unlock_and_wake(dispatcher);
@@ -291,8 +291,8 @@ void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools
     unlock_and_wake(dispatcher);
 }
 
-void dispatcher_nudge(struct dispatcher *dispatcher, const struct pool *pool,
-                      const struct strings *tasks, bool forces)
+void dispatcher_retry_or_force(struct dispatcher *dispatcher, const struct pool *pool,
+                               const struct strings *tasks, bool forces)
 {
     pthread_mutex_lock(&dispatcher->mutex);
     schedule_retry_or_force(&dispatcher->schedule, pool_key(pool).text, tasks, forces);
@@ -310,7 +310,7 @@ bool dispatcher_has_released(struct dispatcher *dispatcher, const struct pool *p
     return has_released;
 }
 
-bool dispatcher_await_rest(struct dispatcher *dispatcher, int64_t duration_ms)
+bool dispatcher_await_idle(struct dispatcher *dispatcher, int64_t duration_ms)
 {
     int64_t deadline_us = clock_steady_us() + 1000 * duration_ms;
     pthread_mutex_lock(&dispatcher->mutex);

@@ -28,11 +28,11 @@ bool dispatcher_open(struct dispatcher *dispatcher, struct side_replication *rep
 void dispatcher_publish(struct dispatcher *dispatcher, const struct pools *pools,
                         bool sink_is_complete);
 /* Carries out `pool retry` or `pool force`; see schedule_retry_or_force. */
-void dispatcher_nudge(struct dispatcher *dispatcher, const struct pool *pool,
-                      const struct strings *tasks, bool forces);
+void dispatcher_retry_or_force(struct dispatcher *dispatcher, const struct pool *pool,
+                               const struct strings *tasks, bool forces);
 bool dispatcher_has_released(struct dispatcher *dispatcher, const struct pool *pool);
 /* Waits up to that long for no command to be running or due. */
-bool dispatcher_await_rest(struct dispatcher *dispatcher, int64_t duration_ms);
+bool dispatcher_await_idle(struct dispatcher *dispatcher, int64_t duration_ms);
 /* Whether a command is left for the next start. */
 bool dispatcher_has_cut_off(struct dispatcher *dispatcher);
 /* How many tasks wait for a failed command to be retried. */

@@ -114,7 +114,7 @@ bool task_store_open(struct task_store *task_store, const char *directory,
     *file = side_file_new(TASK_STORE_FILE, "states of the tasks",
                           "CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT)",
                           "PRAGMA synchronous = NORMAL", tables);
-    if (!side_file_open(file, directory, err) || !side_replication_take_on(replication, file, err))
+    if (!side_file_open(file, directory, err) || !side_replication_attach(replication, file, err))
         return false;
     if (!file->db)
         return true;

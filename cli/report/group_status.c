@@ -53,14 +53,14 @@ static void draw_worker(const cJSON *worker, struct buffer *line, struct buffer 
     else
         buffer_add_text(line, " stands by");
     end_line(line, out);
-    struct strings troubles = {0};
-    json_get_strings(worker, "badFiles", &troubles);
-    json_get_strings(worker, "differences", &troubles);
-    for (size_t i = 0; i < troubles.count; i++) {
-        buffer_printf(line, "  ! %s", troubles.items[i]);
+    struct strings problems = {0};
+    json_get_strings(worker, "badFiles", &problems);
+    json_get_strings(worker, "differences", &problems);
+    for (size_t i = 0; i < problems.count; i++) {
+        buffer_printf(line, "  ! %s", problems.items[i]);
         end_line(line, out);
     }
-    strings_free(&troubles);
+    strings_free(&problems);
     if (count)
         buffer_printf(out, COLUMNS "job\n", "phase", "lag", "written", "dirty", "held");
     cJSON_ArrayForEach(job, jobs)

@@ -114,7 +114,7 @@ static ALWAYS_INLINE char *put_base64_group(char *out, uint32_t group)
     return mempcpy(out, four, sizeof four);
 }
 
-bool add_json_mended(struct buffer *out, const void *text, size_t length)
+bool add_json_escaping_controls(struct buffer *out, const void *text, size_t length)
 {
     const uint8_t *bytes = text;
     bool has_any = false;

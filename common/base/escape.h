@@ -21,7 +21,7 @@ void add_json_string(struct buffer *out, const char *text);
 
 /* MySQL 5.7 leaves some control characters bare in the JSON that it prints, and no parser takes
  * that. Appends such a text with them escaped; or nothing, and gives false, if it has none. */
-bool add_json_mended(struct buffer *out, const void *text, size_t length);
+bool add_json_escaping_controls(struct buffer *out, const void *text, size_t length);
 
 char *put_base64(char *out, const uint8_t *bytes, size_t length);
 void add_base64(struct buffer *out, const void *bytes, size_t length);

@@ -344,7 +344,7 @@ bool kafka_client_drain(struct kafka_client *client, struct error *err)
 
 /* librdkafka has one request in flight for each partition, and its thread spins while any message
  * behind that is older than linger.ms. So a longer queue would only cost memory and a core. */
-bool kafka_client_keep_pace(struct kafka_client *client, const struct load *load, struct error *err)
+bool kafka_client_throttle(struct kafka_client *client, const struct load *load, struct error *err)
 {
     enum { BATCHES = 4, LEAST_MESSAGES = 8 };
     uint64_t mean_bytes = load->bytes / (load->messages + 1) + 1;

@@ -84,8 +84,7 @@ struct load {
 };
 
 /* Waits until the queue holds no more than is needed to keep those partitions busy. */
-bool kafka_client_keep_pace(struct kafka_client *client, const struct load *load,
-                            struct error *err);
+bool kafka_client_throttle(struct kafka_client *client, const struct load *load, struct error *err);
 
 /* Gets the metadata of every topic, since asking for one by name can create it. NULL on failure. */
 const rd_kafka_metadata_t *kafka_client_metadata(struct kafka_client *client, struct error *err);

@@ -20,5 +20,5 @@ struct replayed {
     enum row_error_stage stage;
     bool is_copied;
     uint64_t ordinal;
-    bool is_moot; /* something else has settled it since */
+    bool is_obsolete; /* something else has settled it since */
 };

@@ -28,7 +28,7 @@ struct planned_table {
     struct table *table; /* as routed; without columns unless the sink needs them now */
     struct table *source;
     bool is_new;       /* to this job */
-    bool is_mingled;   /* nothing tells its rows from another table's */
+    bool is_merged;    /* nothing tells its rows from another table's */
     bool is_delivered; /* the job's state says that the sink may have rows of it */
     const char *loss;  /* set by find_lost: why the sink lacks those rows, as a literal; or NULL */
     /* A sink sets this, in validate or prepare, if it cannot tell this job's rows from others. The
@@ -83,8 +83,8 @@ struct sink {
 
     bool reads_marks;
     /* Optional: says which changes are for it. The others count as filtered. */
-    bool (*wants)(void *wanter, const struct change *change);
-    void *wanter;
+    bool (*wants)(void *wants_context, const struct change *change);
+    void *wants_context;
 };
 
 /* For a sink that holds the job's state. The maps are of state records, as text to free. */

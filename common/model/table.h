@@ -64,7 +64,7 @@ struct table {
     bool is_shared;       /* other tables' rows go to the same name */
     /* It is shared, and no added column tells the tables' rows apart. This is known only at a
      * schema change. */
-    bool is_mingled;
+    bool is_merged;
 
     /* What the sink has worked out for this definition; see table_attach. */
     const struct attachment_type *attachment_type;

@@ -26,13 +26,13 @@ bool requests_add(struct state *state, enum request_kind kind, const struct stri
     return state_commit(state, err);
 }
 
-static void forget_mendings(struct requests *requests)
+static void free_dirty_requests(struct requests *requests)
 {
-    for (size_t i = 0; i < requests->mending_count; i++)
-        strings_free(&requests->mendings[i].terms);
-    free(requests->mendings);
-    requests->mendings = NULL;
-    requests->mending_count = 0;
+    for (size_t i = 0; i < requests->dirty_request_count; i++)
+        strings_free(&requests->dirty_requests[i].terms);
+    free(requests->dirty_requests);
+    requests->dirty_requests = NULL;
+    requests->dirty_request_count = 0;
 }
 
 static void take(struct requests *requests, const cJSON *json)
@@ -46,12 +46,12 @@ static void take(struct requests *requests, const cJSON *json)
     if (kind == REQUEST_MOVE && arguments.count)
         string_replace(&requests->move, arguments.items[0]);
     if (kind == REQUEST_REPLAY || kind == REQUEST_DISCARD) {
-        *APPEND(requests->mendings, requests->mending_count) =
-            (struct mending){kind == REQUEST_DISCARD, arguments};
+        *APPEND(requests->dirty_requests, requests->dirty_request_count) =
+            (struct dirty_request){kind == REQUEST_DISCARD, arguments};
         return;
     }
     if (kind == REQUEST_RESET) {
-        forget_mendings(requests);
+        free_dirty_requests(requests);
         requests->reset = true;
         strings_free(&requests->freeze_requests);
         strings_free(&requests->resnapshot);
@@ -121,6 +121,6 @@ void requests_free(struct requests *requests)
     strings_free(&requests->resnapshot);
     strings_free(&requests->freeze_requests);
     free(requests->move);
-    forget_mendings(requests);
+    free_dirty_requests(requests);
     *requests = (struct requests){0};
 }

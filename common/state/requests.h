@@ -24,7 +24,7 @@ enum request_kind {
 bool requests_add(struct state *state, enum request_kind kind, const struct strings *arguments,
                   struct error *err);
 
-struct mending {
+struct dirty_request {
     bool discards; /* otherwise it replays them */
     struct strings terms;
 };
@@ -32,10 +32,10 @@ struct mending {
 /* The requests that are waiting in a map of state records. All zeros is none. */
 struct requests {
     struct strings keys;
-    struct strings resnapshot; /* patterns */
-    char *move;                /* the latest start spec */
-    struct mending *mendings;  /* in order */
-    size_t mending_count;
+    struct strings resnapshot;            /* patterns */
+    char *move;                           /* the latest start spec */
+    struct dirty_request *dirty_requests; /* in order */
+    size_t dirty_request_count;
     struct strings freeze_requests; /* in order */
     bool reset;                     /* if so, the other members hold only later requests */
 };

@@ -27,7 +27,7 @@ struct replicated_table {
 };
 
 struct side_replication {
-    struct side_replication_terms terms;
+    struct side_replication_options options;
     bool is_in_use;
     char *home;
     char *previous_home;   /* the home that the sink names, until a commit replaces it */
@@ -47,11 +47,11 @@ static void replicated_table_free(void *replicated)
     free(replicated);
 }
 
-struct side_replication *side_replication_new(const struct side_replication_terms *terms)
+struct side_replication *side_replication_new(const struct side_replication_options *options)
 {
     struct side_replication *replication = memory_zeroed(1, sizeof *replication);
     *replication = (struct side_replication){
-        .terms = *terms, .is_in_use = terms->is_wanted, .mutex = PTHREAD_MUTEX_INITIALIZER};
+        .options = *options, .is_in_use = options->is_wanted, .mutex = PTHREAD_MUTEX_INITIALIZER};
     return replication;
 }
 
@@ -107,7 +107,7 @@ bool side_replication_left_ms(const struct side_replication *replication, const 
 {
     cJSON *home = replication ? records_parse(records, RECORD_HOME) : NULL;
     char *own = NULL;
-    bool ok = !home || home_read(replication->terms.directory, &own, err);
+    bool ok = !home || home_read(replication->options.directory, &own, err);
     *left_ms =
         text_equal(own, json_get_string(home, "id")) ? 0 : (int64_t)json_get_u64(home, "sinceMs");
     free(own);
@@ -146,7 +146,7 @@ static bool has_same_holds(const struct map *records, const struct map *local)
 static bool become_home(struct side_replication *replication, struct map *received,
                         const char *previous_home, bool keeps_hold_store, struct error *err)
 {
-    const char *directory = replication->terms.directory;
+    const char *directory = replication->options.directory;
     char *home;
     if (!home_read(directory, &home, err))
         return false;
@@ -249,7 +249,7 @@ static void stage_row(void *context, int64_t id, sqlite3_stmt *row)
     bool has_room = replicated->bytes < SIDE_REPLICATION_TABLE_BYTES &&
                     !map_get(&replication->incomplete_files, staging->file->name);
     char *value = has_room || map_get(&replicated->rows, key)
-                      ? side_row_to_text(row, replication->terms.record_bytes)
+                      ? side_row_to_text(row, replication->options.record_bytes)
                       : NULL;
     if (!value && staging->table->is_vital)
         map_put(&replication->incomplete_files, staging->file->name, replication);
@@ -260,7 +260,7 @@ static void stage_row(void *context, int64_t id, sqlite3_stmt *row)
         replicated->has_warned = true;
         log_warning("not all the %s fit in the state topic. The others are only in %s, and stay "
                     "behind if the job moves",
-                    staging->file->content, replication->terms.directory);
+                    staging->file->content, replication->options.directory);
     }
     free(value);
 }
@@ -335,12 +335,12 @@ static bool restore(struct side_replication *replication, struct side_file *file
     return ok;
 }
 
-bool side_replication_take_on(struct side_replication *replication, struct side_file *file,
-                              struct error *err)
+bool side_replication_attach(struct side_replication *replication, struct side_file *file,
+                             struct error *err)
 {
     if (!replication || !replication->is_in_use)
         return true;
-    bool is_excluded = replication->terms.leaves_holds && text_equal(file->name, HOLD_STORE_FILE);
+    bool is_excluded = replication->options.leaves_holds && text_equal(file->name, HOLD_STORE_FILE);
     bool ok = restore(replication, file, err);
     pthread_mutex_lock(&replication->mutex);
     for (const struct side_table *table = file->tables; ok && table->name; table++)
@@ -351,14 +351,14 @@ bool side_replication_take_on(struct side_replication *replication, struct side_
     return ok;
 }
 
-bool side_replication_has_news(const struct side_replication *replication)
+bool side_replication_has_staged(const struct side_replication *replication)
 {
     return replication && replication->staged > replication->packed;
 }
 
 uint64_t side_replication_mark(const struct side_replication *replication)
 {
-    return replication && replication->terms.is_wanted ? replication->staged : 0;
+    return replication && replication->options.is_wanted ? replication->staged : 0;
 }
 
 bool side_replication_has_reached(const struct side_replication *replication, uint64_t mark)
@@ -366,7 +366,7 @@ bool side_replication_has_reached(const struct side_replication *replication, ui
     return !replication || replication->confirmed >= mark;
 }
 
-void side_replication_pack(struct side_replication *replication, struct map *records)
+void side_replication_add_staged(struct side_replication *replication, struct map *records)
 {
     if (!replication)
         return;

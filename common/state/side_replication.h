@@ -19,14 +19,14 @@
 
 enum { SIDE_REPLICATION_TABLE_BYTES = 32 << 20 };
 
-struct side_replication_terms {
+struct side_replication_options {
     const char *directory; /* borrowed */
     bool is_wanted;        /* if false, it replicates only if an earlier run has begun to */
     bool leaves_holds;
     size_t record_bytes; /* a larger row is not replicated */
 };
 
-struct side_replication *side_replication_new(const struct side_replication_terms *terms);
+struct side_replication *side_replication_new(const struct side_replication_options *options);
 void side_replication_free(struct side_replication *replication);
 
 /* Sets *left_ms to when the job moved to another directory, according to the sink's records, or to
@@ -41,10 +41,10 @@ bool side_replication_receive(struct side_replication *replication, struct map *
 
 /* Restores the received rows into a side file that has just been opened, and replicates its changes
  * from then on. */
-bool side_replication_take_on(struct side_replication *replication, struct side_file *file,
-                              struct error *err);
+bool side_replication_attach(struct side_replication *replication, struct side_file *file,
+                             struct error *err);
 
-bool side_replication_has_news(const struct side_replication *replication);
+bool side_replication_has_staged(const struct side_replication *replication);
 /* side_replication_mark counts the changes staged so far, and side_replication_has_reached says
  * whether the sink has committed that many. A run outside a worker has no successor to wait for, so
  * its mark is 0. Any thread may call these. */
@@ -52,5 +52,5 @@ uint64_t side_replication_mark(const struct side_replication *replication);
 bool side_replication_has_reached(const struct side_replication *replication, uint64_t mark);
 /* Adds the staged records to those of the next commit, and lends their values. They are added to
  * every commit until side_replication_confirm is called. */
-void side_replication_pack(struct side_replication *replication, struct map *records);
+void side_replication_add_staged(struct side_replication *replication, struct map *records);
 void side_replication_confirm(struct side_replication *replication);

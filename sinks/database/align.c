@@ -28,8 +28,8 @@ static bool refuse(const struct alignment *work, const char *what, const char *c
 
 static bool edit_table(struct alignment *work, struct edit edit, struct error *err)
 {
-    static const char *const deeds[] = {"adding the column ", "widening the column ",
-                                        "allowing NULL in the column ", "changing the key"};
+    static const char *const actions[] = {"adding the column ", "widening the column ",
+                                          "allowing NULL in the column ", "changing the key"};
     static const char *const causes[] = {"it has a new column ", "it has a wider column ",
                                          "it may leave NULL in the column ", "it has another key"};
     struct target *target = work->target;
@@ -41,13 +41,13 @@ static bool edit_table(struct alignment *work, struct edit edit, struct error *e
     struct target_connection *conn = target_db_long_running(work->target_db, err);
     if (!conn)
         return false;
-    log_info("%s: %s%s", target->label, deeds[edit.verb], name);
+    log_info("%s: %s%s", target->label, actions[edit.verb], name);
     if (conn->driver->alter(conn, target, &edit, err))
         return store_confirm(&work->target_db->store, conn, err) &&
                target_db_describe(work->target_db, target, err);
     conn->driver->advise(conn, target->db, target->name, err);
     return error_wrap(err, "%s: %s%s has failed; change the table yourself, and run the job again",
-                      target->label, deeds[edit.verb], name);
+                      target->label, actions[edit.verb], name);
 }
 
 /* As a literal for the target column, or for the column's own type if that is NULL. */
@@ -113,9 +113,9 @@ static bool add_column(struct alignment *work, const struct column *column, stru
         !rename_aside(work->target_db, work->target, target_column, err))
         return false;
     if (target_find_column(work->target, column->name))
-        return !is_filled || work->table->is_mingled || fill_rows(work, column, &value, err);
+        return !is_filled || work->table->is_merged || fill_rows(work, column, &value, err);
     is_filled &= value.state == VALUE_PRESENT;
-    bool by_default = is_filled && (!work->scope.length || work->table->is_mingled) &&
+    bool by_default = is_filled && (!work->scope.length || work->table->is_merged) &&
                       work->target_db->driver->can_fill(column);
     struct buffer fill = {0};
     struct edit edit = {ALTER_ADD, work->table, column, NULL, NULL};

@@ -171,7 +171,7 @@ bool pairing_mends_json(const struct pairing *pairing, const struct value *value
 {
     return pairing->column->form == FORM_JSON &&
            pairing->target_column->kind == TARGET_COLUMN_JSON &&
-           add_json_mended(out, value->bytes, value->length);
+           add_json_escaping_controls(out, value->bytes, value->length);
 }
 
 /* Appends a value that is present. Gives the reason if the target cannot hold it, and otherwise

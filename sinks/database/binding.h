@@ -76,6 +76,6 @@ bool render_scope(struct renderer *renderer, const struct target *target, const 
                   struct buffer *out, struct error *err);
 
 /* Appends a document that the target column would not take as the source prints it; see
- * add_json_mended. */
+ * add_json_escaping_controls. */
 bool pairing_mends_json(const struct pairing *pairing, const struct value *value,
                         struct buffer *out);

@@ -171,7 +171,7 @@ static bool copy_values(struct target_database *target_db, struct target_transac
     struct buffer sql = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < renamings->count; i++)
-        ok = (!table->is_mingled && !gives_up(renamings, renamings->items[i].to)) ||
+        ok = (!table->is_merged && !gives_up(renamings, renamings->items[i].to)) ||
              error_set(err, ERROR_FATAL,
                        "cannot rename the column %s for only some of the rows of %s. Change the "
                        "target yourself, and run the job once with sink.onSchemaChange ignore",

@@ -31,7 +31,7 @@ static bool is_same_body(const char *a, const char *b)
     return a && b && trimmed_length(a) == trimmed_length(b) && !memcmp(a, b, trimmed_length(a));
 }
 
-static bool has_twin(const struct programs *programs, const struct program *program)
+static bool has_equivalent(const struct programs *programs, const struct program *program)
 {
     for (size_t i = 0; i < programs->count; i++)
         if (same_name(programs->items[i].name, program->name) ||
@@ -61,7 +61,7 @@ static const struct target *find_written(const struct target_database *target_db
 
 static void add_copy(struct review *review, const struct program *trigger)
 {
-    if (!has_twin(&review->copies, &(struct program){.name = trigger->name}))
+    if (!has_equivalent(&review->copies, &(struct program){.name = trigger->name}))
         programs_add(&review->copies, trigger->name, NULL, trigger->removal);
 }
 
@@ -99,7 +99,7 @@ static bool compare_with(struct review *review, const char *db, const char *name
     review->source_hides |= !is_listed;
     for (size_t i = 0; ok && i < review->triggers->count; i++) {
         const struct program *trigger = &review->triggers->items[i];
-        bool is_copy = has_twin(&originals, trigger);
+        bool is_copy = has_equivalent(&originals, trigger);
         if (!is_listed && !shares_database(review, db))
             ok = programs_has_trigger(review->source, db, trigger->name, &is_copy, err);
         if (ok && is_copy)
@@ -187,7 +187,7 @@ bool triggers_judge(struct target_database *target_db, struct connection *source
                      "time. Run on the target: %s",
                      target->label, review.copies.items[i].name, review.copies.items[i].removal);
     for (size_t i = 0; ok && i < triggers->count; i++)
-        if (!has_twin(&review.copies, &triggers->items[i]))
+        if (!has_equivalent(&review.copies, &triggers->items[i]))
             report_listed(&review, &triggers->items[i], refusal, findings);
     ok = ok && (!review.target_hides || report_hidden(&review, findings, err));
     programs_free(&review.copies);

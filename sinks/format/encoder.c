@@ -21,7 +21,7 @@ struct encoder *encoder_open(const struct job *job, struct sink *sink, const cJS
     if (sink) {
         sink->reads_marks = ops->reads_marks;
         sink->wants = ops->wants;
-        sink->wanter = encoder;
+        sink->wants_context = encoder;
     }
     encoder_restore(encoder, checkpoint);
     return encoder;

@@ -53,7 +53,7 @@ static void add_document(struct buffer *out, const struct json_writer *writer,
     (void)writer, (void)options;
     if (!value->length)
         buffer_add_text(out, "null");
-    else if (!add_json_mended(out, value->bytes, value->length))
+    else if (!add_json_escaping_controls(out, value->bytes, value->length))
         buffer_add(out, value->bytes, value->length);
 }
 

@@ -185,7 +185,7 @@ static bool kafka_write(struct sink *sink, const struct batch *batch, struct wri
     if (change < end && change_is_row(change))
         result->refused = change;
     bool ok = change == end && beat(kafka, &result->commit_hint, err) &&
-              kafka_client_keep_pace(&kafka->client, &kafka->load, err);
+              kafka_client_throttle(&kafka->client, &kafka->load, err);
     result->bytes = kafka->value_bytes - bytes_before;
     return ok;
 }

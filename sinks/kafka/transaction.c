@@ -57,7 +57,7 @@ bool kafka_transaction_begin(struct kafka_client *client, struct error *err)
 }
 
 /* The library's commit flushes too, but looks only every 10 ms whether that is done. */
-static void flush_briskly(struct kafka_client *client)
+static void flush_promptly(struct kafka_client *client)
 {
     enum { MOST_MS = 50 };
     for (int waited_ms = 0; waited_ms < MOST_MS && rd_kafka_flush(client->producer, 1);)
@@ -66,7 +66,7 @@ static void flush_briskly(struct kafka_client *client)
 
 bool kafka_transaction_commit(struct kafka_client *client, struct error *err)
 {
-    flush_briskly(client);
+    flush_promptly(client);
     int64_t since_ms = clock_steady_ms();
     for (rd_kafka_error_t *error;
          (error = rd_kafka_commit_transaction(client->producer, STEP_MS));) {

@@ -68,7 +68,7 @@ static const char *emit(struct rig *rig, const struct batch *batch)
     rig->out.length = 0;
     encoder_start_batch(rig->encoder, NOW_MS);
     for (size_t i = 0; i < batch->count; i++)
-        if ((!rig->sink.wants || rig->sink.wants(rig->sink.wanter, &batch->changes[i])) &&
+        if ((!rig->sink.wants || rig->sink.wants(rig->sink.wants_context, &batch->changes[i])) &&
             !encoder_emit(rig->encoder, &batch->changes[i], &rig->records, &rig->err))
             return rig->err.message;
     for (char *quote = buffer_text(&rig->out); (quote = strchr(quote, '"'));)

@@ -41,7 +41,7 @@ static struct rig *rig_new(void)
 static struct pool *freeze(struct rig *rig, const char *table)
 {
     struct pool *pool = pools_open(&rig->pools, cJSON_CreateObject(), 1);
-    pools_take_in(&rig->pools, pool, "d", table);
+    pools_add_table(&rig->pools, pool, "d", table);
     return pool;
 }
 

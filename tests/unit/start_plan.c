@@ -65,7 +65,7 @@ static struct scene *finished_job(const char *members)
 static struct pool *freeze(struct scene *scene)
 {
     struct pool *pool = pools_open(&scene->pools, cJSON_CreateObject(), 1);
-    pools_take_in(&scene->pools, pool, "d", "t");
+    pools_add_table(&scene->pools, pool, "d", "t");
     return pool;
 }
 

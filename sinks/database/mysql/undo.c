@@ -84,7 +84,7 @@ static void add_literal(struct undo *undo, struct buffer *sql, const struct colu
     if (needs_own_bytes(column, value))
         return add_bytes(sql, column->collation.charset, value->bytes, value->length);
     buffer_clear(plain);
-    if (form != FORM_JSON || !add_json_mended(plain, value->bytes, value->length))
+    if (form != FORM_JSON || !add_json_escaping_controls(plain, value->bytes, value->length))
         plain_add(plain, column, value);
     if (form == FORM_JSON)
         return my_add_document(sql, plain->data, plain->length);
