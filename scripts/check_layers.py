@@ -14,8 +14,9 @@ LAYERS = {
         ["check", "cluster"],
         ["engine"],
         ["capture", "pipeline", "monitor", "import"],
-        ["freeze", "tasks"],
-        ["dirty", "guard"],
+        ["freeze"],
+        ["tasks"],
+        ["pools", "dirty", "guard"],
         ["route"],
     ],
     "sinks": [["*"], ["format"]],
@@ -23,9 +24,6 @@ LAYERS = {
     "sinks/format": [["*"]],
     "common": [["kafka"], ["mysql", "config", "state"], ["ddl"], ["model"], ["base"]],
 }
-
-# The one exception: a pool starts tasks, and tasks are scheduled by their pools.
-MUTUAL = {"cdc/freeze", "cdc/tasks"}
 
 # A subfolder may include its parent's own headers, unless it is one of these.
 BELOW_PARENT = {"binlog/decode", "sinks/format"}
@@ -49,7 +47,7 @@ def may_include(folder: tuple[str, ...], other: tuple[str, ...]) -> bool:
     parent = "."
     for own, theirs in zip(folder, other, strict=False):
         if own != theirs:
-            if parent not in LAYERS or {f"{parent}/{own}", f"{parent}/{theirs}"} == MUTUAL:
+            if parent not in LAYERS:
                 return True
             above, below = depth(parent, own), depth(parent, theirs)
             return above is not None and below is not None and above < below

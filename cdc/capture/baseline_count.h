@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cdc/capture/capture.h"
-#include "cdc/freeze/pools.h"
 #include "cdc/guard/evaluator.h"
+#include "cdc/pools/pools.h"
 
 struct baseline_count {
     struct capture *capture;

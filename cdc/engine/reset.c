@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "cdc/engine/job_record.h"
-#include "cdc/freeze/pools.h"
 #include "cdc/import/job_input.h"
+#include "cdc/pools/pools.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/text.h"

@@ -9,7 +9,7 @@
  * tables the user's SQL touches. */
 #pragma once
 
-#include "cdc/freeze/pools.h"
+#include "cdc/pools/pools.h"
 #include "common/config/job.h"
 #include "common/state/requests.h"
 

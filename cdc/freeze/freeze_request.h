@@ -2,7 +2,7 @@
  * a copy of the pools, so that it is refused for the same reasons as it would be in the job. */
 #pragma once
 
-#include "cdc/freeze/pools.h"
+#include "cdc/pools/pools.h"
 #include "common/model/table_registry.h"
 
 enum verb {

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "cdc/freeze/definition_store.h"
-#include "cdc/freeze/pools.h"
+#include "cdc/pools/pools.h"
 #include "common/config/job.h"
 #include "common/state/side_replication.h"
 

@@ -6,7 +6,7 @@
  * in the task store. Every function here is thread-safe. */
 #pragma once
 
-#include "cdc/freeze/pools.h"
+#include "cdc/pools/pools.h"
 #include "common/base/cancel.h"
 #include "common/config/job.h"
 #include "common/state/side_replication.h"

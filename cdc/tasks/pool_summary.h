@@ -2,7 +2,7 @@
  * thread can keep. */
 #pragma once
 
-#include "cdc/freeze/pools.h"
+#include "cdc/pools/pools.h"
 #include "common/config/job.h"
 
 enum release {

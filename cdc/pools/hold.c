@@ -1,4 +1,4 @@
-#include "cdc/freeze/hold.h"
+#include "cdc/pools/hold.h"
 
 #include "common/base/crypto.h"
 #include "common/base/text.h"

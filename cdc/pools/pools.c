@@ -1,4 +1,4 @@
-#include "cdc/freeze/pools.h"
+#include "cdc/pools/pools.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -7,7 +7,7 @@
  * dropped, and no thaw of it begins while a frozen pool still has the table. */
 #pragma once
 
-#include "cdc/freeze/hold.h"
+#include "cdc/pools/hold.h"
 
 enum pool_stage {
     POOL_FROZEN,
