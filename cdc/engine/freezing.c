@@ -1,84 +1,20 @@
 /* freezing.c: the steps of an attempt's start that settle which tables are frozen.
  *
- * The set of frozen tables is fixed for an attempt. A freeze or a thaw, whether a user or a guard
- * asks for it, is therefore a request that ends the attempt, and is applied here by the next. */
-#include <inttypes.h>
-
+ * A freeze or a thaw, whether a user or a guard asks for it, is a request that ends the attempt and
+ * is applied here by the next. cdc/pipeline/restart.c has the one exception. */
 #include "cdc/capture/baseline_count.h"
 #include "cdc/engine/start.h"
-#include "common/base/clock.h"
-#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/mysql/catalog.h"
 #include "common/state/lookup.h"
 
-static void log_freeze(const struct pool *pool, const struct freeze_request *request)
-{
-    struct strings tables = {0};
-    pool_list_tables(pool, &tables);
-    for (size_t i = 0; i < pool->tasks.count; i++)
-        strings_include(&tables, pool->tasks.items[i]);
-    char *sources = strings_join(&tables, ", ");
-    log_warning("pool %" PRIu64 " %s %.300s: %s. See 'tailrace pool show'", pool->number,
-                request->verb == VERB_ADD ? "now has" : "has frozen", sources,
-                json_get_string(pool->cause, "message"));
-    free(sources);
-    strings_free(&tables);
-}
-
-/* A freeze request that cannot be met is dropped, so that it does not keep the job from running. */
-static void apply_freeze_request(struct start *start, struct freeze_request *request)
-{
-    struct freezer *freezer = &start->attempt->freezer;
-    struct error err;
-    if (!freeze_request_apply(request, &start->context, &err))
-        return log_error("a request to the pools is dropped: %s", err.message);
-    const struct pool *pool = pools_find(&freezer->pools, request->pool);
-    start->thaw_wants_rows |= request->how && request->how != THAW_DISCARD;
-    if (request->verb <= VERB_ADD)
-        return log_freeze(pool, request);
-    log_info("pool %" PRIu64 ": %s%s%s, as asked", pool->number, verb_names[request->verb],
-             request->how ? " --" : "", request->how ? thaw_names[request->how] : "");
-    if (request->verb != VERB_PAUSE && request->verb != VERB_ABANDON)
-        dispatcher_retry_or_force(freezer->dispatcher, pool, &request->tasks,
-                                  request->verb == VERB_FORCE);
-}
-
-static void list_tasks(const struct job *job, struct strings *names)
-{
-    for (size_t i = 0; i < job->tasks.count; i++)
-        strings_add(names, job->tasks.items[i].name, strlen(job->tasks.items[i].name));
-}
-
-static bool apply_freeze_requests(struct start *start, struct error *err)
-{
-    struct requests *requests = &start->recovery.requests;
-    struct freeze_context *context = &start->context;
-    struct table_registry registry = {0};
-    struct strings tasks = {0};
-    list_tasks(start->job, &tasks);
-    *context = (struct freeze_context){&start->attempt->freezer.pools, &registry, .tasks = &tasks};
-    bool ok =
-        !requests->freeze_requests.count || registry_load(&registry, &start->recovery.records, err);
-    for (size_t i = 0; ok && i < requests->freeze_requests.count; i++) {
-        struct freeze_request request =
-            freeze_request_from_text(requests->freeze_requests.items[i]);
-        apply_freeze_request(start, &request);
-        freeze_request_free(&request);
-    }
-    context->registry = &start->source->registry;
-    context->tasks = NULL;
-    registry_free(&registry);
-    strings_free(&tasks);
-    return ok;
-}
-
 bool freezing_begin(struct start *start, struct error *err)
 {
     struct freezer *freezer = &start->attempt->freezer;
     if (!freezer_open(freezer, &start->recovery.records, start->source->server.fold_names, err) ||
-        !apply_freeze_requests(start, err))
+        !freezer_apply_requests(freezer, &start->recovery.requests.freeze_requests,
+                                &start->recovery.records, &start->context, err))
         return false;
     for (size_t i = 0; i < start->context.dropped_count; i++) {
         const struct dropped *dropped = &start->context.dropped[i];
@@ -135,23 +71,6 @@ static void drop_holds(struct start *start)
     }
 }
 
-/* Starting afresh removes every state record, but the pools outlast it. They are saved again, with
- * their holds emptied. */
-static void keep_pools(struct pools *pools)
-{
-    for (size_t i = 0; i < pools->count; i++)
-        pools_touch(pools, pools->items[i]);
-    MAP_EACH(entry, &pools->holds) {
-        struct hold *hold = entry->value;
-        enum thaw thaw = hold->thaw;
-        uint64_t asked_ms = hold->asked_ms;
-        hold_empty(hold);
-        hold->thaw = thaw;
-        hold->asked_ms = asked_ms;
-        pools_touch_hold(pools, hold);
-    }
-}
-
 static bool must_postpone(const struct start *start, const cJSON *cause)
 {
     const cJSON *names = json_get(cause, "names"), *name;
@@ -176,17 +95,16 @@ static bool take_baseline_count(struct start *start, struct error *err)
             start->plan.postponement == POSTPONEMENT_LIFTED ? &start->attempt->freezer.pools : NULL,
         .has_baseline = pipeline->status.finished_once};
     bool ok = baseline_count_take(&baseline, err);
-    struct freeze_request request = {.cause = baseline.reports.of[GUARD_FREEZE],
-                                     .time_ms = clock_wall_ms()};
+    cJSON *cause = baseline.reports.of[GUARD_FREEZE];
     if (baseline.reports.of[GUARD_ALERT])
         pipeline_alert(pipeline, baseline.reports.of[GUARD_ALERT]);
-    if (ok && must_postpone(start, request.cause)) {
+    if (ok && must_postpone(start, cause)) {
         start->session->load_was_refused = true;
-        return quality_stop_to_freeze(&start->attempt->quality, request.cause, err);
+        return quality_stop_to_freeze(&start->attempt->quality, cause, err);
     }
-    if (ok && request.cause)
-        apply_freeze_request(start, &request);
-    freeze_request_free(&request);
+    if (ok && cause)
+        freezer_apply_trip(&start->attempt->freezer, cause);
+    cJSON_Delete(cause);
     return ok;
 }
 
@@ -194,7 +112,7 @@ static bool take_baseline_count(struct start *start, struct error *err)
 static void record_tasks(struct start *start)
 {
     struct strings names = {0};
-    list_tasks(start->job, &names);
+    tasks_list_names(&start->job->tasks, &names);
     cJSON *json = names.count ? cJSON_CreateObject() : NULL,
           *saved =
               start_is_afresh(start) ? NULL : records_parse(&start->recovery.records, RECORD_TASKS);
@@ -215,36 +133,20 @@ static const char *find_inexactness(const struct start *start)
     return start->recovery.requests.move ? "the job's position has been moved" : NULL;
 }
 
-/* Tells the guards which changes to excuse: all those of a frozen table, but for a thawing one only
- * those from before the thaw was asked for. Also notes why a hold can no longer be netted. */
-static void review_holds(struct start *start)
-{
-    struct pools *pools = &start->attempt->freezer.pools;
-    const char *why = find_inexactness(start);
-    MAP_EACH(entry, &pools->holds) {
-        struct hold *hold = entry->value;
-        guard_evaluator_watch(&start->attempt->quality.evaluator, hold->table->db,
-                              hold->table->name)
-            ->exempt_until_ms = hold->thaw ? (int64_t)hold->asked_ms : INT64_MAX;
-        hold_note_inexact(hold, why);
-        if (why)
-            pools_touch_hold(pools, hold);
-    }
-}
-
 bool freezing_finish(struct start *start, struct error *err)
 {
     struct freezer *freezer = &start->attempt->freezer;
     if (start_is_afresh(start))
-        keep_pools(&freezer->pools);
+        pools_start_afresh(&freezer->pools);
     else
         drop_holds(start);
     if (!take_baseline_count(start, err))
         return false;
     freezer_fix_frozen_tables(freezer);
-    review_holds(start);
+    freezer_exempt_from_guards(freezer, &start->attempt->quality.evaluator);
+    pools_note_inexact(&freezer->pools, find_inexactness(start));
     record_tasks(start);
     freezer->awaits_replay = start->capture->replays;
-    start->capture->thaws = pools_have_thawing_hold(&freezer->pools);
+    start->capture->thaws = freezer_is_thawing(freezer);
     return true;
 }

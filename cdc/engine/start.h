@@ -21,7 +21,6 @@ struct start {
     bool has_gap;           /* the binlog after the saved position has been purged */
     bool has_pending_claim; /* a new job claims its sink only once it has passed its checks */
     struct freeze_context context;
-    bool thaw_wants_rows;     /* for the start plan */
     bool has_dropped_request; /* of a running job, which therefore starts a new attempt */
     struct batch *batch;
 };

@@ -16,7 +16,7 @@ static struct start_plan make_plan(const struct start *start)
                               .records = &start->recovery.records,
                               .requests = &start->recovery.requests,
                               .pools = &start->attempt->freezer.pools,
-                              .thaw_wants_rows = start->thaw_wants_rows,
+                              .thaw_wants_rows = start->context.thaw_wants_rows,
                               .has_finished = start->session->has_finished,
                               .load_was_refused = start->session->load_was_refused});
 }

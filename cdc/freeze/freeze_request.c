@@ -205,5 +205,6 @@ bool freeze_request_apply(struct freeze_request *request, struct freeze_context 
         pool->is_paused = request->verb == VERB_PAUSE;
     pools_touch(pools, pool);
     request->pool = pool->number;
+    context->thaw_wants_rows |= request->how && request->how != THAW_DISCARD;
     return true;
 }

@@ -50,6 +50,7 @@ struct freeze_context {
     const struct strings *tasks; /* the names of the job's tasks */
     struct dropped *dropped;
     size_t dropped_count;
+    bool thaw_wants_rows; /* one of them thaws a table other than by discarding */
 };
 
 void freeze_context_free(struct freeze_context *context);

@@ -11,7 +11,9 @@
 #pragma once
 
 #include "cdc/dirty/accounting.h"
+#include "cdc/freeze/freeze_request.h"
 #include "cdc/freeze/hold_store.h"
+#include "cdc/guard/evaluator.h"
 #include "cdc/route/routed_batch.h"
 #include "cdc/tasks/dispatcher.h"
 #include "common/base/cancel.h"
@@ -64,6 +66,19 @@ bool freezer_save(struct freezer *freezer, struct error *err);
 /* Call it when every marked batch is committed. It frees the space of released changes, and tells
  * the dispatcher how the pools stand. */
 bool freezer_settle(struct freezer *freezer, struct error *err);
+
+/* apply.c */
+
+/* Applies freeze requests, given as text, with the tables that the state records have. It fills the
+ * context, which the caller frees. */
+bool freezer_apply_requests(struct freezer *freezer, const struct strings *texts,
+                            const struct map *records, struct freeze_context *context,
+                            struct error *err);
+/* Freezes the tables that the alert of a guard or an error limit names. */
+void freezer_apply_trip(struct freezer *freezer, cJSON *cause);
+/* Tells the guards which changes to skip: all those of a frozen table, but for a thawing one only
+ * those from before the thaw was asked for. */
+void freezer_exempt_from_guards(const struct freezer *freezer, struct guard_evaluator *evaluator);
 
 /* release.c */
 

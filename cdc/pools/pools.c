@@ -245,6 +245,30 @@ void pools_refreeze(struct pools *pools, struct hold *hold, const char *why)
     }
 }
 
+void pools_start_afresh(struct pools *pools)
+{
+    for (size_t i = 0; i < pools->count; i++)
+        pools_touch(pools, pools->items[i]);
+    MAP_EACH(entry, &pools->holds) {
+        struct hold *hold = entry->value;
+        enum thaw thaw = hold->thaw;
+        uint64_t asked_ms = hold->asked_ms;
+        hold_empty(hold);
+        hold->thaw = thaw;
+        hold->asked_ms = asked_ms;
+        pools_touch_hold(pools, hold);
+    }
+}
+
+void pools_note_inexact(struct pools *pools, const char *why)
+{
+    MAP_EACH(entry, &pools->holds) {
+        hold_note_inexact(entry->value, why);
+        if (why)
+            pools_touch_hold(pools, entry->value);
+    }
+}
+
 void pools_remove_hold(struct pools *pools, struct hold *hold)
 {
     pools_touch_hold(pools, hold);

@@ -60,6 +60,11 @@ struct pool *pools_open(struct pools *pools, cJSON *cause, int64_t since_ms);
 void pools_add_table(struct pools *pools, struct pool *pool, const char *db, const char *name);
 /* Gives up the hold's thaw, and with it the thaw of its pools and of their other tables. */
 void pools_refreeze(struct pools *pools, struct hold *hold, const char *why);
+/* Starting afresh removes every state record, but the pools outlast it. This has them saved again,
+ * with their holds emptied. */
+void pools_start_afresh(struct pools *pools);
+/* Records why no hold can be netted, unless `why` is NULL. */
+void pools_note_inexact(struct pools *pools, const char *why);
 /* Removes the hold and frees it. */
 void pools_remove_hold(struct pools *pools, struct hold *hold);
 /* Moves each thawing pool whose holds are gone to POOL_DELIVERED. The sink must have their changes.

@@ -173,6 +173,12 @@ bool tasks_read(void *all, const cJSON *json, struct error *err)
     return ok && sort(tasks, err);
 }
 
+void tasks_list_names(const struct tasks *tasks, struct strings *names)
+{
+    for (size_t i = 0; i < tasks->count; i++)
+        strings_add(names, tasks->items[i].name, strlen(tasks->items[i].name));
+}
+
 void tasks_free(void *freed)
 {
     struct tasks *tasks = freed;

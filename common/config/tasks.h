@@ -36,6 +36,7 @@ struct alerts {
 
 /* Each pair takes the struct of its name. Reading replaces what it held. */
 bool tasks_read(void *tasks, const cJSON *json, struct error *err);
+void tasks_list_names(const struct tasks *tasks, struct strings *names);
 void tasks_free(void *tasks);
 bool alerts_read(void *alerts, const cJSON *json, struct error *err);
 void alerts_free(void *alerts);
