@@ -39,7 +39,7 @@ void freezer_close(struct freezer *freezer)
 
 bool freezer_has_frozen_tables(const struct freezer *freezer)
 {
-    return freezer->frozen.count > 0;
+    return freezer->pools.holds.count > 0;
 }
 
 bool freezer_is_thawing(const struct freezer *freezer)
@@ -49,7 +49,7 @@ bool freezer_is_thawing(const struct freezer *freezer)
 
 static bool is_to_hold(const struct freezer *freezer, const struct batch *batch, size_t i)
 {
-    return !batch->is_released && map_get(&freezer->frozen, batch->changes[i].table->id);
+    return !batch->is_released && map_get(&freezer->pools.holds, batch->changes[i].table->id);
 }
 
 /* Counts the changes from `first` on that share its table definition. */
@@ -61,11 +61,11 @@ static size_t run_length(const struct batch *batch, size_t first)
     return end - first;
 }
 
-void freezer_mark_held(struct freezer *freezer, struct routed_batch *routed)
+void freezer_mark_held(struct freezer *freezer, struct routed_batch *routed, size_t first)
 {
     enum { MOST_BYTES_PER_BYTE = 2 };
     struct batch *batch = routed->batch;
-    for (size_t i = 0, length; freezer->frozen.count && i < batch->count; i += length) {
+    for (size_t i = first, length; freezer->pools.holds.count && i < batch->count; i += length) {
         length = run_length(batch, i);
         if (!is_to_hold(freezer, batch, i))
             continue;
@@ -75,6 +75,26 @@ void freezer_mark_held(struct freezer *freezer, struct routed_batch *routed)
         }
         memset(routed->is_held + i, true, length);
     }
+}
+
+bool freezer_concerns_rename(const struct freezer *freezer, const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count && !change_is_row(batch->changes); i++) {
+        const struct origin *origin = batch->changes[i].origin;
+        if (origin->renames &&
+            (is_to_hold(freezer, batch, i) ||
+             (origin->old_table && map_get(&freezer->pools.holds, origin->old_table->id))))
+            return true;
+    }
+    return false;
+}
+
+void freezer_note_change(struct freezer *freezer, struct guard_evaluator *evaluator)
+{
+    freezer_exempt_from_guards(freezer, evaluator);
+    freezer->must_publish = true;
+    freezer->has_caught_up = false;
+    freezer->released_id = 0;
 }
 
 bool freezer_lacks_room(const struct freezer *freezer, const struct batch *batch)
@@ -94,8 +114,9 @@ static bool stage_changes(struct freezer *freezer, const struct routed_batch *ro
 {
     const struct batch *batch = routed->batch;
     for (size_t i = 0, length; i < batch->count; i += length) {
-        length = run_length(batch, i);
-        if (!batch->is_released && !routed->is_held[i])
+        bool is_stored = batch->is_released || routed->is_held[i];
+        length = is_stored ? run_length(batch, i) : 1; /* a trip can fall within a run */
+        if (!is_stored)
             continue;
         struct hold *hold = map_get(&freezer->pools.holds, batch->changes[i].table->id);
         pools_touch_hold(&freezer->pools, hold);

@@ -6,8 +6,8 @@
  * the end of its hold, so that none overtakes another. When the hold is empty, the attempt ends and
  * the next one delivers the table directly.
  *
- * Invariant: the set of frozen tables stays the same for a whole attempt, so that the source and
- * the pipeline agree on it. */
+ * A table is frozen while it has a hold. The source knows only of those that were frozen when the
+ * attempt began, so an attempt that freezes or thaws one ends soon (cdc/pipeline/restart.c). */
 #pragma once
 
 #include "cdc/dirty/accounting.h"
@@ -24,7 +24,7 @@ struct freezer {
     struct side_replication *replication;
     struct pools pools;
     struct hold_store hold_store;
-    struct map frozen; /* the ids of the frozen tables */
+    struct map frozen; /* for the source: the ids of the tables frozen at the attempt's start */
 
     bool is_on_record;     /* the attempt's first batch is staged, so the pools may be saved */
     bool awaits_replay;    /* dirty rows are still to be read again */
@@ -51,8 +51,14 @@ void freezer_close(struct freezer *freezer);
 bool freezer_has_frozen_tables(const struct freezer *freezer);
 bool freezer_is_thawing(const struct freezer *freezer);
 
-/* Marks the changes of frozen tables in a new routed batch, so that the router leaves them out. */
-void freezer_mark_held(struct freezer *freezer, struct routed_batch *routed);
+/* Marks the changes of frozen tables from the batch's change `first` on, so that the router leaves
+ * them out. */
+void freezer_mark_held(struct freezer *freezer, struct routed_batch *routed, size_t first);
+/* Whether the batch renames a frozen table, or gives its name to another. */
+bool freezer_concerns_rename(const struct freezer *freezer, const struct batch *batch);
+/* Call it when requests or a trip have changed the pools after the attempt's start. A thaw then
+ * releases changes, but only the next attempt can end it. */
+void freezer_note_change(struct freezer *freezer, struct guard_evaluator *evaluator);
 /* Whether the batch has to wait because the hold store is full. It may say so too early, except
  * just after freezer_settle. */
 bool freezer_lacks_room(const struct freezer *freezer, const struct batch *batch);
@@ -89,6 +95,7 @@ struct thaw_context {
     /* Makes everything that the pipeline has been given durable. */
     bool (*commit)(void *committer, struct error *err);
     void *committer;
+    bool may_end; /* the attempt may end now, as it must when a thaw ends */
 };
 
 enum release {

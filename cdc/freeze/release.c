@@ -115,7 +115,7 @@ static bool advance_thaw(struct freezer *freezer, struct batch *batch,
 {
     if (!take_held(freezer, batch, err))
         return false;
-    if (batch->count || !freezer->has_caught_up)
+    if (batch->count || !freezer->has_caught_up || !context->may_end)
         return true;
     /* A hold is empty for certain only once all the changes on their way to it are stored. */
     if (!context->commit(context->committer, err) || !net_holds(freezer, context->cancel, err) ||

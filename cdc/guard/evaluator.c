@@ -208,16 +208,18 @@ static void count_rows(struct evaluation *evaluation, const struct change *chang
     journal_add(evaluation->evaluator->journal, &watch->uncounted, -(int64_t)watch->uncounted);
 }
 
-static void queue_alert(struct routed_batch *routed, cJSON **alert)
+static void queue_alert(struct routed_batch *routed, size_t source, cJSON **alert)
 {
     char *text = json_finish(*alert);
-    struct pending_alert pending_alert = {NULL, arena_string(&routed->batch->arena, text)};
+    struct pending_alert pending_alert = {NULL, arena_string(&routed->batch->arena, text), source};
+    free(text);
+    *alert = NULL;
+    if (source < routed->alerted)
+        return;
     struct pending_alert *added =
         arena_copy(&routed->batch->arena, &pending_alert, sizeof pending_alert);
     *(routed->alerts ? &routed->last_alert->next : &routed->alerts) = added;
     routed->last_alert = added;
-    free(text);
-    *alert = NULL;
 }
 
 cJSON *guard_evaluator_judge(struct guard_evaluator *evaluator, struct routed_batch *routed,
@@ -241,7 +243,7 @@ cJSON *guard_evaluator_judge(struct guard_evaluator *evaluator, struct routed_ba
             judge_statement(&evaluation, change);
         }
         if (*alert)
-            queue_alert(routed, alert);
+            queue_alert(routed, i, alert);
         count_rows(&evaluation, change);
     }
     note_growth(&evaluation);

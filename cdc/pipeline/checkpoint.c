@@ -25,16 +25,22 @@ static void stage_resume_offset(struct loop *loop, const struct batch *batch)
     loop->has_new_position = true;
 }
 
-bool checkpoint_stage(struct loop *loop, const struct routed_batch *routed, struct error *err)
+void loop_send_alerts(struct loop *loop, struct routed_batch *routed)
+{
+    for (; routed->alerts; routed->alerts = routed->alerts->next) {
+        pipeline_alert(loop->pipeline, cJSON_Parse(routed->alerts->text));
+        routed->alerted = routed->alerts->source + 1;
+    }
+}
+
+bool checkpoint_stage(struct loop *loop, struct routed_batch *routed, struct error *err)
 {
     struct pipeline *pipeline = loop->pipeline;
     const struct batch *batch = routed->batch;
     accounting_confirm(&loop->attempt->quality.accounting);
     if (!freezer_stage(&loop->attempt->freezer, routed, pipeline->sink->is_loading, err))
         return false;
-    for (const struct pending_alert *pending_alert = routed->alerts; pending_alert;
-         pending_alert = pending_alert->next)
-        pipeline_alert(pipeline, cJSON_Parse(pending_alert->text));
+    loop_send_alerts(loop, routed);
     for (const struct record *record = batch->records; record; record = record->next) {
         char *sealed = key_encryption_seal_record(&pipeline->job->transforms, record);
         state_put(pipeline->state, record->key, sealed ? sealed : record->value);

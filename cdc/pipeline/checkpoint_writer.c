@@ -13,12 +13,10 @@ enum { LOOK_INTERVAL_US = 200000, SAVE_GAP_US = 400000 };
 struct checkpoint_writer {
     struct state *state;
     struct sink *sink;
-    struct cancel *cancel;
     struct checkpoint *saved;
     pthread_t thread;
-    atomic_bool is_alive, has_failed;
+    atomic_bool is_alive, has_failed, has_request;
     struct error failure;
-    bool has_request;
 
     pthread_mutex_t mutex;
     pthread_cond_t has_work, has_saved;
@@ -64,9 +62,7 @@ static void poll_directory(struct checkpoint_writer *writer)
     pthread_mutex_unlock(&writer->mutex);
     if (atomic_exchange(&writer->is_alive, false))
         lock_show_life(state_lock(writer->state));
-    writer->has_request |= looks && state_has_record(writer->state, RECORD_REQUEST);
-    if (writer->has_request)
-        cancel_request(writer->cancel);
+    writer->has_request = looks && state_has_record(writer->state, RECORD_REQUEST);
     pthread_mutex_lock(&writer->mutex);
 }
 
@@ -91,14 +87,11 @@ static void *write_checkpoints(void *argument)
 }
 
 struct checkpoint_writer *checkpoint_writer_start(struct state *state, struct sink *sink,
-                                                  struct cancel *cancel, struct checkpoint *saved)
+                                                  struct checkpoint *saved)
 {
     struct checkpoint_writer *writer = memory_zeroed(1, sizeof *writer);
-    *writer = (struct checkpoint_writer){.state = state,
-                                         .sink = sink,
-                                         .cancel = cancel,
-                                         .saved = saved,
-                                         .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *writer = (struct checkpoint_writer){
+        .state = state, .sink = sink, .saved = saved, .mutex = PTHREAD_MUTEX_INITIALIZER};
     condition_init(&writer->has_work);
     condition_init(&writer->has_saved);
     thread_start(&writer->thread, write_checkpoints, writer);
@@ -138,17 +131,20 @@ bool checkpoint_writer_check(struct checkpoint_writer *writer, struct error *err
     return false;
 }
 
-bool checkpoint_writer_finish(struct checkpoint_writer *writer)
+bool checkpoint_writer_saw_request(struct checkpoint_writer *writer)
+{
+    return writer->has_request && atomic_exchange(&writer->has_request, false);
+}
+
+void checkpoint_writer_finish(struct checkpoint_writer *writer)
 {
     pthread_mutex_lock(&writer->mutex);
     writer->is_ending = true;
     pthread_cond_signal(&writer->has_work);
     pthread_mutex_unlock(&writer->mutex);
     pthread_join(writer->thread, NULL);
-    bool has_request = writer->has_request;
     map_free(&writer->waiting, free);
     pthread_cond_destroy(&writer->has_work);
     pthread_cond_destroy(&writer->has_saved);
     free(writer);
-    return has_request;
 }

@@ -2,11 +2,10 @@
  * the disk.
  *
  * Invariant: records reach the state directory in order, and only after the sink has synced what
- * was written before them. While the checkpoint writer runs, nothing else uses the directory's
- * files. */
+ * was written before them. While the checkpoint writer runs, no other thread uses its
+ * connection to the state. */
 #pragma once
 
-#include "common/base/cancel.h"
 #include "common/model/position.h"
 #include "common/model/sink.h"
 #include "common/state/state.h"
@@ -22,10 +21,9 @@ struct checkpoint {
 
 struct checkpoint_writer;
 
-/* Keeps *saved at the last durable checkpoint; read it after checkpoint_writer_finish. The writer
- * also watches the directory for new requests to the job, and cancels when it finds one. */
+/* Keeps *saved at the last durable checkpoint; read it after checkpoint_writer_finish. */
 struct checkpoint_writer *checkpoint_writer_start(struct state *state, struct sink *sink,
-                                                  struct cancel *cancel, struct checkpoint *saved);
+                                                  struct checkpoint *saved);
 
 /* Takes the state's staged records over. Waits until they are saved if `waits` is set, and
  * otherwise only while the disk is a whole checkpoint behind. Checkpoints that come in quick
@@ -36,5 +34,9 @@ bool checkpoint_writer_submit(struct checkpoint_writer *writer, const struct che
 /* Fails once a save has failed. Calling it also shows other processes that the job is alive. */
 bool checkpoint_writer_check(struct checkpoint_writer *writer, struct error *err);
 
-/* Saves what is left, and frees the checkpoint writer. Returns whether it found a request. */
-bool checkpoint_writer_finish(struct checkpoint_writer *writer);
+/* The writer looks for requests to the job five times a second. This says whether it has found one
+ * since the last call. */
+bool checkpoint_writer_saw_request(struct checkpoint_writer *writer);
+
+/* Saves what is left, and frees the checkpoint writer. */
+void checkpoint_writer_finish(struct checkpoint_writer *writer);

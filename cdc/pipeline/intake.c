@@ -16,7 +16,7 @@ static bool commit_and_wait(void *loop, struct error *err)
 static bool take_released(struct loop *loop, struct batch **taken, struct error *err)
 {
     struct thaw_context context = {loop->attempt->cancel, &loop->attempt->quality.accounting,
-                                   commit_and_wait, loop};
+                                   commit_and_wait, loop, !loop->open_copies.count};
     struct batch *batch = queue_take_spare(loop->attempt->queue);
     enum release release = freezer_release(&loop->attempt->freezer, batch, &context, err);
     loop->must_restart |= release == RELEASE_THAWED;

@@ -28,8 +28,14 @@ struct loop {
     int64_t commit_due_us, rest_until_ms;
     int64_t stop_due_us; /* 0 until a stop is asked for */
 
-    bool has_closed;   /* the attempt's last checkpoint has committed */
-    bool must_restart; /* a table is no longer frozen */
+    bool has_closed; /* the attempt's last checkpoint has committed */
+
+    struct map
+        open_copies;    /* the tables, by id, that a restart would have to copy from the start */
+    bool wants_restart; /* the attempt ends once there are none */
+    bool must_restart;  /* it ends now */
+    bool has_logged_postponement;
+    struct routed_batch *unwritten; /* a batch that is routed, and not yet given to the sink */
 
     struct batch *waiting; /* a batch that waits for room in the hold store; or NULL */
     bool has_announced_wait;
@@ -46,6 +52,20 @@ void loop_hint_commit(struct loop *loop, enum commit_hint hint);
 /* Starts a checkpoint of all that has been written. If it `waits`, that is durable on return. */
 bool loop_commit(struct loop *loop, bool waits, struct error *err);
 
+/* Takes a batch through the pipeline, and then recycles it or keeps it in a pending checkpoint. */
+bool loop_deliver(struct loop *loop, struct batch *batch, struct error *err);
+
+/* restart.c */
+
+/* Notes the copies that the batch begins and ends. Call it before the batch is written. */
+void restart_track_copies(struct loop *loop, struct routed_batch *routed);
+/* Deals with new requests, and sets must_restart once the attempt is to end. */
+bool restart_poll(struct loop *loop, struct error *err);
+/* Carries out the freeze that a guard or a limit has asked for at the change `source` of `tripped`,
+ * which is in the list `batches`. Returns false if that is left to the next attempt. */
+bool restart_freeze_in_place(struct loop *loop, struct routed_batch *batches,
+                             struct routed_batch *tripped, size_t source);
+
 /* intake.c */
 
 /* Takes the next batch. *batch is NULL at the deadline, or with *ended set once the source has no
@@ -55,21 +75,30 @@ bool intake_take(struct loop *loop, int64_t deadline_us, struct batch **batch, b
 
 /* checkpoint.c */
 
+/* Sends the alerts that guards have raised for the routed batch. */
+void loop_send_alerts(struct loop *loop, struct routed_batch *routed);
 /* Makes a routed batch's dirty records and its progress part of the next checkpoint. It must have
  * passed loop_enforce_limits. */
-bool checkpoint_stage(struct loop *loop, const struct routed_batch *routed, struct error *err);
+bool checkpoint_stage(struct loop *loop, struct routed_batch *routed, struct error *err);
 /* Flushes the sink, and commits all that is staged. Unless it `waits`, the state directory follows
  * a little later. */
 bool checkpoint_commit(struct loop *loop, bool closes, bool waits, struct error *err);
 
 /* write.c */
 
-/* Writes the routed batch's changes from *next on, leaving out the dirty ones. If the sink rejects
- * one, this marks it as dirty and returns early, so that the limits can be checked. */
-bool loop_write(struct loop *loop, struct routed_batch *routed, size_t *next, struct error *err);
-/* Enters a list of routed batches in the row accounting. If a limit is exceeded or a guard trips,
- * it cuts the list before the offending change, enters what is left, and fails. */
-bool loop_enforce_limits(struct loop *loop, struct routed_batch *batches, struct error *err);
+/* Writes the routed batch's changes that are not yet written, leaving out the dirty ones. If the
+ * sink rejects one, this marks it as dirty and returns early, so that the limits can be checked. */
+bool loop_write(struct loop *loop, struct routed_batch *routed, struct error *err);
+
+enum limits {
+    LIMITS_MET,
+    LIMITS_HELD, /* a table has been frozen in place, so its later changes are not for the sink */
+    LIMITS_CUT,  /* the list ends before the offending change, and the attempt must end there */
+};
+
+/* Enters a list of routed batches in the row accounting, as far as the error limits and the guards
+ * allow. Unless they are met, `err` says why. */
+enum limits loop_enforce_limits(struct loop *loop, struct routed_batch *batches, struct error *err);
 /* Gives a list of routed batches back to the queue. */
 void loop_recycle(struct loop *loop, struct routed_batch *batches);
 

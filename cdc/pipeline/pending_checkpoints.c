@@ -3,13 +3,13 @@
  * The routed batches of each checkpoint are kept when it is offered to the sink. Once the sink has
  * answered, they are checked against the error limits in the source's order, and committed. If a
  * limit is exceeded, the sink drops all that has not committed, and is given the batches again up
- * to the offending change. */
+ * to the offending change; or all of them, less the held changes, if a table is frozen in place. */
 #include "cdc/pipeline/loop.h"
 
 static bool write_all(struct loop *loop, struct routed_batch *routed, struct error *err)
 {
-    for (size_t next = 0; next < routed->count;)
-        if (!loop_write(loop, routed, &next, err))
+    for (routed->written = 0; routed->written < routed->count;)
+        if (!loop_write(loop, routed, err))
             return false;
     return true;
 }
@@ -64,23 +64,44 @@ static bool take_answer(struct loop *loop, struct pending_checkpoint *pending, b
 static bool commit(struct loop *loop, const struct pending_checkpoint *pending, bool waits,
                    struct error *err)
 {
-    for (const struct routed_batch *routed = pending->first; routed; routed = routed->next)
+    for (struct routed_batch *routed = pending->first; routed; routed = routed->next)
         if (!checkpoint_stage(loop, routed, err))
             return false;
     return checkpoint_commit(loop, pending->is_closing, waits, err);
 }
 
-/* Writes and commits a pending checkpoint that has been cut, for the reason in `err`, and returns
- * false. It may have to cut again: the sink can now reject a change that a later one had replaced.
- */
-static bool stop_at_cut(struct loop *loop, struct pending_checkpoint *pending, struct error *err)
+/* Moves the batches of all later checkpoints to the end of this one. */
+static void absorb_later(struct loop *loop, struct pending_checkpoint *pending)
+{
+    while (pending->next || (pending != &loop->open && loop->open.first)) {
+        struct pending_checkpoint *later = pending->next ? pending->next : &loop->open;
+        if (later->first) {
+            pending->last->next = later->first;
+            pending->last = later->last;
+        }
+        pending->is_closing |= later->is_closing;
+        pending->next = later->next;
+        *later = (struct pending_checkpoint){0};
+        if (later != &loop->open)
+            free(later);
+    }
+}
+
+/* Writes a pending checkpoint again, whose batches the limits have changed for the reason in `err`,
+ * and commits it. The limits may have to change them again: the sink can now reject a change that a
+ * later one had replaced. Returns false if they have been cut. */
+static bool rewrite(struct loop *loop, struct pending_checkpoint *pending, enum limits limits,
+                    struct error *err)
 {
     struct sink *sink = loop->pipeline->sink;
-    do {
+    struct error failure;
+    bool is_cut = false, ok = true;
+    for (; limits != LIMITS_MET; limits = loop_enforce_limits(loop, pending->first, err)) {
+        is_cut |= limits == LIMITS_CUT;
         if (!sink->ops->deferred->retract(sink))
             return false;
-        struct error failure;
-        bool ok = true;
+        if (!is_cut)
+            absorb_later(loop, pending);
         for (struct routed_batch *routed = pending->first; ok && routed; routed = routed->next)
             ok = write_all(loop, routed, &failure);
         if (!ok || !sink->ops->deferred->offer(sink, &failure) ||
@@ -88,11 +109,11 @@ static bool stop_at_cut(struct loop *loop, struct pending_checkpoint *pending, s
             *err = failure;
             return false;
         }
-    } while (!loop_enforce_limits(loop, pending->first, err));
-    pending->is_closing = true;
-    struct error breach = *err;
-    if (commit(loop, pending, true, err))
-        *err = breach;
+    }
+    pending->is_closing |= is_cut;
+    if (commit(loop, pending, true, &failure))
+        return !is_cut;
+    *err = failure;
     return false;
 }
 
@@ -105,11 +126,12 @@ static bool commit_oldest(struct loop *loop, bool awaits_answer, bool awaits_sav
         return false;
     if (!*is_done)
         return true;
-    if (!loop_enforce_limits(loop, pending->first, err))
-        return stop_at_cut(loop, pending, err);
-    bool ok = commit(loop, pending, awaits_saving && !pending->next, err);
+    enum limits limits = loop_enforce_limits(loop, pending->first, err);
+    if (limits == LIMITS_MET ? !commit(loop, pending, awaits_saving && !pending->next, err)
+                             : !rewrite(loop, pending, limits, err))
+        return false;
     drop_oldest(loop);
-    return ok;
+    return true;
 }
 
 bool pending_poll(struct loop *loop, struct error *err)
@@ -128,8 +150,15 @@ bool pending_offer(struct loop *loop, bool waits, struct error *err)
             return false;
     /* A sink that is not exactly-once cannot take an offer back, so the limits are checked first.
      */
-    if (!sink->exactly_once && !loop_enforce_limits(loop, loop->open.first, err))
-        return stop_at_cut(loop, &loop->open, err);
+    enum limits limits =
+        sink->exactly_once ? LIMITS_MET : loop_enforce_limits(loop, loop->open.first, err);
+    if (limits != LIMITS_MET) {
+        loop->open.is_closing = loop->is_closing;
+        if (!rewrite(loop, &loop->open, limits, err))
+            return false;
+        pending_drop(loop);
+        return true;
+    }
     accounting_undo(&loop->attempt->quality.accounting);
     struct pending_checkpoint **end = &loop->offered;
     while (*end)

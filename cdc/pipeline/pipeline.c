@@ -100,29 +100,21 @@ static bool has_pending(const struct loop *loop)
 
 /* Checks DDL and truncates against the guards before they are written, since a sink may act on one
  * at once and could not take it back. */
-static bool guard_statements(struct loop *loop, struct routed_batch *routed, struct stop *stop,
-                             struct error *err)
+static void guard_statements(struct loop *loop, struct routed_batch *routed, struct stop *stop)
 {
     const struct batch *batch = routed->batch;
     if (!loop->pipeline->job->guards.count || !batch->count || change_is_row(batch->changes))
-        return true;
-    if (has_pending(loop) && !loop_commit(loop, true, err))
-        return false;
-    stop->is_due |= !loop_enforce_limits(loop, routed, &stop->cause);
+        return;
+    stop->is_due |= loop_enforce_limits(loop, routed, &stop->cause) == LIMITS_CUT;
     accounting_undo(&loop->attempt->quality.accounting);
-    return true;
 }
 
-/* Commits first if the sink asks for that, or if the batch may change the error budgets while
- * earlier rows still await the sink's answer. Anything but a row may change them. */
+/* Commits first if the sink asks for that. */
 static bool prepare_write(struct loop *loop, const struct routed_batch *routed, struct error *err)
 {
-    struct sink *sink = loop->pipeline->sink;
-    const struct batch *batch = routed->batch;
-    bool is_rows = batch->count && change_is_row(batch->changes);
-    bool must_save = has_pending(loop) && (batch->activity || (batch->count && !is_rows));
-    return (!routed->count || must_save ||
-            sink_before_write(sink,
+    bool must_save = false;
+    return (!routed->count ||
+            sink_before_write(loop->pipeline->sink,
                               &(struct batch){.changes = routed->changes, .count = routed->count},
                               &must_save, err)) &&
            (!must_save || loop_commit(loop, true, err)) &&
@@ -149,39 +141,54 @@ static bool begin_activity(struct loop *loop, struct batch *batch, struct stop *
 static bool write_and_stage(struct loop *loop, struct routed_batch *routed, struct stop *stop,
                             struct error *err)
 {
-    size_t next = 0;
     do {
-        stop->is_due |= !loop_enforce_limits(loop, routed, &stop->cause);
+        stop->is_due |= loop_enforce_limits(loop, routed, &stop->cause) == LIMITS_CUT;
         /* The cut lies within what is written, as when a key's update is half done, so nothing can
          * commit. */
-        if (routed->count < next) {
+        if (routed->count < routed->written) {
             *err = stop->cause;
             return false;
         }
-        if (!loop_write(loop, routed, &next, err))
+        if (!loop_write(loop, routed, err))
             return false;
-    } while (next < routed->count);
+    } while (routed->written < routed->count);
     return checkpoint_stage(loop, routed, err);
 }
 
-/* Takes one batch through the pipeline, and then recycles it or keeps it in a pending checkpoint.
- */
-static bool deliver(struct loop *loop, struct batch *batch, struct error *err)
+/* Anything but a row may change the error budgets, so the sink first answers for earlier rows. */
+static bool await_answers(struct loop *loop, const struct batch *batch, struct error *err)
+{
+    bool is_statement = batch->count && !change_is_row(batch->changes);
+    return !has_pending(loop) || !(is_statement || batch->activity) || loop_commit(loop, true, err);
+}
+
+bool loop_deliver(struct loop *loop, struct batch *batch, struct error *err)
 {
     struct pipeline *pipeline = loop->pipeline;
+    bool ok = await_answers(loop, batch, err);
+    /* The source has judged a rename by the tables that were frozen when the attempt began. */
+    bool is_misjudged =
+        loop->wants_restart && freezer_concerns_rename(&loop->attempt->freezer, batch);
+    loop->must_restart |= is_misjudged;
+    if (!ok || is_misjudged) {
+        queue_recycle(loop->attempt->queue, batch);
+        return ok;
+    }
     struct routed_batch *routed = routed_batch_new(batch);
     struct error refusal;
     struct stop stop;
     stop.is_due = false; /* the cause is a kilobyte, which need not be cleared for each batch */
-    freezer_mark_held(&loop->attempt->freezer, routed);
-    bool ok = guard_statements(loop, routed, &stop, err);
-    if (ok &&
-        !router_apply(loop->attempt->router, routed, pipeline->job->sink.on_truncate, &refusal)) {
+    restart_track_copies(loop, routed);
+    freezer_mark_held(&loop->attempt->freezer, routed, 0);
+    guard_statements(loop, routed, &stop);
+    if (!router_apply(loop->attempt->router, routed, pipeline->job->sink.on_truncate, &refusal)) {
         stop.is_due = true;
         error_set(&stop.cause, ERROR_FATAL, "%s", refusal.message);
     }
     routed_batch_adapt_to_sink(routed, pipeline->sink);
-    ok = ok && prepare_write(loop, routed, err) && begin_activity(loop, batch, &stop, err);
+    loop->unwritten = routed;
+    ok = prepare_write(loop, routed, err) && begin_activity(loop, batch, &stop, err);
+    loop->unwritten = NULL;
     bool is_kept = ok && pipeline->sink->defers_answers && (batch->count || has_pending(loop));
     ok = ok &&
          (is_kept ? pending_add(loop, routed, err) : write_and_stage(loop, routed, &stop, err));
@@ -218,13 +225,13 @@ static bool step(struct loop *loop, bool *ended, struct error *err)
     if (commit_due_us(loop) < deadline_us)
         deadline_us = commit_due_us(loop);
     struct batch *batch;
-    bool ok =
-        intake_take(loop, deadline_us, &batch, ended, err) &&
-        (batch ? deliver(loop, batch, err) : *ended || sink_idle(sink, &loop->commit_hint, err));
-    ok = ok && pending_poll(loop, err);
+    bool ok = intake_take(loop, deadline_us, &batch, ended, err) &&
+              (batch ? loop_deliver(loop, batch, err)
+                     : *ended || sink_idle(sink, &loop->commit_hint, err));
+    ok = ok && pending_poll(loop, err) && (*ended || restart_poll(loop, err));
     loop->has_progress |= loop->has_committed && side_replication_has_staged(pipeline->replication);
     if (ok && (clock_steady_us() >= commit_due_us(loop) || loop->commit_hint))
-        ok = loop_commit(loop, false, err);
+        ok = loop_commit(loop, loop->commit_hint == HINT_COMMIT_AND_WAIT, err);
     pipeline->gauges.lag_ms = loop->written.status.lag_ms;
     pipeline->gauges.stepped_ms = clock_steady_ms();
     pipeline->observe(pipeline->observer, &loop->written.status, &loop->written.resume_offset);
@@ -236,7 +243,7 @@ static bool step(struct loop *loop, bool *ended, struct error *err)
 static bool must_stop(struct loop *loop, struct error *err)
 {
     if (loop->must_restart)
-        return !error_set(err, ERROR_CANCELLED, "stopped after a thaw");
+        return !error_set(err, ERROR_CANCELLED, "stopped for a new attempt");
     if (cancel_check(loop->attempt->cancel, err))
         return false;
     if (!loop->stop_due_us)
@@ -279,7 +286,7 @@ bool pipeline_attempt_open_quality(struct pipeline_attempt *attempt, const struc
     struct quality *quality = &attempt->quality;
     *quality =
         (struct quality){.sampling = &pipeline->sampling, .replication = pipeline->replication};
-    accounting_init(&quality->accounting, pipeline->job, fold_case, &attempt->freezer.frozen,
+    accounting_init(&quality->accounting, pipeline->job, fold_case, &attempt->freezer.pools.holds,
                     afresh ? (struct counts){0} : pipeline->status.counts);
     return quality_open(quality, records, pipeline->sequence, afresh, err);
 }
@@ -310,20 +317,21 @@ struct pipeline_result pipeline_run(struct pipeline_attempt *attempt, struct err
     struct checkpoint saved = {.status = pipeline->status,
                                .resume_offset = pipeline->resume_offset};
     struct loop loop = {.pipeline = pipeline, .attempt = attempt, .written = saved};
-    loop.writer = checkpoint_writer_start(pipeline->state, pipeline->sink, attempt->cancel, &saved);
+    loop.writer = checkpoint_writer_start(pipeline->state, pipeline->sink, &saved);
     bool ended = false, ok = true;
     while (ok && !ended && !must_stop(&loop, err))
         ok = step(&loop, &ended, err);
     ok = ok && commit_last(&loop, err);
+    checkpoint_writer_finish(loop.writer);
     struct pipeline_result result = {.end = !ok     ? PIPELINE_FAILED
                                             : ended ? PIPELINE_DRAINED
                                                     : PIPELINE_STOPPED,
-                                     .wants_restart = checkpoint_writer_finish(loop.writer) ||
-                                                      loop.must_restart};
+                                     .wants_restart = loop.must_restart};
     pipeline->is_settled = loop.has_closed;
     pipeline->status = saved.status;
     pipeline->resume_offset = saved.resume_offset;
     gtids_free(&loop.gtids);
+    map_free(&loop.open_copies, table_release);
     pending_drop(&loop);
     if (loop.waiting)
         queue_recycle(attempt->queue, loop.waiting);

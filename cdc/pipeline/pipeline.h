@@ -58,13 +58,13 @@ struct pipeline_attempt {
 
 enum pipeline_end {
     PIPELINE_DRAINED, /* the source has closed the queue, and all that it sent is committed */
-    PIPELINE_STOPPED, /* early and at a checkpoint, by a cancel or at the end of a thaw */
+    PIPELINE_STOPPED, /* early and at a checkpoint, by a cancel or for a restart */
     PIPELINE_FAILED,
 };
 
 struct pipeline_result {
     enum pipeline_end end; /* unless it is drained, the error says why */
-    bool wants_restart;    /* a request is waiting, or a table is no longer frozen */
+    bool wants_restart;    /* a request is waiting, or the frozen tables have changed */
 };
 
 void pipeline_attempt_init(struct pipeline_attempt *attempt, struct pipeline *pipeline,
@@ -75,8 +75,8 @@ bool pipeline_attempt_open_quality(struct pipeline_attempt *attempt, const struc
                                    bool fold_case, bool afresh, struct error *err);
 void pipeline_attempt_free(struct pipeline_attempt *attempt);
 
-/* Runs until the queue is closed and empty, then commits. After a failure, or soon after a stop or
- * a request, it cancels the source and drops what is still queued. */
+/* Runs until the queue is closed and empty, then commits. After a failure, for a restart, or soon
+ * after a stop, it cancels the source and drops what is still queued. */
 struct pipeline_result pipeline_run(struct pipeline_attempt *attempt, struct error *err);
 void pipeline_close_sink(struct pipeline *pipeline);
 /* Logs and sends a guard's alert, which it takes over. */

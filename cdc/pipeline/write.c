@@ -43,8 +43,9 @@ static size_t count_clean(const struct routed_batch *routed, size_t first, size_
     return count < most ? count : most;
 }
 
-bool loop_write(struct loop *loop, struct routed_batch *routed, size_t *next, struct error *err)
+bool loop_write(struct loop *loop, struct routed_batch *routed, struct error *err)
 {
+    size_t *next = &routed->written;
     while (*next < routed->count) {
         struct batch part = {.changes = routed->changes + *next,
                              .count =
@@ -63,32 +64,36 @@ bool loop_write(struct loop *loop, struct routed_batch *routed, size_t *next, st
     return true;
 }
 
-/* Returns the routed batch that it has cut, or NULL if all have passed. */
-static struct routed_batch *cut_at_fault(struct quality *quality, struct routed_batch *routed,
-                                         struct error *err)
+/* Returns the routed batch whose change *source is at fault, or NULL if all have passed. */
+static struct routed_batch *find_fault(struct quality *quality, struct routed_batch *routed,
+                                       size_t *source, struct error *err)
 {
-    size_t source = 0;
     struct error cause;
     accounting_undo(&quality->accounting);
-    while (routed && quality_account(quality, routed, &source, &cause))
+    while (routed && quality_account(quality, routed, source, &cause))
         routed = routed->next;
-    if (!routed)
-        return NULL;
-    routed_batch_cut(routed, source);
-    *err = cause;
+    if (routed)
+        *err = cause;
     return routed;
 }
 
 /* Guards are checked before limits, so what a guard's cut leaves may have to be cut again. */
-bool loop_enforce_limits(struct loop *loop, struct routed_batch *batches, struct error *err)
+enum limits loop_enforce_limits(struct loop *loop, struct routed_batch *batches, struct error *err)
 {
-    bool is_whole = true;
-    for (struct routed_batch *cut; (cut = cut_at_fault(&loop->attempt->quality, batches, err));
-         is_whole = false) {
-        loop_recycle(loop, cut->next);
-        cut->next = NULL;
+    enum limits limits = LIMITS_MET;
+    size_t source = 0;
+    for (struct routed_batch *faulty;
+         (faulty = find_fault(&loop->attempt->quality, batches, &source, err));) {
+        if (limits != LIMITS_CUT && restart_freeze_in_place(loop, batches, faulty, source)) {
+            limits = LIMITS_HELD;
+            continue;
+        }
+        routed_batch_cut(faulty, source);
+        loop_recycle(loop, faulty->next);
+        faulty->next = NULL;
+        limits = LIMITS_CUT;
     }
-    return is_whole;
+    return limits;
 }
 
 void loop_recycle(struct loop *loop, struct routed_batch *batches)

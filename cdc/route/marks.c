@@ -20,15 +20,6 @@ static void pair_halves(struct routed_batch *routed)
     }
 }
 
-static void give_tags(struct routed_batch *routed)
-{
-    struct arena *arena = &routed->batch->arena;
-    routed->changes = arena_copy(arena, routed->changes, routed->count * sizeof *routed->changes);
-    routed->tags = arena_alloc(arena, routed->count * sizeof *routed->tags);
-    for (size_t i = 0; i < routed->count; i++)
-        routed->tags[i] = (struct tag){i, NULL};
-}
-
 /* Returns whether any change was dropped. */
 static bool drop_unwanted(struct routed_batch *routed, const struct sink *sink)
 {
@@ -36,8 +27,7 @@ static bool drop_unwanted(struct routed_batch *routed, const struct sink *sink)
     for (size_t i = 0; i < count; i++) {
         if (!routed_batch_row_error(routed, i) &&
             !sink->wants(sink->wants_context, &routed->changes[i])) {
-            if (!routed->tags)
-                give_tags(routed);
+            routed_batch_own_changes(routed);
             continue;
         }
         if (kept < i) {

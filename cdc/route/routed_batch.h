@@ -13,6 +13,7 @@ struct tag {
 struct pending_alert {
     struct pending_alert *next;
     const char *text;
+    size_t source; /* the index of the change that has raised it */
 };
 
 /* A routed batch lives in the arena of its source batch. */
@@ -20,9 +21,12 @@ struct routed_batch {
     struct batch *batch;
     struct change *changes;
     size_t count;
+    size_t written;   /* how many of the changes the sink has been given */
     struct tag *tags; /* one for each change; NULL while they are the batch's own, and clean */
     bool *is_held;    /* for each source change, whether its table is frozen; or NULL */
     struct pending_alert *alerts, *last_alert;
+    size_t alerted;    /* the alerts of so many source changes have been sent already */
+    bool is_amid_copy; /* a copy that cannot be resumed is under way; see pipeline/restart.c */
     struct routed_batch *next;
 };
 
@@ -45,6 +49,11 @@ struct row_error *row_error_new(struct batch *batch, enum row_error_stage stage,
 /* Marks one of its changes as rejected by the sink. */
 void routed_batch_reject(struct routed_batch *routed, const struct change *change, const char *kind,
                          const char *message);
+
+/* Drops what came from source changes that have been marked as held since they were routed. */
+void routed_batch_drop_held(struct routed_batch *routed);
+/* Gives the routed batch changes and tags of its own, unless it has them. */
+void routed_batch_own_changes(struct routed_batch *routed);
 
 /* Cuts the source batch before its change number `source`, and drops what came from the rest. */
 void routed_batch_cut(struct routed_batch *routed, size_t source);

@@ -79,13 +79,18 @@ static void stay(struct batch *batch, const struct change *next)
 
 const struct rewind_point rewind_point_anywhere = {stay, NULL};
 
-void batch_cut(struct batch *batch, size_t count)
+size_t batch_cut_point(const struct batch *batch, size_t count)
 {
     const struct change *next = &batch->changes[count];
-    const struct rewind_point *rewind_point = next->origin->rewind_point;
     bool is_second_half = count && next->op == OP_INSERT && next[-1].op == OP_DELETE &&
                           next[-1].origin == next->origin && next[-1].row == next->row;
-    batch->count = rewind_point ? count - is_second_half : 0;
+    return next->origin->rewind_point ? count - is_second_half : 0;
+}
+
+void batch_cut(struct batch *batch, size_t count)
+{
+    const struct rewind_point *rewind_point = batch->changes[count].origin->rewind_point;
+    batch->count = batch_cut_point(batch, count);
     batch->last_record = rewind_point ? rewind_point->last_record : NULL;
     *(batch->last_record ? &batch->last_record->next : &batch->records) = NULL;
     batch->has_resume_offset = false;

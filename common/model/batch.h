@@ -231,8 +231,10 @@ static inline size_t batch_weight(const struct batch *batch)
     return batch_bytes(batch) > LEAST_BYTES ? batch_bytes(batch) : LEAST_BYTES;
 }
 
-/* Keeps the first `count` changes, and only their progress. It keeps one fewer rather than split an
- * update of a key, and nothing if the next change has no rewind point. */
+/* Returns how many of the first `count` changes a cut can keep: one fewer rather than split an
+ * update of a key, and none if the next change has no rewind point. */
+size_t batch_cut_point(const struct batch *batch, size_t count);
+/* Keeps that many changes, and only their progress. */
 void batch_cut(struct batch *batch, size_t count);
 
 /* Keeps the table, which may be NULL, alive as long as the batch. */

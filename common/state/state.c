@@ -239,6 +239,13 @@ bool state_load_without_definitions(struct state *state, struct map *records, st
                 records, err);
 }
 
+bool state_load_requests(struct state *state, struct map *records, struct error *err)
+{
+    return load(state,
+                "SELECT key, value FROM records WHERE key GLOB '" RECORD_REQUEST "*' ORDER BY key",
+                records, err);
+}
+
 void state_put(struct state *state, const char *key, const char *value)
 {
     free(map_put(&state->staged, key, string_copy(value)));

@@ -55,6 +55,7 @@ struct lock *state_lock(struct state *state);
 /* Fills the map with every committed record, as text to free. */
 bool state_load(struct state *state, struct map *records, struct error *err);
 bool state_load_without_definitions(struct state *state, struct map *records, struct error *err);
+bool state_load_requests(struct state *state, struct map *records, struct error *err);
 
 /* Whether any key starts with the prefix. A failure gives true, and is reported when the records
  * are loaded. */

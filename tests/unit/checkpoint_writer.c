@@ -11,7 +11,6 @@ struct rig {
     sem_t has_begun, may_end;
     bool is_full;
     struct state *state;
-    struct cancel *cancel;
     struct checkpoint saved;
     struct checkpoint_writer *writer;
     char directory[32];
@@ -28,11 +27,11 @@ static bool slow_sync(struct sink *sink, struct error *err)
 static void rig_start(struct rig *rig)
 {
     static const struct sink_ops ops = {.sync = slow_sync};
-    *rig = (struct rig){.sink.ops = &ops, .cancel = cancel_new(NULL), .directory = "saver.XXXXXX"};
+    *rig = (struct rig){.sink.ops = &ops, .directory = "saver.XXXXXX"};
     sem_init(&rig->has_begun, 0, 0);
     sem_init(&rig->may_end, 0, 0);
     assert_non_null(rig->state = state_own(mkdtemp(rig->directory), &(struct error){0}));
-    rig->writer = checkpoint_writer_start(rig->state, &rig->sink, rig->cancel, &rig->saved);
+    rig->writer = checkpoint_writer_start(rig->state, &rig->sink, &rig->saved);
 }
 
 static bool submit(struct rig *rig, const char *key, uint64_t events, bool waits, struct error *err)
@@ -56,11 +55,11 @@ static size_t records_on_disk(const struct rig *rig)
 
 static void rig_end(struct rig *rig, size_t records, uint64_t events)
 {
-    assert_false(checkpoint_writer_finish(rig->writer));
+    assert_false(checkpoint_writer_saw_request(rig->writer));
+    checkpoint_writer_finish(rig->writer);
     assert_int_equal(records_on_disk(rig), records);
     assert_int_equal(rig->saved.resume_offset.events_done, events);
     assert_true(state_delete(rig->state, &(struct error){0}));
-    cancel_free(rig->cancel);
 }
 
 TEST(a_checkpoint_waits_for_the_sync_and_the_pipeline_does_not)

@@ -4,6 +4,7 @@
 
 #include "common/model/records.h"
 #include "tests/unit/fake_job.h"
+#include "tests/unit/fixtures.h"
 
 static struct fake_job fake;
 
@@ -337,4 +338,50 @@ TEST(a_batch_waits_while_the_hold_store_is_full)
     assert_int_equal(fake_job_saved_position(&fake), 3);
     assert_contains(fake.pipeline.status.last_error.message, "freeze.maxBytes");
     fake_job_free(&fake);
+}
+
+/* Queues the row 100 or 101 of a table without a key. The second ends its copy. */
+static void queue_copied_row(bool is_last)
+{
+    struct table *table = fixture_table("keyless", "id BIGINT");
+    struct table_state table_state = {table->db, table->name, table->id, .is_captured = true,
+                                      .copied.unplaced = !is_last};
+    struct batch *batch = batch_new();
+    fixture_add(batch, table, is_last ? "r 101" : "r 100");
+    table_state_save(&table_state, batch);
+    queue_push(fake.attempt.queue, batch);
+}
+
+/* The rejected event is each of d.audit's in turn, with checkpoints and answers falling anywhere.
+ */
+TEST(a_limit_freezes_a_table_without_ending_another_tables_keyless_copy)
+{
+    static const char *const delivered[] = {"100 1 2 4 5 7 8 10 101", "100 1 2 3 4 5 7 8 10 101",
+                                            "100 1 2 3 4 5 6 7 8 10 101"};
+    for (unsigned round = 0; round < 12 * FAKE_KINDS; round++) {
+        fake_job_init(&fake, (enum fake_kind)(round % FAKE_KINDS));
+        fake.job.error_limit.action = BREACH_FREEZE;
+        size_t passed = random_below(COUNT_OF(delivered));
+        fake.sink.rejects[3 * passed + 3] = true;
+        fake.sink.patience = (unsigned)random_below(4);
+        fake.sink.hints[1 + random_below(10)] = HINT_COMMIT;
+        fake_job_begin(&fake);
+        queue_copied_row(false);
+        while (fake.queued < 10)
+            fake_job_queue(&fake, 1 + random_below((uint64_t)(10 - fake.queued)));
+        queue_copied_row(true);
+        assert_int_not_equal(fake_job_run(&fake).end, PIPELINE_FAILED);
+        assert_delivered(delivered[passed]);
+        assert_int_equal(fake_job_saved_status(&fake).counts.held, 3 - passed);
+        assert_int_equal(fake_job_saved_position(&fake), 10);
+        assert_int_equal(fake_job_count_dirty_records(&fake), 0);
+
+        fake.sink.rejects[3 * passed + 3] = false;
+        fake_job_begin(&fake);
+        fake_job_thaw(&fake);
+        assert_true(fake_job_run(&fake).wants_restart);
+        assert_int_equal(fake.sink.count, 12);
+        assert_int_equal(fake.sink.events[11], 9);
+        fake_job_free(&fake);
+    }
 }
