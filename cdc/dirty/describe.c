@@ -42,15 +42,14 @@ static char *put_stars(char *end, const struct json_writer *writer, const struct
     return stpcpy(end, "\"***\"");
 }
 
-/* The format debezium masks and excludes columns as it encodes, so a routed row still has them. */
+/* A format may mask and exclude columns as it encodes, so a routed row still has them. */
 static struct json_plan *plan_row(const struct job *job, const struct table *table)
 {
     struct json_writer *writers = memory_zeroed(table->column_count, sizeof *writers);
     for (size_t i = 0; i < table->column_count; i++) {
-        struct column_rule rule =
-            debezium_column_rule(&job->sink.debezium, table, &table->columns[i]);
-        writers[i] = (struct json_writer){.is_hidden = rule.is_excluded,
-                                          .put = rule.mask ? put_stars : NULL};
+        enum column_visibility visibility = job_column_visibility(job, table, &table->columns[i]);
+        writers[i] = (struct json_writer){.is_hidden = visibility == COLUMN_LEFT_OUT,
+                                          .put = visibility == COLUMN_MASKED ? put_stars : NULL};
     }
     struct json_plan *plan = json_plan_new_with(table, writers);
     free(writers);

@@ -5,7 +5,6 @@
 #include "cdc/tasks/child.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
-#include "common/base/number.h"
 #include "common/config/settings.h"
 #include "common/config/source_kind.h"
 #include "common/model/records.h"
@@ -130,18 +129,13 @@ static void take_free_directory(struct job *job, struct pipeline *pipeline)
     }
 }
 
-/* Held changes are as the source gave them, so they could show what the job keeps from Kafka. */
+/* Held changes are as the source gave them, so they could show what the job keeps from its sink. */
 static struct side_replication *side_replication_for(const struct job *job, bool has_worker)
 {
-    enum { MESSAGE_BYTES = 1000000, MARGIN_BYTES = 400 };
-    if (!job->sink.type->serves_groups || !sink_holds_state(job))
+    if (!job->sink.type->state_record_bytes || !sink_holds_state(job))
         return NULL;
-    uint64_t most;
-    if (!parse_unsigned(map_get(&job->sink.properties, "message.max.bytes"), &most) ||
-        most > MESSAGE_BYTES)
-        most = MESSAGE_BYTES;
     return side_replication_new(&(struct side_replication_options){
-        job->state, has_worker, job_withholds(job), most - MARGIN_BYTES});
+        job->state, has_worker, job_withholds(job), job->sink.type->state_record_bytes(job)});
 }
 
 void engine_init(struct session *session, struct job *job, uint64_t epoch, struct cancel *stop)
@@ -159,10 +153,8 @@ void engine_init(struct session *session, struct job *job, uint64_t epoch, struc
                      .observer = &session->progress}};
     if (job->sink.time_zone)
         clock_adopt_zone(job->sink.time_zone);
-    /* librdkafka may verify its brokers against them. */
     const struct sink_type *type = job->sink.type;
-    if (!map_get(&job->sink.properties, "security.protocol") &&
-        !(type->uses_system_authorities && type->uses_system_authorities(job)))
+    if (!type->uses_system_authorities || !type->uses_system_authorities(job))
         client_hide_system_authorities();
 }
 

@@ -71,13 +71,11 @@ static bool complete_job(struct job *job, const struct map *records, const cJSON
     cJSON_Delete(saved);
     if (!setting_given(job, "sink.url") && json_get_string(checkpoint, CHECKPOINT_OPEN_URL))
         string_replace(&job->sink.url, json_get_string(checkpoint, CHECKPOINT_OPEN_URL));
-    /* An earlier run may have left state there, even if the last one used no transactions. */
-    job->sink.delivery = DELIVERY_EXACTLY_ONCE;
-    free(map_remove(&job->sink.properties, "acks"));
-    free(map_remove(&job->sink.properties, "request.required.acks"));
-    free(map_remove(&job->sink.properties, "enable.idempotence"));
-    return url_read_sink(&job->sink, err) &&
-           (!job->sink.type->writes_tables || login_resolve(job, &job->sink.endpoint, err));
+    if (!url_read_sink(&job->sink, err))
+        return false;
+    if (job->sink.type->enable_state)
+        job->sink.type->enable_state(job);
+    return !job->sink.type->writes_tables || login_resolve(job, &job->sink.endpoint, err);
 }
 
 static void warn_of_pools(const struct map *records)

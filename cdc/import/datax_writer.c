@@ -3,6 +3,7 @@
 
 #include "cdc/import/datax.h"
 #include "common/base/text.h"
+#include "common/config/format_type.h"
 
 /* Adds a route for those tables, with the members that the reader has set. */
 static cJSON *add_route(struct datax *datax, const struct strings *patterns)
@@ -312,6 +313,7 @@ void datax_read_writer(struct datax *datax, cJSON *writer)
     }
     if (datax->route->child && !json_get(draft->job, "routes"))
         add_route(datax, &datax->patterns);
-    if (!text_equal(draft->hints->format, "debezium"))
+    int format = text_index(format_names, draft->hints->format);
+    if (format < 0 || !format_types[format]->has_own_zero_dates)
         draft_set(draft, "sink.zeroDates", "null", "the reader");
 }

@@ -73,9 +73,10 @@ static struct treatment *find_treatments(const struct job *job, const struct tab
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i], *delivered = treatments[i].delivered;
         treatments[i].is_masked = masking_covers(&job->transforms, table, column->name, fold_case);
-        treatments[i].is_concealed = debezium_has_column_rules(&job->sink.debezium) &&
-                                     (!shape || debezium_conceals(&job->sink.debezium, shape->to,
-                                                                  delivered ? delivered : column));
+        treatments[i].is_concealed =
+            job_format_conceals_columns(job) &&
+            (!shape ||
+             job_column_visibility(job, shape->to, delivered ? delivered : column) != COLUMN_SHOWN);
     }
     trace_inputs(job, table, current, fold_case, treatments);
     return treatments;
@@ -84,7 +85,7 @@ static struct treatment *find_treatments(const struct job *job, const struct tab
 bool *secrets_find(const struct job *job, struct table *table, bool fold_case)
 {
     const struct route *route = routes_find(&job->routes, table->db, table->name, fold_case);
-    struct shape *shape = debezium_has_column_rules(&job->sink.debezium)
+    struct shape *shape = job_format_conceals_columns(job)
                               ? shape_new(job, route, table, fold_case, &(struct error){0})
                               : NULL;
     struct treatment *treatments = find_treatments(job, table, shape, NULL, fold_case);

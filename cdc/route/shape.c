@@ -182,7 +182,7 @@ static void finish(struct shape *shape, const struct job *job)
     }
     for (size_t i = 0; i < shape->rewrite_count; i++)
         shape->rewrites[i].is_secret |=
-            debezium_conceals(&job->sink.debezium, to, &to->columns[shape->rewrites[i].number]);
+            job_column_visibility(job, to, &to->columns[shape->rewrites[i].number]) != COLUMN_SHOWN;
 }
 
 static bool wrap_with_route(const struct shape *shape, const struct job *job,

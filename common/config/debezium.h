@@ -89,25 +89,7 @@ struct debezium_settings {
     struct additions fields, headers;
 };
 
-/* What `columns`, `excludeColumns` and `masks` do to one column of a record's value. */
-struct column_rule {
-    bool is_excluded;
-    const struct column_mask *mask; /* or NULL. Only text takes one */
-};
-
-/* Whether any of those three settings is given. */
-bool debezium_has_column_rules(const struct debezium_settings *settings);
-/* The table and the column have the names that the sink sees. */
-struct column_rule debezium_column_rule(const struct debezium_settings *settings,
-                                        const struct table *table, const struct column *column);
-/* Whether that rule excludes or masks the column. */
-bool debezium_conceals(const struct debezium_settings *settings, const struct table *table,
-                       const struct column *column);
-/* Whether one of the regular expressions matches db.table.column. */
-bool debezium_lists_column(const struct strings *regexes, const struct table *table,
-                           const struct column *column);
-
-/* Both take a struct veils. Reading replaces what it held. */
+/* Both take a struct column_masks. Reading replaces what it held. */
 bool column_masks_read(void *column_masks, const cJSON *json, struct error *err);
 void column_masks_free(void *column_masks);
 

@@ -8,7 +8,9 @@
 #include "common/base/buffer.h"
 #include "common/base/error.h"
 
+struct column;
 struct job;
+struct table;
 
 /* How the records in a file or a stream are separated. */
 enum record_framing {
@@ -19,6 +21,8 @@ enum record_framing {
 
 /* Which messages about rows have a key. */
 enum message_keys { KEYS_OF_KEYED_TABLES, KEYS_ALWAYS, KEYS_NEVER };
+
+enum column_visibility { COLUMN_SHOWN, COLUMN_MASKED, COLUMN_LEFT_OUT };
 
 /* A value, as a user would write it, for a setting that the job leaves out. */
 struct setting_default {
@@ -46,6 +50,7 @@ struct format_type {
     bool has_footer;
     bool needs_whole_rows; /* it cannot express that a row image lacks a column */
     bool allows_null_keys;
+    bool has_own_zero_dates;  /* it has its own rules for them, so sink.zeroDates must be keep */
     bool marks_snapshot_ends; /* it needs the first and last rows of a snapshot marked */
     bool announces_tables;    /* with sink.schemaChanges, a snapshot begins with definitions */
     bool has_keyless_schema_changes;
@@ -55,6 +60,11 @@ struct format_type {
     bool (*has_keyless_truncates)(const struct job *job);
     /* Whether the output has no way to say that a row has changed. */
     bool (*only_appends)(const struct job *job);
+    /* For a format whose own settings can mask or leave out columns as it encodes: whether this job
+     * has such settings, and what they do to a column, named as the sink sees it. */
+    bool (*conceals_columns)(const struct job *job);
+    enum column_visibility (*visibility)(const struct job *job, const struct table *table,
+                                         const struct column *column);
 };
 
 /* Every format and its name, in the same order and ending with NULL. */

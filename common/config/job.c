@@ -74,6 +74,18 @@ bool job_withholds(const struct job *job)
     return job->transforms.count || job->transforms.has_secrets;
 }
 
+bool job_format_conceals_columns(const struct job *job)
+{
+    return job->sink.format->conceals_columns && job->sink.format->conceals_columns(job);
+}
+
+enum column_visibility job_column_visibility(const struct job *job, const struct table *table,
+                                             const struct column *column)
+{
+    return job_format_conceals_columns(job) ? job->sink.format->visibility(job, table, column)
+                                            : COLUMN_SHOWN;
+}
+
 bool job_only_appends(const struct job *job)
 {
     return job->sink.format->only_appends && job->sink.format->only_appends(job);

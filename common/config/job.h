@@ -175,5 +175,9 @@ bool job_keeps_shapes(const struct job *job);
 bool job_withholds(const struct job *job);
 /* Whether the output has no way to say that a row has changed. */
 bool job_only_appends(const struct job *job);
+/* These two ask the job's format; see `conceals_columns` in format_type.h. */
+bool job_format_conceals_columns(const struct job *job);
+enum column_visibility job_column_visibility(const struct job *job, const struct table *table,
+                                             const struct column *column);
 /* The settings that decide a file's bytes, for the caller to free; NULL for plain JSON. */
 char *job_describe_form(const struct job *job);

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/config/login.h"
 #include "common/config/settings.h"
+#include "common/config/source_kind.h"
 
 bool output_refuse_write_mode(struct error *err)
 {
@@ -46,7 +47,7 @@ static bool resolve_format(struct job *job, struct error *err)
 
 bool output_resolve(struct job *job, struct error *err)
 {
-    if (job_has_queries(job)) {
+    if (!job_source_kind(job)->can_resume) {
         job->sink.delivery = DELIVERY_AT_LEAST_ONCE;
         job->sink.on_schema_change = SCHEMA_IGNORE;
     }

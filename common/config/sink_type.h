@@ -6,6 +6,8 @@
  * operations of a sink once it is open. */
 #pragma once
 
+#include <stdint.h>
+
 #include "common/base/error.h"
 
 struct job;
@@ -31,13 +33,18 @@ struct sink_type {
     bool (*holds_state)(const struct job *job);
     /* Whether it may verify this job's server against the system's certificates. */
     bool (*uses_system_authorities)(const struct job *job);
+    /* For a sink whose state can carry a job's side files: the largest record that it takes. */
+    uint64_t (*state_record_bytes)(const struct job *job);
+    /* For a sink that holds the state only under some settings: changes the job's so that it does,
+     * which lets `tailrace reset` reach what an earlier run has left there. */
+    void (*enable_state)(struct job *job);
 
     bool writes_tables;   /* it applies rows to a database's tables, rather than encode events */
     bool sends_messages;  /* each record is a message with a key, on a topic */
     bool writes_stdout;   /* it writes to the process's standard output */
     bool has_write_modes; /* it takes sink.writeMode, and `validate` checks the value */
     bool has_search_path; /* the server can find the schema of a table that is named without one */
-    bool serves_groups;   /* workers can meet there, and its state can carry a job's side files */
+    bool serves_groups;   /* workers can meet there */
 };
 
 /* Every kind of sink, ending with NULL. The first is the default. */

@@ -38,11 +38,11 @@ static bool validate_settings(struct job *job, struct error *err)
         return error_set(err, ERROR_SETUP,
                          "sink.publish atomic is for a job that ends with its copy: add --mode "
                          "snapshot, or leave it out");
-    bool has_queries = job_has_queries(job);
+    bool only_adds = !job_source_kind(job)->mirrors_tables;
     if (!setting_given(job, "sink.writeMode"))
-        sink->write_mode = has_queries ? WRITE_INSERT : WRITE_UPSERT;
+        sink->write_mode = only_adds ? WRITE_INSERT : WRITE_UPSERT;
     enum write_mode mode = sink->write_mode;
-    if (has_queries ? sink->type != &mysql_sink_type && mode != WRITE_INSERT : mode == WRITE_IGNORE)
+    if (only_adds ? sink->type != &mysql_sink_type && mode != WRITE_INSERT : mode == WRITE_IGNORE)
         return error_set(err, ERROR_SETUP,
                          "sink.writeMode: only queries into MySQL can ignore, and queries into "
                          "PostgreSQL can only insert");

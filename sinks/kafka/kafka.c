@@ -7,6 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/json.h"
+#include "common/base/number.h"
 #include "common/config/settings.h"
 #include "common/config/url.h"
 #include "common/model/records.h"
@@ -381,11 +382,37 @@ static bool holds_state(const struct job *job)
     return job->sink.delivery == DELIVERY_EXACTLY_ONCE;
 }
 
+static void enable_state(struct job *job)
+{
+    job->sink.delivery = DELIVERY_EXACTLY_ONCE;
+    free(map_remove(&job->sink.properties, "acks"));
+    free(map_remove(&job->sink.properties, "request.required.acks"));
+    free(map_remove(&job->sink.properties, "enable.idempotence"));
+}
+
+static uint64_t state_record_bytes(const struct job *job)
+{
+    enum { MESSAGE_BYTES = 1000000, MARGIN_BYTES = 400 };
+    uint64_t most;
+    if (!parse_unsigned(map_get(&job->sink.properties, "message.max.bytes"), &most) ||
+        most > MESSAGE_BYTES)
+        most = MESSAGE_BYTES;
+    return most - MARGIN_BYTES;
+}
+
+static bool uses_system_authorities(const struct job *job)
+{
+    return map_get(&job->sink.properties, "security.protocol") != NULL;
+}
+
 const struct sink_type kafka_sink_type = {.schemes = {"kafka://"},
                                           .read_url = read_url,
                                           .audiences = 1 << FOR_EVENTS | 1 << FOR_KAFKA |
                                                        1 << FOR_KAFKA_AND_DATABASES,
                                           .open = kafka_sink_open,
                                           .holds_state = holds_state,
+                                          .enable_state = enable_state,
+                                          .state_record_bytes = state_record_bytes,
+                                          .uses_system_authorities = uses_system_authorities,
                                           .sends_messages = true,
                                           .serves_groups = true};

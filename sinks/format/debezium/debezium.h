@@ -1,6 +1,7 @@
 /* debezium.h: what the parts of the format debezium share. */
 #pragma once
 
+#include "sinks/format/debezium/columns.h"
 #include "sinks/format/debezium/field.h"
 #include "sinks/format/format.h"
 

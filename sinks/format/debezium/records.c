@@ -3,6 +3,7 @@
 #include "common/base/java.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "sinks/format/debezium/debezium.h"
 
 #define HEARTBEAT_KEY_SCHEMA                                                                       \
@@ -304,10 +305,10 @@ static bool debezium_validate(struct job *job, struct error *err)
 {
     struct sink_settings *sink = &job->sink;
     bool to_kafka = job->sink.type->sends_messages;
-    job->transforms.has_secrets |= debezium_has_column_rules(&sink->debezium);
+    job->transforms.has_secrets |= debezium_conceals_columns(job);
     sink->tombstones |= !setting_given(job, "sink.tombstones") && !sink->debezium.unwrap;
-    sink->schema_changes |=
-        to_kafka && !job_has_queries(job) && !setting_given(job, "sink.schemaChanges");
+    sink->schema_changes |= to_kafka && job_source_kind(job)->mirrors_tables &&
+                            !setting_given(job, "sink.schemaChanges");
     if (!to_kafka && (sink->debezium.heartbeat_ms || sink->debezium.transactions))
         log_warning("only a kafka:// sink gets heartbeats, and the markers of transactions");
     return (sink->zero_dates == ZERO_DATES_KEEP ||
@@ -341,8 +342,11 @@ const struct format_type debezium_format = {
     .validate = debezium_validate,
     .needs_whole_rows = true,
     .allows_null_keys = true,
+    .has_own_zero_dates = true,
     .marks_snapshot_ends = true,
     .announces_tables = true,
     .tolerates_kafka_settings = true,
     .has_keyless_truncates = has_keyless_truncates,
+    .conceals_columns = debezium_conceals_columns,
+    .visibility = debezium_visibility,
 };

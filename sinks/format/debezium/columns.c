@@ -1,6 +1,6 @@
-/* debezium_columns.c: which columns the settings of the format debezium exclude or mask. */
+#include "sinks/format/debezium/columns.h"
+
 #include "common/base/regex.h"
-#include "common/config/debezium.h"
 
 bool debezium_lists_column(const struct strings *regexes, const struct table *table,
                            const struct column *column)
@@ -14,8 +14,9 @@ bool debezium_lists_column(const struct strings *regexes, const struct table *ta
     return is_listed;
 }
 
-bool debezium_has_column_rules(const struct debezium_settings *settings)
+bool debezium_conceals_columns(const struct job *job)
 {
+    const struct debezium_settings *settings = &job->sink.debezium;
     return settings->columns.count || settings->exclude_columns.count ||
            settings->column_masks.count;
 }
@@ -34,9 +35,9 @@ struct column_rule debezium_column_rule(const struct debezium_settings *settings
     return rule;
 }
 
-bool debezium_conceals(const struct debezium_settings *settings, const struct table *table,
-                       const struct column *column)
+enum column_visibility debezium_visibility(const struct job *job, const struct table *table,
+                                           const struct column *column)
 {
-    struct column_rule rule = debezium_column_rule(settings, table, column);
-    return rule.is_excluded || rule.mask;
+    struct column_rule rule = debezium_column_rule(&job->sink.debezium, table, column);
+    return rule.is_excluded ? COLUMN_LEFT_OUT : rule.mask ? COLUMN_MASKED : COLUMN_SHOWN;
 }
