@@ -63,13 +63,12 @@ static bool complete_dialect(struct query_event *query, struct source *source, s
 
 static void note_hidden_settings(struct statement *statement, int code)
 {
-    struct buffer problem = {0};
-    buffer_printf(&problem,
-                  "its session's settings are hidden by status variable %d, which tailrace cannot "
-                  "read",
-                  code);
-    string_replace(&statement->problem, buffer_text(&problem));
-    buffer_free(&problem);
+    char *problem = string_printf(
+        "its session's settings are hidden by status variable %d, which tailrace cannot "
+        "read",
+        code);
+    string_replace(&statement->problem, problem);
+    free(problem);
 }
 
 /* Normalises a savepoint's name. The server ignores accents as well as case in it, except for

@@ -36,12 +36,11 @@ static bool disk_failed(const struct spool *spool, struct error *err)
 
 static int open_unnamed(const char *directory)
 {
-    struct buffer path = {0};
-    buffer_printf(&path, "%s/spool.XXXXXX", directory);
-    int file = mkostemp(buffer_text(&path), O_CLOEXEC);
+    char *path = string_printf("%s/spool.XXXXXX", directory);
+    int file = mkostemp(path, O_CLOEXEC);
     if (file >= 0)
-        unlink(buffer_text(&path));
-    buffer_free(&path);
+        unlink(path);
+    free(path);
     return file;
 }
 

@@ -102,9 +102,8 @@ static void add_part(struct query_run *run, const struct query *query, const cha
 static bool find_bounds(struct query_session *session, const struct query *query, int64_t bounds[2],
                         struct error *err)
 {
-    struct buffer select = {0};
-    buffer_printf(&select, "MIN(%s), MAX(%s)", query->split_by, query->split_by);
-    char *sql = compose(query, buffer_text(&select), NULL);
+    char *select = string_printf("MIN(%s), MAX(%s)", query->split_by, query->split_by);
+    char *sql = compose(query, select, NULL);
     MYSQL_RES *rows = query_session_connect(session, query, err)
                           ? connection_query(session->connection, err, "%s", sql)
                           : NULL;
@@ -112,7 +111,7 @@ static bool find_bounds(struct query_session *session, const struct query *query
     for (int i = 0; row && row[0] && IS_NUM(mysql_fetch_field_direct(rows, 0)->type) && i < 2; i++)
         bounds[i] = strtoll(row[i], NULL, 10);
     mysql_free_result(rows);
-    buffer_free(&select);
+    free(select);
     free(sql);
     return rows || blame(query, err);
 }

@@ -284,9 +284,7 @@ char *worker_id_new(void)
 {
     char host[64] = "";
     gethostname(host, sizeof host - 1);
-    struct buffer id = {0};
-    buffer_printf(&id, "%015" PRId64 "-%s:%d", clock_wall_ms(), host, (int)getpid());
-    return buffer_take(&id);
+    return string_printf("%015" PRId64 "-%s:%d", clock_wall_ms(), host, (int)getpid());
 }
 
 const char *worker_label(const char *id)

@@ -17,10 +17,8 @@ enum { KILL_AFTER_MS = 24000, LONGEST_LINE = 16384 };
 struct managed_job *managed_job_new(const char *name, const char *state_root)
 {
     struct managed_job *managed = memory_zeroed(1, sizeof *managed);
-    struct buffer directory = {0};
-    buffer_printf(&directory, "%s/%s.state", state_root, name);
-    *managed =
-        (struct managed_job){.name = string_copy(name), .directory = buffer_take(&directory)};
+    *managed = (struct managed_job){.name = string_copy(name),
+                                    .directory = string_printf("%s/%s.state", state_root, name)};
     return managed;
 }
 

@@ -4,13 +4,11 @@
 #include "common/model/records.h"
 #include "common/model/table.h"
 
-static const struct {
-    const char *key;
-    size_t offset;
-} counters[] = {
+static const struct json_counter counters[] = {
     {"copied", offsetof(struct account, copied)},
     {"copiedDirty", offsetof(struct account, copied_dirty)},
     {"followed", offsetof(struct account, tailed)},
+    {0},
 };
 
 struct account *account_of(struct map *accounts, const char *db, const char *name)
@@ -30,12 +28,11 @@ void accounts_load(struct map *accounts, const struct map *records)
     MAP_EACH(record, records) {
         cJSON *json = text_after(record->key, RECORD_ACCOUNT) ? cJSON_Parse(record->value) : NULL;
         const char *db = json_get_string(json, "db"), *name = json_get_string(json, "name");
-        struct account *account = db && name ? account_of(accounts, db, name) : NULL;
-        if (account)
+        if (db && name) {
+            struct account *account = account_of(accounts, db, name);
             account->counts = counts_from_json(json);
-        for (size_t i = 0; account && i < COUNT_OF(counters); i++)
-            *(uint64_t *)((char *)account + counters[i].offset) =
-                json_get_u64(json, counters[i].key);
+            json_get_counters(json, counters, account);
+        }
         cJSON_Delete(json);
     }
 }
@@ -55,10 +52,6 @@ cJSON *account_to_json(const struct account *account)
     json_put_string(json, "db", account->db);
     json_put_string(json, "name", account->name);
     counts_to_json(&account->counts, json);
-    for (size_t i = 0; i < COUNT_OF(counters); i++) {
-        uint64_t counter = *(const uint64_t *)((const char *)account + counters[i].offset);
-        if (counter)
-            json_put_u64(json, counters[i].key, counter);
-    }
+    json_put_counters(json, counters, account, true);
     return json;
 }

@@ -29,13 +29,12 @@ static void add_position(struct buffer *out, const struct dirty *dirty)
 
 void dirty_add_json(const struct dirty *dirty, bool with_row, struct buffer *out)
 {
-    struct buffer table = {0};
-    buffer_printf(&table, "%s.%s", dirty->db, dirty->table);
+    char *table = string_printf("%s.%s", dirty->db, dirty->table);
     buffer_printf(out, "{\"id\":%" PRId64, dirty->id);
     add_member(out, "status", dirty_status_names[dirty->status]);
     add_member(out, "job", dirty->job);
     buffer_printf(out, ",\"channel\":%" PRId64, dirty->channel);
-    add_member(out, "table", buffer_text(&table));
+    add_member(out, "table", table);
     buffer_printf(out, ",\"key\":%s", dirty->key ? dirty->key : "null");
     add_member(out, "op", dirty->op);
     add_position(out, dirty);
@@ -50,7 +49,7 @@ void dirty_add_json(const struct dirty *dirty, bool with_row, struct buffer *out
     strftime(time, sizeof time, "%FT%T",
              gmtime_r(&(time_t){dirty->time_ms / 1000}, &(struct tm){0}));
     buffer_printf(out, ",\"time\":\"%s.%03dZ\"}", time, (int)(dirty->time_ms % 1000));
-    buffer_free(&table);
+    free(table);
 }
 
 static bool follows(const char *start, const char *at, const char *const *words)

@@ -8,14 +8,13 @@
 
 static bool lacks_key(const struct map *records, const struct table *table)
 {
-    struct buffer key = {0};
-    buffer_printf(&key, RECORD_DEFINITION "%s", table->id);
-    cJSON *json = records_parse(records, buffer_text(&key));
+    char *key = string_printf(RECORD_DEFINITION "%s", table->id);
+    cJSON *json = records_parse(records, key);
     struct table *definition = json ? table_from_json(table->db, table->name, json) : NULL;
     bool lacks = definition && !definition->key_count;
     table_release(definition);
     cJSON_Delete(json);
-    buffer_free(&key);
+    free(key);
     return lacks;
 }
 

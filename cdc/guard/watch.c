@@ -75,10 +75,8 @@ bool watch_has(const struct watch *watch, enum rule_kind kind)
  * window outlasts a change to it. */
 static char *window_key(const struct check *check)
 {
-    struct buffer key = {0};
-    buffer_printf(&key, "%s %" PRId64 " %s", rule_names[check->rule->kind], check->guard->window_s,
-                  check->rule->column ? check->rule->column : "");
-    return buffer_take(&key);
+    return string_printf("%s %" PRId64 " %s", rule_names[check->rule->kind], check->guard->window_s,
+                         check->rule->column ? check->rule->column : "");
 }
 
 cJSON *watch_to_json(const struct watch *watch)

@@ -80,12 +80,10 @@ static void read_server(struct connector *connector)
                    "of Debezium 3, whose schemas and defaults differ. Compare some keys first");
     const char *host = need(connector, "database.hostname"),
                *port = connector_take(connector, "database.port");
-    struct buffer address = {0};
-    buffer_printf(&address, strchr(host, ':') && *host != '[' ? "[%s]:%s" : "%s:%s", host,
-                  port ? port : "3306");
-    draft_set_url(draft, "source.url", "mysql", need(connector, "database.user"),
-                  buffer_text(&address), NULL);
-    buffer_free(&address);
+    char *address = string_printf(strchr(host, ':') && *host != '[' ? "[%s]:%s" : "%s:%s", host,
+                                  port ? port : "3306");
+    draft_set_url(draft, "source.url", "mysql", need(connector, "database.user"), address, NULL);
+    free(address);
     connector_pass(connector, "database.password", "source.password");
     char *tls = string_copy(connector_take(connector, "database.ssl.mode"));
     for (char *c = tls; c && (c = strchr(c, '_'));)

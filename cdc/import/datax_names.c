@@ -82,18 +82,14 @@ static void expand(struct datax *datax, const char *entry, struct strings *table
         return strings_add(tables, entry, strlen(entry));
     bool is_reversed = strtol(parts[1], NULL, 10) > strtol(parts[2], NULL, 10);
     const char *first = parts[1 + is_reversed];
-    struct buffer name = {0};
     for (long number = strtol(first, NULL, 10), last = strtol(parts[2 - is_reversed], NULL, 10);
          number <= last && !datax->draft->is_refused; number++) {
-        name.length = 0;
-        buffer_printf(&name, "%s%0*ld%s", parts[0], *first == '0' ? (int)strlen(first) : 0, number,
-                      parts[3]);
-        strings_add(tables, name.data, name.length);
+        strings_printf(tables, "%s%0*ld%s", parts[0], *first == '0' ? (int)strlen(first) : 0,
+                       number, parts[3]);
         if (tables->count > MOST_QUERIES)
             draft_refuse(datax->draft, "%s stands for more than 10,000 tables. Split the job",
                          entry);
     }
-    buffer_free(&name);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         free(parts[i]);
 }

@@ -185,11 +185,11 @@ static void read_database(struct datax *datax, cJSON *parameter, const char *sch
 static void set_file(struct datax *datax, const char *directory, const char *stem,
                      const char *ending)
 {
-    struct buffer url = {0};
-    buffer_printf(&url, "file:%s%s%s%s", directory,
-                  *directory && directory[strlen(directory) - 1] == '/' ? "" : "/", stem, ending);
-    draft_set(datax->draft, "sink.url", buffer_text(&url), "path");
-    buffer_free(&url);
+    char *url = string_printf("file:%s%s%s%s", directory,
+                              *directory && directory[strlen(directory) - 1] == '/' ? "" : "/",
+                              stem, ending);
+    draft_set(datax->draft, "sink.url", url, "path");
+    free(url);
 }
 
 static void set_text(struct datax *datax, cJSON *parameter, const char *dialect,

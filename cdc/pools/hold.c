@@ -5,16 +5,20 @@
 
 const char *const thaw_names[] = {"none", "deliver", "net", "resnapshot", "discard", NULL};
 
-static const struct {
-    const char *key;
-    size_t offset;
-} counters[] = {
-    {"token", offsetof(struct hold, token)},       {"count", offsetof(struct hold, count)},
-    {"released", offsetof(struct hold, released)}, {"bytes", offsetof(struct hold, bytes)},
-    {"layout", offsetof(struct hold, layout)},     {"r", offsetof(struct hold, ops[0])},
-    {"c", offsetof(struct hold, ops[1])},          {"u", offsetof(struct hold, ops[2])},
-    {"d", offsetof(struct hold, ops[3])},          {"t", offsetof(struct hold, ops[4])},
-    {"s", offsetof(struct hold, ops[5])},          {"askedMs", offsetof(struct hold, asked_ms)},
+static const struct json_counter counters[] = {
+    {"token", offsetof(struct hold, token)},
+    {"count", offsetof(struct hold, count)},
+    {"released", offsetof(struct hold, released)},
+    {"bytes", offsetof(struct hold, bytes)},
+    {"layout", offsetof(struct hold, layout)},
+    {"r", offsetof(struct hold, ops[0])},
+    {"c", offsetof(struct hold, ops[1])},
+    {"u", offsetof(struct hold, ops[2])},
+    {"d", offsetof(struct hold, ops[3])},
+    {"t", offsetof(struct hold, ops[4])},
+    {"s", offsetof(struct hold, ops[5])},
+    {"askedMs", offsetof(struct hold, asked_ms)},
+    {0},
 };
 
 struct hold *hold_new(const char *db, const char *name)
@@ -125,9 +129,7 @@ cJSON *hold_to_json(const struct hold *hold)
 {
     cJSON *json = cJSON_CreateObject();
     table_add_names(hold->table, json);
-    for (size_t i = 0; i < COUNT_OF(counters); i++)
-        json_put_u64(json, counters[i].key,
-                     *(const uint64_t *)((const char *)hold + counters[i].offset));
+    json_put_counters(json, counters, hold, false);
     json_put_string(json, "inexact", hold->inexact);
     json_put_string(json, "note", hold->note);
     json_put_string(json, "thaw", thaw_names[hold->thaw]);
@@ -141,8 +143,7 @@ struct hold *hold_from_json(const cJSON *json)
     if (!db || !name || thaw < 0 || thaw > THAW_NET)
         return NULL;
     struct hold *hold = hold_new(db, name);
-    for (size_t i = 0; i < COUNT_OF(counters); i++)
-        *(uint64_t *)((char *)hold + counters[i].offset) = json_get_u64(json, counters[i].key);
+    json_get_counters(json, counters, hold);
     hold->inexact = string_copy(json_get_string(json, "inexact"));
     hold->note = string_copy(json_get_string(json, "note"));
     hold->thaw = (enum thaw)thaw;

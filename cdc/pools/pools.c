@@ -127,24 +127,20 @@ void pools_save(struct pools *pools, struct batch *batch)
     map_free(&pools->changed, NULL);
 }
 
-static void touch(struct pools *pools, struct buffer *key)
+static void touch(struct pools *pools, char *key)
 {
-    map_put(&pools->changed, buffer_text(key), pools);
-    buffer_free(key);
+    map_put(&pools->changed, key, pools);
+    free(key);
 }
 
 void pools_touch(struct pools *pools, const struct pool *pool)
 {
-    struct buffer key = {0};
-    buffer_printf(&key, RECORD_POOL "%" PRIu64, pool->number);
-    touch(pools, &key);
+    touch(pools, string_printf(RECORD_POOL "%" PRIu64, pool->number));
 }
 
 void pools_touch_hold(struct pools *pools, const struct hold *hold)
 {
-    struct buffer key = {0};
-    buffer_printf(&key, RECORD_HOLD "%s", hold->table->id);
-    touch(pools, &key);
+    touch(pools, string_printf(RECORD_HOLD "%s", hold->table->id));
 }
 
 struct pool *pools_find(const struct pools *pools, uint64_t number)

@@ -39,11 +39,10 @@ void alert_sender_add(struct alert_sender *alert_sender, cJSON *alert, const cha
     json_put_string(alert, "job", alert_sender->job->name);
     json_put_string(alert, "time", clock_text(clock_wall_ms()).text);
     char *json = json_finish(alert);
-    struct buffer line = {0};
-    buffer_printf(&line, "%s\n", json);
+    char *line = string_printf("%s\n", json);
     free(json);
     struct queued_alert *queued = memory_zeroed(1, sizeof *queued);
-    *queued = (struct queued_alert){.text = buffer_take(&line), .pool_key = string_copy(pool_key)};
+    *queued = (struct queued_alert){.text = line, .pool_key = string_copy(pool_key)};
     *(alert_sender->first ? &alert_sender->last->next : &alert_sender->first) = queued;
     alert_sender->last = queued;
     alert_sender->count++;

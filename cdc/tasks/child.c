@@ -34,10 +34,8 @@ struct strings child_environment(void)
 
 void child_add_variable(struct strings *environment, const char *name, const char *value)
 {
-    struct buffer text = {0};
-    buffer_printf(&text, VARIABLE "%s=%s", name, strlen(value) < LONGEST_VARIABLE ? value : "");
-    strings_add(environment, text.data, text.length);
-    buffer_free(&text);
+    strings_printf(environment, VARIABLE "%s=%s", name,
+                   strlen(value) < LONGEST_VARIABLE ? value : "");
 }
 
 /* Standard input is a file rather than a pipe, so that a command that never reads blocks

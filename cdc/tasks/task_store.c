@@ -20,10 +20,9 @@ static void task_state_free(void *freed)
 
 static void touch(struct task_store *task_store, const char *prefix, const char *name)
 {
-    struct buffer key = {0};
-    buffer_printf(&key, "%s%s", prefix, name);
-    map_put(&task_store->changed, buffer_text(&key), task_store);
-    buffer_free(&key);
+    char *key = string_printf("%s%s", prefix, name);
+    map_put(&task_store->changed, key, task_store);
+    free(key);
 }
 
 struct task_state *task_store_touch(struct task_store *task_store, const char *name)

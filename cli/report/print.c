@@ -14,11 +14,9 @@ void print_json(cJSON *json)
 
 void print_line(const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    char *text = string_vprintf(format, arguments);
     va_end(arguments);
     text_make_printable(text);
     puts(text);

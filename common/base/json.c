@@ -50,6 +50,22 @@ void json_put_u64(cJSON *object, const char *key, uint64_t value)
     cJSON_AddStringToObject(object, key, digits);
 }
 
+void json_get_counters(const cJSON *object, const struct json_counter *counters, void *owner)
+{
+    for (; counters->key; counters++)
+        *(uint64_t *)((char *)owner + counters->offset) = json_get_u64(object, counters->key);
+}
+
+void json_put_counters(cJSON *object, const struct json_counter *counters, const void *owner,
+                       bool omits_zeros)
+{
+    for (; counters->key; counters++) {
+        uint64_t value = *(const uint64_t *)((const char *)owner + counters->offset);
+        if (value || !omits_zeros)
+            json_put_u64(object, counters->key, value);
+    }
+}
+
 void json_put_number(cJSON *object, const char *key, uint64_t value)
 {
     char digits[NUMBER_MAX_CHARS + 1];

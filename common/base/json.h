@@ -21,6 +21,16 @@ void json_get_texts(const cJSON *object, const char *key, struct map *out);
 uint64_t json_get_u64(const cJSON *object, const char *key);
 void json_put_u64(cJSON *object, const char *key, uint64_t value);
 
+/* A uint64_t member of a struct, and its key in a record. A list of them ends with a NULL key. */
+struct json_counter {
+    const char *key;
+    size_t offset;
+};
+
+void json_get_counters(const cJSON *object, const struct json_counter *counters, void *owner);
+void json_put_counters(cJSON *object, const struct json_counter *counters, const void *owner,
+                       bool omits_zeros);
+
 /* For reports, which are only printed: an exact JSON number. */
 void json_put_number(cJSON *object, const char *key, uint64_t value);
 

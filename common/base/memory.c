@@ -1,7 +1,6 @@
 #include "common/base/memory.h"
 
 #include <malloc.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -56,6 +55,21 @@ char *string_slice(const void *bytes, size_t length)
     return copy;
 }
 
+char *string_vprintf(const char *format, va_list arguments)
+{
+    char *text;
+    return or_exit(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *string_printf(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = string_vprintf(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
 void string_replace(char **slot, const char *text)
 {
     char *copy = string_copy(text);
@@ -71,11 +85,9 @@ void strings_add(struct strings *list, const void *bytes, size_t length)
 
 void strings_printf(struct strings *list, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    char *text = string_vprintf(format, arguments);
     va_end(arguments);
     *APPEND(list->items, list->count) = text;
 }

@@ -4,6 +4,7 @@
  * committed state counts, and it spares every caller an error path that no test could reach. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -23,9 +24,12 @@ void memory_keep_freed(void);
     ((items) = memory_extend((items), (count), sizeof(__typeof__(*(items)))), &(items)[(count)++])
 void *memory_extend(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 
-/* Copies for the caller to free. string_copy passes NULL through. */
+/* These return a text for the caller to free. string_copy passes NULL through. */
 char *string_copy(const char *text);
 char *string_slice(const void *bytes, size_t length) __attribute__((returns_nonnull));
+char *string_printf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
+char *string_vprintf(const char *format, va_list arguments) PRINTF_LIKE(1, 0)
+    __attribute__((returns_nonnull));
 
 /* Frees *slot and stores a copy of text, which may be NULL. */
 void string_replace(char **slot, const char *text);

@@ -211,10 +211,9 @@ static bool identify(struct kafka_client *client, struct error *err)
  * table's topic. */
 static char *name_state(const struct job *job, const char *suffix)
 {
-    struct buffer wanted = {0};
-    buffer_printf(&wanted, "_tailrace_state.%s%s", job->name, suffix);
-    char *name = topic_safe_name(buffer_text(&wanted));
-    buffer_free(&wanted);
+    char *wanted = string_printf("_tailrace_state.%s%s", job->name, suffix);
+    char *name = topic_safe_name(wanted);
+    free(wanted);
     return name;
 }
 

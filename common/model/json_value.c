@@ -76,11 +76,6 @@ void json_plan_free(void *freed)
     free(plan);
 }
 
-struct json_plan *json_plan_new(const struct table *table)
-{
-    return json_plan_new_with(table, NULL);
-}
-
 struct json_plan *json_plan_new_with(const struct table *table, const struct json_writer *writers)
 {
     struct json_plan *plan = memory_zeroed(1, sizeof *plan);
@@ -106,7 +101,7 @@ const struct attachment_type json_plan_attachment = {json_plan_free};
 
 const struct json_plan *json_plan_make(struct table *table)
 {
-    return table_attach(table, &json_plan_attachment, json_plan_new(table));
+    return table_attach(table, &json_plan_attachment, json_plan_new_with(table, NULL));
 }
 
 static ALWAYS_INLINE char *put_fragment(char *end, const char *fragments, struct fragment fragment)

@@ -8,8 +8,8 @@ struct json_plan {
     const struct table *table;
     struct json_column *columns;
     struct buffer fragments;
-    size_t
-        row_room; /* for every name and scalar of a row, so that only strings need ask for more */
+    /* Room for every name and scalar of a row, so that only strings need ask for more. */
+    size_t row_room;
     struct buffer place; /* ,"db":"...","table":"..." */
 };
 
@@ -32,8 +32,7 @@ struct json_writer {
     bool is_hidden;              /* from rows */
 };
 
-/* Both borrow the table. `writers` has one for each column, or is NULL. */
-struct json_plan *json_plan_new(const struct table *table);
+/* Borrows the table. `writers` has one for each column, or is NULL. */
 struct json_plan *json_plan_new_with(const struct table *table, const struct json_writer *writers);
 void json_plan_free(void *plan);
 /* Attaches one to the table. */

@@ -98,10 +98,9 @@ static bool matches_exactly(const char *pattern, const char *db, const char *nam
 
 static bool matches_regex(char *regex, const char *db, const char *name)
 {
-    struct buffer subject = {0};
-    buffer_printf(&subject, "%s%s%s", db, name ? "." : "", name ? name : "");
-    bool matches = !is_system_database(db) && regex_names(regex, buffer_text(&subject));
-    buffer_free(&subject);
+    char *subject = string_printf("%s%s%s", db, name ? "." : "", name ? name : "");
+    bool matches = !is_system_database(db) && regex_names(regex, subject);
+    free(subject);
     free(regex);
     return matches;
 }

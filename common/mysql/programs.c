@@ -26,11 +26,10 @@ void programs_free(struct programs *programs)
 static void add(struct programs *programs, const char *db, const char *name, const char *body,
                 const char *removal)
 {
-    struct buffer sql = {0};
     char *id = table_id(db, name);
-    buffer_printf(&sql, removal, id);
-    programs_add(programs, name, body, buffer_text(&sql));
-    buffer_free(&sql);
+    char *sql = string_printf(removal, id);
+    programs_add(programs, name, body, sql);
+    free(sql);
     free(id);
 }
 

@@ -2,10 +2,7 @@
 
 #include "common/base/number.h"
 
-static const struct {
-    const char *key;
-    size_t offset;
-} figures[] = {
+static const struct json_counter counters[] = {
     {"snapshot", offsetof(struct counts, snapshot)},
     {"inserts", offsetof(struct counts, inserts)},
     {"updates", offsetof(struct counts, updates)},
@@ -18,12 +15,8 @@ static const struct {
     {"dirtyRead", offsetof(struct counts, dirty[STAGE_READ])},
     {"dirtyTransform", offsetof(struct counts, dirty[STAGE_TRANSFORM])},
     {"dirtyWrite", offsetof(struct counts, dirty[STAGE_WRITE])},
+    {0},
 };
-
-static uint64_t *figure_in(const struct counts *counts, size_t i)
-{
-    return (uint64_t *)((char *)counts + figures[i].offset);
-}
 
 uint64_t *counts_of_op(struct counts *counts, enum op op)
 {
@@ -65,8 +58,9 @@ uint64_t counts_for_op(const struct counts *counts, char op)
 
 void counts_add(struct counts *sum, const struct counts *counts)
 {
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        *figure_in(sum, i) += *figure_in(counts, i);
+    for (const struct json_counter *counter = counters; counter->key; counter++)
+        *(uint64_t *)((char *)sum + counter->offset) +=
+            *(const uint64_t *)((const char *)counts + counter->offset);
 }
 
 void counts_describe(const struct counts *counts, struct buffer *out)
@@ -82,15 +76,12 @@ void counts_describe(const struct counts *counts, struct buffer *out)
 
 void counts_to_json(const struct counts *counts, cJSON *json)
 {
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        if (*figure_in(counts, i))
-            json_put_u64(json, figures[i].key, *figure_in(counts, i));
+    json_put_counters(json, counters, counts, true);
 }
 
 struct counts counts_from_json(const cJSON *json)
 {
     struct counts counts = {0};
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        *figure_in(&counts, i) = json_get_u64(json, figures[i].key);
+    json_get_counters(json, counters, &counts);
     return counts;
 }

@@ -11,12 +11,11 @@ bool side_rows_each(struct side_file *file, const struct side_table *table, int6
 {
     if (!file->db)
         return true;
-    struct buffer sql = {0};
-    buffer_printf(&sql, "SELECT rowid, %s FROM %s WHERE rowid BETWEEN ? AND ? AND %s",
-                  table->columns ? table->columns : "*", table->name,
-                  table->condition ? table->condition : "TRUE");
-    sqlite3_stmt *query = side_file_prepare(file, buffer_text(&sql), NUMBERS(first, last));
-    buffer_free(&sql);
+    char *sql = string_printf("SELECT rowid, %s FROM %s WHERE rowid BETWEEN ? AND ? AND %s",
+                              table->columns ? table->columns : "*", table->name,
+                              table->condition ? table->condition : "TRUE");
+    sqlite3_stmt *query = side_file_prepare(file, sql, NUMBERS(first, last));
+    free(sql);
     int step;
     while ((step = sqlite3_step(query)) == SQLITE_ROW)
         visit(context, sqlite3_column_int64(query, 0), query);

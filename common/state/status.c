@@ -7,10 +7,7 @@
 const char *const phase_names[] = {"snapshot", "streaming",      "retrying", "stopped",
                                    "finished", "finished-dirty", "failed",   NULL};
 
-static const struct {
-    const char *key;
-    size_t offset;
-} figures[] = {
+static const struct json_counter counters[] = {
     {"positionMs", offsetof(struct status, position_ms)},
     {"retentionSeconds", offsetof(struct status, retention.seconds)},
     {"retentionBytes", offsetof(struct status, retention.bytes)},
@@ -19,6 +16,7 @@ static const struct {
     {"scanTables", offsetof(struct status, scan.tables)},
     {"scanTablesExpected", offsetof(struct status, scan.tables_expected)},
     {"lockUs", offsetof(struct status, scan.lock_us)},
+    {0},
 };
 
 cJSON *status_to_json(const struct status *status)
@@ -31,9 +29,7 @@ cJSON *status_to_json(const struct status *status)
     if (status->lag_ms != LAG_UNKNOWN)
         json_put_u64(json, "lagMs", (uint64_t)status->lag_ms);
     counts_to_json(&status->counts, json);
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        json_put_u64(json, figures[i].key,
-                     *(const uint64_t *)((const char *)status + figures[i].offset));
+    json_put_counters(json, counters, status, false);
     return json;
 }
 
@@ -50,8 +46,7 @@ struct status records_status(const struct map *records)
     };
     if (json_get_string(json, "lastError"))
         error_set(&status.last_error, ERROR_FATAL, "%s", json_get_string(json, "lastError"));
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        *(uint64_t *)((char *)&status + figures[i].offset) = json_get_u64(json, figures[i].key);
+    json_get_counters(json, counters, &status);
     cJSON_Delete(json);
     return status;
 }

@@ -56,16 +56,15 @@ bool store_read(const struct store *store, struct target_connection *conn,
                 struct ownership *ownership, struct map *records, struct map *notes,
                 struct error *err)
 {
-    struct buffer sql = {0};
     map_free(records, free);
     map_free(notes, free);
-    buffer_printf(&sql, "SELECT name, value FROM %s WHERE job = %s ORDER BY 1", store->id,
-                  store->job_name);
+    char *sql = string_printf("SELECT name, value FROM %s WHERE job = %s ORDER BY 1", store->id,
+                              store->job_name);
     struct row_handler handler = {take_record, &(struct reading){records, notes}};
     bool ok = (target_run(conn, err, "BEGIN") &&
-               target_finish(conn, target_send(conn, buffer_text(&sql), &handler, err), err)) ||
+               target_finish(conn, target_send(conn, sql, &handler, err), err)) ||
               conn->fault == FAULT_MISSING || failed(store, conn, err);
-    buffer_free(&sql);
+    free(sql);
     char *owner = map_remove(records, OWNER_KEY);
     ok = ok && (!owner || ownership_read(ownership, owner, err)) &&
          ownership_check(ownership, store->job, err) &&
@@ -96,13 +95,12 @@ static void owner_free(struct owner *owner)
 static bool fetch_owner(const struct store *store, struct target_connection *conn, bool locks,
                         struct owner *owner, struct error *err)
 {
-    struct buffer sql = {0};
-    buffer_printf(&sql, "SELECT value, %s FROM %s WHERE job = %s AND name = '" OWNER_KEY "'%s",
-                  conn->driver->server_identity, store->id, store->job_name,
-                  locks ? " FOR UPDATE" : "");
-    bool ok = target_send(conn, buffer_text(&sql), &(struct row_handler){take_owner, owner}, err) ||
+    char *sql = string_printf(
+        "SELECT value, %s FROM %s WHERE job = %s AND name = '" OWNER_KEY "'%s",
+        conn->driver->server_identity, store->id, store->job_name, locks ? " FOR UPDATE" : "");
+    bool ok = target_send(conn, sql, &(struct row_handler){take_owner, owner}, err) ||
               (conn->fault == FAULT_MISSING ? lost_commits(conn, err) : failed(store, conn, err));
-    buffer_free(&sql);
+    free(sql);
     return ok;
 }
 

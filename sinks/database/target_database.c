@@ -76,11 +76,9 @@ struct target *target_db_find(struct target_database *target_db, const char *db,
     char *key = table_id(db, name);
     struct target *target = map_get(&target_db->targets, key);
     if (!target) {
-        struct buffer label = {0};
-        buffer_printf(&label, "%s.%s", db, name);
+        char *label = string_printf("%s.%s", db, name);
         map_put(&target_db->targets, key, target = memory_zeroed(1, sizeof *target));
-        *target = (struct target){
-            .db = string_copy(db), .name = string_copy(name), .label = buffer_take(&label)};
+        *target = (struct target){.db = string_copy(db), .name = string_copy(name), .label = label};
         address(target_db, target);
     }
     free(key);
@@ -182,11 +180,10 @@ bool target_db_create(struct target_database *target_db, struct target *target,
 
 char *note_key(const char *kind, const struct target *target)
 {
-    struct buffer key = {0};
     char *id = table_id(target->db, target->name);
-    buffer_printf(&key, NOTE "%s:%s", kind, id);
+    char *key = string_printf(NOTE "%s:%s", kind, id);
     free(id);
-    return buffer_take(&key);
+    return key;
 }
 
 bool target_db_note(struct target_database *target_db, const char *key, const char *value,

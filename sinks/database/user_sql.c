@@ -27,12 +27,11 @@ static const char *add_table(struct buffer *sql, const struct driver *driver,
     int length = 0;
     while (isalnum((uint8_t)suffix[length]) || suffix[length] == '_')
         length++;
-    struct buffer name = {0};
-    buffer_printf(&name, "%s%.*s", target->name, length, suffix);
-    char *id = driver_id(driver, target->db, buffer_text(&name));
+    char *name = string_printf("%s%.*s", target->name, length, suffix);
+    char *id = driver_id(driver, target->db, name);
     buffer_add_text(sql, length ? id : target->id);
     free(id);
-    buffer_free(&name);
+    free(name);
     return suffix + length;
 }
 

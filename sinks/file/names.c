@@ -21,11 +21,10 @@ static char *make_absolute(const char *directory)
         const char *slash = memrchr(directory, '/', length - 1);
         length = slash ? (size_t)(slash - directory) + 1 : 0;
     }
-    struct buffer whole = {0};
-    buffer_printf(&whole, "%s%s%s", real ? real : ".", text_equal(real, "/") ? "" : "/",
-                  directory + length);
+    char *whole = string_printf("%s%s%s", real ? real : ".", text_equal(real, "/") ? "" : "/",
+                                directory + length);
     free(real);
-    return buffer_take(&whole);
+    return whole;
 }
 
 void naming_init(struct naming *naming, const char *path)
@@ -65,9 +64,7 @@ char *naming_file_of(const struct naming *naming, const struct table *table)
 
 char *naming_path(const struct naming *naming, const char *name)
 {
-    struct buffer path = {0};
-    buffer_printf(&path, "%s%s", naming->directory, name);
-    return buffer_take(&path);
+    return string_printf("%s%s", naming->directory, name);
 }
 
 /* Finds where a name's extensions begin, such as .csv.gz; or else the name's end. */
@@ -85,11 +82,9 @@ char *path_of_part(const char *path, uint64_t part, bool is_hidden)
     if (!part)
         return string_copy(path);
     const char *name = strrchr(path, '/') + 1, *endings = find_endings(name);
-    struct buffer whole = {0};
-    buffer_printf(&whole, "%.*s%s%.*s_%06" PRIu64 "%s%s", (int)(name - path), path,
-                  is_hidden ? "." : "", (int)(endings - name), name, part, endings,
-                  is_hidden ? ".open" : "");
-    return buffer_take(&whole);
+    return string_printf("%.*s%s%.*s_%06" PRIu64 "%s%s", (int)(name - path), path,
+                         is_hidden ? "." : "", (int)(endings - name), name, part, endings,
+                         is_hidden ? ".open" : "");
 }
 
 uint64_t path_last_part(const char *path)

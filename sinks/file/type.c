@@ -36,14 +36,14 @@ static bool resolve_run(struct job *job, struct error *err)
     struct uuid_text id = random_uuid();
     for (char *dash = id.text; (dash = strchr(dash, '-'));)
         *dash = '_';
-    struct buffer url = {0};
-    buffer_printf(&url, "file:%s%.*s__%s%s", *sink->target == '/' ? "//" : "",
-                  (int)(place - sink->target), sink->target, id.text, place + strlen("{run}"));
+    char *url =
+        string_printf("file:%s%.*s__%s%s", *sink->target == '/' ? "//" : "",
+                      (int)(place - sink->target), sink->target, id.text, place + strlen("{run}"));
     sink->run.stem = string_slice(name, (size_t)(place - name));
     sink->run.write_mode = sink->write_mode;
     sink->write_mode = WRITE_TRUNCATE;
     free(sink->url);
-    sink->url = buffer_take(&url);
+    sink->url = url;
     return url_read_sink(sink, err);
 }
 

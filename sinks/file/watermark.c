@@ -27,9 +27,7 @@ static struct attribute attribute_of(const struct watermark *watermark)
 
 static char *hidden_path(const struct watermark *watermark)
 {
-    struct buffer path = {0};
-    buffer_printf(&path, "%s.tailrace.%s", watermark->directory, watermark->id);
-    return buffer_take(&path);
+    return string_printf("%s.tailrace.%s", watermark->directory, watermark->id);
 }
 
 /* The hidden file wins, since the attribute is not written once there is one. */

@@ -72,12 +72,10 @@ static void take_finding(void *context, const struct cell *cells)
 bool pg_inspect(struct target_connection *conn, const struct target *target,
                 struct inspection *inspection, struct error *err)
 {
-    struct buffer sql = {0};
     char *id = driver_text(conn->driver, target->id);
-    buffer_printf(&sql, query, id);
-    bool ok =
-        target_send(conn, buffer_text(&sql), &(struct row_handler){take_finding, inspection}, err);
-    buffer_free(&sql);
+    char *sql = string_printf(query, id);
+    bool ok = target_send(conn, sql, &(struct row_handler){take_finding, inspection}, err);
+    free(sql);
     free(id);
     return ok;
 }

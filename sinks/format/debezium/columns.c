@@ -5,12 +5,11 @@
 bool debezium_lists_column(const struct strings *regexes, const struct table *table,
                            const struct column *column)
 {
-    struct buffer name = {0};
     bool is_listed = false;
-    buffer_printf(&name, "%s.%s.%s", table->db, table->name, column->name);
+    char *name = string_printf("%s.%s.%s", table->db, table->name, column->name);
     for (size_t i = 0; !is_listed && i < regexes->count; i++)
-        is_listed = regex_names(regexes->items[i], buffer_text(&name));
-    buffer_free(&name);
+        is_listed = regex_names(regexes->items[i], name);
+    free(name);
     return is_listed;
 }
 
