@@ -6,7 +6,6 @@
 #include "common/model/start_spec.h"
 #include "common/state/lookup.h"
 #include "common/state/state_view.h"
-#include "common/state/status.h"
 
 #include <stdio.h>
 #include <stdlib.h>

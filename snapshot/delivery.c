@@ -5,7 +5,6 @@
  *
  * Invariant: a batch's rows and the record of the range that they fill enter the queue together, so
  * any commit leaves the sink with exactly the recorded ranges. */
-#include "common/model/records.h"
 #include "common/mysql/key.h"
 #include "snapshot/scan_internal.h"
 

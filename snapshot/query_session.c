@@ -1,6 +1,5 @@
 #include "snapshot/query_session.h"
 
-#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/config/url.h"
 #include "common/mysql/watchdog.h"

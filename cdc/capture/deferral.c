@@ -3,7 +3,6 @@
 #include "common/base/log.h"
 #include "common/model/records.h"
 #include "common/state/lookup.h"
-#include "common/state/status.h"
 
 bool deferral_is_useful(const struct capture *capture)
 {

@@ -3,7 +3,6 @@
 #include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/state/lookup.h"
-#include "common/state/state.h"
 
 static bool key_has(const struct table *table, const char *name)
 {

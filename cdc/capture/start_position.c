@@ -9,9 +9,6 @@
 #include "common/model/records.h"
 #include "common/state/lookup.h"
 #include "common/state/state.h"
-#include "common/state/status.h"
-
-#include <stdlib.h>
 
 enum relation { SERVER_SAME, SERVER_SUCCESSOR, SERVER_UNRELATED };
 

@@ -10,7 +10,6 @@
 #include "common/mysql/retention.h"
 #include "common/mysql/variables.h"
 #include "common/state/lookup.h"
-#include "common/state/status.h"
 #include "snapshot/quiet.h"
 #include "snapshot/reader.h"
 #include "snapshot/splitter.h"

@@ -9,7 +9,6 @@
 #include "common/model/records.h"
 #include "common/state/lookup.h"
 #include "common/state/state.h"
-#include "common/state/status.h"
 
 struct verification {
     const struct job *job;

@@ -8,7 +8,6 @@
 #include "common/base/log.h"
 #include "common/base/terminal.h"
 #include "common/base/text.h"
-#include "common/config/settings.h"
 
 /* ANSWER_TIMEOUT_MS outlasts a takeover, and the time that a worker allows a command. */
 enum { REPEAT_MS = 500, GROUP_STATUS_MS = 4000, ANSWER_TIMEOUT_MS = 30000, REJOIN_MS = 5000 };

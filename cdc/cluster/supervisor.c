@@ -5,7 +5,6 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/config/settings.h"
 #include "common/model/records.h"
 #include "common/state/state.h"
 

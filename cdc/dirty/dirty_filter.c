@@ -1,6 +1,5 @@
 /* dirty_filter.c: choosing among dirty records. */
 #include "cdc/dirty/dirty_store.h"
-#include "common/base/number.h"
 #include "common/base/text.h"
 #include "common/config/scalars.h"
 #include "common/model/selection.h"

@@ -5,7 +5,6 @@
 #include "cdc/tasks/child.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
-#include "common/config/settings.h"
 #include "common/config/source_kind.h"
 #include "common/model/records.h"
 #include "common/mysql/client.h"

@@ -11,7 +11,6 @@
 #include "common/model/records.h"
 #include "common/model/selection.h"
 #include "common/state/lookup.h"
-#include "common/state/status.h"
 #include "sinks/database/mysql/undo.h"
 #include "sinks/format/encoder.h"
 

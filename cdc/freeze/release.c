@@ -3,7 +3,6 @@
  * Changes leave the hold store in their order of arrival. A hold that is thawed with --net is first
  * rewritten, once the source has caught up. A hold is removed when it is found empty just after a
  * checkpoint. */
-#include <inttypes.h>
 
 #include "cdc/freeze/freezer.h"
 #include "cdc/freeze/net.h"

@@ -3,7 +3,6 @@
 #include "common/base/numeral.h"
 #include "common/base/text.h"
 #include "common/config/queries.h"
-#include "common/config/scalars.h"
 #include "common/model/selection.h"
 
 #define NOT_CONTINUOUS "this job cannot follow the binlog, because "

@@ -1,6 +1,5 @@
 #include "cdc/tasks/dispatcher.h"
 
-#include <inttypes.h>
 #include <signal.h>
 
 #include "cdc/tasks/alert_sender.h"

@@ -7,7 +7,6 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/config/settings.h"
 
 static unsigned given(const struct job *job, const struct endpoint *endpoint, const char *name)
 {

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "common/base/java.h"
 #include "common/base/regex.h"
 #include "common/base/text.h"
 #include "common/config/members.h"

@@ -1,6 +1,5 @@
 #include "common/kafka/client.h"
 
-#include <ctype.h>
 #include <stdio.h>
 
 #include "common/base/clock.h"

@@ -1,7 +1,6 @@
 #include "common/model/plain.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #include "common/base/escape.h"
 #include "common/base/number.h"

@@ -1,8 +1,6 @@
 #include "sinks/file/output.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

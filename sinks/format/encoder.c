@@ -1,7 +1,6 @@
 #include <assert.h>
 
 #include "common/base/escape.h"
-#include "common/model/plain.h"
 #include "sinks/format/format.h"
 
 struct encoder *encoder_open(const struct job *job, struct sink *sink, const cJSON *checkpoint,

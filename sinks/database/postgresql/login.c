@@ -6,7 +6,6 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/config/settings.h"
 
 enum { STATE_LENGTH = 5 };
 

@@ -1,7 +1,6 @@
 /* table.c: a table's fields, and the schemas of its keys and values. */
 #include <ctype.h>
 
-#include "common/base/escape.h"
 #include "common/base/java.h"
 #include "common/base/regex.h"
 #include "common/base/text.h"
