@@ -215,6 +215,17 @@ struct batch *fake_job_queue(struct fake_job *fake, size_t count)
     return batch;
 }
 
+void fake_job_queue_copied_row(struct fake_job *fake, bool is_last)
+{
+    struct table *table = fixture_table("keyless", "id BIGINT");
+    struct table_state table_state = {table->db, table->name, table->id, .is_captured = true,
+                                      .copied.unplaced = !is_last};
+    struct batch *batch = batch_new();
+    fixture_add(batch, table, is_last ? "r 101" : "r 100");
+    table_state_save(&table_state, batch);
+    queue_push(fake->attempt.queue, batch);
+}
+
 static void *close_when_cancelled(void *argument)
 {
     enum { MOST_MS = 30000 };

@@ -34,6 +34,8 @@ void fake_job_freeze(struct fake_job *fake);
 void fake_job_thaw(struct fake_job *fake);
 /* Queues a batch of the next events, which the test may still change. */
 struct batch *fake_job_queue(struct fake_job *fake, size_t count);
+/* Queues the copied row 100 of a table without a key, or the row 101, which ends its copy. */
+void fake_job_queue_copied_row(struct fake_job *fake, bool is_last);
 /* Runs the pipeline, and ends the attempt. */
 struct pipeline_result fake_job_run(struct fake_job *fake);
 /* Forgets all that only the process knows. */

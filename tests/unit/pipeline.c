@@ -4,7 +4,6 @@
 
 #include "common/model/records.h"
 #include "tests/unit/fake_job.h"
-#include "tests/unit/fixtures.h"
 
 static struct fake_job fake;
 
@@ -340,18 +339,6 @@ TEST(a_batch_waits_while_the_hold_store_is_full)
     fake_job_free(&fake);
 }
 
-/* Queues the row 100 or 101 of a table without a key. The second ends its copy. */
-static void queue_copied_row(bool is_last)
-{
-    struct table *table = fixture_table("keyless", "id BIGINT");
-    struct table_state table_state = {table->db, table->name, table->id, .is_captured = true,
-                                      .copied.unplaced = !is_last};
-    struct batch *batch = batch_new();
-    fixture_add(batch, table, is_last ? "r 101" : "r 100");
-    table_state_save(&table_state, batch);
-    queue_push(fake.attempt.queue, batch);
-}
-
 /* The rejected event is each of d.audit's in turn, with checkpoints and answers falling anywhere.
  */
 TEST(a_limit_freezes_a_table_without_ending_another_tables_keyless_copy)
@@ -366,10 +353,10 @@ TEST(a_limit_freezes_a_table_without_ending_another_tables_keyless_copy)
         fake.sink.patience = (unsigned)random_below(4);
         fake.sink.hints[1 + random_below(10)] = HINT_COMMIT;
         fake_job_begin(&fake);
-        queue_copied_row(false);
+        fake_job_queue_copied_row(&fake, false);
         while (fake.queued < 10)
             fake_job_queue(&fake, 1 + random_below((uint64_t)(10 - fake.queued)));
-        queue_copied_row(true);
+        fake_job_queue_copied_row(&fake, true);
         assert_int_not_equal(fake_job_run(&fake).end, PIPELINE_FAILED);
         assert_delivered(delivered[passed]);
         assert_int_equal(fake_job_saved_status(&fake).counts.held, 3 - passed);

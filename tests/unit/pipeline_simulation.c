@@ -11,9 +11,14 @@
 
 enum { EVENTS = 24, MOST_ATTEMPTS = 4 };
 
+/* How d.audit is frozen for the first half of the events, after which it is thawed. A limit trips
+ * while another table is being copied, so that the freeze is made in place. */
+enum freeze { FREEZE_NEVER, FREEZE_BY_REQUEST, FREEZE_BY_LIMIT };
+
 struct scenario {
     enum fake_kind kind;
-    bool freezes; /* d.audit for the first half of the events, and then thaws it */
+    enum freeze freezes;
+    size_t tripping_event;
     unsigned patience;
     struct {
         bool is_rejected, ends_batch, has_barrier;
@@ -21,16 +26,18 @@ struct scenario {
     } events[EVENTS + 1];
 };
 
-static struct scenario random_scenario(enum fake_kind kind, bool freezes)
+static struct scenario random_scenario(enum fake_kind kind, enum freeze freezes)
 {
     struct scenario scenario = {
         .kind = kind, .freezes = freezes, .patience = (unsigned)random_below(4)};
     for (size_t event = 1; event <= EVENTS; event++) {
-        scenario.events[event].is_rejected = !random_below(8);
+        scenario.events[event].is_rejected = !random_below(8) && freezes != FREEZE_BY_LIMIT;
         scenario.events[event].ends_batch = !random_below(3);
         scenario.events[event].has_barrier = !random_below(4);
         scenario.events[event].hint = random_below(5) ? HINT_NONE : HINT_COMMIT;
     }
+    if (freezes == FREEZE_BY_LIMIT)
+        scenario.tripping_event = 3 + 3 * random_below(EVENTS / 2 / 3);
     return scenario;
 }
 
@@ -80,11 +87,24 @@ static const char *find_violation(struct fake_job *fake, const struct scenario *
         if (times[event] == scenario->events[event].is_rejected)
             return "an event is lost, or delivered though rejected";
     struct counts counts = fake_job_saved_status(fake).counts;
-    if (counts.inserts != fake->sink.count || counts_read(&counts) != EVENTS || counts.held)
+    if (counts.inserts != fake->sink.count || counts_read(&counts) - counts.filtered != EVENTS ||
+        counts.held)
         return "the counts are wrong";
     if (fake_job_count_dirty_records(fake) != EVENTS - fake->sink.count)
         return "a dirty record is lost or repeated";
     return fake_job_saved_position(fake) == EVENTS ? NULL : "the saved position is wrong";
+}
+
+static bool is_no_copied_row(void *context, const struct change *change)
+{
+    (void)context;
+    return change->op != OP_READ;
+}
+
+static void begin_keyless_copy(struct fake_job *fake)
+{
+    fake->sink.sink.wants = is_no_copied_row;
+    fake_job_queue_copied_row(fake, false);
 }
 
 /* Returns whether the job made enough calls to meet the fault. */
@@ -99,7 +119,14 @@ static bool play(const struct scenario *scenario, struct fault fault)
         fake.sink.rejects[event] = scenario->events[event].is_rejected;
         fake.sink.hints[event] = scenario->events[event].hint;
     }
-    deliver_up_to(&fake, scenario, EVENTS / 2, fake_job_freeze);
+    if (scenario->tripping_event) {
+        fake.job.error_limit.common.record = 0;
+        fake.job.error_limit.action = BREACH_FREEZE;
+        fake.sink.rejects[scenario->tripping_event] = true;
+    }
+    deliver_up_to(&fake, scenario, EVENTS / 2,
+                  scenario->tripping_event ? begin_keyless_copy : fake_job_freeze);
+    fake.sink.rejects[scenario->tripping_event] = false;
     deliver_up_to(&fake, scenario, EVENTS, fake_job_thaw);
     const char *violation = find_violation(&fake, scenario);
     if (violation)
@@ -118,7 +145,7 @@ static bool has_step(enum fake_kind kind, enum fake_step step)
     return step != STEP_COMMIT || kind != FAKE_PLAIN;
 }
 
-static void simulate(enum fake_kind kind, bool freezes)
+static void simulate(enum fake_kind kind, enum freeze freezes)
 {
     struct scenario scenario = random_scenario(kind, freezes);
     for (enum fake_step step = 0; step < FAKE_STEPS; step++) {
@@ -135,20 +162,26 @@ static void simulate(enum fake_kind kind, bool freezes)
 
 TEST(a_plain_sink_gets_each_event_once_whatever_step_fails)
 {
-    simulate(FAKE_PLAIN, false);
+    simulate(FAKE_PLAIN, FREEZE_NEVER);
 }
 
 TEST(a_sink_that_holds_the_state_gets_each_event_once_whatever_step_fails)
 {
-    simulate(FAKE_STATEFUL, false);
+    simulate(FAKE_STATEFUL, FREEZE_NEVER);
 }
 
 TEST(a_sink_that_defers_its_answers_gets_each_event_once_whatever_step_fails)
 {
-    simulate(FAKE_DEFERRED, false);
+    simulate(FAKE_DEFERRED, FREEZE_NEVER);
 }
 
 TEST(a_freeze_and_a_thaw_deliver_each_event_once_whatever_step_fails)
 {
-    simulate((enum fake_kind)random_below(FAKE_KINDS), true);
+    simulate((enum fake_kind)random_below(FAKE_KINDS), FREEZE_BY_REQUEST);
+}
+
+TEST(a_freeze_in_place_delivers_each_event_once_whatever_step_fails)
+{
+    simulate(FAKE_DEFERRED, FREEZE_BY_LIMIT);
+    simulate(random_below(2) ? FAKE_PLAIN : FAKE_STATEFUL, FREEZE_BY_LIMIT);
 }
