@@ -68,5 +68,5 @@ bool member_awaits_release(const struct member *self, const char *job);
 /* Whether this worker is in the group, and has read its own info back lately. */
 bool member_is_ready(const struct member *self);
 
-/* leading.c */
+/* leader.c */
 bool member_lead(struct member *self, struct error *err);

@@ -88,7 +88,7 @@ static void warn_of_pools(const struct map *records)
     pools_free(&pools);
 }
 
-/* Takes the asking's state over, which it must own if it has one. */
+/* Takes the view's state over. If there is one, this process must own it. */
 static bool forget(const struct reset_request *reset, struct state_view *state_view,
                    struct error *err)
 {

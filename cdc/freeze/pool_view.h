@@ -20,8 +20,8 @@ struct pool_view {
     size_t queued;   /* requests that the job has yet to apply */
 };
 
-/* If it `foresees`, the view shows the pools as the queued requests will leave them. Close it even
- * after a failure. */
+/* With `applies_queued`, the view shows the pools as the queued requests will leave them. Close it
+ * even after a failure. */
 bool pool_view_open(struct pool_view *view, const struct job *job, bool applies_queued,
                     struct error *err);
 /* Opens a view quickly, without checking the held changes. If the tasks cannot be read, `gap` says

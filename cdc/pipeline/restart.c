@@ -7,7 +7,10 @@
  * The restart is therefore postponed until no copy is open. Meanwhile the pipeline does in place
  * whatever needs nothing of the source: it freezes tables, releases held changes, controls tasks
  * and discards dirty records. A resnapshot, a replay and the end of a thaw wait for the restart. A
- * reset and a move concern every table, and do not wait. */
+ * reset and a move concern every table, and do not wait.
+ *
+ * Invariant: the source does not learn of a freeze in place, and the attempt ends before the round
+ * does. So the source never begins or finishes a repair by an outdated set of frozen tables. */
 #include "cdc/pipeline/loop.h"
 #include "cdc/route/marks.h"
 #include "common/base/log.h"

@@ -20,7 +20,7 @@ struct queries {
 
 enum { MOST_QUERIES = 10000 };
 
-/* Both take a struct inquiries. Reading replaces what it held. */
+/* Both take a struct queries. Reading replaces what it held. */
 bool queries_read(void *queries, const cJSON *json, struct error *err);
 void queries_free(void *queries);
 

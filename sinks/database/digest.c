@@ -108,7 +108,7 @@ static void add_to_key(struct digester *digester, size_t i, bool is_null)
     buffer_add_char(key, '"');
 }
 
-/* Takes the value from `canon`. */
+/* Takes the value from the digester's `canonical`. */
 static void add_value(struct digester *digester, size_t i, bool is_null)
 {
     struct digest *digest = &digester->digest;

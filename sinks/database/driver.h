@@ -97,7 +97,7 @@ struct driver {
     /* A condition that holds for just that value, and not for any that a collation likens to it. */
     void (*add_match)(struct buffer *sql, const struct target_column *target_column,
                       const char *literal);
-    /* The same column as a value to select, in a form that canon.c reads. */
+    /* The same column as a value to select, in a form that canonical.c reads. */
     void (*add_selection)(struct buffer *sql, const struct target_column *target_column);
     /* Narrows a DELETE to one of the rows that meet the condition. */
     void (*add_single)(struct buffer *sql, const char *id, const char *condition);
