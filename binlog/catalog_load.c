@@ -24,6 +24,18 @@ static struct table *with_exact_labels(const struct table_registry *registry,
     return definition;
 }
 
+/* Returns the definition with its default character set unknown, if no column has taken that. */
+static struct table *without_guess(const struct table *known)
+{
+    for (size_t i = 0; i < known->column_count; i++)
+        if (text_equal(known->columns[i].collation.charset, known->collation.charset))
+            return NULL;
+    struct table *definition = table_copy(known, known->db, known->name);
+    definition->charset_is_guessed = false;
+    collation_free(&definition->collation);
+    return definition;
+}
+
 /* `current` is NULL if the catalog has no such table. */
 static void adopt_definition(const struct catalog_load *load, struct table_state *table_state,
                              struct table *current)
@@ -37,8 +49,10 @@ static void adopt_definition(const struct catalog_load *load, struct table_state
         table_state_define(
             table_state, with_exact_labels(&load->source->registry, table_state, current, is_same),
             load->batch);
-    else if (known || is_same)
-        table_state_define(table_state, is_same ? table_retain(current) : NULL, load->batch);
+    else if (is_same)
+        table_state_define(table_state, table_retain(current), load->batch);
+    else if (known)
+        table_state_define(table_state, without_guess(known), load->batch);
     if (!known)
         source_warn_of_cascade(load->source, table_state);
 }
