@@ -1,8 +1,8 @@
 #include "binlog/effects.h"
 
-#include "common/base/log.h"
+#include "binlog/online_change.h"
+#include "binlog/verdict.h"
 #include "common/base/text.h"
-#include "common/model/shadow.h"
 
 static struct table_state *find(const struct table_registry *registry,
                                 const struct table_name *table)
@@ -96,7 +96,7 @@ static bool keeps_copy(const struct ddl_context *ddl, const struct effect *effec
 {
     const struct table *altered = ddl->altered.table;
     return !ddl->is_opaque && effect->kind == EFFECT_ALTER && table_state->copied.count &&
-           table_state->definition && altered && !ddl->altered.rewrites &&
+           table_state->definition && altered && !consequences_exist(&ddl->altered.consequences) &&
            table_keys_agree(table_state->definition, altered);
 }
 
@@ -109,26 +109,68 @@ static void leave_rows(const struct ddl_context *ddl, struct table_state *table_
     table_state_save(table_state, ddl->batch);
 }
 
+/* A repair empties such a name in the sink, unless a table has taken it by then. Guards judge that
+ * repair as they would a DROP. */
+static void mark_left(const struct ddl_context *ddl, struct table_state *table_state)
+{
+    static const char why[] = "its name no longer stands for a table, and the sink has its rows";
+    leave_rows(ddl, table_state);
+    if (ddl->source->skips_truncates_asked)
+        mark_stale(ddl, table_state, STALE_HISTORY, why);
+    else
+        table_state_mark_stale(table_state, STALE_HISTORY, why, logged_sql_excerpt(ddl->sql).text,
+                               ddl->batch);
+}
+
+static void remove_entry(const struct ddl_context *ddl, struct table_state *table_state)
+{
+    struct table_registry *registry = &ddl->source->registry;
+    struct table_state *original = online_change_waiting_original(registry, table_state);
+    if (original) /* the swap that it waited for will not come */
+        mark_left(ddl, original);
+    registry_remove(registry, table_state, ddl->batch);
+}
+
 static void drop(const struct ddl_context *ddl, struct table_state *table_state)
 {
+    online_change_abandon(ddl, table_state);
     empty_in_sink(ddl, table_state, true);
     if (keeps_lost_rows(ddl, table_state))
         leave_rows(ddl, table_state);
     else
-        registry_remove(&ddl->source->registry, table_state, ddl->batch);
+        remove_entry(ddl, table_state);
 }
 
-/* Frees the old name of a renamed table. The sink keeps its rows under that name, so the entry
- * stays if there are any. */
+/* Frees the name, but keeps the entry as it is for a table that may take the name next. */
+static void step_aside(const struct ddl_context *ddl, struct table_state *table_state)
+{
+    table_state->object_kind = OBJECT_NONE;
+    table_state_save(table_state, ddl->batch);
+}
+
+/* Frees the old name of a renamed table. The entry stays if the sink has rows under that name, and
+ * settle_name deals with those once the whole statement is applied. */
 static void release_name(const struct ddl_context *ddl, struct table_state *table_state)
 {
-    if (!table_state_follows_all(table_state) && table_state->is_captured) {
+    if (is_in_first_copy(table_state))
         drop(ddl, table_state);
-    } else if (!sink_has_rows(table_state)) {
-        registry_remove(&ddl->source->registry, table_state, ddl->batch);
-    } else {
-        leave_rows(ddl, table_state);
-    }
+    else if (online_change_start_swap(ddl, table_state) || sink_has_rows(table_state))
+        step_aside(ddl, table_state);
+    else
+        remove_entry(ddl, table_state);
+}
+
+/* For a name that the statement has freed, and that nothing has taken. */
+static void settle_name(const struct ddl_context *ddl, const struct table_name *name)
+{
+    struct table_state *left = registry_find(&ddl->source->registry, name->db, name->name);
+    if (!left || left->object_kind != OBJECT_NONE ||
+        (!left->repair.method && online_change_is_swapping(&ddl->source->registry, left)))
+        return;
+    if (left->repair.method == REPAIR_REPLACE)
+        return drop(ddl, left);
+    online_change_abandon(ddl, left);
+    mark_left(ddl, left);
 }
 
 /* A table or view that takes a name, by CREATE or RENAME. */
@@ -137,7 +179,6 @@ struct incoming_table {
     struct table *definition; /* passes to the table registry */
     enum object_kind object_kind;
     bool is_captured;
-    bool is_swap; /* it is an online schema change's copy of the table that had the name */
 };
 
 static struct incoming_table incoming_at(const struct ddl_context *ddl,
@@ -154,10 +195,12 @@ static struct incoming_table incoming_at(const struct ddl_context *ddl,
             (object_kind != OBJECT_OTHER && source_captures(source, name->db, name->name))};
 }
 
-static void assign_name(const struct ddl_context *ddl, const struct incoming_table *incoming)
+static struct table_state *assign_name(const struct ddl_context *ddl,
+                                       const struct incoming_table *incoming)
 {
     struct table_state *table_state = registry_add(&ddl->source->registry, incoming->name->db,
                                                    incoming->name->name, incoming->is_captured);
+    online_change_abandon(ddl, table_state);
     /* An entry without a definition can be for a table that is only now being made. */
     bool has_leftovers = sink_has_rows(table_state) &&
                          (table_state->definition || !table_state_is_table(table_state));
@@ -167,21 +210,25 @@ static void assign_name(const struct ddl_context *ddl, const struct incoming_tab
     if (table_state->is_captured && brings_rows && !has_leftovers && ddl->source->is_copying) {
         coverage_clear(&table_state->copied);
         restart_copy(ddl, table_state);
-        return;
+        return table_state;
     }
-    if (table_state->is_captured) {
+    bool is_repairing = has_leftovers && table_state->repair.method;
+    if (table_state->is_captured && !is_repairing) {
         coverage_set_whole(&table_state->copied);
         table_state->sink_is_empty = !has_leftovers && !brings_rows;
     }
     table_state_save(table_state, ddl->batch);
-    if (!table_state_is_table(table_state) || (has_leftovers && incoming->is_swap))
-        return;
     if (brings_rows)
         mark_stale(ddl, table_state, STALE_VALUES | (has_leftovers ? STALE_HISTORY : 0),
                    "a table with rows has taken its name");
     else if (has_leftovers)
         mark_stale(ddl, table_state, STALE_HISTORY,
                    "the sink still has the rows of the last table of that name");
+    if (is_repairing && table_state_is_table(table_state))
+        restart_copy(ddl, table_state);
+    else if (is_repairing)
+        empty_in_sink(ddl, table_state, true);
+    return table_state;
 }
 
 static void create(const struct ddl_context *ddl, const struct effect *effect)
@@ -203,7 +250,7 @@ static void create(const struct ddl_context *ddl, const struct effect *effect)
         table_release(incoming.definition);
         incoming = incoming_at(ddl, &effect->table, OBJECT_TABLE, NULL);
     }
-    assign_name(ddl, &incoming);
+    online_change_begin(ddl, assign_name(ddl, &incoming));
 }
 
 static bool is_named(const struct table_name *a, const struct table_name *b)
@@ -253,7 +300,31 @@ static void follow_rename(const struct ddl_context *ddl, struct table_state *lea
     table_state_define(table_state, table_copy(leaving->definition, name->db, name->name),
                        ddl->batch);
     table_state_save(table_state, ddl->batch);
+    online_change_abandon(ddl, leaving);
     registry_remove(&ddl->source->registry, leaving, ddl->batch);
+}
+
+/* The working table of an online schema change takes the original's place, and its rows in the
+ * sink. */
+static void finish_swap(const struct ddl_context *ddl, struct table_state *original,
+                        struct table_state *working)
+{
+    unsigned staleness = sink_has_rows(original) ? working->shadow.staleness : 0;
+    /* If only one of the two has had rows, the binlog does not show a whole copy. */
+    bool has_rows = working->object_kind == OBJECT_TABLE;
+    if (has_rows != sink_has_rows(original))
+        staleness |= has_rows ? STALE_VALUES : STALE_VALUES | STALE_HISTORY;
+    original->object_kind = working->object_kind;
+    original->sink_is_empty &= !has_rows;
+    table_state_define(original, table_copy(working->definition, original->db, original->name),
+                       ddl->batch);
+    table_state_save(original, ddl->batch);
+    registry_remove(&ddl->source->registry, working, ddl->batch);
+    mark_stale(ddl, original, staleness,
+               staleness & STALE_HISTORY ? "an online schema change may have left rows out"
+                                         : "an online schema change may have changed its values");
+    if (is_being_copied(original))
+        restart_copy(ddl, original);
 }
 
 static void rename_table(const struct ddl_context *ddl, const struct effect *effect)
@@ -262,69 +333,45 @@ static void rename_table(const struct ddl_context *ddl, const struct effect *eff
     const struct table_name *old = &effect->other, *new = &effect->table;
     struct table_state *leaving = find(registry, old);
     bool exists = leaving && leaving->object_kind != OBJECT_NONE;
-    bool same_database = text_equal(old->db, new->db);
-    if ((same_database && text_equal(old->name, new->name)) ||
-        (!exists && effect->conditional && is_listed(registry, old->db)))
+    if (is_named(old, new) || (!exists && effect->conditional && is_listed(registry, old->db)))
         return;
     if (exists && effect_carries_rows(ddl, effect))
         return follow_rename(ddl, leaving, new);
+    struct table_state *original = online_change_waiting_original(registry, leaving);
+    if (original && original == find(registry, new))
+        return finish_swap(ddl, original, leaving);
     struct incoming_table incoming =
         incoming_at(ddl, new, exists ? leaving->object_kind : OBJECT_TABLE,
                     exists ? leaving->definition : NULL);
-    incoming.is_swap = same_database && shadow_replaces(old->name, new->name);
     if (leaving)
         release_name(ddl, leaving);
     assign_name(ddl, &incoming);
 }
 
-static bool may_rewrite(const struct alteration *alteration)
-{
-    for (size_t i = 0; i < alteration->column_count; i++)
-        if (alteration->columns[i].kind == EDIT_CHANGE)
-            return true;
-    return choice_is_made(&alteration->conversion);
-}
-
-static void alter(const struct ddl_context *ddl, struct table_state *table_state)
-{
-    bool rewrites = table_state->definition ? ddl->altered.rewrites
-                                            : may_rewrite(&ddl->sql->statement.alteration);
-    table_state_define(table_state, table_retain(ddl->altered.table), ddl->batch);
-    if (rewrites && sink_has_rows(table_state))
-        mark_stale(ddl, table_state, STALE_ROWS,
-                   "an ALTER may have changed its values, which is not logged");
-}
-
-static void change_rows(const struct ddl_context *ddl, const struct effect *effect,
-                        struct table_state *table_state)
-{
-    if (effect->kind == EFFECT_FILL) {
-        table_state_note_rows(table_state, ddl->batch);
-        mark_stale(ddl, table_state, STALE_VALUES, "it has been given rows that are not logged");
-    } else if (effect->kind == EFFECT_DRAIN && sink_has_rows(table_state)) {
-        mark_stale(ddl, table_state, STALE_HISTORY, "it may have lost rows, which is not logged");
-    }
-}
-
 static void change_table(const struct ddl_context *ddl, const struct effect *effect,
-                         struct table_state *table_state)
+                         struct table_state *table_state, struct verdict verdict)
 {
-    if (ddl->is_opaque) {
-        table_state_define(table_state, NULL, ddl->batch);
+    bool gains_rows = ddl->is_opaque || effect->kind == EFFECT_FILL ||
+                      effect->kind == EFFECT_REFILL ||
+                      (effect->kind == EFFECT_ALTER && ddl->altered.consequences.changes_rows);
+    if (!sink_has_rows(table_state))
+        verdict.staleness = gains_rows ? STALE_VALUES : 0;
+    if (ddl->is_opaque || effect->kind == EFFECT_ALTER)
+        table_state_define(table_state, ddl->is_opaque ? NULL : table_retain(ddl->altered.table),
+                           ddl->batch);
+    if (gains_rows)
         table_state_note_rows(table_state, ddl->batch);
-        mark_stale(ddl, table_state, STALE_ROWS, "what a statement did to it is not known");
-    } else if (effect->kind == EFFECT_ALTER) {
-        alter(ddl, table_state);
-    } else {
-        change_rows(ddl, effect, table_state);
-    }
+    mark_stale(ddl, table_state, verdict.staleness, verdict.cause);
 }
 
 static void apply_to_table(const struct ddl_context *ddl, const struct effect *effect,
                            struct table_state *table_state)
 {
     bool empties = effect->kind == EFFECT_TRUNCATE || effect->kind == EFFECT_DELETE_ALL;
-    if (effect->kind == EFFECT_REBUILD)
+    struct verdict verdict = verdict_on(ddl, effect, table_state);
+    online_change_follow(ddl, effect, table_state, verdict.staleness);
+    if (effect->kind == EFFECT_REBUILD || effect->kind == EFFECT_CREATE_RELAY ||
+        (effect->kind == EFFECT_SALVAGE && !verdict.staleness))
         return;
     if (effect_hides_rows(&ddl->source->registry, effect)) {
         table_state_note_rows(table_state, ddl->batch);
@@ -333,17 +380,21 @@ static void apply_to_table(const struct ddl_context *ddl, const struct effect *e
         return;
     }
     if (!ddl->is_opaque && effect->kind == EFFECT_DROP) {
-        drop(ddl, table_state);
+        /* For a table that foreign keys refer to, pt-online-schema-change can swap by a DROP. */
+        if (!is_being_copied(table_state) && online_change_start_swap(ddl, table_state))
+            step_aside(ddl, table_state);
+        else
+            drop(ddl, table_state);
     } else if (!ddl->is_opaque && empties) {
         empty_in_sink(ddl, table_state, false);
         table_state->object_kind = OBJECT_EMPTY_TABLE;
         table_state_save(table_state, ddl->batch);
     } else if (is_being_copied(table_state) && !keeps_copy(ddl, effect, table_state)) {
         if (!is_in_first_copy(table_state))
-            change_table(ddl, effect, table_state);
+            change_table(ddl, effect, table_state, verdict);
         restart_copy(ddl, table_state);
     } else {
-        change_table(ddl, effect, table_state);
+        change_table(ddl, effect, table_state, verdict);
     }
 }
 
@@ -408,6 +459,8 @@ static void apply(const struct ddl_context *ddl, const struct effect *effect)
         create(ddl, effect);
     else if (effect->kind == EFFECT_RENAME)
         rename_table(ddl, effect);
+    else if (effect->kind == EFFECT_DROP_RELAY)
+        online_change_drop_relay(ddl, &effect->table);
     else if (table_state && table_state_is_table(table_state) && effect->kind != EFFECT_DROP_OTHER)
         apply_to_table(ddl, effect, table_state);
     else if (table_state && table_state->object_kind == OBJECT_OTHER)
@@ -419,13 +472,7 @@ void effects_apply(const struct ddl_context *ddl)
     const struct statement *statement = &ddl->sql->statement;
     for (size_t i = 0; i < statement->effect_count; i++)
         apply(ddl, &statement->effects[i]);
-    for (size_t i = 0; i < statement->effect_count; i++) {
-        const struct effect *effect = &statement->effects[i];
-        const struct table_state *left =
-            effect->kind == EFFECT_RENAME ? find(&ddl->source->registry, &effect->other) : NULL;
-        if (left && left->object_kind == OBJECT_NONE)
-            log_warning(
-                "%s.%s has been renamed to %s.%s, and the sink keeps its rows under the old name",
-                left->db, left->name, effect->table.db, effect->table.name);
-    }
+    for (size_t i = 0; i < statement->effect_count; i++)
+        if (statement->effects[i].kind == EFFECT_RENAME)
+            settle_name(ddl, &statement->effects[i].other);
 }

@@ -2,7 +2,8 @@
  * registry.
  *
  * It also decides what each effect means for the sink. A table that is emptied or dropped gets a
- * `t` event. A table whose rows have changed without rows events is marked stale. An unfinished
+ * `t` event. A table whose rows have changed without rows events is marked stale (verdict.h),
+ * and so is a name that a table with rows leaves or takes. An unfinished
  * copy is started again if its ranges no longer hold. schema.h is the caller. */
 #pragma once
 

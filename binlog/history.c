@@ -63,12 +63,16 @@ static enum trace trace_of(const struct effect *effect)
 {
     switch (effect->kind) {
     case EFFECT_WRITE:
+    case EFFECT_CREATE_RELAY:
+    case EFFECT_DROP_RELAY:
         return TRACE_NONE;
     case EFFECT_TRUNCATE:
     case EFFECT_DELETE_ALL:
     case EFFECT_REBUILD:
     case EFFECT_DRAIN:
     case EFFECT_FILL:
+    case EFFECT_REFILL:
+    case EFFECT_SALVAGE:
         return TRACE_TOUCHED;
     case EFFECT_RENAME:
         return TRACE_RESHAPED;

@@ -144,7 +144,12 @@ static bool alter(struct ddl_context *ddl, const struct effect *effect, struct e
     struct table *old = effect->kind == EFFECT_CREATE
                             ? table_new(name->db, name->name)
                             : table_retain(table_state ? table_state->definition : NULL);
-    bool ok = !old || alteration_apply(&ddl->sql->statement.alteration, old,
+    /* An online schema change copies the original's rows into its working table with IGNORE. */
+    struct alteration alteration = ddl->sql->statement.alteration;
+    alteration.ignores |=
+        effect->kind == EFFECT_ALTER && table_state && table_state->shadow.original;
+    ddl->altered.consequences = consequences_at_worst(&alteration);
+    bool ok = !old || alteration_apply(&alteration, old,
                                        database ? &database->collation : &(struct collation){0},
                                        &ddl->altered, err);
     const struct query_event *query = &ddl->sql->query;
@@ -219,7 +224,10 @@ static const struct table_state *captured_table(const struct table_registry *reg
                                                 const char *db, const char *name)
 {
     const struct table_state *table_state = registry_find(registry, db, name);
-    return table_state && table_state_is_table(table_state) ? table_state : NULL;
+    return table_state &&
+                   (table_state_is_table(table_state) || table_state_awaits_swap(table_state))
+               ? table_state
+               : NULL;
 }
 
 static struct table *definition_or_name(const struct table_state *table_state, const char *db,
@@ -266,21 +274,23 @@ static void note_rename(const struct map *affected_tables, const struct effect *
     new->renamed_from = old->old;
 }
 
-/* Marks the table stale if a new column's value in the existing rows is not known, since a sink
+/* Marks the table stale if the server has padded or converted a new column's constant, since a sink
  * that adds the column to its own table could not fill it. */
 static void check_backfills(const struct ddl_context *ddl, const struct table *old,
                             const struct table *table)
 {
     struct table_state *table_state = registry_find(&ddl->source->registry, table->db, table->name);
-    if (!table_state || table_state->sink_is_empty || !old->column_count)
+    if (!table_state || table_state->sink_is_empty || !old->column_count ||
+        table_state->repair.pending & (STALE_VALUES | STALE_ROWS))
         return;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
         if (!table_find_ancestor(old, table, column) &&
             !column_backfill(column, &(struct value){0}))
-            return table_state_mark_stale(table_state, STALE_VALUES,
-                                          "a new column's values are computed, and not logged",
-                                          column->name, ddl->batch);
+            return table_state_mark_stale(
+                table_state,
+                table->key_count && !table_key_has(table, i) ? STALE_VALUES : STALE_ROWS,
+                "a new column's values are computed, and not logged", column->name, ddl->batch);
     }
 }
 

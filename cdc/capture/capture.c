@@ -32,6 +32,7 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
                    .guards = &job->guards,
                    .routed = alters_tables ? &job->routes.patterns : NULL,
                    .renames_tables = alters_tables && job->mode != MODE_SNAPSHOT,
+                   .keeps_typed_values = alters_tables && !job->transforms.count,
                    .skips_truncates_unasked = job->sink.on_truncate == TRUNCATE_SKIP &&
                                               !setting_given(job, "sink.onTruncate"),
                    .skips_truncates_asked = job->sink.on_truncate == TRUNCATE_SKIP &&

@@ -13,7 +13,6 @@ struct work {
     struct collation conversion; /* its charset is NULL if there is none */
     const char **new_names;      /* for each old column; NULL if it is dropped */
     bool *in_place;              /* for each edit: it has been applied to an old column */
-    bool rewrites;
 };
 
 void alteration_free(struct alteration *alteration)
@@ -115,14 +114,6 @@ static const struct column_edit *claim(struct work *work, enum edit_kind kind, c
     return NULL;
 }
 
-static bool has_generated(const struct table *table)
-{
-    for (size_t i = 0; i < table->column_count; i++)
-        if (table->columns[i].is_generated)
-            return true;
-    return false;
-}
-
 static void inherit_past(struct column *column, const struct column *old)
 {
     const char *lineage = column_lineage(old);
@@ -174,11 +165,6 @@ static void carry_over(struct work *work, size_t number)
     work->new_names[number] = change   ? change->column.name
                               : rename ? rename->column.name
                                        : old->name;
-    /* Expressions are not kept, so a redefined generated column may have a new one. */
-    work->rewrites |= (change && column.is_generated) ||
-                      column.auto_increments > old->auto_increments ||
-                      retype_changes_values(old, &column, &work->alteration->dialect) ||
-                      (has_generated(work->old) && retype_renumbers_labels(old, &column));
     *APPEND(work->table->columns, work->table->column_count) = column;
 }
 
@@ -218,9 +204,6 @@ static bool add(struct work *work, const struct column_edit *edit, struct error 
     struct column column = define(work, edit);
     begin_past(&column, work->old);
     *APPEND(table->columns, table->column_count) = column;
-    /* To a consumer, a column that replaces another of the same name is that column, with new
-     * values. */
-    work->rewrites |= column.auto_increments || table_find_column(work->old, column.name);
     return move(table, &table->columns[table->column_count - 1], edit, err);
 }
 
@@ -288,19 +271,6 @@ static bool apply_columns(struct work *work, struct error *err)
     return true;
 }
 
-/* Outside strict mode, NULLs in a column that may no longer hold them become zeros. In a TIMESTAMP
- * they can become the time in any mode. */
-static bool fills_nulls(const struct work *work)
-{
-    for (size_t i = 0; i < work->old->column_count; i++) {
-        const struct column *column = table_find_column(work->table, work->new_names[i]);
-        if (column && work->old->columns[i].nullable && !column->nullable &&
-            (!(work->alteration->dialect.sql_mode & MODE_STRICT) || column->form == FORM_TIMESTAMP))
-            return true;
-    }
-    return false;
-}
-
 static bool is_known(const struct work *work)
 {
     const struct table *table = work->table;
@@ -322,10 +292,11 @@ bool alteration_apply(const struct alteration *alteration, const struct table *o
     apply_options(&work, database);
     bool ok =
         apply_columns(&work, err) && reindex(work.table, alteration, old, work.new_names, err);
-    *result = (struct altered){.rewrites = work.rewrites || (ok && fills_nulls(&work))};
-    if (ok && is_known(&work)) {
+    *result = (struct altered){0};
+    if (ok) {
         table_finish(work.table);
-        result->table = table_retain(work.table);
+        result->table = is_known(&work) ? table_retain(work.table) : NULL;
+        result->consequences = consequences_of(alteration, old, work.table, work.new_names);
     }
 
     table_release(work.table);

@@ -2,6 +2,7 @@
  * options, and how to apply them to a definition. */
 #pragma once
 
+#include "common/ddl/consequences.h"
 #include "common/ddl/dialect.h"
 #include "common/model/table.h"
 
@@ -41,7 +42,10 @@ struct alteration {
     struct collation_choice default_collation, conversion;
     char *engine;
     enum versioning versioning;
-    bool cascades; /* it adds a foreign key that changes this table's rows */
+    bool cascades;   /* it adds a foreign key that changes this table's rows */
+    bool ignores;    /* rows are copied with IGNORE, which clips values and leaves rows out */
+    bool constrains; /* it adds a check, an SRID or partitions, which some row might not fit */
+    bool redirects;  /* it names other tables or another server for the rows to come from */
     struct dialect dialect;
 };
 
@@ -55,7 +59,7 @@ void collation_resolve(struct collation *resolved, const struct collation *writt
 
 struct altered {
     struct table *table; /* NULL if it depends on a default character set that is not known */
-    bool rewrites;       /* a row's values may have changed */
+    struct consequences consequences;
 };
 
 /* `old` has no columns if the table is being created; `database` is its database's default.

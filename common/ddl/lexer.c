@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "common/base/escape.h"
 #include "common/base/numeral.h"
 #include "common/base/text.h"
 
@@ -253,6 +254,16 @@ bool lexer_sees(const struct lexer *lexer, const char *phrase)
     return matches;
 }
 
+bool lexer_will_see(const struct lexer *lexer, const char *phrase)
+{
+    struct lexer ahead = look_ahead(lexer);
+    while (ahead.kind != TOKEN_END && !lexer_sees(&ahead, phrase))
+        lexer_advance(&ahead);
+    bool sees = ahead.kind != TOKEN_END;
+    lexer_close(&ahead);
+    return sees;
+}
+
 bool lexer_accept(struct lexer *lexer, const char *phrase)
 {
     if (!lexer_sees(lexer, phrase))
@@ -295,6 +306,45 @@ char *lexer_take_number(struct lexer *lexer)
     lexer_advance(lexer);
     start += *start == '+';
     return string_slice(start, (size_t)(end - start));
+}
+
+static void spell_token(const struct lexer *lexer, struct strings *tokens)
+{
+    struct buffer token = {0};
+    if (lexer->kind == TOKEN_SYMBOL) {
+        buffer_add_text(&token, lexer->text.data);
+    } else if (lexer->kind == TOKEN_STRING) {
+        buffer_add_char(&token, '\'');
+        add_hex(&token, lexer->text.data, lexer->text.length);
+    } else {
+        buffer_printf(&token, "`%s", lexer->text.data);
+        utf8_lower(buffer_text(&token));
+    }
+    strings_add(tokens, token.data, token.length);
+    buffer_free(&token);
+}
+
+char *lexer_spell_group(const struct lexer *lexer)
+{
+    struct strings tokens = {0};
+    struct lexer ahead = look_ahead(lexer);
+    size_t depth = 1, least_depth = SIZE_MAX;
+    for (; ahead.kind != TOKEN_END; lexer_advance(&ahead)) {
+        bool opens = lexer_is(&ahead, "("), closes = lexer_is(&ahead, ")");
+        if (!(depth += (size_t)opens - closes))
+            break;
+        if (!opens && !closes && depth < least_depth)
+            least_depth = depth;
+        spell_token(&ahead, &tokens);
+    }
+    /* The brackets that enclose every other token say nothing. */
+    size_t outer = !depth && least_depth != SIZE_MAX ? least_depth - 1 : 0;
+    struct buffer text = {0};
+    for (size_t i = outer; i + outer < tokens.count; i++)
+        buffer_printf(&text, "%s ", tokens.items[i]);
+    lexer_close(&ahead);
+    strings_free(&tokens);
+    return buffer_take(&text);
 }
 
 void lexer_skip(struct lexer *lexer)

@@ -39,6 +39,8 @@ bool lexer_is_followed_by(const struct lexer *lexer, const char *word);
 /* Whether all of a phrase, such as "IF NOT EXISTS", comes next. Accepting also steps over it. */
 bool lexer_sees(const struct lexer *lexer, const char *phrase);
 bool lexer_accept(struct lexer *lexer, const char *phrase);
+/* Whether the phrase comes anywhere after the current token. */
+bool lexer_will_see(const struct lexer *lexer, const char *phrase);
 
 /* Steps over a name and returns it for the caller to free; NULL if none comes next. */
 char *lexer_take_name(struct lexer *lexer);
@@ -46,6 +48,10 @@ char *lexer_take_name(struct lexer *lexer);
 /* Steps over a number, with any sign, and returns it for the caller to free. TRUE and FALSE give 1
  * and 0. NULL if none comes next. */
 char *lexer_take_number(struct lexer *lexer);
+
+/* The group that comes next, without its outer brackets, and spelt the same whatever its spacing,
+ * case and quoting. For the caller to free. The lexer stays where it is. */
+char *lexer_spell_group(const struct lexer *lexer);
 
 /* Steps over one token, or over a whole group if it opens one. */
 void lexer_skip(struct lexer *lexer);

@@ -4,8 +4,9 @@
 
 enum meaning {
     NOTHING,
-    SKIP_ONE,   /* a value or a group follows */
-    SKIP_VALUE, /* an expression follows */
+    SKIP_ONE,    /* a value or a group follows */
+    SKIP_VALUE,  /* an expression follows */
+    RESTRICTION, /* a group or a value follows, which limits the column's values */
     DEFAULT,
     NOT_NULL,
     NULLABLE,
@@ -66,7 +67,7 @@ static const struct attribute attributes[] = {
     {"ON DELETE", SKIP_VALUE},
     {"ON UPDATE", SKIP_VALUE},
     {"CONSTRAINT", CONSTRAINT},
-    {"CHECK", SKIP_ONE},
+    {"CHECK", RESTRICTION},
     {"NOT ENFORCED", NOTHING},
     {"ENFORCED", NOTHING},
     {"GENERATED ALWAYS", NOTHING},
@@ -85,7 +86,7 @@ static const struct attribute attributes[] = {
     {"COLUMN_FORMAT", SKIP_ONE},
     {"WITH COMPRESSION_DICTIONARY", SKIP_ONE}, /* Percona's; the binlog has the plain values */
     {"STORAGE", SKIP_ONE},
-    {"SRID", SKIP_ONE},
+    {"SRID", RESTRICTION},
     {"ENGINE_ATTRIBUTE", SKIP_ONE},
     {"SECONDARY_ENGINE_ATTRIBUTE", SKIP_ONE},
     {"NOT SECONDARY", NOTHING},
@@ -237,8 +238,13 @@ static void apply(struct reading *reading, enum meaning meaning)
     case SKIP_ONE:
         skip_one(parser);
         break;
+    case RESTRICTION:
+        parser->alteration->constrains = true;
+        skip_one(parser);
+        break;
     case GENERATED:
         edit->column.is_generated = true;
+        replace(&edit->column.expression, lexer_spell_group(&parser->lexer));
         read_inputs(parser, &edit->column);
         break;
     case SKIP_VALUE:
@@ -355,7 +361,8 @@ void parse_column(struct parser *parser, enum edit_kind kind, char *target, bool
         apply(&reading, UNSIGNED);
         apply(&reading, SERIAL);
     } else {
-
+        /* MariaDB's JSON is text with a check. */
+        parser->alteration->constrains |= kind == EDIT_CHANGE && at(parser, "JSON");
         parse_type(parser, &reading.edit);
     }
     while (!at_clause_end(parser)) {

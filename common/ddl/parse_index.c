@@ -103,6 +103,7 @@ static void parse_period(struct parser *parser, bool conditional)
         skip_clause(parser);
         return;
     }
+    parser->alteration->constrains = true; /* its start must precede its end */
     struct index_edit *edit = add_index_edit(parser, EDIT_ADD, INDEX_PERIOD);
     edit->conditional = conditional;
     edit->index.name = take_name(parser);
@@ -141,6 +142,7 @@ static bool parse_named(struct parser *parser, const char *constraint)
         accept_index_keyword(parser);
         parse_index(parser, INDEX_SPECIAL, NULL, false);
     } else if (accept(parser, "CHECK")) {
+        parser->alteration->constrains = true;
         skip_clause(parser);
     } else if (accept(parser, "PERIOD FOR")) {
         parse_period(parser, false);

@@ -63,6 +63,7 @@ static bool parse_option(struct parser *parser)
                                         NULL};
     struct lexer *lexer = &parser->lexer;
     accept(parser, "DEFAULT");
+    parser->alteration->redirects |= at(parser, "UNION") || at(parser, "CONNECTION");
     if (parse_collation_option(parser, &parser->alteration->default_collation))
         return true;
     if (accept(parser, "ENGINE") || accept(parser, "STORAGE ENGINE")) {
@@ -228,6 +229,15 @@ static void split_off(struct parser *parser, const struct table_name *table)
     add_effect(parser, EFFECT_DRAIN, table);
 }
 
+/* Whether a PARTITION BY comes next that has no partition for some values. */
+static bool leaves_values_out(const struct parser *parser)
+{
+    const struct lexer *lexer = &parser->lexer;
+    return lexer_sees(lexer, "PARTITION BY LIST") ||
+           (lexer_sees(lexer, "PARTITION BY RANGE") && !lexer_will_see(lexer, "THAN MAXVALUE") &&
+            !lexer_will_see(lexer, "THAN ( MAXVALUE"));
+}
+
 /* Parses a partitioning clause. Each is the statement's last, and some hold commas. */
 static bool parse_partitioning(struct parser *parser, const struct table_name *table)
 {
@@ -246,6 +256,7 @@ static bool parse_partitioning(struct parser *parser, const struct table_name *t
                                            "ORDER BY",
                                            NULL};
     static const char *const draining[] = {"DROP PARTITION", "TRUNCATE PARTITION", "DISCARD", NULL};
+    parser->alteration->constrains |= leaves_values_out(parser);
     if (accept_any(parser, draining)) {
         add_effect(parser, EFFECT_DRAIN, table);
     } else if (accept(parser, "REORGANIZE PARTITION")) {
@@ -254,11 +265,11 @@ static bool parse_partitioning(struct parser *parser, const struct table_name *t
         if (!at_end(parser)) /* the rows of a value that is no longer listed are dropped */
             add_effect(parser, EFFECT_DRAIN, table);
     } else if (accept(parser, "IMPORT")) {
-        add_effect(parser, EFFECT_FILL, table);
+        add_effect(parser, EFFECT_REFILL, table);
     } else if (accept(parser, "EXCHANGE PARTITION")) {
-        add_effect(parser, EFFECT_FILL, table);
+        add_effect(parser, EFFECT_REFILL, table);
         skip_past(parser, "TABLE");
-        take_effect(parser, EFFECT_FILL);
+        take_effect(parser, EFFECT_REFILL);
     } else if (accept(parser, "CONVERT PARTITION")) {
         skip_past(parser, "TABLE");
         split_off(parser, table);
@@ -275,6 +286,7 @@ static bool parse_partitioning(struct parser *parser, const struct table_name *t
 /* Parses an ALTER clause, which changes a default, or else visibility or enforcement. */
 static void parse_alter(struct parser *parser)
 {
+    parser->alteration->constrains |= at(parser, "CHECK") || at(parser, "CONSTRAINT");
     accept(parser, "COLUMN");
     accept(parser, "IF EXISTS");
     struct column_edit edit = {EDIT_DEFAULT, true, .target = lexer_take_name(&parser->lexer)};
@@ -324,8 +336,6 @@ void parse_alter_table(struct parser *parser, const struct table_name *table)
         not_understood(parser);
         skip_past(parser, ","); /* a later clause may still rename it */
     }
-    if (text_equal(parser->alteration->engine, "blackhole"))
-        add_effect(parser, EFFECT_DRAIN, table);
     if (new_name.name)
         add_effect(parser, EFFECT_RENAME, &new_name)->other =
             (struct table_name){string_copy(table->db), string_copy(table->name)};

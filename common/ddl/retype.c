@@ -131,7 +131,9 @@ static bool string_fits(const struct column *old, const struct column *new)
         return false;
     if (new->type->storage != STORAGE_BLOB)
         return new->length >= characters_at_most(old);
-    if (same_charset && old->type->storage == STORAGE_BLOB)
+    bool same_bytes =
+        same_charset || (charset_is_utf8(charset) && charset_is_utf8(old->collation.charset));
+    if (same_bytes && old->type->storage == STORAGE_BLOB)
         return new->type->width >= old->type->width;
     return new->type->width == 4 || blob_bytes(new) / widest(new) >= characters_at_most(old);
 }
@@ -199,7 +201,12 @@ bool retype_changes_values(const struct column *old, const struct column *new,
         return labels_change(old, new, strict);
     bool rounds_afresh =
         (new->form == FORM_FLOAT || new->form == FORM_DOUBLE) && new->length && !old->length;
-    if (old->type->storage != new->type->storage || old->scale != new->scale || rounds_afresh)
+    bool is_exact = new->form != FORM_FLOAT &&new->form != FORM_DOUBLE;
+    if (old->type->storage != new->type->storage || rounds_afresh ||
+        (is_exact ? new->scale < old->scale : new->scale != old->scale))
         return true;
-    return !strict && (new->length < old->length || new->is_unsigned > old->is_unsigned);
+    bool has_fewer_digits = new->form == FORM_DECIMAL
+                                ? new->length + old->scale < old->length + new->scale
+                                : new->length < old->length;
+    return !strict && (has_fewer_digits || new->is_unsigned > old->is_unsigned);
 }

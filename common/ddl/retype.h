@@ -14,8 +14,8 @@ void retype_written(struct column *column, bool binary_collation, const struct c
 void retype_converted(struct column *column, const struct collation *conversion,
                       const struct dialect *dialect);
 
-/* Whether some value could read differently in an event afterwards. In strict mode the server
- * refuses to clip one, so a narrower type changes nothing either. */
+/* Whether some value could differ afterwards, other than by more zeros after the point. In strict
+ * mode the server refuses to clip one, so a narrower type changes nothing either. */
 bool retype_changes_values(const struct column *old, const struct column *new,
                            const struct dialect *dialect);
 /* Whether a label has another number afterwards, which an expression can see. */

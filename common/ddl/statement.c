@@ -84,6 +84,39 @@ static void parse_create_named(struct parser *parser, bool is_table, bool replac
     table_name_free(&table);
 }
 
+/* Takes a trigger's name, and says whether pt-online-schema-change made it. */
+static bool take_relay_name(struct parser *parser, struct table_name *trigger)
+{
+    if (!take_table_name(parser, trigger) || !text_after(trigger->name, "pt_osc_"))
+        return false;
+    string_replace(&parser->statement->name, trigger->name);
+    return true;
+}
+
+/* The server logs every trigger with its definer, which is at most five tokens. */
+static void parse_create_trigger(struct parser *parser)
+{
+    for (int tokens = 0; tokens < 5 && !at(parser, "TRIGGER"); tokens++)
+        lexer_advance(&parser->lexer);
+    struct table_name trigger = {0};
+    if (accept(parser, "TRIGGER") && take_relay_name(parser, &trigger)) {
+        while (parser->lexer.kind != TOKEN_END && !accept(parser, "INTO") &&
+               !accept(parser, "FROM"))
+            lexer_advance(&parser->lexer);
+        take_effect(parser, EFFECT_CREATE_RELAY);
+    }
+    table_name_free(&trigger);
+}
+
+static void parse_drop_trigger(struct parser *parser)
+{
+    struct table_name trigger = {0};
+    accept(parser, "IF EXISTS");
+    if (take_relay_name(parser, &trigger))
+        add_effect(parser, EFFECT_DROP_RELAY, &trigger);
+    table_name_free(&trigger);
+}
+
 static void parse_create(struct parser *parser)
 {
     static const char *const indexes[] = {"INDEX", "UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR", NULL};
@@ -94,6 +127,8 @@ static void parse_create(struct parser *parser)
         parse_create_database(parser, replaces);
     else if (lexer_is_any(&parser->lexer, indexes))
         parse_create_index(parser, replaces);
+    else if (at(parser, "DEFINER") || at(parser, "TRIGGER"))
+        parse_create_trigger(parser);
     /* The server logs every view with its algorithm. */
     else if (accept(parser, "SEQUENCE") || (at(parser, "ALGORITHM") && skip_past(parser, "VIEW")))
         parse_create_named(parser, false, replaces);
@@ -111,6 +146,8 @@ static void parse_drop(struct parser *parser)
         if (database.db)
             add_effect(parser, EFFECT_DROP_DATABASE, &database);
         table_name_free(&database);
+    } else if (accept(parser, "TRIGGER")) {
+        parse_drop_trigger(parser);
     } else if (accept(parser, "INDEX")) {
         accept(parser, "IF EXISTS");
         add_index_edit(parser, EDIT_DROP, INDEX_PLAIN)->target = take_name(parser);
@@ -122,7 +159,7 @@ static void parse_drop(struct parser *parser)
 static void parse_alter(struct parser *parser)
 {
     accept(parser, "ONLINE");
-    bool drops_duplicates = accept(parser, "IGNORE");
+    parser->alteration->ignores = accept(parser, "IGNORE");
     accept(parser, "ONLINE");
     struct table_name table = {0};
     if (accept_database(parser)) {
@@ -131,8 +168,6 @@ static void parse_alter(struct parser *parser)
         accept(parser, "IF EXISTS");
         if (!take_table_name(parser, &table))
             return;
-        if (drops_duplicates)
-            add_effect(parser, EFFECT_DRAIN, &table);
         skip_wait(parser);
         parse_alter_table(parser, &table);
     }
@@ -172,8 +207,10 @@ static void parse_ddl(struct parser *parser)
     } else if (accept(parser, "TRUNCATE")) {
         accept(parser, "TABLE");
         take_effect(parser, EFFECT_TRUNCATE);
-    } else if ((accept(parser, "OPTIMIZE") || accept(parser, "REPAIR")) && accept_table(parser)) {
+    } else if (accept(parser, "OPTIMIZE") && accept_table(parser)) {
         take_effects(parser, EFFECT_REBUILD);
+    } else if (accept(parser, "REPAIR") && accept_table(parser)) {
+        take_effects(parser, EFFECT_SALVAGE);
     }
 }
 

@@ -36,9 +36,16 @@ enum effect_kind {
     EFFECT_TRUNCATE,
     EFFECT_REBUILD, /* same definition, same rows */
     EFFECT_DRAIN,   /* it may lose rows without their being logged */
-    EFFECT_FILL,    /* it may gain rows, or lose them, without their being logged */
+    EFFECT_FILL,    /* it may gain rows without their being logged */
+    EFFECT_REFILL,  /* other rows may take the place of its own, without their being logged */
+    EFFECT_SALVAGE, /* REPAIR TABLE, which drops any rows that are damaged */
     EFFECT_WRITE,   /* DML that may change it */
     EFFECT_DELETE_ALL,
+
+    /* A relay is a trigger of pt-online-schema-change, which repeats writes in its working table.
+     * The statement has the trigger's name. */
+    EFFECT_CREATE_RELAY, /* the effect's table is the one that it writes to */
+    EFFECT_DROP_RELAY,   /* the effect's table has the trigger's database and name */
 
     /* These have a database, and a NULL table name. */
     EFFECT_CREATE_DATABASE,
@@ -61,7 +68,7 @@ struct effect {
 
 struct statement {
     enum statement_kind kind;
-    char *name; /* of the savepoint, in lower case; or the XA transaction's id */
+    char *name; /* of the savepoint, in lower case; the XA transaction's id; or the trigger's */
     struct effect *effects;
     size_t effect_count;
     struct alteration alteration; /* of the table or database that is created or altered */

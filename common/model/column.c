@@ -30,6 +30,7 @@ struct column column_copy(const struct column *column)
     copy.lineage = string_copy(column->lineage);
     copy.literal = string_copy(column->literal);
     copy.default_text = string_copy(column->default_text);
+    copy.expression = string_copy(column->expression);
     copy.constant = string_copy(column->constant);
     copy.collation = (struct collation){0};
     collation_copy(&copy.collation, &column->collation);
@@ -56,6 +57,7 @@ void column_free(struct column *column)
     free(column->lineage);
     free(column->literal);
     free(column->default_text);
+    free(column->expression);
     free(column->constant);
     strings_free(&column->inputs);
     collation_free(&column->collation);

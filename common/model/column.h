@@ -43,6 +43,7 @@ struct column {
     /* The columns that its generation expression or its default names. */
     struct strings inputs;
     bool has_unknown_inputs; /* it is generated, and was stored by 0.1.0, which kept none */
+    char *expression; /* of a generated column, only to compare with another; NULL if not known */
 
     /* The column's history, for a sink that alters its tables to match the source's. */
     char *lineage; /* identifies it across renames; NULL if its name does */

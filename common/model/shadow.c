@@ -32,13 +32,18 @@ static size_t stem_length(const char *name)
     return length;
 }
 
+char *shadow_original_name(const char *name, size_t underscores)
+{
+    size_t length = stem_length(name);
+    return underscores < length ? string_slice(name + underscores, length - underscores) : NULL;
+}
+
 bool shadow_has_original_in(const struct map *by_id, const char *db, const char *name)
 {
-    size_t length = *name == '_' ? stem_length(name) : 0;
     bool found = false;
-    for (size_t start = 1; !found && start < length && name[start - 1] == '_'; start++) {
-        char *original = string_slice(name + start, length - start);
-        found = find_by_name(by_id, db, original) != NULL;
+    for (size_t start = 1; !found && name[start - 1] == '_'; start++) {
+        char *original = shadow_original_name(name, start);
+        found = original && find_by_name(by_id, db, original);
         free(original);
     }
     return found;
@@ -51,4 +56,35 @@ bool shadow_replaces(const char *name, const char *original)
         return false;
     size_t start = stem_length(name) - length;
     return strspn(name, "_") >= start && memcmp(name + start, original, length) == 0;
+}
+
+void shadow_clear(struct shadow *shadow)
+{
+    free(shadow->original);
+    strings_free(&shadow->triggers);
+    *shadow = (struct shadow){0};
+}
+
+void shadow_to_json(const struct shadow *shadow, cJSON *record)
+{
+    if (!shadow->original)
+        return;
+    cJSON *json = cJSON_AddObjectToObject(record, "onlineChange");
+    json_put_string(json, "of", shadow->original);
+    cJSON_AddBoolToObject(json, "changelog", shadow->has_changelog);
+    json_put_strings(json, "triggers", &shadow->triggers);
+    json_put_u64(json, "staleness", shadow->staleness);
+    cJSON_AddBoolToObject(json, "awaited", shadow->is_awaited);
+}
+
+void shadow_from_json(struct shadow *shadow, const cJSON *record)
+{
+    const cJSON *json = json_get(record, "onlineChange");
+    if (!json_get_string(json, "of"))
+        return;
+    *shadow = (struct shadow){.original = string_copy(json_get_string(json, "of")),
+                              .has_changelog = json_get_bool(json, "changelog"),
+                              .staleness = (unsigned)json_get_u64(json, "staleness"),
+                              .is_awaited = json_get_bool(json, "awaited")};
+    json_get_strings(json, "triggers", &shadow->triggers);
 }

@@ -64,6 +64,8 @@ static void column_to_json(const struct column *column, cJSON *json)
         cJSON_AddTrueToObject(json, "generated");
     if (column->inputs.count || (column->is_generated && !column->has_unknown_inputs))
         json_put_strings(json, "inputs", &column->inputs);
+    if (column->expression)
+        json_put_string(json, "expression", column->expression);
     if (column->auto_increments)
         cJSON_AddTrueToObject(json, "autoIncrement");
     if (column->is_row_end)
@@ -100,6 +102,7 @@ static bool column_from_json(struct column *column, const cJSON *json)
     column->is_generated = json_get_bool(json, "generated");
     json_get_strings(json, "inputs", &column->inputs);
     column->has_unknown_inputs = column->is_generated && !json_get(json, "inputs");
+    column->expression = string_copy(json_get_string(json, "expression"));
     column->auto_increments = json_get_bool(json, "autoIncrement");
     column->is_row_end = json_get_bool(json, "rowEnd");
     column->has_0900_alias = json_get_bool(json, "alias0900");

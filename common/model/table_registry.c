@@ -6,7 +6,6 @@
 #include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/model/selection.h"
-#include "common/model/shadow.h"
 
 /* In the order of enum object_kind. */
 static const char *const object_kinds[] = {"table", "empty", "other", "none", NULL};
@@ -52,6 +51,7 @@ struct table_state *registry_add(struct table_registry *registry, const char *db
     if (table_state) {
         map_remove(map_of(registry, table_state), table_state->id);
         forget_sink(table_state);
+        shadow_clear(&table_state->shadow);
     } else {
         table_state = memory_zeroed(1, sizeof *table_state);
         table_state->db = string_copy(db);
@@ -79,6 +79,7 @@ static void table_state_free(void *value)
     struct table_state *table_state = value;
     table_release(table_state->definition);
     forget_sink(table_state);
+    shadow_clear(&table_state->shadow);
     free(table_state->db);
     free(table_state->name);
     free(table_state->id);
@@ -185,6 +186,7 @@ static bool load_table(struct table_registry *registry, const char *text)
         if (json_get_bool(json, "wasDelivered") && !table_state->is_captured)
             add_removed(registry, db, name);
         table_state->hidden_from = (uint32_t)json_get_u64(json, "hiddenFrom");
+        shadow_from_json(&table_state->shadow, json);
         coverage_from_json(&table_state->copied, json);
         table_state->rows_scanned = json_get_u64(json, "rows");
         table_state->rows_expected = json_get_u64(json, "rowsExpected");
@@ -277,6 +279,7 @@ void table_state_save(const struct table_state *table_state, struct batch *batch
     cJSON_AddBoolToObject(json, "captured", table_state->is_captured);
     if (table_state->hidden_from)
         json_put_u64(json, "hiddenFrom", table_state->hidden_from);
+    shadow_to_json(&table_state->shadow, json);
     if (table_state->is_captured)
         sink_to_json(table_state, json);
     batch_put_record(batch, RECORD_TABLE, table_state->id, json);
@@ -335,6 +338,13 @@ void registry_mark_all_stale(struct table_registry *registry, const char *detail
 {
     MAP_EACH(entry, &registry->tables)
         table_state_mark_stale(entry->value, STALE_ROWS, "changes may be missing", detail, batch);
+    MAP_EACH(entry, &registry->uncaptured) {
+        struct table_state *working = entry->value;
+        if (working->shadow.original) {
+            working->shadow.staleness |= STALE_ROWS;
+            table_state_save(working, batch);
+        }
+    }
 }
 
 void table_state_clear_stale(struct table_state *table_state)

@@ -15,6 +15,7 @@
 
 #include "common/model/batch.h"
 #include "common/model/coverage.h"
+#include "common/model/shadow.h"
 #include "common/model/staleness.h"
 
 /* What a name stands for on the server. */
@@ -31,6 +32,7 @@ struct table_state {
     enum object_kind object_kind;
     bool is_captured;
     uint32_t hidden_from; /* the session whose temporary table has this name; or 0 */
+    struct shadow shadow;
 
     /* The rest apply only to a captured table. */
     struct coverage copied;
@@ -103,6 +105,12 @@ static inline bool table_state_is_table(const struct table_state *table_state)
 {
     return table_state->object_kind == OBJECT_TABLE ||
            table_state->object_kind == OBJECT_EMPTY_TABLE;
+}
+
+/* Whether the table has given up its name to an online schema change, which has yet to take it. */
+static inline bool table_state_awaits_swap(const struct table_state *table_state)
+{
+    return table_state->object_kind == OBJECT_NONE && table_state->definition;
 }
 
 /* Takes NULL. */

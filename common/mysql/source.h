@@ -30,6 +30,8 @@ struct source {
      * says whether it renames the others. */
     const struct strings *routed;
     bool renames_tables;
+    /* The sink is a database that gets the values unchanged, so 1.5 and 1.50 are the same to it. */
+    bool keeps_typed_values;
     /* The format drops `t` events by default, and the user has not set sink.onTruncate. */
     bool skips_truncates_unasked;
     bool skips_truncates_asked; /* the user has set it to skip, and so keeps history */

@@ -98,7 +98,7 @@ def test_a_dropped_column_that_needed_a_value_needs_none(db, job, target):
 
 
 def test_an_online_schema_change_is_followed(db, copied, target):
-    db.sql("""CREATE TABLE _t_gho LIKE t;
+    db.sql("""CREATE TABLE _t_ghc (n INT); CREATE TABLE _t_gho LIKE t;
         ALTER TABLE _t_gho ADD c INT DEFAULT 4, CHANGE a z VARCHAR(20);
         INSERT INTO _t_gho (id, z, b) SELECT * FROM t; RENAME TABLE t TO _t_del, _t_gho TO t;
         INSERT INTO t VALUES (3, REPEAT('z', 20), 3, 3)""")

@@ -1,17 +1,21 @@
-"""After any DDL, the definition that a lagging job tracks is the one that the catalog had."""
+"""After any DDL, the definition that a lagging job tracks is the one that the catalog had, and
+every sink ends up with the source's rows."""
 
+import contextlib
 import random
 import re
 from itertools import zip_longest
 
 import pymysql
 import pytest
+from harness.case_runs import open_sinks
 from harness.ddl import Writer
+from harness.migrations import Migrator
 from harness.oracle import canonical, select, table_names
 from harness.paths import seeds
 from harness.servers import ALL, quote
 
-STATEMENTS = 80
+STATEMENTS, MIGRATIONS = 80, 40
 
 
 def spelt_alike(kind):
@@ -102,6 +106,12 @@ class Story:
         self.db.sql(f"TRUNCATE {quote(table)}")
 
 
+def hides_charset(statement):
+    """Whether the server logs it without the table's character set, which the job must then read
+    from the catalog before later DDL changes it."""
+    return re.match(r"\[(ANSI|ORACLE|MAXDB)\] CREATE TABLE .* SELECT ", statement)
+
+
 def assert_tracked(events, steps):
     changes, tracked = [e for e in events if e["op"] == "s"], {}
     for end, statement, catalog in steps:
@@ -125,7 +135,7 @@ def test_random_ddl(db, job, seed):
     job.run()
     db.sql("DROP TABLE anchor")
     while len(story.steps) < STATEMENTS:
-        if story.try_statement() and chance.random() < 0.03:
+        if story.try_statement() and (chance.random() < 0.03 or hides_charset(story.steps[-1][1])):
             job.run()
     db.sql(f"DROP DATABASE {db.name}")  # so that the catalog can be of no help
     job.run()
@@ -135,3 +145,24 @@ def test_random_ddl(db, job, seed):
     assert [
         (event["source"]["table"], canonical(event["after"])) for event in inserts
     ] == story.rows
+
+
+@pytest.mark.servers("mysql-5.7", "mysql-8.4", "mariadb")
+@pytest.mark.parametrize("seed", seeds(1))
+def test_random_ddl_on_tables_with_rows(db, tmp_path, shared_server, seed):
+    chance = random.Random(f"{seed} {db.server.kind}")
+    migrator = Migrator(db, chance)
+    migrator.create()
+    with contextlib.ExitStack() as stack:
+        stack.callback(lambda: print(*migrator.log, sep=";\n"))
+        sinks = open_sinks(stack, db, {None: db}, tmp_path, shared_server)
+        for step in range(MIGRATIONS + 1):
+            if step:
+                migrator.step()
+            # Each job lags by a different number of steps. A table that is copied for one cause
+            # would hide another, so the sink is judged after every run.
+            for name, sink in sinks.items():
+                if step in (0, MIGRATIONS) or chance.random() < (0.5 if name == "file" else 0.1):
+                    migrator.log.append(f"-- run into {name}")
+                    sink.job.run()
+                    sink.judge(None, db)

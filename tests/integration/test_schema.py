@@ -1,12 +1,19 @@
 """Schema changes: what the sink is told, and when a table goes stale."""
 
 import random
+import re
 import struct
 
 import pymysql
 import pytest
 from harness.columns import insert, random_column
-from harness.oracle import assert_replays_to_source, canonical, select
+from harness.job import stale_in
+from harness.oracle import (
+    assert_consumer_equals_source,
+    assert_replays_to_source,
+    canonical,
+    select,
+)
 from harness.paths import seeds
 from harness.servers import ALL
 
@@ -40,27 +47,6 @@ def test_a_password_in_ddl_is_masked(db, followed):
     log = followed.run("--set", "sink.schemaChanges=true").log
     assert "user:***@" in followed.events()[-1]["ddl"]
     assert "hunter2" not in log + followed.output.read_text()
-
-
-@everywhere
-@pytest.mark.parametrize(
-    "shadow, old", [("_t_gho", "_t_20260102030405_del"), ("__t_new", "_t_old")]
-)
-@pytest.mark.parametrize("begun_before_the_job", [False, True])
-def test_an_online_schema_change_just_works(db, job, shadow, old, begun_before_the_job):
-    job.exclude = None
-    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
-    if not begun_before_the_job:
-        job.run()
-    db.sql(f"CREATE TABLE {shadow} LIKE t; ALTER TABLE {shadow} ADD w INT FIRST")
-    db.sql(f"CREATE TABLE _t_ghc (n INT); INSERT INTO {shadow} (id, v) SELECT * FROM t")
-    job.run()
-    db.sql(f"INSERT INTO _t_ghc VALUES (1); CREATE TABLE {old} (n INT); DROP TABLE {old}")
-    db.sql(f"RENAME TABLE t TO {old}, {shadow} TO t; INSERT INTO t VALUES (9, 2, 2)")
-    db.sql(f"DROP TABLE {old}, _t_ghc; ALTER TABLE t DROP v")
-    job.run()
-    assert job.ops() == "rc" and job.stale() == []
-    assert job.changes() == [("c", None, {"w": 9, "id": 2, "v": 2})]
 
 
 def test_a_table_that_was_copied_empty_has_no_values_to_rewrite(db, job):
@@ -103,56 +89,50 @@ def test_a_table_that_only_looks_like_a_shadow_is_captured(db, job):
     assert job.ops() == "rc"
 
 
-@pytest.mark.parametrize(
-    "script, stale",
-    [
-        ("ALTER TABLE t ADD n INT, MODIFY v TEXT, MODIFY id BIGINT, ADD KEY (n)", []),
-        ("ALTER TABLE t MODIFY v VARCHAR(5), ENGINE = InnoDB; OPTIMIZE TABLE t", []),
-        ("SET sql_mode = ''; ALTER TABLE t MODIFY v VARCHAR(5)", ["t"]),
-        ("ALTER TABLE t MODIFY v BLOB", ["t"]),
-        ("ALTER TABLE t MODIFY v BLOB; TRUNCATE t", []),
-        ("TRUNCATE t; ALTER TABLE t MODIFY v BLOB", []),
-        ("ALTER TABLE t MODIFY id INT AUTO_INCREMENT", ["t"]),
-        (
-            "TRUNCATE t; ALTER TABLE t MODIFY id INT AUTO_INCREMENT; INSERT INTO t () VALUES ();"
-            "ALTER TABLE t MODIFY id BIGINT AUTO_INCREMENT",
-            [],
-        ),
-        ("ALTER TABLE t DROP v, ADD v VARCHAR(100)", ["t"]),
-        ("ALTER TABLE t MODIFY v TEXT; ALTER TABLE t MODIFY v VARCHAR(3)", ["t"]),
-        (
-            "ALTER TABLE t ADD s TIMESTAMP NULL DEFAULT NOW();"
-            "ALTER TABLE t MODIFY s TIMESTAMP NOT NULL",
-            ["t"],
-        ),
-        (
-            "SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'; ALTER TABLE t ADD c CHAR(5);"
-            "ALTER TABLE t MODIFY c VARCHAR(9)",
-            ["t"],
-        ),
-        (
-            "ALTER TABLE t ADD e ENUM('a', 'b'), ADD g INT AS (e + 0);"
-            "ALTER TABLE t MODIFY e ENUM('b', 'a')",
-            ["t"],
-        ),
-        (
-            "ALTER TABLE t PARTITION BY LIST (id) (PARTITION p VALUES IN (1, 2));"
-            "ALTER TABLE t REORGANIZE PARTITION p INTO (PARTITION p VALUES IN (2))",
-            ["t"],
-        ),
-        ("CREATE TABLE _n LIKE t; INSERT INTO _n SELECT * FROM t; RENAME TABLE _n TO u", ["u"]),
-        ("CREATE TABLE _n LIKE t; RENAME TABLE _n TO u", []),
-        ("CREATE TABLE _n LIKE t; RENAME TABLE t TO _o, _n TO t", ["t"]),
-        ("ALTER TABLE t PARTITION BY HASH (id) PARTITIONS 2", []),
-        ("ALTER TABLE t PARTITION BY HASH (id); ALTER TABLE t TRUNCATE PARTITION p0", ["t"]),
-        ("CREATE VIEW w AS SELECT 1 AS n; RENAME TABLE w TO x; DROP VIEW x", []),
-    ],
-)
-def test_what_makes_a_table_stale(db, followed, script, stale):
-    db.sql(script)
-    log = followed.run().log
-    assert followed.stale() == stale
-    assert all(f"{name} is stale" in log for name in stale)
+# Each script gets a table of its own, for which T stands.
+KEEPING = [
+    "ALTER TABLE T ADD n INT, MODIFY v TEXT, MODIFY id BIGINT, ADD KEY (n)",
+    "ALTER TABLE T MODIFY v VARCHAR(5), ENGINE = InnoDB; OPTIMIZE TABLE T; REPAIR TABLE T",
+    "TRUNCATE T; ALTER TABLE T MODIFY v BLOB",
+    "TRUNCATE T; ALTER TABLE T MODIFY id INT AUTO_INCREMENT, ADD g INT AS (7) STORED;"
+    "INSERT INTO T () VALUES ();"
+    "ALTER TABLE T MODIFY id BIGINT AUTO_INCREMENT, MODIFY g INT AS (7) STORED COMMENT 'same'",
+    "CREATE TABLE _T LIKE T; RENAME TABLE _T TO T_u",
+    "ALTER TABLE T PARTITION BY HASH (id) PARTITIONS 2",
+    "CREATE VIEW T_w AS SELECT 1 AS n; RENAME TABLE T_w TO T_x; DROP VIEW T_x",
+]
+CHANGING = [
+    "SET sql_mode = ''; ALTER TABLE T MODIFY v VARCHAR(5)",
+    "ALTER TABLE T MODIFY v BLOB",
+    "ALTER TABLE T MODIFY id INT AUTO_INCREMENT",
+    "ALTER TABLE T DROP v, ADD v VARCHAR(100)",
+    "ALTER TABLE T MODIFY v TEXT; ALTER TABLE T MODIFY v VARCHAR(3)",
+    "ALTER TABLE T ADD s TIMESTAMP NULL; ALTER TABLE T MODIFY s TIMESTAMP NOT NULL DEFAULT NOW()",
+    "ALTER TABLE T ADD u CHAR(3) DEFAULT (CONCAT(id, v))",
+    "SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'; ALTER TABLE T ADD c CHAR(5);"
+    "ALTER TABLE T MODIFY c VARCHAR(9)",
+    "TRUNCATE T; ALTER TABLE T ADD e ENUM('a', 'b'), ADD g INT AS (e + 0);"
+    "INSERT INTO T (id, e) VALUES (1, 'a'); ALTER TABLE T MODIFY e ENUM('b', 'a')",
+    "ALTER TABLE T ENGINE = MyISAM; REPAIR TABLE T",
+    "ALTER TABLE T DROP PRIMARY KEY, MODIFY v VARCHAR(100) NOT NULL, ENGINE = CSV",
+    "CREATE TABLE _T LIKE T; RENAME TABLE T TO _T_o, _T TO T",
+    "ALTER TABLE T PARTITION BY HASH (id); ALTER TABLE T TRUNCATE PARTITION p0",
+]
+
+
+def test_what_makes_a_table_stale(db, job):
+    job.settings["repair"] = "auto"
+    scripts = {f"t{number}": script for number, script in enumerate(KEEPING + CHANGING)}
+    for table in scripts:
+        db.sql(f"CREATE TABLE {table} (id INT PRIMARY KEY, v VARCHAR(100))")
+        db.sql(f"INSERT INTO {table} VALUES (1, 'a')")
+    job.run()
+    for table, script in scripts.items():
+        script = re.sub(r"(?<![A-Z])T(?![A-Z])", table, script)
+        db.sql(f"SET sql_mode = 'STRICT_ALL_TABLES', explicit_defaults_for_timestamp = 0; {script}")
+    stale = stale_in(job.run().log)
+    assert [scripts.get(table, table) for table in sorted(stale, key=[*scripts].index)] == CHANGING
+    assert_consumer_equals_source([job.events()], db)
 
 
 @everywhere

@@ -7,8 +7,9 @@ static const struct dialect mysql = {.version = 80402};
 static void check(const struct dialect *dialect, const char *sql, const char *expected)
 {
     static const char *const names[] = {
-        "create",  "like",  "query", "other", "alter",  "rename", "drop",  "unother", "truncate",
-        "rebuild", "drain", "fill",  "write", "delete", "create", "alter", "drop"};
+        "create",  "like",     "query",   "other",   "alter",  "rename", "drop",
+        "unother", "truncate", "rebuild", "drain",   "fill",   "refill", "salvage",
+        "write",   "delete",   "relay",   "unrelay", "create", "alter",  "drop"};
     struct statement statement;
     struct buffer found = {0};
     statement_parse(&statement, sql, strlen(sql), "d", dialect);
@@ -39,12 +40,18 @@ TEST(statements_name_the_tables_they_touch)
     check(&mysql, "ALTER TABLE a ADD (b INT, modify INT), RENAME AS c",
           "alter d.a; rename d.c from d.a");
     check(&mysql, "ALTER TABLE a EXCHANGE PARTITION p WITH TABLE b",
-          "alter d.a; fill d.a; fill d.b");
+          "alter d.a; refill d.a; refill d.b");
     check(&mysql, "CREATE UNIQUE INDEX i ON a (b)", "alter d.a");
     check(&mysql, "CREATE TABLE IF NOT EXISTS 2nd_水 (a INT)", "create d.2nd_水");
     check(&mysql, "CREATE TABLE a (LIKE e.b)", "like d.a from e.b");
     check(&mysql, "CREATE TABLE a (n INT) SELECT 1", "query d.a; write d.a");
     check(&mysql, "CREATE TRIGGER t AFTER INSERT ON a FOR EACH ROW DELETE FROM b", "");
+    check(&mysql,
+          "CREATE DEFINER=`u`@`%` TRIGGER `pt_osc_d_a_del` AFTER DELETE ON `d`.`a` FOR EACH ROW "
+          "BEGIN DECLARE CONTINUE HANDLER FOR 1146 begin end; DELETE IGNORE FROM e._a_new; END",
+          "relay e._a_new");
+    check(&mysql, "DROP TRIGGER IF EXISTS e.pt_osc_e_a_ins", "unrelay e.pt_osc_e_a_ins");
+    check(&mysql, "CREATE DEFINER=u@h PROCEDURE p() DELETE FROM b", "");
     check(&mysql, "INSERT IGNORE INTO a (b) SELECT * FROM c", "write d.a");
     check(&mysql, "WITH c AS (SELECT 1) UPDATE a, e.b SET x = y", "write d.a; write e.b");
     check(&mysql, "UPDATE a JOIN b AS x, c SET x.v = (a.v, 1), c.v = 2",

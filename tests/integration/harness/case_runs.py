@@ -25,7 +25,7 @@ SINKS = ("file", "kafka", "mysql", "postgresql")
 
 
 def lines_of(case, name, db=None):
-    found = re.findall(rf"^-- {name}: (.*)", case.read_text(), re.M)
+    found = re.findall(rf"^-- {name}: (.*)", case.read_text() if case else "", re.M)
     return [re.sub(r"\bDB\b", db.name, line) if db else line for line in found]
 
 
@@ -51,12 +51,9 @@ class EventSink:
         """Order is kept within each: the file, or a partition."""
         if not self.broker:
             return [[e for e in self.job.events() if e["source"]["db"] == db.name]]
-        self.broker.prefix = prefix = f"{self.broker.name}.{db.name}."
         streams = defaultdict(list)
-        for topic in self.broker.admin.list_topics(timeout=30).topics:
-            if topic.startswith(prefix):
-                for message in self.broker.messages(topic.removeprefix(prefix)):
-                    streams[topic, message.partition()].append(json.loads(message.value()))
+        for message in self.broker.messages_below(f"{self.broker.name}.{db.name}."):
+            streams[message.topic(), message.partition()].append(json.loads(message.value()))
         return list(streams.values())
 
     def judge(self, case, db):
@@ -94,13 +91,13 @@ class DatabaseSink:
             return
         for table, query in (line.split(" = ", 1) for line in expected):
             db.sql(f"CREATE VIEW {table} AS {query}")
-            target.assert_equal(table)
+            target.assert_equal(table, may_be_wider=True)
             db.sql(f"DROP VIEW {table}")
         if expected:
             return
         names = oracle.table_names(db)
         if names:
-            target.assert_equal(*names)
+            target.assert_equal(*names, may_be_wider=True)
         for table in set(target.tables()) - set(names):
             if not table.startswith("_tailrace"):
                 count = target.value(f"SELECT COUNT(*) FROM `{table}`")
@@ -151,6 +148,22 @@ def judge_all(sinks, databases, logs):
         sink.verify()
 
 
+def open_sinks(stack, db, databases, home, shared_server, sinks=SINKS):
+    """Makes a job for each sink, which captures the databases. Those are by case, or under None."""
+    opened = {}
+    for name in sinks:
+        (home / name).mkdir()
+        job = stack.enter_context(contextlib.closing(Job(db, home / name)))
+        job.tables = ",".join(f"{own.name}.*" for own in databases.values())
+        job.settings["repair"] = "auto"
+        opened[name] = stack.enter_context(contextlib.closing(open_sink(name, job, shared_server)))
+        for case, own in databases.items():
+            opened[name].prepare(case, own)
+            for line in lines_of(case, "job", own):
+                job.settings |= flatten(json.loads(line))
+    return opened
+
+
 def run_cases(cases, db, home, shared_server, set_global, sinks=SINKS):
     """Runs each part of the cases once on the server of `db`, and then a job for each sink."""
     with contextlib.ExitStack() as stack:
@@ -159,18 +172,7 @@ def run_cases(cases, db, home, shared_server, set_global, sinks=SINKS):
             stack.callback(drop, own)
             for name, value in settings_of(case).items():
                 set_global(name, value)
-        opened, logs = {}, {}
-        for name in sinks:
-            (home / name).mkdir()
-            job = stack.enter_context(contextlib.closing(Job(db, home / name)))
-            job.tables = ",".join(f"{own.name}.*" for own in databases.values())
-            opened[name] = stack.enter_context(
-                contextlib.closing(open_sink(name, job, shared_server))
-            )
-            for case, own in databases.items():
-                opened[name].prepare(case, own)
-                for line in lines_of(case, "job", own):
-                    job.settings |= flatten(json.loads(line))
+        opened, logs = open_sinks(stack, db, databases, home, shared_server, sinks), {}
         for part in range(max(len(parts_of(case)) for case in cases)):
             for case, own in databases.items():
                 for script in parts_of(case)[part : part + 1]:

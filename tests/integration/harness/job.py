@@ -28,6 +28,11 @@ def parse_events(data):
     return [json.loads(line.decode()) for line in data.splitlines()]
 
 
+def stale_in(log):
+    """The tables that have gone stale in a run, whether or not it has repaired them."""
+    return set(re.findall(r"\.(\w+) is stale, because", log))
+
+
 def environment(extra=None):
     return {k: v for k, v in os.environ.items() if k != "MYSQL_PWD"} | ENVIRONMENT | (extra or {})
 

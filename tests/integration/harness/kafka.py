@@ -40,11 +40,15 @@ class Broker:
 
     def messages(self, table):
         """What is committed, in order within each partition."""
-        consumer = Consumer(self.settings | READING)
-        left = self.partitions(table)
-        consumer.assign(
-            [TopicPartition(self.prefix + table, i, OFFSET_BEGINNING) for i in range(left)]
-        )
+        return self.read([(self.prefix + table, i) for i in range(self.partitions(table))])
+
+    def messages_below(self, prefix):
+        topics = self.admin.list_topics(timeout=30).topics.items()
+        return self.read([(n, i) for n, t in topics if n.startswith(prefix) for i in t.partitions])
+
+    def read(self, partitions):
+        consumer, left = Consumer(self.settings | READING), len(partitions)
+        consumer.assign([TopicPartition(*place, OFFSET_BEGINNING) for place in partitions])
         found = []
         while left:
             message = consumer.poll(60)

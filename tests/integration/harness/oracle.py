@@ -141,10 +141,11 @@ def constant_defaults(db, table):
     return defaults
 
 
-def assert_consumer_equals_source(streams, db):
+def assert_consumer_equals_source(streams, db, only=None):
     """For a consumer that adds and drops columns as the source does, but computes no value. Order
     is kept within each stream."""
-    names = table_names(db)
+    names = only or table_names(db)
+    streams = [[e for e in each if not only or e["source"]["table"] in only] for each in streams]
     defaults, held = {name: constant_defaults(db, name) for name in names}, defaultdict(Counter)
 
     def reshaped(event):

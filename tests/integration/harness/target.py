@@ -11,6 +11,12 @@ from harness import oracle
 from harness.job import tailrace
 from harness.servers import Database, quote
 
+SCALED = ("decimal", "time", "datetime", "timestamp")
+
+
+def without_padding(text):
+    return re.sub(r"(\.\d*[1-9])0*$|\.0*$", r"\1", text.removesuffix("Z"))
+
 
 class Target:
     """Becomes the job's sink. Its SQL is written with backticks, whichever the server."""
@@ -32,8 +38,9 @@ class Target:
         found = [json.loads(line) for line in lines]
         return [(line["difference"], line["key"]) for line in found if "key" in line]
 
-    def assert_equal(self, *tables):
-        """By the tests' own oracle, and then by the program's."""
+    def assert_equal(self, *tables, may_be_wider=False):
+        """By the tests' own oracle, and then by the program's. A column that is wider than the
+        source's prints more zeros after the point, and a DATETIME may hold a TIMESTAMP in UTC."""
         db = self.job.db
         for table in tables or oracle.table_names(db):
             expected = oracle.select(db, table)
@@ -42,6 +49,9 @@ class Target:
             for name in (name for name, kind in types.items() if kind == "inet6"):
                 for row in expected + held:  # which each server shortens by its own rules
                     row[name] = row[name] and ipaddress.ip_address(row[name]).exploded
+            for name in (name for name, kind in types.items() if kind in SCALED and may_be_wider):
+                for row in expected + held:
+                    row[name] = None if row[name] is None else without_padding(str(row[name]))
             oracle.assert_same_rows(
                 table, *(Counter(map(oracle.canonical, r)) for r in (held, expected))
             )

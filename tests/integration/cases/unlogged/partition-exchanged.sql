@@ -1,0 +1,11 @@
+-- An exchange moves rows both ways, and a new list of values drops those that it leaves out.
+CREATE TABLE sale (id INT PRIMARY KEY, v INT) PARTITION BY RANGE (id) (PARTITION low VALUES LESS THAN (10), PARTITION high VALUES LESS THAN MAXVALUE);
+CREATE TABLE staged (id INT PRIMARY KEY, v INT);
+CREATE TABLE zone (id INT PRIMARY KEY) PARTITION BY LIST (id) (PARTITION p VALUES IN (1, 2));
+INSERT INTO sale VALUES (1,1),(2,2),(11,11);
+INSERT INTO staged VALUES (2,20),(3,30);
+INSERT INTO zone VALUES (1),(2);
+-- tail
+ALTER TABLE sale EXCHANGE PARTITION low WITH TABLE staged;
+UPDATE sale SET v = v + 1;
+ALTER TABLE zone REORGANIZE PARTITION p INTO (PARTITION p VALUES IN (2));

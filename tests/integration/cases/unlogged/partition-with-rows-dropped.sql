@@ -1,0 +1,9 @@
+-- Monthly rotation: dropping or truncating a partition removes rows, and logs none.
+CREATE TABLE visit (id INT, day DATE, PRIMARY KEY (id,day)) PARTITION BY RANGE (TO_DAYS(day)) (
+  PARTITION jan VALUES LESS THAN (TO_DAYS('2031-02-01')), PARTITION feb VALUES LESS THAN (TO_DAYS('2031-03-01')), PARTITION later VALUES LESS THAN MAXVALUE);
+INSERT INTO visit VALUES (1,'2031-01-05'),(2,'2031-02-05'),(3,'2031-03-05');
+-- tail
+ALTER TABLE visit DROP PARTITION jan;
+INSERT INTO visit VALUES (4,'2031-03-06');
+ALTER TABLE visit TRUNCATE PARTITION feb;
+INSERT INTO visit VALUES (2,'2031-02-05');

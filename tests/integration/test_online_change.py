@@ -1,0 +1,176 @@
+"""gh-ost and pt-online-schema-change. A change that keeps every row and value costs no copy, and
+after any other the sink equals the source all the same."""
+
+import subprocess
+
+import pytest
+from harness.job import stale_in
+from harness.oracle import assert_consumer_equals_source
+from harness.servers import ALL
+
+COLUMNS = "id INT PRIMARY KEY, fee DECIMAL(10,4), nick VARCHAR(20), n INT"
+KEEPING = {
+    "added": "ADD stock INT NOT NULL DEFAULT 7, ADD KEY (nick)",
+    "widened": "MODIFY id BIGINT, MODIFY nick VARCHAR(99), DROP n",
+    "rebuilt": "ENGINE = InnoDB, ADD UNIQUE (nick, id)",
+}
+CHANGING = {
+    "rounded": "MODIFY fee DECIMAL(10,2)",
+    "deduplicated": "ADD UNIQUE (nick)",
+    "stamped": "ADD at DATETIME DEFAULT CURRENT_TIMESTAMP",
+    "filled": "MODIFY n INT NOT NULL",
+}
+
+
+def fill(db, *tables):
+    for table in tables:
+        db.sql(
+            f"CREATE TABLE {table} ({COLUMNS}); INSERT INTO {table} "
+            f"SELECT n, n / 7, CONCAT('nick', n % 4), NULLIF(n % 3, 0) FROM {db.numbers(20)}"
+        )
+
+
+def copied_again(job):
+    return {event["source"]["table"] for event in job.events() if event["op"] == "t"}
+
+
+def percona(db, table, alter, *options):
+    source = f"h=127.0.0.1,P={db.server.port},u=root,D={db.name},t={table}"
+    command = ["pt-online-schema-change", "--no-version-check", "--recursion-method=none"]
+    command += ["--no-check-alter", "--no-check-unique-key-change", "--null-to-not-null"]
+    done = subprocess.run(
+        [*command, *options, "--execute", "--alter", alter, source], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+class Ghost:
+    """The statements that gh-ost sends, in its order."""
+
+    def __init__(self, db, table):
+        self.db = db
+        self.table, self.ghost, self.log, self.old = (
+            f"`{db.name}`.`{name}`"
+            for name in (table, f"_{table}_gho", f"_{table}_ghc", f"_{table}_del")
+        )
+
+    def send(self, verb, rest):
+        self.db.sql(f"{verb} /* gh-ost */ {rest}")
+
+    def prepare(self, alter):
+        self.send("drop", f"table if exists {self.log}")
+        self.send(
+            "create",
+            f"table {self.log} (id bigint unsigned auto_increment, last_update timestamp not null "
+            "DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP, hint varchar(64) charset ascii "
+            "not null, value varchar(4096) charset ascii not null, primary key(id), "
+            "unique key hint_uidx(hint)) auto_increment=256",
+        )
+        self.send("create", f"table {self.ghost} like {self.table}")
+        self.send("alter", f"table {self.ghost} {alter}")
+        self.send("insert", f"into {self.log} (id, hint, value) values (2, 'state', 'migrated')")
+
+    def copy(self):
+        old, new = (
+            [row[0] for row in self.db.sql(f"SHOW COLUMNS FROM {name}")]
+            for name in (self.table, self.ghost)
+        )
+        shared = ", ".join(name for name in old if name in new)
+        select = f"select {shared} from {self.table} force index (`PRIMARY`) lock in share mode"
+        self.send("insert", f"ignore into {self.ghost} ({shared}) ({select})")
+
+    def cut_over(self):
+        self.send("create", f"table {self.old} (id int auto_increment primary key)")
+        self.send("drop", f"table if exists {self.old}")
+        self.send("rename", f"table {self.table} to {self.old}, {self.ghost} to {self.table}")
+        self.clean_up()
+
+    def step_aside(self):
+        self.send("alter", f"table {self.table} rename {self.old}")
+
+    def step_in(self):
+        self.send("alter", f"table {self.ghost} rename {self.table}")
+        self.clean_up()
+
+    def clean_up(self):
+        for name in (self.log, self.old):
+            self.send("drop", f"table if exists {name}")
+
+
+@pytest.mark.servers("mysql-5.7", "mysql-8.4", "mariadb")
+def test_the_real_pt_online_schema_change(db, job):
+    job.exclude, job.settings["repair"] = None, "auto"
+    changes = KEEPING | CHANGING
+    fill(db, *changes, "parent", "abandoned")
+    db.sql("CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id))")
+    db.sql("INSERT INTO child VALUES (1)")
+    job.run()
+    for table, alter in changes.items():
+        percona(db, table, alter)
+        db.sql(f"UPDATE {table} SET fee = fee + 1 WHERE id = 1")
+    # The tool refuses drop_swap on later servers.
+    method = "drop_swap" if db.server.kind == "mysql-5.7" else "rebuild_constraints"
+    percona(db, "parent", "ADD m INT", f"--alter-foreign-keys-method={method}")
+    # Without its triggers, the copy misses a write before it is swapped in by hand.
+    percona(db, "abandoned", "ADD m INT", "--no-swap-tables", "--no-drop-new-table")
+    db.sql("DELETE FROM abandoned WHERE id = 1")
+    db.sql("RENAME TABLE abandoned TO _abandoned_old, _abandoned_new TO abandoned")
+    job.run()
+    assert copied_again(job) == {*CHANGING, "abandoned"}
+    assert_consumer_equals_source([job.events()], db)
+
+
+@pytest.mark.servers("mariadb")
+def test_a_database_follows_pt_online_schema_change(db, job, target):
+    job.exclude, job.settings["repair"] = None, "auto"
+    fill(db, "renamed", "finer", "deduplicated")
+    job.run()
+    db.sql("ALTER TABLE renamed CHANGE n m INT; ALTER TABLE renamed ADD n INT DEFAULT 5")
+    percona(db, "renamed", "CHANGE nick name VARCHAR(30), ADD stock INT DEFAULT 7")
+    percona(db, "finer", "MODIFY fee DECIMAL(12,6)")
+    percona(db, "deduplicated", CHANGING["deduplicated"])
+    assert stale_in(job.run().log) == {"deduplicated"}
+    target.assert_equal()
+
+
+@pytest.mark.servers(*ALL)
+@pytest.mark.parametrize("steps", [["cut_over"], ["step_aside", "step_in"]], ids=["atomic", "two"])
+def test_the_evidence_of_gh_ost_survives_restarts(db, job, steps):
+    job.exclude, job.settings["repair"] = None, "auto"
+    changes = KEEPING | CHANGING | {"clipped": "MODIFY nick VARCHAR(4)"}
+    fill(db, *changes)
+    job.run()
+    ghosts = {table: Ghost(db, table) for table in changes}
+    for table, alter in changes.items():
+        ghosts[table].prepare(alter)
+    for step in ["copy", *steps]:
+        job.run()
+        for ghost in ghosts.values():
+            getattr(ghost, step)()
+    db.sql("UPDATE added SET stock = 8 WHERE id = 1")
+    job.run()
+    assert copied_again(job) == {*CHANGING, "clipped"}
+    assert_consumer_equals_source([job.events()], db)
+
+
+def test_a_swap_without_sound_evidence_is_copied(db, job):
+    job.exclude, job.settings["repair"] = None, "auto"
+    ghosts = {name: Ghost(db, name) for name in ("begun", "leftover", "emptied", "unfinished")}
+    fill(db, *ghosts)
+    # The catalog cannot show that the column is another one now.
+    ghosts["begun"].prepare("DROP n, ADD n INT")
+    job.run()
+    db.sql("INSERT INTO _begun_gho (id, fee, nick) SELECT id, fee, nick FROM begun")
+    ghosts["begun"].cut_over()
+    for name in ("leftover", "emptied", "unfinished"):
+        ghosts[name].prepare("ADD m INT")
+        ghosts[name].copy()
+    db.sql("DROP TABLE _leftover_gho; CREATE TABLE _leftover_gho LIKE leftover")
+    db.sql("INSERT INTO _leftover_gho SELECT * FROM leftover WHERE id > 5")
+    ghosts["leftover"].cut_over()
+    db.sql("TRUNCATE emptied")
+    ghosts["emptied"].cut_over()
+    ghosts["unfinished"].step_aside()
+    db.sql("DROP TABLE _unfinished_gho")
+    assert stale_in(job.run().log) == set(ghosts)
+    assert_consumer_equals_source([job.events()], db)
