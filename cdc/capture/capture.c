@@ -17,6 +17,8 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
 {
     bool alters_tables =
         job->sink.type->writes_tables && job->sink.on_schema_change == SCHEMA_APPLY;
+    bool is_truncate_chosen =
+        setting_given(job, "sink.onTruncate") && !job->sink.must_skip_truncates;
     *capture = (struct capture){
         .job = job,
         .ops = source_ops_for(job),
@@ -33,10 +35,10 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
                    .routed = alters_tables ? &job->routes.patterns : NULL,
                    .renames_tables = alters_tables && job->mode != MODE_SNAPSHOT,
                    .keeps_typed_values = alters_tables && !job->transforms.count,
-                   .skips_truncates_unasked = job->sink.on_truncate == TRUNCATE_SKIP &&
-                                              !setting_given(job, "sink.onTruncate"),
-                   .skips_truncates_asked = job->sink.on_truncate == TRUNCATE_SKIP &&
-                                            setting_given(job, "sink.onTruncate"),
+                   .skips_truncates_unasked =
+                       job->sink.on_truncate == TRUNCATE_SKIP && !is_truncate_chosen,
+                   .skips_truncates_asked =
+                       job->sink.on_truncate == TRUNCATE_SKIP && is_truncate_chosen,
                    .judges_bulk_loss = job->guards.count || job->sink.on_truncate == TRUNCATE_FAIL,
                    .only_follows = job->mode == MODE_TAIL},
         .locking = {.wanted = job->snapshot.lock,
@@ -54,6 +56,7 @@ void capture_free(struct capture *capture)
     history_free(capture->history);
     source_close(&capture->source);
     map_free(&capture->repairs.planned, NULL);
+    map_free(&capture->repairs.beyond_emptying, NULL);
     map_free(&capture->repairs.with_foreign_rows, NULL);
 }
 

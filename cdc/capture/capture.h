@@ -29,8 +29,9 @@ struct capture {
     struct {
         struct map planned; /* the ids of the tables that the attempt started with */
         struct map
-            with_foreign_rows; /* those of them whose rows the sink cannot tell from others */
-        int64_t began_ms;      /* the wall time at which the current repairs began */
+            with_foreign_rows;      /* those of them whose rows the sink cannot tell from others */
+        struct map beyond_emptying; /* and those whose rows no `t` would remove */
+        int64_t began_ms;           /* the wall time at which the current repairs began */
     } repairs;
 };
 

@@ -14,6 +14,8 @@ void repair_prepare(struct capture *capture, const struct table_plan *table_plan
         const struct planned_table *planned = &table_plan->items[i];
         if (planned->is_merged || planned->has_foreign_rows)
             map_put(&capture->repairs.with_foreign_rows, planned->source->id, capture);
+        if (planned->cannot_be_emptied)
+            map_put(&capture->repairs.beyond_emptying, planned->source->id, capture);
     }
     MAP_EACH(entry, &capture->source.registry.tables) {
         struct repair *repair = &((struct table_state *)entry->value)->repair;
@@ -41,7 +43,12 @@ static struct repair_plan plan_for(const struct capture *capture,
         .is_gone = !table_state_is_table(table_state),
         .emits_truncates = job->sink.on_truncate == TRUNCATE_EMIT,
         .has_foreign_rows = map_get(&capture->repairs.with_foreign_rows, table_state->id) != NULL,
-        .can_overwrite = definition && definition->key_count && job_overwrites_rows(job)};
+        .cannot_be_emptied =
+            map_get(&capture->repairs.beyond_emptying, table_state->id) ||
+            (job->sink.format->lacks_truncates && job->sink.format->lacks_truncates(job)),
+        .can_overwrite = definition &&
+                         routes_give_key(&job->routes, definition, source->server.fold_names) &&
+                         job_overwrites_rows(job)};
     return repair_plan_make(&table_state->repair, &facts);
 }
 
@@ -123,11 +130,13 @@ static void put_off(struct capture *capture, struct table_state *table_state, co
     record_wait(table_state, WAIT_SOURCE, batch);
 }
 
-/* Whether the sink has been asked about every table that the job has now. Only a database can have
- * rows of others, and only a route can merge tables. */
+/* Whether the sink has been asked about every table that the job has now. In a file or a stream,
+ * tables share a `t` only through a route, or in a format that does not name them. */
 static bool is_plan_current(const struct capture *capture)
 {
-    if (!capture->job->sink.type->writes_tables && !capture->job->routes.patterns.count)
+    const struct sink_settings *sink = &capture->job->sink;
+    if (!sink->type->writes_tables && !sink->type->sends_messages &&
+        !capture->job->routes.patterns.count && sink->format->truncate_scope != SCOPE_COLUMNS)
         return true;
     MAP_EACH(entry, &capture->source.registry.tables)
         if (!map_get(&capture->repairs.planned, entry->key))

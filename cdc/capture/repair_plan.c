@@ -11,7 +11,8 @@ enum {
 static enum repair_wait find_protection(const struct repair *repair,
                                         const struct repair_facts *facts)
 {
-    return !facts->emits_truncates   ? WAIT_ON_TRUNCATE
+    return facts->cannot_be_emptied  ? WAIT_CANNOT_EMPTY
+           : !facts->emits_truncates ? WAIT_ON_TRUNCATE
            : repair->keeps_history   ? WAIT_KEPT_HISTORY
            : facts->has_foreign_rows ? WAIT_FOREIGN_ROWS
                                      : WAIT_TURN;

@@ -15,6 +15,7 @@ struct repair_facts {
     bool is_gone; /* no table has its name now */
     bool emits_truncates;
     bool has_foreign_rows;
+    bool cannot_be_emptied;
     bool can_overwrite; /* a copied row replaces the sink's row of that key */
 };
 

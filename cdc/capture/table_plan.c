@@ -60,6 +60,7 @@ static bool route(struct router *router, struct planned_table *planned, struct t
     if (!shape)
         return false;
     planned->source = table_retain(source);
+    planned->labels = table_retain(shape->to);
     if (source->column_count) {
         planned->table = table_retain(shape->to);
         return true;
@@ -78,8 +79,9 @@ static bool add_planned_table(struct table_plan *table_plan, const struct plan_i
                  job->sink.type->writes_tables || job->sink.format->is_tabular;
     struct planned_table planned = {.is_new = cares && !is_on_record(from->records, name->id)};
     planned.is_delivered = table_state && !table_plan->afresh &&
-                           !coverage_is_empty(&table_state->copied) &&
-                           !table_state->sink_is_empty && is_on_record(from->records, name->id);
+                           table_state_was_delivered(table_state) &&
+                           (table_state->repair.method || !table_state->sink_is_empty) &&
+                           is_on_record(from->records, name->id);
     bool defines =
         table_state && (from->defines_all || (cares && (planned.is_new || table_plan->afresh)));
     struct table *definition = NULL;
@@ -128,11 +130,24 @@ bool table_plan_take(struct table_plan *table_plan, const struct plan_input *fro
     return true;
 }
 
+bool table_plan_add_name(struct table_plan *table_plan, struct router *router,
+                         const struct table_state *table_state, struct error *err)
+{
+    struct table *name = table_new(table_state->db, table_state->name);
+    struct planned_table planned = {0};
+    bool ok = route(router, &planned, name, err);
+    if (ok)
+        *APPEND(table_plan->items, table_plan->count) = planned;
+    table_release(name);
+    return ok;
+}
+
 void table_plan_free(struct table_plan *table_plan)
 {
     for (size_t i = 0; i < table_plan->count; i++) {
         table_release(table_plan->items[i].table);
         table_release(table_plan->items[i].source);
+        table_release(table_plan->items[i].labels);
     }
     free(table_plan->items);
 }

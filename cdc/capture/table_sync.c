@@ -228,7 +228,9 @@ static void recopy(struct capture *capture, struct table_state *table_state, boo
 {
     struct source *source = &capture->source;
     bool skips = capture->job->sink.on_truncate == TRUNCATE_SKIP;
-    bool has_key = table_state->definition && table_state->definition->key_count;
+    bool has_key =
+        table_state->definition &&
+        routes_give_key(&capture->job->routes, table_state->definition, source->server.fold_names);
     if (has_gap)
         table_state->repair.pending |= STALE_ROWS;
     if (is_gone || !table_state_was_delivered(table_state) || (skips && !has_key))

@@ -1,5 +1,6 @@
 #include "cdc/engine/job_record.h"
 
+#include "common/base/crypto.h"
 #include "common/base/text.h"
 #include "common/config/settings.h"
 #include "common/config/source_kind.h"
@@ -29,11 +30,41 @@ static cJSON *describe_shape(const struct job *job)
     return shape;
 }
 
+/* A salt is a secret, so the record has only something that shows whether it has changed. */
+static void add_column_mask(const struct column_mask *mask, cJSON *json)
+{
+    struct buffer salt = {0}, effect = {0};
+    buffer_add_text(&salt, mask->salt ? mask->salt : "");
+    char *proof = salt.length ? text_seal(&salt, "") : string_copy("");
+    buffer_printf(&effect, "%d %d %s %s", (int)mask->stars, (int)mask->most_chars,
+                  mask->digest ? mask->digest : "", proof);
+    json_put_strings(json, "columns", &mask->columns);
+    json_put_string(json, "effect", buffer_text(&effect));
+    free(proof);
+    buffer_free(&salt);
+    buffer_free(&effect);
+}
+
+static cJSON *describe_column_rules(const struct job *job)
+{
+    const struct debezium_settings *debezium = &job->sink.debezium;
+    cJSON *rules = cJSON_CreateObject();
+    if (!job->sink.format->conceals_columns || !job->sink.format->conceals_columns(job))
+        return rules;
+    json_put_strings(rules, "columns", &debezium->columns);
+    json_put_strings(rules, "excludeColumns", &debezium->exclude_columns);
+    cJSON *masks = cJSON_AddArrayToObject(rules, "masks");
+    for (size_t i = 0; i < debezium->column_masks.count; i++)
+        add_column_mask(&debezium->column_masks.items[i], json_append_object(masks));
+    return rules;
+}
+
 static cJSON *describe_settings(const struct job *job)
 {
     cJSON *record = cJSON_CreateObject();
     json_put_string(record, "mode", mode_names[job->mode]);
     cJSON_AddItemToObject(record, "shape", describe_shape(job));
+    cJSON_AddItemToObject(record, "columnRules", describe_column_rules(job));
     cJSON *rewrites = cJSON_AddArrayToObject(record, "topicRewrites");
     for (size_t i = 0; i < job->sink.topics.rewrites.count; i++) {
         const struct topic_rewrite *rewrite = &job->sink.topics.rewrites.items[i];
@@ -99,12 +130,31 @@ static const char *find_other_delivery(const cJSON *a, const cJSON *b)
                                                                        : NULL;
 }
 
-const char *job_record_find_changed_delivery(const cJSON *saved, const struct job *job)
+bool job_record_has_same_form(const cJSON *saved, const struct job *job)
 {
-    cJSON *own = describe_settings(job);
-    const char *setting = find_other_delivery(own, saved);
-    cJSON_Delete(own);
-    return setting;
+    char *form = job_describe_form(job);
+    bool is_same = text_equal(form, json_get_string(json_get(saved, "shape"), "form"));
+    free(form);
+    return is_same;
+}
+
+/* In the order of enum earlier_loads. */
+static const char *const earlier_loads_names[] = {"none", "replaced", "kept", NULL};
+
+enum earlier_loads job_record_earlier_loads(const cJSON *saved, const struct job *job, bool afresh)
+{
+    if (!saved || job->mode != MODE_SNAPSHOT || !job_source_kind(job)->mirrors_tables ||
+        json_get_bool(saved, "queries"))
+        return LOADS_NONE;
+    int index = text_index(earlier_loads_names, json_get_string(saved, "earlierLoads"));
+    if (index < 0)
+        return LOADS_KEPT;
+    return index == LOADS_NONE && afresh ? LOADS_REPLACED : (enum earlier_loads)index;
+}
+
+void job_record_put_earlier_loads(cJSON *record, enum earlier_loads earlier_loads)
+{
+    json_put_string(record, "earlierLoads", earlier_loads_names[earlier_loads]);
 }
 
 /* A job in mode initial that resumed from the state of a tail job would never copy its tables. */

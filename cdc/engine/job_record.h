@@ -15,9 +15,19 @@ cJSON *job_record_new(const struct job *job, const struct source *source);
 /* Returns whether the settings that decide the job's events are those in the saved record. */
 bool job_record_has_same_shape(const cJSON *saved, const struct job *job);
 
-/* Returns the first setting by which the job sends rows to other places or in another form than
- * the saved record says, or NULL if there is none. */
-const char *job_record_find_changed_delivery(const cJSON *saved, const struct job *job);
+/* Returns whether the job has the format that the saved record says, with the same options. */
+bool job_record_has_same_form(const cJSON *saved, const struct job *job);
+
+/* What becomes of the rows that earlier loads of a snapshot job have left in its topics. */
+enum earlier_loads {
+    LOADS_NONE,     /* this is the first load, or the job makes no loads of tables */
+    LOADS_REPLACED, /* each load replaces the last */
+    LOADS_KEPT,     /* version 0.1.0 began the job, and its user may want those rows */
+};
+
+/* `saved` may be NULL. `afresh` says that the next load begins now. */
+enum earlier_loads job_record_earlier_loads(const cJSON *saved, const struct job *job, bool afresh);
+void job_record_put_earlier_loads(cJSON *record, enum earlier_loads earlier_loads);
 
 /* Fails with ERROR_OTHER_JOB if the records that the sink holds may be another job's. They are
  * this job's if they have its settings, or if its directory has the same `job` record, in which

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cdc/capture/capture.h"
+#include "cdc/engine/job_record.h"
 #include "cdc/engine/session.h"
 #include "cdc/engine/start_plan.h"
 #include "cdc/engine/state_recovery.h"
@@ -18,6 +19,9 @@ struct start {
     struct map listing;
     cJSON *saved; /* the saved record `job`; NULL for a new job */
     struct start_plan plan;
+    enum earlier_loads earlier_loads;
+    struct output_comparison *outputs; /* for the first `output_count` tables of the table plan */
+    size_t output_count;
     bool has_gap;           /* the binlog after the saved position has been purged */
     bool has_pending_claim; /* a new job claims its sink only once it has passed its checks */
     struct freeze_context context;
@@ -47,10 +51,23 @@ bool start_prepare_source(struct start *start, struct error *err);
  * kind are dropped, and a running job makes a new attempt. Returns false. */
 bool start_refuse(struct start *start, enum request_kind kind, struct error *err);
 
-/* start_stale.c */
+/* start_stale.c, in the order of their calls. */
 
+/* Works out which tables' output an edit of the job has changed, and refuses a route that does not
+ * fit such a table. */
+bool start_compare_outputs(struct start *start, struct table_plan *table_plan, struct error *err);
 /* Marks the tables stale whose rows the sink has lost. The sink must be open and claimed. */
-bool start_mark_stale(struct start *start, struct table_plan *table_plan, struct error *err);
+bool start_find_lost(struct start *start, struct table_plan *table_plan, struct error *err);
+/* Marks the tables stale whose output has changed. The sink must be prepared. */
+void start_mark_changed(struct start *start, const struct table_plan *table_plan);
+void start_free_outputs(struct start *start);
+
+/* start_reload.c, whose functions act only at the beginning of a snapshot job's next load. */
+
+/* Adds the tables to the plan that the last load had and the server no longer has. */
+bool start_plan_vanished(struct start *start, struct table_plan *table_plan, struct error *err);
+/* Adds a `t` for each table, or marks it stale. The sink must be prepared. */
+void start_reload(struct start *start, const struct table_plan *table_plan);
 
 /* freezing.c, in the order of their calls. */
 

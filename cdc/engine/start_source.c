@@ -93,11 +93,10 @@ static bool resume(struct start *start, struct error *err)
         return start_position_move(start->capture, &start->recovery.records,
                                    start->recovery.requests.move, start->batch, err) ||
                start_refuse(start, REQUEST_MOVE, err);
-    const char *changed = job_record_find_changed_delivery(start->saved, job);
-    if (changed)
-        log_warning("the job's %s changed, which affects only the changes from here on. To apply "
-                    "that to a table's other rows, run: tailrace resnapshot",
-                    changed);
+    if (!job_record_has_same_form(start->saved, job))
+        log_warning(
+            "the job's sink.format changed, which affects only the changes from here on. To apply "
+            "that to a table's other rows, run: tailrace resnapshot");
     log_info("resuming from the saved position %s%s",
              position_text(&start->pipeline->resume_offset.transaction).text,
              job->source.from ? ", which wins over --from" : "");
@@ -167,6 +166,8 @@ bool start_prepare_source(struct start *start, struct error *err)
     bool copies_nothing = start->plan.kind == START_REQUESTS_ONLY;
     start->session->load_was_refused = false;
     start->session->has_finished |= copies_nothing;
+    start->earlier_loads =
+        job_record_earlier_loads(start->saved, start->job, start_is_afresh(start));
     record_postponement(start);
     if (!start_is_afresh(start))
         capture->progress = start->pipeline->status.scan;

@@ -1,16 +1,168 @@
-/* start_stale.c: finds the tables that are stale for a reason that no binlog shows. */
+/* start_stale.c: finds the tables that are stale for a reason that no binlog shows: the sink has
+ * lost them, or an edit of the job has changed their output. */
+#include "cdc/capture/table_sync.h"
+#include "cdc/engine/job_record.h"
+#include "cdc/engine/output_change.h"
 #include "cdc/engine/start.h"
+#include "cdc/route/shape.h"
+#include "common/model/records.h"
+#include "common/mysql/catalog.h"
+#include "common/mysql/charsets.h"
 
-bool start_mark_stale(struct start *start, struct table_plan *table_plan, struct error *err)
+/* A user who edits a job often asks for a resnapshot too, which has begun by now. */
+static bool has_just_begun_copy(const struct start *start, const struct table_state *table_state)
+{
+    return table_state->repair.method &&
+           (start->has_gap ||
+            table_sync_names(start->source, &start->recovery.requests.resnapshot, table_state));
+}
+
+static void mark(struct start *start, struct table_state *table_state, unsigned kinds,
+                 const char *why, const char *detail)
+{
+    if (!has_just_begun_copy(start, table_state))
+        return table_state_mark_stale(table_state, kinds, why, detail, start->batch);
+    table_state->repair.mending |= kinds & ~(unsigned)STALE_BY_CHOICE;
+    table_state_save(table_state, start->batch);
+}
+
+/* A destination that has none of the table's earlier rows has none too many either. */
+static void mark_missing(struct start *start, struct table_state *table_state, const char *why,
+                         const char *detail)
+{
+    struct repair *repair = &table_state->repair;
+    unsigned surplus = STALE_ROWS | STALE_HISTORY | STALE_SURPLUS;
+    repair->pending &= ~surplus;
+    repair->mending &= ~surplus;
+    string_replace(&repair->former_columns, NULL);
+    mark(start, table_state, STALE_VALUES, why, detail);
+}
+
+bool start_find_lost(struct start *start, struct table_plan *table_plan, struct error *err)
 {
     if (!sink_find_lost(start->pipeline->sink, table_plan, err))
         return false;
     for (size_t i = 0; i < table_plan->count; i++) {
         const struct planned_table *planned = &table_plan->items[i];
-        if (planned->loss && planned->is_delivered)
-            table_state_mark_stale(map_get(&start->source->registry.tables, planned->source->id),
-                                   STALE_VALUES, planned->loss, "its earlier rows are gone",
-                                   start->batch);
+        if (planned->loss && planned->is_delivered && !planned->has_moved)
+            mark_missing(start, map_get(&start->source->registry.tables, planned->source->id),
+                         planned->loss, "its earlier rows are gone");
     }
     return true;
+}
+
+/* A repair would empty the destination and then fail on a route that does not fit. */
+static bool check_fit(const struct start *start, struct table *definition, struct error *err)
+{
+    bool fold_case = start->source->server.fold_names;
+    if (!charsets_bind(start->source, definition, err))
+        return false;
+    struct shape *shape = shape_new(
+        start->job, routes_find(&start->job->routes, definition->db, definition->name, fold_case),
+        definition, fold_case, err);
+    bool fits = shape != NULL;
+    shape_free(shape);
+    return fits;
+}
+
+static bool compare_output(struct start *start, const cJSON *record, struct planned_table *planned,
+                           struct output_comparison *comparison, struct error *err)
+{
+    const struct table_state *table_state =
+        map_get(&start->source->registry.tables, planned->source->id);
+    struct output_input input = {start->job, start->source->server.fold_names,
+                                 .stored = table_state->definition};
+    struct table *definition = NULL;
+    if (!output_may_differ_for(start->saved, record, planned->source, input.fold_case))
+        return true;
+    bool ok = catalog_define(start->source, table_state, &definition, err);
+    if ((input.table = definition))
+        *comparison = output_compare(start->saved, record, &input);
+    planned->has_moved = comparison->change == OUTPUT_OTHER_DESTINATION;
+    ok = ok && (comparison->change == OUTPUT_SAME || check_fit(start, definition, err));
+    table_release(definition);
+    return ok;
+}
+
+bool start_compare_outputs(struct start *start, struct table_plan *table_plan, struct error *err)
+{
+    cJSON *record = job_record_new(start->job, start->source);
+    bool ok = true;
+    if (start->saved && output_may_differ(start->saved, record)) {
+        start->outputs = memory_zeroed(table_plan->count, sizeof *start->outputs);
+        start->output_count = table_plan->count;
+    }
+    for (size_t i = 0; ok && i < start->output_count; i++)
+        ok = !table_plan->items[i].is_delivered ||
+             compare_output(start, record, &table_plan->items[i], &start->outputs[i], err);
+    cJSON_Delete(record);
+    return ok;
+}
+
+/* The table's rows stay where it no longer goes, so it would find them there if it came back. */
+static void mark_moved(struct start *start, struct table_state *table_state,
+                       const struct output_comparison *output)
+{
+    const char *why = "the job now sends it to another destination";
+    struct buffer left = {0}, entered = {0};
+    buffer_printf(&left, RECORD_LEFT "%s:%s", table_state->id, output->old_destination);
+    buffer_printf(&entered, RECORD_LEFT "%s:%s", table_state->id, output->new_destination);
+    batch_put_record(start->batch, buffer_text(&left), "", cJSON_CreateObject());
+    if (map_get(&start->recovery.records, buffer_text(&entered))) {
+        batch_put_record(start->batch, buffer_text(&entered), "", NULL);
+        mark(start, table_state, STALE_ROWS, why, "that has its rows of an earlier time");
+    } else {
+        mark_missing(start, table_state, why, "that lacks its earlier rows");
+    }
+    buffer_free(&left);
+    buffer_free(&entered);
+}
+
+/* A repair deletes the rows that have the values of the route's added columns, which the earlier
+ * rows lack. An event sink gets a `t` for their old values too, unless others' rows may have those.
+ * Failing that, the copy must overwrite every one of them by its key. */
+static void mark_relabelled(struct start *start, const struct planned_table *planned,
+                            struct table_state *table_state, const struct output_comparison *output)
+{
+    const char *why = "its route now adds other columns or values";
+    struct repair *repair = &table_state->repair;
+    unsigned kinds = output->change == OUTPUT_OTHER_ROWS ? STALE_ROWS : STALE_VALUES;
+    bool can_empty = !start->job->sink.type->writes_tables && !planned->shares_destination;
+    if (!can_empty && (kinds == STALE_ROWS || !output->has_key))
+        return mark(start, table_state, STALE_ROWS | STALE_BY_CHOICE, why,
+                    "no repair would find its earlier rows, so remove those yourself");
+    if (can_empty && !repair->former_columns)
+        repair->former_columns = string_copy(output->old_added);
+    if (has_just_begun_copy(start, table_state) && repair->method == REPAIR_REPLACE) {
+        struct origin origin = source_emptying(start->source, EMPTIED_TO_RECOPY);
+        table_state_empty_former(table_state, &origin, start->batch);
+    }
+    mark(start, table_state, kinds, why, "its earlier rows lack them");
+}
+
+void start_mark_changed(struct start *start, const struct table_plan *table_plan)
+{
+    for (size_t i = 0; i < start->output_count; i++) {
+        const struct output_comparison *output = &start->outputs[i];
+        const struct planned_table *planned = &table_plan->items[i];
+        struct table_state *table_state =
+            map_get(&start->source->registry.tables, planned->source->id);
+        if (output->change == OUTPUT_OTHER_DESTINATION)
+            mark_moved(start, table_state, output);
+        else if (output->is_relabelled)
+            mark_relabelled(start, planned, table_state, output);
+        else if (output->change == OUTPUT_OTHER_ROWS)
+            mark(start, table_state, STALE_ROWS, "the job now gives it another filter or key",
+                 "its earlier rows went by the old one");
+        else if (output->change == OUTPUT_OTHER_VALUES)
+            mark(start, table_state, STALE_VALUES, "the job now gives it other columns or values",
+                 "its earlier rows have the old ones");
+    }
+}
+
+void start_free_outputs(struct start *start)
+{
+    for (size_t i = 0; i < start->output_count; i++)
+        output_comparison_free(&start->outputs[i]);
+    free(start->outputs);
 }

@@ -1,5 +1,6 @@
 #include "cdc/engine/startup.h"
 
+#include "cdc/capture/destinations.h"
 #include "cdc/capture/repair.h"
 #include "cdc/capture/table_plan.h"
 #include "cdc/engine/job_record.h"
@@ -66,18 +67,24 @@ static bool consult_sink(struct start *start, struct table_plan *table_plan, str
            validate(start, table_plan, err) &&
            (check_emptying(start, table_plan, err) ||
             start_refuse(start, REQUEST_RESNAPSHOT, err)) &&
-           start_claim_sink(start, err) && start_mark_stale(start, table_plan, err);
+           start_compare_outputs(start, table_plan, err) &&
+           start_plan_vanished(start, table_plan, err) && start_claim_sink(start, err) &&
+           start_find_lost(start, table_plan, err);
 }
 
 /* This is the last step, since preparing the sink may empty its tables. */
-static bool prepare_sink(struct start *start, const struct table_plan *table_plan,
-                         struct error *err)
+static bool prepare_sink(struct start *start, struct table_plan *table_plan, struct error *err)
 {
     struct sink *sink = start->pipeline->sink;
-    bool ok = sink_prepare(sink, table_plan, err);
+    if (!sink_prepare(sink, table_plan, err))
+        return false;
     start->capture->sink_keeps_uncommitted = !sink->exactly_once;
+    if (!start->job->sink.type->writes_tables)
+        destinations_judge(start->job, table_plan);
+    start_mark_changed(start, table_plan);
+    start_reload(start, table_plan);
     repair_prepare(start->capture, table_plan);
-    return ok;
+    return true;
 }
 
 static bool prepare_quality(struct start *start, struct error *err)
@@ -110,7 +117,9 @@ static void queue_first_batch(struct start *start)
                               .position_ms = status->position_ms};
     if (!start->source->lacks_binlog)
         status->retention = source_begin_watch(start->source);
-    batch_put_record(start->batch, RECORD_JOB, "", job_record_new(start->job, start->source));
+    cJSON *record = job_record_new(start->job, start->source);
+    job_record_put_earlier_loads(record, start->earlier_loads);
+    batch_put_record(start->batch, RECORD_JOB, "", record);
     requests_settle(&start->recovery.requests, start->batch);
     start->batch->activity =
         capture_has_copying(start->capture) ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
@@ -143,6 +152,7 @@ enum startup_result startup(struct session *session, struct pipeline_attempt *at
               start_open_new_state(&start, err) && consult_sink(&start, &table_plan, err) &&
               prepare_quality(&start, err) && freezing_finish(&start, err) &&
               prepare_sink(&start, &table_plan, err);
+    start_free_outputs(&start);
     table_plan_free(&table_plan);
     if (ok)
         queue_first_batch(&start);

@@ -123,7 +123,7 @@ const struct shape *router_shape(struct router *router, struct table *table, str
     return NULL;
 }
 
-static bool differs_in_added_column(const struct table *table, const struct table *other)
+bool router_tells_apart(const struct table *table, const struct table *other)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *own = &table->columns[i],
@@ -140,9 +140,10 @@ bool router_is_merged(const struct router *router, const struct shape *shape)
     const struct merge *merge = map_get(&router->merges, shape->to->id);
     if (!merge)
         return false;
+    bool has_columns = router->job->sink.format->truncate_scope != SCOPE_NAME;
     MAP_EACH(source, &merge->sources) {
         const struct shape *other = map_get(&router->shapes, source->key);
-        if (other != shape && !differs_in_added_column(shape->to, other->to))
+        if (other != shape && (!has_columns || !router_tells_apart(shape->to, other->to)))
             return true;
     }
     return false;
@@ -162,7 +163,8 @@ bool router_refuse_emptying(const struct table *from, const struct table *to, en
     return error_set(err, kind,
                      "%s.%s is to be emptied, but nothing tells its rows in %s.%s from those of "
                      "the other tables there. Remove them yourself and set sink.onTruncate to "
-                     "skip; or start again with addColumns such as {\"shard\": \"{db}.{table}\"}",
+                     "skip; or start again with addColumns such as {\"shard\": \"{db}.{table}\"}, "
+                     "in a format whose truncates have those",
                      from->db, from->name, to->db, to->name);
 }
 
@@ -176,12 +178,45 @@ static struct table *hold_definition(const struct shape *shape, struct batch *ba
     return table;
 }
 
+/* Adds a `t` for the rows to which an earlier route gave other added columns. */
+static bool route_former(struct router *router, struct routing *routing, struct change change,
+                         struct error *err)
+{
+    const struct route *route = route_of(router, change.table);
+    struct route former = {0};
+    if (route)
+        former = (struct route){
+            .to_db = route->to_db, .to_table = route->to_table, .topic = route->topic};
+    cJSON *columns = cJSON_Parse(change.origin->former_columns), *column;
+    cJSON_ArrayForEach(column, columns)
+        map_put(&former.add_columns, column->string, column->valuestring);
+    struct shape *shape = shape_new(router->job, &former, change.table, router->fold_case, err);
+    map_free(&former.add_columns, NULL);
+    cJSON_Delete(columns);
+    if (!shape)
+        return false;
+    struct batch *batch = routing->routed->batch;
+    struct origin origin = *change.origin;
+    origin.old_table = NULL;
+    change.table = shape->to;
+    change.origin = batch_begin_run(batch, shape->to, &origin);
+    struct value *row = shape->to->column_count ? batch_new_row(batch, shape->to) : NULL;
+    for (size_t i = 0; i < shape->to->column_count; i++)
+        row[i] = shape->constants[i];
+    change.before = row;
+    routing_add(routing, change, NULL);
+    shape_free(shape);
+    return true;
+}
+
 static bool route_truncate(struct router *router, struct routing *routing,
                            const struct shape *shape, struct change change, struct error *err)
 {
     struct batch *batch = routing->routed->batch;
     struct origin origin = *change.origin;
-    if (router_is_merged(router, shape))
+    if (origin.former_columns)
+        return route_former(router, routing, change, err);
+    if (origin.emptying != EMPTIED_TO_RELOAD && router_is_merged(router, shape))
         return router_refuse_emptying(shape->from, shape->to, ERROR_FATAL, err);
     if (origin.old_table && !router->is_plain) {
         struct shape *old = make_shape(router, origin.old_table, &(struct error){0});

@@ -33,6 +33,8 @@ void router_learn_inputs(struct router *router, struct table *current);
  * do not fit passes, since they may be meant for the DDL that comes next. */
 bool router_check_secrets(const struct router *router, struct table *table, struct error *err);
 
+/* Whether two routed tables have different values in some added column. */
+bool router_tells_apart(const struct table *table, const struct table *other);
 /* Whether rows of another table go to the same place, and no added column tells them apart. */
 bool router_is_merged(const struct router *router, const struct shape *shape);
 

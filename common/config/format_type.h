@@ -23,6 +23,13 @@ enum record_framing {
 enum message_keys { KEYS_OF_KEYED_TABLES, KEYS_ALWAYS, KEYS_NEVER };
 
 enum column_visibility { COLUMN_SHOWN, COLUMN_MASKED, COLUMN_LEFT_OUT };
+/* By what a consumer can tell which rows a `t` event is for. */
+enum truncate_scope {
+    SCOPE_NAME_AND_COLUMNS, /* the table's name, and the values of the columns that a route adds */
+    SCOPE_NAME,
+    SCOPE_COLUMNS,
+    SCOPE_TOPIC, /* the event has both, but the format's usual consumers go by its topic alone */
+};
 
 /* A value, as a user would write it, for a setting that the job leaves out. */
 struct setting_default {
@@ -45,6 +52,7 @@ struct format_type {
 
     enum record_framing framing;
     enum message_keys keys;
+    enum truncate_scope truncate_scope;
     bool is_tabular; /* a file holds one table with fixed columns: see file_layout.h */
     /* Nothing can be appended after a footer, so a file sink always writes numbered parts. */
     bool has_footer;
@@ -58,6 +66,8 @@ struct format_type {
      * a connector can be tried out on a file. */
     bool tolerates_kafka_settings;
     bool (*has_keyless_truncates)(const struct job *job);
+    /* Whether the output has no `t` events, whatever sink.onTruncate says. */
+    bool (*lacks_truncates)(const struct job *job);
     /* Whether the output has no way to say that a row has changed. */
     bool (*only_appends)(const struct job *job);
     /* For a format whose own settings can mask or leave out columns as it encodes: whether this job

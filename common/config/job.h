@@ -66,11 +66,12 @@ struct job {
     struct sink_settings {
         char *url;
         const struct format_type *format;
-        int format_index; /* in format_types */
-        int write_mode;   /* enum write_mode */
-        int on_truncate;  /* enum on_truncate */
-        int zero_dates;   /* enum zero_dates */
-        int delivery;     /* enum delivery */
+        int format_index;         /* in format_types */
+        int write_mode;           /* enum write_mode */
+        int on_truncate;          /* enum on_truncate */
+        bool must_skip_truncates; /* the user has chosen emit, but the format has no `t` */
+        int zero_dates;           /* enum zero_dates */
+        int delivery;             /* enum delivery */
         bool schema_changes, tombstones, takes_over;
         struct map properties;
         struct {

@@ -175,3 +175,25 @@ const struct route *routes_find(const struct routes *routes, const char *db, con
             return &routes->items[i];
     return NULL;
 }
+
+static bool names_column(const struct strings *names, const struct column *column)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (same_name(names->items[i], column->name))
+            return true;
+    return false;
+}
+
+bool routes_give_key(const struct routes *routes, const struct table *table, bool fold_case)
+{
+    const struct route *route = routes_find(routes, table->db, table->name, fold_case);
+    if (route && route->has_key)
+        return route->key.count > 0;
+    for (size_t i = 0; route && i < table->key_count; i++) {
+        const struct column *column = &table->columns[table->key[i]];
+        if ((route->columns.count && !names_column(&route->columns, column)) ||
+            names_column(&route->exclude_columns, column))
+            return false;
+    }
+    return table->key_count > 0;
+}

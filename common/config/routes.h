@@ -5,6 +5,7 @@
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "common/base/map.h"
+#include "common/model/table.h"
 #include <string.h>
 
 /* What is not given is NULL or empty. A template may hold {db} and {table}. */
@@ -33,6 +34,9 @@ void routes_free(void *routes);
 /* The first route that names the table, or NULL. */
 const struct route *routes_find(const struct routes *routes, const char *db, const char *name,
                                 bool fold_case);
+
+/* Whether the table has a key once it is routed. */
+bool routes_give_key(const struct routes *routes, const struct table *table, bool fold_case);
 
 static inline bool route_takes_targets_names(const struct route *route)
 {

@@ -26,6 +26,7 @@ enum emptying {
     EMPTIED_TO_RECOPY,  /* as the user has asked */
     EMPTIED_TO_RESTART, /* an unfinished copy is taken back */
     EMPTIED_TO_REPAIR,  /* the job copies a stale table again, unasked */
+    EMPTIED_TO_RELOAD,  /* a snapshot job's next load begins, for all tables that share a topic */
 
     /* No sink is given these two. */
     EMPTIED_IN_PART,    /* rows vanished in bulk, which guards and sink.onTruncate are to judge */
@@ -84,6 +85,9 @@ struct origin {
     bool announces; /* the statement describes a table that is about to be copied */
 
     bool drops; /* the truncate stands for a dropped table */
+    /* The truncate is for the rows that an earlier route gave these added columns, as a JSON object
+     * in the batch's arena; or NULL. */
+    const char *former_columns;
 };
 
 struct position origin_place(const struct origin *origin);

@@ -25,6 +25,8 @@
 #define RECORD_WATCH "watch:"
 #define RECORD_HOLD "hold:"
 #define RECORD_REMOVED "removed:"
+/* This one is followed by a colon and a destination too. */
+#define RECORD_LEFT "left:"
 
 /* This prefix is followed by the pool's number. */
 #define RECORD_POOL "pool:"

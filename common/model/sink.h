@@ -34,6 +34,16 @@ struct planned_table {
     /* A sink sets this, in validate or prepare, if it cannot tell this job's rows from others. The
      * job then deletes none of them unasked. */
     bool has_foreign_rows;
+    bool has_moved; /* an edit of the job sends it to another destination than before */
+
+    /* An event sink sets these in prepare. */
+    const char *destination; /* its topic or file; NULL if all tables go to one place */
+    bool destination_is_new; /* that has just been made */
+    bool has_other_writers;  /* something other than this job writes there */
+    bool cannot_be_emptied;  /* no event would have its readers drop the table's rows */
+    /* A `t` without added columns would reach other rows too; see cdc/capture/destinations.h. */
+    bool shares_destination;
+    struct table *labels; /* as routed, with at least the added columns */
 };
 
 struct table_plan {

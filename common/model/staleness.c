@@ -6,13 +6,14 @@
 
 /* In the order of their enums. */
 static const char *const method_names[] = {"none", "replace", "overlay", NULL};
-static const char *const wait_names[] = {"turn",        "thaw",      "source",     "manual",
-                                         "choice",      "inherited", "onTruncate", "keptHistory",
-                                         "foreignRows", NULL};
+static const char *const wait_names[] = {"turn",        "thaw",        "source",     "manual",
+                                         "choice",      "inherited",   "onTruncate", "keptHistory",
+                                         "foreignRows", "cannotEmpty", NULL};
 
 void repair_free(struct repair *repair)
 {
     free(repair->obstacle);
+    free(repair->former_columns);
     *repair = (struct repair){0};
 }
 
@@ -27,6 +28,8 @@ void repair_to_json(const struct repair *repair, cJSON *record)
     cJSON_AddBoolToObject(json, "asked", repair->is_asked);
     json_put_string(json, "wait", wait_names[repair->wait]);
     json_put_string(json, "obstacle", repair->obstacle);
+    if (repair->former_columns)
+        json_put_string(json, "formerColumns", repair->former_columns);
     cJSON_AddBoolToObject(json, "keepsHistory", repair->keeps_history);
     json_put_u64(json, "streak", repair->streak);
     json_put_u64(json, "restedMs", (uint64_t)repair->rested_ms);
@@ -44,6 +47,7 @@ void repair_from_json(struct repair *repair, const cJSON *record, bool is_stale)
                               .is_asked = json_get_bool(json, "asked"),
                               .wait = wait < 0 ? WAIT_TURN : (enum repair_wait)wait,
                               .obstacle = string_copy(json_get_string(json, "obstacle")),
+                              .former_columns = string_copy(json_get_string(json, "formerColumns")),
                               .keeps_history = json_get_bool(json, "keepsHistory"),
                               .streak = (unsigned)json_get_u64(json, "streak"),
                               .rested_ms = (int64_t)json_get_u64(json, "restedMs")};
@@ -74,6 +78,9 @@ char *repair_remedy(const struct repair *repair)
                              "run 'tailrace accept' to keep the table as it is",
         [WAIT_KEPT_HISTORY] = "A repair would delete the history that the sink has kept. " CHOOSE,
         [WAIT_FOREIGN_ROWS] = "The job cannot tell its own rows in the sink from others. " CHOOSE,
+        [WAIT_CANNOT_EMPTY] =
+            "No event would remove its old rows from a compacted topic, or from unwrapped records. "
+            "Route it to a new topic or file, or run 'tailrace accept' to keep it as it is",
     };
     struct buffer text = {0};
     buffer_add_text(&text, repair->method ? "The job is copying it again" : remedies[repair->wait]);

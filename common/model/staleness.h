@@ -43,6 +43,7 @@ enum repair_wait {
     WAIT_ON_TRUNCATE,
     WAIT_KEPT_HISTORY,
     WAIT_FOREIGN_ROWS,
+    WAIT_CANNOT_EMPTY,
 };
 
 /* All zeros is a table that needs no repair. */
@@ -53,6 +54,8 @@ struct repair {
     bool is_asked;             /* that copy is a resnapshot */
     enum repair_wait wait;
     char *obstacle; /* the source's error, for WAIT_SOURCE */
+    /* The added columns of the sink's rows, as a JSON object, if the route now adds others. */
+    char *former_columns;
 
     /* These outlast a repair. */
     bool keeps_history; /* the user has chosen that the sink keep rows which the source lost */

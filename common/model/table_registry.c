@@ -352,6 +352,7 @@ void table_state_clear_stale(struct table_state *table_state)
     struct repair *repair = &table_state->repair;
     string_replace(&table_state->stale, NULL);
     free(repair->obstacle);
+    free(repair->former_columns);
     *repair = (struct repair){.keeps_history = repair->keeps_history,
                               .streak = repair->streak,
                               .rested_ms = repair->rested_ms};
@@ -372,6 +373,19 @@ void table_state_inherit_staleness(struct table_state *heir, const struct table_
     repair_free(&heir->repair);
     heir->repair = leaving->repair;
     heir->repair.obstacle = string_copy(leaving->repair.obstacle);
+    heir->repair.former_columns = string_copy(leaving->repair.former_columns);
+}
+
+void table_state_empty_former(struct table_state *table_state, const struct origin *origin,
+                              struct batch *batch)
+{
+    char **former = &table_state->repair.former_columns;
+    if (!*former)
+        return;
+    struct origin described = *origin;
+    described.former_columns = arena_copy(&batch->arena, *former, strlen(*former) + 1);
+    table_state_add_truncate(table_state, &described, batch);
+    string_replace(former, NULL);
 }
 
 void table_state_begin_repair(struct table_state *table_state, enum repair_method method,
@@ -382,6 +396,8 @@ void table_state_begin_repair(struct table_state *table_state, enum repair_metho
     described.emptying = method == REPAIR_OVERLAY ? EMPTIED_TO_OVERLAY
                          : is_asked               ? EMPTIED_TO_RECOPY
                                                   : EMPTIED_TO_REPAIR;
+    if (method == REPAIR_REPLACE)
+        table_state_empty_former(table_state, &described, batch);
     /* A copy that has yet to deliver a row needs no second `t`. */
     if (!coverage_is_empty(&table_state->copied) || repair->method != method ||
         repair->is_asked != is_asked)

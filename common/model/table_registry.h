@@ -175,6 +175,9 @@ void table_state_start_again(struct table_state *table_state, const struct origi
 /* Starts a repair's copy, with its `t` event. The copy mends all that is pending. */
 void table_state_begin_repair(struct table_state *table_state, enum repair_method method,
                               bool is_asked, const struct origin *origin, struct batch *batch);
+/* Adds a `t` event for the rows with the repair's `former_columns`, if any, and forgets those. */
+void table_state_empty_former(struct table_state *table_state, const struct origin *origin,
+                              struct batch *batch);
 /* Adds a `t` event. Only other `t` events may precede it in the batch, so that all earlier changes
  * can commit first. */
 void table_state_add_truncate(const struct table_state *table_state, const struct origin *origin,

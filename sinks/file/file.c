@@ -143,6 +143,7 @@ static bool file_prepare(struct sink *sink, const struct table_plan *table_plan,
         struct output *output = output_of(file, table, err);
         if (!output)
             return false;
+        table_plan->items[i].destination = output->name;
         if (file->job->sink.format->is_tabular && table->column_count && !output->expected)
             output->expected = table_retain(table);
     }

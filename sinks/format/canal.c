@@ -248,4 +248,5 @@ const struct format_type canal_format = {
     .settings = (const char *const[]){"sink.partitionBy", "sink.timeZone", NULL},
     .validate = format_refuse_tombstones,
     .keys = KEYS_NEVER,
+    .truncate_scope = SCOPE_NAME,
 };

@@ -323,6 +323,7 @@ const struct format_type csv_format = {
     .validate = csv_validate,
     .describe = csv_describe,
     .framing = FRAMING_TEXT_LINES,
+    .truncate_scope = SCOPE_COLUMNS,
     .is_tabular = true,
     .needs_whole_rows = true,
     .only_appends = csv_only_appends,

@@ -93,6 +93,7 @@ const struct format_type flat_format = {
     .name = "flat",
     .encoder = &ops,
     .validate = flat_validate,
+    .truncate_scope = SCOPE_COLUMNS,
     .needs_whole_rows = true,
     .has_keyless_schema_changes = true,
 };

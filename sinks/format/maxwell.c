@@ -297,5 +297,6 @@ const struct format_type maxwell_format = {
                                                  {0}},
     .validate = format_refuse_tombstones,
     .keys = KEYS_ALWAYS, /* it makes one up for a table without one */
+    .truncate_scope = SCOPE_NAME,
     .marks_snapshot_ends = true,
 };

@@ -15,8 +15,11 @@
 #include "common/state/state.h"
 #include "sinks/format/encoder.h"
 #include "sinks/kafka/keyless.h"
+#include "sinks/kafka/other_writers.h"
 #include "sinks/kafka/partitions.h"
 #include "sinks/kafka/state.h"
+#include "sinks/kafka/topic_record.h"
+#include "sinks/kafka/topic_watch.h"
 #include "sinks/kafka/transaction.h"
 
 /* The brokers finish a commit after they have answered it. They refuse a transaction that begins
@@ -29,7 +32,7 @@ struct kafka_sink {
     struct topics topics;
     struct kafka_state state;
     struct map topic_records; /* from the directory, if the state is not in Kafka */
-    struct map new_records;   /* of topics, for the next checkpoint to save */
+    struct topic_watch watch;
     partitioner *partition_of;
     struct encoder *encoder;
     struct record_writer records;
@@ -97,6 +100,7 @@ static bool produce(struct kafka_sink *kafka, struct topic *topic, int32_t parti
     kafka->value_bytes += value->length;
     kafka->load.bytes += key->length + value->length;
     kafka->load.messages++;
+    other_writers_count(topic, partition, kafka->sink.exactly_once ? kafka->checkpoint : 0);
     return kafka_client_produce(&kafka->client, &message, err);
 }
 
@@ -110,21 +114,14 @@ static bool produce_everywhere(struct kafka_sink *kafka, struct topic *topic, st
     return true;
 }
 
-static void settle_partitions(struct kafka_sink *kafka, struct topic *topic, bool rewrites)
-{
-    partitions_settle(topic, kafka->client.job,
-                      kafka->sink.exactly_once ? &kafka->state.log.set.records
-                                               : &kafka->topic_records,
-                      rewrites, &kafka->new_records);
-}
-
 /* Readies a topic for a message. Fails if the topic is NULL, as after a failed lookup. */
 static bool enter(struct kafka_sink *kafka, struct topic *topic, struct error *err)
 {
-    if (topic && !topic->used_partitions)
-        settle_partitions(kafka, topic, false);
+    if (topic && !topic->used_partitions && !topic_watch_add(&kafka->watch, topic, err))
+        return false;
     if (topic && topic->used_in != kafka->checkpoint) {
         topic->used_in = kafka->checkpoint;
+        topic->wants_probe = !topic->probe.offset;
         kafka->load.partitions += (uint64_t)topic->used_partitions;
     }
     return topic && (!kafka->sink.exactly_once || kafka_transaction_begin(&kafka->client, err));
@@ -186,6 +183,7 @@ static bool kafka_write(struct sink *sink, const struct batch *batch, struct wri
     if (change < end && change_is_row(change))
         result->refused = change;
     bool ok = change == end && beat(kafka, &result->commit_hint, err) &&
+              topic_watch_look(&kafka->watch, &result->commit_hint, err) &&
               kafka_client_throttle(&kafka->client, &kafka->load, err);
     result->bytes = kafka->value_bytes - bytes_before;
     return ok;
@@ -229,17 +227,14 @@ static void kafka_validate(struct sink *sink, const struct table_plan *table_pla
                        "the brokers give transactions");
 }
 
+static bool kafka_find_lost(struct sink *sink, struct table_plan *table_plan, struct error *err)
+{
+    return topic_watch_find_lost(&((struct kafka_sink *)sink)->watch, table_plan, err);
+}
+
 static bool kafka_prepare(struct sink *sink, const struct table_plan *table_plan, struct error *err)
 {
-    struct table **tables = tables_of(table_plan);
-    struct kafka_sink *kafka = (struct kafka_sink *)sink;
-    bool ok = topics_ensure(&kafka->topics, tables, table_plan->count, err);
-    free(tables);
-    /* A job that starts afresh drops its records, but its earlier events stay in the topics. */
-    MAP_EACH(entry, &kafka->topics.by_table)
-        if (ok && !((struct topic *)entry->value)->is_state)
-            settle_partitions(kafka, entry->value, table_plan->afresh);
-    return ok;
+    return topic_watch_prepare(&((struct kafka_sink *)sink)->watch, table_plan, err);
 }
 
 static bool listen_to_brokers(struct kafka_sink *kafka, struct error *err)
@@ -257,7 +252,8 @@ static bool kafka_idle(struct sink *sink, enum commit_hint *commit_hint, struct 
         return kafka_reader_explain(reader, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, err);
     if (sink->exactly_once && kafka_state_needs_repair(&kafka->state))
         *commit_hint = HINT_COMMIT;
-    return listen_to_brokers(kafka, err) && beat(kafka, commit_hint, err);
+    return listen_to_brokers(kafka, err) && topic_watch_look(&kafka->watch, commit_hint, err) &&
+           beat(kafka, commit_hint, err);
 }
 
 static bool kafka_flush(struct sink *sink, struct flush *flush, struct error *err)
@@ -273,8 +269,10 @@ static bool kafka_flush(struct sink *sink, struct flush *flush, struct error *er
            rd_kafka_flush(client->producer, STEP_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
         if (!listen_to_brokers(kafka, err))
             return false;
-    flush->records = kafka->new_records;
-    kafka->new_records = (struct map){0};
+    if (!topic_watch_flush(&kafka->watch, flush, err))
+        return false;
+    if (!sink->exactly_once)
+        topic_records_copy(&kafka->topic_records, &flush->records);
     kafka->checkpoint++;
     kafka->load = (struct load){0};
     sink_save_identity(flush->checkpoint, client->identity);
@@ -315,10 +313,10 @@ static void kafka_close(struct sink *sink)
     if (!kafka_transaction_abandon(&kafka->client) && !(is_away && *is_away))
         ownership_suspect_fence(kafka->state.log.ownership);
     kafka_state_close(&kafka->state);
+    topic_watch_close(&kafka->watch);
     topics_free(&kafka->topics);
     kafka_client_close(&kafka->client);
     map_free(&kafka->topic_records, free);
-    map_free(&kafka->new_records, free);
     encoder_free(kafka->encoder);
     buffer_free(&kafka->key);
     buffer_free(&kafka->value);
@@ -335,6 +333,7 @@ static struct sink *kafka_sink_open(const struct sink_request *request, struct e
                                         .close = kafka_close,
                                         .state_store = &state_store,
                                         .validate = kafka_validate,
+                                        .find_lost = kafka_find_lost,
                                         .prepare = kafka_prepare,
                                         .idle = kafka_idle,
                                         .dead_letter = kafka_dead_letter};
@@ -346,9 +345,13 @@ static struct sink *kafka_sink_open(const struct sink_request *request, struct e
                                 .rest_ms = is_transactional ? REST_MS : 0};
     kafka_state_init(&kafka->state, &kafka->topics, request);
     if (!kafka->sink.exactly_once && request->records)
-        partitions_copy_records(&kafka->topic_records, request->records);
+        topic_records_copy(&kafka->topic_records, request->records);
     kafka->checkpoint = 1;
     kafka->topics.client = &kafka->client;
+    kafka->watch = (struct topic_watch){.topics = &kafka->topics,
+                                        .reader = {.client = &kafka->client},
+                                        .saved = is_transactional ? &kafka->state.log.set.records
+                                                                  : &kafka->topic_records};
     kafka->records = (struct record_writer){.value = &kafka->value,
                                             .key = &kafka->key,
                                             .headers = &kafka->headers,

@@ -8,15 +8,8 @@
 
 #include "sinks/kafka/topics.h"
 
-/* The key of a topic's state record is this and the topic's name. */
-#define RECORD_TOPIC "topic:"
-
-/* Sets how many of the topic's partitions are used, from the state records in `saved`. Puts the
- * topic's record in `changes` if the number differs from the saved one, or if `rewrites`. */
-void partitions_settle(struct topic *topic, const struct job *job, const struct map *saved,
-                       bool rewrites, struct map *changes);
-/* Copies those among the state records that are about topics. */
-void partitions_copy_records(struct map *to, const struct map *from);
+/* Returns how many of the topic's partitions to use. `saved` is 0 if the job has not used it. */
+int partitions_choose(const struct topic *topic, const struct job *job, uint64_t saved);
 
 /* Has the signature of librdkafka's own partitioners. */
 typedef int32_t partitioner(const rd_kafka_topic_t *topic, const void *key, size_t length,

@@ -58,6 +58,8 @@ static bool register_table(struct topics *topics, const struct table *table, str
     char *rewritten = is_for_letters ? NULL : topic_rewrite_all(&job->sink.topics.rewrites, name);
     bool ok =
         register_name(topics, id_of(table), rewritten ? rewritten : name, rewritten != NULL, err);
+    if (ok && table && !is_for_letters && (rewritten || table->topic))
+        find(topics, id_of(table))->is_named_by_user = true;
     free(rewritten);
     free(name);
     return ok;
@@ -204,6 +206,14 @@ static bool provide(struct topics *topics, struct table *const *tables, size_t c
            create_missing(topics, err);
 }
 
+bool topics_survey(struct topics *topics, const struct table_plan *table_plan, struct error *err)
+{
+    for (size_t i = 0; i < table_plan->count; i++)
+        if (!register_table(topics, table_plan->items[i].table, err))
+            return false;
+    return refresh(topics, err);
+}
+
 void topics_validate(struct topics *topics, struct table *const *tables, size_t count,
                      struct findings *findings)
 {
@@ -290,6 +300,7 @@ static void topic_free(void *value)
     struct topic *topic = value;
     if (topic->handle)
         rd_kafka_topic_destroy(topic->handle);
+    free(topic->writers.last_transactions);
     free(topic->name);
     free(topic);
 }

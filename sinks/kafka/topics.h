@@ -3,6 +3,22 @@
 
 #include "common/base/findings.h"
 #include "common/kafka/client.h"
+#include "common/model/sink.h"
+
+/* See loss.h. The offset is 0 while a topic has no probe. */
+struct topic_probe {
+    int32_t partition;
+    int64_t time_ms, offset;
+};
+
+/* See other_writers.h. Offsets are summed over the partitions in use. */
+struct topic_writers {
+    uint64_t *last_transactions; /* to write to each partition; NULL unless the job counts */
+    uint64_t offsets;            /* as last measured */
+    uint64_t most_offsets;       /* that the job can account for */
+    bool has_others;
+    bool is_closed; /* the topic's state record has `most_offsets` */
+};
 
 struct topic {
     char *name;
@@ -15,6 +31,13 @@ struct topic {
     uint64_t most_bytes;            /* of a batch of messages; 0 if unknown */
     uint64_t unsent_bytes;          /* produced since the sink last drained the producer */
     uint64_t used_in; /* the sink's number for the last checkpoint that wrote to the topic */
+
+    bool is_named_by_user;  /* by a route or a rewrite, so another job may have that name too */
+    bool has_several_names; /* the start has seen tables of different names go to it */
+    bool is_lost;           /* it has been deleted, and no checkpoint has dealt with that yet */
+    bool wants_probe;       /* it has no probe, and may have a record now */
+    struct topic_probe probe;
+    struct topic_writers writers;
 };
 
 /* The topics that a client writes to. Zeroed, with only its client set, it has none. */
@@ -26,6 +49,9 @@ struct topics {
     bool only_asks;      /* creation is only validated by the brokers, and not done */
 };
 
+/* Registers the topics of the plan's tables, and asks which exist. Creates none. */
+bool topics_survey(struct topics *topics, const struct table_plan *table_plan, struct error *err);
+/* Registers the tables' topics, and creates all registered ones that are missing. */
 bool topics_ensure(struct topics *topics, struct table *const *tables, size_t count,
                    struct error *err);
 

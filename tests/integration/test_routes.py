@@ -183,7 +183,7 @@ def test_a_route_that_no_longer_fits_stops_the_job_until_it_is_changed(db, job):
     db.sql("ALTER TABLE t RENAME COLUMN v TO w; INSERT INTO t VALUES (1, 1)")
     assert "there is no column v" in job.fails(1)
     route(job, {"where": "w = 1"})
-    assert "routes changed" in job.run().log and job.ops() == "c"
+    assert "stale" not in job.run().log and job.ops() == "c"
 
 
 def test_an_unfinished_snapshot_starts_afresh_with_other_routes(db, job):

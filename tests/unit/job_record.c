@@ -52,14 +52,35 @@ TEST(the_shape_has_what_decides_events_and_not_the_speed)
     cJSON_Delete(saved);
 }
 
-TEST(a_changed_delivery_is_named_by_its_setting)
+TEST(only_a_format_and_its_options_make_the_form)
 {
     cJSON *saved = records_parse(records_of(""), RECORD_JOB);
-    assert_null(job_record_find_changed_delivery(saved, fixture_job(OTHER_TABLES)));
-    struct job *routed = fixture_job("'routes': [{'tables': ['d.t'], 'to': 'x.y'}]");
-    assert_string_equal(job_record_find_changed_delivery(saved, routed), "routes");
-    struct job *canal = fixture_job("'sink': {'format': 'canal'}");
-    assert_string_equal(job_record_find_changed_delivery(saved, canal), "sink.format");
+    assert_true(job_record_has_same_form(saved, fixture_job(OTHER_TABLES)));
+    assert_false(job_record_has_same_form(saved, fixture_job("'sink': {'format': 'canal'}")));
+    cJSON_Delete(saved);
+}
+
+/* Runs a snapshot job on the saved record, which it replaces, and gives what it decides. */
+static enum earlier_loads run_load(cJSON **saved, bool afresh)
+{
+    struct job *job = fixture_job("'mode': 'snapshot'");
+    enum earlier_loads decided = job_record_earlier_loads(*saved, job, afresh);
+    cJSON_Delete(*saved);
+    *saved = job_record_new(job, &(struct source){0});
+    job_record_put_earlier_loads(*saved, decided);
+    return decided;
+}
+
+TEST(a_load_replaces_the_last_unless_the_job_is_from_before_loads_were_replaced)
+{
+    cJSON *saved = NULL;
+    assert_int_equal(run_load(&saved, false), LOADS_NONE);
+    assert_int_equal(run_load(&saved, false), LOADS_NONE);
+    assert_int_equal(run_load(&saved, true), LOADS_REPLACED);
+    assert_int_equal(run_load(&saved, false), LOADS_REPLACED);
+    cJSON_DeleteItemFromObject(saved, "earlierLoads");
+    for (int run = 0; run < 3; run++)
+        assert_int_equal(run_load(&saved, run > 0), LOADS_KEPT);
     cJSON_Delete(saved);
 }
 

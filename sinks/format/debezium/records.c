@@ -263,8 +263,10 @@ static bool debezium_wants(void *encoder, const struct change *change)
     const struct debezium_settings *settings = debezium->settings;
     if (change->op == OP_SCHEMA)
         return change_ddl_kind(change) != DDL_VACATES;
+    /* Debezium tells of a logged DROP by its schema change alone. */
     if (change->op == OP_TRUNCATE)
-        return !change->origin->drops && !settings->unwrap;
+        return !settings->unwrap && !(change->origin->drops && change->origin->transaction &&
+                                      debezium->encoder.job->sink.schema_changes);
     bool is_half = change->marks & (MARK_LEAVES_KEY | MARK_TAKES_KEY);
     if (change->op == OP_DELETE && settings->unwrap == UNWRAP_DROP)
         return false;
@@ -309,6 +311,10 @@ static bool debezium_validate(struct job *job, struct error *err)
     sink->tombstones |= !setting_given(job, "sink.tombstones") && !sink->debezium.unwrap;
     sink->schema_changes |= to_kafka && job_source_kind(job)->mirrors_tables &&
                             !setting_given(job, "sink.schemaChanges");
+    if (sink->debezium.unwrap && sink->on_truncate == TRUNCATE_EMIT) {
+        sink->on_truncate = TRUNCATE_SKIP;
+        sink->must_skip_truncates = true;
+    }
     if (!to_kafka && (sink->debezium.heartbeat_ms || sink->debezium.transactions))
         log_warning("only a kafka:// sink gets heartbeats, and the markers of transactions");
     return (sink->zero_dates == ZERO_DATES_KEEP ||
@@ -321,6 +327,11 @@ static bool debezium_validate(struct job *job, struct error *err)
 static bool has_keyless_truncates(const struct job *job)
 {
     return !job->sink.debezium.unwrap;
+}
+
+static bool lacks_truncates(const struct job *job)
+{
+    return job->sink.debezium.unwrap;
 }
 
 static const struct encoder_ops ops = {.size = sizeof(struct debezium),
@@ -340,6 +351,7 @@ const struct format_type debezium_format = {
     .settings = (const char *const[]){"sink.debezium", NULL},
     .defaults = (const struct setting_default[]){{"sink.onTruncate", "skip"}, {0}},
     .validate = debezium_validate,
+    .truncate_scope = SCOPE_TOPIC,
     .needs_whole_rows = true,
     .allows_null_keys = true,
     .has_own_zero_dates = true,
@@ -349,4 +361,5 @@ const struct format_type debezium_format = {
     .has_keyless_truncates = has_keyless_truncates,
     .conceals_columns = debezium_conceals_columns,
     .visibility = debezium_visibility,
+    .lacks_truncates = lacks_truncates,
 };

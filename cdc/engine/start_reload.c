@@ -1,0 +1,82 @@
+/* start_reload.c: has the next load of a snapshot job replace the last one in its topics.
+ *
+ * A topic keeps the rows of earlier loads, so each table's copy follows a `t` event. So that tables
+ * which share a topic cannot empty each other's new rows, all those events are in the first batch.
+ * Where the job may not send one, the table is stale. A file is written anew instead, and a
+ * database replaces its rows by itself. */
+#include "cdc/capture/table_plan.h"
+#include "cdc/engine/start.h"
+#include "common/base/log.h"
+
+static bool is_reload(const struct start *start)
+{
+    return start->job->sink.type->sends_messages && start->earlier_loads == LOADS_REPLACED &&
+           (start_is_afresh(start) || start->plan.kind == START_NEW);
+}
+
+bool start_plan_vanished(struct start *start, struct table_plan *table_plan, struct error *err)
+{
+    struct table_registry earlier = {0};
+    bool ok = !is_reload(start) || registry_load(&earlier, &start->recovery.records, err);
+    MAP_EACH(entry, &earlier.tables) {
+        const struct table_state *table_state = entry->value;
+        if (ok && table_state_was_delivered(table_state) && !map_get(&start->listing, entry->key) &&
+            selection_has(&start->source->selection, table_state->db, table_state->name))
+            ok = table_plan_add_name(table_plan, start->attempt->router, table_state, err);
+    }
+    registry_free(&earlier);
+    return ok;
+}
+
+static bool may_empty_alone(const struct start *start, const struct planned_table *planned)
+{
+    const struct job *job = start->job;
+    return job->sink.on_truncate == TRUNCATE_EMIT && job_repairs(job) &&
+           !patterns_match(&job->repair.except, planned->source->db, planned->source->name,
+                           start->source->selection.fold_case) &&
+           !planned->has_foreign_rows && !planned->cannot_be_emptied;
+}
+
+static void empty(struct start *start, const struct table *name)
+{
+    struct origin origin = source_emptying(start->source, EMPTIED_TO_RELOAD);
+    table_state_add_truncate(&(struct table_state){.db = name->db, .name = name->name}, &origin,
+                             start->batch);
+}
+
+static void keep(struct start *start, const struct table *name)
+{
+    struct table_registry *registry = &start->source->registry;
+    struct table_state *table_state = map_get(&registry->tables, name->id);
+    if (!table_state) {
+        table_state = registry_add(registry, name->db, name->name, true);
+        table_state->object_kind = OBJECT_NONE;
+        coverage_set_whole(&table_state->copied);
+    }
+    string_replace(&table_state->stale, STALE_SURPLUS_CAUSE);
+    table_state->repair.pending = STALE_SURPLUS;
+    log_warning("%s.%s is stale, because %s: this load is not to delete those of the last",
+                name->db, name->name, table_state->stale);
+}
+
+void start_reload(struct start *start, const struct table_plan *table_plan)
+{
+    if (start->job->sink.type->sends_messages && start->earlier_loads == LOADS_KEPT &&
+        start_is_afresh(start))
+        log_info("the topics keep the rows of earlier loads, as they did before the upgrade");
+    if (!is_reload(start) || start->source->skips_truncates_asked)
+        return;
+    struct map spared = {0}; /* the destinations of the tables that are not to be emptied */
+    const struct planned_table *planned, *end = table_plan->items + table_plan->count;
+    for (planned = table_plan->items; planned < end; planned++)
+        if (!may_empty_alone(start, planned))
+            map_put(&spared, planned->destination, start);
+    for (planned = table_plan->items; planned < end; planned++) {
+        if (may_empty_alone(start, planned) &&
+            !(planned->is_merged && map_get(&spared, planned->destination)))
+            empty(start, planned->source);
+        else if (!planned->destination_is_new)
+            keep(start, planned->source);
+    }
+    map_free(&spared, NULL);
+}

@@ -1,0 +1,61 @@
+#include "sinks/kafka/offsets.h"
+
+#include "common/kafka/config.h"
+
+static bool connect_reader(struct offset_reader *reader, struct error *err)
+{
+    if (!reader->consumer)
+        reader->consumer = kafka_quiet_handle(
+            RD_KAFKA_CONSUMER, rd_kafka_conf_new(), &reader->client->job->sink,
+            PROPERTIES("isolation.level", "read_uncommitted", "allow.auto.create.topics", "false"),
+            err);
+    if (reader->consumer) /* The errors of the connections would pile up otherwise. */
+        while (rd_kafka_poll(reader->consumer, 0))
+            continue;
+    return reader->consumer != NULL;
+}
+
+bool offsets_ask(struct offset_reader *reader, rd_kafka_topic_partition_list_t *list, int wait_ms,
+                 struct error *err)
+{
+    if (!list->cnt)
+        return true;
+    if (!connect_reader(reader, err))
+        return false;
+    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(reader->consumer, list, wait_ms);
+    const rd_kafka_topic_partition_t *failed = list->elems;
+    while (failed < list->elems + list->cnt && !failed->err)
+        failed++;
+    if (failed < list->elems + list->cnt)
+        code = failed->err;
+    else
+        failed = list->elems;
+    return !code || error_set(err, ERROR_TRANSIENT,
+                              "cannot read the offsets of the topic %s (%s). Check the brokers",
+                              failed->topic, rd_kafka_err2str(code));
+}
+
+void offsets_add_topic(rd_kafka_topic_partition_list_t *list, struct topic *topic)
+{
+    for (int32_t i = 0; i < topic->used_partitions; i++) {
+        rd_kafka_topic_partition_t *partition =
+            rd_kafka_topic_partition_list_add(list, topic->name, i);
+        partition->offset = RD_KAFKA_OFFSET_END;
+        partition->opaque = topic;
+    }
+}
+
+const rd_kafka_metadata_t *offsets_list_topics(struct offset_reader *reader, int wait_ms)
+{
+    const rd_kafka_metadata_t *metadata;
+    return connect_reader(reader, &(struct error){0}) &&
+                   !rd_kafka_metadata(reader->consumer, true, NULL, &metadata, wait_ms)
+               ? metadata
+               : NULL;
+}
+
+void offset_reader_close(struct offset_reader *reader)
+{
+    kafka_destroy(reader->consumer);
+    reader->consumer = NULL;
+}

@@ -1,0 +1,58 @@
+#include "sinks/kafka/topic_record.h"
+
+#include "common/base/text.h"
+#include "common/state/lookup.h"
+
+#include <stdlib.h>
+
+cJSON *topic_record_parse(const struct map *records, const struct topic *topic)
+{
+    struct buffer key = {0};
+    buffer_printf(&key, RECORD_TOPIC "%s", topic->name);
+    cJSON *record = records_parse(records, buffer_text(&key));
+    buffer_free(&key);
+    return record;
+}
+
+struct topic_probe topic_record_probe(const cJSON *record)
+{
+    const cJSON *probe = json_get(record, "probe");
+    return (struct topic_probe){.partition = (int32_t)json_get_u64(probe, "partition"),
+                                .time_ms = (int64_t)json_get_u64(probe, "timeMs"),
+                                .offset = (int64_t)json_get_u64(probe, "offset")};
+}
+
+void topic_record_put(struct map *records, const struct topic *topic)
+{
+    cJSON *record = cJSON_CreateObject();
+    json_put_u64(record, "partitions", (uint64_t)topic->used_partitions);
+    if (topic->probe.offset) {
+        cJSON *probe = cJSON_AddObjectToObject(record, "probe");
+        json_put_u64(probe, "partition", (uint64_t)topic->probe.partition);
+        json_put_u64(probe, "timeMs", (uint64_t)topic->probe.time_ms);
+        json_put_u64(probe, "offset", (uint64_t)topic->probe.offset);
+    }
+    if (topic->writers.has_others)
+        cJSON_AddTrueToObject(record, "shared");
+    if (topic->writers.is_closed)
+        json_put_u64(record, "closedAt", topic->writers.most_offsets);
+    struct buffer key = {0};
+    buffer_printf(&key, RECORD_TOPIC "%s", topic->name);
+    free(map_put(records, buffer_text(&key), json_finish(record)));
+    buffer_free(&key);
+}
+
+bool topic_records_exist(const struct map *records)
+{
+    MAP_EACH(record, records)
+        if (text_after(record->key, RECORD_TOPIC))
+            return true;
+    return false;
+}
+
+void topic_records_copy(struct map *to, const struct map *from)
+{
+    MAP_EACH(record, from)
+        if (text_after(record->key, RECORD_TOPIC))
+            free(map_put(to, record->key, string_copy(record->value)));
+}
