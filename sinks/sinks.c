@@ -2,9 +2,9 @@
 
 #include "common/base/text.h"
 
-const struct sink_type *const sink_types[] = {&stdout_sink_type,     &file_sink_type,
-                                              &kafka_sink_type,      &mysql_sink_type,
-                                              &postgresql_sink_type, NULL};
+#define ADDRESS(name, text) &name##_sink_type,
+
+const struct sink_type *const sink_types[] = {SINK_TYPES(ADDRESS) NULL};
 
 bool sink_holds_state(const struct job *job)
 {

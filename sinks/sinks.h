@@ -35,6 +35,5 @@ void sink_save_identity(cJSON *checkpoint, const char *identity);
 bool sink_check_identity(const struct sink_request *request, const char *identity,
                          struct error *err);
 
-/* The rows of sink_types. */
-extern const struct sink_type stdout_sink_type, file_sink_type, kafka_sink_type, mysql_sink_type,
-    postgresql_sink_type;
+#define SINK_DECLARATION(name, text) extern const struct sink_type name##_sink_type;
+SINK_TYPES(SINK_DECLARATION)

@@ -2,7 +2,7 @@
  *
  * A descriptor says how a sink's URL is read, which settings it takes, what it can do and how it is
  * opened, so code outside the sink asks for a capability and never for a name. Each sink defines
- * its descriptor in its own folder, and sinks/sinks.c lists them all. common/model/sink.h has the
+ * its descriptor in its own folder, and SINK_TYPES lists them all. common/model/sink.h has the
  * operations of a sink once it is open. */
 #pragma once
 
@@ -14,10 +14,17 @@ struct job;
 struct sink_request;
 struct sink_settings;
 
-/* Every sink's URL, for help and errors. */
-#define SINK_URL_FORMS                                                                             \
-    "- (standard output), file:PATH, kafka://host:port[,host:port], mysql://user@host:port[/db] "  \
-    "or postgresql://user@host:port/db"
+/* The table of sinks, whose first is the default. The row SINK(x, text) stands for the descriptor
+ * x_sink_type, and the text is how help and errors show its URL. */
+#define SINK_TYPES(SINK)                                                                           \
+    SINK(stdout, "- (standard output)")                                                            \
+    SINK(file, ", file:PATH")                                                                      \
+    SINK(kafka, ", kafka://host:port[,host:port]")                                                 \
+    SINK(mysql, ", mysql://user@host:port[/db]")                                                   \
+    SINK(postgresql, " or postgresql://user@host:port/db")
+
+#define SINK_URL_FORM(name, text) text
+#define SINK_URL_FORMS SINK_TYPES(SINK_URL_FORM)
 
 /* Only `schemes` and `open` are required. */
 struct sink_type {
@@ -47,5 +54,5 @@ struct sink_type {
     bool serves_groups;   /* workers can meet there */
 };
 
-/* Every kind of sink, ending with NULL. The first is the default. */
+/* The descriptors of SINK_TYPES, ending with NULL. */
 extern const struct sink_type *const sink_types[];
