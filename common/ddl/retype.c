@@ -201,7 +201,9 @@ bool retype_changes_values(const struct column *old, const struct column *new,
         return labels_change(old, new, strict);
     bool rounds_afresh =
         (new->form == FORM_FLOAT || new->form == FORM_DOUBLE) && new->length && !old->length;
-    bool is_exact = new->form != FORM_FLOAT &&new->form != FORM_DOUBLE;
+    /* MySQL gives a TIMESTAMP another scale by way of local time, in which an hour can repeat. */
+    bool is_exact =
+        new->form != FORM_FLOAT &&new->form != FORM_DOUBLE &&new->form != FORM_TIMESTAMP;
     if (old->type->storage != new->type->storage || rounds_afresh ||
         (is_exact ? new->scale < old->scale : new->scale != old->scale))
         return true;

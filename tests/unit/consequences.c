@@ -45,6 +45,7 @@ TEST(an_alter_rewrites_only_values_that_the_new_type_cannot_hold)
     check(t, "IGNORE TABLE t MODIFY d DECIMAL(10,4), MODIFY w DATETIME(3)", "respells");
     check(t, "IGNORE TABLE t MODIFY d DECIMAL(8,4)", "respells rewrites");
     check(t, "TABLE t MODIFY w TIMESTAMP NULL", "rewrites");
+    check("id INT KEY, s TIMESTAMP", "TABLE t MODIFY s TIMESTAMP(3)", "respells rewrites");
     check(t, "TABLE t MODIFY id CHAR(9)", "rewrites key");
     check("d DECIMAL(8,2)", "TABLE t MODIFY d DECIMAL(8,1)", "rewrites key");
 }
