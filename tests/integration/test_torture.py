@@ -1,4 +1,5 @@
-"""Seeded faults of every kind, under writers and DDL. Every event must come once, and in order."""
+"""Seeded faults of every kind, under writers and DDL. Every event must come once, and in order,
+and every table must end up as the source has it, though the binlog lacks some of its changes."""
 
 import contextlib
 import json
@@ -13,7 +14,14 @@ import pymysql
 import pytest
 from harness.job import parse_events
 from harness.kafka import Broker
-from harness.oracle import assert_no_repeats, assert_same_rows, canonical, replay, select
+from harness.oracle import (
+    assert_consumer_equals_source,
+    assert_no_repeats,
+    assert_same_rows,
+    canonical,
+    replay,
+    select,
+)
 from harness.paths import SEED
 from harness.proxy import Proxy
 from harness.servers import Server
@@ -29,6 +37,27 @@ DDL = [
     "DROP INDEX i ON {}",
     "OPTIMIZE TABLE {}",
 ]
+# The tables that are repaired, and the statements that make them stale.
+UNLOGGED = {
+    "parted": [f"ALTER TABLE parted TRUNCATE PARTITION p{number}" for number in range(8)],
+    "rewritten": [
+        "ALTER TABLE rewritten MODIFY v DECIMAL(9,1); UPDATE rewritten SET v = v + 0.5 LIMIT 20;"
+        "ALTER TABLE rewritten MODIFY v DECIMAL(9,0)"
+    ],
+    "swapped": [
+        "DROP TABLE IF EXISTS _new, _old; CREATE TABLE _new LIKE swapped;"
+        "INSERT INTO _new SELECT id, v + 1, pad FROM swapped WHERE (id + v) % 11;"
+        "RENAME TABLE swapped TO _old, _new TO swapped"
+    ],
+}
+EVERY_TABLE = [*TABLES, *UNLOGGED]
+
+
+def create_tables(db):
+    for table in TABLES:
+        create_table(db, table, ROWS)
+    for table in UNLOGGED:
+        create_table(db, table, ROWS // 4, "PARTITION BY KEY () PARTITIONS 8" * (table == "parted"))
 
 
 @contextlib.contextmanager
@@ -38,7 +67,10 @@ def schema_changes(db):
     def change(chance):
         while not stopping.wait(chance.uniform(0, 0.8)):
             with contextlib.suppress(pymysql.MySQLError), db.connect() as connection:
-                done.append(connection.query(chance.choice(DDL).format(chance.choice(TABLES))))
+                unlogged = UNLOGGED[chance.choice([*UNLOGGED])]
+                logged = chance.choice(DDL).format(chance.choice(TABLES))
+                for statement in [*chance.choice(unlogged).split(";"), logged]:
+                    done.append(connection.query(statement))
 
     thread = threading.Thread(target=change, args=(random.Random(SEED),))
     thread.start()
@@ -130,8 +162,10 @@ def without_extra(row):
 def check(streams, job, undisturbed):
     """Order is kept within each stream: the file, or a partition."""
     rows, whole_stories = defaultdict(Counter), histories(undisturbed)
-    for events in streams:
-        assert_no_repeats(events)
+    assert_consumer_equals_source(streams, job.db, UNLOGGED)
+    for stream in streams:
+        assert_no_repeats(stream)
+        events = [event for event in stream if event["source"]["table"] in TABLES]
         for key, story in histories(events).items():
             assert story == whole_stories[key][-len(story) :], key
         plain = (e | {side: without_extra(e[side]) for side in ("before", "after")} for e in events)
@@ -154,7 +188,7 @@ def check(streams, job, undisturbed):
 
 def partitions(broker):
     streams = defaultdict(list)
-    for table in TABLES:
+    for table in EVERY_TABLE:
         for message in broker.messages(table):
             streams[table, message.partition()].append(json.loads(message.value()))
     return list(streams.values())
@@ -163,9 +197,10 @@ def partitions(broker):
 def torture(job, stack, keeper):
     proxy = stack.enter_context(Proxy(job.db.server))
     job.source = proxy.url
+    job.settings["repair"] = "auto"
     job.settings |= {"speed.record": 3000, "snapshot.chunkRows": 200, "snapshot.viewSeconds": 1}
     job.settings |= {"retry.maxDelayMs": 300, "retry.maxAttempts": 1000}
-    with Traffic(job.db, TABLES, ROWS, pause_s=0.02, reconnects=True), schema_changes(job.db):
+    with Traffic(job.db, EVERY_TABLE, ROWS, pause_s=0.02, reconnects=True), schema_changes(job.db):
         torturer = Torturer(job, proxy, keeper)
         faults = torturer.run()
     torturer.running.kill()
@@ -176,15 +211,14 @@ def torture(job, stack, keeper):
 @pytest.mark.servers("mysql-8.4")
 def test_torture_of_a_database(private_job, tmp_path, into):
     job = private_job()
-    for table in TABLES:
-        create_table(job.db, table, ROWS)
+    create_tables(job.db)
     with contextlib.ExitStack() as stack:
         target = make_target(stack.enter_context(Server(into, tmp_path / "target")), job)
         job.settings["sink.batchSize"] = 50
         faults = torture(job, stack, target.server)
         job.db.reconnect()
         target.reconnect()
-        target.assert_equal()
+        target.assert_equal(may_be_wider=True)
         assert job.stale() == []
     print(f"\n{into}: {faults}; the target equals the source")
 
@@ -194,9 +228,9 @@ def test_torture_of_a_database(private_job, tmp_path, into):
 def test_torture(private_job, tmp_path, sink):
     job = private_job()
     db = job.db
-    for table in TABLES:
-        create_table(db, table, ROWS)
+    create_tables(db)
     witness = ("--source", db.server.url, "--mode", "tail", "--sink", "-", "--state", "witness")
+    witness += ("--exclude", ",".join(f"*.{table}" for table in ["_*", *UNLOGGED]))
     job.run(*witness)
     with contextlib.ExitStack() as stack:
         broker = None
@@ -206,5 +240,6 @@ def test_torture(private_job, tmp_path, sink):
         faults = torture(job, stack, broker and broker.server)
         streams = partitions(broker) if broker else [job.events()]
     job.settings = {}
+    db.reconnect()
     ops = check(streams, job, parse_events(job.run(*witness).stdout))
     print(f"\n{sink}: {faults}; each once and in order: {dict(ops)}")

@@ -4,6 +4,7 @@ import ipaddress
 import json
 import re
 from collections import Counter
+from decimal import Context, Decimal
 
 import psycopg
 
@@ -11,11 +12,18 @@ from harness import oracle
 from harness.job import tailrace
 from harness.servers import Database, quote
 
-SCALED = ("decimal", "time", "datetime", "timestamp")
+NUMBERS = ("tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "double")
+TIMES = ("date", "time", "datetime", "timestamp")
 
 
-def without_padding(text):
-    return re.sub(r"(\.\d*[1-9])0*$|\.0*$", r"\1", text.removesuffix("Z"))
+def bare_value(value, kind):
+    """A number or a time, without the zeros and the zone that a wider type adds to it."""
+    if value is None:
+        return None
+    if kind in NUMBERS:
+        return f"{Decimal(str(value)).normalize(Context(prec=99)):f}"
+    text = re.sub(r"(Z|\+00)$", "", value.replace(" ", "T"))
+    return re.sub(r"(\.\d*[1-9])0*$|\.0*$", r"\1", text).removesuffix("T00:00:00")
 
 
 class Target:
@@ -39,19 +47,20 @@ class Target:
         return [(line["difference"], line["key"]) for line in found if "key" in line]
 
     def assert_equal(self, *tables, may_be_wider=False):
-        """By the tests' own oracle, and then by the program's. A column that is wider than the
-        source's prints more zeros after the point, and a DATETIME may hold a TIMESTAMP in UTC."""
+        """By the tests' own oracle, and then by the program's. A target's column stays wider
+        than a source's that is narrowed."""
         db = self.job.db
         for table in tables or oracle.table_names(db):
             expected = oracle.select(db, table)
             types = oracle.column_types(db, table)
-            held = [{name: row[name] for name in types} for row in self.select(table, types)]
+            wide = [n for n, kind in types.items() if may_be_wider and kind in NUMBERS + TIMES]
+            selected = self.select(table, types | dict.fromkeys(wide, "text"))
+            held = [{name: row[name] for name in types} for row in selected]
             for name in (name for name, kind in types.items() if kind == "inet6"):
                 for row in expected + held:  # which each server shortens by its own rules
                     row[name] = row[name] and ipaddress.ip_address(row[name]).exploded
-            for name in (name for name, kind in types.items() if kind in SCALED and may_be_wider):
-                for row in expected + held:
-                    row[name] = None if row[name] is None else without_padding(str(row[name]))
+            for row in expected + held:
+                row |= {name: bare_value(row[name], types[name]) for name in wide}
             oracle.assert_same_rows(
                 table, *(Counter(map(oracle.canonical, r)) for r in (held, expected))
             )
