@@ -10,10 +10,9 @@ static struct table_state *find_named_after(const struct table_registry *registr
                                             const char *original, int underscores,
                                             const char *suffix)
 {
-    struct buffer name = {0};
-    buffer_printf(&name, "%.*s%s_%s", underscores, "___________", original, suffix);
-    struct table_state *found = find_by_name(&registry->uncaptured, db, buffer_text(&name));
-    buffer_free(&name);
+    char *name = string_printf("%.*s%s_%s", underscores, "___________", original, suffix);
+    struct table_state *found = find_by_name(&registry->uncaptured, db, name);
+    free(name);
     return found;
 }
 

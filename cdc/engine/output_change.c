@@ -208,13 +208,12 @@ static cJSON *list_transforms(const struct applicable *settings, const struct ou
 static bool rule_lists(const cJSON *rule, const char *key, const struct table *routed,
                        const char *name)
 {
-    struct buffer full_name = {0};
-    buffer_printf(&full_name, "%s.%s.%s", routed->db, routed->name, name);
+    char *full_name = string_printf("%s.%s.%s", routed->db, routed->name, name);
     bool is_listed = false;
     const cJSON *regex;
     cJSON_ArrayForEach(regex, json_get(rule, key))
-        is_listed = is_listed || regex_names(regex->valuestring, buffer_text(&full_name));
-    buffer_free(&full_name);
+        is_listed = is_listed || regex_names(regex->valuestring, full_name);
+    free(full_name);
     return is_listed;
 }
 

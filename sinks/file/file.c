@@ -15,7 +15,6 @@
 #include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/state/lookup.h"
-#include "common/state/state.h"
 #include "sinks/file/names.h"
 #include "sinks/file/output.h"
 #include "sinks/file/siblings.h"

@@ -1,5 +1,4 @@
 /* maxwell.c: the format maxwell. */
-#include <inttypes.h>
 
 #include "common/base/crypto.h"
 #include "common/base/escape.h"
