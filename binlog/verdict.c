@@ -6,8 +6,8 @@
 static bool rekeys_wrong_values(const struct ddl_context *ddl,
                                 const struct table_state *table_state)
 {
-    unsigned so_far =
-        table_state->repair.pending | table_state->repair.mending | table_state->shadow.staleness;
+    unsigned so_far = table_state->repair.pending | table_state->repair.in_progress |
+                      table_state->shadow.staleness;
     const struct table *old = table_state->definition, *table = ddl->altered.table;
     return so_far & STALE_VALUES && !(old && table && table_keys_agree(old, table));
 }

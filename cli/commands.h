@@ -13,6 +13,7 @@ int command_verify(struct invocation *invocation);
 int command_status(struct invocation *invocation);
 int command_position(struct invocation *invocation);
 int command_resnapshot(struct invocation *invocation);
+int command_accept(struct invocation *invocation);
 int command_reset(struct invocation *invocation);
 int command_dirty_list(struct invocation *invocation);
 int command_dirty_replay(struct invocation *invocation);

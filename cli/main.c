@@ -29,6 +29,7 @@ static int invoke(const struct command *command, char **arguments)
     else
         code = command->run(&invocation);
     strings_free(&invocation.overrides);
+    buffer_free(&invocation.tables);
     job_free(&invocation.job);
     cJSON_Delete(invocation.document);
     map_free(&invocation.options, NULL);

@@ -7,6 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/number.h"
 #include "common/config/scalars.h"
+#include "common/model/table_registry.h"
 
 #include <signal.h>
 
@@ -46,10 +47,26 @@ static void summarise_pools(const struct session *session)
     free(frozen);
 }
 
-static int exit_code_if_finished(const struct session *session)
+/* Reads the stale tables from the last checkpoint. */
+static bool describe_stale(const struct session *session, struct strings *lines, struct error *err)
+{
+    struct map records = {0};
+    struct table_registry registry = {0};
+    struct state *state = session->pipeline.state;
+    bool ok =
+        !state || (state_load(state, &records, err) && registry_load(&registry, &records, err));
+    registry_describe_stale(&registry, lines);
+    registry_free(&registry);
+    map_free(&records, free);
+    return ok;
+}
+
+static int exit_code_if_finished(const struct session *session, bool has_stale_tables)
 {
     if (session->frozen.count)
         return EXIT_FROZEN;
+    if (has_stale_tables)
+        return EXIT_STALE;
     return session->pipeline.status.phase == PHASE_FINISHED_DIRTY
                ? (int)session->job->error_limit.exit_code
                : EXIT_OK;
@@ -74,11 +91,19 @@ int command_run(struct invocation *invocation)
     struct signals *signals = signals_watch(stop);
     enum outcome outcome = engine_run(&session, &err);
     bool has_lost_reader = outcome == OUTCOME_STOPPED && err.kind == ERROR_SINK_CLOSED;
+    struct strings stale = {0};
     if (session.has_started && !has_lost_reader) {
         summarise(&session);
         summarise_pools(&session);
+        bool is_finished = outcome == OUTCOME_FINISHED;
+        if (!describe_stale(&session, &stale, is_finished ? &err : &(struct error){0}) &&
+            is_finished)
+            outcome = OUTCOME_FAILED;
     }
-    int code = exit_code_if_finished(&session);
+    for (size_t i = 0; i < stale.count; i++)
+        log_warning("%s", stale.items[i]);
+    int code = exit_code_if_finished(&session, stale.count > 0);
+    strings_free(&stale);
     engine_close(&session);
     int signal_number = signals_finish(signals);
     cancel_free(stop);

@@ -51,4 +51,4 @@ groups:
         expr: tailrace_stale_tables > 0
         labels: {severity: warning}
         annotations:
-          summary: "Tables of {{ $labels.name }} may differ from the source. See 'tailrace resnapshot'."
+          summary: "Tables of {{ $labels.name }} may differ from the source. See 'tailrace status'."

@@ -20,7 +20,7 @@ void repair_prepare(struct capture *capture, const struct table_plan *table_plan
     MAP_EACH(entry, &capture->source.registry.tables) {
         struct repair *repair = &((struct table_state *)entry->value)->repair;
         map_put(&capture->repairs.planned, entry->key, capture);
-        /* The user may have restarted the job because the obstacle is gone. */
+        /* The user may have restarted the job because the source is mended. */
         if (job_has_end(capture->job) || repair->wait == WAIT_SOURCE) {
             repair->streak = 0;
             repair->rested_ms = 0;
@@ -121,11 +121,11 @@ static void record_wait(struct table_state *table_state, enum repair_wait wait, 
     free(remedy);
 }
 
-static void put_off(struct capture *capture, struct table_state *table_state, const char *obstacle,
-                    struct batch *batch)
+static void put_off(struct capture *capture, struct table_state *table_state,
+                    const char *source_error, struct batch *batch)
 {
     table_state->repair.is_scheduled = false;
-    string_replace(&table_state->repair.obstacle, obstacle);
+    string_replace(&table_state->repair.source_error, source_error);
     repair_plan_rest(&table_state->repair, capture->repairs.began_ms, clock_wall_ms());
     record_wait(table_state, WAIT_SOURCE, batch);
 }
@@ -152,6 +152,30 @@ static void drop_rows(struct source *source, struct table_state *table_state, st
     log_info("repairing %s.%s, which no longer exists", table_state->db, table_state->name);
     table_state_add_truncate(table_state, &origin, batch);
     registry_remove(&source->registry, table_state, batch);
+}
+
+/* Puts off the tables that cannot be read, as for want of a grant or of a tablespace, and leaves
+ * the others in the list. One that is locked or gone is for the round to deal with. */
+static bool keep_readable(struct capture *capture, struct table_state **due, size_t *count,
+                          struct batch *batch, struct error *err)
+{
+    struct connection *probe = source_connect(&capture->source, err);
+    bool ok = probe && connection_run(probe, err, "SET lock_wait_timeout = 1");
+    size_t kept = 0;
+    for (size_t i = 0; ok && i < *count; i++) {
+        struct error cause;
+        if (connection_run(probe, &cause, "SELECT * FROM %s LIMIT 1", due[i]->id) ||
+            connection_found_nothing(probe) ||
+            (cause.kind != ERROR_SETUP && cause.kind != ERROR_FATAL)) {
+            due[kept++] = due[i];
+            continue;
+        }
+        connection_needs(probe, "SELECT", due[i]->id, &cause);
+        put_off(capture, due[i], cause.message, batch);
+    }
+    *count = kept;
+    connection_close(probe);
+    return ok;
 }
 
 /* Chooses a lock for the scheduled tables. If there is none for them all, each is tried in turn. */
@@ -213,7 +237,8 @@ bool repair_schedule(struct capture *capture, struct error *err)
             drop_rows(source, table_state, batch);
     }
     bool ok =
-        !count || (source_revive(source, err) && choose_lock(capture, due, count, batch, err));
+        (!count || keep_readable(capture, due, &count, batch, err)) &&
+        (!count || (source_revive(source, err) && choose_lock(capture, due, count, batch, err)));
     queue_push(source->queue, batch);
     free(due);
     return ok;
@@ -267,12 +292,12 @@ static void finish(struct capture *capture, struct table_state *table_state, str
     unsigned residue = repair_plan_residue(repair, capture->source.skips_truncates_asked);
     if (repair->method == REPAIR_REPLACE)
         repair->keeps_history = false;
-    else if (repair->mending & STALE_EXTRA_ROWS && !residue)
+    else if (repair->in_progress & STALE_EXTRA_ROWS && !residue)
         repair->keeps_history = true;
     if (!repair->is_asked)
         repair_plan_rest(repair, capture->repairs.began_ms, clock_wall_ms());
     repair->method = REPAIR_NONE;
-    repair->mending = 0;
+    repair->in_progress = 0;
     repair->is_asked = false;
     if (residue)
         table_state_mark_stale(table_state, residue, STALE_SURPLUS_CAUSE,

@@ -40,7 +40,7 @@ struct repair_plan repair_plan_make(const struct repair *repair, const struct re
 
 unsigned repair_plan_residue(const struct repair *repair, bool keeps_by_choice)
 {
-    bool leaves_rows = repair->method == REPAIR_OVERLAY && repair->mending & STALE_EXTRA_ROWS;
+    bool leaves_rows = repair->method == REPAIR_OVERLAY && repair->in_progress & STALE_EXTRA_ROWS;
     return leaves_rows && !(repair->is_asked && keeps_by_choice) ? STALE_SURPLUS : 0;
 }
 

@@ -199,8 +199,8 @@ static void recopy_without_repair(struct source *source, struct table_state *tab
     struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
     struct repair *repair = &table_state->repair;
     bool was_delivered = table_state_was_delivered(table_state);
-    bool stays_stale =
-        source->skips_truncates_unasked && was_delivered && (repair->pending || repair->mending);
+    bool stays_stale = source->skips_truncates_unasked && was_delivered &&
+                       (repair->pending || repair->in_progress);
     if (was_delivered)
         coverage_set_whole(&table_state->copied);
     table_state_clear_stale(table_state);

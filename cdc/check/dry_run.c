@@ -86,6 +86,20 @@ static void check_name(struct check *check)
     cJSON_Delete(saved);
 }
 
+static void check_stale(struct check *check)
+{
+    struct table_registry registry = {0};
+    struct strings lines = {0};
+    struct error err;
+    if (findings_judge(&check->findings, "state", registry_load(&registry, &check->records, &err),
+                       &err, NULL))
+        registry_describe_stale(&registry, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        findings_add(&check->findings, VERDICT_WARN, "state", "%s", lines.items[i]);
+    strings_free(&lines);
+    registry_free(&registry);
+}
+
 /* If the sink holds the state, its records replace those from the directory. */
 static void open_sink(struct check *check)
 {
@@ -204,6 +218,7 @@ struct dry_run dry_run_job(struct job *job)
     check_directory(&check);
     open_sink(&check);
     check_name(&check);
+    check_stale(&check);
     struct error err;
     /* This is only a warning, since the address may be in use by a running instance of this job. */
     if (check.job->listen.text && !web_can_listen(&check.job->listen, &err))

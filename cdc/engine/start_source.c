@@ -1,4 +1,5 @@
 /* start_source.c: makes the start plan, and readies the source as that says. */
+#include "cdc/capture/repair.h"
 #include "cdc/capture/source_ops.h"
 #include "cdc/capture/start_position.h"
 #include "cdc/capture/table_sync.h"
@@ -75,6 +76,18 @@ static bool reopen_finished(struct start *start, struct error *err)
     return start_position_begin(start->capture, start->batch, err);
 }
 
+/* Applies the requests to accept tables that came before a move, or else those after it. The first
+ * kind must not accept what the move then skips. */
+static void accept_tables(struct start *start, bool before_move)
+{
+    const struct requests *requests = &start->recovery.requests;
+    size_t first = before_move ? 0 : requests->accept_before_move;
+    size_t end = before_move ? requests->accept_before_move : requests->accept.count;
+    if (first < end)
+        repair_accept(start->capture,
+                      &(struct strings){requests->accept.items + first, end - first}, start->batch);
+}
+
 static bool resume(struct start *start, struct error *err)
 {
     const struct job *job = start->job;
@@ -89,6 +102,7 @@ static bool resume(struct start *start, struct error *err)
                          job->state);
     if (job->mode == MODE_INITIAL && was_tail)
         log_warning("this job began in mode tail, so the tables that it follows are not copied");
+    accept_tables(start, true);
     if (start->plan.kind == START_MOVE)
         return start_position_move(start->capture, &start->recovery.records,
                                    start->recovery.requests.move, start->batch, err) ||
@@ -171,7 +185,10 @@ bool start_prepare_source(struct start *start, struct error *err)
     record_postponement(start);
     if (!start_is_afresh(start))
         capture->progress = start->pipeline->status.scan;
-    return take_position(start, err) && capture->ops->list(capture, &start->listing, err) &&
+    if (!take_position(start, err))
+        return false;
+    accept_tables(start, false);
+    return capture->ops->list(capture, &start->listing, err) &&
            (copies_nothing || !job_source_kind(start->job)->mirrors_tables ||
             choose_tables(start, err));
 }

@@ -22,7 +22,7 @@ static void mark(struct start *start, struct table_state *table_state, unsigned 
 {
     if (!has_just_begun_copy(start, table_state))
         return table_state_mark_stale(table_state, kinds, why, detail, start->batch);
-    table_state->repair.mending |= kinds & ~(unsigned)STALE_BY_CHOICE;
+    table_state->repair.in_progress |= kinds & ~(unsigned)STALE_BY_CHOICE;
     table_state_save(table_state, start->batch);
 }
 
@@ -33,7 +33,7 @@ static void mark_missing(struct start *start, struct table_state *table_state, c
     struct repair *repair = &table_state->repair;
     unsigned surplus = STALE_ROWS | STALE_HISTORY | STALE_SURPLUS;
     repair->pending &= ~surplus;
-    repair->mending &= ~surplus;
+    repair->in_progress &= ~surplus;
     string_replace(&repair->former_columns, NULL);
     mark(start, table_state, STALE_VALUES, why, detail);
 }

@@ -87,10 +87,29 @@ static void put_live_stats(const struct live_stats *live_stats, cJSON *json)
     put_if_known(live, "retries", live_stats->retries);
 }
 
+static void put_repairs(const struct report *report, cJSON *list)
+{
+    MAP_EACH(entry, &report->view.registry.tables) {
+        const struct table_state *table_state = entry->value;
+        if (!table_state->stale)
+            continue;
+        cJSON *json = json_append_object(list);
+        char *name = table_label(table_state->db, table_state->name);
+        char *remedy = repair_remedy(&table_state->repair);
+        json_put_string(json, "table", name);
+        json_put_string(json, "cause", table_state->stale);
+        json_put_string(json, "stage", repair_stage(&table_state->repair));
+        json_put_string(json, "remedy", remedy);
+        free(remedy);
+        free(name);
+    }
+}
+
 static void put_lists(const struct report *report, cJSON *json)
 {
     json_put_strings(json, "frozen", &report->frozen);
     json_put_strings(json, "stale", &report->stale);
+    put_repairs(report, cJSON_AddArrayToObject(json, "repairs"));
     cJSON *tables = cJSON_AddArrayToObject(json, "tables"),
           *dirty = cJSON_AddArrayToObject(json, "recentDirty"),
           *pools = cJSON_AddArrayToObject(json, "pools");

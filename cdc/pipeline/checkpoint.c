@@ -45,6 +45,7 @@ bool checkpoint_stage(struct loop *loop, struct routed_batch *routed, struct err
         char *sealed = key_encryption_seal_record(&pipeline->job->transforms, record);
         state_put(pipeline->state, record->key, sealed ? sealed : record->value);
         free(sealed);
+        stale_alerts_observe(&loop->attempt->stale_alerts, record, pipeline->dispatcher);
     }
     if (batch->has_resume_offset)
         stage_resume_offset(loop, batch);

@@ -288,12 +288,15 @@ bool pipeline_attempt_open_quality(struct pipeline_attempt *attempt, const struc
         (struct quality){.sampling = &pipeline->sampling, .replication = pipeline->replication};
     accounting_init(&quality->accounting, pipeline->job, fold_case, &attempt->freezer.pools.holds,
                     afresh ? (struct counts){0} : pipeline->status.counts);
+    if (!afresh)
+        stale_alerts_restore(&attempt->stale_alerts, records);
     return quality_open(quality, records, pipeline->sequence, afresh, err);
 }
 
 void pipeline_attempt_free(struct pipeline_attempt *attempt)
 {
     router_free(attempt->router);
+    stale_alerts_free(&attempt->stale_alerts);
     quality_close(&attempt->quality);
     freezer_close(&attempt->freezer);
     queue_free(attempt->queue);

@@ -14,6 +14,7 @@
 #include "cdc/freeze/freezer.h"
 #include "cdc/pipeline/pace.h"
 #include "cdc/pipeline/quality.h"
+#include "cdc/pipeline/stale_alerts.h"
 #include "cdc/route/router.h"
 #include "common/base/cancel.h"
 #include "common/config/job.h"
@@ -54,6 +55,7 @@ struct pipeline_attempt {
     struct router *router;
     struct quality quality;
     struct freezer freezer;
+    struct stale_alerts stale_alerts;
 };
 
 enum pipeline_end {

@@ -34,6 +34,8 @@ static void draw_job(const cJSON *job, struct buffer *line, struct buffer *out)
                   figure(records, "dirty").text, figure(records, "held").text, name ? name : "");
     if (cJSON_GetArraySize(json_get(job, "frozen")))
         buffer_add_text(line, " (frozen)");
+    if (cJSON_GetArraySize(json_get(job, "stale")))
+        buffer_add_text(line, " (stale)");
     if (error)
         buffer_printf(line, ": %s", error);
     end_line(line, out);

@@ -39,8 +39,10 @@ static void describe_tables(const struct pool_view *view, const struct pool *poo
         buffer_free(&line);
         const struct table_state *table_state = map_get(&view->registry.tables, entry->key);
         if (table_state && table_state->stale && pool->stage != POOL_CLOSED)
-            strings_printf(lines, "  it is stale, because %s; only --resnapshot mends that",
-                           table_state->stale);
+            strings_printf(lines, "  it is stale, because %s; %s", table_state->stale,
+                           table_state->repair.wait <= WAIT_THAW
+                               ? "the job repairs that after the thaw"
+                               : "only --resnapshot mends that");
         if (hold && hold->is_lost)
             strings_printf(lines, "  they are gone from the state directory");
         else if (hold && hold->note)

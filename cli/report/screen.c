@@ -196,6 +196,23 @@ static void draw_pools(struct screen *screen)
     }
 }
 
+static void draw_stale(struct screen *screen)
+{
+    struct strings lines = {0};
+    MAP_EACH(entry, &screen->report->view.registry.tables) {
+        const struct table_state *table_state = entry->value;
+        if (!table_state->stale)
+            continue;
+        char *remedy = repair_remedy(&table_state->repair);
+        strings_printf(&lines, "%s.%s, because %s", table_state->db, table_state->name,
+                       table_state->stale);
+        strings_printf(&lines, "  %s", remedy);
+        free(remedy);
+    }
+    add_fields(screen, "stale", &lines, COLOUR_YELLOW);
+    strings_free(&lines);
+}
+
 void screen_draw(const struct report *report, bool has_colour, struct buffer *out)
 {
     struct screen screen = {report, has_colour, out, {0}};
@@ -206,7 +223,7 @@ void screen_draw(const struct report *report, bool has_colour, struct buffer *ou
         draw_throughput(&screen);
     draw_counts(&screen);
     add_fields(&screen, "frozen", &report->frozen, COLOUR_YELLOW);
-    add_fields(&screen, "stale", &report->stale, COLOUR_YELLOW);
+    draw_stale(&screen);
     add_fields(&screen, "dirty", &report->dirty_lines, NULL);
     if (report->omission.message[0])
         add_field(&screen, "not shown", report->omission.message, COLOUR_YELLOW);

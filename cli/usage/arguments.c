@@ -133,6 +133,10 @@ static bool read_argument(const struct command *command, char ***rest, struct jo
     }
     if (strstr(argument, "://"))
         return error_set(err, ERROR_SETUP, "a URL needs --source or --sink before it");
+    if (input->job_file && command->takes_tables) {
+        buffer_printf(&invocation->tables, "%s%s", invocation->tables.length ? "," : "", argument);
+        return true;
+    }
     if (input->job_file)
         return error_set(err, ERROR_SETUP,
                          "only one argument can be a job file. Join lists with commas, and quote "
@@ -214,6 +218,9 @@ bool arguments_read(const struct command *command, char **arguments, struct invo
     while (*arguments) /* even after an error, since --log-format may follow */
         ok &= read_argument(command, &arguments, &input, invocation, ok ? err : &(struct error){0});
     configure_log(&input, &invocation->job);
+    if (ok && invocation->tables.length)
+        ok = read_own_option(command_find_option(command, "--tables"),
+                             buffer_text(&invocation->tables), &arguments, invocation, err);
     ok = ok && (command->takes_document ? convert(&input, invocation, err)
                                         : read_job(&input, invocation, err));
     job_input_free(&input);

@@ -12,6 +12,7 @@ struct invocation {
     cJSON *document;                   /* for convert: the job as JSON */
     const char *file, *folder, *group; /* each as it is given, or NULL */
     struct strings overrides;          /* from the options, as KEY=VALUE */
+    struct buffer tables;              /* those that follow the job file, joined by commas */
     bool json, help;
     struct map options; /* the command's own, each to its value; "" if it takes none */
 };
@@ -27,6 +28,7 @@ struct command {
     bool reports;             /* takes --json */
     bool takes_document;      /* gets its job file as JSON */
     bool takes_folder;        /* of jobs, and the --group that shares them */
+    bool takes_tables;        /* after its job file, in place of --tables */
     bool is_remote;           /* takes --group, for the job's worker to run it */
     const struct option *own; /* NULL, or ending with a NULL name */
     int (*run)(struct invocation *invocation);

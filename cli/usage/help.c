@@ -66,7 +66,10 @@ void describe_common_options(entry_writer *write, FILE *out)
 void help_command(const struct command *command, FILE *out)
 {
     fprintf(out, "Usage: tailrace %s %s [options]\n\n%s\n%s\n\nOptions:\n", command->name,
-            command->takes_folder ? "DIR --group NAME" : "[JOB]", command->summary,
+            command->takes_folder   ? "DIR --group NAME"
+            : command->takes_tables ? "[JOB [TABLE...]]"
+                                    : "[JOB]",
+            command->summary,
             command->takes_folder
                 ? "DIR has a .json or .properties file for each job. A setting that is given here "
                   "wins\nover every file."

@@ -9,6 +9,7 @@ static const char *const exit_codes[][2] = {
     {"3", "Finished, with dirty records outstanding within the limit."},
     {"4", "Stopped by an error limit."},
     {"5", "Finished, with tables still frozen."},
+    {"6", "Finished, with tables still stale."},
     {"128 + signal", "A job that has an end was stopped before it. Its progress is saved."}};
 
 static void write_line(FILE *out, const char *font, const char *text)

@@ -2,4 +2,12 @@
 #pragma once
 
 /* A process that a signal has ended counts as EXIT_SIGNAL plus the signal's number. */
-enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT = 4, EXIT_FROZEN, EXIT_SIGNAL = 128 };
+enum {
+    EXIT_OK,
+    EXIT_FAILED,
+    EXIT_USAGE,
+    EXIT_LIMIT = 4,
+    EXIT_FROZEN,
+    EXIT_STALE,
+    EXIT_SIGNAL = 128
+};

@@ -34,7 +34,8 @@ bool job_has_end(const struct job *job)
 
 bool job_repairs(const struct job *job)
 {
-    return job->repair.mode == REPAIR_AUTO && setting_given(job, "repair");
+    return job->repair.mode == REPAIR_AUTO &&
+           (job->mode != MODE_TAIL || setting_given(job, "repair"));
 }
 
 bool job_overwrites_rows(const struct job *job)

@@ -357,7 +357,7 @@ const struct setting settings[] = {
      .read = tasks_read, .release = tasks_free,
      .members = task_keys},
     {"alerts", SETTING_OBJECTS, AT(alerts),
-     "A command, as a JSON list, that reads a description of each guard, breach and failure.",
+     "A command, as a JSON list, that reads a description of each guard, breach, failure and stale table.",
      .read = alerts_read, .release = alerts_free},
     {"freeze.maxBytes", SETTING_NUMBER, AT(freeze.most_bytes),
      "The most bytes of changes to hold for frozen tables. There the job waits.",

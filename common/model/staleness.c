@@ -12,7 +12,7 @@ static const char *const wait_names[] = {"turn",        "thaw",        "source",
 
 void repair_free(struct repair *repair)
 {
-    free(repair->obstacle);
+    free(repair->source_error);
     free(repair->former_columns);
     *repair = (struct repair){0};
 }
@@ -23,11 +23,11 @@ void repair_to_json(const struct repair *repair, cJSON *record)
         return;
     cJSON *json = cJSON_AddObjectToObject(record, "repair");
     json_put_u64(json, "pending", repair->pending);
-    json_put_u64(json, "mending", repair->mending);
+    json_put_u64(json, "inProgress", repair->in_progress);
     json_put_string(json, "method", method_names[repair->method]);
     cJSON_AddBoolToObject(json, "asked", repair->is_asked);
     json_put_string(json, "wait", wait_names[repair->wait]);
-    json_put_string(json, "obstacle", repair->obstacle);
+    json_put_string(json, "sourceError", repair->source_error);
     if (repair->former_columns)
         json_put_string(json, "formerColumns", repair->former_columns);
     cJSON_AddBoolToObject(json, "keepsHistory", repair->keeps_history);
@@ -42,11 +42,11 @@ void repair_from_json(struct repair *repair, const cJSON *record, bool is_stale)
     int wait = text_index(wait_names, json_get_string(json, "wait"));
     repair_free(repair);
     *repair = (struct repair){.pending = (unsigned)json_get_u64(json, "pending"),
-                              .mending = (unsigned)json_get_u64(json, "mending"),
+                              .in_progress = (unsigned)json_get_u64(json, "inProgress"),
                               .method = method < 0 ? REPAIR_NONE : (enum repair_method)method,
                               .is_asked = json_get_bool(json, "asked"),
                               .wait = wait < 0 ? WAIT_TURN : (enum repair_wait)wait,
-                              .obstacle = string_copy(json_get_string(json, "obstacle")),
+                              .source_error = string_copy(json_get_string(json, "sourceError")),
                               .former_columns = string_copy(json_get_string(json, "formerColumns")),
                               .keeps_history = json_get_bool(json, "keepsHistory"),
                               .streak = (unsigned)json_get_u64(json, "streak"),
@@ -84,7 +84,7 @@ char *repair_remedy(const struct repair *repair)
     };
     struct buffer text = {0};
     buffer_add_text(&text, repair->method ? "The job is copying it again" : remedies[repair->wait]);
-    if (!repair->method && repair->wait == WAIT_SOURCE && repair->obstacle)
-        buffer_printf(&text, ": %s", repair->obstacle);
+    if (!repair->method && repair->wait == WAIT_SOURCE && repair->source_error)
+        buffer_printf(&text, ": %s", repair->source_error);
     return buffer_take(&text);
 }

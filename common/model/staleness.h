@@ -49,11 +49,11 @@ enum repair_wait {
 /* All zeros is a table that needs no repair. */
 struct repair {
     unsigned pending;          /* the staleness that no copy has begun to mend */
-    unsigned mending;          /* the staleness that the running copy mends */
+    unsigned in_progress;      /* the staleness that the running copy mends */
     enum repair_method method; /* of the running copy */
     bool is_asked;             /* that copy is a resnapshot */
     enum repair_wait wait;
-    char *obstacle; /* the source's error, for WAIT_SOURCE */
+    char *source_error; /* the source's error, for WAIT_SOURCE */
     /* The added columns of the sink's rows, as a JSON object, if the route now adds others. */
     char *former_columns;
 

@@ -324,8 +324,8 @@ void table_state_mark_stale(struct table_state *table_state, unsigned kinds, con
     if (kinds & STALE_BY_CHOICE) {
         if (repair->method)
             coverage_set_whole(&table_state->copied);
-        repair->pending |= repair->mending;
-        repair->mending = 0;
+        repair->pending |= repair->in_progress;
+        repair->in_progress = 0;
         repair->method = REPAIR_NONE;
         repair->is_asked = false;
         repair->wait = WAIT_CHOICE;
@@ -347,11 +347,24 @@ void registry_mark_all_stale(struct table_registry *registry, const char *detail
     }
 }
 
+void registry_describe_stale(const struct table_registry *registry, struct strings *lines)
+{
+    MAP_EACH(entry, &registry->tables) {
+        const struct table_state *table_state = entry->value;
+        if (!table_state->stale)
+            continue;
+        char *remedy = repair_remedy(&table_state->repair);
+        strings_printf(lines, "%s.%s is stale, because %s. %s", table_state->db, table_state->name,
+                       table_state->stale, remedy);
+        free(remedy);
+    }
+}
+
 void table_state_clear_stale(struct table_state *table_state)
 {
     struct repair *repair = &table_state->repair;
     string_replace(&table_state->stale, NULL);
-    free(repair->obstacle);
+    free(repair->source_error);
     free(repair->former_columns);
     *repair = (struct repair){.keeps_history = repair->keeps_history,
                               .streak = repair->streak,
@@ -372,7 +385,7 @@ void table_state_inherit_staleness(struct table_state *heir, const struct table_
     string_replace(&heir->stale, leaving->stale);
     repair_free(&heir->repair);
     heir->repair = leaving->repair;
-    heir->repair.obstacle = string_copy(leaving->repair.obstacle);
+    heir->repair.source_error = string_copy(leaving->repair.source_error);
     heir->repair.former_columns = string_copy(leaving->repair.former_columns);
 }
 
@@ -405,7 +418,7 @@ void table_state_begin_repair(struct table_state *table_state, enum repair_metho
     forget_copy(table_state);
     repair->method = method;
     repair->is_asked = is_asked;
-    repair->mending |= repair->pending;
+    repair->in_progress |= repair->pending;
     repair->pending = 0;
     repair->wait = WAIT_TURN;
     repair->is_scheduled = false;

@@ -97,6 +97,8 @@ bool registry_has_original_of(const struct table_registry *registry, const char 
 /* Call it when changes to unknown tables have been missed. `detail` is only logged. */
 void registry_mark_all_stale(struct table_registry *registry, const char *detail,
                              struct batch *batch);
+/* Adds a line for each stale table, with the cause and the remedy. */
+void registry_describe_stale(const struct table_registry *registry, struct strings *lines);
 /* Fills the registry from a map of state records. */
 bool registry_load(struct table_registry *registry, const struct map *records, struct error *err);
 void registry_free(struct table_registry *registry);

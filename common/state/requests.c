@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *const kind_names[] = {"resnapshot", "move",  "reset",  "replay",
-                                         "discard",    "order", "recopy", NULL};
+static const char *const kind_names[] = {"resnapshot", "move",  "reset",  "replay", "discard",
+                                         "accept",     "order", "recopy", NULL};
 
 bool requests_add(struct state *state, enum request_kind kind, const struct strings *arguments,
                   struct error *err)
@@ -41,10 +41,13 @@ static void take(struct requests *requests, const cJSON *json)
     int kind = text_index(kind_names, json_get_string(json, "kind"));
     json_get_strings(json, "arguments",
                      kind == REQUEST_RESNAPSHOT ? &requests->resnapshot
+                     : kind == REQUEST_ACCEPT   ? &requests->accept
                      : kind >= REQUEST_FREEZE   ? &requests->freeze_requests
                                                 : &arguments);
-    if (kind == REQUEST_MOVE && arguments.count)
+    if (kind == REQUEST_MOVE && arguments.count) {
         string_replace(&requests->move, arguments.items[0]);
+        requests->accept_before_move = requests->accept.count;
+    }
     if (kind == REQUEST_REPLAY || kind == REQUEST_DISCARD) {
         *APPEND(requests->dirty_requests, requests->dirty_request_count) =
             (struct dirty_request){kind == REQUEST_DISCARD, arguments};
@@ -55,6 +58,8 @@ static void take(struct requests *requests, const cJSON *json)
         requests->reset = true;
         strings_free(&requests->freeze_requests);
         strings_free(&requests->resnapshot);
+        strings_free(&requests->accept);
+        requests->accept_before_move = 0;
         string_replace(&requests->move, NULL);
     }
     strings_free(&arguments);
@@ -120,6 +125,7 @@ void requests_free(struct requests *requests)
     strings_free(&requests->keys);
     strings_free(&requests->resnapshot);
     strings_free(&requests->freeze_requests);
+    strings_free(&requests->accept);
     free(requests->move);
     free_dirty_requests(requests);
     *requests = (struct requests){0};

@@ -15,6 +15,7 @@ enum request_kind {
     REQUEST_RESET,
     REQUEST_REPLAY,
     REQUEST_DISCARD,
+    REQUEST_ACCEPT,
     REQUEST_FREEZE, /* an operation on the pools of frozen tables */
     REQUEST_RECOPY, /* one of those that has tables copied again */
 };
@@ -33,6 +34,8 @@ struct dirty_request {
 struct requests {
     struct strings keys;
     struct strings resnapshot;            /* patterns */
+    struct strings accept;                /* patterns */
+    size_t accept_before_move;            /* how many of those were asked for before the move */
     char *move;                           /* the latest start spec */
     struct dirty_request *dirty_requests; /* in order */
     size_t dirty_request_count;

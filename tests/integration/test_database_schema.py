@@ -109,9 +109,8 @@ def test_an_online_schema_change_is_followed(db, copied, target):
 
 def test_a_new_column_whose_values_are_not_logged_makes_the_table_stale(db, copied, target):
     db.sql("ALTER TABLE t ADD at DATETIME DEFAULT CURRENT_TIMESTAMP")
-    copied.run()
+    copied.run("--set", "repair=manual", code=6)
     assert copied.stale() == ["t"] and len(target.verify(code=1)) == 2
-    copied.command("resnapshot", "--tables", "*.t")
     copied.run()
     target.assert_equal()
 

@@ -40,17 +40,15 @@ def test_case(db, job, target, set_global, case):
     for name, value in settings_of(case).items():
         set_global(name, value)
     refusal = BEYOND_POSTGRESQL.get(case.stem) if target.is_postgresql else None
+    log = ""
     for part in parts_of(case):
         db.client(part)
         if not refusal:
-            job.run()
+            log += job.run().log
     if refusal:
         assert refusal in job.fails(4)
         return
-    assert bool(job.stale()) == (case.stem in STALE)
-    if job.stale():
-        job.command("resnapshot", "--tables", ",".join(job.status()["stale"]))
-        job.run()
+    assert ("is repaired" in log) == (case.stem in STALE)
     target.assert_equal()
 
 

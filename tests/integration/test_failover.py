@@ -142,7 +142,7 @@ def test_without_gtids_a_replica_is_refused_until_the_job_is_moved(cluster):
     job.command("position", "--to", replica.db.position())
     replica.db.sql("DELETE FROM t LIMIT 1")
     job.run()
-    assert job.ops() == "rrrd" and job.stale() == ["t"]
+    assert job.ops() == "rrrdtrr" and job.stale() == []
 
 
 def test_a_replica_can_be_the_source(cluster):

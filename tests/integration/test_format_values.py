@@ -154,12 +154,12 @@ def test_a_truncate_that_a_format_leaves_out_unasked_makes_its_table_stale(db, j
     job.settings["sink.format"] = form
     job.run()
     db.sql("TRUNCATE emptied; DROP TABLE dropped; TRUNCATE empty_anyway")
-    job.run()
+    job.run(code=6)
     db.sql("TRUNCATE chosen")
-    job.run("--set", "sink.onTruncate=skip")
+    job.run("--set", "sink.onTruncate=skip", code=6)
     assert job.stale() == ["dropped", "emptied"]
     job.command("resnapshot", "--tables", "*.emptied,*.dropped,*.chosen")
-    job.run()  # whose copy removes nothing from the sink either
+    job.run(code=6)  # whose copy removes nothing from the sink either
     assert job.stale() == ["dropped", "emptied"]
     job.command("resnapshot", "--tables", "*.emptied,*.dropped")
     job.run("--set", "sink.onTruncate=emit")
@@ -173,10 +173,10 @@ def test_a_copy_after_a_purge_that_cannot_remove_rows_leaves_its_tables_stale(db
     job.run()
     db.sql("DELETE FROM kept WHERE id = 1; DROP TABLE dropped")
     db.purge()
-    job.run()
+    job.run(code=6)
     assert job.stale() == ["dropped", "kept"]
     db.sql("CREATE TABLE dropped (id INT PRIMARY KEY); INSERT INTO dropped VALUES (3)")
-    job.run()
+    job.run(code=6)
     assert job.events()[-1]["after"] == {"id": 3}
 
 

@@ -38,11 +38,11 @@ def use(job, name, **settings):
     job.settings |= {f"sink.{key}": value for key, value in ({"format": name} | settings).items()}
 
 
-def copy_and_change(db, job, script=CHANGES):
+def copy_and_change(db, job, script=CHANGES, code=0):
     db.sql("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9)); INSERT INTO t VALUES (1, 'a')")
     job.run()
     db.sql(script)
-    job.run()
+    job.run(code=code)
 
 
 def java_hash(text):
@@ -117,7 +117,7 @@ def test_canal_messages(db, job):
 
 def test_maxwell_messages(db, job):
     use(job, "maxwell")
-    copy_and_change(db, job, CHANGES + "; TRUNCATE t")
+    copy_and_change(db, job, CHANGES + "; TRUNCATE t", code=6)
     events = job.events()
     assert [
         (e["type"], e["data"], e.get("old"), e.get("xoffset"), "commit" in e) for e in events

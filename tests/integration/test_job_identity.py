@@ -109,7 +109,7 @@ def test_an_edited_job_is_known_by_its_directory_its_name_or_its_word(db, job, t
     assert "resuming" in run("ab", "--take-over")
 
 
-def leave_and_return(db, job, meanwhile, *options):
+def leave_and_return(db, job, meanwhile, *options, code=0):
     create_table(db, "a", 0)
     create_table(db, "b", 0)
     job.run(*options)
@@ -120,7 +120,7 @@ def leave_and_return(db, job, meanwhile, *options):
     db.sql(meanwhile)
     job.run(*options)
     job.tables = f"{db.name}.*"
-    job.run(*options)
+    job.run(*options, code=code)
 
 
 REMADE = "DROP TABLE b; CREATE TABLE b (id INT PRIMARY KEY); INSERT INTO b VALUES (3)"
@@ -128,7 +128,7 @@ REMADE = "DROP TABLE b; CREATE TABLE b (id INT PRIMARY KEY); INSERT INTO b VALUE
 
 @pytest.mark.parametrize("meanwhile", ["DELETE FROM b WHERE id = 1", REMADE])
 def test_a_table_that_returns_to_a_tail_job_is_stale(db, job, meanwhile):
-    leave_and_return(db, job, meanwhile, "--mode", "tail")
+    leave_and_return(db, job, meanwhile, "--mode", "tail", code=6)
     assert job.stale() == ["b"]
     job.command("resnapshot", "--tables", "*.b")
     job.run("--mode", "tail")
@@ -141,9 +141,6 @@ def test_a_table_that_was_made_anew_while_out_of_the_job_is_emptied_before_its_c
     assert job.ops() == "cctr" and job.stale() == []
 
 
-def test_a_table_that_was_dropped_while_out_of_the_job_is_stale(db, job):
+def test_a_table_that_was_dropped_while_out_of_the_job_is_emptied(db, job):
     leave_and_return(db, job, "DROP TABLE b")
-    assert job.stale() == ["b"]
-    job.command("resnapshot", "--tables", "*.b")
-    job.run()
     assert job.ops() == "cct" and job.stale() == []

@@ -106,7 +106,7 @@ def test_a_partial_json_update_without_its_document_stops_the_job(db, job):
     message = job.fails(1)
     assert "Set binlog_row_image to FULL" in message and job.ops() == "r"
     job.go_past(message)
-    assert job.ops() == "rd" and job.stale() == ["t"]
+    assert job.ops() == "rdt" and job.stale() == []
 
 
 @pytest.mark.servers("mysql-9")
@@ -134,7 +134,7 @@ def test_full_metadata_labels_rows_from_before_the_job_knew_their_table(db, job,
     db.sql("INSERT INTO t VALUES (2001, POINT(1, 2), 4000000000, 1, 3, '水', 'b', -1.5)")
     copied = parse_events(job.run("--mode", "snapshot", "--sink", "-", "--state", "s").stdout)
     db.sql("UPDATE t SET a = 1; ALTER TABLE t DROP y, CHANGE v w TEXT FIRST; DELETE FROM t")
-    job.run("--mode", "tail", "--from", start)
+    job.run("--mode", "tail", "--from", start, code=6)  # for the ALTER
     assert job.ops() == "cdcd"
     assert job.events()[0]["after"] == copied[0]["after"]
     assert next(iter(job.events()[3]["before"])) == "w"

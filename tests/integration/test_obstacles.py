@@ -18,7 +18,8 @@ def test_statement_logged_changes_stop_the_job_only_for_captured_tables(db, foll
     message = followed.fails(1)
     assert "t was logged as a statement" in message and "private" not in message
     assert "private" not in followed.go_past(message).log
-    assert followed.ops() == "rc" and followed.stale() == ["t"]
+    assert followed.ops() == "rctrr"
+    assert_replays_to_source(followed.events(), db)
 
 
 @pytest.mark.parametrize(
@@ -35,8 +36,9 @@ def test_roundabout_statement_logged_changes_stop_the_job(db, followed, definiti
     db.sql(f"SET binlog_format = STATEMENT; {statement}")
     message = followed.fails(1)
     assert "logged as a statement" in message
-    followed.go_past(message)
-    assert followed.stale() == ["made" if "made" in statement else "t"]
+    log = followed.go_past(message).log
+    assert f".{'made' if 'made' in statement else 't'} is repaired" in log
+    assert_replays_to_source(followed.events(), db)
 
 
 @pytest.mark.servers(*ALL)
@@ -46,8 +48,8 @@ def test_an_unlogged_alter_stops_the_job(db, followed):
     message = followed.fails(1)
     assert "3 columns in the binlog and 2 in its definition" in message
     followed.go_past(message)
-    assert followed.events()[-1]["after"] == {"id": 1, "v": "a", "w": 1}
-    assert followed.stale() == ["t"]
+    assert followed.ops() == "rutr"
+    assert [followed.events()[i]["after"] for i in (1, 3)] == [{"id": 1, "v": "a", "w": 1}] * 2
 
 
 def test_rows_from_before_an_alter_are_not_mislabelled_by_a_new_job(db, job):
@@ -57,7 +59,7 @@ def test_rows_from_before_an_alter_are_not_mislabelled_by_a_new_job(db, job):
     db.sql("INSERT INTO t VALUES (3, 4)")
     message = job.fails(1, *options)
     assert "are not known" in message and job.events() == []
-    job.go_past(message, *options)
+    job.go_past(message, *options, code=6)
     assert job.changes() == [("c", None, {"b": 3, "a": 4})] and job.stale() == ["t"]
 
 
@@ -71,8 +73,8 @@ def test_unknown_ddl_stops_the_job_only_for_captured_tables(db, forge, followed)
         message = followed.fails(1)
         assert "ALTER TABLE t ADD m INT FIRST, FROBS" in message and followed.ops() == "ru"
     followed.go_past(message)
-    assert followed.events()[-1]["after"] == {"m": 5, "id": 1, "v": "b"}
-    assert followed.stale() == ["t"]
+    assert followed.ops() == "ruutr"
+    assert followed.events()[2]["after"] == {"m": 5, "id": 1, "v": "b"}
     followed.run()
 
 
@@ -88,7 +90,8 @@ def test_an_event_that_hides_changes_stops_the_job(db, forge, followed, kind_cod
     assert reason in message and f"{start['file']}:{place}" in message
     assert followed.fails(1, "--go-past", f"{start['file']}:{place + 1}").endswith(message[-99:])
     followed.go_past(message)
-    assert followed.changes() == [("c", None, {"id": 3, "v": "c"})] and followed.stale() == ["t"]
+    assert followed.changes() == [("c", None, {"id": 3, "v": "c"}), ("t", None, None)]
+    assert_replays_to_source(followed.events(), db)
 
 
 def test_an_unknown_event_that_may_be_ignored_is(db, forge, followed):

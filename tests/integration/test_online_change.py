@@ -99,7 +99,7 @@ class Ghost:
 
 @pytest.mark.servers("mysql-5.7", "mysql-8.4", "mariadb")
 def test_the_real_pt_online_schema_change(db, job):
-    job.exclude, job.settings["repair"] = None, "auto"
+    job.exclude = None
     changes = KEEPING | CHANGING
     fill(db, *changes, "parent", "abandoned")
     db.sql("CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id))")
@@ -122,7 +122,7 @@ def test_the_real_pt_online_schema_change(db, job):
 
 @pytest.mark.servers("mariadb")
 def test_a_database_follows_pt_online_schema_change(db, job, target):
-    job.exclude, job.settings["repair"] = None, "auto"
+    job.exclude = None
     fill(db, "renamed", "finer", "deduplicated")
     job.run()
     db.sql("ALTER TABLE renamed CHANGE n m INT; ALTER TABLE renamed ADD n INT DEFAULT 5")
@@ -136,7 +136,7 @@ def test_a_database_follows_pt_online_schema_change(db, job, target):
 @pytest.mark.servers(*ALL)
 @pytest.mark.parametrize("steps", [["cut_over"], ["step_aside", "step_in"]], ids=["atomic", "two"])
 def test_the_evidence_of_gh_ost_survives_restarts(db, job, steps):
-    job.exclude, job.settings["repair"] = None, "auto"
+    job.exclude = None
     changes = KEEPING | CHANGING | {"clipped": "MODIFY nick VARCHAR(4)"}
     fill(db, *changes)
     job.run()
@@ -154,7 +154,7 @@ def test_the_evidence_of_gh_ost_survives_restarts(db, job, steps):
 
 
 def test_a_swap_without_sound_evidence_is_copied(db, job):
-    job.exclude, job.settings["repair"] = None, "auto"
+    job.exclude = None
     ghosts = {name: Ghost(db, name) for name in ("begun", "leftover", "emptied", "unfinished")}
     fill(db, *ghosts)
     # The catalog cannot show that the column is another one now.

@@ -34,7 +34,7 @@ def test_a_status_variable_that_hides_the_character_sets_stops_the_job(db, forge
     message = followed.fails(1)
     assert "hidden by status variable 153" in message and followed.ops() == "r"
     followed.go_past(message)
-    assert followed.stale() == ["t"] and followed.events()[-1]["after"]["w"] == "x"
+    assert followed.ops() == "rutr" and followed.events()[1]["after"]["w"] == "x"
     db.sql("ALTER TABLE t ADD 水 TEXT CHARSET utf8mb4")
     forge(before_charsets, b"\x06\x03std\x99")
     assert "character set is hidden by status variable 153" in followed.fails(1)
@@ -120,12 +120,12 @@ def test_vectors_reach_a_target_with_or_without_the_type(db, job, target):
         target.assert_equal()
 
 
-def test_a_longer_vector_is_padded_and_so_stale(db, job):
+def test_a_longer_vector_is_padded_and_so_copied_again(db, job):
     db.sql("CREATE TABLE t (v VECTOR(1)); INSERT INTO t VALUES (x'0000803f')")
     job.run()
     db.sql("ALTER TABLE t MODIFY v VECTOR(2)")
     job.run()
-    assert job.stale() == ["t"]
+    assert job.ops() == "rtr"
 
 
 def test_full_metadata_does_not_pass_a_vector_off_as_bytes(db, job, set_global):

@@ -59,7 +59,7 @@ def test_the_position_can_be_shown_and_moved(db, followed):
     db.sql("INSERT INTO t VALUES (3, 'skipped'); ALTER TABLE t ADD n INT FIRST")
     followed.command("position", "--to", db.position())
     db.sql("INSERT INTO t VALUES (7, 4, 'd')")
-    running = followed.start()
+    running = followed.start("--set", "repair=manual")
     followed.await_caught_up(running)
     assert followed.changes()[2:] == [("c", None, {"n": 7, "id": 4, "v": "d"})]
     assert followed.stale() == ["t"]

@@ -75,7 +75,7 @@ def test_a_resnapshot_waits_for_the_next_start_and_mends_a_stale_table(db, job, 
     db.sql("ALTER TABLE t MODIFY v TEXT")
     db.sql("DELETE FROM other" if mode == "snapshot" else "DO 0")
     job.command("resnapshot", "--tables", f"{db.name}.t")
-    job.run("--mode", mode, "--set", "sink.onTruncate=fail")
+    job.run("--mode", mode, "--set", "sink.onTruncate=fail", code=6 if mode == "snapshot" else 0)
     assert job.ops() == before + "trr" and job.stale() == (["other"] if mode == "snapshot" else [])
     assert job.events()[-1]["after"]["v"] == "0"
 

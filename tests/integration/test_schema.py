@@ -121,7 +121,6 @@ CHANGING = [
 
 
 def test_what_makes_a_table_stale(db, job):
-    job.settings["repair"] = "auto"
     scripts = {f"t{number}": script for number, script in enumerate(KEEPING + CHANGING)}
     for table in scripts:
         db.sql(f"CREATE TABLE {table} (id INT PRIMARY KEY, v VARCHAR(100))")
@@ -161,7 +160,7 @@ def test_no_change_of_type_rewrites_values_unnoticed(db, job, seed):
             rewritten.add(table)
         except pymysql.MySQLError:
             continue
-    job.run()
+    job.run("--set", "repair=manual", code=6)
     assert rewritten and [changes[table] for table in rewritten - set(job.stale())] == []
 
 

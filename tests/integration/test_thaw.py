@@ -239,7 +239,7 @@ def test_a_transaction_that_is_held_in_part_is_not_split(db, job):
         assert "not yet held whole" in only_error(refused) and b"COMMIT" not in refused.stdout
     assert "not yet held whole" in job.command("pool", "export").log
     job.command("pool", "abandon", "--discard")
-    job.run()
+    job.run(code=6)
     assert delivered(job, "t") == "c"
 
 
@@ -331,7 +331,7 @@ def test_a_damaged_hold_is_not_delivered(db, job, incident):
 def test_abandon_drops_nothing_unless_it_is_told_to(db, job, incident):
     assert "--discard" in only_error(job.command("pool", "abandon", code=2))
     job.command("pool", "abandon", "--discard")
-    job.run()
+    job.run(code=6)
     assert job.stale() == ["t"] and pool_states(job) == ["abandoned"]
     assert dirty.counts(job) == {"read": 500, "written": 400, "discarded": 100}
 

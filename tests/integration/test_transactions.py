@@ -84,4 +84,4 @@ def test_an_xa_transaction_whose_rows_were_purged_stops_the_job(private_job):
     message = job.fails(1)
     assert "has been purged" in message
     job.go_past(message)
-    assert job.stale() == ["t"]
+    assert job.ops() == "tr"

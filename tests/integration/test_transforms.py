@@ -126,7 +126,8 @@ def test_a_rename_that_would_lift_a_mask_stops_the_job(db, job, step, table, col
     assert "which has no mask" in job.fails(1) and job.ops() == "c"
     transform(job, *({"tables": [f"*.{table}"], "column": c, "mask": "redact"} for c in columns))
     job.run()
-    assert job.ops() == "cc" and b"secret" not in job.output.read_bytes()
+    assert job.ops().startswith("cc") and b"secret" not in job.output.read_bytes()
+    assert job.ops().count("r") == (0 if columns == "w" else 2)  # for a new name or a new mask
 
 
 @pytest.mark.parametrize(

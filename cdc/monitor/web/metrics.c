@@ -100,12 +100,12 @@ static void add_snapshot(struct exposition *page)
 }
 
 /* Dots in the database's name are escaped, since two tables must never share a series. */
-static char *series_name(const struct account *account)
+static char *series_name(const char *db, const char *table)
 {
     struct buffer name = {0};
-    for (const char *c = account->db; *c; c++)
+    for (const char *c = db; *c; c++)
         buffer_printf(&name, "%s%c", strchr(".\\", *c) ? "\\" : "", *c);
-    buffer_printf(&name, ".%s", account->name);
+    buffer_printf(&name, ".%s", table);
     return buffer_take(&name);
 }
 
@@ -114,7 +114,7 @@ static void add_events(struct exposition *page)
     begin(page, "events_total", "Events written, by source table and operation.");
     MAP_EACH(entry, &page->report->accounts) {
         const struct account *account = entry->value;
-        char *table = series_name(account);
+        char *table = series_name(account->db, account->name);
         for (const char *op = COUNTED_OPS; *op; op++)
             add_sample(page, LABELS("table", table, "op", (char[]){*op, '\0'}),
                        (double)counts_for_op(&account->counts, *op));
@@ -132,6 +132,24 @@ static void add_records(struct exposition *page)
     for (int stage = 0; stage < ROW_ERROR_STAGES; stage++)
         add_sample(page, LABELS("stage", ROW_ERROR_STAGE_NAMES[stage]),
                    (double)counts->dirty[stage]);
+}
+
+static void add_stale_tables(struct exposition *page)
+{
+    begin(page, "stale_table", "1 for each stale table, with its stage, cause and remedy.");
+    MAP_EACH(entry, &page->report->view.registry.tables) {
+        const struct table_state *table_state = entry->value;
+        if (!table_state->stale)
+            continue;
+        char *table = series_name(table_state->db, table_state->name);
+        char *remedy = repair_remedy(&table_state->repair);
+        add_sample(page,
+                   LABELS("table", table, "stage", repair_stage(&table_state->repair), "cause",
+                          table_state->stale, "remedy", remedy),
+                   1);
+        free(remedy);
+        free(table);
+    }
 }
 
 static void add_troubles(struct exposition *page)
@@ -153,6 +171,7 @@ void metrics_add_report(struct exposition *page, const struct report *report)
     add_events(page);
     add_records(page);
     add_troubles(page);
+    add_stale_tables(page);
     add_flow(page);
     add_snapshot(page);
 }

@@ -48,7 +48,7 @@ function bar(percent, tone) {
 const meter = (label, percent, tone, text = `${Math.min(Math.round(percent), 100)}%`) =>
   [html("small", "", label), bar(percent, tone), html("small", "", text)];
 
-function showHeading({ name, phase, position, lastError, notShown, frozen, stale }) {
+function showHeading({ name, phase, position, lastError, notShown, frozen, stale, repairs }) {
   document.title = `${name} · ${phase} · tailrace`;
   show("name", name);
   show("phase", phase);
@@ -59,6 +59,9 @@ function showHeading({ name, phase, position, lastError, notShown, frozen, stale
     .map(([state, tables]) => html("span", pill(state).className, `${count(tables.length)} ${state}`)));
   show("error", lastError ?? notShown ?? "");
   byId("error").hidden = !(lastError ?? notShown);
+  show("repairs", ...repairs.map(({ table, cause, remedy }) =>
+    html("div", "", html("b", "", table), ` is stale, because ${cause}. ${remedy}.`)));
+  byId("repairs").hidden = !repairs.length;
 }
 
 function showTiles({ lagMs, live, records }) {

@@ -18,10 +18,11 @@ function figure(value, unit = "") {
 
 function row(job) {
   const link = Object.assign(element("a", "", job.name), { href: `jobs/${encodeURIComponent(job.name)}/` });
-  const frozen = job.frozen.length ? [element("span", "pill cold", "frozen")] : [];
+  const troubles = Object.entries({ frozen: "cold", stale: "warn" }).filter(([state]) => job[state].length)
+    .map(([state, tone]) => element("span", `pill ${tone}`, state));
   return element("tr", "",
     element("td", "", link),
-    element("td", "", element("span", `pill ${TONES[job.phase] ?? ""}`, job.phase), ...frozen),
+    element("td", "", element("span", `pill ${TONES[job.phase] ?? ""}`, job.phase), ...troubles),
     figure(job.lagMs, " ms"), figure(job.live?.eventsPerSecond),
     figure(job.records.written), figure(job.records.dirty), figure(job.records.held),
     element("td", "wraps bad", job.lastError ?? ""));

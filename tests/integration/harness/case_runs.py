@@ -155,7 +155,6 @@ def open_sinks(stack, db, databases, home, shared_server, sinks=SINKS):
         (home / name).mkdir()
         job = stack.enter_context(contextlib.closing(Job(db, home / name)))
         job.tables = ",".join(f"{own.name}.*" for own in databases.values())
-        job.settings["repair"] = "auto"
         opened[name] = stack.enter_context(contextlib.closing(open_sink(name, job, shared_server)))
         for case, own in databases.items():
             opened[name].prepare(case, own)

@@ -140,9 +140,11 @@ class Job:
         assert running.process.stdout.peek(1), running.log
         return running
 
-    def go_past(self, message, *options):
+    def go_past(self, message, *options, code=0):
         """Follows the advice in an error."""
-        return self.run("--go-past", re.search(r"--go-past (\S+),", message)[1], *options)
+        return self.run(
+            "--go-past", re.search(r"--go-past (\S+),", message)[1], *options, code=code
+        )
 
     def stale(self):
         return sorted(name.removeprefix(f"{self.db.name}.") for name in self.status()["stale"])

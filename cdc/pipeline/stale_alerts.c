@@ -1,0 +1,55 @@
+#include "cdc/pipeline/stale_alerts.h"
+
+#include "common/base/text.h"
+#include "common/model/records.h"
+
+/* Every batch of a copy has a table's record, so this spares parsing it. JSON would escape these
+ * quotes within a name. */
+static bool says_stale(const char *value)
+{
+    return value && strstr(value, "\"stale\":\"");
+}
+
+void stale_alerts_restore(struct stale_alerts *alerts, const struct map *records)
+{
+    /* Version 0.1.0 had no such alerts, and its records have no member "repair". */
+    MAP_EACH(record, records)
+        if (text_after(record->key, RECORD_TABLE) && says_stale(record->value) &&
+            strstr(record->value, "\"repair\":{"))
+            free(map_put(&alerts->reported, record->key, string_copy(record->value)));
+}
+
+static void send_alert(struct dispatcher *dispatcher, bool is_stale, const char *record)
+{
+    cJSON *json = cJSON_Parse(record);
+    const char *cause = json_get_string(json, "stale");
+    char *name = table_label(json_get_string(json, "db"), json_get_string(json, "name"));
+    struct buffer message = {0};
+    buffer_printf(&message, "%s is %s because %s", name,
+                  is_stale ? "stale," : "no longer stale. It was so", cause);
+    cJSON *alert = alert_new(is_stale ? "stale" : "repaired", buffer_text(&message));
+    json_put_string(alert, "table", name);
+    json_put_string(alert, "cause", cause);
+    dispatcher_alert(dispatcher, alert);
+    free(name);
+    buffer_free(&message);
+    cJSON_Delete(json);
+}
+
+void stale_alerts_observe(struct stale_alerts *alerts, const struct record *record,
+                          struct dispatcher *dispatcher)
+{
+    if (!text_after(record->key, RECORD_TABLE))
+        return;
+    bool is_stale = says_stale(record->value);
+    char *earlier = is_stale ? map_put(&alerts->reported, record->key, string_copy(record->value))
+                             : map_remove(&alerts->reported, record->key);
+    if (is_stale != (earlier != NULL))
+        send_alert(dispatcher, is_stale, is_stale ? record->value : earlier);
+    free(earlier);
+}
+
+void stale_alerts_free(struct stale_alerts *alerts)
+{
+    map_free(&alerts->reported, free);
+}
