@@ -4,6 +4,7 @@
 #include "cdc/capture/route_advice.h"
 #include "cdc/route/secrets.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/mysql/charsets.h"
 #include "common/state/lookup.h"
@@ -109,6 +110,27 @@ static void route_unlisted(const struct plan_input *from)
     }
 }
 
+/* A table that was taken out of the job has left its rows among those that it was merged with. */
+static void protect_removed(struct table_plan *table_plan, const struct plan_input *from)
+{
+    const struct job *job = from->job;
+    bool fold_case = from->source->server.fold_names;
+    bool has_columns = job->sink.format->truncate_scope != SCOPE_NAME;
+    MAP_EACH(entry, &from->source->registry.removed) {
+        struct table *name = entry->value;
+        const struct route *route = routes_find(&job->routes, name->db, name->name, fold_case);
+        struct shape *shape =
+            route ? shape_new(job, route, name, fold_case, &(struct error){0}) : NULL;
+        for (size_t i = 0; shape && i < table_plan->count; i++) {
+            struct planned_table *planned = &table_plan->items[i];
+            planned->has_foreign_rows |=
+                text_equal(planned->table->id, shape->to->id) &&
+                !(has_columns && router_tells_apart(planned->labels, shape->to));
+        }
+        shape_free(shape);
+    }
+}
+
 bool table_plan_take(struct table_plan *table_plan, const struct plan_input *from,
                      struct findings *findings, struct error *err)
 {
@@ -125,6 +147,7 @@ bool table_plan_take(struct table_plan *table_plan, const struct plan_input *fro
         const struct shape *shape = router_shape(from->router, table_plan->items[i].source, err);
         table_plan->items[i].is_merged = shape && router_is_merged(from->router, shape);
     }
+    protect_removed(table_plan, from);
     advise_on_routes(table_plan, from, findings);
     advise_on_guards(table_plan, from, findings);
     return true;

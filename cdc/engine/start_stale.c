@@ -104,18 +104,17 @@ static void mark_moved(struct start *start, struct table_state *table_state,
                        const struct output_comparison *output)
 {
     const char *why = "the job now sends it to another destination";
-    struct buffer left = {0}, entered = {0};
-    buffer_printf(&left, RECORD_LEFT "%s:%s", table_state->id, output->old_destination);
-    buffer_printf(&entered, RECORD_LEFT "%s:%s", table_state->id, output->new_destination);
-    batch_put_record(start->batch, buffer_text(&left), "", cJSON_CreateObject());
-    if (map_get(&start->recovery.records, buffer_text(&entered))) {
-        batch_put_record(start->batch, buffer_text(&entered), "", NULL);
-        mark(start, table_state, STALE_ROWS, why, "that has its rows of an earlier time");
+    char *left = string_printf(RECORD_LEFT "%s:%s", table_state->id, output->old_destination),
+         *entered = string_printf(RECORD_LEFT "%s:%s", table_state->id, output->new_destination);
+    batch_put_record(start->batch, left, "", cJSON_CreateObject());
+    if (map_get(&start->recovery.records, entered)) {
+        batch_put_record(start->batch, entered, "", NULL);
+        mark(start, table_state, STALE_ROWS, why, "its rows there are of an earlier time");
     } else {
-        mark_missing(start, table_state, why, "that lacks its earlier rows");
+        mark_missing(start, table_state, why, "its earlier rows are not there");
     }
-    buffer_free(&left);
-    buffer_free(&entered);
+    free(left);
+    free(entered);
 }
 
 /* A repair deletes the rows that have the values of the route's added columns, which the earlier

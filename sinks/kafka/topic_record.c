@@ -7,10 +7,9 @@
 
 cJSON *topic_record_parse(const struct map *records, const struct topic *topic)
 {
-    struct buffer key = {0};
-    buffer_printf(&key, RECORD_TOPIC "%s", topic->name);
-    cJSON *record = records_parse(records, buffer_text(&key));
-    buffer_free(&key);
+    char *key = string_printf(RECORD_TOPIC "%s", topic->name);
+    cJSON *record = records_parse(records, key);
+    free(key);
     return record;
 }
 
@@ -36,10 +35,9 @@ void topic_record_put(struct map *records, const struct topic *topic)
         cJSON_AddTrueToObject(record, "shared");
     if (topic->writers.is_closed)
         json_put_u64(record, "closedAt", topic->writers.most_offsets);
-    struct buffer key = {0};
-    buffer_printf(&key, RECORD_TOPIC "%s", topic->name);
-    free(map_put(records, buffer_text(&key), json_finish(record)));
-    buffer_free(&key);
+    char *key = string_printf(RECORD_TOPIC "%s", topic->name);
+    free(map_put(records, key, json_finish(record)));
+    free(key);
 }
 
 bool topic_records_exist(const struct map *records)
