@@ -46,4 +46,4 @@ def test_another_target_schema_is_named(db, job, target):
     state = ("--set", f"sink.stateSchema={db.name}")
     job.run(*state)
     log = job.run(*state, "--set", f"sink.schema={db.name}_new").log
-    assert "target database or schema changed" in log
+    assert "a is stale, because the job now sends it to another destination" in log
