@@ -174,3 +174,38 @@ def test_a_swap_without_sound_evidence_is_copied(db, job):
     db.sql("DROP TABLE _unfinished_gho")
     assert stale_in(job.run().log) == set(ghosts)
     assert_consumer_equals_source([job.events()], db)
+
+
+@pytest.mark.servers("mysql-8.4")
+def test_a_column_whose_values_the_tool_leaves_behind(db, job):
+    """It takes RENAME COLUMN for a column that is dropped and another that is added."""
+    job.exclude, job.settings["repair"] = None, "auto"
+    fill(db, "t")
+    job.run()
+    percona(db, "t", "RENAME COLUMN n TO m")
+    assert stale_in(job.run().log) == {"t"}
+    assert_consumer_equals_source([job.events()], db)
+
+
+@pytest.mark.servers("mariadb")
+@pytest.mark.targets("postgresql")
+@pytest.mark.parametrize("has_evidence", [True, False])
+def test_a_swap_during_a_repair(db, job, target, has_evidence):
+    job.exclude, job.settings["repair"] = None, "auto"
+    db.sql(f"CREATE TABLE t ({COLUMNS})")
+    db.sql(f"INSERT INTO t SELECT n, n / 7, 'nick', n FROM {db.numbers(2000)}")
+    job.run()
+    db.sql("ALTER TABLE t MODIFY fee DECIMAL(10,2)")
+    running = job.start("--set", "speed.record=200", "--set", "snapshot.chunkRows=50")
+    job.await_rows(running, 1)
+    running.kill()
+    ghost = Ghost(db, "t")
+    ghost.prepare("ADD m INT DEFAULT 7")
+    ghost.copy()
+    if not has_evidence:
+        db.sql("DROP TABLE _t_ghc; DELETE FROM _t_gho WHERE id % 2")
+    ghost.cut_over()
+    before = job.status()["operations"]["t"]
+    assert stale_in(job.run().log) == (set() if has_evidence else {"t"})
+    assert job.status()["operations"]["t"] > before and job.stale() == []
+    target.assert_equal(may_be_wider=True)
