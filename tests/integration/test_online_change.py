@@ -206,6 +206,7 @@ def test_a_swap_during_a_repair(db, job, target, has_evidence):
         db.sql("DROP TABLE _t_ghc; DELETE FROM _t_gho WHERE id % 2")
     ghost.cut_over()
     before = job.status()["operations"]["t"]
-    assert stale_in(job.run().log) == (set() if has_evidence else {"t"})
+    log = job.run().log
+    assert stale_in(log) == (set() if has_evidence else {"t"}), log
     assert job.status()["operations"]["t"] > before and job.stale() == []
     target.assert_equal(may_be_wider=True)
