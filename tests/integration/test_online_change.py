@@ -9,6 +9,9 @@ from harness.oracle import assert_consumer_equals_source
 from harness.servers import ALL
 
 COLUMNS = "id INT PRIMARY KEY, fee DECIMAL(10,4), nick VARCHAR(20), n INT"
+VARIED = """id SERIAL, code VARCHAR(9) NOT NULL UNIQUE, c CHAR(3) CHARSET latin1, x TEXT, b BLOB,
+    e ENUM('é', 'why?'), s SET('a', 'b'), j JSON, f FLOAT(5,2), t BIT(3), y YEAR, p POINT,
+    at TIMESTAMP(3) NULL, g INT AS (y + 1) VIRTUAL, CHECK (y > 0)"""
 KEEPING = {
     "added": "ADD stock INT NOT NULL DEFAULT 7, ADD KEY (nick)",
     "widened": "MODIFY id BIGINT, MODIFY nick VARCHAR(99), DROP n",
@@ -105,6 +108,8 @@ def test_the_real_pt_online_schema_change(db, job):
     db.sql("CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id))")
     db.sql("INSERT INTO child VALUES (1)")
     job.run()
+    db.sql(f"CREATE TABLE varied ({VARIED}); INSERT INTO varied (code, e, y) VALUES ('a', 2, 2030)")
+    percona(db, "varied", "MODIFY code VARCHAR(20) NOT NULL")
     for table, alter in changes.items():
         percona(db, table, alter)
         db.sql(f"UPDATE {table} SET fee = fee + 1 WHERE id = 1")
