@@ -184,7 +184,7 @@ def test_a_swap_without_sound_evidence_is_copied(db, job):
 @pytest.mark.servers("mysql-8.4")
 def test_a_column_whose_values_the_tool_leaves_behind(db, job):
     """It takes RENAME COLUMN for a column that is dropped and another that is added."""
-    job.exclude, job.settings["repair"] = None, "auto"
+    job.exclude = None
     fill(db, "t")
     job.run()
     percona(db, "t", "RENAME COLUMN n TO m")
@@ -196,7 +196,7 @@ def test_a_column_whose_values_the_tool_leaves_behind(db, job):
 @pytest.mark.targets("postgresql")
 @pytest.mark.parametrize("has_evidence", [True, False])
 def test_a_swap_during_a_repair(db, job, target, has_evidence):
-    job.exclude, job.settings["repair"] = None, "auto"
+    job.exclude = None
     db.sql(f"CREATE TABLE t ({COLUMNS})")
     db.sql(f"INSERT INTO t SELECT n, n / 7, 'nick', n FROM {db.numbers(2000)}")
     job.run()

@@ -197,7 +197,6 @@ def partitions(broker):
 def torture(job, stack, keeper):
     proxy = stack.enter_context(Proxy(job.db.server))
     job.source = proxy.url
-    job.settings["repair"] = "auto"
     job.settings |= {"speed.record": 3000, "snapshot.chunkRows": 200, "snapshot.viewSeconds": 1}
     job.settings |= {"retry.maxDelayMs": 300, "retry.maxAttempts": 1000}
     with Traffic(job.db, EVERY_TABLE, ROWS, pause_s=0.02, reconnects=True), schema_changes(job.db):
