@@ -17,7 +17,7 @@ void repair_prepare(struct capture *capture, const struct table_plan *table_plan
 
 /* Whether repair_schedule has anything to do. */
 bool repair_is_due(const struct capture *capture);
-/* Whether a job that has an end should wait for a repair that is not due yet. */
+/* Whether the job will repair some table, now or once that has rested. */
 bool repair_is_coming(const struct capture *capture);
 
 /* Records what each stale table waits for, and schedules those whose turn has come. It fails with

@@ -121,9 +121,10 @@ static void queue_first_batch(struct start *start)
     job_record_put_earlier_loads(record, start->earlier_loads);
     batch_put_record(start->batch, RECORD_JOB, "", record);
     requests_settle(&start->recovery.requests, start->batch);
-    start->batch->activity =
-        capture_has_copying(start->capture) ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
-    if (start->batch->activity == ACTIVITY_SNAPSHOT)
+    /* The tasks of a thawed pool rerun once the job streams, which must follow any repair. */
+    bool copies = capture_has_copying(start->capture) || repair_is_coming(start->capture);
+    start->batch->activity = copies ? ACTIVITY_SNAPSHOT : ACTIVITY_STREAMING;
+    if (copies)
         start->capture->activity = ACTIVITY_SNAPSHOT;
     start->batch->barrier = BARRIER_ATTEMPT_START;
     queue_push(start->attempt->queue, start->batch);

@@ -48,7 +48,8 @@ static void warn_of_tables(const struct pool_view *view, const struct freeze_req
         const struct table *table = entry->value;
         const struct pool *other = pools_other_frozen_with(&view->pools, pool, entry->key);
         const struct table_state *table_state = map_get(&view->registry.tables, entry->key);
-        if (table_state && table_state->stale && request->how != THAW_RESNAPSHOT)
+        if (table_state && table_state->stale && table_state->repair.wait > WAIT_THAW &&
+            request->how != THAW_RESNAPSHOT)
             log_warning("%s.%s is stale, because %s, and its tasks will see it so", table->db,
                         table->name, table_state->stale);
         if (other)

@@ -162,6 +162,17 @@ def test_a_request_that_was_left_behind_is_not_applied_on_return(db, group):
     assert group.until("t", lambda status: status["operations"]["d"] == 2)["frozen"] == []
 
 
+def test_a_stale_table_is_accepted_through_the_group(db, group):
+    pools.create(db, "t", rows=2)
+    group.write("t", repair="manual")
+    group.start()
+    group.await_caught_up("t")
+    db.sql("ALTER TABLE t MODIFY v BLOB")
+    group.until("t", lambda status: status["stale"])
+    tailrace("accept", "jobs/t.json", "*.t", "--group", group.name, cwd=group.home)
+    assert group.until("t", lambda status: not status["stale"])["operations"]["r"] == 2
+
+
 def test_an_old_directory_follows_a_reset_that_it_has_missed(db, group):
     pools.create(db, "t", rows=2)
     group.write("t")

@@ -68,5 +68,12 @@ def test_the_page_shows_a_job_in_trouble(db, job):
         assert len(backgrounds) == 2 and set(asked) == {site.url + "status", site.url + "history"}
         assert browser.get_log("browser") == []
 
+        assert not browser.find_element("id", "repairs").is_displayed()
+        db.sql(f"ALTER TABLE {quote(MARKUP)} MODIFY v BLOB")
+        status = site.until(lambda status: "thawed" in str(status["repairs"]))
+        shown = "{table} is stale, because {cause}. {remedy}.".format(**status["repairs"][0])
+        await_texts("#repairs div", [shown])
+        assert texts(browser, "img") == []
+
         site.running.stop()
         wait_until(browser.find_element("id", "silence").is_displayed)

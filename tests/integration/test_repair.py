@@ -114,6 +114,19 @@ def test_a_slow_repair_lets_others_flow_and_survives_a_kill_and_a_new_cause(db, 
     assert job.stale() == []
 
 
+def test_a_cause_that_comes_during_a_repair_is_waited_for_too(db, job):
+    create_parted(db, "t", rows=300)
+    create_parted(db, "u")
+    job.run()
+    round_values(db, "t")
+    running = job.start("--until-caught-up", "--set", "speed.record=200")
+    running.logs("repairing")
+    lose_rows(db, "u")
+    lose_rows(db, "t")
+    running.finish()
+    assert_mended(job, "t", "u")
+
+
 def test_a_manual_table_is_loud_until_it_is_copied_or_accepted(db, job):
     create_parted(db, "auto", "copied", "kept")
     job.settings["repairExcept"] = "*.copied,*.kept"
@@ -207,6 +220,8 @@ def test_with_fail_no_t_is_sent_and_lost_rows_stop_the_job(db, job):
 def test_lost_rows_pass_the_guards_as_a_truncate_does(db, job):
     create_parted(db, "t", "u", "rounded")
     guard(job, {"tables": ["*.*"], "maxDeletedRows": 1})
+    task = {"name": "report", "dependsOn": ["*.t"], "stop": ["true"]}
+    job.settings["tasks"] = json.dumps([task | {"rerun": ["cp", "events.jsonl", "seen"]}])
     job.run()
     lose_rows(db, "t")
     round_values(db, "rounded")
@@ -214,8 +229,9 @@ def test_lost_rows_pass_the_guards_as_a_truncate_does(db, job):
     assert frozen(job) == job.stale() == ["t"] and delivered(job, "t") == ""
     assert "thawed" in repairs(job)["t"]["remedy"]
     job.command("thaw", "--deliver")
-    job.run()
+    job.run("--set", "speed.record=4")
     assert_mended(job, "t", "rounded")
+    assert (job.home / "seen").read_bytes() == job.output.read_bytes()
 
     lose_rows(db, "u")
     job.run(code=5)

@@ -81,8 +81,11 @@ def test_the_routes_agree_with_the_status(db, job):
 
 @ONLY_MYSQL
 def test_prometheus_takes_the_metrics_and_the_rules(db, followed):
-    site = Site(followed)
-    site.until(lambda status: status["lagMs"] == 0)
+    db.sql("ALTER TABLE t MODIFY v BLOB")
+    site = Site(followed, "--set", "repair=manual")
+    site.until(lambda status: status["lagMs"] == 0 and status["repairs"])
+    (stale,) = site.until(lambda status: status["repairs"][0]["stage"] == "waiting")["repairs"]
+    assert site.metrics()["stale_table {cause} {remedy} {stage} {table}".format(**stale)] == 1
     promtool("check", "metrics", text=site.ask("/metrics").text)
     promtool("check", "rules", RULES)
     served = {name.split()[0] for name in site.metrics()}

@@ -48,7 +48,7 @@ function bar(percent, tone) {
 const meter = (label, percent, tone, text = `${Math.min(Math.round(percent), 100)}%`) =>
   [html("small", "", label), bar(percent, tone), html("small", "", text)];
 
-function showHeading({ name, phase, position, lastError, notShown, frozen, stale, repairs }) {
+function showHeading({ name, phase, position, lastError, notShown, frozen, stale, repairs = [] }) {
   document.title = `${name} · ${phase} · tailrace`;
   show("name", name);
   show("phase", phase);
