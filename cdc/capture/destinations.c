@@ -27,10 +27,10 @@ static void judge_group(const struct group *group, bool tells_by_columns)
         for (size_t other = 0; !planned->is_merged && other < group->count; other++)
             planned->is_merged =
                 other != i && !(tells_by_columns &&
-                                router_tells_apart(planned->labels, group->items[other]->labels));
+                                router_tells_apart(planned->routed, group->items[other]->routed));
         /* Jobs that add columns to a topic's rows do so to tell their rows apart. */
         planned->has_foreign_rows |=
-            planned->has_other_writers && !(tells_by_columns && has_added_column(planned->labels));
+            planned->has_other_writers && !(tells_by_columns && has_added_column(planned->routed));
     }
 }
 

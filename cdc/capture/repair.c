@@ -309,23 +309,29 @@ static void finish(struct capture *capture, struct table_state *table_state, str
     table_state_save(table_state, batch);
 }
 
+/* The rows commit before the sink puts them in place, and before any alert says that the table is
+ * repaired. */
 void repair_finish(struct capture *capture)
 {
     struct source *source = &capture->source;
-    struct batch *batch = NULL;
     MAP_EACH(entry, &source->registry.tables) {
-        if (!is_complete(source, entry->value))
+        struct table_state *table_state = entry->value;
+        if (!is_complete(source, table_state))
             continue;
-        if (!batch) { /* the rows commit before any alert says that the table is repaired */
-            struct batch *barrier = source_fresh_batch(source);
-            barrier->barrier = BARRIER_PLAIN;
-            queue_push(source->queue, barrier);
-            batch = source_fresh_batch(source);
-        }
-        finish(capture, entry->value, batch);
-    }
-    if (batch)
+        struct batch *batch = source_fresh_batch(source);
+        batch->barrier = BARRIER_PLAIN;
         queue_push(source->queue, batch);
+
+        batch = source_fresh_batch(source);
+        batch->barrier = BARRIER_PLAIN;
+        batch->copied_table = table_state->definition
+                                  ? table_retain(table_state->definition)
+                                  : table_new(table_state->db, table_state->name);
+        batch_hold(batch, batch->copied_table);
+        table_release(batch->copied_table);
+        finish(capture, table_state, batch);
+        queue_push(source->queue, batch);
+    }
 }
 
 void repair_accept(struct capture *capture, const struct strings *patterns, struct batch *batch)

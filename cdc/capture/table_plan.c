@@ -61,7 +61,7 @@ static bool route(struct router *router, struct planned_table *planned, struct t
     if (!shape)
         return false;
     planned->source = table_retain(source);
-    planned->labels = table_retain(shape->to);
+    planned->routed = table_retain(shape->to);
     if (source->column_count) {
         planned->table = table_retain(shape->to);
         return true;
@@ -89,8 +89,16 @@ static bool add_planned_table(struct table_plan *table_plan, const struct plan_i
     bool ok = (!table_state || check_stored_secrets(from, table_state, err)) &&
               (!defines || define(from->source, table_state, &definition, err)) &&
               route(from->router, &planned, definition ? definition : name, err);
-    if (ok)
+    if (ok && !definition && table_state && table_state->definition) {
+        table_release(planned.routed);
+        planned.routed = router_preview(from->router, table_state->definition, err);
+    }
+    if (ok) {
+        planned.is_replacing = table_state && table_state->repair.method == REPAIR_REPLACE;
+        planned.is_frozen = source_is_frozen(from->source, name->db, name->name);
         *APPEND(table_plan->items, table_plan->count) = planned;
+        ok = planned.routed != NULL;
+    }
     table_release(definition);
     return ok;
 }
@@ -125,7 +133,7 @@ static void protect_removed(struct table_plan *table_plan, const struct plan_inp
             struct planned_table *planned = &table_plan->items[i];
             planned->has_foreign_rows |=
                 text_equal(planned->table->id, shape->to->id) &&
-                !(has_columns && router_tells_apart(planned->labels, shape->to));
+                !(has_columns && router_tells_apart(planned->routed, shape->to));
         }
         shape_free(shape);
     }
@@ -170,7 +178,7 @@ void table_plan_free(struct table_plan *table_plan)
     for (size_t i = 0; i < table_plan->count; i++) {
         table_release(table_plan->items[i].table);
         table_release(table_plan->items[i].source);
-        table_release(table_plan->items[i].labels);
+        table_release(table_plan->items[i].routed);
     }
     free(table_plan->items);
 }

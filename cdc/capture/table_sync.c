@@ -138,7 +138,10 @@ static void take_back(struct source *source, const struct table *table, struct b
     struct table_state *table_state = map_get(&registry->tables, table->id);
     if (table_state_is_unfinished(table_state)) {
         struct origin origin = source_emptying(source, EMPTIED_TO_RECOPY);
-        table_state_add_truncate(table_state, &origin, batch);
+        if (!source->skips_truncates_asked && !source->skips_truncates_unasked)
+            table_state_begin_repair(table_state, REPAIR_REPLACE, true, &origin, batch);
+        else
+            table_state_add_truncate(table_state, &origin, batch);
         return;
     }
     if (!table_state) {

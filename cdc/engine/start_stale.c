@@ -43,10 +43,21 @@ bool start_find_lost(struct start *start, struct table_plan *table_plan, struct 
     if (!sink_find_lost(start->pipeline->sink, table_plan, err))
         return false;
     for (size_t i = 0; i < table_plan->count; i++) {
-        const struct planned_table *planned = &table_plan->items[i];
-        if (planned->loss && planned->is_delivered && !planned->has_moved)
-            mark_missing(start, map_get(&start->source->registry.tables, planned->source->id),
-                         planned->loss, "its earlier rows are gone");
+        struct planned_table *planned = &table_plan->items[i];
+        struct table_state *table_state =
+            map_get(&start->source->registry.tables, planned->source->id);
+        if (!planned->loss || !planned->is_delivered || planned->has_moved)
+            continue;
+        if (planned->has_lost_copy && has_just_begun_copy(start, table_state)) {
+            planned->has_lost_copy = false;
+        } else if (planned->has_lost_copy) {
+            table_state_give_up_copy(table_state);
+            mark(start, table_state, STALE_ROWS, planned->loss, "the sink has its earlier rows");
+        } else if (planned->has_lost_column) {
+            mark(start, table_state, STALE_VALUES, planned->loss, "its earlier values are gone");
+        } else {
+            mark_missing(start, table_state, planned->loss, "its earlier rows are gone");
+        }
     }
     return true;
 }

@@ -76,6 +76,10 @@ static bool consult_sink(struct start *start, struct table_plan *table_plan, str
 static bool prepare_sink(struct start *start, struct table_plan *table_plan, struct error *err)
 {
     struct sink *sink = start->pipeline->sink;
+    for (size_t i = 0; i < table_plan->count; i++) { /* a guard may have frozen more by now */
+        const struct table *table = table_plan->items[i].source;
+        table_plan->items[i].is_frozen = source_is_frozen(start->source, table->db, table->name);
+    }
     if (!sink_prepare(sink, table_plan, err))
         return false;
     start->capture->sink_keeps_uncommitted = !sink->exactly_once;

@@ -1,7 +1,7 @@
 #include "cdc/freeze/chunk.h"
 
 enum { HAS_ORIGIN = 1, HAS_BEFORE = 2, HAS_AFTER = 4 };
-enum { RENAMES = 1, DROPS = 2, ANNOUNCES = 4 };
+enum { RENAMES = 1, DROPS = 2, ANNOUNCES = 4, BEGINS_REPLACEMENT = 8 };
 enum { MARKS_SHIFT = 3 };
 
 /* Writes a length-encoded integer, which cursor_packed reads. */
@@ -124,8 +124,9 @@ static void add_origin(struct buffer *out, const struct origin *origin)
     add_number(out, origin->server_id);
     add_number(out, origin->emptying);
     add_number(out, origin->channel);
-    add_number(out,
-               origin->renames * RENAMES | origin->drops * DROPS | origin->announces * ANNOUNCES);
+    add_number(out, origin->renames * RENAMES | origin->drops * DROPS |
+                        origin->announces * ANNOUNCES |
+                        origin->begins_replacement * BEGINS_REPLACEMENT);
     add_number(out, origin->thread);
     add_number(out, origin->logged_s);
     add_number(out, origin->micros);
@@ -150,6 +151,7 @@ static const struct origin *take_origin(struct cursor *in, struct table *old_tab
     uint64_t flags = cursor_packed(in);
     origin.renames = flags & RENAMES;
     origin.drops = flags & DROPS;
+    origin.begins_replacement = flags & BEGINS_REPLACEMENT;
     origin.announces = flags & ANNOUNCES;
     origin.thread = (uint32_t)cursor_packed(in);
     origin.logged_s = (uint32_t)cursor_packed(in);

@@ -131,9 +131,25 @@ static bool begin_activity(struct loop *loop, struct batch *batch, struct stop *
         stop->is_due = true;
         batch->activity = ACTIVITY_UNCHANGED;
     }
-    return !sink->is_loading || batch->activity < ACTIVITY_STREAMING ||
-           freezer_has_frozen_tables(&loop->attempt->freezer) ||
-           (loop_commit(loop, true, err) && sink->ops->end_load(sink, err));
+    if (!sink->is_loading || batch->activity < ACTIVITY_STREAMING)
+        return true;
+    if (freezer_has_frozen_tables(&loop->attempt->freezer))
+        return !sink->ops->end_copy ||
+               (loop_commit(loop, true, err) && sink->ops->end_copy(sink, NULL, err));
+    return loop_commit(loop, true, err) && sink->ops->end_load(sink, err);
+}
+
+/* Tells the sink that a table's new copy is complete. */
+static bool end_copy(struct loop *loop, const struct batch *batch, struct error *err)
+{
+    struct sink *sink = loop->pipeline->sink;
+    if (!batch->copied_table || !sink->ops->end_copy)
+        return true;
+    struct table *routed = router_preview(loop->attempt->router, batch->copied_table, err);
+    bool ok = routed && (!has_pending(loop) || loop_commit(loop, true, err)) &&
+              sink->ops->end_copy(sink, routed, err);
+    table_release(routed);
+    return ok;
 }
 
 /* Writes to a sink that says at once what it rejects. The limits are checked again after each
@@ -187,7 +203,8 @@ bool loop_deliver(struct loop *loop, struct batch *batch, struct error *err)
     }
     routed_batch_adapt_to_sink(routed, pipeline->sink);
     loop->unwritten = routed;
-    ok = prepare_write(loop, routed, err) && begin_activity(loop, batch, &stop, err);
+    ok = prepare_write(loop, routed, err) && begin_activity(loop, batch, &stop, err) &&
+         end_copy(loop, batch, err);
     loop->unwritten = NULL;
     bool is_kept = ok && pipeline->sink->defers_answers && (batch->count || has_pending(loop));
     ok = ok &&

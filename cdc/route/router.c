@@ -68,6 +68,19 @@ static struct shape *make_shape(const struct router *router, struct table *table
     return shape_new(router->job, route_of(router, table), table, router->fold_case, err);
 }
 
+struct table *router_preview(const struct router *router, struct table *table, struct error *err)
+{
+    struct shape *shape = make_shape(router, table, err);
+    if (!shape) {
+        struct table *name = table_new(table->db, table->name);
+        shape = make_shape(router, name, err);
+        table_release(name);
+    }
+    struct table *routed = shape ? table_retain(shape->to) : NULL;
+    shape_free(shape);
+    return routed;
+}
+
 void router_learn_inputs(struct router *router, struct table *current)
 {
     table_release(map_put(&router->current, current->id, table_retain(current)));

@@ -26,6 +26,10 @@ void router_free(struct router *router); /* takes NULL */
  * NULL on failure. */
 const struct shape *router_shape(struct router *router, struct table *table, struct error *err);
 
+/* Gives the definition as routed, for the caller to release, and remembers nothing. If the job's
+ * settings do not fit the definition, that has only the added columns. NULL if even that fails. */
+struct table *router_preview(const struct router *router, struct table *table, struct error *err);
+
 /* Supplies the catalog's definition of a table, for computed columns whose inputs its stored
  * definitions lack. */
 void router_learn_inputs(struct router *router, struct table *current);

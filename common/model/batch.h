@@ -88,6 +88,8 @@ struct origin {
     /* The truncate is for the rows that an earlier route gave these added columns, as a JSON object
      * in the batch's arena; or NULL. */
     const char *former_columns;
+    /* The truncate begins a copy whose end a batch will announce, in `copied_table`. */
+    bool begins_replacement;
 };
 
 struct position origin_place(const struct origin *origin);
@@ -190,6 +192,9 @@ struct batch {
     struct gtids gtids;
     bool is_of_deferred; /* the resume offset is the deferred tables', and not the job's */
     enum barrier barrier;
+    /* The table whose repair or resnapshot is complete with this batch, which has no changes; or
+     * NULL. It has no columns if its definition is not known. */
+    struct table *copied_table;
     bool is_irregular; /* it has an undecodable value or a replayed row, for the router to check */
     bool is_released;  /* its changes come from the hold store, and are counted as read already */
 

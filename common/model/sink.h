@@ -43,7 +43,15 @@ struct planned_table {
     bool cannot_be_emptied;  /* no event would have its readers drop the table's rows */
     /* A `t` without added columns would reach other rows too; see cdc/capture/destinations.h. */
     bool shares_destination;
-    struct table *labels; /* as routed, with at least the added columns */
+
+    /* The definition that the sink last had rows of, as routed. If that is not known, it has only
+     * the columns that a route adds. */
+    struct table *routed;
+    bool is_replacing; /* a copy that began with a `t` has yet to end */
+    bool is_frozen;
+    /* These qualify a loss: the sink still has the rows, but not all their columns; or it is the
+     * copy under way that it has lost. */
+    bool has_lost_column, has_lost_copy;
 };
 
 struct table_plan {
@@ -161,6 +169,10 @@ struct sink_ops {
 
     /* Needed by a sink that sets is_loading: every table is copied, and that is saved. */
     bool (*end_load)(struct sink *sink, struct error *err);
+    /* Called once all of a table's new copy has committed, and again after a crash. What it adds
+     * commits with the next checkpoint. NULL stands for all tables of a load that cannot end yet,
+     * other than the frozen ones that it waits for. */
+    bool (*end_copy)(struct sink *sink, const struct table *table, struct error *err);
     /* Needed by a sink that takes errorLimit.topic: adds a dirty row's record to this checkpoint.
      * The error is a dirty one if the record is too large. */
     bool (*dead_letter)(struct sink *sink, int64_t id, const struct buffer *json,

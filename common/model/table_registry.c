@@ -312,6 +312,17 @@ void table_state_note_rows(struct table_state *table_state, struct batch *batch)
     table_state_save(table_state, batch);
 }
 
+void table_state_give_up_copy(struct table_state *table_state)
+{
+    struct repair *repair = &table_state->repair;
+    coverage_set_whole(&table_state->copied);
+    table_state->sink_is_empty = false;
+    repair->pending |= repair->in_progress;
+    repair->in_progress = 0;
+    repair->method = REPAIR_NONE;
+    repair->is_asked = false;
+}
+
 void table_state_mark_stale(struct table_state *table_state, unsigned kinds, const char *why,
                             const char *detail, struct batch *batch)
 {
@@ -323,11 +334,7 @@ void table_state_mark_stale(struct table_state *table_state, unsigned kinds, con
     repair->pending |= kinds;
     if (kinds & STALE_BY_CHOICE) {
         if (repair->method)
-            coverage_set_whole(&table_state->copied);
-        repair->pending |= repair->in_progress;
-        repair->in_progress = 0;
-        repair->method = REPAIR_NONE;
-        repair->is_asked = false;
+            table_state_give_up_copy(table_state);
         repair->wait = WAIT_CHOICE;
     }
     table_state_save(table_state, batch);
@@ -411,6 +418,7 @@ void table_state_begin_repair(struct table_state *table_state, enum repair_metho
                                                   : EMPTIED_TO_REPAIR;
     if (method == REPAIR_REPLACE)
         table_state_empty_former(table_state, &described, batch);
+    described.begins_replacement = method == REPAIR_REPLACE;
     /* A copy that has yet to deliver a row needs no second `t`. */
     if (!coverage_is_empty(&table_state->copied) || repair->method != method ||
         repair->is_asked != is_asked)

@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/model/plain.h"
+#include "common/state/lookup.h"
 #include "sinks/database/rename.h"
 #include <math.h>
 
@@ -168,6 +169,66 @@ static bool needs_retyping(const struct alignment *work, const struct column *co
            (!work->table->is_shared || covers(column, target_column));
 }
 
+static bool was_rejected(const struct target_database *target_db)
+{
+    return target_db->long_running && fault_is_rejection(target_db->long_running->fault);
+}
+
+static struct strings list_uncast(const struct target_database *target_db, const char *key)
+{
+    struct strings names = {0};
+    cJSON *json = records_parse(&target_db->notes, key);
+    json_get_strings(json, "columns", &names);
+    cJSON_Delete(json);
+    return names;
+}
+
+static bool note_uncast(struct target_database *target_db, const char *key,
+                        const struct strings *names, struct error *err)
+{
+    cJSON *json = names->count ? cJSON_CreateObject() : NULL;
+    if (json)
+        json_put_strings(json, "columns", names);
+    char *text = json_finish(json);
+    bool ok = target_db_note(target_db, key, text, err);
+    free(text);
+    return ok;
+}
+
+static bool is_short(const struct target_column *target_column)
+{
+    return target_column->kind < TARGET_COLUMN_TEXT || target_column->kind == TARGET_COLUMN_ENUM ||
+           target_column->length <= UINT8_MAX;
+}
+
+/* The source has converted values that the target refuses to cast. The column becomes text, which
+ * holds both the old values and the new, until a new copy has replaced the old. A short one stays
+ * short, so that MySQL can keep it in an index. */
+static bool retype_as_text(struct alignment *work, const struct column *column,
+                           const struct target_column *target_column, struct error *err)
+{
+    struct target_column own = target_column_of(column);
+    struct column text = {.name = string_copy(column->name), .length = UINT8_MAX};
+    collation_set(&text.collation, "utf8mb4", "utf8mb4_bin");
+    column_set_type(&text, is_short(&own) && is_short(target_column) ? "varchar" : "longtext");
+    log_warning("%s: some values of the column %s cannot be cast to its new type, so it is text "
+                "until the table has been copied again",
+                work->target->label, target_column->name);
+    char *key = note_key("uncast", work->target);
+    struct strings names = list_uncast(work->target_db, key);
+    strings_include(&names, column->name);
+    bool ok =
+        note_uncast(work->target_db, key, &names, err) &&
+        ((target_column->kind == TARGET_COLUMN_BYTES &&
+          target_column_holds(target_column, column)) ||
+         edit_table(work, (struct edit){ALTER_RETYPE, work->table, &text, target_column, NULL},
+                    err));
+    strings_free(&names);
+    free(key);
+    column_free(&text);
+    return ok;
+}
+
 /* Keeps the digits of a longer fraction, which the rows that are there may have. */
 static bool retype(struct alignment *work, const struct column *column,
                    const struct target_column *target_column, struct error *err)
@@ -192,7 +253,9 @@ static bool retype(struct alignment *work, const struct column *column,
 static bool widen(struct alignment *work, const struct column *column, struct error *err)
 {
     const struct target_column *target_column = target_find_column(work->target, column->name);
-    if (needs_retyping(work, column, target_column) && !retype(work, column, target_column, err))
+    if (needs_retyping(work, column, target_column) && !retype(work, column, target_column, err) &&
+        (!was_rejected(work->target_db) || is_binary(column) || work->target->is_staging_copy ||
+         !retype_as_text(work, column, target_column, err)))
         return false;
     const struct column *was =
         work->old ? table_find_ancestor(work->old, work->table, column) : NULL;
@@ -230,9 +293,7 @@ static bool rekey(struct alignment *work, struct error *err)
         return true;
     if (edit_table(work, (struct edit){.verb = ALTER_REKEY, .table = table}, err))
         return true;
-    enum fault fault =
-        work->target_db->long_running ? work->target_db->long_running->fault : FAULT_OTHER;
-    if (fault != FAULT_ROW && fault != FAULT_DUPLICATE)
+    if (!was_rejected(work->target_db))
         return false;
     log_warning(
         "%s is left without a key until it is copied again, since its rows lack the new one",
@@ -268,19 +329,6 @@ static bool warn_of_missing(const struct target *target, const struct table *tab
                 "%s lacks the column %s, whose values are left out: sink.onSchemaChange is ignore",
                 target->label, table->columns[i].name);
     return true;
-}
-
-void align_warn_of_unfilled(const struct target_database *target_db, const struct target *target,
-                            const struct table *table)
-{
-    if (!target->is.exists || target->is_new || target->was_emptied || table->is_shared ||
-        target_db->job->sink.on_schema_change != SCHEMA_APPLY)
-        return;
-    for (size_t i = 0; i < table->column_count; i++)
-        if (!target_find_column(target, table->columns[i].name))
-            log_warning("%s lacks the column %s, so the rows that it has get NULL there. To fill "
-                        "them, run 'tailrace resnapshot --tables'",
-                        target->label, table->columns[i].name);
 }
 
 static bool align(struct alignment *work, bool reshapes, struct error *err)
@@ -341,6 +389,13 @@ bool align_change(struct target_database *target_db, struct target_transaction *
         target->may_reshape = target->is.exists;
         return !table->column_count || align_table(target_db, target, table, err);
     }
+    return align_columns(target_db, transaction, target, change, err);
+}
+
+bool align_columns(struct target_database *target_db, struct target_transaction *transaction,
+                   struct target *target, const struct change *change, struct error *err)
+{
+    const struct table *table = change->table, *old = change->origin->old_table;
     if (target_db->job->sink.on_schema_change == SCHEMA_IGNORE)
         return true;
     struct alignment work = {target_db, target,      table,
@@ -354,4 +409,39 @@ bool align_change(struct target_database *target_db, struct target_transaction *
     renderer_free(&work.renderer);
     buffer_free(&work.scope);
     return false;
+}
+
+/* A column stays text while the target keeps rows that the copy has not replaced. */
+static bool cast_again(struct alignment *work, struct error *err)
+{
+    char *key = note_key("uncast", work->target);
+    struct strings names = list_uncast(work->target_db, key), left = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < names.count; i++) {
+        const struct column *column = table_find_column(work->table, names.items[i]);
+        const struct target_column *target_column =
+            target_find_column(work->target, names.items[i]);
+        if (!column || !target_column ||
+            edit_table(work, (struct edit){ALTER_RETYPE, work->table, column, target_column, NULL},
+                       err))
+            continue;
+        ok = was_rejected(work->target_db);
+        strings_include(&left, names.items[i]);
+    }
+    ok = ok && (left.count == names.count || note_uncast(work->target_db, key, &left, err));
+    strings_free(&names);
+    strings_free(&left);
+    free(key);
+    return ok;
+}
+
+bool align_after_copy(struct target_database *target_db, struct target *target,
+                      const struct table *table, struct error *err)
+{
+    bool alters = target_db->job->sink.on_schema_change == SCHEMA_APPLY;
+    target->may_reshape |= alters && target->is.exists && !target_primary(target);
+    if (align_is_needed(target, table) && !align_table(target_db, target, table, err))
+        return false;
+    target->is_new = false;
+    return !alters || cast_again(&(struct alignment){target_db, target, .table = table}, err);
 }

@@ -15,7 +15,10 @@ bool align_table(struct target_database *target_db, struct target *target,
 /* Applies a schema change. Any updates to rows are added to the transaction. */
 bool align_change(struct target_database *target_db, struct target_transaction *transaction,
                   const struct change *change, struct error *err);
-/* Warns of each column that align_table is about to add without the values of existing rows, as
- * after someone has dropped it from the target. */
-void align_warn_of_unfilled(const struct target_database *target_db, const struct target *target,
-                            const struct table *table);
+/* Does the part of align_change that concerns columns and the key, in the given table. */
+bool align_columns(struct target_database *target_db, struct target_transaction *transaction,
+                   struct target *target, const struct change *change, struct error *err);
+/* Makes the changes that had to wait for a new copy: a key that the old rows lacked, and types that
+ * their values could not be cast to. */
+bool align_after_copy(struct target_database *target_db, struct target *target,
+                      const struct table *table, struct error *err);

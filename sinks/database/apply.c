@@ -250,6 +250,7 @@ static bool send_table_batch(struct apply_context *work, struct error *err)
     if (send_entries(work, &table_batch->removals, err) &&
         send_entries(work, &table_batch->rows, err))
         return true;
+    work->transaction->failed = table_batch;
     driver->advise(work->conn, table_batch->target->db, table_batch->target->name, err);
     return err->kind != ERROR_CANCELLED &&
            error_wrap(err, "writing %s", table_batch->target->label);
@@ -300,6 +301,7 @@ bool target_transaction_apply(struct target_transaction *transaction,
         .cells = memory_resize(NULL, most_rows, sizeof *work.cells)};
     bool ok = !job_source_kind(job)->mirrors_tables || inspect_tables(transaction, conn, err);
     transaction->rejections = NULL;
+    transaction->failed = NULL;
     for (work.table_batch = transaction->first; ok && work.table_batch;
          work.table_batch = work.table_batch->next)
         ok = send_table_batch(&work, err);

@@ -13,9 +13,13 @@
 #include "common/state/lookup.h"
 #include "common/state/status.h"
 #include "sinks/database/align.h"
+#include "sinks/database/dropped.h"
+#include "sinks/database/emptying.h"
 #include "sinks/database/inspect.h"
 #include "sinks/database/keyless.h"
 #include "sinks/database/load.h"
+#include "sinks/database/provenance.h"
+#include "sinks/database/staging.h"
 #include "sinks/database/validate.h"
 #include "sinks/database/writers.h"
 
@@ -33,6 +37,10 @@ struct database_sink {
     uint64_t sequence; /* of the last checkpoint */
     uint64_t mirrored; /* the same according to the state directory, when the sink was opened */
     int64_t looked_ms;
+    size_t next_to_check; /* of the targets, for a loss */
+    /* Nothing has been written or offered, so the notes that the start has changed will commit with
+     * the first batch, which records what it has found. */
+    bool is_unused;
 };
 
 static bool database_recall(struct sink *sink, struct map *records, struct error *err)
@@ -103,38 +111,41 @@ static bool note_if_nontransactional(struct database_sink *db, const struct targ
     return target_db_note(&db->target_db, NO_TRANSACTIONS_NOTE, "{}", err);
 }
 
-/* Any rows of it that could not be taken back are gone. */
-static void clear_unsafe_note(struct database_sink *db, const struct target *target)
+static bool database_find_lost(struct sink *sink, struct table_plan *table_plan, struct error *err)
 {
-    char *key = note_key("unsafe", target), *note = map_remove(&db->target_db.notes, key);
-    if (note)
-        target_transaction_put_record(&db->transaction, key, NULL);
-    free(note);
-    free(key);
+    struct database_sink *db = (struct database_sink *)sink;
+    /* Past its rows, a load runs the user's statements and renames tables. */
+    return table_plan->begins_load || db->load.stage > STAGE_ROWS ||
+           dropped_find(&db->target_db, table_plan, err);
 }
 
 static bool database_prepare(struct sink *sink, const struct table_plan *table_plan,
                              struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
-    if (table_plan->begins_load && !load_begin(&db->load, table_plan, db->sequence, err))
+    struct target_database *target_db = &db->target_db;
+    if (!staging_settle(target_db, &db->transaction, table_plan, err) ||
+        (table_plan->begins_load && !load_begin(&db->load, table_plan, db->sequence, err)) ||
+        !provenance_settle(target_db, table_plan, err) ||
+        (table_plan->begins_load && !load_meet_rows(&db->load, &db->transaction, table_plan, err)))
         return false;
     sink->is_loading = db->load.stage;
     for (size_t i = 0; i < table_plan->count; i++) {
         const struct table *table = table_plan->items[i].table;
-        if (!table->column_count)
+        if (!table->column_count) {
+            if (!db->load.stage && !dropped_restore_empty(target_db, &table_plan->items[i], err))
+                return false;
             continue;
-        struct target *target = target_db_target(&db->target_db, table, err);
+        }
+        struct target *target = target_db_target(target_db, table, err);
         if (!target || !load_include(&db->load, target, err) ||
-            (!table_plan->begins_load && !align_table(&db->target_db, target, table, err)) ||
+            (!table_plan->begins_load && !align_table(target_db, target, table, err)) ||
             !note_if_nontransactional(db, target, err))
             return false;
-        if (table_plan->begins_load) {
-            clear_unsafe_note(db, target);
-            keyless_forget(&db->target_db, &db->transaction, target);
-        }
+        if (table_plan->begins_load)
+            emptying_forget_rows(target_db, &db->transaction, target);
     }
-    MAP_EACH(entry, &db->target_db.targets)
+    MAP_EACH(entry, &target_db->targets)
         ((struct target *)entry->value)->is_new = false;
     return true;
 }
@@ -154,12 +165,13 @@ static bool database_before_write(struct sink *sink, const struct batch *batch,
     for (size_t i = 0; i < batch->count && !*needs_checkpoint; i++) {
         const struct change *change = &batch->changes[i];
         if (!change_is_row(change)) {
-            *needs_checkpoint = true;
+            *needs_checkpoint = !db->is_unused;
         } else if (!current_binding(change->table) && (!i || change->table != change[-1].table)) {
             const struct target *target = target_db_target(&db->target_db, change->table, err);
             if (!target)
                 return false;
-            *needs_checkpoint = align_is_needed(target, change->table);
+            *needs_checkpoint = align_is_needed(target, change->table) ||
+                                staging_needs_ddl(&db->target_db, target, change->table);
         }
     }
     return true;
@@ -179,91 +191,75 @@ static bool check_safe(const struct target_database *target_db, const struct tar
                      target->label);
 }
 
-static const struct binding *bind(struct database_sink *db, struct table *table, struct error *err)
+/* Gives the table that the rows are to be written to, or NULL on failure. */
+static struct target *make_ready(struct database_sink *db, const struct table *table,
+                                 struct error *err)
 {
     struct target_database *target_db = &db->target_db;
     struct target *target = target_db_target(target_db, table, err);
-    if (!target || !check_safe(target_db, target, err) || !load_include(&db->load, target, err) ||
-        !keyless_observe(target_db, &db->transaction, target, table, err))
-        return NULL;
-    align_warn_of_unfilled(target_db, target, table);
-    if ((align_is_needed(target, table) && !align_table(target_db, target, table, err)) ||
+    bool is_staged = staging_is_active(target_db, table);
+    if (!target || !load_include(&db->load, target, err) ||
+        !provenance_adopt(target_db, table, err) ||
+        (!is_staged && (!check_safe(target_db, target, err) ||
+                        !keyless_observe(target_db, &db->transaction, target, table, err))) ||
+        (align_is_needed(target, table) && !align_table(target_db, target, table, err)) ||
         !inspect_before_writing(target_db, target, err) ||
         !note_if_nontransactional(db, target, err))
         return NULL;
     target->is_new = target->was_emptied = false;
+    if (!is_staged)
+        return target;
+    struct target *staged = staging_open(target_db, target, table, err);
+    return staged && check_safe(target_db, staged, err) ? staged : NULL;
+}
+
+static const struct binding *bind(struct database_sink *db, struct table *table, struct error *err)
+{
+    struct target *target = make_ready(db, table, err);
+    if (!target)
+        return NULL;
     struct binding *outdated = table_attachment(table, &binding_attachment);
     if (outdated)
         target_transaction_retire(&db->transaction, outdated);
-    return table_attach(
-        table, &binding_attachment,
-        binding_new(target_db->job, target, table, keyless_mismatch(target_db, target), err));
-}
-
-/* TRUNCATE is not part of the transaction, so it is only for what the binlog would bring again. */
-static bool try_truncating(struct target_database *target_db, const struct target *target,
-                           bool *is_done, struct error *err)
-{
-    struct target_connection *conn = target_db_long_running(target_db, err);
-    *is_done = conn && store_check_claim(&target_db->store, conn, err) &&
-               target_run(conn, err, "TRUNCATE TABLE %s", target->id);
-    return *is_done ? store_confirm(&target_db->store, conn, err)
-                    : conn && conn->fault == FAULT_DENIED;
-}
-
-static bool empty(struct database_sink *db, const struct change *change, struct error *err)
-{
-    struct target *target = target_db_target(&db->target_db, change->table, err);
-    if (!target || !target->is.exists)
-        return target != NULL;
-    if (change->origin->emptying == EMPTIED_TO_RESTART &&
-        !load_check_restart(&db->load, target, err))
-        return false;
-    if (!inspect_before_writing(&db->target_db, target, err))
-        return false;
-    bool is_done = false;
-    if (change->origin->emptying == EMPTIED_AT_SOURCE && !change->before &&
-        !target->is.has_foreign_keys && !try_truncating(&db->target_db, target, &is_done, err))
-        return error_wrap(err, "emptying %s", target->label);
-    clear_unsafe_note(db, target);
-    target->may_reshape |= change->origin->emptying != EMPTIED_AT_SOURCE && !target_primary(target);
-    struct buffer scope = {0};
-    bool ok = is_done || render_scope(&db->renderer, target, change->table, &scope, err);
-    if (ok && !is_done)
-        target_transaction_add_emptying(&db->transaction, target,
-                                        scope.length ? buffer_text(&scope) + strlen(" WHERE ")
-                                                     : "TRUE");
-    /* One merged table's TRUNCATE leaves the earlier rows of the others. */
-    if (!scope.length)
-        keyless_forget(&db->target_db, &db->transaction, target);
-    else if (emptying_precedes_copy(change->origin->emptying))
-        keyless_forget_shard(&db->target_db, &db->transaction, target, buffer_text(&scope));
-    buffer_free(&scope);
-    return ok;
+    return table_attach(table, &binding_attachment,
+                        binding_new(db->target_db.job, target, table,
+                                    keyless_mismatch(&db->target_db, target), err));
 }
 
 static bool follow_schema(struct database_sink *db, const struct change *change, struct error *err)
 {
     struct target_database *target_db = &db->target_db;
+    struct target_transaction *transaction = &db->transaction;
     const struct table *table = change->table, *old = change->origin->old_table;
     struct target_connection *conn = target_db_control(target_db, err);
     if (!conn || !store_check_claim(&target_db->store, conn, err))
         return false;
-    struct target *target = target_db_find(target_db, table->db, table->name);
-    struct target *former = old->column_count ? target_db_target(target_db, old, err) : target;
-    if (!former || !keyless_observe(target_db, &db->transaction, former, old, err) ||
-        (table->column_count && !load_include(&db->load, target, err)) ||
-        !align_change(target_db, &db->transaction, change, err))
+    struct target *target = target_db_target(target_db, table, err);
+    struct target *former =
+        target && old->column_count ? target_db_target(target_db, old, err) : target;
+    if (!former || !dropped_check(target_db, former, err))
         return false;
-    keyless_follow(target_db, &db->transaction, former, target, table);
+    bool joins = former->is.exists && target->is.exists;
+    if ((!staging_is_active(target_db, old) &&
+         !keyless_observe(target_db, transaction, former, old, err)) ||
+        (table->column_count &&
+         (!load_include(&db->load, target, err) || !provenance_adopt(target_db, table, err))) ||
+        !align_change(target_db, transaction, change, err) ||
+        !staging_follow(target_db, transaction, change, err))
+        return false;
+    if (former != target)
+        provenance_move(target_db, transaction, old, table, joins);
+    keyless_follow(target_db, transaction, former, target, table);
     return !table->column_count || inspect_before_writing(target_db, target, err);
 }
 
 static bool write_change(struct database_sink *db, const struct change *change,
                          struct write_result *result, struct error *err)
 {
-    if (!change_is_row(change))
-        return (change->op == OP_TRUNCATE ? empty : follow_schema)(db, change, err);
+    if (change->op == OP_TRUNCATE)
+        return emptying_apply(&db->load, &db->transaction, change, err);
+    if (change->op == OP_SCHEMA)
+        return follow_schema(db, change, err);
     const struct binding *binding = current_binding(change->table);
     if (!binding && !(binding = bind(db, change->table, err)))
         return false;
@@ -280,6 +276,7 @@ static bool database_write(struct sink *sink, const struct batch *batch,
     const struct sink_settings *settings = &db->target_db.job->sink;
     size_t bytes_before = db->transaction.arena.used;
     bool ok = true;
+    db->is_unused = false;
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = write_change(db, &batch->changes[i], result, err);
     result->bytes = db->transaction.arena.used - bytes_before;
@@ -302,6 +299,7 @@ static bool database_can_offer(struct sink *sink)
 static bool database_offer(struct sink *sink, struct error *err)
 {
     struct database_sink *db = (struct database_sink *)sink;
+    db->is_unused = false;
     return writers_submit(db->writers, &db->transaction, err);
 }
 
@@ -353,8 +351,16 @@ static bool database_sync(struct sink *sink, struct error *err)
 
 static bool database_end_load(struct sink *sink, struct error *err)
 {
+    struct database_sink *db = (struct database_sink *)sink;
     sink->is_loading = false;
-    return load_end(&((struct database_sink *)sink)->load, err);
+    return staging_end_load(&db->target_db, &db->transaction, err) && load_end(&db->load, err);
+}
+
+static bool database_end_copy(struct sink *sink, const struct table *table, struct error *err)
+{
+    struct database_sink *db = (struct database_sink *)sink;
+    return table ? emptying_end_copy(&db->target_db, &db->transaction, table, err)
+                 : staging_end_load(&db->target_db, &db->transaction, err);
 }
 
 /* Notices a takeover, or a target that has gone or has lost commits, without having to write. */
@@ -369,7 +375,8 @@ static bool database_idle(struct sink *sink, enum commit_hint *commit_hint, stru
     target_close(&db->target_db.long_running);
     struct target_connection *conn = target_db_control(&db->target_db, err);
     return conn && store_check_claim(&db->target_db.store, conn, err) &&
-           inspect_overdue(&db->target_db, conn, err);
+           inspect_overdue(&db->target_db, conn, err) &&
+           dropped_check_some(&db->target_db, &db->next_to_check, err);
 }
 
 static void database_close(struct sink *sink)
@@ -399,11 +406,13 @@ struct sink *database_sink_open(const struct sink_request *request, struct error
                                         .state_store = &state_store,
                                         .deferred = &deferred,
                                         .validate = database_validate,
+                                        .find_lost = database_find_lost,
                                         .prepare = database_prepare,
                                         .before_write = database_before_write,
                                         .idle = database_idle,
                                         .sync = database_sync,
-                                        .end_load = database_end_load};
+                                        .end_load = database_end_load,
+                                        .end_copy = database_end_copy};
     struct database_sink *db = memory_zeroed(1, sizeof *db);
     *db =
         (struct database_sink){.sink = {.ops = &ops,
@@ -414,6 +423,7 @@ struct sink *database_sink_open(const struct sink_request *request, struct error
                                .ownership = request->ownership,
                                .mirrored = json_get_u64(request->checkpoint, CHECKPOINT_SEQUENCE),
                                .transaction.number = 1,
+                               .is_unused = true,
                                .renderer = renderer_of(request->job)};
     load_init(&db->load, &db->target_db);
     /* Not under the job's own cancel: after a stop there is still a commit to make. */

@@ -63,6 +63,7 @@ struct driver {
     char separator;   /* between the values of a row, as add_value gives them */
     const char *null; /* among those */
     bool has_transactional_ddl, has_charsets;
+    bool joins_in_update;       /* rather than have UPDATE ... FROM */
     bool undoes_statements;     /* one that fails, and the transaction goes on */
     size_t longest_name;        /* in bytes; 0 if the server refuses a longer one itself */
     const char *overriding;     /* lets an INSERT give values that the server would generate */
@@ -97,6 +98,9 @@ struct driver {
     /* A condition that holds for just that value, and not for any that a collation likens to it. */
     void (*add_match)(struct buffer *sql, const struct target_column *target_column,
                       const char *literal);
+    /* A condition that two columns of that type, given as SQL, differ in any way. */
+    void (*add_difference)(struct buffer *sql, const struct target_column *target_column,
+                           const char *a, const char *b);
     /* The same column as a value to select, in a form that canonical.c reads. */
     void (*add_selection)(struct buffer *sql, const struct target_column *target_column);
     /* Narrows a DELETE to one of the rows that meet the condition. */

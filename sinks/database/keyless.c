@@ -225,12 +225,10 @@ void keyless_follow(struct target_database *target_db, struct target_transaction
 void keyless_forget(struct target_database *target_db, struct target_transaction *transaction,
                     struct target *target)
 {
-    char *key = note_key("keyless", target), *note = map_remove(&target_db->notes, key);
-    if (note)
-        target_transaction_put_record(transaction, key, NULL);
+    char *key = note_key("keyless", target);
+    target_transaction_note(transaction, target_db, key, NULL);
     target->was_emptied = true;
     target->generation++; /* so that its bindings are made again */
-    free(note);
     free(key);
 }
 

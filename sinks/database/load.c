@@ -7,6 +7,7 @@
 #include "common/state/state.h"
 #include "sinks/database/align.h"
 #include "sinks/database/publish.h"
+#include "sinks/database/staging.h"
 #include "sinks/database/user_sql.h"
 
 #define LOAD_NOTE NOTE "load"
@@ -184,7 +185,6 @@ bool load_check_restart(const struct load *load, const struct target *target, st
                      target->label);
 }
 
-/* The rows of a table without a key that an earlier run of this job left have to go. */
 static bool make_ready(struct load *load, const struct table_plan *table_plan, bool for_rows,
                        struct error *err)
 {
@@ -201,13 +201,87 @@ static bool make_ready(struct load *load, const struct table_plan *table_plan, b
             job_source_kind(target_db->job)->mirrors_tables &&
             !note_own_rows(target_db, target, item->table, err))
             return false;
-        if (!for_rows || target->is_new || !load_would_repeat(target_db->job, item->table))
-            continue;
-        if (!(item->is_new
-                  ? load_check_empty(target_db, target, item->table, err)
-                  : touch_rows(target_db, target, item->table, "DELETE", &(bool){0}, err) &&
-                        load_check_empty(target_db, target, item->table, err)))
+    }
+    return true;
+}
+
+static bool have_same_columns(const struct table *a, const struct table *b)
+{
+    for (size_t i = 0; i < a->column_count; i++)
+        if (!table_find_column(b, a->columns[i].name))
             return false;
+    return a->column_count == b->column_count && a->key_count == b->key_count;
+}
+
+/* Says why a load must keep the rows of a table that its source lacks, or gives NULL. Tables that
+ * nothing tells apart share a staging table. */
+static const char *find_protection(const struct table_plan *table_plan,
+                                   const struct planned_table *item)
+{
+    for (size_t i = 0; item->is_merged && i < table_plan->count; i++) {
+        const struct planned_table *other = &table_plan->items[i];
+        if (text_equal(other->table->id, item->table->id) &&
+            (other->is_frozen || !have_same_columns(item->table, other->table)))
+            return "the tables that are merged there differ in their columns, or one is frozen";
+    }
+    if (!item->table->key_count)
+        return NULL;
+    if (item->is_frozen)
+        return "it is frozen";
+    return item->has_foreign_rows ? "the job cannot tell that all its rows are its own. To have "
+                                    "them removed from now on, run 'tailrace resnapshot --tables'"
+                                  : NULL;
+}
+
+/* Has the load replace the rows that an earlier one has left, if it may. */
+static bool stage_if_loaded(struct load *load, struct target_transaction *transaction,
+                            const struct table_plan *table_plan, const struct planned_table *item,
+                            const struct target *target, struct error *err)
+{
+    struct target_database *target_db = load->target_db;
+    const struct job *job = target_db->job;
+    bool has_rows, is_allowed = false;
+    if (item->is_new || target_db->is_staging || job->sink.write_mode == WRITE_INSERT ||
+        (item->table->key_count && job->sink.on_truncate == TRUNCATE_SKIP))
+        return true;
+    const char *protection = find_protection(table_plan, item);
+    if (!load_find_rows(target_db, target, item->table, &has_rows, err) ||
+        (has_rows && !protection && !staging_is_allowed(target_db, target, &is_allowed, err)))
+        return false;
+    if (is_allowed)
+        staging_begin(target_db, transaction, item->table, STAGING_LOAD);
+    else if (has_rows && item->table->key_count)
+        log_warning("%s keeps any rows that its source no longer has, since %s", target->label,
+                    protection ? protection : "the user may not create a staging table there");
+    return true;
+}
+
+/* Without a staging table, the rows that an earlier run left in a table without a key go at once.
+ */
+static bool avoid_repeats(struct target_database *target_db, const struct planned_table *item,
+                          const struct target *target, struct error *err)
+{
+    return !load_would_repeat(target_db->job, item->table) ||
+           staging_is_active(target_db, item->table) ||
+           ((item->is_new ||
+             touch_rows(target_db, target, item->table, "DELETE", &(bool){0}, err)) &&
+            load_check_empty(target_db, target, item->table, err));
+}
+
+bool load_meet_rows(struct load *load, struct target_transaction *transaction,
+                    const struct table_plan *table_plan, struct error *err)
+{
+    struct target_database *target_db = load->target_db;
+    for (int pass = 0; pass < 2 && job_source_kind(target_db->job)->mirrors_tables; pass++) {
+        for (const struct planned_table *item = table_plan->items;
+             item < table_plan->items + table_plan->count; item++) {
+            const struct target *target =
+                target_db_find(target_db, item->table->db, item->table->name);
+            if (item->table->column_count && !target->is_new &&
+                !(pass ? avoid_repeats(target_db, item, target, err)
+                       : stage_if_loaded(load, transaction, table_plan, item, target, err)))
+                return false;
+        }
     }
     return true;
 }

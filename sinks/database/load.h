@@ -7,6 +7,7 @@
 
 #include "common/model/sink.h"
 #include "sinks/database/target_database.h"
+#include "sinks/database/transaction.h"
 
 enum stage { STAGE_NONE, STAGE_PRE_SQL, STAGE_ROWS, STAGE_POST_SQL, STAGE_PUBLISH, STAGE_TIDY };
 
@@ -21,9 +22,13 @@ struct load {
 void load_init(struct load *load, struct target_database *target_db);
 /* Resumes the load that the notes record, if any. */
 void load_recall(struct load *load);
-/* `sequence` is that of the last checkpoint. Leaves every table ready for rows. */
+/* `sequence` is that of the last checkpoint. Runs preSql, and makes every table fit its source. */
 bool load_begin(struct load *load, const struct table_plan *table_plan, uint64_t sequence,
                 struct error *err);
+/* Follows load_begin and provenance_settle. Decides what becomes of the rows that the tables have:
+ * those of the job's earlier loads are replaced by way of staging tables. */
+bool load_meet_rows(struct load *load, struct target_transaction *transaction,
+                    const struct table_plan *table_plan, struct error *err);
 /* Call it for each table that is created or gets rows, whether or not a load is under way. */
 bool load_include(struct load *load, struct target *target, struct error *err);
 bool load_end(struct load *load, struct error *err);

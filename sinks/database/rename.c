@@ -31,8 +31,15 @@ bool rename_table(struct target_database *target_db, struct target_transaction *
                   const struct table *old, struct target *target, struct error *err)
 {
     struct target *from = target_db_target(target_db, old, err);
-    if (!from || !from->is.exists) /* an earlier attempt has renamed it */
-        return from != NULL;
+    if (!from)
+        return false;
+    /* After a crash, this note shows that the table has not been lost. */
+    char *key = note_key("renaming", from);
+    bool is_noted = target_db_note(target_db, key, "{}", err);
+    target_transaction_note(transaction, target_db, key, NULL);
+    free(key);
+    if (!is_noted || !from->is.exists) /* an earlier attempt has renamed it */
+        return is_noted;
     log_info("%s: renaming it to %s", from->label, target->label);
     if (target->is.exists) {
         target->may_reshape = true;
@@ -155,9 +162,7 @@ static bool rename_once(struct target_database *target_db, struct target_transac
         ok = target_db_note(target_db, key, columns, err) &&
              send_renamings(target_db, target, renamings, err);
     }
-    if (map_get(&target_db->notes, key))
-        target_transaction_put_record(transaction, key, NULL);
-    free(map_remove(&target_db->notes, key));
+    target_transaction_note(transaction, target_db, key, NULL);
     strings_free(&spares);
     free(key);
     free(columns);

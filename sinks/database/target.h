@@ -17,6 +17,7 @@ struct description {
     bool is_transactional;
     bool is_plain;         /* it is laid out as the job makes tables, so it is not from a dump */
     bool has_foreign_keys; /* to it or from it, that would still be checked */
+    uint64_t layout_hash;  /* covers all that a table made like it would have */
     struct target_column *target_columns;
     size_t target_column_count;
     struct unique *uniques;
@@ -32,7 +33,8 @@ struct target {
     struct description is;
     unsigned generation; /* of that description */
     bool is_described;
-    bool is_new; /* it has just been made, and no row has come yet */
+    bool is_new;          /* it has just been made, and no row has come yet */
+    bool is_staging_copy; /* it takes a new copy of another table; see staging.h */
 
     struct table **sources; /* whose rows go here, as of the job's start; only their names count */
     size_t source_count;

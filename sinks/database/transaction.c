@@ -41,6 +41,16 @@ void target_transaction_put_record(struct target_transaction *transaction, const
     free(map_put(&transaction->records, key, string_copy(value)));
 }
 
+void target_transaction_note(struct target_transaction *transaction,
+                             struct target_database *target_db, const char *key, const char *value)
+{
+    char *earlier = value ? map_put(&target_db->notes, key, string_copy(value))
+                          : map_remove(&target_db->notes, key);
+    if (value || earlier)
+        target_transaction_put_record(transaction, key, value);
+    free(earlier);
+}
+
 static struct table_batch *begin_table_batch(struct target_transaction *transaction,
                                              struct target *target, bool is_copy)
 {

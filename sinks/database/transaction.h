@@ -10,6 +10,8 @@
 #include "common/model/sink.h"
 #include "sinks/database/binding.h"
 
+struct target_database;
+
 enum verb {
     VERB_NONE, /* a later change has replaced it */
     VERB_DELETE,
@@ -59,6 +61,7 @@ struct target_transaction {
     struct buffer text;
     const struct rejection
         *rejections; /* the rows that the target rejected when it was last applied */
+    const struct table_batch *failed; /* at which that application stopped; or NULL */
 };
 
 void target_transaction_reset(struct target_transaction *transaction, uint64_t number);
@@ -77,6 +80,9 @@ void target_transaction_add_emptying(struct target_transaction *transaction, str
                                      const char *condition);
 /* Takes over a binding that its entries may still use. */
 void target_transaction_retire(struct target_transaction *transaction, struct binding *binding);
+/* Changes a note at once for the pipeline's thread, and in the target with the transaction. */
+void target_transaction_note(struct target_transaction *transaction,
+                             struct target_database *target_db, const char *key, const char *value);
 /* A NULL value removes the record. */
 void target_transaction_put_record(struct target_transaction *transaction, const char *key,
                                    const char *value);

@@ -27,8 +27,8 @@ static bool parses_or_lacks(struct target_connection *conn, struct error *err, c
 }
 
 /* MySQL cannot take DDL back, but looks at the user's rights before it looks for a table. */
-static bool try_creating(struct target_connection *conn, const char *db, const char *id,
-                         const char *layout, struct error *err)
+bool validate_creating(struct target_connection *conn, const char *db, const char *id,
+                       const char *layout, struct error *err)
 {
     bool ok;
     if (conn->driver->has_transactional_ddl) {
@@ -94,8 +94,8 @@ static void validate_state(struct validation *validation)
     bool ok = conn->driver->describe(conn, store->id, &table.is, &err)
                   ? table.is.exists ? inspect_state(conn, &table, &err) &&
                                           (store->claim || try_writing(conn, &table, TRY_ALL, &err))
-                                    : try_creating(conn, store->home, store->id,
-                                                   conn->driver->state_columns, &err)
+                                    : validate_creating(conn, store->home, store->id,
+                                                        conn->driver->state_columns, &err)
                   : conn->driver->advise(conn, store->home, STATE_TABLE, &err);
     if (!ok)
         error_wrap(&err, "the job's state in %s (sink.stateSchema)", store->id);
@@ -178,7 +178,7 @@ static bool try_layout(struct validation *validation, const struct target *targe
     struct buffer layout = {0};
     char *id = target_db_id(validation->target_db, target, role);
     bool ok = validation->target_db->driver->add_layout(validation->conn, &layout, table, err) &&
-              try_creating(validation->conn, target->db, id, buffer_text(&layout), err);
+              validate_creating(validation->conn, target->db, id, buffer_text(&layout), err);
     buffer_free(&layout);
     free(id);
     return ok ||

@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/thread.h"
 #include "sinks/database/apply.h"
+#include "sinks/database/dropped.h"
 
 struct writer {
     struct writers *writers;
@@ -174,8 +175,10 @@ static void *run_writer(void *argument)
         struct error err;
         bool ok = run_transaction(writer, &err);
         /* A writer that fails waits, so that the failure that counts is the first. */
-        if (!ok && await_turn(writer, 0, &(struct error){0}) && writer->conn)
+        if (!ok && await_turn(writer, 0, &(struct error){0}) && writer->conn) {
+            dropped_explain(&writer->transaction, writer->conn, &err);
             store_explain(writers->store, writer->conn, &err);
+        }
         pthread_mutex_lock(&writers->mutex);
         if (!ok && !is_abandoned(writer)) {
             writers->failure = err;

@@ -36,8 +36,6 @@ def test_a_column_that_was_dropped_from_the_target_is_named(db, job, target):
     target.sql("ALTER TABLE a DROP COLUMN extra")
     db.sql("UPDATE a SET v = v + 1 LIMIT 1")
     assert "lacks the column extra" in job.run().log
-    job.command("resnapshot", "--tables", f"{db.name}.a")
-    job.run()
     target.assert_equal("a")
 
 

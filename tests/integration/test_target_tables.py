@@ -125,7 +125,7 @@ def test_a_trigger_that_keeps_rows_from_a_recopy_stops_it(db, job, target):
     job.run()
     target.sql(f"INSERT INTO t VALUES (2, 13); {SKIP}")
     job.command("resnapshot", "--tables", "*.t")
-    assert "skipped the change" in job.fails(1)
+    assert "skipped rows" in job.fails(1)
 
 
 @pytest.mark.targets("postgresql")

@@ -89,6 +89,17 @@ void my_add_match(struct buffer *sql, const struct target_column *target_column,
     free(name);
 }
 
+/* Bytes are compared, since a collation likens some texts, and JSON likens 1 to 1.0. A FLOAT would
+ * be rounded on its way to bytes. */
+void my_add_difference(struct buffer *sql, const struct target_column *target_column, const char *a,
+                       const char *b)
+{
+    if (target_column->kind < TARGET_COLUMN_TEXT)
+        buffer_printf(sql, "NOT (%s <=> %s)", a, b);
+    else
+        buffer_printf(sql, "NOT (CAST(%s AS BINARY) <=> CAST(%s AS BINARY))", a, b);
+}
+
 void my_add_selection(struct buffer *sql, const struct target_column *target_column)
 {
     bool is_bit = target_column->kind == TARGET_COLUMN_EXACT &&

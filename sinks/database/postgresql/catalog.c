@@ -93,6 +93,7 @@ static void take_table(void *context, const struct cell *cells)
     description->exists = true;
     description->is_transactional = is_true(&cells[0]);
     description->has_foreign_keys = is_true(&cells[1]);
+    description->layout_hash = hash_bytes(HASH_START, cells[2].text, cells[2].length);
 }
 
 static void take_column(void *context, const struct cell *cells)
@@ -143,7 +144,12 @@ bool pg_describe(struct target_connection *conn, const char *id, struct descript
 {
     static const char table[] =
         "SELECT relkind IN ('r', 'p'), EXISTS (SELECT FROM pg_constraint WHERE contype = 'f'"
-        " AND c.oid IN (conrelid, confrelid)) FROM pg_class c WHERE";
+        " AND c.oid IN (conrelid, confrelid)), concat(ARRAY(SELECT concat(attname, ' ', atttypid, "
+        "' ',"
+        " atttypmod, attnotnull, atthasdef) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0"
+        " ORDER BY attnum), ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = c.oid ORDER BY 1),"
+        " ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = c.oid AND indisunique ORDER BY 1))"
+        " FROM pg_class c WHERE";
     static const char columns[] =
         "SELECT attname, format_type(atttypid, atttypmod), COALESCE(b.typname, t.typname),"
         " CASE WHEN b.oid IS NULL THEN atttypmod ELSE t.typtypmod END, attnotnull,"

@@ -12,6 +12,8 @@ const char *pg_add_value(struct buffer *out, const struct pairing *pairing,
                          const struct rendered *rendered, bool as_literal);
 void pg_add_match(struct buffer *sql, const struct target_column *target_column,
                   const char *literal);
+void pg_add_difference(struct buffer *sql, const struct target_column *target_column, const char *a,
+                       const char *b);
 void pg_add_selection(struct buffer *sql, const struct target_column *target_column);
 void pg_add_upsert(struct buffer *sql, const struct target *target, const struct pairing *pairings,
                    size_t key_count, size_t count);

@@ -521,6 +521,7 @@ const struct driver postgresql_driver = {
     .add_text = pg_add_text,
     .add_value = pg_add_value,
     .add_match = pg_add_match,
+    .add_difference = pg_add_difference,
     .add_selection = pg_add_selection,
     .add_single = pg_add_single,
     .add_upsert = pg_add_upsert,

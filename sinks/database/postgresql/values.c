@@ -120,6 +120,14 @@ void pg_add_match(struct buffer *sql, const struct target_column *target_column,
     buffer_printf(sql, "::text = %s::%s::text", literal, target_column->type);
 }
 
+/* Texts are compared, since some types have no equality, and others liken different values. */
+void pg_add_difference(struct buffer *sql, const struct target_column *target_column, const char *a,
+                       const char *b)
+{
+    (void)target_column;
+    buffer_printf(sql, "%s::text COLLATE \"C\" IS DISTINCT FROM %s::text", a, b);
+}
+
 void pg_add_selection(struct buffer *sql, const struct target_column *target_column)
 {
     pg_add_name(sql, target_column->name);

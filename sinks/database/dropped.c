@@ -1,0 +1,122 @@
+#include "sinks/database/dropped.h"
+
+#include "common/base/log.h"
+#include "sinks/database/align.h"
+#include "sinks/database/scope.h"
+#include "sinks/database/staging.h"
+
+/* A rename commits by itself, so after a crash the target can be ahead of the job's state. */
+static bool may_have_been_renamed(const struct target_database *target_db,
+                                  const struct target *target)
+{
+    char *key = note_key("renaming", target);
+    bool answer = map_get(&target_db->notes, key) != NULL;
+    free(key);
+    return answer;
+}
+
+static bool lacks_columns(const struct target *target, const struct table *table)
+{
+    bool lacks_any = false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (target_find_column(target, table->columns[i].name))
+            continue;
+        log_warning("%s lacks the column %s", target->label, table->columns[i].name);
+        lacks_any = true;
+    }
+    return lacks_any;
+}
+
+static bool find(struct target_database *target_db, struct planned_table *planned,
+                 struct error *err)
+{
+    const struct target *target = target_db_target(target_db, planned->routed, err);
+    if (!target || !staging_find_lost(target_db, planned, &planned->has_lost_copy, err))
+        return false;
+    if (planned->has_lost_copy) {
+        planned->loss = "its new copy could not be completed";
+        return true;
+    }
+    /* A copy that is being staged will bring all that the target lacks. */
+    if (planned->is_frozen || planned->is_replacing || may_have_been_renamed(target_db, target))
+        return true;
+    planned->has_lost_column = target->is.exists &&
+                               target_db->job->sink.on_schema_change == SCHEMA_APPLY &&
+                               lacks_columns(target, planned->routed);
+    if (!target->is.exists)
+        planned->loss = "its target table is missing";
+    else if (planned->has_lost_column)
+        planned->loss = "its target table lacks a column";
+    return true;
+}
+
+bool dropped_find(struct target_database *target_db, struct table_plan *table_plan,
+                  struct error *err)
+{
+    for (size_t i = 0; i < table_plan->count; i++)
+        if (table_plan->items[i].is_delivered && !find(target_db, &table_plan->items[i], err))
+            return false;
+    return true;
+}
+
+bool dropped_restore_empty(struct target_database *target_db, const struct planned_table *planned,
+                           struct error *err)
+{
+    const struct table *table = planned->routed;
+    if (planned->is_delivered || planned->is_replacing || planned->is_frozen ||
+        !table_has_own_columns(table) || !table_check_supported(table, &(struct error){0}))
+        return true;
+    struct target *target = target_db_target(target_db, table, err);
+    return target && (target->is.exists || may_have_been_renamed(target_db, target) ||
+                      align_table(target_db, target, table, err));
+}
+
+static bool report(const struct target *target, struct error *err)
+{
+    return error_set(err, ERROR_TRANSIENT,
+                     "%s, or one of its columns, has been dropped in the target", target->label);
+}
+
+bool dropped_check(struct target_database *target_db, const struct target *target,
+                   struct error *err)
+{
+    if (!target->is_described || !target->is.exists)
+        return true;
+    struct target now = {0};
+    struct target_connection *conn = target_db_control(target_db, err);
+    bool ok = conn && (conn->driver->describe(conn, target->id, &now.is, err) ||
+                       conn->driver->advise(conn, target->db, target->name, err));
+    bool is_whole = true;
+    for (size_t i = 0; i < target->is.target_column_count; i++)
+        is_whole &= target_find_column(&now, target->is.target_columns[i].name) != NULL;
+    description_free(&now.is);
+    return ok && (is_whole || report(target, err));
+}
+
+bool dropped_check_some(struct target_database *target_db, size_t *next, struct error *err)
+{
+    enum { MOST_TABLES = 20 };
+    const struct map *targets = &target_db->targets;
+    for (size_t i = 0; i < MOST_TABLES && i < targets->count; i++)
+        if (!dropped_check(target_db, targets->entries[(*next)++ % targets->count].value, err))
+            return false;
+    return true;
+}
+
+/* What is missing may instead be something that a trigger names, and no retry would mend that. So
+ * the statement that proves the loss names only the table and the columns that were written. */
+void dropped_explain(const struct target_transaction *transaction, struct target_connection *conn,
+                     struct error *err)
+{
+    const struct table_batch *failed = transaction->failed;
+    if (!failed || conn->fault != FAULT_MISSING)
+        return;
+    const struct entry *entry = failed->rows.first ? failed->rows.first : failed->removals.first;
+    const char *columns =
+        entry && entry->binding ? entry->binding->into + strlen(failed->target->id) : " (1)";
+    if (!target_run(conn, &(struct error){0}, "SELECT %.*s FROM %s WHERE 1 = 0",
+                    (int)(strlen(columns) - strlen(" ()")), columns + strlen(" ("),
+                    failed->target->id) &&
+        conn->fault == FAULT_MISSING)
+        report(failed->target, err);
+}

@@ -1,0 +1,146 @@
+#include "sinks/database/emptying.h"
+
+#include "common/base/log.h"
+#include "sinks/database/align.h"
+#include "sinks/database/dropped.h"
+#include "sinks/database/inspect.h"
+#include "sinks/database/keyless.h"
+#include "sinks/database/provenance.h"
+#include "sinks/database/scope.h"
+#include "sinks/database/staging.h"
+
+/* Any rows of it that could not be taken back are gone. */
+static void clear_unsafe_note(struct target_database *target_db,
+                              struct target_transaction *transaction, const struct target *target)
+{
+    char *key = note_key("unsafe", target);
+    target_transaction_note(transaction, target_db, key, NULL);
+    free(key);
+}
+
+void emptying_forget_rows(struct target_database *target_db, struct target_transaction *transaction,
+                          struct target *target)
+{
+    clear_unsafe_note(target_db, transaction, target);
+    keyless_forget(target_db, transaction, target);
+}
+
+/* Updates the notes once a scope's earlier rows are gone. One merged table's TRUNCATE leaves those
+ * of the others, and only a new copy of each brings them all up to date. */
+static void note_replaced(struct target_database *target_db, struct target_transaction *transaction,
+                          struct target *target, const struct table *table, struct buffer *scope,
+                          bool is_copied_again)
+{
+    clear_unsafe_note(target_db, transaction, target);
+    provenance_note_replaced(target_db, transaction, table);
+    if (!scope->length)
+        keyless_forget(target_db, transaction, target);
+    else if (is_copied_again)
+        keyless_forget_shard(target_db, transaction, target, buffer_text(scope));
+}
+
+/* TRUNCATE is not part of the transaction, so it is only for what the binlog would bring again. */
+static bool try_truncating(struct target_database *target_db, const struct target *target,
+                           bool *is_done, struct error *err)
+{
+    struct target_connection *conn = target_db_long_running(target_db, err);
+    *is_done = conn && store_check_claim(&target_db->store, conn, err) &&
+               target_run(conn, err, "TRUNCATE TABLE %s", target->id);
+    return *is_done ? store_confirm(&target_db->store, conn, err)
+                    : conn && conn->fault == FAULT_DENIED;
+}
+
+static bool empty_now(struct load *load, struct target_transaction *transaction,
+                      struct target *target, const struct change *change, struct error *err)
+{
+    struct target_database *target_db = load->target_db;
+    enum emptying emptying = change->origin->emptying;
+    if (!staging_abandon(target_db, transaction, change->table, err))
+        return false;
+    if (!target->is.exists)
+        return true;
+    if ((emptying == EMPTIED_TO_RESTART && !load_check_restart(load, target, err)) ||
+        !inspect_before_writing(target_db, target, err))
+        return false;
+    bool is_done = false;
+    if (emptying == EMPTIED_AT_SOURCE && !change->before && !target->is.has_foreign_keys &&
+        !try_truncating(target_db, target, &is_done, err))
+        return error_wrap(err, "emptying %s", target->label);
+    target->may_reshape |= emptying != EMPTIED_AT_SOURCE && !target_primary(target);
+    struct renderer renderer = renderer_of(target_db->job);
+    struct buffer scope = {0};
+    bool ok = is_done || render_scope(&renderer, target, change->table, &scope, err);
+    if (ok && !is_done)
+        target_transaction_add_emptying(
+            transaction, target, scope.length ? buffer_text(&scope) + strlen(" WHERE ") : "TRUE");
+    note_replaced(target_db, transaction, target, change->table, &scope,
+                  emptying_precedes_copy(emptying));
+    buffer_free(&scope);
+    renderer_free(&renderer);
+    return ok;
+}
+
+/* A job that has begun to write the table since the start is reported by the next start, after
+ * which the repair deletes nothing. */
+static bool begin_repair(struct target_database *target_db, struct target_transaction *transaction,
+                         const struct target *target, const struct table *table, struct error *err)
+{
+    bool is_own;
+    if (!provenance_check(target_db, table, &is_own, err))
+        return false;
+    if (is_own)
+        staging_begin(target_db, transaction, table, STAGING_REPAIR);
+    return is_own ||
+           error_set(err, ERROR_TRANSIENT, "another job has begun to write %s", target->label);
+}
+
+bool emptying_apply(struct load *load, struct target_transaction *transaction,
+                    const struct change *change, struct error *err)
+{
+    struct target_database *target_db = load->target_db;
+    const struct table *table = change->table;
+    enum emptying emptying = change->origin->emptying;
+    struct target *target = target_db_target(target_db, table, err);
+    if (!target || !dropped_check(target_db, target, err))
+        return false;
+    if (emptying == EMPTIED_TO_RESTART && staging_is_active(target_db, table)) {
+        staging_restart(target_db, transaction, table);
+        return true;
+    }
+    /* No reader sees the tables that are to be published. */
+    if (!change->origin->begins_replacement || target_db->is_staging)
+        return empty_now(load, transaction, target, change, err);
+    if (emptying == EMPTIED_TO_REPAIR)
+        return begin_repair(target_db, transaction, target, table, err);
+    bool is_allowed;
+    if (!staging_is_allowed(target_db, target, &is_allowed, err))
+        return false;
+    if (is_allowed) {
+        staging_begin(target_db, transaction, table, STAGING_RESNAPSHOT);
+        return true;
+    }
+    log_warning("%s is emptied before its new copy, for want of a staging table: %s", target->label,
+                err->message);
+    return empty_now(load, transaction, target, change, err);
+}
+
+bool emptying_end_copy(struct target_database *target_db, struct target_transaction *transaction,
+                       const struct table *table, struct error *err)
+{
+    bool has_replaced;
+    struct target *target = target_db_target(target_db, table, err);
+    if (!target || !dropped_check(target_db, target, err) ||
+        !staging_end(target_db, transaction, table, &has_replaced, err) ||
+        (table_has_own_columns(table) && !align_after_copy(target_db, target, table, err)))
+        return false;
+    if (!has_replaced)
+        return true;
+    struct renderer renderer = renderer_of(target_db->job);
+    struct buffer scope = {0};
+    bool ok = render_scope(&renderer, target, table, &scope, err);
+    note_replaced(target_db, transaction, target, table, &scope, true);
+    buffer_free(&scope);
+    renderer_free(&renderer);
+    return ok && (!table_has_own_columns(table) ||
+                  keyless_observe(target_db, transaction, target, table, err));
+}
