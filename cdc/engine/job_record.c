@@ -1,6 +1,5 @@
 #include "cdc/engine/job_record.h"
 
-#include "common/base/crypto.h"
 #include "common/base/text.h"
 #include "common/config/settings.h"
 #include "common/config/source_kind.h"
@@ -30,41 +29,14 @@ static cJSON *describe_shape(const struct job *job)
     return shape;
 }
 
-/* A salt is a secret, so the record has only something that shows whether it has changed. */
-static void add_column_mask(const struct column_mask *mask, cJSON *json)
-{
-    struct buffer salt = {0}, effect = {0};
-    buffer_add_text(&salt, mask->salt ? mask->salt : "");
-    char *proof = salt.length ? text_seal(&salt, "") : string_copy("");
-    buffer_printf(&effect, "%d %d %s %s", (int)mask->stars, (int)mask->most_chars,
-                  mask->digest ? mask->digest : "", proof);
-    json_put_strings(json, "columns", &mask->columns);
-    json_put_string(json, "effect", buffer_text(&effect));
-    free(proof);
-    buffer_free(&salt);
-    buffer_free(&effect);
-}
-
-static cJSON *describe_column_rules(const struct job *job)
-{
-    const struct debezium_settings *debezium = &job->sink.debezium;
-    cJSON *rules = cJSON_CreateObject();
-    if (!job->sink.format->conceals_columns || !job->sink.format->conceals_columns(job))
-        return rules;
-    json_put_strings(rules, "columns", &debezium->columns);
-    json_put_strings(rules, "excludeColumns", &debezium->exclude_columns);
-    cJSON *masks = cJSON_AddArrayToObject(rules, "masks");
-    for (size_t i = 0; i < debezium->column_masks.count; i++)
-        add_column_mask(&debezium->column_masks.items[i], json_append_object(masks));
-    return rules;
-}
-
 static cJSON *describe_settings(const struct job *job)
 {
     cJSON *record = cJSON_CreateObject();
     json_put_string(record, "mode", mode_names[job->mode]);
     cJSON_AddItemToObject(record, "shape", describe_shape(job));
-    cJSON_AddItemToObject(record, "columnRules", describe_column_rules(job));
+    cJSON *column_rules = cJSON_AddObjectToObject(record, "columnRules");
+    if (job->sink.format->save_column_rules)
+        job->sink.format->save_column_rules(job, column_rules);
     cJSON *rewrites = cJSON_AddArrayToObject(record, "topicRewrites");
     for (size_t i = 0; i < job->sink.topics.rewrites.count; i++) {
         const struct topic_rewrite *rewrite = &job->sink.topics.rewrites.items[i];

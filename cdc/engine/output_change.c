@@ -1,7 +1,6 @@
 #include "cdc/engine/output_change.h"
 
 #include "common/base/escape.h"
-#include "common/base/regex.h"
 #include "common/base/text.h"
 #include "common/ddl/lexer.h"
 #include "common/model/selection.h"
@@ -205,32 +204,6 @@ static cJSON *list_transforms(const struct applicable *settings, const struct ou
     return steps;
 }
 
-static bool rule_lists(const cJSON *rule, const char *key, const struct table *routed,
-                       const char *name)
-{
-    char *full_name = string_printf("%s.%s.%s", routed->db, routed->name, name);
-    bool is_listed = false;
-    const cJSON *regex;
-    cJSON_ArrayForEach(regex, json_get(rule, key))
-        is_listed = is_listed || regex_names(regex->valuestring, full_name);
-    free(full_name);
-    return is_listed;
-}
-
-/* Adds what the column rules of the format debezium do to a column. */
-static void add_column_rule(cJSON *value, const cJSON *rules, const struct table *routed,
-                            const char *name)
-{
-    if ((cJSON_GetArraySize(json_get(rules, "columns")) &&
-         !rule_lists(rules, "columns", routed, name)) ||
-        rule_lists(rules, "excludeColumns", routed, name))
-        return (void)cJSON_AddTrueToObject(value, "excluded");
-    const cJSON *mask;
-    cJSON_ArrayForEach(mask, json_get(rules, "masks"))
-        if (rule_lists(mask, "columns", routed, name))
-            return json_put_string(value, "mask", json_get_string(mask, "effect"));
-}
-
 /* Lists the source's columns that a route keeps, in their order. One that is gone is NULL. */
 static const struct column **choose_columns(const cJSON *route, const struct output_input *input,
                                             size_t *count)
@@ -269,6 +242,7 @@ static void describe_columns(struct description *description, const struct appli
                              const struct output_input *input, const struct table *routed)
 {
     const cJSON *route = settings->route, *key = json_get(route, "key"), *added;
+    const struct format_type *format = input->job->sink.format;
     size_t count, key_count = 0;
     const struct column **columns = choose_columns(route, input, &count);
     cJSON *filters = cJSON_AddObjectToObject(description->rows, "drop"),
@@ -297,7 +271,9 @@ static void describe_columns(struct description *description, const struct appli
             key_count++;
         }
         json_put_u64(value, "place", is_ordered ? place++ : 0);
-        add_column_rule(value, settings->column_rules, routed, name);
+        if (format->saved_column_rule)
+            json_put_string(value, "rule",
+                            format->saved_column_rule(settings->column_rules, routed, name));
     }
     cJSON_ArrayForEach(added, json_get(route, "addColumns")) {
         char *text = template_fill(added->valuestring, input->table->db, input->table->name);

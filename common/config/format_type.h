@@ -9,6 +9,7 @@
 #include "common/base/error.h"
 
 struct column;
+struct cJSON;
 struct job;
 struct table;
 
@@ -75,6 +76,12 @@ struct format_type {
     bool (*conceals_columns)(const struct job *job);
     enum column_visibility (*visibility)(const struct job *job, const struct table *table,
                                          const struct column *column);
+    /* The first adds those settings, without any secret, to an object for the job's state. The
+     * second reads such an object, and gives a text that stands for what they do to a column, or
+     * NULL. */
+    void (*save_column_rules)(const struct job *job, struct cJSON *rules);
+    const char *(*saved_column_rule)(const struct cJSON *rules, const struct table *table,
+                                     const char *column);
 };
 
 /* Every format and its name, in the same order and ending with NULL. */

@@ -16,7 +16,10 @@ struct column_rule debezium_column_rule(const struct debezium_settings *settings
 bool debezium_lists_column(const struct strings *regexes, const struct table *table,
                            const struct column *column);
 
-/* These two are for the format's descriptor. */
+/* The rest are for the format's descriptor. */
 bool debezium_conceals_columns(const struct job *job);
 enum column_visibility debezium_visibility(const struct job *job, const struct table *table,
                                            const struct column *column);
+void debezium_save_column_rules(const struct job *job, cJSON *rules);
+const char *debezium_saved_column_rule(const cJSON *rules, const struct table *table,
+                                       const char *column);

@@ -361,5 +361,7 @@ const struct format_type debezium_format = {
     .has_keyless_truncates = has_keyless_truncates,
     .conceals_columns = debezium_conceals_columns,
     .visibility = debezium_visibility,
+    .save_column_rules = debezium_save_column_rules,
+    .saved_column_rule = debezium_saved_column_rule,
     .lacks_truncates = lacks_truncates,
 };
