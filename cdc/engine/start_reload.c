@@ -31,6 +31,9 @@ bool start_plan_vanished(struct start *start, struct table_plan *table_plan, str
 static bool may_empty_alone(const struct start *start, const struct planned_table *planned)
 {
     const struct job *job = start->job;
+    /* A frozen table's `t` would come at its thaw, after the other tables' rows. */
+    if (planned->is_merged && map_get(&start->attempt->freezer.pools.holds, planned->source->id))
+        return false;
     return job->sink.on_truncate == TRUNCATE_EMIT && job_repairs(job) &&
            !patterns_match(&job->repair.except, planned->source->db, planned->source->name,
                            start->source->selection.fold_case) &&
@@ -39,7 +42,8 @@ static bool may_empty_alone(const struct start *start, const struct planned_tabl
 
 static void empty(struct start *start, const struct table *name)
 {
-    struct origin origin = source_emptying(start->source, EMPTIED_TO_RELOAD);
+    struct origin origin = source_emptying(start->source, EMPTIED_TO_RECOPY);
+    origin.is_joint = true;
     table_state_add_truncate(&(struct table_state){.db = name->db, .name = name->name}, &origin,
                              start->batch);
 }

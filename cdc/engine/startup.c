@@ -9,6 +9,7 @@
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/number.h"
+#include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/mysql/catalog.h"
 
@@ -39,22 +40,49 @@ static bool validate(struct start *start, struct table_plan *table_plan, struct 
     return ok;
 }
 
+static bool is_recopied(const struct start *start, const struct table *table)
+{
+    return start->has_gap || patterns_match(&start->recovery.requests.resnapshot, table->db,
+                                            table->name, start->source->selection.fold_case);
+}
+
+/* Lets an event sink be given the `t` of a merged table if the first batch empties all of them.
+ * A frozen table's `t` would come only at its thaw, after the other tables' new rows. */
+static bool empty_jointly(struct start *start, const struct table_plan *table_plan,
+                          const struct planned_table *merged)
+{
+    if (start->job->sink.type->writes_tables)
+        return false;
+    for (size_t i = 0; i < table_plan->count; i++) {
+        const struct planned_table *other = &table_plan->items[i];
+        if (text_equal(other->table->id, merged->table->id) &&
+            (!is_recopied(start, other->source) || other->has_foreign_rows ||
+             map_get(&start->attempt->freezer.pools.holds, other->source->id)))
+            return false;
+    }
+    for (size_t i = 0; i < start->batch->count; i++)
+        if (text_equal(start->batch->changes[i].table->id, merged->source->id))
+            ((struct origin *)start->batch->changes[i].origin)->is_joint = true;
+    return true;
+}
+
 /* Checks that the tables which are to be copied again can first be emptied in the sink. */
-static bool check_emptying(const struct start *start, const struct table_plan *table_plan,
+static bool check_emptying(struct start *start, const struct table_plan *table_plan,
                            struct error *err)
 {
     bool skips = start->job->sink.on_truncate == TRUNCATE_SKIP;
     for (size_t i = 0; !start_is_afresh(start) && i < table_plan->count; i++) {
-        const struct table *table = table_plan->items[i].source;
-        if (!patterns_match(&start->recovery.requests.resnapshot, table->db, table->name,
-                            start->source->selection.fold_case))
+        const struct planned_table *planned = &table_plan->items[i];
+        const struct table *table = planned->source;
+        if (!is_recopied(start, table))
             continue;
         if (skips)
             log_warning("sink.onTruncate is skip, so the sink keeps any rows of %s.%s that the "
                         "source no longer has",
                         table->db, table->name);
-        else if (table_plan->items[i].is_merged)
-            return router_refuse_emptying(table, table_plan->items[i].table, ERROR_SETUP, err);
+        else if (planned->is_merged && !empty_jointly(start, table_plan, planned) &&
+                 !start->has_gap)
+            return router_refuse_emptying(table, planned->table, ERROR_SETUP, err);
     }
     return true;
 }

@@ -229,7 +229,7 @@ static bool route_truncate(struct router *router, struct routing *routing,
     struct origin origin = *change.origin;
     if (origin.former_columns)
         return route_former(router, routing, change, err);
-    if (origin.emptying != EMPTIED_TO_RELOAD && router_is_merged(router, shape))
+    if (!origin.is_joint && router_is_merged(router, shape))
         return router_refuse_emptying(shape->from, shape->to, ERROR_FATAL, err);
     if (origin.old_table && !router->is_plain) {
         struct shape *old = make_shape(router, origin.old_table, &(struct error){0});

@@ -26,7 +26,6 @@ enum emptying {
     EMPTIED_TO_RECOPY,  /* as the user has asked */
     EMPTIED_TO_RESTART, /* an unfinished copy is taken back */
     EMPTIED_TO_REPAIR,  /* the job copies a stale table again, unasked */
-    EMPTIED_TO_RELOAD,  /* a snapshot job's next load begins, for all tables that share a topic */
 
     /* No sink is given these two. */
     EMPTIED_IN_PART,    /* rows vanished in bulk, which guards and sink.onTruncate are to judge */
@@ -84,7 +83,8 @@ struct origin {
     bool renames;   /* the statement renames some table */
     bool announces; /* the statement describes a table that is about to be copied */
 
-    bool drops; /* the truncate stands for a dropped table */
+    bool drops;    /* the truncate stands for a dropped table */
+    bool is_joint; /* the batch empties every table that is merged with this one, too */
     /* The truncate is for the rows that an earlier route gave these added columns, as a JSON object
      * in the batch's arena; or NULL. */
     const char *former_columns;
