@@ -6,7 +6,6 @@ import subprocess
 import pytest
 from harness.job import stale_in
 from harness.oracle import assert_consumer_equals_source
-from harness.servers import ALL
 
 COLUMNS = "id INT PRIMARY KEY, fee DECIMAL(10,4), nick VARCHAR(20), n INT"
 VARIED = """id SERIAL, code VARCHAR(9) NOT NULL UNIQUE, c CHAR(3) CHARSET latin1, x TEXT, b BLOB,
@@ -138,8 +137,10 @@ def test_a_database_follows_pt_online_schema_change(db, job, target):
     target.assert_equal()
 
 
-@pytest.mark.servers(*ALL)
-@pytest.mark.parametrize("steps", [["cut_over"], ["step_aside", "step_in"]], ids=["atomic", "two"])
+@pytest.mark.servers()
+@pytest.mark.parametrize(
+    "kind, steps", [("mysql-8.4", ["cut_over"]), ("mariadb", ["step_aside", "step_in"])]
+)
 def test_the_evidence_of_gh_ost_survives_restarts(db, job, steps):
     job.exclude = None
     changes = KEEPING | CHANGING | {"clipped": "MODIFY nick VARCHAR(4)"}

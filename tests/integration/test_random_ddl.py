@@ -147,7 +147,6 @@ def test_random_ddl(db, job, seed):
     ] == story.rows
 
 
-@pytest.mark.servers("mysql-5.7", "mysql-8.4", "mariadb")
 @pytest.mark.parametrize("seed", seeds(1))
 def test_random_ddl_on_tables_with_rows(db, tmp_path, shared_server, seed):
     chance = random.Random(f"{seed} {db.server.kind}")
