@@ -1,5 +1,6 @@
 #include "binlog/catalog_load.h"
 
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/mysql/catalog.h"
 #include "common/mysql/labels.h"
@@ -8,7 +9,36 @@ static bool needs_defining(const struct table_state *table_state)
 {
     return table_state_is_table(table_state) &&
            (!table_state->definition || table_state->definition->charset_is_guessed ||
+            table_state->definition->foreign_keys.are_guessed ||
             table_has_garbled_labels(table_state->definition));
+}
+
+/* The catalog shows a foreign key's parent by its present names, which DDL may have changed. */
+static bool has_reshaped_parent(const struct catalog_load *load, const struct table *table)
+{
+    for (size_t i = 0; i < table->foreign_keys.count; i++) {
+        const struct foreign_key *key = &table->foreign_keys.items[i];
+        if (foreign_key_acts(key) && history_trace(load->history, key->parent_db, key->parent_name,
+                                                   load->at) == TRACE_RESHAPED)
+            return true;
+    }
+    return false;
+}
+
+/* Replaces guessed foreign keys with the catalog's, if those are certain or are the only guess. */
+static void take_foreign_keys(const struct source *source, const struct table_state *table_state,
+                              struct foreign_keys *keys, const struct table *current, bool is_same)
+{
+    if (!keys->are_guessed || !current || (keys->count && !is_same))
+        return;
+    if (!keys->count && foreign_keys_act(&current->foreign_keys) &&
+        source_follows_cascades(source, table_state) && !source->server.logs_cascades &&
+        table_state_was_delivered(table_state))
+        log_warning("%s.%s has a foreign key that cascades, and version 0.1.0 missed the rows that "
+                    "it changed. If there were any, run: tailrace resnapshot",
+                    table_state->db, table_state->name);
+    foreign_keys_copy(keys, &current->foreign_keys);
+    keys->are_guessed |= !is_same;
 }
 
 static struct table *with_exact_labels(const struct table_registry *registry,
@@ -45,16 +75,18 @@ static void adopt_definition(const struct catalog_load *load, struct table_state
                                             load->at) != TRACE_RESHAPED;
     bool is_disproved = known && known->charset_is_guessed && current &&
                         !text_equal(known->collation.charset, current->collation.charset);
-    if (known && !is_disproved)
-        table_state_define(
-            table_state, with_exact_labels(&load->source->registry, table_state, current, is_same),
-            load->batch);
-    else if (is_same)
+    if (current)
+        current->foreign_keys.are_guessed = has_reshaped_parent(load, current);
+    if (known && !is_disproved) {
+        struct table *completed =
+            with_exact_labels(&load->source->registry, table_state, current, is_same);
+        take_foreign_keys(load->source, table_state, &completed->foreign_keys, current, is_same);
+        table_state_define(table_state, completed, load->batch);
+    } else if (is_same) {
         table_state_define(table_state, table_retain(current), load->batch);
-    else if (known)
+    } else if (known) {
         table_state_define(table_state, without_guess(known), load->batch);
-    if (!known)
-        source_warn_of_cascade(load->source, table_state);
+    }
 }
 
 /* The catalog is read before the binlog is searched, so that the search meets any DDL whose result

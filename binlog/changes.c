@@ -1,5 +1,6 @@
 #include "binlog/changes.h"
 
+#include "binlog/cascaded_rows.h"
 #include "binlog/decode/rows.h"
 #include "binlog/rewind_point.h"
 #include "common/mysql/key.h"
@@ -72,10 +73,8 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
     delivered = delivered > resume_offset->rows_done ? delivered : resume_offset->rows_done;
     struct origin *run = batch_begin_run(batch, table, origin);
     rewind_point_mark(source, rows_event, first, run, batch);
-    /* The events of a compressed transaction share one offset. Their rows are numbered in one
-     * sequence, so that an offset and a row number still identify a row. */
     struct change change = {
-        .table = table, .origin = run, .row = rows_event->event.is_nested ? (uint32_t)done : 0};
+        .table = table, .origin = run, .row = rewind_point_first_row(rows_event, done)};
     /* A scan on other threads may be adding to the coverage of a muted table. */
     const struct coverage *copied =
         mapping->is_muted || table_state_follows_all(mapping->table_state)
@@ -95,5 +94,48 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
     batch->is_irregular |= rows.has_unsound;
     resume_offset->rows_done = done;
     resume_offset->event_rows_done = rows.in.left ? done - first : 0;
+    resume_offset->cascaded_done = rows.in.left ? rows_event->cascaded_before : 0;
+    resume_offset->cascade_digest = rows_event->cascade_digest;
+    return true;
+}
+
+static bool has_unsound(const struct table *table, const struct value *row)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (row[i].state == VALUE_UNSOUND)
+            return true;
+    return false;
+}
+
+bool changes_add_cascaded(struct source *source, const struct spooled *item,
+                          const struct origin *origin, struct impact *impact, struct batch *batch,
+                          struct error *err)
+{
+    const struct table_state *table_state = item->mapping->table_state;
+    struct table *table = item->mapping->layout.table;
+    struct resume_offset *resume_offset = &source->resume_offset;
+    uint64_t delivered =
+        item->ordinal == resume_offset->events_done + 1 ? resume_offset->cascaded_done : 0;
+    uint64_t done = item->cascaded_before;
+    struct origin *run = batch_begin_run(batch, table, origin);
+    rewind_point_mark(source, item, resume_offset->rows_done, run, batch);
+    struct change change = {.table = table,
+                            .origin = run,
+                            .row = rewind_point_first_row(item, resume_offset->rows_done)};
+    const struct coverage *copied =
+        table_state_follows_all(table_state) ? NULL : &table_state->copied;
+    size_t count_before = batch->count;
+    for (struct cursor in = cascaded_rows_open(item, &batch->arena);
+         in.left && (batch->count == count_before || batch_takes_more(batch));
+         change.row++, done++) {
+        cascaded_rows_next(&in, item, &batch->arena, &change);
+        batch->is_irregular |= has_unsound(table, change.before);
+        if (done >= delivered && !add_row(source, copied, &change, impact, batch, err)) {
+            batch->count = count_before;
+            return false;
+        }
+    }
+    resume_offset->cascaded_done = done;
+    resume_offset->cascade_digest = item->cascade_digest;
     return true;
 }

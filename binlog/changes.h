@@ -13,3 +13,7 @@ bool changes_add(struct source *source, const struct spooled *rows_event,
                  const struct origin *origin, struct impact *impact,
                  struct rows_workspace *workspace, uint64_t delivered, struct batch *batch,
                  struct error *err);
+/* Does that for an item of cascaded rows, which it counts in the resume offset's cascaded_done. */
+bool changes_add_cascaded(struct source *source, const struct spooled *item,
+                          const struct origin *origin, struct impact *impact, struct batch *batch,
+                          struct error *err);

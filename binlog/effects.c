@@ -1,5 +1,6 @@
 #include "binlog/effects.h"
 
+#include "binlog/cascade_ddl.h"
 #include "binlog/online_change.h"
 #include "binlog/verdict.h"
 #include "common/base/text.h"
@@ -206,6 +207,7 @@ static struct table_state *assign_name(const struct ddl_context *ddl,
                          (table_state->definition || !table_state_is_table(table_state));
     bool brings_rows = incoming->object_kind == OBJECT_TABLE;
     table_state->object_kind = incoming->object_kind;
+    table_state_store(table_state, NULL, ddl->batch);
     table_state_define(table_state, incoming->definition, ddl->batch);
     if (table_state->is_captured && brings_rows && !has_leftovers && ddl->source->is_copying) {
         coverage_clear(&table_state->copied);
@@ -316,8 +318,9 @@ static void finish_swap(const struct ddl_context *ddl, struct table_state *origi
         staleness |= has_rows ? STALE_VALUES : STALE_VALUES | STALE_HISTORY;
     original->object_kind = working->object_kind;
     original->sink_is_empty &= !has_rows;
-    table_state_define(original, table_copy(working->definition, original->db, original->name),
-                       ddl->batch);
+    struct table *replacement = table_copy(working->definition, original->db, original->name);
+    cascade_ddl_follow_swap(ddl, original, replacement, !staleness && has_rows);
+    table_state_define(original, replacement, ddl->batch);
     table_state_save(original, ddl->batch);
     registry_remove(&ddl->source->registry, working, ddl->batch);
     mark_stale(ddl, original, staleness,

@@ -155,6 +155,47 @@ static bool resolve(struct mapping *mapping, struct resolution *found, struct er
            look_up_collations(source, map, err) && lay_out(mapping, found, err);
 }
 
+struct descendant_search {
+    const struct source *source;
+    struct mapping *mapping;
+};
+
+static void note_children(void *context, struct cascade_node *node)
+{
+    const struct descendant_search *search = context;
+    const struct source *source = search->source;
+    for (size_t i = 0; i < node->child_count; i++) {
+        const struct cascade_node *child = node->children[i]->child;
+        search->mapping->is_own_descendant |= child == search->mapping->node;
+        search->mapping->has_guarded_descendant |=
+            child->is_followed && source->guards &&
+            guards_rules(source->guards, child->db, child->name, source->selection.fold_case) &
+                ROW_RULES;
+    }
+}
+
+/* The rows of a table in the cascade graph are decoded even if they are not delivered. */
+static bool link_to_graph(struct mapping *mapping, struct resolution *found,
+                          struct cascade_graph *graph, struct error *err)
+{
+    struct source *source = found->load->source;
+    struct table_map *map = &found->map;
+    struct cascade_node *node = mapping->node = cascade_graph_find(graph, map->db, map->name);
+    if (!node || !node->is_below_unknown)
+        mapping->unknown_children = cascade_graph_find(graph, map->db, "");
+    if (node)
+        cascade_graph_walk(graph, node, WALK_DOWN, note_children,
+                           &(struct descendant_search){source, mapping});
+    if (!node || !node->table || mapping->table_state)
+        return true;
+    if ((map->columns || table_map_read_columns(map, found->writer, err)) &&
+        look_up_collations(source, map, err) && fit(found, &mapping->layout, err))
+        return true;
+    layout_free(&mapping->layout);
+    mapping->layout = (struct layout){0};
+    return err->kind == ERROR_FATAL;
+}
+
 bool mappings_recognise(struct mappings *mappings, const struct event *table_map)
 {
     struct cursor body = table_map->body;
@@ -167,7 +208,8 @@ bool mappings_recognise(struct mappings *mappings, const struct event *table_map
 }
 
 bool mappings_learn(struct mappings *mappings, const struct catalog_load *load,
-                    const struct framing *writer, const struct event *table_map, struct error *err)
+                    struct cascade_graph *graph, const struct framing *writer,
+                    const struct event *table_map, struct error *err)
 {
     struct cursor body = table_map->body;
     uint64_t id = table_map_id(table_map);
@@ -180,7 +222,8 @@ bool mappings_learn(struct mappings *mappings, const struct catalog_load *load,
     *bucket_of(mappings, id) = mapping;
     mappings->count++;
     struct resolution found = {.load = load, .writer = writer};
-    bool ok = table_map_read(&found.map, table_map, err) && resolve(mapping, &found, err);
+    bool ok = table_map_read(&found.map, table_map, err) && resolve(mapping, &found, err) &&
+              link_to_graph(mapping, &found, graph, err);
     table_map_free(&found.map);
     const struct source *source = load->source;
     const struct table_state *table_state = mapping->table_state;

@@ -9,14 +9,19 @@
 
 #include "binlog/catalog_load.h"
 #include "binlog/decode/layout.h"
+#include "common/cascade/graph.h"
 
 struct mapping {
     struct table_state *table_state; /* NULL if its rows are not wanted */
     /* The rows are counted but not delivered. The resume offset's row count must not depend on how
      * much of the table has been copied. */
     bool is_muted;
-    unsigned rules; /* a bit for each kind of rule that the table's guards have */
-    struct layout layout;
+    unsigned rules;       /* a bit for each kind of rule that the table's guards have */
+    struct layout layout; /* its table is NULL if the rows are not needed, or cannot be decoded */
+    struct cascade_node *node; /* NULL unless the table is in the cascade graph */
+    /* The node for the tables of its database whose foreign keys are not known; or NULL. */
+    struct cascade_node *unknown_children;
+    bool has_guarded_descendant, is_own_descendant;
     struct mapping *next;
     uint64_t id, transaction;
     size_t length;
@@ -37,7 +42,8 @@ bool mappings_recognise(struct mappings *mappings, const struct event *table_map
 /* Makes a mapping for a table map that was not recognised. `load` is at the map's position, and its
  * batch takes any change to the table registry. */
 bool mappings_learn(struct mappings *mappings, const struct catalog_load *load,
-                    const struct framing *writer, const struct event *table_map, struct error *err);
+                    struct cascade_graph *graph, const struct framing *writer,
+                    const struct event *table_map, struct error *err);
 
 /* The mapping for a rows event; NULL on failure. */
 const struct mapping *mappings_find(struct mappings *mappings, const struct event *rows,

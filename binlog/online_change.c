@@ -186,6 +186,15 @@ void online_change_follow(const struct ddl_context *ddl, const struct effect *ef
         online_change_abandon(ddl, table_state);
 }
 
+bool online_change_is_under_way(const struct table_registry *registry,
+                                const struct table_state *original)
+{
+    for (int number = 0; number <= MOST_UNDERSCORES; number++)
+        if (working_table(registry, original, number))
+            return true;
+    return false;
+}
+
 bool online_change_start_swap(const struct ddl_context *ddl, const struct table_state *original)
 {
     const struct table_registry *registry = &ddl->source->registry;

@@ -23,6 +23,10 @@ void online_change_follow(const struct ddl_context *ddl, const struct effect *ef
                           struct table_state *table_state, unsigned staleness);
 void online_change_drop_relay(const struct ddl_context *ddl, const struct table_name *trigger);
 
+/* Whether a working table is followed as a copy of this one. */
+bool online_change_is_under_way(const struct table_registry *registry,
+                                const struct table_state *original);
+
 /* Call it when the table is dropped or renamed. Returns whether that is the first half of a swap,
  * after which the sink is to keep the table's rows for the working table. */
 bool online_change_start_swap(const struct ddl_context *ddl, const struct table_state *original);

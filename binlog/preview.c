@@ -1,5 +1,6 @@
 #include "binlog/preview.h"
 
+#include "binlog/cascaded_rows.h"
 #include "common/config/guards.h"
 
 bool preview_concerns(const struct mapping *mapping)
@@ -115,14 +116,30 @@ static void count_rows(struct impact *impact, const struct spooled *item, uint64
             impact_add(impact, &change);
 }
 
+static void count_cascaded(struct impact *impact, const struct spooled *item, uint64_t rows_done,
+                           struct arena *arena)
+{
+    struct change change;
+    struct cursor in = cascaded_rows_open(item, arena);
+    for (uint64_t row = 0; in.left; row++) {
+        cascaded_rows_next(&in, item, arena, &change);
+        if (row >= rows_done)
+            impact_add(impact, &change);
+    }
+}
+
 static void add_event(struct impact_count *impact_count, const struct spooled *item,
                       uint64_t rows_done, struct rows_workspace *workspace)
 {
     if (!item->is_guarded || !is_counted(item->mapping, &item->event))
         return;
     arena_reset(&workspace->scratch);
+    struct impact *impact = impact_count_entry(impact_count, item->mapping);
     struct rows rows = rows_new(&item->mapping->layout, &workspace->scratch, workspace);
-    count_rows(impact_count_entry(impact_count, item->mapping), item, rows_done, &rows);
+    if (item->cascaded_rows)
+        count_cascaded(impact, item, rows_done, &workspace->scratch);
+    else
+        count_rows(impact, item, rows_done, &rows);
 }
 
 bool impact_count_look_ahead(struct impact_count *impact_count, const struct spooled *item,

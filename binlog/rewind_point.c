@@ -13,7 +13,9 @@ struct rows_rewind_point {
     const char *file;
     const struct passed_gtid *passed;
     uint64_t offset, ordinal, rows_before;
+    uint64_t cascaded_before, cascade_digest, store_version;
     uint32_t first_row, file_time_s;
+    bool is_cascaded;
 };
 
 static void rewind_gtids(struct batch *batch, const struct passed_gtid *passed, const char *open)
@@ -37,11 +39,15 @@ static void rewind_to(struct batch *batch, const struct change *next)
 {
     const struct rows_rewind_point *at =
         (const struct rows_rewind_point *)next->origin->rewind_point;
-    uint32_t rows = next->row - at->first_row;
-    batch->resume_offset = (struct resume_offset){.events_done = at->ordinal - 1,
-                                                  .file_time_s = at->file_time_s,
-                                                  .event_rows_done = rows,
-                                                  .rows_done = at->rows_before + rows};
+    uint32_t done = next->row - at->first_row, rows = at->is_cascaded ? 0 : done;
+    batch->resume_offset =
+        (struct resume_offset){.events_done = at->ordinal - 1,
+                               .file_time_s = at->file_time_s,
+                               .event_rows_done = rows,
+                               .rows_done = at->rows_before + rows,
+                               .cascaded_done = at->cascaded_before + done - rows,
+                               .cascade_digest = at->cascade_digest};
+    batch->store_versions.of[WRITER_TAIL] = at->store_version;
     position_set(&batch->resume_offset.transaction, at->file, strlen(at->file), at->offset);
     batch->has_resume_offset = true;
     batch->source_time_ms = next->origin->time_ms;
@@ -57,16 +63,20 @@ void rewind_point_mark(const struct source *source, const struct spooled *rows_e
         batch->passed_gtids = NULL;
     }
     struct rows_rewind_point *at = arena_alloc(&batch->arena, sizeof *at);
-    *at = (struct rows_rewind_point){
-        .rewind_point = {rewind_to, batch->last_record},
-        .file = text_equal(origin->file, start->file) ? origin->file
-                                                      : arena_string(&batch->arena, start->file),
-        .passed = batch->passed_gtids,
-        .offset = start->offset,
-        .ordinal = rows_event->ordinal,
-        .rows_before = rows_before,
-        .first_row = rows_event->event.is_nested ? (uint32_t)rows_before : 0,
-        .file_time_s = source->resume_offset.file_time_s};
+    *at = (struct rows_rewind_point){.rewind_point = {rewind_to, batch->last_record},
+                                     .file = text_equal(origin->file, start->file)
+                                                 ? origin->file
+                                                 : arena_string(&batch->arena, start->file),
+                                     .passed = batch->passed_gtids,
+                                     .offset = start->offset,
+                                     .ordinal = rows_event->ordinal,
+                                     .rows_before = rows_before,
+                                     .cascaded_before = rows_event->cascaded_before,
+                                     .cascade_digest = rows_event->cascade_digest,
+                                     .store_version = source->cascades.version,
+                                     .is_cascaded = rows_event->cascaded_rows > 0,
+                                     .first_row = rewind_point_first_row(rows_event, rows_before),
+                                     .file_time_s = source->resume_offset.file_time_s};
     origin->rewind_point = &at->rewind_point;
 }
 

@@ -8,6 +8,14 @@
 #include "binlog/spool.h"
 #include "common/mysql/source.h"
 
+/* The number of an item's first row. An offset and a row number identify a row, so the rows of a
+ * compressed transaction, whose events share one offset, are numbered in one sequence. So are an
+ * event's cascaded rows and its own. */
+static inline uint32_t rewind_point_first_row(const struct spooled *item, uint64_t rows_before)
+{
+    return item->first_row + (item->event.is_nested ? (uint32_t)rows_before : 0);
+}
+
 /* Gives the origin of a rows event a rewind point. `rows_before` counts the transaction's rows
  * before that event. */
 void rewind_point_mark(const struct source *source, const struct spooled *rows_event,

@@ -1,6 +1,7 @@
 #include "binlog/schema.h"
 
-#include "binlog/catalog_load.h"
+#include "binlog/ancestors.h"
+#include "binlog/cascade_ddl.h"
 #include "binlog/skipped_event.h"
 #include "common/base/text.h"
 #include "common/model/plain.h"
@@ -54,7 +55,7 @@ bool schema_is_about_temporary(const struct table_registry *registry, const stru
 static bool is_deferred(const struct table_registry *registry, const struct table_name *table)
 {
     if (table->name) {
-        const struct table_state *table_state = registry_find(registry, table->db, table->name);
+        const struct table_state *table_state = registry_find_any(registry, table->db, table->name);
         return table_state && table_state->is_deferred;
     }
     MAP_EACH(entry, &registry->tables) {
@@ -302,12 +303,10 @@ static bool define_affected(const struct catalog_load *load, const struct map *a
     size_t count = 0;
     MAP_EACH(entry, affected_tables) {
         struct table_state *table_state = map_get(&load->source->registry.tables, entry->key);
-        if (!table_state)
-            continue;
-        source_warn_of_cascade(load->source, table_state);
-        *APPEND(tables, count) = table_state;
+        if (table_state)
+            *APPEND(tables, count) = table_state;
     }
-    bool ok = catalog_load_tables(load, tables, count, err);
+    bool ok = catalog_load_tables(load, tables, count, err) && ancestors_load(load, err);
     history_disconnect(load->history);
     /* A definition must be complete before an event takes it to the sink's thread. */
     for (size_t i = 0; ok && load->source->reports_schema_changes && i < count; i++) {
@@ -354,7 +353,10 @@ bool schema_apply(struct ddl_context *ddl, struct history *history, const struct
         if (effect_carries_rows(ddl, &statement->effects[i]))
             note_rename(&affected_tables, &statement->effects[i]);
     }
+    struct cascade_ddl carried = {0};
+    cascade_ddl_begin(&carried, ddl);
     effects_apply(ddl);
+    cascade_ddl_end(&carried, ddl);
     table_release(ddl->altered.table);
     bool ok = define_affected(&(struct catalog_load){ddl->source, history, after, ddl->batch},
                               &affected_tables, err);

@@ -13,6 +13,16 @@ struct spooled {
     const struct mapping *mapping;
     uint64_t ordinal; /* its place among the transaction's events, from 1 */
     bool is_guarded;
+    bool is_done; /* an earlier run has delivered it, so it is spooled only for its cascades */
+
+    /* The rest is set by cascades.h. An item with `cascaded_rows` is not an event of the binlog,
+     * but holds that many of the rows that the event with its ordinal has cascaded to. */
+    bool is_restated; /* its rows are only counted, since corrected ones come before it */
+    bool ends_event;  /* that event has no rows of its own to deliver, nor any further item */
+    uint32_t cascaded_rows;
+    uint32_t first_row;       /* is added to the numbers of its rows */
+    uint64_t cascaded_before; /* the event's cascaded rows that come before this item */
+    uint64_t cascade_digest;
 };
 
 struct spool {

@@ -199,7 +199,9 @@ bool tail_run(struct source *source, struct history *history, const struct tail_
     tail->source = source;
     transaction_init(&tail->transaction, source, history, &tail->stream, limit->until,
                      settings->spool_directory);
-    bool ok = stream_open(&tail->stream, source, &source->resume_offset.transaction,
+    /* The last tail may have stopped inside a transaction, which is now read from its start. */
+    bool ok = cascades_undo(&tail->transaction.cascades, err) &&
+              stream_open(&tail->stream, source, &source->resume_offset.transaction,
                           settings->reader_id, err);
     while (ok && !(is_between_transactions(tail) && has_reached(source, limit)))
         ok = step(tail, err);

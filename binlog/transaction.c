@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "binlog/cascade_ddl.h"
 #include "binlog/rewind_point.h"
 #include "binlog/schema.h"
 #include "binlog/skipped_event.h"
@@ -17,12 +18,14 @@ void transaction_init(struct transaction *transaction, struct source *source,
                                         .limit = limit,
                                         .workspace.json_style = source->server.json_style};
     spool_init(&transaction->spool, spool_directory);
+    cascades_init(&transaction->cascades, transaction, spool_directory);
 }
 
 void transaction_free(struct transaction *transaction)
 {
     mappings_clear(&transaction->mappings);
     spool_free(&transaction->spool);
+    cascades_free(&transaction->cascades);
     rows_workspace_free(&transaction->workspace);
 }
 
@@ -80,10 +83,10 @@ static bool skip_rows(struct transaction *transaction, struct table_state *table
     return true;
 }
 
-static bool is_past_limit(const struct transaction *transaction, const struct spooled *item)
+bool transaction_is_past_limit(const struct transaction *transaction, uint64_t ordinal)
 {
     const struct resume_offset *limit = transaction->limit;
-    return limit && item->ordinal > limit->events_done &&
+    return limit && ordinal > limit->events_done &&
            position_compare(&transaction->source->resume_offset.transaction, &limit->transaction) >=
                0;
 }
@@ -104,9 +107,10 @@ static struct batch *batch_for_rows(struct transaction *transaction)
     return transaction->batch = queue_take(transaction->source->queue);
 }
 
-/* Queues the batch, which some or all of `item` has filled, or withholds it for a preview. */
+/* Queues the batch, which some or all of `item` has filled, or withholds it for a preview.
+ * `rows_done` counts the item's delivered rows, or is 0 if that is all of them. */
 static bool send_full(struct transaction *transaction, const struct spooled *item,
-                      struct error *err)
+                      uint64_t rows_done, struct error *err)
 {
     struct source *source = transaction->source;
     struct impact_count *impact_count = &transaction->impact_count;
@@ -115,8 +119,8 @@ static bool send_full(struct transaction *transaction, const struct spooled *ite
             transaction->batch = NULL;
             return true;
         }
-        if (!impact_count_look_ahead(impact_count, item, source->resume_offset.event_rows_done,
-                                     &transaction->spool, &transaction->workspace, err))
+        if (!impact_count_look_ahead(impact_count, item, rows_done, &transaction->spool,
+                                     &transaction->workspace, err))
             return false;
         transaction->is_previewed = true;
     }
@@ -125,11 +129,40 @@ static bool send_full(struct transaction *transaction, const struct spooled *ite
     return cancel_check(source->cancel, err);
 }
 
-/* Delivers as much of the event as fits in one batch. */
-static bool deliver_part(struct transaction *transaction, const struct spooled *item,
-                         struct error *err)
+static bool add_logged(struct transaction *transaction, const struct spooled *item,
+                       const struct origin *origin, struct impact *impact, uint64_t *rows_done,
+                       struct error *err)
 {
     struct source *source = transaction->source;
+    bool muted = item->is_restated || is_muted(transaction, item->mapping);
+    uint64_t delivered = muted ? UINT64_MAX : transaction->is_split ? source->overlap.rows : 0;
+    if (!changes_add(source, item, origin, impact, &transaction->workspace, delivered,
+                     transaction->batch, err)) {
+        if (!muted && !skip_rows(transaction, item->mapping->table_state, origin, err))
+            return false;
+        source->resume_offset.event_rows_done = source->resume_offset.cascaded_done = 0;
+    }
+    *rows_done = source->resume_offset.event_rows_done;
+    return true;
+}
+
+static bool add_cascaded(struct transaction *transaction, const struct spooled *item,
+                         const struct origin *origin, struct impact *impact, uint64_t *rows_done,
+                         struct error *err)
+{
+    struct resume_offset *resume_offset = &transaction->source->resume_offset;
+    if (!changes_add_cascaded(transaction->source, item, origin, impact, transaction->batch, err))
+        return false;
+    *rows_done = (resume_offset->cascaded_done - item->cascaded_before) % item->cascaded_rows;
+    if (!*rows_done && item->ends_event)
+        resume_offset->cascaded_done = 0;
+    return true;
+}
+
+/* Delivers as much of the item as fits in one batch. *rows_done is 0 once that is all of it. */
+static bool deliver_part(struct transaction *transaction, const struct spooled *item,
+                         uint64_t *rows_done, struct error *err)
+{
     struct batch *batch = batch_for_rows(transaction);
     struct origin origin = origin_of(transaction, &item->event);
     struct impact *impact = NULL;
@@ -137,37 +170,33 @@ static bool deliver_part(struct transaction *transaction, const struct spooled *
         origin.preview = impact_count_preview_for(&transaction->impact_count, batch);
         impact = impact_count_entry(&transaction->impact_count, item->mapping);
     }
-    bool muted = is_muted(transaction, item->mapping);
-    uint64_t delivered = muted ? UINT64_MAX : transaction->is_split ? source->overlap.rows : 0;
-    if (!changes_add(source, item, &origin, impact, &transaction->workspace, delivered, batch,
-                     err)) {
-        if (!muted && !skip_rows(transaction, item->mapping->table_state, &origin, err))
-            return false;
-        source->resume_offset.event_rows_done = 0;
-    }
+    if (!(item->cascaded_rows ? add_cascaded : add_logged)(transaction, item, &origin, impact,
+                                                           rows_done, err))
+        return false;
     if (transaction->is_committing && batch->count &&
-        batch->changes[batch->count - 1].origin->transaction == origin.transaction &&
-        !source->resume_offset.event_rows_done && !spool_has_next(&transaction->spool))
+        batch->changes[batch->count - 1].origin->transaction == origin.transaction && !*rows_done &&
+        !spool_has_next(&transaction->spool))
         batch->changes[batch->count - 1].marks |= MARK_ENDS_TRANSACTION;
-    mark_done(transaction, item->ordinal - (source->resume_offset.event_rows_done > 0),
-              origin.time_ms);
-    return !batch_is_full(batch) || send_full(transaction, item, err);
+    bool ends_event = !*rows_done && (!item->cascaded_rows || item->ends_event);
+    mark_done(transaction, item->ordinal - !ends_event, origin.time_ms);
+    return !batch_is_full(batch) || send_full(transaction, item, *rows_done, err);
 }
 
 static bool deliver(struct transaction *transaction, const struct spooled *item, struct error *err)
 {
-    if (transaction->is_delivered || is_past_limit(transaction, item))
+    uint64_t rows_done = 0;
+    if (transaction->is_delivered || transaction_is_past_limit(transaction, item->ordinal))
         return true;
     do {
-        if (!deliver_part(transaction, item, err))
+        if (!deliver_part(transaction, item, &rows_done, err))
             return false;
-    } while (transaction->source->resume_offset.event_rows_done);
+    } while (rows_done);
     return true;
 }
 
 static bool deliver_spooled(struct transaction *transaction, struct error *err)
 {
-    bool ok = true;
+    bool ok = cascades_expand(&transaction->cascades, err);
     for (struct spooled item; ok && spool_has_next(&transaction->spool);)
         ok = spool_next(&transaction->spool, &item, err) && deliver(transaction, &item, err);
     if (ok)
@@ -202,7 +231,10 @@ bool transaction_commit(struct transaction *transaction, const struct event *eve
         return false;
     transaction_batch(transaction)->source_time_ms = origin_of(transaction, event).time_ms;
     end(transaction);
-    return true;
+    /* A transaction that the limit cuts short is read again from its start. */
+    return transaction_is_past_limit(transaction, UINT64_MAX)
+               ? cascades_undo(&transaction->cascades, err)
+               : cascades_commit(&transaction->cascades, err);
 }
 
 void transaction_advance_offset(struct transaction *transaction)
@@ -250,7 +282,7 @@ bool transaction_roll_back(struct transaction *transaction, const struct event *
             return false;
     }
     end(transaction);
-    return true;
+    return cascades_undo(&transaction->cascades, err);
 }
 
 void transaction_begin(struct transaction *transaction, bool is_xa)
@@ -302,7 +334,8 @@ static bool learn_mapping(struct transaction *transaction, const struct event *e
     struct position place = stream_place(transaction->stream, event);
     struct catalog_load load = {transaction->source, transaction->history, &place,
                                 transaction_batch(transaction)};
-    return mappings_learn(&transaction->mappings, &load, &transaction->stream->framing, event, err);
+    return mappings_learn(&transaction->mappings, &load, cascades_graph(&transaction->cascades),
+                          &transaction->stream->framing, event, err);
 }
 
 /* Whether an earlier run has delivered rows of the event that has just been counted. Of a partly
@@ -327,14 +360,18 @@ static bool spool_rows(struct transaction *transaction, const struct mapping *ma
     bool is_done = count_event(transaction);
     bool is_guarded = preview_concerns(mapping) && !is_muted(transaction, mapping);
     transaction->is_previewed |= is_guarded && has_sent_any(transaction, mapping);
-    if (is_done || !mapping->table_state)
+    bool may_reach_guard = false;
+    if (!cascades_need(&transaction->cascades, mapping, event, &may_reach_guard) &&
+        (is_done || !mapping->table_state))
         return true;
     if (spool_is_full(&transaction->spool) && may_deliver_early(transaction) &&
         !deliver_spooled(transaction, err))
         return false;
-    transaction->needs_preview |= is_guarded;
-    return spool_add(&transaction->spool,
-                     &(struct spooled){*event, mapping, transaction->events, is_guarded}, err);
+    transaction->needs_preview |= is_guarded || may_reach_guard;
+    return spool_add(
+        &transaction->spool,
+        &(struct spooled){*event, mapping, transaction->events, is_guarded, .is_done = is_done},
+        err);
 }
 
 bool transaction_add_rows(struct transaction *transaction, const struct event *event,
@@ -358,7 +395,10 @@ static bool apply_change(struct transaction *transaction, const struct logged_sq
     struct ddl_context ddl = {.source = transaction->source, .sql = sql, .origin = &origin};
     if (schema_only_writes(&transaction->source->registry, &sql->statement)) {
         ddl.batch = transaction_batch(transaction);
-        return schema_follow_write(&ddl, err);
+        if (!schema_follow_write(&ddl, err))
+            return false;
+        cascades_miss_statement(&transaction->cascades, &sql->statement);
+        return true;
     }
     if (!deliver_spooled(transaction, err))
         return false;
@@ -367,6 +407,7 @@ static bool apply_change(struct transaction *transaction, const struct logged_sq
     if (!schema_prepare(&ddl, err))
         return false;
     mappings_clear(&transaction->mappings);
+    cascades_reset(&transaction->cascades);
     mark_done(transaction, transaction->events, origin.time_ms);
     return schema_apply(&ddl, transaction->history, &transaction->stream->framing.next, err);
 }
@@ -380,7 +421,8 @@ static bool follow_statement(struct transaction *transaction, const struct logge
     if (transaction->is_delivered || transaction->is_split ||
         source->deferral == DEFERRAL_CATCHING_UP)
         return true;
-    if (source->deferral && schema_touches_deferred(&source->registry, &sql->statement))
+    if (source->deferral && (schema_touches_deferred(&source->registry, &sql->statement) ||
+                             cascade_ddl_concerns_deferred(source, &sql->statement)))
         return error_set(err, ERROR_MUST_CATCH_UP,
                          "a statement concerns a table that is being copied");
     if (sql->statement.kind == STATEMENT_CHANGE)

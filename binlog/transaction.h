@@ -6,7 +6,7 @@
  * events wait, undecoded, in a spool. At the commit they are *delivered*: decoded into batches,
  * which go to the queue. A transaction that outgrows the spool's memory is delivered as it arrives,
  * unless it may still be undone or a guard has to see all of it (preview.h); then it spills to
- * disk.
+ * disk. Just before delivery, cascades.h adds the rows that foreign keys have changed.
  *
  * A resume offset is the start of a transaction and a count of what has been delivered from it.
  * After a restart the transaction is read from its start, and that much is skipped.
@@ -15,6 +15,7 @@
  * committed batch neither skips nor repeats. */
 #pragma once
 
+#include "binlog/cascades.h"
 #include "binlog/changes.h"
 #include "binlog/logged_sql.h"
 #include "binlog/mapping.h"
@@ -35,6 +36,7 @@ struct transaction {
     const struct stream *stream; /* where its events come from */
     struct mappings mappings;
     struct spool spool;
+    struct cascades cascades;
     struct rows_workspace workspace;
     struct batch *batch; /* held only while one event is handled */
 
@@ -61,6 +63,8 @@ void transaction_init(struct transaction *transaction, struct source *source,
 void transaction_free(struct transaction *transaction);
 
 struct batch *transaction_batch(struct transaction *transaction);
+/* Whether the event with this ordinal is beyond the limit, and so is not to be delivered. */
+bool transaction_is_past_limit(const struct transaction *transaction, uint64_t ordinal);
 
 /* Offers the current batch to the pipeline. Call it before a read that may block, so that changes
  * that are ready do not wait for the next event. */

@@ -48,13 +48,19 @@ static bool read_again(struct transaction *transaction, const struct position *s
     return ok;
 }
 
+static void take_up(struct transaction *transaction, const struct prepared *prepared)
+{
+    spool_import(&transaction->spool, &prepared->events);
+    transaction->cascades.has_work = true;
+}
+
 static bool deliver(struct transaction *transaction, const struct prepared *prepared,
                     const struct event *event, struct error *err)
 {
     transaction_begin(transaction, true);
     if (prepared->is_held &&
         (!prepared->events.length || prepared->generation == transaction->mappings.generation))
-        spool_import(&transaction->spool, &prepared->events);
+        take_up(transaction, prepared);
     else if (!read_again(transaction, &prepared->start, err))
         return false;
     transaction->rows_file = prepared->start.file;

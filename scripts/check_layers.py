@@ -22,7 +22,7 @@ LAYERS = {
     "sinks": [["*"], ["format"]],
     "sinks/database": [["*"]],
     "sinks/format": [["*"]],
-    "common": [["kafka"], ["mysql", "config", "state"], ["ddl"], ["model"], ["base"]],
+    "common": [["kafka", "cascade"], ["mysql", "config", "state"], ["ddl"], ["model"], ["base"]],
 }
 
 # A subfolder may include its parent's own headers, unless it is one of these.

@@ -1,10 +1,11 @@
-/* delivery.c: queues the rows that the channels have read.
+/* delivery.c: queues the rows that the channels have read, and adds them to the cascade store.
  *
  * Some formats mark the first and last row of each table and of the whole snapshot. A row is known
  * to be the last only afterwards, so for them the latest batch is held back until another follows.
  *
  * Invariant: a batch's rows and the record of the range that they fill enter the queue together, so
  * any commit leaves the sink with exactly the recorded ranges. */
+#include "common/cascade/row_store.h"
 #include "common/mysql/key.h"
 #include "snapshot/scan_internal.h"
 
@@ -12,6 +13,7 @@ struct range_rewind_point {
     struct rewind_point rewind_point; /* its record is the table's state before the batch */
     const char *after;
     struct scan_progress progress;
+    uint64_t first_version; /* of the batch's rows in the cascade store; or 0 */
 };
 
 static void rewind_to(struct batch *batch, const struct change *next)
@@ -23,6 +25,8 @@ static void rewind_to(struct batch *batch, const struct change *next)
     batch->scan.rows += batch->count;
     if (!batch->count)
         return;
+    if (at->first_version)
+        batch->store_versions.of[WRITER_SCAN] = at->first_version + batch->count - 1;
     struct map records = {0};
     struct table_registry registry = {0};
     map_put(&records, record->key, (char *)record->value);
@@ -43,7 +47,11 @@ static void mark_rewind_point(const struct scan *scan, const struct table_state 
                               struct batch *batch, const char *after)
 {
     table_state_save(table_state, batch);
-    struct range_rewind_point at = {{rewind_to, batch->last_record}, after, *scan->plan->progress};
+    uint64_t last_version = batch->store_versions.of[WRITER_SCAN];
+    struct range_rewind_point at = {{rewind_to, batch->last_record},
+                                    after,
+                                    *scan->plan->progress,
+                                    last_version ? last_version - batch->count + 1 : 0};
     ((struct origin *)batch->changes->origin)->rewind_point =
         arena_copy(&batch->arena, &at, sizeof at);
 }
@@ -65,11 +73,51 @@ static void mark_ends(struct scan *scan, struct table_scan *table_scan, struct b
         batch->changes[batch->count - 1].marks |= MARK_LAST_OF_TABLE;
 }
 
+/* Each row of a copy has a version of its own, since the batch may be cut at any of them. */
+static bool store_rows(struct scan *scan, struct table_scan *table_scan, struct batch *batch,
+                       struct error *err)
+{
+    struct kv_version version = {WRITER_SCAN, 0};
+    if (!table_scan->stored_rows || !batch->count)
+        return true;
+    if (!scan->plan->only_stores) {
+        version.number = kv_store_take_versions(scan->source->cascades.store, batch->count);
+        batch->store_versions.of[WRITER_SCAN] = version.number + batch->count - 1;
+    }
+    for (size_t i = 0; i<batch->count; i++, version.number += version.number> 0)
+        if (!row_store_replace(table_scan->stored_rows, &(struct stored_row){0},
+                               batch->changes[i].after, version, err))
+            return false;
+    if (row_store_is_incomplete(table_scan->stored_rows)) {
+        table_scan->stored_rows = NULL;
+        table_state_store(table_scan->table_state, NULL, batch);
+    }
+    return true;
+}
+
+/* Does the cascade store's part. Returns whether the batch is to be queued, or else recycles it. */
+static bool store(struct scan *scan, struct table_scan *table_scan, struct scanned_batch scanned)
+{
+    struct error err;
+    if (!scan->has_store_failed && !store_rows(scan, table_scan, scanned.batch, &err)) {
+        scan->has_store_failed = true;
+        scan_fail_locked(scan, &err);
+    }
+    if (!scan->has_store_failed && !scan->plan->only_stores)
+        return true;
+    if (!scan->has_store_failed && scanned.is_placed)
+        coverage_add(&table_scan->table_state->copied, scanned.after, scanned.through);
+    queue_recycle(scan->source->queue, scanned.batch);
+    return false;
+}
+
 static void deliver(struct scan *scan, struct table_scan *table_scan, struct scanned_batch scanned)
 {
     struct scan_progress *progress = scan->plan->progress;
     struct table_state *table_state = table_scan->table_state;
     struct batch *batch = scanned.batch;
+    if (!store(scan, table_scan, scanned))
+        return;
     if (batch->count)
         mark_rewind_point(scan, table_state, batch, scanned.after);
     bool was_whole = coverage_is_whole(&table_state->copied);
@@ -81,8 +129,10 @@ static void deliver(struct scan *scan, struct table_scan *table_scan, struct sca
     else
         table_state->copied.unplaced = true;
     table_state->rows_scanned += batch->count;
-    table_state_save(table_state, batch);
     bool completes = !was_whole && coverage_is_whole(&table_state->copied);
+    if (completes && table_scan->stored_rows)
+        table_state->stored->follows_copy = false;
+    table_state_save(table_state, batch);
     bool is_marked = scan->plan->marks_ends && batch->count;
     if (is_marked)
         mark_ends(scan, table_scan, batch, completes);

@@ -5,14 +5,19 @@
 #include <assert.h>
 #include <stdlib.h>
 
-void scan_fail(struct scan *scan, const struct error *err)
+void scan_fail_locked(struct scan *scan, const struct error *err)
 {
-    pthread_mutex_lock(&scan->mutex);
     if (!scan->failed || scan->error.kind == ERROR_CANCELLED)
         scan->error = *err;
     scan->failed = true;
-    pthread_mutex_unlock(&scan->mutex);
     cancel_request(scan->source->cancel);
+}
+
+void scan_fail(struct scan *scan, const struct error *err)
+{
+    pthread_mutex_lock(&scan->mutex);
+    scan_fail_locked(scan, err);
+    pthread_mutex_unlock(&scan->mutex);
 }
 
 static void plan_table_scans(struct scan *scan)
@@ -22,6 +27,7 @@ static void plan_table_scans(struct scan *scan)
         const struct scan_target *target = &plan->targets[scan->table_scan_count];
         struct table_scan *table_scan = &scan->table_scans[scan->table_scan_count++];
         table_scan->table_state = target->table_state;
+        table_scan->stored_rows = target->stored_rows;
         table_scan->has_rows = !coverage_is_empty(&target->table_state->copied);
         scan->failed = !splitter_init(&table_scan->splitter, scan->source->control,
                                       target->table_state->definition, &target->table_state->copied,

@@ -14,6 +14,7 @@
 struct scan_target {
     struct table_state *table_state; /* which must have a definition */
     uint64_t rows;                   /* an estimate */
+    struct row_store *stored_rows;   /* takes each row for the cascade store; or NULL */
 };
 
 struct scan_plan {
@@ -21,7 +22,8 @@ struct scan_plan {
     size_t target_count;
     uint64_t chunk_rows;
     int64_t view_s;
-    bool marks_ends; /* mark the first and last rows of each table and of the snapshot */
+    bool marks_ends;  /* mark the first and last rows of each table and of the snapshot */
+    bool only_stores; /* the rows go to the cascade store alone, and nothing is queued */
     struct scan_progress *progress; /* added to as rows are queued */
     /* Says whether DDL has touched the table since the boundary. Calls never overlap. */
     bool (*touched)(void *context, const struct table_state *table_state,

@@ -13,6 +13,7 @@ struct scanned_batch {
 
 struct table_scan {
     struct table_state *table_state;
+    struct row_store *stored_rows; /* or NULL */
     struct splitter splitter;
     bool closed;        /* no further channel should take it up */
     uint64_t pinned_by; /* a bit for each channel */
@@ -50,10 +51,13 @@ struct scan {
     size_t table_scan_count, next_table_scan;
     struct batch *held_back; /* the last batch of the table that ended most recently; or NULL */
     bool has_delivered, winds_down, failed;
+    bool has_store_failed; /* the cascade store lacks a batch, so no later one may be queued */
     struct error error;
 };
 
+/* These fail the scan and cancel its source. The second is for a caller that holds the mutex. */
 void scan_fail(struct scan *scan, const struct error *err);
+void scan_fail_locked(struct scan *scan, const struct error *err);
 
 /* Queues a scanned batch. It takes the batch over, and copies the keys. */
 void delivery_add(struct scan *scan, struct table_scan *table_scan, struct scanned_batch scanned);

@@ -32,6 +32,13 @@ static inline enum op rows_operation(enum event_type type)
 
 struct rows_header rows_read_header(const struct event *event);
 
+/* The flags that follow the table's id. They are 0 in an event that is too short to have any. */
+static inline unsigned rows_flags(const struct event *event)
+{
+    struct cursor in = event->body;
+    return (unsigned)(cursor_uint(&in, 8) >> 48);
+}
+
 /* Memory that is reused from one event to the next. All zeros is ready, but for the server's JSON
  * style. */
 struct rows_workspace {

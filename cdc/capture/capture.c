@@ -1,10 +1,12 @@
 #include "cdc/capture/capture.h"
 
-#include "binlog/catalog_load.h"
+#include "binlog/ancestors.h"
 #include "binlog/tail.h"
+#include "cdc/capture/cascade_fill.h"
 #include "cdc/capture/repair.h"
 #include "cdc/capture/rounds.h"
 #include "cdc/capture/source_ops.h"
+#include "cdc/route/secrets.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/config/settings.h"
@@ -48,6 +50,12 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
                     .pause = capture_pause,
                     .context = capture},
     };
+    capture->source.cascades.settings =
+        (struct cascade_settings){.follows = job->source.cascades == CASCADES_FOLLOW,
+                                  .stores = job->mode != MODE_SNAPSHOT,
+                                  .except = job->source.cascades_except,
+                                  .find_secrets = secrets_find,
+                                  .job = job};
     capture->history = history_new(&capture->source);
 }
 
@@ -55,6 +63,7 @@ void capture_free(struct capture *capture)
 {
     history_free(capture->history);
     source_close(&capture->source);
+    map_free(&capture->fill_backoffs, free);
     map_free(&capture->repairs.planned, NULL);
     map_free(&capture->repairs.beyond_emptying, NULL);
     map_free(&capture->repairs.with_foreign_rows, NULL);
@@ -68,10 +77,15 @@ bool capture_has_copying(const struct capture *capture)
     return false;
 }
 
+bool capture_has_scanning(const struct capture *capture)
+{
+    return capture_has_copying(capture) || cascade_fill_is_due(capture);
+}
+
 bool capture_has_work(const struct capture *capture)
 {
     return job_source_kind(capture->job)->mirrors_tables &&
-           (capture_has_copying(capture) || repair_is_due(capture));
+           (capture_has_scanning(capture) || repair_is_due(capture));
 }
 
 bool capture_load_catalog(struct capture *capture, struct batch *batch, struct error *err)
@@ -80,7 +94,8 @@ bool capture_load_catalog(struct capture *capture, struct batch *batch, struct e
     struct catalog_load load = {source, capture->history, &source->resume_offset.transaction,
                                 batch};
     return catalog_load_captured(&load, err) &&
-           (capture->job->mode == MODE_SNAPSHOT || catalog_load_surroundings(&load, err));
+           (capture->job->mode == MODE_SNAPSHOT || catalog_load_surroundings(&load, err)) &&
+           (source->lacks_binlog || ancestors_load(&load, err));
 }
 
 bool capture_follow(struct capture *capture, const struct tail_limit *limit, struct error *err)
@@ -135,8 +150,10 @@ static bool has_work_by_now(void *context)
     int64_t now_ms = clock_steady_ms();
     if (now_ms < capture->next_look_ms)
         return false;
-    capture->next_look_ms = now_ms + LOOK_INTERVAL_MS;
-    return capture_has_work(capture);
+    bool has_work = capture_has_work(capture);
+    /* With thousands of foreign keys a look takes long, and must not slow the tail down. */
+    capture->next_look_ms = now_ms + LOOK_INTERVAL_MS + 50 * (clock_steady_ms() - now_ms);
+    return has_work;
 }
 
 /* Follows the binlog until work is due, or until a job that has an end has reached it. */

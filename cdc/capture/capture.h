@@ -24,8 +24,10 @@ struct capture {
     uint64_t lock_us;       /* the longest time that a lock was held for a boundary */
     enum activity activity; /* the last that was announced */
     bool has_tail_failed;
-    bool wants_restart;   /* the attempt has ended so that the next can plan anew */
-    int64_t next_look_ms; /* when the tail next asks whether work is due */
+    bool wants_restart;       /* the attempt has ended so that the next can plan anew */
+    int64_t next_look_ms;     /* when the tail next asks whether work is due */
+    uint64_t fills;           /* the tables that have been read into the cascade store */
+    struct map fill_backoffs; /* by table id; see cascade_fill.h */
     struct {
         struct map planned; /* the ids of the tables that the attempt started with */
         struct map
@@ -41,6 +43,8 @@ void capture_free(struct capture *capture);
 
 /* Whether the next round has any table to copy. */
 bool capture_has_copying(const struct capture *capture);
+/* Whether it has any table to copy, or to read into the cascade store. */
+bool capture_has_scanning(const struct capture *capture);
 /* Whether the job should leave off following the binlog, and call rounds_copy. */
 bool capture_has_work(const struct capture *capture);
 /* Tells the pipeline of a new phase, unless it is in that already. */

@@ -1,6 +1,7 @@
 #include "cdc/capture/deferral.h"
 
 #include "common/base/log.h"
+#include "common/cascade/graph.h"
 #include "common/model/records.h"
 #include "common/state/lookup.h"
 
@@ -11,17 +12,69 @@ bool deferral_is_useful(const struct capture *capture)
            registry_count_unfinished(registry) < registry->tables.count;
 }
 
-void deferral_add(struct capture *capture, struct table_state *table_state, struct batch *batch)
+static void defer(struct table_state *table_state, struct batch *batch)
 {
-    struct source *source = &capture->source;
-    if (!source->deferral) {
-        source->deferral = DEFERRAL_AHEAD;
-        capture->deferred_at = source->resume_offset;
-        batch_put_record(batch, RECORD_DEFERRED, "",
-                         resume_offset_to_json(&source->resume_offset, NULL));
-    }
     table_state->is_deferred = true;
     table_state_save(table_state, batch);
+}
+
+static void defer_node(void *batch, struct cascade_node *node)
+{
+    if (node->table_state)
+        defer(node->table_state, batch);
+}
+
+void deferral_add(struct capture *capture, const struct scan_target *targets, size_t count,
+                  struct batch *batch)
+{
+    struct source *source = &capture->source;
+    struct cascade_graph graph;
+    if (!count)
+        return;
+    cascade_graph_build(&graph, source);
+    for (size_t i = 0; i < count; i++) {
+        const struct table_state *target = targets[i].table_state;
+        struct cascade_node *node = map_get(&graph.nodes, target->id);
+        if (!node)
+            defer(targets[i].table_state, batch);
+        else if (!node->table_state->is_deferred)
+            cascade_graph_walk(&graph, node, WALK_LINKED, defer_node, batch);
+    }
+    cascade_graph_free(&graph);
+    source->deferral = DEFERRAL_AHEAD;
+    capture->deferred_at = source->resume_offset;
+    batch_put_record(batch, RECORD_DEFERRED, "",
+                     resume_offset_to_json(&source->resume_offset, NULL));
+}
+
+/* Ends the deferral of every table. Without `has_caught_up`, their stored rows are of no use. */
+static void release_all(struct source *source, bool has_caught_up, struct batch *batch)
+{
+    const struct map *maps[] = {&source->registry.tables, &source->registry.uncaptured};
+    batch_put_record(batch, RECORD_DEFERRED, "", NULL);
+    for (size_t which = 0; which < COUNT_OF(maps); which++) {
+        MAP_EACH(entry, maps[which]) {
+            struct table_state *table_state = entry->value;
+            if (!table_state->is_deferred)
+                continue;
+            table_state->is_deferred = false;
+            if (!has_caught_up)
+                table_state_store(table_state, NULL, batch);
+            table_state_save(table_state, batch);
+        }
+    }
+}
+
+/* One event can cascade into deferred tables and into others, and a count of its delivered rows
+ * could not describe both. So the tail first completes a transaction that it left within an event.
+ */
+static bool complete_event(struct capture *capture, struct error *err)
+{
+    struct resume_offset end = capture->source.resume_offset;
+    end.events_done = UINT64_MAX;
+    return (!end.event_rows_done && !end.cascaded_done) ||
+           capture_follow(capture, &(struct tail_limit){.until = &end}, err) ||
+           err->kind == ERROR_MUST_CATCH_UP;
 }
 
 /* A batch carries one resume offset, so the open batch is ended before the source switches between
@@ -39,20 +92,15 @@ bool deferral_catch_up(struct capture *capture, struct error *err)
     struct source *source = &capture->source;
     if (!source->deferral)
         return true;
+    if (!complete_event(capture, err))
+        return false;
     struct resume_offset ahead = source->resume_offset;
     enter(source, DEFERRAL_CATCHING_UP, &capture->deferred_at);
     if (!capture_follow(capture, &(struct tail_limit){.until = &ahead}, err))
         return false;
     enter(source, DEFERRAL_NONE, &ahead);
     struct batch *batch = queue_take(source->queue);
-    batch_put_record(batch, RECORD_DEFERRED, "", NULL);
-    MAP_EACH(entry, &source->registry.tables) {
-        struct table_state *table_state = entry->value;
-        if (table_state->is_deferred) {
-            table_state->is_deferred = false;
-            table_state_save(table_state, batch);
-        }
-    }
+    release_all(source, true, batch);
     queue_push(source->queue, batch);
     return true;
 }
@@ -84,6 +132,6 @@ void deferral_abandon(struct capture *capture, struct batch *batch)
             table_state_save(table_state, batch);
         }
     }
-    batch_put_record(batch, RECORD_DEFERRED, "", NULL);
+    release_all(source, false, batch);
     source->deferral = DEFERRAL_NONE;
 }

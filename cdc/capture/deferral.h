@@ -8,11 +8,14 @@
 #pragma once
 
 #include "cdc/capture/capture.h"
+#include "snapshot/scan.h"
 
 /* Returns whether a continuous job has fully copied tables, whose changes should not wait. */
 bool deferral_is_useful(const struct capture *capture);
-/* Defers the table at the source's resume offset. */
-void deferral_add(struct capture *capture, struct table_state *table_state, struct batch *batch);
+/* Defers a scan's tables at the source's resume offset. A table that cascades pass through shares
+ * its position with its children, so tables that are linked in that way are deferred too. */
+void deferral_add(struct capture *capture, const struct scan_target *targets, size_t count,
+                  struct batch *batch);
 /* Brings any deferred tables up to the source's resume offset. */
 bool deferral_catch_up(struct capture *capture, struct error *err);
 

@@ -3,9 +3,11 @@
 #include "binlog/catalog_load.h"
 #include "binlog/locate.h"
 #include "binlog/stream.h"
+#include "cdc/capture/cascade_fill.h"
 #include "cdc/capture/deferral.h"
 #include "cdc/capture/repair.h"
 #include "common/base/log.h"
+#include "common/cascade/upkeep.h"
 #include "common/model/records.h"
 #include "common/mysql/catalog.h"
 #include "common/mysql/charsets.h"
@@ -19,6 +21,8 @@ struct round {
     struct map locked; /* the ids of the tables to lock, if the boundary takes table locks */
     struct scan_target *targets;
     size_t target_count;
+    bool is_fill; /* it reads its targets into the cascade store, and copies nothing */
+    struct cascade_scan cascades;
 };
 
 static bool touched(void *history, const struct table_state *table_state,
@@ -31,11 +35,7 @@ static bool touched(void *history, const struct table_state *table_state,
 static bool scan_beside_tail(struct round *round, struct scan_plan *plan, struct error *err)
 {
     struct source *source = round->source;
-    struct source side = {.endpoint = source->endpoint,
-                          .cancel = source->cancel,
-                          .queue = source->queue,
-                          .server = source->server,
-                          .has_worked = true};
+    struct source side = source_sibling(source);
     if (!(side.control = source_connect(source, err)))
         return false;
     plan->context = history_new(&side);
@@ -90,10 +90,9 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
 {
     struct capture *capture = round->capture;
     struct queue *queue = round->source->queue;
-    bool defers = !round->boundary.is_table_lock && deferral_is_useful(capture);
-    for (size_t i = 0; defers && i < round->target_count; i++)
-        deferral_add(capture, round->targets[i].table_state, opening);
-    if (capture->sink_keeps_uncommitted)
+    if (!round->boundary.is_table_lock && deferral_is_useful(capture))
+        deferral_add(capture, round->targets, round->target_count, opening);
+    if (capture->sink_keeps_uncommitted && !round->is_fill)
         batch_put_record(opening, RECORD_SCANNING, "", cJSON_CreateObject());
     if (capture->locking.chosen == LOCKING_NONE && capture->locking.wanted != LOCKING_NONE)
         batch_put_record(opening, RECORD_UNLOCKED, "", cJSON_CreateObject());
@@ -101,23 +100,29 @@ static bool scan(struct round *round, struct batch *opening, struct error *err)
     opening->barrier = BARRIER_PLAIN;
     queue_push(queue, opening);
     const struct format_type *format = capture->job->sink.format;
-    if (format->announces_tables && capture->job->sink.schema_changes &&
+    if (format->announces_tables && capture->job->sink.schema_changes && !round->is_fill &&
         !announce_tables(round, err))
         return false;
-    struct scan_plan plan = {
-        .marks_ends = format->marks_snapshot_ends,
-        .targets = round->targets,
-        .target_count = round->target_count,
-        .chunk_rows = (uint64_t)capture->job->snapshot.chunk_rows,
-        .view_s = job_only_appends(capture->job) ? INT32_MAX : capture->job->snapshot.view_s,
-        .progress = &capture->progress,
-        .touched = touched,
-        .context = capture->history};
+    /* Without the cascade store, each pause in a copy can end in a cascade that starts it again. */
+    const struct source *source = round->source;
+    bool keeps_views = job_only_appends(capture->job) || round->is_fill ||
+                       (source->cascades.has_missed && !source_stores_cascades(source));
+    struct scan_plan plan = {.marks_ends = format->marks_snapshot_ends && !round->is_fill,
+                             .only_stores = round->is_fill,
+                             .targets = round->targets,
+                             .target_count = round->target_count,
+                             .chunk_rows = (uint64_t)capture->job->snapshot.chunk_rows,
+                             .view_s = keeps_views ? INT32_MAX : capture->job->snapshot.view_s,
+                             .progress = &capture->progress,
+                             .touched = touched,
+                             .context = capture->history};
     bool ok = round->source->deferral
                   ? scan_beside_tail(round, &plan, err)
                   : scan_finish(scan_start(round->source, &round->boundary, &plan), err);
     struct batch *closing = queue_take(queue);
     batch_put_record(closing, RECORD_SCANNING, "", NULL);
+    if (ok && round->is_fill)
+        cascade_fill_finish(&round->cascades, capture, closing);
     queue_push(queue, closing);
     return ok;
 }
@@ -180,7 +185,8 @@ static bool choose_targets(struct round *round, const struct map *listing, struc
             return false;
         } else if (listed->has_read_view && (round->capture->locking.chosen != LOCKING_TABLES ||
                                              map_get(&round->locked, table_state->id))) {
-            round->targets[round->target_count++] = (struct scan_target){table_state, listed->rows};
+            round->targets[round->target_count++] =
+                (struct scan_target){table_state, .rows = listed->rows};
         }
     }
     /* Large tables go first, so that none is left to a single channel at the end. */
@@ -196,7 +202,7 @@ static bool begin_at_boundary(struct round *round, const struct map *listing, st
     struct source *source = round->source;
     MAP_EACH(entry, listing) {
         const struct table *table = ((const struct listed *)entry->value)->table;
-        registry_add(&source->registry, table->db, table->name, true);
+        table_state_save(registry_add(&source->registry, table->db, table->name, true), batch);
     }
     if (source->lacks_binlog)
         return true;
@@ -231,10 +237,13 @@ static bool redefine_unfinished(struct source *source, struct error *err)
 }
 
 /* Has the definition read again from the catalog before a copy begins. A scan depends on
- * collations, which only the catalog gives in full. */
+ * collations, which only the catalog gives in full. A table that has just been read into the
+ * cascade store has had that done. */
 static void forget_if_unbegun(struct table_state *table_state, struct batch *batch)
 {
-    if (table_state->definition && coverage_is_empty(&table_state->copied))
+    const struct stored_table *stored = table_state->stored;
+    if (table_state->definition && coverage_is_empty(&table_state->copied) &&
+        (!stored || stored->is_outdated || stored->follows_copy))
         table_state_define(table_state, NULL, batch);
 }
 
@@ -261,6 +270,21 @@ static bool begin_repairs(struct round *round, const struct map *listing, struct
     return true;
 }
 
+/* Fills come first, since a copy is exact only if the cascades that lead to it can be worked out.
+ */
+static bool choose_work(struct round *round, const struct map *listing, struct batch *batch,
+                        struct error *err)
+{
+    struct capture *capture = round->capture;
+    if ((round->is_fill = cascade_fill_is_due(capture)))
+        return cascade_fill_plan(&round->cascades, capture,
+                                 capture->locking.chosen == LOCKING_TABLES ? &round->locked : NULL,
+                                 &round->targets, &round->target_count, err);
+    return choose_targets(round, listing, batch, err) &&
+           cascade_follow_copy(&round->cascades, capture, round->targets, round->target_count,
+                               batch, err);
+}
+
 static bool plan_view_round(struct round *round, struct batch *batch, struct error *err)
 {
     struct map listing = {0};
@@ -269,7 +293,8 @@ static bool plan_view_round(struct round *round, struct batch *batch, struct err
     MAP_EACH(entry, &round->source->registry.tables)
         forget_if_unbegun(entry->value, batch);
     ok = ok && capture_load_catalog(round->capture, batch, err) &&
-         choose_targets(round, &listing, batch, err);
+         cascade_store_collect_garbage(round->source, err) &&
+         choose_work(round, &listing, batch, err);
     estimate_progress(round->capture, &listing);
     catalog_list_free(&listing);
     return ok;
@@ -314,6 +339,7 @@ static bool take_boundary(struct round *round, const struct map *listing, struct
             table_state_awaits_copy(map_get(&round->source->registry.tables, entry->key)))
             map_put(&round->locked, entry->key, round);
     struct capture *capture = round->capture;
+    cascade_fill_list(capture, &round->locked);
     return boundary_take(&round->boundary, round->source, &capture->locking, &round->locked,
                          (size_t)capture->job->speed.channel, err);
 }
@@ -325,10 +351,10 @@ static bool copy_in_views(struct round *round, const struct map *listing, struct
     /* Most of the catching up comes first, so that the views are not held open for it. */
     if (!round->is_first && !capture_follow_to_now(capture, err))
         return false;
-    if (!round->is_first && !capture_has_copying(capture))
+    if (!round->is_first && !capture_has_scanning(capture))
         return true;
     if (!take_boundary(round, listing, err))
-        return repair_put_off(capture, NULL, err);
+        return cascade_fill_put_off(capture, err) || repair_put_off(capture, NULL, err);
     if (round->boundary.is_void)
         return true;
     note_lock(round);
@@ -381,7 +407,7 @@ static bool copy_under_lock(struct round *round, const struct listed *listed, st
         return abandon(round, batch);
     table_state->since = round->boundary.position;
     round->targets = memory_zeroed(1, sizeof *round->targets);
-    round->targets[0] = (struct scan_target){table_state, listed->rows};
+    round->targets[0] = (struct scan_target){table_state, .rows = listed->rows};
     round->target_count = table_state->definition != NULL;
     return scan(round, batch, err);
 }
@@ -393,6 +419,7 @@ bool round_run(struct capture *capture, const struct map *listing, const struct 
     bool ok = listed ? copy_under_lock(&round, listed, err) : copy_in_views(&round, listing, err);
     boundary_release(&round.boundary);
     history_disconnect(capture->history);
+    cascade_scan_free(&round.cascades, round.targets, round.target_count);
     free(round.targets);
     map_free(&round.locked, NULL);
     return ok;

@@ -1,5 +1,6 @@
 #include "cdc/capture/rounds.h"
 
+#include "cdc/capture/cascade_fill.h"
 #include "cdc/capture/deferral.h"
 #include "cdc/capture/repair.h"
 #include "cdc/capture/replay.h"
@@ -42,14 +43,15 @@ static bool run_round(struct capture *capture, const struct map *listing,
     return round_run(capture, listing, listed, err) && settle_tables(capture, err);
 }
 
-static bool needs_views(const struct source *source, const struct map *listing)
+static bool needs_views(const struct capture *capture, const struct map *listing)
 {
+    const struct source *source = &capture->source;
     MAP_EACH(entry, &source->registry.tables) {
         const struct listed *listed = map_get(listing, entry->key);
         if (table_state_awaits_copy(entry->value) && (!listed || listed->has_read_view))
             return true;
     }
-    return !source->resume_offset.transaction.file[0];
+    return !source->resume_offset.transaction.file[0] || cascade_fill_is_due(capture);
 }
 
 static bool run_each_kind(struct capture *capture, struct error *err)
@@ -57,7 +59,7 @@ static bool run_each_kind(struct capture *capture, struct error *err)
     struct source *source = &capture->source;
     struct map listing = {0};
     bool ok = source_revive(source, err) && catalog_list(source, false, &listing, err) &&
-              (!needs_views(source, &listing) || run_round(capture, &listing, NULL, err));
+              (!needs_views(capture, &listing) || run_round(capture, &listing, NULL, err));
     MAP_EACH(entry, &listing) {
         const struct listed *listed = entry->value;
         bool has_begun = source->lacks_binlog || source->resume_offset.transaction.file[0];
@@ -94,20 +96,21 @@ bool rounds_copy(struct capture *capture, struct error *err)
 {
     capture->source.is_copying = true;
     for (int64_t pause_ms = ROUND_PAUSE_MS;;) {
-        if (!repair_schedule(capture, err))
+        if (!repair_schedule(capture, err) || !cascade_fill_choose_lock(capture, err))
             return false;
-        if (!capture_has_copying(capture))
+        if (!capture_has_scanning(capture))
             break;
-        capture_announce(capture, ACTIVITY_SNAPSHOT);
-        uint64_t rows_before = capture->progress.rows;
+        if (capture_has_copying(capture))
+            capture_announce(capture, ACTIVITY_SNAPSHOT);
+        uint64_t rows_before = capture->progress.rows, fills_before = capture->fills;
         if (!run_each_kind(capture, err))
             return false;
         size_t left = registry_count_unfinished(&capture->source.registry);
-        if (!capture_has_copying(capture))
+        if (!capture_has_scanning(capture))
             break;
-        if (left)
+        if (left && capture->fills == fills_before)
             log_info("%zu table%s left for a new boundary", left, left == 1 ? " is" : "s are");
-        if (capture->progress.rows != rows_before) {
+        if (capture->progress.rows != rows_before || capture->fills != fills_before) {
             pause_ms = ROUND_PAUSE_MS;
             continue;
         }

@@ -191,7 +191,7 @@ static bool load(struct source *source, const struct map *records, struct error 
 static struct failover_overlap split_transaction(const struct source *source)
 {
     struct failover_overlap split = source->overlap;
-    if (source->resume_offset.events_done || source->resume_offset.rows_done) {
+    if (resume_offset_splits_transaction(&source->resume_offset)) {
         bool is_same = text_equal(split.gtid, source->gtids.open);
         if (!is_same || split.rows < source->resume_offset.rows_done)
             split.rows = source->resume_offset.rows_done;
@@ -226,6 +226,7 @@ static void forget_definitions(struct capture *capture, const struct position *s
     struct table_registry *registry = &capture->source.registry;
     struct map *maps[] = {&registry->tables, &registry->uncaptured};
     struct origin origin = source_emptying(&capture->source, EMPTIED_TO_RESTART);
+    registry_forget_stored(registry, batch);
     for (size_t which = 0; which < COUNT_OF(maps); which++) {
         for (size_t i = maps[which]->count; i--;) {
             struct table_state *table_state = maps[which]->entries[i].value;

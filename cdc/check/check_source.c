@@ -277,12 +277,6 @@ uint64_t check_table(struct capture *capture, struct connection *read_connection
             "%s is not in InnoDB but in %s, so its writers wait while it is copied, and that needs "
             "the LOCK TABLES privilege. Run: ALTER TABLE %s ENGINE = InnoDB;",
             name.data, table->engine ? table->engine : "another engine", table->id);
-    if (job->mode != MODE_SNAPSHOT && source_misses_cascades(&capture->source, table))
-        findings_add(
-            findings, VERDICT_WARN, name.data,
-            "%s has a foreign key that cascades, and this server does not log the rows that it "
-            "changes so. The sink will miss them: make it RESTRICT, or use MySQL 9.6",
-            name.data);
     buffer_free(&name);
     return chunks;
 }

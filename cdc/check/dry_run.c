@@ -1,5 +1,6 @@
 #include "cdc/check/dry_run.h"
 
+#include "cdc/check/check_cascades.h"
 #include "cdc/check/check_source.h"
 #include "cdc/engine/job_record.h"
 #include "cdc/engine/target_names.h"
@@ -203,6 +204,7 @@ static void check_source(struct check *check)
     for (size_t i = 0; read_connection && i < check->table_plan.count; i++)
         plan_table(check, read_connection, &check->table_plan.items[i]);
     connection_close(read_connection);
+    check_cascades(&check->capture, &check->table_plan, &check->findings);
 }
 
 struct dry_run dry_run_job(struct job *job)

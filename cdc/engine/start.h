@@ -77,3 +77,6 @@ bool freezing_begin(struct start *start, struct error *err);
 /* Writes off the held changes that a thaw has dropped, takes the baseline count, and fixes the set
  * of frozen tables. The table registry and the row accounting must be ready. */
 bool freezing_finish(struct start *start, struct error *err);
+
+/* start_cascades.c: call it once the state directory exists, and the table registry is loaded. */
+bool start_open_cascade_store(struct start *start, struct error *err);

@@ -182,9 +182,9 @@ enum startup_result startup(struct session *session, struct pipeline_attempt *at
     struct table_plan table_plan = {0};
     bool ok = start_find_state(&start, err) && resolve_names(session, err) &&
               freezing_begin(&start, err) && start_prepare_source(&start, err) &&
-              start_open_new_state(&start, err) && consult_sink(&start, &table_plan, err) &&
-              prepare_quality(&start, err) && freezing_finish(&start, err) &&
-              prepare_sink(&start, &table_plan, err);
+              start_open_new_state(&start, err) && start_open_cascade_store(&start, err) &&
+              consult_sink(&start, &table_plan, err) && prepare_quality(&start, err) &&
+              freezing_finish(&start, err) && prepare_sink(&start, &table_plan, err);
     start_free_outputs(&start);
     table_plan_free(&table_plan);
     if (ok)

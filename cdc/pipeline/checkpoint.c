@@ -1,15 +1,16 @@
 /* checkpoint.c: stages the progress of each batch, and commits a checkpoint.
  *
- * The order of a commit is what makes delivery safe. First the sink flushes, and the dirty records
- * and held changes become durable. Then a sink that holds the state commits the staged records
- * together with its rows. Last, the checkpoint writer syncs the sink and saves the records in the
- * state directory. */
+ * The order of a commit is what makes delivery safe. First the sink flushes, and the dirty records,
+ * the held changes and the cascade store are committed. Then a sink that holds the state commits
+ * the staged records together with its rows. Last, the checkpoint writer syncs the sink and saves
+ * the records in the state directory. */
 #include <inttypes.h>
 
 #include "cdc/dirty/key_encryption.h"
 #include "cdc/pipeline/loop.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/cascade/kv_store.h"
 #include "common/config/source_kind.h"
 #include "common/model/records.h"
 
@@ -33,6 +34,28 @@ void loop_send_alerts(struct loop *loop, struct routed_batch *routed)
     }
 }
 
+static void stage_store_versions(struct loop *loop, const struct batch *batch)
+{
+    for (size_t i = 0; i < WRITER_COUNT; i++) {
+        if (batch->store_versions.of[i] > loop->written.store_versions.of[i]) {
+            loop->written.store_versions.of[i] = batch->store_versions.of[i];
+            loop->has_new_store_versions = true;
+        }
+    }
+}
+
+static bool commit_cascade_store(struct loop *loop, struct error *err)
+{
+    cJSON *record;
+    if (!loop->has_new_store_versions)
+        return true;
+    if (!kv_store_commit(loop->attempt->cascade_store, &loop->written.store_versions, &record, err))
+        return false;
+    state_put_json(loop->pipeline->state, RECORD_CASCADES, record);
+    loop->has_new_store_versions = false;
+    return true;
+}
+
 bool checkpoint_stage(struct loop *loop, struct routed_batch *routed, struct error *err)
 {
     struct pipeline *pipeline = loop->pipeline;
@@ -49,10 +72,11 @@ bool checkpoint_stage(struct loop *loop, struct routed_batch *routed, struct err
     }
     if (batch->has_resume_offset)
         stage_resume_offset(loop, batch);
+    stage_store_versions(loop, batch);
     if (batch->has_resume_offset || batch->count)
-        loop->is_between_transactions =
-            batch->has_resume_offset && !batch->resume_offset.events_done &&
-            !batch->resume_offset.event_rows_done && !freezer_is_thawing(&loop->attempt->freezer);
+        loop->is_between_transactions = batch->has_resume_offset &&
+                                        !resume_offset_splits_transaction(&batch->resume_offset) &&
+                                        !freezer_is_thawing(&loop->attempt->freezer);
     if (batch->scan.tables_expected)
         loop->written.status.scan = batch->scan;
     loop->written.status.counts = loop->attempt->quality.accounting.counts;
@@ -102,7 +126,7 @@ bool checkpoint_commit(struct loop *loop, bool closes, bool waits, struct error 
     struct sink *sink = pipeline->sink;
     if (!flush_sink(loop, closes, err) ||
         !quality_save(&loop->attempt->quality, pipeline->state, err) ||
-        !freezer_save(&loop->attempt->freezer, err))
+        !freezer_save(&loop->attempt->freezer, err) || !commit_cascade_store(loop, err))
         return false;
     if (closes) /* the sink has no copied rows that this checkpoint does not know of */
         state_put(pipeline->state, RECORD_SCANNING, NULL);

@@ -6,6 +6,7 @@
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/base/thread.h"
+#include "common/cascade/kv_store.h"
 #include "common/model/records.h"
 
 enum { LOOK_INTERVAL_US = 200000, SAVE_GAP_US = 400000 };
@@ -13,6 +14,7 @@ enum { LOOK_INTERVAL_US = 200000, SAVE_GAP_US = 400000 };
 struct checkpoint_writer {
     struct state *state;
     struct sink *sink;
+    struct kv_store *cascade_store;
     struct checkpoint *saved;
     pthread_t thread;
     atomic_bool is_alive, has_failed, has_request;
@@ -47,6 +49,8 @@ static void save(struct checkpoint_writer *writer)
         sink_sync(sink, &writer->failure) && state_write(writer->state, &records, &writer->failure);
     if (ok)
         *writer->saved = reached;
+    if (ok && writer->cascade_store)
+        kv_store_confirm(writer->cascade_store, &reached.store_versions);
     ok = ok && sink_settle(sink, reached.sequence, &writer->failure);
     map_free(&records, free);
     pthread_mutex_lock(&writer->mutex);
@@ -87,11 +91,15 @@ static void *write_checkpoints(void *argument)
 }
 
 struct checkpoint_writer *checkpoint_writer_start(struct state *state, struct sink *sink,
+                                                  struct kv_store *cascade_store,
                                                   struct checkpoint *saved)
 {
     struct checkpoint_writer *writer = memory_zeroed(1, sizeof *writer);
-    *writer = (struct checkpoint_writer){
-        .state = state, .sink = sink, .saved = saved, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *writer = (struct checkpoint_writer){.state = state,
+                                         .sink = sink,
+                                         .cascade_store = cascade_store,
+                                         .saved = saved,
+                                         .mutex = PTHREAD_MUTEX_INITIALIZER};
     condition_init(&writer->has_work);
     condition_init(&writer->has_saved);
     thread_start(&writer->thread, write_checkpoints, writer);

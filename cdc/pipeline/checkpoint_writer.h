@@ -15,14 +15,18 @@
 struct checkpoint {
     struct status status;
     struct resume_offset resume_offset;
+    struct store_versions store_versions;
     uint64_t sequence;
     bool has_applied_requests; /* those that the attempt began with, so any other request is new */
 };
 
 struct checkpoint_writer;
+struct kv_store;
 
-/* Keeps *saved at the last durable checkpoint; read it after checkpoint_writer_finish. */
+/* Keeps *saved at the last durable checkpoint; read it after checkpoint_writer_finish. The cascade
+ * store, which may be NULL, is told of each. */
 struct checkpoint_writer *checkpoint_writer_start(struct state *state, struct sink *sink,
+                                                  struct kv_store *cascade_store,
                                                   struct checkpoint *saved);
 
 /* Takes the state's staged records over. Waits until they are saved if `waits` is set, and

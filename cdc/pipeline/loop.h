@@ -20,6 +20,7 @@ struct loop {
     struct checkpoint written; /* what is staged, which runs ahead of what is committed */
     struct gtids gtids;
     bool has_progress, has_new_position, has_committed, is_closing;
+    bool has_new_store_versions;
     bool has_content;        /* the progress to commit is more than a position and a lag */
     bool was_caught_up;      /* the lag was 0 at the last commit */
     bool has_hidden_changes; /* binlog changes are written that readers see only after a commit */

@@ -4,6 +4,7 @@
 #include "cdc/route/marks.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/cascade/kv_store.h"
 
 enum {
     COMMIT_INTERVAL_US = 500000,
@@ -314,6 +315,7 @@ void pipeline_attempt_free(struct pipeline_attempt *attempt)
 {
     router_free(attempt->router);
     stale_alerts_free(&attempt->stale_alerts);
+    kv_store_close(attempt->cascade_store);
     quality_close(&attempt->quality);
     freezer_close(&attempt->freezer);
     queue_free(attempt->queue);
@@ -336,8 +338,11 @@ struct pipeline_result pipeline_run(struct pipeline_attempt *attempt, struct err
     struct pipeline *pipeline = attempt->pipeline;
     struct checkpoint saved = {.status = pipeline->status,
                                .resume_offset = pipeline->resume_offset};
+    if (attempt->cascade_store)
+        saved.store_versions = kv_store_confirmed(attempt->cascade_store);
     struct loop loop = {.pipeline = pipeline, .attempt = attempt, .written = saved};
-    loop.writer = checkpoint_writer_start(pipeline->state, pipeline->sink, &saved);
+    loop.writer =
+        checkpoint_writer_start(pipeline->state, pipeline->sink, attempt->cascade_store, &saved);
     bool ended = false, ok = true;
     while (ok && !ended && !must_stop(&loop, err))
         ok = step(&loop, &ended, err);

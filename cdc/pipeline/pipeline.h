@@ -47,7 +47,7 @@ struct pipeline {
     uint64_t sequence;
 };
 
-/* What lasts for one attempt. The attempt's start opens the router, the quality and the freezer. */
+/* What lasts for one attempt. The attempt's start opens the router and the members after it. */
 struct pipeline_attempt {
     struct pipeline *pipeline;
     struct queue *queue;
@@ -56,6 +56,7 @@ struct pipeline_attempt {
     struct quality quality;
     struct freezer freezer;
     struct stale_alerts stale_alerts;
+    struct kv_store *cascade_store; /* or NULL; the source writes to it */
 };
 
 enum pipeline_end {

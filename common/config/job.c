@@ -195,6 +195,7 @@ static bool resolve_source(struct job *job, struct error *err)
            check_go_past(&job->source.go_past, err) &&
            check_patterns("source.tables", &job->source.tables, err) &&
            check_patterns("source.exclude", &job->source.exclude, err) &&
+           check_patterns("source.cascadesExcept", &job->source.cascades_except, err) &&
            check_patterns("repairExcept", &job->repair.except, err) && check_from(job, err);
 }
 

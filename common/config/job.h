@@ -35,6 +35,7 @@ enum repair_mode { REPAIR_AUTO, REPAIR_MANUAL };
 enum on_truncate { TRUNCATE_EMIT, TRUNCATE_SKIP, TRUNCATE_FAIL };
 enum delivery { DELIVERY_EXACTLY_ONCE, DELIVERY_AT_LEAST_ONCE };
 enum on_purged { PURGED_FAIL, PURGED_RESNAPSHOT };
+enum cascade_policy { CASCADES_FOLLOW, CASCADES_IGNORE };
 enum lock_method { LOCKING_AUTO, LOCKING_GLOBAL, LOCKING_TABLES, LOCKING_NONE };
 enum zero_dates { ZERO_DATES_KEEP, ZERO_DATES_NULL };
 
@@ -61,6 +62,8 @@ struct job {
         struct queries queries;
         int64_t server_id;
         int on_purged; /* enum on_purged */
+        int cascades;  /* enum cascade_policy */
+        struct strings cascades_except;
         struct endpoint endpoint;
     } source;
     struct sink_settings {

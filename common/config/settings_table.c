@@ -86,6 +86,11 @@ const struct setting settings[] = {
      "How long the binlog may be silent before its connection counts as lost. A query has three "
      "times as long.",
      .fallback = "20", .min = 2, .max = 86400},
+    {"source.cascades", SETTING_CHOICE, AT(source.cascades),
+     "Whether to deliver the rows that foreign keys change where the server does not log them.",
+     .fallback = "follow", .choices = CHOICES("follow", "ignore")},
+    {"source.cascadesExcept", SETTING_LIST, AT(source.cascades_except),
+     "Tables whose cascades are ignored all the same, as db.table patterns.", .may_be_empty = true},
     {"source.onPurged", SETTING_CHOICE, AT(source.on_purged),
      "What to do when the saved position is no longer in the binlog.",
      .fallback = "fail", .choices = CHOICES("fail", "resnapshot")},

@@ -3,6 +3,7 @@
 #include "common/ddl/alteration.h"
 
 #include "common/base/text.h"
+#include "common/ddl/references.h"
 #include "common/ddl/reindex.h"
 #include "common/ddl/retype.h"
 
@@ -26,6 +27,9 @@ void alteration_free(struct alteration *alteration)
         free(alteration->indexes[i].target);
         index_free(&alteration->indexes[i].index);
     }
+    for (size_t i = 0; i < alteration->foreign_key_count; i++)
+        foreign_key_free(&alteration->foreign_keys[i].key);
+    free(alteration->foreign_keys);
     free(alteration->columns);
     free(alteration->indexes);
     free(alteration->engine);
@@ -87,7 +91,6 @@ static void apply_options(struct work *work, const struct collation *database)
     }
     choose(&table->collation, &alteration->default_collation, current, database,
            &alteration->dialect);
-    table->gains_cascade = alteration->cascades;
     table->engine = string_copy(alteration->engine ? alteration->engine : old->engine);
     table->is_versioned =
         alteration->versioning ? alteration->versioning == VERSIONING_ON : old->is_versioned;
@@ -294,6 +297,7 @@ bool alteration_apply(const struct alteration *alteration, const struct table *o
         apply_columns(&work, err) && reindex(work.table, alteration, old, work.new_names, err);
     *result = (struct altered){0};
     if (ok) {
+        references_alter(work.table, alteration, old, work.new_names);
         table_finish(work.table);
         result->table = is_known(&work) ? table_retain(work.table) : NULL;
         result->consequences = consequences_of(alteration, old, work.table, work.new_names);

@@ -25,6 +25,13 @@ struct index_edit {
     struct index index; /* its name may be NULL. For a drop, its kind narrows the search */
 };
 
+struct foreign_key_edit {
+    enum edit_kind kind; /* EDIT_ADD or EDIT_DROP */
+    bool conditional;    /* for a drop, also if the name may be another kind of constraint's */
+    /* As written, so its name and its parent's database may be NULL. A drop has only the name. */
+    struct foreign_key key;
+};
+
 /* A character set and collation as written: either may be missing. */
 struct collation_choice {
     struct collation written;
@@ -39,10 +46,11 @@ struct alteration {
     size_t column_count;
     struct index_edit *indexes;
     size_t index_count;
+    struct foreign_key_edit *foreign_keys;
+    size_t foreign_key_count;
     struct collation_choice default_collation, conversion;
     char *engine;
     enum versioning versioning;
-    bool cascades;   /* it adds a foreign key that changes this table's rows */
     bool ignores;    /* rows are copied with IGNORE, which clips values and leaves rows out */
     bool constrains; /* it adds a check, an SRID or partitions, which some row might not fit */
     bool redirects;  /* it names other tables or another server for the rows to come from */

@@ -61,10 +61,6 @@ static const struct attribute attributes[] = {
     {"UNIQUE KEY", UNIQUE},
     {"UNIQUE", UNIQUE},
     {"REFERENCES", REFERENCES},
-    {"MATCH", SKIP_ONE},
-    {"ON DELETE SET", SKIP_ONE},
-    {"ON UPDATE SET", SKIP_ONE},
-    {"ON DELETE", SKIP_VALUE},
     {"ON UPDATE", SKIP_VALUE},
     {"CONSTRAINT", CONSTRAINT},
     {"CHECK", RESTRICTION},
@@ -203,14 +199,15 @@ void parse_default(struct parser *parser, struct column *column)
 
 static void read_reference(struct reading *reading)
 {
-    struct table_name parent;
-    take_table_name(reading->parser, &parent);
-    table_name_free(&parent);
-    if (at(reading->parser, "("))
-        lexer_skip(&reading->parser->lexer);
+    struct foreign_key key = parse_references(reading->parser);
     /* MySQL before 9.0 accepts an inline REFERENCES, and ignores it. */
     const struct dialect *dialect = reading->parser->dialect;
     reading->references = dialect->mariadb || dialect->version >= 90000;
+    if (!reading->references)
+        return foreign_key_free(&key);
+    key.name = string_copy(reading->constraint);
+    strings_printf(&key.columns, "%s", reading->edit.column.name);
+    add_foreign_key_edit(reading->parser, EDIT_ADD)->key = key;
 }
 
 static void apply_to_text(struct reading *reading, enum meaning meaning)

@@ -48,9 +48,7 @@ static void parse_list(struct parser *parser, struct index *index)
 void parse_index_parts(struct parser *parser, struct index *index)
 {
     parse_list(parser, index);
-    while (!at_clause_end(parser)) {
-        parser->alteration->cascades |=
-            at(parser, "CASCADE") || lexer_sees(&parser->lexer, "SET NULL");
+    while (!at_clause_end(parser) && !at(parser, "REFERENCES")) {
         if (at(parser, "USING") || at(parser, "TYPE"))
             parse_index_type(parser, index);
         else
@@ -97,6 +95,28 @@ static void recognise_implied(struct alteration *alteration)
     }
 }
 
+/* Parses a foreign key from after its keywords, with the index that it implies. Only MariaDB names
+ * the constraint after that index. */
+static void parse_foreign_key(struct parser *parser, const char *constraint, bool conditional)
+{
+    parse_index(parser, INDEX_IMPLIED, constraint, true);
+    struct alteration *alteration = parser->alteration;
+    const struct index_edit *implied = &alteration->indexes[alteration->index_count - 1];
+    if (!accept(parser, "REFERENCES"))
+        return not_understood(parser);
+    struct foreign_key key = parse_references(parser);
+    key.name = string_copy(parser->dialect->mariadb ? implied->index.name : constraint);
+    for (size_t i = 0; i < implied->index.part_count; i++)
+        if (implied->index.parts[i].column)
+            strings_printf(&key.columns, "%s", implied->index.parts[i].column);
+    struct foreign_key_edit *edit = add_foreign_key_edit(parser, EDIT_ADD);
+    edit->conditional = conditional || implied->conditional;
+    edit->key = key;
+    skip_clause(parser);
+    if (parser->dialect->is_printed)
+        recognise_implied(alteration);
+}
+
 static void parse_period(struct parser *parser, bool conditional)
 {
     if (accept(parser, "SYSTEM_TIME")) {
@@ -121,7 +141,7 @@ static bool accept_index_keyword(struct parser *parser)
     return accept(parser, "KEY") || accept(parser, "INDEX");
 }
 
-static bool parse_named(struct parser *parser, const char *constraint)
+static bool parse_named(struct parser *parser, const char *constraint, bool conditional)
 {
     static const char *const special[] = {"FULLTEXT", "SPATIAL", "VECTOR KEY", "VECTOR INDEX",
                                           NULL};
@@ -133,9 +153,7 @@ static bool parse_named(struct parser *parser, const char *constraint)
         accept_index_keyword(parser);
         parse_index(parser, INDEX_UNIQUE, constraint, false);
     } else if (accept(parser, "FOREIGN KEY")) {
-        parse_index(parser, INDEX_IMPLIED, constraint, true);
-        if (parser->dialect->is_printed)
-            recognise_implied(parser->alteration);
+        parse_foreign_key(parser, constraint, conditional);
     } else if (accept_index_keyword(parser)) {
         parse_index(parser, INDEX_PLAIN, NULL, false);
     } else if (accept_any(parser, special) || (reserves_vector && accept(parser, "VECTOR"))) {
@@ -158,10 +176,10 @@ bool parse_constraint(struct parser *parser)
 {
     static const char *const kinds[] = {"PRIMARY", "UNIQUE", "FOREIGN", "CHECK", NULL};
     if (!accept(parser, "CONSTRAINT"))
-        return parse_named(parser, NULL);
-    accept(parser, "IF NOT EXISTS");
+        return parse_named(parser, NULL, false);
+    bool conditional = accept(parser, "IF NOT EXISTS");
     char *name = lexer_is_any(&parser->lexer, kinds) ? NULL : take_name(parser);
-    if (!parse_named(parser, name)) {
+    if (!parse_named(parser, name, conditional)) {
         not_understood(parser);
         skip_clause(parser);
     }

@@ -185,6 +185,13 @@ static void edit_index(struct parser *parser, enum edit_kind kind, enum index_ki
     }
 }
 
+static void drop_foreign_key(struct parser *parser, const char *name, bool conditional)
+{
+    struct foreign_key_edit *edit = add_foreign_key_edit(parser, EDIT_DROP);
+    edit->conditional = conditional;
+    edit->key.name = string_copy(name);
+}
+
 static void parse_drop(struct parser *parser)
 {
     if (accept(parser, "PRIMARY KEY") || accept(parser, "CONSTRAINT PRIMARY KEY")) {
@@ -193,11 +200,18 @@ static void parse_drop(struct parser *parser)
         edit_index(parser, EDIT_DROP, INDEX_PLAIN);
     } else if (accept(parser, "CONSTRAINT")) {
         edit_index(parser, EDIT_DROP, INDEX_UNIQUE);
+        const struct alteration *alteration = parser->alteration;
+        drop_foreign_key(parser, alteration->indexes[alteration->index_count - 1].target, true);
     } else if (accept(parser, "PERIOD FOR") || accept(parser, "PERIOD IF EXISTS FOR")) {
         edit_index(parser, EDIT_DROP, INDEX_PERIOD);
     } else if (accept(parser, "SYSTEM VERSIONING")) {
         parser->alteration->versioning = VERSIONING_OFF;
-    } else if (accept(parser, "FOREIGN KEY") || accept(parser, "CHECK")) {
+    } else if (accept(parser, "FOREIGN KEY")) {
+        bool conditional = accept(parser, "IF EXISTS");
+        char *name = take_name(parser);
+        drop_foreign_key(parser, name, conditional);
+        free(name);
+    } else if (accept(parser, "CHECK")) {
         skip_clause(parser);
     } else {
         accept(parser, "COLUMN");

@@ -79,6 +79,10 @@ bool parse_constraint(struct parser *parser); /* false if what comes next is a c
 void parse_index_type(struct parser *parser, struct index *index);
 void parse_index_parts(struct parser *parser, struct index *index);
 
+/* parse_foreign_key.c: from after the word REFERENCES. The key has no name or columns yet. */
+struct foreign_key parse_references(struct parser *parser);
+struct foreign_key_edit *add_foreign_key_edit(struct parser *parser, enum edit_kind kind);
+
 /* parse_table.c: each starts after the name of the table or database. */
 void parse_create_table(struct parser *parser, const struct table_name *table, bool conditional);
 void parse_alter_table(struct parser *parser, const struct table_name *table);

@@ -94,6 +94,7 @@ void batch_cut(struct batch *batch, size_t count)
     batch->last_record = rewind_point ? rewind_point->last_record : NULL;
     *(batch->last_record ? &batch->last_record->next : &batch->records) = NULL;
     batch->has_resume_offset = false;
+    batch->store_versions = (struct store_versions){0};
     if (batch->barrier == BARRIER_ATTEMPT_START) /* it has lost the start's records */
         batch->barrier = BARRIER_PLAIN;
     batch->activity = ACTIVITY_UNCHANGED;

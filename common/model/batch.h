@@ -178,6 +178,12 @@ enum barrier {
     BARRIER_REPLAY_END,    /* the source has read the dirty rows again */
 };
 
+/* How far the cascade store goes, for each of its two writers. A version of 0 says nothing. */
+enum store_writer { WRITER_TAIL, WRITER_SCAN, WRITER_COUNT };
+struct store_versions {
+    uint64_t of[WRITER_COUNT];
+};
+
 /* Either all of a batch's changes are row changes, or none is. */
 struct batch {
     struct arena arena;
@@ -191,6 +197,7 @@ struct batch {
     struct resume_offset resume_offset;
     struct gtids gtids;
     bool is_of_deferred; /* the resume offset is the deferred tables', and not the job's */
+    struct store_versions store_versions;
     enum barrier barrier;
     /* The table whose repair or resnapshot is complete with this batch, which has no changes; or
      * NULL. It has no columns if its definition is not known. */

@@ -82,6 +82,10 @@ cJSON *resume_offset_to_json(const struct resume_offset *resume_offset, const st
     json_put_u64(json, "fileTime", resume_offset->file_time_s);
     json_put_u64(json, "eventRowsDone", resume_offset->event_rows_done);
     json_put_u64(json, "rowsDone", resume_offset->rows_done);
+    if (resume_offset->cascaded_done || resume_offset->event_rows_done) {
+        json_put_u64(json, "cascadedDone", resume_offset->cascaded_done);
+        json_put_u64(json, "cascadeDigest", resume_offset->cascade_digest);
+    }
     char *text = gtids ? gtids_text(gtids) : NULL;
     if (text) {
         json_put_string(json, "gtids", text);
@@ -103,5 +107,7 @@ struct resume_offset resume_offset_from_json(const cJSON *json, struct gtids *gt
                                   .events_done = json_get_u64(json, "eventsDone"),
                                   .event_rows_done = json_get_u64(json, "eventRowsDone"),
                                   .rows_done = json_get_u64(json, "rowsDone"),
+                                  .cascaded_done = json_get_u64(json, "cascadedDone"),
+                                  .cascade_digest = json_get_u64(json, "cascadeDigest"),
                                   .file_time_s = (uint32_t)json_get_u64(json, "fileTime")};
 }

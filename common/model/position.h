@@ -48,11 +48,15 @@ struct resume_offset {
     /* The transaction's rows of captured tables so far. Unlike the count of events, this means the
      * same on another server. */
     uint64_t rows_done;
+    /* The delivered rows that the next event's cascades changed, which come before its own. The
+     * digest is of the tables that those rows were worked out from. */
+    uint64_t cascaded_done, cascade_digest;
 };
 
 static inline bool resume_offset_splits_transaction(const struct resume_offset *resume_offset)
 {
-    return resume_offset->events_done || resume_offset->event_rows_done || resume_offset->rows_done;
+    return resume_offset->events_done || resume_offset->event_rows_done ||
+           resume_offset->rows_done || resume_offset->cascaded_done;
 }
 
 /* The record includes the GTIDs before the offset's transaction, unless `gtids` is NULL. */

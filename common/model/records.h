@@ -14,6 +14,7 @@
 #define RECORD_APPLIED "applied"
 #define RECORD_REPLAYING "replaying"
 #define RECORD_TASKS "tasks"
+#define RECORD_CASCADES "cascades"
 #define RECORD_POSTPONED "postponed"
 /* This prefix is followed by the time when the request was made. */
 #define RECORD_REQUEST "request:"

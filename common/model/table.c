@@ -212,7 +212,7 @@ struct table *table_copy(const struct table *table, const char *db, const char *
     copy->engine = string_copy(table->engine);
     collation_copy(&copy->collation, &table->collation);
     copy->charset_is_guessed = table->charset_is_guessed;
-    copy->gains_cascade = table->gains_cascade;
+    foreign_keys_copy(&copy->foreign_keys, &table->foreign_keys);
     copy->is_versioned = table->is_versioned;
     table_finish(copy);
     return copy;
@@ -243,6 +243,7 @@ void table_release(void *released)
         column_free(&table->columns[i]);
     for (size_t i = 0; i < table->index_count; i++)
         index_free(&table->indexes[i]);
+    foreign_keys_free(&table->foreign_keys);
     collation_free(&table->collation);
     free(table->engine);
     free(table->topic);

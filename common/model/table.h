@@ -10,6 +10,7 @@
 #include "common/base/json.h"
 #include "common/base/map.h"
 #include "common/model/column.h"
+#include "common/model/foreign_key.h"
 
 #define PRIMARY_KEY_NAME "PRIMARY"
 
@@ -47,11 +48,11 @@ struct table {
     size_t column_count;
     struct index *indexes; /* in the server's order */
     size_t index_count;
+    struct foreign_keys foreign_keys;
     char *engine;               /* in lower case; NULL for the server's default */
     struct collation collation; /* for new columns */
     bool charset_is_guessed;    /* the binlog left it out, so the catalog should be asked */
-    bool gains_cascade; /* the statement that made this definition added a cascading foreign key */
-    bool is_versioned;  /* MariaDB's system versioning keeps its past rows */
+    bool is_versioned;          /* MariaDB's system versioning keeps its past rows */
 
     /* The primary key, else the first unique one without nullable columns; else empty. */
     size_t *key; /* column numbers */

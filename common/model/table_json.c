@@ -162,6 +162,7 @@ cJSON *table_to_json(const struct table *table)
         column_to_json(&table->columns[i], json_append_object(columns));
     for (size_t i = 0; i < table->index_count; i++)
         index_to_json(&table->indexes[i], json_append_object(indexes));
+    foreign_keys_to_json(&table->foreign_keys, json);
     json_put_string(json, "engine", table->engine);
     collation_to_json(&table->collation, json);
     cJSON_AddBoolToObject(json, "versioned", table->is_versioned);
@@ -177,7 +178,7 @@ struct table *table_from_json(const char *db, const char *name, const cJSON *jso
         whole &= column_from_json(APPEND(table->columns, table->column_count), item);
     cJSON_ArrayForEach(item, indexes)
         whole &= index_from_json(APPEND(table->indexes, table->index_count), item);
-    if (!whole) {
+    if (!whole || !foreign_keys_from_json(&table->foreign_keys, json)) {
         table_release(table);
         return NULL;
     }

@@ -32,7 +32,15 @@ static void forget_copy(struct table_state *table_state)
 {
     coverage_clear(&table_state->copied);
     table_state->since = (struct position){0};
-    table_state->sink_is_empty = table_state->skips_misfits = table_state->is_deferred = false;
+    table_state->sink_is_empty = table_state->skips_misfits = false;
+    /* Stored rows still serve until they are read again, and so wait with the deferred tables. */
+    if (table_state->stored && !table_state->stored->follows_copy) {
+        table_state->stored->is_outdated = true;
+        return;
+    }
+    stored_table_free(table_state->stored);
+    table_state->stored = NULL;
+    table_state->is_deferred = false;
 }
 
 static void forget_sink(struct table_state *table_state)
@@ -80,6 +88,7 @@ static void table_state_free(void *value)
     table_release(table_state->definition);
     forget_sink(table_state);
     shadow_clear(&table_state->shadow);
+    stored_table_free(table_state->stored);
     free(table_state->db);
     free(table_state->name);
     free(table_state->id);
@@ -195,6 +204,8 @@ static bool load_table(struct table_registry *registry, const char *text)
         table_state->stale = string_copy(json_get_string(json, "stale"));
         repair_from_json(&table_state->repair, json, table_state->stale != NULL);
         table_state->is_deferred = json_get_bool(json, "parked");
+        table_state->stored = stored_table_from_json(json_get(json, "stored"));
+        table_state->has_cascaded_update = json_get_bool(json, "hasCascadedUpdate");
         table_state->skips_misfits = json_get_bool(json, "skipsMisfits");
     }
     cJSON_Delete(json);
@@ -264,7 +275,6 @@ static void sink_to_json(const struct table_state *table_state, cJSON *json)
     cJSON_AddBoolToObject(json, "sinkIsEmpty", table_state->sink_is_empty);
     if (table_state->since.file[0])
         position_to_json(&table_state->since, cJSON_AddObjectToObject(json, "since"));
-    cJSON_AddBoolToObject(json, "parked", table_state->is_deferred);
     json_put_string(json, "stale", table_state->stale);
     repair_to_json(&table_state->repair, json);
     cJSON_AddBoolToObject(json, "skipsMisfits", table_state->skips_misfits);
@@ -280,6 +290,12 @@ void table_state_save(const struct table_state *table_state, struct batch *batch
     if (table_state->hidden_from)
         json_put_u64(json, "hiddenFrom", table_state->hidden_from);
     shadow_to_json(&table_state->shadow, json);
+    if (table_state->is_captured || table_state->is_deferred)
+        cJSON_AddBoolToObject(json, "parked", table_state->is_deferred);
+    if (table_state->stored)
+        cJSON_AddItemToObject(json, "stored", stored_table_to_json(table_state->stored));
+    if (table_state->has_cascaded_update)
+        cJSON_AddTrueToObject(json, "hasCascadedUpdate");
     if (table_state->is_captured)
         sink_to_json(table_state, json);
     batch_put_record(batch, RECORD_TABLE, table_state->id, json);
@@ -300,6 +316,26 @@ void table_state_define(struct table_state *table_state, struct table *definitio
     table_state->definition = definition;
     batch_put_record(batch, RECORD_DEFINITION, table_state->id,
                      definition ? table_to_json(definition) : NULL);
+    if (!definition)
+        table_state_store(table_state, NULL, batch);
+}
+
+void table_state_store(struct table_state *table_state, struct stored_table *stored,
+                       struct batch *batch)
+{
+    if (!stored && !table_state->stored)
+        return;
+    stored_table_free(table_state->stored);
+    table_state->stored = stored;
+    table_state_save(table_state, batch);
+}
+
+void registry_forget_stored(struct table_registry *registry, struct batch *batch)
+{
+    MAP_EACH(entry, &registry->tables)
+        table_state_store(entry->value, NULL, batch);
+    MAP_EACH(entry, &registry->uncaptured)
+        table_state_store(entry->value, NULL, batch);
 }
 
 void table_state_note_rows(struct table_state *table_state, struct batch *batch)
@@ -343,6 +379,7 @@ void table_state_mark_stale(struct table_state *table_state, unsigned kinds, con
 void registry_mark_all_stale(struct table_registry *registry, const char *detail,
                              struct batch *batch)
 {
+    registry_forget_stored(registry, batch);
     MAP_EACH(entry, &registry->tables)
         table_state_mark_stale(entry->value, STALE_ROWS, "changes may be missing", detail, batch);
     MAP_EACH(entry, &registry->uncaptured) {

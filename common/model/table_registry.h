@@ -17,6 +17,7 @@
 #include "common/model/coverage.h"
 #include "common/model/shadow.h"
 #include "common/model/staleness.h"
+#include "common/model/stored_table.h"
 
 /* What a name stands for on the server. */
 enum object_kind {
@@ -33,6 +34,10 @@ struct table_state {
     bool is_captured;
     uint32_t hidden_from; /* the session whose temporary table has this name; or 0 */
     struct shadow shadow;
+    struct stored_table *stored; /* its rows in the cascade store, or NULL */
+    bool has_cascaded_update;    /* an update of a parent's key has been seen to reach it */
+    bool
+        is_deferred; /* the tail has gone ahead without it, while it or a linked table is scanned */
 
     /* The rest apply only to a captured table. */
     struct coverage copied;
@@ -41,7 +46,6 @@ struct table_state {
     /* For a table that was copied under its own lock, that lock's position. Earlier changes are in
      * the copy, so the tail skips them. */
     struct position since;
-    bool is_deferred;   /* the tail has gone ahead without it, while it is scanned */
     char *stale;        /* why the sink may differ from the source, or NULL */
     bool skips_misfits; /* the user has agreed to skip rows that do not fit its definition */
     struct repair repair;
@@ -99,6 +103,8 @@ void registry_mark_all_stale(struct table_registry *registry, const char *detail
                              struct batch *batch);
 /* Adds a line for each stale table, with the cause and the remedy. */
 void registry_describe_stale(const struct table_registry *registry, struct strings *lines);
+/* Gives up every table's rows in the cascade store. */
+void registry_forget_stored(struct table_registry *registry, struct batch *batch);
 /* Fills the registry from a map of state records. */
 bool registry_load(struct table_registry *registry, const struct map *records, struct error *err);
 void registry_free(struct table_registry *registry);
@@ -150,9 +156,14 @@ static inline bool table_state_follows_any(const struct table_state *table_state
 void table_state_save(const struct table_state *table_state, struct batch *batch);
 void database_save(const struct database *database, struct batch *batch);
 
-/* Takes over the definition, which may be NULL, and adds its record to the batch. */
+/* Takes over the definition, and adds its record to the batch. NULL gives up its stored rows too.
+ */
 void table_state_define(struct table_state *table_state, struct table *definition,
                         struct batch *batch);
+
+/* Takes over the description of the table's rows in the cascade store. NULL gives those up. */
+void table_state_store(struct table_state *table_state, struct stored_table *stored,
+                       struct batch *batch);
 
 /* Notes that a row may have been written to the table. */
 void table_state_note_rows(struct table_state *table_state, struct batch *batch);

@@ -49,7 +49,8 @@ static bool identify(struct server *server, struct connection *connection, struc
     struct map variables = {0};
     bool ok = variables_read(connection,
                              "server_id|server_uuid|hostname|port|log_(slave|replica)_updates|"
-                             "gtid_slave_pos|wsrep_(on|provider|node_name|gtid_mode)",
+                             "gtid_slave_pos|wsrep_(on|provider|node_name|gtid_mode)|"
+                             "innodb_native_foreign_keys|default_storage_engine",
                              &variables, err);
     const char *port = variables_text(&variables, "port"),
                *applied = variables_text(&variables, "gtid_slave_pos");
@@ -70,6 +71,10 @@ static bool identify(struct server *server, struct connection *connection, struc
                            text_equal(variables_text(&variables, "log_slave_updates"), "ON");
     server->has_local_gtids =
         is_galera && !text_equal(variables_text(&variables, "wsrep_gtid_mode"), "ON");
+    server->logs_cascades =
+        text_equal(variables_text(&variables, "innodb_native_foreign_keys"), "OFF");
+    server->defaults_to_innodb =
+        text_equal(variables_text(&variables, "default_storage_engine"), "InnoDB");
     server->applied_hash = hash_bytes(HASH_START, applied, strlen(applied));
     buffer_free(&identity);
     map_free(&variables, free);

@@ -11,6 +11,8 @@ struct server {
     bool fold_names, has_gtids;
     bool
         has_implicit_keys; /* it is Alibaba's RDS, which adds a hidden key to a table without one */
+    bool logs_cascades;    /* it logs the rows that foreign keys change, as MySQL 9.6 does */
+    bool defaults_to_innodb; /* for a table that is created without an engine */
     struct json_style json_style;
     char version_text[64];
     char identity[640]; /* tells this server's binlog from any other's, from run to run */

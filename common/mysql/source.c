@@ -13,10 +13,21 @@ static struct connection *connect_checked(const struct source *source, bool has_
     struct connection *connection = connection_open(&settings, err);
     /* After a failover, a file and an offset would mean something else, so each new connection must
      * reach the same server. */
-    if (!connection || !source->control || server_check_same(&source->server, connection, err))
+    if (!connection || !source->server.version ||
+        server_check_same(&source->server, connection, err))
         return connection;
     connection_close(connection);
     return NULL;
+}
+
+struct source source_sibling(const struct source *source)
+{
+    return (struct source){.endpoint = source->endpoint,
+                           .cancel = source->cancel,
+                           .queue = source->queue,
+                           .has_worked = true,
+                           .cascades.store = source->cascades.store,
+                           .server = source->server};
 }
 
 struct connection *source_connect(const struct source *source, struct error *err)
@@ -106,20 +117,17 @@ bool source_captures(const struct source *source, const char *db, const char *na
                : selection_has(&source->selection, db, name);
 }
 
-bool source_misses_cascades(const struct source *source, const struct table *table)
+bool source_follows_cascades(const struct source *source, const struct table_state *table_state)
 {
-    enum { LOGS_CASCADES_SINCE = 90600 };
-    return table->gains_cascade && !source->lacks_binlog &&
-           (source->server.mariadb || source->server.version < LOGS_CASCADES_SINCE);
+    const struct cascade_settings *settings = &source->cascades.settings;
+    return settings->follows && table_state->is_captured &&
+           !patterns_match(&settings->except, table_state->db, table_state->name,
+                           source->selection.fold_case);
 }
 
-void source_warn_of_cascade(const struct source *source, const struct table_state *table_state)
+bool source_stores_cascades(const struct source *source)
 {
-    if (table_state->is_captured && table_state->definition &&
-        source_misses_cascades(source, table_state->definition))
-        log_warning("%s.%s has a foreign key that cascades, and this server does not log the rows "
-                    "that it changes so. The sink will miss them",
-                    table_state->db, table_state->name);
+    return source->cascades.settings.stores && !source->server.logs_cascades;
 }
 
 void source_save_resume_offset(const struct source *source, struct batch *batch)
@@ -127,6 +135,7 @@ void source_save_resume_offset(const struct source *source, struct batch *batch)
     batch->is_of_deferred = source->deferral == DEFERRAL_CATCHING_UP;
     gtids_copy(&batch->gtids, &source->gtids);
     batch->resume_offset = source->resume_offset;
+    batch->store_versions.of[WRITER_TAIL] = source->cascades.version;
     batch->has_resume_offset = true;
 }
 

@@ -16,6 +16,27 @@
  * alone. */
 enum deferral { DEFERRAL_NONE, DEFERRAL_AHEAD, DEFERRAL_CATCHING_UP };
 
+struct job;
+struct kv_store;
+
+/* How the job deals with cascades that the server does not log (common/cascade/cascader.h). */
+struct cascade_settings {
+    bool follows;
+    bool stores;           /* rather than only marking the tables that they reach as stale */
+    struct strings except; /* borrowed patterns */
+    /* Gives a flag for each column whose values are secret, for the caller to free. */
+    bool *(*find_secrets)(const struct job *job, struct table *table, bool fold_case);
+    const struct job *job;
+};
+
+struct source_cascades {
+    struct cascade_settings settings;
+    struct kv_store *store; /* borrowed */
+    uint64_t version;       /* of the store, at the start of the resume offset's transaction */
+    uint64_t open_version;  /* of the tail's writes since; 0 if there are none */
+    bool has_missed;        /* a missed cascade has made a table stale in this attempt */
+};
+
 struct source {
     const struct endpoint *endpoint;
     struct cancel *cancel;
@@ -38,6 +59,7 @@ struct source {
     bool judges_bulk_loss;      /* the job has guards, or sink.onTruncate is fail */
     bool only_follows;          /* the mode is tail, so a new table is not copied */
     bool has_worked;            /* this process has reached the server before */
+    struct source_cascades cascades;
 
     struct retention retention;
     int64_t watch_due_ms;       /* 0 until source_begin_watch */
@@ -60,6 +82,9 @@ struct source {
 bool source_open(struct source *source, struct error *err);
 void source_close(struct source *source);
 
+/* A source for another thread, on the same server and queue. It has no connection or tables yet. */
+struct source source_sibling(const struct source *source);
+
 /* Another session on the server, for connection_close. NULL on failure. */
 struct connection *source_connect(const struct source *source, struct error *err);
 struct connection *source_connect_for_dump(const struct source *source, struct error *err);
@@ -77,10 +102,10 @@ bool source_is_frozen(const struct source *source, const char *db, const char *n
 /* Whether a new table of this name is to be captured. */
 bool source_captures(const struct source *source, const char *db, const char *name);
 
-/* Whether the statement that made this definition added a cascading foreign key, whose changes this
- * server will not log. */
-bool source_misses_cascades(const struct source *source, const struct table *table);
-void source_warn_of_cascade(const struct source *source, const struct table_state *table_state);
+/* Whether the cascades into this table are to be delivered. */
+bool source_follows_cascades(const struct source *source, const struct table_state *table_state);
+/* Whether the job keeps rows in the cascade store. */
+bool source_stores_cascades(const struct source *source);
 
 /* Has the batch carry the resume offset as it now stands. */
 void source_save_resume_offset(const struct source *source, struct batch *batch);

@@ -63,14 +63,15 @@ static bool connect_to(struct side_file *file, bool creates, struct error *err)
     }
     sqlite3_update_hook(file->db, note_touch, file);
     /* The file shrinks as it empties. That can only be chosen before any table is created. */
-    return (version || side_file_run(file, "PRAGMA auto_vacuum = FULL", err)) &&
+    const char *layout = file->layout ? file->layout : "PRAGMA auto_vacuum = FULL";
+    return (version || side_file_run(file, layout, err)) &&
            side_file_run(file, file->settings, err) && (version || make_schema(file, err));
 }
 
 struct side_file side_file_new(const char *name, const char *content, const char *schema,
                                const char *settings, const struct side_table *tables)
 {
-    return (struct side_file){name, content, schema, settings, .tables = tables};
+    return (struct side_file){name, content, schema, .settings = settings, .tables = tables};
 }
 
 bool side_file_open(struct side_file *file, const char *directory, struct error *err)

@@ -30,7 +30,8 @@ struct side_file {
     const char *name;
     const char *content; /* for messages */
     const char *schema;
-    const char *settings;            /* pragmas for each connection */
+    const char *layout;   /* pragmas that come before the schema; NULL for the usual ones */
+    const char *settings; /* pragmas for each connection */
     const struct side_table *tables; /* ending with a NULL name */
 
     char *path;

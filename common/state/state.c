@@ -182,6 +182,12 @@ bool state_remove_side_files(const char *directory, bool keeps_hold_store, struc
            (keeps_hold_store || remove_files(directory, hold_store, err));
 }
 
+bool state_remove_cascade_store(const char *directory, struct error *err)
+{
+    static const char *const names[] = {WITH_LOGS(CASCADE_STORE_FILE), NULL};
+    return remove_files(directory, names, err);
+}
+
 bool state_delete(struct state *state, struct error *err)
 {
     static const char *const first[] = {WITH_LOGS(DATABASE_FILE), NULL}, *const last[] = {
@@ -191,6 +197,7 @@ bool state_delete(struct state *state, struct error *err)
     state->db = NULL;
     bool ok = remove_files(state->directory, first, err) &&
               state_remove_side_files(state->directory, false, err) &&
+              state_remove_cascade_store(state->directory, err) &&
               remove_files(state->directory, last, err);
     rmdir(state->directory);
     state_close(state);

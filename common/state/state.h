@@ -19,6 +19,7 @@ enum { STATE_VERSION = 1 };
 #define DIRTY_STORE_FILE "dirty.db"
 #define HOLD_STORE_FILE "hold.db"
 #define TASK_STORE_FILE "tasks.db"
+#define CASCADE_STORE_FILE "cascades.db"
 #define LIVE_STATS_FILE "vitals"
 
 struct sqlite3;
@@ -46,6 +47,7 @@ void state_close(struct state *state); /* takes NULL */
 bool state_delete(struct state *state, struct error *err);
 
 bool state_remove_side_files(const char *directory, bool keeps_hold_store, struct error *err);
+bool state_remove_cascade_store(const char *directory, struct error *err);
 
 /* Whether the directory has an owner other than this `state`. */
 bool state_is_in_use(const struct state *state);

@@ -8,6 +8,7 @@ from throwaway import throwaway_broker, throwaway_server
 
 from bench import (
     baseline,
+    cascades,
     delay,
     dirty,
     formats,
@@ -32,6 +33,7 @@ PARTS = {
     "writers": writers.measure,
     "dirty": dirty.measure,
     "guards": guards.measure,
+    "cascades": cascades.measure,
     "workers": workers.measure,
     "tables": many_tables.measure,
 }

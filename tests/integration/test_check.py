@@ -33,9 +33,7 @@ def test_a_sound_job_passes_with_its_plan_and_leaves_nothing(db, job):
 @pytest.mark.servers("mysql-8.4", "mariadb")
 def test_every_finding_comes_at_once_and_its_remedy_works(db, job, set_global):
     db.sql("""CREATE TABLE parent (id INT PRIMARY KEY); CREATE TABLE loose (id INT);
-        CREATE TABLE old (id INT PRIMARY KEY) ENGINE = MyISAM;
-        CREATE TABLE child (id INT PRIMARY KEY,
-        FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE)""")
+        CREATE TABLE old (id INT PRIMARY KEY) ENGINE = MyISAM""")
     set_global("binlog_expire_logs_seconds", 3600)
     set_global("binlog_row_image", "MINIMAL")
     job.source = db.user(f"SELECT ON {db.name}.*")
@@ -49,7 +47,6 @@ def test_every_finding_comes_at_once_and_its_remedy_works(db, job, set_global):
     kinds = [
         "no primary key",
         "not in InnoDB",
-        "cascades",
         "retention",
         "binlog_row_image",
         "PROCESS",

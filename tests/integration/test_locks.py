@@ -68,14 +68,3 @@ def test_a_snapshot_job_needs_no_binlog(private_job):
     for _ in range(2):
         job.run("--mode", "snapshot")
     assert job.ops() == "rrr"
-
-
-@pytest.mark.servers("mysql-8.4", "mysql-9", "mariadb")
-def test_cascades_that_the_server_does_not_log_are_named(db, job):
-    child = "(p INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE {})"
-    db.sql(f"CREATE TABLE parent (id INT PRIMARY KEY); CREATE TABLE a {child.format('CASCADE')}")
-    log = job.run().log
-    db.sql(f"CREATE TABLE b {child.format('SET NULL')}; CREATE TABLE c {child.format('RESTRICT')}")
-    log += job.run().log
-    named = [name for name in "abc" if f".{name} has a foreign key that cascades" in log]
-    assert named == ([] if db.server.kind == "mysql-9" else ["a", "b"])

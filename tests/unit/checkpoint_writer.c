@@ -31,7 +31,7 @@ static void rig_start(struct rig *rig)
     sem_init(&rig->has_begun, 0, 0);
     sem_init(&rig->may_end, 0, 0);
     assert_non_null(rig->state = state_own(mkdtemp(rig->directory), &(struct error){0}));
-    rig->writer = checkpoint_writer_start(rig->state, &rig->sink, &rig->saved);
+    rig->writer = checkpoint_writer_start(rig->state, &rig->sink, NULL, &rig->saved);
 }
 
 static bool submit(struct rig *rig, const char *key, uint64_t events, bool waits, struct error *err)

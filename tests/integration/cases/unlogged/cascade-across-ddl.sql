@@ -1,0 +1,31 @@
+-- Cascades stay exact, with no copy, while the child, the parent and the constraint are altered.
+-- copies: none
+CREATE TABLE crate (id INT PRIMARY KEY, code INT NOT NULL, UNIQUE KEY (code));
+CREATE TABLE tin (id INT PRIMARY KEY, crate INT, code INT, gone INT, FOREIGN KEY (crate) REFERENCES crate (id) ON DELETE CASCADE);
+CREATE TABLE _owner (id INT PRIMARY KEY);
+CREATE TABLE deed (id INT PRIMARY KEY, owner INT, FOREIGN KEY (owner) REFERENCES _owner (id) ON DELETE CASCADE);
+INSERT INTO crate VALUES (1,11),(2,12),(3,13),(4,14),(5,15),(6,16);
+INSERT INTO tin VALUES (1,1,NULL,0),(2,2,NULL,0),(3,3,NULL,0),(4,4,15,0),(5,6,16,0),(6,4,NULL,0);
+INSERT INTO _owner VALUES (1),(2),(3);
+INSERT INTO deed VALUES (1,1),(2,2),(3,3);
+-- tail
+ALTER TABLE tin ADD price DECIMAL(6,2) NOT NULL DEFAULT 1.5 FIRST, ADD label VARCHAR(9) DEFAULT 'new', DROP gone;
+DELETE FROM crate WHERE id=1;
+ALTER TABLE tin MODIFY id BIGINT NOT NULL, MODIFY label VARCHAR(20) DEFAULT 'new';
+DELETE FROM crate WHERE id=2;
+ALTER TABLE tin ADD FOREIGN KEY (code) REFERENCES crate (code) ON DELETE SET NULL ON UPDATE CASCADE;
+DELETE FROM crate WHERE id=5;
+UPDATE crate SET code=26 WHERE id=6;
+ALTER TABLE tin DROP FOREIGN KEY tin_ibfk_1;
+DELETE FROM crate WHERE id=3;
+RENAME TABLE _owner TO _holder;
+DELETE FROM _holder WHERE id=1;
+ALTER TABLE _holder CHANGE id number INT NOT NULL;
+DELETE FROM _holder WHERE number=2;
+CREATE TABLE replica LIKE deed;
+INSERT INTO replica VALUES (3,3);
+CREATE TABLE stamp (id INT PRIMARY KEY, owner INT, FOREIGN KEY (owner) REFERENCES _holder (number) ON DELETE CASCADE);
+CREATE TABLE loose (id INT PRIMARY KEY, owner INT, FOREIGN KEY (owner) REFERENCES _holder (number) ON DELETE CASCADE) ENGINE=MyISAM;
+INSERT INTO stamp VALUES (1,3);
+INSERT INTO loose VALUES (1,3);
+DELETE FROM _holder WHERE number=3;

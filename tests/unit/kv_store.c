@@ -1,0 +1,194 @@
+/* kv_store.c: the store below the cascade store is held to a plain array, across crashes. */
+#include "tests/unit/unit.h"
+
+#include "common/cascade/kv_store.h"
+#include "tests/unit/fixtures.h"
+
+enum { KEYS = 1 << 16, GROUP_BYTES = 2 };
+
+/* For each writer's table and each key, the length of its value plus one; or 0 for no entry. */
+struct model {
+    uint16_t lengths[WRITER_COUNT][KEYS];
+    struct store_versions versions;
+};
+
+struct rig {
+    struct kv_settings settings;
+    struct kv_store *store;
+    struct model now, committed;
+    cJSON *record;
+};
+
+/* Sixteen keys share a group. */
+static struct span key_of(uint8_t bytes[3], size_t number)
+{
+    bytes[0] = (uint8_t)(number >> 12);
+    bytes[1] = (uint8_t)(number >> 4);
+    bytes[2] = (uint8_t)(number & 15);
+    return (struct span){bytes, 3};
+}
+
+static struct span value_of(size_t length)
+{
+    static uint8_t bytes[1 << 14];
+    return (struct span){memset(bytes, (int)length, length), length};
+}
+
+static void reopen(struct rig *rig, bool is_lost)
+{
+    struct error err;
+    bool found_lost;
+    kv_store_close(rig->store);
+    rig->store = kv_store_open(&rig->settings, rig->record, &found_lost, &err);
+    assert_non_null(rig->store);
+    assert_int_equal(found_lost, is_lost);
+    rig->now = rig->committed;
+}
+
+static struct rig *rig_new(const char *key)
+{
+    static struct buffer secret;
+    struct rig *rig = fixture_keep(memory_zeroed(1, sizeof *rig), free);
+    secret = (struct buffer){.data = (char *)key, .length = key ? strlen(key) : 0};
+    rig->settings = (struct kv_settings){fixture_directory(), key != NULL, &secret};
+    reopen(rig, false);
+    return rig;
+}
+
+static void rig_close(struct rig *rig)
+{
+    kv_store_close(rig->store);
+    cJSON_Delete(rig->record);
+}
+
+static void write_some(struct rig *rig, enum store_writer writer, size_t count, bool only_inserts)
+{
+    struct kv_space *space = kv_store_space(rig->store, 1 + writer, 0);
+    struct kv_version version = {writer, kv_store_take_versions(rig->store, 1)};
+    struct error err;
+    rig->now.versions.of[writer] = version.number;
+    while (count--) {
+        uint8_t bytes[3];
+        size_t number = random_below(KEYS), length = random_below(random_below(500) ? 24 : 9000);
+        uint16_t *held = &rig->now.lengths[writer][number];
+        if (only_inserts && *held)
+            continue;
+        enum kv_operation operation = !*held ? KV_INSERT : random_below(4) ? KV_DELETE : KV_PUT;
+        struct kv_write write = {operation, key_of(bytes, number), value_of(length), GROUP_BYTES,
+                                 version};
+        assert_true(kv_write(space, &write, &err));
+        *held = operation == KV_DELETE ? 0 : (uint16_t)(length + 1);
+    }
+}
+
+/* Reads from a key to the end of its group, or with a group of no bytes to the end of the space. */
+static void check_from(struct rig *rig, enum store_writer writer, size_t first, size_t group_bytes)
+{
+    struct buffer found = {0}, expected = {0};
+    struct error err;
+    uint8_t bytes[3];
+    assert_true(kv_read(kv_store_space(rig->store, 1 + writer, 0), key_of(bytes, first),
+                        group_bytes, INT32_MAX, &found, &err));
+    for (size_t i = first; i < (group_bytes ? (first | 15) + 1 : KEYS); i++) {
+        if (rig->now.lengths[writer][i]) {
+            add_span(&expected, key_of(bytes, i));
+            add_span(&expected, value_of(rig->now.lengths[writer][i] - 1U));
+        }
+    }
+    assert_int_equal(span_compare(span_of(&found), span_of(&expected)), 0);
+    buffer_free(&found);
+    buffer_free(&expected);
+}
+
+/* The writers run ahead of the checkpoint, as the source does of the sink. */
+static void checkpoint(struct rig *rig, size_t ahead)
+{
+    struct error err;
+    rig->committed = rig->now;
+    write_some(rig, (enum store_writer)random_below(WRITER_COUNT), ahead, true);
+    cJSON_Delete(rig->record);
+    assert_true(kv_store_commit(rig->store, &rig->committed.versions, &rig->record, &err));
+    kv_store_confirm(rig->store, &rig->committed.versions);
+}
+
+static void undo_some(struct rig *rig)
+{
+    static struct model before;
+    struct error err;
+    before = rig->now;
+    write_some(rig, WRITER_TAIL, 300, false);
+    rig->now = before;
+    assert_true(kv_store_undo_tail(rig->store, &rig->now.versions.of[WRITER_TAIL], &err));
+}
+
+static void run_randomly(struct rig *rig, int steps)
+{
+    while (steps--) {
+        enum store_writer writer = (enum store_writer)random_below(WRITER_COUNT);
+        uint64_t choice = random_below(12);
+        if (choice < 5)
+            write_some(rig, writer, random_below(600), false);
+        else if (choice < 8)
+            check_from(rig, writer, random_below(KEYS), GROUP_BYTES);
+        else if (choice < 10)
+            checkpoint(rig, 200);
+        else if (choice < 11)
+            undo_some(rig);
+        else
+            reopen(rig, false);
+    }
+    check_from(rig, WRITER_TAIL, 0, 0);
+    check_from(rig, WRITER_SCAN, 0, 0);
+}
+
+TEST(the_cascade_store_goes_back_to_its_checkpoint)
+{
+    struct rig *rig = rig_new(NULL);
+    run_randomly(rig, 120);
+    rig_close(rig);
+}
+
+TEST(an_encrypted_cascade_store_does_too_and_only_under_its_key)
+{
+    struct rig *rig = rig_new("first key");
+    run_randomly(rig, 30);
+    checkpoint(rig, 1);
+    rig->settings.key = &(struct buffer){.data = "other key", .length = 9};
+    rig->committed = (struct model){0};
+    reopen(rig, true);
+    check_from(rig, WRITER_TAIL, 0, 0);
+    rig_close(rig);
+}
+
+TEST(scattered_insertions_are_found_and_undone_while_they_are_in_runs)
+{
+    struct rig *rig = rig_new(NULL);
+    for (int round = 0; round < 12; round++) {
+        write_some(rig, WRITER_SCAN, round ? 3000 : 12000, true);
+        checkpoint(rig, 3000);
+        if (round == 7)
+            reopen(rig, false);
+    }
+    check_from(rig, WRITER_SCAN, 0, 0);
+    check_from(rig, WRITER_TAIL, 0, 0);
+    rig_close(rig);
+}
+
+TEST(a_table_is_deleted_only_once_no_checkpoint_needs_it)
+{
+    struct rig *rig = rig_new(NULL);
+    struct error err;
+    const uint64_t kept = 1 + WRITER_TAIL;
+    write_some(rig, WRITER_SCAN, 100, true);
+    checkpoint(rig, 0);
+    for (int commits = 0; commits < 2; commits++) {
+        assert_true(
+            kv_store_keep_only(rig->store, &kept, 1, &rig->now.versions.of[WRITER_TAIL], &err));
+        memset(rig->now.lengths[WRITER_SCAN], 0, sizeof rig->now.lengths[WRITER_SCAN]);
+        if (commits)
+            checkpoint(rig, 0);
+        reopen(rig, false);
+        check_from(rig, WRITER_SCAN, 0, 0);
+    }
+    rig_close(rig);
+}
