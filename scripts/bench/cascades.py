@@ -74,8 +74,7 @@ def measure_orders(rig: Rig, report: Report) -> None:
 def measure_large(rig: Rig, report: Report) -> None:
     """Narrow rows are the most for a megabyte of buffer, and the worst for the disk."""
     rows = rig.rows(10 * ORDERS)
-    rig.server.sql(f"""USE linked; SET sql_log_bin = 0, foreign_key_checks = 0;
-        CREATE TABLE visits (id INT PRIMARY KEY, customer_id INT NOT NULL)""")
+    rig.server.sql("CREATE TABLE linked.visits (id INT PRIMARY KEY, customer_id INT NOT NULL)")
     for first in range(0, rows, CUSTOMERS):
         rig.server.sql(f"""USE linked; SET sql_log_bin = 0; INSERT INTO visits
             SELECT {first} + id, CRC32({first} + id) % {CUSTOMERS} FROM customers
