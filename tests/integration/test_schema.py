@@ -107,7 +107,8 @@ CHANGING = [
     "ALTER TABLE T MODIFY id INT AUTO_INCREMENT",
     "ALTER TABLE T DROP v, ADD v VARCHAR(100)",
     "ALTER TABLE T MODIFY v TEXT; ALTER TABLE T MODIFY v VARCHAR(3)",
-    "ALTER TABLE T ADD s TIMESTAMP NULL; ALTER TABLE T MODIFY s TIMESTAMP NOT NULL DEFAULT NOW()",
+    "ALTER TABLE T ADD s TIMESTAMP NULL; UPDATE T SET s = NOW();"
+    "ALTER TABLE T MODIFY s TIMESTAMP NOT NULL",
     "ALTER TABLE T ADD u CHAR(3) DEFAULT (CONCAT(id, v))",
     "SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'; ALTER TABLE T ADD c CHAR(5);"
     "ALTER TABLE T MODIFY c VARCHAR(9)",
@@ -128,7 +129,7 @@ def test_what_makes_a_table_stale(db, job):
     job.run()
     for table, script in scripts.items():
         script = re.sub(r"(?<![A-Z])T(?![A-Z])", table, script)
-        db.sql(f"SET sql_mode = 'STRICT_ALL_TABLES', explicit_defaults_for_timestamp = 0; {script}")
+        db.sql(f"SET sql_mode = 'STRICT_ALL_TABLES'; {script}")
     stale = stale_in(job.run().log)
     assert [scripts.get(table, table) for table in sorted(stale, key=[*scripts].index)] == CHANGING
     assert_consumer_equals_source([job.events()], db)
