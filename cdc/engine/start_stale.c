@@ -90,7 +90,8 @@ static bool compare_output(struct start *start, const cJSON *record, struct plan
     if ((input.table = definition))
         *comparison = output_compare(start->saved, record, &input);
     planned->has_moved = comparison->change == OUTPUT_OTHER_DESTINATION;
-    ok = ok && (comparison->change == OUTPUT_SAME || check_fit(start, definition, err));
+    ok = ok &&
+         (!definition || comparison->change == OUTPUT_SAME || check_fit(start, definition, err));
     table_release(definition);
     return ok;
 }

@@ -191,6 +191,13 @@ static struct table *hold_definition(const struct shape *shape, struct batch *ba
     return table;
 }
 
+/* A later change of the batch can replace the shape, so the batch gets its own row. */
+static const struct value *copy_constants(const struct shape *shape, struct batch *batch)
+{
+    size_t bytes = shape->to->column_count * sizeof *shape->constants;
+    return bytes && shape->constants ? arena_copy(&batch->arena, shape->constants, bytes) : NULL;
+}
+
 /* Adds a `t` for the rows to which an earlier route gave other added columns. */
 static bool route_former(struct router *router, struct routing *routing, struct change change,
                          struct error *err)
@@ -213,10 +220,7 @@ static bool route_former(struct router *router, struct routing *routing, struct 
     origin.old_table = NULL;
     change.table = shape->to;
     change.origin = batch_begin_run(batch, shape->to, &origin);
-    struct value *row = shape->to->column_count ? batch_new_row(batch, shape->to) : NULL;
-    for (size_t i = 0; i < shape->to->column_count; i++)
-        row[i] = shape->constants[i];
-    change.before = row;
+    change.before = copy_constants(shape, batch);
     routing_add(routing, change, NULL);
     shape_free(shape);
     return true;
@@ -238,7 +242,7 @@ static bool route_truncate(struct router *router, struct routing *routing,
         change.origin = batch_begin_run(batch, shape->to, &origin);
     }
     change.table = shape->to;
-    change.before = shape->to->column_count ? shape->constants : NULL;
+    change.before = copy_constants(shape, batch);
     routing_add(routing, change, NULL);
     return true;
 }
