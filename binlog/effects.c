@@ -39,6 +39,9 @@ bool effect_is_void(const struct table_registry *registry, const struct effect *
 static void mark_stale(const struct ddl_context *ddl, struct table_state *table_state,
                        unsigned kinds, const char *why)
 {
+    if (kinds && ddl->partition_loss == PARTITION_LOSS_JUDGED)
+        return table_state_mark_stale(table_state, kinds, why, logged_sql_excerpt(ddl->sql).text,
+                                      ddl->batch);
     source_mark_stale(ddl->source, table_state, kinds, ddl->origin, why,
                       logged_sql_excerpt(ddl->sql).text, ddl->batch);
 }

@@ -9,6 +9,13 @@
 
 #include "binlog/logged_sql.h"
 
+/* What has become of the rows of the partitions that a statement drops; see partition_loss.h. */
+enum partition_loss {
+    PARTITION_LOSS_UNTOLD,
+    PARTITION_LOSS_JUDGED, /* the guards have let the loss pass, but the sink still has the rows */
+    PARTITION_LOSS_DELETED,
+};
+
 /* One logged statement on its way to being applied. schema_prepare works out everything that can
  * fail, and fills in the last three members, so that no statement is half applied. */
 struct ddl_context {
@@ -16,6 +23,7 @@ struct ddl_context {
     const struct logged_sql *sql;
     const struct origin *origin;
     struct batch *batch; /* holds no changes yet, unless the statement only writes */
+    enum partition_loss partition_loss;
 
     struct altered altered;            /* the definition that the statement creates or alters */
     const struct collation *of_server; /* the default for a new database */

@@ -2,6 +2,7 @@
 
 #include "binlog/ancestors.h"
 #include "binlog/cascade_ddl.h"
+#include "binlog/partition_loss.h"
 #include "binlog/skipped_event.h"
 #include "common/base/text.h"
 #include "common/model/plain.h"
@@ -194,7 +195,8 @@ bool schema_prepare(struct ddl_context *ddl, struct error *err)
     if (!check_writes(ddl, err) || !look_up_server_default(ddl, err))
         return false;
     if (derive_definition(ddl, err)) {
-        if (!ddl->altered.table || labels_settle(ddl->source, ddl->altered.table, err))
+        if (!ddl->altered.table || (labels_settle(ddl->source, ddl->altered.table, err) &&
+                                    partition_loss_settle_bounds(ddl, err)))
             return true;
         table_release(ddl->altered.table);
         return false;

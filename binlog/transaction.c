@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "binlog/cascade_ddl.h"
+#include "binlog/partition_loss.h"
 #include "binlog/rewind_point.h"
 #include "binlog/schema.h"
 #include "binlog/skipped_event.h"
@@ -403,6 +404,8 @@ static bool apply_change(struct transaction *transaction, const struct logged_sq
     if (!deliver_spooled(transaction, err))
         return false;
     transaction_offer_batch(transaction);
+    if (!partition_loss_offer(&ddl, err))
+        return false;
     ddl.batch = transaction->batch = source_fresh_batch(transaction->source);
     if (!schema_prepare(&ddl, err))
         return false;

@@ -50,7 +50,8 @@ struct verdict verdict_on(const struct ddl_context *ddl, const struct effect *ef
     case EFFECT_ALTER:
         return on_alter(ddl, table_state);
     case EFFECT_DRAIN:
-        return (struct verdict){STALE_HISTORY, "it may have lost rows, which is not logged"};
+        return (struct verdict){ddl->partition_loss == PARTITION_LOSS_DELETED ? 0 : STALE_HISTORY,
+                                "it may have lost rows, which is not logged"};
     case EFFECT_FILL:
         return (struct verdict){STALE_VALUES, "it has been given rows that are not logged"};
     case EFFECT_REFILL:

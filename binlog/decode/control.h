@@ -18,6 +18,7 @@ struct query_event {
     unsigned default_collations[MAX_DEFAULT_COLLATIONS];
     size_t default_collation_count;
     struct dialect dialect;
+    char time_zone[72]; /* empty unless the statement used it */
     /* The code of an unknown status variable that may hide some of the above; else -1. */
     int unreadable_variable;
 };

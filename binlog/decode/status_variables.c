@@ -57,7 +57,6 @@ static bool skip(struct cursor *in, uint8_t code)
         return true;
     case CODE_CATALOG:
     case CODE_CATALOG_NZ:
-    case CODE_TIME_ZONE:
         cursor_bytes(in, cursor_uint(in, 1) + (code == CODE_CATALOG));
         return true;
     case CODE_UPDATED_DATABASES:
@@ -81,6 +80,16 @@ static void add_default_collation(struct query_event *query, struct cursor *in, 
         cursor_fail(in);
 }
 
+static void read_time_zone(struct query_event *query, struct cursor *in)
+{
+    size_t length = cursor_uint(in, 1);
+    const uint8_t *name = cursor_bytes(in, length);
+    length = in->failed || length >= sizeof query->time_zone ? 0 : length;
+    if (length)
+        memcpy(query->time_zone, name, length);
+    query->time_zone[length] = '\0';
+}
+
 /* Returns false if the code is not known. */
 static bool read_variable(struct query_event *query, struct cursor *in, uint8_t code)
 {
@@ -94,6 +103,9 @@ static bool read_variable(struct query_event *query, struct cursor *in, uint8_t 
     case CODE_FLAGS2:
         value = cursor_uint(in, 4);
         dialect->implicit_timestamps |= dialect->mariadb && !(value & MARIADB_EXPLICIT_DEFAULTS);
+        return true;
+    case CODE_TIME_ZONE:
+        read_time_zone(query, in);
         return true;
     case CODE_SQL_MODE:
         dialect->sql_mode = cursor_uint(in, 8);
@@ -121,6 +133,7 @@ static bool read_variable(struct query_event *query, struct cursor *in, uint8_t 
 
 void status_variables_read(struct query_event *query, const struct framing *writer)
 {
+    query->time_zone[0] = '\0';
     /* This is the last variable that matters among those that the server always writes. */
     enum code last_needed =
         !writer->mariadb && writer->version >= 80011 ? CODE_MYSQL_UTF8MB4_COLLATION : CODE_CHARSETS;

@@ -27,6 +27,10 @@ void repair_prepare(struct capture *capture, const struct table_plan *table_plan
         }
     }
     capture->repairs.began_ms = clock_wall_ms();
+    const struct job *job = capture->job;
+    capture->source.deletes_partitions =
+        job->sink.type->writes_tables && job->sink.on_truncate == TRUNCATE_EMIT && job_repairs(job);
+    capture->source.manually_repaired = &job->repair.except;
 }
 
 static struct repair_plan plan_for(const struct capture *capture,

@@ -201,8 +201,12 @@ static void count_rows(struct evaluation *evaluation, const struct change *chang
                               (change->op == OP_DELETE);
         return;
     }
-    if (change->origin->emptying == EMPTIED_IN_PART) /* the repair counts what is left */
-        return;
+    /* Unless the sink has counted the rows that it deleted, the repair counts what is left. */
+    if (change->origin->emptying == EMPTIED_IN_PART) {
+        const struct partition_rows *rows = change->origin->partition_rows;
+        evaluation->growth -= rows ? (int64_t)rows->count : 0;
+        return note_growth(evaluation);
+    }
     evaluation->growth = (int64_t)(0 - watch->rows);
     note_growth(evaluation);
     journal_add(evaluation->evaluator->journal, &watch->uncounted, -(int64_t)watch->uncounted);

@@ -215,6 +215,9 @@ bool loop_deliver(struct loop *loop, struct batch *batch, struct error *err)
     if (ok)
         note_progress(loop, batch);
     enum commit_hint commit_hint = batch->barrier ? HINT_COMMIT_AND_WAIT : loop->commit_hint;
+    if (ok && !stop.is_due && batch->barrier == BARRIER_PARTITION_ROWS)
+        queue_answer(loop->attempt->queue,
+                     batch->count && batch->changes->origin->partition_rows->are_deleted);
     if (!is_kept)
         loop_recycle(loop, routed);
     if (ok && stop.is_due)

@@ -294,6 +294,22 @@ static bool route_schema(struct router *router, struct routing *routing, const s
     return true;
 }
 
+/* Gives the partitioning column its routed name. False if the sink lacks its values as they are in
+ * the source, or could not tell the table's rows from another's. */
+static bool route_partition_rows(const struct router *router, struct routing *routing,
+                                 const struct shape *shape, const struct change *change)
+{
+    struct partition_rows *rows = change->origin->partition_rows;
+    if (!rows->column || router_is_merged(router, shape))
+        return !router_is_merged(router, shape);
+    struct shape *whole = make_shape(router, change->origin->old_table, &(struct error){0});
+    const struct column *routed = whole ? shape_unchanged_column(whole, rows->column) : NULL;
+    if (routed)
+        rows->column = arena_string(&routing->routed->batch->arena, routed->name);
+    shape_free(whole);
+    return routed != NULL;
+}
+
 /* Whether sink.onTruncate holds this `t` back. It never does for a copy that restarts, whose rows
  * would then repeat, and "fail" does not apply to a copy that the user has asked for. */
 static bool is_under_policy(const struct change *change, enum on_truncate policy)
@@ -323,6 +339,9 @@ static bool route_change(struct router *router, struct routing *routing, const s
             "%s.%s has lost rows in bulk, and sink.onTruncate is fail. All before that "
             "is delivered; set it to emit or skip to go on",
             change->table->db, change->table->name);
+    if (change->origin->partition_rows)
+        return !route_partition_rows(router, routing, shape, change) ||
+               route_truncate(router, routing, shape, *change, err);
     if (emptying == EMPTIED_IN_PART || emptying == EMPTIED_TO_OVERLAY)
         return true;
     if (!is_under_policy(change, policy))

@@ -250,6 +250,21 @@ void shape_free(void *freed)
     free(shape);
 }
 
+const struct column *shape_unchanged_column(const struct shape *shape, const char *name)
+{
+    const struct table *from = shape->from, *to = shape->to;
+    size_t number = 0;
+    while (number < to->column_count &&
+           (to->columns[number].constant ||
+            !same_name(from->columns[shape->sources[number]].name, name)))
+        number++;
+    for (size_t i = 0; i < shape->rewrite_count; i++)
+        if (shape->rewrites[i].number == number &&
+            shape->rewrites[i].transform->action != ACTION_DROP)
+            return NULL;
+    return number < to->column_count ? &to->columns[number] : NULL;
+}
+
 const struct value *shape_row(const struct shape *shape, const struct value *row,
                               struct arena *arena)
 {

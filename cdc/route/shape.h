@@ -23,6 +23,9 @@ struct shape *shape_new(const struct job *job, const struct route *route, struct
                         bool fold_case, struct error *err);
 void shape_free(void *shape); /* takes NULL */
 
+/* Gives the column of `to` that has the values of that one of `from`, untransformed; or NULL. */
+const struct column *shape_unchanged_column(const struct shape *shape, const char *name);
+
 /* Projects a row onto the routed columns, without transforms. NULL passes through. */
 const struct value *shape_row(const struct shape *shape, const struct value *row,
                               struct arena *arena);

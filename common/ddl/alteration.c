@@ -32,6 +32,7 @@ void alteration_free(struct alteration *alteration)
     free(alteration->foreign_keys);
     free(alteration->columns);
     free(alteration->indexes);
+    partition_edit_free(&alteration->partitions);
     free(alteration->engine);
     collation_free(&alteration->default_collation.written);
     collation_free(&alteration->conversion.written);
@@ -298,6 +299,7 @@ bool alteration_apply(const struct alteration *alteration, const struct table *o
     *result = (struct altered){0};
     if (ok) {
         references_alter(work.table, alteration, old, work.new_names);
+        partition_edit_apply(&alteration->partitions, old, work.table);
         table_finish(work.table);
         result->table = is_known(&work) ? table_retain(work.table) : NULL;
         result->consequences = consequences_of(alteration, old, work.table, work.new_names);

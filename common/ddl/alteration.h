@@ -4,6 +4,7 @@
 
 #include "common/ddl/consequences.h"
 #include "common/ddl/dialect.h"
+#include "common/ddl/partition_edit.h"
 #include "common/model/table.h"
 
 enum edit_kind { EDIT_ADD, EDIT_CHANGE, EDIT_RENAME, EDIT_DROP, EDIT_DEFAULT };
@@ -49,6 +50,7 @@ struct alteration {
     struct foreign_key_edit *foreign_keys;
     size_t foreign_key_count;
     struct collation_choice default_collation, conversion;
+    struct partition_edit partitions;
     char *engine;
     enum versioning versioning;
     bool ignores;    /* rows are copied with IGNORE, which clips values and leaves rows out */

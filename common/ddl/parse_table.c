@@ -123,6 +123,7 @@ void parse_create_table(struct parser *parser, const struct table_name *table, b
         parse_elements(parser, false);
     /* An option that is not known cannot change the columns. */
     while (!at_end(parser) && !at_query(parser)) {
+        partition_edit_read(&parser->alteration->partitions, &parser->lexer);
         if (accept(parser, "START TRANSACTION"))
             parser->statement->opens_transaction = true;
         else if (accept(parser, "SEQUENCE = 1") || accept(parser, "SEQUENCE 1"))
@@ -344,6 +345,7 @@ void parse_alter_table(struct parser *parser, const struct table_name *table)
     struct table_name new_name = {0};
     add_effect(parser, EFFECT_ALTER, table);
     while (!at_end(parser)) {
+        partition_edit_read(&parser->alteration->partitions, &parser->lexer);
         if (accept(parser, ",") || parse_partitioning(parser, table) ||
             parse_clause(parser, &new_name))
             continue;

@@ -27,7 +27,7 @@ enum emptying {
     EMPTIED_TO_RESTART, /* an unfinished copy is taken back */
     EMPTIED_TO_REPAIR,  /* the job copies a stale table again, unasked */
 
-    /* No sink is given these two. */
+    /* No sink is given these two, unless the first comes with partition_rows. */
     EMPTIED_IN_PART,    /* rows vanished in bulk, which guards and sink.onTruncate are to judge */
     EMPTIED_TO_OVERLAY, /* a copy is laid over the sink's rows, so the table's counts start again */
 };
@@ -90,6 +90,8 @@ struct origin {
     const char *former_columns;
     /* The truncate begins a copy whose end a batch will announce, in `copied_table`. */
     bool begins_replacement;
+    /* Which rows have vanished, for EMPTIED_IN_PART. A sink is given that only if this is set. */
+    struct partition_rows *partition_rows;
 };
 
 struct position origin_place(const struct origin *origin);
@@ -176,6 +178,7 @@ enum barrier {
     BARRIER_ATTEMPT_START, /* the batch has the records of all that the start has decided */
     BARRIER_THAW_START,    /* the source has sent all that was logged when the thaw was asked for */
     BARRIER_REPLAY_END,    /* the source has read the dirty rows again */
+    BARRIER_PARTITION_ROWS, /* the source waits to hear whether the sink has deleted those rows */
 };
 
 /* How far the cascade store goes, for each of its two writers. A version of 0 says nothing. */

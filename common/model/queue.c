@@ -15,6 +15,7 @@ struct queue {
     unsigned waiting_producers;
     int64_t linger_until_us;
     bool consumer_is_idle, closed;
+    atomic_bool has_answer, answer;
     bool is_shared; /* another producer has taken a batch since the last offer */
 };
 
@@ -135,6 +136,22 @@ void queue_offer(struct queue *queue, struct batch *batch)
     else
         queue->offered = batch;
     pthread_mutex_unlock(&queue->mutex);
+}
+
+bool queue_await_answer(struct queue *queue, struct cancel *cancel, bool *answer, struct error *err)
+{
+    enum { LOOK_INTERVAL_MS = 5 };
+    while (!atomic_exchange(&queue->has_answer, false))
+        if (!cancel_sleep(cancel, LOOK_INTERVAL_MS, err))
+            return false;
+    *answer = queue->answer;
+    return true;
+}
+
+void queue_answer(struct queue *queue, bool answer)
+{
+    queue->answer = answer;
+    queue->has_answer = true;
 }
 
 void queue_close(struct queue *queue)

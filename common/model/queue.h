@@ -6,6 +6,7 @@
  * latency is low without it. */
 #pragma once
 
+#include "common/base/cancel.h"
 #include "common/model/batch.h"
 #include "common/model/gauges.h"
 
@@ -32,6 +33,10 @@ void queue_push(struct queue *queue, struct batch *batch);
  * producer may do this. */
 void queue_offer(struct queue *queue, struct batch *batch);
 
+/* Waits for the consumer's answer to a batch that asks for one. Only one may be open at a time. */
+bool queue_await_answer(struct queue *queue, struct cancel *cancel, bool *answer,
+                        struct error *err);
+
 void queue_close(struct queue *queue);
 
 /* These are for the consumer. */
@@ -41,6 +46,8 @@ struct batch *queue_pop(struct queue *queue, int64_t deadline_us, bool *ended);
 
 /* Returns an empty batch for the consumer's own use, without waiting for room. */
 struct batch *queue_take_spare(struct queue *queue);
+
+void queue_answer(struct queue *queue, bool answer);
 
 /* Whether a batch is waiting, other than one that is only offered. */
 bool queue_has_backlog(struct queue *queue);

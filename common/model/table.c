@@ -209,6 +209,7 @@ struct table *table_copy(const struct table *table, const char *db, const char *
         *APPEND(copy->columns, copy->column_count) = column_copy(&table->columns[i]);
     for (size_t i = 0; i < table->index_count; i++)
         *APPEND(copy->indexes, copy->index_count) = index_copy(&table->indexes[i]);
+    copy->partitioning = partitioning_copy(&table->partitioning);
     copy->engine = string_copy(table->engine);
     collation_copy(&copy->collation, &table->collation);
     copy->charset_is_guessed = table->charset_is_guessed;
@@ -245,6 +246,7 @@ void table_release(void *released)
         index_free(&table->indexes[i]);
     foreign_keys_free(&table->foreign_keys);
     collation_free(&table->collation);
+    partitioning_free(&table->partitioning);
     free(table->engine);
     free(table->topic);
     free(table->indexes);

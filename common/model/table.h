@@ -11,6 +11,7 @@
 #include "common/base/map.h"
 #include "common/model/column.h"
 #include "common/model/foreign_key.h"
+#include "common/model/partitioning.h"
 
 #define PRIMARY_KEY_NAME "PRIMARY"
 
@@ -49,6 +50,7 @@ struct table {
     struct index *indexes; /* in the server's order */
     size_t index_count;
     struct foreign_keys foreign_keys;
+    struct partition_scheme partitioning;
     char *engine;               /* in lower case; NULL for the server's default */
     struct collation collation; /* for new columns */
     bool charset_is_guessed;    /* the binlog left it out, so the catalog should be asked */

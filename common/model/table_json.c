@@ -163,6 +163,7 @@ cJSON *table_to_json(const struct table *table)
     for (size_t i = 0; i < table->index_count; i++)
         index_to_json(&table->indexes[i], json_append_object(indexes));
     foreign_keys_to_json(&table->foreign_keys, json);
+    partitioning_to_json(&table->partitioning, json);
     json_put_string(json, "engine", table->engine);
     collation_to_json(&table->collation, json);
     cJSON_AddBoolToObject(json, "versioned", table->is_versioned);
@@ -182,6 +183,7 @@ struct table *table_from_json(const char *db, const char *name, const cJSON *jso
         table_release(table);
         return NULL;
     }
+    partitioning_from_json(&table->partitioning, json);
     table->engine = string_copy(json_get_string(json, "engine"));
     collation_from_json(&table->collation, json);
     table->is_versioned = json_get_bool(json, "versioned");

@@ -57,8 +57,12 @@ struct source {
     bool skips_truncates_unasked;
     bool skips_truncates_asked; /* the user has set it to skip, and so keeps history */
     bool judges_bulk_loss;      /* the job has guards, or sink.onTruncate is fail */
-    bool only_follows;          /* the mode is tail, so a new table is not copied */
-    bool has_worked;            /* this process has reached the server before */
+    /* The sink can delete a partition's rows by its bounds, and may do so unasked, but for the
+     * tables that these patterns match. */
+    bool deletes_partitions;
+    const struct strings *manually_repaired;
+    bool only_follows; /* the mode is tail, so a new table is not copied */
+    bool has_worked;   /* this process has reached the server before */
     struct source_cascades cascades;
 
     struct retention retention;

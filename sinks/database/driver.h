@@ -63,6 +63,7 @@ struct driver {
     char separator;   /* between the values of a row, as add_value gives them */
     const char *null; /* among those */
     bool has_transactional_ddl, has_charsets;
+    bool has_impossible_dates;  /* such as 2024-02-00 */
     bool joins_in_update;       /* rather than have UPDATE ... FROM */
     bool undoes_statements;     /* one that fails, and the transaction goes on */
     size_t longest_name;        /* in bytes; 0 if the server refuses a longer one itself */

@@ -5,6 +5,7 @@
 #include "sinks/database/dropped.h"
 #include "sinks/database/inspect.h"
 #include "sinks/database/keyless.h"
+#include "sinks/database/partition_rows.h"
 #include "sinks/database/provenance.h"
 #include "sinks/database/scope.h"
 #include "sinks/database/staging.h"
@@ -103,6 +104,9 @@ bool emptying_apply(struct load *load, struct target_transaction *transaction,
     struct target *target = target_db_target(target_db, table, err);
     if (!target || !dropped_check(target_db, target, err))
         return false;
+    if (emptying == EMPTIED_IN_PART)
+        return inspect_before_writing(target_db, target, err) &&
+               partition_rows_delete(target_db, target, change, err);
     if (emptying == EMPTIED_TO_RESTART && staging_is_active(target_db, table)) {
         staging_restart(target_db, transaction, table);
         return true;

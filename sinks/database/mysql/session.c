@@ -436,6 +436,7 @@ const struct driver mysql_driver = {
     .separator = ',',
     .null = "NULL",
     .has_charsets = true,
+    .has_impossible_dates = true,
     .joins_in_update = true,
     .undoes_statements = true,
     .overriding = "",
