@@ -3,7 +3,7 @@
  * A topic keeps the rows of earlier loads, so each table's copy follows a `t` event. So that tables
  * which share a topic cannot empty each other's new rows, all those events are in the first batch.
  * Where the job may not send one, the table is stale. A file is written anew instead, and a
- * database replaces its rows by itself. */
+ * database replaces its rows by itself, or says that it has not. */
 #include "cdc/capture/table_plan.h"
 #include "cdc/engine/start.h"
 #include "common/base/log.h"
@@ -68,6 +68,9 @@ void start_reload(struct start *start, const struct table_plan *table_plan)
     if (start->job->sink.type->sends_messages && start->earlier_loads == LOADS_KEPT &&
         start_is_afresh(start))
         log_info("the topics keep the rows of earlier loads, as they did before the upgrade");
+    for (size_t i = 0; start->earlier_loads == LOADS_REPLACED && i < table_plan->count; i++)
+        if (table_plan->items[i].keeps_earlier_load)
+            keep(start, table_plan->items[i].source);
     if (!is_reload(start) || start->source->skips_truncates_asked)
         return;
     struct map spared = {0}; /* the destinations of the tables that are not to be emptied */

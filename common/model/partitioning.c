@@ -183,7 +183,8 @@ static const char *value_of(const struct selecting *work, const char *bound, int
                : arena_string(work->arena, text);
 }
 
-static void add_span(const struct selecting *work, const struct span **list, struct span span)
+static void add_span(const struct selecting *work, const struct value_span **list,
+                     struct value_span span)
 {
     span.next = *list;
     *list = arena_copy(work->arena, &span, sizeof span);
@@ -194,9 +195,9 @@ static bool select_range(const struct selecting *work, size_t number)
 {
     const struct partition *partitions = work->partitioning->partitions;
     const char *upper = partitions[number].values.items[0];
-    struct span span = {.from = number ? value_of(work, partitions[number - 1].values.items[0], 0)
-                                       : NULL,
-                        .below = value_of(work, upper, 0)};
+    struct value_span span = {
+        .from = number ? value_of(work, partitions[number - 1].values.items[0], 0) : NULL,
+        .below = value_of(work, upper, 0)};
     work->rows->has_nulls |= !number;
     add_span(work, &work->rows->spans, span);
     return (span.from || !number) && (span.below || *upper == BOUND_MAXVALUE);
@@ -213,9 +214,10 @@ static bool select_list(const struct selecting *work, size_t number)
             work->rows->has_nulls = true;
             continue;
         }
-        struct span span = work->partitioning->function == BY_COLUMN
-                               ? (struct span){.only = value}
-                               : (struct span){.from = value, .below = value_of(work, bound, 1)};
+        struct value_span span =
+            work->partitioning->function == BY_COLUMN
+                ? (struct value_span){.only = value}
+                : (struct value_span){.from = value, .below = value_of(work, bound, 1)};
         if (!value || (!span.only && !span.below))
             return false;
         add_span(work, &work->rows->spans, span);
@@ -230,7 +232,7 @@ static void list_texts(const struct selecting *work)
         for (size_t i = 0; i < values->count; i++)
             if (*values->items[i] == BOUND_TEXT)
                 add_span(work, &work->rows->listed,
-                         (struct span){.only = value_of(work, values->items[i], 0)});
+                         (struct value_span){.only = value_of(work, values->items[i], 0)});
     }
 }
 

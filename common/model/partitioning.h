@@ -54,8 +54,8 @@ bool partitioning_read_time(const char *text, int64_t *seconds);
 enum span_kind { SPAN_OF_NUMBERS, SPAN_OF_TIMES, SPAN_OF_TEXTS };
 
 /* Values are integers, times as YYYY-MM-DD HH:MM:SS (in UTC for a TIMESTAMP), or ASCII texts. */
-struct span {
-    const struct span *next;
+struct value_span {
+    const struct value_span *next;
     const char *only;         /* its one value; or else NULL, and it has those */
     const char *from, *below; /* between these, of which NULL is no bound */
 };
@@ -64,11 +64,11 @@ struct span {
 struct partition_rows {
     const char *column; /* NULL if they are all the table's rows */
     enum span_kind kind;
-    const struct span *spans;
+    const struct value_span *spans;
     bool has_nulls;
     /* Every text that some partition lists. The source matches texts by a collation, so the spans
      * are exact only if no row has another. */
-    const struct span *listed;
+    const struct value_span *listed;
 
     /* The sink sets these. */
     bool are_deleted;

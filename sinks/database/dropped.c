@@ -109,7 +109,7 @@ void dropped_explain(const struct target_transaction *transaction, struct target
                      struct error *err)
 {
     const struct table_batch *failed = transaction->failed;
-    if (!failed || conn->fault != FAULT_MISSING)
+    if (!failed)
         return;
     const struct entry *entry = failed->rows.first ? failed->rows.first : failed->removals.first;
     const char *columns =

@@ -6,6 +6,7 @@
 #include "common/state/lookup.h"
 #include "common/state/state.h"
 #include "sinks/database/align.h"
+#include "sinks/database/provenance.h"
 #include "sinks/database/publish.h"
 #include "sinks/database/staging.h"
 #include "sinks/database/user_sql.h"
@@ -213,46 +214,69 @@ static bool have_same_columns(const struct table *a, const struct table *b)
     return a->column_count == b->column_count && a->key_count == b->key_count;
 }
 
-/* Says why a load must keep the rows of a table that its source lacks, or gives NULL. Tables that
- * nothing tells apart share a staging table. */
-static const char *find_protection(const struct table_plan *table_plan,
-                                   const struct planned_table *item)
+/* Tables that nothing tells apart share a staging table. */
+static bool can_share_staging(const struct table_plan *table_plan, const struct planned_table *item)
 {
     for (size_t i = 0; item->is_merged && i < table_plan->count; i++) {
         const struct planned_table *other = &table_plan->items[i];
         if (text_equal(other->table->id, item->table->id) &&
             (other->is_frozen || !have_same_columns(item->table, other->table)))
-            return "the tables that are merged there differ in their columns, or one is frozen";
+            return false;
     }
-    if (!item->table->key_count)
-        return NULL;
+    return true;
+}
+
+/* Says why a load must keep the rows of a table with a key that its source lacks, or gives NULL. */
+static const char *find_protection(const struct target_database *target_db,
+                                   const struct planned_table *item)
+{
+    const struct job *job = target_db->job;
     if (item->is_frozen)
         return "it is frozen";
+    if (job->sink.on_truncate != TRUNCATE_EMIT)
+        return "sink.onTruncate is not emit";
+    if (!job_repairs(job) || patterns_match(&job->repair.except, item->source->db,
+                                            item->source->name, target_db->folds_source_names))
+        return "its repair is manual";
     return item->has_foreign_rows ? "the job cannot tell that all its rows are its own. To have "
                                     "them removed from now on, run 'tailrace resnapshot --tables'"
                                   : NULL;
 }
 
+/* A table without a key cannot be loaded over its earlier rows, so version 0.1.0 replaced them too.
+ */
+static bool replaces_keyless(const struct target_database *target_db,
+                             const struct planned_table *item)
+{
+    return !item->is_new && (!item->has_foreign_rows || target_db->is_staging ||
+                             provenance_is_inherited(target_db, item->table));
+}
+
 /* Has the load replace the rows that an earlier one has left, if it may. */
 static bool stage_if_loaded(struct load *load, struct target_transaction *transaction,
-                            const struct table_plan *table_plan, const struct planned_table *item,
+                            const struct table_plan *table_plan, struct planned_table *item,
                             const struct target *target, struct error *err)
 {
     struct target_database *target_db = load->target_db;
     const struct job *job = target_db->job;
-    bool has_rows, is_allowed = false;
+    bool has_key = item->table->key_count, has_rows, is_allowed = false;
     if (item->is_new || target_db->is_staging || job->sink.write_mode == WRITE_INSERT ||
-        (item->table->key_count && job->sink.on_truncate == TRUNCATE_SKIP))
+        (has_key ? job->sink.on_truncate == TRUNCATE_SKIP : !replaces_keyless(target_db, item)))
         return true;
-    const char *protection = find_protection(table_plan, item);
+    const char *protection = has_key ? find_protection(target_db, item) : NULL;
+    if (!protection && !can_share_staging(table_plan, item))
+        protection = "the tables that are merged there differ in their columns, or one is frozen";
     if (!load_find_rows(target_db, target, item->table, &has_rows, err) ||
         (has_rows && !protection && !staging_is_allowed(target_db, target, &is_allowed, err)))
         return false;
     if (is_allowed)
         staging_begin(target_db, transaction, item->table, STAGING_LOAD);
-    else if (has_rows && item->table->key_count)
-        log_warning("%s keeps any rows that its source no longer has, since %s", target->label,
-                    protection ? protection : "the user may not create a staging table there");
+    if (is_allowed || !has_rows || !has_key)
+        return true;
+    log_warning("%s keeps any rows that its source no longer has, since %s", target->label,
+                protection ? protection : "the user may not create a staging table there");
+    item->keeps_earlier_load = !item->is_frozen;
+    item->has_foreign_rows |= !protection; /* so that no repair tries to stage it either */
     return true;
 }
 
@@ -263,7 +287,7 @@ static bool avoid_repeats(struct target_database *target_db, const struct planne
 {
     return !load_would_repeat(target_db->job, item->table) ||
            staging_is_active(target_db, item->table) ||
-           ((item->is_new ||
+           ((!replaces_keyless(target_db, item) ||
              touch_rows(target_db, target, item->table, "DELETE", &(bool){0}, err)) &&
             load_check_empty(target_db, target, item->table, err));
 }
@@ -273,7 +297,7 @@ bool load_meet_rows(struct load *load, struct target_transaction *transaction,
 {
     struct target_database *target_db = load->target_db;
     for (int pass = 0; pass < 2 && job_source_kind(target_db->job)->mirrors_tables; pass++) {
-        for (const struct planned_table *item = table_plan->items;
+        for (struct planned_table *item = table_plan->items;
              item < table_plan->items + table_plan->count; item++) {
             const struct target *target =
                 target_db_find(target_db, item->table->db, item->table->name);

@@ -39,10 +39,11 @@ static void add_comparison(const struct selector *selector, struct buffer *sql,
     free(text);
 }
 
-static void add_spans(const struct selector *selector, struct buffer *sql, const struct span *spans)
+static void add_spans(const struct selector *selector, struct buffer *sql,
+                      const struct value_span *spans)
 {
     buffer_add_text(sql, "FALSE");
-    for (const struct span *span = spans; span; span = span->next) {
+    for (const struct value_span *span = spans; span; span = span->next) {
         buffer_printf(sql, " OR (%s IS NOT NULL", selector->name);
         const char *const relations[] = {"=", ">=", "<"};
         const char *const values[] = {span->only, span->from, span->below};

@@ -14,6 +14,7 @@ struct provenance {
     cJSON *scope, *former_scope;
     struct strings sources; /* the ids of the source tables that a start has found writing there */
     bool is_own;
+    bool is_inherited; /* the job wrote there before it kept a note, and knows of no other writer */
 };
 
 static struct provenance *parse(const char *key, const char *text)
@@ -25,7 +26,8 @@ static struct provenance *parse(const char *key, const char *text)
                             .table = string_copy(json_get_string(json, "table")),
                             .scope = cJSON_Duplicate(json_get(json, "scope"), true),
                             .former_scope = cJSON_Duplicate(json_get(json, "formerScope"), true),
-                            .is_own = json_get_bool(json, "own")};
+                            .is_own = json_get_bool(json, "own"),
+                            .is_inherited = json_get_bool(json, "inherited")};
     json_get_strings(json, "sources", &provenance->sources);
     cJSON_Delete(json);
     return provenance;
@@ -40,6 +42,7 @@ static char *print(const struct provenance *provenance)
     cJSON_AddItemToObject(json, "formerScope", cJSON_Duplicate(provenance->former_scope, true));
     json_put_strings(json, "sources", &provenance->sources);
     cJSON_AddBoolToObject(json, "own", provenance->is_own);
+    cJSON_AddBoolToObject(json, "inherited", provenance->is_inherited);
     return json_finish(json);
 }
 
@@ -73,6 +76,7 @@ static void start_anew(struct provenance *provenance)
     cJSON_Delete(provenance->former_scope);
     provenance->former_scope = NULL;
     provenance->is_own = true;
+    provenance->is_inherited = false;
 }
 
 static bool render(const struct target_database *target_db, const struct target *target,
@@ -219,9 +223,9 @@ static bool overlaps(const struct provenance *a, const struct provenance *b)
 static bool disown(struct target_database *target_db, const struct found_note *note,
                    struct error *err)
 {
-    if (!note->provenance->is_own)
+    if (!note->provenance->is_own && !note->provenance->is_inherited)
         return true;
-    note->provenance->is_own = false;
+    note->provenance->is_own = note->provenance->is_inherited = false;
     const struct driver *driver = target_db->driver;
     char *text = print(note->provenance), *value = driver_text(driver, text),
          *job = driver_text(driver, note->job), *key = driver_text(driver, note->provenance->key);
@@ -247,8 +251,9 @@ static bool compare_with_others(struct target_database *target_db, const struct 
                          text_equal(note->state_table, target_db->store.id);
         if (is_of_job && text_equal(note->provenance->key, provenance->key)) {
             provenance->is_own &= note->provenance->is_own;
+            provenance->is_inherited &= note->provenance->is_inherited;
         } else if (overlaps(provenance, note->provenance)) {
-            provenance->is_own = false;
+            provenance->is_own = provenance->is_inherited = false;
             if (!is_of_job && !disown(target_db, note, err))
                 return false;
         }
@@ -363,9 +368,10 @@ static bool review(struct target_database *target_db, const struct writers_of_sc
                    struct provenance *provenance, struct strings *removed, struct error *err)
 {
     bool has_rows = true;
-    if (!group->first->is_new && !map_get(&target_db->notes, provenance->key) &&
-        !inherit_scope(target_db, group->first, provenance, removed, err))
+    bool is_unnoted = !group->first->is_new && !map_get(&target_db->notes, provenance->key);
+    if (is_unnoted && !inherit_scope(target_db, group->first, provenance, removed, err))
         return false;
+    provenance->is_inherited |= is_unnoted && !provenance->former_scope;
     provenance->is_own &= !has_lost_source(provenance, &group->sources);
     if (!provenance->is_own &&
         !find_rows(target_db, group->first->routed, provenance, false, &has_rows, err))
@@ -448,6 +454,14 @@ bool provenance_check(struct target_database *target_db, const struct table *tab
     return !keeps_notes(target_db) ||
            (provenance_adopt(target_db, table, err) &&
             announce_one(target_db, recall(target_db, table), is_own, err));
+}
+
+bool provenance_is_inherited(const struct target_database *target_db, const struct table *table)
+{
+    struct provenance *provenance = recall(target_db, table);
+    bool answer = provenance->is_inherited;
+    provenance_free(provenance);
+    return answer;
 }
 
 static void save_with(struct target_database *target_db, struct target_transaction *transaction,

@@ -24,6 +24,9 @@ bool provenance_adopt(struct target_database *target_db, const struct table *tab
 bool provenance_check(struct target_database *target_db, const struct table *table, bool *is_own,
                       struct error *err);
 
+/* Whether the job wrote the rows before it kept notes, and knows of no other job there. */
+bool provenance_is_inherited(const struct target_database *target_db, const struct table *table);
+
 /* These two change notes with the transaction. After the first, the scope has no rows but the
  * job's. The second follows a table's rename, which `joins` if the new name had a table. */
 void provenance_note_replaced(struct target_database *target_db,

@@ -176,8 +176,10 @@ static void *run_writer(void *argument)
         bool ok = run_transaction(writer, &err);
         /* A writer that fails waits, so that the failure that counts is the first. */
         if (!ok && await_turn(writer, 0, &(struct error){0}) && writer->conn) {
-            dropped_explain(&writer->transaction, writer->conn, &err);
+            bool lacks_something = writer->conn->fault == FAULT_MISSING;
             store_explain(writers->store, writer->conn, &err);
+            if (lacks_something && err.kind != ERROR_TRANSIENT)
+                dropped_explain(&writer->transaction, writer->conn, &err);
         }
         pthread_mutex_lock(&writers->mutex);
         if (!ok && !is_abandoned(writer)) {

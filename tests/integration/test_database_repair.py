@@ -7,6 +7,7 @@ import threading
 import time
 
 import pytest
+from harness import released
 from harness.job import Job
 from harness.servers import Database
 from harness.traffic import create_table
@@ -235,12 +236,34 @@ def test_a_later_load_removes_the_rows_that_its_earlier_ones_wrote(db, job, targ
         )
         running.until(lambda: 100 < job.status()["operations"]["r"] < 3000)
         running.kill()
-        job.run(*SNAPSHOT)
+        job.run(*SNAPSHOT, code=STALE)
     assert {(3000, 30), (2999, 29)} <= seen <= {(3000, 30), (2999, 30), (3000, 29), (2999, 29)}
     target.assert_equal("t", "keyless")
     assert (ids(target, "dumped"), ids(target, "mingled")) == ([0, 1, 2], [12, 21, 22])
+
+    assert job.stale() == ["dumped"]
 
     db.sql("DELETE FROM t LIMIT 1")
     job.run(*SNAPSHOT, "--set", "sink.onTruncate=skip")
     assert target.value("SELECT COUNT(*) FROM t") == 2999
     assert not staging_tables(target)
+
+
+@pytest.mark.targets("postgresql")
+def test_the_rows_of_the_released_version_go_only_once_the_user_chooses(db, job, target):
+    create_table(db, "t", 5)
+    create_table(db, "keyless", 5)
+    program, job.program = job.program, released.build(released.RELEASES[1])
+    job.run(*SNAPSHOT)
+    job.program = program
+    for _ in range(2):
+        db.sql("DELETE FROM t LIMIT 1; DELETE FROM keyless LIMIT 1")
+        assert "t keeps any rows" in job.run(*SNAPSHOT).log
+    assert len(ids(target, "t")) == 5
+    target.assert_equal("keyless")
+    swap_in(db, "t", "FALSE")
+    job.run(code=STALE)
+    assert len(ids(target, "t")) == 5
+    job.command("resnapshot", "--tables", f"{db.name}.t")
+    job.run()
+    target.assert_equal()

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import signal
 
 import psycopg
 import pytest
@@ -92,8 +93,10 @@ def test_a_column_that_was_lost_with_its_commits_is_added_again(db, job, target)
     backup = Backup(target)
     db.sql("ALTER TABLE t ADD w INT DEFAULT 5; INSERT INTO t VALUES (2, 6)")
     job.await_caught_up(running)
+    running.process.send_signal(signal.SIGSTOP)  # or it might see the one without the other
     target.sql("ALTER TABLE t DROP COLUMN w")
     backup.restore()
+    running.process.send_signal(signal.SIGCONT)
     db.sql("INSERT INTO t VALUES (3, 7)")
     running.until(lambda: target.value("SELECT MAX(id) FROM t") == 3)
     assert LOST in running.log

@@ -21,7 +21,7 @@ static struct table *alter(struct table *old, const struct statement *statement)
 static void describe(const struct partition_rows *rows, struct buffer *out)
 {
     buffer_add_text(out, !rows ? "unknown" : !rows->column ? "all" : rows->has_nulls ? "NULL" : "");
-    for (const struct span *span = rows ? rows->spans : NULL; span; span = span->next)
+    for (const struct value_span *span = rows ? rows->spans : NULL; span; span = span->next)
         if (span->only)
             buffer_printf(out, "[%s]", span->only);
         else
