@@ -29,15 +29,16 @@ static bool load_definitions(struct capture *capture, const struct table_plan *t
     return ok;
 }
 
-/* A captured table takes about as much as its rows do in InnoDB, without its indexes. Of another
- * only the keys are stored, which take less than any index on them. */
+/* A captured table takes about as much as its rows and its foreign keys' indexes do in InnoDB. Of
+ * another only the keys are stored, twice. */
 static bool add_size(struct source *source, const struct cascade_node *node, uint64_t *bytes,
                      struct error *err)
 {
     struct buffer sql = {0}, answer = {0};
     uint64_t size = 0;
     buffer_printf(&sql, "SELECT %s FROM information_schema.TABLES WHERE TABLE_SCHEMA = ",
-                  node->is_followed ? "DATA_LENGTH" : "LEAST(DATA_LENGTH, 2 * INDEX_LENGTH)");
+                  node->is_followed ? "DATA_LENGTH + LEAST(DATA_LENGTH, INDEX_LENGTH)"
+                                    : "2 * LEAST(DATA_LENGTH, INDEX_LENGTH)");
     add_quoted_text(&sql, node->db);
     buffer_add_text(&sql, " AND TABLE_NAME = ");
     add_quoted_text(&sql, node->name);
@@ -67,7 +68,7 @@ static void report_disk(const struct job *job, const struct strings *tables, uin
     bool fits = bytes <= free_bytes_for(job->state);
     findings_add(findings, fits ? VERDICT_PASS : VERDICT_WARN, "cascades",
                  "this server does not log cascades, so the job works them out from a store of "
-                 "about %s MiB of disk in %s, with the rows of %s%s",
+                 "up to about %s MiB of disk in %s, with the rows of %s%s",
                  group_digits((bytes + MIB - 1) / MIB).text, job->state, names,
                  fits ? ""
                       : ". That disk has less free: make room, or name tables in "

@@ -4,7 +4,7 @@
 #include "common/state/state.h"
 
 /* Four chunks of the usual size fit a page, and three of the largest. */
-enum { CHUNK_BYTES = 2000, MOST_CHUNK_BYTES = 2680 };
+enum { CHUNK_BYTES = 2025, MOST_CHUNK_BYTES = 2680 };
 
 /* A stored bound starts with one of these, so that the last chunk's sorts after every key. */
 enum { BOUND_IS_KEY, BOUND_IS_END };
@@ -15,30 +15,40 @@ static const char schema[] =
     "CREATE TABLE undo (id INTEGER PRIMARY KEY, tail INTEGER, scan INTEGER, entries BLOB);"
     "CREATE TABLE header (id INTEGER PRIMARY KEY, json TEXT)";
 
-/* A commit is not synced, so a power failure may undo the last ones. kv_store_open notices that. */
+/* Unlike a write-ahead log, a rollback journal has a copy's new pages written only once. */
 static const char settings[] =
-    "PRAGMA synchronous = NORMAL;"
-    "PRAGMA cache_size = -8192; PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = OFF";
+    "PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = DELETE;"
+    "PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -8192; PRAGMA secure_delete = OFF";
 
 bool kv_file_open(struct kv_file *file, const char *directory, struct error *err)
 {
+    file->directory = directory;
     file->side = side_file_new(CASCADE_STORE_FILE, "cascade store", schema, settings, NULL);
-    file->side.layout = "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL";
-    return side_file_open(&file->side, directory, err);
+    file->side.layout =
+        "PRAGMA synchronous = OFF; PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL";
+    return (!kv_sync_may_be_torn(directory) || state_remove_cascade_store(directory, err)) &&
+           side_file_open(&file->side, directory, err);
 }
 
 void kv_file_close(struct kv_file *file)
 {
     side_file_close(&file->side);
+    kv_sync_end(&file->sync);
     buffer_free(&file->key);
     buffer_free(&file->bound);
     buffer_free(&file->sealed);
 }
 
-bool kv_file_delete(struct kv_file *file, const char *directory, struct error *err)
+bool kv_file_delete(struct kv_file *file, struct error *err)
 {
     side_file_close(&file->side);
-    return state_remove_cascade_store(directory, err) && kv_file_open(file, directory, err);
+    return state_remove_cascade_store(file->directory, err) &&
+           kv_file_open(file, file->directory, err);
+}
+
+bool kv_file_begin(struct kv_file *file, struct error *err)
+{
+    return kv_sync_begin(&file->sync, file->directory, err) && side_file_begin(&file->side, err);
 }
 
 bool kv_file_damaged(const struct kv_file *file, struct error *err)

@@ -5,11 +5,14 @@
  * keys that are above the bound of the chunk before it and not above its own. */
 #pragma once
 
+#include "common/cascade/kv_sync.h"
 #include "common/cascade/span.h"
 #include "common/state/side_file.h"
 
 struct kv_file {
+    const char *directory;
     struct side_file side;
+    struct kv_sync sync;
     struct buffer key; /* encrypts all that is stored but the bounds; empty for none */
     struct buffer bound, sealed;
 };
@@ -21,11 +24,14 @@ struct kv_chunk {
     struct buffer bound, entries;
 };
 
+/* It borrows the directory. A file that a power failure may have torn is deleted. */
 bool kv_file_open(struct kv_file *file, const char *directory, struct error *err);
 /* Discards what has not been committed. */
 void kv_file_close(struct kv_file *file);
 /* Deletes the file, and leaves it open and empty. */
-bool kv_file_delete(struct kv_file *file, const char *directory, struct error *err);
+bool kv_file_delete(struct kv_file *file, struct error *err);
+/* Makes the file if need be, and begins a transaction unless one is open. */
+bool kv_file_begin(struct kv_file *file, struct error *err);
 /* Sets the error for bytes that cannot be decoded. Returns false. */
 bool kv_file_damaged(const struct kv_file *file, struct error *err);
 

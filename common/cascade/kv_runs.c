@@ -86,8 +86,7 @@ bool kv_runs_merge(struct kv_runs *runs, struct kv_file *file, int64_t space, st
     struct run_reader *readers = memory_zeroed(size, sizeof *readers);
     struct kv_merge merge = kv_merge_begin(file, space);
     bool ok = kv_merge_end(
-        &merge, side_file_begin(&file->side, err) && merge_readers(&merge, readers, size, err),
-        err);
+        &merge, kv_file_begin(file, err) && merge_readers(&merge, readers, size, err), err);
     for (size_t i = 0; i < size; i++)
         kv_chunk_free(&readers[i].chunk);
     free(readers);

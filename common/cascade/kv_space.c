@@ -23,28 +23,59 @@ static struct kv_write buffered_at(const struct kv_store *store, size_t offset)
 static int compare_writes(const void *a, const void *b, void *store)
 {
     const struct write_reference *left = a, *right = b;
-    if (left->key_start != right->key_start)
-        return left->key_start < right->key_start ? -1 : 1;
     int order =
         span_compare(buffered_at(store, left->offset).key, buffered_at(store, right->offset).key);
     return order ? order : left->offset < right->offset ? -1 : 1;
 }
 
+/* A stable radix sort by the start of each key, which skips the bytes that all keys share. */
+static void sort_by_start(struct write_reference *writes, size_t count)
+{
+    struct write_reference *spare = memory_resize(NULL, count, sizeof *spare), *from = writes;
+    uint64_t differing = 0;
+    for (size_t i = 1; i < count; i++)
+        differing |= writes[i].key_start ^ writes->key_start;
+    for (unsigned shift = 0; shift < 64; shift += 8) {
+        struct write_reference *to = from == writes ? spare : writes;
+        size_t places[257] = {0};
+        if (!(differing >> shift & 0xFF))
+            continue;
+        for (size_t i = 0; i < count; i++)
+            places[(from[i].key_start >> shift & 0xFF) + 1]++;
+        for (size_t byte = 1; byte < 256; byte++)
+            places[byte] += places[byte - 1];
+        for (size_t i = 0; i < count; i++)
+            to[places[from[i].key_start >> shift & 0xFF]++] = from[i];
+        from = to;
+    }
+    if (from != writes)
+        memcpy(writes, from, count * sizeof *writes);
+    free(spare);
+}
+
 static void sort_writes(struct kv_space *space)
 {
-    size_t sorted = 1;
-    while (sorted < space->write_count &&
-           compare_writes(&space->writes[sorted - 1], &space->writes[sorted], space->store) < 0)
+    struct write_reference *writes = space->writes;
+    size_t count = space->write_count, sorted = 1;
+    while (sorted < count && writes[sorted - 1].key_start <= writes[sorted].key_start)
         sorted++;
-    if (sorted < space->write_count)
-        qsort_r(space->writes, space->write_count, sizeof *space->writes, compare_writes,
-                space->store);
+    if (sorted < count)
+        sort_by_start(writes, count);
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && writes[end].key_start == writes[first].key_start)
+            end++;
+        if (end - first > 1)
+            qsort_r(writes + first, end - first, sizeof *writes, compare_writes, space->store);
+    }
 }
 
 static bool merge_writes(struct kv_space *space, struct kv_merge *merge, struct error *err)
 {
+    enum { LOOK_AHEAD = 8 };
     struct span key = {0}, value = {0};
     for (size_t i = 0; i < space->write_count; i++) {
+        if (i + LOOK_AHEAD < space->write_count)
+            __builtin_prefetch(space->store->buffer.data + space->writes[i + LOOK_AHEAD].offset);
         struct kv_write write = buffered_at(space->store, space->writes[i].offset);
         if (!i || space->writes[i].key_start != space->writes[i - 1].key_start ||
             span_compare(write.key, key) != 0) {
@@ -80,7 +111,7 @@ static bool flush(struct kv_space *space, struct error *err)
     int64_t into;
     if (!space->write_count)
         return true;
-    if (!side_file_begin(&file->side, err) ||
+    if (!kv_file_begin(file, err) ||
         !kv_runs_choose(&space->runs, file, space->id, space->write_bytes,
                         !space->has_other_than_inserts, &into, err))
         return false;
@@ -135,7 +166,12 @@ bool kv_space_write(struct kv_space *space, const struct kv_write *write, struct
     char *end = buffer_reserve(&store->buffer, sizeof header + key.length + value.length);
     end = mempcpy(mempcpy(end, &header, sizeof header), key.bytes, key.length);
     buffer_advance(&store->buffer, value.length ? mempcpy(end, value.bytes, value.length) : end);
-    return store->buffer.length < BUFFER_BYTES || kv_store_save(store, err);
+    if (store->buffer.length < BUFFER_BYTES)
+        return true;
+    if (!kv_store_save(store, err))
+        return false;
+    kv_sync_start_writeback(&store->file.sync);
+    return true;
 }
 
 bool kv_write(struct kv_space *space, const struct kv_write *write, struct error *err)

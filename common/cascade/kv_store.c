@@ -83,9 +83,9 @@ static bool delete_obsolete(struct kv_store *store, struct error *err)
 
 bool kv_store_save(struct kv_store *store, struct error *err)
 {
-    return side_file_begin(&store->file.side, err) &&
-           kv_undo_prune(store, &store->confirmed, err) && kv_spaces_flush(store, err) &&
-           kv_undo_flush(store, err) && delete_obsolete(store, err) && write_header(store, err) &&
+    return kv_file_begin(&store->file, err) && kv_undo_prune(store, &store->confirmed, err) &&
+           kv_spaces_flush(store, err) && kv_undo_flush(store, err) &&
+           delete_obsolete(store, err) && write_header(store, err) &&
            side_file_commit(&store->file.side, err);
 }
 
@@ -141,8 +141,7 @@ struct kv_store *kv_store_open(const struct kv_settings *settings, const cJSON *
     choose_key(store, settings, json_get_string(header, "ownKey"));
     bool is_kept = can_go_back_to(store, header, record);
     *is_lost = record && !is_kept;
-    ok = ok && (is_kept ? go_back(store, header, record, err)
-                        : kv_file_delete(&store->file, settings->directory, err));
+    ok = ok && (is_kept ? go_back(store, header, record, err) : kv_file_delete(&store->file, err));
     cJSON_Delete(header);
     if (ok)
         return store;

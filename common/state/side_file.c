@@ -23,8 +23,7 @@ bool side_file_run(struct side_file *file, const char *sql, struct error *err)
 static bool make_schema(struct side_file *file, struct error *err)
 {
     char *sql =
-        sqlite3_mprintf("PRAGMA journal_mode = WAL; BEGIN; %s; PRAGMA user_version = %d; COMMIT",
-                        file->schema, STATE_VERSION);
+        sqlite3_mprintf("BEGIN; %s; PRAGMA user_version = %d; COMMIT", file->schema, STATE_VERSION);
     bool ok = side_file_run(file, sql, err);
     sqlite3_free(sql);
     return ok;
@@ -63,7 +62,8 @@ static bool connect_to(struct side_file *file, bool creates, struct error *err)
     }
     sqlite3_update_hook(file->db, note_touch, file);
     /* The file shrinks as it empties. That can only be chosen before any table is created. */
-    const char *layout = file->layout ? file->layout : "PRAGMA auto_vacuum = FULL";
+    const char *layout =
+        file->layout ? file->layout : "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL";
     return (version || side_file_run(file, layout, err)) &&
            side_file_run(file, file->settings, err) && (version || make_schema(file, err));
 }

@@ -184,7 +184,8 @@ bool state_remove_side_files(const char *directory, bool keeps_hold_store, struc
 
 bool state_remove_cascade_store(const char *directory, struct error *err)
 {
-    static const char *const names[] = {WITH_LOGS(CASCADE_STORE_FILE), NULL};
+    static const char *const names[] = {CASCADE_STORE_FILE, CASCADE_STORE_FILE "-journal",
+                                        CASCADE_MARKER_FILE, NULL};
     return remove_files(directory, names, err);
 }
 

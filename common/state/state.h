@@ -20,6 +20,7 @@ enum { STATE_VERSION = 1 };
 #define HOLD_STORE_FILE "hold.db"
 #define TASK_STORE_FILE "tasks.db"
 #define CASCADE_STORE_FILE "cascades.db"
+#define CASCADE_MARKER_FILE CASCADE_STORE_FILE "-unsynced"
 #define LIVE_STATS_FILE "vitals"
 
 struct sqlite3;

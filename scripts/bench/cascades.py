@@ -44,10 +44,12 @@ def compare_disk(rig: Rig, report: Report, job: Job, table: str) -> None:
     rig.server.sql(f"ANALYZE TABLE linked.{table}")
     where = f"TABLE_SCHEMA = 'linked' AND TABLE_NAME = '{table}'"
     size = int(
-        rig.server.sql(f"SELECT DATA_LENGTH FROM information_schema.TABLES WHERE {where}")[0][0]
+        rig.server.sql(
+            f"SELECT DATA_LENGTH + INDEX_LENGTH FROM information_schema.TABLES WHERE {where}"
+        )[0][0]
     )
     share = 100 * store_bytes(job) / size
-    report.at_most(f"the store of {table}: % of its rows' size in InnoDB", share, 100)
+    report.at_most(f"the store of {table}: % of its size in InnoDB", share, 100)
 
 
 def measure_orders(rig: Rig, report: Report) -> None:

@@ -1,7 +1,10 @@
 /* kv_store.c: the store below the cascade store is held to a plain array, across crashes. */
 #include "tests/unit/unit.h"
 
+#include <stdio.h>
+
 #include "common/cascade/kv_store.h"
+#include "common/state/state.h"
 #include "tests/unit/fixtures.h"
 
 enum { KEYS = 1 << 16, GROUP_BYTES = 2 };
@@ -190,5 +193,20 @@ TEST(a_table_is_deleted_only_once_no_checkpoint_needs_it)
         reopen(rig, false);
         check_from(rig, WRITER_SCAN, 0, 0);
     }
+    rig_close(rig);
+}
+
+TEST(a_store_that_was_not_synced_before_the_machine_went_down_is_lost)
+{
+    struct rig *rig = rig_new(NULL);
+    checkpoint(rig, 10);
+    kv_store_close(rig->store);
+    rig->store = NULL;
+    FILE *marker =
+        fopen(fixture_keep(state_path(rig->settings.directory, CASCADE_MARKER_FILE), free), "wx");
+    assert_non_null(marker);
+    fputs("another boot", marker);
+    fclose(marker);
+    reopen(rig, true);
     rig_close(rig);
 }
