@@ -31,10 +31,11 @@ struct loop {
 
     bool has_closed; /* the attempt's last checkpoint has committed */
 
-    struct map
-        open_copies;    /* the tables, by id, that a restart would have to copy from the start */
-    bool wants_restart; /* the attempt ends once there are none */
-    bool must_restart;  /* it ends now */
+    /* The tables, by id, that a restart would have to copy from the start. */
+    struct map open_copies;
+    bool wants_restart;    /* the attempt ends once there are none */
+    bool must_restart;     /* it ends now */
+    struct map discarding; /* the ids of the tables whose holds a postponed thaw will discard */
     bool has_logged_postponement;
     struct routed_batch *unwritten; /* a batch that is routed, and not yet given to the sink */
 
@@ -60,6 +61,8 @@ bool loop_deliver(struct loop *loop, struct batch *batch, struct error *err);
 
 /* Notes the copies that the batch begins and ends. Call it before the batch is written. */
 void restart_track_copies(struct loop *loop, struct routed_batch *routed);
+/* Whether the attempt must end before the batch is written. If so, this sets must_restart. */
+bool restart_before_batch(struct loop *loop, const struct batch *batch);
 /* Deals with new requests, and sets must_restart once the attempt is to end. */
 bool restart_poll(struct loop *loop, struct error *err);
 /* Carries out the freeze that a guard or a limit has asked for at the change `source` of `tripped`,

@@ -183,11 +183,7 @@ bool loop_deliver(struct loop *loop, struct batch *batch, struct error *err)
 {
     struct pipeline *pipeline = loop->pipeline;
     bool ok = await_answers(loop, batch, err);
-    /* The source has judged a rename by the tables that were frozen when the attempt began. */
-    bool is_misjudged =
-        loop->wants_restart && freezer_concerns_rename(&loop->attempt->freezer, batch);
-    loop->must_restart |= is_misjudged;
-    if (!ok || is_misjudged) {
+    if (!ok || restart_before_batch(loop, batch)) {
         queue_recycle(loop->attempt->queue, batch);
         return ok;
     }
@@ -360,6 +356,7 @@ struct pipeline_result pipeline_run(struct pipeline_attempt *attempt, struct err
     pipeline->resume_offset = saved.resume_offset;
     gtids_free(&loop.gtids);
     map_free(&loop.open_copies, table_release);
+    map_free(&loop.discarding, NULL);
     pending_drop(&loop);
     if (loop.waiting)
         queue_recycle(attempt->queue, loop.waiting);

@@ -7,7 +7,8 @@
  * The restart is therefore postponed until no copy is open. Meanwhile the pipeline does in place
  * whatever needs nothing of the source: it freezes tables, releases held changes, controls tasks
  * and discards dirty records. A resnapshot, a replay and the end of a thaw wait for the restart. A
- * reset and a move concern every table, and do not wait.
+ * reset and a move concern every table, and do not wait. Nor does a request go on waiting once that
+ * would change its outcome.
  *
  * Invariant: the source does not learn of a freeze in place, and the attempt ends before the round
  * does. So the source never begins or finishes a repair by an outdated set of frozen tables. */
@@ -47,6 +48,28 @@ void restart_track_copies(struct loop *loop, struct routed_batch *routed)
             map_put(&loop->open_copies, id, table_retain(scanned));
     }
     routed->is_amid_copy |= loop->open_copies.count > 0;
+}
+
+static bool adds_to_discarded_hold(const struct loop *loop, const struct batch *batch)
+{
+    for (size_t i = 0; loop->discarding.count && i < batch->count; i++)
+        if (map_get(&loop->discarding, batch->changes[i].table->id))
+            return true;
+    return false;
+}
+
+/* A sink that defers its answers can cause a freeze in place after the copy has ended, when the
+ * batch in hand may already end a load or begin a repair. The source has also judged any rename by
+ * the tables that were frozen when the attempt began. And a discard is not meant for changes that
+ * come after it. */
+bool restart_before_batch(struct loop *loop, const struct batch *batch)
+{
+    bool is_due =
+        loop->wants_restart && !batch->is_released &&
+        (!loop->open_copies.count || freezer_concerns_rename(&loop->attempt->freezer, batch) ||
+         adds_to_discarded_hold(loop, batch));
+    loop->must_restart |= is_due;
+    return is_due;
 }
 
 static void note_frozen_tables(struct loop *loop)
@@ -113,8 +136,41 @@ static bool names_open_copies(const struct loop *loop, const struct strings *pat
     return true;
 }
 
+static bool names_frozen_table(const struct pools *pools, const struct strings *patterns)
+{
+    MAP_EACH(entry, &pools->holds) {
+        const struct table *table = ((const struct hold *)entry->value)->table;
+        if (patterns_match(patterns, table->db, table->name, pools->fold_case))
+            return true;
+    }
+    return false;
+}
+
+static enum timing time_freeze_request(const struct loop *loop, const struct freeze_request *asked,
+                                       bool would_overtake)
+{
+    /* A thaw leaves a table alone that another pool has frozen, so it must come first. */
+    if (asked->verb <= VERB_ADD)
+        return would_overtake && names_frozen_table(&loop->attempt->freezer.pools, &asked->tables)
+                   ? TIMING_RESTART_NOW
+                   : TIMING_IN_PLACE;
+    if (asked->how < THAW_RESNAPSHOT && !would_overtake)
+        return TIMING_IN_PLACE;
+    /* While the hold store is full, the copy cannot end without this thaw. */
+    return loop->has_announced_wait ? TIMING_RESTART_NOW : TIMING_POSTPONED;
+}
+
+static void note_discard(struct loop *loop, const struct freeze_request *asked)
+{
+    const struct pool *pool = pools_find(&loop->attempt->freezer.pools, asked->pool);
+    if (asked->how != THAW_DISCARD || !pool)
+        return;
+    MAP_EACH(entry, &pool->tables)
+        map_put(&loop->discarding, entry->key, loop);
+}
+
 /* `request` holds a single one. Only a freeze may overtake an earlier request that is postponed. */
-static enum timing choose_timing(const struct loop *loop, const struct requests *request,
+static enum timing choose_timing(struct loop *loop, const struct requests *request,
                                  bool would_overtake)
 {
     if (request->reset || request->move || names_open_copies(loop, &request->resnapshot))
@@ -124,12 +180,10 @@ static enum timing choose_timing(const struct loop *loop, const struct requests 
                    ? TIMING_IN_PLACE
                    : TIMING_POSTPONED;
     struct freeze_request asked = freeze_request_from_text(request->freeze_requests.items[0]);
-    bool is_in_place = asked.verb <= VERB_ADD || (asked.how < THAW_RESNAPSHOT && !would_overtake);
+    enum timing timing = time_freeze_request(loop, &asked, would_overtake);
+    note_discard(loop, &asked);
     freeze_request_free(&asked);
-    /* While the hold store is full, the copy cannot end without this thaw. */
-    return is_in_place                ? TIMING_IN_PLACE
-           : loop->has_announced_wait ? TIMING_RESTART_NOW
-                                      : TIMING_POSTPONED;
+    return timing;
 }
 
 /* Copies the records of those requests to `chosen` that are to be applied in place. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "common/base/log.h"
 #include "common/model/records.h"
 #include "tests/unit/fake_job.h"
 
@@ -369,6 +370,97 @@ TEST(a_limit_freezes_a_table_without_ending_another_tables_keyless_copy)
         assert_true(fake_job_run(&fake).wants_restart);
         assert_int_equal(fake.sink.count, 12);
         assert_int_equal(fake.sink.events[11], 9);
+        fake_job_free(&fake);
+    }
+}
+
+/* The sink answers for the last rows of the copy only when the source has already finished. */
+TEST(a_late_freeze_in_place_ends_the_attempt_before_the_load_ends)
+{
+    fake_job_init(&fake, FAKE_DEFERRED);
+    fake.job.error_limit.action = BREACH_FREEZE;
+    fake.sink.sink.is_loading = true;
+    fake.sink.patience = 100;
+    fake.sink.rejects[3] = true;
+    fake_job_begin(&fake);
+    fake_job_queue_copied_row(&fake, false);
+    fake_job_queue(&fake, 4);
+    fake_job_queue_copied_row(&fake, true);
+    fake_job_queue(&fake, 0)->activity = ACTIVITY_FINISHED;
+    struct pipeline_result result = fake_job_run(&fake);
+    assert_true(result.end == PIPELINE_STOPPED && result.wants_restart);
+    assert_delivered("100 1 2 4 101");
+    assert_int_equal(fake_job_saved_status(&fake).phase, PHASE_SNAPSHOT);
+    assert_int_equal(fake_job_saved_status(&fake).counts.held, 1);
+    fake_job_free(&fake);
+}
+
+static void add_request(struct freeze_request request)
+{
+    char *text = freeze_request_to_text(&request);
+    assert_true(
+        requests_add(fake.pipeline.state, REQUEST_FREEZE, &(struct strings){&text, 1}, &fake.err));
+    free(text);
+    cancel_sleep(fake.stop, 2, &fake.err); /* a request's key has the time in milliseconds */
+}
+
+static size_t count_requests(void)
+{
+    struct map records = {0};
+    assert_true(state_load_requests(fake.pipeline.state, &records, &fake.err));
+    size_t count = records.count;
+    map_free(&records, free);
+    return count;
+}
+
+static void end_copy_once_postponed(void *context, enum log_level level, const char *text)
+{
+    (void)context, (void)level;
+    if (!strstr(text, "a request waits"))
+        return;
+    fake_job_queue(&fake, 2);
+    fake_job_queue(&fake, 2);
+    fake_job_queue_copied_row(&fake, true);
+}
+
+/* Holds the event 3, begins a keyless copy and asks for a thaw. Once the thaw is postponed, the
+ * source sends the events 4 to 7 and ends the copy. */
+static void begin_with_postponed_thaw(enum fake_kind kind, enum thaw how)
+{
+    begin(kind);
+    log_divert(end_copy_once_postponed, NULL);
+    fake.stays_open = true;
+    fake_job_freeze(&fake);
+    struct batch *batch = fake_job_queue(&fake, 3);
+    for (struct table **table = (struct table *[]){fake.orders, fake.audit, NULL}; *table; table++)
+        table_state_save(
+            &(struct table_state){(*table)->db, (*table)->name, (*table)->id, .is_captured = true},
+            batch);
+    fake_job_queue_copied_row(&fake, false);
+    add_request((struct freeze_request){.verb = VERB_THAW, .pool = 1, .how = how});
+}
+
+TEST(a_postponed_discard_takes_no_change_that_comes_after_it)
+{
+    for (enum fake_kind kind = 0; kind < FAKE_KINDS; kind++) {
+        begin_with_postponed_thaw(kind, THAW_DISCARD);
+        assert_true(fake_job_run(&fake).wants_restart);
+        assert_delivered("1 2 100 4 5");
+        assert_int_equal(fake_job_saved_position(&fake), 5);
+        assert_int_equal(fake_job_saved_status(&fake).counts.held, 1);
+        fake_job_free(&fake);
+    }
+}
+
+TEST(a_freeze_overtakes_a_postponed_thaw_only_of_other_tables)
+{
+    for (int is_same_table = 0; is_same_table < 2; is_same_table++) {
+        begin_with_postponed_thaw(FAKE_PLAIN, THAW_RESNAPSHOT);
+        char *pattern = is_same_table ? (char[]){"d.audit"} : (char[]){"d.orders"};
+        add_request((struct freeze_request){.verb = VERB_FREEZE, .tables = {&pattern, 1}});
+        assert_true(fake_job_run(&fake).wants_restart);
+        assert_int_equal(count_requests(), is_same_table ? 2 : 1);
+        assert_delivered(is_same_table ? "1 2 100" : "1 2 100 101");
         fake_job_free(&fake);
     }
 }
