@@ -1,7 +1,7 @@
 /* stream.c: the sink for standard output, and for a pipe or a device that is named as a file.
  *
  * Nothing that is written can be taken back, so delivery is at least once. This is the smallest
- * sink, and the one to copy for a new one. */
+ * sink, and shows how one encodes events. docs/architecture.md has the steps for a new one. */
 #include "sinks/sinks.h"
 
 #include <errno.h>

@@ -15,7 +15,7 @@ struct sink_request;
 struct sink_settings;
 
 /* The table of sinks, whose first is the default. The row SINK(x, text) stands for the descriptor
- * x_sink_type, and the text is how help and errors show its URL. */
+ * x_sink_type. Help and errors join the texts into one list, so each starts with its separator. */
 #define SINK_TYPES(SINK)                                                                           \
     SINK(stdout, "- (standard output)")                                                            \
     SINK(file, ", file:PATH")                                                                      \
@@ -29,7 +29,7 @@ struct sink_settings;
 /* Only `schemes` and `open` are required. */
 struct sink_type {
     const char *schemes[2]; /* how its URL can begin; the first that matches counts */
-    /* Reads what follows the scheme. Without this function, that is the sink's `target`. */
+    /* Reads what follows the scheme. By default that is the `target`, and must not be empty. */
     bool (*read_url)(struct sink_settings *settings, const char *rest, struct error *err);
     unsigned audiences; /* which settings it takes: 1 << each enum audience that it belongs to */
     /* Checks the job's settings against each other, and sets the defaults that depend on others. */

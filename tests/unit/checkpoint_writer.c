@@ -27,7 +27,7 @@ static bool slow_sync(struct sink *sink, struct error *err)
 static void rig_start(struct rig *rig)
 {
     static const struct sink_ops ops = {.sync = slow_sync};
-    *rig = (struct rig){.sink.ops = &ops, .directory = "saver.XXXXXX"};
+    *rig = (struct rig){.sink.ops = &ops, .directory = "checkpoints.XXXXXX"};
     sem_init(&rig->has_begun, 0, 0);
     sem_init(&rig->may_end, 0, 0);
     assert_non_null(rig->state = state_own(mkdtemp(rig->directory), &(struct error){0}));

@@ -233,7 +233,7 @@ TEST(a_drop_filters_rows_whose_whole_value_matches)
                         "c 2,abc; d 2,abc");
 }
 
-TEST(a_bad_old_value_keeps_neither_its_mending_nor_its_delete_from_the_sink)
+TEST(a_bad_old_value_keeps_neither_its_correction_nor_its_delete_from_the_sink)
 {
     assert_string_equal(route(TRANSFORM("'cast': 'integer'"), "u 1,x > 1,5; d 2,x"),
                         "u 1,? > 1,5; d 2,?");
