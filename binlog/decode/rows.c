@@ -319,7 +319,7 @@ static ALWAYS_INLINE void read_states(const struct image *image, const uint8_t *
     }
 }
 
-static struct value *misfit(struct error *err)
+static struct value *fail_row_mismatch(struct error *err)
 {
     event_damaged("a row does not fit its table's definition", err);
     return NULL;
@@ -332,7 +332,7 @@ static struct value *read_row(struct rows *rows, const struct image *image, stru
     struct cursor in = rows->in;
     const uint8_t *nulls = cursor_bytes(&in, (image->count + 7) / 8);
     if (in.failed)
-        return misfit(err);
+        return fail_row_mismatch(err);
     read_states(image, nulls, row, count);
     const struct cell_layout *cell = rows->layout->cells;
     for (struct value *value = row, *end = row + count; value < end; value++, cell++) {
@@ -346,7 +346,7 @@ static struct value *read_row(struct rows *rows, const struct image *image, stru
         rows->has_unsound = true;
     }
     rows->in = in;
-    return in.failed ? misfit(err) : row;
+    return in.failed ? fail_row_mismatch(err) : row;
 }
 
 /* An after image leaves out the columns that have not changed under binlog_row_image FULL_NODUP,

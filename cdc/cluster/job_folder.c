@@ -78,18 +78,18 @@ static void refuse(struct job_folder *folder, const char *path, struct buffer *w
 static bool claim_name(struct job_folder *folder, struct map *names, const struct job_file *file)
 {
     char *folded = fold_name(file->job.name);
-    const char *rival = map_get(names, folded);
-    if (!rival)
+    const char *other_path = map_get(names, folded);
+    if (!other_path)
         map_put(names, folded, string_copy(file->path));
     free(folded);
-    for (int side = 0; rival && side < 2; side++) {
+    for (int side = 0; other_path && side < 2; side++) {
         struct buffer why = {0};
         buffer_printf(&why,
                       "%s: its job would share topics with that of %s. Give each its own name",
-                      side ? rival : file->path, side ? file->path : rival);
-        refuse(folder, side ? rival : file->path, &why);
+                      side ? other_path : file->path, side ? file->path : other_path);
+        refuse(folder, side ? other_path : file->path, &why);
     }
-    return !rival;
+    return !other_path;
 }
 
 uint64_t job_file_hash(const char *path)

@@ -69,7 +69,7 @@ static bool add_to_cause(void *causes, const struct dirty *dirty, struct error *
     return true;
 }
 
-static int commoner_first(const void *a, const void *b)
+static int most_frequent_first(const void *a, const void *b)
 {
     const struct dirty_cause *left = *(struct dirty_cause *const *)a,
                              *right = *(struct dirty_cause *const *)b;
@@ -88,7 +88,7 @@ bool dirty_view_each_cause(struct dirty_view *view,
     struct dirty_cause **sorted = memory_zeroed(causes.count, sizeof(struct dirty_cause *));
     for (size_t i = 0; i < causes.count; i++)
         sorted[i] = causes.entries[i].value;
-    qsort(sorted, causes.count, sizeof(struct dirty_cause *), commoner_first);
+    qsort(sorted, causes.count, sizeof(struct dirty_cause *), most_frequent_first);
     for (size_t i = 0; ok && i < causes.count; i++)
         ok = visit(context, sorted[i], err);
     free(sorted);

@@ -17,7 +17,7 @@
 enum { CHUNK_OVERHEAD_BYTES = 80 };
 
 static const struct side_table tables[] = {
-    {"charsets", .is_vital = true}, {"forms", .is_vital = true}, {.name = "chunks"}, {0}};
+    {"charsets", .is_required = true}, {"forms", .is_required = true}, {.name = "chunks"}, {0}};
 
 static bool check_for_loss(struct hold_store *hold_store, struct hold *hold, struct error *err)
 {

@@ -14,7 +14,7 @@ struct side_table {
     const char *name;
     const char *columns;   /* an SQL expression for each */
     const char *condition; /* in SQL, for the rows to replicate */
-    bool is_vital;         /* if one of its rows cannot be replicated, no new row of the file is */
+    bool is_required;      /* if one of its rows cannot be replicated, no new row of the file is */
 };
 
 struct side_file;

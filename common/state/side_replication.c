@@ -37,7 +37,7 @@ struct side_replication {
     pthread_mutex_t mutex;       /* the task dispatcher's thread has a side file too */
     struct map tables;           /* replicated_table by key prefix */
     struct map waiting;          /* staged records; a NULL value is a removal */
-    struct map incomplete_files; /* by name: a vital row of each did not fit */
+    struct map incomplete_files; /* by name: a required row of each did not fit */
     _Atomic uint64_t staged, packed, confirmed; /* counts of changes */
 };
 
@@ -251,7 +251,7 @@ static void stage_row(void *context, int64_t id, sqlite3_stmt *row)
     char *value = has_room || map_get(&replicated->rows, key)
                       ? side_row_to_text(row, replication->options.record_bytes)
                       : NULL;
-    if (!value && staging->table->is_vital)
+    if (!value && staging->table->is_required)
         map_put(&replication->incomplete_files, staging->file->name, replication);
     if (value) {
         stage(replication, key, value);
