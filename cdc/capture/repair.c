@@ -290,6 +290,25 @@ void repair_begin(struct capture *capture, struct table_state *table_state, stru
     table_state_begin_repair(table_state, method, false, &origin, batch);
 }
 
+bool repair_begin_at_start(struct capture *capture, const struct map *table_states,
+                           struct batch *batch, struct error *err)
+{
+    struct table_state **due = NULL;
+    size_t count = 0;
+    MAP_EACH(entry, table_states) {
+        struct table_state *table_state = entry->value;
+        table_state->repair.rested_ms = 0;
+        if (method_due(capture, table_state) == REPAIR_REPLACE)
+            *APPEND(due, count) = table_state;
+    }
+    bool ok = !count || choose_lock(capture, due, count, batch, err);
+    for (size_t i = 0; ok && i < count; i++)
+        if (due[i]->repair.is_scheduled)
+            repair_begin(capture, due[i], batch);
+    free(due);
+    return ok;
+}
+
 static void finish(struct capture *capture, struct table_state *table_state, struct batch *batch)
 {
     struct repair *repair = &table_state->repair;

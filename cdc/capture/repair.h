@@ -32,6 +32,10 @@ void repair_put_off_unseen(struct capture *capture, struct table_state *table_st
 /* Begins the table's repair if that is due. The tail must have reached the round's boundary, and
  * the batch can hold only `t` events. */
 void repair_begin(struct capture *capture, struct table_state *table_state, struct batch *batch);
+/* Begins to replace the rows of those tables with an attempt's first batch, where the job may, so
+ * that the tail delivers none of their changes before that. It follows repair_prepare. */
+bool repair_begin_at_start(struct capture *capture, const struct map *table_states,
+                           struct batch *batch, struct error *err);
 /* Ends the repairs whose copies are complete and have caught up with the binlog. */
 void repair_finish(struct capture *capture);
 

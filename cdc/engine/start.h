@@ -60,6 +60,10 @@ bool start_compare_outputs(struct start *start, struct table_plan *table_plan, s
 bool start_find_lost(struct start *start, struct table_plan *table_plan, struct error *err);
 /* Marks the tables stale whose output has changed. The sink must be prepared. */
 void start_mark_changed(struct start *start, const struct table_plan *table_plan);
+/* Begins their repairs at once in a database, where a change in the new form could not find its row
+ * in the old. An event sink first gets the changes that wait in the binlog. */
+bool start_replace_changed(struct start *start, const struct table_plan *table_plan,
+                           struct error *err);
 void start_free_outputs(struct start *start);
 
 /* start_reload.c, whose functions act only at the beginning of a snapshot job's next load. */

@@ -1,5 +1,6 @@
 /* start_stale.c: finds the tables that are stale for a reason that no binlog shows: the sink has
  * lost them, or an edit of the job has changed their output. */
+#include "cdc/capture/repair.h"
 #include "cdc/capture/table_sync.h"
 #include "cdc/engine/job_record.h"
 #include "cdc/engine/output_change.h"
@@ -169,6 +170,20 @@ void start_mark_changed(struct start *start, const struct table_plan *table_plan
             mark(start, table_state, STALE_VALUES, "the job now gives it other columns or values",
                  "its earlier rows have the old ones");
     }
+}
+
+bool start_replace_changed(struct start *start, const struct table_plan *table_plan,
+                           struct error *err)
+{
+    struct map changed = {0};
+    for (size_t i = 0; start->job->sink.type->writes_tables && i < start->output_count; i++) {
+        const char *id = table_plan->items[i].source->id;
+        if (start->outputs[i].change != OUTPUT_SAME)
+            map_put(&changed, id, map_get(&start->source->registry.tables, id));
+    }
+    bool ok = repair_begin_at_start(start->capture, &changed, start->batch, err);
+    map_free(&changed, NULL);
+    return ok;
 }
 
 void start_free_outputs(struct start *start)

@@ -116,7 +116,7 @@ static bool prepare_sink(struct start *start, struct table_plan *table_plan, str
     start_mark_changed(start, table_plan);
     start_reload(start, table_plan);
     repair_prepare(start->capture, table_plan);
-    return true;
+    return start_replace_changed(start, table_plan, err);
 }
 
 static bool prepare_quality(struct start *start, struct error *err)

@@ -25,6 +25,7 @@ def test_an_edit_reaches_the_earlier_rows_of_a_target(db, job, target):
     edit("routes", moved={"to": "arrived"}, **routes)
     redact = {"column": "pad", "mask": "redact"}
     edit("transforms", masked=redact, keyless=redact)
+    db.sql("UPDATE keyless SET v = 1; UPDATE moved SET v = 1")
     job.run()
     assert job.status()["operations"]["r"] == 6 * 20 + 4 * 20 + 10 and job.stale() == []
     assert count("arrived") == count("moved") == count("labelled WHERE origin = 'here'") == 20
@@ -37,3 +38,19 @@ def test_an_edit_reaches_the_earlier_rows_of_a_target(db, job, target):
     job.run()
     assert count("moved") == 10
     target.verify()
+
+
+def test_a_route_gives_a_table_its_key_and_merged_keyless_tables_a_column(db, job, target):
+    db.sql("CREATE TABLE k (id INT PRIMARY KEY, v INT); INSERT INTO k VALUES (1, 1), (2, 2)")
+    for name in ("m1", "m2"):
+        db.sql(f"CREATE TABLE {name} (a INT, b INT); INSERT INTO {name} VALUES (1, 1), (2, 2)")
+    merge = {"tables": [f"{db.name}.m*"], "to": "m", "addColumns": {"shard": "{table}"}}
+    unkey = {"tables": [f"{db.name}.k"], "excludeColumns": ["id"]}
+    job.settings["routes"] = json.dumps([merge | {"excludeColumns": ["b"]}, unkey])
+    job.run()
+    db.sql("UPDATE k SET v = 3; DELETE FROM m2 WHERE a = 2")
+    job.settings["routes"] = json.dumps([merge])
+    job.run()
+    assert target.sql("SELECT id, v FROM k ORDER BY 1") == [(1, 3), (2, 3)]
+    rows = target.sql("SELECT shard, a, b FROM m ORDER BY 1, 2")
+    assert rows == [("m1", 1, 1), ("m1", 2, 2), ("m2", 1, 1)]

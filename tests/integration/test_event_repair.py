@@ -5,7 +5,7 @@ import json
 from collections import Counter, defaultdict
 
 import pytest
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import NewTopic, OffsetSpec
 from harness import released
 from harness.job import Job, wait_until
@@ -98,7 +98,9 @@ def delete_topic(broker, table, remake=False):
     topic = broker.prefix + table
     broker.admin.delete_topics([topic])[topic].result(30)
     if remake:
-        broker.admin.create_topics([NewTopic(topic, 3)])[topic].result(30)
+        # A running job may be the quicker to make it.
+        error = broker.admin.create_topics([NewTopic(topic, 3)])[topic].exception(30)
+        assert not error or error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS
     wait_until(lambda: not remake or broker.partitions(table))
 
 

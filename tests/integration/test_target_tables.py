@@ -168,9 +168,10 @@ def test_a_keyless_table_that_gains_a_column_by_its_route_loses_no_change(
     db.sql(f"{table}; INSERT INTO k VALUES (1, 1), (2, 2)")
     if has_column:
         target.sql(table)
+    job.settings["repair"] = "manual"
     job.run("--set", "routes=" + routes(db, excludeColumns=["b"]))
     db.sql("INSERT INTO k VALUES (3, 3), (4, 4); DELETE FROM k WHERE a = 4")
-    job.run()
+    job.run(code=6)
     assert b"lack the values of the column b" in target.command("check").stdout
     db.sql("UPDATE k SET a = 10 WHERE a = 1; DELETE FROM k WHERE a = 2")
     assert "resnapshot" in job.fails(1)
@@ -186,10 +187,11 @@ def test_merged_keyless_tables_that_gain_a_column_must_all_be_copied_again(db, j
     for name in ("k1", "k2"):
         db.sql(f"CREATE TABLE {name} (a INT, b INT); INSERT INTO {name} VALUES (1, 1), (2, 2)")
     route = {"tables": [f"{db.name}.k*"], "to": f"{db.name}.k", "addColumns": {"shard": "{table}"}}
+    job.settings["repair"] = "manual"
     job.run("--set", "routes=" + json.dumps([route | {"excludeColumns": ["b"]}]))
     whole = ("--set", "routes=" + json.dumps([route]))
     job.command("resnapshot", "--tables", "*.k1")
-    job.run(*whole)
+    job.run(*whole, code=6)
     db.sql("DELETE FROM k2 WHERE a = 2")
     assert "resnapshot" in job.fails(1, *whole)
     job.command("resnapshot", "--tables", "*.k*")
@@ -205,6 +207,7 @@ def test_a_keyless_table_whose_transforms_change_loses_no_change(db, job, target
     job.run()
     db.sql("DELETE FROM k")
     mask = [{"tables": [f"{db.name}.k"], "column": "s", "mask": "redact"}]
+    job.settings["repair"] = "manual"
     assert "other transforms" in job.fails(1, "--set", f"transforms={json.dumps(mask)}")
 
 
@@ -213,7 +216,7 @@ def test_a_table_that_gains_its_key_by_its_route_is_not_doubled(db, job, target)
     db.sql("CREATE TABLE k (id INT PRIMARY KEY, v INT); INSERT INTO k VALUES (1, 1)")
     job.run("--set", "routes=" + routes(db, excludeColumns=["id"]))
     db.sql("UPDATE k SET v = 2")
-    assert "now has a key" in job.fails(1)
+    assert "now has a key" in job.fails(1, "--set", "repair=manual")
     job.command("resnapshot", "--tables", "*.k")
     job.run()
     target.assert_equal()
