@@ -218,6 +218,18 @@ def test_a_copy_survives_its_staging_table_and_follows_a_mended_target(db, job, 
     assert not staging_tables(target)
 
 
+@pytest.mark.targets("mysql-8.4")
+def test_a_user_who_may_not_drop_tables_uses_one_staging_table_again(db, job, target):
+    create_table(db, "t", 5)
+    job.sink = target.user("SELECT, INSERT, UPDATE, DELETE, CREATE")
+    job.run()
+    for count in (4, 3):
+        swap_in(db, "t", f"TRUE LIMIT {count}")
+        job.run()
+        target.assert_equal("t")
+    assert [ids(target, name) for name in staging_tables(target)] == [[]]
+
+
 def test_a_later_load_removes_the_rows_that_its_earlier_ones_wrote(db, job, target):
     create_table(db, "t", 3000)
     create_table(db, "keyless", 30)

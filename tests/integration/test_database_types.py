@@ -98,6 +98,10 @@ def test_random_types(db, job, target, seed):
     job.run()
     db.sql("UPDATE keyless SET id = id + 100; DELETE FROM keyless WHERE id < 120")
     job.run()
+    # A new copy has to give each row its neighbour's values, and to delete one and insert one.
+    db.sql("SET sql_log_bin = 0; UPDATE made SET id = id - 1 ORDER BY id; SET sql_log_bin = 1")
+    job.command("resnapshot", "--tables", f"{db.name}.made")
+    job.run()
     if target.job.db.server.kind == "mysql-8.4" and target.server.kind == "mysql-5.7":
         assert target.verify() == []  # which prints JSON otherwise
     else:
