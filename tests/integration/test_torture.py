@@ -50,7 +50,9 @@ UNLOGGED = {
         "RENAME TABLE swapped TO _old, _new TO swapped"
     ],
 }
-EVERY_TABLE = [*TABLES, *UNLOGGED]
+# A delete or a new key in each of these cascades to the next.
+FAMILY = ["parent", "child", "grandchild"]
+EVERY_TABLE = [*TABLES, *UNLOGGED, *FAMILY]
 
 
 def create_tables(db):
@@ -58,6 +60,11 @@ def create_tables(db):
         create_table(db, table, ROWS)
     for table in UNLOGGED:
         create_table(db, table, ROWS // 4, "PARTITION BY KEY () PARTITIONS 8" * (table == "parted"))
+    for parent, table in zip([None, *FAMILY], FAMILY, strict=False):
+        create_table(db, table, ROWS)
+        if parent:
+            actions = "ON DELETE CASCADE ON UPDATE CASCADE"
+            db.sql(f"ALTER TABLE {table} ADD FOREIGN KEY (id) REFERENCES {parent} (id) {actions}")
 
 
 @contextlib.contextmanager
@@ -162,7 +169,7 @@ def without_extra(row):
 def check(streams, job, undisturbed):
     """Order is kept within each stream: the file, or a partition."""
     rows, whole_stories = defaultdict(Counter), histories(undisturbed)
-    assert_consumer_equals_source(streams, job.db, UNLOGGED)
+    assert_consumer_equals_source(streams, job.db, [*UNLOGGED, *FAMILY])
     for stream in streams:
         assert_no_repeats(stream)
         events = [event for event in stream if event["source"]["table"] in TABLES]
@@ -229,7 +236,7 @@ def test_torture(private_job, tmp_path, sink):
     db = job.db
     create_tables(db)
     witness = ("--source", db.server.url, "--mode", "tail", "--sink", "-", "--state", "witness")
-    witness += ("--exclude", ",".join(f"*.{table}" for table in ["_*", *UNLOGGED]))
+    witness += ("--exclude", ",".join(f"*.{table}" for table in ["_*", *UNLOGGED, *FAMILY]))
     job.run(*witness)
     with contextlib.ExitStack() as stack:
         broker = None

@@ -1,4 +1,5 @@
-"""Random writes, and random DDL that changes rows without logging them. The server refuses some.
+"""Random writes, and random DDL and foreign keys that change rows without logging them. The server
+refuses some.
 
 No column is renamed, and a name that is added is never used twice, so that a consumer of events can
 follow without being told of schema changes."""
@@ -52,7 +53,7 @@ class Migrator:
     def create(self, _=None):
         columns = ", ".join(f"{name} {types[0]}" for name, types in TYPES.items())
         table = self.free_name()
-        by = self.one(["", *(f"PARTITION BY {by}" for by in PARTITIONS)])
+        by = self.one(["", "", "", *(f"PARTITION BY {by}" for by in PARTITIONS)])
         self.sql(f"CREATE TABLE {table} ({columns}, PRIMARY KEY (id)) {by}")
         self.insert(table, 12)
 
@@ -68,7 +69,20 @@ class Migrator:
     def write(self, table):
         self.insert(table, 4)
         some = f"WHERE id % 9 = {self.chance.randrange(9)}"
-        self.sql(self.one([f"UPDATE {table} SET n = 1 {some}", f"DELETE FROM {table} {some}"]))
+        changes = [f"UPDATE {table} SET n = 1", f"UPDATE {table} SET id = id + {KEYS}"]
+        self.sql(f"{self.one([*changes, *[f'DELETE FROM {table}'] * 2])} {some}")
+
+    def relate(self, table):
+        """Rows without a parent stay, since the constraint is added unchecked."""
+        parent, actions = self.one(table_names(self.db)), ["CASCADE", "CASCADE", "SET NULL"]
+        self.sql(
+            "SET foreign_key_checks = 0",
+            f"ALTER TABLE {table} ADD CONSTRAINT f{next(self.numbers)} FOREIGN KEY (n) REFERENCES "
+            f"{parent} (id) ON DELETE {self.one(actions)} ON UPDATE {self.one(actions)}",
+            "SET foreign_key_checks = 1",
+            f"UPDATE IGNORE {table} SET n = id DIV 2 WHERE id % 3",
+            f"DELETE FROM {parent} WHERE id % 4 = {self.chance.randrange(4)}",
+        )
 
     def clause(self, table):
         column = self.one(TYPES)
@@ -130,13 +144,15 @@ class Migrator:
 
     def step(self):
         tables = table_names(self.db)
-        kinds = [self.alter, self.partition, self.change_online] * 3
+        kinds = [self.alter, self.partition, self.change_online, self.relate] * 3
         kinds += [self.exchange, self.purge, self.rename]
         mode, zone = self.one(["", "STRICT_ALL_TABLES"]), self.one(["+00:00", "+03:00"])
         self.sql(f"SET sql_mode = '{mode}', time_zone = '{zone}'")
         with contextlib.suppress(pymysql.MySQLError):
             (self.create if len(tables) < 3 else self.one(kinds))(self.one(tables or NAMES))
+        self.db.sql("SET foreign_key_checks = 0")
         for (name,) in self.db.sql(r"SHOW TABLES LIKE '\_%'"):
             self.sql(f"DROP TABLE {name}")
+        self.db.sql("SET foreign_key_checks = 1")
         with contextlib.suppress(pymysql.MySQLError):
             self.write(self.one(tables or NAMES))

@@ -57,7 +57,7 @@ def random_change(chance, table, rows):
 class Traffic:
     """Writers that update, insert, delete and re-key, in transactions that span tables."""
 
-    DUPLICATE_KEY, DEADLOCK = 1062, 1213
+    DUPLICATE_KEY, DEADLOCK, NO_PARENT = 1062, 1213, 1452
 
     def __init__(self, db, tables, rows, writers=4, pause_s=0.002, reconnects=False):
         self.pause_s, self.reconnects = pause_s, reconnects
@@ -72,7 +72,7 @@ class Traffic:
             for _ in range(chance.randint(1, 4)):
                 connection.query(random_change(chance, chance.choice(self.tables), self.rows))
         except pymysql.MySQLError as failure:
-            if failure.args[0] not in (self.DUPLICATE_KEY, self.DEADLOCK):
+            if failure.args[0] not in (self.DUPLICATE_KEY, self.DEADLOCK, self.NO_PARENT):
                 raise
         if chance.random() < 0.1:
             connection.rollback()
