@@ -344,7 +344,7 @@ static void rename_table(const struct ddl_context *ddl, const struct effect *eff
     if (exists && effect_carries_rows(ddl, effect))
         return follow_rename(ddl, leaving, new);
     struct table_state *original = online_change_waiting_original(registry, leaving);
-    if (original && original == find(registry, new))
+    if (exists && original && original == find(registry, new))
         return finish_swap(ddl, original, leaving);
     struct incoming_table incoming =
         incoming_at(ddl, new, exists ? leaving->object_kind : OBJECT_TABLE,
