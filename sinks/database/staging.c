@@ -1,5 +1,6 @@
 #include "sinks/database/staging.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "common/base/log.h"
@@ -205,6 +206,7 @@ void staging_restart(struct target_database *target_db, struct target_transactio
                      const struct table *table)
 {
     struct staging staging = recall(target_db, table);
+    assert(staging.table);
     unbind(target_db, &staging);
     staging.progress = PROGRESS_WAITING;
     staging.is_broken = false;
