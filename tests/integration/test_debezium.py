@@ -196,9 +196,10 @@ def test_the_records_are_those_of_debezium(private_job, kind, tmp_path, has_gtid
     db.sql("SET sql_mode = ''; SET @n = 0")
     db.sql((CASES / "tables.sql").read_text() + (CASES / "rows.sql").read_text())
 
-    def run_ours():
+    def run_ours(stale=()):
         for name in names:
-            tailrace("run", f"{name}.json", "--sink", own.url, "--until-caught-up", cwd=tmp_path)
+            arguments = ("run", f"{name}.json", "--sink", own.url, "--until-caught-up")
+            tailrace(*arguments, cwd=tmp_path, code=6 if name in stale else 0)
 
     connectors = [connector(db, name, **TOPICS | VARIANTS[name]) for name in names]
     with (
@@ -210,10 +211,15 @@ def test_the_records_are_those_of_debezium(private_job, kind, tmp_path, has_gtid
         worker.await_streaming()
         db.sql("SET @n = 100")
         db.sql((CASES / "rows.sql").read_text() + (CASES / "changes.sql").read_text())
-        run_ours()
+        run_ours(stale=("texts", "coarse", "bare"))  # they skip the truncates of their tables
         worker.until(lambda: is_complete(read_topics(other), names), "Debezium's last records")
         ours, theirs = read_topics(own), read_topics(other)
     assert sorted(ours) == sorted(theirs) and len(ours) > 12
+    # Debezium leaves a renamed table's rows under its old name, where a repair removes them.
+    vacated = f"whole.{db.name}.later"
+    emptied = [m for m in ours[vacated] if not m.key()]
+    assert [payload_of(comparable(m)[1])["op"] for m in emptied] == ["t"] * 3
+    ours[vacated] = [m for m in ours[vacated] if m.key()]
     for topic in ours:
         assert_same_topic(topic, ours[topic], theirs[topic])
 
