@@ -120,6 +120,18 @@ void cascade_ddl_begin(struct cascade_ddl *carried, const struct ddl_context *dd
     }
 }
 
+/* Whether an ALTER may make a new copy of its table. If it also renames that, MariaDB leaves the
+ * children's keys on the old name, and MySQL shows them on the new one but may not enforce them. */
+static bool may_copy(const struct alteration *alteration)
+{
+    for (size_t i = 0; i < alteration->column_count; i++)
+        if (alteration->columns[i].kind == EDIT_CHANGE ||
+            alteration->columns[i].column.is_generated)
+            return true;
+    return alteration->asks_for_copy || alteration->constrains || alteration->ignores ||
+           choice_is_made(&alteration->conversion);
+}
+
 /* Changes the foreign keys that reference the effect's table. An ALTER has changed the table's own
  * already. */
 static void change_references(const struct ddl_context *ddl, const struct effect *effect,
@@ -136,8 +148,13 @@ static void change_references(const struct ddl_context *ddl, const struct effect
                                            name->name)
                 : references_follow_alter(child->definition, name->db, name->name,
                                           &ddl->sql->statement.alteration);
-        if (changed)
-            table_state_define(child, changed, ddl->batch);
+        if (!changed)
+            continue;
+        if (effect->kind == EFFECT_RENAME && may_copy(&ddl->sql->statement.alteration)) {
+            changed->foreign_keys.are_guessed = child->has_uncertain_keys = true;
+            table_state_save(child, ddl->batch);
+        }
+        table_state_define(child, changed, ddl->batch);
     }
 }
 
@@ -146,19 +163,16 @@ static struct table *copy_definition(const struct table_state *table_state)
     return table_copy(table_state->definition, table_state->db, table_state->name);
 }
 
-/* CREATE TABLE ... LIKE copies no foreign keys. Nor does a table keep its own if the server's
- * default engine ignores them, but the session may have had another default. */
-static void settle_new_keys(const struct ddl_context *ddl, const struct effect *effect)
+/* CREATE TABLE ... LIKE copies no foreign keys. */
+static void drop_copied_keys(const struct ddl_context *ddl, const struct effect *effect)
 {
     struct table_state *table_state = find(ddl, &effect->table);
     const struct table *table = table_state ? table_state->definition : NULL;
-    if (!table || (!table->foreign_keys.count && !table->foreign_keys.are_guessed) ||
-        (effect->kind == EFFECT_CREATE &&
-         (table->engine || ddl->source->server.defaults_to_innodb)))
+    if (!table || (!table->foreign_keys.count && !table->foreign_keys.are_guessed))
         return;
     struct table *settled = copy_definition(table_state);
     /* With IF NOT EXISTS, the table may have been there before, with keys of its own. */
-    if (effect->kind == EFFECT_CREATE || effect->conditional)
+    if (effect->conditional)
         settled->foreign_keys.are_guessed = true;
     else
         foreign_keys_free(&settled->foreign_keys);
@@ -188,12 +202,16 @@ void cascade_ddl_end(struct cascade_ddl *carried, const struct ddl_context *ddl)
     const struct table_registry *registry = &ddl->source->registry;
     const struct effect *last = &statement->effects[statement->effect_count - 1];
     for (const struct effect *effect = statement->effects; effect <= last; effect++) {
-        const struct table_state *altered =
+        struct table_state *altered =
             effect->kind != EFFECT_ALTER
                 ? NULL
                 : find(ddl, last->kind == EFFECT_RENAME ? &last->table : &effect->table);
-        if (effect->kind == EFFECT_CREATE || effect->kind == EFFECT_CREATE_LIKE)
-            settle_new_keys(ddl, effect);
+        if (effect->kind == EFFECT_CREATE_LIKE)
+            drop_copied_keys(ddl, effect);
+        if (altered && altered->has_uncertain_keys && statement->alteration.foreign_key_count) {
+            altered->has_uncertain_keys = false;
+            table_state_save(altered, ddl->batch);
+        }
         if (effect->kind != EFFECT_RENAME && effect->kind != EFFECT_ALTER)
             continue;
         change_references(ddl, effect, &registry->tables, altered);
@@ -206,8 +224,8 @@ void cascade_ddl_end(struct cascade_ddl *carried, const struct ddl_context *ddl)
 
 static bool is_named(const struct cascade_node *node, const struct effect *effect)
 {
-    return text_equal(node->db, effect->table.db) &&
-           (!effect->table.name || text_equal(node->name, effect->table.name));
+    return !*node->name || (text_equal(node->db, effect->table.db) &&
+                            (!effect->table.name || text_equal(node->name, effect->table.name)));
 }
 
 static void note_if_deferred(void *context, struct cascade_node *node)
@@ -215,12 +233,34 @@ static void note_if_deferred(void *context, struct cascade_node *node)
     *(bool *)context |= node->parent_count && node->table_state->is_deferred;
 }
 
+/* Such a table would get a new definition, while a scan is using the old one. */
+static bool has_deferred_child(const struct table_registry *registry, const struct table_name *name)
+{
+    const struct map *maps[] = {&registry->tables, &registry->uncaptured};
+    for (size_t which = 0; name->name && which < COUNT_OF(maps); which++) {
+        MAP_EACH(entry, maps[which]) {
+            const struct table_state *child = entry->value;
+            const struct table *table = child->is_deferred ? child->definition : NULL;
+            for (size_t i = 0; table && i < table->foreign_keys.count; i++)
+                if (foreign_key_references(&table->foreign_keys.items[i], name->db, name->name))
+                    return true;
+        }
+    }
+    return false;
+}
+
 bool cascade_ddl_concerns_deferred(const struct source *source, const struct statement *statement)
 {
     struct cascade_graph graph;
     bool concerns = false, may_link = statement->alteration.foreign_key_count > 0;
-    for (size_t i = 0; i < statement->effect_count; i++)
-        may_link |= statement->effects[i].kind == EFFECT_RENAME;
+    for (size_t i = 0; i < statement->effect_count; i++) {
+        const struct effect *effect = &statement->effects[i];
+        may_link |= effect->kind == EFFECT_RENAME;
+        if ((effect->kind == EFFECT_RENAME &&
+             has_deferred_child(&source->registry, &effect->other)) ||
+            (effect->kind == EFFECT_ALTER && has_deferred_child(&source->registry, &effect->table)))
+            return true;
+    }
     cascade_graph_build(&graph, source);
     MAP_EACH(entry, &graph.nodes) {
         bool is_touched = may_link;

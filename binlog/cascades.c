@@ -12,7 +12,7 @@ enum { ITEM_BYTES = 32 << 10 };
 void cascades_init(struct cascades *cascades, struct transaction *transaction,
                    const char *spool_directory)
 {
-    *cascades = (struct cascades){.transaction = transaction};
+    *cascades = (struct cascades){.transaction = transaction, .decoded = batch_new()};
     spool_init(&cascades->expanded, spool_directory);
 }
 
@@ -31,6 +31,7 @@ void cascades_free(struct cascades *cascades)
     free_cascader(cascades);
     spool_free(&cascades->expanded);
     buffer_free(&cascades->rows);
+    batch_free(cascades->decoded);
 }
 
 void cascades_reset(struct cascades *cascades)
@@ -73,7 +74,9 @@ static void number_rows(const struct cascades *cascades, struct spooled *item)
     item->first_row = (uint32_t)(item->event.is_nested ? cascades->in_nesting : cascades->in_event);
 }
 
-/* An item has rows of one table and one operation, as a rows event does. */
+/* An item has consecutive rows of one table and one operation, as a rows event does. A row counts
+ * even if none of its table is in the sink, since that can change before the event is read again.
+ */
 static bool add_row(void *context, const struct cascade_node *node, const struct change *change,
                     struct error *err)
 {
@@ -84,8 +87,9 @@ static bool add_row(void *context, const struct cascade_node *node, const struct
     if (cascades->in_event < cascades->skipped) {
         cascades->transaction->is_previewed |=
             preview_concerns(mapping) && coverage_is_whole(&node->table_state->copied);
-    } else {
+    } else if (table_state_follows_any(node->table_state)) {
         if ((item->mapping != mapping || item->event.type != type ||
+             item->cascaded_before + item->cascaded_rows != cascades->in_event ||
              cascades->rows.length >= ITEM_BYTES) &&
             !spool_pending(cascades, false, err))
             return false;
@@ -150,15 +154,23 @@ static bool sets_off_edges(const struct cascades *cascades, const struct mapping
     return false;
 }
 
+/* Whether the event could have cascaded into a table whose foreign keys are not known. */
+static bool may_reach_unknown(const struct cascades *cascades, const struct mapping *mapping,
+                              const struct event *rows, enum parent_change change)
+{
+    return mapping->any_table && may_cascade(cascades, mapping, rows, change);
+}
+
 bool cascades_need(struct cascades *cascades, const struct mapping *mapping,
                    const struct event *rows, bool *may_reach_guard)
 {
-    if (!mapping->node && !mapping->unknown_children)
+    if (!mapping->node && !mapping->any_table)
         return false;
     bool sets_off = sets_off_edges(cascades, mapping, rows);
-    bool is_needed =
-        sets_off || (mapping->node && cascader_stores(cascades->cascader, mapping->node)) ||
-        (mapping->unknown_children && may_cascade(cascades, mapping, rows, PARENT_DELETED));
+    bool is_needed = sets_off ||
+                     (mapping->node && cascader_stores(cascades->cascader, mapping->node)) ||
+                     may_reach_unknown(cascades, mapping, rows, PARENT_DELETED) ||
+                     may_reach_unknown(cascades, mapping, rows, PARENT_UPDATED);
     *may_reach_guard = sets_off && mapping->has_guarded_descendant;
     cascades->has_work |= is_needed;
     return is_needed;
@@ -191,10 +203,26 @@ static const char *find_doubt(struct cascades *cascades, const struct spooled *i
                : NULL;
 }
 
+/* Any damage is reported later, if the event is delivered. */
+static bool decode(struct cascades *cascades, const struct spooled *item)
+{
+    const struct mapping *mapping = item->mapping;
+    struct batch *decoded = cascades->decoded;
+    batch_reset(decoded);
+    struct rows rows =
+        rows_new(&mapping->layout, &decoded->arena, &cascades->transaction->workspace);
+    struct error damage;
+    bool ok = mapping->node->table && mapping->layout.table == mapping->node->table &&
+              rows_open(&rows, &item->event, &damage);
+    for (struct change change = {0}; ok && rows.in.left;)
+        if ((ok = rows_next(&rows, &change, &damage)) && change.op)
+            batch_add(decoded, change);
+    return ok;
+}
+
 static bool apply_event(struct cascades *cascades, struct spooled *item, struct error *err)
 {
     const struct mapping *mapping = item->mapping;
-    struct rows_workspace *workspace = &cascades->transaction->workspace;
     bool sets_off = sets_off_edges(cascades, mapping, &item->event);
     bool stores = cascader_stores(cascades->cascader, mapping->node);
     if (!sets_off && !stores)
@@ -206,14 +234,12 @@ static bool apply_event(struct cascades *cascades, struct spooled *item, struct 
                                      stores && op != OP_INSERT &&
                                      (cascader_has_reached(cascades->cascader, mapping->node) ||
                                       (sets_off && op == OP_DELETE && mapping->is_own_descendant))};
-    arena_reset(&workspace->scratch);
-    struct rows rows = rows_new(&mapping->layout, &workspace->scratch, workspace);
-    struct error damage; /* which is reported later, if the event is delivered */
-    bool is_readable = mapping->node->table && mapping->layout.table == mapping->node->table &&
-                       rows_open(&rows, &item->event, &damage);
-    for (struct change change; is_readable && rows.in.left;)
-        if ((is_readable = rows_next(&rows, &change, &damage)) && change.op &&
-            !cascader_apply(cascades->cascader, &event, &change, err))
+    struct batch *decoded = cascades->decoded;
+    bool is_readable = decode(cascades, item);
+    if (is_readable && !cascader_prepare(cascades->cascader, &event, decoded, err))
+        return false;
+    for (size_t i = 0; is_readable && i < decoded->count; i++)
+        if (!cascader_apply(cascades->cascader, &event, &decoded->changes[i], err))
             return false;
     if (!is_readable)
         miss_event(cascades, item);
@@ -229,9 +255,9 @@ static bool expand(struct cascades *cascades, struct spooled *item, struct error
     cascades->pending = (struct spooled){.event = item->event, .ordinal = item->ordinal};
     cascades->in_event = 0;
     if (!transaction_is_past_limit(cascades->transaction, item->ordinal)) {
-        if (mapping->unknown_children &&
-            may_cascade(cascades, mapping, &item->event, PARENT_DELETED))
-            cascader_miss(cascades->cascader, mapping->unknown_children, PARENT_DELETED, NULL);
+        for (enum parent_change change = 0; change < PARENT_CHANGE_COUNT; change++)
+            if (may_reach_unknown(cascades, mapping, &item->event, change))
+                cascader_miss(cascades->cascader, mapping->any_table, change, NULL);
         if (mapping->node && !apply_event(cascades, item, err))
             return false;
     }
@@ -265,10 +291,11 @@ void cascades_miss_statement(struct cascades *cascades, const struct statement *
         const struct effect *effect = &statement->effects[i];
         if (!effect_hides_rows(registry, effect))
             continue;
-        const char *names[] = {effect->table.name, ""};
-        for (size_t k = 0; k < COUNT_OF(names); k++) {
-            struct cascade_node *node =
-                cascade_graph_find(cascades_graph(cascades), effect->table.db, names[k]);
+        struct cascade_graph *graph = cascades_graph(cascades);
+        struct cascade_node *nodes[] = {
+            cascade_graph_find(graph, effect->table.db, effect->table.name), graph->any_table};
+        for (size_t k = 0; k < COUNT_OF(nodes); k++) {
+            struct cascade_node *node = nodes[k];
             if (!node)
                 continue;
             cascader_forget(cascades->cascader, node);

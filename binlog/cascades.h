@@ -26,6 +26,7 @@ struct cascades {
 
     /* These describe the pass over the spool that is under way. */
     struct spool expanded;
+    struct batch *decoded;  /* the logged event's changes */
     struct spooled pending; /* the item that is being filled, whose rows are in `rows` */
     struct buffer rows;
     uint64_t skipped;              /* how many of this event's rows are delivered already */

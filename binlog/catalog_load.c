@@ -87,6 +87,8 @@ static void adopt_definition(const struct catalog_load *load, struct table_state
     } else if (known) {
         table_state_define(table_state, without_guess(known), load->batch);
     }
+    if (!table_state->definition && current)
+        table_state_presume_keys(table_state, &current->foreign_keys);
 }
 
 /* The catalog is read before the binlog is searched, so that the search meets any DDL whose result

@@ -319,6 +319,11 @@ static void finish_swap(const struct ddl_context *ddl, struct table_state *origi
     bool has_rows = working->object_kind == OBJECT_TABLE;
     if (has_rows != sink_has_rows(original))
         staleness |= has_rows ? STALE_VALUES : STALE_VALUES | STALE_HISTORY;
+    /* A cascade sets off no trigger and is not logged, so neither tool repeats it. */
+    if (has_rows && working->definition &&
+        !foreign_keys_act_alike(&original->definition->foreign_keys,
+                                &working->definition->foreign_keys))
+        staleness |= STALE_ROWS;
     original->object_kind = working->object_kind;
     original->sink_is_empty &= !has_rows;
     struct table *replacement = table_copy(working->definition, original->db, original->name);

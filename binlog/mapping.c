@@ -181,8 +181,8 @@ static bool link_to_graph(struct mapping *mapping, struct resolution *found,
     struct source *source = found->load->source;
     struct table_map *map = &found->map;
     struct cascade_node *node = mapping->node = cascade_graph_find(graph, map->db, map->name);
-    if (!node || !node->is_below_unknown)
-        mapping->unknown_children = cascade_graph_find(graph, map->db, "");
+    if (node ? !node->is_below_unknown : !is_system_database(map->db))
+        mapping->any_table = graph->any_table;
     if (node)
         cascade_graph_walk(graph, node, WALK_DOWN, note_children,
                            &(struct descendant_search){source, mapping});

@@ -18,9 +18,8 @@ struct mapping {
     bool is_muted;
     unsigned rules;       /* a bit for each kind of rule that the table's guards have */
     struct layout layout; /* its table is NULL if the rows are not needed, or cannot be decoded */
-    struct cascade_node *node; /* NULL unless the table is in the cascade graph */
-    /* The node for the tables of its database whose foreign keys are not known; or NULL. */
-    struct cascade_node *unknown_children;
+    struct cascade_node *node;      /* NULL unless the table is in the cascade graph */
+    struct cascade_node *any_table; /* the graph's, if it stands for this table too; or NULL */
     bool has_guarded_descendant, is_own_descendant;
     struct mapping *next;
     uint64_t id, transaction;

@@ -80,6 +80,8 @@ static bool store_rows(struct scan *scan, struct table_scan *table_scan, struct 
     struct kv_version version = {WRITER_SCAN, 0};
     if (!table_scan->stored_rows || !batch->count)
         return true;
+    if (!row_store_prepare(table_scan->stored_rows, batch, err))
+        return false;
     if (!scan->plan->only_stores) {
         version.number = kv_store_take_versions(scan->source->cascades.store, batch->count);
         batch->store_versions.of[WRITER_SCAN] = version.number + batch->count - 1;

@@ -83,12 +83,15 @@ static void report_edge(const struct source *source, const struct cascade_edge *
     bool hides = (edge->actions[PARENT_DELETED] && edge->hides_values[PARENT_DELETED]) ||
                  (edge->actions[PARENT_UPDATED] && edge->hides_values[PARENT_UPDATED]);
     char *label = table_label(edge->child->db, edge->child->name);
-    if (parent->table_state && !parent->table)
+    if (parent->table_state && parent->table_state->is_unreadable)
         findings_add(findings, VERDICT_WARN, label,
-                     "cascades into %s cannot be worked out, since its parent cannot be read. So a "
-                     "delete in %s makes it stale. Run: GRANT SELECT ON %s TO %s;",
-                     label, parent->db, parent->table_state->id, source->control->account);
-    else if (parent->table && (edge->doubt || hides))
+                     "cascades into %s cannot be worked out, since its parent cannot be read. So "
+                     "%s makes tables stale. Run: GRANT SELECT ON %s TO %s;",
+                     label,
+                     parent->table_state->presumed_keys ? "each"
+                                                        : "any delete or update on the server",
+                     parent->table_state->id, source->control->account);
+    else if (parent->table && edge->child->table && (edge->doubt || hides))
         findings_add(findings, VERDICT_WARN, label, "each cascade of %s makes %s stale, because %s",
                      edge->key->name, label,
                      edge->doubt ? edge->doubt : "only the server can work out its new values");

@@ -10,7 +10,7 @@ bool start_open_cascade_store(struct start *start, struct error *err)
 {
     const struct job *job = start->job;
     struct source *source = start->source;
-    struct kv_settings settings = {job->state, job->transforms.has_secrets, &job->transforms.key};
+    struct kv_settings settings = {job->state, job_withholds(job), &job->transforms.key};
     cJSON *record =
         start_is_afresh(start) ? NULL : records_parse(&start->recovery.records, RECORD_CASCADES);
     bool is_lost;

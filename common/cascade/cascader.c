@@ -57,15 +57,20 @@ static struct batch *batch_of(struct cascader *cascader)
     return cascader->output.batch(cascader->output.context);
 }
 
+static void close_rows(struct cascader *cascader, const struct cascade_node *node)
+{
+    row_store_close(cascader->opened[node->number].rows);
+    cascader->opened[node->number].rows = NULL;
+    for (size_t i = 0; i < cascader->graph.nodes.count; i++)
+        cascader->opened[i].digest = 0;
+}
+
 void cascader_forget(struct cascader *cascader, struct cascade_node *node)
 {
     if (!cascader_stores(cascader, node))
         return;
-    row_store_close(cascader->opened[node->number].rows);
-    cascader->opened[node->number].rows = NULL;
+    close_rows(cascader, node);
     table_state_store(node->table_state, NULL, batch_of(cascader));
-    for (size_t i = 0; i < cascader->graph.nodes.count; i++)
-        cascader->opened[i].digest = 0;
 }
 
 /* A table that has had no row since it was made or emptied needs no scan to be stored. */
@@ -212,14 +217,16 @@ static struct kv_version version_of(struct cascader *cascader)
     return (struct kv_version){WRITER_TAIL, cascades->open_version};
 }
 
-/* The table's rows, if they are open and still of use. */
+/* The table's rows, if they are open and still of use. An event that the job goes past gives
+ * stored rows up without the cascader's knowing. */
 static struct row_store *rows_of(struct cascader *cascader, struct cascade_node *node)
 {
-    struct row_store *rows = cascader->opened[node->number].rows;
-    if (!rows || !row_store_is_incomplete(rows))
-        return rows;
-    cascader_forget(cascader, node);
-    return NULL;
+    const struct opened_table *opened = &cascader->opened[node->number];
+    if (opened->rows && !node->table_state->stored)
+        close_rows(cascader, node);
+    else if (opened->rows && row_store_is_incomplete(opened->rows))
+        cascader_forget(cascader, node);
+    return opened->rows;
 }
 
 static bool open_rows(struct cascader *cascader, struct cascade_node *node, struct error *err)
@@ -331,8 +338,7 @@ static bool report(struct cascader *cascader, const struct cascade_node *node,
 {
     struct change change = {node->table, .before = before, .after = after,
                             .op = after ? OP_UPDATE : OP_DELETE};
-    return !node->is_followed || !table_state_follows_any(node->table_state) ||
-           cascader->output.add(cascader->output.context, node, &change, err);
+    return !node->is_followed || cascader->output.add(cascader->output.context, node, &change, err);
 }
 
 /* Whether the sink can be wrong about rows that the store lacks because it follows a copy. Those
@@ -348,6 +354,26 @@ static bool reaches_beyond_copy(const struct firing *firing)
            (moves_key && table_state_follows_any(table_state)) ||
            (table_state->copied.unplaced &&
             cascade_edge_effect(edge, firing->change) == PARENT_DELETED);
+}
+
+/* InnoDB keeps a CHAR padded to its length in bytes, and ignores that padding only in a child's
+ * CHAR. That matters under a NO PAD collation. */
+static struct value as_compared(const struct cascade_edge *edge, size_t part, struct value value,
+                                struct arena *arena)
+{
+    const struct column *parent = &edge->parent->table->columns[edge->parent_columns[part]],
+                        *child = &edge->child->table->columns[edge->columns[part]];
+    if (child->form != FORM_TEXT || parent->type->storage == child->type->storage)
+        return value;
+    if (child->type->storage == STORAGE_CHAR) {
+        value.length = (uint32_t)charset_trim(child->charset, value.bytes, value.length);
+    } else if (parent->type->storage == STORAGE_CHAR && value.length < parent->length &&
+               charset_narrowest(parent->collation.charset) == 1) {
+        uint8_t *padded = memset(arena_alloc(arena, parent->length), ' ', parent->length);
+        value.bytes = memcpy(padded, value.bytes, value.length);
+        value.length = parent->length;
+    }
+    return value;
 }
 
 /* Begins the search for the children. It leaves *is_searching false if there can be none, or if the
@@ -382,7 +408,7 @@ static bool begin_search(struct cascader *cascader, const struct firing *firing,
         firing->depth ? &cascader->levels[firing->depth - 1].arena : &cascader->logged;
     struct value *wanted = arena_alloc(arena, edge->key->columns.count * sizeof *wanted);
     for (size_t i = 0; i < edge->key->columns.count; i++)
-        wanted[i] = firing->before[edge->parent_columns[i]];
+        wanted[i] = as_compared(edge, i, firing->before[edge->parent_columns[i]], arena);
     *is_searching = true;
     return row_search_begin(&cascader->levels[firing->depth].search, rows, index, wanted, err);
 }
@@ -512,6 +538,15 @@ static const struct value *restate_update(const struct table *table, const struc
              !value_equal(table->columns[i].form, &update->before[i], &update->after[i])))
             row[i] = update->after[i];
     return row;
+}
+
+bool cascader_prepare(struct cascader *cascader, const struct logged_event *event,
+                      const struct batch *changes, struct error *err)
+{
+    if (!open_rows(cascader, event->node, err))
+        return false;
+    struct row_store *rows = rows_of(cascader, event->node);
+    return !rows || row_store_prepare(rows, changes, err);
 }
 
 bool cascader_apply(struct cascader *cascader, const struct logged_event *event,

@@ -47,6 +47,9 @@ struct logged_event {
     bool is_restated;
 };
 
+/* Call the first once with all of the event's changes, and then the second with each. */
+bool cascader_prepare(struct cascader *cascader, const struct logged_event *event,
+                      const struct batch *changes, struct error *err);
 bool cascader_apply(struct cascader *cascader, const struct logged_event *event,
                     const struct change *change, struct error *err);
 

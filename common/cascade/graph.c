@@ -2,6 +2,18 @@
 
 #include "common/base/text.h"
 
+static const struct foreign_key any_key = {"an unknown key", .parent_db = "*", .parent_name = "*",
+                                           .on_delete = REFERENCE_CASCADES,
+                                           .on_update = REFERENCE_CASCADES};
+
+/* NULL if they are not known. */
+static const struct foreign_keys *keys_of(const struct table_state *table_state)
+{
+    return !table_state              ? NULL
+           : table_state->definition ? &table_state->definition->foreign_keys
+                                     : table_state->presumed_keys;
+}
+
 static struct cascade_node *node_for(struct cascade_graph *graph, const char *db, const char *name)
 {
     const struct source *source = graph->source;
@@ -19,6 +31,8 @@ static struct cascade_node *node_for(struct cascade_graph *graph, const char *db
         .table = table_retain(table_state ? table_state->definition : NULL),
         .is_followed = table_state && source_follows_cascades(source, table_state),
         .number = graph->nodes.count};
+    if (keys_of(table_state))
+        foreign_keys_copy(&node->keys, keys_of(table_state));
     char *id = table_id(db, name);
     map_put(&graph->nodes, id, node);
     free(id);
@@ -100,8 +114,14 @@ static const char *resolve(struct cascade_edge *edge)
 {
     const struct table *child = edge->child->table, *parent = edge->parent->table;
     size_t count = edge->key->columns.count;
-    if (!parent)
-        return "its parent's definition is not known. Grant SELECT on that table";
+    if (!parent || !child)
+        return edge->key == &any_key ||
+                       (edge->parent->table_state && edge->parent->table_state->is_unreadable)
+                   ? "the user may not read a table on the way. Grant SELECT on it, as check says"
+                   : "a table's definition at this point of the binlog is not known";
+    if (edge->child->table_state->has_uncertain_keys)
+        return "one ALTER has both renamed and rebuilt its parent, after which a server may not "
+               "run the cascade. Drop the foreign key and add it again";
     edge->columns = number_columns(child, &edge->key->columns, count);
     edge->parent_columns = number_columns(parent, &edge->key->parent_columns, count);
     if (child->foreign_keys.are_guessed || !edge->columns || !edge->parent_columns)
@@ -170,16 +190,27 @@ static bool has_edge(const struct cascade_node *child, const struct foreign_key 
     return false;
 }
 
+/* With checks off, a server may accept a key to a table from which InnoDB runs no cascades. */
+static bool can_cascade(const struct cascade_graph *graph, const struct foreign_key *key)
+{
+    const struct table_state *table_state =
+        registry_find_any(&graph->source->registry, key->parent_db, key->parent_name);
+    const struct table *parent = table_state ? table_state->definition : NULL;
+    return foreign_key_acts(key) &&
+           (!parent ||
+            (!parent->is_partitioned && (!parent->engine || text_equal(parent->engine, "innodb"))));
+}
+
 /* Adds the edges into a node that matter so far, and says whether there were any. */
 static bool add_parents(struct cascade_graph *graph, struct cascade_node *node)
 {
     size_t before = node->parent_count;
-    for (size_t i = 0; node->table && i < node->table->foreign_keys.count; i++) {
-        const struct foreign_key *key = &node->table->foreign_keys.items[i];
+    for (size_t i = 0; i < node->keys.count; i++) {
+        const struct foreign_key *key = &node->keys.items[i];
         bool is_chained =
             goes_on(&(struct cascade_edge){key, .actions = {key->on_delete, key->on_update}}, node);
         node->is_in_between |= is_chained;
-        if (foreign_key_acts(key) && (node->is_followed || is_chained) && !has_edge(node, key))
+        if ((node->is_followed || is_chained) && !has_edge(node, key) && can_cascade(graph, key))
             add_edge(node_for(graph, key->parent_db, key->parent_name), node, key);
     }
     return node->parent_count > before;
@@ -194,12 +225,28 @@ static void note_unknown_above(void *context, struct cascade_node *node)
 static void add_unknown_ancestors(struct cascade_graph *graph, struct cascade_node *unknown)
 {
     cascade_graph_walk(graph, unknown, WALK_DOWN, note_unknown_above, NULL);
-    for (size_t i = 0; i < unknown->child_count; i++) {
-        const struct cascade_edge *edge = unknown->children[i];
-        if (edge->actions[PARENT_DELETED])
-            add_edge(node_for(graph, unknown->db, ""), edge->child, edge->key)
-                ->actions[PARENT_UPDATED] = REFERENCE_RESTRICTS;
+    graph->any_table = node_for(graph, "", "");
+    unknown->is_in_between = true;
+    add_edge(graph->any_table, unknown, &any_key);
+}
+
+/* Says whether any further edge was found to follow a delete. */
+static bool spread_deletes(const struct cascade_node *node)
+{
+    bool has_spread = false;
+    for (size_t i = 0; i < node->parent_count; i++) {
+        const struct cascade_edge *edge = node->parents[i];
+        for (size_t k = 0; k < node->child_count; k++) {
+            struct cascade_edge *next = node->children[k];
+            bool follows =
+                (edge->actions[PARENT_DELETED] == REFERENCE_SETS_NULL &&
+                 cascade_edge_leads_to(edge, PARENT_DELETED, next)) ||
+                (edge->follows_delete && cascade_edge_leads_to(edge, PARENT_UPDATED, next));
+            has_spread |= follows && !next->follows_delete;
+            next->follows_delete |= follows;
+        }
     }
+    return has_spread;
 }
 
 /* The place of the parent's first index that begins with the referenced columns. */
@@ -239,7 +286,7 @@ static void add_first_nodes(struct cascade_graph *graph, const struct map *table
         const struct table_state *table_state = entry->value;
         bool is_scanned = source->deferral == DEFERRAL_AHEAD && table_state->is_deferred;
         if ((!is_scanned && table_state->stored) ||
-            (table_state->definition && foreign_keys_act(&table_state->definition->foreign_keys) &&
+            (keys_of(table_state) && foreign_keys_act(keys_of(table_state)) &&
              source_follows_cascades(source, table_state)))
             node_for(graph, table_state->db, table_state->name);
     }
@@ -252,14 +299,16 @@ void cascade_graph_build(struct cascade_graph *graph, const struct source *sourc
     add_first_nodes(graph, &source->registry.uncaptured);
     for (bool has_grown = true; has_grown;) {
         has_grown = false;
-        for (size_t i = 0; i < graph->nodes.count; i++)
+        for (size_t i = 0; i < graph->nodes.count; i++) {
             has_grown |= add_parents(graph, graph->nodes.entries[i].value);
+            has_grown |= spread_deletes(graph->nodes.entries[i].value);
+        }
     }
     for (size_t i = 0; i < graph->nodes.count; i++) {
         struct cascade_node *node = graph->nodes.entries[i].value;
         if (node->child_count > 1)
             qsort(node->children, node->child_count, sizeof(struct cascade_edge *), compare_edges);
-        if (node->table_state && !node->table)
+        if (node->table_state && !keys_of(node->table_state) && node->child_count)
             add_unknown_ancestors(graph, node);
     }
 }
@@ -270,6 +319,7 @@ static void node_free(void *value)
     for (size_t i = 0; i < node->child_count; i++)
         edge_free(node->children[i]);
     table_release(node->table);
+    foreign_keys_free(&node->keys);
     free(node->children);
     free(node->parents);
     free(node->db);
@@ -308,8 +358,8 @@ void cascade_graph_walk(struct cascade_graph *graph, struct cascade_node *start,
 
 bool cascade_edge_needs_index(const struct cascade_edge *edge)
 {
-    return !edge->doubt &&
-           (edge->actions[PARENT_DELETED] || edge->child->table_state->has_cascaded_update);
+    return !edge->doubt && (edge->actions[PARENT_DELETED] || edge->follows_delete ||
+                            edge->child->table_state->has_cascaded_update);
 }
 
 bool cascade_node_needs_rows(const struct cascade_graph *graph, const struct cascade_node *node)

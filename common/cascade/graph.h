@@ -20,6 +20,7 @@ struct cascade_edge {
     const char *doubt; /* why the children of a parent cannot be found; or NULL */
     /* The rows that this change updates get values that only the server can work out. */
     bool hides_values[PARENT_CHANGE_COUNT];
+    bool follows_delete; /* a delete further up can set its parent's referenced columns to NULL */
     bool is_missed[PARENT_CHANGE_COUNT]; /* for cascader.h, which reports that once */
 };
 
@@ -27,9 +28,10 @@ struct cascade_node {
     char *db, *name;
     struct table_state *table_state; /* NULL if the registry has no such table */
     struct table *table;             /* NULL if its definition is not known */
+    struct foreign_keys keys;        /* its own, or else those that it is presumed to have */
     bool is_followed;                /* it is captured, and its cascades are to be delivered */
     bool is_in_between;              /* a cascade into it can go on to another table */
-    bool is_below_unknown;           /* it is a descendant of a table without a definition */
+    bool is_below_unknown;           /* it is a descendant of a table with unknown foreign keys */
     struct cascade_edge **children;  /* in the order in which InnoDB runs them */
     struct cascade_edge **parents;
     size_t child_count, parent_count;
@@ -39,10 +41,10 @@ struct cascade_node {
 
 struct cascade_graph {
     const struct source *source;
-    /* By id. Each table that the cascade store holds has a node too. A table without a definition
-     * may be the child of any other in its database, and a node with the name "" stands for those.
-     */
-    struct map nodes;
+    struct map nodes; /* by id; each table that the cascade store holds has one too */
+    /* An ancestor whose foreign keys are not known may be the child of any table. This node stands
+     * for all of those, and is NULL if there is no such ancestor. */
+    struct cascade_node *any_table;
     uint64_t walks;
 };
 

@@ -227,6 +227,33 @@ static bool update_index(struct row_store *rows, const struct row_index *index,
                                    err));
 }
 
+static bool prepare_part(struct row_store *rows, const struct indexed_field *part,
+                         const struct batch *batch, struct error *err)
+{
+    const struct value **texts = memory_zeroed(2 * batch->count, sizeof(struct value *));
+    size_t count = 0;
+    for (size_t i = 0; i < 2 * batch->count; i++) {
+        const struct value *row =
+            i % 2 ? batch->changes[i / 2].after : batch->changes[i / 2].before;
+        if (row && value_of(rows, row, part->field)->state == VALUE_PRESENT)
+            texts[count++] = value_of(rows, row, part->field);
+    }
+    bool ok = collation_prefetch(part->rules, texts, count, err);
+    free(texts);
+    return ok;
+}
+
+bool row_store_prepare(struct row_store *rows, const struct batch *batch, struct error *err)
+{
+    for (size_t i = 0; batch->count > 1 && i < rows->index_count; i++) {
+        const struct row_index *index = &rows->indexes[i];
+        for (size_t k = 0; k < index->part_count; k++)
+            if (index->parts[k].rules && !prepare_part(rows, &index->parts[k], batch, err))
+                return false;
+    }
+    return true;
+}
+
 bool row_store_replace(struct row_store *rows, const struct stored_row *old,
                        const struct value *new, struct kv_version version, struct error *err)
 {

@@ -34,6 +34,9 @@ bool row_store_is_incomplete(const struct row_store *rows);
 bool row_store_index(struct row_store *rows, const struct strings *columns,
                      struct kv_version version, size_t *index, struct error *err);
 
+/* Asks the server, in few queries, for what indexing the batch's rows will need. */
+bool row_store_prepare(struct row_store *rows, const struct batch *batch, struct error *err);
+
 /* These find the row that a before image shows. Locating trusts the image, and reads the store only
  * if that is not enough. */
 bool row_store_find(struct row_store *rows, const struct value *image, struct arena *arena,

@@ -93,6 +93,8 @@ static void apply_options(struct work *work, const struct collation *database)
     choose(&table->collation, &alteration->default_collation, current, database,
            &alteration->dialect);
     table->engine = string_copy(alteration->engine ? alteration->engine : old->engine);
+    table->is_partitioned =
+        alteration->partitions_table || (old->is_partitioned && !alteration->unpartitions_table);
     table->is_versioned =
         alteration->versioning ? alteration->versioning == VERSIONING_ON : old->is_versioned;
 }

@@ -51,11 +51,13 @@ struct alteration {
     size_t foreign_key_count;
     struct collation_choice default_collation, conversion;
     struct partition_edit partitions;
+    bool partitions_table, unpartitions_table; /* by any method */
     char *engine;
     enum versioning versioning;
-    bool ignores;    /* rows are copied with IGNORE, which clips values and leaves rows out */
-    bool constrains; /* it adds a check, an SRID or partitions, which some row might not fit */
-    bool redirects;  /* it names other tables or another server for the rows to come from */
+    bool ignores;       /* rows are copied with IGNORE, which clips values and leaves rows out */
+    bool constrains;    /* it adds a check, an SRID or partitions, which some row might not fit */
+    bool redirects;     /* it names other tables or another server for the rows to come from */
+    bool asks_for_copy; /* with ALGORITHM = COPY */
     struct dialect dialect;
 };
 

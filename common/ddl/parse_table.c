@@ -24,6 +24,8 @@ static void parse_engine(struct parser *parser)
     *engine = take_option_value(parser);
     if (text_equal(*engine, "heap"))
         string_replace(engine, "memory");
+    if (text_equal(*engine, "innobase"))
+        string_replace(engine, "innodb");
 }
 
 static bool parse_option(struct parser *parser)
@@ -63,6 +65,8 @@ static bool parse_option(struct parser *parser)
                                         NULL};
     struct lexer *lexer = &parser->lexer;
     accept(parser, "DEFAULT");
+    parser->alteration->asks_for_copy |=
+        lexer_sees(lexer, "ALGORITHM = COPY") || lexer_sees(lexer, "ALGORITHM COPY");
     parser->alteration->redirects |= at(parser, "UNION") || at(parser, "CONNECTION");
     if (parse_collation_option(parser, &parser->alteration->default_collation))
         return true;
@@ -109,6 +113,15 @@ static bool at_query(const struct parser *parser)
            lexer_sees(&parser->lexer, "( (") || lexer_sees(&parser->lexer, "( WITH");
 }
 
+/* Notes what a partitioning clause says, if one comes next, and does not step over it. */
+static void read_partitions(struct parser *parser)
+{
+    struct alteration *alteration = parser->alteration;
+    alteration->partitions_table |= lexer_sees(&parser->lexer, "PARTITION BY");
+    alteration->unpartitions_table |= lexer_sees(&parser->lexer, "REMOVE PARTITIONING");
+    partition_edit_read(&alteration->partitions, &parser->lexer);
+}
+
 void parse_create_table(struct parser *parser, const struct table_name *table, bool conditional)
 {
     struct effect *effect = add_effect(parser, EFFECT_CREATE, table);
@@ -123,7 +136,7 @@ void parse_create_table(struct parser *parser, const struct table_name *table, b
         parse_elements(parser, false);
     /* An option that is not known cannot change the columns. */
     while (!at_end(parser) && !at_query(parser)) {
-        partition_edit_read(&parser->alteration->partitions, &parser->lexer);
+        read_partitions(parser);
         if (accept(parser, "START TRANSACTION"))
             parser->statement->opens_transaction = true;
         else if (accept(parser, "SEQUENCE = 1") || accept(parser, "SEQUENCE 1"))
@@ -345,7 +358,7 @@ void parse_alter_table(struct parser *parser, const struct table_name *table)
     struct table_name new_name = {0};
     add_effect(parser, EFFECT_ALTER, table);
     while (!at_end(parser)) {
-        partition_edit_read(&parser->alteration->partitions, &parser->lexer);
+        read_partitions(parser);
         if (accept(parser, ",") || parse_partitioning(parser, table) ||
             parse_clause(parser, &new_name))
             continue;

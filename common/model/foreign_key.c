@@ -1,6 +1,7 @@
 #include "common/model/foreign_key.h"
 
 #include "common/base/text.h"
+#include "common/model/column.h"
 
 /* In the order of enum referential_action. */
 static const char *const actions[] = {"restrict", "cascade", "set null", NULL};
@@ -44,6 +45,36 @@ bool foreign_keys_act(const struct foreign_keys *keys)
         if (foreign_key_acts(&keys->items[i]))
             return true;
     return false;
+}
+
+static bool have_same_names(const struct strings *a, const struct strings *b)
+{
+    for (size_t i = 0; i < a->count && i < b->count; i++)
+        if (!same_name(a->items[i], b->items[i]))
+            return false;
+    return a->count == b->count;
+}
+
+static bool has_all_actions_of(const struct foreign_keys *keys, const struct foreign_keys *others)
+{
+    for (size_t i = 0; i < others->count; i++) {
+        const struct foreign_key *other = &others->items[i];
+        bool is_found = !foreign_key_acts(other);
+        for (size_t k = 0; !is_found && k < keys->count; k++) {
+            const struct foreign_key *key = &keys->items[k];
+            is_found = key->on_delete == other->on_delete && key->on_update == other->on_update &&
+                       foreign_key_references(key, other->parent_db, other->parent_name) &&
+                       have_same_names(&key->columns, &other->columns);
+        }
+        if (!is_found)
+            return false;
+    }
+    return true;
+}
+
+bool foreign_keys_act_alike(const struct foreign_keys *a, const struct foreign_keys *b)
+{
+    return has_all_actions_of(a, b) && has_all_actions_of(b, a);
 }
 
 void foreign_keys_copy(struct foreign_keys *keys, const struct foreign_keys *from)

@@ -36,6 +36,8 @@ void foreign_key_free(struct foreign_key *key);
 
 /* Whether any of the keys can change the child's rows. */
 bool foreign_keys_act(const struct foreign_keys *keys);
+/* Whether both lead to the same cascades, as far as names show that. */
+bool foreign_keys_act_alike(const struct foreign_keys *a, const struct foreign_keys *b);
 /* Replaces the content of `keys`. */
 void foreign_keys_copy(struct foreign_keys *keys, const struct foreign_keys *from);
 void foreign_keys_free(struct foreign_keys *keys);

@@ -214,6 +214,7 @@ struct table *table_copy(const struct table *table, const char *db, const char *
     collation_copy(&copy->collation, &table->collation);
     copy->charset_is_guessed = table->charset_is_guessed;
     foreign_keys_copy(&copy->foreign_keys, &table->foreign_keys);
+    copy->is_partitioned = table->is_partitioned;
     copy->is_versioned = table->is_versioned;
     table_finish(copy);
     return copy;

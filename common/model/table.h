@@ -51,6 +51,7 @@ struct table {
     size_t index_count;
     struct foreign_keys foreign_keys;
     struct partition_scheme partitioning;
+    bool is_partitioned;        /* also by a method that the scheme does not describe */
     char *engine;               /* in lower case; NULL for the server's default */
     struct collation collation; /* for new columns */
     bool charset_is_guessed;    /* the binlog left it out, so the catalog should be asked */

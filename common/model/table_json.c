@@ -164,6 +164,8 @@ cJSON *table_to_json(const struct table *table)
         index_to_json(&table->indexes[i], json_append_object(indexes));
     foreign_keys_to_json(&table->foreign_keys, json);
     partitioning_to_json(&table->partitioning, json);
+    if (table->is_partitioned)
+        cJSON_AddTrueToObject(json, "partitioned");
     json_put_string(json, "engine", table->engine);
     collation_to_json(&table->collation, json);
     cJSON_AddBoolToObject(json, "versioned", table->is_versioned);
@@ -184,6 +186,7 @@ struct table *table_from_json(const char *db, const char *name, const cJSON *jso
         return NULL;
     }
     partitioning_from_json(&table->partitioning, json);
+    table->is_partitioned = json_get_bool(json, "partitioned");
     table->engine = string_copy(json_get_string(json, "engine"));
     collation_from_json(&table->collation, json);
     table->is_versioned = json_get_bool(json, "versioned");

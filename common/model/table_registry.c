@@ -89,6 +89,7 @@ static void table_state_free(void *value)
     forget_sink(table_state);
     shadow_clear(&table_state->shadow);
     stored_table_free(table_state->stored);
+    table_state_presume_keys(table_state, NULL);
     free(table_state->db);
     free(table_state->name);
     free(table_state->id);
@@ -205,6 +206,7 @@ static bool load_table(struct table_registry *registry, const char *text)
         repair_from_json(&table_state->repair, json, table_state->stale != NULL);
         table_state->is_deferred = json_get_bool(json, "parked");
         table_state->stored = stored_table_from_json(json_get(json, "stored"));
+        table_state->has_uncertain_keys = json_get_bool(json, "hasUncertainKeys");
         table_state->has_cascaded_update = json_get_bool(json, "hasCascadedUpdate");
         table_state->skips_misfits = json_get_bool(json, "skipsMisfits");
     }
@@ -294,6 +296,8 @@ void table_state_save(const struct table_state *table_state, struct batch *batch
         cJSON_AddBoolToObject(json, "parked", table_state->is_deferred);
     if (table_state->stored)
         cJSON_AddItemToObject(json, "stored", stored_table_to_json(table_state->stored));
+    if (table_state->has_uncertain_keys)
+        cJSON_AddTrueToObject(json, "hasUncertainKeys");
     if (table_state->has_cascaded_update)
         cJSON_AddTrueToObject(json, "hasCascadedUpdate");
     if (table_state->is_captured)
@@ -316,8 +320,19 @@ void table_state_define(struct table_state *table_state, struct table *definitio
     table_state->definition = definition;
     batch_put_record(batch, RECORD_DEFINITION, table_state->id,
                      definition ? table_to_json(definition) : NULL);
+    table_state_presume_keys(table_state, NULL);
     if (!definition)
         table_state_store(table_state, NULL, batch);
+}
+
+void table_state_presume_keys(struct table_state *table_state, const struct foreign_keys *keys)
+{
+    if (table_state->presumed_keys)
+        foreign_keys_free(table_state->presumed_keys);
+    free(table_state->presumed_keys);
+    table_state->presumed_keys = keys ? memory_zeroed(1, sizeof *keys) : NULL;
+    if (keys)
+        foreign_keys_copy(table_state->presumed_keys, keys);
 }
 
 void table_state_store(struct table_state *table_state, struct stored_table *stored,

@@ -35,7 +35,12 @@ struct table_state {
     uint32_t hidden_from; /* the session whose temporary table has this name; or 0 */
     struct shadow shadow;
     struct stored_table *stored; /* its rows in the cascade store, or NULL */
-    bool has_cascaded_update;    /* an update of a parent's key has been seen to reach it */
+    /* While it has no definition: the foreign keys that the server has for it now, or NULL; and
+     * whether the user may not read it. Neither is saved. */
+    struct foreign_keys *presumed_keys;
+    bool is_unreadable;
+    bool has_uncertain_keys;  /* the server may not be running the cascades that it declares */
+    bool has_cascaded_update; /* an update of a parent's key has been seen to reach it */
     bool
         is_deferred; /* the tail has gone ahead without it, while it or a linked table is scanned */
 
@@ -160,6 +165,9 @@ void database_save(const struct database *database, struct batch *batch);
  */
 void table_state_define(struct table_state *table_state, struct table *definition,
                         struct batch *batch);
+
+/* Copies the keys that a table without a definition is presumed to have. Takes NULL. */
+void table_state_presume_keys(struct table_state *table_state, const struct foreign_keys *keys);
 
 /* Takes over the description of the table's rows in the cascade store. NULL gives those up. */
 void table_state_store(struct table_state *table_state, struct stored_table *stored,

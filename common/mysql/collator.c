@@ -193,12 +193,28 @@ static bool learn(struct collation_rules *rules, struct error *err)
     return (rules->is_learned = row != NULL) || (rows && is_unanswered(rules, err));
 }
 
-/* Gives the hash of the one value that the collator's query selects. */
-static bool answer(struct collation_rules *rules, uint64_t *hash, struct error *err)
+/* Remembers the hash of a value as the answer to a query for it alone, and gives that hash. */
+static uint64_t remember(struct collation_rules *rules, const char *query, const char *value,
+                         size_t length)
 {
     enum { ENTRY_BYTES = 80 };
     struct collator *collator = rules->collator;
-    uint64_t *known = map_get(&collator->answers, buffer_text(&collator->sql));
+    if ((collator->answer_bytes += strlen(query) + ENTRY_BYTES) > MOST_ANSWER_BYTES) {
+        map_free(&collator->answers, free);
+        collator->answer_bytes = 0;
+    }
+    uint64_t *hash = memory_zeroed(1, sizeof *hash);
+    buffer_add(&collator->weights, value, length);
+    *hash = hash_weights(rules);
+    free(map_put(&collator->answers, query, hash));
+    return *hash;
+}
+
+/* Gives the hash of the one value that the collator's query selects. */
+static bool answer(struct collation_rules *rules, uint64_t *hash, struct error *err)
+{
+    struct collator *collator = rules->collator;
+    const uint64_t *known = map_get(&collator->answers, buffer_text(&collator->sql));
     if (known) {
         *hash = *known;
         return true;
@@ -207,17 +223,9 @@ static bool answer(struct collation_rules *rules, uint64_t *hash, struct error *
     MYSQL_ROW row = rows ? mysql_fetch_row(rows) : NULL;
     bool has_value = row && row[0];
     if (has_value)
-        buffer_add(&collator->weights, row[0], mysql_fetch_lengths(rows)[0]);
+        *hash = remember(rules, collator->sql.data, row[0], mysql_fetch_lengths(rows)[0]);
     mysql_free_result(rows);
-    if (!has_value)
-        return rows && is_unanswered(rules, err);
-    if ((collator->answer_bytes += collator->sql.length + ENTRY_BYTES) > MOST_ANSWER_BYTES) {
-        map_free(&collator->answers, free);
-        collator->answer_bytes = 0;
-    }
-    map_put(&collator->answers, collator->sql.data, known = memory_zeroed(1, sizeof *known));
-    *hash = *known = hash_weights(rules);
-    return true;
+    return has_value || (rows && is_unanswered(rules, err));
 }
 
 static bool is_printable(const uint8_t *text, size_t length)
@@ -246,6 +254,45 @@ bool collation_hash(struct collation_rules *rules, const struct value *text, uin
     rules->collator->sql.length = 0;
     select_weights(rules, text->bytes, length, rules->collation.charset);
     return answer(rules, hash, err);
+}
+
+/* Asks all of these queries for one value each in a single one, and empties the map. */
+static bool ask_together(struct collation_rules *rules, struct map *queries, struct error *err)
+{
+    struct buffer *sql = &rules->collator->sql;
+    sql->length = 0;
+    MAP_EACH(entry, queries)
+        buffer_printf(sql, "%s%s", sql->length ? "," : "SELECT", text_after(entry->key, "SELECT"));
+    MYSQL_RES *rows = ask(rules->collator, err);
+    MYSQL_ROW row = rows ? mysql_fetch_row(rows) : NULL;
+    for (size_t i = 0; row && i < queries->count; i++)
+        if (row[i])
+            remember(rules, queries->entries[i].key, row[i], mysql_fetch_lengths(rows)[i]);
+    mysql_free_result(rows);
+    map_free(queries, NULL);
+    return rows != NULL;
+}
+
+bool collation_prefetch(struct collation_rules *rules, const struct value *const *texts,
+                        size_t count, struct error *err)
+{
+    enum { MOST_AT_ONCE = 100 }; /* the longest keys then fit the smallest usual packet */
+    struct collator *collator = rules->collator;
+    struct map queries = {0};
+    bool ok = rules->is_binary || !count || rules->is_learned || learn(rules, err);
+    for (size_t i = 0; ok && !rules->is_binary && i < count; i++) {
+        size_t length = charset_trim(rules->charset, texts[i]->bytes, texts[i]->length);
+        if (rules->adds_up && is_printable(texts[i]->bytes, length))
+            continue;
+        collator->sql.length = 0;
+        select_weights(rules, texts[i]->bytes, length, rules->collation.charset);
+        if (!map_get(&collator->answers, buffer_text(&collator->sql)))
+            map_put(&queries, collator->sql.data, NULL);
+        ok = queries.count < MOST_AT_ONCE || ask_together(rules, &queries, err);
+    }
+    ok = ok && (!queries.count || ask_together(rules, &queries, err));
+    map_free(&queries, NULL);
+    return ok;
 }
 
 bool collation_equal(struct collation_rules *rules, const struct value *a, const struct value *b,

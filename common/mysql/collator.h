@@ -23,5 +23,8 @@ struct collation_rules *collator_rules(struct collator *collator, const struct c
 /* Equal texts have the same hash. A few unequal ones do too. */
 bool collation_hash(struct collation_rules *rules, const struct value *text, uint64_t *hash,
                     struct error *err);
+/* Asks for the weights of many texts at once, which collation_hash then remembers. */
+bool collation_prefetch(struct collation_rules *rules, const struct value *const *texts,
+                        size_t count, struct error *err);
 bool collation_equal(struct collation_rules *rules, const struct value *a, const struct value *b,
                      bool *is_equal, struct error *err);

@@ -7,7 +7,11 @@ import shutil
 import pytest
 from harness import pools, released
 from harness.check import Report
-from harness.oracle import assert_no_repeats, assert_replays_to_source
+from harness.oracle import (
+    assert_consumer_equals_source,
+    assert_no_repeats,
+    assert_replays_to_source,
+)
 from harness.paths import PROGRAM
 from harness.servers import Database
 
@@ -124,6 +128,13 @@ def test_a_guard_stops_a_delete_that_takes_too_many_rows_along(db, job):
     assert_exact(job)
 
 
+def test_columns_that_a_route_leaves_out_are_not_stored_in_clear(db, job):
+    create_chain(db, "p", "c")
+    job.settings["routes"] = json.dumps([{"tables": ["*.c"], "excludeColumns": ["note"]}])
+    job.run()
+    assert b"note-" not in store_of(job).read_bytes()
+
+
 def test_masked_values_are_not_stored_in_clear(db, job):
     db.sql("""CREATE TABLE p (id VARBINARY(30) PRIMARY KEY);
         CREATE TABLE c (id VARCHAR(30) PRIMARY KEY, up VARBINARY(30), note TEXT,
@@ -221,24 +232,90 @@ def test_ignored_cascades_take_no_disk(db, job, setting):
     assert len(job.changes()) == 1 and not store_of(job).exists()
 
 
-def test_a_parent_in_another_database_that_the_user_may_not_read(db, job):
+@pytest.mark.servers("mysql-5.7", "mysql-8.4", "mariadb")
+@pytest.mark.parametrize("has_process", [True, False])
+def test_a_parent_in_another_database_that_the_user_may_not_read(db, job, has_process):
     with contextlib.closing(Database(db.server)) as other:
         create_chain(other, "g", "p", rows=(3, 6))
         db.sql(f"CREATE TABLE c (id INT PRIMARY KEY, up INT, {LINK.format(other.name + '.p')})")
         db.sql(f"INSERT INTO c SELECT id, id FROM {other.name}.p")
-        job.source = db.user(*db.documented_grants())
+        pools.create(db, "unrelated")
+        job.source = db.user(*db.documented_grants()[: None if has_process else -1])
         job.run()
+        db.sql("DELETE FROM unrelated WHERE id = 1")
+        # MySQL 8 shows InnoDB's foreign keys to any user.
+        sees_keys = has_process or db.server.kind == "mysql-8.4"
+        assert ("is stale" not in job.run().log) == sees_keys
         other.sql("DELETE FROM g WHERE id = 1")
         assert "Grant SELECT" in job.run().log
         assert_replays_to_source(job.events(), db)
-        for _ in ("p", "g"):
-            (advice,) = (text for text in Report(job).warnings if "cascades into" in text)
-            db.sql(advice.partition("Run: ")[2])
+        while advice := [text for text in Report(job).warnings if "cascades into" in text]:
+            db.sql(advice[0].partition("Run: ")[2])
         assert any("MiB of disk" in text for text in Report(job).passes)
         job.run()
         other.sql("DELETE FROM g WHERE id = 2")
         assert "is stale" not in job.run().log
         assert_replays_to_source(job.events(), db)
+
+
+@pytest.mark.servers("mariadb")
+def test_a_parent_in_a_database_that_is_not_logged_is_refused(private_job):
+    job = private_job("--binlog-ignore-db=auth")
+    job.db.sql(f"""CREATE DATABASE auth; CREATE TABLE auth.p (id INT PRIMARY KEY);
+        CREATE TABLE c (id INT PRIMARY KEY, up INT, {LINK.format("auth.p")})""")
+    assert "does not log changes to the database auth" in job.fails(2)
+    job.run("--set", "source.cascadesExcept=*.c")
+
+
+def test_a_cascade_from_before_the_childs_definition_is_known(db, job):
+    create_chain(db, "p", "c")
+    start = db.position()
+    db.sql("DELETE FROM p WHERE id = 1; ALTER TABLE c ADD x INT")
+    job.run("--mode", "tail", "--from", start, code=6)
+    assert job.stale() == ["c"]
+
+
+def test_a_resnapshot_within_a_cascade_takes_no_rows_from_a_sibling(db, job):
+    create_chain(db, "p", "a", rows=(1, 2000))
+    db.sql(f"CREATE TABLE b (id INT PRIMARY KEY, up INT, {LINK.format('p')})")
+    db.sql("INSERT INTO b SELECT id, up FROM a")
+    job.run()
+    db.sql("DELETE FROM p")
+    running = job.start("--set", "speed.record=500")
+    running.until(lambda: job.status()["operations"]["d"])
+    running.stop()
+    job.command("resnapshot", "--tables", f"{db.name}.a")
+    job.run()
+    assert_replays_to_source(job.events(), db)
+
+
+@pytest.mark.threads
+def test_a_parent_renamed_while_its_child_is_scanned(db, job):
+    pools.create(db, "p")
+    db.sql(f"""CREATE TABLE c (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES p (id));
+        INSERT INTO c SELECT n, 1 FROM {db.numbers(20000)}""")
+    job.run()
+    job.command("resnapshot", "--tables", f"{db.name}.c")
+    running = job.start("--set", "speed.record=10000", "--set", "snapshot.chunkRows=100")
+    job.await_rows(running, 100)
+    db.sql("RENAME TABLE p TO _p")
+    job.await_caught_up(running)
+    running.stop()
+    job.run()
+    assert_replays_to_source(job.events(), db)
+
+
+@pytest.mark.servers("mariadb")
+def test_a_cascade_after_an_event_that_the_job_goes_past(db, job):
+    create_chain(db, "p", "c")
+    db.sql("CREATE VIEW _v AS SELECT * FROM p")
+    job.run()
+    db.sql("""INSERT INTO c VALUES (99, 1, ''); SET binlog_format = STATEMENT;
+        UPDATE _v SET note = ''; SET binlog_format = ROW""")
+    place = db.sql("SHOW BINLOG EVENTS IN %s", [db.binlog_end()["file"]])[-2]
+    db.sql("DELETE FROM p WHERE id = 1")
+    job.run("--go-past", f"{place[0]}:{place[1]}")
+    assert_consumer_equals_source([job.events()], db)
 
 
 @pytest.mark.servers("mysql-9")

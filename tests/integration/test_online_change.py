@@ -216,3 +216,19 @@ def test_a_swap_during_a_repair(db, job, target, has_evidence):
     assert stale_in(log) == (set() if has_evidence else {"t"}), log
     assert job.status()["operations"]["t"] > before and job.stale() == []
     target.assert_equal(may_be_wider=True)
+
+
+@pytest.mark.servers("mysql-8.4")
+def test_cascades_across_online_changes(db, job):
+    fill(db, "parent", "kept", "unlinked")
+    for child in ("kept", "unlinked"):
+        db.sql(f"ALTER TABLE {child} ADD FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE")
+    job.run()
+    percona(db, "kept", "ADD m INT DEFAULT 3")
+    ghost = Ghost(db, "unlinked")
+    ghost.prepare("ADD m INT")
+    ghost.copy()
+    db.sql("DELETE FROM parent WHERE id = 1")
+    ghost.cut_over()
+    assert stale_in(job.run().log) == {"unlinked"}
+    assert_consumer_equals_source([job.events()], db)

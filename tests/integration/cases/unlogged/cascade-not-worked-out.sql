@@ -9,7 +9,13 @@ INSERT INTO only_updated VALUES (1,1);
 INSERT INTO linked_later VALUES (2,2),(3,3);
 INSERT INTO _hidden VALUES (1),(2);
 INSERT INTO by_statement VALUES (1,1),(2,2);
+CREATE TABLE _rebuilt (id INT PRIMARY KEY, v INT);
+CREATE TABLE maybe_unlinked (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES _rebuilt (id) ON DELETE CASCADE);
+INSERT INTO _rebuilt VALUES (1,1),(2,2);
+INSERT INTO maybe_unlinked VALUES (1,1),(2,2);
 -- tail
+ALTER TABLE _rebuilt RENAME _renamed, MODIFY v BIGINT;
+DELETE FROM _renamed WHERE id=1;
 UPDATE rack SET id=4 WHERE id=1;
 ALTER TABLE linked_later ADD FOREIGN KEY (rack) REFERENCES rack (id) ON DELETE CASCADE;
 DELETE FROM rack WHERE id=2;
