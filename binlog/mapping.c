@@ -75,6 +75,12 @@ static void ensure_registered(struct resolution *found)
     table_state_save(found->table_state, found->load->batch);
 }
 
+static void mark_misfit(const struct resolution *found)
+{
+    table_state_mark_stale(found->table_state, STALE_ROWS, "its rows did not fit its definition",
+                           position_text(found->load->at).text, found->load->batch);
+}
+
 static bool go_past(struct resolution *found, struct error *err)
 {
     const struct catalog_load *load = found->load;
@@ -87,8 +93,7 @@ static bool go_past(struct resolution *found, struct error *err)
     ensure_registered(found);
     found->table_state->skips_misfits = true;
     table_state_define(found->table_state, NULL, load->batch);
-    table_state_mark_stale(found->table_state, STALE_ROWS, "its rows did not fit its definition",
-                           position_text(load->at).text, load->batch);
+    mark_misfit(found);
     bool ok = catalog_load_tables(load, &found->table_state, 1, err);
     history_disconnect(load->history);
     return ok;
@@ -102,6 +107,9 @@ static bool lay_out(struct mapping *mapping, struct resolution *found, struct er
             return false;
         fits = fit(found, &mapping->layout, err);
     }
+    /* An accept or a TRUNCATE may have cleared the mark since the user agreed to skip such rows. */
+    if (!fits && err->kind == ERROR_FATAL && !found->table_state->stale)
+        mark_misfit(found);
     if (!fits)
         return err->kind == ERROR_FATAL;
     ensure_registered(found);

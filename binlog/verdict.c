@@ -12,10 +12,25 @@ static bool rekeys_wrong_values(const struct ddl_context *ddl,
     return so_far & STALE_VALUES && !(old && table && table_keys_agree(old, table));
 }
 
+/* A row that now fails the job's filter, or has another key in the sink, is one too many there. */
+static bool touches_filter(const struct ddl_context *ddl, const struct table_state *table_state)
+{
+    const struct table *table = ddl->altered.table;
+    const char *original = table_state->shadow.original;
+    for (size_t i = 0; table && i < table->column_count; i++)
+        if (ddl->altered.consequences.columns & consequences_column_bit(i) &&
+            ddl->source->decides_rows(ddl->source, table_state->db,
+                                      original ? original : table_state->name,
+                                      table->columns[i].name))
+            return true;
+    return false;
+}
+
 static struct verdict on_alter(const struct ddl_context *ddl, const struct table_state *table_state)
 {
     const struct consequences *of = &ddl->altered.consequences;
-    unsigned values = of->touches_key ? STALE_ROWS : STALE_VALUES;
+    unsigned values =
+        of->touches_key || touches_filter(ddl, table_state) ? STALE_ROWS : STALE_VALUES;
     struct verdict verdict = {0};
     if (of->rewrites)
         verdict =

@@ -9,10 +9,27 @@
 #include "cdc/route/secrets.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/config/settings.h"
 #include "common/config/source_kind.h"
 
 enum { REST_STEP_MS = 500 };
+
+static bool decides_rows(const struct source *source, const char *db, const char *name,
+                         const char *column)
+{
+    const struct job *job = source->job;
+    bool fold_case = source->server.fold_names;
+    for (size_t i = 0; i < job->transforms.count; i++) {
+        const struct transform *transform = &job->transforms.items[i];
+        if (transform->action == ACTION_DROP &&
+            (!transform->column || same_name(transform->column, column)) &&
+            patterns_match(&transform->tables, db, name, fold_case))
+            return true;
+    }
+    const struct route *route = routes_find(&job->routes, db, name, fold_case);
+    return route && route_selects_by(route, column);
+}
 
 void capture_init(struct capture *capture, const struct job *job, struct queue *queue,
                   struct cancel *cancel)
@@ -34,6 +51,8 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
                                              guards_rules(&job->guards, NULL, NULL, false) &
                                                  (1U << RULE_DROP | 1U << RULE_DROP_COLUMN),
                    .guards = &job->guards,
+                   .job = job,
+                   .decides_rows = decides_rows,
                    .routed = alters_tables ? &job->routes.patterns : NULL,
                    .renames_tables = alters_tables && job->mode != MODE_SNAPSHOT,
                    .keeps_typed_values = alters_tables && !job->transforms.count,
@@ -65,6 +84,7 @@ void capture_free(struct capture *capture)
     source_close(&capture->source);
     map_free(&capture->fill_backoffs, free);
     map_free(&capture->repairs.planned, NULL);
+    map_free(&capture->repairs.unlisted, NULL);
     map_free(&capture->repairs.beyond_emptying, NULL);
     map_free(&capture->repairs.with_foreign_rows, NULL);
 }

@@ -29,11 +29,13 @@ struct capture {
     uint64_t fills;           /* the tables that have been read into the cascade store */
     struct map fill_backoffs; /* by table id; see cascade_fill.h */
     struct {
-        struct map planned; /* the ids of the tables that the attempt started with */
+        /* These are sets of table ids, made at the attempt's start. */
         struct map
-            with_foreign_rows;      /* those of them whose rows the sink cannot tell from others */
-        struct map beyond_emptying; /* and those whose rows no `t` would remove */
-        int64_t began_ms;           /* the wall time at which the current repairs began */
+            unlisted; /* the tables that the server lacked, and the sink was not asked about */
+        struct map planned;           /* those that it was asked about */
+        struct map with_foreign_rows; /* those of them whose rows it cannot tell from others */
+        struct map beyond_emptying;   /* and those whose rows no `t` would remove */
+        int64_t began_ms;             /* the wall time at which the current repairs began */
     } repairs;
 };
 

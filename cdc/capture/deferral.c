@@ -112,10 +112,32 @@ void deferral_restore(struct capture *capture, const struct map *records)
         capture->deferred_at.transaction.file[0] ? DEFERRAL_AHEAD : DEFERRAL_NONE;
 }
 
+/* A table that waits only because foreign keys link it to another may have been whole for long.
+ * A new first copy would empty it in the sink, whatever history that holds. */
+static void mark_linked_stale(struct source *source, struct batch *batch)
+{
+    struct cascade_graph graph;
+    cascade_graph_build(&graph, source);
+    MAP_EACH(entry, &source->registry.tables) {
+        struct table_state *table_state = entry->value;
+        if (!table_state->is_deferred || table_state_is_unfinished(table_state) ||
+            table_state->repair.method || !map_get(&graph.nodes, entry->key))
+            continue;
+        table_state->is_deferred = false;
+        table_state->since = (struct position){0};
+        table_state_store(table_state, NULL, batch);
+        table_state_note_rows(table_state, batch);
+        table_state_mark_stale(table_state, STALE_ROWS, "changes may be missing",
+                               "it was waiting for a copy that cannot go on from here", batch);
+    }
+    cascade_graph_free(&graph);
+}
+
 void deferral_abandon(struct capture *capture, struct batch *batch)
 {
     struct source *source = &capture->source;
     struct origin origin = source_emptying(source, EMPTIED_TO_RESTART);
+    mark_linked_stale(source, batch);
     MAP_EACH(entry, &source->registry.tables) {
         struct table_state *table_state = entry->value;
         /* A table that was copied under its own lock has a boundary in the old binlog too. */

@@ -12,6 +12,7 @@ void repair_prepare(struct capture *capture, const struct table_plan *table_plan
 {
     for (size_t i = 0; i < table_plan->count; i++) {
         const struct planned_table *planned = &table_plan->items[i];
+        map_put(&capture->repairs.planned, planned->source->id, capture);
         if (planned->is_merged || planned->has_foreign_rows)
             map_put(&capture->repairs.with_foreign_rows, planned->source->id, capture);
         if (planned->cannot_be_emptied)
@@ -19,7 +20,10 @@ void repair_prepare(struct capture *capture, const struct table_plan *table_plan
     }
     MAP_EACH(entry, &capture->source.registry.tables) {
         struct repair *repair = &((struct table_state *)entry->value)->repair;
-        map_put(&capture->repairs.planned, entry->key, capture);
+        if (!map_get(&capture->repairs.planned, entry->key))
+            map_put(repair_needs_sink(capture, entry->value) ? &capture->repairs.planned
+                                                             : &capture->repairs.unlisted,
+                    entry->key, capture);
         /* The user may have restarted the job because the source is mended. */
         if (job_has_end(capture->job) || repair->wait == WAIT_SOURCE) {
             repair->streak = 0;
@@ -54,6 +58,11 @@ static struct repair_plan plan_for(const struct capture *capture,
                          routes_give_key(&job->routes, definition, source->server.fold_names) &&
                          job_overwrites_rows(job)};
     return repair_plan_make(&table_state->repair, &facts);
+}
+
+bool repair_needs_sink(const struct capture *capture, const struct table_state *table_state)
+{
+    return table_state->repair.pending && plan_for(capture, table_state).method;
 }
 
 /* Whether the table is stale, and no copy of it is under way. A job without a position in the
@@ -143,7 +152,9 @@ static bool is_plan_current(const struct capture *capture)
         !capture->job->routes.patterns.count && sink->format->truncate_scope != SCOPE_COLUMNS)
         return true;
     MAP_EACH(entry, &capture->source.registry.tables)
-        if (!map_get(&capture->repairs.planned, entry->key))
+        if (!map_get(&capture->repairs.planned, entry->key) &&
+            (!map_get(&capture->repairs.unlisted, entry->key) ||
+             repair_needs_sink(capture, entry->value)))
             return false;
     return true;
 }
@@ -158,8 +169,25 @@ static void drop_rows(struct source *source, struct table_state *table_state, st
     registry_remove(&source->registry, table_state, batch);
 }
 
+/* Call it for a table that the server says it lacks. Unless the tail has yet to read its DROP, that
+ * was in a stretch of the binlog that the job has skipped. */
+static bool note_if_gone(struct capture *capture, struct table_state *table_state,
+                         struct batch *batch, struct error *err)
+{
+    bool meets_ddl,
+        ok = history_touched(capture->history, table_state->db, table_state->name,
+                             &capture->source.resume_offset.transaction, &meets_ddl, err);
+    history_disconnect(capture->history);
+    if (!ok || meets_ddl)
+        return ok;
+    table_state->object_kind = OBJECT_NONE;
+    table_state_define(table_state, NULL, batch);
+    table_state_save(table_state, batch);
+    return true;
+}
+
 /* Puts off the tables that cannot be read, as for want of a grant or of a tablespace, and leaves
- * the others in the list. One that is locked or gone is for the round to deal with. */
+ * those in the list that may exist. One that is locked is for the round to deal with. */
 static bool keep_readable(struct capture *capture, struct table_state **due, size_t *count,
                           struct batch *batch, struct error *err)
 {
@@ -168,14 +196,16 @@ static bool keep_readable(struct capture *capture, struct table_state **due, siz
     size_t kept = 0;
     for (size_t i = 0; ok && i < *count; i++) {
         struct error cause;
-        if (connection_run(probe, &cause, "SELECT * FROM %s LIMIT 1", due[i]->id) ||
-            connection_found_nothing(probe) ||
-            (cause.kind != ERROR_SETUP && cause.kind != ERROR_FATAL)) {
-            due[kept++] = due[i];
+        bool is_read = connection_run(probe, &cause, "SELECT * FROM %s LIMIT 1", due[i]->id);
+        if (!is_read && connection_found_nothing(probe)) {
+            ok = note_if_gone(capture, due[i], batch, err);
+        } else if (!is_read && (cause.kind == ERROR_SETUP || cause.kind == ERROR_FATAL)) {
+            connection_needs(probe, "SELECT", due[i]->id, &cause);
+            put_off(capture, due[i], cause.message, batch);
             continue;
         }
-        connection_needs(probe, "SELECT", due[i]->id, &cause);
-        put_off(capture, due[i], cause.message, batch);
+        if (table_state_is_table(due[i]))
+            due[kept++] = due[i];
     }
     *count = kept;
     connection_close(probe);
@@ -357,10 +387,13 @@ void repair_finish(struct capture *capture)
     }
 }
 
-void repair_accept(struct capture *capture, const struct strings *patterns, struct batch *batch)
+void repair_accept(const struct capture *capture, const struct table_registry *registry,
+                   const struct strings *patterns, struct batch *batch)
 {
-    struct source *source = &capture->source;
-    MAP_EACH(entry, &source->registry.tables) {
+    const struct source *source = &capture->source;
+    /* A snapshot job's table that is only out of date is still to be replaced by the next load. */
+    unsigned history = capture->job->mode == MODE_SNAPSHOT ? STALE_SURPLUS : STALE_EXTRA_ROWS;
+    MAP_EACH(entry, &registry->tables) {
         struct table_state *table_state = entry->value;
         struct repair *repair = &table_state->repair;
         if (!table_state->stale || !patterns_match(patterns, table_state->db, table_state->name,
@@ -372,8 +405,9 @@ void repair_accept(struct capture *capture, const struct strings *patterns, stru
             continue;
         }
         log_info("%s.%s is accepted as it is, as asked", table_state->db, table_state->name);
-        repair->keeps_history |= (repair->pending & STALE_EXTRA_ROWS) != 0;
+        repair->keeps_history |= (repair->pending & history) != 0;
         table_state_clear_stale(table_state);
-        table_state_save(table_state, batch);
+        if (batch)
+            table_state_save(table_state, batch);
     }
 }

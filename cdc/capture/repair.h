@@ -12,6 +12,9 @@
 #include "cdc/capture/capture.h"
 #include "common/model/sink.h"
 
+/* For a table that is not in the plan: whether only the sink could have a reason against its
+ * repair. A start has to add such a table, even if the server no longer lists it. */
+bool repair_needs_sink(const struct capture *capture, const struct table_state *table_state);
 /* Call it at each start, once the sink has seen the plan. */
 void repair_prepare(struct capture *capture, const struct table_plan *table_plan);
 
@@ -39,5 +42,7 @@ bool repair_begin_at_start(struct capture *capture, const struct map *table_stat
 /* Ends the repairs whose copies are complete and have caught up with the binlog. */
 void repair_finish(struct capture *capture);
 
-/* Takes the stale tables that match as they are, which is what `tailrace accept` asks. */
-void repair_accept(struct capture *capture, const struct strings *patterns, struct batch *batch);
+/* Takes the stale tables that match as they are, which is what `tailrace accept` asks. `batch`
+ * is NULL for a registry that is not to be saved. */
+void repair_accept(const struct capture *capture, const struct table_registry *registry,
+                   const struct strings *patterns, struct batch *batch);

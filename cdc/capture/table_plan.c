@@ -119,12 +119,12 @@ static void route_unlisted(const struct plan_input *from)
 }
 
 /* A table that was taken out of the job has left its rows among those that it was merged with. */
-static void protect_removed(struct table_plan *table_plan, const struct plan_input *from)
+static void protect_removed(struct table_plan *table_plan, const struct job *job,
+                            const struct source *source)
 {
-    const struct job *job = from->job;
-    bool fold_case = from->source->server.fold_names;
+    bool fold_case = source->server.fold_names;
     bool has_columns = job->sink.format->truncate_scope != SCOPE_NAME;
-    MAP_EACH(entry, &from->source->registry.removed) {
+    MAP_EACH(entry, &source->registry.removed) {
         struct table *name = entry->value;
         const struct route *route = routes_find(&job->routes, name->db, name->name, fold_case);
         struct shape *shape =
@@ -139,6 +139,17 @@ static void protect_removed(struct table_plan *table_plan, const struct plan_inp
     }
 }
 
+void table_plan_find_merged(struct table_plan *table_plan, const struct job *job,
+                            const struct source *source, struct router *router)
+{
+    for (size_t i = 0; i < table_plan->count; i++) {
+        const struct shape *shape =
+            router_shape(router, table_plan->items[i].source, &(struct error){0});
+        table_plan->items[i].is_merged = shape && router_is_merged(router, shape);
+    }
+    protect_removed(table_plan, job, source);
+}
+
 bool table_plan_take(struct table_plan *table_plan, const struct plan_input *from,
                      struct findings *findings, struct error *err)
 {
@@ -151,11 +162,7 @@ bool table_plan_take(struct table_plan *table_plan, const struct plan_input *fro
         findings_add(findings, VERDICT_FAIL, name->name, "%s", err->message);
     }
     route_unlisted(from);
-    for (size_t i = 0; i < table_plan->count; i++) {
-        const struct shape *shape = router_shape(from->router, table_plan->items[i].source, err);
-        table_plan->items[i].is_merged = shape && router_is_merged(from->router, shape);
-    }
-    protect_removed(table_plan, from);
+    table_plan_find_merged(table_plan, from->job, from->source, from->router);
     advise_on_routes(table_plan, from, findings);
     advise_on_guards(table_plan, from, findings);
     return true;

@@ -20,6 +20,9 @@ bool table_plan_take(struct table_plan *table_plan, const struct plan_input *fro
 /* Adds a table that the server no longer has. */
 bool table_plan_add_name(struct table_plan *table_plan, struct router *router,
                          const struct table_state *table_state, struct error *err);
+/* Notes which tables share their destination with rows that nothing tells from theirs. */
+void table_plan_find_merged(struct table_plan *table_plan, const struct job *job,
+                            const struct source *source, struct router *router);
 void table_plan_free(struct table_plan *table_plan);
 
 /* Logs the warnings among a run's quick checks, and fails if any has. */

@@ -144,13 +144,8 @@ static void take_back(struct source *source, const struct table *table, struct b
             table_state_add_truncate(table_state, &origin, batch);
         return;
     }
-    if (!table_state) {
-        bool exists = map_get(&registry->uncaptured, table->id) != NULL;
-        table_state = registry_add(registry, table->db, table->name, true);
-        table_state->object_kind = exists ? table_state->object_kind : OBJECT_NONE;
-        coverage_set_whole(&table_state->copied);
-    }
-    table_state_mark_stale(table_state, STALE_ROWS, "it was out of the job for a time",
+    table_state_mark_stale(registry_find_or_add_gone(registry, table), STALE_ROWS,
+                           "it was out of the job for a time",
                            "its changes of that time are missing", batch);
 }
 

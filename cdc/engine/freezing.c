@@ -36,11 +36,16 @@ static bool batch_truncates(const struct batch *batch, const struct table *table
     return false;
 }
 
-/* Marks a table stale whose held changes are discarded. If the job stopped within a source
- * transaction, the table's remaining changes in that transaction are discarded too. */
-static void discard(struct start *start, struct table_state *table_state)
+/* Marks a table stale whose held changes are discarded, even if one of those was its DROP. If the
+ * job stopped within a source transaction, the table's remaining changes in that transaction are
+ * discarded too. */
+static void discard(struct start *start, const struct table *name)
 {
-    const struct resume_offset *resume_offset = &start->source->resume_offset;
+    struct source *source = start->source;
+    if (!selection_has(&source->selection, name->db, name->name))
+        return;
+    struct table_state *table_state = registry_find_or_add_gone(&source->registry, name);
+    const struct resume_offset *resume_offset = &source->resume_offset;
     if (resume_offset_splits_transaction(resume_offset) &&
         position_compare(&table_state->since, &resume_offset->transaction) <= 0) {
         table_state->since = resume_offset->transaction;
@@ -58,16 +63,14 @@ static void drop_holds(struct start *start)
     struct origin origin = source_emptying(start->source, EMPTIED_TO_RECOPY);
     for (size_t i = 0; i < start->context.dropped_count; i++) {
         const struct dropped *dropped = &start->context.dropped[i];
-        struct table_state *table_state =
-            map_get(&start->source->registry.tables, dropped->table->id);
         accounting_write_off_held(&start->attempt->quality.accounting, dropped->table, true);
         if (dropped->how == THAW_RESNAPSHOT && start->plan.kind != START_REQUESTS_ONLY &&
             !batch_truncates(start->batch, dropped->table))
             table_state_add_truncate(
                 &(struct table_state){.db = dropped->table->db, .name = dropped->table->name},
                 &origin, start->batch);
-        else if (dropped->how == THAW_DISCARD && table_state && dropped->had_changes)
-            discard(start, table_state);
+        else if (dropped->how == THAW_DISCARD && dropped->had_changes)
+            discard(start, dropped->table);
     }
 }
 

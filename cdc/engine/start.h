@@ -56,6 +56,9 @@ bool start_refuse(struct start *start, enum request_kind kind, struct error *err
 /* Works out which tables' output an edit of the job has changed, and refuses a route that does not
  * fit such a table. */
 bool start_compare_outputs(struct start *start, struct table_plan *table_plan, struct error *err);
+/* Adds the stale tables to the plan that the server no longer lists, since a repair would delete
+ * their rows. */
+bool start_plan_unlisted(struct start *start, struct table_plan *table_plan, struct error *err);
 /* Marks the tables stale whose rows the sink has lost. The sink must be open and claimed. */
 bool start_find_lost(struct start *start, struct table_plan *table_plan, struct error *err);
 /* Marks the tables stale whose output has changed. The sink must be prepared. */
@@ -68,8 +71,9 @@ void start_free_outputs(struct start *start);
 
 /* start_reload.c, whose functions act only at the beginning of a snapshot job's next load. */
 
-/* Adds the tables to the plan that the last load had and the server no longer has. */
-bool start_plan_vanished(struct start *start, struct table_plan *table_plan, struct error *err);
+/* Adds the tables to the plan that the last load had and the server no longer has, and notes whose
+ * earlier rows the user has accepted. */
+bool start_plan_reload(struct start *start, struct table_plan *table_plan, struct error *err);
 /* Adds a `t` for each table, or marks it stale. The sink must be prepared. */
 void start_reload(struct start *start, const struct table_plan *table_plan);
 

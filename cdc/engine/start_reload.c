@@ -3,26 +3,40 @@
  * A topic keeps the rows of earlier loads, so each table's copy follows a `t` event. So that tables
  * which share a topic cannot empty each other's new rows, all those events are in the first batch.
  * Where the job may not send one, the table is stale. A file is written anew instead, and a
- * database replaces its rows by itself, or says that it has not. */
+ * database replaces its rows by itself, or says that it has not. Once the user has accepted such a
+ * table, every later load leaves its earlier rows alone. */
+#include "cdc/capture/repair.h"
 #include "cdc/capture/table_plan.h"
 #include "cdc/engine/start.h"
 #include "common/base/log.h"
 
-static bool is_reload(const struct start *start)
+static bool is_later_load(const struct start *start)
 {
-    return start->job->sink.type->sends_messages && start->earlier_loads == LOADS_REPLACED &&
+    return start->earlier_loads == LOADS_REPLACED &&
            (start_is_afresh(start) || start->plan.kind == START_NEW);
 }
 
-bool start_plan_vanished(struct start *start, struct table_plan *table_plan, struct error *err)
+static bool is_reload(const struct start *start)
+{
+    return start->job->sink.type->sends_messages && is_later_load(start);
+}
+
+bool start_plan_reload(struct start *start, struct table_plan *table_plan, struct error *err)
 {
     struct table_registry earlier = {0};
-    bool ok = !is_reload(start) || registry_load(&earlier, &start->recovery.records, err);
+    bool ok = !is_later_load(start) || registry_load(&earlier, &start->recovery.records, err);
+    repair_accept(start->capture, &earlier, &start->recovery.requests.accept, NULL);
     MAP_EACH(entry, &earlier.tables) {
         const struct table_state *table_state = entry->value;
-        if (ok && table_state_was_delivered(table_state) && !map_get(&start->listing, entry->key) &&
+        if (ok && is_reload(start) && table_state_was_delivered(table_state) &&
+            !map_get(&start->listing, entry->key) &&
             selection_has(&start->source->selection, table_state->db, table_state->name))
             ok = table_plan_add_name(table_plan, start->attempt->router, table_state, err);
+    }
+    for (size_t i = 0; i < table_plan->count; i++) {
+        struct planned_table *planned = &table_plan->items[i];
+        const struct table_state *table_state = map_get(&earlier.tables, planned->source->id);
+        planned->keeps_history = table_state && table_state->repair.keeps_history;
     }
     registry_free(&earlier);
     return ok;
@@ -37,7 +51,7 @@ static bool may_empty_alone(const struct start *start, const struct planned_tabl
     return job->sink.on_truncate == TRUNCATE_EMIT && job_repairs(job) &&
            !patterns_match(&job->repair.except, planned->source->db, planned->source->name,
                            start->source->selection.fold_case) &&
-           !planned->has_foreign_rows && !planned->cannot_be_emptied;
+           !planned->keeps_history && !planned->has_foreign_rows && !planned->cannot_be_emptied;
 }
 
 static void empty(struct start *start, const struct table *name)
@@ -48,15 +62,18 @@ static void empty(struct start *start, const struct table *name)
                              start->batch);
 }
 
+/* The first batch drops the last load's records, so it must carry the user's choice. */
+static void keep_history(struct start *start, const struct table *name)
+{
+    struct table_state *table_state = registry_find_or_add_gone(&start->source->registry, name);
+    table_state->repair.keeps_history = true;
+    table_state_save(table_state, start->batch);
+    log_info("%s.%s keeps the rows of earlier loads, as you have chosen", name->db, name->name);
+}
+
 static void keep(struct start *start, const struct table *name)
 {
-    struct table_registry *registry = &start->source->registry;
-    struct table_state *table_state = map_get(&registry->tables, name->id);
-    if (!table_state) {
-        table_state = registry_add(registry, name->db, name->name, true);
-        table_state->object_kind = OBJECT_NONE;
-        coverage_set_whole(&table_state->copied);
-    }
+    struct table_state *table_state = registry_find_or_add_gone(&start->source->registry, name);
     string_replace(&table_state->stale, STALE_SURPLUS_CAUSE);
     table_state->repair.pending = STALE_SURPLUS;
     log_warning("%s.%s is stale, because %s: this load is not to delete those of the last",
@@ -69,7 +86,9 @@ void start_reload(struct start *start, const struct table_plan *table_plan)
         start_is_afresh(start))
         log_info("the topics keep the rows of earlier loads, as they did before the upgrade");
     for (size_t i = 0; start->earlier_loads == LOADS_REPLACED && i < table_plan->count; i++)
-        if (table_plan->items[i].keeps_earlier_load)
+        if (table_plan->items[i].keeps_history)
+            keep_history(start, table_plan->items[i].source);
+        else if (table_plan->items[i].keeps_earlier_load)
             keep(start, table_plan->items[i].source);
     if (!is_reload(start) || start->source->skips_truncates_asked)
         return;
@@ -82,7 +101,7 @@ void start_reload(struct start *start, const struct table_plan *table_plan)
         if (may_empty_alone(start, planned) &&
             !(planned->is_merged && map_get(&spared, planned->destination)))
             empty(start, planned->source);
-        else if (!planned->destination_is_new)
+        else if (!planned->destination_is_new && !planned->keeps_history)
             keep(start, planned->source);
     }
     map_free(&spared, NULL);

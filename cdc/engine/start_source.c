@@ -84,7 +84,7 @@ static void accept_tables(struct start *start, bool before_move)
     size_t first = before_move ? 0 : requests->accept_before_move;
     size_t end = before_move ? requests->accept_before_move : requests->accept.count;
     if (first < end)
-        repair_accept(start->capture,
+        repair_accept(start->capture, &start->source->registry,
                       &(struct strings){requests->accept.items + first, end - first}, start->batch);
 }
 

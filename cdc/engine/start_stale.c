@@ -1,6 +1,7 @@
 /* start_stale.c: finds the tables that are stale for a reason that no binlog shows: the sink has
  * lost them, or an edit of the job has changed their output. */
 #include "cdc/capture/repair.h"
+#include "cdc/capture/table_plan.h"
 #include "cdc/capture/table_sync.h"
 #include "cdc/engine/job_record.h"
 #include "cdc/engine/output_change.h"
@@ -37,6 +38,21 @@ static void mark_missing(struct start *start, struct table_state *table_state, c
     repair->in_progress &= ~surplus;
     string_replace(&repair->former_columns, NULL);
     mark(start, table_state, STALE_VALUES, why, detail);
+}
+
+bool start_plan_unlisted(struct start *start, struct table_plan *table_plan, struct error *err)
+{
+    size_t listed_count = table_plan->count;
+    MAP_EACH(entry, &start->source->registry.tables) {
+        const struct table_state *table_state = entry->value;
+        if (!map_get(&start->listing, entry->key) &&
+            repair_needs_sink(start->capture, table_state) &&
+            !table_plan_add_name(table_plan, start->attempt->router, table_state, err))
+            return false;
+    }
+    if (table_plan->count > listed_count)
+        table_plan_find_merged(table_plan, start->job, start->source, start->attempt->router);
+    return true;
 }
 
 bool start_find_lost(struct start *start, struct table_plan *table_plan, struct error *err)

@@ -33,9 +33,10 @@ struct loop {
 
     /* The tables, by id, that a restart would have to copy from the start. */
     struct map open_copies;
-    bool wants_restart;    /* the attempt ends once there are none */
-    bool must_restart;     /* it ends now */
-    struct map discarding; /* the ids of the tables whose holds a postponed thaw will discard */
+    bool wants_restart;       /* the attempt ends once there are none */
+    bool must_restart;        /* it ends now */
+    struct map discarding;    /* the ids of the tables whose holds a postponed thaw will discard */
+    struct strings accepting; /* the patterns of the accepts that are postponed */
     bool has_logged_postponement;
     struct routed_batch *unwritten; /* a batch that is routed, and not yet given to the sink */
 

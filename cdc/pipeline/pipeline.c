@@ -357,6 +357,7 @@ struct pipeline_result pipeline_run(struct pipeline_attempt *attempt, struct err
     gtids_free(&loop.gtids);
     map_free(&loop.open_copies, table_release);
     map_free(&loop.discarding, NULL);
+    strings_free(&loop.accepting);
     pending_drop(&loop);
     if (loop.waiting)
         queue_recycle(attempt->queue, loop.waiting);

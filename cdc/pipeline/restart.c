@@ -6,9 +6,9 @@
  *
  * The restart is therefore postponed until no copy is open. Meanwhile the pipeline does in place
  * whatever needs nothing of the source: it freezes tables, releases held changes, controls tasks
- * and discards dirty records. A resnapshot, a replay and the end of a thaw wait for the restart. A
- * reset and a move concern every table, and do not wait. Nor does a request go on waiting once that
- * would change its outcome.
+ * and discards dirty records. A resnapshot, an accept, a replay and the end of a thaw wait for the
+ * restart. A reset and a move concern every table, and do not wait. Nor does a request go on
+ * waiting once that would change its outcome.
  *
  * Invariant: the source does not learn of a freeze in place, and the attempt ends before the round
  * does. So the source never begins or finishes a repair by an outdated set of frozen tables. */
@@ -18,6 +18,7 @@
 #include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/model/selection.h"
+#include "common/model/staleness.h"
 #include "common/mysql/key.h"
 
 static bool says_unplaced(const struct record *record)
@@ -58,16 +59,35 @@ static bool adds_to_discarded_hold(const struct loop *loop, const struct batch *
     return false;
 }
 
+/* A table that is being repaired cannot be accepted, and each batch of its copy has its record. */
+static bool marks_accepted_table(const struct loop *loop, const struct batch *batch)
+{
+    bool marks = false;
+    for (const struct record *record = batch->records; loop->accepting.count && record && !marks;
+         record = record->next) {
+        cJSON *json = text_after(record->key, RECORD_TABLE) ? cJSON_Parse(record->value) : NULL;
+        struct repair repair = {0};
+        repair_from_json(&repair, json, false);
+        marks =
+            repair.pending && !repair.method &&
+            patterns_match(&loop->accepting, json_get_string(json, "db"),
+                           json_get_string(json, "name"), loop->attempt->freezer.pools.fold_case);
+        repair_free(&repair);
+        cJSON_Delete(json);
+    }
+    return marks;
+}
+
 /* A sink that defers its answers can cause a freeze in place after the copy has ended, when the
  * batch in hand may already end a load or begin a repair. The source has also judged any rename by
- * the tables that were frozen when the attempt began. And a discard is not meant for changes that
- * come after it. */
+ * the tables that were frozen when the attempt began. And a discard or an accept is not meant for
+ * what comes after it. */
 bool restart_before_batch(struct loop *loop, const struct batch *batch)
 {
     bool is_due =
         loop->wants_restart && !batch->is_released &&
         (!loop->open_copies.count || freezer_concerns_rename(&loop->attempt->freezer, batch) ||
-         adds_to_discarded_hold(loop, batch));
+         adds_to_discarded_hold(loop, batch) || marks_accepted_table(loop, batch));
     loop->must_restart |= is_due;
     return is_due;
 }
@@ -175,6 +195,8 @@ static enum timing choose_timing(struct loop *loop, const struct requests *reque
 {
     if (request->reset || request->move || names_open_copies(loop, &request->resnapshot))
         return TIMING_RESTART_NOW;
+    for (size_t i = 0; i < request->accept.count; i++)
+        strings_include(&loop->accepting, request->accept.items[i]);
     if (!request->freeze_requests.count)
         return request->dirty_request_count && request->dirty_requests->discards && !would_overtake
                    ? TIMING_IN_PLACE

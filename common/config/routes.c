@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/config/members.h"
+#include "common/ddl/lexer.h"
 #include "common/model/selection.h"
 
 enum key { TABLES, TO, TOPIC, WHERE, COLUMNS, EXCLUDE_COLUMNS, KEY, ADD_COLUMNS, AS };
@@ -182,6 +183,21 @@ static bool names_column(const struct strings *names, const struct column *colum
         if (same_name(names->items[i], column->name))
             return true;
     return false;
+}
+
+bool route_selects_by(const struct route *route, const char *column)
+{
+    bool is_named = false;
+    for (size_t i = 0; i < route->key.count; i++)
+        is_named |= same_name(route->key.items[i], column);
+    if (!route->where)
+        return is_named;
+    struct lexer lexer;
+    lexer_open(&lexer, route->where, strlen(route->where), &(struct dialect){0});
+    for (; lexer.kind != TOKEN_END; lexer_advance(&lexer))
+        is_named |= lexer_has_name(&lexer) && same_name(lexer.text.data, column);
+    lexer_close(&lexer);
+    return is_named;
 }
 
 bool routes_give_key(const struct routes *routes, const struct table *table, bool fold_case)

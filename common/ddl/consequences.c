@@ -121,6 +121,7 @@ static void judge_column(const struct comparison *of, size_t number, struct cons
     all->rewrites |= own.rewrites;
     all->respells |= own.respells;
     all->computes |= own.computes;
+    all->columns |= consequences_exist(&own) ? consequences_column_bit(number) : 0;
     all->touches_key |=
         consequences_exist(&own) && (!of->table->key_count || table_key_has(of->table, number));
 }

@@ -17,7 +17,14 @@ struct consequences {
     bool touches_key;  /* one of those three concerns the key, or the table has none */
     bool loses_rows;   /* rows that break a constraint may have been left out */
     bool changes_rows; /* the rows now come from elsewhere, as with another kind of engine */
+    uint64_t columns;  /* those that the first three concern; see consequences_column_bit */
 };
+
+/* Takes a column's number in the new definition. The last bit stands for all further columns. */
+static inline uint64_t consequences_column_bit(size_t number)
+{
+    return UINT64_C(1) << (number < 63 ? number : 63);
+}
 
 /* `new_names` has each old column's name in `table`, or NULL if it is dropped. */
 struct consequences consequences_of(const struct alteration *alteration, const struct table *old,

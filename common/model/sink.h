@@ -49,6 +49,7 @@ struct planned_table {
     struct table *routed;
     bool is_replacing; /* a copy that began with a `t` has yet to end */
     bool is_frozen;
+    bool keeps_history;      /* the user has accepted that the rows of earlier loads stay */
     bool keeps_earlier_load; /* set by a database in prepare: this load is to delete none of that */
     /* These qualify a loss: the sink still has the rows, but not all their columns; or it is the
      * copy under way that it has lost. */

@@ -71,6 +71,19 @@ struct table_state *registry_add(struct table_registry *registry, const char *db
     return table_state;
 }
 
+struct table_state *registry_find_or_add_gone(struct table_registry *registry,
+                                              const struct table *name)
+{
+    struct table_state *table_state = map_get(&registry->tables, name->id);
+    if (table_state)
+        return table_state;
+    bool exists = map_get(&registry->uncaptured, name->id) != NULL;
+    table_state = registry_add(registry, name->db, name->name, true);
+    table_state->object_kind = exists ? table_state->object_kind : OBJECT_NONE;
+    coverage_set_whole(&table_state->copied);
+    return table_state;
+}
+
 struct database *registry_add_database(struct table_registry *registry, const char *name)
 {
     struct database *database = map_get(&registry->databases, name);

@@ -80,6 +80,10 @@ struct table_state *registry_find_any(const struct table_registry *registry, con
 /* Returns the entry, which is created if need be. A newly captured table has no copied ranges. */
 struct table_state *registry_add(struct table_registry *registry, const char *db, const char *name,
                                  bool captured);
+/* Returns the captured table's entry. One that it has to create says that the source has no such
+ * table, and the sink still has its rows. */
+struct table_state *registry_find_or_add_gone(struct table_registry *registry,
+                                              const struct table *name);
 struct database *registry_add_database(struct table_registry *registry, const char *name);
 
 /* These free the entry, and remove its records with the batch. */

@@ -44,6 +44,10 @@ struct source {
     struct selection selection; /* borrows its patterns */
     struct strings go_past; /* borrowed: the positions of events that the user lets the job skip */
     const struct guards *guards;
+    const struct job *job;
+    /* Whether the column's value decides if a row of that table is delivered, or under what key. */
+    bool (*decides_rows)(const struct source *source, const char *db, const char *name,
+                         const char *column);
     const struct map *frozen; /* the frozen tables by id, or NULL; only its keys may be read */
     bool reports_schema_changes;
     /* `routed` is NULL unless the sink alters its own tables to match the source's. Then it holds

@@ -261,7 +261,8 @@ static bool stage_if_loaded(struct load *load, struct target_transaction *transa
     const struct job *job = target_db->job;
     bool has_key = item->table->key_count, has_rows, is_allowed = false;
     if (item->is_new || target_db->is_staging || job->sink.write_mode == WRITE_INSERT ||
-        (has_key ? job->sink.on_truncate == TRUNCATE_SKIP : !replaces_keyless(target_db, item)))
+        (has_key ? job->sink.on_truncate == TRUNCATE_SKIP || item->keeps_history
+                 : !replaces_keyless(target_db, item)))
         return true;
     const char *protection = has_key ? find_protection(target_db, item) : NULL;
     if (!protection && !can_share_staging(table_plan, item))

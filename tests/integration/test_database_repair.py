@@ -172,6 +172,13 @@ def test_a_repair_deletes_only_the_jobs_own_rows(db, job, target, tmp_path):
     job.run(code=STALE)
     assert (ids(target, "dumped"), job.stale()) == ([], ["joined", "m1"])
 
+    # The source no longer lists these names when the job starts.
+    db.sql("RENAME TABLE joined TO _joined, m2 TO _m2, s2 TO _s2")
+    job.run(code=STALE)
+    assert (ids(target, "sharded"), job.stale()) == ([31], ["joined", "m1", "m2"])
+    assert ids(target, "joined") == [21, 22, 99]
+    assert ids(target, "mingled") == [51, 52, 61, 62]
+
 
 def test_a_dropped_table_or_column_is_made_again_with_its_rows(db, job, target):
     for name in ("a", "b", "keyless"):
@@ -259,6 +266,11 @@ def test_a_later_load_removes_the_rows_that_its_earlier_ones_wrote(db, job, targ
     job.run(*SNAPSHOT, "--set", "sink.onTruncate=skip")
     assert target.value("SELECT COUNT(*) FROM t") == 2999
     assert not staging_tables(target)
+
+    job.run(*SNAPSHOT, "--set", "repairExcept=*.t", code=STALE)
+    job.command("accept", "--tables", "*.*")
+    job.run(*SNAPSHOT)
+    assert target.value("SELECT COUNT(*) FROM t") == 2999
 
 
 @pytest.mark.targets("postgresql")

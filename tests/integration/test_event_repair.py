@@ -297,6 +297,9 @@ def test_a_topic_that_two_jobs_write_to_is_emptied_by_neither(db, job, broker):
         assert "cannot tell its own rows" in each.run(code=STALE).log
     assert held_by_topic(broker, "shared") == before and job.stale() == ["first"]
     assert held_by_topic(broker, "named") == in_source(db, "own")
+    db.sql("RENAME TABLE first TO _first, own TO _own")
+    job.run(code=STALE)
+    assert held_by_topic(broker, "shared") == before and held_by_topic(broker, "named") == []
 
 
 def test_a_running_job_tells_its_own_records_from_another_writers(db, job, broker):
@@ -357,6 +360,16 @@ def test_the_next_load_of_a_snapshot_job_replaces_the_last(db, job, broker):
     job.run("--mode", "snapshot", "--set", f"repairExcept={db.name}.t,*.shard_b", code=STALE)
     assert held_by_topic(broker, "t") == before and job.stale() == ["shard_a", "shard_b", "t"]
     assert len(held_by_topic(broker, "merged")) == 40
+
+    job.command("accept", "--tables", "*.*")
+    for _ in range(2):
+        job.run("--mode", "snapshot")
+        assert held_by_topic(broker, "t") == before and len(held_by_topic(broker, "merged")) == 40
+    job.command("resnapshot", "--tables", "*.t")
+    job.run("--mode", "snapshot", code=STALE)
+    db.sql("DELETE FROM t WHERE id > 5")
+    job.run("--mode", "snapshot")
+    assert held_by_topic(broker, "t") == in_source(db, "t")
 
 
 @pytest.mark.parametrize("release", released.RELEASES.values())

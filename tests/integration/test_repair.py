@@ -286,6 +286,85 @@ def test_shards_that_nothing_tells_apart_lose_no_rows_even_if_one_is_new(db, job
     assert job.ops() == "rrrrc" and job.stale() == ["t1"]
 
 
+def test_a_renamed_tables_old_name_empties_no_other_tables_rows(db, job):
+    create(db, "gone", "kept", rows=2)
+    job.settings["sink.format"] = "flat"
+    job.run()
+    db.sql("RENAME TABLE gone TO _archive")
+    job.run(code=6)
+    assert job.stale() == ["gone"] and [event["__op"] for event in job.events()] == ["r"] * 4
+
+
+def test_a_table_that_was_dropped_in_a_skipped_stretch_is_emptied(db, job):
+    create(db, "dropped", "kept", rows=2)
+    job.run()
+    db.sql("DROP TABLE dropped")
+    job.command("position", "--to", "now")
+    job.run()
+    assert delivered(job, "dropped") == "t" and delivered(job, "kept") == "trr"
+
+
+def test_a_copy_that_deletes_nothing_cannot_mend_a_filtered_or_rekeyed_column(db, job):
+    create_parted(db, "filtered", "rekeyed", "dropping", "unrelated")
+    routes = {"filtered": {"where": "V > 0.1"}, "rekeyed": {"key": ["v"]}}
+    routes["unrelated"] = {"where": "id >= 0"}
+    job.settings["routes"] = json.dumps([{"tables": [f"*.{t}"]} | r for t, r in routes.items()])
+    drop = {"tables": ["*.dropping"], "column": "v", "drop": {"if": "<", "value": "0.1"}}
+    job.settings |= {"transforms": json.dumps([drop]), "sink.onTruncate": "fail"}
+    job.run()
+    for table in (*routes, "dropping"):
+        round_values(db, table)
+    job.run(code=6)
+    assert job.stale() == ["dropping", "filtered", "rekeyed"]
+    assert_mended(job, "unrelated")
+
+
+def test_rows_that_are_left_out_after_an_accept_make_the_table_stale_again(db, job):
+    create(db, "t", rows=1)
+    job.settings["repair"] = "manual"
+    job.run()
+    unlogged = "SET sql_log_bin = 0; ALTER TABLE t {}; SET sql_log_bin = 1"
+    for change in ("ADD a INT", "ADD b INT"):
+        db.sql(unlogged.format(change) + "; UPDATE t SET v = v + 1")
+    db.sql(unlogged.format("ADD c INT"))
+    job.go_past(job.fails(1), code=6)
+    job.command("accept", "--tables", "*.t")
+    db.sql(unlogged.format("ADD d INT") + "; UPDATE t SET v = v + 1")
+    job.run(code=6)
+    assert delivered(job, "t") == ""
+
+
+def test_a_name_whose_emptying_is_discarded_stays_stale(db, job):
+    create(db, "dropped", "renamed", rows=2)
+    guard(job, {"tables": ["*.*"], "ddl": ["drop"]})
+    job.run()
+    for statement in ("DROP TABLE dropped", "RENAME TABLE renamed TO _archive"):
+        db.sql(statement)
+        job.run(code=5)
+        job.command("pool", "abandon", "--discard")
+        job.run(code=6)
+    assert job.stale() == ["dropped", "renamed"] and job.ops() == "rrrr"
+
+
+def test_a_move_takes_no_history_from_a_table_that_waits_for_a_linked_copy(db, job):
+    create(db, "top", "other", rows=2)
+    for table, parent, rows in (("middle", "top", 2), ("large", "middle", 3000)):
+        db.sql(
+            f"CREATE TABLE {table} (id INT PRIMARY KEY, v INT,"
+            f" FOREIGN KEY (v) REFERENCES {parent} (id) ON DELETE CASCADE);"
+            f"INSERT INTO {table} SELECT n, 1 FROM {db.numbers(rows)}"
+        )
+    job.settings["repair"] = "manual"
+    job.run()
+    job.command("resnapshot", "--tables", "*.large")
+    running = job.start("--set", "speed.record=200")
+    job.await_rows(running, 1)
+    running.kill()
+    job.command("position", "--to", "now")
+    job.run(code=6)
+    assert delivered(job, "middle") == "" and "middle" in job.stale()
+
+
 def test_a_table_that_the_released_program_left_stale_is_never_repaired_unasked(db, job):
     create_parted(db, "t", "u")
     job.program = released.build(released.RELEASES[1])

@@ -464,3 +464,33 @@ TEST(a_freeze_overtakes_a_postponed_thaw_only_of_other_tables)
         fake_job_free(&fake);
     }
 }
+
+static void mark_stale_once_postponed(void *table, enum log_level level, const char *text)
+{
+    (void)level;
+    if (!strstr(text, "a request waits"))
+        return;
+    const struct table *name = table;
+    fake_job_queue(&fake, 1);
+    table_state_save(&(struct table_state){name->db, name->name, name->id, .is_captured = true,
+                                           .stale = (char[]){"rows are gone"},
+                                           .repair.pending = STALE_HISTORY},
+                     fake_job_queue(&fake, 1));
+    fake_job_queue_copied_row(&fake, true);
+}
+
+TEST(a_postponed_accept_takes_no_staleness_that_comes_after_it)
+{
+    for (int is_same_table = 0; is_same_table < 2; is_same_table++) {
+        begin(FAKE_PLAIN);
+        log_divert(mark_stale_once_postponed, is_same_table ? fake.audit : fake.orders);
+        fake.stays_open = true;
+        fake_job_queue_copied_row(&fake, false);
+        char *pattern = (char[]){"d.audit"};
+        assert_true(requests_add(fake.pipeline.state, REQUEST_ACCEPT,
+                                 &(struct strings){&pattern, 1}, &fake.err));
+        assert_true(fake_job_run(&fake).wants_restart);
+        assert_delivered(is_same_table ? "100 1" : "100 1 2 101");
+        fake_job_free(&fake);
+    }
+}
