@@ -222,6 +222,12 @@ static const char *fit_number(const struct target_column *target_column, struct 
     return NULL;
 }
 
+static bool has_leading_zero(const char *text)
+{
+    text += *text == '-' || *text == '+';
+    return text[0] == '0' && text[1] >= '0' && text[1] <= '9';
+}
+
 static const char *fit_text(const struct target_column *target_column, const struct buffer *text)
 {
     uint64_t length = text->length;
@@ -272,7 +278,9 @@ const char *target_column_fit(const struct target_column *target_column,
     case TARGET_COLUMN_EXACT:
     case TARGET_COLUMN_FLOAT:
     case TARGET_COLUMN_DOUBLE:
-        return fit_number(target_column, text);
+        return column->form > FORM_DOUBLE && has_leading_zero(buffer_text(text))
+                   ? "it would lose its leading zeros"
+                   : fit_number(target_column, text);
     case TARGET_COLUMN_DATE:
         text->length = strlen("2024-01-31");
         return value->civil.hour || value->civil.minute || value->civil.second || value->micros

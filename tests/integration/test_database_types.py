@@ -146,6 +146,18 @@ def test_postgresql_rejects_what_it_has_no_value_for(db, job, target):
 
 @pytest.mark.servers("mysql-8.4")
 @pytest.mark.targets("postgresql")
+def test_a_text_keeps_its_leading_zeros_or_is_dirty(db, job, target):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 0)")
+    job.run("--mode", "snapshot")
+    db.sql("ALTER TABLE t MODIFY v VARCHAR(9); INSERT INTO t VALUES (2, '007')")
+    assert "leading zeros" in job.fails(4, "--mode", "snapshot")
+    target.sql("ALTER TABLE t ALTER v TYPE TEXT")
+    job.run("--mode", "snapshot")
+    target.assert_equal()
+
+
+@pytest.mark.servers("mysql-8.4")
+@pytest.mark.targets("postgresql")
 def test_an_existing_postgresql_table_may_have_types_of_its_own(db, job, target):
     db.sql("""CREATE TABLE t (ID INT PRIMARY KEY, Flag BOOL, bits BIT(4), doc JSON,
         mood ENUM('a', 'b'),
