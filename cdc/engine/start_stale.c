@@ -40,13 +40,31 @@ static void mark_missing(struct start *start, struct table_state *table_state, c
     mark(start, table_state, STALE_VALUES, why, detail);
 }
 
+/* Whether the sink keeps rows under a name that is gone, where a `t` that names no table could
+ * reach them. A topic that is that name's alone is left out, since planning would make it anew. */
+static bool may_share_truncates(const struct start *start, const struct table_state *table_state)
+{
+    const struct sink_settings *sink = &start->job->sink;
+    enum truncate_scope scope = sink->format->truncate_scope;
+    if (table_state_is_table(table_state) || sink->type->writes_tables ||
+        sink->on_truncate != TRUNCATE_EMIT)
+        return false;
+    if (!sink->type->sends_messages)
+        return scope == SCOPE_COLUMNS;
+    const struct route *route = routes_find(&start->job->routes, table_state->db, table_state->name,
+                                            start->source->server.fold_names);
+    return (scope == SCOPE_COLUMNS || scope == SCOPE_TOPIC) &&
+           ((route && route->topic) || sink->topics.rewrites.count);
+}
+
 bool start_plan_unlisted(struct start *start, struct table_plan *table_plan, struct error *err)
 {
     size_t listed_count = table_plan->count;
     MAP_EACH(entry, &start->source->registry.tables) {
         const struct table_state *table_state = entry->value;
         if (!map_get(&start->listing, entry->key) &&
-            repair_needs_sink(start->capture, table_state) &&
+            (repair_needs_sink(start->capture, table_state) ||
+             may_share_truncates(start, table_state)) &&
             !table_plan_add_name(table_plan, start->attempt->router, table_state, err))
             return false;
     }

@@ -294,6 +294,12 @@ def test_a_renamed_tables_old_name_empties_no_other_tables_rows(db, job):
     job.run(code=6)
     assert job.stale() == ["gone"] and [event["__op"] for event in job.events()] == ["r"] * 4
 
+    # Nor does the other table's repair take the rows that were accepted under that name.
+    job.command("accept", "--tables", "*.gone")
+    db.sql("ALTER TABLE kept MODIFY v CHAR(5)")
+    job.run()
+    assert [event["__op"] for event in job.events()] == ["r"] * 6
+
 
 def test_a_table_that_was_dropped_in_a_skipped_stretch_is_emptied(db, job):
     create(db, "dropped", "kept", rows=2)
