@@ -281,7 +281,6 @@ static bool parse_partitioning(struct parser *parser, const struct table_name *t
                                            "UPGRADE PARTITIONING",
                                            "SECONDARY_LOAD",
                                            "SECONDARY_UNLOAD",
-                                           "ORDER BY",
                                            NULL};
     static const char *const draining[] = {"DROP PARTITION", "TRUNCATE PARTITION", "DISCARD", NULL};
     parser->alteration->constrains |= leaves_values_out(parser);
@@ -292,6 +291,11 @@ static bool parse_partitioning(struct parser *parser, const struct table_name *t
             lexer_advance(&parser->lexer);
         if (!at_end(parser)) /* the rows of a value that is no longer listed are dropped */
             add_effect(parser, EFFECT_DRAIN, table);
+    } else if (accept(parser, "ORDER BY")) { /* whose list only a change of partitions can follow */
+        while (!at_end(parser) && !lexer_sees(&parser->lexer, "PARTITION BY") &&
+               !lexer_sees(&parser->lexer, "REMOVE PARTITIONING"))
+            lexer_advance(&parser->lexer);
+        return true;
     } else if (accept(parser, "IMPORT")) {
         add_effect(parser, EFFECT_REFILL, table);
     } else if (accept(parser, "EXCHANGE PARTITION")) {

@@ -53,6 +53,8 @@ static void read_value(struct lexer *lexer, struct strings *values)
     char *text = NULL;
     if (lexer_accept(lexer, "MAXVALUE")) {
         buffer_add_char(&bound, BOUND_MAXVALUE);
+    } else if (lexer_accept(lexer, "DEFAULT")) {
+        buffer_add_char(&bound, BOUND_DEFAULT);
     } else if (lexer_accept(lexer, "NULL")) {
         buffer_add_char(&bound, BOUND_NULL);
     } else if (accept_function(lexer, &function)) {
@@ -81,8 +83,8 @@ static bool read_values(struct lexer *lexer, struct strings *values)
         strings_printf(values, "%c", BOUND_MAXVALUE);
         return true;
     }
-    if (lexer_accept(lexer, "DEFAULT")) { /* MariaDB's partition for all values that none lists */
-        strings_printf(values, "%c", BOUND_UNKNOWN);
+    if (lexer_accept(lexer, "DEFAULT")) {
+        strings_printf(values, "%c", BOUND_DEFAULT);
         return true;
     }
     if (!lexer_accept(lexer, "VALUES LESS THAN (") && !lexer_accept(lexer, "VALUES IN ("))

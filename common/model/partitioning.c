@@ -236,6 +236,15 @@ static void list_texts(const struct selecting *work)
     }
 }
 
+/* A partition that is added beside a DEFAULT one does not take over the rows with its values. */
+static bool has_default(const struct partition_scheme *partitioning)
+{
+    for (size_t i = 0; i < partitioning->count; i++)
+        if (*partitioning->partitions[i].values.items[0] == BOUND_DEFAULT)
+            return true;
+    return false;
+}
+
 static bool choose_kind(const struct selecting *work)
 {
     enum value_form form = work->column->form;
@@ -261,7 +270,7 @@ struct partition_rows *partitioning_select(const struct table *table, const stru
                              arena};
     if (!names->count)
         return rows;
-    if (!work.column || !work.column->type || !choose_kind(&work))
+    if (!work.column || !work.column->type || has_default(partitioning) || !choose_kind(&work))
         return NULL;
     rows->column = arena_string(arena, work.column->name);
     for (size_t i = 0; i < names->count; i++) {

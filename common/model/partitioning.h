@@ -21,6 +21,7 @@ enum bound_kind {
     BOUND_TEXT = '\'',
     BOUND_NULL = 'N',
     BOUND_MAXVALUE = 'M',
+    BOUND_DEFAULT = 'D',    /* MariaDB's partition for all values that none lists */
     BOUND_LOCAL_TIME = '@', /* UNIX_TIMESTAMP of the text that follows, in a zone not yet known */
 };
 

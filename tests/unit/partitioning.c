@@ -105,6 +105,11 @@ TEST(rows_are_unknown_unless_every_bound_that_matters_is_certain)
           "unknown");
     check("DATE", "LIST (TO_DAYS(c)) (PARTITION b VALUES IN (NULL))", drop, "unknown");
     check("INT", "LIST (c) (PARTITION a VALUES IN (1), PARTITION b DEFAULT)", drop, "unknown");
+    check("INT", "LIST (c) (PARTITION a DEFAULT, PARTITION b VALUES IN (1))", drop, "unknown");
+    check("INT", "LIST (c) (PARTITION a VALUES IN (DEFAULT), PARTITION b VALUES IN (1))", drop,
+          "unknown");
+    check("INT", scheme, "ORDER BY c, d PARTITION BY KEY (c) (PARTITION b); TRUNCATE PARTITION b",
+          "unknown");
     check("INT", scheme, "TRUNCATE PARTITION bsp0", "unknown");
     check("INT", scheme, "DROP PARTITION unseen; DROP PARTITION b", "unknown");
     check("INT", scheme, "CHANGE c d INT, CHANGE d c INT; DROP PARTITION b", "unknown");
