@@ -64,7 +64,8 @@ bool start_find_lost(struct start *start, struct table_plan *table_plan, struct 
 /* Marks the tables stale whose output has changed. The sink must be prepared. */
 void start_mark_changed(struct start *start, const struct table_plan *table_plan);
 /* Begins their repairs at once in a database, where a change in the new form could not find its row
- * in the old. An event sink first gets the changes that wait in the binlog. */
+ * in the old, and those of lost tables, which a change would make again with only its row. An event
+ * sink first gets the changes that wait in the binlog. */
 bool start_replace_changed(struct start *start, const struct table_plan *table_plan,
                            struct error *err);
 void start_free_outputs(struct start *start);

@@ -23,19 +23,22 @@ static bool is_reload(const struct start *start)
 
 bool start_plan_reload(struct start *start, struct table_plan *table_plan, struct error *err)
 {
+    const struct sink_type *type = start->job->sink.type;
     struct table_registry earlier = {0};
+    size_t listed = table_plan->count;
     bool ok = !is_later_load(start) || registry_load(&earlier, &start->recovery.records, err);
     repair_accept(start->capture, &earlier, &start->recovery.requests.accept, NULL);
     MAP_EACH(entry, &earlier.tables) {
         const struct table_state *table_state = entry->value;
-        if (ok && is_reload(start) && table_state_was_delivered(table_state) &&
-            !map_get(&start->listing, entry->key) &&
+        if (ok && (type->sends_messages || type->writes_tables) &&
+            table_state_was_delivered(table_state) && !map_get(&start->listing, entry->key) &&
             selection_has(&start->source->selection, table_state->db, table_state->name))
             ok = table_plan_add_name(table_plan, start->attempt->router, table_state, err);
     }
     for (size_t i = 0; i < table_plan->count; i++) {
         struct planned_table *planned = &table_plan->items[i];
         const struct table_state *table_state = map_get(&earlier.tables, planned->source->id);
+        planned->is_gone = i >= listed;
         planned->keeps_history = table_state && table_state->repair.keeps_history;
     }
     registry_free(&earlier);
@@ -76,6 +79,7 @@ static void keep(struct start *start, const struct table *name)
     struct table_state *table_state = registry_find_or_add_gone(&start->source->registry, name);
     string_replace(&table_state->stale, STALE_SURPLUS_CAUSE);
     table_state->repair.pending = STALE_SURPLUS;
+    table_state_save(table_state, start->batch);
     log_warning("%s.%s is stale, because %s: this load is not to delete those of the last",
                 name->db, name->name, table_state->stale);
 }

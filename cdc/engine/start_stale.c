@@ -210,9 +210,10 @@ bool start_replace_changed(struct start *start, const struct table_plan *table_p
                            struct error *err)
 {
     struct map changed = {0};
-    for (size_t i = 0; start->job->sink.type->writes_tables && i < start->output_count; i++) {
+    for (size_t i = 0; start->job->sink.type->writes_tables && i < table_plan->count; i++) {
         const char *id = table_plan->items[i].source->id;
-        if (start->outputs[i].change != OUTPUT_SAME)
+        if (table_plan->items[i].loss ||
+            (i < start->output_count && start->outputs[i].change != OUTPUT_SAME))
             map_put(&changed, id, map_get(&start->source->registry.tables, id));
     }
     bool ok = repair_begin_at_start(start->capture, &changed, start->batch, err);

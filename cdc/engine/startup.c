@@ -101,14 +101,30 @@ static bool consult_sink(struct start *start, struct table_plan *table_plan, str
            start_find_lost(start, table_plan, err);
 }
 
+/* Since the plan was made, a guard may have frozen more tables, and a thaw may have ended a copy.
+ */
+static void update_plan(const struct start *start, struct table_plan *table_plan)
+{
+    const struct map *tables = &start->source->registry.tables;
+    size_t omitted = 0;
+    MAP_EACH(entry, tables)
+        omitted += ((const struct table_state *)entry->value)->repair.method == REPAIR_REPLACE;
+    for (size_t i = 0; i < table_plan->count; i++) {
+        struct planned_table *planned = &table_plan->items[i];
+        const struct table_state *table_state = map_get(tables, planned->source->id);
+        planned->is_frozen =
+            source_is_frozen(start->source, planned->source->db, planned->source->name);
+        planned->is_replacing = table_state && table_state->repair.method == REPAIR_REPLACE;
+        omitted -= planned->is_replacing;
+    }
+    table_plan->omits_replacement = omitted > 0;
+}
+
 /* This is the last step, since preparing the sink may empty its tables. */
 static bool prepare_sink(struct start *start, struct table_plan *table_plan, struct error *err)
 {
     struct sink *sink = start->pipeline->sink;
-    for (size_t i = 0; i < table_plan->count; i++) { /* a guard may have frozen more by now */
-        const struct table *table = table_plan->items[i].source;
-        table_plan->items[i].is_frozen = source_is_frozen(start->source, table->db, table->name);
-    }
+    update_plan(start, table_plan);
     if (!sink_prepare(sink, table_plan, err))
         return false;
     start->capture->sink_keeps_uncommitted = !sink->exactly_once;

@@ -50,6 +50,7 @@ struct planned_table {
     bool is_replacing; /* a copy that began with a `t` has yet to end */
     bool is_frozen;
     bool keeps_history;      /* the user has accepted that the rows of earlier loads stay */
+    bool is_gone;            /* the last load had it, and the source no longer does */
     bool keeps_earlier_load; /* set by a database in prepare: this load is to delete none of that */
     /* These qualify a loss: the sink still has the rows, but not all their columns; or it is the
      * copy under way that it has lost. */
@@ -57,6 +58,7 @@ struct planned_table {
 };
 
 struct table_plan {
+    bool omits_replacement; /* some table that it lacks would have is_replacing */
     struct planned_table *items;
     size_t count;
     bool begins_load; /* the job is new and copies, or starts afresh */

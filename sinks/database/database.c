@@ -199,8 +199,11 @@ static struct target *make_ready(struct database_sink *db, const struct table *t
     struct target *target = target_db_target(target_db, table, err);
     bool is_staged = staging_is_active(target_db, table);
     if (!target || !load_include(&db->load, target, err) ||
-        !provenance_adopt(target_db, table, err) ||
-        (!is_staged && (!check_safe(target_db, target, err) ||
+        !provenance_adopt(target_db, table, err))
+        return NULL;
+    if (is_staged && !target->is.exists) /* no reader is to find it empty */
+        return staging_open(target_db, target, table, err);
+    if ((!is_staged && (!check_safe(target_db, target, err) ||
                         !keyless_observe(target_db, &db->transaction, target, table, err))) ||
         (align_is_needed(target, table) && !align_table(target_db, target, table, err)) ||
         !inspect_before_writing(target_db, target, err) ||

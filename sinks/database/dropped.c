@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "sinks/database/align.h"
+#include "sinks/database/provenance.h"
 #include "sinks/database/scope.h"
 #include "sinks/database/staging.h"
 
@@ -38,7 +39,11 @@ static bool find(struct target_database *target_db, struct planned_table *planne
         return true;
     }
     /* A copy that is being staged will bring all that the target lacks. */
-    if (planned->is_frozen || planned->is_replacing || may_have_been_renamed(target_db, target))
+    if (planned->is_replacing || may_have_been_renamed(target_db, target))
+        return true;
+    /* The changes that would make a frozen table, or one of its columns, may still be held. */
+    if (planned->is_frozen &&
+        (target->is.exists || !provenance_had_table(target_db, planned->routed)))
         return true;
     planned->has_lost_column = target->is.exists &&
                                target_db->job->sink.on_schema_change == SCHEMA_APPLY &&

@@ -6,8 +6,10 @@
 #include "common/state/lookup.h"
 #include "common/state/state.h"
 #include "sinks/database/align.h"
+#include "sinks/database/dropped.h"
 #include "sinks/database/provenance.h"
 #include "sinks/database/publish.h"
+#include "sinks/database/scope.h"
 #include "sinks/database/staging.h"
 #include "sinks/database/user_sql.h"
 
@@ -116,7 +118,8 @@ static bool run_statements(struct load *load, const char *key, const struct stri
         free(sql);
     }
     target_close(&conn);
-    target_db_forget(load->target_db, load->target_db->is_staging);
+    if (statements->count)
+        target_db_forget(load->target_db, load->target_db->is_staging);
     return ok;
 }
 
@@ -219,7 +222,7 @@ static bool can_share_staging(const struct table_plan *table_plan, const struct 
 {
     for (size_t i = 0; item->is_merged && i < table_plan->count; i++) {
         const struct planned_table *other = &table_plan->items[i];
-        if (text_equal(other->table->id, item->table->id) &&
+        if (!other->is_gone && text_equal(other->table->id, item->table->id) &&
             (other->is_frozen || !have_same_columns(item->table, other->table)))
             return false;
     }
@@ -260,7 +263,9 @@ static bool stage_if_loaded(struct load *load, struct target_transaction *transa
     struct target_database *target_db = load->target_db;
     const struct job *job = target_db->job;
     bool has_key = item->table->key_count, has_rows, is_allowed = false;
-    if (item->is_new || target_db->is_staging || job->sink.write_mode == WRITE_INSERT ||
+    /* A table that the last load lacked may have rows from the loads before it. */
+    if ((item->is_new && item->has_foreign_rows) || target_db->is_staging ||
+        job->sink.write_mode == WRITE_INSERT ||
         (has_key ? job->sink.on_truncate == TRUNCATE_SKIP || item->keeps_history
                  : !replaces_keyless(target_db, item)))
         return true;
@@ -279,6 +284,64 @@ static bool stage_if_loaded(struct load *load, struct target_transaction *transa
     item->keeps_earlier_load = !item->is_frozen;
     item->has_foreign_rows |= !protection; /* so that no repair tries to stage it either */
     return true;
+}
+
+static bool has_lasting_sibling(const struct table_plan *table_plan,
+                                const struct planned_table *item)
+{
+    char *key = scope_note_key("", item->routed);
+    bool answer = false;
+    for (size_t i = 0; !answer && i < table_plan->count; i++) {
+        const struct planned_table *other = &table_plan->items[i];
+        if (other->is_gone || !text_equal(other->routed->id, item->routed->id))
+            continue;
+        char *other_key = scope_note_key("", other->routed);
+        answer = text_equal(key, other_key);
+        free(other_key);
+    }
+    free(key);
+    return answer;
+}
+
+/* A guarded table is left to a repair, whose `t` the guards see. */
+static bool is_guarded(const struct target_database *target_db, const struct table *source)
+{
+    const struct guards *guards = &target_db->job->guards;
+    for (size_t i = 0; i < guards->count; i++)
+        if (patterns_match(&guards->items[i].tables, source->db, source->name,
+                           target_db->folds_source_names))
+            return true;
+    return false;
+}
+
+/* Deletes the rows of a table that the source has dropped since the last load. If nothing tells
+ * them from another table's, they go when that one's are replaced. */
+static bool remove_gone(struct target_database *target_db, struct target_transaction *transaction,
+                        const struct table_plan *table_plan, struct planned_table *item,
+                        struct error *err)
+{
+    const struct sink_settings *settings = &target_db->job->sink;
+    if (target_db->is_staging || settings->write_mode == WRITE_INSERT ||
+        settings->on_truncate == TRUNCATE_SKIP || item->keeps_history ||
+        has_lasting_sibling(table_plan, item))
+        return true;
+    bool has_rows = false;
+    const struct target *target = target_db_target(target_db, item->routed, err);
+    if (!target ||
+        (target->is.exists && !load_find_rows(target_db, target, item->routed, &has_rows, err)))
+        return false;
+    const char *protection = is_guarded(target_db, item->source) ? "a guard has to judge that first"
+                                                                 : find_protection(target_db, item);
+    if (has_rows && protection)
+        log_warning("%s keeps the rows of %s.%s, which is gone, since %s", target->label,
+                    item->source->db, item->source->name, protection);
+    item->keeps_earlier_load = has_rows && protection;
+    if (!has_rows || protection)
+        return true;
+    log_info("%s: deleting the rows of %s.%s, which is gone", target->label, item->source->db,
+             item->source->name);
+    staging_begin(target_db, transaction, item->routed, STAGING_GONE);
+    return staging_end(target_db, transaction, item->routed, &(bool){0}, err);
 }
 
 /* Without a staging table, the rows that an earlier run left in a table without a key go at once.
@@ -302,6 +365,9 @@ bool load_meet_rows(struct load *load, struct target_transaction *transaction,
              item < table_plan->items + table_plan->count; item++) {
             const struct target *target =
                 target_db_find(target_db, item->table->db, item->table->name);
+            if (item->is_gone && !pass &&
+                !remove_gone(target_db, transaction, table_plan, item, err))
+                return false;
             if (item->table->column_count && !target->is_new &&
                 !(pass ? avoid_repeats(target_db, item, target, err)
                        : stage_if_loaded(load, transaction, table_plan, item, target, err)))
@@ -320,8 +386,9 @@ static bool start(struct load *load, const struct table_plan *table_plan, uint64
         return false;
     map_free(&load->targets, NULL);
     for (size_t i = 0; i < table_plan->count; i++)
-        add_target(load, target_db_find(target_db, table_plan->items[i].table->db,
-                                        table_plan->items[i].table->name));
+        if (!table_plan->items[i].is_gone)
+            add_target(load, target_db_find(target_db, table_plan->items[i].table->db,
+                                            table_plan->items[i].table->name));
     target_db_forget(target_db, stages_tables);
     load->sequence = sequence;
     return (!stages_tables || publish_tidy(target_db, &load->targets, err)) &&
@@ -336,7 +403,8 @@ bool load_begin(struct load *load, const struct table_plan *table_plan, uint64_t
                     target_db->is_staging == (target_db->job->sink.publish == PUBLISH_ATOMIC) &&
                     load->targets.count <= table_plan->count;
     for (size_t i = 0; is_begun && i < table_plan->count; i++)
-        is_begun = map_get(&load->targets, table_plan->items[i].table->id) != NULL;
+        is_begun =
+            table_plan->items[i].is_gone || map_get(&load->targets, table_plan->items[i].table->id);
     if (!is_begun && !start(load, table_plan, sequence, err))
         return false;
     if (load->stage == STAGE_PRE_SQL && target_db->job->sink.pre_sql.count &&
@@ -363,9 +431,27 @@ static bool publish(struct load *load, struct error *err)
     return commit_step(load, conn, ok, err) || error_wrap(err, "cannot publish the staging tables");
 }
 
+/* A job that goes on after its load notices a lost table by the description that it has, and
+ * sink.postSql may outdate that. So this runs before and after it. */
+static bool watch_targets(struct load *load, struct error *err)
+{
+    struct target_database *target_db = load->target_db;
+    if (!target_db->job->sink.post_sql.count || target_db->job->mode != MODE_INITIAL)
+        return true;
+    MAP_EACH(entry, &load->targets) {
+        struct target *target = entry->value;
+        if (target->is_described ? !dropped_check(target_db, target, err)
+                                 : !target_db_describe(target_db, target, err))
+            return false;
+    }
+    return true;
+}
+
 bool load_end(struct load *load, struct error *err)
 {
     struct target_database *target_db = load->target_db;
+    if (load->stage < STAGE_POST_SQL && !watch_targets(load, err))
+        return false;
     if ((load->stage < STAGE_POST_SQL && !enter(load, STAGE_POST_SQL, err)) ||
         (load->stage == STAGE_POST_SQL &&
          !run_statements(load, "sink.postSql", &target_db->job->sink.post_sql, err)))
@@ -378,9 +464,12 @@ bool load_end(struct load *load, struct error *err)
         ((load->stage < STAGE_TIDY && (!enter(load, STAGE_PUBLISH, err) || !publish(load, err))) ||
          !publish_tidy(target_db, &load->targets, err)))
         return false;
-    if (target_db->is_staging)
+    if (target_db->is_staging) {
         log_info("published %zu table%s", load->targets.count, load->targets.count == 1 ? "" : "s");
-    target_db_forget(target_db, false);
+        target_db_forget(target_db, false);
+    }
+    if (!watch_targets(load, err))
+        return false;
     map_free(&load->targets, NULL);
     return enter(load, STAGE_NONE, err);
 }

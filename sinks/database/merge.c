@@ -25,6 +25,21 @@ static bool is_in_unique(const struct target *target, const char *name)
     return false;
 }
 
+static bool has_index_on_key(const struct target *target, const struct table *table)
+{
+    for (size_t i = 0; i < target->is.unique_count; i++)
+        if (unique_is_key(&target->is.uniques[i], table))
+            return true;
+    return false;
+}
+
+/* Where the target lets a key repeat, a row with other added values is another shard's. */
+static bool identifies(const struct merge *merge, const struct column *column)
+{
+    return table_key_has(merge->table, (size_t)(column - merge->table->columns)) ||
+           (column->constant && !has_index_on_key(merge->target, merge->table));
+}
+
 /* Only MySQL's UPDATE of a join takes a table's name before the column that it sets. */
 static void add_assignment(const struct driver *driver, struct buffer *list, const char *name,
                            const char *to, const char *from)
@@ -37,13 +52,12 @@ static void add_column(struct merging *work, const struct target_column *target_
                        const struct column *column)
 {
     const struct driver *driver = work->conn->driver;
-    const struct table *table = work->merge->table;
     char *name = driver_id(driver, NULL, target_column->name);
     struct buffer real = {0}, staged = {0};
     buffer_printf(&real, "%s.%s", work->real, name);
     buffer_printf(&staged, "%s.%s", work->staged, name);
     const char *old = buffer_text(&real), *new = buffer_text(&staged);
-    bool is_key = column && table_key_has(table, (size_t)(column - table->columns));
+    bool is_key = column && identifies(work->merge, column);
     if (is_key)
         buffer_printf(&work->same_key, "%s%s = %s", work->same_key.length ? " AND " : "", old, new);
     if (column && !target_column->is_generated) {
@@ -155,14 +169,6 @@ static bool update_differing(struct merging *work, struct error *err)
     }
     return update(work, work->staged, work->real, &work->own_assignments, differs, err) &&
            delete_matching(work, differs, err);
-}
-
-static bool has_index_on_key(const struct target *target, const struct table *table)
-{
-    for (size_t i = 0; i < target->is.unique_count; i++)
-        if (unique_is_key(&target->is.uniques[i], table))
-            return true;
-    return false;
 }
 
 static bool change_rows(struct merging *work, struct error *err)

@@ -15,6 +15,7 @@ struct provenance {
     struct strings sources; /* the ids of the source tables that a start has found writing there */
     bool is_own;
     bool is_inherited; /* the job wrote there before it kept a note, and knows of no other writer */
+    bool had_table;    /* the target table has been there */
 };
 
 static struct provenance *parse(const char *key, const char *text)
@@ -27,7 +28,8 @@ static struct provenance *parse(const char *key, const char *text)
                             .scope = cJSON_Duplicate(json_get(json, "scope"), true),
                             .former_scope = cJSON_Duplicate(json_get(json, "formerScope"), true),
                             .is_own = json_get_bool(json, "own"),
-                            .is_inherited = json_get_bool(json, "inherited")};
+                            .is_inherited = json_get_bool(json, "inherited"),
+                            .had_table = json_get_bool(json, "hadTable")};
     json_get_strings(json, "sources", &provenance->sources);
     cJSON_Delete(json);
     return provenance;
@@ -43,6 +45,7 @@ static char *print(const struct provenance *provenance)
     json_put_strings(json, "sources", &provenance->sources);
     cJSON_AddBoolToObject(json, "own", provenance->is_own);
     cJSON_AddBoolToObject(json, "inherited", provenance->is_inherited);
+    cJSON_AddBoolToObject(json, "hadTable", provenance->had_table);
     return json_finish(json);
 }
 
@@ -98,7 +101,7 @@ static bool find_rows(struct target_database *target_db, const struct table *tab
 {
     const struct target *target = target_db_target(target_db, table, err);
     *has_rows = false;
-    if (!target || !target->is.exists || target->is_new)
+    if (!target || !target->is.exists || (target->is_new && !target_db->job->sink.pre_sql.count))
         return target != NULL;
     struct buffer sql = {0};
     bool ok = render(target_db, target, provenance, &sql, err);
@@ -180,8 +183,12 @@ static bool is_out_of_reach(const struct target_connection *conn)
     return conn->fault == FAULT_MISSING || conn->fault == FAULT_DENIED;
 }
 
-static bool survey_take(struct target_database *target_db, struct survey *survey, struct error *err)
+/* Reads the notes about one target table, or about all if that is NULL. */
+static bool survey_take(struct target_database *target_db, const char *table, struct survey *survey,
+                        struct error *err)
 {
+    char *start = string_printf(PREFIX "%s", table ? table : ""),
+         *prefix = driver_text(target_db->driver, start);
     const struct store *store = &target_db->store;
     struct target_connection *conn = target_db_control(target_db, err);
     struct strings homes = {0};
@@ -195,7 +202,8 @@ static bool survey_take(struct target_database *target_db, struct survey *survey
         char *id = driver_id(conn->driver, homes.items[i], STATE_TABLE);
         survey->state_table = id;
         buffer_clear(&sql);
-        buffer_printf(&sql, "SELECT job, name, value FROM %s WHERE name LIKE '" PREFIX "%%'", id);
+        buffer_printf(&sql, "SELECT job, name, value FROM %s WHERE POSITION(%s IN name) = 1", id,
+                      prefix);
         ok = target_send(conn, buffer_text(&sql), &(struct row_handler){take_note, survey}, err) ||
              is_out_of_reach(conn);
         free(id);
@@ -210,6 +218,8 @@ static bool survey_take(struct target_database *target_db, struct survey *survey
          target_send(conn, buffer_text(&sql), &(struct row_handler){take_unnoted, survey}, err);
     buffer_free(&sql);
     strings_free(&homes);
+    free(prefix);
+    free(start);
     return ok;
 }
 
@@ -293,7 +303,9 @@ static bool save(struct target_database *target_db, const struct map *provenance
 static bool announce(struct target_database *target_db, const struct map *provenances,
                      const struct strings *removed, struct survey *survey, struct error *err)
 {
-    if (!save(target_db, provenances, removed, err) || !survey_take(target_db, survey, err))
+    const struct provenance *only = provenances->count == 1 ? provenances->entries[0].value : NULL;
+    if (!save(target_db, provenances, removed, err) ||
+        !survey_take(target_db, only ? only->table : NULL, survey, err))
         return false;
     MAP_EACH(entry, provenances)
         if (!compare_with_others(target_db, survey, entry->value, err))
@@ -342,10 +354,12 @@ static bool has_lost_source(const struct provenance *provenance, const struct st
 struct writers_of_scope {
     const struct planned_table *first;
     struct strings sources;
+    struct strings lasting; /* those of them that the source still has */
 };
 
 static void writers_of_scope_free(void *writers)
 {
+    strings_free(&((struct writers_of_scope *)writers)->lasting);
     strings_free(&((struct writers_of_scope *)writers)->sources);
     free(writers);
 }
@@ -359,27 +373,45 @@ static void group_by_scope(const struct table_plan *table_plan, struct map *grou
             map_put(groups, key, group = memory_zeroed(1, sizeof *group));
             group->first = &table_plan->items[i];
         }
-        strings_include(&group->sources, table_plan->items[i].source->id);
+        if (!table_plan->items[i].is_gone || !table_plan->items[i].keeps_history)
+            strings_include(&group->sources, table_plan->items[i].source->id);
+        if (!table_plan->items[i].is_gone)
+            strings_include(&group->lasting, table_plan->items[i].source->id);
         free(key);
     }
 }
 
+static bool has_notes(const struct target_database *target_db)
+{
+    MAP_EACH(entry, &target_db->notes)
+        if (text_after(entry->key, PREFIX))
+            return true;
+    return false;
+}
+
 static bool review(struct target_database *target_db, const struct writers_of_scope *group,
-                   struct provenance *provenance, struct strings *removed, struct error *err)
+                   bool is_first_review, struct provenance *provenance, struct strings *removed,
+                   struct error *err)
 {
     bool has_rows = true;
     bool is_unnoted = !group->first->is_new && !map_get(&target_db->notes, provenance->key);
     if (is_unnoted && !inherit_scope(target_db, group->first, provenance, removed, err))
         return false;
-    provenance->is_inherited |= is_unnoted && !provenance->former_scope;
+    provenance->is_inherited |= is_unnoted && is_first_review;
     provenance->is_own &= !has_lost_source(provenance, &group->sources);
     if (!provenance->is_own &&
         !find_rows(target_db, group->first->routed, provenance, false, &has_rows, err))
         return false;
     if (!has_rows)
         start_anew(provenance);
-    for (size_t i = 0; i < group->sources.count; i++)
-        strings_include(&provenance->sources, group->sources.items[i]);
+    const struct table *routed = group->first->routed;
+    provenance->had_table |= target_db_find(target_db, routed->db, routed->name)->is.exists;
+    if (provenance->is_own) { /* so this load deletes the rows of the sources that are gone */
+        strings_free(&provenance->sources);
+        provenance->sources = (struct strings){0};
+    }
+    for (size_t i = 0; i < group->lasting.count; i++)
+        strings_include(&provenance->sources, group->lasting.items[i]);
     return true;
 }
 
@@ -397,13 +429,13 @@ bool provenance_settle(struct target_database *target_db, const struct table_pla
     struct map groups = {0}, provenances = {0};
     struct strings removed = {0};
     struct survey survey = {0};
-    bool ok = true;
+    bool ok = true, is_first_review = !has_notes(target_db);
     group_by_scope(table_plan, &groups);
     MAP_EACH(entry, &groups) {
         const struct writers_of_scope *group = entry->value;
         struct provenance *provenance = recall(target_db, group->first->routed);
         map_put(&provenances, entry->key, provenance);
-        ok = ok && review(target_db, group, provenance, &removed, err);
+        ok = ok && review(target_db, group, is_first_review, provenance, &removed, err);
     }
     ok = ok && announce(target_db, &provenances, &removed, &survey, err);
     for (size_t i = 0; ok && i < table_plan->count; i++) {
@@ -444,6 +476,7 @@ bool provenance_adopt(struct target_database *target_db, const struct table *tab
         return is_noted;
     }
     provenance->is_own = !has_rows && !table->is_merged;
+    provenance->had_table = true; /* by the time that its rows commit */
     return announce_one(target_db, provenance, &(bool){0}, err);
 }
 
@@ -460,6 +493,14 @@ bool provenance_is_inherited(const struct target_database *target_db, const stru
 {
     struct provenance *provenance = recall(target_db, table);
     bool answer = provenance->is_inherited;
+    provenance_free(provenance);
+    return answer;
+}
+
+bool provenance_had_table(const struct target_database *target_db, const struct table *table)
+{
+    struct provenance *provenance = recall(target_db, table);
+    bool answer = provenance->had_table;
     provenance_free(provenance);
     return answer;
 }
@@ -487,6 +528,7 @@ void provenance_move(struct target_database *target_db, struct target_transactio
 {
     struct provenance *from = recall(target_db, old), *to = recall(target_db, table);
     to->is_own = from->is_own && (to->is_own || !joins);
+    to->had_table = true;
     if (keeps_notes(target_db))
         save_with(target_db, transaction, to);
     target_transaction_note(transaction, target_db, from->key, NULL);

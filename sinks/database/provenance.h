@@ -27,6 +27,9 @@ bool provenance_check(struct target_database *target_db, const struct table *tab
 /* Whether the job wrote the rows before it kept notes, and knows of no other job there. */
 bool provenance_is_inherited(const struct target_database *target_db, const struct table *table);
 
+/* Whether the target table has been there, so that it is lost if it is missing now. */
+bool provenance_had_table(const struct target_database *target_db, const struct table *table);
+
 /* These two change notes with the transaction. After the first, the scope has no rows but the
  * job's. The second follows a table's rename, which `joins` if the new name had a table. */
 void provenance_note_replaced(struct target_database *target_db,

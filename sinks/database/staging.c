@@ -1,15 +1,16 @@
 #include "sinks/database/staging.h"
 
 #include <assert.h>
-#include <inttypes.h>
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/config/source_kind.h"
 #include "common/state/lookup.h"
 #include "sinks/database/align.h"
 #include "sinks/database/merge.h"
 #include "sinks/database/provenance.h"
 #include "sinks/database/scope.h"
+#include "sinks/database/staging_table.h"
 #include "sinks/database/validate.h"
 
 #define KIND "staging"
@@ -19,14 +20,14 @@ enum progress { PROGRESS_NONE, PROGRESS_WAITING, PROGRESS_FILLING, PROGRESS_MERG
 
 /* In the order of their enums. */
 static const char *const progress_names[] = {"none", "waiting", "filling", "merged", NULL};
-static const char *const reason_names[] = {"repair", "resnapshot", "load", NULL};
+static const char *const reason_names[] = {"repair", "resnapshot", "load", "gone", NULL};
 
 struct staging {
     char *key;
     struct table *table; /* as of the last rows; without columns if it is not known */
     enum progress progress;
     enum staging_reason reason;
-    unsigned slot;   /* which of its two names the staging table has */
+    uint64_t slot;   /* which the staging table's name is derived from */
     uint64_t layout; /* the hash of the target that it was made like */
     bool is_broken;  /* it lacks rows, which the job's state does not know yet */
     bool was_frozen; /* a thaw may have discarded some of its rows */
@@ -46,7 +47,7 @@ static struct staging read_note(const struct target_database *target_db, const c
                                    table ? table : table_new(db, name),
                                    (enum progress)progress,
                                    (enum staging_reason)reason,
-                                   (unsigned)json_get_u64(json, "slot"),
+                                   json_get_u64(json, "slot"),
                                    json_get_u64(json, "layout"),
                                    json_get_bool(json, "broken"),
                                    json_get_bool(json, "wasFrozen"),
@@ -119,14 +120,11 @@ static bool save_now(struct target_database *target_db, const struct staging *st
 
 /* Messages about a staging table name its target, which is what the user can mend. */
 static struct target *table_in_slot(struct target_database *target_db,
-                                    const struct staging *staging, unsigned slot)
+                                    const struct staging *staging, uint64_t slot)
 {
-    struct buffer name = {0};
-    uint64_t hash = hash_bytes(HASH_START, target_db->job->name, strlen(target_db->job->name) + 1);
-    buffer_printf(&name, OWN_TABLE_PREFIX "copy_%016" PRIx64 "_%u",
-                  hash_bytes(hash, staging->key, strlen(staging->key)), slot);
-    struct target *staged = target_db_find(target_db, staging->table->db, buffer_text(&name));
-    buffer_free(&name);
+    struct target *staged =
+        staging_table_find(target_db, staging->table->db,
+                           hash_bytes(HASH_START, staging->key, strlen(staging->key)) + slot);
     free(staged->label);
     staged->label = table_label(staging->table->db, staging->table->name);
     staged->is_staging_copy = staged->has_been_judged = true;
@@ -140,32 +138,10 @@ static void unbind(struct target_database *target_db, const struct staging *stag
     table_in_slot(target_db, staging, staging->slot)->generation++;
 }
 
-/* A user who may not drop the table empties it, and it is used again. */
 static bool drop_slot(struct target_database *target_db, const struct staging *staging,
-                      unsigned slot, struct error *err)
+                      uint64_t slot, struct error *err)
 {
-    struct target *staged = table_in_slot(target_db, staging, slot);
-    if (!target_db_describe(target_db, staged, err))
-        return false;
-    if (!staged->is.exists)
-        return true;
-    struct target_connection *conn = target_db_long_running(target_db, err);
-    char *unsafe = note_key("unsafe", staged);
-    bool ok =
-        conn && store_check_claim(&target_db->store, conn, err) &&
-        (target_run(conn, err, "DROP TABLE %s", staged->id) ||
-         (conn->fault == FAULT_DENIED && target_run(conn, err, "DELETE FROM %s", staged->id))) &&
-        store_confirm(&target_db->store, conn, err) &&
-        (!map_get(&target_db->notes, unsafe) || target_db_note(target_db, unsafe, NULL, err)) &&
-        target_db_describe(target_db, staged, err);
-    free(unsafe);
-    return ok;
-}
-
-static bool drop_tables(struct target_database *target_db, const struct staging *staging,
-                        struct error *err)
-{
-    return drop_slot(target_db, staging, 0, err) && drop_slot(target_db, staging, 1, err);
+    return staging_table_drop(target_db, table_in_slot(target_db, staging, slot), err);
 }
 
 static bool is_active(const struct staging *staging)
@@ -197,7 +173,8 @@ void staging_begin(struct target_database *target_db, struct target_transaction 
     struct staging staging = recall(target_db, table);
     set_table(&staging, table);
     unbind(target_db, &staging);
-    staging = (struct staging){staging.key, staging.table, PROGRESS_WAITING, .reason = reason};
+    staging = (struct staging){staging.key, staging.table, PROGRESS_WAITING, reason,
+                               .slot = staging.slot};
     save_with(target_db, transaction, &staging);
     staging_free(&staging);
 }
@@ -222,7 +199,7 @@ static bool abandon(struct target_database *target_db, struct target_transaction
         return true;
     unbind(target_db, staging);
     target_transaction_note(transaction, target_db, staging->key, NULL);
-    return drop_tables(target_db, staging, err);
+    return drop_slot(target_db, staging, staging->slot, err);
 }
 
 bool staging_abandon(struct target_database *target_db, struct target_transaction *transaction,
@@ -251,6 +228,9 @@ static bool give_up(struct target_database *target_db, struct staging *staging, 
 static bool create(struct target_database *target_db, const struct target *target,
                    struct target *staged, const struct table *table, struct error *err)
 {
+    if (!target->is.exists)
+        return target_db_check_names(target_db, table, err) &&
+               target_db_create(target_db, staged, table, err);
     struct target_connection *conn = target_db_long_running(target_db, err);
     if (!conn)
         return false;
@@ -270,24 +250,48 @@ static bool create(struct target_database *target_db, const struct target *targe
     return ok && store_confirm(&target_db->store, conn, err);
 }
 
+static bool has_same_columns(const struct target *a, const struct target *b)
+{
+    bool is_same = a->is.target_column_count == b->is.target_column_count;
+    for (size_t i = 0; is_same && i < a->is.target_column_count; i++)
+        is_same = text_equal(a->is.target_columns[i].name, b->is.target_columns[i].name) &&
+                  text_equal(a->is.target_columns[i].type, b->is.target_columns[i].type);
+    return is_same;
+}
+
+/* Makes an empty staging table beside the one that is filling, if any, and sets *slot. The slot
+ * goes by the target's layout, so a table that the user may not drop serves again for just that. */
+static bool create_in_free_slot(struct target_database *target_db, const struct target *target,
+                                const struct staging *staging, uint64_t *slot, struct error *err)
+{
+    for (*slot = target->is.layout_hash;; ++*slot) {
+        struct target *staged = table_in_slot(target_db, staging, *slot);
+        if (staging->progress == PROGRESS_FILLING && *slot == staging->slot)
+            continue;
+        if (!staging_table_drop(target_db, staged, err))
+            return false;
+        if (!staged->is.exists || has_same_columns(staged, target))
+            return create(target_db, target, staged, staging->table, err);
+    }
+}
+
 /* The target has been altered, perhaps so that it takes a row which it had rejected. */
 static bool rebuild(struct target_database *target_db, const struct target *target,
                     struct staging *staging, struct error *err)
 {
-    struct target *from = table_in_slot(target_db, staging, staging->slot),
-                  *to = table_in_slot(target_db, staging, !staging->slot);
-    if (!drop_slot(target_db, staging, !staging->slot, err) ||
-        !create(target_db, target, to, staging->table, err))
+    uint64_t former = staging->slot, slot;
+    if (!create_in_free_slot(target_db, target, staging, &slot, err))
         return false;
     struct target_connection *conn = target_db_long_running(target_db, err);
     if (!conn)
         return false;
-    if (!merge_copy(from, to, staging->table, conn, err))
+    if (!merge_copy(table_in_slot(target_db, staging, former),
+                    table_in_slot(target_db, staging, slot), staging->table, conn, err))
         return err->kind == ERROR_FATAL && give_up(target_db, staging, err->message, err);
-    staging->slot = !staging->slot;
+    staging->slot = slot;
     staging->layout = target->is.layout_hash;
     return store_confirm(&target_db->store, conn, err) && save_now(target_db, staging, err) &&
-           drop_slot(target_db, staging, !staging->slot, err);
+           drop_slot(target_db, staging, former, err);
 }
 
 static bool open_table(struct target_database *target_db, const struct target *target,
@@ -295,16 +299,19 @@ static bool open_table(struct target_database *target_db, const struct target *t
 {
     struct target *staged = table_in_slot(target_db, staging, staging->slot);
     if (staging->progress == PROGRESS_WAITING) {
+        bool ok = staging_table_drop(target_db, staged, err) &&
+                  create_in_free_slot(target_db, target, staging, &staging->slot, err);
         staging->progress = PROGRESS_FILLING;
         staging->layout = target->is.layout_hash;
-        return drop_tables(target_db, staging, err) &&
-               create(target_db, target, staged, staging->table, err);
+        return ok;
     }
     if (!staged->is_described && !target_db_describe(target_db, staged, err))
         return false;
     if (!staged->is.exists)
         return give_up(target_db, staging, "its staging table is gone", err);
-    return staging->layout == target->is.layout_hash || rebuild(target_db, target, staging, err);
+    bool fits = staging->layout == target->is.layout_hash &&
+                (target->is.exists || !align_is_needed(staged, staging->table));
+    return fits || rebuild(target_db, target, staging, err);
 }
 
 bool staging_needs_ddl(struct target_database *target_db, const struct target *target,
@@ -418,6 +425,26 @@ static bool commit_merge(struct target_database *target_db, const struct merge *
     return store_commit_one(&target_db->store, conn, staging->key, text, err);
 }
 
+/* Gives the staging table the missing target's name. If that is refused, as when another job has
+ * made the table meanwhile, the rows are left to be merged. After a crash before the note, the copy
+ * counts as lost and is made again. */
+static bool rename_into_place(struct target_database *target_db, struct target *target,
+                              struct staging *staging, struct error *err)
+{
+    if (!open_table(target_db, target, staging, err))
+        return false;
+    struct target *staged = table_in_slot(target_db, staging, staging->slot);
+    struct target_connection *conn = target_db_long_running(target_db, err);
+    if (!conn || !store_check_claim(&target_db->store, conn, err))
+        return false;
+    if (!conn->driver->rename_tables(conn, &(struct renaming){staged->id, target->id}, 1, err))
+        return (err->kind == ERROR_SETUP || err->kind == ERROR_FATAL) &&
+               target_db_describe(target_db, target, err);
+    staging->progress = PROGRESS_MERGED;
+    return store_confirm(&target_db->store, conn, err) && save_now(target_db, staging, err) &&
+           target_db_describe(target_db, staged, err) && target_db_describe(target_db, target, err);
+}
+
 static bool merge_rows(struct target_database *target_db, struct staging *staging,
                        struct error *err)
 {
@@ -427,8 +454,12 @@ static bool merge_rows(struct target_database *target_db, struct staging *stagin
         return give_up(target_db, staging, "its staging table could not follow a schema change",
                        err);
     struct target *target = target_db_target(target_db, table, err);
-    if (target && !target->is.exists && !has_rows)
-        return true;
+    if (target && !target->is.exists) {
+        if (has_rows && !rename_into_place(target_db, target, staging, err))
+            return false;
+        if (staging->progress != PROGRESS_FILLING)
+            return true;
+    }
     if (!target ||
         (table_has_own_columns(table) && align_is_needed(target, table) &&
          !align_table(target_db, target, table, err)) ||
@@ -526,6 +557,22 @@ static bool resume(struct target_database *target_db, struct target_transaction 
     return true;
 }
 
+static bool drop_leftovers(struct target_database *target_db, struct error *err)
+{
+    struct strings keys = list_keys(target_db);
+    struct map in_use = {0};
+    for (size_t i = 0; i < keys.count; i++) {
+        struct staging staging = read_note(target_db, keys.items[i]);
+        if (staging.progress)
+            map_put(&in_use, table_in_slot(target_db, &staging, staging.slot)->name, target_db);
+        staging_free(&staging);
+    }
+    bool ok = staging_table_drop_others(target_db, &in_use, err);
+    map_free(&in_use, NULL);
+    strings_free(&keys);
+    return ok;
+}
+
 bool staging_settle(struct target_database *target_db, struct target_transaction *transaction,
                     const struct table_plan *table_plan, struct error *err)
 {
@@ -547,11 +594,13 @@ bool staging_settle(struct target_database *target_db, struct target_transaction
             ok = planned && is_wanted(&staging, planned) && !planned->has_lost_copy
                      ? resume(target_db, transaction, &staging, planned, err)
                      : abandon(target_db, transaction, &staging, err);
-        else if (staging.progress && staging.reason == STAGING_LOAD)
+        else if (staging.progress &&
+                 (staging.reason >= STAGING_LOAD || !table_plan->omits_replacement))
             ok = abandon(target_db, transaction, &staging, err);
         staging_free(&staging);
     }
     map_free(&planned_by_key, NULL);
     strings_free(&keys);
-    return ok;
+    return ok && (!job_source_kind(target_db->job)->mirrors_tables || target_db->is_staging ||
+                  drop_leftovers(target_db, err));
 }

@@ -4,7 +4,8 @@
  *
  * From the `t` that precedes the copy, all the table's rows and changes go to a staging table that
  * is made like the target, so whatever the target would reject is dirty as usual. The target keeps
- * its old rows until the copy is complete, and is then merged with the staging table (merge.h).
+ * its old rows until the copy is complete, and is then merged with the staging table (merge.h). If
+ * there is no target, the staging table is made from the definition, and takes its name at the end.
  *
  * A note records the stage. Every `t` changes it within its own checkpoint, and the staging table
  * is made only once that has committed, so the table always holds what the job's state says has
@@ -16,7 +17,8 @@
 #include "sinks/database/target_database.h"
 #include "sinks/database/transaction.h"
 
-enum staging_reason { STAGING_REPAIR, STAGING_RESNAPSHOT, STAGING_LOAD };
+/* With STAGING_GONE, the source has lost the table between two loads, so no rows follow. */
+enum staging_reason { STAGING_REPAIR, STAGING_RESNAPSHOT, STAGING_LOAD, STAGING_GONE };
 
 /* Whether the table's rows go to a staging table. */
 bool staging_is_active(const struct target_database *target_db, const struct table *table);
@@ -36,7 +38,8 @@ bool staging_abandon(struct target_database *target_db, struct target_transactio
 /* Whether staging_open would run DDL, before which all earlier changes must have committed. */
 bool staging_needs_ddl(struct target_database *target_db, const struct target *target,
                        const struct table *table);
-/* Gives the staging table, ready for rows. The target must fit the definition. NULL on failure. */
+/* Gives the staging table, ready for rows. The target must fit the definition, or be missing. NULL
+ * on failure. */
 struct target *staging_open(struct target_database *target_db, const struct target *target,
                             const struct table *table, struct error *err);
 /* Repeats a schema change that the target has had. */
