@@ -309,6 +309,30 @@ static void follow_rename(const struct ddl_context *ddl, struct table_state *lea
     registry_remove(&ddl->source->registry, leaving, ddl->batch);
 }
 
+/* A sink that is told of no schema change would take a dropped column's values for those of a later
+ * column of that name. Call this before the table gets its new definition. */
+static void follow_column_names(const struct ddl_context *ddl, struct table_state *table_state,
+                                const struct table *table)
+{
+    enum { MOST_NAMES = 1000 }; /* beyond these, a repair empties the list */
+    const struct table *old = table_state->definition;
+    struct strings *former = &table_state->former_columns;
+    if (!ddl->source->hides_schema_changes || !old || !table || !sink_has_rows(table_state))
+        return;
+    bool is_reused = former->count > MOST_NAMES;
+    for (size_t i = 0; i < table->column_count; i++)
+        is_reused |= strings_have(former, table->columns[i].name) &&
+                     !table_find_ancestor(old, table, &table->columns[i]);
+    for (size_t i = 0; former->count <= MOST_NAMES && i < old->column_count; i++)
+        if (!table_find_column(table, old->columns[i].name))
+            strings_include(former, old->columns[i].name);
+    if (former->count)
+        table_state_save(table_state, ddl->batch);
+    if (is_reused)
+        mark_stale(ddl, table_state, STALE_VALUES,
+                   "a new column has the name of an earlier one, whose values the sink has");
+}
+
 /* The working table of an online schema change takes the original's place, and its rows in the
  * sink. */
 static void finish_swap(const struct ddl_context *ddl, struct table_state *original,
@@ -328,6 +352,7 @@ static void finish_swap(const struct ddl_context *ddl, struct table_state *origi
     original->sink_is_empty &= !has_rows;
     struct table *replacement = table_copy(working->definition, original->db, original->name);
     cascade_ddl_follow_swap(ddl, original, replacement, !staleness && has_rows);
+    follow_column_names(ddl, original, replacement);
     table_state_define(original, replacement, ddl->batch);
     table_state_save(original, ddl->batch);
     registry_remove(&ddl->source->registry, working, ddl->batch);
@@ -367,6 +392,8 @@ static void change_table(const struct ddl_context *ddl, const struct effect *eff
                       (effect->kind == EFFECT_ALTER && ddl->altered.consequences.changes_rows);
     if (!sink_has_rows(table_state))
         verdict.staleness = gains_rows ? STALE_VALUES : 0;
+    if (!ddl->is_opaque && effect->kind == EFFECT_ALTER)
+        follow_column_names(ddl, table_state, ddl->altered.table);
     if (ddl->is_opaque || effect->kind == EFFECT_ALTER)
         table_state_define(table_state, ddl->is_opaque ? NULL : table_retain(ddl->altered.table),
                            ddl->batch);

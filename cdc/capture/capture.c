@@ -50,6 +50,7 @@ void capture_init(struct capture *capture, const struct job *job, struct queue *
                                              job->transforms.has_masks ||
                                              guards_rules(&job->guards, NULL, NULL, false) &
                                                  (1U << RULE_DROP | 1U << RULE_DROP_COLUMN),
+                   .hides_schema_changes = !job_delivers_schema_changes(job),
                    .guards = &job->guards,
                    .job = job,
                    .decides_rows = decides_rows,

@@ -376,6 +376,17 @@ static struct value as_compared(const struct cascade_edge *edge, size_t part, st
     return value;
 }
 
+/* Why the children cannot be found even with the table's stored rows; or NULL. */
+static const char *find_doubt(const struct cascader *cascader, const struct firing *firing,
+                              bool is_known)
+{
+    if (firing->edge->doubt || cascader->doubt)
+        return firing->edge->doubt ? firing->edge->doubt : cascader->doubt;
+    if (!is_known)
+        return "the parent's row image lacks its key. Set binlog_row_image to FULL";
+    return firing->depth == MOST_LEVELS ? "it goes deeper than a server allows" : NULL;
+}
+
 /* Begins the search for the children. It leaves *is_searching false if there can be none, or if the
  * cascade is missed. */
 static bool begin_search(struct cascader *cascader, const struct firing *firing, bool *is_searching,
@@ -386,12 +397,7 @@ static bool begin_search(struct cascader *cascader, const struct firing *firing,
     bool is_known = true;
     if (edge->is_missed[firing->change] || (!edge->doubt && !fires(firing, &is_known)))
         return true;
-    const char *reason = edge->doubt       ? edge->doubt
-                         : cascader->doubt ? cascader->doubt
-                         : !is_known       ? "the parent's row image lacks its key. Set "
-                                             "binlog_row_image to FULL"
-                         : firing->depth == MOST_LEVELS ? "it goes deeper than a server allows"
-                                                        : NULL;
+    const char *reason = find_doubt(cascader, firing, is_known);
     size_t index = 0;
     if (!reason && !open_rows(cascader, edge->child, err))
         return false;

@@ -1,5 +1,7 @@
 #include "common/cascade/fields.h"
 
+#include <assert.h>
+
 #include "common/base/crypto.h"
 #include "common/base/numeral.h"
 #include "common/base/text.h"
@@ -42,6 +44,7 @@ static bool is_needed(const struct cascade_node *node, size_t column)
 static struct stored_field *add_field(struct stored_table *stored, const struct table *table,
                                       size_t column, const bool *is_secret)
 {
+    assert(table->columns && column < table->column_count);
     struct stored_field *field = APPEND(stored->fields, stored->field_count);
     field->column = string_copy(table->columns[column].name);
     field->is_secret = is_secret[column];

@@ -33,6 +33,7 @@ static void forget_copy(struct table_state *table_state)
     coverage_clear(&table_state->copied);
     table_state->since = (struct position){0};
     table_state->sink_is_empty = table_state->skips_misfits = false;
+    strings_free(&table_state->former_columns);
     /* Stored rows still serve until they are read again, and so wait with the deferred tables. */
     if (table_state->stored && !table_state->stored->follows_copy) {
         table_state->stored->is_outdated = true;
@@ -221,6 +222,7 @@ static bool load_table(struct table_registry *registry, const char *text)
         table_state->stored = stored_table_from_json(json_get(json, "stored"));
         table_state->has_uncertain_keys = json_get_bool(json, "hasUncertainKeys");
         table_state->has_cascaded_update = json_get_bool(json, "hasCascadedUpdate");
+        json_get_strings(json, "formerColumns", &table_state->former_columns);
         table_state->skips_misfits = json_get_bool(json, "skipsMisfits");
     }
     cJSON_Delete(json);
@@ -292,6 +294,8 @@ static void sink_to_json(const struct table_state *table_state, cJSON *json)
         position_to_json(&table_state->since, cJSON_AddObjectToObject(json, "since"));
     json_put_string(json, "stale", table_state->stale);
     repair_to_json(&table_state->repair, json);
+    if (table_state->former_columns.count)
+        json_put_strings(json, "formerColumns", &table_state->former_columns);
     cJSON_AddBoolToObject(json, "skipsMisfits", table_state->skips_misfits);
 }
 
@@ -448,6 +452,7 @@ void table_state_note_emptied(struct table_state *table_state, bool sink_keeps_r
     if (table_state->repair.method)
         coverage_set_whole(&table_state->copied);
     table_state_clear_stale(table_state);
+    strings_free(&table_state->former_columns);
     table_state->repair.keeps_history = sink_keeps_rows;
     table_state->sink_is_empty = coverage_is_whole(&table_state->copied);
 }

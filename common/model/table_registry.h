@@ -53,6 +53,9 @@ struct table_state {
     struct position since;
     char *stale;        /* why the sink may differ from the source, or NULL */
     bool skips_misfits; /* the user has agreed to skip rows that do not fit its definition */
+    /* Columns that the table no longer has, though the sink's rows may still have values for them.
+     */
+    struct strings former_columns;
     struct repair repair;
 };
 

@@ -50,6 +50,7 @@ struct source {
                          const char *column);
     const struct map *frozen; /* the frozen tables by id, or NULL; only its keys may be read */
     bool reports_schema_changes;
+    bool hides_schema_changes; /* the sink is not told of them */
     /* `routed` is NULL unless the sink alters its own tables to match the source's. Then it holds
      * the routes' patterns. The sink never renames a table that one matches, and `renames_tables`
      * says whether it renames the others. */

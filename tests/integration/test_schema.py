@@ -29,7 +29,8 @@ def test_schema_changes_are_delivered_in_order_if_asked_for(db, followed):
     db.sql(f"UPDATE t SET v = 'b'; {alter}; UPDATE t SET n = 1; CREATE TABLE _aside (n INT)")
     db.sql("RENAME TABLE t TO u; DROP TABLE u")
     followed.run("--set", "sink.schemaChanges=true")
-    assert followed.ops() == "rususs" + "ts"
+    assert followed.ops() == "rususs" + "ts" + "t"  # a repair empties the old name
+    assert [e["source"]["table"] for e in followed.events() if e["op"] == "t"] == ["u", "t"]
     altered, left, arrived, dropped = (e for e in followed.events() if e["op"] == "s")
     old = [column("id", "int", nullable=False), column("v", "varchar(100)", "utf8mb4")]
     new = [column("n", "decimal(5,2)"), *old]
