@@ -71,6 +71,14 @@ static bool route(struct router *router, struct planned_table *planned, struct t
     return true;
 }
 
+bool table_plan_was_delivered(const struct table_plan *table_plan, const struct map *records,
+                              const struct table_state *table_state)
+{
+    return !table_plan->afresh && table_state_was_delivered(table_state) &&
+           (table_state->repair.method || !table_state->sink_is_empty) &&
+           is_on_record(records, table_state->id);
+}
+
 static bool add_planned_table(struct table_plan *table_plan, const struct plan_input *from,
                               struct table *name, struct error *err)
 {
@@ -79,10 +87,8 @@ static bool add_planned_table(struct table_plan *table_plan, const struct plan_i
     bool cares = job->transforms.has_secrets || !job_keeps_shapes(job) ||
                  job->sink.type->writes_tables || job->sink.format->is_tabular;
     struct planned_table planned = {.is_new = cares && !is_on_record(from->records, name->id)};
-    planned.is_delivered = table_state && !table_plan->afresh &&
-                           table_state_was_delivered(table_state) &&
-                           (table_state->repair.method || !table_state->sink_is_empty) &&
-                           is_on_record(from->records, name->id);
+    planned.is_delivered =
+        table_state && table_plan_was_delivered(table_plan, from->records, table_state);
     bool defines =
         table_state && (from->defines_all || (cares && (planned.is_new || table_plan->afresh)));
     struct table *definition = NULL;

@@ -17,6 +17,9 @@ struct plan_input {
  * Fails only if the source is lost. */
 bool table_plan_take(struct table_plan *table_plan, const struct plan_input *from,
                      struct findings *findings, struct error *err);
+/* Whether the job's stored records say that the sink may have rows of the table. */
+bool table_plan_was_delivered(const struct table_plan *table_plan, const struct map *records,
+                              const struct table_state *table_state);
 /* Adds a table that the server no longer has. */
 bool table_plan_add_name(struct table_plan *table_plan, struct router *router,
                          const struct table_state *table_state, struct error *err);

@@ -57,7 +57,7 @@ bool start_refuse(struct start *start, enum request_kind kind, struct error *err
  * fit such a table. */
 bool start_compare_outputs(struct start *start, struct table_plan *table_plan, struct error *err);
 /* Adds the tables to the plan that the server no longer lists, and whose rows a repair could
- * delete. */
+ * delete or a rename could move. */
 bool start_plan_unlisted(struct start *start, struct table_plan *table_plan, struct error *err);
 /* Marks the tables stale whose rows the sink has lost. The sink must be open and claimed. */
 bool start_find_lost(struct start *start, struct table_plan *table_plan, struct error *err);

@@ -57,17 +57,47 @@ static bool may_share_truncates(const struct start *start, const struct table_st
            ((route && route->topic) || sink->topics.rewrites.count);
 }
 
+/* A rename that is still to come moves a target table as it is, so one that is lost or outdated has
+ * to be found under its old name. */
+static bool may_move_rows(const struct start *start, const struct table_plan *table_plan,
+                          const struct table_state *table_state)
+{
+    return start->job->sink.type->writes_tables && table_state_is_table(table_state) &&
+           table_plan_was_delivered(table_plan, &start->recovery.records, table_state);
+}
+
+static bool plan_unlisted(struct start *start, struct table_plan *table_plan,
+                          const struct table_state *table_state, struct error *err)
+{
+    bool moves_rows = may_move_rows(start, table_plan, table_state);
+    if (!moves_rows && !repair_needs_sink(start->capture, table_state) &&
+        !may_share_truncates(start, table_state))
+        return true;
+    if (!table_plan_add_name(table_plan, start->attempt->router, table_state, err))
+        return false;
+    struct planned_table *planned = &table_plan->items[table_plan->count - 1];
+    planned->is_delivered = moves_rows;
+    planned->is_replacing = table_state->repair.method == REPAIR_REPLACE;
+    planned->is_frozen = source_is_frozen(start->source, table_state->db, table_state->name);
+    /* A route that does not fit is reported with the table's next change, if it has any. */
+    struct table *routed =
+        moves_rows && table_state->definition
+            ? router_preview(start->attempt->router, table_state->definition, &(struct error){0})
+            : NULL;
+    if (routed) {
+        table_release(planned->routed);
+        planned->routed = routed;
+    }
+    return true;
+}
+
 bool start_plan_unlisted(struct start *start, struct table_plan *table_plan, struct error *err)
 {
     size_t listed_count = table_plan->count;
-    MAP_EACH(entry, &start->source->registry.tables) {
-        const struct table_state *table_state = entry->value;
+    MAP_EACH(entry, &start->source->registry.tables)
         if (!map_get(&start->listing, entry->key) &&
-            (repair_needs_sink(start->capture, table_state) ||
-             may_share_truncates(start, table_state)) &&
-            !table_plan_add_name(table_plan, start->attempt->router, table_state, err))
+            !plan_unlisted(start, table_plan, entry->value, err))
             return false;
-    }
     if (table_plan->count > listed_count)
         table_plan_find_merged(table_plan, start->job, start->source, start->attempt->router);
     return true;
@@ -122,7 +152,7 @@ static bool compare_output(struct start *start, const cJSON *record, struct plan
     if (!output_may_differ_for(start->saved, record, planned->source, input.fold_case))
         return true;
     bool ok = catalog_define(start->source, table_state, &definition, err);
-    if ((input.table = definition))
+    if ((input.table = definition ? definition : table_state->definition))
         *comparison = output_compare(start->saved, record, &input);
     planned->has_moved = comparison->change == OUTPUT_OTHER_DESTINATION;
     ok = ok &&

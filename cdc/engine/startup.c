@@ -95,8 +95,8 @@ static bool consult_sink(struct start *start, struct table_plan *table_plan, str
            validate(start, table_plan, err) &&
            (check_emptying(start, table_plan, err) ||
             start_refuse(start, REQUEST_RESNAPSHOT, err)) &&
-           start_compare_outputs(start, table_plan, err) &&
            start_plan_unlisted(start, table_plan, err) &&
+           start_compare_outputs(start, table_plan, err) &&
            start_plan_reload(start, table_plan, err) && start_claim_sink(start, err) &&
            start_find_lost(start, table_plan, err);
 }

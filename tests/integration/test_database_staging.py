@@ -32,6 +32,28 @@ def test_a_loss_is_noticed_by_the_run_that_has_loaded_the_table(db, job, target,
     target.assert_equal()
 
 
+@pytest.mark.parametrize("loss", ["DROP TABLE {}", "ALTER TABLE {} DROP pad"])
+def test_a_loss_is_noticed_though_the_source_has_since_renamed_the_table(db, job, target, loss):
+    create_table(db, "a", 20)
+    create_table(db, "dropped", 20)
+    running = job.start()
+    job.await_caught_up(running)
+    target.sql(loss.format("a"))
+    db.sql("RENAME TABLE a TO b; UPDATE b SET v = 5 LIMIT 1")
+    job.await_caught_up(running)
+    running.stop()
+    job.run()
+    target.assert_equal()
+
+    for table in ("b", "dropped"):
+        target.sql(loss.format(table))
+    db.sql("UPDATE b SET v = 6 LIMIT 2; RENAME TABLE b TO c; DELETE FROM c LIMIT 1")
+    db.sql("DROP TABLE dropped")
+    job.run()
+    target.assert_equal()
+    assert not staging_tables(target)
+
+
 def test_a_table_that_is_lost_while_it_is_frozen_is_repaired_after_its_thaw(db, job, target):
     create_table(db, "t", 20)
     job.run()

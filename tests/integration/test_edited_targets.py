@@ -54,3 +54,15 @@ def test_a_route_gives_a_table_its_key_and_merged_keyless_tables_a_column(db, jo
     assert target.sql("SELECT id, v FROM k ORDER BY 1") == [(1, 3), (2, 3)]
     rows = target.sql("SELECT shard, a, b FROM m ORDER BY 1, 2")
     assert rows == [("m1", 1, 1), ("m1", 2, 2), ("m2", 1, 1)]
+
+
+def test_an_edit_reaches_a_table_that_the_source_has_since_renamed(db, job, target):
+    create_table(db, "a", 20)
+    job.run()
+    db.sql("RENAME TABLE a TO b")
+    job.settings["transforms"] = json.dumps(
+        [{"tables": ["*.*"], "column": "pad", "mask": "redact"}]
+    )
+    job.run()
+    assert target.value("SELECT COUNT(*) FROM b WHERE pad = '***'") == 20
+    target.verify()
