@@ -40,7 +40,8 @@ static struct verdict on_alter(const struct ddl_context *ddl, const struct table
     else if (of->respells && !ddl->source->keeps_typed_values)
         verdict = (struct verdict){values, "an ALTER has given its values more digits"};
     if (rekeys_wrong_values(ddl, table_state))
-        verdict = (struct verdict){STALE_ROWS, "its key has changed while its values were stale"};
+        verdict =
+            (struct verdict){STALE_ROWS, "its key may have changed while its values were stale"};
     if (of->changes_rows)
         return (struct verdict){verdict.staleness | STALE_VALUES | STALE_HISTORY,
                                 "its engine now gives other rows, which is not logged"};

@@ -54,7 +54,8 @@ def test_a_value_that_is_no_text_is_dirty_unless_its_column_is_left_out(db, job)
     job.settings["routes"] = json.dumps([{"tables": ["*.t"], "excludeColumns": ["v"]}])
     job.command("dirty", "replay")
     job.run()
-    assert job.events()[-1]["after"] == {"id": 1, "n": 1}
+    *_, replayed, repair, _, _ = job.events()  # the edited route has both rows copied again
+    assert (replayed["after"], repair["op"]) == ({"id": 1, "n": 1}, "t")
 
 
 def test_a_filtered_row_is_not_dirty(db, job, target):

@@ -152,10 +152,10 @@ def histories(events):
     """For each row's key, what has happened to it since its table was last emptied."""
     found = defaultdict(lambda: defaultdict(list))
     for event in events:
-        table, row = event["source"]["table"], event["before"] or event["after"]
+        table, row = event["source"]["table"], event.get("before") or event.get("after")
         if event["op"] == "t":
             found[table].clear()
-        elif event["op"] != "r":
+        elif event["op"] in "cud":
             key = canonical({k: v for k, v in row.items() if k not in ("v", "pad", "extra")})
             place = [event["source"][part] for part in ("file", "pos", "row")]
             found[table][key].append((event["op"], event["before"], event["after"], place))
@@ -237,6 +237,8 @@ def test_torture(private_job, tmp_path, sink):
     create_tables(db)
     witness = ("--source", db.server.url, "--mode", "tail", "--sink", "-", "--state", "witness")
     witness += ("--exclude", ",".join(f"*.{table}" for table in ["_*", *UNLOGGED, *FAMILY]))
+    # A consumer that is told of schema changes needs no repair when a column's name comes back.
+    witness += ("--set", "sink.schemaChanges=true")
     job.run(*witness)
     with contextlib.ExitStack() as stack:
         broker = None
