@@ -167,7 +167,7 @@ def assert_consumer_equals_source(streams, db, only=None):
 
 
 def assert_no_repeats(events):
-    """A binlog change is known by its table and place. Rows that are copied twice fail the replay."""
+    """A binlog change is known by its table and place. A row copied twice fails the replay."""
     places = Counter(
         (event["op"], *(event["source"][part] for part in ("table", "file", "pos", "row")))
         for event in events
