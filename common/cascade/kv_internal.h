@@ -26,7 +26,7 @@ struct kv_space {
     /* These describe the space's buffered writes, oldest first. */
     struct write_reference *writes;
     size_t write_count, write_capacity, write_bytes;
-    bool has_other_than_inserts;
+    bool needs_lookup; /* for the value that one of them replaces */
     struct kv_space *next_written;
     bool is_listed; /* in the store's list of written spaces */
     /* A hash set of the groups of the first `hashed_count` writes, which is made only for a read.

@@ -5,7 +5,17 @@ struct run_reader {
     struct kv_chunk chunk;
     struct cursor unread;
     struct span key, value; /* the key's bytes are NULL at the end of the run */
+    bool is_tombstone;
 };
+
+void kv_run_add(struct kv_merge *merge, struct span key, struct span value)
+{
+    add_span(&merge->merged, key);
+    add_varint(&merge->merged, 1 + value.length);
+    buffer_add_char(&merge->merged, (char)!value.bytes);
+    if (value.length)
+        buffer_add(&merge->merged, value.bytes, value.length);
+}
 
 static bool count(struct kv_runs *runs, struct kv_file *file, int64_t space, struct error *err)
 {
@@ -32,13 +42,30 @@ static bool advance(struct run_reader *reader, struct kv_file *file, struct erro
     if (!reader->unread.left)
         return true;
     reader->key = take_span(&reader->unread);
-    reader->value = take_span(&reader->unread);
-    return !reader->unread.failed || kv_file_damaged(file, err);
+    struct span value = take_span(&reader->unread);
+    if (reader->unread.failed || !value.length)
+        return kv_file_damaged(file, err);
+    reader->is_tombstone = *value.bytes;
+    reader->value = (struct span){value.bytes + 1, value.length - 1};
+    return true;
 }
 
+/* Entries of one key come in the order of their runs, so the one that counts is the last. */
 static bool precedes(const struct run_reader *a, const struct run_reader *b)
 {
-    return a->key.bytes && (!b->key.bytes || span_compare(a->key, b->key) < 0);
+    if (!a->key.bytes || !b->key.bytes)
+        return a->key.bytes != NULL;
+    int order = span_compare(a->key, b->key);
+    return order ? order < 0 : a->space < b->space;
+}
+
+/* Whether a later run has the key at the top of the heap too. */
+static bool is_superseded(struct run_reader *const *heap, size_t size)
+{
+    for (size_t child = 1; child <= 2 && child < size; child++)
+        if (heap[child]->key.bytes && !span_compare(heap[child]->key, heap[0]->key))
+            return true;
+    return false;
 }
 
 /* Restores a binary heap whose item at `at` may be too large. */
@@ -67,9 +94,11 @@ static bool merge_readers(struct kv_merge *merge, struct run_reader *readers, si
     for (size_t i = size / 2; i--;)
         sift_down(heap, size, i);
     for (struct span old; size && heap[0]->key.bytes; sift_down(heap, size, 0)) {
-        if (!kv_merge_remove(merge, heap[0]->key, &old, err))
+        bool counts = !is_superseded(heap, size);
+        if (counts && !kv_merge_remove(merge, heap[0]->key, &old, err))
             return false;
-        kv_merge_add(merge, heap[0]->key, heap[0]->value);
+        if (counts && !heap[0]->is_tombstone)
+            kv_merge_add(merge, heap[0]->key, heap[0]->value);
         if (!advance(heap[0], merge->file, err))
             return false;
     }
@@ -99,10 +128,10 @@ bool kv_runs_merge(struct kv_runs *runs, struct kv_file *file, int64_t space, st
 }
 
 bool kv_runs_choose(struct kv_runs *runs, struct kv_file *file, int64_t space, size_t bytes,
-                    bool only_inserts, int64_t *chosen, struct error *err)
+                    bool needs_lookup, int64_t *chosen, struct error *err)
 {
     enum { LEAST_RUN_BYTES = 32 << 10 };
-    bool makes_run = only_inserts && bytes >= LEAST_RUN_BYTES && runs->rewritten_bytes > bytes;
+    bool makes_run = !needs_lookup && bytes >= LEAST_RUN_BYTES && runs->rewritten_bytes > bytes;
     if (!count(runs, file, space, err) ||
         ((!makes_run || runs->count == MOST_RUNS || runs->bytes > runs->rewritten_bytes) &&
          !kv_runs_merge(runs, file, space, err)))

@@ -1,10 +1,10 @@
-/* kv_runs.h: postpones insertions whose keys are scattered over a large space.
+/* kv_runs.h: postpones writes whose keys are scattered over a large space.
  *
  * Merging each write buffer of such keys into the space would rewrite all of it every time, as when
  * a large table is copied and its foreign key has nothing to do with its primary key. So they are
  * stored as sorted *runs* instead, until those are large enough to be worth a rewrite, or the space
  * is needed for something else. Run N of a space is stored as the space whose number is N higher.
- */
+ * Each of its values starts with a byte that says whether the entry is a tombstone. */
 #pragma once
 
 #include "common/cascade/kv_file.h"
@@ -22,6 +22,8 @@ struct kv_runs {
 /* Chooses where a flush of so many bytes is merged: into the space, once its runs are, or into a
  * new run. */
 bool kv_runs_choose(struct kv_runs *runs, struct kv_file *file, int64_t space, size_t bytes,
-                    bool only_inserts, int64_t *chosen, struct error *err);
+                    bool needs_lookup, int64_t *chosen, struct error *err);
+/* Like kv_merge_add, for a merge into a run. A value whose bytes are NULL makes a tombstone. */
+void kv_run_add(struct kv_merge *merge, struct span key, struct span value);
 /* Merges any runs into the space. */
 bool kv_runs_merge(struct kv_runs *runs, struct kv_file *file, int64_t space, struct error *err);

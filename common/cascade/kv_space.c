@@ -69,9 +69,19 @@ static void sort_writes(struct kv_space *space)
     }
 }
 
+/* A value whose bytes are NULL means that the key has been deleted. */
+static void add_outcome(struct kv_merge *merge, bool is_run, struct span key, struct span value)
+{
+    if (is_run)
+        kv_run_add(merge, key, value);
+    else if (value.bytes)
+        kv_merge_add(merge, key, value);
+}
+
 static bool merge_writes(struct kv_space *space, struct kv_merge *merge, struct error *err)
 {
     enum { LOOK_AHEAD = 8 };
+    bool is_run = merge->space != space->id;
     struct span key = {0}, value = {0};
     for (size_t i = 0; i < space->write_count; i++) {
         if (i + LOOK_AHEAD < space->write_count)
@@ -79,17 +89,19 @@ static bool merge_writes(struct kv_space *space, struct kv_merge *merge, struct 
         struct kv_write write = buffered_at(space->store, space->writes[i].offset);
         if (!i || space->writes[i].key_start != space->writes[i - 1].key_start ||
             span_compare(write.key, key) != 0) {
-            if (value.bytes)
-                kv_merge_add(merge, key, value);
+            if (i)
+                add_outcome(merge, is_run, key, value);
             if (!kv_merge_remove(merge, key = write.key, &value, err))
                 return false;
+            if (is_run && write.operation == KV_REMOVE)
+                value = write.value;
         }
         if (!kv_undo_add(space, &write, value, err))
             return false;
-        value = write.operation == KV_DELETE ? (struct span){0} : write.value;
+        bool deletes = write.operation == KV_DELETE || write.operation == KV_REMOVE;
+        value = deletes ? (struct span){0} : write.value;
     }
-    if (value.bytes)
-        kv_merge_add(merge, key, value);
+    add_outcome(merge, is_run, key, value);
     return true;
 }
 
@@ -101,7 +113,7 @@ static void forget_writes(struct kv_space *space)
     space->group_hashes = NULL;
     space->write_count = space->write_capacity = space->write_bytes = 0;
     space->hash_capacity = space->hashed_count = 0;
-    space->has_other_than_inserts = space->has_cached = false;
+    space->needs_lookup = space->has_cached = false;
     buffer_clear(&space->cached.entries);
 }
 
@@ -112,8 +124,8 @@ static bool flush(struct kv_space *space, struct error *err)
     if (!space->write_count)
         return true;
     if (!kv_file_begin(file, err) ||
-        !kv_runs_choose(&space->runs, file, space->id, space->write_bytes,
-                        !space->has_other_than_inserts, &into, err))
+        !kv_runs_choose(&space->runs, file, space->id, space->write_bytes, space->needs_lookup,
+                        &into, err))
         return false;
     sort_writes(space);
     struct kv_merge merge = kv_merge_begin(file, into);
@@ -158,7 +170,7 @@ bool kv_space_write(struct kv_space *space, const struct kv_write *write, struct
     space->writes[space->write_count++] =
         (struct write_reference){__builtin_bswap64(start), store->buffer.length};
     space->write_bytes += key.length + value.length + 2;
-    space->has_other_than_inserts |= write->operation != KV_INSERT;
+    space->needs_lookup |= write->operation == KV_PUT || write->operation == KV_DELETE;
 
     struct buffered_write header = {write->version.number,     (uint32_t)key.length,
                                     (uint32_t)value.length,    (uint32_t)write->group_length,

@@ -29,10 +29,13 @@ struct kv_version {
     uint64_t number; /* 0 for a write that is never undone, to a table that no state record names */
 };
 
+/* The last two tell the store what the key has now, so it need not look that up for the undo log.
+ */
 enum kv_operation {
     KV_PUT,
-    KV_INSERT, /* a put of a key that the space does not have */
     KV_DELETE,
+    KV_INSERT, /* a put of a key that the space does not have */
+    KV_REMOVE, /* a delete of a key that the space has, with the write's value */
 };
 
 struct kv_write {

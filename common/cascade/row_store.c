@@ -218,7 +218,7 @@ static bool update_index(struct row_store *rows, const struct row_index *index,
     if (was.length == is.length && !span_compare(was, is))
         return true;
     return (!was.length || kv_write(index->space,
-                                    &(struct kv_write){KV_DELETE, was, nothing,
+                                    &(struct kv_write){KV_REMOVE, was, nothing,
                                                        was.length - old->key.length, version},
                                     err)) &&
            (!is.length || kv_write(index->space,

@@ -64,7 +64,7 @@ static void rig_close(struct rig *rig)
     cJSON_Delete(rig->record);
 }
 
-static void write_some(struct rig *rig, enum store_writer writer, size_t count, bool only_inserts)
+static void write_some(struct rig *rig, enum store_writer writer, size_t count, bool suits_runs)
 {
     struct kv_space *space = kv_store_space(rig->store, 1 + writer, 0);
     struct kv_version version = {writer, kv_store_take_versions(rig->store, 1)};
@@ -74,13 +74,15 @@ static void write_some(struct rig *rig, enum store_writer writer, size_t count, 
         uint8_t bytes[3];
         size_t number = random_below(KEYS), length = random_below(random_below(500) ? 24 : 9000);
         uint16_t *held = &rig->now.lengths[writer][number];
-        if (only_inserts && *held)
-            continue;
-        enum kv_operation operation = !*held ? KV_INSERT : random_below(4) ? KV_DELETE : KV_PUT;
+        enum kv_operation operation = !*held            ? KV_INSERT
+                                      : suits_runs      ? KV_REMOVE
+                                      : random_below(4) ? KV_DELETE
+                                                        : KV_PUT;
+        length = operation == KV_REMOVE ? *held - 1U : length;
         struct kv_write write = {operation, key_of(bytes, number), value_of(length), GROUP_BYTES,
                                  version};
         assert_true(kv_write(space, &write, &err));
-        *held = operation == KV_DELETE ? 0 : (uint16_t)(length + 1);
+        *held = operation == KV_DELETE || operation == KV_REMOVE ? 0 : (uint16_t)(length + 1);
     }
 }
 
@@ -163,7 +165,7 @@ TEST(an_encrypted_cascade_store_does_too_and_only_under_its_key)
     rig_close(rig);
 }
 
-TEST(scattered_insertions_are_found_and_undone_while_they_are_in_runs)
+TEST(scattered_writes_are_found_and_undone_while_they_are_in_runs)
 {
     struct rig *rig = rig_new(NULL);
     for (int round = 0; round < 12; round++) {
