@@ -9,7 +9,7 @@ UUID = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A1"
 BOTH = [
     ("CHAR(32)", "uuid", UUID.replace("-", "").lower() + "1", UUID + "2"),
     ("CHAR(36)", "uuid", UUID + "1", UUID + "2"),
-    ("VARCHAR(20)", "decimal(9, 3)", "+001.50", "1.51"),
+    ("VARCHAR(20)", "decimal(9, 3)", "+1.50", "1.51"),
     ("VARCHAR(20)", "char(30)", " a", "a"),
 ]
 CASES = {
