@@ -119,7 +119,8 @@ def test_the_package(db, home):
     shell(*dpkg, "--path-include=*", "--install", package, cwd=home)
     assert_runs_the_main_job(db, home, home / "root/usr")
     unit = (home / "root/usr/lib/systemd/system/tailrace@.service").read_text().splitlines()
-    assert {"RestartPreventExitStatus=2 4", "DynamicUser=yes", "ProtectSystem=strict"} <= set(unit)
+    wanted = {"RestartPreventExitStatus=2 4 6", "DynamicUser=yes", "ProtectSystem=strict"}
+    assert wanted <= set(unit)
     shell(*dpkg, "--purge", "tailrace", cwd=home)
     assert not (home / "root/usr").exists()
 

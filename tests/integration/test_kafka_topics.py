@@ -60,7 +60,7 @@ def test_a_snapshot_that_starts_afresh_keeps_the_partitions(db, job, broker):
         job.run("--mode", "snapshot")
         grow(broker, "t", count)
     job.run("--mode", "snapshot")
-    assert [m.partition() for m in broker.messages("t")] == [0] * 120
+    assert [m.partition() for m in broker.messages("t")] == [0] * (3 * 40 + 2)  # and two `t`
 
 
 def test_a_table_without_a_key_is_kept_from_a_compacted_topic(db, job, broker):

@@ -141,7 +141,9 @@ def test_a_connector_refuses_what_is_computed_from_its_masked_or_excluded_column
     # A connector's mask does nothing to a number.
     assert said in run_connector(job, code=2, **{"column.mask.with.1.chars": r".*\.g"}).log
     done = run_connector(job, **{"column.exclude.list": r".*\.t\.(card|g)"})
-    assert [e["after"] for e in parse_events(done.stdout)] == [{"id": 2, "email": "*****"}]
+    # The insert is followed by a repair, since the binlog lacks the new column's values.
+    rows = [e["after"] for e in parse_events(done.stdout)]
+    assert rows == [{"id": id, "email": "*****"} for id in (2, 1, 2)]
 
 
 @ONLY_MYSQL
