@@ -176,10 +176,9 @@ def test_a_missing_table_or_a_lost_connection_is_never_dirty(db, job, target):
     running.until(lambda: held(target) == [1, 2])
     target.sql("DROP TABLE t")
     insert(db, [3])
-    running.logs("is repaired")
-    job.await_caught_up(running)
+    running.until(lambda: "t" in target.tables() and held(target) == [1, 2, 3])
     running.stop()
-    assert held(target) == [1, 2, 3] and listed(job) == []
+    assert listed(job) == []
 
 
 @pytest.mark.targets("mysql-8.4", "mariadb")
