@@ -13,7 +13,7 @@ void kv_run_add(struct kv_merge *merge, struct span key, struct span value)
     add_span(&merge->merged, key);
     add_varint(&merge->merged, 1 + value.length);
     buffer_add_char(&merge->merged, (char)!value.bytes);
-    if (value.length)
+    if (value.bytes)
         buffer_add(&merge->merged, value.bytes, value.length);
 }
 
