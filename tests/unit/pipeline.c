@@ -457,7 +457,10 @@ TEST(a_freeze_overtakes_a_postponed_thaw_only_of_other_tables)
     for (int is_same_table = 0; is_same_table < 2; is_same_table++) {
         begin_with_postponed_thaw(FAKE_PLAIN, THAW_RESNAPSHOT);
         char *pattern = is_same_table ? (char[]){"d.audit"} : (char[]){"d.orders"};
-        add_request((struct freeze_request){.verb = VERB_FREEZE, .tables = {&pattern, 1}});
+        cJSON *cause = cJSON_CreateObject();
+        add_request(
+            (struct freeze_request){.verb = VERB_FREEZE, .tables = {&pattern, 1}, .cause = cause});
+        cJSON_Delete(cause);
         assert_true(fake_job_run(&fake).wants_restart);
         assert_int_equal(count_requests(), is_same_table ? 2 : 1);
         assert_delivered(is_same_table ? "1 2 100" : "1 2 100 101");
