@@ -79,6 +79,14 @@ bool table_plan_was_delivered(const struct table_plan *table_plan, const struct 
            is_on_record(records, table_state->id);
 }
 
+void planned_table_note_progress(struct planned_table *planned, struct source *source)
+{
+    const struct table *table = planned->source;
+    const struct table_state *table_state = map_get(&source->registry.tables, table->id);
+    planned->is_replacing = table_state && table_state->repair.method == REPAIR_REPLACE;
+    planned->is_frozen = source_is_frozen(source, table->db, table->name);
+}
+
 static bool add_planned_table(struct table_plan *table_plan, const struct plan_input *from,
                               struct table *name, struct error *err)
 {
@@ -100,8 +108,7 @@ static bool add_planned_table(struct table_plan *table_plan, const struct plan_i
         planned.routed = router_preview(from->router, table_state->definition, err);
     }
     if (ok) {
-        planned.is_replacing = table_state && table_state->repair.method == REPAIR_REPLACE;
-        planned.is_frozen = source_is_frozen(from->source, name->db, name->name);
+        planned_table_note_progress(&planned, from->source);
         *APPEND(table_plan->items, table_plan->count) = planned;
         ok = planned.routed != NULL;
     }

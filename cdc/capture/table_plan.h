@@ -20,6 +20,8 @@ bool table_plan_take(struct table_plan *table_plan, const struct plan_input *fro
 /* Whether the job's stored records say that the sink may have rows of the table. */
 bool table_plan_was_delivered(const struct table_plan *table_plan, const struct map *records,
                               const struct table_state *table_state);
+/* Sets `is_replacing` and `is_frozen` as they are now. */
+void planned_table_note_progress(struct planned_table *planned, struct source *source);
 /* Adds a table that the server no longer has. */
 bool table_plan_add_name(struct table_plan *table_plan, struct router *router,
                          const struct table_state *table_state, struct error *err);

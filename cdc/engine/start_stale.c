@@ -77,8 +77,7 @@ static bool plan_unlisted(struct start *start, struct table_plan *table_plan,
         return false;
     struct planned_table *planned = &table_plan->items[table_plan->count - 1];
     planned->is_delivered = moves_rows;
-    planned->is_replacing = table_state->repair.method == REPAIR_REPLACE;
-    planned->is_frozen = source_is_frozen(start->source, table_state->db, table_state->name);
+    planned_table_note_progress(planned, start->source);
     /* A route that does not fit is reported with the table's next change, if it has any. */
     struct table *routed =
         moves_rows && table_state->definition

@@ -111,10 +111,7 @@ static void update_plan(const struct start *start, struct table_plan *table_plan
         omitted += ((const struct table_state *)entry->value)->repair.method == REPAIR_REPLACE;
     for (size_t i = 0; i < table_plan->count; i++) {
         struct planned_table *planned = &table_plan->items[i];
-        const struct table_state *table_state = map_get(tables, planned->source->id);
-        planned->is_frozen =
-            source_is_frozen(start->source, planned->source->db, planned->source->name);
-        planned->is_replacing = table_state && table_state->repair.method == REPAIR_REPLACE;
+        planned_table_note_progress(planned, start->source);
         omitted -= planned->is_replacing;
     }
     table_plan->omits_replacement = omitted > 0;
