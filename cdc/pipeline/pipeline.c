@@ -29,7 +29,8 @@ void loop_hint_commit(struct loop *loop, enum commit_hint hint)
 
 bool loop_commit(struct loop *loop, bool waits, struct error *err)
 {
-    loop->commit_due_us = clock_steady_us() + COMMIT_INTERVAL_US;
+    int64_t interval_us = 1000 * loop->pipeline->sink->commit_interval_ms;
+    loop->commit_due_us = clock_steady_us() + (interval_us ? interval_us : COMMIT_INTERVAL_US);
     loop->has_progress = loop->has_content = loop->has_hidden_changes = false;
     loop->was_caught_up = !loop->written.status.lag_ms;
     loop->commit_hint = HINT_NONE;
@@ -221,7 +222,7 @@ bool loop_deliver(struct loop *loop, struct batch *batch, struct error *err)
     bool is_kept = ok && pipeline->sink->defers_answers && (batch->count || has_pending(loop));
     ok = ok &&
          (is_kept ? pending_add(loop, routed, err) : write_and_stage(loop, routed, &stop, err));
-    if (ok && pipeline->sink->has_state_store)
+    if (ok && pipeline->sink->has_state_store && !pipeline->sink->commit_interval_ms)
         commit_early_if_idle(loop, routed);
     if (ok) {
         note_progress(loop, batch);

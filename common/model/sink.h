@@ -101,9 +101,12 @@ struct sink {
     /* Reopening takes back whatever was written after the last checkpoint. Otherwise the sink takes
      * a repeat if that is safe, and fails rather than take one that is not. */
     bool exactly_once;
-    bool echoes;            /* its commits appear in the source's binlog */
-    bool is_loading;        /* it is taking a first copy, and end_load is still to come */
-    int64_t rest_ms;        /* how long the pipeline should leave it alone after a commit */
+    bool echoes;     /* its commits appear in the source's binlog */
+    bool is_loading; /* it is taking a first copy, and end_load is still to come */
+    int64_t rest_ms; /* how long the pipeline should leave it alone after a commit */
+    /* For a destination that is harmed by small commits: the time between checkpoints that nothing
+     * asks for. With 0 they come twice a second, and whenever the job has caught up. */
+    int64_t commit_interval_ms;
     size_t most_kept_bytes; /* how much of batches may wait for one deferred answer */
     /* How long a checkpoint may wait for the end of a source transaction; or 0 for no limit. */
     int64_t longest_transaction_ms;
