@@ -28,12 +28,28 @@ void http_client_free(struct http_client *client)
     free(client);
 }
 
-static size_t take_bytes(char *bytes, size_t size, size_t count, void *body)
+struct transfer {
+    CURL *curl;
+    const struct http_request *request;
+    struct http_response *response;
+    struct error *err;
+    bool is_refused; /* by the request's consumer, which has set the error */
+};
+
+static size_t take_bytes(char *bytes, size_t size, size_t count, void *context)
 {
-    if (((struct buffer *)body)->length + size * count > MOST_RESPONSE_BYTES)
+    struct transfer *transfer = context;
+    const struct http_request *request = transfer->request;
+    struct http_response *response = transfer->response;
+    bool streams = request->consume &&
+                   !curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &response->status) &&
+                   response->status / 100 == 2;
+    if (!streams && response->body.length + size * count > MOST_RESPONSE_BYTES)
         return 0;
-    buffer_add(body, bytes, size * count);
-    return size * count;
+    buffer_add(&response->body, bytes, size * count);
+    transfer->is_refused =
+        streams && !request->consume(request->context, &response->body, transfer->err);
+    return transfer->is_refused ? 0 : size * count;
 }
 
 static int heed_cancel(void *cancel, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
@@ -54,7 +70,7 @@ static CURLcode set_options(struct http_client *client)
     SET(CURLOPT_USERAGENT, "tailrace/" VERSION);
     SET(CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
     SET(CURLOPT_LOW_SPEED_LIMIT, 1L);
-    SET(CURLOPT_LOW_SPEED_TIME, (long)SILENCE_TIMEOUT_S);
+    SET(CURLOPT_LOW_SPEED_TIME, options->silence_s ? options->silence_s : SILENCE_TIMEOUT_S);
     SET(CURLOPT_NOPROGRESS, 0L);
     SET(CURLOPT_XFERINFOFUNCTION, heed_cancel);
     SET(CURLOPT_XFERINFODATA, options->cancel);
@@ -107,12 +123,22 @@ bool http_send(struct http_client *client, const struct http_request *request,
         SET(CURLOPT_POSTFIELDS, request->body->data);
         SET(CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body->length);
     }
-    SET(CURLOPT_WRITEDATA, &response->body);
+    struct transfer transfer = {client->curl, request, response, err, false};
+    SET(CURLOPT_WRITEDATA, &transfer);
     code = code ? code : curl_easy_perform(client->curl);
     code = code ? code : curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &response->status);
     curl_slist_free_all(headers);
+    if (transfer.is_refused)
+        return false;
     return !code || error_set(err, kind_of(code), "%s",
                               *client->reason ? client->reason : curl_easy_strerror(code));
+}
+
+const char *http_response_header(struct http_client *client, const char *name)
+{
+    struct curl_header *header;
+    return curl_easy_header(client->curl, name, 0, CURLH_HEADER, -1, &header) ? NULL
+                                                                              : header->value;
 }
 
 char *http_escape(const char *text)

@@ -9,12 +9,17 @@ struct http_options {
     const char *user, *password, *bearer_token;
     const char *ca, *cert, *key; /* PEM files */
     struct cancel *cancel;       /* or NULL */
+    long silence_s;              /* how long the server may say nothing; 0 for 30 seconds */
 };
 
 struct http_request {
     const char *method, *url;
     const char *const *headers; /* whole lines, ending with NULL */
     const struct buffer *body;  /* or NULL */
+    /* Optional: is called with the response's body so far as each piece of a 2xx answer arrives,
+     * and removes what it has used. Otherwise a body may have 16 MiB. */
+    bool (*consume)(void *context, struct buffer *body, struct error *err);
+    void *context;
 };
 
 struct http_response {
@@ -31,6 +36,8 @@ void http_client_free(struct http_client *client); /* takes NULL */
  * way. An error is transient, unless the URL or the TLS settings are its cause. */
 bool http_send(struct http_client *client, const struct http_request *request,
                struct http_response *response, struct error *err);
+/* Returns a header of the last response, which lasts until the next call; NULL if it had none. */
+const char *http_response_header(struct http_client *client, const char *name);
 
 /* These return a text for the caller to free: one part of a path, escaped; and the URL without its
  * user and password, which is NULL unless it is a valid http:// or https:// URL. */

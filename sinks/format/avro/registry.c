@@ -30,9 +30,13 @@ struct schema_registry *schema_registry_new(const struct registry_settings *sett
 {
     struct schema_registry *registry = memory_zeroed(1, sizeof *registry);
     registry->settings = settings;
-    registry->http = http_client_new(
-        &(struct http_options){settings->user, settings->password, settings->token,
-                               settings->tls.ca, settings->tls.cert, settings->tls.key, cancel});
+    registry->http = http_client_new(&(struct http_options){.user = settings->user,
+                                                            .password = settings->password,
+                                                            .bearer_token = settings->token,
+                                                            .ca = settings->tls.ca,
+                                                            .cert = settings->tls.cert,
+                                                            .key = settings->tls.key,
+                                                            .cancel = cancel});
     return registry;
 }
 
@@ -171,8 +175,10 @@ static bool send_call(struct schema_registry *registry, const struct call *call,
 {
     const char *base = registry->settings->urls.items[registry->url];
     char *url = string_printf("%s%s", base, call->path), *shown = http_url_shown(base);
-    struct http_request request = {call->method, url, (const char *const *)call->headers.items,
-                                   text_equal(call->method, "GET") ? NULL : &call->body};
+    struct http_request request = {.method = call->method,
+                                   .url = url,
+                                   .headers = (const char *const *)call->headers.items,
+                                   .body = text_equal(call->method, "GET") ? NULL : &call->body};
     buffer_free(&response->body);
     bool ok = (http_send(registry->http, &request, response, err) && check_status(response, err)) ||
               error_wrap(err, "the schema registry at %s", shown);
