@@ -24,7 +24,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= event row json ddl
 export CC MYSQL_CONFIG
 
-LIBRARIES := libcurl libmicrohttpd rdkafka libcjson sqlite3 libdeflate libzstd libpq libssl libcrypto libpcre2-8 yaml-0.1
+LIBRARIES := libcurl libmicrohttpd rdkafka libcjson sqlite3 libdeflate libzstd libpq libssl libcrypto libpcre2-8 yaml-0.1 expat
 VERSION := $(shell sed -n 's/.*define VERSION "\(.*\)"/\1/p' common/base/version.h)
 VENV := build/venv/bin
 comma := ,
@@ -122,7 +122,7 @@ unit:
 
 test:
 	@scripts/deps build test package browser promtool databases kafka debezium flink \
-		apicurio converter maxwell
+		apicurio converter maxwell minio
 	@$(build_quietly) all unit-tests
 	TAILRACE_BUILD=$(BUILD) $(VENV)/pytest -n 4 --dist worksteal $(PYTEST_ARGS)
 

@@ -49,10 +49,12 @@ class Server:
     def __init__(self, kind, home, *options):
         if kind.startswith("mysql") and not shutil.which("micromamba"):
             pytest.skip("MySQL needs micromamba on PATH; MariaDB stands in where it can")
+        if kind == "minio" and not shutil.which("micromamba"):
+            pytest.skip("MinIO needs micromamba on PATH")
         if kind == "mariadb-11.8" and platform.freedesktop_os_release()["ID"] != "debian":
             pytest.skip("MariaDB 11.8 comes from the host's Debian mirror")
         self.kind, self.home = kind, home
-        quick = {"apicurio": [], "kafka": [], "postgresql": ["-c", "fsync=off"]}.get(kind, QUICK)
+        quick = QUICK if kind in ALL else ["-c", "fsync=off"] if kind == "postgresql" else []
         self.options = [*quick, *options]
         self.start()
 
