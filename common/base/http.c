@@ -1,7 +1,10 @@
 #include "common/base/http.h"
 
 #include <curl/curl.h>
+#include <errno.h>
 
+#include "common/base/clock.h"
+#include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
 
@@ -33,7 +36,11 @@ struct transfer {
     const struct http_request *request;
     struct http_response *response;
     struct error *err;
-    bool is_refused; /* by the request's consumer, which has set the error */
+    const struct http_options *options;
+    bool has_error;     /* a callback has ended the transfer, and has set the error */
+    uint64_t file_read; /* how much of the request's file has been read */
+    curl_off_t moved;   /* bytes in both directions */
+    int64_t moved_ms;   /* when that count last changed */
 };
 
 static size_t take_bytes(char *bytes, size_t size, size_t count, void *context)
@@ -47,15 +54,45 @@ static size_t take_bytes(char *bytes, size_t size, size_t count, void *context)
     if (!streams && response->body.length + size * count > MOST_RESPONSE_BYTES)
         return 0;
     buffer_add(&response->body, bytes, size * count);
-    transfer->is_refused =
+    transfer->has_error =
         streams && !request->consume(request->context, &response->body, transfer->err);
-    return transfer->is_refused ? 0 : size * count;
+    return transfer->has_error ? 0 : size * count;
 }
 
-static int heed_cancel(void *cancel, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
+static size_t give_bytes(char *bytes, size_t size, size_t count, void *context)
 {
-    (void)a, (void)b, (void)c, (void)d;
-    return cancel && cancel_is_requested(cancel);
+    struct transfer *transfer = context;
+    const struct http_file_range *file = transfer->request->file;
+    uint64_t left = file ? file->length - transfer->file_read : 0;
+    size_t length = left < size * count ? left : size * count;
+    if (length && !file_read_at(file->fd, bytes, length, file->offset + transfer->file_read)) {
+        error_set(transfer->err, ERROR_FATAL, "cannot read the file to send: %s", strerror(errno));
+        transfer->has_error = true;
+        return CURL_READFUNC_ABORT;
+    }
+    transfer->file_read += length;
+    return length;
+}
+
+/* libcurl sends a body again if a connection that it has reused turns out to be closed. */
+static int seek_file(void *context, curl_off_t offset, int origin)
+{
+    ((struct transfer *)context)->file_read = (uint64_t)offset;
+    return origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_FAIL;
+}
+
+static int heed_cancel(void *context, curl_off_t to_receive, curl_off_t received,
+                       curl_off_t to_send, curl_off_t sent)
+{
+    (void)to_receive, (void)to_send;
+    struct transfer *transfer = context;
+    const struct http_options *options = transfer->options;
+    int64_t now_ms = clock_steady_ms();
+    if (received + sent != transfer->moved)
+        transfer->moved_ms = now_ms;
+    transfer->moved = received + sent;
+    return options->cancel && cancel_is_requested(options->cancel) &&
+           now_ms - transfer->moved_ms >= options->cancel_patience_ms;
 }
 
 /* Each step is skipped once one has failed. */
@@ -73,7 +110,8 @@ static CURLcode set_options(struct http_client *client)
     SET(CURLOPT_LOW_SPEED_TIME, options->silence_s ? options->silence_s : SILENCE_TIMEOUT_S);
     SET(CURLOPT_NOPROGRESS, 0L);
     SET(CURLOPT_XFERINFOFUNCTION, heed_cancel);
-    SET(CURLOPT_XFERINFODATA, options->cancel);
+    SET(CURLOPT_READFUNCTION, give_bytes);
+    SET(CURLOPT_SEEKFUNCTION, seek_file);
     SET(CURLOPT_WRITEFUNCTION, take_bytes);
     SET(CURLOPT_USERNAME, options->user);
     SET(CURLOPT_PASSWORD, options->password);
@@ -85,6 +123,35 @@ static CURLcode set_options(struct http_client *client)
         SET(CURLOPT_CAINFO, options->ca);
         SET(CURLOPT_CAPATH, NULL);
     }
+    return code;
+}
+
+static CURLcode set_body(struct http_client *client, const struct http_request *request)
+{
+    CURLcode code = CURLE_OK;
+    SET(CURLOPT_HTTPGET, 1L); /* which forgets the last request's body */
+    if (text_equal(request->method, "HEAD"))
+        SET(CURLOPT_NOBODY, 1L);
+    if (request->body) {
+        SET(CURLOPT_POSTFIELDS, request->body->data ? request->body->data : "");
+        SET(CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body->length);
+    } else if (request->file) {
+        SET(CURLOPT_POSTFIELDS, NULL);
+        SET(CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->file->length);
+    }
+    return code;
+}
+
+static CURLcode set_signer(struct http_client *client, const struct http_signer *signer)
+{
+    CURLcode code = CURLE_OK;
+    char *scope = signer ? string_printf("aws:amz:%s:s3", signer->region) : NULL;
+    if (signer) {
+        SET(CURLOPT_USERNAME, signer->key_id);
+        SET(CURLOPT_PASSWORD, signer->secret);
+        SET(CURLOPT_AWS_SIGV4, scope);
+    }
+    free(scope);
     return code;
 }
 
@@ -118,17 +185,19 @@ bool http_send(struct http_client *client, const struct http_request *request,
     SET(CURLOPT_URL, request->url);
     SET(CURLOPT_CUSTOMREQUEST, request->method);
     SET(CURLOPT_HTTPHEADER, headers);
-    SET(CURLOPT_HTTPGET, 1L); /* which forgets the last request's body */
-    if (request->body) {
-        SET(CURLOPT_POSTFIELDS, request->body->data);
-        SET(CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body->length);
-    }
-    struct transfer transfer = {client->curl, request, response, err, false};
+    code = code ? code : set_body(client, request);
+    code = code ? code : set_signer(client, request->signer);
+    struct transfer transfer = {client->curl, request,          response,
+                                err,          &client->options, .moved_ms = clock_steady_ms()};
     SET(CURLOPT_WRITEDATA, &transfer);
+    SET(CURLOPT_READDATA, &transfer);
+    SET(CURLOPT_SEEKDATA, &transfer);
+    SET(CURLOPT_XFERINFODATA, &transfer);
     code = code ? code : curl_easy_perform(client->curl);
     code = code ? code : curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &response->status);
+    curl_easy_setopt(client->curl, CURLOPT_NOPROGRESS, 1L); /* the transfer is about to be gone */
     curl_slist_free_all(headers);
-    if (transfer.is_refused)
+    if (transfer.has_error)
         return false;
     return !code || error_set(err, kind_of(code), "%s",
                               *client->reason ? client->reason : curl_easy_strerror(code));
@@ -145,6 +214,13 @@ char *http_escape(const char *text)
 {
     char *escaped = curl_easy_escape(NULL, text, 0), *copy = string_copy(escaped);
     curl_free(escaped);
+    return copy;
+}
+
+char *http_unescape(const char *text)
+{
+    char *plain = curl_easy_unescape(NULL, text, 0, NULL), *copy = string_copy(plain);
+    curl_free(plain);
     return copy;
 }
 

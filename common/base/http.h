@@ -10,6 +10,20 @@ struct http_options {
     const char *ca, *cert, *key; /* PEM files */
     struct cancel *cancel;       /* or NULL */
     long silence_s;              /* how long the server may say nothing; 0 for 30 seconds */
+    /* Once cancelled, a request still goes on until no byte has moved for this long. */
+    int64_t cancel_patience_ms;
+};
+
+/* The key with which a request is signed for S3, by AWS Signature Version 4. The URL must be in
+ * canonical form: escaped, and with sorted parameters that each have an equals sign. */
+struct http_signer {
+    const char *region, *key_id, *secret;
+};
+
+/* Bytes of an open file. */
+struct http_file_range {
+    int fd;
+    uint64_t offset, length;
 };
 
 struct http_request {
@@ -20,6 +34,8 @@ struct http_request {
      * and removes what it has used. Otherwise a body may have 16 MiB. */
     bool (*consume)(void *context, struct buffer *body, struct error *err);
     void *context;
+    const struct http_file_range *file; /* or NULL; a body that is read as it is sent */
+    const struct http_signer *signer;   /* or NULL */
 };
 
 struct http_response {
@@ -39,7 +55,8 @@ bool http_send(struct http_client *client, const struct http_request *request,
 /* Returns a header of the last response, which lasts until the next call; NULL if it had none. */
 const char *http_response_header(struct http_client *client, const char *name);
 
-/* These return a text for the caller to free: one part of a path, escaped; and the URL without its
- * user and password, which is NULL unless it is a valid http:// or https:// URL. */
+/* These return a text for the caller to free: one part of a path, escaped or unescaped; and the URL
+ * without its user and password, which is NULL unless it is a valid http:// or https:// URL. */
 char *http_escape(const char *text);
+char *http_unescape(const char *text);
 char *http_url_shown(const char *url);
