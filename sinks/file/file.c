@@ -15,8 +15,7 @@
 #include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/state/lookup.h"
-#include "sinks/file/names.h"
-#include "sinks/file/output.h"
+#include "sinks/file/part.h"
 #include "sinks/file/siblings.h"
 #include "sinks/file/watermark.h"
 #include "sinks/format/encoder.h"
@@ -26,7 +25,7 @@ enum { WRITE_BYTES = 256 << 10, MOST_OPEN = 32 };
 struct file_sink {
     struct sink sink;
     const struct job *job;
-    struct naming naming;
+    uint64_t load_day; /* which stands for {date} throughout a snapshot job's load; or 0 */
     struct outputs all;
     struct map outputs; /* by name */
     struct map changed; /* the outputs whose records are out of date */
@@ -64,43 +63,56 @@ static bool use(struct file_sink *file, struct output *output, struct error *err
 
 static struct output *add_output(struct file_sink *file, const char *name)
 {
-    struct output *output = output_new(&file->all, name, naming_path(&file->naming, name));
+    struct output *output = output_new(&file->all, name);
     map_put(&file->outputs, name, output);
     return output;
 }
 
 static bool makes_directories(const struct file_sink *file)
 {
-    return file->naming.varies || file->job->sink.run.stem;
+    const struct naming *naming = &file->all.naming;
+    return naming->varies || naming->is_dated || file->load_day || file->job->sink.run.stem;
+}
+
+static bool make_directories(const struct file_sink *file, const struct output *output,
+                             struct error *err)
+{
+    char *path = part_path(output);
+    bool ok =
+        !makes_directories(file) || file_make_parents(path) || file_failed(path, ERROR_SETUP, err);
+    free(path);
+    return ok;
 }
 
 static struct output *begin_output(struct file_sink *file, const char *name, struct error *err)
 {
     struct output *output = add_output(file, name);
-    bool ok = !makes_directories(file) || file_make_parents(output->path) ||
-              file_failed(output->path, ERROR_SETUP, err);
-    return ok && use(file, output, err) && output_begin(output, err) ? output : NULL;
+    return make_directories(file, output, err) && use(file, output, err) &&
+                   output_begin(output, err)
+               ? output
+               : NULL;
 }
 
 /* Returns the table's output, which it begins if need be. NULL on failure. */
 static struct output *output_of(struct file_sink *file, const struct table *table,
                                 struct error *err)
 {
-    if (!file->naming.varies && file->outputs.count)
+    if (!file->all.naming.varies && file->outputs.count)
         return file->outputs.entries[0].value;
-    char *name = naming_file_of(&file->naming, table);
+    char *name = naming_file_of(&file->all.naming, table);
     struct output *output = map_get(&file->outputs, name);
     output = output ? output : begin_output(file, name, err);
     free(name);
     return output;
 }
 
-/* The files of tables that a new snapshot does not have are left as they are. */
+/* The files of tables that a new snapshot does not have, and of other days, are left as they are.
+ */
 static void forget_others(struct file_sink *file, const struct table_plan *table_plan)
 {
     struct map kept = {0};
     for (size_t i = 0; i < table_plan->count; i++) {
-        char *name = naming_file_of(&file->naming, table_plan->items[i].table);
+        char *name = naming_file_of(&file->all.naming, table_plan->items[i].table);
         char *record = map_remove(&file->recorded, name);
         if (record)
             map_put(&kept, name, record);
@@ -117,8 +129,7 @@ static bool resume_outputs(struct file_sink *file, struct error *err)
         struct output *output = add_output(file, record->key);
         cJSON *json = cJSON_Parse(record->value);
         ok = ok && use(file, output, err) &&
-             (!file->afresh || !file->naming.varies || file_make_parents(output->path) ||
-              file_failed(output->path, ERROR_SETUP, err)) &&
+             (!file->afresh || make_directories(file, output, err)) &&
              output_resume(output, json, file->was_closed, file->afresh, err);
         cJSON_Delete(json);
     }
@@ -129,13 +140,13 @@ static bool resume_outputs(struct file_sink *file, struct error *err)
 static bool file_prepare(struct sink *sink, const struct table_plan *table_plan, struct error *err)
 {
     struct file_sink *file = (struct file_sink *)sink;
-    if (file->afresh && file->naming.varies)
+    if (file->afresh && (file->all.naming.varies || file->load_day))
         forget_others(file, table_plan);
     /* A crash may have left the watermark behind, and a job that was reset leaves it ahead. */
     if ((!file->outputs.count && !watermark_store(&file->watermark, UINT64_MAX, err)) ||
-        !siblings_remove(&file->job->sink, &file->naming, err) || !resume_outputs(file, err) ||
-        (!file->naming.varies && !file->outputs.count &&
-         !begin_output(file, file->naming.template, err)))
+        !siblings_remove(&file->job->sink, &file->all.naming, err) || !resume_outputs(file, err) ||
+        (!file->all.naming.varies && !file->outputs.count &&
+         !begin_output(file, file->all.naming.template, err)))
         return false;
     for (size_t i = 0; i < table_plan->count; i++) {
         struct table *table = table_plan->items[i].table;
@@ -175,9 +186,9 @@ static bool validate_layout(struct encoder *encoder, struct table *table, struct
 static bool validate_output(struct file_sink *file, struct table *table, struct map *tables,
                             struct error *err)
 {
-    char *name = naming_file_of(&file->naming, table);
+    char *name = naming_file_of(&file->all.naming, table);
     struct table *other = map_put(tables, name, table);
-    struct output *output = output_new(&file->all, name, naming_path(&file->naming, name));
+    struct output *output = output_new(&file->all, name);
     cJSON *record = other ? NULL : records_parse(&file->recorded, name);
     bool ok = (!file->job->sink.format->is_tabular ||
                validate_layout(file->all.encoder, table, other, err)) &&
@@ -198,12 +209,12 @@ static void file_validate(struct sink *sink, const struct table_plan *table_plan
     struct error err;
     struct map tables = {0};
     if (is_thorough) {
-        errno = file_probe_directory(file->naming.directory, makes_directories(file));
+        errno = file_probe_directory(file->all.naming.directory, makes_directories(file));
         findings_judge(findings, "sink", !errno || file_failed(file->identity, ERROR_SETUP, &err),
                        &err, "its directory can be written");
     }
-    findings_judge(findings, "sink", siblings_check(&file->job->sink, &file->naming, &err), &err,
-                   NULL);
+    findings_judge(findings, "sink", siblings_check(&file->job->sink, &file->all.naming, &err),
+                   &err, NULL);
     for (size_t i = 0; i < table_plan->count; i++)
         findings_judge(findings, "sink",
                        validate_output(file, table_plan->items[i].table, &tables, &err), &err,
@@ -223,7 +234,7 @@ static bool file_before_write(struct sink *sink, const struct batch *batch, bool
 {
     (void)would_split;
     struct file_sink *file = (struct file_sink *)sink;
-    if (!file->naming.varies && !file->job->sink.format->is_tabular)
+    if (!file->all.naming.varies && !file->job->sink.format->is_tabular)
         return true;
     struct map met = {0};
     size_t known = file->outputs.count;
@@ -301,7 +312,8 @@ static bool write_run(struct file_sink *file, const struct change **next, const 
 {
     const struct change *first = *next;
     struct output *output = output_of(file, first->table, err);
-    if (!output || !use(file, output, err))
+    if (!output || !use(file, output, err) ||
+        (file->all.naming.is_dated && !output_enter_day(output, naming_today(), err)))
         return false;
     if (first->op == OP_TRUNCATE && job_only_appends(file->job) && !first->table->is_shared &&
         output_void(output)) {
@@ -341,9 +353,12 @@ static bool rotate_old(struct file_sink *file, bool all, enum commit_hint *commi
     if (!file->all.rotates || (!all && !age_ms))
         return true;
     int64_t due_ms = all ? INT64_MAX : clock_wall_ms() - age_ms;
+    uint64_t today = naming_today();
     MAP_EACH(entry, &file->outputs) {
         struct output *output = entry->value;
-        if (!(output->length || (all && output->text.length)) || output->begun_ms > due_ms)
+        bool is_due =
+            output->begun_ms <= due_ms || (file->all.naming.is_dated && output->day != today);
+        if (!(output->length || (all && output->text.length)) || !is_due)
             continue;
         if (!use(file, output, err) || !output_advance(output, err))
             return false;
@@ -362,7 +377,7 @@ static bool fill_empty(struct file_sink *file, struct error *err)
 {
     MAP_EACH(entry, &file->outputs) {
         struct output *output = entry->value;
-        if (output->length || output->text.length || output->is_void ||
+        if (output_has_content(output) || output->is_void ||
             !(output->expected || file->all.settings->compression))
             continue;
         if (!use(file, output, err) ||
@@ -388,7 +403,7 @@ static bool record_changed(struct file_sink *file, struct map *records, struct e
         map_put(records, buffer_text(&key), json_finish(record));
     }
     bool ok = record || !file->changed.count;
-    if (file->naming.varies) /* a single file is checked at every checkpoint */
+    if (file->all.naming.varies) /* a single file is checked at every checkpoint */
         map_free(&file->changed, NULL);
     buffer_free(&key);
     return ok;
@@ -409,6 +424,8 @@ static bool file_flush(struct sink *sink, struct flush *flush, struct error *err
     file->all.has_finished_part = file->has_written = false;
     sink_save_identity(flush->checkpoint, file->identity);
     encoder_save(file->all.encoder, flush->checkpoint);
+    if (file->load_day)
+        json_put_u64(flush->checkpoint, "day", file->load_day);
     if (file->form)
         json_put_string(flush->checkpoint, "form", file->form);
     return true;
@@ -436,7 +453,7 @@ static void file_close(struct sink *sink)
     pending_ops_free(&file->all.pending_ops);
     packer_free(&file->all.packer);
     encoder_free(file->all.encoder);
-    naming_free(&file->naming);
+    naming_free(&file->all.naming);
     free(file->identity);
     free(file->form);
     free(file);
@@ -480,14 +497,18 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
                            .afresh = request->afresh,
                            .is_overtaken = request->is_overtaken};
     pending_ops_init(&file->all.pending_ops);
-    naming_init(&file->naming, settings->target);
-    file->identity = naming_path(&file->naming, file->naming.template);
+    naming_init(&file->all.naming, settings->target);
+    file->identity = naming_path(&file->all.naming, file->all.naming.template);
+    if (file->all.naming.is_dated && request->job->mode == MODE_SNAPSHOT) {
+        uint64_t saved = request->afresh ? 0 : json_get_u64(request->checkpoint, "day");
+        naming_fix_day(&file->all.naming, file->load_day = saved ? saved : naming_today());
+    }
     MAP_EACH(record, request->records)
         if (text_after(record->key, RECORD_FILE))
             map_put(&file->recorded, text_after(record->key, RECORD_FILE),
                     string_copy(record->value));
     if (sink_check_identity(request, file->identity, err) && check_form(file, request, err) &&
-        watermark_open(&file->watermark, request, &file->naming, err) &&
+        watermark_open(&file->watermark, request, &file->all.naming, err) &&
         (file->all.encoder =
              encoder_open(request->job, &file->sink, request->checkpoint, request->cancel, err)))
         return &file->sink;

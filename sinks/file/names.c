@@ -1,10 +1,13 @@
 #include "sinks/file/names.h"
 
-#include <dirent.h>
+#include <glob.h>
 #include <inttypes.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/config/routes.h"
+
+enum { DAY_MS = 86400000 };
 
 /* Returns the absolute path with a slash at the end. Only the part that exists is resolved, so the
  * result is the same before and after the job has made its directories. */
@@ -30,7 +33,9 @@ static char *make_absolute(const char *directory)
 void naming_init(struct naming *naming, const char *path)
 {
     naming->varies = template_varies(path);
-    const char *slash = memrchr(path, '/', naming->varies ? strcspn(path, "{") : strlen(path));
+    naming->is_dated = strstr(path, DATE_PLACE);
+    bool has_places = naming->varies || naming->is_dated;
+    const char *slash = memrchr(path, '/', has_places ? strcspn(path, "{") : strlen(path));
     char *directory = string_slice(path, slash ? (size_t)(slash - path) + 1 : 0);
     naming->directory = make_absolute(directory);
     naming->template = string_copy(slash ? slash + 1 : path);
@@ -43,19 +48,53 @@ void naming_free(struct naming *naming)
     free(naming->template);
 }
 
-/* Dots are escaped too, so that {db}.{table} never gives two tables one name. */
-static char *escape(const char *name)
+uint64_t naming_today(void)
 {
+    return (uint64_t)clock_wall_ms() / DAY_MS;
+}
+
+static char *fill_date(const char *name, const char *date)
+{
+    struct buffer text = {0};
+    for (const char *place; (place = strstr(name, DATE_PLACE)); name = place + strlen(DATE_PLACE)) {
+        buffer_add(&text, name, (size_t)(place - name));
+        buffer_add_text(&text, date);
+    }
+    buffer_add_text(&text, name);
+    return buffer_take(&text);
+}
+
+static char *fill_day(const char *name, uint64_t day)
+{
+    char date[TEMPORAL_MAX_CHARS];
+    *put_date(date, civil_from_epoch(day * (DAY_MS / 1000))) = '\0';
+    return fill_date(name, date);
+}
+
+void naming_fix_day(struct naming *naming, uint64_t day)
+{
+    char *template = fill_day(naming->template, day);
+    free(naming->template);
+    naming->template = template;
+    naming->is_dated = false;
+}
+
+/* Dots are escaped too, so that {db}.{table} never gives two tables one name. */
+static char *escape(const struct naming *naming, const char *name)
+{
+    const char *special = naming->is_dated ? "/\\.%{}" : "/\\.%";
     struct buffer escaped = {0};
     for (; *name; name++)
-        buffer_printf(&escaped, (uint8_t)*name < ' ' || strchr("/\\.%", *name) ? "%%%02X" : "%c",
-                      *name);
+        if ((uint8_t)*name < ' ' || strchr(special, *name))
+            buffer_printf(&escaped, "%%%02X", *name);
+        else
+            buffer_add_char(&escaped, *name);
     return buffer_take(&escaped);
 }
 
 char *naming_file_of(const struct naming *naming, const struct table *table)
 {
-    char *db = escape(table->db), *name = escape(table->name);
+    char *db = escape(naming, table->db), *name = escape(naming, table->name);
     char *file = template_fill(naming->template, db, name);
     free(db);
     free(name);
@@ -65,6 +104,24 @@ char *naming_file_of(const struct naming *naming, const struct table *table)
 char *naming_path(const struct naming *naming, const char *name)
 {
     return string_printf("%s%s", naming->directory, name);
+}
+
+char *naming_dated_path(const struct naming *naming, const char *name, uint64_t day)
+{
+    if (!naming->is_dated)
+        return naming_path(naming, name);
+    char *filled = fill_day(name, day), *path = naming_path(naming, filled);
+    free(filled);
+    return path;
+}
+
+char *naming_undated_path(const struct naming *naming, const char *name)
+{
+    char *path = naming_path(naming, name);
+    char *rest = naming->is_dated ? strstr(path + strlen(naming->directory), DATE_PLACE) : NULL;
+    while (rest && (rest = strchr(rest, '/')))
+        *rest = '.';
+    return path;
 }
 
 /* Finds where a name's extensions begin, such as .csv.gz; or else the name's end. */
@@ -87,25 +144,54 @@ char *path_of_part(const char *path, uint64_t part, bool is_hidden)
                          is_hidden ? ".open" : "");
 }
 
-uint64_t path_last_part(const char *path)
+static void add_literal_pattern(struct buffer *pattern, const char *text, const char *end)
+{
+    for (; text < end; text++) {
+        buffer_add_text(pattern, strchr("*?[\\", *text) ? "\\" : "");
+        buffer_add_char(pattern, *text);
+    }
+}
+
+/* Returns a glob pattern, to free, for the name's parts and for some other files. */
+static char *pattern_of_parts(const struct naming *naming, const char *name)
+{
+    const char *slash = strrchr(name, '/'), *endings = find_endings(slash ? slash + 1 : name);
+    struct buffer relative = {0}, whole = {0};
+    add_literal_pattern(&relative, name, endings);
+    buffer_add_text(&relative, "_*");
+    add_literal_pattern(&relative, endings, strchr(endings, '\0'));
+    char *dated = fill_date(buffer_text(&relative),
+                            naming->is_dated ? "[0-9]?[0-9]?-[01]?-[0-3]?" : DATE_PLACE);
+    add_literal_pattern(&whole, naming->directory, strchr(naming->directory, '\0'));
+    buffer_add_text(&whole, dated);
+    buffer_free(&relative);
+    free(dated);
+    return buffer_take(&whole);
+}
+
+uint64_t naming_find_parts(const struct naming *naming, const char *name, uint64_t first,
+                           struct strings *paths)
 {
     enum { MOST_PARTS = 10000000 }; /* a larger number is someone's date */
-    const char *name = strrchr(path, '/') + 1;
-    size_t stem = (size_t)(find_endings(name) - name);
-    char *home = string_slice(path, (size_t)(name - path));
-    DIR *directory = opendir(home);
+    char *pattern = pattern_of_parts(naming, name), *model = naming_dated_path(naming, name, 0);
+    const char *endings = find_endings(strrchr(model, '/') + 1);
     uint64_t last = 0;
-    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-        if (strncmp(entry->d_name, name, stem) != 0 || entry->d_name[stem] != '_')
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *path = found.gl_pathv[i], *number = path + (endings - model) + 1;
+        uint64_t part = strtoull(number, NULL, 10);
+        char digits[24];
+        snprintf(digits, sizeof digits, "%06" PRIu64, part);
+        const char *rest = text_after(number, digits);
+        if (!part || part >= MOST_PARTS || !rest || strlen(rest) != strlen(endings))
             continue;
-        uint64_t part = strtoull(entry->d_name + stem + 1, NULL, 10);
-        char *expected = path_of_part(path, part, false);
-        if (part > last && part < MOST_PARTS && text_equal(expected + strlen(home), entry->d_name))
-            last = part;
-        free(expected);
+        last = part > last ? part : last;
+        if (part >= first)
+            strings_add(paths, path, strlen(path));
     }
-    if (directory)
-        closedir(directory);
-    free(home);
+    globfree(&found);
+    free(pattern);
+    free(model);
     return last;
 }

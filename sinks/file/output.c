@@ -6,14 +6,16 @@
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
-#include "sinks/file/names.h"
 #include "sinks/file/part.h"
 
-struct output *output_new(struct outputs *all, const char *name, char *path)
+struct output *output_new(struct outputs *all, const char *name)
 {
     struct output *output = memory_zeroed(1, sizeof *output);
-    *output = (struct output){
-        .all = all, .name = string_copy(name), .path = path, .part = all->rotates, .fd = -1};
+    *output = (struct output){.all = all,
+                              .name = string_copy(name),
+                              .part = all->rotates,
+                              .day = naming_today(),
+                              .fd = -1};
     return output;
 }
 
@@ -34,7 +36,6 @@ void output_free(void *freed)
     buffer_free(&output->text);
     table_release(output->expected);
     free(output->name);
-    free(output->path);
     free(output);
 }
 
@@ -93,13 +94,24 @@ bool output_advance(struct output *output, struct error *err)
         !seal(output, err))
         return false;
     if (output->all->rotates)
-        pending_ops_add(&output->all->pending_ops, part_path(output),
-                        path_of_part(output->path, output->part, false));
+        part_queue_rename(output, output->part);
     output_rest(output);
     forget_content(output);
     output->part++;
     output->all->has_finished_part = true;
     part_find_free(output);
+    return true;
+}
+
+bool output_enter_day(struct output *output, uint64_t day, struct error *err)
+{
+    if (day == output->day)
+        return true;
+    if (output_has_content(output) && !output_advance(output, err))
+        return false;
+    output->former_day = output->day;
+    output->day = day;
+    output->first_of_day = output->part;
     return true;
 }
 
@@ -115,7 +127,7 @@ bool output_void(struct output *output)
 
 cJSON *output_flush(struct output *output, struct error *err)
 {
-    bool is_unbegun = output->all->rotates && !output->length && !output->text.length;
+    bool is_unbegun = output->all->rotates && !output_has_content(output);
     if (!output->is_void && !is_unbegun && !seal(output, err))
         return NULL;
     output->is_void = false;
@@ -125,6 +137,11 @@ cJSON *output_flush(struct output *output, struct error *err)
     json_put_u64(record, "checksum", output->checksum);
     json_put_u64(record, "bytes", output->bytes);
     json_put_u64(record, "begunMs", (uint64_t)output->begun_ms);
+    if (output->all->naming.is_dated) {
+        json_put_u64(record, "day", output->day);
+        json_put_u64(record, "formerDay", output->former_day);
+        json_put_u64(record, "firstOfDay", output->first_of_day);
+    }
     const struct file_layout *layout = output->layout.heading ? &output->layout : &output->former;
     if (layout->heading) {
         json_put_string(record, "table", layout->table);

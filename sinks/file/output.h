@@ -6,6 +6,7 @@
  * final. */
 #pragma once
 
+#include "sinks/file/names.h"
 #include "sinks/file/packer.h"
 #include "sinks/file/pending_operations.h"
 #include "sinks/format/encoder.h"
@@ -13,6 +14,7 @@
 /* What the outputs of a sink share. */
 struct outputs {
     const struct sink_settings *settings;
+    struct naming naming;
     struct encoder *encoder;
     bool rotates;
     bool has_finished_part; /* since the last checkpoint */
@@ -22,8 +24,11 @@ struct outputs {
 
 struct output {
     struct outputs *all;
-    char *name, *path;
+    char *name;
     uint64_t part;
+    /* For a name with a date: the parts from `first_of_day` on are of `day`, and any earlier ones
+     * that are still hidden are of `former_day`. */
+    uint64_t day, former_day, first_of_day;
     uint64_t length;  /* of the part, as written */
     uint64_t bytes;   /* that length before compression */
     int64_t begun_ms; /* when the part got its first byte; or 0 */
@@ -38,7 +43,12 @@ struct output {
     struct table *expected; /* for the header, if no row comes; or NULL */
 };
 
-struct output *output_new(struct outputs *all, const char *name, char *path);
+static inline bool output_has_content(const struct output *output)
+{
+    return output->length || output->text.length;
+}
+
+struct output *output_new(struct outputs *all, const char *name);
 void output_free(void *output);
 
 /* Fails if the path has content that a new job may not touch. Changes nothing. */
@@ -61,6 +71,8 @@ bool output_drain(struct output *output, struct error *err);
 void output_rest(struct output *output);
 /* Finishes the current part, and goes on to a new one. */
 bool output_advance(struct output *output, struct error *err);
+/* Has the next rows go to a part of that day. */
+bool output_enter_day(struct output *output, uint64_t day, struct error *err);
 /* Discards the output's content. False if it cannot: some is in an earlier part, or the job appends
  * to the file. */
 bool output_void(struct output *output);

@@ -8,11 +8,21 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "sinks/file/names.h"
+
+char *part_path_of(const struct output *output, uint64_t part, bool is_hidden)
+{
+    const struct naming *naming = &output->all->naming;
+    uint64_t day = part < output->first_of_day ? output->former_day : output->day;
+    char *base = is_hidden ? naming_undated_path(naming, output->name)
+                           : naming_dated_path(naming, output->name, day);
+    char *path = path_of_part(base, part, is_hidden);
+    free(base);
+    return path;
+}
 
 char *part_path(const struct output *output)
 {
-    return path_of_part(output->path, output->part, output->all->rotates);
+    return part_path_of(output, output->part, output->all->rotates);
 }
 
 bool part_failed(const struct output *output, enum error_kind kind, struct error *err)
@@ -25,7 +35,7 @@ bool part_failed(const struct output *output, enum error_kind kind, struct error
 
 int64_t part_size(const struct output *output, uint64_t part, bool is_hidden)
 {
-    char *path = path_of_part(output->path, part, is_hidden);
+    char *path = part_path_of(output, part, is_hidden);
     struct stat info;
     int64_t size = stat(path, &info) == 0 && !S_ISDIR(info.st_mode) ? info.st_size : -1;
     free(path);
@@ -39,9 +49,15 @@ bool part_exists(const struct output *output, uint64_t part)
 
 void part_remove(const struct output *output, uint64_t part, bool is_hidden)
 {
-    char *path = path_of_part(output->path, part, is_hidden);
+    char *path = part_path_of(output, part, is_hidden);
     unlink(path);
     free(path);
+}
+
+void part_queue_rename(const struct output *output, uint64_t part)
+{
+    pending_ops_add(&output->all->pending_ops, part_path_of(output, part, true),
+                    part_path_of(output, part, false));
 }
 
 bool part_open(struct output *output, enum error_kind kind, struct error *err)

@@ -4,8 +4,9 @@
 
 #include "sinks/file/output.h"
 
-/* Returns the path, for the caller to free. */
+/* These return the path, for the caller to free. */
 char *part_path(const struct output *output);
+char *part_path_of(const struct output *output, uint64_t part, bool is_hidden);
 /* Sets an error about the part from errno. Returns false. */
 bool part_failed(const struct output *output, enum error_kind kind, struct error *err);
 bool part_is_plain_json(const struct output *output);
@@ -14,6 +15,8 @@ bool part_is_plain_json(const struct output *output);
 int64_t part_size(const struct output *output, uint64_t part, bool is_hidden);
 bool part_exists(const struct output *output, uint64_t part);
 void part_remove(const struct output *output, uint64_t part, bool is_hidden);
+/* Has a hidden part get its visible name once the next checkpoint is saved. */
+void part_queue_rename(const struct output *output, uint64_t part);
 /* Moves on to a number that is free, so that no finished part is ever written over. */
 void part_find_free(struct output *output);
 

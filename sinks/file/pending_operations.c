@@ -81,10 +81,18 @@ bool pending_ops_sync(struct pending_ops *pending_ops, struct error *err)
     return ok;
 }
 
+/* The new path can be in a date's directory, which has yet to be made. */
+static bool move(const char *path, const char *new_path)
+{
+    size_t parent = (size_t)(strrchr(new_path, '/') - new_path) + 1;
+    bool stays = !strncmp(path, new_path, parent);
+    return (stays || file_make_parents(new_path)) && rename(path, new_path) == 0 &&
+           file_sync_parent(new_path) && (stays || file_sync_parent(path));
+}
+
 static bool carry_out(const struct pending_op *pending_op)
 {
-    return pending_op->new_path ? rename(pending_op->path, pending_op->new_path) == 0 &&
-                                      file_sync_parent(pending_op->path)
+    return pending_op->new_path ? move(pending_op->path, pending_op->new_path)
                                 : truncate(pending_op->path, 0) == 0;
 }
 

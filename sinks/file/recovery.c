@@ -3,30 +3,36 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/file.h"
 #include "common/base/log.h"
-#include "sinks/file/names.h"
 #include "sinks/file/part.h"
 #include "sinks/file/watermark.h"
 
 bool output_check_free(const struct output *output, struct error *err)
 {
+    bool is_new = output->all->settings->write_mode == WRITE_NEW, ok = true;
+    struct strings paths = {0};
+    if (!output->all->rotates)
+        *APPEND(paths.items, paths.count) = part_path_of(output, 0, false);
+    else if (is_new)
+        naming_find_parts(&output->all->naming, output->name, 1, &paths);
     struct stat info;
-    if (!output->all->rotates && stat(output->path, &info) == 0 && S_ISDIR(info.st_mode))
-        return error_set(err, ERROR_SETUP, "%s is a directory. Name a file in it", output->path);
-    if (output->all->settings->write_mode != WRITE_NEW)
-        return true;
-    uint64_t part = output->all->rotates ? path_last_part(output->path) : 0;
-    if (part < output->part || part_size(output, part, false) <= 0)
-        return true;
-    char *path = path_of_part(output->path, part, false);
-    error_set(
-        err, ERROR_SETUP,
-        "%s already has content. Name another file, or set sink.writeMode to append or truncate",
-        path);
-    free(path);
-    return false;
+    for (size_t i = paths.count; ok && i--;) {
+        if (stat(paths.items[i], &info) != 0)
+            continue;
+        if (S_ISDIR(info.st_mode))
+            ok =
+                error_set(err, ERROR_SETUP, "%s is a directory. Name a file in it", paths.items[i]);
+        else if (is_new && info.st_size)
+            ok = error_set(err, ERROR_SETUP,
+                           "%s already has content. Name another file, or set sink.writeMode to "
+                           "append or truncate",
+                           paths.items[i]);
+    }
+    strings_free(&paths);
+    return ok;
 }
 
 /* Removes the parts up to `last`, and the hidden ones that follow on from there. */
@@ -45,12 +51,17 @@ bool output_begin(struct output *output, struct error *err)
             ? !output_check_free(output, err)
             : !part_open(output, ERROR_SETUP, err) || !output_check_free(output, err))
         return false;
+    struct strings paths = {0};
+    uint64_t last = naming_find_parts(&output->all->naming, output->name, 1, &paths);
+    for (size_t i = 0; mode == WRITE_TRUNCATE && i < paths.count; i++)
+        unlink(paths.items[i]);
+    strings_free(&paths);
     if (mode == WRITE_TRUNCATE)
-        remove_parts(output, path_last_part(output->path));
+        remove_parts(output, last);
     if (!output->all->rotates)
         return part_cut(output, mode == WRITE_APPEND ? (uint64_t)part_size(output, 0, false) : 0,
                         err);
-    output->part = path_last_part(output->path) + 1;
+    output->part = mode == WRITE_TRUNCATE ? 1 : last + 1;
     part_find_free(output);
     return true;
 }
@@ -63,8 +74,7 @@ static bool tidy_parts(const struct output *output, struct error *err)
         part_remove(output, part, true);
     for (uint64_t part = output->part - 1; part && part_exists(output, part); part--)
         if (part_size(output, part, true) >= 0)
-            pending_ops_add(&output->all->pending_ops, path_of_part(output->path, part, true),
-                            path_of_part(output->path, part, false));
+            part_queue_rename(output, part);
     return pending_ops_settle(&output->all->pending_ops, UINT64_MAX, err);
 }
 
@@ -103,6 +113,9 @@ static void load(struct output *output, const cJSON *record)
     output->bytes = json_get_u64(record, "bytes");
     output->begun_ms = (int64_t)json_get_u64(record, "begunMs");
     output->checksum = (uint32_t)json_get_u64(record, "checksum");
+    output->day = json_get_u64(record, "day");
+    output->former_day = json_get_u64(record, "formerDay");
+    output->first_of_day = json_get_u64(record, "firstOfDay");
     output->layout = (struct file_layout){string_copy(json_get_string(record, "table")),
                                           string_copy(json_get_string(record, "heading")),
                                           json_get_u64(record, "width")};
@@ -128,7 +141,7 @@ static bool check_unfinished(const struct output *output, struct error *err)
     if (!output->all->rotates || output->all->settings->write_mode == WRITE_APPEND ||
         part_size(output, output->part, false) < 0)
         return true;
-    char *path = path_of_part(output->path, output->part, false);
+    char *path = part_path_of(output, output->part, false);
     watermark_refuse(path, err);
     free(path);
     return false;
@@ -160,9 +173,9 @@ bool output_check_header(struct output *output, const struct buffer *header, str
         !memcmp(start, header->data, length) && (start[length] == '\r' || start[length] == '\n');
     free(start);
     return is_same || error_set(err, ERROR_SETUP,
-                                "%s begins with another header than the table's. Name another "
+                                "%s%s begins with another header than the table's. Name another "
                                 "file, or set sink.header to false if it has none",
-                                output->path);
+                                output->all->naming.directory, output->name);
 }
 
 /* Empties the output for a job that starts afresh. A file that this job did not write is treated as

@@ -9,6 +9,7 @@
 #include "common/config/source_kind.h"
 #include "common/config/url.h"
 #include "sinks/file/file.h"
+#include "sinks/file/names.h"
 
 static void infer_compression(struct job *job)
 {
@@ -29,7 +30,8 @@ static bool resolve_run(struct job *job, struct error *err)
         return true;
     const char *slash = strrchr(sink->target, '/'), *name = slash ? slash + 1 : sink->target;
     if (job_source_kind(job)->can_resume || name >= place || template_varies(sink->target) ||
-        sink->rotate.bytes || sink->rotate.seconds)
+        strstr(sink->target, DATE_PLACE) || sink->format->has_footer || sink->rotate.bytes ||
+        sink->rotate.seconds)
         return error_set(err, ERROR_SETUP,
                          "{run} is for a job of queries with one file, and follows the start of "
                          "that file's name");
@@ -50,6 +52,8 @@ static bool resolve_run(struct job *job, struct error *err)
 static bool validate_settings(struct job *job, struct error *err)
 {
     infer_compression(job);
+    if (strstr(job->sink.target, DATE_PLACE) && job->mode != MODE_SNAPSHOT)
+        setting_set_default(job, "sink.rotate.seconds", "86400");
     if (strcasestr(job->sink.target, ".csv") && !setting_given(job, "sink.format"))
         log_warning("the file's name says CSV, and the format is json. For CSV, add --format csv");
     enum write_mode mode = job->sink.write_mode;

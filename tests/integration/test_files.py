@@ -4,7 +4,10 @@ import csv
 import gzip
 import io
 import json
+import sqlite3
 import subprocess
+from contextlib import closing
+from datetime import date, timedelta
 
 import pytest
 from harness.job import parse_events
@@ -155,6 +158,36 @@ def test_a_file_is_rotated_by_age_and_may_then_be_taken_away(db, job):
     db.sql("DELETE FROM t LIMIT 1")
     job.run()
     assert [[row[0] for row in records(path)] for path in out.iterdir()] == [["_op", "d"]]
+
+
+def move_to_long_ago(job):
+    """Has the state say that its day is the tenth of 1970."""
+    with closing(sqlite3.connect(job.home / "tailrace.state" / "state.db")) as state, state:
+        state.execute("UPDATE records SET value = json_replace(value, '$.day', '9')")
+
+
+def test_a_date_in_the_path_begins_a_folder_for_each_day(db, job):
+    create_table(db, "t", 2)
+    out = write_to(job, "{table}/date={date}/part.jsonl")
+    running = job.start()
+    job.await_caught_up(running)
+    running.kill()
+    move_to_long_ago(job)
+    db.sql("DELETE FROM t LIMIT 1")
+    job.run()
+    old, new = sorted(path for path in out.rglob("*") if path.is_file())
+    assert old == out / "t/date=1970-01-10/part_000001.jsonl" and new.name == "part_000002.jsonl"
+    assert abs(date.fromisoformat(new.parent.name[5:]) - date.today()) <= timedelta(1)
+    assert [[e["op"] for e in parse_events(p.read_bytes())] for p in (old, new)] == [
+        ["r", "r"],
+        ["d"],
+    ]
+    new.unlink()
+    assert f"{old} already has content" in job.fails(2, "--state", "another")
+
+    write_to(job, "dumps/{date}/t.csv", format="csv")
+    job.run(*SNAPSHOT, "--state", "dumps")
+    assert [len(records(path)) for path in out.glob("dumps/2*/t.csv")] == [2]
 
 
 def test_a_finished_snapshot_rewrites_its_own_files_and_no_others(db, job):
