@@ -419,8 +419,9 @@ static bool file_flush(struct sink *sink, struct flush *flush, struct error *err
         return false;
     pending_ops_date(&file->all.pending_ops, json_get_u64(flush->checkpoint, CHECKPOINT_SEQUENCE));
     bool has_appended = file->all.settings->write_mode == WRITE_APPEND && file->has_written;
-    watermark_flush(&file->watermark, file->all.has_finished_part || has_appended,
-                    flush->checkpoint);
+    if (!file->all.store)
+        watermark_flush(&file->watermark, file->all.has_finished_part || has_appended,
+                        flush->checkpoint);
     file->all.has_finished_part = file->has_written = false;
     sink_save_identity(flush->checkpoint, file->identity);
     encoder_save(file->all.encoder, flush->checkpoint);
@@ -472,7 +473,23 @@ static bool check_form(const struct file_sink *file, const struct sink_request *
                file->identity, saved ? saved : "json", file->form ? file->form : "json");
 }
 
+bool file_sink_finish_parts(struct sink *sink, struct error *err)
+{
+    return rotate_old((struct file_sink *)sink, true, &(enum commit_hint){0}, err);
+}
+
+char *file_sink_name_of(const struct sink *sink, const struct table *table)
+{
+    return naming_file_of(&((const struct file_sink *)sink)->all.naming, table);
+}
+
 struct sink *file_sink_open(const struct sink_request *request, struct error *err)
+{
+    return file_sink_open_for(NULL, request, err);
+}
+
+struct sink *file_sink_open_for(const struct part_store *store, const struct sink_request *request,
+                                struct error *err)
 {
     static const struct sink_ops ops = {.validate = file_validate,
                                         .prepare = file_prepare,
@@ -497,8 +514,11 @@ struct sink *file_sink_open(const struct sink_request *request, struct error *er
                            .afresh = request->afresh,
                            .is_overtaken = request->is_overtaken};
     pending_ops_init(&file->all.pending_ops);
-    naming_init(&file->all.naming, settings->target);
-    file->identity = naming_path(&file->all.naming, file->all.naming.template);
+    naming_init(&file->all.naming, store ? store->template : settings->target);
+    if ((file->all.store = store))
+        string_replace(&file->all.naming.directory, store->directory);
+    file->identity = store ? string_copy(settings->url)
+                           : naming_path(&file->all.naming, file->all.naming.template);
     if (file->all.naming.is_dated && request->job->mode == MODE_SNAPSHOT) {
         uint64_t saved = request->afresh ? 0 : json_get_u64(request->checkpoint, "day");
         naming_fix_day(&file->all.naming, file->load_day = saved ? saved : naming_today());

@@ -13,6 +13,7 @@ struct output *output_new(struct outputs *all, const char *name)
     struct output *output = memory_zeroed(1, sizeof *output);
     *output = (struct output){.all = all,
                               .name = string_copy(name),
+                              .serial = ++all->made_count,
                               .part = all->rotates,
                               .day = naming_today(),
                               .fd = -1};
@@ -52,7 +53,7 @@ bool output_drain(struct output *output, struct error *err)
     output->begun_ms = output->begun_ms ? output->begun_ms : clock_wall_ms();
     buffer_clear(&output->text);
     /* Starts the disk early, so that a checkpoint has little left to wait for. */
-    if (output->length - output->writeback_from >= WRITEBACK_BYTES) {
+    if (!output->all->store && output->length - output->writeback_from >= WRITEBACK_BYTES) {
         sync_file_range(output->fd, (off_t)output->writeback_from, 0, SYNC_FILE_RANGE_WRITE);
         output->writeback_from = output->length;
     }
@@ -69,9 +70,9 @@ static bool seal(struct output *output, struct error *err)
     bool ok = fstat(output->fd, &ours) == 0 && stat(path, &named) == 0 &&
               named.st_ino == ours.st_ino && (uint64_t)ours.st_size == output->length &&
               part_checksum(output->fd, output->length, &output->checksum);
-    if (ok)
+    if (ok && !output->all->store)
         pending_ops_add_sync(&output->all->pending_ops, path);
-    else
+    if (!ok)
         error_set(err, ERROR_FATAL,
                   "something else has moved, removed or changed %s. Put it back as it was and run "
                   "the job again, or start again with a new file and state directory",
@@ -88,12 +89,24 @@ static void forget_content(struct output *output)
     part_retire_layout(output);
 }
 
+static bool hand_over(const struct output *output, struct error *err)
+{
+    const struct part_store *store = output->all->store;
+    const struct naming *naming = &output->all->naming;
+    char *path = part_path(output), *dated = naming_dated_path(naming, output->name, output->day);
+    bool ok =
+        store->take(store->context, output->name, dated + strlen(naming->directory), path, err);
+    free(dated);
+    free(path);
+    return ok;
+}
+
 bool output_advance(struct output *output, struct error *err)
 {
     if (!encoder_add_footer(output->all->encoder, &output->layout, &output->text, err) ||
-        !seal(output, err))
+        !seal(output, err) || (output->all->store && !hand_over(output, err)))
         return false;
-    if (output->all->rotates)
+    if (output->all->rotates && !output->all->store)
         part_queue_rename(output, output->part);
     output_rest(output);
     forget_content(output);
@@ -115,8 +128,20 @@ bool output_enter_day(struct output *output, uint64_t day, struct error *err)
     return true;
 }
 
+static bool void_in_store(struct output *output)
+{
+    if (!output->all->store->discard(output->all->store->context, output->name))
+        return false;
+    output_rest(output);
+    part_remove(output, output->part, true);
+    forget_content(output);
+    return true;
+}
+
 bool output_void(struct output *output)
 {
+    if (output->all->store)
+        return void_in_store(output);
     if (output->part != output->all->rotates || output->all->settings->write_mode == WRITE_APPEND)
         return false;
     if (output->length)

@@ -9,6 +9,7 @@
 #include "sinks/file/names.h"
 #include "sinks/file/packer.h"
 #include "sinks/file/pending_operations.h"
+#include "sinks/file/store.h"
 #include "sinks/format/encoder.h"
 
 /* What the outputs of a sink share. */
@@ -20,11 +21,14 @@ struct outputs {
     bool has_finished_part; /* since the last checkpoint */
     struct packer packer;
     struct pending_ops pending_ops;
+    const struct part_store *store; /* or NULL */
+    uint64_t made_count;            /* of outputs */
 };
 
 struct output {
     struct outputs *all;
     char *name;
+    uint64_t serial; /* names its unfinished parts, if there is a store */
     uint64_t part;
     /* For a name with a date: the parts from `first_of_day` on are of `day`, and any earlier ones
      * that are still hidden are of `former_day`. */

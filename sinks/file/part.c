@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libdeflate.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -13,8 +14,10 @@ char *part_path_of(const struct output *output, uint64_t part, bool is_hidden)
 {
     const struct naming *naming = &output->all->naming;
     uint64_t day = part < output->first_of_day ? output->former_day : output->day;
-    char *base = is_hidden ? naming_undated_path(naming, output->name)
-                           : naming_dated_path(naming, output->name, day);
+    char *base = !is_hidden ? naming_dated_path(naming, output->name, day)
+                 : output->all->store
+                     ? string_printf("%s%" PRIu64, naming->directory, output->serial)
+                     : naming_undated_path(naming, output->name);
     char *path = path_of_part(base, part, is_hidden);
     free(base);
     return path;
@@ -65,7 +68,7 @@ bool part_open(struct output *output, enum error_kind kind, struct error *err)
     if (output->fd >= 0)
         return true;
     char *path = part_path(output);
-    bool is_new = access(path, F_OK) != 0;
+    bool is_new = !output->all->store && access(path, F_OK) != 0;
     output->fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     bool ok =
         (output->fd >= 0 && (!is_new || file_sync_parent(path))) || file_failed(path, kind, err);

@@ -49,7 +49,7 @@ static bool resolve_run(struct job *job, struct error *err)
     return url_read_sink(sink, err);
 }
 
-static bool validate_settings(struct job *job, struct error *err)
+bool file_validate_settings(struct job *job, struct error *err)
 {
     infer_compression(job);
     if (strstr(job->sink.target, DATE_PLACE) && job->mode != MODE_SNAPSHOT)
@@ -73,6 +73,6 @@ static struct sink *open_path(const struct sink_request *request, struct error *
 
 const struct sink_type file_sink_type = {.schemes = {"file://", "file:"},
                                          .audiences = 1 << FOR_EVENTS | 1 << FOR_FILES,
-                                         .validate = validate_settings,
+                                         .validate = file_validate_settings,
                                          .open = open_path,
                                          .has_write_modes = true};
