@@ -15,7 +15,7 @@ struct printer {
 /* `rest` is the JSON members after the table's; `text` says the same to people. */
 static void print_line(const struct printer *printer, const char *rest, const char *text)
 {
-    const char *label = printer->comparison->target->label;
+    const char *label = printer->comparison->digester->label;
     struct buffer line = {0};
     if (printer->as_json) {
         buffer_add_text(&line, "{\"table\":");

@@ -20,7 +20,7 @@ LAYERS = {
         ["pools", "dirty", "guard"],
         ["route"],
     ],
-    "sinks": [["*"], ["file"], ["format"]],
+    "sinks": [["*"], ["file"], ["format", "tables"]],
     "sinks/database": [["*"]],
     "sinks/format": [["*"], ["avro"]],
     "common": [["kafka", "cascade"], ["mysql", "config", "state"], ["ddl"], ["model"], ["base"]],

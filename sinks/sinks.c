@@ -11,6 +11,11 @@ bool sink_holds_state(const struct job *job)
     return job->sink.type->holds_state && job->sink.type->holds_state(job);
 }
 
+bool sink_complete_routes(struct job *job, struct cancel *cancel, struct error *err)
+{
+    return !job->sink.type->complete_routes || job->sink.type->complete_routes(job, cancel, err);
+}
+
 struct sink *sink_open(const struct sink_request *request, struct error *err)
 {
     return request->job->sink.type->open(request, err);

@@ -23,6 +23,8 @@ struct sink_request {
 
 /* Whether the sink keeps this job's state, and commits it together with the rows. */
 bool sink_holds_state(const struct job *job);
+/* Has the sink complete the routes that depend on its tables; see struct sink_type. */
+bool sink_complete_routes(struct job *job, struct cancel *cancel, struct error *err);
 /* Opens the job's sink, unless the checkpoint is of another destination. NULL on failure. */
 struct sink *sink_open(const struct sink_request *request, struct error *err);
 

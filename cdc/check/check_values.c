@@ -301,7 +301,7 @@ void check_values(struct capture *capture, struct cancel *cancel,
                   const struct table_plan *table_plan, struct findings *findings)
 {
     const struct job *job = capture->job;
-    if (!job->sink.type->writes_tables || !driver_of(job)->lacks_mysql_values)
+    if (!driver_of(job) || !driver_of(job)->lacks_mysql_values)
         return;
     struct value_check check = {job, &capture->source,
                                 router_new(job, capture->source.server.fold_names),

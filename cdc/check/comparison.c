@@ -1,5 +1,6 @@
 #include "cdc/check/comparison.h"
 
+#include "common/config/job.h"
 #include "snapshot/reader.h"
 #include "snapshot/splitter.h"
 
@@ -24,11 +25,12 @@ static bool add_rows(struct comparisons *all, struct comparison *comparison, str
 {
     struct routed_batch *routed = routed_batch_new(batch);
     bool ok = router_apply(all->router, routed, TRUNCATE_EMIT, err) &&
-              digester_prepare(comparison->digester, routed->changes, routed->count, err);
+              comparison->digester->ops->prepare(comparison->digester, routed->changes,
+                                                 routed->count, err);
     for (size_t i = 0; ok && i < routed->count; i++)
-        row_diff_add(
-            all->row_diff, SIDE_SOURCE,
-            digester_row(comparison->digester, routed->changes[i].table, routed->changes[i].after));
+        row_diff_add(all->row_diff, SIDE_SOURCE,
+                     comparison->digester->ops->row(comparison->digester, routed->changes[i].table,
+                                                    routed->changes[i].after));
     comparison->rows += routed->count;
     batch_reset(batch);
     return ok;
@@ -62,7 +64,7 @@ static bool read_source(struct comparisons *all, struct comparison *comparison, 
     const struct listed *listed = map_get(all->listing, table->id);
     struct splitter splitter;
     bool ok = splitter_init(&splitter, all->read_connection, table, &(struct coverage){0},
-                            listed->rows, (uint64_t)all->target_db->job->snapshot.chunk_rows, err);
+                            listed->rows, (uint64_t)all->job->snapshot.chunk_rows, err);
     for (bool found = true; ok && found;) {
         struct range chunk = {0};
         ok = splitter_next(&splitter, all->read_connection, &chunk, &found, err) &&
@@ -82,7 +84,7 @@ static char *find_unreadable(const struct comparison *comparison, const struct j
                              const struct table_registry *registry)
 {
     struct buffer text = {0};
-    if (!comparison->target->is.exists)
+    if (!comparison->digester->exists)
         buffer_add_text(&text, "the target has no such table");
     for (size_t i = 0; !text.length && i < comparison->source_count; i++) {
         const struct table *table = comparison->sources[i]->table;
@@ -92,7 +94,8 @@ static char *find_unreadable(const struct comparison *comparison, const struct j
             buffer_add_text(&text, "its copy is not finished");
         bool has_any = false;
         for (size_t column = 0; !text.length && column < table->column_count; column++) {
-            bool has = target_find_column(comparison->target, table->columns[column].name) != NULL;
+            bool has = comparison->digester->ops->has_column(comparison->digester,
+                                                             table->columns[column].name);
             has_any |= has;
             if (!has && (job->sink.on_schema_change != SCHEMA_IGNORE ||
                          (column + 1 == table->column_count && !has_any)))
@@ -105,21 +108,21 @@ static char *find_unreadable(const struct comparison *comparison, const struct j
 static bool compare(struct comparisons *all, struct comparison *comparison,
                     const struct table_registry *registry, struct error *err)
 {
-    if (!(comparison->target =
-              target_db_target(all->target_db, comparison->sources[0]->table, err)))
-        return false;
-    if ((comparison->unreadable = find_unreadable(comparison, all->target_db->job, registry)))
-        return true;
     struct table **tables = memory_zeroed(comparison->source_count, sizeof(struct table *));
     for (size_t i = 0; i < comparison->source_count; i++)
         tables[i] = comparison->sources[i]->table;
     comparison->digester =
-        digester_new(all->target_db, comparison->target, tables, comparison->source_count);
+        all->target->ops->open_table(all->target, tables, comparison->source_count, err);
     free(tables);
+    if (!comparison->digester)
+        return false;
+    if ((comparison->unreadable = find_unreadable(comparison, all->job, registry)))
+        return true;
     for (size_t i = 0; i < comparison->source_count; i++)
         if (!read_source(all, comparison, comparison->sources[i]->source, err))
             return false;
-    return digester_scan(comparison->digester, add_target_row, all->row_diff, err) &&
+    return comparison->digester->ops->scan(comparison->digester, add_target_row, all->row_diff,
+                                           err) &&
            row_diff_close_table(all->row_diff, comparison->number, &comparison->differences, err);
 }
 
@@ -139,9 +142,9 @@ bool comparisons_run(struct comparisons *all, const struct table_plan *table_pla
 static void mark_in_flight(struct comparisons *all, struct comparison *comparison,
                            struct table *table, const struct value *row)
 {
-    uint64_t count =
-        row_diff_remove(all->row_diff, comparison->number,
-                        row ? &digester_row(comparison->digester, table, row)->key : NULL);
+    uint64_t count = row_diff_remove(
+        all->row_diff, comparison->number,
+        row ? &comparison->digester->ops->row(comparison->digester, table, row)->key : NULL);
     comparison->differences -= count;
     comparison->in_flight += count;
 }
@@ -160,7 +163,7 @@ void comparisons_mark_in_flight(void *comparisons, const struct routed_batch *ro
             mark_in_flight(all, comparison, NULL, NULL);
             continue;
         }
-        if (all->has_target_error || (all->has_target_error = !digester_prepare(
+        if (all->has_target_error || (all->has_target_error = !comparison->digester->ops->prepare(
                                           comparison->digester, change, 1, &all->target_error)))
             return;
         if (change->before)
@@ -198,7 +201,8 @@ bool comparisons_have_failed(const struct comparisons *all)
 static void comparison_free(void *freed)
 {
     struct comparison *comparison = freed;
-    digester_free(comparison->digester);
+    if (comparison->digester)
+        comparison->digester->ops->close(comparison->digester);
     free(comparison->sources);
     free(comparison->unreadable);
     free(comparison);

@@ -9,7 +9,6 @@
 
 struct comparison {
     size_t number;
-    struct target *target;
     const struct planned_table **sources;
     size_t source_count;
     struct digester *digester;
@@ -20,7 +19,8 @@ struct comparison {
 
 /* The comparison of every target table. It borrows all but the connection and the map. */
 struct comparisons {
-    struct target_database *target_db;
+    const struct job *job;
+    struct table_reader *target;
     struct source *source;
     struct router *router;
     const struct map *listing;

@@ -4,7 +4,6 @@
 #include "cdc/check/check_source.h"
 #include "cdc/check/check_values.h"
 #include "cdc/engine/job_record.h"
-#include "cdc/engine/target_names.h"
 #include "cdc/monitor/web/server.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
@@ -151,9 +150,8 @@ static void plan_table(struct check *check, struct connection *read_connection,
     buffer_printf(&name, "%s.%s", planned->source->db, planned->source->name);
     json_put_string(json, "table", buffer_text(&name));
     const struct table *routed = planned->table;
-    char *to = check->job->sink.type->writes_tables
-                   ? target_label(driver_of(check->job), routed->db, routed->name)
-                   : table_label(routed->db, routed->name);
+    char *to = driver_of(check->job) ? target_label(driver_of(check->job), routed->db, routed->name)
+                                     : table_label(routed->db, routed->name);
     json_put_string(json, "to", routed->topic ? routed->topic : to);
     free(to);
     json_put_number(json, "rowsEstimated", listed->rows);
@@ -231,7 +229,7 @@ struct dry_run dry_run_job(struct job *job)
     /* This is only a warning, since the address may be in use by a running instance of this job. */
     if (check.job->listen.text && !web_can_listen(&check.job->listen, &err))
         findings_add(&check.findings, VERDICT_WARN, "listen", "%s", err.message);
-    if (findings_judge(&check.findings, "sink", target_names_resolve(job, check.cancel, &err), &err,
+    if (findings_judge(&check.findings, "sink", sink_complete_routes(job, check.cancel, &err), &err,
                        NULL))
         (job_source_kind(check.job)->mirrors_tables ? check_source : check_queries)(&check);
     if (check.sink) {

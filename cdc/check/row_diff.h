@@ -5,7 +5,7 @@
  * and memory does not grow with their number. */
 #pragma once
 
-#include "sinks/database/digest.h"
+#include "sinks/tables/reader.h"
 
 struct row_diff;
 

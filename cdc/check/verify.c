@@ -3,12 +3,12 @@
 #include "cdc/capture/capture.h"
 #include "cdc/capture/table_sync.h"
 #include "cdc/check/recent_changes.h"
-#include "cdc/engine/target_names.h"
 #include "common/base/log.h"
 #include "common/config/source_kind.h"
 #include "common/model/records.h"
 #include "common/state/lookup.h"
 #include "common/state/state.h"
+#include "sinks/sinks.h"
 
 struct verification {
     const struct job *job;
@@ -16,7 +16,7 @@ struct verification {
     verify_report *report;
     void *context;
     struct capture capture;
-    struct target_database target_db;
+    struct table_reader *target;
     struct map records, listing;
     struct table_registry registry;
     struct table_plan table_plan;
@@ -61,11 +61,8 @@ static bool find_window(struct verification *verify, struct error *err)
 static bool prepare(struct verification *verify, struct error *err)
 {
     struct source *source = &verify->capture.source;
-    struct target_connection *conn = target_db_control(&verify->target_db, err);
-    struct ownership ownership = ownership_new(0);
-    if (!conn || !source_open(source, err) ||
-        !store_read(&verify->target_db.store, conn, &ownership, &verify->records,
-                    &verify->target_db.notes, err) ||
+    if (!source_open(source, err) ||
+        !verify->target->ops->read_state(verify->target, &verify->records, err) ||
         !registry_load(&verify->registry, &verify->records, err) || !find_window(verify, err) ||
         !catalog_list(source, true, &verify->listing, err))
         return false;
@@ -133,7 +130,8 @@ static bool report_all(struct verification *verify, bool *is_equal, struct error
 static bool run(struct verification *verify, bool *is_equal, struct error *err)
 {
     struct comparisons *comparisons = &verify->comparisons;
-    *comparisons = (struct comparisons){.target_db = &verify->target_db,
+    *comparisons = (struct comparisons){.job = verify->job,
+                                        .target = verify->target,
                                         .source = &verify->capture.source,
                                         .listing = &verify->listing,
                                         .skipped = &verify->scope->skipped};
@@ -152,14 +150,14 @@ bool verify_job(struct job *job, const struct verify_scope *scope, verify_report
             "initial");
     if (!job->sink.type->writes_tables)
         return error_set(err, ERROR_SETUP,
-                         "verify compares a database with the source: give the job's mysql:// or "
-                         "postgresql:// sink");
+                         "verify compares a database with the source: give the job's mysql://, "
+                         "postgresql:// or clickhouse:// sink");
     struct verification verify = {.job = job, .scope = scope, .report = report, .context = context};
     struct cancel *cancel = cancel_new(NULL);
     client_library_start();
     capture_init(&verify.capture, verify.job, NULL, cancel);
-    target_db_init(&verify.target_db, verify.job, cancel);
-    bool ok = target_names_resolve(job, cancel, err) && run(&verify, is_equal, err);
+    verify.target = job->sink.type->new_reader(job, cancel);
+    bool ok = sink_complete_routes(job, cancel, err) && run(&verify, is_equal, err);
     comparisons_free(&verify.comparisons);
     row_diff_free(verify.comparisons.row_diff);
     router_free(verify.comparisons.router);
@@ -167,7 +165,7 @@ bool verify_job(struct job *job, const struct verify_scope *scope, verify_report
     registry_free(&verify.registry);
     catalog_list_free(&verify.listing);
     map_free(&verify.records, free);
-    target_db_free(&verify.target_db);
+    verify.target->ops->close(verify.target);
     capture_free(&verify.capture);
     cancel_free(cancel);
     client_library_end();

@@ -1,11 +1,11 @@
 #include "cdc/cutover/context.h"
-#include "cdc/engine/target_names.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/config/source_kind.h"
 #include "sinks/database/column_types.h"
 #include "sinks/database/prepared.h"
+#include "sinks/sinks.h"
 
 /* Reports the step that has just succeeded, and begins the next. Returns true. */
 static bool end_step(struct cutover *cutover, const char *name)
@@ -232,7 +232,7 @@ static bool run(struct cutover *cutover, struct error *err)
     if (cutover->mark.stage == CUTOVER_STOPPED && action == CUTOVER_PREPARE)
         return cutover_mark_refuse(target_db, &cutover->mark, err);
     if (!cutover_read_state(cutover, err) || !source_open(&cutover->capture.source, err) ||
-        !target_names_resolve(cutover->job, cutover->cancel, err))
+        !sink_complete_routes(cutover->job, cutover->cancel, err))
         return false;
     if (action == CUTOVER_SHOW)
         return show(cutover, err);
@@ -243,7 +243,7 @@ static bool run(struct cutover *cutover, struct error *err)
 bool cutover_run(const struct cutover_request *request, struct error *err)
 {
     struct job *job = request->job;
-    if (!job->sink.type->writes_tables || !job_source_kind(job)->mirrors_tables)
+    if (!driver_of(job) || !job_source_kind(job)->mirrors_tables)
         return error_set(err, ERROR_SETUP,
                          "cutover is for a job that copies tables to a mysql:// or postgresql:// "
                          "sink");

@@ -36,7 +36,7 @@ static void take_difference(void *context, enum difference difference, const cha
 {
     (void)difference;
     struct verify_result *result = context;
-    char *row = string_printf("%s %s", result->comparison->target->id, key);
+    char *row = string_printf("%s %s", result->comparison->digester->id, key);
     if (result->is_second)
         result->repeated += map_get(&result->rows, row) != NULL;
     else
@@ -57,7 +57,7 @@ static bool take_comparison(void *context, const struct comparison *comparison,
 {
     enum { MOST_NOTED_ROWS = 200000 };
     struct verify_result *result = context;
-    const char *label = comparison->target->label;
+    const char *label = comparison->digester->label;
     result->comparison = comparison;
     result->repeated = 0;
     result->notes_rows &= result->rows.count + comparison->differences <= MOST_NOTED_ROWS;

@@ -5,19 +5,19 @@
 #include "cdc/capture/table_plan.h"
 #include "cdc/engine/job_record.h"
 #include "cdc/engine/start.h"
-#include "cdc/engine/target_names.h"
 #include "common/base/json.h"
 #include "common/base/log.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/mysql/catalog.h"
+#include "sinks/sinks.h"
 
 /* Routes are completed as part of an attempt, so that a target that is down is waited for. */
 static bool resolve_names(struct session *session, struct error *err)
 {
     if (!session->has_resolved_names)
-        session->has_resolved_names = target_names_resolve(session->job, session->stop, err);
+        session->has_resolved_names = sink_complete_routes(session->job, session->stop, err);
     return session->has_resolved_names;
 }
 

@@ -10,9 +10,11 @@
 
 #include "common/base/error.h"
 
+struct cancel;
 struct job;
 struct sink_request;
 struct sink_settings;
+struct table_reader;
 
 /* The table of sinks, whose first is the default. The row SINK(x, text) stands for the descriptor
  * x_sink_type. Help and errors join the texts into one list, so each starts with its separator. */
@@ -45,6 +47,11 @@ struct sink_type {
     /* For a sink that holds the state only under some settings: changes the job's so that it does,
      * which lets `tailrace reset` reach what an earlier run has left there. */
     void (*enable_state)(struct job *job);
+    /* A sink that writes tables needs these two. The first completes the routes that have `as`: the
+     * target table supplies the names for ["*"] and the schema for *.table, and decides which added
+     * columns belong in the key. The second is for `verify`; see sinks/tables/reader.h. */
+    bool (*complete_routes)(struct job *job, struct cancel *cancel, struct error *err);
+    struct table_reader *(*new_reader)(const struct job *job, struct cancel *cancel);
 
     bool writes_tables;   /* it applies rows to a database's tables, rather than encode events */
     bool sends_messages;  /* each record is a message with a key, on a topic */

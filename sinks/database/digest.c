@@ -1,8 +1,5 @@
 #include "sinks/database/digest.h"
 
-#include <inttypes.h>
-
-#include "common/base/escape.h"
 #include "common/base/text.h"
 #include "sinks/database/adapt.h"
 #include "sinks/database/binding.h"
@@ -10,7 +7,13 @@
 #include "sinks/database/scope.h"
 #include "sinks/database/spelling.h"
 
-struct digester {
+struct database_reader {
+    struct table_reader reader;
+    struct target_database target_db;
+};
+
+struct database_digester {
+    struct digester digester;
     struct target_database *target_db;
     const struct target *target;
     const struct target_column **target_columns; /* that are compared, the key's first */
@@ -28,11 +31,11 @@ struct digester {
     struct spellings *spellings; /* for each target column */
     struct buffer adapted, canonical;
     struct digest digest;
-    void (*take)(void *context, const struct digest *digest);
+    digest_taker *take;
     void *context;
 };
 
-static void add_target_column(struct digester *digester, const char *name)
+static void add_target_column(struct database_digester *digester, const char *name)
 {
     const struct target_column *target_column = target_find_column(digester->target, name);
     for (size_t i = 0; i < digester->count; i++)
@@ -62,30 +65,9 @@ static struct table *find_common(struct table *const *tables, size_t count)
     return common;
 }
 
-struct digester *digester_new(struct target_database *target_db, struct target *target,
-                              struct table *const *tables, size_t count)
+static void digester_close(struct digester *base)
 {
-    struct digester *digester = memory_zeroed(1, sizeof *digester);
-    *digester = (struct digester){
-        .target_db = target_db, .target = target, .common = find_common(tables, count)};
-    for (size_t i = 0; i < tables[0]->key_count; i++)
-        add_target_column(digester, tables[0]->columns[tables[0]->key[i]].name);
-    digester->key_count = digester->count == tables[0]->key_count ? digester->count : 0;
-    for (size_t i = 0; i < count; i++) {
-        *APPEND(digester->sources, digester->source_count) = table_retain(tables[i]);
-        for (size_t column = 0; column < tables[i]->column_count; column++)
-            add_target_column(digester, tables[i]->columns[column].name);
-    }
-    digester->presence_cells = memory_zeroed(digester->count, sizeof *digester->presence_cells);
-    digester->pairings = memory_zeroed(digester->count, sizeof *digester->pairings);
-    digester->spellings = memory_zeroed(digester->count, sizeof *digester->spellings);
-    return digester;
-}
-
-void digester_free(struct digester *digester)
-{
-    if (!digester)
-        return;
+    struct database_digester *digester = (struct database_digester *)base;
     table_release(digester->common);
     table_release(digester->table);
     for (size_t i = 0; i < digester->count; i++)
@@ -103,52 +85,34 @@ void digester_free(struct digester *digester)
     free(digester);
 }
 
-static void add_to_key(struct digester *digester, size_t i, bool is_null)
-{
-    enum { SHOWN_COLUMNS = 4, SHOWN_BYTES = 40 };
-    struct buffer *key = &digester->digest.key, *canonical = &digester->canonical;
-    if (i >= (digester->key_count ? digester->key_count : SHOWN_COLUMNS))
-        return;
-    const char *text = buffer_text(canonical);
-    buffer_add_char(key, i ? ',' : '{');
-    add_json_string(key, digester->target_columns[i]->name);
-    buffer_add_char(key, ':');
-    if (is_null || (digester->target_columns[i]->kind <= TARGET_COLUMN_DOUBLE &&
-                    !text[strspn(text, "-.0123456789")] && *text))
-        return buffer_add_text(key, is_null ? "null" : text);
-    buffer_add_char(key, '"');
-    add_json_escaped(key, text,
-                     digester->key_count ? canonical->length : utf8_prefix(text, SHOWN_BYTES));
-    buffer_add_char(key, '"');
-}
-
 /* Takes the value from the digester's `canonical`. */
-static void add_value(struct digester *digester, size_t i, bool is_null)
+static void add_value(struct database_digester *digester, size_t i, bool is_null)
 {
     struct digest *digest = &digester->digest;
-    if (!i) {
-        buffer_clear(&digest->key);
-        digest->hash = HASH_START;
-    }
+    const struct target_column *target_column = digester->target_columns[i];
+    if (!i)
+        digest_begin(digest);
     const struct target_database *target_db = digester->target_db;
-    if (adapt_equates_null(target_db->job, digester->target_columns[i]) &&
+    if (adapt_equates_null(target_db->job, target_column) &&
         text_equal(buffer_text(&digester->canonical), target_db->driver->earliest_date)) {
         buffer_clear(&digester->canonical);
         is_null = true;
     }
-    uint64_t length = is_null ? UINT64_MAX : digester->canonical.length;
-    digest->hash = hash_bytes(hash_bytes(digest->hash, &length, sizeof length),
-                              digester->canonical.data, digester->canonical.length);
-    add_to_key(digester, i, is_null);
+    /* An absent value is a NULL with text, and so equals no value of the target's. */
+    bool has_text = !is_null || digester->canonical.length;
+    digest_add_value(digest, has_text ? buffer_text(&digester->canonical) : NULL,
+                     digester->canonical.length);
+    digest->hash += is_null && has_text;
+    if (digest_shows(i, digester->key_count))
+        digest_show_value(digest, digester->key_count, target_column->name,
+                          is_null ? NULL : &digester->canonical,
+                          target_column->kind <= TARGET_COLUMN_DOUBLE);
     buffer_clear(&digester->canonical);
-    if (i + 1 < digester->count)
-        return;
-    if (!digester->key_count)
-        buffer_printf(&digest->key, ",\"#\":\"%016" PRIx64 "\"", digest->hash);
-    buffer_add_char(&digest->key, '}');
+    if (i + 1 == digester->count)
+        digest_end(digest, digester->key_count);
 }
 
-static void pair(struct digester *digester, struct table *table)
+static void pair(struct database_digester *digester, struct table *table)
 {
     table_release(digester->table);
     digester->table = table_retain(table);
@@ -162,9 +126,11 @@ static void pair(struct digester *digester, struct table *table)
     }
 }
 
-bool digester_prepare(struct digester *digester, const struct change *changes, size_t count,
-                      struct error *err)
+/* Has the target print those values that only it can, and forgets those of earlier changes. */
+static bool digester_prepare(struct digester *base, const struct change *changes, size_t count,
+                             struct error *err)
 {
+    struct database_digester *digester = (struct database_digester *)base;
     if (count && changes->table != digester->table)
         pair(digester, changes->table);
     for (size_t i = 0; count && i < digester->count; i++) {
@@ -187,7 +153,7 @@ bool digester_prepare(struct digester *digester, const struct change *changes, s
 }
 
 /* Puts a present value in the digester's `canonical`. False if it is written as NULL. */
-static bool spell(struct digester *digester, size_t i, const struct value *value)
+static bool spell(struct database_digester *digester, size_t i, const struct value *value)
 {
     const struct pairing *pairing = &digester->pairings[i];
     buffer_clear(&digester->adapted);
@@ -206,9 +172,10 @@ static bool spell(struct digester *digester, size_t i, const struct value *value
     return true;
 }
 
-const struct digest *digester_row(struct digester *digester, struct table *table,
-                                  const struct value *row)
+static const struct digest *digester_row(struct digester *base, struct table *table,
+                                         const struct value *row)
 {
+    struct database_digester *digester = (struct database_digester *)base;
     if (table != digester->table)
         pair(digester, table);
     for (size_t i = 0; i < digester->count; i++) {
@@ -226,7 +193,7 @@ const struct digest *digester_row(struct digester *digester, struct table *table
 
 static void take_cells(void *context, const struct cell *cells)
 {
-    struct digester *digester = context;
+    struct database_digester *digester = context;
     for (size_t i = 0; i < digester->count; i++) {
         size_t presence = digester->presence_cells[i];
         bool has_value = cells[i].text && (!presence || cells[presence].text);
@@ -237,7 +204,7 @@ static void take_cells(void *context, const struct cell *cells)
     digester->take(digester->context, &digester->digest);
 }
 
-static bool is_in_all_sources(const struct digester *digester, const char *name)
+static bool is_in_all_sources(const struct database_digester *digester, const char *name)
 {
     for (size_t i = 0; i < digester->source_count; i++)
         if (!table_find_paired(digester->sources[i], name))
@@ -247,7 +214,8 @@ static bool is_in_all_sources(const struct digester *digester, const char *name)
 
 /* A merged table's rows keep the values of a column that it has dropped or renamed, while another
  * table still has that column. Those values are no difference. */
-static bool select_presence(struct digester *digester, struct buffer *sql, struct error *err)
+static bool select_presence(struct database_digester *digester, struct buffer *sql,
+                            struct error *err)
 {
     bool ok = true;
     for (size_t i = 0, cell = digester->count; ok && i < digester->count; i++) {
@@ -269,10 +237,10 @@ static bool select_presence(struct digester *digester, struct buffer *sql, struc
     return ok;
 }
 
-bool digester_scan(struct digester *digester,
-                   void (*take)(void *context, const struct digest *digest), void *context,
-                   struct error *err)
+static bool digester_scan(struct digester *base, digest_taker *take, void *context,
+                          struct error *err)
 {
+    struct database_digester *digester = (struct database_digester *)base;
     struct target_database *target_db = digester->target_db;
     const struct target *target = digester->target;
     struct renderer renderer = renderer_of(target_db->job);
@@ -292,4 +260,60 @@ bool digester_scan(struct digester *digester,
     renderer_free(&renderer);
     buffer_free(&sql);
     return ok;
+}
+
+static bool digester_has_column(struct digester *base, const char *name)
+{
+    return target_find_column(((struct database_digester *)base)->target, name) != NULL;
+}
+
+static struct digester *open_table(struct table_reader *reader, struct table *const *tables,
+                                   size_t count, struct error *err)
+{
+    static const struct digester_ops ops = {digester_has_column, digester_prepare, digester_row,
+                                            digester_scan, digester_close};
+    struct target_database *target_db = &((struct database_reader *)reader)->target_db;
+    const struct target *target = target_db_target(target_db, tables[0], err);
+    if (!target)
+        return NULL;
+    struct database_digester *digester = memory_zeroed(1, sizeof *digester);
+    *digester = (struct database_digester){{&ops, target->id, target->label, target->is.exists},
+                                           target_db,
+                                           target,
+                                           .common = find_common(tables, count)};
+    for (size_t i = 0; i < tables[0]->key_count; i++)
+        add_target_column(digester, tables[0]->columns[tables[0]->key[i]].name);
+    digester->key_count = digester->count == tables[0]->key_count ? digester->count : 0;
+    for (size_t i = 0; i < count; i++) {
+        *APPEND(digester->sources, digester->source_count) = table_retain(tables[i]);
+        for (size_t column = 0; column < tables[i]->column_count; column++)
+            add_target_column(digester, tables[i]->columns[column].name);
+    }
+    digester->presence_cells = memory_zeroed(digester->count, sizeof *digester->presence_cells);
+    digester->pairings = memory_zeroed(digester->count, sizeof *digester->pairings);
+    digester->spellings = memory_zeroed(digester->count, sizeof *digester->spellings);
+    return &digester->digester;
+}
+
+static bool read_state(struct table_reader *reader, struct map *records, struct error *err)
+{
+    struct target_database *target_db = &((struct database_reader *)reader)->target_db;
+    struct target_connection *conn = target_db_control(target_db, err);
+    struct ownership ownership = ownership_new(0);
+    return conn && store_read(&target_db->store, conn, &ownership, records, &target_db->notes, err);
+}
+
+static void close_reader(struct table_reader *reader)
+{
+    target_db_free(&((struct database_reader *)reader)->target_db);
+    free(reader);
+}
+
+struct table_reader *database_reader_new(const struct job *job, struct cancel *cancel)
+{
+    static const struct table_reader_ops ops = {read_state, open_table, close_reader};
+    struct database_reader *reader = memory_zeroed(1, sizeof *reader);
+    reader->reader.ops = &ops;
+    target_db_init(&reader->target_db, job, cancel);
+    return &reader->reader;
 }

@@ -208,6 +208,7 @@ struct driver {
 
 extern const struct driver mysql_driver, postgresql_driver;
 
+/* NULL unless the job writes to MySQL or PostgreSQL. */
 const struct driver *driver_of(const struct job *job);
 /* As SQL, for the caller to free. `db` may be NULL. */
 char *driver_id(const struct driver *driver, const char *db, const char *name);

@@ -11,7 +11,8 @@
 #include "sinks/database/publish.h"
 #include "sinks/database/scope.h"
 #include "sinks/database/staging.h"
-#include "sinks/database/user_sql.h"
+#include "sinks/tables/earlier_rows.h"
+#include "sinks/tables/user_sql.h"
 
 #define LOAD_NOTE NOTE "load"
 
@@ -98,6 +99,20 @@ static bool run_step(struct load *load, struct target_connection *conn, const ch
            target_run(conn, err, "BEGIN") && commit_step(load, conn, true, err);
 }
 
+char *load_fill_statement(const struct target_database *target_db, const char *statement,
+                          const struct target *target)
+{
+    if (!target)
+        return user_sql_fill(statement, NULL);
+    const struct driver *driver = target_db->driver;
+    char *stored_name = driver_name(driver, target->name);
+    char *sql = user_sql_fill(
+        statement, &(struct user_sql_table){target->db, target->name, target->id, stored_name,
+                                            driver->add_name, driver->has_charsets});
+    free(stored_name);
+    return sql;
+}
+
 static bool run_statements(struct load *load, const char *key, const struct strings *statements,
                            struct error *err)
 {
@@ -110,7 +125,7 @@ static bool run_statements(struct load *load, const char *key, const struct stri
         const struct target *target = is_for_each ? load->targets.entries[load->table].value : NULL;
         load->table = is_for_each && load->table + 1 < load->targets.count ? load->table + 1 : 0;
         load->statement += !load->table;
-        char *sql = user_sql_fill(load->target_db, statement, target);
+        char *sql = load_fill_statement(load->target_db, statement, target);
         ok = (target_ready(&conn, &load->target_db->connect_options, PURPOSE_USER, err) &&
               run_step(load, conn, sql, err)) ||
              error_wrap(err, "%s[%zu]%s%s", key, number, target ? ", for " : "",
@@ -229,25 +244,6 @@ static bool can_share_staging(const struct table_plan *table_plan, const struct 
     return true;
 }
 
-/* Says why a load must keep the rows of a table with a key that its source lacks, or gives NULL. */
-static const char *find_protection(const struct target_database *target_db,
-                                   const struct planned_table *item)
-{
-    const struct job *job = target_db->job;
-    if (item->is_frozen)
-        return "it is frozen";
-    if (job->sink.on_truncate != TRUNCATE_EMIT)
-        return "sink.onTruncate is not emit";
-    if (!job_repairs(job) || patterns_match(&job->repair.except, item->source->db,
-                                            item->source->name, target_db->folds_source_names))
-        return "its repair is manual";
-    if (item->has_disputed_rows)
-        return "it was guarded, frozen or stale at a reset, or the source server is now another";
-    return item->has_foreign_rows ? "the job cannot tell that all its rows are its own. To have "
-                                    "them removed from now on, run 'tailrace resnapshot --tables'"
-                                  : NULL;
-}
-
 /* A table without a key cannot be loaded over its earlier rows, so version 0.1.0 replaced them too.
  */
 static bool replaces_keyless(const struct target_database *target_db,
@@ -271,7 +267,8 @@ static bool stage_if_loaded(struct load *load, struct target_transaction *transa
         (has_key ? job->sink.on_truncate == TRUNCATE_SKIP || item->keeps_history
                  : !replaces_keyless(target_db, item)))
         return true;
-    const char *protection = has_key ? find_protection(target_db, item) : NULL;
+    const char *protection =
+        has_key ? earlier_rows_protection(job, item, target_db->folds_source_names) : NULL;
     if (!protection && !can_share_staging(table_plan, item))
         protection = "the tables that are merged there differ in their columns, or one is frozen";
     if (!load_find_rows(target_db, target, item->table, &has_rows, err) ||
@@ -288,34 +285,6 @@ static bool stage_if_loaded(struct load *load, struct target_transaction *transa
     return true;
 }
 
-static bool has_lasting_sibling(const struct table_plan *table_plan,
-                                const struct planned_table *item)
-{
-    char *key = scope_note_key("", item->routed);
-    bool answer = false;
-    for (size_t i = 0; !answer && i < table_plan->count; i++) {
-        const struct planned_table *other = &table_plan->items[i];
-        if (other->is_gone || !text_equal(other->routed->id, item->routed->id))
-            continue;
-        char *other_key = scope_note_key("", other->routed);
-        answer = text_equal(key, other_key);
-        free(other_key);
-    }
-    free(key);
-    return answer;
-}
-
-/* A guarded table is left to a repair, whose `t` the guards see. */
-static bool is_guarded(const struct target_database *target_db, const struct table *source)
-{
-    const struct guards *guards = &target_db->job->guards;
-    for (size_t i = 0; i < guards->count; i++)
-        if (patterns_match(&guards->items[i].tables, source->db, source->name,
-                           target_db->folds_source_names))
-            return true;
-    return false;
-}
-
 /* Deletes the rows of a table that the source has dropped since the last load. If nothing tells
  * them from another table's, they go when that one's are replaced. */
 static bool remove_gone(struct target_database *target_db, struct target_transaction *transaction,
@@ -325,15 +294,15 @@ static bool remove_gone(struct target_database *target_db, struct target_transac
     const struct sink_settings *settings = &target_db->job->sink;
     if (target_db->is_staging || settings->write_mode == WRITE_INSERT ||
         settings->on_truncate == TRUNCATE_SKIP || item->keeps_history ||
-        has_lasting_sibling(table_plan, item))
+        earlier_rows_have_heir(table_plan, item))
         return true;
     bool has_rows = false;
     const struct target *target = target_db_target(target_db, item->routed, err);
     if (!target ||
         (target->is.exists && !load_find_rows(target_db, target, item->routed, &has_rows, err)))
         return false;
-    const char *protection = is_guarded(target_db, item->source) ? "a guard has to judge that first"
-                                                                 : find_protection(target_db, item);
+    const char *protection =
+        earlier_rows_protection_if_gone(target_db->job, item, target_db->folds_source_names);
     if (has_rows && protection)
         log_warning("%s keeps the rows of %s.%s, which is gone, since %s", target->label,
                     item->source->db, item->source->name, protection);

@@ -36,6 +36,10 @@ bool load_include(struct load *load, struct target *target, struct error *err);
 bool load_end(struct load *load, struct indexer *indexer, struct error *err);
 void load_free(struct load *load);
 
+/* Gives a statement of preSql or postSql for the target, which may be NULL. The caller frees it. */
+char *load_fill_statement(const struct target_database *target_db, const char *statement,
+                          const struct target *target);
+
 /* Fails if the table has rows of its own, which nothing tells from those of its unfinished copy. */
 bool load_check_restart(const struct load *load, const struct target *target, struct error *err);
 /* The first tells whether loading the table again would duplicate its rows. The second then fails

@@ -1,36 +1,7 @@
 #include "sinks/database/provenance_reset.h"
 
 #include "common/base/text.h"
-#include "common/model/records.h"
-#include "common/model/staleness.h"
-#include "common/state/lookup.h"
-
-/* The ids of the source tables whose vanished rows the target is to keep. */
-struct kept_tables {
-    struct map histories; /* the user has chosen that */
-    struct map undecided; /* the user has yet to choose: they are frozen, or stale and waiting */
-};
-
-static void find_kept(const struct map *records, struct kept_tables *kept)
-{
-    MAP_EACH(record, records) {
-        const char *id = text_after(record->key, RECORD_HOLD);
-        if (id)
-            map_put(&kept->undecided, id, kept);
-        id = text_after(record->key, RECORD_TABLE);
-        id = id ? id : text_after(record->key, RECORD_REMOVED);
-        cJSON *json = id ? cJSON_Parse(record->value) : NULL;
-        struct repair repair = {0};
-        repair_from_json(&repair, json, json_get_string(json, "stale") != NULL);
-        if (repair.keeps_history || json_get_bool(json, "keepsHistory"))
-            map_put(&kept->histories, id, kept);
-        if (repair.pending & (STALE_INHERITED | STALE_BY_CHOICE) ||
-            json_get_bool(json, "inherited"))
-            map_put(&kept->undecided, id, kept);
-        repair_free(&repair);
-        cJSON_Delete(json);
-    }
-}
+#include "sinks/tables/earlier_rows.h"
 
 /* A note lists no sources until the next start, so any table may have written there. */
 static bool may_have_source_in(const struct provenance *provenance, const struct map *ids)
@@ -53,7 +24,7 @@ void provenance_outlast_reset(struct target_database *target_db,
     struct map notes = target_db->notes;
     struct kept_tables kept = {0};
     target_db->notes = (struct map){0};
-    find_kept(records, &kept);
+    kept_tables_find(&kept, records);
     MAP_EACH(note, &notes) {
         if (!text_after(note->key, PROVENANCE_PREFIX))
             continue;
@@ -66,8 +37,7 @@ void provenance_outlast_reset(struct target_database *target_db,
         }
         provenance_note_free(provenance);
     }
-    map_free(&kept.histories, NULL);
-    map_free(&kept.undecided, NULL);
+    kept_tables_free(&kept);
     map_free(&notes, free);
 }
 
@@ -75,12 +45,9 @@ void provenance_outlast_reset(struct target_database *target_db,
 void provenance_heed_guards(const struct target_database *target_db, const struct table *source,
                             struct provenance *provenance)
 {
-    const struct guards *guards = &target_db->job->guards;
-    for (size_t i = 0; provenance->was_reset && provenance->is_own && i < guards->count; i++)
-        if (guards->items[i].action == GUARD_FREEZE &&
-            patterns_match(&guards->items[i].tables, source->db, source->name,
-                           target_db->folds_source_names))
-            dispute(provenance);
+    if (provenance->was_reset && provenance->is_own &&
+        earlier_rows_are_guarded(target_db->job, source, target_db->folds_source_names))
+        dispute(provenance);
 }
 
 /* Another server may be the same source after a failover, or a second one with the same tables. */

@@ -5,6 +5,7 @@
 #include "common/config/source_kind.h"
 #include "common/config/url.h"
 #include "sinks/database/database.h"
+#include "sinks/database/digest.h"
 #include "sinks/database/driver.h"
 #include "sinks/database/postgresql/chosen_type.h"
 
@@ -66,6 +67,8 @@ const struct sink_type mysql_sink_type = {.schemes = {"mysql://"},
                                           .validate = validate_settings,
                                           .open = database_sink_open,
                                           .holds_state = holds_state,
+                                          .complete_routes = database_complete_routes,
+                                          .new_reader = database_reader_new,
                                           .writes_tables = true,
                                           .has_write_modes = true};
 
@@ -91,6 +94,8 @@ const struct sink_type postgresql_sink_type = {
     .validate = validate_postgresql_settings,
     .open = database_sink_open,
     .holds_state = holds_state,
+    .complete_routes = database_complete_routes,
+    .new_reader = database_reader_new,
     .writes_tables = true,
     .has_write_modes = true,
     .has_search_path = true,
@@ -98,5 +103,7 @@ const struct sink_type postgresql_sink_type = {
 
 const struct driver *driver_of(const struct job *job)
 {
-    return job->sink.type == &mysql_sink_type ? &mysql_driver : &postgresql_driver;
+    return job->sink.type == &mysql_sink_type        ? &mysql_driver
+           : job->sink.type == &postgresql_sink_type ? &postgresql_driver
+                                                     : NULL;
 }

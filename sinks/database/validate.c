@@ -8,8 +8,8 @@
 #include "sinks/database/load.h"
 #include "sinks/database/provenance_reset.h"
 #include "sinks/database/triggers.h"
-#include "sinks/database/user_sql.h"
 #include "sinks/database/validate_columns.h"
+#include "sinks/tables/user_sql.h"
 
 struct validation {
     struct target_database *target_db;
@@ -268,7 +268,7 @@ static void validate_statements(struct validation *validation, const char *key,
     struct target_connection *conn = NULL;
     struct error err;
     for (size_t i = 0; i < statements->count; i++) {
-        char *sql = user_sql_fill(validation->target_db, statements->items[i], target);
+        char *sql = load_fill_statement(validation->target_db, statements->items[i], target);
         bool ok =
             target_ready(&conn, &validation->target_db->connect_options, PURPOSE_USER, &err) &&
             conn->driver->parse(conn, sql, &err);

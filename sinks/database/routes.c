@@ -1,8 +1,9 @@
-#include "cdc/engine/target_names.h"
-
+/* routes.c: completes a job's routes from the target's catalog. */
 #include "common/base/escape.h"
 #include "common/base/text.h"
+#include "sinks/database/database.h"
 #include "sinks/database/target_database.h"
+#include "sinks/tables/route_columns.h"
 
 static bool search_schema(struct target_database *target_db, struct route *route, struct error *err)
 {
@@ -23,21 +24,9 @@ static bool search_schema(struct target_database *target_db, struct route *route
     return ok;
 }
 
-static bool take_names(const struct target *target, struct route *route, struct error *err)
+static bool tells_rows_apart(const void *described, const char *name)
 {
-    if (!target->is.exists)
-        return error_set(err, ERROR_SETUP,
-                         "the target has no table %s to take the order of columns from. Create it",
-                         target->label);
-    strings_free(&route->as);
-    for (size_t i = 0; i < target->is.target_column_count; i++)
-        if (!target->is.target_columns[i].is_invisible)
-            strings_include(&route->as, target->is.target_columns[i].name);
-    return true;
-}
-
-static bool tells_rows_apart(const struct target *target, const char *name)
-{
+    const struct target *target = described;
     const struct target_column *target_column = target_find_column(target, name);
     bool has_natural_key = false;
     for (const struct unique *unique = target->is.uniques;
@@ -51,15 +40,6 @@ static bool tells_rows_apart(const struct target *target, const char *name)
     return target_column && !has_natural_key;
 }
 
-/* Or a change would also reach the rows of other days or shards that the table holds. */
-static void key_constants(const struct target *target, struct route *route)
-{
-    size_t count = route->add_columns.count;
-    for (size_t i = 0; count <= route->as.count && i < count; i++)
-        if (tells_rows_apart(target, route->as.items[route->as.count - count + i]))
-            strings_include(&route->keyed_additions, route->add_columns.entries[i].key);
-}
-
 static bool complete(struct target_database *target_db, struct route *route, struct error *err)
 {
     if (target_db->job->sink.type->has_search_path && text_equal(route->to_db, "*") &&
@@ -68,24 +48,27 @@ static bool complete(struct target_database *target_db, struct route *route, str
     if (!route_takes_targets_names(route) && !route->add_columns.count)
         return true;
     struct target *target = target_db_find(target_db, route->to_db, route->to_table);
-    if (!target_db_describe(target_db, target, err) ||
-        (route_takes_targets_names(route) && !take_names(target, route, err)))
+    if (!target_db_describe(target_db, target, err))
         return false;
-    key_constants(target, route);
-    return true;
+    struct strings columns = {0};
+    for (size_t i = 0; i < target->is.target_column_count; i++)
+        if (!target->is.target_columns[i].is_invisible)
+            strings_include(&columns, target->is.target_columns[i].name);
+    bool ok = route_take_columns(route, target->is.exists ? &columns : NULL, target->label, err);
+    strings_free(&columns);
+    if (ok)
+        route_key_additions(route, tells_rows_apart, target);
+    return ok;
 }
 
-bool target_names_resolve(struct job *job, struct cancel *cancel, struct error *err)
+bool database_complete_routes(struct job *job, struct cancel *cancel, struct error *err)
 {
-    if (!job->sink.type->writes_tables)
-        return true;
     struct target_database target_db;
     bool ok = true;
     target_db_init(&target_db, job, cancel);
     for (size_t i = 0; ok && i < job->routes.count; i++) {
         struct route *route = &job->routes.items[i];
-        ok = !route->as.count || !route->to_db || template_varies(route->to_db) ||
-             template_varies(route->to_table) || complete(&target_db, route, err);
+        ok = !route_depends_on_target(route) || complete(&target_db, route, err);
     }
     target_db_free(&target_db);
     return ok;
