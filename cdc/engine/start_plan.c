@@ -75,6 +75,8 @@ static struct start_plan plan_snapshot_job(const struct start_input *input, cons
     const char *reason = NULL;
     if (is_finished && !has_other_work(input))
         reason = "the last snapshot finished";
+    else if (input->sink_has_lost_load)
+        reason = "the sink has lost a part of the last load";
     else if (!job_record_has_same_shape(saved, input->job))
         reason = "the settings that shape the data changed";
 

@@ -21,6 +21,7 @@ struct start_input {
     bool thaw_wants_rows;            /* one of those thaws a table other than by discarding */
     bool has_finished;               /* this process has finished or postponed its load */
     bool load_was_refused;           /* the last attempt froze a table just before the load */
+    bool sink_has_lost_load;
 };
 
 enum start_kind {

@@ -12,6 +12,7 @@
 
 static struct start_plan make_plan(const struct start *start)
 {
+    const struct sink *sink = start->pipeline->sink;
     return start_plan_make(
         &(struct start_input){.job = start->job,
                               .records = &start->recovery.records,
@@ -19,7 +20,8 @@ static struct start_plan make_plan(const struct start *start)
                               .pools = &start->attempt->freezer.pools,
                               .thaw_wants_rows = start->context.thaw_wants_rows,
                               .has_finished = start->session->has_finished,
-                              .load_was_refused = start->session->load_was_refused});
+                              .load_was_refused = start->session->load_was_refused,
+                              .sink_has_lost_load = sink && sink->has_lost_load});
 }
 
 static void record_postponement(struct start *start)

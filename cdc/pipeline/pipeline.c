@@ -274,7 +274,11 @@ static bool step(struct loop *loop, bool *ended, struct error *err)
               (batch ? deliver_unless_stopping(loop, batch, err)
                      : *ended || sink_idle(sink, &loop->commit_hint, err));
     ok = ok && pending_poll(loop, err) && (*ended || restart_poll(loop, err));
-    loop->has_progress |= loop->has_committed && side_replication_has_staged(pipeline->replication);
+    if (loop->has_committed && side_replication_has_staged(pipeline->replication)) {
+        loop->has_progress = true;
+        if (sink->commit_interval_ms) /* a task's command waits for its state to commit */
+            loop->commit_due_us = 0;
+    }
     if (ok && (clock_steady_us() >= commit_due_us(loop) || loop->commit_hint))
         ok = commit_if_possible(loop, loop->commit_hint, err);
     pipeline->gauges.lag_ms = loop->written.status.lag_ms;

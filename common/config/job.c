@@ -225,11 +225,12 @@ static bool resolve_source(struct job *job, struct error *err)
 static const char *lacking_for(const struct job *job, enum audience audience)
 {
     static const char *const sinks[] = {[FOR_EVENTS] = "a sink other than a database",
-                                        [FOR_FILES] = "a file: sink",
+                                        [FOR_FILES] = "a file: sink or s3://",
+                                        [FOR_S3] = "an s3:// sink",
                                         [FOR_KAFKA] = "a kafka:// sink",
                                         [FOR_DATABASES] = "a mysql:// or postgresql:// sink",
                                         [FOR_POSTGRESQL] = "a postgresql:// sink",
-                                        [FOR_KAFKA_AND_DATABASES] = "a Kafka or database sink"};
+                                        [FOR_STATE_HOLDERS] = "a Kafka or database sink, or s3://"};
     if (audience == FOR_QUERIES)
         return job_has_queries(job) ? NULL : "a job with source.queries";
     bool is_taken = audience >= COUNT_OF(sinks) || job->sink.type->audiences & 1U << audience;

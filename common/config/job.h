@@ -39,6 +39,7 @@ enum repair_mode { REPAIR_AUTO, REPAIR_MANUAL };
 enum flink_envelope { FLINK_DEBEZIUM, FLINK_CANAL };
 enum on_truncate { TRUNCATE_EMIT, TRUNCATE_SKIP, TRUNCATE_FAIL };
 enum delivery { DELIVERY_EXACTLY_ONCE, DELIVERY_AT_LEAST_ONCE };
+enum s3_addressing { S3_ADDRESSING_AUTO, S3_ADDRESSING_PATH, S3_ADDRESSING_VIRTUAL };
 enum on_purged { PURGED_FAIL, PURGED_RESNAPSHOT };
 enum cascade_policy { CASCADES_FOLLOW, CASCADES_IGNORE };
 enum lock_method { LOCKING_AUTO, LOCKING_GLOBAL, LOCKING_TABLES, LOCKING_NONE };
@@ -127,6 +128,10 @@ struct job {
             char *stem;     /* what precedes {run} in the file's name; NULL without that */
             int write_mode; /* enum write_mode, for the files that begin so */
         } run;
+        struct s3_settings {
+            char *endpoint, *region, *profile, *ca;
+            int addressing; /* enum s3_addressing */
+        } s3;
 
         /* Of a database. */
         struct endpoint endpoint;

@@ -7,9 +7,10 @@
 
 bool output_refuse_write_mode(struct error *err)
 {
-    return error_set(err, ERROR_SETUP,
-                     "sink.writeMode is only for a file: sink (new, append or truncate) or a "
-                     "database (upsert, insert or replace). Take it out, or change it");
+    return error_set(
+        err, ERROR_SETUP,
+        "sink.writeMode is only for a file: sink or s3:// (new, append or truncate), or a "
+        "database (upsert, insert or replace). Take it out, or change it");
 }
 
 static bool check_routes(const struct job *job, struct error *err)

@@ -20,10 +20,11 @@ enum audience {
     FOR_ALL,
     FOR_EVENTS,
     FOR_FILES,
+    FOR_S3,
     FOR_KAFKA,
     FOR_DATABASES,
     FOR_POSTGRESQL,
-    FOR_KAFKA_AND_DATABASES,
+    FOR_STATE_HOLDERS,
     FOR_FORMATS, /* those whose descriptors list it */
     FOR_QUERIES
 };

@@ -21,6 +21,7 @@ struct table_reader;
 #define SINK_TYPES(SINK)                                                                           \
     SINK(stdout, "- (standard output)")                                                            \
     SINK(file, ", file:PATH")                                                                      \
+    SINK(s3, ", s3://bucket/path")                                                                 \
     SINK(kafka, ", kafka://host:port[,host:port]")                                                 \
     SINK(mysql, ", mysql://user@host:port[/db]")                                                   \
     SINK(postgresql, " or postgresql://user@host:port/db")
@@ -59,6 +60,7 @@ struct sink_type {
     bool has_write_modes; /* it takes sink.writeMode, and `validate` checks the value */
     bool has_search_path; /* the server can find the schema of a table that is named without one */
     bool serves_groups;   /* workers can meet there */
+    bool always_carries_side_files; /* in its state, and not only for a worker's job */
 };
 
 /* The descriptors of SINK_TYPES, ending with NULL. */

@@ -36,7 +36,7 @@
 /* This prefix is followed by a path below the sink's directory. */
 #define RECORD_FILE "file:"
 
-/* This prefix is followed by FILE:TABLE:ROWID of a side file's row. Only Kafka holds such
+/* This prefix is followed by FILE:TABLE:ROWID of a side file's row. Only Kafka and S3 hold such
  * records. */
 #define RECORD_SIDE "side:"
 /* This one names the directory of the worker that has the side files. */

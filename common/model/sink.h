@@ -103,6 +103,8 @@ struct sink {
     bool exactly_once;
     bool echoes;     /* its commits appear in the source's binlog */
     bool is_loading; /* it is taking a first copy, and end_load is still to come */
+    /* Set by claim: it has lost a part of a snapshot job's load, which must begin again. */
+    bool has_lost_load;
     int64_t rest_ms; /* how long the pipeline should leave it alone after a commit */
     /* For a destination that is harmed by small commits: the time between checkpoints that nothing
      * asks for. With 0 they come twice a second, and whenever the job has caught up. */

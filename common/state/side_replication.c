@@ -258,7 +258,7 @@ static void stage_row(void *context, int64_t id, sqlite3_stmt *row)
         map_put(&staging->seen, key, staging);
     } else if (!replicated->has_warned) {
         replicated->has_warned = true;
-        log_warning("not all the %s fit in the state topic. The others are only in %s, and stay "
+        log_warning("not all the %s fit in the sink's state. The others are only in %s, and stay "
                     "behind if the job moves",
                     staging->file->content, replication->options.directory);
     }

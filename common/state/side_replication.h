@@ -1,9 +1,9 @@
-/* side_replication.h: copies the rows of a job's side files into its Kafka state, so that the job
- * can move to another worker.
+/* side_replication.h: copies the rows of a job's side files into the state that its sink holds, so
+ * that the job can move to another worker or disk.
  *
  * Dirty records, held changes and task states live in SQLite files in the state directory. Whenever
  * one commits, each changed row is staged as a state record (side_rows.h), and the next checkpoint
- * takes the staged records to Kafka. One more record names the job's *home*, the directory that
+ * takes the staged records to the sink. One more record names the job's *home*, the directory that
  * last had the files (home.h). A job that starts in any other directory removes the side files
  * there, and restores them from the records. Rows beyond the size limits stay behind, with a
  * warning.
@@ -46,8 +46,8 @@ bool side_replication_attach(struct side_replication *replication, struct side_f
 
 bool side_replication_has_staged(const struct side_replication *replication);
 /* side_replication_mark counts the changes staged so far, and side_replication_has_reached says
- * whether the sink has committed that many. A run outside a worker has no successor to wait for, so
- * its mark is 0. Any thread may call these. */
+ * whether the sink has committed that many. A run that has not asked for replication has no
+ * successor to wait for, so its mark is 0. Any thread may call these. */
 uint64_t side_replication_mark(const struct side_replication *replication);
 bool side_replication_has_reached(const struct side_replication *replication, uint64_t mark);
 /* Adds the staged records to those of the next commit, and lends their values. They are added to

@@ -1,5 +1,6 @@
 #include "common/state/state.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <sqlite3.h>
 #include <unistd.h>
@@ -189,6 +190,20 @@ bool state_remove_cascade_store(const char *directory, struct error *err)
     return remove_files(directory, names, err);
 }
 
+bool state_remove_staging(const char *directory, struct error *err)
+{
+    char *path = state_path(directory, STAGING_DIRECTORY);
+    DIR *files = opendir(path);
+    for (const struct dirent *entry; files && (entry = readdir(files));)
+        unlinkat(dirfd(files), entry->d_name, 0); /* any failure shows in that of rmdir */
+    if (files)
+        closedir(files);
+    bool ok = rmdir(path) == 0 || errno == ENOENT ||
+              error_set(err, ERROR_FATAL, "cannot remove %s: %s", path, strerror(errno));
+    free(path);
+    return ok;
+}
+
 bool state_delete(struct state *state, struct error *err)
 {
     static const char *const first[] = {WITH_LOGS(DATABASE_FILE), NULL}, *const last[] = {
@@ -199,6 +214,7 @@ bool state_delete(struct state *state, struct error *err)
     bool ok = remove_files(state->directory, first, err) &&
               state_remove_side_files(state->directory, false, err) &&
               state_remove_cascade_store(state->directory, err) &&
+              state_remove_staging(state->directory, err) &&
               remove_files(state->directory, last, err);
     rmdir(state->directory);
     state_close(state);

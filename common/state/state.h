@@ -22,6 +22,7 @@ enum { STATE_VERSION = 1 };
 #define CASCADE_STORE_FILE "cascades.db"
 #define CASCADE_MARKER_FILE CASCADE_STORE_FILE "-unsynced"
 #define LIVE_STATS_FILE "vitals"
+#define STAGING_DIRECTORY "staging"
 
 struct sqlite3;
 
@@ -49,6 +50,8 @@ bool state_delete(struct state *state, struct error *err);
 
 bool state_remove_side_files(const char *directory, bool keeps_hold_store, struct error *err);
 bool state_remove_cascade_store(const char *directory, struct error *err);
+/* Removes the directory in which a sink stages files, with those. */
+bool state_remove_staging(const char *directory, struct error *err);
 
 /* Whether the directory has an owner other than this `state`. */
 bool state_is_in_use(const struct state *state);

@@ -62,8 +62,7 @@ static bool holds_state(const struct job *job)
 
 const struct sink_type mysql_sink_type = {.schemes = {"mysql://"},
                                           .read_url = read_mysql_url,
-                                          .audiences =
-                                              1 << FOR_DATABASES | 1 << FOR_KAFKA_AND_DATABASES,
+                                          .audiences = 1 << FOR_DATABASES | 1 << FOR_STATE_HOLDERS,
                                           .validate = validate_settings,
                                           .open = database_sink_open,
                                           .holds_state = holds_state,
@@ -90,7 +89,7 @@ static bool validate_postgresql_settings(struct job *job, struct error *err)
 const struct sink_type postgresql_sink_type = {
     .schemes = {"postgresql://", "postgres://"},
     .read_url = read_postgresql_url,
-    .audiences = 1 << FOR_DATABASES | 1 << FOR_KAFKA_AND_DATABASES | 1 << FOR_POSTGRESQL,
+    .audiences = 1 << FOR_DATABASES | 1 << FOR_STATE_HOLDERS | 1 << FOR_POSTGRESQL,
     .validate = validate_postgresql_settings,
     .open = database_sink_open,
     .holds_state = holds_state,

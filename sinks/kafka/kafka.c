@@ -456,7 +456,7 @@ static bool uses_system_authorities(const struct job *job)
 const struct sink_type kafka_sink_type = {.schemes = {"kafka://"},
                                           .read_url = read_url,
                                           .audiences = 1 << FOR_EVENTS | 1 << FOR_KAFKA |
-                                                       1 << FOR_KAFKA_AND_DATABASES,
+                                                       1 << FOR_STATE_HOLDERS,
                                           .open = kafka_sink_open,
                                           .holds_state = holds_state,
                                           .enable_state = enable_state,

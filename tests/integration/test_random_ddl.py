@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 import pymysql
 import pytest
-from harness.case_runs import open_sinks
+from harness.case_runs import SINKS, open_sinks
 from harness.ddl import Writer
 from harness.hard_migrations import HardMigrator
 from harness.migrations import Migrator
@@ -156,7 +156,8 @@ def test_random_ddl_on_tables_with_rows(db, tmp_path, shared_server, seed):
     migrator.create()
     with contextlib.ExitStack() as stack:
         stack.callback(lambda: print(*migrator.log, sep=";\n"))
-        sinks = open_sinks(stack, db, {None: db}, tmp_path, shared_server)
+        names = [name for name in SINKS if name != "s3"]  # whose events are the file's
+        sinks = open_sinks(stack, db, {None: db}, tmp_path, shared_server, names)
         for step in range(MIGRATIONS + 1):
             if step:
                 migrator.step()

@@ -25,6 +25,7 @@ from harness.oracle import (
 )
 from harness.paths import SEED
 from harness.proxy import Proxy
+from harness.s3 import Bucket
 from harness.servers import Server
 from harness.target import make_target
 from harness.traffic import KEYS, Traffic, create_table
@@ -217,6 +218,34 @@ def torture(job, stack, keeper, meanwhile=contextlib.nullcontext):
 
 
 @contextlib.contextmanager
+def frequent_cuts(proxy):
+    stopping, chance = threading.Event(), random.Random(SEED)
+
+    def cut():
+        while not stopping.wait(chance.uniform(0, 0.5)):
+            proxy.cut_after = chance.choice([b"PUT /", b"POST /", b"DELETE /"])
+
+    thread = threading.Thread(target=cut)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+
+
+def torture_bucket(job, stack, tmp_path):
+    """Beside the other faults, the answers to many requests are lost."""
+    server = stack.enter_context(Server("minio", tmp_path / "minio"))
+    bucket = Bucket(server, job, "{table}/part.jsonl.gz")
+    proxy = stack.enter_context(Proxy(server))
+    job.settings |= {"sink.s3.endpoint": f"http://127.0.0.1:{proxy.port}"}
+    job.settings |= {"sink.rotate.seconds": 1, "sink.rotate.bytes": 200_000}
+    faults = torture(job, stack, server, lambda: frequent_cuts(proxy))
+    return faults, [bucket.events(f"{table}/") for table in EVERY_TABLE]
+
+
+@contextlib.contextmanager
 def balances_add_up(db, target):
     """The ledger is made once the job runs, so that the reader meets no half-copied table."""
     create_ledger(db, 300)
@@ -240,7 +269,7 @@ def test_torture_of_a_database(private_job, tmp_path, into):
 
 
 @pytest.mark.servers("mysql-8.4")
-@pytest.mark.parametrize("sink", ["file", "kafka"])
+@pytest.mark.parametrize("sink", ["file", "kafka", "s3"])
 def test_torture(private_job, tmp_path, sink):
     job = private_job()
     db = job.db
@@ -255,8 +284,11 @@ def test_torture(private_job, tmp_path, sink):
         if sink == "kafka":
             broker = Broker(stack.enter_context(Server("kafka", tmp_path / "broker")), job)
             job.settings["sink.topics.partitions"] = 2
-        faults = torture(job, stack, broker and broker.server)
-        streams = partitions(broker) if broker else [job.events()]
+        if sink == "s3":
+            faults, streams = torture_bucket(job, stack, tmp_path)
+        else:
+            faults = torture(job, stack, broker and broker.server)
+            streams = partitions(broker) if broker else [job.events()]
     job.settings = {}
     db.reconnect()
     ops = check(streams, job, parse_events(job.run(*witness).stdout))

@@ -97,6 +97,15 @@ TEST(a_job_that_stopped_before_its_first_boundary_keeps_its_load)
     assert_false(expect(scene, START_NEW).begins_load);
 }
 
+TEST(a_load_that_the_sink_has_lost_a_part_of_begins_again)
+{
+    struct scene *scene = begun_job(SNAPSHOT, true);
+    scene->input.sink_has_lost_load = true;
+    assert_true(expect(scene, START_AFRESH).begins_load);
+    scene->input.job = fixture_job("");
+    expect(scene, START_RESUME_WITHOUT_BINLOG);
+}
+
 TEST(a_continuous_job_resumes_even_with_other_settings)
 {
     struct scene *scene = finished_job("");

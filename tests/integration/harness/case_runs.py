@@ -18,10 +18,11 @@ from harness import oracle
 from harness.cases import parts_of, servers_for, settings_of
 from harness.job import Job
 from harness.kafka import Broker
+from harness.s3 import Bucket
 from harness.servers import Database
 from harness.target import MysqlTarget, PostgresqlTarget
 
-SINKS = ("file", "kafka", "mysql", "postgresql")
+SINKS = ("file", "s3", "kafka", "mysql", "postgresql")
 
 
 def lines_of(case, name, db=None):
@@ -64,6 +65,15 @@ class EventSink:
 
     def close(self):
         pass
+
+
+class BucketSink(EventSink):
+    def __init__(self, job, server):
+        super().__init__(job, None)
+        self.bucket = Bucket(server, job, "{db}/events.jsonl")
+
+    def streams(self, db):
+        return [self.bucket.events(f"{db.name}/")]
 
 
 class DatabaseSink:
@@ -114,6 +124,8 @@ class DatabaseSink:
 def open_sink(sink, job, shared_server):
     if sink in ("file", "kafka"):
         return EventSink(job, shared_server("kafka") if sink == "kafka" else None)
+    if sink == "s3":
+        return BucketSink(job, shared_server("minio"))
     if sink == "mysql":  # not the source's own server, where the names are taken
         sink = "mariadb" if job.db.server.kind == "mysql-8.4" else "mysql-8.4"
     return DatabaseSink(job, shared_server(sink))

@@ -2,12 +2,10 @@
 
 import json
 
-from harness.job import tailrace
-
 
 class Report:
     def __init__(self, job, *options, code=0):
-        done = tailrace("check", "--json", *job.arguments(*options)[1:], cwd=job.home, code=code)
+        done = job.call("check", "--json", *job.arguments(*options)[1:], code=code)
         lines = [json.loads(line) for line in done.stdout.splitlines()]
         self.plan = {
             line["plan"]["table"].split(".")[1]: line["plan"] for line in lines if "plan" in line

@@ -14,6 +14,9 @@ PATIENCE_S = int(os.environ.get("TAILRACE_PATIENCE", "120"))
 # A sanitizer's finding must not pass for one of the program's own exit codes.
 SANITIZER_EXIT = 86
 ENVIRONMENT = {f"{name}SAN_OPTIONS": f"exitcode={SANITIZER_EXIT}" for name in ("A", "UB", "T")}
+# A test that forgets its endpoint reaches neither AWS nor the developer's account.
+NO_AWS = {"AWS_ENDPOINT_URL": "http://127.0.0.1:1", "AWS_EC2_METADATA_DISABLED": "true"}
+NO_AWS |= {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
 QUICK_TLS = {
     "OPENSSL_CONF": str(Path(__file__).with_name("quick_tls.cnf")),
     # In `verify`, Connector/C parses the system's authorities for each connection, in about 35 ms.
@@ -40,7 +43,8 @@ def stale_in(log):
 
 
 def environment(extra=None):
-    return {k: v for k, v in os.environ.items() if k != "MYSQL_PWD"} | ENVIRONMENT | (extra or {})
+    own = {k: v for k, v in os.environ.items() if k != "MYSQL_PWD" and not k.startswith("AWS_")}
+    return own | NO_AWS | ENVIRONMENT | (extra or {})
 
 
 def tailrace(*arguments, cwd, code=0, env=None, program=PROGRAM):
@@ -64,11 +68,11 @@ def only_error(done):
 
 
 class Running:
-    def __init__(self, command, cwd, **streams):
+    def __init__(self, command, cwd, env=None, **streams):
         self.log_path = cwd / f"log-{time.monotonic_ns()}"
         with self.log_path.open("wb") as log:
             streams = {"stdout": subprocess.DEVNULL, "stderr": log} | streams
-            self.process = subprocess.Popen(command, cwd=cwd, env=environment(), **streams)
+            self.process = subprocess.Popen(command, cwd=cwd, env=environment(env), **streams)
 
     @property
     def log(self):
@@ -112,7 +116,7 @@ class Job:
         self.tables, self.exclude = f"{db.name}.*", "*._*"
         self.output = home / "events.jsonl"
         self.sink = f"file:{self.output}"
-        self.settings = {}
+        self.settings, self.environment = {}, {}
         self.started = []
 
     def arguments(self, *options):
@@ -126,8 +130,9 @@ class Job:
         until = [] if "snapshot" in options else ["--until-caught-up"]
         return self.call(*self.arguments(*until, *options), code=code, env=env)
 
-    def call(self, *arguments, **options):
-        return tailrace(*arguments, cwd=self.home, program=self.program, **options)
+    def call(self, *arguments, env=None, **options):
+        env = self.environment | (env or {})
+        return tailrace(*arguments, cwd=self.home, env=env, program=self.program, **options)
 
     def fails(self, code, *options):
         return only_error(self.run(*options, code=code))
@@ -136,7 +141,9 @@ class Job:
         return self.start_command(*self.arguments(*options), **streams)
 
     def start_command(self, *arguments, **streams):
-        self.started.append(Running([self.program, *arguments], self.home, **streams))
+        self.started.append(
+            Running([self.program, *arguments], self.home, self.environment, **streams)
+        )
         return self.started[-1]
 
     def start_stalled(self, *options):
