@@ -147,7 +147,8 @@ static bool take_position(struct start *start, struct error *err)
         return resume_without_binlog(start, err);
     case START_RECOPY:
         return reopen_finished(start, err);
-    case START_REQUESTS_ONLY:
+    case START_REQUESTS_ONLY: /* the job's record is written anew, and must go on saying so */
+        start->source->lacks_binlog = json_get_bool(start->saved, "blind");
         return table_sync_restore(capture, &start->recovery.records, start->batch, err);
     case START_AFRESH:
         drop_saved_state(start);
