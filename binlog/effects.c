@@ -5,6 +5,7 @@
 #include "binlog/online_change.h"
 #include "binlog/verdict.h"
 #include "common/base/text.h"
+#include "common/config/job.h"
 
 static struct table_state *find(const struct table_registry *registry,
                                 const struct table_name *table)
@@ -402,6 +403,8 @@ static void follow_encoding(const struct ddl_context *ddl, struct table_state *t
         ddl, table_state, staleness,
         staleness & STALE_SURPLUS
             ? "its rows now have other Kafka keys, and the topic keeps them under the old ones"
+        : source->job->sink.format->is_read_by_name
+            ? "its earlier files no longer agree with its columns or its key"
             : "the format now writes its values in another way");
 }
 

@@ -16,6 +16,7 @@
 #include "common/config/settings.h"
 #include "common/config/url.h"
 #include "sinks/format/encoder.h"
+#include "sinks/format/parquet/stream.h"
 
 enum { WRITE_BYTES = 256 << 10 };
 
@@ -28,6 +29,7 @@ struct stream_sink {
     struct encoder *encoder;
     struct file_layout layout;
     struct buffer text;
+    struct parquet_stream parquet; /* for a format that has a footer */
 };
 
 static bool stream_failed(const struct stream_sink *stream, int cause, struct error *err)
@@ -75,34 +77,65 @@ static bool drain(struct stream_sink *stream, struct write_result *result, struc
 }
 
 /* New columns get a new header. */
-static bool lay_out(struct stream_sink *stream, const struct change *change, struct error *err)
+static bool lay_out(struct stream_sink *stream, struct table *table, struct error *err)
 {
     struct encoder *encoder = stream->encoder;
-    if (!file_layout_check_table(encoder, stream->layout.table, change->table, err))
+    if (stream->layout.heading && !file_layout_differs(encoder, &stream->layout, table))
+        return true;
+    if (stream->layout.heading && stream->format->has_footer)
+        return error_set(
+            err, ERROR_FATAL,
+            "the columns of %s have changed, and a Parquet file has one schema. Discard "
+            "the output, and run: tailrace reset --yes",
+            table->id);
+    stream->sink.is_loading = stream->format->has_footer;
+    return file_layout_begin(encoder, &stream->layout, table, &stream->text, err) &&
+           (!stream->format->has_footer || (drain(stream, &(struct write_result){0}, err) &&
+                                            parquet_stream_begin(&stream->parquet, table, err)));
+}
+
+static bool refuse_addition(const struct stream_sink *stream, enum error_kind kind,
+                            struct error *err)
+{
+    return error_set(err, kind,
+                     "a Parquet file on %s cannot be resumed or added to. Discard the output, and "
+                     "run: tailrace reset --yes",
+                     stream->name);
+}
+
+static bool emit(struct stream_sink *stream, const struct change *change,
+                 struct write_result *result, struct error *err)
+{
+    struct row_group *rows = stream->parquet.rows;
+    struct record_writer records = {
+        .value = &stream->text, .layout = &stream->layout, .rows = rows};
+    uint64_t before = rows ? rows->bytes : 0;
+    if (rows && !stream->sink.is_loading)
+        return refuse_addition(stream, ERROR_FATAL, err);
+    if (!encoder_emit(stream->encoder, change, &records, err)) {
+        result->refused = change;
+        drain(stream, result, err);
         return false;
-    return change->op == OP_TRUNCATE ||
-           (stream->layout.heading &&
-            !file_layout_differs(encoder, &stream->layout, change->table)) ||
-           file_layout_begin(encoder, &stream->layout, change->table, &stream->text, err);
+    }
+    if (!rows)
+        return stream->text.length < WRITE_BYTES || drain(stream, result, err);
+    result->bytes += rows->bytes - before;
+    return !row_group_is_full(rows) || parquet_stream_drain(&stream->parquet, stream->fd) ||
+           stream_failed(stream, errno, err);
 }
 
 static bool stream_write(struct sink *sink, const struct batch *batch, struct write_result *result,
                          struct error *err)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
-    struct record_writer records = {.value = &stream->text, .layout = &stream->layout};
     encoder_start_batch(stream->encoder, clock_wall_ms());
     for (size_t i = 0; i < batch->count; i++) {
         const struct change *change = &batch->changes[i];
         if (stream->format->is_tabular && (!i || change->table != change[-1].table) &&
-            !lay_out(stream, change, err))
+            (!file_layout_check_table(stream->encoder, stream->layout.table, change->table, err) ||
+             (change->op != OP_TRUNCATE && !lay_out(stream, change->table, err))))
             return false;
-        if (!encoder_emit(stream->encoder, change, &records, err)) {
-            result->refused = change;
-            drain(stream, result, err);
-            return false;
-        }
-        if (stream->text.length >= WRITE_BYTES && !drain(stream, result, err))
+        if (!emit(stream, change, result, err))
             return false;
     }
     return !stream->text.length || drain(stream, result, err);
@@ -121,6 +154,25 @@ static void stream_validate(struct sink *sink, const struct table_plan *table_pl
     findings_judge(findings, "sink", ok, &err, "events go to a stream, at least once");
 }
 
+/* A Parquet file has its schema even without a row, and gets its footer only if the load succeeds.
+ */
+static bool stream_prepare(struct sink *sink, const struct table_plan *table_plan,
+                           struct error *err)
+{
+    struct stream_sink *stream = (struct stream_sink *)sink;
+    struct table *table = table_plan->count ? table_plan->items[0].table : NULL;
+    if (!stream->format->has_footer || stream->layout.heading || !table || !table->column_count)
+        return true;
+    return lay_out(stream, table, err);
+}
+
+static bool stream_end_load(struct sink *sink, struct error *err)
+{
+    struct stream_sink *stream = (struct stream_sink *)sink;
+    sink->is_loading = false;
+    return parquet_stream_end(&stream->parquet, stream->fd) || stream_failed(stream, errno, err);
+}
+
 /* Notices that the reader of a pipe has gone, without having to write to it. */
 static bool check_reader(const struct stream_sink *stream, struct error *err)
 {
@@ -137,10 +189,6 @@ static bool stream_idle(struct sink *sink, enum commit_hint *commit_hint, struct
 static bool stream_flush(struct sink *sink, struct flush *flush, struct error *err)
 {
     struct stream_sink *stream = (struct stream_sink *)sink;
-    if (stream->format->has_footer && json_get_bool(flush->checkpoint, CHECKPOINT_CLOSED) &&
-        (!encoder_add_footer(stream->encoder, &stream->layout, &stream->text, err) ||
-         !drain(stream, &(struct write_result){0}, err)))
-        return false;
     encoder_save(stream->encoder, flush->checkpoint);
     sink_save_identity(flush->checkpoint, stream->name);
     return check_reader(stream, err);
@@ -161,6 +209,7 @@ static void stream_close(struct sink *sink)
         close(stream->fd);
     encoder_free(stream->encoder);
     file_layout_free(&stream->layout);
+    parquet_stream_free(&stream->parquet);
     buffer_free(&stream->text);
     free(stream);
 }
@@ -169,11 +218,19 @@ static bool open_stream(struct stream_sink *stream, const struct sink_request *r
                         struct error *err)
 {
     const struct sink_settings *sink = &request->job->sink;
-    if (sink->compression || sink->rotate.bytes || sink->rotate.seconds)
+    if (sink->compression || setting_given(request->job, "sink.rotate.bytes") ||
+        setting_given(request->job, "sink.rotate.seconds"))
         return error_set(err, ERROR_SETUP,
                          "%s is no plain file, so it cannot be compressed or rotated. Take "
                          "sink.compress and sink.rotate out",
                          stream->name);
+    if (sink->format->has_footer && !job_only_appends(request->job))
+        return error_set(err, ERROR_SETUP,
+                         "%s takes one Parquet file, which has no end while a job follows the "
+                         "binlog. Add --mode snapshot, or write to file:DIR/{table}/part.parquet",
+                         stream->name);
+    if (sink->format->has_footer && request->checkpoint && !request->afresh)
+        return refuse_addition(stream, ERROR_SETUP, err);
     if (request->is_trial) /* opening a pipe would wait for its reader */
         return !sink->target || access(sink->target, W_OK) == 0 ||
                stream_failed(stream, errno, err);
@@ -190,10 +247,12 @@ static bool open_stream(struct stream_sink *stream, const struct sink_request *r
 static struct sink *stream_sink_open(const struct sink_request *request, struct error *err)
 {
     static const struct sink_ops ops = {.validate = stream_validate,
+                                        .prepare = stream_prepare,
                                         .write = stream_write,
                                         .flush = stream_flush,
                                         .sync = stream_sync,
                                         .idle = stream_idle,
+                                        .end_load = stream_end_load,
                                         .close = stream_close};
     const char *path = request->job->sink.target;
     struct stream_sink *stream = memory_zeroed(1, sizeof *stream);

@@ -49,6 +49,9 @@ static struct column define_column(const struct table *table, const MYSQL_FIELD 
     if (column.form == FORM_DECIMAL) {
         column.length = MOST_DIGITS;
         column.scale = (uint8_t)(field->decimals < MOST_SCALE ? field->decimals : MOST_SCALE);
+        unsigned long digits =
+            field->length - (field->decimals > 0) - !(field->flags & UNSIGNED_FLAG);
+        column.result_digits = (uint8_t)(digits < MOST_DIGITS ? digits : MOST_DIGITS);
     } else if (column.form == FORM_TIME || column.form == FORM_DATETIME) {
         column.scale = (uint8_t)(field->decimals < MOST_FRACTION ? field->decimals : MOST_FRACTION);
     } else if (column.form == FORM_TEXT) {

@@ -245,7 +245,7 @@ static bool begin_at_boundary(struct round *round, const struct map *listing, st
 }
 
 /* Without the binlog, only the catalog can show that a table's key has changed, which makes its
- * copied key ranges meaningless. */
+ * copied key ranges meaningless, or that the format would write its other rows in another way. */
 static bool redefine_unfinished(struct source *source, struct error *err)
 {
     MAP_EACH(entry, &source->registry.tables) {
@@ -256,7 +256,9 @@ static bool redefine_unfinished(struct source *source, struct error *err)
         if (!catalog_define(source, table_state, &current, err))
             return false;
         struct batch *batch = source_fresh_batch(source);
-        if (!current || !table_keys_agree(table_state->definition, current))
+        if (!current || !table_keys_agree(table_state->definition, current) ||
+            source->recodes(source->job, table_state->definition, current,
+                            source->server.fold_names))
             source_restart_copy(source, table_state, NULL, batch);
         table_state_define(table_state, current, batch);
         queue_push(source->queue, batch);

@@ -97,8 +97,8 @@ static bool add_planned_table(struct table_plan *table_plan, const struct plan_i
     struct planned_table planned = {.is_new = cares && !is_on_record(from->records, name->id)};
     planned.is_delivered =
         table_state && table_plan_was_delivered(table_plan, from->records, table_state);
-    bool defines =
-        table_state && (from->defines_all || (cares && (planned.is_new || table_plan->afresh)));
+    bool defines = table_state && (from->defines_all || job_only_appends(job) ||
+                                   (cares && (planned.is_new || table_plan->afresh)));
     struct table *definition = NULL;
     bool ok = (!table_state || check_stored_secrets(from, table_state, err)) &&
               (!defines || define(from->source, table_state, &definition, err)) &&

@@ -6,6 +6,6 @@
 
 /* Compares two definitions of a source table, after the job's routes. Gives STALE_SURPLUS if a
  * row's messages get another key or partition, and STALE_VALUES or STALE_ROWS if a value gets
- * another form. */
+ * another form, or a reader that goes by the columns' names would misread the earlier rows. */
 unsigned recoding_staleness(const struct job *job, struct table *old, struct table *table,
                             bool fold_case);

@@ -51,12 +51,17 @@ struct format_type {
      * stored, and compared when the job resumes. Without this function it is the format's name. */
     void (*describe)(const struct job *job, struct buffer *out);
 
+    const char *extension; /* a new job's path that ends so chooses the format; or NULL */
     enum record_framing framing;
     enum message_keys keys;
     enum truncate_scope truncate_scope;
     bool is_tabular; /* a file holds one table with fixed columns: see file_layout.h */
-    /* Nothing can be appended after a footer, so a file sink always writes numbered parts. */
+    /* Its files are Parquet's row groups and a footer, which sinks write by sinks/format/parquet/.
+     * Nothing can be appended after that, so a file sink always writes numbered parts. */
     bool has_footer;
+    /* Readers put the files of a table's definitions together by the names of their columns, and
+     * by one key. They follow no rename, and fill nothing but NULL in. */
+    bool is_read_by_name;
     bool needs_whole_rows; /* it cannot express that a row image lacks a column */
     bool allows_null_keys;
     bool has_own_zero_dates;  /* it has its own rules for them, so sink.zeroDates must be keep */

@@ -33,6 +33,8 @@ struct column {
     bool is_unsigned, nullable, is_generated, auto_increments;
     bool is_zerofill;
     uint8_t display_width; /* only where every server keeps it: of TINYINT(1), and with ZEROFILL */
+    uint8_t result_digits; /* of a query's DECIMAL, whose `length` is the most: what the server
+                              expects */
     char *default_text;    /* of a default that is a constant, and not NULL */
     bool defaults_to_now;
     bool has_0900_alias; /* its collation has MySQL's name for one of MariaDB's NO PAD ones */

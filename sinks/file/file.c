@@ -14,7 +14,10 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/model/records.h"
+#include "common/model/selection.h"
+#include "common/mysql/source.h"
 #include "common/state/lookup.h"
+#include "sinks/file/layouts.h"
 #include "sinks/file/part.h"
 #include "sinks/file/siblings.h"
 #include "sinks/file/watermark.h"
@@ -36,6 +39,8 @@ struct file_sink {
 
     struct map recorded; /* the outputs' saved records by name, until they are resumed */
     bool was_closed, afresh, is_overtaken;
+    bool has_new_day; /* the last load's files are of another */
+    bool folds_names;
 };
 
 static bool rest_all(struct file_sink *file, struct error *err)
@@ -101,25 +106,70 @@ static struct output *output_of(struct file_sink *file, const struct table *tabl
         return file->outputs.entries[0].value;
     char *name = naming_file_of(&file->all.naming, table);
     struct output *output = map_get(&file->outputs, name);
-    output = output ? output : begin_output(file, name, err);
+    if (!output && (output = begin_output(file, name, err)) && file->all.publishes_loads)
+        publication_set_source(&output->publication, table);
     free(name);
     return output;
 }
 
-/* The files of tables that a new snapshot does not have, and of other days, are left as they are.
- */
-static void forget_others(struct file_sink *file, const struct table_plan *table_plan)
+/* Whether the next load is to remove the files of an output that it has no table for. */
+static bool is_superseded(const struct file_sink *file, const cJSON *record)
 {
-    struct map kept = {0};
+    const struct job *job = file->job;
+    struct selection selection = {job->source.tables, job->source.exclude, file->folds_names};
+    struct publication publication = {0};
+    publication_from_json(&publication, record);
+    bool is_superseded = publication.db && (publication.from || json_get_u64(record, "part") > 1) &&
+                         !file->has_new_day && job->sink.write_mode != WRITE_APPEND &&
+                         selection_has(&selection, publication.db, publication.name);
+    publication_free(&publication);
+    return is_superseded;
+}
+
+/* Removes what an unfinished load has left of an output. */
+static bool abandon(struct file_sink *file, const char *name, const cJSON *record,
+                    struct error *err)
+{
+    struct output *output = output_new(&file->all, name);
+    bool ok = output_resume(output, record, file->was_closed, true, err);
+    output_free(output);
+    return ok;
+}
+
+/* The files of tables that a new snapshot does not have, and of other days, are left as they are.
+ * But a load that is published as a whole also replaces those of tables that have been dropped. */
+static bool forget_others(struct file_sink *file, const struct table_plan *table_plan,
+                          struct error *err)
+{
+    struct map planned = {0};
     for (size_t i = 0; i < table_plan->count; i++) {
         char *name = naming_file_of(&file->all.naming, table_plan->items[i].table);
-        char *record = map_remove(&file->recorded, name);
-        if (record)
-            map_put(&kept, name, record);
+        map_put(&planned, name, file);
         free(name);
     }
-    map_free(&file->recorded, free);
-    file->recorded = kept;
+    bool ok = true;
+    for (size_t i = file->recorded.count; ok && i--;) {
+        char *name = string_copy(file->recorded.entries[i].key);
+        cJSON *record = records_parse(&file->recorded, name);
+        if (!map_get(&planned, name) &&
+            !(file->all.publishes_loads && is_superseded(file, record))) {
+            ok = !file->all.publishes_loads || abandon(file, name, record, err);
+            free(map_remove(&file->recorded, name));
+        }
+        cJSON_Delete(record);
+        free(name);
+    }
+    map_free(&planned, NULL);
+    return ok;
+}
+
+/* A job of queries starts afresh after a fault, too, while its sink stays open. */
+static bool rewrite_outputs(struct file_sink *file, struct error *err)
+{
+    MAP_EACH(entry, &file->outputs)
+        if (!use(file, entry->value, err) || !output_rewrite(entry->value, true, err))
+            return false;
+    return true;
 }
 
 static bool resume_outputs(struct file_sink *file, struct error *err)
@@ -140,8 +190,10 @@ static bool resume_outputs(struct file_sink *file, struct error *err)
 static bool file_prepare(struct sink *sink, const struct table_plan *table_plan, struct error *err)
 {
     struct file_sink *file = (struct file_sink *)sink;
-    if (file->afresh && (file->all.naming.varies || file->load_day))
-        forget_others(file, table_plan);
+    if ((file->afresh && (file->all.naming.varies || file->load_day) &&
+         !forget_others(file, table_plan, err)) ||
+        (table_plan->afresh && !file->all.store && !rewrite_outputs(file, err)))
+        return false;
     /* A crash may have left the watermark behind, and a job that was reset leaves it ahead. */
     if ((!file->outputs.count && !watermark_store(&file->watermark, UINT64_MAX, err)) ||
         !siblings_remove(&file->job->sink, &file->all.naming, err) || !resume_outputs(file, err) ||
@@ -154,33 +206,52 @@ static bool file_prepare(struct sink *sink, const struct table_plan *table_plan,
         if (!output)
             return false;
         table_plan->items[i].destination = output->name;
-        if (file->job->sink.format->is_tabular && table->column_count && !output->expected)
+        if (file->job->sink.format->is_tabular && table->column_count) {
+            table_release(output->expected);
             output->expected = table_retain(table);
+        }
+    }
+    if (file->all.publishes_loads)
+        publication_plan(&file->outputs, table_plan);
+    sink->is_loading = file->all.publishes_loads;
+    return true;
+}
+
+/* The pipeline saves a checkpoint between this and file_end_load or file_end_copy. */
+static bool file_begin_activity(struct sink *sink, enum activity activity, struct error *err)
+{
+    struct file_sink *file = (struct file_sink *)sink;
+    sink->is_loading = file->all.publishes_loads;
+    MAP_EACH(entry, &file->outputs) {
+        struct output *output = entry->value;
+        output->publication.is_new &= activity != ACTIVITY_SNAPSHOT;
+        if (activity != ACTIVITY_SNAPSHOT && publication_is_due(&output->publication) &&
+            !(use(file, output, err) && publication_complete(output, err)))
+            return false;
     }
     return true;
 }
 
-static bool refuse_merge(const struct table *table, struct error *err)
+static bool publish(struct file_sink *file, struct error *err)
 {
-    return error_set(err, ERROR_FATAL,
-                     "the tables that are merged into %s have different columns. Name the same "
-                     "ones for all of them, in the route's columns",
-                     table->id);
+    MAP_EACH(entry, &file->outputs) {
+        struct output *output = entry->value;
+        if (output->publication.is_complete &&
+            !(use(file, output, err) && publication_publish(output, err)))
+            return false;
+    }
+    return true;
 }
 
-/* `other` is another table that goes to the same file, or NULL. */
-static bool validate_layout(struct encoder *encoder, struct table *table, struct table *other,
-                            struct error *err)
+static bool file_end_load(struct sink *sink, struct error *err)
 {
-    struct file_layout layout = {0};
-    struct buffer header = {0};
-    bool ok = file_layout_check_table(encoder, other ? other->id : NULL, table, err) &&
-              (!table->column_count || file_layout_begin(encoder, &layout, table, &header, err)) &&
-              (!other || !other->column_count || !file_layout_differs(encoder, &layout, other) ||
-               refuse_merge(table, err));
-    file_layout_free(&layout);
-    buffer_free(&header);
-    return ok;
+    sink->is_loading = false;
+    return publish((struct file_sink *)sink, err);
+}
+
+static bool file_end_copy(struct sink *sink, const struct table *table, struct error *err)
+{
+    return table || publish((struct file_sink *)sink, err);
 }
 
 static bool validate_output(struct file_sink *file, struct table *table, struct map *tables,
@@ -190,8 +261,12 @@ static bool validate_output(struct file_sink *file, struct table *table, struct 
     struct table *other = map_put(tables, name, table);
     struct output *output = output_new(&file->all, name);
     cJSON *record = other ? NULL : records_parse(&file->recorded, name);
-    bool ok = (!file->job->sink.format->is_tabular ||
-               validate_layout(file->all.encoder, table, other, err)) &&
+    const struct format_type *format = file->job->sink.format;
+    /* The readers of such a change log put tables with different columns together. */
+    bool may_differ =
+        format->is_read_by_name && file->all.is_log && other && text_equal(other->id, table->id);
+    bool ok = (!format->is_tabular ||
+               layout_validate(file->all.encoder, table, may_differ ? NULL : other, err)) &&
               (other || map_get(&file->outputs, name) ||
                (record ? file->afresh || output_check_own(output, record, file->is_overtaken, err)
                        : output_check_free(output, err)));
@@ -204,8 +279,8 @@ static bool validate_output(struct file_sink *file, struct table *table, struct 
 static void file_validate(struct sink *sink, const struct table_plan *table_plan,
                           struct source *source, bool is_thorough, struct findings *findings)
 {
-    (void)source;
     struct file_sink *file = (struct file_sink *)sink;
+    file->folds_names = source && source->server.fold_names;
     struct error err;
     struct map tables = {0};
     if (is_thorough) {
@@ -220,13 +295,6 @@ static void file_validate(struct sink *sink, const struct table_plan *table_plan
                        validate_output(file, table_plan->items[i].table, &tables, &err), &err,
                        NULL);
     map_free(&tables, NULL);
-}
-
-static bool has_outgrown(const struct file_sink *file, const struct output *output,
-                         const struct change *change)
-{
-    return file->job->sink.format->is_tabular && change->op != OP_TRUNCATE &&
-           file_layout_differs(file->all.encoder, &output->layout, change->table);
 }
 
 static bool file_before_write(struct sink *sink, const struct batch *batch, bool would_split,
@@ -246,7 +314,7 @@ static bool file_before_write(struct sink *sink, const struct batch *batch, bool
         struct output *output = output_of(file, change->table, err);
         ok = output != NULL;
         if (ok && !map_put(&met, output->name, output) && !file->all.rotates &&
-            has_outgrown(file, output, change)) {
+            layout_is_outgrown(output, change)) {
             ok = use(file, output, err) && output_advance(output, err);
             *needs_checkpoint = true;
         }
@@ -256,42 +324,34 @@ static bool file_before_write(struct sink *sink, const struct batch *batch, bool
     return ok;
 }
 
-/* If a file has content but no layout, someone else wrote that content, so its header is checked
- * rather than written. */
-static bool begin_layout(struct encoder *encoder, struct output *output, struct table *table,
-                         struct error *err)
+/* The old row of a keyless update is added even if the new one is dirty. */
+static bool add_to_group(struct file_sink *file, struct output *output, const struct change *change,
+                         struct write_result *result, struct error *err)
 {
-    struct buffer header = {0};
-    bool ok = file_layout_begin(encoder, &output->layout, table,
-                                output->length ? &header : &output->text, err) &&
-              (!output->length || output_check_header(output, &header, err));
-    buffer_free(&header);
-    return ok;
-}
-
-static bool lay_out(struct file_sink *file, struct output *output, const struct change *change,
-                    struct error *err)
-{
-    struct encoder *encoder = file->all.encoder;
-    if (!file_layout_check_table(encoder, output->layout.table, change->table, err))
+    struct record_writer records = {.rows = output->groups.open};
+    if (!records.rows && output->layout.heading && !(records.rows = row_groups_open(output, err)))
         return false;
-    if (has_outgrown(file, output, change) &&
-        !(file->all.rotates ? output_advance(output, err) : refuse_merge(change->table, err)))
+    uint64_t before = records.rows ? records.rows->bytes : 0;
+    bool ok = encoder_emit(file->all.encoder, change, &records, err);
+    uint64_t added = records.rows ? records.rows->bytes - before : 0;
+    output->bytes += added;
+    result->bytes += added;
+    file->has_written |= added > 0;
+    if (!ok) {
+        result->refused = change;
         return false;
-    if (output->layout.heading)
-        return true;
-    if (change->op != OP_TRUNCATE)
-        return begin_layout(encoder, output, change->table, err);
-    if (!output->former.heading)
-        return !output->expected || begin_layout(encoder, output, output->expected, err);
-    output->layout = output->former;
-    output->former = (struct file_layout){0};
-    return file_layout_add_header(encoder, &output->layout, &output->text, err);
+    }
+    if (added && output->bytes >= (uint64_t)file->all.settings->rotate.bytes)
+        return output_advance(output, err);
+    return !added || !row_group_is_full(records.rows) ||
+           (row_groups_are_many(output) ? output_advance : row_groups_close)(output, err);
 }
 
 static bool add_change(struct file_sink *file, struct output *output, const struct change *change,
                        struct write_result *result, struct error *err)
 {
+    if (file->all.settings->format->has_footer)
+        return add_to_group(file, output, change, result, err);
     size_t length = output->text.length;
     struct record_writer records = {.value = &output->text, .layout = &output->layout};
     if (!encoder_emit(file->all.encoder, change, &records, err)) {
@@ -315,18 +375,18 @@ static bool write_run(struct file_sink *file, const struct change **next, const 
     if (!output || !use(file, output, err) ||
         (file->all.naming.is_dated && !output_enter_day(output, naming_today(), err)))
         return false;
-    if (first->op == OP_TRUNCATE && job_only_appends(file->job) && !first->table->is_shared &&
-        output_void(output)) {
+    if (first->op == OP_TRUNCATE && !file->all.is_log &&
+        (!first->table->is_shared || first->origin->is_joint) && output_void(output)) {
         result->commit_hint = HINT_COMMIT_AND_WAIT;
         ++*next;
         return true;
     }
     for (; *next < end && (*next)->table == first->table; ++*next)
         if ((file->job->sink.format->is_tabular && (*next == first || !output->layout.heading) &&
-             !lay_out(file, output, *next, err)) ||
+             !layout_prepare(output, *next, err)) ||
             !add_change(file, output, *next, result, err))
             return false;
-    return true;
+    return row_groups_keep_to_budget(output, err);
 }
 
 static bool file_write(struct sink *sink, const struct batch *batch, struct write_result *result,
@@ -358,7 +418,9 @@ static bool rotate_old(struct file_sink *file, bool all, enum commit_hint *commi
         struct output *output = entry->value;
         bool is_due =
             output->begun_ms <= due_ms || (file->all.naming.is_dated && output->day != today);
-        if (!(output->length || (all && output->text.length)) || !is_due)
+        /* A load's parts stay hidden anyway, so a stop need not end them. */
+        if (!(output->length || (all && output->text.length)) || !is_due ||
+            (all && output->publication.from))
             continue;
         if (!use(file, output, err) || !output_advance(output, err))
             return false;
@@ -381,8 +443,7 @@ static bool fill_empty(struct file_sink *file, struct error *err)
             !(output->expected || file->all.settings->compression))
             continue;
         if (!use(file, output, err) ||
-            (output->expected && !file_layout_begin(file->all.encoder, &output->layout,
-                                                    output->expected, &output->text, err)) ||
+            (output->expected && !layout_begin(output, output->expected, err)) ||
             !output_drain(output, err))
             return false;
     }
@@ -448,6 +509,7 @@ static void file_close(struct sink *sink)
 {
     struct file_sink *file = (struct file_sink *)sink;
     map_free(&file->outputs, output_free);
+    row_group_pool_free(&file->all.pool);
     map_free(&file->changed, NULL);
     map_free(&file->busy, NULL);
     map_free(&file->recorded, free);
@@ -499,6 +561,9 @@ struct sink *file_sink_open_for(const struct part_store *store, const struct sin
                                         .sync = file_sync,
                                         .settle = file_settle,
                                         .idle = file_idle,
+                                        .begin_activity = file_begin_activity,
+                                        .end_load = file_end_load,
+                                        .end_copy = file_end_copy,
                                         .close = file_close};
     const struct sink_settings *settings = &request->job->sink;
     struct file_sink *file = memory_zeroed(1, sizeof *file);
@@ -508,6 +573,9 @@ struct sink *file_sink_open_for(const struct part_store *store, const struct sin
                            .all = {.settings = settings,
                                    .rotates = settings->rotate.bytes || settings->rotate.seconds ||
                                               settings->format->has_footer,
+                                   .is_log = !job_only_appends(request->job),
+                                   .publishes_loads = settings->format->has_footer &&
+                                                      job_only_appends(request->job) && !store,
                                    .packer = packer_new(settings->compression)},
                            .form = job_describe_form(request->job),
                            .was_closed = json_get_bool(request->checkpoint, CHECKPOINT_CLOSED),
@@ -522,6 +590,7 @@ struct sink *file_sink_open_for(const struct part_store *store, const struct sin
     if (file->all.naming.is_dated && request->job->mode == MODE_SNAPSHOT) {
         uint64_t saved = request->afresh ? 0 : json_get_u64(request->checkpoint, "day");
         naming_fix_day(&file->all.naming, file->load_day = saved ? saved : naming_today());
+        file->has_new_day = file->load_day != json_get_u64(request->checkpoint, "day");
     }
     MAP_EACH(record, request->records)
         if (text_after(record->key, RECORD_FILE))

@@ -34,6 +34,9 @@ void output_free(void *freed)
     output_rest(output);
     file_layout_free(&output->layout);
     file_layout_free(&output->former);
+    row_groups_forget(output);
+    free(output->groups.field_ids);
+    publication_free(&output->publication);
     buffer_free(&output->text);
     table_release(output->expected);
     free(output->name);
@@ -81,11 +84,12 @@ static bool seal(struct output *output, struct error *err)
     return ok;
 }
 
-static void forget_content(struct output *output)
+void output_forget_content(struct output *output)
 {
     output->length = output->bytes = output->writeback_from = output->checksum = 0;
     output->begun_ms = 0;
     buffer_clear(&output->text);
+    row_groups_forget(output);
     part_retire_layout(output);
 }
 
@@ -103,13 +107,13 @@ static bool hand_over(const struct output *output, struct error *err)
 
 bool output_advance(struct output *output, struct error *err)
 {
-    if (!encoder_add_footer(output->all->encoder, &output->layout, &output->text, err) ||
+    if ((output->all->settings->format->has_footer && !row_groups_finish(output, err)) ||
         !seal(output, err) || (output->all->store && !hand_over(output, err)))
         return false;
-    if (output->all->rotates && !output->all->store)
+    if (output->all->rotates && !output->all->store && !output->publication.from)
         part_queue_rename(output, output->part);
     output_rest(output);
-    forget_content(output);
+    output_forget_content(output);
     output->part++;
     output->all->has_finished_part = true;
     part_find_free(output);
@@ -134,7 +138,7 @@ static bool void_in_store(struct output *output)
         return false;
     output_rest(output);
     part_remove(output, output->part, true);
-    forget_content(output);
+    output_forget_content(output);
     return true;
 }
 
@@ -142,18 +146,20 @@ bool output_void(struct output *output)
 {
     if (output->all->store)
         return void_in_store(output);
+    if (output->all->publishes_loads)
+        return publication_restart(output);
     if (output->part != output->all->rotates || output->all->settings->write_mode == WRITE_APPEND)
         return false;
     if (output->length)
-        pending_ops_add(&output->all->pending_ops, part_path(output), NULL);
-    forget_content(output);
+        pending_ops_add(&output->all->pending_ops, PENDING_EMPTY, part_path(output), NULL);
+    output_forget_content(output);
     return output->is_void = true;
 }
 
 cJSON *output_flush(struct output *output, struct error *err)
 {
     bool is_unbegun = output->all->rotates && !output_has_content(output);
-    if (!output->is_void && !is_unbegun && !seal(output, err))
+    if (!output->is_void && !is_unbegun && !(row_groups_save(output, err) && seal(output, err)))
         return NULL;
     output->is_void = false;
     cJSON *record = cJSON_CreateObject();
@@ -167,6 +173,8 @@ cJSON *output_flush(struct output *output, struct error *err)
         json_put_u64(record, "formerDay", output->former_day);
         json_put_u64(record, "firstOfDay", output->first_of_day);
     }
+    row_groups_to_json(&output->groups, record);
+    publication_to_json(&output->publication, record);
     const struct file_layout *layout = output->layout.heading ? &output->layout : &output->former;
     if (layout->heading) {
         json_put_string(record, "table", layout->table);

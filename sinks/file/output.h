@@ -9,6 +9,8 @@
 #include "sinks/file/names.h"
 #include "sinks/file/packer.h"
 #include "sinks/file/pending_operations.h"
+#include "sinks/file/publication.h"
+#include "sinks/file/row_groups.h"
 #include "sinks/file/store.h"
 #include "sinks/format/encoder.h"
 
@@ -18,6 +20,9 @@ struct outputs {
     struct naming naming;
     struct encoder *encoder;
     bool rotates;
+    bool is_log;          /* the format can say that a row has changed */
+    bool publishes_loads; /* see publication.h */
+    struct row_group_pool pool;
     bool has_finished_part; /* since the last checkpoint */
     struct packer packer;
     struct pending_ops pending_ops;
@@ -39,6 +44,9 @@ struct output {
     uint32_t checksum;
     struct file_layout layout;
     struct file_layout former; /* of an earlier part, for one that begins with a `t` */
+
+    struct row_groups groups; /* of a format that has a footer */
+    struct publication publication;
 
     int fd;             /* -1 while the file is closed */
     struct buffer text; /* still to be written */
@@ -68,6 +76,9 @@ bool output_begin(struct output *output, struct error *err);
 /* Cuts the output back to its record. `was_last` says whether that checkpoint ended its run. */
 bool output_resume(struct output *output, const cJSON *record, bool was_last, bool afresh,
                    struct error *err);
+/* Empties the output for a job that starts afresh. A file that this job did not write is treated as
+ * sink.writeMode says. */
+bool output_rewrite(struct output *output, bool was_last, struct error *err);
 
 /* Writes the buffered text to the file. */
 bool output_drain(struct output *output, struct error *err);
@@ -80,5 +91,7 @@ bool output_enter_day(struct output *output, uint64_t day, struct error *err);
 /* Discards the output's content. False if it cannot: some is in an earlier part, or the job appends
  * to the file. */
 bool output_void(struct output *output);
+/* Forgets what the current part has, and touches no file. */
+void output_forget_content(struct output *output);
 /* Drains the output, and returns its record for the checkpoint; NULL on failure. */
 cJSON *output_flush(struct output *output, struct error *err);

@@ -28,6 +28,14 @@ char *part_path(const struct output *output)
     return part_path_of(output, output->part, output->all->rotates);
 }
 
+char *part_spool_path(const struct output *output, uint64_t part)
+{
+    char *hidden = part_path_of(output, part, true);
+    char *path = string_printf("%.*s.spool", (int)(strrchr(hidden, '.') - hidden), hidden);
+    free(hidden);
+    return path;
+}
+
 bool part_failed(const struct output *output, enum error_kind kind, struct error *err)
 {
     char *path = part_path(output);
@@ -50,8 +58,19 @@ bool part_exists(const struct output *output, uint64_t part)
     return part_size(output, part, false) >= 0 || part_size(output, part, true) >= 0;
 }
 
+void part_remove_spool(const struct output *output, uint64_t part)
+{
+    if (!output->all->settings->format->has_footer)
+        return;
+    char *path = part_spool_path(output, part);
+    unlink(path);
+    free(path);
+}
+
 void part_remove(const struct output *output, uint64_t part, bool is_hidden)
 {
+    if (is_hidden)
+        part_remove_spool(output, part);
     char *path = part_path_of(output, part, is_hidden);
     unlink(path);
     free(path);
@@ -59,7 +78,7 @@ void part_remove(const struct output *output, uint64_t part, bool is_hidden)
 
 void part_queue_rename(const struct output *output, uint64_t part)
 {
-    pending_ops_add(&output->all->pending_ops, part_path_of(output, part, true),
+    pending_ops_add(&output->all->pending_ops, PENDING_RENAME, part_path_of(output, part, true),
                     part_path_of(output, part, false));
 }
 
@@ -121,7 +140,7 @@ bool part_cut(struct output *output, uint64_t length, struct error *err)
 
 void part_find_free(struct output *output)
 {
-    while (part_size(output, output->part, false) >= 0)
+    while (!output->publication.from && part_size(output, output->part, false) >= 0)
         output->part++;
     part_remove(output, output->part, true);
 }

@@ -7,6 +7,7 @@
 /* These return the path, for the caller to free. */
 char *part_path(const struct output *output);
 char *part_path_of(const struct output *output, uint64_t part, bool is_hidden);
+char *part_spool_path(const struct output *output, uint64_t part);
 /* Sets an error about the part from errno. Returns false. */
 bool part_failed(const struct output *output, enum error_kind kind, struct error *err);
 bool part_is_plain_json(const struct output *output);
@@ -14,10 +15,13 @@ bool part_is_plain_json(const struct output *output);
 /* Returns -1 if there is no such file. */
 int64_t part_size(const struct output *output, uint64_t part, bool is_hidden);
 bool part_exists(const struct output *output, uint64_t part);
+/* A hidden part's spool goes with it. */
 void part_remove(const struct output *output, uint64_t part, bool is_hidden);
+void part_remove_spool(const struct output *output, uint64_t part);
 /* Has a hidden part get its visible name once the next checkpoint is saved. */
 void part_queue_rename(const struct output *output, uint64_t part);
-/* Moves on to a number that is free, so that no finished part is ever written over. */
+/* Moves on to a number that is free, so that no finished part is ever written over. A load that
+ * is still to be published keeps to its numbers. */
 void part_find_free(struct output *output);
 
 /* Opens and locks the part, unless it is open. Creates the file if need be. */

@@ -41,11 +41,12 @@ void pending_ops_add_sync(struct pending_ops *pending_ops, const char *path)
     pthread_mutex_unlock(&pending_ops->mutex);
 }
 
-void pending_ops_add(struct pending_ops *pending_ops, char *path, char *new_path)
+void pending_ops_add(struct pending_ops *pending_ops, enum pending_action action, char *path,
+                     char *new_path)
 {
     pthread_mutex_lock(&pending_ops->mutex);
     *APPEND(pending_ops->items, pending_ops->count) =
-        (struct pending_op){UINT64_MAX, path, new_path};
+        (struct pending_op){UINT64_MAX, action, path, new_path};
     pthread_mutex_unlock(&pending_ops->mutex);
 }
 
@@ -92,8 +93,10 @@ static bool move(const char *path, const char *new_path)
 
 static bool carry_out(const struct pending_op *pending_op)
 {
-    return pending_op->new_path ? move(pending_op->path, pending_op->new_path)
-                                : truncate(pending_op->path, 0) == 0;
+    if (pending_op->action == PENDING_REMOVE)
+        return unlink(pending_op->path) == 0 || errno == ENOENT;
+    return pending_op->action == PENDING_RENAME ? move(pending_op->path, pending_op->new_path)
+                                                : truncate(pending_op->path, 0) == 0;
 }
 
 bool pending_ops_settle(struct pending_ops *pending_ops, uint64_t sequence, struct error *err)

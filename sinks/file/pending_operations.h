@@ -1,8 +1,8 @@
 /* pending_operations.h: the file operations that go with a checkpoint.
  *
  * The pipeline's thread queues them, and the checkpoint writer's thread carries them out: it syncs
- * files before the checkpoint is saved, and renames or empties files after that. So nothing that a
- * restart could not undo happens ahead of the saved state. */
+ * files before the checkpoint is saved, and renames, empties or removes files after that. So
+ * nothing that a restart could not undo happens ahead of the saved state. */
 #pragma once
 
 #include <pthread.h>
@@ -11,10 +11,13 @@
 #include "common/base/error.h"
 #include "common/base/map.h"
 
+enum pending_action { PENDING_RENAME, PENDING_EMPTY, PENDING_REMOVE };
+
 struct pending_op {
     uint64_t sequence; /* of the checkpoint that has to be saved first */
+    enum pending_action action;
     char *path;
-    char *new_path; /* NULL to empty the file rather than rename it */
+    char *new_path; /* for a rename */
 };
 
 struct pending_ops {
@@ -28,8 +31,9 @@ void pending_ops_init(struct pending_ops *pending_ops);
 void pending_ops_free(struct pending_ops *pending_ops);
 
 void pending_ops_add_sync(struct pending_ops *pending_ops, const char *path);
-/* Queues a rename or an emptying for the next checkpoint. Takes the paths over. */
-void pending_ops_add(struct pending_ops *pending_ops, char *path, char *new_path);
+/* Queues an action for the next checkpoint. Takes the paths over. */
+void pending_ops_add(struct pending_ops *pending_ops, enum pending_action action, char *path,
+                     char *new_path);
 /* Gives that checkpoint's number to the operations that have none yet. */
 void pending_ops_date(struct pending_ops *pending_ops, uint64_t sequence);
 

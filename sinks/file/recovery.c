@@ -51,6 +51,10 @@ bool output_begin(struct output *output, struct error *err)
             ? !output_check_free(output, err)
             : !part_open(output, ERROR_SETUP, err) || !output_check_free(output, err))
         return false;
+    if (output->all->publishes_loads) {
+        publication_begin(output);
+        return true;
+    }
     struct strings paths = {0};
     uint64_t last = naming_find_parts(&output->all->naming, output->name, 1, &paths);
     for (size_t i = 0; mode == WRITE_TRUNCATE && i < paths.count; i++)
@@ -72,9 +76,13 @@ static bool tidy_parts(const struct output *output, struct error *err)
 {
     for (uint64_t part = output->part + 1; part_exists(output, part); part++)
         part_remove(output, part, true);
-    for (uint64_t part = output->part - 1; part && part_exists(output, part); part--)
-        if (part_size(output, part, true) >= 0)
+    for (uint64_t part = output->part - 1; part && part_exists(output, part); part--) {
+        if (part_size(output, part, true) < 0)
+            continue;
+        part_remove_spool(output, part);
+        if (!output->publication.from)
             part_queue_rename(output, part);
+    }
     return pending_ops_settle(&output->all->pending_ops, UINT64_MAX, err);
 }
 
@@ -119,6 +127,8 @@ static void load(struct output *output, const cJSON *record)
     output->layout = (struct file_layout){string_copy(json_get_string(record, "table")),
                                           string_copy(json_get_string(record, "heading")),
                                           json_get_u64(record, "width")};
+    row_groups_from_json(&output->groups, record);
+    publication_from_json(&output->publication, record);
     if (!output->length)
         part_retire_layout(output);
 }
@@ -139,7 +149,7 @@ static bool refuse_other(const struct output *output, struct error *err)
 static bool check_unfinished(const struct output *output, struct error *err)
 {
     if (!output->all->rotates || output->all->settings->write_mode == WRITE_APPEND ||
-        part_size(output, output->part, false) < 0)
+        output->publication.from || part_size(output, output->part, false) < 0)
         return true;
     char *path = part_path_of(output, output->part, false);
     watermark_refuse(path, err);
@@ -178,16 +188,20 @@ bool output_check_header(struct output *output, const struct buffer *header, str
                                 output->all->naming.directory, output->name);
 }
 
-/* Empties the output for a job that starts afresh. A file that this job did not write is treated as
- * sink.writeMode says. */
-static bool rewrite(struct output *output, bool was_last, struct error *err)
+bool output_rewrite(struct output *output, bool was_last, struct error *err)
 {
+    if (output->all->publishes_loads) {
+        output_rest(output);
+        publication_begin(output);
+        return true;
+    }
     uint64_t last = output->part;
     remove_parts(output, last);
     output->part = output->all->rotates;
     if (output->all->rotates) {
-        output->length = output->bytes = output->begun_ms = 0;
-        file_layout_free(&output->layout);
+        output_rest(output);
+        output_forget_content(output);
+        file_layout_free(&output->former);
         return true;
     }
     if (!part_open(output, ERROR_SETUP, err))
@@ -197,14 +211,27 @@ static bool rewrite(struct output *output, bool was_last, struct error *err)
                : output_begin(output, err);
 }
 
+static bool cut_spool(const struct output *output, struct error *err)
+{
+    char *path = part_spool_path(output, output->part);
+    bool ok = spool_cut(&output->groups.spool, path, err);
+    free(path);
+    return ok;
+}
+
 bool output_resume(struct output *output, const cJSON *record, bool was_last, bool afresh,
                    struct error *err)
 {
     bool rotates = output->all->rotates;
     load(output, record);
+    if (output->all->publishes_loads && afresh)
+        return (!output->part || tidy_parts(output, err)) &&
+               (!output->publication.is_complete || publication_publish(output, err)) &&
+               output_rewrite(output, was_last, err);
     if (afresh && (output->all->settings->write_mode != WRITE_APPEND || (rotates && !output->part)))
-        return rewrite(output, was_last, err);
-    if (rotates && !tidy_parts(output, err))
+        return output_rewrite(output, was_last, err);
+    if ((rotates && !tidy_parts(output, err)) || !publication_check(output, err) ||
+        (output->publication.is_complete && !publication_publish(output, err)))
         return false;
     if (rotates && !output->length) {
         part_find_free(output);
@@ -221,5 +248,6 @@ bool output_resume(struct output *output, const cJSON *record, bool was_last, bo
         log_info("cutting %s back by %" PRIu64 " bytes, to its last checkpoint", path,
                  size - output->length);
     free(path);
-    return (is_known || afresh) && part_cut(output, is_known ? output->length : size, err);
+    return (is_known || afresh) && part_cut(output, is_known ? output->length : size, err) &&
+           (!output->all->settings->format->has_footer || cut_spool(output, err));
 }

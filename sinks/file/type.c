@@ -8,8 +8,63 @@
 #include "common/config/settings.h"
 #include "common/config/source_kind.h"
 #include "common/config/url.h"
+#include "common/model/records.h"
+#include "common/state/lookup.h"
+#include "common/state/state.h"
 #include "sinks/file/file.h"
 #include "sinks/file/names.h"
+
+static bool has_ending(const char *path, const char *ending)
+{
+    return path && ending && text_equal(strrchr(path, '.'), ending);
+}
+
+/* Whether the job has begun such a file in another format, as it did before there was this one. A
+ * directory in which no job has run yet is a setup error to state_observe. */
+static bool has_begun_otherwise(const struct job *job, const struct format_type *format,
+                                bool *has_begun, struct error *err)
+{
+    struct map records = {0};
+    struct state *state = state_observe(job->state, err);
+    bool ok =
+        state ? state_load_without_definitions(state, &records, err) : err->kind == ERROR_SETUP;
+    cJSON *checkpoint = records_parse(&records, RECORD_SINK);
+    const char *form = json_get_string(checkpoint, "form");
+    *has_begun = has_ending(json_get_string(checkpoint, "identity"), format->extension) &&
+                 !(form && text_after(form, format->name));
+    cJSON_Delete(checkpoint);
+    map_free(&records, free);
+    state_close(state);
+    return ok;
+}
+
+static bool infer_format(struct job *job, struct error *err)
+{
+    for (int i = 0; !setting_given(job, "sink.format") && format_types[i]; i++) {
+        const struct format_type *format = format_types[i];
+        bool has_begun = false;
+        if (!has_ending(job->sink.target, format->extension))
+            continue;
+        if (state_exists(job->state) && !has_begun_otherwise(job, format, &has_begun, err))
+            return false;
+        if (has_begun)
+            log_warning("the file's name says %s, and the job goes on as json, as it began. For "
+                        "%s, start a new job with another path and state directory",
+                        format->name, format->name);
+        else
+            job->sink.format = format_types[job->sink.format_index = i];
+    }
+    return true;
+}
+
+static void choose_rotation(struct job *job)
+{
+    bool has_footer = job->sink.format->has_footer;
+    if (has_footer)
+        setting_set_default(job, "sink.rotate.bytes", "1073741824");
+    if (job->mode != MODE_SNAPSHOT && (has_footer || strstr(job->sink.target, DATE_PLACE)))
+        setting_set_default(job, "sink.rotate.seconds", has_footer ? "300" : "86400");
+}
 
 static void infer_compression(struct job *job)
 {
@@ -52,8 +107,9 @@ static bool resolve_run(struct job *job, struct error *err)
 bool file_validate_settings(struct job *job, struct error *err)
 {
     infer_compression(job);
-    if (strstr(job->sink.target, DATE_PLACE) && job->mode != MODE_SNAPSHOT)
-        setting_set_default(job, "sink.rotate.seconds", "86400");
+    if (!infer_format(job, err))
+        return false;
+    choose_rotation(job);
     if (strcasestr(job->sink.target, ".csv") && !setting_given(job, "sink.format"))
         log_warning("the file's name says CSV, and the format is json. For CSV, add --format csv");
     enum write_mode mode = job->sink.write_mode;

@@ -245,11 +245,7 @@ static bool csv_emit(struct encoder *encoder, const struct change *change,
     struct buffer *out = records->value;
     const struct table *table = change->table;
     if (!csv->settings->op_column && change->op != OP_READ)
-        return error_set(err, ERROR_FATAL,
-                         "the copy of %s.%s has to start again, and the rows that were written "
-                         "cannot be taken back, so they would repeat. Discard the output, and run: "
-                         "tailrace reset --yes",
-                         table->db, table->name);
+        return format_refuse_restart(table, err);
     if (!layout->heading) /* a truncate before any row needs no record */
         return true;
     /* Without a key, only the old row identifies the row, so this is a delete and an insert. */

@@ -7,7 +7,6 @@ struct encoder *encoder_open(const struct job *job, struct sink *sink, const cJS
                              struct cancel *cancel, struct error *err)
 {
     const struct encoder_ops *ops = job->sink.format->encoder;
-    assert(job->sink.format->has_footer == (ops->add_footer != NULL));
     assert(job->sink.format->is_tabular == (ops->heading != NULL));
     struct encoder *encoder = memory_zeroed(1, ops->size);
     encoder->ops = ops;
@@ -79,16 +78,19 @@ bool encoder_beat(struct encoder *encoder, struct record_writer *records, struct
     return !encoder->ops->beat || encoder->ops->beat(encoder, records, err);
 }
 
-bool encoder_add_footer(struct encoder *encoder, const struct file_layout *layout,
-                        struct buffer *out, struct error *err)
-{
-    return !encoder->ops->add_footer || encoder->ops->add_footer(encoder, layout, out, err);
-}
-
 bool format_refuse_setting(const struct job *job, const char *key, struct error *err)
 {
     return error_set(err, ERROR_SETUP, "the format %s has no %s. Take that out",
                      job->sink.format->name, key);
+}
+
+bool format_refuse_restart(const struct table *table, struct error *err)
+{
+    return error_set(err, ERROR_FATAL,
+                     "the copy of %s.%s has to start again, and the rows that were written cannot "
+                     "be taken back, so they would repeat. Discard the output, and run: tailrace "
+                     "reset --yes",
+                     table->db, table->name);
 }
 
 bool format_refuse_tombstones(struct job *job, struct error *err)

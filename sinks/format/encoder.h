@@ -35,6 +35,3 @@ bool encoder_emit(struct encoder *encoder, const struct change *change,
 bool encoder_beat(struct encoder *encoder, struct record_writer *records, struct error *err);
 /* Sends the record that ends a transaction, if the format has one and it is still to be sent. */
 bool encoder_conclude(struct encoder *encoder, struct record_writer *records, struct error *err);
-/* Appends what ends a file or a stream, if the format has a footer. Nothing may follow it. */
-bool encoder_add_footer(struct encoder *encoder, const struct file_layout *layout,
-                        struct buffer *out, struct error *err);

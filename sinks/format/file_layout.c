@@ -23,7 +23,8 @@ bool file_layout_check_table(const struct encoder *encoder, const char *id,
 bool file_layout_differs(struct encoder *encoder, const struct file_layout *layout,
                          struct table *table)
 {
-    return layout->heading && !text_equal(layout->heading, encoder->ops->heading(encoder, table));
+    return layout->heading && !text_equal(layout->heading, encoder->ops->heading(encoder, table)) &&
+           !(encoder->ops->fits && encoder->ops->fits(encoder, layout, table));
 }
 
 bool file_layout_begin(struct encoder *encoder, struct file_layout *layout, struct table *table,

@@ -1,32 +1,5 @@
 /* flat.c: the format flat: the row itself, with what an analytical database needs to merge it. */
-#include "sinks/format/format.h"
-
-#define MARK_FLAT_SEQUENCE "flatSequence"
-
-struct flat_encoder {
-    struct encoder encoder;
-    uint64_t sequence; /* of the last event */
-};
-
-static bool check_names(const struct table *table, struct error *err)
-{
-    static const char *const own[] = {"__op", "__deleted", "__seq"};
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (table_find_column(table, own[i]))
-            return error_set(err, ERROR_SETUP,
-                             "%s.%s has a column %s, as the format flat has. Leave it out with a "
-                             "route's excludeColumns",
-                             table->db, table->name, own[i]);
-    return true;
-}
-
-/* The clock carries the sequence past events that a crash has taken out of the saved count, and
- * past a reset. No job makes an event in a nanosecond, so it never runs far ahead. */
-static uint64_t next_sequence(struct flat_encoder *flat)
-{
-    uint64_t now_ns = (uint64_t)flat->encoder.now_ms * 1000000;
-    return flat->sequence = flat->sequence < now_ns ? now_ns : flat->sequence + 1;
-}
+#include "sinks/format/change_log.h"
 
 static bool emit_row(struct encoder *encoder, const struct change *change,
                      struct record_writer *records, struct error *err)
@@ -46,7 +19,7 @@ static bool emit_row(struct encoder *encoder, const struct change *change,
         buffer_add_text(out, "\",\"__deleted\":false");
     else
         buffer_add_text(out, "\",\"__deleted\":true");
-    add_number(out, ",\"__seq\":", next_sequence((struct flat_encoder *)encoder));
+    add_number(out, ",\"__seq\":", change_log_next((struct change_log *)encoder));
     buffer_add_char(out, '}');
     return encoder_send_keyed(encoder, change, records, err);
 }
@@ -54,29 +27,9 @@ static bool emit_row(struct encoder *encoder, const struct change *change,
 static bool flat_emit(struct encoder *encoder, const struct change *change,
                       struct record_writer *records, struct error *err)
 {
-    if ((!table_attachment(change->table, &json_plan_attachment) &&
-         !check_names(change->table, err)) ||
-        !encoder_check_whole(encoder, change, err))
-        return false;
-    if (change->op != OP_UPDATE || change->table->key_count)
-        return emit_row(encoder, change, records, err);
-    /* Without a key, an update is a delete and an insert. A dirty old row was never sent. */
-    struct change removal = *change, arrival = *change;
-    removal.op = OP_DELETE;
-    removal.after = NULL;
-    arrival.op = OP_INSERT;
-    return (emit_row(encoder, &removal, records, err) || err->kind == ERROR_DIRTY) &&
-           emit_row(encoder, &arrival, records, err);
-}
-
-static void flat_save(struct encoder *encoder, cJSON *checkpoint)
-{
-    json_put_u64(checkpoint, MARK_FLAT_SEQUENCE, ((struct flat_encoder *)encoder)->sequence);
-}
-
-static void flat_restore(struct encoder *encoder, const cJSON *checkpoint)
-{
-    ((struct flat_encoder *)encoder)->sequence = json_get_u64(checkpoint, MARK_FLAT_SEQUENCE);
+    return (table_attachment(change->table, &json_plan_attachment) ||
+            change_log_check_names(encoder, change->table, err)) &&
+           change_log_emit(encoder, change, records, emit_row, err);
 }
 
 static bool flat_validate(struct job *job, struct error *err)
@@ -84,10 +37,10 @@ static bool flat_validate(struct job *job, struct error *err)
     return !job->sink.schema_changes || format_refuse_setting(job, "sink.schemaChanges", err);
 }
 
-static const struct encoder_ops ops = {.size = sizeof(struct flat_encoder),
+static const struct encoder_ops ops = {.size = sizeof(struct change_log),
                                        .emit = flat_emit,
-                                       .save = flat_save,
-                                       .restore = flat_restore};
+                                       .save = change_log_save,
+                                       .restore = change_log_restore};
 
 const struct format_type flat_format = {
     .name = "flat",

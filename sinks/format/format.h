@@ -37,10 +37,6 @@ struct encoder_ops {
     bool (*wants)(void *encoder, const struct change *change); /* see struct sink */
     bool reads_marks;                                          /* see enum change_mark */
 
-    /* Required if the descriptor says has_footer. */
-    bool (*add_footer)(struct encoder *encoder, const struct file_layout *layout,
-                       struct buffer *out, struct error *err);
-
     /* The rest are required if the descriptor says is_tabular. */
     const char *file_noun; /* for messages, such as "a CSV file" */
     bool (*check_columns)(struct encoder *encoder, const struct table *table, struct error *err);
@@ -48,10 +44,14 @@ struct encoder_ops {
     const char *(*heading)(struct encoder *encoder, struct table *table);
     bool (*add_header)(struct encoder *encoder, const struct file_layout *layout,
                        struct buffer *out, struct error *err);
+    /* But this is optional: whether a file with another heading can take the table's rows. */
+    bool (*fits)(struct encoder *encoder, const struct file_layout *layout, struct table *table);
 };
 
 /* For a format's `validate`: says that it has nothing like that setting, and returns false. */
 bool format_refuse_setting(const struct job *job, const char *key, struct error *err);
+/* For a format that only appends, when it is given a `t`. Returns false. */
+bool format_refuse_restart(const struct table *table, struct error *err);
 /* The `validate` of a format that has no tombstones. */
 bool format_refuse_tombstones(struct job *job, struct error *err);
 

@@ -5,6 +5,7 @@
 #define FORMATS(FORMAT)                                                                            \
     FORMAT(json)                                                                                   \
     FORMAT(csv)                                                                                    \
+    FORMAT(parquet)                                                                                \
     FORMAT(flat)                                                                                   \
     FORMAT(debezium)                                                                               \
     FORMAT(avro)                                                                                   \

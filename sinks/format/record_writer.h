@@ -28,6 +28,7 @@ struct record_writer {
     /* Sends the three buffers, and leaves them unchanged. Too large a message is a dirty error. */
     bool (*send)(struct record_writer *records, const struct address *address, struct error *err);
     const struct file_layout *layout; /* of the file, for a tabular format */
+    struct row_group *rows;           /* takes the place of `value` in a format that has a footer */
 };
 
 static inline bool record_writer_takes_messages(const struct record_writer *records)

@@ -2,15 +2,11 @@
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>
-#include <glob.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "sinks/format/format.h"
 #include "sinks/sinks.h"
 #include "tests/unit/fixtures.h"
-
-#define FOOTER "\xff\0end"
 
 /* Each row is two bytes: a zero, and its first column. So the row 10 holds a line end. */
 static bool emit(struct encoder *encoder, const struct change *change,
@@ -21,14 +17,6 @@ static bool emit(struct encoder *encoder, const struct change *change,
     return true;
 }
 
-static bool add_footer(struct encoder *encoder, const struct file_layout *layout,
-                       struct buffer *out, struct error *err)
-{
-    (void)encoder, (void)layout, (void)err;
-    buffer_add(out, FOOTER, sizeof FOOTER - 1);
-    return true;
-}
-
 static bool refuse_to_open(struct encoder *encoder, struct error *err)
 {
     (void)encoder;
@@ -36,12 +24,8 @@ static bool refuse_to_open(struct encoder *encoder, struct error *err)
 }
 
 static const struct encoder_ops plain_ops = {sizeof(struct encoder), .emit = emit},
-                                footed_ops = {sizeof(struct encoder), .emit = emit,
-                                              .add_footer = add_footer},
                                 failing_ops = {sizeof(struct encoder), .open = refuse_to_open};
 static const struct format_type binary = {"binary", &plain_ops, .framing = FRAMING_BINARY},
-                                footed = {"footed", &footed_ops, .framing = FRAMING_BINARY,
-                                          .has_footer = true},
                                 failing = {.name = "failing", .encoder = &failing_ops};
 
 static struct job *job_into(const char *path, const char *mode, const struct format_type *format)
@@ -115,31 +99,6 @@ TEST(a_binary_formats_file_gets_no_line_ends_even_when_it_is_appended_to)
     run(job_into(path, "new", &binary), "c 10; c 1");
     run(job_into(path, "append", &binary), "c 2");
     CHECK_BYTES(open(path, O_RDONLY | O_CLOEXEC), "\0\n\0\1\0\2");
-}
-
-TEST(a_format_with_a_footer_ends_each_numbered_part_with_it)
-{
-    const char *path = path_in_new_directory("out.bin");
-    run(job_into(path, "new", &footed), "c 1; c 2");
-    run(job_into(path, "append", &footed), "c 3");
-    struct buffer pattern = {0};
-    glob_t parts;
-    buffer_printf(&pattern, "%.*s*", (int)(strlen(path) - strlen("out.bin")), path);
-    assert_int_equal(glob(buffer_text(&pattern), 0, NULL, &parts), 0);
-    assert_int_equal(parts.gl_pathc, 2);
-    CHECK_BYTES(open(parts.gl_pathv[0], O_RDONLY | O_CLOEXEC), "\0\1\0\2" FOOTER);
-    CHECK_BYTES(open(parts.gl_pathv[1], O_RDONLY | O_CLOEXEC), "\0\3" FOOTER);
-    globfree(&parts);
-    buffer_free(&pattern);
-}
-
-TEST(a_stream_gets_the_footer_once_at_its_end)
-{
-    const char *path = path_in_new_directory("pipe");
-    assert_int_equal(mkfifo(path, 0600), 0);
-    int reader = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    run(job_into(path, "new", &footed), "c 10; c 1");
-    CHECK_BYTES(reader, "\0\n\0\1" FOOTER);
 }
 
 TEST(a_format_that_cannot_open_keeps_its_sink_from_opening)

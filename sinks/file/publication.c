@@ -1,0 +1,163 @@
+#include "sinks/file/publication.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "sinks/file/layouts.h"
+#include "sinks/file/part.h"
+
+static bool replaces(const struct output *output)
+{
+    return output->all->settings->write_mode != WRITE_APPEND;
+}
+
+void publication_set_source(struct publication *publication, const struct table *table)
+{
+    string_replace(&publication->db, table->db);
+    string_replace(&publication->name, table->name);
+}
+
+void publication_plan(const struct map *outputs, const struct table_plan *table_plan)
+{
+    MAP_EACH(entry, outputs) {
+        struct publication *publication = &((struct output *)entry->value)->publication;
+        publication->is_gone = publication->is_new = true;
+        publication->is_frozen = false;
+    }
+    for (size_t i = 0; i < table_plan->count; i++) {
+        const struct planned_table *planned = &table_plan->items[i];
+        struct output *output = map_get(outputs, planned->destination);
+        output->publication.is_gone = false;
+        output->publication.is_frozen |= planned->is_frozen;
+        output->publication.is_new &= planned->is_new;
+        publication_set_source(&output->publication, planned->source);
+    }
+}
+
+/* A run that only replays or thaws copies no table that has been made since the load. */
+bool publication_is_due(const struct publication *publication)
+{
+    return publication->from && !publication->is_complete && !publication->is_frozen &&
+           (publication->is_gone || !publication->is_new);
+}
+
+void publication_begin(struct output *output)
+{
+    struct strings visible = {0};
+    uint64_t first = replaces(output) ? 1
+                                      : 1 + naming_find_parts(&output->all->naming, output->name,
+                                                              UINT64_MAX, &visible);
+    uint64_t from = output->publication.from ? output->publication.from : output->part;
+    for (uint64_t part = from; part <= output->part; part++)
+        part_remove(output, part, true);
+    for (uint64_t part = first; part_size(output, part, true) >= 0; part++)
+        part_remove(output, part, true);
+    output_forget_content(output);
+    output->part = output->publication.from = first;
+    output->publication.is_complete = false;
+}
+
+/* The last part goes first, since a restart looks for hidden parts only up to the first gap. */
+bool publication_restart(struct output *output)
+{
+    struct pending_ops *pending_ops = &output->all->pending_ops;
+    uint64_t from = output->publication.from;
+    if (!from && !replaces(output))
+        return false;
+    for (uint64_t part = output->part; part >= (from ? from : output->part); part--) {
+        pending_ops_add(pending_ops, PENDING_REMOVE, part_spool_path(output, part), NULL);
+        pending_ops_add(pending_ops, PENDING_REMOVE, part_path_of(output, part, true), NULL);
+    }
+    output_rest(output);
+    output_forget_content(output);
+    output->part = output->publication.from = from ? from : 1;
+    output->publication.is_complete = false;
+    return true;
+}
+
+bool publication_check(const struct output *output, struct error *err)
+{
+    const struct publication *publication = &output->publication;
+    for (uint64_t part = publication->from;
+         part && !publication->is_complete && part < output->part; part++) {
+        if (part_size(output, part, true) > 0)
+            continue;
+        char *path = part_path_of(output, part, true);
+        error_set(err, ERROR_SETUP,
+                  "something else has removed %s, which has rows of this run. Put it back; or run "
+                  "'tailrace reset --yes', and then the job with sink.writeMode truncate",
+                  path);
+        free(path);
+        return false;
+    }
+    return true;
+}
+
+bool publication_complete(struct output *output, struct error *err)
+{
+    if (output->publication.is_gone)
+        publication_restart(output);
+    else if (output->part == output->publication.from && !output_has_content(output) &&
+             output->expected && !layout_begin(output, output->expected, err))
+        return false;
+    if (output_has_content(output) && !output_advance(output, err))
+        return false;
+    return output->publication.is_complete = publication_check(output, err);
+}
+
+bool publication_publish(struct output *output, struct error *err)
+{
+    struct strings surplus = {0};
+    if (replaces(output))
+        naming_find_parts(&output->all->naming, output->name, output->part, &surplus);
+    bool ok = true;
+    for (uint64_t part = output->publication.from; ok && part < output->part; part++) {
+        char *hidden = part_path_of(output, part, true), *path = part_path_of(output, part, false);
+        ok = rename(hidden, path) == 0 || (errno == ENOENT && access(path, F_OK) == 0) ||
+             file_failed(hidden, ERROR_FATAL, err);
+        free(hidden);
+        free(path);
+    }
+    for (size_t i = 0; ok && i < surplus.count; i++) {
+        if (output->part == 1)
+            log_info("removing %s, since this run has no table for it", surplus.items[i]);
+        ok = unlink(surplus.items[i]) == 0 || errno == ENOENT ||
+             file_failed(surplus.items[i], ERROR_FATAL, err);
+    }
+    char *path = part_path(output);
+    ok = ok && (file_sync_parent(path) || errno == ENOENT || file_failed(path, ERROR_FATAL, err));
+    free(path);
+    strings_free(&surplus);
+    output->publication.from = 0;
+    output->publication.is_complete = false;
+    return ok;
+}
+
+void publication_to_json(const struct publication *publication, cJSON *record)
+{
+    if (publication->from) {
+        json_put_u64(record, "stagedFrom", publication->from);
+        cJSON_AddBoolToObject(record, "isComplete", publication->is_complete);
+    }
+    if (publication->db) {
+        json_put_string(record, "db", publication->db);
+        json_put_string(record, "name", publication->name);
+    }
+}
+
+void publication_from_json(struct publication *publication, const cJSON *record)
+{
+    publication->from = json_get_u64(record, "stagedFrom");
+    publication->is_complete = json_get_bool(record, "isComplete");
+    string_replace(&publication->db, json_get_string(record, "db"));
+    string_replace(&publication->name, json_get_string(record, "name"));
+}
+
+void publication_free(struct publication *publication)
+{
+    free(publication->db);
+    free(publication->name);
+}

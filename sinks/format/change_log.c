@@ -1,0 +1,45 @@
+#include "sinks/format/change_log.h"
+
+#define CHECKPOINT_LOG_SEQUENCE "flatSequence"
+
+void change_log_save(struct encoder *encoder, cJSON *checkpoint)
+{
+    json_put_u64(checkpoint, CHECKPOINT_LOG_SEQUENCE, ((struct change_log *)encoder)->sequence);
+}
+
+void change_log_restore(struct encoder *encoder, const cJSON *checkpoint)
+{
+    ((struct change_log *)encoder)->sequence = json_get_u64(checkpoint, CHECKPOINT_LOG_SEQUENCE);
+}
+
+bool change_log_check_names(const struct encoder *encoder, const struct table *table,
+                            struct error *err)
+{
+    static const char *const own[] = {"__op", "__deleted", "__seq"};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (table_find_column(table, own[i]))
+            return error_set(err, ERROR_SETUP,
+                             "%s.%s has a column %s, as the format %s has. Leave it out with a "
+                             "route's excludeColumns",
+                             table->db, table->name, own[i], encoder->job->sink.format->name);
+    return true;
+}
+
+bool change_log_emit(struct encoder *encoder, const struct change *change,
+                     struct record_writer *records,
+                     bool (*emit)(struct encoder *, const struct change *, struct record_writer *,
+                                  struct error *),
+                     struct error *err)
+{
+    if (!encoder_check_whole(encoder, change, err))
+        return false;
+    if (change->op != OP_UPDATE || change->table->key_count)
+        return emit(encoder, change, records, err);
+    struct change removal = *change, arrival = *change;
+    removal.op = OP_DELETE;
+    removal.after = NULL;
+    arrival.op = OP_INSERT;
+    /* A dirty old row was never sent. */
+    return (emit(encoder, &removal, records, err) || err->kind == ERROR_DIRTY) &&
+           emit(encoder, &arrival, records, err);
+}
