@@ -23,6 +23,12 @@ from harness.oracle import (
     replay,
     select,
 )
+from harness.parquet import (
+    assert_logs_equal_source,
+    assert_sequences_rise,
+    folder_of,
+    write_parquet,
+)
 from harness.paths import SEED
 from harness.proxy import Proxy
 from harness.s3 import Bucket
@@ -293,3 +299,23 @@ def test_torture(private_job, tmp_path, sink):
     db.reconnect()
     ops = check(streams, job, parse_events(job.run(*witness).stdout))
     print(f"\n{sink}: {faults}; each once and in order: {dict(ops)}")
+
+
+@pytest.mark.servers("mysql-8.4")
+def test_torture_of_parquet(private_job):
+    job = private_job()
+    create_tables(job.db)
+    write_parquet(job)
+    job.settings["sink.rotate.bytes"] = 100_000
+    with contextlib.ExitStack() as stack:
+        faults = torture(job, stack, None)
+    job.db.reconnect()
+    assert_logs_equal_source(job, only=EVERY_TABLE)
+    ops = {table: assert_sequences_rise(folder_of(job, table)) for table in EVERY_TABLE}
+    status, found = job.status(), sum(ops.values(), Counter())
+    # Without a key, an update is written as a delete and an insert.
+    split = status["operations"]["u"] - found["u"]
+    assert 0 <= split <= ops["keyless"]["d"] and status["stale"] == []
+    found.subtract(c=split, d=split)
+    assert [found[op] for op in "rcd"] == [status["operations"][op] for op in "rcd"]
+    print(f"\nparquet: {faults}; each once: {dict(found)}")

@@ -1,7 +1,7 @@
 """Changes that the binlog lacks. With default settings, every sink ends up equal to the source."""
 
 import pytest
-from harness.case_runs import groups_of, run_cases
+from harness.case_runs import SINKS, groups_of, run_cases
 from harness.cases import UNLOGGED
 from harness.servers import ALL
 
@@ -16,4 +16,6 @@ from harness.servers import ALL
     ],
 )
 def test_unlogged(db, tmp_path, shared_server, set_global, cases):
-    run_cases(cases, db, tmp_path, shared_server, set_global)
+    has_parquet = db.server.kind in ("mysql-8.4", "mariadb")
+    sinks = [sink for sink in SINKS if sink != "parquet" or has_parquet]
+    run_cases(cases, db, tmp_path, shared_server, set_global, sinks)

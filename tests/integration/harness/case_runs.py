@@ -6,7 +6,7 @@ Beside the lines that cases.py reads, a case can have these. `DB` stands for its
     -- target-postgresql: SQL    to run on such a target first
     -- expect: T = SELECT ...    the target's table T must equal this query on the source
     -- judge: verify             the target's names differ, so only `tailrace verify` judges
-    -- copies: none              no table may go stale, or be copied again
+    -- copies: none              no table may go stale, or be copied again, but for Parquet's readers
 """
 
 import contextlib
@@ -18,11 +18,12 @@ from harness import oracle
 from harness.cases import parts_of, servers_for, settings_of
 from harness.job import Job
 from harness.kafka import Broker
+from harness.parquet import ParquetSink
 from harness.s3 import Bucket
 from harness.servers import Database
 from harness.target import MysqlTarget, PostgresqlTarget
 
-SINKS = ("file", "s3", "kafka", "mysql", "postgresql")
+SINKS = ("file", "parquet", "s3", "kafka", "mysql", "postgresql")
 
 
 def lines_of(case, name, db=None):
@@ -124,6 +125,8 @@ class DatabaseSink:
 def open_sink(sink, job, shared_server):
     if sink in ("file", "kafka"):
         return EventSink(job, shared_server("kafka") if sink == "kafka" else None)
+    if sink == "parquet":
+        return ParquetSink(job)
     if sink == "s3":
         return BucketSink(job, shared_server("minio"))
     if sink == "mysql":  # not the source's own server, where the names are taken
@@ -151,7 +154,7 @@ def judge_all(sinks, databases, logs):
         for case, db in databases.items():
             try:
                 sink.judge(case, db)
-                if lines_of(case, "copies"):
+                if lines_of(case, "copies") and name != "parquet":
                     assert not re.findall(rf"\b{db.name}\.\S+ is stale.*", logs[name])
             except AssertionError as failure:
                 failures.append(f"{case.stem} in {name}: {failure}")

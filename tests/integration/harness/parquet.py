@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from harness import oracle
+from harness.job import PATIENCE_S
 
 MANUAL = Path(__file__).parents[3] / "docs" / "parquet.md"
 SINK = "lake/{db}/{table}/part.parquet"
@@ -181,6 +182,11 @@ class ParquetSink:
         self.job = job
         write_parquet(job)
         job.settings["sink.zeroDates"] = "null"
+
+    def run_past_misfits(self):
+        """`judge` notices any dirty row that Parquet could have held."""
+        running = self.job.start("--until-caught-up", "--set", "errorLimit.record=99")
+        assert running.process.wait(PATIENCE_S) in (0, 3), running.log
 
     def prepare(self, case, db):
         pass
