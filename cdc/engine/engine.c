@@ -133,9 +133,9 @@ static struct side_replication *side_replication_for(const struct job *job, bool
 {
     if (!job->sink.type->state_record_bytes || !sink_holds_state(job))
         return NULL;
-    bool is_wanted = has_worker || job->sink.type->always_carries_side_files;
     return side_replication_new(&(struct side_replication_options){
-        job->state, is_wanted, job_withholds(job), job->sink.type->state_record_bytes(job)});
+        job->state, has_worker, job_withholds(job), job->sink.type->state_record_bytes(job),
+        job->sink.type->always_carries_side_files});
 }
 
 void engine_init(struct session *session, struct job *job, uint64_t epoch, struct cancel *stop)

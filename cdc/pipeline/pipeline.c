@@ -276,7 +276,7 @@ static bool step(struct loop *loop, bool *ended, struct error *err)
     ok = ok && pending_poll(loop, err) && (*ended || restart_poll(loop, err));
     if (loop->has_committed && side_replication_has_staged(pipeline->replication)) {
         loop->has_progress = true;
-        if (sink->commit_interval_ms) /* a task's command waits for its state to commit */
+        if (sink->commit_interval_ms) /* a task that has run should not run again elsewhere */
             loop->commit_due_us = 0;
     }
     if (ok && (clock_steady_us() >= commit_due_us(loop) || loop->commit_hint))

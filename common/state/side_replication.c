@@ -50,8 +50,10 @@ static void replicated_table_free(void *replicated)
 struct side_replication *side_replication_new(const struct side_replication_options *options)
 {
     struct side_replication *replication = memory_zeroed(1, sizeof *replication);
-    *replication = (struct side_replication){
-        .options = *options, .is_in_use = options->is_wanted, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *replication =
+        (struct side_replication){.options = *options,
+                                  .is_in_use = options->has_worker || options->is_always_wanted,
+                                  .mutex = PTHREAD_MUTEX_INITIALIZER};
     return replication;
 }
 
@@ -358,7 +360,7 @@ bool side_replication_has_staged(const struct side_replication *replication)
 
 uint64_t side_replication_mark(const struct side_replication *replication)
 {
-    return replication && replication->options.is_wanted ? replication->staged : 0;
+    return replication && replication->options.has_worker ? replication->staged : 0;
 }
 
 bool side_replication_has_reached(const struct side_replication *replication, uint64_t mark)

@@ -21,9 +21,11 @@ enum { SIDE_REPLICATION_TABLE_BYTES = 32 << 20 };
 
 struct side_replication_options {
     const char *directory; /* borrowed */
-    bool is_wanted;        /* if false, it replicates only if an earlier run has begun to */
+    bool has_worker;
     bool leaves_holds;
     size_t record_bytes; /* a larger row is not replicated */
+    /* Without this or a worker, it replicates only if an earlier run has begun to. */
+    bool is_always_wanted;
 };
 
 struct side_replication *side_replication_new(const struct side_replication_options *options);
@@ -46,8 +48,8 @@ bool side_replication_attach(struct side_replication *replication, struct side_f
 
 bool side_replication_has_staged(const struct side_replication *replication);
 /* side_replication_mark counts the changes staged so far, and side_replication_has_reached says
- * whether the sink has committed that many. A run that has not asked for replication has no
- * successor to wait for, so its mark is 0. Any thread may call these. */
+ * whether the sink has committed that many. A run outside a worker has no successor to wait for, so
+ * its mark is 0. Any thread may call these. */
 uint64_t side_replication_mark(const struct side_replication *replication);
 bool side_replication_has_reached(const struct side_replication *replication, uint64_t mark);
 /* Adds the staged records to those of the next commit, and lends their values. They are added to

@@ -540,6 +540,16 @@ bool file_sink_finish_parts(struct sink *sink, struct error *err)
     return rotate_old((struct file_sink *)sink, true, &(enum commit_hint){0}, err);
 }
 
+bool file_sink_add_empty_part(struct sink *sink, const char *name, struct error *err)
+{
+    struct file_sink *file = (struct file_sink *)sink;
+    struct output *output = map_get(&file->outputs, name);
+    return !output || !output->expected || !file->all.settings->format->has_footer ||
+           file->all.is_log ||
+           (use(file, output, err) && layout_begin(output, output->expected, err) &&
+            output_advance(output, err));
+}
+
 char *file_sink_name_of(const struct sink *sink, const struct table *table)
 {
     return naming_file_of(&((const struct file_sink *)sink)->all.naming, table);

@@ -15,5 +15,8 @@ bool file_validate_settings(struct job *job, struct error *err);
 struct sink *file_sink_open_for(const struct part_store *store, const struct sink_request *request,
                                 struct error *err);
 bool file_sink_finish_parts(struct sink *sink, struct error *err);
+/* Hands over a part without rows, if the format gives an empty table one. That output must have no
+ * unfinished part. */
+bool file_sink_add_empty_part(struct sink *sink, const char *name, struct error *err);
 /* Returns the name of the table's output, for the caller to free. */
 char *file_sink_name_of(const struct sink *sink, const struct table *table);

@@ -279,11 +279,9 @@ void publisher_hold(struct publisher *publisher)
         set_held(publisher, entry->value, publisher->holds);
 }
 
-void publisher_release(struct publisher *publisher, const struct map *excepted)
+void publisher_release(struct publisher *publisher, struct series *series)
 {
-    MAP_EACH(entry, &publisher->series)
-        if (!map_get(excepted, entry->key))
-            set_held(publisher, entry->value, false);
+    set_held(publisher, series, false);
 }
 
 bool publisher_prepare(struct publisher *publisher, const struct map *planned, struct error *err)
@@ -433,6 +431,11 @@ static bool judge_completions(struct publisher *publisher, struct error *err)
         if (upload->completion == COMPLETION_ENDED ||
             (upload->completion == COMPLETION_UNKNOWN && may_be_aborted))
             note_loss(publisher, upload);
+        else if (upload->completion == COMPLETION_UNKNOWN)
+            log_warning("s3://%s/%s is gone before the job has seen it there. An older upload is "
+                        "still open, so a reader must have taken it. If instead someone aborted "
+                        "just this upload, copy its tables again with tailrace resnapshot",
+                        s3_client_bucket(publisher->client), entry->key);
     }
     remove_uploads(publisher, has_ended, NULL);
     return true;

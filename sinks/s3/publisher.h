@@ -71,8 +71,7 @@ bool publisher_empty(struct publisher *publisher, const char *name);
 bool publisher_check_held(struct publisher *publisher, struct error *err);
 /* Holds every series, if the job holds any. */
 void publisher_hold(struct publisher *publisher);
-/* Ends the hold of all series but those that the map has, by name. */
-void publisher_release(struct publisher *publisher, const struct map *excepted);
+void publisher_release(struct publisher *publisher, struct series *series);
 
 /* Follows a commit. Completes the uploads that are not held, and deletes what they replace. */
 bool publisher_publish(struct publisher *publisher, struct error *err);

@@ -39,8 +39,9 @@ struct s3_sink {
     struct bucket_state state;
     struct publisher publisher;
     struct stager stager;
-    bool is_mirrored;  /* the state directory says that the bucket has the job's state */
-    struct map frozen; /* the names of the series that a frozen table goes to */
+    bool is_mirrored;   /* the state directory says that the bucket has the job's state */
+    struct map frozen;  /* the names of the series that a frozen table goes to */
+    struct map unknown; /* those whose tables are all new, until a copy takes them up */
     bool folds_names;
     bool has_finished; /* a job whose objects are held has nothing more to copy */
     int64_t owner_check_due_ms;
@@ -211,12 +212,11 @@ static bool open_stager(struct s3_sink *s3, const struct table_plan *table_plan,
 
 /* Maps the name of each planned series to one of its source tables. */
 static void list_planned(const struct s3_sink *s3, const struct table_plan *table_plan,
-                         bool only_frozen, struct map *planned)
+                         struct map *planned)
 {
     for (size_t i = 0; i < table_plan->count; i++) {
         char *name = file_sink_name_of(s3->stager.files, table_plan->items[i].table);
-        if (!only_frozen || table_plan->items[i].is_frozen)
-            map_put(planned, name, table_plan->items[i].source);
+        map_put(planned, name, table_plan->items[i].source);
         free(name);
     }
 }
@@ -247,7 +247,7 @@ static void s3_validate(struct sink *sink, const struct table_plan *table_plan,
         return;
     sink_validate(s3->stager.files, table_plan, source, false, findings);
     struct map planned = {0};
-    list_planned(s3, table_plan, false, &planned);
+    list_planned(s3, table_plan, &planned);
     findings_judge(findings, "sink", publisher_check_free(&s3->publisher, &planned, &err), &err,
                    NULL);
     map_free(&planned, NULL);
@@ -282,14 +282,31 @@ static void begin_load(struct s3_sink *s3, const struct map *planned)
     publisher_begin_load(&s3->publisher, planned, has_new_day ? NULL : &selection);
 }
 
+static void note_tables(struct s3_sink *s3, const struct table_plan *table_plan)
+{
+    map_free(&s3->frozen, NULL);
+    map_free(&s3->unknown, NULL);
+    struct map known = {0};
+    for (size_t i = 0; i < table_plan->count; i++) {
+        const struct planned_table *planned = &table_plan->items[i];
+        char *name = file_sink_name_of(s3->stager.files, planned->table);
+        map_put(planned->is_new ? &s3->unknown : &known, name, s3);
+        if (planned->is_frozen)
+            map_put(&s3->frozen, name, s3);
+        free(name);
+    }
+    MAP_EACH(entry, &known)
+        map_remove(&s3->unknown, entry->key);
+    map_free(&known, NULL);
+}
+
 static bool s3_prepare(struct sink *sink, const struct table_plan *table_plan, struct error *err)
 {
     struct s3_sink *s3 = (struct s3_sink *)sink;
     struct sink *files = s3->stager.files;
     struct map planned = {0};
-    list_planned(s3, table_plan, false, &planned);
-    map_free(&s3->frozen, NULL);
-    list_planned(s3, table_plan, true, &s3->frozen);
+    list_planned(s3, table_plan, &planned);
+    note_tables(s3, table_plan);
     s3->publisher.is_discarded = s3->has_finished = sink->has_lost_load = false;
     if (table_plan->afresh)
         begin_load(s3, &planned);
@@ -308,16 +325,28 @@ static bool s3_write(struct sink *sink, const struct batch *batch, struct write_
     return stager_write(&((struct s3_sink *)sink)->stager, batch, result, err);
 }
 
-/* A frozen table's rows are still to come, so its earlier objects stay. */
+/* A frozen table's rows are still to come, so its earlier objects stay. A run that only replays or
+ * thaws copies no table that has been made since the load. */
+static bool release(struct s3_sink *s3, struct series *series, struct error *err)
+{
+    if (!series->is_held || map_get(&s3->unknown, series->name))
+        return true;
+    if (map_get(&s3->frozen, series->name)) {
+        log_info("the objects of %s wait until no table of theirs is frozen", series->name);
+        return true;
+    }
+    publisher_release(&s3->publisher, series);
+    return !series_is_empty(series) ||
+           file_sink_add_empty_part(s3->stager.files, series->name, err);
+}
+
 static bool end_load(struct s3_sink *s3, struct error *err)
 {
-    if (!stager_finish_parts(&s3->stager, err) || !publisher_check_held(&s3->publisher, err) ||
-        !check_losses(s3, err))
-        return false;
-    MAP_EACH(entry, &s3->frozen)
-        log_info("the objects of %s wait until no table of theirs is frozen", entry->key);
-    publisher_release(&s3->publisher, &s3->frozen);
-    return true;
+    bool ok = stager_finish_parts(&s3->stager, err) && publisher_check_held(&s3->publisher, err) &&
+              check_losses(s3, err);
+    MAP_EACH(entry, &s3->publisher.series)
+        ok = ok && release(s3, entry->value, err);
+    return ok;
 }
 
 static bool s3_begin_activity(struct sink *sink, enum activity activity, struct error *err)
@@ -325,8 +354,10 @@ static bool s3_begin_activity(struct sink *sink, enum activity activity, struct 
     (void)err;
     struct s3_sink *s3 = (struct s3_sink *)sink;
     s3->has_finished = activity >= ACTIVITY_STREAMING && s3->publisher.holds;
-    if (activity == ACTIVITY_SNAPSHOT)
+    if (activity == ACTIVITY_SNAPSHOT) {
         publisher_hold(&s3->publisher);
+        map_free(&s3->unknown, NULL);
+    }
     return true;
 }
 
@@ -365,6 +396,7 @@ static void s3_close(struct sink *sink)
     bucket_state_free(&s3->state);
     s3_client_free(s3->client);
     map_free(&s3->frozen, NULL);
+    map_free(&s3->unknown, NULL);
     free(s3->folder);
     free(s3->canary_key);
     free(s3);

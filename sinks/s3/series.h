@@ -23,6 +23,12 @@ struct series {
     struct strings replaced; /* the keys below replaces_below */
 };
 
+/* Whether it has no object, other than those that are to be deleted. */
+static inline bool series_is_empty(const struct series *series)
+{
+    return series->next == 1 || series->next == series->replaces_below;
+}
+
 struct series *series_new(const char *name);
 void series_free(void *series);
 

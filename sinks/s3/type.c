@@ -47,10 +47,10 @@ static bool read_url(struct sink_settings *sink, const char *rest, struct error 
 
 static bool validate_settings(struct job *job, struct error *err)
 {
+    setting_set_default(job, "sink.rotate.bytes", "268435456"); /* Parquet has its own */
     if (!file_validate_settings(job, err))
         return false;
-    setting_set_default(job, "sink.rotate.bytes", "268435456");
-    setting_set_default(job, "sink.rotate.seconds", job->mode == MODE_SNAPSHOT ? "300" : "60");
+    setting_set_default(job, "sink.rotate.seconds", job->sink.format->has_footer ? "300" : "60");
     return true;
 }
 

@@ -13,7 +13,7 @@ import threading
 from collections import Counter
 
 import pytest
-from harness import dirty, pools
+from harness import dirty, parquet, pools
 from harness.certificates import make_certificate
 from harness.check import Report
 from harness.job import only_error, parse_events, stale_in, wait_until
@@ -378,6 +378,49 @@ def test_a_snapshot_replaces_its_last_run_only_on_success(db, job, bucket, relay
     assert [csv_rows(bucket, t) for t in tables] == [source_rows(db, t) for t in tables]
     scheduler.waits("rerun", "report", False)
     running.finish()
+
+
+def download(job, bucket):
+    """Copies the objects to where a file: sink would have them."""
+    shutil.rmtree(job.home / "lake", ignore_errors=True)
+    for key in bucket.objects("lake/"):
+        (job.home / key).parent.mkdir(parents=True, exist_ok=True)
+        (job.home / key).write_bytes(bucket.get(key))
+
+
+def test_parquet_gives_the_table_and_its_change_log(db, job, bucket, relay):
+    create(db, "t", "emptied", rows=300)
+    bucket.aim(parquet.SINK)
+    job.run()
+    for statement, kind in [
+        ("UPDATE t SET v = 'b' WHERE id % 3 = 0; TRUNCATE emptied", "part"),
+        (
+            "ALTER TABLE t ADD w DECIMAL(5,2) FIRST; UPDATE t SET w = 1.5, id = -id LIMIT 9",
+            "complete",
+        ),
+        ("ALTER TABLE t RENAME COLUMN v TO x; DELETE FROM t WHERE id > 200", "abort"),
+    ]:
+        db.sql(statement)
+        assert kill_at(job, relay, of_kind(kind), True)
+        lose_disk(job)
+        job.run()
+    download(job, bucket)
+    parquet.assert_logs_equal_source(job)
+    parquet.assert_sequences_rise(folder := parquet.folder_of(job, "t"))
+    first, *_, last = (parquet.metadata_of(path) for path in parquet.files_in(folder))
+    ids = [{f.name: f.metadata for f in each.schema.to_arrow_schema()} for each in (first, last)]
+    assert ids[0]["v"] == ids[1]["x"]
+
+    # The state lies in the table's own folder here, and a reader of that must pass over it.
+    bucket.aim("plain/part.parquet")
+    job.tables = f"{db.name}.t"
+    options = (*SNAPSHOT, "--state", "plain.state", "--set", "sink.rotate.bytes=2000")
+    for statement in ["DO 0", "DELETE FROM t WHERE id > 20", "TRUNCATE t"]:
+        db.sql(statement)
+        job.run(*options)
+        table = bucket.read_parquet("plain")
+        assert table.column_names == ["w", "id", "x"]
+        parquet.assert_rows_equal(table.to_pylist(), db, "t")
 
 
 def test_a_job_of_queries_keeps_no_state(db, job, bucket, relay):

@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import hmac
 import http.client
+import os
 import threading
 import time
 import uuid
@@ -117,6 +118,15 @@ class Bucket:
 
     def events(self, prefix=""):
         return [event for key in self.objects(prefix) for event in parse_events(self.text(key))]
+
+    def read_parquet(self, folder):
+        """Through Arrow's own client of S3."""
+        os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+        from pyarrow import fs, parquet
+
+        keys = {"access_key": KEY_ID, "secret_key": SECRET, "region": "us-east-1"}
+        system = fs.S3FileSystem(endpoint_override=self.server.url, **keys)
+        return parquet.read_table(f"{self.name}/{folder}", filesystem=system)
 
     def session(self):
         """Temporary credentials, in the form that a command prints."""
