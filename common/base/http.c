@@ -142,19 +142,6 @@ static CURLcode set_body(struct http_client *client, const struct http_request *
     return code;
 }
 
-static CURLcode set_signer(struct http_client *client, const struct http_signer *signer)
-{
-    CURLcode code = CURLE_OK;
-    char *scope = signer ? string_printf("aws:amz:%s:s3", signer->region) : NULL;
-    if (signer) {
-        SET(CURLOPT_USERNAME, signer->key_id);
-        SET(CURLOPT_PASSWORD, signer->secret);
-        SET(CURLOPT_AWS_SIGV4, scope);
-    }
-    free(scope);
-    return code;
-}
-
 static enum error_kind kind_of(CURLcode code)
 {
     switch (code) {
@@ -186,7 +173,6 @@ bool http_send(struct http_client *client, const struct http_request *request,
     SET(CURLOPT_CUSTOMREQUEST, request->method);
     SET(CURLOPT_HTTPHEADER, headers);
     code = code ? code : set_body(client, request);
-    code = code ? code : set_signer(client, request->signer);
     struct transfer transfer = {client->curl, request,          response,
                                 err,          &client->options, .moved_ms = clock_steady_ms()};
     SET(CURLOPT_WRITEDATA, &transfer);

@@ -14,12 +14,6 @@ struct http_options {
     int64_t cancel_patience_ms;
 };
 
-/* The key with which a request is signed for S3, by AWS Signature Version 4. The URL must be in
- * canonical form: escaped, and with sorted parameters that each have an equals sign. */
-struct http_signer {
-    const char *region, *key_id, *secret;
-};
-
 /* Bytes of an open file. */
 struct http_file_range {
     int fd;
@@ -35,7 +29,6 @@ struct http_request {
     bool (*consume)(void *context, struct buffer *body, struct error *err);
     void *context;
     const struct http_file_range *file; /* or NULL; a body that is read as it is sent */
-    const struct http_signer *signer;   /* or NULL */
 };
 
 struct http_response {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <openssl/evp.h>
+#include <time.h>
 
 #include "common/base/clock.h"
 #include "common/base/crypto.h"
@@ -10,7 +11,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "sinks/s3/address.h"
-#include "sinks/s3/credentials.h"
+#include "sinks/s3/signature.h"
 #include "sinks/s3/xml.h"
 
 #define TAG_HEADER "x-amz-meta-tailrace"
@@ -30,6 +31,7 @@ struct s3_client {
     struct cancel *cancel;
     atomic_bool *is_away;
     atomic_bool has_worked;
+    _Atomic int64_t skew_ms; /* how far the service's clock is ahead, if it has complained */
 
     pthread_mutex_t mutex;
     struct region region;
@@ -87,9 +89,11 @@ struct call {
     const struct s3_request *request;
     struct http_client *http;
     struct region region;
-    struct strings headers; /* those that no try changes */
+    struct buffer checksum; /* of the body */
+    bool is_md5;            /* and so in base64; otherwise it is SHA-256, in hex */
     struct access_key key;
-    bool has_moved, has_renewed_key;
+    int64_t skew_ms; /* that the last try was signed with */
+    bool has_moved, has_renewed_key, has_adjusted_clock;
 };
 
 static bool digest_file(EVP_MD_CTX *context, const struct http_file_range *file, struct error *err)
@@ -110,13 +114,13 @@ static bool digest_file(EVP_MD_CTX *context, const struct http_file_range *file,
 
 /* A bucket with Object Lock insists on Content-MD5, which the signature covers. SHA-256 takes its
  * place for an empty body, and where OpenSSL has no MD5, as in FIPS mode. */
-static bool add_checksum(struct call *call, struct error *err)
+static bool compute_checksum(struct call *call, struct error *err)
 {
     const struct s3_request *request = call->request;
     bool has_body = request->file || (request->body && request->body->length);
     EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool is_md5 = has_body && EVP_DigestInit_ex(context, EVP_md5(), NULL);
-    if ((!is_md5 && !EVP_DigestInit_ex(context, EVP_sha256(), NULL)) ||
+    call->is_md5 = has_body && EVP_DigestInit_ex(context, EVP_md5(), NULL);
+    if ((!call->is_md5 && !EVP_DigestInit_ex(context, EVP_sha256(), NULL)) ||
         (request->body && !EVP_DigestUpdate(context, request->body->data, request->body->length)))
         abort();
     bool ok = !request->file || digest_file(context, request->file, err);
@@ -125,27 +129,29 @@ static bool add_checksum(struct call *call, struct error *err)
     if (!EVP_DigestFinal_ex(context, digest, &length))
         abort();
     EVP_MD_CTX_free(context);
-    struct buffer text = {0};
-    (is_md5 ? add_base64 : add_hex)(&text, digest, length);
-    if (is_md5)
-        strings_printf(&call->headers, "Content-MD5: %s", buffer_text(&text));
-    strings_printf(&call->headers, "x-amz-content-sha256: %s",
-                   is_md5 ? "UNSIGNED-PAYLOAD" : buffer_text(&text));
-    buffer_free(&text);
+    (call->is_md5 ? add_base64 : add_hex)(&call->checksum, digest, length);
     return ok;
 }
 
-static bool add_headers(struct call *call, struct error *err)
+static void list_headers(struct call *call, const char *url, struct strings *headers)
 {
     const struct s3_request *request = call->request;
+    const char *checksum = buffer_text(&call->checksum);
+    call->skew_ms = call->client->skew_ms;
+    if (call->is_md5)
+        strings_printf(headers, "content-md5:%s", checksum);
     if (request->body || request->file)
-        strings_printf(&call->headers, "Content-Type: %s",
+        strings_printf(headers, "content-type:%s",
                        request->content_type ? request->content_type : "application/octet-stream");
     if (request->only_if_absent)
-        strings_printf(&call->headers, "If-None-Match: *");
+        strings_printf(headers, "if-none-match:*");
     if (request->tag)
-        strings_printf(&call->headers, TAG_HEADER ": %s", request->tag);
-    return add_checksum(call, err);
+        strings_printf(headers, TAG_HEADER ":%s", request->tag);
+    signature_add(&(struct signed_request){request->method, url,
+                                           call->is_md5 ? "UNSIGNED-PAYLOAD" : checksum,
+                                           call->region.name, clock_wall_ms() + call->skew_ms},
+                  &call->key, headers);
+    *APPEND(headers->items, headers->count) = NULL;
 }
 
 static bool limit_body(void *context, struct buffer *body, struct error *err)
@@ -158,20 +164,16 @@ static bool limit_body(void *context, struct buffer *body, struct error *err)
 static bool exchange(struct call *call, struct http_response *response, struct error *err)
 {
     const struct s3_request *request = call->request;
-    const char *headers[8] = {0};
-    memcpy(headers, call->headers.items, call->headers.count * sizeof *headers);
-    char *token =
-        call->key.token ? string_printf("x-amz-security-token: %s", call->key.token) : NULL;
-    headers[call->headers.count] = token;
     char *url = s3_address_url(&call->client->address, &call->region, request->key, request->query);
-    struct http_signer signer = {call->region.name, call->key.id, call->key.secret};
+    struct strings headers = {0};
+    list_headers(call, url, &headers);
     bool ok = http_send(call->http,
-                        &(struct http_request){request->method, url, headers, request->body,
-                                               request->root ? NULL : limit_body,
-                                               .file = request->file, .signer = &signer},
+                        &(struct http_request){
+                            request->method, url, (const char *const *)headers.items, request->body,
+                            request->root ? NULL : limit_body, .file = request->file},
                         response, err);
+    strings_free(&headers);
     free(url);
-    free(token);
     return ok;
 }
 
@@ -215,6 +217,25 @@ static bool follow_region(struct call *call, const cJSON *document)
     call->client->region = call->region;
     pthread_mutex_unlock(&call->client->mutex);
     return call->has_moved = true;
+}
+
+/* A service refuses a signature whose time is more than a quarter of an hour from its own. */
+static bool adopt_clock(struct call *call)
+{
+    enum { LEAST_SKEW_MS = 240000 };
+    const char *date = http_response_header(call->http, "Date");
+    struct tm time = {0};
+    if (call->has_adjusted_clock || !date || !strptime(date, "%a, %d %b %Y %H:%M:%S GMT", &time))
+        return false;
+    int64_t skew_ms = 1000 * (int64_t)timegm(&time) - clock_wall_ms();
+    if (llabs(skew_ms - call->skew_ms) < LEAST_SKEW_MS)
+        return false;
+    int64_t former_ms = atomic_exchange(&call->client->skew_ms, skew_ms);
+    if (llabs(skew_ms) >= LEAST_SKEW_MS && llabs(skew_ms - former_ms) >= LEAST_SKEW_MS)
+        log_warning("this machine's clock differs from S3's by %lld minutes, so requests go by "
+                    "S3's. Set the clock, which events and {date} still go by",
+                    llabs(skew_ms) / 60000);
+    return call->has_adjusted_clock = true;
 }
 
 /* While a key is being rotated, the service and the store of keys can disagree. */
@@ -300,7 +321,8 @@ static enum try_result judge(struct call *call, long status, struct s3_reply *re
         reply->outcome = S3_ABSENT;
     if (reply->outcome != S3_DONE)
         return TRY_SUCCEEDED;
-    if ((status / 100 == 3 || status == 400) && follow_region(call, reply->document))
+    if (((status / 100 == 3 || status == 400) && follow_region(call, reply->document)) ||
+        (status == 403 && adopt_clock(call)))
         return TRY_AGAIN_NOW;
     if (is_success && !code)
         message = "what followed is not S3's answer";
@@ -383,7 +405,7 @@ bool s3_send(struct s3_client *client, const struct s3_request *request, struct 
     pthread_mutex_unlock(&client->mutex);
 
     *reply = (struct s3_reply){0};
-    bool ok = add_headers(&call, err) && try_repeatedly(&call, reply, err);
+    bool ok = compute_checksum(&call, err) && try_repeatedly(&call, reply, err);
     if (ok)
         client->has_worked = true;
     else if (call.key.id)
@@ -395,6 +417,6 @@ bool s3_send(struct s3_client *client, const struct s3_request *request, struct 
     client->idle[client->idle_count++] = call.http;
     pthread_mutex_unlock(&client->mutex);
     access_key_free(&call.key);
-    strings_free(&call.headers);
+    buffer_free(&call.checksum);
     return ok;
 }

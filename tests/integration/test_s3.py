@@ -10,6 +10,7 @@ import shutil
 import signal
 import ssl
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -492,6 +493,12 @@ def test_a_service_that_cannot_serve_is_refused_with_the_remedy(db, job, bucket,
 
     relay.meddle = insist_on_region
     job.run()
+
+    add(db, "t")
+    early = time.strftime("%a, %d %b %Y %H:%M:%S GMT", time.gmtime(time.time() - 600))
+    status, _, body = refusal(403, "RequestTimeTooSkewed")
+    relay.once(lambda _: True, lambda _: (status, [("Date", early)], body))
+    assert "clock differs from S3's by 10 minutes" in job.run().log
     assert_exact(bucket.events(), db)
 
 

@@ -7,8 +7,8 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "sinks/s3/address.h"
-#include "sinks/s3/credentials.h"
 #include "sinks/s3/series.h"
+#include "sinks/s3/signature.h"
 #include "sinks/s3/xml.h"
 #include "tests/unit/fixtures.h"
 
@@ -184,6 +184,21 @@ TEST(an_expired_key_is_fetched_again_and_a_good_one_is_not)
     assert_false(credentials_get(&credentials, &key, &err));
     credentials_free(&credentials);
     cancel_free(cancel);
+}
+
+/* The inputs and the result are those of an example in S3's API reference. */
+TEST(a_request_is_signed_as_aws_does_it)
+{
+    struct strings headers = {0};
+    struct signed_request request = {
+        "GET", "https://examplebucket.s3.amazonaws.com/?max-keys=2&prefix=J",
+        "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855", "us-east-1",
+        INT64_C(1369353600000)};
+    struct access_key key = {.id = "id", .secret = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"};
+    signature_add(&request, &key, &headers);
+    assert_contains(headers.items[headers.count - 1],
+                    "Signature=34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7");
+    strings_free(&headers);
 }
 
 static const char *xml_as_json(const char *text)
