@@ -32,6 +32,14 @@ void memory_keep_freed(void)
 #endif
 }
 
+void memory_map_large_blocks(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+#endif
+}
+
 /* The capacity is the next power of two, so it need not be stored. */
 void *memory_extend(void *items, size_t count, size_t size)
 {

@@ -19,6 +19,10 @@ void *memory_resize(void *block, size_t count, size_t size) __attribute__((retur
  * a time. Each of its pages would otherwise cost a fault. */
 void memory_keep_freed(void);
 
+/* Has the allocator map each large block by itself, for buffers that grow to many megabytes. They
+ * then grow without a copy, and leave no holes in the heap. */
+void memory_map_large_blocks(void);
+
 /* Adds a zeroed item to an array that only ever grows this way, and gives its address. */
 #define APPEND(items, count)                                                                       \
     ((items) = memory_extend((items), (count), sizeof(__typeof__(*(items)))), &(items)[(count)++])

@@ -67,10 +67,7 @@ bool civil_exists(struct civil civil)
 
 int64_t civil_to_epoch(struct civil civil)
 {
-    int64_t year = civil.year - (civil.month <= 2), month = (civil.month + 9) % 12;
-    int64_t days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 +
-                   civil.day - 719469;
-    return ((days * 24 + civil.hour) * 60 + civil.minute) * 60 + civil.second;
+    return civil_to_days(&civil) * INT64_C(86400) + civil_second_of_day(&civil);
 }
 
 static ALWAYS_INLINE char *put_field(char *out, char before, unsigned value)

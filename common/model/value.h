@@ -76,6 +76,20 @@ struct civil civil_from_epoch(uint64_t seconds);
 bool civil_exists(struct civil civil);
 int64_t civil_to_epoch(struct civil civil);
 
+/* Counts from 1970. Beginning each year in March puts its leap day last. */
+static inline int32_t civil_to_days(const struct civil *civil)
+{
+    int32_t year = civil->year - (civil->month <= 2), century = year / 100;
+    uint32_t month = civil->month <= 2 ? civil->month + 9U : civil->month - 3U;
+    return 365 * year + year / 4 - century + century / 4 + (int32_t)((153 * month + 2) / 5) +
+           civil->day - 719469;
+}
+
+static inline int32_t civil_second_of_day(const struct civil *civil)
+{
+    return (civil->hour * 60 + civil->minute) * 60 + civil->second;
+}
+
 /* These write a sound value at `out`, add no terminator, and return the new end. */
 enum { TEMPORAL_MAX_CHARS = 32 };
 char *put_date(char *out, struct civil date);

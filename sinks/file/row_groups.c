@@ -5,7 +5,8 @@
 
 enum {
     BUDGET_BYTES = 32 << 20,
-    FIELD_BYTES = 512, /* about what a field of an open group takes before its first value */
+    FIELD_BYTES = 768, /* about what a field of an open group takes before its first value */
+    LARGE_BYTES = 256 << 10,
     MOST_CHUNKS = 50000,
 };
 
@@ -171,11 +172,13 @@ bool row_groups_close(struct output *output, struct error *err)
     return true;
 }
 
+/* The unused part of a large buffer takes no memory, since its pages have not been touched. */
 static size_t weigh(const struct row_group *group)
 {
     size_t weight = group->schema.count * FIELD_BYTES;
     for (size_t i = 0; i < row_group_buffer_count(group); i++)
-        weight += group->buffers[i].length;
+        weight += group->buffers[i].capacity < LARGE_BYTES ? group->buffers[i].capacity
+                                                           : group->buffers[i].length;
     return weight;
 }
 

@@ -2,6 +2,8 @@
 
 #define CHECKPOINT_LOG_SEQUENCE "flatSequence"
 
+const char *const change_log_columns[] = {"__op", "__deleted", "__seq"};
+
 void change_log_save(struct encoder *encoder, cJSON *checkpoint)
 {
     json_put_u64(checkpoint, CHECKPOINT_LOG_SEQUENCE, ((struct change_log *)encoder)->sequence);
@@ -15,13 +17,13 @@ void change_log_restore(struct encoder *encoder, const cJSON *checkpoint)
 bool change_log_check_names(const struct encoder *encoder, const struct table *table,
                             struct error *err)
 {
-    static const char *const own[] = {"__op", "__deleted", "__seq"};
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (table_find_column(table, own[i]))
+    for (size_t i = 0; i < LOG_COLUMNS; i++)
+        if (table_find_column(table, change_log_columns[i]))
             return error_set(err, ERROR_SETUP,
                              "%s.%s has a column %s, as the format %s has. Leave it out with a "
                              "route's excludeColumns",
-                             table->db, table->name, own[i], encoder->job->sink.format->name);
+                             table->db, table->name, change_log_columns[i],
+                             encoder->job->sink.format->name);
     return true;
 }
 

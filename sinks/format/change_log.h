@@ -3,6 +3,10 @@
 
 #include "sinks/format/format.h"
 
+/* A change log has these columns after the table's. */
+enum { LOG_OP, LOG_DELETED, LOG_SEQ, LOG_COLUMNS };
+extern const char *const change_log_columns[LOG_COLUMNS];
+
 /* The first member of such a format's private struct. */
 struct change_log {
     struct encoder encoder;

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import random
+import sqlite3
 import time
 from collections import Counter
 from decimal import Decimal
@@ -28,7 +29,6 @@ from harness.parquet import (
     write_parquet,
 )
 from harness.paths import SEED, seeds
-from harness.proxy import Proxy
 from harness.traffic import Traffic, create_table
 
 pytestmark = pytest.mark.servers("mysql-8.4")
@@ -118,11 +118,15 @@ def test_three_readers_find_every_type_and_random_tables(db, job, tmp_path, seed
     for row in ([each[1] for each in TYPES.values()], [each[2] for each in TYPES.values()]):
         db.sql(f"INSERT INTO typed VALUES (1, {', '.join(row)})")
     db.sql("INSERT INTO typed (id) VALUES (2)")
+    # The text takes several pages, with NULLs among them.
+    db.sql(f"""CREATE TABLE paged (id INT PRIMARY KEY, few INT, s TEXT, v VECTOR(200));
+        INSERT INTO paged SELECT n, NULLIF(n % 5, 0), IF(n % 7, REPEAT(n, 500), NULL),
+        IF(n % 90, NULL, REPEAT(x'0000803f', 200)) FROM {db.numbers(900)}""")
     write_parquet(job)
     job.settings["sink.zeroDates"] = "null"
     job.run()
-    chance, tables = random.Random(seed), ["typed", "r0", "r1", "r2", "r3"]
-    for table in tables[1:]:
+    chance, tables = random.Random(seed), ["typed", "paged", "r0", "r1", "r2", "r3"]
+    for table in tables[2:]:
         fill_at_random(db, chance, table)
     job.run()
     assert_logs_equal_source(job)
@@ -249,7 +253,7 @@ def test_row_groups_are_large_whatever_comes_between_their_rows(db, job):
         assert tuple(found.values()) == db.sql(query + table)[0]
         assert_sequences_rise(folder_of(job, table))
     metadata = metadata_of(*files_in(folder_of(job, "a")))
-    assert metadata.num_row_groups == 2 and metadata.row_group(0).num_rows > 12000
+    assert metadata.num_row_groups == 2 and metadata.row_group(0).num_rows > 10000
     assert "RLE_DICTIONARY" in metadata.row_group(0).column(1).encodings
     assert metadata_of(*files_in(folder_of(job, "huge"))).serialized_size < 2000
 
@@ -327,6 +331,35 @@ def test_a_snapshot_replaces_the_last_one_only_when_it_succeeds(db, job):
     assert "already has content" in job.fails(2, *SNAPSHOT)
 
 
+def test_a_snapshot_that_stops_while_it_is_published_goes_on_from_there(db, job):
+    for table in "abc":
+        create_table(db, table, 3)
+    write_parquet(job)
+    job.settings["sink.rotate.bytes"] = 1
+    job.run(*SNAPSHOT)
+    db.sql("DELETE FROM a LIMIT 1; DELETE FROM b LIMIT 1; DELETE FROM c LIMIT 1")
+    obstacle = folder_of(job, "b") / "part_000002.parquet"
+    obstacle.unlink()
+    obstacle.mkdir()
+    assert "Is a directory" in job.fails(1, *SNAPSHOT)
+    obstacle.rmdir()
+    assert " 0 events read" in job.run(*SNAPSHOT).log
+    assert_plain_equals_source(job, *"abc")
+
+
+def test_a_dated_snapshot_leaves_the_files_of_other_days(db, job):
+    create_table(db, "t", 3)
+    write_parquet(job, "lake/{date}/{table}.parquet")
+    job.run(*SNAPSHOT)
+    (today,) = (job.home / "lake").iterdir()
+    today.rename(today.with_name("1970-01-10"))
+    with contextlib.closing(sqlite3.connect(job.home / "tailrace.state/state.db")) as state, state:
+        state.execute(f"""UPDATE records SET key = replace(key, '{today.name}', '1970-01-10'),
+            value = json_replace(value, '$.day', '9')""")
+    job.run(*SNAPSHOT)
+    assert [metadata_of(path).num_rows for path in files_in(job.home / "lake")] == [3, 3]
+
+
 def test_a_frozen_table_keeps_its_last_snapshot_until_the_thaw(db, job):
     create_table(db, "t", 3)
     create_table(db, "u", 3)
@@ -346,23 +379,29 @@ def test_a_frozen_table_keeps_its_last_snapshot_until_the_thaw(db, job):
 
 @pytest.mark.parametrize("name", ["part.parquet", "part.jsonl"])
 def test_a_query_that_is_cut_off_and_runs_again_has_each_row_once(db, job, name):
-    create_table(db, "t", 30000)
-    sql = f"SELECT id, CAST(id / 4 AS DECIMAL(9, 2)) AS d, pad AS ID FROM {db.name}.t"
-    with Proxy(db.server) as proxy:
-        command = ["run", "--source", proxy.url, *SNAPSHOT, "--sink", f"file:{name}"]
-        settings = {"source.queries": json.dumps([{"name": "q.r", "sql": sql}])}
-        settings |= {"sink.writeMode": "truncate", "speed.record": 20000, "retry.maxDelayMs": 50}
-        command += [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
-        running = job.start_command(*command)
-        running.until(lambda: any(job.home.glob("*part*")), "a file")
-        proxy.cut()
-        running.finish()
+    create_table(db, "t", 3000)
+    lock = f"GET_LOCK('{db.name}', 99)"
+    sql = f"""SELECT id, CAST(id / 4 AS DECIMAL(9, 2)) AS d, pad AS ID FROM {db.name}.t
+        WHERE id < 0 OR {lock} + id"""
+    settings = {"source.queries": json.dumps([{"name": "q.r", "sql": sql}])}
+    settings |= {"sink.writeMode": "truncate", "retry.maxDelayMs": 50}
+    options = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+    db.sql(f"DO {lock}")  # which the query waits for at its last row
+    running = job.start_command(
+        "run", "--source", job.source, "--sink", f"file:{name}", *SNAPSHOT, *options
+    )
+    running.until(lambda: any(path.stat().st_size > 999 for path in job.home.glob("*part*")))
+    waiting = "SELECT id FROM information_schema.processlist WHERE state = 'User lock'"
+    waiting += " AND command = 'Execute'"  # the job's watchdog waits for a lock too
+    ((session,),) = running.until(lambda: db.sql(waiting))
+    db.sql(f"KILL {session}; DO RELEASE_LOCK('{db.name}')")
+    running.finish()
     assert "retrying" in running.log
     if name == "part.jsonl":
-        assert len((job.home / name).read_bytes().splitlines()) == 30000
+        assert len((job.home / name).read_bytes().splitlines()) == 3000
         return
     rows = read_with_pyarrow(job.home / "part_000001.parquet")
-    assert len(rows) == 30000 and rows[0] == {
+    assert len(rows) == 3000 and rows[0] == {
         "id": -8997,
         "d": Decimal("-2249.25"),
         "ID_2": "p" * 150,

@@ -6,7 +6,13 @@
 #include "sinks/format/parquet/thrift.h"
 
 /* A page ends with the value that takes it to either limit. */
-enum { PAGE_BYTES = 512 << 10, PAGE_VALUES = 1 << 16, ZSTD_LEVEL = 1, MOST_HEADER_BYTES = 64 };
+enum { PAGE_BYTES = 512 << 10, PAGE_VALUES = 1 << 16, MOST_HEADER_BYTES = 64 };
+
+/* The fast level looks for fewer matches, which in text costs a few hundredths of the size and
+ * saves a quarter of the time. It leaves the other bytes uncompressed unless zstd's parameter
+ * literalCompressionMode is on, which a library may refuse. */
+enum { USUAL_LEVEL = 1, FAST_LEVEL = -3, LITERALS_ON = 1 };
+#define LITERAL_MODE ZSTD_c_experimentalParam5
 
 /* A chunk that is being made. */
 struct making {
@@ -34,7 +40,11 @@ static size_t compress(struct making *making, const char *rest, size_t length)
     ZSTD_inBuffer head = {maker->head.data, maker->head.length, 0}, tail = {rest, length, 0};
     if (!maker->compressor && !(maker->compressor = ZSTD_createCCtx()))
         abort();
-    ZSTD_CCtx_setParameter(maker->compressor, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+    bool is_fast =
+        making->field->physical == PHYSICAL_BYTES && length >= PAGE_BYTES / 8 &&
+        !ZSTD_isError(ZSTD_CCtx_setParameter(maker->compressor, LITERAL_MODE, LITERALS_ON));
+    ZSTD_CCtx_setParameter(maker->compressor, ZSTD_c_compressionLevel,
+                           is_fast ? FAST_LEVEL : USUAL_LEVEL);
     ZSTD_CCtx_setPledgedSrcSize(maker->compressor, size);
     if (ZSTD_isError(ZSTD_compressStream2(maker->compressor, &out, &head, ZSTD_e_continue)) ||
         ZSTD_compressStream2(maker->compressor, &out, &tail, ZSTD_e_end))
@@ -191,11 +201,13 @@ static struct page take_page(const struct making *making, const struct page *lef
     return page;
 }
 
-struct chunk chunk_make(struct chunk_maker *maker, const struct row_group *group, size_t field)
+void chunk_make(struct chunk_maker *maker, const struct row_group *group, size_t field,
+                struct chunk *chunk)
 {
     const struct buffer *values = row_group_values(group, field);
     const struct buffer *nulls = row_group_nulls(group, field);
-    struct making making = {.chunk.null_count = nulls->length / sizeof(uint32_t),
+    struct making making = {.chunk = {.pages = {chunk->pages.data, 0, chunk->pages.capacity},
+                                      .null_count = nulls->length / sizeof(uint32_t)},
                             .maker = maker,
                             .field = &group->schema.fields[field]};
     struct page left = {.rows = group->rows,
@@ -223,7 +235,7 @@ struct chunk chunk_make(struct chunk_maker *maker, const struct row_group *group
         left.nulls += page.null_count * sizeof(uint32_t);
         left.null_count -= page.null_count;
     }
-    return making.chunk;
+    *chunk = making.chunk;
 }
 
 void chunk_maker_free(struct chunk_maker *maker)

@@ -5,7 +5,8 @@
 #include "sinks/format/parquet/encodings.h"
 #include "sinks/format/parquet/row_group.h"
 
-/* Parquet's numbers for these. */
+/* Parquet's numbers for these. Its delta encodings are not used, since several readers lack them.
+ */
 enum parquet_encoding { ENCODING_PLAIN = 0, ENCODING_RLE = 3, ENCODING_DICTIONARY = 8 };
 enum page_type { PAGE_DATA = 0, PAGE_DICTIONARY = 2 };
 
@@ -27,5 +28,7 @@ struct chunk_maker {
     struct buffer head;                     /* the page's levels and any values that are encoded */
 };
 
-struct chunk chunk_make(struct chunk_maker *maker, const struct row_group *group, size_t field);
+/* Replaces *chunk, which starts as all zeros, and reuses its memory. */
+void chunk_make(struct chunk_maker *maker, const struct row_group *group, size_t field,
+                struct chunk *chunk);
 void chunk_maker_free(struct chunk_maker *maker);

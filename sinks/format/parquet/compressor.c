@@ -21,7 +21,8 @@ struct worker {
 struct compressor {
     struct row_group *group; /* or NULL */
     struct chunk *chunks;    /* by field */
-    struct task *tasks;      /* the largest first, so that none is left to one thread at the end */
+    size_t chunk_count;
+    struct task *tasks; /* the largest first, so that none is left to one thread at the end */
     atomic_size_t taken;
     struct worker workers[1 + MOST_THREADS]; /* the first stands for the caller */
     size_t most_threads, threads;
@@ -45,7 +46,7 @@ static void *work(void *argument)
     struct compressor *compressor = worker->compressor;
     for (size_t task; (task = compressor->taken++) < compressor->group->schema.count;) {
         size_t field = compressor->tasks[task].field;
-        compressor->chunks[field] = chunk_make(&worker->maker, compressor->group, field);
+        chunk_make(&worker->maker, compressor->group, field, &compressor->chunks[field]);
     }
     return NULL;
 }
@@ -56,11 +57,22 @@ static int larger_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
+static void free_chunks(struct compressor *compressor)
+{
+    for (size_t i = 0; i < compressor->chunk_count; i++)
+        buffer_free(&compressor->chunks[i].pages);
+    free(compressor->chunks);
+}
+
 void compressor_begin(struct compressor *compressor, struct row_group *group)
 {
     size_t count = group->schema.count;
     compressor->group = group;
-    compressor->chunks = memory_zeroed(count, sizeof *compressor->chunks);
+    if (count != compressor->chunk_count) {
+        free_chunks(compressor);
+        compressor->chunks =
+            memory_zeroed(compressor->chunk_count = count, sizeof *compressor->chunks);
+    }
     compressor->tasks = memory_zeroed(count, sizeof *compressor->tasks);
     for (size_t i = 0; i < count; i++)
         compressor->tasks[i] = (struct task){i, row_group_values(group, i)->length};
@@ -77,13 +89,15 @@ static void join(struct compressor *compressor)
         pthread_join(compressor->workers[compressor->threads].thread, NULL);
 }
 
-/* Returns the group. */
+/* Returns the group. The next one is likely to fill the same buffers as much. */
 static struct row_group *release(struct compressor *compressor)
 {
     struct row_group *group = compressor->group;
-    for (size_t i = 0; i < group->schema.count; i++)
-        buffer_free(&compressor->chunks[i].pages);
-    free(compressor->chunks);
+    for (size_t i = 0; i < group->schema.count; i++) {
+        struct buffer *pages = &compressor->chunks[i].pages;
+        if (pages->length < pages->capacity / 4 || pages->length > ROW_GROUP_BYTES)
+            buffer_free(pages);
+    }
     free(compressor->tasks);
     compressor->group = NULL;
     return group;
@@ -123,5 +137,6 @@ void compressor_free(struct compressor *compressor)
     compressor_drop(compressor);
     for (size_t i = 0; i < COUNT_OF(compressor->workers); i++)
         chunk_maker_free(&compressor->workers[i].maker);
+    free_chunks(compressor);
     free(compressor);
 }

@@ -3,6 +3,7 @@
  * The text is {"last": N, "ids": {NAME: ID}, "lineages": {LINEAGE: NAME}}. A column is known by its
  * lineage if it has one. A definition that is read from the catalog again has none, so the name
  * serves otherwise. */
+#include "sinks/format/change_log.h"
 #include "sinks/format/parquet/schema.h"
 
 struct assignment {
@@ -59,7 +60,7 @@ void parquet_assign_ids(char **field_ids, const struct table *table, bool is_log
         if (!column->lineage)
             assign_by_name(&assignment, column->name);
     for (size_t i = 0; is_log && i < LOG_COLUMNS; i++)
-        assign_by_name(&assignment, parquet_log_columns[i]);
+        assign_by_name(&assignment, change_log_columns[i]);
     /* Another of the merged tables may still have a column that this one lacks. */
     MAP_EACH(entry, &assignment.unclaimed)
         if (table->is_shared && !json_get(assignment.ids, entry->key))

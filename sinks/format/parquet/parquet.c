@@ -19,6 +19,7 @@ static bool is_plain(const struct job *job)
 static bool parquet_open(struct encoder *encoder, struct error *err)
 {
     (void)err;
+    memory_map_large_blocks();
     ((struct parquet_encoder *)encoder)->is_log = !is_plain(encoder->job);
     return true;
 }

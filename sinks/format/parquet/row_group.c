@@ -3,9 +3,13 @@
 #include "common/base/number.h"
 #include "common/base/text.h"
 #include "common/model/plain.h"
+#include "sinks/format/change_log.h"
 
 /* A page's size is a signed 32-bit number, before compression and after. */
 enum { LONGEST_VALUE = 2000000000 };
+
+/* A row writes to more buffers than the processor follows by itself. */
+enum { PREFETCH_BYTES = 192 };
 
 struct row_group_column {
     const struct column *source; /* in the group's table; or NULL */
@@ -78,13 +82,16 @@ static void bind(struct row_group *group, struct table *table)
 /* Appends the low `width` bytes. */
 static ALWAYS_INLINE void add_word(struct buffer *out, uint64_t word, size_t width)
 {
-    word_store(buffer_reserve(out, sizeof word), word);
+    char *end = buffer_reserve(out, sizeof word);
     out->length += width;
+    __builtin_prefetch(end + PREFETCH_BYTES, 1);
+    word_store(end, word);
 }
 
 static ALWAYS_INLINE void add_bytes(struct buffer *out, const void *bytes, uint32_t length)
 {
     char *end = buffer_reserve(out, sizeof(uint64_t) + length);
+    __builtin_prefetch(end + length + PREFETCH_BYTES, 1);
     word_store(end, length);
     if (length)
         memcpy(end + sizeof length, bytes, length);
@@ -102,11 +109,14 @@ static ALWAYS_INLINE bool has_surrogate(const char *text, size_t length)
 }
 
 static ALWAYS_INLINE enum misfit
-add_string(struct buffer *out, const struct row_group_column *column, const struct value *value)
+add_text_value(struct buffer *out, const struct row_group_column *column, const struct value *value)
 {
     size_t start = out->length + sizeof(uint32_t);
     if (LIKELY(column->is_utf8)) {
         add_bytes(out, value->bytes, value->length);
+    } else if (column->source->form == FORM_ENUM && value->natural) {
+        const struct label *label = &column->source->labels[value->natural - 1];
+        add_bytes(out, label->text, (uint32_t)label->length);
     } else {
         add_word(out, 0, sizeof(uint32_t));
         plain_add(out, column->source, value);
@@ -153,14 +163,14 @@ static ALWAYS_INLINE enum misfit add_decimal(struct buffer *out, const struct pa
 static ALWAYS_INLINE enum misfit add_moment(struct buffer *out, const struct parquet_field *field,
                                             const struct value *value)
 {
-    struct civil civil = value->civil;
-    if (!civil.year || !civil.month || !civil.day)
+    const struct civil *civil = &value->civil;
+    if (!civil->year || !civil->month || !civil->day)
         return ZERO_DATE;
-    if (civil.day > 28 && !civil_exists(civil))
+    if (civil->day > 28 && !civil_exists(*civil))
         return IMPOSSIBLE_DATE;
-    int64_t seconds = civil_to_epoch(civil);
-    int64_t number =
-        field->type == PARQUET_DATE ? seconds / 86400 : seconds * 1000000 + value->micros;
+    int64_t number = civil_to_days(civil);
+    if (field->type != PARQUET_DATE)
+        number = (number * 86400 + civil_second_of_day(civil)) * 1000000 + value->micros;
     add_word(out, (uint64_t)number, field->width);
     return FITS;
 }
@@ -173,7 +183,7 @@ static ALWAYS_INLINE enum misfit add_value(struct buffer *out, const struct parq
     uint32_t bits;
     switch (field->type) {
     case PARQUET_STRING:
-        return add_string(out, column, value);
+        return add_text_value(out, column, value);
     case PARQUET_BINARY:
     case PARQUET_FLOATS:
         add_bytes(out, value->bytes, value->length);
@@ -248,14 +258,16 @@ bool row_group_add(struct row_group *group, const struct parquet_row *row, struc
     if (group->table != row->table)
         bind(group, row->table);
     size_t bytes = 0, count = group->schema.table_count;
-    for (size_t i = 0; i < count; i++) {
-        struct row_group_column *column = &group->columns[i];
-        struct buffer *values = row_group_values(group, i);
+    const struct parquet_field *fields = group->schema.fields;
+    const struct value *row_values = row->values;
+    struct row_group_column *column = group->columns;
+    struct buffer *values = group->buffers;
+    for (size_t i = 0; i < count; i++, column++, values += 2) {
         size_t before = column->length_before = values->length;
         const struct value *value =
-            column->source && row->values ? &row->values[column->index] : NULL;
+            column->source && row_values ? &row_values[column->index] : NULL;
         if (LIKELY(value && value->state == VALUE_PRESENT)) {
-            enum misfit misfit = add_value(values, &group->schema.fields[i], column, value);
+            enum misfit misfit = add_value(values, &fields[i], column, value);
             if (LIKELY(!misfit)) {
                 bytes += values->length - before;
                 continue;

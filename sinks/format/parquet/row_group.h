@@ -9,7 +9,7 @@
 #include "common/model/batch.h"
 #include "sinks/format/parquet/schema.h"
 
-enum { ROW_GROUP_BYTES = 24 << 20, ROW_GROUP_ROWS = 1 << 20 };
+enum { ROW_GROUP_BYTES = 20 << 20, ROW_GROUP_ROWS = 1 << 20 };
 
 struct row_group {
     struct parquet_schema schema;

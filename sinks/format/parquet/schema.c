@@ -1,11 +1,11 @@
 #include "sinks/format/parquet/schema.h"
 
 #include "common/base/text.h"
+#include "sinks/format/change_log.h"
 
 /* DuckDB reads a longer decimal as a double, and Spark not at all. */
 enum { MOST_DIGITS = 38 };
 
-const char *const parquet_log_columns[] = {"__op", "__deleted", "__seq"};
 static const enum parquet_type log_types[] = {PARQUET_STRING, PARQUET_BOOLEAN, PARQUET_INT64};
 
 /* In the order of enum parquet_type. The names are stored in headings. */
@@ -156,7 +156,7 @@ const char *parquet_heading(struct table *table, bool is_log)
             json_put_string(field, "lineage", table->columns[i].lineage);
     }
     for (size_t i = 0; is_log && i < LOG_COLUMNS; i++)
-        describe_field(fields, make_field(parquet_log_columns[i], log_types[i], 0, 0));
+        describe_field(fields, make_field(change_log_columns[i], log_types[i], 0, 0));
     cJSON_AddItemToObject(json, "key", describe_key(table));
     cJSON_AddBoolToObject(json, "isLog", is_log);
     return table_attach(table, &attachment, json_finish(json));

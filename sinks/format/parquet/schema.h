@@ -49,10 +49,6 @@ struct parquet_field {
     bool is_required;
 };
 
-/* A change log has these columns after the table's. */
-enum { LOG_OP, LOG_DELETED, LOG_SEQ, LOG_COLUMNS };
-extern const char *const parquet_log_columns[LOG_COLUMNS];
-
 struct parquet_schema {
     char *heading;
     cJSON *json; /* the parsed heading, which owns the fields' names */

@@ -6,7 +6,7 @@ Beside the lines that cases.py reads, a case can have these. `DB` stands for its
     -- target-postgresql: SQL    to run on such a target first
     -- expect: T = SELECT ...    the target's table T must equal this query on the source
     -- judge: verify             the target's names differ, so only `tailrace verify` judges
-    -- copies: none              no table may go stale, or be copied again, but for Parquet's readers
+    -- copies: none              no table may go stale, or be copied again, except in Parquet
 """
 
 import contextlib
