@@ -293,10 +293,10 @@ def assert_plain_equals_source(job, *tables):
 
 @pytest.mark.memory
 def test_a_snapshot_replaces_the_last_one_only_when_it_succeeds(db, job):
-    for table, rows in {"keyed": 3000, "keyless": 3000, "gone": 1, "spared": 1, "bare": 1}.items():
+    for table, rows in {"keyed": 9000, "keyless": 3000, "gone": 1, "spared": 1, "bare": 1}.items():
         create_table(db, table, rows)
     write_parquet(job)
-    job.settings |= {"sink.rotate.bytes": 60000, "snapshot.chunkRows": 500}
+    job.settings |= {"sink.rotate.bytes": 30000, "speed.channel": 2}
     job.run(*SNAPSHOT)
     assert_plain_equals_source(job, "keyed", "keyless", "gone")
     last = contents(job.home / "lake")
@@ -304,8 +304,8 @@ def test_a_snapshot_replaces_the_last_one_only_when_it_succeeds(db, job):
     db.sql("DROP TABLE gone; TRUNCATE bare; DELETE FROM keyed LIMIT 1000; UPDATE keyless SET v = 1")
     job.exclude = "*.spared"
     for turn in range(3):
-        running = job.start(*SNAPSHOT, "--set", "speed.record=2000")
-        job.await_rows(running, 600)
+        running = job.start(*SNAPSHOT, "--set", "speed.record=700")  # keyed stays unfinished
+        job.await_rows(running, 400)
         running.stop(143) if turn == 1 else running.kill()
         assert contents(job.home / "lake") == last
     db.sql("ALTER TABLE keyed ADD d DATE DEFAULT '2024-01-01'; SET sql_mode = ''")
