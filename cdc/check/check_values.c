@@ -21,12 +21,17 @@ enum hazard {
     UNDASHED_UUID_KEY,
     DASHED_UUID_KEY,
     UPPER_UUID_KEY,
+    UNHELD_ZERO_DATE, /* these two are for a sink without a driver */
+    UNHELD_DATE,
     HAZARD_COUNT
 };
 
 #define PRINTED "CAST(%1$s AS CHAR)"
 #define UTF8_BYTES "CAST(CONVERT(%1$s USING utf8mb4) AS BINARY)"
 #define HAS_ZERO_PART "(" PRINTED " LIKE '0000%%' OR " PRINTED " LIKE '%%-00%%')"
+#define HAS_IMPOSSIBLE_DAY                                                                         \
+    "SUBSTRING(" PRINTED ", 9, 2) > '28' AND SUBSTRING(" PRINTED ", 9, 2) > "                      \
+    "DAYOFMONTH(LAST_DAY(CONCAT(LEFT(" PRINTED ", 8), '01')))"
 #define ZERO_DATES_REMEDY                                                                          \
     "Set sink.zeroDates to \"null\", which writes NULL, or -infinity where NULL is not allowed; "  \
     "or to \"-infinity\", if a cutover is to make the columns NOT NULL"
@@ -42,9 +47,7 @@ static const struct {
     [ZERO_DATE] = {HAS_ZERO_PART, "zero dates", ZERO_DATES_REMEDY},
     [PARTLY_ZERO_KEY] = {HAS_ZERO_PART " AND " PRINTED " REGEXP '[1-9]'",
                          "partly zero dates in its key", TYPE_REMEDY ", such as text"},
-    [IMPOSSIBLE_DATE] = {"SUBSTRING(" PRINTED ", 9, 2) > '28' AND SUBSTRING(" PRINTED ", 9, 2) > "
-                         "DAYOFMONTH(LAST_DAY(CONCAT(LEFT(" PRINTED ", 8), '01')))",
-                         "impossible dates", TYPE_REMEDY ", such as text"},
+    [IMPOSSIBLE_DATE] = {HAS_IMPOSSIBLE_DAY, "impossible dates", TYPE_REMEDY ", such as text"},
     [ZERO_CHARACTER] = {"LOCATE(x'00', " UTF8_BYTES ")", "zero characters", ZERO_CHARACTERS_REMEDY},
     /* The hex is \u0000, and an escaped backslash. */
     [ZERO_ESCAPE] = {"LOCATE(x'5C7530303030', REPLACE(" UTF8_BYTES ", x'5C5C', x'20'))",
@@ -60,7 +63,11 @@ static const struct {
     [DASHED_UUID_KEY] = {"CHAR_LENGTH(%1$s) <> 32", "UUID keys that are not just 32 digits",
                          TYPE_REMEDY},
     [UPPER_UUID_KEY] = {UTF8_BYTES " <> CAST(LOWER(CONVERT(%1$s USING utf8mb4)) AS BINARY)",
-                        "case-sensitive UUID keys in upper case", TYPE_REMEDY}};
+                        "case-sensitive UUID keys in upper case", TYPE_REMEDY},
+    [UNHELD_ZERO_DATE] = {HAS_ZERO_PART, "zero dates",
+                          "Set sink.zeroDates to \"null\" if they are outside the key, or choose "
+                          "the type String in sink.types"},
+    [UNHELD_DATE] = {HAS_IMPOSSIBLE_DAY, "impossible dates", TYPE_REMEDY ", such as String"}};
 
 struct suspect {
     enum hazard hazard;
@@ -71,7 +78,8 @@ struct value_check {
     const struct job *job;
     struct source *source;
     struct router *router;
-    struct target_database target_db;
+    struct target_database target_db; /* without a driver, if the sink only takes_real_dates */
+    const char *product;
     struct findings *findings;
     int64_t start_ms;
     bool rejects_zero_dates; /* in some column */
@@ -165,7 +173,7 @@ static void list_suspects(const struct job *job, struct table_check *table,
         return;
     struct buffer name = {0};
     add_quoted_name(&name, column->name);
-    for (enum hazard hazard = 0; hazard < HAZARD_COUNT; hazard++) {
+    for (enum hazard hazard = 0; hazard < UNHELD_ZERO_DATE; hazard++) {
         if (!is_exposed(job, hazard, &pairing))
             continue;
         *APPEND(table->suspects, table->count) = (struct suspect){hazard, column};
@@ -173,6 +181,26 @@ static void list_suspects(const struct job *job, struct table_check *table,
     }
     if (pairing.is_key && (!target->is.exists || target->is.unique_count))
         add_key_part(table, column, buffer_text(&name));
+    buffer_free(&name);
+}
+
+static void list_date_suspects(const struct job *job, struct table_check *table,
+                               const struct column *column)
+{
+    const struct column *routed = shape_unchanged_column(table->shape, column->name);
+    if (!routed || !column->type || routed->chosen_type || !is_dated(target_column_of(routed).kind))
+        return;
+    const struct table *to = table->shape->to;
+    bool rejects_zero = job->sink.zero_dates == ZERO_DATES_KEEP ||
+                        table_key_has(to, (size_t)(routed - to->columns));
+    struct buffer name = {0};
+    add_quoted_name(&name, column->name);
+    for (enum hazard hazard = UNHELD_ZERO_DATE; hazard <= UNHELD_DATE; hazard++) {
+        if (hazard == UNHELD_DATE ? column->form == FORM_TIMESTAMP : !rejects_zero)
+            continue;
+        *APPEND(table->suspects, table->count) = (struct suspect){hazard, column};
+        strings_printf(&table->search.conditions, hazards[hazard].condition, buffer_text(&name));
+    }
     buffer_free(&name);
 }
 
@@ -187,9 +215,10 @@ static enum verdict judge(const struct value_check *check, const struct table_ch
 {
     const struct job *job = check->job;
     const struct table *source = table->planned->source;
+    /* Without a driver, nothing says whether a table that is there has the usual types. */
     bool stops =
-        table->planned->is_new && job->mode != MODE_TAIL && !table->shape->where &&
-        !table->shape->rewrite_count &&
+        check->target_db.driver && table->planned->is_new && job->mode != MODE_TAIL &&
+        !table->shape->where && !table->shape->rewrite_count &&
         !limit_of(&job->error_limit, source->db, source->name, check->source->server.fold_names)
              ->record;
     return stops ? VERDICT_FAIL : VERDICT_WARN;
@@ -198,14 +227,15 @@ static enum verdict judge(const struct value_check *check, const struct table_ch
 static void report_hazard(struct value_check *check, const struct table_check *table,
                           enum hazard hazard)
 {
-    const char *product = check->target_db.driver->product;
+    const char *product = check->product;
     struct buffer found = {0}, likely = {0};
     for (size_t i = 0; i < table->count; i++) {
         const struct suspect *suspect = &table->suspects[i];
         struct buffer *list = table->search.are_met[i] ? &found : &likely;
         check->rejects_zero_dates |= suspect->hazard == ZERO_DATE;
         if (suspect->hazard == hazard &&
-            (list == &found || (hazard == ZERO_DATE && defaults_to_zero(suspect->column))))
+            (list == &found || ((hazard == ZERO_DATE || hazard == UNHELD_ZERO_DATE) &&
+                                defaults_to_zero(suspect->column))))
             buffer_printf(list, "%s%s", list->length ? ", " : "", suspect->column->name);
     }
     if (found.length)
@@ -234,7 +264,7 @@ static void report_key(struct value_check *check, const struct table_check *tabl
 
 static void search_table(struct value_check *check, struct table_check *table)
 {
-    size_t longest_key = check->target_db.driver->longest_key;
+    size_t longest_key = check->target_db.driver ? check->target_db.driver->longest_key : 0;
     bool has_long_key = longest_key && table->most_key_bytes > longest_key;
     if (has_long_key)
         strings_printf(&table->search.conditions, "%s > %zu", buffer_text(&table->key_length),
@@ -257,25 +287,36 @@ static void search_table(struct value_check *check, struct table_check *table)
         report_key(check, table);
 }
 
-/* The checks of the route and of the sink report any failure to pair the columns. */
-static void check_table_values(struct value_check *check, const struct planned_table *planned)
+static void list_all_suspects(struct value_check *check, struct table_check *table)
 {
     struct error err;
-    const struct table *source = planned->source;
-    struct table_check table = {planned,
-                                .shape = router_shape(check->router, planned->source, &err)};
-    const struct target *target =
-        table.shape ? target_db_target(&check->target_db, table.shape->to, &err) : NULL;
+    const struct table *source = table->planned->source;
+    if (!check->target_db.driver) {
+        for (size_t i = 0; i < source->column_count; i++)
+            list_date_suspects(check->job, table, &source->columns[i]);
+        return;
+    }
+    const struct target *target = target_db_target(&check->target_db, table->shape->to, &err);
     if (!target)
         return;
     struct target made = {0};
     if (!target->is.exists && check->job->sink.types.count)
-        target_db_preview(check->target_db.control, target->id, table.shape->to, &made.is, &err);
-    table.label = table_label(source->db, source->name);
+        target_db_preview(check->target_db.control, target->id, table->shape->to, &made.is, &err);
     for (size_t i = 0; i < source->column_count; i++)
-        list_suspects(check->job, &table, target->is.exists ? target : &made, &source->columns[i]);
-    search_table(check, &table);
+        list_suspects(check->job, table, target->is.exists ? target : &made, &source->columns[i]);
     description_free(&made.is);
+}
+
+/* The checks of the route and of the sink report any failure to pair the columns. */
+static void check_table_values(struct value_check *check, const struct planned_table *planned)
+{
+    struct table_check table = {
+        planned, .shape = router_shape(check->router, planned->source, &(struct error){0})};
+    if (!table.shape)
+        return;
+    table.label = table_label(planned->source->db, planned->source->name);
+    list_all_suspects(check, &table);
+    search_table(check, &table);
     value_search_free(&table.search);
     buffer_free(&table.key_length);
     free(table.suspects);
@@ -301,18 +342,25 @@ void check_values(struct capture *capture, struct cancel *cancel,
                   const struct table_plan *table_plan, struct findings *findings)
 {
     const struct job *job = capture->job;
-    if (!driver_of(job) || !driver_of(job)->lacks_mysql_values)
+    const struct driver *driver = driver_of(job);
+    if (driver ? !driver->lacks_mysql_values : !job->sink.type->takes_real_dates)
         return;
-    struct value_check check = {job, &capture->source,
+    struct value_check check = {job,
+                                &capture->source,
                                 router_new(job, capture->source.server.fold_names),
-                                .findings = findings, .start_ms = clock_steady_ms()};
-    target_db_init(&check.target_db, job, cancel);
-    for (size_t i = 0;
-         i < table_plan->count && target_db_control(&check.target_db, &(struct error){0}); i++)
+                                .product = driver ? driver->product : "the target",
+                                .findings = findings,
+                                .start_ms = clock_steady_ms()};
+    if (driver)
+        target_db_init(&check.target_db, job, cancel);
+    for (size_t i = 0; i < table_plan->count &&
+                       (!driver || target_db_control(&check.target_db, &(struct error){0}));
+         i++)
         if (table_plan->items[i].table->column_count)
             check_table_values(&check, &table_plan->items[i]);
     if (check.rejects_zero_dates && job->mode != MODE_SNAPSHOT)
         check_sql_mode(&check);
-    target_db_free(&check.target_db);
+    if (driver)
+        target_db_free(&check.target_db);
     router_free(check.router);
 }

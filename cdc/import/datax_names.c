@@ -8,10 +8,25 @@
 #include "common/config/queries.h"
 #include "common/config/scalars.h"
 
-static void read_option(struct datax *datax, char *value, const char *section, struct jdbc *jdbc)
+/* ClickHouse's driver verifies the server unless its sslmode is none. */
+static bool read_clickhouse_tls(struct datax *datax, const char *options, const char *name,
+                                const char *value)
+{
+    if (text_equal(name, "sslrootcert"))
+        draft_set(datax->draft, "sink.tls.ca", value, name);
+    if (text_equal(name, "ssl") && text_equal(value, "true"))
+        draft_set(datax->draft, "sink.tls.mode",
+                  strcasestr(options, "sslmode=none") ? "required" : "verify-identity", name);
+    return text_index((const char *[]){"ssl", "sslmode", "sslrootcert", NULL}, name) >= 0;
+}
+
+static void read_option(struct datax *datax, const char *url, char *value, const char *section,
+                        struct jdbc *jdbc)
 {
     const char *name = strsep(&value, "=");
-    if (value && draft_set_jdbc_tls(datax->draft, section, name, value))
+    if (value && (text_after(url, "jdbc:clickhouse:")
+                      ? read_clickhouse_tls(datax, url, name, value)
+                      : draft_set_jdbc_tls(datax->draft, section, name, value)))
         return;
     if (value && text_equal(name, "serverTimezone") && text_equal(section, "source") &&
         regex_names("UTC|[a-z]+/[a-z_/]+", value)) {
@@ -47,7 +62,7 @@ void jdbc_read(struct datax *datax, const char *url, const char *scheme, const c
                                    "each a connection of its own");
     jdbc->database = kept;
     for (char *option; (option = strsep(&options, "&"));)
-        read_option(datax, option, section, jdbc);
+        read_option(datax, url, option, section, jdbc);
     free(text);
 }
 

@@ -1,4 +1,4 @@
-/* datax_writer.c: the four writers, as a sink and its routes. */
+/* datax_writer.c: the writers, as a sink and its routes. */
 #include <strings.h>
 
 #include "cdc/import/datax.h"
@@ -71,7 +71,9 @@ static void read_target(struct datax *datax, cJSON *connection, struct jdbc *fir
     datax_texts(datax, connection, "jdbcUrl", &urls);
     if (urls.count == 1)
         jdbc_read(datax, urls.items[0], scheme, "sink", &jdbc);
-    bool is_mysql = text_equal(scheme, "mysql");
+    bool has_schemas = text_equal(scheme, "postgresql");
+    if (!jdbc.database && text_equal(scheme, "clickhouse"))
+        jdbc.database = "default";
     if (jdbc.addresses.count != 1)
         draft_refuse(datax->draft,
                      "each connection of the writer needs one jdbcUrl, of one server");
@@ -79,11 +81,11 @@ static void read_target(struct datax *datax, cJSON *connection, struct jdbc *fir
         strings_include(&first->addresses, jdbc.addresses.items[0]),
             first->database = jdbc.database, first->schema = jdbc.schema;
     else if (!strings_have(&first->addresses, jdbc.addresses.items[0]) ||
-             (!is_mysql && !text_equal(first->database, jdbc.database)))
+             (has_schemas && !text_equal(first->database, jdbc.database)))
         draft_refuse(datax->draft, "the writer's connections are to several servers, and a job "
                                    "writes to one. Make a job for each");
     datax_tables(datax, connection, tables);
-    const char *home = is_mysql ? jdbc.database : jdbc.schema ? jdbc.schema : "*";
+    const char *home = !has_schemas ? jdbc.database : jdbc.schema ? jdbc.schema : "*";
     while (homes->count < tables->count)
         strings_add(homes, home ? home : ".", strlen(home ? home : "."));
     strings_free(&urls);
@@ -129,7 +131,8 @@ static void read_targets(struct datax *datax, cJSON *parameter, const char *sche
     if (!datax->draft->is_refused && first.addresses.count)
         draft_set_url(datax->draft, "sink.url", scheme, user, first.addresses.items[0],
                       first.database);
-    if (!text_equal(scheme, "mysql")) {
+    bool is_postgresql = text_equal(scheme, "postgresql");
+    if (is_postgresql) {
         set_for_postgresql(datax, "search_path", '"', first.schema);
         set_for_postgresql(datax, "TimeZone", '\'',
                            datax->is_continuous ? NULL : datax->source_zone);
@@ -138,7 +141,7 @@ static void read_targets(struct datax *datax, cJSON *parameter, const char *sche
         route_to(datax,
                  tables.count > 1 ? &(struct strings){&datax->sources.items[i], 1}
                                   : &datax->patterns,
-                 tables.items[i], homes.items[i], !text_equal(scheme, "mysql"));
+                 tables.items[i], homes.items[i], is_postgresql);
     strings_free(&first.addresses);
     strings_free(&tables);
     strings_free(&homes);
@@ -156,21 +159,26 @@ static const char *write_mode_of(const char *written)
 static void read_database(struct datax *datax, cJSON *parameter, const char *scheme)
 {
     struct draft *draft = datax->draft;
-    bool is_mysql = text_equal(scheme, "mysql");
+    bool is_mysql = text_equal(scheme, "mysql"), is_clickhouse = text_equal(scheme, "clickhouse");
     const char *written = datax_text(datax, parameter, "writeMode"), *mode = write_mode_of(written);
     if (!mode || (!is_mysql && !text_equal(mode, "insert")))
         draft_refuse(draft, "writeMode %s cannot be honoured. %s", written,
-                     is_mysql ? "Use insert, replace or update" : "postgresqlwriter only inserts");
+                     is_mysql        ? "Use insert, replace or update"
+                     : is_clickhouse ? "clickhousewriter only inserts"
+                                     : "postgresqlwriter only inserts");
     if (datax->is_continuous && text_equal(mode, "ignore"))
         draft_refuse(draft, "this job cannot follow the binlog, because its writeMode ignores a "
                             "row that is there. Use update");
-    name_columns(datax, parameter, !is_mysql);
+    name_columns(datax, parameter, !is_mysql && !is_clickhouse);
     read_targets(datax, parameter, scheme);
     draft_set(draft, "sink.password", datax_any_text(datax, parameter, "password"), "password");
-    draft_set(draft, "sink.writeMode", mode, "writeMode");
-    draft_set(draft, "sink.batchSize", datax_text(datax, parameter, "batchSize"), "batchSize");
-    draft_set(draft, "sink.batchByteSize", datax_text(datax, parameter, "batchByteSize"),
-              "batchByteSize");
+    /* ClickHouse wants large inserts, whose size the job chooses by itself. */
+    if (!is_clickhouse) {
+        draft_set(draft, "sink.writeMode", mode, "writeMode");
+        draft_set(draft, "sink.batchSize", datax_text(datax, parameter, "batchSize"), "batchSize");
+        draft_set(draft, "sink.batchByteSize", datax_text(datax, parameter, "batchByteSize"),
+                  "batchByteSize");
+    }
     datax_pass_list(datax, parameter, "preSql", "sink.preSql");
     datax_pass_list(datax, parameter, "postSql", "sink.postSql");
     if (is_mysql)
@@ -288,13 +296,14 @@ static bool is_replaced(const struct import_hints *hints, const char *scheme)
 
 void datax_read_writer(struct datax *datax, cJSON *writer)
 {
-    enum { MYSQL, POSTGRESQL, FILES };
-    static const char *const names[] = {"mysqlwriter", "postgresqlwriter", "txtfilewriter",
-                                        "streamwriter", NULL};
+    enum { FILES = 3 };
+    static const char *const schemes[FILES] = {"mysql", "postgresql", "clickhouse"};
+    static const char *const names[] = {"mysqlwriter",   "postgresqlwriter", "clickhousewriter",
+                                        "txtfilewriter", "streamwriter",     NULL};
     struct draft *draft = datax->draft;
     const char *name = datax_need(datax, writer, "name", "the writer");
     int kind = text_index(names, name);
-    const char *scheme = kind == MYSQL ? "mysql" : kind == POSTGRESQL ? "postgresql" : NULL;
+    const char *scheme = kind >= 0 && kind < FILES ? schemes[kind] : NULL;
     cJSON *parameter = datax_find(writer, "parameter");
     if (is_replaced(draft->hints, scheme) || (kind < 0 && draft->hints->sink)) {
         datax_take(datax, writer, "parameter");
@@ -304,7 +313,7 @@ void datax_read_writer(struct datax *datax, cJSON *writer)
     } else if (kind < 0) {
         draft_refuse(draft,
                      "the writer %s cannot be run; only mysqlwriter, postgresqlwriter, "
-                     "txtfilewriter and streamwriter can",
+                     "clickhousewriter, txtfilewriter and streamwriter can",
                      name);
     } else if (scheme) {
         read_database(datax, parameter, scheme);

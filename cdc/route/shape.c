@@ -262,6 +262,7 @@ struct shape *shape_new(const struct job *job, const struct route *route, struct
         return shape;
     }
     shape->to = name_table(job, route ? route : &plain, from);
+    shape->to->layout = layout_rules_find(&job->sink.layouts, from->db, from->name, fold_case);
     if (apply(shape, job, route ? route : &plain, fold_case, err)) {
         finish(shape, job);
         if (masking_check_key(shape, &job->transforms, err))

@@ -41,6 +41,10 @@ static const struct setting members[] = {
     {"sink.types.from", SETTING_TEXTS, .help = "The source's types, such as tinyint(1) or enum."},
     {"sink.types.to", SETTING_TEXT, .help = "The target's type, such as boolean, uuid or enum."},
 
+    {"sink.layouts.engine", SETTING_TEXT, .help = "ReplacingMergeTree, or its Replicated form."},
+    {"sink.layouts.orderBy", SETTING_LIST, .help = "The columns to order by, before the source's key."},
+    {"sink.layouts.partitionBy", SETTING_TEXT, .help = "The expression to partition by, as SQL."},
+
     {"snapshot.filters.where", SETTING_TEXT, .help = "The condition, as SQL for the source."},
     {"snapshot.filters.columns", SETTING_LIST, .help = "The columns to copy. The others are NULL."},
 

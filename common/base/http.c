@@ -119,7 +119,10 @@ static CURLcode set_options(struct http_client *client)
     SET(CURLOPT_HTTPAUTH, options->bearer_token ? CURLAUTH_BEARER : CURLAUTH_BASIC);
     SET(CURLOPT_SSLCERT, options->cert);
     SET(CURLOPT_SSLKEY, options->key);
-    if (options->ca) { /* which takes the place of the system's authorities */
+    SET(CURLOPT_SSL_VERIFYPEER, options->trusts_any_certificate ? 0L : 1L);
+    SET(CURLOPT_SSL_VERIFYHOST, options->trusts_any_host ? 0L : 2L);
+    SET(CURLOPT_TCP_KEEPALIVE, 1L); /* a server can be silent for long, and still be there */
+    if (options->ca) {              /* which takes the place of the system's authorities */
         SET(CURLOPT_CAINFO, options->ca);
         SET(CURLOPT_CAPATH, NULL);
     }
@@ -130,6 +133,7 @@ static CURLcode set_body(struct http_client *client, const struct http_request *
 {
     CURLcode code = CURLE_OK;
     SET(CURLOPT_HTTPGET, 1L); /* which forgets the last request's body */
+    SET(CURLOPT_FRESH_CONNECT, request->is_unrepeatable ? 1L : 0L);
     if (text_equal(request->method, "HEAD"))
         SET(CURLOPT_NOBODY, 1L);
     if (request->body) {

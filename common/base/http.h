@@ -8,8 +8,9 @@
 struct http_options {
     const char *user, *password, *bearer_token;
     const char *ca, *cert, *key; /* PEM files */
-    struct cancel *cancel;       /* or NULL */
-    long silence_s;              /* how long the server may say nothing; 0 for 30 seconds */
+    bool trusts_any_certificate, trusts_any_host;
+    struct cancel *cancel; /* or NULL */
+    long silence_s;        /* how long the server may say nothing; 0 for 30 seconds */
     /* Once cancelled, a request still goes on until no byte has moved for this long. */
     int64_t cancel_patience_ms;
 };
@@ -29,6 +30,9 @@ struct http_request {
     bool (*consume)(void *context, struct buffer *body, struct error *err);
     void *context;
     const struct http_file_range *file; /* or NULL; a body that is read as it is sent */
+    /* libcurl sends a request again if a connection that it has reused closes without an answer.
+     * One that must not run twice gets a new connection. */
+    bool is_unrepeatable;
 };
 
 struct http_response {

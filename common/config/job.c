@@ -74,7 +74,7 @@ bool job_routes_schema_changes(const struct job *job)
 bool job_keeps_shapes(const struct job *job)
 {
     return !job->routes.count && !job->transforms.count && !job->sink.home &&
-           !job->sink.types.count;
+           !job->sink.types.count && !job->sink.layouts.count;
 }
 
 bool job_withholds(const struct job *job)
@@ -224,13 +224,17 @@ static bool resolve_source(struct job *job, struct error *err)
 /* What the job would need for a setting to apply to it, or NULL if it does. */
 static const char *lacking_for(const struct job *job, enum audience audience)
 {
-    static const char *const sinks[] = {[FOR_EVENTS] = "a sink other than a database",
-                                        [FOR_FILES] = "a file: sink or s3://",
-                                        [FOR_S3] = "an s3:// sink",
-                                        [FOR_KAFKA] = "a kafka:// sink",
-                                        [FOR_DATABASES] = "a mysql:// or postgresql:// sink",
-                                        [FOR_POSTGRESQL] = "a postgresql:// sink",
-                                        [FOR_STATE_HOLDERS] = "a Kafka or database sink, or s3://"};
+    static const char *const sinks[] = {
+        [FOR_EVENTS] = "a sink other than a database",
+        [FOR_FILES] = "a file: sink or s3://",
+        [FOR_S3] = "an s3:// sink",
+        [FOR_KAFKA] = "a kafka:// sink",
+        [FOR_DATABASES] = "a mysql://, postgresql:// or clickhouse:// sink",
+        [FOR_TRANSACTIONAL_DATABASES] = "a mysql:// or postgresql:// sink",
+        [FOR_CLICKHOUSE] = "a clickhouse:// sink",
+        [FOR_CHOSEN_TYPES] = "a postgresql:// or clickhouse:// sink",
+        [FOR_POSTGRESQL] = "a postgresql:// sink",
+        [FOR_STATE_HOLDERS] = "a Kafka or database sink, or s3://"};
     if (audience == FOR_QUERIES)
         return job_has_queries(job) ? NULL : "a job with source.queries";
     bool is_taken = audience >= COUNT_OF(sinks) || job->sink.type->audiences & 1U << audience;

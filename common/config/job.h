@@ -7,6 +7,7 @@
 #include "common/config/debezium.h"
 #include "common/config/format_type.h"
 #include "common/config/guards.h"
+#include "common/config/layout_rules.h"
 #include "common/config/limits.h"
 #include "common/config/partition_rules.h"
 #include "common/config/queries.h"
@@ -141,6 +142,7 @@ struct job {
         int publish;          /* enum publish */
         int zero_characters;  /* enum zero_characters */
         struct type_rules types;
+        struct layout_rules layouts;
         int64_t batch_rows, batch_bytes;
         struct strings session, pre_sql, post_sql;
         const char

@@ -92,7 +92,8 @@ static bool check_tls(const struct job *job, struct endpoint *endpoint, struct e
                          "%s.tls.ca is only used to verify the server. Set %s.tls.mode to "
                          "verify-ca or verify-identity, or take it out",
                          of, of);
-    if (!endpoint->tls.ca && endpoint->tls.mode >= TLS_VERIFY_CA)
+    if (!endpoint->tls.ca && endpoint->tls.mode >= TLS_VERIFY_CA &&
+        !(endpoint == &job->sink.endpoint && job->sink.type->verifies_without_ca))
         return error_set(
             err, ERROR_SETUP,
             "%s.tls.mode asks to verify the server, which needs %s.tls.ca: the file of "

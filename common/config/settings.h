@@ -23,7 +23,10 @@ enum audience {
     FOR_S3,
     FOR_KAFKA,
     FOR_DATABASES,
+    FOR_TRANSACTIONAL_DATABASES,
     FOR_POSTGRESQL,
+    FOR_CLICKHOUSE,
+    FOR_CHOSEN_TYPES,
     FOR_STATE_HOLDERS,
     FOR_FORMATS, /* those whose descriptors list it */
     FOR_QUERIES

@@ -427,7 +427,12 @@ const struct setting settings[] = {
      "A JSON list that chooses the types of new columns. Each rule has to, and from or columns, and "
      "may have tables.",
      .read = type_rules_read, .release = type_rules_free,
-     .members = type_rule_keys, .audience = FOR_POSTGRESQL},
+     .members = type_rule_keys, .audience = FOR_CHOSEN_TYPES},
+    {"sink.layouts", SETTING_OBJECTS, AT(sink.layouts),
+     "A JSON list that chooses how new tables are laid out. Each rule may have tables, engine, "
+     "orderBy and partitionBy.",
+     .read = layout_rules_read, .release = layout_rules_free,
+     .members = layout_rule_keys, .audience = FOR_CLICKHOUSE},
     {"sink.zeroCharacters", SETTING_CHOICE, AT(sink.zero_characters),
      "What to do with a zero character, which PostgreSQL's text cannot hold: keep makes its row "
      "dirty, and replace writes U+FFFD.",
@@ -442,7 +447,8 @@ const struct setting settings[] = {
     {"sink.indexes", SETTING_CHOICE, AT(sink.indexes),
      "Which target tables get the source's secondary indexes: those that the job has created, all, "
      "or none.",
-     .fallback = "created", .choices = CHOICES("created", "all", "none"), .audience = FOR_DATABASES},
+     .fallback = "created", .choices = CHOICES("created", "all", "none"),
+     .audience = FOR_TRANSACTIONAL_DATABASES},
     {"sink.batchSize", SETTING_NUMBER, AT(sink.batch_rows),
      "The most rows in a statement. A transaction that has as many ends with the source's.",
      .fallback = "20000", .min = 1, .max = 1000000, .audience = FOR_DATABASES},
@@ -451,7 +457,7 @@ const struct setting settings[] = {
      .fallback = "4194304", .min = 1, .max = 1073741824, .audience = FOR_DATABASES},
     {"sink.session", SETTING_TEXTS, AT(sink.session),
      "Statements to run on each new connection to the target.",
-     .may_be_empty = true, .audience = FOR_DATABASES},
+     .may_be_empty = true, .audience = FOR_TRANSACTIONAL_DATABASES},
     {"sink.preSql", SETTING_TEXTS, AT(sink.pre_sql),
      "Statements to run once before a load; one with @table runs for each table.",
      .may_be_empty = true, .audience = FOR_DATABASES, .idle_in = 1 << MODE_TAIL},
@@ -460,7 +466,8 @@ const struct setting settings[] = {
      .may_be_empty = true, .audience = FOR_DATABASES, .idle_in = 1 << MODE_TAIL},
     {"sink.publish", SETTING_CHOICE, AT(sink.publish),
      "Whether a snapshot job writes to the tables themselves, or swaps staging tables in at its end.",
-     .fallback = "direct", .choices = CHOICES("direct", "atomic"), .audience = FOR_DATABASES},
+     .fallback = "direct", .choices = CHOICES("direct", "atomic"),
+     .audience = FOR_TRANSACTIONAL_DATABASES},
 
     {"routes", SETTING_OBJECTS, AT(routes),
      .help = "A JSON list that renames, merges and filters tables. Each route has tables, and any of "

@@ -24,7 +24,8 @@ struct table_reader;
     SINK(s3, ", s3://bucket/path")                                                                 \
     SINK(kafka, ", kafka://host:port[,host:port]")                                                 \
     SINK(mysql, ", mysql://user@host:port[/db]")                                                   \
-    SINK(postgresql, " or postgresql://user@host:port/db")
+    SINK(postgresql, ", postgresql://user@host:port/db")                                           \
+    SINK(clickhouse, " or clickhouse://user@host:port[/db]")
 
 #define SINK_URL_FORM(name, text) text
 #define SINK_URL_FORMS SINK_TYPES(SINK_URL_FORM)
@@ -59,7 +60,9 @@ struct sink_type {
     bool writes_stdout;   /* it writes to the process's standard output */
     bool has_write_modes; /* it takes sink.writeMode, and `validate` checks the value */
     bool has_search_path; /* the server can find the schema of a table that is named without one */
-    bool serves_groups;   /* workers can meet there */
+    bool verifies_without_ca; /* the system's authorities stand in for a missing sink.tls.ca */
+    bool takes_real_dates; /* its usual types hold no zero date, and it has no driver to say so */
+    bool serves_groups;    /* workers can meet there */
     bool always_carries_side_files; /* in its state, and not only for a worker's job */
 };
 

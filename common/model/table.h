@@ -70,8 +70,9 @@ struct table {
     /* It is shared, and no added column tells the tables' rows apart. This is known only at a
      * schema change. */
     bool is_merged;
-    char *source_id;              /* of the table that it was made from */
-    struct index *source_indexes; /* see table_source_indexes */
+    const struct layout_rule *layout; /* the job's rule for it in sink.layouts, or NULL */
+    char *source_id;                  /* of the table that it was made from */
+    struct index *source_indexes;     /* see table_source_indexes */
     size_t source_index_count;
 
     /* What the sink has worked out for this definition; see table_attach. */

@@ -60,16 +60,17 @@ static bool holds_state(const struct job *job)
     return job_source_kind(job)->can_resume;
 }
 
-const struct sink_type mysql_sink_type = {.schemes = {"mysql://"},
-                                          .read_url = read_mysql_url,
-                                          .audiences = 1 << FOR_DATABASES | 1 << FOR_STATE_HOLDERS,
-                                          .validate = validate_settings,
-                                          .open = database_sink_open,
-                                          .holds_state = holds_state,
-                                          .complete_routes = database_complete_routes,
-                                          .new_reader = database_reader_new,
-                                          .writes_tables = true,
-                                          .has_write_modes = true};
+const struct sink_type mysql_sink_type = {
+    .schemes = {"mysql://"},
+    .read_url = read_mysql_url,
+    .audiences = 1 << FOR_DATABASES | 1 << FOR_TRANSACTIONAL_DATABASES | 1 << FOR_STATE_HOLDERS,
+    .validate = validate_settings,
+    .open = database_sink_open,
+    .holds_state = holds_state,
+    .complete_routes = database_complete_routes,
+    .new_reader = database_reader_new,
+    .writes_tables = true,
+    .has_write_modes = true};
 
 /* libpq uses them only if its sslrootcert is "system", which a service file can say too. */
 static bool may_name_system_authorities(const struct job *job)
@@ -89,7 +90,8 @@ static bool validate_postgresql_settings(struct job *job, struct error *err)
 const struct sink_type postgresql_sink_type = {
     .schemes = {"postgresql://", "postgres://"},
     .read_url = read_postgresql_url,
-    .audiences = 1 << FOR_DATABASES | 1 << FOR_STATE_HOLDERS | 1 << FOR_POSTGRESQL,
+    .audiences = 1 << FOR_DATABASES | 1 << FOR_TRANSACTIONAL_DATABASES | 1 << FOR_STATE_HOLDERS |
+                 1 << FOR_POSTGRESQL | 1 << FOR_CHOSEN_TYPES,
     .validate = validate_postgresql_settings,
     .open = database_sink_open,
     .holds_state = holds_state,

@@ -14,6 +14,9 @@ BEYOND_POSTGRESQL = {
     "string-length-prefix": "zero character",
     "zero-and-partial-dates": "zero dates",
 }
+# ClickHouse holds these cases' dates only as text.
+BEYOND_CLICKHOUSE = {"zero-and-partial-dates"}
+DATES_AS_TEXT = json.dumps([{"from": ["date", "datetime", "timestamp"], "to": "String"}])
 # Where the binlog lacks values, so that a table is stale until it is copied again.
 STALE = {
     "partition-maintenance",
@@ -29,7 +32,7 @@ def pairs():
         source = "mysql-8.4" if "mysql-8.4" in sources else sources[-1]
         # A twin on the source's own server would leave it open whose labels a new table has.
         twin = "mysql-8.0" if case.stem == "ddl-that-the-server-prints" else source
-        for into in (twin, "postgresql"):
+        for into in (twin, "postgresql", "clickhouse"):
             yield pytest.param(source, into, case, id=f"{source}-{into}-{case.stem}")
 
 
@@ -40,6 +43,8 @@ def test_case(db, job, target, set_global, case):
     for name, value in settings_of(case).items():
         set_global(name, value)
     refusal = BEYOND_POSTGRESQL.get(case.stem) if target.is_postgresql else None
+    if target.server.kind == "clickhouse" and case.stem in BEYOND_CLICKHOUSE:
+        job.settings["sink.types"] = DATES_AS_TEXT
     log = ""
     for part in parts_of(case):
         db.client(part)
@@ -52,10 +57,10 @@ def test_case(db, job, target, set_global, case):
     target.assert_equal()
 
 
-def suits_postgresql(db):
-    """Takes out the zero characters and the dates that do not exist."""
+def take_out_misfits(db, has_zero_characters):
+    """Takes out the dates that do not exist, and any zero characters that the target lacks."""
     for name, kind, *_ in db.sql("SHOW COLUMNS FROM made"):
-        if kind.startswith(("char", "varchar")) or "text" in kind:
+        if not has_zero_characters and (kind.startswith(("char", "varchar")) or "text" in kind):
             db.sql(
                 f"UPDATE made SET {name} = NULL WHERE INSTR(CONVERT({name} USING utf8mb4) "
                 "COLLATE utf8mb4_bin, CHAR(0 USING utf8mb4))"
@@ -76,6 +81,8 @@ def suits_postgresql(db):
         ("mysql-9", "mariadb"),
         ("mariadb-11.8", "mariadb-11.8"),
         ("mysql-8.4", "mysql-5.7"),
+        ("mysql-9", "clickhouse"),
+        ("mariadb", "clickhouse"),
     ],
 )
 def test_random_types(db, job, target, seed):
@@ -91,8 +98,8 @@ def test_random_types(db, job, target, seed):
             "made",
             [number, *(None if chance.random() < 0.1 else make() for _, make in columns)],
         )
-    if target.is_postgresql:
-        suits_postgresql(db)
+    if target.server.kind in ("postgresql", "clickhouse"):
+        take_out_misfits(db, not target.is_postgresql)
     job.run()
     db.sql("INSERT INTO keyed SELECT * FROM made; INSERT INTO keyless SELECT * FROM made")
     job.run()

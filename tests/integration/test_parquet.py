@@ -11,7 +11,6 @@ from decimal import Decimal
 
 import pytest
 from harness import dirty
-from harness.clickhouse import ClickHouse
 from harness.columns import insert, random_column
 from harness.job import stale_in
 from harness.parquet import (
@@ -29,6 +28,7 @@ from harness.parquet import (
     write_parquet,
 )
 from harness.paths import SEED, seeds
+from harness.servers import Server
 from harness.traffic import Traffic, create_table
 
 pytestmark = pytest.mark.servers("mysql-8.4")
@@ -133,7 +133,7 @@ def test_three_readers_find_every_type_and_random_tables(db, job, tmp_path, seed
 
     write_parquet(job, "plain/{table}/part.parquet")
     job.run(*SNAPSHOT, "--state", "plain.state")
-    with contextlib.closing(ClickHouse(tmp_path / "clickhouse")) as clickhouse:
+    with Server("clickhouse", tmp_path / "clickhouse") as clickhouse:
         readers = {"pyarrow": read_with_pyarrow, "DuckDB": read_with_duckdb}
         readers["ClickHouse"] = functools.partial(read_with_clickhouse, clickhouse)
         for table in tables:

@@ -182,7 +182,9 @@ def test_hard_migrations(db, tmp_path, shared_server, seed, policy, is_merged):
     route = {"tables": [f"{db.name}.*"], "to": f"{db.name}.t", "addColumns": {"shard": "{table}"}}
     with contextlib.ExitStack() as stack:
         stack.callback(lambda: print(*migrator.log, sep=";\n"))
-        sinks = open_sinks(stack, db, {None: db}, tmp_path, shared_server, ("mysql", "postgresql"))
+        sinks = open_sinks(
+            stack, db, {None: db}, tmp_path, shared_server, ("mysql", "postgresql", "clickhouse")
+        )
         for sink in sinks.values():
             sink.job.settings["sink.onSchemaChange"] = policy
             sink.job.settings |= {"routes": json.dumps([route])} if is_merged else {}

@@ -19,4 +19,6 @@ TARGET_CASES = sorted((CASES[0].parent / "targets").glob("*.sql"))
     ],
 )
 def test_target_case(db, tmp_path, shared_server, set_global, cases):
-    run_cases(cases, db, tmp_path, shared_server, set_global, sinks=("mysql", "postgresql"))
+    run_cases(
+        cases, db, tmp_path, shared_server, set_global, sinks=("mysql", "postgresql", "clickhouse")
+    )

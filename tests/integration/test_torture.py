@@ -224,12 +224,12 @@ def torture(job, stack, keeper, meanwhile=contextlib.nullcontext):
 
 
 @contextlib.contextmanager
-def frequent_cuts(proxy):
+def frequent_cuts(proxy, marks=(b"PUT /", b"POST /", b"DELETE /"), longest_pause_s=0.5):
     stopping, chance = threading.Event(), random.Random(SEED)
 
     def cut():
-        while not stopping.wait(chance.uniform(0, 0.5)):
-            proxy.cut_after = chance.choice([b"PUT /", b"POST /", b"DELETE /"])
+        while not stopping.wait(chance.uniform(0, longest_pause_s)):
+            proxy.cut_after = chance.choice(marks)
 
     thread = threading.Thread(target=cut)
     thread.start()
@@ -257,6 +257,23 @@ def balances_add_up(db, target):
     create_ledger(db, 300)
     with transfers(db, [1, 5, 40, 300], 0.3), always_balanced(target, 0.02):
         yield
+
+
+@pytest.mark.servers("mysql-8.4")
+def test_torture_of_clickhouse(private_job, tmp_path):
+    """Beside the other faults, the answers to many requests are lost."""
+    job = private_job()
+    create_tables(job.db)
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(Server("clickhouse", tmp_path / "target"))
+        target, proxy = make_target(server, job), stack.enter_context(Proxy(server))
+        job.sink = f"clickhouse://default@127.0.0.1:{proxy.port}"
+        marks = [b"INSERT", b"ALTER", b"EXCHANGE", b"Native"]
+        faults = torture(job, stack, server, lambda: frequent_cuts(proxy, marks, 4))
+        job.db.reconnect()
+        target.assert_equal(may_be_wider=True)
+        assert job.stale() == []
+    print(f"\nclickhouse: {faults}; the target equals the source")
 
 
 @pytest.mark.servers("mysql-8.4")

@@ -16,6 +16,6 @@ from harness.servers import ALL
     ],
 )
 def test_unlogged(db, tmp_path, shared_server, set_global, cases):
-    has_parquet = db.server.kind in ("mysql-8.4", "mariadb")
-    sinks = [sink for sink in SINKS if sink != "parquet" or has_parquet]
+    has_all = db.server.kind in ("mysql-8.4", "mariadb")
+    sinks = [sink for sink in SINKS if has_all or sink not in ("parquet", "clickhouse")]
     run_cases(cases, db, tmp_path, shared_server, set_global, sinks)

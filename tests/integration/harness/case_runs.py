@@ -21,9 +21,9 @@ from harness.kafka import Broker
 from harness.parquet import ParquetSink
 from harness.s3 import Bucket
 from harness.servers import Database
-from harness.target import MysqlTarget, PostgresqlTarget
+from harness.target import ClickHouseTarget, MysqlTarget, PostgresqlTarget
 
-SINKS = ("file", "parquet", "s3", "kafka", "mysql", "postgresql")
+SINKS = ("file", "parquet", "s3", "kafka", "mysql", "postgresql", "clickhouse")
 
 
 def lines_of(case, name, db=None):
@@ -92,6 +92,8 @@ class DatabaseSink:
             target = PostgresqlTarget(self.server, spare)
             for script in lines_of(case, "target-postgresql", db):
                 target.sql(script.replace("CREATE SCHEMA", "CREATE SCHEMA IF NOT EXISTS"))
+        elif self.server.kind == "clickhouse":
+            target = ClickHouseTarget(self.server, spare)
         else:
             target = MysqlTarget(self.server, spare, db.name)
         self.targets[db.name] = target
@@ -111,8 +113,7 @@ class DatabaseSink:
             target.assert_equal(*names, may_be_wider=True)
         for table in set(target.tables()) - set(names):
             if not table.startswith("_tailrace"):
-                count = target.value(f"SELECT COUNT(*) FROM `{table}`")
-                oracle.assert_same_rows(table, Counter({"a row": count}), Counter())
+                oracle.assert_same_rows(table, Counter({"a row": target.count(table)}), Counter())
 
     def verify(self):
         self.job.call("verify", *self.job.arguments()[1:])

@@ -11,7 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 from urllib.parse import unquote
 
-from harness import oracle
+from harness import clickhouse, oracle
 from harness.job import PATIENCE_S
 
 MANUAL = Path(__file__).parents[3] / "docs" / "parquet.md"
@@ -63,13 +63,14 @@ def read_with_duckdb(folder):
     return ask_duckdb(f"FROM '{folder}/*.parquet'")
 
 
-def read_with_clickhouse(clickhouse, folder):
+def read_with_clickhouse(server, folder):
     from pyarrow import ipc
 
     copy = folder.with_suffix(".arrow")
     clickhouse.sql(
+        server,
         f"INSERT INTO FUNCTION file('{copy}', Arrow) SELECT * FROM file('{folder}/*.parquet') "
-        "SETTINGS output_format_arrow_string_as_string = 0, engine_file_truncate_on_insert = 1"
+        "SETTINGS output_format_arrow_string_as_string = 0, engine_file_truncate_on_insert = 1",
     )
     return ipc.open_file(copy).read_all().to_pylist()
 

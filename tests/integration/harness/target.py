@@ -8,7 +8,7 @@ from decimal import Context, Decimal
 
 import psycopg
 
-from harness import oracle
+from harness import clickhouse, oracle
 from harness.job import tailrace
 from harness.servers import Database, quote
 
@@ -36,6 +36,9 @@ class Target:
 
     def value(self, query):
         return self.sql(query)[0][0]
+
+    def count(self, table):
+        return self.value(f"SELECT COUNT(*) FROM `{table}`")
 
     def command(self, name, *options, code=0):
         return tailrace(name, *self.job.arguments(*options)[1:], cwd=self.job.home, code=code)
@@ -197,5 +200,66 @@ class PostgresqlTarget(Target):
         self.connection.close()
 
 
+def from_clickhouse(data, kind, scale):
+    """The server prints a decimal without its last zeros."""
+    if kind == "decimal":
+        return with_scale(data.decode(), scale)
+    if kind == "vector":
+        return json.loads(data, parse_int=float) or None
+    if kind in ("datetime", "timestamp"):
+        return data.decode().replace(" ", "T") + "Z" * (kind == "timestamp")
+    return oracle.FORM_OF.get(kind, oracle.AS_TEXT)[1](data)
+
+
+class ClickHouseTarget(Target):
+    """Its SQL has DB for the job's database."""
+
+    is_postgresql = False
+
+    def __init__(self, server, job):
+        self.server, self.home = server, job.db.name
+        super().__init__(job, server.url)
+
+    def reconnect(self):
+        pass
+
+    def sql(self, statement):
+        statement = re.sub(r"\bDB\b", self.home, statement)
+        return clickhouse.sql(self.server, statement)
+
+    def tables(self):
+        return [row[0] for row in self.sql("SELECT name FROM system.tables WHERE database = 'DB'")]
+
+    def id(self, table):
+        return f"{self.home}.{clickhouse.quote(table)}"
+
+    def types(self, table):
+        return {row[0]: row[1] for row in self.sql(f"DESCRIBE {self.id(table)}")}
+
+    def columns(self, table):
+        return [name for name in self.types(table) if not name.startswith("__")]
+
+    def count(self, table):
+        return int(self.value(f"SELECT count() FROM {self.id(table)} FINAL"))
+
+    def select(self, table, types):
+        declared = self.job.db.sql(f"SHOW COLUMNS FROM {quote(table)}")
+        scales = {row[0]: int((re.findall(r",(\d+)\)", row[1]) or [0])[0]) for row in declared}
+        cells = ", ".join(f"hex(toString({clickhouse.quote(name)}))" for name in types)
+        return [
+            {
+                name: None
+                if cell is None
+                else from_clickhouse(bytes.fromhex(cell), kind, scales[name])
+                for (name, kind), cell in zip(types.items(), row, strict=True)
+            }
+            for row in clickhouse.sql(self.server, f"SELECT {cells} FROM {self.id(table)} FINAL")
+        ]
+
+    def close(self):
+        self.sql("DROP DATABASE IF EXISTS DB SYNC")
+
+
 def make_target(server, job):
-    return (PostgresqlTarget if server.kind == "postgresql" else MysqlTarget)(server, job)
+    kinds = {"postgresql": PostgresqlTarget, "clickhouse": ClickHouseTarget}
+    return kinds.get(server.kind, MysqlTarget)(server, job)
