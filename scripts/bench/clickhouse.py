@@ -93,9 +93,16 @@ def race(
         cost, rows = run_direct(engine, job, table, changes)
         turns.append((cost, run_piped(engine, pipe, rows)))
     ours, theirs = (typical(costs) for costs in zip(*turns, strict=True))
-    report.add(Result(work, "clickhouse://", changes, ours))
+    report.add(Result(f"{work} to ClickHouse", "clickhouse://", changes, ours))
     report.row(
-        [work, "flat, piped", f"{theirs.seconds:.2f}", f"{changes / theirs.seconds:,.0f}", "", ""]
+        [
+            f"{work} to ClickHouse",
+            "flat, piped",
+            f"{theirs.seconds:.2f}",
+            f"{changes / theirs.seconds:,.0f}",
+            "",
+            "",
+        ]
     )
     report.at_least(f"{work} to ClickHouse: times the piped rate", theirs.seconds / ours.seconds, 2)
     report.at_most(f"{work} to ClickHouse: peak MiB", ours.peak_mib, MOST_MIB)

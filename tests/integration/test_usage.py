@@ -108,7 +108,7 @@ def test_a_bad_job_file_gets_one_message(tmp_path, content, expected):
         (["run", *JOB, *TO_MYSQL, "--format", "json"], "only for a sink other than a database"),
         (["run", *JOB, *TO_MYSQL, "--set", "sink.writeMode=append"], "upsert, insert or replace"),
         (["run", *JOB, *TO_MYSQL, "--set", "sink.publish=atomic"], "add --mode snapshot"),
-        (["run", *JOB, "--set", "sink.preSql=DO 1"], "only for a mysql:// or postgresql:// sink"),
+        (["run", *JOB, "--set", "sink.preSql=DO 1"], "only for a mysql://, postgresql:// or"),
         (["run", *JOB, "--set", "sink.header=false"], "only for the format csv"),
         (["run", *JOB, "--format", "csv", "--set", "sink.delimiter=ab"], "one character"),
         (["verify", *JOB], "compares a database"),
