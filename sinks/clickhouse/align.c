@@ -156,7 +156,7 @@ static bool retype(struct ch_alignment *work, const struct ch_column *own,
         !repair_after_cast(work, &own->type, type, err))
         return false;
     if (own->locates_row) {
-        struct ch_layout layout = ch_layout_of(work->target, work->table);
+        struct ch_layout layout = ch_layout_of(work->target);
         struct ch_type *slot = &ch_layout_column(&layout, own->name)->type;
         ch_type_free(slot);
         *slot = ch_type_copy(type);
@@ -225,7 +225,7 @@ static bool rekey(struct ch_alignment *work, struct error *err)
          !ch_target_keeps_rows_apart(target, table))) {
         if (!ch_begin_edit(work, "changing the key", "", err))
             return false;
-        struct ch_layout layout = ch_layout_of(target, table);
+        struct ch_layout layout = ch_layout_of(target);
         ch_layout_reorder(&layout, table);
         if (!ch_alter_by_rebuilding(work, &layout, &is_done, err) ||
             (!is_done && !ch_alignment_repair(work, err)))
@@ -237,7 +237,7 @@ static bool rekey(struct ch_alignment *work, struct error *err)
         return true;
     if (!ch_begin_edit(work, "adding to the key", "", err))
         return false;
-    struct ch_layout layout = ch_layout_of(target, table);
+    struct ch_layout layout = ch_layout_of(target);
     ch_layout_extend_order(&layout, table);
     return ch_alter_by_rebuilding(work, &layout, NULL, err);
 }
@@ -282,7 +282,7 @@ static bool renew_if_empty(struct ch_alignment *work, struct error *err)
     if (!ch_begin_edit(work, "making the empty table again", "", err))
         return false;
     struct ch_layout layout =
-        is_remade ? ch_layout_for(work->ch, work->table) : ch_layout_of(target, work->table);
+        is_remade ? ch_layout_for(work->ch, work->table) : ch_layout_of(target);
     ch_layout_renew(&layout, work->ch, work->table);
     return ch_alter_by_rebuilding(work, &layout, NULL, err);
 }

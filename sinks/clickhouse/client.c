@@ -7,6 +7,13 @@
 #include "sinks/clickhouse/sql.h"
 #include "sinks/clickhouse/wire.h"
 
+/* A user's profile must not hide tombstones from the job, nor cut a result short without an error.
+ */
+#define WHOLE_ANSWERS                                                                              \
+    "&select_sequential_consistency=1&final=0&limit=0&offset=0&read_overflow_mode=throw"           \
+    "&result_overflow_mode=throw&timeout_overflow_mode=throw&set_overflow_mode=throw"              \
+    "&join_overflow_mode=throw&group_by_overflow_mode=throw&sort_overflow_mode=throw"
+
 enum { PATIENT_SILENCE_S = 7 * 86400, HTTPS_PORT = 8443, WEB_PORT = 443 };
 
 /* The server does not offer TLS on a port without it, so "preferred" has to go by the port. */
@@ -68,6 +75,7 @@ static bool refuse(struct ch_client *client, struct http_response *response, str
     char *message = buffer_text(&response->body);
     const char *number = text_after(message, "Code: ");
     client->code = number ? (int)strtol(number, NULL, 10) : 0;
+    client->is_views_fault = strstr(message, " view ") != NULL;
     char *version = strstr(message, " (version ");
     message[version ? version - message : (ptrdiff_t)strcspn(message, "\n")] = '\0';
     text_make_valid(message);
@@ -147,8 +155,8 @@ static bool send_statement(struct ch_client *client, bool is_long, const struct 
         buffer_add_text(&sql, " FORMAT RowBinary");
     struct row_reader reader = {rows, memory_zeroed(rows ? rows->width : 1, sizeof *reader.cells)};
     /* The server then holds an answer back until it knows the status. */
-    char *url = string_printf("%s?wait_end_of_query=%d&select_sequential_consistency=1",
-                              client->url, !rows || !rows->is_long);
+    char *url = string_printf("%s?wait_end_of_query=%d" WHOLE_ANSWERS, client->url,
+                              !rows || !rows->is_long);
     struct http_request request = {
         .url = url,
         .headers = (const char *[]){"Content-Type: text/plain", "Expect:", NULL},
@@ -271,8 +279,9 @@ bool ch_ask_grant(struct ch_client *client, const char *rights, const char *id, 
 
 bool ch_client_missed_object(const struct ch_client *client)
 {
-    return client->code == CH_UNKNOWN_TABLE || client->code == CH_UNKNOWN_DATABASE ||
-           client->code == CH_NO_SUCH_COLUMN || client->code == CH_UNKNOWN_IDENTIFIER;
+    return !client->is_views_fault &&
+           (client->code == CH_UNKNOWN_TABLE || client->code == CH_UNKNOWN_DATABASE ||
+            client->code == CH_NO_SUCH_COLUMN || client->code == CH_UNKNOWN_IDENTIFIER);
 }
 
 /* Time64 left its experimental setting in version 25.12. */

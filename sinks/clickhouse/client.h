@@ -31,7 +31,8 @@ struct ch_client {
     struct http_client *brief, *patient;
     struct ch_features features;
     bool has_logged_in;
-    int code; /* the server's number for the last statement's error, or 0 */
+    int code;            /* the server's number for the last statement's error, or 0 */
+    bool is_views_fault; /* that error arose in a materialized view on the table */
 };
 
 /* A value without its length. A vector is its elements' bytes. */
@@ -80,5 +81,5 @@ bool ch_make_database(struct ch_client *client, const char *db, struct error *er
 bool ch_ask_grant(struct ch_client *client, const char *rights, const char *id, bool *is_granted,
                   struct error *err);
 
-/* Whether the last statement has failed for want of a database, a table or a column. */
+/* Whether the last statement has failed for want of its own database, table or column. */
 bool ch_client_missed_object(const struct ch_client *client);

@@ -216,10 +216,11 @@ static void finish(struct ch_sink *ch, struct ch_insert *insert)
     if (insert->has_markers) {
         struct ch_markers markers = {&insert->columns, insert->first_version, ch_next_version(ch),
                                      insert->least_row};
-        ch_add_step(ch, target, (struct ch_step){.sql = ch_sql_delete_marked(target, &markers)});
+        ch_add_step(ch, target,
+                    (struct ch_step){ch_sql_delete_marked(target, &markers), .is_long = true});
     }
     MAP_EACH(entry, &insert->superseding)
-        ch_add_step(ch, target, (struct ch_step){.sql = string_copy(entry->value)});
+        ch_add_step(ch, target, (struct ch_step){string_copy(entry->value), .is_long = true});
 }
 
 void ch_inserts_finish(struct ch_sink *ch)

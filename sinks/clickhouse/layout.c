@@ -98,16 +98,13 @@ struct ch_layout ch_layout_for(const struct ch_sink *ch, const struct table *tab
     return layout;
 }
 
-struct ch_layout ch_layout_of(const struct ch_target *target, const struct table *table)
+struct ch_layout ch_layout_of(const struct ch_target *target)
 {
-    const struct layout_rule *rule = table->layout;
-    struct ch_layout layout = {
-        .numbers_rows = target->row_number != NULL,
-        .version_name = string_copy(target->version->name),
-        .engine = string_copy(target->engine),
-        .partition_key =
-            string_copy(rule && rule->partition_by ? rule->partition_by : target->partition_key),
-        .tail = string_copy(target->tail)};
+    struct ch_layout layout = {.numbers_rows = target->row_number != NULL,
+                               .version_name = string_copy(target->version->name),
+                               .engine = string_copy(target->engine),
+                               .partition_key = string_copy(target->partition_key),
+                               .tail = string_copy(target->tail)};
     for (size_t i = 0; i < target->column_count; i++) {
         const struct ch_column *column = &target->columns[i];
         if (ch_column_is_internal(target, column))
@@ -151,6 +148,9 @@ struct ch_layout_column *ch_layout_column(const struct ch_layout *layout, const 
 
 void ch_layout_rename(struct ch_layout *layout, const char *name, const char *new_name)
 {
+    char *partition_key = ch_rename_in(layout->partition_key, name, new_name);
+    free(layout->partition_key);
+    layout->partition_key = partition_key;
     for (size_t i = 0; i < layout->order.count; i++)
         if (text_equal(layout->order.items[i], name))
             string_replace(&layout->order.items[i], new_name);
@@ -243,6 +243,10 @@ static bool copy_indexes(struct ch_sink *ch, const struct ch_target *target,
                  " toString(granularity)) FROM system.data_skipping_indices WHERE database = %T"
                  " AND table = %T AND name != %T",
                  model->db, model->name, model->version->name);
+    if (!ok && (ok = ch->client.code == CH_ACCESS_DENIED))
+        log_warning("%s is made again without any index of yours, since the user lacks SELECT on "
+                    "system.data_skipping_indices",
+                    model->label);
     for (size_t i = 0; ok && i + 1 < values.count; i += 2) {
         if (ch_run(&ch->client, err, "ALTER TABLE %s ADD INDEX IF NOT EXISTS %N %s", target->id,
                    values.items[i], values.items[i + 1]))

@@ -21,7 +21,7 @@ struct ch_layout {
 /* The first is what a new table for the routed definition gets. The second is of a table that the
  * job has made. */
 struct ch_layout ch_layout_for(const struct ch_sink *ch, const struct table *table);
-struct ch_layout ch_layout_of(const struct ch_target *target, const struct table *table);
+struct ch_layout ch_layout_of(const struct ch_target *target);
 void ch_layout_free(struct ch_layout *layout);
 
 struct ch_layout_column *ch_layout_column(const struct ch_layout *layout, const char *name);

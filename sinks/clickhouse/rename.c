@@ -16,7 +16,7 @@ static bool rename_column(struct ch_alignment *work, const struct ch_column *own
      * one. */
     if (!own->locates_row && !strchr(own->name, '.') && !strchr(new_name, '.'))
         return ch_alter(work, ch_sql("RENAME COLUMN %N TO %N", own->name, new_name), err);
-    struct ch_layout layout = ch_layout_of(work->target, work->table);
+    struct ch_layout layout = ch_layout_of(work->target);
     ch_layout_rename(&layout, own->name, new_name);
     return ch_alter_by_rebuilding(work, &layout, NULL, err);
 }

@@ -102,9 +102,12 @@ void ch_copy_begin(struct ch_sink *ch, struct ch_note *note, enum ch_copy_reason
 static bool make_staging(struct ch_sink *ch, const struct ch_target *target, bool is_outdated,
                          const struct table *table, struct ch_target *staging, struct error *err)
 {
-    if (!is_outdated && !target->is_replicated)
-        return ch_run(&ch->client, err, "CREATE TABLE %s AS %s", staging->id, target->id);
-    struct ch_layout layout = ch_layout_of(target, table);
+    if (!is_outdated && !target->is_replicated) /* not every version copies the comment */
+        return ch_run(&ch->client, err, "CREATE TABLE %s AS %s", staging->id, target->id) &&
+               (!target->is_made_by_job ||
+                ch_run(&ch->client, err, "ALTER TABLE %s MODIFY COMMENT %T", staging->id,
+                       CH_MADE_COMMENT));
+    struct ch_layout layout = ch_layout_of(target);
     if (is_outdated)
         ch_layout_renew(&layout, ch, table);
     bool ok = ch_layout_create(ch, &layout, staging, target, err);

@@ -131,3 +131,19 @@ void ch_split_names(const char *list, struct strings *names)
         at = end + strspn(end, ", ");
     }
 }
+
+char *ch_rename_in(const char *expression, const char *name, const char *new_name)
+{
+    struct buffer renamed = {0};
+    for (const char *next = expression; *next;) {
+        const char *start = next;
+        char *word = ch_take_word(&next);
+        next += !word;
+        if (word && *start != '\'' && *next != '(' && !strcmp(word, name))
+            ch_add_name(&renamed, new_name);
+        else
+            buffer_add(&renamed, start, (size_t)(next - start));
+        free(word);
+    }
+    return buffer_take(&renamed);
+}

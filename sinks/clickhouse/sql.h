@@ -25,3 +25,5 @@ char *ch_take_word(const char **next);
 /* Splits a list that the server has printed at its outermost commas. A column's name is given
  * without quotes, and any other expression as the empty string. */
 void ch_split_names(const char *list, struct strings *names);
+/* Renames a column in an expression that the server has printed. The caller frees the result. */
+char *ch_rename_in(const char *expression, const char *name, const char *new_name);

@@ -232,7 +232,7 @@ static bool finish_last_commit(const struct ch_steps *steps, struct ch_client *c
 {
     if (ch_steps_run(steps, client, true, NULL, err))
         return true;
-    if (!is_reset || err->kind == ERROR_TRANSIENT || err->kind == ERROR_CANCELLED)
+    if (!is_reset || !client->code || err->kind == ERROR_CANCELLED)
         return false;
     log_warning("the job's last commit is given up: %s", err->message);
     return true;

@@ -195,9 +195,10 @@ def test_a_chosen_order_and_partitioning_keep_one_row_for_each_key(db, job, targ
         target.sql(f"OPTIMIZE TABLE DB.{table} FINAL")
     target.assert_equal()
 
-    db.sql("ALTER TABLE made MODIFY id BIGINT, CHANGE v w INT; UPDATE made SET id = id + 5e9")
+    db.sql("""ALTER TABLE made RENAME COLUMN day TO due;
+        ALTER TABLE made MODIFY id BIGINT, CHANGE v w INT; UPDATE made SET id = id + 5e9""")
     job.run()
-    assert layout(target, "made") == ("city, id", "toYYYYMM(day)")
+    assert layout(target, "made") == ("city, id", "toYYYYMM(due)")
     target.assert_equal()
     db.sql("ALTER TABLE yours DROP PRIMARY KEY, ADD PRIMARY KEY (id, v)")
     assert "the table is yours" in job.fails(1)

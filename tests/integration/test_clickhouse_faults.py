@@ -211,3 +211,28 @@ def test_no_repair_deletes_the_rows_of_others(db, job, target):
     )
     job.run(code=6)
     assert job.stale() == ["t"] and target.count("t") == 6
+
+
+def test_a_broken_view_stops_the_job_and_loses_no_commit(db, job, target):
+    pools.create(db, "t", rows=3)
+    job.run()
+    target.sql("CREATE TABLE DB._sums (v Nullable(Int32)) ENGINE = Log")
+    target.sql("CREATE MATERIALIZED VIEW DB._view TO DB._sums AS SELECT v FROM DB.t")
+    target.sql("DROP TABLE DB._sums")
+    db.sql("UPDATE t SET v = 8")
+    for _ in range(2):
+        assert "the target has refused what the job has committed" in job.fails(1)
+    target.sql("DROP TABLE DB._view")
+    assert not stale_in(job.run().log)
+    target.assert_equal()
+
+
+def test_the_job_needs_little_of_its_users_profile_and_grants(db, job, target, gateway):
+    pools.create(db, "t", rows=3)
+    job.run()
+    denied = 403, b"Code: 497. DB::Exception: Not enough privileges. (ACCESS_DENIED)"
+    gateway.intercept = lambda statement, _: denied if "skipping_indices" in statement else None
+    db.sql("ALTER TABLE t MODIFY id BIGINT")
+    assert "without any index of yours" in job.run().log
+    assert all("final=0" in path for path in gateway.paths if "query=INSERT" not in path)
+    target.assert_equal()

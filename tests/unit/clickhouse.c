@@ -81,6 +81,8 @@ TEST(clickhouse_names_stay_data)
 {
     assert_string_equal(fixture_keep(ch_sql("%N = %T", "a`\\ b", "it's\n\xFF"), free),
                         "`a\\`\\\\ b` = 'it\\'s\\x0A\\xFF'");
+    assert_string_equal(fixture_keep(ch_rename_in("(a(a), 'a', `a`, aa)", "a", "b"), free),
+                        "(a(`b`), 'a', `b`, aa)");
     struct strings names = {0};
     ch_split_names("(`a, \\`b`, f(x, ')'), c DESC, d + 1, 'e', g)", &names);
     assert_string_equal(fixture_keep(strings_join(&names, "|"), free), "a, `b||c|||g");

@@ -43,7 +43,7 @@ class Gateway:
     or a status and a text. `alter` may change the answer to a statement."""
 
     def __init__(self, server, context=None):
-        self.statements = []
+        self.statements, self.paths = [], []
         self.intercept = lambda statement, headers: None
         self.alter = lambda statement, answer: answer
         gateway = self
@@ -57,6 +57,7 @@ class Gateway:
                 in_url = parse_qs(urlsplit(self.path).query).get("query")
                 statement = in_url[0] if in_url else body.decode()
                 gateway.statements.append(statement)
+                gateway.paths.append(self.path)
                 passed = {k: v for k, v in self.headers.items() if k == "Content-Encoding"}
                 status, answer = gateway.intercept(statement, self.headers) or post(
                     server.port, self.path, body, passed
