@@ -376,8 +376,10 @@ static void follow_column_names(const struct ddl_context *ddl, struct table_stat
         return;
     bool is_reused = former->count > MOST_NAMES;
     for (size_t i = 0; i < table->column_count; i++)
-        is_reused |= strings_have(former, table->columns[i].name) &&
-                     !table_find_ancestor(old, table, &table->columns[i]);
+        for (size_t n = 0; n < former->count;
+             n++) /* some readers ignore case, as the server does */
+            is_reused |= same_name(former->items[n], table->columns[i].name) &&
+                         !table_find_ancestor(old, table, &table->columns[i]);
     for (size_t i = 0; former->count <= MOST_NAMES && i < old->column_count; i++)
         if (!table_find_column(table, old->columns[i].name))
             strings_include(former, old->columns[i].name);

@@ -14,6 +14,13 @@ static bool replaces(const struct output *output)
     return output->all->settings->write_mode != WRITE_APPEND;
 }
 
+/* Call it before a load begins, while the output's part is the one after the last load's. */
+static void note_published(struct output *output)
+{
+    if (!output->publication.from)
+        output->publication.replaces_below = output->part;
+}
+
 void publication_set_source(struct publication *publication, const struct table *table)
 {
     string_replace(&publication->db, table->db);
@@ -51,6 +58,7 @@ void publication_begin(struct output *output)
                                       : 1 + naming_find_parts(&output->all->naming, output->name,
                                                               UINT64_MAX, &visible);
     uint64_t from = output->publication.from ? output->publication.from : output->part;
+    note_published(output);
     for (uint64_t part = from; part <= output->part; part++)
         part_remove(output, part, true);
     for (uint64_t part = first; part_size(output, part, true) >= 0; part++)
@@ -67,6 +75,7 @@ bool publication_restart(struct output *output)
     uint64_t from = output->publication.from;
     if (!from && !replaces(output))
         return false;
+    note_published(output);
     for (uint64_t part = output->part; part >= (from ? from : output->part); part--) {
         pending_ops_add(pending_ops, PENDING_REMOVE, part_spool_path(output, part), NULL);
         pending_ops_add(pending_ops, PENDING_REMOVE, part_path_of(output, part, true), NULL);
@@ -111,8 +120,13 @@ bool publication_complete(struct output *output, struct error *err)
 bool publication_publish(struct output *output, struct error *err)
 {
     struct strings surplus = {0};
-    if (replaces(output))
+    int mode = output->all->settings->write_mode;
+    if (mode == WRITE_TRUNCATE)
         naming_find_parts(&output->all->naming, output->name, output->part, &surplus);
+    /* Any other file whose name ends in a number is someone else's. */
+    for (uint64_t part = output->part;
+         mode == WRITE_NEW && part < output->publication.replaces_below; part++)
+        *APPEND(surplus.items, surplus.count) = part_path_of(output, part, false);
     bool ok = true;
     for (uint64_t part = output->publication.from; ok && part < output->part; part++) {
         char *hidden = part_path_of(output, part, true), *path = part_path_of(output, part, false);
@@ -123,7 +137,9 @@ bool publication_publish(struct output *output, struct error *err)
     }
     for (size_t i = 0; ok && i < surplus.count; i++) {
         if (output->part == 1)
-            log_info("removing %s, since this run has no table for it", surplus.items[i]);
+            log_warning(
+                "removing %s, since its table is gone, or no longer shows to the job's user",
+                surplus.items[i]);
         ok = unlink(surplus.items[i]) == 0 || errno == ENOENT ||
              file_failed(surplus.items[i], ERROR_FATAL, err);
     }
@@ -140,6 +156,7 @@ void publication_to_json(const struct publication *publication, cJSON *record)
 {
     if (publication->from) {
         json_put_u64(record, "stagedFrom", publication->from);
+        json_put_u64(record, "replacesBelow", publication->replaces_below);
         cJSON_AddBoolToObject(record, "isComplete", publication->is_complete);
     }
     if (publication->db) {
@@ -151,6 +168,7 @@ void publication_to_json(const struct publication *publication, cJSON *record)
 void publication_from_json(struct publication *publication, const cJSON *record)
 {
     publication->from = json_get_u64(record, "stagedFrom");
+    publication->replaces_below = json_get_u64(record, "replacesBelow");
     publication->is_complete = json_get_bool(record, "isComplete");
     string_replace(&publication->db, json_get_string(record, "db"));
     string_replace(&publication->name, json_get_string(record, "name"));

@@ -14,9 +14,10 @@
 struct output;
 
 struct publication {
-    uint64_t from;    /* the load's first part; 0 once it is published */
-    bool is_complete; /* all its parts are finished */
-    char *db, *name;  /* of a source table whose rows go here */
+    uint64_t from;           /* the load's first part; 0 once it is published */
+    bool is_complete;        /* all its parts are finished */
+    uint64_t replaces_below; /* the parts that the job has published have lower numbers */
+    char *db, *name;         /* of a source table whose rows go here */
 
     /* These are as of the attempt's plan. */
     bool is_gone;   /* no table's rows go here any more */

@@ -317,7 +317,10 @@ def test_a_snapshot_replaces_the_last_one_only_when_it_succeeds(db, job):
     job.run(*SNAPSHOT, code=3)
     db.sql("UPDATE keyed SET d = NULL WHERE id = 99999; CREATE TABLE later (id INT)")
     job.command("dirty", "replay")
+    yours = folder_of(job, "keyed") / "part_202401.parquet"
+    yours.write_text("a copy that the user keeps")
     job.run(*SNAPSHOT)
+    yours.unlink()
     assert_plain_equals_source(job, "keyed", "keyless", "bare", "spared")
     assert metadata_of(*files_in(folder_of(job, "bare"))).schema.names == ["id", "v", "pad"]
     assert not files_in(folder_of(job, "gone")) + files_in(folder_of(job, "later"))
@@ -431,3 +434,11 @@ def test_where_parquet_goes_and_where_it_does_not(db, job):
     running.kill()
     next(job.home.glob("lake/*/t/.*.spool")).unlink()
     assert "which has rows that are in no other file" in job.fails(1)
+
+
+def test_a_dropped_column_that_returns_in_another_case_has_no_old_values(db, job):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY, note TEXT); INSERT INTO t VALUES (1, 'old')")
+    write_parquet(job)
+    job.run()
+    db.sql("ALTER TABLE t DROP note; ALTER TABLE t ADD Note TEXT")
+    assert stale_in(job.run().log) == {"t"}
