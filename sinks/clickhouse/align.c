@@ -80,11 +80,15 @@ bool ch_alter_by_rebuilding(struct ch_alignment *work, struct ch_layout *layout,
                             work->target->label));
 }
 
-bool ch_alignment_repair(struct ch_alignment *work, struct error *err)
+bool ch_alignment_repair(struct ch_alignment *work, const char *name, struct error *err)
 {
+    const struct ch_column *own = name ? ch_target_column(work->target, name) : NULL;
+    const struct column *column = name ? table_find_column(work->table, name) : NULL;
+    bool moves_rows = !column || (own && own->locates_row) ||
+                      table_key_has(work->table, (size_t)(column - work->table->columns));
     /* A table that a staging table is to replace needs none. */
     return work->is_trial || work->target != ch_note_destination(work->note) ||
-           ch_request_repair(work->ch, work->note, err);
+           ch_request_repair(work->ch, work->note, moves_rows, err);
 }
 
 static struct ch_type type_for(const struct ch_alignment *work, const struct table *table,
@@ -136,15 +140,16 @@ static bool is_outgrown(const struct ch_alignment *work, const struct ch_column 
 }
 
 /* The server prints a date or a fraction otherwise than the job does. */
-static bool repair_after_cast(struct ch_alignment *work, const struct ch_type *from,
+static bool repair_after_cast(struct ch_alignment *work, const struct ch_column *own,
                               const struct ch_type *to, struct error *err)
 {
+    const struct ch_type *from = &own->type;
     if (to->kind != CH_STRING || from->kind == CH_STRING || from->kind == CH_INTEGER ||
         from->kind == CH_ENUM)
         return true;
     MAP_EACH(entry, &work->ch->notes.by_key)
         if (ch_note_destination(entry->value) == work->target &&
-            !ch_request_repair(work->ch, entry->value, err))
+            !ch_request_repair(work->ch, entry->value, own->locates_row, err))
             return false;
     return true;
 }
@@ -153,7 +158,7 @@ static bool retype(struct ch_alignment *work, const struct ch_column *own,
                    const struct ch_type *type, struct error *err)
 {
     if (!ch_begin_edit(work, "changing the type of the column ", own->name, err) ||
-        !repair_after_cast(work, &own->type, type, err))
+        !repair_after_cast(work, own, type, err))
         return false;
     if (own->locates_row) {
         struct ch_layout layout = ch_layout_of(work->target);
@@ -176,7 +181,7 @@ static bool widen(struct ch_alignment *work, const struct column *column, struct
     struct ch_type wider;
     bool is_needed = is_outgrown(work, own, column, &wider);
     bool ok = (wider.kind != CH_STRING || !was || keeps_text(was, column) ||
-               ch_alignment_repair(work, err)) &&
+               ch_alignment_repair(work, column->name, err)) &&
               (!is_needed || retype(work, own, &wider, err));
     ch_type_free(&wider);
     return ok;
@@ -228,10 +233,11 @@ static bool rekey(struct ch_alignment *work, struct error *err)
         struct ch_layout layout = ch_layout_of(target);
         ch_layout_reorder(&layout, table);
         if (!ch_alter_by_rebuilding(work, &layout, &is_done, err) ||
-            (!is_done && !ch_alignment_repair(work, err)))
+            (!is_done && !ch_alignment_repair(work, NULL, err)))
             return false;
     }
-    if (has_lost_locating_column(work) && !target->row_number && !ch_alignment_repair(work, err))
+    if (has_lost_locating_column(work) && !target->row_number &&
+        !ch_alignment_repair(work, NULL, err))
         return false;
     if (ch_target_keeps_rows_apart(target, table))
         return true;

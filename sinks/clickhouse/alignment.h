@@ -26,8 +26,9 @@ bool ch_alter(struct ch_alignment *work, char *clauses, struct error *err);
  * `is_done` is as in ch_rebuild, and may be NULL if the order keeps all rows apart. */
 bool ch_alter_by_rebuilding(struct ch_alignment *work, struct ch_layout *layout, bool *is_done,
                             struct error *err);
-/* Has this source's rows copied again. */
-bool ch_alignment_repair(struct ch_alignment *work, struct error *err);
+/* Has this source's rows copied again, for wrong values in the column of that name, or with NULL
+ * for another key. */
+bool ch_alignment_repair(struct ch_alignment *work, const char *name, struct error *err);
 
 /* The column of the old definition that has become this one; NULL if it is new or not known. */
 static inline const struct column *ch_ancestor(const struct ch_alignment *work,

@@ -77,5 +77,6 @@ char *ch_temporary_name(struct ch_sink *ch);
 char *ch_temporary_prefix(const struct ch_sink *ch);
 
 /* Has the table copied again, unless the sink has none of its rows that a copy would not replace.
- * Commits that at once. */
-bool ch_request_repair(struct ch_sink *ch, struct ch_note *note, struct error *err);
+ * Commits that at once. `moves_rows` if the copy will not overwrite the rows that are there. */
+bool ch_request_repair(struct ch_sink *ch, struct ch_note *note, bool moves_rows,
+                       struct error *err);

@@ -114,13 +114,14 @@ char *ch_temporary_name(struct ch_sink *ch)
     return name;
 }
 
-bool ch_request_repair(struct ch_sink *ch, struct ch_note *note, struct error *err)
+bool ch_request_repair(struct ch_sink *ch, struct ch_note *note, bool moves_rows, struct error *err)
 {
+    enum ch_loss loss = moves_rows ? CH_LOSS_ALTERED : CH_LOSS_VALUES;
     bool has_lasting_rows =
         note->copy.version ? note->last_version > note->copy.version : note->has_rows;
-    if (!has_lasting_rows || note->loss)
+    if (!has_lasting_rows || (note->loss && (note->is_loss_reported || note->loss >= loss)))
         return true;
-    note->loss = CH_LOSS_ALTERED;
+    note->loss = loss;
     note->is_changed = true;
     ch->restart = ch->restart ? ch->restart : CH_RESTART_WANTED;
     return ch_commit_now(ch, err);

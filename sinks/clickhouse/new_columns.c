@@ -57,7 +57,7 @@ static bool render_fill(struct ch_alignment *work, const struct column *column,
     if (ok && is_known) {
         if (!ch_can_convert(column, type) ||
             !ch_cell_add(&pairing, &value, &cell, &is_null, &work->ch->scratch, &(struct error){0}))
-            ok = ch_alignment_repair(work, err);
+            ok = ch_alignment_repair(work, column->name, err);
         else
             *fill = is_null                        ? string_copy("NULL")
                     : value.state != VALUE_PRESENT ? string_copy("[]")
@@ -76,7 +76,7 @@ static bool assign(struct ch_alignment *work, const char *name, const char *valu
     if (own->is_computed || !work->target->is_filled)
         return true;
     if (own->locates_row)
-        return ch_alignment_repair(work, err);
+        return ch_alignment_repair(work, name, err);
     struct buffer clause = {0};
     ch_add_sql(&clause, "UPDATE %N = %s WHERE ", own->name, value);
     ch_add_scope(&clause, work->target, ch_note_scope(work->note));
@@ -146,7 +146,7 @@ static bool add_renamed(struct ch_alignment *work, const struct column *column,
     if (!from || !ch_type_is_like(&from->type, &to->type) ||
         from->type.nullable > to->type.nullable || work->table->is_merged ||
         table_find_column(work->table, was->name) || table_find_column(work->old, column->name))
-        return ch_alignment_repair(work, err);
+        return ch_alignment_repair(work, column->name, err);
     char *value = ch_sql("%N", from->name);
     bool ok = assign(work, column->name, value, err);
     free(value);

@@ -4,8 +4,8 @@
 #include "sinks/clickhouse/sql.h"
 #include "sinks/tables/added_columns.h"
 
-static const char *const losses[CH_LOSSES + 1] = {"",      "table", "rows",    "column", "latest",
-                                                  "ahead", "copy",  "altered", "shared"};
+static const char *const losses[CH_LOSSES + 1] = {"",       "table", "rows", "column",  "values",
+                                                  "latest", "ahead", "copy", "altered", "shared"};
 static const char *const reasons[CH_COPY_REASONS + 1] = {"repair", "resnapshot", "load"};
 
 static char *key_of(const struct table *table, const char *source_id)

@@ -13,6 +13,7 @@ enum ch_loss {
     CH_LOSS_TABLE,
     CH_LOSS_ROWS,
     CH_LOSS_COLUMN,
+    CH_LOSS_VALUES, /* a copy over the rows mends this and the above, and deletes none */
     CH_LOSS_LATEST,
     CH_LOSS_AHEAD,
     CH_LOSS_COPY,

@@ -174,6 +174,7 @@ static void report(struct planned_table *planned, const struct ch_note *note)
         [CH_LOSS_TABLE] = "its table is missing from the target",
         [CH_LOSS_ROWS] = "its table has been emptied in the target",
         [CH_LOSS_COLUMN] = "its table in the target lacks a column",
+        [CH_LOSS_VALUES] = "the target cannot convert its values as the source's DDL has",
         [CH_LOSS_LATEST] = "its table has been replaced or restored in the target",
         [CH_LOSS_AHEAD] = "its table has rows that the job's state does not know of",
         [CH_LOSS_COPY] = "the target has lost its staging table's rows",
@@ -183,8 +184,8 @@ static void report(struct planned_table *planned, const struct ch_note *note)
     planned->loss = causes[loss];
     /* A copy under way has lost its rows along with the table's. */
     planned->has_lost_copy = loss && planned->is_replacing;
-    planned->has_lost_column = loss == CH_LOSS_COLUMN;
-    planned->has_other_rows = loss > CH_LOSS_COLUMN;
+    planned->has_lost_column = loss == CH_LOSS_COLUMN || loss == CH_LOSS_VALUES;
+    planned->has_other_rows = loss > CH_LOSS_VALUES;
 }
 
 void ch_survey_losses(struct ch_sink *ch, struct table_plan *table_plan)

@@ -155,7 +155,7 @@ def test_the_manual_page_has_every_setting(tmp_path):
         ("status --w", "--watch"),
         ("status job.json --s", "--set --sink --state"),
         ("dirty list --by", "--by-cause"),
-        ("run --format ", "json csv flat debezium avro canal maxwell flink"),
+        ("run --format ", "json csv parquet flat debezium avro canal maxwell flink"),
         ("run --mode = sn", "snapshot"),
         ("run --set speed.c", "speed.channel="),
         ("run --set snapshot.lock =", "auto global tables none"),
