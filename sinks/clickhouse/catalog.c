@@ -297,6 +297,13 @@ bool ch_column_is_internal(const struct ch_target *target, const struct ch_colum
     return column == target->version || column == target->deleted || column == target->row_number;
 }
 
+char *ch_sql_still_has_name(const struct ch_target *target)
+{
+    return ch_sql(
+        "SELECT count() FROM system.tables WHERE database = %T AND name = %T AND uuid = %T",
+        target->db, target->name, target->uuid);
+}
+
 void ch_expect(struct ch_expectations *expectations, const struct ch_target *target)
 {
     *APPEND(expectations->items, expectations->count) = (struct ch_expectation){

@@ -66,6 +66,9 @@ bool ch_column_is_internal(const struct ch_target *target, const struct ch_colum
  */
 char *ch_internal_name(const char *version_name, const char *suffix);
 
+/* Gives a query for whether the table as described still has its name. The caller frees it. */
+char *ch_sql_still_has_name(const struct ch_target *target);
+
 /* What the job expects a table to be like, for a check on another thread. */
 struct ch_expectation {
     char *db, *name, *signature;

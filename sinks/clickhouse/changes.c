@@ -105,9 +105,7 @@ static bool align_waiting(struct ch_sink *ch, struct error *err)
 static void clear_name(struct ch_sink *ch, struct ch_target *target)
 {
     char *kept = string_printf(OWN_TABLE_PREFIX "kept_%s", target->uuid),
-         *only_if = ch_sql("SELECT count() FROM system.tables WHERE database = %T AND name = %T AND"
-                           " uuid = %T",
-                           target->db, target->name, target->uuid);
+         *only_if = ch_sql_still_has_name(target);
     if (target->is_filled)
         log_warning("the earlier table %s is kept as %s", target->label, kept);
     ch_add_step(ch, target,
@@ -137,12 +135,9 @@ static bool follow_rename(struct ch_sink *ch, const struct change *change, struc
     log_info("renaming the table %s to %s", from->label, to->label);
     if (to->exists)
         clear_name(ch, to);
-    ch_add_step(
-        ch, from,
-        (struct ch_step){ch_sql("RENAME TABLE %s TO %s", from->id, to->id),
-                         .only_if = ch_sql("SELECT count() FROM system.tables WHERE database ="
-                                           " %T AND name = %T AND uuid = %T",
-                                           from->db, from->name, from->uuid)});
+    ch_add_step(ch, from,
+                (struct ch_step){ch_sql("RENAME TABLE %s TO %s", from->id, to->id),
+                                 .only_if = ch_sql_still_has_name(from)});
     from->awaits_steps = to->awaits_steps = true;
     for (size_t i = ch->notes.by_key.count; i--;)
         if (((struct ch_note *)ch->notes.by_key.entries[i].value)->target == to)

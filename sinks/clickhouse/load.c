@@ -32,7 +32,7 @@ static bool run_statement(struct ch_sink *ch, const char *statement, const struc
     char *sql = ch_fill_statement(statement, target);
     bool ok = ch_run_long(&ch->client, err, "%s", sql);
     free(sql);
-    return ok || !target ? ok : error_wrap(err, "for %s", target->label);
+    return ok || (target && error_wrap(err, "for %s", target->label));
 }
 
 static bool run_for_each(struct ch_sink *ch, const char *statement, struct error *err)

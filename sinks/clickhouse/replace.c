@@ -173,9 +173,7 @@ static void publish_staging(struct ch_sink *ch, struct ch_note *note)
                 (struct ch_step){
                     ch_sql(target->exists ? "EXCHANGE TABLES %s AND %s" : "RENAME TABLE %s TO %s",
                            staging->id, target->id),
-                    .only_if = ch_sql("SELECT count() FROM system.tables WHERE database = "
-                                      "%T AND name = %T AND uuid = %T",
-                                      staging->db, staging->name, staging->uuid)});
+                    .only_if = ch_sql_still_has_name(staging)});
     strings_free(&note->uuids);
     strings_include(&note->uuids, staging->uuid);
     drop_with_commit(ch, staging);
