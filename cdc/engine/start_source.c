@@ -21,7 +21,7 @@ static struct start_plan make_plan(const struct start *start)
                               .thaw_wants_rows = start->context.thaw_wants_rows,
                               .has_finished = start->session->has_finished,
                               .load_was_refused = start->session->load_was_refused,
-                              .sink_has_lost_load = sink && sink->has_lost_load});
+                              .sink_has_lost_load = sink && sink->has_lost_writes});
 }
 
 static void record_postponement(struct start *start)

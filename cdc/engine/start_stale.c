@@ -3,6 +3,7 @@
 #include "cdc/capture/repair.h"
 #include "cdc/capture/table_plan.h"
 #include "cdc/capture/table_sync.h"
+#include "cdc/dirty/account.h"
 #include "cdc/engine/job_record.h"
 #include "cdc/engine/output_change.h"
 #include "cdc/engine/start.h"
@@ -87,12 +88,36 @@ static bool may_move_rows(const struct start *start, const struct table_plan *ta
            table_plan_was_delivered(table_plan, &start->recovery.records, table_state);
 }
 
+static bool may_lack_truncates(const struct start *start)
+{
+    return start->pipeline->sink->has_lost_writes && !start_is_afresh(start);
+}
+
+/* Only its account is left of a table that the job has seen dropped. */
+static bool plan_dropped(struct start *start, struct table_plan *table_plan, struct error *err)
+{
+    struct map accounts = {0};
+    bool ok = true;
+    accounts_load(&accounts, &start->recovery.records);
+    MAP_EACH(entry, &accounts) {
+        const struct account *account = entry->value;
+        if (ok && !map_get(&start->listing, account->id) &&
+            !map_get(&start->source->registry.tables, account->id) &&
+            selection_has(&start->source->selection, account->db, account->name))
+            ok = table_plan_add_name(
+                table_plan, start->attempt->router,
+                &(struct table_state){.db = account->db, .name = account->name}, err);
+    }
+    map_free(&accounts, account_free);
+    return ok;
+}
+
 static bool plan_unlisted(struct start *start, struct table_plan *table_plan,
                           const struct table_state *table_state, struct error *err)
 {
     bool moves_rows = may_move_rows(start, table_plan, table_state);
-    if (!moves_rows && !repair_needs_sink(start->capture, table_state) &&
-        !may_share_truncates(start, table_state))
+    if (!moves_rows && !may_lack_truncates(start) &&
+        !repair_needs_sink(start->capture, table_state) && !may_share_truncates(start, table_state))
         return true;
     if (!table_plan_add_name(table_plan, start->attempt->router, table_state, err))
         return false;
@@ -119,9 +144,26 @@ bool start_plan_unlisted(struct start *start, struct table_plan *table_plan, str
         if (!map_get(&start->listing, entry->key) &&
             !plan_unlisted(start, table_plan, entry->value, err))
             return false;
+    if (may_lack_truncates(start) && !plan_dropped(start, table_plan, err))
+        return false;
     if (table_plan->count > listed_count)
         table_plan_find_merged(table_plan, start->job, start->source, start->attempt->router);
     return true;
+}
+
+/* The lost events may include the `t` by which the job has emptied or dropped the table. */
+static void mark_lost_events(struct start *start, const struct planned_table *planned)
+{
+    struct table_registry *registry = &start->source->registry;
+    char *key = string_printf(RECORD_ACCOUNT "%s", planned->source->id);
+    bool has_had_events = map_get(&start->recovery.records, key) != NULL;
+    free(key);
+    if (!planned->is_delivered && !has_had_events)
+        return;
+    struct table_state *table_state = registry_find_or_add_gone(registry, planned->source);
+    table_state->sink_is_empty = false;
+    mark(start, table_state, STALE_ROWS, planned->loss,
+         "it may lack changes that the job had written");
 }
 
 bool start_find_lost(struct start *start, struct table_plan *table_plan, struct error *err)
@@ -132,7 +174,10 @@ bool start_find_lost(struct start *start, struct table_plan *table_plan, struct 
         struct planned_table *planned = &table_plan->items[i];
         struct table_state *table_state =
             map_get(&start->source->registry.tables, planned->source->id);
-        if (!planned->loss || !planned->is_delivered || planned->has_moved)
+        if (planned->has_lost_events && !planned->has_moved && may_lack_truncates(start))
+            mark_lost_events(start, planned);
+        if (!planned->loss || planned->has_lost_events || !planned->is_delivered ||
+            planned->has_moved)
             continue;
         if (planned->has_lost_copy && has_just_begun_copy(start, table_state)) {
             planned->has_lost_copy = false;

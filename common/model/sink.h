@@ -58,6 +58,9 @@ struct planned_table {
     bool has_lost_column, has_other_rows, has_lost_copy;
     /* So do these: it has lost only old rows; and version 0.1.0, which let that pass, wrote it. */
     bool has_lost_old_rows, has_inherited_rows;
+    /* It may have lost any of the latest events, so the loss counts for a table that the job has
+     * emptied or dropped too. The sink must have set has_lost_writes. */
+    bool has_lost_events;
 };
 
 struct table_plan {
@@ -103,8 +106,9 @@ struct sink {
     bool exactly_once;
     bool echoes;     /* its commits appear in the source's binlog */
     bool is_loading; /* it is taking a first copy, and end_load is still to come */
-    /* Set by claim: it has lost a part of a snapshot job's load, which must begin again. */
-    bool has_lost_load;
+    /* Set by claim: it has lost something that a checkpoint covers. A snapshot job's load must then
+     * begin again. */
+    bool has_lost_writes;
     int64_t rest_ms; /* how long the pipeline should leave it alone after a commit */
     /* For a destination that is harmed by small commits: the time between checkpoints that nothing
      * asks for. With 0 they come twice a second, and whenever the job has caught up. */

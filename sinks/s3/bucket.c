@@ -257,10 +257,7 @@ static bool judge_refused(struct s3_client *client, const struct multipart *mult
     if (ok && is_open && object.outcome == S3_ABSENT)
         ok = error_set(err, ERROR_TRANSIENT, "an object has come and gone at s3://%s/%s",
                        s3_client_bucket(client), multipart->key);
-    *completion = is_own               ? COMPLETION_DONE
-                  : is_open            ? COMPLETION_OCCUPIED
-                  : refusal->is_repeat ? COMPLETION_UNKNOWN
-                                       : COMPLETION_ENDED;
+    *completion = is_own ? COMPLETION_DONE : is_open ? COMPLETION_OCCUPIED : COMPLETION_GONE;
     s3_reply_free(&object);
     return ok;
 }

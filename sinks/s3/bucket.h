@@ -43,8 +43,7 @@ bool multipart_is_open(struct s3_client *client, const struct multipart *multipa
 enum completion {
     COMPLETION_DONE,     /* by this call, or before */
     COMPLETION_OCCUPIED, /* another object has the key */
-    COMPLETION_ENDED,    /* the upload had ended before this call, and its object is not there */
-    COMPLETION_UNKNOWN,  /* the same, but a try of this call may have been what ended it */
+    COMPLETION_GONE,     /* the upload has ended, and its object is not there */
 };
 
 bool multipart_complete(struct s3_client *client, const struct multipart *multipart,

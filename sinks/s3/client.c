@@ -375,7 +375,6 @@ static bool try_repeatedly(struct call *call, struct s3_reply *reply, struct err
     int64_t began_ms = clock_steady_ms();
     for (int failures = 0;;) {
         s3_reply_free(reply);
-        reply->is_repeat = failures > 0;
         enum try_result result = try_once(call, reply, err);
         if (result == TRY_AGAIN_LATER)
             log_debug("%s of %s has failed: %s", call->request->method, call->request->key,

@@ -41,7 +41,6 @@ struct s3_reply {
     cJSON *document;
     char *etag, *tag; /* or NULL */
     bool is_from_minio;
-    bool is_repeat; /* an earlier try may have taken effect */
 };
 
 /* The caller frees the reply either way. */

@@ -1,20 +1,13 @@
 #include "sinks/s3/publisher.h"
 
-#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "sinks/s3/upload.h"
 
 #define RECORD_SERIES "objects:"
 #define RECORD_UPLOAD "upload:"
-#define RECORD_CANARY "canary"
 
-enum {
-    MOST_WAITING_BYTES = 512 << 20,
-    MOST_FOUND_UPLOADS = 100000,
-    /* A lifecycle rule aborts nothing that is under a day old, and older uploads in any order. */
-    CANARY_TRUST_MS = 23 * 3600 * 1000,
-};
+enum { MOST_WAITING_BYTES = 512 << 20, MOST_FOUND_UPLOADS = 100000 };
 
 static void touch(struct publisher *publisher, const char *kind, const char *name)
 {
@@ -30,8 +23,7 @@ static struct series *series_of(const struct publisher *publisher, const struct 
 
 bool publisher_owns_record(const char *key)
 {
-    return text_after(key, RECORD_SERIES) || text_after(key, RECORD_UPLOAD) ||
-           text_equal(key, RECORD_CANARY);
+    return text_after(key, RECORD_SERIES) || text_after(key, RECORD_UPLOAD);
 }
 
 void publisher_load(struct publisher *publisher, const struct map *records)
@@ -39,7 +31,6 @@ void publisher_load(struct publisher *publisher, const struct map *records)
     map_free(&publisher->series, series_free);
     map_free(&publisher->former, series_free);
     map_free(&publisher->uploads, upload_free);
-    multipart_free(&publisher->canary);
     publisher->has_losses = false;
     MAP_EACH(record, records) {
         const char *name = text_after(record->key, RECORD_SERIES);
@@ -54,21 +45,6 @@ void publisher_load(struct publisher *publisher, const struct map *records)
         if (key)
             map_put(&publisher->uploads, key, upload_from_record(key, record->value));
     }
-    cJSON *canary = cJSON_Parse(map_get(records, RECORD_CANARY));
-    publisher->canary = (struct multipart){.key = string_copy(publisher->canary_key),
-                                           .id = string_copy(json_get_string(canary, "id"))};
-    publisher->canary_ms = (int64_t)json_get_u64(canary, "timeMs");
-    cJSON_Delete(canary);
-}
-
-static char *canary_record(const struct publisher *publisher)
-{
-    if (!publisher->canary.id)
-        return NULL;
-    cJSON *json = cJSON_CreateObject();
-    json_put_string(json, "id", publisher->canary.id);
-    json_put_u64(json, "timeMs", (uint64_t)publisher->canary_ms);
-    return json_finish(json);
 }
 
 void publisher_save(struct publisher *publisher, struct map *changes)
@@ -80,26 +56,13 @@ void publisher_save(struct publisher *publisher, struct map *changes)
         series = series || !name ? series : map_get(&publisher->former, name);
         struct upload *upload = key ? map_get(&publisher->uploads, key) : NULL;
         if (upload)
-            upload->may_be_listed = publisher->canary_key != NULL;
+            upload->may_be_listed = publisher->has_state;
         map_put(changes, entry->key,
-                series        ? series_to_record(series)
-                : upload      ? upload_to_record(upload)
-                : name || key ? NULL
-                              : canary_record(publisher));
+                series   ? series_to_record(series)
+                : upload ? upload_to_record(upload)
+                         : NULL);
     }
     map_free(&publisher->changed, NULL);
-}
-
-static void drop_canary(struct publisher *publisher)
-{
-    if (!publisher->canary.id)
-        return;
-    struct upload *upload = upload_new(publisher->canary_key, NULL);
-    upload->multipart.id = publisher->canary.id;
-    upload->may_be_listed = true;
-    publisher->canary.id = NULL;
-    map_put(&publisher->dropped, upload->multipart.id, upload);
-    touch(publisher, RECORD_CANARY, "");
 }
 
 /* Forgets the chosen uploads. Those that have not ended are aborted after the next commit. */
@@ -118,8 +81,6 @@ static void remove_uploads(struct publisher *publisher,
         else
             map_put(&publisher->dropped, upload->multipart.key, upload);
     }
-    if (!publisher->uploads.count)
-        drop_canary(publisher);
 }
 
 static bool is_of_series(const struct upload *upload, const char *series)
@@ -174,8 +135,6 @@ bool publisher_find_uploads(struct publisher *publisher, struct error *err)
 /* This goes by keys alone, since a listing may spell an id in another way. */
 static bool is_orphan(const struct publisher *publisher, const char *key)
 {
-    if (text_equal(key, publisher->canary_key))
-        return !publisher->canary.id;
     return !map_get(&publisher->uploads, key) &&
            series_of_path(&publisher->series, key + strlen(publisher->folder), &(uint64_t){0});
 }
@@ -306,15 +265,6 @@ bool publisher_prepare(struct publisher *publisher, const struct map *planned, s
     return true;
 }
 
-static bool begin_canary(struct publisher *publisher, struct error *err)
-{
-    if (publisher->canary.id || !publisher->canary_key)
-        return true;
-    publisher->canary_ms = clock_wall_ms();
-    touch(publisher, RECORD_CANARY, "");
-    return multipart_begin(publisher->client, &publisher->canary, err);
-}
-
 static bool begin_unplanned(struct publisher *publisher, const char *name, struct error *err)
 {
     struct map one = {0};
@@ -328,7 +278,7 @@ bool publisher_add(struct publisher *publisher, const char *name, const char *da
                    char *path, uint64_t bytes, struct error *err)
 {
     if (!request_pool_await_room(publisher->pool, MOST_WAITING_BYTES, err) ||
-        !begin_canary(publisher, err) || !begin_unplanned(publisher, name, err)) {
+        !begin_unplanned(publisher, name, err)) {
         free(path);
         return false;
     }
@@ -379,8 +329,9 @@ static void note_loss(struct publisher *publisher, const struct upload *upload)
     struct series *series = series_of(publisher, upload);
     if (series && series->has_lost_upload)
         return;
-    log_warning("the upload of s3://%s/%s is gone, and that object is not there. A lifecycle rule "
-                "or another program may have aborted it",
+    log_warning("the upload of s3://%s/%s is gone, and that object is not there, so it counts as "
+                "lost. Either something has aborted the upload, or a reader has taken the object "
+                "before the job saw it",
                 s3_client_bucket(publisher->client), upload->multipart.key);
     publisher->has_losses = true;
     if (!series)
@@ -400,22 +351,8 @@ bool publisher_check_held(struct publisher *publisher, struct error *err)
     return true;
 }
 
-/* Finds out whether something other than the job may have ended uploads since the canary began. A
- * job without state has checked its uploads moments ago. */
-static bool may_have_aborts(const struct publisher *publisher, bool *may_have, struct error *err)
-{
-    bool is_open = false;
-    bool is_trusted =
-        publisher->canary.id && llabs(clock_wall_ms() - publisher->canary_ms) < CANARY_TRUST_MS;
-    bool ok =
-        !is_trusted || multipart_is_open(publisher->client, &publisher->canary, &is_open, err);
-    *may_have = publisher->canary_key && !is_open;
-    return ok;
-}
-
 static bool judge_completions(struct publisher *publisher, struct error *err)
 {
-    bool has_asked = false, may_be_aborted = false;
     MAP_EACH(entry, &publisher->uploads) {
         const struct upload *upload = entry->value;
         if (upload->completion == COMPLETION_OCCUPIED && !publisher->is_discarded)
@@ -423,19 +360,8 @@ static bool judge_completions(struct publisher *publisher, struct error *err)
                              "something else has written s3://%s/%s, which is the job's next "
                              "object. Move that away, and run the job again",
                              s3_client_bucket(publisher->client), entry->key);
-        if (upload->completion == COMPLETION_UNKNOWN && !has_asked) {
-            if (!may_have_aborts(publisher, &may_be_aborted, err))
-                return false;
-            has_asked = true;
-        }
-        if (upload->completion == COMPLETION_ENDED ||
-            (upload->completion == COMPLETION_UNKNOWN && may_be_aborted))
+        if (upload->completion == COMPLETION_GONE)
             note_loss(publisher, upload);
-        else if (upload->completion == COMPLETION_UNKNOWN)
-            log_warning("s3://%s/%s is gone before the job has seen it there. An older upload is "
-                        "still open, so a reader must have taken it. If instead someone aborted "
-                        "just this upload, copy its tables again with tailrace resnapshot",
-                        s3_client_bucket(publisher->client), entry->key);
     }
     remove_uploads(publisher, has_ended, NULL);
     return true;
@@ -502,16 +428,13 @@ static bool abort_unlisted(const struct publisher *publisher, const struct map *
 
 void publisher_free(struct publisher *publisher)
 {
-    if (abort_unlisted(publisher, &publisher->uploads) &&
-        abort_unlisted(publisher, &publisher->dropped) && publisher->canary.id &&
-        map_get(&publisher->changed, RECORD_CANARY))
-        multipart_abort(publisher->client, &publisher->canary, true, &(struct error){0});
+    if (abort_unlisted(publisher, &publisher->uploads))
+        abort_unlisted(publisher, &publisher->dropped);
     map_free(&publisher->series, series_free);
     map_free(&publisher->former, series_free);
     map_free(&publisher->uploads, upload_free);
     map_free(&publisher->dropped, upload_free);
     map_free(&publisher->changed, NULL);
-    multipart_free(&publisher->canary);
     strings_free(&publisher->found_keys);
     strings_free(&publisher->found_ids);
 }

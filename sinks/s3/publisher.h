@@ -6,8 +6,8 @@
  * cannot commit, so it can complete only what its successor would.
  *
  * After a crash between the two commits, an upload and its object may both be gone. Either a reader
- * has taken the object, or the upload was aborted, as by a lifecycle rule. The *canary* tells
- * which: an empty upload that is older than the others, and is kept open as long as they are.
+ * has taken the object, or the upload was aborted, as by a lifecycle rule. S3 gives the same
+ * answers in both cases, so such an upload counts as lost, and the job copies its tables again.
  *
  * Invariant: no upload that the state lists is aborted, and no other is completed. A job without
  * state skips the commits. */
@@ -21,9 +21,9 @@ struct publisher {
     struct s3_client *client;
     struct request_pool *pool;
     const char *folder;
-    const char *canary_key; /* NULL for a job without state */
-    bool holds;             /* objects wait for the end of the load */
-    bool is_discarded;      /* the state is about to be reset */
+    bool has_state;
+    bool holds;        /* objects wait for the end of the load */
+    bool is_discarded; /* the state is about to be reset */
 
     struct map series;  /* by name */
     struct map former;  /* the series from before a reset, by name */
@@ -31,8 +31,6 @@ struct publisher {
     struct map dropped; /* uploads to abort after the next commit */
     struct map changed; /* the keys of the records that are out of date */
     bool has_losses;    /* some series has lost an upload; publisher_prepare forgets that */
-    struct multipart canary;
-    int64_t canary_ms;                    /* by the wall clock */
     struct strings found_keys, found_ids; /* the open uploads from before this process's claim */
 };
 

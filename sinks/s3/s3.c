@@ -32,7 +32,7 @@ enum { OWNER_CHECK_INTERVAL_MS = 10000, MOST_CLAIMS = 20 };
 struct s3_sink {
     struct sink sink;
     struct sink_request request; /* without its checkpoint and records */
-    char *folder, *canary_key;
+    char *folder;
     const char *template; /* the path below the folder */
     struct s3_client *client;
     struct request_pool *pool;
@@ -156,7 +156,7 @@ static bool s3_claim(struct sink *sink, struct map *records, struct error *err)
         (!s3->publisher.is_discarded && !publisher_check_held(&s3->publisher, err)) ||
         !publish(s3, err))
         return false;
-    sink->has_lost_load = s3->publisher.has_losses;
+    sink->has_lost_writes = s3->publisher.has_losses;
     copy_records(s3, records);
     return true;
 }
@@ -261,8 +261,8 @@ static bool s3_find_lost(struct sink *sink, struct table_plan *table_plan, struc
         struct planned_table *planned = &table_plan->items[i];
         char *name = file_sink_name_of(s3->stager.files, planned->table);
         if (publisher_has_lost(&s3->publisher, name)) {
-            planned->loss = "an upload of its events was aborted";
-            planned->has_other_rows = true;
+            planned->loss = "an upload of its events may have been aborted";
+            planned->has_lost_events = true;
         }
         free(name);
     }
@@ -307,7 +307,7 @@ static bool s3_prepare(struct sink *sink, const struct table_plan *table_plan, s
     struct map planned = {0};
     list_planned(s3, table_plan, &planned);
     note_tables(s3, table_plan);
-    s3->publisher.is_discarded = s3->has_finished = sink->has_lost_load = false;
+    s3->publisher.is_discarded = s3->has_finished = sink->has_lost_writes = false;
     if (table_plan->afresh)
         begin_load(s3, &planned);
     bool ok = stager_make(&s3->stager, err) && publisher_prepare(&s3->publisher, &planned, err) &&
@@ -398,7 +398,6 @@ static void s3_close(struct sink *sink)
     map_free(&s3->frozen, NULL);
     map_free(&s3->unknown, NULL);
     free(s3->folder);
-    free(s3->canary_key);
     free(s3);
 }
 
@@ -422,7 +421,6 @@ static void split_path(struct s3_sink *s3)
     s3->folder = string_slice(path, (size_t)(s3->template - path));
     s3->state.folder = string_printf("%s" STATE_FOLDER "%016" PRIx64 "/", s3->folder,
                                      hash_bytes(HASH_START, s3->template, strlen(s3->template)));
-    s3->canary_key = s3->sink.has_state_store ? string_printf("%scanary", s3->state.folder) : NULL;
 }
 
 struct sink *s3_sink_open(const struct sink_request *request, struct error *err)
@@ -458,12 +456,13 @@ struct sink *s3_sink_open(const struct sink_request *request, struct error *err)
     s3->request.records = NULL;
     s3->state = (struct bucket_state){job, client, s3->pool, .ownership = request->ownership};
     split_path(s3);
-    s3->publisher = (struct publisher){job,
-                                       client,
-                                       s3->pool,
-                                       s3->folder,
-                                       s3->canary_key,
-                                       .holds = job->mode == MODE_SNAPSHOT || !s3->canary_key,
-                                       .is_discarded = is_being_reset(request)};
+    s3->publisher =
+        (struct publisher){job,
+                           client,
+                           s3->pool,
+                           s3->folder,
+                           s3->sink.has_state_store,
+                           .holds = job->mode == MODE_SNAPSHOT || !s3->sink.has_state_store,
+                           .is_discarded = is_being_reset(request)};
     return &s3->sink;
 }

@@ -79,14 +79,11 @@ bool upload_check(void *client, void *item, struct error *err)
     return ok;
 }
 
-/* The process that sent an upload may have completed it before it crashed. */
 bool upload_complete(void *client, void *item, struct error *err)
 {
     struct upload *upload = item;
     if (!multipart_complete(client, &upload->multipart, &upload->completion, err))
         return false;
-    if (upload->completion == COMPLETION_ENDED && !upload->path)
-        upload->completion = COMPLETION_UNKNOWN;
     upload->has_ended = upload->completion != COMPLETION_OCCUPIED;
     return true;
 }

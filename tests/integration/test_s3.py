@@ -138,7 +138,7 @@ def test_objects_are_whole_and_the_job_needs_no_disk(db, job, bucket):
 
 @pytest.mark.threads
 def test_a_kill_at_each_request_repeats_nothing(db, job, bucket, relay):
-    """A reader takes each object away at once, so a start cannot look for it."""
+    """A reader takes the objects away after each run, so no later one can look for them."""
     create(db, "t", "u")
     bucket.aim("lake/{table}/part.jsonl.gz")
     taken = {}
@@ -161,12 +161,11 @@ def test_a_kill_at_each_request_repeats_nothing(db, job, bucket, relay):
 
         if not kill_at(job, relay, is_due, True):
             break
-        take()
         if number % 2:
             lose_disk(job)
         assert not stale_in(job.run().log)
         take()
-    assert number > 10
+    assert number > 8
     take()
     assert_exact([event for key in sorted(taken) for event in taken[key]], db)
     assert bucket.uploads() == []
@@ -244,7 +243,7 @@ def test_a_paused_process_is_fenced_and_can_harm_nothing(db, job, bucket, relay)
 def test_an_idle_job_makes_few_requests_and_learns_that_it_is_fenced(db, job, bucket, relay):
     create(db, "t", "_skipped")
     first = job.start()
-    first.until(lambda: bucket.objects() and relay.seen[-1] == "abort", "the copy's objects")
+    first.until(lambda: relay.seen[-3:] == ["complete", "commit", "list"], "the copy's objects")
     relay.seen.clear()
     for _ in range(20):
         add(db, "_skipped")
@@ -261,9 +260,33 @@ def test_lost_uploads_and_lost_state_are_noticed(db, job, bucket, relay):
 
     add(db, "t")
     assert kill_at(job, relay, of_kind("complete"), False)
-    bucket.abort_uploads()
+    bucket.abort_uploads("lake/t/")
     assert stale_in(job.run().log) == {"t"}
     assert_replays_to_source(bucket.events(), db)
+
+    # A reader that takes the object before the next start leaves the same traces.
+    add(db, "t")
+    assert kill_at(job, relay, of_kind("complete"), True)
+    bucket.delete(bucket.objects("lake/t/")[-1])
+    assert stale_in(job.run().log) == {"t"}
+    assert_replays_to_source(bucket.events(), db)
+
+    # What is lost may be the `t` of a table that the job takes for empty, or has forgotten.
+    create(db, "emptied", "dropped", "remade")
+    job.run()
+    for table, statement in {
+        "emptied": "TRUNCATE",
+        "dropped": "DROP TABLE",
+        "remade": "DROP TABLE",
+    }.items():
+        db.sql(f"{statement} {table}")
+        assert kill_at(job, relay, of_kind("complete"), False)
+        bucket.abort_uploads(f"lake/{table}/")
+        if table == "remade":
+            create(db, table, rows=1)
+        assert stale_in(job.run().log) == {table}
+        assert "t" in [event["op"] for event in bucket.events(f"lake/{table}/")]
+        assert_replays_to_source(bucket.events(), db)
 
     add(db, "u")
     relay.once(of_kind("complete"), lambda _: bucket.abort_uploads())
@@ -393,16 +416,19 @@ def test_parquet_gives_the_table_and_its_change_log(db, job, bucket, relay):
     create(db, "t", "emptied", rows=300)
     bucket.aim(parquet.SINK)
     job.run()
-    for statement, kind in [
-        ("UPDATE t SET v = 'b' WHERE id % 3 = 0; TRUNCATE emptied", "part"),
+    for statement, is_due in [
+        ("UPDATE t SET v = 'b' WHERE id % 3 = 0; TRUNCATE emptied", of_kind("part")),
         (
             "ALTER TABLE t ADD w DECIMAL(5,2) FIRST; UPDATE t SET w = 1.5, id = -id LIMIT 9",
-            "complete",
+            of_kind("complete"),
         ),
-        ("ALTER TABLE t RENAME COLUMN v TO x; DELETE FROM t WHERE id > 200", "abort"),
+        (
+            "ALTER TABLE t RENAME COLUMN v TO x; DELETE FROM t WHERE id > 200",
+            lambda _: relay.seen[-2:] == ["complete", "commit"],
+        ),
     ]:
         db.sql(statement)
-        assert kill_at(job, relay, of_kind(kind), True)
+        assert kill_at(job, relay, is_due, True)
         lose_disk(job)
         job.run()
     download(job, bucket)

@@ -109,9 +109,10 @@ class Bucket:
                 own.append((key, upload))
         return own
 
-    def abort_uploads(self):
+    def abort_uploads(self, prefix=""):
         for key, upload in self.uploads():
-            self.request("DELETE", key, uploadId=upload)
+            if key.startswith(prefix):
+                self.request("DELETE", key, uploadId=upload)
 
     def text(self, key):
         return gzip.decompress(self.get(key)) if key.endswith(".gz") else self.get(key)
