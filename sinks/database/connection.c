@@ -70,6 +70,21 @@ bool target_send(struct target_connection *conn, const char *sql, const struct r
     return ok;
 }
 
+bool target_send_script(struct target_connection *conn, const char *sql,
+                        struct script_answer *answers, size_t count, size_t *answered,
+                        struct error *err)
+{
+    conn->fault = FAULT_OTHER;
+    bool ok = conn->driver->send_script(conn, sql, answers, count, answered, err);
+    conn->used_ms = clock_steady_ms();
+    return ok && (*answered == count ||
+                  error_set(err, ERROR_SETUP,
+                            "the target has answered only %zu of %zu statements that were sent "
+                            "together. Have the proxy pass on all of a request, or name the "
+                            "server itself in sink.url",
+                            *answered, count));
+}
+
 static bool send_formatted(struct target_connection *conn, const struct row_handler *handler,
                            struct error *err, const char *format, va_list args)
 {

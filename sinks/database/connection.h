@@ -56,6 +56,7 @@ struct target_connection {
     const struct driver *driver;
     enum fault fault;
     bool has_left_rows;          /* of an insertion that was rejected only afterwards */
+    bool takes_scripts;          /* several statements in one request */
     uint64_t affected_rows;      /* by the last statement that wrote */
     int64_t inspections_paid_ms; /* limits how often a writer asks the catalog */
     int64_t used_ms;
@@ -77,6 +78,12 @@ struct row_handler {
     void *context;
 };
 
+/* What one statement of a script has done. */
+struct script_answer {
+    uint64_t affected_rows;
+    bool has_finding; /* it has given a row; or in MySQL, a warning that may be about a value */
+};
+
 /* Makes *conn usable: opens it, or reopens it if it has been idle long enough for the server to
  * drop it. */
 bool target_ready(struct target_connection **conn, const struct connect_options *connect_options,
@@ -87,6 +94,10 @@ void target_close(struct target_connection **conn);
 /* Names and values in these must be quoted already. */
 bool target_send(struct target_connection *conn, const char *sql, const struct row_handler *handler,
                  struct error *err);
+/* Sends `count` statements at once. *answered starts at 0, and counts those that succeed. */
+bool target_send_script(struct target_connection *conn, const char *sql,
+                        struct script_answer *answers, size_t count, size_t *answered,
+                        struct error *err);
 bool target_run(struct target_connection *conn, struct error *err, const char *format, ...)
     PRINTF_LIKE(3, 4);
 /* Appends the first value of each row, unless it is NULL. */

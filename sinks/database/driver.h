@@ -91,6 +91,7 @@ struct driver {
     bool has_impossible_dates; /* such as 2024-02-00 */
     bool joins_in_update;      /* rather than have UPDATE ... FROM */
     bool undoes_statements;    /* one that fails, and the transaction goes on */
+    bool skips_rows;           /* without an error, if a trigger says so */
     bool views_follow_renames; /* rather than go by the names of tables and columns */
     bool substitutes_names;    /* see names.h */
     /* Only a server without zero dates has this date, which sorts before all others. */
@@ -105,6 +106,9 @@ struct driver {
     /* An expression whose value changes if a pooler or a proxy moves the connection to another
      * server, and is NULL if the connection's settings have been lost. */
     const char *server_identity;
+    /* Statements for a script, or NULL. The first follows each insertion. The second makes a server
+     * that holds its answers back send them, so that a slow script is not taken for silence. */
+    const char *show_warnings, *script_heartbeat;
     const struct index_ops *indexes;      /* see target_index.h */
     const struct addition_ops *additions; /* see addition.h */
 
@@ -114,10 +118,15 @@ struct driver {
     /* Rows stream to the taker, which may be NULL. */
     bool (*send)(struct target_connection *conn, const char *sql, const struct row_handler *handler,
                  struct error *err);
+    bool (*send_script)(struct target_connection *conn, const char *sql,
+                        struct script_answer *answers, size_t count, size_t *answered,
+                        struct error *err);
     /* Has the server read a statement, and not run it. */
     bool (*parse)(struct target_connection *conn, const char *sql, struct error *err);
     /* Turns the checking of foreign keys off or on again, where it is not always off. */
     bool (*relax)(struct target_connection *conn, bool relaxes, struct error *err);
+    /* Adds the statement that does that, for a script that leaves it as it was. It may be NULL. */
+    void (*add_relax)(const struct target_connection *conn, struct buffer *sql, bool relaxes);
     bool (*is_source)(struct target_connection *conn, struct connection *source, bool *answer,
                       struct error *err);
     /* If the last failure was for want of a right, adds what grants it. `name` is NULL for creating
@@ -146,12 +155,12 @@ struct driver {
                        const struct pairing *pairings, size_t key_count, size_t count);
     bool (*insert)(struct target_connection *conn, const struct insertion *insertion,
                    struct error *err);
-    /* Only a server whose triggers can skip a row without an error has these two. The first adds a
-     * condition that the second tests: whether the table lacks any row of the insertion. */
+    void (*add_insert)(struct buffer *sql, const struct insertion *insertion);
+    /* Only a server that skips rows has these two. The first adds a condition for the second, whose
+     * query gives a row if the table lacks any of the insertion's. */
     void (*add_absence)(struct buffer *sql, const struct target *target,
                         const struct pairing *pairings, size_t key_count, size_t count);
-    bool (*lacks_rows)(struct target_connection *conn, const struct insertion *insertion,
-                       const char *absence, bool *answer, struct error *err);
+    void (*add_lacking)(struct buffer *sql, const struct insertion *insertion, const char *absence);
 
     bool (*inspect)(struct target_connection *conn, const struct target *target,
                     struct inspection *inspection, struct error *err);

@@ -192,7 +192,7 @@ static bool check_equal(struct merging *work, struct error *err)
 {
     const struct merge *merge = work->merge;
     bool differs = false;
-    if (!work->conn->driver->lacks_rows || !merge->target->triggers_hash)
+    if (!work->conn->driver->skips_rows || !merge->target->triggers_hash)
         return true;
     struct buffer sql = {0};
     const char *same_key = buffer_text(&work->same_key);

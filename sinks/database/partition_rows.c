@@ -91,7 +91,7 @@ static bool run_delete(struct target_database *target_db, const struct target *t
     bool ok = conn->driver->relax(conn, target->is.has_foreign_keys, err) &&
               target_run(conn, err, "DELETE FROM %s WHERE %s", target->id, condition);
     uint64_t count = conn->affected_rows;
-    ok = ok && (!conn->driver->lacks_rows || !target->triggers_hash ||
+    ok = ok && (!conn->driver->skips_rows || !target->triggers_hash ||
                 target_finds(conn, &is_left, err, "SELECT 1 FROM %s WHERE %s LIMIT 1", target->id,
                              condition));
     if (!ok) {

@@ -103,7 +103,7 @@ static bool check_count(struct target_connection *conn, const char *id, const ch
                         struct error *err)
 {
     bool differs = false;
-    return !conn->driver->lacks_rows ||
+    return !conn->driver->skips_rows ||
            (target_finds(conn, &differs, err,
                          "SELECT 1 WHERE (SELECT COUNT(*) FROM %s) <> (SELECT %s%s)", id,
                          model ? "COUNT(*) FROM " : "0", model ? model : "") &&

@@ -59,6 +59,9 @@ struct target {
     atomic_bool is_occupied;         /* a copied row has met one with its key */
     struct table_batch *table_batch; /* its latest, valid only in the transaction numbered below */
     uint64_t transaction;
+    /* Before the transaction of that number, a script searches for old rows that a write has left,
+     * and for new rows that it has skipped. Only a writer that runs alone uses these. */
+    uint64_t searches_old_until, searches_new_until;
 };
 
 void description_free(struct description *description);

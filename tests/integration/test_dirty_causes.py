@@ -149,6 +149,11 @@ def test_a_row_that_the_server_takes_with_a_note_is_taken_back(db, job, target):
     target.sql("CREATE TABLE t (id INT PRIMARY KEY, v TINYTEXT)")
     job.run("--set", "errorLimit.record=1", code=3)
     assert held(target) == [1, 3] and ids(job, "--kind", "rejected") == [2]
+    values = ["'b'", "'c'", "'d'", "CONCAT(REPEAT('é', 127), '  ')"]
+    updates = [f"UPDATE t SET v = {v} WHERE id = {n};" for n in (1, 3) for v in values]
+    db.sql(f"BEGIN; {''.join(updates)} COMMIT")
+    job.run("--set", "errorLimit.record=3", code=3)
+    assert target.sql("SELECT v FROM t") == [("d",), ("d",)] and ids(job) == [1, 2, 3]
 
 
 def test_duplicates_are_grouped_by_their_cause(db, job, target):

@@ -263,6 +263,15 @@ static bool learn_limits(struct mysql_connection *my, struct error *err)
     return ok;
 }
 
+/* This comes after sink.session, whose entries are one statement each. A proxy may refuse it. */
+static bool allow_scripts(struct mysql_connection *my, struct error *err)
+{
+    my->conn.takes_scripts =
+        !mysql_set_server_option(my->connection->mysql, MYSQL_OPTION_MULTI_STATEMENTS_ON);
+    return my->conn.takes_scripts || fail_last(my, err) || err->kind == ERROR_FATAL ||
+           err->kind == ERROR_SETUP;
+}
+
 static struct target_connection *my_open(const struct connect_options *connect_options,
                                          enum purpose purpose, struct error *err)
 {
@@ -279,7 +288,8 @@ static struct target_connection *my_open(const struct connect_options *connect_o
                                                       connect_options->has_worked},
                         err);
     if (!my->connection || !server_inspect(&my->server, my->connection, err) ||
-        !learn_limits(my, err) || !configure(my, connect_options, purpose, err))
+        !learn_limits(my, err) || !configure(my, connect_options, purpose, err) ||
+        (purpose == PURPOSE_ROWS && !allow_scripts(my, err)))
         target_close(&conn);
     return conn;
 }
@@ -397,11 +407,39 @@ static bool check_warnings(struct mysql_connection *my, const struct insertion *
     return ok;
 }
 
-static bool insert_rows(struct target_connection *conn, const struct insertion *insertion,
-                        struct error *err)
+/* The only statement of a script that gives rows is SHOW WARNINGS. */
+static bool my_send_script(struct target_connection *conn, const char *sql,
+                           struct script_answer *answers, size_t count, size_t *answered,
+                           struct error *err)
 {
-    struct buffer *sql = &conn->sql;
-    sql->length = 0;
+    struct mysql_connection *my = (struct mysql_connection *)conn;
+    MYSQL *mysql = my->connection->mysql;
+    unsigned warnings = 0; /* of the last write */
+    int status = mysql_real_query(mysql, sql, strlen(sql)) != 0;
+    for (; !status; status = mysql_next_result(mysql)) {
+        MYSQL_RES *rows = mysql_use_result(mysql);
+        struct warning_scan scan = {0};
+        struct script_answer answer = {0};
+        if (rows) {
+            take_rows(rows, &(struct row_handler){take_warning, &scan});
+            answer.has_finding = warnings && (scan.complaint || scan.count < warnings);
+        } else {
+            answer.affected_rows = mysql_affected_rows(mysql);
+            warnings = mysql_warning_count(mysql);
+        }
+        bool ok = !mysql_errno(mysql) || fail_last(my, err);
+        mysql_free_result(rows);
+        free(scan.complaint);
+        if (!ok)
+            return false;
+        if (*answered < count)
+            answers[(*answered)++] = answer;
+    }
+    return status < 0 || fail_last(my, err);
+}
+
+static void my_add_insert(struct buffer *sql, const struct insertion *insertion)
+{
     buffer_printf(sql, "%s INTO %s VALUES ", insertion->verb ? insertion->verb : "INSERT",
                   insertion->into);
     for (size_t i = 0; i < insertion->count; i++) {
@@ -410,6 +448,14 @@ static bool insert_rows(struct target_connection *conn, const struct insertion *
         buffer_add_char(sql, ')');
     }
     buffer_add_text(sql, insertion->upsert ? insertion->upsert : "");
+}
+
+static bool insert_rows(struct target_connection *conn, const struct insertion *insertion,
+                        struct error *err)
+{
+    struct buffer *sql = &conn->sql;
+    sql->length = 0;
+    my_add_insert(sql, insertion);
     if (sql->length <= conn->most_bytes)
         return target_send(conn, buffer_text(sql), NULL, err) &&
                (insertion->verb || check_warnings((struct mysql_connection *)conn, insertion, err));
@@ -462,10 +508,12 @@ const struct driver mysql_driver = {
     .upsert_state = "ON DUPLICATE KEY UPDATE value = VALUES(value)",
     .insert_if_absent = "ON DUPLICATE KEY UPDATE value = value",
     .server_identity = "CONCAT(@tailrace_session, ' ', " SERVER_IDENTITY ")",
+    .show_warnings = "SHOW WARNINGS",
     .indexes = &mysql_index_ops,
     .open = my_open,
     .close = my_close,
     .send = my_send,
+    .send_script = my_send_script,
     .parse = my_parse,
     .relax = my_relax,
     .is_source = my_is_source,
@@ -479,6 +527,7 @@ const struct driver mysql_driver = {
     .add_single = my_add_single,
     .add_upsert = my_add_upsert,
     .insert = my_insert,
+    .add_insert = my_add_insert,
     .inspect = my_inspect,
     .hides_triggers = my_hides_triggers,
     .connection = my_connection,

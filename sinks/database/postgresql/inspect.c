@@ -107,15 +107,9 @@ void pg_add_absence(struct buffer *sql, const struct target *target, const struc
     buffer_add_text(sql, "))");
 }
 
-bool pg_lacks_rows(struct target_connection *conn, const struct insertion *insertion,
-                   const char *absence, bool *answer, struct error *err)
+void pg_add_lacking(struct buffer *sql, const struct insertion *insertion, const char *absence)
 {
-    struct buffer *sql = &conn->sql;
-    sql->length = 0;
-    for (size_t i = 0; i < insertion->count; i++) {
-        buffer_add_text(sql, i ? "," : "");
-        pg_add_tuple(sql, &insertion->rows[i]);
-    }
-    return target_finds(conn, answer, err, "SELECT FROM (VALUES %s) sent WHERE %s LIMIT 1",
-                        buffer_text(sql), absence);
+    buffer_add_text(sql, "SELECT FROM (VALUES ");
+    pg_add_tuples(sql, insertion);
+    buffer_printf(sql, ") sent WHERE %s LIMIT 1", absence);
 }

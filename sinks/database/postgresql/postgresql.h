@@ -19,8 +19,9 @@ void pg_add_difference(struct buffer *sql, const struct target_column *target_co
 void pg_add_selection(struct buffer *sql, const struct target_column *target_column);
 void pg_add_upsert(struct buffer *sql, const struct target *target, const struct pairing *pairings,
                    size_t key_count, size_t count);
-/* A row as a list of literals in parentheses. */
-void pg_add_tuple(struct buffer *sql, const struct cell *row);
+/* Each row as a list of literals in parentheses. */
+void pg_add_tuples(struct buffer *sql, const struct insertion *insertion);
+void pg_add_insert(struct buffer *sql, const struct insertion *insertion);
 
 /* catalog.c */
 bool pg_describe(struct target_connection *conn, const char *id, struct description *description,
@@ -34,8 +35,7 @@ bool pg_inspect(struct target_connection *conn, const struct target *target,
                 struct inspection *inspection, struct error *err);
 void pg_add_absence(struct buffer *sql, const struct target *target, const struct pairing *pairings,
                     size_t key_count, size_t count);
-bool pg_lacks_rows(struct target_connection *conn, const struct insertion *insertion,
-                   const char *absence, bool *answer, struct error *err);
+void pg_add_lacking(struct buffer *sql, const struct insertion *insertion, const char *absence);
 
 /* ddl.c */
 bool pg_add_type(struct target_connection *conn, struct buffer *sql, const struct table *table,

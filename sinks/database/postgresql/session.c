@@ -260,6 +260,26 @@ static bool pg_send(struct target_connection *conn, const char *sql,
     return text_equal(sql, "BEGIN") ? begin_pooled(pg, err) : send_pooled(pg, sql, handler, err);
 }
 
+static bool pg_send_script(struct target_connection *conn, const char *sql,
+                           struct script_answer *answers, size_t count, size_t *answered,
+                           struct error *err)
+{
+    struct pg_connection *pg = (struct pg_connection *)conn;
+    if (pg->is_lost || !PQsendQuery(pg->connection, sql))
+        return lose(pg, PQerrorMessage(pg->connection), err);
+    bool ok = true;
+    for (PGresult *result = NULL; !pg->is_lost; PQclear(result)) {
+        if (!await_result(pg, &result, err))
+            return false;
+        if (!result)
+            break;
+        if ((ok = ok && take_result(pg, result, NULL, NULL, err)) && *answered < count)
+            answers[(*answered)++] =
+                (struct script_answer){conn->affected_rows, PQntuples(result) > 0};
+    }
+    return ok;
+}
+
 static bool pg_parse(struct target_connection *conn, const char *sql, struct error *err)
 {
     struct pg_connection *pg = (struct pg_connection *)conn;
@@ -280,12 +300,7 @@ static bool pg_insert(struct target_connection *conn, const struct insertion *in
     struct buffer *sql = &conn->sql, head = {0};
     sql->length = 0;
     if (insertion->upsert) {
-        buffer_printf(sql, "INSERT INTO %s%s VALUES ", insertion->into, conn->driver->overriding);
-        for (size_t i = 0; i < insertion->count; i++) {
-            buffer_add_text(sql, i ? "," : "");
-            pg_add_tuple(sql, &insertion->rows[i]);
-        }
-        buffer_add_text(sql, insertion->upsert);
+        pg_add_insert(sql, insertion);
         return target_send(conn, buffer_text(sql), NULL, err);
     }
     for (size_t i = 0; i < insertion->count; i++) {
@@ -300,6 +315,13 @@ static bool pg_insert(struct target_connection *conn, const struct insertion *in
     return ok;
 }
 
+static void pg_add_relax(const struct target_connection *conn, struct buffer *sql, bool relaxes)
+{
+    const struct buffer *usual = &((const struct pg_connection *)conn)->replication_role;
+    buffer_add_text(sql, "SET LOCAL session_replication_role = ");
+    buffer_add(sql, relaxes ? "replica" : usual->data, relaxes ? strlen("replica") : usual->length);
+}
+
 /* Turns foreign-key checks off only for the transaction, and only for tables that need it, since
  * that also silences triggers. */
 static bool pg_relax(struct target_connection *conn, bool relaxes, struct error *err)
@@ -308,8 +330,9 @@ static bool pg_relax(struct target_connection *conn, bool relaxes, struct error 
     if (!relaxes && !pg->is_relaxed)
         return true;
     pg->is_relaxed = relaxes;
-    if (target_run(conn, err, "SET LOCAL session_replication_role = %s",
-                   relaxes ? "replica" : buffer_text(&pg->replication_role)))
+    conn->sql.length = 0;
+    pg_add_relax(conn, &conn->sql, relaxes);
+    if (target_send(conn, buffer_text(&conn->sql), NULL, err))
         return true;
     char *user = driver_id(conn->driver, NULL, PQuser(pg->connection));
     if (conn->fault == FAULT_DENIED)
@@ -439,7 +462,10 @@ static struct target_connection *pg_open(const struct connect_options *connect_o
     const struct endpoint *endpoint = &connect_options->job->sink.endpoint;
     struct pg_connection *pg = memory_zeroed(1, sizeof *pg);
     *pg = (struct pg_connection){
-        .conn = {.driver = &postgresql_driver, .most_bytes = SIZE_MAX, .server = pg->server},
+        .conn = {.driver = &postgresql_driver,
+                 .takes_scripts = true,
+                 .most_bytes = SIZE_MAX,
+                 .server = pg->server},
         .endpoint = endpoint,
         .cancel = connect_options->cancel,
         .watch = -1,
@@ -514,6 +540,7 @@ const struct driver postgresql_driver = {
     .separator = '\t',
     .null = "\\N",
     .has_transactional_ddl = true,
+    .skips_rows = true,
     .views_follow_renames = true,
     .substitutes_names = true,
     .earliest_date = "-infinity",
@@ -527,12 +554,17 @@ const struct driver postgresql_driver = {
     .insert_if_absent = "ON CONFLICT DO NOTHING",
     /* As an integer, which no setting prints in another way. */
     .server_identity = "(extract(epoch FROM pg_postmaster_start_time()) * 1000)::bigint",
+    /* The server sends its answers once they fill 8 KiB. */
+    .script_heartbeat =
+        "SELECT repeat(' ', 8192) WHERE clock_timestamp() > statement_timestamp() + '0.5 s'",
     .indexes = &postgresql_index_ops,
     .open = pg_open,
     .close = pg_close,
     .send = pg_send,
+    .send_script = pg_send_script,
     .parse = pg_parse,
     .relax = pg_relax,
+    .add_relax = pg_add_relax,
     .is_source = pg_is_source,
     .advise = pg_advise,
     .move_savepoint = "RELEASE SAVEPOINT tailrace; SAVEPOINT tailrace",
@@ -545,8 +577,9 @@ const struct driver postgresql_driver = {
     .add_single = pg_add_single,
     .add_upsert = pg_add_upsert,
     .insert = pg_insert,
+    .add_insert = pg_add_insert,
     .add_absence = pg_add_absence,
-    .lacks_rows = pg_lacks_rows,
+    .add_lacking = pg_add_lacking,
     .inspect = pg_inspect,
     .describe = pg_describe,
     .has_home = pg_has_home,

@@ -98,7 +98,7 @@ const char *pg_add_value(struct buffer *out, const struct pairing *pairing,
     return refusal;
 }
 
-void pg_add_tuple(struct buffer *sql, const struct cell *row)
+static void add_tuple(struct buffer *sql, const struct cell *row)
 {
     const char *end = row->text + row->length;
     for (const char *field = row->text, *stop; field <= end; field = stop + 1) {
@@ -117,6 +117,21 @@ void pg_add_tuple(struct buffer *sql, const struct cell *row)
         buffer_advance(sql, out);
     }
     buffer_add_char(sql, ')');
+}
+
+void pg_add_tuples(struct buffer *sql, const struct insertion *insertion)
+{
+    for (size_t i = 0; i < insertion->count; i++) {
+        buffer_add_text(sql, i ? "," : "");
+        add_tuple(sql, &insertion->rows[i]);
+    }
+}
+
+void pg_add_insert(struct buffer *sql, const struct insertion *insertion)
+{
+    buffer_printf(sql, "INSERT INTO %s%s VALUES ", insertion->into, postgresql_driver.overriding);
+    pg_add_tuples(sql, insertion);
+    buffer_add_text(sql, insertion->upsert ? insertion->upsert : "");
 }
 
 /* The type json has no equality, and a collation or a type such as citext may have a loose one. */

@@ -20,6 +20,8 @@ class Proxy:
         self.url = f"mysql://root@127.0.0.1:{self.port}"
         self.cut_after = None  # bytes from a client, once: the server acts, and its reply is lost
         self.doomed = set()
+        self.round_trips = 0  # how often a server has begun to answer
+        self.awaited = set()
         threading.Thread(target=self.accept, daemon=True).start()
 
     def accept(self):
@@ -48,6 +50,11 @@ class Proxy:
                 if not from_server and (mark := self.cut_after) and mark in data:
                     self.cut_after = None
                     self.doomed.add(sink)
+                if not from_server:
+                    self.awaited.add(sink)
+                elif source in self.awaited:
+                    self.awaited.discard(source)
+                    self.round_trips += 1
                 if source not in self.silenced:
                     sink.sendall((self.alter if from_server else self.alter_request)(data))
                 if from_server and (rate := self.bytes_per_second):
