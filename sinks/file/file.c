@@ -14,34 +14,15 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/model/records.h"
-#include "common/model/selection.h"
 #include "common/mysql/source.h"
 #include "common/state/lookup.h"
 #include "sinks/file/layouts.h"
+#include "sinks/file/loads.h"
 #include "sinks/file/part.h"
 #include "sinks/file/siblings.h"
-#include "sinks/file/watermark.h"
 #include "sinks/format/encoder.h"
 
 enum { WRITE_BYTES = 256 << 10, MOST_OPEN = 32 };
-
-struct file_sink {
-    struct sink sink;
-    const struct job *job;
-    uint64_t load_day; /* which stands for {date} throughout a snapshot job's load; or 0 */
-    struct outputs all;
-    struct map outputs; /* by name */
-    struct map changed; /* the outputs whose records are out of date */
-    struct map busy;    /* the outputs that may hold a descriptor or a buffer */
-    char *identity, *form;
-    struct watermark watermark;
-    bool has_written; /* since the last flush */
-
-    struct map recorded; /* the outputs' saved records by name, until they are resumed */
-    bool was_closed, afresh, is_overtaken;
-    bool has_new_day; /* the last load's files are of another */
-    bool folds_names;
-};
 
 static bool rest_all(struct file_sink *file, struct error *err)
 {
@@ -56,7 +37,7 @@ static bool rest_all(struct file_sink *file, struct error *err)
     return true;
 }
 
-static bool use(struct file_sink *file, struct output *output, struct error *err)
+bool file_sink_use(struct file_sink *file, struct output *output, struct error *err)
 {
     if (file->busy.count >= MOST_OPEN && !map_get(&file->busy, output->name) &&
         !rest_all(file, err))
@@ -92,7 +73,7 @@ static bool make_directories(const struct file_sink *file, const struct output *
 static struct output *begin_output(struct file_sink *file, const char *name, struct error *err)
 {
     struct output *output = add_output(file, name);
-    return make_directories(file, output, err) && use(file, output, err) &&
+    return make_directories(file, output, err) && file_sink_use(file, output, err) &&
                    output_begin(output, err)
                ? output
                : NULL;
@@ -112,73 +93,13 @@ static struct output *output_of(struct file_sink *file, const struct table *tabl
     return output;
 }
 
-/* Whether the next load is to remove the files of an output that it has no table for. */
-static bool is_superseded(const struct file_sink *file, const cJSON *record)
-{
-    const struct job *job = file->job;
-    struct selection selection = {job->source.tables, job->source.exclude, file->folds_names};
-    struct publication publication = {0};
-    publication_from_json(&publication, record);
-    bool is_superseded = publication.db && (publication.from || json_get_u64(record, "part") > 1) &&
-                         !file->has_new_day && job->sink.write_mode != WRITE_APPEND &&
-                         selection_has(&selection, publication.db, publication.name);
-    publication_free(&publication);
-    return is_superseded;
-}
-
-/* Removes what an unfinished load has left of an output. */
-static bool abandon(struct file_sink *file, const char *name, const cJSON *record,
-                    struct error *err)
-{
-    struct output *output = output_new(&file->all, name);
-    bool ok = output_resume(output, record, file->was_closed, true, err);
-    output_free(output);
-    return ok;
-}
-
-/* The files of tables that a new snapshot does not have, and of other days, are left as they are.
- * But a load that is published as a whole also replaces those of tables that have been dropped. */
-static bool forget_others(struct file_sink *file, const struct table_plan *table_plan,
-                          struct error *err)
-{
-    struct map planned = {0};
-    for (size_t i = 0; i < table_plan->count; i++) {
-        char *name = naming_file_of(&file->all.naming, table_plan->items[i].table);
-        map_put(&planned, name, file);
-        free(name);
-    }
-    bool ok = true;
-    for (size_t i = file->recorded.count; ok && i--;) {
-        char *name = string_copy(file->recorded.entries[i].key);
-        cJSON *record = records_parse(&file->recorded, name);
-        if (!map_get(&planned, name) &&
-            !(file->all.publishes_loads && is_superseded(file, record))) {
-            ok = !file->all.publishes_loads || abandon(file, name, record, err);
-            free(map_remove(&file->recorded, name));
-        }
-        cJSON_Delete(record);
-        free(name);
-    }
-    map_free(&planned, NULL);
-    return ok;
-}
-
-/* A job of queries starts afresh after a fault, too, while its sink stays open. */
-static bool rewrite_outputs(struct file_sink *file, struct error *err)
-{
-    MAP_EACH(entry, &file->outputs)
-        if (!use(file, entry->value, err) || !output_rewrite(entry->value, true, err))
-            return false;
-    return true;
-}
-
 static bool resume_outputs(struct file_sink *file, struct error *err)
 {
     bool ok = true;
     MAP_EACH(record, &file->recorded) {
         struct output *output = add_output(file, record->key);
         cJSON *json = cJSON_Parse(record->value);
-        ok = ok && use(file, output, err) &&
+        ok = ok && file_sink_use(file, output, err) &&
              (!file->afresh || make_directories(file, output, err)) &&
              output_resume(output, json, file->was_closed, file->afresh, err);
         cJSON_Delete(json);
@@ -190,9 +111,7 @@ static bool resume_outputs(struct file_sink *file, struct error *err)
 static bool file_prepare(struct sink *sink, const struct table_plan *table_plan, struct error *err)
 {
     struct file_sink *file = (struct file_sink *)sink;
-    if ((file->afresh && (file->all.naming.varies || file->load_day) &&
-         !forget_others(file, table_plan, err)) ||
-        (table_plan->afresh && !file->all.store && !rewrite_outputs(file, err)))
+    if (!loads_begin(file, table_plan, err))
         return false;
     /* A crash may have left the watermark behind, and a job that was reset leaves it ahead. */
     if ((!file->outputs.count && !watermark_store(&file->watermark, UINT64_MAX, err)) ||
@@ -211,47 +130,8 @@ static bool file_prepare(struct sink *sink, const struct table_plan *table_plan,
             output->expected = table_retain(table);
         }
     }
-    if (file->all.publishes_loads)
-        publication_plan(&file->outputs, table_plan);
-    sink->is_loading = file->all.publishes_loads;
+    loads_plan(file, table_plan);
     return true;
-}
-
-/* The pipeline saves a checkpoint between this and file_end_load or file_end_copy. */
-static bool file_begin_activity(struct sink *sink, enum activity activity, struct error *err)
-{
-    struct file_sink *file = (struct file_sink *)sink;
-    sink->is_loading = file->all.publishes_loads;
-    MAP_EACH(entry, &file->outputs) {
-        struct output *output = entry->value;
-        output->publication.is_new &= activity != ACTIVITY_SNAPSHOT;
-        if (activity != ACTIVITY_SNAPSHOT && publication_is_due(&output->publication) &&
-            !(use(file, output, err) && publication_complete(output, err)))
-            return false;
-    }
-    return true;
-}
-
-static bool publish(struct file_sink *file, struct error *err)
-{
-    MAP_EACH(entry, &file->outputs) {
-        struct output *output = entry->value;
-        if (output->publication.is_complete &&
-            !(use(file, output, err) && publication_publish(output, err)))
-            return false;
-    }
-    return true;
-}
-
-static bool file_end_load(struct sink *sink, struct error *err)
-{
-    sink->is_loading = false;
-    return publish((struct file_sink *)sink, err);
-}
-
-static bool file_end_copy(struct sink *sink, const struct table *table, struct error *err)
-{
-    return table || publish((struct file_sink *)sink, err);
 }
 
 static bool validate_output(struct file_sink *file, struct table *table, struct map *tables,
@@ -315,7 +195,7 @@ static bool file_before_write(struct sink *sink, const struct batch *batch, bool
         ok = output != NULL;
         if (ok && !map_put(&met, output->name, output) && !file->all.rotates &&
             layout_is_outgrown(output, change)) {
-            ok = use(file, output, err) && output_advance(output, err);
+            ok = file_sink_use(file, output, err) && output_advance(output, err);
             *needs_checkpoint = true;
         }
     }
@@ -372,7 +252,7 @@ static bool write_run(struct file_sink *file, const struct change **next, const 
 {
     const struct change *first = *next;
     struct output *output = output_of(file, first->table, err);
-    if (!output || !use(file, output, err) ||
+    if (!output || !file_sink_use(file, output, err) ||
         (file->all.naming.is_dated && !output_enter_day(output, naming_today(), err)))
         return false;
     if (first->op == OP_TRUNCATE && !file->all.is_log &&
@@ -422,7 +302,7 @@ static bool rotate_old(struct file_sink *file, bool all, enum commit_hint *commi
         if (!(output->length || (all && output->text.length)) || !is_due ||
             (all && output->publication.from))
             continue;
-        if (!use(file, output, err) || !output_advance(output, err))
+        if (!file_sink_use(file, output, err) || !output_advance(output, err))
             return false;
         *commit_hint = HINT_COMMIT;
     }
@@ -442,7 +322,7 @@ static bool fill_empty(struct file_sink *file, struct error *err)
         if (output_has_content(output) || output->is_void ||
             !(output->expected || file->all.settings->compression))
             continue;
-        if (!use(file, output, err) ||
+        if (!file_sink_use(file, output, err) ||
             (output->expected && !layout_begin(output, output->expected, err)) ||
             !output_drain(output, err))
             return false;
@@ -546,7 +426,7 @@ bool file_sink_add_empty_part(struct sink *sink, const char *name, struct error 
     struct output *output = map_get(&file->outputs, name);
     return !output || !output->expected || !file->all.settings->format->has_footer ||
            file->all.is_log ||
-           (use(file, output, err) && layout_begin(output, output->expected, err) &&
+           (file_sink_use(file, output, err) && layout_begin(output, output->expected, err) &&
             output_advance(output, err));
 }
 
@@ -571,9 +451,9 @@ struct sink *file_sink_open_for(const struct part_store *store, const struct sin
                                         .sync = file_sync,
                                         .settle = file_settle,
                                         .idle = file_idle,
-                                        .begin_activity = file_begin_activity,
-                                        .end_load = file_end_load,
-                                        .end_copy = file_end_copy,
+                                        .begin_activity = loads_begin_activity,
+                                        .end_load = loads_end_load,
+                                        .end_copy = loads_end_copy,
                                         .close = file_close};
     const struct sink_settings *settings = &request->job->sink;
     struct file_sink *file = memory_zeroed(1, sizeof *file);
@@ -597,11 +477,7 @@ struct sink *file_sink_open_for(const struct part_store *store, const struct sin
         string_replace(&file->all.naming.directory, store->directory);
     file->identity = store ? string_copy(settings->url)
                            : naming_path(&file->all.naming, file->all.naming.template);
-    if (file->all.naming.is_dated && request->job->mode == MODE_SNAPSHOT) {
-        uint64_t saved = request->afresh ? 0 : json_get_u64(request->checkpoint, "day");
-        naming_fix_day(&file->all.naming, file->load_day = saved ? saved : naming_today());
-        file->has_new_day = file->load_day != json_get_u64(request->checkpoint, "day");
-    }
+    loads_fix_day(file, request);
     MAP_EACH(record, request->records)
         if (text_after(record->key, RECORD_FILE))
             map_put(&file->recorded, text_after(record->key, RECORD_FILE),
