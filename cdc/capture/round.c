@@ -170,8 +170,12 @@ static bool skip_unreadable(struct round *round, struct table_state *table_state
     bool met_ddl;
     if (!touched(round->capture->history, table_state, &round->boundary.position, &met_ddl, err))
         return false;
-    if (!met_ddl && round->is_first) /* it was dropped just before the boundary */
+    if (!met_ddl && round->is_first) { /* it may have been dropped just before the boundary */
+        if (!catalog_probe_unlisted(round->source, table_state->db, table_state->name, &(bool){0},
+                                    err))
+            return false;
         registry_remove(&round->source->registry, table_state, batch);
+    }
     return met_ddl || round->is_first ||
            error_set(err, ERROR_SETUP,
                      "%s.%s is still to be copied, but cannot be seen. Run: GRANT SELECT ON %s TO "

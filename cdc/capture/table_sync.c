@@ -94,6 +94,45 @@ static bool check_patterns(const struct source *source, const struct map *listin
     return true;
 }
 
+/* Loads the tables that the listing lacks, without their definitions. */
+static bool load_unlisted(struct table_registry *unlisted, const struct map *records,
+                          const struct map *listing, struct error *err)
+{
+    struct map chosen = {0};
+    MAP_EACH(record, records) {
+        const char *id = text_after(record->key, RECORD_TABLE);
+        if (id && !map_get(listing, id))
+            map_put(&chosen, record->key, record->value);
+    }
+    bool ok = registry_load(unlisted, &chosen, err);
+    map_free(&chosen, NULL);
+    return ok;
+}
+
+/* A name that can be read is a view's by now, unless the table has come back since the listing. */
+bool table_sync_check_unlisted(struct source *source, const struct map *records,
+                               const struct map *listing, struct error *err)
+{
+    struct table_registry unlisted = {0};
+    struct map relisted = {0};
+    bool ok = load_unlisted(&unlisted, records, listing, err), is_any_readable = false;
+    MAP_EACH(entry, &unlisted.tables) {
+        const struct table_state *table_state = entry->value;
+        bool exists = false;
+        if (ok && table_state_is_table(table_state) &&
+            selection_has(&source->selection, table_state->db, table_state->name))
+            ok = catalog_probe_unlisted(source, table_state->db, table_state->name, &exists, err);
+        is_any_readable |= exists;
+    }
+    ok = ok && (!is_any_readable || catalog_list(source, false, &relisted, err));
+    MAP_EACH(entry, &unlisted.tables)
+        if (ok && map_get(&relisted, entry->key))
+            ok = error_set(err, ERROR_TRANSIENT, "%s has come back just now", entry->key);
+    catalog_list_free(&relisted);
+    registry_free(&unlisted);
+    return ok;
+}
+
 static bool check_logged(struct source *source, const struct map *listing, struct error *err)
 {
     const char *checked = NULL;

@@ -11,6 +11,10 @@ bool table_sync_restore(struct capture *capture, const struct map *records, stru
 /* Fails if the pattern matches nothing in the listing. */
 bool table_sync_check_pattern(const struct source *source, const char *pattern,
                               const struct map *listing, struct error *err);
+/* Fails unless each table that the state records have, and the listing lacks, is really gone. Call
+ * it before such a table is taken for a dropped one. */
+bool table_sync_check_unlisted(struct source *source, const struct map *records,
+                               const struct map *listing, struct error *err);
 /* Whether one of the patterns matches the table. NULL matches all. */
 bool table_sync_names(const struct source *source, const struct strings *patterns,
                       const struct table_state *table_state);

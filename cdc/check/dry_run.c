@@ -1,5 +1,6 @@
 #include "cdc/check/dry_run.h"
 
+#include "cdc/capture/table_sync.h"
 #include "cdc/check/check_cascades.h"
 #include "cdc/check/check_source.h"
 #include "cdc/check/check_values.h"
@@ -201,6 +202,10 @@ static void check_source(struct check *check)
     check_server(&check->capture, &check->records, &check->findings);
     if (!check_selection(&check->capture, &check->listing, &check->findings))
         return;
+    if (check->job->mode == MODE_SNAPSHOT)
+        findings_judge(&check->findings, "source",
+                       table_sync_check_unlisted(source, &check->records, &check->listing, &err),
+                       &err, NULL);
     plan_tables(check);
     struct connection *read_connection = reader_connect(source, &err);
     findings_judge(&check->findings, "source", read_connection, &err, NULL);

@@ -176,6 +176,14 @@ static bool choose_tables(struct start *start, struct error *err)
            (asked->count && start_refuse(start, REQUEST_RESNAPSHOT, err));
 }
 
+/* Without a binlog that would have the DROP, only the listing says that a table is gone. */
+static bool check_unlisted(struct start *start, struct error *err)
+{
+    return !job_source_kind(start->job)->mirrors_tables ||
+           (start->job->mode != MODE_SNAPSHOT && !start->has_gap) ||
+           table_sync_check_unlisted(start->source, &start->recovery.records, &start->listing, err);
+}
+
 bool start_prepare_source(struct start *start, struct error *err)
 {
     struct capture *capture = start->capture;
@@ -191,7 +199,7 @@ bool start_prepare_source(struct start *start, struct error *err)
     if (!take_position(start, err))
         return false;
     accept_tables(start, false);
-    return capture->ops->list(capture, &start->listing, err) &&
+    return capture->ops->list(capture, &start->listing, err) && check_unlisted(start, err) &&
            (copies_nothing || !job_source_kind(start->job)->mirrors_tables ||
             choose_tables(start, err));
 }

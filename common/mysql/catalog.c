@@ -188,3 +188,23 @@ bool catalog_print(struct source *source, const struct table_state *table_state,
     mysql_free_result(rows);
     return rows || connection_found_nothing(source->control);
 }
+
+bool catalog_probe_unlisted(struct source *source, const char *db, const char *name, bool *exists,
+                            struct error *err)
+{
+    struct connection *control = source->control;
+    struct table *table = table_new(db, name);
+    *exists = connection_run(control, err, "SELECT 1 FROM %s LIMIT 0", table->id);
+    bool ok = *exists || connection_found_nothing(control);
+    if (!ok && connection_was_denied(control))
+        error_set(
+            err, ERROR_SETUP,
+            "%s.%s no longer shows to the job's user, who may not ask whether it still exists "
+            "(MySQL error %u). To leave it as it is in the sink, use --exclude. If it has been "
+            "dropped, grant SELECT on its database. Otherwise run: GRANT SELECT ON %s TO %s;",
+            db, name, control->error_number, table->id, control->account);
+    else if (!ok && err->kind == ERROR_FATAL)
+        error_wrap(err, "cannot tell whether %s.%s is gone; leave it out with --exclude", db, name);
+    table_release(table);
+    return ok;
+}

@@ -35,3 +35,9 @@ bool catalog_define(struct source *source, const struct table_state *table_state
  * not UTF-8. */
 bool catalog_print(struct source *source, const struct table_state *table_state, char **statement,
                    struct error *err);
+
+/* Asks about a table that a listing lacks, since a listing also lacks those that the user may not
+ * see. The server admits that a table is gone only to a user who could read it, so this fails, with
+ * the remedy, for any other. Sets *exists if something that the user can read has that name. */
+bool catalog_probe_unlisted(struct source *source, const char *db, const char *name, bool *exists,
+                            struct error *err);

@@ -170,6 +170,7 @@ static void file_validate(struct sink *sink, const struct table_plan *table_plan
     }
     findings_judge(findings, "sink", siblings_check(&file->job->sink, &file->all.naming, &err),
                    &err, NULL);
+    findings_judge(findings, "source", loads_validate(file, table_plan, source, &err), &err, NULL);
     for (size_t i = 0; i < table_plan->count; i++)
         findings_judge(findings, "sink",
                        validate_output(file, table_plan->items[i].table, &tables, &err), &err,

@@ -1,6 +1,8 @@
 #include "sinks/file/loads.h"
 
+#include "common/config/source_kind.h"
 #include "common/model/selection.h"
+#include "common/mysql/catalog.h"
 #include "common/state/lookup.h"
 
 void loads_fix_day(struct file_sink *file, const struct sink_request *request)
@@ -13,27 +15,63 @@ void loads_fix_day(struct file_sink *file, const struct sink_request *request)
     naming_fix_day(&file->all.naming, file->load_day);
 }
 
-/* Whether the next load is to remove the files of an output that it has no table for. */
-static bool is_superseded(const struct file_sink *file, const cJSON *record)
+/* Whether a load is to remove the files of an output that it has no table for. */
+static bool is_superseded(const struct file_sink *file, const struct output *output)
 {
     const struct job *job = file->job;
+    const struct publication *publication = &output->publication;
     struct selection selection = {job->source.tables, job->source.exclude, file->folds_names};
-    struct publication publication = {0};
-    publication_from_json(&publication, record);
-    bool is_superseded = publication.db && (publication.from || json_get_u64(record, "part") > 1) &&
-                         !file->has_new_day && job->sink.write_mode != WRITE_APPEND &&
-                         selection_has(&selection, publication.db, publication.name);
-    publication_free(&publication);
-    return is_superseded;
+    return file->all.publishes_loads && publication->db &&
+           (publication->from || output->part > 1) && !file->has_new_day &&
+           job->sink.write_mode != WRITE_APPEND &&
+           selection_has(&selection, publication->db, publication->name);
 }
 
-/* Removes what an unfinished load has left of an output. */
-static bool abandon(struct file_sink *file, const char *name, const cJSON *record,
-                    struct error *err)
+/* Returns an output that is as its saved record says, for the caller to free. */
+static struct output *recall(struct file_sink *file, const char *name)
 {
     struct output *output = output_new(&file->all, name);
-    bool ok = output_resume(output, record, file->was_closed, true, err);
-    output_free(output);
+    cJSON *record = records_parse(&file->recorded, name);
+    output_load(output, record);
+    cJSON_Delete(record);
+    return output;
+}
+
+static void list_planned(const struct file_sink *file, const struct table_plan *table_plan,
+                         struct map *planned)
+{
+    for (size_t i = 0; i < table_plan->count; i++) {
+        char *name = naming_file_of(&file->all.naming, table_plan->items[i].table);
+        map_put(planned, name, table_plan->items[i].table);
+        free(name);
+    }
+}
+
+/* The job checks its own tables too, but a load that has failed at its start has none on record. */
+static bool check_gone(const struct file_sink *file, const struct output *output,
+                       const struct map *planned, struct source *source, struct error *err)
+{
+    return map_get(planned, output->name) || !is_superseded(file, output) ||
+           catalog_probe_unlisted(source, output->publication.db, output->publication.name,
+                                  &(bool){0}, err);
+}
+
+bool loads_validate(struct file_sink *file, const struct table_plan *table_plan,
+                    struct source *source, struct error *err)
+{
+    if (!file->all.publishes_loads || !job_source_kind(file->job)->mirrors_tables)
+        return true;
+    struct map planned = {0};
+    list_planned(file, table_plan, &planned);
+    bool ok = true;
+    MAP_EACH(entry, &file->outputs)
+        ok = ok && check_gone(file, entry->value, &planned, source, err);
+    MAP_EACH(entry, &file->recorded) {
+        struct output *output = recall(file, entry->key);
+        ok = ok && check_gone(file, output, &planned, source, err);
+        output_free(output);
+    }
+    map_free(&planned, NULL);
     return ok;
 }
 
@@ -43,22 +81,17 @@ static bool forget_others(struct file_sink *file, const struct table_plan *table
                           struct error *err)
 {
     struct map planned = {0};
-    for (size_t i = 0; i < table_plan->count; i++) {
-        char *name = naming_file_of(&file->all.naming, table_plan->items[i].table);
-        map_put(&planned, name, file);
-        free(name);
-    }
+    list_planned(file, table_plan, &planned);
     bool ok = true;
     for (size_t i = file->recorded.count; ok && i--;) {
-        char *name = string_copy(file->recorded.entries[i].key);
-        cJSON *record = records_parse(&file->recorded, name);
-        if (!map_get(&planned, name) &&
-            !(file->all.publishes_loads && is_superseded(file, record))) {
-            ok = !file->all.publishes_loads || abandon(file, name, record, err);
-            free(map_remove(&file->recorded, name));
+        if (map_get(&planned, file->recorded.entries[i].key))
+            continue;
+        struct output *output = recall(file, file->recorded.entries[i].key);
+        if (!is_superseded(file, output)) {
+            ok = !file->all.publishes_loads || output_end_last_load(output, err);
+            free(map_remove(&file->recorded, output->name));
         }
-        cJSON_Delete(record);
-        free(name);
+        output_free(output);
     }
     map_free(&planned, NULL);
     return ok;

@@ -6,6 +6,9 @@
 
 /* Gives a snapshot job's {date} the day on which its load began. */
 void loads_fix_day(struct file_sink *file, const struct sink_request *request);
+/* Fails if the load would remove the files of a table that may still exist. */
+bool loads_validate(struct file_sink *file, const struct table_plan *table_plan,
+                    struct source *source, struct error *err);
 /* Deals with the last load's outputs, if the job starts afresh. It precedes their resumption. */
 bool loads_begin(struct file_sink *file, const struct table_plan *table_plan, struct error *err);
 /* Each planned table must have its output by now. */

@@ -63,6 +63,8 @@ static inline bool output_has_content(const struct output *output)
 struct output *output_new(struct outputs *all, const char *name);
 void output_free(void *output);
 
+/* Sets a new output to what its record says. Touches no file. */
+void output_load(struct output *output, const cJSON *record);
 /* Fails if the path has content that a new job may not touch. Changes nothing. */
 bool output_check_free(const struct output *output, struct error *err);
 /* Fails if the file is not the one that the record describes. Changes no file. If the record
@@ -76,6 +78,9 @@ bool output_begin(struct output *output, struct error *err);
 /* Cuts the output back to its record. `was_last` says whether that checkpoint ended its run. */
 bool output_resume(struct output *output, const cJSON *record, bool was_last, bool afresh,
                    struct error *err);
+/* For a sink that publishes loads: publishes the last one if it is complete, removes its hidden
+ * files otherwise, and begins another. */
+bool output_end_last_load(struct output *output, struct error *err);
 /* Empties the output for a job that starts afresh. A file that this job did not write is treated as
  * sink.writeMode says. */
 bool output_rewrite(struct output *output, bool was_last, struct error *err);

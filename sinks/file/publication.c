@@ -137,9 +137,8 @@ bool publication_publish(struct output *output, struct error *err)
     }
     for (size_t i = 0; ok && i < surplus.count; i++) {
         if (output->part == 1)
-            log_warning(
-                "removing %s, since its table is gone, or no longer shows to the job's user",
-                surplus.items[i]);
+            log_warning("removing %s, since its table is gone, or goes elsewhere",
+                        surplus.items[i]);
         ok = unlink(surplus.items[i]) == 0 || errno == ENOENT ||
              file_failed(surplus.items[i], ERROR_FATAL, err);
     }

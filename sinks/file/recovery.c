@@ -114,7 +114,7 @@ static bool is_ours(struct output *output, uint64_t size, bool was_last)
     return true;
 }
 
-static void load(struct output *output, const cJSON *record)
+void output_load(struct output *output, const cJSON *record)
 {
     output->part = json_get_u64(record, "part");
     output->length = json_get_u64(record, "length");
@@ -160,7 +160,7 @@ static bool check_unfinished(const struct output *output, struct error *err)
 bool output_check_own(struct output *output, const cJSON *record, bool is_overtaken,
                       struct error *err)
 {
-    load(output, record);
+    output_load(output, record);
     if (!is_overtaken && !check_unfinished(output, err))
         return false;
     char *path = part_path(output);
@@ -219,15 +219,20 @@ static bool cut_spool(const struct output *output, struct error *err)
     return ok;
 }
 
+bool output_end_last_load(struct output *output, struct error *err)
+{
+    return (!output->part || tidy_parts(output, err)) &&
+           (!output->publication.is_complete || publication_publish(output, err)) &&
+           output_rewrite(output, false, err);
+}
+
 bool output_resume(struct output *output, const cJSON *record, bool was_last, bool afresh,
                    struct error *err)
 {
     bool rotates = output->all->rotates;
-    load(output, record);
+    output_load(output, record);
     if (output->all->publishes_loads && afresh)
-        return (!output->part || tidy_parts(output, err)) &&
-               (!output->publication.is_complete || publication_publish(output, err)) &&
-               output_rewrite(output, was_last, err);
+        return output_end_last_load(output, err);
     if (afresh && (output->all->settings->write_mode != WRITE_APPEND || (rotates && !output->part)))
         return output_rewrite(output, was_last, err);
     if ((rotates && !tidy_parts(output, err)) || !publication_check(output, err) ||

@@ -216,9 +216,7 @@ void publisher_begin_load(struct publisher *publisher, const struct map *planned
     remove_uploads(publisher, is_of_series, NULL);
     for (size_t i = publisher->series.count; i--;) {
         struct series *series = publisher->series.entries[i].value;
-        bool is_selected = selection && series->db && series->table &&
-                           selection_has(selection, series->db, series->table);
-        if (is_selected || map_get(planned, series->name))
+        if (series_is_selected(series, selection) || map_get(planned, series->name))
             replace_earlier(publisher, series);
         else
             remove_series(publisher, series);

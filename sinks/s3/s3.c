@@ -16,7 +16,7 @@
 #include "common/base/text.h"
 #include "common/config/source_kind.h"
 #include "common/model/records.h"
-#include "common/mysql/source.h"
+#include "common/mysql/catalog.h"
 #include "common/state/lookup.h"
 #include "common/state/requests.h"
 #include "sinks/file/names.h"
@@ -232,6 +232,38 @@ static bool probe(struct s3_sink *s3, struct error *err)
     return ok;
 }
 
+/* A load also replaces the objects of tables that have been dropped, but not those of other days.
+ * Returns false if it is to replace none of those. */
+static bool select_replaced(const struct s3_sink *s3, const struct table_plan *table_plan,
+                            struct selection *selection)
+{
+    const struct job *job = s3->request.job;
+    *selection = (struct selection){job->source.tables, job->source.exclude, s3->folds_names};
+    if (!table_plan->afresh || !strstr(s3->template, DATE_PLACE))
+        return true;
+    cJSON *checkpoint = records_parse(&s3->state.records, RECORD_SINK);
+    bool is_same_day = json_get_u64(checkpoint, "day") == naming_today();
+    cJSON_Delete(checkpoint);
+    return is_same_day;
+}
+
+/* The job checks its own tables too, but a load that has failed at its start has none on record. */
+static bool check_gone(const struct s3_sink *s3, const struct table_plan *table_plan,
+                       const struct map *planned, struct source *source, struct error *err)
+{
+    struct selection selection;
+    if (!s3->sink.has_state_store || !select_replaced(s3, table_plan, &selection))
+        return true;
+    MAP_EACH(entry, &s3->publisher.series) {
+        const struct series *series = entry->value;
+        if (!map_get(planned, series->name) && series_is_selected(series, &selection) &&
+            series->is_held &&
+            !catalog_probe_unlisted(source, series->db, series->table, &(bool){0}, err))
+            return false;
+    }
+    return true;
+}
+
 static void s3_validate(struct sink *sink, const struct table_plan *table_plan,
                         struct source *source, bool is_thorough, struct findings *findings)
 {
@@ -250,6 +282,8 @@ static void s3_validate(struct sink *sink, const struct table_plan *table_plan,
     list_planned(s3, table_plan, &planned);
     findings_judge(findings, "sink", publisher_check_free(&s3->publisher, &planned, &err), &err,
                    NULL);
+    findings_judge(findings, "source", check_gone(s3, table_plan, &planned, source, &err), &err,
+                   NULL);
     map_free(&planned, NULL);
 }
 
@@ -267,19 +301,6 @@ static bool s3_find_lost(struct sink *sink, struct table_plan *table_plan, struc
         free(name);
     }
     return true;
-}
-
-/* A load also replaces the objects of tables that have been dropped, but not those of other days.
- */
-static void begin_load(struct s3_sink *s3, const struct map *planned)
-{
-    const struct job *job = s3->request.job;
-    cJSON *checkpoint = records_parse(&s3->state.records, RECORD_SINK);
-    bool has_new_day =
-        strstr(s3->template, DATE_PLACE) && json_get_u64(checkpoint, "day") != naming_today();
-    cJSON_Delete(checkpoint);
-    struct selection selection = {job->source.tables, job->source.exclude, s3->folds_names};
-    publisher_begin_load(&s3->publisher, planned, has_new_day ? NULL : &selection);
 }
 
 static void note_tables(struct s3_sink *s3, const struct table_plan *table_plan)
@@ -308,8 +329,10 @@ static bool s3_prepare(struct sink *sink, const struct table_plan *table_plan, s
     list_planned(s3, table_plan, &planned);
     note_tables(s3, table_plan);
     s3->publisher.is_discarded = s3->has_finished = sink->has_lost_writes = false;
+    struct selection selection;
     if (table_plan->afresh)
-        begin_load(s3, &planned);
+        publisher_begin_load(&s3->publisher, &planned,
+                             select_replaced(s3, table_plan, &selection) ? &selection : NULL);
     bool ok = stager_make(&s3->stager, err) && publisher_prepare(&s3->publisher, &planned, err) &&
               sink_prepare(files, table_plan, err);
     map_free(&planned, NULL);

@@ -6,6 +6,7 @@
  * cannot delete its successor's objects. */
 #pragma once
 
+#include "common/model/selection.h"
 #include "sinks/s3/bucket.h"
 
 struct series {
@@ -27,6 +28,14 @@ struct series {
 static inline bool series_is_empty(const struct series *series)
 {
     return series->next == 1 || series->next == series->replaces_below;
+}
+
+/* Whether the selection, which may be NULL, has its source table. */
+static inline bool series_is_selected(const struct series *series,
+                                      const struct selection *selection)
+{
+    return selection && series->db && series->table &&
+           selection_has(selection, series->db, series->table);
 }
 
 struct series *series_new(const char *name);

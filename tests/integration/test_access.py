@@ -1,10 +1,16 @@
 """Logging in, grants, TLS, and servers that are not set up for capture."""
 
+import functools
 import socket
+from urllib.parse import urlsplit
 
 import pytest
 from harness.certificates import SIGNED, make_certificate
+from harness.check import Report
 from harness.job import only_error
+from harness.parquet import files_in, folder_of, write_parquet
+from harness.s3 import Bucket
+from harness.target import make_target
 from harness.traffic import create_table
 
 PASSWORD = "s3cret-word"
@@ -44,6 +50,47 @@ def test_a_grant_on_some_columns_does_not_pass_for_the_table(db, job):
     db.sql(message[message.index("GRANT SELECT ON") :])
     job.run()
     assert list(job.events()[0]["after"]) == ["id", "v", "pad"]
+
+
+@pytest.mark.parametrize("sink", ["parquet", "s3", "database"])
+def test_a_snapshot_tells_a_lost_grant_from_a_dropped_table(db, job, shared_server, request, sink):
+    db.sql("CREATE TABLE u LIKE t; INSERT INTO u SELECT * FROM t")
+    grants = [f"SELECT ON {db.name}.{table}" for table in "tu"]
+    job.source = db.user(*grants, *db.documented_grants()[1:])
+    user, snapshot = f"{urlsplit(job.source).username}@'%'", ("--mode", "snapshot")
+    if sink == "parquet":
+        write_parquet(job)
+        read = functools.partial(files_in, folder_of(job, "u"))
+    elif sink == "s3":
+        bucket = Bucket(shared_server("minio"), job, "{table}/part.jsonl")
+        read = functools.partial(bucket.objects, "u/")
+    else:
+        target = make_target(db.server, job)
+        request.addfinalizer(target.close)
+        read = functools.partial(target.sql, f"SELECT * FROM {target.home}.u")
+
+    def assert_refused():
+        last = read()
+        db.sql(f"REVOKE {grants[1]} FROM {user}")
+        message = job.fails(2, *snapshot)
+        assert "u no longer shows" in message and last and read() == last
+        assert "u no longer shows" in Report(job, *snapshot, code=2).failures[0]
+        db.sql(message[message.index("GRANT SELECT ON") :])
+
+    job.run(*snapshot)
+    assert_refused()
+    if sink != "database":  # a load that is killed before its boundary has no table on record
+        db.sql("LOCK TABLES t WRITE")
+        running = job.start(*snapshot)
+        job.await_phase(running, "snapshot")
+        running.kill()
+        db.sql("UNLOCK TABLES")
+        assert_refused()
+    db.sql("DROP TABLE u")
+    job.run(*snapshot)
+    assert not read()
+    db.sql(f"REVOKE {grants[1]} FROM {user}")
+    job.run(*snapshot)
 
 
 def test_a_table_outside_innodb_needs_lock_tables(db, job):
