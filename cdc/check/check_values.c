@@ -23,12 +23,16 @@ enum hazard {
     UPPER_UUID_KEY,
     UNHELD_ZERO_DATE, /* these two are for a sink without a driver */
     UNHELD_DATE,
+    FORMAT_ZERO_DATE, /* these three are for a format that takes_real_dates */
+    FORMAT_PARTLY_ZERO_KEY,
+    FORMAT_IMPOSSIBLE_DATE,
     HAZARD_COUNT
 };
 
 #define PRINTED "CAST(%1$s AS CHAR)"
 #define UTF8_BYTES "CAST(CONVERT(%1$s USING utf8mb4) AS BINARY)"
 #define HAS_ZERO_PART "(" PRINTED " LIKE '0000%%' OR " PRINTED " LIKE '%%-00%%')"
+#define IS_PARTLY_ZERO HAS_ZERO_PART " AND " PRINTED " REGEXP '[1-9]'"
 #define HAS_IMPOSSIBLE_DAY                                                                         \
     "SUBSTRING(" PRINTED ", 9, 2) > '28' AND SUBSTRING(" PRINTED ", 9, 2) > "                      \
     "DAYOFMONTH(LAST_DAY(CONCAT(LEFT(" PRINTED ", 8), '01')))"
@@ -38,6 +42,7 @@ enum hazard {
 #define ZERO_CHARACTERS_REMEDY                                                                     \
     "Set sink.zeroCharacters to \"replace\" or \"remove\", or keep the exact bytes in a bytea "    \
     "column, which sink.types can choose"
+#define CAST_REMEDY "cast the column to text in transforms"
 #define TYPE_REMEDY "Mend those rows, or choose another type for the column in sink.types"
 
 /* A condition is a format for the column's quoted name. */
@@ -45,8 +50,8 @@ static const struct {
     const char *condition, *values, *remedy;
 } hazards[] = {
     [ZERO_DATE] = {HAS_ZERO_PART, "zero dates", ZERO_DATES_REMEDY},
-    [PARTLY_ZERO_KEY] = {HAS_ZERO_PART " AND " PRINTED " REGEXP '[1-9]'",
-                         "partly zero dates in its key", TYPE_REMEDY ", such as text"},
+    [PARTLY_ZERO_KEY] = {IS_PARTLY_ZERO, "partly zero dates in its key",
+                         TYPE_REMEDY ", such as text"},
     [IMPOSSIBLE_DATE] = {HAS_IMPOSSIBLE_DAY, "impossible dates", TYPE_REMEDY ", such as text"},
     [ZERO_CHARACTER] = {"LOCATE(x'00', " UTF8_BYTES ")", "zero characters", ZERO_CHARACTERS_REMEDY},
     /* The hex is \u0000, and an escaped backslash. */
@@ -67,7 +72,13 @@ static const struct {
     [UNHELD_ZERO_DATE] = {HAS_ZERO_PART, "zero dates",
                           "Set sink.zeroDates to \"null\" if they are outside the key, or choose "
                           "the type String in sink.types"},
-    [UNHELD_DATE] = {HAS_IMPOSSIBLE_DAY, "impossible dates", TYPE_REMEDY ", such as String"}};
+    [UNHELD_DATE] = {HAS_IMPOSSIBLE_DAY, "impossible dates", TYPE_REMEDY ", such as String"},
+    [FORMAT_ZERO_DATE] = {HAS_ZERO_PART, "zero dates",
+                          "Set sink.zeroDates to \"null\", or " CAST_REMEDY},
+    [FORMAT_PARTLY_ZERO_KEY] = {IS_PARTLY_ZERO, "partly zero dates in its key",
+                                "Mend those rows, or " CAST_REMEDY},
+    [FORMAT_IMPOSSIBLE_DATE] = {HAS_IMPOSSIBLE_DAY, "impossible dates",
+                                "Mend those rows, or " CAST_REMEDY}};
 
 struct suspect {
     enum hazard hazard;
@@ -191,12 +202,19 @@ static void list_date_suspects(const struct job *job, struct table_check *table,
     if (!routed || !column->type || routed->chosen_type || !is_dated(target_column_of(routed).kind))
         return;
     const struct table *to = table->shape->to;
-    bool rejects_zero = job->sink.zero_dates == ZERO_DATES_KEEP ||
-                        table_key_has(to, (size_t)(routed - to->columns));
+    bool is_key = table_key_has(to, (size_t)(routed - to->columns));
+    bool keeps_zeros = job->sink.zero_dates == ZERO_DATES_KEEP;
+    bool by_sink = job->sink.type->takes_real_dates, has_any_day = column->form != FORM_TIMESTAMP;
+    const bool applies[HAZARD_COUNT] = {[UNHELD_ZERO_DATE] = by_sink && (keeps_zeros || is_key),
+                                        [UNHELD_DATE] = by_sink && has_any_day,
+                                        [FORMAT_ZERO_DATE] = !by_sink && keeps_zeros,
+                                        [FORMAT_PARTLY_ZERO_KEY] =
+                                            !by_sink && is_key && !job_only_appends(job),
+                                        [FORMAT_IMPOSSIBLE_DATE] = !by_sink && has_any_day};
     struct buffer name = {0};
     add_quoted_name(&name, column->name);
-    for (enum hazard hazard = UNHELD_ZERO_DATE; hazard <= UNHELD_DATE; hazard++) {
-        if (hazard == UNHELD_DATE ? column->form == FORM_TIMESTAMP : !rejects_zero)
+    for (enum hazard hazard = 0; hazard < HAZARD_COUNT; hazard++) {
+        if (!applies[hazard])
             continue;
         *APPEND(table->suspects, table->count) = (struct suspect){hazard, column};
         strings_printf(&table->search.conditions, hazards[hazard].condition, buffer_text(&name));
@@ -217,8 +235,8 @@ static enum verdict judge(const struct value_check *check, const struct table_ch
     const struct table *source = table->planned->source;
     /* Without a driver, nothing says whether a table that is there has the usual types. */
     bool stops =
-        check->target_db.driver && table->planned->is_new && job->mode != MODE_TAIL &&
-        !table->shape->where && !table->shape->rewrite_count &&
+        (check->target_db.driver || job->sink.format->takes_real_dates) && table->planned->is_new &&
+        job->mode != MODE_TAIL && !table->shape->where && !table->shape->rewrite_count &&
         !limit_of(&job->error_limit, source->db, source->name, check->source->server.fold_names)
              ->record;
     return stops ? VERDICT_FAIL : VERDICT_WARN;
@@ -234,8 +252,9 @@ static void report_hazard(struct value_check *check, const struct table_check *t
         struct buffer *list = table->search.are_met[i] ? &found : &likely;
         check->rejects_zero_dates |= suspect->hazard == ZERO_DATE;
         if (suspect->hazard == hazard &&
-            (list == &found || ((hazard == ZERO_DATE || hazard == UNHELD_ZERO_DATE) &&
-                                defaults_to_zero(suspect->column))))
+            (list == &found ||
+             ((hazard == ZERO_DATE || hazard == UNHELD_ZERO_DATE || hazard == FORMAT_ZERO_DATE) &&
+              defaults_to_zero(suspect->column))))
             buffer_printf(list, "%s%s", list->length ? ", " : "", suspect->column->name);
     }
     if (found.length)
@@ -343,12 +362,15 @@ void check_values(struct capture *capture, struct cancel *cancel,
 {
     const struct job *job = capture->job;
     const struct driver *driver = driver_of(job);
-    if (driver ? !driver->lacks_mysql_values : !job->sink.type->takes_real_dates)
+    if (driver ? !driver->lacks_mysql_values
+               : !job->sink.type->takes_real_dates && !job->sink.format->takes_real_dates)
         return;
     struct value_check check = {job,
                                 &capture->source,
                                 router_new(job, capture->source.server.fold_names),
-                                .product = driver ? driver->product : "the target",
+                                .product = driver                               ? driver->product
+                                           : job->sink.format->takes_real_dates ? "the format"
+                                                                                : "the target",
                                 .findings = findings,
                                 .start_ms = clock_steady_ms()};
     if (driver)

@@ -18,6 +18,7 @@ struct session {
     bool is_established; /* the job's settings are known to have worked, now or in an earlier run */
     bool has_finished;   /* its load, so a snapshot job only serves requests from here on */
     bool load_was_refused; /* a guard has frozen a table that the load would empty */
+    bool load_was_lost;    /* the last attempt found that the sink lacks a part of the load */
     struct strings frozen; /* the names of the frozen tables when the last attempt ended */
     uint64_t lock_us;
 };

@@ -25,7 +25,7 @@ struct start {
     bool has_gap;           /* the binlog after the saved position has been purged */
     bool has_pending_claim; /* a new job claims its sink only once it has passed its checks */
     struct freeze_context context;
-    bool has_dropped_request; /* of a running job, which therefore starts a new attempt */
+    bool wants_restart; /* a running job has dropped a request, or the start plan no longer holds */
     struct batch *batch;
 };
 

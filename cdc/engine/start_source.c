@@ -13,15 +13,15 @@
 static struct start_plan make_plan(const struct start *start)
 {
     const struct sink *sink = start->pipeline->sink;
-    return start_plan_make(
-        &(struct start_input){.job = start->job,
-                              .records = &start->recovery.records,
-                              .requests = &start->recovery.requests,
-                              .pools = &start->attempt->freezer.pools,
-                              .thaw_wants_rows = start->context.thaw_wants_rows,
-                              .has_finished = start->session->has_finished,
-                              .load_was_refused = start->session->load_was_refused,
-                              .sink_has_lost_load = sink && sink->has_lost_writes});
+    return start_plan_make(&(struct start_input){
+        .job = start->job,
+        .records = &start->recovery.records,
+        .requests = &start->recovery.requests,
+        .pools = &start->attempt->freezer.pools,
+        .thaw_wants_rows = start->context.thaw_wants_rows,
+        .has_finished = start->session->has_finished,
+        .load_was_refused = start->session->load_was_refused,
+        .sink_has_lost_load = start->session->load_was_lost || (sink && sink->has_lost_writes)});
 }
 
 static void record_postponement(struct start *start)
@@ -60,7 +60,7 @@ bool start_refuse(struct start *start, enum request_kind kind, struct error *err
         !start->session->has_started)
         return false;
     log_error("%s", err->message);
-    start->has_dropped_request = true;
+    start->wants_restart = true;
     return false;
 }
 
@@ -189,7 +189,7 @@ bool start_prepare_source(struct start *start, struct error *err)
     struct capture *capture = start->capture;
     start->plan = make_plan(start);
     bool copies_nothing = start->plan.kind == START_REQUESTS_ONLY;
-    start->session->load_was_refused = false;
+    start->session->load_was_refused = start->session->load_was_lost = false;
     start->session->has_finished |= copies_nothing;
     start->earlier_loads =
         job_record_earlier_loads(start->saved, start->job, start_is_afresh(start));

@@ -87,12 +87,24 @@ static bool check_emptying(struct start *start, const struct table_plan *table_p
     return true;
 }
 
+/* A sink that does not hold the state is opened as the start plan says, so what it has lost can
+ * only change the next attempt's plan. */
+static bool check_load(struct start *start, struct error *err)
+{
+    if (!start->pipeline->sink->has_lost_writes || start->pipeline->sink->has_state_store ||
+        start_is_afresh(start))
+        return true;
+    pipeline_close_sink(start->pipeline);
+    start->wants_restart = start->session->load_was_lost = true;
+    return error_set(err, ERROR_TRANSIENT, "the sink has lost a part of the load");
+}
+
 static bool consult_sink(struct start *start, struct table_plan *table_plan, struct error *err)
 {
     start->recovery.request.afresh = table_plan->afresh = start_is_afresh(start);
     table_plan->begins_load = start->plan.begins_load;
     return (start->pipeline->sink || recovery_open_sink(&start->recovery, err)) &&
-           validate(start, table_plan, err) &&
+           validate(start, table_plan, err) && check_load(start, err) &&
            (check_emptying(start, table_plan, err) ||
             start_refuse(start, REQUEST_RESNAPSHOT, err)) &&
            start_plan_unlisted(start, table_plan, err) &&
@@ -209,5 +221,5 @@ enum startup_result startup(struct session *session, struct pipeline_attempt *at
     catalog_list_free(&start.listing);
     freeze_context_free(&start.context);
     recovery_free(&start.recovery);
-    return ok ? STARTUP_READY : start.has_dropped_request ? STARTUP_RESTART : STARTUP_FAILED;
+    return ok ? STARTUP_READY : start.wants_restart ? STARTUP_RESTART : STARTUP_FAILED;
 }

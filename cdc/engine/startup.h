@@ -6,7 +6,7 @@
 
 enum startup_result {
     STARTUP_READY,
-    STARTUP_RESTART, /* a request that cannot be met was dropped, and the job goes on without it */
+    STARTUP_RESTART, /* a request that cannot be met was dropped, or a load must begin again */
     STARTUP_FAILED,
 };
 

@@ -64,6 +64,7 @@ struct format_type {
     bool is_read_by_name;
     bool needs_whole_rows; /* it cannot express that a row image lacks a column */
     bool allows_null_keys;
+    bool takes_real_dates;    /* a row with a zero or impossible date is dirty */
     bool has_own_zero_dates;  /* it has its own rules for them, so sink.zeroDates must be keep */
     bool marks_snapshot_ends; /* it needs the first and last rows of a snapshot marked */
     bool announces_tables;    /* with sink.schemaChanges, a snapshot begins with definitions */

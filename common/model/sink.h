@@ -106,8 +106,8 @@ struct sink {
     bool exactly_once;
     bool echoes;     /* its commits appear in the source's binlog */
     bool is_loading; /* it is taking a first copy, and end_load is still to come */
-    /* Set by claim: it has lost something that a checkpoint covers. A snapshot job's load must then
-     * begin again. */
+    /* Set by claim or validate: it has lost something that a checkpoint covers. A snapshot job's
+     * load must then begin again. */
     bool has_lost_writes;
     int64_t rest_ms; /* how long the pipeline should leave it alone after a commit */
     /* For a destination that is harmed by small commits: the time between checkpoints that nothing

@@ -398,6 +398,8 @@ static void file_close(struct sink *sink)
     packer_free(&file->all.packer);
     encoder_free(file->all.encoder);
     naming_free(&file->all.naming);
+    naming_free(&file->last_naming);
+    map_free(&file->field_ids, free);
     free(file->identity);
     free(file->form);
     free(file);

@@ -18,7 +18,9 @@ struct file_sink {
 
     struct map recorded; /* the outputs' saved records by name, until they are resumed */
     bool was_closed, afresh, is_overtaken;
-    bool has_new_day; /* the last load's files are of another */
+    bool has_new_day;          /* the last load's files are of another */
+    struct naming last_naming; /* has only the template, with that day filled in; or nothing */
+    struct map field_ids;      /* that load's, by table, until today's outputs have taken them */
     bool folds_names;
 };
 

@@ -1,5 +1,6 @@
 #include "sinks/file/loads.h"
 
+#include "common/base/log.h"
 #include "common/config/source_kind.h"
 #include "common/model/selection.h"
 #include "common/mysql/catalog.h"
@@ -12,6 +13,10 @@ void loads_fix_day(struct file_sink *file, const struct sink_request *request)
     uint64_t saved = json_get_u64(request->checkpoint, "day");
     file->load_day = saved && !request->afresh ? saved : naming_today();
     file->has_new_day = file->load_day != saved;
+    if (saved && file->has_new_day) {
+        file->last_naming = (struct naming){.template = string_copy(file->all.naming.template)};
+        naming_fix_day(&file->last_naming, saved);
+    }
     naming_fix_day(&file->all.naming, file->load_day);
 }
 
@@ -69,6 +74,12 @@ bool loads_validate(struct file_sink *file, const struct table_plan *table_plan,
     MAP_EACH(entry, &file->recorded) {
         struct output *output = recall(file, entry->key);
         ok = ok && check_gone(file, output, &planned, source, err);
+        if (!file->afresh && !publication_check(output, &(struct error){0})) {
+            log_warning("a part of %s%s has been moved, removed or changed before the job had "
+                        "published them all",
+                        file->all.naming.directory, output->name);
+            file->sink.has_lost_writes = true;
+        }
         output_free(output);
     }
     map_free(&planned, NULL);
@@ -106,15 +117,37 @@ static bool rewrite_outputs(struct file_sink *file, struct error *err)
     return true;
 }
 
+/* A day's outputs have names of their own, and go on with the field ids of the last load's. */
+static void keep_field_ids(struct file_sink *file, const struct table_plan *table_plan)
+{
+    for (size_t i = 0; file->last_naming.template && i < table_plan->count; i++) {
+        const struct table *table = table_plan->items[i].table;
+        char *last_name = naming_file_of(&file->last_naming, table);
+        struct output *last = recall(file, last_name);
+        if (last->groups.field_ids)
+            free(map_put(&file->field_ids, table->id, string_copy(last->groups.field_ids)));
+        output_free(last);
+        free(last_name);
+    }
+}
+
 bool loads_begin(struct file_sink *file, const struct table_plan *table_plan, struct error *err)
 {
     bool may_have_others = file->afresh && (file->all.naming.varies || file->load_day);
+    keep_field_ids(file, table_plan);
     return (!may_have_others || forget_others(file, table_plan, err)) &&
            (!table_plan->afresh || file->all.store || rewrite_outputs(file, err));
 }
 
 void loads_plan(struct file_sink *file, const struct table_plan *table_plan)
 {
+    for (size_t i = 0; i < table_plan->count; i++) {
+        const struct planned_table *planned = &table_plan->items[i];
+        struct output *output = map_get(&file->outputs, planned->destination);
+        if (!output->groups.field_ids)
+            output->groups.field_ids = string_copy(map_get(&file->field_ids, planned->table->id));
+    }
+    map_free(&file->field_ids, free);
     if (file->all.publishes_loads)
         publication_plan(&file->outputs, table_plan);
     file->sink.is_loading = file->all.publishes_loads;

@@ -6,7 +6,8 @@
 
 /* Gives a snapshot job's {date} the day on which its load began. */
 void loads_fix_day(struct file_sink *file, const struct sink_request *request);
-/* Fails if the load would remove the files of a table that may still exist. */
+/* Fails if the load would remove the files of a table that may still exist. Sets
+ * has_lost_writes if a load that is to go on has lost a part. */
 bool loads_validate(struct file_sink *file, const struct table_plan *table_plan,
                     struct source *source, struct error *err);
 /* Deals with the last load's outputs, if the job starts afresh. It precedes their resumption. */

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "sinks/file/layouts.h"
 #include "sinks/file/part.h"
 
@@ -87,22 +89,47 @@ bool publication_restart(struct output *output)
     return true;
 }
 
+static bool stat_part(const struct output *output, uint64_t part, bool is_hidden, struct stat *info)
+{
+    char *path = part_path_of(output, part, is_hidden);
+    bool exists = stat(path, info) == 0;
+    free(path);
+    return exists;
+}
+
+/* Hashes what a rename keeps of each finished part. False if one is missing. */
+static bool take_fingerprint(const struct output *output, uint64_t *fingerprint)
+{
+    const struct publication *publication = &output->publication;
+    *fingerprint = HASH_START;
+    for (uint64_t part = publication->from; part && part < output->part; part++) {
+        struct stat info;
+        if (!(stat_part(output, part, true, &info) ||
+              (publication->is_complete && stat_part(output, part, false, &info))) ||
+            !info.st_size)
+            return false;
+        uint64_t facts[] = {info.st_ino, (uint64_t)info.st_size, (uint64_t)info.st_mtim.tv_sec,
+                            (uint64_t)info.st_mtim.tv_nsec};
+        *fingerprint = hash_bytes(*fingerprint, facts, sizeof facts);
+    }
+    return true;
+}
+
+static bool refuse_lost(const struct output *output, struct error *err)
+{
+    return error_set(err, ERROR_FATAL,
+                     "something else has moved, removed or changed a part of %s%s before the job "
+                     "had published them all. Run the job again, and it copies everything anew",
+                     output->all->naming.directory, output->name);
+}
+
 bool publication_check(const struct output *output, struct error *err)
 {
     const struct publication *publication = &output->publication;
-    for (uint64_t part = publication->from;
-         part && !publication->is_complete && part < output->part; part++) {
-        if (part_size(output, part, true) > 0)
-            continue;
-        char *path = part_path_of(output, part, true);
-        error_set(err, ERROR_SETUP,
-                  "something else has removed %s, which has rows of this run. Put it back; or run "
-                  "'tailrace reset --yes', and then the job with sink.writeMode truncate",
-                  path);
-        free(path);
-        return false;
-    }
-    return true;
+    uint64_t fingerprint;
+    return (take_fingerprint(output, &fingerprint) &&
+            (!publication->is_complete || fingerprint == publication->fingerprint)) ||
+           refuse_lost(output, err);
 }
 
 bool publication_complete(struct output *output, struct error *err)
@@ -114,10 +141,12 @@ bool publication_complete(struct output *output, struct error *err)
         return false;
     if (output_has_content(output) && !output_advance(output, err))
         return false;
-    return output->publication.is_complete = publication_check(output, err);
+    output->publication.is_complete = take_fingerprint(output, &output->publication.fingerprint);
+    return output->publication.is_complete || refuse_lost(output, err);
 }
 
-bool publication_publish(struct output *output, struct error *err)
+/* A part that is no longer hidden is passed over. */
+static bool rename_parts(struct output *output, struct error *err)
 {
     struct strings surplus = {0};
     int mode = output->all->settings->write_mode;
@@ -130,8 +159,7 @@ bool publication_publish(struct output *output, struct error *err)
     bool ok = true;
     for (uint64_t part = output->publication.from; ok && part < output->part; part++) {
         char *hidden = part_path_of(output, part, true), *path = part_path_of(output, part, false);
-        ok = rename(hidden, path) == 0 || (errno == ENOENT && access(path, F_OK) == 0) ||
-             file_failed(hidden, ERROR_FATAL, err);
+        ok = rename(hidden, path) == 0 || errno == ENOENT || file_failed(hidden, ERROR_FATAL, err);
         free(hidden);
         free(path);
     }
@@ -151,6 +179,23 @@ bool publication_publish(struct output *output, struct error *err)
     return ok;
 }
 
+bool publication_publish(struct output *output, struct error *err)
+{
+    return publication_check(output, err) && rename_parts(output, err);
+}
+
+bool publication_settle(struct output *output, struct error *err)
+{
+    struct publication *publication = &output->publication;
+    if (!publication->is_complete)
+        return true;
+    if (!replaces(output) || publication_check(output, &(struct error){0}))
+        return rename_parts(output, err);
+    if (publication->replaces_below < output->part) /* some of its parts may show */
+        publication->replaces_below = output->part;
+    return true;
+}
+
 void publication_to_json(const struct publication *publication, cJSON *record)
 {
     if (publication->from) {
@@ -158,6 +203,8 @@ void publication_to_json(const struct publication *publication, cJSON *record)
         json_put_u64(record, "replacesBelow", publication->replaces_below);
         cJSON_AddBoolToObject(record, "isComplete", publication->is_complete);
     }
+    if (publication->is_complete)
+        json_put_u64(record, "fingerprint", publication->fingerprint);
     if (publication->db) {
         json_put_string(record, "db", publication->db);
         json_put_string(record, "name", publication->name);
@@ -169,6 +216,7 @@ void publication_from_json(struct publication *publication, const cJSON *record)
     publication->from = json_get_u64(record, "stagedFrom");
     publication->replaces_below = json_get_u64(record, "replacesBelow");
     publication->is_complete = json_get_bool(record, "isComplete");
+    publication->fingerprint = json_get_u64(record, "fingerprint");
     string_replace(&publication->db, json_get_string(record, "db"));
     string_replace(&publication->name, json_get_string(record, "name"));
 }

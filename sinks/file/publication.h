@@ -4,7 +4,9 @@
  * parts back. At the end each output is completed, a checkpoint records that, and only then is it
  * published: its parts take the names of the last load's, and any further ones of those are
  * removed. A start that finds a completed output publishes it again, which repeats no step that was
- * taken.
+ * taken. A part that is no longer hidden counts as published only if the very same file has its
+ * visible name. Otherwise a reader may have moved it, or something may have removed it, so the
+ * whole load begins again.
  *
  * Under sink.writeMode append, the parts follow the last load's and replace none. */
 #pragma once
@@ -16,6 +18,7 @@ struct output;
 struct publication {
     uint64_t from;           /* the load's first part; 0 once it is published */
     bool is_complete;        /* all its parts are finished */
+    uint64_t fingerprint;    /* of those files, once it is complete */
     uint64_t replaces_below; /* the parts that the job has published have lower numbers */
     char *db, *name;         /* of a source table whose rows go here */
 
@@ -36,11 +39,14 @@ void publication_begin(struct output *output);
 /* Takes the load back once the next checkpoint is saved, or begins another. False if rows that are
  * published would repeat. */
 bool publication_restart(struct output *output);
-/* Fails if one of the load's finished parts is missing. */
+/* Fails if one of the load's finished parts is missing, or is another file. */
 bool publication_check(const struct output *output, struct error *err);
 /* Finishes the last part. A table without rows gets one that has only its schema. */
 bool publication_complete(struct output *output, struct error *err);
 bool publication_publish(struct output *output, struct error *err);
+/* Publishes a complete load before the next begins. One that has lost a part is left as it is,
+ * unless no later load is to replace it. */
+bool publication_settle(struct output *output, struct error *err);
 
 /* These write and read members of the output's record. */
 void publication_to_json(const struct publication *publication, cJSON *record);

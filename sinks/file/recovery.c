@@ -221,8 +221,7 @@ static bool cut_spool(const struct output *output, struct error *err)
 
 bool output_end_last_load(struct output *output, struct error *err)
 {
-    return (!output->part || tidy_parts(output, err)) &&
-           (!output->publication.is_complete || publication_publish(output, err)) &&
+    return (!output->part || tidy_parts(output, err)) && publication_settle(output, err) &&
            output_rewrite(output, false, err);
 }
 

@@ -11,6 +11,7 @@ from decimal import Decimal
 
 import pytest
 from harness import dirty
+from harness.check import Report
 from harness.columns import insert, random_column
 from harness.job import stale_in
 from harness.parquet import (
@@ -211,6 +212,8 @@ def test_values_that_parquet_cannot_hold_are_dirty(db, job):
         (3, 3, NULL, '2023-02-29'), (4, 4, x'D800', NULL), (5, 5, '한', NULL);
         CREATE TABLE days (d DATE PRIMARY KEY)""")
     write_parquet(job)
+    zero, impossible = Report(job, code=2).failures
+    assert "has zero dates (in d)" in zero and "has impossible dates (in d)" in impossible
     assert "column d has a zero date" in job.fails(4)
     dirty.limit(job, record=9)
     job.run(code=3)
@@ -222,6 +225,7 @@ def test_values_that_parquet_cannot_hold_are_dirty(db, job):
 
     db.sql("INSERT INTO days VALUES ('0000-00-00'), ('2020-00-00'), ('2021-00-00')")
     job.settings["sink.zeroDates"] = "null"
+    assert any("days has partly zero dates in its key" in each for each in Report(job).warnings)
     job.run(code=3)
     assert current_rows(folder_of(job, "days")) == [{"d": None}]
 
@@ -340,14 +344,26 @@ def test_a_snapshot_that_stops_while_it_is_published_goes_on_from_there(db, job)
     write_parquet(job)
     job.settings["sink.rotate.bytes"] = 1
     job.run(*SNAPSHOT)
+
+    def stop_within_b():
+        db.sql("UPDATE a SET v = v + 1; UPDATE b SET v = v + 1; UPDATE c SET v = v + 1")
+        obstacle = folder_of(job, "b") / "part_000002.parquet"
+        obstacle.unlink()
+        obstacle.mkdir()
+        assert "Is a directory" in job.fails(1, *SNAPSHOT)
+        obstacle.rmdir()
+
     db.sql("DELETE FROM a LIMIT 1; DELETE FROM b LIMIT 1; DELETE FROM c LIMIT 1")
-    obstacle = folder_of(job, "b") / "part_000002.parquet"
-    obstacle.unlink()
-    obstacle.mkdir()
-    assert "Is a directory" in job.fails(1, *SNAPSHOT)
-    obstacle.rmdir()
+    stop_within_b()
     assert " 0 events read" in job.run(*SNAPSHOT).log
     assert_plain_equals_source(job, *"abc")
+
+    # The last run's file has the name of the first, and a reader has taken the second.
+    for lost in ("c/.part_000001.parquet.open", "a/part_000001.parquet"):
+        stop_within_b()
+        (folder_of(job, "a").parent / lost).unlink()
+        assert "starting afresh, since the sink has lost" in job.run(*SNAPSHOT).log
+        assert_plain_equals_source(job, *"abc")
 
 
 def test_a_dated_snapshot_leaves_the_files_of_other_days(db, job):
@@ -359,8 +375,10 @@ def test_a_dated_snapshot_leaves_the_files_of_other_days(db, job):
     with contextlib.closing(sqlite3.connect(job.home / "tailrace.state/state.db")) as state, state:
         state.execute(f"""UPDATE records SET key = replace(key, '{today.name}', '1970-01-10'),
             value = json_replace(value, '$.day', '9')""")
+    db.sql("ALTER TABLE t DROP v, ADD n INT FIRST")
     job.run(*SNAPSHOT)
     assert [metadata_of(path).num_rows for path in files_in(job.home / "lake")] == [3, 3]
+    assert field_ids(files_in(job.home / "lake")[-1]) == {"n": 4, "id": 1, "pad": 3}
 
 
 def test_a_frozen_table_keeps_its_last_snapshot_until_the_thaw(db, job):

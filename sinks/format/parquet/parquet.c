@@ -120,6 +120,7 @@ const struct format_type parquet_format = {
     .truncate_scope = SCOPE_COLUMNS,
     .is_tabular = true,
     .has_footer = true,
+    .takes_real_dates = true,
     .needs_whole_rows = true,
     .is_read_by_name = true,
     .recodes = recodes,
