@@ -1,6 +1,7 @@
 #include "sinks/clickhouse/load.h"
 
 #include "common/base/log.h"
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "sinks/clickhouse/align.h"
 #include "sinks/clickhouse/replace.h"
@@ -54,7 +55,10 @@ static struct ch_note *note_of(const struct ch_sink *ch, const struct planned_ta
 static bool create_missing(struct ch_sink *ch, const struct table_plan *table_plan,
                            struct error *err)
 {
+    struct long_step step =
+        long_step_begin("creating the target's missing tables", table_plan->count);
     for (size_t i = 0; i < table_plan->count; i++) {
+        long_step_next(&step);
         const struct planned_table *planned = &table_plan->items[i];
         struct ch_note *note = note_of(ch, planned);
         if (note->target->is_described && !note->target->exists && !note->copy.staging &&
@@ -181,11 +185,16 @@ static bool prepare_tables(struct ch_sink *ch, const struct table_plan *table_pl
 {
     ch_survey_owners(ch, table_plan);
     abandon_ended_copies(ch, table_plan);
-    for (size_t i = 0; i < table_plan->count; i++)
+    struct long_step step = long_step_begin("looking for rows of earlier loads", table_plan->count);
+    for (size_t i = 0; i < table_plan->count; i++) {
+        long_step_next(&step);
         if (is_loaded(ch, table_plan, &table_plan->items[i]) &&
             !meet_rows(ch, table_plan, &table_plan->items[i], err))
             return false;
+    }
+    step = long_step_begin("preparing the target", table_plan->count);
     for (size_t i = 0; i < table_plan->count; i++) {
+        long_step_next(&step);
         const struct planned_table *planned = &table_plan->items[i];
         struct ch_note *note = note_of(ch, planned);
         /* A copy that is to replace the rows may get a table of its own. */

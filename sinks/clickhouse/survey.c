@@ -1,5 +1,6 @@
 #include "sinks/clickhouse/survey.h"
 
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "sinks/clickhouse/align.h"
 #include "sinks/clickhouse/sql.h"
@@ -59,10 +60,12 @@ static bool take_probes(struct ch_sink *ch, struct ch_note *const *notes,
 static bool probe(struct ch_sink *ch, struct ch_note *const *notes, size_t count, struct error *err)
 {
     bool ok = true;
+    struct long_step step = long_step_begin("looking at the target's rows", count);
     for (size_t next = 0; ok && next < count;) {
         struct buffer sql = {0};
         struct strings values = {0};
         for (size_t probes = 0; probes < PROBES_IN_A_QUERY && next < count; next++) {
+            long_step_next(&step);
             const struct ch_target *target = ch_note_destination(notes[next]);
             notes[next]->has_rows = false;
             notes[next]->top_version = 0;

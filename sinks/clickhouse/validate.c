@@ -1,5 +1,6 @@
 #include "sinks/clickhouse/validate.h"
 
+#include "common/base/long_step.h"
 #include "sinks/clickhouse/binding.h"
 #include "sinks/clickhouse/layout.h"
 #include "sinks/clickhouse/load.h"
@@ -141,8 +142,11 @@ void ch_validate(struct ch_sink *ch, const struct table_plan *table_plan, bool i
     if (!findings_judge(findings, "sink", ch_survey_tables(ch, table_plan, &err), &err,
                         is_thorough ? "connected to ClickHouse" : NULL))
         return;
-    for (size_t i = 0; i < table_plan->count; i++)
+    struct long_step step = long_step_begin("checking the target", table_plan->count);
+    for (size_t i = 0; i < table_plan->count; i++) {
+        long_step_next(&step);
         validate_table(&validation, &table_plan->items[i]);
+    }
     if (!is_thorough || !table_plan->count)
         return;
     if (ch->keeps_state)

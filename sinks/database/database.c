@@ -8,6 +8,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "common/config/source_kind.h"
 #include "common/model/records.h"
@@ -112,7 +113,9 @@ static bool database_prepare(struct sink *sink, const struct table_plan *table_p
         (table_plan->begins_load && !load_meet_rows(&db->load, &db->transaction, table_plan, err)))
         return false;
     sink->is_loading = db->load.stage;
+    struct long_step step = long_step_begin("preparing the target", table_plan->count);
     for (size_t i = 0; i < table_plan->count; i++) {
+        long_step_next(&step);
         const struct table *table = table_plan->items[i].table;
         if (!table->column_count) {
             if (!db->load.stage && !dropped_restore_empty(target_db, &table_plan->items[i], err))

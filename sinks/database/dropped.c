@@ -1,6 +1,7 @@
 #include "sinks/database/dropped.h"
 
 #include "common/base/log.h"
+#include "common/base/long_step.h"
 #include "sinks/database/align.h"
 #include "sinks/database/outdated.h"
 #include "sinks/database/own_rows.h"
@@ -108,9 +109,13 @@ bool dropped_find(struct target_database *target_db, struct table_plan *table_pl
     if (!rebuild_merged_resume(target_db, table_plan, err) ||
         !own_rows_plan(target_db, table_plan, err))
         return false;
-    for (size_t i = 0; i < table_plan->count; i++)
+    struct long_step step =
+        long_step_begin("checking that the target has kept its rows", table_plan->count);
+    for (size_t i = 0; i < table_plan->count; i++) {
+        long_step_next(&step);
         if (table_plan->items[i].is_delivered && !find(target_db, &table_plan->items[i], err))
             return false;
+    }
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "sinks/database/indexer.h"
 
 #include "common/base/log.h"
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "common/config/source_kind.h"
 #include "sinks/database/index_ddl.h"
@@ -240,9 +241,12 @@ bool indexer_prepare(struct indexer *indexer, const struct table_plan *table_pla
             remember(indexer, table);
     }
     bool ok = true;
-    MAP_EACH(entry, &indexer->tables)
+    struct long_step step = long_step_begin("checking the target's indexes", indexer->tables.count);
+    MAP_EACH(entry, &indexer->tables) {
+        long_step_next(&step);
         ok = ok && (!indexer->target_db->driver->indexes->limits_entries ||
                     reconcile(indexer, entry->value, false, err));
+    }
     return finish(indexer, ok);
 }
 
@@ -313,9 +317,12 @@ bool indexer_end_load(struct indexer *indexer, struct error *err)
 bool indexer_catch_up(struct indexer *indexer, struct error *err)
 {
     bool ok = true;
-    MAP_EACH(entry, &indexer->tables)
+    struct long_step step = long_step_begin("updating the target's indexes", indexer->tables.count);
+    MAP_EACH(entry, &indexer->tables) {
+        long_step_next(&step);
         ok = ok && (!((struct indexed_table *)entry->value)->is_pending ||
                     reconcile(indexer, entry->value, true, err));
+    }
     indexer->has_pending = false;
     return finish(indexer, ok);
 }

@@ -1,6 +1,7 @@
 #include "sinks/database/load.h"
 
 #include "common/base/log.h"
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "common/config/source_kind.h"
 #include "common/state/lookup.h"
@@ -117,12 +118,16 @@ static bool run_statements(struct load *load, const char *key, const struct stri
                            struct error *err)
 {
     struct target_connection *conn = NULL;
+    struct long_step step = long_step_begin(key, load->targets.count);
     bool ok = true;
     while (ok && load->statement < statements->count) {
         size_t number = load->statement;
         const char *statement = statements->items[number];
         bool is_for_each = user_sql_is_for_each(statement) && load->table < load->targets.count;
         const struct target *target = is_for_each ? load->targets.entries[load->table].value : NULL;
+        step.done = load->table;
+        if (is_for_each)
+            long_step_next(&step);
         load->table = is_for_each && load->table + 1 < load->targets.count ? load->table + 1 : 0;
         load->statement += !load->table;
         char *sql = load_fill_statement(load->target_db, statement, target);
@@ -208,8 +213,10 @@ static bool make_ready(struct load *load, const struct table_plan *table_plan, b
                        struct error *err)
 {
     struct target_database *target_db = load->target_db;
+    struct long_step step = long_step_begin("preparing the target for the load", table_plan->count);
     for (const struct planned_table *item = table_plan->items;
          item < table_plan->items + table_plan->count; item++) {
+        long_step_next(&step);
         if (!item->table->column_count)
             continue;
         struct target *target = target_db_target(target_db, item->table, err);
@@ -332,8 +339,11 @@ bool load_meet_rows(struct load *load, struct target_transaction *transaction,
 {
     struct target_database *target_db = load->target_db;
     for (int pass = 0; pass < 2 && job_source_kind(target_db->job)->mirrors_tables; pass++) {
+        struct long_step step =
+            long_step_begin("looking for rows of earlier loads", table_plan->count);
         for (struct planned_table *item = table_plan->items;
              item < table_plan->items + table_plan->count; item++) {
+            long_step_next(&step);
             const struct target *target =
                 target_db_find(target_db, item->table->db, item->table->name);
             if (item->is_gone && !pass &&

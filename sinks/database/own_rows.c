@@ -1,5 +1,6 @@
 #include "sinks/database/own_rows.h"
 
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "common/config/source_kind.h"
 #include "sinks/database/provenance_note.h"
@@ -42,7 +43,9 @@ bool own_rows_plan(struct target_database *target_db, const struct table_plan *t
     bool ok = true;
     if (!job_source_kind(target_db->job)->mirrors_tables)
         return true;
+    struct long_step step = long_step_begin("reading the target's definitions", table_plan->count);
     for (size_t i = 0; ok && i < table_plan->count; i++) {
+        long_step_next(&step);
         const struct table *table = table_plan->items[i].routed;
         struct target *target = target_db_find(target_db, table->db, table->name);
         ok = !table_plan->items[i].is_delivered || target_db_target(target_db, table, err);

@@ -1,5 +1,6 @@
 #include "sinks/database/provenance.h"
 
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "common/config/source_kind.h"
 #include "common/state/lookup.h"
@@ -212,7 +213,9 @@ bool provenance_settle(struct target_database *target_db, const struct table_pla
     struct provenance_survey survey = {0};
     bool ok = true, is_first_review = !has_notes(target_db);
     group_by_scope(table_plan, &groups);
+    struct long_step step = long_step_begin("finding whose rows the target has", groups.count);
     MAP_EACH(entry, &groups) {
+        long_step_next(&step);
         const struct writers_of_scope *group = entry->value;
         struct provenance *provenance = provenance_note_recall(target_db, group->first->routed);
         map_put(&provenances, entry->key, provenance);

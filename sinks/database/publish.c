@@ -1,5 +1,6 @@
 #include "sinks/database/publish.h"
 #include "common/base/log.h"
+#include "common/base/long_step.h"
 
 struct swap {
     const struct target *target;
@@ -152,7 +153,9 @@ bool publish_tidy(struct target_database *target_db, const struct map *targets, 
 {
     struct target_connection *conn = target_db_long_running(target_db, err);
     bool ok = conn != NULL;
+    struct long_step step = long_step_begin("dropping staging tables", targets->count);
     MAP_EACH(entry, targets) {
+        long_step_next(&step);
         const struct target *target = entry->value;
         char *staged = target_db_id(target_db, target, "new"),
              *old = target_db_id(target_db, target, "old");

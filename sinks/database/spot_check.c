@@ -1,5 +1,6 @@
 #include "sinks/database/spot_check.h"
 
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "common/config/source_kind.h"
 #include "common/state/lookup.h"
@@ -207,9 +208,12 @@ bool spot_check_settle(struct target_database *target_db, struct target_transact
             map_put(&delivered, planned->routed->id, target);
     }
     bool ok = true;
-    MAP_EACH(entry, &targets)
+    struct long_step step = long_step_begin("noting rows of the target", targets.count);
+    MAP_EACH(entry, &targets) {
+        long_step_next(&step);
         ok = ok && settle(target_db, transaction, entry->value,
                           map_get(&delivered, entry->key) != NULL, err);
+    }
     map_free(&targets, NULL);
     map_free(&delivered, NULL);
     return ok;

@@ -1,5 +1,6 @@
 #include "sinks/database/validate.h"
 
+#include "common/base/long_step.h"
 #include "common/config/source_kind.h"
 #include "common/mysql/source.h"
 #include "sinks/database/binding.h"
@@ -15,7 +16,8 @@ struct validation {
     struct target_database *target_db;
     struct target_connection *conn;
     struct findings *findings;
-    bool has_missing_table;
+    bool is_thorough, has_missing_table;
+    struct map proven; /* the traits of the tables that could be created; see list_traits */
 };
 
 static bool parses_or_lacks(struct target_connection *conn, struct error *err, const char *start,
@@ -135,6 +137,44 @@ static void validate_constraints(struct validation *validation, const struct tar
                          target_column->name, target->label);
 }
 
+/* Lists what PostgreSQL can refuse a table for: its schema, its size, and its columns' types. A
+ * chosen type is also judged by the source's, and by its labels, which no other column shares. */
+static struct strings list_traits(struct target_connection *conn, const struct table *table)
+{
+    struct strings traits = {0};
+    strings_printf(&traits, "schema %s", table->db);
+    strings_printf(&traits, "columns %zu", (size_t)table->column_count);
+    strings_printf(&traits, "key %zu", (size_t)table->key_count);
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        struct buffer type = {0};
+        conn->driver->add_type(conn, &type, table, column, &(struct error){0});
+        if (column->chosen_type)
+            buffer_printf(&type, " for %s(%u, %u) %s", column->type_name, column->length,
+                          column->scale, column->form == FORM_ENUM ? table->id : "");
+        strings_printf(&traits, "%s %s", table_key_has(table, i) ? "key of" : "type",
+                       buffer_text(&type));
+        buffer_free(&type);
+    }
+    return traits;
+}
+
+/* Creates the table and rolls that back. A start is about to create it anyway, so it tries only a
+ * table that has some trait which no earlier one had. */
+static bool preview(struct validation *validation, const char *id, const struct table *table,
+                    struct target *made, struct error *err)
+{
+    struct strings traits = list_traits(validation->conn, table);
+    bool is_proven = !validation->is_thorough;
+    for (size_t i = 0; i < traits.count; i++)
+        is_proven &= map_get(&validation->proven, traits.items[i]) != NULL;
+    bool ok = is_proven || target_db_preview(validation->conn, id, table, &made->is, err);
+    for (size_t i = 0; ok && i < traits.count; i++)
+        map_put(&validation->proven, traits.items[i], validation);
+    strings_free(&traits);
+    return ok;
+}
+
 static bool try_layout(struct validation *validation, const struct target *target,
                        const struct table *table, const char *role, struct error *err)
 {
@@ -143,7 +183,7 @@ static bool try_layout(struct validation *validation, const struct target *targe
     struct buffer layout = {0};
     char *id = target_db_id(validation->target_db, target, role);
     bool ok = conn->driver->has_transactional_ddl
-                  ? target_db_preview(conn, id, table, &made.is, err)
+                  ? preview(validation, id, table, &made, err)
                   : conn->driver->add_layout(conn, &layout, table, err) &&
                         validate_creating(conn, target->db, id, buffer_text(&layout), err);
     if (ok && !role)
@@ -343,11 +383,16 @@ static void validate_side_effects(struct validation *validation,
     struct target_database *target_db = validation->target_db;
     bool may_be_mended = table_plan->begins_load && target_db->job->sink.pre_sql.count;
     struct map databases = {0}; /* those with a table that may be from a dump have a value */
+    struct long_step step =
+        long_step_begin("checking the target's triggers and rules", target_db->targets.count);
     MAP_EACH(entry, &target_db->targets) {
         struct target *target = entry->value;
+        long_step_next(&step);
         if (!target->source_count)
             continue;
-        if (!inspect_at_start(target_db, source, target, may_be_mended, validation->findings))
+        bool is_missing = target->is_described && !target->is.exists;
+        if (!is_missing &&
+            !inspect_at_start(target_db, source, target, may_be_mended, validation->findings))
             break;
         validate_keyless(validation, target);
         if (!map_get(&databases, target->db))
@@ -370,7 +415,8 @@ bool validate_database(struct target_database *target_db, const struct table_pla
 {
     const struct sink_settings *sink = &target_db->job->sink;
     struct error err;
-    struct validation validation = {target_db, target_db_control(target_db, &err), findings, false};
+    struct validation validation = {target_db, target_db_control(target_db, &err), findings,
+                                    .is_thorough = is_thorough};
     bool is_source = false;
     if (!validation.conn ||
         (source->control &&
@@ -384,10 +430,14 @@ bool validate_database(struct target_database *target_db, const struct table_pla
         validate_feedback(&validation, table_plan, source);
     if (job_source_kind(target_db->job)->can_resume)
         validate_state(&validation);
-    for (size_t i = 0; i < table_plan->count; i++)
+    struct long_step step = long_step_begin("checking the target", table_plan->count);
+    for (size_t i = 0; i < table_plan->count; i++) {
+        long_step_next(&step);
         if (table_plan->items[i].table->column_count &&
             (validation.conn = target_db_control(target_db, &err)))
             validate_table(&validation, &table_plan->items[i], table_plan->begins_load);
+    }
+    map_free(&validation.proven, NULL);
     if (is_thorough)
         validate_type_rules(&sink->types, table_plan, source->server.fold_names, findings);
     validate_side_effects(&validation, table_plan, source->control, is_thorough);

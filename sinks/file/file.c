@@ -12,6 +12,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/mysql/source.h"
@@ -96,7 +97,9 @@ static struct output *output_of(struct file_sink *file, const struct table *tabl
 static bool resume_outputs(struct file_sink *file, struct error *err)
 {
     bool ok = true;
+    struct long_step step = long_step_begin("reopening files", file->recorded.count);
     MAP_EACH(record, &file->recorded) {
+        long_step_next(&step);
         struct output *output = add_output(file, record->key);
         cJSON *json = cJSON_Parse(record->value);
         ok = ok && file_sink_use(file, output, err) &&
@@ -119,7 +122,9 @@ static bool file_prepare(struct sink *sink, const struct table_plan *table_plan,
         (!file->all.naming.varies && !file->outputs.count &&
          !begin_output(file, file->all.naming.template, err)))
         return false;
+    struct long_step step = long_step_begin("opening files", table_plan->count);
     for (size_t i = 0; i < table_plan->count; i++) {
+        long_step_next(&step);
         struct table *table = table_plan->items[i].table;
         struct output *output = output_of(file, table, err);
         if (!output)

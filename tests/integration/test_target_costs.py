@@ -1,5 +1,8 @@
 """What a database sink costs in round trips and in memory, by counts rather than by the clock."""
 
+import re
+import time
+
 import pytest
 from harness.dirty import counts, ids, limit
 from harness.proxy import Proxy
@@ -68,3 +71,23 @@ def test_slow_changes_that_are_sent_together_are_not_taken_for_silence(db, job, 
     limit(job, record=1)
     assert "retrying" not in job.run("--set", "sink.timeoutSeconds=3").log
     target.assert_equal()
+
+
+@pytest.mark.targets("postgresql")
+def test_a_start_tries_only_tables_of_a_new_kind_and_shows_a_slow_step(db, job, target):
+    for n in range(12):
+        db.sql(f"CREATE TABLE t{n} (id INT PRIMARY KEY, v{n} {'DATE' if n == 7 else 'INT'})")
+    requests = []
+
+    def delay(data):
+        requests.append(data)
+        if b'"v0"' in data and b"CREATE TABLE" in data and b"IF NOT" not in data:
+            time.sleep(2)
+
+    with Proxy(target.server) as proxy:
+        job.sink = target.url.replace(f":{target.server.port}", f":{proxy.port}")
+        proxy.on_request = delay
+        log = job.run("--set", "sink.tls.mode=disabled").log
+    tried = re.findall(rb'CREATE TABLE "\w+"\."(t\d+)"', b"".join(requests))
+    assert tried == [b"t0", b"t7"] and len(target.tables()) == 12
+    assert "checking the target: 1 of 12 tables" in log and log.count("checking the target:") < 4

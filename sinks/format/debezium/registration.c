@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "common/base/java.h"
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "sinks/format/debezium/debezium.h"
 
@@ -84,7 +85,9 @@ void registration_try(struct debezium *debezium, const struct table_plan *table_
                       struct findings *findings)
 {
     size_t passed = 0;
+    struct long_step step = long_step_begin("checking the schema registry", table_plan->count);
     for (size_t i = 0; debezium_uses_avro(debezium->settings) && i < table_plan->count; i++) {
+        long_step_next(&step);
         struct table *table = table_plan->items[i].table;
         const struct connect_table *planned =
             table->column_count ? connect_table_for(debezium, table) : NULL;
