@@ -15,6 +15,7 @@
 #include "common/state/state.h"
 #include "sinks/format/encoder.h"
 #include "sinks/kafka/event_topics.h"
+#include "sinks/kafka/hanging.h"
 #include "sinks/kafka/keyless.h"
 #include "sinks/kafka/other_writers.h"
 #include "sinks/kafka/partitions.h"
@@ -34,6 +35,8 @@ struct kafka_sink {
     struct kafka_state state;
     struct map topic_records; /* from the directory, if the state is not in Kafka */
     struct topic_watch watch;
+    struct hanging hanging;
+    bool is_flushed; /* the next commit is a checkpoint */
     partitioner *partition_of;
     struct encoder *encoder;
     struct record_writer records;
@@ -270,7 +273,9 @@ static void kafka_validate(struct sink *sink, const struct table_plan *table_pla
 
 static bool kafka_find_lost(struct sink *sink, struct table_plan *table_plan, struct error *err)
 {
-    return topic_watch_find_lost(&((struct kafka_sink *)sink)->watch, table_plan, err);
+    struct kafka_sink *kafka = (struct kafka_sink *)sink;
+    return topic_watch_find_lost(&kafka->watch, table_plan, err) &&
+           hanging_find(&kafka->hanging, kafka->watch.saved, table_plan, err);
 }
 
 static bool kafka_prepare(struct sink *sink, const struct table_plan *table_plan, struct error *err)
@@ -315,6 +320,7 @@ static bool kafka_flush(struct sink *sink, struct flush *flush, struct error *er
     if (!sink->exactly_once)
         topic_records_copy(&kafka->topic_records, &flush->records);
     kafka->checkpoint++;
+    kafka->is_flushed = true;
     kafka->load = (struct load){0};
     sink_save_identity(flush->checkpoint, client->identity);
     if (!map_get(&client->job->sink.properties, "security.protocol"))
@@ -331,7 +337,9 @@ static bool kafka_recall(struct sink *sink, struct map *records, struct error *e
 static bool kafka_claim(struct sink *sink, struct map *records, struct error *err)
 {
     struct kafka_sink *kafka = (struct kafka_sink *)sink;
-    if (!kafka_state_claim(&kafka->state, records, err))
+    if (!kafka_transactions_init(&kafka->client, err) ||
+        !hanging_abort_in_state(&kafka->hanging, err) ||
+        !kafka_state_claim(&kafka->state, records, err))
         return false;
     cJSON *checkpoint = records_parse(records, RECORD_SINK);
     if (checkpoint)
@@ -342,7 +350,12 @@ static bool kafka_claim(struct sink *sink, struct map *records, struct error *er
 
 static bool kafka_commit(struct sink *sink, const struct map *records, struct error *err)
 {
-    return kafka_state_commit(&((struct kafka_sink *)sink)->state, records, err);
+    struct kafka_sink *kafka = (struct kafka_sink *)sink;
+    /* The first checkpoint has the records of the tables that a hanging transaction made stale. */
+    bool is_checkpoint = kafka->is_flushed;
+    kafka->is_flushed = false;
+    return kafka_state_commit(&kafka->state, records, err) &&
+           (!is_checkpoint || hanging_abort(&kafka->hanging, kafka->checkpoint++, err));
 }
 
 static void kafka_close(struct sink *sink)
@@ -354,6 +367,7 @@ static void kafka_close(struct sink *sink)
     if (!kafka_transaction_abandon(&kafka->client) && !(is_away && *is_away))
         ownership_suspect_fence(kafka->state.log.ownership);
     kafka_state_close(&kafka->state);
+    hanging_free(&kafka->hanging);
     topic_watch_close(&kafka->watch);
     topics_free(&kafka->topics);
     kafka_client_close(&kafka->client);
@@ -393,6 +407,7 @@ static struct sink *kafka_sink_open(const struct sink_request *request, struct e
                                         .reader = {.client = &kafka->client},
                                         .saved = is_transactional ? &kafka->state.log.set.records
                                                                   : &kafka->topic_records};
+    kafka->hanging = (struct hanging){&kafka->topics, .reader = &kafka->watch.reader};
     kafka->records = (struct record_writer){.value = &kafka->value,
                                             .key = &kafka->key,
                                             .headers = &kafka->headers,

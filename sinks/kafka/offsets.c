@@ -15,14 +15,10 @@ static bool connect_reader(struct offset_reader *reader, struct error *err)
     return reader->consumer != NULL;
 }
 
-bool offsets_ask(struct offset_reader *reader, rd_kafka_topic_partition_list_t *list, int wait_ms,
-                 struct error *err)
+static bool ask(rd_kafka_t *handle, rd_kafka_topic_partition_list_t *list, int wait_ms,
+                struct error *err)
 {
-    if (!list->cnt)
-        return true;
-    if (!connect_reader(reader, err))
-        return false;
-    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(reader->consumer, list, wait_ms);
+    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(handle, list, wait_ms);
     const rd_kafka_topic_partition_t *failed = list->elems;
     while (failed < list->elems + list->cnt && !failed->err)
         failed++;
@@ -35,9 +31,23 @@ bool offsets_ask(struct offset_reader *reader, rd_kafka_topic_partition_list_t *
                               failed->topic, rd_kafka_err2str(code));
 }
 
-void offsets_add_topic(rd_kafka_topic_partition_list_t *list, struct topic *topic)
+bool offsets_ask(struct offset_reader *reader, rd_kafka_topic_partition_list_t *list, int wait_ms,
+                 struct error *err)
 {
-    for (int32_t i = 0; i < topic->used_partitions; i++) {
+    return !list->cnt || (connect_reader(reader, err) && ask(reader->consumer, list, wait_ms, err));
+}
+
+/* The producer has librdkafka's default isolation level, which is read_committed. */
+bool offsets_ask_stable(struct kafka_client *client, rd_kafka_topic_partition_list_t *list,
+                        struct error *err)
+{
+    return !list->cnt || ask(client->producer, list, KAFKA_REQUEST_TIMEOUT_MS, err);
+}
+
+void offsets_add_partitions(rd_kafka_topic_partition_list_t *list, struct topic *topic,
+                            int32_t count)
+{
+    for (int32_t i = 0; i < count; i++) {
         rd_kafka_topic_partition_t *partition =
             rd_kafka_topic_partition_list_add(list, topic->name, i);
         partition->offset = RD_KAFKA_OFFSET_END;

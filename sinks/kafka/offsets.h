@@ -19,8 +19,18 @@ struct offset_reader {
 bool offsets_ask(struct offset_reader *reader, rd_kafka_topic_partition_list_t *list, int wait_ms,
                  struct error *err);
 
-/* Adds the partitions that the job uses of the topic, to be asked for their ends. */
-void offsets_add_topic(rd_kafka_topic_partition_list_t *list, struct topic *topic);
+/* The same, but a partition ends for it where its first open transaction begins. */
+bool offsets_ask_stable(struct kafka_client *client, rd_kafka_topic_partition_list_t *list,
+                        struct error *err);
+
+/* Adds that many of the topic's first partitions, to be asked for their ends. */
+void offsets_add_partitions(rd_kafka_topic_partition_list_t *list, struct topic *topic,
+                            int32_t count);
+/* Adds those that the job uses. */
+static inline void offsets_add_topic(rd_kafka_topic_partition_list_t *list, struct topic *topic)
+{
+    offsets_add_partitions(list, topic, topic->used_partitions);
+}
 
 /* Gets the metadata of every topic, for rd_kafka_metadata_destroy; NULL if no broker answers. */
 const rd_kafka_metadata_t *offsets_list_topics(struct offset_reader *reader, int wait_ms);

@@ -242,8 +242,7 @@ static bool rewrite_if_due(struct kafka_state *state, struct error *err)
 
 bool kafka_state_claim(struct kafka_state *state, struct map *records, struct error *err)
 {
-    if (!kafka_transactions_init(state->topics->client, err) || !commit_claim(state, err) ||
-        (!state->log.reader.consumer && !load(state, err)) ||
+    if (!commit_claim(state, err) || (!state->log.reader.consumer && !load(state, err)) ||
         !state_log_read_to_claim(&state->log, err) || !is_still_ours(state, err) ||
         !check_complete(state, err))
         return false;

@@ -37,7 +37,7 @@ struct kafka_state {
 void kafka_state_init(struct kafka_state *state, struct topics *topics,
                       const struct sink_request *request);
 
-/* These three implement struct sink_state_store. */
+/* These three implement struct sink_state_store. A claim follows kafka_transactions_init. */
 bool kafka_state_recall(struct kafka_state *state, struct map *records, struct error *err);
 bool kafka_state_claim(struct kafka_state *state, struct map *records, struct error *err);
 bool kafka_state_commit(struct kafka_state *state, const struct map *changes, struct error *err);

@@ -66,12 +66,11 @@ static void flush_promptly(struct kafka_client *client)
         waited_ms++;
 }
 
-bool kafka_transaction_commit(struct kafka_client *client, struct error *err)
+static bool end(struct kafka_client *client, rd_kafka_error_t *(*how)(rd_kafka_t *, int),
+                struct error *err)
 {
-    flush_promptly(client);
     int64_t since_ms = clock_steady_ms();
-    for (rd_kafka_error_t *error;
-         (error = rd_kafka_commit_transaction(client->producer, STEP_MS));) {
+    for (rd_kafka_error_t *error; (error = how(client->producer, STEP_MS));) {
         if (!rd_kafka_error_is_retriable(error))
             return fail(client, error, err);
         rd_kafka_error_destroy(error);
@@ -81,6 +80,17 @@ bool kafka_transaction_commit(struct kafka_client *client, struct error *err)
     client->in_transaction = false;
     strings_free(&client->transaction_topics);
     return true;
+}
+
+bool kafka_transaction_commit(struct kafka_client *client, struct error *err)
+{
+    flush_promptly(client);
+    return end(client, rd_kafka_commit_transaction, err);
+}
+
+bool kafka_transaction_abort(struct kafka_client *client, struct error *err)
+{
+    return end(client, rd_kafka_abort_transaction, err);
 }
 
 bool kafka_transaction_abandon(struct kafka_client *client)

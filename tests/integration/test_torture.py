@@ -152,6 +152,7 @@ class Torturer:
         for fault in (plan := self.plan()):
             time.sleep(self.chance.choice([0.02, 0.2, 0.7, 1.5]) * self.chance.uniform(0.5, 1.5))
             assert self.running.process.poll() is None, self.running.log
+            print(time.time_ns() // 10**6, fault.__name__)  # shown if the test fails
             fault()
         return Counter(fault.__name__ for fault in plan)
 

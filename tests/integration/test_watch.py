@@ -71,9 +71,8 @@ def test_the_routes_agree_with_the_status(db, job):
     expected = {"dirty_records transform": 1, "dirty_records write": 0, "held_records": 2}
     expected |= {"frozen_tables": 1, "phase streaming": 1, "lag_seconds": 0, "ready": 1}
     expected |= {"snapshot_rows": 5, "snapshot_tables_done": 2, "retries_total": 0}
-    assert (
-        expected | {"written_bytes_total": job.output.stat().st_size}
-    ).items() <= metrics.items()
+    expected |= {"written_bytes_total": job.output.stat().st_size}
+    assert expected.items() <= metrics.items(), site.running.log
     assert metrics["snapshot_lock_seconds"] > 0 and metrics["writer_wait_seconds_total"] > 0
     assert "in use by another" in job.fails(2)  # its own look at the state has not lost it the lock
     site.running.stop()

@@ -169,13 +169,13 @@ def assert_consumer_equals_source(streams, db, only=None):
 
 def assert_no_repeats(events):
     """A binlog change is known by its table and place. A row copied twice fails the replay."""
-    places = Counter(
-        (event["op"], *(event["source"][part] for part in ("table", "file", "pos", "row")))
-        for event in events
-        if event["op"] in "cud"
-    )
-    repeated = [place for place, count in places.items() if count > 1]
-    assert not repeated, repeated[:10]
+    sendings = defaultdict(list)
+    for number, event in enumerate(events):
+        if event["op"] in "cud":
+            place = event["op"], *(event["source"][p] for p in ("table", "file", "pos", "row"))
+            sendings[place].append((number, event.get("ts_ms")))
+    repeated = [(place, when) for place, when in sendings.items() if len(when) > 1]
+    assert not repeated, f"each with its numbers in the stream and its times: {repeated[:10]}"
 
 
 def images(job, op):
