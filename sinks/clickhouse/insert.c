@@ -10,6 +10,7 @@ struct ch_insert {
     struct strings columns; /* the source's, which the block has first */
     size_t bytes;           /* as counted in the sink's open_bytes */
     bool has_rows, has_markers;
+    bool has_changes;       /* and not only copied rows, of which none replaces another */
     uint64_t first_version; /* below those of its rows */
     uint64_t least_row;     /* see struct ch_markers */
     struct map superseding; /* by a note's key: the statement that deletes its superseded rows */
@@ -168,6 +169,7 @@ static bool add_change(struct ch_sink *ch, const struct ch_binding *binding,
               : change->op == OP_UPDATE && change->before && moves_row(binding, change)
                   ? add_move(ch, binding, change, err)
                   : add_row(ch, binding, change->after, false, err);
+    binding->insert->has_changes |= change->op != OP_READ;
     if (ok && binding->is_loose && binding->note && may_leave_old_row(ch, binding, change))
         delete_superseded(binding, change->table);
     return ok;
@@ -200,10 +202,13 @@ static void finish(struct ch_sink *ch, struct ch_insert *insert)
     ch_add_sql(&sql, "INSERT INTO %s", target->id);
     for (size_t i = 0; i < insert->block.column_count; i++)
         ch_add_sql(&sql, i ? ", %N" : " (%N", insert->block.columns[i].name);
-    /* Without versions, two inserts can have the same bytes, and a server could drop the second. */
+    /* Without versions, two inserts can have the same bytes, and a server could drop the second.
+     * The server's search for replaced rows is a third of an insert's cost. */
     ch_add_sql(&sql,
                ") SETTINGS async_insert = 0, max_partitions_per_insert_block = 0%s FORMAT Native",
-               ch->keeps_state ? "" : ", insert_deduplicate = 0");
+               !ch->keeps_state      ? ", insert_deduplicate = 0"
+               : insert->has_changes ? ""
+                                     : ", optimize_on_insert = 0");
     /* A repeat must not hide that someone has emptied the table since. */
     ch_add_step(
         ch, target,

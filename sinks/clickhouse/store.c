@@ -165,8 +165,8 @@ static bool send_rows(struct insertion *insertion, struct ch_client *client, str
     struct ch_step step = {.sql =
                                ch_sql("INSERT INTO %s (job, claim, key, sequence, deleted, value)"
                                       " SETTINGS min_insert_block_size_bytes = 0,"
-                                      " min_insert_block_size_rows = 100000000, async_insert = 0"
-                                      " FORMAT RowBinary",
+                                      " min_insert_block_size_rows = 100000000, async_insert = 0,"
+                                      " optimize_on_insert = 0 FORMAT RowBinary",
                                       insertion->store->id)};
     ch_stream_end(&insertion->stream, &insertion->body);
     step.body = insertion->body;
