@@ -254,8 +254,9 @@ static struct table_state *assign_name(const struct ddl_context *ddl,
     table_state_store(table_state, NULL, ddl->batch);
     table_state_define(table_state, incoming->definition, ddl->batch);
     if (table_state->is_captured && brings_rows && !has_leftovers && ddl->source->is_copying) {
+        /* The definition stays, since a rename can take it on to a name whose rows are followed. */
         coverage_clear(&table_state->copied);
-        restart_copy(ddl, table_state);
+        source_restart_copy(ddl->source, table_state, ddl->origin, ddl->batch);
         return table_state;
     }
     bool is_repairing = has_leftovers && table_state->repair.method;
@@ -272,7 +273,7 @@ static struct table_state *assign_name(const struct ddl_context *ddl,
         mark_stale(ddl, table_state, STALE_HISTORY,
                    "the sink still has the rows of the last table of that name");
     if (is_repairing && table_state_is_table(table_state))
-        restart_copy(ddl, table_state);
+        source_restart_copy(ddl->source, table_state, ddl->origin, ddl->batch);
     else if (is_repairing)
         empty_in_sink(ddl, table_state, true);
     return table_state;

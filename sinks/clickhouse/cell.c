@@ -62,15 +62,14 @@ static int64_t year_s(unsigned year)
 struct ch_pairing ch_pairing_of(const struct job *job, const struct ch_features *features,
                                 const struct column *column, const struct ch_type *type)
 {
-    struct ch_pairing pairing = {column,
-                                 type,
-                                 .first_s = year_s(features->has_all_years ? 1 : 1900),
-                                 .last_s = year_s(features->has_all_years ? 10000 : 2300) - 1,
-                                 .has_instants = column->form == FORM_TIMESTAMP &&
-                                                 !job_source_kind(job)->leaves_conversion,
-                                 .zero_dates_as_null = job->sink.zero_dates == ZERO_DATES_NULL &&
-                                                       has_dates(column) && type->nullable,
-                                 .keeps_spelling = job_source_kind(job)->mirrors_tables};
+    struct ch_pairing pairing = {
+        column,
+        type,
+        .first_s = year_s(features->has_all_years ? 1 : 1900),
+        .last_s = year_s(features->has_all_years ? 10000 : 2300) - 1,
+        .has_instants = column->form == FORM_TIMESTAMP && !job_source_kind(job)->leaves_conversion,
+        .zero_dates_as_null = job->sink.zero_dates == ZERO_DATES_NULL && has_dates(column),
+        .keeps_spelling = job_source_kind(job)->mirrors_tables};
     if (type->kind == CH_DATE ? type->width == 2 : type->width == 4) {
         pairing.first_s = 0;
         pairing.last_s = type->kind == CH_DATE ? (int64_t)UINT16_MAX * DAY_S : UINT32_MAX;
@@ -329,6 +328,11 @@ static bool convert(const struct ch_pairing *pairing, const struct value *value,
 static bool refuse(const struct ch_pairing *pairing, const struct value *value, struct error *err)
 {
     const struct column *column = pairing->column;
+    if (is_zero_date(column, value) && pairing->zero_dates_as_null)
+        return error_dirty(err, "value",
+                           "the column %s has a zero date, and its type in ClickHouse is not "
+                           "Nullable, as in a key. Choose the type String in sink.types",
+                           column->name);
     if (is_zero_date(column, value))
         return error_dirty(err, "value",
                            "the column %s has a zero date, which ClickHouse's %s cannot hold. Set "
@@ -345,8 +349,8 @@ bool ch_cell_add(const struct ch_pairing *pairing, const struct value *value, st
 {
     const struct ch_type *type = pairing->type;
     size_t start = out->length;
-    *is_null = value->state != VALUE_PRESENT ||
-               (pairing->zero_dates_as_null && is_zero_date(pairing->column, value));
+    *is_null = value->state != VALUE_PRESENT || (pairing->zero_dates_as_null && type->nullable &&
+                                                 is_zero_date(pairing->column, value));
     if (*is_null && !type->nullable && type->kind != CH_VECTOR)
         return error_dirty(err, "value",
                            "the column %s is NULL, and its type in ClickHouse is not Nullable",

@@ -281,6 +281,9 @@ bool ch_layout_create(struct ch_sink *ch, const struct ch_layout *layout, struct
         (ch->client.code == CH_UNKNOWN_DATABASE && ch_make_database(&ch->client, target->db, err) &&
          ch_run(&ch->client, err, "%s", sql));
     free(sql);
+    if (!ok && err->kind == ERROR_FATAL)
+        error_set(err, ERROR_FATAL, "%s. If a name is at fault, give another one in routes",
+                  err->message);
     if (!ok)
         return error_wrap(err, "creating a table for %s", model ? model->label : target->label);
     ch_catalog_forget(&ch->catalog, target);

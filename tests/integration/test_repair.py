@@ -305,6 +305,17 @@ def test_a_renamed_tables_old_name_empties_no_other_tables_rows(db, job):
     assert [event["__op"] for event in job.events()] == ["r"] * 6
 
 
+def test_a_swap_that_comes_before_the_last_ones_repair_keeps_the_definitions(db, job):
+    create(db, "a", "b", rows=2)
+    job.run()
+    swap = "RENAME TABLE a TO spare, b TO a, spare TO b"
+    db.sql(swap)
+    job.run("--set", "repair=manual", code=6)
+    db.sql(f"{swap}; INSERT INTO b (id) VALUES (5); ALTER TABLE b ADD z INT")
+    job.run()
+    assert_mended(job, "a", "b")
+
+
 def test_a_table_that_was_dropped_in_a_skipped_stretch_is_emptied(db, job):
     create(db, "dropped", "kept", rows=2)
     job.run()
