@@ -112,7 +112,14 @@ def test_a_purged_position_can_lead_to_a_new_copy(private_job, mode):
     db.purge()
     message = job.fails(1, "--mode", mode)
     assert saved in message and db.binlog_end()["file"] in message and "onPurged" in message
-    job.run("--mode", mode, "--set", "source.onPurged=resnapshot")
+    again = ("--mode", mode, "--set", "source.onPurged=resnapshot")
+    whole, job.source = (
+        job.source,
+        db.user(f"SELECT ON {db.name}.fresh", *db.documented_grants()[1:]),
+    )
+    assert "no longer shows" in job.fails(2, *again)
+    job.source = whole
+    job.run(*again)
     db.sql("UPDATE t SET v = 1")
     job.run("--mode", mode)
     assert_replays_to_source(job.events(), db)

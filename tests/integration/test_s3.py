@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import hmac
 import io
 import itertools
 import json
@@ -490,6 +491,66 @@ def test_dirty_records_and_held_changes_survive_an_empty_disk(db, job, bucket):
     job.command("thaw", "--deliver")
     job.run(code=3)
     assert csv_rows(bucket, "u") == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("sink", ["file", "s3"])
+def test_no_masked_value_reaches_parquet_or_the_state_beside_it(db, job, bucket, relay, sink):
+    db.sql("SET sql_mode = ''")
+    for table in ("a", "b"):
+        db.sql(f"""CREATE TABLE {table} (email VARCHAR(40) PRIMARY KEY, card TEXT, pin TEXT,
+            note TEXT, d DATE); INSERT INTO {table} SELECT CONCAT('secret', n), 'secret1', 'secret2',
+            'left out', IF(n = 1, '0000-00-00', NULL) FROM {db.numbers(200)}""")
+    (job.home / "mask.key").write_text("k" * 64)
+    masks = [{"column": "email", "mask": "hmac-sha256", "keyFile": "mask.key"}]
+    masks += [{"column": "card", "mask": "redact"}, {"column": "pin", "mask": "null"}]
+    route = {
+        "to": f"{db.name}.merged",
+        "addColumns": {"shard": "{table}"},
+        "excludeColumns": ["note"],
+    }
+    if sink == "s3":
+        bucket.aim(parquet.SINK)
+    else:
+        job.settings.clear()
+        parquet.write_parquet(job)
+    job.settings["transforms"] = json.dumps([{"tables": ["*.*"]} | mask for mask in masks])
+    job.settings |= {"routes": json.dumps([{"tables": ["*.*"]} | route]), "sink.rotate.seconds": 1}
+    dirty.limit(job, record=9)
+    sent = []
+    relay.meddle = lambda request: sent.append(request.target.encode() + request.body)
+
+    def assert_no_secret():
+        stored = [path.read_bytes() for path in job.home.rglob("*") if path.is_file()]
+        assert not re.findall(rb"secret\d+", b" ".join(sent + stored))
+        assert b"left out" not in b" ".join(sent)  # held changes have it, and stay on the disk
+
+    running = job.start("--set", "speed.record=100", "--set", "snapshot.chunkRows=20")
+    job.await_rows(running, 20)
+    running.kill()
+    assert_no_secret()
+    job.run(code=3)
+    pools.freeze(job, "b")
+    for table in ("a", "b"):
+        db.sql(f"UPDATE {table} SET email = CONCAT(email, 'x'), d = NULL ORDER BY email LIMIT 5")
+    job.run(code=5)
+    assert_no_secret()
+    job.command("thaw", "--deliver")
+    job.command("dirty", "replay")
+    job.run()
+    assert_no_secret()
+
+    if sink == "s3":
+        download(job, bucket)
+    folder = parquet.folder_of(job, "merged")
+    assert not re.search("secret|left out", str(parquet.read_with_pyarrow(folder)))
+    rows = parquet.current_rows(folder, is_merged=True)
+    assert sorted(
+        tuple(row[name] for name in ("shard", "email", "card", "pin")) for row in rows
+    ) == sorted(
+        (table, hmac.digest(b"k" * 64, email.encode(), "sha256").hex(), "***", None)
+        for table in ("a", "b")
+        for (email,) in db.sql(f"SELECT email FROM {table}")
+    )
 
 
 def test_a_service_that_cannot_serve_is_refused_with_the_remedy(db, job, bucket, relay):

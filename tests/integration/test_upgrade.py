@@ -118,6 +118,19 @@ def test_rotated_files_go_on(db, old):
     assert_events_exact([json.loads(line) for line in lines], db)
 
 
+@pytest.mark.parametrize("mode", ["initial", "snapshot"])
+def test_a_path_that_ends_in_parquet_goes_on_as_json(db, old, mode):
+    create_table(db, "t", 3)
+    old.sink = f"file:{old.home}/t.parquet"
+    old.run("--mode", mode)
+    upgrade(old)
+    for value in (1, 2):
+        db.sql(f"UPDATE t SET v = {value}")
+        assert "goes on as json" in old.run("--mode", mode).log
+    (path,) = old.home.glob("*.parquet")
+    assert_events_exact([json.loads(line) for line in path.read_text().splitlines()], db)
+
+
 def test_a_table_that_was_taken_out_is_remembered(db, old):
     create(db, "t", "u", rows=2)
     old.run()
