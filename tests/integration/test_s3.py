@@ -498,8 +498,8 @@ def test_no_masked_value_reaches_parquet_or_the_state_beside_it(db, job, bucket,
     db.sql("SET sql_mode = ''")
     for table in ("a", "b"):
         db.sql(f"""CREATE TABLE {table} (email VARCHAR(40) PRIMARY KEY, card TEXT, pin TEXT,
-            note TEXT, d DATE); INSERT INTO {table} SELECT CONCAT('secret', n), 'secret1', 'secret2',
-            'left out', IF(n = 1, '0000-00-00', NULL) FROM {db.numbers(200)}""")
+            note TEXT, d DATE); INSERT INTO {table} SELECT CONCAT('secret', n), 'secret1',
+            'secret2', 'left out', IF(n = 1, '0000-00-00', NULL) FROM {db.numbers(200)}""")
     (job.home / "mask.key").write_text("k" * 64)
     masks = [{"column": "email", "mask": "hmac-sha256", "keyFile": "mask.key"}]
     masks += [{"column": "card", "mask": "redact"}, {"column": "pin", "mask": "null"}]
