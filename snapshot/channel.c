@@ -58,7 +58,8 @@ static bool must_yield(const struct connection *view)
 static bool copy_chunk(struct channel *channel, struct table_state *table_state,
                        struct range *chunk, struct error *err)
 {
-    struct reader *reader = reader_open_range(channel->view, table_state->definition, chunk,
+    struct reader *reader = reader_open_range(channel->view, table_state->definition,
+                                              channel->table_scan->splitter.order, chunk,
                                               channel->table_scan->target->where, "", err);
     if (!reader)
         return false;
@@ -151,8 +152,8 @@ static struct table_scan *table_scan_to_take(struct scan *scan)
         if (table_scan->closed)
             continue;
         /* One channel copies an outbox, so that its events stay in order. */
-        table_scan->closed =
-            !splitter_can_cut(&table_scan->splitter) || table_scan->table_state->is_outbox;
+        table_scan->closed = !key_has_ranges(table_scan->table_state->definition) ||
+                             table_scan->table_state->is_outbox;
         scan->next_table_scan += !splitter_expects_cuts(&table_scan->splitter);
         return table_scan;
     }

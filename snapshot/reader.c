@@ -126,13 +126,13 @@ struct reader *reader_open(struct connection *connection, const struct table *ta
 }
 
 struct reader *reader_open_range(struct connection *connection, const struct table *table,
-                                 const struct range *range, const char *where, const char *limit,
-                                 struct error *err)
+                                 struct key_order order, const struct range *range,
+                                 const char *where, const char *limit, struct error *err)
 {
     struct buffer clause = {0};
     buffer_printf(&clause, " WHERE (%s\n)", where ? where : "TRUE"); /* it may end in a comment */
     if (key_is_usable(table))
-        key_add_range_clause(&clause, table, range);
+        key_add_range_clause(&clause, table, order, range);
     buffer_add_text(&clause, limit);
     struct reader *reader = reader_open(connection, table, false, buffer_text(&clause), err);
     buffer_free(&clause);

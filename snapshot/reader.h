@@ -17,11 +17,11 @@ struct connection *reader_connect(const struct source *source, struct error *err
 struct reader *reader_open(struct connection *connection, const struct table *table, bool only_key,
                            const char *clause, struct error *err);
 
-/* Selects every column of a range, in key order if the table has a usable key. `where`
+/* Selects every column of a range, in that order if the table has a usable key. `where`
  * is a further condition that has passed plain_condition_check, or NULL. */
 struct reader *reader_open_range(struct connection *connection, const struct table *table,
-                                 const struct range *range, const char *where, const char *limit,
-                                 struct error *err);
+                                 struct key_order order, const struct range *range,
+                                 const char *where, const char *limit, struct error *err);
 
 /* Runs any SELECT. Its rows have the expected definition if the result still fits that, and
  * otherwise a new one. */

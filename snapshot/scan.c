@@ -20,6 +20,16 @@ void scan_fail(struct scan *scan, const struct error *err)
     pthread_mutex_unlock(&scan->mutex);
 }
 
+/* A copy that has begun keeps its order. An outbox's events are published in ascending order,
+ * whatever its index has. */
+static void choose_order(struct table_state *table_state)
+{
+    if (!table_state->copied.count)
+        table_state->copied.order = table_state->is_outbox
+                                        ? (struct key_order){0}
+                                        : key_index_order(table_state->definition);
+}
+
 static void plan_table_scans(struct scan *scan)
 {
     const struct scan_plan *plan = scan->plan;
@@ -30,6 +40,7 @@ static void plan_table_scans(struct scan *scan)
         table_scan->table_state = target->table_state;
         table_scan->stored_rows = target->stored_rows;
         table_scan->has_rows = !coverage_is_empty(&target->table_state->copied);
+        choose_order(target->table_state);
         scan->failed = !splitter_init(&table_scan->splitter, scan->source->control,
                                       target->table_state->definition, &target->table_state->copied,
                                       target->rows, plan->chunk_rows, &scan->error);

@@ -11,13 +11,15 @@
 enum { ROUND_PAUSE_MS = 250, LONGEST_ROUND_PAUSE_MS = 10000 };
 
 /* An interrupted copy of a table without a usable key cannot tell which rows the sink has, so the
- * table is emptied and copied again. */
+ * table is emptied and copied again. Version 0.1.0 did not use a key with a SET, so its state may
+ * be of such a copy. */
 static void restart_unplaceable(struct source *source)
 {
     MAP_EACH(entry, &source->registry.tables) {
         struct table_state *table_state = entry->value;
         if (!table_state->copied.unplaced ||
-            (table_state->definition && key_is_usable(table_state->definition)))
+            (table_state->definition && key_is_usable(table_state->definition) &&
+             !key_has_set(table_state->definition)))
             continue;
         log_warning("%s.%s has no key to resume by, so its copy starts again%s", table_state->db,
                     table_state->name,

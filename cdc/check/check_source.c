@@ -190,7 +190,8 @@ bool check_selection(struct capture *capture, struct map *listing, struct findin
 static bool read_first_row(struct connection *connection, const struct table *table,
                            const struct range *chunk, const char *where, struct error *err)
 {
-    struct reader *reader = reader_open_range(connection, table, chunk, where, " LIMIT 1", err);
+    struct reader *reader =
+        reader_open_range(connection, table, key_index_order(table), chunk, where, " LIMIT 1", err);
     struct arena arena = {0};
     bool ok = reader && reader_next(reader, &arena, &(const struct value *){0}, err);
     if (reader)
@@ -206,11 +207,12 @@ static bool try_copying(const struct job *job, const struct copy_filter *filter,
     uint64_t chunk_rows = (uint64_t)job->snapshot.chunk_rows;
     struct splitter splitter;
     struct range chunk = {0};
-    bool ok = splitter_init(&splitter, read_connection, table, &(struct coverage){0}, rows,
-                            chunk_rows, err) &&
-              splitter_next(&splitter, read_connection, &chunk, &(bool){0}, err) &&
-              read_first_row(read_connection, table, &chunk, filter ? filter->where : NULL, err) &&
-              (!filter || copy_scope_check(job, filter, table, err));
+    bool ok =
+        splitter_init(&splitter, read_connection, table,
+                      &(struct coverage){.order = key_index_order(table)}, rows, chunk_rows, err) &&
+        splitter_next(&splitter, read_connection, &chunk, &(bool){0}, err) &&
+        read_first_row(read_connection, table, &chunk, filter ? filter->where : NULL, err) &&
+        (!filter || copy_scope_check(job, filter, table, err));
     *chunks = !chunk.through ? 1 : rows > chunk_rows ? rows / chunk_rows + 1 : 2;
     range_free(&chunk);
     splitter_free(&splitter);

@@ -37,9 +37,10 @@ static bool add_rows(struct comparisons *all, struct comparison *comparison, str
 }
 
 static bool read_chunk(struct comparisons *all, struct comparison *comparison, struct table *table,
-                       const struct range *chunk, struct error *err)
+                       struct key_order order, const struct range *chunk, struct error *err)
 {
-    struct reader *reader = reader_open_range(all->read_connection, table, chunk, NULL, "", err);
+    struct reader *reader =
+        reader_open_range(all->read_connection, table, order, chunk, NULL, "", err);
     if (!reader)
         return false;
     struct batch *batch = batch_new();
@@ -63,12 +64,13 @@ static bool read_source(struct comparisons *all, struct comparison *comparison, 
 {
     const struct listed *listed = map_get(all->listing, table->id);
     struct splitter splitter;
-    bool ok = splitter_init(&splitter, all->read_connection, table, &(struct coverage){0},
-                            listed->rows, (uint64_t)all->job->snapshot.chunk_rows, err);
+    bool ok = splitter_init(&splitter, all->read_connection, table,
+                            &(struct coverage){.order = key_index_order(table)}, listed->rows,
+                            (uint64_t)all->job->snapshot.chunk_rows, err);
     for (bool found = true; ok && found;) {
         struct range chunk = {0};
         ok = splitter_next(&splitter, all->read_connection, &chunk, &found, err) &&
-             (!found || read_chunk(all, comparison, table, &chunk, err));
+             (!found || read_chunk(all, comparison, table, splitter.order, &chunk, err));
         range_free(&chunk);
     }
     splitter_free(&splitter);

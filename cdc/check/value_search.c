@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/mysql/key.h"
 
 static bool has_timed_out(const struct connection *connection)
 {
@@ -30,10 +31,11 @@ static char *write_query(const struct value_search *search, const struct source 
             buffer_printf(&any, "%s(%s)", any.length ? " OR " : "", condition);
     }
     buffer_printf(&sql, ") FROM %s WHERE %s", table->id, buffer_text(&any));
+    struct key_order order = key_index_order(table);
     for (size_t i = 0; descends && i < table->key_count; i++) {
         buffer_add_text(&sql, i ? ", " : " ORDER BY ");
         add_quoted_name(&sql, table->columns[table->key[i]].name);
-        buffer_add_text(&sql, " DESC");
+        buffer_add_text(&sql, key_order_descends(order, i) ? "" : " DESC");
     }
     buffer_add_text(&sql, " LIMIT 1");
     char *query = any.length ? buffer_take(&sql) : NULL;

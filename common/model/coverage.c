@@ -62,6 +62,8 @@ void coverage_to_json(const struct coverage *coverage, cJSON *json)
         json_put_string(range, "after", coverage->ranges[i].after);
         json_put_string(range, "through", coverage->ranges[i].through);
     }
+    if (coverage->order.descending && !coverage_is_whole(coverage))
+        json_put_u64(json, "descending", coverage->order.descending);
     cJSON_AddBoolToObject(json, "unplaced", coverage->unplaced);
 }
 
@@ -70,5 +72,6 @@ void coverage_from_json(struct coverage *coverage, const cJSON *json)
     const cJSON *ranges = json_get(json, "copied"), *range;
     cJSON_ArrayForEach(range, ranges)
         coverage_add(coverage, json_get_string(range, "after"), json_get_string(range, "through"));
+    coverage->order.descending = json_get_u64(json, "descending");
     coverage->unplaced = json_get_bool(json, "unplaced");
 }

@@ -8,7 +8,17 @@
 
 #include "common/base/json.h"
 
-/* The keys above `after`, up to and including `through`. NULL is no bound. */
+/* An order of keys: a bit for each part that descends, from the first. With none, all ascend. */
+struct key_order {
+    uint64_t descending;
+};
+
+static inline bool key_order_descends(struct key_order order, size_t part)
+{
+    return part < 64 && order.descending >> part & 1;
+}
+
+/* The keys after `after`, up to and including `through`. NULL is no bound. */
 struct range {
     char *after, *through;
 };
@@ -17,6 +27,9 @@ struct range {
 struct coverage {
     struct range *ranges; /* disjoint, in no particular order */
     size_t count;
+    /* The order that the bounds are in. It is set before the first range is added, and then holds
+     * whatever becomes of the table's index. */
+    struct key_order order;
     bool unplaced; /* the sink may also hold rows that no range describes */
 };
 

@@ -170,13 +170,25 @@ static const struct index *key_index(const struct table *table)
     return NULL;
 }
 
-uint32_t table_key_prefix(const struct table *table, const char *column)
+static const struct index_part *key_part(const struct table *table, const char *column)
 {
     const struct index *index = key_index(table);
     for (size_t i = 0; index && i < index->part_count; i++)
         if (same_name(index->parts[i].column, column))
-            return index->parts[i].prefix;
-    return 0;
+            return &index->parts[i];
+    return NULL;
+}
+
+uint32_t table_key_prefix(const struct table *table, const char *column)
+{
+    const struct index_part *part = key_part(table, column);
+    return part ? part->prefix : 0;
+}
+
+bool table_key_descends(const struct table *table, const char *column)
+{
+    const struct index_part *part = key_part(table, column);
+    return part && part->is_descending;
 }
 
 bool table_key_has(const struct table *table, size_t column)

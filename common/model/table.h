@@ -119,6 +119,8 @@ const struct column *table_find_ancestor(const struct table *old, const struct t
                                          const struct column *column);
 /* How much of the column the key's index holds; 0 for all of it, or if it is not in the key. */
 uint32_t table_key_prefix(const struct table *table, const char *column);
+/* Whether the key's index has that column in descending order. */
+bool table_key_descends(const struct table *table, const char *column);
 bool table_key_has(const struct table *table, size_t column);
 
 /* Whether the keys of the two have the same values in the same order, if their rows do. */

@@ -1,5 +1,7 @@
 #include "common/mysql/key.h"
 
+#include <inttypes.h>
+
 #include "common/base/escape.h"
 #include "common/base/number.h"
 #include "common/base/real.h"
@@ -39,15 +41,55 @@ static bool has_two_orders(const struct column *column)
     return storage == STORAGE_UUID || (storage == STORAGE_CHAR && is_no_pad);
 }
 
+/* The server reads an ENUM or a SET from an index only by equality, so a range of one is written as
+ * a list of its values. Gives how many those are, or 0 for another type or too long a list. MariaDB
+ * turns a list of a thousand into a subquery. */
+static uint64_t count_listed_values(const struct column *column)
+{
+    enum { MOST_ENUM_LABELS = 998, MOST_SET_LABELS = 9 };
+    if (column->form == FORM_ENUM && column->label_count <= MOST_ENUM_LABELS)
+        return column->label_count + 1;
+    if (column->form == FORM_SET && column->label_count <= MOST_SET_LABELS)
+        return UINT64_C(1) << column->label_count;
+    return 0;
+}
+
 bool key_is_usable(const struct table *table)
 {
     for (size_t i = 0; i < table->key_count; i++) {
-        enum value_form form = key_column(table, i)->form;
-        if (form == FORM_FLOAT || form == FORM_DOUBLE || form == FORM_TIME || form == FORM_SET ||
-            form == FORM_GEOMETRY || form == FORM_VECTOR || has_two_orders(key_column(table, i)))
+        const struct column *column = key_column(table, i);
+        enum value_form form = column->form;
+        if (form == FORM_FLOAT || form == FORM_DOUBLE || form == FORM_TIME ||
+            (form == FORM_SET && !count_listed_values(column)) || form == FORM_GEOMETRY ||
+            form == FORM_VECTOR || has_two_orders(column))
             return false;
     }
     return table->key_count && table->key_is_sorted;
+}
+
+bool key_has_ranges(const struct table *table)
+{
+    for (size_t i = 0; i < table->key_count; i++)
+        if (key_column(table, i)->form == FORM_ENUM && !count_listed_values(key_column(table, i)))
+            return false;
+    return key_is_usable(table);
+}
+
+bool key_has_set(const struct table *table)
+{
+    for (size_t i = 0; i < table->key_count; i++)
+        if (key_column(table, i)->form == FORM_SET)
+            return true;
+    return false;
+}
+
+struct key_order key_index_order(const struct table *table)
+{
+    struct key_order order = {0};
+    for (size_t i = 0; i < table->key_count && i < 64; i++)
+        if (table_key_descends(table, key_column(table, i)->name))
+            order.descending |= UINT64_C(1) << i;
+    return order;
 }
 
 static void add_part(struct buffer *key, const struct column *column, const struct value *value)
@@ -130,32 +172,94 @@ static void add_comparison(struct buffer *sql, const struct column *column, cons
     add_literal(sql, column, part);
 }
 
+enum { BELOW = 1, EQUAL = 2, ABOVE = 4 };
+
+/* The values of an ENUM or a SET from `first` up to, but not including, `end`. */
+struct value_list {
+    uint64_t first, end;
+};
+
+/* `sides` says which values are wanted, beside that of the part. */
+static struct value_list list_values(const struct column *column, unsigned sides, struct part part)
+{
+    uint64_t count = count_listed_values(column), bound = strtoull(part.text, NULL, 10);
+    return (struct value_list){sides & BELOW ? 0 : bound + !(sides & EQUAL),
+                               sides & ABOVE || bound >= count ? count
+                                                               : bound + ((sides & EQUAL) != 0)};
+}
+
+static void add_relation(struct buffer *sql, const struct column *column, unsigned sides,
+                         struct part part)
+{
+    static const char *const relations[] = {[BELOW] = "<",
+                                            [BELOW | EQUAL] = "<=",
+                                            [EQUAL] = "=",
+                                            [ABOVE | EQUAL] = ">=",
+                                            [ABOVE] = ">"};
+    if (sides == EQUAL || !count_listed_values(column))
+        return add_comparison(sql, column, relations[sides], part);
+    struct value_list list = list_values(column, sides, part);
+    if (list.first >= list.end)
+        return buffer_add_text(sql, "FALSE");
+    add_quoted_name(sql, column->name);
+    for (uint64_t value = list.first; value < list.end; value++)
+        buffer_printf(sql, "%s%" PRIu64, value == list.first ? " IN (" : ",", value);
+    buffer_add_char(sql, ')');
+}
+
+static unsigned side_within(struct key_order order, size_t part, bool is_start)
+{
+    return is_start == key_order_descends(order, part) ? BELOW : ABOVE;
+}
+
+/* How many leading parts the bound leaves one value, since it has their ENUM's or SET's last or
+ * first. The server sorts the rows if ORDER BY names such a part. Takes NULL. */
+static size_t count_fixed_parts(const struct table *table, struct key_order order, const char *key,
+                                bool is_start)
+{
+    size_t i = 0;
+    for (; key && i + 1 < table->key_count && count_listed_values(key_column(table, i)); i++) {
+        struct value_list list =
+            list_values(key_column(table, i), side_within(order, i, is_start), next_part(&key));
+        if (list.first < list.end)
+            break;
+    }
+    return i;
+}
+
 /* Spelt out as a > 1 OR a = 1 AND (b > 2), because (a, b) > (1, 2) does not use the index. */
-static void add_bound(struct buffer *sql, const struct table *table, const char *key, bool is_lower)
+static void add_bound(struct buffer *sql, const struct table *table, struct key_order order,
+                      const char *key, bool is_start)
 {
     for (size_t i = 0; i < table->key_count; i++) {
         bool last = i + 1 == table->key_count;
+        unsigned side = side_within(order, i, is_start);
         struct part part = next_part(&key);
         buffer_add_text(sql, " AND (");
-        add_comparison(sql, key_column(table, i), is_lower ? ">" : last ? "<=" : "<", part);
+        add_relation(sql, key_column(table, i), last && !is_start ? side | EQUAL : side, part);
         if (!last) {
             buffer_add_text(sql, " OR ");
-            add_comparison(sql, key_column(table, i), "=", part);
+            add_relation(sql, key_column(table, i), EQUAL, part);
         }
     }
     for (size_t i = 0; i < table->key_count; i++)
         buffer_add_char(sql, ')');
 }
 
-void key_add_range_clause(struct buffer *sql, const struct table *table, const struct range *range)
+void key_add_range_clause(struct buffer *sql, const struct table *table, struct key_order order,
+                          const struct range *range)
 {
     if (range->after)
-        add_bound(sql, table, range->after, true);
+        add_bound(sql, table, order, range->after, true);
     if (range->through)
-        add_bound(sql, table, range->through, false);
-    for (size_t i = 0; i < table->key_count; i++) {
-        buffer_add_text(sql, i ? ", " : " ORDER BY ");
+        add_bound(sql, table, order, range->through, false);
+    size_t by_start = count_fixed_parts(table, order, range->after, true),
+           by_end = count_fixed_parts(table, order, range->through, false),
+           first = by_start > by_end ? by_start : by_end;
+    for (size_t i = first; i < table->key_count; i++) {
+        buffer_add_text(sql, i > first ? ", " : " ORDER BY ");
         add_quoted_name(sql, key_column(table, i)->name);
+        buffer_add_text(sql, key_order_descends(order, i) ? " DESC" : "");
     }
 }
 
@@ -207,17 +311,18 @@ static bool compare_collated(struct connection *connection, const struct column 
     return ok;
 }
 
-bool key_compare(struct connection *connection, const struct table *table, const char *a,
-                 const char *b, int *order, struct error *err)
+bool key_compare(struct connection *connection, const struct table *table, struct key_order order,
+                 const char *a, const char *b, int *sign, struct error *err)
 {
-    *order = 0;
-    for (size_t i = 0; i < table->key_count && !*order; i++) {
+    *sign = 0;
+    for (size_t i = 0; i < table->key_count && !*sign; i++) {
         const struct column *column = key_column(table, i);
         struct part left = next_part(&a), right = next_part(&b);
-        *order = is_number(column) ? compare_numbers(left, right) : compare_text(left, right);
-        if (*order && column->form == FORM_TEXT &&
-            !compare_collated(connection, column, left, right, order, err))
+        *sign = is_number(column) ? compare_numbers(left, right) : compare_text(left, right);
+        if (*sign && column->form == FORM_TEXT &&
+            !compare_collated(connection, column, left, right, sign, err))
             return false;
+        *sign = key_order_descends(order, i) ? -*sign : *sign;
     }
     return true;
 }
@@ -229,10 +334,11 @@ bool key_is_covered(struct connection *connection, const struct table *table, co
     for (size_t i = 0; i < coverage->count && !*covered; i++) {
         const struct range *range = &coverage->ranges[i];
         int to_lower = 1, to_upper = -1;
-        if (range->after && !key_compare(connection, table, key, range->after, &to_lower, err))
+        if (range->after &&
+            !key_compare(connection, table, coverage->order, key, range->after, &to_lower, err))
             return false;
         if (to_lower > 0 && range->through &&
-            !key_compare(connection, table, key, range->through, &to_upper, err))
+            !key_compare(connection, table, coverage->order, key, range->through, &to_upper, err))
             return false;
         *covered = to_lower > 0 && to_upper <= 0;
     }

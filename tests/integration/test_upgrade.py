@@ -77,6 +77,23 @@ def test_a_half_done_copy_goes_on(db, old, assert_exact):
     assert_exact()
 
 
+@pytest.mark.parametrize("key", ["k, id DESC", "s, id"])
+def test_a_half_done_copy_keeps_its_order_and_its_key(db, old, key):
+    """Version 0.1.0 read every key upwards, and did not use one with a SET."""
+    db.sql(f"""CREATE TABLE t (k INT, s SET('a', 'b'), id INT, pad TEXT, PRIMARY KEY ({key}));
+        INSERT INTO t SELECT n % 2, n % 4, n, REPEAT('p', 500) FROM {db.numbers(ROWS)}""")
+    old.settings["snapshot.chunkRows"] = 700
+    running = old.start("--set", "speed.record=1000")
+    old.await_rows(running, 200)
+    running.kill()
+    assert 0 < old.status()["operations"]["r"] < ROWS
+    upgrade(old)
+    db.sql("UPDATE t SET pad = '' WHERE id % 7 = 0; DELETE FROM t WHERE id % 11 = 0")
+    old.run()
+    assert old.status()["operations"]["t"] == (key == "s, id")
+    assert_events_exact(old.events(), db)
+
+
 @pytest.mark.memory
 def test_dirty_records_a_frozen_table_and_its_pool_are_kept(db, old, assert_exact):
     create(db, "t")
