@@ -97,15 +97,18 @@ bool catalog_load_tables(const struct catalog_load *load, struct table_state *co
                          size_t count, struct error *err)
 {
     struct table **current = memory_zeroed(count, sizeof(struct table *));
-    bool ok = true, asked = false;
-    for (size_t i = 0; ok && i < count; i++) {
-        if (!needs_defining(tables[i]))
-            continue;
-        ok = (asked || source_revive(load->source, err)) &&
-             catalog_define(load->source, tables[i], &current[i], err);
-        asked = true;
-    }
-    ok = ok && (!asked || history_search(load->history, load->at, err));
+    struct catalog_prefetch prefetch = {0};
+    for (size_t i = 0; i < count; i++)
+        if (needs_defining(tables[i]))
+            catalog_prefetch_add(&prefetch, tables[i]);
+    bool asks = prefetch.answers.count > 0;
+    bool ok = !asks || (source_revive(load->source, err) &&
+                        catalog_prefetch_read(&prefetch, load->source, err));
+    for (size_t i = 0; ok && i < count; i++)
+        ok = !needs_defining(tables[i]) ||
+             catalog_define(load->source, &prefetch, tables[i], &current[i], err);
+    catalog_prefetch_free(&prefetch);
+    ok = ok && (!asks || history_search(load->history, load->at, err));
     for (size_t i = 0; i < count; i++) {
         if (ok && needs_defining(tables[i]))
             adopt_definition(load, tables[i], current[i]);
@@ -152,21 +155,16 @@ static bool load_databases(const struct catalog_load *load, struct error *err)
     return ok;
 }
 
-/* Leaves the database unlisted if the table registry would have more than `most` uncaptured tables.
- */
-static bool load_uncaptured(const struct catalog_load *load, struct database *database, size_t most,
-                            struct error *err)
+struct added_tables {
+    struct table_state **items;
+    size_t count;
+};
+
+static void add_uncaptured(const struct catalog_load *load, const struct map *listing,
+                           struct added_tables *added)
 {
     struct source *source = load->source;
-    struct map listing = {0};
-    struct table_state **added = NULL;
-    size_t count = 0;
-    bool ok = catalog_list_database(source, database->name, &listing, err);
-    if (ok && source->registry.uncaptured.count + listing.count > most) {
-        catalog_list_free(&listing);
-        return true;
-    }
-    MAP_EACH(entry, &listing) {
+    MAP_EACH(entry, listing) {
         const struct listed *listed = entry->value;
         const char *db = listed->table->db, *name = listed->table->name;
         if (registry_find_any(&source->registry, db, name) ||
@@ -175,33 +173,76 @@ static bool load_uncaptured(const struct catalog_load *load, struct database *da
         struct table_state *table_state = registry_add(&source->registry, db, name, false);
         table_state->object_kind = listed->is_table ? OBJECT_TABLE : OBJECT_OTHER;
         table_state_save(table_state, load->batch);
-        *APPEND(added, count) = table_state;
+        *APPEND(added->items, added->count) = table_state;
     }
-    database->is_listed = ok = ok && catalog_load_tables(load, added, count, err);
-    database_save(database, load->batch);
-    catalog_list_free(&listing);
-    free(added);
+}
+
+/* Leaves a database unlisted if the table registry would have more than `most` uncaptured tables.
+ * `databases` has each `struct database` by name. */
+static bool load_uncaptured(const struct catalog_load *load, const struct map *databases,
+                            size_t most, struct error *err)
+{
+    struct source *source = load->source;
+    struct strings names = {0};
+    MAP_EACH(entry, databases)
+        strings_add(&names, entry->key, strlen(entry->key));
+    struct map *listings = memory_zeroed(names.count, sizeof *listings);
+    bool *fits = memory_zeroed(names.count, sizeof *fits);
+    struct added_tables added = {0};
+    bool ok = catalog_list_databases(source, &names, listings, err);
+    for (size_t i = 0; i < names.count; i++) {
+        if ((fits[i] = ok && source->registry.uncaptured.count + listings[i].count <= most))
+            add_uncaptured(load, &listings[i], &added);
+        catalog_list_free(&listings[i]);
+    }
+    ok = ok && catalog_load_tables(load, added.items, added.count, err);
+    for (size_t i = 0; ok && i < databases->count; i++) {
+        struct database *database = databases->entries[i].value;
+        if ((database->is_listed = fits[i]))
+            database_save(database, load->batch);
+    }
+    free(added.items);
+    free(fits);
+    free(listings);
+    strings_free(&names);
+    return ok;
+}
+
+static bool load_neighbours(const struct catalog_load *load, struct error *err)
+{
+    const struct table_registry *registry = &load->source->registry;
+    struct map unlisted = {0};
+    MAP_EACH(entry, &registry->tables) {
+        struct database *database =
+            map_get(&registry->databases, ((struct table_state *)entry->value)->db);
+        if (database && !database->is_listed)
+            map_put(&unlisted, database->name, database);
+    }
+    bool ok = load_uncaptured(load, &unlisted, SIZE_MAX, err);
+    map_free(&unlisted, NULL);
+    return ok;
+}
+
+/* A table can come from any other database too, but a server can have a million. */
+static bool load_other_databases(const struct catalog_load *load, struct error *err)
+{
+    enum { MOST_UNCAPTURED = 1000, MOST_DATABASES = 100 };
+    const struct table_registry *registry = &load->source->registry;
+    if (registry->uncaptured.count > MOST_UNCAPTURED)
+        return true;
+    struct map unlisted = {0};
+    for (size_t i = 0; i < registry->databases.count && i < MOST_DATABASES; i++) {
+        struct database *database = registry->databases.entries[i].value;
+        if (!database->is_listed && !is_system_database(database->name))
+            map_put(&unlisted, database->name, database);
+    }
+    bool ok = load_uncaptured(load, &unlisted, MOST_UNCAPTURED, err);
+    map_free(&unlisted, NULL);
     return ok;
 }
 
 bool catalog_load_surroundings(const struct catalog_load *load, struct error *err)
 {
-    struct table_registry *registry = &load->source->registry;
-    if (!load_databases(load, err))
-        return false;
-    MAP_EACH(entry, &registry->tables) {
-        struct database *database =
-            map_get(&registry->databases, ((struct table_state *)entry->value)->db);
-        if (database && !database->is_listed && !load_uncaptured(load, database, SIZE_MAX, err))
-            return false;
-    }
-    /* A table can come from any other database too, but a server can have a million. */
-    enum { MOST_UNCAPTURED = 1000, MOST_DATABASES = 100 };
-    for (size_t i = 0; i < registry->databases.count && i < MOST_DATABASES; i++) {
-        struct database *database = registry->databases.entries[i].value;
-        if (!database->is_listed && !is_system_database(database->name) &&
-            !load_uncaptured(load, database, MOST_UNCAPTURED, err))
-            return false;
-    }
-    return true;
+    return load_databases(load, err) && load_neighbours(load, err) &&
+           load_other_databases(load, err);
 }

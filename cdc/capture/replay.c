@@ -139,8 +139,9 @@ static bool replay_table(struct replay *replay, const char *id, struct error *er
     if (!table_state || !table_state_is_table(table_state))
         return true;
     replay->table = replay->follows ? table_retain(table_state->definition) : NULL;
-    bool ok = pin(replay, err) &&
-              (replay->follows || catalog_define(replay->source, table_state, &replay->table, err));
+    bool ok =
+        pin(replay, err) &&
+        (replay->follows || catalog_define(replay->source, NULL, table_state, &replay->table, err));
     if (ok && replay->table && (ok = charsets_bind(replay->source, replay->table, err))) {
         struct dirty_filter filter = {
             .statuses = 1U << DIRTY_REPLAYING, .db = table_state->db, .table = table_state->name};

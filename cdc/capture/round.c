@@ -71,34 +71,51 @@ static int by_name(const void *a, const void *b)
                   ((const struct scan_target *)b)->table_state->id);
 }
 
+static bool is_to_announce(const struct source *source, const struct table_state *table_state)
+{
+    return coverage_is_empty(&table_state->copied) && !table_state->repair.signal.is_incremental &&
+           !source_is_frozen(source, table_state->db, table_state->name);
+}
+
+static bool announce_table(struct round *round, const struct catalog_prefetch *prefetch,
+                           const struct table_state *table_state, struct error *err)
+{
+    struct source *source = round->source;
+    char *statement = NULL;
+    if (!catalog_print(source, prefetch, table_state, &statement, err))
+        return false;
+    struct batch *batch = source_fresh_batch(source);
+    struct origin origin =
+        source_origin(source, &round->boundary.position, round->boundary.time_ms);
+    origin.announces = true;
+    origin.statement = arena_string(&batch->arena, statement);
+    origin.old_table = table_new(table_state->db, table_state->name);
+    batch_add(batch, (struct change){table_state->definition,
+                                     batch_begin_run(batch, table_state->definition, &origin),
+                                     .op = OP_SCHEMA});
+    queue_push(source->queue, batch);
+    table_release(origin.old_table);
+    free(statement);
+    return true;
+}
+
 /* Sends each table's CREATE TABLE before its rows, for formats whose readers expect that. They go
  * by name, as Debezium's do, and this leaves the round's targets in that order. */
 static bool announce_tables(struct round *round, struct error *err)
 {
     qsort(round->targets, round->target_count, sizeof *round->targets, by_name);
-    struct source *source = round->source;
-    struct origin origin =
-        source_origin(source, &round->boundary.position, round->boundary.time_ms);
-    origin.announces = true;
-    for (size_t i = 0; i < round->target_count; i++) {
+    struct catalog_prefetch prefetch = {0};
+    for (size_t i = 0; i < round->target_count; i++)
+        if (is_to_announce(round->source, round->targets[i].table_state))
+            catalog_prefetch_add(&prefetch, round->targets[i].table_state);
+    bool ok = catalog_prefetch_read(&prefetch, round->source, err);
+    for (size_t i = 0; ok && i < round->target_count; i++) {
         const struct table_state *table_state = round->targets[i].table_state;
-        char *statement = NULL;
-        if (!coverage_is_empty(&table_state->copied) || table_state->repair.signal.is_incremental ||
-            source_is_frozen(source, table_state->db, table_state->name))
-            continue;
-        if (!catalog_print(source, table_state, &statement, err))
-            return false;
-        struct batch *batch = source_fresh_batch(source);
-        origin.statement = arena_string(&batch->arena, statement);
-        origin.old_table = table_new(table_state->db, table_state->name);
-        batch_add(batch, (struct change){table_state->definition,
-                                         batch_begin_run(batch, table_state->definition, &origin),
-                                         .op = OP_SCHEMA});
-        queue_push(source->queue, batch);
-        table_release(origin.old_table);
-        free(statement);
+        ok = !map_get(&prefetch.answers, table_state->id) ||
+             announce_table(round, &prefetch, table_state, err);
     }
-    return true;
+    catalog_prefetch_free(&prefetch);
+    return ok;
 }
 
 /* The tail publishes every new row of a filtered outbox, and so would a copy at a later boundary.
@@ -248,26 +265,36 @@ static bool begin_at_boundary(struct round *round, const struct map *listing, st
     return true;
 }
 
+static bool redefine(struct source *source, const struct catalog_prefetch *prefetch,
+                     struct table_state *table_state, struct error *err)
+{
+    struct table *current;
+    if (!catalog_define(source, prefetch, table_state, &current, err))
+        return false;
+    struct batch *batch = source_fresh_batch(source);
+    if (!current || !table_keys_agree(table_state->definition, current) ||
+        source->recodes(source->job, table_state->definition, current, source->server.fold_names))
+        source_restart_copy(source, table_state, NULL, batch);
+    table_state_define(table_state, current, batch);
+    queue_push(source->queue, batch);
+    return true;
+}
+
 /* Without the binlog, only the catalog can show that a table's key has changed, which makes its
  * copied key ranges meaningless, or that the format would write its other rows in another way. */
 static bool redefine_unfinished(struct source *source, struct error *err)
 {
+    struct catalog_prefetch prefetch = {0};
     MAP_EACH(entry, &source->registry.tables) {
-        struct table_state *table_state = entry->value;
-        struct table *current;
-        if (!table_state_is_unfinished(table_state) || !table_state->definition)
-            continue;
-        if (!catalog_define(source, table_state, &current, err))
-            return false;
-        struct batch *batch = source_fresh_batch(source);
-        if (!current || !table_keys_agree(table_state->definition, current) ||
-            source->recodes(source->job, table_state->definition, current,
-                            source->server.fold_names))
-            source_restart_copy(source, table_state, NULL, batch);
-        table_state_define(table_state, current, batch);
-        queue_push(source->queue, batch);
+        const struct table_state *table_state = entry->value;
+        if (table_state_is_unfinished(table_state) && table_state->definition)
+            catalog_prefetch_add(&prefetch, table_state);
     }
-    return true;
+    bool ok = catalog_prefetch_read(&prefetch, source, err);
+    MAP_EACH(entry, &prefetch.answers)
+        ok = ok && redefine(source, &prefetch, map_get(&source->registry.tables, entry->key), err);
+    catalog_prefetch_free(&prefetch);
+    return ok;
 }
 
 /* Has the definition read again from the catalog before a copy begins. A scan depends on

@@ -22,11 +22,12 @@ static bool is_on_record(const struct map *records, const char *id)
 }
 
 /* Leaves *definition NULL if there is none to be had. */
-static bool define(struct source *source, const struct table_state *table_state,
-                   struct table **definition, struct error *err)
+static bool define(struct source *source, const struct catalog_prefetch *prefetch,
+                   const struct table_state *table_state, struct table **definition,
+                   struct error *err)
 {
     *definition = table_retain(table_state->definition);
-    return (*definition || catalog_define(source, table_state, definition, err)) &&
+    return (*definition || catalog_define(source, prefetch, table_state, definition, err)) &&
            (!*definition || charsets_bind(source, *definition, err));
 }
 
@@ -40,13 +41,14 @@ static bool has_unknown_inputs(const struct table *table)
 
 /* Refuses a resumed job at its start, rather than at the table's next change. */
 static bool check_stored_secrets(const struct plan_input *from,
+                                 const struct catalog_prefetch *prefetch,
                                  const struct table_state *table_state, struct error *err)
 {
     struct table *stored = table_state->definition, *current = NULL;
     if (!stored || !secrets_need_check(from->job, stored))
         return true;
-    bool ok =
-        !has_unknown_inputs(stored) || catalog_define(from->source, table_state, &current, err);
+    bool ok = !has_unknown_inputs(stored) ||
+              catalog_define(from->source, prefetch, table_state, &current, err);
     if (ok && current)
         router_learn_inputs(from->router, current);
     table_release(current);
@@ -87,21 +89,51 @@ void planned_table_note_progress(struct planned_table *planned, struct source *s
     planned->is_frozen = source_is_frozen(source, table->db, table->name);
 }
 
-static bool add_planned_table(struct table_plan *table_plan, const struct plan_input *from,
-                              struct table *name, struct error *err)
+static bool cares_for_definitions(const struct job *job)
 {
-    const struct job *job = from->job;
+    return job->transforms.has_secrets || !job_keeps_shapes(job) || job->sink.type->writes_tables ||
+           job->sink.format->is_tabular;
+}
+
+static bool is_new(const struct plan_input *from, const char *id)
+{
+    return cares_for_definitions(from->job) && !is_on_record(from->records, id);
+}
+
+/* Takes NULL. */
+static bool needs_definition(const struct table_plan *table_plan, const struct plan_input *from,
+                             const struct table_state *table_state)
+{
+    return table_state && (from->defines_all || job_only_appends(from->job) ||
+                           (cares_for_definitions(from->job) && table_plan->afresh) ||
+                           is_new(from, table_state->id));
+}
+
+static bool prefetch_definitions(const struct table_plan *table_plan, const struct plan_input *from,
+                                 struct catalog_prefetch *prefetch, struct error *err)
+{
+    MAP_EACH(entry, from->listing) {
+        const struct table_state *table_state = map_get(&from->source->registry.tables, entry->key);
+        const struct table *stored = table_state ? table_state->definition : NULL;
+        if (stored ? secrets_need_check(from->job, stored) && has_unknown_inputs(stored)
+                   : needs_definition(table_plan, from, table_state))
+            catalog_prefetch_add(prefetch, table_state);
+    }
+    return catalog_prefetch_read(prefetch, from->source, err);
+}
+
+static bool add_planned_table(struct table_plan *table_plan, const struct plan_input *from,
+                              const struct catalog_prefetch *prefetch, struct table *name,
+                              struct error *err)
+{
     const struct table_state *table_state = map_get(&from->source->registry.tables, name->id);
-    bool cares = job->transforms.has_secrets || !job_keeps_shapes(job) ||
-                 job->sink.type->writes_tables || job->sink.format->is_tabular;
-    struct planned_table planned = {.is_new = cares && !is_on_record(from->records, name->id)};
+    struct planned_table planned = {.is_new = is_new(from, name->id)};
     planned.is_delivered =
         table_state && table_plan_was_delivered(table_plan, from->records, table_state);
-    bool defines = table_state && (from->defines_all || job_only_appends(job) ||
-                                   (cares && (planned.is_new || table_plan->afresh)));
+    bool defines = needs_definition(table_plan, from, table_state);
     struct table *definition = NULL;
-    bool ok = (!table_state || check_stored_secrets(from, table_state, err)) &&
-              (!defines || define(from->source, table_state, &definition, err)) &&
+    bool ok = (!table_state || check_stored_secrets(from, prefetch, table_state, err)) &&
+              (!defines || define(from->source, prefetch, table_state, &definition, err)) &&
               route(from->router, &planned, definition ? definition : name, err);
     if (ok && !definition && table_state && table_state->definition) {
         table_release(planned.routed);
@@ -177,14 +209,18 @@ void table_plan_find_merged(struct table_plan *table_plan, const struct job *job
 bool table_plan_take(struct table_plan *table_plan, const struct plan_input *from,
                      struct findings *findings, struct error *err)
 {
+    struct catalog_prefetch prefetch = {0};
+    bool ok = prefetch_definitions(table_plan, from, &prefetch, err);
     MAP_EACH(entry, from->listing) {
         struct table *name = ((const struct listed *)entry->value)->table;
-        if (add_planned_table(table_plan, from, name, err))
+        if (!ok || add_planned_table(table_plan, from, &prefetch, name, err))
             continue;
-        if (err->kind == ERROR_TRANSIENT || err->kind == ERROR_CANCELLED)
-            return false;
-        findings_add(findings, VERDICT_FAIL, name->name, "%s", err->message);
+        if ((ok = err->kind != ERROR_TRANSIENT && err->kind != ERROR_CANCELLED))
+            findings_add(findings, VERDICT_FAIL, name->name, "%s", err->message);
     }
+    catalog_prefetch_free(&prefetch);
+    if (!ok)
+        return false;
     route_unlisted(from);
     table_plan_find_merged(table_plan, from->job, from->source, from->router);
     advise_on_routes(table_plan, from, findings);

@@ -135,15 +135,13 @@ bool table_sync_check_unlisted(struct source *source, const struct map *records,
 
 static bool check_logged(struct source *source, const struct map *listing, struct error *err)
 {
-    const char *checked = NULL;
-    MAP_EACH(entry, listing) {
-        const char *db = ((const struct listed *)entry->value)->table->db;
-        if (!text_equal(db, checked) &&
-            !server_check_logged(&source->server, source->control, db, err))
-            return false;
-        checked = db;
-    }
-    return true;
+    const char **databases = memory_zeroed(listing->count, sizeof *databases);
+    for (size_t i = 0; i < listing->count; i++)
+        databases[i] = ((const struct listed *)listing->entries[i].value)->table->db;
+    bool ok = !listing->count || server_check_all_logged(&source->server, source->control,
+                                                         databases, listing->count, err);
+    free(databases);
+    return ok;
 }
 
 static void drop_unselected(struct source *source, struct batch *batch)
@@ -165,17 +163,10 @@ static void drop_unselected(struct source *source, struct batch *batch)
     }
 }
 
-static bool register_table(struct capture *capture, const struct table *table,
-                           const struct selection *earlier, struct batch *batch, struct error *err)
+static void register_table(struct capture *capture, const struct table *table,
+                           const struct selection *earlier, struct batch *batch)
 {
     struct source *source = &capture->source;
-    bool created_since = false; /* if so, the tail will deliver every row that it has had */
-    if (selection_has(earlier, table->db, table->name) &&
-        !history_touched(capture->history, table->db, table->name,
-                         &source->resume_offset.transaction, &created_since, err))
-        return false;
-    if (created_since)
-        return true;
     struct table_state *table_state = registry_add(&source->registry, table->db, table->name, true);
     if (capture->job->mode == MODE_TAIL)
         coverage_set_whole(&table_state->copied);
@@ -183,17 +174,27 @@ static bool register_table(struct capture *capture, const struct table *table,
         table_state_save(table_state, batch);
     if (earlier->include.count)
         log_info("%s.%s is newly captured", table->db, table->name);
-    return true;
 }
 
+/* A table that was created since the resume offset is left to the tail, which will deliver every
+ * row that it has had. One search serves all, since it comes after the listing. */
 static bool register_tables(struct capture *capture, const struct map *listing,
                             const struct selection *earlier, struct batch *batch, struct error *err)
 {
-    MAP_EACH(entry, listing)
-        if (!map_get(&capture->source.registry.tables, entry->key) &&
-            !register_table(capture, ((const struct listed *)entry->value)->table, earlier, batch,
-                            err))
+    const struct position *since = &capture->source.resume_offset.transaction;
+    bool has_searched = false;
+    MAP_EACH(entry, listing) {
+        const struct table *table = ((const struct listed *)entry->value)->table;
+        if (map_get(&capture->source.registry.tables, entry->key))
+            continue;
+        bool was_selected = selection_has(earlier, table->db, table->name);
+        if (was_selected && !has_searched && !history_search(capture->history, since, err))
             return false;
+        has_searched |= was_selected;
+        if (!was_selected ||
+            history_trace(capture->history, table->db, table->name, since) == TRACE_NONE)
+            register_table(capture, table, earlier, batch);
+    }
     return true;
 }
 

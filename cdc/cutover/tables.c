@@ -149,12 +149,13 @@ static bool pair_table(struct table_walk *work, const struct table *name, struct
     struct source *source = &work->cutover->capture.source;
     struct table *definition = NULL;
     const struct shape *shape = NULL;
-    bool ok = catalog_define(source, registry_add(&source->registry, name->db, name->name, true),
-                             &definition, err) &&
-              (!definition || (charsets_bind(source, definition, err) &&
-                               (shape = router_shape(work->router, definition, err)) &&
-                               check_shape(work, name, shape, err) &&
-                               (!work->needs_targets || add_table(work, shape, err))));
+    bool ok =
+        catalog_define(source, NULL, registry_add(&source->registry, name->db, name->name, true),
+                       &definition, err) &&
+        (!definition || (charsets_bind(source, definition, err) &&
+                         (shape = router_shape(work->router, definition, err)) &&
+                         check_shape(work, name, shape, err) &&
+                         (!work->needs_targets || add_table(work, shape, err))));
     table_release(definition);
     return ok;
 }

@@ -212,7 +212,15 @@ static bool check_fit(const struct start *start, struct table *definition, struc
     return fits;
 }
 
-static bool compare_output(struct start *start, const cJSON *record, struct planned_table *planned,
+static bool may_have_other_output(const struct start *start, const cJSON *record,
+                                  const struct planned_table *planned)
+{
+    return planned->is_delivered && output_may_differ_for(start->saved, record, planned->source,
+                                                          start->source->server.fold_names);
+}
+
+static bool compare_output(struct start *start, const struct catalog_prefetch *prefetch,
+                           const cJSON *record, struct planned_table *planned,
                            struct output_comparison *comparison, struct error *err)
 {
     const struct table_state *table_state =
@@ -220,9 +228,7 @@ static bool compare_output(struct start *start, const cJSON *record, struct plan
     struct output_input input = {start->job, start->source->server.fold_names,
                                  .stored = table_state->definition};
     struct table *definition = NULL;
-    if (!output_may_differ_for(start->saved, record, planned->source, input.fold_case))
-        return true;
-    bool ok = catalog_define(start->source, table_state, &definition, err);
+    bool ok = catalog_define(start->source, prefetch, table_state, &definition, err);
     if ((input.table = definition ? definition : table_state->definition))
         *comparison = output_compare(start->saved, record, &input);
     planned->has_moved = comparison->change == OUTPUT_OTHER_DESTINATION;
@@ -235,14 +241,21 @@ static bool compare_output(struct start *start, const cJSON *record, struct plan
 bool start_compare_outputs(struct start *start, struct table_plan *table_plan, struct error *err)
 {
     cJSON *record = job_record_new(start->job, start->source);
-    bool ok = true;
     if (start->saved && output_may_differ(start->saved, record)) {
         start->outputs = memory_zeroed(table_plan->count, sizeof *start->outputs);
         start->output_count = table_plan->count;
     }
+    struct catalog_prefetch prefetch = {0};
+    for (size_t i = 0; i < start->output_count; i++)
+        if (may_have_other_output(start, record, &table_plan->items[i]))
+            catalog_prefetch_add(&prefetch, map_get(&start->source->registry.tables,
+                                                    table_plan->items[i].source->id));
+    bool ok = catalog_prefetch_read(&prefetch, start->source, err);
     for (size_t i = 0; ok && i < start->output_count; i++)
-        ok = !table_plan->items[i].is_delivered ||
-             compare_output(start, record, &table_plan->items[i], &start->outputs[i], err);
+        ok = !map_get(&prefetch.answers, table_plan->items[i].source->id) ||
+             compare_output(start, &prefetch, record, &table_plan->items[i], &start->outputs[i],
+                            err);
+    catalog_prefetch_free(&prefetch);
     cJSON_Delete(record);
     return ok;
 }

@@ -303,19 +303,28 @@ static bool list_has(const char *list, const char *item)
     return false;
 }
 
-bool server_check_logged(const struct server *server, struct connection *connection, const char *db,
-                         struct error *err)
+bool server_check_all_logged(const struct server *server, struct connection *connection,
+                             const char *const *databases, size_t count, struct error *err)
 {
     enum { DO_DB = 2, IGNORE_DB };
     MYSQL_RES *rows = query_binlog(connection, status_statement(server), err);
     if (!rows)
         return false;
     MYSQL_ROW row = mysql_fetch_row(rows);
-    bool logged = !row || (row[DO_DB] && *row[DO_DB] ? list_has(row[DO_DB], db)
-                                                     : !list_has(row[IGNORE_DB], db));
+    const char *unlogged = NULL;
+    for (size_t i = 0; row && !unlogged && i < count; i++)
+        if (row[DO_DB] && *row[DO_DB] ? !list_has(row[DO_DB], databases[i])
+                                      : list_has(row[IGNORE_DB], databases[i]))
+            unlogged = databases[i];
     mysql_free_result(rows);
-    return logged || error_set(err, ERROR_SETUP,
-                               "the server does not log changes to the database %s. Change its "
-                               "binlog-do-db or binlog-ignore-db option, and restart it",
-                               db);
+    return !unlogged || error_set(err, ERROR_SETUP,
+                                  "the server does not log changes to the database %s. Change its "
+                                  "binlog-do-db or binlog-ignore-db option, and restart it",
+                                  unlogged);
+}
+
+bool server_check_logged(const struct server *server, struct connection *connection, const char *db,
+                         struct error *err)
+{
+    return server_check_all_logged(server, connection, &db, 1, err);
 }

@@ -66,6 +66,8 @@ bool server_binlog_files(struct connection *connection, struct position **ends, 
 bool server_check_position(struct connection *connection, const struct position *position,
                            struct error *err);
 
-/* Fails if the server's binlog filters leave this database out. */
+/* These fail if the server's binlog filters leave a database out. */
+bool server_check_all_logged(const struct server *server, struct connection *connection,
+                             const char *const *databases, size_t count, struct error *err);
 bool server_check_logged(const struct server *server, struct connection *connection, const char *db,
                          struct error *err);

@@ -25,7 +25,7 @@ SHAPES = {
     "clusters": ("id BIGINT UNSIGNED", "id", "IF(n % 3, n, IF(n % 2, n << 30, ~n))"),
     "by_enum": (f"k ENUM({LABELS}), id INT", "k, id", "LEAST(n % 9, 4), n"),
     "by_set": ("k SET('4', '1', '2'), id INT", "k, id", "LEAST(n % 16, 7), n"),
-    "two_enums": (f"k ENUM('a'), j ENUM('a'), id INT", "k DESC, j, id", "n % 2, n % 4 DIV 2, n"),
+    "two_enums": ("k ENUM('a'), j ENUM('a'), id INT", "k DESC, j, id", "n % 2, n % 4 DIV 2, n"),
     "enum_within": (f"j INT, k ENUM({LABELS}), id INT", "j, k DESC, id", "n % 2, n % 5, n"),
 }
 
