@@ -27,13 +27,28 @@ static void restore_row_counts(struct table_registry *registry, const struct map
     MAP_EACH(entry, &accounts) {
         const struct account *account = entry->value;
         struct table_state *table_state = map_get(&registry->tables, account->id);
-        *registry_net(registry, account->id) = account->net;
+        if (table_state || map_get(&registry->uncaptured, account->id))
+            *registry_net(registry, account->id) = account->net;
         if (table_state && tells_row_count(account, table_state)) {
             row_count_set(&table_state->row_count, account->net);
             table_state_save(table_state, batch);
         }
     }
     map_free(&accounts, account_free);
+}
+
+/* The pipeline learns that a table is gone from the removal of its record. That is repeated for
+ * each table that it still has records of, which also covers those that version 0.1.0 kept. */
+static void repeat_removals(const struct table_registry *registry, const struct map *records,
+                            struct batch *batch)
+{
+    MAP_EACH(record, records) {
+        const char *id = text_after(record->key, RECORD_ACCOUNT);
+        id = id ? id : text_after(record->key, RECORD_WATCH);
+        if (id && !text_equal(id, DROPPED_ID) && !map_get(&registry->tables, id) &&
+            !map_get(&registry->uncaptured, id))
+            batch_put_record(batch, RECORD_TABLE, id, NULL);
+    }
 }
 
 bool table_sync_restore(struct capture *capture, const struct map *records, struct batch *batch,
@@ -45,6 +60,8 @@ bool table_sync_restore(struct capture *capture, const struct map *records, stru
         return false;
     deferral_restore(capture, records);
     restore_row_counts(&source->registry, records, batch);
+    if (capture->job->mode != MODE_SNAPSHOT)
+        repeat_removals(&source->registry, records, batch);
     /* Each removed table gets a record of its own. Older state has the fact in the table's record,
      * which would lose it when next saved. */
     MAP_EACH(entry, &source->registry.removed)

@@ -145,12 +145,14 @@ static bool read_losses(const struct cutover *cutover, struct map *losses, struc
     struct map accounts = {0};
     bool ok = registry_load(&registry, &cutover->records, err);
     accounts_load(&accounts, &cutover->records);
+    /* A table that was dropped and made again may have left its count here. */
+    uint64_t of_dropped = account_of_dropped(&accounts)->counts.discarded;
     MAP_EACH(entry, &registry.tables) {
         const struct table_state *table_state = entry->value;
         const struct account *account = account_of(&accounts, table_state->db, table_state->name);
         if (!may_drift(table_state))
             map_put(losses, table_state->id,
-                    string_printf("%" PRIu64 " %" PRId64, account->counts.discarded,
+                    string_printf("%" PRIu64 " %" PRId64, account->counts.discarded + of_dropped,
                                   table_state->accepted_ms));
     }
     map_free(&accounts, account_free);

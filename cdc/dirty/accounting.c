@@ -1,6 +1,7 @@
 #include "cdc/dirty/accounting.h"
 
 #include "common/base/number.h"
+#include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/model/row_count.h"
 
@@ -10,16 +11,23 @@ void accounting_init(struct accounting *accounting, const struct job *job, bool 
     *accounting = (struct accounting){job, fold_case, frozen, .counts = counts};
 }
 
+/* The accounts of so many of the latest dropped tables are kept, so that one which is made again
+ * soon keeps its counts. */
+enum { MOST_KEPT_DROPS = 20 };
+
+static void drop_budget(struct accounting *accounting, struct account *account)
+{
+    if (account->budget && account->budget != &accounting->common) {
+        free(account->budget->ordinals);
+        free(account->budget);
+    }
+    account->budget = NULL;
+}
+
 static void drop_budgets(struct accounting *accounting)
 {
-    MAP_EACH(entry, &accounting->accounts) {
-        struct account *account = entry->value;
-        if (account->budget && account->budget != &accounting->common) {
-            free(account->budget->ordinals);
-            free(account->budget);
-        }
-        account->budget = NULL;
-    }
+    MAP_EACH(entry, &accounting->accounts)
+        drop_budget(accounting, entry->value);
     free(accounting->common.ordinals);
 }
 
@@ -28,6 +36,7 @@ void accounting_free(struct accounting *accounting)
     drop_budgets(accounting);
     map_free(&accounting->accounts, account_free);
     map_free(&accounting->changed, NULL);
+    map_free(&accounting->gone, free);
     free(accounting->journal.postings);
 }
 
@@ -37,14 +46,16 @@ static struct account *with_budget(struct accounting *accounting, struct account
         return account;
     const struct error_limit *settings = &accounting->job->error_limit;
     const struct limit *limit =
-        limit_of(settings, account->db, account->name, accounting->fold_case);
+        account->dropped_tables
+            ? &settings->common
+            : limit_of(settings, account->db, account->name, accounting->fold_case);
     struct budget *budget = account->budget = &accounting->common;
     if (limit != &settings->common) {
         budget = account->budget = memory_zeroed(1, sizeof *budget);
         *budget = (struct budget){
             .settings = settings, .limit = limit, .db = account->db, .table = account->name};
     }
-    budget->read += counts_read(&account->counts) - account->counts.held;
+    budget->read += counts_read(&account->counts) - account->counts.held - account->read_apart;
     budget->copied += account->copied;
     budget->tailed += account->tailed;
     budget->outstanding += counts_dirty(&account->counts);
@@ -329,6 +340,24 @@ void accounting_add_nets(struct accounting *accounting, const struct batch *batc
     }
 }
 
+void accounting_note_table(struct accounting *accounting, const char *id, bool is_gone)
+{
+    free(map_remove(&accounting->gone, id));
+    struct account *account = is_gone ? map_get(&accounting->accounts, id) : NULL;
+    if (!account)
+        return;
+    if (account->net)
+        map_put(&accounting->changed, id, account);
+    account->net = 0;
+    /* A snapshot job's accounts last for one load, which begins by removing every table's record.
+     */
+    if (accounting->job->mode == MODE_SNAPSHOT)
+        return;
+    uint64_t *number = memory_zeroed(1, sizeof *number);
+    *number = ++accounting->drops;
+    map_put(&accounting->gone, id, number);
+}
+
 void accounting_write_off(struct accounting *accounting, const struct dirty *dirty, bool discards)
 {
     struct account *account = account_of(&accounting->accounts, dirty->db, dirty->table);
@@ -375,16 +404,55 @@ bool accounting_check(struct accounting *accounting, enum activity activity, str
     return check_budget(accounting, &accounting->common, activity, err);
 }
 
+static void put_account(struct state *state, const char *id, const struct account *account)
+{
+    char *key = string_printf(RECORD_ACCOUNT "%s", id);
+    state_put_json(state, key, account ? account_to_json(account) : NULL);
+    free(key);
+}
+
+/* The job's error limit goes on counting the table's rows if it did before, so its budget is as it
+ * was. The total therefore joins that budget before it takes the counts. */
+static void fold(struct accounting *accounting, struct account *account, struct state *state)
+{
+    struct account *total = account_of_dropped(&accounting->accounts);
+    total->dropped_tables++;
+    with_budget(accounting, total);
+    if (with_budget(accounting, account)->budget == &accounting->common) {
+        total->copied += account->copied;
+        total->tailed += account->tailed;
+    } else {
+        total->read_apart += counts_read(&account->counts);
+    }
+    counts_add(&total->counts, &account->counts);
+    map_put(&accounting->changed, total->id, total);
+    put_account(state, account->id, NULL);
+    drop_budget(accounting, account);
+    free(map_remove(&accounting->gone, account->id));
+    map_remove(&accounting->changed, account->id);
+    account_free(map_remove(&accounting->accounts, account->id));
+}
+
+/* The journal points into the accounts, so none is freed while it has postings. */
+static void fold_dropped(struct accounting *accounting, struct state *state)
+{
+    for (size_t i = accounting->gone.count; !accounting->journal.count && i--;) {
+        const struct map_entry *entry = &accounting->gone.entries[i];
+        struct account *account = map_get(&accounting->accounts, entry->key);
+        if (*(const uint64_t *)entry->value + MOST_KEPT_DROPS <= accounting->drops &&
+            !account->counts.held && !counts_dirty(&account->counts) &&
+            !map_get(accounting->frozen, account->id))
+            fold(accounting, account, state);
+    }
+}
+
 void accounting_save(struct accounting *accounting, struct state *state)
 {
-    struct buffer key = {0};
+    fold_dropped(accounting, state);
     MAP_EACH(entry, &accounting->changed) {
         struct account *account = with_budget(accounting, entry->value);
         budget_compact(account->budget);
-        key.length = 0;
-        buffer_printf(&key, RECORD_ACCOUNT "%s", entry->key);
-        state_put_json(state, buffer_text(&key), account_to_json(account));
+        put_account(state, entry->key, account);
     }
     map_free(&accounting->changed, NULL);
-    buffer_free(&key);
 }

@@ -23,6 +23,8 @@ struct accounting {
     struct counts counts;
     struct map accounts;
     struct map changed; /* the accounts whose state records are out of date */
+    struct map gone;    /* for each account whose table is gone: the number of its drop, by id */
+    uint64_t drops;     /* in this attempt */
     struct budget common;
     uint64_t stored_bytes;
     uint64_t replaying; /* records due for replay at the last review, frozen tables' apart */
@@ -52,6 +54,10 @@ void accounting_confirm(struct accounting *accounting);
 /* Adds a batch that is now part of a checkpoint to its tables' nets (common/model/row_count.h). */
 void accounting_add_nets(struct accounting *accounting, const struct batch *batch);
 
+/* Notes that the table with this id has left the table registry, or is in it. Call it for a batch
+ * that is now part of a checkpoint, before accounting_add_nets. */
+void accounting_note_table(struct accounting *accounting, const char *id, bool is_gone);
+
 /* Recounts an outstanding dirty record as discarded, or else as filtered. Call accounting_review
  * afterwards. */
 void accounting_write_off(struct accounting *accounting, const struct dirty *dirty, bool discards);
@@ -67,5 +73,6 @@ bool accounting_is_at_fault(const struct accounting *accounting, const struct ac
 /* Checks the outstanding records against the limits that apply when that activity begins. */
 bool accounting_check(struct accounting *accounting, enum activity activity, struct error *err);
 
-/* Puts the changed accounts in the state, for its next commit. */
+/* Puts the changed accounts in the state, for its next commit. First it adds those of tables that
+ * are gone to one total, apart from the latest and those with held or dirty changes. */
 void accounting_save(struct accounting *accounting, struct state *state);

@@ -29,25 +29,62 @@ void guard_evaluator_init(struct guard_evaluator *evaluator, const struct guards
     }
 }
 
+void guard_evaluator_note_table(struct guard_evaluator *evaluator, const char *id, bool is_gone)
+{
+    struct watch *watch = is_gone ? map_get(&evaluator->watches, id) : NULL;
+    if (watch)
+        map_put(&evaluator->gone, id, watch);
+    else
+        map_remove(&evaluator->gone, id);
+}
+
+/* A copy's time can be ahead of the tail's. */
+void guard_evaluator_note_time(struct guard_evaluator *evaluator, const struct batch *batch)
+{
+    const struct change *first = batch->count ? batch->changes : NULL;
+    if (first && !first->origin->replayed && !first->origin->announces && first->op != OP_READ &&
+        (first->op != OP_TRUNCATE || first->origin->emptying == EMPTIED_AT_SOURCE))
+        evaluator->time_ms = first->origin->time_ms;
+}
+
+/* Takes the record over. NULL removes it. */
+static void put_watch(struct state *state, struct watch *watch, cJSON *json)
+{
+    char *key = string_printf(RECORD_WATCH "%s", watch->table->id);
+    if (json || watch->is_on_record)
+        state_put_json(state, key, json);
+    watch->is_on_record = json != NULL;
+    free(key);
+}
+
+/* The journal points into the watches, so none is freed while it has postings. */
+static void forget_gone(struct guard_evaluator *evaluator, struct state *state)
+{
+    for (size_t i = evaluator->gone.count; i-- && !evaluator->journal->count;) {
+        struct watch *watch = evaluator->gone.entries[i].value;
+        if (!watch_is_blank(watch, evaluator->time_ms))
+            continue;
+        put_watch(state, watch, NULL);
+        map_remove(&evaluator->gone, watch->table->id);
+        map_remove(&evaluator->changed, watch->table->id);
+        watch_free(map_remove(&evaluator->watches, watch->table->id));
+    }
+}
+
 void guard_evaluator_save(struct guard_evaluator *evaluator, struct state *state)
 {
-    struct buffer key = {0};
+    forget_gone(evaluator, state);
     MAP_EACH(entry, &evaluator->changed) {
         struct watch *watch = entry->value;
-        cJSON *json = watch->check_count ? watch_to_json(watch) : NULL;
-        key.length = 0;
-        buffer_printf(&key, RECORD_WATCH "%s", entry->key);
-        if (json || watch->is_on_record)
-            state_put_json(state, buffer_text(&key), json);
-        watch->is_on_record = json != NULL;
+        put_watch(state, watch, watch->check_count ? watch_to_json(watch) : NULL);
     }
     map_free(&evaluator->changed, NULL);
-    buffer_free(&key);
 }
 
 void guard_evaluator_free(struct guard_evaluator *evaluator)
 {
     map_free(&evaluator->watches, watch_free);
+    map_free(&evaluator->gone, NULL);
     map_free(&evaluator->changed, NULL);
 }
 

@@ -17,6 +17,8 @@ struct guard_evaluator {
     struct journal *journal;
     struct map watches; /* by the table's id, guarded or not */
     struct map changed; /* the watches whose state records are out of date */
+    struct map gone;    /* those whose tables are gone; each is forgotten once it is blank */
+    int64_t time_ms;    /* of the latest change from the binlog that is part of a checkpoint */
 };
 
 /* Loads what the state records say of each table. The journal is the row accounting's. */
@@ -25,6 +27,10 @@ void guard_evaluator_init(struct guard_evaluator *evaluator, const struct guards
 /* Gives the table's watch, and marks it for saving. A new watch takes the table to be empty. */
 struct watch *guard_evaluator_watch(struct guard_evaluator *evaluator, const char *db,
                                     const char *name);
+/* Notes that the table with this id has left the table registry, or is in it. */
+void guard_evaluator_note_table(struct guard_evaluator *evaluator, const char *id, bool is_gone);
+/* Call it for a batch that is now part of a checkpoint. */
+void guard_evaluator_note_time(struct guard_evaluator *evaluator, const struct batch *batch);
 void guard_evaluator_save(struct guard_evaluator *evaluator, struct state *state);
 void guard_evaluator_free(struct guard_evaluator *evaluator);
 

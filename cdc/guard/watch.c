@@ -71,6 +71,16 @@ bool watch_has(const struct watch *watch, enum rule_kind kind)
     return false;
 }
 
+bool watch_is_blank(const struct watch *watch, int64_t time_ms)
+{
+    for (const struct check *check = watch->checks; check < watch->checks + watch->check_count;
+         check++)
+        if (check->window && !window_is_empty_at(check->window, check->guard->window_s, time_ms))
+            return false;
+    return watch->exempt_until_ms <= time_ms &&
+           !(watch->counts_rows && (watch->rows || watch->uncounted));
+}
+
 /* Names a window in the state record, for the caller to free. The limit is left out, so that the
  * window outlasts a change to it. */
 static char *window_key(const struct check *check)

@@ -33,6 +33,8 @@ void watch_free(void *watch);
 /* Looks the rules' columns up in a new definition of the table. */
 void watch_define(struct watch *watch, struct table *definition);
 bool watch_has(const struct watch *watch, enum rule_kind kind);
+/* Whether a new watch would judge alike from that time of the source's on. */
+bool watch_is_blank(const struct watch *watch, int64_t time_ms);
 
 /* Gives the watch's state record, or NULL if it has neither a row count nor a window. */
 cJSON *watch_to_json(const struct watch *watch);

@@ -18,10 +18,15 @@ static void empty(struct sliding_window *window, struct measurement *step, struc
     add(window, step, (struct measurement){0 - step->amount, 0 - step->among}, journal);
 }
 
+static uint64_t step_at(int64_t window_s, int64_t time_ms)
+{
+    return (uint64_t)time_ms * WINDOW_STEPS / ((uint64_t)window_s * 1000);
+}
+
 void window_advance(struct sliding_window *window, int64_t window_s, int64_t time_ms,
                     struct journal *journal)
 {
-    uint64_t now = (uint64_t)time_ms * WINDOW_STEPS / ((uint64_t)window_s * 1000);
+    uint64_t now = step_at(window_s, time_ms);
     if (now <= window->newest)
         return;
     for (uint64_t step = now; step > window->newest && now - step < COUNT_OF(window->steps); step--)
@@ -32,6 +37,16 @@ void window_advance(struct sliding_window *window, int64_t window_s, int64_t tim
 void window_add(struct sliding_window *window, struct measurement reading, struct journal *journal)
 {
     add(window, &window->steps[window->newest % COUNT_OF(window->steps)], reading, journal);
+}
+
+bool window_is_empty_at(const struct sliding_window *window, int64_t window_s, int64_t time_ms)
+{
+    if (step_at(window_s, time_ms) >= window->newest + COUNT_OF(window->steps))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(window->steps); i++)
+        if (window->steps[i].amount || window->steps[i].among)
+            return false;
+    return true;
 }
 
 void window_clear(struct sliding_window *window, struct journal *journal)

@@ -22,6 +22,8 @@ struct sliding_window {
 void window_advance(struct sliding_window *window, int64_t window_s, int64_t time_ms,
                     struct journal *journal);
 void window_add(struct sliding_window *window, struct measurement reading, struct journal *journal);
+/* Whether it would be empty if it were advanced to that time. */
+bool window_is_empty_at(const struct sliding_window *window, int64_t window_s, int64_t time_ms);
 void window_clear(struct sliding_window *window, struct journal *journal);
 
 cJSON *window_to_json(const struct sliding_window *window);

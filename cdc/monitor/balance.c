@@ -31,7 +31,7 @@ void balance_describe(const struct map *accounts, struct strings *lines)
     struct counts all = {0}, others = {0};
     MAP_EACH(entry, accounts) {
         const struct account *account = entry->value;
-        char *label = table_label(account->db, account->name);
+        char *label = account_label(account);
         counts_add(&all, &account->counts);
         if (is_notable(&account->counts))
             add_line(lines, &account->counts, label);

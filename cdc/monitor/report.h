@@ -21,7 +21,7 @@ struct report {
     struct status status;
     struct position position;
     int64_t position_age_ms; /* or -1 */
-    struct map accounts;     /* of every table that is or was captured */
+    struct map accounts;     /* of each captured table, and of those that once were */
     struct strings frozen, stale;
     struct strings dirty_objects, dirty_lines; /* the latest, newest first */
 };

@@ -32,8 +32,10 @@ static void put_counts(const struct counts *counts, cJSON *records, cJSON *stage
 static void put_table(const struct report *report, const struct account *account, cJSON *json)
 {
     struct copy_progress copy = report_copy_of(report, account);
-    char *label = table_label(account->db, account->name);
+    char *label = account_label(account);
     json_put_string(json, "table", label);
+    if (account->dropped_tables)
+        json_put_number(json, "droppedTables", account->dropped_tables);
     free(label);
     cJSON *stages = cJSON_CreateObject(), *operations = cJSON_CreateObject();
     put_counts(&account->counts, json, stages, operations);

@@ -11,6 +11,7 @@
 #include "cdc/pipeline/loop.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/cascade/kv_store.h"
 #include "common/config/source_kind.h"
 #include "common/model/records.h"
@@ -54,11 +55,26 @@ static void begin_cascade_commit(struct loop *loop)
     loop->has_new_store_versions = false;
 }
 
+/* A table whose record is removed is gone from the source. Its rows never come earlier in the same
+ * batch, though those of a new table with its name may follow. */
+static void note_tables(struct pipeline_attempt *attempt, const struct batch *batch)
+{
+    for (const struct record *record = batch->records; record; record = record->next) {
+        const char *id = text_after(record->key, RECORD_TABLE);
+        if (!id)
+            continue;
+        accounting_note_table(&attempt->quality.accounting, id, !record->value);
+        guard_evaluator_note_table(&attempt->quality.evaluator, id, !record->value);
+    }
+    guard_evaluator_note_time(&attempt->quality.evaluator, batch);
+}
+
 bool checkpoint_stage(struct loop *loop, struct routed_batch *routed, struct error *err)
 {
     struct pipeline *pipeline = loop->pipeline;
     const struct batch *batch = routed->batch;
     accounting_confirm(&loop->attempt->quality.accounting);
+    note_tables(loop->attempt, batch);
     accounting_add_nets(&loop->attempt->quality.accounting, batch);
     if (!freezer_stage(&loop->attempt->freezer, routed, pipeline->sink->is_loading, err))
         return false;

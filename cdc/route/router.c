@@ -7,6 +7,7 @@
 #include "cdc/route/secrets.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/model/records.h"
 
 /* The source tables whose rows go to one destination. */
 struct merge {
@@ -474,6 +475,34 @@ static bool accepts_definitions(struct router *router, const struct batch *batch
     return true;
 }
 
+/* The shape of a merged table stays, since its rows may still be among the others'. */
+static void forget(struct router *router, const char *id)
+{
+    const struct shape *shape = map_get(&router->shapes, id);
+    const struct merge *merge = shape ? map_get(&router->merges, shape->to->id) : NULL;
+    if (!shape || (merge && merge->is_intended))
+        return;
+    if (merge)
+        leave_merge(router, shape);
+    if (merge && !merge->sources.count)
+        merge_free(map_remove(&router->merges, shape->to->id));
+    shape_free(map_remove(&router->shapes, id));
+}
+
+/* Not every job is sent a DROP as DDL, so this goes by its `t` and the removal of the table's
+ * record. A batch that is held has changes yet to be routed. */
+static void forget_dropped(struct router *router, const struct routed_batch *routed)
+{
+    const struct batch *batch = routed->batch;
+    if (routed->is_held || !batch->changes->origin->drops)
+        return;
+    for (const struct record *record = batch->records; record; record = record->next) {
+        const char *id = record->value ? NULL : text_after(record->key, RECORD_TABLE);
+        if (id)
+            forget(router, id);
+    }
+}
+
 bool router_apply(struct router *router, struct routed_batch *routed, enum on_truncate policy,
                   struct error *err)
 {
@@ -489,7 +518,9 @@ bool router_apply(struct router *router, struct routed_batch *routed, enum on_tr
     struct routing routing = {routed, 0, needs_inspection ? most_bytes : 0};
     bool ok = route_all(router, &routing, policy, err);
     assert(routed->count <= 2 * batch->count);
-    if (!ok)
+    if (ok)
+        forget_dropped(router, routed);
+    else
         routed_batch_cut(routed, routing.source);
     return ok;
 }

@@ -156,8 +156,12 @@ static void draw_table(struct screen *screen, const struct account *account)
     uint64_t figures[] = {counts->snapshot, counts->inserts, counts->updates, counts->deletes};
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         buffer_printf(text, " %11s", group_digits(figures[i]).text);
-    buffer_printf(text, " %7s %9s  %s.%s", group_digits(counts_dirty(counts)).text,
-                  group_digits(counts->held).text, account->db, account->name);
+    buffer_printf(text, " %7s %9s  ", group_digits(counts_dirty(counts)).text,
+                  group_digits(counts->held).text);
+    if (account->dropped_tables)
+        buffer_printf(text, "(%s dropped)", group_digits(account->dropped_tables).text);
+    else
+        buffer_printf(text, "%s.%s", account->db, account->name);
     end_line(screen, NULL, NULL);
 }
 

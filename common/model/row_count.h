@@ -1,6 +1,7 @@
 /* row_count.h: how many rows a captured table has at the source's resume offset.
  *
- * A table name's *net* is the rows that were ever copied or inserted under it, less those deleted.
+ * A table name's *net* is the rows that were copied or inserted under it, less those deleted. It
+ * returns to zero when the table's state record is removed.
  * The pipeline saves that in the table's account as batches commit, and the source keeps its own
  * figure, which runs ahead. The table's state has the net at a moment when the table was empty, or
  * its copy began. The count is the difference, so no record is rewritten for it as rows pass. All

@@ -114,6 +114,7 @@ void registry_remove(struct table_registry *registry, struct table_state *table_
     batch_put_record(batch, RECORD_TABLE, table_state->id, NULL);
     batch_put_record(batch, RECORD_DEFINITION, table_state->id, NULL);
     signal_queue_drop(&registry->signals, table_state->id, batch);
+    free(map_remove(&registry->nets, table_state->id));
     table_state_free(map_remove(map_of(registry, table_state), table_state->id));
 }
 

@@ -94,7 +94,7 @@ struct table_registry {
     /* Each `struct removed_table`, by id. DDL does not change this list, since it does not change
      * the sink's rows of them. */
     struct map removed;
-    struct map nets; /* of every name that has been captured, by id; see row_count.h */
+    struct map nets; /* of each entry that is or was captured, by id; see row_count.h */
     struct signal_queue signals;
 
     /* Says which captured tables are outboxes, for this job. Both may be NULL. */

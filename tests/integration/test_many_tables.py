@@ -1,11 +1,16 @@
-"""A start's round trips do not grow with the number of tables."""
+"""A start's round trips do not grow with the tables, nor a job's state with the dropped ones."""
 
 import contextlib
+import json
+import sqlite3
 
 import pytest
+from harness import dirty
 from harness.mock_mysql import error_packet
 from harness.proxy import Proxy
 from harness.servers import Database
+from harness.web import Site
+from test_online_change import percona
 
 SET_OPTION = b"\x03\x00\x00\x00\x1b"
 
@@ -107,3 +112,61 @@ def test_a_proxy_need_not_allow_multi_statements(db, job, proxy, reply):
     proxy.on_request = lambda request: request.startswith(SET_OPTION) and reply
     job.run()
     assert_defined(db, job, "u000", "u005")
+
+
+def use_scratch_tables(db, names):
+    for name in names:
+        create(db, [name])
+        db.sql(f"INSERT INTO {name} VALUES (1, 1), (2, 2); DROP TABLE {name}")
+
+
+def count_records(job):
+    with contextlib.closing(sqlite3.connect(job.home / "tailrace.state" / "state.db")) as state:
+        return state.execute("SELECT COUNT(*) FROM records").fetchone()[0]
+
+
+@pytest.mark.memory
+def test_dropped_tables_fold_into_one_total(db, job):
+    dirty.create(db, "bad")
+    dirty.limit(job, record=1)
+    job.settings["guards"] = json.dumps([{"tables": ["*.*"], "maxDeletedRows": 100}])
+    job.settings["routes"] = json.dumps([{"tables": ["*.u*"], "to": "other.{table}"}])
+    job.settings["speed.byteCapacity"] = 5000
+    job.settings["sink.onTruncate"] = "skip"  # so the dirty record outlasts its table
+    site = Site(job)
+    job.await_caught_up(site.running)
+    db.sql("ALTER TABLE bad MODIFY v TEXT; INSERT INTO bad (id, v) VALUES (1, REPEAT('x', 9000))")
+    db.sql("DROP TABLE bad")
+    sizes = []
+    for names in (numbered(30), numbered(90, 30)):
+        use_scratch_tables(db, names)
+        job.await_caught_up(site.running)
+        sizes.append((len(site.metrics()), len(site.status()["tables"]), count_records(job)))
+    metrics = site.metrics()
+    site.running.stop()
+
+    assert sizes[0][1:] == sizes[1][1:] and sizes[1][0] < sizes[0][0] + 6
+    assert sum(n for name, n in metrics.items() if name.startswith("events_total c ")) == 180
+    assert metrics["events_total c (dropped)"] == 140
+    assert "(70 dropped)" in job.call("status").stdout.decode()
+    before = dirty.counts(job)
+    assert before["written"] == 180 and before["dirty"] == 1
+    job.run(code=3)
+    assert dirty.counts(job) == before
+    tables = {row["table"]: row for row in job.status()["tables"]}
+    assert tables[f"{db.name}.bad"]["dirty"] == 1 and tables["(dropped)"]["droppedTables"] >= 70
+
+
+@pytest.mark.servers("mysql-8.4")
+@pytest.mark.parametrize("others", [0, 25])
+def test_a_table_that_is_made_again_has_its_own_row_count(db, job, others):
+    """An online schema change needs that count, or else the table is copied again."""
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2), (3)")
+    job.run()
+    db.sql("DROP TABLE t")
+    use_scratch_tables(db, numbered(others))
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (4)")
+    job.run()
+    percona(db, "t", "ADD m INT")
+    job.run()
+    assert job.ops().count("r") == 3

@@ -13,6 +13,7 @@ from harness.paths import PROGRAM
 from harness.pools import Scheduler, create, frozen, guard, pool_states, task_states
 from harness.target import make_target
 from harness.traffic import create_table
+from test_many_tables import numbered, use_scratch_tables
 from test_online_change import percona
 
 pytestmark = pytest.mark.servers("mysql-8.4")
@@ -172,6 +173,17 @@ def test_a_tables_rows_are_counted_from_its_account(db, old):
     percona(db, "t", "ADD m INT")
     old.run()
     assert old.ops() == "rrrrrddd"
+
+
+def test_the_tables_that_it_saw_dropped_are_folded(db, old):
+    create(db, "t", rows=1)
+    old.run()
+    use_scratch_tables(db, numbered(30))
+    old.run()
+    upgrade(old)
+    before = dirty.counts(old)
+    old.run()
+    assert dirty.counts(old) == before and len(old.status()["tables"]) == 1 + 20 + 1
 
 
 def test_a_workers_job_moves_with_its_held_changes(db, old, broker):

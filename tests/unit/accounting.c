@@ -1,4 +1,5 @@
 /* accounting.c: row counts and error limits; see docs/dirty.md. */
+#include "common/base/text.h"
 #include "tests/unit/unit.h"
 
 #include "cdc/dirty/accounting.h"
@@ -272,4 +273,25 @@ TEST(the_options_of_the_dirty_commands_each_take_a_list)
     assert_true(passes("stage=read,write", dirty) && !passes("stage=read,transform", dirty));
     assert_true(passes("kind=cast,value", dirty) && !passes("kind=cast", dirty));
     assert_true(passes("tables=x.y,d.*", dirty) && !passes("tables=d.u", dirty));
+}
+
+TEST(folding_dropped_tables_leaves_the_error_budget_as_it_was)
+{
+    struct rig *rig =
+        rig_of(LIMIT("'percentage': 0.5, 'tables': [{'tables': ['d.t0'], 'record': 1}]"));
+    struct state *state = state_own(fixture_directory(), &rig->err);
+    for (int i = 0; i < 30; i++) {
+        char *name = fixture_keep(string_printf("t%d", i), free);
+        assert_string_equal(enter(rig, name, "r 1,a; c 2,a; c 3,a"), "ok");
+        accounting_note_table(&rig->accounting, fixture_keep(table_id("d", name), free), true);
+    }
+    accounting_save(&rig->accounting, state);
+    state_close(state);
+    assert_int_equal(rig->accounting.accounts.count, 20 + 1);
+    assert_int_equal(counts_read(&account_of_dropped(&rig->accounting.accounts)->counts), 10 * 3);
+    for (int reviews = 0; reviews < 2; reviews++) {
+        const struct budget *budget = &rig->accounting.common;
+        assert_true(budget->read == 87 && budget->copied == 29 && budget->tailed == 58);
+        assert_true(accounting_review(&rig->accounting, rig->store, &rig->err));
+    }
 }

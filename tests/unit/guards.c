@@ -247,3 +247,17 @@ TEST(a_bad_guard_is_refused)
                     "only for rules that count");
     assert_contains(fixture_refusal(GUARD("'maxDeletedRows': 1, 'action': 'stop'")), "freeze");
 }
+
+TEST(a_dropped_tables_watch_lasts_as_long_as_its_window)
+{
+    struct rig *rig = rig_of(GUARD("'maxUpdatedRows': 2, 'windowSeconds': 60"), 0);
+    struct state *state = state_own(fixture_directory(), &(struct error){0});
+    assert_string_equal(judge(rig, "u 1,a > 1,b"), "ok");
+    guard_evaluator_note_table(&rig->evaluator, rig->table->id, true);
+    for (int64_t later_s = 59; later_s <= 62; later_s += 3) {
+        rig->evaluator.time_ms = 1000 * (rig->now_s + later_s);
+        guard_evaluator_save(&rig->evaluator, state);
+        assert_int_equal(rig->evaluator.watches.count, later_s < 60);
+    }
+    state_close(state);
+}

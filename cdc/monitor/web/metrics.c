@@ -114,7 +114,8 @@ static void add_events(struct exposition *page)
     begin(page, "events_total", "Events written, by source table and operation.");
     MAP_EACH(entry, &page->report->accounts) {
         const struct account *account = entry->value;
-        char *table = series_name(account->db, account->name);
+        char *table = account->dropped_tables ? account_label(account)
+                                              : series_name(account->db, account->name);
         for (const char *op = COUNTED_OPS; *op; op++)
             add_sample(page, LABELS("table", table, "op", (char[]){*op, '\0'}),
                        (double)counts_for_op(&account->counts, *op));

@@ -134,7 +134,7 @@ function showTables({ tables, frozen, stale }) {
   const figure = (number, tone = "") => html("td", `figure ${number ? tone : "nothing"}`, count(number));
   show("table-count", (rows.length < tables.length ? `${rows.length} of ` : "") + count(tables.length));
   show("tables", ...rows.map((row) => html("tr", "",
-    html("td", "", row.table, ...marks(row).map(pill)), copyCell(row.copy),
+    html("td", "", row.droppedTables ? `(${count(row.droppedTables)} dropped)` : row.table, ...marks(row).map(pill)), copyCell(row.copy),
     ...[..."rcud"].map((op) => figure(row.operations[op])),
     figure(row.filtered), figure(row.dirty, "warn"), figure(row.held, "cold"))));
 }
