@@ -94,3 +94,17 @@ def test_a_copy_resumes_in_the_order_of_its_index(db, job, table):
     assert_replays_to_source(first + rest, db)
     assert sum(event["op"] == "u" for event in rest) == len(first)
     assert "t" not in {event["op"] for event in rest}
+
+
+@pytest.mark.servers("mysql-8.4")
+@pytest.mark.targets("postgresql")
+def test_verify_reads_in_the_order_of_the_index_too(db, job, target):
+    create(db, "zigzag")
+    job.settings["snapshot.chunkRows"] = CHUNK
+    job.run()
+    before = rows_read(db)
+    job.run()
+    of_catalog = rows_read(db) - before
+    before = rows_read(db)
+    assert target.verify() == []
+    assert rows_read(db) - before < 3 * ROWS + 2 * of_catalog
