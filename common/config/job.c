@@ -99,6 +99,19 @@ enum column_visibility job_column_visibility(const struct job *job, const struct
                                             : COLUMN_SHOWN;
 }
 
+const char *job_refuses_earlier_files(const struct job *job)
+{
+    if (job->sink.write_mode == WRITE_TRUNCATE)
+        return NULL;
+    /* No `t` precedes a first copy, so readers would keep the rows that have been deleted since. */
+    if (job->sink.format->is_read_by_name && !job_only_appends(job) && job->mode != MODE_TAIL)
+        return "A new copy cannot follow another change log. Name another path, or set "
+               "sink.writeMode to truncate";
+    return job->sink.write_mode == WRITE_NEW
+               ? "Name another path, or set sink.writeMode to append or truncate"
+               : NULL;
+}
+
 bool job_only_appends(const struct job *job)
 {
     return job->sink.format->only_appends && job->sink.format->only_appends(job);

@@ -218,6 +218,8 @@ bool job_keeps_shapes(const struct job *job);
 bool job_withholds(const struct job *job);
 /* Whether the output has no way to say that a row has changed. */
 bool job_only_appends(const struct job *job);
+/* Returns the remedy if the job may not begin where files already are, and NULL if it may. */
+const char *job_refuses_earlier_files(const struct job *job);
 /* These two ask the job's format; see `conceals_columns` in format_type.h. */
 bool job_format_conceals_columns(const struct job *job);
 enum column_visibility job_column_visibility(const struct job *job, const struct table *table,

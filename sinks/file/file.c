@@ -261,6 +261,10 @@ static bool write_run(struct file_sink *file, const struct change **next, const 
     if (!output || !file_sink_use(file, output, err) ||
         (file->all.naming.is_dated && !output_enter_day(output, naming_today(), err)))
         return false;
+    if (first->op == OP_TRUNCATE && layout_is_of_other_table(output, first->table)) {
+        ++*next;
+        return true;
+    }
     if (first->op == OP_TRUNCATE && !file->all.is_log &&
         (!first->table->is_shared || first->origin->is_joint) && output_void(output)) {
         result->commit_hint = HINT_COMMIT_AND_WAIT;
@@ -474,6 +478,7 @@ struct sink *file_sink_open_for(const struct part_store *store, const struct sin
                                    .is_log = !job_only_appends(request->job),
                                    .publishes_loads = settings->format->has_footer &&
                                                       job_only_appends(request->job) && !store,
+                                   .remedy_for_earlier_files = job_refuses_earlier_files(request->job),
                                    .packer = packer_new(settings->compression)},
                            .form = job_describe_form(request->job),
                            .was_closed = json_get_bool(request->checkpoint, CHECKPOINT_CLOSED),

@@ -1,5 +1,7 @@
 #include "sinks/file/layouts.h"
 
+#include "common/base/text.h"
+
 static bool refuse_merge(const struct table *table, struct error *err)
 {
     return error_set(err, ERROR_FATAL,
@@ -56,10 +58,25 @@ bool layout_begin(struct output *output, struct table *table, struct error *err)
     return ok;
 }
 
+/* Returns the id of the table whose rows the output has, or NULL. A change log's readers take all
+ * its parts together. */
+static const char *find_owner(const struct output *output)
+{
+    return output->layout.table || !output->all->is_log ? output->layout.table
+                                                        : output->former.table;
+}
+
+bool layout_is_of_other_table(const struct output *output, const struct table *table)
+{
+    const char *owner = find_owner(output);
+    owner = owner || !output->expected ? owner : output->expected->id;
+    return output->all->is_log && owner && !text_equal(owner, table->id);
+}
+
 bool layout_prepare(struct output *output, const struct change *change, struct error *err)
 {
     struct encoder *encoder = output->all->encoder;
-    if (!file_layout_check_table(encoder, output->layout.table, change->table, err))
+    if (!file_layout_check_table(encoder, find_owner(output), change->table, err))
         return false;
     if (layout_is_outgrown(output, change) &&
         !(output->all->rotates ? output_advance(output, err) : refuse_merge(change->table, err)))

@@ -11,6 +11,9 @@ bool layout_validate(struct encoder *encoder, struct table *table, struct table 
 bool layout_is_outgrown(const struct output *output, const struct change *change);
 /* Lays an empty part out for the table. */
 bool layout_begin(struct output *output, struct table *table, struct error *err);
+/* Whether the output is another table's change log. It then has no rows of this table, and a `t`
+ * there would empty the other. */
+bool layout_is_of_other_table(const struct output *output, const struct table *table);
 /* Gives the output a layout that suits the change, in a new part if need be. It is left without one
  * only by a truncate of a table whose columns it has never known. */
 bool layout_prepare(struct output *output, const struct change *change, struct error *err);

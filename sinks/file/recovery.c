@@ -12,11 +12,12 @@
 
 bool output_check_free(const struct output *output, struct error *err)
 {
-    bool is_new = output->all->settings->write_mode == WRITE_NEW, ok = true;
+    const char *remedy = output->all->remedy_for_earlier_files;
+    bool ok = true;
     struct strings paths = {0};
     if (!output->all->rotates)
         *APPEND(paths.items, paths.count) = part_path_of(output, 0, false);
-    else if (is_new)
+    else if (remedy)
         naming_find_parts(&output->all->naming, output->name, 1, &paths);
     struct stat info;
     for (size_t i = paths.count; ok && i--;) {
@@ -25,11 +26,8 @@ bool output_check_free(const struct output *output, struct error *err)
         if (S_ISDIR(info.st_mode))
             ok =
                 error_set(err, ERROR_SETUP, "%s is a directory. Name a file in it", paths.items[i]);
-        else if (is_new && info.st_size)
-            ok = error_set(err, ERROR_SETUP,
-                           "%s already has content. Name another file, or set sink.writeMode to "
-                           "append or truncate",
-                           paths.items[i]);
+        else if (remedy && info.st_size)
+            ok = error_set(err, ERROR_SETUP, "%s already has content. %s", paths.items[i], remedy);
     }
     strings_free(&paths);
     return ok;

@@ -164,13 +164,12 @@ static bool scan_new(struct publisher *publisher, const struct map *planned, str
     if (found->count &&
         !series_scan(found, publisher->folder, publisher->client, publisher->pool, err))
         return false;
+    const char *remedy = job_refuses_earlier_files(publisher->job);
     MAP_EACH(entry, found) {
         const struct series *series = entry->value;
-        if (series->highest && publisher->job->sink.write_mode == WRITE_NEW)
-            return error_set(err, ERROR_SETUP,
-                             "s3://%s/%s is there already. Name another path, or set "
-                             "sink.writeMode to append or truncate",
-                             s3_client_bucket(publisher->client), series->highest_key);
+        if (series->highest && remedy)
+            return error_set(err, ERROR_SETUP, "s3://%s/%s is there already. %s",
+                             s3_client_bucket(publisher->client), series->highest_key, remedy);
     }
     return true;
 }
@@ -179,7 +178,7 @@ bool publisher_check_free(struct publisher *publisher, const struct map *planned
 {
     struct map found = {0};
     bool ok =
-        publisher->job->sink.write_mode != WRITE_NEW || scan_new(publisher, planned, &found, err);
+        !job_refuses_earlier_files(publisher->job) || scan_new(publisher, planned, &found, err);
     map_free(&found, series_free);
     return ok;
 }

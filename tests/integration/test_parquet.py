@@ -454,6 +454,25 @@ def test_where_parquet_goes_and_where_it_does_not(db, job):
     assert "which has rows that are in no other file" in job.fails(1)
 
 
+def test_a_change_log_is_one_tables_and_follows_no_other(db, job):
+    db.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+    write_parquet(job, f"lake/{db.name}/t/part.parquet")
+    folder_of(job, "t").mkdir(parents=True)
+    job.run()
+    db.sql("CREATE TABLE scratch (x TEXT); TRUNCATE scratch; DROP TABLE scratch")
+    job.run()
+    assert_logs_equal_source(job)
+    db.sql("CREATE TABLE twin LIKE t; INSERT INTO twin VALUES (7); DROP TABLE twin")
+    assert "would share one" in job.fails(2)
+    assert_logs_equal_source(job)
+
+    job.command("reset", "--yes")
+    db.sql("DELETE FROM t WHERE id = 2")
+    assert "cannot follow another change log" in job.fails(2, "--set", "sink.writeMode=append")
+    job.run("--set", "sink.writeMode=truncate")
+    assert_logs_equal_source(job)
+
+
 def test_a_dropped_column_that_returns_in_another_case_has_no_old_values(db, job):
     db.sql("CREATE TABLE t (id INT PRIMARY KEY, note TEXT); INSERT INTO t VALUES (1, 'old')")
     write_parquet(job)
