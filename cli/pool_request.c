@@ -89,6 +89,24 @@ static bool queue(struct pool_view *view, struct freeze_request *request, bool a
     return ok;
 }
 
+static bool thaw_all(struct pool_view *view, const struct freeze_request *request, bool as_json,
+                     struct error *err)
+{
+    if (view->number)
+        return error_set(err, ERROR_SETUP, "--all and --pool exclude each other. Give one");
+    if (!request->how)
+        return error_set(err, ERROR_SETUP,
+                         "say how to thaw them: --deliver, --net or --resnapshot. 'tailrace pool "
+                         "list' shows what is held");
+    cJSON *json = cJSON_CreateObject();
+    bool ok = freeze_request_submit_all(request, view, cJSON_AddArrayToObject(json, "ids"), err);
+    if (ok && as_json)
+        print_json(json);
+    else
+        cJSON_Delete(json);
+    return ok;
+}
+
 int command_pool_request(struct invocation *invocation)
 {
     struct error err;
@@ -96,9 +114,11 @@ int command_pool_request(struct invocation *invocation)
     const char *name = invocation->command->name, *last_word = strrchr(name, ' ');
     struct freeze_request request = {
         .verb = (enum verb)text_index(verb_names, last_word ? last_word + 1 : name)};
-    bool ok = read_request(invocation, &request, &err) &&
-              pool_command_begin(&view, invocation, true, &err) &&
-              queue(&view, &request, invocation->json, &err);
+    bool ok =
+        read_request(invocation, &request, &err) &&
+        pool_command_begin(&view, invocation, true, &err) &&
+        (map_get(&invocation->options, "--all") ? thaw_all(&view, &request, invocation->json, &err)
+                                                : queue(&view, &request, invocation->json, &err));
     freeze_request_free(&request);
     return pool_command_end(&view, ok, &err);
 }

@@ -55,9 +55,10 @@ void freeze_context_free(struct freeze_context *context)
     free(context->dropped);
 }
 
-static struct pool *choose_only(const struct pools *pools, enum pool_stage latest,
-                                struct error *err)
+static struct pool *choose_only(const struct pools *pools, enum verb verb, struct error *err)
 {
+    enum pool_stage latest =
+        verb <= VERB_THAW && pools_count_at(pools, POOL_FROZEN) ? POOL_FROZEN : POOL_DELIVERED;
     struct buffer numbers = {0};
     struct pool *chosen = NULL;
     size_t count = 0;
@@ -66,10 +67,10 @@ static struct pool *choose_only(const struct pools *pools, enum pool_stage lates
             buffer_printf(&numbers, "%s%" PRIu64, count++ ? ", " : "",
                           (chosen = pools->items[i])->number);
     if (count > 1)
-        error_set(
-            err, ERROR_SETUP,
-            "it could mean the pools %s. Name one with --pool; 'tailrace pool list' shows them",
-            buffer_text(&numbers));
+        error_set(err, ERROR_SETUP,
+                  "it could mean the pools %.200s. Name one with --pool%s; 'tailrace pool list' "
+                  "shows them",
+                  buffer_text(&numbers), verb == VERB_THAW ? ", or give --all" : "");
     else if (!count)
         error_set(err, ERROR_SETUP, "nothing is frozen; 'tailrace pool list' shows the past pools");
     buffer_free(&numbers);
@@ -80,10 +81,7 @@ struct pool *pools_choose(const struct pools *pools, uint64_t number, enum verb 
                           struct error *err)
 {
     if (!number)
-        return choose_only(pools,
-                           verb <= VERB_THAW && pools_count_at(pools, POOL_FROZEN) ? POOL_FROZEN
-                                                                                   : POOL_DELIVERED,
-                           err);
+        return choose_only(pools, verb, err);
     struct pool *pool = pools_find(pools, number);
     if (!pool)
         error_set(err, ERROR_SETUP, "there is no pool %" PRIu64 "; 'tailrace pool list' shows them",

@@ -7,7 +7,8 @@
  * the next one delivers the table directly.
  *
  * A table is frozen while it has a hold. The source knows only of those that were frozen when the
- * attempt began, so an attempt that freezes or thaws one ends soon (cdc/pipeline/restart.c). */
+ * attempt began, so an attempt that freezes or thaws one ends before that could matter
+ * (cdc/pipeline/restart.c). */
 #pragma once
 
 #include "cdc/dirty/accounting.h"

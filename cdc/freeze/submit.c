@@ -59,19 +59,59 @@ static void warn_of_tables(const struct pool_view *view, const struct freeze_req
     }
 }
 
-bool freeze_request_submit(struct freeze_request *request, struct pool_view *view,
-                           struct error *err)
+/* Tries the request on the view, and adds its text to the list. */
+static bool try_request(struct freeze_request *request, struct pool_view *view,
+                        struct strings *texts, struct error *err)
 {
-    request->pool = view->number;
     if (!freeze_request_apply(request, &view->context, err) ||
         (request->verb >= VERB_RETRY && !check_tasks(view, request, err)))
         return false;
-    if (request->verb == VERB_THAW || request->verb == VERB_ABANDON)
+    *APPEND(texts->items, texts->count) = freeze_request_to_text(request);
+    return true;
+}
+
+static bool queue_texts(struct pool_view *view, enum thaw how, const struct strings *texts,
+                        struct error *err)
+{
+    return state_view_queue(&view->state_view,
+                            how == THAW_RESNAPSHOT ? REQUEST_RECOPY : REQUEST_FREEZE, texts, err);
+}
+
+bool freeze_request_submit(struct freeze_request *request, struct pool_view *view,
+                           struct error *err)
+{
+    struct strings texts = {0};
+    request->pool = view->number;
+    bool ok = try_request(request, view, &texts, err);
+    if (ok && (request->verb == VERB_THAW || request->verb == VERB_ABANDON))
         warn_of_tables(view, request);
-    char *text = freeze_request_to_text(request);
-    bool ok = state_view_queue(&view->state_view,
-                               request->how == THAW_RESNAPSHOT ? REQUEST_RECOPY : REQUEST_FREEZE,
-                               &(struct strings){&text, 1}, err);
-    free(text);
+    ok = ok && queue_texts(view, request->how, &texts, err);
+    strings_free(&texts);
+    return ok;
+}
+
+bool freeze_request_submit_all(const struct freeze_request *request, struct pool_view *view,
+                               cJSON *numbers, struct error *err)
+{
+    struct strings texts = {0};
+    struct freeze_request each = *request;
+    bool ok = pools_count_at(&view->pools, POOL_FROZEN) ||
+              error_set(err, ERROR_SETUP, "no pool is frozen; 'tailrace pool list' shows them");
+    for (size_t i = 0; ok && i < view->pools.count; i++) {
+        if (view->pools.items[i]->stage != POOL_FROZEN)
+            continue;
+        each.pool = view->pools.items[i]->number;
+        ok = try_request(&each, view, &texts, err) ||
+             error_wrap(err, "nothing is thawed, because of pool %" PRIu64, each.pool);
+        cJSON_AddItemToArray(numbers, cJSON_CreateNumber((double)each.pool));
+    }
+    const cJSON *number;
+    cJSON_ArrayForEach(number, numbers) {
+        each.pool = (uint64_t)number->valuedouble;
+        if (ok)
+            warn_of_tables(view, &each);
+    }
+    ok = ok && queue_texts(view, request->how, &texts, err);
+    strings_free(&texts);
     return ok;
 }

@@ -37,8 +37,9 @@ struct loop {
 
     /* The tables, by id, that a restart would have to copy from the start. */
     struct map open_copies;
-    bool wants_restart;       /* the attempt ends once there are none */
-    bool must_restart;        /* it ends now */
+    bool wants_restart;              /* the attempt ends once there are none */
+    bool must_restart;               /* it ends now */
+    bool has_frozen_while_streaming; /* it ends before the source's next round */
     struct map discarding;    /* the ids of the tables whose holds a postponed thaw will discard */
     struct strings accepting; /* the patterns of the accepts that are postponed */
     bool has_logged_postponement;

@@ -10,8 +10,13 @@
  * restart. A reset and a move concern every table, and do not wait. Nor does a request go on
  * waiting once that would change its outcome.
  *
+ * A trip is also carried out in place while the job only follows the binlog, since one migration
+ * can trip a guard on hundreds of tables. The restart then waits until the source does more than
+ * that.
+ *
  * Invariant: the source does not learn of a freeze in place, and the attempt ends before the round
- * does. So the source never begins or finishes a repair by an outdated set of frozen tables. */
+ * does, or before the next begins. So the source never begins or finishes a repair by an outdated
+ * set of frozen tables. */
 #include "cdc/pipeline/loop.h"
 #include "cdc/route/marks.h"
 #include "common/base/clock.h"
@@ -79,24 +84,39 @@ static bool marks_accepted_table(const struct loop *loop, const struct batch *ba
     return marks;
 }
 
+/* Every round, and every end of a repair, begins with a barrier or a change of activity. */
+static bool only_follows_binlog(const struct batch *batch)
+{
+    return !batch->barrier && !batch->activity;
+}
+
 /* A sink that defers its answers can cause a freeze in place after the copy has ended, when the
  * batch in hand may already end a load or begin a repair. The source has also judged any rename by
  * the tables that were frozen when the attempt began. And a discard or an accept is not meant for
  * what comes after it. */
 bool restart_before_batch(struct loop *loop, const struct batch *batch)
 {
-    bool is_due = loop->wants_restart && !batch->is_released &&
-                  ((!loop->open_copies.count && !loop->open_since_us) ||
-                   freezer_concerns_rename(&loop->attempt->freezer, batch) ||
-                   adds_to_discarded_hold(loop, batch) || marks_accepted_table(loop, batch));
+    const struct freezer *freezer = &loop->attempt->freezer;
+    bool is_due = !batch->is_released &&
+                  ((loop->wants_restart &&
+                    ((!loop->open_copies.count && !loop->open_since_us) ||
+                     freezer_concerns_rename(freezer, batch) ||
+                     adds_to_discarded_hold(loop, batch) || marks_accepted_table(loop, batch))) ||
+                   (loop->has_frozen_while_streaming &&
+                    (!only_follows_binlog(batch) || freezer_concerns_rename(freezer, batch))));
     loop->must_restart |= is_due;
     return is_due;
 }
 
-static void note_frozen_tables(struct loop *loop)
+/* Whether the source treats the table's changes alike, frozen or not, for as long as it only
+ * follows the binlog. Without guards it reports a bulk loss of rows only for a frozen table. A
+ * thaw, a replay and a load each need a start that knows the frozen tables. */
+static bool can_keep_streaming(const struct loop *loop, const struct routed_batch *tripped)
 {
-    freezer_note_change(&loop->attempt->freezer, &loop->attempt->quality.evaluator);
-    loop->wants_restart = true;
+    const struct freezer *freezer = &loop->attempt->freezer;
+    return loop->written.status.phase == PHASE_STREAMING && only_follows_binlog(tripped->batch) &&
+           loop->pipeline->job->guards.count && !loop->pipeline->sink->is_loading &&
+           !freezer_is_thawing(freezer) && !freezer->awaits_replay;
 }
 
 static void hold_from(struct loop *loop, struct routed_batch *routed, size_t source)
@@ -126,13 +146,16 @@ bool restart_freeze_in_place(struct loop *loop, struct routed_batch *batches,
 {
     cJSON *cause = loop->attempt->quality.freeze;
     source = batch_cut_point(tripped->batch, source);
-    if (!cause || !tripped->is_amid_copy || !can_hold(loop, tripped, source))
+    if (!cause || !(tripped->is_amid_copy || can_keep_streaming(loop, tripped)) ||
+        !can_hold(loop, tripped, source))
         return false;
     /* The guards skip a frozen table, so they would not raise its earlier alerts again. */
     for (struct routed_batch *routed = batches; routed != tripped->next; routed = routed->next)
         loop_send_alerts(loop, routed);
     freezer_apply_trip(&loop->attempt->freezer, cause);
-    note_frozen_tables(loop);
+    freezer_note_change(&loop->attempt->freezer, &loop->attempt->quality.evaluator);
+    loop->wants_restart |= tripped->is_amid_copy;
+    loop->has_frozen_while_streaming |= !tripped->is_amid_copy;
     hold_from(loop, tripped, source);
     for (struct pending_checkpoint *later = loop->offered; later; later = later->next)
         if (later->first != batches)
@@ -246,8 +269,10 @@ static bool apply_in_place(struct loop *loop, struct state *state, const struct 
                                      &context, err) &&
               quality_apply_requests(&attempt->quality, &requests, err);
     if (ok) {
-        if (requests.freeze_requests.count)
-            note_frozen_tables(loop);
+        if (requests.freeze_requests.count) {
+            freezer_note_change(&attempt->freezer, &attempt->quality.evaluator);
+            loop->wants_restart = true;
+        }
         struct batch *batch = queue_take_spare(attempt->queue);
         requests_settle(&requests, batch);
         batch->barrier = BARRIER_PLAIN;

@@ -469,21 +469,21 @@ struct sink *file_sink_open_for(const struct part_store *store, const struct sin
                                         .close = file_close};
     const struct sink_settings *settings = &request->job->sink;
     struct file_sink *file = memory_zeroed(1, sizeof *file);
-    *file =
-        (struct file_sink){.sink = {.ops = &ops, .exactly_once = true},
-                           .job = request->job,
-                           .all = {.settings = settings,
-                                   .rotates = settings->rotate.bytes || settings->rotate.seconds ||
-                                              settings->format->has_footer,
-                                   .is_log = !job_only_appends(request->job),
-                                   .publishes_loads = settings->format->has_footer &&
-                                                      job_only_appends(request->job) && !store,
-                                   .remedy_for_earlier_files = job_refuses_earlier_files(request->job),
-                                   .packer = packer_new(settings->compression)},
-                           .form = job_describe_form(request->job),
-                           .was_closed = json_get_bool(request->checkpoint, CHECKPOINT_CLOSED),
-                           .afresh = request->afresh,
-                           .is_overtaken = request->is_overtaken};
+    *file = (struct file_sink){
+        .sink = {.ops = &ops, .exactly_once = true},
+        .job = request->job,
+        .all = {.settings = settings,
+                .rotates = settings->rotate.bytes || settings->rotate.seconds ||
+                           settings->format->has_footer,
+                .is_log = !job_only_appends(request->job),
+                .publishes_loads =
+                    settings->format->has_footer && job_only_appends(request->job) && !store,
+                .remedy_for_earlier_files = job_refuses_earlier_files(request->job),
+                .packer = packer_new(settings->compression)},
+        .form = job_describe_form(request->job),
+        .was_closed = json_get_bool(request->checkpoint, CHECKPOINT_CLOSED),
+        .afresh = request->afresh,
+        .is_overtaken = request->is_overtaken};
     pending_ops_init(&file->all.pending_ops);
     naming_init(&file->all.naming, store ? store->template : settings->target);
     if ((file->all.store = store))

@@ -20,8 +20,8 @@ struct outputs {
     struct naming naming;
     struct encoder *encoder;
     bool rotates;
-    bool is_log;          /* the format can say that a row has changed */
-    bool publishes_loads; /* see publication.h */
+    bool is_log;                          /* the format can say that a row has changed */
+    bool publishes_loads;                 /* see publication.h */
     const char *remedy_for_earlier_files; /* or NULL, if they are no obstacle */
     struct row_group_pool pool;
     bool has_finished_part; /* since the last checkpoint */

@@ -1,5 +1,6 @@
 """A guard trips when its limit is exceeded, and before any row of that transaction is delivered."""
 
+import json
 import time
 
 import pytest
@@ -22,6 +23,36 @@ def thaw_and_compare(job, *options):
     assert frozen(job) == [] and "held" not in dirty.counts(job)
     assert_no_repeats(job.events())
     assert_replays_to_source(job.events(), job.db)
+
+
+@one_server
+@pytest.mark.threads
+def test_a_migration_of_many_tables_costs_no_restart_and_one_thaw(db, job):
+    tenants = [f"t{number:02}" for number in range(20)]
+    create(db, *tenants, rows=5)
+    db.sql("ALTER TABLE t19 DROP PRIMARY KEY")
+    guard(job, {"tables": ["*.*"], "maxUpdatedRows": 3})
+    running = job.start()
+    running.logs("following")
+    for table in tenants:
+        db.sql(f"UPDATE {table} SET v = 0; ALTER TABLE {table} ADD w INT")
+    running.until(lambda: frozen(job) == tenants)
+    assert running.log.count("following") == 1 and len(pools(job)) == len(tenants)
+    assert "or give --all" in only_error(job.command("thaw", "--deliver", code=2))
+
+    # The source has to learn of the freeze before it repairs a table.
+    db.sql("ALTER TABLE t00 MODIFY v DECIMAL(4,1)")
+    db.sql("ALTER TABLE t00 MODIFY v TINYINT")
+    running.logs("t00 stays stale")
+    assert "nothing is thawed" in only_error(job.command("thaw", "--all", "--net", code=2))
+    assert {delivered(job, table) for table in tenants} == {""}
+    thawed = json.loads(job.command("thaw", "--all", "--deliver", "--json").stdout)
+    assert thawed == {"ids": list(range(1, len(tenants) + 1))}
+    running.until(lambda: not frozen(job) and not job.stale())
+    running.stop()
+    assert running.log.count("following") <= 5
+    assert {delivered(job, table) for table in tenants[1:]} == {"u" * 5}
+    assert_no_repeats(job.events())
 
 
 @pytest.mark.smoke
