@@ -1,6 +1,7 @@
 #include "binlog/catalog_load.h"
 
 #include "common/base/log.h"
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "common/mysql/catalog.h"
 #include "common/mysql/labels.h"
@@ -104,9 +105,12 @@ bool catalog_load_tables(const struct catalog_load *load, struct table_state *co
     bool asks = prefetch.answers.count > 0;
     bool ok = !asks || (source_revive(load->source, err) &&
                         catalog_prefetch_read(&prefetch, load->source, err));
-    for (size_t i = 0; ok && i < count; i++)
+    struct long_step step = long_step_begin("parsing the source's definitions", count);
+    for (size_t i = 0; ok && i < count; i++) {
+        long_step_next(&step);
         ok = !needs_defining(tables[i]) ||
              catalog_define(load->source, &prefetch, tables[i], &current[i], err);
+    }
     catalog_prefetch_free(&prefetch);
     ok = ok && (!asks || history_search(load->history, load->at, err));
     for (size_t i = 0; i < count; i++) {

@@ -64,6 +64,7 @@ void stream_close(struct stream *stream)
 {
     connection_close(stream->connection);
     stream->connection = NULL;
+    stream->large_packet.left = 0;
     unwrapper_free(&stream->unwrapper);
 }
 
@@ -106,6 +107,15 @@ static bool explain_end(struct stream *stream, struct error *err)
     return stream_blame(stream, stream->framing.next.offset, err);
 }
 
+bool stream_discard_large(struct stream *stream)
+{
+    if (!stream->large_packet.left || unwrap_has_more(&stream->unwrapper))
+        return false;
+    client_discard(stream->large_packet.next, stream->large_packet.left);
+    stream->large_packet.left = 0;
+    return true;
+}
+
 bool stream_next(struct stream *stream, struct event *event, struct error *err)
 {
     const uint8_t *bytes;
@@ -113,8 +123,11 @@ bool stream_next(struct stream *stream, struct event *event, struct error *err)
     if (unwrap_has_more(&stream->unwrapper))
         return unwrap_next(&stream->unwrapper, event, err) ||
                stream_blame(stream, event->offset, err);
+    stream_discard_large(stream);
     if (client_next(stream->connection->mysql, &bytes, &length) != PACKET_DATA)
         return explain_end(stream, err);
+    if (length >= LARGE_ROW_BYTES)
+        stream->large_packet = cursor_over(bytes, length);
     return (framing_read(&stream->framing, bytes, length, event, err) &&
             unwrap(&stream->unwrapper, event, err)) ||
            stream_blame(stream, event->offset, err);

@@ -9,6 +9,7 @@ struct stream {
     struct framing framing;
     struct unwrapper unwrapper;
     uint32_t reader_id;
+    struct cursor large_packet; /* the last, if it is large and has not been discarded */
 };
 
 /* `reader_id` is the server id to connect with, or 0 for a random one. A server allows one reader
@@ -19,6 +20,9 @@ void stream_close(struct stream *stream);
 
 /* Blocks. An idle server sends heartbeats. The event is valid until the next call. */
 bool stream_next(struct stream *stream, struct event *event, struct error *err);
+
+/* Ends the last event's life early if it is large, to free its memory. Returns whether it was. */
+bool stream_discard_large(struct stream *stream);
 
 /* Whether every event before the position has been yielded. */
 bool stream_has_reached(const struct stream *stream, const struct position *position);

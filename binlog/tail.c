@@ -169,6 +169,9 @@ static bool step(struct tail *tail, struct error *err)
     if (!stream_next(&tail->stream, &event, err))
         return false;
     bool ok = on_event(tail, &event, err) || stream_blame(&tail->stream, event.offset, err);
+    /* Taking a batch waits for the budget, which a further large event has to as well. */
+    if (ok && stream_discard_large(&tail->stream))
+        transaction_batch(&tail->transaction);
     if (ok && is_between_transactions(tail) &&
         position_compare(&framing->next, &source->resume_offset.transaction) != 0) {
         transaction_advance_offset(&tail->transaction);

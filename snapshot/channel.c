@@ -30,7 +30,7 @@ static bool stream_rows(struct channel *channel, struct table_state *table_state
     origin.is_resent = table_state->repair.signal.where != NULL;
     for (bool more = true; more;) {
         struct batch *batch = queue_take_empty(scan->source->queue);
-        if (!reader_fill(reader, &origin, batch, &more, err)) {
+        if (!reader_fill(reader, &origin, batch, &channel->reservation, &more, err)) {
             queue_recycle(scan->source->queue, batch);
             return false;
         }
@@ -39,8 +39,13 @@ static bool stream_rows(struct channel *channel, struct table_state *table_state
                          ? key_of_row(table, batch->changes[batch->count - 1].after)
                          : NULL;
         const char *through = more ? last : chunk->through;
+        /* A format that marks the last row has each batch held back until the next comes. */
+        bool keeps_reservation =
+            scan->plan->marks_ends && (!batch->count || batch_bytes(batch) >= LARGE_ROW_BYTES);
         delivery_add(scan, channel->table_scan,
                      (struct scanned_batch){batch, chunk->after, through, !more || last});
+        if (!keeps_reservation)
+            queue_release(&channel->reservation);
         string_replace(&chunk->after, through);
         free(last);
     }
@@ -166,6 +171,7 @@ static void quit_table_scan(struct channel *channel)
     if (channel->table_scan && !--channel->table_scan->workers)
         delivery_flush(channel->scan, channel->table_scan);
     channel->table_scan = NULL;
+    queue_release(&channel->reservation);
 }
 
 static struct table_scan *next_table_scan(struct channel *channel)
@@ -222,6 +228,7 @@ void *channel_run(void *argument)
     struct error err;
     struct table_scan *table_scan;
     mysql_thread_init();
+    channel->reservation = (struct reservation){.queue = channel->scan->source->queue};
     while ((table_scan = next_table_scan(channel)) && copy_table(channel, table_scan, &err))
         continue;
     /* A channel that was cancelled alone does not fail the scan. The rest of its table is left for

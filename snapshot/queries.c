@@ -153,10 +153,12 @@ static bool queue_rows(struct query_run *run, struct reader *reader, const struc
                        bool is_last, struct error *err)
 {
     struct queue *queue = run->source->queue;
+    struct reservation reservation = {.queue = queue};
     for (bool more = true; more;) {
         struct batch *batch = queue_take_empty(queue);
-        if (!reader_fill(reader, origin, batch, &more, err)) {
+        if (!reader_fill(reader, origin, batch, &reservation, &more, err)) {
             queue_recycle(queue, batch);
+            queue_release(&reservation);
             return false;
         }
         pthread_mutex_lock(&run->mutex);
@@ -165,6 +167,7 @@ static bool queue_rows(struct query_run *run, struct reader *reader, const struc
         batch->scan = run->progress;
         queue_push(queue, batch);
         pthread_mutex_unlock(&run->mutex);
+        queue_release(&reservation);
     }
     return true;
 }

@@ -153,34 +153,57 @@ void reader_close(struct reader *reader)
     free(reader);
 }
 
-bool reader_next(struct reader *reader, struct arena *arena, const struct value **row,
-                 struct error *err)
+/* The gate may be NULL. */
+static bool read_row(struct reader *reader, const struct packet_gate *gate, struct arena *arena,
+                     const struct value **row, struct error *err)
 {
     MYSQL *mysql = reader->connection->mysql;
     const uint8_t *bytes;
     size_t length;
     *row = NULL;
-    enum packet packet = client_next(mysql, &bytes, &length);
+    enum packet packet = gate ? client_next_through(mysql, gate, &bytes, &length)
+                              : client_next(mysql, &bytes, &length);
     if (packet != PACKET_DATA) {
         client_end_rows(mysql, reader->statement);
         return packet == PACKET_END || connection_fail(reader->connection, err);
     }
     struct value *values = arena_alloc(arena, reader->table->column_count * sizeof *values);
     struct cursor in = cursor_over(arena_copy(arena, bytes, length), length);
+    if (length >= LARGE_ROW_BYTES)
+        client_discard(bytes, length);
     if (!fields_read(reader->fields, reader->count, in, values, &reader->has_unsound, err))
         return false;
     *row = values;
     return true;
 }
 
-bool reader_fill(struct reader *reader, const struct origin *origin, struct batch *batch,
-                 bool *more, struct error *err)
+bool reader_next(struct reader *reader, struct arena *arena, const struct value **row,
+                 struct error *err)
 {
+    return read_row(reader, NULL, arena, row, err);
+}
+
+struct admission {
+    struct reservation *reservation;
+    const struct cancel *cancel;
+};
+
+static void admit_row(void *context, size_t bytes)
+{
+    const struct admission *admission = context;
+    queue_reserve(admission->reservation, bytes, admission->cancel);
+}
+
+bool reader_fill(struct reader *reader, const struct origin *origin, struct batch *batch,
+                 struct reservation *reservation, bool *more, struct error *err)
+{
+    struct packet_gate gate = {LARGE_ROW_BYTES, admit_row,
+                               &(struct admission){reservation, reader->connection->cancel}};
     struct change change = {.table = reader->table,
                             .origin = batch_begin_run(batch, reader->table, origin),
                             .op = OP_READ};
     do {
-        if (!reader_next(reader, &batch->arena, &change.after, err))
+        if (!read_row(reader, &gate, &batch->arena, &change.after, err))
             return false;
         *more = change.after != NULL;
         if (*more)

@@ -31,9 +31,10 @@ struct reader *reader_open_query(struct connection *connection, struct table *ex
 struct table *reader_describe(struct connection *connection, const char *db, const char *name,
                               const char *sql, struct error *err);
 
-/* Adds rows to an empty batch until it is full, or there are no more. */
+/* Adds rows to an empty batch until it is full, or there are no more. A large row first waits for a
+ * reservation, which the caller releases once it has queued the batch. */
 bool reader_fill(struct reader *reader, const struct origin *origin, struct batch *batch,
-                 bool *more, struct error *err);
+                 struct reservation *reservation, bool *more, struct error *err);
 
 /* Sets *row to a value for each of the table's columns, in the arena; or to NULL at the end. */
 bool reader_next(struct reader *reader, struct arena *arena, const struct value **row,

@@ -33,6 +33,7 @@ struct channel {
     pthread_t thread;
     struct table_scan *table_scan; /* the table that it is copying, or NULL */
     bool has_ended;
+    struct reservation reservation; /* for the large row that it has last read */
 };
 
 struct scan {

@@ -4,6 +4,7 @@
 #include "cdc/capture/route_advice.h"
 #include "cdc/route/secrets.h"
 #include "common/base/log.h"
+#include "common/base/long_step.h"
 #include "common/base/text.h"
 #include "common/model/records.h"
 #include "common/mysql/charsets.h"
@@ -211,7 +212,9 @@ bool table_plan_take(struct table_plan *table_plan, const struct plan_input *fro
 {
     struct catalog_prefetch prefetch = {0};
     bool ok = prefetch_definitions(table_plan, from, &prefetch, err);
+    struct long_step step = long_step_begin("routing the source's tables", from->listing->count);
     MAP_EACH(entry, from->listing) {
+        long_step_next(&step);
         struct table *name = ((const struct listed *)entry->value)->table;
         if (!ok || add_planned_table(table_plan, from, &prefetch, name, err))
             continue;

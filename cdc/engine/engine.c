@@ -164,6 +164,7 @@ enum outcome engine_run(struct session *session, struct error *err)
     struct pipeline *pipeline = &session->pipeline;
     if (!job_source_kind(job)->can_resume && !setting_given(job, "state"))
         take_free_directory(job, pipeline);
+    memory_tune_allocator();
     pipeline->dispatcher = dispatcher_start(job, &session->environment, session->stop);
     client_library_start();
 

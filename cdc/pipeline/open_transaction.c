@@ -31,11 +31,9 @@ void open_transaction_track(struct loop *loop, const struct batch *batch)
     }
 }
 
-/* A transaction that ends a little past the sink's batch size is not worth a part. */
 static bool is_part_due(const struct loop *loop)
 {
-    size_t most_bytes = loop->pipeline->sink->most_kept_bytes;
-    return loop->open.first && (loop->open.bytes >= most_bytes + most_bytes / 2 ||
+    return loop->open.first && (loop->open.bytes >= sink_part_bytes(loop->pipeline->sink) ||
                                 clock_steady_us() >= loop->part_due_us);
 }
 

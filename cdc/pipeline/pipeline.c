@@ -374,6 +374,7 @@ struct pipeline_result pipeline_run(struct pipeline_attempt *attempt, struct err
     struct loop loop = {.pipeline = pipeline, .attempt = attempt, .written = saved};
     loop.writer =
         checkpoint_writer_start(pipeline->state, pipeline->sink, attempt->cascade_store, &saved);
+    queue_raise_budget(attempt->queue, sink_part_bytes(pipeline->sink));
     bool ended = false, ok = true;
     while (ok && !ended && !must_stop(&loop, err))
         ok = step(&loop, &ended, err);

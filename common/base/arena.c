@@ -2,7 +2,7 @@
 
 #include "common/base/memory.h"
 
-enum { BLOCK_BYTES = 64 << 10, SPARE_BLOCKS = 8 };
+enum { BLOCK_BYTES = 64 << 10, SPARE_BLOCKS = 8, DISCARDED_BYTES = 1 << 20 };
 
 struct arena_block {
     struct arena_block *older;
@@ -46,6 +46,8 @@ static void keep_blocks(struct arena *arena, size_t most)
                 arena->spare = block;
                 most--;
             } else {
+                if (block->size >= DISCARDED_BYTES) /* or the heap of each thread would keep one */
+                    memory_discard(block->bytes, block->size);
                 free(block);
             }
         }

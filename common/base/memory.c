@@ -1,8 +1,10 @@
 #include "common/base/memory.h"
 
 #include <malloc.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static void *or_exit(void *block)
@@ -24,7 +26,7 @@ void *memory_resize(void *block, size_t count, size_t size)
     return or_exit(reallocarray(block, count ? count : 1, size));
 }
 
-void memory_keep_freed(void)
+void memory_tune_allocator(void)
 {
 #ifdef M_TRIM_THRESHOLD
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
@@ -38,6 +40,13 @@ void memory_map_large_blocks(void)
     mallopt(M_MMAP_THRESHOLD, 256 << 10);
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
 #endif
+}
+
+void memory_discard(void *bytes, size_t length)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)bytes % page;
+    if (length > skipped)
+        madvise((char *)bytes + skipped, (length - skipped) / page * page, MADV_DONTNEED);
 }
 
 /* The capacity is the next power of two, so it need not be stored. */

@@ -15,13 +15,17 @@
 void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 
-/* Has the allocator keep some of what is freed, for a library that takes and returns a megabyte at
- * a time. Each of its pages would otherwise cost a fault. */
-void memory_keep_freed(void);
+/* Has the allocator keep some of what is freed, since librdkafka takes and returns a megabyte at a
+ * time, and each of its pages would cost a fault. Blocks of 4 MiB go back to the system. By default
+ * each thread's heap would come to keep them, up to 32 MiB. */
+void memory_tune_allocator(void);
 
 /* Has the allocator map each large block by itself, for buffers that grow to many megabytes. They
  * then grow without a copy, and leave no holes in the heap. */
 void memory_map_large_blocks(void);
+/* Gives the pages within a part of a block back to the system. The block stays allocated, and that
+ * part's content is lost. */
+void memory_discard(void *bytes, size_t length);
 
 /* Adds a zeroed item to an array that only ever grows this way, and gives its address. */
 #define APPEND(items, count)                                                                       \

@@ -309,7 +309,6 @@ bool kafka_client_open(struct kafka_client *client, const struct kafka_client_op
         .state_name = options->is_transactional ? name_state(options->job, "") : NULL,
         /* With the job's own transactional id, a trial would fence the running job. */
         .transactional_id = name_state(options->job, options->is_trial ? ".check" : "")};
-    memory_keep_freed();
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_opaque(conf, client);
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);

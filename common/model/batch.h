@@ -222,7 +222,8 @@ struct batch {
     bool has_retention;        /* the binlog's retention has changed */
     struct retention retention;
 
-    struct batch *next; /* in the queue */
+    struct batch *next;  /* in the queue */
+    size_t budget_bytes; /* what it takes of the queue's budget, until it is recycled */
 };
 
 struct batch *batch_new(void);
@@ -245,6 +246,9 @@ static inline bool batch_is_full(const struct batch *batch)
 {
     return batch_bytes(batch) >= BATCH_FULL_BYTES || !batch_takes_more(batch);
 }
+
+/* A row, an event or a batch of this size is *large*; see queue.h. */
+enum { LARGE_ROW_BYTES = 1 << 20 };
 
 /* What the batch counts for in a limit on memory. Even a nearly empty one holds a whole block. */
 static inline size_t batch_weight(const struct batch *batch)

@@ -11,6 +11,9 @@ struct queue {
     pthread_cond_t has_batch, has_room;
     struct batch *first, *last, *offered, *spare;
     size_t bytes, limit_bytes, most_changes;
+    size_t budget_bytes;
+    size_t large_bytes;    /* of the batches that have been queued, and not yet recycled */
+    size_t reserved_bytes; /* for rows that have yet to be queued */
     struct gauges *gauges, unseen;
     unsigned waiting_producers;
     int64_t linger_until_us;
@@ -26,7 +29,7 @@ struct queue *queue_new(size_t limit_bytes)
     pthread_mutex_init(&queue->mutex, NULL);
     condition_init(&queue->has_batch);
     condition_init(&queue->has_room);
-    queue->limit_bytes = limit_bytes;
+    queue->limit_bytes = queue->budget_bytes = limit_bytes;
     queue->gauges = &queue->unseen;
     return queue;
 }
@@ -39,6 +42,15 @@ void queue_show(struct queue *queue, struct gauges *gauges)
 void queue_end_batches_at_transactions(struct queue *queue)
 {
     queue->ends_at_transactions = true;
+}
+
+void queue_raise_budget(struct queue *queue, size_t bytes)
+{
+    pthread_mutex_lock(&queue->mutex);
+    if (bytes > queue->budget_bytes)
+        queue->budget_bytes = bytes;
+    pthread_cond_broadcast(&queue->has_room);
+    pthread_mutex_unlock(&queue->mutex);
 }
 
 void queue_free(struct queue *queue)
@@ -71,12 +83,15 @@ static struct batch *reuse_or_make(struct queue *queue, struct batch **list)
     return batch;
 }
 
-/* The reader counts as waiting while any of its threads does. */
-static void await_room(struct queue *queue)
+/* The reader counts as waiting while any of its threads does. 0 is no deadline. */
+static void await_room(struct queue *queue, int64_t deadline_us)
 {
     if (!queue->waiting_producers++)
         stopwatch_start(&queue->gauges->reader_waits);
-    pthread_cond_wait(&queue->has_room, &queue->mutex);
+    if (deadline_us)
+        condition_wait_until(&queue->has_room, &queue->mutex, deadline_us);
+    else
+        pthread_cond_wait(&queue->has_room, &queue->mutex);
     if (!--queue->waiting_producers)
         stopwatch_stop(&queue->gauges->reader_waits);
 }
@@ -84,8 +99,9 @@ static void await_room(struct queue *queue)
 static struct batch *take(struct queue *queue, bool may_be_offered)
 {
     pthread_mutex_lock(&queue->mutex);
-    while (!(may_be_offered && queue->offered) && queue->bytes >= queue->limit_bytes)
-        await_room(queue);
+    while ((!(may_be_offered && queue->offered) && queue->bytes >= queue->limit_bytes) ||
+           (may_be_offered && queue->large_bytes >= queue->budget_bytes))
+        await_room(queue, 0);
     struct batch **list = may_be_offered && queue->offered ? &queue->offered : &queue->spare;
     struct batch *batch = reuse_or_make(queue, list);
     queue->is_shared = !may_be_offered;
@@ -101,6 +117,33 @@ struct batch *queue_take(struct queue *queue)
 struct batch *queue_take_empty(struct queue *queue)
 {
     return take(queue, false);
+}
+
+/* The producer that was last admitted never waits for another's reservation, so producers that keep
+ * theirs meanwhile cannot block each other for ever. */
+void queue_reserve(struct reservation *reservation, size_t bytes, const struct cancel *cancel)
+{
+    enum { LOOK_INTERVAL_US = 50000 };
+    struct queue *queue = reservation->queue;
+    pthread_mutex_lock(&queue->mutex);
+    while (queue->large_bytes + queue->reserved_bytes - reservation->bytes >= queue->budget_bytes &&
+           !cancel_is_requested(cancel))
+        await_room(queue, clock_steady_us() + LOOK_INTERVAL_US);
+    queue->reserved_bytes -= reservation->bytes;
+    queue->reserved_bytes += reservation->bytes = bytes;
+    pthread_mutex_unlock(&queue->mutex);
+}
+
+void queue_release(struct reservation *reservation)
+{
+    struct queue *queue = reservation->queue;
+    if (!reservation->bytes)
+        return;
+    pthread_mutex_lock(&queue->mutex);
+    queue->reserved_bytes -= reservation->bytes;
+    reservation->bytes = 0;
+    pthread_cond_broadcast(&queue->has_room);
+    pthread_mutex_unlock(&queue->mutex);
 }
 
 struct batch *queue_take_spare(struct queue *queue)
@@ -124,6 +167,8 @@ static void append(struct queue *queue, struct batch *batch)
     queue->last = batch;
     queue->is_transaction_open = batch_leaves_transaction_open(batch, queue->is_transaction_open);
     queue->gauges->queued_bytes = queue->bytes += batch_weight(batch);
+    batch->budget_bytes = batch_bytes(batch) >= LARGE_ROW_BYTES ? batch_bytes(batch) : 0;
+    queue->large_bytes += batch->budget_bytes;
     queue->consumer_is_idle = false;
     pthread_cond_signal(&queue->has_batch);
 }
@@ -224,8 +269,12 @@ bool queue_has_backlog(struct queue *queue)
 
 void queue_recycle(struct queue *queue, struct batch *batch)
 {
+    size_t budget_bytes = batch->budget_bytes;
     batch_reset(batch);
     pthread_mutex_lock(&queue->mutex);
+    queue->large_bytes -= budget_bytes;
+    if (budget_bytes)
+        pthread_cond_broadcast(&queue->has_room);
     batch->next = queue->spare;
     queue->spare = batch;
     pthread_mutex_unlock(&queue->mutex);

@@ -3,7 +3,12 @@
  * The queue is bounded in bytes: while it is full no producer gets an empty batch, so a slow sink
  * slows the source. A producer may offer a part-filled batch. An idle pipeline takes it at once,
  * and otherwise the producer gets it back to fill further. So batches are large under load, and
- * latency is low without it. */
+ * latency is low without it.
+ *
+ * A large row is copied several times on its way, and so must not wait at every stage at once. All
+ * large rows therefore share one *budget* of bytes, from before they are read until their batches
+ * are recycled, which is when the sink has done with them. A row is admitted while any of the
+ * budget is left, so one that exceeds it travels alone. */
 #pragma once
 
 #include "common/base/cancel.h"
@@ -21,14 +26,27 @@ void queue_show(struct queue *queue, struct gauges *gauges);
  * any producer starts. */
 void queue_end_batches_at_transactions(struct queue *queue);
 
+/* Lets the consumer keep batches of that many bytes before it recycles any. */
+void queue_raise_budget(struct queue *queue, size_t bytes);
+
 /* These are for producers. A batch that was taken must be given back by push, offer or recycle. */
 
 /* Returns a batch to add to, perhaps one that was offered and is still waiting. Blocks while the
- * queue is full. */
+ * queue is full, or large batches have used up the budget. */
 struct batch *queue_take(struct queue *queue);
-/* Like queue_take, but the batch is always empty. It is for a producer that runs beside the one
- * that offers. */
+/* Returns an empty batch, and blocks while the queue is full. It is for a producer that runs beside
+ * the one that offers, and that makes a reservation for each large row. */
 struct batch *queue_take_empty(struct queue *queue);
+
+/* A producer's share of the budget, for a large row that it has yet to push. */
+struct reservation {
+    struct queue *queue;
+    size_t bytes;
+};
+
+/* Waits until others leave some of the budget, or for a stop. It replaces the earlier share. */
+void queue_reserve(struct reservation *reservation, size_t bytes, const struct cancel *cancel);
+void queue_release(struct reservation *reservation);
 
 /* Never blocks, so a caller may hold a lock to fix the order. */
 void queue_push(struct queue *queue, struct batch *batch);

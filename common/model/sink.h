@@ -130,6 +130,14 @@ static inline bool sink_keeps_transactions_whole(const struct sink *sink)
     return sink->has_state_store && sink->exactly_once;
 }
 
+/* How much of batches the pipeline may keep before it offers them. A source transaction that ends a
+ * little past the sink's batch size is not worth a part. */
+static inline size_t sink_part_bytes(const struct sink *sink)
+{
+    size_t bytes = sink->most_kept_bytes;
+    return bytes > SIZE_MAX / 2 ? SIZE_MAX : bytes + bytes / 2;
+}
+
 /* For a sink that holds the job's state. The maps are of state records, as text to free. */
 struct sink_state_store {
     /* Adds the committed records to the map, and disturbs no other process that runs the job. */

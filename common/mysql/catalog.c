@@ -1,5 +1,6 @@
 #include "common/mysql/catalog.h"
 
+#include "common/base/long_step.h"
 #include "common/base/number.h"
 #include "common/base/text.h"
 #include "common/ddl/statement.h"
@@ -177,6 +178,7 @@ struct answer {
 struct prefetching {
     struct catalog_prefetch *prefetch;
     struct connection *connection;
+    struct long_step step;
 };
 
 void catalog_prefetch_add(struct catalog_prefetch *prefetch, const struct table_state *table_state)
@@ -197,8 +199,10 @@ static struct answer *answer_at(const struct prefetching *prefetching, size_t nu
     return prefetching->prefetch->answers.entries[number].value;
 }
 
-static void take_statement(void *prefetching, size_t number, MYSQL_RES *rows)
+static void take_statement(void *context, size_t number, MYSQL_RES *rows)
 {
+    struct prefetching *prefetching = context;
+    long_step_next(&prefetching->step);
     add_statement(&answer_at(prefetching, number)->text, rows);
 }
 
@@ -218,9 +222,11 @@ static bool take_refusal(void *context, size_t number, const struct error *err)
 bool catalog_prefetch_read(struct catalog_prefetch *prefetch, struct source *source,
                            struct error *err)
 {
-    struct script script = {.take_rows = take_statement,
-                            .take_failure = take_refusal,
-                            .context = &(struct prefetching){prefetch, source->control}};
+    struct prefetching prefetching = {
+        prefetch, source->control,
+        long_step_begin("reading the source's definitions", prefetch->answers.count)};
+    struct script script = {
+        .take_rows = take_statement, .take_failure = take_refusal, .context = &prefetching};
     MAP_EACH(entry, &prefetch->answers)
         strings_printf(&script.queries, SHOW_DEFINITION, entry->key);
     return run_and_free(source, &script, err);

@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/memory.h"
 #include "common/mysql/tls.h"
+
+static void watch_reads(void);
 
 /* A command that has started the library may run another that starts it too. */
 static unsigned library_users;
@@ -15,6 +18,7 @@ void client_library_start(void)
         return;
     mysql_library_init(0, NULL, NULL);
     tls_library_start();
+    watch_reads();
 }
 
 void client_library_end(void)
@@ -39,7 +43,66 @@ static enum packet unwrap(const uint8_t *packet, size_t size, const uint8_t **by
     return PACKET_DATA;
 }
 
+void client_discard(const uint8_t *bytes, size_t length)
+{
+    memory_discard((uint8_t *)bytes, length);
+}
+
 #ifdef MARIADB_PACKAGE_VERSION
+
+#include <ma_pvio.h>
+
+/* The library exports this for its trace plugins, and declares it in no header. */
+int ma_pvio_register_callback(my_bool registers,
+                              void (*callback)(int mode, MYSQL *mysql, const uchar *bytes,
+                                               size_t length));
+
+/* A packet begins with its length in three bytes, which may come in several reads. */
+struct announcement {
+    const struct packet_gate *gate; /* NULL once the length is known */
+    size_t length;
+    unsigned known_bytes;
+};
+
+static _Thread_local struct announcement awaited;
+
+static void take_header(const uint8_t *bytes, size_t count)
+{
+    enum { LENGTH_BYTES = 3, CONTINUED = 0xFFFFFF, MOST_BYTES = 1 << 30 };
+    for (; count && awaited.known_bytes < LENGTH_BYTES; count--)
+        awaited.length |= (size_t)*bytes++ << 8 * awaited.known_bytes++;
+    if (awaited.known_bytes < LENGTH_BYTES)
+        return;
+    const struct packet_gate *gate = awaited.gate;
+    awaited.gate = NULL;
+    if (awaited.length >= gate->least_bytes)
+        gate->pass(gate->context, awaited.length == CONTINUED ? MOST_BYTES : awaited.length);
+}
+
+static void after_transfer(int mode, MYSQL *mysql, const uchar *bytes, size_t length)
+{
+    (void)mysql;
+    if (awaited.gate && mode == PVIO_READ && (ssize_t)length > 0)
+        take_header(bytes, length);
+}
+
+static void watch_reads(void)
+{
+    ma_pvio_register_callback(true, after_transfer);
+}
+
+/* The header is in what the library has read ahead, or else at the start of its next read. */
+enum packet client_next_through(MYSQL *mysql, const struct packet_gate *gate, const uint8_t **bytes,
+                                size_t *length)
+{
+    const MARIADB_PVIO *pvio = mysql->net.pvio;
+    awaited = (struct announcement){.gate = gate};
+    if (pvio && pvio->cache && pvio->cache + pvio->cache_size > pvio->cache_pos)
+        take_header(pvio->cache_pos, (size_t)(pvio->cache + pvio->cache_size - pvio->cache_pos));
+    enum packet packet = client_next(mysql, bytes, length);
+    awaited.gate = NULL;
+    return packet;
+}
 
 const char *client_library_name(void)
 {
@@ -82,6 +145,19 @@ void client_end_rows(MYSQL *mysql, MYSQL_STMT *statement)
 }
 
 #else
+
+static void watch_reads(void)
+{
+}
+
+enum packet client_next_through(MYSQL *mysql, const struct packet_gate *gate, const uint8_t **bytes,
+                                size_t *length)
+{
+    enum packet packet = client_next(mysql, bytes, length);
+    if (packet == PACKET_DATA && *length >= gate->least_bytes)
+        gate->pass(gate->context, *length);
+    return packet;
+}
 
 const char *client_library_name(void)
 {

@@ -30,5 +30,20 @@ enum packet { PACKET_DATA, PACKET_END, PACKET_FAILED };
 /* Blocks for the next event of a dump, or row of an executed statement. Its bytes are valid until
  * the next call. */
 enum packet client_next(MYSQL *mysql, const uint8_t **bytes, size_t *length);
+
+struct packet_gate {
+    size_t least_bytes;
+    /* May block. A packet of 16 MiB or more is given as the most that it can be. */
+    void (*pass)(void *context, size_t bytes);
+    void *context;
+};
+
+/* Like client_next, but a packet of the gate's size has to pass it. With Connector/C that is before
+ * its bytes are read, and with Oracle's library, which shows nothing earlier, afterwards. */
+enum packet client_next_through(MYSQL *mysql, const struct packet_gate *gate, const uint8_t **bytes,
+                                size_t *length);
+/* Gives back the memory of a large packet that is no longer needed. Both libraries would keep it
+ * until the connection is closed. */
+void client_discard(const uint8_t *bytes, size_t length);
 /* Tells the library that the statement's rows have ended, or failed, without it. */
 void client_end_rows(MYSQL *mysql, MYSQL_STMT *statement);

@@ -275,11 +275,12 @@ static bool send_script(struct apply_context *work, const struct run *runs, size
     count = smaller(count, work->most_runs);
     if (!begin_script(work, runs, count, err))
         return false;
-    struct script script = {.runs = runs,
-                            .count = count,
-                            .most_bytes = smaller(STATEMENT_BYTES, work->conn->most_bytes / 2),
-                            .transaction = work->transaction->number,
-                            .is_relaxed = work->is_relaxed};
+    struct write_script script = {.runs = runs,
+                                  .count = count,
+                                  .most_bytes =
+                                      smaller(STATEMENT_BYTES, work->conn->most_bytes / 2),
+                                  .transaction = work->transaction->number,
+                                  .is_relaxed = work->is_relaxed};
     enum script_stop stop, last_stop = SCRIPT_ENDED;
     enum fault fault = FAULT_OTHER;
     struct error cause;

@@ -56,6 +56,7 @@ struct target_connection {
     const struct driver *driver;
     enum fault fault;
     bool has_left_rows;          /* of an insertion that was rejected only afterwards */
+    bool is_swollen;             /* its library keeps a large buffer until it is closed */
     bool takes_scripts;          /* several statements in one request */
     uint64_t affected_rows;      /* by the last statement that wrote */
     int64_t inspections_paid_ms; /* limits how often a writer asks the catalog */

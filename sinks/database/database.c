@@ -140,14 +140,14 @@ static bool database_write(struct sink *sink, const struct batch *batch,
 {
     struct database_sink *db = (struct database_sink *)sink;
     const struct sink_settings *settings = &db->target_db.job->sink;
-    size_t bytes_before = db->transaction.arena.used;
+    size_t bytes_before = target_transaction_bytes(&db->transaction);
     bool ok = true;
     db->is_unused = false;
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = changes_write(db, &batch->changes[i], result, err);
-    result->bytes = db->transaction.arena.used - bytes_before;
+    result->bytes = target_transaction_bytes(&db->transaction) - bytes_before;
     if (db->transaction.rows >= (size_t)settings->batch_rows ||
-        db->transaction.arena.used >= (size_t)settings->batch_bytes ||
+        target_transaction_bytes(&db->transaction) >= (size_t)settings->batch_bytes ||
         !change_is_row(batch->changes))
         result->commit_hint = HINT_COMMIT;
     /* DDL that fails may be missing a table or a column that the target has lost. */

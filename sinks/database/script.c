@@ -15,7 +15,7 @@ struct statement {
 };
 
 struct draft {
-    const struct script *script;
+    const struct write_script *script;
     const struct driver *driver;
     struct buffer *sql;
     struct statement *statements;
@@ -118,7 +118,7 @@ static void add_relaxing(struct draft *draft, const struct target_connection *co
 /* Leaves the number of runs that it has taken in the draft's `run`. */
 static void write_draft(struct draft *draft, const struct target_connection *conn)
 {
-    const struct script *script = draft->script;
+    const struct write_script *script = draft->script;
     bool is_relaxed = script->is_relaxed;
     draft->sql->length = 0;
     if (script->rolls_back)
@@ -178,7 +178,7 @@ static enum script_stop send_draft(struct draft *draft, struct target_connection
                                                                           : SCRIPT_IN_DOUBT;
 }
 
-enum script_stop script_send(const struct script *script, struct target_connection *conn,
+enum script_stop script_send(const struct write_script *script, struct target_connection *conn,
                              size_t *passed, struct error *err)
 {
     struct draft draft = {.script = script, .driver = conn->driver, .sql = &conn->sql};

@@ -10,7 +10,7 @@
 
 enum { SCRIPT_RUN_ROWS = 100 }; /* a longer run is worth a round trip of its own */
 
-struct script {
+struct write_script {
     const struct run *runs;
     size_t count;
     size_t most_bytes;    /* the runs that do not fit are left out */
@@ -28,5 +28,5 @@ enum script_stop {
 
 /* Whether runs like this one can be part of a script, if they are short enough. */
 bool script_suits(const struct run *run, const struct target_connection *conn);
-enum script_stop script_send(const struct script *script, struct target_connection *conn,
+enum script_stop script_send(const struct write_script *script, struct target_connection *conn,
                              size_t *passed, struct error *err);

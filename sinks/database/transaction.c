@@ -5,11 +5,21 @@
 #include "common/model/plain.h"
 #include "sinks/database/target_database.h"
 
-void target_transaction_reset(struct target_transaction *transaction, uint64_t number)
+void target_transaction_drop_rows(struct target_transaction *transaction)
 {
     for (struct table_batch *table_batch = transaction->first; table_batch;
          table_batch = table_batch->next)
         map_free(&table_batch->latest, NULL);
+    transaction->first = transaction->last = NULL;
+    transaction->failed = NULL;
+    transaction->rejections = NULL;
+    strings_free(&transaction->large_texts);
+    arena_reset(&transaction->arena);
+}
+
+void target_transaction_reset(struct target_transaction *transaction, uint64_t number)
+{
+    target_transaction_drop_rows(transaction);
     for (size_t i = 0; i < transaction->table_count; i++)
         table_release(transaction->tables[i]);
     free(transaction->tables);
@@ -18,7 +28,6 @@ void target_transaction_reset(struct target_transaction *transaction, uint64_t n
     free(transaction->retired);
     map_free(&transaction->unsafe, NULL);
     map_free(&transaction->records, free);
-    arena_reset(&transaction->arena);
     *transaction = (struct target_transaction){
         .number = number, .arena = transaction->arena, .text = transaction->text};
 }
@@ -84,10 +93,17 @@ static struct entry *append(struct target_transaction *transaction, struct entri
     return entries->last = kept;
 }
 
-/* Moves what has been rendered to the arena. */
+/* Keeps what has been rendered as long as the transaction's rows. */
 static struct cell keep_text(struct target_transaction *transaction)
 {
     struct buffer *text = &transaction->text;
+    struct strings *large = &transaction->large_texts;
+    if (text->length >= LARGE_ROW_BYTES) {
+        size_t length = text->length;
+        char *taken = *APPEND(large->items, large->count) = buffer_take(text);
+        transaction->large_bytes += length;
+        return (struct cell){taken, length};
+    }
     const char *string = buffer_text(text);
     struct cell cell = {arena_copy(&transaction->arena, string, text->length + 1), text->length};
     buffer_clear(text);
@@ -301,6 +317,8 @@ bool target_transaction_add_change(struct target_transaction *transaction,
     transaction->rows++;
     bool ok = add(&addition, err);
     buffer_clear(&transaction->text);
+    buffer_clear(&renderer->plain);
+    buffer_clear(&renderer->literal);
     if (ok || err->kind == ERROR_DIRTY)
         return ok;
     plain_describe_row(&transaction->text, change->table,

@@ -48,6 +48,8 @@ struct table_batch {
 struct target_transaction {
     uint64_t number;
     struct arena arena;
+    struct strings large_texts; /* which would cost a copy to move to the arena */
+    size_t large_bytes;
     struct table_batch *first, *last;
     size_t rows;
     bool has_changes;      /* rather than only copied rows, which any order suits */
@@ -71,6 +73,13 @@ static inline bool target_transaction_runs_alone(const struct target_transaction
     return transaction->has_changes || transaction->is_irrevocable || !transaction->rows;
 }
 
+static inline size_t target_transaction_bytes(const struct target_transaction *transaction)
+{
+    return transaction->arena.used + transaction->large_bytes;
+}
+
+/* Frees the rows and rejections of a transaction that will not be applied again. */
+void target_transaction_drop_rows(struct target_transaction *transaction);
 void target_transaction_reset(struct target_transaction *transaction, uint64_t number);
 void target_transaction_free(struct target_transaction *transaction);
 

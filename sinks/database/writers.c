@@ -243,6 +243,9 @@ static void *run_writer(void *argument)
             if (lacks_something && err.kind != ERROR_TRANSIENT)
                 dropped_explain(&writer->transaction, writer->conn, &err);
         }
+        /* The first writer applies the tail's changes, and is spared the reconnecting. */
+        if (ok && !writer->has_parts && writer->conn->is_swollen && writer != writers->items)
+            target_close(&writer->conn);
         pthread_mutex_lock(&writers->mutex);
         if (!ok && (!is_abandoned(writer) || (writer->has_lost_parts && !writers->has_failed))) {
             writers->failure = err;
@@ -348,8 +351,10 @@ void writers_approve(struct writers *writers, bool commits)
 {
     pthread_mutex_lock(&writers->mutex);
     struct writer *writer = next_to_approve(writers);
-    if (writer) /* or it has just failed */
+    if (writer) { /* or it has just failed */
         writer->commits = commits;
+        target_transaction_drop_rows(&writer->transaction);
+    }
     writers->continuing = commits ? NULL : writer;
     writers->approved++;
     pthread_cond_broadcast(&writers->changed);

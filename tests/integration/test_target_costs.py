@@ -1,14 +1,17 @@
 """What a database sink costs in round trips and in memory, by counts rather than by the clock."""
 
 import re
+import subprocess
 import time
 
 import pytest
 from harness.dirty import counts, ids, limit
+from harness.job import PATIENCE_S, environment
 from harness.proxy import Proxy
 
 pytestmark = pytest.mark.servers("mysql-8.4")
 SPOILT = range(50, 1000, 100)
+ROW_MIB = 8
 CHANGES = {
     "hot": "UPDATE hot SET v = {v} WHERE id = 1",
     "fresh": "INSERT INTO fresh VALUES ({n}, {v}, 0)",
@@ -91,3 +94,44 @@ def test_a_start_tries_only_tables_of_a_new_kind_and_shows_a_slow_step(db, job, 
     tried = re.findall(rb'CREATE TABLE "\w+"\."(t\d+)"', b"".join(requests))
     assert tried == [b"t0", b"t7"] and len(target.tables()) == 12
     assert "checking the target: 1 of 12 tables" in log and log.count("checking the target:") < 4
+
+
+def peak_mib(job):
+    command = ["/usr/bin/time", "-f", "%M", job.program, *job.arguments("--until-caught-up")]
+    done = subprocess.run(
+        command, cwd=job.home, env=environment(), capture_output=True, timeout=PATIENCE_S
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    return int(done.stderr.split()[-1]) / 1024
+
+
+def assert_large_rows_take_little_memory(db, job):
+    """Eight rows are copied by as many channels, and then four come in one transaction."""
+    job.settings["speed.channel"] = 8
+    repeats = (ROW_MIB << 20) // 2 // 256
+    values = rf"""REPEAT(UNHEX('{bytes(range(256)).hex()}'), {repeats}),
+        REPEAT(RPAD('\\R\t''\n', 256, 'x'), {repeats}), NULL"""
+    for n in range(8):
+        db.sql(f"CREATE TABLE t{n} (id INT PRIMARY KEY, b LONGBLOB, s LONGTEXT, n INT)")
+        db.sql(f"INSERT INTO t{n} VALUES (0, {values})")
+    peaks = [peak_mib(job)]
+    db.sql("INSERT INTO t0 VALUES (-1, '', '', 0)")
+    usual = peak_mib(job)
+    db.sql(f"INSERT INTO t0 SELECT n, {values} FROM {db.numbers(4)}")
+    peaks.append(peak_mib(job))
+    assert max(peaks) <= usual + 6 * ROW_MIB, (peaks, usual)
+    assert job.status()["records"]["written"] == 13
+
+
+def test_large_rows_reach_a_target_in_little_memory(db, job, target):
+    assert_large_rows_take_little_memory(db, job)
+    for table in ("t0", "t7"):
+        digests = f"SELECT id, MD5(b), MD5(s), n FROM {table} ORDER BY id"
+        assert target.sql(digests) == list(db.sql(digests))
+
+
+@pytest.mark.parametrize("form", ["json", "debezium"])
+@pytest.mark.servers("mariadb")
+def test_large_rows_reach_a_file_in_little_memory(db, job, form):
+    job.sink, job.settings["sink.format"] = "file:/dev/null", form
+    assert_large_rows_take_little_memory(db, job)

@@ -1,6 +1,7 @@
 /* inspect.c: what makes a PostgreSQL table lose the rows that the server has acknowledged. */
 #include "common/base/text.h"
 #include "sinks/database/postgresql/postgresql.h"
+#include "sinks/database/postgresql/rows.h"
 
 /* Each row is a finding about the table or one of its partitions: a kind, the table, a name and a
  * body. A table with foreign keys is written with session_replication_role set to replica, which
@@ -110,6 +111,6 @@ void pg_add_absence(struct buffer *sql, const struct target *target, const struc
 void pg_add_lacking(struct buffer *sql, const struct insertion *insertion, const char *absence)
 {
     buffer_add_text(sql, "SELECT FROM (VALUES ");
-    pg_add_tuples(sql, insertion);
+    pg_add_tuples(sql, insertion, NULL);
     buffer_printf(sql, ") sent WHERE %s LIMIT 1", absence);
 }

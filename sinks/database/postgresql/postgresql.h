@@ -1,6 +1,6 @@
 /* postgresql.h: what the parts of the PostgreSQL driver share. Each is the operation of its name.
  *
- * The values of a row are in COPY's text format. */
+ * rows.h has the form of a row's values. */
 #pragma once
 
 #include "sinks/database/driver.h"
@@ -19,9 +19,6 @@ void pg_add_difference(struct buffer *sql, const struct target_column *target_co
 void pg_add_selection(struct buffer *sql, const struct target_column *target_column);
 void pg_add_upsert(struct buffer *sql, const struct target *target, const struct pairing *pairings,
                    size_t key_count, size_t count);
-/* Each row as a list of literals in parentheses. */
-void pg_add_tuples(struct buffer *sql, const struct insertion *insertion);
-void pg_add_insert(struct buffer *sql, const struct insertion *insertion);
 
 /* catalog.c */
 bool pg_describe(struct target_connection *conn, const char *id, struct description *description,

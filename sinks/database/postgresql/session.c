@@ -14,6 +14,7 @@
 #include "sinks/database/postgresql/login.h"
 #include "sinks/database/postgresql/pooler.h"
 #include "sinks/database/postgresql/postgresql.h"
+#include "sinks/database/postgresql/rows.h"
 #include "sinks/database/postgresql/views.h"
 #include "sinks/database/target_index.h"
 
@@ -140,22 +141,14 @@ static void take_row(const PGresult *result, int row, const struct row_handler *
     free(cells);
 }
 
-/* In pieces, since libpq counts bytes in an int. */
-static bool put_copied(struct pg_connection *pg, const struct buffer *copied)
+static bool put_piece(void *connection, const char *bytes, size_t length)
 {
-    enum { PIECE_BYTES = 64 << 20 };
-    for (size_t done = 0; done < copied->length; done += PIECE_BYTES) {
-        size_t left = copied->length - done;
-        if (PQputCopyData(pg->connection, copied->data + done,
-                          left < PIECE_BYTES ? (int)left : PIECE_BYTES) <= 0)
-            return false;
-    }
-    return true;
+    return PQputCopyData(connection, bytes, (int)length) > 0;
 }
 
 /* `copied` is for a COPY that asks for its input. */
 static bool take_result(struct pg_connection *pg, PGresult *result,
-                        const struct row_handler *handler, const struct buffer *copied,
+                        const struct row_handler *handler, const struct insertion *copied,
                         struct error *err)
 {
     switch (PQresultStatus(result)) {
@@ -169,7 +162,8 @@ static bool take_result(struct pg_connection *pg, PGresult *result,
             pg->conn.affected_rows = strtoull(PQcmdTuples(result), NULL, 10);
         return true;
     case PGRES_COPY_IN:
-        if ((copied && !put_copied(pg, copied)) ||
+        if ((copied && !pg_copy_rows(copied, &(struct copy_output){&pg->conn.sql, put_piece,
+                                                                   pg->connection})) ||
             PQputCopyEnd(pg->connection, copied ? NULL : "there is no input") <= 0)
             return lose(pg, PQerrorMessage(pg->connection), err);
         return copied || error_set(err, ERROR_SETUP, "there is no input for COPY FROM STDIN");
@@ -186,7 +180,7 @@ static bool take_result(struct pg_connection *pg, PGresult *result,
 }
 
 static bool collect(struct pg_connection *pg, bool was_sent, const struct row_handler *handler,
-                    const struct buffer *copied, struct error *err)
+                    const struct insertion *copied, struct error *err)
 {
     if (!was_sent)
         return lose(pg, PQerrorMessage(pg->connection), err);
@@ -293,25 +287,54 @@ static bool pg_parse(struct target_connection *conn, const char *sql, struct err
     return begin_pooled(pg, err) && target_finish(conn, prepare(pg, sql, err), err);
 }
 
+static bool send_with(struct pg_connection *pg, const char *sql,
+                      const struct parameters *parameters, struct error *err)
+{
+    enum { BYTEA = 17, BINARY = 1 };
+    size_t count = parameters->count;
+    Oid *types = memory_zeroed(count, sizeof *types);
+    const char **values = memory_zeroed(count, sizeof *values);
+    int *lengths = memory_zeroed(count, sizeof *lengths),
+        *formats = memory_zeroed(count, sizeof *formats);
+    for (size_t i = 0; i < count; i++) {
+        types[i] = BYTEA;
+        values[i] = parameters->items[i].text;
+        lengths[i] = (int)parameters->items[i].length;
+        formats[i] = BINARY;
+    }
+    bool was_sent = !pg->is_lost && PQsendQueryParams(pg->connection, sql, (int)count, types,
+                                                      values, lengths, formats, 0);
+    free(types);
+    free(values);
+    free(lengths);
+    free(formats);
+    return collect(pg, was_sent, NULL, NULL, err);
+}
+
+static bool upsert(struct pg_connection *pg, const struct insertion *insertion, struct error *err)
+{
+    enum { SWOLLEN_BYTES = 4 << 20 }; /* libpq's copy of a row that is worth a new connection */
+    struct buffer *sql = &pg->conn.sql;
+    struct parameters parameters = {0};
+    sql->length = 0;
+    pg_add_insert_with(sql, insertion, &parameters);
+    pg->conn.is_swollen |= insertion->rows->length >= SWOLLEN_BYTES;
+    bool ok = parameters.count ? send_with(pg, buffer_text(sql), &parameters, err)
+                               : target_send(&pg->conn, buffer_text(sql), NULL, err);
+    free(parameters.items);
+    return ok;
+}
+
 static bool pg_insert(struct target_connection *conn, const struct insertion *insertion,
                       struct error *err)
 {
     struct pg_connection *pg = (struct pg_connection *)conn;
-    struct buffer *sql = &conn->sql, head = {0};
-    sql->length = 0;
-    if (insertion->upsert) {
-        pg_add_insert(sql, insertion);
-        return target_send(conn, buffer_text(sql), NULL, err);
-    }
-    for (size_t i = 0; i < insertion->count; i++) {
-        buffer_add(sql, insertion->rows[i].text, insertion->rows[i].length);
-        buffer_add_char(sql, '\n');
-    }
-    buffer_printf(&head, "COPY %s FROM STDIN", insertion->into);
     conn->fault = FAULT_OTHER;
-    bool ok = collect(pg, !pg->is_lost && PQsendQuery(pg->connection, buffer_text(&head)), NULL,
-                      sql, err);
-    buffer_free(&head);
+    if (insertion->upsert)
+        return upsert(pg, insertion, err);
+    char *head = string_printf("COPY %s FROM STDIN", insertion->into);
+    bool ok = collect(pg, !pg->is_lost && PQsendQuery(pg->connection, head), NULL, insertion, err);
+    free(head);
     return ok;
 }
 

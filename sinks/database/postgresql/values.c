@@ -1,8 +1,10 @@
 /* values.c: values as COPY fields and as literals, whose escapes are the same. */
 #include "common/base/escape.h"
+#include "common/model/batch.h"
 #include "common/model/plain.h"
 #include "sinks/database/adapt.h"
 #include "sinks/database/postgresql/postgresql.h"
+#include "sinks/database/postgresql/rows.h"
 
 void pg_add_name(struct buffer *sql, const char *name)
 {
@@ -61,7 +63,10 @@ static const char *add_field(struct buffer *out, const struct pairing *pairing,
                              const struct rendered *rendered, bool as_literal)
 {
     const struct target_column *target_column = pairing->target_column;
-    if (target_column->kind == TARGET_COLUMN_BYTES) {
+    if (target_column->kind == TARGET_COLUMN_BYTES && !as_literal &&
+        rendered->length >= LARGE_ROW_BYTES) {
+        pg_add_raw_field(out, rendered->text, rendered->length);
+    } else if (target_column->kind == TARGET_COLUMN_BYTES) {
         buffer_add_text(out, "\\\\x");
         add_hex(out, rendered->text, rendered->length);
     } else if (target_column->kind == TARGET_COLUMN_VECTOR && !pairing->server_converts) {
@@ -96,42 +101,6 @@ const char *pg_add_value(struct buffer *out, const struct pairing *pairing,
     const char *refusal = add_field(out, pairing, rendered, true);
     buffer_add_char(out, '\'');
     return refusal;
-}
-
-static void add_tuple(struct buffer *sql, const struct cell *row)
-{
-    const char *end = row->text + row->length;
-    for (const char *field = row->text, *stop; field <= end; field = stop + 1) {
-        stop = memchr(field, '\t', (size_t)(end - field));
-        stop = stop ? stop : end;
-        char *out = buffer_reserve(sql, 2 * (size_t)(stop - field) + sizeof ",NULL");
-        *out++ = field == row->text ? '(' : ',';
-        if (stop - field == 2 && field[0] == '\\' && field[1] == 'N') {
-            buffer_advance(sql, stpcpy(out, "NULL"));
-            continue;
-        }
-        for (out = stpcpy(out, "E'"); field < stop; field++)
-            if ((*out++ = *field) == '\'')
-                *out++ = '\'';
-        *out++ = '\'';
-        buffer_advance(sql, out);
-    }
-    buffer_add_char(sql, ')');
-}
-
-void pg_add_tuples(struct buffer *sql, const struct insertion *insertion)
-{
-    for (size_t i = 0; i < insertion->count; i++) {
-        buffer_add_text(sql, i ? "," : "");
-        add_tuple(sql, &insertion->rows[i]);
-    }
-}
-
-void pg_add_insert(struct buffer *sql, const struct insertion *insertion)
-{
-    buffer_printf(sql, "INSERT INTO %s%s VALUES ", insertion->into, postgresql_driver.overriding);
-    pg_add_tuples(sql, insertion);
-    buffer_add_text(sql, insertion->upsert ? insertion->upsert : "");
 }
 
 /* The type json has no equality, and a collation or a type such as citext may have a loose one. */
