@@ -434,21 +434,23 @@ static void fold(struct accounting *accounting, struct account *account, struct 
 }
 
 /* The journal points into the accounts, so none is freed while it has postings. */
-static void fold_dropped(struct accounting *accounting, struct state *state)
+static void fold_dropped(struct accounting *accounting, struct state *state, bool can_lose)
 {
     for (size_t i = accounting->gone.count; !accounting->journal.count && i--;) {
         const struct map_entry *entry = &accounting->gone.entries[i];
         struct account *account = map_get(&accounting->accounts, entry->key);
-        if (*(const uint64_t *)entry->value + MOST_KEPT_DROPS <= accounting->drops &&
-            !account->counts.held && !counts_dirty(&account->counts) &&
-            !map_get(accounting->frozen, account->id))
+        uint64_t number = *(const uint64_t *)entry->value;
+        if (number + MOST_KEPT_DROPS <= accounting->drops &&
+            (!can_lose || number <= accounting->saved_drops) && !account->counts.held &&
+            !counts_dirty(&account->counts) && !map_get(accounting->frozen, account->id))
             fold(accounting, account, state);
     }
 }
 
-void accounting_save(struct accounting *accounting, struct state *state)
+void accounting_save(struct accounting *accounting, struct state *state, bool can_lose)
 {
-    fold_dropped(accounting, state);
+    fold_dropped(accounting, state, can_lose);
+    accounting->saved_drops = accounting->drops;
     MAP_EACH(entry, &accounting->changed) {
         struct account *account = with_budget(accounting, entry->value);
         budget_compact(account->budget);

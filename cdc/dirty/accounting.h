@@ -22,9 +22,10 @@ struct accounting {
     const struct map *frozen; /* the ids of the frozen tables */
     struct counts counts;
     struct map accounts;
-    struct map changed; /* the accounts whose state records are out of date */
-    struct map gone;    /* for each account whose table is gone: the number of its drop, by id */
-    uint64_t drops;     /* in this attempt */
+    struct map changed;   /* the accounts whose state records are out of date */
+    struct map gone;      /* for each account whose table is gone: the number of its drop, by id */
+    uint64_t drops;       /* in this attempt */
+    uint64_t saved_drops; /* how many of those earlier checkpoints have */
     struct budget common;
     uint64_t stored_bytes;
     uint64_t replaying; /* records due for replay at the last review, frozen tables' apart */
@@ -74,5 +75,7 @@ bool accounting_is_at_fault(const struct accounting *accounting, const struct ac
 bool accounting_check(struct accounting *accounting, enum activity activity, struct error *err);
 
 /* Puts the changed accounts in the state, for its next commit. First it adds those of tables that
- * are gone to one total, apart from the latest and those with held or dirty changes. */
-void accounting_save(struct accounting *accounting, struct state *state);
+ * are gone to one total, apart from the latest and those with held or dirty changes. If the sink
+ * `can_lose` that commit's events, the tables that it drops stay too: the next start would know
+ * them only by their accounts. */
+void accounting_save(struct accounting *accounting, struct state *state, bool can_lose);

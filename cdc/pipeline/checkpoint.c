@@ -141,7 +141,7 @@ bool checkpoint_commit(struct loop *loop, bool closes, bool waits, struct error 
     struct sink *sink = pipeline->sink;
     begin_cascade_commit(loop);
     if (!flush_sink(loop, closes, err) ||
-        !quality_save(&loop->attempt->quality, pipeline->state, err) ||
+        !quality_save(&loop->attempt->quality, sink, pipeline->state, err) ||
         !freezer_save(&loop->attempt->freezer, err))
         return false;
     if (closes) /* the sink has no copied rows that this checkpoint does not know of */

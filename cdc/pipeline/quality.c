@@ -349,9 +349,10 @@ bool quality_stage(struct quality *quality, const struct routed_batch *routed, s
     return true;
 }
 
-bool quality_save(struct quality *quality, struct state *state, struct error *err)
+bool quality_save(struct quality *quality, const struct sink *sink, struct state *state,
+                  struct error *err)
 {
-    accounting_save(&quality->accounting, state);
+    accounting_save(&quality->accounting, state, sink->can_lose_last_commit);
     guard_evaluator_save(&quality->evaluator, state);
     return dirty_store_save(quality->dirty_store, true, err);
 }

@@ -49,6 +49,7 @@ bool quality_stage(struct quality *quality, const struct routed_batch *routed, s
                    struct error *err);
 /* Stages the accounts and makes the dirty records durable. Call it before each checkpoint commits.
  */
-bool quality_save(struct quality *quality, struct state *state, struct error *err);
+bool quality_save(struct quality *quality, const struct sink *sink, struct state *state,
+                  struct error *err);
 /* Takes the report over, as the cause of a freeze. Returns false. */
 bool quality_stop_to_freeze(struct quality *quality, cJSON *report, struct error *err);

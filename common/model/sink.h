@@ -109,7 +109,8 @@ struct sink {
     /* Set by claim or validate: it has lost something that a checkpoint covers. A snapshot job's
      * load must then begin again. */
     bool has_lost_writes;
-    int64_t rest_ms; /* how long the pipeline should leave it alone after a commit */
+    bool can_lose_last_commit; /* it publishes a checkpoint's events only after committing it */
+    int64_t rest_ms;           /* how long the pipeline should leave it alone after a commit */
     /* For a destination that is harmed by small commits: the time between checkpoints that nothing
      * asks for. With 0 they come twice a second, and whenever the job has caught up. */
     int64_t commit_interval_ms;

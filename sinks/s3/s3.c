@@ -468,6 +468,7 @@ struct sink *s3_sink_open(const struct sink_request *request, struct error *err)
         (struct s3_sink){.sink = {.ops = &ops,
                                   .has_state_store = sink_holds_state(job),
                                   .exactly_once = true,
+                                  .can_lose_last_commit = true,
                                   .commit_interval_ms = 1000 * job->sink.rotate.seconds},
                          .request = *request,
                          .client = client,

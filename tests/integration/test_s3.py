@@ -78,8 +78,8 @@ def kill_at(job, relay, is_wanted, forwards, *options):
     return running.process.returncode != 0
 
 
-def of_kind(kind):
-    return lambda request: request.kind == kind
+def of_kind(kind, within=""):
+    return lambda request: request.kind == kind and within in request.key
 
 
 @pytest.mark.smoke
@@ -273,15 +273,16 @@ def test_lost_uploads_and_lost_state_are_noticed(db, job, bucket, relay):
     assert_replays_to_source(bucket.events(), db)
 
     # What is lost may be the `t` of a table that the job takes for empty, or has forgotten.
-    create(db, "emptied", "dropped", "remade")
+    others = [f"s{number}" for number in range(20)]  # as many as keep their counts after a DROP
+    create(db, "emptied", "dropped", "remade", *others)
     job.run()
     for table, statement in {
-        "emptied": "TRUNCATE",
-        "dropped": "DROP TABLE",
-        "remade": "DROP TABLE",
+        "emptied": "TRUNCATE emptied",
+        "dropped": f"DROP TABLE dropped, {', '.join(others)}",
+        "remade": "DROP TABLE remade",
     }.items():
-        db.sql(f"{statement} {table}")
-        assert kill_at(job, relay, of_kind("complete"), False)
+        db.sql(statement)
+        assert kill_at(job, relay, of_kind("complete", f"lake/{table}/"), False)
         bucket.abort_uploads(f"lake/{table}/")
         if table == "remade":
             create(db, table, rows=1)

@@ -285,7 +285,9 @@ TEST(folding_dropped_tables_leaves_the_error_budget_as_it_was)
         assert_string_equal(enter(rig, name, "r 1,a; c 2,a; c 3,a"), "ok");
         accounting_note_table(&rig->accounting, fixture_keep(table_id("d", name), free), true);
     }
-    accounting_save(&rig->accounting, state);
+    accounting_save(&rig->accounting, state, true);
+    assert_int_equal(rig->accounting.accounts.count, 30); /* until the sink has their drops */
+    accounting_save(&rig->accounting, state, true);
     state_close(state);
     assert_int_equal(rig->accounting.accounts.count, 20 + 1);
     assert_int_equal(counts_read(&account_of_dropped(&rig->accounting.accounts)->counts), 10 * 3);
