@@ -46,7 +46,7 @@ def throwaway_server(*options: str, kind: str = "mysql") -> Iterator[Server]:
         home.chmod(0o711)  # PostgreSQL does not run as root
         try:
             server = Server(servers("start", kind, home / "server", *options), home)
-            if server.kind == "mariadb":
+            if kind == "mysql" and server.kind == "mariadb":
                 print("micromamba is not on PATH, so MySQL is skipped and MariaDB stands in.")
             yield server
         finally:

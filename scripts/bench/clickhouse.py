@@ -94,16 +94,7 @@ def race(
         turns.append((cost, run_piped(engine, pipe, rows)))
     ours, theirs = (typical(costs) for costs in zip(*turns, strict=True))
     report.add(Result(f"{work} to ClickHouse", "clickhouse://", changes, ours))
-    report.row(
-        [
-            f"{work} to ClickHouse",
-            "flat, piped",
-            f"{theirs.seconds:.2f}",
-            f"{changes / theirs.seconds:,.0f}",
-            "",
-            "",
-        ]
-    )
+    report.add_time(f"{work} to ClickHouse", "flat, piped", changes, theirs.seconds)
     report.at_least(f"{work} to ClickHouse: times the piped rate", theirs.seconds / ours.seconds, 2)
     report.at_most(f"{work} to ClickHouse: peak MiB", ours.peak_mib, MOST_MIB)
 

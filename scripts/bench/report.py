@@ -46,6 +46,10 @@ class Report:
         figures = [f"{cost.seconds:.2f}", f"{result.rate:,.0f}", f"{cost.cpu_seconds:.2f}"]
         self.row([result.work, result.who, *figures, f"{cost.peak_mib:.0f}"])
 
+    def add_time(self, work: str, who: str, rows: int, seconds: float) -> None:
+        """For an entrant that runs within a server, and so has no CPU time or memory of its own."""
+        self.row([work, who, f"{seconds:.2f}", f"{rows / seconds:,.0f}", "", ""])
+
     def at_least(self, what: str, measured: float, target: float) -> None:
         self.judge(what, measured, f"at least {target:g}", measured >= target)
 
