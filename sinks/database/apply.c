@@ -120,9 +120,13 @@ static bool send_rows(struct apply_context *work, const struct run *run, struct 
 static bool send_statement(struct apply_context *work, const struct run *run, struct error *err)
 {
     const struct entry *entry = run->entries[0];
+    const struct driver *driver = work->conn->driver;
     if (!target_send(work->conn, entry->text.text, NULL, err))
         return false;
-    if (!entry->selector || (entry->binding && work->conn->affected_rows))
+    bool has_found_row = entry->binding && work->conn->affected_rows;
+    if (entry->sets_values && driver->check_update && !driver->check_update(work->conn, err))
+        return false;
+    if (!entry->selector || has_found_row)
         return true;
     if (!entry->binding || !entry->binding->mismatch)
         return check_none_left(work, run, entry->selector, err);

@@ -106,8 +106,9 @@ struct driver {
     /* An expression whose value changes if a pooler or a proxy moves the connection to another
      * server, and is NULL if the connection's settings have been lost. */
     const char *server_identity;
-    /* Statements for a script, or NULL. The first follows each insertion. The second makes a server
-     * that holds its answers back send them, so that a slow script is not taken for silence. */
+    /* Statements for a script, or NULL. The first follows each insertion or update. The second
+     * makes a server that holds its answers back send them, so that a slow script is not taken for
+     * silence. */
     const char *show_warnings, *script_heartbeat;
     const struct index_ops *indexes;      /* see target_index.h */
     const struct addition_ops *additions; /* see addition.h */
@@ -155,6 +156,9 @@ struct driver {
                        const struct pairing *pairings, size_t key_count, size_t count);
     bool (*insert)(struct target_connection *conn, const struct insertion *insertion,
                    struct error *err);
+    /* Rejects the row of the last UPDATE if the server has changed a value with only a warning.
+     * NULL for a server that never does. */
+    bool (*check_update)(struct target_connection *conn, struct error *err);
     void (*add_insert)(struct buffer *sql, const struct insertion *insertion);
     /* Only a server that skips rows has these two. The first adds a condition for the second, whose
      * query gives a row if the table lacks any of the insertion's. */

@@ -69,6 +69,8 @@ static void add_statement(struct draft *draft, const struct run *run)
                entry->text.text, entry->text.length);
     if (needs_search(draft))
         run_add_search(run, entry->selector, begin_other(draft, ROLE_SEARCH));
+    if (entry->sets_values && draft->driver->show_warnings)
+        buffer_add_text(begin_other(draft, ROLE_WARNINGS), draft->driver->show_warnings);
 }
 
 static void add_removal(struct draft *draft, const struct run *run)

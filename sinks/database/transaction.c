@@ -236,6 +236,7 @@ static bool add_partial(struct addition *addition, struct error *err)
 {
     struct target_transaction *transaction = addition->transaction;
     const struct binding *binding = addition->entry.binding;
+    addition->entry.sets_values = true;
     return render_update(addition->renderer, binding, addition->change, &transaction->text, err) &&
            (!transaction->text.length || add_for_old_row(addition, err));
 }

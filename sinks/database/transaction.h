@@ -29,6 +29,7 @@ struct entry {
     const struct change *change; /* only its address counts; NULL if it is of no one row */
     enum verb verb;
     bool is_lenient;
+    bool sets_values; /* it is an UPDATE */
 };
 
 struct entries {

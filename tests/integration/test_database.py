@@ -182,6 +182,32 @@ def test_a_value_that_does_not_fit_is_rejected_by_its_key_and_never_clipped(db, 
         assert target.sql(f"SELECT * FROM {table} ORDER BY id") == before[26:] + moved
 
 
+@pytest.mark.servers("mysql-8.4")
+@pytest.mark.targets("mysql-8.4")
+def test_a_partial_update_is_never_clipped_either(db, job, target):
+    """A running job has not seen the last table become narrower, so only the server can tell."""
+    for number, (kind, _, slot) in enumerate([*UNFIT, ("DECIMAL(9, 3)", "", "DECIMAL(9, 3)")]):
+        fits = FITTING.get(kind.split("(")[0], "1")
+        db.sql(f"CREATE TABLE t{number} (id INT PRIMARY KEY, v {kind}, w INT)")
+        db.sql(f"INSERT INTO t{number} SELECT n, {fits}, 0 FROM {db.numbers(9)}")
+        target.sql(f"CREATE TABLE t{number} (id INT PRIMARY KEY, v {slot}, w INT)")
+    last = f"t{len(UNFIT)}"
+    job.settings["errorLimit.record"] = 1000
+    running = job.start()
+    running.logs("following")
+    target.sql(f"ALTER TABLE {last} MODIFY v DECIMAL(9, 2)")
+    db.sql(f"SET binlog_row_image = MINIMAL; UPDATE {last} SET v = 1.005 WHERE id = 1")
+    running.until(lambda: job.status()["records"]["read"] > 9 * (len(UNFIT) + 1))
+    db.sql(f"UPDATE {last} SET v = 2.005")
+    for number, (_, value, _) in enumerate(UNFIT):
+        db.sql(f"UPDATE t{number} SET v = {value} WHERE id = 1")
+    count = 10 + len(UNFIT)
+    running.until(lambda: job.status()["records"]["read"] == 9 * (len(UNFIT) + 1) + count)
+    running.stop()
+    assert job.status()["dirty"]["write"] == count
+    assert target.sql(f"SELECT DISTINCT v FROM {last}") == [(1,)]
+
+
 def test_after_a_rejection_the_job_goes_on_once_the_target_is_mended(db, job, target):
     create_table(db, "t", 5000)
     target.sql(

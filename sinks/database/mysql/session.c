@@ -407,6 +407,11 @@ static bool check_warnings(struct mysql_connection *my, const struct insertion *
     return ok;
 }
 
+static bool my_check_update(struct target_connection *conn, struct error *err)
+{
+    return check_warnings((struct mysql_connection *)conn, &(struct insertion){.count = 1}, err);
+}
+
 /* The only statement of a script that gives rows is SHOW WARNINGS. */
 static bool my_send_script(struct target_connection *conn, const char *sql,
                            struct script_answer *answers, size_t count, size_t *answered,
@@ -527,6 +532,7 @@ const struct driver mysql_driver = {
     .add_single = my_add_single,
     .add_upsert = my_add_upsert,
     .insert = my_insert,
+    .check_update = my_check_update,
     .add_insert = my_add_insert,
     .inspect = my_inspect,
     .hides_triggers = my_hides_triggers,
