@@ -1,6 +1,6 @@
 """Loading PostgreSQL with the orders and three indexes, beside pgloader.
 
-The source is MariaDB, since Debian's pgloader cannot log in to MySQL 8.4 as that ships."""
+The source is MariaDB, whose default login pgloader knows."""
 
 from throwaway import Server, throwaway_server
 
@@ -26,9 +26,8 @@ def load(rig: Rig, target: Server, who: str, command: Command) -> Cost:
 
 
 def race(rig: Rig, target: Server) -> list[Cost]:
-    folder = ["--root-dir", str(rig.server.home / "pgloader")]
-    theirs = ["pgloader", *folder, "--no-ssl-cert-verification"]
-    theirs += [f"{rig.server.url}/bench", target.url]
+    folder = str(rig.server.home / "pgloader")
+    theirs = ["pgloader", "--root-dir", folder, f"{rig.server.url}/bench", target.url]
     turns = []
     for _ in range(RUNS):
         job = rig.job("bench.orders", target.url, "--set", "sink.tls.mode=disabled")
@@ -45,7 +44,8 @@ def measure(usual: Rig, report: Report) -> None:
         rig = Rig(usual.program.parent, source, usual.broker_url, False, usual.shrink)
         rows = rig.rows(ORDERS // 2)
         source.sql(f"USE bench; CALL bulk({rows}); DROP TABLE _thousand")
-        source.sql(f"ALTER TABLE bench.orders {INDEXES}")
+        # pgloader would take the default of `updated` for a text, and make no table.
+        source.sql(f"ALTER TABLE bench.orders MODIFY updated TIMESTAMP(6) NULL, {INDEXES}")
         rig.settle()
         ours, theirs = race(rig, target)
     report.begin_results()
