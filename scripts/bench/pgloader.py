@@ -10,6 +10,7 @@ from bench.rig import ORDERS, SERVER_OPTIONS, Rig
 from bench.writers import INDEXES, POSTGRESQL_OPTIONS, TOTALS
 
 WORK, OURS, PGLOADER = "load PostgreSQL, with indexes", "tailrace", "pgloader"
+PATIENCE_S = 120  # a run of pgloader has been seen not to end, with a million rows
 
 
 def load(rig: Rig, target: Server, who: str, command: Command) -> Cost:
@@ -27,7 +28,8 @@ def load(rig: Rig, target: Server, who: str, command: Command) -> Cost:
 
 def race(rig: Rig, target: Server) -> list[Cost]:
     folder = str(rig.server.home / "pgloader")
-    theirs = ["pgloader", "--root-dir", folder, f"{rig.server.url}/bench", target.url]
+    theirs = ["timeout", "-k5", str(PATIENCE_S), "pgloader", "--root-dir", folder]
+    theirs += [f"{rig.server.url}/bench", target.url]
     turns = []
     for _ in range(RUNS):
         job = rig.job("bench.orders", target.url, "--set", "sink.tls.mode=disabled")
@@ -42,7 +44,7 @@ def measure(usual: Rig, report: Report) -> None:
         throwaway_server(*POSTGRESQL_OPTIONS, kind="postgresql") as target,
     ):
         rig = Rig(usual.program.parent, source, usual.broker_url, False, usual.shrink)
-        rows = rig.rows(ORDERS // 2)
+        rows = rig.rows(ORDERS // 10)
         source.sql(f"USE bench; CALL bulk({rows}); DROP TABLE _thousand")
         # pgloader would take the default of `updated` for a text, and make no table.
         source.sql(f"ALTER TABLE bench.orders MODIFY updated TIMESTAMP(6) NULL, {INDEXES}")
