@@ -1,6 +1,7 @@
 """The programs that race. Each is made before a tail's traffic, so that it can save its position,
 and fails a run in which it does not deliver every row."""
 
+import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +37,12 @@ def login(server: Server, tool: str) -> Command:
     options = ["--no-defaults", "-h127.0.0.1", f"-P{server.port}", "-uroot"]
     options.append("--skip-ssl" if mariadb else "--ssl-mode=DISABLED")
     return [Path(servers("bin", server.kind)) / name, *options]
+
+
+def pipe(reader: Command, writer: Command) -> Command:
+    """A command that fails if either side does."""
+    line = " | ".join(shlex.join(map(str, side)) for side in (reader, writer))
+    return ["bash", "-o", "pipefail", "-c", line]
 
 
 class ServerTool:

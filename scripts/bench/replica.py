@@ -1,6 +1,5 @@
 """A backlog of sysbench's transactions, applied to a second MySQL by the job and by replication."""
 
-import shlex
 import subprocess
 import time
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from throwaway import Server, throwaway_server
 
 from bench.cost import RUNS, Cost, run_timed, typical
-from bench.entrants import login
+from bench.entrants import login, pipe
 from bench.report import Report, Result
 from bench.rig import SERVER_OPTIONS, Rig
 
@@ -41,9 +40,8 @@ class Backlog:
 
     def reset_target(self) -> None:
         self.target.sql("DROP DATABASE IF EXISTS sbtest; CREATE DATABASE sbtest")
-        sides = [*login(self.rig.server, "dump"), "sbstart"], [*login(self.target, ""), "sbtest"]
-        line = " | ".join(shlex.join(map(str, side)) for side in sides)
-        subprocess.run(["bash", "-o", "pipefail", "-c", line], check=True)
+        dump = [*login(self.rig.server, "dump"), "sbstart"]
+        subprocess.run(pipe(dump, [*login(self.target, ""), "sbtest"]), check=True)
         self.rig.settle(self.target)
 
     def check(self, who: str) -> None:

@@ -2,7 +2,6 @@
 
 The targets are judged on a table with only its key. Then the job runs again with three indexes."""
 
-import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from throwaway import Server, throwaway_server
 
 from bench.cost import RUNS, Command, Cost, require_count, run_timed, typical
-from bench.entrants import login
+from bench.entrants import login, pipe
 from bench.report import Report, Result
 from bench.rig import ORDERS, SERVER_OPTIONS, Rig
 from bench.throughput import TRANSACTIONS
@@ -70,8 +69,7 @@ class Course:
     def piped(self, tool: str, *arguments: str) -> Command:
         reader = [*login(self.rig.server, tool), *arguments]
         writer = [*login(self.mysql, ""), "--binary-mode", "live"]
-        line = " | ".join(shlex.join(map(str, side)) for side in (reader, writer))
-        return ["bash", "-o", "pipefail", "-c", line]
+        return pipe(reader, writer)
 
     def ours(self, source: str, sink: str, *options: str) -> Command:
         tail = ["--mode", "tail", "--from", f"{self.first_file}:4", "--until-caught-up"]
